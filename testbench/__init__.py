@@ -1,0 +1,1 @@
+"""Is this numerical solution right, and what did it cost?"""

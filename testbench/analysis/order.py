@@ -1,0 +1,208 @@
+"""The observed order of convergence, and the verdict on it.
+
+The fit starts from the finest points that are above the floor, since that is where a fault of low
+order shows, and takes in coarser ones for as long as they lie on the same line.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.results.records import Level, OrderVerdict
+
+MIN_POINTS = 3
+TOO_COARSE = 0.5
+"""An error of this much of the solution's size says nothing about order."""
+ROUND_OFF = 1e-10
+"""A floor above this is too high to call the errors below it exact."""
+STALLED = 0.2
+"""Slopes within this of zero mean that refining no longer helps."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A run, before it is judged. `level.error` is None if it has no finite error."""
+
+    level: Level
+    floor: float = 0.0
+    """Errors up to this can't be measured."""
+    floor_reason: str = "at the round-off floor"
+    unusable: str = ""
+    """Why it can't be used whatever its error, such as a failed run."""
+
+
+@dataclass(frozen=True)
+class OrderFit:
+    verdict: OrderVerdict
+    message: str
+    levels: list[Level]
+    """Coarsest first, each marked as used or with the reason why not."""
+    order: float | None = None
+    uncertainty: float | None = None
+
+
+def tolerance_for(expected: float) -> float:
+    """How far an observed order may be from the expected one. High orders have short ranges."""
+    return max(0.15, 0.05 * expected)
+
+
+def judge_order(
+    samples: Sequence[Sample], expected: float | None, tolerance: float | None = None
+) -> OrderFit:
+    """Judge errors, given as fractions of the solution's size, against the `expected` order.
+
+    With no expectation, any steady positive order is confirmed.
+    """
+    samples = sorted(samples, key=lambda sample: -sample.level.h)
+    reasons = [_exclusion(sample) for sample in samples]
+    usable = _finest_run(samples, reasons)
+    if len(usable) < MIN_POINTS:
+        verdict, message = _without_a_range(samples, reasons, len(usable))
+        return OrderFit(verdict, message, _marked(samples, reasons, [], "too few to fit"))
+
+    x = np.log([samples[i].level.h for i in usable])
+    y = np.log([samples[i].level.error or math.nan for i in usable])
+    slopes = np.diff(y) / np.diff(x)
+    tolerance = tolerance or tolerance_for(expected or slopes[-1])
+    count = _steady_points(slopes, tolerance)
+    window = slopes[1 - count :]
+    order = float(np.polyfit(x[-count:], y[-count:], 1)[0])
+    uncertainty = float(np.abs(window - order).max())
+    verdict, message = _verdict(slopes, window, order, uncertainty, expected, tolerance)
+    levels = _marked(samples, reasons, usable[-count:], "before the asymptotic range")
+    if verdict in ("erratic", "unresolved"):
+        return OrderFit(verdict, message, levels)
+    return OrderFit(verdict, message, levels, order, uncertainty)
+
+
+def _finite(sample: Sample) -> bool:
+    return sample.level.error is not None and math.isfinite(sample.level.error)
+
+
+def _at_floor(sample: Sample) -> bool:
+    return _finite(sample) and not sample.unusable and (sample.level.error or 0) <= sample.floor
+
+
+def _exclusion(sample: Sample) -> str:
+    if sample.unusable:
+        return sample.unusable
+    if not _finite(sample):
+        return "the error is not finite"
+    if _at_floor(sample):
+        return sample.floor_reason
+    if (sample.level.error or 0) > TOO_COARSE:
+        return "the error is as large as the solution"
+    return ""
+
+
+def _finest_run(samples: Sequence[Sample], reasons: Sequence[str]) -> list[int]:
+    """The last unbroken run of usable points, provided that only the floor comes after it."""
+    end = len(samples)
+    while end and _at_floor(samples[end - 1]):
+        end -= 1
+    start = end
+    while start and not reasons[start - 1]:
+        start -= 1
+    return list(range(start, end))
+
+
+def _steady_points(slopes: Floats, tolerance: float) -> int:
+    """How many of the finest points lie on one line; never fewer than a fit needs."""
+    count = MIN_POINTS - 1
+    while count < len(slopes) and np.ptp(slopes[-count - 1 :]) <= tolerance:
+        count += 1
+    return count + 1
+
+
+def _verdict(
+    slopes: Floats,
+    window: Floats,
+    order: float,
+    uncertainty: float,
+    expected: float | None,
+    tolerance: float,
+) -> tuple[OrderVerdict, str]:
+    figure = f"{order:.2f} ± {max(uncertainty, 0.01):.2f} from {len(window) + 1} runs"
+    recent = ", ".join(f"{slope:.2f}" for slope in slopes[-5:])
+    steady = np.ptp(window) <= 2 * tolerance
+    if np.abs(window).max() < STALLED:
+        return "stalled", f"Refining no longer reduces the error (slopes {recent})."
+    if window.max() < 0:
+        return "diverged", f"The error grows as the run is refined (slopes {recent})."
+    if expected is None:
+        if steady and window.min() > 0:
+            return "confirmed", f"Order {figure}. No order was claimed to hold it against."
+        return "erratic", f"The error follows no single order (slopes {recent})."
+
+    low, high = expected - tolerance, expected + tolerance
+    changes = np.diff(slopes[-3:])
+    # Slopes that close in on the expected order count once the last of them has arrived.
+    arriving = np.all(np.diff(np.abs(slopes[-3:] - expected)) < 0) and len(slopes) >= 3
+    if low <= slopes[-1] <= high and (low <= order <= high or (arriving and steady)):
+        return "confirmed", f"Order {figure}, as expected ({expected:g})."
+    if window.min() >= low and steady:
+        if order <= high:
+            return "confirmed", f"Order {figure}, as expected ({expected:g})."
+        return "higher", f"Order {figure}, above the {expected:g} expected."
+    if window.min() >= low:
+        return "unresolved", (
+            f"The error falls at least as fast as order {expected:g}, but not yet at a steady "
+            f"rate (slopes {recent})."
+        )
+    if arriving and slopes[-1] < low and changes[-1] > tolerance / 4:
+        return "unresolved", (
+            f"The slopes ({recent}) are still rising towards {expected:g} at the finest usable run."
+        )
+    if steady and order < low:
+        return "lower", f"Order {figure}, below the {expected:g} expected."
+    if np.all(changes < 0) and slopes[-1] < low:
+        return "lower", (
+            f"The order drops below {expected:g} as the run is refined (slopes {recent}): "
+            "an error of lower order is taking over."
+        )
+    return "erratic", f"The error follows no single order (slopes {recent})."
+
+
+def _without_a_range(
+    samples: Sequence[Sample], reasons: Sequence[str], usable: int
+) -> tuple[OrderVerdict, str]:
+    if len(samples) < MIN_POINTS:
+        return "unresolved", f"An order needs {MIN_POINTS} runs, and there are {len(samples)}."
+    finest = samples[-1]
+    errors = [sample.level.error or 0 for sample in samples]
+    if all(map(_at_floor, samples)):
+        if max(errors) <= ROUND_OFF:
+            return (
+                "exact",
+                f"Exact but for round-off (at most {max(errors):.0e}): no order to measure.",
+            )
+        return "unresolved", f"Every error is {finest.floor_reason}, so no order can be measured."
+    if not _finite(finest):
+        return "diverged", f"Even the finest run has no finite error: {reasons[-1]}."
+    if errors[-1] > TOO_COARSE and all(map(_finite, samples[-3:])):
+        if errors[-1] > 2 * errors[-2] > 4 * errors[-3]:
+            return "diverged", f"The error grows as the run is refined, to {errors[-1]:.2g}."
+        return "unresolved", f"Even in the finest run {reasons[-1]} ({errors[-1]:.2g})."
+    others = "; ".join(dict.fromkeys(reason.partition(":")[0] for reason in reasons if reason))
+    return "unresolved", (
+        f"An order needs {MIN_POINTS} usable runs in a row at the fine end, and there "
+        f"{'is' if usable == 1 else 'are'} {usable}. The others: {others}."
+    )
+
+
+def _marked(
+    samples: Sequence[Sample], reasons: Sequence[str], used: Sequence[int], otherwise: str
+) -> list[Level]:
+    return [
+        replace(
+            sample.level,
+            error=sample.level.error if _finite(sample) else None,
+            used=i in used,
+            reason="" if i in used else reasons[i] or otherwise,
+            trusted=not _at_floor(sample),
+        )
+        for i, sample in enumerate(samples)
+    ]

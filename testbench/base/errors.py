@@ -1,0 +1,37 @@
+"""The one exception that users are meant to see, and help in wording it."""
+
+import difflib
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the mend; the command line exits with 2."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put a file or a key in front of any `InputError` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown ...": the nearest known name, or else all of them."""
+    names = list(known)
+    by_lower_case = {candidate.lower(): candidate for candidate in names}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    if nearest:
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."
+
+
+def require_positive(name: str, value: float | None) -> None:
+    """Refuse a setting that is given but is zero, negative or not finite."""
+    if value is not None and not (math.isfinite(value) and value > 0):
+        raise InputError(f"{name} is {value:g}; give a finite number greater than 0.")

@@ -1,0 +1,87 @@
+"""Reading text as people save it, and writing so that nothing is ever half written."""
+
+import codecs
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from testbench.base.errors import InputError
+
+# UTF-32 comes first: its little-endian mark begins with UTF-16's.
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The file's content, refused without being read whole if it is over `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > limit
+            data = b"" if too_large else file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: can't be read ({error.strerror}). Check the path.") from None
+    if too_large or len(data) > limit:
+        raise InputError(f"{path}: is over the limit of {limit / 2**20:g} MiB. Make it smaller.")
+    return data
+
+
+def unicode_encoding(data: bytes) -> str:
+    """Which Unicode encoding `data` is in, going by its first bytes."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if b"\0" in data[:2]:
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Text in any Unicode encoding or else in Windows' Western one, with plain line ends."""
+    data = read_bytes(path, limit)
+    try:
+        text = data.decode(unicode_encoding(data))
+    except UnicodeDecodeError as error:
+        text = _western(path, data, error.start)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _western(path: Path, data: bytes, position: int) -> str:
+    # Western text has an accent here and there; a run of high bytes is some other code page.
+    high = bytes(byte >> 7 for byte in data)
+    if b"\1\1\1" not in high and b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode("cp1252")
+    line = data.count(b"\n", 0, position) + 1
+    raise InputError(f"{path}: line {line} is not Unicode text. Save the file as UTF-8.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    if path.is_char_device() or path.is_fifo():
+        yield path  # /dev/stdout and its kin can be written to, but must not be replaced
+        return
+    target = path.resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(
+            f"{path}: can't be written ({error.strerror}). Choose another place."
+        ) from None
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,80 @@
+"""Expressions as machine code that compiled steppers call through a pointer.
+
+The generated source holds only `y[i]`, `p[i]`, numbers and our own functions: no text of the
+user's. It is written to the cache under its hash, because numba caches only real files.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numba
+
+from testbench.base.cache import cache_folder, digest
+from testbench.base.files import write_text
+from testbench.base.jit import caching_in
+from testbench.expressions.graph import Expr, nodes
+from testbench.expressions.operations import OPERATIONS
+
+_VECTOR = numba.types.CPointer(numba.float64)
+_SIGNATURE = numba.void(numba.float64, _VECTOR, _VECTOR, _VECTOR)
+
+
+def native(outputs: Sequence[Expr], states: Sequence[str], parameters: Sequence[str]) -> int:
+    """The address of `void f(double t, double *y, double *p, double *out)`."""
+    places = {
+        "t": "t",
+        **{name: f"y[{i}]" for i, name in enumerate(states)},
+        **{name: f"p[{i}]" for i, name in enumerate(parameters)},
+    }
+    return compile_body(_body(outputs, places))
+
+
+def _body(outputs: Sequence[Expr], places: Mapping[str, str]) -> str:
+    lines = []
+    local: dict[Expr, str] = {}
+    for node in nodes(outputs):
+        if node.op == "number":
+            local[node] = f"({node.value!r})"
+        else:
+            local[node] = f"v{len(lines)}"
+            code = _operation(node, local) if node.args else places[node.name]
+            lines.append(f"{local[node]} = {code}")
+    lines += [f"out[{i}] = {local[output]}" for i, output in enumerate(outputs)]
+    return "\n".join(lines) or "pass"
+
+
+def _operation(node: Expr, local: Mapping[Expr, str]) -> str:
+    args = [local[arg] for arg in node.args]
+    if node.op == "^" and node.args[1].op == "number":
+        # Small whole and half powers are several times faster than pow().
+        whole, fraction = divmod(node.args[1].value, 1)
+        if 0 <= whole <= 8 and fraction in (0, 0.5):
+            factors = [args[0]] * int(whole) + [f"np.sqrt({args[0]})"] * (fraction > 0)
+            return " * ".join(factors) or "1.0"
+    source = OPERATIONS[node.op].source
+    assert source is not None, "cases refuse functions that can't be compiled"
+    return source.format(*args)
+
+
+def compile_body(body: str) -> int:
+    """The address of the function of (t, y, p, out) with this body."""
+    return _compiled(body).address
+
+
+@cache  # also keeps the machine code alive
+def _compiled(body: str) -> Any:
+    indented = body.replace("\n", "\n    ")
+    source = f"import math\nimport numpy as np\n\ndef function(t, y, p, out):\n    {indented}\n"
+    name = f"testbench_generated_{digest(source)}"
+    path = cache_folder("generated") / f"{name}.py"
+    if not path.is_file() or path.read_bytes() != source.encode():
+        write_text(path, source)
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    with caching_in(path.parent):
+        return numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")(module.function)

@@ -1,0 +1,1 @@
+"""Integrating ODE cases: methods as data, compiled steppers, events and references."""

@@ -1,0 +1,198 @@
+"""Everything that a study finds, as plain data.
+
+These records are the stored format (see `store`) and all that a report is drawn from. A number
+that is unknown or not finite is None. A field added later needs a default, so old files still open.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from testbench.results.exhibits import Exhibit, Series
+
+OrderVerdict = Literal[
+    "confirmed", "exact", "higher", "lower", "erratic", "stalled", "diverged", "unresolved"
+]
+StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
+DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "unresolved"]
+Status = Literal["finished", "stopped", "accumulated", "diverged", "failed"]
+
+PASSING_ORDER = ("confirmed", "exact", "higher")
+COMPLETED = ("finished", "stopped", "accumulated")
+
+
+@dataclass(frozen=True)
+class Level:
+    """One run of a ladder."""
+
+    h: float
+    """The step, spacing or tolerance."""
+    error: float | None
+    used: bool = False
+    reason: str = ""
+    """Why the fit left it out."""
+    trusted: bool = True
+    """False if the error is at the floor set by round-off or the reference, so only a bound."""
+    steps: int = 0
+    evaluations: int = 0
+    seconds: float | None = None
+    """Median stepping time."""
+    spread: float | None = None
+    """Half the range of the repeated timings, in seconds."""
+    events: int | None = None
+    event_error: float | None = None
+    """The largest error in the time of an event."""
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How the error of one method falls as it is refined."""
+
+    case: str
+    method: str
+    verdict: OrderVerdict
+    order: float | None
+    expected_order: float | None
+    message: str
+    levels: list[Level]
+    uncertainty: float | None = None
+    refined: Literal["dt", "spacing", "tolerance"] = "dt"
+    """What `h` is in `levels`."""
+    norm: str = ""
+    """How the error is measured, and against what."""
+    tolerances: list[Level] = field(default_factory=list)
+    """For adaptive methods, error against tolerance."""
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in PASSING_ORDER
+
+
+@dataclass(frozen=True)
+class Stability:
+    """The largest stable step of one method, measured and predicted."""
+
+    case: str
+    method: str
+    verdict: StabilityVerdict
+    critical_dt: float | None
+    predicted_dt: float | None
+    agrees: bool
+    """Whether measurement and theory agree."""
+    message: str
+    growth: list[Series] = field(default_factory=list)
+    """Against dt, "measured" and perhaps "predicted": log10 of the growth factor of one step."""
+    boundary: Series | None = None
+    """The edge of the stability region in the plane of λ·dt. None parts one piece from the next."""
+    eigenvalues: Series | None = None
+    """The case's eigenvalues λ, real part against imaginary."""
+
+    @property
+    def passed(self) -> bool:
+        return self.agrees and self.verdict != "unresolved"
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What one method does to one invariant, once physical gains and losses are taken off."""
+
+    case: str
+    method: str
+    invariant: str
+    verdict: DriftVerdict
+    max_deviation: float | None
+    """As a fraction of `scale`."""
+    drift: float | None
+    """The net change over the run, as a signed fraction of `scale`."""
+    message: str
+    rate: float | None = None
+    """`drift` per unit of time."""
+    scale: float | None = None
+    dt: float | None = None
+    """None for an adaptive run."""
+    dt_exponent: float | None = None
+    """The deviation is proportional to dt to this power."""
+    phase_error: float | None = None
+    """For oscillators, radians gained in a period."""
+    amplitude_error: float | None = None
+    """For oscillators, the fraction of amplitude gained in a period."""
+    deviation: Series | None = None
+    """Against time, as a fraction of `scale`."""
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict != "unresolved"
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one method needs to reach a target error."""
+
+    method: str
+    evaluations: float
+    seconds: float
+    spread: float
+    bound: bool = False
+    """True if its coarsest good run already beat the target, so that it may need less."""
+
+
+@dataclass(frozen=True)
+class Cheapest:
+    """The answer to "which method is cheapest for this error on this case?"."""
+
+    target: float
+    message: str
+    costs: list[Cost]
+    """Of the methods that reached the target, fastest first."""
+
+
+@dataclass(frozen=True)
+class Equation:
+    """One line of a case's definition. Both sides are text that `expressions.parse` reads."""
+
+    section: Literal["derivative", "definition", "initial", "exact", "invariant", "event", "other"]
+    name: str
+    formula: str
+    note: str = ""
+    """Plain text that goes beside it, such as what an event does."""
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """One case: what it is, and all that was found on it."""
+
+    name: str
+    title: str
+    kind: Literal["ode", "sph", "external"]
+    description: str = ""
+    credit: str = ""
+    method: str = ""
+    """The case's own method or scheme."""
+    dt: float | None = None
+    """The case's own step."""
+    time_unit: str = ""
+    equations: list[Equation] = field(default_factory=list)
+    parameters: dict[str, float] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    reference: str = ""
+    """Where the reference comes from and how accurate it is, in sentences."""
+    reference_error: float | None = None
+    solution: list[Exhibit] = field(default_factory=list)
+    """The solution against its reference; shown before the studies."""
+    convergence: list[Convergence] = field(default_factory=list)
+    stability: list[Stability] = field(default_factory=list)
+    energy: list[Drift] = field(default_factory=list)
+    cheapest: Cheapest | None = None
+    exhibits: list[Exhibit] = field(default_factory=list)
+    """Further evidence; shown after the studies."""
+    unsuitable: dict[str, str] = field(default_factory=dict)
+    """Methods that were not run, and why."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """A whole study."""
+
+    title: str
+    cases: list[CaseResult]
+    provenance: dict[str, str] = field(default_factory=dict)
+    """Date, versions, hardware, commit and the command that reproduces it."""

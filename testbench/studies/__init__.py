@@ -1,0 +1,1 @@
+"""The harness: plans runs, executes them and turns them into results."""
