@@ -103,7 +103,7 @@ def _mend(text: str, complaint: str) -> str:
 
 
 def validate(model: type[Model], table: dict[str, Any]) -> Model:
-    """Check `table` against `model`. Use it inside `located(path)`, so that errors name the file."""
+    """Check `table` against `model`. Use it inside `located(path)`, so errors name the file."""
     try:
         return model.model_validate(table)
     except pydantic.ValidationError as error:

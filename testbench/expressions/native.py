@@ -33,7 +33,7 @@ def native(outputs: Sequence[Expr], states: Sequence[str], parameters: Sequence[
 
 
 def _body(outputs: Sequence[Expr], places: Mapping[str, str]) -> str:
-    lines = []
+    lines: list[str] = []
     local: dict[Expr, str] = {}
     for node in nodes(outputs):
         if node.op == "number":
