@@ -86,6 +86,18 @@ class Particles:
 
 
 @dataclass(frozen=True)
+class Animation:
+    """Snapshots of one run, in order of time. Where it can't be played, a few are shown."""
+
+    caption: str
+    quantity: str
+    """The label of the colour scale, with its unit."""
+    frames: list[Snapshot]
+    frames_per_second: float = 15
+    kind: Literal["animation"] = "animation"
+
+
+@dataclass(frozen=True)
 class Finding:
     """A check or a remark that is not an order, a stability limit or a drift."""
 
@@ -96,4 +108,4 @@ class Finding:
     kind: Literal["finding"] = "finding"
 
 
-Exhibit = Chart | Table | Particles | Finding
+Exhibit = Chart | Table | Particles | Animation | Finding

@@ -196,3 +196,5 @@ class Results:
     cases: list[CaseResult]
     provenance: dict[str, str] = field(default_factory=dict)
     """Date, versions, hardware, commit and the command that reproduces it."""
+    families: dict[str, str] = field(default_factory=dict)
+    """Each method's family, such as "explicit" or "implicit". Figures keep a family together."""
