@@ -1,0 +1,1 @@
+"""What an SPH case is: fluid, geometry, motion and reference."""
