@@ -1,0 +1,1 @@
+"""Stored results → one document → HTML, PDF and exports. Nothing here runs a solver."""

@@ -1,0 +1,1 @@
+"""What a report says: results in, blocks of a document out."""

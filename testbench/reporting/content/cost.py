@@ -1,0 +1,110 @@
+"""What accuracy costs: the cheapest method, and error against work and against time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from testbench.reporting.content.order import error_limits
+from testbench.reporting.content.subject import Subject, quantity
+from testbench.reporting.document import Block, Figure, Heading, Row, Table, Text, paragraph
+from testbench.reporting.figures.layout import columns_for
+from testbench.reporting.figures.plots import Curve, Plot, extent, floats
+from testbench.reporting.style import REFERENCE
+from testbench.reporting.wording import duration, number, sentences
+from testbench.results.records import Cheapest, Convergence, Level
+
+_MEASURES = {"evaluations": "evaluations", "seconds": "time (s)"}
+
+
+def cost_section(subject: Subject) -> Iterator[Block]:
+    cheapest = subject.case.cheapest
+    figures = list(_work_precision(subject))
+    if cheapest or figures:
+        yield Heading("Cost", f"{subject.slug}-cost")
+    if cheapest:
+        yield paragraph(cheapest.message)
+    yield from figures
+    if cheapest and cheapest.costs:
+        yield _ranking(subject, cheapest)
+
+
+def _ranking(subject: Subject, cheapest: Cheapest) -> Table:
+    rows = []
+    for cost in cheapest.costs:
+        at_most = "≤\u00a0" if cost.bound else ""
+        ratio = cost.seconds / cheapest.costs[0].seconds if cheapest.costs[0].seconds else None
+        cells = [
+            Text(cost.method, strong=cost.method == subject.case.method),
+            Text(at_most + number(round(cost.evaluations)), cost.evaluations),
+            Text(at_most + duration(cost.seconds, cost.spread), cost.seconds),
+            quantity(ratio, 2),
+        ]
+        rows.append(Row(cells))
+    caption = sentences(
+        f"What it takes to reach an error of {number(cheapest.target)}, fastest first.",
+        "≤ marks a method whose coarsest good run was already more accurate."
+        if any(cost.bound for cost in cheapest.costs)
+        else "",
+    )
+    columns = ["Method", "Evaluations", "Time", "× fastest"]
+    return Table(f"{subject.slug}-cheapest", caption, columns, rows)
+
+
+def _runs(study: Convergence) -> list[Level]:
+    """An adaptive method is costed as it is used: with a tolerance."""
+    return [level for level in study.tolerances or study.levels if level.error]
+
+
+def _curve(subject: Subject, study: Convergence, measure: str) -> Curve:
+    runs = _runs(study)
+    setting = "tolerance" if study.tolerances else study.refined
+    return Curve(
+        study.method,
+        floats([getattr(level, measure) or None for level in runs]),
+        floats([level.error for level in runs]),
+        subject.styles[study.method],
+        "joined",
+        [not level.trusted for level in runs],
+        [f"{setting} = {number(level.h)}" for level in runs],
+        x_spread=floats([level.spread for level in runs]) if measure == "seconds" else None,
+    )
+
+
+def _work_precision(subject: Subject) -> Iterator[Figure]:
+    studies = [study for study in subject.case.convergence if _runs(study)]
+    # A particle method's error in time is against a finer step only, so it is not the whole error.
+    studies = [study for study in studies if study.refined == "spacing"] or studies
+    shown = [study for study in studies if study.verdict != "exact"]
+    shown = shown or sorted(studies, key=lambda study: study.method != subject.case.method)[:1]
+    groups = subject.panels(shown)
+    target = subject.case.cheapest.target if subject.case.cheapest else None
+    y_limits = error_limits([_runs(study) for study in shown])
+    plots = []
+    for measure, label in _MEASURES.items():
+        panels = [[_curve(subject, x, measure) for x in group] for _, group in groups]
+        x_limits = extent([curve.x for curves in panels for curve in curves], log=True)
+        for (title, _), curves in zip(groups, panels, strict=True) if x_limits else []:
+            others = [curve for each in panels if each is not curves for curve in each]
+            plot = Plot(label, "error", [*_background(others), *curves], title, True, True)
+            plots.append(replace(plot, x_limits=x_limits, y_limits=y_limits, y_rule=target))
+    caption = sentences(
+        "Error against cost: lower left is better.",
+        "Times are medians of stepping alone, and bars show their spread."
+        if any(level.spread for study in shown for level in _runs(study))
+        else "",
+        "The other panels' methods are in grey." if len(groups) > 1 else "",
+        f"The dotted line is an error of {number(target)}." if target else "",
+        "Exact methods are not drawn." if len(shown) < len(studies) else "",
+    )
+    if plots:
+        columns = len(groups) if 2 < len(groups) <= 5 else columns_for(len(plots))
+        yield Figure(f"{subject.slug}-work", caption, plots, columns)
+
+
+def _background(curves: list[Curve]) -> list[Curve]:
+    if not curves:
+        return []
+    x = np.concatenate([np.append(curve.x, np.nan) for curve in curves])
+    y = np.concatenate([np.append(curve.y, np.nan) for curve in curves])
+    return [Curve("", x, y, REFERENCE, "faint")]

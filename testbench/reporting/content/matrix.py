@@ -1,0 +1,49 @@
+"""Every method against every case, each verdict leading to its evidence."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from testbench.reporting.content.subject import Subject, grouped, marked, records_of, tone_of
+from testbench.reporting.content.summary import order_verdict
+from testbench.reporting.document import Row, Table, Text
+from testbench.results.records import Convergence, Stability
+
+WIDTH = 9
+"""Cases that fit across a page."""
+_KEY = (
+    "A number is the observed order (↑ above or ↓ below what was expected). ✓ means that every "
+    "check of the pair passed, ✗ names one that failed and ? one that could not be decided. "
+    "A dash is a method that does not suit the case. Each entry links to its evidence."
+)
+
+
+def matrices(subjects: Sequence[Subject]) -> Iterator[Table]:
+    """Particle schemes and ODE methods have no case in common, so each kind has its own."""
+    judged = [subject for subject in subjects if records_of(subject.case)]
+    parts = []
+    for group in grouped(judged, lambda subject: subject.case.kind == "sph").values():
+        size = math.ceil(len(group) / math.ceil(len(group) / WIDTH))
+        parts += [group[start : start + size] for start in range(0, len(group), size)]
+    for i, part in enumerate(parts, 1):
+        methods = dict.fromkeys(x.method for subject in part for x in records_of(subject.case))
+        rank = {method: i for i, method in enumerate(part[0].families)}
+        rows = [
+            Row([Text(method), *(_entry(subject, method) for subject in part)])
+            for method in sorted(methods, key=lambda method: rank.get(method, len(rank)))
+        ]
+        noun = "scheme" if part[0].case.kind == "sph" else "method"
+        caption = f"Verdicts by {noun} and case. {_KEY if i == 1 else ''}".strip()
+        columns = [noun.title(), *(subject.case.name for subject in part)]
+        yield Table(f"matrix-{i}", caption, columns, rows, matrix=True)
+
+
+def _entry(subject: Subject, method: str) -> Text:
+    records = [x for x in records_of(subject.case) if x.method == method]
+    if not records:
+        unsuitable = method in subject.case.unsuitable
+        return Text("–", tone="quiet", link=f"{subject.slug}-not-run") if unsuitable else Text("")
+    worst = min(records, key=lambda x: ("fail", "warn", "pass").index(tone_of(x)))
+    if isinstance(worst, Convergence):
+        return order_verdict(subject, worst)
+    study = "stability" if isinstance(worst, Stability) else "drift"
+    return marked(study, tone_of(worst), subject.anchor(worst))

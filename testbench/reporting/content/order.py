@@ -1,0 +1,204 @@
+"""Error and observed order: the verdicts, the ladders behind them, and their figures."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from testbench.reporting.content.subject import (
+    Subject,
+    grouped,
+    marked,
+    quantity,
+    tone_of,
+    verdict_table,
+)
+from testbench.reporting.document import (
+    Block,
+    Figure,
+    Heading,
+    Row,
+    Table,
+    Text,
+    without_blank_columns,
+)
+from testbench.reporting.figures.layout import columns_for
+from testbench.reporting.figures.plots import Curve, Guide, Limits, Plot, extent, floats
+from testbench.reporting.style import REFERENCE
+from testbench.reporting.wording import duration, listed, sentences, with_unit
+from testbench.results.records import Convergence, Level
+
+LADDERS = 3
+"""With more methods than this, only the case's own has its runs listed."""
+_REFINED = {"dt": "step", "spacing": "particle spacing", "tolerance": "tolerance"}
+
+
+def order_section(subject: Subject) -> Iterator[Block]:
+    studies = subject.case.convergence
+    if not studies:
+        return
+    yield Heading("Error and order", f"{subject.slug}-order")
+    yield _verdicts(subject, studies)
+    for refined, group in grouped(studies, lambda study: study.refined).items():
+        yield from _error_figure(subject, group, refined)
+    few = len({study.method for study in studies}) <= LADDERS
+    for i, study in enumerate(studies):
+        if study.levels and (few or study.method == subject.case.method):
+            yield _ladder(subject, study, f"{subject.slug}-runs-{i + 1}")
+    yield from _tolerance_figure(subject, [study for study in studies if study.tolerances])
+
+
+def observed(study: Convergence) -> str:
+    return "" if study.order is None else f"{study.order:.2f}".replace("-", "−")
+
+
+def error_limits(ladders: Sequence[Sequence[Level]]) -> Limits | None:
+    """A range for errors that leaves out runs that blew up, unless there are no others."""
+    levels = [level for ladder in ladders for level in ladder]
+    used = extent([floats([level.error for level in levels if level.used])], log=True)
+    whole = extent([floats([level.error for level in levels])], log=True)
+    if whole is None:
+        return None
+    ceiling = max(10.0, 10 * used[1] if used else 0, 1e3 * whole[0])
+    return max(whole[0], min(1e-17, used[0] if used else whole[1])), min(whole[1], ceiling)
+
+
+def _label(subject: Subject, refined: str) -> str:
+    if refined == "spacing":
+        return with_unit("spacing dx", subject.case.units.get("spacing", ""))
+    return subject.step_label if refined == "dt" else refined
+
+
+def _verdicts(subject: Subject, studies: list[Convergence]) -> Table:
+    mixed = len({study.refined for study in studies}) > 1
+    return verdict_table(
+        subject,
+        "orders",
+        sentences("Observed order against the order expected on this case.", _norms(studies)),
+        {
+            "Refined": lambda x: Text(x.refined if mixed else ""),
+            "Verdict": lambda x: marked(x.verdict, tone_of(x)),
+            "Order": lambda x: Text(observed(x), x.order),
+            "Expected": lambda x: quantity(x.expected_order),
+            "Least error": lambda x: quantity(min(_errors(x), default=None), 2),
+        },
+        studies,
+        lambda x: max(_errors(x), default=0) if x.verdict == "exact" else None,
+    )
+
+
+def _errors(study: Convergence) -> list[float]:
+    return [level.error for level in study.levels if level.error is not None]
+
+
+def _norms(studies: list[Convergence]) -> str:
+    norms = dict.fromkeys(study.norm.rstrip(".") for study in studies if study.norm)
+    return f"Error: {'; '.join(norms)}." if norms else ""
+
+
+def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
+    rows = []
+    for coarser, level in zip([None, *study.levels], study.levels, strict=False):
+        slope = _slope(coarser, level) if coarser else None
+        cells = [
+            quantity(level.h, 4),
+            quantity(level.steps or None),
+            quantity(level.evaluations or None),
+            Text(duration(level.seconds), level.seconds),
+            quantity(level.error),
+            Text("" if slope is None else f"{slope:.2f}".replace("-", "−"), slope),
+            quantity(level.events),
+            quantity(level.event_error, 2),
+            Text("fitted") if level.used else Text(level.reason, tone="quiet"),
+        ]
+        rows.append(Row(cells))
+    first = _label(subject, study.refined)
+    columns = [first[0].upper() + first[1:], "Steps", "Evaluations", "Time", "Error", "Slope"]
+    columns += ["Events", "Event error", "Use"]
+    caption = (
+        f"The runs of {study.method} as the {_REFINED[study.refined]} is refined. "
+        "A slope is the order between a run and the one above it."
+    )
+    return without_blank_columns(Table(anchor, caption, columns, rows))
+
+
+def _slope(a: Level, b: Level) -> float | None:
+    if not (a.error and b.error and a.trusted and b.trusted) or min(a.h, b.h) <= 0 or a.h == b.h:
+        return None
+    return (math.log(abs(a.error)) - math.log(abs(b.error))) / math.log(a.h / b.h)
+
+
+def _curve(subject: Subject, method: str, levels: Sequence[Level], hollow: list[bool]) -> Curve:
+    h, error = floats([level.h for level in levels]), floats([level.error for level in levels])
+    notes = [level.reason and f"left out: {level.reason}" for level in levels]
+    return Curve(method, h, error, subject.styles[method], "joined", hollow, notes)
+
+
+def _error_figure(subject: Subject, studies: list[Convergence], refined: str) -> Iterator[Figure]:
+    drawable = [study for study in studies if any(_errors(study))]
+    shown = [study for study in drawable if study.verdict != "exact"]
+    # With nothing but exact methods, one of them shows what round-off looks like.
+    shown = shown or sorted(drawable, key=lambda study: study.method != subject.case.method)[:1]
+    limits = error_limits([study.levels for study in shown])
+    plots = []
+    for title, group in subject.panels(shown):
+        curves = [
+            _curve(subject, x.method, x.levels, [not level.used for level in x.levels])
+            for x in group
+        ]
+        plot = Plot(_label(subject, refined), "error", curves, title, log_x=True, log_y=True)
+        plots.append(replace(plot, y_limits=limits, guides=_guides(group)))
+    reasons = [level.reason.partition(":")[0] for x in shown for level in x.levels if level.reason]
+    caption = sentences(
+        f"Error against {_REFINED[refined]}.",
+        "Black lines show the expected slopes." if any(plot.guides for plot in plots) else "",
+        f"Open markers were left out of the fit ({'; '.join(list(dict.fromkeys(reasons))[:5])})."
+        if reasons
+        else "",
+        "Exact methods are not drawn." if len(shown) < len(drawable) else "",
+        _unseen([x.method for x in studies if not _errors(x)]),
+    )
+    if plots:
+        yield Figure(f"{subject.slug}-error-{refined}", caption, plots, columns_for(len(plots)))
+
+
+def _unseen(methods: list[str]) -> str:
+    return f"No run of {listed(methods)} has a finite error." if methods else ""
+
+
+def _guides(studies: list[Convergence]) -> list[Guide]:
+    """For each expected order, a short line below the fine end of the most accurate method."""
+    best: dict[float, tuple[float, Guide]] = {}
+    for study in studies:
+        slope = study.expected_order
+        fitted = sorted((x.h, x.error) for x in study.levels if x.used and x.error and x.h > 0)
+        if not slope or slope < 0 or len(fitted) < 2:
+            continue
+        start, end = fitted[0][0], min(fitted[-1][0], 8 * fitted[0][0])
+        under = min(error * (start / h) ** slope for h, error in fitted if h <= end)
+        constant = math.log(under) - slope * math.log(start)
+        if slope not in best or constant < best[slope][0]:
+            spread = fitted[-1][1] / fitted[0][1]
+            gap = min(max(spread**0.15, 1.3), 3 + slope**2)
+            best[slope] = constant, Guide(slope, start, end, under / gap)
+    return [guide for _, guide in best.values()]
+
+
+def _tolerance_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figure]:
+    shown = [x for x in studies if any(level.trusted and level.error for level in x.tolerances)]
+    limits = error_limits([study.tolerances for study in shown])
+    plots = []
+    for title, group in subject.panels(shown):
+        curves = [
+            _curve(subject, x.method, x.tolerances, [not level.trusted for level in x.tolerances])
+            for x in group
+        ]
+        ends = floats(extent([curve.x for curve in curves], log=True) or [])
+        curves.append(Curve("error = tolerance", ends, ends, REFERENCE, "plain"))
+        plots.append(Plot("tolerance", "error", curves, title, True, True, y_limits=limits))
+    caption = (
+        "Error against tolerance, for the adaptive methods. A tolerance bounds the error of one "
+        "step, so that of the whole run can be larger. Open markers are at the floor set by "
+        "round-off or the reference."
+    )
+    if plots:
+        yield Figure(f"{subject.slug}-tolerances", caption, plots, columns_for(len(plots)))

@@ -1,0 +1,147 @@
+"""Stability against the step: limits, growth factors, and regions with the case's eigenvalues."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.reporting.content.subject import Subject, marked, quantity, tone_of, verdict_table
+from testbench.reporting.document import Block, Figure, Heading
+from testbench.reporting.figures.layout import columns_for
+from testbench.reporting.figures.plots import Curve, Plot, extent, floats, thinned
+from testbench.reporting.style import DOTTED, INK, Style
+from testbench.reporting.wording import sentences, with_unit
+from testbench.results.exhibits import Series
+from testbench.results.records import Stability
+
+FLAT = 1e-6
+"""If no growth factor's logarithm is larger than this, there is nothing to see."""
+REACH = 7.0
+"""How much of the plane of λ·dt is shown, at most. It holds every common explicit region."""
+
+
+def stability_section(subject: Subject) -> Iterator[Block]:
+    studies = subject.case.stability
+    if not studies:
+        return
+    unit = subject.case.time_unit
+    yield Heading("Stability", f"{subject.slug}-stability")
+    yield verdict_table(
+        subject,
+        "limits",
+        "The largest stable step, measured and predicted. A tick means that the two agree. "
+        "A stable step need not be an accurate one.",
+        {
+            "Stable": lambda x: marked(x.verdict, tone_of(x)),
+            with_unit("Measured", unit): lambda x: quantity(x.critical_dt, 5),
+            with_unit("Predicted", unit): lambda x: quantity(x.predicted_dt, 5),
+        },
+        studies,
+        lambda x: None if x.verdict == "conditional" else 0,
+    )
+    yield from _growth_figure(subject, [x for x in studies if x.growth])
+    yield from _region_figure(subject, [x for x in studies if x.boundary])
+
+
+def _growth_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figure]:
+    low, high = extent([floats(each.y) for x in studies for each in x.growth]) or (0, 0)
+    if max(-low, high) <= FLAT:
+        if not studies:
+            return
+        # One flat line makes the point for all.
+        studies = sorted(studies, key=lambda study: study.method != subject.case.method)[:1]
+    limits = 10 ** float(np.clip(low, -0.5, -0.05)), 10 ** float(np.clip(high, 0.05, 0.7))
+    plots = [
+        Plot(
+            subject.step_label,
+            "growth in one step",
+            [curve for study in group for curve in _growth(subject, study)],
+            title,
+            log_x=True,
+            log_y=True,
+            y_limits=limits,
+            x_rule=subject.case.dt,
+            y_rule=1.0,
+        )
+        for title, group in subject.panels(studies)
+    ]
+    predicted = any(each.label == "predicted" for x in studies for each in x.growth)
+    caption = sentences(
+        "The factor by which a disturbance grows in one step; above 1 the run is unstable.",
+        "Markers are measured and lines predicted." if predicted else "",
+        "It is 1 for every method." if max(-low, high) <= FLAT else "",
+        "The upright dotted line is the case's own step." if subject.case.dt else "",
+    )
+    yield Figure(f"{subject.slug}-growth", caption, plots, columns_for(len(plots)))
+
+
+def _growth(subject: Subject, study: Stability) -> Iterator[Curve]:
+    predicted = any(each.label == "predicted" for each in study.growth)
+    for each in sorted(study.growth, key=lambda each: each.label == "predicted"):
+        dt, factor = floats(each.x), 10 ** np.clip(floats(each.y), -300, 300)
+        style, notes = subject.styles[study.method], [each.label] * len(dt)
+        if each.label == "predicted":
+            yield Curve(study.method, dt, factor, style, "plain", notes=notes)
+        else:
+            look = "points" if predicted else "joined"
+            yield Curve(study.method, dt, factor, style, look, notes=notes)  # type: ignore[arg-type]
+
+
+def _region_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figure]:
+    spectrum = next((x.eigenvalues for x in studies if x.eigenvalues), None)
+    real, imaginary = _points(spectrum)
+    if not np.any(np.hypot(real, imaginary) > 0):
+        return
+    plots = []
+    for title, group in subject.panels(studies):
+        edges = [
+            Curve(x.method, *thinned(*_points(x.boundary)), subject.styles[x.method], "plain")
+            for x in group
+        ]
+        curves = [*edges, *_eigenvalues(subject, real, imaginary)]
+        for study in group:
+            if study.critical_dt:
+                at = real * study.critical_dt, imaginary * study.critical_dt
+                notes = ["λ·dt at the measured limit"] * len(real)
+                curves.append(
+                    Curve(study.method, *at, subject.styles[study.method], "points", notes=notes)
+                )
+        near = [np.maximum(abs(edge.x), abs(edge.y)) <= REACH for edge in edges]
+        left, right = extent([e.x[n] for e, n in zip(edges, near, strict=True)]) or (0, 0)
+        _, top = extent([abs(e.y[n]) for e, n in zip(edges, near, strict=True)]) or (0, 0)
+        plots.append(
+            Plot(
+                "Re λ·dt",
+                "Im λ·dt",
+                curves,
+                title,
+                equal_axes=True,
+                x_limits=(min(left, -2), max(right, 1)),
+                y_limits=(-max(top, 1.5), max(top, 1.5)),
+            )
+        )
+    caption = sentences(
+        "Stability regions. A method is stable on the side of its curve that holds the points "
+        "just left of the origin. As dt grows, the case's eigenvalues λ move out along the dotted "
+        "rays; a method's marker shows them at its measured limit.",
+        "Partitioned methods have no such region."
+        if len(studies) < len(subject.case.stability) and subject.case.kind == "ode"
+        else "",
+    )
+    yield Figure(f"{subject.slug}-regions", caption, plots, columns_for(len(plots)))
+
+
+def _points(series: Series | None) -> tuple[Floats, Floats]:
+    return (floats(series.x), floats(series.y)) if series else (floats([]), floats([]))
+
+
+def _eigenvalues(subject: Subject, real: Floats, imaginary: Floats) -> Iterator[Curve]:
+    moving = np.hypot(real, imaginary) > 0
+    angles = np.unique(np.round(np.arctan2(imaginary[moving], real[moving]), 2))
+    angles = angles[:: len(angles) // 12 + 1]
+    ray = floats([0, 3 * REACH, None])
+    x, y = np.outer(np.cos(angles), ray).ravel(), np.outer(np.sin(angles), ray).ravel()
+    yield Curve("", x, y, Style(INK, dashes=DOTTED), "plain")
+    if dt := subject.case.dt:
+        label = f"λ·dt at dt = {subject.step(dt)}"
+        yield Curve(label, real * dt, imaginary * dt, Style(INK, "x"), "points")

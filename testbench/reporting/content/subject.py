@@ -1,0 +1,135 @@
+"""A case as the sections of a report see it, and the parts that those sections share."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from testbench.reporting.document import Paragraph, Row, Table, Text, Tone, without_blank_columns
+from testbench.reporting.style import Style, styles_of
+from testbench.reporting.wording import listed, number, with_unit
+from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
+
+PANEL_LIMIT = 6
+"""More curves than this in one panel can't be followed."""
+FOLD = 4
+"""This many rows that say the same are put as one sentence."""
+
+Record = TypeVar("Record", Convergence, Stability, Drift)
+
+
+@dataclass(frozen=True)
+class Subject:
+    case: CaseResult
+    slug: str
+    """Unique in the report, and safe as a file name or an anchor."""
+    styles: dict[str, Style]
+    families: dict[str, str]
+
+    @property
+    def step_label(self) -> str:
+        return with_unit("step dt", self.case.time_unit)
+
+    def step(self, dt: float, digits: int = 3) -> str:
+        return f"{number(dt, digits)}\u00a0{self.case.time_unit}".strip()
+
+    def anchor(self, record: Convergence | Stability | Drift) -> str:
+        """Of the record's row."""
+        records = records_of(self.case)
+        return f"{self.slug}-verdict-{next(i for i, x in enumerate(records) if x is record)}"
+
+    def panels(self, records: Sequence[Record]) -> list[tuple[str, list[Record]]]:
+        """Records in titled groups that are small enough to draw, each family kept together."""
+        if len(records) <= PANEL_LIMIT:
+            return [("", list(records))] if records else []
+        groups: list[tuple[list[str], list[Record]]] = []
+        for family, members in grouped(records, lambda x: self.families.get(x.method, "")).items():
+            for start in range(0, len(members), PANEL_LIMIT):
+                part = members[start : start + PANEL_LIMIT]
+                home = next((g for g in groups if len(g[1]) + len(part) <= PANEL_LIMIT), None)
+                if home is None:
+                    groups.append(home := ([], []))
+                home[0].append(family)
+                home[1].extend(part)
+        return [(", ".join(filter(None, names)), members) for names, members in groups]
+
+
+def subjects(results: Results) -> list[Subject]:
+    styles = styles_of(x.method for case in results.cases for x in records_of(case))
+    found: list[Subject] = []
+    for i, case in enumerate(results.cases, 1):
+        # With its number in front, no name can clash with another or with the report's own.
+        name = re.sub("[^a-z0-9]+", "-", case.name.lower())[:40].strip("-")
+        found.append(Subject(case, f"{i}-{name or 'case'}", styles, results.families))
+    return found
+
+
+def records_of(case: CaseResult) -> list[Convergence | Stability | Drift]:
+    return [*case.convergence, *case.stability, *case.energy]
+
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def quantity(value: float | None, digits: int = 3) -> Text:
+    return Text(number(value, digits), value)
+
+
+def tone_of(record: Convergence | Stability | Drift) -> Tone:
+    return "pass" if record.passed else "warn" if record.verdict == "unresolved" else "fail"
+
+
+def marked(text: str, tone: Tone, link: str = "", value: float | None = None) -> Text:
+    """A verdict, with a sign that says in grey what its colour says."""
+    sign = {"pass": "✓\u00a0", "fail": "✗\u00a0", "warn": "?\u00a0"}.get(tone, "")
+    return Text(sign + text, value, tone, link)
+
+
+def verdict_table(
+    subject: Subject,
+    name: str,
+    caption: str,
+    columns: dict[str, Callable[[Record], Text]],
+    records: Sequence[Record],
+    dull: Callable[[Record], float | None],
+) -> Table:
+    """A row a record, between its method and its message.
+
+    `dull` gives a size to records that need no row of their own, such as an exact method's
+    round-off. If several say the same but for the figures, one note quotes the largest.
+    """
+    alike = grouped(
+        (x for x in records if x.passed and dull(x) is not None),
+        lambda x: (x.verdict, re.sub(r"[-+−]?\d[-+−\d.e]*", "", x.message)),
+    )
+    folded = [group for group in alike.values() if len(group) >= FOLD]
+    notes = []
+    for group in folded:
+        worst = max(group, key=lambda x: dull(x) or 0)
+        same = all(x.message == worst.message for x in group)
+        said = worst.message if same else f"The worst of them, {worst.method}: {worst.message}"
+        methods = listed([x.method for x in group])
+        runs = [marked(worst.verdict, "pass"), Text(f" for {methods}. {said}")]
+        notes.append(Paragraph(runs, [subject.anchor(x) for x in group]))
+    rows = [
+        Row(
+            [
+                Text(x.method, strong=x.method == subject.case.method),
+                *(cell(x) for cell in columns.values()),
+                Text(x.message),
+            ],
+            subject.anchor(x),
+        )
+        for x in records
+        if not any(x is other for group in folded for other in group)
+    ]
+    headings = ["Scheme" if subject.case.kind == "sph" else "Method", *columns, "Finding"]
+    return without_blank_columns(Table(f"{subject.slug}-{name}", caption, headings, rows, notes))

@@ -1,0 +1,137 @@
+"""The sizes of a figure's panels, in points. Worked out here, since matplotlib's way is slow."""
+
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from testbench.reporting.figures.plots import Picture, Plot, extent
+from testbench.reporting.figures.scales import Scale
+
+PAGE = 493.0
+"""The width of the text on A4."""
+FONT = 7.0
+LINE = 1.25 * FONT
+RIGHT = 9.0
+COLOUR_BAR = 34.0
+_HEIGHTS = {1: 150.0, 2: 112.0, 3: 100.0}
+
+
+@dataclass(frozen=True)
+class Axis:
+    scale: Scale
+    ticks: dict[float, str]
+    label: str
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One panel: its axes, and the margins round them."""
+
+    x: Axis
+    y: Axis
+    title: str
+    width: float
+    height: float
+    left: float
+    top: float
+    bottom: float
+    repeats_y: bool
+    """Whether its y axis is that of the panel to its left, so that print can leave it off."""
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return self.left + self.width + RIGHT, self.top + self.height + self.bottom
+
+
+def text_width(text: str) -> float:
+    """An estimate for DejaVu Sans, on the generous side."""
+    return FONT * max(sum(map(_character_width, line)) for line in text.split("\n"))
+
+
+def _character_width(character: str) -> float:
+    if unicodedata.east_asian_width(character) in "WF":
+        return 1.0
+    if character in " .,:;()iljtfr-/" or "SUPERSCRIPT" in unicodedata.name(character, ""):
+        return 0.42
+    return 0.85 if character in "−×+=mwMW" else 0.65
+
+
+def wrapped(text: str, room: float, lines: int = 3) -> str:
+    if text_width(text) <= room:
+        return text
+    columns = max(4, int(len(text) * room / text_width(text.replace("\n", " "))))
+    return textwrap.fill(text, columns, max_lines=lines, placeholder="…")
+
+
+def columns_for(panels: int) -> int:
+    return panels if panels <= 4 else 3 if panels <= 6 else 4
+
+
+def frames(panels: Sequence[Plot | Picture], columns: int) -> list[Frame]:
+    """Frames of one size, that fill the page's width at `columns` to a row."""
+    plots = [_as_plot(panel) for panel in panels]
+    height = _HEIGHTS.get(columns, 104.0) * (1.3 if plots[0].equal_axes and columns < 3 else 1)
+    y_axes = {(plot.y_label, plot.log_y, plot.y_limits, plot.equal_axes) for plot in plots}
+    shared = len(y_axes) == 1 and plots[0].y_limits is not None
+    page = PAGE if columns > 1 else 0.68 * PAGE
+
+    # The margin depends on the ticks, and with equal axes the ticks depend on the margin.
+    left = 36.0
+    for _ in range(2):
+        width = ((page - left) / columns if shared else page / columns - left) - RIGHT
+        if isinstance(panels[0], Picture):
+            (x0, x1), (y0, y1) = panels[0].x_limits, panels[0].y_limits
+            height = min(max(width * (y1 - y0) / (x1 - x0), 40.0), 200.0)
+        axes = [_axes(plot, width, height) for plot in plots]
+        used, left = left, max(map(_left_margin, (y for _, y in axes)))
+    width -= (left - used) / (columns if shared else 1)
+    shared = shared and all(y == axes[0][1] for _, y in axes)
+
+    titles = [wrapped(plot.title, width) for plot in plots]
+    top = 5 + LINE * max(len(title.splitlines()) for title in titles)
+    bottom = 17 + LINE * max(len(x.label.splitlines()) for x, _ in axes)
+    return [
+        Frame(x, y, title, width, height, left, top, bottom, shared and i % columns > 0)
+        for i, ((x, y), title) in enumerate(zip(axes, titles, strict=True))
+    ]
+
+
+def _as_plot(panel: Plot | Picture) -> Plot:
+    if isinstance(panel, Plot):
+        return panel
+    title, x, y = panel.snapshot.title, panel.x_limits, panel.y_limits
+    return Plot("x", "y", [], title, equal_axes=True, x_limits=x, y_limits=y)
+
+
+def _left_margin(y: Axis) -> float:
+    return 10 + LINE * len(y.label.splitlines()) + max(map(text_width, ["0.0", *y.ticks.values()]))
+
+
+def _axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
+    x_limits = plot.x_limits or extent([curve.x for curve in plot.curves], plot.log_x)
+    tops = [
+        c.y + sign * c.y_spread for c in plot.curves if c.y_spread is not None for sign in (1, -1)
+    ]
+    y_limits = plot.y_limits or extent([*(curve.y for curve in plot.curves), *tops], plot.log_y)
+    x, y = Scale.around(x_limits, plot.log_x), Scale.around(y_limits, plot.log_y)
+    if plot.equal_axes and not (plot.log_x or plot.log_y):
+        unit = max(x.span / width, y.span / height)
+        x, y = x.widened(unit * width), y.widened(unit * height)
+    for room in range(7, 1, -1):
+        ticks = x.ticks(room)
+        if len(ticks) * (max(map(text_width, ["", *ticks.values()])) + 6) <= width:
+            break
+    y_ticks = y.ticks(max(3, int(height / 17)))
+    return (
+        Axis(x, ticks, wrapped(plot.x_label, width + RIGHT)),
+        Axis(y, y_ticks, wrapped(plot.y_label, height + 16)),
+    )
+
+
+def legend_places(panels: Sequence[Plot | Picture]) -> tuple[bool, list[bool]]:
+    """Whether one legend serves the whole figure, and if not, which panels have their own."""
+    keys = [[c.label for c in each.legend()] if isinstance(each, Plot) else [] for each in panels]
+    if all(labels == keys[0] for labels in keys):
+        return True, [False] * len(keys)
+    return False, [bool(labels) and labels not in keys[i + 1 :] for i, labels in enumerate(keys)]

@@ -1,0 +1,153 @@
+// The PDF. `data` and `formulas` are defined ahead of this file; strings in `data` are never markup.
+#let ink = rgb("#1c1c1c")
+#let grey = rgb("#5c6370")
+#let accent = rgb("#15507a")
+#let colours = (pass: rgb("#0b6b4b"), fail: rgb("#a8330a"), warn: rgb("#7d5700"), quiet: grey)
+#let tints = (pass: rgb("#e4f3ed"), fail: rgb("#fbdccf"), warn: rgb("#fdefc3"))
+#let short(words) = if words.clusters().len() > 60 { words.clusters().slice(0, 59).join() + "…" } else { words }
+
+#set document(title: data.title)
+#set text(font: ("Libertinus Serif", ..data.fonts), size: 10pt, fill: ink, lang: "en")
+#set par(leading: 0.55em, spacing: 0.75em)
+#set page(
+  paper: "a4",
+  margin: (x: 51pt, top: 56pt, bottom: 54pt),
+  header: context if here().page() > 1 {
+    let sections = query(heading.where(level: 1)).filter(it => it.location().page() <= here().page())
+    set text(size: 8pt, fill: grey)
+    [#short(data.title) #h(1fr) #sections.last().body]
+  },
+  footer: context align(center, text(size: 8.5pt, fill: grey, counter(page).display("1 of 1", both: true))),
+)
+#show heading: set text(fill: accent)
+#show heading.where(level: 1): it => block(
+  above: 22pt, below: 9pt, width: 100%, sticky: true, inset: (bottom: 4pt), stroke: (bottom: 0.6pt + accent),
+  text(size: 14pt, it),
+)
+#show heading.where(level: 2): set text(size: 11pt)
+#show heading.where(level: 2): set block(above: 13pt, below: 7pt)
+// A long path or name may break anywhere, or it would run off the page.
+#show regex("[\x21-\x7e]{36,}"): it => it.text.clusters().map(box).join()
+
+#let target(anchor) = if anchor != "" [#metadata(none)#label(anchor)]
+#let drawn(svg, ..size) = image(bytes(svg), format: "svg", ..size)
+
+#let run(it) = {
+  let body = if it.code { text(font: ("DejaVu Sans Mono", ..data.fonts), size: 0.8em, it.text) } else { it.text }
+  if it.strong { body = strong(body) }
+  if it.tone != "" { body = text(fill: colours.at(it.tone), body) }
+  if it.link == "" { body } else { link(label(it.link), text(fill: accent, body)) }
+}
+
+#let prose(it) = {
+  let body = it.anchors.map(target).join() + it.runs.map(run).join()
+  if it.item { block(spacing: 0.6em, text(size: 9.5pt, list(body))) } else { par(body) }
+}
+
+#let caption(noun, it) = align(left, text(size: 8.5pt)[*#noun #it.number.* #it.caption])
+
+#let grid-of(it, rows) = {
+  let tiles = it.matrix
+  let loose = "prose" in it.alignments
+  show table.cell.where(y: 0): strong
+  table(
+    columns: if tiles { (auto,) + (calc.min(70pt, 410pt / (it.columns.len() - 1)),) * (it.columns.len() - 1) } else {
+      it.alignments.map(kind => if kind == "prose" and it.columns.len() < 9 { 1fr } else { auto })
+    },
+    align: (x, y) => (if y == 0 { bottom } else { top }) + if tiles and x > 0 { center } else if it.alignments.at(x) == "number" { right } else { left },
+    inset: (x: if tiles { 1.5pt } else if loose { 3pt } else { 5pt }, y: 2.4pt),
+    stroke: if tiles { 1pt + white } else { none },
+    fill: (x, y) => if y == 0 { none } else if tiles {
+      tints.at(rows.at(y - 1).cells.at(x).tone, default: none)
+    } else if calc.even(y) { rgb("#f4f6f8") },
+    table.header(table.hline(stroke: 0.7pt), ..it.columns, table.hline(stroke: 0.4pt)),
+    ..rows.map(row => row.cells.enumerate().map(((x, cell)) => table.cell(
+      breakable: cell.text.len() > 1500,
+      if x == 0 { target(row.anchor) } + run(cell),
+    ))).flatten(),
+    table.hline(stroke: 0.7pt),
+  )
+}
+
+#let tabulated(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 12 or "prose" in it.alignments, {
+  block(sticky: true, below: 5pt, target(it.anchor) + caption("Table", it))
+  set text(size: if it.matrix or it.columns.len() > 9 or "prose" in it.alignments { 7.8pt } else { 8.3pt }, number-width: "tabular")
+  set par(leading: 0.4em)
+  if it.rows.len() > 0 and it.columns.len() > 0 {
+    context if not it.matrix and it.rows.len() > 9 and it.rows.len() < 80 and "prose" not in it.alignments and measure(grid-of(it, it.rows.map(row => row + (anchor: "")))).width < 238pt {
+      // A long, narrow table is folded in two.
+      let half = calc.ceil(it.rows.len() / 2)
+      align(center, grid(columns: 2, gutter: 16pt, grid-of(it, it.rows.slice(0, half)), grid-of(it, it.rows.slice(half))))
+    } else { align(center, grid-of(it, it.rows)) }
+  }
+  set text(size: 8.5pt)
+  it.notes.map(prose).join()
+})
+
+#let legend(keys) = if keys.len() > 0 {
+  set text(font: data.fonts, size: 6.5pt)
+  set par(leading: 2.5pt)
+  keys.map(key => box[#box(baseline: 1.6pt, drawn(key.svg, width: 14pt))#h(1.5pt)#key.label#h(3pt)]).join(" ")
+}
+
+#let panel(it) = {
+  let width = (it.width - it.crop) * 1pt
+  // A y axis that repeats its neighbour's is cropped away.
+  let picture = box(width: width, height: it.height * 1pt, clip: it.crop > 0, place(
+    dx: -it.crop * 1pt, left + top, box(width: it.width * 1pt, drawn(it.svg, width: it.width * 1pt)),
+  ))
+  block(width: width, stack(picture, pad(left: calc.max(it.left - it.crop - 4, 0) * 1pt, align(left, legend(it.legend)))))
+}
+
+#let pictured(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 2, {
+  set align(center)
+  target(it.anchor)
+  for (i, row) in it.rows.enumerate() {
+    block(spacing: 3pt, breakable: false, sticky: i == it.rows.len() - 1, grid(columns: row.len(), align: top, ..row.map(panel)))
+  }
+  if it.legend.len() > 0 { block(spacing: 2pt, sticky: true, legend(it.legend)) }
+  if it.colour_bar != "" { block(spacing: 2pt, sticky: true, drawn(it.colour_bar, width: 220pt)) }
+  block(above: 6pt, width: 100%, caption("Figure", it))
+})
+
+#let formula(it) = {
+  if it.before != "" [#it.before#h(0.5em)]
+  if it.formula == none { text(font: ("DejaVu Sans Mono", ..data.fonts), size: 8pt, it.text) } else {
+    set text(top-edge: "bounds", bottom-edge: "bounds")
+    box(text(size: 10pt * calc.min(1, 425 / it.width), formulas.at(it.formula)))
+  }
+  if it.note != "" [#h(0.7em)#text(size: 9pt, fill: grey, it.note)]
+}
+
+#let equations(it) = block(above: 9pt, below: 9pt, grid(
+  columns: (52pt, 1fr), row-gutter: 8pt, align: horizon,
+  ..it.groups.map(group => (
+    text(size: 9pt, fill: grey, group.title),
+    par(leading: 7pt, group.lines.enumerate().map(((i, line)) => {
+      let alone = line.formula == none or line.note != ""
+      if alone and i > 0 { linebreak() }
+      formula(line)
+      if i < group.lines.len() - 1 [#h(2em, weak: true)#sym.zws]
+    }).join()),
+  )).flatten(),
+))
+
+#let contents = {
+  pagebreak(weak: true)
+  show outline.entry: set block(above: 0.55em)
+  outline(title: text(size: 14pt)[Contents], depth: 1)
+}
+
+#block(below: 8pt, text(size: 21pt, weight: "bold", data.title))
+#text(fill: grey, data.subtitle)
+
+#for it in data.blocks {
+  if it.kind == "heading" {
+    let number = if it.number == "" { none } else { (..) => it.number }
+    [#heading(level: it.level, numbering: number, it.text)#label(it.anchor)]
+  } else if it.kind == "paragraph" { prose(it) }
+  else if it.kind == "table" { tabulated(it) }
+  else if it.kind == "figure" { pictured(it) }
+  else if it.kind == "equations" { equations(it) }
+  else if data.blocks.len() > 25 { contents }
+}

@@ -1,0 +1,39 @@
+"""Writing a report: store the results, then draw what was stored."""
+
+from pathlib import Path
+
+from testbench.base.progress import Progress, portion, silent
+from testbench.reporting.folder import EXPORT, HTML, PDF, check_writable, staging
+from testbench.results import store
+from testbench.results.records import Results
+
+__all__ = ["check_writable", "write_report"]
+
+
+def write_report(
+    results: Results, out: Path, *, export: bool = False, progress: Progress = silent
+) -> list[str]:
+    """Write the HTML, the PDF and the results into `out`, and return any warnings.
+
+    With `export`, also write each figure and table as files for papers.
+    """
+    # These bring in matplotlib and typst, which `check_writable` should not wait for.
+    from testbench.reporting.content.outline import compose
+    from testbench.reporting.formats.export import export_all
+    from testbench.reporting.formats.html import to_page
+    from testbench.reporting.formats.pdf import to_pdf
+    from testbench.reporting.formats.rendering import render
+
+    drawing = portion(progress, 0, 0.3 if export else 1)
+    with staging(out) as new:
+        drawing("storing the results", 0)
+        store.save(results, new / store.FOLDER)
+        rendered = render(compose(store.load(new)), portion(drawing, 0.1, 0.75))
+        drawing("writing the HTML", 0.75)
+        (new / HTML).write_text(to_page(rendered, new / store.FOLDER), encoding="utf-8")
+        drawing("typesetting the PDF", 0.8)
+        (new / PDF).write_bytes(to_pdf(rendered))
+        if export:
+            export_all(rendered, new / EXPORT, portion(progress, 0.3, 1))
+    progress("report written", 1)
+    return rendered.fonts.warnings()
