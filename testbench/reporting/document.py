@@ -97,7 +97,7 @@ class Equations:
 
 @dataclass(frozen=True)
 class Contents:
-    """Where the first page ends and the table of contents goes."""
+    """Where the table of contents goes."""
 
     kind: Literal["contents"] = "contents"
 

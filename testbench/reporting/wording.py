@@ -22,7 +22,7 @@ def number(value: float | None, digits: int = 3) -> str:
         text = f"{float(f'{mantissa}e{exponent}') + 0.0:.{max(digits, 6)}g}"
     else:
         mantissa = mantissa.rstrip("0").rstrip(".")
-        text = ("" if mantissa == "1" else f"{mantissa}×") + power_of_ten(int(exponent))
+        text = {"1": "", "-1": "-"}.get(mantissa, f"{mantissa}×") + power_of_ten(int(exponent))
     return text.replace("-", "−")
 
 

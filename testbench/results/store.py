@@ -67,9 +67,9 @@ def _validator(cls: Any) -> Any:
 def save(results: Results, folder: Path) -> None:
     """Write the record and its tables into `folder`."""
     data = {_VERSION: FORMAT, **to_data(results)}
+    write_text(folder / RECORD, json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n")
     for name, text in csv_tables(results).items():
         write_text(folder / name, text)
-    write_text(folder / RECORD, json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n")
 
 
 def load(folder: Path) -> Results:

@@ -5,10 +5,11 @@ import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from testbench.results.exhibits import Chart, Finding, Table
+from testbench.results.exhibits import Chart, Finding, Panel, Table
 from testbench.results.records import CaseResult, Results
 
 Rows = Iterator[Sequence[object]]
+CURVES = "curves.csv"
 
 
 def inert(text: str) -> str:
@@ -66,12 +67,18 @@ def _findings(case: CaseResult) -> Rows:
 
 
 def _curves(case: CaseResult) -> Rows:
-    for chart in (*case.solution, *case.exhibits):
-        for panel in chart.panels if isinstance(chart, Chart) else []:
-            for each in panel.series:
-                labels = [panel.title, panel.x_label, panel.y_label, each.label, each.role]
-                spread = each.spread or [None] * len(each.x)
-                yield from ([*labels, *row] for row in zip(each.x, each.y, spread, strict=False))
+    panels = [p for x in (*case.solution, *case.exhibits) if isinstance(x, Chart) for p in x.panels]
+    panels += [Panel("dt", "log10 growth", x.growth, f"growth: {x.method}") for x in case.stability]
+    panels += [
+        Panel("t", "deviation", [x.deviation], f"{x.invariant}: {x.method}")
+        for x in case.energy
+        if x.deviation
+    ]
+    for panel in panels:
+        for each in panel.series:
+            labels = [panel.title, panel.x_label, panel.y_label, each.label, each.role]
+            spread = each.spread or [None] * len(each.x)
+            yield from ([*labels, *row] for row in zip(each.x, each.y, spread, strict=False))
 
 
 def _cells(case: CaseResult) -> Rows:
@@ -89,7 +96,7 @@ TABLES: dict[str, tuple[str, Callable[[CaseResult], Rows]]] = {
     "energy.csv": (_DRIFT, lambda case: (_values(x, _DRIFT) for x in case.energy)),
     "costs.csv": (f"target {_COST}", _costs),
     "findings.csv": (_FINDING, _findings),
-    "curves.csv": ("panel x_label y_label series role x y spread", _curves),
+    CURVES: ("panel x_label y_label series role x y spread", _curves),
     "tables.csv": ("table row column value", _cells),
 }
 """Each file's columns after `case`, and its rows for one case."""

@@ -5,8 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.reporting.content.subject import Subject, grouped, marked, quantity, verdict_table
-from testbench.reporting.document import Block, Figure, Heading, Table, Text
+from testbench.reporting.content.subject import (
+    Subject,
+    grouped,
+    quantity,
+    verdict_of,
+    verdict_table,
+)
+from testbench.reporting.document import Block, Figure, Heading
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Plot, extent, floats, thinned
 from testbench.reporting.wording import sentences, with_unit
@@ -23,7 +29,7 @@ def drift_section(subject: Subject) -> Iterator[Block]:
         yield Heading(title, f"{subject.slug}-invariants")
     for i, (invariant, drifts) in enumerate(invariants.items(), 1):
         name = "drift" if i == 1 else f"drift-{i}"
-        yield _verdicts(subject, name, invariant, drifts)
+        yield from _verdicts(subject, name, invariant, drifts)
         drawable = [x for x in drifts if x.deviation and x.deviation.x]
         examples = _examples(subject, drawable)
         rest = [x for x in drawable if x.verdict != "conserved"]
@@ -34,15 +40,7 @@ def drift_section(subject: Subject) -> Iterator[Block]:
             yield _envelope_figure(subject, f"{name}-largest", invariant, rest, drawable)
 
 
-def drift_verdict(drift: Drift, link: str = "") -> Text:
-    """Growth and decay are findings and not failures, so they get no tick or cross."""
-    if not drift.passed:
-        return marked(drift.verdict, "warn", link)
-    sign = {"growing": "↗", "decaying": "↘", "bounded": "≈"}.get(drift.verdict, "=")
-    return Text(f"{sign}\u00a0{drift.verdict}", link=link)
-
-
-def _verdicts(subject: Subject, name: str, invariant: str, drifts: list[Drift]) -> Table:
+def _verdicts(subject: Subject, name: str, invariant: str, drifts: list[Drift]) -> Iterator[Block]:
     return verdict_table(
         subject,
         name,
@@ -54,7 +52,7 @@ def _verdicts(subject: Subject, name: str, invariant: str, drifts: list[Drift]) 
             else "",
         ),
         {
-            "Verdict": drift_verdict,
+            "Verdict": verdict_of,
             "Deviation": lambda x: quantity(x.max_deviation, 2),
             "Drift": lambda x: quantity(x.drift, 2),
             "Phase": lambda x: quantity(x.phase_error, 2),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from testbench.reporting.content.subject import Subject, marked
-from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text
+from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text, Tone
 from testbench.reporting.figures.plots import Curve, Limits, Picture, Plot, extent, floats, thinned
 from testbench.reporting.style import INK, REFERENCE, Style, nth_style
 from testbench.reporting.wording import number, sentences
@@ -35,14 +35,17 @@ def exhibit_anchor(subject: Subject, name: str, position: int) -> str:
     return f"{subject.slug}-{name}-{position}"
 
 
+def finding_tone(finding: Finding) -> Tone:
+    return "" if finding.passed is None else "pass" if finding.passed else "fail"
+
+
 def finding_runs(finding: Finding) -> list[Text]:
     title = finding.title if finding.title.endswith(tuple(".?!:")) else f"{finding.title}."
-    tone = "" if finding.passed is None else "pass" if finding.passed else "fail"
-    return [replace(marked(title, tone), strong=True), Text(f" {finding.message}")]  # type: ignore[arg-type]
+    return [replace(marked(title, finding_tone(finding)), strong=True), Text(f" {finding.message}")]
 
 
 def _table(table: exhibits.Table, anchor: str) -> Table:
-    width = max(map(len, [table.columns, *table.rows]))
+    width = max([len(table.columns), *map(len, table.rows)])
     rows = [Row([_cell(value) for value in (*row, *[None] * width)][:width]) for row in table.rows]
     return Table(anchor, table.caption, [*table.columns, *[""] * width][:width], rows)
 

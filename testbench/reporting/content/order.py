@@ -7,9 +7,8 @@ from dataclasses import replace
 from testbench.reporting.content.subject import (
     Subject,
     grouped,
-    marked,
     quantity,
-    tone_of,
+    verdict_of,
     verdict_table,
 )
 from testbench.reporting.document import (
@@ -37,7 +36,7 @@ def order_section(subject: Subject) -> Iterator[Block]:
     if not studies:
         return
     yield Heading("Error and order", f"{subject.slug}-order")
-    yield _verdicts(subject, studies)
+    yield from _verdicts(subject, studies)
     for refined, group in grouped(studies, lambda study: study.refined).items():
         yield from _error_figure(subject, group, refined)
     few = len({study.method for study in studies}) <= LADDERS
@@ -68,7 +67,7 @@ def _label(subject: Subject, refined: str) -> str:
     return subject.step_label if refined == "dt" else refined
 
 
-def _verdicts(subject: Subject, studies: list[Convergence]) -> Table:
+def _verdicts(subject: Subject, studies: list[Convergence]) -> Iterator[Block]:
     mixed = len({study.refined for study in studies}) > 1
     return verdict_table(
         subject,
@@ -76,7 +75,7 @@ def _verdicts(subject: Subject, studies: list[Convergence]) -> Table:
         sentences("Observed order against the order expected on this case.", _norms(studies)),
         {
             "Refined": lambda x: Text(x.refined if mixed else ""),
-            "Verdict": lambda x: marked(x.verdict, tone_of(x)),
+            "Verdict": verdict_of,
             "Order": lambda x: Text(observed(x), x.order),
             "Expected": lambda x: quantity(x.expected_order),
             "Least error": lambda x: quantity(min(_errors(x), default=None), 2),
@@ -146,7 +145,10 @@ def _error_figure(subject: Subject, studies: list[Convergence], refined: str) ->
             for x in group
         ]
         plot = Plot(_label(subject, refined), "error", curves, title, log_x=True, log_y=True)
-        plots.append(replace(plot, y_limits=limits, guides=_guides(group)))
+        plots.append(replace(plot, guides=_guides(group)))
+    if limits:
+        lowest = min([limits[0], *(guide.y_start for plot in plots for guide in plot.guides)])
+        plots = [replace(plot, y_limits=(lowest, limits[1])) for plot in plots]
     reasons = [level.reason.partition(":")[0] for x in shown for level in x.levels if level.reason]
     caption = sentences(
         f"Error against {_REFINED[refined]}.",

@@ -55,15 +55,11 @@ def excerpt(records: Sequence[Convergence | Stability | Drift | Exhibit]) -> Doc
     ]
     blocks: list[Block] = []
     for subject in subjects(Results("", cases)):
-        for block in (
-            *order_section(subject),
-            *stability_section(subject),
-            *drift_section(subject),
-        ):
-            heading = isinstance(block, Heading)
-            blocks.append(
-                replace(block, text=f"{block.text}: {subject.case.name}") if heading else block
-            )
+        for section in (order_section, stability_section, drift_section):
+            blocks += [
+                replace(x, text=f"{x.text}: {subject.case.name}") if isinstance(x, Heading) else x
+                for x in section(subject)
+            ]
         blocks += exhibit_blocks(subject, subject.case.exhibits, "evidence")
     return Document("", "", blocks)
 

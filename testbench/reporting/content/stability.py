@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.reporting.content.subject import Subject, marked, quantity, tone_of, verdict_table
+from testbench.reporting.content.subject import Subject, quantity, verdict_of, verdict_table
 from testbench.reporting.document import Block, Figure, Heading
 from testbench.reporting.figures.layout import columns_for
-from testbench.reporting.figures.plots import Curve, Plot, extent, floats, thinned
+from testbench.reporting.figures.plots import Curve, Look, Plot, extent, floats, thinned
 from testbench.reporting.style import DOTTED, INK, Style
 from testbench.reporting.wording import sentences, with_unit
 from testbench.results.exhibits import Series
@@ -26,13 +26,13 @@ def stability_section(subject: Subject) -> Iterator[Block]:
         return
     unit = subject.case.time_unit
     yield Heading("Stability", f"{subject.slug}-stability")
-    yield verdict_table(
+    yield from verdict_table(
         subject,
         "limits",
-        "The largest stable step, measured and predicted. A tick means that the two agree. "
+        "The largest stable step, measured from runs and predicted from theory. "
         "A stable step need not be an accurate one.",
         {
-            "Stable": lambda x: marked(x.verdict, tone_of(x)),
+            "Verdict": verdict_of,
             with_unit("Measured", unit): lambda x: quantity(x.critical_dt, 5),
             with_unit("Predicted", unit): lambda x: quantity(x.predicted_dt, 5),
         },
@@ -83,8 +83,8 @@ def _growth(subject: Subject, study: Stability) -> Iterator[Curve]:
         if each.label == "predicted":
             yield Curve(study.method, dt, factor, style, "plain", notes=notes)
         else:
-            look = "points" if predicted else "joined"
-            yield Curve(study.method, dt, factor, style, look, notes=notes)  # type: ignore[arg-type]
+            look: Look = "points" if predicted else "joined"
+            yield Curve(study.method, dt, factor, style, look, notes=notes)
 
 
 def _region_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figure]:

@@ -1,7 +1,7 @@
 """A case as the sections of a report see it, and the parts that those sections share."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -93,6 +93,20 @@ def marked(text: str, tone: Tone, link: str = "", value: float | None = None) ->
     return Text(sign + text, value, tone, link)
 
 
+def verdict_of(record: Convergence | Stability | Drift, link: str = "") -> Text:
+    """Instability and drift that were rightly found are no merit, so they get no tick."""
+    if isinstance(record, Convergence) or not record.passed:
+        return marked(verdict_words(record), tone_of(record), link)
+    sign = {"growing": "↗ ", "decaying": "↘ "}.get(record.verdict, "")
+    return Text(sign.replace(" ", "\u00a0") + verdict_words(record), link=link)
+
+
+def verdict_words(record: Convergence | Stability | Drift) -> str:
+    if isinstance(record, Stability) and tone_of(record) == "fail":
+        return "differs from theory"
+    return {"never": "never stable", "always": "always stable"}.get(record.verdict, record.verdict)
+
+
 def verdict_table(
     subject: Subject,
     name: str,
@@ -100,36 +114,32 @@ def verdict_table(
     columns: dict[str, Callable[[Record], Text]],
     records: Sequence[Record],
     dull: Callable[[Record], float | None],
-) -> Table:
+) -> Iterator[Table | Paragraph]:
     """A row a record, between its method and its message.
 
     `dull` gives a size to records that need no row of their own, such as an exact method's
     round-off. If several say the same but for the figures, one note quotes the largest.
     """
-    alike = grouped(
-        (x for x in records if x.passed and dull(x) is not None),
-        lambda x: (x.verdict, re.sub(r"[-+−]?\d[-+−\d.e]*", "", x.message)),
-    )
+    foldable = [x for x in records if x.passed and dull(x) is not None]
+    alike = grouped(foldable, lambda x: (x.verdict, re.sub(r"[-+−]?\d[-+−\d.e]*", "", x.message)))
     folded = [group for group in alike.values() if len(group) >= FOLD]
-    notes = []
-    for group in folded:
-        worst = max(group, key=lambda x: dull(x) or 0)
-        same = all(x.message == worst.message for x in group)
-        said = worst.message if same else f"The worst of them, {worst.method}: {worst.message}"
-        methods = listed([x.method for x in group])
-        runs = [marked(worst.verdict, "pass"), Text(f" for {methods}. {said}")]
-        notes.append(Paragraph(runs, [subject.anchor(x) for x in group]))
-    rows = [
-        Row(
-            [
-                Text(x.method, strong=x.method == subject.case.method),
-                *(cell(x) for cell in columns.values()),
-                Text(x.message),
-            ],
-            subject.anchor(x),
-        )
-        for x in records
-        if not any(x is other for group in folded for other in group)
-    ]
+    notes = [_note(subject, group, max(group, key=lambda x: dull(x) or 0)) for group in folded]
+    noted = {anchor for note in notes for anchor in note.anchors}
+    rows = [_row(subject, x, columns.values()) for x in records if subject.anchor(x) not in noted]
     headings = ["Scheme" if subject.case.kind == "sph" else "Method", *columns, "Finding"]
-    return without_blank_columns(Table(f"{subject.slug}-{name}", caption, headings, rows, notes))
+    table = Table(f"{subject.slug}-{name}", caption, headings, rows, notes)
+    yield from [without_blank_columns(table)] if rows else notes
+
+
+def _row(subject: Subject, record: Record, cells: Iterable[Callable[[Record], Text]]) -> Row:
+    method = Text(record.method, strong=record.method == subject.case.method)
+    middle = [cell(record) for cell in cells]
+    return Row([method, *middle, Text(record.message)], subject.anchor(record))
+
+
+def _note(subject: Subject, group: list[Record], worst: Record) -> Paragraph:
+    same = all(record.message == worst.message for record in group)
+    said = worst.message if same else f"The worst of them is {worst.method}. {worst.message}"
+    methods = listed([record.method for record in group])
+    runs = [verdict_of(worst), Text(f": {methods}. {said}")]
+    return Paragraph(runs, [subject.anchor(record) for record in group])

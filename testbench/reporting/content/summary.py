@@ -4,10 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from testbench.reporting.content.drift import drift_verdict
-from testbench.reporting.content.exhibits import exhibit_anchor, finding_runs
+from testbench.reporting.content.exhibits import exhibit_anchor, finding_runs, finding_tone
 from testbench.reporting.content.order import observed
-from testbench.reporting.content.subject import Subject, grouped, marked, records_of, tone_of
+from testbench.reporting.content.subject import (
+    Subject,
+    grouped,
+    marked,
+    records_of,
+    tone_of,
+    verdict_of,
+    verdict_words,
+)
 from testbench.reporting.document import (
     Block,
     Heading,
@@ -44,14 +51,14 @@ class Check:
 def checks_of(subject: Subject) -> list[Check]:
     checks = []
     for x in records_of(subject.case):
-        mismatch = isinstance(x, Stability) and tone_of(x) == "fail"
-        verdict = "differs from theory" if mismatch else x.verdict
-        study, anchor = _STUDIES[type(x)], subject.anchor(x)
+        study, verdict, anchor = _STUDIES[type(x)], verdict_words(x), subject.anchor(x)
         checks.append(Check(subject, study, x.method, verdict, tone_of(x), x.message, anchor))
-    for anchor, x in _findings(subject):
-        if x.passed is not None:
-            verdict, tone = ("passed", "pass") if x.passed else ("failed", "fail")
-            checks.append(Check(subject, "other", x.title, verdict, tone, x.message, anchor))  # type: ignore[arg-type]
+    for anchor, found in _findings(subject):
+        if found.passed is not None:
+            verdict, tone = "passed" if found.passed else "failed", finding_tone(found)
+            checks.append(
+                Check(subject, "other", found.title, verdict, tone, found.message, anchor)
+            )
     return checks
 
 
@@ -85,7 +92,7 @@ def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
     if not checks:
         return paragraph(f"This report covers {count(len(subjects), 'case')} and makes no checks.")
     tones = [check.tone for check in checks]
-    passed, failed, undecided = map(tones.count, ("pass", "fail", "warn"))
+    passed, failed, undecided = tones.count("pass"), tones.count("fail"), tones.count("warn")
     lead = f"{passed:,} of {count(len(checks), 'check')} passed"
     lead += f"; {failed:,} failed" if failed else ""
     lead += f"; {undecided:,} could not be decided" if undecided else ""
@@ -109,7 +116,7 @@ def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
 
 def _overview(subjects: Sequence[Subject]) -> Table:
     targets = {s.case.cheapest.target for s in subjects if s.case.cheapest}
-    cheapest = f"Cheapest for {number(*targets)}" if len(targets) == 1 else "Cheapest"
+    cheapest = f"Cheapest for {number(min(targets))}" if len(targets) == 1 else "Cheapest"
     columns = ["Case", "Checks", "Method", "Step", "Order", "Stable up to", "Invariant", cheapest]
     caption = sentences(
         "Each case with its own method and step: the observed order, the largest stable step and "
@@ -138,7 +145,7 @@ def _overview_row(subject: Subject, with_target: bool) -> list[Text]:
         Text(subject.step(case.dt), case.dt) if case.dt and method == case.method else Text(""),
         order_verdict(subject, order) if order else Text(""),
         _limit(subject, limit) if limit else Text(""),
-        drift_verdict(drift, subject.anchor(drift)) if drift else Text(""),
+        verdict_of(drift, subject.anchor(drift)) if drift else Text(""),
         _cheapest(subject, with_target),
     ]
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from testbench.reporting.figures.plots import Picture, Plot, extent
+from testbench.reporting.figures.plots import Curve, Picture, Plot, extent
 from testbench.reporting.figures.scales import Scale
 
 PAGE = 493.0
@@ -14,7 +14,7 @@ FONT = 7.0
 LINE = 1.25 * FONT
 RIGHT = 9.0
 COLOUR_BAR = 34.0
-_HEIGHTS = {1: 150.0, 2: 112.0, 3: 100.0}
+_HEIGHTS = {1: 112.0, 2: 104.0, 3: 92.0}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def frames(panels: Sequence[Plot | Picture], columns: int) -> list[Frame]:
     height = _HEIGHTS.get(columns, 104.0) * (1.3 if plots[0].equal_axes and columns < 3 else 1)
     y_axes = {(plot.y_label, plot.log_y, plot.y_limits, plot.equal_axes) for plot in plots}
     shared = len(y_axes) == 1 and plots[0].y_limits is not None
-    page = PAGE if columns > 1 else 0.68 * PAGE
+    page = PAGE if columns > 1 else 0.6 * PAGE
 
     # The margin depends on the ticks, and with equal axes the ticks depend on the margin.
     left = 36.0
@@ -129,9 +129,19 @@ def _axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
     )
 
 
-def legend_places(panels: Sequence[Plot | Picture]) -> tuple[bool, list[bool]]:
-    """Whether one legend serves the whole figure, and if not, which panels have their own."""
-    keys = [[c.label for c in each.legend()] if isinstance(each, Plot) else [] for each in panels]
-    if all(labels == keys[0] for labels in keys):
-        return True, [False] * len(keys)
-    return False, [bool(labels) and labels not in keys[i + 1 :] for i, labels in enumerate(keys)]
+def legends(panels: Sequence[Plot | Picture]) -> tuple[list[Curve], list[list[Curve]]]:
+    """The legend of the whole figure, and that of each panel.
+
+    What every panel shows goes in the first. Of panels that show the same, the last has the legend.
+    """
+    keys = [
+        {c.label: c for c in each.legend()} if isinstance(each, Plot) else {} for each in panels
+    ]
+    common = [curve for label, curve in keys[0].items() if all(label in each for each in keys)]
+    own = [
+        [curve for label, curve in each.items() if not all(label in other for other in keys)]
+        if not any(each.keys() == later.keys() for later in keys[i + 1 :])
+        else []
+        for i, each in enumerate(keys)
+    ]
+    return common, own

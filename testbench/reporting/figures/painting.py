@@ -148,10 +148,10 @@ def _curve(axes: Axes, curve: Curve, index: int, x: Scale, y: Scale) -> None:
         # A few markers, staggered so that those of curves that coincide can all be seen.
         seen = np.flatnonzero((np.abs(across - 0.5) <= 0.5) & (np.abs(up - 0.5) <= 0.5))
         at = (np.arange(4) + (0.3 + 0.382 * index) % 1) / 4
-        line.set_markevery(list(seen[(at * len(seen)).astype(int)]) if len(seen) else [])
+        line.set_markevery(seen[(at * len(seen)).astype(int)].tolist() if len(seen) else [])
     if any(curve.hollow):
         hollow = np.array(curve.hollow)
-        line.set_markevery(list(np.flatnonzero(~hollow)))
+        line.set_markevery(np.flatnonzero(~hollow).tolist())
         open_points = line_of(curve, across[hollow], up[hollow])
         open_points.set(linestyle="none", markerfacecolor="white", gid=name)
         open_points.set_alpha(None if curve.style.marker in Line2D.filled_markers else 0.35)

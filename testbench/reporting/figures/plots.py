@@ -11,6 +11,8 @@ from testbench.reporting.style import Style
 from testbench.results.exhibits import Snapshot
 
 Limits = tuple[float, float]
+Look = Literal["line", "plain", "points", "joined", "faint"]
+"""A line with a few markers, or with none; only markers; both; or a line in the background."""
 MAX_POINTS = 600
 
 
@@ -21,8 +23,7 @@ class Curve:
     x: Floats
     y: Floats
     style: Style
-    look: Literal["line", "plain", "points", "joined", "faint"] = "line"
-    """A line with a few markers, or with none; only markers; both; or a line in the background."""
+    look: Look = "line"
     hollow: list[bool] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What to say of each point, beside its values."""

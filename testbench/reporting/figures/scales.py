@@ -60,7 +60,7 @@ class Scale:
         if last > first:
             stride = math.ceil((last - first + 1) / room)
             powers = [n for n in range(first, last + 1) if n % stride == 0 and abs(n) < 300]
-            return {10.0**n: power_of_ten(n) if n else "1" for n in powers}
+            return {10.0**n: str(10**n) if n in (0, 1) else power_of_ten(n) for n in powers}
         low, high = 10**self.low, 10**self.high
         for multiples in ((1, 2, 5), (1, 3)):
             values = [m * 10.0**n for n in (first - 1, first) for m in multiples]

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import re
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -22,22 +23,24 @@ from testbench.reporting.figures.scales import Scale
 from testbench.reporting.figures.svg import Drawing, DrawnPanel
 from testbench.reporting.formats.rendering import Rendered
 from testbench.reporting.formats.tables import as_csv
-from testbench.results.tables import inert
+from testbench.results.tables import CURVES, TABLES, inert
 
 FILM_PARTICLES = 250_000
 """An animation keeps at most this many particles over all its frames, which is 1.7 MB."""
-DOWNLOAD_BYTES = 4_000_000
-"""A stored table larger than this stays out of the page, which must be small enough to send."""
+_GLYPH = re.compile(r"(?s)<symbol .*?</symbol>")
 
 
 def to_page(rendered: Rendered, results: Path) -> str:
     """`results` is the folder of stored tables to offer for download."""
     archive = io.BytesIO()
-    tables = [x for x in sorted(results.glob("*.csv")) if x.stat().st_size <= DOWNLOAD_BYTES]
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
-        for path in tables:
-            zipped.write(path, path.name)
-    return _templates().get_template("page.html").render(vars(rendered), archive=archive.getvalue())
+        # The curves are large, and each figure offers its own.
+        for name in sorted(TABLES.keys() - {CURVES}):
+            zipped.write(results / name, name)
+    lines = [line for each in rendered.equations.values() for group in each for line in group.lines]
+    glyphs = dict.fromkeys(glyph for line in lines for glyph in _GLYPH.findall(line.svg))
+    page = _templates().get_template("page.html")
+    return page.render(vars(rendered), archive=archive.getvalue(), glyphs="".join(glyphs))
 
 
 def to_fragment(rendered: Rendered) -> str:
@@ -54,6 +57,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(uri=_uri, csv=as_csv, points=_points, film=_film)
+    environment.filters["without_glyphs"] = lambda svg: _GLYPH.sub("", svg)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

@@ -54,7 +54,7 @@ def run_typst(
     """Compile `body`, which sees `formulas` and `data`. Users' text travels only in `data`."""
     prelude = f"#let formulas = ({''.join(f'$display({each})$,' for each in formulas)})\n"
     prelude += "#let data = json(bytes(sys.inputs.data))\n"
-    return typst.compile(
+    return typst.compile(  # type: ignore[misc]
         (prelude + body).encode(),
         format=form,
         sys_inputs={"data": json.dumps(data)},
@@ -71,9 +71,7 @@ def set_equations(blocks: dict[int, list[Equation]], fonts: Fonts) -> dict[int, 
     pages = run_typst(_A_PAGE_EACH, sources, None, fonts, "svg") if sources else []
     drawn = dict(zip(sources, [pages] if isinstance(pages, bytes) else pages, strict=True))
     for group in every:
-        group.lines[:] = [
-            _fitted(line, drawn.get(line.source, b"").decode()) for line in group.lines
-        ]
+        group.lines[:] = [_fitted(x, drawn.get(x.source, b"").decode()) for x in group.lines]
     return groups
 
 

@@ -13,7 +13,8 @@
   paper: "a4",
   margin: (x: 51pt, top: 56pt, bottom: 54pt),
   header: context if here().page() > 1 {
-    let sections = query(heading.where(level: 1)).filter(it => it.location().page() <= here().page())
+    let begun(at) = at.page < here().page() or (at.page == here().page() and at.y < 300pt)
+    let sections = query(heading.where(level: 1)).filter(it => begun(it.location().position()))
     set text(size: 8pt, fill: grey)
     [#short(data.title) #h(1fr) #sections.last().body]
   },
@@ -28,6 +29,12 @@
 #show heading.where(level: 2): set block(above: 13pt, below: 7pt)
 // A long path or name may break anywhere, or it would run off the page.
 #show regex("[\x21-\x7e]{36,}"): it => it.text.clusters().map(box).join()
+
+// The font's own superscript digits are too small to read in a table.
+#let raised = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹".clusters().zip("−0123456789".clusters()).to-dict()
+#show regex("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+"): it => super(
+  typographic: false, size: 0.75em, baseline: -0.35em, it.text.clusters().map(each => raised.at(each)).join(),
+)
 
 #let target(anchor) = if anchor != "" [#metadata(none)#label(anchor)]
 #let drawn(svg, ..size) = image(bytes(svg), format: "svg", ..size)
@@ -51,11 +58,11 @@
   let loose = "prose" in it.alignments
   show table.cell.where(y: 0): strong
   table(
-    columns: if tiles { (auto,) + (calc.min(70pt, 410pt / (it.columns.len() - 1)),) * (it.columns.len() - 1) } else {
+    columns: if tiles { (auto,) + (calc.min(70pt, 420pt / (it.columns.len() - 1)),) * (it.columns.len() - 1) } else {
       it.alignments.map(kind => if kind == "prose" and it.columns.len() < 9 { 1fr } else { auto })
     },
     align: (x, y) => (if y == 0 { bottom } else { top }) + if tiles and x > 0 { center } else if it.alignments.at(x) == "number" { right } else { left },
-    inset: (x: if tiles { 1.5pt } else if loose { 3pt } else { 5pt }, y: 2.4pt),
+    inset: (x: if tiles { 2pt } else if loose { 3.5pt } else { 5pt }, y: 2.4pt),
     stroke: if tiles { 1pt + white } else { none },
     fill: (x, y) => if y == 0 { none } else if tiles {
       tints.at(rows.at(y - 1).cells.at(x).tone, default: none)
@@ -69,7 +76,7 @@
   )
 }
 
-#let tabulated(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 12 or "prose" in it.alignments, {
+#let tabulated(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 32 or "prose" in it.alignments, {
   block(sticky: true, below: 5pt, target(it.anchor) + caption("Table", it))
   set text(size: if it.matrix or it.columns.len() > 9 or "prose" in it.alignments { 7.8pt } else { 8.3pt }, number-width: "tabular")
   set par(leading: 0.4em)
@@ -100,14 +107,20 @@
 }
 
 #let pictured(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 2, {
-  set align(center)
   target(it.anchor)
-  for (i, row) in it.rows.enumerate() {
-    block(spacing: 3pt, breakable: false, sticky: i == it.rows.len() - 1, grid(columns: row.len(), align: top, ..row.map(panel)))
+  let colour-bar = if it.colour_bar != "" { drawn(it.colour_bar, width: 190pt) }
+  if it.rows.len() == 1 and it.rows.first().len() == 1 {
+    let beside = stack(spacing: 8pt, ..(legend(it.legend), colour-bar, caption("Figure", it)).filter(x => x != none))
+    grid(columns: (auto, 1fr), gutter: 6pt, align: horizon, panel(it.rows.first().first()), beside)
+  } else {
+    set align(center)
+    for (i, row) in it.rows.enumerate() {
+      block(spacing: 3pt, breakable: false, sticky: i == it.rows.len() - 1, grid(columns: row.len(), align: top, ..row.map(panel)))
+    }
+    if it.legend.len() > 0 { block(spacing: 4pt, sticky: true, legend(it.legend)) }
+    if colour-bar != none { block(spacing: 2pt, sticky: true, colour-bar) }
+    block(above: 7pt, width: 100%, caption("Figure", it))
   }
-  if it.legend.len() > 0 { block(spacing: 2pt, sticky: true, legend(it.legend)) }
-  if it.colour_bar != "" { block(spacing: 2pt, sticky: true, drawn(it.colour_bar, width: 220pt)) }
-  block(above: 6pt, width: 100%, caption("Figure", it))
 })
 
 #let formula(it) = {
@@ -132,11 +145,12 @@
   )).flatten(),
 ))
 
-#let contents = {
-  pagebreak(weak: true)
-  show outline.entry: set block(above: 0.55em)
-  outline(title: text(size: 14pt)[Contents], depth: 1)
-}
+#let contents = block(above: 18pt, breakable: false, {
+  show outline.entry: set block(above: 0.5em)
+  block(below: 8pt, text(size: 11pt, weight: "bold", fill: accent)[Contents])
+  set text(size: 9.5pt)
+  outline(title: none, depth: 1)
+})
 
 #block(below: 8pt, text(size: 21pt, weight: "bold", data.title))
 #text(fill: grey, data.subtitle)
@@ -149,5 +163,5 @@
   else if it.kind == "table" { tabulated(it) }
   else if it.kind == "figure" { pictured(it) }
   else if it.kind == "equations" { equations(it) }
-  else if data.blocks.len() > 25 { contents }
+  else { contents }
 }

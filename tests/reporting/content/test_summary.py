@@ -1,0 +1,74 @@
+"""Every sentence of page one follows from the results."""
+
+from dataclasses import replace
+
+import pytest
+
+from testbench.reporting.content.outline import compose
+from testbench.reporting.document import Paragraph, Table
+from testbench.results.exhibits import Finding
+from testbench.results.records import CaseResult, Results
+
+
+def plain(text):
+    return text.replace("\u00a0", " ")
+
+
+def sentences(results):
+    paragraphs = [x for x in compose(results).blocks if isinstance(x, Paragraph)]
+    return [plain("".join(run.text for run in each.runs)) for each in paragraphs]
+
+
+def table(results, anchor):
+    found = next(x for x in compose(results).blocks if isinstance(x, Table) and x.anchor == anchor)
+    return {row.cells[0].text: [plain(cell.text) for cell in row.cells[1:]] for row in found.rows}
+
+
+def with_spring(results, **changes):
+    return replace(results, cases=[replace(results.cases[0], **changes)])
+
+
+def test_the_table_of_findings(results):
+    assert table(results, "findings-by-case")["spring"] == [
+        "✗ 7/8", "verlet", "0.01 s", "✓ 2.00", "0.2 s", "bounded", "rk4 (30 µs)",
+    ]  # fmt: skip
+
+
+def test_methods_within_the_timing_spread_are_not_ranked(results):
+    cheapest = results.cases[0].cheapest
+    noisy = replace(cheapest, costs=[replace(cost, spread=5e-4) for cost in cheapest.costs])
+    assert (
+        "1 as fast" in table(with_spring(results, cheapest=noisy), "findings-by-case")["spring"][-1]
+    )
+
+
+def test_a_good_order_does_not_hide_a_failed_stability_check(results):
+    wrong = [replace(x, agrees=False) for x in results.cases[0].stability]
+    assert table(results, "matrix-1")["verlet"] == ["✓ 2.00"]
+    assert table(with_spring(results, stability=wrong), "matrix-1")["verlet"] == ["✗ stability"]
+
+
+def test_undecided_is_neither_passed_nor_failed(results):
+    unsure = [replace(x, verdict="unresolved") for x in results.cases[0].energy]
+    headline = sentences(with_spring(results, energy=unsure))[0]
+    assert headline.startswith("5 of 8 checks passed; 1 failed; 2 could not be decided.")
+
+
+@pytest.mark.parametrize(("dt", "warned"), [(0.19, False), (0.21, True)])
+def test_a_step_past_the_limit_is_pointed_out(results, dt, warned):
+    said = " ".join(sentences(with_spring(results, dt=dt)))
+    assert "euler at any step" in said
+    assert (f"verlet at its step of {dt} s" in said) == warned
+
+
+def test_every_failure_is_explained_however_many():
+    findings = [Finding(f"check {i}", f"Reason {i}.", False) for i in range(40)]
+    results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
+    explained = next(x for x in compose(results).blocks if isinstance(x, Table))
+    assert [row.cells[-1].text for row in explained.rows] == [x.message for x in findings]
+
+
+def test_a_report_of_findings_alone_opens_with_them():
+    findings = [Finding("Drag", "Monotone, order 2.", True)]
+    results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
+    assert sentences(results)[1] == "✓ Drag. Monotone, order 2."

@@ -1,0 +1,100 @@
+"""The report's controls, in a real browser."""
+
+import csv
+import zipfile
+
+import pytest
+
+
+@pytest.fixture
+def page(report, open_page):
+    return open_page(report / "report.html", reduced_motion="reduce")
+
+
+def by_id(page, anchor):
+    return page.locator(f'[id="{anchor}"]')
+
+
+def test_every_link_leads_somewhere_and_no_id_repeats(page):
+    ids = page.evaluate("[...document.querySelectorAll('[id]')].map(x => x.id)")
+    links = page.evaluate("[...document.links].map(x => x.hash.slice(1)).filter(Boolean)")
+    assert len(ids) == len(set(ids)) and links and set(links) <= set(ids)
+
+
+def test_the_matrix_leads_to_the_evidence(page):
+    page.locator(".matrix tr", has_text="mine").get_by_role("link").click()
+    assert "Order 1 was measured for mine." in page.inner_text(":target")
+
+
+def test_a_legend_toggles_its_own_curve_by_mouse_and_keyboard(page):
+    figure = by_id(page, "1-spring-error-dt")
+    euler, verlet = (figure.locator(f'[data-curve="{i}"]').first for i in (0, 1))
+    figure.get_by_role("button", name="verlet").click()
+    assert euler.is_visible() and not verlet.is_visible()
+    page.keyboard.press("Enter")
+    assert verlet.is_visible()
+
+
+def test_hovering_over_a_marker_gives_its_values(page):
+    figure = by_id(page, "1-spring-error-dt")
+    figure.scroll_into_view_if_needed()
+    # rk4's left-out run, which is drawn last.
+    box = figure.locator('[data-curve="2"] use').last.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    assert page.get_by_role("tooltip").inner_text().splitlines() == [
+        "rk4",
+        "step dt (s): 0.5",
+        "error: 0.0625",
+        "left out: before the asymptotic range",
+    ]
+    page.mouse.move(0, 0)
+    assert page.get_by_role("tooltip").count() == 0
+
+
+def test_tables_sort_by_value_with_blanks_last(page):
+    table = by_id(page, "2-tank-evidence-2")
+    for expected in (["10⁻⁵", "0.2", ""], ["0.2", "10⁻⁵", ""]):
+        table.get_by_role("button", name="height").click()
+        assert table.locator("td:nth-child(2)").all_inner_texts() == expected
+
+
+def test_the_data_can_be_downloaded(page, report):
+    def download(link):
+        with page.expect_download() as started:
+            link.click()
+        return started.value.path()
+
+    def rows(anchor):
+        path = download(by_id(page, anchor).get_by_role("link", name="CSV"))
+        return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+
+    with zipfile.ZipFile(download(page.get_by_text("Download the data"))) as archive:
+        assert archive.read("levels.csv") == (report / "results" / "levels.csv").read_bytes()
+    assert [row["height"] for row in rows("2-tank-evidence-2")] == ["1e-05", "0.2", ""]
+    verlet = [row for row in rows("1-spring-error-dt") if row["series"] == "verlet"]
+    assert [float(x["y"]) for x in verlet] == pytest.approx(
+        [4.0**-n for n in range(1, 6)], rel=1e-5
+    )
+
+
+def test_the_tank_plays_and_can_be_stepped(page):
+    film = page.locator(".film")
+
+    def picture():
+        return film.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+
+    first = picture()
+    film.get_by_role("slider").press("End")
+    assert film.locator("output").inner_text() == "t = 2" and picture() != first
+    film.get_by_role("button", name="Play").click()
+    page.wait_for_function("document.querySelector('.film output').textContent == 't = 1'")
+
+
+def test_on_a_phone_nothing_overflows_and_the_contents_fold(report, open_page):
+    page = open_page(report / "report.html", width=360, height=700)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    link = page.locator("nav a", has_text="A tank")
+    assert not link.is_visible()
+    page.get_by_text("Contents").click()
+    link.click()
+    assert not link.is_visible() and page.inner_text(":target").endswith("A tank")

@@ -1,0 +1,32 @@
+import pytest
+
+from testbench.reporting.wording import duration, listed, number
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (0.0, "0"),
+        (-0.0, "0"),
+        (0.282843, "0.283"),
+        (0.00099996, "0.001"),
+        (-3.2e-12, "−3.2×10⁻¹²"),
+        (1e-6, "10⁻⁶"),
+        (-1e-6, "−10⁻⁶"),
+        (20959.2, "20,959"),
+        (12345678, "12,345,678"),
+        (1e200, "10²⁰⁰"),
+        (None, ""),
+    ],
+)
+def test_numbers(value, text):
+    assert number(value) == text
+
+
+def test_a_parameter_keeps_its_digits():
+    assert [number(x, 15) for x in (9.80665, 100.0, 6.674e-11)] == ["9.80665", "100", "6.674×10⁻¹¹"]
+
+
+def test_times_and_lists():
+    assert duration(2.5e-3, 1e-4).split() == ["2.5", "±", "0.1", "ms"]
+    assert [listed(list(x)) for x in ("", "a", "ab", "abc")] == ["", "a", "a and b", "a, b and c"]
