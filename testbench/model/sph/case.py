@@ -52,6 +52,11 @@ class SphCase:
         return self.file.scheme
 
     @property
+    def target_scheme(self) -> str:
+        """The one that the targets and tolerances are for."""
+        return self.file.study.scheme or self.scheme
+
+    @property
     def parameters(self) -> dict[str, float]:
         return dict(self.file.parameters)
 

@@ -77,9 +77,9 @@ def check_references(file: CaseFile, formulas: Formulas, recorded: list[str]) ->
             formulas.read(text, [*("xy" if name in FIELDS else ""), "t", *formulas.states])
     if ("u" in file.exact) != ("v" in file.exact):
         raise InputError("exact: has only one of u and v. Give both, even if one is 0.")
-    errors = {error_name(name) for name in file.exact}
+    errors = dict.fromkeys(map(error_name, file.exact))
     for name in file.targets:
-        _require_known(f"targets.{name}", name, ["order", *sorted(errors), *recorded])
+        _require_known(f"targets.{name}", name, ["order", "budget_error", *errors, *recorded])
     for name in file.study.averages:
         _require_known("study.averages", name, recorded)
 

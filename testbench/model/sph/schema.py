@@ -91,6 +91,7 @@ class StudyTable(Section):
     until: Formula | None = None
     order: Positive | None = None
     averages: list[str] = Field(default=[])
+    scheme: SchemeName | None = None
 
 
 class CaseFile(Section):

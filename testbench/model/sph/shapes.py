@@ -59,7 +59,7 @@ class Rectangle:
         return np.linspace(corners, np.roll(corners, -1), OUTLINE_POINTS // 4, False).T.ravel()
 
     def fill(self, spacing: float) -> tuple[Complexes, Floats]:
-        """The centres and areas of its cells, stretched a little if `spacing` does not divide it."""
+        """The centres and areas of its cells, stretched if `spacing` does not divide it."""
         columns, rows = (max(1, round(side / spacing)) for side in (self.width, self.height))
         x = self.x[0] + (np.arange(columns) + 0.5) * (self.width / columns)
         y = self.y[0] + (np.arange(rows) + 0.5) * (self.height / rows)

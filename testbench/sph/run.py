@@ -1,0 +1,73 @@
+"""What an SPH run gives back."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from testbench.base.arrays import Floats, Ints
+from testbench.results.records import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Diverged(ArithmeticError):
+    """The run has blown up. It is reported as a status, so users never see this."""
+
+
+@dataclass(frozen=True, repr=False)
+class Frame:
+    """The particles at one instant, in the order in which they were made."""
+
+    t: float
+    ids: Ints
+    x: Floats
+    y: Floats
+    u: Floats
+    v: Floats
+    p: Floats
+    density: Floats
+    mass: Floats
+    solid_x: Floats
+    solid_y: Floats
+
+
+@dataclass(frozen=True, repr=False)
+class SphRun:
+    case: str
+    scheme: str
+    spacing: float
+    dt: float
+    status: Status
+    message: str
+    t: Floats
+    quantities: dict[str, Floats]
+    """Each at the times `t`. Energies, masses and torques are for a unit of depth."""
+    errors: dict[str, float]
+    """Against each reference, at the end."""
+    error: float | None
+    """The first of them: in the velocity if there is an exact one."""
+    impulse: Floats
+    """The torque's integral over time. Unlike samples of the torque, it misses no pressure wave."""
+    steps: int
+    evaluations: int
+    pairs: int
+    """Entries of the neighbour list, summed over the evaluations."""
+    seconds: float
+    """Stepping only: no compiling, setting up or recording."""
+    particles: int
+    """Of fluid, at the start."""
+    lost: int
+    last: Frame
+    frames: list[Frame] = field(default_factory=list)
+
+    @property
+    def final(self) -> dict[str, float]:
+        return {name: float(values[-1]) for name, values in self.quantities.items()} | self.errors
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd  # slow to import
+
+        return pd.DataFrame({"t": self.t, **self.quantities})
+
+    def __repr__(self) -> str:
+        return f"<{self.case} by {self.scheme}, {self.particles} particles: {self.message}>"
