@@ -21,7 +21,7 @@ from testbench.reporting.document import (
     without_blank_columns,
 )
 from testbench.reporting.figures.layout import columns_for
-from testbench.reporting.figures.plots import Curve, Guide, Limits, Plot, extent, floats
+from testbench.reporting.figures.plots import Curve, Limits, Plot, extent, floats
 from testbench.reporting.style import REFERENCE
 from testbench.reporting.wording import duration, listed, sentences, with_unit
 from testbench.results.records import Convergence, Level
@@ -145,14 +145,18 @@ def _error_figure(subject: Subject, studies: list[Convergence], refined: str) ->
             for x in group
         ]
         plot = Plot(_label(subject, refined), "error", curves, title, log_x=True, log_y=True)
-        plots.append(replace(plot, guides=_guides(group)))
-    if limits:
-        lowest = min([limits[0], *(guide.y_start for plot in plots for guide in plot.guides)])
-        plots = [replace(plot, y_limits=(lowest, limits[1])) for plot in plots]
+        slopes = sorted(
+            {x.expected_order for x in group if x.expected_order and x.verdict != "exact"}
+        )
+        plots.append(
+            replace(plot, x_limits=_steps_in_view(shown, limits), y_limits=limits, slopes=slopes)
+        )
     reasons = [level.reason.partition(":")[0] for x in shown for level in x.levels if level.reason]
     caption = sentences(
         f"Error against {_REFINED[refined]}.",
-        "Black lines show the expected slopes." if any(plot.guides for plot in plots) else "",
+        "The fan of black lines shows the expected slopes."
+        if any(plot.slopes for plot in plots)
+        else "",
         f"Open markers were left out of the fit ({'; '.join(list(dict.fromkeys(reasons))[:5])})."
         if reasons
         else "",
@@ -163,26 +167,14 @@ def _error_figure(subject: Subject, studies: list[Convergence], refined: str) ->
         yield Figure(f"{subject.slug}-error-{refined}", caption, plots, columns_for(len(plots)))
 
 
+def _steps_in_view(studies: list[Convergence], errors: Limits | None) -> Limits | None:
+    top = errors[1] if errors else math.inf
+    steps = [x.h for study in studies for x in study.levels if x.error and x.error <= top]
+    return extent([floats(steps)], log=True)
+
+
 def _unseen(methods: list[str]) -> str:
     return f"No run of {listed(methods)} has a finite error." if methods else ""
-
-
-def _guides(studies: list[Convergence]) -> list[Guide]:
-    """For each expected order, a short line below the fine end of the most accurate method."""
-    best: dict[float, tuple[float, Guide]] = {}
-    for study in studies:
-        slope = study.expected_order
-        fitted = sorted((x.h, x.error) for x in study.levels if x.used and x.error and x.h > 0)
-        if not slope or slope < 0 or len(fitted) < 2:
-            continue
-        start, end = fitted[0][0], min(fitted[-1][0], 8 * fitted[0][0])
-        under = min(error * (start / h) ** slope for h, error in fitted if h <= end)
-        constant = math.log(under) - slope * math.log(start)
-        if slope not in best or constant < best[slope][0]:
-            spread = fitted[-1][1] / fitted[0][1]
-            gap = min(max(spread**0.15, 1.3), 3 + slope**2)
-            best[slope] = constant, Guide(slope, start, end, under / gap)
-    return [guide for _, guide in best.values()]
 
 
 def _tolerance_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figure]:

@@ -15,7 +15,8 @@ PANEL_LIMIT = 6
 FOLD = 4
 """This many rows that say the same are put as one sentence."""
 
-Record = TypeVar("Record", Convergence, Stability, Drift)
+Judged = Convergence | Stability | Drift
+Record = TypeVar("Record", bound=Judged)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Subject:
     def step(self, dt: float, digits: int = 3) -> str:
         return f"{number(dt, digits)}\u00a0{self.case.time_unit}".strip()
 
-    def anchor(self, record: Convergence | Stability | Drift) -> str:
+    def anchor(self, record: Judged) -> str:
         """Of the record's row."""
         records = records_of(self.case)
         return f"{self.slug}-verdict-{next(i for i, x in enumerate(records) if x is record)}"
@@ -64,7 +65,7 @@ def subjects(results: Results) -> list[Subject]:
     return found
 
 
-def records_of(case: CaseResult) -> list[Convergence | Stability | Drift]:
+def records_of(case: CaseResult) -> list[Judged]:
     return [*case.convergence, *case.stability, *case.energy]
 
 
@@ -83,7 +84,7 @@ def quantity(value: float | None, digits: int = 3) -> Text:
     return Text(number(value, digits), value)
 
 
-def tone_of(record: Convergence | Stability | Drift) -> Tone:
+def tone_of(record: Judged) -> Tone:
     return "pass" if record.passed else "warn" if record.verdict == "unresolved" else "fail"
 
 
@@ -93,7 +94,7 @@ def marked(text: str, tone: Tone, link: str = "", value: float | None = None) ->
     return Text(sign + text, value, tone, link)
 
 
-def verdict_of(record: Convergence | Stability | Drift, link: str = "") -> Text:
+def verdict_of(record: Judged, link: str = "") -> Text:
     """Instability and drift that were rightly found are no merit, so they get no tick."""
     if isinstance(record, Convergence) or not record.passed:
         return marked(verdict_words(record), tone_of(record), link)
@@ -101,7 +102,7 @@ def verdict_of(record: Convergence | Stability | Drift, link: str = "") -> Text:
     return Text(sign.replace(" ", "\u00a0") + verdict_words(record), link=link)
 
 
-def verdict_words(record: Convergence | Stability | Drift) -> str:
+def verdict_words(record: Judged) -> str:
     if isinstance(record, Stability) and tone_of(record) == "fail":
         return "differs from theory"
     return {"never": "never stable", "always": "always stable"}.get(record.verdict, record.verdict)

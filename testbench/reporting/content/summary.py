@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from testbench.reporting.content.exhibits import exhibit_anchor, finding_runs, finding_tone
 from testbench.reporting.content.order import observed
 from testbench.reporting.content.subject import (
+    Record,
     Subject,
     grouped,
     marked,
@@ -33,7 +33,6 @@ from testbench.results.records import Convergence, Drift, Stability
 LISTED = 6
 """Page one explains this many failures, and leaves the rest to a table."""
 _STUDIES = {Convergence: "order", Stability: "stability", Drift: "drift"}
-Record = TypeVar("Record", Convergence, Stability, Drift)
 
 
 @dataclass(frozen=True)

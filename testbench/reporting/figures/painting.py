@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from testbench.reporting.figures.guides import LABEL_GAP, fan
 from testbench.reporting.figures.layout import FONT, Frame
-from testbench.reporting.figures.plots import Curve, Guide, Picture, Plot, floats
+from testbench.reporting.figures.plots import Curve, Picture, Plot, floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.style import INK
 
@@ -130,8 +131,8 @@ def _plot(axes: Axes, plot: Plot, frame: Frame) -> None:
     rules: list[Any] = [] if plot.x_rule is None else [((x.place(plot.x_rule),) * 2, (0, 1))]
     rules += [] if plot.y_rule is None else [((0, 1), (y.place(plot.y_rule),) * 2)]
     _strokes(axes, rules, color=GREY, linewidth=0.7, linestyle=(0, (1, 2)), zorder=1.5)
-    for guide in plot.guides:
-        _guide(axes, guide, frame)
+    if plot.slopes:
+        _slope_guides(axes, plot, frame)
     for index, curve in enumerate(plot.curves):
         _curve(axes, curve, index, x, y)
     if not any(np.isfinite(x.place(c.x) + y.place(c.y)).any() for c in plot.curves):
@@ -167,14 +168,18 @@ def _curve(axes: Axes, curve: Curve, index: int, x: Scale, y: Scale) -> None:
         _strokes(axes, bars, color=curve.style.colour, linewidth=0.7, gid=name, zorder=1.8)
 
 
-def _guide(axes: Axes, guide: Guide, frame: Frame) -> None:
-    y_end = guide.y_start * (guide.end / guide.start) ** guide.slope
-    across = frame.x.scale.place(floats([guide.start, guide.end]))
-    up = frame.y.scale.place(floats([guide.y_start, y_end]))
-    _strokes(axes, [(across, up)], color=INK, linewidth=0.6, zorder=3)
-    where = across.mean() + 2 / frame.width, up.mean() - 1 / frame.height
-    if 0.06 < where[1] < 1:
-        axes.text(*where, f"{guide.slope:g}", ha="left", va="top", size=FONT - 0.5, zorder=3)
+def _slope_guides(axes: Axes, plot: Plot, frame: Frame) -> None:
+    tips, origin = fan(plot, frame)
+    size = np.array([frame.width, frame.height])
+    _strokes(
+        axes,
+        [np.array([origin, origin + tip]).T / size[:, None] for tip in tips],
+        color=INK,
+        zorder=3,
+    )
+    for slope, tip in zip(plot.slopes, tips, strict=True):
+        x, y = (origin + tip * (1 + LABEL_GAP / np.hypot(*tip))) / size
+        axes.text(x, y - 2 / frame.height, f"{slope:g}", ha="center", size=FONT - 1, zorder=3)
 
 
 def _particles(axes: Axes, picture: Picture, frame: Frame) -> None:

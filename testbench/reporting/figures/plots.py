@@ -32,16 +32,6 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Guide:
-    """A line of a given slope on logarithmic axes, from x = `start` to `end`."""
-
-    slope: float
-    start: float
-    end: float
-    y_start: float
-
-
-@dataclass(frozen=True)
 class Plot:
     x_label: str
     y_label: str
@@ -52,7 +42,8 @@ class Plot:
     equal_axes: bool = False
     x_limits: Limits | None = None
     y_limits: Limits | None = None
-    guides: list[Guide] = field(default_factory=list)
+    slopes: list[float] = field(default_factory=list)
+    """To show as guides, on logarithmic axes."""
     x_rule: float | None = None
     """Where a dotted line marks a value of note."""
     y_rule: float | None = None

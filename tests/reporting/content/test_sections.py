@@ -28,7 +28,7 @@ def test_a_method_keeps_its_style_in_every_figure(results):
 def test_left_out_points_are_open_and_guides_have_the_expected_slopes(results):
     (plot,) = block(results, "error-dt").panels
     assert plot.curves[0].hollow == [True, False, False, False, False]
-    assert sorted(guide.slope for guide in plot.guides) == [1, 2, 3, 4]
+    assert plot.slopes == [1, 2, 3, 4]
 
 
 def test_the_table_of_runs_gives_the_slope_between_neighbours(results):
