@@ -10,8 +10,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from testbench.base.errors import InputError
-from testbench.expressions.graph import Expr, nodes
-from testbench.expressions.parser import NAME, parse
+from testbench.expressions.graph import Expr, apply, nodes
+from testbench.expressions.parser import NAME, _Parser
 from testbench.results.records import Equation
 
 MAX_LENGTH = 2000
@@ -24,6 +24,13 @@ GREEK = {
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
 }
 GREEK |= {name.title(): letter.upper() for name, letter in GREEK.items()}
+
+
+class _KeepingSums(_Parser):
+    """Leaves a series as it was typed, where the solver's parser writes it out term by term."""
+
+    def series(self, args: list[Expr]) -> Expr:
+        return apply("sum", *args) if len(args) == 4 else super().series(args)
 
 
 class _Printed(NamedTuple):
@@ -71,7 +78,7 @@ def _word(text: str) -> str:
 
 def _formula(text: str, states: Collection[str]) -> str | None:
     try:
-        root = parse(text, states)
+        root = _KeepingSums(text, states).whole()
     except InputError:
         return None
     printed: dict[Expr, _Printed] = {}
@@ -111,6 +118,9 @@ def _node(node: Expr, args: list[_Printed]) -> _Printed:
         chained = node.args[2].op == "where"
         rest = b.source[len("cases(") : -1] if chained else f'{b.source} quad & "otherwise"'
         return _Printed(f"cases({first}, {rest})", _LOGIC)
+    if op == "sum":
+        limits = f"b: {args[1].source} = {args[2].source}, t: {b.source}"
+        return _Printed(f"attach(sum, {limits}) {_factor(a)}", _SUM)
     if op in _BRACKETS:
         return _Printed(_BRACKETS[op].format(a.source), _POWER if op.endswith("rt") else _ATOM)
     return _Printed(f'op("{op}") ({" comma ".join(arg.source for arg in args)})', _ATOM)

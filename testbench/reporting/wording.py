@@ -18,7 +18,7 @@ def number(value: float | None, digits: int = 3) -> str:
     mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
     if isinstance(value, int) or (10**digits <= abs(value) < 1e6):
         text = f"{value:,.0f}"
-    elif -3 <= int(exponent) < max(digits, 6):
+    elif -4 <= int(exponent) < max(digits, 6):
         text = f"{float(f'{mantissa}e{exponent}') + 0.0:.{max(digits, 6)}g}"
     else:
         mantissa = mantissa.rstrip("0").rstrip(".")

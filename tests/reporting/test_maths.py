@@ -32,6 +32,7 @@ def right_side(formula):
         ("(a/b)^c", "attach((frac(a, b)), tr: c)"),
         ("(a < b)*c", "(a < b) thin c"),
         ("2.5e-7", "2.5 times attach(10, tr: -7)"),
+        ("sum(a/n, n, 1, 40)*b", "(attach(sum, b: n = 1, t: 40) frac(a, n)) thin b"),
         ("x(t0)", "x (t_0)"),
         ("1 if a < 0 else 2", 'cases(1 quad & "if " a < 0, 2 quad & "otherwise")'),
     ],

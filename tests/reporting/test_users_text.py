@@ -47,7 +47,7 @@ def test_in_the_browser(marked_up, open_page):
     assert page.title() == page.inner_text("h1") == NAMES[0]
     assert (
         page.locator(
-            "#\\31 -script-img-src-x-onerror-alert-1-error-dt .legend button"
+            "#\\31 -script-img-src-x-onerror-alert-1-error .legend button"
         ).all_inner_texts()
         == NAMES
     )
@@ -60,7 +60,7 @@ def test_in_the_pdf(marked_up, pdf_pages):
 
 
 def test_in_exported_figures(marked_up):
-    svg = ElementTree.parse(next(marked_up.glob("export/*-error-dt.svg")))
+    svg = ElementTree.parse(next(marked_up.glob("export/*-error.svg")))
     assert set(NAMES) <= {each.text for each in svg.iterfind(".//{*}text")}
     assert {path.parent.name for path in marked_up.rglob("*.svg")} == {"export"}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from testbench.reporting.content.order import error_limits
+from testbench.reporting.content.order import error_limits, worth_drawing
 from testbench.reporting.content.subject import Subject, quantity
 from testbench.reporting.document import Block, Figure, Heading, Row, Table, Text, paragraph
 from testbench.reporting.figures.layout import columns_for
@@ -75,8 +75,7 @@ def _work_precision(subject: Subject) -> Iterator[Figure]:
     studies = [study for study in subject.case.convergence if _runs(study)]
     # A particle method's error in time is against a finer step only, so it is not the whole error.
     studies = [study for study in studies if study.refined == "spacing"] or studies
-    shown = [study for study in studies if study.verdict != "exact"]
-    shown = shown or sorted(studies, key=lambda study: study.method != subject.case.method)[:1]
+    shown = worth_drawing(subject, studies)
     groups = subject.panels(shown)
     target = subject.case.cheapest.target if subject.case.cheapest else None
     y_limits = error_limits([_runs(study) for study in shown])

@@ -67,7 +67,7 @@ def _examples(subject: Subject, drifts: list[Drift]) -> list[Drift]:
     """The case's own method, and the first of each other verdict."""
     if len(drifts) <= EXAMPLES:
         return drifts
-    ranked = sorted(drifts, key=lambda drift: drift.method != subject.case.method)
+    ranked = subject.own_first(drifts)
     return [group[0] for group in grouped(ranked, lambda drift: drift.verdict).values()][:EXAMPLES]
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from testbench.reporting.content.subject import Subject, marked
 from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text, Tone
+from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Limits, Picture, Plot, extent, floats, thinned
 from testbench.reporting.style import INK, REFERENCE, Style, nth_style
 from testbench.reporting.wording import number, sentences
 from testbench.results import exhibits
 from testbench.results.exhibits import Animation, Chart, Exhibit, Finding, Panel, Series, Snapshot
 
-STILLS = 6
+STILLS = 4
 RUNAWAY = 1e3
 """A curve that ends this many times larger than it began, and than the others, has blown up."""
 
@@ -146,7 +147,7 @@ def _particles(exhibit: exhibits.Particles | Animation, anchor: str) -> Iterator
     if animation:
         shots = [shots[i] for i in np.unique(np.linspace(0, len(shots) - 1, STILLS).astype(int))]
     pictures = [Picture(shot, exhibit.quantity, x, y, (float(low), float(high))) for shot in shots]
-    yield Figure(anchor, exhibit.caption, pictures, _columns(len(pictures)), animation)
+    yield Figure(anchor, exhibit.caption, pictures, columns_for(len(pictures)), animation)
 
 
 def _bounds(shots: list[Snapshot], fluid: list[list[float]], solid: list[list[float]]) -> Limits:

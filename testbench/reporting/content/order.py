@@ -37,8 +37,7 @@ def order_section(subject: Subject) -> Iterator[Block]:
         return
     yield Heading("Error and order", f"{subject.slug}-order")
     yield from _verdicts(subject, studies)
-    for refined, group in grouped(studies, lambda study: study.refined).items():
-        yield from _error_figure(subject, group, refined)
+    yield from _error_figure(subject, studies)
     few = len({study.method for study in studies}) <= LADDERS
     for i, study in enumerate(studies):
         if study.levels and (few or study.method == subject.case.method):
@@ -132,49 +131,48 @@ def _curve(subject: Subject, method: str, levels: Sequence[Level], hollow: list[
     return Curve(method, h, error, subject.styles[method], "joined", hollow, notes)
 
 
-def _error_figure(subject: Subject, studies: list[Convergence], refined: str) -> Iterator[Figure]:
-    drawable = [study for study in studies if any(_errors(study))]
-    shown = [study for study in drawable if study.verdict != "exact"]
-    # With nothing but exact methods, one of them shows what round-off looks like.
-    shown = shown or sorted(drawable, key=lambda study: study.method != subject.case.method)[:1]
-    limits = error_limits([study.levels for study in shown])
-    plots = []
-    for title, group in subject.panels(shown):
+def worth_drawing(subject: Subject, studies: list[Convergence]) -> list[Convergence]:
+    """Those that are not exact; or if all are, one, to show what round-off looks like."""
+    inexact = [study for study in studies if study.verdict != "exact"]
+    return inexact or subject.own_first(studies)[:1]
+
+
+def _error_plots(subject: Subject, studies: list[Convergence], refined: str) -> Iterator[Plot]:
+    errors = error_limits([study.levels for study in studies])
+    steps = _steps_in_view(studies, errors)
+    for title, group in subject.panels(studies):
         curves = [
             _curve(subject, x.method, x.levels, [not level.used for level in x.levels])
             for x in group
         ]
+        slopes = {x.expected_order for x in group if x.expected_order and x.verdict != "exact"}
         plot = Plot(_label(subject, refined), "error", curves, title, log_x=True, log_y=True)
-        slopes = sorted(
-            {x.expected_order for x in group if x.expected_order and x.verdict != "exact"}
-        )
-        plots.append(
-            replace(plot, x_limits=_steps_in_view(shown, limits), y_limits=limits, slopes=slopes)
-        )
+        yield replace(plot, x_limits=steps, y_limits=errors, slopes=sorted(slopes))
+
+
+def _error_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figure]:
+    drawable = [study for study in studies if any(_errors(study))]
+    shown = worth_drawing(subject, drawable)
+    ladders = grouped(shown, lambda study: study.refined)
+    plots = [plot for refined, xs in ladders.items() for plot in _error_plots(subject, xs, refined)]
     reasons = [level.reason.partition(":")[0] for x in shown for level in x.levels if level.reason]
+    left_out = "; ".join(list(dict.fromkeys(reasons))[:5])
+    lost = [study.method for study in studies if not _errors(study)]
     caption = sentences(
-        f"Error against {_REFINED[refined]}.",
-        "The fan of black lines shows the expected slopes."
-        if any(plot.slopes for plot in plots)
-        else "",
-        f"Open markers were left out of the fit ({'; '.join(list(dict.fromkeys(reasons))[:5])})."
-        if reasons
-        else "",
-        "Exact methods are not drawn." if len(shown) < len(drawable) else "",
-        _unseen([x.method for x in studies if not _errors(x)]),
+        f"Error against {listed([_REFINED[refined] for refined in ladders])}.",
+        "Thin black lines have the expected slopes." if any(plot.slopes for plot in plots) else "",
+        f"Open markers were left out of the fit ({left_out})." if left_out else "",
+        "Exact methods are not drawn." if len(shown) < len(studies) - len(lost) else "",
+        f"No run of {listed(lost)} has a finite error." if lost else "",
     )
     if plots:
-        yield Figure(f"{subject.slug}-error-{refined}", caption, plots, columns_for(len(plots)))
+        yield Figure(f"{subject.slug}-error", caption, plots, columns_for(len(plots)))
 
 
 def _steps_in_view(studies: list[Convergence], errors: Limits | None) -> Limits | None:
     top = errors[1] if errors else math.inf
     steps = [x.h for study in studies for x in study.levels if x.error and x.error <= top]
     return extent([floats(steps)], log=True)
-
-
-def _unseen(methods: list[str]) -> str:
-    return f"No run of {listed(methods)} has a finite error." if methods else ""
 
 
 def _tolerance_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figure]:

@@ -49,8 +49,9 @@ def _growth_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
         if not studies:
             return
         # One flat line makes the point for all.
-        studies = sorted(studies, key=lambda study: study.method != subject.case.method)[:1]
-    limits = 10 ** float(np.clip(low, -0.5, -0.05)), 10 ** float(np.clip(high, 0.05, 0.7))
+        studies = subject.own_first(studies)[:1]
+    reach = min(max(-low, high, 1e-3), 0.7)
+    limits = 10 ** float(np.clip(low, -0.5, -reach / 5)), 10 ** float(np.clip(high, reach / 5, 0.7))
     plots = [
         Plot(
             subject.step_label,

@@ -39,6 +39,9 @@ class Subject:
         records = records_of(self.case)
         return f"{self.slug}-verdict-{next(i for i, x in enumerate(records) if x is record)}"
 
+    def own_first(self, records: Sequence[Record]) -> list[Record]:
+        return sorted(records, key=lambda record: record.method != self.case.method)
+
     def panels(self, records: Sequence[Record]) -> list[tuple[str, list[Record]]]:
         """Records in titled groups that are small enough to draw, each family kept together."""
         if len(records) <= PANEL_LIMIT:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from testbench.reporting.content.exhibits import exhibit_anchor, finding_runs, finding_tone
 from testbench.reporting.content.order import observed
 from testbench.reporting.content.subject import (
+    Judged,
     Record,
     Subject,
     grouped,
@@ -51,7 +52,9 @@ def checks_of(subject: Subject) -> list[Check]:
     checks = []
     for x in records_of(subject.case):
         study, verdict, anchor = _STUDIES[type(x)], verdict_words(x), subject.anchor(x)
-        checks.append(Check(subject, study, x.method, verdict, tone_of(x), x.message, anchor))
+        checks.append(
+            Check(subject, study, _named(subject, x), verdict, tone_of(x), x.message, anchor)
+        )
     for anchor, found in _findings(subject):
         if found.passed is not None:
             verdict, tone = "passed" if found.passed else "failed", finding_tone(found)
@@ -59,6 +62,15 @@ def checks_of(subject: Subject) -> list[Check]:
                 Check(subject, "other", found.title, verdict, tone, found.message, anchor)
             )
     return checks
+
+
+def _named(subject: Subject, record: Judged) -> str:
+    """Its method, and what sets it apart if the method has several records of its kind."""
+    if isinstance(record, Drift):
+        return f"{record.method} ({record.invariant})"
+    if isinstance(record, Convergence) and len({x.refined for x in subject.case.convergence}) > 1:
+        return f"{record.method} (refining {record.refined})"
+    return record.method
 
 
 def _findings(subject: Subject) -> Iterator[tuple[str, Finding]]:

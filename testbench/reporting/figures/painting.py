@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from testbench.reporting.figures.guides import LABEL_GAP, fan
-from testbench.reporting.figures.layout import FONT, Frame
+from testbench.reporting.figures.layout import FONT, RIGHT, Frame, text_width
 from testbench.reporting.figures.plots import Curve, Picture, Plot, floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.style import INK
@@ -20,7 +20,7 @@ from testbench.reporting.style import INK
 COLOUR_MAP = "viridis"
 SOLID = "#9a9a9a"
 GREY = "#666666"
-DPI = 220
+DPI = 330
 """Of particles, which are too many to draw as vectors."""
 
 
@@ -63,7 +63,10 @@ def paint(
     marks += [((0, -2.5 * dx), (at, at)) for at in up] if y_axis else []
     _strokes(axes, marks, color=GREY, clip_on=False)
     for at, label in zip(across, x.ticks.values(), strict=True):
-        axes.text(at, -10.5 * dy, label, ha="center", va="baseline")
+        # A label at either end is nudged inwards, or the next panel would cut it.
+        half = text_width(label) / 2
+        inside = min(max(at, (half - 1) * dx), 1 + (RIGHT - 2 - half) * dx)
+        axes.text(inside, -10.5 * dy, label, ha="center", va="baseline")
     axes.text(0.5, -14.5 * dy, x.label, ha="center", va="top")
     axes.text(0, 1 + 4 * dy, frame.title, ha="left", va="baseline", weight="bold")
     if y_axis:

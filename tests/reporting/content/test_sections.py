@@ -26,7 +26,7 @@ def test_a_method_keeps_its_style_in_every_figure(results):
 
 
 def test_left_out_points_are_open_and_guides_have_the_expected_slopes(results):
-    (plot,) = block(results, "error-dt").panels
+    (plot,) = block(results, "error").panels
     assert plot.curves[0].hollow == [True, False, False, False, False]
     assert plot.slopes == [1, 2, 3, 4]
 
@@ -40,7 +40,7 @@ def test_the_table_of_runs_gives_the_slope_between_neighbours(results):
 def test_a_crowded_figure_is_split_by_family(make_convergence):
     families = {f"{family}{i}": family for i in range(4) for family in "abc"}
     studies = [make_convergence(method, 2) for method in families]
-    panels = block(of_case(families, convergence=studies), "error-dt").panels
+    panels = block(of_case(families, convergence=studies), "error").panels
     assert [plot.title for plot in panels] == ["a", "b", "c"]
     assert all({curve.label[0] for curve in plot.curves} == {plot.title} for plot in panels)
 
@@ -62,7 +62,7 @@ def test_eigenvalues_are_drawn_at_the_cases_step(results):
 def test_a_run_that_blew_up_does_not_flatten_the_errors(make_convergence):
     study = make_convergence("euler", 1)
     study = replace(study, levels=[replace(study.levels[0], error=1e200), *study.levels[1:]])
-    for name in ("error-dt", "work"):
+    for name in ("error", "work"):
         assert block(of_case(convergence=[study]), name).panels[0].y_limits[1] < 100
 
 

@@ -26,8 +26,8 @@ def test_a_table_in_each_form(report):
 
     finest = list(csv.DictReader(read("csv").splitlines()))[-1]
     assert float(finest["Error"]) == 2**-10
-    assert "| 0.03125 | 32 | 64 | 32\u00a0µs | 9.77×10⁻⁴ | 2.00 | fitted |" in read("md")
-    assert r"0.03125 & 32 & 64 & 32~$\mu$s & 9.77$\times$10$^{-4}$ & 2.00 & fitted \\" in read(
-        "tex"
-    )
+    assert "| 0.03125 | 32 | 64 | 32\u00a0µs | 0.000977 | 2.00 | fitted |" in read("md")
+    assert r"0.03125 & 32 & 64 & 32~$\mu$s & 0.000977 & 2.00 & fitted \\" in read("tex")
     assert read("tex").isascii()
+    heights = (report / "export" / "2-tank-evidence-2.tex").read_text(encoding="utf-8")
+    assert r"0.1 & 10$^{-5}$ \\" in heights

@@ -27,7 +27,7 @@ def test_the_matrix_leads_to_the_evidence(page):
 
 
 def test_a_legend_toggles_its_own_curve_by_mouse_and_keyboard(page):
-    figure = by_id(page, "1-spring-error-dt")
+    figure = by_id(page, "1-spring-error")
     euler, verlet = (figure.locator(f'[data-curve="{i}"]').first for i in (0, 1))
     figure.get_by_role("button", name="verlet").click()
     assert euler.is_visible() and not verlet.is_visible()
@@ -36,7 +36,7 @@ def test_a_legend_toggles_its_own_curve_by_mouse_and_keyboard(page):
 
 
 def test_hovering_over_a_marker_gives_its_values(page):
-    figure = by_id(page, "1-spring-error-dt")
+    figure = by_id(page, "1-spring-error")
     figure.scroll_into_view_if_needed()
     # rk4's left-out run, which is drawn last.
     box = figure.locator('[data-curve="2"] use').last.bounding_box()
@@ -71,7 +71,7 @@ def test_the_data_can_be_downloaded(page, report):
     with zipfile.ZipFile(download(page.get_by_text("Download the data"))) as archive:
         assert archive.read("levels.csv") == (report / "results" / "levels.csv").read_bytes()
     assert [row["height"] for row in rows("2-tank-evidence-2")] == ["1e-05", "0.2", ""]
-    verlet = [row for row in rows("1-spring-error-dt") if row["series"] == "verlet"]
+    verlet = [row for row in rows("1-spring-error") if row["series"] == "verlet"]
     assert [float(x["y"]) for x in verlet] == pytest.approx(
         [4.0**-n for n in range(1, 6)], rel=1e-5
     )
