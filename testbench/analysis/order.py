@@ -20,6 +20,8 @@ ROUND_OFF = 1e-10
 """A floor above this is too high to call the errors below it exact."""
 STALLED = 0.2
 """Slopes within this of zero mean that refining no longer helps."""
+FOLLOWS_TOLERANCE = 2 / 3
+"""Control of the error in each step gives p/(p + 1) or more, for a method of order p."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Sample:
     floor_reason: str = "at the round-off floor"
     unusable: str = ""
     """Why it can't be used whatever its error, such as a failed run."""
+
+    @property
+    def finite(self) -> bool:
+        return self.level.error is not None and math.isfinite(self.level.error)
+
+    @property
+    def at_floor(self) -> bool:
+        return self.finite and not self.unusable and (self.level.error or 0) <= self.floor
 
 
 @dataclass(frozen=True)
@@ -78,20 +88,42 @@ def judge_order(
     return OrderFit(verdict, message, levels, order, uncertainty)
 
 
-def _finite(sample: Sample) -> bool:
-    return sample.level.error is not None and math.isfinite(sample.level.error)
+def judge_tolerances(samples: Sequence[Sample]) -> OrderFit:
+    """Judge whether the error keeps in step with the tolerance, which is `level.h`.
 
+    Step control makes these errors scatter, so one line is fitted through all the usable ones.
+    """
+    samples = sorted(samples, key=lambda sample: -sample.level.h)
+    reasons = [_exclusion(sample) for sample in samples]
+    usable = [i for i, reason in enumerate(reasons) if not reason]
+    if len(usable) < MIN_POINTS or (reasons[-1] and not samples[-1].at_floor):
+        verdict, message = _without_a_range(samples, reasons, len(_finest_run(samples, reasons)))
+        return OrderFit(verdict, message, _marked(samples, reasons, [], "too few to fit"))
 
-def _at_floor(sample: Sample) -> bool:
-    return _finite(sample) and not sample.unusable and (sample.level.error or 0) <= sample.floor
+    x = np.log10([samples[i].level.h for i in usable])
+    y = np.log10([samples[i].level.error or math.nan for i in usable])
+    (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
+    uncertainty = 2 * math.sqrt(covariance[0, 0])
+    figure = f"The error goes as the tolerance to the power {slope:.2f} ± {uncertainty:.2f}"
+    if abs(np.polyfit(x[-4:], y[-4:], 1)[0]) < STALLED:
+        verdict, message = "stalled", "Tightening the tolerance no longer reduces the error."
+    elif uncertainty > max(0.5, slope / 2):
+        verdict, message = "erratic", f"{figure}: it does not follow the tolerance."
+    elif slope < FOLLOWS_TOLERANCE:
+        verdict, message = "lower", f"{figure}, well below the 1 that step control aims at."
+    else:
+        verdict, message = "confirmed", f"{figure}, so the step control works."
+    return OrderFit(
+        verdict, message, _marked(samples, reasons, usable, ""), float(slope), uncertainty
+    )
 
 
 def _exclusion(sample: Sample) -> str:
     if sample.unusable:
         return sample.unusable
-    if not _finite(sample):
+    if not sample.finite:
         return "the error is not finite"
-    if _at_floor(sample):
+    if sample.at_floor:
         return sample.floor_reason
     if (sample.level.error or 0) > TOO_COARSE:
         return "the error is as large as the solution"
@@ -101,7 +133,7 @@ def _exclusion(sample: Sample) -> str:
 def _finest_run(samples: Sequence[Sample], reasons: Sequence[str]) -> list[int]:
     """The last unbroken run of usable points, provided that only the floor comes after it."""
     end = len(samples)
-    while end and _at_floor(samples[end - 1]):
+    while end and samples[end - 1].at_floor:
         end -= 1
     start = end
     while start and not reasons[start - 1]:
@@ -173,16 +205,16 @@ def _without_a_range(
         return "unresolved", f"An order needs {MIN_POINTS} runs, and there are {len(samples)}."
     finest = samples[-1]
     errors = [sample.level.error or 0 for sample in samples]
-    if all(map(_at_floor, samples)):
+    if all(sample.at_floor for sample in samples):
         if max(errors) <= ROUND_OFF:
             return (
                 "exact",
                 f"Exact but for round-off (at most {max(errors):.0e}): no order to measure.",
             )
         return "unresolved", f"Every error is {finest.floor_reason}, so no order can be measured."
-    if not _finite(finest):
+    if not finest.finite:
         return "diverged", f"Even the finest run has no finite error: {reasons[-1]}."
-    if errors[-1] > TOO_COARSE and all(map(_finite, samples[-3:])):
+    if errors[-1] > TOO_COARSE and all(sample.finite for sample in samples[-3:]):
         if errors[-1] > 2 * errors[-2] > 4 * errors[-3]:
             return "diverged", f"The error grows as the run is refined, to {errors[-1]:.2g}."
         return "unresolved", f"Even in the finest run {reasons[-1]} ({errors[-1]:.2g})."
@@ -199,10 +231,11 @@ def _marked(
     return [
         replace(
             sample.level,
-            error=sample.level.error if _finite(sample) else None,
+            error=sample.level.error if sample.finite else None,
             used=i in used,
             reason="" if i in used else reasons[i] or otherwise,
-            trusted=not _at_floor(sample),
+            trusted=not sample.at_floor,
+            floor=sample.floor if math.isfinite(sample.floor) else None,
         )
         for i, sample in enumerate(samples)
     ]

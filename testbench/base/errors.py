@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see, and help in wording it."""
+"""The exceptions that users are meant to see, and help in wording them."""
 
 import difflib
 import math
@@ -8,6 +8,10 @@ from contextlib import contextmanager
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the mend; the command line exits with 2."""
+
+
+class WorkerLost(RuntimeError):
+    """A process died in the middle of a job; the command line exits with 1."""
 
 
 @contextmanager

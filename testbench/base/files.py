@@ -85,3 +85,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a place that can't be written to now, and not after a long run."""
+    folder = next(parent for parent in path.resolve().parents if os.path.lexists(parent))
+    if os.path.isdir(path) or not folder.is_dir() or not os.access(folder, os.W_OK):  # noqa: PTH112
+        raise InputError(
+            f"{path}: can't be written. Give a file in a folder that you may write to."
+        )

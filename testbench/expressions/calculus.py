@@ -1,4 +1,4 @@
-"""Derivatives of expressions, and the size of their terms."""
+"""Derivatives of expressions, the size of their terms, and their round-off."""
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -42,7 +42,7 @@ def _partial(node: Expr, index: int) -> Expr:
 
 
 def magnitude(root: Expr) -> Expr:
-    """What `root` would be if none of its terms cancelled: the scale of its round-off."""
+    """What `root` would be if none of its terms cancelled."""
     size: dict[Expr, Expr] = {}
     for node in nodes([root]):
         args = [size[arg] for arg in node.args]
@@ -53,3 +53,22 @@ def magnitude(root: Expr) -> Expr:
         else:
             size[node] = args[0] if node.op == "negate" else apply("abs", node)
     return size[root]
+
+
+def round_off(root: Expr) -> Expr:
+    """A first-order bound on the rounding error of `root`, in units of the machine epsilon."""
+    bound: dict[Expr, Expr] = {}
+    for node in nodes([root]):
+        if node.op == "number":
+            bound[node] = ZERO
+        elif node.op == "where":
+            bound[node] = apply("where", node.args[0], bound[node.args[1]], bound[node.args[2]])
+        else:
+            inherited = [
+                multiply(apply("abs", _partial(node, i)), bound[arg])
+                for i, arg in enumerate(node.args)
+                if OPERATIONS[node.op].partials[i] not in (None, "0")
+                and not (node.op == "^" and i == 1)
+            ]
+            bound[node] = reduce(add, inherited, apply("abs", node))
+    return bound[root]

@@ -1,5 +1,6 @@
 """Giving names their meaning: from a formula as typed to one in the case's own variables."""
 
+import copy
 import graphlib
 import math
 import re
@@ -43,6 +44,12 @@ class Scope:
         for name in _in_order_of_use(typed, section):
             with located(f"{section}.{name}"):
                 self.meanings[name] = self.resolve(typed[name])
+
+    def extended(self, variables: Collection[str]) -> "Scope":
+        """A copy that knows some more variables."""
+        wider = copy.copy(self)
+        wider.variables = self.variables | dict.fromkeys(variables)
+        return wider
 
     def read(self, text: str, allowed: Collection[str] | None = None) -> Expr:
         """Parse and resolve `text`, which in the end may depend only on the `allowed` variables."""

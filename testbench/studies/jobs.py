@@ -23,6 +23,11 @@ class Job:
     timed: bool = False
     """It reports run times, so nothing may run beside it."""
 
+    @property
+    def portable(self) -> bool:
+        """False if it runs a user's Python, which can't travel or be known to be unchanged."""
+        return all(getattr(argument, "portable", True) for argument in self.args)
+
 
 def merge(parts: Sequence[CaseResult]) -> CaseResult:
     """Lists and tables are joined in order; for any other field the first part to set it wins."""

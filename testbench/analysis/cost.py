@@ -1,0 +1,54 @@
+"""Which method is cheapest for a given error."""
+
+import math
+from collections.abc import Sequence
+
+from testbench.results.records import Cheapest, Convergence, Cost, Level
+
+DEFAULT_TARGET = 1e-6
+
+
+def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> Cheapest:
+    """Adaptive methods are taken as they are used, with tolerances."""
+    costs = [_cost(each.method, each.tolerances or each.levels, target) for each in ladders]
+    reached = sorted((cost for cost in costs if cost), key=lambda cost: cost.seconds)
+    if not reached:
+        return Cheapest(target, f"No method was seen to reach an error of {target:g}.", [])
+
+    best = reached[0]
+    tied = [c.method for c in reached[1:] if c.seconds - c.spread <= best.seconds + best.spread]
+    frugal = min(reached, key=lambda cost: cost.evaluations)
+    message = (
+        f"For an error of {target:g} the fastest method is {best.method}: "
+        f"{_duration(best.seconds)} and {best.evaluations:,.0f} evaluations"
+        f"{' at most' if best.bound else ''}."
+    )
+    if tied:
+        message += f" Within the spread of the timings it ties with {', '.join(tied)}."
+    if frugal.evaluations < best.evaluations:
+        message += f" {frugal.method} needs the fewest evaluations, {frugal.evaluations:,.0f}."
+    return Cheapest(target, message, reached)
+
+
+def _cost(method: str, levels: Sequence[Level], target: float) -> Cost | None:
+    """Where the error falls through the target for the last time, interpolated in logarithms."""
+    levels = sorted(levels, key=lambda level: -level.h)
+    good = len(levels)
+    while good and (error := levels[good - 1].error) is not None and error <= target:
+        good -= 1
+    if good == len(levels):
+        return None
+    fine, coarse = levels[good], levels[good - 1]
+    if not fine.seconds or (not fine.trusted and (fine.floor or 0) > target):
+        return None
+    if not (good and coarse.error and coarse.seconds and fine.error and fine.trusted):
+        return Cost(method, fine.evaluations, fine.seconds, fine.spread or 0, bound=True)
+    share = math.log(coarse.error / target) / math.log(coarse.error / fine.error)
+    seconds = coarse.seconds * (fine.seconds / coarse.seconds) ** share
+    evaluations = coarse.evaluations * (fine.evaluations / coarse.evaluations) ** share
+    return Cost(method, evaluations, seconds, (fine.spread or 0) * seconds / fine.seconds)
+
+
+def _duration(seconds: float) -> str:
+    unit, size = ("µs", 1e-6) if seconds < 1e-3 else ("ms", 1e-3) if seconds < 1 else ("s", 1)
+    return f"{seconds / size:.3g} {unit}"

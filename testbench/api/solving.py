@@ -1,0 +1,67 @@
+"""`tb.solve`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
+from testbench.base.progress import Progress, silent
+from testbench.model.ode.case import OdeCase
+from testbench.ode.integrate import integrate
+from testbench.ode.methods.catalogue import own_method
+from testbench.ode.run import Run
+from testbench.ode.settings import choose_stepping
+from testbench.sph.run import SphRun
+from testbench.studies.choice import MethodLike, resolve_method
+
+
+def solve(
+    case: CaseLike,
+    method: MethodLike | None = None,
+    *,
+    dt: float | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    until: float | None = None,
+    parameters: Mapping[str, float] | None = None,
+    max_steps: int | None = None,
+    scheme: str | None = None,
+    spacing: float | None = None,
+    smoothing: float | None = None,
+    kernel: str | None = None,
+    stepper: str | None = None,
+    threads: int | None = None,
+    vtk: str | os.PathLike[str] | None = None,
+    progress: Progress = silent,
+) -> Run | SphRun:
+    """Run a case once; by default with its own method and step.
+
+    `parameters` changes parameters or, by the name of a state, initial values. The arguments from
+    `scheme` to `vtk` are for SPH cases. A run that diverges or fails does not raise: it says so in
+    `status` and `message`, and keeps the solution so far.
+    """
+    case = as_case(case, parameters)
+    if isinstance(case, OdeCase):
+        refuse_others(case, scheme=scheme, spacing=spacing, smoothing=smoothing, kernel=kernel)
+        refuse_others(case, stepper=stepper, threads=threads, vtk=vtk)
+        case = case.ending_at(until)
+        chosen = own_method(case) if method is None else resolve_method(method)
+        stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
+        return Run(case, chosen.name, integrate(case, chosen, stepping, progress=progress))
+
+    from testbench.sph.solve import solve as solve_sph  # an ODE run need not wait for this import
+
+    refuse_others(case, rtol=rtol, atol=atol, max_steps=max_steps)
+    return solve_sph(
+        case,
+        scheme_of(method, scheme),
+        spacing=spacing,
+        smoothing=smoothing,
+        dt=dt,
+        until=until,
+        kernel=kernel,
+        stepper=stepper,
+        threads=threads,
+        vtk=None if vtk is None else Path(vtk),
+        progress=progress,
+    )

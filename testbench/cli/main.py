@@ -1,0 +1,58 @@
+"""The `testbench` command. Commands import what they need when run, so that help is instant."""
+
+import sys
+import warnings
+from typing import Any
+
+import click
+
+import testbench
+from testbench.base.errors import InputError, WorkerLost, suggest
+from testbench.cli.converge import converge
+from testbench.cli.energy import energy
+from testbench.cli.listing import listing
+from testbench.cli.report import report
+from testbench.cli.solve import solve
+from testbench.cli.stability import stability
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in self.commands and not args[0].startswith("-"):
+            ctx.fail(f"unknown command '{args[0]}'. {suggest(args[0], self.commands)}")
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda text, *_: click.echo(f"Warning: {text}", err=True)
+                return super().invoke(ctx)
+        except (InputError, WorkerLost) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT if isinstance(error, InputError) else 1)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(testbench.__version__, prog_name="testbench")
+def main() -> None:
+    """Is this numerical solution right, and what did it cost?
+
+    CASE is a built-in name (see `testbench list`) or the path of a case file. The exit status is 0
+    if every check holds, 1 if a check or a run failed, and 2 for bad input.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a narrow code page must not turn a ± into a crash
+            stream.reconfigure(errors="replace")
+
+
+for command in (report, listing, solve, converge, stability, energy):
+    main.add_command(command)

@@ -1,0 +1,75 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from testbench.cli import options
+from testbench.cli.output import print_json, progress_bar
+
+if TYPE_CHECKING:
+    from testbench.api.reports import Report
+
+
+@click.command()
+@click.argument("cases", nargs=-1, metavar="[CASE or RECIPE]...")
+@options.methods
+@click.option("--out", type=Path, metavar="DIR", help="Where to write it.  [default: reports/out]")
+@click.option(
+    "--from", "stored", type=Path, metavar="DIR", help="Draw an earlier report's results again."
+)
+@click.option(
+    "--full",
+    is_flag=True,
+    help="Add the long studies and SciPy's methods; with no CASE, every case.",
+)
+@click.option("--jobs", type=int, default=1, metavar="N", help="Use up to N cores.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--fresh", is_flag=True, help="Run again even what an earlier report finished.")
+@click.option(
+    "--export", is_flag=True, help="Also write each figure and table as files for papers."
+)
+@click.option("--strict", is_flag=True, help="Exit with 1 if any verdict fails.")
+@options.as_json
+def report(
+    cases: tuple[str, ...],
+    methods: tuple[str, ...],
+    out: Path | None,
+    stored: Path | None,
+    export: bool,
+    strict: bool,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Write an HTML and a PDF report; by default on the five core scenarios."""
+    if stored and (
+        cases or methods or settings["full"] or settings["scheduler"] or settings["fresh"]
+    ):
+        raise click.UsageError("--from runs nothing, so it takes no cases, methods or run options.")
+    with progress_bar() as progress:
+        from testbench.api import reports
+
+        if stored:
+            written = reports.redraw(stored, out, export, progress)
+        else:
+            out = out or Path(reports.DEFAULT_FOLDER)
+            written = reports.report(
+                *cases, method=methods, out=out, export=export, progress=progress, **settings
+            )
+    if as_json:
+        files = {name: str(getattr(written, name)) for name in ("html", "pdf", "results")}
+        print_json({**files, "passed": written.passed})
+    else:
+        show_report(written)
+    raise SystemExit(1 if strict and not written.passed else 0)
+
+
+def show_report(written: "Report") -> None:
+    found = [*written.convergence, *written.stability, *written.energy]
+    failed = [each for each in found if not each.passed]  # type: ignore[attr-defined]
+    if written.passed:
+        click.echo("Every check holds.")
+    else:
+        click.echo(
+            f"Some checks do not hold ({len(failed)} of {len(found)} verdicts); page one says why."
+        )
+    click.echo(f"Wrote {written.html}, {written.pdf} and {written.results}")

@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from testbench.cli import options
+from testbench.cli.options import NUMBER
+from testbench.cli.output import Cell, print_json, print_table, progress_bar
+
+SHOWN_EVENTS = 12
+
+
+@click.command()
+@options.case
+@click.option("--method", metavar="M", help="A method's name or a tableau's path.")
+@options.dt
+@click.option("--rtol", type=NUMBER, metavar="R", help="The relative tolerance.")
+@click.option("--atol", type=NUMBER, metavar="A", help="The absolute tolerance.")
+@options.until
+@options.parameters
+@click.option("--max-steps", type=NUMBER, metavar="N", help="The step budget.")
+@click.option("--csv", type=Path, metavar="FILE", help="Write the solution here.")
+@click.option("--scheme", metavar="S", help="SPH: classic, delta or corrected.")
+@options.spacing
+@click.option("--smoothing", type=NUMBER, metavar="H_OVER_DX", help="SPH: the smoothing length.")
+@click.option("--kernel", metavar="K", help="SPH: the kernel.")
+@click.option("--stepper", metavar="S", help="SPH: the time stepper.")
+@click.option("--threads", type=int, metavar="N", help="SPH: how many threads to use.")
+@click.option("--vtk", type=Path, metavar="DIR", help="SPH: write a time series for ParaView here.")
+@options.as_json
+def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
+    """Run a case once, by default with its own method and step."""
+    from testbench.api import solving
+    from testbench.base.files import check_replaceable
+    from testbench.results.records import COMPLETED
+    from testbench.studies.summary import summary, write_csv
+
+    if csv:
+        check_replaceable(csv)
+    with progress_bar() as progress:
+        run = solving.solve(case, **settings, progress=progress)
+        if csv:
+            write_csv(run, csv)
+        facts = summary(run)
+    if as_json:
+        print_json(facts)
+    else:
+        _show(facts)
+    raise SystemExit(0 if facts["status"] in COMPLETED else 1)
+
+
+def _show(facts: dict[str, Any]) -> None:
+    click.echo(f"{facts['status']}: {facts['message']}\n")
+    rows: list[tuple[str, Cell]] = [
+        (name, f"{value:.15g}") for name, value in facts["final"].items()
+    ]
+    events = facts["events"]
+    rows += [(f"event {each['name']}", f"t = {each['t']:.15g}") for each in events[:SHOWN_EVENTS]]
+    if len(events) > SHOWN_EVENTS:
+        rows.append(("", f"and {len(events) - SHOWN_EVENTS:,} more"))
+    counts = ("method", "particles", "lost", "steps", "rejected", "evaluations", "seconds", "error")
+    print_table(["", ""], [*rows, ("", ""), *((key, facts[key]) for key in counts if key in facts)])

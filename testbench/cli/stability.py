@@ -1,0 +1,34 @@
+import click
+
+from testbench.cli import options
+from testbench.cli.output import print_json, print_table, progress_bar
+
+
+@click.command()
+@options.case
+@options.methods
+@options.schemes
+@options.parameters
+@options.as_json
+def stability(
+    case: str,
+    methods: tuple[str, ...],
+    schemes: tuple[str, ...],
+    parameters: dict[str, float],
+    as_json: bool,
+) -> None:
+    """Find the largest stable dt, measured and predicted."""
+    from testbench.api import verdicts
+
+    with progress_bar() as progress:
+        found = verdicts.stability(
+            case, methods, scheme=schemes, parameters=parameters, progress=progress
+        )
+    if as_json:
+        print_json(found, leave_out=["growth", "boundary", "eigenvalues"])
+    else:
+        print_table(
+            ["method", "verdict", "measured dt", "predicted dt", "why"],
+            ((e.method, e.verdict, e.critical_dt, e.predicted_dt, e.message) for e in found),
+        )
+    raise SystemExit(0 if found.passed else 1)

@@ -1,0 +1,58 @@
+"""The keys of an ODE case file."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from testbench.base.toml import Formula, Number, Positive, Section
+
+MAX_STATES = 300
+MAX_EVENTS = 100
+MAX_BODIES = 20
+
+Formulas = dict[str, Formula]
+
+
+class EventSection(Section):
+    when: Formula
+    name: str = ""
+    direction: Literal["rising", "falling", "either"] = "either"
+    stop: bool = False
+    set: Formulas = Field(default_factory=dict)
+    rest: Formulas = Field(default_factory=dict)
+
+
+class BodySection(Section):
+    mass: Formula
+    position: Annotated[list[Formula], Field(min_length=1, max_length=3)]
+    velocity: list[Formula]
+
+
+class PublishedSection(Section):
+    credit: str
+    final: dict[str, Number]
+
+
+class OdeFile(Section):
+    title: str = ""
+    description: str = ""
+    credit: str = ""
+    span: list[Formula]
+    method: str | None = None
+    dt: Formula | None = None
+    rtol: Positive | None = None
+    atol: Positive | None = None
+    max_step: Formula | None = None
+    break_points: Annotated[list[Formula], Field(max_length=10_000)] = Field(default_factory=list)
+    pair_potential: Formula | None = None
+    parameters: Formulas = Field(default_factory=dict)
+    definitions: Formulas = Field(default_factory=dict)
+    bodies: dict[str, BodySection] = Field(default_factory=dict)
+    derivatives: Formulas = Field(default_factory=dict)
+    initial: Formulas = Field(default_factory=dict)
+    exact: Formulas = Field(default_factory=dict)
+    invariants: Formulas = Field(default_factory=dict)
+    events: list[EventSection] = Field(default_factory=list)
+    compare: dict[str, Annotated[list[Number], Field(max_length=12)]] = Field(default_factory=dict)
+    units: dict[str, str] = Field(default_factory=dict)
+    published: PublishedSection | None = None

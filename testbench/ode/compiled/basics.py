@@ -1,0 +1,100 @@
+"""Calling the equations, and small operations on vectors."""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from testbench.base.arrays import Floats
+from testbench.base.jit import compiled
+from testbench.ode.compiled.state import Work
+
+# Without numba's runtime there is no reference counting, which would cost more than a cheap step.
+entry = compiled(_nrt=False, no_cfunc_wrapper=True)
+"""For what Python calls."""
+inner = compiled(_nrt=False, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inline = compiled(
+    _nrt=False, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
+)
+"""For the hot path: passing a `Work` to a real call copies some sixty words."""
+
+
+@intrinsic
+def call(typing: Any, address: Any, t: Any, y: Any, p: Any, out: Any) -> Any:
+    """Call `void f(double t, double *y, double *p, double *out)` at `address`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        double = ir.DoubleType()
+        kind = ir.FunctionType(ir.VoidType(), [double, *[double.as_pointer()] * 3])
+        arrays = zip(signature.args[2:], args[2:], strict=True)
+        data = [context.make_array(type_)(context, builder, value).data for type_, value in arrays]
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1], *data])
+        return context.get_dummy_value()
+
+    return numba.void(address, t, y, p, out), generate
+
+
+@inline
+def inside(clock: Any, t: float) -> float:
+    """`t`, moved off a break point to the side that the step is on."""
+    return min(max(t, clock.earliest), clock.latest)
+
+
+@inline
+def slope(w: Work, t: float, y: Floats, out: Floats) -> None:
+    call(w.clock.rhs, inside(w.clock, t), y, w.p, out)
+    w.clock.evaluations += 1
+
+
+@inline
+def copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inline
+def all_finite(values: Floats) -> bool:
+    total = 0.0
+    for i in range(len(values)):
+        total += 0.0 * values[i]
+    return total == 0
+
+
+@inline
+def combine(base: Floats, h: float, weights: Floats, rows: Floats, count: int, out: Floats) -> None:
+    """out = base + h·Σ weights[j]·rows[j], over the first `count` rows."""
+    for i in range(len(base)):
+        total = 0.0
+        for j in range(count):
+            total += weights[j] * rows[j, i]
+        out[i] = base[i] + h * total
+
+
+@inline
+def end_slope(w: Work) -> None:
+    if not w.clock.f_new_known:
+        slope(w, w.clock.t_new, w.y_new, w.f_new)
+        w.clock.f_new_known = True
+
+
+@inline
+def hermite(w: Work) -> None:
+    """The cubic interpolant through both ends of the step."""
+    end_slope(w)
+    h = w.clock.h
+    for i in range(len(w.y)):
+        change = w.y_new[i] - w.y[i]
+        w.dense[0, i] = change
+        w.dense[1, i] = h * w.f[i] - change
+        w.dense[2, i] = 2 * change - h * (w.f[i] + w.f_new[i])
+    w.clock.terms = 3
+
+
+@inline
+def interpolate(w: Work, theta: float, out: Floats) -> None:
+    for i in range(len(w.y)):
+        total = 0.0
+        for j in range(w.clock.terms - 1, -1, -1):
+            total = (total + w.dense[j, i]) * (1 - theta if j % 2 else theta)
+        out[i] = w.y_new[i] if theta == 1 else w.y[i] + total

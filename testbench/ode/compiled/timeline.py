@@ -1,0 +1,151 @@
+"""Where a step ends, and moving on once it is taken."""
+
+import math
+from typing import Any
+
+from testbench.base.arrays import Floats
+from testbench.ode.compiled.basics import all_finite, copy, entry, inline, inner, interpolate, slope
+from testbench.ode.compiled.state import ARC, EPSILON, LENGTH, STATES, STEP, TIME, Outcome, Work
+
+SPARE_ROWS = 8
+"""The most rows that one step writes."""
+
+
+@inline
+def ready(w: Work) -> bool:
+    """Whether to take another step now. If so, its starting slope is in `w.f`."""
+    c = w.clock
+    if c.outcome != Outcome.RUNNING or c.rows + SPARE_ROWS > len(w.rows):
+        return False
+    if c.evaluations + c.pieces >= c.pause:
+        return False
+    if c.steps + c.rejected >= c.budget:
+        c.outcome = Outcome.OVER_BUDGET
+        return False
+    if not c.f_known:
+        slope(w, c.t, w.y, w.f)
+        c.f_known = True
+    if not all_finite(w.f):
+        copy(w.f, w.y_new)
+        c.outcome = Outcome.NOT_FINITE
+        return False
+    c.f_new_known = False
+    c.limit = w.breaks[c.next_break] if math.isnan(c.aim) else c.aim
+    return True
+
+
+@inline
+def fixed_step(c: Any) -> None:
+    """Go to the next time of the form start + k·dt. Counting keeps the clock from drifting."""
+    jitter = 4 * EPSILON * (abs(c.t) + abs(c.start))
+    close = min(1e-9 * c.dt + jitter, c.dt / 4)
+    count = math.floor((abs(c.t - c.start) + close) / c.dt) + 1
+    c.t_new = c.start + c.direction * count * c.dt
+    if (c.limit - c.t_new) * c.direction <= close:
+        c.t_new = c.limit
+    c.h = c.t_new - c.t
+    if abs(abs(c.h) - c.dt) <= min(jitter, 1e-6 * c.dt):
+        c.h = c.direction * c.dt
+
+
+@inline
+def adaptive_step(c: Any) -> bool:
+    """Try the proposed size, unless it is too small to move the clock."""
+    size = min(c.size, c.max_step)
+    if size * c.stretch >= abs(c.limit - c.t):
+        c.t_new = c.limit
+    elif size >= max(16 * EPSILON * abs(c.t), 1e-300):
+        c.t_new = c.t + c.direction * size
+    else:
+        c.outcome = Outcome.STEP_UNDERFLOW
+        return False
+    c.h = c.t_new - c.t
+    return True
+
+
+@inline
+def record(w: Work, t: float, y: Floats, step: int) -> None:
+    """Write a row. One with step 0 is never thinned out."""
+    row = w.rows[w.clock.rows]
+    row[TIME] = t
+    row[STEP] = step
+    row[ARC] = w.clock.arc
+    row[LENGTH] = 0
+    copy(y, row[STATES:])
+    w.clock.rows += 1
+
+
+@inner
+def record_interior(w: Work, reached: float) -> None:
+    """Points from the interpolant, up to the fraction of the step that is kept."""
+    c = w.clock
+    for i in range(1, c.refine):
+        theta = reached * i / c.refine
+        interpolate(w, theta, w.stage)
+        record(w, c.t + theta * c.h, w.stage, c.steps)
+
+
+@inner
+def record_interpolant(w: Work) -> None:
+    """Add to the last row the interpolant that leads to it from the row before."""
+    n, row = len(w.y), w.rows[w.clock.rows - 1]
+    row[LENGTH] = w.clock.h
+    for j in range(len(w.dense)):
+        for i in range(n):
+            row[STATES + (j + 1) * n + i] = w.dense[j, i] if j < w.clock.terms else 0.0
+
+
+@inline
+def advance(w: Work) -> None:
+    """Accept the whole step."""
+    c = w.clock
+    c.steps += 1
+    if c.steps & (c.stride - 1) == 0:
+        if c.refine > 1:
+            record_interior(w, 1.0)
+        record(w, c.t_new, w.y_new, c.steps)
+        if c.keep_dense:
+            record_interpolant(w)
+    c.t = c.t_new
+    for i in range(len(w.y)):
+        w.y[i] = w.y_new[i]
+        w.f[i] = w.f_new[i]
+    c.f_known = c.f_new_known
+    c.history += 1
+    if c.t == c.limit:
+        arrive(w)
+
+
+@entry
+def arrive(w: Work) -> None:
+    """Note any break points that the clock has reached, and the end."""
+    c, last = w.clock, len(w.breaks) - 1
+    c.aim = math.nan
+    while (c.t - w.breaks[c.next_break]) * c.direction >= 0:
+        if c.next_break == last:
+            c.outcome = Outcome.FINISHED
+            return
+        c.next_break += 1
+        c.size = 0.0
+        restart(c)
+    # Evaluations keep to their side of a break point, clear of the round-off in its formula.
+    behind, ahead = -c.direction * math.inf, c.direction * math.inf
+    if c.next_break > 0:
+        behind = _moved(w.breaks[c.next_break - 1], c.direction)
+    if c.next_break < last:
+        ahead = _moved(w.breaks[c.next_break], -c.direction)
+    c.earliest, c.latest = min(behind, ahead), max(behind, ahead)
+
+
+@inline
+def _moved(point: float, side: float) -> float:
+    return point + side * (4 * EPSILON * abs(point) + 1e-300)
+
+
+@inline
+def restart(c: Any) -> None:
+    """Forget all that was learnt from earlier steps."""
+    c.f_known = False
+    c.history = 0
+    c.factored = 0.0
+    c.jacobian_fresh = False

@@ -1,0 +1,123 @@
+"""Steppers written in Python, run through the same loop and event search as the compiled ones."""
+
+import ctypes
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
+from testbench.ode.compiled.manual import begin_step, end_step
+from testbench.ode.compiled.state import DENSE_TERMS, Events, Outcome, Work
+from testbench.ode.methods.rules import Method, ScipySolver, StepFunction
+from testbench.ode.steppers import dense_basis
+
+_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
+_NODES = (1 - np.cos(np.pi * np.arange(1, DENSE_TERMS + 1) / DENSE_TERMS)) / 2
+_TO_DENSE = np.linalg.inv(dense_basis(_NODES, DENSE_TERMS))
+
+
+class Foreign:
+    """Only the stepper's own time and evaluations are counted, not those of the loop around it."""
+
+    def __init__(self, method: Method, work: Work, events: Events) -> None:
+        self.method, self.work, self.events = method, work, events
+        self.n = len(work.y)
+        self.evaluations = 0
+        self.argument, self.result = np.zeros(2 * self.n), np.zeros(self.n)
+        self.pointers = [array.ctypes.data for array in (self.argument, work.p, self.result)]
+        self.rhs = _FUNCTION(int(work.clock["rhs"]))
+        self.fence = -np.inf, np.inf
+
+    def f(self, t: float, y: Any) -> Floats:
+        self.evaluations += 1
+        self.argument[: self.n] = y
+        self.rhs(min(max(t, self.fence[0]), self.fence[1]), *self.pointers)
+        return self.result.copy()
+
+    def step(self) -> None:
+        raise NotImplementedError
+
+    def march(self, pause_after: float) -> float:
+        clock, seconds = self.work.clock, 0.0
+        clock["pause"] = 2**62
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")  # what goes wrong is told by the outcome
+            while seconds < pause_after and begin_step(self.work):
+                self.fence = float(clock["earliest"]), float(clock["latest"])
+                started = time.perf_counter()
+                self.step()
+                seconds += time.perf_counter() - started
+                if clock["outcome"] == Outcome.RUNNING:
+                    end_step(self.work, self.events)
+        clock["evaluations"] = self.evaluations
+        return seconds
+
+
+class _Function(Foreign):
+    def step(self) -> None:
+        assert isinstance(self.method.rule, StepFunction)
+        clock, y = self.work.clock, self.work.y
+        try:
+            y_new = self.method.rule.step(self.f, float(clock["t"]), y.copy(), float(clock["h"]))
+        except ArithmeticError:
+            y_new = y * np.nan
+        if y_new is None or np.size(y_new) != self.n:
+            raise InputError(
+                f"{self.method.name} returned {y_new!r:.60}. Return the new y, of length {self.n}."
+            )
+        self.work.y_new[:] = np.ravel(y_new)
+
+
+class _Scipy(Foreign):
+    solver: Any = None
+
+    def __init__(self, method: Method, work: Work, events: Events) -> None:
+        import scipy.integrate
+
+        super().__init__(method, work, events)
+        assert isinstance(method.rule, ScipySolver)
+        kind = method.rule.solver
+        self.kind = getattr(scipy.integrate, kind) if isinstance(kind, str) else kind
+        self.options = {name: float(work.clock[name]) for name in ("rtol", "atol", "max_step")}
+        self.jvp = _FUNCTION(int(work.clock["jvp"]))
+
+    def jacobian(self, t: float, y: Floats) -> Floats:
+        self.work.clock["jacobians"] += 1
+        matrix = np.empty((self.n, self.n))
+        self.argument[: self.n] = y
+        for j, direction in enumerate(np.eye(self.n)):
+            self.argument[self.n :] = direction
+            self.jvp(t, *self.pointers)
+            matrix[:, j] = self.result
+        return np.nan_to_num(matrix, posinf=0, neginf=0)  # Newton's method forgives a poor entry
+
+    def step(self) -> None:
+        work, clock = self.work, self.work.clock
+        t, limit = float(clock["t"]), float(clock["limit"])
+        if clock["history"] == 0 or self.solver.t_bound != limit:
+            jacobian = {"jac": self.jacobian} if self.method.implicit else {}
+            self.solver = self.kind(self.f, t, work.y.copy(), limit, **self.options, **jacobian)
+        try:
+            self.solver.step()
+        except (ArithmeticError, ValueError):
+            if np.isfinite(self.result).all() and np.abs(self.argument).max() < 1e100:
+                raise
+            self.solver.status = "failed"
+        if self.solver.status == "failed" or self.solver.t == t:
+            work.y_new[:] = self.result
+            clock["outcome"] = Outcome.STEP_UNDERFLOW
+            return
+        clock["t_new"], clock["h"] = self.solver.t, self.solver.t - t
+        work.y_new[:] = self.solver.y
+        if clock["wants_dense"]:
+            inside = self.solver.dense_output()(t + _NODES * clock["h"]).T
+            inside[-1] = work.y_new
+            work.dense[:] = _TO_DENSE @ (inside - work.y)
+            clock["terms"] = DENSE_TERMS
+
+
+def foreign_stepper(method: Method, work: Work, events: Events) -> Foreign:
+    return (_Scipy if isinstance(method.rule, ScipySolver) else _Function)(method, work, events)

@@ -1,0 +1,1 @@
+"""Methods as data. Nothing here steps, and nothing imports numba."""

@@ -1,0 +1,151 @@
+"""The kinds of method, each described by its coefficients alone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.base.cache import digest
+
+Rows = Sequence[Sequence[float]]
+
+
+def padded(rows: Rows, width: int) -> Floats:
+    """Rows as a matrix, with zeros for what they leave out at their ends."""
+    return np.array([[*row, *[0] * (width - len(row))] for row in rows], float).reshape(-1, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Tableau:
+    """A Runge–Kutta method. The stages after the last weight serve only the interpolant."""
+
+    rows: Rows
+    weights: Sequence[float]
+    times: Sequence[float] = ()
+    """By default the row sums."""
+    errors: Rows = ()
+    """Weights of the error estimate. A second row tempers the first, as in DOP853."""
+    error_order: int = 0
+    """The order of the embedded method."""
+    dense: Rows = ()
+    """Weights of the interpolant's terms beyond the cubic one."""
+
+    @cached_property
+    def a(self) -> Floats:
+        return padded(self.rows, len(self.rows))
+
+    @cached_property
+    def b(self) -> Floats:
+        return padded([self.weights], len(self.rows))[0]
+
+    @cached_property
+    def c(self) -> Floats:
+        return np.array(self.times, float) if len(self.times) else self.a.sum(axis=1)
+
+    @cached_property
+    def implicit(self) -> bool:
+        return bool(np.triu(self.a).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Splitting:
+    """In turn: kick the velocities with the forces, and drift the positions with the velocities."""
+
+    kicks: Sequence[float]
+    drifts: Sequence[float]
+
+
+@dataclass(frozen=True, eq=False)
+class Multistep:
+    """y[n+1] = Σ alpha[j]·y[n−j] + h·Σ beta[j]·f[n−j] + h·gamma·f[n+1]."""
+
+    alpha: Sequence[float]
+    beta: Sequence[float]
+    starter: Tableau
+    """Takes the first steps, and any that are not a whole dt."""
+    gamma: float = 0
+    predictor: Sequence[float] = ()
+    """The betas of an explicit formula that supplies f[n+1]. Without one it is solved for."""
+
+    @property
+    def implicit(self) -> bool:
+        return bool(self.gamma and not self.predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class ScipySolver:
+    """A subclass of SciPy's `OdeSolver`, or the name of one in `scipy.integrate`."""
+
+    solver: str | type
+    implicit: bool = False
+    """Whether it takes a Jacobian."""
+
+
+@dataclass(frozen=True, eq=False)
+class StepFunction:
+    """A Python `step(f, t, y, h)` that returns the new y."""
+
+    step: Callable[..., Any]
+    tableau: Tableau | None = None
+    """Its coefficients, where known, for the theory to be held against."""
+
+
+@dataclass(frozen=True)
+class Control:
+    """How an adaptive method chooses its steps. The defaults are Hairer, Nørsett and Wanner's."""
+
+    rtol: float = 1e-6
+    atol: float = 1e-9
+    matlab: bool = False
+    """Use ode45's error test, first step and handling of rejections."""
+    safety: float = 0.9
+    most_growth: float = 10
+    most_shrinkage: float = 0.2
+    stretch: float = 1
+    """How far a step may be lengthened to reach the end."""
+    fewest_steps: int = 1
+    refine: int = 1
+    """Output points for each step."""
+
+
+Family = Literal["explicit", "symplectic", "multistep", "adaptive", "implicit", "scipy", "user"]
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    name: str
+    family: Family
+    order: int | None
+    """None if it varies or is unknown."""
+    rule: Tableau | Splitting | Multistep | ScipySolver | StepFunction = field(repr=False)
+    summary: str = ""
+    control: Control | None = None
+    """Present if the method can choose its own steps."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.name, self.order, self.rule, self.control)
+
+    @property
+    def portable(self) -> bool:
+        """Whether it is all data, with none of a user's Python in it."""
+        return self.compiled or isinstance(getattr(self.rule, "solver", None), str)
+
+    @property
+    def adaptive(self) -> bool:
+        return self.control is not None
+
+    @property
+    def takes_fixed_steps(self) -> bool:
+        return not isinstance(self.rule, ScipySolver)
+
+    @property
+    def compiled(self) -> bool:
+        return not isinstance(self.rule, ScipySolver | StepFunction)
+
+    @property
+    def implicit(self) -> bool:
+        return getattr(self.rule, "implicit", False)

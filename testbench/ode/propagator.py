@@ -1,0 +1,62 @@
+"""What the real stepper does to y' = J·y in one step, found by running it."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.expressions.native import compile_body
+from testbench.ode.compiled.state import Outcome
+from testbench.ode.foreign import foreign_stepper
+from testbench.ode.methods.rules import Method, Multistep, ScipySolver, StepFunction
+from testbench.ode.steppers import stepper
+from testbench.ode.workspace import bare_workspace
+
+# p holds n and then the matrix. A Jacobian's vector follows the n states.
+_PRODUCT = """\
+n = int(p[0])
+for i in range(n):
+    out[i] = 0.0
+    for j in range(n):
+        out[i] += p[1 + i * n + j] * y[{offset} + j]"""
+
+
+class Propagator:
+    """Starts the stepper from each unit disturbance in turn. No theory of the method is used."""
+
+    def __init__(self, method: Method, jacobian: Floats, velocity_of: Mapping[int, int]) -> None:
+        self.jacobian, n = jacobian, len(jacobian)
+        p = np.append(n, jacobian)
+        self.work, self.events = bare_workspace(np.zeros(n), p, np.ones(1), 0.0)
+        clock = self.work.clock
+        clock["rhs"] = compile_body(_PRODUCT.format(offset=0))
+        clock["jvp"] = compile_body(_PRODUCT.format(offset="n"))
+        clock["budget"] = clock["pause"] = 2**62
+        self.past = None
+        self.march: Callable[[], object]
+        if isinstance(method.rule, ScipySolver | StepFunction):
+            foreign = foreign_stepper(method, self.work, self.events)
+            self.march = lambda: foreign.march(np.inf)
+        else:
+            march, arguments = stepper(method.rule, n, False, velocity_of, True)
+            self.march = lambda: march(self.work, self.events, *arguments)
+            self.past = arguments[0] if isinstance(method.rule, Multistep) else None
+
+    def matrix(self, dt: float) -> Floats:
+        """For a multistep method it acts on all the states that a step uses, the newest first."""
+        n, clock = len(self.jacobian), self.work.clock
+        depth = len(self.past.y) if self.past else 1
+        self.work.breaks[0] = clock["end"] = clock["dt"] = dt
+        clock["factored"] = 0
+        columns = []
+        for disturbance in np.eye(depth * n).reshape(-1, depth, n):
+            clock["t"] = clock["rows"] = clock["f_known"] = clock["outcome"] = 0
+            clock["history"] = depth
+            self.work.y[:] = disturbance[0]
+            if self.past:
+                self.past.y[:-1] = disturbance[1:]
+                self.past.f[:-1] = disturbance[1:] @ self.jacobian.T
+            self.march()
+            after = self.work.y if clock["outcome"] == Outcome.FINISHED else self.work.y * np.nan
+            columns.append(np.append(after, disturbance[:-1]))
+        return np.array(columns).T

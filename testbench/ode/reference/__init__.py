@@ -1,0 +1,1 @@
+"""Reference solutions, which check themselves."""

@@ -1,0 +1,149 @@
+"""A high-accuracy solve, and what further solves say about its error."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.expressions.calculus import round_off
+from testbench.expressions.graph import number, symbols
+from testbench.model.ode.case import OdeCase
+from testbench.ode.compiled.state import DENSE_TERMS, EPSILON
+from testbench.ode.integrate import integrate
+from testbench.ode.methods.catalogue import METHODS
+from testbench.ode.path import Path
+from testbench.ode.reference.curve import Curve, interpolated
+from testbench.ode.reference.landmarks import landmarks
+from testbench.ode.settings import ADAPTIVE_BUDGET, Stepping
+
+MAX_VALUES = 2**23
+"""Of the stored interpolants. A case that needs more has no numerical reference."""
+PILOT_RTOL = 1e-7
+NUDGE = 1e-9
+# The solver and its tolerance, then the independent one that checks it.
+_SMOOTH = ("dop853", 2e-15), ("dopri5", 2e-15)
+_STIFF = ("radau5", 1e-13), ("scipy:Radau", 1e-12)
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    path: Path
+    """With its interpolants. If it did not complete, nothing below `stiff` is known."""
+    scale: Floats
+    """The size of each state, which its errors are measured against."""
+    stiff: bool
+    solver: str = ""
+    amplification: float = 1
+    """How much a small change of the initial values grows."""
+    checker: str = ""
+    error: float | None = None
+
+
+def curve_of(case: OdeCase, path: Path) -> Curve:
+    return interpolated(path, np.sign(case.span[1] - case.span[0]))
+
+
+def distance(curve: Curve, accumulation: float | None, scale: Floats, run: Path) -> float:
+    """The largest error of any state at any time of `run`, as a fraction of that state's size."""
+    with np.errstate(all="ignore"):
+        return float((np.abs(curve.differences(run, accumulation)).max(axis=1) / scale).max())
+
+
+def solve_closely(case: OdeCase, checked: bool) -> Solved:
+    """`checked` asks for the independent second solve."""
+    pilot, stiff, marks = _survey(case)
+    scale = state_scale(case, pilot)
+    if not pilot.completed:
+        return Solved(pilot, scale, stiff)
+
+    (solver, rtol), (checker, check_rtol) = _STIFF if stiff else _SMOOTH
+    for slack in (1, 1e2, 1e4, 1e6):  # a jump may not be passable at the tightest tolerance
+        path = _run(case, solver, rtol * slack, scale, marks, dense=True)
+        if path.completed:
+            break
+    else:
+        return Solved(path, scale, stiff)
+
+    curve = curve_of(case, path)
+    twin = _run(_nudged(case, scale), solver, rtol * slack, scale, marks)
+    growth = distance(curve, path.accumulation_time, scale, twin) / NUDGE
+    solved = Solved(path, scale, stiff, f"{solver} at rtol {rtol * slack:g}", max(1, growth))
+    if not checked:
+        return solved
+    for looser in (slack, 30 * slack):
+        second = _run(case, checker, check_rtol * looser, scale, marks)
+        if second.completed:
+            error = max(distance(curve, path.accumulation_time, scale, second), EPSILON)
+            return replace(
+                solved, checker=f"{checker} at rtol {check_rtol * looser:g}", error=error
+            )
+    return solved
+
+
+def _run(
+    case: OdeCase,
+    method: str,
+    rtol: float,
+    scale: Floats,
+    marks: Floats | None,
+    dense: bool = False,
+    budget: int = 0,
+) -> Path:
+    room = MAX_VALUES // (len(scale) * (DENSE_TERMS + 1) + 4)
+    budget = budget or (room if dense or not METHODS[method].compiled else ADAPTIVE_BUDGET)
+    stepping = Stepping(None, rtol, rtol * float(scale.min()), budget)
+    # Some even steps, so that a flat start can't talk the solver into one giant leap.
+    even = np.linspace(*case.span, 32 if dense else 24)[1:-1]
+    stops = even if marks is None else np.concatenate([even, marks])
+    return integrate(
+        case, METHODS[method], stepping, keep_dense=dense, landmarks=stops, max_rows=2**14
+    )
+
+
+def _survey(case: OdeCase) -> tuple[Path, bool, Floats]:
+    """A rough solve, whether the case is stiff, and where its equations change abruptly."""
+    sizes = np.abs(case.initial)
+    guess = np.full(len(sizes), 1e-3 * (sizes[sizes > 0].min() if sizes.any() else 1))
+    pilot = _run(case, "dop853", PILOT_RTOL, guess, None, dense=True, budget=3000)
+    stiff = _held_back_by_stability(case, pilot)
+    method = "radau5" if stiff else "dop853"
+    if stiff or not pilot.completed:
+        pilot = _run(case, method, PILOT_RTOL, guess, None, dense=True)
+    marks = np.empty(0)
+    for _ in range(3):  # each pulse that is found may move the ones after it
+        found = landmarks(case, curve_of(case, pilot), pilot.t)
+        if not len(found):
+            break
+        marks = found
+        pilot = _run(case, method, PILOT_RTOL**1.5, state_scale(case, pilot), marks, dense=True)
+    return pilot, stiff, marks
+
+
+def _held_back_by_stability(case: OdeCase, pilot: Path) -> bool:
+    if pilot.steps < 300:
+        return False
+    rows = np.linspace(1, len(pilot.t) - 1, 16).astype(int)
+    jacobians = np.nan_to_num(case.jacobians(pilot.t[rows], pilot.y[:, rows]), posinf=0, neginf=0)
+    decay = -(np.linalg.eigvals(jacobians).real * pilot.lengths[rows, None]).min(axis=1)
+    return bool(np.mean(decay > 2) > 0.3)
+
+
+def state_scale(case: OdeCase, path: Path) -> Floats:
+    """Each state's largest magnitude. One that is only round-off takes that of its terms."""
+    largest = np.abs(path.y).max(axis=1)
+    terms = case.values([round_off(each) for each in case.equations.derivatives], path.t, path.y)
+    with np.errstate(over="ignore"):
+        swept = np.nan_to_num(terms[:, 1:], posinf=0) @ np.abs(np.diff(path.t))
+    scale = np.where(largest > 100 * EPSILON * swept, largest, np.minimum(swept, largest.max()))
+    return np.where(scale > 0, scale, scale.max() or 1)
+
+
+def _nudged(case: OdeCase, scale: Floats) -> OdeCase:
+    """The case from slightly different initial values, but on any event's surface if it was."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(scale))
+    functions = [event.when for event in case.equations.events]
+    values = case.values(functions, case.span[0], case.initial)
+    surfaces = symbols(g for g, value in zip(functions, values, strict=True) if abs(value) < 1e-12)
+    free = np.array([state not in surfaces for state in case.states])
+    moved = case.initial + NUDGE * signs * scale * free
+    return replace(case, starts=tuple(map(number, moved)))

@@ -1,0 +1,120 @@
+"""Allocating the arrays that the compiled steppers work in."""
+
+import math
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.model.ode.case import OdeCase
+from testbench.ode.compiled.state import (
+    ASSIGNMENT,
+    CLOCK,
+    DENSE_TERMS,
+    EVENT,
+    REMEMBERED,
+    SAMPLES,
+    STATES,
+    Events,
+    Work,
+)
+from testbench.ode.methods.rules import Method, Tableau
+from testbench.ode.native import native_equations
+from testbench.ode.settings import Stepping
+
+BUFFER_VALUES = 2**14
+LOGGED_EVENTS = 64
+_NO_EVENTS = np.zeros(0, EVENT), np.zeros(0, ASSIGNMENT)
+
+
+def bare_workspace(
+    y: Floats,
+    p: Floats,
+    breaks: Floats,
+    start: float,
+    keep_dense: bool = False,
+    tables: tuple[np.ndarray, np.ndarray] = _NO_EVENTS,
+) -> tuple[Work, Events]:
+    """Room for a run from `y` at `start` to the last of `breaks`. It has no equations yet."""
+    n, (each, assignments) = len(y), tables
+    m, width = len(each), STATES + n * (1 + DENSE_TERMS * keep_dense)
+    clock = np.zeros(1, CLOCK)[0]
+    clock["start"] = clock["t"] = start
+    clock["end"] = breaks[-1]
+    clock["direction"] = math.copysign(1, breaks[-1] - start)
+    clock["aim"] = clock["accumulation"] = math.nan
+    clock["earliest"], clock["latest"] = -math.inf, math.inf
+    clock["stride"] = clock["refine"] = 1
+    clock["keep_dense"] = keep_dense
+    f, y_new, f_new, stage = np.zeros((4, n))
+    rows = np.empty((BUFFER_VALUES // width + 16 + 2 * m, width))
+    work = Work(
+        clock, p, y.copy(), f, y_new, f_new, stage, np.zeros((DENSE_TERMS, n)), breaks, rows
+    )
+    events = Events(
+        each.copy(),
+        assignments,
+        resting=p[len(p) - m :],
+        g=np.empty(m),
+        impact=np.empty(2 * m + len(assignments)),
+        samples=np.empty((m, SAMPLES)),
+        past=np.zeros((m, REMEMBERED, 1 + n)),
+        log=np.empty((LOGGED_EVENTS + 2 * m, 2 + n)),
+    )
+    return work, events
+
+
+def workspace(
+    case: OdeCase, method: Method, stepping: Stepping, keep_dense: bool, landmarks: Floats | None
+) -> tuple[Work, Events]:
+    native = native_equations(case.equations)
+    start, end = case.span
+    p = np.array([*case.parameters.values(), start, *[0.0] * len(native.events)])
+    points = {*case.break_points.tolist(), *([] if landmarks is None else landmarks.tolist())}
+    met = sorted(
+        (t for t in points if min(start, end) <= t <= max(start, end)), reverse=end < start
+    )
+    tables = native.events, native.assignments
+    work, events = bare_workspace(case.initial, p, np.array([*met, end]), start, keep_dense, tables)
+
+    clock = work.clock
+    clock["rhs"] = native.rhs
+    clock["jvp"] = native.jvp if method.implicit else 0
+    clock["budget"] = stepping.budget
+    clock["max_step"] = case.max_step or math.inf
+    if stepping.dt:
+        clock["dt"] = stepping.dt
+    else:
+        _set_control(clock, case, method, stepping, refined=not keep_dense)
+    if len(native.events):
+        clock["surfaces"], clock["impact"] = native.surfaces, native.impact
+        _set_landing(clock, method, stepping)
+    clock["wants_dense"] = keep_dense or len(native.events) > 0 or clock["refine"] > 1
+    return work, events
+
+
+def _set_control(
+    clock: np.void, case: OdeCase, method: Method, stepping: Stepping, refined: bool
+) -> None:
+    control = method.control
+    assert control
+    clock["rtol"], clock["atol"] = stepping.rtol, stepping.atol
+    for name in ("matlab", "safety", "most_growth", "most_shrinkage", "stretch"):
+        clock[name] = getattr(control, name)
+    clock["refine"] = control.refine if refined else 1
+    clock["max_step"] = case.max_step or case.duration / control.fewest_steps
+    if isinstance(method.rule, Tableau):
+        clock["exponent"] = 1 / (method.rule.error_order + 1)
+
+
+def _set_landing(clock: np.void, method: Method, stepping: Stepping) -> None:
+    """End steps on events wherever the interpolant is less accurate than the method.
+
+    Its error is of order h^4 for the cubic, and one more for each further term. On a stiff problem
+    the cubic is not to be trusted at all.
+    """
+    terms = len(method.rule.dense) if isinstance(method.rule, Tableau) else 0
+    order = method.order or math.inf
+    own_interpolant = not stepping.dt and (terms > 0 or method.implicit or not method.compiled)
+    if not own_interpolant:
+        clock["land_on_changes"] = method.implicit or order >= 4 + terms
+        clock["land_on_all"] = order > 4 + terms

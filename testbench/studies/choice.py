@@ -1,0 +1,33 @@
+"""Which methods or schemes a study uses."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from testbench.model.ode.case import OdeCase
+from testbench.ode.methods.catalogue import METHODS, find_method, own_method
+from testbench.ode.methods.rules import Method
+
+MethodLike = str | os.PathLike[str] | Method
+
+
+def resolve_method(method: MethodLike) -> Method:
+    """The one place where whatever a user may give as a method becomes a `Method`."""
+    return find_method(method)
+
+
+def methods_for(case: OdeCase, names: Sequence[MethodLike], full: bool = False) -> list[Method]:
+    """Those named, or else the built-in ones and the case's own; SciPy's too if `full`."""
+    if names:
+        methods = [resolve_method(name) for name in names]
+    else:
+        methods = [method for method in METHODS.values() if method.compiled or full]
+        methods.append(own_method(case))
+    by_name: dict[str, Method] = {}
+    for method in {method.fingerprint: method for method in methods}.values():
+        name, count = method.name, 1
+        while name in by_name:  # a user's method may share its name with another
+            count += 1
+            name = f"{method.name}-{count}"
+        by_name[name] = method if count == 1 else replace(method, name=name)
+    return list(by_name.values())

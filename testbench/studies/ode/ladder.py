@@ -1,0 +1,174 @@
+"""Runs at ever smaller steps or tolerances, until they have told all that they can.
+
+A ladder goes down to the floor where it can afford to, and does not stop at the first good slope:
+a slightly wrong method looks right until its small error of low order comes out from under the
+rest. Budgets count work, not time, so a verdict is the same on every machine.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from testbench.analysis.order import MIN_POINTS, Sample
+from testbench.expressions.graph import nodes
+from testbench.model.ode.case import OdeCase
+from testbench.ode.integrate import integrate
+from testbench.ode.methods.rules import Method
+from testbench.ode.path import Path
+from testbench.ode.reference.reference import Reference
+from testbench.ode.settings import Stepping
+from testbench.results.exhibits import finite
+from testbench.results.records import Level
+
+ROUTINE_WORK = 1e7
+"""Refining goes on to runs of this much work, about a nanosecond a unit, in any event."""
+MOST_WORK = 6e8
+"""It goes on to this much while the verdict is unsettled."""
+PYTHON_ALLOWANCE = 10
+FEWEST_STEPS = 5
+TOLERANCES = [10.0**-power for power in range(3, 14)]
+KEPT_ROWS = 2048
+
+
+class Ladder:
+    def __init__(self, case: OdeCase, method: Method, reference: Reference) -> None:
+        self.case, self.method, self.reference = case, method, reference
+        self.self_convergent = reference.floor > 1e-2
+        self.marks = reference.nodes(KEPT_ROWS // 2)[0]
+        self.paths: dict[float, Path] = {}
+        self.measured: dict[float, Sample] = {}
+        n, equations = len(case.states), case.equations
+        evaluation = 12 + 4 * n + len(nodes(equations.derivatives)) / 2
+        if not method.compiled:
+            evaluation = (evaluation + 5000) / PYTHON_ALLOWANCE
+        elif method.implicit:
+            evaluation += 30 + 2 * n * n
+        self.prices = np.array([evaluation, 150 * len(equations.events), n * evaluation + n**3])
+
+    def work(self, path: Path) -> float:
+        return float(self.prices @ [path.evaluations, path.steps, path.jacobians])
+
+    def at_step(self, dt: float) -> Stepping:
+        return Stepping(dt, budget=2 * math.ceil(self.case.duration / dt) + 100_000)
+
+    def at_tolerance(self, rtol: float) -> Stepping:
+        file = self.case.file
+        smallest = float(self.reference.solved.scale.min())
+        ratio = min(smallest, file.atol / file.rtol) if file.atol and file.rtol else smallest
+        return Stepping(None, rtol, rtol * ratio, int(MOST_WORK / (8 * self.prices[0])))
+
+    def tolerances(self, given: Sequence[float] = ()) -> list[Sample]:
+        samples: list[Sample] = []
+        for rtol in given or TOLERANCES:
+            path = self._run(self.at_tolerance(rtol))
+            samples.append(self._sample(rtol, path))
+            costly = len(samples) >= 6 and self.work(path) > ROUTINE_WORK
+            if not given and (path.over_budget or costly or _bottomed_out(samples, least=4)):
+                break
+        return samples
+
+    def steps(
+        self, settled: Callable[[list[Sample]], bool], given: Sequence[float] = ()
+    ) -> list[Sample]:
+        """Halve the step, then fill in between if the usable range is too short for that."""
+        duration = self.case.duration
+        for dt in given:
+            self._climb(dt)
+        if given:
+            return self._samples()
+
+        count = max(FEWEST_STEPS, math.ceil(duration / (self.case.max_step or math.inf)))
+        while True:
+            path = self._climb(duration / count)
+            samples = self._samples()
+            if _bottomed_out(samples, least=4):
+                if not all(sample.at_floor for sample in samples) or count % 2:
+                    break
+                # Errors can vanish on one family of grids by symmetry, so try an unrelated one.
+                count = 24 * count + 37
+                continue
+            # A run that broke down early says what its steps cost, not what the whole would.
+            work = self.work(path) * (1 if path.completed else max(1, count / (path.steps + 1)))
+            enough = len(samples) > MIN_POINTS + 1 and 2 * work > ROUTINE_WORK and settled(samples)
+            if enough or (2 * work > MOST_WORK and len(samples) > MIN_POINTS):
+                break
+            count *= 2
+
+        for _ in range(2):
+            if settled(samples := self._samples()) or not samples[-1].at_floor:
+                break
+            above = [s.level.h for s in samples if not s.at_floor][-3:]
+            below = [s.level.h for s in samples if above and s.level.h < above[-1]][:1]
+            for coarse, fine in pairwise(above + below if not self.self_convergent else []):
+                self._climb(duration / round(duration / math.sqrt(coarse * fine)))
+        return self._samples()
+
+    def _climb(self, dt: float) -> Path:
+        if dt not in self.paths:
+            self.paths[dt] = self._run(self.at_step(dt))
+            self.measured[dt] = self._sample(dt, self.paths[dt])
+        return self.paths[dt]
+
+    def _run(self, stepping: Stepping) -> Path:
+        marks = None if self.self_convergent else self.marks
+        return integrate(self.case, self.method, stepping, max_rows=KEPT_ROWS, marks=marks)
+
+    def _samples(self) -> list[Sample]:
+        steps = sorted(self.paths, reverse=True)
+        if not self.self_convergent:
+            return [self.measured[dt] for dt in steps]
+        return [self._against(coarse, self.paths[fine]) for coarse, fine in pairwise(steps)] or [
+            self.measured[steps[0]]
+        ]
+
+    def _sample(self, h: float, path: Path) -> Sample:
+        reference = self.reference
+        level = Level(h, None, steps=path.steps, evaluations=path.evaluations, seconds=path.seconds)
+        if not path.completed:
+            cause = "ran out of budget" if path.over_budget else path.status
+            return Sample(level, unusable=f"the run {cause}: {path.message}")
+        rounding = reference.round_off(path.steps)
+        if self.self_convergent:
+            return Sample(level, rounding, unusable="there is no reference")
+        level = replace(
+            level, error=finite(reference.error_of(path)), **_event_errors(path, reference)
+        )
+        if reference.exact or rounding >= reference.floor:
+            return Sample(level, max(rounding, reference.floor))
+        return Sample(level, reference.floor, "beyond the reference")
+
+    def _against(self, dt: float, finer: Path) -> Sample:
+        """A run's distance from the next finer one, at the times that they share."""
+        sample, path = self.measured[dt], self.paths[dt]
+        if not path.completed:
+            return sample
+        if not finer.completed:
+            return replace(sample, unusable=f"the next finer run {finer.status}: {finer.message}")
+        grids = [np.round((run.t - run.t[0]) / dt, 6) + 1j * run.arcs for run in (path, finer)]
+        _, mine, theirs = np.intersect1d(*grids, return_indices=True)
+        with np.errstate(all="ignore"):
+            size = np.abs(finer.y).max(axis=1)
+            gaps = np.abs(path.y[:, mine] - finer.y[:, theirs]).max(axis=1)
+            error = (gaps / np.where(size > 0, size, 1)).max()
+        unusable = "" if 2 * len(mine) >= min(len(path.t), 100) else "too few times are shared"
+        return Sample(replace(sample.level, error=finite(error)), sample.floor, unusable=unusable)
+
+
+def _bottomed_out(samples: list[Sample], least: int) -> bool:
+    return len(samples) >= least and all(sample.at_floor for sample in samples[-2:])
+
+
+def _event_errors(path: Path, reference: Reference) -> dict[str, Any]:
+    if not reference.case.equations.events:
+        return {}
+    gaps = [0.0]
+    for event in reference.case.equations.events:
+        found, true = (
+            [e.t for e in each if e.name == event.name] for each in (path.events, reference.events)
+        )
+        gaps += [abs(a - b) for a, b in zip(found, true, strict=False)]
+    return {"events": len(path.events), "event_error": max(gaps)}

@@ -1,0 +1,38 @@
+"""Timing the runs of a ladder again, several times over, for their median and spread."""
+
+import statistics
+from dataclasses import replace
+
+from testbench.model.ode.case import OdeCase
+from testbench.ode.integrate import integrate
+from testbench.ode.methods.rules import Method
+from testbench.ode.reference.reference import reference_for
+from testbench.ode.settings import Stepping
+from testbench.results.records import Convergence, Level
+from testbench.studies.ode.ladder import Ladder
+
+SECONDS_A_LEVEL = 0.01
+MOST_REPEATS = 7
+
+
+def retimed(case: OdeCase, method: Method, result: Convergence) -> Convergence:
+    """Adaptive methods are timed as they are used, with tolerances."""
+
+    def timed(level: Level, stepping: Stepping) -> Level:
+        if level.error is None or level.seconds is None:
+            return level
+        repeats = min(MOST_REPEATS, max(2, int(SECONDS_A_LEVEL / level.seconds)))
+        runs = (integrate(case, method, stepping, max_rows=64) for _ in range(repeats))
+        seconds = [run.seconds for run in runs]
+        return replace(
+            level, seconds=statistics.median(seconds), spread=(max(seconds) - min(seconds)) / 2
+        )
+
+    ladder = Ladder(case, method, reference_for(case))
+    if not result.tolerances:
+        return replace(
+            result, levels=[timed(each, ladder.at_step(each.h)) for each in result.levels]
+        )
+    levels = [timed(each, ladder.at_tolerance(each.h)) for each in result.tolerances]
+    by_tolerance = result.refined == "tolerance"
+    return replace(result, tolerances=levels, levels=levels if by_tolerance else result.levels)

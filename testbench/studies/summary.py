@@ -1,0 +1,69 @@
+"""One run as `testbench solve` gives it: the facts, and the table."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from testbench.base.files import replacing
+from testbench.ode.reference.reference import reference_for
+from testbench.ode.run import Run
+from testbench.results.records import COMPLETED
+from testbench.results.tables import inert
+from testbench.sph.run import SphRun
+
+
+def summary(run: Run | SphRun) -> dict[str, Any]:
+    facts = {
+        "status": run.status,
+        "message": run.message,
+        "t": float(run.t[-1]),
+        "final": run.final,
+        "events": [],
+        "accumulation_time": None,
+        "steps": run.steps,
+        "evaluations": run.evaluations,
+        "seconds": run.seconds,
+        "error": run.error,
+    }
+    if isinstance(run, SphRun):
+        return facts | {"method": run.scheme, "particles": run.particles, "lost": run.lost}
+    return facts | {
+        "events": [event._asdict() for event in run.events],
+        "accumulation_time": run.accumulation_time,
+        "method": run.method,
+        "rejected": run.rejected,
+        "jacobians": run.jacobians,
+        **(_against_reference(run) if run.status in COMPLETED else {}),
+    }
+
+
+def _against_reference(run: Run) -> dict[str, str]:
+    """What only the reference can tell about a run that seemed to go well."""
+    reference = reference_for(run._case)
+    reached = abs(reference.solved.path.t[-1] - run.t[0])
+    if reference.breakdown and abs(run.t[-1] - run.t[0]) > reached:
+        message = "The run stepped past the end of the true solution, so its result means nothing."
+        return {"status": "failed", "message": f"{message} A close solve: {reference.breakdown}"}
+    if run.error is None:
+        note = f"Its error can't be told. The reference: {reference.source}"
+    elif run.error < reference.floor and not reference.exact:
+        note = f"Its error is beyond the reference, which is good to {reference.error:.0e}."
+    elif run.error > 0.5:
+        note = "Its error is as large as the solution, or larger."
+    else:
+        return {}
+    return {"message": f"{run.message} {note}"}
+
+
+def write_csv(run: Run | SphRun, path: Path) -> None:
+    """Every number is written so that it reads back to the last bit."""
+    if isinstance(run, SphRun):
+        names, columns = list(run.quantities), np.array(list(run.quantities.values()))
+    else:
+        names, columns = list(run.final), run.y
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["t", *map(inert, names)])
+        writer.writerows(row.tolist() for row in np.vstack([run.t, columns]).T)
