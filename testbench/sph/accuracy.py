@@ -1,5 +1,7 @@
 """How far a run is from its references."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
@@ -11,22 +13,30 @@ FIT_POINTS = 24
 
 
 def exact_errors(
-    case: SphCase, frame: Frame, t: Floats, quantities: dict[str, Floats]
+    case: SphCase, frames: Sequence[Frame], t: Floats, quantities: dict[str, Floats]
 ) -> dict[str, float]:
-    """Relative errors at the end of a run, the velocity's first. Zero has no relative error."""
-    errors, exact = {}, case.exact.fields(frame.x + 1j * frame.y, frame.t)
-    if "u" in exact and (size := _rms(frame, exact["u"], exact["v"])):
-        errors["velocity_error"] = _rms(frame, frame.u - exact["u"], frame.v - exact["v"]) / size
-    if "p" in exact:
-        misfit, p = frame.p - exact["p"], exact["p"]
-        if not case.geometry.free_surface:  # then only differences of pressure mean anything
-            misfit, p = misfit - misfit.mean(), p - p.mean()
-        if np.ptp(p):
-            errors["pressure_error"] = np.abs(misfit).max() / np.abs(p).max()
+    """Relative errors, the velocity's first: of the fields in `frames`, then of the quantities.
+
+    The velocity's is a root mean square and the others are maxima. Zero has no relative error.
+    """
+    velocity, pressure = np.zeros(2), np.zeros(2)  # each a misfit and a size
+    for frame in frames:
+        exact = case.exact.fields(frame.x + 1j * frame.y, frame.t)
+        if "u" in exact:
+            misfit = (frame.u - exact["u"]) ** 2 + (frame.v - exact["v"]) ** 2
+            size = exact["u"] ** 2 + exact["v"] ** 2
+            velocity += (frame.mass * misfit).sum(), (frame.mass * size).sum()
+        if "p" in exact and np.ptp(exact["p"]):
+            both = np.array([frame.p - exact["p"], exact["p"]])
+            if not case.geometry.free_surface:  # then only differences of pressure mean anything
+                both -= both.mean(axis=1, keepdims=True)
+            pressure = np.maximum(pressure, np.abs(both).max(axis=1))
+    pairs = {"velocity_error": np.sqrt(velocity), "pressure_error": pressure}
     for name, values in case.exact.histories(t).items():
-        if size := np.abs(values).max():
-            errors[error_name(name)] = abs(quantities[name][-1] - values[-1]) / size
-    return {name: float(error) for name, error in errors.items()}
+        # Over half the run, since at the end alone a wrong amplitude can pass unseen.
+        late = np.abs(quantities[name] - values)[t >= t[-1] / 2]
+        pairs[error_name(name)] = np.array([late.max(), np.abs(values).max()])
+    return {name: float(misfit / size) for name, (misfit, size) in pairs.items() if size}
 
 
 def profile_errors(case: SphCase, frame: Frame) -> dict[str, float]:
@@ -45,7 +55,7 @@ def profile(measured: Measured, frame: Frame) -> Floats:
 
 
 def interpolate(frame: Frame, values: np.ndarray, points: Complexes) -> np.ndarray:
-    """By a weighted quadratic fit to the nearest particles: more accurate than any of the schemes."""
+    """By a weighted quadratic fit to the nearest particles, which is more accurate than they."""
     from scipy.spatial import KDTree  # slow to import
 
     count = min(FIT_POINTS, len(values))
@@ -59,7 +69,3 @@ def interpolate(frame: Frame, values: np.ndarray, points: Complexes) -> np.ndarr
     weight = 1 - (distance / scale) ** 2
     basis = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1) * weight[..., None]
     return (np.linalg.pinv(basis, rcond=1e-4)[:, 0] * weight * values[near]).sum(axis=1)
-
-
-def _rms(frame: Frame, u: Floats, v: Floats) -> float:
-    return float(np.sqrt(np.average(u * u + v * v, weights=frame.mass)))

@@ -8,7 +8,7 @@ from testbench.base.arrays import Floats
 from testbench.sph.compiled import layout, moves
 from testbench.sph.neighbours import Neighbours
 from testbench.sph.run import Diverged, Frame
-from testbench.sph.settings import SKIN, Settings
+from testbench.sph.settings import Settings
 from testbench.sph.start import make_constants, make_particles
 from testbench.sph.team import Team, thread_count
 
@@ -31,12 +31,11 @@ class Flow:
         self.ledger = np.zeros((blocks, len(layout.TALLIES)))
 
         self.team = Team(thread_count(threads, self.fluid))
-        self.skin = SKIN * settings.support
+        self.skin = settings.scheme.skin * settings.support
         self.neighbours = Neighbours(settings.support + self.skin, settings.neighbours, self.team)
         self.moved = self.solids_moved = self.speed = 0.0
         """The first two are distances since the lists were made."""
         self.outside = False
-        self.searches = 0
         solids = settings.case.geometry.solids
         self.poses = np.array([solid.motion.poses(0.0) for solid in solids]).reshape(-1, 9)
         self.neighbours.anchors = np.zeros((len(self.particles), 2))
@@ -70,17 +69,18 @@ class Flow:
         if strain > MAX_STRAIN and self.settings.scheme.tension:
             raise Diverged(f"the density is off by {strain:.0%}")
 
-    def refresh(self, ahead: float = 0.0) -> None:
-        """Search again if a pair could be missing from the lists, now or `ahead` in time.
+    def refresh(self, between_steps: bool = False) -> None:
+        """Search again if a pair could be missing from the lists.
 
-        Only between steps, when the caller looks ahead, may the particles change rows.
+        Rows can be sorted only between steps, so there a search that the next step would need is
+        made early.
         """
-        moved = self.moved + self.speed * ahead
-        if max(moved, self.solids_moved) > self.skin / 2:
-            self.search(sort=ahead > 0)
+        ahead = self.speed * self.settings.dt if between_steps and not self.half_step else 0.0
+        if max(self.moved + ahead, self.solids_moved) > self.skin / 2:
+            self.search(sort=between_steps)
 
     def search(self, sort: bool) -> None:
-        """With `sort`, first put the fluid in the order of its cells, so neighbours share memory."""
+        """With `sort`, first put the fluid in order of cells, so that neighbours share memory."""
         self.neighbours.bin(self.particles, self.constants)
         if sort:
             order = self.neighbours.order[: self.fluid]
@@ -93,7 +93,6 @@ class Flow:
         with_solids = self.fluid + self.solids * (self.settings.scheme.name != "delta")
         self.neighbours.list(self.particles, self.constants, with_solids)
         self.moved = self.solids_moved = 0.0
-        self.searches += 1
 
     def remove_strays(self) -> layout.Records:
         """Take out the fluid that is out of bounds, and return it."""

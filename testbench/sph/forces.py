@@ -58,9 +58,9 @@ class Corrected(Forces):
 
     def gradients(self) -> None:
         flow, run = self.flow, self.flow.team.run
-        run(corrected.volumes, flow.fluid, *flow.lists)
-        run(corrected.wall_states, flow.solids, *flow.lists, flow.walls)
-        run(corrected.gradients, flow.fluid + flow.solids, *flow.lists, flow.walls, self.slopes)
+        run(corrected.volumes, flow.fluid, *flow.lists, self.slopes)
+        run(corrected.wall_states, flow.solids, *flow.lists, flow.walls, self.slopes)
+        run(corrected.gradients, flow.fluid + flow.solids, *flow.lists, self.slopes)
 
     def after_step(self, step: int) -> None:
         if step % self.interval:

@@ -1,4 +1,4 @@
-"""The smoothing kernels, in two dimensions. Each integrates to 1 and is zero from s = r/support = 1."""
+"""The smoothing kernels. Each integrates to 1 over the plane, and ends at s = r/support = 1."""
 
 import math
 from dataclasses import dataclass

@@ -10,6 +10,9 @@ from testbench.sph.compiled import layout
 from testbench.sph.run import Diverged
 from testbench.sph.stepping import Integrator
 
+PROBE_EVERY = 1.0
+"""In spacings travelled. Solids are at least two thick, so nothing gets through one unseen."""
+
 
 class Recorder:
     def __init__(self, integrator: Integrator) -> None:
@@ -17,15 +20,17 @@ class Recorder:
         self.settings, self.case = integrator.settings, integrator.settings.case
         self.rows: list[dict[str, float]] = []
         self.lost, self.lost_energy, self.penetration = 0, 0.0, 0.0
-        self.searches = -1
+        self.travelled = 0.0
+        """The most that the fluid can have moved since it was last looked for in the solids."""
+        self.solid_speed = 0.0
         geometry, water = self.case.geometry, self.flow.water
         # Along a periodic direction gravity has no potential, so there it counts as work.
         gravity = list(zip(self.case.fluid.gravity, geometry.periods, strict=True))
         self.falling = [0.0 if period else g for g, period in gravity]
         self.driving = [g if period else 0.0 for g, period in gravity]
         self.origin = self._moment(water, self.driving)
-        drop = geometry.fluid_box.outline()
-        drop = np.ptp(drop.real * self.falling[0] + drop.imag * self.falling[1])
+        box = geometry.fluid_box
+        drop = abs(self.falling[0]) * box.width + abs(self.falling[1]) * box.height
         self.head = float(water["mass"].sum() * (drop + 1e-3 * self.case.fluid.speed**2)) / 2
         """Energy that the fluid could release by spreading out, and never quite zero."""
 
@@ -36,8 +41,8 @@ class Recorder:
             self.lost += len(gone)
             self.lost_energy += self._kinetic(gone) + self._potential(gone) + self._elastic(gone)
             self.origin -= self._moment(gone, self.driving)
-        if flow.searches != self.searches:  # no particle goes far between one search and the next
-            self.searches = flow.searches
+        self.travelled += (flow.speed + self.solid_speed) * self.settings.dt
+        if self.travelled > PROBE_EVERY * self.settings.spacing:
             self._probe_solids()
 
     def record(self) -> None:
@@ -130,6 +135,8 @@ class Recorder:
 
     def _probe_solids(self) -> None:
         flow, settings = self.flow, self.settings
+        solids = flow.particles[flow.fluid :]
+        self.travelled, self.solid_speed = 0.0, np.hypot(solids["u"], solids["v"]).max(initial=0)
         counts = flow.neighbours.counts[: flow.fluid]
         beside = np.flatnonzero(counts[:, 1] > counts[:, 0])
         if len(beside):

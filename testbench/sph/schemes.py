@@ -38,6 +38,8 @@ class Scheme:
     """What it is held to, as the spacing is refined."""
     passes: int
     """Over the fluid's neighbours, in one evaluation."""
+    skin: float = 0.15
+    """Neighbours are listed this fraction beyond the support, so that a list lasts a few steps."""
     free_surface: bool = True
     """It can have one."""
     tension: bool = True
@@ -62,6 +64,7 @@ SCHEMES = {
             stepper="leapfrog",
             order=1,
             passes=2,
+            skin=0.6,  # its kernel is small and its steps are long
             tension=False,
         ),
         Scheme(

@@ -14,8 +14,6 @@ MAX_STEPS = 10**8
 MAX_PAIRS = 400_000_000
 SUPPORTS = (1.1, 12.0)
 """The least and the most that a kernel may reach, in spacings."""
-SKIN = 0.2
-"""Neighbours are listed this fraction beyond the support, so that a list lasts several steps."""
 DELTA = 0.1
 """The density diffuses at δ·h·c."""
 VISCOUS_NUMBER = 0.125
@@ -50,7 +48,7 @@ class Settings:
     @property
     def neighbours(self) -> float:
         """About how many a particle lists."""
-        return math.pi * ((1 + SKIN) * self.support / self.spacing) ** 2
+        return math.pi * ((1 + self.scheme.skin) * self.support / self.spacing) ** 2
 
     @property
     def steps(self) -> int:

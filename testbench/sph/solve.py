@@ -122,7 +122,7 @@ def _result(recorder: Recorder, cause: str, seconds: float, frames: list[Frame])
     status, message = _outcome(recorder, cause)
     errors = {}
     if status == "finished":
-        errors = exact_errors(case, last, t, quantities) | profile_errors(case, last)
+        errors = exact_errors(case, [last], t, quantities) | profile_errors(case, last)
     return SphRun(
         case=case.name,
         scheme=settings.scheme.name,

@@ -7,7 +7,7 @@ import numpy as np
 from testbench.base.errors import InputError
 from testbench.model.sph.formulas import FIELDS
 from testbench.model.sph.geometry import instants
-from testbench.model.sph.shapes import box_around
+from testbench.model.sph.shapes import Rectangle, box_around
 from testbench.sph.compiled import layout
 from testbench.sph.lattice import fluid_cloud, solid_cloud
 from testbench.sph.settings import Settings
@@ -92,6 +92,9 @@ def _walls(settings: Settings) -> tuple[layout.Records, np.ndarray]:
         areas.append(cloud.areas)
         if settings.scheme.name == "corrected":
             surface = solid.face(settings.layers * settings.spacing).nearest(cloud.points)
+            if isinstance(solid.shape, Rectangle):
+                behind = cloud.points - surface
+                wall["corner"] = (behind.real != 0) & (behind.imag != 0)
             image = 2 * surface - cloud.points - solid.motion.pivot
             mirrors.append(wall.copy())
             mirrors[-1]["rest_x"], mirrors[-1]["rest_y"] = image.real, image.imag

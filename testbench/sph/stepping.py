@@ -41,8 +41,7 @@ class Integrator:
             self._runge_kutta(dt, poses)
         self.t, self.steps, self.previous_dt = end, self.steps + 1, dt
         self.forces.after_step(self.steps)
-        # Searching now, a step early, lets the particles be sorted; within a step they can't be.
-        self.flow.refresh(ahead=self.settings.dt)
+        self.flow.refresh(between_steps=True)
 
     def _leapfrog(self, dt: float, poses: Floats) -> None:
         flow = self.flow

@@ -20,34 +20,38 @@ def densities(
         a.rho, a.p, a.volume = rho, max(k.stiffness * (rho - k.density), 0.0), a.mass / rho
 
 
+@compiled(fastmath=FAST, forceinline=True)
+def _pair_forces(a: Records, b: Records, k: Records) -> tuple[float, float, float]:
+    """a's acceleration by pressure, and by viscosity for each unit of its velocity past b."""
+    dx, dy, r2, _, f = pair(a, b, k)
+    push = -b.mass * (a.p / a.rho**2 + b.p / b.rho**2) * f
+    return push * dx, push * dy, 2 * k.viscosity * b.volume / a.rho * f * r2 / (r2 + 0.01 * k.h**2)
+
+
 @compiled(fastmath=FAST)
 def forces(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     walls: Records, rates: Records, ledger: Records,
 ) -> None:  # fmt: skip
     k = constants[0]
-    softening = 0.01 * k.h**2
     for i in range(first, last):
         a = particles[i]
         ax = ay = heat = power = torque = 0.0
-        for n in range(counts[i, 1]):
+        for n in range(counts[i, 0]):
             b = particles[near[i, n]]
-            dx, dy, r2, _, f = pair(a, b, k)
+            px, py, drag = _pair_forces(a, b, k)
             du, dv = a.u - b.u, a.v - b.v
-            push = -b.mass * (a.p / a.rho**2 + b.p / b.rho**2) * f
-            drag = 2 * k.viscosity * b.volume / a.rho * f * r2 / (r2 + softening)
-            if n < counts[i, 0]:
-                heat -= drag * (du * du + dv * dv) / 2  # the other half is counted at b
-            else:
-                wall = walls[near[i, n] - k.fluid]
-                drag = 0.0 if wall.slip else drag
-                heat -= drag * (du * du + dv * dv)
-                if wall.driven:
-                    fx, fy = push * dx + drag * du, push * dy + drag * dv
-                    power += fx * b.u + fy * b.v
-                    torque += wall.arm_x * fy - wall.arm_y * fx
-            ax += push * dx + drag * du
-            ay += push * dy + drag * dv
+            ax, ay = ax + px + drag * du, ay + py + drag * dv
+            heat -= drag * (du * du + dv * dv) / 2  # the other half is counted at b
+        for n in range(counts[i, 0], counts[i, 1]):
+            b, wall = particles[near[i, n]], walls[near[i, n] - k.fluid]
+            px, py, drag = _pair_forces(a, b, k)
+            du, dv = (0.0, 0.0) if wall.slip else (a.u - wall.skin_u, a.v - wall.skin_v)
+            ax, ay = ax + px + drag * du, ay + py + drag * dv
+            heat -= drag * (du * du + dv * dv)
+            if wall.driven:
+                power += px * b.u + py * b.v + drag * (du * wall.skin_u + dv * wall.skin_v)
+                torque += wall.arm_x * (py + drag * dv) - wall.arm_y * (px + drag * du)
         gx, gy = gravity(a, k)
         rates[i].u, rates[i].v = ax + gx, ay + gy
         ledger[i // BLOCK, VISCOUS] += a.mass * heat

@@ -1,7 +1,8 @@
 """The second-order scheme of Negi and Ramachandran (arXiv 2107.11859), with mirrored walls.
 
-Gradients are exact for linear fields, and a Laplacian is the gradient taken twice. A wall
-particle takes the reflection of a linear fit to the fluid at its mirror point.
+Gradients are exact for linear fields, and a Laplacian is the gradient taken twice. That can't see
+a field that alternates from one particle to the next, which a wall excites, so a second-order term
+is added to damp it. A wall particle takes the reflection of a linear fit at its mirror point.
 """
 
 import math
@@ -25,8 +26,9 @@ def _inverse(xx: float, xy: float, yy: float) -> tuple[float, float, float]:
 
 @compiled(fastmath=FAST)
 def volumes(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records
-) -> None:
+    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
+    slopes: Records,
+) -> None:  # fmt: skip
     k = constants[0]
     own, _ = kernel(k.kernel, 0.0, k.support)
     for i in range(first, last):
@@ -34,12 +36,13 @@ def volumes(
         for n in range(counts[i, 1]):
             total += pair(particles[i], particles[near[i, n]], k)[3]
         particles[i].volume = 1 / total
+        slopes[i].u, slopes[i].v = particles[i].u, particles[i].v
 
 
 @compiled(fastmath=FAST)
 def wall_states(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    walls: Records,
+    walls: Records, slopes: Records,
 ) -> None:  # fmt: skip
     k = constants[0]
     for row in range(first, last):
@@ -60,15 +63,16 @@ def wall_states(
             b = particles[near[i, n]]
             dx, dy, _, w, _ = pair(mirror, b, k)
             w *= 1 / total - tilt_x * (dx - x) - tilt_y * (dy - y)
-            u, v, rho = u + w * (b.u - mirror.u), v + w * (b.v - mirror.v), rho + w * b.rho
+            u, v, rho = u + w * (b.u - image.skin_u), v + w * (b.v - image.skin_v), rho + w * b.rho
         rho = rho if total > 0 else k.density
 
         nx, ny = wall.arm_x - image.arm_x, wall.arm_y - image.arm_y
-        if wall.slip:  # only the normal part is reversed
-            normal = 2 * (u * nx + v * ny) / (nx * nx + ny * ny)
-            u, v = normal * nx - u, normal * ny - v
-        # The mirror point moves with the solid, so its velocity gives the ghost's own.
-        wall.ghost_u, wall.ghost_v = ghost.u - u, ghost.v - v
+        # (u, v) is relative to the solid. To slip, only its normal part is reversed.
+        normal = 2 * (u * nx + v * ny) / (nx * nx + ny * ny)
+        slip_u, slip_v = (-u, -v) if wall.corner else (u - normal * nx, v - normal * ny)
+        wall.ghost_u, wall.ghost_v = wall.skin_u + slip_u, wall.skin_v + slip_v
+        slopes[k.fluid + row].u = wall.ghost_u if wall.slip else wall.skin_u - u
+        slopes[k.fluid + row].v = wall.ghost_v if wall.slip else wall.skin_v - v
         gx, gy = gravity(ghost, k)
         head = (gx - (wall.ax + image.ax) / 2) * nx + (gy - (wall.ay + image.ay) / 2) * ny
         ghost.rho = rho * (1 + head / k.stiffness)
@@ -78,31 +82,42 @@ def wall_states(
 @compiled(fastmath=FAST)
 def gradients(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    walls: Records, slopes: Records,
+    slopes: Records,
 ) -> None:  # fmt: skip
     k = constants[0]
     for i in range(first, last):
-        a, slope = particles[i], slopes[i]
-        u, v = a.u, a.v
-        if i >= k.fluid:
-            u, v = walls[i - k.fluid].ghost_u, walls[i - k.fluid].ghost_v
+        a, s = particles[i], slopes[i]
         xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = 0.0
         for n in range(counts[i, 1]):
-            j = near[i, n]
-            b = particles[j]
+            b, t = particles[near[i, n]], slopes[near[i, n]]
             dx, dy, _, _, f = pair(a, b, k)
             wx, wy = b.volume * f * dx, b.volume * f * dy
-            du, dv, drho = b.u - u, b.v - v, b.rho - a.rho
-            if n >= counts[i, 0]:
-                du, dv = walls[j - k.fluid].ghost_u - u, walls[j - k.fluid].ghost_v - v
+            du, dv, drho = t.u - s.u, t.v - s.v, b.rho - a.rho
             xx, xy, yy = xx - wx * dx, xy - wx * dy, yy - wy * dy
             ux, uy, vx, vy = ux + du * wx, uy + du * wy, vx + dv * wx, vy + dv * wy
             rhox, rhoy = rhox + drho * wx, rhoy + drho * wy
         lxx, lxy, lyy = _inverse(xx, xy, yy)
-        slope.lxx, slope.lxy, slope.lyy = lxx, lxy, lyy
-        slope.ux, slope.uy = lxx * ux + lxy * uy, lxy * ux + lyy * uy
-        slope.vx, slope.vy = lxx * vx + lxy * vy, lxy * vx + lyy * vy
-        slope.rhox, slope.rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
+        s.lxx, s.lxy, s.lyy = lxx, lxy, lyy
+        s.ux, s.uy = lxx * ux + lxy * uy, lxy * ux + lyy * uy
+        s.vx, s.vy = lxx * vx + lxy * vy, lxy * vx + lyy * vy
+        s.rhox, s.rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
+
+
+@compiled(fastmath=FAST, forceinline=True)
+def _link(a: Records, b: Records, s: Records, t: Records, k: Records) -> tuple[float, ...]:
+    """The corrected gradient of the kernel times b's volume, and the roughness of u, v and ρ.
+
+    Roughness is what the two gradients miss of the difference: of third order if it is smooth.
+    """
+    dx, dy, _, _, f = pair(a, b, k)
+    f *= b.volume
+    return (
+        f * (s.lxx * dx + s.lxy * dy),
+        f * (s.lxy * dx + s.lyy * dy),
+        f * (2 * (s.u - t.u) - (s.ux + t.ux) * dx - (s.uy + t.uy) * dy),
+        f * (2 * (s.v - t.v) - (s.vx + t.vx) * dx - (s.vy + t.vy) * dy),
+        f * (2 * (a.rho - b.rho) - (s.rhox + t.rhox) * dx - (s.rhoy + t.rhoy) * dy),
+    )
 
 
 @compiled(fastmath=FAST)
@@ -112,37 +127,40 @@ def forces(
 ) -> None:  # fmt: skip
     k = constants[0]
     for i in range(first, last):
-        a, s, block = particles[i], slopes[i], i // BLOCK
+        a, s, block, mu = particles[i], slopes[i], i // BLOCK, k.viscosity
         curve_u = curve_v = curve_rho = 0.0
+        straining = 2 * s.ux**2 + 2 * s.vy**2 + (s.uy + s.vx) ** 2
         for n in range(counts[i, 1]):
             t = slopes[near[i, n]]
-            b = particles[near[i, n]]
-            dx, dy, _, _, f = pair(a, b, k)
-            f *= b.volume
-            wx, wy = f * (s.lxx * dx + s.lxy * dy), f * (s.lxy * dx + s.lyy * dy)
-            curve_u += (t.ux - s.ux) * wx + (t.uy - s.uy) * wy
-            curve_v += (t.vx - s.vx) * wx + (t.vy - s.vy) * wy
-            curve_rho += (t.rhox - s.rhox) * wx + (t.rhoy - s.rhoy) * wy
-            if n >= counts[i, 0] and walls[near[i, n] - k.fluid].driven:
+            wx, wy, rough_u, rough_v, rough_rho = _link(a, particles[near[i, n]], s, t, k)
+            curve_u += (t.ux - s.ux) * wx + (t.uy - s.uy) * wy + rough_u
+            curve_v += (t.vx - s.vx) * wx + (t.vy - s.vy) * wy + rough_v
+            curve_rho += (t.rhox - s.rhox) * wx + (t.rhoy - s.rhoy) * wy + rough_rho
+            straining += (rough_u * (t.u - s.u) + rough_v * (t.v - s.v)) / 2
+
+        expansion = s.ux + s.vy
+        for n in range(counts[i, 0], counts[i, 1]):
+            b, t, row = particles[near[i, n]], slopes[near[i, n]], near[i, n] - k.fluid
+            wx, wy, rough_u, rough_v, _ = _link(a, b, s, t, k)
+            # Mass sees a wall that slips: else a sliding one would pump it through the corners.
+            expansion += (walls[row].ghost_u - t.u) * wx + (walls[row].ghost_v - t.v) * wy
+            if walls[row].driven:
                 # The load on a solid is the flux of momentum across its surface, pair by pair.
-                wall, p = walls[near[i, n] - k.fluid], a.p + b.p
-                xx, yy = 2 * k.viscosity * (s.ux + t.ux) - p, 2 * k.viscosity * (s.vy + t.vy) - p
-                xy = k.viscosity * (s.uy + s.vx + t.uy + t.vx)
-                fx, fy = a.volume * (xx * wx + xy * wy), a.volume * (xy * wx + yy * wy)
-                mirror = k.solids + near[i, n] - k.fluid
-                arm_x, arm_y = (
-                    (wall.arm_x + walls[mirror].arm_x) / 2,
-                    (wall.arm_y + walls[mirror].arm_y) / 2,
-                )
-                m = particles[k.fluid + mirror]
-                ledger[block, POWER] += (fx * (b.u + m.u) + fy * (b.v + m.v)) / 2
-                ledger[block, TORQUE] += arm_x * fy - arm_y * fx
+                xx, yy = 2 * mu * (s.ux + t.ux) - a.p - b.p, 2 * mu * (s.vy + t.vy) - a.p - b.p
+                xy = mu * (s.uy + s.vx + t.uy + t.vx)
+                fx = a.volume * (xx * wx + xy * wy + mu * rough_u)
+                fy = a.volume * (xy * wx + yy * wy + mu * rough_v)
+                # It acts on the surface, half way from the wall particle to its mirror point.
+                for end in (row, row + k.solids):
+                    wall = walls[end]
+                    ledger[block, POWER] += (fx * wall.skin_u + fy * wall.skin_v) / 2
+                    ledger[block, TORQUE] += (wall.arm_x * fy - wall.arm_y * fx) / 2
+
         gx, gy = gravity(a, k)
-        rates[i].u = gx + (k.viscosity * curve_u - k.stiffness * s.rhox) / a.rho
-        rates[i].v = gy + (k.viscosity * curve_v - k.stiffness * s.rhoy) / a.rho
-        rates[i].rho = k.diffusion * curve_rho - a.rho * (s.ux + s.vy)
-        straining = 2 * s.ux**2 + 2 * s.vy**2 + (s.uy + s.vx) ** 2
-        ledger[block, VISCOUS] += a.volume * k.viscosity * straining
+        rates[i].u = gx + (mu * curve_u - k.stiffness * s.rhox) / a.rho
+        rates[i].v = gy + (mu * curve_v - k.stiffness * s.rhoy) / a.rho
+        rates[i].rho = k.diffusion * curve_rho - a.rho * expansion
+        ledger[block, VISCOUS] += a.volume * mu * straining
         ledger[block, DIFFUSION] -= a.volume * a.p / a.rho * k.diffusion * curve_rho
 
 

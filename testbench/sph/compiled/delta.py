@@ -23,6 +23,8 @@ from testbench.sph.compiled.pairs import gravity, pair
 
 SHEAR = 8
 """2·(dimensions + 2), in Monaghan and Gingold's viscosity, which conserves angular momentum."""
+SUCTION = 1e-3
+"""In ρc². A wall lets go smoothly over this much tension: a jump would spoil the order in dt."""
 CONTACT_RANGE = 0.8
 """In spacings. Fluid at rest lies a whole spacing from a wall's particles."""
 CONTACT_STIFFNESS = 0.5
@@ -52,10 +54,13 @@ def wall_states(
             squeeze += a.volume * b.volume * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
         a.p, wall.squeeze, wall.ghost_u, wall.ghost_v = 0.0, 0.0, a.u, a.v
         if weight > 0:
-            wall.ghost_u, wall.ghost_v = 2 * a.u - u / weight, 2 * a.v - v / weight
-            if p + head > 0 or not k.free_surface:  # air gets behind water that a wall would pull
-                a.p, wall.squeeze = (p + head) / weight, squeeze / weight
-                ledger[row // BLOCK, WALL_LOSS] += head * wall.squeeze
+            wall.ghost_u, wall.ghost_v = 2 * wall.skin_u - u / weight, 2 * wall.skin_v - v / weight
+            a.p, grip = (p + head) / weight, 1.0
+            if a.p < 0 and k.free_surface:  # air gets behind water that a wall would pull
+                s = max(1 + a.p / (SUCTION * k.density * k.stiffness), 0.0)
+                grip = s**3 * (10 - 15 * s + 6 * s**2)
+            a.p, wall.squeeze = grip * a.p, grip * squeeze / weight
+            ledger[row // BLOCK, WALL_LOSS] += head * wall.squeeze
 
 
 @compiled(fastmath=FAST)
@@ -99,10 +104,13 @@ def forces(
                 ledger[block, CONTACT] += a.mass * spring * (touch - r) ** 2 / 2
             fx += push * dx
             fy += push * dy
-            heat -= f * stress * parting
+            sliding = (wall.skin_u - b.u) * dx + (wall.skin_v - b.v) * dy
+            heat -= f * stress * (parting - sliding)
             compression += f * parting + w * wall.squeeze / a.volume
             if wall.driven:
-                ledger[block, POWER] += a.volume * push * (dx * b.u + dy * b.v)
+                ledger[block, POWER] += a.volume * (
+                    push * (dx * b.u + dy * b.v) + f * stress * sliding
+                )
                 ledger[block, TORQUE] += a.volume * push * (wall.arm_x * dy - wall.arm_y * dx)
 
         spread *= 2 * k.diffusion

@@ -20,15 +20,19 @@ PARTICLE = _record("x y u v rho p volume mass")
 RATE = _record("u v rho")
 HISTORY = _record("x y u v rho dx dy du dv drho")
 """The state at the start of a step, and the weighted sum of its stages' rates."""
-GRADIENT = _record("ux uy vx vy rhox rhoy lxx lxy lyy")
-"""Of u, v and ρ, and the symmetric matrix L that corrects a gradient."""
+GRADIENT = _record("u v ux uy vx vy rhox rhoy lxx lxy lyy")
+"""The velocity that neighbours see, gradients, and the symmetric matrix L that corrects them."""
 WALL = _record(
-    "rest_x rest_y slide_x slide_y arm_x arm_y ax ay ghost_u ghost_v squeeze",
+    "rest_x rest_y slide_x slide_y arm_x arm_y ax ay skin_u skin_v ghost_u ghost_v squeeze",
     solid=np.int32,
     slip=np.bool_,
     driven=np.bool_,
+    corner=np.bool_,
 )
-"""More about a particle of a solid. `rest` and `arm` are from the pivot, before and after turning."""
+"""More on a solid's particle. `rest` and `arm` are from the pivot, before and after turning.
+
+`skin` is its velocity plus that of any sliding, and `ghost` the fluid's velocity mirrored in it.
+"""
 CONSTANTS = _record(
     "spacing h support density viscosity stiffness diffusion gx gy attraction "
     "period_x period_y per_period_x per_period_y left right bottom top",

@@ -87,8 +87,9 @@ def place_solids(
         x, y = cos * wall.rest_x - sin * wall.rest_y, sin * wall.rest_x + cos * wall.rest_y
         wall.arm_x, wall.arm_y = x, y
         a.x, a.y = poses[solid, 0] + x, poses[solid, 1] + y
-        a.u = poses[solid, 3] - omega * y + cos * wall.slide_x - sin * wall.slide_y
-        a.v = poses[solid, 4] + omega * x + sin * wall.slide_x + cos * wall.slide_y
+        a.u, a.v = poses[solid, 3] - omega * y, poses[solid, 4] + omega * x
+        wall.skin_u = a.u + cos * wall.slide_x - sin * wall.slide_y
+        wall.skin_v = a.v + sin * wall.slide_x + cos * wall.slide_y
         wall.ax = poses[solid, 6] - alpha * y - omega**2 * x
         wall.ay = poses[solid, 7] + alpha * x - omega**2 * y
         away = (a.x - anchors[fluid + i, 0]) ** 2 + (a.y - anchors[fluid + i, 1]) ** 2

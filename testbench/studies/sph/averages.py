@@ -1,4 +1,4 @@
-"""A chaotic flow has no one answer: its averages over turns and perturbed runs, and their spread."""
+"""A chaotic flow's averages over turns and perturbed runs, and their spread."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ SAMPLES = 120
 
 
 def windows(case: SphCase) -> tuple[Floats, str]:
-    """The edges of whole turns of the first body that turns steadily, or else of thirds of the span.
+    """The edges of whole turns of a body that turns steadily, or else of thirds of the span.
 
     The first is left out, as the start-up.
     """
@@ -61,7 +61,7 @@ def average_exhibits(ladder: Sequence[Settings], runs: int = RUNS) -> list[Exhib
     mean, spread = samples.mean(axis=2), samples.std(axis=2, ddof=1)
     caption = (
         f"Averages by {scheme} over each {window} after the first, in {runs} runs from slightly "
-        f"different starts. The spread is the standard deviation of those {samples.shape[2]} averages."
+        f"different starts. The spread is the standard deviation of those {samples.shape[2]}."
     )
     panels = [
         Panel("spacing", name, [series(scheme, spacings, mean[:, i], spread=spread[:, i])])
@@ -87,7 +87,8 @@ def compare_spacings(spacings: Sequence[float], mean: Floats, spread: Floats) ->
         if abs(mean[a] - mean[b]) > math.hypot(spread[a], spread[b])
     ]
     if exceeding:
-        return f"{message} The change {' and '.join(exceeding)} exceeds the spread: the spacing matters."
+        changes = " and ".join(exceeding)
+        return f"{message} The change {changes} exceeds the spread: the spacing still matters."
     if len(spacings) > 1:
         return f"{message} No change from one spacing to the next exceeds the spread."
     return message

@@ -13,18 +13,20 @@ from testbench.base.progress import Progress, portion, silent
 from testbench.model.sph.case import SphCase
 from testbench.results.exhibits import finite
 from testbench.results.records import Convergence, Level
-from testbench.sph.accuracy import interpolate
+from testbench.sph.accuracy import exact_errors, interpolate
 from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings, choose
 from testbench.sph.solve import simulate
-from testbench.studies.sph.ladders import quick_spacing, seconds_for
+from testbench.studies.sph.ladders import has_exact, quick_spacing, seconds_for
 
 TOLERANCE = 0.3
 """On an order. Wider than for an ODE, since disorder among the particles scatters the errors."""
 FLOOR = 1e-11
-TIME_STEPS = 100
+TIME_STEPS = 20
 """Of the coarsest run when dt is refined."""
-TIME_RUNS = 5
+TIME_RUNS = 6
+FRAMES = 11
+"""Errors are taken along the run: at one instant, a passing sound wave can hide or swell them."""
 REPEATS, REPEAT_SECONDS = 3, 0.3
 """A run is timed this many times if it is shorter than this."""
 SHAPE = ("centre_x", "centre_y", "front")
@@ -38,7 +40,8 @@ def run_ladder(ladder: Sequence[Settings], progress: Progress = silent) -> list[
     edges = np.cumsum([0, *map(seconds_for, ladder)])
     timed = []
     for settings, (start, end) in zip(ladder, pairwise(edges / edges[-1]), strict=True):
-        run = simulate(settings, threads=1, samples=50, progress=portion(progress, start, end))
+        part, frames = portion(progress, start, end), FRAMES * has_exact(settings.case)
+        run = simulate(settings, threads=1, samples=50, frames=frames, progress=part)
         repeats = REPEATS - 1 if run.seconds < REPEAT_SECONDS else 0
         again = [simulate(settings, threads=1, samples=1).seconds for _ in range(repeats)]
         timed.append((run, [run.seconds, *again]))
@@ -61,9 +64,9 @@ def space_convergence(settings: Settings, timed: Sequence[Timed]) -> Convergence
     when = f"t = {settings.until:g}"
     names = [next(iter(run.errors), "") for run, _ in timed]
     if name := next((name for name in names if name.endswith("_error")), ""):
-        samples = [_sample(each, each[0].spacing, each[0].error) for each in timed]
+        samples = [_sample(each, each[0].spacing, _along(case, each[0], name)) for each in timed]
         what = name.removesuffix("_error")
-        norm = f"Relative error of the {what} at {when}, against the exact solution."
+        norm = f"Relative error of the {what} up to {when}, against the exact solution."
         fit = judge_order(samples, expected, TOLERANCE)
     elif case.geometry.free_surface:
         fit = self_convergence(timed, "spacing", expected, lambda a, b: _histories(case, a, b))
@@ -127,11 +130,18 @@ def history_gap(coarse: SphRun, fine: SphRun, name: str) -> float:
     return float(np.sqrt(np.mean((coarse.quantities[name] - there) ** 2)))
 
 
+def _along(case: SphCase, run: SphRun, name: str) -> float | None:
+    if run.status != "finished":
+        return None
+    return exact_errors(case, run.frames, run.t, run.quantities).get(name)
+
+
 def _histories(case: SphCase, coarse: SphRun, fine: SphRun) -> float:
     box, mass = case.geometry.fluid_box, fine.last.mass.sum()
     gaps = [history_gap(coarse, fine, name) / max(box.width, box.height) for name in SHAPE]
     energy = max(fine.quantities["kinetic_energy"].max(), 0.01 * mass * case.fluid.speed**2 / 2)
-    return float(np.linalg.norm([*gaps, history_gap(coarse, fine, "kinetic_energy") / energy]))
+    gaps.append(history_gap(coarse, fine, "kinetic_energy") / energy)
+    return float(np.sqrt(np.mean(np.square(gaps))))
 
 
 def _fields(coarse: SphRun, fine: SphRun) -> float:
@@ -141,7 +151,7 @@ def _fields(coarse: SphRun, fine: SphRun) -> float:
 
 
 def _particles(coarse: SphRun, fine: SphRun, speed: float) -> float:
-    """Over the particles that both runs still have. A fluid nearly at rest is measured by `speed`."""
+    """Over the particles that both still have. A fluid nearly at rest is measured by `speed`."""
     a, b = coarse.last, fine.last
     _, i, j = np.intersect1d(a.ids, b.ids, return_indices=True)
     size = max(np.linalg.norm([b.u[j], b.v[j]]), 0.01 * speed * np.sqrt(max(len(j), 1)))

@@ -9,7 +9,7 @@ from testbench.sph.settings import Settings, choose
 LEAST_ACROSS = 8
 """Particles across the fluid, for a run to be worth making."""
 QUICK_PARTICLES = 1500
-PAIRS_PER_SECOND = 1e8
+PAIRS_PER_SECOND = 2e8
 
 
 def spacing_ladder(case: SphCase, scheme: str, given: Sequence[float] = ()) -> list[float]:

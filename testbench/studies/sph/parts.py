@@ -25,7 +25,7 @@ FRAMES = 4
 
 
 def solution_part(settings: Settings) -> CaseResult:
-    """One run over the whole span: what it looks like, its budget, and whether it held its water."""
+    """One run over the whole span: its looks, its budget, and whether it held its water."""
     case, run = settings.case, simulate(settings, threads=1, frames=FRAMES)
     shots = [(f"t = {frame.t:.3g}", run.spacing, frame) for frame in run.frames]
     caption = f"The flow by {run.scheme}, at spacing {run.spacing:.3g}."

@@ -15,8 +15,9 @@ from testbench.studies.sph.ladders import resolves, seconds_for, spacing_ladder
 from testbench.studies.sph.stability import TRIAL_STEPS
 from testbench.studies.sph.summary import describe
 
-AVERAGED = (2, 1, 2 / 3)
-"""Spacings for the averages, in the case's own. Long runs, many times over, can't be halved twice."""
+AVERAGED = (2, 4 / 3, 1)
+FULLY_AVERAGED = (2, 1, 2 / 3)
+"""Spacings for the averages, in the case's own: so many long runs can't be halved twice."""
 OVERRUN = 1.25
 """Runs go this far past an experiment's last point, so that the clocks can be aligned."""
 
@@ -39,14 +40,14 @@ def plan(
     chosen = [name for name in names if name not in unsuitable]
     jobs = [Job(case.name, 0.0, describe, (case, chosen, unsuitable))]
     for scheme in chosen:
-        jobs += _jobs(case, scheme, spacings)
+        jobs += _jobs(case, scheme, full, spacings)
     if "u" in case.exact.entries and all(case.geometry.periodic) and not case.geometry.solids:
         # With no boundary, the kernel's own errors are what such a case shows.
         jobs.append(Job(f"{case.name}: kernels", 1.0, parts.kernels_part, (case,)))
     return jobs
 
 
-def _jobs(case: SphCase, scheme: str, given: Sequence[float]) -> list[Job]:
+def _jobs(case: SphCase, scheme: str, full: bool, given: Sequence[float]) -> list[Job]:
     own, spacings = choose(case, scheme), spacing_ladder(case, scheme, given)
     space, time = space_ladder(case, scheme, spacings), time_ladder(case, scheme)
     label = f"{case.name}: {scheme}"
@@ -67,9 +68,9 @@ def _jobs(case: SphCase, scheme: str, given: Sequence[float]) -> list[Job]:
             Job(f"{label}, experiment", _seconds(ladder), parts.experiment_part, (ladder, measured))
         )
     if case.file.study.averages:
-        usual = [case.spacing * factor for factor in AVERAGED]
+        usual = [case.spacing * factor for factor in (FULLY_AVERAGED if full else AVERAGED)]
         if not resolves(case, scheme, usual[0]):
-            usual = [dx / AVERAGED[0] for dx in usual]
+            usual = [dx / 2 for dx in usual]
         ladder = [choose(case, scheme, spacing=dx) for dx in (spacings if given else usual)]
         jobs.append(
             Job(f"{label}, averages", RUNS * _seconds(ladder), parts.averages_part, (ladder,))

@@ -50,8 +50,9 @@ def measure_stability(case: SphCase, scheme: str, progress: Progress = silent) -
         )
     agrees = predicted / AGREEMENT <= stable <= predicted * AGREEMENT
     message = (
-        f"At spacing {settings.spacing:g}, {settings.stepper.name} holds for {TRIAL_STEPS} steps of "
-        f"{stable:.3g} and diverges at {unstable:.3g}. {theory} The usual step is {settings.dt:.3g}."
+        f"At spacing {settings.spacing:g}, {settings.stepper.name} holds for {TRIAL_STEPS} steps "
+        f"of {stable:.3g} and diverges at {unstable:.3g}. {theory} "
+        f"The usual step is {settings.dt:.3g}."
     )
     if not agrees:
         message += f" Measurement and theory differ by more than a factor of {AGREEMENT:g}."

@@ -61,17 +61,16 @@ def _reference(case: SphCase) -> str:
     if "u" in case.exact.entries:
         checked = "the momentum equation, " if "p" in case.exact.entries else ""
         sentences.append(
-            f"An exact incompressible flow, checked against {checked}the continuity equation and the "
-            "initial velocity. The schemes are slightly compressible, which leaves a floor of the "
-            "order of the Mach number squared."
+            f"An exact incompressible flow, checked against {checked}the continuity equation and "
+            "the initial velocity. The schemes are slightly compressible, which leaves a floor of "
+            "the order of the Mach number squared."
         )
     elif case.exact.entries:
-        sentences.append(
-            "Formulas from the case file, which are taken on trust: they give no velocity to check."
-        )
+        sentences.append("The case's own formulas, taken on trust: they give no velocity to check.")
     else:
         sentences.append(
-            f"There is no exact solution, so each run is compared with a finer one up to t = {case.horizon:g}."
+            "There is no exact solution, so each run is compared with a finer one up to "
+            f"t = {case.horizon:g}."
         )
     sentences += [f"Published values of {m.quantity} are from {m.source}." for m in case.measured]
     return " ".join(sentences)
