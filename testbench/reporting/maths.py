@@ -16,6 +16,8 @@ from testbench.results.records import Equation
 
 MAX_LENGTH = 2000
 _LOGIC, _COMPARE, _SUM, _PRODUCT, _FRACTION, _POWER, _ATOM = range(7)
+_TIGHT = "#h(0pt);"
+"""Parts two things without the space that typst puts beside a word."""
 _RELATIONS = {"<": "<", "<=": "<=", ">": ">", ">=": ">=", "==": "=", "!=": "!="}
 _BRACKETS = {"sqrt": "sqrt({})", "cbrt": "root(3, {})", "abs": "abs({})"}
 _BRACKETS |= {"floor": "floor({})", "ceil": "ceil({})"}
@@ -48,24 +50,24 @@ def typeset(equation: Equation, states: Collection[str]) -> str | None:
     if right is None:
         return None
     if equation.section == "event":
-        return right if any(sign in right for sign in "=<>") else f"{right} = 0"
+        return right
     if not re.fullmatch(NAME, equation.name):
         left = _formula(equation.name, states)
         return left and f"{left} = {right}"
     left = name(equation.name)
     forms = {
-        "derivative": f"frac(dif {left}, dif t)",
-        "initial": f"{left} (t_0)",
-        "exact": f"{left} (t)",
+        "derivative": f"frac(dif{_TIGHT}{left}, dif t)",
+        "initial": f"{left}{_TIGHT}(t_0)",
+        "exact": f"{left}{_TIGHT}(t)",
     }
     return f"{forms.get(equation.section, left)} = {right}"
 
 
 def name(text: str) -> str:
-    """As in x₁ for `x1`, ω₀ for `omega_0`, and upright letters for a word."""
+    """As in x₁ for `x1`, ω₀ for `omega_0`, vₓ for `vx`, and upright letters for a word."""
     if text.endswith("(t0)"):
-        return f"{name(text[:-4])} (t_0)"
-    parts = re.fullmatch(r"([^_]+?)(?:_([^_]+)|([0-9]+))", text)
+        return f"{name(text[:-4])}{_TIGHT}(t_0)"
+    parts = re.fullmatch(r"([^_]+?)(?:_([^_]+)|([0-9]+|(?<=^[afgpquv])[xyz][0-9]*))", text)
     if parts and len(GREEK.get(parts[1], parts[1])) == 1:
         return f"attach({_word(parts[1])}, br: {_word(parts[2] or parts[3])})"
     return _word(text)

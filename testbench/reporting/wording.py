@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_EXPONENTIAL = re.compile(r"(?<![\w.])\d(\.\d+)?e[-+][012]?\d\d(?!\w)")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -18,12 +19,18 @@ def number(value: float | None, digits: int = 3) -> str:
     mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
     if isinstance(value, int) or (10**digits <= abs(value) < 1e6):
         text = f"{value:,.0f}"
-    elif -4 <= int(exponent) < max(digits, 6):
+    elif -4 <= int(exponent) < (6 if digits < 7 or len(mantissa.rstrip("0")) < 7 else digits):
         text = f"{float(f'{mantissa}e{exponent}') + 0.0:.{max(digits, 6)}g}"
     else:
         mantissa = mantissa.rstrip("0").rstrip(".")
         text = {"1": "", "-1": "-"}.get(mantissa, f"{mantissa}×") + power_of_ten(int(exponent))
     return text.replace("-", "−")
+
+
+def tidied(message: str) -> str:
+    """A study's message, with numbers such as -2.5e-06 written as the tables write them."""
+    message = _EXPONENTIAL.sub(lambda found: number(float(found[0]), 15), message)
+    return re.sub(r"(?<=[ (])-(?=\d)", "−", message)
 
 
 def duration(seconds: float | None, spread: float | None = None) -> str:

@@ -33,7 +33,7 @@ def right_side(formula):
         ("(a < b)*c", "(a < b) thin c"),
         ("2.5e-7", "2.5 times attach(10, tr: -7)"),
         ("sum(a/n, n, 1, 40)*b", "(attach(sum, b: n = 1, t: 40) frac(a, n)) thin b"),
-        ("x(t0)", "x (t_0)"),
+        ("x(t0)", "x#h(0pt);(t_0)"),
         ("1 if a < 0 else 2", 'cases(1 quad & "if " a < 0, 2 quad & "otherwise")'),
     ],
 )
@@ -43,6 +43,7 @@ def test_brackets_keep_the_meaning(formula, printed):
 
 def test_names():
     assert [name(each) for each in ("omega", "Omega", "lambda", "ω")] == ["ω", "Ω", "λ", "ω"]
+    assert name("vx") == "attach(v, br: x)" and name("dx") == 'upright("dx")'
     assert name("x1") == "attach(x, br: 1)"
     assert name("rho_max") == 'attach(ρ, br: upright("max"))'
     # Each of these means something to typst.

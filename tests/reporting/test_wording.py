@@ -1,6 +1,6 @@
 import pytest
 
-from testbench.reporting.wording import duration, listed, number
+from testbench.reporting.wording import duration, listed, number, tidied
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,11 @@ def test_numbers(value, text):
 
 def test_a_parameter_keeps_its_digits():
     assert [number(x, 15) for x in (9.80665, 100.0, 6.674e-11)] == ["9.80665", "100", "6.674×10⁻¹¹"]
+
+
+def test_numbers_in_a_message_are_tidied_and_names_are_not():
+    message = "run-1e-05x of rk-4 is within -2.53e-05, 2.1e+04 and 1e+16."
+    assert tidied(message) == "run-1e-05x of rk-4 is within −2.53×10⁻⁵, 21000 and 10¹⁶."
 
 
 def test_times_and_lists():

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from testbench.reporting.content.order import error_limits, worth_drawing
+from testbench.reporting.content.order import error_limits
 from testbench.reporting.content.subject import Subject, quantity
 from testbench.reporting.document import Block, Figure, Heading, Row, Table, Text, paragraph
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Plot, extent, floats
 from testbench.reporting.style import REFERENCE
-from testbench.reporting.wording import duration, number, sentences
+from testbench.reporting.wording import duration, number, sentences, tidied
 from testbench.results.records import Cheapest, Convergence, Level
 
 _MEASURES = {"evaluations": "evaluations", "seconds": "time (s)"}
@@ -23,10 +23,12 @@ def cost_section(subject: Subject) -> Iterator[Block]:
     if cheapest or figures:
         yield Heading("Cost", f"{subject.slug}-cost")
     if cheapest:
-        yield paragraph(cheapest.message)
-    yield from figures
-    if cheapest and cheapest.costs:
+        yield paragraph(tidied(cheapest.message))
+
+    # If every method beat the target at once, their times are only the overhead of a call.
+    if cheapest and not all(cost.bound for cost in cheapest.costs):
         yield _ranking(subject, cheapest)
+    yield from figures
 
 
 def _ranking(subject: Subject, cheapest: Cheapest) -> Table:
@@ -75,10 +77,12 @@ def _work_precision(subject: Subject) -> Iterator[Figure]:
     studies = [study for study in subject.case.convergence if _runs(study)]
     # A particle method's error in time is against a finer step only, so it is not the whole error.
     studies = [study for study in studies if study.refined == "spacing"] or studies
-    shown = worth_drawing(subject, studies)
+    shown = [study for study in studies if study.verdict != "exact"]
     groups = subject.panels(shown)
     target = subject.case.cheapest.target if subject.case.cheapest else None
     y_limits = error_limits([_runs(study) for study in shown])
+    if not (target and y_limits and y_limits[0] <= target <= y_limits[1]):
+        target = None
     plots = []
     for measure, label in _MEASURES.items():
         panels = [[_curve(subject, x, measure) for x in group] for _, group in groups]

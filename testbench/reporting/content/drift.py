@@ -18,7 +18,7 @@ from testbench.reporting.figures.plots import Curve, Plot, extent, floats, thinn
 from testbench.reporting.wording import sentences, with_unit
 from testbench.results.records import Drift
 
-EXAMPLES = 4
+EXAMPLES = 3
 ENVELOPE_POINTS = 60
 
 
@@ -30,31 +30,33 @@ def drift_section(subject: Subject) -> Iterator[Block]:
     for i, (invariant, drifts) in enumerate(invariants.items(), 1):
         name = "drift" if i == 1 else f"drift-{i}"
         yield from _verdicts(subject, name, invariant, drifts)
-        drawable = [x for x in drifts if x.deviation and x.deviation.x]
-        examples = _examples(subject, drawable)
+        drawable = [x for x in drifts if x.deviation and any(x.deviation.y)]
         rest = [x for x in drawable if x.verdict != "conserved"]
+        examples = _examples(subject, rest if rest and len(drawable) > EXAMPLES else drawable)
         crowded = any(x not in examples for x in rest)
         if examples and (i == 1 or not crowded):
             yield _signed_figure(subject, f"{name}-signed", invariant, examples, crowded)
         if crowded:
-            yield _envelope_figure(subject, f"{name}-largest", invariant, rest, drawable)
+            yield _envelope_figure(subject, f"{name}-largest", invariant, rest, drifts)
 
 
 def _verdicts(subject: Subject, name: str, invariant: str, drifts: list[Drift]) -> Iterator[Block]:
+    steps = {x.dt for x in drifts if x.dt}
     return verdict_table(
         subject,
         name,
         sentences(
             f"What each method does to {invariant}, once physical gains and losses are taken off. "
-            "Deviation and drift are fractions of its scale.",
+            "The largest deviation is a fraction of its scale.",
+            f"Fixed steps are of {subject.step(min(steps))}." if len(steps) == 1 else "",
             "Phase (in radians) and amplitude errors are per period."
             if any(x.phase_error is not None for x in drifts)
             else "",
         ),
         {
             "Verdict": verdict_of,
+            "Step": lambda x: quantity(x.dt if len(steps) > 1 else None),
             "Deviation": lambda x: quantity(x.max_deviation, 2),
-            "Drift": lambda x: quantity(x.drift, 2),
             "Phase": lambda x: quantity(x.phase_error, 2),
             "Amplitude": lambda x: quantity(x.amplitude_error, 2),
         },
@@ -107,8 +109,10 @@ def _envelope_figure(
     subject: Subject, name: str, invariant: str, drifts: list[Drift], everything: list[Drift]
 ) -> Figure:
     panels = [(title, [_envelope(subject, x) for x in xs]) for title, xs in subject.panels(drifts)]
-    low, high = extent([curve.y for _, curves in panels for curve in curves], log=True) or (1, 1)
-    limits = min(max(low, 1e-16), high), min(high, max(1e4, 1e4 * low))
+    # Every curve starts from zero, so it is their ends that set the scale.
+    ends = [np.fmax.reduce(curve.y, keepdims=True) for _, curves in panels for curve in curves]
+    low, high = extent(ends, log=True) or (1, 1)
+    limits = low / 30, min(high, max(1e4, 1e4 * low))
     label = with_unit("t", subject.case.time_unit)
     plots = [
         Plot(label, "largest deviation so far", curves, title, log_y=True, y_limits=limits)

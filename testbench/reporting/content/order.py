@@ -40,9 +40,10 @@ def order_section(subject: Subject) -> Iterator[Block]:
     yield from _error_figure(subject, studies)
     few = len({study.method for study in studies}) <= LADDERS
     for i, study in enumerate(studies):
-        if study.levels and (few or study.method == subject.case.method):
+        own = study.method == subject.case.method and study.verdict != "exact"
+        if study.levels and (few or own):
             yield _ladder(subject, study, f"{subject.slug}-runs-{i + 1}")
-    yield from _tolerance_figure(subject, [study for study in studies if study.tolerances])
+    yield from _tolerance_figure(subject, [x for x in studies if x.verdict != "exact"])
 
 
 def observed(study: Convergence) -> str:
@@ -122,6 +123,8 @@ def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
 def _slope(a: Level, b: Level) -> float | None:
     if not (a.error and b.error and a.trusted and b.trusted) or min(a.h, b.h) <= 0 or a.h == b.h:
         return None
+    if a.error > 1 and not a.used:  # it blew up, so its slope would be noise
+        return None
     return (math.log(abs(a.error)) - math.log(abs(b.error))) / math.log(a.h / b.h)
 
 
@@ -131,10 +134,11 @@ def _curve(subject: Subject, method: str, levels: Sequence[Level], hollow: list[
     return Curve(method, h, error, subject.styles[method], "joined", hollow, notes)
 
 
-def worth_drawing(subject: Subject, studies: list[Convergence]) -> list[Convergence]:
-    """Those that are not exact; or if all are, one, to show what round-off looks like."""
+def _worth_drawing(studies: list[Convergence]) -> list[Convergence]:
+    """Those that are not exact; or if all are, the one that best shows its round-off."""
     inexact = [study for study in studies if study.verdict != "exact"]
-    return inexact or subject.own_first(studies)[:1]
+    noisy = [study for study in studies if sum(map(bool, _errors(study))) > 2]
+    return inexact or sorted(noisy, key=lambda study: -max(_errors(study)))[:1]
 
 
 def _error_plots(subject: Subject, studies: list[Convergence], refined: str) -> Iterator[Plot]:
@@ -152,17 +156,20 @@ def _error_plots(subject: Subject, studies: list[Convergence], refined: str) -> 
 
 def _error_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figure]:
     drawable = [study for study in studies if any(_errors(study))]
-    shown = worth_drawing(subject, drawable)
+    shown = _worth_drawing(drawable)
     ladders = grouped(shown, lambda study: study.refined)
     plots = [plot for refined, xs in ladders.items() for plot in _error_plots(subject, xs, refined)]
     reasons = [level.reason.partition(":")[0] for x in shown for level in x.levels if level.reason]
     left_out = "; ".join(list(dict.fromkeys(reasons))[:5])
     lost = [study.method for study in studies if not _errors(study)]
+    exact = "Exact methods are not drawn."
+    if all(study.verdict == "exact" for study in shown):
+        exact = "Every method is exact; this one shows what round-off looks like."
     caption = sentences(
         f"Error against {listed([_REFINED[refined] for refined in ladders])}.",
         "Thin black lines have the expected slopes." if any(plot.slopes for plot in plots) else "",
         f"Open markers were left out of the fit ({left_out})." if left_out else "",
-        "Exact methods are not drawn." if len(shown) < len(studies) - len(lost) else "",
+        exact if len(shown) < len(studies) - len(lost) else "",
         f"No run of {listed(lost)} has a finite error." if lost else "",
     )
     if plots:

@@ -22,7 +22,7 @@ from testbench.reporting.document import (
     numbered,
     paragraph,
 )
-from testbench.reporting.wording import listed, number
+from testbench.reporting.wording import listed, number, tidied
 from testbench.results.exhibits import Exhibit
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 
@@ -97,7 +97,7 @@ def _definition(subject: Subject) -> Iterator[Block]:
     facts = {
         "Case.": f"{case.name}, solved with {case.method}{step}." if case.method else "",
         "Parameters.": ",  ".join(parameters),
-        "Reference.": case.reference,
+        "Reference.": tidied(case.reference),
         "Source.": case.credit,
     }
     if not case.reference and case.reference_error is not None:

@@ -8,7 +8,7 @@ from testbench.base.arrays import Floats
 from testbench.reporting.content.subject import Subject, quantity, verdict_of, verdict_table
 from testbench.reporting.document import Block, Figure, Heading
 from testbench.reporting.figures.layout import columns_for
-from testbench.reporting.figures.plots import Curve, Look, Plot, extent, floats, thinned
+from testbench.reporting.figures.plots import Curve, Plot, extent, floats, thinned
 from testbench.reporting.style import DOTTED, INK, Style
 from testbench.reporting.wording import sentences, with_unit
 from testbench.results.exhibits import Series
@@ -16,6 +16,8 @@ from testbench.results.records import Stability
 
 FLAT = 1e-6
 """If no growth factor's logarithm is larger than this, there is nothing to see."""
+MARKERS = 20
+"""More than this on one curve would hide its line."""
 REACH = 7.0
 """How much of the plane of λ·dt is shown, at most. It holds every common explicit region."""
 
@@ -68,7 +70,7 @@ def _growth_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
     ]
     predicted = any(each.label == "predicted" for x in studies for each in x.growth)
     caption = sentences(
-        "The factor by which a disturbance grows in one step; above 1 the run is unstable.",
+        "The factor by which a disturbance grows in one step. Instability is a rise above 1.",
         "Markers are measured and lines predicted." if predicted else "",
         "It is 1 for every method." if max(-low, high) <= FLAT else "",
         "The upright dotted line is the case's own step." if subject.case.dt else "",
@@ -83,9 +85,11 @@ def _growth(subject: Subject, study: Stability) -> Iterator[Curve]:
         style, notes = subject.styles[study.method], [each.label] * len(dt)
         if each.label == "predicted":
             yield Curve(study.method, dt, factor, style, "plain", notes=notes)
+        elif predicted:
+            few = slice(None, None, len(dt) // MARKERS + 1)
+            yield Curve(study.method, dt[few], factor[few], style, "points", notes=notes[few])
         else:
-            look: Look = "points" if predicted else "joined"
-            yield Curve(study.method, dt, factor, style, look, notes=notes)
+            yield Curve(study.method, dt, factor, style, "joined", notes=notes)
 
 
 def _region_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figure]:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from testbench.reporting.document import Paragraph, Row, Table, Text, Tone, without_blank_columns
 from testbench.reporting.style import Style, styles_of
-from testbench.reporting.wording import listed, number, with_unit
+from testbench.reporting.wording import listed, number, tidied, with_unit
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 
 PANEL_LIMIT = 6
@@ -32,7 +32,10 @@ class Subject:
         return with_unit("step dt", self.case.time_unit)
 
     def step(self, dt: float, digits: int = 3) -> str:
-        return f"{number(dt, digits)}\u00a0{self.case.time_unit}".strip()
+        unit = self.case.time_unit
+        if dt == 1 and re.fullmatch("[a-z]{3,}s", unit):
+            unit = unit[:-1]
+        return f"{number(dt, digits)}\u00a0{unit}".strip()
 
     def anchor(self, record: Judged) -> str:
         """Of the record's row."""
@@ -127,7 +130,7 @@ def verdict_table(
     foldable = [x for x in records if x.passed and dull(x) is not None]
     alike = grouped(foldable, lambda x: (x.verdict, re.sub(r"[-+−]?\d[-+−\d.e]*", "", x.message)))
     folded = [group for group in alike.values() if len(group) >= FOLD]
-    notes = [_note(subject, group, max(group, key=lambda x: dull(x) or 0)) for group in folded]
+    notes = [_note(subject, group, len(records), dull) for group in folded]
     noted = {anchor for note in notes for anchor in note.anchors}
     rows = [_row(subject, x, columns.values()) for x in records if subject.anchor(x) not in noted]
     headings = ["Scheme" if subject.case.kind == "sph" else "Method", *columns, "Finding"]
@@ -138,12 +141,17 @@ def verdict_table(
 def _row(subject: Subject, record: Record, cells: Iterable[Callable[[Record], Text]]) -> Row:
     method = Text(record.method, strong=record.method == subject.case.method)
     middle = [cell(record) for cell in cells]
-    return Row([method, *middle, Text(record.message)], subject.anchor(record))
+    return Row([method, *middle, Text(tidied(record.message))], subject.anchor(record))
 
 
-def _note(subject: Subject, group: list[Record], worst: Record) -> Paragraph:
-    same = all(record.message == worst.message for record in group)
-    said = worst.message if same else f"The worst of them is {worst.method}. {worst.message}"
-    methods = listed([record.method for record in group])
-    runs = [verdict_of(worst), Text(f": {methods}. {said}")]
+def _note(
+    subject: Subject, group: list[Record], out_of: int, size: Callable[[Record], float | None]
+) -> Paragraph:
+    worst = max(group, key=lambda record: size(record) or 0)
+    said = tidied(worst.message)
+    if any(record.message != worst.message for record in group):
+        said = f"{'The worst is' if size(worst) else 'For example,'} {worst.method}: {said}"
+    methods = listed([x.method for x in group]) if len(group) < out_of else f"all {out_of} methods"
+    lead = marked(verdict_words(worst).capitalize(), verdict_of(worst).tone)
+    runs = [replace(lead, strong=True), Text(f" for {methods}. {said}")]
     return Paragraph(runs, [subject.anchor(record) for record in group])

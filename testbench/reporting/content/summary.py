@@ -27,7 +27,7 @@ from testbench.reporting.document import (
     paragraph,
     without_blank_columns,
 )
-from testbench.reporting.wording import count, duration, listed, number, sentences
+from testbench.reporting.wording import count, duration, listed, number, sentences, tidied
 from testbench.results.exhibits import Finding
 from testbench.results.records import Convergence, Drift, Stability
 
@@ -53,7 +53,9 @@ def checks_of(subject: Subject) -> list[Check]:
     for x in records_of(subject.case):
         study, verdict, anchor = _STUDIES[type(x)], verdict_words(x), subject.anchor(x)
         checks.append(
-            Check(subject, study, _named(subject, x), verdict, tone_of(x), x.message, anchor)
+            Check(
+                subject, study, _named(subject, x), verdict, tone_of(x), tidied(x.message), anchor
+            )
         )
     for anchor, found in _findings(subject):
         if found.passed is not None:
@@ -132,7 +134,10 @@ def _overview(subjects: Sequence[Subject]) -> Table:
     caption = sentences(
         "Each case with its own method and step: the observed order, the largest stable step and "
         "what happens to its first invariant.",
-        "The last column is the method to use: the fastest to reach that error." if targets else "",
+        "The last column is the method to use: the fastest to reach that error, "
+        "and how many others are within the spread of the timings."
+        if targets
+        else "",
     )
     rows = [Row(_overview_row(subject, len(targets) > 1)) for subject in subjects]
     return without_blank_columns(Table("findings-by-case", caption, columns, rows))
@@ -184,8 +189,8 @@ def _cheapest(subject: Subject, with_target: bool) -> Text:
         return Text(f"none reached it{target}", link=link)
     best, *others = cheapest.costs
     ties = sum(x.seconds - x.spread <= best.seconds + best.spread for x in others)
-    tied = f"; {ties} as fast" if ties else ""
-    return Text(f"{best.method}{target} ({duration(best.seconds)}{tied})", link=link)
+    tied = f" or {count(ties, 'other')}" if ties else ""
+    return Text(f"{best.method}{tied}{target} ({duration(best.seconds)})", link=link)
 
 
 def _failures(checks: list[Check]) -> Iterator[Block]:

@@ -84,7 +84,7 @@ def frames(panels: Sequence[Plot | Picture], columns: int) -> list[Frame]:
             (x0, x1), (y0, y1) = panels[0].x_limits, panels[0].y_limits
             height = min(max(width * (y1 - y0) / (x1 - x0), 40.0), 200.0)
         axes = [_axes(plot, width, height) for plot in plots]
-        used, left = left, max(map(_left_margin, (y for _, y in axes)))
+        used, left = left, max(map(left_margin, (y for _, y in axes)))
     width -= (left - used) / (columns if shared else 1)
     shared = shared and all(y == axes[0][1] for _, y in axes)
 
@@ -104,7 +104,7 @@ def _as_plot(panel: Plot | Picture) -> Plot:
     return Plot("x", "y", [], title, equal_axes=True, x_limits=x, y_limits=y)
 
 
-def _left_margin(y: Axis) -> float:
+def left_margin(y: Axis) -> float:
     return 10 + LINE * len(y.label.splitlines()) + max(map(text_width, ["0.0", *y.ticks.values()]))
 
 
@@ -122,7 +122,7 @@ def _axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
         ticks = x.ticks(room)
         if len(ticks) * (max(map(text_width, ["", *ticks.values()])) + 6) <= width:
             break
-    y_ticks = y.ticks(max(3, int(height / 17)))
+    y_ticks = y.ticks(max(3, int(height / 15)))
     return (
         Axis(x, ticks, wrapped(plot.x_label, width + RIGHT)),
         Axis(y, y_ticks, wrapped(plot.y_label, height + 16)),
@@ -132,16 +132,17 @@ def _axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
 def legends(panels: Sequence[Plot | Picture]) -> tuple[list[Curve], list[list[Curve]]]:
     """The legend of the whole figure, and that of each panel.
 
-    What every panel shows goes in the first. Of panels that show the same, the last has the legend.
+    What every panel shows goes in the first, as does everything if there is little. Of panels that
+    show the same, the last has the legend.
     """
-    keys = [
-        {c.label: c for c in each.legend()} if isinstance(each, Plot) else {} for each in panels
-    ]
-    common = [curve for label, curve in keys[0].items() if all(label in each for each in keys)]
+    keys = [{c.label: c for c in x.legend()} if isinstance(x, Plot) else {} for x in panels]
+    every = {label: curve for each in keys for label, curve in each.items()}
+    if len(every) > 4:
+        every = {label: c for label, c in every.items() if all(label in each for each in keys)}
     own = [
-        [curve for label, curve in each.items() if not all(label in other for other in keys)]
+        [curve for label, curve in each.items() if label not in every]
         if not any(each.keys() == later.keys() for later in keys[i + 1 :])
         else []
         for i, each in enumerate(keys)
     ]
-    return common, own
+    return list(every.values()), own

@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from testbench.base.arrays import Complexes
 from testbench.reporting.figures.guides import LABEL_GAP, fan
-from testbench.reporting.figures.layout import FONT, RIGHT, Frame, text_width
+from testbench.reporting.figures.layout import FONT, RIGHT, Frame, left_margin, text_width
 from testbench.reporting.figures.plots import Curve, Picture, Plot, floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.style import INK
@@ -65,14 +66,14 @@ def paint(
     for at, label in zip(across, x.ticks.values(), strict=True):
         # A label at either end is nudged inwards, or the next panel would cut it.
         half = text_width(label) / 2
-        inside = min(max(at, (half - 1) * dx), 1 + (RIGHT - 2 - half) * dx)
+        inside = min(max(at, (half - 1) * dx), 1 + (RIGHT - 6 - half) * dx)
         axes.text(inside, -10.5 * dy, label, ha="center", va="baseline")
     axes.text(0.5, -14.5 * dy, x.label, ha="center", va="top")
     axes.text(0, 1 + 4 * dy, frame.title, ha="left", va="baseline", weight="bold")
     if y_axis:
         for at, label in zip(up, y.ticks.values(), strict=True):
             axes.text(-4 * dx, at - 2.5 * dy, label, ha="right", va="baseline")
-        where = (2 - frame.left) * dx, 0.5
+        where = (2 - left_margin(y)) * dx, 0.5
         axes.text(*where, y.label, ha="center", va="top", rotation=90, rotation_mode="anchor")
 
 
@@ -90,7 +91,7 @@ def paint_colour_bar(
     axes.text(0.5, -2.3, picture.quantity, ha="center", va="top")
 
 
-def line_of(curve: Curve, x: Any = (), y: Any = ()) -> Line2D:
+def line_of(curve: Curve, x: Any = (), y: Any = (), weight: float = 1) -> Line2D:
     """With no points, it is the curve's key in a legend."""
     style = curve.style
     if curve.look == "faint":
@@ -99,10 +100,10 @@ def line_of(curve: Curve, x: Any = (), y: Any = ()) -> Line2D:
         x,
         y,
         color=style.colour,
-        linewidth=0.8 if style.colour == INK else 1.0,
+        linewidth=0.8 if style.colour == INK else weight**1.4,
         linestyle="none" if curve.look == "points" else (0, style.dashes) if style.dashes else "-",
         marker="none" if curve.look == "plain" else style.marker or "none",
-        markersize=marker_size(style.marker),
+        markersize=marker_size(style.marker) * (1 if curve.look in ("line", "points") else weight),
         markeredgewidth=0.9 if style.marker in ("x", "+", "1") else 0.55,
         zorder=3 if style.colour == INK else 2,
     )
@@ -136,16 +137,30 @@ def _plot(axes: Axes, plot: Plot, frame: Frame) -> None:
     _strokes(axes, rules, color=GREY, linewidth=0.7, linestyle=(0, (1, 2)), zorder=1.5)
     if plot.slopes:
         _slope_guides(axes, plot, frame)
+    places = [x.place(curve.x) + 1j * y.place(curve.y) for curve in plot.curves]
     for index, curve in enumerate(plot.curves):
-        _curve(axes, curve, index, x, y)
-    if not any(np.isfinite(x.place(c.x) + y.place(c.y)).any() for c in plot.curves):
+        later = zip(plot.curves[index + 1 :], places[index + 1 :], strict=True)
+        above = sum(
+            _hides(at, places[index])
+            for other, at in later
+            if other.look == curve.look and other.label
+        )
+        _curve(axes, curve, index, frame, weight=1 + 0.55 * min(above, 2))
+    if not any(np.isfinite(at).any() for at in places):
         axes.text(0.5, 0.5, "no values to draw", ha="center", color=GREY)
 
 
-def _curve(axes: Axes, curve: Curve, index: int, x: Scale, y: Scale) -> None:
+def _hides(upper: Complexes, lower: Complexes) -> bool:
+    """Whether one curve lies on another, point for point. If so the lower is drawn heavier."""
+    shared = min(len(upper), len(lower))
+    return shared > 2 and bool(np.mean(np.abs(upper[:shared] - lower[:shared]) < 0.004) > 0.7)
+
+
+def _curve(axes: Axes, curve: Curve, index: int, frame: Frame, weight: float) -> None:
+    x, y = frame.x.scale, frame.y.scale
     across, up = x.place(curve.x), y.place(curve.y)
     name = f"curve-{index}"
-    line = line_of(curve, across, up)
+    line = line_of(curve, across, up, weight)
     line.set_gid(name)
     axes.add_artist(line)
     if curve.look == "line":
@@ -156,7 +171,7 @@ def _curve(axes: Axes, curve: Curve, index: int, x: Scale, y: Scale) -> None:
     if any(curve.hollow):
         hollow = np.array(curve.hollow)
         line.set_markevery(np.flatnonzero(~hollow).tolist())
-        open_points = line_of(curve, across[hollow], up[hollow])
+        open_points = line_of(curve, across[hollow], up[hollow], weight)
         open_points.set(linestyle="none", markerfacecolor="white", gid=name)
         open_points.set_alpha(None if curve.style.marker in Line2D.filled_markers else 0.35)
         axes.add_artist(open_points)

@@ -88,7 +88,10 @@ def as_latex(table: Table) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(_latex, cells)) + r" \\"
 
-    columns = "".join({"name": "l", "number": "r", "prose": "X"}[x] for x in table.alignments())
+    kinds = {"name": "l", "number": "r", "prose": r">{\raggedright\arraybackslash}X"}
+    columns = "".join(kinds[each] for each in table.alignments())
+    if table.matrix:
+        columns = "l" + r">{\centering\arraybackslash}X" * (len(table.columns) - 1)
     name, width = ("tabularx", r"{\linewidth}") if "X" in columns else ("tabular", "")
     grid = [
         rf"\begin{{{name}}}{width}{{{columns}}}",
@@ -102,7 +105,7 @@ def as_latex(table: Table) -> str:
     lines = [
         r"% Needs \usepackage{booktabs,tabularx}",
         r"\begin{table}",
-        r"\centering\footnotesize",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{_latex(table.caption)}}}",
         rf"\label{{tab:{table.anchor}}}",
         *(grid if table.rows else []),

@@ -38,7 +38,8 @@ def test_methods_within_the_timing_spread_are_not_ranked(results):
     cheapest = results.cases[0].cheapest
     noisy = replace(cheapest, costs=[replace(cost, spread=5e-4) for cost in cheapest.costs])
     assert (
-        "1 as fast" in table(with_spring(results, cheapest=noisy), "findings-by-case")["spring"][-1]
+        "rk4 or 1 other"
+        in table(with_spring(results, cheapest=noisy), "findings-by-case")["spring"][-1]
     )
 
 

@@ -54,24 +54,35 @@
 #let caption(noun, it) = align(left, text(size: 8.5pt)[*#noun #it.number.* #it.caption])
 
 #let grid-of(it, rows) = {
-  let tiles = it.matrix
-  let loose = "prose" in it.alignments
-  show table.cell.where(y: 0): strong
+  let (tiles, count) = (it.matrix, it.columns.len())
+  let widths = if tiles { (auto,) + (calc.min(70pt, 420pt / (count - 1)),) * (count - 1) } else {
+    it.alignments.map(kind => if kind == "prose" and count < 9 { 1fr } else { auto })
+  }
+  let sides = it.alignments.enumerate().map(((x, kind)) => {
+    if tiles and x > 0 { center } else if kind == "number" { right } else { left }
+  })
+  // An unseen last column ties rows in threes at each end, so that a page break strands none.
+  let tie(y) = {
+    let tied = rows.len() > 5 and rows.all(row => row.cells.all(cell => cell.text.len() < 600))
+    if not tied or (y > 2 and y < rows.len() - 3) { ([],) }
+    else if y in (0, rows.len() - 3) { (table.cell(rowspan: 3, breakable: false, inset: 0pt)[],) } else { () }
+  }
+  let cells(y, row) = row.cells.enumerate().map(((x, cell)) => table.cell(
+    breakable: cell.text.len() > 1500,
+    if x == 0 { target(row.anchor) } + run(cell),
+  )) + tie(y)
   table(
-    columns: if tiles { (auto,) + (calc.min(70pt, 420pt / (it.columns.len() - 1)),) * (it.columns.len() - 1) } else {
-      it.alignments.map(kind => if kind == "prose" and it.columns.len() < 9 { 1fr } else { auto })
-    },
-    align: (x, y) => (if y == 0 { bottom } else { top }) + if tiles and x > 0 { center } else if it.alignments.at(x) == "number" { right } else { left },
-    inset: (x: if tiles { 2pt } else if loose { 3.5pt } else { 5pt }, y: 2.4pt),
+    columns: widths + (0pt,),
+    align: sides + (left,),
+    inset: (x: if tiles { 2pt } else if "prose" in it.alignments { 3.5pt } else { 5pt }, y: 2.4pt),
     stroke: if tiles { 1pt + white } else { none },
-    fill: (x, y) => if y == 0 { none } else if tiles {
+    fill: (x, y) => if y == 0 or x == count { none } else if tiles {
       tints.at(rows.at(y - 1).cells.at(x).tone, default: none)
     } else if calc.even(y) { rgb("#f4f6f8") },
-    table.header(table.hline(stroke: 0.7pt), ..it.columns, table.hline(stroke: 0.4pt)),
-    ..rows.map(row => row.cells.enumerate().map(((x, cell)) => table.cell(
-      breakable: cell.text.len() > 1500,
-      if x == 0 { target(row.anchor) } + run(cell),
-    ))).flatten(),
+    table.header(
+      table.hline(stroke: 0.7pt), ..it.columns.map(name => align(bottom, strong(name))), [], table.hline(stroke: 0.4pt),
+    ),
+    ..rows.enumerate().map(((y, row)) => cells(y, row)).flatten(),
     table.hline(stroke: 0.7pt),
   )
 }
@@ -92,9 +103,9 @@
 })
 
 #let legend(keys) = if keys.len() > 0 {
-  set text(font: data.fonts, size: 6.5pt)
+  set text(font: data.fonts, size: 6.2pt)
   set par(leading: 2.5pt)
-  keys.map(key => box[#box(baseline: 1.6pt, drawn(key.svg, width: 14pt))#h(1.5pt)#key.label#h(3pt)]).join(" ")
+  keys.map(key => box[#box(baseline: 1.2pt, drawn(key.svg, width: 12pt))#h(1pt)#key.label#h(2pt)]).join(" ")
 }
 
 #let panel(it) = {
@@ -103,7 +114,7 @@
   let picture = box(width: width, height: it.height * 1pt, clip: it.crop > 0, place(
     dx: -it.crop * 1pt, left + top, box(width: it.width * 1pt, drawn(it.svg, width: it.width * 1pt)),
   ))
-  block(width: width, stack(picture, pad(left: calc.max(it.left - it.crop - 4, 0) * 1pt, align(left, legend(it.legend)))))
+  block(width: width, stack(picture, pad(left: calc.max(it.left - it.crop - 2, 0) * 1pt, right: 2pt, align(left, legend(it.legend)))))
 }
 
 #let pictured(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 2, {
@@ -132,7 +143,7 @@
   if it.note != "" [#h(0.7em)#text(size: 9pt, fill: grey, it.note)]
 }
 
-#let equations(it) = block(above: 9pt, below: 9pt, grid(
+#let equations(it) = block(above: 9pt, below: 9pt, breakable: it.groups.map(group => group.lines.len()).sum() > 16 or it.groups.any(group => group.lines.any(line => line.formula == none)), grid(
   columns: (52pt, 1fr), row-gutter: 8pt, align: horizon,
   ..it.groups.map(group => (
     text(size: 9pt, fill: grey, group.title),
@@ -155,11 +166,15 @@
 #block(below: 8pt, text(size: 21pt, weight: "bold", data.title))
 #text(fill: grey, data.subtitle)
 
-#for it in data.blocks {
+#for (i, it) in data.blocks.enumerate() {
   if it.kind == "heading" {
     let number = if it.number == "" { none } else { (..) => it.number }
     [#heading(level: it.level, numbering: number, it.text)#label(it.anchor)]
-  } else if it.kind == "paragraph" { prose(it) }
+  } else if it.kind == "paragraph" {
+    // A section's opening words stay with what they introduce.
+    let next = data.blocks.at(i + 1, default: it).kind
+    if data.blocks.at(i - 1).kind == "heading" and next in ("equations", "figure") { block(sticky: true, prose(it)) } else { prose(it) }
+  }
   else if it.kind == "table" { tabulated(it) }
   else if it.kind == "figure" { pictured(it) }
   else if it.kind == "equations" { equations(it) }
