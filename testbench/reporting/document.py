@@ -119,6 +119,10 @@ def paragraph(text: str, lead: str = "") -> Paragraph:
 
 def without_blank_columns(table: Table) -> Table:
     kept = [i for i in range(len(table.columns)) if any(row.cells[i].text for row in table.rows)]
+    return with_columns(table, kept)
+
+
+def with_columns(table: Table, kept: list[int]) -> Table:
     rows = [replace(row, cells=[row.cells[i] for i in kept]) for row in table.rows]
     return replace(table, columns=[table.columns[i] for i in kept], rows=rows)
 

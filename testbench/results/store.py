@@ -112,9 +112,18 @@ def _decoded(text: str) -> Any:
         raise ValueError(f"{constant} is not a JSON number")
 
     try:
-        return json.loads(text, parse_constant=refuse)
+        return json.loads(text, parse_constant=refuse, object_hook=_paired)
     except (ValueError, RecursionError) as error:
         raise InputError(f"is damaged ({error}). {_MEND}") from None
+
+
+def _paired(item: dict[str, Any]) -> dict[str, Any]:
+    """The coordinates of a curve or a snapshot must be as many as each other."""
+    for keys in (("x", "y", "spread", "values"), ("solid_x", "solid_y")):
+        lengths = {key: len(item[key]) for key in keys if isinstance(item.get(key), list)}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"lists that belong together differ in length: {lengths}")
+    return item
 
 
 def _check_version(version: object) -> None:

@@ -162,3 +162,11 @@ def test_empty_and_extreme_results_are_drawn(tmp_path):
     )
     assert write_report(Results("", [case, CaseResult("", "", "ode")]), tmp_path) == []
     assert "0 of 9 checks passed" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_table_too_wide_for_the_page_is_continued_whole(tmp_path, pdf_pages):
+    values = [1000.25 + i for i in range(40)]
+    table = TableExhibit("Wide.", [f"c{i}" for i in range(40)], [values])
+    write_report(Results("", [CaseResult("a", "a", "external", exhibits=[table])]), tmp_path)
+    text = "".join(pdf_pages(tmp_path / "report.pdf"))
+    assert "Table1.Continued." in text and all(f"{value:g}" in text for value in values)

@@ -79,11 +79,12 @@ def test_a_reports_folder_or_its_results_folder_will_do(tmp_path):
         ('"h":0.25', '"h":NaN', "NaN is not a JSON number"),
         ('"h":0.25', '"h":1e999', r"cases\.0\.convergence\.0\.levels\.0\.h is damaged"),
         ('"h":0.25,', "", r"levels\.0\.h is damaged \(field required"),
+        ('"solution":[]', '"solution":[{"x":[1],"y":[]}]', "differ in length"),
         ('"lower"', '"fine"', "verdict is damaged"),
         ('"families":{}}', "", "is damaged.*line"),
         ('"families":{}', '"families":' + "[" * 100_000, "is damaged"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_damaged_or_newer_results_are_refused_by_name(tmp_path, old, new, said):
     save(with_levels(Level(0.25, 1.0)), tmp_path)

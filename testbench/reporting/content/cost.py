@@ -101,7 +101,14 @@ def _work_precision(subject: Subject) -> Iterator[Figure]:
         "Exact methods are not drawn." if len(shown) < len(studies) else "",
     )
     if plots:
-        columns = len(groups) if 2 < len(groups) <= 5 else columns_for(len(plots))
+        # The panels by time go under those by evaluations.
+        columns = (
+            len(groups)
+            if 2 < len(groups) <= 5
+            else 3
+            if len(groups) == 6
+            else columns_for(len(plots))
+        )
         yield Figure(f"{subject.slug}-work", caption, plots, columns)
 
 

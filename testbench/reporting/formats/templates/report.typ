@@ -4,7 +4,7 @@
 #let accent = rgb("#15507a")
 #let colours = (pass: rgb("#0b6b4b"), fail: rgb("#a8330a"), warn: rgb("#7d5700"), quiet: grey)
 #let tints = (pass: rgb("#e4f3ed"), fail: rgb("#fbdccf"), warn: rgb("#fdefc3"))
-#let short(words) = if words.clusters().len() > 60 { words.clusters().slice(0, 59).join() + "…" } else { words }
+#let short(words) = if words.clusters().len() > 56 { words.clusters().slice(0, 55).join() + "…" } else { words }
 
 #set document(title: data.title)
 #set text(font: ("Libertinus Serif", ..data.fonts), size: 10pt, fill: ink, lang: "en")
@@ -16,7 +16,7 @@
     let begun(at) = at.page < here().page() or (at.page == here().page() and at.y < 300pt)
     let sections = query(heading.where(level: 1)).filter(it => begun(it.location().position()))
     set text(size: 8pt, fill: grey)
-    [#short(data.title) #h(1fr) #sections.last().body]
+    [#short(data.title) #h(1fr) #short(sections.last().body.text)]
   },
   footer: context align(center, text(size: 8.5pt, fill: grey, counter(page).display("1 of 1", both: true))),
 )
@@ -28,7 +28,9 @@
 #show heading.where(level: 2): set text(size: 11pt)
 #show heading.where(level: 2): set block(above: 13pt, below: 7pt)
 // A long path or name may break anywhere, or it would run off the page.
-#show regex("[\x21-\x7e]{36,}"): it => it.text.clusters().map(box).join()
+#let (long-in-tile, long-in-cell) = (regex("[A-Za-z0-9_.]{13,}"), regex("[A-Za-z0-9_.]{24,}"))
+#let loosened(it) = it.text.clusters().map(box).join()
+#show regex("[\x21-\x7e]{36,}"): loosened
 
 // The font's own superscript digits are too small to read in a table.
 #let raised = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹".clusters().zip("−0123456789".clusters()).to-dict()
@@ -56,7 +58,8 @@
 #let grid-of(it, rows) = {
   let (tiles, count) = (it.matrix, it.columns.len())
   let widths = if tiles { (auto,) + (calc.min(70pt, 420pt / (count - 1)),) * (count - 1) } else {
-    it.alignments.map(kind => if kind == "prose" and count < 9 { 1fr } else { auto })
+    let wide(x) = if "prose" in it.alignments.slice(x + 1) { 90pt } else { 1fr }
+    it.alignments.enumerate().map(((x, kind)) => if kind == "prose" { wide(x) } else { auto })
   }
   let sides = it.alignments.enumerate().map(((x, kind)) => {
     if tiles and x > 0 { center } else if kind == "number" { right } else { left }
@@ -87,13 +90,18 @@
   )
 }
 
-#let tabulated(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 32 or "prose" in it.alignments, {
+#let may-break(it) = {
+  let letters = it.rows.map(row => row.cells.map(cell => cell.text.len())).flatten().sum(default: 0)
+  it.rows.len() > 32 or "prose" in it.alignments and (it.rows.len() > 5 or letters > 1500)
+}
+
+#let tabulated(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: may-break(it), {
   block(sticky: true, below: 5pt, target(it.anchor) + caption("Table", it))
   set text(size: if it.matrix or it.columns.len() > 9 or "prose" in it.alignments { 7.8pt } else { 8.3pt }, number-width: "tabular")
   set par(leading: 0.4em)
+  show if it.matrix { long-in-tile } else { long-in-cell }: loosened
   if it.rows.len() > 0 and it.columns.len() > 0 {
-    context if not it.matrix and it.rows.len() > 9 and it.rows.len() < 80 and "prose" not in it.alignments and measure(grid-of(it, it.rows.map(row => row + (anchor: "")))).width < 238pt {
-      // A long, narrow table is folded in two.
+    if it.folded {
       let half = calc.ceil(it.rows.len() / 2)
       align(center, grid(columns: 2, gutter: 16pt, grid-of(it, it.rows.slice(0, half)), grid-of(it, it.rows.slice(half))))
     } else { align(center, grid-of(it, it.rows)) }
