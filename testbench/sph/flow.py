@@ -59,8 +59,8 @@ class Flow:
 
     def survey(self) -> None:
         """Take stock after the fluid has moved, and stop a blow-up before it reaches the search."""
-        anchors = self.neighbours.anchors
-        found = self.team.run(moves.survey, self.fluid, self.particles, self.constants, anchors)
+        arrays = self.particles, self.constants, self.neighbours.anchors
+        found = self.team.run(moves.survey, self.fluid, *arrays, light=True)
         self.moved, self.speed, strain, self.outside = map(max, zip(*found, strict=True))
         if not math.isfinite(self.speed):
             raise Diverged("a value is no longer finite")

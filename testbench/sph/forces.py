@@ -39,7 +39,7 @@ class Classic(Forces):
 class Delta(Forces):
     def passes(self) -> None:
         flow, run = self.flow, self.flow.team.run
-        run(delta.wall_states, flow.solids, *flow.lists, flow.walls, flow.ledger)
+        run(delta.wall_states, flow.solids, *flow.lists, flow.walls, flow.ledger, light=True)
         run(delta.forces, flow.fluid, *flow.lists, flow.walls, flow.rates, flow.ledger)
 
 
@@ -73,7 +73,8 @@ class Corrected(Forces):
             flow.refresh()
             run(corrected.shifts, rows, *flow.lists, self.moves)
             run(corrected.carry, rows, flow.particles, flow.constants, self.slopes, self.moves)
-            flow.survey()
+            if step:
+                flow.survey()
 
 
 FORCES = {"classic": Classic, "delta": Delta, "corrected": Corrected}

@@ -18,6 +18,7 @@ from testbench.sph.recorder import Recorder
 from testbench.sph.run import Diverged, Frame, SphRun
 from testbench.sph.settings import Settings, choose
 from testbench.sph.stepping import Integrator
+from testbench.sph.theory import stable_dt
 
 SAMPLES = 200
 """Intervals between rows of the quantities; fewer if there are fewer steps."""
@@ -162,6 +163,8 @@ def _outcome(recorder: Recorder, cause: str) -> tuple[Status, str]:
         message += (
             f" Fluid went {recorder.penetration / settings.spacing:.1f} spacings into a solid."
         )
+    if settings.dt > 2 * usual and min(settings.dt, t) > (edge := stable_dt(settings)):
+        message += f" In theory a dt over {edge:.3g} is unstable: a longer run may diverge."
     mach = recorder.column("max_speed").max() / math.sqrt(settings.stiffness)
     if mach > 0.3 and settings.scheme.tension:
         message += (

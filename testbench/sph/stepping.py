@@ -48,9 +48,8 @@ class Integrator:
         self._place(poses[2])  # as in the lecture, the solids move first
         self._evaluate(dt)
         kick = (self.previous_dt + dt) / 2
-        flow.team.run(
-            moves.leapfrog, flow.fluid, flow.particles, flow.rates, flow.history, kick, dt
-        )
+        arrays = flow.particles, flow.rates, flow.history
+        flow.team.run(moves.leapfrog, flow.fluid, *arrays, kick, dt, light=True)
         flow.survey()
 
     def _runge_kutta(self, dt: float, poses: Floats) -> None:
@@ -66,7 +65,7 @@ class Integrator:
     def _stage(self, rows: int, weight: float, reach: float, opening: bool) -> None:
         flow = self.flow
         arrays = flow.particles, flow.constants, flow.rates, flow.history
-        flow.team.run(moves.runge_kutta_stage, rows, *arrays, weight, reach, opening)
+        flow.team.run(moves.runge_kutta_stage, rows, *arrays, weight, reach, opening, light=True)
 
     def _place(self, poses: Floats) -> None:
         if self.moving:

@@ -12,7 +12,8 @@ from testbench.sph.compiled.layout import BLOCK
 MAX_THREADS = 256
 PARTICLES_PER_THREAD = 10_000
 """With fewer, waking a thread costs more than it saves as soon as the cores are shared."""
-LEAST_BLOCKS = 4
+LEAST_ROWS, LEAST_LIGHT_ROWS = 500, 20_000
+"""In one piece of a loop."""
 
 
 def thread_count(asked: int | None, particles: int) -> int:
@@ -30,10 +31,15 @@ class Team:
         self.threads = threads
         self.pool = ThreadPoolExecutor(max(1, threads - 1))
 
-    def run(self, loop: Callable[..., Any], rows: int, *args: Any) -> list[Any]:
-        """`loop(first, last, *args)` over all the rows, and what each piece returned."""
+    def run(
+        self, loop: Callable[..., Any], rows: int, *args: Any, light: bool = False
+    ) -> list[Any]:
+        """`loop(first, last, *args)` over all the rows, and what each piece returned.
+
+        A `light` loop does little for each row, so it takes many more to be worth sharing.
+        """
         blocks = -(-rows // BLOCK)
-        pieces = min(self.threads, blocks // LEAST_BLOCKS)
+        pieces = min(self.threads, rows // (LEAST_LIGHT_ROWS if light else LEAST_ROWS))
         if pieces < 2:
             return [loop(0, rows, *args)]
         cuts = [min(rows, BLOCK * (blocks * i // pieces)) for i in range(pieces + 1)]

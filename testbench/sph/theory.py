@@ -59,11 +59,10 @@ def _symbols(settings: Settings) -> tuple[Floats, Floats, Floats]:
     waves = np.mgrid[:WAVES, :WAVES].reshape(2, -1).T * math.pi / (WAVES - 1) / dx
     phase = waves @ offsets.T
     gradient, spread = (weight * np.sin(phase)) @ offsets, weight * (1 - np.cos(phase))
-    if settings.scheme.name == "corrected":
-        gradient /= weight @ r2 / 2
-        twice = (gradient**2).sum(axis=1)
-        return gradient, twice, twice[:, None, None] * np.eye(2)
     laplacian = 2 * spread.sum(axis=1)
+    if settings.scheme.name == "corrected":
+        plain, gradient = gradient, gradient / (weight @ r2 / 2)
+        laplacian += (gradient * (gradient - plain)).sum(axis=1)
     if settings.scheme.name == "delta":
         return gradient, laplacian, 8 * np.einsum("kn,ni,nj->kij", spread / r2, offsets, offsets)
     return gradient, laplacian, laplacian[:, None, None] * np.eye(2)

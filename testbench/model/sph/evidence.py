@@ -47,7 +47,7 @@ def read_quantities(file: CaseFile, formulas: Formulas) -> tuple[Quantity, ...]:
     for name, table in file.quantities.items():
         with located(f"quantities.{name}"):
             check_name(name)
-            taken = (*MOTION, *BUDGET, *LOADS, *FIELDS, "penetration", "lost", "order")
+            taken = (*MOTION, *BUDGET, *LOADS, *FIELDS, "penetration", "lost", "order", "impulse")
             if name in taken or name.endswith(("_error", "_deviation")):
                 raise InputError("is the name of a built-in quantity. Rename it.")
             given = table.model_dump(exclude_none=True)

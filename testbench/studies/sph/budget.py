@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from testbench.analysis.drift import judge_drift
+from testbench.analysis.order import STALLED
 from testbench.base.progress import Progress, portion, silent
 from testbench.results.exhibits import Chart, Exhibit, Panel, Table, finite, series
 from testbench.results.records import Drift
@@ -64,7 +65,9 @@ def judge_budget(settings: Settings, run: SphRun, progress: Progress = silent) -
         message += f" {run.steps} steps are too few to show a trend."
     elif verdict != "conserved":
         exponent = _dt_exponent(settings, run, progress)
-        if exponent is not None:
+        if exponent is not None and abs(exponent) < STALLED:
+            message += " Halving dt leaves the residual as it is, so it comes from the spacing."
+        elif exponent is not None:
             message += f" Halving dt multiplies the residual by {2**-exponent:.2g}."
     return Drift(
         run.case,

@@ -6,7 +6,7 @@ from testbench.results.records import Level
 from testbench.sph.consistency import OPERATORS, kernel_errors
 from testbench.sph.kernels import KERNELS
 
-SPACINGS = [2.0**-n for n in range(4, 13)]
+SPACINGS = [2.0**-n for n in range(4, 15)]
 SMOOTHINGS = [1.0, 1.2, 1.5, 1.8, 2.2, 2.6, 3.0, 3.5, 4.0]
 FINE = 2.0**-9
 """The spacing at which h/dx is varied."""

@@ -47,13 +47,7 @@ def _equations(case: SphCase) -> list[Equation]:
         *(Equation("initial", name, text) for name, text in initial.items()),
         *(Equation("exact", name, text) for name, text in file.exact.items()),
     ]
-    # Read as a formula, a series is written out term by term, which would fill pages.
-    return laws + [
-        Equation(line.section, line.name, "series", " ".join(line.formula.split()))
-        if "sum(" in line.formula
-        else line
-        for line in own
-    ]
+    return laws + own
 
 
 def _reference(case: SphCase) -> str:
