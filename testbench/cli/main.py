@@ -10,6 +10,7 @@ import testbench
 from testbench.base.errors import InputError, WorkerLost, suggest
 from testbench.cli.converge import converge
 from testbench.cli.energy import energy
+from testbench.cli.gate import gate
 from testbench.cli.listing import listing
 from testbench.cli.report import report
 from testbench.cli.solve import solve
@@ -54,5 +55,5 @@ def main() -> None:
             stream.reconfigure(errors="replace")
 
 
-for command in (report, listing, solve, converge, stability, energy):
+for command in (report, listing, solve, converge, stability, energy, gate):
     main.add_command(command)

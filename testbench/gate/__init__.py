@@ -1,0 +1,1 @@
+"""The CI gate: accuracy and work against a baseline, and time against another commit."""

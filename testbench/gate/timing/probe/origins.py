@@ -1,0 +1,100 @@
+"""Making a side import its own code, and proving afterwards that it did."""
+
+import gc
+import sys
+import sysconfig
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+
+
+class Origins:
+    """An import finder. An install, editable or not, would give both sides the same code."""
+
+    def __init__(self, folder: Path, tree: Path, repository: Path) -> None:
+        self.folder, self.tree, self.repository = folder, tree, repository
+        libraries = ("stdlib", "platstdlib", "purelib", "platlib")
+        self.installed = [Path(sysconfig.get_path(name)).resolve() for name in libraries]
+        self.packages = [
+            file.parent
+            for file in sorted(tree.rglob("__init__.py"))
+            if file.parent != tree and not (file.parents[1] / file.name).exists()
+        ]
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        others = [each for each in sys.meta_path if each is not self and hasattr(each, "find_spec")]
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        if not (spec and spec.origin and spec.has_location):
+            return spec
+        own = self._own(name, Path(spec.origin))
+        if own is None:
+            return spec
+        home = own.parents[1] if own.stem == "__init__" else own.parent
+        if found := PathFinder.find_spec(name, [str(home)]):
+            return found
+        raise ModuleNotFoundError(
+            f"No module named {name!r} in this side's files. {spec.origin} is not among them.",
+            name=name,
+        )
+
+    def _own(self, name: str, file: Path) -> Path | None:
+        """Where this side would keep a module that was found outside it. None for a library's."""
+        if file.is_relative_to(self.folder):
+            return None
+        if self._in_repository(file):
+            return self.tree / file.resolve().relative_to(self.repository)
+        if file.stem == "__init__" and name not in sys.stdlib_module_names:
+            for package in self.packages:
+                if package.name == name and _alike(package, file.parent):
+                    return package / file.name
+        return None
+
+    def _in_repository(self, file: Path) -> bool:
+        if any(map(file.is_relative_to, self.installed)):
+            return False
+        file = file.resolve()
+        return file.is_relative_to(self.repository) and not (
+            "site-packages" in file.relative_to(self.repository).parts
+            or any(map(file.is_relative_to, [self.folder, *self.installed]))
+        )
+
+    def proof(self) -> dict[str, list[str]]:
+        """The files of its own that this process ran, and any that it should not have."""
+        own, foreign = [], []
+        for name, module in list(sys.modules.items()):
+            # Not getattr, which would wake a lazy module.
+            file = isinstance(module, ModuleType) and _attributes(module).get("__file__")
+            if not isinstance(file, str):
+                continue
+            path = Path(file)
+            if path.is_relative_to(self.tree) and not self._in_repository(path):
+                own.append(path.relative_to(self.tree).as_posix())
+            elif self._in_repository(path) or self._own(name, path):
+                foreign.append(file)
+        return {"own": own, "foreign": foreign + self._foreign_caches()}
+
+    def _foreign_caches(self) -> list[str]:
+        if "numba" not in sys.modules:
+            return []
+        from numba.core.dispatcher import Dispatcher
+
+        caches = {
+            each.stats.cache_path
+            for each in gc.get_objects()
+            if issubclass(type(each), Dispatcher)
+            and Path(each.py_func.__code__.co_filename).is_relative_to(self.tree)
+        }
+        return [each for each in caches if each and not Path(each).is_relative_to(self.folder)]
+
+
+def _attributes(module: ModuleType) -> dict[str, object]:
+    return object.__getattribute__(module, "__dict__")
+
+
+def _alike(package: Path, other: Path) -> bool:
+    """Whether `other` is an installed copy of the package, and not just a namesake."""
+    mine, theirs = ({file.name for file in each.glob("*.py")} for each in (package, other))
+    return 2 * len(mine & theirs) > len(theirs)
