@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from testbench.api.verdicts import converge as converge
     from testbench.api.verdicts import energy as energy
     from testbench.api.verdicts import stability as stability
+    from testbench.api.verifying import assert_order as assert_order
+    from testbench.api.verifying import verify as verify
     from testbench.base.errors import InputError as InputError
     from testbench.model.catalogue import load as load
 
@@ -26,6 +28,8 @@ _HOMES = {
     "stability": "api.verdicts",
     "energy": "api.verdicts",
     "report": "api.reports",
+    "verify": "api.verifying",
+    "assert_order": "api.verifying",
 }
 __all__ = list(_HOMES)
 

@@ -15,6 +15,7 @@ from testbench.cli.listing import listing
 from testbench.cli.report import report
 from testbench.cli.solve import solve
 from testbench.cli.stability import stability
+from testbench.cli.verify import verify
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -55,5 +56,5 @@ def main() -> None:
             stream.reconfigure(errors="replace")
 
 
-for command in (report, listing, solve, converge, stability, energy, gate):
+for command in (report, listing, solve, converge, stability, energy, verify, gate):
     main.add_command(command)

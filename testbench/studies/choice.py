@@ -1,18 +1,23 @@
 """Which methods or schemes a study uses."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
+from testbench.external.steppers.loading import is_python
+from testbench.external.steppers.methods import user_method
 from testbench.model.ode.case import OdeCase
 from testbench.ode.methods.catalogue import METHODS, find_method, own_method
 from testbench.ode.methods.rules import Method
 
-MethodLike = str | os.PathLike[str] | Method
+MethodLike = str | os.PathLike[str] | Method | Callable[..., Any]
 
 
 def resolve_method(method: MethodLike) -> Method:
     """The one place where whatever a user may give as a method becomes a `Method`."""
+    if callable(method) or is_python(method):
+        return user_method(method)
     return find_method(method)
 
 

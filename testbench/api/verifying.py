@@ -1,0 +1,150 @@
+"""`tb.verify`, `tb.assert_order` and `tb.gci`."""
+
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from testbench.api.arguments import CaseLike, as_case
+from testbench.api.findings import Findings
+from testbench.base.errors import InputError, require_positive
+from testbench.base.progress import Progress, portion, silent
+from testbench.external.program import Program
+from testbench.external.steppers.calling import Stepper
+from testbench.external.steppers.loading import is_python, load_object
+from testbench.external.steppers.methods import is_scipy_solver
+from testbench.model.ode.case import OdeCase
+from testbench.results.records import CaseResult, Convergence, Results
+from testbench.studies.provenance import provenance
+from testbench.studies.verify.stepper import verify_stepper
+
+DEFAULT_TIMEOUT = 60.0
+
+FileName = str | os.PathLike[str]
+StepperLike = Callable[..., Any] | FileName
+
+
+class Verification(Findings[Convergence]):
+    """The first finding speaks for all, and its fields can be read from the list."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Findings(self[:1]), name)
+
+
+def verify(
+    case: CaseLike | StepperLike | None = None,
+    *tables: FileName | Sequence[FileName],
+    stepper: StepperLike | None = None,
+    command: str | Sequence[FileName] | None = None,
+    order: float | None = None,
+    until: float | None = None,
+    parameters: Mapping[str, float] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    out: FileName | None = None,
+    progress: Progress = silent,
+) -> Findings[Convergence]:
+    """The order of your own solver, held against the `order` that you claim for it.
+
+    `verify(step)` tries a `step(f, t, y, h)` on a battery of problems.
+    `verify(case, command="./solver {dt}")` runs a program, for up to `timeout` seconds a run.
+    `verify(case, "a.csv", "b.csv", "c.csv")` reads saved runs, one for each step size.
+    With `out`, a report is written to that folder.
+    """
+    require_positive("order", order)
+    require_positive("timeout", timeout)
+    if stepper is None and is_python(case):
+        case, stepper = None, case  # type: ignore[assignment]
+    paths = [
+        Path(x)
+        for given in tables
+        for x in ([given] if isinstance(given, str | os.PathLike) else given)
+    ]
+    if [stepper is not None, command is not None, bool(paths)].count(True) != 1:
+        raise InputError(
+            "give one thing to verify: a stepper, or a case and a command, or a case and its tables."
+        )
+    _check_folder(out)
+    studying = portion(progress, 0, 0.7 if out else 1)
+    if stepper is not None:
+        if case is not None or until is not None or parameters:
+            raise InputError(
+                "a stepper is verified on a battery of its own, so it takes no case. To try it on "
+                "one, use `testbench converge CASE --method FILE.py:FUNCTION`."
+            )
+        results = verify_stepper(_as_stepper(stepper), order, studying)
+        words = [
+            "--stepper",
+            stepper if isinstance(stepper, str) else results[0].convergence[0].method,
+        ]
+    else:
+        from testbench.studies.verify import solver  # a stepper need not wait for the compiler
+
+        ode = _as_ode(case, parameters, until)
+        if command is None:
+            results, words = (
+                [solver.verify_tables(ode, paths, order, studying)],
+                list(map(str, paths)),
+            )
+        else:
+            program = Program.of(command, timeout)
+            results = [solver.verify_program(ode, program, order, studying)]
+            words = [
+                "--command",
+                command if isinstance(command, str) else shlex.join(program.words),
+            ]
+        words = [str(case) if isinstance(case, str | os.PathLike) else ode.name, *words]
+        words += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
+        words += [f"--until={until}"] * (until is not None)
+        results = [solver.described(ode, results[0])] if out else results
+    found = Verification(each for result in results for each in result.convergence)
+    words += [f"--order={order:g}"] if order else []
+    _publish(f"Verification of {found[0].method}", results, ["verify", *words], out, progress)
+    return found
+
+
+def assert_order(stepper: StepperLike, order: float) -> None:
+    """For a test suite: fail, with the diagnosis, unless `stepper` has at least this order."""
+    __tracebackhide__ = True
+    found = verify(stepper=stepper, order=order)
+    if not found.passed:
+        raise AssertionError(f"order {order:g} is not confirmed for {found[0].method}.\n{found!r}")
+
+
+def _as_stepper(given: StepperLike) -> Stepper:
+    name, function = load_object(given)
+    if is_scipy_solver(function):
+        raise InputError(
+            f"{name} chooses its own steps, so it has no order to verify. See whether its error "
+            f"follows the tolerance with `testbench converge CASE --method FILE.py:{name}`."
+        )
+    return Stepper(name, function)
+
+
+def _as_ode(case: Any, parameters: Mapping[str, float] | None, until: float | None) -> OdeCase:
+    if case is None:
+        raise InputError("no case is given. Name the one that the solver solves.")
+    loaded = as_case(case, parameters)
+    if not isinstance(loaded, OdeCase):
+        raise InputError(
+            f"{loaded.name} is an SPH case, which has no path to compare with. Give an ODE case, "
+            "or use `testbench gci` on a quantity at several spacings."
+        )
+    return loaded.ending_at(until)
+
+
+def _check_folder(out: FileName | None) -> None:
+    if out is not None:
+        from testbench.reporting.report import check_writable
+
+        check_writable(Path(out))
+
+
+def _publish(
+    title: str, cases: list[CaseResult], words: list[str], out: FileName | None, progress: Progress
+) -> None:
+    if out is not None:
+        from testbench.api.reports import publish
+
+        results = Results(title, cases, provenance(shlex.join(["testbench", *words])))
+        publish(results, Path(out), progress=portion(progress, 0.7, 1))

@@ -1,0 +1,1 @@
+"""Users' steppers, programs and tables, made to look like any other method or run."""

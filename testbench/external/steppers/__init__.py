@@ -1,0 +1,1 @@
+"""Users' Python steppers: loading them, and finding out which method they are."""
