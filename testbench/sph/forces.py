@@ -1,5 +1,8 @@
 """Each scheme as its sequence of passes over the particles."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from testbench.base.arrays import Floats
@@ -13,7 +16,7 @@ SHIFT_PASSES = 3
 
 class Forces:
     def __init__(self, flow: Flow) -> None:
-        self.flow = flow
+        self.flow, self.kernel = flow, flow.settings.kernel.code
 
     def evaluate(self) -> Floats:
         """Fill the flow's `rates`, and return the sums that `layout.TALLIES` names."""
@@ -21,6 +24,11 @@ class Forces:
         self.flow.ledger.fill(0)
         self.passes()
         return self.flow.ledger.sum(axis=0)
+
+    def over_pairs(
+        self, loop: Callable[[int], Any], rows: int, *args: Any, light: bool = False
+    ) -> None:
+        self.flow.team.run(loop(self.kernel), rows, *self.flow.lists, *args, light=light)
 
     def passes(self) -> None:
         raise NotImplementedError
@@ -31,16 +39,16 @@ class Forces:
 
 class Classic(Forces):
     def passes(self) -> None:
-        flow, run = self.flow, self.flow.team.run
-        run(classic.densities, flow.fluid + flow.solids, *flow.lists)
-        run(classic.forces, flow.fluid, *flow.lists, flow.walls, flow.rates, flow.ledger)
+        flow = self.flow
+        self.over_pairs(classic.densities, flow.fluid + flow.solids)
+        self.over_pairs(classic.forces, flow.fluid, flow.walls, flow.rates, flow.ledger)
 
 
 class Delta(Forces):
     def passes(self) -> None:
-        flow, run = self.flow, self.flow.team.run
-        run(delta.wall_states, flow.solids, *flow.lists, flow.walls, flow.ledger, light=True)
-        run(delta.forces, flow.fluid, *flow.lists, flow.walls, flow.rates, flow.ledger)
+        flow = self.flow
+        self.over_pairs(delta.wall_states, flow.solids, flow.walls, flow.ledger, light=True)
+        self.over_pairs(delta.forces, flow.fluid, flow.walls, flow.rates, flow.ledger)
 
 
 class Corrected(Forces):
@@ -54,25 +62,26 @@ class Corrected(Forces):
         flow = self.flow
         self.gradients()
         outputs = self.slopes, flow.rates, flow.ledger
-        flow.team.run(corrected.forces, flow.fluid, *flow.lists, flow.walls, *outputs)
+        self.over_pairs(corrected.forces, flow.fluid, flow.walls, *outputs)
 
     def gradients(self) -> None:
-        flow, run = self.flow, self.flow.team.run
-        run(corrected.volumes, flow.fluid, *flow.lists, self.slopes)
-        run(corrected.wall_states, flow.solids, *flow.lists, flow.walls, self.slopes)
-        run(corrected.gradients, flow.fluid + flow.solids, *flow.lists, self.slopes)
+        flow = self.flow
+        self.over_pairs(corrected.volumes, flow.fluid, self.slopes)
+        self.over_pairs(corrected.wall_states, flow.solids, flow.walls, self.slopes)
+        self.over_pairs(corrected.gradients, flow.fluid + flow.solids, self.slopes)
 
     def after_step(self, step: int) -> None:
         if step % self.interval:
             return
-        flow, run = self.flow, self.flow.team.run
+        flow = self.flow
         rows = flow.fluid if step else 0
         flow.refresh()
         self.gradients()
         for _ in range(SHIFT_PASSES):
             flow.refresh()
-            run(corrected.shifts, rows, *flow.lists, self.moves)
-            run(corrected.carry, rows, flow.particles, flow.constants, self.slopes, self.moves)
+            self.over_pairs(corrected.shifts, rows, self.moves)
+            arrays = flow.particles, flow.constants, self.slopes, self.moves
+            flow.team.run(corrected.carry, rows, *arrays, light=True)
             if step:
                 flow.survey()
 

@@ -38,7 +38,7 @@ def make_constants(settings: Settings, fluid: int, solids: int) -> layout.Record
     for axis, period in zip("xy", geometry.periods, strict=True):
         k[f"period_{axis}"], k[f"per_period_{axis}"] = period, 1 / period if period else 0
     k["left"], k["right"], k["bottom"], k["top"] = _bounds(settings)
-    k["kernel"], k["fluid"], k["solids"] = settings.kernel.code, fluid, solids
+    k["fluid"], k["solids"] = fluid, solids
     k["periodic"], k["free_surface"] = any(geometry.periods), geometry.free_surface
     return k
 

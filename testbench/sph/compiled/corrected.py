@@ -9,7 +9,7 @@ import math
 
 from testbench.base.jit import compiled
 from testbench.sph.compiled.layout import BLOCK, DIFFUSION, FAST, POWER, TORQUE, VISCOUS, Records
-from testbench.sph.compiled.pairs import gravity, kernel, pair
+from testbench.sph.compiled.pairs import KERNEL, for_each_kernel, gravity, kernel, pair
 
 SHIFT = 0.5
 """In smoothing lengths."""
@@ -24,22 +24,22 @@ def _inverse(xx: float, xy: float, yy: float) -> tuple[float, float, float]:
     return 0.0, 0.0, 0.0
 
 
-@compiled(fastmath=FAST)
+@for_each_kernel
 def volumes(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     slopes: Records,
 ) -> None:  # fmt: skip
     k = constants[0]
-    own, _ = kernel(k.kernel, 0.0, k.support)
+    own, _ = kernel(KERNEL, 0.0, k.support)
     for i in range(first, last):
         total = own
         for n in range(counts[i, 1]):
-            total += pair(particles[i], particles[near[i, n]], k)[3]
+            total += pair(KERNEL, particles[i], particles[near[i, n]], k)[3]
         particles[i].volume = 1 / total
         slopes[i].u, slopes[i].v = particles[i].u, particles[i].v
 
 
-@compiled(fastmath=FAST)
+@for_each_kernel
 def wall_states(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     walls: Records, slopes: Records,
@@ -51,7 +51,7 @@ def wall_states(
         wall, image = walls[row], walls[k.solids + row]
         total = x = y = xx = xy = yy = 0.0
         for n in range(counts[i, 0]):
-            dx, dy, _, w, _ = pair(mirror, particles[near[i, n]], k)
+            dx, dy, _, w, _ = pair(KERNEL, mirror, particles[near[i, n]], k)
             total, x, y = total + w, x + w * dx, y + w * dy
             xx, xy, yy = xx + w * dx * dx, xy + w * dx * dy, yy + w * dy * dy
         # The fit is a weighted mean: the kernel's weights, tilted to put their centre on the point.
@@ -61,7 +61,7 @@ def wall_states(
         u = v = rho = 0.0
         for n in range(counts[i, 0] if total > 0 else 0):
             b = particles[near[i, n]]
-            dx, dy, _, w, _ = pair(mirror, b, k)
+            dx, dy, _, w, _ = pair(KERNEL, mirror, b, k)
             w *= 1 / total - tilt_x * (dx - x) - tilt_y * (dy - y)
             u, v, rho = u + w * (b.u - image.skin_u), v + w * (b.v - image.skin_v), rho + w * b.rho
         rho = rho if total > 0 else k.density
@@ -79,7 +79,7 @@ def wall_states(
         ghost.p = k.stiffness * (ghost.rho - k.density)
 
 
-@compiled(fastmath=FAST)
+@for_each_kernel
 def gradients(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     slopes: Records,
@@ -90,7 +90,7 @@ def gradients(
         xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = 0.0
         for n in range(counts[i, 1]):
             b, t = particles[near[i, n]], slopes[near[i, n]]
-            dx, dy, _, _, f = pair(a, b, k)
+            dx, dy, _, _, f = pair(KERNEL, a, b, k)
             wx, wy = b.volume * f * dx, b.volume * f * dy
             du, dv, drho = t.u - s.u, t.v - s.v, b.rho - a.rho
             xx, xy, yy = xx - wx * dx, xy - wx * dy, yy - wy * dy
@@ -104,12 +104,14 @@ def gradients(
 
 
 @compiled(fastmath=FAST, forceinline=True)
-def _link(a: Records, b: Records, s: Records, t: Records, k: Records) -> tuple[float, ...]:
+def _link(
+    kind: int, a: Records, b: Records, s: Records, t: Records, k: Records
+) -> tuple[float, ...]:
     """The corrected gradient of the kernel times b's volume, and the roughness of u, v and ρ.
 
     Roughness is what the two gradients miss of the difference: of third order if it is smooth.
     """
-    dx, dy, _, _, f = pair(a, b, k)
+    dx, dy, _, _, f = pair(kind, a, b, k)
     f *= b.volume
     return (
         f * (s.lxx * dx + s.lxy * dy),
@@ -120,7 +122,7 @@ def _link(a: Records, b: Records, s: Records, t: Records, k: Records) -> tuple[f
     )
 
 
-@compiled(fastmath=FAST)
+@for_each_kernel
 def forces(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     walls: Records, slopes: Records, rates: Records, ledger: Records,
@@ -132,7 +134,7 @@ def forces(
         straining = 2 * s.ux**2 + 2 * s.vy**2 + (s.uy + s.vx) ** 2
         for n in range(counts[i, 1]):
             t = slopes[near[i, n]]
-            wx, wy, rough_u, rough_v, rough_rho = _link(a, particles[near[i, n]], s, t, k)
+            wx, wy, rough_u, rough_v, rough_rho = _link(KERNEL, a, particles[near[i, n]], s, t, k)
             curve_u += (t.ux - s.ux) * wx + (t.uy - s.uy) * wy + rough_u
             curve_v += (t.vx - s.vx) * wx + (t.vy - s.vy) * wy + rough_v
             curve_rho += (t.rhox - s.rhox) * wx + (t.rhoy - s.rhoy) * wy + rough_rho
@@ -141,7 +143,7 @@ def forces(
         expansion = s.ux + s.vy
         for n in range(counts[i, 0], counts[i, 1]):
             b, t, row = particles[near[i, n]], slopes[near[i, n]], near[i, n] - k.fluid
-            wx, wy, rough_u, rough_v, _ = _link(a, b, s, t, k)
+            wx, wy, rough_u, rough_v, _ = _link(KERNEL, a, b, s, t, k)
             # Mass sees a wall that slips: else a sliding one would pump it through the corners.
             expansion += (walls[row].ghost_u - t.u) * wx + (walls[row].ghost_v - t.v) * wy
             if walls[row].driven:
@@ -164,7 +166,7 @@ def forces(
         ledger[block, DIFFUSION] -= a.volume * a.p / a.rho * k.diffusion * curve_rho
 
 
-@compiled(fastmath=FAST)
+@for_each_kernel
 def shifts(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     moves: Records,
@@ -175,7 +177,7 @@ def shifts(
         x = y = 0.0
         for n in range(counts[i, 1]):
             b = particles[near[i, n]]
-            dx, dy, r2, w, _ = pair(particles[i], b, k)
+            dx, dy, r2, w, _ = pair(KERNEL, particles[i], b, k)
             w *= b.mass / math.sqrt(r2 + 1e-12 * k.h**2)
             x, y = x + w * dx, y + w * dy
         moves[i, 0], moves[i, 1] = SHIFT * k.h / k.density * x, SHIFT * k.h / k.density * y

@@ -7,19 +7,17 @@ energy. And a short spring stops a drop with no pressure from creeping between w
 
 import math
 
-from testbench.base.jit import compiled
 from testbench.sph.compiled.layout import (
     BLOCK,
     CONTACT,
     DIFFUSION,
-    FAST,
     POWER,
     TORQUE,
     VISCOUS,
     WALL_LOSS,
     Records,
 )
-from testbench.sph.compiled.pairs import gravity, pair
+from testbench.sph.compiled.pairs import KERNEL, for_each_kernel, gravity, pair
 
 SHEAR = 8
 """2·(dimensions + 2), in Monaghan and Gingold's viscosity, which conserves angular momentum."""
@@ -31,7 +29,7 @@ CONTACT_STIFFNESS = 0.5
 """In (c/dx)², for each unit of mass: as stiff as it can be without shortening the step."""
 
 
-@compiled(fastmath=FAST)
+@for_each_kernel
 def wall_states(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     walls: Records, ledger: Records,
@@ -45,7 +43,7 @@ def wall_states(
         weight = p = head = u = v = squeeze = 0.0
         for n in range(counts[i, 0]):
             b = particles[near[i, n]]
-            dx, dy, _, w, f = pair(a, b, k)
+            dx, dy, _, w, f = pair(KERNEL, a, b, k)
             weight += w
             p += w * b.p
             head += w * b.rho * ((gx - wall.ax) * dx + (gy - wall.ay) * dy)
@@ -63,7 +61,7 @@ def wall_states(
             ledger[row // BLOCK, WALL_LOSS] += head * wall.squeeze
 
 
-@compiled(fastmath=FAST)
+@for_each_kernel
 def forces(
     first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
     walls: Records, rates: Records, ledger: Records,
@@ -79,12 +77,14 @@ def forces(
         fx = fy = compression = spread = heat = 0.0
         for n in range(counts[i, 0]):
             b = particles[near[i, n]]
-            dx, dy, r2, _, f = pair(a, b, k)
+            dx, dy, r2, _, f = pair(KERNEL, a, b, k)
             f *= b.volume
             parting = (a.u - b.u) * dx + (a.v - b.v) * dy
             stress = shear * parting / (r2 + softening)
-            fx += f * (stress - a.p - b.p) * dx
-            fy += f * (stress - a.p - b.p) * dy
+            # b.p is worked out again, since that is quicker than fetching it.
+            push = f * (stress - a.p - k.stiffness * (b.rho - k.density))
+            fx += push * dx
+            fy += push * dy
             heat -= f * stress * parting
             compression += f * parting
             spread += f * (a.rho - b.rho - settled * (gx * dx + gy * dy + k.attraction * r2 / 2))
@@ -92,7 +92,7 @@ def forces(
 
         for n in range(counts[i, 0], counts[i, 1]):
             b, wall = particles[near[i, n]], walls[near[i, n] - k.fluid]
-            dx, dy, r2, w, f = pair(a, b, k)
+            dx, dy, r2, w, f = pair(KERNEL, a, b, k)
             f *= b.volume
             parting = (a.u - b.u) * dx + (a.v - b.v) * dy
             slipping = (a.u - wall.ghost_u) * dx + (a.v - wall.ghost_v) * dy

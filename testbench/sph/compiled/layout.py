@@ -36,7 +36,6 @@ WALL = _record(
 CONSTANTS = _record(
     "spacing h support density viscosity stiffness diffusion gx gy attraction "
     "period_x period_y per_period_x per_period_y left right bottom top",
-    kernel=np.int32,
     fluid=np.int32,
     solids=np.int32,
     periodic=np.bool_,

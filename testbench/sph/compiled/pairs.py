@@ -1,6 +1,10 @@
 """What two particles are to each other: their separation, and the kernel between them."""
 
 import math
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +12,24 @@ from testbench.base.jit import compiled
 from testbench.sph.compiled.layout import FAST, Records
 
 POLY6, CUBIC, QUINTIC, WENDLAND_C2, WENDLAND_C4 = range(5)
+KERNEL = -1
+"""In a loop under `for_each_kernel`, the kernel that it is being compiled for."""
+
+
+def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., None]]:
+    """`loop(kind)` gives the loop compiled with `KERNEL` fixed at `kind`.
+
+    If the choice were left to run time, the vector code would work out all five kernels for every
+    pair and then pick one.
+    """
+
+    @cache
+    def compile_for(kind: int) -> Any:
+        copy = FunctionType(loop.__code__, loop.__globals__ | {"KERNEL": kind})
+        copy.__qualname__ += f"_{kind}"  # which gives each its own file in the cache
+        return compiled(fastmath=FAST)(copy)
+
+    return compile_for
 
 
 @compiled(fastmath=FAST, forceinline=True)
@@ -49,11 +71,11 @@ def nearest_image(dx: float, dy: float, k: Records) -> tuple[float, float]:
 
 
 @compiled(fastmath=FAST, forceinline=True)
-def pair(a: Records, b: Records, k: Records) -> tuple[float, float, float, float, float]:
+def pair(kind: int, a: Records, b: Records, k: Records) -> tuple[float, float, float, float, float]:
     """x_a − x_b, y_a − y_b, r², W and F."""
     dx, dy = nearest_image(a.x - b.x, a.y - b.y, k)
     r2 = dx * dx + dy * dy
-    w, f = kernel(k.kernel, r2, k.support)
+    w, f = kernel(kind, r2, k.support)
     return dx, dy, r2, w, f
 
 

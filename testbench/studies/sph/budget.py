@@ -15,7 +15,8 @@ from testbench.sph.settings import Settings
 from testbench.sph.solve import simulate
 
 INVARIANT = "energy"
-NOISE = 1e-11
+NOISE = 1e-9
+"""Round-off, in sums over all particles of energies that may be far larger than the scale."""
 HALVING_STEPS = 1000
 """The effect of halving dt is measured over at most this many steps."""
 TERMS = {
