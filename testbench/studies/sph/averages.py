@@ -8,10 +8,11 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.model.sph.case import SphCase
-from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, Table, finite, series
+from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, series
 from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings
 from testbench.sph.solve import simulate
+from testbench.studies.sph.tables import table
 
 RUNS = 3
 SAMPLES = 120
@@ -71,7 +72,7 @@ def average_exhibits(ladder: Sequence[Settings], runs: int = RUNS) -> list[Exhib
     rows = np.column_stack([spacings, np.stack([mean, spread], axis=2).reshape(len(mean), -1)])
     exhibits += [
         Chart(caption, panels),
-        Table(caption, columns, [list(map(finite, row)) for row in rows]),
+        table(caption, columns, rows),
     ]
     for i, name in enumerate(names):
         message = compare_spacings(spacings, mean[:, i], spread[:, i])

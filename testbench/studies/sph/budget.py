@@ -8,11 +8,12 @@ import numpy as np
 from testbench.analysis.drift import judge_drift
 from testbench.analysis.order import STALLED
 from testbench.base.progress import Progress, portion, silent
-from testbench.results.exhibits import Chart, Exhibit, Panel, Table, finite, series
+from testbench.results.exhibits import Chart, Exhibit, Panel, finite, series
 from testbench.results.records import Drift
 from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings
 from testbench.sph.solve import simulate
+from testbench.studies.sph.tables import table
 
 INVARIANT = "energy"
 NOISE = 1e-9
@@ -102,10 +103,10 @@ def budget_exhibits(settings: Settings, run: SphRun) -> list[Exhibit]:
                 Panel("t", "energy", curves[len(held) :], "Lost, and unaccounted for"),
             ],
         ),
-        Table(
+        table(
             f"{caption}, at t = {run.t[-1]:.3g}. The residual is the other terms less the work.",
             ["term", "change", f"% of {name}"],
-            [[label, finite(y[-1]), finite(100 * y[-1] / scale)] for label, y in changes.items()],
+            [[label, y[-1], 100 * y[-1] / scale] for label, y in changes.items()],
         ),
     ]
 

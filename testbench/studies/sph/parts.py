@@ -7,7 +7,7 @@ import numpy as np
 
 from testbench.model.sph.case import SphCase
 from testbench.model.sph.evidence import Measured, error_name
-from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, Table, finite, series
+from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, Table, series
 from testbench.results.records import CaseResult
 from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings
@@ -19,15 +19,21 @@ from testbench.studies.sph.kernels import kernel_exhibits
 from testbench.studies.sph.pictures import picture
 from testbench.studies.sph.stability import measure_stability
 from testbench.studies.sph.summary import blank
+from testbench.studies.sph.tables import Cell, table
 from testbench.studies.sph.validation import measured_exhibits, target_findings
 
-FRAMES = 4
+FRAMES, SHOWN = 8, (0, 1, 3, 7)
+"""Uneven, so that the pictures don't all catch a turning body at the same angle."""
 
 
 def solution_part(settings: Settings) -> CaseResult:
     """One run over the whole span: its looks, its budget, and whether it held its water."""
     case, run = settings.case, simulate(settings, threads=1, frames=FRAMES)
-    shots = [(f"t = {frame.t:.3g}", run.spacing, frame) for frame in run.frames]
+    shots = [
+        (f"t = {frame.t:.3g}", run.spacing, frame)
+        for i, frame in enumerate(run.frames)
+        if i in SHOWN
+    ]
     caption = f"The flow by {run.scheme}, at spacing {run.spacing:.3g}."
     exhibits = budget_exhibits(settings, run)
     if run.status != "finished":
@@ -141,18 +147,13 @@ def _ladder_table(case: SphCase, runs: list[SphRun]) -> Table:
     names = list(dict.fromkeys(name for run in runs for name in run.errors))
     names = names or ["kinetic_energy", *["front"] * case.geometry.free_surface]
     columns = ["spacing", "particles", "steps", "pairs", "seconds", *names, "lost"]
-    rows: list[list[str | int | float | None]] = []
+    rows: list[list[Cell]] = []
     for run in runs:
-        values = [
-            finite(run.final.get(name)) if run.status == "finished" else None for name in names
-        ]
-        rows.append(
-            [run.spacing, run.particles, run.steps, run.pairs, run.seconds, *values, run.lost]
-        )
-    caption = (
-        f"{runs[0].scheme} at each spacing, at t = {case.horizon:g}. Pairs are neighbours visited."
-    )
-    return Table(caption, [column.replace("_", " ") for column in columns], rows)
+        final = run.final if run.status == "finished" else {}
+        work = run.particles, run.steps, run.pairs, run.seconds
+        rows.append([run.spacing, *work, *map(final.get, names), run.lost])
+    caption = f"The runs of {runs[0].scheme} to t = {case.horizon:g}. Pairs are neighbours visited."
+    return table(caption, columns, rows)
 
 
 def _own_convergence(settings: Settings, timed: Sequence[convergence.Timed], name: str) -> Finding:

@@ -5,6 +5,7 @@ from testbench.model.sph.formulas import FIELDS
 from testbench.results.exhibits import Table
 from testbench.results.records import CaseResult, Equation
 from testbench.sph.settings import Settings, choose
+from testbench.studies.sph.tables import table
 
 
 def blank(case: SphCase) -> CaseResult:
@@ -71,7 +72,7 @@ def _reference(case: SphCase) -> str:
 
 
 def _settings(chosen: list[Settings]) -> Table:
-    return Table(
+    return table(
         "How each scheme runs the case.",
         ["scheme", "kernel", "stepper", "spacing", "h/dx", "dt", "sound speed c"],
         [

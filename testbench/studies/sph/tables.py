@@ -1,0 +1,16 @@
+"""Tables for the report, without digits that a chaotic flow or a clock would not repeat."""
+
+from collections.abc import Iterable
+
+from testbench.results.exhibits import Table, finite
+
+Cell = str | int | float | None
+
+
+def table(caption: str, columns: Iterable[str], rows: Iterable[Iterable[Cell]]) -> Table:
+    headings = [column.replace("_", " ") for column in columns]
+    return Table(caption, headings, [[_rounded(cell) for cell in row] for row in rows])
+
+
+def _rounded(cell: Cell) -> Cell:
+    return finite(float(f"{cell:.4g}")) if isinstance(cell, float) else cell
