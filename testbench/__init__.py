@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from testbench.api.verdicts import energy as energy
     from testbench.api.verdicts import stability as stability
     from testbench.api.verifying import assert_order as assert_order
+    from testbench.api.verifying import gci as gci
     from testbench.api.verifying import verify as verify
     from testbench.base.errors import InputError as InputError
     from testbench.model.catalogue import load as load
@@ -29,6 +30,7 @@ _HOMES = {
     "energy": "api.verdicts",
     "report": "api.reports",
     "verify": "api.verifying",
+    "gci": "api.verifying",
     "assert_order": "api.verifying",
 }
 __all__ = list(_HOMES)

@@ -6,17 +6,21 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from testbench.analysis.gci import Extrapolation
 from testbench.api.arguments import CaseLike, as_case
 from testbench.api.findings import Findings
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, portion, silent
+from testbench.external.grids import grids_in, table_of
 from testbench.external.program import Program
 from testbench.external.steppers.calling import Stepper
 from testbench.external.steppers.loading import is_python, load_object
 from testbench.external.steppers.methods import is_scipy_solver
+from testbench.external.tables.reader import read_table
 from testbench.model.ode.case import OdeCase
 from testbench.results.records import CaseResult, Convergence, Results
 from testbench.studies.provenance import provenance
+from testbench.studies.verify.grids import exhibits, study_grids
 from testbench.studies.verify.stepper import verify_stepper
 
 DEFAULT_TIMEOUT = 60.0
@@ -30,6 +34,11 @@ class Verification(Findings[Convergence]):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(Findings(self[:1]), name)
+
+
+class GridStudy(Findings[Extrapolation]):
+    def _repr_html_(self) -> str:
+        return Findings(exhibits(self))._repr_html_()
 
 
 def verify(
@@ -54,7 +63,7 @@ def verify(
     require_positive("order", order)
     require_positive("timeout", timeout)
     if stepper is None and is_python(case):
-        case, stepper = None, case  # type: ignore[assignment]
+        case, stepper = None, case
     paths = [
         Path(x)
         for given in tables
@@ -62,7 +71,7 @@ def verify(
     ]
     if [stepper is not None, command is not None, bool(paths)].count(True) != 1:
         raise InputError(
-            "give one thing to verify: a stepper, or a case and a command, or a case and its tables."
+            "give one thing to verify: a stepper, a case with a command, or a case with its tables."
         )
     _check_folder(out)
     studying = portion(progress, 0, 0.7 if out else 1)
@@ -109,6 +118,29 @@ def assert_order(stepper: StepperLike, order: float) -> None:
     found = verify(stepper=stepper, order=order)
     if not found.passed:
         raise AssertionError(f"order {order:g} is not confirmed for {found[0].method}.\n{found!r}")
+
+
+def gci(
+    table: FileName | Mapping[str, Sequence[float]],
+    dimensions: int | None = None,
+    *,
+    out: FileName | None = None,
+    progress: Progress = silent,
+) -> Findings[Extrapolation]:
+    """Richardson extrapolation and the grid convergence index of each quantity in a table.
+
+    `table` is a file, a DataFrame or a dict of columns. One column is h, dt, dx, N or cells.
+    """
+    if dimensions not in (None, 1, 2, 3):
+        raise InputError(f"dimensions is {dimensions}; give 1, 2 or 3.")
+    _check_folder(out)
+    read = read_table(Path(table)) if isinstance(table, str | os.PathLike) else table_of(table)
+    found = GridStudy(study_grids(grids_in(read, dimensions)))
+    name = Path(read.source).name
+    result = CaseResult(name, f"The grids of {name}", "external", exhibits=exhibits(found))
+    words = ["gci", read.source] + [f"--dimensions={dimensions}"] * bool(dimensions)
+    _publish("Grid convergence", [result], words, out, progress)
+    return found
 
 
 def _as_stepper(given: StepperLike) -> Stepper:

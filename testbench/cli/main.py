@@ -11,6 +11,7 @@ from testbench.base.errors import InputError, WorkerLost, suggest
 from testbench.cli.converge import converge
 from testbench.cli.energy import energy
 from testbench.cli.gate import gate
+from testbench.cli.gci import gci
 from testbench.cli.listing import listing
 from testbench.cli.report import report
 from testbench.cli.solve import solve
@@ -56,5 +57,5 @@ def main() -> None:
             stream.reconfigure(errors="replace")
 
 
-for command in (report, listing, solve, converge, stability, energy, verify, gate):
+for command in (report, listing, solve, converge, stability, energy, verify, gci, gate):
     main.add_command(command)

@@ -1,0 +1,185 @@
+"""Richardson extrapolation and the grid convergence index.
+
+Three grids follow Celik et al., J. Fluids Eng. 130 (2008) 078001. More are fitted by least squares
+with weights 1/h, after Eça and Hoekstra, J. Comput. Phys. 262 (2014) 104. Data are classified
+first, because the formulas give a plausible order for values that do not converge at all.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import brentq, least_squares
+
+from testbench.base.arrays import Floats
+
+SAFETY = 1.25
+LOWEST_ORDER, HIGHEST_ORDER = 1e-6, 100.0
+STEADY = 0.15
+"""Orders that differ by no more than this count as one."""
+
+GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat"]
+
+
+@dataclass(frozen=True)
+class Extrapolation:
+    """What refining does to one quantity. Only a monotone one has figures."""
+
+    quantity: str
+    verdict: GridVerdict
+    order: float | None = None
+    extrapolated: float | None = None
+    gci: float | None = None
+    """Of the finest grid, as a fraction of its value."""
+    message: str = ""
+    h: list[float] = field(default_factory=list)
+    """Finest first, like `values`."""
+    values: list[float] = field(default_factory=list)
+    used: int = 0
+    """How many of the finest grids the figures come from."""
+    reading: str = ""
+    """How `h` was got from the table."""
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "monotone"
+
+
+def extrapolate(quantity: str, h: Floats, values: Floats, rounding: Floats) -> Extrapolation:
+    """From three or more grids, finest first. Each value may be off by its `rounding`."""
+    verdict = classify(h[:3], values[:3])
+    found = Extrapolation(quantity, verdict, h=h.tolist(), values=values.tolist())
+    if verdict != "monotone":
+        return replace(found, message=_unfit(verdict, values, rounding))
+    used = 3
+    while used < len(h) and classify(h[used - 2 :][:3], values[used - 2 :][:3]) == "monotone":
+        used += 1
+    local = [observed_order(h[i : i + 3], values[i : i + 3]) for i in range(used - 2)]
+    if used == 3:
+        order, source = local[0], "3 grids"
+        limit = values[0] + (values[0] - values[1]) / math.expm1(order * math.log(h[1] / h[0]))
+        band = SAFETY * abs(values[0] - limit)
+    else:
+        order, limit, band = _fit(h[:used], values[:used], local[0])
+        source = f"a least-squares fit to {used} grids"
+    gci = float(band / abs(values[0])) if values[0] else None
+    words = [f"Order {order:.4g} from {source}. The finest value is {values[0]:.9g} ± {band:.3g}."]
+    if used < len(h):
+        words.append(f"The coarsest {len(h) - used} left the trend, and were left out.")
+    if np.ptp(local) > 2 * STEADY * max(1, order):
+        orders = ", ".join(f"{each:.2f}" for each in reversed(local[:6]))
+        words.append(f"The order is not steady ({orders}), so add a finer grid.")
+    elif not 0.5 <= order <= 8.5:
+        words.append("Few methods have such an order: the grids may be too coarse to trust it.")
+    if h[1] / h[0] < 1.1:
+        words.append("The finest grids are close; a ratio of 1.3 or more is advised.")
+    words += _doubt_from_digits(h[:3], values[:3], rounding[:3])
+    figures = {"order": order, "extrapolated": float(limit), "gci": gci, "used": used}
+    return replace(found, message=" ".join(words), **figures)  # type: ignore[arg-type]
+
+
+def order_of_errors(quantity: str, h: Floats, errors: Floats, rounding: Floats) -> Extrapolation:
+    """For values that are errors, so tend to 0. Two grids are enough."""
+    found = Extrapolation(quantity, "flat", h=h.tolist(), values=errors.tolist())
+    # With fixed decimals the smallest errors keep a digit or none. 1e-3, 1e-4 are no such case.
+    floor = 10 * rounding if np.ptp(rounding) == 0 else 0
+    hidden = int(np.argmax(np.append(np.abs(errors) > floor, True)))
+    shown = np.flatnonzero(errors[hidden:] != 0) + hidden
+    if len(shown) < 2:
+        return replace(found, message="The errors are 0, or too small for the digits printed.")
+    x, y = np.log(h[shown]), np.log(np.abs(errors[shown]))
+    slopes = np.diff(y) / np.diff(x)
+    listed = ", ".join(f"{slope:.2f}" for slope in reversed(slopes[:8]))
+    if abs(slopes[0]) < STEADY:
+        return replace(found, message=f"Refining no longer reduces the error (slopes {listed}).")
+    if slopes[0] < 0:
+        message = f"The error grows on the finest grid (slopes {listed})."
+        return replace(found, verdict="diverging", message=message)
+    if slopes[:2].min() < 0:
+        message = f"The error rises and falls (slopes {listed}). Add a finer grid."
+        return replace(found, verdict="oscillatory", message=message)
+    used = 2
+    while used <= len(slopes) and np.ptp(slopes[:used]) <= STEADY:
+        used += 1
+    order = float(np.polyfit(x[:used], y[:used], 1)[0])
+    message = f"These are errors, so the order is their slope: {order:.2f} from {used} grids"
+    message += f" (from pair to pair: {listed})."
+    message += f" The finest {hidden} are too small for the digits printed." * bool(hidden)
+    return replace(found, verdict="monotone", order=order, message=message, used=used)
+
+
+def classify(h: Floats, values: Floats) -> GridVerdict:
+    """Three grids, finest first."""
+    fine, coarse = np.diff(values)
+    if abs(fine) <= 4 * np.finfo(float).eps * np.abs(values[:2]).max():
+        return "flat"
+    if coarse / fine < 0:
+        return "oscillatory"
+    if coarse == 0 or _excess(LOWEST_ORDER, h, values) >= 0:
+        return "diverging"
+    return "monotone" if _excess(HIGHEST_ORDER, h, values) > 0 else "flat"
+
+
+def observed_order(h: Floats, values: Floats) -> float:
+    """Of three monotone grids: the root that Celik's fixed-point iteration seeks."""
+    return float(brentq(_excess, LOWEST_ORDER, HIGHEST_ORDER, (h, values), xtol=1e-14))
+
+
+def _excess(order: float, h: Floats, values: Floats) -> float:
+    """The log of the ratio of changes that this order would give, over the ratio found."""
+    fine, coarse = order * np.diff(np.log(h))
+    changes = np.diff(values)
+    expected = coarse + math.log(math.expm1(-coarse) / math.expm1(-fine))
+    return float(expected - math.log(changes[1] / changes[0]))
+
+
+def _fit(h: Floats, values: Floats, guess: float) -> tuple[float, float, float]:
+    """The order and the limit of limit + a·h^order, and the finest value's uncertainty."""
+    size, roots = np.ptp(values), np.sqrt(len(h) / h / (1 / h).sum())
+    scaled = (values - values[0]) / size
+
+    def line(order: float) -> tuple[float, Floats]:
+        terms = np.column_stack([np.ones(len(h)), (h / h[-1]) ** order])
+        weights = np.linalg.lstsq(terms * roots[:, None], scaled * roots)[0]
+        return weights[0], terms @ weights
+
+    best = least_squares(
+        lambda order: roots * (line(order[0])[1] - scaled),
+        guess,
+        bounds=(LOWEST_ORDER, HIGHEST_ORDER),
+        xtol=1e-14,
+        ftol=1e-14,
+        gtol=None,
+    )
+    limit, fitted = line(best.x[0])
+    scatter = math.sqrt(2 * best.cost / (len(h) - 3))
+    band = SAFETY * abs(fitted[0] - limit) + scatter + abs(fitted[0])
+    return float(best.x[0]), values[0] + size * limit, size * band
+
+
+def _unfit(verdict: GridVerdict, values: Floats, rounding: Floats) -> str:
+    fine, coarse = -np.diff(values[:3])
+    changes = f"it changes by {coarse:+.3g}, then by {fine + 0:+.3g}"
+    message = {
+        "oscillatory": f"It swings as the grid is refined ({changes}), so it has no order. The "
+        f"finest three values span {np.ptp(values[:3]):.3g}. Add finer grids.",
+        "diverging": f"It does not settle as the grid is refined ({changes}), so it has no limit "
+        "to extrapolate to. Add finer grids, or look for a singularity.",
+        "flat": "The two finest grids give the same value, so there is no order to measure. Either "
+        "it has converged, or the file has too few digits.",
+    }[verdict]
+    blurred = verdict != "flat" and min(abs(fine), abs(coarse)) <= 2.5 * rounding[:3].max()
+    return message + " That may be only the file's rounding: print more digits." * bool(blurred)
+
+
+def _doubt_from_digits(h: Floats, values: Floats, rounding: Floats) -> list[str]:
+    corners = [values + rounding * signs for signs in product((-1, 1), repeat=3)]
+    orders = [observed_order(h, each) for each in corners if classify(h, each) == "monotone"]
+    if len(orders) < len(corners):
+        return ["If the values are rounded, the file has too few digits to fix the order."]
+    if np.ptp(orders) <= 2 * STEADY:
+        return []
+    span = f"{min(orders):.2f} to {max(orders):.2f}"
+    return [f"If the values are rounded, the file's digits allow any order from {span}."]
