@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
+from testbench.api.runs import Run, SphRun
 from testbench.base.progress import Progress, silent
 from testbench.model.ode.case import OdeCase
 from testbench.ode.integrate import integrate
 from testbench.ode.methods.catalogue import own_method
-from testbench.ode.run import Run
 from testbench.ode.settings import choose_stepping
-from testbench.sph.run import SphRun
 from testbench.studies.choice import MethodLike, resolve_method
 
 
@@ -52,7 +51,7 @@ def solve(
     from testbench.sph.solve import solve as solve_sph  # an ODE run need not wait for this import
 
     refuse_others(case, rtol=rtol, atol=atol, max_steps=max_steps)
-    return solve_sph(
+    run = solve_sph(
         case,
         scheme_of(method, scheme),
         spacing=spacing,
@@ -65,3 +64,4 @@ def solve(
         vtk=None if vtk is None else Path(vtk),
         progress=progress,
     )
+    return SphRun(**vars(run))

@@ -8,7 +8,9 @@ import click
 
 import testbench
 from testbench.base.errors import InputError, WorkerLost, suggest
+from testbench.cli.animate import animate
 from testbench.cli.converge import converge
+from testbench.cli.demo import demo
 from testbench.cli.energy import energy
 from testbench.cli.gate import gate
 from testbench.cli.gci import gci
@@ -57,5 +59,17 @@ def main() -> None:
             stream.reconfigure(errors="replace")
 
 
-for command in (report, listing, solve, converge, stability, energy, verify, gci, gate):
+for command in (
+    report,
+    listing,
+    solve,
+    converge,
+    stability,
+    energy,
+    verify,
+    gci,
+    demo,
+    animate,
+    gate,
+):
     main.add_command(command)

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from testbench.cli import options
+from testbench.cli.output import progress_bar
+
+
+@click.command()
+@options.case
+@click.option("--out", type=Path, required=True, metavar="FILE", help="A .gif, or an .mp4.")
+@click.option(
+    "--method", "methods", multiple=True, metavar="M",
+    help="A method's name or a tableau's path. May repeat.  [default: the case's own]",
+)  # fmt: skip
+@options.dt
+@options.until
+@options.parameters
+@options.schemes
+@click.option(
+    "--spacing", "spacings", type=options.NUMBER, multiple=True, metavar="DX",
+    help="SPH: a particle spacing. May repeat.",
+)  # fmt: skip
+def animate(
+    case: str,
+    out: Path,
+    methods: tuple[str, ...],
+    dt: float | None,
+    until: float | None,
+    parameters: dict[str, float],
+    schemes: tuple[str, ...],
+    spacings: tuple[float, ...],
+) -> None:
+    """Make an animation for slides, with methods or spacings side by side."""
+    with progress_bar() as progress:
+        from testbench.api.arguments import as_case, refuse_others
+        from testbench.model.ode.case import OdeCase
+        from testbench.teaching.animation.film import check_target
+        from testbench.teaching.animation.making import animate_ode, animate_sph
+
+        check_target(out)
+        loaded = as_case(case, parameters)
+        if isinstance(loaded, OdeCase):
+            refuse_others(loaded, scheme=schemes or None, spacing=spacings or None)
+            endings = animate_ode(loaded.ending_at(until), out, methods, dt, progress)
+        else:
+            endings = animate_sph(loaded, out, methods + schemes, spacings, dt, until, progress)
+    click.echo("\n".join([*endings, f"Wrote {out}"]))

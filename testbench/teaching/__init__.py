@@ -1,0 +1,1 @@
+"""The lessons, the handout, animations, and pictures of single runs."""

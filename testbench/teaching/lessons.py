@@ -1,0 +1,112 @@
+"""The four lessons on ODEs: their cases, sliders and methods. Their words are in templates/."""
+
+from testbench.model.catalogue import load
+from testbench.model.ode.build import assemble
+from testbench.model.ode.case import OdeCase
+from testbench.ode.methods.catalogue import METHODS
+from testbench.ode.methods.rules import Method
+from testbench.teaching.export import model_of
+from testbench.teaching.page import Page, Slider, offered, stage
+
+EULERS = ("euler", "symplectic-euler", "backward-euler")
+
+
+def built_in(name: str) -> OdeCase:
+    case = load(name)
+    assert isinstance(case, OdeCase)
+    return case
+
+
+def with_resistance(case: OdeCase, parameter: str, term: str) -> OdeCase:
+    """The case with `term` taken off its acceleration. At first `parameter` is 0: nothing changes."""
+    file = case.file
+    changes = {
+        "parameters": file.parameters | {parameter: "0"},
+        "derivatives": file.derivatives | {"v": f"{file.derivatives['v']} - {term}"},
+    }
+    return assemble(case.name, file.model_copy(update=changes))
+
+
+def _methods(*names: str) -> list[Method]:
+    return [METHODS[name] for name in names]
+
+
+def _sets(case: OdeCase, name: str, label: str, low: float, high: float, step: float) -> Slider:
+    return Slider(name, label, case.parameters[name], [low, high], name, step)
+
+
+def divergence() -> Page:
+    case = with_resistance(built_in("hanging-spring"), "c", "c*v/m")
+    assert case.dt
+    return Page(
+        "index.html",
+        "Euler diverges",
+        "divergence",
+        "explorer",
+        [
+            Slider("dt", "step dt (s)", case.dt, [0.001, 0.3], step=0.001),
+            _sets(case, "k", "stiffness k (N/m)", 10, 400, 5),
+            _sets(case, "c", "damping c (N·s/m)", 0, 6, 0.1),
+        ],
+        [model_of(case)],
+        offered(_methods(*EULERS, "verlet", "trapezoid", "rk4"), case, regions=True),
+        chosen=list(EULERS[:2]),
+        several=True,
+        data={"stage": stage(case, 2 * case.duration)},
+    )
+
+
+def order() -> Page:
+    case = with_resistance(built_in("vertical-throw"), "drag", "drag*v")
+    assert case.dt
+    halvings = [case.dt * 2.0**power for power in range(-1, 6)]
+    return Page(
+        "order.html",
+        "Order",
+        "order",
+        "order",
+        [
+            Slider("dt", "step dt (s)", halvings[-2], halvings),
+            _sets(case, "drag", "air drag (1/s)", 0, 1, 0.05),
+        ],
+        [model_of(case)],
+        offered(_methods(*EULERS[:2], "midpoint", "ssprk3", "rk4"), case),
+        chosen=[EULERS[1]],
+        data={"launches": case.file.compare["launch"], "ladder": halvings},
+    )
+
+
+def frames() -> Page:
+    spring, shifted, spiral = map(
+        built_in, ["frame-spring", "circular-motion", "circular-rotation"]
+    )
+    return Page(
+        "frames.html",
+        "Frame by frame",
+        "frames",
+        "frames",
+        [
+            _sets(spring, "k", "spring k", 0.01, 4.2, 0.01),
+            Slider("period", "frames in a turn", 30, [8, 120], "period", step=1, snaps=True),
+        ],
+        [model_of(case) for case in (spring, shifted, spiral)],
+        [*offered(_methods(EULERS[1]), spring), *offered(_methods(EULERS[0]), spiral)],
+    )
+
+
+def ball() -> Page:
+    own = built_in("bouncing-ball")
+    case = assemble(own.name, own.file.model_copy(update={"span": ["0", "32"]}))
+    return Page(
+        "ball.html",
+        "The bouncing ball",
+        "ball",
+        "ball",
+        [
+            Slider("dt", "step dt (s)", 0.1, [0.01, 0.4], step=0.01),
+            _sets(case, "e", "restitution e", 0.5, 0.92, 0.01),
+        ],
+        [model_of(case)],
+        offered(_methods("rk4", *EULERS[:2]), case),
+        chosen=["rk4"],
+    )

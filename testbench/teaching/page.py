@@ -1,0 +1,90 @@
+"""What a page is made of."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from testbench.model.ode.case import OdeCase
+from testbench.ode.amplification import coefficients
+from testbench.ode.methods.rules import Method
+from testbench.reporting.style import styles_of
+from testbench.teaching.export import Model, method_data
+from testbench.teaching.regions import region
+from testbench.teaching.staging import staging_of
+from testbench.teaching.update_code import update_code
+
+TITLES = {
+    "euler": "forward Euler",
+    "symplectic-euler": "semi-implicit Euler",
+    "backward-euler": "backward Euler",
+    "verlet": "Verlet",
+    "rk4": "RK4",
+}
+
+
+@dataclass(frozen=True)
+class Slider:
+    key: str
+    """Its name in a link."""
+    label: str
+    value: float
+    stops: list[float]
+    """Its positions, in rising order. Any number between the ends may be typed."""
+    parameter: str = ""
+    """The parameter of the case that it sets, if any."""
+    step: float | None = None
+    """If given, the positions are this far apart, and `stops` has only the ends."""
+    snaps: bool = False
+    """Whether only the positions themselves will do."""
+
+
+@dataclass(frozen=True)
+class Page:
+    file: str
+    title: str
+    template: str
+    """The name of its words in templates/."""
+    script: str
+    """The name of its behaviour in web/lessons/."""
+    sliders: list[Slider]
+    models: list[Model] = field(default_factory=list)
+    methods: list[dict[str, Any]] = field(default_factory=list)
+    chosen: list[str] = field(default_factory=list)
+    several: bool = False
+    """Whether more than one method can be chosen."""
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+def title_of(method: str) -> str:
+    return TITLES.get(method, method)
+
+
+def offered(
+    methods: Sequence[Method], case: OdeCase, regions: bool = False
+) -> list[dict[str, Any]]:
+    """Each method's coefficients, with its look and its code."""
+    styles = styles_of(method.name for method in methods)
+    return [
+        {
+            **method_data(method, case),
+            **asdict(styles[method.name]),
+            "title": title_of(method.name),
+            "code": update_code(method, case),
+            "region": region(coefficients(method)) if regions else [],
+        }
+        for method in methods
+    ]
+
+
+def stage(case: OdeCase, seconds: float) -> dict[str, Any]:
+    """`seconds` is how long the whole span takes to play."""
+    return {**asdict(staging_of(case)), "seconds": seconds}
+
+
+def round_numbers(low: float, high: float) -> list[float]:
+    """Twenty to a decade, between `low` and `high`."""
+    leading = (10, 11, 12, 14, 16, 18, 20, 22, 25, 28, 32, 36, 40, 45, 50, 56, 63, 70, 80, 90)
+    decades = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)))
+    every = (float(f"{digits}e{decade}") for decade in decades for digits in leading)
+    return [value for value in every if low <= value <= high]

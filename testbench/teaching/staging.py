@@ -1,0 +1,40 @@
+"""How to picture a case in motion, judged from the form of its equations."""
+
+from dataclasses import dataclass
+
+from testbench.expressions.graph import symbols
+from testbench.model.ode.case import OdeCase
+
+
+@dataclass(frozen=True)
+class Staging:
+    state: int
+    """The one to follow: the first position, or else the first state."""
+    planes: list[tuple[int, int]]
+    """Pairs of states that are named as x and y are, and so move in a plane."""
+    spring: bool
+    """Whether it is one mass that is pulled back in proportion to its distance."""
+
+
+def staging_of(case: OdeCase) -> Staging:
+    index = {state: i for i, state in enumerate(case.states)}
+    partners = {i: "y" + state[1:] for state, i in index.items() if state.startswith("x")}
+    planes = [(i, index[name]) for i, name in partners.items() if name in index]
+    position, velocity = next(iter(case.equations.velocity_of.items()), (0, None))
+    spring = False
+    linear = not symbols(case.equations.linearised) & {"t", *case.states}
+    if linear and len(index) == 2 and velocity is not None and not planes:
+        jacobian = case.jacobians(case.initial[:1] * 0, case.initial[:, None])[0]
+        spring = bool(jacobian[velocity, position] < 0)
+    return Staging(position, planes, spring)
+
+
+def label(case: OdeCase, name: str) -> str:
+    unit = case.file.units.get(name)
+    return f"{name} ({unit})" if unit else name
+
+
+def real_seconds(case: OdeCase) -> float | None:
+    """The length of the span, if that is a time worth watching at its true speed."""
+    in_seconds = case.file.units.get("t") == "s"
+    return case.duration if in_seconds and 2 <= case.duration <= 40 else None

@@ -1,0 +1,36 @@
+// The clock that all the views share. `draw` is given the fraction of the span that has passed.
+class Player {
+  static REST = 1; // seconds for which the end stays on show
+
+  constructor(seconds) {
+    Object.assign(this, { seconds, elapsed: 0, before: null, draw: () => {} });
+    this.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
+    byId("play").onclick = () => this.play(!this.playing);
+    byId("time").oninput = ({ target }) => {
+      this.play(false);
+      this.elapsed = target.value * seconds;
+      this.show(this.draw);
+    };
+    requestAnimationFrame((now) => this.tick(now));
+  }
+
+  play(playing) {
+    this.playing = playing;
+    byId("play").textContent = playing ? "Pause" : "Play";
+  }
+
+  show(draw) {
+    this.draw = draw;
+    draw((byId("time").value = Math.min(1, this.elapsed / this.seconds)));
+  }
+
+  tick(now) {
+    if (this.playing) {
+      const passed = Math.min(0.1, (now - (this.before ?? now)) / 1000);
+      this.elapsed = (this.elapsed + passed) % (this.seconds + Player.REST);
+      this.show(this.draw);
+    }
+    this.before = now;
+    requestAnimationFrame((next) => this.tick(next));
+  }
+}

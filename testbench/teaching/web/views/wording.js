@@ -1,0 +1,36 @@
+// Numbers and elements as a reader sees them. Text is never read as markup.
+const raised = (exponent) => [...String(exponent)].map((c) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(c)]).join("");
+
+function number(value, digits = 3) {
+  if (value === null || !isFinite(value)) return "–";
+  const [mantissa, exponent] = value.toExponential(digits - 1).split("e").map(Number);
+  const plain = exponent >= -4 && exponent < 5;
+  const factor = { 1: "", "-1": "-" }[mantissa] ?? `${mantissa}×`;
+  return (plain ? String(Number(value.toPrecision(digits))) : `${factor}10${raised(exponent)}`).replace("-", "−");
+}
+
+const percent = (fraction) => `${number(100 * fraction, fraction < 1 ? 2 : 3)}%`;
+const growthFactor = (value) => (value !== null && value < 1000 ? value.toFixed(5) : number(value));
+
+function axisLabel(model, name) {
+  const unit = new Map(model.units).get(name);
+  return unit ? `${name} (${unit})` : name;
+}
+
+const byId = (id) => document.getElementById(id);
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// A function that is worked out again only when its argument changes.
+function remembering(compute) {
+  let key, value;
+  return (argument) => {
+    if (JSON.stringify(argument) !== key) value = compute(argument);
+    key = JSON.stringify(argument);
+    return value;
+  };
+}
