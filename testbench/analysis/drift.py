@@ -22,7 +22,8 @@ class DriftFit:
 def judge_drift(t: Floats, deviation: Floats, noise: float) -> DriftFit:
     """`deviation` starts at zero; up to `noise` it is taken for round-off.
 
-    Bounded means that it keeps coming back, and that the band it moves in stays put.
+    Bounded means that it keeps coming back or is on its way, and that the band it moves in stays
+    put.
     """
     if not np.isfinite(deviation).all():
         return DriftFit("unresolved", np.nan, np.nan)
@@ -34,10 +35,14 @@ def judge_drift(t: Floats, deviation: Floats, noise: float) -> DriftFit:
 
     shape = deviation / largest
     late = shape[-len(shape) // 3 :]
-    comes_back = late.min() <= 0.25 and late.max() >= -0.25
+    near_zero = np.abs(late).max() / 4
     windows = np.array_split(shape, WINDOWS)
     tops = np.array([window.max() for window in windows])
     bottoms = np.array([window.min() for window in windows])
+    reach = np.maximum(tops, -bottoms)
+    comes_back = (late.min() <= near_zero and late.max() >= -near_zero) or reach[-1] < 0.8 * reach[
+        -2
+    ]
     if not comes_back:
         direction = np.sign(late[-1])
     elif (_climbs(tops) and _climbs(bottoms)) or _runs_away(tops):

@@ -19,7 +19,7 @@ RESOLUTION = 1e-12
 NEGLIGIBLE = 1e-6
 """An eigenvalue, or its real part, below this fraction of the largest is taken as zero."""
 SCAN = np.concatenate(
-    [np.geomspace(1e-7, 0.03, 12)[:-1], np.geomspace(0.03, 30, 50), np.geomspace(30, 1e4, 6)[1:]]
+    [np.geomspace(1e-7, 0.03, 12)[:-1], np.geomspace(0.03, 30, 50), np.geomspace(30, 1e3, 5)[1:]]
 )
 """The values of |λ|·dt that are tried, before the first unstable one is narrowed down."""
 
@@ -56,7 +56,7 @@ def find_limit(growth_at: Callable[[float], Growth], fastest: float) -> Limit:
         stable, unstable = (middle, unstable) if growth_at(middle).margin <= 1 else (stable, middle)
     # Past a true limit growth sets in at once. Growth that is there at every step only rises out
     # of the round-off, like a power of dt.
-    faded = growth_at(1.25 * unstable).margin < 100
+    faded = unstable * fastest < 1 and growth_at(1.25 * unstable).margin < 100
     return Limit("never" if faded else "conditional", float(unstable), factors)
 
 
@@ -92,7 +92,8 @@ def matrix_growth(
     The map of a multistep method acts on several states, the newest first.
     """
     if not np.isfinite(step).all():
-        return Growth(np.inf, np.inf)
+        # An implicit step that is too ill-conditioned to solve is no evidence of growth.
+        return Growth(0, np.nan) if dt * fastest > 30 else Growth(np.inf, np.inf)
     n = len(jacobian)
     jacobian, (scale, _) = scipy.linalg.matrix_balance(jacobian, permute=False, separate=True)
     scale = np.tile(scale, len(step) // n)
@@ -101,6 +102,7 @@ def matrix_growth(
     with np.errstate(all="ignore"):
         sensitivity = np.minimum(1 / np.abs((left.conj() * right).sum(axis=0)), 1e9)
         noise = 30 * np.finfo(float).eps * max(1, np.abs(step).max()) * sensitivity
+        noise *= 1 + (dt * fastest) ** 2  # an implicit step's equations grow ill-conditioned
         if partitioned:
             kept = _beyond_true_growth(roots, scipy.linalg.eigvals(jacobian), fastest)
             rates = np.zeros(len(roots), complex)

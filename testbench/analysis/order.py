@@ -178,7 +178,10 @@ def _verdict(
     if window.min() >= low and steady:
         if order <= high:
             return "confirmed", f"Order {figure}, as expected ({expected:g})."
-        return "higher", f"Order {figure}, above the {expected:g} expected."
+        return "higher", (
+            f"Order {figure}, above the {expected:g} expected: on this problem the leading error "
+            "term vanishes, or is too small to show."
+        )
     if window.min() >= low:
         return "unresolved", (
             f"The error falls at least as fast as order {expected:g}, but not yet at a steady "
@@ -213,12 +216,14 @@ def _without_a_range(
             )
         return "unresolved", f"Every error is {finest.floor_reason}, so no order can be measured."
     if not finest.finite:
-        return "diverged", f"Even the finest run has no finite error: {reasons[-1]}."
+        return "diverged", f"Even the finest run has no finite error: {reasons[-1].rstrip('.')}."
     if errors[-1] > TOO_COARSE and all(sample.finite for sample in samples[-3:]):
         if errors[-1] > 2 * errors[-2] > 4 * errors[-3]:
             return "diverged", f"The error grows as the run is refined, to {errors[-1]:.2g}."
         return "unresolved", f"Even in the finest run {reasons[-1]} ({errors[-1]:.2g})."
     others = "; ".join(dict.fromkeys(reason.partition(":")[0] for reason in reasons if reason))
+    if finest.at_floor and not usable:
+        return "unresolved", f"As soon as a run is usable, its error is {finest.floor_reason}."
     return "unresolved", (
         f"An order needs {MIN_POINTS} usable runs in a row at the fine end, and there "
         f"{'is' if usable == 1 else 'are'} {usable}. The others: {others}."

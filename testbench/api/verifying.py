@@ -14,10 +14,11 @@ from testbench.base.progress import Progress, portion, silent
 from testbench.external.grids import grids_in, table_of
 from testbench.external.program import Program
 from testbench.external.steppers.calling import Stepper
-from testbench.external.steppers.loading import is_python, load_object
-from testbench.external.steppers.methods import is_scipy_solver
+from testbench.external.steppers.loading import is_python
+from testbench.external.steppers.methods import user_method
 from testbench.external.tables.reader import read_table
 from testbench.model.ode.case import OdeCase
+from testbench.ode.methods.rules import StepFunction
 from testbench.results.records import CaseResult, Convergence, Results
 from testbench.studies.provenance import provenance
 from testbench.studies.verify.grids import exhibits, study_grids
@@ -144,13 +145,14 @@ def gci(
 
 
 def _as_stepper(given: StepperLike) -> Stepper:
-    name, function = load_object(given)
-    if is_scipy_solver(function):
+    method = user_method(given)
+    if not isinstance(method.rule, StepFunction):
         raise InputError(
-            f"{name} chooses its own steps, so it has no order to verify. See whether its error "
-            f"follows the tolerance with `testbench converge CASE --method FILE.py:{name}`."
+            f"{method.name} can't be held to one fixed step at a time. See whether its error "
+            f"follows the tolerance with `testbench converge CASE --method FILE.py:{method.name}`."
         )
-    return Stepper(name, function)
+    assert isinstance(method.rule.step, Stepper)
+    return method.rule.step
 
 
 def _as_ode(case: Any, parameters: Mapping[str, float] | None, until: float | None) -> OdeCase:

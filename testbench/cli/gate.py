@@ -66,7 +66,7 @@ def gate(
     if as_json:
         print_json(output.as_data(outcome))
     else:
-        _show(outcome)
+        _show(outcome, update)
     if update:
         return
     if not as_json:
@@ -80,9 +80,10 @@ def gate(
     raise SystemExit(int(outcome.result == "fail" or (strict and outcome.result != "pass")))
 
 
-def _show(outcome: "Outcome") -> None:
-    if outcome.notable:
-        rows = ((each.result, each.layer, each.name, each.message) for each in outcome.notable)
+def _show(outcome: "Outcome", update: bool) -> None:
+    words = {"fail": "worse", "pass": "slight"} if update else {}
+    if checks := outcome.checks if update else outcome.notable:
+        rows = ((words.get(c.result, c.result), c.layer, c.name, c.message) for c in checks)
         print_table(["result", "layer", "check", "change"], rows)
         click.echo()
     for note in outcome.notes:

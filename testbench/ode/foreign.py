@@ -2,7 +2,6 @@
 
 import ctypes
 import time
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from testbench.ode.compiled.manual import begin_step, end_step
 from testbench.ode.compiled.state import DENSE_TERMS, Events, Outcome, Work
 from testbench.ode.methods.rules import Method, ScipySolver, StepFunction
 from testbench.ode.steppers import dense_basis
+from testbench.ode.user_code import SteppedSolver, accepted, contained, where_raised
 
 _FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
 _NODES = (1 - np.cos(np.pi * np.arange(1, DENSE_TERMS + 1) / DENSE_TERMS)) / 2
@@ -43,8 +43,7 @@ class Foreign:
     def march(self, pause_after: float) -> float:
         clock, seconds = self.work.clock, 0.0
         clock["pause"] = 2**62
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")  # what goes wrong is told by the outcome
+        with contained():
             while seconds < pause_after and begin_step(self.work):
                 self.fence = float(clock["earliest"]), float(clock["latest"])
                 started = time.perf_counter()
@@ -64,10 +63,6 @@ class _Function(Foreign):
             y_new = self.method.rule.step(self.f, float(clock["t"]), y.copy(), float(clock["h"]))
         except ArithmeticError:
             y_new = y * np.nan
-        if y_new is None or np.size(y_new) != self.n:
-            raise InputError(
-                f"{self.method.name} returned {y_new!r:.60}. Return the new y, of length {self.n}."
-            )
         self.work.y_new[:] = np.ravel(y_new)
 
 
@@ -78,10 +73,16 @@ class _Scipy(Foreign):
         import scipy.integrate
 
         super().__init__(method, work, events)
-        assert isinstance(method.rule, ScipySolver)
+        assert isinstance(method.rule, ScipySolver | SteppedSolver)
         kind = method.rule.solver
         self.kind = getattr(scipy.integrate, kind) if isinstance(kind, str) else kind
-        self.options = {name: float(work.clock[name]) for name in ("rtol", "atol", "max_step")}
+        options = {name: float(work.clock[name]) for name in ("rtol", "atol", "max_step")}
+        jacobian = {"jac": self.jacobian} if method.implicit else {}
+        self.options = accepted(self.kind, {**options, **jacobian})
+        # Without an interpolant of its own it gets the loop's cubic one.
+        self.dense = (
+            self.kind._dense_output_impl is not scipy.integrate.OdeSolver._dense_output_impl
+        )
         self.jvp = _FUNCTION(int(work.clock["jvp"]))
 
     def jacobian(self, t: float, y: Floats) -> Floats:
@@ -95,11 +96,18 @@ class _Scipy(Foreign):
         return np.nan_to_num(matrix, posinf=0, neginf=0)  # Newton's method forgives a poor entry
 
     def step(self) -> None:
+        try:
+            self._advance()
+        except Exception as error:
+            if self.method.portable:
+                raise
+            raise InputError(f"{self.method.name} raised {where_raised(error)}.") from None
+
+    def _advance(self) -> None:
         work, clock = self.work, self.work.clock
         t, limit = float(clock["t"]), float(clock["limit"])
         if clock["history"] == 0 or self.solver.t_bound != limit:
-            jacobian = {"jac": self.jacobian} if self.method.implicit else {}
-            self.solver = self.kind(self.f, t, work.y.copy(), limit, **self.options, **jacobian)
+            self.solver = self.kind(self.f, t, work.y.copy(), limit, **self.options)
         try:
             self.solver.step()
         except (ArithmeticError, ValueError):
@@ -112,7 +120,7 @@ class _Scipy(Foreign):
             return
         clock["t_new"], clock["h"] = self.solver.t, self.solver.t - t
         work.y_new[:] = self.solver.y
-        if clock["wants_dense"]:
+        if clock["wants_dense"] and self.dense:
             inside = self.solver.dense_output()(t + _NODES * clock["h"]).T
             inside[-1] = work.y_new
             work.dense[:] = _TO_DENSE @ (inside - work.y)
@@ -120,4 +128,6 @@ class _Scipy(Foreign):
 
 
 def foreign_stepper(method: Method, work: Work, events: Events) -> Foreign:
-    return (_Scipy if isinstance(method.rule, ScipySolver) else _Function)(method, work, events)
+    chooses_steps = isinstance(method.rule, SteppedSolver) and work.clock["rtol"] > 0
+    kind = _Scipy if chooses_steps or isinstance(method.rule, ScipySolver) else _Function
+    return kind(method, work, events)

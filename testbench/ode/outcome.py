@@ -32,7 +32,14 @@ def describe(case: OdeCase, method: Method, stepping: Stepping, work: Work) -> t
 
     place = f"at {t}, with {_listed(case.states, work.y)}"
     huge = np.abs(work.y).max() > RUNAWAY * max(1, np.abs(case.initial).max())
-    if huge and stepping.dt and outcome not in (Outcome.OVER_BUDGET, Outcome.TOO_MANY_EVENTS):
+    with np.errstate(all="ignore"):  # a step far too long can overflow within its own stages
+        leap = np.abs(clock["h"] * work.f).max() / max(1, np.abs(work.y).max())
+    overflowed = outcome == Outcome.NOT_FINITE and 100 < leap < np.inf
+    if (
+        (huge or overflowed)
+        and stepping.dt
+        and outcome not in (Outcome.OVER_BUDGET, Outcome.TOO_MANY_EVENTS)
+    ):
         return "diverged", (
             f"Diverged {place}. Either dt = {stepping.dt:g} is past the stability limit of "
             f"{method.name}, or the true solution blows up."

@@ -62,6 +62,7 @@ def _implicit(rule: Tableau, n: int) -> implicit.Implicit:
         rule.c,
         _stage_weights(rule),
         z=np.empty((len(rule.b), n)),
+        anchor=np.zeros((len(rule.b), n)),
         k=np.empty((len(rule.b), n)),
         correction=np.empty(size),
         jacobian=np.empty((n, n)),

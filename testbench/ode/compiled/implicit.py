@@ -7,16 +7,19 @@ solver. Old factors are reused for as long as they converge fast; after that it 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from testbench.base.arrays import Floats, Ints
-from testbench.ode.compiled.basics import combine, entry, hermite, inline, inner, slope
+from testbench.ode.compiled.basics import combine, copy, entry, hermite, inline, inner, slope
 from testbench.ode.compiled.events import finish
 from testbench.ode.compiled.linear import back_substitute, factor, jacobian
 from testbench.ode.compiled.state import EPSILON, Events, Outcome, Work
 from testbench.ode.compiled.timeline import fixed_step, ready
 
 MAX_ITERATIONS = 100
-NOISE = 1e-11
-"""Corrections below this that stop shrinking are round-off."""
+OLD_FACTORS, NEWTON, ANY_ROOT = np.arange(3)  # not Python ints, which numba compiles one by one
+_SLOWEST = np.array([0.01, 0.25, np.inf])
+"""For each of these efforts, the largest ratio of one correction to the last."""
 
 
 class Implicit(NamedTuple):
@@ -27,6 +30,8 @@ class Implicit(NamedTuple):
     """y_new = y + Σ d·z, which keeps stiff slopes out of the result; empty if no d does that."""
     z: Floats
     """Each stage less the starting state."""
+    anchor: Floats
+    """Where the iteration starts from; zero between steps."""
     k: Floats
     correction: Floats
     jacobian: Floats
@@ -36,18 +41,18 @@ class Implicit(NamedTuple):
 
 
 @inline
-def _stage(w: Work, rk: Implicit, base: Floats, s: int) -> float:
+def _stage(w: Work, rk: Implicit, base: Floats, h: float, s: int) -> float:
     """Put stage s in `w.stage` and return its time."""
     for i in range(len(base)):
         w.stage[i] = base[i] + rk.z[s, i]
-    return w.clock.t + rk.c[s] * w.clock.h
+    return w.clock.t + rk.c[s] * h
 
 
 @inner
-def _linearise(w: Work, rk: Implicit, base: Floats) -> None:
-    n, h = len(base), w.clock.h
+def _linearise(w: Work, rk: Implicit, base: Floats, h: float) -> None:
+    n = len(base)
     for r in range(len(rk.b)):
-        jacobian(w, _stage(w, rk, base, r), w.stage, rk.probe, rk.jacobian)
+        jacobian(w, _stage(w, rk, base, h, r), w.stage, rk.probe, rk.jacobian)
         for s in range(len(rk.b)):
             for i in range(n):
                 for j in range(n):
@@ -58,18 +63,18 @@ def _linearise(w: Work, rk: Implicit, base: Floats) -> None:
 
 
 @inline
-def _iterate(w: Work, rk: Implicit, base: Floats) -> float:
+def _iterate(w: Work, rk: Implicit, base: Floats, h: float) -> float:
     """Improve the stages once. Returns the relative size of the correction."""
     n, stages = len(base), len(rk.b)
     for s in range(stages):
-        slope(w, _stage(w, rk, base, s), w.stage, rk.k[s])
+        slope(w, _stage(w, rk, base, h, s), w.stage, rk.k[s])
     largest = 1e-300
     for s in range(stages):
         for i in range(n):
             total = 0.0
             for r in range(stages):
                 total += rk.a[s, r] * rk.k[r, i]
-            rk.correction[s * n + i] = w.clock.h * total - rk.z[s, i]
+            rk.correction[s * n + i] = h * total - rk.z[s, i]
             largest = max(largest, abs(base[i]))
     back_substitute(rk.matrix, rk.pivots, rk.correction)
     size = 0.0
@@ -83,43 +88,67 @@ def _iterate(w: Work, rk: Implicit, base: Floats) -> float:
     return size
 
 
-@inline
-def _converges(w: Work, rk: Implicit, base: Floats, fresh: bool) -> bool:
+@inner
+def _converges(w: Work, rk: Implicit, base: Floats, h: float, effort: np.int64) -> bool:
+    """Iterate from `rk.anchor`, for as long as the corrections shrink as `effort` demands."""
     for s in range(len(rk.b)):
-        for i in range(len(base)):
-            rk.z[s, i] = 0.0
-    before, slow = math.inf, fresh
+        copy(rk.anchor[s], rk.z[s])
+    before = math.inf
     for count in range(MAX_ITERATIONS):
-        if slow:
-            _linearise(w, rk, base)
-        size = _iterate(w, rk, base)
+        if effort != OLD_FACTORS and before > 1e-8:
+            _linearise(w, rk, base, h)
+        size = _iterate(w, rk, base, h)
         ratio = size / before
         if size <= EPSILON or (count > 0 and size * ratio <= EPSILON / 8):
             return True
-        if size <= NOISE and ratio > 0.3:
+        if ratio > 0.25 and size <= (1e-11 if effort == OLD_FACTORS else 1e-8):  # round-off
             return True
-        slow = ratio > 0.01 and size > NOISE
-        if size == math.inf or (slow and not fresh):
+        if size == math.inf or (size > 1e-11 and ratio > _SLOWEST[effort]):
             return False
         before = size
     return False
+
+
+@inner
+def _clear(rk: Implicit) -> None:
+    for s in range(len(rk.b)):
+        for i in range(rk.z.shape[1]):
+            rk.anchor[s, i] = 0.0
+
+
+@inner
+def _follow_root(w: Work, rk: Implicit, base: Floats) -> bool:
+    """Newton's method; where that is not plainly closing in, the step is grown from nothing.
+
+    A long step's equations have several roots. The method's own is the one that is joined to the
+    starting state, and the others give such things as negative concentrations.
+    """
+    done, more = 0.0, 1.0
+    while done < 1 and more > max(1e-3 * done, 1e-30):
+        trial = min(done + more, 1.0)
+        if _converges(w, rk, base, trial * w.clock.h, NEWTON):
+            done, more = trial, 2 * more
+            for s in range(len(rk.b)):
+                copy(rk.z[s], rk.anchor[s])
+        else:
+            more = (trial - done) / 4
+    _clear(rk)
+    return done == 1 or _converges(w, rk, base, w.clock.h, ANY_ROOT)
 
 
 @entry
 def solve_step(w: Work, rk: Implicit, base: Floats) -> bool:
     """Take a step from `base` into `w.y_new`, or set the outcome and return False."""
     c = w.clock
-    fresh = c.factored != c.h
-    while not _converges(w, rk, base, fresh):
-        if fresh:
-            c.outcome = Outcome.NO_CONVERGENCE
-            return False
-        fresh = True
+    quick = c.factored == c.h and _converges(w, rk, base, c.h, OLD_FACTORS)
+    if not (quick or _follow_root(w, rk, base)):
+        c.outcome = Outcome.NO_CONVERGENCE
+        return False
     if len(rk.d):
         combine(base, 1.0, rk.d, rk.z, len(rk.d), w.y_new)
     else:
         for s in range(len(rk.b)):
-            slope(w, _stage(w, rk, base, s), w.stage, rk.k[s])
+            slope(w, _stage(w, rk, base, c.h, s), w.stage, rk.k[s])
         combine(base, c.h, rk.b, rk.k, len(rk.b), w.y_new)
     return True
 

@@ -11,7 +11,7 @@ from testbench.ode.amplification import coefficients
 from testbench.ode.methods.catalogue import require_suitable
 from testbench.ode.methods.rules import Method, Splitting, Tableau
 from testbench.ode.reference.reference import NORM, reference_for
-from testbench.results.records import PASSING_ORDER, Convergence
+from testbench.results.records import PASSING_ORDER, Convergence, OrderVerdict
 from testbench.studies.ode.ladder import Ladder
 from testbench.studies.ode.stability import modes_of, predicted_limit
 
@@ -155,9 +155,14 @@ def _explained(ladder: Ladder, fit: OrderFit) -> OrderFit:
             "method's order. Declare a fixed time in break_points; make a condition on the state "
             "an event that sets a switch."
         )
-        verdict = "erratic" if fit.verdict in ("lower", "unresolved") else fit.verdict
+        verdict: OrderVerdict = "erratic" if fit.verdict in ("lower", "unresolved") else fit.verdict
         return replace(_noted(fit, note), verdict=verdict)
 
+    last = ladder.paths[min(ladder.paths)]
+    if fit.verdict == "diverged" and not last.completed:
+        said = "diverges" if last.status == "diverged" else f"fails. {last.message.rstrip('.')}"
+        verdict = "diverged" if last.status == "diverged" else "unresolved"
+        fit = replace(fit, verdict=verdict, message=f"Even the finest run {said}.")
     limit = predicted_limit(case, ladder.method)
     if limit and limit.verdict == "conditional" and limit.dt < 8 * finest.h:
         note = (
@@ -170,7 +175,7 @@ def _explained(ladder: Ladder, fit: OrderFit) -> OrderFit:
             f"The solution can change by its own size in {reference.time_scale:.2g}, and the work "
             f"budget ends at dt = {finest.h:.3g}. It needs adaptive steps."
         )
-        fit = _noted(fit, note) if fit.verdict == "diverged" else _doubted(fit, note)
+        fit = _noted(fit, note) if last.status == "diverged" else _doubted(fit, note)
     elif finest.trusted and fit.verdict != "stalled" and (finest.error or 0) > 0.01:
         note = f"At the end of the work budget the error is still {finest.error:.2g}."
         fit = _doubted(fit, f"{note} The asymptotic range lies beyond it.")

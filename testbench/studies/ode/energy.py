@@ -9,7 +9,6 @@ import numpy as np
 from testbench.analysis.drift import DriftFit, judge_drift
 from testbench.analysis.oscillation import OscillationError, oscillation_error, turning_points
 from testbench.base.errors import InputError
-from testbench.expressions.graph import Expr
 from testbench.model.ode.case import OdeCase
 from testbench.ode.integrate import integrate
 from testbench.ode.methods.rules import Method
@@ -17,8 +16,8 @@ from testbench.ode.path import Path
 from testbench.ode.reference.reference import reference_for
 from testbench.ode.settings import Stepping, choose_stepping
 from testbench.results.exhibits import finite
-from testbench.results.records import Drift
-from testbench.studies.ode.budget import Budget, energy_budget
+from testbench.results.records import Drift, DriftVerdict
+from testbench.studies.ode.budget import Budget, Invariant
 from testbench.studies.outline import outline
 
 KEPT_VALUES = 2**18
@@ -35,13 +34,13 @@ def energy(
             f'{case.name}: invariants: is missing. Add [invariants], as in energy = "v^2/2 + g*y".'
         )
     asked = case.ending_at(until)
-    # The scale of an invariant needs no reference for all of a long run.
-    runs = _Runs(asked, method, choose_stepping(asked, method, dt), min(case, asked, key=_duration))
-    return [_drift(runs, name, invariant) for name, invariant in case.invariants.items()]
-
-
-def _duration(case: OdeCase) -> float:
-    return case.duration
+    stepping = choose_stepping(asked, method, dt)
+    if method.control:  # interpolated points would hide the drift under their own error
+        method = replace(method, control=replace(method.control, refine=1))
+    # A long run needs no reference of its own just to find an invariant's scale.
+    known = min(case, asked, key=lambda each: each.duration)
+    runs = _Runs(asked, method, stepping, known)
+    return [_drift(runs, name, Invariant(known, each)) for name, each in case.invariants.items()]
 
 
 class _Runs:
@@ -51,66 +50,72 @@ class _Runs:
         self.case, self.method, self.stepping, self.known = case, method, stepping, known
         self.paths: dict[tuple[int, int], Path] = {}
 
+    def stretched(self, stretch: int) -> OdeCase:
+        start, end = self.case.span
+        return self.case.ending_at(start + stretch * (end - start) if stretch > 1 else None)
+
     def path(self, halvings: int = 0, stretch: int = 1) -> Path:
         if (halvings, stretch) not in self.paths:
-            (start, end), dt = self.case.span, self.stepping.dt
-            case = self.case.ending_at(start + stretch * (end - start) if stretch > 1 else None)
-            self.paths[halvings, stretch] = integrate(
-                case,
-                self.method,
-                replace(self.stepping, dt=dt and dt / 2**halvings),
-                max_rows=KEPT_VALUES // (len(case.states) + 6),
-                marks=case.break_points if len(case.break_points) else None,
+            stepping = replace(
+                self.stepping, dt=self.stepping.dt and self.stepping.dt / 2**halvings
             )
+            rows = KEPT_VALUES // (len(self.case.states) + 6)
+            path = integrate(self.stretched(stretch), self.method, stepping, max_rows=rows)
+            self.paths[halvings, stretch] = path
         return self.paths[halvings, stretch]
 
     def judged(
-        self, invariant: Expr, halvings: int = 0, stretch: int = 1
+        self, invariant: Invariant, halvings: int = 0, stretch: int = 1
     ) -> tuple[Budget, DriftFit]:
-        budget = energy_budget(self.case, invariant, self.path(halvings, stretch), self.known)
+        budget = invariant.budget(self.stretched(stretch), self.path(halvings, stretch))
         return budget, judge_drift(budget.t, budget.deviation, budget.noise)
+
+    def affords(self, times_the_steps: int) -> bool:
+        work = self.path().evaluations * times_the_steps * len(self.case.states)
+        return work <= (1e7 if self.method.compiled else 2e5)
 
     @cached_property
     def few_cycles(self) -> bool:
-        """Whether the run may be just one flank of a swing that would come back."""
+        """Whether the run is too short to tell a drift from one flank of a swing."""
         path = self.path()
-        return max(len(turning_points(row)) for row in path.y) < 12 and path.status == "finished"
+        return max(len(turning_points(row)) for row in path.y) < 24 and path.status == "finished"
 
     @cached_property
     def oscillation(self) -> OscillationError | None:
         case, path = self.case, self.path()
         if len(case.states) != 2 or path.arcs[-1] or not path.completed:
             return None
-        reference = reference_for(case) if case.exact or case is self.known else None
-        if reference is None or reference.floor > 1e-6:
+        # Over a long run the phase error may wrap, and the first stretch tells the rate as well.
+        reference = reference_for(self.known)
+        early = np.abs(path.t - path.t[0]) <= self.known.duration
+        if reference.floor > 1e-6:
             return None
-        return oscillation_error(path.t, path.y, reference.curve.at(path.t))
+        return oscillation_error(path.t[early], path.y[:, early], reference.curve.at(path.t[early]))
 
 
-def _drift(runs: _Runs, name: str, invariant: Expr) -> Drift:
+def _drift(runs: _Runs, name: str, invariant: Invariant) -> Drift:
     path, (budget, fit) = runs.path(), runs.judged(invariant)
-    verdict, exponent, notes = fit.verdict, None, []
+    verdict, exponent = fit.verdict, None
     if path.status == "diverged":
         verdict = "decaying" if fit.drift < 0 else "growing"
-        notes.append(f"It is unbounded. {path.message}")
+        notes = [f"It is unbounded. {path.message}"]
     elif not path.completed:
-        verdict = "unresolved"
-        notes.append(path.message)
+        verdict, notes = "unresolved", [path.message]
     elif not math.isfinite(fit.max_deviation):
-        notes.append("It is not finite, or the case is too stiff to take its physical change off.")
+        notes = [
+            "Its physical change can't be taken off: the case is chaotic, or has no reference."
+        ]
     else:
-        if verdict not in ("conserved", "bounded") and runs.few_cycles:
-            longer = runs.judged(invariant, stretch=LONGER_LOOK)[1].verdict
-            if runs.path(stretch=LONGER_LOOK).completed and longer != verdict:
-                verdict = longer if longer == "bounded" or verdict == "unresolved" else verdict
-                notes += [f"A run {LONGER_LOOK} times as long decided this."] * (verdict == longer)
+        verdict = _second_look(runs, invariant, fit)
         exponent = _exponent(runs, invariant) if verdict != "conserved" else None
-        notes.insert(0, _summary(replace(fit, verdict=verdict), budget, exponent))
+        notes = [_summary(replace(fit, verdict=verdict), budget, invariant, exponent)]
+        if verdict != fit.verdict:
+            notes.append(f"A run {LONGER_LOOK} times as long shows that it is {verdict}.")
         if abs(budget.physical) > 10 * budget.noise:
             notes.append(f"A physical change of {budget.physical:+.3g} is taken off first.")
-    if not budget.from_start:
+    if not invariant.from_start:
         notes.append(
-            f"It starts near zero, so figures are fractions of its terms, {budget.scale:.4g}."
+            f"It starts near zero, so the scale is that of its terms, {invariant.scale:.4g}."
         )
 
     elapsed, swing = abs(budget.t[-1] - budget.t[0]), runs.oscillation
@@ -123,7 +128,7 @@ def _drift(runs: _Runs, name: str, invariant: Expr) -> Drift:
         finite(fit.drift),
         " ".join(notes),
         rate=finite(fit.drift / float(elapsed)) if elapsed else None,
-        scale=finite(budget.scale),
+        scale=finite(invariant.scale),
         dt=runs.stepping.dt,
         dt_exponent=exponent,
         phase_error=swing.phase if swing else None,
@@ -132,24 +137,33 @@ def _drift(runs: _Runs, name: str, invariant: Expr) -> Drift:
     )
 
 
-def _exponent(runs: _Runs, invariant: Expr) -> float | None:
+def _second_look(runs: _Runs, invariant: Invariant, fit: DriftFit) -> DriftVerdict:
+    """Whether it comes back is decided on a longer run, if this one has few cycles."""
+    if fit.verdict == "conserved" or not (runs.few_cycles and runs.affords(LONGER_LOOK)):
+        return fit.verdict
+    longer = runs.judged(invariant, stretch=LONGER_LOOK)[1].verdict
+    if not runs.path(stretch=LONGER_LOOK).completed or longer in ("unresolved", "conserved"):
+        return fit.verdict
+    drifts = ("growing", "decaying")
+    return fit.verdict if fit.verdict in drifts and longer in drifts else longer
+
+
+def _exponent(runs: _Runs, invariant: Invariant) -> float | None:
     """The power of dt that the deviation goes as, once it is small."""
-    if not runs.stepping.dt:
-        return None
     coarse = runs.judged(invariant)[1]
-    for halvings in range(1, 12):
-        if runs.path().steps * 2**halvings > (2e6 if runs.method.compiled else 5e4):
+    for halvings in range(1, 12 if runs.stepping.dt else 0):
+        if not runs.affords(2**halvings):
             break
         fine = runs.judged(invariant, halvings)[1]
         if fine.verdict == "conserved" or not runs.path(halvings).completed:
             break
-        if coarse.max_deviation < SMALL:
-            return finite(np.log2(coarse.max_deviation / fine.max_deviation))
+        if 1.4 * fine.max_deviation < coarse.max_deviation < SMALL:
+            return math.log2(coarse.max_deviation / fine.max_deviation)
         coarse = fine
     return None
 
 
-def _summary(fit: DriftFit, budget: Budget, exponent: float | None) -> str:
+def _summary(fit: DriftFit, budget: Budget, invariant: Invariant, exponent: float | None) -> str:
     if fit.verdict == "conserved":
         return f"Conserved but for round-off (within {fit.max_deviation:.0e})."
     if fit.verdict == "unresolved":
@@ -158,5 +172,5 @@ def _summary(fit: DriftFit, budget: Budget, exponent: float | None) -> str:
         text = f"It stays between {budget.deviation.min():+.3g} and {budget.deviation.max():+.3g}"
     else:
         text = f"It {'gains' if fit.drift > 0 else 'loses'} {abs(fit.drift):.3g}"
-    text += " of its starting value" * budget.from_start
+    text += " of its starting value" * invariant.from_start
     return text + ("." if exponent is None else f"; at small steps this goes as dt^{exponent:.1f}.")

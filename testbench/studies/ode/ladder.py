@@ -43,11 +43,12 @@ class Ladder:
         self.measured: dict[float, Sample] = {}
         n, equations = len(case.states), case.equations
         evaluation = 12 + 4 * n + len(nodes(equations.derivatives)) / 2
+        jacobian = n * evaluation + n**3 / 2
         if not method.compiled:
             evaluation = (evaluation + 5000) / PYTHON_ALLOWANCE
         elif method.implicit:
-            evaluation += 30 + 2 * n * n
-        self.prices = np.array([evaluation, 150 * len(equations.events), n * evaluation + n**3])
+            evaluation += 30 + n * n
+        self.prices = np.array([evaluation, 150 * len(equations.events), jacobian])
 
     def work(self, path: Path) -> float:
         return float(self.prices @ [path.evaluations, path.steps, path.jacobians])
@@ -69,6 +70,10 @@ class Ladder:
             costly = len(samples) >= 6 and self.work(path) > ROUTINE_WORK
             if not given and (path.over_budget or costly or _bottomed_out(samples, least=4)):
                 break
+        usable = [s.level.h for s in samples if s.finite and not s.at_floor]
+        if not given and len(usable) <= MIN_POINTS + 1 and samples[-1].at_floor:
+            between = [math.sqrt(10) * rtol for rtol in TOLERANCES[: len(usable) + 1]]
+            samples += [self._sample(rtol, self._run(self.at_tolerance(rtol))) for rtol in between]
         return samples
 
     def steps(
@@ -91,8 +96,11 @@ class Ladder:
                 # Errors can vanish on one family of grids by symmetry, so try an unrelated one.
                 count = 24 * count + 37
                 continue
-            # A run that broke down early says what its steps cost, not what the whole would.
-            work = self.work(path) * (1 if path.completed else max(1, count / (path.steps + 1)))
+            work = self.work(path)
+            if not path.completed:  # what the whole run would have cost, without its last struggle
+                work = max(
+                    work, count * self.prices[0] * min(path.evaluations / (path.steps + 1), 8)
+                )
             enough = len(samples) > MIN_POINTS + 1 and 2 * work > ROUTINE_WORK and settled(samples)
             if enough or (2 * work > MOST_WORK and len(samples) > MIN_POINTS):
                 break

@@ -1,0 +1,55 @@
+"""What running a user's Python as a method takes."""
+
+import inspect
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from testbench.ode.methods.rules import StepFunction
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SteppedSolver(StepFunction):
+    """An adaptive `OdeSolver` that can also be held to a fixed step, which `step` does."""
+
+    solver: type
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Standard output is kept for results, and what goes wrong is told by those."""
+    with redirect_stdout(sys.stderr), warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def where_raised(error: BaseException) -> str:
+    """The error, with the last line of the user's own code that it passed through."""
+    not_theirs = str(Path(__file__).parents[1]), str(Path(np.__file__).parents[1]), "<"
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((*not_theirs, str(Path(inspect.__file__).parent)))
+    ]
+    place = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
+    return f"{type(error).__name__}{place} ({str(error)[:300]})"
+
+
+def named_options(solver: type) -> set[str]:
+    """What the constructors of this class and its parents ask for by name."""
+    return {name for each in solver.mro() for name in inspect.signature(each.__init__).parameters}  # type: ignore[misc]
+
+
+def accepted(solver: type, options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the options that its constructor can be given."""
+    own = inspect.signature(solver).parameters
+    if any(each.kind is each.VAR_KEYWORD for each in own.values()):
+        return {name: value for name, value in options.items() if name in named_options(solver)}
+    return {name: value for name, value in options.items() if name in own}
