@@ -115,7 +115,11 @@ def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
     fluid = read_fluid(file, formulas, geometry, until, exact.start)
     check_exact(exact, fluid, geometry, until)
     targets = {key: formulas.number(f"targets.{key}", text) for key, text in file.targets.items()}
-    horizon = formulas.positive("study.until", file.study.until) if file.study.until else until
+    # With no reference, the time for the flow to cross the fluid once: chaos takes longer to grow.
+    across = max(geometry.fluid_box.width, geometry.fluid_box.height)
+    horizon = until if file.exact else across / fluid.speed
+    if file.study.until:
+        horizon = formulas.positive("study.until", file.study.until)
     return SphCase(
         name,
         file,

@@ -42,7 +42,8 @@ class Exact:
             return values
 
         y0 = list(self.start.values())
-        solution = solve_ivp(rates, (0, t[-1]), y0, "DOP853", t, rtol=1e-11, atol=1e-13)
+        with np.errstate(all="ignore"):
+            solution = solve_ivp(rates, (0, t[-1]), y0, "DOP853", t, rtol=1e-11, atol=1e-13)
         if not solution.success:
             raise InputError(f"exact_states: can't be solved up to t = {t[-1]:g}. Correct them.")
         return dict(zip(self.start, solution.y, strict=True))

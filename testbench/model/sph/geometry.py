@@ -15,6 +15,8 @@ from testbench.model.sph.solids import SIDES, Solid, read_shape, read_solid
 MAX_PARTICLES = 4_000_000
 MIN_ACROSS = 2
 """Particles across the thinnest shape."""
+FARTHEST = 1e9
+"""From the origin, in spacings. Beyond it, round-off starts to blur one particle into the next."""
 TOUCHING = 1e-9
 """Shapes that overlap by less than this fraction of their thickness only touch."""
 INSTANTS = 200
@@ -85,6 +87,8 @@ class Geometry:
                 f"spacing {spacing:g} needs about {count:.2g} particles, over the limit of "
                 f"{MAX_PARTICLES:,}. Use a larger spacing."
             )
+        if (reach := np.abs(self.box.outline()).max()) > FARTHEST * spacing:
+            raise InputError(f"the shapes reach {reach:g} from the origin. Move them nearer.")
 
     def check_motion(self, until: float) -> None:
         """Refuse solids that overlap at the start, or that run into each other before `until`."""

@@ -61,7 +61,7 @@ def time_ladder(case: SphCase, scheme: str) -> list[Settings]:
 
 def space_convergence(settings: Settings, timed: Sequence[Timed]) -> Convergence:
     case, expected = settings.case, spatial_order(settings)
-    when = f"t = {settings.until:g}"
+    when = f"t = {settings.until:.4g}"
     names = [next(iter(run.errors), "") for run, _ in timed]
     if name := next((name for name in names if name.endswith("_error")), ""):
         samples = [_sample(each, each[0].spacing, _along(case, each[0], name)) for each in timed]

@@ -13,7 +13,7 @@ PAIRS_PER_SECOND = 2e8
 
 
 def spacing_ladder(case: SphCase, scheme: str, given: Sequence[float] = ()) -> list[float]:
-    """Coarsest first. Unless the case says, halvings that go past its own only if they must."""
+    """Coarsest first. Unless the case says, it goes past the case's own only if it must."""
     if chosen := given or case.file.study.spacings:
         return sorted(set(map(float, chosen)), reverse=True)
     count = 3 if has_exact(case) else 4  # without a reference, each error takes two runs
@@ -25,7 +25,9 @@ def spacing_ladder(case: SphCase, scheme: str, given: Sequence[float] = ()) -> l
         ),
         case.spacing,
     )
-    return [coarsest / 2**n for n in range(count)]
+    # Each halving costs eight times as much, so a ladder that starts fine has closer rungs.
+    ratio = 2 if coarsest / 2 ** (count - 1) >= case.spacing / 2 else 1.5
+    return [coarsest / ratio**n for n in range(count)]
 
 
 def has_exact(case: SphCase) -> bool:

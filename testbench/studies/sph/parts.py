@@ -68,7 +68,7 @@ def space_part(ladder: Sequence[Settings]) -> CaseResult:
     ]
     shots = [(f"dx = {run.spacing:.3g}", run.spacing, run.last) for run in finished]
     for field in ("pressure", "speed") if shots else ():
-        caption = f"The {field} by {scheme} at t = {case.horizon:g}, at each spacing."
+        caption = f"The {field} by {scheme} at t = {case.horizon:.4g}, at each spacing."
         exhibits.append(picture(caption, field, shots))
     errors = {name: runs[-1].errors.get(name) for name in map(error_name, case.exact.entries)}
     exhibits += target_findings(case, runs[-1], {"order": verdict.order, **errors})
@@ -152,7 +152,9 @@ def _ladder_table(case: SphCase, runs: list[SphRun]) -> Table:
         final = run.final if run.status == "finished" else {}
         work = run.particles, run.steps, run.pairs, run.seconds
         rows.append([run.spacing, *work, *map(final.get, names), run.lost])
-    caption = f"The runs of {runs[0].scheme} to t = {case.horizon:g}. Pairs are neighbours visited."
+    caption = (
+        f"The runs of {runs[0].scheme} to t = {case.horizon:.4g}. Pairs are neighbours visited."
+    )
     return table(caption, columns, rows)
 
 

@@ -65,7 +65,7 @@ def _reference(case: SphCase) -> str:
     else:
         sentences.append(
             "There is no exact solution, so each run is compared with a finer one up to "
-            f"t = {case.horizon:g}."
+            f"t = {case.horizon:.4g}."
         )
     sentences += [f"Published values of {m.quantity} are from {m.source}." for m in case.measured]
     return " ".join(sentences)

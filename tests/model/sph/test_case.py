@@ -95,6 +95,7 @@ def test_bad_parameters_are_refused(values, message):
         ({"bodies": [BAR | {"shift": ["t", 0]}]}, "overlaps tank at t = 0.3"),
         ({"bodies": [BAR | {"angle": "sqrt(t)"}]}, "not finite at t = 0"),
         ({"bodies": [BAR | {"angle": 1, "rpm": 1}]}, "both rpm and angle"),
+        ({"tank__shift": [0, -1e12]}, "from the origin"),
         ({"periodic": {"x": [0, 1]}}, "walls are in the way"),
         ({"bounds": {"y": [0, 0.2]}}, "bounds.y"),
         ({"initial": {"u": "log(x - 0.5)"}}, "initial.u: is not finite"),

@@ -50,7 +50,7 @@ def test_self_convergence_recovers_a_planted_order(order):
 
 def test_a_users_ladder_is_coarser_than_the_case_where_it_can_be():
     assert spacing_ladder(coarse("dam-break", 0.0025), "delta") == [0.02, 0.01, 0.005, 0.0025]
-    assert spacing_ladder(coarse("rotating-blade", 0.01), "delta")[:2] == [0.02, 0.01]
+    assert spacing_ladder(coarse("rotating-blade", 0.01), "delta")[:2] == [0.02, 0.02 / 1.5]
 
 
 @pytest.mark.parametrize("scheme", ["classic", "delta"])
