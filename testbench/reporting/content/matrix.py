@@ -13,7 +13,8 @@ WIDTH = 9
 _KEY = (
     "A number is the observed order (↑ above or ↓ below what was expected). ✓ means that every "
     "check of the pair passed, ✗ names one that failed and ? one that could not be decided. "
-    "A dash is a method that does not suit the case. Each entry links to its evidence."
+    "“Tolerance” means that only the control of the step could be judged. A dash is a method that "
+    "does not suit the case. Each entry links to its evidence."
 )
 
 

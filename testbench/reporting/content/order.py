@@ -43,7 +43,9 @@ def order_section(subject: Subject) -> Iterator[Block]:
         own = study.method == subject.case.method and study.verdict != "exact"
         if study.levels and (few or own):
             yield _ladder(subject, study, f"{subject.slug}-runs-{i + 1}")
-    yield from _tolerance_figure(subject, [x for x in studies if x.verdict != "exact"])
+    yield from _tolerance_figure(
+        subject, [x for x in studies if x.verdict != "exact" and x.refined != "tolerance"]
+    )
 
 
 def observed(study: Convergence) -> str:
@@ -68,7 +70,7 @@ def _label(subject: Subject, refined: str) -> str:
 
 
 def _verdicts(subject: Subject, studies: list[Convergence]) -> Iterator[Block]:
-    mixed = len({study.refined for study in studies}) > 1
+    mixed = any(study.refined != "dt" for study in studies)
     return verdict_table(
         subject,
         "orders",
@@ -107,7 +109,7 @@ def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
             Text("" if slope is None else f"{slope:.2f}".replace("-", "−"), slope),
             quantity(level.events),
             quantity(level.event_error, 2),
-            Text("fitted") if level.used else Text(level.reason, tone="quiet"),
+            Text("fitted") if level.used else Text(_brief(level), tone="quiet"),
         ]
         rows.append(Row(cells))
     first = _label(subject, study.refined)
@@ -118,6 +120,11 @@ def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
         "A slope is the order between a run and the one above it."
     )
     return without_blank_columns(Table(anchor, caption, columns, rows))
+
+
+def _brief(level: Level) -> str:
+    """Why it was left out, without the details."""
+    return level.reason.partition(":")[0]
 
 
 def _slope(a: Level, b: Level) -> float | None:
@@ -159,7 +166,7 @@ def _error_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figu
     shown = _worth_drawing(drawable)
     ladders = grouped(shown, lambda study: study.refined)
     plots = [plot for refined, xs in ladders.items() for plot in _error_plots(subject, xs, refined)]
-    reasons = [level.reason.partition(":")[0] for x in shown for level in x.levels if level.reason]
+    reasons = [_brief(level) for x in shown for level in x.levels if level.reason]
     left_out = "; ".join(list(dict.fromkeys(reasons))[:5])
     lost = [study.method for study in studies if not _errors(study)]
     exact = "Exact methods are not drawn."

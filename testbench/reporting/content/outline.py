@@ -22,6 +22,7 @@ from testbench.reporting.document import (
     numbered,
     paragraph,
 )
+from testbench.reporting.maths import GREEK
 from testbench.reporting.wording import listed, number, tidied
 from testbench.results.exhibits import Exhibit
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
@@ -90,13 +91,13 @@ def _definition(subject: Subject) -> Iterator[Block]:
     if case.equations:
         yield Equations(case.equations)
     parameters = [
-        f"{name}\u00a0=\u00a0{number(value, 15)}\u00a0{case.units.get(name, '')}".strip()
+        "\u00a0".join([GREEK.get(name, name), "=", number(value, 15), case.units.get(name, "")])
         for name, value in case.parameters.items()
     ]
     step = f" at dt = {subject.step(case.dt, 6)}" if case.dt else ""
     facts = {
         "Case.": f"{case.name}, solved with {case.method}{step}." if case.method else "",
-        "Parameters.": ",  ".join(parameters),
+        "Parameters.": ",  ".join(map(str.strip, parameters)),
         "Reference.": tidied(case.reference),
         "Source.": case.credit,
     }

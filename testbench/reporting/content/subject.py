@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from testbench.reporting.document import Paragraph, Row, Table, Text, Tone, without_blank_columns
+from testbench.reporting.document import (
+    Paragraph,
+    Row,
+    Table,
+    Text,
+    Tone,
+    paragraph,
+    without_blank_columns,
+)
 from testbench.reporting.style import Style, styles_of
 from testbench.reporting.wording import listed, number, tidied, with_unit
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
@@ -132,16 +140,31 @@ def verdict_table(
     folded = [group for group in alike.values() if len(group) >= FOLD]
     notes = [_note(subject, group, len(records), dull) for group in folded]
     noted = {anchor for note in notes for anchor in note.anchors}
-    rows = [_row(subject, x, columns.values()) for x in records if subject.anchor(x) not in noted]
+    kept = [x for x in records if subject.anchor(x) not in noted]
+    messages, ending = _common_ending([tidied(x.message) for x in kept])
+    rows = [
+        _row(subject, x, columns.values(), said) for x, said in zip(kept, messages, strict=True)
+    ]
+    notes = [paragraph(ending, "For every row."), *notes] if ending else notes
     headings = ["Scheme" if subject.case.kind == "sph" else "Method", *columns, "Finding"]
     table = Table(f"{subject.slug}-{name}", caption, headings, rows, notes)
     yield from [without_blank_columns(table)] if rows else notes
 
 
-def _row(subject: Subject, record: Record, cells: Iterable[Callable[[Record], Text]]) -> Row:
+def _common_ending(messages: list[str]) -> tuple[list[str], str]:
+    """The messages without a last sentence that they all share, and that sentence."""
+    parts = [re.fullmatch(r"(.+\.) ([A-Z].+)", message) for message in messages]
+    endings = {found[2] if found else "" for found in parts}
+    if len(messages) < 3 or len(endings) > 1 or "" in endings:
+        return messages, ""
+    return [found[1] for found in parts if found], endings.pop()
+
+
+def _row(
+    subject: Subject, record: Record, cells: Iterable[Callable[[Record], Text]], message: str
+) -> Row:
     method = Text(record.method, strong=record.method == subject.case.method)
-    middle = [cell(record) for cell in cells]
-    return Row([method, *middle, Text(tidied(record.message))], subject.anchor(record))
+    return Row([method, *(cell(record) for cell in cells), Text(message)], subject.anchor(record))
 
 
 def _note(

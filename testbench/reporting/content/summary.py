@@ -70,7 +70,8 @@ def _named(subject: Subject, record: Judged) -> str:
     """Its method, and what sets it apart if the method has several records of its kind."""
     if isinstance(record, Drift):
         return f"{record.method} ({record.invariant})"
-    if isinstance(record, Convergence) and len({x.refined for x in subject.case.convergence}) > 1:
+    ladders = sum(x.method == record.method for x in subject.case.convergence)
+    if isinstance(record, Convergence) and ladders > 1:
         return f"{record.method} (refining {record.refined})"
     return record.method
 
@@ -170,6 +171,8 @@ def order_verdict(subject: Subject, study: Convergence) -> Text:
     words = {"confirmed": observed(study), "higher": f"{observed(study)}\u00a0↑"}
     words["lower"] = f"{observed(study)}\u00a0↓"
     text = words.get(study.verdict, "") if study.order is not None else ""
+    if study.refined == "tolerance" and study.passed and study.verdict != "exact":
+        text = "tolerance"  # its slope is not the method's order, so it must not look like one
     return marked(text or study.verdict, tone_of(study), subject.anchor(study))
 
 

@@ -5,7 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from testbench.reporting.figures.plots import Curve, Picture, Plot, extent
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.reporting.figures.plots import Curve, Picture, Plot, extent, floats
 from testbench.reporting.figures.scales import Scale
 
 PAGE = 493.0
@@ -108,6 +111,12 @@ def left_margin(y: Axis) -> float:
     return 10 + LINE * len(y.label.splitlines()) + max(map(text_width, ["0.0", *y.ticks.values()]))
 
 
+def label_places(scale: Scale, ticks: dict[float, str], width: float) -> Floats:
+    """Along the x axis. A label at either end is nudged inwards, or the next panel would cut it."""
+    halves = floats([text_width(label) / 2 for label in ticks.values()])
+    return np.clip(scale.place(floats(list(ticks))) * width, halves - 1, width + RIGHT - 6 - halves)
+
+
 def _axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
     x_limits = plot.x_limits or extent([curve.x for curve in plot.curves], plot.log_x)
     tops = [
@@ -120,7 +129,8 @@ def _axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
         x, y = x.widened(unit * width), y.widened(unit * height)
     for room in range(7, 1, -1):
         ticks = x.ticks(room)
-        if len(ticks) * (max(map(text_width, ["", *ticks.values()])) + 6) <= width:
+        halves = floats([text_width(label) / 2 for label in ticks.values()])
+        if np.all(np.diff(label_places(x, ticks, width)) >= halves[1:] + halves[:-1] + 3):
             break
     y_ticks = y.ticks(max(3, int(height / 15)))
     return (

@@ -13,7 +13,12 @@ from matplotlib.lines import Line2D
 
 from testbench.base.arrays import Complexes
 from testbench.reporting.figures.guides import LABEL_GAP, fan
-from testbench.reporting.figures.layout import FONT, RIGHT, Frame, left_margin, text_width
+from testbench.reporting.figures.layout import (
+    FONT,
+    Frame,
+    label_places,
+    left_margin,
+)
 from testbench.reporting.figures.plots import Curve, Picture, Plot, floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.style import INK
@@ -63,11 +68,10 @@ def paint(
     marks = [((at, at), (0, -2.5 * dy)) for at in across]
     marks += [((0, -2.5 * dx), (at, at)) for at in up] if y_axis else []
     _strokes(axes, marks, color=GREY, clip_on=False)
-    for at, label in zip(across, x.ticks.values(), strict=True):
-        # A label at either end is nudged inwards, or the next panel would cut it.
-        half = text_width(label) / 2
-        inside = min(max(at, (half - 1) * dx), 1 + (RIGHT - 6 - half) * dx)
-        axes.text(inside, -10.5 * dy, label, ha="center", va="baseline")
+    for at, label in zip(
+        label_places(x.scale, x.ticks, frame.width), x.ticks.values(), strict=True
+    ):
+        axes.text(at * dx, -10.5 * dy, label, ha="center", va="baseline")
     axes.text(0.5, -14.5 * dy, x.label, ha="center", va="top")
     axes.text(0, 1 + 4 * dy, frame.title, ha="left", va="baseline", weight="bold")
     if y_axis:

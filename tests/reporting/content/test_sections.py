@@ -80,3 +80,12 @@ def test_a_curve_that_is_merely_large_is_not_cut_off():
     curves = [series("kinetic", t, 100 * t**2), series("residual", t, 1e-6 * t)]
     figure = block(of_case(exhibits=[Chart("", [Panel("t", "E", curves)])]), "evidence-1")
     assert figure.panels[0].y_limits is None
+
+
+def test_a_sentence_is_said_once_only_if_it_is_true_of_every_row(make_convergence):
+    studies = [replace(make_convergence(m, 2), message=f"Of {m}. A caveat.") for m in "abc"]
+    orders = block(of_case(convergence=studies), "orders")
+    assert [row.cells[-1].text for row in orders.rows] == ["Of a.", "Of b.", "Of c."]
+    assert orders.notes[0].runs[-1].text == "A caveat."
+    orders = block(of_case(convergence=[*studies, make_convergence("d", 2)]), "orders")
+    assert orders.rows[0].cells[-1].text == "Of a. A caveat." and not orders.notes

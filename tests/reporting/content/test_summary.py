@@ -73,3 +73,8 @@ def test_a_report_of_findings_alone_opens_with_them():
     findings = [Finding("Drag", "Monotone, order 2.", True)]
     results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
     assert sentences(results)[1] == "✓ Drag. Monotone, order 2."
+
+
+def test_a_slope_against_tolerance_is_not_shown_as_an_order(results, make_convergence):
+    study = replace(make_convergence("radau5", 1), refined="tolerance")
+    assert table(with_spring(results, convergence=[study]), "matrix-1")["radau5"] == ["✓ tolerance"]
