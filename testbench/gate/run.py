@@ -21,24 +21,24 @@ def check(
     if against is not None and name is None and not _default_recipe():
         return Comparison(against, benchmarks, threshold or DEFAULT_THRESHOLD).run(progress)
 
-    from testbench.gate import numbers  # timing alone need not wait for numba
+    from testbench.gate import against_baseline  # timing alone need not wait for numba
     from testbench.gate.recipe import load_gate_recipe
 
     recipe = load_gate_recipe(_recipe(name))
     if against is None:
-        return numbers.check(recipe, progress)
+        return against_baseline.check(recipe, progress)
     threshold = threshold or recipe.slowdown or DEFAULT_THRESHOLD
     comparison = Comparison(against, benchmarks or recipe.benchmarks, threshold)
-    counted = numbers.check(recipe, portion(progress, 0, 0.4))
+    counted = against_baseline.check(recipe, portion(progress, 0, 0.4))
     timed = comparison.run(portion(progress, 0.4, 1))
     return Outcome(counted.checks + timed.checks, counted.notes + timed.notes)
 
 
 def update(name: str | None, progress: Progress) -> Outcome:
-    from testbench.gate import numbers
+    from testbench.gate import against_baseline
     from testbench.gate.recipe import load_gate_recipe
 
-    return numbers.update(load_gate_recipe(_recipe(name)), progress)
+    return against_baseline.update(load_gate_recipe(_recipe(name)), progress)
 
 
 def _recipe(name: str | None) -> str:

@@ -31,17 +31,21 @@ class Comparison:
         self.commit = git.resolve(self.repository, ref)
         self.label = ref if self.commit.startswith(ref) else f"{ref} ({self.commit[:8]})"
         usual = [self.repository / place for place in USUAL_PLACES]
-        self.suite = (suite or next(filter(Path.exists, usual), usual[0])).resolve()
+        self.suite = (suite or next(filter(self._exists, usual), usual[0])).resolve()
         if not self.suite.is_relative_to(self.repository):
             raise InputError(f"{suite}: is outside {self.repository}. Run the gate where it is.")
         self.name = self.suite.relative_to(self.repository).as_posix()
-        listed = git.git(self.repository, "ls-tree", "--name-only", self.commit, "--", self.name)
-        if not (self.suite.exists() or listed):
+        if not self._exists(self.suite):
             raise InputError(
                 f"{suite or self.name}: does not exist. Give --benchmarks the folder or file of a "
                 "pytest-benchmark suite."
             )
         self.threshold = threshold
+
+    def _exists(self, path: Path) -> bool:
+        """On either side: a suite that has been deleted is a failure, not a mistyped name."""
+        name = path.relative_to(self.repository).as_posix()
+        return path.exists() or bool(git.git(self.repository, "ls-tree", self.commit, "--", name))
 
     def run(self, progress: Progress = silent) -> Outcome:
         progress("copying both sides", 0)

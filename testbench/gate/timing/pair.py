@@ -15,8 +15,8 @@ from testbench.base.errors import InputError
 from testbench.gate.timing.process import Broken, Process
 from testbench.gate.timing.sides import Side
 
-TURN_SECONDS = 0.004
-MOST_TURNS = 16
+TURN_SECONDS = 0.002
+MOST_TURNS = 24
 FEWEST_TURNS = 2
 BENCHMARK_SECONDS = 0.5
 """A slow benchmark gets fewer turns, so as to take about this long on each side."""
@@ -65,7 +65,6 @@ def run_pair(
                 samples[name] = _sample(turns[sides[0]], turns[sides[1]])
         for process in processes:
             findings[process.side].files = _proven(process)
-            process.receive("exit")
     return samples, list(findings.values())
 
 

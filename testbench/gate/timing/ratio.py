@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from testbench.gate.checks import Result
 
-CONFIDENCE = 0.99
+CONFIDENCE = 0.95
 FEWEST_PAIRS = 5
+PAIRS_TO_FAIL = 8
+"""A false alarm is the worse mistake, so it takes more to fail than to pass."""
 MOST_PAIRS = 20
 TRIMMED = 0.2
 LEAST_SCATTER = 0.002
@@ -20,11 +22,12 @@ class Ratio:
     estimate: float
     low: float
     high: float
+    pairs: int
 
     def decision(self, threshold: float) -> Result:
         """Nothing is decided until the whole interval lies on one side of the limit."""
         limit = 1 + threshold
-        if self.low > limit:
+        if self.low > limit and self.pairs >= PAIRS_TO_FAIL:
             return "fail"
         if self.high > limit:
             return "inconclusive"
@@ -46,4 +49,4 @@ def estimate_ratio(ratios: Sequence[float]) -> Ratio:
     error = scatter * math.sqrt(len(logs)) / len(kept)
     margin = error * float(stdtrit(len(kept) - 1, (1 + CONFIDENCE) / 2))
     centre = statistics.fmean(kept)
-    return Ratio(math.exp(centre), math.exp(centre - margin), math.exp(centre + margin))
+    return Ratio(math.exp(centre), math.exp(centre - margin), math.exp(centre + margin), len(logs))

@@ -1,4 +1,4 @@
-"""Arguments: the side's folder, its copy of the code, the original repository, a core, the suite."""
+"""Arguments: the side's folder, its copy of the code, the original, a core and the suite."""
 
 import os
 import sys
@@ -20,8 +20,9 @@ def main(folder: str, tree: str, repository: str, core: str, suite: str) -> None
     from .plugin import Plugin
 
     flags = ["--benchmark-only", "--benchmark-enable", "--maxfail=0", "--color=no", "--tb=short"]
+    flags.append(f"--basetemp={Path(tree).with_name('tmp')}")
     status = pytest.main([suite, "-q", *flags], plugins=[Plugin(channel, origins)])
-    channel.send(event="exit", status=int(status))
+    raise SystemExit(status)
 
 
 if __name__ == "__main__":

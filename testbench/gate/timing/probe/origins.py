@@ -1,6 +1,7 @@
 """Making a side import its own code, and proving afterwards that it did."""
 
 import gc
+import os
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -32,6 +33,8 @@ class Origins:
         own = self._own(name, Path(spec.origin))
         if own is None:
             return spec
+        if own.resolve() == Path(spec.origin).resolve():
+            return spec  # a link out of the copy, which the proof will refuse
         home = own.parents[1] if own.stem == "__init__" else own.parent
         if found := PathFinder.find_spec(name, [str(home)]):
             return found
@@ -42,23 +45,24 @@ class Origins:
 
     def _own(self, name: str, file: Path) -> Path | None:
         """Where this side would keep a module that was found outside it. None for a library's."""
-        if file.is_relative_to(self.folder):
-            return None
         if self._in_repository(file):
             return self.tree / file.resolve().relative_to(self.repository)
-        if file.stem == "__init__" and name not in sys.stdlib_module_names:
-            for package in self.packages:
-                if package.name == name and _alike(package, file.parent):
-                    return package / file.name
+        if name in sys.stdlib_module_names or _within(file, self.folder):
+            return None
+        for package in self.packages:
+            if package.name == name and file.stem == "__init__" and _alike(package, file.parent):
+                return package / file.name
         return None
 
     def _in_repository(self, file: Path) -> bool:
-        if any(map(file.is_relative_to, self.installed)):
+        """An environment or a cache that is kept inside the repository is no part of it."""
+        if _within(file, *self.installed):
             return False
         file = file.resolve()
-        return file.is_relative_to(self.repository) and not (
-            "site-packages" in file.relative_to(self.repository).parts
-            or any(map(file.is_relative_to, [self.folder, *self.installed]))
+        return (
+            _within(file, self.repository)
+            and not _within(file, self.folder, *self.installed)
+            and "site-packages" not in file.relative_to(self.repository).parts
         )
 
     def proof(self) -> dict[str, list[str]]:
@@ -66,14 +70,13 @@ class Origins:
         own, foreign = [], []
         for name, module in list(sys.modules.items()):
             # Not getattr, which would wake a lazy module.
-            file = isinstance(module, ModuleType) and _attributes(module).get("__file__")
-            if not isinstance(file, str):
+            file = issubclass(type(module), ModuleType) and _attributes(module).get("__file__")
+            if not isinstance(file, str) or not os.path.isabs(file):  # noqa: PTH117
                 continue
-            path = Path(file)
-            if path.is_relative_to(self.tree) and not self._in_repository(path):
-                own.append(path.relative_to(self.tree).as_posix())
-            elif self._in_repository(path) or self._own(name, path):
+            if self._own(name, Path(file)):
                 foreign.append(file)
+            elif _within(file, self.tree):
+                own.append(file)
         return {"own": own, "foreign": foreign + self._foreign_caches()}
 
     def _foreign_caches(self) -> list[str]:
@@ -85,9 +88,14 @@ class Origins:
             each.stats.cache_path
             for each in gc.get_objects()
             if issubclass(type(each), Dispatcher)
-            and Path(each.py_func.__code__.co_filename).is_relative_to(self.tree)
+            and _within(each.py_func.__code__.co_filename, self.tree)
         }
-        return [each for each in caches if each and not Path(each).is_relative_to(self.folder)]
+        return [each for each in caches if each and not _within(each, self.folder)]
+
+
+def _within(file: str | Path, *folders: Path) -> bool:
+    """Quicker than pathlib, which matters for thousands of imports."""
+    return str(file).startswith(tuple(f"{folder}{os.sep}" for folder in folders))
 
 
 def _attributes(module: ModuleType) -> dict[str, object]:

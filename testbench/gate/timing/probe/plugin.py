@@ -11,7 +11,7 @@ from .clock import timed
 from .origins import Origins
 
 # What a project's own settings may ask for that would store results, or share or skew the work.
-_SWITCHED_OFF = {
+_SWITCHED_OFF: dict[str, object] = {
     "benchmark_autosave": None,
     "benchmark_save": None,
     "benchmark_json": None,
@@ -93,6 +93,7 @@ class Plugin:
         self.channel.ask(event="finished", problem=self.problem)
         self.problem = ""
 
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self.channel.send(event="proof", **self.origins.proof())
 
