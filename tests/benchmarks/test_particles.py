@@ -1,0 +1,27 @@
+from contextlib import closing
+
+import pytest
+
+import testbench as tb
+from testbench.sph.flow import Flow
+from testbench.sph.settings import choose
+
+
+def test_neighbour_search(benchmark):
+    flow = Flow(choose(tb.load("dam-break"), "classic", spacing=0.004), threads=1, seed=None)
+    with closing(flow.team):
+        benchmark(flow.search, sort=True)
+    assert flow.neighbours.pairs > 10 * flow.fluid
+
+
+@pytest.mark.parametrize(
+    ("case", "scheme", "until"),
+    [
+        ("dam-break", "classic", 0.04),
+        ("dam-break", "delta", 0.004),
+        ("taylor-green", "corrected", 0.002),
+    ],
+)
+def test_steps(benchmark, case, scheme, until):
+    run = benchmark(tb.solve, tb.load(case), scheme=scheme, until=until, threads=1)
+    assert run.status == "finished"
