@@ -68,7 +68,7 @@ def grids_in(table: NumberTable, dimensions: int | None) -> Grids:
     for i in np.flatnonzero(np.abs(np.diff(np.log(given[rows]))) < 1e-9)[:1]:
         raise table.fault(
             table.lines[rows[i + 1]],
-            f"has the same {table.title(size)} as line {table.lines[rows[i]]}. Give each grid once.",
+            f"has the same {table.title(size)} as line {table.lines[rows[i]]}. Remove one.",
         )
 
     others = [j for j in range(table.values.shape[1]) if j != size]

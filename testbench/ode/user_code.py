@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -42,14 +43,17 @@ def where_raised(error: BaseException) -> str:
     return f"{type(error).__name__}{place} ({str(error)[:300]})"
 
 
-def named_options(solver: type) -> set[str]:
-    """What the constructors of this class and its parents ask for by name."""
-    return {name for each in solver.mro() for name in inspect.signature(each.__init__).parameters}  # type: ignore[misc]
+@lru_cache(maxsize=32)
+def named_options(solver: Any) -> set[str]:
+    """What its constructor takes by name, with its parents' if it passes the rest on."""
+    names: set[str] = set()
+    for each in solver.mro():
+        parameters = inspect.signature(each.__init__).parameters
+        names |= parameters.keys()
+        if not any(x.kind is x.VAR_KEYWORD for x in parameters.values()):
+            break
+    return names
 
 
-def accepted(solver: type, options: dict[str, Any]) -> dict[str, Any]:
-    """Those of the options that its constructor can be given."""
-    own = inspect.signature(solver).parameters
-    if any(each.kind is each.VAR_KEYWORD for each in own.values()):
-        return {name: value for name, value in options.items() if name in named_options(solver)}
-    return {name: value for name, value in options.items() if name in own}
+def accepted(solver: Any, options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in named_options(solver)}

@@ -1,10 +1,8 @@
 """Calling a user's `step(f, t, y, h)`, whatever it does with its arguments."""
 
 import inspect
-import sys
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +10,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.external.steppers.loading import where_raised
+from testbench.ode.user_code import where_raised
 
 Slope = Callable[[float, Floats], Floats]
 Step = Callable[[Slope, float, Floats, float], Floats]
@@ -22,14 +20,6 @@ BLOWN_UP = 1e30
 
 class StepFailed(ArithmeticError):
     """The stepper raised because the step was too large for it, which is a finding."""
-
-
-@contextmanager
-def contained() -> Iterator[None]:
-    """For running a user's code: standard output is for results, and overflow shows in them."""
-    with redirect_stdout(sys.stderr), warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +38,7 @@ class Stepper:
             signature.bind("f", "t", "y", "h")
         except TypeError:
             raise InputError(
-                f"{self.name} takes {signature}. A stepper takes (f, t, y, h) and returns the new y."
+                f"{self.name} takes {signature}. Make it take (f, t, y, h) and return the new y."
             ) from None
 
     def __call__(self, f: Slope, t: float, y: Floats, h: float) -> Floats:
@@ -56,7 +46,11 @@ class Stepper:
             returned = self.function(f, t, y.copy(), h)
         except (Exception, SystemExit) as error:
             cause = f"{self.name} raised {where_raised(error)}"
-            if not np.abs(y).max() < BLOWN_UP or self._manages(f, t, y, h * 1e-9):
+            if (
+                isinstance(error, OverflowError)
+                or not np.abs(y).max() < BLOWN_UP
+                or self._manages(f, t, y, h * 1e-9)
+            ):
                 raise StepFailed(cause) from None
             raise InputError(
                 f"{cause}. It is called as step(f, t, y, h), where y is a NumPy array, here of "

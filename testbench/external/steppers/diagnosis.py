@@ -1,18 +1,19 @@
 """What a recovered tableau is, and where it goes wrong, in words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from testbench.analysis.trees import MAX_ORDER, attained_order, first_failure
-from testbench.external.steppers.known import KNOWN, Known
+from testbench.external.steppers.known import KNOWN, Known, essential
 from testbench.ode.methods.rules import Tableau
 
 EQUAL = 1e-13
 ROUNDED = 1e-7
 """Coefficients this close to the right ones were cut short, not mistyped."""
-MOST_LISTED = 4
+MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Difference:
     wanted: float
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.meaning}) is {spelt(self.found)} and should be {spelt(self.wanted)}"
+        found, wanted = spelt(self.found), spelt(self.wanted)
+        return f"{self.name} ({self.meaning}) is {found} and should be {wanted}"
 
 
 def spelt(value: float) -> str:
@@ -42,7 +44,7 @@ def order_of(tableau: Tableau) -> int:
 def linear_order(tableau: Tableau) -> int:
     """Its order on y' = λy, which is all that a spring can show."""
     order, stages, factorial = 0, np.ones(len(tableau.b)), 1
-    while order < MAX_ORDER and abs(tableau.b @ stages * factorial - 1) <= 100 * ROUNDED:
+    while order < MAX_ORDER and abs(tableau.b @ stages * factorial - 1) <= ROUNDED:
         order += 1
         stages, factorial = tableau.a @ stages, factorial * (order + 1)
     return order
@@ -71,12 +73,14 @@ def differences(tableau: Tableau, known: Known) -> list[Difference]:
 
 def nearest(tableau: Tableau) -> tuple[Known, list[Difference]] | None:
     """Among the known methods with as many stages, the one that the fewest edits would give."""
+    # A stage without effect is either there for an error estimate, or was meant to have one.
     candidates = [
-        (known, differences(tableau, known))
+        (known, differences(form, known))
+        for form in (essential(tableau), tableau)
         for known in KNOWN
         if isinstance(known.rule, Tableau)
         and not known.rule.implicit
-        and len(known.rule.b) == len(tableau.b)
+        and len(known.rule.b) == len(form.b)
     ]
 
     def distance(candidate: tuple[Known, list[Difference]]) -> float:
@@ -97,10 +101,14 @@ def intended_order(tableau: Tableau) -> int:
 
 
 def explain(tableau: Tableau, expected: float) -> str:
-    order, stages, near = order_of(tableau), len(tableau.b), nearest(tableau)
+    order, near = order_of(tableau), nearest(tableau)
+    stages = len(essential(tableau).b)
+    unused = []
+    if order < expected and stages < len(tableau.b):
+        unused = [f"It calls f {len(tableau.b)} times, and only {stages} affect the result."]
     if near and not near[1]:
         short = f", which has order {order}, not {expected:g}" * (order < expected)
-        return f"Its coefficients are those of {near[0].title}{short}."
+        return " ".join([f"Its coefficients are those of {near[0].title}{short}.", *unused])
     if near and all(abs(x.found - x.wanted) <= ROUNDED for x in near[1]):
         return (
             f"Its coefficients are those of {near[0].title}, but rounded: {near[1][0]}. "
@@ -113,22 +121,31 @@ def explain(tableau: Tableau, expected: float) -> str:
         return " ".join(words)
 
     if near:
-        known, changes = near
-        more = len(changes) - MOST_LISTED
-        listed = "; ".join(map(str, changes[:MOST_LISTED])) + f"; and {more} more" * (more > 0)
-        words = [f"It is nearest to {known.title}, but {listed}."]
-    words += _stage_times(tableau)
+        words = [f"It is nearest to {near[0].title}, but {_listed(near[1])}."]
     failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED)
-    words.append(f"So {failure}." if near else f"In its tableau {failure}.")
+    words += [f"In its tableau {failure}.", *_stage_times(tableau), *unused]
     if order == 0:
         words.append("The weights must add up to 1, or it solves another equation.")
-    if stages < expected:
-        words.append(
-            f"Order {expected:g} needs at least {expected:g} stages: see that every k is used."
-        )
-    elif linear_order(tableau) >= expected and not _stage_times(tableau):
-        words.append("Linear problems, such as a spring, can't show this.")
+    elif linear_order(tableau) >= expected:
+        words.append("A linear problem without forcing, such as a spring, can't show this.")
     return " ".join(words)
+
+
+def _listed(changes: list[Difference]) -> str:
+    parts = []
+    for letter, kind in {"b": "weights", "a": "shares of earlier stages", "c": "times"}.items():
+        group = [x for x in changes if x.name[0] == letter]
+        if len(group) <= 2:
+            parts += map(str, group)
+            continue
+        shown, more = group[:MOST_LISTED], len(group) - MOST_LISTED
+        parts.append(
+            f"the {kind} {', '.join(x.name for x in shown)} are {_row([x.found for x in shown])} "
+            f"and should be {_row([x.wanted for x in shown])}"
+            + f" ({more} more differ)"
+            * (more > 0)
+        )
+    return "; ".join(parts)
 
 
 def _stage_times(tableau: Tableau) -> list[str]:
@@ -136,12 +153,13 @@ def _stage_times(tableau: Tableau) -> list[str]:
     if np.allclose(tableau.c, sums, rtol=0, atol=ROUNDED):
         return []
     if not tableau.c.any():
-        return [f"Every stage is evaluated at t: pass f the times t + c·h, with c = {_row(sums)}."]
+        return ["Every stage is evaluated at t: give f each stage's own time, t + c·h."]
+    i = int(np.argmax(np.abs(tableau.c - sums) > ROUNDED))
     return [
-        f"The stage times c = {_row(tableau.c)} should equal the sums of the rows of A, which are "
-        f"{_row(sums)}."
+        f"The state for k{i + 1} moves on by h times {spelt(sums[i])}, but its time by h times "
+        f"{spelt(tableau.c[i])}: the two must agree."
     ]
 
 
-def _row(values: np.ndarray) -> str:
-    return ", ".join(spelt(value) for value in values)
+def _row(values: Iterable[float]) -> str:
+    return ", ".join(map(spelt, values))

@@ -47,10 +47,12 @@ def tableau_step(tableau: Tableau, f: Any, t: Any, y: Floats, h: Any) -> Floats:
 
 
 def essential(tableau: Tableau) -> Tableau:
-    """Without the last stages that have no weight: they serve only an error estimate."""
-    stages = int(np.flatnonzero(tableau.b).max(initial=0)) + 1
-    a, b, c = tableau.a[:stages, :stages], tableau.b[:stages], tableau.c[:stages]
-    return Tableau(a.tolist(), b.tolist(), c.tolist())
+    """Without the stages that have no effect on the result, such as an error estimate's."""
+    live = tableau.b != 0
+    for i in reversed(range(len(live))):
+        live |= live[i] & (tableau.a[i] != 0)
+    a, b, c = tableau.a[live][:, live], tableau.b[live], tableau.c[live]
+    return Tableau(a.tolist(), b.tolist(), c.tolist()) if live.any() else tableau
 
 
 def _built_in(name: str, title: str, remark: str = "") -> Known:

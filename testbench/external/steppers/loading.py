@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
+from testbench.ode.user_code import where_raised
 
 MAX_BYTES = 2**24
 _SPEC = re.compile(r"(.*\.py)(?:::?([^:/\\]*))?", re.IGNORECASE | re.DOTALL)
@@ -28,7 +28,7 @@ def load_object(given: Any) -> tuple[str, Any]:
     """A name for it, and the function or class itself."""
     if not is_python(given):
         raise InputError(
-            f"{given!r:.80} is not a stepper. Give a function step(f, t, y, h), or FILE.py:FUNCTION."
+            f"{given!r:.80} is not a stepper. Give step(f, t, y, h), or FILE.py:FUNCTION."
         )
     if callable(given):
         name = getattr(getattr(given, "func", given), "__name__", type(given).__name__)
@@ -50,18 +50,6 @@ def load_object(given: Any) -> tuple[str, Any]:
     if not callable(found):
         raise InputError(f"{file}: '{name}' is not a function. {suggest('', own)}")
     return name, found
-
-
-def where_raised(error: BaseException) -> str:
-    """The error, with the last line of the user's own code that it passed through."""
-    ours = str(Path(__file__).parents[2])
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((ours, sys.prefix, sys.base_prefix, "<"))
-    ]
-    place = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place} ({str(error)[:300]})"
 
 
 def _run_file(path: Path) -> ModuleType:

@@ -13,7 +13,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.external.steppers.calling import Slope, Step, StepFailed
-from testbench.external.steppers.known import KNOWN, Known, essential, tableau_step
+from testbench.external.steppers.known import KNOWN, Known, tableau_step
 from testbench.ode.methods.rules import Splitting, Tableau
 from testbench.ode.methods.tableau_file import MAX_STAGES
 
@@ -76,7 +76,7 @@ def recover_tableau(step: Step) -> Tableau | None:
     if trace is None:
         return None
     rows = trace.slopes.tolist()
-    tableau = essential(Tableau(rows[:-1], rows[-1], trace.times.tolist()))
+    tableau = Tableau(rows[:-1], rows[-1], trace.times.tolist())
     reproduced = _agree(
         step, lambda *given: tableau_step(tableau, *given), _tangled, [0.8, -0.5, 0.3], SAME
     )

@@ -16,6 +16,7 @@ _UNIT = re.compile(rf"(?:{_BRACKETED}|[-1]?|(?:[kmcµμn]?(?:m|s|g|J|N|Pa)|sec|r
 _LABEL = re.compile(
     rf"""["']?([^\W\d]\w*(?:{_BRACKETED})?)["']?\s*[=:]\s*(?:np\.float\d+\()?([^\s;|)}}]+)"""
 )
+_LEAD_IN = re.compile(r"^\s*(?:[#%!@;]+|//|--)")
 LOOKED_AT = 8
 
 
@@ -36,12 +37,8 @@ def labelled(line: str) -> tuple[tuple[str, ...], str]:
 
 
 def names_in(line: str, style: Style) -> list[str]:
-    text = re.sub(
-        r"^\s*(?:[#%!@;]+|//|--\s)?\s*(?:(?:columns?|variables)\s*[:=])?", "", line, flags=re.I
-    )
-    text = re.sub(
-        r"\\\\.*", "", text if COMMENT.match(line) or text != line.lstrip(" ;\t") else line
-    )
+    text = re.sub(r"\\\\.*", "", _LEAD_IN.sub("", line) if COMMENT.match(line) else line)
+    text = re.sub(r"^\s*(?:columns?|variables)\s*[:=]", "", text, flags=re.IGNORECASE)
     ways = [_NAME.findall(text), re.split(r"\s*\t\s*|\s{2,}", text.strip())]
     if style.separator:
         if style.separator == "|":
@@ -71,14 +68,19 @@ def find_names(above: Sequence[tuple[int, str]], style: Style, counted: bool) ->
             continue
         if len(names) == width:
             found.append(names)
-        elif style.separator in (",", ";") and len(names) > 1 and i == above[-1][0]:
-            if not COMMENT.match(line) and all(len(bare(x).split()) < 2 for x in names):
-                raise InputError(
-                    f"line {i}: names {len(names)} columns, but the rows have {width}. "
-                    + mend_for(style)
-                )
+        elif i == above[-1][0] and _is_meant_as_header(line, names, style):
+            raise InputError(
+                f"line {style.example}: has {width} cells, but the header on line {i} names "
+                f"{len(names)}. {mend_for(style)}"
+            )
     real = [names for names in found if not all(map(_UNIT.fullmatch, names))]
     return (real or found or [[]])[0]
+
+
+def _is_meant_as_header(line: str, names: Sequence[str], style: Style) -> bool:
+    """Single words with the table's own separator between them, unlike a title."""
+    words = len(names) > 1 and all(re.fullmatch(r"[\w']*", bare(name)) for name in names)
+    return words and style.separator in (",", ";") and not COMMENT.match(line)
 
 
 def mend_for(style: Style) -> str:

@@ -16,7 +16,7 @@ _FORTRAN = re.compile(r"([-+]?\d*\.\d*)([-+]\d{3})")  # with a long exponent the
 _EXPONENT = re.compile(r"(?<=[\d.])(?:[dDqQ]|\*\^|\s?[x×*·]\s?10\^)(?=[-+]?\d+$)")
 _FRACTION = re.compile(r"([-+]?\d+)/([1-9]\d*)")
 _POWER = re.compile(r"(2|10)(?:\^|\*\*)([-+]?\d{1,2})")
-_NOT_FINITE = re.compile(r"[-+]?(?:1\.#(?:IND|QNAN|SNAN|INF)\d*|nan[qs]|nan\s*ind|∞)", re.I)
+_NOT_FINITE = re.compile(r"[-+]?(?:1\.#(?:IND|QNAN|SNAN|INF)\d*|nan[qs]|∞)", re.I)
 _DIGITS = re.compile(r"[-+]?(\d*)\.?(\d*)(?:[eE]?([-+]?\d{1,4}))?")
 
 

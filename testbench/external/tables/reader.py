@@ -19,7 +19,8 @@ from testbench.external.tables.table import SAMPLE, NumberTable
 
 MAX_BYTES = 2**28
 MAX_LINES = 5_000_000
-CHUNK = 8192
+CHUNK = 128
+"""Lines that are tried at once. One odd line among them has each looked at by itself."""
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _DECLARED = re.compile(r'"?sep=(.)"?[;,\s]*', re.IGNORECASE)

@@ -32,42 +32,34 @@ class Rows:
         """A fault in a line that may be a closing remark; it isn't if rows come after it."""
 
     def take(self, lines: Sequence[str], first: int) -> None:
-        if not (self.started and self._take_at_once(lines, first)):
-            if len(lines) > 64:  # so that one odd line does not slow many
-                half = len(lines) // 2
-                self.take(lines[:half], first)
-                self.take(lines[half:], first + half)
-                return
-            rows = {i: row for i, line in enumerate(lines, first) if (row := self._row(i, line))}
-            if rows:
-                self.values.append(np.array(list(rows.values())))
-                self.lines.append(np.array(list(rows)))
+        if self.started and self._take_at_once(lines, first):
+            return
+        rows = {i: row for i, line in enumerate(lines, first) if (row := self._row(i, line))}
+        if rows:
+            self.values.append(np.array(list(rows.values())))
+            self.lines.append(np.array(list(rows)))
 
     def _take_at_once(self, lines: Sequence[str], first: int) -> bool:
         """The quick way, for lines that are all regular."""
         style = self.style
         if not style.numeric[0] or self._doubtful:
             return False
-        text = plain("\n".join(lines)).replace("D", "E").replace('"', " ")
+        text = plain("\n".join(lines)).replace("D", "E")
+        if style.separator == "," and "," in "".join(text.split('"')[1::2]):
+            return False
+        text = text.replace('"', " ")
         if style.separator is None:
             text = f"{text}\n".replace(", ", " ").replace(",\n", "\n")[:-1]
         if style.decimal_comma:
             if "." in text or style.separator == ",":
                 return False
             text = text.replace(",", ".")
-        elif style.separator == "," and any('"' in line for line in lines):
+        mark = style.separator
+        edge = "| " if mark == "|" else " "
+        rows = [line.strip(edge).rstrip(mark).split(mark) for line in text.split("\n")]
+        regular = np.fromiter(map(len, rows), int, len(rows)) == self.width
+        if any(lines[i].strip() for i in np.flatnonzero(~regular).tolist()):
             return False
-        edge = {"|": "| ", None: None}.get(style.separator, " ")
-        rows = [
-            x.strip(edge).rstrip(style.separator).split(style.separator) for x in text.split("\n")
-        ]
-        kept = np.fromiter(map(len, rows), int, len(rows))
-        if not all(
-            kept[i] == self.width or not lines[i].strip()
-            for i in np.flatnonzero(kept != self.width)
-        ):
-            return False
-        regular = kept == self.width
         cells = chain.from_iterable(compress(rows, regular.tolist()))
         if not all(style.numeric):
             cells = compress(cells, style.numeric * len(rows))  # type: ignore[assignment]
@@ -91,53 +83,49 @@ class Rows:
     def _row(self, i: int, line: str) -> list[float] | None:
         if _RULE.fullmatch(plain(line)):
             return None
-        if COMMENT.match(line):
-            return self._text(i, line, comment=True)
-        cells = self.style.split(plain(line))
-        if len(cells) < self.width and not self.started and not WORD.search(line):
-            cells = self._without_orders(cells)
-        wanted = list(compress(cells, self.style.numeric))
-        values = [number(self.style.standard(cell)) for cell in wanted]
-        found = sum(value is not None for value in values)
-        bad = [
-            x for x, v in zip(wanted, values, strict=True) if v is None and x.lower() not in MISSING
-        ]
-        if len(cells) == self.width and found and not bad:
-            if self._doubtful:
-                raise InputError(self._doubtful)
-            self.started = True
-            self.labels += [] if self.style.numeric[0] else cells[:1]
-            for column in (j for j, value in enumerate(values) if value is None):
-                self.gaps.setdefault(column, i)
-            return [math.nan if value is None else value for value in values]
+        if not COMMENT.match(line):
+            cells = self.style.split(plain(line))
+            if len(cells) < self.width and not self.started and not WORD.search(line):
+                cells = self._without_orders(cells)
+            wanted = list(compress(cells, self.style.numeric))
+            values = [number(self.style.standard(cell)) for cell in wanted]
+            bad = [x for x, v in zip(wanted, values, strict=True) if v is None]
+            found, bad = len(values) - len(bad), [x for x in bad if x.lower() not in MISSING]
+            if len(cells) == self.width and found and not bad:
+                return self._accept(i, cells, values)
+            self._refuse_damage(i, cells, bad, found)
+        (self.passed_over if self.started else self.above).append((i, line))
+        return None
 
-        worded = [cell for cell in cells if WORD.match(cell) and number(cell) is None]
-        if len(worded) > self.style.numeric.count(False) or (not found and WORD.search(line)):
-            in_place = len(cells) == self.width and 2 * found >= len(wanted)
-            leading = found > 1 and not bad
-            if leading or (in_place and found > 1):
+    def _accept(self, i: int, cells: list[str], values: list[float | None]) -> list[float]:
+        if self._doubtful:
+            raise InputError(self._doubtful)
+        self.started = True
+        self.labels += [] if self.style.numeric[0] else cells[:1]
+        for column in (j for j, value in enumerate(values) if value is None):
+            self.gaps.setdefault(column, i)
+        return [math.nan if value is None else value for value in values]
+
+    def _refuse_damage(self, i: int, cells: list[str], bad: list[str], found: int) -> None:
+        """For a line that is not a row. `found` of the cells that should be numbers are."""
+        words = sum(bool(WORD.search(cell)) and number(cell) is None for cell in cells)
+        if words <= self.style.numeric.count(False) and (found or not words):
+            if self.started or bad or not self._is_a_count(cells):
                 raise InputError(self._fault(i, cells, bad))
-            if self.started and (
-                in_place or (values and values[0] is not None and len(cells) == self.width)
-            ):
-                self._doubtful = self._doubtful or self._fault(i, cells, bad)
-        elif self.started or bad or not self._is_a_count(cells):
+            return
+        fits, leads = len(cells) == self.width, number(self.style.standard(cells[0])) is not None
+        if found > 1 and (not bad or (fits and (leads or self.started) and words == 1)):
             raise InputError(self._fault(i, cells, bad))
-        return self._text(i, line, comment=False)
+        if self.started and fits and found and (leads or words == 1):
+            self._doubtful = self._doubtful or self._fault(i, cells, bad)
 
     def _is_a_count(self, cells: Sequence[str]) -> bool:
         """Some programs begin with how many rows, or rows and columns, there are."""
         return len(cells) <= 2 and all(cell.isdigit() and int(cell[:9]) > 1 for cell in cells)
 
-    def _text(self, i: int, line: str, comment: bool) -> None:
-        if not self.started:
-            self.above.append((i, line))
-        elif not comment or len(self.passed_over) < 1000:
-            self.passed_over.append((i, line))
-
     def _fault(self, i: int, cells: Sequence[str], bad: Sequence[str]) -> str:
         if any("**" in cell or "###" in cell for cell in bad):
-            cause = "a number overflowed its field and was printed as stars or hashes. Widen the format."
+            cause = "a number overflowed its field, and has no digits. Widen the format."
         elif any(cell in ("...", "…") for cell in cells):
             cause = "'...' stands for values that were left out. Print them all."
         elif bad and (len(cells) == self.width or self.style.separator != ","):
@@ -145,6 +133,6 @@ class Rows:
                 f"'{bad[0]:.40}' is not a number. Correct it, or make the line a comment with #."
             )
         else:
-            cause = f"has {len(cells)} cells, where most rows have {self.width}. "
+            cause = f"has {len(cells)} cell{'s' * (len(cells) > 1)}, where most have {self.width}. "
             cause += mend_for(self.style)
         return f"line {i}: {cause}"

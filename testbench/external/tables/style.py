@@ -11,11 +11,11 @@ from testbench.external.tables.numbers import MISSING, number
 
 # A spreadsheet's #DIV/0! or ##### in the first cell is damage, not a comment.
 COMMENT = re.compile(
-    r"\s*(?:#(?!#{2,}[;,\t]\s*[-\d]|N/A|DIV/0|NUM!|VALUE!|REF!)|%|!|//|@|--\s|;+\s*(?=[^\W\d]{2}))"
+    r"\s*(?:#(?!#{2,}[;,\t]\s*[-\d]|N/A|DIV/0|NUM!|VALUE!|REF!)|%|!|//|@|--\s|;(?!.*\w;))"
 )
 WORD = re.compile(r"(?<![\w.])(?!(?:nan|inf|infinity)\b)[^\W\d]\w*", re.IGNORECASE)
 
-_WRAPPER = re.compile(r"(?:np\.|numpy\.)?(?:float\d+|int\d+|array|tensor|mpf|Decimal)\(")
+_WRAPPER = re.compile(r"(?:np\.|numpy\.)?(?:float\d+|int\d+|array|tensor|mpf|Decimal)\(|\(ind\)")
 _PLAIN = str.maketrans("()[]{}$−\xa0│", "       - |")
 _NUMERAL = re.compile(r"(?<![\w.])\d*\.?\d+|\b(?:nan|inf)", re.IGNORECASE)
 _GLUED = re.compile(r"(?<=\d)(?=[-+]\d*\.\d)")
@@ -38,6 +38,8 @@ class Style:
     decimal_comma: bool = False
     numeric: tuple[bool, ...] = ()
     """For each cell of a row, whether it holds a number."""
+    example: int = 0
+    """The first line that has just those cells."""
 
     def split(self, line: str) -> list[str]:
         """The cells of a line that is already `plain`."""
@@ -88,7 +90,8 @@ def find_style(sample: Sequence[tuple[int, str]], separator: str | None) -> Styl
         ]
         return 2 * sum(bool(WORD.match(x)) for x in words) <= len(column)
 
-    return replace(style, numeric=tuple(map(holds_numbers, zip(*full, strict=True))))
+    numeric = tuple(map(holds_numbers, zip(*full, strict=True)))
+    return replace(style, numeric=numeric, example=next(i for i, x in split if len(x) == width))
 
 
 def _separator(rows: Sequence[str]) -> str | None:
@@ -118,6 +121,8 @@ def _has_decimal_commas(style: Style, rows: Sequence[tuple[int, list[str]]]) -> 
         return as_comma > as_point
     if style.separator == ";" and len(with_comma) == len(marked):
         return True
+    if style.separator == "," and len(with_comma) < len(marked):
+        return False
     line, cell = with_comma[0]
     raise InputError(
         f"line {line}: the comma in '{cell:.40}' may be a decimal mark or may part thousands. "

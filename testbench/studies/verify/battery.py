@@ -27,7 +27,10 @@ class Problem:
     damped: bool = False
 
     def f(self, t: float, y: Any) -> Floats:
-        return np.array(self.slope(t, *np.ravel(y)), float)
+        try:
+            return np.array(self.slope(float(t), *np.ravel(y)), float)
+        except TypeError:
+            raise TypeError("f takes the time, and then the whole of y") from None
 
     def exact(self, t: Any) -> Floats:
         return np.array(self.solution(t), float)

@@ -1,12 +1,13 @@
 """What a user's tables give away about the solver that wrote them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from testbench.analysis.order import OrderFit
+from testbench.analysis.order import TOO_COARSE, OrderFit
 from testbench.external.steppers.known import KNOWN, Known
 from testbench.ode.methods.rules import Splitting, Tableau
 from testbench.ode.reference.reference import Reference
@@ -22,15 +23,20 @@ def clues(fit: OrderFit, runs: Sequence[Compared], reference: Reference) -> list
     """`runs` are coarsest first."""
     passed = fit.verdict in PASSING_ORDER
     notes = [] if passed else [*_floors(fit), *_start(runs[-1], reference), *_of_case(reference)]
-    if fit.verdict == "stalled" and len(notes) == 0:
+    errors = [level.error or math.inf for level in fit.levels[-3:]]
+    astray = len(errors) == 3 and TOO_COARSE < max(errors) < 1.1 * min(errors)
+    if (fit.verdict == "stalled" or astray) and not notes:
         notes.append(
-            "It converges to something else: compare its equations and parameters with the case's."
+            "It seems to solve another problem: compare its equations and parameters with the case's."
         )
     used = {level.h for level in fit.levels if level.used}
     for compared in [each for each in runs if each.sample.level.h in used][:3]:
         if found := _methods_matching(compared, reference):
-            titles = " or ".join(known.title for known in found[:3])
-            alike = ", which this case can't tell apart" * (len(found) > 1)
+            titles, alike = found[0].title, ""
+            if len(found) > 1:
+                alike = (
+                    f", or of a method that this case can't tell from it, such as {found[1].title}"
+                )
             return [*notes, f"Its steps are those of {titles}{alike}. {found[0].remark}".strip()]
     return notes
 

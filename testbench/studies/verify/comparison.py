@@ -58,7 +58,7 @@ def compare(run: Trajectory, reference: Reference, h: float, until: float) -> Co
     of_time = (rates * blur[rows, None]).max(axis=0)
     sizes = np.abs(y).max(axis=1)
     of_values = np.array([x.rounding(s) for x, s in zip(run.printed, sizes, strict=True)]) / scale
-    # A column such as a constant 1 has few digits because it needs no more, and then shows no error.
+    # A column such as a constant 1 has few digits because it needs no more, and shows no error.
     shown = np.minimum(of_values + of_time, errors)
     worst = int(np.argmax(shown))
     digits = run.printed[worst].describe(sizes[worst])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from testbench.analysis.order import TOO_COARSE
 from testbench.results.records import Convergence
 from testbench.studies.verify.battery import Problem
 
@@ -27,11 +28,15 @@ def overall(
             message = f"Above order {expected:g} {everywhere}; the lowest is {_order(worst)}."
         elif not claimed:
             message += " No order was claimed to hold it against."
+    elif worst.verdict == "stalled" or _astray(worst):
+        error = worst.levels[-1].error
+        worst = replace(worst, verdict="stalled", order=None, uncertainty=None)
+        message = (
+            f"It does not converge to the solution: on the {worst.case} problem the error stays "
+            f"at {error:.2g}, however small the step."
+        )
     elif worst.verdict != "lower" or worst.order is None:
-        names = ", ".join(each.case for each in found if each.verdict == worst.verdict)
-        message = f"{worst.message} That is on the {worst.case} problem."
-        if "," in names:
-            message = f"{worst.message} That is on the {worst.case} problem; alike: {names}."
+        message = f"It fails on {len(failed)} of {len(found)} problems. {worst.message}"
     elif len(failed) == len(problems):
         orders = ", ".join(f"{_order(each)} ({each.case})" for each in found)
         same = len(set(map(_order, found))) == 1
@@ -39,10 +44,20 @@ def overall(
     else:
         good, bad, advice = _contrast(problems, failed)
         message = f"Order {expected:g} {good} but {_order(worst)} {bad}"
-        message += f": {advice}." if advice and (not diagnosed or failed[0].forced) else "."
+        unforced = [x for p, x in zip(problems, found, strict=True) if p in failed and not p.forced]
+        if worst not in unforced and unforced and _order(unforced[0]) != _order(worst):
+            message = f"Order {expected:g} {good} but {_order(unforced[0])} {bad}"
+            message += f" and {_order(worst)} with forcing"
+        hint = advice and (not diagnosed or not unforced)
+        message += f": {advice}." if hint else "."
     if failed and not claimed and worst.verdict == "lower":
-        message += f" (No order was claimed; {expected:g} is what it seems meant to have.)"
+        message += f" No order was claimed; it seems meant to have {expected:g}."
     return replace(worst, case=WHOLE, message=message)
+
+
+def _astray(found: Convergence) -> bool:
+    """These problems are easy, so thousands of steps leave no excuse for such an error."""
+    return found.verdict == "unresolved" and (found.levels[-1].error or 0) > TOO_COARSE
 
 
 def _order(found: Convergence) -> str:

@@ -25,7 +25,7 @@ from testbench.studies.verify.climb import climb, judge, record
 from testbench.studies.verify.clues import clues
 from testbench.studies.verify.comparison import Compared, compare
 
-ROUTINE_STEPS = 20_000
+ROUTINE_STEPS = 40_000
 MOST_VALUES = 1_000_000
 """No run is asked for a larger table than this."""
 MOST_FAILURES = 3
@@ -50,9 +50,8 @@ def verify_tables(
             )
     reference = _reference(case)
     start, end = case.span[0], float(reference.curve.ends[-1])
-    until = float(
-        np.clip(max((x.t[-1] for x in runs), key=lambda t: abs(t - start)), *sorted((start, end)))
-    )
+    furthest = max((run.t[-1] for run in runs), key=lambda t: abs(t - start))
+    until = float(sorted([start, furthest, end])[1])
     compared = [compare(run, reference, run.step, until) for run in runs]
     fit = judge([each.sample for each in compared], claimed)
     if len(runs) < MIN_POINTS:

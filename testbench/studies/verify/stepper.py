@@ -11,9 +11,11 @@ from testbench.analysis.order import Sample
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
 from testbench.external.steppers import diagnosis
-from testbench.external.steppers.calling import StepFailed, Stepper, contained
+from testbench.external.steppers.calling import StepFailed, Stepper
+from testbench.external.steppers.known import Known
 from testbench.external.steppers.probing import malformations, recognise, recover_tableau
 from testbench.ode.methods.rules import Splitting, Tableau
+from testbench.ode.user_code import contained
 from testbench.results.exhibits import Exhibit, Table, finite
 from testbench.results.records import CaseResult, Convergence, Level
 from testbench.studies.verify.battery import GENERAL, MECHANICAL, SPAN, Problem
@@ -32,14 +34,16 @@ def verify_stepper(stepper: Stepper, claimed: float | None, progress: Progress) 
     with contained():
         tableau = recover_tableau(stepper)
         known = None if tableau else recognise(stepper)
-        splitting = known is not None and isinstance(known.rule, Splitting)
-        problems, notes = _choose_problems(stepper, splitting)
-        aim = claimed or (diagnosis.intended_order(tableau) if tableau else known and known.order)
+        problems, notes = _choose_problems(stepper, known)
+        meant = diagnosis.intended_order(tableau) if tableau else known.order if known else None
+        aim = claimed or meant
         ladders = []
         for i, problem in enumerate(problems):
             progress(problem.name, i / len(problems))
             measure = partial(_measure, stepper, problem)
-            ladders.append(climb(measure, aim, FIRST_STEPS, ROUTINE_STEPS, MOST_STEPS.__ge__))
+            ladders.append(
+                climb(measure, aim, FIRST_STEPS, ROUTINE_STEPS, lambda steps: steps <= MOST_STEPS)
+            )
         expected = aim or _apparent_order(ladders)
         found = [
             record(problem.name, stepper.name, judge(samples, expected), expected, NORM)
@@ -50,8 +54,9 @@ def verify_stepper(stepper: Stepper, claimed: float | None, progress: Progress) 
             whole = _held_to_theory(whole, tableau, expected)
         elif known:
             notes.insert(0, f"Its steps are those of {known.title}. {known.remark}".strip())
-        elif not whole.passed:
-            notes = [*malformations(stepper)[:3], *_habits(stepper, problems[0]), *notes]
+        if not whole.passed:
+            notes += [] if tableau else malformations(stepper)[:3]
+            notes += _habits(stepper, problems[0])
 
     whole = replace(whole, message=" ".join([whole.message, *notes]))
     about = f"Its order is confirmed only if it holds on each of the {len(problems)} problems."
@@ -66,14 +71,17 @@ def verify_stepper(stepper: Stepper, claimed: float | None, progress: Progress) 
     return [summary, *map(_result, problems, found)]
 
 
-def _choose_problems(stepper: Stepper, splitting: bool) -> tuple[list[Problem], list[str]]:
-    if all(_follows(stepper, each) for each in GENERAL) or not _follows(stepper, MECHANICAL[0]):
+def _choose_problems(stepper: Stepper, known: Known | None) -> tuple[list[Problem], list[str]]:
+    splitting = known is not None and isinstance(known.rule, Splitting)
+    if not _follows(stepper, MECHANICAL[0]) or (
+        all(_follows(stepper, each) for each in GENERAL)
+        and not (known and splitting and known.order > 1)
+    ):
         return GENERAL, []
-    note = "It works only where y is a position and its velocity, so it was tried only on those."
+    note = "It takes y to be a position and its velocity, so it was tried only on such problems"
     if not splitting:
-        return MECHANICAL, [note]
-    undamped = [problem for problem in MECHANICAL if not problem.damped]
-    return undamped, [note, "Forces that depend on the velocity were left out."]
+        return MECHANICAL, [f"{note}."]
+    return [x for x in MECHANICAL if not x.damped], [f"{note}, with no damping."]
 
 
 def _follows(stepper: Stepper, problem: Problem) -> bool:
@@ -136,7 +144,8 @@ def _habits(stepper: Stepper, problem: Problem) -> list[str]:
     y = problem.exact(1.0)
     try:
         first, second = (stepper(problem.f, 1.0, y, 0.01) for _ in range(2))
-    except StepFailed:
+        stepper.function(problem.f, 1.0, given := y.copy(), 0.01)
+    except Exception:  # the runs have told of it
         return []
     if not np.array_equal(first, second, equal_nan=True):
         return ["The same call gave two results: it must not keep anything from step to step."]
@@ -144,16 +153,17 @@ def _habits(stepper: Stepper, problem: Problem) -> list[str]:
         return ["It returns y unchanged: return the new y."]
     if np.array_equal(first, np.round(first)):
         return ["It returns whole numbers: see that its arrays hold floats."]
+    if not (np.array_equal(given, y) or np.array_equal(given, first)):
+        return ["It changes y on the way: `z = y` makes no copy, so `z += …` changes both."]
     return []
 
 
 def _butcher(tableau: Tableau) -> Exhibit:
     stages = range(len(tableau.b))
-    rows: list[list[str | int | float | None]] = [
-        [f"k{i + 1}", diagnosis.spelt(tableau.c[i])]
-        + [diagnosis.spelt(tableau.a[i, j]) if j < i else "" for j in stages]
-        for i in stages
-    ]
+    rows: list[list[str | int | float | None]] = []
+    for i in stages:
+        shares = [diagnosis.spelt(tableau.a[i, j]) if j < i else "" for j in stages]
+        rows.append([f"k{i + 1}", diagnosis.spelt(tableau.c[i]), *shares])
     rows.append(["weights b", "", *map(diagnosis.spelt, tableau.b)])
     columns = ["stage", "time c", *(f"share of k{j + 1}" for j in stages)]
     return Table("The Butcher tableau, recovered from how the stepper calls f.", columns, rows)
