@@ -1,9 +1,24 @@
-"""A real browser, for the tests of any page that the testbench writes."""
+"""What many tests need: case files, the command line and a real browser."""
 
 import os
 import shutil
+import textwrap
 
 import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+import testbench as tb
+from testbench.cli.main import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="module")
@@ -50,3 +65,34 @@ def open_page(browser):
     for page in pages:
         page.close()
     assert not faults
+
+
+@pytest.fixture
+def case_file(tmp_path):
+    """Writes a case file from its text and gives its path."""
+
+    def write(text, name="case.toml"):
+        path = tmp_path / name
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def make_case(case_file):
+    """A case from `state=(derivative, initial value)` pairs, and any further TOML."""
+
+    def make(span, top="", tables="", **states):
+        derivatives = "\n".join(f'{name} = "{slope}"' for name, (slope, _) in states.items())
+        initial = "\n".join(f"{name} = {value!r}" for name, (_, value) in states.items())
+        text = f"span = {list(span)}\n{top}\n[derivatives]\n{derivatives}\n[initial]\n{initial}\n"
+        return tb.load(case_file(text + textwrap.dedent(tables)))
+
+    return make
+
+
+@pytest.fixture
+def command():
+    """Runs the command line in this process. Any exception but an exit fails the test."""
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)

@@ -22,8 +22,8 @@ class DriftFit:
 def judge_drift(t: Floats, deviation: Floats, noise: float) -> DriftFit:
     """`deviation` starts at zero; up to `noise` it is taken for round-off.
 
-    Bounded means that it keeps coming back or is on its way, and that the band it moves in stays
-    put.
+    Bounded means that it keeps coming back or is on its way, and that the band it moves in is
+    not shifting to one side.
     """
     if not np.isfinite(deviation).all():
         return DriftFit("unresolved", np.nan, np.nan)
@@ -45,9 +45,9 @@ def judge_drift(t: Floats, deviation: Floats, noise: float) -> DriftFit:
     ]
     if not comes_back:
         direction = np.sign(late[-1])
-    elif (_climbs(tops) and _climbs(bottoms)) or _runs_away(tops):
+    elif (_climbs(tops) and _climbs(bottoms)) or (_runs_away(tops) and late.min() > -0.5):
         direction = 1
-    elif (_climbs(-tops) and _climbs(-bottoms)) or _runs_away(-bottoms):
+    elif (_climbs(-tops) and _climbs(-bottoms)) or (_runs_away(-bottoms) and late.max() < 0.5):
         direction = -1
     else:
         trend = np.polyfit((t - t[0]) / (t[-1] - t[0]), shape, 1)[0]

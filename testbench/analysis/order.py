@@ -160,7 +160,7 @@ def _verdict(
     figure = f"{order:.2f} ± {max(uncertainty, 0.01):.2f} from {len(window) + 1} runs"
     recent = ", ".join(f"{slope:.2f}" for slope in slopes[-5:])
     steady = np.ptp(window) <= 2 * tolerance
-    if np.abs(window).max() < STALLED:
+    if np.abs(slopes[-2:]).max() < STALLED:
         return "stalled", f"Refining no longer reduces the error (slopes {recent})."
     if window.max() < 0:
         return "diverged", f"The error grows as the run is refined (slopes {recent})."

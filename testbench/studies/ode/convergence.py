@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from testbench.analysis.order import OrderFit, Sample, judge_order, judge_tolerances
 from testbench.analysis.trees import stage_order
 from testbench.model.ode.case import OdeCase
@@ -43,9 +45,14 @@ def converge(
 
 
 def _settled(fit: OrderFit) -> bool:
-    """Whether more runs would add little: a pass, with an order close to a whole number."""
-    order = fit.order or 0
-    return fit.verdict in PASSING_ORDER and abs(order - round(order)) <= 0.03 * max(1, order / 2)
+    """Whether more runs would add little: the slope is at a whole number, and not leaving it."""
+    used = [(level.h, level.error or 0) for level in fit.levels if level.used]
+    if fit.order is None or not used:
+        return fit.verdict == "exact"
+    x, y = np.log(used[-3:]).T
+    before, last = np.abs(np.diff(y) / np.diff(x) - round(fit.order))
+    steady = last <= 0.03 * max(1, fit.order / 2) and last <= max(before, 0.002)
+    return bool(steady and (fit.verdict in PASSING_ORDER or last < 0.01))
 
 
 def _record(

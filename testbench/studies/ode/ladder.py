@@ -102,7 +102,8 @@ class Ladder:
                     work, count * self.prices[0] * min(path.evaluations / (path.steps + 1), 8)
                 )
             enough = len(samples) > MIN_POINTS + 1 and 2 * work > ROUTINE_WORK and settled(samples)
-            if enough or (2 * work > MOST_WORK and len(samples) > MIN_POINTS):
+            stuck = len(samples) > 12 and _is_stuck(samples[-6:])
+            if enough or stuck or (2 * work > MOST_WORK and len(samples) > MIN_POINTS):
                 break
             count *= 2
 
@@ -164,6 +165,15 @@ class Ladder:
             error = (gaps / np.where(size > 0, size, 1)).max()
         unusable = "" if 2 * len(mine) >= min(len(path.t), 100) else "too few times are shared"
         return Sample(replace(sample.level, error=finite(error)), sample.floor, unusable=unusable)
+
+
+def _is_stuck(samples: list[Sample]) -> bool:
+    """An error that is the same to three digits over a 32-fold refinement is not going to fall.
+
+    An error of 1 is different: that is a solution damped away, which a finer step will bring back.
+    """
+    errors = [sample.level.error or math.nan for sample in samples]
+    return bool(np.ptp(errors) < 1e-3 * errors[-1] and abs(errors[-1] - 1) > 0.01)
 
 
 def _bottomed_out(samples: list[Sample], least: int) -> bool:
