@@ -38,7 +38,10 @@ def model_of(case: OdeCase) -> Model:
     equations, native = case.equations, native_equations(case.equations)
     states, small = case.states, len(case.states) <= SMALL
     invariants = sorted(case.invariants, key=lambda name: name != "energy")[:1]
-    references = [("dop853", (1e-10, 1e-13), most_steps(case) // 4), ("radau5", (1e-7, 1e-9), 4000)]
+    references = [
+        ("dop853", (1e-10, 1e-13), max(most_steps(case) // 4, 2500)),
+        ("radau5", (1e-7, 1e-9), 4000),
+    ]
     facts = {
         "states": states,
         "parameters": list(case.parameters.items()),
@@ -99,7 +102,7 @@ def _rule(rule: Tableau | Splitting | Multistep) -> dict[str, Any]:
         parts = {"starter": _rule(rule.starter), "corrector": corrector}
         return {"kind": "Multistep", **vars(rule), **parts}
     a, b = rule.a, rule.b
-    arrays = {"a": a, "b": b, "c": rule.c, "dense": padded(rule.dense, len(b))}
+    arrays: dict[str, Any] = {"a": a, "b": b, "c": rule.c, "dense": padded(rule.dense, len(b))}
     # A step multiplies y' = λy by numerator/denominator, polynomials in λ·dt, highest power first.
     if rule.implicit:
         arrays |= {"numerator": np.poly(a - b)[::-1].real, "denominator": np.poly(a)[::-1].real}

@@ -18,7 +18,7 @@ def built_in(name: str) -> OdeCase:
 
 
 def with_resistance(case: OdeCase, parameter: str, term: str) -> OdeCase:
-    """The case with `term` taken off its acceleration. At first `parameter` is 0: nothing changes."""
+    """The case with `term` taken off its acceleration. It is unchanged while `parameter` is 0."""
     file = case.file
     changes = {
         "parameters": file.parameters | {parameter: "0"},

@@ -59,7 +59,7 @@ class Point:
 
 
 def point_of(case: OdeCase) -> Point:
-    """The Eulers, RK4 and the case's own method at its step, and that one either side of its limit."""
+    """The Eulers, RK4 and the case's own method; the last also on either side of its limit."""
     own, trials = own_method(case).name, []
     wanted = dict.fromkeys([*EULERS, "rk4", own])
     methods = {method.name: method for method in page_methods(case)}
@@ -81,6 +81,7 @@ def point_of(case: OdeCase) -> Point:
             row.append(f"{last / first:.5g}" if known else "-")
     note = "Stable means that small disturbances do not grow. It does not mean accurate."
     if len(modes_of(case).times) > 1:
+        columns[2] = "local stability"
         note += " Here it is judged with the equations frozen along the true path: a guide only."
     return Point(trials, columns, rows, note)
 

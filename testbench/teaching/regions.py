@@ -15,7 +15,7 @@ REACH = 4.4
 @cache
 def region(rule: Tableau | Splitting | Multistep) -> list[list[list[float]]]:
     """A splitting has none in general; this is the one for a single damped oscillator."""
-    half = 24 if isinstance(rule, Splitting) else 60
+    half = 40 if isinstance(rule, Splitting) else 60
     x, y = np.linspace(-REACH, REACH, 2 * half), np.linspace(0, REACH, half + 1)
     z = (x + 1j * y[:, None]).ravel()
     if isinstance(rule, Splitting):
@@ -35,7 +35,7 @@ def region(rule: Tableau | Splitting | Multistep) -> list[list[list[float]]]:
 
 
 def _oscillator_excess(rule: Splitting, z: complex) -> float:
-    """Negative where both roots are inside the unit circle (Jury's test), and smooth at the edge."""
+    """Negative where both roots are in the unit circle (Jury's test), and smooth at the edge."""
     jacobian = np.array([[0, 1], [-(abs(z) ** 2), 2 * z.real]])
     (a, b), (c, d) = splitting_matrix(rule, jacobian, [0], 1.0)
     determinant = a * d - b * c

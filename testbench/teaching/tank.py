@@ -39,8 +39,8 @@ def tank(progress: Progress) -> Page:
     own = choose(case)
     limit = stable_dt(own)
     steps = sorted({own.dt, *(float(f"{limit * each:.2g}") for each in STEPS)})
-    plans = [(own.spacing * each, None) for each in SPACINGS]
-    plans += [(own.spacing, dt) for dt in steps if dt != own.dt]  # type: ignore[misc]
+    plans: list[tuple[float, float | None]] = [(own.spacing * each, None) for each in SPACINGS]
+    plans += [(own.spacing, dt) for dt in steps if dt != own.dt]
     runs = []
     for i, (spacing, dt) in enumerate(plans):
         share = portion(progress, i / len(plans), (i + 1) / len(plans))

@@ -5,13 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from testbench.base.arrays import Floats
 from testbench.reporting.style import INK, style_of
 from testbench.reporting.wording import printable
-from testbench.teaching.animation.film import DPI, Film
+from testbench.teaching.animation.film import Film, columns_for, titled_sheet
 from testbench.teaching.animation.motion import Lane, Motion, Track
 from testbench.teaching.page import title_of
 from testbench.teaching.staging import label, staging_of
@@ -23,17 +22,14 @@ _COIL = np.array([0, 0, *[1, -1] * 7, 0, 0])
 
 def film_of(motion: Motion) -> Film:
     count = len(motion.lanes)
-    columns = count if count <= 3 else (count + 1) // 2
+    columns = columns_for(count)
     rows = -(-count // columns)
     size = (max(4.2 * columns, 6.4), 0.4 + (3.3 if count == 1 else 2.8) * rows)
-    sheet = Figure(size, DPI, layout="constrained")
+    key = " (true solution in grey)" if motion.truths else ""
+    sheet, clock = titled_sheet(size, printable(motion.case.title)[:40] + key)
     scene = _Scene(motion)
     for i, lane in enumerate(motion.lanes):
         scene.add(sheet.add_subplot(rows, columns, i + 1), lane)
-    key = " (true solution in grey)" if motion.truths else ""
-    title = printable(motion.case.title)[:40] + key
-    sheet.suptitle(title, x=0.01, ha="left", size=11)
-    clock = sheet.text(0.99, 1 - 0.2 / size[1], "", ha="right", size=11)
     unit = printable(motion.case.file.units.get("t", ""))[:12]
     decimals = max(0, int(np.ceil(-np.log10(abs(motion.times[1] - motion.times[0])) - 1e-9)))
 
@@ -125,8 +121,8 @@ class _Scene:
         for truth in motion.truths:
             axes.plot(truth.t, truth.y[i], color=GREY, lw=1)
         for track in lane.tracks:
-            x = np.append(track.t, motion.times)
-            self._trail(axes, track, x, _with_frames(track, i, limits), colour)
+            times = np.append(track.t, motion.times)
+            self._trail(axes, track, times, _with_frames(track, i, limits), colour)
 
         for tracks, shade, place in [(motion.truths, GREY, 0.72), (lane.tracks, colour, 0.3)]:
             for n, track in enumerate(tracks):
@@ -134,7 +130,8 @@ class _Scene:
                 level = track.at_frames[i]
                 if self.staging.spring:
                     self._spring(axes, x + 0.08 * width * _COIL, np.clip(level, *limits), shade)
-                self._ball(axes, np.full_like(level, x), level, shade, 10 if several else 14)
+                size = 14 if not several else 13 if shade == GREY else 9
+                self._ball(axes, np.full_like(level, x), level, shade, size)
 
     def _spring(self, axes: Axes, x: Floats, level: Floats, colour: str) -> None:
         top, coil = axes.get_ylim()[1], axes.plot([], [], color=colour, lw=1.1)[0]

@@ -11,6 +11,8 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 from PIL import Image
 
 from testbench.base.errors import InputError
@@ -44,6 +46,18 @@ def check_target(path: Path) -> None:
 def check_panels(count: int) -> None:
     if count > MOST_PANELS:
         raise InputError(f"{count} runs do not fit side by side. Ask for {MOST_PANELS} or fewer.")
+
+
+def columns_for(panels: int) -> int:
+    return panels if panels <= 3 else (panels + 1) // 2
+
+
+def titled_sheet(inches: tuple[float, float], title: str) -> tuple[Figure, Text]:
+    """A figure, and the place on it for the time."""
+    top = 1 - 0.3 / inches[1]
+    sheet = Figure(inches, DPI, layout=ConstrainedLayoutEngine(w_pad=0.08, rect=(0, 0, 1, top)))
+    sheet.text(0.012, top + 0.06 / inches[1], title, size=11)
+    return sheet, sheet.text(0.988, top + 0.06 / inches[1], "", ha="right", size=11)
 
 
 def save(film: Film, path: Path, progress: Progress) -> None:
@@ -85,7 +99,8 @@ def _gif(
     pictures: Iterator[Image.Image], samples: list[Image.Image], frames: int, scratch: Path
 ) -> None:
     # With one palette for all frames, what stands still does not flicker and is stored once.
-    palette = Image.fromarray(np.vstack(samples)).quantize(96, Image.Quantize.MAXCOVERAGE)
+    strip = np.vstack([np.asarray(sample) for sample in samples])
+    palette = Image.fromarray(strip).quantize(128, Image.Quantize.MAXCOVERAGE)
     colours = np.reshape(palette.getpalette() or [], (-1, 3))
     colours[colours.min(axis=1) >= 246] = 255  # or the paper comes out grey
     palette.putpalette(colours.ravel().tolist())
@@ -100,7 +115,7 @@ def _gif(
 def _mp4(pictures: Iterator[Image.Image], size: tuple[int, int], scratch: Path, path: Path) -> None:
     source = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {RATE} -i -"
     encoding = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white -pix_fmt yuv420p -f mp4"
-    command = ["ffmpeg", "-y", "-loglevel", "error", *source.split(), *encoding.split(), scratch]
+    command = [*f"ffmpeg -y -loglevel error {source} {encoding}".split(), str(scratch)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
         assert ffmpeg.stdin
         with suppress(BrokenPipeError):  # it has stopped, and says why below

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, portion
@@ -19,7 +18,7 @@ from testbench.reporting.wording import printable
 from testbench.sph.run import SphRun
 from testbench.sph.settings import choose
 from testbench.sph.solve import simulate
-from testbench.teaching.animation.film import DPI, RATE, Film, check_panels
+from testbench.teaching.animation.film import RATE, Film, check_panels, columns_for, titled_sheet
 
 FRAMES = 6 * RATE + 1
 MOST_PARTICLES = 150_000
@@ -34,7 +33,9 @@ def runs_of(
     until: float | None,
     progress: Progress,
 ) -> list[SphRun]:
-    pairs = list(product(dict.fromkeys(schemes or [None]), dict.fromkeys(spacings or [None])))
+    pairs = list(
+        product(dict.fromkeys(schemes or [case.scheme]), dict.fromkeys(spacings or [case.spacing]))
+    )
     check_panels(len(pairs))
     plans = [choose(case, scheme, spacing=dx, dt=dt, until=until) for scheme, dx in pairs]
     count = sum(case.geometry.particle_count(plan.spacing, plan.layers) for plan in plans)
@@ -65,12 +66,10 @@ def film_of(case: SphCase, runs: list[SphRun], until: float | None) -> Film:
         for axis in "xy"
     )
     shape = np.clip((np.ptp(up) + 2 * margin) / (np.ptp(across) + 2 * margin), 0.3, 1.3)
-    columns = len(runs) if len(runs) <= 3 else (len(runs) + 1) // 2
+    columns = columns_for(len(runs))
     rows, width = -(-len(runs) // columns), 5.4 if len(runs) == 1 else 3.8
     size = (width * columns + 1, 0.5 + rows * (0.5 + width * shape))
-    sheet = Figure(size, DPI, layout="constrained")
-    sheet.suptitle(printable(case.title)[:40], x=0.01, ha="left", size=11)
-    clock = sheet.text(0.99, 1 - 0.2 / size[1], "", ha="right", size=11)
+    sheet, clock = titled_sheet(size, printable(case.title)[:40])
     moving: list[Artist] = [clock]
     panels = [sheet.add_subplot(rows, columns, i + 1) for i in range(len(runs))]
     for axes in panels:

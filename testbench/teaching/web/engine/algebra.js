@@ -27,7 +27,8 @@ function combine(base, h, weights, rows, count, out) {
 
 // The last index of `values` that is not beyond `value`, when they run in `direction`.
 function locate(values, value, direction = 1) {
-  let low = 0, high = values.length - 1;
+  let low = 0,
+    high = values.length - 1;
   while (low < high) {
     const middle = (low + high + 1) >> 1;
     if ((values[middle] - value) * direction <= 0) low = middle;
@@ -47,7 +48,8 @@ function factor(matrix, pivots) {
     matrix[best] = matrix[k];
     matrix[k] = pivot;
     for (let i = k + 1; i < n; i++) {
-      const row = matrix[i], multiple = (row[k] /= pivot[k]);
+      const row = matrix[i],
+        multiple = (row[k] /= pivot[k]);
       for (let j = k + 1; j < n; j++) row[j] -= multiple * pivot[j];
     }
   }

@@ -8,7 +8,8 @@ const complex = {
   abs: (a) => Math.hypot(a[0], a[1]),
   over: (a, b) => complex.scale(complex.times(a, complex.conjugate(b)), complex.abs(b) ** -2),
   sqrt(a) {
-    const size = Math.sqrt(complex.abs(a)), angle = Math.atan2(a[1], a[0]) / 2;
+    const size = Math.sqrt(complex.abs(a)),
+      angle = Math.atan2(a[1], a[0]) / 2;
     return [size * Math.cos(angle), size * Math.sin(angle)];
   },
 };
@@ -18,7 +19,8 @@ function balance(matrix) {
   const scale = matrix.map(() => 1);
   for (let sweep = 0; sweep < 8; sweep++) {
     matrix.forEach((_, i) => {
-      let row = 0, column = 0;
+      let row = 0,
+        column = 0;
       matrix.forEach((_, j) => {
         if (j === i) return;
         row += (Math.abs(matrix[i][j]) * scale[j]) / scale[i];
@@ -37,9 +39,10 @@ function realEigenvalues(matrix) {
 
 // By shifted QR steps, which overwrite `a`. They are NaN if it does not converge.
 function eigenvalues(a) {
-  const { abs, add, subtract } = complex, found = [];
+  const { abs, add, subtract } = complex,
+    found = [];
   const size = largest(a.flat().map(abs));
-  for (let n = a.length, tries = 0; n > 0; ) {
+  for (let n = a.length, tries = 0; n > 0;) {
     const last = a[n - 1];
     if (last.slice(0, n - 1).every((entry) => abs(entry) <= EPSILON * size)) {
       found.push(last[--n]);
@@ -58,23 +61,28 @@ function eigenvalues(a) {
 
 // Wilkinson's shift: the eigenvalue of the last 2 × 2 block that is nearer to the corner.
 function nearerRoot(a, n) {
-  const { abs, add, subtract, scale, times, sqrt } = complex, corner = a[n - 1][n - 1];
+  const { abs, add, subtract, scale, times, sqrt } = complex,
+    corner = a[n - 1][n - 1];
   const half = scale(subtract(a[n - 2][n - 2], corner), 0.5);
   const root = sqrt(add(times(half, half), times(a[n - 2][n - 1], a[n - 1][n - 2])));
-  const one = add(half, root), other = subtract(half, root);
+  const one = add(half, root),
+    other = subtract(half, root);
   return add(corner, abs(one) < abs(other) ? one : other);
 }
 
 // Replace the leading n × n block QR with RQ, by Givens rotations.
 function rotate(a, n) {
-  const { abs, add, subtract, scale, times, conjugate } = complex, turns = [];
+  const { abs, add, subtract, scale, times, conjugate } = complex,
+    turns = [];
   for (let i = 0; i < n; i++) {
     for (let j = i + 1; j < n; j++) {
       if (abs(a[j][i]) < 1e-290) continue;
       const length = Math.hypot(abs(a[i][i]), abs(a[j][i]));
-      const c = scale(a[i][i], 1 / length), s = scale(a[j][i], 1 / length);
+      const c = scale(a[i][i], 1 / length),
+        s = scale(a[j][i], 1 / length);
       for (let k = i; k < n; k++) {
-        const upper = a[i][k], lower = a[j][k];
+        const upper = a[i][k],
+          lower = a[j][k];
         a[i][k] = add(times(conjugate(c), upper), times(conjugate(s), lower));
         a[j][k] = subtract(times(c, lower), times(s, upper));
       }
@@ -84,7 +92,8 @@ function rotate(a, n) {
   }
   for (const [i, j, c, s] of turns) {
     for (let k = 0; k < n; k++) {
-      const left = a[k][i], right = a[k][j];
+      const left = a[k][i],
+        right = a[k][j];
       a[k][i] = add(times(left, c), times(right, s));
       a[k][j] = subtract(times(right, conjugate(c)), times(left, conjugate(s)));
     }

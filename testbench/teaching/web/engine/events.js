@@ -38,11 +38,14 @@ class Events extends Impacts {
     this.survey(w.tNew, w.yNew);
     for (const event of each) event.noise = Math.max(event.noise, this.noise(event));
 
-    for (let left = 0, width = 1; left < 1; ) {
+    for (let left = 0, width = 1; left < 1;) {
       const right = Math.min(left + width, 1);
       if (!this.sample(left, right)) return false;
       const divisible = right - left > 4 * EPSILON * Math.max(right, Math.abs(w.t / w.h));
-      if (divisible && !each.every((event) => this.resting(event) || settled(event.samples, 4 * event.noise))) {
+      if (
+        divisible &&
+        !each.every((event) => this.resting(event) || settled(event.samples, 4 * event.noise))
+      ) {
         width = (right - left) / 2;
         continue;
       }
@@ -103,11 +106,13 @@ class Events extends Impacts {
 
   firstCrossing(left, right) {
     const atEnd = right === 1 && this.w.tNew === this.w.end;
-    let first = null, theta = 2;
+    let first = null,
+      theta = 2;
     for (const event of this.each) {
       event.due = false;
       if (event.side === 0 || this.resting(event)) continue;
-      const near = event.samples[0] * event.side, far = event.samples[SAMPLES - 1] * event.side;
+      const near = event.samples[0] * event.side,
+        far = event.samples[SAMPLES - 1] * event.side;
       if (far < -event.noise || (atEnd && far <= event.noise && near > 1000 * event.noise)) {
         const crossing = root((at) => this.look(at)[event.k] * event.side, left, right, near, far);
         if (crossing < theta) [first, theta] = [event, crossing];
@@ -119,7 +124,8 @@ class Events extends Impacts {
 
   // Deal with the crossings at `theta`. True if the step goes on.
   fire(theta) {
-    const { w } = this, t = w.timeAt(theta);
+    const { w } = this,
+      t = w.timeAt(theta);
     w.interpolate(theta, w.stage);
     this.survey(t, w.stage);
     const instant = 1e-11 * Math.abs(t - w.start) + 4 * EPSILON * Math.abs(t);
@@ -132,7 +138,8 @@ class Events extends Impacts {
       spurious ||= event.due && event.sets && approach < 0;
     }
     const due = this.each.filter((event) => event.due);
-    const stops = due.some((event) => event.stops), sets = due.some((event) => event.sets);
+    const stops = due.some((event) => event.stops),
+      sets = due.some((event) => event.sets);
     if (spurious && this.canHalve()) return this.retake(w.t + w.h / 2);
     const lands = (due.length && w.method.landsOnAll) || ((stops || sets) && w.method.landsOnChanges);
     if (lands && this.retakes < 3 && theta > 1e-4 && theta < 1 - 1e-4 && t !== w.t) return this.retake(t);

@@ -2,13 +2,15 @@
 
 // For a mode with λ·dt = z.
 function amplification(rule, z) {
-  const { abs, add, subtract, scale, times, over } = complex, one = [1, 0];
+  const { abs, add, subtract, scale, times, over } = complex,
+    one = [1, 0];
   if (rule.kind !== "Multistep") {
     const polynomial = (terms) => terms.reduce((sum, term) => add(times(sum, z), [term, 0]), [0, 0]);
     return abs(polynomial(rule.numerator)) / abs(polynomial(rule.denominator));
   }
   const weights = (beta) => rule.alpha.map((alpha, j) => add([alpha, 0], scale(z, beta[j])));
-  const ahead = scale(z, rule.gamma), predicted = rule.predictor.length && weights(rule.predictor);
+  const ahead = scale(z, rule.gamma),
+    predicted = rule.predictor.length && weights(rule.predictor);
   const recurrence = weights(rule.beta).map((weight, j) =>
     predicted ? add(weight, times(ahead, predicted[j])) : over(weight, subtract(one, ahead)),
   );
@@ -37,7 +39,8 @@ function splittingRoots(rule, jacobian, velocityOf, dt) {
 // Step y' = jacobian·y, and average the growth with weights that fade out at both ends, which
 // cancels the wobble of an oscillation. No theory of the method is used.
 function measuredGrowth(model, method, jacobian, dt, direction) {
-  const n = jacobian.length, scale = balance(jacobian);
+  const n = jacobian.length,
+    scale = balance(jacobian);
   const slopes = (t, y, p, out) => {
     for (let i = 0; i < n; i++) {
       let total = 0;
@@ -47,9 +50,13 @@ function measuredGrowth(model, method, jacobian, dt, direction) {
     return out;
   };
   const jvp = (t, y, p, out) => slopes(t, y.slice(n), p, out);
-  const w = new Work({ ...model, slopes, jvp }, []), stepper = stepperFor(method.rule, w);
+  const w = new Work({ ...model, slopes, jvp }, []),
+    stepper = stepperFor(method.rule, w);
   Object.assign(w, { dt, h: direction * dt });
-  copy(scale.map((size, i) => size * Math.cos(1 + 2 * i)), w.y);
+  copy(
+    scale.map((size, i) => size * Math.cos(1 + 2 * i)),
+    w.y,
+  );
   const sizes = [];
   while (sizes.length < 16_000 / Math.max(n, 4)) {
     let square = 0;
@@ -61,7 +68,8 @@ function measuredGrowth(model, method, jacobian, dt, direction) {
     copy(w.yNew, w.y);
     w.history++;
   }
-  let total = 0, weights = 0;
+  let total = 0,
+    weights = 0;
   for (let j = 1; j < sizes.length; j++) {
     const weight = Math.sin((Math.PI * j) / sizes.length) ** 4;
     total += weight * (sizes[j] - sizes[j - 1]);

@@ -5,9 +5,22 @@ class Impacts {
     const { events } = w.model;
     Object.assign(this, { w, g: zeros(events.length), impact: [], log: [], retakes: 0 });
     this.each = events.map((event, k) => ({
-      ...event, k, flag: w.p.length - events.length + k, samples: zeros(SAMPLES), past: [],
-      due: false, side: 0, sideBefore: 0, wall: 0, leaving: 0, band: 0, noise: 0, value: 0, peak: 0,
-      count: 0, first: 0,
+      ...event,
+      k,
+      flag: w.p.length - events.length + k,
+      samples: zeros(SAMPLES),
+      past: [],
+      due: false,
+      side: 0,
+      sideBefore: 0,
+      wall: 0,
+      leaving: 0,
+      band: 0,
+      noise: 0,
+      value: 0,
+      peak: 0,
+      count: 0,
+      first: 0,
     }));
   }
 
@@ -30,7 +43,8 @@ class Impacts {
   }
 
   assign(event, atRest) {
-    const { w, each } = this, lines = w.model.assignments;
+    const { w, each } = this,
+      lines = w.model.assignments;
     this.survey();
     lines.forEach(([k, state, holds], j) => {
       if (k !== event.k || holds !== atRest) return;
@@ -44,7 +58,8 @@ class Impacts {
   }
 
   reset() {
-    const { w, each, g } = this, setting = each.filter((event) => event.due && event.sets);
+    const { w, each, g } = this,
+      setting = each.filter((event) => event.due && event.sets);
     this.survey();
     for (const event of each) {
       event.value = g[event.k];
@@ -56,7 +71,8 @@ class Impacts {
     w.record();
     w.restart();
     for (const event of each) {
-      const cameFrom = -event.side, value = g[event.k];
+      const cameFrom = -event.side,
+        value = g[event.k];
       if (event.due || value !== event.value) {
         event.side = Math.abs(value) > event.band + this.noise(event) ? Math.sign(value) : 0;
       }
@@ -81,7 +97,8 @@ class Impacts {
 
   pilingUp(event) {
     if (event.count < 7) return false;
-    const { t, end } = this.w, elapsed = Math.abs(t - event.first);
+    const { t, end } = this.w,
+      elapsed = Math.abs(t - event.first);
     const [last, middle, first] = [0, 2, 4].map((j) => Math.abs(event.past[j][0] - event.past[j + 2][0]));
     if (last <= 64 * EPSILON * Math.abs(t)) return true;
     const change = last / middle / (middle / first);
@@ -92,7 +109,9 @@ class Impacts {
   }
 
   accumulate(event) {
-    const { w } = this, { past } = event, remainder = this.remainder(event);
+    const { w } = this,
+      { past } = event,
+      remainder = this.remainder(event);
     if (remainder < Infinity) {
       const [t, ...y] = past[0].map((value, i) => value + remainder * (value - past[2][i]));
       const ahead = (t - w.t) * w.direction;

@@ -4,12 +4,18 @@ const ANGLES = range(SAMPLES).map((j) => Math.PI * (1 - j / (SAMPLES - 1)));
 const NODES = ANGLES.map((angle) => (1 + Math.cos(angle)) / 2);
 const halvedAtEnds = (j) => (j % (SAMPLES - 1) ? 1 : 0.5);
 const CHEBYSHEV = range(SAMPLES).map((degree) =>
-  ANGLES.map((angle, j) => (2 * halvedAtEnds(degree) * halvedAtEnds(j) * Math.cos(degree * angle)) / (SAMPLES - 1)),
+  ANGLES.map(
+    (angle, j) => (2 * halvedAtEnds(degree) * halvedAtEnds(j) * Math.cos(degree * angle)) / (SAMPLES - 1),
+  ),
 );
 
 // Whether the function's Chebyshev expansion proves that it keeps off zero, or is monotone.
 function settled(values, noise) {
-  let mean = 0, linear = 0, swing = 0, steepest = 0, tail = 0;
+  let mean = 0,
+    linear = 0,
+    swing = 0,
+    steepest = 0,
+    tail = 0;
   for (let degree = 0; degree < SAMPLES; degree++) {
     let size = 0;
     for (let j = 0; j < SAMPLES; j++) size += CHEBYSHEV[degree][j] * values[j];
@@ -30,7 +36,8 @@ function root(g, left, right, near, far) {
   if (near <= 0 || far >= 0) return near <= 0 ? left : right;
   for (let count = 0, moved = 0; count < 200; count++) {
     const theta = left + (right - left) * (count % 8 < 7 ? near / (near - far) : 0.5);
-    if (!(left < theta && theta < right) || right - left <= 2 * EPSILON * right) return clamp(theta, left, right);
+    if (!(left < theta && theta < right) || right - left <= 2 * EPSILON * right)
+      return clamp(theta, left, right);
     const value = g(theta);
     if (!value) return theta;
     if (value > 0) [left, near, far, moved] = [theta, value, moved > 0 ? far / 2 : far, 1];

@@ -73,7 +73,8 @@ class Run extends Work {
 
   // Go to the next time of the form start + k·dt.
   fixedStep() {
-    const { t, start, dt, direction } = this, jitter = 4 * EPSILON * (Math.abs(t) + Math.abs(start));
+    const { t, start, dt, direction } = this,
+      jitter = 4 * EPSILON * (Math.abs(t) + Math.abs(start));
     const close = Math.min(1e-9 * dt + jitter, dt / 4);
     this.tNew = start + direction * (Math.floor((Math.abs(t - start) + close) / dt) + 1) * dt;
     if ((this.limit - this.tNew) * direction <= close) this.tNew = this.limit;
@@ -90,7 +91,8 @@ class Run extends Work {
 
   // Hold the step against two of half its size, and choose the size of the next.
   accepts(solved) {
-    const { t, y, p, scale } = this, middle = t + this.h / 2;
+    const { t, y, p, scale } = this,
+      middle = t + this.h / 2;
     const halves = this.jump(middle, this.jump(t, y, middle, p), this.tNew, p);
     const least = 1e-6 * largest(scale) + 1e-6 * largest(halves) + 1e-300;
     const gaps = halves.map((value, i) => (value - this.yNew[i]) / (scale[i] + Math.abs(value) + least));
@@ -113,7 +115,8 @@ class Run extends Work {
 
   // Note any break points that the clock has reached, and the end.
   arrive() {
-    const { breaks, direction } = this, last = breaks.length - 1;
+    const { breaks, direction } = this,
+      last = breaks.length - 1;
     this.aim = NaN;
     while ((this.t - breaks[this.nextBreak]) * direction >= 0) {
       if (this.nextBreak === last) {

@@ -9,7 +9,8 @@ const special = {
 
   erf(x) {
     if (Math.abs(x) >= 2) return Math.sign(x) * (1 - special.erfc(Math.abs(x)));
-    let term = x, sum = x;
+    let term = x,
+      sum = x;
     for (let n = 1; n < 40; n++) sum += term *= (2 * x * x) / (2 * n + 1);
     return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
   },
@@ -24,7 +25,8 @@ const special = {
   // Carlson's symmetric integral RF, by duplication.
   carlson(x, y, z) {
     for (let n = 0; n < 32; n++) {
-      const [a, b, c] = [x, y, z].map(Math.sqrt), shift = a * b + b * c + c * a;
+      const [a, b, c] = [x, y, z].map(Math.sqrt),
+        shift = a * b + b * c + c * a;
       [x, y, z] = [(x + shift) / 4, (y + shift) / 4, (z + shift) / 4];
     }
     return 1 / Math.sqrt((x + y + z) / 3);
@@ -33,7 +35,9 @@ const special = {
   ellipk: (m) => (m === 1 ? Infinity : special.carlson(0, 1 - m, 1)),
 
   ellipf(angle, m) {
-    const turns = Math.round(angle / Math.PI), rest = angle - turns * Math.PI, s = Math.sin(rest);
+    const turns = Math.round(angle / Math.PI),
+      rest = angle - turns * Math.PI,
+      s = Math.sin(rest);
     const part = s * special.carlson(Math.cos(rest) ** 2, 1 - m * s * s, 1);
     return turns ? part + 2 * turns * special.ellipk(m) : part;
   },
@@ -43,7 +47,8 @@ const special = {
     if (m === 1) return Math.atan(Math.sinh(u));
     if (!(m >= 0 && m < 1)) return NaN;
     const ratios = [];
-    let a = 1, b = Math.sqrt(1 - m);
+    let a = 1,
+      b = Math.sqrt(1 - m);
     for (let n = 0; n < 10; n++) {
       ratios.unshift((a - b) / (a + b));
       [a, b] = [(a + b) / 2, Math.sqrt(a * b)];

@@ -4,19 +4,34 @@ const NEGLIGIBLE = 1e-6;
 
 class Stability {
   constructor(problem, reference) {
-    const { model, direction } = problem, { abs } = complex;
+    const { model, direction } = problem,
+      { abs } = complex;
     Object.assign(this, { problem, model, limits: new Map() });
-    const path = model.linear ? { t: [problem.start], y: [problem.initial] } : reference;
-    const count = model.analysed ? Math.min(path.t.length, Math.ceil(256 / model.states.length ** 1.5)) : 0;
+    const path = model.linear ? { t: [problem.start], y: [problem.initial] } : (reference.guide ?? { t: [] });
+    const count = model.analysed ? Math.min(path.t.length, Math.ceil(512 / model.states.length ** 1.5)) : 0;
     this.points = range(count)
       .map((j) => Math.round((j * (path.t.length - 1)) / (count - 1 || 1)))
       .map((row) => jacobianAt(model, path.t[row], path.y[row], problem.p))
-      .map((jacobian) => ({ jacobian, rates: realEigenvalues(jacobian).map((z) => complex.scale(z, direction)) }))
+      .map((jacobian) => ({
+        jacobian,
+        rates: realEigenvalues(jacobian).map((z) => complex.scale(z, direction)),
+      }))
       .filter((point) => allFinite(point.rates.flat()));
-    const modes = this.points.flatMap((point) => point.rates.map((rate) => ({ rate, point, size: abs(rate) })));
-    this.idle = NEGLIGIBLE * Math.max(largest(modes.map((mode) => mode.size)), 0.01 / Math.abs(problem.end - problem.start));
-    this.modes = modes.filter(({ rate, size }) => rate[0] <= NEGLIGIBLE * size && size > this.idle && rate[1] >= -NEGLIGIBLE * size);
-    this.modes.sort((a, b) => b.size - a.size);
+    const modes = this.points.flatMap((point) =>
+      point.rates.map((rate) => ({ rate, point, size: abs(rate) })),
+    );
+    this.idle =
+      NEGLIGIBLE *
+      Math.max(largest(modes.map((mode) => mode.size)), 0.01 / Math.abs(problem.end - problem.start));
+    this.modes = modes.filter(
+      ({ rate, size }) => rate[0] <= NEGLIGIBLE * size && size > this.idle && rate[1] >= -NEGLIGIBLE * size,
+    );
+    // In each direction from the origin, only the largest matters.
+    const seen = new Set(),
+      bearing = ({ rate, size }) => (rate[0] < -NEGLIGIBLE * size ? Math.log(-rate[0] / size).toFixed(1) : 0);
+    this.modes = this.modes
+      .sort((a, b) => b.size - a.size)
+      .filter((mode) => !seen.has(bearing(mode)) && seen.add(bearing(mode)));
     // An oscillation that decays here but grows elsewhere on the path may grow as fast as it does there.
     const growing = modes.filter(({ rate, size }) => Math.min(...rate) > NEGLIGIBLE * size);
     this.leeway = count > 1 ? largest(growing.map(({ rate }) => rate[0])) : 0;
@@ -27,14 +42,18 @@ class Stability {
     const { abs } = complex;
     if (rule.kind === "Splitting") {
       // It mixes the modes, so those that are idle or truly grow can only be discounted by counting.
-      const { point } = this.modes[0], moving = point.rates.filter((rate) => abs(rate) > this.idle);
+      const { point } = this.modes[0],
+        moving = point.rates.filter((rate) => abs(rate) > this.idle);
       const sizes = splittingRoots(rule, point.jacobian, this.model.velocityOf, dt * this.problem.direction)
         .sort((a, b) => abs([b[0] - 1, b[1]]) - abs([a[0] - 1, a[1]]))
-        .slice(0, moving.length).map(abs).sort((a, b) => b - a);
+        .slice(0, moving.length)
+        .map(abs)
+        .sort((a, b) => b - a);
       const growing = moving.filter((rate) => rate[0] > NEGLIGIBLE * abs(rate)).length;
       return { point, grows: !(sizes[growing] <= 1 + 1e-10) };
     }
-    let found = { point: this.modes[0].point, grows: false }, most = 1e-12;
+    let found = { point: this.modes[0].point, grows: false },
+      most = 1e-12;
     for (const { rate, size, point } of this.modes) {
       const spiralling = Math.min(-rate[0], rate[1]) > NEGLIGIBLE * size;
       const allowed = dt * (spiralling ? this.leeway : 2 * Math.max(rate[0], 0));
@@ -51,12 +70,15 @@ class Stability {
   }
 
   search(rule) {
-    const grows = (dt) => this.worst(rule, dt).grows, unit = 1 / this.modes[0].size;
-    let stable = 0, unstable = 1e-7 * unit;
+    const grows = (dt) => this.worst(rule, dt).grows,
+      unit = 1 / this.modes[0].size;
+    let stable = 0,
+      unstable = 1e-7 * unit;
     while (!grows(unstable)) {
       if (unstable > 1e3 * unit) return Infinity;
       stable = unstable;
-      unstable *= unstable > 0.03 * unit && unstable < 30 * unit ? 1.15 : 3;
+      const narrow = rule.kind === "Splitting" && unstable > unit; // such may have thin bands of growth
+      unstable *= narrow ? 1.02 : unstable > 0.03 * unit && unstable < 30 * unit ? 1.15 : 3;
     }
     while (stable && unstable - stable > 1e-7 * unstable) {
       const middle = (stable + unstable) / 2;
@@ -73,14 +95,25 @@ class Stability {
   assess(method, dt) {
     if (!this.points.length || !(dt > 0)) return { kind: "unknown", rates: [] };
     if (!this.modes.length) return { kind: "unlimited", rates: this.points[0].rates };
-    const { rule } = method, { direction } = this.problem, limit = this.limit(method);
-    const { point, grows } = this.worst(rule, dt), { jacobian, rates } = point;
-    const factors = rule.kind === "Splitting"
-      ? splittingRoots(rule, jacobian, this.model.velocityOf, dt * direction).map(complex.abs)
-      : rates.map((rate) => amplification(rule, complex.scale(rate, dt)));
+    const { rule } = method,
+      { direction } = this.problem,
+      limit = this.limit(method);
+    const { point, grows } = this.worst(rule, dt),
+      { jacobian, rates } = point;
+    const factors =
+      rule.kind === "Splitting"
+        ? splittingRoots(rule, jacobian, this.model.velocityOf, dt * direction).map(complex.abs)
+        : rates.map((rate) => amplification(rule, complex.scale(rate, dt)));
     return {
-      kind: Math.abs(dt / limit - 1) < 1e-6 ? "edge" : grows || (limit === 0 && largest(factors) >= 1) ? "unstable" : "stable",
-      limit, rates,
+      kind:
+        Math.abs(dt / limit - 1) < 1e-6
+          ? "edge"
+          : grows || (limit === 0 && largest(factors) >= 1)
+            ? "unstable"
+            : "stable",
+      dt,
+      limit,
+      rates,
       truly: Math.exp(dt * Math.max(...rates.map((rate) => rate[0]))),
       predicted: largest(factors),
       measured: measuredGrowth(this.model, method, jacobian, dt, direction),

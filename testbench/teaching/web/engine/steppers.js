@@ -44,7 +44,9 @@ class Explicit extends Stepper {
 
 class Splitting extends Stepper {
   step() {
-    const { w, rule } = this, { yNew: y, fNew: f, h } = w, partner = w.model.velocityOf;
+    const { w, rule } = this,
+      { yNew: y, fNew: f, h } = w,
+      partner = w.model.velocityOf;
     copy(w.y, y);
     copy(w.f, f);
     for (let s = 0, elapsed = 0; s < rule.kicks.length; elapsed += rule.drifts[s++]) {
@@ -58,7 +60,9 @@ class Splitting extends Stepper {
 
 // Newton's method down to round-off, as in testbench/ode/compiled/implicit.py. An effort is the
 // largest ratio of one correction to the last that is put up with.
-const OLD_FACTORS = 0.01, NEWTON = 0.25, ANY_ROOT = Infinity;
+const OLD_FACTORS = 0.01,
+  NEWTON = 0.25,
+  ANY_ROOT = Infinity;
 
 class Implicit extends Stepper {
   z = table(this.rule.b.length, this.w.y.length);
@@ -79,11 +83,13 @@ class Implicit extends Stepper {
   }
 
   linearise(base, h) {
-    const { w, rule, matrix } = this, n = base.length;
+    const { w, rule, matrix } = this,
+      n = base.length;
     rule.b.forEach((_, r) => {
       const jacobian = jacobianAt(w.model, this.stage(base, h, r), w.stage, w.p);
       for (let row = 0; row < matrix.length; row++) {
-        const weight = h * rule.a[Math.floor(row / n)][r], slopes = jacobian[row % n];
+        const weight = h * rule.a[Math.floor(row / n)][r],
+          slopes = jacobian[row % n];
         for (let j = 0; j < n; j++) matrix[row][r * n + j] = +(row === r * n + j) - weight * slopes[j];
       }
     });
@@ -93,7 +99,8 @@ class Implicit extends Stepper {
 
   // Improve the stages once. Returns the relative size of the correction.
   iterate(base, h) {
-    const { w, rule, z, k, correction } = this, n = base.length;
+    const { w, rule, z, k, correction } = this,
+      n = base.length;
     this.slopes(base, h);
     for (let s = 0; s < z.length; s++) {
       combine(z[s], -h, rule.a[s], k, k.length, w.stage);
@@ -116,7 +123,8 @@ class Implicit extends Stepper {
     for (let s = 0; s < anchor.length; s++) copy(anchor[s], this.z[s]);
     for (let count = 0, before = Infinity; count < 100; count++) {
       if (effort !== OLD_FACTORS && before > 1e-8) this.linearise(base, h);
-      const size = this.iterate(base, h), ratio = size / before;
+      const size = this.iterate(base, h),
+        ratio = size / before;
       if (size <= EPSILON || (count > 0 && size * ratio <= EPSILON / 8)) return true;
       if (ratio > 0.25 && size <= (effort === OLD_FACTORS ? 1e-11 : 1e-8)) return true;
       if (size === Infinity || (size > 1e-11 && ratio > effort)) return false;
@@ -127,18 +135,23 @@ class Implicit extends Stepper {
 
   // Of a long step's several roots, find the one that is joined to the starting state.
   followRoot(base, h) {
-    let done = 0, more = 1, anchor = this.origin;
+    let done = 0,
+      more = 1,
+      anchor = this.origin;
     while (done < 1 && more > Math.max(1e-3 * done, 1e-30)) {
       const trial = Math.min(done + more, 1);
-      if (this.converges(base, trial * h, NEWTON, anchor)) [done, more, anchor] = [trial, 2 * more, this.z.map((z) => z.slice())];
+      if (this.converges(base, trial * h, NEWTON, anchor))
+        [done, more, anchor] = [trial, 2 * more, this.z.map((z) => z.slice())];
       else more = (trial - done) / 4;
     }
     return done === 1 || this.converges(base, h, ANY_ROOT);
   }
 
   step(base = this.w.y) {
-    const { w, rule } = this, { h } = w;
-    if (!(w.factored === h && this.converges(base, h, OLD_FACTORS)) && !this.followRoot(base, h)) return false;
+    const { w, rule } = this,
+      { h } = w;
+    if (!(w.factored === h && this.converges(base, h, OLD_FACTORS)) && !this.followRoot(base, h))
+      return false;
     if (rule.d.length) {
       combine(base, 1, rule.d, this.z, rule.d.length, w.yNew);
     } else {
@@ -200,7 +213,8 @@ class Multistep extends Stepper {
 
 // A function that takes one step of a one-step method from anywhere, without regard to events.
 function jumper(model, rule) {
-  const w = new Work(model, []), stepper = stepperFor(rule, w);
+  const w = new Work(model, []),
+    stepper = stepperFor(rule, w);
   return (t, y, tNew, p) => {
     Object.assign(w, { t, tNew, h: tNew - t, p, factored: 0 });
     w.confine(t, tNew);

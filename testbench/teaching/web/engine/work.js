@@ -67,8 +67,14 @@ function jacobianAt(model, t, y, p) {
     const column = model.jvp(t, y.concat(y.map((_, i) => +(i === j))), p, []);
     if (allFinite(column)) return column;
     // At a corner, such as a speed of zero, take a difference.
-    const nudge = Math.sqrt(EPSILON) * Math.max(Math.abs(y[j]), 1e-5), here = model.slopes(t, y, p, []);
-    const there = model.slopes(t, y.map((value, i) => (i === j ? value + nudge : value)), p, []);
+    const nudge = Math.sqrt(EPSILON) * Math.max(Math.abs(y[j]), 1e-5),
+      here = model.slopes(t, y, p, []);
+    const there = model.slopes(
+      t,
+      y.map((value, i) => (i === j ? value + nudge : value)),
+      p,
+      [],
+    );
     return there.map((slope, i) => (slope - here[i]) / nudge);
   });
   return y.map((_, i) => columns.map((column) => column[i]));

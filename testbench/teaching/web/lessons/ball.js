@@ -2,15 +2,18 @@
 const [model] = MODELS;
 const CHECKED = { name: "checked", title: "floor check", colour: "#d55e00", marker: "o" };
 const LOCATED = { name: "located", title: "located events", colour: "#0072b2", marker: "s" };
-const controls = new Controls(update), player = new Player(problemOf(model).end);
+const controls = new Controls(update),
+  player = new Player(problemOf(model).end);
 const truthFor = remembering((parameters) => new Reference(problemOf(model, parameters)));
 
 // The naive way: take a whole step, and apply the event's `set` if the ball is under the floor.
 function floorChecked(problem, method, dt) {
-  const jump = jumper(model, method.rule), { p, start, end } = problem;
+  const jump = jumper(model, method.rule),
+    { p, start, end } = problem;
   const run = { problem, t: [start], y: [problem.initial], events: [], accumulation: null };
   for (let count = 1; run.t.at(-1) < end - 1e-9; count++) {
-    const t = Math.min(start + count * dt, end), y = jump(run.t.at(-1), run.y.at(-1), t, p);
+    const t = Math.min(start + count * dt, end),
+      y = jump(run.t.at(-1), run.y.at(-1), t, p);
     if (model.surfaces(t, y, p, [])[0] < 0) {
       const values = model.impact(t, y, p, []).slice(2 * model.events.length);
       model.assignments.forEach(([, state, atRest], j) => atRest || (y[state] = values[j]));
@@ -23,30 +26,68 @@ function floorChecked(problem, method, dt) {
 }
 
 function update() {
-  const reference = truthFor(controls.parameters), { problem, guide } = reference;
-  const dt = controls.values.get("dt"), [method] = controls.methods;
+  const reference = truthFor(controls.parameters),
+    { problem, guide } = reference;
+  const dt = controls.values.get("dt"),
+    [method] = controls.methods;
   const truth = { ...guide, t: reference.t, y: reference.y };
-  const shown = [[floorChecked(problem, method, dt), CHECKED], [solve(problem, method, { dt }), LOCATED], [truth, TRUTH]];
+  const shown = [
+    [floorChecked(problem, method, dt), CHECKED],
+    [solve(problem, method, { dt }), LOCATED],
+    [truth, TRUTH],
+  ];
   byId("verdicts").replaceChildren(...shown.slice(0, 2).map(([run, style]) => ballCard(run, style, guide)));
 
-  const y = viewOf(column(truth, 0), shown.map(([run]) => column(run, 0)), 0.4), span = [problem.start, problem.end];
+  const y = viewOf(
+      column(truth, 0),
+      shown.map(([run]) => column(run, 0)),
+      0.4,
+    ),
+    span = [problem.start, problem.end];
   const labels = { xLabel: axisLabel(model, "t"), yLabel: axisLabel(model, "y") };
-  const balls = lanes("stage", shown.map(([, style]) => style), y), heights = new Plot("history", { x: span, y, ...labels });
-  const first = guide.events[0].t, fall = dt * Math.abs(stateAt(guide, first - 1e-9)[1]);
-  const impact = new Plot("impact", { x: [first - 3 * dt, first + 5 * dt], y: [-1.3 * fall, 3.5 * fall], ...labels });
+  const balls = lanes(
+      "stage",
+      shown.map(([, style]) => style),
+      y,
+    ),
+    heights = new Plot("history", { x: span, y, ...labels });
+  const first = guide.events[0].t,
+    fall = dt * Math.abs(stateAt(guide, first - 1e-9)[1]);
+  const impact = new Plot("impact", {
+    x: [first - 3 * dt, first + 5 * dt],
+    y: [-1.3 * fall, 3.5 * fall],
+    ...labels,
+  });
   const count = new Plot("count", { x: span, y: [0, 60], ...labels, yLabel: "bounces" });
   for (const plot of [balls, heights, impact]) floor(plot, 0);
   for (const [run, style] of shown) {
     const near = run.t.map((_, row) => row).filter((row) => Math.abs(run.t[row] - first) < 7 * dt);
-    const close = style === TRUTH ? range(81).map((i) => first + ((i - 30) * dt) / 10) : near.map((row) => run.t[row]);
-    if (style === TRUTH) impact.line(close, close.map((t) => reference.at(t)[0]), style);
-    else impact.steps(close, near.map((row) => run.y[row][0]), style);
+    const close =
+      style === TRUTH ? range(81).map((i) => first + ((i - 30) * dt) / 10) : near.map((row) => run.t[row]);
+    if (style === TRUTH)
+      impact.line(
+        close,
+        close.map((t) => reference.at(t)[0]),
+        style,
+      );
+    else
+      impact.steps(
+        close,
+        near.map((row) => run.y[row][0]),
+        style,
+      );
     heights.line(run.t, column(run, 0), { width: 0.8, ...style });
     const times = run.events.flatMap(({ t }) => [t, t]).concat(run.accumulation ?? problem.end);
     count.line([0, ...times], [0, ...times.map((_, i) => Math.ceil(i / 2))], style);
   }
   if (guide.accumulation !== null) {
-    count.text(`pile-up at ${number(guide.accumulation, 4)} s`, count.across(guide.accumulation) - 6, count.bottom - count.rem, "right", INK);
+    count.text(
+      `pile-up: ${number(guide.accumulation, 4)} s`,
+      count.right,
+      count.bottom - 0.7 * count.rem,
+      "right",
+      INK,
+    );
     count.line([guide.accumulation, guide.accumulation], count.y, { colour: GREY, width: 0.4 });
   }
   for (const plot of [balls, heights]) plot.keep();
@@ -61,15 +102,21 @@ function update() {
 }
 
 function ballCard(run, style, guide) {
-  const late = (run.events[0]?.t ?? NaN) - guide.events[0].t, depth = -Math.min(...column(run, 0));
-  const timing = Math.abs(late) < 1e-9
-    ? ["good", "On time", "first bounce, to round-off"]
-    : ["bad", `${number(Math.abs(late), 2)} s ${late > 0 ? "late" : "early"}`, "first bounce"];
+  const late = (run.events[0]?.t ?? NaN) - guide.events[0].t,
+    depth = -Math.min(...column(run, 0));
+  const timing =
+    Math.abs(late) < 1e-9
+      ? ["good", "On time", "first bounce, to round-off"]
+      : ["bad", `${number(Math.abs(late), 2)} s ${late > 0 ? "late" : "early"}`, "first bounce"];
   const truly = guide.accumulation === null ? "not within the span" : `at ${number(guide.accumulation, 7)} s`;
   const right = Math.abs(run.accumulation - guide.accumulation) < 1e-5;
-  const ending = run.accumulation === null
-    ? [right ? "good" : "bad", `No rest by ${number(run.t.at(-1))} s`, `the true ball: ${truly}`]
-    : [right ? "good" : "bad", `At rest from ${number(run.accumulation, 4)} s`, `the true ball: ${truly}`];
-  const note = depth > 1e-9 ? `It goes as far as ${number(depth, 2)} m under the floor.` : "It never goes under the floor.";
+  const ending =
+    run.accumulation === null
+      ? [right ? "good" : "bad", `No rest by ${number(run.t.at(-1))}\u00a0s`, `the true ball: ${truly}`]
+      : [right ? "good" : "bad", `At rest from ${number(run.accumulation, 4)} s`, `the true ball: ${truly}`];
+  const note =
+    depth > 1e-9
+      ? `It goes as far as ${number(depth, 2)} m under the floor.`
+      : "It never goes under the floor.";
   return card(style, { timing, ending }, note);
 }

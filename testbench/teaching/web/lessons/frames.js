@@ -1,11 +1,20 @@
 // Lesson 3: one step a frame. A spring that follows the pointer, and two ways to draw a circle.
-const [spring, ...circles] = MODELS, [semiImplicit, forward] = METHODS;
-const SECONDS = 6, FRAME_RATE = 30, FRAMES_SHOWN = 60;
-const controls = new Controls(update), player = new Player(SECONDS);
+const [spring, ...circles] = MODELS,
+  [semiImplicit, forward] = METHODS;
+const SECONDS = 6,
+  FRAME_RATE = 30,
+  FRAMES_SHOWN = 60;
+const controls = new Controls(update),
+  player = new Player(SECONDS);
 
 // The spring on the canvas, in pixels. Each axis is the case's own equation, with its own target.
 const chase = {
-  jump: jumper(spring, semiImplicit.rule), pointer: null, axes: null, trail: [], frame: -1, wait: 0,
+  jump: jumper(spring, semiImplicit.rule),
+  pointer: null,
+  axes: null,
+  trail: [],
+  frame: -1,
+  wait: 0,
 
   target(plot) {
     const corner = Math.floor(this.frame / (2 * FRAME_RATE)) % 3;
@@ -29,22 +38,28 @@ const chase = {
   draw(plot, k, fraction) {
     const frame = Math.floor(fraction * SECONDS * FRAME_RATE);
     if (frame !== this.frame || !(this.axes || this.wait)) Object.assign(this, { frame }).step(plot, k);
-    const target = this.target(plot), ball = this.trail.at(-1);
+    const target = this.target(plot),
+      ball = this.trail.at(-1);
     plot.again().mark(...target, TRUTH, 0.5);
     if (!ball) return plot.text("diverged: starting again", plot.width / 2, plot.rem, "center", INK);
-    plot.line(...[0, 1].map((i) => this.trail.map((place) => place[i])), { colour: `${semiImplicit.colour}55` });
+    plot.line(...[0, 1].map((i) => this.trail.map((place) => place[i])), {
+      colour: `${semiImplicit.colour}55`,
+    });
     plot.pin(...ball, { colour: semiImplicit.colour }, 0.7);
   },
 };
 
-byId("chase").onpointermove = byId("chase").onpointerdown = (event) => (chase.pointer = [event.offsetX, event.offsetY]);
+byId("chase").onpointermove = byId("chase").onpointerdown = (event) =>
+  (chase.pointer = [event.offsetX, event.offsetY]);
 byId("chase").onpointerleave = byId("chase").onblur = () => (chase.pointer = null);
 byId("chase").onkeydown = (event) => {
   const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
   if (!move) return;
   event.preventDefault();
   const size = [event.target.clientWidth, event.target.clientHeight];
-  chase.pointer = size.map((length, i) => clamp((chase.pointer?.[i] ?? length / 2) + 25 * move[i], 0, length));
+  chase.pointer = size.map((length, i) =>
+    clamp((chase.pointer?.[i] ?? length / 2) + 25 * move[i], 0, length),
+  );
 };
 
 const circlesFor = remembering((period) =>
@@ -55,7 +70,8 @@ const circlesFor = remembering((period) =>
 );
 
 function update() {
-  const { k, period } = controls.parameters, [shifted, spiral] = circlesFor(period);
+  const { k, period } = controls.parameters,
+    [shifted, spiral] = circlesFor(period);
   chase.restart();
   const views = [springView(k), circleView("shifted", shifted), circleView("spiral", spiral)];
   byId("circles").replaceChildren(shiftedCard(shifted), spiralCard(spiral, period));
@@ -63,19 +79,36 @@ function update() {
 }
 
 function springView(k) {
-  const problem = problemOf(spring, { k }), reference = new Reference(problem), run = solve(problem, semiImplicit, { dt: 1 });
-  const judged = new Stability(problem, reference).assess(semiImplicit, 1), [tone, word] = stabilityVerdict(spring, judged);
-  const [[re, im]] = splittingRoots(semiImplicit.rule, jacobianAt(spring, 0, problem.initial, problem.p), spring.velocityOf, 1);
-  const periods = [Math.atan2(im, re), judged.rates[0][1]].map((angle) => number((2 * Math.PI) / Math.abs(angle), 4));
+  const problem = problemOf(spring, { k }),
+    reference = new Reference(problem),
+    run = solve(problem, semiImplicit, { dt: 1 });
+  const judged = new Stability(problem, reference).assess(semiImplicit, 1),
+    [tone, word] = stabilityVerdict(spring, judged);
+  const [[re, im]] = splittingRoots(
+    semiImplicit.rule,
+    jacobianAt(spring, 0, problem.initial, problem.p),
+    spring.velocityOf,
+    1,
+  );
+  const periods = [Math.atan2(im, re), judged.rates[0][1]].map((angle) =>
+    number((2 * Math.PI) / Math.abs(angle), 4),
+  );
   const verdicts = {
     stability: [tone, word, `its limit is k = ${number(k * judged.limit ** 2, 4)}`],
     accuracy: accuracyVerdict(run, reference, judged.kind === "unstable"),
   };
-  const note = `Period: ${periods[0]} frames, against the true ${periods[1]}. ${growthNote(judged)}`;
-  byId("verdicts").replaceChildren(card({ ...semiImplicit, title: `The spring at k = ${number(k)}` }, verdicts, note));
+  const note = `Period: ${periods[0]} frames, against the true ${periods[1]}. ${growthNote(spring, judged)}`;
+  byId("verdicts").replaceChildren(
+    card({ ...semiImplicit, title: `The spring at k = ${number(k)}` }, verdicts, note),
+  );
 
   const y = viewOf(column(reference, 0), [column(run, 0)]);
-  const response = new Plot("response", { x: [0, FRAMES_SHOWN], y, xLabel: "frame", yLabel: axisLabel(spring, "x") });
+  const response = new Plot("response", {
+    x: [0, FRAMES_SHOWN],
+    y,
+    xLabel: "frame",
+    yLabel: axisLabel(spring, "x"),
+  });
   response.steps(run.t.slice(0, FRAMES_SHOWN + 1), column(run, 0), { ...semiImplicit, width: 0.75 });
   response.line(reference.t, column(reference, 0), TRUTH);
   const plot = new Plot("chase", { x: [0, 1], y: [1, 0] }).keep();
@@ -101,16 +134,25 @@ const pixels = (length) => `${number(length < 1e-9 ? 0 : length)} px`;
 function shiftedCard({ run, reference }) {
   const gaps = run.y.map((y, frame) => complex.abs(complex.subtract(y, reference.at(frame))));
   const centre = complex.scale(run.y.slice(1).reduce(complex.add), 1 / (run.y.length - 1));
-  return card({ ...forward, name: "shifted", title: "It closes, on the wrong circle" }, {
-    end: ["", pixels(gaps.at(-1)), "error after a whole turn"],
-    worst: ["", pixels(largest(gaps)), "largest error on the way"],
-  }, `Its centre is off by ${pixels(complex.abs(centre))}.`);
+  return card(
+    { ...forward, name: "shifted", title: "It closes, on the wrong circle" },
+    {
+      end: ["", pixels(gaps.at(-1)), "error after a whole turn"],
+      worst: ["", pixels(largest(gaps)), "largest error on the way"],
+    },
+    `Its centre is off by ${pixels(complex.abs(centre))}.`,
+  );
 }
 
 function spiralCard({ run, reference }, period) {
-  const radii = run.y.map(complex.abs), judged = new Stability(run.problem, reference).assess(forward, 1);
-  return card({ ...forward, name: "spiral", title: "It spirals outward" }, {
-    turn: ["", `×${number(complex.abs(stateAt(run, period)) / radii[0], 4)}`, "radius after one turn"],
-    end: ["", `×${number(radii.at(-1) / radii[0], 4)}`, `after ${number(run.problem.end / period)} turns`],
-  }, growthNote(judged));
+  const radii = run.y.map(complex.abs),
+    judged = new Stability(run.problem, reference).assess(forward, 1);
+  return card(
+    { ...forward, name: "spiral", title: "It spirals outward" },
+    {
+      turn: ["", `×${number(complex.abs(stateAt(run, period)) / radii[0], 4)}`, "radius after one turn"],
+      end: ["", `×${number(radii.at(-1) / radii[0], 4)}`, `after ${number(run.problem.end / period)} turns`],
+    },
+    growthNote(run.problem.model, judged),
+  );
 }

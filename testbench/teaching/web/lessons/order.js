@@ -1,10 +1,13 @@
 // Lesson 2: five throws, and what halving dt does to each method's error.
-const [model] = MODELS, { launches, ladder } = DATA;
-const controls = new Controls(update), player = new Player(problemOf(model).end);
+const [model] = MODELS,
+  { launches, ladder } = DATA;
+const controls = new Controls(update),
+  player = new Player(problemOf(model).end);
 
 const truthFor = remembering((parameters) => {
   const references = launches.map((launch) => new Reference(problemOf(model, { ...parameters, launch })));
-  const fastest = references.at(-1), known = new Map();
+  const fastest = references.at(-1),
+    known = new Map();
   const errorAt = (method, dt) => {
     const key = `${method.name} ${dt}`;
     if (!known.has(key)) known.set(key, fastest.errorOf(solve(fastest.problem, method, { dt })));
@@ -13,7 +16,10 @@ const truthFor = remembering((parameters) => {
   return { references, errorAt, least: fastest.floor };
 });
 
-for (const [id, factor] of [["halve", 0.5], ["double", 2]]) {
+for (const [id, factor] of [
+  ["halve", 0.5],
+  ["double", 2],
+]) {
   byId(id).onclick = () => {
     controls.set("dt", factor * controls.values.get("dt"));
     controls.commit();
@@ -21,15 +27,28 @@ for (const [id, factor] of [["halve", 0.5], ["double", 2]]) {
 }
 
 function update() {
-  const truth = truthFor(controls.parameters), dt = controls.values.get("dt"), [method] = controls.methods;
+  const truth = truthFor(controls.parameters),
+    dt = controls.values.get("dt"),
+    [method] = controls.methods;
   byId("orders").replaceChildren(...METHODS.map((each) => orderRow(each, each === method, dt, truth)));
   errorView(dt, truth);
 
-  const { references } = truth, { end } = references[0].problem;
+  const { references } = truth,
+    { end } = references[0].problem;
   const runs = references.map(({ problem }) => solve(problem, method, { dt }));
-  const top = 1.1 * Math.max(...column(references.at(-1), 0), ...column(runs.at(-1), 0)), y = [-0.2 * top, top];
-  const balls = lanes("stage", launches.map((launch) => ({ title: `${launch} m/s` })), y);
-  const heights = new Plot("history", { x: [0, end], y, xLabel: axisLabel(model, "t"), yLabel: axisLabel(model, "z") });
+  const top = 1.1 * Math.max(...column(references.at(-1), 0), ...column(runs.at(-1), 0)),
+    y = [-0.2 * top, top];
+  const balls = lanes(
+    "stage",
+    launches.map((launch) => ({ title: `${launch} m/s` })),
+    y,
+  );
+  const heights = new Plot("history", {
+    x: [0, end],
+    y,
+    xLabel: axisLabel(model, "t"),
+    yLabel: axisLabel(model, "z"),
+  });
   for (const run of runs) heights.steps(run.t, column(run, 0), method);
   for (const reference of references) heights.line(reference.t, column(reference, 0), TRUTH);
   for (const plot of [balls, heights]) {
@@ -48,18 +67,29 @@ function update() {
 }
 
 function orderRow(method, chosen, dt, { errorAt, least }) {
-  const [coarse, fine] = [dt, dt / 2].map((step) => errorAt(method, step)), measurable = fine > least;
+  const [coarse, fine] = [dt, dt / 2].map((step) => errorAt(method, step)),
+    measurable = fine > least;
   const said = (error) => (error > least ? number(error, 2) : `< ${number(least, 1)}`);
-  const cells = [method.title, said(coarse), said(fine), measurable ? `÷ ${(coarse / fine).toFixed(1)}` : "–"];
+  const cells = [
+    method.title,
+    said(coarse),
+    said(fine),
+    measurable ? `÷ ${(coarse / fine).toFixed(1)}` : "–",
+  ];
   cells.push(measurable ? Math.log2(coarse / fine).toFixed(2) : "can't tell", method.order);
-  const row = element("tr", { className: chosen ? "chosen" : "" }, ...cells.map((text) => element("td", {}, text)));
+  const row = element(
+    "tr",
+    { className: chosen ? "chosen" : "" },
+    ...cells.map((text) => element("td", {}, text)),
+  );
   row.style.setProperty("--colour", method.colour);
   row.dataset.name = method.name;
   return row;
 }
 
 function errorView(dt, { errorAt, least }) {
-  const x = [ladder[0] / 1.6, ladder.at(-1) * 1.3], y = [least / 30, 1];
+  const x = [ladder[0] / 1.6, ladder.at(-1) * 1.3],
+    y = [least / 30, 1];
   const plot = new Plot("errors", { x, y, logX: true, logY: true, xLabel: "dt (s)", yLabel: "error ÷ size" });
   floor(plot, least);
   plot.text("too small to measure", plot.left + 4, (plot.down(least) + plot.bottom) / 2, "left");

@@ -23,7 +23,9 @@ class Controls {
   }
 
   wire(slider) {
-    const { key, stops, step } = slider, input = byId(`slider-${key}`), box = byId(`box-${key}`);
+    const { key, stops, step } = slider,
+      input = byId(`slider-${key}`),
+      box = byId(`box-${key}`);
     Object.assign(input, step ? { min: stops[0], max: stops.at(-1), step } : { max: stops.length - 1 });
     input.oninput = () => this.set(key, step ? Number(input.value) : stops[input.value]);
     box.onchange = () => this.set(key, box.value.replace(",", ".").replace("−", "-"));
@@ -33,11 +35,15 @@ class Controls {
   set(key, given) {
     const { stops, step, snaps } = SLIDERS.find((slider) => slider.key === key);
     const wanted = String(given).trim() !== "" && isFinite(given) ? Number(given) : this.values.get(key);
-    const inRange = clamp(wanted, stops[0], stops.at(-1)), gaps = stops.map((stop) => Math.abs(stop - inRange));
-    const nearest = gaps.indexOf(Math.min(...gaps)), notch = step ? step * Math.round(inRange / step) : stops[nearest];
+    const inRange = clamp(wanted, stops[0], stops.at(-1)),
+      gaps = stops.map((stop) => Math.abs(stop - inRange));
+    const nearest = gaps.indexOf(Math.min(...gaps)),
+      notch = step ? step * Math.round(inRange / step) : stops[nearest];
     const value = snaps ? notch : inRange;
     this.values.set(key, value);
-    byId(`box-${key}`).value = Number(value.toPrecision(12));
+    const typed = Number(value.toPrecision(12)),
+      spellings = [String(typed), typed.toExponential().replace("+", "")];
+    byId(`box-${key}`).value = spellings[+(spellings[0].length > Math.max(7, spellings[1].length))];
     Object.assign(byId(`slider-${key}`), { value: step ? value : nearest, ariaValueText: number(value, 6) });
     this.refresh();
   }
@@ -49,10 +55,14 @@ class Controls {
       this.set(key, given.get(key) ?? value);
     }
     const named = this.boxes.filter((box) => given.get("methods")?.split(",").includes(box.value));
-    for (const box of this.boxes) box.checked = named.length ? named.includes(box) : CHOSEN.includes(box.value);
+    for (const box of this.boxes)
+      box.checked = named.length ? named.includes(box) : CHOSEN.includes(box.value);
     if (!this.state) return;
     const options = [...this.state.options];
-    (options.find((each) => each.value === given.get("state")) ?? options.find((each) => each.defaultSelected)).selected = true;
+    (
+      options.find((each) => each.value === given.get("state")) ??
+      options.find((each) => each.defaultSelected)
+    ).selected = true;
   }
 
   get methods() {
@@ -65,8 +75,13 @@ class Controls {
   }
 
   link() {
-    const given = new URLSearchParams([...this.values]), address = new URL(location.href);
-    if (this.boxes.length) given.set("methods", this.methods.map((method) => method.name));
+    const given = new URLSearchParams([...this.values]),
+      address = new URL(location.href);
+    if (this.boxes.length)
+      given.set(
+        "methods",
+        this.methods.map((method) => method.name),
+      );
     if (this.state) given.set("state", this.state.value);
     address.hash = String(given).replaceAll("%2C", ",");
     return address.href;

@@ -1,12 +1,15 @@
 // Axes on a canvas. What is drawn before `keep` stays; `again` wipes off what was drawn after it.
-const INK = "#1c1c1c", GREY = "#505862", FAINT = "#e3e7eb";
+const INK = "#1c1c1c",
+  GREY = "#505862",
+  FAINT = "#e3e7eb";
 const TRUTH = { colour: INK, dashes: [3, 2.5], width: 0.6, hollow: true, title: "true" };
 const backdrops = new Map();
 
 class Plot {
   // `x` and `y` are the limits, from the left and from the bottom. An axis needs a label to be shown.
-  constructor(id, { x, y, xLabel, yLabel, logX, logY, equal, foot = xLabel ? 2.5 : 0.3 }) {
-    const canvas = byId(id), { clientWidth: width, clientHeight: height } = canvas;
+  constructor(id, { x, y, xLabel, yLabel, logX, logY, equal, tight, foot = xLabel ? 2.5 : 0.3 }) {
+    const canvas = byId(id),
+      { clientWidth: width, clientHeight: height } = canvas;
     const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
     Object.assign(this, { canvas, rem, width, height, logX, logY, pen: canvas.getContext("2d") });
     this.sharpen(canvas);
@@ -14,34 +17,52 @@ class Plot {
     this.bottom = height - foot * rem;
     this.x = logX ? x.map(Math.log10) : x;
     this.y = logY ? y.map(Math.log10) : y;
-    if (equal) this.equalise();
+    if (equal) this.equalise(tight);
     this.pen.resetTransform();
     this.pen.clearRect(0, 0, canvas.width, canvas.height);
     this.pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    Object.assign(this.pen, { font: `${0.82 * rem}px system-ui, sans-serif`, lineJoin: "round", textBaseline: "middle" });
+    Object.assign(this.pen, {
+      font: `${0.82 * rem}px system-ui, sans-serif`,
+      lineJoin: "round",
+      textBaseline: "middle",
+    });
     this.axes(xLabel, yLabel);
   }
 
   sharpen(canvas) {
-    const [width, height] = [this.width, this.height].map((size) => Math.max(1, Math.round(size * devicePixelRatio)));
+    const [width, height] = [this.width, this.height].map((size) =>
+      Math.max(1, Math.round(size * devicePixelRatio)),
+    );
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   }
 
-  equalise() {
-    const across = this.right - this.left, up = this.bottom - this.top;
+  // Give both axes one scale, by widening the limits or, if `tight`, by shrinking the frame.
+  equalise(tight) {
+    const across = this.right - this.left,
+      up = this.bottom - this.top;
     const unit = Math.max((this.x[1] - this.x[0]) / across, (this.y[1] - this.y[0]) / up);
+    if (tight) {
+      this.right = this.left + (this.x[1] - this.x[0]) / unit;
+      this.bottom = this.top + (this.y[1] - this.y[0]) / unit;
+      return;
+    }
     const about = ([low, high], length) => [-1, 1].map((side) => (low + high + side * unit * length) / 2);
     [this.x, this.y] = [about(this.x, across), about(this.y, up)];
   }
 
   across(value) {
     const [low, high] = this.x;
-    return this.left + (((this.logX ? Math.log10(value) : value) - low) / (high - low)) * (this.right - this.left);
+    return (
+      this.left + (((this.logX ? Math.log10(value) : value) - low) / (high - low)) * (this.right - this.left)
+    );
   }
 
   down(value) {
     const [low, high] = this.y;
-    return this.bottom - (((this.logY ? Math.log10(value) : value) - low) / (high - low)) * (this.bottom - this.top);
+    return (
+      this.bottom -
+      (((this.logY ? Math.log10(value) : value) - low) / (high - low)) * (this.bottom - this.top)
+    );
   }
 
   axes(xLabel, yLabel) {
@@ -51,8 +72,19 @@ class Plot {
     const ys = yLabel ? ticks(this.y, this.logY, (bottom - top) / rem / 2) : [];
     for (const x of xs) pen.fillRect(Math.round(this.across(x)), top, 1, bottom - top);
     for (const y of ys) pen.fillRect(left, Math.round(this.down(y)), right - left, 1);
-    for (const x of xs) this.text(number(x, 8), this.across(x), bottom + 0.75 * rem);
-    for (const y of ys) this.text(this.logY ? `10${raised(Math.round(Math.log10(y)))}` : number(y, 8), left - 0.3 * rem, this.down(y), "right", GREY, 2.7 * rem);
+    for (const x of xs) {
+      const last = this.width - pen.measureText(number(x, 8)).width / 2;
+      this.text(number(x, 8), Math.min(this.across(x), last), bottom + 0.75 * rem);
+    }
+    for (const y of ys)
+      this.text(
+        this.logY ? `10${raised(Math.round(Math.log10(y)))}` : number(y, 8),
+        left - 0.3 * rem,
+        this.down(y),
+        "right",
+        GREY,
+        2.7 * rem,
+      );
     if (xLabel) this.text(xLabel, (left + right) / 2, bottom + 1.85 * rem);
     pen.save();
     pen.rotate(-Math.PI / 2);
@@ -66,7 +98,8 @@ class Plot {
 
   // Stroke whatever `trace` adds to the path, inside the axes.
   stroke({ colour, dashes = [], width = 1, fill }, trace) {
-    const { pen } = this, lineWidth = (width * this.rem) / 8;
+    const { pen } = this,
+      lineWidth = (width * this.rem) / 8;
     pen.save();
     pen.beginPath();
     pen.rect(this.left, this.top, this.right - this.left, this.bottom - this.top);
@@ -84,10 +117,13 @@ class Plot {
     const reach = 5 * Math.max(this.width, this.height);
     this.stroke(style, (pen) => {
       for (let i = 0, x0 = NaN, y0 = NaN; i < xs.length; i++) {
-        const x = this.across(xs[i]), y = this.down(ys[i]);
-        const length = Math.abs(x - x0) + Math.abs(y - y0), wasNear = Math.abs(x0) + Math.abs(y0) < reach;
+        const x = this.across(xs[i]),
+          y = this.down(ys[i]);
+        const length = Math.abs(x - x0) + Math.abs(y - y0),
+          wasNear = Math.abs(x0) + Math.abs(y0) < reach;
         if (length < 1.5 && i < xs.length - 1) continue;
-        if (wasNear && length > reach) pen.lineTo(x0 + ((x - x0) * reach) / length, y0 + ((y - y0) * reach) / length);
+        if (wasNear && length > reach)
+          pen.lineTo(x0 + ((x - x0) * reach) / length, y0 + ((y - y0) * reach) / length);
         if (wasNear && length <= reach) pen.lineTo(x, y);
         else if (Math.abs(x) + Math.abs(y) < reach) pen.moveTo(x, y);
         [x0, y0] = [x, y];
@@ -102,8 +138,11 @@ class Plot {
   }
 
   holds(x, y) {
-    const across = this.across(x), down = this.down(y);
-    return across >= this.left - 1 && across <= this.right + 1 && down >= this.top - 1 && down <= this.bottom + 1;
+    const across = this.across(x),
+      down = this.down(y);
+    return (
+      across >= this.left - 1 && across <= this.right + 1 && down >= this.top - 1 && down <= this.bottom + 1
+    );
   }
 
   mark(x, y, style, size = 0.35) {
@@ -113,8 +152,13 @@ class Plot {
   // As `mark`, but a point out of view is shown by an arrow at the edge.
   pin(x, y, style, size = 0.35) {
     if (this.holds(x, y)) return this.mark(x, y, style, size);
-    const inset = 0.6 * this.rem, across = this.across(x), down = this.down(y);
-    const at = [clamp(across, this.left + inset, this.right - inset), clamp(down, this.top + inset, this.bottom - inset)];
+    const inset = 0.6 * this.rem,
+      across = this.across(x),
+      down = this.down(y);
+    const at = [
+      clamp(across, this.left + inset, this.right - inset),
+      clamp(down, this.top + inset, this.bottom - inset),
+    ];
     polygon(this.pen, ...at, inset, 3, Math.atan2(down - at[1], across - at[0]));
     Object.assign(this.pen, { fillStyle: style.colour }).fill();
   }
@@ -123,7 +167,11 @@ class Plot {
     if (!backdrops.has(this.canvas)) backdrops.set(this.canvas, document.createElement("canvas"));
     const backdrop = backdrops.get(this.canvas);
     this.sharpen(backdrop);
-    Object.assign(backdrop.getContext("2d"), { globalCompositeOperation: "copy" }).drawImage(this.canvas, 0, 0);
+    Object.assign(backdrop.getContext("2d"), { globalCompositeOperation: "copy" }).drawImage(
+      this.canvas,
+      0,
+      0,
+    );
     return this;
   }
 
@@ -136,20 +184,36 @@ class Plot {
 }
 
 function ticks(limits, logarithmic, room) {
-  const low = Math.min(...limits), high = Math.max(...limits), least = (high - low) / Math.max(room, 2.5);
+  const low = Math.min(...limits),
+    high = Math.max(...limits),
+    least = (high - low) / Math.max(room, 2.5);
   const decade = 10 ** Math.floor(Math.log10(least));
   const step = logarithmic ? Math.ceil(least) : decade * [1, 2, 5, 10].find((each) => each * decade >= least);
-  const first = Math.ceil(low / step - 1e-9), count = Math.floor(high / step + 1e-9) - first + 1;
-  return range(count < 100 ? count : 0).map((i) => (logarithmic ? 10 ** ((first + i) * step) : (first + i) * step));
+  const first = Math.ceil(low / step - 1e-9),
+    count = Math.floor(high / step + 1e-9) - first + 1;
+  return range(count < 100 ? count : 0).map((i) =>
+    logarithmic ? 10 ** ((first + i) * step) : (first + i) * step,
+  );
+}
+
+// The least and the greatest of the finite values.
+function ends(values) {
+  let low = Infinity,
+    high = -Infinity;
+  for (const value of values) {
+    if (value < low && value > -Infinity) low = value;
+    if (value > high && value < Infinity) high = value;
+  }
+  return [low, high];
 }
 
 // Limits round the true values, and as much of the others as is within `room` times their range.
 function viewOf(truth, others = [], room = 1) {
-  const ends = (values) => values.reduce(([a, b], x) => (isFinite(x) ? [Math.min(a, x), Math.max(b, x)] : [a, b]), [Infinity, -Infinity]);
   const [low, high] = ends(truth.some(isFinite) ? truth : [0]).map((end) => clamp(end, -1e300, 1e300));
   const size = high - low > 1e-6 * Math.abs(high) ? high - low : Math.abs(high) || 1;
   const [least, most] = ends([low, high, ...others.flatMap(ends)]);
-  const from = Math.max(least, low - room * size), to = Math.min(most, high + room * size);
+  const from = Math.max(least, low - room * size),
+    to = Math.min(most, high + room * size);
   const margin = 0.07 * (to - from > 1e-6 * size ? to - from : size);
   return [from - margin, to + margin];
 }

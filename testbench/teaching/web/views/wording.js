@@ -1,12 +1,19 @@
 // Numbers and elements as a reader sees them. Text is never read as markup.
-const raised = (exponent) => [...String(exponent)].map((c) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(c)]).join("");
+const raised = (exponent) =>
+  [...String(exponent)].map((c) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(c)]).join("");
 
 function number(value, digits = 3) {
   if (value === null || !isFinite(value)) return "–";
-  const [mantissa, exponent] = value.toExponential(digits - 1).split("e").map(Number);
+  const [mantissa, exponent] = value
+    .toExponential(digits - 1)
+    .split("e")
+    .map(Number);
   const plain = exponent >= -4 && exponent < 5;
   const factor = { 1: "", "-1": "-" }[mantissa] ?? `${mantissa}×`;
-  return (plain ? String(Number(value.toPrecision(digits))) : `${factor}10${raised(exponent)}`).replace("-", "−");
+  return (plain ? String(Number(value.toPrecision(digits))) : `${factor}10${raised(exponent)}`).replace(
+    "-",
+    "−",
+  );
 }
 
 const percent = (fraction) => `${number(100 * fraction, fraction < 1 ? 2 : 3)}%`;

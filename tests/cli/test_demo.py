@@ -1,0 +1,44 @@
+import pytest
+from click.testing import CliRunner
+
+from testbench.cli.main import main
+
+
+def demo(*arguments):
+    return CliRunner().invoke(main, ["demo", *map(str, arguments)])
+
+
+def test_the_lessons_are_written_and_their_point_is_printed(tmp_path):
+    result = demo("--out", tmp_path)
+    assert result.exit_code == 0
+    pages = {"index.html", "order.html", "frames.html", "ball.html", "tank.html", "handout.pdf"}
+    assert {path.name for path in tmp_path.iterdir()} == pages
+    rows = [" ".join(line.split()) for line in result.output.splitlines()]
+    (euler,) = [row for row in rows if row.startswith("forward Euler 0.01 unstable at every dt")]
+    assert float(euler.split()[-1]) == pytest.approx(1.01**1000, rel=1e-4)
+    for row in ("0.19 stable", "0.21 unstable", "backward Euler 0.01 stable at every dt"):
+        assert any(row in each for each in rows)
+
+
+def test_a_case_file_gets_one_page(tmp_path):
+    case = tmp_path / "decay.toml"
+    case.write_text('span = [0, 10]\nderivatives = { y = "-4*y" }\ninitial = { y = 1 }')
+    result = demo(case, "--out", tmp_path / "out")
+    assert result.exit_code == 0
+    assert "stable: under 0.5" in result.output
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"index.html", "handout.pdf"}
+
+
+@pytest.mark.parametrize(
+    ("case", "out", "words"),
+    [
+        ("dam-break", "new", "testbench animate"),
+        ("hanging-sprin", "new", "Did you mean 'hanging-spring'"),
+        ("hanging-spring", "file", "can't be written"),
+    ],
+)
+def test_bad_input_is_explained_and_writes_nothing(tmp_path, case, out, words):
+    (tmp_path / "file").touch()
+    result = demo(case, "--out", tmp_path / out)
+    assert (result.exit_code, words in result.output) == (2, True)
+    assert not (tmp_path / "new").exists()

@@ -1,0 +1,32 @@
+import pickle
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import testbench as tb
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "notebook" / "euler.ipynb"
+
+
+def test_the_example_runs_in_a_kernel_and_each_result_draws_itself(tmp_path):
+    notebook = nbformat.read(EXAMPLE, as_version=4)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    for cell in [cell for cell in notebook.cells if cell.cell_type == "code"]:
+        (output,) = cell.outputs
+        assert "<svg" in output.data["text/html"]
+
+
+@pytest.mark.parametrize(
+    ("case", "settings", "words"),
+    [
+        ("hanging-spring", {"dt": 0.3, "until": 300}, "Diverged"),
+        ("projectile", {}, "The first states"),
+        ("dam-break", {"spacing": 0.02, "until": 0.02}, "200 particles"),
+    ],
+)
+def test_a_run_draws_itself(case, settings, words):
+    html = pickle.loads(pickle.dumps(tb.solve(case, **settings)))._repr_html_()
+    assert "<svg" in html
+    assert words in html
