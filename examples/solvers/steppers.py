@@ -18,10 +18,10 @@ def frozen_time(f, t, y, h):
 
 
 def nested(f, t, y, h):
-    """The Taylor series of exp, which is order 4 only for linear equations."""
+    """The Taylor series of exp, which has order 4 only if f is linear and free of t."""
     z = y
     for k in (4, 3, 2, 1):
-        z = y + h / k * f(t + h / (k + 1) * (k < 4), z)
+        z = y + h / k * f(t, z)
     return z
 
 

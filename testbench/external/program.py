@@ -17,7 +17,8 @@ from testbench.base.files import read_bytes
 from testbench.external.tables.reader import MAX_BYTES
 
 PLACEHOLDERS = ("dt", "steps", "until", "out")
-LAST_LINES = 8
+LAST_LINES, TAIL_BYTES = 8, 4000
+_CONTROLS = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
 _PLACEHOLDER = re.compile(r"\{(dt|steps|until|out)\}")
 _SHELL = {"|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1"}
 
@@ -91,7 +92,7 @@ class Program:
             else:
                 nothing = " but wrote nothing to {out}" if wanted is out else " but printed nothing"
                 cause = f"ended with exit status {status}{nothing * (status == 0)}"
-            last = _last_lines(stderr) or _last_lines(stdout)
+            last = last_lines(_tail(stderr)) or last_lines(_tail(stdout))
             message = f"`{shlex.join(words)}` {cause}." + f" Its last lines:\n{last}" * bool(last)
             raise ProgramFailed(message, stopped=isinstance(status, str))
 
@@ -139,10 +140,13 @@ def _start(words: list[str], stdout: Path, stderr: Path) -> subprocess.Popen[byt
             ) from None
 
 
-def _last_lines(path: Path) -> str:
+def _tail(path: Path) -> bytes:
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 4000))
-        lines = file.read(4000).decode(errors="replace").strip().splitlines()[-LAST_LINES:]
-    return "\n".join(
-        "  " + re.sub(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]", "", x)[:200] for x in lines
-    )
+        file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+        return file.read(TAIL_BYTES)
+
+
+def last_lines(output: bytes) -> str:
+    """Indented, and without the codes that would act on a terminal."""
+    lines = output[-TAIL_BYTES:].decode(errors="replace").strip().splitlines()[-LAST_LINES:]
+    return "\n".join("  " + _CONTROLS.sub("", line)[:200] for line in lines)

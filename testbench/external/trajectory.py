@@ -1,7 +1,7 @@
 """A table as runs of a case: which column is what, and at which times."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -50,6 +50,8 @@ def trajectories(table: NumberTable, case: OdeCase) -> list[Trajectory]:
     """More than one if the time starts again."""
     if _lies_sideways(table, case):
         table = table.transposed()
+    if _names_only_axes(table, case):
+        table = replace(table, names=[])
     time, columns, reading = _match_columns(table, case)
     t = table.column(time)
     if not np.isfinite(t).all():
@@ -85,6 +87,14 @@ def _lies_sideways(table: NumberTable, case: OdeCase) -> bool:
     too_wide = columns > len(case.states) + 1 and columns > rows
     named = any(_TIME.fullmatch(bare(name)) for name in table.names)
     return 1 < rows <= len(case.states) + 3 and too_wide and not named and _steady(table.values[0])
+
+
+def _names_only_axes(table: NumberTable, case: OdeCase) -> bool:
+    """Plotting programs, and many textbooks, call the time x and the solution y."""
+    names = [bare(name) for name in table.names]
+    if not names or names[0] not in case.states or any(map(_TIME.fullmatch, names)):
+        return False
+    return bool(table.values[0, 0] == case.span[0]) and _steady(table.values[:4, 0])
 
 
 def _match_columns(table: NumberTable, case: OdeCase) -> tuple[int, dict[int, int], str]:

@@ -22,12 +22,12 @@ CLOSER = 300
 def clues(fit: OrderFit, runs: Sequence[Compared], reference: Reference) -> list[str]:
     """`runs` are coarsest first."""
     passed = fit.verdict in PASSING_ORDER
-    notes = [] if passed else [*_floors(fit), *_start(runs[-1], reference), *_of_case(reference)]
+    notes = [] if passed else _floors(fit) or _start(runs[-1], reference) or _of_case(reference)
     errors = [level.error or math.inf for level in fit.levels[-3:]]
     astray = len(errors) == 3 and TOO_COARSE < max(errors) < 1.1 * min(errors)
     if (fit.verdict == "stalled" or astray) and not notes:
         notes.append(
-            "It seems to solve another problem: compare its equations and parameters with the case's."
+            "It seems to solve another problem: check its equations, parameters and columns."
         )
     used = {level.h for level in fit.levels if level.used}
     for compared in [each for each in runs if each.sample.level.h in used][:3]:
@@ -117,6 +117,7 @@ def _methods_matching(compared: Compared, reference: Reference) -> list[Known]:
     if not bar > 1e-15:
         return []
     explicit = [x for x in suspects if isinstance(x.rule, Tableau) and not x.rule.implicit]
+    suspects.sort(key=lambda known: getattr(known.rule, "implicit", False))  # the likelier first
     return [x for x in suspects if misses[x] < bar] or [
         x for x in map(_frozen, explicit) if miss(x) < bar
     ]

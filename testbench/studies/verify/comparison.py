@@ -17,6 +17,7 @@ MARGIN = 10
 MOST_ROWS = 200_000
 """A longer table is compared at this many of its rows, evenly spread."""
 SINGLE = float(np.finfo(np.float32).eps)
+STOPS_SHORT = "it stops short"
 FILES_FAULT = "hidden by the table's"
 SINGLE_FLOOR = "at the round-off floor of single precision"
 
@@ -40,10 +41,10 @@ def compare(run: Trajectory, reference: Reference, h: float, until: float) -> Co
     steps = round(abs(until - start) / h)
     level = Level(h, None, steps=steps)
     # The last row may be missing, from a loop that prints before it steps.
-    allowed = min(max(1.5 * h, 1.5 * run.step), max(1.5 * h, abs(until - start) / 4))
-    if not len(inside) or along[inside[-1]] < max(abs(until - start) - allowed, h / 2):
+    length = abs(until - start)
+    if not len(inside) or along[inside[-1]] <= length - min(1.5 * max(h, run.step), length / 4):
         reached = f"its times run from {run.t[0]:g} to {run.t[-1]:g}, not to {until:g}"
-        return Compared(run, Sample(level, unusable=f"it stops short: {reached}"), t)
+        return Compared(run, Sample(level, unusable=f"{STOPS_SHORT}: {reached}"), t)
     if not np.isfinite(run.y[:, inside]).all():
         first = t[inside][np.argmin(np.isfinite(run.y[:, inside]).all(axis=0))]
         return Compared(run, Sample(level, unusable=f"it is not finite: from t = {first:g}"), t)
@@ -51,8 +52,8 @@ def compare(run: Trajectory, reference: Reference, h: float, until: float) -> Co
     rows = inside[:: -(len(inside) // MOST_ROWS + 1)][::-1]
     y, scale = run.y[:, rows], reference.solved.scale[run.states]
     with np.errstate(all="ignore"):
-        true = _true_states(run, reference, t[rows], y, h)
-        errors = np.abs(y - true[run.states]).max(axis=1) / scale
+        true, lag = _true_states(run, reference, t[rows], y)
+        errors = np.maximum(np.abs(y - true[run.states]).max(axis=1) / scale, lag)
         rates = np.abs(case.values(case.equations.derivatives, t[rows], true))[run.states]
         rates = np.nan_to_num(rates, posinf=0).T / scale
     of_time = (rates * blur[rows, None]).max(axis=0)
@@ -95,30 +96,33 @@ def _times(run: Trajectory, start: float, end: float, h: float) -> tuple[Floats,
             abs(_on_grid(run.t, start, h)[-1] - run.t[-1]) <= noise[-1] or run.t[-1] == end
         )
         return run.t, np.append(0 * rounding[:-1], 0 if last_is_sure else rounding[-1])
-    duration = abs(end - start)
-    best = run.t, np.where((run.t == start) | (run.t == end), 0, rounding)
-    for step in duration / max(1, round(duration / h)), float(f"{h:.4g}"):
-        grid = _on_grid(run.t, start, step)
-        fits = (np.abs(grid - run.t) <= 1.001 * rounding + noise) & (rounding < step / 4)
-        if fits.mean() > 0.7:
-            return np.where(fits, grid, run.t), np.where(fits, 0, best[1])
-    return best
+    grid = _on_grid(run.t, start, abs(end - start) / max(1, round(abs(end - start) / h)))
+    fits = (np.abs(grid - run.t) <= 1.001 * rounding + noise) & (rounding < h / 4)
+    fits &= fits.mean() > 0.7
+    return np.where(fits, grid, run.t), np.where(fits | np.isin(run.t, [start, end]), 0, rounding)
 
 
-def _true_states(run: Trajectory, reference: Reference, t: Floats, y: Floats, h: float) -> Floats:
-    """Within a step of a reset, a row may be on either side of it, and is held to the nearer."""
+def _true_states(
+    run: Trajectory, reference: Reference, t: Floats, y: Floats
+) -> tuple[Floats, float]:
+    """The states that the rows are held to, and the most that a reset is early or late.
+
+    A run that bounces a little late is not wrong by twice its speed in the meantime. Such rows are
+    held to the end of the arc that they are still on, and the lag, as a fraction of the span,
+    counts as an error too.
+    """
     curve, scale = reference.curve, reference.solved.scale[run.states, None]
     index = curve.index_at(t)
-    true = curve.at(t, index)
+    true, lags = curve.at(t, index), np.zeros(len(t))
     for other, edges in (index - 1, curve.starts), (index + 1, curve.ends):
-        near = np.flatnonzero(
-            (other >= 0) & (other < len(curve.arcs)) & (abs(t - edges[index]) <= h)
-        )
-        if len(near):
-            sides = np.array([true[:, near], curve.at(t[near], other[near])])
-            gaps = (np.abs(sides[:, run.states] - y[:, near]) / scale).max(axis=1)
-            true[:, near] = np.where(gaps[1] < gaps[0], sides[1], sides[0])
-    return true
+        rows = np.flatnonzero((other >= 0) & (other < len(curve.arcs)))
+        if len(rows):
+            sides = np.array([true[:, rows], curve.at(t[rows], other[rows])])
+            lag = np.abs(t - edges[index])[rows] / reference.case.duration
+            gaps = (np.abs(sides[:, run.states] - y[:, rows]) / scale).max(axis=1)
+            nearer = np.maximum(gaps[1], lag) < np.maximum(gaps[0], lags[rows])
+            true[:, rows[nearer]], lags[rows[nearer]] = sides[1][:, nearer], lag[nearer]
+    return true, float(lags.max())
 
 
 def _single_precision(run: Trajectory, y: Floats) -> bool:

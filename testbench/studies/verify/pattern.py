@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from testbench.analysis.order import TOO_COARSE
 from testbench.results.records import Convergence
 from testbench.studies.verify.battery import Problem
 
@@ -28,9 +27,8 @@ def overall(
             message = f"Above order {expected:g} {everywhere}; the lowest is {_order(worst)}."
         elif not claimed:
             message += " No order was claimed to hold it against."
-    elif worst.verdict == "stalled" or _astray(worst):
+    elif worst.verdict == "stalled":
         error = worst.levels[-1].error
-        worst = replace(worst, verdict="stalled", order=None, uncertainty=None)
         message = (
             f"It does not converge to the solution: on the {worst.case} problem the error stays "
             f"at {error:.2g}, however small the step."
@@ -53,11 +51,6 @@ def overall(
     if failed and not claimed and worst.verdict == "lower":
         message += f" No order was claimed; it seems meant to have {expected:g}."
     return replace(worst, case=WHOLE, message=message)
-
-
-def _astray(found: Convergence) -> bool:
-    """These problems are easy, so thousands of steps leave no excuse for such an error."""
-    return found.verdict == "unresolved" and (found.levels[-1].error or 0) > TOO_COARSE
 
 
 def _order(found: Convergence) -> str:

@@ -12,8 +12,9 @@ import numpy as np
 from testbench.analysis.order import MIN_POINTS, OrderFit, Sample
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
-from testbench.external.program import Program, ProgramFailed
+from testbench.external.program import Program, ProgramFailed, last_lines
 from testbench.external.tables.reader import parse_table, read_table
+from testbench.external.tables.table import NumberTable
 from testbench.external.trajectory import trajectories
 from testbench.model.ode.case import OdeCase
 from testbench.ode.reference.reference import NORM, Reference, reference_for
@@ -23,7 +24,7 @@ from testbench.studies.ode.description import describe
 from testbench.studies.outline import outline
 from testbench.studies.verify.climb import climb, judge, record
 from testbench.studies.verify.clues import clues
-from testbench.studies.verify.comparison import Compared, compare
+from testbench.studies.verify.comparison import STOPS_SHORT, Compared, compare
 
 ROUTINE_STEPS = 40_000
 MOST_VALUES = 1_000_000
@@ -54,7 +55,9 @@ def verify_tables(
     until = float(sorted([start, furthest, end])[1])
     compared = [compare(run, reference, run.step, until) for run in runs]
     fit = judge([each.sample for each in compared], claimed)
-    if len(runs) < MIN_POINTS:
+    if (reason := compared[-1].sample.unusable).startswith(STOPS_SHORT):
+        fit = _withdrawn(fit, f"{runs[-1].source}: {reason}. Take every run to the same time.")
+    elif len(runs) < MIN_POINTS:
         fit = replace(fit, message=f"{fit.message} Give a table for each of several step sizes.")
     if abs(until - end) > 1.5 * runs[0].step:
         note = f"The tables end at t = {until:g}, so the span from there to {end:g} is not checked."
@@ -78,7 +81,7 @@ def verify_program(
         fit = _withdrawn(
             fit, "It gives the same table whatever the step. See that it reads its arguments."
         )
-    elif (reason := compared[-1].sample.unusable).startswith("it stops short"):
+    elif (reason := compared[-1].sample.unusable).startswith(STOPS_SHORT):
         fit = _withdrawn(
             fit,
             f"With dt = {compared[-1].sample.level.h:g} {reason}. Have it run to the end of the "
@@ -116,7 +119,7 @@ class _Runs:
             output = self.program.run(h * self.reference.curve.direction, steps, case.span[1])
             self.seconds = time.monotonic() - started
             source = f"the table from {self.program.name} with dt = {h:g}"
-            run, *others = trajectories(parse_table(output, source), case)
+            run, *others = trajectories(_table(output, source), case)
             if others:
                 raise InputError(f"{others[0].source}: the time starts again. Print one run only.")
         except (ProgramFailed, InputError) as failure:
@@ -138,8 +141,18 @@ class _Runs:
         stopped = any(getattr(failure, "stopped", False) for failure in self.failures)
         if stopped or len(self.failures) >= MOST_FAILURES or self.ignores_the_step:
             return False
+        last = list(self.compared.values())[-MOST_FAILURES:]
+        if sum(each.sample.unusable.startswith(STOPS_SHORT) for each in last) == MOST_FAILURES:
+            return False
         in_time = self.seconds < self.program.timeout / 4 or len(self.compared) <= MIN_POINTS
         return steps <= self.most and in_time
+
+
+def _table(output: bytes, source: str) -> NumberTable:
+    try:
+        return parse_table(output, source)
+    except InputError as error:
+        raise InputError(f"{error} Its last lines:\n{last_lines(output)}") from None
 
 
 def _reference(case: OdeCase) -> Reference:
@@ -160,6 +173,10 @@ def _withdrawn(fit: OrderFit, message: str) -> OrderFit:
 def _result(
     reference: Reference, name: str, fit: OrderFit, claimed: float | None, runs: Sequence[Compared]
 ) -> CaseResult:
+    used = sum(level.used for level in fit.levels)
+    unsteady = sum(level.trusted and not level.used for level in fit.levels[2:])
+    if len(reference.curve.arcs) > 1 and used == MIN_POINTS and unsteady > 1:
+        fit = _withdrawn(fit, "Only the finest three runs line up, which with events may be luck.")
     notes = clues(fit, runs, reference) if runs else []
     readings = list(dict.fromkeys(each.run.reading for each in reversed(runs)))
     if len({tuple(each.run.states) for each in runs}) > 1:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from testbench.analysis.order import Sample
+from testbench.analysis.order import TOO_COARSE, OrderFit, Sample
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
 from testbench.external.steppers import diagnosis
@@ -46,7 +46,7 @@ def verify_stepper(stepper: Stepper, claimed: float | None, progress: Progress) 
             )
         expected = aim or _apparent_order(ladders)
         found = [
-            record(problem.name, stepper.name, judge(samples, expected), expected, NORM)
+            record(problem.name, stepper.name, _judged(samples, expected), expected, NORM)
             for problem, samples in zip(problems, ladders, strict=True)
         ]
         whole = overall(problems, found, expected, claimed is not None, diagnosed=bool(tableau))
@@ -122,6 +122,13 @@ def _measure(stepper: Stepper, problem: Problem, steps: int) -> Sample:
 
 def _single(values: np.ndarray) -> bool:
     return bool((values.astype(np.float32) == values).all())
+
+
+def _judged(samples: Sequence[Sample], expected: float) -> OrderFit:
+    """These problems are easy, so thousands of steps leave no excuse for a large error."""
+    fit = judge(samples, expected)
+    astray = fit.verdict == "unresolved" and (fit.levels[-1].error or 0) > TOO_COARSE
+    return replace(fit, verdict="stalled") if astray else fit
 
 
 def _apparent_order(ladders: Sequence[Sequence[Sample]]) -> int:

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import curve_fit
+
+import testbench as tb
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "shown"),
+    [  # the worked example of Celik et al. (2008), recomputed to more digits
+        ([18000, 8000, 4500], [6.063, 5.972, 5.863], "1.5340 6.16850 2.175%"),
+        ([18000, 4500, 980], [10.788, 10.725, 10.605], "0.7519 10.88010 1.067%"),
+    ],
+)
+def test_celik(cells, values, shown):
+    found = tb.gci({"cells": cells, "phi": values}, dimensions=2)
+    assert f"{found.order:.4f} {found.extrapolated:.5f} {found.gci:.3%}" == shown
+
+
+def test_uneven_ratios():
+    found = tb.gci({"h": [0.1, 0.15, 0.4], "q": [1.01, 1.0225, 1.16]})
+    assert (found.order, found.extrapolated, found.gci) == pytest.approx((2, 1, 0.0125 / 1.01))
+
+
+@pytest.mark.parametrize(
+    ("h", "values", "verdict"),
+    [
+        ([0.1, 0.2, 0.4], [1.01, 0.96, 1.16], "oscillatory"),
+        ([0.1, 0.2, 0.4], [1.16, 1.04, 1.01], "diverging"),
+        ([0.1, 0.2, 0.4], [0.75, 0.75, 0.76], "flat"),
+        ([0.1, 0.2, 0.4], [0.76, 0.75, 0.75], "diverging"),
+        ([0.1, 0.2, 0.4], [3, 2, 1], "diverging"),
+        ([0.1, 0.11, 0.4], [0.1**-0.5, 0.11**-0.5, 0.4**-0.5], "diverging"),  # changes do shrink
+        ([0.05, 0.1, 0.2, 0.4], [1.02, 1.01, 1.04, 1.16], "oscillatory"),
+    ],
+)
+def test_unfit_data_get_no_figures(h, values, verdict):
+    found = tb.gci({"h": h, "q": values})
+    assert (found.verdict, found.order, found.extrapolated, found.gci) == (
+        verdict,
+        None,
+        None,
+        None,
+    )
+    assert not found.passed
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(
+    ratios=st.lists(st.floats(1.15, 2.5), min_size=2, max_size=5),
+    order=st.floats(0.5, 4),
+    factor=st.sampled_from([-30, -0.5, 2]),
+    unit=st.sampled_from([1e-9, 1, 1e6]),
+)
+def test_a_power_law_is_recovered(ratios, order, factor, unit):
+    h = 0.1 * np.cumprod([1, *ratios])
+    found = tb.gci({"dx": h[::-1], "q": unit * (7 + factor * h[::-1] ** order)})
+    assert (found.order, found.extrapolated / unit) == pytest.approx((order, 7), rel=1e-6)
+
+
+def test_more_grids_are_a_weighted_fit():
+    h = np.array([0.05, 0.08, 0.12, 0.2, 0.3])
+    values = 2 + 3 * h**2 + np.array([2, -3, 1, 4, -2]) * 1e-4
+    limit, _, order = curve_fit(lambda h, c, a, p: c + a * h**p, h, values, [2, 3, 2], h**0.5)[0]
+    found = tb.gci({"h": h, "q": values})
+    assert (found.order, found.extrapolated) == pytest.approx((order, limit), rel=1e-6)
+    assert abs(values[0] - 2) < found.gci * values[0]
+
+
+def test_a_coarse_grid_off_the_trend_is_left_out():
+    found = tb.gci({"h": [0.1, 0.2, 0.4, 0.8], "q": [1.01, 1.04, 1.16, 0.3]})
+    assert found.order == pytest.approx(2) and "left out" in found.message
+
+
+def test_a_finest_value_of_zero_has_no_relative_gci():
+    found = tb.gci({"h": [0.1, 0.2, 0.4], "q": [0, 0.03, 0.15]})
+    assert found.gci is None and found.extrapolated == pytest.approx(-0.01)
+
+
+@pytest.mark.parametrize(
+    ("errors", "verdict", "order"),
+    [
+        ([8e-3, 1e-3, 1.25e-4], "monotone", 3),
+        ([0.9, 4e-2, 1e-2, 2.5e-3], "monotone", 2),
+        ([4e-2, 1e-2], "monotone", 2),
+        ([4e-2, 1e-2, 0.99e-2], "flat", None),
+        ([4e-2, 1e-2, 3e-2], "diverging", None),
+        ([1e-2, 4e-2, 1e-2], "oscillatory", None),
+    ],
+)
+def test_errors_give_the_order_directly(errors, verdict, order):
+    found = tb.gci({"N": 10 * 2 ** np.arange(len(errors)), "L2 error": errors})
+    assert (found.verdict, found.order) == (verdict, pytest.approx(order))

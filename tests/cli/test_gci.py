@@ -1,0 +1,67 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from testbench.cli.main import main
+
+
+@pytest.fixture
+def gci(tmp_path):
+    def run(text, *options):
+        (tmp_path / "grids.txt").write_text(text)
+        return CliRunner().invoke(main, ["gci", str(tmp_path / "grids.txt"), *options])
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "h,drag\n0.4,1.16\n0.1,1.01\n0.2,1.04",
+        "grid\tdrag [N]\tΔx (m)\ncoarse\t1,16\t0,4\nmedium\t1,04\t0,2\nfine\t1,01\t0,1",
+        "level N dx p\n1 10 0.1 1.16\n2 20 0.05 1.04\n3 40 0.025 1.01",
+        "h,0.4,0.2,0.1\nflow rate,1.16,1.04,1.01",
+        "0.4 1.16\n0.2 1.04\n0.1 1.01",
+        "| dt | error | order |\n|-|-|-|\n| 1/8 | 1.6e-2 | - |\n| 1/16 | 4.0e-3 | 2 |\n| 1/32 | 1.0e-3 | 2 |",
+        "N err rate\n9 1.60e-2\n17 4.00e-3 2.00\n33 1.00e-3 2.00",
+        "h error\n0.4 0.001600\n0.2 0.000400\n0.1 0.000100\n0.01 0.000002\n0.001 0.000000",
+    ],
+)
+def test_tables_as_people_write_them(gci, text):
+    result = gci(text, "--json")
+    (found,) = json.loads(result.stdout)
+    assert (result.exit_code, found["verdict"], found["order"]) == (0, "monotone", pytest.approx(2))
+
+
+def test_a_quantity_that_does_not_converge_fails(gci):
+    result = gci("h a b\n0.1 1.01 1.01\n0.2 1.04 0.96\n0.4 1.16 1.16")
+    assert result.exit_code == 1
+    assert "1.238%" in result.stdout and "oscillatory" in result.stdout
+
+
+def test_few_digits_are_pointed_out(gci):
+    assert "too few digits" in gci("h a\n0.1 1.01\n0.2 1.02\n0.4 1.06").stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("cells a\n100 1\n400 2\n1600 2.2", "dimensions"),
+        ("size a\n1 1\n2 2\n4 5", "calls one h"),
+        ("h a\n0.1 1\n0.2 2", "needs 3 grids"),
+        ("h a\n0.1 1\n0.2 2\n0.1 3", "line 4: has the same 'h' as line 2"),
+        ("h a\n0 1\n0.2 2\n0.4 5", "line 2: 'h' must be above 0"),
+        ("h a\n0.1 1\n0.2 nan\n0.4 5", "line 3: 'a' is not finite"),
+    ],
+)
+def test_bad_tables(gci, text, said):
+    result = gci(text)
+    assert result.exit_code == 2 and said in result.stderr
+
+
+def test_writes_a_report(gci, tmp_path):
+    text = "h drag error lift\n0.1 1.01 0.010 1\n0.2 1.04 0.040 2\n0.4 1.16 0.160 1"
+    assert gci(text, "--out", tmp_path / "out").exit_code == 1
+    assert "lift: oscillatory" in (tmp_path / "out/report.html").read_text()
+    assert (tmp_path / "out/report.pdf").read_bytes().startswith(b"%PDF")
