@@ -120,17 +120,24 @@ def _histories(case: SphCase, run: SphRun) -> Chart:
 
 def _against_exact(case: SphCase, run: SphRun) -> list[Panel]:
     """The exact field that varies most along a line through the fluid, and the particles on it."""
-    frame, centre = run.last, case.geometry.fluid_box.centre
-    name = "u" if "velocity_error" in run.errors else "p" if "pressure_error" in run.errors else ""
-    if not name:
-        return []
-    x = centre.real + 0.1 * case.geometry.fluid_box.width  # off any axis of symmetry
+    frame, box = run.last, case.geometry.fluid_box
+    names = "uv" if "velocity_error" in run.errors else "p" * ("pressure_error" in run.errors)
+    x = box.centre.real + 0.1 * box.width  # off any axis of symmetry
     on_line = np.flatnonzero(np.abs(frame.x - x) <= run.spacing / 2)
+    if not names or not len(on_line):
+        return []
     on_line = on_line[frame.y[on_line].argsort()]
-    y, computed = frame.y[on_line], getattr(frame, name)[on_line]
-    exact = case.exact.fields(frame.x[on_line] + 1j * y, frame.t)[name]
-    curves = [series(run.scheme, y, computed, "marks"), series("exact", y, exact, "reference")]
-    return [Panel("y", f"{name} near x = {x:.3g}, at the end", curves)]
+    y = frame.y[on_line]
+    exact = case.exact.fields(frame.x[on_line] + 1j * y, frame.t)
+    name = max(names, key=lambda name: np.ptp(exact[name]))
+    gaps = np.flatnonzero(np.diff(y) > 5 * run.spacing) + 1  # where the line crosses a body
+    curves = [
+        series(run.scheme, y, getattr(frame, name)[on_line], "marks"),
+        series(
+            "exact", np.insert(y, gaps, np.nan), np.insert(exact[name], gaps, np.nan), "reference"
+        ),
+    ]
+    return [Panel("y", f"final {name} near x = {x:.3g}", curves)]
 
 
 def _containment(run: SphRun) -> Finding:

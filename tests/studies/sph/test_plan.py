@@ -7,8 +7,10 @@ import pytest
 from testbench.base.errors import InputError
 from testbench.model.catalogue import load
 from testbench.model.sph.case import build_sph_case
+from testbench.sph.settings import choose
 from testbench.studies.jobs import merge
 from testbench.studies.sph.kernels import kernel_exhibits
+from testbench.studies.sph.parts import solution_part
 from testbench.studies.sph.plan import plan
 
 
@@ -61,3 +63,14 @@ def test_the_kernel_study_shows_the_plateau():
     ordered, disordered = findings(kernel_exhibits()).values()
     assert "interpolation stalled (" in ordered.message
     assert "Laplacian diverged (" in disordered.message
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "breaks"), [("oscillating-drop", "v", 0), ("taylor-couette", "u", 1)]
+)
+def test_the_solution_is_shown_against_the_exact_field(name, field, breaks):
+    part = solution_part(choose(load(name), spacing=0.1, until=0.1))
+    panel = part.solution[-1].panels[-1]
+    computed, exact = panel.series
+    assert panel.y_label.startswith(f"final {field}") and exact.y.count(None) == breaks
+    assert computed.y == pytest.approx([y for y in exact.y if y is not None], abs=0.05)
