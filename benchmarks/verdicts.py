@@ -77,7 +77,9 @@ def rejected_correct_methods() -> list[tuple[str, str]]:
 
 
 def main(count: int) -> None:
-    verdicts = Counter(first_failure(each) or "CONFIRMED" for each in islice(faulty_methods(0), count))
+    verdicts = Counter(
+        first_failure(each) or "CONFIRMED" for each in islice(faulty_methods(0), count)
+    )
     print(f"{count} faulty methods, with faults of 1e-4 to 1e-1: {dict(verdicts)}")
     print(f"correct methods rejected: {rejected_correct_methods() or 'none'}")
     for size in 10.0 ** -np.arange(4, 12):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from testbench.api.ensembles import solve_many as solve_many
     from testbench.api.reports import report as report
     from testbench.api.solving import solve as solve
     from testbench.api.verdicts import converge as converge
@@ -25,6 +26,7 @@ _HOMES = {
     "InputError": "base.errors",
     "load": "model.catalogue",
     "solve": "api.solving",
+    "solve_many": "api.ensembles",
     "converge": "api.verdicts",
     "stability": "api.verdicts",
     "energy": "api.verdicts",

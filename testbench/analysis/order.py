@@ -193,7 +193,7 @@ def _verdict(
         )
     if steady and order < low:
         return "lower", f"Order {figure}, below the {expected:g} expected."
-    if np.all(changes < 0) and slopes[-1] < low:
+    if len(slopes) >= 3 and np.all(changes < 0) and slopes[-1] < low:
         return "lower", (
             f"The order drops below {expected:g} as the run is refined (slopes {recent}): "
             "an error of lower order is taking over."
@@ -212,7 +212,7 @@ def _without_a_range(
         if max(errors) <= ROUND_OFF:
             return (
                 "exact",
-                f"Exact but for round-off (at most {max(errors):.0e}): no order to measure.",
+                f"Exact but for round-off (at most {max(*errors, 1e-16):.0e}): it has no order.",
             )
         return "unresolved", f"Every error is {finest.floor_reason}, so no order can be measured."
     if not finest.finite:

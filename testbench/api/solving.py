@@ -46,7 +46,9 @@ def solve(
         case = case.ending_at(until)
         chosen = own_method(case) if method is None else resolve_method(method)
         stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
-        return Run(case, chosen.name, integrate(case, chosen, stepping, progress=progress))
+        return Run(
+            case, chosen.name, integrate(case, chosen, stepping, specialise=True, progress=progress)
+        )
 
     from testbench.sph.solve import solve as solve_sph  # an ODE run need not wait for this import
 

@@ -19,6 +19,7 @@ from testbench.external.steppers.methods import user_method
 from testbench.external.tables.reader import read_table
 from testbench.model.ode.case import OdeCase
 from testbench.ode.methods.rules import StepFunction
+from testbench.results.exhibits import Finding
 from testbench.results.records import CaseResult, Convergence, Results
 from testbench.studies.provenance import provenance
 from testbench.studies.verify.grids import exhibits, study_grids
@@ -108,6 +109,9 @@ def verify(
         words += [f"--until={until}"] * (until is not None)
         results = [solver.described(ode, results[0])] if out else results
     found = Verification(each for result in results for each in result.convergence)
+    if found.passed:  # page one explains only failures unless it is given a remark
+        remark = Finding(f"{found.method}: {found.verdict}", found.message)
+        results[0].exhibits.insert(0, remark)
     words += [f"--order={order:g}"] if order else []
     _publish(f"Verification of {found[0].method}", results, ["verify", *words], out, progress)
     return found

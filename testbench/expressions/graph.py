@@ -1,11 +1,11 @@
 """The expression graph.
 
 Equal sub-expressions are one object, so definitions can be substituted into each other without
-growing, and everything is computed once. Nothing is rearranged: a formula rounds as it was typed.
+growing, and everything is computed once. Terms stay in the order in which they were typed.
 Every walk is a loop, so a long formula can't exhaust the stack.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -58,13 +58,17 @@ def symbols(roots: Iterable[Expr]) -> set[str]:
 
 
 def substitute(root: Expr, replacements: Mapping[str, Expr]) -> Expr:
+    return substitute_all([root], replacements)[0]
+
+
+def substitute_all(roots: Sequence[Expr], replacements: Mapping[str, Expr]) -> list[Expr]:
     new: dict[Expr, Expr] = {}
-    for node in nodes([root]):
+    for node in nodes(roots):
         if node.args:
             new[node] = apply(node.op, *(new[arg] for arg in node.args))
         else:
             new[node] = replacements.get(node.name, node)
-    return new[root]
+    return [new[root] for root in roots]
 
 
 def dependents(roots: Iterable[Expr], names: Iterable[str]) -> list[Expr]:

@@ -29,21 +29,26 @@ def native(outputs: Sequence[Expr], states: Sequence[str], parameters: Sequence[
         **{name: f"y[{i}]" for i, name in enumerate(states)},
         **{name: f"p[{i}]" for i, name in enumerate(parameters)},
     }
-    return compile_body(_body(outputs, places))
+    targets = [f"out[{i}]" for i in range(len(outputs))]
+    return compile_body("\n".join(assignments(targets, outputs, places)) or "pass")
 
 
-def _body(outputs: Sequence[Expr], places: Mapping[str, str]) -> str:
+def assignments(
+    targets: Sequence[str], values: Sequence[Expr], places: Mapping[str, str]
+) -> list[str]:
+    """Lines of source that work out all the values, and only then store them."""
     lines: list[str] = []
     local: dict[Expr, str] = {}
-    for node in nodes(outputs):
+    for node in nodes(values):
         if node.op == "number":
             local[node] = f"({node.value!r})"
         else:
             local[node] = f"v{len(lines)}"
             code = _operation(node, local) if node.args else places[node.name]
             lines.append(f"{local[node]} = {code}")
-    lines += [f"out[{i}] = {local[output]}" for i, output in enumerate(outputs)]
-    return "\n".join(lines) or "pass"
+    return lines + [
+        f"{target} = {local[value]}" for target, value in zip(targets, values, strict=True)
+    ]
 
 
 def _operation(node: Expr, local: Mapping[Expr, str]) -> str:

@@ -48,7 +48,7 @@ def parse(text: str, states: Collection[str] = ()) -> Expr:
     """The formula as typed, its names still unresolved. For `states`, `y(t0)` is a symbol."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"is over {MAX_LENGTH:,} characters long. Split it into [definitions].")
-    return _Parser(text, states).whole()
+    return Parser(text, states).whole()
 
 
 @cache
@@ -61,7 +61,7 @@ def fill(text: str, *args: Expr) -> Expr:
     return substitute(template(text), dict(zip("abc", args, strict=False)))
 
 
-class _Parser:
+class Parser:
     """Precedence climbing. Words such as `if` and `and` are keywords only between operands."""
 
     def __init__(self, text: str, states: Collection[str]) -> None:

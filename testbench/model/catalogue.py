@@ -28,12 +28,23 @@ def built_in_cases() -> dict[str, Path]:
 
 def load(case: str | os.PathLike[str]) -> Case:
     """Load a built-in case by name, or a case file by its path."""
-    path = built_in_cases().get(case, Path(case)) if isinstance(case, str) else Path(case)
+    if isinstance(case, str) and case in built_in_cases():
+        return _built_in(case)
+    path = Path(case)
     if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):  # noqa: PTH113
         raise InputError(
             f"unknown case '{case}'. {suggest(str(case), built_in_cases())} "
             "A case is a built-in name (see `testbench list`) or the path of a TOML file."
         )
+    return _read(path)
+
+
+@cache
+def _built_in(name: str) -> Case:
+    return _read(built_in_cases()[name])
+
+
+def _read(path: Path) -> Case:
     table = read_toml(path)
     with located(path):
         if any(key.lower() == "fluid" for key in table):

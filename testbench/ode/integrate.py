@@ -18,6 +18,7 @@ from testbench.ode.compiled.events import open_events
 from testbench.ode.compiled.state import (
     ARC,
     DENSE_TERMS,
+    EPSILON,
     LENGTH,
     STATES,
     STEP,
@@ -28,15 +29,19 @@ from testbench.ode.compiled.state import (
 )
 from testbench.ode.compiled.timeline import arrive
 from testbench.ode.foreign import foreign_stepper
-from testbench.ode.methods.rules import Method, ScipySolver, StepFunction
+from testbench.ode.methods.rules import Method, ScipySolver, StepFunction, Tableau
 from testbench.ode.outcome import describe
 from testbench.ode.path import Occurrence, Path
 from testbench.ode.settings import Stepping
+from testbench.ode.specialised import specialised
 from testbench.ode.steppers import stepper
 from testbench.ode.workspace import workspace
 
 MAX_VALUES = 2**23
-"""A longer path keeps every second step, then every fourth, and so on."""
+"""A longer path keeps every second step, or every fourth, and so on."""
+THINNED_ROWS = 2**17
+BUILT_IN_PARAMETERS = 1e7
+"""From this many steps on, it pays to compile the parameters' values into the loop."""
 MAX_EVENTS = 1_000_000
 SLICE = 0.05
 """Seconds between returns to Python."""
@@ -51,25 +56,34 @@ def integrate(
     marks: Floats | None = None,
     keep_dense: bool = False,
     landmarks: Floats | None = None,
+    specialise: bool = False,
     progress: Progress = silent,
 ) -> Path:
     """Run to the end of the span, or until something stops the run.
 
     Thinning spares the step that reaches each of `marks`; with `keep_dense` there is none.
-    `landmarks` are further break points.
+    `landmarks` are further break points. Studies leave `specialise` off, since they run hundreds of
+    pairs once each, and time them all on the same footing.
     """
     work, events = workspace(case, method, stepping, keep_dense, landmarks)
     clock, n = work.clock, len(case.states)
     march = _march(case, method, stepping, work, events)
     room = math.inf if keep_dense else max_rows or MAX_VALUES // (STATES + n)
-    output = _Output(case, work, room, marks)
+    planned = case.duration / stepping.dt if stepping.dt else 0
+    output = _Output(case, work, room, marks, planned)
+    forms = specialised(case.equations, method) if specialise and len(work.breaks) == 1 else None
+    if forms and output.stride > 1 and not len(events.g) and _clock_is_even(case, stepping):
+        clock["sprint"] = forms.sprint(work.p.tolist() if planned >= BUILT_IN_PARAMETERS else ())
+    has_kernel = forms and isinstance(method.rule, Tableau)
     if len(work.breaks) > 1:
         arrive(work)
     if len(events.g):
         open_events(work, events)
 
     seconds, effort = 0.0, max(1, 100_000 // n ** (3 if method.implicit else 1))
-    while clock["outcome"] == Outcome.RUNNING:
+    while not clock["outcome"]:
+        if forms and has_kernel and forms.pays(seconds):
+            clock["kernel"] = forms.kernel
         clock["pause"] = pause = clock["evaluations"] + clock["pieces"] + effort
         elapsed = march()
         seconds += elapsed
@@ -80,6 +94,8 @@ def integrate(
             clock["outcome"] = Outcome.TOO_MANY_EVENTS
         progress(method.name, abs(clock["t"] - clock["start"]) / case.duration)
 
+    if forms:
+        forms.runs, forms.seconds = forms.runs + 1, forms.seconds + seconds
     rows = output.close()
     status, message = describe(case, method, stepping, work)
     accumulation = float(clock["accumulation"])
@@ -96,10 +112,15 @@ def integrate(
         evaluations=int(clock["evaluations"]),
         jacobians=int(clock["jacobians"]),
         seconds=seconds,
-        over_budget=clock["outcome"] in (Outcome.OVER_BUDGET, Outcome.TOO_MANY_EVENTS),
+        over_budget=int(clock["outcome"]) in (Outcome.OVER_BUDGET, Outcome.TOO_MANY_EVENTS),
         lengths=rows[:, LENGTH].copy() if keep_dense else np.empty(0),
         dense=rows[:, STATES + n :].reshape(-1, DENSE_TERMS, n) if keep_dense else np.empty(0),
     )
+
+
+def _clock_is_even(case: OdeCase, stepping: Stepping) -> bool:
+    """Whether t is so finely resolved that every step is exactly dt."""
+    return 8 * EPSILON * max(map(abs, case.span)) <= 1e-6 * (stepping.dt or 0)
 
 
 def _march(
@@ -116,7 +137,7 @@ def _march(
         equations.velocity_of,
         bool(equations.velocities_in_forces),
     )
-    if not march.signatures:  # type: ignore[attr-defined]
+    if not march.overloads:  # type: ignore[attr-defined]
         march(work, events, *arguments)  # compiles, and returns at once since the pause is at 0
 
     def timed() -> float:
@@ -130,13 +151,22 @@ def _march(
 class _Output:
     """Empties the compiled loop's buffers into lists."""
 
-    def __init__(self, case: OdeCase, work: Work, max_rows: float, marks: Floats | None) -> None:
+    def __init__(
+        self, case: OdeCase, work: Work, max_rows: float, marks: Floats | None, planned: float
+    ) -> None:
         self.names = [event.name for event in case.equations.events]
         self.work, self.max_rows = work, max_rows
         self.marks = None if marks is None else np.sort(marks * work.clock["direction"])
         self.chunks = [self._present()]
         self.kept, self.stride, self.marks_passed = 0, 1, 0
         self.events: list[Occurrence] = []
+        if planned > max_rows:
+            self._set_stride(2 ** math.ceil(math.log2(planned / min(max_rows, THINNED_ROWS))))
+
+    def _set_stride(self, stride: int) -> None:
+        self.stride = stride
+        if self.marks is None:
+            self.work.clock["stride"] = stride
 
     def _present(self) -> Floats:
         row = np.zeros((1, self.work.rows.shape[1]))
@@ -158,15 +188,15 @@ class _Output:
             self.marks_passed += len(reached)
         self.chunks.append(self._thinned(rows) if self.stride > 1 else rows.copy())
         self.kept += int(np.count_nonzero(self.chunks[-1][:, STEP]))
-        for row in events.log[: clock["logged"]].copy():
-            self.events.append(Occurrence(self.names[int(row[1])], float(row[0]), row[2:]))
+        if clock["logged"]:
+            log = events.log[: clock["logged"]]
+            names = [self.names[int(k)] for k in log[:, 1].tolist()]
+            self.events += map(Occurrence, names, log[:, 0].tolist(), log[:, 2:].copy())
         clock["rows"] = clock["logged"] = 0
         while self.kept > self.max_rows:
-            self.stride *= 2
+            self._set_stride(2 * self.stride)
             self.chunks = [self._thinned(np.concatenate(self.chunks))]
             self.kept = int(np.count_nonzero(self.chunks[0][:, STEP]))
-            if self.marks is None:
-                clock["stride"] = self.stride
 
     def close(self) -> Floats:
         rows = np.concatenate(self.chunks)

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from testbench.expressions.calculus import differentiate, round_off
-from testbench.expressions.graph import ONE, ZERO, Expr, apply, symbol
+from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, symbol
 from testbench.expressions.native import native
 from testbench.model.ode.case import Equations
 from testbench.ode.compiled.state import ASSIGNMENT, EVENT
@@ -41,7 +41,7 @@ class NativeEquations:
         for flag, event in zip(self.flags, self.equations.events, strict=True):
             for state in event.rest:
                 slopes[state] = apply("where", symbol(flag), ZERO, slopes[state])
-        return list(slopes.values())
+        return _without_slow_divisions(list(slopes.values()), ["t", *self.equations.states])
 
     @cached_property
     def rhs(self) -> int:
@@ -66,6 +66,19 @@ class NativeEquations:
         rates = differentiate(functions, {"t": ONE, **flow})
         outputs = [*rates, *map(round_off, functions), *self.values]
         return native(outputs, self.equations.states, self.parameters)
+
+
+def _without_slow_divisions(roots: list[Expr], changing: list[str]) -> list[Expr]:
+    """x/m as x·(1/m) wherever m is constant, so that a step need not wait for the division."""
+    varying = set(dependents(roots, changing))
+    new: dict[Expr, Expr] = {}
+    for node in nodes(roots):
+        args = [new[arg] for arg in node.args]
+        if node.op == "/" and node in varying and node.args[1] not in varying:
+            new[node] = apply("*", args[0], apply("/", ONE, args[1]))
+        else:
+            new[node] = apply(node.op, *args) if args else node
+    return [new[root] for root in roots]
 
 
 native_equations = lru_cache(maxsize=128)(NativeEquations)

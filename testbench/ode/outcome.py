@@ -18,7 +18,7 @@ RUNAWAY = 1e12
 
 def describe(case: OdeCase, method: Method, stepping: Stepping, work: Work) -> tuple[Status, str]:
     clock, events = work.clock, case.equations.events
-    outcome, t = Outcome(clock["outcome"]), f"t = {clock['t']:.12g}"
+    outcome, t = Outcome(int(clock["outcome"])), f"t = {float(clock['t']):.12g}"
     if outcome == Outcome.STOPPED:
         return "stopped", f"Event '{events[clock['culprit']].name}' stopped the run at {t}."
     if outcome in (Outcome.FINISHED, Outcome.PILED_UP) and not math.isnan(clock["accumulation"]):

@@ -23,7 +23,7 @@ def stepper(
 ) -> Stepper:
     if isinstance(rule, Splitting):
         partners = np.array([velocity_of.get(i, -1) for i in range(n)], np.int64)
-        reuse = rule.drifts[-1] == 0 and not forces_use_velocity
+        reuse = rule.ends_with_kick and not forces_use_velocity
         coefficients = np.array(rule.kicks, float), np.array(rule.drifts, float)
         return splitting.march, (splitting.Split(*coefficients, partners, reuse),)
     if isinstance(rule, Multistep):
@@ -41,7 +41,11 @@ def dense_basis(theta: Floats, terms: int) -> Floats:
 
 
 def _explicit(rule: Tableau, n: int) -> explicit.Explicit:
-    return explicit.Explicit(*_explicit_coefficients(rule), np.empty((len(rule.b), n)))
+    stages = len(rule.b)
+    room = np.zeros(1 + (stages + len(rule.errors) + 1) * n)
+    rows = room[1:].reshape(-1, n)
+    parts = rows[:stages], rows[stages:-1], rows[-1]
+    return explicit.Explicit(*_explicit_coefficients(rule), room, *parts)
 
 
 @lru_cache(maxsize=64)
@@ -49,9 +53,8 @@ def _explicit_coefficients(
     rule: Tableau,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, int, bool]:
     stages, width = len(rule.weights), len(rule.b)
-    last_is_end = bool(rule.c[stages - 1] == 1 and np.array_equal(rule.a[stages - 1], rule.b))
     errors, dense = padded(rule.errors, width), padded(rule.dense, width)
-    return rule.a, rule.b, rule.c, errors, dense, stages, last_is_end
+    return rule.a, rule.b, rule.c, errors, dense, stages, rule.last_is_end
 
 
 def _implicit(rule: Tableau, n: int) -> implicit.Implicit:

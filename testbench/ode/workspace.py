@@ -24,6 +24,15 @@ from testbench.ode.settings import Stepping
 BUFFER_VALUES = 2**14
 LOGGED_EVENTS = 64
 _NO_EVENTS = np.zeros(0, EVENT), np.zeros(0, ASSIGNMENT)
+_BLANK = np.zeros(1, CLOCK)
+_BLANK["aim"] = _BLANK["accumulation"] = math.nan
+_BLANK["earliest"], _BLANK["latest"] = -math.inf, math.inf
+_BLANK["stride"] = _BLANK["refine"] = 1
+
+
+def _copied(records: np.ndarray) -> np.ndarray:
+    """As bytes: numpy copies records field by field, which takes as long as a short run."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
 
 
 def bare_workspace(
@@ -37,21 +46,17 @@ def bare_workspace(
     """Room for a run from `y` at `start` to the last of `breaks`. It has no equations yet."""
     n, (each, assignments) = len(y), tables
     m, width = len(each), STATES + n * (1 + DENSE_TERMS * keep_dense)
-    clock = np.zeros(1, CLOCK)[0]
+    clock = _copied(_BLANK)[0]
     clock["start"] = clock["t"] = start
     clock["end"] = breaks[-1]
     clock["direction"] = math.copysign(1, breaks[-1] - start)
-    clock["aim"] = clock["accumulation"] = math.nan
-    clock["earliest"], clock["latest"] = -math.inf, math.inf
-    clock["stride"] = clock["refine"] = 1
     clock["keep_dense"] = keep_dense
-    f, y_new, f_new, stage = np.zeros((4, n))
+    f, y_new, f_new, stage = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
     rows = np.empty((BUFFER_VALUES // width + 16 + 2 * m, width))
-    work = Work(
-        clock, p, y.copy(), f, y_new, f_new, stage, np.zeros((DENSE_TERMS, n)), breaks, rows
-    )
+    room, dense = np.zeros(4 + 2 * n), np.zeros((DENSE_TERMS, n))
+    work = Work(clock, p, y.copy(), f, y_new, f_new, stage, room, dense, breaks, rows)
     events = Events(
-        each.copy(),
+        _copied(each),
         assignments,
         resting=p[len(p) - m :],
         g=np.empty(m),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from testbench.base.errors import InputError
 from testbench.expressions.graph import Expr, apply, nodes
-from testbench.expressions.parser import NAME, _Parser
+from testbench.expressions.parser import NAME, Parser
 from testbench.results.records import Equation
 
 MAX_LENGTH = 2000
@@ -28,7 +28,7 @@ GREEK = {
 GREEK |= {name.title(): letter.upper() for name, letter in GREEK.items()}
 
 
-class _KeepingSums(_Parser):
+class _KeepingSums(Parser):
     """Leaves a series as it was typed, where the solver's parser writes it out term by term."""
 
     def series(self, args: list[Expr]) -> Expr:

@@ -37,10 +37,12 @@ class Level:
     seconds: float | None = None
     """Median stepping time."""
     spread: float | None = None
-    """Half the range of the repeated timings, in seconds."""
+    """How far the repeated timings scatter about `seconds`."""
     events: int | None = None
     event_error: float | None = None
     """The largest error in the time of an event."""
+    floor: float | None = None
+    """The smallest error that could have been measured."""
 
 
 @dataclass(frozen=True)

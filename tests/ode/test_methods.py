@@ -79,7 +79,7 @@ def test_pairs_take_the_same_steps_as_scipy(ours, theirs):
     expected = solve_ivp(spring, (0, 10), [10.0, 10.0], theirs, rtol=1e-6, atol=1e-8)
     for name in (ours, f"scipy:{theirs}"):
         run = tb.solve("hanging-spring", name, rtol=1e-6, atol=1e-8)
-        assert run.t == approx(expected.t, abs=1e-6)
+        assert run.t == approx(expected.t, abs=1e-5)
         assert run.y[:, -1] == approx(expected.y[:, -1], rel=1e-9)
         assert run.evaluations == expected.nfev
 

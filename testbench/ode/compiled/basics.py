@@ -62,13 +62,19 @@ def all_finite(values: Floats) -> bool:
 
 
 @inline
+def weighted(h: float, weights: Floats, rows: Floats, count: int, i: int) -> float:
+    """h goes with each weight, where it does not have to wait for the newest row."""
+    total = 0.0
+    for j in range(count):
+        total += h * weights[j] * rows[j, i]
+    return total
+
+
+@inline
 def combine(base: Floats, h: float, weights: Floats, rows: Floats, count: int, out: Floats) -> None:
     """out = base + h·Σ weights[j]·rows[j], over the first `count` rows."""
     for i in range(len(base)):
-        total = 0.0
-        for j in range(count):
-            total += weights[j] * rows[j, i]
-        out[i] = base[i] + h * total
+        out[i] = base[i] + weighted(h, weights, rows, count, i)
 
 
 @inline

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from testbench.base.arrays import Floats
 from testbench.ode.compiled.basics import inline, inner, slope
 from testbench.ode.compiled.state import EPSILON, Work
@@ -21,6 +23,24 @@ def norm(w: Work, values: Floats, y_new: Floats) -> float:
     for i in range(len(values)):
         total += (values[i] / allowed(w.clock, w.y[i], y_new[i])) ** 2
     return math.sqrt(total / len(values))
+
+
+@inline
+def error_norm(c: Any, y: Floats, y_new: Floats, estimates: Floats) -> float:
+    """The square of a step's error, in units of the tolerance; NaN if the state overflowed."""
+    first = second = largest = 0.0
+    for i in range(len(y)):
+        weight = 1 / allowed(c, y[i], y_new[i])
+        square = (estimates[0, i] * weight) ** 2
+        first += square + 0.0 * y_new[i]
+        largest = max(largest, square)
+        if len(estimates) > 1:
+            second += (estimates[1, i] * weight) ** 2
+    if c.matlab:
+        return largest + 0.0 * first
+    if second > 0:
+        first *= first / (first + 0.01 * second)
+    return first * (1 / len(y))
 
 
 @inner
@@ -48,10 +68,11 @@ def first_size(w: Work) -> float:
 
 
 @inline
-def accepts(c: Any, error: float) -> bool:
-    """Judge a step by its error, in units of the tolerance, and set the size of the next."""
-    factor = c.safety * error**-c.exponent
-    if error <= 1:
+def accepts(c: Any, squared_error: float) -> bool:
+    """Judge a step by its error, and set the size of the next."""
+    # The next step waits for this power, and single precision is plenty for a step size.
+    factor = c.safety * np.float32(squared_error) ** np.float32(-0.5 * c.exponent)
+    if squared_error <= 1:
         c.size = abs(c.h) * min(factor, 1.0 if c.rejections else c.most_growth)
         c.rejections = 0
         return True

@@ -1,6 +1,7 @@
 """Finishing a step in which events may happen."""
 
 import math
+from typing import Any
 
 from testbench.ode.compiled.basics import all_finite, call, copy, entry, inline, inner
 from testbench.ode.compiled.impacts import accumulate, assign, noise, rate, reset, survey
@@ -73,7 +74,7 @@ def uneventful(w: Work, events: Events) -> bool:
             continue
         wall = _follow(events)
         if wall >= 0:
-            _sink(w, events, wall, logged)
+            _shorten(w, events, wall, logged)
             return False
         theta = _first_crossing(w, events, left, right)
         if theta > right:
@@ -130,12 +131,17 @@ def _follow(events: Events) -> int:
     return -1
 
 
+@inline
+def _can_halve(c: Any) -> bool:
+    return c.retakes < 40 and abs(c.h) > 1e-12 * abs(c.t)
+
+
 @inner
-def _sink(w: Work, events: Events, k: int, logged: int) -> None:
-    """The state fell through a wall that had just thrown it back."""
+def _shorten(w: Work, events: Events, k: int, logged: int) -> None:
+    """The step is too long to show a hop off event k's wall. If any would be, the hops are over."""
     c = w.clock
-    if events.each[k].leaving > 0 and abs(c.h) > 1e-12 * abs(c.t) and c.retakes < 40:
-        _retake(w, events, c.t + c.h / 2, logged)  # the step may be too long to show the hop
+    if (events.each[k].leaving > 0 or events.each[k].wall == 0) and _can_halve(c):
+        _retake(w, events, c.t + c.h / 2, logged)
     else:
         c.logged, c.retakes = logged, 0
         accumulate(w, events, k)
@@ -179,7 +185,8 @@ def _fire(w: Work, events: Events, theta: float, logged: int) -> bool:
     look(w, events, theta)
     call(c.impact, t, w.stage, w.p, events.impact)
     instant = SIMULTANEOUS * abs(t - c.start) + 4 * EPSILON * abs(t)
-    fires = stops = sets = spurious = False
+    fires = stops = sets = False
+    spurious = -1
     for k in range(len(events.g)):
         event = events.each[k]
         approach = -rate(w, events, k) * event.side
@@ -191,11 +198,12 @@ def _fire(w: Work, events: Events, theta: float, logged: int) -> bool:
         fires |= event.due
         stops |= event.due and event.stops
         sets |= event.due and event.sets
-        spurious |= event.due and event.sets and approach < 0
+        if event.due and event.sets and approach < 0:
+            spurious = k
 
     # A crossing that the equations deny comes from a step too coarse for its own interpolant.
-    if spurious and c.retakes < 40 and abs(c.h) > 1e-12 * abs(c.t):
-        _retake(w, events, c.t + c.h / 2, logged)
+    if spurious >= 0 and (events.each[spurious].wall != 0 or _can_halve(c)):
+        _shorten(w, events, spurious, logged)
         return False
     # The interpolant is exact at the ends of a step, so ending there keeps a high order.
     lands = (fires and c.land_on_all) or ((stops or sets) and c.land_on_changes)

@@ -1,14 +1,23 @@
 """Explicit Runge–Kutta methods, with fixed or adaptive steps."""
 
-import math
 from typing import NamedTuple
 
 from testbench.base.arrays import Floats
-from testbench.ode.compiled.basics import combine, copy, entry, hermite, inline, inner, slope
-from testbench.ode.compiled.control import accepts, allowed, first_size
+from testbench.ode.compiled.basics import (
+    call,
+    combine,
+    copy,
+    entry,
+    hermite,
+    inline,
+    inner,
+    slope,
+    weighted,
+)
+from testbench.ode.compiled.control import accepts, error_norm, first_size
 from testbench.ode.compiled.events import finish
 from testbench.ode.compiled.state import Events, Work
-from testbench.ode.compiled.timeline import adaptive_step, fixed_step, ready
+from testbench.ode.compiled.timeline import adaptive_step, fixed_step, ready, sprint
 
 
 class Explicit(NamedTuple):
@@ -20,8 +29,12 @@ class Explicit(NamedTuple):
     stages: int
     """Those that a step needs; the rest are for the interpolant."""
     last_is_end: bool
-    """Whether the last stage is the slope at the end of the step (FSAL)."""
+    room: Floats
+    """What a kernel works on: h, then the three below, which are parts of it."""
     k: Floats
+    estimates: Floats
+    """Of the error."""
+    result: Floats
 
 
 @inline
@@ -34,36 +47,22 @@ def _stages(w: Work, rk: Explicit, first: int, last: int) -> None:
 
 @inline
 def step(w: Work, rk: Explicit) -> None:
-    c = w.clock
+    c, first = w.clock, 1 if rk.c[0] == 0 else 0
     copy(w.f, rk.k[0])
-    _stages(w, rk, 1 if rk.c[0] == 0 else 0, rk.stages)
+    if c.kernel:
+        rk.room[0] = c.h
+        call(c.kernel, c.t, w.y, w.p, rk.room)
+        c.evaluations += rk.stages - first
+        copy(rk.result, w.y_new)
+    else:
+        _stages(w, rk, first, rk.stages)
+        combine(w.y, c.h, rk.b, rk.k, rk.stages, w.y_new)
+        for row in range(0 if c.dt > 0 else len(rk.errors)):
+            for i in range(len(w.y)):
+                rk.estimates[row, i] = weighted(c.h, rk.errors[row], rk.k, rk.stages, i)
     if rk.last_is_end:
-        copy(w.stage, w.y_new)
         copy(rk.k[rk.stages - 1], w.f_new)
         c.f_new_known = True
-    else:
-        combine(w.y, c.h, rk.b, rk.k, rk.stages, w.y_new)
-
-
-@inline
-def _error(w: Work, rk: Explicit) -> float:
-    c, n = w.clock, len(w.y)
-    first = second = largest = 0.0
-    for i in range(n):
-        scale = allowed(c, w.y[i], w.y_new[i])
-        for row in range(len(rk.errors)):
-            total = 0.0
-            for s in range(rk.stages):
-                total += rk.errors[row, s] * rk.k[s, i]
-            square = (c.h * total / scale) ** 2
-            if row == 0:
-                first += square + 0.0 * w.y_new[i]  # NaN if the state overflowed
-                largest = max(largest, square)
-            else:
-                second += square
-    if c.matlab:
-        return math.sqrt(largest + 0.0 * first)
-    return first / math.sqrt((first + 0.01 * second) * n) if first != 0 else 0.0
 
 
 @inner
@@ -72,10 +71,7 @@ def _interpolant(w: Work, rk: Explicit) -> None:
     _stages(w, rk, rk.stages, len(rk.b))
     for row in range(len(rk.dense)):
         for i in range(len(w.y)):
-            total = 0.0
-            for s in range(len(rk.b)):
-                total += rk.dense[row, s] * rk.k[s, i]
-            w.dense[3 + row, i] = w.clock.h * total
+            w.dense[3 + row, i] = weighted(w.clock.h, rk.dense[row], rk.k, len(rk.b), i)
     w.clock.terms += len(rk.dense)
 
 
@@ -84,6 +80,8 @@ def march(w: Work, events: Events, rk: Explicit) -> None:
     c = w.clock
     while ready(w):
         if c.dt > 0:
+            if c.sprint:
+                sprint(w, rk.stages - rk.last_is_end)
             fixed_step(c)
         else:
             if c.size == 0:
@@ -91,7 +89,7 @@ def march(w: Work, events: Events, rk: Explicit) -> None:
             if not adaptive_step(c):
                 return
         step(w, rk)
-        if c.dt > 0 or accepts(c, _error(w, rk)):
+        if c.dt > 0 or accepts(c, error_norm(c, w.y, w.y_new, rk.estimates)):
             if c.wants_dense:
                 _interpolant(w, rk)
             finish(w, events)

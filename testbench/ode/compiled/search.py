@@ -63,7 +63,8 @@ def settled(values: np.ndarray, noise: float) -> bool:
         return True
     if tail > 0.01 * (linear + swing) + noise:  # the expansion has not converged
         return False
-    return mean > linear + swing + 4 * tail or linear > steepest + 4 * SAMPLES**2 * tail
+    clear = mean > linear + swing + 4 * tail + noise
+    return clear or linear > steepest + 4 * SAMPLES**2 * tail
 
 
 @inner

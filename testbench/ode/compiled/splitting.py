@@ -6,7 +6,7 @@ from testbench.base.arrays import Floats, Ints
 from testbench.ode.compiled.basics import copy, entry, hermite, inline, slope
 from testbench.ode.compiled.events import finish
 from testbench.ode.compiled.state import Events, Work
-from testbench.ode.compiled.timeline import fixed_step, ready
+from testbench.ode.compiled.timeline import fixed_step, ready, sprint
 
 
 class Split(NamedTuple):
@@ -41,6 +41,8 @@ def _step(w: Work, split: Split) -> None:
 @entry
 def march(w: Work, events: Events, split: Split) -> None:
     while ready(w):
+        if w.clock.sprint:
+            sprint(w, len(split.kicks) - split.reuse)
         fixed_step(w.clock)
         _step(w, split)
         if w.clock.wants_dense:

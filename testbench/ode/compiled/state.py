@@ -39,6 +39,8 @@ CLOCK = np.dtype(
         ("jvp", "i8"),
         ("surfaces", "i8"),
         ("impact", "i8"),
+        ("kernel", "i8"),  # a whole step written out for this case and method, or 0
+        ("sprint", "i8"),  # the same for many fixed steps in a row
         # Settings.
         ("start", "f8"),
         ("end", "f8"),
@@ -149,6 +151,8 @@ class Work(NamedTuple):
     y_new: Floats
     f_new: Floats
     stage: Floats
+    room: Floats
+    """For the arguments and results of a sprint."""
     dense: Floats
     """y(t + θh) = y + θ(d0 + (1 − θ)(d1 + θ(d2 + (1 − θ)(d3 + ...)))), a row for each d."""
     breaks: Floats

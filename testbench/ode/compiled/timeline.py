@@ -4,7 +4,16 @@ import math
 from typing import Any
 
 from testbench.base.arrays import Floats
-from testbench.ode.compiled.basics import all_finite, copy, entry, inline, inner, interpolate, slope
+from testbench.ode.compiled.basics import (
+    all_finite,
+    call,
+    copy,
+    entry,
+    inline,
+    inner,
+    interpolate,
+    slope,
+)
 from testbench.ode.compiled.state import ARC, EPSILON, LENGTH, STATES, STEP, TIME, Outcome, Work
 
 SPARE_ROWS = 8
@@ -46,6 +55,28 @@ def fixed_step(c: Any) -> None:
     c.h = c.t_new - c.t
     if abs(abs(c.h) - c.dt) <= min(jitter, 1e-6 * c.dt):
         c.h = c.direction * c.dt
+
+
+@inline
+def sprint(w: Work, evaluations: int) -> None:
+    """Take in one go the whole steps that come before the next row of output."""
+    c, n = w.clock, len(w.y)
+    count = min(
+        ~c.steps & (c.stride - 1), int(abs(c.limit - c.t) / c.dt) - 2, c.budget - c.steps - 1
+    )
+    if count < 1:
+        return
+    w.room[0], w.room[1], w.room[2], w.room[3] = c.start, c.direction * c.dt, c.steps, count
+    copy(w.f, w.room[4:])
+    call(c.sprint, c.t, w.y, w.p, w.room)
+    if not all_finite(w.room):
+        c.sprint = 0  # go over it again step by step, to find where it broke down
+        return
+    for i in range(n):
+        w.y[i], w.f[i] = w.room[4 + n + i], w.room[4 + i]
+    c.steps += count
+    c.evaluations += count * evaluations
+    c.t = c.start + c.direction * c.steps * c.dt
 
 
 @inline

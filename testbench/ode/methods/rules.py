@@ -49,6 +49,12 @@ class Tableau:
     def implicit(self) -> bool:
         return bool(np.triu(self.a).any())
 
+    @cached_property
+    def last_is_end(self) -> bool:
+        """Whether a step's last stage is the slope at its end (FSAL)."""
+        last = len(self.weights) - 1
+        return bool(self.c[last] == 1 and np.array_equal(self.a[last], self.b))
+
 
 @dataclass(frozen=True, eq=False)
 class Splitting:
@@ -56,6 +62,10 @@ class Splitting:
 
     kicks: Sequence[float]
     drifts: Sequence[float]
+
+    @property
+    def ends_with_kick(self) -> bool:
+        return self.drifts[-1] == 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,7 +97,7 @@ def _build(case: OdeCase) -> Reference:
         except InputError:
             if not case.changes:
                 raise
-            note = "The [exact] formula does not hold for these values, and is not used. "
+            note = "The exact formula does not hold for these values, and is not used. "
     key = digest(case.fingerprint, code_digest())
     if (solved := recalled("references", key)) is None:
         solved = solve_closely(case, checked=True)
@@ -136,7 +136,7 @@ def _from_formula(case: OdeCase) -> Reference | None:
     )
     error = chain.check(curve, times, scale)
 
-    source = "The [exact] formula, checked against the equations and the initial values"
+    source = "The exact formula, checked against the equations and the initial values"
     if guided:
         # A formula can have the right slope everywhere and still jump.
         gap = distance(curve, path.accumulation_time, scale, path)
@@ -145,7 +145,7 @@ def _from_formula(case: OdeCase) -> Reference | None:
                 f"exact: differs from a high-accuracy solve by {gap:.2g} of the solution's size, "
                 "so it jumps somewhere. Correct it, or remove [exact] to get a numerical reference."
             )
-        source += f", and within {gap:.0e} of a solve with {solved.solver}"
+        source += f", and within {max(gap, EPSILON):.0e} of a solve with {solved.solver}"
     source += f". Its round-off is at most {error:.0e}."
     reference = Reference(
         case, replace(solved, scale=scale), curve, chain.events, error, source, True
@@ -168,4 +168,4 @@ def _against_published(reference: Reference) -> str:
     gap, published = published_gap(reference), reference.case.file.published
     if gap is None or published is None:
         return ""
-    return f" Its end state is within {gap:.0e} of that from: {published.credit}."
+    return f" Its end state is within {max(gap, EPSILON):.0e} of that from: {published.credit}."

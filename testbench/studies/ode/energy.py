@@ -165,7 +165,7 @@ def _exponent(runs: _Runs, invariant: Invariant) -> float | None:
 
 def _summary(fit: DriftFit, budget: Budget, invariant: Invariant, exponent: float | None) -> str:
     if fit.verdict == "conserved":
-        return f"Conserved but for round-off (within {fit.max_deviation:.0e})."
+        return f"Conserved but for round-off (within {max(fit.max_deviation, 1e-16):.0e})."
     if fit.verdict == "unresolved":
         return f"With {len(budget.t) - 1} steps there are too few to tell. Run for longer."
     if fit.verdict == "bounded":
@@ -173,4 +173,8 @@ def _summary(fit: DriftFit, budget: Budget, invariant: Invariant, exponent: floa
     else:
         text = f"It {'gains' if fit.drift > 0 else 'loses'} {abs(fit.drift):.3g}"
     text += " of its starting value" * invariant.from_start
-    return text + ("." if exponent is None else f"; at small steps this goes as dt^{exponent:.1f}.")
+    return text + (
+        "."
+        if exponent is None
+        else f"; at small steps this goes as dt to the power {exponent:.1f}."
+    )

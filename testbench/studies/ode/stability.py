@@ -1,6 +1,6 @@
 """The largest stable step: measured on the stepper, and predicted from its coefficients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -149,9 +149,12 @@ def _predict(
         return modal_growth(factors, modes.eigenvalues, dt, modes.leeway)
 
     limit = find_limit(lambda dt: of_modes(dt)[0], modes.fastest)
-    return limit, stiffest if limit.verdict == "always" else int(
-        modes.points[of_modes(limit.dt)[1]]
-    )
+    point = stiffest if limit.verdict == "always" else int(modes.points[of_modes(limit.dt)[1]])
+    # The curve is drawn beside the measured one, so it is for that one point too.
+    there = modes.spectrum.reshape(len(modes.times), -1)[point]
+    there = there[constrains(there, modes.fastest)]
+    factors = [amplification(rule, there * step).max() for step in SCAN / modes.fastest]
+    return replace(limit, factors=np.array(factors)), point
 
 
 def _critical(limit: Limit | None) -> float | None:

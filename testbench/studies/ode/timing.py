@@ -21,12 +21,12 @@ def retimed(case: OdeCase, method: Method, result: Convergence) -> Convergence:
     def timed(level: Level, stepping: Stepping) -> Level:
         if level.error is None or level.seconds is None:
             return level
-        repeats = min(MOST_REPEATS, max(2, int(SECONDS_A_LEVEL / level.seconds)))
+        repeats = min(MOST_REPEATS, max(3, int(SECONDS_A_LEVEL / level.seconds)))
         runs = (integrate(case, method, stepping, max_rows=64) for _ in range(repeats))
         seconds = [run.seconds for run in runs]
-        return replace(
-            level, seconds=statistics.median(seconds), spread=(max(seconds) - min(seconds)) / 2
-        )
+        # A busy machine only ever adds time, so the slowest runs say nothing about the method.
+        typical = statistics.median_low(seconds)
+        return replace(level, seconds=typical, spread=typical - min(seconds))
 
     ladder = Ladder(case, method, reference_for(case))
     if not result.tolerances:

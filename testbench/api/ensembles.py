@@ -1,0 +1,35 @@
+"""`tb.solve_many`."""
+
+from collections.abc import Mapping
+
+from numpy.typing import ArrayLike
+
+from testbench.api.arguments import CaseLike, as_case
+from testbench.base.errors import InputError
+from testbench.model.ode.case import OdeCase
+from testbench.ode import many
+from testbench.ode.methods.catalogue import own_method
+from testbench.studies.choice import MethodLike, resolve_method
+
+
+def solve_many(
+    case: CaseLike,
+    method: MethodLike | None = None,
+    *,
+    dt: ArrayLike | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    until: ArrayLike | None = None,
+    parameters: Mapping[str, ArrayLike] | None = None,
+    threads: int | None = None,
+) -> many.Ensemble:
+    """Run an ODE case once for each member. `final` has a row for each.
+
+    Any of `parameters`, `dt` and `until` may be an array with an entry for each member. A member
+    ends exactly as `solve` would end it, on any number of threads.
+    """
+    case = as_case(case)
+    if not isinstance(case, OdeCase):
+        raise InputError(f"{case.name} is an SPH case. Call solve for each of its runs.")
+    chosen = own_method(case) if method is None else resolve_method(method)
+    return many.solve_many(case, chosen, parameters or {}, dt, until, rtol, atol, threads)
