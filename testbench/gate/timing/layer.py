@@ -53,12 +53,11 @@ class Comparison:
             try:
                 return self._compare(old, new, progress)
             except Broken as error:
-                cause = f"Can't be run in {error.side.label}: {str(error).rstrip('.')}."
-                if "No module" in cause or "No such file" in cause:
-                    cause += f" {_IGNORED_FILES}"
-                if error.side is new:
-                    return Outcome([Check("time", self.name, "fail", cause)])
-                return Outcome([Check("time", self.name, "inconclusive", cause)])
+                return Outcome([self._broken(error, new)])
+
+    def _broken(self, error: Broken, new: Side) -> Check:
+        cause = _said(f"Can't be run in {error.side.label}: {error}")
+        return Check("time", self.name, "fail" if error.side is new else "inconclusive", cause)
 
     def _compare(self, old: Side, new: Side, progress: Progress) -> Outcome:
         progress("a first run of each side, which may compile", 0)
@@ -75,7 +74,11 @@ class Comparison:
             if not undecided:
                 break
             progress(f"timing, pair {number}", number / max(number + 1, FEWEST_PAIRS + 1))
-            found, findings = run_pair((old, new), self.suite, number, undecided)
+            try:
+                found, findings = run_pair((old, new), self.suite, number, undecided)
+            except Broken as error:  # what has been decided still stands
+                checks[self.name] = self._broken(error, new)
+                break
             troubles = self._unpaired(*findings)
             for name in list(undecided):
                 if name in found:

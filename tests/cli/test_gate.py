@@ -1,0 +1,220 @@
+import json
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from testbench.cli.main import main
+from testbench.gate import run
+from testbench.gate.checks import Check, Outcome
+from testbench.ode.methods import catalogue
+from testbench.ode.methods.rules import Tableau
+
+CASE = """
+span = [0, 4]
+dt = 0.05
+derivatives = { x = "v", v = "-x" }
+initial = { x = 1, v = 0 }
+exact = { x = "x(t0)*cos(t) + v(t0)*sin(t)", v = "v(t0)*cos(t) - x(t0)*sin(t)" }
+invariants = { energy = "x^2 + v^2" }
+"""
+STEPPER = """
+def step(f, t, y, h):
+    k1 = f(t, y)
+    k2 = f(t + h / 2, y + h / 2 * k1)
+    k3 = f(t + h / 2, y + h / 2 * k2)
+    k4 = f(t + h, y + h * k3)
+    return y + h * (k1 + 2 * k2 + 2 * k3 + k4) / 6
+"""
+PROGRAM = """
+import sys
+steps = int(sys.argv[1])
+h, z = 4 / steps, 1 + 0j
+print("t x v")
+for i in range(steps + 1):
+    print(i * h, z.real, z.imag)
+    w = -1j * h
+    z *= 1 + w + w**2 / 2 + w**3 / 6 + w**4 / 24
+print("# evaluations:", 4 * steps)
+"""
+BASELINE = Path("reports/gate.baseline.json")
+
+
+def gate(*arguments):
+    return CliRunner().invoke(main, ["gate", *arguments], catch_exceptions=False)
+
+
+def failures(*arguments):
+    done = gate("--json", *arguments)
+    checks = json.loads(done.stdout)["checks"]
+    found = {c["name"].split(": ", 1)[1]: c["message"] for c in checks if c["result"] == "fail"}
+    assert done.exit_code == bool(found)
+    return found
+
+
+def edit(name, old, new):
+    path = Path("reports", name)
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Writes a recipe, and its baseline unless told not to."""
+    monkeypatch.chdir(tmp_path)
+    Path("reports").mkdir()
+    for name, text in [("spring.toml", CASE), ("mine.py", STEPPER), ("solver.py", PROGRAM)]:
+        Path("reports", name).write_text(text)
+
+    def write(recipe, update=True):
+        Path("reports/gate.toml").write_text(recipe)
+        assert not update or gate("--update").exit_code == 0
+
+    return write
+
+
+BUILT_IN = 'cases = ["spring.toml"]\nmethods = ["rk4", "dopri5"]\n'
+OWN = (
+    'cases = ["spring.toml"]\nmethods = ["mine.py:step"]\nstudies = ["convergence", "stability"]\n'
+)
+
+
+def test_the_baseline_holds_what_theory_says_and_unchanged_code_passes(project):
+    project(BUILT_IN)
+    stored = json.loads(BASELINE.read_text())["checks"]["spring: rk4"]
+    assert (stored["steps"], stored["evaluations"], stored["allocations"]) == (80, 320, 0)
+    assert stored["order"] == pytest.approx(4, abs=0.1)
+    assert stored["stability limit"] == pytest.approx(8**0.5, rel=1e-3)
+    assert stored["drift of energy"] == pytest.approx(80 * 0.05**6 / 72, rel=1e-2)
+    assert not failures()
+    assert "nothing changed" in gate("--update").stdout
+
+
+def test_a_wrong_coefficient_in_a_built_in_method_fails_on_accuracy(project, monkeypatch):
+    project(BUILT_IN)
+    wrong = Tableau([[], [0.5], [0, 0.5001], [0, 0, 1]], [1 / 6, 1 / 3, 1 / 3, 1 / 6])
+    monkeypatch.setitem(
+        catalogue._BY_SPELLING, "rk4", replace(catalogue.METHODS["rk4"], rule=wrong)
+    )
+    found = failures()
+    assert "Was confirmed, now lower" in found["rk4: order verdict"]
+    assert "Rose from" in found["rk4: error"]
+    assert all(name.startswith("rk4") and "evaluations" not in name for name in found)
+
+
+def test_a_wrong_coefficient_in_a_users_stepper_fails_on_accuracy(project):
+    project(OWN)
+    edit("mine.py", "h / 2 * k2", "h / 2 * k1")
+    found = failures()
+    assert found["step: order"].startswith("Fell from") and "step: evaluations" not in found
+
+
+def test_an_extra_evaluation_fails_on_work_alone_and_every_output_says_so(project):
+    project(OWN)
+    before = BASELINE.read_bytes()
+    edit("mine.py", "    return", "    f(t, y)\n    return")
+    [(name, message)] = failures("--junit", "out/j.xml", "--markdown", "out/m.md").items()
+    assert name == "step: evaluations" and "(+25%)" in message
+    for text in (gate().stdout, Path("out/j.xml").read_text(), Path("out/m.md").read_text()):
+        assert name in text and message in text
+    assert BASELINE.read_bytes() == before
+
+    assert "step: evaluations" in gate("--update").stdout
+    assert not failures()
+    edit("mine.py", "    f(t, y)\n    return", "    return")
+    assert "improved" in gate().stdout
+
+
+def test_a_stepper_that_gives_nan_fails(project):
+    project(OWN.replace('"convergence", ', ""))
+    edit("mine.py", "/ 6", "/ 6 * (1 if t < 3 else float('nan'))")
+    found = failures()
+    assert "no finite value" in found["step: error"] and "step: status" in found
+
+
+def test_small_losses_add_up_against_each_cases_own_threshold(project):
+    entry = '{ case = "spring.toml", studies = ["energy"], thresholds = { work = 0.15 } }'
+    project(f'cases = [{entry}]\nmethods = ["rk4"]\nthresholds = {{ work = 0, error = 0.5 }}')
+    edit("spring.toml", "dt = 0.05", "dt = 0.046")
+    assert not failures()
+    edit("spring.toml", "dt = 0.046", "dt = 0.042")
+    assert set(failures()) == {"rk4: evaluations", "rk4: steps"}
+
+
+def test_a_check_that_is_dropped_from_the_recipe_fails(project):
+    project(BUILT_IN)
+    project(BUILT_IN.replace(', "dopri5"', "") + 'studies = ["convergence", "energy"]', False)
+    found = failures()
+    assert set(found) == {"dopri5", "rk4: stability verdict", "rk4: stability limit"}
+    assert all(message.startswith("Vanished") for message in found.values())
+
+
+def test_a_users_program_is_gated_on_accuracy_and_work(project):
+    command = json.dumps(f"{shlex.quote(sys.executable)} solver.py {{steps}}")
+    project(f'cases = [{{ case = "spring.toml", command = {command}, order = 4 }}]')
+    edit("solver.py", "4 * steps", "5 * steps")
+    assert set(failures()) == {"solver.py: evaluations"}
+    edit("solver.py", "w**3 / 6", "w**3 / 5")
+    assert "now lower" in failures()["solver.py: order verdict"]
+    edit("solver.py", "import sys", "raise SystemExit('it broke')")
+    assert "it broke" in failures()["solver.py: order verdict"]
+
+
+def test_a_particle_case_is_gated_on_its_pairs(project):
+    project('cases = ["taylor-green"]\nstudies = ["energy"]\nspacings = [0.0625, 0.05, 0.04]')
+    data = json.loads(BASELINE.read_text())
+    [values] = data["checks"].values()
+    assert not failures()
+    values["neighbour pairs"] = 16**2 * values["evaluations"]  # as if each had one neighbour
+    BASELINE.write_text(json.dumps(data))
+    assert set(failures()) == {"corrected: neighbour pairs"}
+
+
+def test_chaotic_digits_are_not_stored(project):
+    project('cases = [{ case = "lorenz", until = 80 }]\nmethods = ["dopri5"]\nstudies = ["energy"]')
+    stored = json.loads(BASELINE.read_text())["checks"]["lorenz: dopri5"]
+    assert not isinstance(stored.get("error"), float)
+    edit("gate.toml", "until = 80", "until = 80, parameters = { x = 1.000000000000001 }")
+    assert not failures()
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 0), (["--strict"], 1)])
+def test_inconclusive_fails_only_if_strict(monkeypatch, flags, status):
+    monkeypatch.setattr(run, "check", lambda *_: Outcome([Check("time", "b", "inconclusive", "")]))
+    done = gate("--against", "main", *flags)
+    assert done.exit_code == status and ("Warning" in done.stderr) == (status == 0)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "arguments", "mend"),
+    [
+        (BUILT_IN, [], "no baseline. Run `testbench gate reports/gate.toml --update`"),
+        (BUILT_IN, ["stif"], "Did you mean 'stiff'"),
+        (BUILT_IN, ["stiff"], "stiff.baseline.json: there is no baseline"),
+        (BUILT_IN, ["reports/spring.toml"], "cases: is missing"),
+        (BUILT_IN, ["--benchmarks", "b"], "Add --against"),
+        (BUILT_IN, ["--against", "main", "--threshold", "0"], "greater than 0"),
+        (BUILT_IN, ["--update", "--against", "main"], "only writes the baseline"),
+        (BUILT_IN, ["--junit", "reports"], "can't be written"),
+        (BUILT_IN + "thresholds = { eror = 1 }", [], "Did you mean 'error'"),
+        (BUILT_IN + "thresholds = { work = -1 }", [], "thresholds.work"),
+        (BUILT_IN.replace("rk4", "rk44"), ["--update"], "cases[1]"),
+        ('cases = [{ case = "dam-break", command = "a {dt}" }]', [], "give an ODE case"),
+    ],
+)
+def test_bad_input_exits_with_2_and_the_mend(project, recipe, arguments, mend):
+    project(recipe, update=False)
+    done = gate(*arguments)
+    assert done.exit_code == 2 and mend in done.stderr
+    assert not BASELINE.exists()
+
+
+def test_another_checkout_of_the_testbench_is_not_passed_on_this_ones_code(project):
+    project(BUILT_IN, update=False)
+    Path("testbench/gate").mkdir(parents=True)
+    Path("testbench/gate/against_baseline.py").touch()
+    done = gate("--update")
+    assert done.exit_code == 2 and "python -m testbench gate" in done.stderr

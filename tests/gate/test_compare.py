@@ -1,0 +1,85 @@
+import pytest
+
+from testbench.gate import measures
+from testbench.gate.baseline import steady_part
+from testbench.gate.compare import compare
+from testbench.gate.recipe import Thresholds
+from testbench.results.records import Convergence, Drift, Stability
+
+USUAL = Thresholds()
+
+
+def error(value, limits=USUAL):
+    return measures.of_error("error", value, 1e-12, limits)
+
+
+def steps(count, exact=False):
+    return measures.of_counts({"steps": count}, exact, USUAL)
+
+
+def order(verdict, value):
+    return measures.of_order(Convergence("c", "m", verdict, value, 4, "Why.", []), USUAL)
+
+
+def limit(verdict, value, agrees=True):
+    return measures.of_stability(Stability("c", "m", verdict, value, value, agrees, ""), USUAL)
+
+
+def drift(verdict, value):
+    return measures.of_drift(Drift("c", "m", "energy", verdict, value, value, ""), USUAL)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "results"),
+    [
+        (error(1e-6), error(1.09e-6), "pass"),
+        (error(1e-6), error(1.11e-6), "fail"),
+        (error(1e-6), error(1e-7), "improved"),
+        (error(1e-6), error(float("nan")), "fail"),
+        (error(1e-6), error(float("inf")), "fail"),
+        (error(1e-6), error(1.9e-6, Thresholds(error=1)), "pass"),
+        (error(1.23456e-6), error(1.23456e-6, Thresholds(error=0)), "pass"),
+        (error(1e-16), error(9e-13), "pass"),
+        (error(9e-13), error(1.1e-12), "pass"),
+        (error(1e-16), error(1e-10), "fail"),
+        (error(1e-10), error(1e-16), "improved"),
+        (steps(10**6), steps(10**6 + 1, exact=True), "fail"),
+        (steps(1000), steps(1015), "pass"),
+        (steps(1000), steps(1080), "fail"),
+        (steps(1000), {}, "fail"),
+        (order("higher", 4.3), order("confirmed", 4.0), "pass pass"),
+        (order("confirmed", 4.0), order("lower", 2.0), "fail fail"),
+        (order("confirmed", 4.0), order("unresolved", None), "fail fail"),
+        (order("confirmed", 4.0), order("exact", None), "improved"),
+        (order("lower", 2.0), order("diverged", None), "fail fail"),
+        (limit("conditional", 0.2), limit("conditional", 0.19), "pass fail"),
+        (limit("conditional", 0.2), limit("conditional", 0.3, False), "fail improved"),
+        (limit("always", None), limit("conditional", 0.2), "fail new"),
+        (drift("conserved", 1e-15), drift("conserved", 1e-13), "pass pass"),
+        (drift("bounded", 1e-3), drift("growing", 1e-3), "fail pass"),
+        (drift("decaying", 1e-3), drift("growing", 1e-3), "fail pass"),
+    ],
+)
+def test_what_counts_as_a_change(before, after, results):
+    checks = compare({"s": steady_part(before, [])}, {"s": after})
+    assert " ".join(check.result for check in checks) == results
+
+
+def test_a_renamed_subject_fails():
+    checks = compare({"old": {"steps": 1}}, {"renamed": steps(1)})
+    assert [(check.name, check.result) for check in checks] == [("old", "fail"), ("renamed", "new")]
+
+
+def test_only_digits_that_survive_rounding_are_stored():
+    assert steady_part(error(1.23456e-6), [error(1.23457e-6)]) == {"error": 1.235e-6}
+    assert steady_part(error(3e-16), [error(5e-15)]) == {"error": "round-off"}
+    assert steady_part(error(0.3), [error(0.9)]) == {"error": "chaotic"}
+    assert steady_part(steps(1000), [steps(1010)]) == {"steps": [980, 1030]}
+
+
+def test_what_rounding_can_do_is_allowed_and_no_more():
+    ranged = {"s": steady_part(steps(1000), [steps(1010)])}
+    assert [compare(ranged, {"s": steps(n)})[0].result for n in (1045, 1080)] == ["pass", "fail"]
+    either = {"s": steady_part(drift("bounded", 1e-3), [drift("growing", 1e-3)])}
+    found = [compare(either, {"s": drift(v, 1e-3)})[0].result for v in ("growing", "unresolved")]
+    assert found == ["pass", "fail"]

@@ -1,0 +1,32 @@
+from xml.etree import ElementTree
+
+from markdown_it import MarkdownIt
+
+from testbench.gate.checks import Check, Outcome
+from testbench.gate.output import as_junit, as_markdown
+
+AWKWARD = "<b>a|b</b> *c* [d](e) `f` \\ &amp;"
+OUTCOME = Outcome(
+    [
+        Check("accuracy", "steady", "pass", "From 1 to 1."),
+        Check("work", AWKWARD, "fail", "Rose by 25%.\x1b\nTwice."),
+        Check("time", "near", "inconclusive", "Too close to call."),
+    ]
+)
+
+
+def test_junit_marks_each_check():
+    root = ElementTree.fromstring(as_junit(OUTCOME, strict=False).encode())
+    assert [root.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    failed = root.find("testsuite[@name='work']/testcase")
+    assert failed.get("name") == AWKWARD and "25%" in failed.find("failure").get("message")
+    strict = ElementTree.fromstring(as_junit(OUTCOME, strict=True).encode())
+    assert len(strict.findall(".//failure")) == 2 and strict.get("skipped") == "0"
+
+
+def test_markdown_shows_what_regressed_and_keeps_names_as_text():
+    tokens = MarkdownIt().enable("table").parse(as_markdown(OUTCOME))
+    cells = [token.children for token in tokens if token.type == "inline"]
+    plain = [cell[0].content for cell in cells if len(cell) == 1]
+    assert {"The gate fails", AWKWARD, "Rose by 25%.? Twice.", "near"} <= set(plain)
+    assert "steady" not in plain

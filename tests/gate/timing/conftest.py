@@ -1,0 +1,48 @@
+import subprocess
+import textwrap
+
+import pytest
+
+from testbench.base.cache import cache_folder
+
+
+class Repository:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir()
+        self.git("init", "-b", "main")
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+        command = ["git", *identity, "-c", "commit.gpgsign=false", *arguments]
+        done = subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(textwrap.dedent(text))
+
+    def commit(self, files):
+        self.write(files)
+        self.git("add", ".")
+        self.git("commit", "-m", "A commit")
+
+    def state(self):
+        """Every file, those of .git too, with its date."""
+        files = (path for path in self.root.rglob("*") if path.is_file())
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """An empty one as the current folder, with a cache of its own."""
+    made = Repository(tmp_path.resolve() / "a project")
+    monkeypatch.chdir(made.root)
+    monkeypatch.setenv("TESTBENCH_CACHE", str(tmp_path / "cache"))
+    # Other plugins would double the time that each of the many processes takes to start.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_benchmark.plugin")
+    cache_folder.cache_clear()
+    yield made
+    cache_folder.cache_clear()

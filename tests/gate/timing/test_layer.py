@@ -1,0 +1,185 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from testbench import InputError
+from testbench.gate.timing import layer
+from testbench.gate.timing.layer import Comparison
+from testbench.gate.timing.pair import Findings, Sample
+
+LIBRARY = """
+    import time
+
+    def work(scale):
+        return sum(range(2000 * scale))
+
+    def slowed(): return work({slowed})
+    def sped(): return work({sped})
+    def sleepy(): time.sleep({nap})
+    def broken(): return 1 / {divisor}
+"""
+SUITE = """
+    import pathlib, pytest, solver
+
+    def test_slowed(benchmark): benchmark(solver.slowed)
+    def test_sped(benchmark): benchmark(solver.sped)
+    def test_sleepy(benchmark): benchmark(solver.sleepy)
+    def test_broken(benchmark): benchmark(solver.broken)
+    def test_{renamed}(benchmark): benchmark(solver.work, 1)
+    def test_not_a_benchmark(): assert False
+
+    {mark}
+    def test_skipped(benchmark): benchmark(int)
+
+    def test_pedantic(benchmark):
+        log = []
+        result = benchmark.pedantic(
+            lambda x: solver.slowed() and x, setup=lambda: (log.append("up") or (7,), {{}}),
+            teardown=lambda x: log.append("down"), rounds=29, warmup_rounds=1,
+        )
+        assert result == 7 and log == ["up", "down"] * 30 and benchmark.stats.stats.mean > 0
+        pathlib.Path("litter.txt").write_text("in the copy")
+"""
+SIMPLE = {"benchmarks/test_it.py": "def test_it(benchmark): benchmark(int)"}
+
+
+def compare(ref="main", suite=None):
+    return Comparison(ref, suite and Path(suite), 0.05).run()
+
+
+def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repository):
+    options = "--benchmark-skip --benchmark-disable --benchmark-autosave -x -m never"
+    repository.commit(
+        {
+            "src/solver/__init__.py": LIBRARY.format(slowed=1, sped=5, nap=1e-4, divisor=1),
+            "perf/test_it.py": SUITE.format(renamed="lost", mark=""),
+            "pytest.ini": f"[pytest]\naddopts = {options}",
+            ".gitattributes": "perf export-ignore",
+        }
+    )
+    repository.write({"perf/test_it.py": SUITE.format(renamed="found", mark="@pytest.mark.skip")})
+    repository.git("add", ".")
+    repository.write(
+        {"src/solver/__init__.py": LIBRARY.format(slowed=5, sped=1, nap=5e-3, divisor=0)}
+    )
+    state = repository.state()
+
+    outcome = compare(suite="perf")
+
+    found = {check.name.removeprefix("test_it.py::test_"): check for check in outcome.checks}
+    expected = {
+        "slowed": ("fail", "Slower"),
+        "pedantic": ("fail", "Slower"),
+        "sleepy": ("fail", "Slower"),
+        "sped": ("improved", "Faster"),
+        "lost": ("fail", "Vanished"),
+        "found": ("new", "Not in main"),
+        "broken": ("fail", "ZeroDivisionError"),
+        "skipped": ("fail", "was skipped"),
+    }
+    assert found.keys() == expected.keys()
+    for name, (result, reason) in expected.items():
+        assert found[name].result == result and reason in found[name].message, found[name]
+    assert 3 < found["slowed"].after / found["slowed"].before < 8
+    assert repository.state() == state
+
+
+def test_a_ratio_that_stays_near_the_limit_is_sampled_more_and_left_undecided(
+    repository, monkeypatch
+):
+    def run_pair(sides, suite, number, wanted=None):
+        ratios = {"near": 1.05 + 0.04 * (-1) ** number, "same": 1.0}
+        samples = {name: Sample((1, ratios[name]), ratios[name]) for name in wanted or ()}
+        return samples, [Findings(list(ratios)), Findings(list(ratios))]
+
+    repository.commit(SIMPLE)
+    monkeypatch.setattr(layer, "run_pair", run_pair)
+    outcome = compare()
+    assert [(c.result, c.pairs) for c in outcome.checks] == [("inconclusive", 20), ("pass", 5)]
+    assert outcome.result == "inconclusive"
+
+
+def test_a_commit_without_the_suite_decides_nothing(repository):
+    repository.commit({"README": ""})
+    repository.write(SIMPLE)
+    assert [check.result for check in compare().checks] == ["inconclusive", "new"]
+
+
+def test_a_suite_that_is_gone_fails(repository):
+    repository.commit(SIMPLE)
+    repository.git("rm", "-r", "benchmarks")
+    for suite in ("benchmarks", None):
+        failed = [check for check in compare(suite=suite).checks if check.result == "fail"]
+        assert [check.name for check in failed] == ["test_it.py::test_it"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("import no_such_module", "no_such_module"),
+        ("import os\ndef test_it(benchmark): os._exit(7)", "status 7"),
+    ],
+)
+def test_a_suite_that_cannot_run_fails_only_in_the_working_tree(repository, text, cause):
+    repository.commit(SIMPLE)
+    repository.commit({"benchmarks/test_it.py": text})
+    [check] = compare("main~1").checks
+    assert check.result == "fail" and cause in check.message
+    repository.write(SIMPLE)
+    [check] = compare("main").checks
+    assert check.result == "inconclusive" and cause in check.message
+
+
+def test_mistakes_come_with_their_mend(repository, monkeypatch, tmp_path):
+    repository.commit(SIMPLE)
+    repository.commit({"tests/test_plain.py": "def test_plain(): pass"})
+    for arguments, mend in [
+        (["mian"], "Did you mean 'main'"),
+        (["--all"], "names no commit"),
+        (["main", "nowhere"], "nowhere: does not exist"),
+        (["main", ".."], "is outside"),
+        (["main", "tests"], "holds no test that uses the `benchmark` fixture"),
+    ]:
+        with pytest.raises(InputError, match=mend):
+            compare(*arguments)
+    repository.git("clone", "--depth=1", repository.root.as_uri(), str(tmp_path / "shallow"))
+    monkeypatch.chdir(tmp_path / "shallow")
+    with pytest.raises(InputError, match=r"shallow clone.*fetch-depth: 0"):
+        compare("HEAD~1")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="inside a git repository"):
+        compare()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_gate_leaves_nothing_behind(repository, tmp_path, stop):
+    started = tmp_path / "started"
+    text = f"""
+        import os, time
+        def test_it(benchmark):
+            with open({json.dumps(str(started))}, "a") as file:
+                print(os.getpid(), file=file)
+            time.sleep(120)
+    """
+    repository.commit({"benchmarks/test_it.py": text})
+    state = repository.state()
+    gate = subprocess.Popen(
+        [sys.executable, "-m", "testbench", "gate", "--against", "main"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while gate.poll() is None and not (started.exists() and started.read_text().count("\n") == 2):
+        time.sleep(0.05)
+    gate.send_signal(stop)
+    assert gate.wait(60) == 130
+    assert repository.state() == state
+    assert not list((tmp_path / "cache").rglob("*.py"))
+    for pid in started.read_text().split():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
