@@ -74,8 +74,8 @@ class _Scipy(Foreign):
 
         super().__init__(method, work, events)
         assert isinstance(method.rule, ScipySolver | SteppedSolver)
-        kind = method.rule.solver
-        self.kind: Any = getattr(scipy.integrate, kind) if isinstance(kind, str) else kind
+        kind: Any = method.rule.solver
+        self.kind = getattr(scipy.integrate, kind) if isinstance(kind, str) else kind
         options = {name: float(work.clock[name]) for name in ("rtol", "atol", "max_step")}
         jacobian = {"jac": self.jacobian} if method.implicit else {}
         self.options = accepted(self.kind, {**options, **jacobian})

@@ -132,7 +132,7 @@ def explain(tableau: Tableau, expected: float) -> str:
 
 
 def _listed(changes: list[Difference]) -> str:
-    parts = []
+    parts: list[str] = []
     for letter, kind in {"b": "weights", "a": "shares of earlier stages", "c": "times"}.items():
         group = [x for x in changes if x.name[0] == letter]
         if len(group) <= 2:

@@ -14,7 +14,7 @@ _BRACKETED = r"\[[^\]]*\]|\([^)]*\)"
 _NAME = re.compile(rf'"[^"]*"|(?:{_BRACKETED}|[^\s,])+(?:\s+(?:{_BRACKETED}|/\s+\S+))?')
 _UNIT = re.compile(rf"(?:{_BRACKETED}|[-1]?|(?:[kmcµμn]?(?:m|s|g|J|N|Pa)|sec|rad|deg)(?:/\S+)?)")
 _LABEL = re.compile(
-    rf"""["']?([^\W\d]\w*(?:{_BRACKETED})?)["']?\s*[=:]\s*(?:np\.float\d+\()?([^\s;|)}}]+)"""
+    rf"""(?<!\w)([^\W\d]\w*(?:{_BRACKETED})?)["']?\s*[=:]\s*(?:np\.float\d+\()?([^\s;|)}}]+)"""
 )
 _LEAD_IN = re.compile(r"^\s*(?:[#%!@;]+|//|--)")
 LOOKED_AT = 8
@@ -66,8 +66,8 @@ def find_names(above: Sequence[tuple[int, str]], style: Style, counted: bool) ->
             names.insert(0, "")
         if "=" in names or sum(number(name) is not None for name in names) * 2 > len(names):
             continue
-        if len(names) == width:
-            found.append(names)
+        if width <= len(names) <= width + style.blanks:
+            found.append(names[:width])
         elif i == above[-1][0] and _is_meant_as_header(line, names, style):
             raise InputError(
                 f"line {style.example}: has {width} cells, but the header on line {i} names "

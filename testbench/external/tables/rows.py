@@ -9,11 +9,11 @@ import numpy as np
 
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
-from testbench.external.tables.header import DERIVED, find_names, mend_for
+from testbench.external.tables.header import DERIVED, find_names, mend_for, names_in
 from testbench.external.tables.numbers import MISSING, number
 from testbench.external.tables.style import COMMENT, WORD, Style, plain
 
-_RULE = re.compile(r"[\s\-=+_|:;,*~─-╿\"]*|\s*\\(?:hline|\w+rule|begin|end).*")
+_RULE = re.compile(r"[\s\-=+_|:;,*~`─-╿\"]*|\s*\\(?:hline|\w+rule|begin|end).*")
 
 
 class Rows:
@@ -29,7 +29,7 @@ class Rows:
         self.passed_over: list[tuple[int, str]] = []
         self.started = False
         self._doubtful = ""
-        """A fault in a line that may be a closing remark; it isn't if rows come after it."""
+        """A fault in a line that may be a banner or a closing remark, unless a row comes next."""
 
     def take(self, lines: Sequence[str], first: int) -> None:
         if self.started and self._take_at_once(lines, first):
@@ -93,6 +93,8 @@ class Rows:
             found, bad = len(values) - len(bad), [x for x in bad if x.lower() not in MISSING]
             if len(cells) == self.width and found and not bad:
                 return self._accept(i, cells, values)
+            if not self.started:
+                self._doubtful = ""
             self._refuse_damage(i, cells, bad, found)
         (self.passed_over if self.started else self.above).append((i, line))
         return None
@@ -109,15 +111,22 @@ class Rows:
     def _refuse_damage(self, i: int, cells: list[str], bad: list[str], found: int) -> None:
         """For a line that is not a row. `found` of the cells that should be numbers are."""
         words = sum(bool(WORD.search(cell)) and number(cell) is None for cell in cells)
-        if words <= self.style.numeric.count(False) and (found or not words):
+        labels = sum(bool(x) for x, n in zip(cells, self.style.numeric, strict=False) if not n)
+        if words <= labels and (found or not words):
             if self.started or bad or not self._is_a_count(cells):
                 raise InputError(self._fault(i, cells, bad))
             return
         fits, leads = len(cells) == self.width, number(self.style.standard(cells[0])) is not None
-        if found > 1 and (not bad or (fits and (leads or self.started) and words == 1)):
+        if (found > 1 and not bad) or (
+            fits and leads and len(bad) == 1 and (found > 1 or self.style.separator)
+        ):
             raise InputError(self._fault(i, cells, bad))
-        if self.started and fits and found and (leads or words == 1):
+        if fits and found and (leads or len(bad) == 1) and (self.started or self._under_a_header()):
             self._doubtful = self._doubtful or self._fault(i, cells, bad)
+
+    def _under_a_header(self) -> bool:
+        names = names_in(self.above[-1][1][:2000], self.style) if self.above else []
+        return len(names) == self.width and all(number(name) is None for name in names)
 
     def _is_a_count(self, cells: Sequence[str]) -> bool:
         """Some programs begin with how many rows, or rows and columns, there are."""
@@ -128,6 +137,8 @@ class Rows:
             cause = "a number overflowed its field, and has no digits. Widen the format."
         elif any(cell in ("...", "…") for cell in cells):
             cause = "'...' stands for values that were left out. Print them all."
+        elif bad and number(bad[0].replace(",", ".")) is not None:
+            cause = f"'{bad[0]:.40}' has another decimal mark than most numbers. Use one only."
         elif bad and (len(cells) == self.width or self.style.separator != ","):
             cause = (
                 f"'{bad[0]:.40}' is not a number. Correct it, or make the line a comment with #."

@@ -16,11 +16,12 @@ COMMENT = re.compile(
 WORD = re.compile(r"(?<![\w.])(?!(?:nan|inf|infinity)\b)[^\W\d]\w*", re.IGNORECASE)
 
 _WRAPPER = re.compile(r"(?:np\.|numpy\.)?(?:float\d+|int\d+|array|tensor|mpf|Decimal)\(|\(ind\)")
-_PLAIN = str.maketrans("()[]{}$−\xa0│", "       - |")
+_PLAIN = str.maketrans("()[]{}$−－\xa0\u202f│．，", "       --  |.,")
 _NUMERAL = re.compile(r"(?<![\w.])\d*\.?\d+|\b(?:nan|inf)", re.IGNORECASE)
 _GLUED = re.compile(r"(?<=\d)(?=[-+]\d*\.\d)")
 _REMARK = re.compile(r"\s(?:#\s|#[a-z]|%\s*[^\W\d]|!|//).*|\\\\.*")
 _POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[a-zA-Z][-+]?\d+)?")
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ ']\d{3})+(?:[.,]\d+)?")
 _SWAPPED = str.maketrans(",.", ".,")
 
 
@@ -40,6 +41,8 @@ class Style:
     """For each cell of a row, whether it holds a number."""
     example: int = 0
     """The first line that has just those cells."""
+    blanks: int = 0
+    """How many empty cells follow them there."""
 
     def split(self, line: str) -> list[str]:
         """The cells of a line that is already `plain`."""
@@ -59,6 +62,8 @@ class Style:
 
     def standard(self, cell: str) -> str:
         """With a decimal point, and without marks between the thousands."""
+        if _SPACED.fullmatch(cell):
+            cell = re.sub("[ ']", "", cell)
         swapped = cell.translate(_SWAPPED) if self.decimal_comma else cell
         if "," not in swapped:
             return swapped
@@ -88,10 +93,13 @@ def find_style(sample: Sequence[tuple[int, str]], separator: str | None) -> Styl
         words = [
             x for x in column if x.lower() not in MISSING and number(style.standard(x)) is None
         ]
-        return 2 * sum(bool(WORD.match(x)) for x in words) <= len(column)
+        return any(column) and 2 * sum(bool(WORD.match(x)) for x in words) <= len(column)
 
     numeric = tuple(map(holds_numbers, zip(*full, strict=True)))
-    return replace(style, numeric=numeric, example=next(i for i, x in split if len(x) == width))
+    example = next(i for i, cells in split if len(cells) == width)
+    text = dict(rows)[example].rstrip(" ")
+    blanks = len(text) - len(text.rstrip(style.separator or ""))
+    return replace(style, numeric=numeric, example=example, blanks=blanks)
 
 
 def _separator(rows: Sequence[str]) -> str | None:

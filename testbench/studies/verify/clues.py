@@ -19,26 +19,32 @@ CLOSER = 300
 """A method is named if the rows are this many times nearer to its steps than to the true ones."""
 
 
-def clues(fit: OrderFit, runs: Sequence[Compared], reference: Reference) -> list[str]:
+def with_clues(
+    fit: OrderFit, runs: Sequence[Compared], reference: Reference, claimed: float | None
+) -> OrderFit:
     """`runs` are coarsest first."""
     passed = fit.verdict in PASSING_ORDER
-    notes = [] if passed else _floors(fit) or _start(runs[-1], reference) or _of_case(reference)
+    notes = [] if passed else _causes(fit, runs[-1], reference)
+    used = {level.h for level in fit.levels if level.used}
+    tried = [each for each in runs if each.sample.level.h in used][:3]
+    found = next(filter(None, (_methods_matching(each, reference) for each in tried)), [])
+    if found:
+        alike = [f", or of one that this case can't tell from it, such as {x.title}" for x in found]
+        notes += [f"Its steps are those of {found[0].title}{''.join(alike[1:2])}.", found[0].remark]
+        order = max(known.order for known in found)
+        if passed and order < (claimed or round(fit.order or 0)):
+            slope = f"The slope is {fit.order:.2f}, but its method has order {order} only."
+            fit = OrderFit("unresolved", f"{slope} Use smaller steps, or another case.", fit.levels)
+    return replace(fit, message=" ".join(filter(None, [fit.message, *notes])))
+
+
+def _causes(fit: OrderFit, finest: Compared, reference: Reference) -> list[str]:
+    notes = _floors(fit) or _start(finest, reference) or _of_case(reference)
     errors = [level.error or math.inf for level in fit.levels[-3:]]
     astray = len(errors) == 3 and TOO_COARSE < max(errors) < 1.1 * min(errors)
-    if (fit.verdict == "stalled" or astray) and not notes:
-        notes.append(
-            "It seems to solve another problem: check its equations, parameters and columns."
-        )
-    used = {level.h for level in fit.levels if level.used}
-    for compared in [each for each in runs if each.sample.level.h in used][:3]:
-        if found := _methods_matching(compared, reference):
-            titles, alike = found[0].title, ""
-            if len(found) > 1:
-                alike = (
-                    f", or of a method that this case can't tell from it, such as {found[1].title}"
-                )
-            return [*notes, f"Its steps are those of {titles}{alike}. {found[0].remark}".strip()]
-    return notes
+    if notes or not (astray or fit.verdict == "stalled"):
+        return notes
+    return ["It seems to solve another problem: check its equations, parameters and columns."]
 
 
 def _floors(fit: OrderFit) -> list[str]:

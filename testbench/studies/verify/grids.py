@@ -53,7 +53,7 @@ def _panel(found: Extrapolation) -> Panel:
         shown = [(x, error) for x, error in zip(h, errors, strict=True) if error]
         trend = shown[found.used - 1]
         line = series("trend", h, trend[1] * (np.array(h) / trend[0]) ** order, "reference")
-        points = series("grids", *zip(*shown, strict=True), role="measured")
+        points = series("grids", [x for x, _ in shown], [y for _, y in shown], "measured")
         return Panel("h", found.quantity, [points, line], log_x=True, log_y=True)
     last = found.used - 1
     x = np.linspace(0, h[last], 60)

@@ -23,7 +23,7 @@ from testbench.results.records import CaseResult, Level
 from testbench.studies.ode.description import describe
 from testbench.studies.outline import outline
 from testbench.studies.verify.climb import climb, judge, record
-from testbench.studies.verify.clues import clues
+from testbench.studies.verify.clues import with_clues
 from testbench.studies.verify.comparison import STOPS_SHORT, Compared, compare
 
 ROUTINE_STEPS = 40_000
@@ -177,13 +177,13 @@ def _result(
     unsteady = sum(level.trusted and not level.used for level in fit.levels[2:])
     if len(reference.curve.arcs) > 1 and used == MIN_POINTS and unsteady > 1:
         fit = _withdrawn(fit, "Only the finest three runs line up, which with events may be luck.")
-    notes = clues(fit, runs, reference) if runs else []
+    fit = with_clues(fit, runs, reference, claimed) if runs else fit
     readings = list(dict.fromkeys(each.run.reading for each in reversed(runs)))
     if len({tuple(each.run.states) for each in runs}) > 1:
         fit = _withdrawn(
             fit, "The tables do not all have the same states. Give each the same columns."
         )
-    fit = replace(fit, message=" ".join([fit.message, *notes, *readings[:2]]))
+    fit = replace(fit, message=" ".join([fit.message, *readings[:2]]))
     found = record(reference.case.name, name, fit, claimed, f"{NORM}, against the reference")
     return CaseResult(
         reference.case.name,

@@ -110,6 +110,12 @@ def test_tables_across_events(saved, method, verdict):
     assert tb.verify("bouncing-ball", saved(runs), order=1).verdict == verdict
 
 
+@pytest.mark.parametrize("claimed", [3, None])
+def test_a_steep_slope_at_large_steps_does_not_make_heun_third_order(saved, claimed):
+    runs = [tb.solve("pendulum", "heun", dt=h).to_frame() for h in (0.02, 0.01, 0.005)]
+    assert tb.verify("pendulum", saved(runs), order=claimed).verdict == "unresolved"
+
+
 def test_a_ball_that_sticks_to_the_ground_does_not_pass(saved):
     landing = (10 + np.sqrt(100 + 4 * 9.8)) / 9.8
     times = [np.arange(0, 3, h / 10) for h in STEPS]
