@@ -36,7 +36,7 @@ def ode_html(case: OdeCase, run: Run) -> str:
         panels.append(Panel(label(case, "t"), label(case, state), lines))
     facts = [run.message, f"{count(run.steps, 'step')}, {count(run.evaluations, 'evaluation')}."]
     if judged and run.error is not None:
-        facts.append(f"The largest error is {number(run.error)} of the solution's size.")
+        facts.append(f"The largest error is {number(run.error)} times the solution's size.")
     failed = None if run.status in COMPLETED else False
     heading = Finding(f"{case.title}, by {run.method}", " ".join(facts), failed)
     caption = "" if shown == case.states else "The first states; to_frame() has them all."

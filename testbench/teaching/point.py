@@ -10,6 +10,7 @@ from testbench.ode.integrate import integrate
 from testbench.ode.methods.catalogue import own_method
 from testbench.ode.methods.rules import Method
 from testbench.ode.path import Path
+from testbench.ode.reference.reference import reference_for
 from testbench.ode.run import Run
 from testbench.ode.settings import choose_stepping
 from testbench.studies.ode.stability import modes_of, predicted_limit
@@ -83,6 +84,8 @@ def point_of(case: OdeCase) -> Point:
     if len(modes_of(case).times) > 1:
         columns[2] = "local stability"
         note += " Here it is judged with the equations frozen along the true path: a guide only."
+    if breakdown := reference_for(case).breakdown:
+        note += f" A high-accuracy solve does not get through either. {breakdown}"
     return Point(trials, columns, rows, note)
 
 

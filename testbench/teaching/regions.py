@@ -39,4 +39,5 @@ def _oscillator_excess(rule: Splitting, z: complex) -> float:
     jacobian = np.array([[0, 1], [-(abs(z) ** 2), 2 * z.real]])
     (a, b), (c, d) = splitting_matrix(rule, jacobian, [0], 1.0)
     determinant = a * d - b * c
-    return max(determinant - 1, abs(a + d) - 1 - determinant)
+    at_one = (a + d - 1 - determinant) / abs(z) ** 2  # scaled, or it would vanish at the origin
+    return max(determinant - 1, -(a + d) - 1 - determinant, at_one)

@@ -30,6 +30,8 @@ def test_a_solution_that_blows_up_has_no_error(case_page):
     _, page = case_page(source)
     assert page.says("euler", "accuracy").startswith("Error unknown")
     assert page.says("euler", "stability").startswith("No stability limit")
+    _, page = case_page(source.replace("1.001", "3"))
+    assert "the true solution breaks down at t = 1" in page.says("euler", "accuracy")
 
 
 def test_stability_is_only_local_if_the_equations_are_not_linear(case_page):

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import testbench as tb
+from testbench.ode.amplification import splitting_matrix
+from testbench.ode.methods.catalogue import METHODS
 from testbench.teaching import lessons
 
 EVERY_RUN = """([which, parameters, dt, until]) => METHODS.map((method) => {
@@ -113,8 +115,16 @@ def test_errors_agree_with_solve(case_page, name):
         assert error == pytest.approx(wanted, rel=0.01, abs=floor), method
 
 
+def first_growth(case, rule):
+    """By a fine scan: yoshida6 first grows in a band of steps only 3% wide."""
+    jacobian = case.jacobians(np.zeros(1), case.initial[:, None])[0]
+    steps = np.arange(1, 3, 0.002) / abs(np.linalg.eigvals(jacobian)[0])
+    roots = np.linalg.eigvals([splitting_matrix(rule, jacobian, [0], dt) for dt in steps])
+    return steps[np.abs(roots).max(axis=1) > 1 + 1e-6][0]
+
+
 @pytest.mark.parametrize("name", ["hanging-spring", "damped-spring"])
-def test_limits_agree_with_the_stability_study(case_page, name):
+def test_limits_are_where_growth_sets_in(case_page, name):
     case, page = case_page(name)
     limits = page.evaluate(
         """() => {
@@ -123,6 +133,9 @@ def test_limits_agree_with_the_stability_study(case_page, name):
         }"""
     )
     for method, limit in limits:
-        found = tb.stability(case, method)
-        wanted = {"never": 0, "always": np.inf}.get(found.verdict, found.critical_dt)
+        if METHODS[method].family == "symplectic":
+            wanted = first_growth(case, METHODS[method].rule)
+        else:
+            found = tb.stability(case, method)
+            wanted = {"never": 0, "always": np.inf}.get(found.verdict, found.critical_dt)
         assert limit == pytest.approx(wanted, rel=0.005), method

@@ -50,7 +50,7 @@ class Events extends Impacts {
         continue;
       }
       const broken = each.find((event) => this.breaksWall(event));
-      if (broken) return this.sink(broken);
+      if (broken) return this.shorten(broken);
       const theta = this.firstCrossing(left, right);
       if (theta > right) [left, width] = [right, 2 * (right - left)];
       else if (this.fire(theta)) left = theta;
@@ -88,8 +88,9 @@ class Events extends Impacts {
     return this.retakes < 40 && Math.abs(this.w.h) > 1e-12 * Math.abs(this.w.t);
   }
 
-  sink(event) {
-    if (event.leaving > 0 && this.canHalve()) return this.retake(this.w.t + this.w.h / 2);
+  shorten(event) {
+    if ((event.leaving > 0 || event.wall === 0) && this.canHalve())
+      return this.retake(this.w.t + this.w.h / 2);
     this.log.length = this.logged;
     this.retakes = 0;
     this.accumulate(event);
@@ -129,18 +130,18 @@ class Events extends Impacts {
     w.interpolate(theta, w.stage);
     this.survey(t, w.stage);
     const instant = 1e-11 * Math.abs(t - w.start) + 4 * EPSILON * Math.abs(t);
-    let spurious = false;
+    let spurious = null;
     for (const event of this.each) {
       const approach = -this.rate(event) * event.side;
       event.due ||= approach > 0 && Math.abs(this.g[event.k]) <= approach * instant && !this.resting(event);
       if (event.due) event.side = -event.side;
       event.due &&= event.side * event.direction >= 0;
-      spurious ||= event.due && event.sets && approach < 0;
+      if (event.due && event.sets && approach < 0) spurious = event;
     }
     const due = this.each.filter((event) => event.due);
     const stops = due.some((event) => event.stops),
       sets = due.some((event) => event.sets);
-    if (spurious && this.canHalve()) return this.retake(w.t + w.h / 2);
+    if (spurious && (spurious.wall !== 0 || this.canHalve())) return this.shorten(spurious);
     const lands = (due.length && w.method.landsOnAll) || ((stops || sets) && w.method.landsOnChanges);
     if (lands && this.retakes < 3 && theta > 1e-4 && theta < 1 - 1e-4 && t !== w.t) return this.retake(t);
 

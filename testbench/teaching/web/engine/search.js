@@ -28,7 +28,7 @@ function settled(values, noise) {
   }
   if (linear + swing <= noise) return true;
   if (tail > 0.01 * (linear + swing) + noise) return false;
-  return mean > linear + swing + 4 * tail || linear > steepest + 4 * SAMPLES ** 2 * tail;
+  return mean > linear + swing + 4 * tail + noise || linear > steepest + 4 * SAMPLES ** 2 * tail;
 }
 
 // By regula falsi with the Illinois rule. `g` falls from `near` at `left` to `far` at `right`.

@@ -41,7 +41,7 @@ class Controls {
       notch = step ? step * Math.round(inRange / step) : stops[nearest];
     const value = snaps ? notch : inRange;
     this.values.set(key, value);
-    const typed = Number(value.toPrecision(12)),
+    const typed = Number(value.toPrecision(5)),
       spellings = [String(typed), typed.toExponential().replace("+", "")];
     byId(`box-${key}`).value = spellings[+(spellings[0].length > Math.max(7, spellings[1].length))];
     Object.assign(byId(`slider-${key}`), { value: step ? value : nearest, ariaValueText: number(value, 6) });

@@ -60,6 +60,10 @@ function stabilityVerdict(model, { kind, dt, limit }) {
 
 function accuracyVerdict(run, reference, unstable) {
   const when = `t = ${number(run.t.at(-1))}`;
+  const { guide } = reference;
+  if (run.status === "diverged" && guide && !guide.completed) {
+    return ["wary", "Diverged", `at ${when}; the true solution breaks down at t = ${number(guide.t.at(-1))}`];
+  }
   if (run.status === "diverged") return ["bad", "Diverged", `ran off beyond measure at ${when}`];
   if (run.status === "failed") return ["bad", "Failed", `at ${when}: ${run.cause}`];
   if (run.status === "unfinished") return ["wary", "Unfinished", `too much work for a page by ${when}`];
