@@ -77,10 +77,10 @@ def judge_order(
     y = np.log([samples[i].level.error or math.nan for i in usable])
     slopes = np.diff(y) / np.diff(x)
     tolerance = tolerance or tolerance_for(expected or slopes[-1])
-    count = _steady_points(slopes, tolerance)
+    count = _steady_points(slopes, tolerance / 3)
     window = slopes[1 - count :]
     order = float(np.polyfit(x[-count:], y[-count:], 1)[0])
-    uncertainty = float(np.abs(window - order).max())
+    uncertainty = float(np.abs(window - order).max() + abs(slopes[-1] - slopes[-2]))
     verdict, message = _verdict(slopes, window, order, uncertainty, expected, tolerance)
     levels = _marked(samples, reasons, usable[-count:], "before the asymptotic range")
     if verdict in ("erratic", "unresolved"):

@@ -38,7 +38,7 @@ def _assignments(
 case = click.argument("case")
 methods = click.option(
     "--method", "methods", multiple=True, metavar="M",
-    help="A method's name or a tableau's path. May repeat.  [default: all that suit]",
+    help="A name, a tableau's path or FILE.py:NAME. May repeat.  [default: all that suit]",
 )  # fmt: skip
 schemes = click.option(
     "--scheme", "schemes", multiple=True, metavar="S", help="An SPH scheme. May repeat."

@@ -12,7 +12,7 @@ SHOWN_EVENTS = 12
 
 @click.command()
 @options.case
-@click.option("--method", metavar="M", help="A method's name or a tableau's path.")
+@click.option("--method", metavar="M", help="A name, a tableau's path or FILE.py:NAME.")
 @options.dt
 @click.option("--rtol", type=NUMBER, metavar="R", help="The relative tolerance.")
 @click.option("--atol", type=NUMBER, metavar="A", help="The absolute tolerance.")

@@ -66,6 +66,7 @@ def _validator(cls: Any) -> Any:
 
 def save(results: Results, folder: Path) -> None:
     """Write the record and its tables into `folder`."""
+    results = from_data(Results, to_data(results))  # so that a 4 is a 4.0 now as it will be later
     data = {_VERSION: FORMAT, **to_data(results)}
     write_text(folder / RECORD, json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n")
     for name, text in csv_tables(results).items():

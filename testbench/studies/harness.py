@@ -42,7 +42,11 @@ class _Plan:
             self.jobs = ode.plan(case, self.methods, options)
         else:
             self.jobs = sph.plan(
-                case, schemes or choices.schemes or [], full, choices.spacings or ()
+                case,
+                schemes or choices.schemes or [],
+                full,
+                choices.spacings or (),
+                studies=self.studies,
             )
 
     def timing_jobs(self, result: CaseResult) -> list[Job]:
@@ -59,9 +63,8 @@ def run_study(
     command: str,
     progress: Progress,
 ) -> Results:
-    for name in methods:  # a mistyped name is an error even if no case would use it
-        if name not in SCHEMES:
-            resolve_method(name)
+    # Here, so that a mistyped name is an error even if no case would use it.
+    methods = [name if name in SCHEMES else resolve_method(name) for name in methods]
     plans = [_Plan(subject, methods, full) for subject in recipe.subjects]
     parts = _each([plan.jobs for plan in plans], workers, portion(progress, 0, 0.85))
     cases = [merge(each) for each in parts]

@@ -102,7 +102,7 @@ def find_method(method: str | os.PathLike[str] | Method) -> Method:
         return load_tableau(Path(name))
     raise InputError(
         f"unknown method '{name}'. {suggest(name, [*METHODS, *ALIASES])} "
-        "A method is a built-in name (see `testbench list`) or the path of a TOML tableau."
+        "A method is a built-in name (see `testbench list`), a tableau's path or FILE.py:NAME."
     )
 
 

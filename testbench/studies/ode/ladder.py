@@ -29,6 +29,7 @@ ROUTINE_WORK = 1e7
 MOST_WORK = 6e8
 """It goes on to this much while the verdict is unsettled."""
 PYTHON_ALLOWANCE = 10
+"""A method in Python may take this many times as long over the routine runs."""
 FEWEST_STEPS = 5
 TOLERANCES = [10.0**-power for power in range(3, 14)]
 KEPT_ROWS = 2048
@@ -86,6 +87,7 @@ class Ladder:
         if given:
             return self._samples()
 
+        most = MOST_WORK if self.method.compiled else MOST_WORK / PYTHON_ALLOWANCE
         count = max(FEWEST_STEPS, math.ceil(duration / (self.case.max_step or math.inf)))
         while True:
             path = self._climb(duration / count)
@@ -103,7 +105,7 @@ class Ladder:
                 )
             enough = len(samples) > MIN_POINTS + 1 and 2 * work > ROUTINE_WORK and settled(samples)
             stuck = len(samples) > 12 and _is_stuck(samples[-6:])
-            if enough or stuck or (2 * work > MOST_WORK and len(samples) > MIN_POINTS):
+            if enough or stuck or (2 * work > most and len(samples) > MIN_POINTS):
                 break
             count *= 2
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from testbench.base.errors import InputError
 from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.catalogue import objection
+from testbench.ode.methods.catalogue import objection, own_method
 from testbench.ode.methods.rules import Method
 from testbench.ode.settings import choose_stepping
 from testbench.results.records import CaseResult, Convergence
@@ -14,6 +14,7 @@ from testbench.studies.ode.convergence import converge
 from testbench.studies.ode.description import describe
 from testbench.studies.ode.energy import energy
 from testbench.studies.ode.stability import stability
+from testbench.studies.ode.stability_map import has_map, stability_map
 from testbench.studies.ode.timing import retimed
 
 
@@ -38,6 +39,9 @@ def plan(case: OdeCase, methods: list[Method], options: OdeOptions) -> list[Job]
             jobs.append(
                 Job(f"{case.name}: {method.name}", seconds, _study, (case, method, options))
             )
+            own = method.name == own_method(case).name
+            if own and "stability" in options.studies and has_map(case, method):
+                jobs.append(Job(f"{case.name}: stability map", 0.5, stability_map, (case, method)))
     return jobs
 
 

@@ -13,6 +13,8 @@ from testbench.studies.ode.ladder import Ladder
 
 SECONDS_A_LEVEL = 0.01
 MOST_REPEATS = 7
+LONG_RUN = 0.1
+"""A run of more seconds than this is timed once."""
 
 
 def retimed(case: OdeCase, method: Method, result: Convergence) -> Convergence:
@@ -22,11 +24,13 @@ def retimed(case: OdeCase, method: Method, result: Convergence) -> Convergence:
         if level.error is None or level.seconds is None:
             return level
         repeats = min(MOST_REPEATS, max(3, int(SECONDS_A_LEVEL / level.seconds)))
+        repeats = 1 if level.seconds > LONG_RUN else repeats
         runs = (integrate(case, method, stepping, max_rows=64) for _ in range(repeats))
         seconds = [run.seconds for run in runs]
         # A busy machine only ever adds time, so the slowest runs say nothing about the method.
         typical = statistics.median_low(seconds)
-        return replace(level, seconds=typical, spread=typical - min(seconds))
+        spread = typical - min(seconds) if repeats > 1 else None
+        return replace(level, seconds=typical, spread=spread)
 
     ladder = Ladder(case, method, reference_for(case))
     if not result.tolerances:

@@ -1,0 +1,23 @@
+"""Uses the installed package from an empty folder. `tox -e wheel` runs this; pytest does not."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+USES = {
+    "report --out report": ["report/report.html", "report/report.pdf", "report/results"],
+    "demo --out demo": ["demo/index.html"],
+    "verify --stepper steppers.py:rk4 --order 4": [],
+}
+
+with tempfile.TemporaryDirectory() as folder:
+    where = [sys.executable, "-c", "import testbench; print(testbench.__file__)"]
+    home = subprocess.run(where, cwd=folder, check=True, capture_output=True, text=True).stdout
+    assert Path(home.strip()).is_relative_to(sys.prefix), f"not the installed package: {home}"
+    shutil.copy(CHECKOUT / "examples" / "solvers" / "steppers.py", folder)
+    for words, files in USES.items():
+        subprocess.run(["testbench", *words.split()], cwd=folder, check=True)
+        assert all(Path(folder, file).exists() for file in files), f"{words} left out a file"
