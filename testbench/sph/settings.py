@@ -22,7 +22,7 @@ FORCE_NUMBER = 0.25
 Choice = TypeVar("Choice")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Settings:
     case: SphCase
     scheme: Scheme
@@ -32,6 +32,12 @@ class Settings:
     smoothing: float
     until: float
     dt: float
+
+    def __repr__(self) -> str:
+        """Finished jobs are keyed by it, so it tells apart any two that would run differently."""
+        names = self.scheme.name, self.kernel.name, self.stepper.name
+        numbers = self.spacing, self.smoothing, self.until, self.dt
+        return f"<Settings of {self.case.name} {self.case.fingerprint}: {(*names, *numbers)}>"
 
     @property
     def h(self) -> float:

@@ -67,7 +67,7 @@ def recorded_names(file: CaseFile, geometry: Geometry) -> list[str]:
 
 
 def check_references(file: CaseFile, formulas: Formulas, recorded: list[str]) -> None:
-    """That [exact], [targets] and [study] name things which exist."""
+    """That [exact], [targets], [study] and [units] name things which exist."""
     for name, state in file.exact_states.items():
         with located(f"exact_states.{name}.derivative"):
             formulas.read(state.derivative, ["t", *formulas.states])
@@ -82,6 +82,8 @@ def check_references(file: CaseFile, formulas: Formulas, recorded: list[str]) ->
         _require_known(f"targets.{name}", name, ["order", "budget_error", *errors, *recorded])
     for name in file.study.averages:
         _require_known("study.averages", name, recorded)
+    for name in file.units:
+        _require_known("units", name, ["t", "x", "mass", *file.parameters, *file.quantities])
 
 
 def error_name(name: str) -> str:

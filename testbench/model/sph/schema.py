@@ -119,3 +119,4 @@ class CaseFile(Section):
     measured: list[MeasuredTable] = Field(default=[])
     study: StudyTable = Field(default_factory=StudyTable)
     targets: dict[str, Formula] = Field(default={})
+    units: dict[str, str] = Field(default={})

@@ -14,7 +14,8 @@ from testbench.reporting.wording import number, sentences
 from testbench.results import exhibits
 from testbench.results.exhibits import Animation, Chart, Exhibit, Finding, Panel, Series, Snapshot
 
-STILLS = 4
+STILLS = np.array([0, 1, 3, 7]) / 7
+"""Of an animation. Uneven, so that they don't all catch a cycle at the same point."""
 RUNAWAY = 1e3
 """A curve that ends this many times larger than it began, and than the others, has blown up."""
 
@@ -29,7 +30,7 @@ def exhibit_blocks(subject: Subject, shown: Sequence[Exhibit], name: str) -> Ite
         elif isinstance(exhibit, Chart):
             yield from _chart(subject, exhibit, anchor)
         else:
-            yield from _particles(exhibit, anchor)
+            yield from _particles(exhibit, anchor, subject.case.units.get("spacing", ""))
 
 
 def exhibit_anchor(subject: Subject, name: str, position: int) -> str:
@@ -133,7 +134,7 @@ def _view(curves: list[np.ndarray], roles: Sequence[str]) -> Limits | None:
     return low - room, high + room
 
 
-def _particles(exhibit: exhibits.Particles | Animation, anchor: str) -> Iterator[Figure]:
+def _particles(exhibit: exhibits.Particles | Animation, anchor: str, unit: str) -> Iterator[Figure]:
     animation = exhibit if isinstance(exhibit, Animation) else None
     shots = exhibit.frames if isinstance(exhibit, Animation) else exhibit.snapshots
     if not shots:
@@ -145,8 +146,9 @@ def _particles(exhibit: exhibits.Particles | Animation, anchor: str) -> Iterator
     # A few stray particles should not take the whole colour scale.
     low, high = np.percentile(values, [0.5, 99.5]) if len(values) else (0, 1)
     if animation:
-        shots = [shots[i] for i in np.unique(np.linspace(0, len(shots) - 1, STILLS).astype(int))]
-    pictures = [Picture(shot, exhibit.quantity, x, y, (float(low), float(high))) for shot in shots]
+        shots = [shots[i] for i in np.unique(np.rint(STILLS * (len(shots) - 1)).astype(int))]
+    shades = float(low), float(high)
+    pictures = [Picture(shot, exhibit.quantity, x, y, shades, unit) for shot in shots]
     yield Figure(anchor, exhibit.caption, pictures, columns_for(len(pictures)), animation)
 
 

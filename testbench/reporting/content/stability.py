@@ -20,6 +20,14 @@ MARKERS = 20
 """More than this on one curve would hide its line."""
 REACH = 7.0
 """How much of the plane of λ·dt is shown, at most. It holds every common explicit region."""
+_OF_DISTURBANCES = (
+    "The factor by which a disturbance grows in one step. Instability is a rise above 1."
+)
+_OF_PARTICLES = (
+    "The factor by which the motion grows in one step, from the energy that each trial made. "
+    "Truncation error lifts it a little above 1 even at a stable step. Hollow markers are trials "
+    "that diverged: the limit lies between the last full marker and the first hollow one."
+)
 
 
 def stability_section(subject: Subject) -> Iterator[Block]:
@@ -70,7 +78,7 @@ def _growth_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
     ]
     predicted = any(each.label == "predicted" for x in studies for each in x.growth)
     caption = sentences(
-        "The factor by which a disturbance grows in one step. Instability is a rise above 1.",
+        _OF_PARTICLES if subject.case.kind == "sph" else _OF_DISTURBANCES,
         "Markers are measured and lines predicted." if predicted else "",
         "It is 1 for every method." if max(-low, high) <= FLAT else "",
         "The upright dotted line is the case's own step." if subject.case.dt else "",
@@ -89,7 +97,9 @@ def _growth(subject: Subject, study: Stability) -> Iterator[Curve]:
             few = slice(None, None, len(dt) // MARKERS + 1)
             yield Curve(study.method, dt[few], factor[few], style, "points", notes=notes[few])
         else:
-            yield Curve(study.method, dt, factor, style, "joined", notes=notes)
+            diverged = dt > (study.critical_dt or np.inf)
+            hollow = diverged.tolist() if subject.case.kind == "sph" else []
+            yield Curve(study.method, dt, factor, style, "joined", hollow, notes)
 
 
 def _region_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figure]:

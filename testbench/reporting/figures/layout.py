@@ -10,6 +10,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.reporting.figures.plots import Curve, Picture, Plot, extent, floats
 from testbench.reporting.figures.scales import Scale
+from testbench.reporting.wording import with_unit
 
 PAGE = 493.0
 """The width of the text on A4."""
@@ -104,7 +105,8 @@ def _as_plot(panel: Plot | Picture) -> Plot:
     if isinstance(panel, Plot):
         return panel
     title, x, y = panel.snapshot.title, panel.x_limits, panel.y_limits
-    return Plot("x", "y", [], title, equal_axes=True, x_limits=x, y_limits=y)
+    across, up = (with_unit(axis, panel.length_unit) for axis in "xy")
+    return Plot(across, up, [], title, equal_axes=True, x_limits=x, y_limits=y)
 
 
 def left_margin(y: Axis) -> float:

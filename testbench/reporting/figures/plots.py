@@ -65,6 +65,7 @@ class Picture:
     x_limits: Limits
     y_limits: Limits
     value_limits: Limits
+    length_unit: str = ""
 
 
 def floats(values: Sequence[float | None]) -> Floats:

@@ -13,6 +13,7 @@ from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings
 from testbench.sph.solve import simulate
 from testbench.studies.sph.tables import table
+from testbench.studies.sph.units import labelled
 
 RUNS = 3
 SAMPLES = 120
@@ -64,11 +65,12 @@ def average_exhibits(ladder: Sequence[Settings], runs: int = RUNS) -> list[Exhib
         f"Averages by {scheme} over each {window} after the first, in {runs} runs from slightly "
         f"different starts. The spread is the standard deviation of those {samples.shape[2]}."
     )
+    across, labels = labelled(case, "spacing"), [labelled(case, name) for name in names]
     panels = [
-        Panel("spacing", name, [series(scheme, spacings, mean[:, i], spread=spread[:, i])])
-        for i, name in enumerate(names)
+        Panel(across, label, [series(scheme, spacings, mean[:, i], spread=spread[:, i])])
+        for i, label in enumerate(labels)
     ]
-    columns = ["spacing", *(label for name in names for label in (name, "spread"))]
+    columns = [across, *(heading for label in labels for heading in (label, "spread"))]
     rows = np.column_stack([spacings, np.stack([mean, spread], axis=2).reshape(len(mean), -1)])
     exhibits += [
         Chart(caption, panels),

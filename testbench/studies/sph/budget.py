@@ -14,6 +14,7 @@ from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings
 from testbench.sph.solve import simulate
 from testbench.studies.sph.tables import table
+from testbench.studies.sph.units import amount, labelled
 
 INVARIANT = "energy"
 NOISE = 1e-9
@@ -95,17 +96,19 @@ def budget_exhibits(settings: Settings, run: SphRun) -> list[Exhibit]:
     curves = [series(label, run.t, y) for label, y in changes.items() if np.abs(y).max() > 0]
     held = [curve for curve in curves if curve.label in list(changes)[:4]]
     caption = f"The energy budget of {run.scheme}, for a unit of depth"
+    t, energy = (labelled(settings.case, name) for name in ("t", "energy"))
+    end = amount(settings.case, "t", run.t[-1])
     return [
         Chart(
             f"{caption}: changes since the start.",
             [
-                Panel("t", "energy", held, "Given and held"),
-                Panel("t", "energy", curves[len(held) :], "Lost, and unaccounted for"),
+                Panel(t, energy, held, "Given and held"),
+                Panel(t, energy, curves[len(held) :], "Lost, and unaccounted for"),
             ],
         ),
         table(
-            f"{caption}, at t = {run.t[-1]:.3g}. The residual is the other terms less the work.",
-            ["term", "change", f"% of {name}"],
+            f"{caption}, at t = {end}. The residual is the other terms less the work.",
+            ["term", labelled(settings.case, "energy", "change"), f"% of {name}"],
             [[label, y[-1], 100 * y[-1] / scale] for label, y in changes.items()],
         ),
     ]

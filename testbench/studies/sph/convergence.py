@@ -18,6 +18,7 @@ from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings, choose
 from testbench.sph.solve import simulate
 from testbench.studies.sph.ladders import has_exact, quick_spacing, seconds_for
+from testbench.studies.sph.units import amount
 
 TOLERANCE = 0.3
 """On an order. Wider than for an ODE, since disorder among the particles scatters the errors."""
@@ -35,16 +36,18 @@ Timed = tuple[SphRun, list[float]]
 Refined = Literal["dt", "spacing"]
 
 
-def run_ladder(ladder: Sequence[Settings], progress: Progress = silent) -> list[Timed]:
-    """Each run, with the seconds that it and its repeats took."""
+def run_ladder(
+    ladder: Sequence[Settings], progress: Progress = silent, clocked: bool = True
+) -> list[Timed]:
+    """Each run and, if `clocked`, the seconds that it and its repeats took."""
     edges = np.cumsum([0, *map(seconds_for, ladder)])
     timed = []
     for settings, (start, end) in zip(ladder, pairwise(edges / edges[-1]), strict=True):
         part, frames = portion(progress, start, end), FRAMES * has_exact(settings.case)
         run = simulate(settings, threads=1, samples=50, frames=frames, progress=part)
-        repeats = REPEATS - 1 if run.seconds < REPEAT_SECONDS else 0
+        repeats = REPEATS - 1 if clocked and run.seconds < REPEAT_SECONDS else 0
         again = [simulate(settings, threads=1, samples=1).seconds for _ in range(repeats)]
-        timed.append((run, [run.seconds, *again]))
+        timed.append((run, [run.seconds, *again] if clocked else []))
     return timed
 
 
@@ -61,7 +64,7 @@ def time_ladder(case: SphCase, scheme: str) -> list[Settings]:
 
 def space_convergence(settings: Settings, timed: Sequence[Timed]) -> Convergence:
     case, expected = settings.case, spatial_order(settings)
-    when = f"t = {settings.until:.4g}"
+    when = f"t = {amount(case, 't', settings.until, 4)}"
     names = [next(iter(run.errors), "") for run, _ in timed]
     if name := next((name for name in names if name.endswith("_error")), ""):
         samples = [_sample(each, each[0].spacing, _along(case, each[0], name)) for each in timed]
@@ -165,7 +168,7 @@ def _sample(timed: Timed, h: float, error: float | None) -> Sample:
         finite(error),
         steps=run.steps,
         evaluations=run.evaluations,
-        seconds=statistics.median(seconds),
+        seconds=statistics.median(seconds) if seconds else None,
         spread=(max(seconds) - min(seconds)) / 2 if len(seconds) > 1 else None,
     )
     return Sample(

@@ -16,32 +16,24 @@ from testbench.studies.sph import convergence
 from testbench.studies.sph.averages import average_exhibits
 from testbench.studies.sph.budget import budget_error, budget_exhibits, judge_budget
 from testbench.studies.sph.kernels import kernel_exhibits
-from testbench.studies.sph.pictures import picture
+from testbench.studies.sph.pictures import flow_picture, frame_count, picture
 from testbench.studies.sph.stability import measure_stability
 from testbench.studies.sph.summary import blank
 from testbench.studies.sph.tables import Cell, table
+from testbench.studies.sph.units import amount, labelled
 from testbench.studies.sph.validation import measured_exhibits, target_findings
 
-FRAMES, SHOWN = 8, (0, 1, 3, 7)
-"""Uneven, so that the pictures don't all catch a turning body at the same angle."""
 
-
-def solution_part(settings: Settings) -> CaseResult:
+def solution_part(settings: Settings, energy: bool = True, filmed: bool = False) -> CaseResult:
     """One run over the whole span: its looks, its budget, and whether it held its water."""
-    case, run = settings.case, simulate(settings, threads=1, frames=FRAMES)
-    shots = [
-        (f"t = {frame.t:.3g}", run.spacing, frame)
-        for i, frame in enumerate(run.frames)
-        if i in SHOWN
-    ]
-    caption = f"The flow by {run.scheme}, at spacing {run.spacing:.3g}."
-    exhibits = budget_exhibits(settings, run)
+    case, run = settings.case, simulate(settings, threads=1, frames=frame_count(settings, filmed))
+    exhibits = budget_exhibits(settings, run) if energy else []
     if run.status != "finished":
         exhibits.append(Finding(f"The run of {run.scheme}", run.message, False))
     elif case.geometry.solids or run.lost:
         exhibits.append(_containment(run))
     values = {name: run.final[name] for name in case.recorded}
-    values["budget_error"] = budget_error(settings, run)
+    values |= {"budget_error": budget_error(settings, run)} if energy else {}
     exhibits += target_findings(
         case, run, values if run.status == "finished" else dict.fromkeys(values)
     )
@@ -50,26 +42,29 @@ def solution_part(settings: Settings) -> CaseResult:
             exhibits += measured_exhibits(case, measured, [run])
     return replace(
         blank(case),
-        solution=[picture(caption, "speed", shots), _histories(case, run)],
-        energy=[judge_budget(settings, run)],
+        solution=[flow_picture(case, run, filmed), _histories(case, run)],
+        energy=[judge_budget(settings, run)] if energy else [],
         exhibits=exhibits,
     )
 
 
-def space_part(ladder: Sequence[Settings]) -> CaseResult:
-    timed, case = convergence.run_ladder(ladder), ladder[0].case
+def space_part(ladder: Sequence[Settings], clocked: bool) -> CaseResult:
+    timed, case = convergence.run_ladder(ladder, clocked=clocked), ladder[0].case
     verdict, runs = convergence.space_convergence(ladder[0], timed), [run for run, _ in timed]
     scheme, finished = runs[0].scheme, [run for run in runs if run.status == "finished"]
-    exhibits: list[Exhibit] = [_ladder_table(case, runs)]
+    exhibits: list[Exhibit] = [_ladder_table(case, runs, clocked)]
     exhibits += [
         Finding(f"Spacing {run.spacing:.3g} ({scheme})", run.message, False)
         for run in runs
         if run.status != "finished"
     ]
-    shots = [(f"dx = {run.spacing:.3g}", run.spacing, run.last) for run in finished]
+    shots = [
+        (f"dx = {amount(case, 'spacing', run.spacing)}", run.spacing, run.last) for run in finished
+    ]
+    when = amount(case, "t", case.horizon, 4)
     for field in ("pressure", "speed") if shots else ():
-        caption = f"The {field} by {scheme} at t = {case.horizon:.4g}, at each spacing."
-        exhibits.append(picture(caption, field, shots))
+        caption = f"The {field} by {scheme} at t = {when}, at each spacing."
+        exhibits.append(picture(case, caption, field, shots))
     errors = {name: runs[-1].errors.get(name) for name in map(error_name, case.exact.entries)}
     exhibits += target_findings(case, runs[-1], {"order": verdict.order, **errors})
     for name in dict.fromkeys(m.quantity for m in case.measured if m.t):
@@ -78,7 +73,7 @@ def space_part(ladder: Sequence[Settings]) -> CaseResult:
 
 
 def time_part(ladder: Sequence[Settings]) -> CaseResult:
-    verdict = convergence.time_convergence(ladder[0], convergence.run_ladder(ladder))
+    verdict = convergence.time_convergence(ladder[0], convergence.run_ladder(ladder, clocked=False))
     return replace(blank(ladder[0].case), convergence=[verdict])
 
 
@@ -113,7 +108,7 @@ def _histories(case: SphCase, run: SphRun) -> Chart:
         curves = [series(run.scheme, run.t, run.quantities[name])]
         if name in exact:
             curves.append(series("exact", run.t, exact[name], "reference"))
-        panels.append(Panel("t", name.replace("_", " "), curves))
+        panels.append(Panel(labelled(case, "t"), labelled(case, name), curves))
     exhibit = f"Quantities by {run.scheme}, for a unit of depth."
     return Chart(exhibit, panels + _against_exact(case, run))
 
@@ -137,7 +132,9 @@ def _against_exact(case: SphCase, run: SphRun) -> list[Panel]:
             "exact", np.insert(y, gaps, np.nan), np.insert(exact[name], gaps, np.nan), "reference"
         ),
     ]
-    return [Panel("y", f"final {name} near x = {x:.3g}", curves)]
+    return [
+        Panel(labelled(case, "y"), labelled(case, name, f"final {name} near x = {x:.3g}"), curves)
+    ]
 
 
 def _containment(run: SphRun) -> Finding:
@@ -150,19 +147,18 @@ def _containment(run: SphRun) -> Finding:
     return Finding(f"No particle passes through a solid ({run.scheme})", message, depth < 1)
 
 
-def _ladder_table(case: SphCase, runs: list[SphRun]) -> Table:
+def _ladder_table(case: SphCase, runs: list[SphRun], clocked: bool) -> Table:
     names = list(dict.fromkeys(name for run in runs for name in run.errors))
     names = names or ["kinetic_energy", *["front"] * case.geometry.free_surface]
-    columns = ["spacing", "particles", "steps", "pairs", "seconds", *names, "lost"]
+    columns = ["spacing", "particles", "steps", "pairs", *["seconds"] * clocked, *names, "lost"]
     rows: list[list[Cell]] = []
     for run in runs:
         final = run.final if run.status == "finished" else {}
-        work = run.particles, run.steps, run.pairs, run.seconds
+        work = run.particles, run.steps, run.pairs, *[run.seconds] * clocked
         rows.append([run.spacing, *work, *map(final.get, names), run.lost])
-    caption = (
-        f"The runs of {runs[0].scheme} to t = {case.horizon:.4g}. Pairs are neighbours visited."
-    )
-    return table(caption, columns, rows)
+    end = amount(case, "t", case.horizon, 4)
+    caption = f"The runs of {runs[0].scheme} to t = {end}. Pairs are neighbours visited."
+    return table(caption, [labelled(case, column) for column in columns], rows)
 
 
 def _own_convergence(settings: Settings, timed: Sequence[convergence.Timed], name: str) -> Finding:

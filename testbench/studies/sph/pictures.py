@@ -6,15 +6,44 @@ from collections.abc import Sequence
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.results.exhibits import Particles, Snapshot, finite
-from testbench.sph.run import Frame
+from testbench.model.sph.case import SphCase
+from testbench.results.exhibits import Animation, Particles, Snapshot, finite
+from testbench.sph.run import Frame, SphRun
+from testbench.sph.settings import Settings
+from testbench.studies.sph.units import amount, labelled
 
 MAX_POINTS = 20_000
+FILM_FRAMES = (101, 51, 41, 26, 21, 11)
+"""Each falls on rows that a run records anyway, so filming changes none of its figures."""
+FILM_POINTS = 240_000
+"""Over all the frames."""
+FILM_SECONDS = 6
+STILLS = (0, 0.1, 0.4, 1)
+"""Of the span. Uneven, so that they don't all catch a turning body at the same angle."""
 
 
-def picture(caption: str, field: str, shots: Sequence[tuple[str, float, Frame]]) -> Particles:
+def frame_count(settings: Settings, filmed: bool) -> int:
+    particles = settings.case.geometry.particle_count(settings.spacing, settings.layers)
+    affordable = (count for count in FILM_FRAMES if filmed and count * particles <= FILM_POINTS)
+    return next(affordable, FILM_FRAMES[-1])
+
+
+def flow_picture(case: SphCase, run: SphRun, filmed: bool) -> Particles | Animation:
+    """Water that stays still is not worth a film."""
+    caption = f"The flow by {run.scheme}, at spacing {amount(case, 'spacing', run.spacing)}."
+    shots = [(f"t = {amount(case, 't', frame.t)}", run.spacing, frame) for frame in run.frames]
+    if filmed and (run.quantities["max_speed"] > 0.1 * case.fluid.speed).any():
+        film = picture(case, caption, "speed", shots)
+        return Animation(caption, film.quantity, film.snapshots, len(shots) / FILM_SECONDS)
+    shown = sorted({round(part * (len(shots) - 1)) for part in STILLS})
+    return picture(case, caption, "speed", [shots[i] for i in shown if shots])
+
+
+def picture(
+    case: SphCase, caption: str, field: str, shots: Sequence[tuple[str, float, Frame]]
+) -> Particles:
     """`field` is "pressure" or "speed"; each shot is a title, a spacing and a frame."""
-    return Particles(caption, field, [_snapshot(*shot, field) for shot in shots])
+    return Particles(caption, labelled(case, field), [_snapshot(*shot, field) for shot in shots])
 
 
 def _snapshot(title: str, spacing: float, frame: Frame, field: str) -> Snapshot:

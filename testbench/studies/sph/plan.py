@@ -1,12 +1,14 @@
 """The jobs that study an SPH case."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import get_args
 
 from testbench.base.errors import InputError, suggest
 from testbench.model.sph.case import SphCase
 from testbench.sph.schemes import SCHEMES
 from testbench.sph.settings import Settings, choose
 from testbench.studies.jobs import Job
+from testbench.studies.recipe import Study
 from testbench.studies.sph import parts
 from testbench.studies.sph.averages import RUNS
 from testbench.studies.sph.budget import HALVING_STEPS
@@ -23,7 +25,12 @@ OVERRUN = 1.25
 
 
 def plan(
-    case: SphCase, schemes: Sequence[str], full: bool, spacings: Sequence[float] = ()
+    case: SphCase,
+    schemes: Sequence[str],
+    full: bool,
+    spacings: Sequence[float] = (),
+    *,
+    studies: Collection[str] = get_args(Study),
 ) -> list[Job]:
     """With no `schemes`: the case's own, or if `full` all that suit it."""
     for name in schemes:
@@ -40,25 +47,43 @@ def plan(
     chosen = [name for name in names if name not in unsuitable]
     jobs = [Job(case.name, 0.0, describe, (case, chosen, unsuitable))]
     for scheme in chosen:
-        jobs += _jobs(case, scheme, full, spacings)
-    if "u" in case.exact.entries and all(case.geometry.periodic) and not case.geometry.solids:
+        # A film is large, so there is one a case, and only where a surface has a shape to change.
+        filmed = scheme == chosen[0] and case.geometry.free_surface
+        jobs += _jobs(case, scheme, spacings, studies, filmed)
+        if "convergence" in studies:
+            jobs += _comparisons(case, scheme, full, spacings)
+    unbounded = all(case.geometry.periodic) and not case.geometry.solids
+    if "convergence" in studies and "u" in case.exact.entries and unbounded:
         # With no boundary, the kernel's own errors are what such a case shows.
         jobs.append(Job(f"{case.name}: kernels", 1.0, parts.kernels_part, (case,)))
     return jobs
 
 
-def _jobs(case: SphCase, scheme: str, full: bool, given: Sequence[float]) -> list[Job]:
-    own, spacings = choose(case, scheme), spacing_ladder(case, scheme, given)
-    space, time = space_ladder(case, scheme, spacings), time_ladder(case, scheme)
-    label = f"{case.name}: {scheme}"
-    solving = seconds_for(own, own.steps + 3 * min(own.steps, HALVING_STEPS))
-    trials = seconds_for(time[0], 5 * TRIAL_STEPS)
-    jobs = [
-        Job(f"{label}, solution", solving, parts.solution_part, (own,)),
-        Job(f"{label}, spacings", _seconds(space), parts.space_part, (space,), timed=True),
-        Job(f"{label}, steps", _seconds(time), parts.time_part, (time,), timed=True),
-        Job(f"{label}, stability", trials, parts.stability_part, (case, scheme)),
-    ]
+def _jobs(
+    case: SphCase, scheme: str, given: Sequence[float], studies: Collection[str], filmed: bool
+) -> list[Job]:
+    own, label = choose(case, scheme), f"{case.name}: {scheme}"
+    time, energy, cost = time_ladder(case, scheme), "energy" in studies, "cost" in studies
+    solving = seconds_for(own, own.steps + 3 * min(own.steps, HALVING_STEPS) * energy)
+    jobs = [Job(f"{label}, solution", solving, parts.solution_part, (own, energy, filmed))]
+    if cost or "convergence" in studies:
+        # Cost is read from this ladder, so it alone may need the machine to itself.
+        space = space_ladder(case, scheme, spacing_ladder(case, scheme, given))
+        jobs.append(
+            Job(f"{label}, spacings", _seconds(space), parts.space_part, (space, cost), timed=cost)
+        )
+    if "convergence" in studies:
+        jobs.append(Job(f"{label}, steps", _seconds(time), parts.time_part, (time,)))
+    if "stability" in studies:
+        trials = seconds_for(time[0], 5 * TRIAL_STEPS)
+        jobs.append(Job(f"{label}, stability", trials, parts.stability_part, (case, scheme)))
+    return jobs
+
+
+def _comparisons(case: SphCase, scheme: str, full: bool, given: Sequence[float]) -> list[Job]:
+    """Across spacings: with experiments, and of averages."""
+    spacings, label = spacing_ladder(case, scheme, given), f"{case.name}: {scheme}"
+    jobs = []
     for measured in (measured for measured in case.measured if measured.t):
         until = min(case.until, OVERRUN * measured.t[-1])
         ladder = [

@@ -6,6 +6,7 @@ from testbench.results.exhibits import Table
 from testbench.results.records import CaseResult, Equation
 from testbench.sph.settings import Settings, choose
 from testbench.studies.sph.tables import table
+from testbench.studies.sph.units import labelled, unit_of
 
 
 def blank(case: SphCase) -> CaseResult:
@@ -21,10 +22,12 @@ def describe(case: SphCase, schemes: list[str], unsuitable: dict[str, str]) -> C
         credit=case.file.credit,
         method=case.scheme,
         dt=choose(case).dt,
+        time_unit=unit_of(case, "t"),
+        units={**case.file.units, "spacing": unit_of(case, "spacing")},
         equations=_equations(case),
         parameters=case.parameters,
         reference=_reference(case),
-        solution=[_settings([choose(case, scheme) for scheme in schemes])],
+        solution=[_settings(case, [choose(case, scheme) for scheme in schemes])],
         unsuitable=unsuitable,
     )
 
@@ -71,10 +74,19 @@ def _reference(case: SphCase) -> str:
     return " ".join(sentences)
 
 
-def _settings(chosen: list[Settings]) -> Table:
+def _settings(case: SphCase, chosen: list[Settings]) -> Table:
+    spacing, dt = labelled(case, "spacing"), labelled(case, "dt")
     return table(
         "How each scheme runs the case.",
-        ["scheme", "kernel", "stepper", "spacing", "h/dx", "dt", "sound speed c"],
+        [
+            "scheme",
+            "kernel",
+            "stepper",
+            spacing,
+            "h/dx",
+            dt,
+            labelled(case, "speed", "sound speed"),
+        ],
         [
             [
                 s.scheme.name,

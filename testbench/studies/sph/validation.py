@@ -10,6 +10,7 @@ from testbench.model.sph.evidence import Measured
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, series
 from testbench.sph.accuracy import profile
 from testbench.sph.run import SphRun
+from testbench.studies.sph.units import labelled
 
 
 def check(case: SphCase, scheme: str, title: str, message: str, holds: bool) -> Finding:
@@ -98,8 +99,8 @@ def measured_exhibits(case: SphCase, measured: Measured, runs: Sequence[SphRun])
         finding = check(
             case, scheme, title, message, last is not None and last <= measured.tolerance
         )
-    caption = f"{name} by {scheme}, against {measured.source}{aligned}."
-    return [Chart(caption, [Panel(axis, name, curves)]), finding]
+    caption = f"The {name.replace('_', ' ')} by {scheme}, against {measured.source}{aligned}."
+    return [Chart(caption, [Panel(labelled(case, axis), labelled(case, name), curves)]), finding]
 
 
 def _worded(measured: Measured, value: float | None) -> str:

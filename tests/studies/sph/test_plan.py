@@ -12,6 +12,7 @@ from testbench.studies.jobs import merge
 from testbench.studies.sph.kernels import kernel_exhibits
 from testbench.studies.sph.parts import solution_part
 from testbench.studies.sph.plan import plan
+from testbench.studies.sph.units import unit_of
 
 
 def study(name, **changes):
@@ -34,8 +35,8 @@ def test_the_blade_gets_every_study():
     assert all(level.evaluations and level.seconds for level in result.convergence[0].levels)
     assert len(result.stability) == len(result.energy) == 1
     pictures = {each.quantity: each for each in result.exhibits if each.kind == "particles"}
-    assert [len(shot.x) for shot in pictures["pressure"].snapshots] == [300, 38 * 12, 1200]
-    assert len(pictures["speed"].snapshots) == 3
+    assert [len(shot.x) for shot in pictures["pressure (Pa)"].snapshots] == [300, 38 * 12, 1200]
+    assert len(pictures["speed (m/s)"].snapshots) == 3
     assert "±" in findings(result.exhibits)["Average torque (classic)"].message
 
 
@@ -74,3 +75,58 @@ def test_the_solution_is_shown_against_the_exact_field(name, field, breaks):
     computed, exact = panel.series
     assert panel.y_label.startswith(f"final {field}") and exact.y.count(None) == breaks
     assert computed.y == pytest.approx([y for y in exact.y if y is not None], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "runs"),
+    [
+        ("convergence", ["spacings", "steps", "experiment"]),
+        ("stability", ["stability"]),
+        ("energy", []),
+        ("cost", ["spacings"]),
+    ],
+)
+def test_studies_choose_the_jobs_and_only_cost_is_timed(chosen, runs):
+    _, solution, *others = plan(load("dam-break"), [], False, studies=[chosen])
+    assert [job.label.split()[-1] for job in others] == runs
+    assert any(job.timed for job in others) == (chosen == "cost")
+    assert bool(solution.function(*solution.args).energy) == (chosen == "energy")
+
+
+def test_an_untimed_job_reports_no_times():
+    jobs = plan(load("dam-break"), [], False, [0.025, 0.02, 0.016], studies=["convergence"])
+    first, again = (merge([job.function(*job.args) for job in jobs[2:4]]) for _ in range(2))
+    assert first.convergence and first == again
+
+
+def test_jobs_differ_in_repr_exactly_when_the_case_does():
+    case = load("dam-break")
+    own, again, other = (
+        [repr(job.args) for job in plan(each, [], False) if "Settings" in repr(job.args)]
+        for each in (case, load("dam-break"), case.with_parameters({"viscosity": 2}))
+    )
+    assert own == again and not set(own) & set(other)
+
+
+def test_a_tank_is_filmed_without_changing_its_figures():
+    settings = choose(load("dam-break"), spacing=0.02, until=0.5)
+    filmed, still = solution_part(settings, filmed=True), solution_part(settings)
+    film = filmed.solution[0]
+    assert (film.kind, film.quantity) == ("animation", "speed (m/s)")
+    assert (film.frames[0].title, film.frames[-1].title) == ("t = 0 s", "t = 0.5 s")
+    assert max(film.frames[0].x) < 0.2 and max(film.frames[-1].x) > 0.55
+    assert filmed.energy == still.energy and still.solution[0].kind == "particles"
+
+
+def test_units_follow_from_those_of_time_length_and_mass():
+    table = load("rotating-blade").file.model_dump(exclude_none=True)
+
+    def units(**given):
+        case = build_sph_case("tank", table | {"units": given})
+        return [unit_of(case, name) for name in ("speed", "pressure", "torque")]
+
+    assert units(t="s", x="m", mass="kg") == ["m/s", "Pa", "N·m/m"]
+    assert units(t="s", x="cm", mass="g") == ["cm/s", "g/(cm·s²)", "g·cm/s²"]
+    assert units(t="s", x="{m}") == ["{m}/s", "", ""]
+    with pytest.raises(InputError, match="units: unknown quantity 'Mass'"):
+        units(Mass="kg")
