@@ -1,5 +1,8 @@
 """Runs that draw themselves in Jupyter. The solvers' own layer knows nothing of drawing."""
 
+from dataclasses import dataclass
+
+from testbench.model.sph.case import SphCase
 from testbench.ode import run as ode
 from testbench.sph import run as sph
 
@@ -11,8 +14,11 @@ class Run(ode.Run):
         return ode_html(self._case, self)
 
 
+@dataclass(frozen=True, repr=False, kw_only=True)
 class SphRun(sph.SphRun):
+    _case: SphCase
+
     def _repr_html_(self) -> str:
         from testbench.teaching.notebook import sph_html
 
-        return sph_html(self)
+        return sph_html(self._case, self)

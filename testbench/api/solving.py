@@ -66,4 +66,4 @@ def solve(
         vtk=None if vtk is None else Path(vtk),
         progress=progress,
     )
-    return SphRun(**vars(run))
+    return SphRun(**vars(run), _case=case)

@@ -21,7 +21,6 @@ from testbench.ode.compiled.state import (
     EPSILON,
     LENGTH,
     STATES,
-    STEP,
     TIME,
     Events,
     Outcome,
@@ -31,7 +30,8 @@ from testbench.ode.compiled.timeline import arrive
 from testbench.ode.foreign import foreign_stepper
 from testbench.ode.methods.rules import Method, ScipySolver, StepFunction, Tableau
 from testbench.ode.outcome import describe
-from testbench.ode.path import Occurrence, Path
+from testbench.ode.output import Output
+from testbench.ode.path import Path
 from testbench.ode.settings import Stepping
 from testbench.ode.specialised import specialised
 from testbench.ode.steppers import stepper
@@ -39,12 +39,12 @@ from testbench.ode.workspace import workspace
 
 MAX_VALUES = 2**23
 """A longer path keeps every second step, or every fourth, and so on."""
-THINNED_ROWS = 2**17
 BUILT_IN_PARAMETERS = 1e7
 """From this many steps on, it pays to compile the parameters' values into the loop."""
 MAX_EVENTS = 1_000_000
 SLICE = 0.05
 """Seconds between returns to Python."""
+_NOT_KEPT = np.empty(0)
 
 
 def integrate(
@@ -69,10 +69,10 @@ def integrate(
     clock, n = work.clock, len(case.states)
     march = _march(case, method, stepping, work, events)
     room = math.inf if keep_dense else max_rows or MAX_VALUES // (STATES + n)
-    planned = case.duration / stepping.dt if stepping.dt else 0
-    output = _Output(case, work, room, marks, planned)
+    planned = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
+    output = Output(case, work, room, marks, planned)
     forms = specialised(case.equations, method) if specialise and len(work.breaks) == 1 else None
-    if forms and output.stride > 1 and not len(events.g) and _clock_is_even(case, stepping):
+    if forms and output.stride > 1 and _clock_is_even(case, stepping):
         clock["sprint"] = forms.sprint(work.p.tolist() if planned >= BUILT_IN_PARAMETERS else ())
     has_kernel = forms and isinstance(method.rule, Tableau)
     if len(work.breaks) > 1:
@@ -81,17 +81,19 @@ def integrate(
         open_events(work, events)
 
     seconds, effort = 0.0, max(1, 100_000 // n ** (3 if method.implicit else 1))
-    while not clock["outcome"]:
+    while True:
         if forms and has_kernel and forms.pays(seconds):
             clock["kernel"] = forms.kernel
         clock["pause"] = pause = clock["evaluations"] + clock["pieces"] + effort
         elapsed = march()
         seconds += elapsed
-        if clock["evaluations"] + clock["pieces"] >= pause:
-            effort = max(1, int(effort * min(4, SLICE / max(elapsed, 1e-9))))
         output.collect(events)
         if len(output.events) > MAX_EVENTS:
             clock["outcome"] = Outcome.TOO_MANY_EVENTS
+        if clock["outcome"]:
+            break
+        if clock["evaluations"] + clock["pieces"] >= pause:
+            effort = max(1, int(effort * min(4, SLICE / max(elapsed, 1e-9))))
         progress(method.name, abs(clock["t"] - clock["start"]) / case.duration)
 
     if forms:
@@ -113,8 +115,8 @@ def integrate(
         jacobians=int(clock["jacobians"]),
         seconds=seconds,
         over_budget=int(clock["outcome"]) in (Outcome.OVER_BUDGET, Outcome.TOO_MANY_EVENTS),
-        lengths=rows[:, LENGTH].copy() if keep_dense else np.empty(0),
-        dense=rows[:, STATES + n :].reshape(-1, DENSE_TERMS, n) if keep_dense else np.empty(0),
+        lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
+        dense=rows[:, STATES + n :].reshape(-1, DENSE_TERMS, n) if keep_dense else _NOT_KEPT,
     )
 
 
@@ -146,59 +148,3 @@ def _march(
         return time.perf_counter() - started
 
     return timed
-
-
-class _Output:
-    """Empties the compiled loop's buffers into lists."""
-
-    def __init__(
-        self, case: OdeCase, work: Work, max_rows: float, marks: Floats | None, planned: float
-    ) -> None:
-        self.names = [event.name for event in case.equations.events]
-        self.work, self.max_rows = work, max_rows
-        self.marks = None if marks is None else np.sort(marks * work.clock["direction"])
-        self.chunks = [self._present()]
-        self.kept, self.stride, self.marks_passed = 0, 1, 0
-        self.events: list[Occurrence] = []
-        if planned > max_rows:
-            self._set_stride(2 ** math.ceil(math.log2(planned / min(max_rows, THINNED_ROWS))))
-
-    def _set_stride(self, stride: int) -> None:
-        self.stride = stride
-        if self.marks is None:
-            self.work.clock["stride"] = stride
-
-    def _present(self) -> Floats:
-        row = np.zeros((1, self.work.rows.shape[1]))
-        row[0, TIME], row[0, ARC] = self.work.clock["t"], self.work.clock["arc"]
-        row[0, STATES : STATES + len(self.work.y)] = self.work.y
-        return row
-
-    def _thinned(self, rows: Floats) -> Floats:
-        return rows[rows[:, STEP].astype(np.int64) & (self.stride - 1) == 0]
-
-    def collect(self, events: Events) -> None:
-        clock = self.work.clock
-        rows = self.work.rows[: clock["rows"]]
-        if self.marks is not None:
-            times = rows[:, TIME] * clock["direction"]
-            reached = np.searchsorted(times, self.marks[self.marks_passed :])
-            reached = reached[reached < len(rows)]
-            rows[reached, STEP] = 0
-            self.marks_passed += len(reached)
-        self.chunks.append(self._thinned(rows) if self.stride > 1 else rows.copy())
-        self.kept += int(np.count_nonzero(self.chunks[-1][:, STEP]))
-        if clock["logged"]:
-            log = events.log[: clock["logged"]]
-            names = [self.names[int(k)] for k in log[:, 1].tolist()]
-            self.events += map(Occurrence, names, log[:, 0].tolist(), log[:, 2:].copy())
-        clock["rows"] = clock["logged"] = 0
-        while self.kept > self.max_rows:
-            self._set_stride(2 * self.stride)
-            self.chunks = [self._thinned(np.concatenate(self.chunks))]
-            self.kept = int(np.count_nonzero(self.chunks[0][:, STEP]))
-
-    def close(self) -> Floats:
-        rows = np.concatenate(self.chunks)
-        ends_early = rows[-1, TIME] != self.work.clock["t"]
-        return np.concatenate([rows, self._present()]) if ends_early else rows

@@ -14,7 +14,7 @@ class Occurrence(NamedTuple):
     """The state just before the event."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Path:
     status: Status
     message: str

@@ -23,7 +23,6 @@ from testbench.ode.settings import Stepping
 
 BUFFER_VALUES = 2**14
 LOGGED_EVENTS = 64
-_NO_EVENTS = np.zeros(0, EVENT), np.zeros(0, ASSIGNMENT)
 _BLANK = np.zeros(1, CLOCK)
 _BLANK["aim"] = _BLANK["accumulation"] = math.nan
 _BLANK["earliest"], _BLANK["latest"] = -math.inf, math.inf
@@ -35,27 +34,9 @@ def _copied(records: np.ndarray) -> np.ndarray:
     return np.frombuffer(bytearray(records.tobytes()), records.dtype)
 
 
-def bare_workspace(
-    y: Floats,
-    p: Floats,
-    breaks: Floats,
-    start: float,
-    keep_dense: bool = False,
-    tables: tuple[np.ndarray, np.ndarray] = _NO_EVENTS,
-) -> tuple[Work, Events]:
-    """Room for a run from `y` at `start` to the last of `breaks`. It has no equations yet."""
-    n, (each, assignments) = len(y), tables
-    m, width = len(each), STATES + n * (1 + DENSE_TERMS * keep_dense)
-    clock = _copied(_BLANK)[0]
-    clock["start"] = clock["t"] = start
-    clock["end"] = breaks[-1]
-    clock["direction"] = math.copysign(1, breaks[-1] - start)
-    clock["keep_dense"] = keep_dense
-    f, y_new, f_new, stage = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
-    rows = np.empty((BUFFER_VALUES // width + 16 + 2 * m, width))
-    room, dense = np.zeros(4 + 2 * n), np.zeros((DENSE_TERMS, n))
-    work = Work(clock, p, y.copy(), f, y_new, f_new, stage, room, dense, breaks, rows)
-    events = Events(
+def _events(each: np.ndarray, assignments: np.ndarray, p: Floats, n: int) -> Events:
+    m = len(each)
+    return Events(
         _copied(each),
         assignments,
         resting=p[len(p) - m :],
@@ -65,7 +46,32 @@ def bare_workspace(
         past=np.zeros((m, REMEMBERED, 1 + n)),
         log=np.empty((LOGGED_EVENTS + 2 * m, 2 + n)),
     )
-    return work, events
+
+
+_NO_EVENTS = _events(np.zeros(0, EVENT), np.zeros(0, ASSIGNMENT), np.empty(0), 0)
+
+
+def bare_workspace(
+    y: Floats,
+    p: Floats,
+    breaks: Floats,
+    start: float,
+    keep_dense: bool = False,
+    tables: tuple[np.ndarray, np.ndarray] | None = None,
+) -> tuple[Work, Events]:
+    """Room for a run from `y` at `start` to the last of `breaks`. It has no equations yet."""
+    n, m = len(y), len(tables[0]) if tables else 0
+    width = STATES + n * (1 + DENSE_TERMS * keep_dense)
+    clock = _copied(_BLANK)[0]
+    clock["start"] = clock["t"] = start
+    clock["end"] = breaks[-1]
+    clock["direction"] = math.copysign(1, breaks[-1] - start)
+    clock["keep_dense"] = keep_dense
+    f, y_new, f_new, stage = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
+    rows = np.empty((BUFFER_VALUES // width + 16 + 2 * m, width))
+    room, dense = np.zeros(4 + 2 * n), np.zeros((DENSE_TERMS, n))
+    work = Work(clock, p, y.copy(), f, y_new, f_new, stage, room, dense, breaks, rows)
+    return work, _events(tables[0], tables[1], p, n) if tables else _NO_EVENTS
 
 
 def workspace(
@@ -78,7 +84,7 @@ def workspace(
     met = sorted(
         (t for t in points if min(start, end) <= t <= max(start, end)), reverse=end < start
     )
-    tables = native.events, native.assignments
+    tables = (native.events, native.assignments) if len(native.events) else None
     work, events = bare_workspace(case.initial, p, np.array([*met, end]), start, keep_dense, tables)
 
     clock = work.clock

@@ -36,7 +36,10 @@ def to_page(rendered: Rendered, results: Path) -> str:
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
         # The curves are large, and each figure offers its own.
         for name in sorted(TABLES.keys() - {CURVES}):
-            zipped.write(results / name, name)
+            # Undated, so that the same results always give the same page.
+            zipped.writestr(
+                zipfile.ZipInfo(name), (results / name).read_bytes(), zipped.compression
+            )
     lines = [line for each in rendered.equations.values() for group in each for line in group.lines]
     glyphs = dict.fromkeys(glyph for line in lines for glyph in _GLYPH.findall(line.svg))
     page = _templates().get_template("page.html")
