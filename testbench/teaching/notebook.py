@@ -6,6 +6,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.model.ode.case import OdeCase
+from testbench.model.sph.case import SphCase
 from testbench.ode.run import Run
 from testbench.reporting.notebook import to_html
 from testbench.reporting.wording import count, number
@@ -14,6 +15,7 @@ from testbench.results.records import COMPLETED
 from testbench.sph.run import SphRun
 from testbench.studies.outline import outline
 from testbench.studies.sph.pictures import picture
+from testbench.studies.sph.units import labelled
 from testbench.teaching.staging import label, staging_of
 from testbench.teaching.truth import true_curve
 
@@ -52,15 +54,15 @@ def _plane(case: OdeCase, pair: tuple[int, int], curves: list[Curve]) -> Panel:
     return Panel(across, up, lines, equal_axes=True)
 
 
-def sph_html(run: SphRun) -> str:
+def sph_html(case: SphCase, run: SphRun) -> str:
     facts = f"{run.message} {count(run.particles, 'particle')}, {count(run.steps, 'step')}."
     failed = None if run.status in COMPLETED else False
     last = [(f"t = {run.last.t:.4g}", run.spacing, run.last)]
     energy = [series(run.scheme, run.t, run.quantities["kinetic_energy"])]
     return to_html(
         [
-            Finding(f"{run.case}, by {run.scheme}", facts, failed),
-            *([picture("The fluid at the end.", "speed", last)] if len(run.last.x) else []),
-            Chart("", [Panel("t", "kinetic energy", energy)]),
+            Finding(f"{case.title}, by {run.scheme}", facts, failed),
+            *([picture(case, "The fluid at the end.", "speed", last)] if len(run.last.x) else []),
+            Chart("", [Panel(labelled(case, "t"), labelled(case, "kinetic_energy"), energy)]),
         ]
     )

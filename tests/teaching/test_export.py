@@ -50,6 +50,11 @@ events = [{ when = "y", direction = "falling", set = { v = "-0.7*v" } }]
 """
 
 
+def distinct(rows):
+    """An event that round-off puts just past the end of a step repeats that step's row."""
+    return rows[np.append(True, np.abs(np.diff(rows, axis=0)).max(axis=1) > 1e-12)]
+
+
 def agree(page, case, dt, parameters=None, until=None, which=0, only=None):
     runs = page.evaluate(EVERY_RUN, [which, parameters or {}, dt, until])
     runs = [run for run in map(json.loads, runs) if only in (None, run["method"])]
@@ -61,9 +66,10 @@ def agree(page, case, dt, parameters=None, until=None, which=0, only=None):
         assert [each["name"] for each in found["events"]] == [x.name for x in run.events], where
         times = [each["t"] for each in found["events"]]
         assert times == pytest.approx([x.t for x in run.events], abs=1e-9), where
-        assert found["t"] == pytest.approx(run.t, abs=1e-9), where
-        size = np.abs(run.y).max(axis=1, keepdims=True)
-        assert (np.abs(np.transpose(found["y"]) - run.y) <= 1e-9 * size).all(), where
+        wanted = np.column_stack([run.t, run.y.T])
+        size = np.abs(wanted).max(axis=0)
+        rows = distinct(np.column_stack([found["t"], found["y"]]) / size)
+        np.testing.assert_allclose(rows, distinct(wanted / size), rtol=0, atol=1e-9, err_msg=where)
 
 
 @pytest.mark.parametrize(
