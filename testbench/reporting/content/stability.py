@@ -25,8 +25,8 @@ _OF_DISTURBANCES = (
 )
 _OF_PARTICLES = (
     "The factor by which the motion grows in one step, from the energy that each trial made. "
-    "Truncation error lifts it a little above 1 even at a stable step. Hollow markers are trials "
-    "that diverged: the limit lies between the last full marker and the first hollow one."
+    "Truncation error lifts it a little above 1 even at a stable step. Open markers are trials "
+    "that diverged: the limit lies between the last full marker and the first open one."
 )
 
 

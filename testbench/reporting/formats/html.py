@@ -23,6 +23,7 @@ from testbench.reporting.figures.scales import Scale
 from testbench.reporting.figures.svg import Drawing, DrawnPanel
 from testbench.reporting.formats.rendering import Rendered
 from testbench.reporting.formats.tables import as_csv
+from testbench.results.exhibits import Snapshot
 from testbench.results.tables import CURVES, TABLES, inert
 
 FILM_PARTICLES = 250_000
@@ -112,21 +113,28 @@ def _film(figure: Figure, drawing: Drawing) -> dict[str, Any]:
     shade = Scale.around(picture.value_limits, margin=0)
     total = sum(len(shot.x) + len(shot.solid_x) for shot in animation.frames)
     stride = max(1, math.ceil(total / FILM_PARTICLES))
-    frames = []
-    for shot in animation.frames[::stride]:
-        across, up = x.place(floats(shot.solid_x + shot.x)), y.place(floats(shot.solid_y + shot.y))
+    shots = animation.frames[::stride]
+
+    def packed(solid: set[tuple[float, float]], shot: Snapshot) -> str:
+        solid_x, solid_y = np.reshape(sorted(solid), (-1, 2)).T
+        across, up = x.place(np.append(solid_x, shot.x)), y.place(np.append(solid_y, shot.y))
         fluid = np.nan_to_num(np.clip(shade.place(floats(shot.values)), 0, 1) * 63, nan=65)
-        shades = np.concatenate([np.full(len(shot.solid_x), 64), fluid])
+        shades = np.concatenate([np.full(len(solid), 64), fluid])
         seen = (abs(across - 0.5) <= 0.5) & (abs(up - 0.5) <= 0.5)
         places = (np.concatenate([across[seen], up[seen]]) * 65535).astype("<u2")
-        packed = places.tobytes() + shades[seen].round().astype("u1").tobytes()
-        size = shot.spacing / x.span
-        frames.append(
-            {"title": shot.title, "size": size, "data": base64.b64encode(packed).decode()}
-        )
+        data = places.tobytes() + shades[seen].round().astype("u1").tobytes()
+        return base64.b64encode(data).decode()
+
+    solids = [set(zip(shot.solid_x, shot.solid_y, strict=True)) for shot in shots]
+    fixed = set.intersection(*solids)  # walls that never move are stored once
+    frames = [
+        {"title": shot.title, "size": shot.spacing / x.span, "data": packed(solid - fixed, shot)}
+        for shot, solid in zip(shots, solids, strict=True)
+    ]
     ramp = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, 64))
     return {
         "frames": frames,
+        "fixed": packed(fixed, Snapshot("", 0, [], [], [])),
         "rate": max(animation.frames_per_second / stride, 1),
         "aspect": y.span / x.span,
         "colours": [*map(to_hex, ramp), SOLID, "red"],

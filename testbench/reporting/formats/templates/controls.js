@@ -115,18 +115,21 @@
     const width = canvas.width = Math.round(1100 / Math.max(1, film.aspect));
     const height = canvas.height = Math.round(width * film.aspect);
     const pen = canvas.getContext("2d");
-    const draw = () => {
-      const frame = film.frames[slider.value];
-      const bytes = Uint8Array.from(atob(frame.data), (each) => each.charCodeAt(0));
+    const dots = (data, size) => {
+      const bytes = Uint8Array.from(atob(data), (each) => each.charCodeAt(0));
       const count = bytes.length / 5, view = new DataView(bytes.buffer);
       const at = (i) => view.getUint16(2 * i, true) / 65535;
-      pen.clearRect(0, 0, width, height);
       for (let i = 0; i < count; i++) {
         pen.fillStyle = film.colours[bytes[4 * count + i]];
         pen.beginPath();
-        pen.arc(at(i) * width, (1 - at(count + i)) * height, Math.max(0.56 * frame.size * width, 1), 0, 7);
+        pen.arc(at(i) * width, (1 - at(count + i)) * height, Math.max(0.56 * size * width, 1), 0, 7);
         pen.fill();
       }
+    };
+    const draw = () => {
+      const frame = film.frames[slider.value];
+      pen.clearRect(0, 0, width, height);
+      for (const data of [film.fixed, frame.data]) dots(data, frame.size);
       label.textContent = frame.title;
     };
     let timer = null;
