@@ -37,7 +37,7 @@ print("t x v")
 for i in range(steps + 1):
     print(i * h, z.real, z.imag)
     w = -1j * h
-    z *= 1 + w + w**2 / 2 + w**3 / 6 + w**4 / 24
+    z += z * (w + w**2 / 2 + w**3 / 6 + w**4 / 24)
 print("# evaluations:", 4 * steps)
 """
 BASELINE = Path("reports/gate.baseline.json")
@@ -157,7 +157,7 @@ def test_a_users_program_is_gated_on_accuracy_and_work(project):
     project(f'cases = [{{ case = "spring.toml", command = {command}, order = 4 }}]')
     edit("solver.py", "4 * steps", "5 * steps")
     assert set(failures()) == {"solver.py: evaluations"}
-    edit("solver.py", "w**3 / 6", "w**3 / 5")
+    edit("solver.py", "/ 24", "/ 12")
     assert "now lower" in failures()["solver.py: order verdict"]
     edit("solver.py", "import sys", "raise SystemExit('it broke')")
     assert "it broke" in failures()["solver.py: order verdict"]

@@ -42,13 +42,13 @@ def run_pair(
     sides: Sequence[Side], suite: Path, number: int, wanted: Collection[str] | None = None
 ) -> tuple[dict[str, Sample], list[Findings]]:
     """With nothing `wanted`, a rehearsal: all that the last side has is run, but not timed."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    core = cores[(os.getpid() + number // 2) % len(cores)] if cores else None
+    # A rehearsal is mostly compiling, so there each side gets a core of its own.
+    cores = [_core(i if wanted is None else number // 2) for i in range(len(sides))]
     findings, samples = {side: Findings() for side in sides}, {}
     with ExitStack() as stack:
         processes = [
             stack.enter_context(closing(Process(side, suite, core, seed=number + 1)))
-            for side in (sides[::-1] if number % 2 else sides)
+            for side, core in zip(sides[::-1] if number % 2 else sides, cores, strict=True)
         ]
         for process in processes:
             collected = process.receive("collected")
@@ -66,6 +66,11 @@ def run_pair(
         for process in processes:
             findings[process.side].files = _proven(process)
     return samples, list(findings.values())
+
+
+def _core(number: int) -> int | None:
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    return cores[(os.getpid() + number) % len(cores)] if cores else None
 
 
 def _benchmark(
