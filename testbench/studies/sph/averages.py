@@ -13,7 +13,7 @@ from testbench.sph.run import SphRun
 from testbench.sph.settings import Settings
 from testbench.sph.solve import simulate
 from testbench.studies.sph.tables import table
-from testbench.studies.sph.units import labelled
+from testbench.studies.sph.units import labelled, unit_of
 
 RUNS = 3
 SAMPLES = 120
@@ -77,13 +77,16 @@ def average_exhibits(ladder: Sequence[Settings], runs: int = RUNS) -> list[Exhib
         table(caption, columns, rows),
     ]
     for i, name in enumerate(names):
-        message = compare_spacings(spacings, mean[:, i], spread[:, i])
+        message = compare_spacings(spacings, mean[:, i], spread[:, i], unit_of(case, name))
         exhibits.append(Finding(f"Average {name.replace('_', ' ')} ({scheme})", message))
     return exhibits
 
 
-def compare_spacings(spacings: Sequence[float], mean: Floats, spread: Floats) -> str:
-    message = f"{mean[-1]:.3g} ± {spread[-1]:.2g} at spacing {spacings[-1]:.3g}."
+def compare_spacings(
+    spacings: Sequence[float], mean: Floats, spread: Floats, unit: str = ""
+) -> str:
+    finest = f"{mean[-1]:.3g} ± {spread[-1]:.2g} {unit}".strip()
+    message = f"{finest} at spacing {spacings[-1]:.3g}."
     exceeding = [
         f"from {spacings[a]:.3g} to {spacings[b]:.3g}"
         for a, b in pairwise(range(len(spacings)))
