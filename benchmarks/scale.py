@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py [growth million long]
 
-Each measurement is a fresh process on one thread. It makes a small run, and then the real one twice.
+Each measurement is a fresh process on one thread. It makes a small run, then the real one twice.
 "Added" memory is what the first adds to the small run's peak. Time is the CPU time of the second,
 so compiling is left out. The exit status is 1 if a target is missed.
 """
