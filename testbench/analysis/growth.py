@@ -18,6 +18,8 @@ RESOLUTION = 1e-12
 """Growth in a step below this can't be told from round-off."""
 NEGLIGIBLE = 1e-6
 """An eigenvalue, or its real part, below this fraction of the largest is taken as zero."""
+SLOW_GROWTH = 0.2
+"""A mode whose real part is below this fraction of its size oscillates more than it grows."""
 SCAN = np.concatenate(
     [np.geomspace(1e-7, 0.03, 12)[:-1], np.geomspace(0.03, 30, 50), np.geomspace(30, 1e3, 5)[1:]]
 )
@@ -40,7 +42,9 @@ class Limit:
     """At each step of the scan."""
 
 
-def find_limit(growth_at: Callable[[float], Growth], fastest: float) -> Limit:
+def find_limit(
+    growth_at: Callable[[float], Growth], fastest: float, partitioned: bool = False
+) -> Limit:
     """`fastest` is the largest |λ|, which sets the range of steps to try."""
     steps = SCAN / fastest
     scan = [growth_at(step) for step in steps]
@@ -50,7 +54,13 @@ def find_limit(growth_at: Callable[[float], Growth], fastest: float) -> Limit:
         return Limit("always", np.inf, factors)
     if first == 0:
         return Limit("never", steps[0], factors)
-    stable, unstable = steps[first - 1], steps[first]
+    # Below that there may be a narrow unstable band, above all for a composition of steps.
+    ratio, stable, unstable = 1.005 if partitioned else 1.04, steps[first - 1], steps[first]
+    low, high = np.log([steps[SCAN > 0.3][0], min(unstable, 30 / fastest)])
+    for step in np.exp(np.arange(low, high, np.log(ratio)))[1:]:
+        if not growth_at(step).margin <= 1:
+            stable, unstable = step / ratio, step
+            break
     while unstable - stable > 1e-7 * unstable:
         middle = (stable + unstable) / 2
         stable, unstable = (middle, unstable) if growth_at(middle).margin <= 1 else (stable, middle)
@@ -61,9 +71,12 @@ def find_limit(growth_at: Callable[[float], Growth], fastest: float) -> Limit:
 
 
 def constrains(eigenvalues: Complexes, fastest: float) -> Bools:
-    """Which modes a stable method must not let grow: those that truly decay or oscillate."""
+    """Which modes a stable method must not let grow: those that truly decay or oscillate.
+
+    An oscillation that grows slowly counts, though only growth well beyond its own does.
+    """
     size = np.abs(eigenvalues)
-    return (eigenvalues.real <= NEGLIGIBLE * size) & (size > NEGLIGIBLE * fastest)
+    return (eigenvalues.real <= SLOW_GROWTH * size) & (size > NEGLIGIBLE * fastest)
 
 
 def modal_growth(
@@ -77,9 +90,10 @@ def modal_growth(
     if not len(factors):
         return Growth(0, np.nan), 0
     size = NEGLIGIBLE * np.abs(eigenvalues)
-    spiralling = (eigenvalues.real < -size) & (np.abs(eigenvalues.imag) > size)
-    true_rate = np.where(spiralling, leeway, 2 * np.maximum(eigenvalues.real, 0))
-    margins = (factors - 1 - dt * true_rate) / (RESOLUTION + noise)
+    spiralling = (np.abs(eigenvalues.real) > size) & (np.abs(eigenvalues.imag) > size)
+    true_rate = np.maximum(spiralling * leeway, 2 * eigenvalues.real)
+    with np.errstate(over="ignore"):
+        margins = (factors - np.exp(np.minimum(dt * true_rate, 700))) / (RESOLUTION + noise)
     worst = int(np.nan_to_num(margins, nan=np.inf).argmax())
     return Growth(float(margins[worst]), float(factors.max())), worst
 
@@ -104,8 +118,9 @@ def matrix_growth(
         noise = 30 * np.finfo(float).eps * max(1, np.abs(step).max()) * sensitivity
         noise *= 1 + (dt * fastest) ** 2  # an implicit step's equations grow ill-conditioned
         if partitioned:
-            kept = _beyond_true_growth(roots, scipy.linalg.eigvals(jacobian), fastest)
-            rates = np.zeros(len(roots), complex)
+            true = scipy.linalg.eigvals(jacobian)
+            kept = _beyond_true_growth(roots, true, fastest)
+            rates = np.full(len(roots), true[constrains(true, fastest)].real.max(initial=0) + 0j)
         else:
             shapes = right[:n]
             rates = (shapes.conj() * (jacobian @ shapes)).sum(axis=0) / (abs(shapes) ** 2).sum(

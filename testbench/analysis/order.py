@@ -105,10 +105,15 @@ def judge_tolerances(samples: Sequence[Sample]) -> OrderFit:
     (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
     uncertainty = 2 * math.sqrt(covariance[0, 0])
     figure = f"The error goes as the tolerance to the power {slope:.2f} ± {uncertainty:.2f}"
-    if abs(np.polyfit(x[-4:], y[-4:], 1)[0]) < STALLED:
+    verdict: OrderVerdict
+    if slope < FOLLOWS_TOLERANCE and np.all(y <= x + 1):
+        verdict, message = "confirmed", "The error is always within ten times the tolerance."
+    elif abs(np.polyfit(x[-4:], y[-4:], 1)[0]) < STALLED:
         verdict, message = "stalled", "Tightening the tolerance no longer reduces the error."
     elif uncertainty > max(0.5, slope / 2):
         verdict, message = "erratic", f"{figure}: it does not follow the tolerance."
+    elif FOLLOWS_TOLERANCE - uncertainty <= slope < FOLLOWS_TOLERANCE:
+        verdict, message = "unresolved", f"{figure}, which may or may not be enough."
     elif slope < FOLLOWS_TOLERANCE:
         verdict, message = "lower", f"{figure}, well below the 1 that step control aims at."
     else:
@@ -193,7 +198,7 @@ def _verdict(
         )
     if steady and order < low:
         return "lower", f"Order {figure}, below the {expected:g} expected."
-    if len(slopes) >= 3 and np.all(changes < 0) and slopes[-1] < low:
+    if len(slopes) >= 3 and np.all(changes < 0) and slopes[-1] < low and slopes[-3] < high + 1:
         return "lower", (
             f"The order drops below {expected:g} as the run is refined (slopes {recent}): "
             "an error of lower order is taking over."
@@ -212,7 +217,7 @@ def _without_a_range(
         if max(errors) <= ROUND_OFF:
             return (
                 "exact",
-                f"Exact but for round-off (at most {max(*errors, 1e-16):.0e}): it has no order.",
+                f"Even the coarsest run is exact but for round-off ({max(*errors, 1e-16):.0e}).",
             )
         return "unresolved", f"Every error is {finest.floor_reason}, so no order can be measured."
     if not finest.finite:

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import numbers
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -35,7 +36,15 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."
 
 
+def require_number(name: str, value: object) -> None:
+    if not isinstance(value, float | int | numbers.Real):
+        raise InputError(f"{name} is {value!r}; give a number.")
+
+
 def require_positive(name: str, value: float | None) -> None:
     """Refuse a setting that is given but is zero, negative or not finite."""
-    if value is not None and not (math.isfinite(value) and value > 0):
+    if value is None:
+        return
+    require_number(name, value)
+    if not (math.isfinite(value) and value > 0):
         raise InputError(f"{name} is {value:g}; give a finite number greater than 0.")

@@ -37,6 +37,10 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
 
     if csv:
         check_replaceable(csv)
+        if csv.suffix.lower() == ".toml" or csv.resolve() == Path(case).resolve():
+            raise click.BadParameter(
+                f"{csv} could be a case file. Name a .csv.", param_hint="--csv"
+            )
     with progress_bar() as progress:
         run = solving.solve(case, **settings, progress=progress)
         if csv:

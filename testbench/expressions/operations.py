@@ -118,6 +118,14 @@ FUNCTIONS = {
 
 OPERATIONS = OPERATORS | FUNCTIONS
 
+SWITCHES = {
+    **dict.fromkeys([*COMPARISONS, "min", "max"], "a - b"),
+    **dict.fromkeys(["sign", "abs"], "a"),
+    **dict.fromkeys(["floor", "ceil"], "sin(pi*a)"),
+    "mod": "sin(pi*a/b)",
+}
+"""For each operation that is not smooth, what changes sign where it is not."""
+
 SHORTHANDS = {
     "ln": "log(a)",
     "arcsin": "asin(a)",

@@ -39,7 +39,8 @@ class _Entry(report.CaseEntry):
 class _File(report.RecipeFile):
     format: Literal[1] = 1
     cases: Annotated[  # type: ignore[assignment]
-        list[Annotated[_Entry, BeforeValidator(report._entry)]], Field(min_length=1, max_length=500)
+        list[Annotated[_Entry, BeforeValidator(report.as_entry)]],
+        Field(min_length=1, max_length=500),
     ]
     benchmarks: str | None = None
     thresholds: _AllThresholds = Field(default_factory=_AllThresholds)
@@ -83,13 +84,13 @@ def load_gate_recipe(name: str) -> GateRecipe:
         entries = []
         for count, entry in enumerate(file.cases, 1):
             with located(f"cases[{count}]"):
-                entries.append(_entry(file, entry, path.parent))
+                entries.append(as_entry(file, entry, path.parent))
     suite = path.parent / file.benchmarks.replace("\\", "/") if file.benchmarks else None
     return GateRecipe(name, path, baseline, entries, suite, file.thresholds.time)
 
 
-def _entry(file: _File, entry: _Entry, folder: Path) -> Entry:
-    subject = report._subject(file, entry, folder)
+def as_entry(file: _File, entry: _Entry, folder: Path) -> Entry:
+    subject = report.subject_of(file, entry, folder)
     program = None if entry.command is None else Program.of(entry.command, entry.timeout)
     if program and not isinstance(subject.case, OdeCase):
         raise InputError("command: a program is compared with a path, so give an ODE case.")

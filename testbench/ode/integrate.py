@@ -14,11 +14,10 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.progress import Progress, silent
 from testbench.model.ode.case import OdeCase
-from testbench.ode.compiled.events import open_events
+from testbench.ode.compiled.events import open_events, search_address
 from testbench.ode.compiled.state import (
     ARC,
     DENSE_TERMS,
-    EPSILON,
     LENGTH,
     STATES,
     TIME,
@@ -72,12 +71,13 @@ def integrate(
     planned = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
     output = Output(case, work, room, marks, planned)
     forms = specialised(case.equations, method) if specialise and len(work.breaks) == 1 else None
-    if forms and output.stride > 1 and _clock_is_even(case, stepping):
+    if forms and output.stride > 1:
         clock["sprint"] = forms.sprint(work.p.tolist() if planned >= BUILT_IN_PARAMETERS else ())
     has_kernel = forms and isinstance(method.rule, Tableau)
     if len(work.breaks) > 1:
         arrive(work)
     if len(events.g):
+        clock["search"] = search_address(work, events)
         open_events(work, events)
 
     seconds, effort = 0.0, max(1, 100_000 // n ** (3 if method.implicit else 1))
@@ -118,11 +118,6 @@ def integrate(
         lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
         dense=rows[:, STATES + n :].reshape(-1, DENSE_TERMS, n) if keep_dense else _NOT_KEPT,
     )
-
-
-def _clock_is_even(case: OdeCase, stepping: Stepping) -> bool:
-    """Whether t is so finely resolved that every step is exactly dt."""
-    return 8 * EPSILON * max(map(abs, case.span)) <= 1e-6 * (stepping.dt or 0)
 
 
 def _march(

@@ -76,7 +76,7 @@ def solve_many(
     threads = min(threads or os.cpu_count() or 1, count if method.compiled else 1)
     forms = specialised(case.equations, method)
     capped = case.max_step or (method.control and method.control.fewest_steps > 1)
-    if forms and not (case.equations.events or case.breaks or capped):
+    if forms and not (case.equations.events or len(case.break_points) or capped):
         rows = _rows(case, stepping, given, count)
         for i in _doubtful(rows):
             member(i)  # refuses it in the same words as a single run would

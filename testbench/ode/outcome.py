@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.expressions.graph import symbols
 from testbench.model.ode.case import OdeCase
 from testbench.ode.compiled.state import Outcome, Work
 from testbench.ode.methods.rules import Method
@@ -60,6 +61,11 @@ def _cause(case: OdeCase, outcome: Outcome, stepping: Stepping, work: Work, huge
         return (
             f"the derivative of {broken[0]} {where}. Look for 0/0, or for a root or logarithm of a "
             "negative number."
+        )
+    if outcome == Outcome.OVER_BUDGET and symbols(case.equations.switches) & set(case.states):
+        return (
+            f"the budget of {stepping.budget:,} steps is spent. The run may be chattering on a "
+            "switch such as sign(v): smooth it, as in tanh(v/1e-6), and use radau5."
         )
     if outcome == Outcome.EVENT_NOT_FINITE:
         name = case.equations.events[work.clock["culprit"]].name

@@ -22,7 +22,7 @@ from testbench.ode.native import native_equations
 from testbench.ode.settings import Stepping
 
 BUFFER_VALUES = 2**14
-LOGGED_EVENTS = 64
+LOGGED_EVENTS = 2000
 _BLANK = np.zeros(1, CLOCK)
 _BLANK["aim"] = _BLANK["accumulation"] = math.nan
 _BLANK["earliest"], _BLANK["latest"] = -math.inf, math.inf

@@ -40,14 +40,14 @@ class CaseEntry(Choices):
     parameters: dict[str, Number] = Field(default_factory=dict)
 
 
-def _entry(value: Any) -> Any:
+def as_entry(value: Any) -> Any:
     return {"case": value} if isinstance(value, str) else value
 
 
 class RecipeFile(Choices):
     title: str = ""
     cases: Annotated[
-        list[Annotated[CaseEntry, BeforeValidator(_entry)]], Field(min_length=1, max_length=500)
+        list[Annotated[CaseEntry, BeforeValidator(as_entry)]], Field(min_length=1, max_length=500)
     ]
 
 
@@ -102,7 +102,7 @@ def load_recipe(path: Path) -> Recipe:
         subjects = []
         for count, entry in enumerate(file.cases, 1):
             with located(f"cases[{count}]"):
-                subjects.append(_subject(file, entry, path.parent))
+                subjects.append(subject_of(file, entry, path.parent))
     return Recipe(file.title or path.stem, subjects)
 
 
@@ -112,7 +112,7 @@ def beside(folder: Path, name: str) -> str:
     return str(folder / name.replace("\\", "/")) if is_file else name
 
 
-def _subject(file: RecipeFile, entry: CaseEntry, folder: Path) -> Subject:
+def subject_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Subject:
     case = load(beside(folder, entry.case)).with_parameters(entry.parameters)
     if isinstance(case, OdeCase):
         case = case.ending_at(entry.until)

@@ -52,6 +52,10 @@ def _against_reference(run: Run) -> dict[str, str]:
         note = f"Its error is beyond the reference, which is good to {reference.error:.0e}."
     elif run.error > 0.5:
         note = "Its error is as large as the solution, or larger."
+        smallest = reference.solved.scale.min()
+        note += f" A state is as small as {smallest:.0e}; atol must be well below." * int(
+            smallest < 1e-5
+        )
     else:
         return {}
     return {"message": f"{run.message} {note}"}

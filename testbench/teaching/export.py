@@ -63,8 +63,9 @@ def model_of(case: OdeCase) -> Model:
     surfaces = [event.when for event in equations.events]
     rates = differentiate(surfaces, {"t": ONE, **dict(zip(states, native.slopes, strict=True))})
     tangents = [tangent.name for tangent in equations.tangents.values()]
+    breaks = [*case.breaks, *case.ends][: len(case.break_points)]
     sources = {
-        "times": ([*case.ends, case.steps.get("max_step", number(math.inf)), *case.breaks], []),
+        "times": ([*case.ends, case.steps.get("max_step", number(math.inf)), *breaks], []),
         "initial": (case.starts, []),
         "slopes": (native.slopes, states),
         "surfaces": (surfaces, states),

@@ -90,6 +90,7 @@ def test_a_blow_up_exits_with_1_and_keeps_the_solution_so_far(how, command, case
         ("solve hanging-spring --set k", "NAME=VALUE"),
         ("solve hanging-spring --scheme delta", "no scheme"),
         ("solve hanging-spring --csv .", "can't be written"),
+        ("solve hanging-spring --csv mine.toml", "could be a case file"),
         ("solve dam-break --rtol 1e-3", "no rtol"),
         ("solve dam-break --scheme detla", "Did you mean 'delta'"),
         ("slove hanging-spring", "Did you mean 'solve'"),

@@ -204,3 +204,9 @@ def test_event_times_on_random_parabolas(first, gap, g, dt, method):
         ("apex", approx((first + second) / 2, abs=1e-11)),
         ("return", approx(second, abs=1e-11 / gap)),
     ]
+
+
+def test_events_that_change_nothing_leave_the_solution_alone(make_case):
+    run = tb.solve(make_case([0, 6], "", event("sin(2000*t + 1)"), y=("-y", 1)), "euler", dt=0.125)
+    assert len(run.events) == int(12001 / math.pi)
+    assert run.final["y"] == approx(0.875**48, rel=1e-13)

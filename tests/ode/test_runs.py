@@ -141,6 +141,7 @@ def test_ctrl_c_ends_a_run():
         ({"method": "dopri5", "dt": 0.1, "rtol": 1e-6}, "Give one kind"),
         ({"method": "dopri5", "rtol": 1e-20}, "below round-off"),
         ({"method": "scipy:RK45", "dt": 0.1}, "chooses its own steps"),
+        ({"dt": "0.1"}, "give a number"),
         ({"until": 0}, "until"),
         ({"until": math.inf}, "until"),
         ({"parameters": {"K": 1}}, "Did you mean 'k'"),

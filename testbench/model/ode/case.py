@@ -9,10 +9,12 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
-from testbench.base.errors import InputError, require_positive, suggest
+from testbench.base.errors import InputError, require_number, require_positive, suggest
 from testbench.expressions.calculus import differentiate
 from testbench.expressions.evaluate import evaluate
-from testbench.expressions.graph import ONE, ZERO, Expr, number, symbol, symbols
+from testbench.expressions.graph import ONE, ZERO, Expr, dependents, number, symbol, symbols
+from testbench.expressions.operations import SWITCHES
+from testbench.expressions.parser import fill
 from testbench.model.ode.schema import OdeFile
 
 
@@ -49,6 +51,12 @@ class Equations:
     def linearised(self) -> list[Expr]:
         """The Jacobian times `tangents`."""
         return differentiate(self.derivatives, self.tangents)
+
+    @cached_property
+    def switches(self) -> list[Expr]:
+        """Quantities that change sign wherever the derivatives are not smooth."""
+        varying = dependents(self.derivatives, ["t", *self.states])
+        return [fill(SWITCHES[node.op], *node.args) for node in varying if node.op in SWITCHES]
 
     @cached_property
     def velocity_of(self) -> dict[int, int]:
@@ -129,7 +137,9 @@ class OdeCase:
 
     @cached_property
     def break_points(self) -> Floats:
-        return evaluate(self.breaks, self.parameters)
+        """With the ends of the span, if the equations might switch just there, as `t > 0` does."""
+        ends = self.span if "t" in symbols(self.equations.switches) else ()
+        return np.append(evaluate(self.breaks, self.parameters), ends)
 
     @cached_property
     def dt(self) -> float | None:
@@ -185,7 +195,10 @@ class OdeCase:
         raise InputError(f"{self.name}: {name} is set to {value!r}; give one finite number.")
 
     def ending_at(self, until: float | None) -> "OdeCase":
-        return self if until is None else replace(self, until=float(until)).checked()
+        if until is None:
+            return self
+        require_number("until", until)
+        return replace(self, until=float(until)).checked()
 
     def checked(self) -> "OdeCase":
         """Refuse numbers that can't be run with."""

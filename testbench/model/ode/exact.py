@@ -46,6 +46,12 @@ def check_arc(case: OdeCase, t: Floats, t0: Floats | float, y0: Floats) -> None:
 
     first = along_arc(case, case.exact, t0, t0, y0)
     y = along_arc(case, case.exact, t, t0, y0)
+    if not np.isfinite(y).all():
+        i, j = np.argwhere(~np.isfinite(y))[0]
+        raise InputError(
+            f"exact.{case.states[i]}: is {y[i, j]} at t = {t[j]:.9g}. Write it so that it does "
+            "not overflow or leave its domain, or remove [exact] to get a numerical reference."
+        )
     size = np.nan_to_num(np.abs(y), posinf=0).max(axis=1, keepdims=True)
     if fault := _worst(first, y0, along_arc(case, noise, t0, t0, y0) + np.minimum(size, 1)):
         i, j = fault
@@ -60,6 +66,9 @@ def check_arc(case: OdeCase, t: Floats, t0: Floats | float, y0: Floats) -> None:
     derivatives = case.equations.derivatives
     slope = along_arc(case, slopes, t, t0, y0)
     wanted = case.values(derivatives, t, y)
+    slope = np.where(
+        np.isfinite(slope), slope, wanted
+    )  # it can overflow where the formula does not
     # The formula's own round-off reaches the right-hand side through the states.
     shaken = y + SLACK * EPSILON * np.nan_to_num(along_arc(case, noise, t, t0, y0), posinf=0)
     with np.errstate(all="ignore"):

@@ -35,6 +35,23 @@ def call(typing: Any, address: Any, t: Any, y: Any, p: Any, out: Any) -> Any:
     return numba.void(address, t, y, p, out), generate
 
 
+@intrinsic
+def call_search(typing: Any, address: Any, w: Any, events: Any) -> Any:
+    """Call a compiled `f(w, events) -> bool` at `address`.
+
+    A direct call would compile the whole event search into every stepper, even for a case with no
+    events, and that would triple the wait on first use.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convention, kinds = context.call_conv, signature.args[1:]
+        kind = convention.get_function_type(numba.boolean, kinds)
+        function = builder.inttoptr(args[0], kind.as_pointer())
+        return convention.call_function(builder, function, numba.boolean, kinds, args[1:])[1]
+
+    return numba.boolean(address, w, events), generate
+
+
 @inline
 def inside(clock: Any, t: float) -> float:
     """`t`, moved off a break point to the side that the step is on."""

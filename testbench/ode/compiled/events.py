@@ -3,7 +3,9 @@
 import math
 from typing import Any
 
-from testbench.ode.compiled.basics import all_finite, call, copy, entry, inline, inner
+import numba
+
+from testbench.ode.compiled.basics import all_finite, call, call_search, copy, entry, inline, inner
 from testbench.ode.compiled.impacts import accumulate, assign, noise, rate, reset, survey
 from testbench.ode.compiled.search import look, root, sample, settled, time_at
 from testbench.ode.compiled.state import EPSILON, SAMPLES, Events, Outcome, Work
@@ -18,6 +20,7 @@ from testbench.ode.compiled.timeline import (
 MAX_PIECES = 1_000_000
 SIMULTANEOUS = 1e-11
 """Events closer than this fraction of the time elapsed are at one instant."""
+_addresses: list[int] = []
 
 
 @inline
@@ -25,8 +28,17 @@ def finish(w: Work, events: Events) -> None:
     """Accept the step that has just been taken, up to the first event that changes its course."""
     if not all_finite(w.y_new):
         w.clock.outcome = Outcome.NOT_FINITE
-    elif len(events.g) == 0 or uneventful(w, events):
+    elif len(events.g) == 0 or call_search(w.clock.search, w, events):
         advance(w)
+
+
+def search_address(w: Work, events: Events) -> int:
+    if not _addresses:
+        search: Any = uneventful
+        search.compile((numba.typeof(w), numba.typeof(events)))
+        (code,) = search.overloads.values()
+        _addresses.append(code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
+    return _addresses[0]
 
 
 @entry
@@ -219,7 +231,6 @@ def _fire(w: Work, events: Events, theta: float, logged: int) -> bool:
     full = c.logged + len(events.g) > len(events.log)
     if stops or sets or full:
         _cut(w, events, theta, stops, sets)
-        c.pause = 0 if full else c.pause
     return not (stops or sets or full)
 
 
@@ -229,6 +240,8 @@ def _log(w: Work, events: Events, k: int, t: float) -> None:
     row[0], row[1] = t, k
     copy(w.stage, row[2:])
     w.clock.logged += 1
+    if 2 * w.clock.logged > len(events.log):
+        w.clock.pause = 0  # so that it is emptied between steps, and fills only within a single one
 
 
 @inner

@@ -39,6 +39,7 @@ CLOCK = np.dtype(
         ("jvp", "i8"),
         ("surfaces", "i8"),
         ("impact", "i8"),
+        ("search", "i8"),  # `events.uneventful`, if the case has events
         ("kernel", "i8"),  # a whole step written out for this case and method, or 0
         ("sprint", "i8"),  # the same for many fixed steps in a row
         # Settings.

@@ -53,7 +53,7 @@ def fixed_step(c: Any) -> None:
     if (c.limit - c.t_new) * c.direction <= close:
         c.t_new = c.limit
     c.h = c.t_new - c.t
-    if abs(abs(c.h) - c.dt) <= min(jitter, 1e-6 * c.dt):
+    if abs(abs(c.h) - c.dt) <= min(jitter, close):  # a whole step, but for the rounding of t
         c.h = c.direction * c.dt
 
 

@@ -54,8 +54,9 @@ class Chain:
         if len(numerical.arcs) > count:
             ends[-1] = numerical.ends[count - 1]
         starts = np.append(starts, numerical.starts[count:])
+        starts = np.maximum.accumulate(starts * numerical.direction) * numerical.direction
         ends = np.append(ends, numerical.ends[count:])
-        return Curve(numerical.direction, numerical.arcs, starts, ends, read)
+        return Curve(numerical.direction, numerical.arcs, starts, ends, read, numerical.resting)
 
     def check(self, curve: Curve, t: Floats, scale: Floats) -> float:
         """Refuse the formula if it is wrong at any of the times. Returns its round-off there."""

@@ -10,19 +10,10 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.expressions.graph import Expr, dependents
-from testbench.expressions.operations import COMPARISONS
-from testbench.expressions.parser import fill
 from testbench.model.ode.case import OdeCase
 from testbench.ode.reference.curve import Curve
 
 MAX_LANDMARKS = 20_000
-_SWITCHES = {
-    **dict.fromkeys([*COMPARISONS, "min", "max"], "a - b"),
-    **dict.fromkeys(["sign", "abs"], "a"),
-    **dict.fromkeys(["floor", "ceil"], "sin(pi*a)"),
-    "mod": "sin(pi*a/b)",
-}
-"""For each operation that is not smooth, what changes sign where it is not."""
 _STEEP = ("exp", "expm1", "tanh", "cosh", "erf", "erfc", "atan")
 
 
@@ -30,15 +21,10 @@ def _varying(case: OdeCase, roots: Sequence[Expr]) -> list[Expr]:
     return dependents(roots, ["t", *case.states])
 
 
-def _switches(case: OdeCase) -> list[Expr]:
-    varying = _varying(case, case.equations.derivatives)
-    return [fill(_SWITCHES[node.op], *node.args) for node in varying if node.op in _SWITCHES]
-
-
 def landmarks(case: OdeCase, curve: Curve, nodes: Floats) -> Floats:
     """Where anything inside a steep or switching function crosses zero, or its argument turns."""
     varying = _varying(case, case.equations.derivatives)
-    arguments = [node.args[0] for node in varying if node.op in _STEEP] + _switches(case)
+    arguments = [node.args[0] for node in varying if node.op in _STEEP] + case.equations.switches
     watched = _varying(case, arguments) + case.equations.rates(arguments)
     found = np.empty(0)
     for _ in range(2 if watched else 0):  # the centre of a narrow window leads to its edges
@@ -48,7 +34,7 @@ def landmarks(case: OdeCase, curve: Curve, nodes: Floats) -> Floats:
 
 def undeclared_switches(case: OdeCase, curve: Curve, nodes: Floats) -> Floats:
     """Times inside the span at which the equations are not smooth, and no step is made to end."""
-    if not (switches := _switches(case)):
+    if not (switches := case.equations.switches):
         return np.empty(0)
     times = _zeros(case, curve, switches, nodes)
     declared = np.sort(np.concatenate([case.break_points, curve.starts, curve.ends]))

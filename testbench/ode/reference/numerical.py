@@ -31,6 +31,8 @@ class Solved:
     """With its interpolants. If it did not complete, nothing below `stiff` is known."""
     scale: Floats
     """The size of each state, which its errors are measured against."""
+    early: Floats
+    """Its size near the start, which absolute tolerances have to heed."""
     stiff: bool
     solver: str = ""
     amplification: float = 1
@@ -43,37 +45,38 @@ def curve_of(case: OdeCase, path: Path) -> Curve:
     return interpolated(path, np.sign(case.span[1] - case.span[0]))
 
 
-def distance(curve: Curve, accumulation: float | None, scale: Floats, run: Path) -> float:
+def distance(curve: Curve, scale: Floats, run: Path) -> float:
     """The largest error of any state at any time of `run`, as a fraction of that state's size."""
     with np.errstate(all="ignore"):
-        return float((np.abs(curve.differences(run, accumulation)).max(axis=1) / scale).max())
+        return float((np.abs(curve.differences(run)).max(axis=1) / scale).max())
 
 
 def solve_closely(case: OdeCase, checked: bool) -> Solved:
     """`checked` asks for the independent second solve."""
     pilot, stiff, marks = _survey(case)
     scale = state_scale(case, pilot)
+    small = _early_sizes(case, pilot, scale)
     if not pilot.completed:
-        return Solved(pilot, scale, stiff)
+        return Solved(pilot, scale, small, stiff)
 
     (solver, rtol), (checker, check_rtol) = _STIFF if stiff else _SMOOTH
     for slack in (1, 1e2, 1e4, 1e6):  # a jump may not be passable at the tightest tolerance
-        path = _run(case, solver, rtol * slack, scale, marks, dense=True)
+        path = _run(case, solver, rtol * slack, small, marks, dense=True)
         if path.completed:
             break
     else:
-        return Solved(path, scale, stiff)
+        return Solved(path, scale, small, stiff)
 
     curve = curve_of(case, path)
-    twin = _run(_nudged(case, scale), solver, rtol * slack, scale, marks)
-    growth = distance(curve, path.accumulation_time, scale, twin) / NUDGE
-    solved = Solved(path, scale, stiff, f"{solver} at rtol {rtol * slack:g}", max(1, growth))
+    twin = _run(_nudged(case, small), solver, rtol * slack, small, marks)
+    growth = distance(curve, scale, twin) / NUDGE
+    solved = Solved(path, scale, small, stiff, f"{solver} at rtol {rtol * slack:g}", max(1, growth))
     if not checked:
         return solved
     for looser in (slack, 30 * slack):
-        second = _run(case, checker, check_rtol * looser, scale, marks)
+        second = _run(case, checker, check_rtol * looser, small, marks)
         if second.completed:
-            error = max(distance(curve, path.accumulation_time, scale, second), EPSILON)
+            error = max(distance(curve, scale, second), EPSILON)
             return replace(
                 solved, checker=f"{checker} at rtol {check_rtol * looser:g}", error=error
             )
@@ -114,8 +117,8 @@ def _survey(case: OdeCase) -> tuple[Path, bool, Floats]:
         found = landmarks(case, curve_of(case, pilot), pilot.t)
         if not len(found):
             break
-        marks = found
-        pilot = _run(case, method, PILOT_RTOL**1.5, state_scale(case, pilot), marks, dense=True)
+        marks, small = found, _early_sizes(case, pilot, state_scale(case, pilot))
+        pilot = _run(case, method, PILOT_RTOL**1.5, small, marks, dense=True)
     return pilot, stiff, marks
 
 
@@ -136,6 +139,13 @@ def state_scale(case: OdeCase, path: Path) -> Floats:
         swept = np.nan_to_num(terms[:, 1:], posinf=0) @ np.abs(np.diff(path.t))
     scale = np.where(largest > 100 * EPSILON * swept, largest, np.minimum(swept, largest.max()))
     return np.where(scale > 0, scale, scale.max() or 1)
+
+
+def _early_sizes(case: OdeCase, path: Path, scale: Floats) -> Floats:
+    """A solution that grows takes its early errors with it, so they must be small at the time."""
+    sizes = np.abs(path.y)
+    early = sizes[:, np.abs(path.t - path.t[0]) <= case.duration / 30].max(axis=1)
+    return np.where((case.initial != 0) & (sizes.max(axis=1) == scale), early, scale)
 
 
 def _nudged(case: OdeCase, scale: Floats) -> OdeCase:

@@ -51,12 +51,11 @@ class Reference:
 
     def round_off(self, steps: int) -> float:
         """The error that rounding alone may leave after so many steps, with a margin of ten."""
-        return (
-            10 * EPSILON * (self.solved.amplification * (math.sqrt(steps) + 20) + steps / 16 + 100)
-        )
+        grown = self.solved.amplification * (math.sqrt(steps) + 20)
+        return min(10 * EPSILON * (grown + steps / 16 + 100 + self._pace[1]), 1e-3)
 
     def error_of(self, run: Path) -> float:
-        return distance(self.curve, self.accumulation_time, self.solved.scale, run)
+        return distance(self.curve, self.solved.scale, run)
 
     def nodes(self, count: int) -> tuple[Floats, Floats]:
         """Times and states along the solution, closest together where it changes fastest."""
@@ -68,12 +67,19 @@ class Reference:
     def switches(self) -> Floats:
         return undeclared_switches(self.case, self.curve, self.solved.path.t)
 
-    @cached_property
+    @property
     def time_scale(self) -> float:
         """The least time in which a state changes by its own size."""
-        slopes = self.case.values(self.case.equations.derivatives, *self.nodes(4096))
-        fastest = np.nan_to_num(np.abs(slopes).T / self.solved.scale, posinf=0).max()
-        return float(1 / fastest) if fastest else math.inf
+        return 1 / self._pace[0] if self._pace[0] else math.inf
+
+    @cached_property
+    def _pace(self) -> tuple[float, float]:
+        """The fastest relative change, and the most that it magnifies the rounding of t."""
+        t, y = self.nodes(4096)
+        slopes = self.case.values(self.case.equations.derivatives, t, y)
+        with np.errstate(over="ignore"):
+            pace = np.nan_to_num(np.abs(slopes).T / self.solved.scale, posinf=0).max(axis=1)
+            return float(pace.max()), float((pace * np.abs(t)).max())
 
 
 _recent: dict[str, Reference] = {}
@@ -139,8 +145,8 @@ def _from_formula(case: OdeCase) -> Reference | None:
     source = "The exact formula, checked against the equations and the initial values"
     if guided:
         # A formula can have the right slope everywhere and still jump.
-        gap = distance(curve, path.accumulation_time, scale, path)
-        if not gap <= 1e-6 * solved.amplification:
+        gap = distance(curve, scale, path)
+        if not gap <= 1e-7 * solved.amplification:
             raise InputError(
                 f"exact: differs from a high-accuracy solve by {gap:.2g} of the solution's size, "
                 "so it jumps somewhere. Correct it, or remove [exact] to get a numerical reference."

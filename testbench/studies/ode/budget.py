@@ -66,7 +66,7 @@ class Invariant:
                 drift = np.append(0, np.cumsum(np.where(np.diff(path.arcs), 0, np.diff(values))))
             else:
                 reference = reference_for(case)
-                gaps = reference.curve.differences(path, reference.accumulation_time)
+                gaps = reference.curve.differences(path)
                 drift = values - case.values([self.formula], path.t, path.y - gaps)[0]
                 if reference.floor > 1e-6 or reference.solved.amplification > MOST_AMPLIFICATION:
                     drift *= np.nan

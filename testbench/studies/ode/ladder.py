@@ -59,7 +59,7 @@ class Ladder:
 
     def at_tolerance(self, rtol: float) -> Stepping:
         file = self.case.file
-        smallest = float(self.reference.solved.scale.min())
+        smallest = float(self.reference.solved.early.min())
         ratio = min(smallest, file.atol / file.rtol) if file.atol and file.rtol else smallest
         return Stepping(None, rtol, rtol * ratio, int(MOST_WORK / (8 * self.prices[0])))
 

@@ -90,7 +90,9 @@ def stability(case: OdeCase, method: Method) -> Stability:
         message = "The Jacobian is not finite anywhere on the path, so nothing can be said."
         return Stability(case.name, method.name, "unresolved", None, None, False, message)
     if not modes.fastest:
-        message = "No disturbance decays or oscillates in this case, so nothing limits the step."
+        message = (
+            "No disturbance decays, or oscillates more than it grows: nothing limits the step."
+        )
         return Stability(case.name, method.name, "always", None, None, True, message)
 
     predicted, point = _predict(case, modes, rule)
@@ -101,6 +103,7 @@ def stability(case: OdeCase, method: Method) -> Stability:
             propagator.matrix(dt), jacobian, dt, modes.fastest, modes.leeway, partitioned
         ),
         modes.fastest,
+        partitioned,
     )
     agrees = predicted is None or (
         measured.verdict == predicted.verdict
@@ -142,7 +145,7 @@ def _predict(
             step = splitting_matrix(rule, jacobian, positions, dt)
             return matrix_growth(step, jacobian, dt, modes.fastest, modes.leeway, True)
 
-        return find_limit(of_matrix, modes.fastest), stiffest
+        return find_limit(of_matrix, modes.fastest, partitioned=True), stiffest
 
     def of_modes(dt: float) -> tuple[Growth, int]:
         factors = amplification(rule, modes.eigenvalues * dt)
@@ -173,6 +176,8 @@ def _message(
     text = _said(measured).capitalize()
     if measured.verdict == "never":
         text += f" (below dt = {measured.dt:.1g} the growth of one step is under round-off)"
+    if measured.verdict == "always":
+        text += f" (tried up to {SCAN[-1] / modes.fastest:.2g})"
     if predicted is None:
         text += ". Its coefficients are unknown, so there is no prediction to hold this against."
     elif agrees:

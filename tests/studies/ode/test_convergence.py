@@ -137,3 +137,44 @@ def test_no_faulty_method_is_confirmed():
     study = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "verdicts.py"))
     faulty = islice(study["faulty_methods"](seed=2), 200)
     assert [method.name for method in faulty if study["first_failure"](method) is None] == []
+
+
+def test_a_flight_that_ends_in_a_plastic_impact_is_still_judged():
+    found = tb.converge("bouncing-ball", "euler", parameters={"e": 0})
+    assert (found.verdict, found.order) == ("confirmed", approx(1, abs=0.05))
+    assert tb.solve("bouncing-ball", "symplectic-euler", dt=0.5, parameters={"e": 0}).error > 0.1
+
+
+def test_events_after_coming_to_rest(make_case):
+    tables = """
+        [[events]]
+        when = "y"
+        direction = "falling"
+        set = { v = "-v/2" }
+        rest = { y = 0, v = 0 }
+        [[events]]
+        when = "x - 4"
+        set = { u = "-u" }
+    """
+    case = make_case([0, 6], "", tables, x=("u", 0), y=("v", 5), u=("0", 1), v=("-10", 0))
+    assert tb.converge(case, "rk4").verdict == "exact"
+
+
+@pytest.mark.parametrize(("forcing", "breaks"), [("(t > 0)", []), ("sign(sin(pi*t))", [1, 2])])
+def test_a_switch_at_an_end_of_the_span_needs_no_break_point(forcing, breaks, make_case):
+    case = make_case([0, 3], f"break_points = {breaks}", y=(f"{forcing} - y", 0))
+    assert tb.converge(case, "rk4").order == approx(4, abs=0.1)
+
+
+def test_a_late_start_does_not_pass_for_a_fault(make_case):
+    late = make_case([1e6, 1e6 + 10], y=("y*cos(t)", 1))
+    assert tb.converge(late, "heun").verdict == "confirmed"
+    assert tb.solve(late, "rk4", dt=10 / 137772).error < 1e-9
+
+
+def test_growth_is_not_taken_for_round_off(make_case):
+    assert tb.converge(make_case([0, 40], y=("y", 1)), "rk4").order == approx(4, abs=0.1)
+    with pytest.raises(tb.InputError, match="jumps"):
+        tb.converge(
+            make_case([0, 20], "", '[exact]\ny = "exp(t)*(1 + (t > 10))"', y=("y", 1)), "rk4"
+        )

@@ -98,3 +98,16 @@ def test_eulers_region_is_the_unit_circle_about_minus_one():
     found = tb.stability("hanging-spring", "euler")
     assert np.hypot(np.array(found.boundary.x) + 1, found.boundary.y) == approx(1, abs=0.01)
     assert sorted(found.eigenvalues.y) == approx([-10, 10])
+
+
+def test_a_slowly_growing_oscillation_still_limits_the_step(make_case):
+    case = make_case([0, 10], x=("0.01*x - 100*y", 1), y=("100*x + 0.01*y", 0))
+    assert tb.stability(case, "rk4").critical_dt == approx(0.02828, rel=1e-3)
+    assert tb.stability(case, "radau5").verdict == "always"
+    assert tb.stability(case).passed
+
+
+def test_a_narrow_unstable_band_is_not_stepped_over():
+    assert np.abs(tb.solve("hanging-spring", "yoshida6", dt=0.23, until=500).y).max() > 1e20
+    assert np.abs(tb.solve("hanging-spring", "yoshida6", dt=0.25, until=500).y).max() < 1e4
+    assert tb.stability("hanging-spring", "yoshida6").critical_dt < 0.23

@@ -79,7 +79,7 @@ class Run extends Work {
     this.tNew = start + direction * (Math.floor((Math.abs(t - start) + close) / dt) + 1) * dt;
     if ((this.limit - this.tNew) * direction <= close) this.tNew = this.limit;
     this.h = this.tNew - t;
-    if (Math.abs(Math.abs(this.h) - dt) <= Math.min(jitter, 1e-6 * dt)) this.h = direction * dt;
+    if (Math.abs(Math.abs(this.h) - dt) <= Math.min(jitter, close)) this.h = direction * dt;
   }
 
   adaptiveStep() {

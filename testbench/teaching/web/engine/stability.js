@@ -1,6 +1,7 @@
 // Whether a step is stable, by the rules of testbench/analysis/growth.py: a disturbance that truly
 // decays or oscillates must not grow. The equations are frozen at points along the true path.
 const NEGLIGIBLE = 1e-6;
+const SLOW_GROWTH = 0.2;
 
 class Stability {
   constructor(problem, reference) {
@@ -24,11 +25,12 @@ class Stability {
       NEGLIGIBLE *
       Math.max(largest(modes.map((mode) => mode.size)), 0.01 / Math.abs(problem.end - problem.start));
     this.modes = modes.filter(
-      ({ rate, size }) => rate[0] <= NEGLIGIBLE * size && size > this.idle && rate[1] >= -NEGLIGIBLE * size,
+      ({ rate, size }) => rate[0] <= SLOW_GROWTH * size && size > this.idle && rate[1] >= -NEGLIGIBLE * size,
     );
     // In each direction from the origin, only the largest matters.
     const seen = new Set(),
-      bearing = ({ rate, size }) => (rate[0] < -NEGLIGIBLE * size ? Math.log(-rate[0] / size).toFixed(1) : 0);
+      bearing = ({ rate, size }) =>
+        Math.abs(rate[0]) > NEGLIGIBLE * size ? Math.sign(rate[0]) + Math.log(Math.abs(rate[0]) / size).toFixed(1) : 0;
     this.modes = this.modes
       .sort((a, b) => b.size - a.size)
       .filter((mode) => !seen.has(bearing(mode)) && seen.add(bearing(mode)));
@@ -49,14 +51,15 @@ class Stability {
         .slice(0, moving.length)
         .map(abs)
         .sort((a, b) => b - a);
-      const growing = moving.filter((rate) => rate[0] > NEGLIGIBLE * abs(rate)).length;
-      return { point, grows: !(sizes[growing] <= 1 + 1e-10) };
+      const growing = moving.filter((rate) => rate[0] > SLOW_GROWTH * abs(rate)).length;
+      const slow = moving.filter((rate) => rate[0] <= SLOW_GROWTH * abs(rate)).map((rate) => rate[0]);
+      return { point, grows: !(sizes[growing] <= Math.exp(2 * dt * Math.max(0, ...slow)) + 1e-10) };
     }
     let found = { point: this.modes[0].point, grows: false },
       most = 1e-12;
     for (const { rate, size, point } of this.modes) {
-      const spiralling = Math.min(-rate[0], rate[1]) > NEGLIGIBLE * size;
-      const allowed = dt * (spiralling ? this.leeway : 2 * Math.max(rate[0], 0));
+      const spiralling = Math.min(Math.abs(rate[0]), rate[1]) > NEGLIGIBLE * size;
+      const allowed = Math.expm1(dt * Math.max(spiralling ? this.leeway : 0, 2 * rate[0]));
       const excess = amplification(rule, complex.scale(rate, dt)) - 1 - allowed;
       if (!(excess <= most)) [found, most] = [{ point, grows: true }, excess];
     }
