@@ -84,12 +84,12 @@ def load_gate_recipe(name: str) -> GateRecipe:
         entries = []
         for count, entry in enumerate(file.cases, 1):
             with located(f"cases[{count}]"):
-                entries.append(as_entry(file, entry, path.parent))
+                entries.append(_entry(file, entry, path.parent))
     suite = path.parent / file.benchmarks.replace("\\", "/") if file.benchmarks else None
     return GateRecipe(name, path, baseline, entries, suite, file.thresholds.time)
 
 
-def as_entry(file: _File, entry: _Entry, folder: Path) -> Entry:
+def _entry(file: _File, entry: _Entry, folder: Path) -> Entry:
     subject = report.subject_of(file, entry, folder)
     program = None if entry.command is None else Program.of(entry.command, entry.timeout)
     if program and not isinstance(subject.case, OdeCase):
