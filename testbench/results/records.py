@@ -87,6 +87,8 @@ class Stability:
     """The edge of the stability region in the plane of λ·dt. None parts one piece from the next."""
     eigenvalues: Series | None = None
     """The case's eigenvalues λ, real part against imaginary."""
+    spacing: float | None = None
+    """For a tank, where the limit was measured, if that is not the case's own spacing."""
 
     @property
     def passed(self) -> bool:

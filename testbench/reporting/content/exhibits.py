@@ -10,7 +10,7 @@ from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, T
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Limits, Picture, Plot, extent, floats, thinned
 from testbench.reporting.style import INK, REFERENCE, Style, nth_style
-from testbench.reporting.wording import number, sentences
+from testbench.reporting.wording import number, sentences, tidied
 from testbench.results import exhibits
 from testbench.results.exhibits import Animation, Chart, Exhibit, Finding, Panel, Series, Snapshot
 
@@ -43,7 +43,10 @@ def finding_tone(finding: Finding) -> Tone:
 
 def finding_runs(finding: Finding) -> list[Text]:
     title = finding.title if finding.title.endswith(tuple(".?!:")) else f"{finding.title}."
-    return [replace(marked(title, finding_tone(finding)), strong=True), Text(f" {finding.message}")]
+    return [
+        replace(marked(title, finding_tone(finding)), strong=True),
+        Text(f" {tidied(finding.message)}"),
+    ]
 
 
 def _table(table: exhibits.Table, anchor: str) -> Table:

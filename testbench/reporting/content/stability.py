@@ -62,6 +62,8 @@ def _growth_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
         studies = subject.own_first(studies)[:1]
     reach = min(max(-low, high, 1e-3), 0.7)
     limits = 10 ** float(np.clip(low, -0.5, -reach / 5)), 10 ** float(np.clip(high, reach / 5, 0.7))
+    # A tank's trials all lie near its limit, and may be at another spacing than its own step is.
+    own_step = None if subject.case.kind == "sph" else subject.case.dt
     plots = [
         Plot(
             subject.step_label,
@@ -71,7 +73,7 @@ def _growth_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
             log_x=True,
             log_y=True,
             y_limits=limits,
-            x_rule=subject.case.dt,
+            x_rule=own_step,
             y_rule=1.0,
         )
         for title, group in subject.panels(studies)
@@ -81,7 +83,7 @@ def _growth_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
         _OF_PARTICLES if subject.case.kind == "sph" else _OF_DISTURBANCES,
         "Markers are measured and lines predicted." if predicted else "",
         "It is 1 for every method." if max(-low, high) <= FLAT else "",
-        "The upright dotted line is the case's own step." if subject.case.dt else "",
+        "The upright dotted line is the case's own step." if own_step else "",
     )
     yield Figure(f"{subject.slug}-growth", caption, plots, columns_for(len(plots)))
 

@@ -180,6 +180,8 @@ def _limit(subject: Subject, study: Stability) -> Text:
     words = {"never": "no step", "always": "any step"}.get(study.verdict, study.verdict)
     if study.verdict == "conditional" and study.critical_dt:
         words = subject.step(study.critical_dt, 4)
+        if study.spacing:
+            words += f" at dx\u00a0=\u00a0{number(study.spacing)}"
     return marked(words, "" if study.passed else tone_of(study), subject.anchor(study))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,6 +44,9 @@ def picture(
     case: SphCase, caption: str, field: str, shots: Sequence[tuple[str, float, Frame]]
 ) -> Particles:
     """`field` is "pressure" or "speed"; each shot is a title, a spacing and a frame."""
+    if field == "pressure" and not case.geometry.free_surface:  # so its level is arbitrary
+        shots = [(title, dx, replace(each, p=each.p - each.p.mean())) for title, dx, each in shots]
+        caption += " Its mean is taken off."
     return Particles(caption, labelled(case, field), [_snapshot(*shot, field) for shot in shots])
 
 

@@ -41,9 +41,9 @@ def measure_stability(case: SphCase, scheme: str, progress: Progress = silent) -
     growth = [series("measured", sorted(trials), (trials[dt] for dt in sorted(trials)))]
     theory = _theory(settings, predicted)
     if stable == 0 or unstable == math.inf:
-        found = "diverged" if stable == 0 else "held"
+        outcome = "diverged" if stable == 0 else "held"
         message = (
-            f"Every step tried, from {min(trials):.3g} to {max(trials):.3g}, {found}. {theory}"
+            f"Every step tried, from {min(trials):.3g} to {max(trials):.3g}, {outcome}. {theory}"
         )
         return Stability(
             case.name, scheme, "unresolved", None, finite(predicted), False, message, growth
@@ -56,7 +56,8 @@ def measure_stability(case: SphCase, scheme: str, progress: Progress = silent) -
     )
     if not agrees:
         message += f" Measurement and theory differ by more than a factor of {AGREEMENT:g}."
-    return Stability(case.name, scheme, "conditional", stable, predicted, agrees, message, growth)
+    found = Stability(case.name, scheme, "conditional", stable, predicted, agrees, message, growth)
+    return found if settings.spacing == case.spacing else replace(found, spacing=settings.spacing)
 
 
 def _trial(settings: Settings, dt: float) -> tuple[bool, float]:

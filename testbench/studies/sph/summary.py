@@ -24,7 +24,7 @@ def describe(case: SphCase, schemes: list[str], unsuitable: dict[str, str]) -> C
         dt=choose(case).dt,
         time_unit=unit_of(case, "t"),
         units={**case.file.units, "spacing": unit_of(case, "spacing")},
-        equations=_equations(case),
+        equations=_equations(case, schemes),
         parameters=case.parameters,
         reference=_reference(case),
         solution=[_settings(case, [choose(case, scheme) for scheme in schemes])],
@@ -32,13 +32,14 @@ def describe(case: SphCase, schemes: list[str], unsuitable: dict[str, str]) -> C
     )
 
 
-def _equations(case: SphCase) -> list[Equation]:
+def _equations(case: SphCase, schemes: list[str]) -> list[Equation]:
     note = "following the fluid; a subscript on u, v or p is a derivative"
+    clipped = "in the classic scheme, never below 0" if "classic" in schemes else ""
     laws = [
         Equation("derivative", "ρ", "-ρ*(u_x + v_y)", note),
         Equation("derivative", "u", "(μ*(u_xx + u_yy) - p_x)/ρ + g_x"),
         Equation("derivative", "v", "(μ*(v_xx + v_yy) - p_y)/ρ + g_y"),
-        Equation("other", "p", "c^2*(ρ - ρ_0)", "in the classic scheme, never below 0"),
+        Equation("other", "p", "c^2*(ρ - ρ_0)", clipped),
     ]
     file = case.file
     initial = {name: text for name in FIELDS if (text := getattr(file.initial, name))}

@@ -99,7 +99,7 @@ def measured_exhibits(case: SphCase, measured: Measured, runs: Sequence[SphRun])
         finding = check(
             case, scheme, title, message, last is not None and last <= measured.tolerance
         )
-    caption = f"The {name.replace('_', ' ')} by {scheme}, against {measured.source}{aligned}."
+    caption = f"Values of {name.replace('_', ' ')} by {scheme}, against {measured.source}{aligned}."
     return [Chart(caption, [Panel(labelled(case, axis), labelled(case, name), curves)]), finding]
 
 

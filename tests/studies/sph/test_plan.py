@@ -12,6 +12,7 @@ from testbench.studies.jobs import merge
 from testbench.studies.sph.kernels import kernel_exhibits
 from testbench.studies.sph.parts import solution_part
 from testbench.studies.sph.plan import plan
+from testbench.studies.sph.stability import measure_stability
 from testbench.studies.sph.units import unit_of
 
 
@@ -130,3 +131,10 @@ def test_units_follow_from_those_of_time_length_and_mass():
     assert units(t="s", x="{m}") == ["{m}/s", "", ""]
     with pytest.raises(InputError, match="units: unknown quantity 'Mass'"):
         units(Mass="kg")
+
+
+def test_a_limit_found_on_a_coarser_lattice_says_so():
+    coarse, own = (
+        measure_stability(load(name), "delta") for name in ("oscillating-drop", "dam-break")
+    )
+    assert (coarse.spacing, own.spacing) == (0.08, None)
