@@ -1,5 +1,6 @@
 """The `testbench` command. Commands import what they need when run, so that help is instant."""
 
+import errno
 import sys
 import warnings
 from typing import Any
@@ -41,6 +42,11 @@ class _Commands(click.Group):
         except (InputError, WorkerLost) as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(BAD_INPUT if isinstance(error, InputError) else 1)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            click.echo("Error: the disk is full. Make room, or move TESTBENCH_CACHE.", err=True)
+            ctx.exit(1)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)

@@ -13,6 +13,7 @@ import pytest
 
 import testbench as tb
 from testbench.base.progress import silent
+from testbench.results import store
 from testbench.results.store import to_data
 from testbench.studies import finished
 from testbench.studies.execute import Workers
@@ -147,3 +148,14 @@ def test_an_unreachable_scheduler(recipe, monkeypatch):
         unanswered.bind(("127.0.0.1", 0))
         with pytest.raises(tb.InputError, match=r"can't reach.*dask scheduler"):
             study(recipe, scheduler=f"tcp://127.0.0.1:{unanswered.getsockname()[1]}")
+
+
+def test_two_reports_at_once_share_the_cache_and_survive_a_third_being_killed(case_file, tmp_path):
+    unseen = DECAY.replace("-k*y", f"-k*y*{1 + int.from_bytes(os.urandom(4)) / 1e12!r}")
+    words = [sys.executable, "-m", "testbench", "report", case_file(unseen), "--method", "rk4"]
+    runs = [subprocess.Popen([*words, "--out", tmp_path / name, "--strict"]) for name in "abc"]
+    time.sleep(1)
+    runs[0].kill()
+    assert [run.wait() for run in runs][1:] == [0, 0]
+    first, second = (to_data(store.load(tmp_path / name).cases) for name in "bc")
+    assert without_times(first) == without_times(second)
