@@ -7,6 +7,20 @@ energy. And a short spring stops a drop with no pressure from creeping between w
 
 import math
 
+from numba import carray
+
+from testbench.sph.compiled.lanes import (
+    LANES,
+    RHO,
+    ROOM,
+    VOLUME,
+    U,
+    V,
+    X,
+    Y,
+    lay_out,
+    table_on_stack,
+)
 from testbench.sph.compiled.layout import (
     BLOCK,
     CONTACT,
@@ -17,7 +31,7 @@ from testbench.sph.compiled.layout import (
     WALL_LOSS,
     Records,
 )
-from testbench.sph.compiled.pairs import KERNEL, for_each_kernel, gravity, pair
+from testbench.sph.compiled.pairs import KERNEL, for_each_kernel, gravity, kernel, pair, wrapped
 
 SHEAR = 8
 """2·(dimensions + 2), in Monaghan and Gingold's viscosity, which conserves angular momentum."""
@@ -69,25 +83,29 @@ def forces(
     k = constants[0]
     shear, softening = SHEAR * k.viscosity, 1e-6 * k.h**2
     touch, spring = CONTACT_RANGE * k.spacing, CONTACT_STIFFNESS * k.stiffness / k.spacing**2
+    table = carray(table_on_stack(), LANES * ROOM)
     for i in range(first, last):
         a, block = particles[i], i // BLOCK
         gx, gy = gravity(a, k)
         # The gradient of density at rest is left out of the diffusion, so still water stays still.
         settled = a.rho / k.stiffness
         fx = fy = compression = spread = heat = 0.0
-        for n in range(counts[i, 0]):
-            b = particles[near[i, n]]
-            dx, dy, r2, _, f = pair(KERNEL, a, b, k)
-            f *= b.volume
-            parting = (a.u - b.u) * dx + (a.v - b.v) * dy
-            stress = shear * parting / (r2 + softening)
-            # b.p is worked out again, since that is quicker than fetching it.
-            push = f * (stress - a.p - k.stiffness * (b.rho - k.density))
-            fx += push * dx
-            fy += push * dy
-            heat -= f * stress * parting
-            compression += f * parting
-            spread += f * (a.rho - b.rho - settled * (gx * dx + gy * dy + k.attraction * r2 / 2))
+        listed = int(counts[i, 0])
+        for start in range(0, listed, ROOM):
+            filled = lay_out(particles, near, i, start, min(start + ROOM, listed), table)
+            for place in range(filled):
+                dx, dy = wrapped(a.x - table[X + place], a.y - table[Y + place], k)
+                r2, rho = dx * dx + dy * dy, table[RHO + place]
+                f = kernel(KERNEL, r2, k.support)[1] * table[VOLUME + place]
+                parting = (a.u - table[U + place]) * dx + (a.v - table[V + place]) * dy
+                stress = shear * parting / (r2 + softening)
+                # The neighbour's pressure is worked out again, which is quicker than fetching it.
+                push = f * (stress - a.p - k.stiffness * (rho - k.density))
+                fx += push * dx
+                fy += push * dy
+                heat -= f * stress * parting
+                compression += f * parting
+                spread += f * (a.rho - rho - settled * (gx * dx + gy * dy + k.attraction * r2 / 2))
         heat /= 2  # the other half is counted at b
 
         for n in range(counts[i, 0], counts[i, 1]):

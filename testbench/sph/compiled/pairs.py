@@ -64,10 +64,16 @@ def kernel(kind: int, r2: float, support: float) -> tuple[float, float]:
 @compiled(fastmath=FAST, forceinline=True)
 def nearest_image(dx: float, dy: float, k: Records) -> tuple[float, float]:
     """A separation, taken the short way round any periodic direction."""
-    if k.periodic:
-        dx -= k.period_x * np.rint(dx * k.per_period_x)
-        dy -= k.period_y * np.rint(dy * k.per_period_y)
-    return dx, dy
+    return wrapped(dx, dy, k) if k.periodic else (dx, dy)
+
+
+@compiled(fastmath=FAST, forceinline=True)
+def wrapped(dx: float, dy: float, k: Records) -> tuple[float, float]:
+    """`nearest_image` with no branch, for vector code. Where there is no period, both are 0."""
+    return (
+        dx - k.period_x * np.rint(dx * k.per_period_x),
+        dy - k.period_y * np.rint(dy * k.per_period_y),
+    )
 
 
 @compiled(fastmath=FAST, forceinline=True)
