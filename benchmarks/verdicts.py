@@ -67,13 +67,11 @@ def first_failure(method: Method) -> str | None:
     return next((result.verdict for result in results if not result.passed), None)
 
 
-def rejected_correct_methods() -> list[tuple[str, str]]:
+def correct_methods_not_passed() -> list[tuple[str, str, str]]:
     pairs = [(tb.load(case), method) for case in CASES for method in METHODS.values()]
-    return [
-        (case.name, method.name)
-        for case, method in pairs
-        if method.compiled and not objection(method, case) and not converge(case, method).passed
-    ]
+    results = [converge(c, m) for c, m in pairs if m.compiled and not objection(m, c)]
+    print(f"{len(results)} pairs of a correct method and a case")
+    return [(each.case, each.method, each.verdict) for each in results if not each.passed]
 
 
 def main(count: int) -> None:
@@ -81,7 +79,7 @@ def main(count: int) -> None:
         first_failure(each) or "CONFIRMED" for each in islice(faulty_methods(0), count)
     )
     print(f"{count} faulty methods, with faults of 1e-4 to 1e-1: {dict(verdicts)}")
-    print(f"correct methods rejected: {rejected_correct_methods() or 'none'}")
+    print(f"not passed: {correct_methods_not_passed() or 'none'}")
     for size in 10.0 ** -np.arange(4, 12):
         methods = (each for each in faulty_methods(1, size, size) if "dropped" not in each.name)
         caught = sum(first_failure(each) is not None for each in islice(methods, 40))

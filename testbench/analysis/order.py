@@ -105,7 +105,6 @@ def judge_tolerances(samples: Sequence[Sample]) -> OrderFit:
     (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
     uncertainty = 2 * math.sqrt(covariance[0, 0])
     figure = f"The error goes as the tolerance to the power {slope:.2f} ± {uncertainty:.2f}"
-    verdict: OrderVerdict
     if slope < FOLLOWS_TOLERANCE and np.all(y <= x + 1):
         verdict, message = "confirmed", "The error is always within ten times the tolerance."
     elif abs(np.polyfit(x[-4:], y[-4:], 1)[0]) < STALLED:

@@ -64,12 +64,5 @@ def report(
 
 
 def show_report(written: "Report") -> None:
-    found = [*written.convergence, *written.stability, *written.energy]
-    failed = [each for each in found if not each.passed]  # type: ignore[attr-defined]
-    if written.passed:
-        click.echo("Every check holds.")
-    else:
-        click.echo(
-            f"Some checks do not hold ({len(failed)} of {len(found)} verdicts); page one says why."
-        )
+    click.echo("Every check holds." if written.passed else "Some checks fail; page one says why.")
     click.echo(f"Wrote {written.html}, {written.pdf} and {written.results}")

@@ -68,8 +68,11 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
         return Solved(path, scale, small, stiff)
 
     curve = curve_of(case, path)
-    twin = _run(_nudged(case, small), solver, rtol * slack, small, marks)
-    growth = distance(curve, scale, twin) / NUDGE
+    # Several, since one direction may happen to spare what matters, such as an orbit's period.
+    twins = (
+        _run(_nudged(case, small, seed), solver, rtol * slack, small, marks) for seed in range(3)
+    )
+    growth = max(distance(curve, scale, twin) for twin in twins) / NUDGE
     solved = Solved(path, scale, small, stiff, f"{solver} at rtol {rtol * slack:g}", max(1, growth))
     if not checked:
         return solved
@@ -148,12 +151,12 @@ def _early_sizes(case: OdeCase, path: Path, scale: Floats) -> Floats:
     return np.where((case.initial != 0) & (sizes.max(axis=1) == scale), early, scale)
 
 
-def _nudged(case: OdeCase, scale: Floats) -> OdeCase:
+def _nudged(case: OdeCase, scale: Floats, seed: int) -> OdeCase:
     """The case from slightly different initial values, but on any event's surface if it was."""
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(scale))
+    direction = np.random.default_rng(seed).normal(size=len(scale))
     functions = [event.when for event in case.equations.events]
     values = case.values(functions, case.span[0], case.initial)
     surfaces = symbols(g for g, value in zip(functions, values, strict=True) if abs(value) < 1e-12)
     free = np.array([state not in surfaces for state in case.states])
-    moved = case.initial + NUDGE * signs * scale * free
+    moved = case.initial + NUDGE * direction / np.abs(direction).max() * scale * free
     return replace(case, starts=tuple(map(number, moved)))

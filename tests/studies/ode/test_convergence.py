@@ -55,6 +55,11 @@ def test_every_method_passes_on_smooth_cases(case):
         assert found.order > 0.95 * found.expected_order - 0.05
 
 
+@pytest.mark.parametrize("method", ["yoshida6", "dopri5", "tsit5", "dop853"])
+def test_round_off_that_an_orbit_magnifies_is_left_out(method):
+    assert tb.converge("kepler", method).passed
+
+
 def test_a_jump_is_named_until_it_is_a_break_point(make_case):
     found = tb.converge(make_case([0, 2], y=(JUMP, 0)), "rk4")
     assert (found.verdict, found.passed) == ("erratic", False)
