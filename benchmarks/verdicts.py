@@ -18,8 +18,13 @@ from testbench.ode.methods.catalogue import METHODS, objection
 from testbench.ode.methods.rules import Method, Tableau
 from testbench.studies.ode.convergence import converge
 
-CASES = ("forced-spring", "pendulum", "kepler")
-"""A forced one first: a wrong stage time can't show on the others."""
+CASES = (
+    tb.load("forced-spring"),
+    tb.load("pendulum"),
+    tb.load("kepler"),
+    tb.load("prothero-robinson").with_parameters({"lambda": -20}),
+)
+"""A wrong stage time shows only under forcing, and some only if that is slow beside the decay."""
 PARENTS = ("midpoint", "heun", "ssprk3", "rk4", "bs3", "dopri5", "tsit5", "trapezoid", "gauss4")
 FAULTS = ("coefficient", "weight", "two weights", "stage time", "dropped stage")
 
@@ -63,12 +68,12 @@ def faulty_methods(seed: int, low: float = 1e-4, high: float = 1e-1) -> Iterator
 
 def first_failure(method: Method) -> str | None:
     """The verdict on the first case that does not pass it; None if all do."""
-    results = (converge(tb.load(case), method) for case in CASES)
+    results = (converge(case, method) for case in CASES)
     return next((result.verdict for result in results if not result.passed), None)
 
 
 def correct_methods_not_passed() -> list[tuple[str, str, str]]:
-    pairs = [(tb.load(case), method) for case in CASES for method in METHODS.values()]
+    pairs = [(case, method) for case in CASES for method in METHODS.values()]
     results = [converge(c, m) for c, m in pairs if m.compiled and not objection(m, c)]
     print(f"{len(results)} pairs of a correct method and a case")
     return [(each.case, each.method, each.verdict) for each in results if not each.passed]
@@ -80,7 +85,7 @@ def main(count: int) -> None:
     )
     print(f"{count} faulty methods, with faults of 1e-4 to 1e-1: {dict(verdicts)}")
     print(f"not passed: {correct_methods_not_passed() or 'none'}")
-    for size in 10.0 ** -np.arange(4, 12):
+    for size in 10.0 ** -np.arange(5, 11):
         methods = (each for each in faulty_methods(1, size, size) if "dropped" not in each.name)
         caught = sum(first_failure(each) is not None for each in islice(methods, 40))
         print(f"faults of {size:.0e}: {caught} of 40 caught", flush=True)

@@ -57,7 +57,7 @@ def choose_stepping(
             raise InputError(
                 f"rtol is {rtol:g}, which is below round-off. Give {MIN_RTOL:g} or more."
             )
-        budget = max_steps or (ADAPTIVE_BUDGET if method.compiled else PYTHON_BUDGET)
+        budget = max_steps or (ADAPTIVE_BUDGET if method.compiled else PYTHON_BUDGET // 5)
         return Stepping(None, rtol, atol or own_atol * rtol / own_rtol, int(budget))
 
     dt = min(dt or case.dt or case.duration / DEFAULT_STEPS, case.max_step or math.inf)

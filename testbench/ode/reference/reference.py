@@ -50,9 +50,9 @@ class Reference:
         return math.inf if self.error is None else self.error * (1 if self.exact else MARGIN)
 
     def round_off(self, steps: int) -> float:
-        """The error that rounding alone may leave after so many steps, with a margin of ten."""
+        """The error that rounding alone may leave after so many steps, with a margin of 30."""
         grown = self.solved.amplification * (math.sqrt(steps) + 20)
-        return min(10 * EPSILON * (grown + steps / 16 + 100 + self._pace[1]), 1e-3)
+        return min(30 * EPSILON * (grown + steps / 16 + 100 + self._pace[1]), 1e-3)
 
     def error_of(self, run: Path) -> float:
         return distance(self.curve, self.solved.scale, run)

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from testbench.analysis.order import OrderFit, Sample, judge_order, judge_tolerances
 from testbench.analysis.trees import stage_order
 from testbench.model.ode.case import OdeCase
@@ -26,7 +24,7 @@ def converge(
     ladder = Ladder(case, method, reference_for(case))
     by_tolerance = judge_tolerances(ladder.tolerances(tolerances)) if method.adaptive else None
     if method.takes_fixed_steps:
-        samples = ladder.steps(lambda so_far: _settled(_judged(ladder, so_far)[0]), steps)
+        samples = ladder.steps(lambda so_far: _judged(ladder, so_far)[0], steps)
         fit, expected = _judged(ladder, samples)
         fit = _explained(ladder, _with_events(ladder, fit))
         result = _record(ladder, fit, expected, by_tolerance)
@@ -42,17 +40,6 @@ def converge(
         return replace(result, message=f"{result.message} With tolerances: {by_tolerance.message}")
     reason = f"Its order can't be measured here with fixed steps. {result.message}"
     return replace(fallback, message=f"{fallback.message} {reason}")
-
-
-def _settled(fit: OrderFit) -> bool:
-    """Whether more runs would add little: the slope is at a whole number, and not leaving it."""
-    used = [(level.h, level.error or 0) for level in fit.levels if level.used]
-    if fit.order is None or not used:
-        return fit.verdict == "exact"
-    x, y = np.log(used[-3:]).T
-    before, last = np.abs(np.diff(y) / np.diff(x) - round(fit.order))
-    steady = last <= 0.03 * max(1, fit.order / 2) and last <= max(before, 0.002)
-    return bool(steady and (fit.verdict in PASSING_ORDER or last < 0.01))
 
 
 def _record(

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from testbench.analysis.order import MIN_POINTS, Sample
+from testbench.analysis.order import MIN_POINTS, OrderFit, Sample
 from testbench.expressions.graph import nodes
 from testbench.model.ode.case import OdeCase
 from testbench.ode.integrate import integrate
@@ -22,7 +22,7 @@ from testbench.ode.path import Path
 from testbench.ode.reference.reference import Reference
 from testbench.ode.settings import Stepping
 from testbench.results.exhibits import finite
-from testbench.results.records import Level
+from testbench.results.records import PASSING_ORDER, Level
 
 ROUTINE_WORK = 1e7
 """Refining goes on to runs of this much work, about a nanosecond a unit, in any event."""
@@ -78,7 +78,7 @@ class Ladder:
         return samples
 
     def steps(
-        self, settled: Callable[[list[Sample]], bool], given: Sequence[float] = ()
+        self, judge: Callable[[list[Sample]], OrderFit], given: Sequence[float] = ()
     ) -> list[Sample]:
         """Halve the step, then fill in between if the usable range is too short for that."""
         duration = self.case.duration
@@ -103,14 +103,19 @@ class Ladder:
                 work = max(
                     work, count * self.prices[0] * min(path.evaluations / (path.steps + 1), 8)
                 )
-            enough = len(samples) > MIN_POINTS + 1 and 2 * work > ROUTINE_WORK and settled(samples)
+            enough = (
+                len(samples) > MIN_POINTS + 1
+                and 2 * work > ROUTINE_WORK
+                and _settled(judge(samples))
+            )
             stuck = len(samples) > 12 and _is_stuck(samples[-6:])
             if enough or stuck or (2 * work > most and len(samples) > MIN_POINTS):
                 break
             count *= 2
 
         for _ in range(2):
-            if settled(samples := self._samples()) or not samples[-1].at_floor:
+            samples = self._samples()
+            if judge(samples).verdict in PASSING_ORDER or not samples[-1].at_floor:
                 break
             above = [s.level.h for s in samples if not s.at_floor][-3:]
             below = [s.level.h for s in samples if above and s.level.h < above[-1]][:1]
@@ -167,6 +172,17 @@ class Ladder:
             error = (gaps / np.where(size > 0, size, 1)).max()
         unusable = "" if 2 * len(mine) >= min(len(path.t), 100) else "too few times are shared"
         return Sample(replace(sample.level, error=finite(error)), sample.floor, unusable=unusable)
+
+
+def _settled(fit: OrderFit) -> bool:
+    """Whether more runs would add little: the slope is at a whole number, and not leaving it."""
+    used = [(level.h, level.error or 0) for level in fit.levels if level.used]
+    if fit.order is None or not used:
+        return fit.verdict == "exact"
+    x, y = np.log(used[-3:]).T
+    before, last = np.abs(np.diff(y) / np.diff(x) - round(fit.order))
+    steady = last <= 0.03 * max(1, fit.order / 2) and last <= max(before, 0.002)
+    return bool(steady and (fit.verdict in PASSING_ORDER or last < 0.01))
 
 
 def _is_stuck(samples: list[Sample]) -> bool:
