@@ -117,7 +117,8 @@ def test_a_long_run_is_thinned_but_keeps_its_ends_and_events():
 
 def test_ctrl_c_ends_a_run():
     script = (
-        "import testbench as tb\n"
+        "import signal, testbench as tb\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a background job ignores it
         "tb.solve('pendulum', 'gauss4', dt=1e-8, progress=lambda *_: print(flush=True))"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -115,7 +115,7 @@ class Ladder:
 
         for _ in range(2):
             samples = self._samples()
-            if judge(samples).verdict in PASSING_ORDER or not samples[-1].at_floor:
+            if _is_sharp(judge(samples)) or not samples[-1].at_floor:
                 break
             above = [s.level.h for s in samples if not s.at_floor][-3:]
             below = [s.level.h for s in samples if above and s.level.h < above[-1]][:1]
@@ -172,6 +172,12 @@ class Ladder:
             error = (gaps / np.where(size > 0, size, 1)).max()
         unusable = "" if 2 * len(mine) >= min(len(path.t), 100) else "too few times are shared"
         return Sample(replace(sample.level, error=finite(error)), sample.floor, unusable=unusable)
+
+
+def _is_sharp(fit: OrderFit) -> bool:
+    """Whether it passes with an order close to a whole number. More rungs would only add noise."""
+    order = fit.order or 0
+    return fit.verdict in PASSING_ORDER and abs(order - round(order)) <= 0.03 * max(1, order)
 
 
 def _settled(fit: OrderFit) -> bool:
