@@ -18,7 +18,7 @@ from testbench.cli.main import main
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These take minutes, or need a cluster or a git history, and have tests of their own.
-ONLY_PARSED = re.compile(r"gate|--full|--scheduler|sph-verification|report( --\S+ \S+)*$")
+ONLY_PARSED = re.compile(r"^gate|--full|--scheduler")
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

@@ -110,7 +110,8 @@ def judge_tolerances(samples: Sequence[Sample]) -> OrderFit:
     elif abs(np.polyfit(x[-4:], y[-4:], 1)[0]) < STALLED:
         verdict, message = "stalled", "Tightening the tolerance no longer reduces the error."
     elif uncertainty > max(0.5, slope / 2):
-        verdict, message = "erratic", f"{figure}: it does not follow the tolerance."
+        verdict = "erratic" if len(usable) > MIN_POINTS + 1 else "unresolved"
+        message = f"{figure}, from {len(usable)} runs: too scattered to say that it follows."
     elif FOLLOWS_TOLERANCE - uncertainty <= slope < FOLLOWS_TOLERANCE:
         verdict, message = "unresolved", f"{figure}, which may or may not be enough."
     elif slope < FOLLOWS_TOLERANCE:
@@ -195,7 +196,7 @@ def _verdict(
         return "unresolved", (
             f"The slopes ({recent}) are still rising towards {expected:g} at the finest usable run."
         )
-    if steady and order < low:
+    if steady and order < low and order + uncertainty < expected:
         return "lower", f"Order {figure}, below the {expected:g} expected."
     if len(slopes) >= 3 and np.all(changes < 0) and slopes[-1] < low and slopes[-3] < high + 1:
         return "lower", (
@@ -209,7 +210,8 @@ def _without_a_range(
     samples: Sequence[Sample], reasons: Sequence[str], usable: int
 ) -> tuple[OrderVerdict, str]:
     if len(samples) < MIN_POINTS:
-        return "unresolved", f"An order needs {MIN_POINTS} runs, and there are {len(samples)}."
+        cause = f" At the last, {reasons[-1].rstrip('.')}." if samples and reasons[-1] else ""
+        return "unresolved", f"An order needs {MIN_POINTS} runs, not {len(samples)}.{cause}"
     finest = samples[-1]
     errors = [sample.level.error or 0 for sample in samples]
     if all(sample.at_floor for sample in samples):
@@ -219,6 +221,8 @@ def _without_a_range(
                 f"Even the coarsest run is exact but for round-off ({max(*errors, 1e-16):.0e}).",
             )
         return "unresolved", f"Every error is {finest.floor_reason}, so no order can be measured."
+    if not finest.finite and finest.unusable and "diverge" not in finest.unusable:
+        return "unresolved", f"The finest run can't be used: {finest.unusable.rstrip('.')}."
     if not finest.finite:
         return "diverged", f"Even the finest run has no finite error: {reasons[-1].rstrip('.')}."
     if errors[-1] > TOO_COARSE and all(sample.finite for sample in samples[-3:]):

@@ -71,7 +71,7 @@ def _cause(case: OdeCase, outcome: Outcome, stepping: Stepping, work: Work, huge
         name = case.equations.events[work.clock["culprit"]].name
         return f"event '{name}' is not finite within the next step. Check its `when`."
     return {
-        Outcome.STEP_UNDERFLOW: "the step underflowed. The solution blows up or is singular there.",
+        Outcome.STEP_UNDERFLOW: "the step underflowed, as at a blow-up or a tolerance too tight.",
         Outcome.NO_CONVERGENCE: "the implicit equations could not be solved. Use a smaller dt.",
         Outcome.OVER_BUDGET: (
             f"the budget of {stepping.budget:,} steps is spent. If the case is stiff use radau5; "

@@ -153,7 +153,7 @@ def _explained(ladder: Ladder, fit: OrderFit) -> OrderFit:
         return replace(_noted(fit, note), verdict=verdict)
 
     last = ladder.paths[min(ladder.paths)]
-    if fit.verdict == "diverged" and not last.completed:
+    if not last.completed:
         said = "diverges" if last.status == "diverged" else f"fails. {last.message.rstrip('.')}"
         verdict = "diverged" if last.status == "diverged" else "unresolved"
         fit = replace(fit, verdict=verdict, message=f"Even the finest run {said}.")
