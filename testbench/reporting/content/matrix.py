@@ -3,7 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from testbench.reporting.content.subject import Subject, grouped, marked, records_of, tone_of
+from testbench.reporting.content.subject import (
+    Subject,
+    grouped,
+    marked,
+    records_of,
+    tone_of,
+    verdict_of,
+)
 from testbench.reporting.content.summary import order_verdict
 from testbench.reporting.document import Row, Table, Text
 from testbench.results.records import Convergence, Stability
@@ -46,5 +53,7 @@ def _entry(subject: Subject, method: str) -> Text:
     worst = min(records, key=lambda x: ("fail", "warn", "pass").index(tone_of(x)))
     if isinstance(worst, Convergence):
         return order_verdict(subject, worst)
+    if tone_of(worst) == "pass":  # there is no order to show, so show what was found
+        return verdict_of(worst, subject.anchor(worst))
     study = "stability" if isinstance(worst, Stability) else "drift"
     return marked(study, tone_of(worst), subject.anchor(worst))
