@@ -98,6 +98,8 @@ def judge_tolerances(samples: Sequence[Sample]) -> OrderFit:
     usable = [i for i, reason in enumerate(reasons) if not reason]
     if len(usable) < MIN_POINTS or (reasons[-1] and not samples[-1].at_floor):
         verdict, message = _without_a_range(samples, reasons, len(_finest_run(samples, reasons)))
+        if samples and samples[-1].unusable:  # an adaptive run that gives up has not diverged
+            verdict = "unresolved"
         return OrderFit(verdict, message, _marked(samples, reasons, [], "too few to fit"))
 
     x = np.log10([samples[i].level.h for i in usable])
@@ -221,8 +223,6 @@ def _without_a_range(
                 f"Even the coarsest run is exact but for round-off ({max(*errors, 1e-16):.0e}).",
             )
         return "unresolved", f"Every error is {finest.floor_reason}, so no order can be measured."
-    if not finest.finite and finest.unusable and "diverge" not in finest.unusable:
-        return "unresolved", f"The finest run can't be used: {finest.unusable.rstrip('.')}."
     if not finest.finite:
         return "diverged", f"Even the finest run has no finite error: {reasons[-1].rstrip('.')}."
     if errors[-1] > TOO_COARSE and all(sample.finite for sample in samples[-3:]):
