@@ -10,6 +10,7 @@ import jinja2
 from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, replacing
 from testbench.base.progress import Progress, portion, silent
+from testbench.base.templates import escaping_templates
 from testbench.model.catalogue import Case
 from testbench.model.ode.case import OdeCase
 from testbench.teaching import lessons
@@ -76,12 +77,6 @@ def _asset(name: str) -> str:
 
 @cache
 def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = escaping_templates(__package__)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return environment

@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from testbench.base.arrays import Floats
+from testbench.base.templates import escaping_templates
 from testbench.reporting.document import Figure
 from testbench.reporting.figures.layout import Frame
 from testbench.reporting.figures.painting import COLOUR_MAP, SOLID
@@ -53,13 +54,7 @@ def to_fragment(rendered: Rendered) -> str:
 
 @cache
 def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = escaping_templates(__package__)
     environment.filters.update(uri=_uri, csv=as_csv, points=_points, film=_film)
     environment.filters["without_glyphs"] = lambda svg: _GLYPH.sub("", svg)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}

@@ -69,7 +69,7 @@ class Ladder:
             path = self._run(self.at_tolerance(rtol))
             samples.append(self._sample(rtol, path))
             costly = len(samples) >= 6 and self.work(path) > ROUTINE_WORK
-            if not given and (path.over_budget or costly or _bottomed_out(samples, least=4)):
+            if not given and (path.over_budget or costly or _bottomed_out(samples)):
                 break
         usable = [s.level.h for s in samples if s.finite and not s.at_floor]
         if not given and len(usable) <= MIN_POINTS + 1 and samples[-1].at_floor:
@@ -92,7 +92,7 @@ class Ladder:
         while True:
             path = self._climb(duration / count)
             samples = self._samples()
-            if _bottomed_out(samples, least=4):
+            if _bottomed_out(samples):
                 if not all(sample.at_floor for sample in samples) or count % 2:
                     break
                 # Errors can vanish on one family of grids by symmetry, so try an unrelated one.
@@ -200,8 +200,8 @@ def _is_stuck(samples: list[Sample]) -> bool:
     return bool(np.ptp(errors) < 1e-3 * errors[-1] and abs(errors[-1] - 1) > 0.01)
 
 
-def _bottomed_out(samples: list[Sample], least: int) -> bool:
-    return len(samples) >= least and all(sample.at_floor for sample in samples[-2:])
+def _bottomed_out(samples: list[Sample]) -> bool:
+    return len(samples) > MIN_POINTS and all(sample.at_floor for sample in samples[-2:])
 
 
 def _event_errors(path: Path, reference: Reference) -> dict[str, Any]:
