@@ -13,9 +13,9 @@ from itertools import islice
 import numpy as np
 
 import testbench as tb
-from testbench.analysis.trees import attained_order
-from testbench.ode.methods.catalogue import METHODS, objection
-from testbench.ode.methods.rules import Method, Tableau
+from testbench.methods.catalogue import METHODS, objection
+from testbench.methods.rules import Method, Tableau
+from testbench.methods.trees import attained_order
 from testbench.studies.ode.convergence import converge
 
 CASES = (

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from testbench.api.verifying import gci as gci
     from testbench.api.verifying import verify as verify
     from testbench.base.errors import InputError as InputError
-    from testbench.model.catalogue import load as load
+    from testbench.problems.catalogue import load as load
 
 _HOMES = {
     "InputError": "base.errors",
-    "load": "model.catalogue",
+    "load": "problems.catalogue",
     "solve": "api.solving",
     "solve_many": "api.ensembles",
     "converge": "api.verdicts",

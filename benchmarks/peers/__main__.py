@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from testbench.model.catalogue import built_in_cases
+from testbench.problems.catalogue import built_in_cases
 from testbench.studies.provenance import hardware
 
 

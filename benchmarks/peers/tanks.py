@@ -67,7 +67,7 @@ def their_rate(dx, threads):
 
 def our_run(dx, threads):
     import testbench as tb
-    from testbench.model.catalogue import built_in_cases
+    from testbench.problems.catalogue import built_in_cases
 
     text = built_in_cases()["dam-break"].read_text("utf-8")
     start = f'[initial]\nu = "{SPREADING}*x"\nv = "-{SPREADING}*y"'

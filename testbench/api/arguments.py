@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 
 from testbench.base.errors import InputError
-from testbench.model.catalogue import Case, load
-from testbench.model.ode.case import OdeCase
-from testbench.model.sph.case import SphCase
+from testbench.problems.catalogue import Case, load
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.sph.case import SphCase
 
 CaseLike = str | os.PathLike[str] | Case
 

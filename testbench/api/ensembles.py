@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 
 from testbench.api.arguments import CaseLike, as_case
 from testbench.base.errors import InputError
-from testbench.model.ode.case import OdeCase
-from testbench.ode import many
-from testbench.ode.methods.catalogue import own_method
+from testbench.methods.catalogue import own_method
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode import ensemble
 from testbench.studies.choice import MethodLike, resolve_method
 
 
@@ -22,7 +22,7 @@ def solve_many(
     until: ArrayLike | None = None,
     parameters: Mapping[str, ArrayLike] | None = None,
     threads: int | None = None,
-) -> many.Ensemble:
+) -> ensemble.Ensemble:
     """Run an ODE case once for each member. `final` has a row for each.
 
     Any of `parameters`, `dt` and `until` may be an array with an entry for each member. A member
@@ -32,4 +32,4 @@ def solve_many(
     if not isinstance(case, OdeCase):
         raise InputError(f"{case.name} is an SPH case. Call solve for each of its runs.")
     chosen = own_method(case) if method is None else resolve_method(method)
-    return many.solve_many(case, chosen, parameters or {}, dt, until, rtol, atol, threads)
+    return ensemble.solve_many(case, chosen, parameters or {}, dt, until, rtol, atol, threads)

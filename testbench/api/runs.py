@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from testbench.model.sph.case import SphCase
-from testbench.ode import run as ode
-from testbench.sph import run as sph
+from testbench.problems.sph.case import SphCase
+from testbench.solvers.ode import run as ode
+from testbench.solvers.sph import run as sph
 
 
 class Run(ode.Run):

@@ -7,10 +7,10 @@ from pathlib import Path
 from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
 from testbench.api.runs import Run, SphRun
 from testbench.base.progress import Progress, silent
-from testbench.model.ode.case import OdeCase
-from testbench.ode.integrate import integrate
-from testbench.ode.methods.catalogue import own_method
-from testbench.ode.settings import choose_stepping
+from testbench.methods.catalogue import own_method
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.settings import choose_stepping
 from testbench.studies.choice import MethodLike, resolve_method
 
 
@@ -50,7 +50,9 @@ def solve(
             case, chosen.name, integrate(case, chosen, stepping, specialise=True, progress=progress)
         )
 
-    from testbench.sph.solve import solve as solve_sph  # an ODE run need not wait for this import
+    from testbench.solvers.sph.solve import (
+        solve as solve_sph,  # an ODE run need not wait for this import
+    )
 
     refuse_others(case, rtol=rtol, atol=atol, max_steps=max_steps)
     run = solve_sph(

@@ -6,10 +6,10 @@ from typing import Any
 from testbench.api.arguments import CaseLike, as_case, refuse_others
 from testbench.api.findings import Findings
 from testbench.base.progress import Progress, portion, silent
-from testbench.model.catalogue import Case
-from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.catalogue import objection
-from testbench.ode.methods.rules import Method
+from testbench.methods.catalogue import objection
+from testbench.methods.rules import Method
+from testbench.problems.catalogue import Case
+from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Convergence, Drift, Stability
 from testbench.studies.choice import MethodLike, methods_for
 from testbench.studies.ode import convergence as ode_convergence

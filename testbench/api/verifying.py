@@ -6,19 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from testbench.adapters.grids import grids_in, table_of
+from testbench.adapters.program import Program
+from testbench.adapters.steppers.calling import Stepper
+from testbench.adapters.steppers.loading import is_python
+from testbench.adapters.steppers.methods import user_method
+from testbench.adapters.tables.reader import read_table
 from testbench.analysis.gci import Extrapolation
 from testbench.api.arguments import CaseLike, as_case
 from testbench.api.findings import Findings
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, portion, silent
-from testbench.external.grids import grids_in, table_of
-from testbench.external.program import Program
-from testbench.external.steppers.calling import Stepper
-from testbench.external.steppers.loading import is_python
-from testbench.external.steppers.methods import user_method
-from testbench.external.tables.reader import read_table
-from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.rules import StepFunction
+from testbench.methods.rules import StepFunction
+from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import Finding
 from testbench.results.records import CaseResult, Convergence, Results
 from testbench.studies.provenance import provenance

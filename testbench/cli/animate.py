@@ -34,7 +34,7 @@ def animate(
     """Make an animation for slides, with methods or spacings side by side."""
     with progress_bar() as progress:
         from testbench.api.arguments import as_case, refuse_others
-        from testbench.model.ode.case import OdeCase
+        from testbench.problems.ode.case import OdeCase
         from testbench.teaching.animation.film import check_target
         from testbench.teaching.animation.making import animate_ode, animate_sph
 

@@ -18,11 +18,11 @@ from testbench.cli.output import print_table, progress_bar
 def demo(case: str | None, out: Path) -> None:
     """Write live lessons for a browser; with a CASE, one live page for that case."""
     with progress_bar() as progress:
-        from testbench.model.catalogue import load
+        from testbench.problems.catalogue import load
         from testbench.teaching.site import HANDOUT, write_site
 
         loaded = None if case is None else load(case)
-        point = write_site(loaded, out, progress)
+        comparison = write_site(loaded, out, progress)
     click.echo(f"{loaded.title if loaded else 'Euler diverges: the hanging spring'}\n")
-    print_table(point.columns, point.rows)
-    click.echo(f"\n{point.note}\nOpen {out / 'index.html'}. The handout is {out / HANDOUT}.")
+    print_table(comparison.columns, comparison.rows)
+    click.echo(f"\n{comparison.note}\nOpen {out / 'index.html'}. The handout is {out / HANDOUT}.")

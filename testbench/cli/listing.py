@@ -9,9 +9,9 @@ from testbench.cli.output import print_json, print_table
 def listing(as_json: bool) -> None:
     """List the built-in cases, recipes, methods and SPH schemes."""
     from testbench.base.toml import read_toml
-    from testbench.model.catalogue import built_in_cases
-    from testbench.ode.methods.catalogue import ALIASES, METHODS
-    from testbench.sph.schemes import SCHEMES
+    from testbench.methods.catalogue import ALIASES, METHODS
+    from testbench.problems.catalogue import built_in_cases
+    from testbench.solvers.sph.schemes import SCHEMES
     from testbench.studies.recipe import built_in_recipes
 
     def about(name: str) -> str:

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from testbench.adapters.program import Program
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import Number, Positive, Section, read_toml, validate
-from testbench.external.program import Program
-from testbench.model.ode.case import OdeCase
+from testbench.problems.ode.case import OdeCase
 from testbench.studies import recipe as report
 
 Allowance = Annotated[Number, Field(ge=0)]

@@ -10,23 +10,23 @@ from typing import get_args
 
 import numpy as np
 
+from testbench.adapters.program import Program, ProgramFailed
 from testbench.base.errors import InputError, located
 from testbench.base.progress import silent
-from testbench.external.program import Program, ProgramFailed
 from testbench.gate import measures
 from testbench.gate.allocations import with_allocations
 from testbench.gate.measures import Measures
 from testbench.gate.recipe import Entry, GateRecipe
-from testbench.model.ode.case import OdeCase
-from testbench.model.sph.case import SphCase
-from testbench.ode.integrate import integrate
-from testbench.ode.methods.catalogue import objection
-from testbench.ode.methods.rules import Method, StepFunction
-from testbench.ode.reference.reference import reference_for
-from testbench.ode.settings import choose_stepping
-from testbench.sph.schemes import SCHEMES
-from testbench.sph.settings import choose
-from testbench.sph.solve import simulate
+from testbench.methods.catalogue import objection
+from testbench.methods.rules import Method, StepFunction
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.sph.case import SphCase
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.settings import choose_stepping
+from testbench.solvers.sph.schemes import SCHEMES
+from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.solve import simulate
 from testbench.studies.choice import methods_for
 from testbench.studies.ode.convergence import converge
 from testbench.studies.ode.energy import energy

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from testbench.external.steppers.loading import is_python
-from testbench.external.steppers.methods import user_method
-from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.catalogue import METHODS, find_method, own_method
-from testbench.ode.methods.rules import Method
+from testbench.adapters.steppers.loading import is_python
+from testbench.adapters.steppers.methods import user_method
+from testbench.methods.catalogue import METHODS, find_method, own_method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
 
 MethodLike = str | os.PathLike[str] | Method | Callable[..., Any]
 

@@ -7,10 +7,10 @@ from typing import get_args
 
 from testbench.analysis.cost import cheapest
 from testbench.base.progress import Progress, portion
-from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.rules import Method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CaseResult, Results
-from testbench.sph.schemes import SCHEMES
+from testbench.solvers.sph.schemes import SCHEMES
 from testbench.studies.choice import MethodLike, methods_for, resolve_method
 from testbench.studies.execute import Workers, execute
 from testbench.studies.jobs import Job, merge

@@ -12,8 +12,8 @@ from pydantic import BeforeValidator, Field
 from testbench.analysis.cost import DEFAULT_TARGET
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import Number, Positive, Section, read_toml, validate
-from testbench.model.catalogue import Case, built_in_cases, load, shipped
-from testbench.model.ode.case import OdeCase
+from testbench.problems.catalogue import Case, built_in_cases, load, shipped
+from testbench.problems.ode.case import OdeCase
 
 Study = Literal["convergence", "stability", "energy", "cost"]
 Ladder = Annotated[list[Positive], Field(min_length=3, max_length=40)]

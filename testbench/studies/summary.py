@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from testbench.base.files import replacing
-from testbench.ode.reference.reference import reference_for
-from testbench.ode.run import Run
 from testbench.results.records import COMPLETED
 from testbench.results.tables import inert
-from testbench.sph.run import SphRun
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.run import Run
+from testbench.solvers.sph.run import SphRun
 
 
 def summary(run: Run | SphRun) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
 def _against_reference(run: Run) -> dict[str, str]:
     """What only the reference can tell about a run that seemed to go well."""
     reference = reference_for(run._case)
-    reached = abs(reference.solved.path.t[-1] - run.t[0])
+    reached = abs(reference.solved.solution.t[-1] - run.t[0])
     if reference.breakdown and abs(run.t[-1] - run.t[0]) > reached:
         message = "The run stepped past the end of the true solution, so its result means nothing."
         return {"status": "failed", "message": f"{message} A close solve: {reference.breakdown}"}

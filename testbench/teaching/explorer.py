@@ -1,9 +1,9 @@
 """The live page for any ODE case."""
 
-from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.catalogue import METHODS, objection, own_method
-from testbench.ode.methods.rules import Method
-from testbench.ode.settings import DEFAULT_STEPS
+from testbench.methods.catalogue import METHODS, objection, own_method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.settings import DEFAULT_STEPS
 from testbench.studies.choice import methods_for
 from testbench.teaching.export import SMALL, model_of, most_steps
 from testbench.teaching.page import Page, Slider, offered, round_numbers, stage

@@ -9,13 +9,13 @@ import numpy as np
 from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.graph import ONE, nodes, number, symbols
 from testbench.expressions.parser import start_value
-from testbench.model.ode.case import OdeCase
-from testbench.ode.amplification import coefficients
-from testbench.ode.methods.catalogue import METHODS
-from testbench.ode.methods.rules import Method, Multistep, Splitting, Tableau, padded
-from testbench.ode.native import native_equations
-from testbench.ode.settings import Stepping
-from testbench.ode.workspace import workspace
+from testbench.methods.amplification import coefficients
+from testbench.methods.catalogue import METHODS
+from testbench.methods.rules import Method, Multistep, Splitting, Tableau, padded
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.native import native_equations
+from testbench.solvers.ode.settings import Stepping
+from testbench.solvers.ode.workspace import workspace
 from testbench.teaching.javascript import function
 
 SMALL = 16
@@ -61,19 +61,21 @@ def model_of(case: OdeCase) -> Model:
         ],
     }
     surfaces = [event.when for event in equations.events]
-    rates = differentiate(surfaces, {"t": ONE, **dict(zip(states, native.slopes, strict=True))})
+    rates = differentiate(
+        surfaces, {"t": ONE, **dict(zip(states, native.derivatives, strict=True))}
+    )
     tangents = [tangent.name for tangent in equations.tangents.values()]
     breaks = [*case.breaks, *case.ends][: len(case.break_points)]
     sources = {
         "times": ([*case.ends, case.steps.get("max_step", number(math.inf)), *breaks], []),
         "initial": (case.starts, []),
-        "slopes": (native.slopes, states),
+        "slopes": (native.derivatives, states),
         "surfaces": (surfaces, states),
         "impact": ([*rates, *map(round_off, surfaces), *native.values], states),
         "invariants": ([case.invariants[name] for name in invariants], states),
     }
     if small:
-        sources["jvp"] = differentiate(native.slopes, equations.tangents), [*states, *tangents]
+        sources["jvp"] = differentiate(native.derivatives, equations.tangents), [*states, *tangents]
     if case.exact:
         sources["exact"] = case.exact, list(map(start_value, states))
     return Model(facts, {key: function(*each, native.parameters) for key, each in sources.items()})
@@ -85,13 +87,13 @@ _EVENT_FIELDS = ("direction", "stops", "sets", "rests")
 def method_data(method: Method, case: OdeCase) -> dict[str, Any]:
     rule = coefficients(method)
     assert rule, "a page offers only methods that are all data"
-    clock = workspace(case, method, Stepping(case.duration), False, None)[0].clock
+    work, _ = workspace(case, method, Stepping(case.duration), False, None)
     return {
         "name": method.name,
         "order": method.order,
         "rule": _rule(rule),
-        "landsOnChanges": bool(clock["land_on_changes"]),
-        "landsOnAll": bool(clock["land_on_all"]),
+        "landsOnChanges": bool(work.run["control"]["land_on_changes"]),
+        "landsOnAll": bool(work.run["control"]["land_on_all"]),
     }
 
 

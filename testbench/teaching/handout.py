@@ -5,15 +5,15 @@ from importlib.resources import files
 
 from matplotlib.figure import Figure
 
-from testbench.model.ode.case import OdeCase
+from testbench.problems.ode.case import OdeCase
 from testbench.reporting.figures.fonts import Fonts, choose
 from testbench.reporting.figures.painting import settings
 from testbench.reporting.formats.typesetting import run_typst, set_equations
 from testbench.reporting.style import INK, style_of
 from testbench.reporting.wording import printable
 from testbench.results.records import Equation
+from testbench.teaching.comparison import Comparison
 from testbench.teaching.page import title_of
-from testbench.teaching.point import Point
 from testbench.teaching.staging import label, staging_of
 from testbench.teaching.truth import bounded, true_curve, view
 from testbench.teaching.update_code import update_code
@@ -27,9 +27,11 @@ QUESTIONS = [
 ]
 
 
-def handout(case: OdeCase, point: Point, title: str, lead: str) -> tuple[bytes, list[str]]:
+def handout(
+    case: OdeCase, comparison: Comparison, title: str, lead: str
+) -> tuple[bytes, list[str]]:
     """The PDF, and warnings about it."""
-    methods = list(dict.fromkeys(trial.method for trial in point.trials))[:3]
+    methods = list(dict.fromkeys(trial.method for trial in comparison.trials))[:3]
     values = [f"{name} = {value:g}" for name, value in case.parameters.items()]
     starts = [f"{name} = {y:g}" for name, y in zip(case.states, case.initial, strict=True)]
     texts = {
@@ -48,10 +50,10 @@ def handout(case: OdeCase, point: Point, title: str, lead: str) -> tuple[bytes, 
         **texts,
         "fonts": fonts.families,
         "code": code,
-        "figure": _figure(case, point, fonts),
-        "columns": point.columns,
-        "rows": point.rows,
-        "note": point.note,
+        "figure": _figure(case, comparison, fonts),
+        "columns": comparison.columns,
+        "rows": comparison.rows,
+        "note": comparison.note,
         "questions": QUESTIONS,
     }
     template = (files(__package__) / "templates" / "handout.typ").read_text(encoding="utf-8")
@@ -64,18 +66,22 @@ def _short(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _figure(case: OdeCase, point: Point, fonts: Fonts) -> str:
+def _figure(case: OdeCase, comparison: Comparison, fonts: Fonts) -> str:
     i, (t, y) = staging_of(case).state, true_curve(case)
-    trials = point.trials[-MOST_PANELS:] if len(point.trials) > MOST_PANELS else point.trials
+    trials = (
+        comparison.trials[-MOST_PANELS:]
+        if len(comparison.trials) > MOST_PANELS
+        else comparison.trials
+    )
     columns = 2 if len(trials) in (2, 4) else 3
     rows = -(-len(trials) // columns)
-    limits = view(y[i], [trial.path.y[i] for trial in trials], room=1.5)
+    limits = view(y[i], [trial.solution.y[i] for trial in trials], room=1.5)
     with settings(fonts.families):
         sheet = Figure((7, 0.35 + 1.3 * rows), layout="constrained")
         grid = sheet.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
         for axes, trial in zip(grid, trials, strict=False):
-            name, path = trial.method.name, trial.path
-            axes.plot(path.t, bounded(path.y[i], limits), color=style_of(name).colour, lw=1)
+            name, solution = trial.method.name, trial.solution
+            axes.plot(solution.t, bounded(solution.y[i], limits), color=style_of(name).colour, lw=1)
             axes.plot(t, y[i], color=INK, lw=0.5, dashes=(3, 2))
             axes.set(xlim=case.span, ylim=limits)
             axes.set_title(_short(f"{title_of(name)}, dt = {trial.dt:g}", 36), size=8.5)

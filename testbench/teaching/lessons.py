@@ -1,10 +1,10 @@
 """The four lessons on ODEs: their cases, sliders and methods. Their words are in templates/."""
 
-from testbench.model.catalogue import load
-from testbench.model.ode.build import assemble
-from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.catalogue import METHODS
-from testbench.ode.methods.rules import Method
+from testbench.methods.catalogue import METHODS
+from testbench.methods.rules import Method
+from testbench.problems.catalogue import load
+from testbench.problems.ode.build import assemble
+from testbench.problems.ode.case import OdeCase
 from testbench.teaching.export import model_of
 from testbench.teaching.page import Page, Slider, offered, stage
 

@@ -5,14 +5,14 @@ from typing import Literal
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.model.ode.case import OdeCase
-from testbench.model.sph.case import SphCase
-from testbench.ode.run import Run
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.sph.case import SphCase
 from testbench.reporting.notebook import to_html
 from testbench.reporting.wording import count, number
 from testbench.results.exhibits import Chart, Finding, Panel, series
 from testbench.results.records import COMPLETED
-from testbench.sph.run import SphRun
+from testbench.solvers.ode.run import Run
+from testbench.solvers.sph.run import SphRun
 from testbench.studies.outline import outline
 from testbench.studies.sph.pictures import picture
 from testbench.studies.sph.units import labelled

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from testbench.model.ode.case import OdeCase
-from testbench.ode.amplification import coefficients
-from testbench.ode.methods.rules import Method
+from testbench.methods.amplification import coefficients
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
 from testbench.reporting.style import styles_of
 from testbench.teaching.export import Model, method_data
 from testbench.teaching.regions import region

@@ -5,8 +5,8 @@ from functools import cache
 import contourpy
 import numpy as np
 
-from testbench.ode.amplification import amplification, splitting_matrix
-from testbench.ode.methods.rules import Multistep, Splitting, Tableau
+from testbench.methods.amplification import amplification, splitting_matrix
+from testbench.methods.rules import Multistep, Splitting, Tableau
 
 REACH = 4.4
 """Of the plane of λ·dt, which is more than a page shows."""

@@ -11,13 +11,13 @@ from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, replacing
 from testbench.base.progress import Progress, portion, silent
 from testbench.base.templates import escaping_templates
-from testbench.model.catalogue import Case
-from testbench.model.ode.case import OdeCase
+from testbench.problems.catalogue import Case
+from testbench.problems.ode.case import OdeCase
 from testbench.teaching import lessons
+from testbench.teaching.comparison import Comparison, compare_methods
 from testbench.teaching.explorer import explorer
 from testbench.teaching.handout import handout
 from testbench.teaching.page import Page
-from testbench.teaching.point import Point, point_of
 from testbench.teaching.tank import tank
 
 HANDOUT = "handout.pdf"
@@ -35,7 +35,7 @@ LEAD = (
 )
 
 
-def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Point:
+def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Comparison:
     """The five lessons, or the page of one case, with the handout. Returns the handout's table."""
     if case is not None and not isinstance(case, OdeCase):
         raise InputError(
@@ -46,13 +46,13 @@ def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Poi
         check_replaceable(out / name)
     progress("running the methods", 0.0)
     if case:
-        pages, point = [explorer(case)], point_of(case)
-        sheet, notes = handout(case, point, case.title, case.description)
+        pages, comparison = [explorer(case)], compare_methods(case)
+        sheet, notes = handout(case, comparison, case.title, case.description)
     else:
         pages = [lessons.divergence(), lessons.order(), lessons.frames(), lessons.ball()]
         spring = lessons.built_in("hanging-spring")
-        point = point_of(spring)
-        sheet, notes = handout(spring, point, pages[0].title, LEAD)
+        comparison = compare_methods(spring)
+        sheet, notes = handout(spring, comparison, pages[0].title, LEAD)
         pages.append(tank(portion(progress, 0.3, 1)))
     contents = {page.file: render(page, pages).encode(errors="replace") for page in pages}
     for name, content in (contents | {HANDOUT: sheet}).items():
@@ -60,7 +60,7 @@ def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Poi
             scratch.write_bytes(content)
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    return point
+    return comparison
 
 
 def render(page: Page, pages: list[Page]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from testbench.expressions.graph import symbols
-from testbench.model.ode.case import OdeCase
+from testbench.problems.ode.case import OdeCase
 
 
 @dataclass(frozen=True)

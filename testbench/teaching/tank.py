@@ -10,14 +10,14 @@ from matplotlib.colors import to_hex
 
 from testbench.base.arrays import Floats
 from testbench.base.progress import Progress, portion
-from testbench.model.catalogue import load
-from testbench.model.sph.case import SphCase
+from testbench.problems.catalogue import load
+from testbench.problems.sph.case import SphCase
 from testbench.reporting.figures.painting import COLOUR_MAP
 from testbench.reporting.style import nth_style
-from testbench.sph.run import SphRun
-from testbench.sph.settings import choose
-from testbench.sph.solve import solve
-from testbench.sph.theory import stable_dt
+from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.solve import solve
+from testbench.solvers.sph.theory import stable_dt
 from testbench.teaching.page import Page, Slider
 
 SPACINGS = (2, 1, 2 / 3)

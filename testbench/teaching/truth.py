@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.model.ode.case import OdeCase
-from testbench.ode.reference.reference import reference_for
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.reference.reference import reference_for
 
 POINTS = 1000
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from testbench.model.ode.case import OdeCase
-from testbench.ode.amplification import coefficients
-from testbench.ode.methods.rules import Method, Multistep, Splitting, Tableau
+from testbench.methods.amplification import coefficients
+from testbench.methods.rules import Method, Multistep, Splitting, Tableau
+from testbench.problems.ode.case import OdeCase
 
 MOST_STAGES = 4
 LONGEST_FORMULA = 40

@@ -8,7 +8,7 @@ from pytest import approx
 
 from testbench.analysis.cost import cheapest
 from testbench.analysis.order import Sample, judge_order, judge_tolerances
-from testbench.analysis.trees import trees
+from testbench.methods.trees import trees
 from testbench.results.records import PASSING_ORDER, Convergence, Level
 
 H = 0.5 ** np.arange(1, 13)

@@ -3,13 +3,13 @@ from contextlib import closing
 import pytest
 
 import testbench as tb
-from testbench.sph.flow import Flow
-from testbench.sph.settings import choose
+from testbench.solvers.sph.flow import Flow
+from testbench.solvers.sph.settings import choose
 
 
 def test_neighbour_search(benchmark):
     flow = Flow(choose(tb.load("dam-break"), "classic", spacing=0.004), threads=1, seed=None)
-    with closing(flow.team):
+    with closing(flow.threads):
         benchmark(flow.search, sort=True)
     assert flow.neighbours.pairs > 10 * flow.fluid
 

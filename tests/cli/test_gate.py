@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from testbench.cli.main import main
 from testbench.gate import run
 from testbench.gate.checks import Check, Outcome
-from testbench.ode.methods import catalogue
-from testbench.ode.methods.rules import Tableau
+from testbench.methods import catalogue
+from testbench.methods.rules import Tableau
 
 CASE = """
 span = [0, 4]

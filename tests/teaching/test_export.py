@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import testbench as tb
-from testbench.ode.amplification import splitting_matrix
-from testbench.ode.methods.catalogue import METHODS
+from testbench.methods.amplification import splitting_matrix
+from testbench.methods.catalogue import METHODS
 from testbench.teaching import lessons
 
 EVERY_RUN = """([which, parameters, dt, until]) => METHODS.map((method) => {

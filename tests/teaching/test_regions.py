@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testbench.ode.methods.catalogue import METHODS
+from testbench.methods.catalogue import METHODS
 from testbench.teaching.regions import region
 
 

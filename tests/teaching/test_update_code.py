@@ -3,7 +3,7 @@
 import pytest
 
 import testbench as tb
-from testbench.ode.methods.catalogue import METHODS
+from testbench.methods.catalogue import METHODS
 from testbench.teaching.update_code import update_code
 
 

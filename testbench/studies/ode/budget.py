@@ -12,10 +12,10 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.expressions.calculus import magnitude, round_off
 from testbench.expressions.graph import Expr
-from testbench.model.ode.case import OdeCase
-from testbench.ode.compiled.state import EPSILON
-from testbench.ode.path import Path
-from testbench.ode.reference.reference import reference_for
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.compiled.state import EPSILON
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.solution import Solution
 
 NEAR_ZERO = 1e-3
 """A starting value below this fraction of its terms is no scale to measure drift against."""
@@ -53,24 +53,28 @@ class Invariant:
         self.conserved = not np.any(np.abs(rates) > 100 * EPSILON * noise)
         """Between events, by the equations."""
 
-    def budget(self, case: OdeCase, path: Path) -> Budget:
-        values = case.values([self.formula], path.t, path.y)[0]
+    def budget(self, case: OdeCase, solution: Solution) -> Budget:
+        values = case.values([self.formula], solution.t, solution.y)[0]
         usable = np.abs(values) < 1e300
         count = len(values) if usable.all() else max(1, int(usable.argmin()))
         # An interpolant's large coefficients round like thousands of steps.
         noise = EPSILON * (
-            2000 * self.size + self.rounding * (4 * path.steps**0.5 + path.steps / 16)
+            2000 * self.size + self.rounding * (4 * solution.steps**0.5 + solution.steps / 16)
         )
         with np.errstate(all="ignore"):
             if self.conserved:
-                drift = np.append(0, np.cumsum(np.where(np.diff(path.arcs), 0, np.diff(values))))
+                drift = np.append(
+                    0, np.cumsum(np.where(np.diff(solution.arcs), 0, np.diff(values)))
+                )
             else:
                 reference = reference_for(case)
-                gaps = reference.curve.differences(path)
-                drift = values - case.values([self.formula], path.t, path.y - gaps)[0]
+                gaps = reference.curve.differences(solution)
+                drift = values - case.values([self.formula], solution.t, solution.y - gaps)[0]
                 if reference.floor > 1e-6 or reference.solved.amplification > MOST_AMPLIFICATION:
                     drift *= np.nan
                 noise += self.rounding * (reference.error or 0)
             physical = values[count - 1] - values[0] - drift[count - 1]
             deviation = drift[:count] / self.scale
-        return Budget(path.t[:count], deviation, noise / self.scale, float(physical) / self.scale)
+        return Budget(
+            solution.t[:count], deviation, noise / self.scale, float(physical) / self.scale
+        )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from testbench.analysis.order import OrderFit, Sample, judge_order, judge_tolerances
-from testbench.analysis.trees import stage_order
-from testbench.model.ode.case import OdeCase
-from testbench.ode.amplification import coefficients
-from testbench.ode.methods.catalogue import require_suitable
-from testbench.ode.methods.rules import Method, Splitting, Tableau
-from testbench.ode.reference.reference import NORM, reference_for
+from testbench.methods.amplification import coefficients
+from testbench.methods.catalogue import require_suitable
+from testbench.methods.rules import Method, Splitting, Tableau
+from testbench.methods.trees import stage_order
+from testbench.problems.ode.case import OdeCase
 from testbench.results.records import PASSING_ORDER, Convergence, OrderVerdict
+from testbench.solvers.ode.reference.reference import NORM, reference_for
 from testbench.studies.ode.ladder import Ladder
 from testbench.studies.ode.stability import modes_of, predicted_limit
 
@@ -107,7 +107,7 @@ def _with_events(ladder: Ladder, fit: OrderFit) -> OrderFit:
     slack = case.duration * max((finest.error or 0) ** 0.5, 1e-5)
     end = case.span[1] if reference.accumulation_time is None else reference.accumulation_time
     horizon = abs(end - case.span[0]) - slack
-    found, true = ladder.paths[finest.h].events, reference.events
+    found, true = ladder.solutions[finest.h].events, reference.events
     sure = Counter(e.name for e in true if abs(e.t - case.span[0]) < horizon - slack)
     counted = Counter(e.name for e in found if abs(e.t - case.span[0]) < horizon)
     if not sure <= counted <= Counter(e.name for e in true) or finest.event_error > slack:
@@ -152,7 +152,7 @@ def _explained(ladder: Ladder, fit: OrderFit) -> OrderFit:
         verdict: OrderVerdict = "erratic" if fit.verdict in ("lower", "unresolved") else fit.verdict
         return replace(_noted(fit, note), verdict=verdict)
 
-    last = ladder.paths[min(ladder.paths)]
+    last = ladder.solutions[min(ladder.solutions)]
     if not last.completed:
         said = "diverges" if last.status == "diverged" else f"fails. {last.message.rstrip('.')}"
         verdict = "diverged" if last.status == "diverged" else "unresolved"

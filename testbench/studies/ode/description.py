@@ -3,16 +3,16 @@
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.model.ode.case import OdeCase
-from testbench.model.ode.schema import EventSection
-from testbench.ode.integrate import integrate
-from testbench.ode.methods.catalogue import METHODS, objection, own_method
-from testbench.ode.methods.rules import Method
-from testbench.ode.path import Path
-from testbench.ode.reference.reference import reference_for
-from testbench.ode.settings import choose_stepping
+from testbench.methods.catalogue import METHODS, objection, own_method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.schema import EventSection
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, Series, Table, finite, series
 from testbench.results.records import CaseResult, Equation
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.settings import choose_stepping
+from testbench.solvers.ode.solution import Solution
 from testbench.studies.outline import outline
 
 MOST_PANELS = 4
@@ -36,7 +36,7 @@ def describe(case: OdeCase, unsuitable: dict[str, str]) -> CaseResult:
         units=dict(case.file.units),
         reference=reference.source,
         reference_error=reference.error,
-        solution=[] if objection(method, case) else _solution(case, method),
+        solution=[] if objection(method, case) else _own_run(case, method),
         unsuitable=unsuitable,
     )
 
@@ -73,7 +73,7 @@ def _label(case: OdeCase, name: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def _run(case: OdeCase, method: Method) -> Path:
+def _run(case: OdeCase, method: Method) -> Solution:
     return integrate(case, method, choose_stepping(case, method), max_rows=2**15)
 
 
@@ -88,7 +88,7 @@ def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:
     return np.append(t, even)[order], np.hstack([y, reference.curve.at(even)])[:, order]
 
 
-def _solution(case: OdeCase, method: Method) -> list[Exhibit]:
+def _own_run(case: OdeCase, method: Method) -> list[Exhibit]:
     stepping, run, (t, y) = choose_stepping(case, method), _run(case, method), _true_curve(case)
     setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
     panels = _planes(case, method.name, run, y)
@@ -108,7 +108,7 @@ def _solution(case: OdeCase, method: Method) -> list[Exhibit]:
     return exhibits
 
 
-def _history(case: OdeCase, i: int, name: str, run: Path, t: Floats, y: Floats) -> Panel:
+def _history(case: OdeCase, i: int, name: str, run: Solution, t: Floats, y: Floats) -> Panel:
     # A solution that spends its steps on the first thousandth of the span needs a logarithmic axis.
     nodes = reference_for(case).nodes(64)[0]
     early = bool(nodes[0] == 0 and 0 < np.median(nodes) < 1e-3 * nodes[-1])
@@ -121,7 +121,7 @@ def _history(case: OdeCase, i: int, name: str, run: Path, t: Floats, y: Floats) 
     return Panel(_label(case, "t"), _label(case, case.states[i]), curves, log_x=early)
 
 
-def _planes(case: OdeCase, name: str, run: Path, y: Floats) -> list[Panel]:
+def _planes(case: OdeCase, name: str, run: Solution, y: Floats) -> list[Panel]:
     """Paths in the plane, for states that are named as x and y are."""
     index = {state: i for i, state in enumerate(case.states)}
     pairs = [
@@ -151,7 +151,7 @@ def _comparison(case: OdeCase, method: Method, parameter: str, values: list[floa
     return Chart(f"{method.name} at {len(values)} values of {parameter}.", [panel])
 
 
-def _events(case: OdeCase, name: str, run: Path) -> Table:
+def _events(case: OdeCase, name: str, run: Solution) -> Table:
     true = reference_for(case).events
     unmatched = {
         e.name: [o.t for o in run.events if o.name == e.name] for e in case.equations.events

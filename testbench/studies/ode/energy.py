@@ -9,14 +9,14 @@ import numpy as np
 from testbench.analysis.drift import DriftFit, judge_drift
 from testbench.analysis.oscillation import OscillationError, oscillation_error, turning_points
 from testbench.base.errors import InputError
-from testbench.model.ode.case import OdeCase
-from testbench.ode.integrate import integrate
-from testbench.ode.methods.rules import Method
-from testbench.ode.path import Path
-from testbench.ode.reference.reference import reference_for
-from testbench.ode.settings import Stepping, choose_stepping
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import finite
 from testbench.results.records import Drift, DriftVerdict
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.settings import Stepping, choose_stepping
+from testbench.solvers.ode.solution import Solution
 from testbench.studies.ode.budget import Budget, Invariant
 from testbench.studies.outline import outline
 
@@ -48,59 +48,64 @@ class _Runs:
 
     def __init__(self, case: OdeCase, method: Method, stepping: Stepping, known: OdeCase) -> None:
         self.case, self.method, self.stepping, self.known = case, method, stepping, known
-        self.paths: dict[tuple[int, int], Path] = {}
+        self.solutions: dict[tuple[int, int], Solution] = {}
 
     def stretched(self, stretch: int) -> OdeCase:
         start, end = self.case.span
         return self.case.ending_at(start + stretch * (end - start) if stretch > 1 else None)
 
-    def path(self, halvings: int = 0, stretch: int = 1) -> Path:
-        if (halvings, stretch) not in self.paths:
+    def solution(self, halvings: int = 0, stretch: int = 1) -> Solution:
+        if (halvings, stretch) not in self.solutions:
             stepping = replace(
                 self.stepping, dt=self.stepping.dt and self.stepping.dt / 2**halvings
             )
             rows = KEPT_VALUES // (len(self.case.states) + 6)
-            path = integrate(self.stretched(stretch), self.method, stepping, max_rows=rows)
-            self.paths[halvings, stretch] = path
-        return self.paths[halvings, stretch]
+            solution = integrate(self.stretched(stretch), self.method, stepping, max_rows=rows)
+            self.solutions[halvings, stretch] = solution
+        return self.solutions[halvings, stretch]
 
     def judged(
         self, invariant: Invariant, halvings: int = 0, stretch: int = 1
     ) -> tuple[Budget, DriftFit]:
-        budget = invariant.budget(self.stretched(stretch), self.path(halvings, stretch))
+        budget = invariant.budget(self.stretched(stretch), self.solution(halvings, stretch))
         return budget, judge_drift(budget.t, budget.deviation, budget.noise)
 
     def affords(self, times_the_steps: int) -> bool:
-        work = self.path().evaluations * times_the_steps * len(self.case.states)
+        work = self.solution().evaluations * times_the_steps * len(self.case.states)
         return work <= (1e7 if self.method.compiled else 2e5)
 
     @cached_property
     def few_cycles(self) -> bool:
         """Whether the run is too short to tell a drift from one flank of a swing."""
-        path = self.path()
-        return max(len(turning_points(row)) for row in path.y) < 24 and path.status == "finished"
+        solution = self.solution()
+        return (
+            max(len(turning_points(row)) for row in solution.y) < 24
+            and solution.status == "finished"
+        )
 
     @cached_property
     def oscillation(self) -> OscillationError | None:
-        case, path = self.case, self.path()
-        if len(case.states) != 2 or path.arcs[-1] or not path.completed:
+        case, solution = self.case, self.solution()
+        if len(case.states) != 2 or solution.arcs[-1] or not solution.completed:
             return None
         # Over a long run the phase error may wrap, and the first stretch tells the rate as well.
         reference = reference_for(self.known)
-        early = np.abs(path.t - path.t[0]) <= self.known.duration
+        early = np.abs(solution.t - solution.t[0]) <= self.known.duration
         if reference.floor > 1e-6:
             return None
-        return oscillation_error(path.t[early], path.y[:, early], reference.curve.at(path.t[early]))
+        return oscillation_error(
+            solution.t[early], solution.y[:, early], reference.curve.at(solution.t[early])
+        )
 
 
 def _drift(runs: _Runs, name: str, invariant: Invariant) -> Drift:
-    path, (budget, fit) = runs.path(), runs.judged(invariant)
+    solution, (budget, fit) = runs.solution(), runs.judged(invariant)
     verdict, exponent = fit.verdict, None
-    if path.status == "diverged":
+    if solution.status == "diverged":
         verdict = "decaying" if fit.drift < 0 else "growing"
-        notes = [f"It is unbounded. {path.message}"]
-    elif not path.completed:
-        verdict, notes = "unresolved", [path.message]
+        notes = [f"It is unbounded. {solution.message}"]
+    elif not solution.completed:
+        verdict, notes = "unresolved", [solution.message]
     elif not math.isfinite(fit.max_deviation):
         notes = [
             "Its physical change can't be taken off: the case is chaotic, or has no reference."
@@ -142,7 +147,7 @@ def _second_look(runs: _Runs, invariant: Invariant, fit: DriftFit) -> DriftVerdi
     if fit.verdict == "conserved" or not (runs.few_cycles and runs.affords(LONGER_LOOK)):
         return fit.verdict
     longer = runs.judged(invariant, stretch=LONGER_LOOK)[1].verdict
-    if not runs.path(stretch=LONGER_LOOK).completed or longer in ("unresolved", "conserved"):
+    if not runs.solution(stretch=LONGER_LOOK).completed or longer in ("unresolved", "conserved"):
         return fit.verdict
     drifts = ("growing", "decaying")
     return fit.verdict if fit.verdict in drifts and longer in drifts else longer
@@ -155,7 +160,7 @@ def _exponent(runs: _Runs, invariant: Invariant) -> float | None:
         if not runs.affords(2**halvings):
             break
         fine = runs.judged(invariant, halvings)[1]
-        if fine.verdict == "conserved" or not runs.path(halvings).completed:
+        if fine.verdict == "conserved" or not runs.solution(halvings).completed:
             break
         if 1.4 * fine.max_deviation < coarse.max_deviation < SMALL:
             return math.log2(coarse.max_deviation / fine.max_deviation)

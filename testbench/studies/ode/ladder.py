@@ -15,14 +15,14 @@ import numpy as np
 
 from testbench.analysis.order import MIN_POINTS, OrderFit, Sample
 from testbench.expressions.graph import nodes
-from testbench.model.ode.case import OdeCase
-from testbench.ode.integrate import integrate
-from testbench.ode.methods.rules import Method
-from testbench.ode.path import Path
-from testbench.ode.reference.reference import Reference
-from testbench.ode.settings import Stepping
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import finite
 from testbench.results.records import PASSING_ORDER, Level
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.reference import Reference
+from testbench.solvers.ode.settings import Stepping
+from testbench.solvers.ode.solution import Solution
 
 ROUTINE_WORK = 1e7
 """Refining goes on to runs of this much work, about a nanosecond a unit, in any event."""
@@ -40,7 +40,7 @@ class Ladder:
         self.case, self.method, self.reference = case, method, reference
         self.self_convergent = reference.floor > 1e-2
         self.marks = reference.nodes(KEPT_ROWS // 2)[0]
-        self.paths: dict[float, Path] = {}
+        self.solutions: dict[float, Solution] = {}
         self.measured: dict[float, Sample] = {}
         n, equations = len(case.states), case.equations
         evaluation = 12 + 4 * n + len(nodes(equations.derivatives)) / 2
@@ -51,11 +51,11 @@ class Ladder:
             evaluation += 30 + n * n
         self.prices = np.array([evaluation, 150 * len(equations.events), jacobian])
 
-    def work(self, path: Path) -> float:
-        return float(self.prices @ [path.evaluations, path.steps, path.jacobians])
+    def work(self, solution: Solution) -> float:
+        return float(self.prices @ [solution.evaluations, solution.steps, solution.jacobians])
 
     def at_step(self, dt: float) -> Stepping:
-        return Stepping(dt, budget=2 * math.ceil(self.case.duration / dt) + 100_000)
+        return Stepping(dt, max_steps=2 * math.ceil(self.case.duration / dt) + 100_000)
 
     def at_tolerance(self, rtol: float) -> Stepping:
         file = self.case.file
@@ -66,10 +66,10 @@ class Ladder:
     def tolerances(self, given: Sequence[float] = ()) -> list[Sample]:
         samples: list[Sample] = []
         for rtol in given or TOLERANCES:
-            path = self._run(self.at_tolerance(rtol))
-            samples.append(self._sample(rtol, path))
-            costly = len(samples) >= 6 and self.work(path) > ROUTINE_WORK
-            if not given and (path.over_budget or costly or _bottomed_out(samples)):
+            solution = self._run(self.at_tolerance(rtol))
+            samples.append(self._sample(rtol, solution))
+            costly = len(samples) >= 6 and self.work(solution) > ROUTINE_WORK
+            if not given and (solution.hit_limit or costly or _bottomed_out(samples)):
                 break
         usable = [s.level.h for s in samples if s.finite and not s.at_floor]
         if not given and len(usable) <= MIN_POINTS + 1 and samples[-1].at_floor:
@@ -90,7 +90,7 @@ class Ladder:
         most = MOST_WORK if self.method.compiled else MOST_WORK / PYTHON_ALLOWANCE
         count = max(FEWEST_STEPS, math.ceil(duration / (self.case.max_step or math.inf)))
         while True:
-            path = self._climb(duration / count)
+            solution = self._climb(duration / count)
             samples = self._samples()
             if _bottomed_out(samples):
                 if not all(sample.at_floor for sample in samples) or count % 2:
@@ -98,10 +98,13 @@ class Ladder:
                 # Errors can vanish on one family of grids by symmetry, so try an unrelated one.
                 count = 24 * count + 37
                 continue
-            work = self.work(path)
-            if not path.completed:  # what the whole run would have cost, without its last struggle
+            work = self.work(solution)
+            if (
+                not solution.completed
+            ):  # what the whole run would have cost, without its last struggle
                 work = max(
-                    work, count * self.prices[0] * min(path.evaluations / (path.steps + 1), 8)
+                    work,
+                    count * self.prices[0] * min(solution.evaluations / (solution.steps + 1), 8),
                 )
             enough = (
                 len(samples) > MIN_POINTS + 1
@@ -123,54 +126,60 @@ class Ladder:
                 self._climb(duration / round(duration / math.sqrt(coarse * fine)))
         return self._samples()
 
-    def _climb(self, dt: float) -> Path:
-        if dt not in self.paths:
-            self.paths[dt] = self._run(self.at_step(dt))
-            self.measured[dt] = self._sample(dt, self.paths[dt])
-        return self.paths[dt]
+    def _climb(self, dt: float) -> Solution:
+        if dt not in self.solutions:
+            self.solutions[dt] = self._run(self.at_step(dt))
+            self.measured[dt] = self._sample(dt, self.solutions[dt])
+        return self.solutions[dt]
 
-    def _run(self, stepping: Stepping) -> Path:
+    def _run(self, stepping: Stepping) -> Solution:
         marks = None if self.self_convergent else self.marks
         return integrate(self.case, self.method, stepping, max_rows=KEPT_ROWS, marks=marks)
 
     def _samples(self) -> list[Sample]:
-        steps = sorted(self.paths, reverse=True)
+        steps = sorted(self.solutions, reverse=True)
         if not self.self_convergent:
             return [self.measured[dt] for dt in steps]
-        return [self._against(coarse, self.paths[fine]) for coarse, fine in pairwise(steps)] or [
-            self.measured[steps[0]]
-        ]
+        return [
+            self._against(coarse, self.solutions[fine]) for coarse, fine in pairwise(steps)
+        ] or [self.measured[steps[0]]]
 
-    def _sample(self, h: float, path: Path) -> Sample:
+    def _sample(self, h: float, solution: Solution) -> Sample:
         reference = self.reference
-        level = Level(h, None, steps=path.steps, evaluations=path.evaluations, seconds=path.seconds)
-        if not path.completed:
-            cause = "ran out of budget" if path.over_budget else path.status
-            return Sample(level, unusable=f"the run {cause}: {path.message}")
-        rounding = reference.round_off(path.steps)
+        level = Level(
+            h,
+            None,
+            steps=solution.steps,
+            evaluations=solution.evaluations,
+            seconds=solution.seconds,
+        )
+        if not solution.completed:
+            cause = "ran out of budget" if solution.hit_limit else solution.status
+            return Sample(level, unusable=f"the run {cause}: {solution.message}")
+        rounding = reference.round_off(solution.steps)
         if self.self_convergent:
             return Sample(level, rounding, unusable="there is no reference")
         level = replace(
-            level, error=finite(reference.error_of(path)), **_event_errors(path, reference)
+            level, error=finite(reference.error_of(solution)), **_event_errors(solution, reference)
         )
         if reference.exact or rounding >= reference.floor:
             return Sample(level, max(rounding, reference.floor))
         return Sample(level, reference.floor, "beyond the reference")
 
-    def _against(self, dt: float, finer: Path) -> Sample:
+    def _against(self, dt: float, finer: Solution) -> Sample:
         """A run's distance from the next finer one, at the times that they share."""
-        sample, path = self.measured[dt], self.paths[dt]
-        if not path.completed:
+        sample, solution = self.measured[dt], self.solutions[dt]
+        if not solution.completed:
             return sample
         if not finer.completed:
             return replace(sample, unusable=f"the next finer run {finer.status}: {finer.message}")
-        grids = [np.round((run.t - run.t[0]) / dt, 6) + 1j * run.arcs for run in (path, finer)]
+        grids = [np.round((run.t - run.t[0]) / dt, 6) + 1j * run.arcs for run in (solution, finer)]
         _, mine, theirs = np.intersect1d(*grids, return_indices=True)
         with np.errstate(all="ignore"):
             size = np.abs(finer.y).max(axis=1)
-            gaps = np.abs(path.y[:, mine] - finer.y[:, theirs]).max(axis=1)
+            gaps = np.abs(solution.y[:, mine] - finer.y[:, theirs]).max(axis=1)
             error = (gaps / np.where(size > 0, size, 1)).max()
-        unusable = "" if 2 * len(mine) >= min(len(path.t), 100) else "too few times are shared"
+        unusable = "" if 2 * len(mine) >= min(len(solution.t), 100) else "too few times are shared"
         return Sample(replace(sample.level, error=finite(error)), sample.floor, unusable=unusable)
 
 
@@ -204,13 +213,14 @@ def _bottomed_out(samples: list[Sample]) -> bool:
     return len(samples) > MIN_POINTS and all(sample.at_floor for sample in samples[-2:])
 
 
-def _event_errors(path: Path, reference: Reference) -> dict[str, Any]:
+def _event_errors(solution: Solution, reference: Reference) -> dict[str, Any]:
     if not reference.case.equations.events:
         return {}
     gaps = [0.0]
     for event in reference.case.equations.events:
         found, true = (
-            [e.t for e in each if e.name == event.name] for each in (path.events, reference.events)
+            [e.t for e in each if e.name == event.name]
+            for each in (solution.events, reference.events)
         )
         gaps += [abs(a - b) for a, b in zip(found, true, strict=False)]
-    return {"events": len(path.events), "event_error": max(gaps)}
+    return {"events": len(solution.events), "event_error": max(gaps)}

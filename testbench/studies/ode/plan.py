@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from testbench.base.errors import InputError
-from testbench.model.ode.case import OdeCase
-from testbench.ode.methods.catalogue import objection, own_method
-from testbench.ode.methods.rules import Method
-from testbench.ode.settings import choose_stepping
+from testbench.methods.catalogue import objection, own_method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CaseResult, Convergence
+from testbench.solvers.ode.settings import choose_stepping
 from testbench.studies.jobs import Job
 from testbench.studies.ode.convergence import converge
 from testbench.studies.ode.description import describe

@@ -18,19 +18,19 @@ from testbench.analysis.growth import (
 from testbench.base.arrays import Complexes, Floats, Ints
 from testbench.base.errors import InputError
 from testbench.expressions.graph import symbols
-from testbench.model.ode.case import OdeCase
-from testbench.ode.amplification import (
+from testbench.methods.amplification import (
     amplification,
     coefficients,
     region_boundary,
     splitting_matrix,
 )
-from testbench.ode.methods.catalogue import require_suitable
-from testbench.ode.methods.rules import Method, Multistep, Splitting, Tableau
-from testbench.ode.propagator import Propagator
-from testbench.ode.reference.reference import reference_for
+from testbench.methods.catalogue import require_suitable
+from testbench.methods.rules import Method, Multistep, Splitting, Tableau
+from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import Series, finite, series
 from testbench.results.records import Stability
+from testbench.solvers.ode.propagator import Propagator
+from testbench.solvers.ode.reference.reference import reference_for
 
 AGREEMENT = 0.005
 POINTS = 256

@@ -9,11 +9,11 @@ from testbench.analysis.growth import matrix_growth
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.expressions.graph import symbols
-from testbench.model.ode.case import OdeCase
-from testbench.ode.many import solve_many
-from testbench.ode.methods.rules import Method, Splitting, Tableau
+from testbench.methods.rules import Method, Splitting, Tableau
+from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, series
 from testbench.results.records import CaseResult
+from testbench.solvers.ode.ensemble import solve_many
 from testbench.studies.ode.stability import AGREEMENT, modes_of, predicted_limit
 
 FACTORS = np.geomspace(1 / 16, 16, 9)

@@ -3,12 +3,12 @@
 import statistics
 from dataclasses import replace
 
-from testbench.model.ode.case import OdeCase
-from testbench.ode.integrate import integrate
-from testbench.ode.methods.rules import Method
-from testbench.ode.reference.reference import reference_for
-from testbench.ode.settings import Stepping
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Convergence, Level
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.settings import Stepping
 from testbench.studies.ode.ladder import Ladder
 
 SECONDS_A_LEVEL = 0.01

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.model.sph.case import SphCase
+from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, series
-from testbench.sph.run import SphRun
-from testbench.sph.settings import Settings
-from testbench.sph.solve import simulate
+from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import Settings
+from testbench.solvers.sph.solve import simulate
 from testbench.studies.sph.tables import table
 from testbench.studies.sph.units import labelled, unit_of
 

@@ -10,9 +10,9 @@ from testbench.analysis.order import STALLED
 from testbench.base.progress import Progress, portion, silent
 from testbench.results.exhibits import Chart, Exhibit, Panel, finite, series
 from testbench.results.records import Drift
-from testbench.sph.run import SphRun
-from testbench.sph.settings import Settings
-from testbench.sph.solve import simulate
+from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import Settings
+from testbench.solvers.sph.solve import simulate
 from testbench.studies.sph.tables import table
 from testbench.studies.sph.units import amount, labelled
 

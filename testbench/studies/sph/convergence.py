@@ -10,13 +10,13 @@ import numpy as np
 
 from testbench.analysis.order import MIN_POINTS, OrderFit, Sample, judge_order
 from testbench.base.progress import Progress, portion, silent
-from testbench.model.sph.case import SphCase
+from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import finite
 from testbench.results.records import Convergence, Level
-from testbench.sph.accuracy import exact_errors, interpolate
-from testbench.sph.run import SphRun
-from testbench.sph.settings import Settings, choose
-from testbench.sph.solve import simulate
+from testbench.solvers.sph.accuracy import exact_errors, interpolate
+from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.solve import simulate
 from testbench.studies.sph.ladders import has_exact, quick_spacing, seconds_for
 from testbench.studies.sph.units import amount
 

@@ -3,8 +3,8 @@
 from testbench.analysis.order import Sample, judge_order
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, series
 from testbench.results.records import Level
-from testbench.sph.consistency import OPERATORS, kernel_errors
-from testbench.sph.kernels import KERNELS
+from testbench.solvers.sph.consistency import OPERATORS, kernel_errors
+from testbench.solvers.sph.kernels import KERNELS
 
 SPACINGS = [2.0**-n for n in range(4, 15)]
 SMOOTHINGS = [1.0, 1.2, 1.5, 1.8, 2.2, 2.6, 3.0, 3.5, 4.0]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from testbench.base.errors import InputError
-from testbench.model.sph.case import SphCase
-from testbench.sph.settings import Settings, choose
+from testbench.problems.sph.case import SphCase
+from testbench.solvers.sph.settings import Settings, choose
 
 LEAST_ACROSS = 8
 """Particles across the fluid, for a run to be worth making."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from testbench.model.sph.case import SphCase
-from testbench.model.sph.evidence import Measured, error_name
+from testbench.problems.sph.case import SphCase
+from testbench.problems.sph.evidence import Measured, error_name
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, Table, series
 from testbench.results.records import CaseResult
-from testbench.sph.run import SphRun
-from testbench.sph.settings import Settings
-from testbench.sph.solve import simulate
+from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import Settings
+from testbench.solvers.sph.solve import simulate
 from testbench.studies.sph import convergence
 from testbench.studies.sph.averages import average_exhibits
 from testbench.studies.sph.budget import budget_error, budget_exhibits, judge_budget

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.model.sph.case import SphCase
+from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Animation, Particles, Snapshot, finite
-from testbench.sph.run import Frame, SphRun
-from testbench.sph.settings import Settings
+from testbench.solvers.sph.run import Frame, SphRun
+from testbench.solvers.sph.settings import Settings
 from testbench.studies.sph.units import amount, labelled
 
 MAX_POINTS = 20_000

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import get_args
 
 from testbench.base.errors import InputError, suggest
-from testbench.model.sph.case import SphCase
-from testbench.sph.schemes import SCHEMES
-from testbench.sph.settings import Settings, choose
+from testbench.problems.sph.case import SphCase
+from testbench.solvers.sph.schemes import SCHEMES
+from testbench.solvers.sph.settings import Settings, choose
 from testbench.studies.jobs import Job
 from testbench.studies.recipe import Study
 from testbench.studies.sph import parts

@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 
 from testbench.base.progress import Progress, silent
-from testbench.model.sph.case import SphCase
+from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import finite, series
 from testbench.results.records import Stability
-from testbench.sph.settings import Settings, choose
-from testbench.sph.solve import simulate
-from testbench.sph.theory import stable_dt
+from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.solve import simulate
+from testbench.solvers.sph.theory import stable_dt
 from testbench.studies.sph.budget import energy_scale
 from testbench.studies.sph.ladders import quick_spacing
 

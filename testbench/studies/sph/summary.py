@@ -1,10 +1,10 @@
 """What an SPH case is, for the head of its section in a report."""
 
-from testbench.model.sph.case import SphCase
-from testbench.model.sph.formulas import FIELDS
+from testbench.problems.sph.case import SphCase
+from testbench.problems.sph.formulas import FIELDS
 from testbench.results.exhibits import Table
 from testbench.results.records import CaseResult, Equation
-from testbench.sph.settings import Settings, choose
+from testbench.solvers.sph.settings import Settings, choose
 from testbench.studies.sph.tables import table
 from testbench.studies.sph.units import labelled, unit_of
 

@@ -1,7 +1,7 @@
 """The unit of each quantity, from the case's units of time, length and mass."""
 
-from testbench.model.sph.case import SphCase
-from testbench.model.sph.evidence import BUDGET
+from testbench.problems.sph.case import SphCase
+from testbench.problems.sph.evidence import BUDGET
 
 _FORMS = {
     **dict.fromkeys(["x", "y", "spacing", "centre_x", "centre_y", "front", "penetration"], "{x}"),

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.model.sph.case import SphCase
-from testbench.model.sph.evidence import Measured
+from testbench.problems.sph.case import SphCase
+from testbench.problems.sph.evidence import Measured
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, series
-from testbench.sph.accuracy import profile
-from testbench.sph.run import SphRun
+from testbench.solvers.sph.accuracy import profile
+from testbench.solvers.sph.run import SphRun
 from testbench.studies.sph.units import labelled
 
 

@@ -1,10 +1,10 @@
 """`converge`, `stability` and `energy`, for an SPH case."""
 
 from testbench.base.progress import Progress, portion, silent
-from testbench.model.sph.case import SphCase
+from testbench.problems.sph.case import SphCase
 from testbench.results.records import Convergence, Drift, Stability
-from testbench.sph.settings import choose
-from testbench.sph.solve import simulate
+from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.solve import simulate
 from testbench.studies.sph import convergence
 from testbench.studies.sph.budget import judge_budget
 from testbench.studies.sph.ladders import spacing_ladder

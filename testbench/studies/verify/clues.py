@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from testbench.analysis.order import TOO_COARSE, OrderFit
-from testbench.external.steppers.known import KNOWN, Known
-from testbench.ode.methods.rules import Splitting, Tableau
-from testbench.ode.reference.reference import Reference
+from testbench.methods.known import KNOWN, Known
+from testbench.methods.rules import Splitting, Tableau
 from testbench.results.records import PASSING_ORDER
+from testbench.solvers.ode.reference.reference import Reference
 from testbench.studies.verify.comparison import FILES_FAULT, SINGLE_FLOOR, Compared
 
 STEPS_TRIED = 40

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbench.adapters.trajectory import Trajectory
 from testbench.analysis.order import Sample
 from testbench.base.arrays import Floats
-from testbench.external.trajectory import Trajectory
-from testbench.ode.reference.reference import Reference
 from testbench.results.exhibits import finite
 from testbench.results.records import Level
+from testbench.solvers.ode.reference.reference import Reference
 
 MARGIN = 10
 """An error must be this many times the rounding for that to leave its slope alone."""

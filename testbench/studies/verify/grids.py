@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from testbench.adapters.grids import Grids
 from testbench.analysis.gci import Extrapolation, extrapolate, order_of_errors
-from testbench.external.grids import Grids
 from testbench.results.exhibits import Chart, Exhibit, Finding, Panel, Table, series
 
 MOST_PANELS = 12

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
+from testbench.adapters.program import Program, ProgramFailed, last_lines
+from testbench.adapters.tables.reader import parse_table, read_table
+from testbench.adapters.tables.table import NumberTable
+from testbench.adapters.trajectory import trajectories
 from testbench.analysis.order import MIN_POINTS, OrderFit, Sample
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
-from testbench.external.program import Program, ProgramFailed, last_lines
-from testbench.external.tables.reader import parse_table, read_table
-from testbench.external.tables.table import NumberTable
-from testbench.external.trajectory import trajectories
-from testbench.model.ode.case import OdeCase
-from testbench.ode.reference.reference import NORM, Reference, reference_for
+from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import Chart, Exhibit, Panel
 from testbench.results.records import CaseResult, Level
+from testbench.solvers.ode.reference.reference import NORM, Reference, reference_for
 from testbench.studies.ode.description import describe
 from testbench.studies.outline import outline
 from testbench.studies.verify.climb import climb, judge, record

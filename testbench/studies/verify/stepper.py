@@ -7,17 +7,17 @@ from functools import partial
 
 import numpy as np
 
+from testbench.adapters.steppers.calling import Stepper
 from testbench.analysis.order import TOO_COARSE, OrderFit, Sample
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
-from testbench.external.steppers import diagnosis
-from testbench.external.steppers.calling import StepFailed, Stepper
-from testbench.external.steppers.known import Known
-from testbench.external.steppers.probing import malformations, recognise, recover_tableau
-from testbench.ode.methods.rules import Splitting, Tableau
-from testbench.ode.user_code import contained
+from testbench.diagnosis import tableaus as diagnosis
+from testbench.diagnosis.probing import malformations, recognise, recover_tableau
+from testbench.methods.known import Known
+from testbench.methods.rules import Splitting, Tableau
 from testbench.results.exhibits import Exhibit, Table, finite
 from testbench.results.records import CaseResult, Convergence, Level
+from testbench.solvers.ode.user_code import StepFailed, contained
 from testbench.studies.verify.battery import GENERAL, MECHANICAL, SPAN, Problem
 from testbench.studies.verify.climb import climb, judge, record
 from testbench.studies.verify.pattern import overall

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from testbench.base.progress import Progress, portion
-from testbench.model.ode.case import OdeCase
-from testbench.model.sph.case import SphCase
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.sph.case import SphCase
 from testbench.reporting.figures.fonts import choose
 from testbench.reporting.figures.painting import settings
 from testbench.teaching.animation import bodies, water
@@ -21,7 +21,7 @@ def animate_ode(
     text = "".join([case.title, *case.states, *case.file.units.values()])
     with settings(choose(text).families):
         save(bodies.film_of(motion), out, portion(progress, 0.2, 1))
-    return [f"{lane.method}, {lane.setting}: {lane.path.message}" for lane in motion.lanes]
+    return [f"{pane.method}, {pane.setting}: {pane.solution.message}" for pane in motion.panes]
 
 
 def animate_sph(

@@ -7,14 +7,14 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.progress import Progress, portion
-from testbench.model.ode.case import OdeCase
-from testbench.ode.integrate import integrate
-from testbench.ode.methods.catalogue import METHODS, own_method
-from testbench.ode.methods.rules import Method
-from testbench.ode.path import Path
-from testbench.ode.reference.curve import interpolated
-from testbench.ode.reference.reference import reference_for
-from testbench.ode.settings import choose_stepping
+from testbench.methods.catalogue import METHODS, own_method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.curve import interpolated
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.settings import choose_stepping
+from testbench.solvers.ode.solution import Solution
 from testbench.studies.choice import methods_for
 from testbench.teaching.animation.film import RATE, check_panels
 from testbench.teaching.staging import real_seconds, staging_of
@@ -35,12 +35,12 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Lane:
+class Pane:
     method: str
     setting: str
     tracks: list[Track]
     """One for each of the values that the case compares, or just one."""
-    path: Path
+    solution: Solution
     """Of the last track."""
 
 
@@ -48,7 +48,7 @@ class Lane:
 class Motion:
     case: OdeCase
     times: Floats
-    lanes: list[Lane]
+    panes: list[Pane]
     truths: list[Track]
     floor: float | None
     """The one level at which the followed state is always reset, if there is one."""
@@ -67,14 +67,14 @@ def motion_of(case: OdeCase, names: Sequence[str], dt: float | None, progress: P
         choose_stepping(case, method, dt)  # refuse before anything runs
 
     times = _frame_times(case)
-    lanes = [
-        _lane(
+    panes = [
+        _pane(
             variants, method, dt, times, portion(progress, i / len(methods), (i + 1) / len(methods))
         )
         for i, method in enumerate(methods)
     ]
     truths = [_track(*true_curve(variant), times) for variant in variants]
-    return Motion(case, times, lanes, [each for each in truths if len(each.t)], _floor(case))
+    return Motion(case, times, panes, [each for each in truths if len(each.t)], _floor(case))
 
 
 def _frame_times(case: OdeCase) -> Floats:
@@ -83,24 +83,24 @@ def _frame_times(case: OdeCase) -> Floats:
     return np.linspace(*case.span, round(count) + 1)
 
 
-def _lane(
+def _pane(
     variants: list[OdeCase], method: Method, dt: float | None, times: Floats, progress: Progress
-) -> Lane:
+) -> Pane:
     tracks = []
     for case in variants:
         stepping = choose_stepping(case, method, dt)
-        path = integrate(case, method, stepping, max_rows=2**14, progress=progress)
-        t, y = path.t, path.y
-        if not stepping.dt and 0 < path.steps * len(y) <= DENSE_VALUES:
+        solution = integrate(case, method, stepping, max_rows=2**14, progress=progress)
+        t, y = solution.t, solution.y
+        if not stepping.dt and 0 < solution.steps * len(y) <= DENSE_VALUES:
             direction = float(np.sign(times[-1] - times[0]))
             curve = interpolated(integrate(case, method, stepping, keep_dense=True), direction)
             between = np.append(times, np.linspace(times[0], times[-1], 1000))
             between = between[(between - t[-1]) * direction < 0]
             order = np.argsort(np.append(t, between) * direction, kind="stable")
             t, y = np.append(t, between)[order], np.hstack([y, curve.at(between)])[:, order]
-        tracks.append(_track(t, y, times, path.completed))
+        tracks.append(_track(t, y, times, solution.completed))
     setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
-    return Lane(method.name, setting, tracks, path)
+    return Pane(method.name, setting, tracks, solution)
 
 
 def _track(t: Floats, y: Floats, times: Floats, completed: bool = True) -> Track:
@@ -114,5 +114,5 @@ def _floor(case: OdeCase) -> float | None:
     state, reference = staging_of(case).state, reference_for(case)
     levels = [event.y[state] for event in reference.events if event.name in resets]
     noise = 1e-6 * reference.solved.scale[state]
-    lowest = levels and np.abs(levels - reference.solved.path.y[state].min()).max() <= noise
+    lowest = levels and np.abs(levels - reference.solved.solution.y[state].min()).max() <= noise
     return float(levels[0]) if lowest else None

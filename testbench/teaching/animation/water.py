@@ -12,12 +12,12 @@ from matplotlib.colors import Normalize
 
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, portion
-from testbench.model.sph.case import SphCase
+from testbench.problems.sph.case import SphCase
 from testbench.reporting.figures.painting import COLOUR_MAP, SOLID
 from testbench.reporting.wording import printable
-from testbench.sph.run import SphRun
-from testbench.sph.settings import choose
-from testbench.sph.solve import simulate
+from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.solve import simulate
 from testbench.teaching.animation.film import RATE, Film, check_panels, columns_for, titled_sheet
 
 FRAMES = 6 * RATE + 1

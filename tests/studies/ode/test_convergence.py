@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import testbench as tb
-from testbench.ode.methods.catalogue import METHODS
+from testbench.methods.catalogue import METHODS
 from testbench.studies.ode.convergence import converge
 
 JUMP = "-y + (t >= 1/sqrt(2))"
@@ -106,7 +106,7 @@ def test_adaptive_methods_show_error_against_tolerance():
 
 def test_errors_near_a_numerical_reference_are_marked():
     found = tb.converge("lorenz", "dopri5")
-    from testbench.ode.reference.reference import reference_for
+    from testbench.solvers.ode.reference.reference import reference_for
 
     own = reference_for(tb.load("lorenz")).error
     assert all(level.error > 100 * own for level in found.levels if level.used)
@@ -124,7 +124,7 @@ def test_accumulating_impacts_converge_too():
 
 
 def test_without_a_reference_it_is_self_convergence(monkeypatch, make_case):
-    from testbench.ode.reference.reference import Reference
+    from testbench.solvers.ode.reference.reference import Reference
 
     monkeypatch.setattr(Reference, "floor", float("inf"))
     found = tb.converge(make_case([0, 8], y=("y*cos(t)", 1)), "ssprk3")

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import testbench as tb
-from testbench.ode.methods.catalogue import METHODS
+from testbench.methods.catalogue import METHODS
 from testbench.studies.ode import stability as study
 
 # Where |R(z)| first exceeds 1 on the real and on the imaginary axis, from a scan at 60 digits.

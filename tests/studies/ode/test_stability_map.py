@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from testbench.model.catalogue import load
-from testbench.ode.methods.catalogue import METHODS
+from testbench.methods.catalogue import METHODS
+from testbench.problems.catalogue import load
 from testbench.studies.ode import stability_map as study
 from testbench.studies.ode.plan import OdeOptions, plan
 

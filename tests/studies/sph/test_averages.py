@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from testbench.model.catalogue import load
+from testbench.problems.catalogue import load
 from testbench.studies.sph.averages import compare_spacings, window_means, windows
 
 

@@ -5,9 +5,9 @@ from dataclasses import asdict
 import pytest
 
 from testbench.base.errors import InputError
-from testbench.model.catalogue import load
-from testbench.model.sph.case import build_sph_case
-from testbench.sph.settings import choose
+from testbench.problems.catalogue import load
+from testbench.problems.sph.case import build_sph_case
+from testbench.solvers.sph.settings import choose
 from testbench.studies.jobs import merge
 from testbench.studies.sph.kernels import kernel_exhibits
 from testbench.studies.sph.parts import solution_part

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from testbench.model.catalogue import load
-from testbench.sph.solve import solve
+from testbench.problems.catalogue import load
+from testbench.solvers.sph.solve import solve
 from testbench.studies.sph.validation import deviation, measured_exhibits, target_findings
 
 

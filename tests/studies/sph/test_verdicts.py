@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from testbench.model.catalogue import load
-from testbench.model.sph.case import build_sph_case
-from testbench.sph.settings import choose
-from testbench.sph.solve import simulate
+from testbench.problems.catalogue import load
+from testbench.problems.sph.case import build_sph_case
+from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.solve import simulate
 from testbench.studies.sph import convergence
 from testbench.studies.sph.budget import judge_budget
 from testbench.studies.sph.ladders import spacing_ladder

@@ -1,0 +1,152 @@
+"""Running a user's program, with a time limit, and never through a shell."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from testbench.adapters.tables.reader import MAX_BYTES
+from testbench.base.errors import InputError, suggest
+from testbench.base.files import read_bytes
+
+PLACEHOLDERS = ("dt", "steps", "until", "out")
+LAST_LINES, TAIL_BYTES = 8, 4000
+_CONTROLS = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
+_PLACEHOLDER = re.compile(r"\{(dt|steps|until|out)\}")
+_SHELL = {"|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1"}
+
+
+class ProgramFailed(Exception):
+    """The message has its exit status and last lines."""
+
+    def __init__(self, message: str, stopped: bool = False) -> None:
+        super().__init__(message)
+        self.stopped = stopped
+        """Whether it was ended from here, for its time or the size of its output."""
+
+
+@dataclass(frozen=True)
+class Program:
+    words: tuple[str, ...]
+    timeout: float
+
+    @classmethod
+    def of(cls, command: str | Sequence[str | os.PathLike[str]], timeout: float) -> "Program":
+        try:
+            if isinstance(command, str):
+                command = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        except ValueError as error:
+            raise InputError(f"command: {str(error).lower()}. Check its quotes.") from None
+        words = tuple(map(str, command))
+        for word in words:
+            if word in _SHELL or word == ">{out}":
+                raise InputError(
+                    f"command: '{word}' needs a shell, and the command is not given to one. What "
+                    "it prints is read as it is; for anything more, put it in a script."
+                )
+            if (typo := re.fullmatch(r"(?:[-\w]+=)?\{(\w+)\}", word)) and typo[
+                1
+            ] not in PLACEHOLDERS:
+                raise InputError(
+                    f"command: unknown {{{typo[1]}}}. {suggest(typo[1], PLACEHOLDERS)}"
+                )
+        if not any("{dt}" in word or "{steps}" in word for word in words):
+            raise InputError(
+                "command: has no {dt} or {steps}, so every run would be the same. Write it as in "
+                '"./solver {dt}".'
+            )
+        return cls(words, timeout)
+
+    @property
+    def name(self) -> str:
+        """The script, if an interpreter runs one; otherwise the program."""
+        scripts = [x for x in self.words[1:2] if Path(x).suffix and os.path.isfile(x)]  # noqa: PTH113
+        return Path([*scripts, self.words[0]][0]).name
+
+    def run(self, dt: float, steps: int, until: float) -> bytes:
+        """What it wrote to {out}, or else what it printed."""
+        with tempfile.TemporaryDirectory(prefix="testbench-", ignore_cleanup_errors=True) as folder:
+            out, stdout, stderr = (Path(folder, name) for name in ("table.csv", "stdout", "stderr"))
+            values = {
+                "dt": repr(float(dt)),
+                "steps": steps,
+                "until": repr(float(until)).removesuffix(".0"),
+                "out": out,
+            }
+            words = [_PLACEHOLDER.sub(lambda match: str(values[match[1]]), x) for x in self.words]
+            status = self._wait(_start(words, stdout, stderr), [out, stdout, stderr])
+            wanted = out if any("{out}" in word for word in self.words) else stdout
+            if status == 0 and wanted.is_file() and wanted.stat().st_size:
+                return read_bytes(wanted, MAX_BYTES)
+            if isinstance(status, str):
+                cause = status
+            elif status < 0:
+                cause = f"was killed by signal {-status} ({signal.strsignal(-status)})"
+            else:
+                nothing = " but wrote nothing to {out}" if wanted is out else " but printed nothing"
+                cause = f"ended with exit status {status}{nothing * (status == 0)}"
+            last = last_lines(_tail(stderr)) or last_lines(_tail(stdout))
+            message = f"`{shlex.join(words)}` {cause}." + f" Its last lines:\n{last}" * bool(last)
+            raise ProgramFailed(message, stopped=isinstance(status, str))
+
+    def _wait(self, process: subprocess.Popen[bytes], outputs: Sequence[Path]) -> int | str:
+        """Its exit status, or why it was ended. Nothing that it started is left running."""
+        deadline = time.monotonic() + self.timeout
+        try:
+            while time.monotonic() < deadline:
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(0.02)
+                if any(path.is_file() and path.stat().st_size > MAX_BYTES for path in outputs):
+                    return f"was ended for writing more than {MAX_BYTES // 2**20} MiB"
+            return f"was ended at the time limit of {self.timeout:g} s, which timeout sets"
+        finally:
+            if os.name == "nt":
+                subprocess.run(
+                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
+                )
+            else:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _start(words: list[str], stdout: Path, stderr: Path) -> subprocess.Popen[bytes]:
+    # Files, not pipes: a child that keeps a pipe open would keep us waiting.
+    with stdout.open("wb") as printed, stderr.open("wb") as errors:
+        try:
+            return subprocess.Popen(
+                words,
+                stdin=subprocess.DEVNULL,
+                stdout=printed,
+                stderr=errors,
+                start_new_session=True,
+            )
+        except OSError as error:
+            here = isinstance(error, FileNotFoundError) and os.path.isfile(words[0])  # noqa: PTH113
+            mend = (
+                f"Write ./{words[0]}."
+                if here and "/" not in words[0]
+                else ("Check the path; build it first, or put its interpreter before it.")
+            )
+            raise InputError(
+                f"command: '{words[0]}' can't be run ({error.strerror}). {mend}"
+            ) from None
+
+
+def _tail(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+        return file.read(TAIL_BYTES)
+
+
+def last_lines(output: bytes) -> str:
+    """Indented, and without the codes that would act on a terminal."""
+    lines = output[-TAIL_BYTES:].decode(errors="replace").strip().splitlines()[-LAST_LINES:]
+    return "\n".join("  " + _CONTROLS.sub("", line)[:200] for line in lines)

@@ -1,0 +1,60 @@
+"""A table of numbers, once read."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from testbench.adapters.tables.numbers import Printed
+from testbench.base.arrays import Floats, Ints
+from testbench.base.errors import InputError
+
+SAMPLE = 400
+"""About this many cells of a column are looked at to count its digits."""
+
+
+@dataclass(frozen=True, eq=False)
+class NumberTable:
+    source: str
+    names: list[str]
+    """Empty if it has no header."""
+    values: Floats
+    """A row for each row. Columns of words are left out."""
+    lines: Ints
+    """The line that each row came from."""
+    cells: list[list[str]]
+    """Rows from all over the table, as they were printed."""
+    labels: list[str] = field(default_factory=list)
+    """The word that each row begins with, if they do."""
+    gaps: dict[int, int] = field(default_factory=dict)
+    """For a column with empty cells, which read as NaN, the line of the first."""
+    notes: list[str] = field(default_factory=list)
+    """What was passed over."""
+
+    def title(self, column: int) -> str:
+        return f"'{self.names[column]}'" if any(self.names[column:][:1]) else f"column {column + 1}"
+
+    def printed(self, column: int) -> Printed:
+        return Printed.of(row[column] for row in self.cells)
+
+    def column(self, column: int) -> Floats:
+        if column in self.gaps:
+            raise self.fault(self.gaps[column], f"{self.title(column)} has no value. Fill it in.")
+        return self.values[:, column]
+
+    def fault(self, line: int, message: str) -> InputError:
+        return InputError(f"{self.source}: line {line}: {message}")
+
+    def transposed(self) -> "NumberTable":
+        """For a table of few rows, so that `cells` has them all."""
+        if self.gaps:
+            self.column(min(self.gaps))
+        stride = self.values.shape[1] // SAMPLE + 1
+        return replace(
+            self,
+            names=self.labels,
+            values=self.values.T,
+            lines=np.full(self.values.shape[1], self.lines[0]),
+            cells=[list(x) for x in zip(*(row[::stride] for row in self.cells), strict=True)],
+            labels=[],
+            notes=[*self.notes, "Its rows were read as columns."],
+        )

@@ -1,0 +1,1 @@
+"""Finding out which method a user's solver is, and naming its fault."""

@@ -1,0 +1,165 @@
+"""What a recovered tableau is, and where it goes wrong, in words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from testbench.methods.known import KNOWN, Known, essential
+from testbench.methods.rules import Tableau
+from testbench.methods.trees import MAX_ORDER, attained_order, first_failure
+
+EQUAL = 1e-13
+ROUNDED = 1e-7
+"""Coefficients this close to the right ones were cut short, not mistyped."""
+MOST_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    meaning: str
+    found: float
+    wanted: float
+
+    def __str__(self) -> str:
+        found, wanted = spelt(self.found), spelt(self.wanted)
+        return f"{self.name} ({self.meaning}) is {found} and should be {wanted}"
+
+
+def spelt(value: float) -> str:
+    """As a fraction, if it is a simple one or a textbook's; as it was typed, if a decimal."""
+    fraction = Fraction(value).limit_denominator(200_000)
+    exact = abs(fraction - value) <= 1e-15 * max(1, abs(value))
+    decimal = f"{value + 0:.12g}"
+    simple = fraction.denominator < 20 or len(str(fraction)) < len(decimal)
+    return str(fraction) if exact and simple else decimal
+
+
+def order_of(tableau: Tableau) -> int:
+    return attained_order(tableau.a, tableau.b, tableau.c, ROUNDED)
+
+
+def linear_order(tableau: Tableau) -> int:
+    """Its order on y' = λy, which is all that a spring can show."""
+    order, stages, factorial = 0, np.ones(len(tableau.b)), 1
+    while order < MAX_ORDER and abs(tableau.b @ stages * factorial - 1) <= ROUNDED:
+        order += 1
+        stages, factorial = tableau.a @ stages, factorial * (order + 1)
+    return order
+
+
+def differences(tableau: Tableau, known: Known) -> list[Difference]:
+    other = known.rule
+    assert isinstance(other, Tableau)
+    stages = range(1, len(tableau.b) + 1)
+    comma = "," * (len(stages) > 9)
+    every = [
+        Difference(
+            f"a{i}{comma}{j}",
+            f"the share of k{j} in the state for k{i}",
+            tableau.a[i - 1, j - 1],
+            other.a[i - 1, j - 1],
+        )
+        for i in stages
+        for j in range(1, i)
+    ]
+    for letter, meaning in [("b", "the weight of k{}"), ("c", "the time of k{}, in steps after t")]:
+        pairs = zip(stages, getattr(tableau, letter), getattr(other, letter), strict=True)
+        every += [Difference(f"{letter}{i}", meaning.format(i), *pair) for i, *pair in pairs]
+    return [x for x in every if abs(x.found - x.wanted) > EQUAL * max(1, abs(x.wanted))]
+
+
+def nearest(tableau: Tableau) -> tuple[Known, list[Difference]] | None:
+    """Among the known methods with as many stages, the one that the fewest edits would give."""
+    # A stage without effect is either there for an error estimate, or was meant to have one.
+    candidates = [
+        (known, differences(form, known))
+        for form in (essential(tableau), tableau)
+        for known in KNOWN
+        if isinstance(known.rule, Tableau)
+        and not known.rule.implicit
+        and len(known.rule.b) == len(form.b)
+    ]
+
+    def distance(candidate: tuple[Known, list[Difference]]) -> float:
+        return sum(min(1, 20 * abs(x.found - x.wanted)) for x in candidate[1])
+
+    return min(candidates, key=distance, default=None)
+
+
+def intended_order(tableau: Tableau) -> int:
+    """The order that its author was after, as far as the coefficients tell."""
+    order = max(1, linear_order(tableau))
+    if near := nearest(tableau):
+        known, changes = near
+        edits = [x for x in changes if abs(x.found - x.wanted) > 0.01]
+        if len({x.name[0] for x in edits}) < 2 or len(edits) <= 2:
+            return max(order, known.order)
+    return order
+
+
+def explain(tableau: Tableau, expected: float) -> str:
+    order, near = order_of(tableau), nearest(tableau)
+    stages = len(essential(tableau).b)
+    unused = []
+    if order < expected and stages < len(tableau.b):
+        unused = [f"It calls f {len(tableau.b)} times, and only {stages} affect the result."]
+    if near and not near[1]:
+        short = f", which has order {order}, not {expected:g}" * (order < expected)
+        return " ".join([f"Its coefficients are those of {near[0].title}{short}.", *unused])
+    if near and all(abs(x.found - x.wanted) <= ROUNDED for x in near[1]):
+        return (
+            f"Its coefficients are those of {near[0].title}, but rounded: {near[1][0]}. "
+            "Write them as fractions, or with 16 digits."
+        )
+    words = [f"It is an explicit Runge–Kutta method with {stages} stage{'s' * (stages > 1)}."]
+    if order >= expected:
+        words.append(f"It meets every order condition up to order {order}.")
+        words += [f"The nearest known method is {near[0].title}."] if near else []
+        return " ".join(words)
+
+    if near:
+        words = [f"It is nearest to {near[0].title}, but {_listed(near[1])}."]
+    failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED)
+    words += [f"In its tableau {failure}.", *_stage_times(tableau), *unused]
+    if order == 0:
+        words.append("The weights must add up to 1, or it solves another equation.")
+    elif linear_order(tableau) >= expected:
+        words.append("A linear problem without forcing, such as a spring, can't show this.")
+    return " ".join(words)
+
+
+def _listed(changes: list[Difference]) -> str:
+    parts: list[str] = []
+    for letter, kind in {"b": "weights", "a": "shares of earlier stages", "c": "times"}.items():
+        group = [x for x in changes if x.name[0] == letter]
+        if len(group) <= 2:
+            parts += map(str, group)
+            continue
+        shown, more = group[:MOST_LISTED], len(group) - MOST_LISTED
+        parts.append(
+            f"the {kind} {', '.join(x.name for x in shown)} are {_row([x.found for x in shown])} "
+            f"and should be {_row([x.wanted for x in shown])}"
+            + f" ({more} more differ)"
+            * (more > 0)
+        )
+    return "; ".join(parts)
+
+
+def _stage_times(tableau: Tableau) -> list[str]:
+    sums = tableau.a.sum(axis=1)
+    if np.allclose(tableau.c, sums, rtol=0, atol=ROUNDED):
+        return []
+    if not tableau.c.any():
+        return ["Every stage is evaluated at t: give f each stage's own time, t + c·h."]
+    i = int(np.argmax(np.abs(tableau.c - sums) > ROUNDED))
+    return [
+        f"The state for k{i + 1} moves on by h times {spelt(sums[i])}, but its time by h times "
+        f"{spelt(tableau.c[i])}: the two must agree."
+    ]
+
+
+def _row(values: Iterable[float]) -> str:
+    return ", ".join(map(spelt, values))

@@ -1,0 +1,55 @@
+"""Finding a case by its built-in name or its path, and loading it."""
+
+import os
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from testbench.base.errors import InputError, located, suggest
+from testbench.base.toml import read_toml
+from testbench.problems.ode.build import build_ode_case
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.sph.case import SphCase, build_sph_case
+
+Case = OdeCase | SphCase
+
+
+def shipped(folder: str) -> Path:
+    """A data folder: inside the package once installed, beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "_data" / folder
+    return installed if installed.is_dir() else package.parent / folder
+
+
+@cache
+def built_in_cases() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped("cases").glob("*/*.toml"))}
+
+
+def load(case: str | os.PathLike[str]) -> Case:
+    """Load a built-in case by name, or a case file by its path."""
+    if isinstance(case, str) and case in built_in_cases():
+        return _built_in(case)
+    path = Path(case)
+    if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):  # noqa: PTH113
+        raise InputError(
+            f"unknown case '{case}'. {suggest(str(case), built_in_cases())} "
+            "A case is a built-in name (see `testbench list`) or the path of a TOML file."
+        )
+    return _read(path)
+
+
+@cache
+def _built_in(name: str) -> Case:
+    return _read(built_in_cases()[name])
+
+
+def _read(path: Path) -> Case:
+    table = read_toml(path)
+    with located(path):
+        if any(key.lower() == "fluid" for key in table):
+            return build_sph_case(path.stem, table)
+        loaded = build_ode_case(path.stem, table)
+    if loaded.method and loaded.method.lower().endswith(".toml"):
+        return replace(loaded, method=str(path.resolve().parent / loaded.method))
+    return loaded

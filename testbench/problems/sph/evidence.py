@@ -1,0 +1,125 @@
+"""What is recorded of a run, and the exact solutions and measurements that it is held against."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbench.base.errors import InputError, located, suggest
+from testbench.expressions.scope import check_name
+from testbench.problems.sph.formulas import FIELDS, Formulas
+from testbench.problems.sph.geometry import Geometry
+from testbench.problems.sph.schema import CaseFile, MeasuredTable
+
+MOTION = ("kinetic_energy", "centre_x", "centre_y", "front", "max_speed")
+STORES = ("potential_energy", "elastic_energy")
+LOSSES = ("viscous_loss", "artificial_loss", "diffusion_loss", "wall_loss", "lost_energy")
+BUDGET = (*STORES, "work", *LOSSES, "residual")
+LOADS = ("torque", "power")
+"""What the driven solids give the fluid."""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One of the user's own: a formula in x, y, t, u, v and p, reduced over the particles."""
+
+    name: str
+    reduction: str
+    formula: str
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Published figures: a quantity against `t`, or a field at `points` at the end of the span."""
+
+    source: str
+    quantity: str
+    values: tuple[float, ...]
+    t: tuple[float, ...]
+    points: tuple[complex, ...]
+    unit: float
+    align: float | None
+    """The run's clock is shifted so that both pass this value at the same time."""
+    tolerance: float | None
+
+
+def read_quantities(file: CaseFile, formulas: Formulas) -> tuple[Quantity, ...]:
+    quantities = []
+    for name, table in file.quantities.items():
+        with located(f"quantities.{name}"):
+            check_name(name)
+            taken = (*MOTION, *BUDGET, *LOADS, *FIELDS, "penetration", "lost", "order", "impulse")
+            if name in taken or name.endswith(("_error", "_deviation")):
+                raise InputError("is the name of a built-in quantity. Rename it.")
+            given = table.model_dump(exclude_none=True)
+            if len(given) != 1:
+                raise InputError('give one of total, mean, rms and max, as in { max = "y" }.')
+            [(reduction, formula)] = given.items()
+            formulas.read(formula, ["x", "y", "t", *FIELDS])
+            quantities.append(Quantity(name, reduction, formula))
+    return tuple(quantities)
+
+
+def recorded_names(file: CaseFile, geometry: Geometry) -> list[str]:
+    """The quantities that a run records over time."""
+    loads = LOADS if any(solid.driven for solid in geometry.solids) else ()
+    walls = ("penetration",) if geometry.solids else ()
+    return [*MOTION, *loads, *file.quantities, *walls, "lost", *BUDGET]
+
+
+def check_references(file: CaseFile, formulas: Formulas, recorded: list[str]) -> None:
+    """That [exact], [targets], [study] and [units] name things which exist."""
+    for name, state in file.exact_states.items():
+        with located(f"exact_states.{name}.derivative"):
+            formulas.read(state.derivative, ["t", *formulas.states])
+    for name, text in file.exact.items():
+        _require_known(f"exact.{name}", name, [*FIELDS, *recorded])
+        with located(f"exact.{name}"):
+            formulas.read(text, [*("xy" if name in FIELDS else ""), "t", *formulas.states])
+    if ("u" in file.exact) != ("v" in file.exact):
+        raise InputError("exact: has only one of u and v. Give both, even if one is 0.")
+    errors = dict.fromkeys(map(error_name, file.exact))
+    for name in file.targets:
+        _require_known(f"targets.{name}", name, ["order", "budget_error", *errors, *recorded])
+    for name in file.study.averages:
+        _require_known("study.averages", name, recorded)
+    for name in file.units:
+        _require_known("units", name, ["t", "x", "mass", *file.parameters, *file.quantities])
+
+
+def error_name(name: str) -> str:
+    """What the error in an entry of [exact] is called."""
+    return {"u": "velocity", "v": "velocity", "p": "pressure"}.get(name, name) + "_error"
+
+
+def read_measured(table: MeasuredTable, formulas: Formulas, recorded: list[str]) -> Measured:
+    _require_known("quantity", table.quantity, [*FIELDS, *recorded])
+    axes = ("x", "y") if table.quantity in FIELDS else ("t",)
+    for axis in "txy":
+        given = getattr(table, axis)
+        if axis not in axes and given is not None:
+            raise InputError(f"{axis}: does not go with '{table.quantity}'. Remove it.")
+        if axis in axes and len(given or ()) != len(table.values):
+            raise InputError(f"{axis}: give {len(table.values)} numbers, one for each value.")
+    if table.t and np.diff(table.t).min() <= 0:
+        raise InputError("t: is not in order. Put the earliest first.")
+    if table.align is not None and not (
+        table.t and table.values[0] < table.align <= max(table.values)
+    ):
+        raise InputError("align: give a value that the series rises through in time.")
+    unit = formulas.positive("unit", table.unit)
+    time_unit = formulas.positive("time_unit", table.time_unit)
+    return Measured(
+        table.source,
+        table.quantity,
+        tuple(value * unit for value in table.values),
+        tuple(t * time_unit for t in table.t or ()),
+        tuple(map(complex, table.x or (), table.y or ())),
+        unit,
+        None if table.align is None else table.align * unit,
+        table.tolerance,
+    )
+
+
+def _require_known(key: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise InputError(f"{key}: unknown quantity '{name}'. {suggest(name, known)}")

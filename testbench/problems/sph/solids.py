@@ -1,0 +1,151 @@
+"""Tanks and bodies, and how they move."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from testbench.base.arrays import Complexes, Floats
+from testbench.base.errors import InputError, located
+from testbench.expressions.calculus import differentiate
+from testbench.expressions.graph import ONE, Expr, symbols
+from testbench.problems.sph.formulas import Formulas
+from testbench.problems.sph.schema import BodyTable, ShapeTable, SolidTable, TankTable
+from testbench.problems.sph.shapes import Circle, Rectangle, Shape
+
+SIDES = ("left", "right", "bottom", "top")
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A turn about `pivot`, then a shift."""
+
+    formulas: Formulas
+    pivot: complex
+    texts: tuple[str, str, str]
+    """The shift in x and y and the angle, as formulas in t."""
+
+    @property
+    def moves(self) -> bool:
+        return "t" in symbols(_with_rates(self)[:3])
+
+    def poses(self, t: Floats | float) -> Floats:
+        """Along the last axis: the pivot's x and y and the angle; their rates; and theirs."""
+        poses = np.moveaxis(self.formulas.values(_with_rates(self), {"t": t}), 0, -1)
+        poses[..., :2] += (self.pivot.real, self.pivot.imag)
+        return poses
+
+    def place(self, points: Complexes, pose: Floats) -> Complexes:
+        """Where points of the shape as it is written are, in this pose."""
+        return complex(*pose[:2]) + (points - self.pivot) * np.exp(1j * pose[2])
+
+    def unplace(self, points: Complexes, pose: Floats) -> Complexes:
+        return self.pivot + (points - complex(*pose[:2])) * np.exp(-1j * pose[2])
+
+
+@lru_cache(maxsize=128)
+def _with_rates(motion: Motion) -> list[Expr]:
+    pose = [motion.formulas.read(text, ["t"]) for text in motion.texts]
+    velocity = differentiate(pose, {"t": ONE})
+    return [*pose, *velocity, *differentiate(velocity, {"t": ONE})]
+
+
+@dataclass(frozen=True)
+class Solid:
+    key: str
+    """Where it is in the file."""
+    shape: Shape
+    motion: Motion
+    slip: bool
+    hollow: bool = False
+    """A tank: the fluid is inside the shape and the wall is outside."""
+    submerged: bool = False
+    open: tuple[str, ...] = ()
+    sliding: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    """The speed of each of `SIDES` along itself."""
+
+    @property
+    def driven(self) -> bool:
+        return self.motion.moves or any(self.sliding)
+
+    def face(self, thickness: float) -> Shape:
+        """The shape whose outline the fluid touches: open sides are moved out of the way."""
+        return self._grown(self.open, 4 * thickness) if self.open else self.shape
+
+    def back(self, thickness: float) -> Shape:
+        """The outside of a tank's walls."""
+        return self._grown(tuple(side for side in SIDES if side not in self.open), thickness)
+
+    def depth(self, points: Complexes, pose: Floats, thickness: float) -> Floats:
+        """How far inside the solid each point is, for a tank whose walls have this `thickness`."""
+        points = self.motion.unplace(points, pose)
+        if not self.hollow:
+            return -self.shape.distance(points)
+        behind_face = self.face(thickness).distance(points)
+        return np.minimum(behind_face, -self.back(thickness).distance(points))
+
+    def velocity(self, points: Complexes, pose: Floats) -> Complexes:
+        """Of its surface at `points`."""
+        rigid = complex(*pose[3:5]) + 1j * pose[5] * (points - complex(*pose[:2]))
+        return rigid + self.slide(self.motion.unplace(points, pose)) * np.exp(1j * pose[2])
+
+    def slide(self, points: Complexes) -> Complexes:
+        """The sliding velocity of the side nearest to each point. The corners stand still."""
+        if not isinstance(self.shape, Rectangle) or not any(self.sliding):
+            return np.zeros_like(points)
+        (left, right), (bottom, top) = self.shape.x, self.shape.y
+        x, y = points.real, points.imag
+        beyond = np.array([left - x, x - right, bottom - y, y - top])
+        along = np.array(self.sliding) * np.array([1j, 1j, 1, 1])
+        return np.where((beyond > 0).sum(axis=0) < 2, along[beyond.argmax(axis=0)], 0)
+
+    def _grown(self, sides: tuple[str, ...], by: float) -> Shape:
+        if isinstance(self.shape, Circle):
+            return replace(self.shape, radius=self.shape.radius + by)
+        left, right, bottom, top = (by * (side in sides) for side in SIDES)
+        x, y = self.shape.x, self.shape.y
+        return Rectangle((x[0] - left, x[1] + right), (y[0] - bottom, y[1] + top))
+
+
+def read_shape(table: ShapeTable, formulas: Formulas) -> Shape:
+    if table.x and table.y and not (table.centre or table.radius):
+        return Rectangle(formulas.interval("x", table.x), formulas.interval("y", table.y))
+    if table.centre and table.radius and not (table.x or table.y):
+        centre = complex(*formulas.pair("centre", table.centre))
+        return Circle(centre, formulas.positive("radius", table.radius))
+    raise InputError(
+        "is not a shape. Give x = [left, right] and y = [bottom, top] for a rectangle, "
+        "or centre = [x, y] and radius for a circle."
+    )
+
+
+def read_solid(key: str, table: TankTable | BodyTable, formulas: Formulas) -> Solid:
+    with located(key):
+        shape = read_shape(table, formulas)
+        solid = Solid(key, shape, _read_motion(table, shape, formulas), table.slip)
+        if isinstance(table, BodyTable):
+            return replace(solid, submerged=table.submerged)
+        if isinstance(shape, Circle) and (table.open or table.sliding):
+            raise InputError("a circle has no sides to be open or sliding. Use rpm to turn it.")
+        if set(table.open) == set(SIDES):
+            raise InputError("is open on every side. Leave [tank] out, or close a side.")
+        if both := set(table.open) & set(table.sliding):
+            raise InputError(f"its {min(both)} is both open and sliding. Choose one.")
+        speeds: dict[str, float] = {
+            side: formulas.number(f"sliding.{side}", text) for side, text in table.sliding.items()
+        }
+        sliding = tuple(speeds.get(side, 0.0) for side in SIDES)
+        return replace(solid, hollow=True, open=tuple(table.open), sliding=sliding)
+
+
+def _read_motion(table: SolidTable, shape: Shape, formulas: Formulas) -> Motion:
+    if table.rpm and table.angle:
+        raise InputError('has both rpm and angle. Keep one, as in angle = "0.5 + 2*pi*t".')
+    angle = table.angle or "0"
+    if table.rpm:
+        angle = f"{formulas.number('rpm', table.rpm)!r}*(2*pi/60)*t"
+    for key, text in (("angle", angle), ("shift", table.shift[0]), ("shift", table.shift[1])):
+        with located(key):
+            formulas.read(text, ["t"])
+    pivot = complex(*formulas.pair("pivot", table.pivot)) if table.pivot else shape.centre
+    return Motion(formulas, pivot, (table.shift[0], table.shift[1], angle))

@@ -1,0 +1,1 @@
+"""The engines: they run a method on a problem, and judge nothing."""

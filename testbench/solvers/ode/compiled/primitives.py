@@ -1,0 +1,123 @@
+"""Calling the equations, and small operations on vectors."""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from testbench.base.arrays import Floats
+from testbench.base.jit import compiled
+from testbench.solvers.ode.compiled.state import Work
+
+# Without numba's runtime there is no reference counting, which would cost more than a cheap step.
+entry = compiled(_nrt=False, no_cfunc_wrapper=True)
+"""For what Python calls."""
+inner = compiled(_nrt=False, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inline = compiled(
+    _nrt=False, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
+)
+"""For the hot path: passing a `Work` to a real call copies some sixty words."""
+
+
+@intrinsic
+def call(typing: Any, address: Any, t: Any, y: Any, p: Any, out: Any) -> Any:
+    """Call `void f(double t, double *y, double *p, double *out)` at `address`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        double = ir.DoubleType()
+        kind = ir.FunctionType(ir.VoidType(), [double, *[double.as_pointer()] * 3])
+        arrays = zip(signature.args[2:], args[2:], strict=True)
+        data = [context.make_array(type_)(context, builder, value).data for type_, value in arrays]
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1], *data])
+        return context.get_dummy_value()
+
+    return numba.void(address, t, y, p, out), generate
+
+
+@intrinsic
+def call_search(typing: Any, address: Any, w: Any, events: Any) -> Any:
+    """Call a compiled `f(w, events) -> bool` at `address`.
+
+    A direct call would compile the whole event search into every stepper, even for a case with no
+    events, and that would triple the wait on first use.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convention, kinds = context.call_conv, signature.args[1:]
+        kind = convention.get_function_type(numba.boolean, kinds)
+        function = builder.inttoptr(args[0], kind.as_pointer())
+        return convention.call_function(builder, function, numba.boolean, kinds, args[1:])[1]
+
+    return numba.boolean(address, w, events), generate
+
+
+@inline
+def inside(clock: Any, t: float) -> float:
+    """`t`, moved off a break point to the side that the step is on."""
+    return min(max(t, clock.earliest), clock.latest)
+
+
+@inline
+def rhs(w: Work, t: float, y: Floats, out: Floats) -> None:
+    call(w.run.functions.rhs, inside(w.run.clock, t), y, w.p, out)
+    w.run.counts.evaluations += 1
+
+
+@inline
+def copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inline
+def all_finite(values: Floats) -> bool:
+    total = 0.0
+    for i in range(len(values)):
+        total += 0.0 * values[i]
+    return total == 0
+
+
+@inline
+def weighted(h: float, weights: Floats, rows: Floats, count: int, i: int) -> float:
+    """h goes with each weight, where it does not have to wait for the newest row."""
+    total = 0.0
+    for j in range(count):
+        total += h * weights[j] * rows[j, i]
+    return total
+
+
+@inline
+def combine(base: Floats, h: float, weights: Floats, rows: Floats, count: int, out: Floats) -> None:
+    """out = base + h·Σ weights[j]·rows[j], over the first `count` rows."""
+    for i in range(len(base)):
+        out[i] = base[i] + weighted(h, weights, rows, count, i)
+
+
+@inline
+def end_rhs(w: Work) -> None:
+    if not w.run.memory.f_new_known:
+        rhs(w, w.run.clock.t_new, w.y_new, w.f_new)
+        w.run.memory.f_new_known = True
+
+
+@inline
+def hermite(w: Work) -> None:
+    """The cubic interpolant through both ends of the step."""
+    end_rhs(w)
+    h = w.run.clock.h
+    for i in range(len(w.y)):
+        change = w.y_new[i] - w.y[i]
+        w.dense[0, i] = change
+        w.dense[1, i] = h * w.f[i] - change
+        w.dense[2, i] = 2 * change - h * (w.f[i] + w.f_new[i])
+    w.run.output.terms = 3
+
+
+@inline
+def interpolate(w: Work, theta: float, out: Floats) -> None:
+    for i in range(len(w.y)):
+        total = 0.0
+        for j in range(w.run.output.terms - 1, -1, -1):
+            total = (total + w.dense[j, i]) * (1 - theta if j % 2 else theta)
+        out[i] = w.y_new[i] if theta == 1 else w.y[i] + total

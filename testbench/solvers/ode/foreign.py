@@ -1,0 +1,133 @@
+"""Steppers written in Python, run through the same loop and event search as the compiled ones."""
+
+import ctypes
+import time
+from typing import Any
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
+from testbench.methods.rules import Method, ScipySolver, StepFunction
+from testbench.solvers.ode.compiled.manual import begin_step, end_step
+from testbench.solvers.ode.compiled.state import DENSE_TERMS, Ending, Events, Work
+from testbench.solvers.ode.steppers import dense_basis
+from testbench.solvers.ode.user_code import SteppedSolver, accepted, contained, where_raised
+
+_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
+_NODES = (1 - np.cos(np.pi * np.arange(1, DENSE_TERMS + 1) / DENSE_TERMS)) / 2
+_TO_DENSE = np.linalg.inv(dense_basis(_NODES, DENSE_TERMS))
+
+
+class Foreign:
+    """Only the stepper's own time and evaluations are counted, not those of the loop around it."""
+
+    def __init__(self, method: Method, work: Work, events: Events) -> None:
+        self.method, self.work, self.events = method, work, events
+        self.n = len(work.y)
+        self.evaluations = 0
+        self.argument, self.result = np.zeros(2 * self.n), np.zeros(self.n)
+        self.pointers = [array.ctypes.data for array in (self.argument, work.p, self.result)]
+        self.rhs = _FUNCTION(int(work.run["functions"]["rhs"]))
+        self.fence = -np.inf, np.inf
+
+    def f(self, t: float, y: Any) -> Floats:
+        self.evaluations += 1
+        self.argument[: self.n] = y
+        self.rhs(min(max(t, self.fence[0]), self.fence[1]), *self.pointers)
+        return self.result.copy()
+
+    def step(self) -> None:
+        raise NotImplementedError
+
+    def march(self, pause_after: float) -> float:
+        clock, seconds = self.work.run["clock"], 0.0
+        self.work.run["control"]["pause"] = 2**62
+        with contained():
+            while seconds < pause_after and begin_step(self.work):
+                self.fence = float(clock["earliest"]), float(clock["latest"])
+                started = time.perf_counter()
+                self.step()
+                seconds += time.perf_counter() - started
+                if self.work.run["ending"]["code"] == Ending.RUNNING:
+                    end_step(self.work, self.events)
+        self.work.run["counts"]["evaluations"] = self.evaluations
+        return seconds
+
+
+class _Function(Foreign):
+    def step(self) -> None:
+        assert isinstance(self.method.rule, StepFunction)
+        clock, y = self.work.run["clock"], self.work.y
+        try:
+            y_new = self.method.rule.step(self.f, float(clock["t"]), y.copy(), float(clock["h"]))
+        except ArithmeticError:
+            y_new = y * np.nan
+        self.work.y_new[:] = np.ravel(y_new)
+
+
+class _Scipy(Foreign):
+    solver: Any = None
+
+    def __init__(self, method: Method, work: Work, events: Events) -> None:
+        import scipy.integrate
+
+        super().__init__(method, work, events)
+        assert isinstance(method.rule, ScipySolver | SteppedSolver)
+        kind: Any = method.rule.solver
+        self.kind = getattr(scipy.integrate, kind) if isinstance(kind, str) else kind
+        options = {name: float(work.run["control"][name]) for name in ("rtol", "atol", "max_step")}
+        jacobian = {"jac": self.jacobian} if method.implicit else {}
+        self.options = accepted(self.kind, {**options, **jacobian})
+        # Without an interpolant of its own it gets the loop's cubic one.
+        self.dense = (
+            self.kind._dense_output_impl is not scipy.integrate.OdeSolver._dense_output_impl
+        )
+        self.jvp = _FUNCTION(int(work.run["functions"]["jvp"]))
+
+    def jacobian(self, t: float, y: Floats) -> Floats:
+        self.work.run["counts"]["jacobians"] += 1
+        matrix = np.empty((self.n, self.n))
+        self.argument[: self.n] = y
+        for j, direction in enumerate(np.eye(self.n)):
+            self.argument[self.n :] = direction
+            self.jvp(t, *self.pointers)
+            matrix[:, j] = self.result
+        return np.nan_to_num(matrix, posinf=0, neginf=0)  # Newton's method forgives a poor entry
+
+    def step(self) -> None:
+        try:
+            self._advance()
+        except Exception as error:
+            if self.method.portable:
+                raise
+            raise InputError(f"{self.method.name} raised {where_raised(error)}.") from None
+
+    def _advance(self) -> None:
+        work, clock = self.work, self.work.run["clock"]
+        t, limit = float(clock["t"]), float(clock["limit"])
+        if work.run["memory"]["history"] == 0 or self.solver.t_bound != limit:
+            self.solver = self.kind(self.f, t, work.y.copy(), limit, **self.options)
+        try:
+            self.solver.step()
+        except (ArithmeticError, ValueError):
+            if np.isfinite(self.result).all() and np.abs(self.argument).max() < 1e100:
+                raise
+            self.solver.status = "failed"
+        if self.solver.status == "failed" or self.solver.t == t:
+            work.y_new[:] = self.result
+            work.run["ending"]["code"] = Ending.STEP_UNDERFLOW
+            return
+        clock["t_new"], clock["h"] = self.solver.t, self.solver.t - t
+        work.y_new[:] = self.solver.y
+        if work.run["output"]["wants_dense"] and self.dense:
+            inside = self.solver.dense_output()(t + _NODES * clock["h"]).T
+            inside[-1] = work.y_new
+            work.dense[:] = _TO_DENSE @ (inside - work.y)
+            work.run["output"]["terms"] = DENSE_TERMS
+
+
+def foreign_stepper(method: Method, work: Work, events: Events) -> Foreign:
+    chooses_steps = isinstance(method.rule, SteppedSolver) and work.run["control"]["rtol"] > 0
+    kind = _Scipy if chooses_steps or isinstance(method.rule, ScipySolver) else _Function
+    return kind(method, work, events)

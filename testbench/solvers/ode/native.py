@@ -1,0 +1,84 @@
+"""A case's equations as the compiled functions that the steppers call."""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from testbench.expressions.calculus import differentiate, round_off
+from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, symbol
+from testbench.expressions.native import native
+from testbench.problems.ode.case import Equations
+from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT
+
+_SIGNS = {"rising": 1, "falling": -1, "either": 0}
+
+
+class NativeEquations:
+    """Each function is compiled when first asked for.
+
+    Their vector p holds the parameters, then t0, then for each event whether its `rest` holds.
+    """
+
+    def __init__(self, equations: Equations) -> None:
+        self.equations = equations
+        self.flags = [f"#resting {k}" for k in range(len(equations.events))]
+        self.parameters = [*equations.parameters, "t0", *self.flags]
+        self.events = np.zeros(len(equations.events), EVENT)
+        self.values: list[Expr] = []
+        lines = []
+        for k, event in enumerate(equations.events):
+            settings = _SIGNS[event.direction], event.stop, bool(event.set), bool(event.rest)
+            self.events[["direction", "stops", "sets", "rests"]][k] = settings
+            for at_rest, table in enumerate([event.set, event.rest]):
+                lines += [(k, equations.states.index(state), at_rest) for state in table]
+                self.values += table.values()
+        self.assignments = np.array(lines, ASSIGNMENT)
+
+    @cached_property
+    def derivatives(self) -> list[Expr]:
+        """The derivatives, with those of resting states switched off."""
+        derivatives = dict(zip(self.equations.states, self.equations.derivatives, strict=True))
+        for flag, event in zip(self.flags, self.equations.events, strict=True):
+            for state in event.rest:
+                derivatives[state] = apply("where", symbol(flag), ZERO, derivatives[state])
+        return _without_slow_divisions(list(derivatives.values()), ["t", *self.equations.states])
+
+    @cached_property
+    def rhs(self) -> int:
+        return native(self.derivatives, self.equations.states, self.parameters)
+
+    @cached_property
+    def jvp(self) -> int:
+        """The Jacobian times a vector, which follows the states in y."""
+        vector = self.equations.tangents
+        inputs = [*vector, *(entry.name for entry in vector.values())]
+        return native(differentiate(self.derivatives, vector), inputs, self.parameters)
+
+    @cached_property
+    def surfaces(self) -> int:
+        functions = [event.when for event in self.equations.events]
+        return native(functions, self.equations.states, self.parameters)
+
+    @cached_property
+    def impact(self) -> int:
+        functions = [event.when for event in self.equations.events]
+        flow = dict(zip(self.equations.states, self.derivatives, strict=True))
+        rates = differentiate(functions, {"t": ONE, **flow})
+        outputs = [*rates, *map(round_off, functions), *self.values]
+        return native(outputs, self.equations.states, self.parameters)
+
+
+def _without_slow_divisions(roots: list[Expr], changing: list[str]) -> list[Expr]:
+    """x/m as x·(1/m) wherever m is constant, so that a step need not wait for the division."""
+    varying = set(dependents(roots, changing))
+    new: dict[Expr, Expr] = {}
+    for node in nodes(roots):
+        args = [new[arg] for arg in node.args]
+        if node.op == "/" and node in varying and node.args[1] not in varying:
+            new[node] = apply("*", args[0], apply("/", ONE, args[1]))
+        else:
+            new[node] = apply(node.op, *args) if args else node
+    return [new[root] for root in roots]
+
+
+native_equations = lru_cache(maxsize=128)(NativeEquations)

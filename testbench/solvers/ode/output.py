@@ -1,0 +1,78 @@
+"""Collecting what a run writes, in a bounded amount of memory."""
+
+import math
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.compiled.state import ARC, STATES, STEP, TIME, Events, Work
+from testbench.solvers.ode.solution import Occurrence
+
+THINNED_ROWS = 2**17
+"""Kept of a run that is known from the start to be too long to keep whole."""
+
+
+class Output:
+    """Empties the compiled loop's buffers. Past `max_rows` it drops every second step, and so on.
+
+    Resets are always kept, and so is the step that reaches each of `marks`.
+    """
+
+    def __init__(
+        self, case: OdeCase, work: Work, max_rows: float, marks: Floats | None, planned: float
+    ) -> None:
+        self.case, self.work, self.max_rows = case, work, max_rows
+        self.clock, self.state = work.run["clock"], work.run["output"]
+        self.marks = None if marks is None else np.sort(marks * self.clock["direction"])
+        self.chunks: list[Floats] = []
+        self.events: list[Occurrence] = []
+        self.kept, self.stride, self.marks_passed = 0, 1, 0
+        self._record_present()
+        if planned > max_rows:
+            self._set_stride(2 ** math.ceil(math.log2(planned / min(max_rows, THINNED_ROWS))))
+
+    def _record_present(self) -> None:
+        row = self.work.rows[0]
+        row[:] = 0
+        row[TIME], row[ARC] = self.clock["t"], self.state["arc"]
+        row[STATES : STATES + len(self.work.y)] = self.work.y
+        self.state["rows"] = 1
+
+    def _set_stride(self, stride: int) -> None:
+        self.stride = stride
+        if self.marks is None:
+            self.state["stride"] = stride
+
+    def _thinned(self, rows: Floats) -> Floats:
+        return rows[rows[:, STEP].astype(np.int64) & (self.stride - 1) == 0]
+
+    def collect(self, events: Events) -> None:
+        rows = self.work.rows[: self.state["rows"]]
+        if self.marks is not None:
+            times = rows[:, TIME] * self.clock["direction"]
+            reached = np.searchsorted(times, self.marks[self.marks_passed :])
+            reached = reached[reached < len(rows)]
+            rows[reached, STEP] = 0
+            self.marks_passed += len(reached)
+        self.chunks.append(self._thinned(rows) if self.stride > 1 else rows.copy())
+        if self.state["logged"]:
+            log = events.log[: self.state["logged"]]
+            names = [self.case.equations.events[int(k)].name for k in log[:, 1].tolist()]
+            self.events += map(Occurrence, names, log[:, 0].tolist(), log[:, 2:].copy())
+        self.state["rows"] = self.state["logged"] = 0
+
+        self.kept += len(self.chunks[-1])
+        if self.kept > self.max_rows:
+            rows = np.concatenate(self.chunks)
+            while (droppable := int(np.count_nonzero(rows[:, STEP]))) > self.max_rows:
+                self._set_stride(2 * self.stride)
+                rows = self._thinned(rows)
+            self.chunks, self.kept = [rows], droppable
+
+    def close(self) -> Floats:
+        rows = self.chunks[0] if len(self.chunks) == 1 else np.concatenate(self.chunks)
+        if rows[-1, TIME] == self.clock["t"]:
+            return rows
+        self._record_present()
+        return np.concatenate([rows, self.work.rows[:1]])

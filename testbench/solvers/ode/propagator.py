@@ -1,0 +1,67 @@
+"""What the real stepper does to y' = J·y in one step, found by running it."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.expressions.native import compile_body
+from testbench.methods.rules import Method, Multistep, ScipySolver, StepFunction
+from testbench.solvers.ode.compiled.state import Ending
+from testbench.solvers.ode.foreign import foreign_stepper
+from testbench.solvers.ode.steppers import stepper
+from testbench.solvers.ode.workspace import bare_workspace
+
+# p holds n and then the matrix. A Jacobian's vector follows the n states.
+_PRODUCT = """\
+n = int(p[0])
+for i in range(n):
+    out[i] = 0.0
+    for j in range(n):
+        out[i] += p[1 + i * n + j] * y[{offset} + j]"""
+
+
+class Propagator:
+    """Starts the stepper from each unit disturbance in turn. No theory of the method is used."""
+
+    def __init__(self, method: Method, jacobian: Floats, velocity_of: Mapping[int, int]) -> None:
+        self.jacobian, n = jacobian, len(jacobian)
+        p = np.append(n, jacobian)
+        self.work, self.events = bare_workspace(np.zeros(n), p, np.ones(1), 0.0)
+        self.work.run["functions"]["rhs"] = compile_body(_PRODUCT.format(offset=0))
+        self.work.run["functions"]["jvp"] = compile_body(_PRODUCT.format(offset="n"))
+        self.work.run["control"]["max_steps"] = self.work.run["control"]["pause"] = 2**62
+        self.past = None
+        self.march: Callable[[], object]
+        if isinstance(method.rule, ScipySolver | StepFunction):
+            foreign = foreign_stepper(method, self.work, self.events)
+            self.march = lambda: foreign.march(np.inf)
+        else:
+            march, arguments = stepper(method.rule, n, False, velocity_of, True)
+            self.march = lambda: march(self.work, self.events, *arguments)
+            self.past = arguments[0] if isinstance(method.rule, Multistep) else None
+
+    def matrix(self, dt: float) -> Floats:
+        """For a multistep method it acts on all the states that a step uses, the newest first."""
+        n, clock = len(self.jacobian), self.work.run["clock"]
+        depth = len(self.past.y) if self.past else 1
+        self.work.breaks[0] = clock["end"] = clock["dt"] = dt
+        self.work.run["memory"]["factored"] = 0
+        columns = []
+        for disturbance in np.eye(depth * n).reshape(-1, depth, n):
+            clock["t"] = self.work.run["output"]["rows"] = self.work.run["memory"][
+                "f_known"
+            ] = self.work.run["ending"]["code"] = 0
+            self.work.run["memory"]["history"] = depth
+            self.work.y[:] = disturbance[0]
+            if self.past:
+                self.past.y[:-1] = disturbance[1:]
+                self.past.f[:-1] = disturbance[1:] @ self.jacobian.T
+            self.march()
+            after = (
+                self.work.y
+                if self.work.run["ending"]["code"] == Ending.FINISHED
+                else self.work.y * np.nan
+            )
+            columns.append(np.append(after, disturbance[:-1]))
+        return np.array(columns).T

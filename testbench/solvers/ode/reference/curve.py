@@ -1,0 +1,98 @@
+"""A solution that can be read at any time, and how far a run is from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbench.base.arrays import Floats, Ints
+from testbench.solvers.ode.solution import Solution
+from testbench.solvers.ode.steppers import dense_basis
+
+_NO_ARC = 2**62
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Smooth arcs, parted by resets."""
+
+    direction: float
+    arcs: Ints
+    """The number of each arc. Resets at one instant skip numbers."""
+    starts: Floats
+    ends: Floats
+    read: Callable[[Floats, Ints], Floats]
+    """The states at given times, each on the arc with the given index into `arcs`."""
+    resting: int | None = None
+    """The index of the arc that begins where events accumulate."""
+
+    def index_at(self, t: Floats) -> Ints:
+        found = np.searchsorted(self.starts * self.direction, t * self.direction, side="right")
+        return np.maximum(found - 1, 0)
+
+    def at(self, t: Floats, index: Ints | None = None) -> Floats:
+        """A row for each state. A time outside its arc is moved to the arc's nearer end."""
+        index = self.index_at(t) if index is None else index
+        ends = self.starts[index], self.ends[index]
+        return self.read(np.clip(t, np.minimum(*ends), np.maximum(*ends)), index)
+
+    def differences(self, solution: Solution) -> Floats:
+        """The run less this curve, a column for each of the run's times.
+
+        Arc is compared with arc. Otherwise a run that bounces a nanosecond late would for that
+        nanosecond be wrong by twice its speed.
+        """
+        arcs, blind = solution.arcs, np.zeros(len(solution.t), bool)
+        settled = arcs >= _resting_arc(solution)
+        if self.resting is None:
+            arcs = np.where(settled, _NO_ARC, arcs)
+        else:
+            # The last hops were summed, not followed, and two runs need not sum the same ones.
+            last_hop, rest = self.resting - 1, self.resting
+            summed = 2 * abs(self.starts[rest] - self.starts[last_hop])
+            late = ~settled & (arcs >= self.arcs[last_hop])
+            for limit in (self.starts[rest], solution.accumulation_time):
+                blind |= limit is not None and late & (np.abs(solution.t - limit) <= summed)
+            rebased = arcs - _resting_arc(solution) + self.arcs[rest]
+            arcs = np.where(settled, rebased, np.where(late, _NO_ARC, arcs))
+        matched = np.searchsorted(self.arcs, arcs).clip(max=len(self.arcs) - 1)
+        same = self.arcs[matched] == arcs
+        blind |= ~same & (arcs < self.arcs[-1])  # between two resets that belong together
+        gaps = solution.y - self.at(solution.t, np.where(same, matched, self.index_at(solution.t)))
+        return np.where(blind, 0, gaps)
+
+
+def _resting_arc(solution: Solution) -> int:
+    """The number of the arc that begins where the run's events accumulate."""
+    if solution.accumulation_time is None:
+        return _NO_ARC
+    return int(solution.arcs[solution.t == solution.accumulation_time][-1])
+
+
+def arc_rows(solution: Solution) -> tuple[Ints, Ints, Ints]:
+    """The number, the first row and the last row of each arc."""
+    arcs, first = np.unique(solution.arcs, return_index=True)
+    return arcs, first, np.append(first[1:] - 1, len(solution.t) - 1)
+
+
+def interpolated(solution: Solution, direction: float) -> Curve:
+    """The curve of a run that kept its interpolants."""
+    arcs, first, last = arc_rows(solution)
+    forward = solution.t * direction
+    resting = (
+        None
+        if solution.accumulation_time is None
+        else int(arcs.searchsorted(_resting_arc(solution)))
+    )
+
+    def read(t: Floats, index: Ints) -> Floats:
+        row = np.searchsorted(forward, t * direction).clip(first[index] + 1, None)
+        row = np.minimum(row, last[index])
+        stepped = row > first[index]
+        theta = np.divide(t - solution.t[row - 1], solution.lengths[row], out=0 * t, where=stepped)
+        change = np.einsum(
+            "tj,tji->it", dense_basis(theta, solution.dense.shape[1]), solution.dense[row]
+        )
+        return np.where(stepped, solution.y[:, row - 1] + change, solution.y[:, row])
+
+    return Curve(direction, arcs, solution.t[first], solution.t[last], read, resting)

@@ -1,0 +1,107 @@
+"""An [exact] formula, chained from each event to the next."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from testbench.base.arrays import Floats, Ints
+from testbench.expressions.calculus import round_off
+from testbench.problems.ode.case import Event, OdeCase
+from testbench.problems.ode.exact import along_arc, check_arc
+from testbench.solvers.ode.compiled.state import EPSILON
+from testbench.solvers.ode.reference.curve import Curve
+from testbench.solvers.ode.solution import Occurrence, Solution
+
+MAX_EVENTS = 2000
+"""With more than this the numerical reference is used, as chaining is slow."""
+
+
+@dataclass
+class Chain:
+    """The start of each arc that the formula describes, and the events between them."""
+
+    case: OdeCase
+    starts: list[float]
+    origins: list[Floats]
+    end: float
+    events: list[Occurrence] = field(default_factory=list)
+
+    def state(self, t: float) -> Floats:
+        """On the newest arc."""
+        return along_arc(self.case, self.case.exact, t, self.starts[-1], self.origins[-1])
+
+    def beginnings(self, index: Ints) -> tuple[Floats, Floats]:
+        return np.array(self.starts)[index], np.array(self.origins).T[:, index]
+
+    def read(self, t: Floats, index: Ints) -> Floats:
+        return along_arc(self.case, self.case.exact, t, *self.beginnings(index))
+
+    def curve(self, numerical: Curve | None) -> Curve:
+        """Arcs after an accumulation are the numerical ones, since the formula knows no rest."""
+        count, starts = len(self.starts), np.array(self.starts)
+        ends = np.append(starts[1:], self.end)
+        if numerical is None:
+            return Curve(
+                np.sign(self.end - starts[0]), np.zeros(1, np.int64), starts, ends, self.read
+            )
+
+        def read(t: Floats, index: Ints) -> Floats:
+            y = self.read(t, np.minimum(index, count - 1))
+            if (later := index >= count).any():
+                y[:, later] = numerical.read(t[later], index[later])
+            return y
+
+        if len(numerical.arcs) > count:
+            ends[-1] = numerical.ends[count - 1]
+        starts = np.append(starts, numerical.starts[count:])
+        starts = np.maximum.accumulate(starts * numerical.direction) * numerical.direction
+        ends = np.append(ends, numerical.ends[count:])
+        return Curve(numerical.direction, numerical.arcs, starts, ends, read, numerical.resting)
+
+    def check(self, curve: Curve, t: Floats, scale: Floats) -> float:
+        """Refuse the formula if it is wrong at any of the times. Returns its round-off there."""
+        index = curve.index_at(t)
+        mine = index < len(self.starts)
+        t, (t0, y0) = t[mine], self.beginnings(index[mine])
+        if len(t):
+            check_arc(self.case, t, t0, y0)
+        noise = along_arc(self.case, [round_off(each) for each in self.case.exact], t, t0, y0)
+        largest = np.nan_to_num(noise, posinf=0).max(axis=1, initial=0) / scale
+        return float(EPSILON * max(1, largest.max()))
+
+
+def chain(case: OdeCase, guide: Solution | None) -> Chain:
+    """The numerical `guide` says which events happen and about when; the formula does the rest."""
+    result = Chain(case, [case.span[0]], [case.initial], case.span[1])
+    if guide is None:
+        return result
+    by_name = {event.name: event for event in case.equations.events}
+    limit = guide.accumulation_time
+    latest = None
+    for occurrence in guide.events:
+        if limit is not None and abs(occurrence.t - case.span[0]) > abs(limit - case.span[0]):
+            result.events.append(occurrence)
+            continue
+        event, together = by_name[occurrence.name], occurrence.t == latest
+        t = result.events[-1].t if together else _sharpened(result, event, occurrence.t)
+        y = result.state(t)
+        result.events.append(Occurrence(event.name, t, y.copy()))
+        if event.set:
+            changed = [case.states.index(state) for state in event.set]
+            y[changed] = case.values(list(event.set.values()), t, y)
+            if together and t == result.starts[-1]:
+                result.origins[-1] = y
+            else:
+                result.starts.append(t)
+                result.origins.append(y)
+        latest = occurrence.t
+    if guide.status == "stopped":
+        result.end = result.events[-1].t
+    return result
+
+
+def _sharpened(so_far: Chain, event: Event, t: float) -> float:
+    """One step of Newton's method, from a time that is already right to twelve digits."""
+    case = so_far.case
+    value, rate = case.values([event.when, *case.equations.rates([event.when])], t, so_far.state(t))
+    return float(t - value / rate) if abs(value) < 1e-8 * case.duration * abs(rate) else t

@@ -1,0 +1,81 @@
+"""Deciding how a run is stepped, from what was asked for and what the case says."""
+
+import math
+from dataclasses import dataclass
+
+from testbench.base.errors import InputError, require_positive
+from testbench.methods.catalogue import own_method, require_suitable
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
+
+MAX_FIXED_STEPS = 1_000_000_000
+MAX_ADAPTIVE_STEPS = 10_000_000
+MAX_PYTHON_STEPS = 1_000_000
+MIN_RTOL = 1e-15
+DEFAULT_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Stepping:
+    """Either `dt`, or tolerances."""
+
+    dt: float | None = None
+    rtol: float = 0
+    atol: float = 0
+    max_steps: int = MAX_ADAPTIVE_STEPS
+    """The most steps, rejected ones included."""
+
+
+def choose_stepping(
+    case: OdeCase,
+    method: Method,
+    dt: float | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    max_steps: int | None = None,
+) -> Stepping:
+    for name, value in [("dt", dt), ("rtol", rtol), ("atol", atol), ("max_steps", max_steps)]:
+        require_positive(name, value)
+    require_suitable(method, case)
+    if (rtol or atol) and dt:
+        raise InputError(
+            "dt asks for fixed steps and rtol or atol for adaptive ones. Give one kind."
+        )
+    if (rtol or atol) and not method.adaptive:
+        raise InputError(
+            f"{method.name} takes fixed steps, so it has no tolerances. Give dt, or choose an "
+            "adaptive method such as dopri5."
+        )
+    if dt and not method.takes_fixed_steps:
+        raise InputError(f"{method.name} chooses its own steps. Give rtol and atol in place of dt.")
+
+    if method.control and not dt and (rtol or atol or not _fixed_by_case(case, method)):
+        own_rtol = case.file.rtol or method.control.rtol
+        own_atol = case.file.atol or own_rtol * method.control.atol / method.control.rtol
+        rtol = rtol or own_rtol
+        if rtol < MIN_RTOL:
+            raise InputError(
+                f"rtol is {rtol:g}, which is below round-off. Give {MIN_RTOL:g} or more."
+            )
+        most = max_steps or (MAX_ADAPTIVE_STEPS if method.compiled else MAX_PYTHON_STEPS // 5)
+        return Stepping(None, rtol, atol or own_atol * rtol / own_rtol, int(most))
+
+    dt = min(dt or case.dt or case.duration / DEFAULT_STEPS, case.max_step or math.inf)
+    most = max_steps or (MAX_FIXED_STEPS if method.compiled else MAX_PYTHON_STEPS)
+    if case.duration / dt > most * (1 + 1e-9):
+        raise InputError(
+            f"dt = {dt:g} needs {case.duration / dt:.3g} steps, over the budget of {most:,}. "
+            "Use a larger dt or a shorter span, or raise max-steps."
+        )
+    if dt < 16 * math.ulp(max(map(abs, case.span))):
+        raise InputError(f"dt = {dt:g} is lost in the round-off of t. Start the span nearer to 0.")
+    # Events and break points add steps of their own.
+    return Stepping(
+        dt, max_steps=int(most if max_steps else min(most + MAX_ADAPTIVE_STEPS, 2 * most))
+    )
+
+
+def _fixed_by_case(case: OdeCase, method: Method) -> bool:
+    """Whether the case names this adaptive method as its own, with a dt and no tolerances."""
+    asks_for_dt = case.dt is not None and not (case.file.rtol or case.file.atol)
+    return asks_for_dt and method.takes_fixed_steps and own_method(case).name == method.name

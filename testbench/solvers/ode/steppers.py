@@ -1,0 +1,135 @@
+"""From a method's coefficients to the compiled stepper that runs it."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.methods.rules import Multistep, Splitting, Tableau, padded
+from testbench.solvers.ode.compiled import explicit, implicit, multistep, radau, splitting
+
+Stepper = tuple[Callable[..., None], tuple[Any, ...]]
+"""A function `march(work, events, *arguments)`, and those arguments."""
+
+
+def stepper(
+    rule: Tableau | Splitting | Multistep,
+    n: int,
+    adaptive: bool,
+    velocity_of: Mapping[int, int],
+    forces_use_velocity: bool,
+) -> Stepper:
+    if isinstance(rule, Splitting):
+        partners = np.array([velocity_of.get(i, -1) for i in range(n)], np.int64)
+        reuse = rule.ends_with_kick and not forces_use_velocity
+        coefficients = np.array(rule.kicks, float), np.array(rule.drifts, float)
+        return splitting.march, (splitting.Split(*coefficients, partners, reuse),)
+    if isinstance(rule, Multistep):
+        return _multistep(rule, n)
+    if not rule.implicit:
+        return explicit.march, (_explicit(rule, n),)
+    return (
+        (radau.march, (_radau(rule, n),)) if adaptive else (implicit.march, (_implicit(rule, n),))
+    )
+
+
+def dense_basis(theta: Floats, terms: int) -> Floats:
+    """The polynomials that `Work.dense` is written in, a column each."""
+    return np.array([1 - theta if j % 2 else theta for j in range(terms)], float).cumprod(axis=0).T
+
+
+def _explicit(rule: Tableau, n: int) -> explicit.Explicit:
+    stages = len(rule.b)
+    room = np.zeros(1 + (stages + len(rule.errors) + 1) * n)
+    rows = room[1:].reshape(-1, n)
+    parts = rows[:stages], rows[stages:-1], rows[-1]
+    return explicit.Explicit(*_explicit_coefficients(rule), room, *parts)
+
+
+@lru_cache(maxsize=64)
+def _explicit_coefficients(
+    rule: Tableau,
+) -> tuple[Floats, Floats, Floats, Floats, Floats, int, bool]:
+    stages, width = len(rule.weights), len(rule.b)
+    errors, dense = padded(rule.errors, width), padded(rule.dense, width)
+    return rule.a, rule.b, rule.c, errors, dense, stages, rule.last_is_end
+
+
+def _implicit(rule: Tableau, n: int) -> implicit.Implicit:
+    size = len(rule.b) * n
+    return implicit.Implicit(
+        rule.a,
+        rule.b,
+        rule.c,
+        _stage_weights(rule),
+        z=np.empty((len(rule.b), n)),
+        anchor=np.zeros((len(rule.b), n)),
+        k=np.empty((len(rule.b), n)),
+        correction=np.empty(size),
+        jacobian=np.empty((n, n)),
+        matrix=np.empty((size, size)),
+        pivots=np.empty(size, np.int64),
+        probe=np.empty(2 * n),
+    )
+
+
+@lru_cache(maxsize=64)
+def _stage_weights(rule: Tableau) -> Floats:
+    if np.array_equal(rule.a[-1], rule.b):
+        return np.eye(len(rule.b))[-1]
+    return (
+        np.linalg.solve(rule.a.T, rule.b).astype(float)
+        if np.linalg.cond(rule.a) < 1e6
+        else np.empty(0)
+    )
+
+
+def _multistep(rule: Multistep, n: int) -> Stepper:
+    shape = len(rule.alpha), n
+    alpha, beta, predictor = (
+        np.array(row, float) for row in (rule.alpha, rule.beta, rule.predictor)
+    )
+    past = multistep.History(
+        alpha, beta, predictor, float(rule.gamma), np.zeros(shape), np.zeros(shape), np.empty(n)
+    )
+    if not rule.implicit:
+        return multistep.march_explicit, (past, _explicit(rule.starter, n))
+    corrector = Tableau([[rule.gamma]], [rule.gamma], [1])
+    return multistep.march_implicit, (past, _implicit(corrector, n), _implicit(rule.starter, n))
+
+
+def _radau(rule: Tableau, n: int) -> radau.Radau:
+    return radau.Radau(
+        **_radau_coefficients(rule),
+        z=np.empty((3, n)),
+        k=np.empty((3, n)),
+        jacobian=np.empty((n, n)),
+        real_matrix=np.empty((n, n)),
+        complex_matrix=np.empty((n, n), complex),
+        pivots=np.empty((2, n), np.int64),
+        real=np.empty(n),
+        paired=np.empty(n, complex),
+        probe=np.empty(2 * n),
+    )
+
+
+@lru_cache(maxsize=4)
+def _radau_coefficients(rule: Tableau) -> dict[str, Any]:
+    inverse = np.linalg.inv(rule.a)
+    roots, vectors = np.linalg.eig(inverse)
+    chosen = [np.abs(roots.imag).argmin(), roots.imag.argmax()]
+    real_root = float(roots[chosen[0]].real)
+    # The embedded method gives the slope at the start the weight 1/real_root, and has order 3.
+    moments = 1 / np.arange(1, 4) - [1 / real_root, 0, 0]
+    embedded = np.linalg.solve(np.vander(rule.c, increasing=True).T, moments)
+    return {
+        "c": rule.c,
+        "real_root": real_root,
+        "complex_root": complex(roots[chosen[1]]),
+        "to_modes": np.ascontiguousarray(np.linalg.inv(vectors)[chosen]),
+        "from_modes": np.ascontiguousarray(vectors.T[chosen] * [[1], [2]]),
+        "errors": real_root * (embedded - rule.b) @ inverse,
+        "to_dense": np.ascontiguousarray(np.linalg.inv(dense_basis(rule.c, 3))),
+    }

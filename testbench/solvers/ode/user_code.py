@@ -1,0 +1,67 @@
+"""What running a user's Python as a method takes."""
+
+import inspect
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.methods.rules import StepFunction
+
+Rhs = Callable[[float, Floats], Floats]
+Step = Callable[[Rhs, float, Floats, float], Floats]
+
+
+class StepFailed(ArithmeticError):
+    """The stepper raised because the step was too large for it, which is a finding."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SteppedSolver(StepFunction):
+    """An adaptive `OdeSolver` that can also be held to a fixed step, which `step` does."""
+
+    solver: type
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Standard output is kept for results, and what goes wrong is told by those."""
+    with redirect_stdout(sys.stderr), warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def where_raised(error: BaseException) -> str:
+    """The error, with the last line of the user's own code that it passed through."""
+    not_theirs = str(Path(__file__).parents[2]), str(Path(np.__file__).parents[1]), "<"
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((*not_theirs, str(Path(inspect.__file__).parent)))
+    ]
+    place = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
+    return f"{type(error).__name__}{place} ({str(error)[:300]})"
+
+
+@lru_cache(maxsize=32)
+def named_options(solver: Any) -> set[str]:
+    """What its constructor takes by name, with its parents' if it passes the rest on."""
+    names: set[str] = set()
+    for each in solver.mro():
+        parameters = inspect.signature(each.__init__).parameters
+        names |= parameters.keys()
+        if not any(x.kind is x.VAR_KEYWORD for x in parameters.values()):
+            break
+    return names
+
+
+def accepted(solver: Any, options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in named_options(solver)}

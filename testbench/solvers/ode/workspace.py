@@ -1,0 +1,135 @@
+"""Allocating the arrays that the compiled steppers work in."""
+
+import math
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.methods.rules import Method, Tableau
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.compiled.state import (
+    ASSIGNMENT,
+    DENSE_TERMS,
+    EVENT,
+    REMEMBERED,
+    RUN,
+    SAMPLES,
+    STATES,
+    Events,
+    Work,
+)
+from testbench.solvers.ode.native import native_equations
+from testbench.solvers.ode.settings import Stepping
+
+BUFFER_VALUES = 2**14
+LOGGED_EVENTS = 2000
+_BLANK = np.zeros(1, RUN)
+_BLANK["clock"]["aim"] = _BLANK["ending"]["accumulation"] = math.nan
+_BLANK["clock"]["earliest"], _BLANK["clock"]["latest"] = -math.inf, math.inf
+_BLANK["output"]["stride"] = _BLANK["output"]["refine"] = 1
+
+
+def _copied(records: np.ndarray) -> np.ndarray:
+    """As bytes: numpy copies records field by field, which takes as long as a short run."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
+
+
+def _events(each: np.ndarray, assignments: np.ndarray, p: Floats, n: int) -> Events:
+    m = len(each)
+    return Events(
+        _copied(each),
+        assignments,
+        resting=p[len(p) - m :],
+        g=np.empty(m),
+        impact=np.empty(2 * m + len(assignments)),
+        samples=np.empty((m, SAMPLES)),
+        past=np.zeros((m, REMEMBERED, 1 + n)),
+        log=np.empty((LOGGED_EVENTS + 2 * m, 2 + n)),
+    )
+
+
+_NO_EVENTS = _events(np.zeros(0, EVENT), np.zeros(0, ASSIGNMENT), np.empty(0), 0)
+
+
+def bare_workspace(
+    y: Floats,
+    p: Floats,
+    breaks: Floats,
+    start: float,
+    keep_dense: bool = False,
+    tables: tuple[np.ndarray, np.ndarray] | None = None,
+) -> tuple[Work, Events]:
+    """Room for a run from `y` at `start` to the last of `breaks`. It has no equations yet."""
+    n, m = len(y), len(tables[0]) if tables else 0
+    width = STATES + n * (1 + DENSE_TERMS * keep_dense)
+    run = _copied(_BLANK)[0]
+    clock = run["clock"]
+    clock["start"] = clock["t"] = start
+    clock["end"] = breaks[-1]
+    clock["direction"] = math.copysign(1, breaks[-1] - start)
+    run["output"]["keep_dense"] = keep_dense
+    f, y_new, f_new, stage = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
+    rows = np.empty((BUFFER_VALUES // width + 16 + 2 * m, width))
+    room, dense = np.zeros(4 + 2 * n), np.zeros((DENSE_TERMS, n))
+    work = Work(run, p, y.copy(), f, y_new, f_new, stage, room, dense, breaks, rows)
+    return work, _events(tables[0], tables[1], p, n) if tables else _NO_EVENTS
+
+
+def workspace(
+    case: OdeCase, method: Method, stepping: Stepping, keep_dense: bool, landmarks: Floats | None
+) -> tuple[Work, Events]:
+    native = native_equations(case.equations)
+    start, end = case.span
+    p = np.array([*case.parameters.values(), start, *[0.0] * len(native.events)])
+    points = {*case.break_points.tolist(), *([] if landmarks is None else landmarks.tolist())}
+    met = sorted(
+        (t for t in points if min(start, end) <= t <= max(start, end)), reverse=end < start
+    )
+    tables = (native.events, native.assignments) if len(native.events) else None
+    work, events = bare_workspace(case.initial, p, np.array([*met, end]), start, keep_dense, tables)
+
+    functions, control, output = work.run["functions"], work.run["control"], work.run["output"]
+    functions["rhs"] = native.rhs
+    functions["jvp"] = native.jvp if method.implicit else 0
+    control["max_steps"] = stepping.max_steps
+    control["max_step"] = case.max_step or math.inf
+    if stepping.dt:
+        work.run["clock"]["dt"] = stepping.dt
+    else:
+        _set_control(work, case, method, stepping, refined=not keep_dense)
+    if len(native.events):
+        functions["surfaces"], functions["impact"] = (
+            native.surfaces,
+            native.impact,
+        )
+        _set_landing(work, method, stepping)
+    output["wants_dense"] = keep_dense or len(native.events) > 0 or output["refine"] > 1
+    return work, events
+
+
+def _set_control(
+    work: Work, case: OdeCase, method: Method, stepping: Stepping, refined: bool
+) -> None:
+    control, record = method.control, work.run["control"]
+    assert control
+    record["rtol"], record["atol"] = stepping.rtol, stepping.atol
+    for name in ("matlab", "safety", "most_growth", "most_shrinkage", "stretch"):
+        record[name] = getattr(control, name)
+    work.run["output"]["refine"] = control.refine if refined else 1
+    record["max_step"] = case.max_step or case.duration / control.fewest_steps
+    if isinstance(method.rule, Tableau):
+        record["exponent"] = 1 / (method.rule.error_order + 1)
+
+
+def _set_landing(work: Work, method: Method, stepping: Stepping) -> None:
+    """End steps on events wherever the interpolant is less accurate than the method.
+
+    Its error is of order h^4 for the cubic, and one more for each further term. On a stiff problem
+    the cubic is not to be trusted at all.
+    """
+    terms = len(method.rule.dense) if isinstance(method.rule, Tableau) else 0
+    order = method.order or math.inf
+    own_interpolant = not stepping.dt and (terms > 0 or method.implicit or not method.compiled)
+    if not own_interpolant:
+        work.run["control"]["land_on_changes"] = method.implicit or order >= 4 + terms
+        work.run["control"]["land_on_all"] = order > 4 + terms

@@ -1,0 +1,99 @@
+"""What two particles are to each other: their separation, and the kernel between them."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from testbench.base.jit import compiled
+from testbench.solvers.sph.compiled.layout import FAST, Records
+
+POLY6, CUBIC, QUINTIC, WENDLAND_C2, WENDLAND_C4 = range(5)
+KERNEL = -1
+"""In a loop under `for_each_kernel`, the kernel that it is being compiled for."""
+
+
+def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., None]]:
+    """`loop(kind)` gives the loop compiled with `KERNEL` fixed at `kind`.
+
+    If the choice were left to run time, the vector code would work out all five kernels for every
+    pair and then pick one.
+    """
+
+    @cache
+    def compile_for(kind: int) -> Any:
+        copy = FunctionType(loop.__code__, loop.__globals__ | {"KERNEL": kind})
+        copy.__qualname__ += f"_{kind}"  # which gives each its own file in the cache
+        return compiled(fastmath=FAST)(copy)
+
+    return compile_for
+
+
+@compiled(fastmath=FAST, forceinline=True)
+def kernel(kind: int, r2: float, support: float) -> tuple[float, float]:
+    """W and F = (dW/dr)/r at the squared distance `r2`, so that ∇W = F·(x_a − x_b).
+
+    The formulas are in `sph.kernels`.
+    """
+    per_area = 1 / (support * support)
+    s2 = r2 * per_area
+    if kind == POLY6:
+        t = max(1 - s2, 0.0)
+        w, f = 4 * t**3, -24 * t**2
+    else:
+        s = math.sqrt(s2)
+        t = max(1 - s, 0.0)
+        if kind == WENDLAND_C2:
+            w, f = 7 * t**4 * (1 + 4 * s), -140 * t**3
+        elif kind == WENDLAND_C4:
+            w, f = t**6 * (9 + 54 * s + 105 * s2), -168 * t**5 * (1 + 5 * s)
+        elif kind == CUBIC:
+            half = max(0.5 - s, 0.0)
+            w = 80 / 7 * (t**3 - 4 * half**3)
+            f = -240 / 7 * (t**2 - 4 * half**2) / max(s, 1e-8)
+        else:
+            two, one = max(2 / 3 - s, 0.0), max(1 / 3 - s, 0.0)
+            w = 15309 / 478 * (t**5 - 6 * two**5 + 15 * one**5)
+            f = -76545 / 478 * (t**4 - 6 * two**4 + 15 * one**4) / max(s, 1e-8)
+    return w * (per_area / math.pi), f * (per_area * per_area / math.pi)
+
+
+@compiled(fastmath=FAST, forceinline=True)
+def nearest_image(dx: float, dy: float, k: Records) -> tuple[float, float]:
+    """A separation, taken the short way round any periodic direction."""
+    return wrapped(dx, dy, k) if k.periodic else (dx, dy)
+
+
+@compiled(fastmath=FAST, forceinline=True)
+def wrapped(dx: float, dy: float, k: Records) -> tuple[float, float]:
+    """`nearest_image` with no branch, for vector code. Where there is no period, both are 0."""
+    return (
+        dx - k.period_x * np.rint(dx * k.per_period_x),
+        dy - k.period_y * np.rint(dy * k.per_period_y),
+    )
+
+
+@compiled(fastmath=FAST, forceinline=True)
+def pair(kind: int, a: Records, b: Records, k: Records) -> tuple[float, float, float, float, float]:
+    """x_a − x_b, y_a − y_b, r², W and F."""
+    dx, dy = nearest_image(a.x - b.x, a.y - b.y, k)
+    r2 = dx * dx + dy * dy
+    w, f = kernel(kind, r2, k.support)
+    return dx, dy, r2, w, f
+
+
+@compiled(fastmath=FAST, forceinline=True)
+def gravity(a: Records, k: Records) -> tuple[float, float]:
+    return k.gx - k.attraction * a.x, k.gy - k.attraction * a.y
+
+
+@compiled()
+def tabulate(kind: int, r2: Records, support: float) -> tuple[Records, Records]:
+    """`kernel` on a flat array."""
+    w, f = np.empty_like(r2), np.empty_like(r2)
+    for i in range(len(r2)):
+        w[i], f[i] = kernel(kind, r2[i], support)
+    return w, f

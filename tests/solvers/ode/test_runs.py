@@ -1,0 +1,161 @@
+"""The clock, break points, and runs that go wrong."""
+
+import math
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import testbench as tb
+from testbench.methods.catalogue import METHODS
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.settings import Stepping
+
+PULSE = "exp(-((t - 6.3)/0.01)^2)/(0.01*sqrt(pi))"
+SOME = ["euler", "rk4", "abm4", "backward-euler", "dopri5", "ode45", "radau5"]
+SCIPY = ["scipy:RK45", "scipy:Radau", "scipy:LSODA"]
+
+
+@pytest.mark.parametrize("method", ["rk4", "abm4", "gauss4", "dopri5"])
+def test_dt_that_does_not_divide_the_span(method, make_case):
+    run = tb.solve(make_case([0, 1], y=("-y", 1)), method, dt=0.3)
+    assert run.t == approx([0, 0.3, 0.6, 0.9, 1], abs=1e-15)
+    assert run.final["y"] == approx(math.exp(-1), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dt", "end", "steps"), [(0.06, 6, 100), (0.04, 0.28, 7), (0.1, 0.3, 3), (5, 1, 1)]
+)
+def test_clock_round_off(dt, end, steps, make_case):
+    run = tb.solve(make_case([0, end], y=("-y", 1)), "euler", dt=dt)
+    assert (run.steps, run.t[-1]) == (steps, end)
+
+
+def test_integer_start(make_case):
+    run = tb.solve(make_case([0, 5], x=("v", 1), v=("-x", 0)), "rk4", dt=0.01)
+    assert run.y[0] == approx(np.cos(run.t), abs=1e-9)
+
+
+def test_a_stepper_that_reuses_its_output_array(make_case):
+    out = np.empty(2)
+
+    def rk4(f, t, y, h):
+        k1 = f(t, y)
+        k2 = f(t + h / 2, y + h / 2 * k1)
+        k3 = f(t + h / 2, y + h / 2 * k2)
+        out[...] = 0 if len(y) != 2 else y + h / 6 * (k1 + 2 * k2 + 2 * k3 + f(t + h, y + h * k3))
+        return out if len(y) == 2 else y
+
+    run = tb.solve(make_case([0, 5], x=("v", 1), v=("-x", 0)), rk4, dt=0.01)
+    assert run.y[0] == approx(np.cos(run.t), abs=1e-9)
+
+
+@pytest.mark.parametrize("method", SOME + SCIPY)
+def test_nan_derivative_fails_at_once(method, make_case):
+    run = tb.solve(make_case([0, 1], x=("v", 0), v=("-9.8 - v^2*v/abs(v)", 0)), method)
+    assert (run.status, run.steps, run.error) == ("failed", 0, None)
+    assert "t = 0, with x = 0, v = 0" in run.message
+    assert "derivative of v is NaN" in run.message
+
+
+@pytest.mark.parametrize("method", SOME + SCIPY)
+def test_nan_on_the_way_keeps_the_solution_so_far(method, make_case):
+    run = tb.solve(make_case([0, 2], y=("sqrt(1 - t)", 0)), method)
+    assert run.status == "failed"
+    assert run.t[-1] == approx(1, abs=0.01)
+    assert run.final["y"] == approx(2 / 3, abs=0.01)
+
+
+@pytest.mark.parametrize("method", SOME + SCIPY)
+def test_blow_up_in_finite_time(method, make_case):
+    run = tb.solve(make_case([0, 2], y=("1 + y^2", 0)), method)
+    assert run.status in ("failed", "diverged")
+    assert run.t[-1] == approx(math.pi / 2, abs=0.04)
+    assert np.isfinite(run.y).all()
+
+
+def test_overflow_is_divergence():
+    run = tb.solve("hanging-spring", dt=0.3, until=1000)
+    assert run.status == "diverged"
+    assert np.isfinite(run.y).all()
+
+
+@pytest.mark.parametrize(
+    "help_", ["break_points = [6.3]", "break_points = [6.25, 6.35]", "max_step = 0.01"]
+)
+@pytest.mark.parametrize("method", ["dopri5", "ode45", "dop853", "radau5", "scipy:RK45"])
+def test_narrow_pulse(help_, method, make_case):
+    run = tb.solve(make_case([0, 10], help_, y=(PULSE, 0)), method, rtol=1e-9, atol=1e-9)
+    assert run.final["y"] == approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("switch", ["t >= 1", "t > 1", "heaviside(t - 1)"])
+@pytest.mark.parametrize("span", [(0, 2), (2, 0), (0, 1), (1, 2)])
+def test_each_side_of_a_break_point_sees_its_own_equations(switch, span, make_case):
+    run = tb.solve(make_case(span, "break_points = [1]", y=(switch, 0)), "rk4", dt=0.3)
+    assert run.final["y"] == approx(max(span[1], 1) - max(span[0], 1), abs=1e-14)
+
+
+def test_the_step_budget():
+    run = tb.solve("robertson", "dopri5", max_steps=5000)
+    assert run.status == "failed"
+    assert "budget of 5,000 steps" in run.message
+    with pytest.raises(tb.InputError, match="over the budget"):
+        tb.solve("hanging-spring", dt=1e-12)
+
+
+def test_a_long_run_is_thinned_but_keeps_its_ends_and_events():
+    case = tb.load("bouncing-ball")
+    path = integrate(case, METHODS["rk4"], Stepping(1e-4), max_rows=100)
+    assert 50 < len(path.t) < 130
+    assert (path.t[0], path.t[-1]) == (0, 10)
+    assert all((path.t == event.t).sum() == 2 for event in path.events)
+
+
+def test_ctrl_c_ends_a_run():
+    script = (
+        "import signal, testbench as tb\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a background job ignores it
+        "tb.solve('pendulum', 'gauss4', dt=1e-8, progress=lambda *_: print(flush=True))"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        try:  # left alone, the run takes many minutes
+            _, errors = process.communicate(timeout=30)
+        finally:
+            process.kill()
+    assert b"KeyboardInterrupt" in errors
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"dt": 0}, "dt is 0"),
+        ({"dt": -1}, "dt is -1"),
+        ({"dt": math.nan}, "dt is nan"),
+        ({"rtol": 1e-6}, "takes fixed steps"),
+        ({"method": "dopri5", "dt": 0.1, "rtol": 1e-6}, "Give one kind"),
+        ({"method": "dopri5", "rtol": 1e-20}, "below round-off"),
+        ({"method": "scipy:RK45", "dt": 0.1}, "chooses its own steps"),
+        ({"dt": "0.1"}, "give a number"),
+        ({"until": 0}, "until"),
+        ({"until": math.inf}, "until"),
+        ({"parameters": {"K": 1}}, "Did you mean 'k'"),
+        ({"parameters": {"omega": 1}}, "worked out from other values"),
+        ({"parameters": {"k": math.inf}}, "one finite number"),
+        ({"spacing": 0.1}, "no spacing"),
+    ],
+)
+def test_bad_settings(settings, complaint):
+    with pytest.raises(tb.InputError, match=complaint):
+        tb.solve("hanging-spring", **settings)
+
+
+def test_to_frame():
+    frame = tb.solve("hanging-spring").to_frame()
+    assert (list(frame.columns), len(frame)) == (["t", "x", "v"], 1001)
