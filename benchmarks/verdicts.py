@@ -13,10 +13,12 @@ from itertools import islice
 import numpy as np
 
 import testbench as tb
+from testbench.adapters.request import Choices, Request
+from testbench.adapters.subjects import subject_of
 from testbench.methods.catalogue import METHODS, objection
 from testbench.methods.rules import Method, Tableau
 from testbench.methods.trees import attained_order
-from testbench.studies.ode.convergence import converge
+from testbench.studies.convergence import convergence
 
 CASES = (
     tb.load("forced-spring"),
@@ -64,6 +66,12 @@ def faulty_methods(seed: int, low: float = 1e-4, high: float = 1e-1) -> Iterator
         method = broken(rng.choice(PARENTS), rng.choice(FAULTS), size, rng)
         if true_order(method) < method.order:
             yield method
+
+
+def converge(case, method):
+    """As `tb.converge`, without the timings."""
+    (experiment,) = subject_of(Request(case, Choices(), [method])).experiments
+    return next(convergence(experiment))[0]
 
 
 def first_failure(method: Method) -> str | None:

@@ -1,1 +1,1 @@
-"""Users' steppers, programs and tables, made to look like any other method or run."""
+"""Users' steppers, programs and tables, and our own methods and schemes, as experiments."""

@@ -13,9 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from testbench.adapters.tables.reader import MAX_BYTES
-from testbench.base.errors import InputError, suggest
+from testbench.base.errors import InputError, require_positive, suggest
 from testbench.base.files import read_bytes
 
+Command = str | Sequence[str | os.PathLike[str]]
+DEFAULT_TIMEOUT = 60.0
 PLACEHOLDERS = ("dt", "steps", "until", "out")
 LAST_LINES, TAIL_BYTES = 8, 4000
 _CONTROLS = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
@@ -36,9 +38,12 @@ class ProgramFailed(Exception):
 class Program:
     words: tuple[str, ...]
     timeout: float
+    folder: Path = Path()
+    """Where it is run."""
 
     @classmethod
-    def of(cls, command: str | Sequence[str | os.PathLike[str]], timeout: float) -> "Program":
+    def of(cls, command: Command, timeout: float, folder: Path = Path()) -> "Program":
+        require_positive("timeout", timeout)
         try:
             if isinstance(command, str):
                 command = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
@@ -62,13 +67,20 @@ class Program:
                 "command: has no {dt} or {steps}, so every run would be the same. Write it as in "
                 '"./solver {dt}".'
             )
-        return cls(words, timeout)
+        return cls(words, timeout, folder)
 
     @property
     def name(self) -> str:
         """The script, if an interpreter runs one; otherwise the program."""
-        scripts = [x for x in self.words[1:2] if Path(x).suffix and os.path.isfile(x)]  # noqa: PTH113
+        scripts = [x for x in self.words[1:2] if Path(x).suffix and os.path.isfile(self.folder / x)]  # noqa: PTH113
         return Path([*scripts, self.words[0]][0]).name
+
+    def takes(self, placeholder: str) -> bool:
+        return any(f"{{{placeholder}}}" in word for word in self.words)
+
+    def nearest_step(self, dt: float, duration: float) -> float:
+        """The least from `dt` up that it can be given: a number of steps has to be whole."""
+        return duration / max(1, int(duration / dt + 1e-6)) if self.takes("steps") else dt
 
     def run(self, dt: float, steps: int, until: float) -> bytes:
         """What it wrote to {out}, or else what it printed."""
@@ -81,8 +93,8 @@ class Program:
                 "out": out,
             }
             words = [_PLACEHOLDER.sub(lambda match: str(values[match[1]]), x) for x in self.words]
-            status = self._wait(_start(words, stdout, stderr), [out, stdout, stderr])
-            wanted = out if any("{out}" in word for word in self.words) else stdout
+            status = self._wait(_start(words, self.folder, stdout, stderr), [out, stdout, stderr])
+            wanted = out if self.takes("out") else stdout
             if status == 0 and wanted.is_file() and wanted.stat().st_size:
                 return read_bytes(wanted, MAX_BYTES)
             if isinstance(status, str):
@@ -117,19 +129,20 @@ class Program:
             process.wait()
 
 
-def _start(words: list[str], stdout: Path, stderr: Path) -> subprocess.Popen[bytes]:
+def _start(words: list[str], folder: Path, stdout: Path, stderr: Path) -> subprocess.Popen[bytes]:
     # Files, not pipes: a child that keeps a pipe open would keep us waiting.
     with stdout.open("wb") as printed, stderr.open("wb") as errors:
         try:
             return subprocess.Popen(
                 words,
+                cwd=folder,
                 stdin=subprocess.DEVNULL,
                 stdout=printed,
                 stderr=errors,
                 start_new_session=True,
             )
         except OSError as error:
-            here = isinstance(error, FileNotFoundError) and os.path.isfile(words[0])  # noqa: PTH113
+            here = isinstance(error, FileNotFoundError) and os.path.isfile(folder / words[0])  # noqa: PTH113
             mend = (
                 f"Write ./{words[0]}."
                 if here and "/" not in words[0]

@@ -1,14 +1,40 @@
 """Telling conserved, bounded, growing and decaying apart, from a deviation over time."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from testbench.analysis.order import ROUND_OFF
+from testbench.analysis.oscillation import OscillationError
 from testbench.base.arrays import Floats
+from testbench.results.findings import Why
 from testbench.results.records import DriftVerdict
 
 WINDOWS = 6
 MIN_SAMPLES = 2 * WINDOWS
+MANY_CYCLES = 12
+"""Two to a window, so that each holds a whole swing."""
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """The part of an invariant's change in a run that the solver is to blame for."""
+
+    t: Floats
+    values: Floats
+    """As fractions of `scale`, like `noise`. NaN if the physical change can't be taken off."""
+    noise: float
+    """Up to this it is round-off."""
+    scale: float
+    of: str
+    """What the scale is, in words."""
+    notes: Sequence[str] = ()
+    cycles: float = math.inf
+    """Of the motion. Too few can't tell a drift from one flank of a swing."""
+    oscillation: OscillationError | None = None
+    floored_by: Why = ROUND_OFF
 
 
 @dataclass(frozen=True)
@@ -17,21 +43,24 @@ class DriftFit:
     max_deviation: float
     drift: float
     """The net change: the last deviation, or for a bounded one that of its trend line."""
+    undecided: Why | None = None
 
 
-def judge_drift(t: Floats, deviation: Floats, noise: float) -> DriftFit:
-    """`deviation` starts at zero; up to `noise` it is taken for round-off.
-
-    Bounded means that it keeps coming back or is on its way, and that the band it moves in is
-    not shifting to one side.
-    """
+def judge_drift(found: Deviation) -> DriftFit:
+    """Bounded means that it keeps coming back or is on its way, in a band that does not shift."""
+    t, deviation = found.t, found.values
     if not np.isfinite(deviation).all():
-        return DriftFit("unresolved", np.nan, np.nan)
+        said = "Its change can't be told: a state is missing, or there is no reference to hand."
+        return DriftFit("unresolved", np.nan, np.nan, Why("no-reference", said))
     largest, last = float(np.abs(deviation).max()), float(deviation[-1])
-    if largest <= noise and len(t) > 1:
-        return DriftFit("conserved", largest, last)
+    if largest <= found.noise and len(t) > 1:
+        if found.floored_by == ROUND_OFF:
+            return DriftFit("conserved", largest, last)
+        said = f"A change under {found.noise:.0e} is hidden by {found.floored_by.words}."
+        return DriftFit("unresolved", largest, last, Why(found.floored_by.reason, said))
     if len(t) < MIN_SAMPLES:
-        return DriftFit("unresolved", largest, last)
+        said = f"With {len(t) - 1} steps to see there are too few to tell. Run for longer."
+        return DriftFit("unresolved", largest, last, Why("too-few-steps", said))
 
     shape = deviation / largest
     late = shape[-len(shape) // 3 :]

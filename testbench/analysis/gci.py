@@ -7,24 +7,30 @@ first, because the formulas give a plausible order for values that do not conver
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import Literal
 
 import numpy as np
 from scipy.optimize import brentq, least_squares
 
+from testbench.analysis.order import STALLED, Claim, judge_order, tolerance_for, unscaled
 from testbench.base.arrays import Floats
+from testbench.results.findings import Finding, Reason, Why
 
 SAFETY = 1.25
 LOWEST_ORDER, HIGHEST_ORDER = 1e-6, 100.0
-STEADY = 0.15
-"""Orders that differ by no more than this count as one."""
 
 GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat"]
+_UNFIT: dict[GridVerdict, Reason] = {
+    "oscillatory": "unsteady-order",
+    "diverging": "does-not-settle",
+    "flat": "too-few-digits",
+}
 
 
 @dataclass(frozen=True)
-class Extrapolation:
+class Extrapolation(Finding):
     """What refining does to one quantity. Only a monotone one has figures."""
 
     quantity: str
@@ -41,16 +47,21 @@ class Extrapolation:
     """How many of the finest grids the figures come from."""
     reading: str = ""
     """How `h` was got from the table."""
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict == "monotone"
+    expected_order: float | None = None
 
 
-def extrapolate(quantity: str, h: Floats, values: Floats, rounding: Floats) -> Extrapolation:
+def extrapolate(
+    quantity: str, h: Floats, values: Floats, rounding: Floats, claim: Claim | None
+) -> Extrapolation:
     """From three or more grids, finest first. Each value may be off by its `rounding`."""
     verdict = classify(h[:3], values[:3])
-    found = Extrapolation(quantity, verdict, h=h.tolist(), values=values.tolist())
+    found = Extrapolation(
+        quantity,
+        verdict,
+        h=h.tolist(),
+        values=values.tolist(),
+        reason=_UNFIT.get(verdict, "unclaimed"),
+    )
     if verdict != "monotone":
         return replace(found, message=_unfit(verdict, values, rounding))
     used = 3
@@ -68,7 +79,7 @@ def extrapolate(quantity: str, h: Floats, values: Floats, rounding: Floats) -> E
     words = [f"Order {order:.4g} from {source}. The finest value is {values[0]:.9g} ± {band:.3g}."]
     if used < len(h):
         words.append(f"The coarsest {len(h) - used} left the trend, and were left out.")
-    if np.ptp(local) > 2 * STEADY * max(1, order):
+    if np.ptp(local) > 2 * tolerance_for(order) * max(1, order):
         orders = ", ".join(f"{each:.2f}" for each in reversed(local[:6]))
         words.append(f"The order is not steady ({orders}), so add a finer grid.")
     elif not 0.5 <= order <= 8.5:
@@ -80,34 +91,35 @@ def extrapolate(quantity: str, h: Floats, values: Floats, rounding: Floats) -> E
     return replace(found, message=" ".join(words), **figures)  # type: ignore[arg-type]
 
 
-def order_of_errors(quantity: str, h: Floats, errors: Floats, rounding: Floats) -> Extrapolation:
+def order_of_errors(
+    quantity: str, h: Floats, errors: Floats, rounding: Floats, claim: Claim | None
+) -> Extrapolation:
     """For values that are errors, so tend to 0. Two grids are enough."""
-    found = Extrapolation(quantity, "flat", h=h.tolist(), values=errors.tolist())
     # With fixed decimals the smallest errors keep a digit or none. 1e-3, 1e-4 are no such case.
-    floor = 10 * rounding if np.ptp(rounding) == 0 else 0
-    hidden = int(np.argmax(np.append(np.abs(errors) > floor, True)))
-    shown = np.flatnonzero(errors[hidden:] != 0) + hidden
-    if len(shown) < 2:
-        return replace(found, message="The errors are 0, or too small for the digits printed.")
-    x, y = np.log(h[shown]), np.log(np.abs(errors[shown]))
-    slopes = np.diff(y) / np.diff(x)
+    floor = 10 * rounding[0] if np.ptp(rounding) == 0 else 0
+    digits = Why("too-few-digits", "0, or too small for the digits printed")
+    fit = judge_order(unscaled(h, np.abs(errors), floor, digits), claim, fewest=2)
+    shown = np.abs(errors) > floor
+    slopes = np.diff(np.log(np.abs(errors[shown]))) / np.diff(np.log(h[shown]))
+    found = partial(Extrapolation, quantity, h=h.tolist(), values=errors.tolist())
     listed = ", ".join(f"{slope:.2f}" for slope in reversed(slopes[:8]))
-    if abs(slopes[0]) < STEADY:
-        return replace(found, message=f"Refining no longer reduces the error (slopes {listed}).")
+    if not len(slopes):
+        return found("flat", message=f"The errors are {digits.words}.", reason=digits.reason)
+    if abs(slopes[0]) < STALLED:
+        message = f"Refining no longer reduces the error (slopes {listed})."
+        return found("flat", message=message, reason="error-stalls")
     if slopes[0] < 0:
         message = f"The error grows on the finest grid (slopes {listed})."
-        return replace(found, verdict="diverging", message=message)
+        return found("diverging", message=message, reason="error-grows")
     if slopes[:2].min() < 0:
         message = f"The error rises and falls (slopes {listed}). Add a finer grid."
-        return replace(found, verdict="oscillatory", message=message)
-    used = 2
-    while used <= len(slopes) and np.ptp(slopes[:used]) <= STEADY:
-        used += 1
-    order = float(np.polyfit(x[:used], y[:used], 1)[0])
-    message = f"These are errors, so the order is their slope: {order:.2f} from {used} grids"
-    message += f" (from pair to pair: {listed})."
-    message += f" The finest {hidden} are too small for the digits printed." * bool(hidden)
-    return replace(found, verdict="monotone", order=order, message=message, used=used)
+        return found("oscillatory", message=message, reason="unsteady-order")
+    # On grids, corners and singularities make fractional and unsteady orders common.
+    order, used = fit.order or slopes[0], sum(x.used for x in fit.levels) if fit.order else 2
+    said = fit.message if claim else f"{order:.2f} from {used} grids (pair by pair: {listed})."
+    message = f"These are errors, so the order is their slope. {said}"
+    reason = fit.reason if claim else "unclaimed"
+    return found("monotone", float(order), message=message, used=used, reason=reason)
 
 
 def classify(h: Floats, values: Floats) -> GridVerdict:
@@ -179,7 +191,7 @@ def _doubt_from_digits(h: Floats, values: Floats, rounding: Floats) -> list[str]
     orders = [observed_order(h, each) for each in corners if classify(h, each) == "monotone"]
     if len(orders) < len(corners):
         return ["If the values are rounded, the file has too few digits to fix the order."]
-    if np.ptp(orders) <= 2 * STEADY:
+    if np.ptp(orders) <= 2 * tolerance_for(0):
         return []
     span = f"{min(orders):.2f} to {max(orders):.2f}"
     return [f"If the values are rounded, the file's digits allow any order from {span}."]

@@ -5,8 +5,9 @@ margin is growth in units of what round-off could explain, so a step is unstable
 over 1.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.linalg
@@ -24,6 +25,10 @@ SCAN = np.concatenate(
     [np.geomspace(1e-7, 0.03, 12)[:-1], np.geomspace(0.03, 30, 50), np.geomspace(30, 1e3, 5)[1:]]
 )
 """The values of |λ|·dt that are tried, before the first unstable one is narrowed down."""
+START_UP = DEPTH = 5
+"""A multistep method starts in another way, and then looks back, for up to this many steps."""
+SIGNAL = 1e3
+"""A change must be this many times the rounding to take part in a fit."""
 
 
 @dataclass(frozen=True)
@@ -31,43 +36,85 @@ class Growth:
     margin: float
     factor: float
     """The most that a disturbance which should not grow is multiplied by."""
+    failure: str = ""
+    """Why a run ended early, if not for its growth."""
 
 
 @dataclass(frozen=True)
 class Limit:
     verdict: StabilityVerdict
     dt: float
-    """Where growth is first seen; inf if nowhere."""
-    factors: Floats
-    """At each step of the scan."""
+    """The largest step that held; if none truly does, where growth is first seen."""
+    tried: Mapping[float, Growth] = field(default_factory=dict)
 
 
-def find_limit(
-    growth_at: Callable[[float], Growth], fastest: float, partitioned: bool = False
-) -> Limit:
-    """`fastest` is the largest |λ|, which sets the range of steps to try."""
-    steps = SCAN / fastest
-    scan = [growth_at(step) for step in steps]
-    factors = np.array([growth.factor for growth in scan])
-    first = next((i for i, growth in enumerate(scan) if not growth.margin <= 1), None)
+@dataclass(frozen=True)
+class Scan:
+    """How to search for the largest stable step."""
+
+    steps: Floats
+    """Rising. From the one at `start` it goes up while they hold, or else down until one does."""
+    start: int = 0
+    precision: float = 1e-7
+    fine: Floats = field(default_factory=lambda: np.empty(0))
+    """Closer steps, tried below the first unstable one in case of a narrow band."""
+    faint: float = 0
+    """Below this step, growth that does not set in at once was only hidden by round-off."""
+
+
+def linear_scan(fastest: float, partitioned: bool) -> Scan:
+    """`fastest` is the largest |λ|. A composition of steps has the narrowest unstable bands."""
+    fine = 0.3 * np.exp(np.arange(0, math.log(100), 0.005 if partitioned else 0.04))
+    return Scan(SCAN / fastest, fine=fine / fastest, faint=1 / fastest)
+
+
+def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
+    tried: dict[float, Growth] = {}
+
+    def holds(dt: float) -> bool:
+        if dt not in tried:
+            tried[dt] = growth_at(dt)
+        return tried[dt].margin <= 1
+
+    steps = scan.steps.tolist()
+    first = next((i for i in range(scan.start, -1, -1) if holds(steps[i])), None)
     if first is None:
-        return Limit("always", np.inf, factors)
-    if first == 0:
-        return Limit("never", steps[0], factors)
-    # Below that there may be a narrow unstable band, above all for a composition of steps.
-    ratio, stable, unstable = 1.005 if partitioned else 1.04, steps[first - 1], steps[first]
-    low, high = np.log([steps[SCAN > 0.3][0], min(unstable, 30 / fastest)])
-    for step in np.exp(np.arange(low, high, np.log(ratio)))[1:]:
-        if not growth_at(step).margin <= 1:
-            stable, unstable = step / ratio, step
-            break
-    while unstable - stable > 1e-7 * unstable:
-        middle = (stable + unstable) / 2
-        stable, unstable = (middle, unstable) if growth_at(middle).margin <= 1 else (stable, middle)
+        return Limit("never", steps[0], tried)
+    unstable = next((dt for dt in steps[first:] if not holds(dt)), None)
+    if unstable is None:
+        return Limit("always", np.inf, tried)
+    unstable = next((dt for dt in scan.fine.tolist() if dt < unstable and not holds(dt)), unstable)
+    stable = max(dt for dt in tried if dt < unstable)
+    while unstable > (1 + scan.precision) * stable:
+        middle = math.sqrt(stable * unstable)
+        stable, unstable = (middle, unstable) if holds(middle) else (stable, middle)
     # Past a true limit growth sets in at once. Growth that is there at every step only rises out
     # of the round-off, like a power of dt.
-    faded = unstable * fastest < 1 and growth_at(1.25 * unstable).margin < 100
-    return Limit("never" if faded else "conditional", float(unstable), factors)
+    faded = unstable < scan.faint and growth_at(1.25 * unstable).margin < 100
+    return Limit("never" if faded else "conditional", stable, tried)
+
+
+def fitted_growth(states: Floats, rounding: float) -> tuple[float, float] | None:
+    """What a linear recurrence multiplies its worst mode by from row to row, and the doubt in that.
+
+    Only its states are known, a column each, to within `rounding` of their size. So the recurrence
+    is fitted to their changes (Prony's method), twice. None if there are too few.
+    """
+    changes = np.diff(states)[:, START_UP:-1]  # the last step may be a short one
+    sizes = np.abs(changes).max(axis=0)
+    above = sizes > SIGNAL * rounding * np.abs(states[:, START_UP + 1 : -1]).max(axis=0)
+    count = int(np.argmin(np.append(above, False))) - DEPTH
+    if count < 3 * DEPTH:
+        return None
+    stacked = np.vstack([changes[:, i : i + count + 1] for i in range(DEPTH)])
+    sizes = np.abs(stacked[:, :-1]).max(axis=0)
+    before, after, factors = stacked[:, :-1] / sizes, stacked[:, 1:] / sizes, []
+    for part in np.s_[:, : -count // 3], np.s_[:, count // 3 :]:
+        u, weights, v = np.linalg.svd(before[part], full_matrices=False)
+        kept = weights > weights[0] * math.sqrt(rounding)
+        step = u[:, kept].T @ after[part] @ v[kept].T / weights[kept]
+        factors.append(float(np.abs(np.linalg.eigvals(step)).max()))
+    return min(factors), min(10 * np.ptp(factors), math.sqrt(rounding)) + 10 * rounding
 
 
 def constrains(eigenvalues: Complexes, fastest: float) -> Bools:

@@ -1,19 +1,36 @@
 """Arguments that the public functions share."""
 
 import os
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+from testbench.adapters.ode.choice import MethodLike
+from testbench.adapters.request import Orders, orders_of
 from testbench.base.errors import InputError
 from testbench.problems.catalogue import Case, load
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 
 CaseLike = str | os.PathLike[str] | Case
+Methods = MethodLike | Sequence[MethodLike] | None
 
 
-def as_case(case: CaseLike, parameters: Mapping[str, float] | None = None) -> Case:
+def as_case(
+    case: CaseLike, parameters: Mapping[str, float] | None = None, until: float | None = None
+) -> Case:
     loaded = case if isinstance(case, OdeCase | SphCase) else load(case)
-    return loaded.with_parameters(parameters) if parameters else loaded
+    loaded = loaded.with_parameters(parameters) if parameters else loaded
+    if isinstance(loaded, OdeCase):
+        return loaded.ending_at(until)
+    refuse_others(loaded, until=until)
+    return loaded
+
+
+def listed(given: Any) -> list[Any]:
+    """None, one thing or several, as a list."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if several else [] if given is None else [given]
 
 
 def refuse_others(case: Case, **settings: object) -> None:
@@ -29,3 +46,13 @@ def scheme_of(method: object, scheme: str | None) -> str | None:
     if method is not None and scheme is not None:
         raise InputError("both a method and a scheme are given. An SPH case takes a scheme only.")
     return scheme if method is None else str(method)
+
+
+def order_words(order: Orders) -> list[str]:
+    return [f"--order={name}{'=' * bool(name)}{x:g}" for name, x in orders_of(order).items()]
+
+
+def command_line(*words: object) -> str:
+    """The command that gives the same results. A case or a method stands by its name."""
+    names = (x if isinstance(x, str | os.PathLike) else getattr(x, "name", x) for x in words)
+    return shlex.join(["testbench", *map(str, names)])

@@ -1,22 +1,25 @@
 """`tb.report`."""
 
 import os
-import shlex
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from testbench.api.arguments import CaseLike
+from testbench.adapters.ode.choice import resolve_method
+from testbench.adapters.request import Orders, Request, orders_of
+from testbench.adapters.subjects import subjects_of
+from testbench.api.arguments import CaseLike, Methods, command_line, listed, order_words
 from testbench.api.findings import Findings
-from testbench.api.verdicts import Methods, listed
 from testbench.base.progress import Progress, portion, silent
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
-from testbench.results.exhibits import Finding
+from testbench.results.exhibits import Statement
 from testbench.results.records import Convergence, Drift, Results, Stability
+from testbench.solvers.sph.schemes import SCHEMES
 from testbench.studies.execute import Workers
-from testbench.studies.harness import run_study
+from testbench.studies.harness import run_studies
+from testbench.studies.provenance import provenance
 from testbench.studies.recipe import gather
 
 DEFAULT_FOLDER = "reports/out"
@@ -42,6 +45,7 @@ class Report:
 def report(
     *cases: CaseLike | Sequence[CaseLike],
     method: Methods = None,
+    order: Orders = None,
     out: str | os.PathLike[str] = DEFAULT_FOLDER,
     full: bool = False,
     jobs: int = 1,
@@ -54,9 +58,39 @@ def report(
     names = [name for given in cases for name in listed(given)]
     recipe, workers = gather(names, full), Workers(jobs, scheduler, fresh)
     check_writable(Path(out))
-    command = command_for(names, listed(method), full)
-    results = run_study(recipe, listed(method), full, workers, command, portion(progress, 0, 0.75))
+    # Here, so that a mistyped name is an error even if no case would use it.
+    methods = [name if name in SCHEMES else resolve_method(name) for name in listed(method)]
+    requests = [_overridden(each, methods, full, orders_of(order)) for each in recipe.requests]
+    subjects = subjects_of(requests)
+    found = run_studies(subjects, workers, portion(progress, 0, 0.75), illustrated=True)
+
+    words = [
+        *names,
+        *(x for each in listed(method) for x in ("--method", each)),
+        *["--full"] * full,
+    ]
+    facts = provenance(command_line("report", *words, *order_words(order)))
+    if versions := [f"{_solver(x)} {x.version}" for x in requests if x.version]:
+        facts["solvers"] = ", ".join(dict.fromkeys(versions))
+    families = {x.name: x.family for each in subjects for x in each.experiments if x.family}
+    results = Results(recipe.title, found, facts, families)
     return publish(results, Path(out), export, portion(progress, 0.75, 1))
+
+
+def _overridden(
+    request: Request, methods: Sequence[object], full: bool, orders: dict[str, float]
+) -> Request:
+    choices = request.choices
+    changes = {"full": full or choices.full, "order": choices.order | orders}
+    kept = request.name or (request.program and not choices.methods)
+    return replace(
+        request, choices=choices.model_copy(update=changes), methods=() if kept else methods
+    )
+
+
+def _solver(request: Request) -> str:
+    given = [request.program.name] if request.program else request.choices.methods or []
+    return request.name or ", ".join(Path(name).name for name in given)
 
 
 def redraw(stored: Path, out: Path | None, export: bool, progress: Progress) -> Report:
@@ -71,16 +105,6 @@ def redraw(stored: Path, out: Path | None, export: bool, progress: Progress) -> 
     return publish(results, out, export, progress)
 
 
-def command_for(cases: Sequence[object], methods: Sequence[object], full: bool) -> str:
-    """The command that gives the same results."""
-
-    def word(given: object) -> str:
-        return str(given if isinstance(given, str | os.PathLike) else getattr(given, "name", given))
-
-    options = [part for method in methods for part in ("--method", word(method))]
-    return shlex.join(["testbench", "report", *map(word, cases), *options, *["--full"] * full])
-
-
 def publish(
     results: Results, out: Path, export: bool = False, progress: Progress = silent
 ) -> Report:
@@ -91,7 +115,7 @@ def publish(
     energy = Findings(each for case in results.cases for each in case.energy)
     exhibits = [each for case in results.cases for each in (*case.solution, *case.exhibits)]
     passed = all(part.passed for part in (convergence, stability, energy) if part) and not any(
-        isinstance(each, Finding) and each.passed is False for each in exhibits
+        isinstance(each, Statement) and not each.passed for each in exhibits
     )
     files = out / "report.html", out / "report.pdf", out / "results"
     return Report(*files, passed, convergence, stability, energy)

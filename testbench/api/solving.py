@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from testbench.adapters.ode.choice import MethodLike, resolve_method
 from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
 from testbench.api.runs import Run, SphRun
 from testbench.base.progress import Progress, silent
@@ -11,7 +12,6 @@ from testbench.methods.catalogue import own_method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import choose_stepping
-from testbench.studies.choice import MethodLike, resolve_method
 
 
 def solve(

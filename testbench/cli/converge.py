@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @options.case
 @options.methods
 @options.schemes
+@options.order
 @options.until
 @options.parameters
 @click.option(
@@ -26,10 +27,9 @@ def converge(
     case: str,
     methods: tuple[str, ...],
     schemes: tuple[str, ...],
-    until: float | None,
-    parameters: dict[str, float],
     target: float,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Measure error and observed order, and hold them against theory."""
     from testbench.analysis.cost import cheapest
@@ -38,9 +38,7 @@ def converge(
 
     require_positive("target", target)
     with progress_bar() as progress:
-        found = verdicts.converge(
-            case, methods, scheme=schemes, until=until, parameters=parameters, progress=progress
-        )
+        found = verdicts.converge(case, methods, scheme=schemes, **settings, progress=progress)
     if as_json:
         print_json(found)
     else:
@@ -53,16 +51,14 @@ def converge(
 def show_convergence(found: Sequence["Convergence"]) -> None:
     """The verdicts, and if there are few of them their ladders too."""
     for each in found if len(found) <= 2 else ():
-        click.echo(f"{each.method} on {each.case}. The error is {each.norm}.\n")
-        _show_ladder(each.refined, each.levels)
-        if each.tolerances and each.refined != "tolerance":
-            _show_ladder("tolerance", each.tolerances)
+        show_ladders(each)
     print_table(
-        ["method", "verdict", "order", "expected", "why"],
+        ["method", "verdict", "outcome", "order", "expected", "why"],
         (
             (
                 e.method,
                 e.verdict,
+                e.outcome,
                 None if e.order is None else f"{e.order:.2f}",
                 e.expected_order,
                 e.message,
@@ -70,6 +66,13 @@ def show_convergence(found: Sequence["Convergence"]) -> None:
             for e in found
         ),
     )
+
+
+def show_ladders(found: "Convergence") -> None:
+    click.echo(f"{found.method} on {found.case}. The error is {found.norm}.\n")
+    _show_ladder(found.refined, found.levels)
+    if found.tolerances and found.refined != "tolerance":
+        _show_ladder("tolerance", found.tolerances)
 
 
 def _show_ladder(refined: str, levels: Sequence["Level"]) -> None:
@@ -80,8 +83,8 @@ def _show_ladder(refined: str, levels: Sequence["Level"]) -> None:
                 each.h,
                 None if each.error is None else f"{each.error:.3e}",
                 each.steps,
-                each.evaluations,
-                "yes" if each.used else f"no: {each.reason.partition(':')[0]}",
+                each.evaluations or None,
+                "yes" if each.used else f"no: {each.brief}",
             )
             for each in levels
         ),

@@ -10,6 +10,8 @@ from testbench.cli.output import print_json, print_table, progress_bar
 @options.case
 @options.methods
 @options.schemes
+@options.command
+@options.timeout
 @options.dt
 @options.until
 @options.parameters
@@ -27,8 +29,8 @@ def energy(
         print_json(found, leave_out=["deviation"])
     else:
         print_table(
-            ["method", "invariant", "verdict", "drift per unit time", "why"],
-            ((e.method, e.invariant, e.verdict, e.rate, e.message) for e in found),
+            ["method", "invariant", "verdict", "outcome", "drift per unit time", "why"],
+            ((e.method, e.invariant, e.verdict, e.outcome, e.rate, e.message) for e in found),
         )
         swings = {
             e.method: (e.phase_error, e.amplitude_error) for e in found if e.phase_error is not None

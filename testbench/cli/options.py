@@ -35,6 +35,14 @@ def _assignments(
     return values
 
 
+def _orders(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    pairs = [text.rpartition("=")[::2] for text in given]
+    orders = {name.strip(): NUMBER.convert(value, param, ctx) for name, value in pairs}
+    if len(orders) < len(pairs):
+        raise click.BadParameter("two orders are claimed for one thing. Write each as NAME=P.")
+    return orders
+
+
 case = click.argument("case")
 methods = click.option(
     "--method", "methods", multiple=True, metavar="M",
@@ -49,6 +57,18 @@ spacing = click.option("--spacing", type=NUMBER, metavar="DX", help="SPH: the pa
 parameters = click.option(
     "--set", "parameters", multiple=True, metavar="NAME=VALUE", callback=_assignments,
     help="Change a parameter or an initial value. May repeat.",
+)  # fmt: skip
+order = click.option(
+    "--order", multiple=True, metavar="[NAME=]P", callback=_orders,
+    help="The order that you claim; NAME is a method, a column, space or time. May repeat.",
+)  # fmt: skip
+command = click.option(
+    "--command", metavar="COMMAND",
+    help="A program that prints a table. {dt}, {steps}, {until} and {out} are filled in.",
+)  # fmt: skip
+timeout = click.option(
+    "--timeout", type=NUMBER, default=60, show_default=True, metavar="SECONDS",
+    help="The time limit on each run of the command.",
 )  # fmt: skip
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print strict JSON and nothing else."

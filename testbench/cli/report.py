@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("cases", nargs=-1, metavar="[CASE or RECIPE]...")
 @options.methods
+@options.order
 @click.option("--out", type=Path, metavar="DIR", help="Where to write it.  [default: reports/out]")
 @click.option(
     "--from", "stored", type=Path, metavar="DIR", help="Draw an earlier report's results again."
@@ -42,7 +43,7 @@ def report(
 ) -> None:
     """Write an HTML and a PDF report; by default on the five core scenarios."""
     if stored and (
-        cases or methods or settings["full"] or settings["scheduler"] or settings["fresh"]
+        cases or methods or any(settings[x] for x in ("full", "scheduler", "fresh", "order"))
     ):
         raise click.UsageError("--from runs nothing, so it takes no cases, methods or run options.")
     with progress_bar() as progress:

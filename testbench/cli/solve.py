@@ -31,9 +31,9 @@ SHOWN_EVENTS = 12
 def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
     """Run a case once, by default with its own method and step."""
     from testbench.api import solving
+    from testbench.api.summary import summary, write_csv
     from testbench.base.files import check_replaceable
     from testbench.results.records import COMPLETED
-    from testbench.studies.summary import summary, write_csv
 
     if csv:
         check_replaceable(csv)

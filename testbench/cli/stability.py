@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from testbench.cli import options
@@ -8,27 +10,26 @@ from testbench.cli.output import print_json, print_table, progress_bar
 @options.case
 @options.methods
 @options.schemes
+@options.command
+@options.timeout
 @options.parameters
 @options.as_json
 def stability(
-    case: str,
-    methods: tuple[str, ...],
-    schemes: tuple[str, ...],
-    parameters: dict[str, float],
-    as_json: bool,
+    case: str, methods: tuple[str, ...], schemes: tuple[str, ...], as_json: bool, **settings: Any
 ) -> None:
     """Find the largest stable dt, measured and predicted."""
     from testbench.api import verdicts
 
     with progress_bar() as progress:
-        found = verdicts.stability(
-            case, methods, scheme=schemes, parameters=parameters, progress=progress
-        )
+        found = verdicts.stability(case, methods, scheme=schemes, **settings, progress=progress)
     if as_json:
         print_json(found, leave_out=["growth", "boundary", "eigenvalues"])
     else:
         print_table(
-            ["method", "verdict", "measured dt", "predicted dt", "why"],
-            ((e.method, e.verdict, e.critical_dt, e.predicted_dt, e.message) for e in found),
+            ["method", "verdict", "outcome", "measured dt", "predicted dt", "why"],
+            (
+                (e.method, e.verdict, e.outcome, e.critical_dt, e.predicted_dt, e.message)
+                for e in found
+            ),
         )
     raise SystemExit(0 if found.passed else 1)

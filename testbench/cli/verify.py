@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbench.cli import options
-from testbench.cli.options import NUMBER
+from testbench.cli.converge import show_ladders
 from testbench.cli.output import print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -19,17 +19,11 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 @click.argument("case", required=False)
 @click.argument("tables", nargs=-1, metavar="[TABLE]...")
 @click.option("--stepper", metavar="FILE.py:FUNCTION", help="A Python step(f, t, y, h).")
-@click.option(
-    "--command", metavar="COMMAND",
-    help="A program that prints a table. {dt}, {steps}, {until} and {out} are filled in.",
-)  # fmt: skip
-@click.option("--order", type=NUMBER, metavar="P", help="The order that it should have.")
+@options.command
+@options.order
 @options.until
 @options.parameters
-@click.option(
-    "--timeout", type=NUMBER, default=60, show_default=True, metavar="SECONDS",
-    help="The time limit on each run of the command.",
-)  # fmt: skip
+@options.timeout
 @out
 @options.as_json
 def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings: Any) -> None:
@@ -56,18 +50,7 @@ def _show(found: Sequence["Convergence"]) -> None:
             ["problem", "verdict", "why"], ((e.case, e.verdict, e.message) for e in problems)
         )
     else:
-        click.echo(f"{whole.method} on {whole.case}. The error is {whole.norm}.\n")
-        print_table(
-            ["dt", "error", "in the fit"],
-            (
-                (
-                    each.h,
-                    None if each.error is None else f"{each.error:.3e}",
-                    "yes" if each.used else f"no: {each.reason.partition(':')[0]}",
-                )
-                for each in whole.levels
-            ),
-        )
+        show_ladders(whole)
     first, *rest = f"{whole.method}: {whole.verdict}. {whole.message}".split("\n")
     click.echo(
         "\n".join(["", click.wrap_text(first, 100) if sys.stdout.isatty() else first, *rest])

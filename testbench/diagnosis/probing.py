@@ -5,8 +5,10 @@ spells out a row of A, its time gives c, and the result gives b. One further com
 and has no slope, to show that y itself is carried through.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,11 +55,11 @@ def _trace(step: Step, t: float, h: float) -> _Trace | None:
     return None
 
 
-def _tangled(t: float, y: Floats) -> Floats:
+def tangled(t: float, y: Floats) -> Floats:
     return np.array([np.sin(y[1] + t) - y[2], y[0] * y[2] + np.cos(2 * t), t * y[1] - y[0] ** 2])
 
 
-def _swinging(t: float, y: Floats) -> Floats:
+def swinging(t: float, y: Floats) -> Floats:
     return np.array([y[1], -np.sin(y[0]) - y[0] ** 2])
 
 
@@ -78,7 +80,7 @@ def recover_tableau(step: Step) -> Tableau | None:
     rows = trace.slopes.tolist()
     tableau = Tableau(rows[:-1], rows[-1], trace.times.tolist())
     reproduced = _agree(
-        step, lambda *given: tableau_step(tableau, *given), _tangled, [0.8, -0.5, 0.3], SAME
+        step, lambda *given: tableau_step(tableau, *given), tangled, [0.8, -0.5, 0.3], SAME
     )
     return tableau if reproduced else None
 
@@ -111,8 +113,25 @@ def recognise(step: Step) -> Known | None:
             return known.step(f, t, y, h, {0: 1})
 
         if isinstance(known.rule, Splitting):
-            if _agree(step, other, _swinging, [0.8, -0.5], SAME):
+            if _agree(step, other, swinging, [0.8, -0.5], SAME):
                 return known
-        elif known.rule.implicit and _agree(step, other, _tangled, [0.8, -0.5, 0.3], 1e-7):
+        elif known.rule.implicit and _agree(step, other, tangled, [0.8, -0.5, 0.3], 1e-7):
             return known
     return None
+
+
+def habits(step: Step, unguarded: Callable[..., Any]) -> list[str]:
+    """Slips of Python rather than of numerics. `unguarded` is the user's own function."""
+    y = np.array([0.8, -0.5])
+    try:
+        stepped = step(swinging, 1.0, y, 0.01)
+        unguarded(swinging, 1.0, given := y.copy(), 0.01)
+    except Exception:  # the runs have told of it
+        return []
+    if np.array_equal(stepped, y):
+        return ["It returns y unchanged: return the new y."]
+    if np.array_equal(stepped, np.round(stepped)):
+        return ["It returns whole numbers: see that its arrays hold floats."]
+    if not (np.array_equal(given, y) or np.array_equal(given, stepped)):
+        return ["It changes y on the way: `z = y` makes no copy, so `z += …` changes both."]
+    return []

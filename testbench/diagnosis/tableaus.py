@@ -6,13 +6,17 @@ from fractions import Fraction
 
 import numpy as np
 
+from testbench.analysis.order import HIGH_ORDER
 from testbench.methods.known import KNOWN, Known, essential
 from testbench.methods.rules import Tableau
 from testbench.methods.trees import MAX_ORDER, attained_order, first_failure
+from testbench.results.exhibits import Table
 
 EQUAL = 1e-13
 ROUNDED = 1e-7
 """Coefficients this close to the right ones were cut short, not mistyped."""
+MISTYPED = 0.01
+"""A smaller difference is no sign that another method was meant."""
 MOST_LISTED = 8
 
 
@@ -89,15 +93,28 @@ def nearest(tableau: Tableau) -> tuple[Known, list[Difference]] | None:
     return min(candidates, key=distance, default=None)
 
 
-def intended_order(tableau: Tableau) -> int:
-    """The order that its author was after, as far as the coefficients tell."""
-    order = max(1, linear_order(tableau))
-    if near := nearest(tableau):
-        known, changes = near
-        edits = [x for x in changes if abs(x.found - x.wanted) > 0.01]
-        if len({x.name[0] for x in edits}) < 2 or len(edits) <= 2:
-            return max(order, known.order)
-    return order
+def resembled(tableau: Tableau) -> Known | None:
+    """The known method that it is evidently meant to be, if there is one."""
+    if not (near := nearest(tableau)):
+        return None
+    known, order = near[0], order_of(tableau)
+    edits = [x.name[0] for x in near[1] if abs(x.found - x.wanted) > MISTYPED]
+    # A slip or two; or one slip throughout, unless the result is too good to be an accident.
+    slipped = len(edits) <= 2 or (len({*edits}) == 1 and order < HIGH_ORDER)
+    # At odds with its own stage times, yet on a spring it can't be told from the known method.
+    disguised = bool(_stage_times(tableau)) and linear_order(tableau) == known.order > order
+    return known if slipped or disguised else None
+
+
+def butcher_table(tableau: Tableau) -> Table:
+    stages = range(len(tableau.b))
+    rows: list[list[str | int | float | None]] = []
+    for i in stages:
+        shares = [spelt(tableau.a[i, j]) if j < i else "" for j in stages]
+        rows.append([f"k{i + 1}", spelt(tableau.c[i]), *shares])
+    rows.append(["weights b", "", *map(spelt, tableau.b)])
+    columns = ["stage", "time c", *(f"share of k{j + 1}" for j in stages)]
+    return Table("The Butcher tableau, recovered from how the stepper calls f.", columns, rows)
 
 
 def explain(tableau: Tableau, expected: float) -> str:

@@ -14,15 +14,16 @@ from testbench.gate.checks import Check, Outcome
 from testbench.gate.compare import compare, layer_of, shown
 from testbench.gate.measures import Measures, Verdict
 from testbench.gate.recipe import GateRecipe
-from testbench.gate.subjects import subjects_of
+from testbench.gate.subjects import Gated, gated_by
 
 DISTURBANCES = (2, -3)
 """In ulps of the start. They stand in for another processor's rounding."""
 
 
 def check(recipe: GateRecipe, progress: Progress) -> Outcome:
+    subjects = gated_by(recipe)
     baseline = read_baseline(recipe.baseline, _update_command(recipe))
-    measured = {name: runs[0] for name, runs in _measure(recipe, (), progress)}
+    measured = {name: runs[0] for name, runs in _measure(recipe, subjects, (), progress)}
     checks = compare(baseline, measured)
     note = f"Accuracy and work: against {recipe.baseline}."
     if any(each.result != "pass" for each in checks):
@@ -37,7 +38,7 @@ def update(recipe: GateRecipe, progress: Progress) -> Outcome:
     except InputError:
         before = {}
     after, measured = {}, {}
-    for name, (found, *disturbed) in _measure(recipe, DISTURBANCES, progress):
+    for name, (found, *disturbed) in _measure(recipe, gated_by(recipe), DISTURBANCES, progress):
         after[name], measured[name] = steady_part(found, disturbed), found
         for key, each in found.items():
             if isinstance(each, Verdict) and not each.sound:
@@ -66,15 +67,17 @@ def _changes(before: Baseline, after: Baseline, judged: dict[str, Check]) -> Ite
 
 
 def _measure(
-    recipe: GateRecipe, disturbances: tuple[int, ...], progress: Progress
+    recipe: GateRecipe,
+    subjects: dict[str, Gated],
+    disturbances: tuple[int, ...],
+    progress: Progress,
 ) -> Iterator[tuple[str, list[Measures]]]:
     _require_own_code(recipe.path)
-    subjects = subjects_of(recipe)
-    for i, subject in enumerate(subjects):
-        progress(subject.name, i / len(subjects))
-        with located(f"{recipe.path}: {subject.name}"):
+    for i, (name, subject) in enumerate(subjects.items()):
+        progress(name, i / len(subjects))
+        with located(f"{recipe.path}: {name}"):
             runs = [subject.measure(ulps) for ulps in (0, *disturbances)]
-        yield subject.name, runs
+        yield name, runs
 
 
 def _require_own_code(recipe: Path) -> None:

@@ -1,12 +1,13 @@
 """A study's findings as the few values that the gate holds, each with how much it may move."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from testbench.analysis.order import tolerance_for
+from testbench.analysis.order import Sample, tolerance_for
 from testbench.gate.recipe import Thresholds
 from testbench.results.exhibits import finite
-from testbench.results.records import COMPLETED, Convergence, Drift, Stability
+from testbench.results.records import COMPLETED, CaseResult, Convergence, Drift, Stability
 
 COUNTS = ("evaluations", "steps", "rejected steps", "Jacobians", "neighbour pairs", "allocations")
 ERROR_THRESHOLD = DRIFT_THRESHOLD = 0.1
@@ -14,9 +15,11 @@ STABILITY_THRESHOLD = 0.01
 WORK_THRESHOLD, WORK_SLACK = 0.02, 2
 """For counts that follow from decisions in floating point. The others may not rise at all."""
 DRIFT_FLOOR = 1e-11
+FLOOR_MARGIN = 10
+"""An error this near its floor moves with the processor."""
 
 # Verdicts of one rank are as good as each other. Any that is not listed ranks below these.
-_ORDER = {"exact": 3, "confirmed": 2, "higher": 2, "unresolved": 1}
+_ORDER = {"exact": 3, "confirmed": 2, "observed": 2, "higher": 2, "unresolved": 1}
 _STABILITY = {"always": 3, "conditional": 2, "never": 1}
 _DRIFT = {"conserved": 3, "bounded": 2, "growing": 1, "decaying": 1}
 
@@ -52,18 +55,35 @@ def of_status(status: str, message: str) -> Measures:
     return {"status": Verdict(status, None, message, status in COMPLETED)}
 
 
-def of_error(name: str, error: float | None, floor: float, limits: Thresholds) -> Measures:
-    return {name: Quantity(finite(error), _given(limits.error, ERROR_THRESHOLD), floor=floor)}
+def of_error(usual: Sample, found: CaseResult, limits: Thresholds) -> Measures:
+    """That of the usual run; or if there is a ladder of spacings, that of its finest."""
+    finest = [x.levels[-1] for x in found.convergence if x.refined == "spacing" and x.levels]
+    error = finest[0].error if finest else usual.level.error
+    floor = FLOOR_MARGIN * usual.floor if math.isfinite(usual.floor) else 0
+    return {"error": Quantity(finite(error), _given(limits.error, ERROR_THRESHOLD), floor=floor)}
 
 
-def of_counts(counts: Mapping[str, int], exact: bool, limits: Thresholds) -> Measures:
-    fraction, slack = (0.0, 0) if exact else (WORK_THRESHOLD, WORK_SLACK)
+def of_counts(exact: Mapping[str, int], inexact: Mapping[str, int], limits: Thresholds) -> Measures:
+    counts = {name: Quantity(count) for name, count in exact.items()}
+    counts |= {name: Quantity(count, WORK_THRESHOLD, WORK_SLACK) for name, count in inexact.items()}
     if limits.work is not None:
-        fraction, slack = limits.work, 0
-    return {name: Quantity(count, fraction, slack) for name, count in counts.items()}
+        counts = {name: Quantity(each.value, limits.work) for name, each in counts.items()}
+    return {name: counts[name] for name in COUNTS if name in counts}
 
 
-def of_order(found: Convergence, limits: Thresholds, name: str = "order") -> Measures:
+def of_findings(found: CaseResult, limits: Thresholds) -> Measures:
+    values: Measures = {}
+    for ladder in found.convergence:
+        axis = " in space" if ladder.refined == "spacing" else " in time"
+        values |= of_order(ladder, limits, "order" + axis * (len(found.convergence) > 1))
+    for limit in found.stability:
+        values |= of_stability(limit, limits)
+    for drift in found.energy:
+        values |= of_drift(drift, limits)
+    return values
+
+
+def of_order(found: Convergence, limits: Thresholds, name: str) -> Measures:
     # The verdict is the fine test. Two fits that both pass it can be twice its tolerance apart.
     slack = _given(limits.order, 2 * tolerance_for(found.expected_order or found.order or 0))
     verdict = f"{name} verdict"
@@ -73,10 +93,9 @@ def of_order(found: Convergence, limits: Thresholds, name: str = "order") -> Mea
     }
 
 
-def of_stability(found: Stability, limits: Thresholds, precision: float = 0) -> Measures:
-    """`precision` is that of the search, as a fraction."""
-    against = ", against theory" * (not found.agrees and found.verdict != "unresolved")
-    fraction = _given(limits.stability, STABILITY_THRESHOLD + 2 * precision)
+def of_stability(found: Stability, limits: Thresholds) -> Measures:
+    against = ", against theory" * (found.reason == "against-prediction")
+    fraction = _given(limits.stability, STABILITY_THRESHOLD + 2 * found.precision)
     verdict = "stability verdict"
     return {
         verdict: Verdict(found.verdict + against, _STABILITY, found.message, found.passed),
@@ -88,10 +107,16 @@ def of_stability(found: Stability, limits: Thresholds, precision: float = 0) -> 
 
 def of_drift(found: Drift, limits: Thresholds) -> Measures:
     name = f"drift of {found.invariant}"
+    # Baselines hold a blow-up under the way that it went, and its size tells the rest.
+    last = found.deviation.y[-1] if found.deviation else None
+    verdict = {"diverged": "decaying" if (last or 0) < 0 else "growing"}.get(
+        found.verdict, found.verdict
+    )
+    verdict += ", against theory" * (found.outcome == "fail")
     noise = (found.max_deviation or 0) * (found.verdict == "conserved")
     fraction = _given(limits.drift, DRIFT_THRESHOLD)
     return {
-        f"{name} verdict": Verdict(found.verdict, _DRIFT, found.message, found.passed),
+        f"{name} verdict": Verdict(verdict, _DRIFT, found.message, found.passed),
         name: Quantity(found.max_deviation, fraction, floor=max(DRIFT_FLOOR, noise)),
     }
 

@@ -1,4 +1,4 @@
-"""A gate's recipe: a report's, with thresholds, programs and a benchmark suite besides."""
+"""A gate's recipe: a report's, with thresholds and a benchmark suite besides."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from testbench.adapters.program import Program
+from testbench.adapters.request import Request
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import Number, Positive, Section, read_toml, validate
-from testbench.problems.ode.case import OdeCase
 from testbench.studies import recipe as report
 
 Allowance = Annotated[Number, Field(ge=0)]
@@ -30,9 +29,6 @@ class _AllThresholds(Thresholds):
 
 
 class _Entry(report.CaseEntry):
-    command: str | None = None
-    timeout: Positive = 60
-    order: Positive | None = None
     thresholds: Thresholds = Field(default_factory=Thresholds)
 
 
@@ -47,21 +43,12 @@ class _File(report.RecipeFile):
 
 
 @dataclass(frozen=True)
-class Entry:
-    subject: report.Subject
-    thresholds: Thresholds
-    program: Program | None
-    order: float | None
-    """What is claimed for the user's own program or steppers."""
-
-
-@dataclass(frozen=True)
 class GateRecipe:
     name: str
     """As it was given."""
     path: Path
     baseline: Path
-    entries: list[Entry]
+    entries: list[tuple[Request, Thresholds]]
     benchmarks: Path | None
     slowdown: float | None
 
@@ -89,12 +76,6 @@ def load_gate_recipe(name: str) -> GateRecipe:
     return GateRecipe(name, path, baseline, entries, suite, file.thresholds.time)
 
 
-def _entry(file: _File, entry: _Entry, folder: Path) -> Entry:
-    subject = report.subject_of(file, entry, folder)
-    program = None if entry.command is None else Program.of(entry.command, entry.timeout)
-    if program and not isinstance(subject.case, OdeCase):
-        raise InputError("command: a program is compared with a path, so give an ODE case.")
-    if program and entry.methods:
-        raise InputError("has both command and methods. Give each an entry of its own.")
+def _entry(file: _File, entry: _Entry, folder: Path) -> tuple[Request, Thresholds]:
     thresholds = file.thresholds.model_copy(update=entry.thresholds.model_dump(exclude_none=True))
-    return Entry(subject, thresholds, program, entry.order)
+    return report.request_of(file, entry, folder), thresholds

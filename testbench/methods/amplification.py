@@ -8,7 +8,7 @@ from testbench.methods.rules import Method, Multistep, Splitting, StepFunction, 
 
 
 def coefficients(method: Method) -> Tableau | Splitting | Multistep | None:
-    rule = method.rule.tableau if isinstance(method.rule, StepFunction) else method.rule
+    rule = method.rule.meant if isinstance(method.rule, StepFunction) else method.rule
     return rule if isinstance(rule, Tableau | Splitting | Multistep) else None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
+from testbench.results.findings import Why
 
 Rows = Sequence[Sequence[float]]
 
@@ -48,6 +49,12 @@ class Tableau:
     @cached_property
     def implicit(self) -> bool:
         return bool(np.triu(self.a).any())
+
+    @cached_property
+    def symplectic(self) -> bool:
+        """Then it also conserves every quadratic invariant (Cooper, 1987)."""
+        weighted = self.b[:, None] * self.a
+        return np.allclose(weighted + weighted.T, np.outer(self.b, self.b), rtol=0, atol=1e-14)
 
     @cached_property
     def last_is_end(self) -> bool:
@@ -99,8 +106,22 @@ class StepFunction:
     """A Python `step(f, t, y, h)` that returns the new y."""
 
     step: Callable[..., Any]
+    reset: Callable[[], None]
+    """Makes it forget every step that it has taken."""
     tableau: Tableau | None = None
-    """Its coefficients, where known, for the theory to be held against."""
+    """Its own coefficients, if it is an explicit Runge–Kutta method. They claim nothing."""
+    meant: Tableau | Splitting | None = None
+    """Those of the known method that it is evidently meant to be."""
+    remembers: bool = False
+    """Its steps depend on earlier ones."""
+    doubt: Why | None = None
+
+    def afresh(self, *arguments: Any) -> Any:
+        """One step, as the first of a run."""
+        try:
+            return self.step(*arguments)
+        finally:
+            self.reset()
 
 
 @dataclass(frozen=True)
@@ -129,7 +150,7 @@ class Method:
     name: str
     family: Family
     order: int | None
-    """None if it varies or is unknown."""
+    """What is claimed for it. None if it varies, or nothing is."""
     rule: Tableau | Splitting | Multistep | ScipySolver | StepFunction = field(repr=False)
     summary: str = ""
     control: Control | None = None

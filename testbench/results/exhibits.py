@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, SupportsFloat
 
+from testbench.results.findings import Finding
+
 
 def finite(value: SupportsFloat | None) -> float | None:
     """A number as records hold it: a plain float, or None if it is not finite."""
@@ -98,14 +100,20 @@ class Animation:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Statement(Finding):
     """A check or a remark that is not an order, a stability limit or a drift."""
 
     title: str
     message: str
-    passed: bool | None = None
-    """None for a remark."""
     kind: Literal["finding"] = "finding"
 
 
-Exhibit = Chart | Table | Particles | Animation | Finding
+def remark(title: str, message: str) -> Statement:
+    return Statement(title, message, reason="remark")
+
+
+def check(title: str, message: str, holds: bool) -> Statement:
+    return Statement(title, message, reason="meets-target" if holds else "misses-target")
+
+
+Exhibit = Chart | Table | Particles | Animation | Statement

@@ -4,19 +4,23 @@ These records are the stored format (see `store`) and all that a report is drawn
 that is unknown or not finite is None. A field added later needs a default, so old files still open.
 """
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from testbench.results.exhibits import Exhibit, Series
+from testbench.results.findings import Finding, Reason
 
 OrderVerdict = Literal[
-    "confirmed", "exact", "higher", "lower", "erratic", "stalled", "diverged", "unresolved"
-]
+    "confirmed", "observed", "exact", "higher", "lower", "erratic", "stalled", "diverged",
+    "unresolved",
+]  # fmt: skip
 StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
-DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "unresolved"]
+DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged", "unresolved"]
 Status = Literal["finished", "stopped", "accumulated", "diverged", "failed"]
+Refined = Literal["dt", "spacing", "tolerance"]
+Claimant = Literal["user", "catalogue", "resemblance", "theory"]
 
-PASSING_ORDER = ("confirmed", "exact", "higher")
 COMPLETED = ("finished", "stopped", "accumulated")
 
 
@@ -43,10 +47,17 @@ class Level:
     """The largest error in the time of an event."""
     floor: float | None = None
     """The smallest error that could have been measured."""
+    code: Reason | None = None
+    """Of `reason`."""
+
+    @property
+    def brief(self) -> str:
+        """`reason`, without the details."""
+        return self.reason.partition(":")[0]
 
 
 @dataclass(frozen=True)
-class Convergence:
+class Convergence(Finding):
     """How the error of one method falls as it is refined."""
 
     case: str
@@ -57,20 +68,17 @@ class Convergence:
     message: str
     levels: list[Level]
     uncertainty: float | None = None
-    refined: Literal["dt", "spacing", "tolerance"] = "dt"
+    refined: Refined = "dt"
     """What `h` is in `levels`."""
     norm: str = ""
     """How the error is measured, and against what."""
     tolerances: list[Level] = field(default_factory=list)
     """For adaptive methods, error against tolerance."""
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict in PASSING_ORDER
+    claimed_by: Claimant | None = None
 
 
 @dataclass(frozen=True)
-class Stability:
+class Stability(Finding):
     """The largest stable step of one method, measured and predicted."""
 
     case: str
@@ -78,8 +86,8 @@ class Stability:
     verdict: StabilityVerdict
     critical_dt: float | None
     predicted_dt: float | None
-    agrees: bool
-    """Whether measurement and theory agree."""
+    agrees: bool | None
+    """Whether measurement and theory agree; None if nothing was predicted."""
     message: str
     growth: list[Series] = field(default_factory=list)
     """Against dt, "measured" and perhaps "predicted": log10 of the growth factor of one step."""
@@ -89,14 +97,12 @@ class Stability:
     """The case's eigenvalues λ, real part against imaginary."""
     spacing: float | None = None
     """For a tank, where the limit was measured, if that is not the case's own spacing."""
-
-    @property
-    def passed(self) -> bool:
-        return self.agrees and self.verdict != "unresolved"
+    precision: float = 0
+    """Of the search for `critical_dt`, as a fraction, if that is coarse."""
 
 
 @dataclass(frozen=True)
-class Drift:
+class Drift(Finding):
     """What one method does to one invariant, once physical gains and losses are taken off."""
 
     case: str
@@ -121,10 +127,6 @@ class Drift:
     """For oscillators, the fraction of amplitude gained in a period."""
     deviation: Series | None = None
     """Against time, as a fraction of `scale`."""
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict != "unresolved"
 
 
 @dataclass(frozen=True)
@@ -165,8 +167,8 @@ class CaseResult:
     """One case: what it is, and all that was found on it."""
 
     name: str
-    title: str
-    kind: Literal["ode", "sph", "external"]
+    title: str = ""
+    kind: Literal["ode", "sph", "external"] = "ode"
     description: str = ""
     credit: str = ""
     method: str = ""
@@ -190,6 +192,20 @@ class CaseResult:
     """Further evidence; shown after the studies."""
     unsuitable: dict[str, str] = field(default_factory=dict)
     """Methods that were not run, and why."""
+
+
+def merge(parts: Sequence[CaseResult]) -> CaseResult:
+    """Lists and tables are joined in order; for any other field the first part to set it wins."""
+    merged: dict[str, Any] = {}
+    for each in fields(CaseResult):
+        values = [getattr(part, each.name) for part in parts]
+        if isinstance(values[0], list):
+            merged[each.name] = [item for value in values for item in value]
+        elif isinstance(values[0], dict):
+            merged[each.name] = {key: item for value in values for key, item in value.items()}
+        else:
+            merged[each.name] = next((x for x in values if x != each.default), each.default)
+    return CaseResult(**merged)
 
 
 @dataclass(frozen=True)

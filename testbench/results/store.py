@@ -10,10 +10,11 @@ from typing import Any, NoReturn, TypeVar
 
 from testbench.base.errors import InputError, located
 from testbench.base.files import read_text, write_text
+from testbench.results.migrations import MIGRATIONS
 from testbench.results.records import Results
 from testbench.results.tables import TABLES, csv_tables
 
-FORMAT = 1
+FORMAT = len(MIGRATIONS) + 1
 FOLDER = "results"
 """The name of the results' folder inside a report's."""
 RECORD = "results.json"
@@ -90,6 +91,8 @@ def load(folder: Path) -> Results:
     with located(path):
         data = _decoded(text)
         _check_version(data.get(_VERSION) if isinstance(data, dict) else None)
+        for migrate in MIGRATIONS[data[_VERSION] - 1 :]:
+            migrate(data)
         return from_data(Results, data)
 
 

@@ -5,7 +5,7 @@ import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from testbench.results.exhibits import Chart, Finding, Panel, Table
+from testbench.results.exhibits import Chart, Panel, Statement, Table
 from testbench.results.records import CaseResult, Results
 
 Rows = Iterator[Sequence[object]]
@@ -39,14 +39,15 @@ def _values(record: object, names: str) -> list[object]:
 
 
 _ORDER = "method refined verdict passed order uncertainty expected_order norm message"
-_LEVEL = "h error used trusted steps evaluations seconds spread events event_error reason"
-_STABILITY = "method verdict passed critical_dt predicted_dt agrees message"
+_ORDER += " outcome reason claimed_by"
+_LEVEL = "h error used trusted steps evaluations seconds spread events event_error reason code"
+_STABILITY = "method verdict passed critical_dt predicted_dt agrees message outcome reason"
 _DRIFT = (
     "method invariant verdict passed max_deviation drift rate scale dt dt_exponent "
-    "phase_error amplitude_error message"
+    "phase_error amplitude_error message outcome reason"
 )
 _COST = "method evaluations seconds spread bound"
-_FINDING = "title passed message"
+_FINDING = "title passed message outcome reason"
 
 
 def _levels(case: CaseResult) -> Rows:
@@ -62,7 +63,7 @@ def _costs(case: CaseResult) -> Rows:
 
 def _findings(case: CaseResult) -> Rows:
     for exhibit in (*case.solution, *case.exhibits):
-        if isinstance(exhibit, Finding):
+        if isinstance(exhibit, Statement):
             yield _values(exhibit, _FINDING)
 
 

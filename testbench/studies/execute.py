@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from testbench.base.errors import InputError, WorkerLost
+from testbench.base.jobs import Job
 from testbench.base.progress import Progress
 from testbench.results.records import CaseResult
 from testbench.studies import finished
 from testbench.studies.cluster import cluster_executor
-from testbench.studies.jobs import Job
 
 _ONE_THREAD = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -25,26 +25,37 @@ class Workers:
     scheduler: str | None = None
     fresh: bool = False
     """Run everything again, even what has been finished before."""
+    keeps: bool = True
+    """Keep each finished job for a later study."""
+
+    @property
+    def crowded(self) -> bool:
+        """Whether jobs may run beside each other, which spoils their timings."""
+        return self.jobs > 1 or bool(self.scheduler)
 
     def __post_init__(self) -> None:
         if self.jobs < 1:
             raise InputError(f"jobs is {self.jobs}; give 1 or more.")
 
 
+AFRESH = Workers(fresh=True, keeps=False)
+
+
 def execute(jobs: Sequence[Job], workers: Workers, progress: Progress) -> list[CaseResult]:
-    """Each job's result, in order. Timed jobs run last, here, with every worker gone."""
+    """Each job's result, in order."""
     results = {} if workers.fresh else dict(finished.recall(jobs))
     missing = [i for i in range(len(jobs)) if i not in results]
     total, done = sum(jobs[i].seconds for i in missing), 0.0
 
     def keep(i: int, result: CaseResult) -> None:
         nonlocal done
-        finished.keep(jobs[i], result)
+        if workers.keeps:
+            finished.keep(jobs[i], result)
         results[i] = result
         done += jobs[i].seconds
         progress(jobs[i].label, done / total)
 
-    shared = [i for i in missing if not jobs[i].timed and jobs[i].portable]
+    shared = [i for i in missing if jobs[i].portable]
     with _executor(workers, len(shared)) as executor:
         if executor:
             futures = {executor.submit(jobs[i].function, *jobs[i].args): i for i in shared}

@@ -5,8 +5,8 @@ from functools import cache
 from importlib import metadata
 
 from testbench.base.cache import code_digest, digest, recalled, remember
+from testbench.base.jobs import Job
 from testbench.results.records import CaseResult
-from testbench.studies.jobs import Job
 from testbench.studies.provenance import LIBRARIES, hardware
 
 MOST_KEPT = 5000

@@ -1,83 +1,94 @@
-"""A whole study: from a recipe to its results."""
+"""The one way in: every command, function, recipe and gate has its experiments studied here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import get_args
+from typing import Any
 
+from testbench.adapters.request import Subject
 from testbench.analysis.cost import cheapest
+from testbench.base.jobs import Job
 from testbench.base.progress import Progress, portion
-from testbench.methods.rules import Method
-from testbench.problems.ode.case import OdeCase
-from testbench.results.records import CaseResult, Results
-from testbench.solvers.sph.schemes import SCHEMES
-from testbench.studies.choice import MethodLike, methods_for, resolve_method
+from testbench.contracts import Experiment, Run, Study
+from testbench.results.records import CaseResult, merge
+from testbench.studies.convergence import convergence
+from testbench.studies.cost import timed
+from testbench.studies.drift import drift
 from testbench.studies.execute import Workers, execute
-from testbench.studies.jobs import Job, merge
-from testbench.studies.ode import plan as ode
-from testbench.studies.provenance import provenance
-from testbench.studies.recipe import Recipe, Study, Subject
-from testbench.studies.sph import plan as sph
+from testbench.studies.stability import stability
+
+STUDIES: dict[Study, Callable[[Experiment], Iterable[tuple[Any, list[Run]]]]] = {
+    "convergence": convergence,
+    "stability": stability,
+    "energy": drift,
+}
+"""Each gives findings with their runs. Cost is read from the ladders of convergence."""
 
 
-class _Plan:
-    """What to run for one case. Methods or schemes that are `asked` for override the recipe's."""
+def run_studies(
+    subjects: Sequence[Subject], workers: Workers, progress: Progress, illustrated: bool = False
+) -> list[CaseResult]:
+    """A result for each subject. If `illustrated`, it has all that a report shows."""
+    jobs = [_jobs(subject, illustrated) for subject in subjects]
+    parts = _each(jobs, workers, portion(progress, 0, 0.85))
+    results = [merge([*x, _not_run(subject)]) for x, subject in zip(parts, subjects, strict=True)]
 
-    def __init__(self, subject: Subject, asked: Sequence[MethodLike], full: bool) -> None:
-        case, choices = self.case, self.choices = subject.case, subject.choices
-        self.studies = sorted(choices.studies or get_args(Study))
-        self.methods: list[Method] = []
-        full = full or choices.full
-        schemes = [name for name in asked if isinstance(name, str) and name in SCHEMES]
-        if isinstance(case, OdeCase):
-            named = [name for name in asked if name not in schemes] or choices.methods or []
-            self.methods = methods_for(case, named, full)
-            options = ode.OdeOptions(
-                self.studies + ["convergence"] * ("cost" in self.studies),
-                tuple(choices.steps or ()),
-                tuple(choices.tolerances or ()),
-                choices.energy_dt,
-                choices.energy_until,
-            )
-            self.jobs = ode.plan(case, self.methods, options)
-        else:
-            self.jobs = sph.plan(
-                case,
-                schemes or choices.schemes or [],
-                full,
-                choices.spacings or (),
-                studies=self.studies,
-            )
-
-    def timing_jobs(self, result: CaseResult) -> list[Job]:
-        if isinstance(self.case, OdeCase) and "cost" in self.studies:
-            return ode.timing_jobs(self.case, self.methods, result.convergence)
-        return []
+    timing = [_timing_jobs(*each, workers.crowded) for each in zip(subjects, results, strict=True)]
+    alone = replace(workers, jobs=1, scheduler=None)
+    for i, timed_parts in enumerate(_each(timing, alone, portion(progress, 0.85, 1))):
+        ladders = {(x.method, x.refined): x for part in timed_parts for x in part.convergence}
+        found = [ladders.get((x.method, x.refined), x) for x in results[i].convergence]
+        # Runs with one spacing and several steps are compared with each other, not with the truth.
+        whole = ladders and not any(x.refined == "spacing" for x in found)
+        answer = cheapest(found, subjects[i].target) if whole else None
+        results[i] = replace(results[i], convergence=found, cheapest=answer)
+    return results
 
 
-def run_study(
-    recipe: Recipe,
-    methods: Sequence[MethodLike],
-    full: bool,
-    workers: Workers,
-    command: str,
-    progress: Progress,
-) -> Results:
-    # Here, so that a mistyped name is an error even if no case would use it.
-    methods = [name if name in SCHEMES else resolve_method(name) for name in methods]
-    plans = [_Plan(subject, methods, full) for subject in recipe.subjects]
-    parts = _each([plan.jobs for plan in plans], workers, portion(progress, 0, 0.85))
-    cases = [merge(each) for each in parts]
+def _jobs(subject: Subject, illustrated: bool) -> list[Job]:
+    jobs = [
+        Job(f"{each.problem.name}: {each.name}", each.seconds, _study, (each, study, illustrated))
+        for each, chosen in subject.experiments.items()
+        for study in STUDIES
+        if study in chosen or (study == "convergence" and "cost" in chosen)
+        if study not in each.unable
+    ]
+    return [subject.description, *jobs, *subject.evidence] if illustrated else jobs
 
-    timing = [plan.timing_jobs(case) for plan, case in zip(plans, cases, strict=True)]
-    alone = Workers(fresh=workers.fresh)
-    for i, timed in enumerate(_each(timing, alone, portion(progress, 0.85, 1))):
-        if timed:
-            ladders = merge(timed).convergence
-            answer = cheapest(ladders, plans[i].choices.target_error)
-            cases[i] = replace(cases[i], convergence=ladders, cheapest=answer)
-    families: dict[str, str] = {m.name: m.family for plan in plans for m in plan.methods}
-    return Results(recipe.title, cases, provenance(command), families)
+
+def _not_run(subject: Subject) -> CaseResult:
+    """What none of the experiments can do is the case's doing, and goes unsaid."""
+    unable = {
+        f"{each.name} ({study})": why
+        for each, chosen in subject.experiments.items()
+        for study, why in each.unable.items()
+        if study in chosen and any(study not in x.unable for x in subject.experiments)
+    }
+    return CaseResult(subject.problem.name, unsuitable=subject.unsuitable | unable)
+
+
+def _study(experiment: Experiment, study: Study, illustrated: bool) -> CaseResult:
+    parts = [CaseResult(experiment.problem.name)]
+    for found, runs in STUDIES[study](experiment):
+        if doubt := experiment.doubt:
+            message = f"{doubt.words} {found.message}"
+            found = replace(found, verdict="unresolved", reason=doubt.reason, message=message)
+        getattr(parts[0], study).append(found)
+        parts += filter(None, [experiment.evidence(found, runs)] if illustrated else [])
+    return merge(parts)
+
+
+def _timing_jobs(subject: Subject, result: CaseResult, crowded: bool) -> list[Job]:
+    return [
+        Job(f"{result.name}: timing", 0.05, _time, (each, found, crowded))
+        for each, chosen in subject.experiments.items()
+        if "cost" in chosen and "cost" not in each.unable
+        for found in [x for x in result.convergence if x.method == each.name][:1]
+    ]
+
+
+def _time(experiment: Experiment, found: Any, crowded: bool) -> CaseResult:
+    return CaseResult(found.case, convergence=[timed(experiment, found, crowded)])
 
 
 def _each(groups: list[list[Job]], workers: Workers, progress: Progress) -> list[list[CaseResult]]:

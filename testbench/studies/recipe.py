@@ -2,42 +2,29 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from testbench.analysis.cost import DEFAULT_TARGET
+from testbench.adapters.program import DEFAULT_TIMEOUT, Program
+from testbench.adapters.request import Choices, Request
 from testbench.base.errors import InputError, located, suggest
-from testbench.base.toml import Number, Positive, Section, read_toml, validate
+from testbench.base.toml import Formula, Number, Positive, read_toml, validate
 from testbench.problems.catalogue import Case, built_in_cases, load, shipped
 from testbench.problems.ode.case import OdeCase
-
-Study = Literal["convergence", "stability", "energy", "cost"]
-Ladder = Annotated[list[Positive], Field(min_length=3, max_length=40)]
-
-
-class Choices(Section):
-    """What may be chosen for all of a recipe's cases, and again for one of them."""
-
-    methods: list[str] | None = None
-    schemes: list[str] | None = None
-    studies: list[Study] | None = None
-    steps: Ladder | None = None
-    tolerances: Ladder | None = None
-    spacings: Ladder | None = None
-    energy_dt: Positive | None = None
-    energy_until: Number | None = None
-    target_error: Positive = DEFAULT_TARGET
-    full: bool = False
 
 
 class CaseEntry(Choices):
     case: str
     until: Number | None = None
     parameters: dict[str, Number] = Field(default_factory=dict)
+    command: str | None = None
+    timeout: Positive = DEFAULT_TIMEOUT
+    name: str = ""
+    version: Formula = ""
 
 
 def as_entry(value: Any) -> Any:
@@ -52,15 +39,9 @@ class RecipeFile(Choices):
 
 
 @dataclass(frozen=True)
-class Subject:
-    case: Case
-    choices: Choices = field(default_factory=Choices)
-
-
-@dataclass(frozen=True)
 class Recipe:
     title: str
-    subjects: list[Subject]
+    requests: list[Request]
 
 
 @cache
@@ -72,18 +53,18 @@ def built_in_recipes() -> dict[str, Path]:
 def gather(names: Sequence[str | os.PathLike[str] | Case], full: bool) -> Recipe:
     """One recipe from any mix of cases and recipes. With none, the core or all built-in cases."""
     if not names and full:
-        core = load_recipe(built_in_recipes()["core"]).subjects
+        core = load_recipe(built_in_recipes()["core"]).requests
         rest = [name for name in built_in_cases() if name not in [each.case.name for each in core]]
-        return Recipe("Every built-in case", core + [Subject(load(name)) for name in rest])
+        return Recipe("Every built-in case", core + [Request(load(name)) for name in rest])
     parts = [_case_or_recipe(name) for name in names or ["core"]]
-    subjects = [subject for part in parts for subject in part.subjects]
+    requests = [request for part in parts for request in part.requests]
     title = parts[0].title if len(parts) == 1 else "Convergence report"
-    return Recipe(title, _named_apart(subjects))
+    return Recipe(title, requests)
 
 
 def _case_or_recipe(name: str | os.PathLike[str] | Case) -> Recipe:
     if not isinstance(name, str | os.PathLike):
-        return Recipe(name.title, [Subject(name)])
+        return Recipe(name.title, [Request(name)])
     text = os.fspath(name)
     if text not in built_in_cases():
         path = built_in_recipes().get(text, Path(text))
@@ -99,11 +80,11 @@ def load_recipe(path: Path) -> Recipe:
     table = read_toml(path)
     with located(path):
         file = validate(RecipeFile, table)
-        subjects = []
+        requests = []
         for count, entry in enumerate(file.cases, 1):
             with located(f"cases[{count}]"):
-                subjects.append(subject_of(file, entry, path.parent))
-    return Recipe(file.title or path.stem, subjects)
+                requests.append(request_of(file, entry, path.parent))
+    return Recipe(file.title or path.stem, requests)
 
 
 def beside(folder: Path, name: str) -> str:
@@ -112,7 +93,7 @@ def beside(folder: Path, name: str) -> str:
     return str(folder / name.replace("\\", "/")) if is_file else name
 
 
-def subject_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Subject:
+def request_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
     case = load(beside(folder, entry.case)).with_parameters(entry.parameters)
     if isinstance(case, OdeCase):
         case = case.ending_at(entry.until)
@@ -125,18 +106,9 @@ def subject_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Subject:
     }
     if "methods" in chosen:
         chosen["methods"] = [beside(folder, name) for name in chosen["methods"]]
-    return Subject(case, Choices.model_validate(chosen))
-
-
-def _named_apart(subjects: list[Subject]) -> list[Subject]:
-    """Results are filed by name, so a second case of the same name gets a number."""
-    named: dict[str, Subject] = {}
-    for subject in subjects:
-        name, count = subject.case.name, 1
-        while name in named:
-            count += 1
-            name = f"{subject.case.name}-{count}"
-        named[name] = (
-            subject if count == 1 else replace(subject, case=replace(subject.case, name=name))
-        )
-    return list(named.values())
+    if entry.command is None:
+        return Request(case, Choices.model_validate(chosen), name=entry.name, version=entry.version)
+    if entry.methods is None:  # the recipe's own methods are for its other entries
+        chosen.pop("methods", None)
+    program, choices = Program.of(entry.command, entry.timeout, folder), Choices(**chosen)
+    return Request(case, choices, program=program, name=entry.name, version=entry.version)

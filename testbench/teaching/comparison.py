@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbench.adapters.ode.linear import modes_of, predicted_limit
 from testbench.analysis.growth import Limit
 from testbench.methods.catalogue import own_method
 from testbench.methods.rules import Method
@@ -13,7 +14,6 @@ from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.run import Run
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
-from testbench.studies.ode.stability import modes_of, predicted_limit
 from testbench.teaching.explorer import page_methods, starting_dt
 from testbench.teaching.export import most_steps
 from testbench.teaching.lessons import EULERS

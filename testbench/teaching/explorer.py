@@ -1,10 +1,10 @@
 """The live page for any ODE case."""
 
+from testbench.adapters.ode.choice import methods_for
 from testbench.methods.catalogue import METHODS, objection, own_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.settings import DEFAULT_STEPS
-from testbench.studies.choice import methods_for
 from testbench.teaching.export import SMALL, model_of, most_steps
 from testbench.teaching.page import Page, Slider, offered, round_numbers, stage
 from testbench.teaching.staging import label, real_seconds

@@ -4,18 +4,18 @@ from typing import Literal
 
 import numpy as np
 
+from testbench.adapters.sph.pictures import picture
+from testbench.adapters.sph.units import labelled
+from testbench.analysis.outline import outline
 from testbench.base.arrays import Floats
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.reporting.notebook import to_html
 from testbench.reporting.wording import count, number
-from testbench.results.exhibits import Chart, Finding, Panel, series
+from testbench.results.exhibits import Chart, Panel, Statement, series
 from testbench.results.records import COMPLETED
 from testbench.solvers.ode.run import Run
 from testbench.solvers.sph.run import SphRun
-from testbench.studies.outline import outline
-from testbench.studies.sph.pictures import picture
-from testbench.studies.sph.units import labelled
 from testbench.teaching.staging import label, staging_of
 from testbench.teaching.truth import true_curve
 
@@ -39,8 +39,7 @@ def ode_html(case: OdeCase, run: Run) -> str:
     facts = [run.message, f"{count(run.steps, 'step')}, {count(run.evaluations, 'evaluation')}."]
     if judged and run.error is not None:
         facts.append(f"The largest error is {number(run.error)} times the solution's size.")
-    failed = None if run.status in COMPLETED else False
-    heading = Finding(f"{case.title}, by {run.method}", " ".join(facts), failed)
+    heading = _heading(f"{case.title}, by {run.method}", " ".join(facts), run.status)
     caption = "" if shown == case.states else "The first states; to_frame() has them all."
     return to_html([heading, Chart(caption, panels)])
 
@@ -56,13 +55,16 @@ def _plane(case: OdeCase, pair: tuple[int, int], curves: list[Curve]) -> Panel:
 
 def sph_html(case: SphCase, run: SphRun) -> str:
     facts = f"{run.message} {count(run.particles, 'particle')}, {count(run.steps, 'step')}."
-    failed = None if run.status in COMPLETED else False
     last = [(f"t = {run.last.t:.4g}", run.spacing, run.last)]
     energy = [series(run.scheme, run.t, run.quantities["kinetic_energy"])]
     return to_html(
         [
-            Finding(f"{case.title}, by {run.scheme}", facts, failed),
+            _heading(f"{case.title}, by {run.scheme}", facts, run.status),
             *([picture(case, "The fluid at the end.", "speed", last)] if len(run.last.x) else []),
             Chart("", [Panel(labelled(case, "t"), labelled(case, "kinetic_energy"), energy)]),
         ]
     )
+
+
+def _heading(title: str, facts: str, status: str) -> Statement:
+    return Statement(title, facts, reason="remark" if status in COMPLETED else "misses-target")

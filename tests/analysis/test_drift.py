@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testbench.analysis.drift import judge_drift
+from testbench.analysis.drift import Deviation, judge_drift
 
 T = np.linspace(0, 100, 2001)
 
@@ -24,4 +24,4 @@ T = np.linspace(0, 100, 2001)
     ],
 )
 def test_verdicts(deviation, verdict):
-    assert judge_drift(T[: len(deviation)], deviation, 1e-13).verdict == verdict
+    assert judge_drift(Deviation(T[: len(deviation)], deviation, 1e-13, 1, "")).verdict == verdict

@@ -140,7 +140,7 @@ def test_a_divergence_that_theory_predicts_exits_with_0(command):
     result = command(
         "energy", "hanging-spring", "--method", "euler", "--dt", 1, "--until", 1000, "--json"
     )
-    assert (result.exit_code, strict(result)[0]["verdict"]) == (0, "growing")
+    assert (result.exit_code, strict(result)[0]["verdict"]) == (0, "diverged")
 
 
 def test_report_on_a_users_case_with_a_run_that_diverges(command, case_file, tmp_path):

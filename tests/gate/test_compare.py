@@ -1,32 +1,41 @@
 import pytest
 
+from testbench.analysis.order import Sample
 from testbench.gate import measures
 from testbench.gate.baseline import steady_part
 from testbench.gate.compare import compare
 from testbench.gate.recipe import Thresholds
-from testbench.results.records import Convergence, Drift, Stability
+from testbench.results.records import CaseResult, Convergence, Drift, Level, Stability
 
 USUAL = Thresholds()
 
 
 def error(value, limits=USUAL):
-    return measures.of_error("error", value, 1e-12, limits)
+    return measures.of_error(Sample(Level(1, value), 1e-13), CaseResult("c"), limits)
 
 
 def steps(count, exact=False):
-    return measures.of_counts({"steps": count}, exact, USUAL)
+    counts = {"steps": count}
+    return measures.of_counts(counts if exact else {}, {} if exact else counts, USUAL)
 
 
 def order(verdict, value):
-    return measures.of_order(Convergence("c", "m", verdict, value, 4, "Why.", []), USUAL)
+    return measures.of_order(
+        Convergence("c", "m", verdict, value, 4, "Why.", [], reason="unclaimed"), USUAL, "order"
+    )
 
 
 def limit(verdict, value, agrees=True):
-    return measures.of_stability(Stability("c", "m", verdict, value, value, agrees, ""), USUAL)
+    reason = "as-predicted" if agrees else "against-prediction"
+    return measures.of_stability(
+        Stability("c", "m", verdict, value, value, agrees, "", reason=reason), USUAL
+    )
 
 
 def drift(verdict, value):
-    return measures.of_drift(Drift("c", "m", "energy", verdict, value, value, ""), USUAL)
+    return measures.of_drift(
+        Drift("c", "m", "energy", verdict, value, value, "", reason="unclaimed"), USUAL
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from pypdf import PdfReader
 
 from testbench.reporting.report import write_report
-from testbench.results.exhibits import Animation, Chart, Finding, Panel, Snapshot, Table, series
+from testbench.results.exhibits import Animation, Chart, Panel, Snapshot, Table, check, series
 from testbench.results.records import (
     CaseResult,
     Cheapest,
@@ -31,7 +31,10 @@ def convergence(method, order, expected=None, verdict="confirmed", case="spring"
     ]
     levels[0] = replace(levels[0], used=False, reason="before the asymptotic range")
     message = f"Order {order} was measured for {method}."
-    return Convergence(case, method, verdict, order, expected or order, message, levels)
+    reason = {"lower": "below-claim", "exact": "exact"}.get(verdict, "as-claimed")
+    return Convergence(
+        case, method, verdict, order, expected or order, message, levels, reason=reason
+    )
 
 
 def euler_stability():
@@ -41,7 +44,17 @@ def euler_stability():
     circle = series("", np.cos(angle) - 1, np.sin(angle))
     spectrum = series("", [0, 0], [10, -10])
     return Stability(
-        "spring", "euler", "never", None, None, True, "Grows.", growth, circle, spectrum
+        "spring",
+        "euler",
+        "never",
+        None,
+        None,
+        True,
+        "Grows.",
+        growth,
+        circle,
+        spectrum,
+        reason="as-predicted",
     )
 
 
@@ -67,11 +80,40 @@ def spring():
         ],
         stability=[
             euler_stability(),
-            Stability("spring", "verlet", "conditional", 0.2, 0.2, True, "Stable below 0.2."),
+            Stability(
+                "spring",
+                "verlet",
+                "conditional",
+                0.2,
+                0.2,
+                True,
+                "Stable below 0.2.",
+                reason="as-predicted",
+            ),
         ],
         energy=[
-            Drift("spring", "euler", "energy", "growing", 2e4, 2e4, "Up.", deviation=grows),
-            Drift("spring", "verlet", "energy", "bounded", 0.05, 0, "Level.", deviation=bounded),
+            Drift(
+                "spring",
+                "euler",
+                "energy",
+                "growing",
+                2e4,
+                2e4,
+                "Up.",
+                deviation=grows,
+                reason="as-claimed",
+            ),
+            Drift(
+                "spring",
+                "verlet",
+                "energy",
+                "bounded",
+                0.05,
+                0,
+                "Level.",
+                deviation=bounded,
+                reason="stays-bounded",
+            ),
         ],
         cheapest=Cheapest(
             1e-6, "rk4 is cheapest.", [Cost("rk4", 128, 3e-5, 0), Cost("verlet", 2e3, 1e-3, 0)]
@@ -89,7 +131,7 @@ def tank():
     exhibits = [
         Animation("Sloshing.", "pressure (Pa)", frames),
         Table("Heights.", ["spacing", "height"], [[0.1, 1e-5], [0.05, 0.2], [0.025, None]]),
-        Finding("Lost particles", "None left the tank.", True),
+        check("Lost particles", "None left the tank.", True),
     ]
     return CaseResult("tank", "A tank", "sph", exhibits=exhibits)
 

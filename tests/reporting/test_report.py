@@ -143,12 +143,28 @@ def test_empty_and_extreme_results_are_drawn(tmp_path):
         "",
         "external",
         convergence=[
-            Convergence("", "a", "diverged", None, None, "", ladder, tolerances=ladder),
-            Convergence("", "b", "unresolved", None, 2, "", []),
+            Convergence(
+                "", "a", "diverged", None, None, "", ladder, tolerances=ladder, reason="error-grows"
+            ),
+            Convergence("", "b", "unresolved", None, 2, "", [], reason="too-few-runs"),
         ],
-        stability=[Stability("", "a", "unresolved", None, None, False, "", curves, *curves[:2])],
+        stability=[
+            Stability(
+                "",
+                "a",
+                "unresolved",
+                None,
+                None,
+                False,
+                "",
+                curves,
+                *curves[:2],
+                reason="run-failed",
+            )
+        ],
         energy=[
-            Drift("", x.label, "", "unresolved", None, None, "", deviation=x) for x in curves * 2
+            Drift("", x.label, "", "unresolved", None, None, "", deviation=x, reason="run-failed")
+            for x in curves * 2
         ],
         cheapest=Cheapest(1e-6, "", []),
         exhibits=[

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbench.base.errors import InputError
-from testbench.results.exhibits import Animation, Finding, Particles, Table
+from testbench.results.exhibits import Animation, Particles, Table, remark
 from testbench.results.records import CaseResult, Convergence, Level, Results
 from testbench.results.store import from_data, load, save, to_data
 
@@ -19,7 +19,9 @@ FORMAT_1 = Path(__file__).parent / "format-1"
 
 
 def with_levels(*levels):
-    study = Convergence("a", "=mine", "lower", -0.5, 2.0, 'Says "no",\ntwice.', list(levels))
+    study = Convergence(
+        "a", "=mine", "lower", -0.5, 2.0, 'Says "no",\ntwice.', list(levels), reason="below-claim"
+    )
     return Results("ばね", [CaseResult("a", "A", "ode", convergence=[study])])
 
 
@@ -53,7 +55,7 @@ def test_each_exhibit_and_each_cell_keeps_its_kind():
         "a",
         "",
         "sph",
-        exhibits=[table, Particles("", "", []), Animation("", "", []), Finding("", "")],
+        exhibits=[table, Particles("", "", []), Animation("", "", []), remark("", "")],
     )
     assert repr(from_data(CaseResult, to_data(case)).exhibits[0]) == repr(table)
     assert from_data(CaseResult, to_data(case)) == case
@@ -73,9 +75,9 @@ def test_a_reports_folder_or_its_results_folder_will_do(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"format_version":1', '"format_version":2', "format 2.*reads up to format 1.*Upgrade"),
-        ('"format_version":1', '"format_version":true', "no valid format_version"),
-        ('"format_version":1,', "", "no valid format_version"),
+        ('"format_version":2', '"format_version":3', "format 3.*reads up to format 2.*Upgrade"),
+        ('"format_version":2', '"format_version":true', "no valid format_version"),
+        ('"format_version":2,', "", "no valid format_version"),
         ('"h":0.25', '"h":NaN', "NaN is not a JSON number"),
         ('"h":0.25', '"h":1e999', r"cases\.0\.convergence\.0\.levels\.0\.h is damaged"),
         ('"h":0.25,', "", r"levels\.0\.h is damaged \(field required"),

@@ -12,13 +12,13 @@ from dataclasses import replace
 import pytest
 
 import testbench as tb
+from testbench.adapters.subjects import subjects_of
 from testbench.base.progress import silent
 from testbench.results import store
 from testbench.results.store import to_data
 from testbench.studies import finished
 from testbench.studies.execute import Workers
-from testbench.studies.harness import run_study
-from testbench.studies.ode import plan
+from testbench.studies.harness import STUDIES, run_studies
 from testbench.studies.recipe import built_in_recipes, gather
 
 DECAY = 'span = [0, 1]\n[parameters]\nk = 2\n[derivatives]\ny = "-k*y"\n[initial]\ny = 1\n'
@@ -40,7 +40,7 @@ def recipe(case_file):
 
 
 def study(recipe, progress=silent, **workers):
-    return run_study(recipe, [], False, Workers(**workers), "", progress)
+    return run_studies(subjects_of(recipe.requests), Workers(**workers), progress, True)
 
 
 def without_times(data):
@@ -51,9 +51,8 @@ def without_times(data):
 
 
 def test_a_recipe_chooses_cases_methods_ladders_and_studies(recipe):
-    results = study(recipe)
-    first, second, spring = results.cases
-    assert (results.title, first.name, second.name) == ("Mine", "decay", "decay-2")
+    first, second, spring = study(recipe)
+    assert (recipe.title, first.name, second.name) == ("Mine", "decay", "decay-2")
     assert [each.method for each in first.convergence] == ["heun", "dopri5"]
     assert [level.h for level in second.convergence[0].levels] == [0.1, 0.05, 0.025]
     assert second.stability[0].critical_dt == pytest.approx(2.785294 / 4)
@@ -62,7 +61,7 @@ def test_a_recipe_chooses_cases_methods_ladders_and_studies(recipe):
 
 @pytest.mark.parametrize("name", built_in_recipes())
 def test_shipped_recipes_load(name):
-    assert gather([name], False).subjects
+    assert gather([name], False).requests
 
 
 @pytest.mark.parametrize(
@@ -82,15 +81,15 @@ def test_bad_recipes(text, complaint, case_file):
 
 def test_an_interrupted_study_does_only_what_is_missing(recipe, monkeypatch, case_file):
     monkeypatch.setattr(finished, "_setting", os.urandom(8).hex)
-    ran, converge = [], plan.converge
+    ran, converge = [], STUDIES["convergence"]
 
-    def watched(case, method, *ladders):
-        ran.append((case.name, method.name))
+    def watched(experiment):
+        ran.append((experiment.problem.name, experiment.name))
         if len(ran) == 2:
             raise KeyboardInterrupt
-        return converge(case, method, *ladders)
+        return converge(experiment)
 
-    monkeypatch.setattr(plan, "converge", watched)
+    monkeypatch.setitem(STUDIES, "convergence", watched)
     with pytest.raises(KeyboardInterrupt):
         study(recipe)
     study(recipe)
@@ -98,12 +97,12 @@ def test_an_interrupted_study_does_only_what_is_missing(recipe, monkeypatch, cas
 
     del ran[2:]
     edited = tb.load(case_file(DECAY.replace("k = 2", "k = 3"), "decay.toml"))
-    study(replace(recipe, subjects=[replace(recipe.subjects[0], case=edited)]))
+    study(replace(recipe, requests=[replace(recipe.requests[0], case=edited)]))
     assert ran[2:] == [("decay", "heun"), ("decay", "dopri5")]
 
 
 def test_a_pool_gives_the_same_results(recipe):
-    serial, pooled = (to_data(study(recipe, jobs=jobs, fresh=True).cases) for jobs in (1, 2))
+    serial, pooled = (to_data(study(recipe, jobs=jobs, fresh=True)) for jobs in (1, 2))
     assert without_times(pooled) == without_times(serial)
 
 
@@ -136,10 +135,10 @@ def cluster(tmp_path):
 
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_lost(recipe, cluster, tmp_path):
     address, workers = cluster
-    serial = to_data(study(recipe, fresh=True).cases)
+    serial = to_data(study(recipe, fresh=True))
     (tmp_path / "decay.toml").unlink()
     remote = study(recipe, lambda *_: workers[0].kill(), scheduler=address, fresh=True)
-    assert without_times(to_data(remote.cases)) == without_times(serial)
+    assert without_times(to_data(remote)) == without_times(serial)
 
 
 def test_an_unreachable_scheduler(recipe, monkeypatch):

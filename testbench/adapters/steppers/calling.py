@@ -3,11 +3,11 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from testbench.adapters.steppers.state import Checkpoint
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.solvers.ode.user_code import Rhs, StepFailed, where_raised
@@ -15,24 +15,48 @@ from testbench.solvers.ode.user_code import Rhs, StepFailed, where_raised
 BLOWN_UP = 1e30
 
 
-@dataclass(frozen=True, eq=False)
+def _takes(function: Callable[..., Any], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may not say
+        return count > 0
+    return True
+
+
 class Stepper:
-    """It is given a copy of y, and what it returns is copied, so it may change or reuse either."""
+    """It is given a copy of y, and what it returns is copied, so it may change or reuse either.
 
-    name: str
-    function: Callable[..., Any]
+    A class, or a factory that takes no arguments, makes a new one for each run.
+    """
 
-    def __post_init__(self) -> None:
-        try:
-            signature = inspect.signature(self.function)
-        except (TypeError, ValueError):  # compiled code may not say
-            return
-        try:
-            signature.bind("f", "t", "y", "h")
-        except TypeError:
+    def __init__(self, name: str, given: Callable[..., Any]) -> None:
+        self.name, self._given = name, given
+        self.made = isinstance(given, type) or (_takes(given, 0) and not _takes(given, 4))
+        self._checkpoint = Checkpoint(given)
+        self.restores = True
+        """False once it is known to need none, which spares its own logs and counters."""
+        self.reset()
+        if not _takes(self.function, 4):
             raise InputError(
-                f"{self.name} takes {signature}. Make it take (f, t, y, h) and return the new y."
+                f"{name} takes {inspect.signature(self.function)}. Make it take (f, t, y, h) and "
+                "return the new y."
+            )
+
+    def reset(self) -> None:
+        if self.restores:
+            self._checkpoint.restore()
+        try:
+            made = self._given() if self.made else self._given
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"{self.name}() raised {where_raised(error)}. Give a function step(f, t, y, h), or "
+                "an object that is called so."
             ) from None
+        self.function: Any = made if callable(made) else getattr(made, "step", None)
+        if not callable(self.function):
+            raise InputError(f"{self.name}() gives no stepper. Make it take (f, t, y, h).")
 
     def __call__(self, f: Rhs, t: float, y: Floats, h: float) -> Floats:
         try:

@@ -1,5 +1,6 @@
 """An ODE case, checked and with its formulas resolved."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -190,8 +191,12 @@ class OdeCase:
             pass
         raise InputError(f"{self.name}: {name} is set to {value!r}; give one finite number.")
 
+    def nudged(self, ulps: int) -> "OdeCase":
+        moved = self.initial * (1 + ulps * math.ulp(1) * np.arange(1, len(self.states) + 1) ** 0.5)
+        return self.with_parameters(dict(zip(self.states, moved.tolist(), strict=True)))
+
     def ending_at(self, until: float | None) -> "OdeCase":
-        if until is None:
+        if until is None or until == self.span[1]:
             return self
         require_number("until", until)
         return replace(self, until=float(until)).checked()

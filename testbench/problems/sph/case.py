@@ -67,6 +67,9 @@ class SphCase:
     def __repr__(self) -> str:
         return f"<SPH case {self.name!r}>"
 
+    def nudged(self, ulps: int) -> "SphCase":
+        return self.with_parameters({"density": self.fluid.density * (1 + ulps * 2.0**-52)})
+
     def with_parameters(self, values: Mapping[str, float]) -> "SphCase":
         """The same case with other parameters. Keys of [fluid] and a body's rpm count as such."""
         if not values:

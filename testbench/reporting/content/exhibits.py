@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from testbench.reporting.content.subject import Subject, marked
-from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text, Tone
+from testbench.reporting.content.subject import Subject, marked, tone_of
+from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Limits, Picture, Plot, extent, floats, thinned
 from testbench.reporting.style import INK, REFERENCE, Style, nth_style
 from testbench.reporting.wording import number, sentences, tidied
 from testbench.results import exhibits
-from testbench.results.exhibits import Animation, Chart, Exhibit, Finding, Panel, Series, Snapshot
+from testbench.results.exhibits import Animation, Chart, Exhibit, Panel, Series, Snapshot, Statement
 
 STILLS = np.array([0, 1, 3, 7]) / 7
 """Of an animation. Uneven, so that they don't all catch a cycle at the same point."""
@@ -23,7 +23,7 @@ RUNAWAY = 1e3
 def exhibit_blocks(subject: Subject, shown: Sequence[Exhibit], name: str) -> Iterator[Block]:
     for i, exhibit in enumerate(shown, 1):
         anchor = exhibit_anchor(subject, name, i)
-        if isinstance(exhibit, Finding):
+        if isinstance(exhibit, Statement):
             yield Paragraph(finding_runs(exhibit), [anchor])
         elif isinstance(exhibit, exhibits.Table):
             yield _table(exhibit, anchor)
@@ -37,14 +37,10 @@ def exhibit_anchor(subject: Subject, name: str, position: int) -> str:
     return f"{subject.slug}-{name}-{position}"
 
 
-def finding_tone(finding: Finding) -> Tone:
-    return "" if finding.passed is None else "pass" if finding.passed else "fail"
-
-
-def finding_runs(finding: Finding) -> list[Text]:
+def finding_runs(finding: Statement) -> list[Text]:
     title = finding.title if finding.title.endswith(tuple(".?!:")) else f"{finding.title}."
     return [
-        replace(marked(title, finding_tone(finding)), strong=True),
+        replace(marked(title, tone_of(finding)), strong=True),
         Text(f" {tidied(finding.message)}"),
     ]
 

@@ -20,6 +20,7 @@ WIDTH = 9
 _KEY = (
     "A number is the observed order (↑ above or ↓ below what was expected). ✓ means that every "
     "check of the pair passed, ✗ names one that failed and ? one that could not be decided. "
+    "With no mark, nothing was claimed. "
     "“Tolerance” means that only the control of the step could be judged. A dash is a method that "
     "does not suit the case. Each entry links to its evidence."
 )
@@ -50,10 +51,10 @@ def _entry(subject: Subject, method: str) -> Text:
     if not records:
         unsuitable = method in subject.case.unsuitable
         return Text("–", tone="quiet", link=f"{subject.slug}-not-run") if unsuitable else Text("")
-    worst = min(records, key=lambda x: ("fail", "warn", "pass").index(tone_of(x)))
+    worst = min(records, key=lambda x: (x.passed, x.outcome != "fail"))
     if isinstance(worst, Convergence):
         return order_verdict(subject, worst)
-    if tone_of(worst) == "pass":  # there is no order to show, so show what was found
+    if worst.passed:  # there is no order to show, so show what was found
         return verdict_of(worst, subject.anchor(worst))
     study = "stability" if isinstance(worst, Stability) else "drift"
     return marked(study, tone_of(worst), subject.anchor(worst))

@@ -109,7 +109,7 @@ def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
             Text("" if slope is None else f"{slope:.2f}".replace("-", "−"), slope),
             quantity(level.events),
             quantity(level.event_error, 2),
-            Text("fitted") if level.used else Text(_brief(level), tone="quiet"),
+            Text("fitted") if level.used else Text(level.brief, tone="quiet"),
         ]
         rows.append(Row(cells))
     first = _label(subject, study.refined)
@@ -120,11 +120,6 @@ def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
         "A slope is the order between a run and the one above it."
     )
     return without_blank_columns(Table(anchor, caption, columns, rows))
-
-
-def _brief(level: Level) -> str:
-    """Why it was left out, without the details."""
-    return level.reason.partition(":")[0]
 
 
 def _slope(a: Level, b: Level) -> float | None:
@@ -166,7 +161,7 @@ def _error_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figu
     shown = _worth_drawing(drawable)
     ladders = grouped(shown, lambda study: study.refined)
     plots = [plot for refined, xs in ladders.items() for plot in _error_plots(subject, xs, refined)]
-    reasons = [_brief(level) for x in shown for level in x.levels if level.reason]
+    reasons = [level.brief for x in shown for level in x.levels if level.reason]
     left_out = "; ".join(list(dict.fromkeys(reasons))[:5])
     lost = [study.method for study in studies if not _errors(study)]
     exact = "Exact methods are not drawn."

@@ -16,12 +16,14 @@ from testbench.reporting.document import (
 )
 from testbench.reporting.style import Style, styles_of
 from testbench.reporting.wording import listed, number, tidied, with_unit
+from testbench.results.findings import Finding, Outcome
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 
 PANEL_LIMIT = 6
 """More curves than this in one panel can't be followed."""
 FOLD = 4
 """This many rows that say the same are put as one sentence."""
+_TONES: dict[Outcome, Tone] = {"pass": "pass", "fail": "fail", "undecided": "warn", "measured": ""}
 
 Judged = Convergence | Stability | Drift
 Record = TypeVar("Record", bound=Judged)
@@ -98,8 +100,8 @@ def quantity(value: float | None, digits: int = 3) -> Text:
     return Text(number(value, digits), value)
 
 
-def tone_of(record: Judged) -> Tone:
-    return "pass" if record.passed else "warn" if record.verdict == "unresolved" else "fail"
+def tone_of(finding: Finding) -> Tone:
+    return _TONES[finding.outcome]
 
 
 def marked(text: str, tone: Tone, link: str = "", value: float | None = None) -> Text:
@@ -117,7 +119,7 @@ def verdict_of(record: Judged, link: str = "") -> Text:
 
 
 def verdict_words(record: Judged) -> str:
-    if isinstance(record, Stability) and tone_of(record) == "fail":
+    if record.reason == "against-prediction":
         return "differs from theory"
     return {"never": "never stable", "always": "always stable"}.get(record.verdict, record.verdict)
 
@@ -133,10 +135,10 @@ def verdict_table(
     """A row a record, between its method and its message.
 
     `dull` gives a size to records that need no row of their own, such as an exact method's
-    round-off. If several say the same but for the figures, one note quotes the largest.
+    round-off. If several have one verdict for one reason, one note quotes the largest.
     """
     foldable = [x for x in records if x.passed and dull(x) is not None]
-    alike = grouped(foldable, lambda x: (x.verdict, re.sub(r"[-+−]?\d[-+−\d.e]*", "", x.message)))
+    alike = grouped(foldable, lambda x: (x.verdict, x.reason))
     folded = [group for group in alike.values() if len(group) >= FOLD]
     notes = [_note(subject, group, len(records), dull) for group in folded]
     noted = {anchor for note in notes for anchor in note.anchors}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from testbench.reporting.content.exhibits import exhibit_anchor, finding_runs, finding_tone
+from testbench.reporting.content.exhibits import exhibit_anchor, finding_runs
 from testbench.reporting.content.order import observed
 from testbench.reporting.content.subject import (
     Judged,
@@ -28,7 +28,7 @@ from testbench.reporting.document import (
     without_blank_columns,
 )
 from testbench.reporting.wording import count, duration, listed, number, sentences, tidied
-from testbench.results.exhibits import Finding
+from testbench.results.exhibits import Statement
 from testbench.results.records import Convergence, Drift, Stability
 
 LISTED = 6
@@ -58,12 +58,12 @@ def checks_of(subject: Subject) -> list[Check]:
             )
         )
     for anchor, found in _findings(subject):
-        if found.passed is not None:
-            verdict, tone = "passed" if found.passed else "failed", finding_tone(found)
-            checks.append(
-                Check(subject, "other", found.title, verdict, tone, found.message, anchor)
-            )
-    return checks
+        verdict, tone = (
+            {"pass": "passed", "fail": "failed"}.get(found.outcome, found.outcome),
+            tone_of(found),
+        )
+        checks.append(Check(subject, "other", found.title, verdict, tone, found.message, anchor))
+    return [check for check in checks if check.tone]  # the rest could not have failed
 
 
 def _named(subject: Subject, record: Judged) -> str:
@@ -76,10 +76,10 @@ def _named(subject: Subject, record: Judged) -> str:
     return record.method
 
 
-def _findings(subject: Subject) -> Iterator[tuple[str, Finding]]:
+def _findings(subject: Subject) -> Iterator[tuple[str, Statement]]:
     for name, shown in (("solution", subject.case.solution), ("evidence", subject.case.exhibits)):
         for i, exhibit in enumerate(shown, 1):
-            if isinstance(exhibit, Finding):
+            if isinstance(exhibit, Statement):
                 yield exhibit_anchor(subject, name, i), exhibit
 
 
@@ -91,7 +91,7 @@ def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
         yield _overview(subjects)
     yield from _failures([check for check in checks if check.tone != "pass"])
     yield from _unstable_steps(subjects)
-    remarks = [x for subject in subjects for x in _findings(subject) if x[1].passed is not False]
+    remarks = [x for subject in subjects for x in _findings(subject) if x[1].passed]
     if (
         0 < len(remarks) <= LISTED
         and len({x.method for s in subjects for x in records_of(s.case)}) < 2
@@ -103,8 +103,11 @@ def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
 
 
 def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
+    measured = sum(x.outcome == "measured" for each in subjects for x in records_of(each.case))
+    unchecked = f"Nothing was claimed for {count(measured, 'measurement')}." if measured else ""
     if not checks:
-        return paragraph(f"This report covers {count(len(subjects), 'case')} and makes no checks.")
+        covers = f"This report covers {count(len(subjects), 'case')} and makes no checks."
+        return paragraph(sentences(covers, unchecked))
     tones = [check.tone for check in checks]
     passed, failed, undecided = tones.count("pass"), tones.count("fail"), tones.count("warn")
     lead = f"{passed:,} of {count(len(checks), 'check')} passed"
@@ -113,7 +116,7 @@ def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
     claims = {
         "order": "the order was as expected or better in",
         "stability": "the measured stability agreed with theory in",
-        "drift": "the drift of an invariant could be classified in",
+        "drift": "an invariant drifted no more than theory allows in",
         "other": "other checks held in",
     }
     parts = [
@@ -125,7 +128,7 @@ def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
         f" and {count(len(methods), 'method')}" if methods else ""
     )
     detail = f"Over {scope}, {listed(parts)}." if methods else ""
-    return paragraph(detail, f"{lead}.")
+    return paragraph(sentences(detail, unchecked), f"{lead}.")
 
 
 def _overview(subjects: Sequence[Subject]) -> Table:
@@ -168,7 +171,9 @@ def _overview_row(subject: Subject, with_target: bool) -> list[Text]:
 
 
 def order_verdict(subject: Subject, study: Convergence) -> Text:
-    words = {"confirmed": observed(study), "higher": f"{observed(study)}\u00a0↑"}
+    words = dict.fromkeys(["confirmed", "observed"], observed(study)) | {
+        "higher": f"{observed(study)}\u00a0↑"
+    }
     words["lower"] = f"{observed(study)}\u00a0↓"
     text = words.get(study.verdict, "") if study.order is not None else ""
     if study.refined == "tolerance" and study.passed and study.verdict != "exact":

@@ -1,6 +1,7 @@
 """Steppers written in Python, run through the same loop and event search as the compiled ones."""
 
 import ctypes
+import math
 import time
 from typing import Any
 
@@ -26,6 +27,8 @@ class Foreign:
         self.method, self.work, self.events = method, work, events
         self.n = len(work.y)
         self.evaluations = 0
+        self.failure = ""
+        """What the stepper raised, if that ended the run."""
         self.argument, self.result = np.zeros(2 * self.n), np.zeros(self.n)
         self.pointers = [array.ctypes.data for array in (self.argument, work.p, self.result)]
         self.rhs = _FUNCTION(int(work.run["functions"]["rhs"]))
@@ -40,30 +43,54 @@ class Foreign:
     def step(self) -> None:
         raise NotImplementedError
 
+    def close(self) -> None:
+        """Leave nothing behind for the next run."""
+
     def march(self, pause_after: float) -> float:
-        clock, seconds = self.work.run["clock"], 0.0
-        self.work.run["control"]["pause"] = 2**62
+        run, seconds, paused = self.work.run, 0.0, False
+        clock, ending = run["clock"], run["ending"]
+        run["control"]["pause"] = 2**62
         with contained():
-            while seconds < pause_after and begin_step(self.work):
-                self.fence = float(clock["earliest"]), float(clock["latest"])
-                started = time.perf_counter()
-                self.step()
-                seconds += time.perf_counter() - started
-                if self.work.run["ending"]["code"] == Ending.RUNNING:
-                    end_step(self.work, self.events)
-        self.work.run["counts"]["evaluations"] = self.evaluations
+            try:
+                while seconds < pause_after and begin_step(self.work):
+                    self.fence = float(clock["earliest"]), float(clock["latest"])
+                    started = time.perf_counter()
+                    self.step()
+                    seconds += time.perf_counter() - started
+                    if ending["code"] == Ending.RUNNING:
+                        end_step(self.work, self.events)
+                paused = ending["code"] == Ending.RUNNING
+            finally:
+                if not paused:
+                    self.close()
+        run["counts"]["evaluations"] = self.evaluations
         return seconds
 
 
 class _Function(Foreign):
+    last_h = 0.0
+
+    def __init__(self, method: Method, work: Work, events: Events) -> None:
+        super().__init__(method, work, events)
+        assert isinstance(method.rule, StepFunction)
+        self.rule, self.clock, self.memory = method.rule, work.run["clock"], work.run["memory"]
+
+    def close(self) -> None:
+        self.rule.reset()
+
     def step(self) -> None:
-        assert isinstance(self.method.rule, StepFunction)
-        clock, y = self.work.run["clock"], self.work.y
+        t, h, y = float(self.clock["t"]), float(self.clock["h"]), self.work.y
+        # What it remembers is void after an event, or for another step, as a built-in's is.
+        if self.last_h and (h != self.last_h or self.memory["history"] == 0):
+            self.rule.reset()
+        self.last_h = h
         try:
-            y_new = self.method.rule.step(self.f, float(clock["t"]), y.copy(), float(clock["h"]))
-        except ArithmeticError:
-            y_new = y * np.nan
+            y_new = self.rule.step(self.f, t, y.copy(), h)
+        except ArithmeticError as error:
+            y_new, self.failure = y * np.nan, str(error)
         self.work.y_new[:] = np.ravel(y_new)
+        if not (self.failure or math.isfinite(self.work.y_new.sum())):
+            self.failure = "its result is not finite" * bool(np.isfinite(self.result).all())
 
 
 class _Scipy(Foreign):

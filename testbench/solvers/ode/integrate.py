@@ -67,7 +67,10 @@ def integrate(
     work, events = workspace(case, method, stepping, keep_dense, landmarks)
     run, n = work.run, len(case.states)
     functions, counts, ending = run["functions"], run["counts"], run["ending"]
-    march = _march(case, method, stepping, work, events)
+    foreign = None if method.compiled else foreign_stepper(method, work, events)
+    march = (
+        partial(foreign.march, SLICE) if foreign else _march(case, method, stepping, work, events)
+    )
     room = math.inf if keep_dense else max_rows or MAX_VALUES // (STATES + n)
     planned = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
     output = Output(case, work, room, marks, planned)
@@ -103,6 +106,8 @@ def integrate(
         forms.runs, forms.seconds = forms.runs + 1, forms.seconds + seconds
     rows = output.close()
     status, message = describe(case, method, stepping, work)
+    if foreign and foreign.failure and status == "failed":
+        message = f"Failed at t = {rows[-1, TIME]:.12g}: {foreign.failure}."
     code, _, accumulation, _ = ending.item()
     steps, rejected, evaluations, jacobians, _ = counts.item()
     return Solution(
@@ -112,6 +117,7 @@ def integrate(
         y=rows[:, STATES : STATES + n].T.copy(),
         arcs=rows[:, ARC].astype(np.int64),
         events=output.events,
+        until=case.span[1],
         accumulation_time=None if math.isnan(accumulation) else accumulation,
         steps=steps,
         rejected=rejected,
@@ -128,8 +134,7 @@ def _march(
     case: OdeCase, method: Method, stepping: Stepping, work: Work, events: Events
 ) -> Callable[[], float]:
     """A function that steps until the next pause, and returns the seconds that stepping took."""
-    if isinstance(method.rule, ScipySolver | StepFunction):
-        return partial(foreign_stepper(method, work, events).march, SLICE)
+    assert not isinstance(method.rule, ScipySolver | StepFunction)
     equations = case.equations
     march, arguments = stepper(
         method.rule,

@@ -1,10 +1,15 @@
 """What an integration leaves behind."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from testbench.base.arrays import Floats, Ints
 from testbench.results.records import COMPLETED, Status
+
+_NOT_KEPT = partial(np.empty, 0)
 
 
 class Occurrence(NamedTuple):
@@ -24,16 +29,19 @@ class Solution:
     arcs: Ints = field(repr=False)
     """For each time, how many resets came before it."""
     events: list[Occurrence] = field(repr=False)
-    accumulation_time: float | None
-    steps: int
-    rejected: int
-    evaluations: int
-    jacobians: int
-    seconds: float
+    until: float
+    """The end that it was to reach."""
+    accumulation_time: float | None = None
+    steps: int = 0
+    rejected: int = 0
+    evaluations: int = 0
+    jacobians: int = 0
+    seconds: float = 0
     """Stepping only, without compiling."""
-    hit_limit: bool
-    lengths: Floats = field(repr=False)
-    dense: Floats = field(repr=False)
+    hit_limit: bool = False
+    """It was ended for its number of steps or events."""
+    lengths: Floats = field(default_factory=_NOT_KEPT, repr=False)
+    dense: Floats = field(default_factory=_NOT_KEPT, repr=False)
     """If kept: for each time, the length and the interpolant of the step that led to it."""
 
     @property

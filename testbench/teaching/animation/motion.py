@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbench.adapters.ode.choice import methods_for
 from testbench.base.arrays import Floats
 from testbench.base.progress import Progress, portion
 from testbench.methods.catalogue import METHODS, own_method
@@ -15,7 +16,6 @@ from testbench.solvers.ode.reference.curve import interpolated
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
-from testbench.studies.choice import methods_for
 from testbench.teaching.animation.film import RATE, check_panels
 from testbench.teaching.staging import real_seconds, staging_of
 from testbench.teaching.truth import true_curve

@@ -57,11 +57,11 @@ def test_neighbours_of_one_name_in_two_folders_are_kept_apart(folder, tmp_path_f
 
 
 def test_a_recipe_finds_a_stepper_beside_it(folder):
-    from testbench.studies.choice import methods_for
+    from testbench.adapters.ode.choice import methods_for
     from testbench.studies.recipe import load_recipe
 
     (folder / "recipe.toml").write_text('cases = ["pendulum"]\nmethods = ["mine.py:heun"]')
-    (subject,) = load_recipe(folder / "recipe.toml").subjects
+    (subject,) = load_recipe(folder / "recipe.toml").requests
     assert [(m.name, m.order) for m in methods_for(subject.case, subject.choices.methods)] == [
         ("heun", 2)
     ]

@@ -6,7 +6,7 @@ import pytest
 
 from testbench.reporting.content.outline import compose
 from testbench.reporting.document import Paragraph, Table
-from testbench.results.exhibits import Finding
+from testbench.results.exhibits import check
 from testbench.results.records import CaseResult, Results
 
 
@@ -44,15 +44,26 @@ def test_methods_within_the_timing_spread_are_not_ranked(results):
 
 
 def test_a_good_order_does_not_hide_a_failed_stability_check(results):
-    wrong = [replace(x, agrees=False) for x in results.cases[0].stability]
+    wrong = [
+        replace(x, agrees=False, reason="against-prediction") for x in results.cases[0].stability
+    ]
     assert table(results, "matrix-1")["verlet"] == ["✓ 2.00"]
     assert table(with_spring(results, stability=wrong), "matrix-1")["verlet"] == ["✗ stability"]
 
 
 def test_undecided_is_neither_passed_nor_failed(results):
-    unsure = [replace(x, verdict="unresolved") for x in results.cases[0].energy]
+    unsure = [
+        replace(x, verdict="unresolved", reason="run-failed") for x in results.cases[0].energy
+    ]
     headline = sentences(with_spring(results, energy=unsure))[0]
     assert headline.startswith("5 of 8 checks passed; 1 failed; 2 could not be decided.")
+
+
+def test_what_nobody_claimed_is_not_counted_as_a_check(results):
+    unclaimed = [replace(x, reason="unclaimed") for x in results.cases[0].energy]
+    headline = sentences(with_spring(results, energy=unclaimed))[0]
+    assert headline.startswith("5 of 6 checks passed; 1 failed.")
+    assert "Nothing was claimed for 2 measurements." in headline
 
 
 @pytest.mark.parametrize(("dt", "warned"), [(0.19, False), (0.21, True)])
@@ -63,14 +74,14 @@ def test_a_step_past_the_limit_is_pointed_out(results, dt, warned):
 
 
 def test_every_failure_is_explained_however_many():
-    findings = [Finding(f"check {i}", f"Reason {i}.", False) for i in range(40)]
+    findings = [check(f"check {i}", f"Reason {i}.", False) for i in range(40)]
     results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
     explained = next(x for x in compose(results).blocks if isinstance(x, Table))
     assert [row.cells[-1].text for row in explained.rows] == [x.message for x in findings]
 
 
 def test_a_report_of_findings_alone_opens_with_them():
-    findings = [Finding("Drag", "Monotone, order 2.", True)]
+    findings = [check("Drag", "Monotone, order 2.", True)]
     results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
     assert sentences(results)[1] == "✓ Drag. Monotone, order 2."
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from testbench.analysis.floor import round_off
 from testbench.base.arrays import Floats
 from testbench.base.cache import code_digest, digest, recalled, remember
 from testbench.base.errors import InputError, located
@@ -19,6 +20,10 @@ from testbench.solvers.ode.solution import Occurrence, Solution
 
 MARGIN = 100
 """A numerical reference must be this many times more accurate than an error that it judges."""
+BLIND = 1e-2
+"""With a floor above this, it leaves no range of errors to judge."""
+CHAOTIC = 1e6
+"""Where errors grow this much, the distance of a run tells of the case and not of the method."""
 NORM = "the largest of any state over the whole path, as a fraction of that state's largest size"
 
 
@@ -49,10 +54,24 @@ class Reference:
         """Errors below this are beyond the reference. A formula's is a bound, not an estimate."""
         return math.inf if self.error is None else self.error * (1 if self.exact else MARGIN)
 
-    def round_off(self, steps: int) -> float:
-        """The error that rounding alone may leave after so many steps, with a margin of 30."""
-        grown = self.solved.amplification * (math.sqrt(steps) + 20)
-        return min(30 * EPSILON * (grown + steps / 16 + 100 + self._pace[1]), 1e-3)
+    @property
+    def blind(self) -> bool:
+        return self.floor > BLIND
+
+    @property
+    def chaotic(self) -> bool:
+        return self.solved.amplification > CHAOTIC
+
+    def round_off(self, steps: int, single: bool = False) -> float:
+        return round_off(steps, self.solved.amplification, self._pace[1], single)
+
+    def event_error(self, run: Solution) -> float:
+        """The largest gap in time between an event of the run and the same one here."""
+        gaps = [0.0]
+        for name in {event.name for event in self.events}:
+            found, true = ([e.t for e in x if e.name == name] for x in (run.events, self.events))
+            gaps += [abs(a - b) for a, b in zip(found, true, strict=False)]
+        return max(gaps)
 
     def error_of(self, run: Solution) -> float:
         return distance(self.curve, self.solved.scale, run)

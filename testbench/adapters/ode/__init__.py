@@ -1,0 +1,1 @@
+"""Solvers of ODE cases, as experiments."""

@@ -1,0 +1,36 @@
+"""Which methods a study uses."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from testbench.adapters.steppers.loading import is_python
+from testbench.adapters.steppers.methods import user_method
+from testbench.base.names import unique
+from testbench.methods.catalogue import METHODS, find_method, own_method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
+
+MethodLike = str | os.PathLike[str] | Method | Callable[..., Any]
+
+
+def resolve_method(method: MethodLike) -> Method:
+    """The one place where whatever a user may give as a method becomes a `Method`."""
+    if callable(method) or is_python(method):
+        return user_method(method)
+    return find_method(method)
+
+
+def methods_for(case: OdeCase, names: Sequence[MethodLike], full: bool = False) -> list[Method]:
+    """Those named, or else the built-in ones and the case's own; SciPy's too if `full`."""
+    if names:
+        methods = [resolve_method(name) for name in names]
+    else:
+        methods = [method for method in METHODS.values() if method.compiled or full]
+        methods.append(own_method(case))
+    by_name: dict[str, Method] = {}
+    for method in {method.fingerprint: method for method in methods}.values():
+        name = unique(method.name, by_name)  # a user's method may share its name with another
+        by_name[name] = method if name == method.name else replace(method, name=name)
+    return list(by_name.values())

@@ -1,0 +1,185 @@
+"""An ODE case's definition, and its own solution against its reference."""
+
+import numpy as np
+
+from testbench.analysis.outline import outline
+from testbench.base.arrays import Floats
+from testbench.methods.catalogue import METHODS, objection, own_method
+from testbench.methods.rules import Method
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.schema import EventSection
+from testbench.results.exhibits import (
+    Chart,
+    Exhibit,
+    Panel,
+    Series,
+    Statement,
+    Table,
+    finite,
+    series,
+)
+from testbench.results.records import CaseResult, Equation
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.settings import choose_stepping
+from testbench.solvers.ode.solution import Solution
+
+MOST_PANELS = 4
+MOST_ROWS = 12
+CURVE_POINTS = 1000
+
+
+def describe(case: OdeCase, solved: bool) -> CaseResult:
+    """If `solved`, with a run of the case's own method."""
+    method, reference = own_method(case), reference_for(case)
+    return CaseResult(
+        case.name,
+        case.title,
+        "ode",
+        description=case.description,
+        credit=case.file.credit,
+        method=method.name if solved else "",
+        dt=case.dt if solved else None,
+        time_unit=case.file.units.get("t", ""),
+        equations=_equations(case),
+        parameters=dict(case.parameters),
+        units=dict(case.file.units),
+        reference=reference.source,
+        reference_error=reference.error,
+        solution=_own_run(case, method) if solved and not objection(method, case) else [],
+    )
+
+
+def _equations(case: OdeCase) -> list[Equation]:
+    file = case.file
+    derived = {name: text for name, text in file.parameters.items() if name not in case.parameters}
+    initial = file.initial | {
+        name: repr(v) for name, v in case.changes.items() if name in file.initial
+    }
+    lines = [Equation("derivative", *line) for line in file.derivatives.items()]
+    lines += [Equation("definition", *line) for line in (derived | file.definitions).items()]
+    lines += [Equation("initial", *line) for line in initial.items()]
+    lines += [Equation("exact", *line) for line in file.exact.items() if reference_for(case).exact]
+    lines += [Equation("invariant", *line) for line in file.invariants.items()]
+    lines += [Equation("event", e.name or e.when, e.when, _effect(e)) for e in file.events]
+    if file.pair_potential:
+        note = f"the potential energy of each pair of the bodies {', '.join(file.bodies)}"
+        lines.append(Equation("other", "V", file.pair_potential, note))
+    return lines
+
+
+def _effect(event: EventSection) -> str:
+    crossing = {"either": "crosses", "rising": "rises through", "falling": "falls through"}
+    effects = [f"{state} becomes {text}" for state, text in event.set.items()]
+    effects += ["the run stops"] * event.stop
+    return (
+        f"when this {crossing[event.direction]} zero, {', '.join(effects) or 'the time is noted'}"
+    )
+
+
+def _label(case: OdeCase, name: str) -> str:
+    unit = case.file.units.get(name)
+    return f"{name} ({unit})" if unit else name
+
+
+def _run(case: OdeCase, method: Method) -> Solution:
+    return integrate(case, method, choose_stepping(case, method), max_rows=2**15)
+
+
+def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:
+    """Evenly spaced, plus the reference's own steps, which have both sides of every reset."""
+    reference = reference_for(case)
+    if reference.error is None:
+        return np.empty(0), np.empty((len(case.states), 0))
+    even = np.linspace(reference.curve.starts[0], reference.curve.ends[-1], CURVE_POINTS)
+    t, y = reference.nodes(CURVE_POINTS)
+    order = np.argsort(np.append(t, even) * reference.curve.direction, kind="stable")
+    return np.append(t, even)[order], np.hstack([y, reference.curve.at(even)])[:, order]
+
+
+def _own_run(case: OdeCase, method: Method) -> list[Exhibit]:
+    stepping, run, (t, y) = choose_stepping(case, method), _run(case, method), _true_curve(case)
+    setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
+    panels = _planes(case, method.name, run, y)
+    shown = range(0 if case.file.bodies else min(len(case.states), MOST_PANELS - len(panels)))
+    panels += [_history(case, i, method.name, run, t, y) for i in shown]
+    caption = f"The case's own run, {method.name} with {setting}, against the reference."
+    if method.name == "symplectic-euler":  # tutorials call this one "Euler", so show the other too
+        panels.append(_history(case, 0, "euler", _run(case, METHODS["euler"]), t, y))
+        caption += " The last panel is forward Euler at the same step, which is a different method."
+
+    exhibits: list[Exhibit] = [Chart(caption, panels)]
+    exhibits += [_comparison(case, method, *choice) for choice in case.file.compare.items()]
+    if not run.completed:
+        exhibits.append(
+            Statement(f"{method.name} with {setting}", run.message, reason="run-failed")
+        )
+    if run.events or reference_for(case).events:
+        exhibits.append(_events(case, method.name, run))
+    return exhibits
+
+
+def against_reference(case: OdeCase, label: str, run: Solution) -> Chart:
+    shown = np.flatnonzero(~np.isnan(run.y).all(axis=1))[:MOST_PANELS]
+    panels = [_history(case, i, label, run, *_true_curve(case)) for i in shown.tolist()]
+    return Chart(f"The run of {label}, against the reference.", panels)
+
+
+def _history(case: OdeCase, i: int, name: str, run: Solution, t: Floats, y: Floats) -> Panel:
+    # A solution that spends its steps on the first thousandth of the span needs a logarithmic axis.
+    nodes = reference_for(case).nodes(64)[0]
+    early = bool(nodes[0] == 0 and 0 < np.median(nodes) < 1e-3 * nodes[-1])
+    curves = [
+        outline(
+            "reference", t[t > 0] if early else t, y[i, t > 0] if early else y[i], "reference", 600
+        ),
+        outline(name, run.t[early:], run.y[i, early:], points=600),
+    ]
+    return Panel(_label(case, "t"), _label(case, case.states[i]), curves, log_x=early)
+
+
+def _planes(case: OdeCase, name: str, run: Solution, y: Floats) -> list[Panel]:
+    """Paths in the plane, for states that are named as x and y are."""
+    index = {state: i for i, state in enumerate(case.states)}
+    pairs = [
+        (i, index["y" + s[1:]]) for s, i in index.items() if s[0] == "x" and "y" + s[1:] in index
+    ]
+    if not pairs:
+        return []
+
+    def tracks(label: str, states: Floats, role: str) -> Series:
+        few = states[:, :: states.shape[1] * len(pairs) // 3000 + 1]
+        gapped = np.pad(few, [(0, 0), (0, 1)], constant_values=np.nan)
+        across, up = (gapped[list(rows)].ravel() for rows in zip(*pairs, strict=True))
+        return series(label, across, up, "reference" if role == "reference" else "computed")
+
+    curves = [tracks("reference", y, "reference"), tracks(name, run.y, "computed")]
+    return [Panel(_label(case, "x"), _label(case, "y"), curves, equal_axes=True)]
+
+
+def _comparison(case: OdeCase, method: Method, parameter: str, values: list[float]) -> Chart:
+    curves = []
+    for value in values:
+        variant = case.with_parameters({parameter: value})
+        run, (t, y) = _run(variant, method), _true_curve(variant)
+        curves.append(outline("reference", t, y[0], "reference", 100))
+        curves.append(outline(f"{parameter} = {value:g}", run.t, run.y[0], points=200))
+    panel = Panel(_label(case, "t"), _label(case, case.states[0]), curves)
+    return Chart(f"{method.name} at {len(values)} values of {parameter}.", [panel])
+
+
+def _events(case: OdeCase, name: str, run: Solution) -> Table:
+    true = reference_for(case).events
+    unmatched = {
+        e.name: [o.t for o in run.events if o.name == e.name] for e in case.equations.events
+    }
+    rows: list[list[str | int | float | None]] = []
+    for event in true[:MOST_ROWS]:
+        found = unmatched[event.name].pop(0) if unmatched[event.name] else None
+        gap = None if found is None else finite(found - event.t)
+        rows.append(
+            [event.name, f"{event.t:.12g}", "missed" if found is None else f"{found:.12g}", gap]
+        )
+    caption = f"Times of events: {name} finds {len(run.events)}, and the reference has {len(true)}."
+    caption += f" The first {MOST_ROWS} are shown." * (len(true) > MOST_ROWS)
+    return Table(caption, ["event", "reference", name, "difference"], rows)

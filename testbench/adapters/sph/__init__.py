@@ -1,0 +1,1 @@
+"""SPH schemes as experiments, and what a report shows of a tank."""

@@ -1,0 +1,166 @@
+"""What a report shows of a tank, besides its findings."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from testbench.adapters.sph.averages import average_exhibits
+from testbench.adapters.sph.budget import budget_exhibits, deviation
+from testbench.adapters.sph.distances import history_gap
+from testbench.adapters.sph.kernels import kernel_exhibits
+from testbench.adapters.sph.pictures import flow_picture, frame_count, picture
+from testbench.adapters.sph.tables import Cell, table
+from testbench.adapters.sph.units import amount, labelled
+from testbench.adapters.sph.validation import measured_exhibits, target_findings
+from testbench.analysis.order import Claim, Sample, from_distances, judge_order
+from testbench.problems.sph.case import SphCase
+from testbench.problems.sph.evidence import Measured, error_name
+from testbench.results.exhibits import (
+    Chart,
+    Exhibit,
+    Panel,
+    Statement,
+    Table,
+    check,
+    remark,
+    series,
+)
+from testbench.results.records import CaseResult, Convergence
+from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import Settings
+from testbench.solvers.sph.solve import simulate
+
+
+def solved(settings: Settings, filmed: bool = False) -> CaseResult:
+    run = simulate(settings, threads=1, frames=frame_count(settings, filmed))
+    return own_run(settings.case, run, filmed, energy=False)
+
+
+def own_run(case: SphCase, run: SphRun, filmed: bool, energy: bool) -> CaseResult:
+    """One run over the whole span: its looks, its budget, and whether it held its water."""
+    exhibits = budget_exhibits(case, run) if energy else []
+    if run.status != "finished":
+        exhibits.append(check(f"The run of {run.scheme}", run.message, False))
+    elif case.geometry.solids or run.lost:
+        exhibits.append(_containment(run))
+    values = {name: run.final[name] for name in case.recorded}
+    values |= {"budget_error": np.abs(deviation(case, run).values).max()} if energy else {}
+    exhibits += target_findings(
+        case, run, values if run.status == "finished" else dict.fromkeys(values)
+    )
+    for measured in case.measured:
+        if measured.points:
+            exhibits += measured_exhibits(case, measured, [run])
+    solution: list[Exhibit] = [flow_picture(case, run, filmed), _histories(case, run)]
+    return CaseResult(case.name, solution=solution, exhibits=exhibits)
+
+
+def spacings(
+    case: SphCase, runs: Sequence[SphRun], found: Convergence, claim: Claim | None, scatter: float
+) -> CaseResult:
+    scheme, finished = runs[0].scheme, [run for run in runs if run.status == "finished"]
+    exhibits: list[Exhibit] = [_ladder_table(case, runs)]
+    exhibits += [
+        check(f"Spacing {run.spacing:.3g} ({scheme})", run.message, False)
+        for run in runs
+        if run.status != "finished"
+    ]
+    shots = [
+        (f"dx = {amount(case, 'spacing', run.spacing)}", run.spacing, run.last) for run in finished
+    ]
+    when = amount(case, "t", case.horizon, 4)
+    for field in ("pressure", "speed") if shots else ():
+        caption = f"The {field} by {scheme} at t = {when}, at each spacing."
+        exhibits.append(picture(case, caption, field, shots))
+    errors = {name: runs[-1].errors.get(name) for name in map(error_name, case.exact.entries)}
+    exhibits += target_findings(case, runs[-1], {"order": found.order, **errors})
+    for name in dict.fromkeys(m.quantity for m in case.measured if m.t):
+        gaps = [
+            history_gap(coarse, fine, name) / (np.abs(fine.quantities[name]).max() or 1)
+            for coarse, fine in pairwise(finished)
+        ]
+        samples = from_distances([Sample.of(x, x.spacing, None, 0) for x in finished], gaps, claim)
+        fit, title = judge_order(samples, claim, scatter), f"Self-convergence of {name} ({scheme})"
+        exhibits.append(remark(title, f"{fit.verdict.capitalize()}. {fit.message}"))
+    return CaseResult(case.name, exhibits=exhibits)
+
+
+def experiment(ladder: Sequence[Settings], measured: Measured) -> CaseResult:
+    case, runs = ladder[0].case, [simulate(settings, threads=1) for settings in ladder]
+    return CaseResult(case.name, exhibits=measured_exhibits(case, measured, runs))
+
+
+def averages(ladder: Sequence[Settings]) -> CaseResult:
+    return CaseResult(ladder[0].case.name, exhibits=average_exhibits(ladder))
+
+
+def kernels(case: SphCase) -> CaseResult:
+    return CaseResult(case.name, exhibits=kernel_exhibits())
+
+
+def _histories(case: SphCase, run: SphRun) -> Chart:
+    exact = case.exact.histories(run.t)
+    names = [
+        "kinetic_energy",
+        *exact,
+        *(q.name for q in case.quantities),
+        *case.file.study.averages,
+    ]
+    names += [m.quantity for m in case.measured if m.t] + ["max_speed"] * (len(names) < 2)
+    panels = []
+    for name in dict.fromkeys(names):
+        curves = [series(run.scheme, run.t, run.quantities[name])]
+        if name in exact:
+            curves.append(series("exact", run.t, exact[name], "reference"))
+        panels.append(Panel(labelled(case, "t"), labelled(case, name), curves))
+    exhibit = f"Quantities by {run.scheme}, for a unit of depth."
+    return Chart(exhibit, panels + _against_exact(case, run))
+
+
+def _against_exact(case: SphCase, run: SphRun) -> list[Panel]:
+    """The exact field that varies most along a line through the fluid, and the particles on it."""
+    frame, box = run.last, case.geometry.fluid_box
+    names = "uv" if "velocity_error" in run.errors else "p" * ("pressure_error" in run.errors)
+    x = box.centre.real + 0.1 * box.width  # off any axis of symmetry
+    on_line = np.flatnonzero(np.abs(frame.x - x) <= run.spacing / 2)
+    if not names or not len(on_line):
+        return []
+    on_line = on_line[frame.y[on_line].argsort()]
+    y = frame.y[on_line]
+    exact = case.exact.fields(frame.x[on_line] + 1j * y, frame.t)
+    name = max(names, key=lambda name: np.ptp(exact[name]))
+    gaps = np.flatnonzero(np.diff(y) > 5 * run.spacing) + 1  # where the line crosses a body
+    curves = [
+        series(run.scheme, y, getattr(frame, name)[on_line], "marks"),
+        series(
+            "exact", np.insert(y, gaps, np.nan), np.insert(exact[name], gaps, np.nan), "reference"
+        ),
+    ]
+    return [
+        Panel(labelled(case, "y"), labelled(case, name, f"final {name} near x = {x:.3g}"), curves)
+    ]
+
+
+def _containment(run: SphRun) -> Statement:
+    depth = run.final.get("penetration", 0.0) / run.spacing
+    inside = (
+        f"The deepest went {depth:.2f} spacings into a solid" if depth else "None entered a solid"
+    )
+    message = f"{run.lost} of {run.particles} particles left the bounds. {inside}."
+    # A solid is at least two spacings thick, so beyond one a particle may be half way through.
+    return check(f"No particle passes through a solid ({run.scheme})", message, depth < 1)
+
+
+def _ladder_table(case: SphCase, runs: Sequence[SphRun]) -> Table:
+    names = list(dict.fromkeys(name for run in runs for name in run.errors))
+    names = names or ["kinetic_energy", *["front"] * case.geometry.free_surface]
+    columns = ["spacing", "particles", "steps", "pairs", *names, "lost"]
+    rows: list[list[Cell]] = []
+    for run in runs:
+        final = run.final if run.status == "finished" else {}
+        work = run.particles, run.steps, run.pairs
+        rows.append([run.spacing, *work, *map(final.get, names), run.lost])
+    end = amount(case, "t", case.horizon, 4)
+    caption = f"The runs of {runs[0].scheme} to t = {end}. Pairs are neighbours visited."
+    return table(caption, [labelled(case, column) for column in columns], rows)

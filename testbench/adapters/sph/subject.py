@@ -1,0 +1,110 @@
+"""The experiments that a request asks for on a tank, and what else a report shows of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from testbench.adapters.request import UNNAMED, Request, Subject
+from testbench.adapters.sph import sections
+from testbench.adapters.sph.averages import RUNS
+from testbench.adapters.sph.description import describe
+from testbench.adapters.sph.scheme import SchemeExperiment
+from testbench.adapters.sph.spacings import resolves, seconds_for, spacing_ladder
+from testbench.analysis.order import Claim
+from testbench.base.cache import digest
+from testbench.base.errors import InputError, suggest
+from testbench.base.jobs import Job
+from testbench.contracts import Setting
+from testbench.problems.sph.case import SphCase
+from testbench.solvers.sph.schemes import SCHEMES
+from testbench.solvers.sph.settings import Settings, choose
+
+AVERAGED = (2, 4 / 3, 1)
+FULLY_AVERAGED = (2, 1, 2 / 3)
+"""Spacings for the averages, in the case's own: so many long runs can't be halved twice."""
+OVERRUN = 1.25
+"""Runs go this far past an experiment's last point, so that the clocks can be aligned."""
+
+
+def sph_subject(case: SphCase, request: Request) -> Subject:
+    """With no scheme named: the case's own, or if `full` all that suit it."""
+    if request.program or request.tables:
+        raise InputError(
+            f"{case.name} is an SPH case, which has no path to compare with: give an ODE case, or "
+            "use `testbench gci` on a quantity at several spacings."
+        )
+    choices, unsuitable = request.choices, {}
+    named = [name for name in request.methods if name in SCHEMES] or choices.schemes or []
+    names = dict.fromkeys(named or [case.scheme, *(SCHEMES if choices.full else ())])
+    for name in names:
+        if name not in SCHEMES:
+            raise InputError(f"unknown scheme '{name}'. {suggest(name, SCHEMES)}")
+        # One that is asked for by name is run if it can be at all: its failure is a finding.
+        wanted = name in named or name == case.scheme
+        possible = SCHEMES[name].free_surface or not case.geometry.free_surface
+        if (objection := SCHEMES[name].objection(case)) and not (wanted and possible):
+            unsuitable[name] = objection
+    chosen = [name for name in names if name not in unsuitable]
+    # A film is large, so there is one a case, and only where a surface has a shape to change.
+    films = chosen[: case.geometry.free_surface]
+    experiments = [_experiment(case, request, name, name in films) for name in chosen]
+
+    jobs = [job for each in experiments for job in _evidence(each, request)]
+    unbounded = all(case.geometry.periodic) and not case.geometry.solids
+    if "convergence" in choices.chosen and "u" in case.exact.entries and unbounded:
+        # With no boundary, the kernel's own errors are what such a case shows.
+        jobs.append(Job(f"{case.name}: kernels", 1.0, sections.kernels, (case,)))
+    description = Job(case.name, 0.0, describe, (case, chosen))
+    studied = dict.fromkeys(experiments, choices.chosen)
+    return Subject(case, studied, description, jobs, unsuitable, choices.target_error)
+
+
+def _experiment(case: SphCase, request: Request, scheme: str, filmed: bool) -> SchemeExperiment:
+    choices, own = request.choices, request.own or Setting()
+    settings = choose(case, scheme, dt=own.dt, until=own.until, spacing=own.spacing)
+    spacings = spacing_ladder(case, scheme, choices.spacings or ())
+    ladder = [choose(case, scheme, spacing=dx, until=case.horizon) for dx in spacings]
+    usual = Claim(case.file.study.order or SCHEMES[scheme].order, "catalogue")
+    return SchemeExperiment(
+        problem=case,
+        name=scheme,
+        family="",
+        own=replace(own, dt=settings.dt, keep="invariants"),
+        usual=Setting(spacing=spacings[0] if choices.spacings else None, until=case.horizon),
+        fingerprint=digest(case.fingerprint, choices, own, filmed),
+        seconds=_seconds([settings, *ladder]) / 3,
+        spacings=spacings,
+        in_space=choices.claim(scheme, "space", UNNAMED) or usual,
+        in_time=choices.claim("time"),
+        filmed=filmed,
+    )
+
+
+def _evidence(each: SchemeExperiment, request: Request) -> list[Job]:
+    case, scheme, choices = each.problem, each.name, request.choices
+    label, given, jobs = f"{case.name}: {scheme}", choices.spacings or (), []
+    if "energy" not in choices.chosen:  # whose run would do
+        own = choose(case, scheme)
+        jobs.append(Job(f"{label}, solution", _seconds([own]), sections.solved, (own, each.filmed)))
+    if "convergence" not in choices.chosen:
+        return jobs
+    for measured in (measured for measured in case.measured if measured.t):
+        until, spacings = (
+            min(case.until, OVERRUN * measured.t[-1]),
+            each.spacings[: len(given) or 3],
+        )
+        ladder = [choose(case, scheme, spacing=dx, until=until) for dx in spacings]
+        arguments = ladder, measured
+        jobs.append(Job(f"{label}, experiment", _seconds(ladder), sections.experiment, arguments))
+    if case.file.study.averages:
+        usual = [case.spacing * factor for factor in (FULLY_AVERAGED if choices.full else AVERAGED)]
+        if not resolves(case, scheme, usual[0]):
+            usual = [dx / 2 for dx in usual]
+        ladder = [choose(case, scheme, spacing=dx) for dx in (each.spacings if given else usual)]
+        jobs.append(
+            Job(f"{label}, averages", RUNS * _seconds(ladder), sections.averages, (ladder,))
+        )
+    return jobs
+
+
+def _seconds(ladder: Sequence[Settings]) -> float:
+    return sum(map(seconds_for, ladder))

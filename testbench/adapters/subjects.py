@@ -1,0 +1,60 @@
+"""From requests to experiments. A new kind of problem is registered here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from testbench.adapters.ode.subject import ode_subject
+from testbench.adapters.request import Request, Subject, orders_of, require_known
+from testbench.adapters.sph.subject import sph_subject
+from testbench.base.names import unique
+from testbench.problems.ode.case import OdeCase
+from testbench.problems.sph.case import SphCase
+
+ADAPTERS: dict[type, Callable[[Any, Request], Subject]] = {
+    OdeCase: ode_subject,
+    SphCase: sph_subject,
+}
+
+
+def subject_of(request: Request) -> Subject:
+    return ADAPTERS[type(request.case)](request.case, request)
+
+
+def subjects_of(requests: Sequence[Request]) -> list[Subject]:
+    """Results are filed by name, so a repeated case gets a number. But a program joins it."""
+    subjects: dict[str, Subject] = {}
+    firsts: dict[str, Request] = {}
+    for request in requests:
+        first = firsts.setdefault(request.case.fingerprint, request)
+        if first is not request and (first.program or request.program):
+            subjects[first.case.name] = _joined(subjects[first.case.name], first, request)
+            continue
+        case = replace(request.case, name=unique(request.case.name, subjects))
+        subjects[case.name] = subject_of(replace(request, case=case))
+        if first is request:
+            firsts[request.case.fingerprint] = replace(request, case=case)
+    check_claims(requests, list(subjects.values()))
+    return list(subjects.values())
+
+
+def check_claims(requests: Sequence[Request], subjects: Sequence[Subject]) -> None:
+    """A claim for something that is not there would never be checked."""
+    names = [x.name for each in subjects for x in each.experiments]
+    names += [name for each in subjects for name in each.unsuitable]
+    for request in requests:
+        require_known(orders_of(request.choices.order), [*dict.fromkeys(names), "space", "time"])
+
+
+def _joined(subject: Subject, first: Request, request: Request) -> Subject:
+    other, experiments = subject_of(replace(request, case=first.case)), dict(subject.experiments)
+    for each, studies in other.experiments.items():
+        name = unique(each.name, [x.name for x in experiments])
+        experiments[replace(each, name=name)] = studies
+    return replace(
+        subject,
+        experiments=experiments,
+        description=(subject if first.methods or not first.program else other).description,
+        evidence=subject.evidence + other.evidence,
+        unsuitable=subject.unsuitable | other.unsuitable,
+    )

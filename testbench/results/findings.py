@@ -1,0 +1,59 @@
+"""What all findings share: an outcome, and the reason for it as a stable code."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+Outcome = Literal["pass", "fail", "undecided", "measured"]
+
+# fmt: off
+_Held = Literal[
+    "as-claimed", "above-claim", "exact", "follows-tolerance", "as-predicted", "stays-bounded",
+    "conserves", "meets-target",
+]
+_Broken = Literal[
+    "below-claim", "order-drops", "wrong-coefficients", "no-single-order", "error-stalls",
+    "error-grows", "ignores-tolerance", "against-prediction", "drifts", "blows-up",
+    "misses-target", "does-not-settle",
+]
+_Unknown = Literal[
+    "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "fractional-order",
+    "unsteady-order", "mixed-orders", "round-off", "single-precision", "beyond-reference",
+    "too-few-digits", "run-failed", "crashed", "stops-short", "ignores-step", "columns-differ",
+    "keeps-state", "not-smooth", "unstable-steps", "no-solution", "no-reference", "events-differ",
+    "no-limit-found", "too-few-steps", "not-recorded",
+]
+_Unclaimed = Literal["unclaimed", "nothing-limits", "expected-blow-up", "remark"]
+# fmt: on
+
+Reason = Literal[_Held, _Broken, _Unknown, _Unclaimed]
+OUTCOMES: dict[Reason, Outcome] = {
+    reason: outcome
+    for outcome, reasons in zip(
+        get_args(Outcome), (_Held, _Broken, _Unknown, _Unclaimed), strict=True
+    )
+    for reason in get_args(reasons)
+}
+
+
+def passes(reason: Reason) -> bool:
+    return OUTCOMES[reason] in ("pass", "measured")
+
+
+class Why(NamedTuple):
+    """A reason, for code to branch on, and the same in words, for people."""
+
+    reason: Reason
+    words: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Only a claim that could have failed is a check. With no claim, a finding is `measured`."""
+
+    reason: Reason
+    outcome: Outcome = field(init=False)
+    passed: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outcome", OUTCOMES[self.reason])
+        object.__setattr__(self, "passed", passes(self.reason))

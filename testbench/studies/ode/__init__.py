@@ -1,1 +1,0 @@
-"""Studies of ODE cases."""

@@ -1,1 +1,0 @@
-"""Studies of a user's own solver."""
