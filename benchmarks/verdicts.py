@@ -1,18 +1,22 @@
-"""Measures the order verdicts themselves, on seeded faulty methods and on the correct ones.
+"""Measures the verdicts themselves, against answers that were found without the testbench.
 
-    python benchmarks/verdicts.py [HOW_MANY]
+    python benchmarks/verdicts.py [orders stability drift adaptive correct grids] [HOW_MANY]
 
-A fault's true order comes from the rooted-tree conditions, which the verdicts do not use.
+A faulty tableau's true order comes from the rooted-tree conditions, which the verdicts do not use.
 """
 
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
+from corpus import adaptive, loops, problems
 
 import testbench as tb
+from testbench.adapters.ode.choice import resolve_method
 from testbench.adapters.request import Choices, Request
 from testbench.adapters.subjects import subject_of
 from testbench.methods.catalogue import METHODS, objection
@@ -80,24 +84,114 @@ def first_failure(method: Method) -> str | None:
     return next((result.verdict for result in results if not result.passed), None)
 
 
-def correct_methods_not_passed() -> list[tuple[str, str, str]]:
-    pairs = [(case, method) for case in CASES for method in METHODS.values()]
-    results = [converge(c, m) for c, m in pairs if m.compiled and not objection(m, c)]
-    print(f"{len(results)} pairs of a correct method and a case")
-    return [(each.case, each.method, each.verdict) for each in results if not each.passed]
-
-
-def main(count: int) -> None:
+def orders(count: int = 400) -> None:
     verdicts = Counter(
         first_failure(each) or "CONFIRMED" for each in islice(faulty_methods(0), count)
     )
     print(f"{count} faulty methods, with faults of 1e-4 to 1e-1: {dict(verdicts)}")
-    print(f"not passed: {correct_methods_not_passed() or 'none'}")
     for size in 10.0 ** -np.arange(5, 11):
         methods = (each for each in faulty_methods(1, size, size) if "dropped" not in each.name)
-        caught = sum(first_failure(each) is not None for each in islice(methods, 40))
-        print(f"faults of {size:.0e}: {caught} of 40 caught", flush=True)
+        caught = sum(first_failure(each) is not None for each in islice(methods, count // 10))
+        print(f"faults of {size:.0e}: {caught} of {count // 10} caught", flush=True)
 
+
+def cases(seed: int, standard: bool = True) -> Iterator[tuple[problems.Problem, object]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for problem in chain(problems.detest() if standard else (), problems.generated(seed)):
+            yield problem, tb.load(problem.saved(Path(folder)))
+
+
+def stability(seed: int = 0, standard: bool = True) -> Iterator[tuple[str, str]]:
+    """A limit is unsafe if any of 100 steps up to 99% of it is not bounded. `never` has none."""
+    rng = np.random.default_rng(seed)
+    for problem, case in cases(seed, standard):
+        for step in loops.steps_for(problem) * bool(problem.size < 1e3):  # offsets hide growth
+            found = tb.stability(case, step.__name__)[0]
+            if found.verdict == "never":
+                continue
+            limit = min(found.critical_dt or np.inf, problem.end)
+            below = 0.99 * limit * np.append(8 ** -rng.random(99), 1)
+            above = np.minimum(limit * np.geomspace(1, 2, 100), problem.end)
+            first = loops.first_unbounded(problem, step, np.append(below, above))
+            result = "unsafe" if first <= 0.99 * limit else "within a factor of 2"
+            if first == np.inf and 2 * limit < problem.end:
+                result = "safe but further off"
+            said = f"{problem.name}, {step.__name__}: {found.message} Unbounded at {first:.3g}."
+            yield result if found.passed else found.outcome, said
+
+
+def drift(seed: int = 0, standard: bool = True) -> Iterator[tuple[str, str]]:
+    rng = np.random.default_rng(seed)
+    for problem, case in cases(seed, standard):
+        for step in loops.steps_for(problem) * bool(problem.invariant):
+            dt = problem.end / rng.choice([500, 1000, 2000])
+            found = tb.energy(case, step.__name__, dt=dt)[0]
+            true = loops.drift_verdicts(problem, step, dt)
+            result = "right" if found.verdict in true else "wrong"
+            if result == "right" and "bounded" in true and len(true) > 1:
+                result += " (of several that are)"
+            said = f"{problem.name}, {step.__name__} at {dt:g}: {true}, not {found.verdict}."
+            said += f" {found.message}"
+            yield result if found.passed else found.outcome, said
+
+
+def planted(seed: int = 0) -> Iterator[tuple[str, str]]:
+    """Each gets the battery, unless its first problem is enough."""
+    first = tb.load(Path(__file__).parents[1] / "cases/battery/general/forced.toml")
+    for solver in adaptive.faulty_solvers(seed):
+        found = converge(first, resolve_method(solver))
+        found = tb.verify(solver)[0] if found.passed else found
+        yield "PASSED" if found.passed else found.outcome, f"{solver.__name__}: {found.message}"
+
+
+def correct(seed: int = 0, standard: bool = True) -> Iterator[tuple[str, str]]:
+    """The order of eight built-in methods, drawn at random, on each problem."""
+    rng = np.random.default_rng(seed)
+    for problem, case in cases(seed, standard):
+        suitable = [method for method in METHODS.values() if not objection(method, case)]
+        for method in rng.choice(suitable, 8, replace=False):
+            found = converge(case, method)
+            yield found.outcome, f"{problem.name}, {method.name}: {found.reason}. {found.message}"
+
+
+def bands(seed: int = 0) -> Iterator[tuple[bool, float]]:
+    """Whether the band of 1 + a·h^p, with higher and lower terms, holds 1; and how wide it is."""
+    rng = np.random.default_rng(seed)
+    while True:
+        h = rng.uniform(0.1, 0.5) / rng.uniform(1.3, 2) ** np.arange(rng.integers(4, 7))
+        p, (a, higher, lower) = rng.choice([1, 2, 2, 3, 4]), rng.normal(size=3)
+        lower *= 10 ** rng.uniform(-3, -1) * rng.integers(2)
+        values = 1 + a * h**p * (1 + higher * h + lower * h ** -min(1, p / 2))
+        found = tb.gci({"h": h, "q": values})
+        if found.gci:
+            ratio = found.gci * abs(values[-1]) / abs(values[-1] - 1)
+            yield ratio >= 1, ratio
+
+
+def grids(count: int = 2000) -> None:
+    held, ratios = zip(*islice(bands(), count), strict=True)
+    print(f"{np.mean(held):.1%} of {count} bands hold, at a median {np.median(ratios):.2f} errors")
+
+
+def tally(results: Iterator[tuple[str, str]], count: int, *expected: str) -> None:
+    totals = Counter()
+    for result, said in islice(results, count):
+        totals[result] += 1
+        if not result.startswith(expected):
+            print(f"  {result}: {said}", flush=True)
+    print(dict(totals))
+
+
+PARTS = {
+    "orders": orders,
+    "stability": lambda count=200: tally(stability(), count, "within"),
+    "drift": lambda count=200: tally(drift(), count, "right"),
+    "adaptive": lambda count=200: tally(planted(), count, "fail"),
+    "correct": lambda count=400: tally(correct(), count, "pass"),
+    "grids": grids,
+}
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    for name in [word for word in sys.argv[1:] if not word.isdigit()] or PARTS:
+        print(name, flush=True)
+        PARTS[name](*(int(word) for word in sys.argv[1:] if word.isdigit()))

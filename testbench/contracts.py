@@ -13,8 +13,9 @@ from typing import Any, Literal, Protocol, Self
 from testbench.analysis.drift import Deviation
 from testbench.analysis.growth import Growth, Limit, Scan
 from testbench.analysis.order import Claim, OrderFit, Sample
+from testbench.analysis.tolerance import Inspection
 from testbench.results.findings import Finding, Why
-from testbench.results.records import CaseResult, Refined, Status
+from testbench.results.records import CaseResult, Cause, Refined, Status
 
 Study = Literal["convergence", "stability", "energy", "cost"]
 Promise = Literal["conserved", "bounded", ""]
@@ -56,7 +57,7 @@ class Setting:
     tolerance: float | None = None
     spacing: float | None = None
     until: float | None = None
-    keep: Literal["solution", "errors", "invariants", "nothing"] = "solution"
+    keep: Literal["solution", "errors", "size", "invariants", "nothing"] = "solution"
     """What the run is made for, so that it records no more."""
 
 
@@ -81,6 +82,11 @@ class Axis:
     most_work: float = 60
     """The costliest run that an unsettled order is worth, in the units of `Experiment.work`."""
 
+    inspect: Callable[[float], Inspection | None] | None = None
+    """For a tolerance: a look at single steps of a run."""
+    estimate: Callable[[float], float | None] = lambda order: None
+    """For a tolerance: the order that the error estimate needs, given that of the step."""
+
     def at(self, value: float) -> Setting:
         return replace(self.base, **{self.name: value})  # type: ignore[arg-type]
 
@@ -90,7 +96,7 @@ class Theory:
     """Where to look for the largest stable step, and what is known of it without trials."""
 
     scan: Scan | None
-    """None if there is nothing to look for."""
+    """For `Experiment.trial`; None if trials can add nothing."""
     words: str = ""
     predicted: Limit | None = None
     """From the method that the solver is claimed to be; never from the solver itself."""
@@ -100,6 +106,14 @@ class Theory:
     """The factor within which the prediction is right."""
     binding: bool = True
     """False if the prediction is for frozen equations, which a long run may outgrow."""
+    cause: Cause = "trials"
+    """What it would be down to, if trials gave another limit."""
+    margin: float = 1
+    """The fraction of the trials' limit that is safe."""
+    spirals: bool = False
+    """The orbits are neutral and the solver amplifies them, which frozen equations can't show."""
+    accuracy: Scan | None = None
+    """For the largest accurate step, if the error comes from the step alone."""
     shown: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of the finding, for its figures."""
 

@@ -16,6 +16,7 @@ MAX_QUANTITIES = 1000
 
 _SPACING = re.compile(r"h|d[xyzt]|(?:Δ|δ|delta)[xt]|spacing|(?:step|mesh|cell|grid)size|timestep")
 _ACROSS = re.compile(r"n|n[xyzt]|n?steps|resolution|n?points")
+_TIME = re.compile(r"(?:d|Δ|δ|delta|n)t|timestep|stepsize|n?steps")
 _CELLS = re.compile(r"(?:n|num|numberof)?(?:cells|elements|nodes|particles|dofs?)|cellcount")
 _LABEL = re.compile(r"|#|i|index|level|grid|mesh|run|case", re.IGNORECASE)
 _ERROR = re.compile(r"(?<![a-z])err(?![a-z])|error|fehler|^l_?(?:1|2|inf|∞)$", re.IGNORECASE)
@@ -37,6 +38,7 @@ class Grids:
     quantities: list[Quantity]
     reading: str
     """How the table was read, in sentences."""
+    in_time: bool
 
 
 def table_of(columns: Mapping[str, Sequence[float]]) -> NumberTable:
@@ -80,12 +82,13 @@ def grids_in(table: NumberTable, dimensions: int | None) -> Grids:
     if len(rows) < needed:
         raise InputError(f"{table.source}: an order needs {needed} grids, and it has {len(rows)}.")
 
+    in_time = bool(table.names and _TIME.fullmatch(_key(table.names[size])))
     h, reading = given[rows], f"The grid's size h is {table.title(size)}."
     if counted:
         h, reading = _from_counts(table, size, rows, dimensions, quantities)
     if unused:
         reading += f" Not taken as quantities: {', '.join(map(table.title, unused))}."
-    return Grids(h, quantities, " ".join([reading, *table.notes]))
+    return Grids(h, quantities, " ".join([reading, *table.notes]), in_time)
 
 
 def _key(name: str) -> str:

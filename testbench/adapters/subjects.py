@@ -11,6 +11,7 @@ from testbench.base.names import unique
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 
+AXES = ("space", "time", "estimate")
 ADAPTERS: dict[type, Callable[[Any, Request], Subject]] = {
     OdeCase: ode_subject,
     SphCase: sph_subject,
@@ -43,7 +44,7 @@ def check_claims(requests: Sequence[Request], subjects: Sequence[Subject]) -> No
     names = [x.name for each in subjects for x in each.experiments]
     names += [name for each in subjects for name in each.unsuitable]
     for request in requests:
-        require_known(orders_of(request.choices.order), [*dict.fromkeys(names), "space", "time"])
+        require_known(orders_of(request.choices.order), [*dict.fromkeys(names), *AXES])
 
 
 def _joined(subject: Subject, first: Request, request: Request) -> Subject:

@@ -14,8 +14,14 @@ from testbench.results.records import DriftVerdict
 
 WINDOWS = 6
 MIN_SAMPLES = 2 * WINDOWS
+NEGLIGIBLE = 1e-4
+"""Far from the origin rounding may explain a larger change, but it may also hide a drift."""
 MANY_CYCLES = 12
 """Two to a window, so that each holds a whole swing."""
+SHIFT = 0.05
+"""Of the largest deviation. Where a swing is cut by a window moves its figures by less."""
+RETURNING = 0.8
+"""A last window that reaches only this fraction as far as the one before is on its way back."""
 
 
 @dataclass(frozen=True)
@@ -54,40 +60,43 @@ def judge_drift(found: Deviation) -> DriftFit:
         return DriftFit("unresolved", np.nan, np.nan, Why("no-reference", said))
     largest, last = float(np.abs(deviation).max()), float(deviation[-1])
     if largest <= found.noise and len(t) > 1:
-        if found.floored_by == ROUND_OFF:
+        if found.floored_by == ROUND_OFF and largest < NEGLIGIBLE:
             return DriftFit("conserved", largest, last)
-        said = f"A change under {found.noise:.0e} is hidden by {found.floored_by.words}."
+        said = f"A change under {found.noise:.0e} can't be told: it is {found.floored_by.words}."
         return DriftFit("unresolved", largest, last, Why(found.floored_by.reason, said))
     if len(t) < MIN_SAMPLES:
         said = f"With {len(t) - 1} steps to see there are too few to tell. Run for longer."
         return DriftFit("unresolved", largest, last, Why("too-few-steps", said))
 
     shape = deviation / largest
+    if direction := _direction(shape):
+        return DriftFit("growing" if direction > 0 else "decaying", largest, last)
+    trend = np.polyfit((t - t[0]) / (t[-1] - t[0]), shape, 1)[0]
+    return DriftFit("bounded", largest, float(trend * largest))
+
+
+def _direction(shape: Floats) -> float:
+    """The sign of the drift, or 0 if there is none. The largest size in `shape` is 1."""
     late = shape[-len(shape) // 3 :]
     near_zero = np.abs(late).max() / 4
-    windows = np.array_split(shape, WINDOWS)
-    tops = np.array([window.max() for window in windows])
-    bottoms = np.array([window.min() for window in windows])
-    reach = np.maximum(tops, -bottoms)
-    comes_back = (late.min() <= near_zero and late.max() >= -near_zero) or reach[-1] < 0.8 * reach[
-        -2
-    ]
-    if not comes_back:
-        direction = np.sign(late[-1])
-    elif (_climbs(tops) and _climbs(bottoms)) or (_runs_away(tops) and late.min() > -0.5):
-        direction = 1
-    elif (_climbs(-tops) and _climbs(-bottoms)) or (_runs_away(-bottoms) and late.max() < 0.5):
-        direction = -1
-    else:
-        trend = np.polyfit((t - t[0]) / (t[-1] - t[0]), shape, 1)[0]
-        return DriftFit("bounded", largest, float(trend * largest))
-    return DriftFit("growing" if direction > 0 else "decaying", largest, last)
+    reach = [np.abs(window).max() for window in np.array_split(shape, WINDOWS)]
+    comes_back = late.min() <= near_zero and late.max() >= -near_zero
+    if not comes_back and reach[-1] >= RETURNING * reach[-2]:
+        return float(np.sign(late[-1]))
+    return next((sign for sign in (1, -1) if _rises(sign * shape)), 0)
+
+
+def _rises(shape: Floats) -> bool:
+    """Though it keeps coming back."""
+    bottoms, lows, middles, highs, tops = np.transpose(
+        [np.percentile(window, [0, 25, 50, 75, 100]) for window in np.array_split(shape, WINDOWS)]
+    )
+    band_shifts = _climbs(tops) and _climbs(bottoms)
+    # Close encounters make spikes, which reach back to zero long after the rest has left it.
+    bulk_shifts = _climbs(middles) and lows[-1] > abs(highs[0])
+    pushed_out = _climbs(tops) and tops[-1] == 1 and tops[WINDOWS // 2 - 1] < 2 / 3
+    return bool(band_shifts or bulk_shifts or (pushed_out and bottoms[-2:].min() > -0.5))
 
 
 def _climbs(edge: Floats) -> bool:
-    return bool(np.all(np.diff(edge) > 0) and edge[-1] - edge[0] > 0.05)
-
-
-def _runs_away(edge: Floats) -> bool:
-    """The far edge of the band is pushed out all the way, however often the deviation returns."""
-    return bool(np.all(np.diff(edge) > 0) and edge[-1] == 1 and edge[WINDOWS // 2 - 1] < 2 / 3)
+    return bool(np.all(np.diff(edge) > 0) and edge[-1] - edge[0] > SHIFT)

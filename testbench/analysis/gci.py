@@ -7,18 +7,20 @@ first, because the formulas give a plausible order for values that do not conver
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import product
 from typing import Literal
 
 import numpy as np
 from scipy.optimize import brentq, least_squares
 
-from testbench.analysis.order import STALLED, Claim, judge_order, tolerance_for, unscaled
+from testbench.analysis.order import Claim, judge_order, tolerance_for, unscaled
 from testbench.base.arrays import Floats
-from testbench.results.findings import Finding, Reason, Why
+from testbench.results.findings import OUTCOMES, Finding, Reason, Why
 
-SAFETY = 1.25
+SAFETY, SUSPECT = 1.25, 3
+"""Roache's factors of safety: for an order that can be trusted, and for one that can't."""
+STEADY = 0.02
+"""Orders that differ by this fraction or less. A lower-order term moves them only slowly."""
 LOWEST_ORDER, HIGHEST_ORDER = 1e-6, 100.0
 
 GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat"]
@@ -48,6 +50,8 @@ class Extrapolation(Finding):
     reading: str = ""
     """How `h` was got from the table."""
     expected_order: float | None = None
+    floor: float | None = None
+    """Of errors: the level that they tend to, if that is not 0."""
 
 
 def extrapolate(
@@ -68,58 +72,53 @@ def extrapolate(
     while used < len(h) and classify(h[used - 2 :][:3], values[used - 2 :][:3]) == "monotone":
         used += 1
     local = [observed_order(h[i : i + 3], values[i : i + 3]) for i in range(used - 2)]
+    reason, remark = _against(claim, h, local) if claim else (found.reason, "")
+    richardson = (values[0] - values[1]) / math.expm1(local[0] * math.log(h[1] / h[0]))
+    steady = used > 3 and np.ptp(local) <= STEADY * local[0] and OUTCOMES[reason] != "undecided"
+    safety = SAFETY if len(h) == 3 or steady else SUSPECT
     if used == 3:
-        order, source = local[0], "3 grids"
-        limit = values[0] + (values[0] - values[1]) / math.expm1(order * math.log(h[1] / h[0]))
-        band = SAFETY * abs(values[0] - limit)
+        order, limit, scatter, source = local[0], values[0] + richardson, 0.0, "3 grids"
     else:
-        order, limit, band = _fit(h[:used], values[:used], local[0])
+        order, limit, scatter = _fit(h[:used], values[:used], local[0])
         source = f"a least-squares fit to {used} grids"
+    band = safety * max(abs(values[0] - limit), abs(richardson)) + scatter
     gci = float(band / abs(values[0])) if values[0] else None
     words = [f"Order {order:.4g} from {source}. The finest value is {values[0]:.9g} ± {band:.3g}."]
     if used < len(h):
         words.append(f"The coarsest {len(h) - used} left the trend, and were left out.")
-    if np.ptp(local) > 2 * tolerance_for(order) * max(1, order):
+    if safety == SUSPECT:
         orders = ", ".join(f"{each:.2f}" for each in reversed(local[:6]))
-        words.append(f"The order is not steady ({orders}), so add a finer grid.")
-    elif not 0.5 <= order <= 8.5:
+        words.append(f"The order ({orders}) is not shown to be steady, so the safety factor is 3.")
+    words += filter(None, [remark])
+    if not 0.5 <= order <= 8.5:
         words.append("Few methods have such an order: the grids may be too coarse to trust it.")
     if h[1] / h[0] < 1.1:
         words.append("The finest grids are close; a ratio of 1.3 or more is advised.")
     words += _doubt_from_digits(h[:3], values[:3], rounding[:3])
-    figures = {"order": order, "extrapolated": float(limit), "gci": gci, "used": used}
+    figures = {
+        "order": order,
+        "extrapolated": float(limit),
+        "gci": gci,
+        "used": used,
+        "reason": reason,
+    }
     return replace(found, message=" ".join(words), **figures)  # type: ignore[arg-type]
 
 
-def order_of_errors(
-    quantity: str, h: Floats, errors: Floats, rounding: Floats, claim: Claim | None
-) -> Extrapolation:
-    """For values that are errors, so tend to 0. Two grids are enough."""
-    # With fixed decimals the smallest errors keep a digit or none. 1e-3, 1e-4 are no such case.
-    floor = 10 * rounding[0] if np.ptp(rounding) == 0 else 0
-    digits = Why("too-few-digits", "0, or too small for the digits printed")
-    fit = judge_order(unscaled(h, np.abs(errors), floor, digits), claim, fewest=2)
-    shown = np.abs(errors) > floor
-    slopes = np.diff(np.log(np.abs(errors[shown]))) / np.diff(np.log(h[shown]))
-    found = partial(Extrapolation, quantity, h=h.tolist(), values=errors.tolist())
-    listed = ", ".join(f"{slope:.2f}" for slope in reversed(slopes[:8]))
-    if not len(slopes):
-        return found("flat", message=f"The errors are {digits.words}.", reason=digits.reason)
-    if abs(slopes[0]) < STALLED:
-        message = f"Refining no longer reduces the error (slopes {listed})."
-        return found("flat", message=message, reason="error-stalls")
-    if slopes[0] < 0:
-        message = f"The error grows on the finest grid (slopes {listed})."
-        return found("diverging", message=message, reason="error-grows")
-    if slopes[:2].min() < 0:
-        message = f"The error rises and falls (slopes {listed}). Add a finer grid."
-        return found("oscillatory", message=message, reason="unsteady-order")
-    # On grids, corners and singularities make fractional and unsteady orders common.
-    order, used = fit.order or slopes[0], sum(x.used for x in fit.levels) if fit.order else 2
-    said = fit.message if claim else f"{order:.2f} from {used} grids (pair by pair: {listed})."
-    message = f"These are errors, so the order is their slope. {said}"
-    reason = fit.reason if claim else "unclaimed"
-    return found("monotone", float(order), message=message, used=used, reason=reason)
+def _against(claim: Claim, h: Floats, local: list[float]) -> Why:
+    """`local` are the orders of successive triples of grids, finest first."""
+    errors = np.exp(np.cumsum([0, *(local * np.diff(np.log(h[: len(local) + 1])))]))
+    fit = judge_order(unscaled(h[: len(errors)], errors), claim, fewest=2)
+    if fit.reason == "as-claimed":
+        return Why(fit.reason, f"That is the order claimed, {claim.order:g}.")
+    if fit.reason in ("below-claim", "above-claim") and len(local) > 1:
+        side = "short of" if fit.reason == "below-claim" else "above"
+        return Why(fit.reason, f"It is steadily {side} the {claim.order:g} claimed.")
+    return Why(
+        "far-from-claim",
+        f"Warning: the order is far from the {claim.order:g} claimed, or not steady at it. The "
+        "grids may be too coarse for the band to be trusted: add a finer one.",
+    )
 
 
 def classify(h: Floats, values: Floats) -> GridVerdict:
@@ -148,7 +147,7 @@ def _excess(order: float, h: Floats, values: Floats) -> float:
 
 
 def _fit(h: Floats, values: Floats, guess: float) -> tuple[float, float, float]:
-    """The order and the limit of limit + a·h^order, and the finest value's uncertainty."""
+    """The order and the limit of limit + a·h^order, and how far the values scatter about it."""
     size, roots = np.ptp(values), np.sqrt(len(h) / h / (1 / h).sum())
     scaled = (values - values[0]) / size
 
@@ -167,8 +166,7 @@ def _fit(h: Floats, values: Floats, guess: float) -> tuple[float, float, float]:
     )
     limit, fitted = line(best.x[0])
     scatter = math.sqrt(2 * best.cost / (len(h) - 3))
-    band = SAFETY * abs(fitted[0] - limit) + scatter + abs(fitted[0])
-    return float(best.x[0]), values[0] + size * limit, size * band
+    return float(best.x[0]), values[0] + size * limit, size * (scatter + abs(fitted[0]))
 
 
 def _unfit(verdict: GridVerdict, values: Floats, rounding: Floats) -> str:

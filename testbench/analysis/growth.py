@@ -6,7 +6,7 @@ over 1.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,6 +25,10 @@ SCAN = np.concatenate(
     [np.geomspace(1e-7, 0.03, 12)[:-1], np.geomspace(0.03, 30, 50), np.geomspace(30, 1e3, 5)[1:]]
 )
 """The values of |λ|·dt that are tried, before the first unstable one is narrowed down."""
+AT_ONCE = 100
+"""A quarter past a true limit, growth is at least this many times what can be resolved."""
+CLEAR = 1.5
+"""Steps must hold for this factor under the lowest failure, or the search goes on below."""
 START_UP = DEPTH = 5
 """A multistep method starts in another way, and then looks back, for up to this many steps."""
 SIGNAL = 1e3
@@ -56,8 +60,8 @@ class Scan:
     """Rising. From the one at `start` it goes up while they hold, or else down until one does."""
     start: int = 0
     precision: float = 1e-7
-    fine: Floats = field(default_factory=lambda: np.empty(0))
-    """Closer steps, tried below the first unstable one in case of a narrow band."""
+    fine: Callable[[float], Sequence[float]] = lambda top: ()
+    """Closer steps, rising, to try below the first unstable one in case of a narrow band."""
     faint: float = 0
     """Below this step, growth that does not set in at once was only hidden by round-off."""
 
@@ -65,7 +69,7 @@ class Scan:
 def linear_scan(fastest: float, partitioned: bool) -> Scan:
     """`fastest` is the largest |λ|. A composition of steps has the narrowest unstable bands."""
     fine = 0.3 * np.exp(np.arange(0, math.log(100), 0.005 if partitioned else 0.04))
-    return Scan(SCAN / fastest, fine=fine / fastest, faint=1 / fastest)
+    return Scan(SCAN / fastest, fine=lambda top: (fine / fastest).tolist(), faint=1 / fastest)
 
 
 def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
@@ -80,17 +84,23 @@ def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
     first = next((i for i in range(scan.start, -1, -1) if holds(steps[i])), None)
     if first is None:
         return Limit("never", steps[0], tried)
-    unstable = next((dt for dt in steps[first:] if not holds(dt)), None)
-    if unstable is None:
-        return Limit("always", np.inf, tried)
-    unstable = next((dt for dt in scan.fine.tolist() if dt < unstable and not holds(dt)), unstable)
+    unstable = next((dt for dt in steps[first:] if not holds(dt)), math.inf)
+    while lower := [dt for dt in scan.fine(min(unstable, steps[-1])) if dt < unstable]:
+        unstable = next((dt for dt in lower if not holds(dt)), unstable)
+        # Bands come in families, so one that lies well below the last starts a new search.
+        if unstable not in lower or unstable > max(CLEAR * lower[0], lower[-1] / CLEAR):
+            break
+        if unstable <= CLEAR * steps[0]:
+            return Limit("never", unstable, tried)
+    if unstable == math.inf:
+        return Limit("always", math.inf, tried)
     stable = max(dt for dt in tried if dt < unstable)
     while unstable > (1 + scan.precision) * stable:
         middle = math.sqrt(stable * unstable)
         stable, unstable = (middle, unstable) if holds(middle) else (stable, middle)
     # Past a true limit growth sets in at once. Growth that is there at every step only rises out
     # of the round-off, like a power of dt.
-    faded = unstable < scan.faint and growth_at(1.25 * unstable).margin < 100
+    faded = unstable < scan.faint and growth_at(1.25 * unstable).margin < AT_ONCE
     return Limit("never" if faded else "conditional", stable, tried)
 
 

@@ -165,7 +165,10 @@ def judge_order(
     doubt = float(np.abs(slopes[1 - count :] - order).max() + np.ptp(slopes[-2:]))
     floored = samples[-1].at_floor and samples[-1].floored_by in (ROUND_OFF, BEYOND_REFERENCE)
     scatter = max(scatter, samples[usable[-1]].floor / samples[usable[-1]].error / SINGLE_MARGIN)
-    trend = _Trend(slopes, slopes[1 - count :], order, doubt, tolerance, scatter, floored)
+    rise = (slopes[-1] - slopes[-2:][0]) * math.log(4) / np.ptp(x[-3:])
+    trend = _Trend(
+        slopes, slopes[1 - count :], float(rise), order, doubt, tolerance, scatter, floored
+    )
 
     reason = trend.against(claim.order) if claim else trend.alone()
     verdict, text = _SAID[reason]
@@ -201,6 +204,8 @@ class _Trend:
     """From each usable run to the next, the finest last."""
     window: Floats
     """Those in the fit."""
+    rise: float
+    """Of the last slope, for each halving."""
     order: float
     doubt: float
     tolerance: float
@@ -244,7 +249,9 @@ class _Trend:
             return "unsteady-order"
         whole = max(1, round(self.order))
         if self.floored and whole >= HIGH_ORDER:
-            return "unclaimed"
+            rising = self.window[-1] - self.window[0] > self.tolerance / 3
+            short = abs(self.slopes[-1] - whole) > self.tolerance
+            return "leaving-claim" if rising and short else "unclaimed"
         if min(abs(self.order - whole), abs(self.slopes[-1] - whole)) > self.tolerance:
             return "fractional-order"
         return "leaving-claim" if self.leaving(whole) else "unclaimed"
@@ -262,14 +269,15 @@ class _Trend:
             if self.leaving(claim):
                 return "leaving-claim"
             return "as-claimed" if arrived or self.order <= high else "above-claim"
-        rising = arriving and last < low and last - recent[-2] > self.tolerance / 4
+        rising = (arriving or self.floored) and last < low and self.rise > self.tolerance / 4
         if rising or self.window.min() >= low:
             return "not-asymptotic"
         if self.steady and self.order < low and self.order + self.doubt < claim:
             return "below-claim"
         if enough and np.all(np.diff(recent) < 0) and last < low and recent[0] < high + 1:
             return "order-drops"
-        return "no-single-order"
+        # Terms that cancel make slopes scatter about the order, but not under it on the whole.
+        return "no-single-order" if self.slopes[-5:].mean() < low else "unsteady-order"
 
 
 def finest_usable(samples: Sequence[Sample]) -> list[int]:

@@ -26,9 +26,17 @@ def stability(
         print_json(found, leave_out=["growth", "boundary", "eigenvalues"])
     else:
         print_table(
-            ["method", "verdict", "outcome", "measured dt", "predicted dt", "why"],
+            ["method", "verdict", "outcome", "stable dt", "predicted dt", "accurate dt", "why"],
             (
-                (e.method, e.verdict, e.outcome, e.critical_dt, e.predicted_dt, e.message)
+                (
+                    e.method,
+                    e.verdict,
+                    e.outcome,
+                    e.critical_dt,
+                    e.predicted_dt,
+                    e.accurate_dt,
+                    e.message,
+                )
                 for e in found
             ),
         )

@@ -12,11 +12,18 @@ from testbench.results.records import Convergence
 
 WHOLE = "battery"
 _WORST_FIRST = "diverged stalled lower erratic unresolved confirmed observed higher exact"
+_OF_CONTROL = (
+    "ignores-tolerance",
+    "estimate-order",
+    "error-over-tolerance",
+    "interpolant-order",
+    "interpolant-ends",
+)
 
 
 def overall(cases: Sequence[OdeCase], found: Sequence[Convergence], diagnosed: bool) -> Convergence:
     """The worst of the findings, speaking for them all. If `diagnosed`, no cause is guessed."""
-    worst = min(found, key=lambda x: (_WORST_FIRST.split().index(x.verdict), x.order or 0))
+    worst = min(found, key=_rank)
     # With no claim, it should at least have on every problem what it has on the easiest. But the
     # leading error of a high-order method may all but vanish on that one.
     easiest, least = round(found[0].order or 0), round(worst.order or 0)
@@ -26,10 +33,17 @@ def overall(cases: Sequence[OdeCase], found: Sequence[Convergence], diagnosed: b
     ]
     failed = [case for case, fails in zip(cases, short, strict=True) if fails]
     everywhere = f"on all {len(found)} problems"
-    if not failed:
+    ratio = max(x.worst_ratio or 0 for x in found)
+    if not failed and worst.refined == "tolerance":
+        message = f"Its error follows the tolerance {everywhere}."
+    elif not failed:
+        fixed = sum(x.refined == "dt" for x in found)
+        everywhere = everywhere if fixed == len(found) else f"on {fixed} problems with fixed steps"
         message = f"Order {order:g} {everywhere}."
         if worst.verdict == "higher":
             message = f"Above order {order:g} {everywhere}; the lowest is {_order(worst)}."
+    elif worst.reason in _OF_CONTROL:
+        message = f"On the {worst.case} problem: {worst.message}"
     elif worst.verdict == "stalled":
         message = (
             f"It does not converge to the solution: on the {worst.case} problem the error stays "
@@ -49,13 +63,21 @@ def overall(cases: Sequence[OdeCase], found: Sequence[Convergence], diagnosed: b
             message = f"Order {order:g} {good} but {_order(unforced[0])} {bad}"
             message += f" and {_order(worst)} with forcing"
         message += f": {advice}." if advice and (not diagnosed or not unforced) else "."
+    if ratio and not failed:
+        message += f" At worst the error is {ratio:.2g} times the tolerance."
     if worst.claimed_by == "resemblance":
         message += f" No order was claimed; it seems meant to have {order:g}."
     elif worst.verdict == "observed":
         message += " No order was claimed to hold it against."
         if failed:
             worst = replace(worst, verdict="unresolved", reason="mixed-orders")
-    return replace(worst, case=WHOLE, message=message)
+    return replace(worst, case=WHOLE, message=message, worst_ratio=ratio or None)
+
+
+def _rank(found: Convergence) -> tuple[bool, int, float]:
+    """The power of a tolerance is no order, so it speaks for all only if it must."""
+    aside = found.passed and found.refined == "tolerance"
+    return aside, _WORST_FIRST.split().index(found.verdict), found.order or 0
 
 
 def held_to_coefficients(whole: Convergence, tableau: Tableau) -> Convergence:

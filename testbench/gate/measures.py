@@ -11,7 +11,7 @@ from testbench.results.records import COMPLETED, CaseResult, Convergence, Drift,
 
 COUNTS = ("evaluations", "steps", "rejected steps", "Jacobians", "neighbour pairs", "allocations")
 ERROR_THRESHOLD = DRIFT_THRESHOLD = 0.1
-STABILITY_THRESHOLD = 0.01
+STABILITY_THRESHOLD, TRIAL_THRESHOLD = 0.01, 0.3
 WORK_THRESHOLD, WORK_SLACK = 0.02, 2
 """For counts that follow from decisions in floating point. The others may not rise at all."""
 DRIFT_FLOOR = 1e-11
@@ -94,15 +94,19 @@ def of_order(found: Convergence, limits: Thresholds, name: str) -> Measures:
 
 
 def of_stability(found: Stability, limits: Thresholds) -> Measures:
+    """Where trials overrule linear theory their limit is ragged, so the two are held apart."""
     against = ", against theory" * (found.reason == "against-prediction")
-    fraction = _given(limits.stability, STABILITY_THRESHOLD + 2 * found.precision)
-    verdict = "stability verdict"
-    return {
-        verdict: Verdict(found.verdict + against, _STABILITY, found.message, found.passed),
-        "stability limit": Quantity(
-            found.critical_dt, fraction, more_is_better=True, verdict=verdict
-        ),
+    name, linear = "stability verdict", found.linear_verdict
+    fraction = _given(limits.stability, STABILITY_THRESHOLD + 2 * found.precision * (not linear))
+    limit = found.linear_dt if linear else found.critical_dt
+    values: Measures = {
+        name: Verdict((linear or found.verdict) + against, _STABILITY, found.message, found.passed),
+        "stability limit": Quantity(limit, fraction, more_is_better=True, verdict=name),
     }
+    if linear and found.critical_dt:
+        ragged = max(fraction, TRIAL_THRESHOLD)
+        values["stability limit in runs"] = Quantity(found.critical_dt, ragged, more_is_better=True)
+    return values
 
 
 def of_drift(found: Drift, limits: Thresholds) -> Measures:

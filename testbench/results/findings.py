@@ -13,6 +13,7 @@ _Held = Literal[
 _Broken = Literal[
     "below-claim", "order-drops", "wrong-coefficients", "no-single-order", "error-stalls",
     "error-grows", "ignores-tolerance", "against-prediction", "drifts", "blows-up",
+    "estimate-order", "interpolant-order", "interpolant-ends", "error-over-tolerance",
     "misses-target", "does-not-settle",
 ]
 _Unknown = Literal[
@@ -20,9 +21,12 @@ _Unknown = Literal[
     "unsteady-order", "mixed-orders", "round-off", "single-precision", "beyond-reference",
     "too-few-digits", "run-failed", "crashed", "stops-short", "ignores-step", "columns-differ",
     "keeps-state", "not-smooth", "unstable-steps", "no-solution", "no-reference", "events-differ",
-    "no-limit-found", "too-few-steps", "not-recorded",
+    "case-limits-order", "far-from-claim", "other-floor", "no-limit-found", "too-few-steps",
+    "not-recorded",
 ]
-_Unclaimed = Literal["unclaimed", "nothing-limits", "expected-blow-up", "remark"]
+_Unclaimed = Literal[
+    "unclaimed", "set-by-trials", "nothing-limits", "expected-blow-up", "remark",
+]
 # fmt: on
 
 Reason = Literal[_Held, _Broken, _Unknown, _Unclaimed]

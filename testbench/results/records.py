@@ -19,6 +19,9 @@ StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
 DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged", "unresolved"]
 Status = Literal["finished", "stopped", "accumulated", "diverged", "failed"]
 Refined = Literal["dt", "spacing", "tolerance"]
+Cause = Literal[
+    "eigenvalues", "transient-growth", "varying-coefficients", "nonlinearity", "span", "trials"
+]
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]
 
 COMPLETED = ("finished", "stopped", "accumulated")
@@ -75,6 +78,8 @@ class Convergence(Finding):
     tolerances: list[Level] = field(default_factory=list)
     """For adaptive methods, error against tolerance."""
     claimed_by: Claimant | None = None
+    worst_ratio: float | None = None
+    """The largest error over its tolerance."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,12 @@ class Stability(Finding):
     """For a tank, where the limit was measured, if that is not the case's own spacing."""
     precision: float = 0
     """Of the search for `critical_dt`, as a fraction, if that is coarse."""
+    set_by: Cause | None = None
+    linear_verdict: StabilityVerdict | None = None
+    linear_dt: float | None = None
+    """Measured on the stepper with the equations frozen, like `linear_verdict`."""
+    accurate_dt: float | None = None
+    """The largest stable step with an error of 1% or less."""
 
 
 @dataclass(frozen=True)

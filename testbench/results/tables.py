@@ -39,9 +39,10 @@ def _values(record: object, names: str) -> list[object]:
 
 
 _ORDER = "method refined verdict passed order uncertainty expected_order norm message"
-_ORDER += " outcome reason claimed_by"
+_ORDER += " outcome reason claimed_by worst_ratio"
 _LEVEL = "h error used trusted steps evaluations seconds spread events event_error reason code"
 _STABILITY = "method verdict passed critical_dt predicted_dt agrees message outcome reason"
+_STABILITY += " set_by linear_verdict linear_dt accurate_dt"
 _DRIFT = (
     "method invariant verdict passed max_deviation drift rate scale dt dt_exponent "
     "phase_error amplitude_error message outcome reason"

@@ -12,7 +12,7 @@ from testbench.base.errors import InputError
 from testbench.base.progress import Progress
 from testbench.diagnosis import battery, tableaus
 from testbench.diagnosis.probing import habits, malformations
-from testbench.methods.rules import Method, Splitting, StepFunction
+from testbench.methods.rules import Method, ScipySolver, Splitting, StepFunction, Tableau
 from testbench.problems.catalogue import load, shipped
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CaseResult, Convergence
@@ -35,37 +35,51 @@ def verify_stepper(
 ) -> list[CaseResult]:
     """The first result is the verdict on the whole battery; the rest are its problems."""
     rule = method.rule
-    if not isinstance(rule, StepFunction):
-        raise InputError(
-            f"{method.name} can't be held to one fixed step at a time. See whether its error "
-            f"follows the tolerance with `testbench converge CASE --method FILE.py:{method.name}`."
-        )
+    if not isinstance(rule, StepFunction):  # it chooses its own steps, so there is none to probe
+        cases = problems("general", GENERAL)
+        return _verified(method, cases, choices, progress, illustrated)
     with contained():
         cases, notes = _choose_problems(method, rule)
     undiagnosed = replace(method, rule=replace(rule, tableau=None), summary="")  # that is done once
-    requests = [Request(case, choices, [undiagnosed]) for case in cases]
-    results = run_studies(subjects_of(requests), AFRESH, progress, illustrated)
-    for result in results:
-        result.convergence[0] = _without_excuse(result.convergence[0])
-    whole = battery.overall(cases, [each.convergence[0] for each in results], bool(rule.tableau))
-
-    if rule.tableau:
-        whole = battery.held_to_coefficients(whole, rule.tableau)
-    elif rule.meant:
+    summary, *results = _verified(undiagnosed, cases, choices, progress, illustrated, rule.tableau)
+    (whole,) = summary.convergence
+    if rule.meant and not rule.tableau:
         notes.insert(0, f"Its steps are those of {method.summary}.")
     if not whole.passed:
         with contained():
             notes += [] if rule.tableau else malformations(rule.afresh)[:3]
             notes += habits(rule.afresh, getattr(rule.step, "function", rule.step))
             rule.reset()
+    summary.convergence[0] = replace(whole, message=" ".join([whole.message, *notes]))
+    return [summary, *results]
+
+
+def _verified(
+    method: Method,
+    cases: list[OdeCase],
+    choices: Choices,
+    progress: Progress,
+    illustrated: bool,
+    tableau: Tableau | None = None,
+) -> list[CaseResult]:
+    requests = [Request(case, choices, [method]) for case in cases]
+    solver = getattr(method.rule, "solver", None)
+    if solver:  # with tolerances alone: fixed steps show no high order there
+        adaptive = replace(method, rule=ScipySolver(solver, method.implicit))
+        (sudden,) = problems("general", ("sudden",))
+        cases, requests = [*cases, sudden], [*requests, Request(sudden, choices, [adaptive])]
+    results = run_studies(subjects_of(requests), AFRESH, progress, illustrated)
+    for result in results:
+        result.convergence[0] = _without_excuse(result.convergence[0])
+    whole = battery.overall(cases, [each.convergence[0] for each in results], bool(tableau))
     about = f"Its order is confirmed only if it holds on each of the {len(cases)} problems."
     summary = CaseResult(
         whole.case,
         f"{method.name} on the whole battery",
         "external",
         description=f"{about} The runs shown here are those of the problem that it did worst on.",
-        convergence=[replace(whole, message=" ".join([whole.message, *notes]))],
-        exhibits=[tableaus.butcher_table(rule.tableau)] if rule.tableau else [],
+        convergence=[battery.held_to_coefficients(whole, tableau) if tableau else whole],
+        exhibits=[tableaus.butcher_table(tableau)] if tableau else [],
     )
     return [summary, *(replace(x, method="", dt=None, solution=[]) for x in results)]
 

@@ -3,17 +3,41 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from testbench.analysis.order import MIN_POINTS
+from testbench.analysis.tolerance import (
+    PRECISE,
+    judge_estimate,
+    judge_pace,
+    judge_steps,
+    worst_ratio,
+)
 from testbench.contracts import Axis, Experiment, Run
+from testbench.results.findings import Why
 from testbench.results.records import Convergence
 from testbench.studies.ladder import refine
+
+MOST_INSPECTED = 20_000
+"""Steps of a run whose interpolants are kept."""
+OUT_OF_REACH = (
+    "too-coarse",
+    "unstable-steps",
+    "run-failed",
+    "round-off",
+    "beyond-reference",
+    "too-few-runs",
+    "case-limits-order",
+)
+"""Reasons for which fixed steps say nothing either way."""
 
 
 def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, list[Run]]]:
     """A finding for each axis, with its runs. The tolerance joins the step's, if there is one."""
-    found = {axis.name: _along(experiment, axis) for axis in experiment.axes()}
-    if "dt" in found and "tolerance" in found:
-        (fixed, runs), (adaptive, _) = found["dt"], found.pop("tolerance")
-        found["dt"] = _joined(fixed, adaptive), runs
+    axes = {axis.name: axis for axis in experiment.axes()}
+    found = {name: _along(experiment, axis) for name, axis in axes.items()}
+    if "tolerance" in found:
+        adaptive, runs = found.pop("tolerance")
+        fixed, runs = found.get("dt", (None, runs))
+        found["dt"] = _whole(fixed, adaptive, axes["tolerance"]), runs
     yield from found.values()
 
 
@@ -42,12 +66,41 @@ def _along(experiment: Experiment, axis: Axis) -> tuple[Convergence, list[Run]]:
     return found, list(runs.values())
 
 
-def _joined(fixed: Convergence, adaptive: Convergence) -> Convergence:
-    """Where fixed steps can't resolve a case, an adaptive method is judged on its tolerance."""
-    fixed = replace(fixed, tolerances=adaptive.levels)
-    if fixed.verdict not in ("unresolved", "diverged"):
-        return fixed
+def _whole(fixed: Convergence | None, adaptive: Convergence, axis: Axis) -> Convergence:
+    """An adaptive solver: its step, its error estimate, its step control and its interpolant."""
+    ratio = worst_ratio(adaptive.levels)
+    about = f"At worst the error is {ratio:.2g} times the tolerance." if ratio else ""
+    found = replace(fixed or adaptive, tolerances=adaptive.levels, worst_ratio=ratio)
+    if fixed and fixed.outcome == "fail":
+        return found
+    if fault := _fault(fixed, adaptive, axis):
+        step = f"With fixed steps: {fixed.message}" if fixed else ""
+        verdict = adaptive.verdict if fault.reason == adaptive.reason else "lower"
+        message = " ".join(filter(None, [fault.words, about, step]))
+        return replace(found, verdict=verdict, reason=fault.reason, message=message)
+    if not fixed or fixed.reason not in OUT_OF_REACH:
+        return replace(found, message=f"{found.message} {about}".strip())
     if not adaptive.passed:
-        return replace(fixed, message=f"{fixed.message} With tolerances: {adaptive.message}")
+        return replace(found, message=f"{fixed.message} With tolerances: {adaptive.message}")
+    # Where fixed steps can't resolve a case, it is judged on its tolerance.
     why = f"Its order can't be measured here with fixed steps. {fixed.message}"
-    return replace(adaptive, message=f"{adaptive.message} {why}")
+    return replace(adaptive, message=f"{adaptive.message} {about} {why}", worst_ratio=ratio)
+
+
+def _fault(fixed: Convergence | None, adaptive: Convergence, axis: Axis) -> Why | None:
+    if adaptive.outcome == "fail":
+        return Why(adaptive.reason, adaptive.message)
+    order = axis.claim.order if axis.claim else round(fixed.order or 0) if fixed else None
+    usable = [x for x in adaptive.levels if x.error is not None and x.h >= PRECISE]
+    tightest = [x.h for x in usable if x.steps <= MOST_INSPECTED][-MIN_POINTS:]
+    inspections = [found for h in tightest if axis.inspect and (found := axis.inspect(h))]
+    # On a case that is stiff or not smooth, steps multiply through no fault of the estimate.
+    regular = fixed.passed if fixed else inspections
+    if not (order and regular):
+        return judge_steps(inspections, None)
+    estimate = axis.estimate(order)
+    return (
+        (None if fixed else judge_pace(adaptive.levels, order))
+        or (judge_estimate(adaptive.levels, estimate) if estimate else None)
+        or judge_steps(inspections, order)
+    )

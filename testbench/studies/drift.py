@@ -73,8 +73,8 @@ def _blow_up(experiment: Experiment) -> Why:
     if not theory.predicted:
         return MEASURED
     limit = 0 if theory.predicted.verdict == "never" else theory.predicted.dt / theory.agreement
-    if (found := largest_step(experiment)).agrees:
-        tried = theory.binding or own.until is None
+    if (found := largest_step(experiment)).reason != "against-prediction":
+        tried = found.verdict != "never" and (theory.binding or own.until is None)
         limit = min(limit, found.critical_dt or math.inf) if tried else 0
     if (own.dt or math.inf) < limit:
         return Why("blows-up", "Theory predicts that this step is stable.")
@@ -88,11 +88,12 @@ def _second_look(
     deviation: Deviation,
     fit: DriftFit,
 ) -> tuple[DriftVerdict, float]:
-    """Whether it comes back is decided on a longer run, if this one has few cycles."""
+    """Whether it comes back is decided on a longer run, if it seems to or has had few cycles."""
     own, (start, end) = experiment.own, deviation.t[[0, -1]]
     dear = LONGER_LOOK * experiment.work(run(own), own) > MOST_WORK
     hidden = not fit.max_deviation > deviation.noise
-    if hidden or deviation.cycles >= MANY_CYCLES or dear:
+    plain = deviation.cycles >= (math.inf if fit.verdict == "bounded" else MANY_CYCLES)
+    if hidden or plain or dear:
         return fit.verdict, deviation.cycles
     longer = run(replace(own, until=start + LONGER_LOOK * (end - start)))
     further = invariant.deviation(longer)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from testbench.adapters.grids import Grids
 from testbench.adapters.request import UNNAMED, require_known
-from testbench.analysis.gci import Extrapolation, extrapolate, order_of_errors
+from testbench.analysis.gci import Extrapolation, extrapolate
+from testbench.analysis.grid_errors import order_of_errors
 from testbench.analysis.order import Claim
 from testbench.results.exhibits import Chart, Exhibit, Panel, Statement, Table, series
 
@@ -19,7 +21,7 @@ def study_grids(grids: Grids, orders: Mapping[str, float]) -> list[Extrapolation
     found = []
     for each in grids.quantities:
         order = orders.get(each.name, orders.get(UNNAMED))
-        judge = order_of_errors if each.is_error else extrapolate
+        judge = partial(order_of_errors, in_time=grids.in_time) if each.is_error else extrapolate
         judged = judge(
             each.name, grids.h, each.values, each.rounding, Claim(order) if order else None
         )

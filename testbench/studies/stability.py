@@ -1,14 +1,27 @@
-"""The largest stable step of an experiment, held against what is predicted for it."""
+"""The largest step at which real runs stay bounded. Linear theory proposes, and trials decide."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from testbench.analysis.growth import Limit, find_limit
-from testbench.contracts import Experiment, Run, Theory
+from testbench.analysis.growth import Growth, Limit, Scan, find_limit
+from testbench.contracts import Experiment, Run, Setting, Theory
 from testbench.results.exhibits import Series, series
 from testbench.results.findings import Reason
-from testbench.results.records import Stability, StabilityVerdict
+from testbench.results.records import Cause, Stability
+
+ACCURATE = 0.01
+"""The error up to which a step is called accurate."""
+NEAR = 1.5
+"""A short run may outlast its stability limit by this factor, and the limit still stands."""
+_CAUSES: dict[Cause, str] = {
+    "transient-growth": "disturbances grow large before they decay",
+    "varying-coefficients": "the coefficients vary in time",
+    "nonlinearity": "the equations are nonlinear",
+    "span": "what linear theory finds is too brief or too slight to tell within the span",
+    "trials": "there is no other way to tell",
+}
 
 
 def stability(experiment: Experiment) -> Iterator[tuple[Stability, list[Run]]]:
@@ -17,64 +30,123 @@ def stability(experiment: Experiment) -> Iterator[tuple[Stability, list[Run]]]:
 
 def largest_step(experiment: Experiment) -> Stability:
     theory = experiment.theory()
-    predicted, agrees = theory.predicted, None
-    measured = theory.linearised
-    if theory.scan and not measured:
-        measured = find_limit(experiment.trial, theory.scan)
-    verdict: StabilityVerdict
+    linear, predicted = theory.linearised, theory.predicted
+    trials = find_limit(experiment.trial, theory.scan) if theory.scan else None
+    limit, cause = _decide(theory, trials)
+    own = linear or trials
+    agrees = _agree(own, predicted, theory.agreement) if own and predicted else None
+
     reason: Reason
-    if not measured:
-        verdict, reason, said = "always", "nothing-limits", ""
-    elif not any(growth.margin <= 1 or growth.factor > 1 for growth in measured.tried.values()):
-        causes = [growth.failure for growth in measured.tried.values()]
-        verdict, reason, said = "unresolved", "no-limit-found", "".join(causes[-1:])
-    elif not predicted:
-        verdict, reason = measured.verdict, "unclaimed"
-        said = f"{_found(measured)}. There is no prediction to hold this against."
+    said = f"{_found(limit)}." if own else ""
+    if limit.verdict == "unresolved":
+        reason, said = "no-limit-found", _nothing_held(limit)
+    elif agrees is False:
+        reason = "against-prediction"
+        said = f"{_found(own)}, but it is predicted to be {_said(predicted)}."
+    elif linear and cause != "eigenvalues":
+        reason, agrees = "set-by-trials", False if predicted else None
+        said += f" Real runs set that, since {_CAUSES[cause]}."
+        said += _first_failure(trials) if trials and cause != "span" else ""
+        said += f" By linear theory alone it is {_said(linear)}."
+    elif agrees:
+        reason, said = "as-predicted", f"{_found(limit)}, as predicted."
     else:
-        verdict, agrees = measured.verdict, _agree(measured, predicted, theory)
-        reason = "as-predicted" if agrees else "against-prediction"
-        ending = "as predicted" if agrees else f"but it is predicted to be {_said(predicted)}"
-        said = f"{_found(measured)}, {ending}."
+        reason = "unclaimed" if own else "nothing-limits"
+        said += " There is no prediction to hold this against." * bool(own)
+    if trials and trials.verdict == "never" and limit is linear:
+        said += " Runs of so many steps were too dear to try."
+    accurate = _accurate_step(experiment, theory.accuracy, limit) if theory.accuracy else None
     return Stability(
         experiment.problem.name,
         experiment.name,
-        verdict,
-        _critical(measured),
+        limit.verdict,
+        _critical(limit),
         _critical(predicted),
         agrees,
         f"{said} {theory.words}".strip(),
-        **{"growth": [growth_curve("measured", measured)] if measured else [], **theory.shown},
-        precision=theory.scan.precision if theory.scan else 0,
+        **{"growth": [_curve(trials)] if trials else [], **theory.shown},
+        precision=theory.scan.precision if theory.scan and limit is not linear else 0,
+        set_by=cause,
+        linear_verdict=linear.verdict if linear else None,
+        linear_dt=_critical(linear),
+        accurate_dt=accurate,
         reason=reason,
     )
 
 
-def _agree(measured: Limit, predicted: Limit, theory: Theory) -> bool:
+def _decide(theory: Theory, trials: Limit | None) -> tuple[Limit, Cause]:
+    linear = theory.linearised
+    if theory.spirals:
+        return Limit("never", 0), "nonlinearity"
+    if not trials:
+        return linear or Limit("always", math.inf), "eigenvalues"
+    frozen = linear.dt if linear and linear.verdict != "never" else 0
+    if trials.verdict == "never":
+        if linear and 0 < frozen < trials.dt:
+            return linear, "eigenvalues"
+        grew = not linear and any(growth.factor > 1 for growth in trials.tried.values())
+        return trials if grew else Limit("unresolved", trials.dt, trials.tried), theory.cause
+    if not linear:
+        return trials, "trials"
+    held = max(trials.tried) if trials.verdict == "always" else theory.margin * trials.dt
+    if held <= NEAR * frozen and (trials.verdict == "always" or frozen <= held):
+        return linear, "eigenvalues"
+    return Limit("conditional", held), "span" if held > frozen else theory.cause
+
+
+def _accurate_step(experiment: Experiment, scan: Scan, limit: Limit) -> float | None:
+    """None if it takes more steps than can be afforded, or the reference can't tell."""
+
+    def error(dt: float) -> Growth:
+        sample = experiment.measure(experiment.run(Setting(dt, keep="errors")), dt)
+        return Growth(sample.error / ACCURATE if sample.floor < ACCURATE else math.inf, 0)
+
+    top = _critical(limit) or math.inf
+    steps = np.unique(np.minimum(scan.steps, top)) if top >= scan.steps[0] else scan.steps[:0]
+    found = find_limit(error, Scan(steps, len(steps) - 1, scan.precision)) if len(steps) else None
+    return None if not found or found.verdict == "never" else min(found.dt, max(found.tried))
+
+
+def _agree(measured: Limit, predicted: Limit, factor: float) -> bool:
     if measured.verdict != "conditional" or predicted.verdict != "conditional":
         return measured.verdict == predicted.verdict
-    return 1 / theory.agreement <= measured.dt / predicted.dt <= theory.agreement
+    return 1 / factor <= measured.dt / predicted.dt <= factor
 
 
 def _critical(limit: Limit | None) -> float | None:
     return limit.dt if limit and limit.verdict == "conditional" else None
 
 
-def _said(limit: Limit) -> str:
-    if limit.verdict == "conditional":
-        return f"stable for dt < {limit.dt:.5g}"
-    return "stable at every dt" if limit.verdict == "always" else "unstable at every dt"
+def _said(limit: Limit | None) -> str:
+    if dt := _critical(limit):
+        return f"stable for dt < {dt:.5g}"
+    return "stable at every dt" if limit and limit.verdict == "always" else "unstable at every dt"
 
 
-def _found(limit: Limit) -> str:
-    proviso = {
-        "never": f" (seen down to dt = {limit.dt:.1g})",
-        "always": f" (tried up to {max(limit.tried):.2g})",
-    }
-    return _said(limit).capitalize() + proviso.get(limit.verdict, "")
+def _found(limit: Limit | None) -> str:
+    said = _said(limit).capitalize()
+    if not limit or not limit.tried or limit.verdict == "conditional":
+        return said
+    if limit.verdict == "never":
+        return f"{said} (seen down to dt = {limit.dt:.1g})"
+    return f"{said} (tried up to {max(limit.tried):.2g})"
 
 
-def growth_curve(label: str, limit: Limit) -> Series:
-    steps = sorted(limit.tried)
+def _nothing_held(limit: Limit) -> str:
+    if not limit.tried:
+        return ""
+    return (
+        f"Runs fail at steps down to dt = {limit.dt:.3g}. {limit.tried[limit.dt].failure}".strip()
+    )
+
+
+def _first_failure(trials: Limit) -> str:
+    """If it did not grow but broke down, as when an implicit step has no solution."""
+    growth = trials.tried[min(dt for dt, each in trials.tried.items() if not each.margin <= 1)]
+    return f" The first that does not hold: {growth.failure}" * math.isnan(growth.factor)
+
+
+def _curve(trials: Limit) -> Series:
+    steps = sorted(trials.tried)
     with np.errstate(divide="ignore"):
-        return series(label, steps, np.log10([limit.tried[dt].factor for dt in steps]))
+        return series("measured", steps, np.log10([trials.tried[dt].factor for dt in steps]))

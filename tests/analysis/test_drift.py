@@ -17,6 +17,7 @@ T = np.linspace(0, 100, 2001)
         (np.expm1(T), "growing"),
         (np.sin(T) + T / 500, "growing"),
         (T * np.sin(T) ** 2, "growing"),
+        (T / 100 - 2 * np.sin(T) ** 100 * (T > 40), "growing"),  # with spikes back through zero
         (-np.floor(T / 7), "decaying"),
         (np.expm1(-T), "decaying"),
         (np.where(T < 50, 0, np.nan), "unresolved"),

@@ -93,3 +93,39 @@ def test_a_finest_value_of_zero_has_no_relative_gci():
 def test_errors_give_the_order_directly(errors, verdict, order):
     found = tb.gci({"N": 10 * 2 ** np.arange(len(errors)), "L2 error": errors})
     assert (found.verdict, found.order) == (verdict, pytest.approx(order))
+
+
+H = 0.125 / 2.0 ** np.arange(7)
+
+
+@pytest.mark.parametrize(
+    ("order", "outcome"), [(None, "measured"), (1, "pass"), (2, "fail"), ({"L2": 2}, "fail")]
+)
+def test_errors_are_held_to_the_claim(order, outcome):
+    found = tb.gci({"h": H[:4], "L2": 0.03 * H[:4] + 0.01 * H[:4] ** 2}, order=order)
+    assert (found.outcome, found.order) == (outcome, pytest.approx(1, abs=0.03))
+
+
+def test_errors_that_stall_fail_with_no_claim():
+    found = tb.gci({"h": 2 * H[:4], "L2": 2.9e-4 + 0.02 * (2 * H[:4]) ** 2})
+    assert (found.outcome, found.reason) == ("fail", "error-stalls")
+
+
+@pytest.mark.parametrize(("size", "outcome"), [("dt", "pass"), ("h", "undecided")])
+def test_a_floor_from_the_other_discretisation_is_named(size, outcome):
+    found = tb.gci({size: H, "L2": 0.085 * H**2 + 5.6e-6}, order=2)
+    assert (found.outcome, found.floor) == (outcome, pytest.approx(5.6e-6, rel=0.01))
+    assert found.order == pytest.approx(2, abs=0.1)
+
+
+def test_a_band_holds_the_limit_when_a_lower_order_term_hides():
+    values = 1 + H[:5] ** 2 + 0.01 * H[:5]
+    found = tb.gci({"h": H[:5], "q": values})
+    assert values[-1] - 1 < found.gci * values[-1] < 4 * (values[-1] - 1)
+
+
+def test_three_grids_keep_their_figure_and_warn_far_from_the_claim():
+    table = {"h": H[:3], "q": 1 + H[:3]}
+    found = tb.gci(table, order=2)
+    assert found.gci == pytest.approx(1.25 * H[2] / (1 + H[2]))
+    assert (found.reason, tb.gci(table, order=1).outcome) == ("far-from-claim", "pass")

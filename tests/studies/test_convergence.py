@@ -1,7 +1,3 @@
-import runpy
-from itertools import islice
-from pathlib import Path
-
 import pytest
 from pytest import approx
 
@@ -141,12 +137,6 @@ def test_chaos_is_not_passed():
     assert "errors grow" in found.message
 
 
-def test_no_faulty_method_is_confirmed():
-    study = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "verdicts.py"))
-    faulty = islice(study["faulty_methods"](seed=2), 200)
-    assert [method.name for method in faulty if study["first_failure"](method) is None] == []
-
-
 def test_a_flight_that_ends_in_a_plastic_impact_is_still_judged():
     found = tb.converge("bouncing-ball", "euler", parameters={"e": 0})
     assert (found.verdict, found.order) == ("confirmed", approx(1, abs=0.05))
@@ -186,3 +176,12 @@ def test_growth_is_not_taken_for_round_off(make_case):
         tb.converge(
             make_case([0, 20], "", '[exact]\ny = "exp(t)*(1 + (t > 10))"', y=("y", 1)), "rk4"
         )
+
+
+@pytest.mark.parametrize("method", ["heun", "rk4"])
+def test_a_case_that_limits_the_order_takes_the_blame(method, make_case):
+    filling = make_case([0, 5], h=("1 - sqrt(h)", 0))  # h = t − (2/3)·t^1.5 + …
+    found = tb.converge(filling, method)
+    assert (found.outcome, found.reason) == ("undecided", "case-limits-order")
+    assert found.order == approx(1.5, abs=0.15)
+    assert tb.converge(filling, "euler").outcome == "pass"

@@ -136,3 +136,30 @@ def test_a_blow_up_against_the_prediction_fails():
     within, beyond = (tb.energy("hanging-spring", mistyped, dt=dt, until=3e3) for dt in (0.25, 0.3))
     assert (within.verdict, within.outcome, within.reason) == ("diverged", "fail", "blows-up")
     assert (beyond.verdict, beyond.outcome) == ("diverged", "measured")
+
+
+def test_a_drift_far_from_the_origin_is_not_round_off(make_case):
+    tables = '[invariants]\nE = "((x - 1e9)^2 + v^2)/2"'
+    case = make_case([0, 20], "", tables, x=("v", 1e9 + 1), v=("1e9 - x", 0))
+    found = tb.energy(case, "euler", dt=1e-4)
+    gain = (1 + 1e-8) ** 200_000 - 1  # each step multiplies it by 1 + dt²
+    assert (found.verdict, found.drift) == ("growing", approx(gain, rel=0.02))
+
+
+@pytest.mark.parametrize(("method", "verdict"), [("rk4", "decaying"), ("dopri5", "growing")])
+def test_a_steady_drift_on_a_chaotic_orbit_is_not_bounded(method, verdict, make_case):
+    """A plain loop of RK4 is at −5.2e-5 by t = 10, −1.5e-3 by 100 and −3.9e-3 by 300."""
+    upper = "-3*9.81*sin(a) - 9.81*sin(a - 2*b) - 2*sin(a - b)*(q^2 + p^2*cos(a - b))"
+    lower = "2*sin(a - b)*(2*p^2 + 2*9.81*cos(a) + q^2*cos(a - b))"
+    p, q = ((f"({x})/(3 - cos(2*a - 2*b))", 0) for x in (upper, lower))
+    tables = '[invariants]\nE = "p^2 + q^2/2 + p*q*cos(a - b) - 2*9.81*cos(a) - 9.81*cos(b)"'
+    case = make_case([0, 10], "", tables, a=("p", 2), b=("q", 2), p=p, q=q)
+    assert tb.energy(case, method, dt=0.01).verdict == verdict
+
+
+def test_an_orbit_that_escapes_has_no_rate(make_case):
+    tables = '[invariants]\nE = "(u^2 + v^2 + x^2 + y^2)/2 + x^2*y - y^3/3"'
+    forces = {"u": ("-x - 2*x*y", 0.39), "v": ("-y - x^2 + y^2", 0)}
+    case = make_case([0, 100], "", tables, x=("u", 0), y=("v", 0.1), **forces)
+    found = tb.energy(case, "euler", dt=0.1)
+    assert (found.verdict, found.rate, found.drift) == ("diverged", None, None)

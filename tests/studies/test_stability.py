@@ -43,9 +43,12 @@ def test_partitioned_methods(method):
 
 @pytest.mark.parametrize("method", A_STABLE)
 def test_a_stable_methods(method):
-    for case in ("hanging-spring", "prothero-robinson", "kepler"):
+    for case in ("hanging-spring", "prothero-robinson"):
         found = tb.stability(case, method)
         assert (found.verdict, found.critical_dt, found.passed) == ("always", None, True)
+    orbit = tb.stability("kepler", method)  # a long step is flung out, or has no solution
+    assert (orbit.linear_verdict, orbit.verdict) == ("always", "conditional")
+    assert (orbit.set_by, orbit.outcome) == ("nonlinearity", "measured")
 
 
 @pytest.mark.parametrize("end", [0.1, 20, 1e5])
@@ -76,8 +79,9 @@ def test_true_growth_is_not_instability(method, make_case):
 
 def test_a_nonlinear_case_is_held_to_its_hardest_point():
     found = tb.stability("kepler", "verlet")
-    assert found.critical_dt == approx(2 * math.sqrt(0.4**3), rel=1e-3)  # ω² = 1/r³ at r = 1 - e
-    assert "nonlinear" in found.message
+    assert found.linear_dt == approx(2 * math.sqrt(0.4**3), rel=1e-3)  # ω² = 1/r³ at r = 1 - e
+    assert found.critical_dt < found.linear_dt
+    assert (found.set_by, found.passed) == ("nonlinearity", True)
 
 
 def test_a_free_pair_of_masses_has_modes_that_do_not_count(make_case):

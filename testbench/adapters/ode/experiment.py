@@ -3,32 +3,42 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from testbench.adapters.ode.invariants import Quantity
 from testbench.adapters.ode.linear import modes_of
+from testbench.adapters.ode.trials import BOUND, RECURRENCE_STEPS, Trials
 from testbench.analysis.floor import EPSILON
-from testbench.analysis.growth import RESOLUTION, Growth, Scan, fitted_growth
-from testbench.analysis.order import Claim, OrderFit
+from testbench.analysis.growth import Growth, Limit
+from testbench.analysis.order import (
+    STALLED,
+    Claim,
+    OrderFit,
+    Sample,
+    judge_order,
+    tolerance_for,
+)
 from testbench.contracts import Axis, Experiment, Invariant, Promise, Setting, Theory
+from testbench.methods.catalogue import METHODS
 from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.reference import Reference, reference_for
+from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution
 
 NO_INVARIANTS = 'invariants: is missing. Add [invariants], as in energy = "v^2/2 + g*y".'
-TRIAL_STEPS = 200
-"""Enough to fit a recurrence to."""
-BOUND = 4
-"""A run that gets this many times as large as the true solution has not stayed bounded."""
+SPAN_ONLY = (
+    f"A run holds while it stays within {BOUND} times the true solution's size, so a longer span "
+    "may need a smaller step."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OdeExperiment(Experiment):
     problem: OdeCase
     claim: Claim | None
-    most_steps: int
-    """In a trial."""
     any_span: bool = True
     """It can be run to any end, not just the case's."""
 
@@ -43,10 +53,12 @@ class OdeExperiment(Experiment):
         """Of its states, as a fraction of their size."""
         return EPSILON
 
-    def not_smooth(self, fit: OrderFit) -> OrderFit | None:
-        """A jump or a kink that no step ends on limits the order of any solver."""
-        if fit.passed or not len(switches := self.reference.switches):
+    def excused(self, fit: OrderFit) -> OrderFit | None:
+        """The verdict, if it is the case that limits the order and not the solver."""
+        if fit.passed:
             return None
+        if not len(switches := self.reference.switches):
+            return self._if_shared(fit)
         note = (
             f"The equations are not smooth at t = {switches[0]:.9g}, which limits any method's "
             "order unless a step ends there. Declare a fixed time in break_points; make a "
@@ -56,44 +68,63 @@ class OdeExperiment(Experiment):
             return fit.noted(note)
         return replace(fit.noted(note), verdict="erratic", reason="not-smooth")
 
+    def _if_shared(self, fit: OrderFit) -> OrderFit | None:
+        """What an eighth-order method suffers too, at the same steps, is the case's doing."""
+        reference = self.reference
+        fell_short = fit.verdict in ("lower", "erratic") or fit.reason == "fractional-order"
+        if not fell_short or reference.blind or reference.solved.stiff:
+            return None
+        samples = []
+        for h in (level.h for level in fit.levels if level.error is not None):
+            run = integrate(self.problem, METHODS["dop853"], Stepping(h), max_rows=2048)
+            floor = max(reference.floor, reference.round_off(run.steps))
+            samples.append(Sample.of(run, h, reference.error_of(run), floor))
+            if samples[-1].at_floor:
+                break
+        control = judge_order(samples, None)
+        if control.order is None or not control.order > STALLED:
+            return None
+        limited = not fit.claim or control.order < fit.claim.order - tolerance_for(fit.claim.order)
+        if not limited or abs((fit.order or control.order) - control.order) > 2 * STALLED:
+            return None
+        times = reference.solved.solution.t
+        note = (
+            f"The case limits the order, not the solver: an eighth-order method has order "
+            f"{control.order:.2f} here too. The solution is not smooth near t = "
+            f"{times[np.abs(np.diff(times))[:-1].argmin()]:.3g}, as with a term such as "
+            f"t^{control.order:.2g}. Try it on a smooth case."
+        )
+        found = f"Order {fit.order:.2f}. " if fit.order else ""
+        return replace(fit, verdict="unresolved", reason="case-limits-order", message=found + note)
+
+    @property
+    @abstractmethod
+    def trials(self) -> Trials: ...
+
     def theory(self) -> Theory:
         """With no way to freeze the equations for the solver, only trials can tell."""
-        case, fastest = self.problem, modes_of(self.problem).fastest
-        steps = 1.5 ** np.arange(-8, 18) / (fastest or 100 / case.duration)
-        if not self._lengthened:
-            least, most = case.duration / self.most_steps, case.duration / 4
-            steps = np.unique(np.clip(steps, least, most))
-        start = int(np.abs(np.log(steps * (fastest or 1 / steps[0]) * 2)).argmin())
-        if self._recurs:
+        modes, trials = modes_of(self.problem), self.trials
+        if self.reference.breakdown:
+            return Theory(None, self.reference.source, linearised=Limit("unresolved", 0))
+        if modes.recurs:
             words = "That is from the growth of its own runs, step by step."
-            return Theory(Scan(steps, start, 1e-3, faint=1 / fastest), words)
-        words = (
-            f"Its runs were taken to hold while within {BOUND} times the size of the true "
-            "solution; a longer span may need a smaller step."
-        )
-        return Theory(Scan(steps, start, 1e-2), words)
-
-    @property
-    def _recurs(self) -> bool:
-        """Whether a run is a linear recurrence in which nothing should grow."""
-        return modes_of(self.problem).recurs
-
-    @property
-    def _lengthened(self) -> bool:
-        return self._recurs and self.any_span
+            return Theory(
+                trials.for_recurrence(self.any_span), words, accuracy=trials.for_accuracy()
+            )
+        scan = trials.for_bands(1 / (modes.fastest or 1e-300), self.problem.duration / 4)
+        return Theory(scan, SPAN_ONLY, accuracy=trials.for_accuracy())
 
     def trial(self, dt: float) -> Growth:
+        if not modes_of(self.problem).recurs:
+            return self.trials.growth(self.run(Setting(dt, keep="size")))
+        run = self.run(
+            Setting(dt, until=self.after(RECURRENCE_STEPS * dt) if self.any_span else None)
+        )
+        return self.trials.recurrence(run, dt, self.rounding(run))
+
+    def after(self, duration: float) -> float:
         start, end = self.problem.span
-        until = start + math.copysign(TRIAL_STEPS * dt, end - start) if self._lengthened else None
-        run = self.run(Setting(dt, until=until))
-        if not run.completed:
-            return Growth(math.inf, math.inf if run.status == "diverged" else math.nan, run.message)
-        states = np.nan_to_num(run.y)  # a program need not print them all
-        if self._recurs and (fitted := fitted_growth(states, self.rounding(run))):
-            factor = fitted[0] ** (dt / abs(run.t[1] - run.t[0]))
-            return Growth((fitted[0] - 1) / (RESOLUTION + fitted[1]), factor)
-        size = np.abs(states).max() / self.reference.solved.scale.max()
-        return Growth(size / BOUND, max(size, 1) ** (1 / max(run.steps, 1)))
+        return start + math.copysign(duration, end - start)
 
     def invariants(self) -> list[Invariant]:
         case, dt = self.problem, self.own.dt
@@ -103,8 +134,9 @@ class OdeExperiment(Experiment):
         refinement = Axis("dt", claim, coarsest=dt, base=self.own) if dt else None
         found = []
         for name, formula in case.invariants.items():
-            quantity = Quantity(known, formula, self.rounding)
-            found.append(Invariant(name, quantity.deviation, refinement, self.promise(quantity)))
+            quantity = Quantity(known, formula)
+            deviation = partial(quantity.deviation, self.rounding)
+            found.append(Invariant(name, deviation, refinement, self.promise(quantity)))
         return found
 
     def promise(self, quantity: Quantity) -> Promise:

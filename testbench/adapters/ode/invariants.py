@@ -26,14 +26,14 @@ NEAR_ZERO = 1e-3
 """A starting value below this fraction of its terms is no scale to measure drift against."""
 GOOD_REFERENCE = 1e-6
 """With a higher floor, taking off the physics would add more than most methods drift."""
-DIGITS = Why("too-few-digits", "the digits that it prints or computes with")
+DIGITS = Why("too-few-digits", "hidden by the digits that it prints or computes with")
 
 
 class Quantity:
     """An invariant's formula, with what the true solution of `case` shows about it."""
 
-    def __init__(self, case: OdeCase, formula: Expr, rounding: Callable[[Solution], float]) -> None:
-        self.case, self.formula, self.rounding_of = case, formula, rounding
+    def __init__(self, case: OdeCase, formula: Expr) -> None:
+        self.case, self.formula = case, formula
         reference = reference_for(case)
         t, y = reference.nodes(256)
         start = abs(float(case.values([formula], case.span[0], case.initial)[0]))
@@ -73,12 +73,12 @@ class Quantity:
         masses = case.values(momenta, t, y) / y[list(pairs.values())]
         return bool((masses > 0).all() and np.allclose(masses, masses[:, :1], rtol=1e-8, atol=0))
 
-    def deviation(self, run: Solution) -> Deviation:
-        values, rounding = self.case.values([self.formula], run.t, run.y)[0], self.rounding_of(run)
+    def deviation(self, rounding_of: Callable[[Solution], float], run: Solution) -> Deviation:
+        values, rounding = self.case.values([self.formula], run.t, run.y)[0], rounding_of(run)
         usable = np.abs(values) < 1e300
         count = len(values) if usable.all() else max(1, int(usable.argmin()))
         noise = round_off(run.steps) * self.size
-        noise += self.sensitivity * 4 * max(EPSILON * math.sqrt(run.steps), rounding)
+        noise += self.sensitivity * max(EPSILON * math.sqrt(run.steps), 4 * rounding)
         with np.errstate(all="ignore"):
             # A table has no events, and need not show both sides of a reset.
             if self.conserved and (run.events or not run.arcs[-1]):

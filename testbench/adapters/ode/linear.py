@@ -1,10 +1,13 @@
 """Linear stability on a case: measured on the stepper, and predicted from its coefficients."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
 import numpy as np
+import scipy.linalg
 
+from testbench.adapters.ode.invariants import Quantity
 from testbench.analysis.growth import (
     NEGLIGIBLE,
     SCAN,
@@ -16,6 +19,7 @@ from testbench.analysis.growth import (
     matrix_growth,
     modal_growth,
 )
+from testbench.analysis.oscillation import turning_points
 from testbench.base.arrays import Complexes, Floats, Ints
 from testbench.contracts import Theory
 from testbench.expressions.graph import symbols
@@ -32,10 +36,14 @@ from testbench.solvers.ode.propagator import Propagator
 from testbench.solvers.ode.reference.reference import reference_for
 
 POINTS = 256
+WHOLE = 12
+"""With more states, only the hardest mode is stepped: all of them take the cube of the time."""
+NON_NORMAL = 10
+"""Eigenvectors with a lower condition number allow no more transient growth than that."""
 Rule = Tableau | Splitting | Multistep
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Modes:
     """The case's equations, linearised and frozen at points along its true path."""
 
@@ -48,8 +56,31 @@ class Modes:
     """Where each of them occurs."""
     leeway: float
     """The fastest that any oscillation truly grows."""
-    recurs: bool
-    """The equations are linear with constant coefficients, unforced, and nothing in them grows."""
+    constant: bool
+    """The Jacobian is the same everywhere."""
+    nonlinear: bool
+    forced: bool
+    """By t, or by events."""
+
+    @property
+    def recurs(self) -> bool:
+        """Whether a run is a linear recurrence in which every mode decays or oscillates."""
+        steady = (self.spectrum.real <= NEGLIGIBLE * np.abs(self.spectrum)).all()
+        moving = self.fastest and constrains(self.spectrum, self.fastest).all()
+        return bool(self.constant and not self.forced and steady and moving)
+
+    @property
+    def may_surge(self) -> bool:
+        """Whether the size of a run tells of transient growth, and not of a missed forcing."""
+        vectors = np.linalg.eig(scipy.linalg.matrix_balance(self.jacobians[0])[0])[1]
+        return not self.forced or bool(np.linalg.cond(vectors) > NON_NORMAL)
+
+    @property
+    def neutral(self) -> bool:
+        """Whether some oscillation neither grows nor decays, at most points and not just a few."""
+        spectrum = self.spectrum.reshape(len(self.times), -1)
+        undamped = np.abs(spectrum.real) < NEGLIGIBLE * np.abs(spectrum)
+        return bool(undamped.any(axis=1).mean() > 0.5)
 
     @property
     def fastest(self) -> float:
@@ -58,7 +89,8 @@ class Modes:
 
 @lru_cache(maxsize=4)
 def modes_of(case: OdeCase) -> Modes:
-    if symbols(case.equations.linearised) & {"t", *case.states}:
+    varying = symbols(case.equations.linearised) & {"t", *case.states}
+    if varying:
         t, y = reference_for(case).nodes(max(8, min(POINTS, 4096 // len(case.states))))
     else:
         t, y = np.array(case.span[:1]), case.initial[:, None]
@@ -75,44 +107,72 @@ def modes_of(case: OdeCase) -> Modes:
     order = np.argsort(-size[points, which], kind="stable")
     eigenvalues, points = spectrum[points, which][order], points[order]
     _, largest = np.unique(np.angle(eigenvalues).round(6), return_index=True)
-    plain = not (case.equations.events or "t" in symbols(case.equations.derivatives))
-    recurs = plain and len(t) == 1 and bool((limiting & (spectrum.real <= NEGLIGIBLE * size)).all())
-    return Modes(
-        t, jacobians, spectrum.ravel(), eigenvalues[largest], points[largest], float(leeway), recurs
-    )
+    forced = bool(case.equations.events) or "t" in symbols(case.equations.derivatives)
+    kinds = not varying, bool(varying - {"t"}), forced
+    limits = eigenvalues[largest], points[largest], float(leeway)
+    return Modes(t, jacobians, spectrum.ravel(), *limits, *kinds)
+
+
+@dataclass(frozen=True)
+class _Frozen:
+    """The equations at one point of the path, or only the mode that is hardest there."""
+
+    modes: Modes
+    time: float
+    jacobian: Floats
+    velocity_of: Mapping[int, int]
+    partitioned: bool
+
+    def growth(self, step: Floats, dt: float) -> Growth:
+        fastest, leeway = self.modes.fastest, self.modes.leeway
+        return matrix_growth(step, self.jacobian, dt, fastest, leeway, self.partitioned)
+
+    def predicted(self, rule: Rule, dt: float) -> Growth:
+        if isinstance(rule, Splitting):
+            return self.growth(splitting_matrix(rule, self.jacobian, [*self.velocity_of], dt), dt)
+        here = np.linalg.eigvals(self.jacobian).astype(complex)
+        return _of_modes(rule, self.modes, here[constrains(here, self.modes.fastest)], dt)[0]
+
+    def measurer(self, method: Method) -> Callable[[float], Growth]:
+        propagator = Propagator(method, self.jacobian, self.velocity_of)
+        return cache(lambda dt: self.growth(propagator.matrix(dt), dt))
+
+    def limit(self, growth: Callable[[float], Growth]) -> Limit:
+        return find_limit(growth, linear_scan(self.modes.fastest, self.partitioned))
 
 
 def linear_theory(case: OdeCase, method: Method) -> Theory:
     modes, rule = modes_of(case), coefficients(method)
     if not len(modes.times):
         words = "The Jacobian is not finite anywhere on the path."
-        return Theory(None, words, linearised=Limit("unresolved", 0))
+        return Theory(None, words, linearised=Limit("unresolved", 0), binding=False)
     if not modes.fastest:
         words = "No disturbance decays, or oscillates more than it grows: nothing limits the step."
         return Theory(None, words)
 
-    predicted, point = _predict(case, modes, rule)
-    jacobian, partitioned = modes.jacobians[point], isinstance(rule, Splitting)
-    propagator = Propagator(method, jacobian, case.equations.velocity_of)
-    measured = cache(lambda dt: _growth(propagator.matrix(dt), modes, point, dt, partitioned))
+    # A stepper's own coefficients predict nothing, but they tell where to look.
+    frozen = _hardest(case, modes, getattr(method.rule, "tableau", None) or rule)
+    measured = frozen.measurer(method)
     steps = (SCAN[(SCAN >= 0.03) & (SCAN <= 30)] / modes.fastest).tolist()
-    curves = {"measured": [measured(dt).factor for dt in steps]}
-    if rule:
-        curves["predicted"] = [_predicted_factor(case, modes, rule, point, dt) for dt in steps]
-    shown = np.unique(modes.spectrum)
-    shown = shown[np.linspace(0, len(shown) - 1, min(len(shown), 200)).astype(int)]
-    frozen = (
-        f"This is for small disturbances, with the equations frozen at t = "
-        f"{modes.times[point]:.4g}, where they are hardest; nonlinear effects may come sooner."
+    curves = {"measured": measured} | (
+        {"predicted": partial(frozen.predicted, rule)} if rule else {}
     )
     with np.errstate(divide="ignore"):
-        growth = [series(label, steps, np.log10(factors)) for label, factors in curves.items()]
+        growth = [
+            series(x, steps, np.log10([at(dt).factor for dt in steps])) for x, at in curves.items()
+        ]
+    shown = np.unique(modes.spectrum)
+    shown = shown[np.linspace(0, len(shown) - 1, min(len(shown), 200)).astype(int)]
+    rotation = replace(frozen, jacobian=_oscillator(1j * modes.fastest), velocity_of={0: 1})
     return Theory(
         None,
-        frozen * (len(modes.times) > 1),
-        predicted,
-        find_limit(measured, linear_scan(modes.fastest, partitioned)),
-        binding=len(modes.times) == 1,
+        "" if modes.constant else f"The equations were frozen at t = {frozen.time:.4g}.",
+        predicted_limit(case, method),
+        frozen.limit(measured),
+        binding=modes.constant,
+        spirals=not (modes.constant or modes.neutral or frozen.partitioned)
+        and _closed_orbits(case)
+        and rotation.limit(rotation.measurer(method)).verdict == "never",
         shown={
             "growth": growth,
             "boundary": _boundary(rule) if isinstance(rule, Tableau | Multistep) else None,
@@ -122,43 +182,54 @@ def linear_theory(case: OdeCase, method: Method) -> Theory:
 
 
 def predicted_limit(case: OdeCase, method: Method) -> Limit | None:
-    modes = modes_of(case)
-    return _predict(case, modes, coefficients(method))[0] if modes.fastest else None
-
-
-def _predict(case: OdeCase, modes: Modes, rule: Rule | None) -> tuple[Limit | None, int]:
-    """The limit, and the point of the path that sets it."""
-    stiffest = int(modes.points[np.abs(modes.eigenvalues).argmax()])
-    if rule is None:
-        return None, stiffest
+    modes, rule = modes_of(case), coefficients(method)
+    if not (modes.fastest and rule):
+        return None
     if isinstance(rule, Splitting):
-        of_matrix = partial(_split_growth, case, modes, rule, stiffest)
-        return find_limit(of_matrix, linear_scan(modes.fastest, True)), stiffest
-
-    def of_modes(dt: float) -> tuple[Growth, int]:
-        factors = amplification(rule, modes.eigenvalues * dt)
-        return modal_growth(factors, modes.eigenvalues, dt, modes.leeway)
-
-    limit = find_limit(lambda dt: of_modes(dt)[0], linear_scan(modes.fastest, False))
-    beyond = min((dt for dt in limit.tried if dt > limit.dt), default=0)
-    return limit, int(modes.points[of_modes(beyond)[1]]) if beyond else stiffest
+        frozen = _hardest(case, modes, rule)
+        return frozen.limit(partial(frozen.predicted, rule))
+    return _modal_limit(rule, modes)
 
 
-def _growth(step: Floats, modes: Modes, point: int, dt: float, partitioned: bool) -> Growth:
-    return matrix_growth(step, modes.jacobians[point], dt, modes.fastest, modes.leeway, partitioned)
+def _of_modes(
+    rule: Tableau | Multistep, modes: Modes, eigenvalues: Complexes, dt: float
+) -> tuple[Growth, int]:
+    return modal_growth(amplification(rule, eigenvalues * dt), eigenvalues, dt, modes.leeway)
 
 
-def _split_growth(case: OdeCase, modes: Modes, rule: Splitting, point: int, dt: float) -> Growth:
-    step = splitting_matrix(rule, modes.jacobians[point], list(case.equations.velocity_of), dt)
-    return _growth(step, modes, point, dt, True)
+@lru_cache(maxsize=4)
+def _modal_limit(rule: Tableau | Multistep, modes: Modes) -> Limit:
+    scan = linear_scan(modes.fastest, False)
+    return find_limit(lambda dt: _of_modes(rule, modes, modes.eigenvalues, dt)[0], scan)
 
 
-def _predicted_factor(case: OdeCase, modes: Modes, rule: Rule, point: int, dt: float) -> float:
-    """It is drawn beside the measured one, so it is for that one point too."""
-    if isinstance(rule, Splitting):
-        return _split_growth(case, modes, rule, point, dt).factor
-    there = modes.spectrum.reshape(len(modes.times), -1)[point]
-    return amplification(rule, there[constrains(there, modes.fastest)] * dt).max()
+def _hardest(case: OdeCase, modes: Modes, rule: Rule | None) -> _Frozen:
+    which, equations = int(np.abs(modes.eigenvalues).argmax()), case.equations
+    if isinstance(rule, Tableau | Multistep):
+        limit = _modal_limit(rule, modes)
+        if beyond := min((dt for dt in limit.tried if dt > limit.dt), default=0):
+            which = _of_modes(rule, modes, modes.eigenvalues, beyond)[1]
+    point, partitioned = modes.points[which], isinstance(rule, Splitting)
+    jacobian, velocity_of = modes.jacobians[point], equations.velocity_of
+    mixes_modes = not rule or (partitioned and equations.velocities_in_forces)
+    if len(jacobian) > WHOLE and not mixes_modes:
+        jacobian, velocity_of = _oscillator(modes.eigenvalues[which]), {0: 1}
+    return _Frozen(modes, modes.times[point], jacobian, velocity_of, partitioned)
+
+
+def _oscillator(eigenvalue: complex) -> Floats:
+    """The Jacobian of a position and its velocity with this mode, and no other that moves."""
+    if abs(eigenvalue.imag) <= NEGLIGIBLE * abs(eigenvalue):
+        return np.array([[0, 1], [0, eigenvalue.real]])
+    return np.array([[0, 1], [-(abs(eigenvalue) ** 2), 2 * eigenvalue.real]])
+
+
+def _closed_orbits(case: OdeCase) -> bool:
+    """In the plane, a path that keeps turning while it conserves something is a closed one."""
+    if len(case.states) != 2 or modes_of(case).forced:
+        return False
+    turns = min(len(turning_points(row)) for row in reference_for(case).nodes(4096)[1])
+    return turns > 2 and any(Quantity(case, x).conserved for x in case.invariants.values())
 
 
 @cache

@@ -8,11 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from testbench.adapters.ode.experiment import NO_INVARIANTS, OdeExperiment
+from testbench.adapters.ode.experiment import NO_INVARIANTS, SPAN_ONLY, OdeExperiment
+from testbench.adapters.ode.inspection import inspect
 from testbench.adapters.ode.invariants import Quantity
 from testbench.adapters.ode.linear import linear_theory, modes_of, predicted_limit
+from testbench.adapters.ode.trials import BOUND, LINEAR_STEPS, MARGIN, SPACING, Trials
 from testbench.adapters.request import Choices
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
+from testbench.analysis.growth import Growth, Limit
 from testbench.analysis.order import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Claim, OrderFit, Sample
 from testbench.base.cache import digest
 from testbench.base.errors import InputError
@@ -33,9 +36,11 @@ ROUTINE_WORK = 1e7
 """In operations, of about a nanosecond each."""
 PYTHON_ALLOWANCE = 10
 """A method in Python may take this many times as long over routine runs, but no longer in all."""
+TRIAL_WORK, RUN_OVERHEAD = 100, 0.03
+"""In routine runs: for one search by trials, and for starting each of them."""
 FEWEST_STEPS = 5
 LOOSEST = 1e-3
-ROWS = {"solution": None, "errors": 2048, "invariants": 2**15, "nothing": 64}
+ROWS = {"solution": None, "errors": 2048, "size": 1024, "invariants": 2**15, "nothing": 64}
 STIFF = 10
 """From this |λ|·dt on, an implicit method does not resolve the fastest mode at all."""
 NEAR_LIMIT = 8
@@ -66,8 +71,22 @@ class MethodExperiment(OdeExperiment):
             distance=_distance if blind else None,
             most_work=Axis.most_work / (1 if method.compiled else PYTHON_ALLOWANCE),
         )
-        tolerance = Axis("tolerance", None, self.choices.tolerances or (), LOOSEST, norm=step.norm)
+        tolerance = Axis(
+            "tolerance",
+            self.claim,
+            self.choices.tolerances or (),
+            LOOSEST,
+            norm=step.norm,
+            inspect=lambda rtol: inspect(case, method, self._at_tolerance(rtol)),
+            estimate=self._estimate_order,
+        )
         return [step] * method.takes_fixed_steps + [tolerance] * method.adaptive
+
+    def _estimate_order(self, order: float) -> float | None:
+        """A pair's two methods are one order apart. An implicit method's may be further."""
+        if claim := self.choices.claim("estimate"):
+            return claim.order
+        return None if self.method.implicit else order - 1
 
     def _allowing_for_stiffness(self, claim: Claim) -> Claim:
         rule = coefficients(self.method)
@@ -104,7 +123,7 @@ class MethodExperiment(OdeExperiment):
         """Of an evaluation, a step and a Jacobian, in routine runs. Fitted to timings, roughly."""
         n, equations = len(self.problem.states), self.problem.equations
         evaluation = 12 + 4 * n + len(nodes(equations.derivatives)) / 2
-        jacobian = n * evaluation + n**3 / 2
+        jacobian = n * evaluation + n**2 * (16 + min(n, 2 * equations.bandwidth + 1)) / 2
         if not self.method.compiled:
             evaluation = (evaluation + 5000) / PYTHON_ALLOWANCE
         elif self.method.implicit:
@@ -154,7 +173,7 @@ class MethodExperiment(OdeExperiment):
         if axis.name == "dt" and fit.passed:
             fit = self._diagnosed(self._with_events(fit, runs))
         elif axis.name == "dt":
-            fit = self._diagnosed(self.not_smooth(fit) or self._if_unresolved(fit, runs[min(runs)]))
+            fit = self._diagnosed(self.excused(fit) or self._if_unresolved(fit, runs[min(runs)]))
         if not reference.blind:
             return fit
         growth = reference.solved.amplification
@@ -234,10 +253,59 @@ class MethodExperiment(OdeExperiment):
             return replace(fit.noted(why.words), reason=why.reason)
         return fit.doubted(*why)
 
+    @cached_property
+    def trials(self) -> Trials:
+        """An implicit step iterates about three times, each with fresh Jacobians."""
+        rule, implicit = coefficients(self.method), self.method.implicit
+        stages = len(getattr(rule, "weights", getattr(rule, "kicks", range(4)))) * (
+            1 + 2 * implicit
+        )
+        per_step = self._prices @ [stages, 1, stages * implicit]
+        work = TRIAL_WORK if self.method.compiled else TRIAL_WORK / 5
+        return Trials(self.problem, work / per_step, RUN_OVERHEAD / per_step)
+
+    @cached_property
+    def _linear(self) -> Theory | None:
+        remembers = getattr(self.method.rule, "remembers", False)
+        return None if remembers else linear_theory(self.problem, self.method)
+
     def theory(self) -> Theory:
-        if getattr(self.method.rule, "remembers", False):
+        if not self._linear:
             return super().theory()
-        return linear_theory(self.problem, self.method)
+        case, trials, modes = self.problem, self.trials, modes_of(self.problem)
+        theory, limit = self._linear, self._linear.linearised
+        if self.reference.breakdown:
+            words = f"No run can bear that out. {self.reference.source}"
+            return replace(theory, words=f"{theory.words} {words}".strip())
+        theory = replace(theory, accuracy=trials.for_accuracy())
+        if modes.constant:
+            if limit and limit.verdict == "conditional" and modes.may_surge:
+                return replace(theory, scan=trials.for_transients(limit), cause="transient-growth")
+            return theory
+        if (limit and limit.verdict == "never" and modes.neutral) or theory.spirals:
+            return theory
+        guess = limit.dt if limit and limit.verdict != "never" else case.duration
+        return replace(
+            theory,
+            scan=trials.for_bands(guess, case.duration),
+            words=SPAN_ONLY,
+            linearised=limit or Limit("always", math.inf),
+            cause="nonlinearity" if modes.nonlinear else "varying-coefficients",
+            margin=MARGIN if modes.nonlinear else 1 - SPACING,
+        )
+
+    def trial(self, dt: float) -> Growth:
+        limit = self._linear and self._linear.linearised
+        if not self._linear:
+            return super().trial(dt)
+        if not (limit and modes_of(self.problem).constant):
+            return self.trials.growth(self.run(Setting(dt, keep="size")))
+        until = self.after(
+            min(self.problem.duration, dt * self.trials.most_steps / len(LINEAR_STEPS))
+        )
+        # Near its limit even a stable oscillation swells like this, as Verlet's does.
+        bound = BOUND / math.sqrt(1 - (dt / limit.dt) ** 2)
+        return self.trials.growth(self.run(Setting(dt, until=until, keep="size")), bound)
 
     def promise(self, quantity: Quantity) -> Promise:
         equations, rule, dt = self.problem.equations, coefficients(self.method), self.own.dt
@@ -279,7 +347,6 @@ def method_experiment(
         fingerprint=identity if method.portable else "",
         seconds=0.03 if method.compiled else 0.3,
         claim=claim,
-        most_steps=20_000,
         method=method,
         choices=choices,
     )

@@ -14,6 +14,7 @@ import numpy as np
 from testbench.adapters.ode.comparison import Printout, compare, failed, printout
 from testbench.adapters.ode.description import against_reference
 from testbench.adapters.ode.experiment import NO_INVARIANTS, OdeExperiment
+from testbench.adapters.ode.trials import Trials
 from testbench.adapters.program import Program, ProgramFailed, last_lines
 from testbench.adapters.tables.reader import parse_table, read_table
 from testbench.adapters.trajectory import trajectories
@@ -31,6 +32,8 @@ from testbench.solvers.ode.settings import DEFAULT_STEPS
 ROUTINE_STEPS = 80_000
 MOST_VALUES = 1_000_000
 """No program is asked for a larger table than this."""
+MOST_TRIALS = 30
+"""In search of a narrow unstable band: a program may be slow to start."""
 _COUNT = re.compile(rb"^#\s*(evaluations|steps|rejected|jacobians)\s*[:=]\s*(\d+)", re.I | re.M)
 _COUNT_NAMES = {"rejected": "rejected steps", "jacobians": "Jacobians"}
 
@@ -46,7 +49,10 @@ class _Printed(OdeExperiment):
                 f"{case.name}: has no reference good enough to judge a solver by. "
                 f"{reference.source} Shorten the span with until, or choose another case."
             )
-        norm, most = f"{NORM}, against the reference", self.most_steps / ROUTINE_STEPS
+        norm, most = (
+            f"{NORM}, against the reference",
+            max(self.trials.most_steps / ROUTINE_STEPS, 0.5),
+        )
         return [
             Axis(
                 "dt",
@@ -58,6 +64,11 @@ class _Printed(OdeExperiment):
                 most_work=most,
             )
         ]
+
+    @property
+    def trials(self) -> Trials:
+        most = MOST_VALUES / (len(self.problem.states) + 1)
+        return Trials(self.problem, most, most / MOST_TRIALS)
 
     def measure(self, run: Any, h: float) -> Sample:
         return compare(run, self.reference, h)
@@ -80,7 +91,7 @@ class _Printed(OdeExperiment):
             said = "The tables do not all have the same states. Give each the same columns."
             return fit.withdrawn("columns-differ", said)
         if fit.reason not in ("too-few-digits", "single-precision"):
-            fit = self.not_smooth(fit) or fit
+            fit = self.excused(fit) or fit
         readings = dict.fromkeys(x.table.reading for x in reversed(tables.values()) if x.table)
         return rows.diagnose(fit, tables, self.reference).noted(*list(readings)[:2])
 
@@ -158,7 +169,7 @@ def program_experiment(
     case: OdeCase, name: str, claim: Claim | None, program: Program, own: Setting, steps: Any
 ) -> ProgramExperiment:
     require_positive("dt", own.dt)
-    duration, most = case.ending_at(own.until).duration, MOST_VALUES // (len(case.states) + 1)
+    duration = case.ending_at(own.until).duration
     dt = program.nearest_step(own.dt or case.dt or duration / DEFAULT_STEPS, duration)
     unable: dict[Study, str] = {
         "cost": "its stepping can't be timed apart from its start and output"
@@ -173,7 +184,6 @@ def program_experiment(
         reads_case=False,
         unable=unable,
         claim=claim,
-        most_steps=max(most, ROUTINE_STEPS // 2),
         any_span=program.takes("until"),
         steps=steps,
         program=program,
@@ -203,7 +213,6 @@ def tables_experiment(
         name=name,
         unable=unable,  # type: ignore[arg-type]
         claim=claim,
-        most_steps=0,
         steps=list(saved),
         saved=saved,
     )

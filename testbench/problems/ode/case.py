@@ -60,6 +60,13 @@ class Equations:
         return [fill(SWITCHES[node.op], *node.args) for node in varying if node.op in SWITCHES]
 
     @cached_property
+    def bandwidth(self) -> int:
+        """The furthest that the Jacobian reaches from its diagonal."""
+        index = {name: i for i, name in enumerate(self.states)}
+        used = enumerate(symbols([derivative]) for derivative in self.derivatives)
+        return max((abs(i - index.get(name, i)) for i, names in used for name in names), default=0)
+
+    @cached_property
     def velocity_of(self) -> dict[int, int]:
         """For each position, the index of its velocity: the state that is its derivative."""
         index = {name: i for i, name in enumerate(self.states)}

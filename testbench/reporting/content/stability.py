@@ -39,15 +39,22 @@ def stability_section(subject: Subject) -> Iterator[Block]:
     yield from verdict_table(
         subject,
         "limits",
-        "The largest stable step, measured from runs and predicted from theory. "
-        "A stable step need not be an accurate one.",
+        sentences(
+            "The largest stable step, measured from runs and predicted from theory.",
+            "An accurate one also keeps the error within 1%."
+            if any(x.accurate_dt for x in studies)
+            else "A stable step need not be an accurate one.",
+        ),
         {
             "Verdict": verdict_of,
             with_unit("Measured", unit): lambda x: quantity(x.critical_dt, 5),
             with_unit("Predicted", unit): lambda x: quantity(x.predicted_dt, 5),
+            with_unit("Accurate", unit): lambda x: quantity(x.accurate_dt),
         },
         studies,
-        lambda x: None if x.verdict == "conditional" else 0,
+        lambda x: (
+            0 if x.reason == "nothing-limits" or not (x.critical_dt or x.accurate_dt) else None
+        ),
     )
     yield from _growth_figure(subject, [x for x in studies if x.growth])
     yield from _region_figure(subject, [x for x in studies if x.boundary])
@@ -117,9 +124,9 @@ def _region_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
         ]
         curves = [*edges, *_eigenvalues(subject, real, imaginary)]
         for study in group:
-            if study.critical_dt:
-                at = real * study.critical_dt, imaginary * study.critical_dt
-                notes = ["λ·dt at the measured limit"] * len(real)
+            if limit := study.linear_dt if study.linear_verdict else study.critical_dt:
+                at = real * limit, imaginary * limit
+                notes = ["λ·dt at the linear limit"] * len(real)
                 curves.append(
                     Curve(study.method, *at, subject.styles[study.method], "points", notes=notes)
                 )
@@ -140,7 +147,7 @@ def _region_figure(subject: Subject, studies: list[Stability]) -> Iterator[Figur
     caption = sentences(
         "Stability regions. A method is stable on the side of its curve that holds the points "
         "just left of the origin. As dt grows, the case's eigenvalues λ move out along the dotted "
-        "rays; a method's marker shows them at its measured limit.",
+        "rays; a method's marker shows them at its limit with the equations frozen.",
         "Partitioned methods have no such region."
         if len(studies) < len(subject.case.stability) and subject.case.kind == "ode"
         else "",

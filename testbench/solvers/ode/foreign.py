@@ -3,6 +3,7 @@
 import ctypes
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from testbench.solvers.ode.steppers import dense_basis
 from testbench.solvers.ode.user_code import SteppedSolver, accepted, contained, where_raised
 
 _FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
-_NODES = (1 - np.cos(np.pi * np.arange(1, DENSE_TERMS + 1) / DENSE_TERMS)) / 2
-_TO_DENSE = np.linalg.inv(dense_basis(_NODES, DENSE_TERMS))
+_NODES = (1 - np.cos(np.pi * np.arange(DENSE_TERMS + 1) / DENSE_TERMS)) / 2
+_TO_DENSE = np.linalg.inv(dense_basis(_NODES[1:], DENSE_TERMS))
 
 
 class Foreign:
@@ -29,6 +30,7 @@ class Foreign:
         self.evaluations = 0
         self.failure = ""
         """What the stepper raised, if that ended the run."""
+        self.gap = 0.0
         self.argument, self.result = np.zeros(2 * self.n), np.zeros(self.n)
         self.pointers = [array.ctypes.data for array in (self.argument, work.p, self.result)]
         self.rhs = _FUNCTION(int(work.run["functions"]["rhs"]))
@@ -106,10 +108,6 @@ class _Scipy(Foreign):
         options = {name: float(work.run["control"][name]) for name in ("rtol", "atol", "max_step")}
         jacobian = {"jac": self.jacobian} if method.implicit else {}
         self.options = accepted(self.kind, {**options, **jacobian})
-        # Without an interpolant of its own it gets the loop's cubic one.
-        self.dense = (
-            self.kind._dense_output_impl is not scipy.integrate.OdeSolver._dense_output_impl
-        )
         self.jvp = _FUNCTION(int(work.run["functions"]["jvp"]))
 
     def jacobian(self, t: float, y: Floats) -> Floats:
@@ -147,11 +145,18 @@ class _Scipy(Foreign):
             return
         clock["t_new"], clock["h"] = self.solver.t, self.solver.t - t
         work.y_new[:] = self.solver.y
-        if work.run["output"]["wants_dense"] and self.dense:
-            inside = self.solver.dense_output()(t + _NODES * clock["h"]).T
-            inside[-1] = work.y_new
-            work.dense[:] = _TO_DENSE @ (inside - work.y)
-            work.run["output"]["terms"] = DENSE_TERMS
+        if work.run["output"]["wants_dense"]:
+            with suppress(NotImplementedError):  # without one of its own it gets the loop's cubic
+                self._interpolant(self.solver.dense_output()(t + _NODES * clock["h"]).T)
+
+    def _interpolant(self, values: Floats) -> None:
+        """`values` are at the nodes, of which the first and the last are the ends of the step."""
+        work, control, ends = self.work, self.work.run["control"], [self.work.y, self.work.y_new]
+        allowed = control["atol"] + control["rtol"] * np.abs(ends).max(axis=0)
+        self.gap = max(self.gap, float((np.abs(values[[0, -1]] - ends) / allowed).max()))
+        values[-1] = work.y_new
+        work.dense[:] = _TO_DENSE @ (values[1:] - work.y)
+        work.run["output"]["terms"] = DENSE_TERMS
 
 
 def foreign_stepper(method: Method, work: Work, events: Events) -> Foreign:

@@ -124,6 +124,7 @@ def integrate(
         evaluations=evaluations,
         jacobians=jacobians,
         seconds=seconds,
+        gap=foreign.gap if foreign else 0,
         hit_limit=code in (Ending.TOO_MANY_STEPS, Ending.TOO_MANY_EVENTS),
         lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
         dense=rows[:, STATES + n :].reshape(-1, DENSE_TERMS, n) if keep_dense else _NOT_KEPT,

@@ -40,6 +40,8 @@ class Solution:
     """Stepping only, without compiling."""
     hit_limit: bool = False
     """It was ended for its number of steps or events."""
+    gap: float = 0
+    """The most that a solver's own interpolant missed an end of its step by, in tolerances."""
     lengths: Floats = field(default_factory=_NOT_KEPT, repr=False)
     dense: Floats = field(default_factory=_NOT_KEPT, repr=False)
     """If kept: for each time, the length and the interpolant of the step that led to it."""

@@ -58,14 +58,17 @@ def _stage(w: Work, rk: Implicit, base: Floats, h: float, s: int) -> float:
 
 @inner
 def _linearise(w: Work, rk: Implicit, base: Floats, h: float) -> None:
-    n = len(base)
-    for r in range(len(rk.b)):
+    """A state's stages lie side by side, so that a banded Jacobian gives a banded matrix."""
+    n, stages = len(base), len(rk.b)
+    for r in range(stages):
         jacobian(w, _stage(w, rk, base, h, r), w.stage, rk.probe, rk.jacobian)
-        for s in range(len(rk.b)):
+        for s in range(stages):
             for i in range(n):
                 for j in range(n):
                     identity = 1.0 if s == r and i == j else 0.0
-                    rk.matrix[s * n + i, r * n + j] = identity - h * rk.a[s, r] * rk.jacobian[j, i]
+                    rk.matrix[i * stages + s, j * stages + r] = (
+                        identity - h * rk.a[s, r] * rk.jacobian[j, i]
+                    )
     factor(rk.matrix, rk.pivots)
     w.run.memory.factored = h
 
@@ -82,13 +85,13 @@ def _iterate(w: Work, rk: Implicit, base: Floats, h: float) -> float:
             total = 0.0
             for r in range(stages):
                 total += rk.a[s, r] * rk.k[r, i]
-            rk.correction[s * n + i] = h * total - rk.z[s, i]
+            rk.correction[i * stages + s] = h * total - rk.z[s, i]
             largest = max(largest, abs(base[i]))
     back_substitute(rk.matrix, rk.pivots, rk.correction)
     size = 0.0
     for s in range(stages):
         for i in range(n):
-            change = rk.correction[s * n + i]
+            change = rk.correction[i * stages + s]
             rk.z[s, i] += change
             scale = abs(base[i]) + abs(rk.z[s, i]) + 1e-4 * largest
             size = max(size, abs(change) / scale) + 0.0 * change
