@@ -76,7 +76,13 @@ class Request:
     """For following the invariants, in place of the choices' own."""
     name: str = ""
     version: str = ""
-    """Like `name`, of its program or of its only method."""
+    """Like `name`, of its program, its tables or its only method."""
+    scenario: str = ""
+
+    @property
+    def joins(self) -> bool:
+        """Whether it is one solver, to be shown beside any others of its case."""
+        return bool(self.program or self.tables or self.name)
 
 
 @dataclass(frozen=True)
@@ -92,3 +98,4 @@ class Subject:
     """What else a report shows of it."""
     unsuitable: dict[str, str]
     target: float
+    scenario: str = ""

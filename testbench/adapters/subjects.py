@@ -19,16 +19,16 @@ ADAPTERS: dict[type, Callable[[Any, Request], Subject]] = {
 
 
 def subject_of(request: Request) -> Subject:
-    return ADAPTERS[type(request.case)](request.case, request)
+    return replace(ADAPTERS[type(request.case)](request.case, request), scenario=request.scenario)
 
 
 def subjects_of(requests: Sequence[Request]) -> list[Subject]:
-    """Results are filed by name, so a repeated case gets a number. But a program joins it."""
+    """Results are filed by name, so a repeated case gets a number. But one solver joins it."""
     subjects: dict[str, Subject] = {}
     firsts: dict[str, Request] = {}
     for request in requests:
         first = firsts.setdefault(request.case.fingerprint, request)
-        if first is not request and (first.program or request.program):
+        if first is not request and (first.joins or request.joins):
             subjects[first.case.name] = _joined(subjects[first.case.name], first, request)
             continue
         case = replace(request.case, name=unique(request.case.name, subjects))
@@ -55,7 +55,10 @@ def _joined(subject: Subject, first: Request, request: Request) -> Subject:
     return replace(
         subject,
         experiments=experiments,
-        description=(subject if first.methods or not first.program else other).description,
+        description=(
+            other if (first.program or first.tables) and not first.methods else subject
+        ).description,
         evidence=subject.evidence + other.evidence,
         unsuitable=subject.unsuitable | other.unsuitable,
+        scenario=subject.scenario or other.scenario,
     )

@@ -6,6 +6,18 @@ from collections.abc import Sequence
 from testbench.results.records import Cheapest, Convergence, Cost, Level
 
 DEFAULT_TARGET = 1e-6
+MEASURABLE = 1e-4
+"""Seconds. In a shorter run, the cost of starting it hides that of the method."""
+
+
+def by_time(costs: Sequence[Cost]) -> bool:
+    return min(cost.seconds for cost in costs) >= MEASURABLE
+
+
+def ranked_costs(costs: Sequence[Cost]) -> list[Cost]:
+    """Cheapest first: by time where that can be measured, and else by evaluations."""
+    timed = by_time(costs)
+    return sorted(costs, key=lambda cost: cost.seconds if timed else cost.evaluations)
 
 
 def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> Cheapest:
@@ -15,9 +27,15 @@ def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> 
     if not reached:
         return Cheapest(target, f"No method was seen to reach an error of {target:g}.", [])
 
-    best = reached[0]
+    best, frugal = reached[0], min(reached, key=lambda cost: cost.evaluations)
+    if not by_time(reached):
+        message = (
+            f"For an error of {target:g}, {frugal.method} needs the fewest evaluations: "
+            f"{frugal.evaluations:,.0f}{' at most' * frugal.bound}. The best runs are too short to "
+            "be ranked by time."
+        )
+        return Cheapest(target, message, reached)
     tied = [c.method for c in reached[1:] if c.seconds - c.spread <= best.seconds + best.spread]
-    frugal = min(reached, key=lambda cost: cost.evaluations)
     message = (
         f"For an error of {target:g} the fastest method is {best.method}: "
         f"{_duration(best.seconds)} and {best.evaluations:,.0f} evaluations"

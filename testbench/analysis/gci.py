@@ -50,6 +50,7 @@ class Extrapolation(Finding):
     reading: str = ""
     """How `h` was got from the table."""
     expected_order: float | None = None
+    is_error: bool = False
     floor: float | None = None
     """Of errors: the level that they tend to, if that is not 0."""
 

@@ -122,6 +122,8 @@ class OrderFit:
     """Finer runs would add little."""
     sharp: bool = False
     """So would runs in between."""
+    reading: str = ""
+    """How the runs were read, if they are tables."""
 
     @property
     def passed(self) -> bool:

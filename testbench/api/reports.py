@@ -4,7 +4,10 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 from testbench.adapters.ode.choice import resolve_method
 from testbench.adapters.request import Orders, Request, orders_of
@@ -17,6 +20,7 @@ from testbench.results import store
 from testbench.results.exhibits import Statement
 from testbench.results.records import Convergence, Drift, Results, Stability
 from testbench.solvers.sph.schemes import SCHEMES
+from testbench.studies.dossier import combined
 from testbench.studies.execute import Workers
 from testbench.studies.harness import run_studies
 from testbench.studies.provenance import provenance
@@ -52,6 +56,8 @@ def report(
     scheduler: str | None = None,
     fresh: bool = False,
     export: bool = False,
+    title: str = "",
+    author: str = "",
     progress: Progress = silent,
 ) -> Report:
     """Study some cases or recipes, by default the five core scenarios, and write the report."""
@@ -62,7 +68,10 @@ def report(
     methods = [name if name in SCHEMES else resolve_method(name) for name in listed(method)]
     requests = [_overridden(each, methods, full, orders_of(order)) for each in recipe.requests]
     subjects = subjects_of(requests)
-    found = run_studies(subjects, workers, portion(progress, 0, 0.75), illustrated=True)
+    ends = np.linspace(0, 0.75, len(recipe.apart) + 2).tolist()
+    first, *rest = (portion(progress, *each) for each in pairwise(ends))
+    found = [run_studies(subjects, workers, first, illustrated=True)]
+    found += [each.study(shown) for each, shown in zip(recipe.apart, rest, strict=True)]
 
     words = [
         *names,
@@ -70,10 +79,14 @@ def report(
         *["--full"] * full,
     ]
     facts = provenance(command_line("report", *words, *order_words(order)))
-    if versions := [f"{_solver(x)} {x.version}" for x in requests if x.version]:
+    versions = [f"{_solver(x)} {x.version}" for x in requests if x.version]
+    if versions := versions + [f"{x.name} {x.version}" for x in recipe.apart if x.version]:
         facts["solvers"] = ", ".join(dict.fromkeys(versions))
     families = {x.name: x.family for each in subjects for x in each.experiments if x.family}
-    results = Results(recipe.title, found, facts, families)
+    parts = [
+        Results(title or recipe.title, x, facts, families, author or recipe.author) for x in found
+    ]
+    results = combined(parts)
     return publish(results, Path(out), export, portion(progress, 0.75, 1))
 
 
@@ -82,22 +95,32 @@ def _overridden(
 ) -> Request:
     choices = request.choices
     changes = {"full": full or choices.full, "order": choices.order | orders}
-    kept = request.name or (request.program and not choices.methods)
+    kept = request.name or (request.joins and not choices.methods)
     return replace(
         request, choices=choices.model_copy(update=changes), methods=() if kept else methods
     )
 
 
 def _solver(request: Request) -> str:
-    given = [request.program.name] if request.program else request.choices.methods or []
+    given = [request.program.name] if request.program else request.choices.methods or ["tables"]
     return request.name or ", ".join(Path(name).name for name in given)
 
 
-def redraw(stored: Path, out: Path | None, export: bool, progress: Progress) -> Report:
-    """Draw stored results again, by default where they are."""
-    results = store.load(stored)
-    if out is None:
-        record = stored.resolve()
+def redraw(
+    stored: Sequence[Path],
+    out: Path | None,
+    export: bool,
+    title: str,
+    author: str,
+    progress: Progress,
+) -> Report:
+    """Draw stored results again as one report; if there is one set, by default where it is."""
+    results = combined([store.load(each) for each in stored])
+    results = replace(results, title=title or results.title, author=author or results.author)
+    if out is None and len(stored) > 1:
+        out = Path(DEFAULT_FOLDER)
+    elif out is None:
+        record = stored[0].resolve()
         folder = record.parent if record.is_file() else record
         out = (
             folder.parent if folder.name == store.FOLDER and store.holds_results(folder) else folder

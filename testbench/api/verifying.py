@@ -24,7 +24,7 @@ from testbench.results.exhibits import remark
 from testbench.results.records import CaseResult, Convergence, Results
 from testbench.studies.battery import verify_stepper
 from testbench.studies.execute import AFRESH
-from testbench.studies.grids import exhibits, study_grids
+from testbench.studies.grids import exhibits, grid_result, study_grids
 from testbench.studies.harness import run_studies
 from testbench.studies.provenance import provenance
 
@@ -128,8 +128,7 @@ def gci(
         check_writable(Path(out))
     read = read_table(Path(table)) if isinstance(table, str | os.PathLike) else table_of(table)
     found = GridStudy(study_grids(grids_in(read, dimensions), orders_of(order)))
-    name = Path(read.source).name
-    result = CaseResult(name, f"The grids of {name}", "external", exhibits=exhibits(found))
+    result = grid_result(found, Path(read.source).name)
     words = (
         ["gci", read.source]
         + [f"--dimensions={dimensions}"] * bool(dimensions)

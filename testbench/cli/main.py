@@ -25,6 +25,15 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 
 
+def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:
+    """Left alone, click would keep the last value and drop the others without a word."""
+    given = ctx.command.make_parser(ctx).parse_args(list(args))[2]
+    for option in given:
+        single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if single and given.count(option) > 1:
+            ctx.fail(f"{option.opts[0]} is given {given.count(option)} times. Give it once.")
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -32,7 +41,10 @@ class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in self.commands and not args[0].startswith("-"):
             ctx.fail(f"unknown command '{args[0]}'. {suggest(args[0], self.commands)}")
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -16,8 +16,15 @@ if TYPE_CHECKING:
 @options.order
 @click.option("--out", type=Path, metavar="DIR", help="Where to write it.  [default: reports/out]")
 @click.option(
-    "--from", "stored", type=Path, metavar="DIR", help="Draw an earlier report's results again."
+    "--from",
+    "stored",
+    type=Path,
+    multiple=True,
+    metavar="DIR",
+    help="Draw an earlier report's results again. Repeat it to merge several.",
 )
+@click.option("--title", default="", metavar="TEXT", help="In place of the recipe's or the case's.")
+@click.option("--author", default="", metavar="TEXT", help="Shown under the title.")
 @click.option(
     "--full",
     is_flag=True,
@@ -35,7 +42,7 @@ def report(
     cases: tuple[str, ...],
     methods: tuple[str, ...],
     out: Path | None,
-    stored: Path | None,
+    stored: tuple[Path, ...],
     export: bool,
     strict: bool,
     as_json: bool,
@@ -50,7 +57,9 @@ def report(
         from testbench.api import reports
 
         if stored:
-            written = reports.redraw(stored, out, export, progress)
+            written = reports.redraw(
+                stored, out, export, settings["title"], settings["author"], progress
+            )
         else:
             out = out or Path(reports.DEFAULT_FOLDER)
             written = reports.report(

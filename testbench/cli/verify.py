@@ -55,6 +55,8 @@ def _show(found: Sequence["Convergence"]) -> None:
     click.echo(
         "\n".join(["", click.wrap_text(first, 100) if sys.stdout.isatty() else first, *rest])
     )
+    if whole.reading:
+        click.echo(whole.reading)
 
 
 def show_folder(folder: Path | None) -> None:

@@ -106,15 +106,25 @@ def resembled(tableau: Tableau) -> Known | None:
     return known if slipped or disguised else None
 
 
-def butcher_table(tableau: Tableau) -> Table:
-    stages = range(len(tableau.b))
-    rows: list[list[str | int | float | None]] = []
-    for i in stages:
-        shares = [spelt(tableau.a[i, j]) if j < i else "" for j in stages]
-        rows.append([f"k{i + 1}", spelt(tableau.c[i]), *shares])
+def butcher_table(tableau: Tableau, expected: float) -> Table:
+    """If it misses its order, the cells that differ from the nearest known method are marked."""
+    count, comma = len(tableau.b), "," * (len(tableau.b) > 9)
+    stages, near = range(1, count + 1), nearest(tableau)
+    rows: list[list[str | int | float | None]] = [
+        [f"k{i}", spelt(c), *map(spelt, a[: i - 1]), *[""] * (count + 1 - i)]
+        for i, c, a in zip(stages, tableau.c, tableau.a, strict=True)
+    ]
     rows.append(["weights b", "", *map(spelt, tableau.b)])
-    columns = ["stage", "time c", *(f"share of k{j + 1}" for j in stages)]
-    return Table("The Butcher tableau, recovered from how the stepper calls f.", columns, rows)
+    places = {f"a{i}{comma}{j}": [i - 1, j + 1] for i in stages for j in range(1, i)}
+    places |= {f"b{i}": [count, i + 1] for i in stages} | {f"c{i}": [i - 1, 1] for i in stages}
+    caption, wrong = "The Butcher tableau, recovered from how the stepper calls f.", []
+    exact = attained_order(tableau.a, tableau.b, tableau.c, EQUAL)
+    if near and near[1] and exact < expected and len(getattr(near[0].rule, "b", ())) == count:
+        caption += f" Marked cells differ from {near[0].title}."
+        for each in near[1]:
+            wrong.append(places[each.name])
+            rows[wrong[-1][0]][wrong[-1][1]] = f"{spelt(each.found)}, not {spelt(each.wanted)}"
+    return Table(caption, ["stage", "time c", *(f"share of k{j}" for j in stages)], rows, wrong)
 
 
 def explain(tableau: Tableau, expected: float) -> str:

@@ -1,7 +1,7 @@
-"""A report as a list of blocks, which every format shows in full. All text in it is plain."""
+"""A report as a list of blocks, which every format shows. All text in it is plain."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -24,6 +24,12 @@ class Text:
     """The anchor that it leads to."""
     strong: bool = False
     code: bool = False
+    unit: str = ""
+    """Of `value`."""
+    rank: float | None = None
+    """Where words sort among numbers, as "no step" does among steps."""
+    detail: str = ""
+    """The anchor that it leads to on a screen, which has room for more."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,10 @@ class Paragraph:
     item: bool = False
     """Whether it is one of a list."""
     kind: Literal["paragraph"] = "paragraph"
+
+    @property
+    def text(self) -> str:
+        return "".join(run.text for run in self.runs)
 
 
 @dataclass(frozen=True)
@@ -85,6 +95,8 @@ class Figure:
     columns: int
     animation: Animation | None = None
     """Played above the panels, where that is possible."""
+    beside: list[Paragraph] = field(default_factory=list)
+    """In place of a caption: what a small picture stands for."""
     number: str = ""
     kind: Literal["figure"] = "figure"
 
@@ -102,7 +114,52 @@ class Contents:
     kind: Literal["contents"] = "contents"
 
 
-Block = Heading | Paragraph | Table | Figure | Equations | Contents
+@dataclass(frozen=True)
+class Aside:
+    """The start of blocks that paper leaves out. A screen folds them away under the title."""
+
+    title: str = ""
+    kind: Literal["aside", "end"] = "aside"
+
+
+END = Aside(kind="end")
+
+
+@dataclass(frozen=True)
+class Picker:
+    """On a screen: the methods to show in every figure whose anchor starts with `scope`."""
+
+    scope: str
+    methods: list[str]
+    kind: Literal["picker"] = "picker"
+
+
+@dataclass(frozen=True)
+class Details:
+    """On a screen: all that was found of one method on one case, folded away until it is picked."""
+
+    anchor: str
+    method: str
+    title: list[Text]
+    blocks: list[Paragraph | Table]
+    kind: Literal["details"] = "details"
+
+
+Block = Heading | Paragraph | Table | Figure | Equations | Contents | Aside | Picker | Details
+
+
+def on_paper(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
+    """Each block, and whether paper has it."""
+    aside = False
+    for block in blocks:
+        aside = block != END if isinstance(block, Aside) else aside
+        yield block, not (aside or isinstance(block, Aside))
+
+
+def anchors_of(block: Block) -> list[str]:
+    parts = [*block.rows, *block.notes] if isinstance(block, Table) else []
+    found = [[getattr(x, "anchor", ""), *getattr(x, "anchors", [])] for x in (block, *parts)]
+    return [anchor for each in found for anchor in each if anchor]
 
 
 @dataclass(frozen=True)
@@ -110,6 +167,7 @@ class Document:
     title: str
     subtitle: str
     blocks: list[Block]
+    author: str = ""
 
 
 def paragraph(text: str, lead: str = "") -> Paragraph:
@@ -131,8 +189,10 @@ def numbered(blocks: Iterable[Block]) -> list[Block]:
     """Number sections, tables and figures, so that every format agrees."""
     seen: Counter[str] = Counter()
     result = []
-    for block in blocks:
-        if isinstance(block, Table | Figure) or (isinstance(block, Heading) and block.level == 1):
+    for block, printed in on_paper(blocks):
+        captioned = isinstance(block, Table | Figure) and block.caption and printed
+        if captioned or (isinstance(block, Heading) and block.level == 1):
+            assert isinstance(block, Table | Figure | Heading)
             seen[block.kind] += 1
             block = replace(block, number=str(seen[block.kind]))
         result.append(block)

@@ -59,6 +59,8 @@ class Table:
     caption: str
     columns: list[str]
     rows: list[list[str | int | float | None]]
+    wrong: list[list[int]] = field(default_factory=list)
+    """The row and the column of each cell that is at fault."""
     kind: Literal["table"] = "table"
 
 

@@ -80,6 +80,8 @@ class Convergence(Finding):
     claimed_by: Claimant | None = None
     worst_ratio: float | None = None
     """The largest error over its tolerance."""
+    reading: str = ""
+    """How the solver's tables were read."""
 
 
 @dataclass(frozen=True)
@@ -193,6 +195,13 @@ class CaseResult:
     reference: str = ""
     """Where the reference comes from and how accurate it is, in sentences."""
     reference_error: float | None = None
+    span: list[float] = field(default_factory=list)
+    error: float | None = None
+    """Of the case's own run, as a fraction of the solution's size."""
+    scenario: str = ""
+    """The title under which a report groups it with others."""
+    glossary: dict[str, str] = field(default_factory=dict)
+    """What a method is, if its name does not tell."""
     solution: list[Exhibit] = field(default_factory=list)
     """The solution against its reference; shown before the studies."""
     convergence: list[Convergence] = field(default_factory=list)
@@ -229,3 +238,4 @@ class Results:
     """Date, versions, hardware, commit and the command that reproduces it."""
     families: dict[str, str] = field(default_factory=dict)
     """Each method's family, such as "explicit" or "implicit". Figures keep a family together."""
+    author: str = ""

@@ -79,7 +79,7 @@ def _verified(
         "external",
         description=f"{about} The runs shown here are those of the problem that it did worst on.",
         convergence=[battery.held_to_coefficients(whole, tableau) if tableau else whole],
-        exhibits=[tableaus.butcher_table(tableau)] if tableau else [],
+        exhibits=[tableaus.butcher_table(tableau, whole.expected_order or 0)] if tableau else [],
     )
     return [summary, *(replace(x, method="", dt=None, solution=[]) for x in results)]
 

@@ -61,6 +61,7 @@ def _along(experiment: Experiment, axis: Axis) -> tuple[Convergence, list[Run]]:
         axis.norm,
         tolerances=fit.levels if axis.name == "tolerance" else [],
         claimed_by=fit.claim.by if fit.claim else None,
+        reading=fit.reading,
         reason=fit.reason,
     )
     return found, list(runs.values())

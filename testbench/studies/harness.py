@@ -64,7 +64,8 @@ def _not_run(subject: Subject) -> CaseResult:
         for study, why in each.unable.items()
         if study in chosen and any(study not in x.unable for x in subject.experiments)
     }
-    return CaseResult(subject.problem.name, unsuitable=subject.unsuitable | unable)
+    unsuitable = subject.unsuitable | unable
+    return CaseResult(subject.problem.name, scenario=subject.scenario, unsuitable=unsuitable)
 
 
 def _study(experiment: Experiment, study: Study, illustrated: bool) -> CaseResult:

@@ -11,7 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from testbench.analysis.order import MIN_POINTS, OrderFit, Sample, from_distances, judge_order
+from testbench.analysis.order import (
+    MIN_POINTS,
+    OrderFit,
+    Sample,
+    finest_usable,
+    from_distances,
+    judge_order,
+)
 from testbench.analysis.tolerance import judge_tolerances
 from testbench.contracts import Axis, Experiment, Run
 from testbench.results.records import COMPLETED
@@ -89,7 +96,8 @@ def _extend(ladder: Ladder, routine: float) -> None:
             h = axis.span / (24 * count + 37)
             continue
         settled = len(samples) > MIN_POINTS + 1 and next_work > routine and ladder.fit.settled
-        dear = next_work > axis.most_work and (enough or next_work == math.inf)
+        one_short = len(finest_usable(samples)) == MIN_POINTS - 1  # worth twice the allowance
+        dear = next_work > axis.most_work * (1 + one_short) and (enough or next_work == math.inf)
         h = float(f"{h / 10:.12g}") if axis.name == "tolerance" else h / 2
         if settled or dear or _hopeless(samples) or (axis.name == "tolerance" and h < TIGHTEST):
             return

@@ -1,20 +1,28 @@
 """Recipes: which cases a report covers, with which methods, ladders and studies."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from testbench.adapters.grids import grids_in
 from testbench.adapters.program import DEFAULT_TIMEOUT, Program
-from testbench.adapters.request import Choices, Request
+from testbench.adapters.request import UNNAMED, Choices, Request, orders_of
+from testbench.adapters.steppers.methods import user_method
+from testbench.adapters.tables.reader import read_table
 from testbench.base.errors import InputError, located, suggest
+from testbench.base.progress import Progress
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
 from testbench.problems.catalogue import Case, built_in_cases, load, shipped
 from testbench.problems.ode.case import OdeCase
+from testbench.results.records import CaseResult
+from testbench.studies.battery import verify_stepper
+from testbench.studies.dossier import TITLE
+from testbench.studies.grids import grid_result, study_grids
 
 
 class CaseEntry(Choices):
@@ -25,6 +33,17 @@ class CaseEntry(Choices):
     timeout: Positive = DEFAULT_TIMEOUT
     name: str = ""
     version: Formula = ""
+    scenario: str = ""
+
+
+class Entry(CaseEntry):
+    """A report also takes what the gate can't run again, or run on a case."""
+
+    case: str = ""
+    tables: list[str] = Field(default_factory=list)
+    stepper: str = ""
+    grids: str = ""
+    dimensions: Literal[1, 2, 3] | None = None
 
 
 def as_entry(value: Any) -> Any:
@@ -33,15 +52,27 @@ def as_entry(value: Any) -> Any:
 
 class RecipeFile(Choices):
     title: str = ""
+    author: str = ""
     cases: Annotated[
-        list[Annotated[CaseEntry, BeforeValidator(as_entry)]], Field(min_length=1, max_length=500)
+        list[Annotated[Entry, BeforeValidator(as_entry)]], Field(min_length=1, max_length=500)
     ]
+
+
+@dataclass(frozen=True)
+class Apart:
+    """An entry that has no case: a stepper on the battery, or a grid study."""
+
+    name: str
+    version: str
+    study: Callable[[Progress], list[CaseResult]]
 
 
 @dataclass(frozen=True)
 class Recipe:
     title: str
     requests: list[Request]
+    apart: list[Apart] = field(default_factory=list)
+    author: str = ""
 
 
 @cache
@@ -58,8 +89,9 @@ def gather(names: Sequence[str | os.PathLike[str] | Case], full: bool) -> Recipe
         return Recipe("Every built-in case", core + [Request(load(name)) for name in rest])
     parts = [_case_or_recipe(name) for name in names or ["core"]]
     requests = [request for part in parts for request in part.requests]
-    title = parts[0].title if len(parts) == 1 else "Convergence report"
-    return Recipe(title, requests)
+    apart = [each for part in parts for each in part.apart]
+    author = ", ".join(dict.fromkeys(part.author for part in parts if part.author))
+    return Recipe(parts[0].title if len(parts) == 1 else TITLE, requests, apart, author)
 
 
 def _case_or_recipe(name: str | os.PathLike[str] | Case) -> Recipe:
@@ -80,17 +112,66 @@ def load_recipe(path: Path) -> Recipe:
     table = read_toml(path)
     with located(path):
         file = validate(RecipeFile, table)
-        requests = []
+        recipe = Recipe(file.title or path.stem, [], author=file.author)
         for count, entry in enumerate(file.cases, 1):
             with located(f"cases[{count}]"):
-                requests.append(request_of(file, entry, path.parent))
-    return Recipe(file.title or path.stem, requests)
+                _require_one_subject(entry)
+                if entry.case:
+                    recipe.requests.append(_on_a_case(file, entry, path.parent))
+                else:
+                    recipe.apart.append(_apart(file, entry, path.parent))
+    return recipe
+
+
+def _require_one_subject(entry: Entry) -> None:
+    given = [key for key in ("command", "tables", "stepper", "grids") if getattr(entry, key)]
+    if len(given) > 1:
+        raise InputError(f"has both {given[0]} and {given[1]}. Give each an entry of its own.")
+    if entry.case and (entry.grids or entry.dimensions):
+        raise InputError("grids and dimensions take no case. Give them an entry of their own.")
+    if not (entry.case or entry.stepper or entry.grids):
+        raise InputError("case: is missing. Only a stepper or grids can do without one.")
+    takes = {"name", "version", "order", *given, *["dimensions"] * bool(entry.grids)}
+    for key in sorted(entry.model_fields_set - takes) if not entry.case else ():
+        raise InputError(f"{key}: is for an entry with a case. Remove it.")
+
+
+def _file(folder: Path, name: str) -> Path:
+    return folder / name.replace("\\", "/")
+
+
+def _on_a_case(file: RecipeFile, entry: Entry, folder: Path) -> Request:
+    if entry.stepper:
+        entry = entry.model_copy(update={"methods": [*(entry.methods or []), entry.stepper]})
+    request = request_of(file, entry, folder)
+    if not entry.tables:
+        return request
+    choices = request.choices.model_copy(
+        update={"methods": entry.methods and request.choices.methods}
+    )
+    return replace(request, choices=choices, tables=[_file(folder, x) for x in entry.tables])
+
+
+def _apart(file: RecipeFile, entry: Entry, folder: Path) -> Apart:
+    """Its file is read now, so that a fault in it is found before anything runs."""
+    if entry.grids:
+        path = _file(folder, entry.grids)
+        found = study_grids(grids_in(read_table(path), entry.dimensions), entry.order)
+        result = grid_result(found, entry.name or path.name)
+        return Apart(result.name, entry.version, lambda progress: [result])
+    method = user_method(beside(folder, entry.stepper))
+    method = replace(method, name=entry.name or method.name)
+    shared = {key: x for key, x in orders_of(file.order).items() if key in (UNNAMED, method.name)}
+    choices = Choices(studies=["convergence"], order=entry.order or shared)
+    return Apart(
+        method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
+    )
 
 
 def beside(folder: Path, name: str) -> str:
     """A file that a recipe names is found from its folder; a built-in name is left alone."""
     is_file = name.lower().endswith(".toml") or ".py:" in name
-    return str(folder / name.replace("\\", "/")) if is_file else name
+    return str(_file(folder, name)) if is_file else name
 
 
 def request_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
@@ -106,9 +187,10 @@ def request_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
     }
     if "methods" in chosen:
         chosen["methods"] = [beside(folder, name) for name in chosen["methods"]]
+    labels: Any = {"name": entry.name, "version": entry.version, "scenario": entry.scenario}
     if entry.command is None:
-        return Request(case, Choices.model_validate(chosen), name=entry.name, version=entry.version)
+        return Request(case, Choices.model_validate(chosen), **labels)
     if entry.methods is None:  # the recipe's own methods are for its other entries
         chosen.pop("methods", None)
     program, choices = Program.of(entry.command, entry.timeout, folder), Choices(**chosen)
-    return Request(case, choices, program=program, name=entry.name, version=entry.version)
+    return Request(case, choices, program=program, **labels)

@@ -40,6 +40,7 @@ def largest_step(experiment: Experiment) -> Stability:
     said = f"{_found(limit)}." if own else ""
     if limit.verdict == "unresolved":
         reason, said = "no-limit-found", _nothing_held(limit)
+        said += f" By linear theory alone it is {_said(linear)}." * bool(linear and limit.tried)
     elif agrees is False:
         reason = "against-prediction"
         said = f"{_found(own)}, but it is predicted to be {_said(predicted)}."

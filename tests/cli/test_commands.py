@@ -123,8 +123,10 @@ def test_converge(command):
     ]
     assert {"h", "error", "used"} <= found[0]["levels"][0].keys()
     assert (
-        "fastest method is rk4"
-        in command("converge", "pendulum", "--method", "rk4", "--method", "euler").output
+        "rk4"
+        in command("converge", "pendulum", "--method", "rk4", "--method", "euler").output.partition(
+            "For an error of 1e-06"
+        )[2]
     )
     assert command("converge", "robertson", "--method", "euler").exit_code == 1
 

@@ -148,7 +148,10 @@ def test_a_check_that_is_dropped_from_the_recipe_fails(project):
     project(BUILT_IN)
     project(BUILT_IN.replace(', "dopri5"', "") + 'studies = ["convergence", "energy"]', False)
     found = failures()
-    assert set(found) == {"dopri5", "rk4: stability verdict", "rk4: stability limit"}
+    assert set(found) == {
+        "dopri5",
+        *(f"rk4: stability {x}" for x in ("verdict", "limit", "limit in runs")),
+    }
     assert all(message.startswith("Vanished") for message in found.values())
 
 

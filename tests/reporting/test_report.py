@@ -34,13 +34,13 @@ def test_page_one_answers_the_reader(report, pdf_pages):
     first = pdf_pages(report / "report.pdf")[0]
     for answer in ("8 of 9 checks passed; 1 failed", "Order 1 was measured for mine", "0.2 s"):
         assert answer.replace(" ", "") in first
-    assert "rk4(30" in first and "Contents" in first
+    assert "userk4(128evaluations)" in first and "Contents" in first
 
 
 def test_both_formats_hold_every_numbered_figure_and_table(results, report, pdf_pages):
     pdf = "".join(pdf_pages(report / "report.pdf"))
     html = (report / "report.html").read_text(encoding="utf-8")
-    blocks = [x for x in compose(results).blocks if isinstance(x, Figure | Table)]
+    blocks = [x for x in compose(results).blocks if isinstance(x, Figure | Table) and x.number]
     assert len(blocks) > 10
     for block in blocks:
         label = f"{block.kind.title()} {block.number}."

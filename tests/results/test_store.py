@@ -83,7 +83,7 @@ def test_a_reports_folder_or_its_results_folder_will_do(tmp_path):
         ('"h":0.25,', "", r"levels\.0\.h is damaged \(field required"),
         ('"solution":[]', '"solution":[{"x":[1],"y":[]}]', "differ in length"),
         ('"lower"', '"fine"', "verdict is damaged"),
-        ('"families":{}}', "", "is damaged.*line"),
+        ('"author":""}', "", "is damaged.*line"),
         ('"families":{}', '"families":' + "[" * 100_000, "is damaged"),
     ],
     ids=range(10),

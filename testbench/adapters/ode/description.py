@@ -32,6 +32,7 @@ CURVE_POINTS = 1000
 def describe(case: OdeCase, solved: bool) -> CaseResult:
     """If `solved`, with a run of the case's own method."""
     method, reference = own_method(case), reference_for(case)
+    run = _run(case, method) if solved and not objection(method, case) else None
     return CaseResult(
         case.name,
         case.title,
@@ -46,7 +47,11 @@ def describe(case: OdeCase, solved: bool) -> CaseResult:
         units=dict(case.file.units),
         reference=reference.source,
         reference_error=reference.error,
-        solution=_own_run(case, method) if solved and not objection(method, case) else [],
+        span=list(case.span),
+        error=finite(reference.error_of(run))
+        if run and run.completed and not reference.blind
+        else None,
+        solution=_own_run(case, method, run) if run else [],
     )
 
 
@@ -97,8 +102,8 @@ def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:
     return np.append(t, even)[order], np.hstack([y, reference.curve.at(even)])[:, order]
 
 
-def _own_run(case: OdeCase, method: Method) -> list[Exhibit]:
-    stepping, run, (t, y) = choose_stepping(case, method), _run(case, method), _true_curve(case)
+def _own_run(case: OdeCase, method: Method, run: Solution) -> list[Exhibit]:
+    stepping, (t, y) = choose_stepping(case, method), _true_curve(case)
     setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
     panels = _planes(case, method.name, run, y)
     shown = range(0 if case.file.bodies else min(len(case.states), MOST_PANELS - len(panels)))

@@ -21,6 +21,8 @@ FRACTIONS = np.array([0.2, 0.45, 0.7, 1])
 """Of a step. Uneven, since an interpolant's error may vanish in the middle."""
 NOT_STIFF = 4
 """Up to this |λ|·h, the four parts of a step are far more accurate than any solver's whole."""
+FEW = 0.05
+"""With a larger share of stiff steps, the others no longer stand for the run."""
 _EIGHTH_ORDER = essential(DOP853)
 
 
@@ -32,11 +34,13 @@ def inspect(case: OdeCase, method: Method, stepping: Stepping) -> Inspection | N
     whole = np.isclose(np.diff(run.t), run.lengths[1:], rtol=1e-6, atol=0) & (run.lengths[1:] != 0)
     if run.accumulation_time is not None:  # from there on some states are held still
         whole &= np.abs(run.t[1:] - run.t[0]) < abs(run.accumulation_time - run.t[0])
-    rows = np.flatnonzero(whole)
+    fastest = np.abs(modes_of(case).spectrum).max(initial=0)
+    if not run.completed or np.mean(np.abs(run.lengths) * fastest > NOT_STIFF) > FEW:
+        return None
+    rows = np.flatnonzero(whole & (np.abs(run.lengths[1:]) * fastest <= NOT_STIFF))
     rows = rows[:: len(rows) * len(case.states) // MOST_VALUES + 1]
     t, y, h = run.t[rows], run.y[:, rows], run.lengths[rows + 1]
-    fastest = np.abs(modes_of(case).spectrum).max(initial=0)
-    if not (run.completed and len(rows)) or np.median(np.abs(h)) * fastest > NOT_STIFF:
+    if not len(rows):
         return None
 
     f, true = partial(case.values, case.equations.derivatives), [y]

@@ -93,7 +93,8 @@ class _Printed(OdeExperiment):
         if fit.reason not in ("too-few-digits", "single-precision"):
             fit = self.excused(fit) or fit
         readings = dict.fromkeys(x.table.reading for x in reversed(tables.values()) if x.table)
-        return rows.diagnose(fit, tables, self.reference).noted(*list(readings)[:2])
+        fit = rows.diagnose(fit, tables, self.reference)
+        return replace(fit, reading=" ".join(list(filter(None, readings))[:2]))
 
     def evidence(self, finding: Finding, runs: Sequence[Printout]) -> CaseResult | None:
         levels = finding.levels if isinstance(finding, Convergence) else []

@@ -22,9 +22,9 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
     printed = bool(program or request.tables)
     named = [x for x in request.methods if x not in SCHEMES] or choices.methods or []
     methods = methods_for(case, named, choices.full) if named or not printed else []
-    if request.name and not program:
+    if request.name and not printed:
         if len(methods) != 1:
-            raise InputError("name: is for a command, or for one method. Give it such an entry.")
+            raise InputError("name: is for one solver. Give it such an entry.")
         methods = [replace(methods[0], name=request.name)]
 
     unsuitable = {method.name: why for method in methods if (why := objection(method, case))}

@@ -5,13 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from testbench.analysis.cost import by_time, ranked_costs
 from testbench.reporting.content.order import error_limits
-from testbench.reporting.content.subject import Subject, quantity
-from testbench.reporting.document import Block, Figure, Heading, Row, Table, Text, paragraph
+from testbench.reporting.content.subject import Subject, quantity, timing
+from testbench.reporting.document import (
+    Block,
+    Figure,
+    Heading,
+    Row,
+    Table,
+    Text,
+    paragraph,
+    without_blank_columns,
+)
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Plot, extent, floats
 from testbench.reporting.style import REFERENCE
-from testbench.reporting.wording import duration, number, sentences, tidied
+from testbench.reporting.wording import listed, number, sentences, tidied
 from testbench.results.records import Cheapest, Convergence, Level
 
 _MEASURES = {"evaluations": "evaluations", "seconds": "time (s)"}
@@ -33,24 +43,38 @@ def cost_section(subject: Subject) -> Iterator[Block]:
 
 def _ranking(subject: Subject, cheapest: Cheapest) -> Table:
     rows = []
-    for cost in cheapest.costs:
+    timed = by_time(cheapest.costs)
+    for cost in ranked_costs(cheapest.costs):
         at_most = "≤\u00a0" if cost.bound else ""
-        ratio = cost.seconds / cheapest.costs[0].seconds if cheapest.costs[0].seconds else None
+        ratio = cost.seconds / cheapest.costs[0].seconds if timed else None
         cells = [
             Text(cost.method, strong=cost.method == subject.case.method),
             Text(at_most + number(round(cost.evaluations)), cost.evaluations),
-            Text(at_most + duration(cost.seconds, cost.spread), cost.seconds),
+            timing(cost.seconds, cost.spread, at_most),
             quantity(ratio, 2),
         ]
         rows.append(Row(cells))
     caption = sentences(
-        f"What it takes to reach an error of {number(cheapest.target)}, fastest first.",
+        f"What it takes to reach an error of {number(cheapest.target)},",
+        "fastest first." if timed else "fewest evaluations first.",
         "≤ marks a method whose coarsest good run was already more accurate."
         if any(cost.bound for cost in cheapest.costs)
         else "",
     )
+    ranked = {cost.method for cost in cheapest.costs}
+    others = [x.method for x in subject.case.convergence if x.method not in ranked]
+    why = "had no timed run that reached this error within the work allowed."
+    notes = [paragraph(f"{listed(others)} {why}", "Not ranked.")] if others else []
     columns = ["Method", "Evaluations", "Time", "× fastest"]
-    return Table(f"{subject.slug}-cheapest", caption, columns, rows)
+    return without_blank_columns(Table(f"{subject.slug}-cheapest", caption, columns, rows, notes))
+
+
+def work_plot(subject: Subject, studies: list[Convergence], measure: str) -> Plot:
+    curves, limits = (
+        [_curve(subject, x, measure) for x in studies],
+        error_limits([*map(_runs, studies)]),
+    )
+    return Plot(_MEASURES[measure], "error", curves, log_x=True, log_y=True, y_limits=limits)
 
 
 def _runs(study: Convergence) -> list[Level]:

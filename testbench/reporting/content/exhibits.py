@@ -48,6 +48,11 @@ def finding_runs(finding: Statement) -> list[Text]:
 def _table(table: exhibits.Table, anchor: str) -> Table:
     width = max([len(table.columns), *map(len, table.rows)])
     rows = [Row([_cell(value) for value in (*row, *[None] * width)][:width]) for row in table.rows]
+    for row, column in table.wrong:
+        if row < len(rows) and column < width:
+            rows[row].cells[column] = replace(
+                marked(rows[row].cells[column].text, "fail"), strong=True
+            )
     return Table(anchor, table.caption, [*table.columns, *[""] * width][:width], rows)
 
 

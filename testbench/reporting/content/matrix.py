@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from testbench.reporting.content.overview import order_verdict
 from testbench.reporting.content.subject import (
+    Judged,
     Subject,
     grouped,
     marked,
@@ -11,7 +14,6 @@ from testbench.reporting.content.subject import (
     tone_of,
     verdict_of,
 )
-from testbench.reporting.content.summary import order_verdict
 from testbench.reporting.document import Row, Table, Text
 from testbench.results.records import Convergence, Stability
 
@@ -51,6 +53,10 @@ def _entry(subject: Subject, method: str) -> Text:
     if not records:
         unsuitable = method in subject.case.unsuitable
         return Text("–", tone="quiet", link=f"{subject.slug}-not-run") if unsuitable else Text("")
+    return replace(_worst(subject, records), detail=subject.detail(method))
+
+
+def _worst(subject: Subject, records: list[Judged]) -> Text:
     worst = min(records, key=lambda x: (x.passed, x.outcome != "fail"))
     if isinstance(worst, Convergence):
         return order_verdict(subject, worst)

@@ -8,6 +8,7 @@ from testbench.reporting.content.subject import (
     Subject,
     grouped,
     quantity,
+    timing,
     verdict_of,
     verdict_table,
 )
@@ -18,12 +19,13 @@ from testbench.reporting.document import (
     Row,
     Table,
     Text,
+    paragraph,
     without_blank_columns,
 )
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Limits, Plot, extent, floats
 from testbench.reporting.style import REFERENCE
-from testbench.reporting.wording import duration, listed, sentences, with_unit
+from testbench.reporting.wording import listed, sentences, with_unit
 from testbench.results.records import Convergence, Level
 
 LADDERS = 3
@@ -42,7 +44,10 @@ def order_section(subject: Subject) -> Iterator[Block]:
     for i, study in enumerate(studies):
         own = study.method == subject.case.method and study.verdict != "exact"
         if study.levels and (few or own):
-            yield _ladder(subject, study, f"{subject.slug}-runs-{i + 1}")
+            yield runs_table(subject, study, f"{subject.slug}-runs-{i + 1}")
+    for study in studies:
+        if study.reading:
+            yield paragraph(study.reading, f"How the tables of {study.method} were read.")
     yield from _tolerance_figure(
         subject, [x for x in studies if x.verdict != "exact" and x.refined != "tolerance"]
     )
@@ -71,10 +76,11 @@ def _label(subject: Subject, refined: str) -> str:
 
 def _verdicts(subject: Subject, studies: list[Convergence]) -> Iterator[Block]:
     mixed = any(study.refined != "dt" for study in studies)
+    against = " against the order expected on this case" * any(x.expected_order for x in studies)
     return verdict_table(
         subject,
         "orders",
-        sentences("Observed order against the order expected on this case.", _norms(studies)),
+        sentences(f"Observed order{against}.", _norms(studies)),
         {
             "Refined": lambda x: Text(x.refined if mixed else ""),
             "Verdict": verdict_of,
@@ -96,7 +102,7 @@ def _norms(studies: list[Convergence]) -> str:
     return f"Error: {'; '.join(norms)}." if norms else ""
 
 
-def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
+def runs_table(subject: Subject, study: Convergence, anchor: str) -> Table:
     rows = []
     for coarser, level in zip([None, *study.levels], study.levels, strict=False):
         slope = _slope(coarser, level) if coarser else None
@@ -104,7 +110,7 @@ def _ladder(subject: Subject, study: Convergence, anchor: str) -> Table:
             quantity(level.h, 4),
             quantity(level.steps or None),
             quantity(level.evaluations or None),
-            Text(duration(level.seconds), level.seconds),
+            timing(level.seconds),
             quantity(level.error),
             Text("" if slope is None else f"{slope:.2f}".replace("-", "−"), slope),
             quantity(level.events),
@@ -143,10 +149,12 @@ def _worth_drawing(studies: list[Convergence]) -> list[Convergence]:
     return inexact or sorted(noisy, key=lambda study: -max(_errors(study)))[:1]
 
 
-def _error_plots(subject: Subject, studies: list[Convergence], refined: str) -> Iterator[Plot]:
+def error_plots(
+    subject: Subject, studies: list[Convergence], refined: str, together: bool = False
+) -> Iterator[Plot]:
     errors = error_limits([study.levels for study in studies])
     steps = _steps_in_view(studies, errors)
-    for title, group in subject.panels(studies):
+    for title, group in [("", studies)] if together else subject.panels(studies):
         curves = [
             _curve(subject, x.method, x.levels, [not level.used for level in x.levels])
             for x in group
@@ -160,7 +168,7 @@ def _error_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figu
     drawable = [study for study in studies if any(_errors(study))]
     shown = _worth_drawing(drawable)
     ladders = grouped(shown, lambda study: study.refined)
-    plots = [plot for refined, xs in ladders.items() for plot in _error_plots(subject, xs, refined)]
+    plots = [plot for refined, xs in ladders.items() for plot in error_plots(subject, xs, refined)]
     reasons = [level.brief for x in shown for level in x.levels if level.reason]
     left_out = "; ".join(list(dict.fromkeys(reasons))[:5])
     lost = [study.method for study in studies if not _errors(study)]

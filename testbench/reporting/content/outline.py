@@ -3,15 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.checks import checks_of
+from testbench.reporting.content.comparison import comparison
+from testbench.reporting.content.conclusions import conclusion, nearly_all_exact, tally
 from testbench.reporting.content.cost import cost_section
 from testbench.reporting.content.drift import drift_section
 from testbench.reporting.content.exhibits import exhibit_blocks
 from testbench.reporting.content.matrix import matrices
 from testbench.reporting.content.order import order_section
+from testbench.reporting.content.overview import overview
+from testbench.reporting.content.scenarios import Scenario, scenarios_of
 from testbench.reporting.content.stability import stability_section
-from testbench.reporting.content.subject import Subject, grouped, subjects
-from testbench.reporting.content.summary import all_failures, summary
+from testbench.reporting.content.subject import PANEL_LIMIT, Subject, grouped, subjects
+from testbench.reporting.content.summary import all_failures, summary, told_by_scenario
 from testbench.reporting.document import (
+    END,
+    Aside,
     Block,
     Contents,
     Document,
@@ -23,7 +30,7 @@ from testbench.reporting.document import (
     paragraph,
 )
 from testbench.reporting.maths import GREEK
-from testbench.reporting.wording import listed, number, tidied
+from testbench.reporting.wording import listed, number, sentences, tidied
 from testbench.results.exhibits import Exhibit
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 
@@ -31,13 +38,15 @@ from testbench.results.records import CaseResult, Convergence, Drift, Results, S
 def compose(results: Results) -> Document:
     cases = subjects(results)
     blocks: list[Block] = [*summary(cases), Contents()]
-    if verdicts := [*matrices(cases), *all_failures(cases)]:
+    rows = overview(cases) if told_by_scenario(cases) else []
+    if verdicts := [*rows, *matrices(cases), *all_failures(cases)]:
         blocks += [Heading("Verdicts", "verdicts", level=1), *verdicts]
-    for subject in cases:
-        blocks += _case(subject)
+    for scenario in scenarios_of(cases):
+        blocks += _scenario(scenario)
     blocks += _provenance(results.provenance)
     facts = {key.lower(): value for key, value in results.provenance.items()}
-    return Document(results.title, facts.get("date", ""), numbered(blocks))
+    subtitle = " · ".join(filter(None, [results.author, facts.get("date", "").rpartition("; ")[2]]))
+    return Document(results.title, subtitle, numbered(blocks), results.author)
 
 
 def excerpt(records: Sequence[Convergence | Stability | Drift | Exhibit]) -> Document:
@@ -65,22 +74,71 @@ def excerpt(records: Sequence[Convergence | Stability | Drift | Exhibit]) -> Doc
     return Document("", "", blocks)
 
 
-def _case(subject: Subject) -> Iterator[Block]:
+def _scenario(scenario: Scenario) -> Iterator[Block]:
+    if scenario.title:
+        yield Heading(scenario.title, scenario.anchor, level=1)
+    for subject in scenario.subjects:
+        for block in _case(subject, leads=subject is scenario.subjects[0]):
+            if scenario.title and isinstance(block, Heading):
+                block = replace(block, level=block.level + 1)
+            yield block
+
+
+def _case(subject: Subject, leads: bool) -> Iterator[Block]:
+    """Evidence that is dull, or much like that of the case before it, is left to the screen."""
     case = subject.case
     yield Heading(case.title or case.name, subject.slug, level=1)
+    if said := conclusion(subject):
+        yield paragraph(said, "In short.")
     yield from _definition(subject)
+    solution: list[Block] = []
     if case.solution:
-        yield Heading("Solution", f"{subject.slug}-solution")
-        yield from exhibit_blocks(subject, case.solution, "solution")
-    studies = [
-        block
-        for section in (order_section, stability_section, drift_section, cost_section)
-        for block in section(subject)
-    ]
-    yield from studies
-    if case.exhibits and (studies or case.solution):
-        yield Heading("Further evidence", f"{subject.slug}-evidence")
-    yield from exhibit_blocks(subject, case.exhibits, "evidence")
+        solution = [Heading("Solution", f"{subject.slug}-solution")]
+        solution += exhibit_blocks(subject, case.solution, "solution")
+    evidence = list(_studies(subject))
+    if case.exhibits and (evidence or solution):
+        evidence.append(Heading("Further evidence", f"{subject.slug}-evidence"))
+    evidence += exhibit_blocks(subject, case.exhibits, "evidence")
+
+    repeats = not leads and len(subject.methods) > PANEL_LIMIT
+    if (repeats or nearly_all_exact(subject)) and all(x.tone == "pass" for x in checks_of(subject)):
+        yield from solution[1:] * leads
+        yield _brief(subject)
+        yield from [Aside("The evidence"), *solution * (not leads), *evidence, END]
+    else:
+        yield from [*solution, *evidence]
+    yield from comparison(subject)
+
+
+def _studies(subject: Subject) -> Iterator[Block]:
+    case = subject.case
+    for section, verdicts in [
+        (order_section, tally(case.convergence)),
+        (stability_section, tally(case.stability)),
+        (drift_section, _drifts(subject)),
+        (cost_section, ""),
+    ]:
+        blocks = list(section(subject))
+        several = verdicts and len(subject.methods) > 1
+        yield from [*blocks[:1], *[paragraph(verdicts)] * bool(several), *blocks[1:]]
+
+
+def _drifts(subject: Subject) -> str:
+    invariants = grouped(subject.case.energy, lambda drift: drift.invariant)
+    named = len(invariants) > 1
+    return sentences(*(f"Of {name}. " * named + tally(group) for name, group in invariants.items()))
+
+
+def _brief(subject: Subject) -> Paragraph:
+    case = subject.case
+    parts = {
+        "Order.": tally(case.convergence),
+        "Stability.": tally(case.stability),
+        "Drift.": _drifts(subject),
+    }
+    runs = [run for lead, text in parts.items() if text for run in paragraph(f"{text} ", lead).runs]
+    rest = "Every check holds; the evidence is in report.html and in results/."
+    return Paragraph([*runs, Text(rest, tone="quiet")])
 
 
 def _definition(subject: Subject) -> Iterator[Block]:

@@ -40,7 +40,9 @@ def stability_section(subject: Subject) -> Iterator[Block]:
         subject,
         "limits",
         sentences(
-            "The largest stable step, measured from runs and predicted from theory.",
+            "The largest stable step, measured from runs"
+            + " and predicted from theory" * any(x.predicted_dt for x in studies)
+            + ".",
             "An accurate one also keeps the error within 1%."
             if any(x.accurate_dt for x in studies)
             else "A stable step need not be an accurate one.",

@@ -15,7 +15,7 @@ from testbench.reporting.document import (
     without_blank_columns,
 )
 from testbench.reporting.style import Style, styles_of
-from testbench.reporting.wording import listed, number, tidied, with_unit
+from testbench.reporting.wording import duration, listed, number, tidied, with_unit
 from testbench.results.findings import Finding, Outcome
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 
@@ -24,6 +24,8 @@ PANEL_LIMIT = 6
 FOLD = 4
 """This many rows that say the same are put as one sentence."""
 _TONES: dict[Outcome, Tone] = {"pass": "pass", "fail": "fail", "undecided": "warn", "measured": ""}
+
+STUDIES = {Convergence: "order", Stability: "stability", Drift: "drift"}
 
 Judged = Convergence | Stability | Drift
 Record = TypeVar("Record", bound=Judged)
@@ -51,6 +53,14 @@ class Subject:
         """Of the record's row."""
         records = records_of(self.case)
         return f"{self.slug}-verdict-{next(i for i, x in enumerate(records) if x is record)}"
+
+    def detail(self, method: str) -> str:
+        """The anchor of all that was found of a method here."""
+        return f"{self.slug}-method-{self.methods.index(method) + 1}"
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(x.method for x in records_of(self.case)))
 
     def own_first(self, records: Sequence[Record]) -> list[Record]:
         return sorted(records, key=lambda record: record.method != self.case.method)
@@ -98,6 +108,10 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 def quantity(value: float | None, digits: int = 3) -> Text:
     return Text(number(value, digits), value)
+
+
+def timing(seconds: float | None, spread: float | None = None, before: str = "") -> Text:
+    return Text(before + duration(seconds, spread), seconds, unit="s")
 
 
 def tone_of(finding: Finding) -> Tone:

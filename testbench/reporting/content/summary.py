@@ -1,20 +1,17 @@
-"""Page one: what passed, what did not and why, which method to use, and the largest stable step."""
+"""Page one: how many checks passed, which did not and why, and what each scenario shows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from testbench.reporting.content.exhibits import exhibit_anchor, finding_runs
-from testbench.reporting.content.order import observed
+from testbench.reporting.content.checks import Check, checks_of, statements_of
+from testbench.reporting.content.exhibits import finding_runs
+from testbench.reporting.content.overview import overview
+from testbench.reporting.content.scenarios import MOST_CARDS, cards, scenarios_of
 from testbench.reporting.content.subject import (
-    Judged,
-    Record,
     Subject,
     grouped,
     marked,
     records_of,
-    tone_of,
-    verdict_of,
-    verdict_words,
 )
 from testbench.reporting.document import (
     Block,
@@ -23,75 +20,26 @@ from testbench.reporting.document import (
     Row,
     Table,
     Text,
-    Tone,
     paragraph,
-    without_blank_columns,
 )
-from testbench.reporting.wording import count, duration, listed, number, sentences, tidied
-from testbench.results.exhibits import Statement
-from testbench.results.records import Convergence, Drift, Stability
+from testbench.reporting.wording import count, listed, sentences
 
 LISTED = 6
 """Page one explains this many failures, and leaves the rest to a table."""
-_STUDIES = {Convergence: "order", Stability: "stability", Drift: "drift"}
-
-
-@dataclass(frozen=True)
-class Check:
-    subject: Subject
-    study: str
-    what: str
-    """The method, or a finding's title."""
-    verdict: str
-    tone: Tone
-    message: str
-    anchor: str
-
-
-def checks_of(subject: Subject) -> list[Check]:
-    checks = []
-    for x in records_of(subject.case):
-        study, verdict, anchor = _STUDIES[type(x)], verdict_words(x), subject.anchor(x)
-        checks.append(
-            Check(
-                subject, study, _named(subject, x), verdict, tone_of(x), tidied(x.message), anchor
-            )
-        )
-    for anchor, found in _findings(subject):
-        verdict, tone = (
-            {"pass": "passed", "fail": "failed"}.get(found.outcome, found.outcome),
-            tone_of(found),
-        )
-        checks.append(Check(subject, "other", found.title, verdict, tone, found.message, anchor))
-    return [check for check in checks if check.tone]  # the rest could not have failed
-
-
-def _named(subject: Subject, record: Judged) -> str:
-    """Its method, and what sets it apart if the method has several records of its kind."""
-    if isinstance(record, Drift):
-        return f"{record.method} ({record.invariant})"
-    ladders = sum(x.method == record.method for x in subject.case.convergence)
-    if isinstance(record, Convergence) and ladders > 1:
-        return f"{record.method} (refining {record.refined})"
-    return record.method
-
-
-def _findings(subject: Subject) -> Iterator[tuple[str, Statement]]:
-    for name, shown in (("solution", subject.case.solution), ("evidence", subject.case.exhibits)):
-        for i, exhibit in enumerate(shown, 1):
-            if isinstance(exhibit, Statement):
-                yield exhibit_anchor(subject, name, i), exhibit
 
 
 def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
     checks = [check for subject in subjects for check in checks_of(subject)]
     yield Heading("Findings", "findings", level=1)
     yield _headline(subjects, checks)
-    if any(records_of(subject.case) for subject in subjects):
-        yield _overview(subjects)
     yield from _failures([check for check in checks if check.tone != "pass"])
-    yield from _unstable_steps(subjects)
-    remarks = [x for subject in subjects for x in _findings(subject) if x[1].passed]
+    pictured = list(cards(scenarios_of(subjects)))
+    if pictured and any(check.tone != "pass" for check in checks):
+        yield Heading("The cases", "cases")
+    yield from pictured
+    if not told_by_scenario(subjects):
+        yield from overview(subjects)
+    remarks = [x for subject in subjects for x in statements_of(subject) if x[1].passed]
     if (
         0 < len(remarks) <= LISTED
         and len({x.method for s in subjects for x in records_of(s.case)}) < 2
@@ -100,6 +48,11 @@ def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
         for anchor, finding in remarks:
             title, *rest = finding_runs(finding)
             yield Paragraph([replace(title, link=anchor), *rest], item=True)
+
+
+def told_by_scenario(subjects: Sequence[Subject]) -> bool:
+    """Then page one has no need of a row for each case."""
+    return all(x.case.scenario for x in subjects) and len(scenarios_of(subjects)) <= MOST_CARDS
 
 
 def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
@@ -124,83 +77,12 @@ def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
         for study, group in grouped(checks, lambda check: check.study).items()
     ]
     methods = {x.method for subject in subjects for x in records_of(subject.case)}
-    scope = count(len(subjects), "case") + (
-        f" and {count(len(methods), 'method')}" if methods else ""
-    )
+    scope = count(len(subjects), "case")
+    if any(subject.case.scenario for subject in subjects):
+        scope += f" in {count(len(scenarios_of(subjects)), 'scenario')}"
+    scope += f" and {count(len(methods), 'method')}"
     detail = f"Over {scope}, {listed(parts)}." if methods else ""
     return paragraph(sentences(detail, unchecked), f"{lead}.")
-
-
-def _overview(subjects: Sequence[Subject]) -> Table:
-    targets = {s.case.cheapest.target for s in subjects if s.case.cheapest}
-    cheapest = f"Cheapest for {number(min(targets))}" if len(targets) == 1 else "Cheapest"
-    columns = ["Case", "Checks", "Method", "Step", "Order", "Stable up to", "Invariant", cheapest]
-    caption = sentences(
-        "Each case with its own method and step: the observed order, the largest stable step and "
-        "what happens to its first invariant.",
-        "The last column is the method to use: the fastest to reach that error, "
-        "and how many others are within the spread of the timings."
-        if targets
-        else "",
-    )
-    rows = [Row(_overview_row(subject, len(targets) > 1)) for subject in subjects]
-    return without_blank_columns(Table("findings-by-case", caption, columns, rows))
-
-
-def _overview_row(subject: Subject, with_target: bool) -> list[Text]:
-    case = subject.case
-    methods = [x.method for x in records_of(case)]
-    method = case.method if case.method in methods or not methods else methods[0]
-
-    def own(records: Sequence[Record]) -> Record | None:
-        return next((x for x in records if x.method == method), None)
-
-    tones = [check.tone for check in checks_of(subject)]
-    tone: Tone = "fail" if "fail" in tones else "warn" if "warn" in tones else "pass"
-    order, limit, drift = own(case.convergence), own(case.stability), own(case.energy)
-    return [
-        Text(case.name, link=subject.slug),
-        marked(f"{tones.count('pass')}/{len(tones)}", tone) if tones else Text(""),
-        Text(method),
-        Text(subject.step(case.dt), case.dt) if case.dt and method == case.method else Text(""),
-        order_verdict(subject, order) if order else Text(""),
-        _limit(subject, limit) if limit else Text(""),
-        verdict_of(drift, subject.anchor(drift)) if drift else Text(""),
-        _cheapest(subject, with_target),
-    ]
-
-
-def order_verdict(subject: Subject, study: Convergence) -> Text:
-    words = dict.fromkeys(["confirmed", "observed"], observed(study)) | {
-        "higher": f"{observed(study)}\u00a0↑"
-    }
-    words["lower"] = f"{observed(study)}\u00a0↓"
-    text = words.get(study.verdict, "") if study.order is not None else ""
-    if study.refined == "tolerance" and study.passed and study.verdict != "exact":
-        text = "tolerance"  # its slope is not the method's order, so it must not look like one
-    return marked(text or study.verdict, tone_of(study), subject.anchor(study))
-
-
-def _limit(subject: Subject, study: Stability) -> Text:
-    words = {"never": "no step", "always": "any step"}.get(study.verdict, study.verdict)
-    if study.verdict == "conditional" and study.critical_dt:
-        words = subject.step(study.critical_dt, 4)
-        if study.spacing:
-            words += f" at dx\u00a0=\u00a0{number(study.spacing)}"
-    return marked(words, "" if study.passed else tone_of(study), subject.anchor(study))
-
-
-def _cheapest(subject: Subject, with_target: bool) -> Text:
-    cheapest, link = subject.case.cheapest, f"{subject.slug}-cost"
-    if not cheapest:
-        return Text("")
-    target = f" for {number(cheapest.target)}" if with_target else ""
-    if not cheapest.costs:
-        return Text(f"none reached it{target}", link=link)
-    best, *others = cheapest.costs
-    ties = sum(x.seconds - x.spread <= best.seconds + best.spread for x in others)
-    tied = f" or {count(ties, 'other')}" if ties else ""
-    return Text(f"{best.method}{tied}{target} ({duration(best.seconds)})", link=link)
 
 
 def _failures(checks: list[Check]) -> Iterator[Block]:
@@ -237,26 +119,3 @@ def all_failures(subjects: Sequence[Subject]) -> Iterator[Table]:
     if len(rows) > LISTED:
         columns = ["Case", "Of", "Check", "Verdict", "Why"]
         yield Table("not-passed", "Every check that did not pass.", columns, rows)
-
-
-def _unstable_steps(subjects: Sequence[Subject]) -> Iterator[Block]:
-    """A divergence that theory predicts passes its check, but the reader must still hear of it."""
-    items = []
-    for subject in subjects:
-        dt = subject.case.dt
-        never = [x for x in subject.case.stability if x.verdict == "never"]
-        over = [x for x in subject.case.stability if dt and 0 < (x.critical_dt or 0) < dt]
-        parts = [f"{listed([x.method for x in never])} at any step"] if never else []
-        if over and dt:
-            parts.append(f"{listed([x.method for x in over])} at its step of {subject.step(dt)}")
-        if parts:
-            items.append(("; ".join(parts), subject))
-    groups = list(grouped(items, lambda item: item[0]).items())
-    if groups:
-        yield Heading("What is unstable", "unstable")
-    for text, group in groups:
-        runs = []
-        for _, subject in group:
-            name = Text(subject.case.name, link=f"{subject.slug}-stability", strong=True)
-            runs += [name, Text(", ")]
-        yield Paragraph([*runs[:-1], Text(f": {text}.")], item=True)

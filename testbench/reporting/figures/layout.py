@@ -18,6 +18,7 @@ FONT = 7.0
 LINE = 1.25 * FONT
 RIGHT = 9.0
 COLOUR_BAR = 34.0
+THUMBNAIL = 150.0, 62.0
 _HEIGHTS = {1: 112.0, 2: 104.0, 3: 92.0}
 
 
@@ -72,13 +73,14 @@ def columns_for(panels: int) -> int:
     return panels if panels <= 4 else 3 if panels <= 6 else 4
 
 
-def frames(panels: Sequence[Plot | Picture], columns: int) -> list[Frame]:
+def frames(panels: Sequence[Plot | Picture], columns: int, small: bool = False) -> list[Frame]:
     """Frames of one size, that fill the page's width at `columns` to a row."""
     plots = [_as_plot(panel) for panel in panels]
     height = _HEIGHTS.get(columns, 104.0) * (1.3 if plots[0].equal_axes and columns < 3 else 1)
     y_axes = {(plot.y_label, plot.log_y, plot.y_limits, plot.equal_axes) for plot in plots}
     shared = len(y_axes) == 1 and plots[0].y_limits is not None
     page = PAGE if columns > 1 else 0.6 * PAGE
+    page, height, tallest = (*THUMBNAIL, THUMBNAIL[1]) if small else (page, height, 200.0)
 
     # The margin depends on the ticks, and with equal axes the ticks depend on the margin.
     left = 36.0
@@ -86,7 +88,7 @@ def frames(panels: Sequence[Plot | Picture], columns: int) -> list[Frame]:
         width = ((page - left) / columns if shared else page / columns - left) - RIGHT
         if isinstance(panels[0], Picture):
             (x0, x1), (y0, y1) = panels[0].x_limits, panels[0].y_limits
-            height = min(max(width * (y1 - y0) / (x1 - x0), 40.0), 200.0)
+            height = min(max(width * (y1 - y0) / (x1 - x0), 40.0), tallest)
         axes = [_axes(plot, width, height) for plot in plots]
         used, left = left, max(map(left_margin, (y for _, y in axes)))
     width -= (left - used) / (columns if shared else 1)

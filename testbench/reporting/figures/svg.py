@@ -49,7 +49,7 @@ def draw(figure: Figure, fonts: Sequence[str], prefix: str = "") -> Drawing:
     """`prefix` sets its ids apart from those of any other drawing on the same page."""
     common, own = legends(figure.panels)
     drawn = []
-    for i, frame in enumerate(frames(figure.panels, figure.columns)):
+    for i, frame in enumerate(frames(figure.panels, figure.columns, bool(figure.beside))):
         panel = figure.panels[i]
         with settings(fonts, f"{prefix}{figure.anchor}{i}"):
             sheet = Sheet((frame.size[0] / 72, frame.size[1] / 72))

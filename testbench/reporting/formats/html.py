@@ -16,16 +16,16 @@ from matplotlib.colors import to_hex
 
 from testbench.base.arrays import Floats
 from testbench.base.templates import escaping_templates
-from testbench.reporting.document import Figure
+from testbench.reporting.document import Figure, Table
 from testbench.reporting.figures.layout import Frame
 from testbench.reporting.figures.painting import COLOUR_MAP, SOLID
 from testbench.reporting.figures.plots import Picture, Plot, floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.figures.svg import Drawing, DrawnPanel
 from testbench.reporting.formats.rendering import Rendered
-from testbench.reporting.formats.tables import as_csv
+from testbench.reporting.formats.tables import data_of
 from testbench.results.exhibits import Snapshot
-from testbench.results.tables import CURVES, TABLES, inert
+from testbench.results.tables import TABLES, inert, to_csv
 
 FILM_PARTICLES = 250_000
 """An animation keeps at most this many particles over all its frames, which is 1.7 MB."""
@@ -36,8 +36,7 @@ def to_page(rendered: Rendered, results: Path) -> str:
     """`results` is the folder of stored tables to offer for download."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
-        # The curves are large, and each figure offers its own.
-        for name in sorted(TABLES.keys() - {CURVES}):
+        for name in sorted(TABLES):
             # Undated, so that the same results always give the same page.
             zipped.writestr(
                 zipfile.ZipInfo(name), (results / name).read_bytes(), zipped.compression
@@ -55,7 +54,7 @@ def to_fragment(rendered: Rendered) -> str:
 @cache
 def _templates() -> jinja2.Environment:
     environment = escaping_templates(__package__)
-    environment.filters.update(uri=_uri, csv=as_csv, points=_points, film=_film)
+    environment.filters.update(uri=_uri, records=_records, points=_points, film=_film)
     environment.filters["without_glyphs"] = lambda svg: _GLYPH.sub("", svg)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
@@ -64,6 +63,13 @@ def _templates() -> jinja2.Environment:
 def _uri(content: str | bytes, media: str) -> str:
     data = content.encode() if isinstance(content, str) else content
     return f"data:{media};base64,{base64.b64encode(data).decode()}"
+
+
+def _records(table: Table) -> list[str]:
+    """The CSV's heading and then each row, so that the page can save them in its own order."""
+    headings, rows = data_of(table)
+    heading = to_csv(headings, [])
+    return [heading, *(to_csv(headings, [row]).removeprefix(heading) for row in rows)]
 
 
 def _rounded(values: Floats) -> list[float | None]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from importlib.resources import files
 from typing import Any
 
-from testbench.reporting.document import Figure, Table, with_columns
+from testbench.reporting.document import Figure, Table, anchors_of, on_paper, with_columns
 from testbench.reporting.figures.svg import Drawing
 from testbench.reporting.formats.rendering import Rendered
 from testbench.reporting.formats.typesetting import run_typst
@@ -17,9 +17,12 @@ PAGE_CHARACTERS = 135
 def to_pdf(rendered: Rendered) -> bytes:
     document = rendered.document
     formulas: list[str] = []
-    blocks = []
-    for i, block in enumerate(document.blocks):
-        if isinstance(block, Figure):
+    blocks: list[dict[str, Any]] = []
+    for i, (block, printed) in enumerate(on_paper(document.blocks)):
+        if not printed:  # links to it lead to the words that stand for it
+            last = next(each for each in reversed(blocks) if each["kind"] == "paragraph")
+            last["anchors"] += anchors_of(block)
+        elif isinstance(block, Figure):
             blocks.append(_figure(block, rendered.drawings[i]))
         elif i in rendered.equations:
             groups = [asdict(group) for group in rendered.equations[i]]
@@ -33,6 +36,7 @@ def to_pdf(rendered: Rendered) -> bytes:
             blocks.append(asdict(block))
     data = {
         "title": document.title,
+        "author": document.author,
         "subtitle": document.subtitle,
         "fonts": rendered.fonts.families,
         "blocks": blocks,
@@ -89,6 +93,7 @@ def _figure(figure: Figure, drawing: Drawing) -> dict[str, Any]:
     ]
     return {
         **{name: getattr(figure, name) for name in ("kind", "anchor", "number", "caption")},
+        "beside": [asdict(each) for each in figure.beside],
         "rows": [panels[i : i + figure.columns] for i in range(0, len(panels), figure.columns)],
         "legend": [asdict(key) for key in drawing.legend],
         "colour_bar": drawing.colour_bar,

@@ -30,13 +30,15 @@ def with_spring(results, **changes):
 
 def test_the_table_of_findings(results):
     assert table(results, "findings-by-case")["spring"] == [
-        "✗ 7/8", "verlet", "0.01 s", "✓ 2.00", "0.2 s", "bounded", "rk4 (30 µs)",
+        "✗ 7/8", "verlet", "0.01 s", "✓ 2.00", "0.2 s", "bounded", "rk4",
     ]  # fmt: skip
 
 
 def test_methods_within_the_timing_spread_are_not_ranked(results):
     cheapest = results.cases[0].cheapest
-    noisy = replace(cheapest, costs=[replace(cost, spread=5e-4) for cost in cheapest.costs])
+    noisy = replace(
+        cheapest, costs=[replace(x, seconds=100 * x.seconds, spread=0.05) for x in cheapest.costs]
+    )
     assert (
         "rk4 or 1 other"
         in table(with_spring(results, cheapest=noisy), "findings-by-case")["spring"][-1]

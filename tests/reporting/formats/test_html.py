@@ -24,6 +24,34 @@ def test_every_link_leads_somewhere_and_no_id_repeats(page):
 def test_the_matrix_leads_to_the_evidence(page):
     page.locator(".matrix tr", has_text="mine").get_by_role("link").click()
     assert "Order 1 was measured for mine." in page.inner_text(":target")
+    assert page.locator(":target table").is_visible()
+
+
+def test_methods_are_picked_once_for_the_whole_case(page):
+    for method in ("euler", "rk4"):
+        page.get_by_role("checkbox", name=method).check()
+    for anchor in ("1-spring-error", "1-spring-work"):
+        shown = by_id(page, anchor).locator('.legend [aria-pressed="true"]').all_inner_texts()
+        assert shown == ["euler", "rk4"]
+    assert page.locator("details[data-method] table:visible").count() == 2
+    page.get_by_role("button", name="Show all").click()
+    assert page.locator('.legend [aria-pressed="false"]').count() == 0
+
+
+def test_the_keyboard_skips_the_contents_and_reads_a_plot(page):
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.tagName") == "MAIN"
+    by_id(page, "1-spring-error").get_by_role("group").focus()
+    page.wait_for_timeout(200)  # scrolling hides a tooltip
+    for key in ("ArrowLeft", "ArrowLeft"):
+        page.keyboard.press(key)
+    said = page.get_by_role("tooltip").inner_text().splitlines()
+    assert said == ["euler, mine", "step dt (s): 0.25", "error: 0.25"]  # the two coincide
+
+
+def test_the_cost_table_names_what_it_leaves_out(page):
+    assert "Not ranked. euler and mine" in by_id(page, "1-spring-cheapest").inner_text()
 
 
 def test_a_legend_toggles_its_own_curve_by_mouse_and_keyboard(page):
@@ -69,8 +97,15 @@ def test_the_data_can_be_downloaded(page, report):
         return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
 
     with zipfile.ZipFile(download(page.get_by_text("Download the data"))) as archive:
-        assert archive.read("levels.csv") == (report / "results" / "levels.csv").read_bytes()
+        for table in (report / "results").glob("*.csv"):
+            assert archive.read(table.name) == table.read_bytes()
     assert [row["height"] for row in rows("2-tank-evidence-2")] == ["1e-05", "0.2", ""]
+    by_id(page, "2-tank-evidence-2").get_by_role("button", name="spacing").click()
+    assert [row["height"] for row in rows("2-tank-evidence-2")] == ["", "0.2", "1e-05"]
+    assert rows("findings-by-case")[0]["Stable up to (s)"] == "0.2"
+    assert [row["Method"] for row in rows("1-spring-cheapest")] == ["rk4", "verlet"]
+    by_id(page, "1-spring-error").get_by_role("button", name="rk4").click()
+    assert {row["series"] for row in rows("1-spring-error")} == {"euler", "verlet", "mine"}
     verlet = [row for row in rows("1-spring-error") if row["series"] == "verlet"]
     assert [float(x["y"]) for x in verlet] == pytest.approx(
         [4.0**-n for n in range(1, 6)], rel=1e-5
@@ -93,6 +128,10 @@ def test_the_tank_plays_and_can_be_stepped(page):
 def test_on_a_phone_nothing_overflows_and_the_contents_fold(report, open_page):
     page = open_page(report / "report.html", width=360, height=700)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    table = by_id(page, "findings-by-case")
+    table.locator(".cue").wait_for()
+    table.locator(".scroll").evaluate("x => x.scrollLeft = 1000")
+    assert table.locator("td").first.bounding_box()["x"] > 0
     link = page.locator("nav a", has_text="A tank")
     assert not link.is_visible()
     page.get_by_text("Contents").click()

@@ -1,9 +1,30 @@
-// Sortable tables, legends that toggle, values on hover, and the animation.
+// Sortable tables, legends and pickers that toggle curves, values on hover, and the animation.
 // Text from the data reaches the page only through textContent.
 (() => {
   const dataOf = (element) => JSON.parse(element.querySelector(":scope > script").textContent);
 
+  function offer(figure, text) {
+    const save = figure.querySelector("figcaption .save");
+    if (!save) return;
+    Object.assign(save, { hidden: false, href: "#" });
+    save.addEventListener("click", () => {
+      save.href = URL.createObjectURL(new Blob([text()], { type: "text/csv" }));
+    });
+  }
+
   function sortable(table) {
+    const figure = table.closest("figure"), scroller = table.parentElement;
+    const first = [...table.tBodies[0].rows];
+    offer(figure, () => {
+      const [heading, ...records] = dataOf(figure);
+      return heading + [...table.tBodies[0].rows].map((row) => records[first.indexOf(row)]).join("");
+    });
+    new ResizeObserver(() => {
+      const wide = scroller.scrollWidth > scroller.clientWidth + 1;
+      scroller.classList.toggle("overflowing", wide);
+      figure.querySelector(".cue").hidden = !wide;
+    }).observe(scroller);
+
     const heads = [...table.tHead.rows[0].cells];
     const order = new Intl.Collator("en", { numeric: true });
     heads.forEach((head, column) => head.addEventListener("click", () => {
@@ -31,53 +52,72 @@
     return size && (size < 1e-3 || size >= 1e6) ? value.toExponential() : String(value);
   }
 
-  function nearest(plot, off, frame, event) {
+  // The points that can be seen, with their places in pixels from the panel's corner.
+  function pointsOf(plot, off, frame) {
     const [left, top, width, height] = plot.box;
-    let best = null;
-    for (const curve of plot.curves) {
-      if (!curve || off.has(curve.label)) continue;
-      curve.x.forEach((value, i) => {
+    return plot.curves.filter((curve) => curve && !off.has(curve.label)).flatMap((curve) =>
+      curve.x.flatMap((value, i) => {
         const across = place(plot.x, value), up = place(plot.y, curve.y[i]);
-        if (!(across >= 0 && across <= 1 && up >= 0 && up <= 1)) return;
-        const x = (left + across * width) * frame.width, y = (top + (1 - up) * height) * frame.height;
-        const distance = Math.hypot(frame.x + x - event.clientX, frame.y + y - event.clientY);
-        if (distance < (best?.distance ?? 30)) best = { distance, curve, i, x, y };
-      });
-    }
-    return best;
+        if (!(across >= 0 && across <= 1 && up >= 0 && up <= 1)) return [];
+        return { curve, i, x: (left + across * width) * frame.width, y: (top + (1 - up) * height) * frame.height };
+      }));
   }
 
   function hoverable(panel, plot, off, tip) {
     const svg = panel.querySelector("svg");
     const ring = Object.assign(document.createElement("div"), { className: "ring", hidden: true });
     panel.append(ring);
+    const points = () => pointsOf(plot, off, svg.getBoundingClientRect());
+    const apart = (one, other) => Math.hypot(one.x - other.x, one.y - other.y);
+    const closest = (among, to) => among.reduce((best, each) => (!best || apart(each, to) < apart(best, to) ? each : best), null);
+    let current = null;
     const hide = () => { tip.hidden = ring.hidden = true; };
-    const show = (event) => {
-      const found = nearest(plot, off, svg.getBoundingClientRect(), event);
-      if (!found) return hide();
-      const { curve, i, x, y } = found;
+    const show = (point, all) => {
+      const { curve, i, x, y } = current = point, frame = svg.getBoundingClientRect();
+      const names = new Set([point, ...all.filter((each) => apart(each, point) < 1.5)].map((each) => each.curve.label));
       tip.textContent = [
-        curve.label,
+        [...names].join(", "),
         `${plot.x.label}: ${written(curve.x[i])}`,
         `${plot.y.label}: ${written(curve.y[i])}`,
         curve.notes[i],
       ].filter(Boolean).join("\n");
       tip.hidden = ring.hidden = false;
       Object.assign(ring.style, { left: `${x}px`, top: `${y}px` });
-      tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - 270))}px`;
-      tip.style.top = `${Math.max(0, event.clientY - tip.offsetHeight - 14)}px`;
+      tip.style.left = `${Math.max(0, Math.min(frame.x + x + 14, innerWidth - 270))}px`;
+      tip.style.top = `${Math.max(0, frame.y + y - tip.offsetHeight - 14)}px`;
       addEventListener("scroll", hide, { once: true, capture: true });
     };
-    svg.addEventListener("pointermove", show);
-    svg.addEventListener("pointerdown", show);
+    const point = (event) => {
+      const all = points(), frame = svg.getBoundingClientRect();
+      const at = { x: event.clientX - frame.x, y: event.clientY - frame.y }, found = closest(all, at);
+      if (found && apart(found, at) < 30) show(found, all); else hide();
+    };
+    svg.addEventListener("pointermove", point);
+    svg.addEventListener("pointerdown", point);
     svg.addEventListener("mouseleave", hide);
+
+    Object.assign(panel, { tabIndex: 0, role: "group" });
+    panel.ariaLabel = `${plot.y.label} against ${plot.x.label}. The arrow keys move along and between the curves.`;
+    panel.addEventListener("blur", hide);
+    panel.addEventListener("keydown", (event) => {
+      if (event.key === "Escape") return hide();
+      const along = { ArrowLeft: -1, ArrowRight: 1 }[event.key], between = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+      const all = points(), curves = [...new Set(all.map((each) => each.curve))];
+      if (!(along || between) || !all.length || event.target !== panel) return;
+      event.preventDefault();
+      if (!curves.includes(current?.curve)) return show(all[0], all);
+      const curve = curves.at((curves.indexOf(current.curve) + (between ?? 0)) % curves.length);
+      const own = all.filter((each) => each.curve === curve);
+      if (own[0].x > own.at(-1).x) own.reverse();
+      show(between ? closest(own, current) : own[own.findIndex((each) => each.i === current.i) + along] ?? current, all);
+    });
   }
 
-  function asCsv(plots) {
+  function asCsv(plots, off) {
     const quoted = (text) => `"${text.replaceAll('"', '""')}"`;
     const lines = ["\ufeffpanel,series,x_label,y_label,x,y,note"];
     plots.forEach((plot, index) => {
-      for (const curve of plot.curves.filter(Boolean)) {
+      for (const curve of plot.curves.filter((each) => each && !off.has(each.label))) {
         const names = [curve.csv, plot.x.csv, plot.y.csv].map(quoted);
         curve.x.forEach((x, i) => lines.push([index + 1, ...names, x, curve.y[i], quoted(curve.notes[i] ?? "")].join()));
       }
@@ -92,20 +132,48 @@
     panels.forEach((panel, i) => hoverable(panel, plots[i], off, tip));
 
     const keys = figure.querySelectorAll(".legend button");
-    for (const key of keys) key.addEventListener("click", () => {
-      if (!off.delete(key.dataset.label)) off.add(key.dataset.label);
+    const redraw = () => {
       for (const each of keys) each.ariaPressed = !off.has(each.dataset.label);
       panels.forEach((panel, i) => {
         for (const drawn of panel.querySelectorAll("[data-curve]")) {
           drawn.style.display = off.has(plots[i].curves[drawn.dataset.curve]?.label) ? "none" : "";
         }
       });
+    };
+    for (const key of keys) key.addEventListener("click", () => {
+      if (!off.delete(key.dataset.label)) off.add(key.dataset.label);
+      redraw();
     });
+    figure.addEventListener("picked", ({ detail: hidden }) => {
+      off.clear();
+      for (const label of hidden) off.add(label);
+      redraw();
+    });
+    offer(figure, () => asCsv(plots, off));
+  }
 
-    const save = Object.assign(figure.querySelector(".save"), { hidden: false, href: "#" });
-    save.addEventListener("click", () => {
-      save.href = URL.createObjectURL(new Blob([asCsv(plots)], { type: "text/csv" }));
+  function pickable(picker, root) {
+    const boxes = [...picker.querySelectorAll("input")];
+    const within = (selector) => [...root.querySelectorAll(selector)].filter((each) => each.id.startsWith(picker.dataset.scope));
+    const apply = () => {
+      const picked = boxes.filter((box) => box.checked).map((box) => box.value);
+      const detail = picked.length ? boxes.filter((box) => !box.checked).map((box) => box.value) : [];
+      for (const figure of within(".chart:not([id*='-solution-'])")) figure.dispatchEvent(new CustomEvent("picked", { detail }));
+      for (const fold of within("details[data-method]")) {
+        fold.open = picked.includes(fold.dataset.method);
+        fold.hidden = detail.includes(fold.dataset.method);
+      }
+    };
+    picker.addEventListener("change", apply);
+    picker.querySelector("button").addEventListener("click", () => {
+      for (const box of boxes) box.checked = false;
+      apply();
     });
+  }
+
+  function unfold(hash) {
+    const fold = document.getElementById(hash.slice(1))?.closest(".testbench details");
+    if (fold) Object.assign(fold, { open: true, hidden: false });
   }
 
   function playable(element) {
@@ -154,10 +222,13 @@
 
   for (const root of document.querySelectorAll(".testbench:not([data-ready])")) {
     root.dataset.ready = "";
-    const tip = Object.assign(document.createElement("div"), { className: "tip", role: "tooltip", hidden: true });
+    const tip = Object.assign(document.createElement("div"), { className: "tip", role: "tooltip", ariaLive: "polite", hidden: true });
     root.append(tip);
     root.querySelectorAll("table").forEach(sortable);
     root.querySelectorAll(".chart").forEach((figure) => interactive(figure, tip));
     root.querySelectorAll(".film").forEach(playable);
+    root.querySelectorAll(".picker").forEach((picker) => pickable(picker, root));
+    root.addEventListener("click", (event) => unfold(event.target.closest("a")?.hash ?? ""));
+    unfold(location.hash);
   }
 })();

@@ -6,7 +6,7 @@
 #let tints = (pass: rgb("#e4f3ed"), fail: rgb("#fbdccf"), warn: rgb("#fdefc3"))
 #let short(words) = if words.clusters().len() > 56 { words.clusters().slice(0, 55).join() + "…" } else { words }
 
-#set document(title: data.title)
+#set document(title: data.title, author: data.author)
 #set text(font: ("Libertinus Serif", ..data.fonts), size: 10pt, fill: ink, lang: "en")
 #set par(leading: 0.55em, spacing: 0.75em)
 #set page(
@@ -25,7 +25,9 @@
   above: 22pt, below: 9pt, width: 100%, sticky: true, inset: (bottom: 4pt), stroke: (bottom: 0.6pt + accent),
   text(size: 14pt, it),
 )
-#show heading.where(level: 2): set text(size: 11pt)
+#show heading.where(level: 2): set text(size: 11.5pt)
+#show heading.where(level: 3): set text(size: 10pt, fill: ink)
+#show heading.where(level: 3): set block(above: 11pt, below: 6pt)
 #show heading.where(level: 2): set block(above: 13pt, below: 7pt)
 // A long path or name may break anywhere, or it would run off the page.
 #let (long-in-tile, long-in-cell) = (regex("[A-Za-z0-9_.]{13,}"), regex("[A-Za-z0-9_.]{24,}"))
@@ -142,6 +144,10 @@
   }
 })
 
+#let card(it) = block(above: 5pt, below: 5pt, breakable: false, grid(
+  columns: (auto, 1fr), gutter: 6pt, align: horizon, panel(it.rows.first().first()), text(size: 9.3pt, it.beside.map(prose).join()),
+))
+
 #let formula(it) = {
   if it.before != "" [#it.before#h(0.5em)]
   if it.formula == none { text(font: ("DejaVu Sans Mono", ..data.fonts), size: 8pt, it.text) } else {
@@ -181,10 +187,10 @@
   } else if it.kind == "paragraph" {
     // A section's opening words stay with what they introduce.
     let next = data.blocks.at(i + 1, default: it).kind
-    if data.blocks.at(i - 1).kind == "heading" and next in ("equations", "figure") { block(sticky: true, prose(it)) } else { prose(it) }
+    if data.blocks.at(i - 1).kind == "heading" and next in ("equations", "figure", "table") { block(sticky: true, prose(it)) } else { prose(it) }
   }
   else if it.kind == "table" { tabulated(it) }
-  else if it.kind == "figure" { pictured(it) }
+  else if it.kind == "figure" { if it.beside.len() > 0 { card(it) } else { pictured(it) } }
   else if it.kind == "equations" { equations(it) }
   else { contents }
 }

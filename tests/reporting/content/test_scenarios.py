@@ -1,0 +1,38 @@
+from dataclasses import replace
+
+from testbench.reporting.content.outline import compose
+from testbench.reporting.document import Figure, Heading, Paragraph, Table, on_paper
+
+
+def printed(results, *cases):
+    blocks = compose(replace(results, cases=list(cases))).blocks
+    return [block for block, kept in on_paper(blocks) if kept]
+
+
+def test_a_scenario_gets_one_picture_and_its_answer_after_the_failures(results):
+    spring = replace(results.cases[0], scenario="Springs", error=0.031)
+    limit = replace(spring.stability[1], accurate_dt=0.004)
+    spring = replace(spring, stability=[spring.stability[0], limit])
+    blocks = printed(results, spring, replace(spring, name="other", title="Another"))
+    (card,) = [x for x in blocks if isinstance(x, Figure) and x.beside]
+    assert card.beside[0].text.replace("\u00a0", " ") == (
+        "Springs. The spring case's own method, verlet at 0.01 s, is out by up to 3.1% of the "
+        "solution's size and keeps the energy within 5%. It is stable up to 0.2 s, and accurate to "
+        "1% up to 0.004 s. For an error of 10⁻⁶ use rk4 (128 evaluations)."
+    )
+    levels = {x.text: x.level for x in blocks if isinstance(x, Heading)}
+    assert [levels[x] for x in ("Springs", "A spring", "Another", "Stability")] == [1, 2, 2, 3]
+    failure = next(x for x in blocks if isinstance(x, Paragraph) and "for mine" in x.text)
+    assert blocks.index(failure) < blocks.index(card)
+
+
+def test_a_case_that_is_nearly_all_exact_gets_a_paragraph_unless_it_fails(
+    results, make_convergence
+):
+    exact = [make_convergence(f"m{i}", 2, verdict="exact") for i in range(6)]
+    dull = replace(results.cases[0], stability=[], energy=[], cheapest=None)
+    for verdict, tabulated in ("confirmed", False), ("lower", True):
+        case = replace(dull, convergence=[*exact, make_convergence("verlet", 1, verdict=verdict)])
+        blocks = printed(results, case)
+        assert any(isinstance(x, Table) and "orders" in x.anchor for x in blocks) == tabulated
+        assert any(isinstance(x, Paragraph) and "Exact: 6 methods" in x.text for x in blocks)
