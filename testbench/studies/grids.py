@@ -63,7 +63,7 @@ def exhibits(found: Sequence[Extrapolation]) -> list[Exhibit]:
         [panel for each in found[:MOST_PANELS] for panel in _panels(each)],
     )
     verdicts = [Statement(f"{x.quantity}: {x.verdict}", x.message, reason=x.reason) for x in found]
-    return [figures, *verdicts, chart, data]
+    return [*verdicts, figures, chart, data]
 
 
 def _panels(found: Extrapolation) -> list[Panel]:

@@ -33,12 +33,10 @@ def scenarios_of(subjects: Sequence[Subject]) -> list[Scenario]:
 
 
 def cards(scenarios: Sequence[Scenario]) -> Iterator[Block]:
-    for scenario in scenarios if len(scenarios) <= MOST_CARDS else ():
+    told = [scenario for scenario in scenarios if conclusion(scenario.subjects[0])]
+    for scenario in told if len(told) <= MOST_CARDS else ():
         lead = scenario.subjects[0]
-        if not (
-            said := conclusion(lead, f"The {lead.case.name} case's" if scenario.title else "Its")
-        ):
-            continue
+        said = conclusion(lead, f"The {lead.case.name} case's" if scenario.title else "Its")
         title = (scenario.title or lead.case.title or lead.case.name).rstrip(".")
         text = sentences(said, *_terms(lead))
         words = Paragraph([Text(f"{title}.", link=scenario.anchor, strong=True), Text(f" {text}")])

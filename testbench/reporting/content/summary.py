@@ -89,7 +89,12 @@ def _failures(checks: list[Check]) -> Iterator[Block]:
     if not checks:
         return
     yield Heading("What did not pass, and why", "failures")
-    ranked = sorted(checks, key=lambda check: check.tone != "fail")
+    # One solver's many failures must not crowd out another's only one.
+    groups = grouped(checks, lambda check: (check.what, check.tone)).values()
+    turns = [(i, check) for group in groups for i, check in enumerate(group)]
+    first = sorted(turns, key=lambda turn: (turn[0], turn[1].tone != "fail"))
+    ranked = [check for _, check in first]
+    ranked[:LISTED] = sorted(ranked[:LISTED], key=lambda check: check.tone != "fail")
     for check in ranked[:LISTED]:
         study = "" if check.study == "other" else f"{check.study} "
         where = Text(f"{check.subject.case.name}, {check.what}", link=check.anchor, strong=True)
