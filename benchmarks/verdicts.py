@@ -1,14 +1,16 @@
 """Measures the verdicts themselves, against answers that were found without the testbench.
 
-    python benchmarks/verdicts.py [orders stability drift adaptive correct grids] [HOW_MANY]
+    python benchmarks/verdicts.py [orders stability drift adaptive correct grids states] [HOW_MANY]
 
 A faulty tableau's true order comes from the rooted-tree conditions, which the verdicts do not use.
 """
 
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -173,6 +175,27 @@ def grids(count: int = 2000) -> None:
     print(f"{np.mean(held):.1%} of {count} bands hold, at a median {np.median(ratios):.2f} errors")
 
 
+def states(many: int = 300) -> None:
+    """The time of `stability` on a rod with cubic cooling that it has not met before."""
+    rng = np.random.default_rng()
+
+    def seconds(n: int, method: str) -> float:
+        rod = problems.linear(
+            "rod", np.eye(n, k=-1) - 2 * np.eye(n) + np.eye(n, k=1), rng.random(n)
+        )
+        cooled = [f"{x} - y{i}**3" for i, x in enumerate(rod.derivatives, 1)]
+        with tempfile.TemporaryDirectory() as folder:
+            case = tb.load(replace(rod, derivatives=cooled, end=10).saved(Path(folder)))
+        tb.solve(case, method, dt=0.1, until=0.1)  # compiling is not counted
+        started = time.perf_counter()
+        tb.stability(case, method)
+        return time.perf_counter() - started
+
+    for method in ("rk4", "radau5"):
+        _, small, large = (seconds(n, method) for n in (20, many // 10, many))
+        print(f"{method}: {large:.1f} s for {many} states, {large / small:.0f} times a tenth's")
+
+
 def tally(results: Iterator[tuple[str, str]], count: int, *expected: str) -> None:
     totals = Counter()
     for result, said in islice(results, count):
@@ -189,6 +212,7 @@ PARTS = {
     "adaptive": lambda count=200: tally(planted(), count, "fail"),
     "correct": lambda count=400: tally(correct(), count, "pass"),
     "grids": grids,
+    "states": states,
 }
 
 if __name__ == "__main__":

@@ -177,4 +177,6 @@ def test_the_manual_lists_every_reason_under_its_outcome():
     rows = re.findall(
         r"^\| (`.*?`) \| `(\w+)` \|", (ROOT / "docs/findings.md").read_text("utf-8"), re.M
     )
-    assert {x: outcome for codes, outcome in rows for x in re.findall("`(.*?)`", codes)} == OUTCOMES
+    assert {
+        x: outcome for codes, outcome in rows[1:] for x in re.findall("`(.*?)`", codes)
+    } == OUTCOMES

@@ -58,7 +58,7 @@ class Checkpoint:
             return [x.__func__]
         elif isinstance(x, CellType):
             return self._attributes(x, ["cell_contents"])
-        elif isinstance(x, FunctionType) and self._theirs(x.__module__):
+        elif isinstance(x, FunctionType) and self._theirs(x.__module__ or ""):
             names = set(_names(x.__code__))
             used = {name: x.__globals__.get(name, _ABSENT) for name in names}
             self._undo.append(partial(_reassign, x.__globals__, used))
@@ -72,7 +72,7 @@ class Checkpoint:
                     for y in self._attributes(m, names)
                 ),
             ]
-        elif isinstance(x, type) and self._theirs(x.__module__):
+        elif isinstance(x, type) and self._theirs(x.__module__ or ""):
             return [*x.__bases__, *self._attributes(x, vars(x))]
         elif isinstance(x, SimpleNamespace) or self._theirs(type(x).__module__):
             slots = self._attributes(x, getattr(x, "__slots__", ()))

@@ -130,7 +130,8 @@ def _survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
 def _held_back_by_stability(case: OdeCase, pilot: Solution) -> bool:
     if pilot.steps < 300:
         return False
-    rows = np.linspace(1, len(pilot.t) - 1, 16).astype(int)
+    count = max(4, min(16, 1024 // len(case.states)))  # eigenvalues cost the cube of the states
+    rows = np.linspace(1, len(pilot.t) - 1, count).astype(int)
     jacobians = np.nan_to_num(case.jacobians(pilot.t[rows], pilot.y[:, rows]), posinf=0, neginf=0)
     decay = -(np.linalg.eigvals(jacobians).real * pilot.lengths[rows, None]).min(axis=1)
     return bool(np.mean(decay > 2) > 0.3)
