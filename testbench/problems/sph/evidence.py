@@ -12,8 +12,11 @@ from testbench.problems.sph.schema import CaseFile, MeasuredTable
 
 MOTION = ("kinetic_energy", "centre_x", "centre_y", "front", "max_speed")
 STORES = ("potential_energy", "elastic_energy")
-LOSSES = ("viscous_loss", "artificial_loss", "diffusion_loss", "wall_loss", "lost_energy")
-BUDGET = (*STORES, "work", *LOSSES, "residual")
+_EARLY_COLUMNS = ("viscous_loss", "artificial_loss", "diffusion_loss", "wall_loss", "lost_energy")
+_LATE_COLUMNS = ("shifting_loss", "venting_loss")
+LOSSES = (*_EARLY_COLUMNS, *_LATE_COLUMNS)
+BUDGET = (*STORES, "work", *_EARLY_COLUMNS, "residual", *_LATE_COLUMNS)
+"""In the order of a run's columns, which scripts may count on."""
 LOADS = ("torque", "power")
 """What the driven solids give the fluid."""
 

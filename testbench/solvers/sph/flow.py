@@ -22,7 +22,7 @@ class Flow:
         self.particles, self.walls, self.fluid, self.solids = make_particles(settings, seed)
         self.constants = make_constants(settings, self.fluid, self.solids)
         self.ids = np.arange(self.fluid)
-        self.rates = np.zeros(self.fluid, layout.RATE)
+        self.rates = layout.aligned(self.fluid, layout.RATE)
         self.history = np.zeros(self.fluid, layout.HISTORY)
         self.half_step = not settings.stepper.weights
         """Whether `history` is carried from one step to the next."""
@@ -91,9 +91,11 @@ class Flow:
                 _reorder(self.history[: self.fluid], order)
             self.ids = self.ids.take(order)
             order[:] = np.arange(self.fluid, dtype=order.dtype)
-        # Only δ-SPH has no sum over a wall's own particles.
-        with_solids = self.fluid + self.solids * (self.settings.scheme.name != "delta")
-        self.neighbours.list(self.particles, self.constants, with_solids)
+        if self.settings.scheme.name == "delta":  # it has no sum over a wall's own particles
+            self.neighbours.list(self.particles, self.constants, self.fluid)
+            self.neighbours.interleave(self.fluid)
+        else:
+            self.neighbours.list(self.particles, self.constants, self.fluid + self.solids)
         self.moved = self.solids_moved = 0.0
 
     def remove_strays(self) -> layout.Records:
@@ -101,8 +103,10 @@ class Flow:
         k, x, y = self.constants[0], self.water["x"], self.water["y"]
         stray = (x < k["left"]) | (x > k["right"]) | (y < k["bottom"]) | (y > k["top"])
         gone, rows = self.water[stray], np.flatnonzero(stray)
-        self.particles, self.ids = np.delete(self.particles, rows), np.delete(self.ids, rows)
-        self.history = np.delete(self.history, rows)
+        kept = np.delete(self.particles, rows)
+        self.particles = self.particles[: len(kept)]  # in place, where they are aligned
+        self.particles[:] = kept
+        self.ids, self.history = np.delete(self.ids, rows), np.delete(self.history, rows)
         self.fluid = self.constants["fluid"] = len(self.ids)
         self.outside = False
         if self.fluid:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.solvers.sph.compiled import classic, corrected, delta, layout
+from testbench.solvers.sph.compiled import classic, corrected, delta, delta_walls, layout
 from testbench.solvers.sph.flow import Flow
 
 SHIFT_STEPS = 10
@@ -45,10 +45,26 @@ class Classic(Forces):
 
 
 class Delta(Forces):
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
+        self.ghosts = layout.aligned(len(flow.particles), layout.PARTICLE)
+        """The solids' particles as fluid would be in their place. The fluid's rows stay empty."""
+        kinds = layout.FLUX, layout.SLOPE, layout.EDGE
+        self.fluxes, self.slopes, self.edges = (layout.aligned(flow.fluid, kind) for kind in kinds)
+        self.shallow = np.zeros(flow.fluid // layout.LANES + 1, np.bool_)
+        """For each group of rows, whether any has a neighbour at a free surface."""
+
     def passes(self) -> None:
-        flow = self.flow
-        self.over_pairs(delta.wall_states, flow.solids, flow.walls, flow.ledger, light=True)
-        self.over_pairs(delta.forces, flow.fluid, flow.walls, flow.rates, flow.ledger)
+        flow, run = self.flow, self.flow.threads.run
+        ghosts = self.ghosts[-len(flow.particles) :]  # the solids move up as fluid is lost
+        lines = flow.particles, flow.constants, flow.neighbours.line_starts, flow.neighbours.lines
+        found = self.fluxes, self.slopes, self.edges, self.shallow, flow.rates, flow.ledger
+        walls = flow.walls, ghosts, flow.ledger
+        self.shallow.fill(False)
+        self.over_pairs(delta_walls.states, flow.solids, *walls, light=True)
+        run(delta.stresses(self.kernel), flow.fluid, *lines, ghosts, *found)
+        run(delta.forces(self.kernel), flow.fluid, *lines, *found)
+        self.over_pairs(delta_walls.forces, flow.fluid, *walls, self.slopes, flow.rates, light=True)
 
 
 class Corrected(Forces):

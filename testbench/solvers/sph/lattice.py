@@ -1,4 +1,4 @@
-"""Filling a case's shapes with particles."""
+"""Filling a case's shapes with particles, and what the kernel adds up to among them."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
 from testbench.base.errors import InputError
+from testbench.problems.sph.geometry import TOUCHING
 from testbench.problems.sph.shapes import Circle, Rectangle, Shape
 from testbench.problems.sph.solids import Solid
 from testbench.solvers.sph.settings import Settings
@@ -54,6 +55,34 @@ def solid_cloud(solid: Solid, spacing: float, layers: int) -> Cloud:
     rows = [(back.y[0], shape.y[0]), shape.y, (shape.y[1], back.y[1])]
     pieces = [Rectangle(x, y) for y in rows for x in columns]
     return _joined([Cloud(*p.fill(spacing)) for p in pieces if p.area > 0 and p != shape])
+
+
+def kernel_sums(settings: Settings) -> tuple[float, float]:
+    """Σ V·W inside the fluid; and in the top row under a flat surface, what that sum falls short
+    by, over its slope.
+    """
+    offsets, w, f = _stencil(settings)
+    missing = offsets.imag > 0
+    return float(w.sum()), float(w[missing].sum() / -(f * offsets.imag)[missing].sum())
+
+
+def exposures(settings: Settings, solid: Solid, points: Complexes, facing: Complexes) -> Floats:
+    """Σ V·W at each of a solid's `points`, over fluid that covers the side which it is `facing`."""
+    face, total = solid.face(settings.layers * settings.spacing), np.zeros(len(points))
+    for step, w, _ in zip(*_stencil(settings), strict=True):
+        offset = step * facing if isinstance(face, Circle) else step
+        outside = (face.distance(points + offset) < 0) == solid.hollow
+        total += w * (outside & ((offset / facing).real > -TOUCHING * settings.spacing))
+    return total
+
+
+def _stencil(settings: Settings) -> tuple[Complexes, Floats, Floats]:
+    """The places of a square lattice within a kernel's reach, and V·W and V·F at each."""
+    steps = np.arange(-settings.layers, settings.layers + 1) * settings.spacing
+    offsets = (steps + 1j * steps[:, None]).ravel()
+    offsets = offsets[np.abs(offsets) < settings.support]
+    w, f = settings.kernel.evaluate(np.abs(offsets), settings.h)
+    return offsets, w * settings.spacing**2, f * settings.spacing**2
 
 
 def _fill_around(region: Shape, submerged: list[Solid], spacing: float) -> Cloud:

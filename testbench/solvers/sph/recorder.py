@@ -110,6 +110,8 @@ class Recorder:
             "artificial_loss": totals[layout.VISCOUS] * (1 - physical),
             "diffusion_loss": totals[layout.DIFFUSION],
             "wall_loss": totals[layout.WALL_LOSS],
+            "shifting_loss": totals[layout.SHIFTING],
+            "venting_loss": totals[layout.VENTING],
             "lost_energy": self.lost_energy,
         }
 

@@ -69,7 +69,7 @@ SCHEMES = {
         ),
         Scheme(
             "delta",
-            "Weakly compressible δ-SPH, for tanks, free surfaces and moving bodies",
+            "Weakly compressible δ⁺-SPH, for tanks, free surfaces and moving bodies",
             kernel="wendland-c2",
             stepper="rk4",
             order=1,

@@ -5,14 +5,17 @@ import math
 import numpy as np
 
 from testbench.base.errors import InputError
+from testbench.problems.sph.fluid import MACH
 from testbench.problems.sph.formulas import FIELDS
 from testbench.problems.sph.geometry import instants
 from testbench.problems.sph.shapes import Rectangle, box_around
 from testbench.solvers.sph.compiled import layout
-from testbench.solvers.sph.lattice import fluid_cloud, solid_cloud
+from testbench.solvers.sph.lattice import exposures, fluid_cloud, kernel_sums, solid_cloud
 from testbench.solvers.sph.settings import Settings
 
 MAX_INITIAL_STRAIN = 0.5
+SHIFT_ONSET = 0.5
+"""Shifting has half its strength at this rate of strain, in the case's speed over its size."""
 
 
 def make_particles(
@@ -21,7 +24,7 @@ def make_particles(
     """All particles, what more there is to the solids' own, and how many are fluid and solid."""
     water = _water(settings, seed)
     walls, areas = _walls(settings)
-    particles = np.zeros(len(water) + len(walls), layout.PARTICLE)
+    particles = layout.aligned(len(water) + len(walls), layout.PARTICLE)
     particles[: len(water)] = water
     solid, density = particles[len(water) : len(water) + len(areas)], settings.case.fluid.density
     solid["rho"], solid["volume"], solid["mass"] = density, areas, density * areas
@@ -40,6 +43,10 @@ def make_constants(settings: Settings, fluid: int, solids: int) -> layout.Record
     k["left"], k["right"], k["bottom"], k["top"] = _bounds(settings)
     k["fluid"], k["solids"] = fluid, solids
     k["periodic"], k["free_surface"] = any(geometry.periods), geometry.free_surface
+    # No faster than the flow that the speed of sound was chosen for, or it would limit the step.
+    k["shift_speed"] = speed = min(case.fluid.speed, MACH * case.fluid.sound_speed)
+    k["shift_strain"] = SHIFT_ONSET * speed / geometry.fluid_box.thickness
+    k["packing"], k["flat_shortfall"] = kernel_sums(settings)
     return k
 
 
@@ -90,8 +97,13 @@ def _walls(settings: Settings) -> tuple[layout.Records, np.ndarray]:
         wall["solid"], wall["slip"], wall["driven"] = index, solid.slip, solid.driven
         walls.append(wall)
         areas.append(cloud.areas)
+        surface = solid.face(settings.layers * settings.spacing).nearest(cloud.points)
+        if settings.scheme.name == "delta":
+            wall["depth"] = np.abs(surface - cloud.points)
+            facing = (surface - cloud.points) / wall["depth"]
+            wall["facing_x"], wall["facing_y"] = facing.real, facing.imag
+            wall["exposure"] = exposures(settings, solid, cloud.points, facing)
         if settings.scheme.name == "corrected":
-            surface = solid.face(settings.layers * settings.spacing).nearest(cloud.points)
             if isinstance(solid.shape, Rectangle):
                 behind = cloud.points - surface
                 wall["corner"] = (behind.real != 0) & (behind.imag != 0)

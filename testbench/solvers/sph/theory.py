@@ -60,9 +60,11 @@ def _symbols(settings: Settings) -> tuple[Floats, Floats, Floats]:
     phase = waves @ offsets.T
     gradient, spread = (weight * np.sin(phase)) @ offsets, weight * (1 - np.cos(phase))
     laplacian = 2 * spread.sum(axis=1)
-    if settings.scheme.name == "corrected":
+    if settings.scheme.name != "classic":  # the gradient is renormalised
         plain, gradient = gradient, gradient / (weight @ r2 / 2)
         laplacian += (gradient * (gradient - plain)).sum(axis=1)
+    friction = laplacian[:, None, None] * np.eye(2)
     if settings.scheme.name == "delta":
-        return gradient, laplacian, 8 * np.einsum("kn,ni,nj->kij", spread / r2, offsets, offsets)
-    return gradient, laplacian, laplacian[:, None, None] * np.eye(2)
+        transposed = gradient[:, :, None] * gradient[:, None]
+        return gradient, laplacian - (gradient**2).sum(axis=1), friction + transposed
+    return gradient, laplacian, friction

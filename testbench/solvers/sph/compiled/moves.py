@@ -21,13 +21,14 @@ def runge_kutta_stage(
         if opening:
             old.x, old.y, old.u, old.v, old.rho = a.x, a.y, a.u, a.v, a.rho
             old.dx = old.dy = old.du = old.dv = old.drho = 0.0
-        old.dx += weight * a.u
-        old.dy += weight * a.v
+        u, v = a.u + rate.x, a.v + rate.y
+        old.dx += weight * u
+        old.dy += weight * v
         old.du += weight * rate.u
         old.dv += weight * rate.v
         old.drho += weight * rate.rho
         if reach:
-            a.x, a.y = old.x + reach * a.u, old.y + reach * a.v
+            a.x, a.y = old.x + reach * u, old.y + reach * v
             a.u, a.v = old.u + reach * rate.u, old.v + reach * rate.v
             a.rho = old.rho + reach * rate.rho
         else:
@@ -90,6 +91,9 @@ def place_solids(
         a.u, a.v = poses[solid, 3] - omega * y, poses[solid, 4] + omega * x
         wall.skin_u = a.u + cos * wall.slide_x - sin * wall.slide_y
         wall.skin_v = a.v + sin * wall.slide_x + cos * wall.slide_y
+        wall.normal_x = cos * wall.facing_x - sin * wall.facing_y
+        wall.normal_y = sin * wall.facing_x + cos * wall.facing_y
+        wall.spin = omega
         wall.ax = poses[solid, 6] - alpha * y - omega**2 * x
         wall.ay = poses[solid, 7] + alpha * x - omega**2 * y
         away = (a.x - anchors[fluid + i, 0]) ** 2 + (a.y - anchors[fluid + i, 1]) ** 2

@@ -15,6 +15,9 @@ POLY6, CUBIC, QUINTIC, WENDLAND_C2, WENDLAND_C4 = range(5)
 KERNEL = -1
 """In a loop under `for_each_kernel`, the kernel that it is being compiled for."""
 
+inlined = compiled(fastmath=FAST, forceinline=True, cache=False)
+"""For a function of floats or of lanes: the cache can hold only one of the two."""
+
 
 def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., None]]:
     """`loop(kind)` gives the loop compiled with `KERNEL` fixed at `kind`.
@@ -32,7 +35,7 @@ def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., 
     return compile_for
 
 
-@compiled(fastmath=FAST, forceinline=True)
+@inlined
 def kernel(kind: int, r2: float, support: float) -> tuple[float, float]:
     """W and F = (dW/dr)/r at the squared distance `r2`, so that ∇W = F·(x_a − x_b).
 
@@ -61,22 +64,18 @@ def kernel(kind: int, r2: float, support: float) -> tuple[float, float]:
     return w * (per_area / math.pi), f * (per_area * per_area / math.pi)
 
 
-@compiled(fastmath=FAST, forceinline=True)
+@inlined
 def nearest_image(dx: float, dy: float, k: Records) -> tuple[float, float]:
     """A separation, taken the short way round any periodic direction."""
-    return wrapped(dx, dy, k) if k.periodic else (dx, dy)
-
-
-@compiled(fastmath=FAST, forceinline=True)
-def wrapped(dx: float, dy: float, k: Records) -> tuple[float, float]:
-    """`nearest_image` with no branch, for vector code. Where there is no period, both are 0."""
+    if not k.periodic:
+        return dx, dy
     return (
         dx - k.period_x * np.rint(dx * k.per_period_x),
         dy - k.period_y * np.rint(dy * k.per_period_y),
     )
 
 
-@compiled(fastmath=FAST, forceinline=True)
+@inlined
 def pair(kind: int, a: Records, b: Records, k: Records) -> tuple[float, float, float, float, float]:
     """x_a − x_b, y_a − y_b, r², W and F."""
     dx, dy = nearest_image(a.x - b.x, a.y - b.y, k)
@@ -85,9 +84,16 @@ def pair(kind: int, a: Records, b: Records, k: Records) -> tuple[float, float, f
     return dx, dy, r2, w, f
 
 
-@compiled(fastmath=FAST, forceinline=True)
+@inlined
 def gravity(a: Records, k: Records) -> tuple[float, float]:
     return k.gx - k.attraction * a.x, k.gy - k.attraction * a.y
+
+
+@inlined
+def ramp(value: float, low: float, high: float) -> float:
+    """From 0 at `low` to 1 at `high`, smoothly: a jump or a kink would spoil the order in dt."""
+    s = min(max((value - low) * (1 / (high - low)), 0.0), 1.0)
+    return s**3 * (10 - 15 * s + 6 * s**2)
 
 
 @compiled()

@@ -3,8 +3,14 @@
 import numpy as np
 
 from testbench.base.jit import compiled
-from testbench.solvers.sph.compiled.layout import FAST, Records
+from testbench.solvers.sph.compiled.layout import FAST, LANES, Records
 from testbench.solvers.sph.compiled.pairs import nearest_image
+from testbench.solvers.sph.compiled.simd import load, positive
+
+_BITS = np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1
+_SET_BITS = np.argsort(-_BITS, axis=1, kind="stable").astype(np.uint32)
+"""For each byte, where its bits are set, and then where they are not."""
+_BIT_COUNTS = _BITS.sum(axis=1)
 
 
 @compiled(forceinline=True)
@@ -50,7 +56,7 @@ def sort_into_cells(
     for i in range(len(order) - 1, -1, -1):
         starts[cells[i]] -= 1
         slot = starts[cells[i]]
-        order[slot], places[slot, 0], places[slot, 1] = i, particles[i].x, particles[i].y
+        order[slot], places[0, slot], places[1, slot] = i, particles[i].x, particles[i].y
 
 
 @compiled(fastmath=FAST)
@@ -61,18 +67,20 @@ def list_neighbours(
     """Fill `near[i]` with fluid neighbours up to `counts[i, 0]`, then solid up to `counts[i, 1]`.
 
     Rows from `with_solids` on get no solid neighbours. Returns the longest list: if that does not
-    leave a column of `near` free, the lists are cut short and must be made again with more room.
+    leave `LANES` + 1 columns free, the lists are cut short and must be made again with more room.
     """
     k, g = constants[0], grid[0]
-    spare, longest, reach = near.shape[1] - 1, 0, g.radius**2
+    spare, longest, reach = near.shape[1] - LANES, 0, g.radius**2
+    xs, ys, slots = places[0], places[1], np.empty(near.shape[1], np.uint32)
     for i in range(first, last):
         x, y = particles[i].x, particles[i].y
         column, row = _cell(particles[i], g, k)
         low, high = max(column - 1, 0), min(column + 2, g.columns)
         wraps = k.period_x > 0 and high - low < min(g.columns, 3)
         opposite = 0 if column else g.columns - 1
-        count = 0
+        count = listed = 0
         for kind in range(2):
+            before = min(count, spare)
             for step in range(3 if kind == 0 or i < with_solids else 0):
                 line = row - 1 + step
                 if k.period_y > 0 and step < g.rows:
@@ -82,11 +90,47 @@ def list_neighbours(
                 base = (line + kind * g.rows) * g.columns
                 for part in range(1 + wraps):
                     begin, end = (opposite, opposite + 1) if part else (low, high)
-                    for slot in range(starts[base + begin], starts[base + end]):
-                        dx, dy = nearest_image(x - places[slot, 0], y - places[slot, 1], k)
-                        # Write first and count after: a branch here would be guessed wrong.
-                        near[i, np.uint64(min(count, spare))] = order[slot]
-                        count += (dx * dx + dy * dy < reach) & (order[slot] != i)
-            counts[i, kind] = min(count, spare)
-        longest = max(longest, count)
+                    stop = int(starts[base + end])
+                    for slot in range(int(starts[base + begin]), stop, LANES):
+                        dx, dy = nearest_image(x - load(xs, slot), y - load(ys, slot), k)
+                        within = positive(reach - (dx * dx + dy * dy))
+                        within &= (1 << min(stop - slot, LANES)) - 1
+                        # Write all and count after: a branch here would be guessed wrong.
+                        at, byte = np.uint64(min(count, spare)), np.uint64(within)
+                        for lane in range(LANES):
+                            slots[at + np.uint64(lane)] = slot + _SET_BITS[byte, lane]
+                        count += _BIT_COUNTS[byte]
+            for n in range(np.uint64(before), np.uint64(min(count, spare))):
+                near[i, np.uint64(listed)] = other = order[slots[n]]
+                listed += other != i
+            counts[i, kind] = listed
+        longest = max(longest, count - 1)
     return longest
+
+
+@compiled()
+def count_lines(counts: Records, starts: Records) -> None:
+    """For `interleave`: how many lines each group needs for the fluid, and for the solids."""
+    for i in range(len(counts)):
+        at = 2 * (i // LANES)
+        starts[at + 1] = max(starts[at + 1], counts[i, 0])
+        starts[at + 2] = max(starts[at + 2], counts[i, 1] - counts[i, 0])
+
+
+@compiled()
+def interleave(
+    first: int, last: int, near: Records, counts: Records, starts: Records, lines: Records
+) -> None:
+    """Set the lists of each group of `LANES` rows side by side.
+
+    Group g has its fluid neighbours in `lines[starts[2g]:starts[2g + 1]]`, and its solid ones up to
+    `starts[2g + 2]`. A short list is made up with the particle itself, which exerts nothing on itself.
+    """
+    for group in range(first // LANES, -(-last // LANES)):
+        for lane in range(LANES):
+            i = min(group * LANES + lane, last - 1)
+            for kind in range(2):
+                own = near[i, counts[i, 0] * kind : counts[i, kind]]
+                column = lines[starts[2 * group + kind] : starts[2 * group + kind + 1], lane]
+                for n in range(len(column)):
+                    column[n] = own[n] if n < len(own) else i

@@ -1,87 +1,135 @@
-"""Neighbours laid side by side, so that a loop over them needs only plain vector loads.
+"""Moving numbers between memory and `Lanes`.
 
-Left to itself the compiler fetches each field with a gather instruction, which on some processors
-is slower than no vectors at all. A particle is one vector long, so eight are loaded whole and
-transposed.
+Left to itself the compiler fetches each field of a neighbour with a gather instruction, which on
+some processors is slower than no vectors at all. A record is one vector long, so here eight are
+loaded whole and transposed.
 """
 
+from collections import namedtuple
+from functools import cache
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from testbench.base.jit import compiled
-from testbench.solvers.sph.compiled.layout import PARTICLE, Records
+from testbench.solvers.sph.compiled.lanes import VECTOR, lanes_type
+from testbench.solvers.sph.compiled.layout import LANES
 
-LANES = PARTICLE.itemsize // 8
-ROOM = 64
-"""Neighbours that are laid out at a time."""
-_FIELDS = X, Y, U, V, RHO, VOLUME = tuple(
-    np.uint64(ROOM * PARTICLE.fields[name][1] // 8)  # type: ignore[index]
-    for name in ("x", "y", "u", "v", "rho", "volume")
-)
-"""Where each field starts in the table. Unsigned, so that no index is checked for wrapping."""
-
-
-@compiled(forceinline=True)
-def lay_out(
-    particles: Records, near: Records, i: int, first: int, last: int, table: Records
-) -> np.uint64:
-    """Put the neighbours `near[i, first:last]` in the table, and return how many places are filled.
-
-    The last vector is made up with particle `i` itself, which exerts nothing on itself.
-    """
-    filled = (last - first + LANES - 1) // LANES * LANES
-    for place in range(0, filled, LANES):
-        _transpose(particles, near, i, first + place, last, table, place)
-    return np.uint64(filled)
+_rows = types.UniTuple(types.intp, LANES)
 
 
 @intrinsic
-def table_on_stack(typing: Any) -> Any:
-    """A pointer to room for a table, good until the caller returns. Stepping allocates nothing."""
+def rows_from(typing: Any, first: Any, last: Any) -> Any:
+    """Eight rows from `first` on. The one before `last` is repeated, if they would pass it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        room = cgutils.alloca_once(builder, ir.DoubleType(), LANES * ROOM)
-        room.align = 8 * LANES
-        return room
+        number = args[0].type
+        final = builder.sub(args[1], number(1))
+        rows = [builder.add(args[0], number(lane)) for lane in range(LANES)]
+        rows = [builder.select(builder.icmp_signed("<", i, final), i, final) for i in rows]
+        return context.make_tuple(builder, _rows, rows)
 
-    return types.CPointer(types.float64)(), generate
+    return _rows(types.intp, types.intp), generate
 
 
 @intrinsic
-def _transpose(
-    typing: Any, particles: Any, near: Any, i: Any, first: Any, last: Any, table: Any, place: Any
-) -> Any:
-    index = types.intp
-    signature = types.void(particles, near, index, index, index, table, index)
+def rows_at(typing: Any, table: Any, line: Any) -> Any:
+    """The eight rows in one line of a table of them."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data, number = context.make_array(table)(context, builder, args[0]).data, args[1].type
+        start = builder.gep(data, [builder.mul(args[1], number(LANES))])
+        rows = [builder.load(builder.gep(start, [number(lane)])) for lane in range(LANES)]
+        return context.make_tuple(builder, _rows, [builder.zext(i, number) for i in rows])
+
+    return _rows(table, types.intp), generate
+
+
+@intrinsic
+def load(typing: Any, values: Any, first: Any) -> Any:
+    """`values[first : first + 8]`, all of which must exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.gep(context.make_array(values)(context, builder, args[0]).data, [args[1]])
+        return builder.load(builder.bitcast(start, VECTOR.as_pointer()), align=8)
+
+    return lanes_type(values, types.intp), generate
+
+
+@intrinsic
+def positive(typing: Any, values: Any) -> Any:
+    """A bit for each lane, set if it is above 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        above = builder.fcmp_ordered(">", args[0], ir.Constant(VECTOR, None))
+        return builder.zext(builder.bitcast(above, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(lanes_type), generate
+
+
+@intrinsic
+def gather(typing: Any, records: Any, rows: Any) -> Any:
+    """Eight records as one, whose fields are lanes."""
+    result = types.NamedUniTuple(lanes_type, LANES, _named(tuple(records.dtype.fields)))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        loaded = [builder.load(at, align=8) for at in _places(context, builder, signature, args)]
+        return context.make_tuple(builder, result, _transposed(builder, loaded))
+
+    return result(records, _rows), generate
+
+
+@intrinsic
+def scatter(typing: Any, records: Any, rows: Any, fields: Any) -> Any:
+    """The reverse of `gather`, from a tuple with lanes for each field in order."""
+    if len(fields) != len(records.dtype.fields):
+        return None
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        source, lists, target = (
-            context.make_array(signature.args[n])(context, builder, args[n]) for n in (0, 1, 5)
-        )
-        own, start, end, column = args[2], args[3], args[4], args[6]
-        number, vectors = own.type, ir.VectorType(ir.DoubleType(), LANES).as_pointer()
-        row = builder.gep(lists.data, [builder.mul(own, builder.extract_value(lists.shape, 1))])
-        rows = []
-        for lane in range(LANES):
-            n = builder.add(start, number(lane))
-            listed = builder.icmp_signed("<", n, end)
-            j = builder.load(builder.gep(row, [builder.select(listed, n, start)]))
-            j = builder.select(listed, builder.zext(j, number), own)
-            at = builder.gep(builder.bitcast(source.data, vectors), [j])
-            rows.append(builder.load(at, align=8))
-        for _ in range(LANES.bit_length() - 1):  # perfect shuffles, which end in the transpose
-            pairs = zip(rows[: LANES // 2], rows[LANES // 2 :], strict=True)
-            rows = [builder.shuffle_vector(a, b, _weave(half)) for a, b in pairs for half in (0, 1)]
-        for field in map(int, _FIELDS):
-            at = builder.gep(target.data, [builder.add(column, number(field))])
-            builder.store(rows[field // ROOM], builder.bitcast(at, vectors), align=8)
+        typed = zip(cgutils.unpack_tuple(builder, args[2]), fields, strict=True)
+        values = _transposed(builder, [context.cast(builder, *each, lanes_type) for each in typed])
+        for value, at in zip(values, _places(context, builder, signature, args), strict=True):
+            builder.store(value, at, align=8)
 
-    return signature, generate
+    return types.void(records, _rows, fields), generate
+
+
+@intrinsic
+def total(typing: Any, values: Any, count: Any) -> Any:
+    """The sum of the first `count` lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = zero = ir.DoubleType()(0)
+        for lane in map(args[1].type, range(LANES)):
+            value = builder.extract_element(args[0], lane)
+            counted = builder.icmp_signed("<", lane, args[1])
+            result = builder.fadd(result, builder.select(counted, value, zero))
+        return result
+
+    return types.float64(lanes_type, types.intp), generate
+
+
+@cache
+def _named(fields: tuple[str, ...]) -> Any:
+    if len(fields) != LANES:
+        raise TypeError(f"a record of {fields} is not one vector long")
+    return namedtuple("_".join(fields), fields)
+
+
+def _places(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Pointers to the records `args[0]` in the rows `args[1]`."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    start = builder.bitcast(data, VECTOR.as_pointer())
+    return [builder.gep(start, [i]) for i in cgutils.unpack_tuple(builder, args[1])]
+
+
+def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
+    for _ in range(LANES.bit_length() - 1):  # perfect shuffles, which end in the transpose
+        pairs = zip(vectors[: LANES // 2], vectors[LANES // 2 :], strict=True)
+        vectors = [builder.shuffle_vector(a, b, _weave(half)) for a, b in pairs for half in (0, 1)]
+    return vectors
 
 
 def _weave(half: int) -> Any:
