@@ -43,10 +43,11 @@ def make_constants(settings: Settings, fluid: int, solids: int) -> layout.Record
     k["left"], k["right"], k["bottom"], k["top"] = _bounds(settings)
     k["fluid"], k["solids"] = fluid, solids
     k["periodic"], k["free_surface"] = any(geometry.periods), geometry.free_surface
-    # No faster than the flow that the speed of sound was chosen for, or it would limit the step.
-    k["shift_speed"] = speed = min(case.fluid.speed, MACH * case.fluid.sound_speed)
-    k["shift_strain"] = SHIFT_ONSET * speed / geometry.fluid_box.thickness
-    k["packing"], k["flat_shortfall"] = kernel_sums(settings)
+    if settings.scheme.name == "delta":
+        # No faster than the flow that the speed of sound suits, or it would limit the step.
+        k["shift_speed"] = speed = min(case.fluid.speed, MACH * case.fluid.sound_speed)
+        k["shift_strain"] = SHIFT_ONSET * speed / geometry.fluid_box.thickness
+        k["packing"], k["flat_shortfall"] = kernel_sums(settings)
     return k
 
 

@@ -42,6 +42,7 @@ from testbench.solvers.sph.compiled.shifting import (
 from testbench.solvers.sph.compiled.simd import (
     gather,
     positive,
+    prefetch,
     rows_at,
     rows_from,
     scatter,
@@ -99,6 +100,15 @@ def _venting(a: Records, cover: Lanes, cx: Lanes, cy: Lanes, k: Records) -> Lane
     return k.free_surface * math.sqrt(k.stiffness) / k.h * sparse * (a.rho - k.density)
 
 
+@inlined
+def _look_ahead(records: Records, starts: Records, lines: Records, at: int) -> None:
+    """Fetch the next group's lists, and the records that it will be the first to need."""
+    for line in range(starts[at + 2], 2 * starts[at + 2] - starts[at], LANES):
+        prefetch(lines, line)
+    if starts[at + 1] > starts[at]:
+        prefetch(records, max(rows_at(lines, starts[at + 1] - 1)) + LANES)
+
+
 @for_each_kernel
 def stresses(
     first: int, last: int, particles: Records, constants: Records, starts: Records, lines: Records,
@@ -111,6 +121,8 @@ def stresses(
     per_usual_w = 1 / kernel(KERNEL, k.spacing**2, k.support)[0]
     for i in range(first, last, LANES):
         rows, at = rows_from(i, last), 2 * (i // LANES)
+        _look_ahead(particles, starts, lines, at)
+        prefetch(fluxes, i), prefetch(slopes, i), prefetch(edges, i), prefetch(rates, i)
         a = gather(particles, rows)
         xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = rough_u = rough_v = rough_rho = 0.0
         cx = cy = crowd_x = crowd_y = clump_x = clump_y = 0.0
@@ -183,6 +195,9 @@ def forces(
     k = constants[0]
     for i in range(first, last, LANES):
         rows, at = rows_from(i, last), 2 * (i // LANES)
+        _look_ahead(fluxes, starts, lines, at)
+        prefetch(slopes, i), prefetch(particles, i + LANES)
+        prefetch(rates, i + LANES), prefetch(edges, i + LANES)
         a, sums, edge = gather(particles, rows), gather(rates, rows), gather(edges, rows)
         fx, fy, spread, per_volume = sums.u, sums.v, sums.spread, 1 / a.volume
         nxx, nxy, nyy = edge.xx * per_volume, edge.xy * per_volume, edge.yy * per_volume

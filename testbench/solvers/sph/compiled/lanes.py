@@ -15,12 +15,12 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from testbench.solvers.sph.compiled.layout import LANES
+from testbench.solvers.sph.compiled.layout import FAST, LANES
 
 Lanes = Any
 """In compiled code. A float that meets one is spread over all the lanes."""
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_FLAGS = ("contract", "nsz", "arcp")
+_FLAGS = sorted(FAST)
 
 
 class _LanesType(types.Type):

@@ -67,8 +67,12 @@ def kernel(kind: int, r2: float, support: float) -> tuple[float, float]:
 @inlined
 def nearest_image(dx: float, dy: float, k: Records) -> tuple[float, float]:
     """A separation, taken the short way round any periodic direction."""
-    if not k.periodic:
-        return dx, dy
+    return _wrapped(dx, dy, k) if k.periodic else (dx, dy)
+
+
+@inlined
+def _wrapped(dx: float, dy: float, k: Records) -> tuple[float, float]:
+    """Where there is no period, both it and its inverse are 0."""
     return (
         dx - k.period_x * np.rint(dx * k.per_period_x),
         dy - k.period_y * np.rint(dy * k.per_period_y),
@@ -96,10 +100,14 @@ def ramp(value: float, low: float, high: float) -> float:
     return s**3 * (10 - 15 * s + 6 * s**2)
 
 
+_any_kernel = inlined(kernel.py_func)  # type: ignore[attr-defined]
+"""A copy. If the table had compiled `kernel` itself first, the schemes would round differently."""
+
+
 @compiled()
 def tabulate(kind: int, r2: Records, support: float) -> tuple[Records, Records]:
     """`kernel` on a flat array."""
     w, f = np.empty_like(r2), np.empty_like(r2)
     for i in range(len(r2)):
-        w[i], f[i] = kernel(kind, r2[i], support)
+        w[i], f[i] = _any_kernel(kind, r2[i], support)
     return w, f

@@ -97,6 +97,22 @@ def scatter(typing: Any, records: Any, rows: Any, fields: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, first: Any) -> Any:
+    """Start `array[first : first + 8]` on its way to the cache. It need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        whole, word = context.make_array(array)(context, builder, args[0]), ir.IntType(32)
+        start, stride = builder.bitcast(whole.data, cgutils.voidptr_t), whole.strides
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for lane in map(args[1].type, range(LANES)):
+            offset = builder.mul(builder.add(args[1], lane), builder.extract_value(stride, 0))
+            builder.call(fetch, [builder.gep(start, [offset]), word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def total(typing: Any, values: Any, count: Any) -> Any:
     """The sum of the first `count` lanes."""
 
