@@ -28,8 +28,7 @@ class Kernel:
             tabulate,  # listing kernels needs no compiler
         )
 
-        w, f = tabulate(self.code, (r * r).astype(float).ravel(), float(self.reach * h))
-        return w.reshape(r.shape), f.reshape(r.shape)
+        return tabulate(self.code, (r * r).astype(float), self.reach * h)
 
 
 # Each formula is π·support²·W, with (z)₊ = max(z, 0).

@@ -100,14 +100,7 @@ def ramp(value: float, low: float, high: float) -> float:
     return s**3 * (10 - 15 * s + 6 * s**2)
 
 
-_any_kernel = inlined(kernel.py_func)  # type: ignore[attr-defined]
-"""A copy. If the table had compiled `kernel` itself first, the schemes would round differently."""
-
-
-@compiled()
 def tabulate(kind: int, r2: Records, support: float) -> tuple[Records, Records]:
-    """`kernel` on a flat array."""
-    w, f = np.empty_like(r2), np.empty_like(r2)
-    for i in range(len(r2)):
-        w[i], f[i] = _any_kernel(kind, r2[i], support)
-    return w, f
+    """`kernel` on an array, by numpy. To compile it would change how later loops are rounded."""
+    code = kernel.py_func.__code__  # type: ignore[attr-defined]
+    return FunctionType(code, globals() | {"math": np, "max": np.maximum})(kind, r2, support)
