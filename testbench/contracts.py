@@ -79,6 +79,8 @@ class Axis:
     """For want of a reference: how far a run is from a finer one."""
     scatter: float = 0
     """How far slopes may wander even in the asymptotic range."""
+    steady: bool = True
+    """False if nobody expects a single order. With no claim, its absence is then only measured."""
     most_work: float = 60
     """The costliest run that an unsettled order is worth, in the units of `Experiment.work`."""
 

@@ -70,4 +70,7 @@ def write_csv(run: Run | SphRun, path: Path) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["t", *map(inert, names)])
-        writer.writerows(row.tolist() for row in np.vstack([run.t, columns]).T)
+        rows = np.vstack([run.t, columns]).T
+        if isinstance(run, SphRun):  # a dry gauge reads as empty
+            rows = np.where(np.isnan(rows), np.array(None), rows)
+        writer.writerows(row.tolist() for row in rows)

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
 def _show(facts: dict[str, Any]) -> None:
     click.echo(f"{facts['status']}: {facts['message']}\n")
     rows: list[tuple[str, Cell]] = [
-        (name, f"{value:.15g}") for name, value in facts["final"].items()
+        (name, "" if math.isnan(value) and "particles" in facts else f"{value:.15g}")  # a dry gauge
+        for name, value in facts["final"].items()
     ]
     events = facts["events"]
     rows += [(f"event {each['name']}", f"t = {each['t']:.15g}") for each in events[:SHOWN_EVENTS]]

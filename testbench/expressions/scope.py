@@ -99,6 +99,19 @@ def _folded(node: Expr) -> Expr:
     return number(value) if value else ZERO
 
 
+def read_parameters(texts: Mapping[str, str]) -> tuple[dict[str, float], dict[str, str]]:
+    """Those that are numbers, and the formulas of those that are worked out from the others."""
+    numbers, derived = {}, {}
+    for name, text in texts.items():
+        with located(f"parameters.{name}"):
+            if symbols([parse(text)]) - {"pi"}:
+                derived[name] = text
+            else:
+                numbers[name] = Scope(()).read(text).value
+    Scope(numbers, derived, section="parameters")  # they may use only each other
+    return numbers, derived
+
+
 def _in_order_of_use(typed: Mapping[str, Expr], section: str) -> list[str]:
     uses = {name: sorted(symbols([formula]) & typed.keys()) for name, formula in typed.items()}
     try:

@@ -165,6 +165,19 @@ class Cheapest:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """The best value of a quantity that has no exact answer."""
+
+    method: str
+    quantity: str
+    value: float
+    uncertainty: float
+    """Half the band."""
+    unit: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
 class Equation:
     """One line of a case's definition. Both sides are text that `expressions.parse` reads."""
 
@@ -212,6 +225,7 @@ class CaseResult:
     """Further evidence; shown after the studies."""
     unsuitable: dict[str, str] = field(default_factory=dict)
     """Methods that were not run, and why."""
+    estimates: list[Estimate] = field(default_factory=list)
 
 
 def merge(parts: Sequence[CaseResult]) -> CaseResult:

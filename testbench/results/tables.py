@@ -48,6 +48,7 @@ _DRIFT = (
     "phase_error amplitude_error message outcome reason"
 )
 _COST = "method evaluations seconds spread bound"
+_ESTIMATE = "method quantity value uncertainty unit message"
 _FINDING = "title passed message outcome reason"
 
 
@@ -97,6 +98,7 @@ TABLES: dict[str, tuple[str, Callable[[CaseResult], Rows]]] = {
     "stability.csv": (_STABILITY, lambda case: (_values(x, _STABILITY) for x in case.stability)),
     "energy.csv": (_DRIFT, lambda case: (_values(x, _DRIFT) for x in case.energy)),
     "costs.csv": (f"target {_COST}", _costs),
+    "estimates.csv": (_ESTIMATE, lambda case: (_values(x, _ESTIMATE) for x in case.estimates)),
     "findings.csv": (_FINDING, _findings),
     CURVES: ("panel x_label y_label series role x y spread", _curves),
     "tables.csv": ("table row column value", _cells),

@@ -28,6 +28,7 @@ OUT_OF_REACH = (
     "case-limits-order",
 )
 """Reasons for which fixed steps say nothing either way."""
+UNSTEADY = ("unsteady-order", "fractional-order", "leaving-claim")
 
 
 def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, list[Run]]]:
@@ -47,6 +48,8 @@ def _along(experiment: Experiment, axis: Axis) -> tuple[Convergence, list[Run]]:
     fit = ladder.fit
     if axis.distance and len(runs) == len(fit.levels) + 1 and fit.reason == "too-few-runs":
         fit = fit.noted("With no exact solution each error takes two, so it needs 4 runs or more.")
+    if not (axis.steady or axis.claim) and fit.reason in UNSTEADY:
+        fit = replace(fit, reason="unclaimed")
     fit = experiment.explain(fit, axis, runs)
     found = Convergence(
         experiment.problem.name,

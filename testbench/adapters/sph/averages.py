@@ -1,100 +1,132 @@
-"""A chaotic flow's averages over turns and perturbed runs, and their spread."""
+"""A chaotic flow's averages against the spacing, and the best value of each."""
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 
+from testbench.adapters.sph.budget import work_exhibits
+from testbench.adapters.sph.spacings import resolves
 from testbench.adapters.sph.tables import table
-from testbench.adapters.sph.units import labelled, unit_of
+from testbench.adapters.sph.units import amount, labelled, unit_of
+from testbench.analysis.estimate import estimate, pooled_scatter
+from testbench.analysis.order import Claim
 from testbench.base.arrays import Floats
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, check, remark, series
+from testbench.results.records import CaseResult, Estimate
 from testbench.solvers.sph.run import SphRun
-from testbench.solvers.sph.settings import Settings
-from testbench.solvers.sph.solve import simulate
+from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.solve import SAMPLES, simulate
 
-RUNS = 3
-SAMPLES = 120
+QUICK = {2: 4, 4 / 3: 1, 1: 1}
+FULL = {2: 4, 4 / 3: 3, 1: 3, 2 / 3: 2, 1 / 2: 2}
+"""Spacings, in the case's own, and the runs at each. Chaos is sampled most where it is cheapest."""
+GIVEN_RUNS = 3
+"""At each spacing of a recipe's own."""
 
 
-def windows(case: SphCase) -> tuple[Floats, str]:
-    """The edges of whole turns of a body that turns steadily, or else of thirds of the span.
+@dataclass(frozen=True)
+class Sampling:
+    runs: tuple[tuple[Settings, int | None], ...]
+    """Coarsest first. All but the first at each spacing have a seed, which perturbs the start."""
+    claim: Claim | None
 
-    The first is left out, as the start-up.
-    """
+
+def sampling(
+    case: SphCase, scheme: str, claim: Claim | None, given: Sequence[float], full: bool
+) -> Sampling:
+    unit = case.spacing if resolves(case, scheme, 2 * case.spacing) else case.spacing / 2
+    counts = {factor * unit: count for factor, count in (FULL if full else QUICK).items()}
+    counts = dict.fromkeys(sorted(given, reverse=True), GIVEN_RUNS) or counts
+    chosen = {dx: choose(case, scheme, spacing=dx) for dx in counts}
+    return Sampling(
+        tuple((chosen[dx], n or None) for dx in counts for n in range(counts[dx])), claim
+    )
+
+
+def window(case: SphCase) -> tuple[float, float, str]:
+    """Where averages start and end, and that in words. The start-up is left out."""
     for solid in case.geometry.solids:
         rates = solid.motion.poses(np.linspace(0, case.until, 7))[:, 5]
         turns = math.floor(abs(rates[0]) * case.until / (2 * math.pi) + 1e-9)
         if np.ptp(rates) == 0 and 2 <= turns <= SAMPLES / 4:
-            return np.arange(1, turns + 1) * 2 * math.pi / abs(rates[0]), "turn"
-    return np.arange(1, 4) * case.until / 3, "third of the run"
+            period = 2 * math.pi / abs(rates[0])
+            return period, turns * period, "the whole turns after the first"
+    return case.until / 3, case.until, "the last two thirds of the run"
 
 
-def window_means(run: SphRun, name: str, edges: Floats) -> Floats:
-    values = run.quantities[name]
+def mean_between(case: SphCase, run: SphRun, name: str, start: float, end: float) -> float:
+    values = case.filled(name, run.quantities[name])
     integral = np.append(0, np.cumsum(np.diff(run.t) * (values[1:] + values[:-1]) / 2))
     if name == "torque":
         integral = run.impulse
     elif name == "power":
         integral = run.quantities["work"]
-    return np.diff(np.interp(edges, run.t, integral)) / np.diff(edges)
+    return float(np.diff(np.interp([start, end], run.t, integral))[0] / (end - start))
 
 
-def average_exhibits(ladder: Sequence[Settings], runs: int = RUNS) -> list[Exhibit]:
-    case, scheme = ladder[0].case, ladder[0].scheme.name
-    names, (edges, window) = case.file.study.averages, windows(case)
-    exhibits: list[Exhibit] = []
-    means: dict[float, Floats] = {}  # by spacing: a row for each name
-    for settings in ladder:
-        made = [simulate(settings, threads=1, seed=seed, samples=SAMPLES) for seed in range(runs)]
-        if failed := next((run for run in made if run.status != "finished"), None):
-            title = f"Averages at spacing {settings.spacing:.3g} ({scheme})"
-            exhibits.append(check(title, failed.message, False))
-        else:
-            means[settings.spacing] = np.array(
-                [np.concatenate([window_means(run, name, edges) for run in made]) for name in names]
+def averages(plan: Sampling, made: SphRun | None = None) -> CaseResult:
+    """A run that was `made` already, over the whole span, is not made again."""
+    case = plan.runs[0][0].case
+    runs = [
+        made
+        if made
+        and seed is None
+        and (made.spacing, made.dt, made.t[-1]) == (x.spacing, x.dt, x.until)
+        else simulate(x, threads=1, seed=seed)
+        for x, seed in plan.runs
+    ]
+    failures = {run.spacing: run for run in runs if run.status != "finished"}
+    exhibits: list[Exhibit] = [
+        check(f"Averages at spacing {dx:.3g} ({run.scheme})", run.message, False)
+        for dx, run in failures.items()
+    ]
+    if not (runs := [run for run in runs if run.spacing not in failures]):
+        return CaseResult(case.name, exhibits=exhibits)
+
+    start, end, words = window(case)
+    scheme, h = runs[0].scheme, np.array([run.spacing for run in runs])
+    over = f"{words}, from t = {start:.3g} to {amount(case, 't', end)}"
+    means = {
+        name: np.array([mean_between(case, run, name, start, end) for run in runs])
+        for name in case.file.study.averages
+    }
+    exhibits += _by_spacing(case, scheme, h, means, over)
+    estimates = []
+    for name, values in means.items():
+        title, unit = f"Average {name.replace('_', ' ')} ({scheme})", unit_of(case, name)
+        finest = f"{values[h == h.min()].mean():.3g} {unit}".strip() + f" at spacing {h.min():.3g}"
+        if band := plan.claim and estimate(h, values, plan.claim.order):
+            message = (
+                f"The mean over {over}, at spacing {h.min():.3g}. The uncertainty is "
+                f"{band.from_spacing:.2g} for the spacing and {band.from_scatter:.2g} for the "
+                "chaos, in quadrature."
             )
-    if not means:
-        return exhibits
+            estimates.append(Estimate(scheme, name, band.value, band.uncertainty, unit, message))
+            best = f"{band.value:.3g} ± {band.uncertainty:.2g} {unit}".strip()
+            exhibits.append(remark(title, f"{best}. {message}"))
+        else:
+            lacking = "runs at three spacings" if plan.claim else "an order in the spacing"
+            exhibits.append(remark(title, f"{finest}. An uncertainty would need {lacking}."))
+    return CaseResult(case.name, exhibits=exhibits + work_exhibits(case, runs), estimates=estimates)
 
-    spacings, samples = list(means), np.array(list(means.values()))
-    mean, spread = samples.mean(axis=2), samples.std(axis=2, ddof=1)
-    caption = (
-        f"Averages by {scheme} over each {window} after the first, in {runs} runs from slightly "
-        f"different starts. The spread is the standard deviation of those {samples.shape[2]}."
+
+def _by_spacing(
+    case: SphCase, scheme: str, h: Floats, means: dict[str, Floats], over: str
+) -> list[Exhibit]:
+    spacings, across = np.unique(h)[::-1], labelled(case, "spacing")
+    columns, panels = (
+        {across: spacings.tolist(), "runs": [int((h == x).sum()) for x in spacings]},
+        [],
     )
-    across, labels = labelled(case, "spacing"), [labelled(case, name) for name in names]
-    panels = [
-        Panel(across, label, [series(scheme, spacings, mean[:, i], spread=spread[:, i])])
-        for i, label in enumerate(labels)
-    ]
-    columns = [across, *(heading for label in labels for heading in (label, "spread"))]
-    rows = np.column_stack([spacings, np.stack([mean, spread], axis=2).reshape(len(mean), -1)])
-    exhibits += [
-        Chart(caption, panels),
-        table(caption, columns, rows),
-    ]
-    for i, name in enumerate(names):
-        message = compare_spacings(spacings, mean[:, i], spread[:, i], unit_of(case, name))
-        exhibits.append(remark(f"Average {name.replace('_', ' ')} ({scheme})", message))
-    return exhibits
-
-
-def compare_spacings(
-    spacings: Sequence[float], mean: Floats, spread: Floats, unit: str = ""
-) -> str:
-    finest = f"{mean[-1]:.3g} ± {spread[-1]:.2g} {unit}".strip()
-    message = f"{finest} at spacing {spacings[-1]:.3g}."
-    exceeding = [
-        f"from {spacings[a]:.3g} to {spacings[b]:.3g}"
-        for a, b in pairwise(range(len(spacings)))
-        if abs(mean[a] - mean[b]) > math.hypot(spread[a], spread[b])
-    ]
-    if exceeding:
-        changes = " and ".join(exceeding)
-        return f"{message} The change {changes} exceeds the spread: the spacing still matters."
-    if len(spacings) > 1:
-        return f"{message} No change from one spacing to the next exceeds the spread."
-    return message
+    for name, values in means.items():
+        label, (scatter, _) = labelled(case, name), pooled_scatter(h, values)
+        columns[label] = [float(values[h == dx].mean()) for dx in spacings]
+        curve = series(scheme, spacings, columns[label], spread=[scatter] * len(spacings))
+        panels.append(Panel(across, label, [curve]))
+    caption = f"Averages by {scheme} over {over}."
+    bars = "Bars show the standard deviation among runs from slightly different starts."
+    rows = list(zip(*columns.values(), strict=True))
+    return [Chart(f"{caption} {bars}", panels), table(caption, list(columns), rows)]

@@ -1,5 +1,7 @@
 """Where a run's energy went. What no term accounts for is the drift."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from testbench.adapters.sph.tables import table
@@ -7,7 +9,7 @@ from testbench.adapters.sph.units import amount, labelled
 from testbench.analysis.drift import Deviation
 from testbench.analysis.floor import round_off
 from testbench.problems.sph.case import SphCase
-from testbench.results.exhibits import Chart, Exhibit, Panel, series
+from testbench.results.exhibits import Chart, Exhibit, Panel, remark, series
 from testbench.solvers.sph.run import SphRun
 
 TERMS = {
@@ -19,9 +21,13 @@ TERMS = {
     "artificial_loss": "artificial viscosity",
     "diffusion_loss": "density diffusion",
     "wall_loss": "wall pressure",
+    "shifting_loss": "shifting",
+    "venting_loss": "venting",
     "lost_energy": "lost particles",
     "residual": "residual",
 }
+NUMERICAL = ("artificial_loss", "diffusion_loss", "wall_loss", "shifting_loss", "venting_loss")
+WORK = "the work done on the fluid"
 
 
 def energy_scale(case: SphCase, run: SphRun) -> tuple[float, str]:
@@ -31,7 +37,7 @@ def energy_scale(case: SphCase, run: SphRun) -> tuple[float, str]:
     work, kinetic = np.abs(values["work"]).max(), values["kinetic_energy"].max()
     released = values["potential_energy"][0] - values["potential_energy"].min()
     scale, name = max(
-        (work, "the work done on the fluid"),
+        (work, WORK),
         (kinetic, "the largest kinetic energy"),
         (released, "the potential energy released"),
     )
@@ -70,4 +76,39 @@ def budget_exhibits(case: SphCase, run: SphRun) -> list[Exhibit]:
             ["term", labelled(case, "energy", "change"), f"% of {name}"],
             [[label, y[-1], 100 * y[-1] / scale] for label, y in changes.items()],
         ),
+    ]
+
+
+def work_exhibits(case: SphCase, runs: Sequence[SphRun]) -> list[Exhibit]:
+    """Against the spacing, the shares of the work that viscosity and the numerics take."""
+    if not all(energy_scale(case, run)[1] == WORK for run in runs):
+        return []
+    scheme, spacings = runs[0].scheme, sorted({run.spacing for run in runs}, reverse=True)
+
+    def share(names: Sequence[str]) -> list[float]:
+        each = [100 * sum(x.final[name] for name in names) / x.final["work"] for x in runs]
+        at = np.array([run.spacing for run in runs])
+        return [float(np.mean(each, where=at == dx)) for dx in spacings]
+
+    # What no term accounts for has gone by the scheme's doing as well.
+    numerics = np.subtract(share(NUMERICAL), share(["residual"])).tolist()
+    real, across = share(["viscous_loss"]), labelled(case, "spacing")
+    curves = [series("viscosity", spacings, real), series("the numerics", spacings, numerics)]
+    parts = {TERMS[name]: share([name]) for name in NUMERICAL if any(share([name]))}
+    columns = {across: spacings, "viscosity": real, "the numerics": numerics, **parts}
+    caption = f"What becomes of the work done on the fluid by the end, with {scheme}"
+    rest = "The rest is held in the fluid, or has left with it."
+    message = (
+        f"From spacing {spacings[0]:.3g} to {spacings[-1]:.3g}, the share that the fluid's own "
+        f"viscosity takes goes from {real[0]:.0f}% to {real[-1]:.0f}%, and that of the numerics "
+        f"from {numerics[0]:.0f}% to {numerics[-1]:.0f}%."
+    )
+    return [
+        Chart(f"{caption}. {rest}", [Panel(across, "% of the work", curves)]),
+        table(
+            f"{caption}, in %. The numerics are the columns after them, less the residual.",
+            list(columns),
+            np.column_stack([spacings, *np.round(list(columns.values())[1:], 1)]),
+        ),
+        remark(f"Where the work goes ({scheme})", message),
     ]

@@ -39,7 +39,7 @@ def _equations(case: SphCase, schemes: list[str]) -> list[Equation]:
     file = case.file
     initial = {name: text for name in FIELDS if (text := getattr(file.initial, name))}
     own = [
-        *(Equation("definition", name, text) for name, text in file.definitions.items()),
+        *(Equation("definition", name, text) for name, text in case.formulas.definitions),
         *(
             Equation("derivative", n, s.derivative, "of the reference")
             for n, s in file.exact_states.items()

@@ -44,19 +44,19 @@ def _exact_quantity(case: SphCase) -> str:
     return next((name for name, size in sizes.items() if size), "")
 
 
-def history_gap(coarse: SphRun, fine: SphRun, name: str) -> float:
+def history_gap(case: SphCase, coarse: SphRun, fine: SphRun, name: str) -> float:
     """The RMS difference in one quantity over time."""
     from scipy.interpolate import CubicSpline  # slow to import
 
-    there = CubicSpline(fine.t, fine.quantities[name])(coarse.t)
-    return float(np.sqrt(np.mean((coarse.quantities[name] - there) ** 2)))
+    here, there = (case.filled(name, run.quantities[name]) for run in (coarse, fine))
+    return float(np.sqrt(np.mean((here - CubicSpline(fine.t, there)(coarse.t)) ** 2)))
 
 
 def _of_histories(case: SphCase, coarse: SphRun, fine: SphRun) -> float:
     box, typical = case.geometry.fluid_box, fine.last.mass.sum() * case.fluid.speed**2 / 2
-    gaps = [history_gap(coarse, fine, name) / max(box.width, box.height) for name in SHAPE]
+    gaps = [history_gap(case, coarse, fine, name) / max(box.width, box.height) for name in SHAPE]
     energy = max(fine.quantities["kinetic_energy"].max(), AT_REST * typical)
-    gaps.append(history_gap(coarse, fine, "kinetic_energy") / energy)
+    gaps.append(history_gap(case, coarse, fine, "kinetic_energy") / energy)
     return float(np.sqrt(np.mean(np.square(gaps))))
 
 

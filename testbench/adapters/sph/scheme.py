@@ -1,24 +1,26 @@
 """An SPH scheme on a tank, with space and time refined apart."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from testbench.adapters.sph import budget, distances, sections
+from testbench.adapters.sph.averages import Sampling, averages
 from testbench.adapters.sph.pictures import frame_count
 from testbench.adapters.sph.spacings import has_exact, quick_spacing
 from testbench.adapters.sph.units import amount
 from testbench.analysis.floor import round_off
 from testbench.analysis.growth import Growth, Limit, Scan
-from testbench.analysis.order import Claim, Sample
+from testbench.analysis.order import Claim, OrderFit, Sample
 from testbench.contracts import Axis, Experiment, Invariant, Setting, Theory
 from testbench.problems.sph.case import SphCase
 from testbench.results.findings import Finding
-from testbench.results.records import CaseResult, Convergence, Drift
+from testbench.results.records import CaseResult, Convergence, Drift, merge
 from testbench.solvers.sph.accuracy import exact_errors
+from testbench.solvers.sph.lattice import kernel_sums
 from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import Settings, choose
 from testbench.solvers.sph.solve import SAMPLES, simulate
@@ -37,8 +39,8 @@ PRECISION = 0.03
 """Of the step limit. Nearer than this, whether a trial holds is down to chance."""
 AGREEMENT = 2.0
 """Theory knows nothing of walls, disorder or flow, so it is right only to about this factor."""
-HALVING_STEPS = 1000
-"""The effect of halving dt on the energy budget is measured over at most this many steps."""
+HALVING_EVALUATIONS = 1000
+"""The effect of halving dt on the energy budget is measured on a run of at most this many."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,6 +50,8 @@ class SchemeExperiment(Experiment):
     in_space: Claim | None
     in_time: Claim | None
     filmed: bool
+    averaged: Sampling | None
+    """The averages that a report shows with its own run, which is one of theirs."""
 
     def settings(self, setting: Setting) -> Settings:
         given = {"dt": setting.dt, "spacing": setting.spacing, "until": setting.until}
@@ -74,7 +78,7 @@ class SchemeExperiment(Experiment):
         claim = self.in_time or Claim(quick.stepper.order, "catalogue")
         time = Axis("dt", claim, steps, base=base, norm=norm, scatter=SCATTER)
         return [
-            replace(space, distance=distance, scatter=SCATTER),
+            replace(space, distance=distance, scatter=SCATTER, steady=bool(quick.scheme.order)),
             replace(time, distance=partial(distances.of_particles, case.fluid.speed)),
         ]
 
@@ -94,6 +98,23 @@ class SchemeExperiment(Experiment):
 
     def counts(self, run: SphRun) -> tuple[dict[str, int], dict[str, int]]:
         return super().counts(run)[0], {"neighbour pairs": run.pairs}
+
+    def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, SphRun]) -> OrderFit:
+        """`classic` is the one scheme of which no steady order is expected."""
+        unsteady = fit.verdict in ("erratic", "stalled") or (
+            fit.passed and fit.verdict == "unresolved"
+        )
+        if axis.steady or not unsteady:
+            return fit
+        quick = self._quick
+        packing, reach = kernel_sums(quick)[0], quick.support / quick.spacing
+        return fit.noted(
+            f"The lecture's scheme does not converge steadily. Its kernel reaches {reach:g} "
+            "spacings however fine they are, so its sums never gain neighbours: the density starts "
+            f"{abs(packing - 1):.1%} {'low' if packing < 1 else 'high'} at every spacing, and the "
+            "pressure stays noisy.",
+            "" if fit.claim else "Nobody claims an order for it.",
+        )
 
     def theory(self) -> Theory:
         quick, predicted = self._quick, stable_dt(self._quick)
@@ -123,13 +144,15 @@ class SchemeExperiment(Experiment):
     def invariants(self) -> list[Invariant]:
         """No order is promised in dt: much of the budget's residual comes from the spacing."""
         own = self.settings(self.own)
-        short = replace(self.own, until=min(own.until, HALVING_STEPS * own.dt))
+        steps = HALVING_EVALUATIONS // max(1, len(own.stepper.weights))
+        short = replace(self.own, until=min(own.until, steps * own.dt))
         halving = Axis("dt", None, [own.dt, own.dt / 2], base=short)
         return [Invariant("energy", partial(budget.deviation, self.problem), halving)]
 
     def evidence(self, finding: Finding, runs: Sequence[SphRun]) -> CaseResult | None:
         if isinstance(finding, Drift):
-            return sections.own_run(self.problem, runs[0], self.filmed, energy=True)
+            shown = sections.own_run(self.problem, runs[0], self.filmed, energy=True)
+            return merge([shown, averages(self.averaged, runs[0])]) if self.averaged else shown
         if isinstance(finding, Convergence) and finding.refined == "spacing":
             return sections.spacings(self.problem, runs, finding, self.in_space, SCATTER)
         return None

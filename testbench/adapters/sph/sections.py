@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from testbench.adapters.sph.averages import average_exhibits
 from testbench.adapters.sph.budget import budget_exhibits, deviation
 from testbench.adapters.sph.distances import history_gap
 from testbench.adapters.sph.kernels import kernel_exhibits
@@ -23,6 +22,7 @@ from testbench.results.exhibits import (
     Statement,
     Table,
     check,
+    finite,
     remark,
     series,
 )
@@ -44,7 +44,7 @@ def own_run(case: SphCase, run: SphRun, filmed: bool, energy: bool) -> CaseResul
         exhibits.append(check(f"The run of {run.scheme}", run.message, False))
     elif case.geometry.solids or run.lost:
         exhibits.append(_containment(run))
-    values = {name: run.final[name] for name in case.recorded}
+    values = {name: finite(run.final[name]) for name in case.recorded}
     values |= {"budget_error": np.abs(deviation(case, run).values).max()} if energy else {}
     exhibits += target_findings(
         case, run, values if run.status == "finished" else dict.fromkeys(values)
@@ -77,7 +77,8 @@ def spacings(
     exhibits += target_findings(case, runs[-1], {"order": found.order, **errors})
     for name in dict.fromkeys(m.quantity for m in case.measured if m.t):
         gaps = [
-            history_gap(coarse, fine, name) / (np.abs(fine.quantities[name]).max() or 1)
+            history_gap(case, coarse, fine, name)
+            / (np.abs(case.filled(name, fine.quantities[name])).max() or 1)
             for coarse, fine in pairwise(finished)
         ]
         samples = from_distances([Sample.of(x, x.spacing, None, 0) for x in finished], gaps, claim)
@@ -91,8 +92,16 @@ def experiment(ladder: Sequence[Settings], measured: Measured) -> CaseResult:
     return CaseResult(case.name, exhibits=measured_exhibits(case, measured, runs))
 
 
-def averages(ladder: Sequence[Settings]) -> CaseResult:
-    return CaseResult(ladder[0].case.name, exhibits=average_exhibits(ladder))
+def side_by_side(chosen: Sequence[Settings]) -> CaseResult:
+    """Runs of several schemes at the same spacings, on one colour scale."""
+    case, runs = chosen[0].case, [simulate(each, threads=1, samples=1) for each in chosen]
+    shots = [
+        (f"{run.scheme}, dx = {amount(case, 'spacing', run.spacing)}", run.spacing, run.last)
+        for run in runs
+        if run.status == "finished"
+    ]
+    caption = f"The pressure by each scheme at t = {amount(case, 't', case.horizon, 4)}."
+    return CaseResult(case.name, solution=[picture(case, caption, "pressure", shots)])
 
 
 def kernels(case: SphCase) -> CaseResult:

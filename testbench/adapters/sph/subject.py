@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from testbench.adapters.request import UNNAMED, Request, Subject
 from testbench.adapters.sph import sections
-from testbench.adapters.sph.averages import RUNS
+from testbench.adapters.sph.averages import averages, sampling
 from testbench.adapters.sph.description import describe
 from testbench.adapters.sph.scheme import SchemeExperiment
-from testbench.adapters.sph.spacings import resolves, seconds_for, spacing_ladder
+from testbench.adapters.sph.spacings import seconds_for, spacing_ladder
 from testbench.analysis.order import Claim
 from testbench.base.cache import digest
 from testbench.base.errors import InputError, suggest
@@ -18,9 +18,8 @@ from testbench.problems.sph.case import SphCase
 from testbench.solvers.sph.schemes import SCHEMES
 from testbench.solvers.sph.settings import Settings, choose
 
-AVERAGED = (2, 4 / 3, 1)
-FULLY_AVERAGED = (2, 1, 2 / 3)
-"""Spacings for the averages, in the case's own: so many long runs can't be halved twice."""
+SHOWN = 3
+"""The coarsest spacings, at which schemes are drawn side by side."""
 OVERRUN = 1.25
 """Runs go this far past an experiment's last point, so that the clocks can be aligned."""
 
@@ -46,9 +45,16 @@ def sph_subject(case: SphCase, request: Request) -> Subject:
     chosen = [name for name in names if name not in unsuitable]
     # A film is large, so there is one a case, and only where a surface has a shape to change.
     films = chosen[: case.geometry.free_surface]
-    experiments = [_experiment(case, request, name, name in films) for name in chosen]
+    compared = len(chosen) > 1
+    experiments = [_experiment(case, request, name, name in films, compared) for name in chosen]
 
     jobs = [job for each in experiments for job in _evidence(each, request)]
+    if compared and "convergence" in choices.chosen:
+        shown = max((each.spacings[:SHOWN] for each in experiments), key=min)
+        runs = [choose(case, x, spacing=dx, until=case.horizon) for x in chosen for dx in shown]
+        jobs.append(
+            Job(f"{case.name}: side by side", _seconds(runs), sections.side_by_side, (runs,))
+        )
     unbounded = all(case.geometry.periodic) and not case.geometry.solids
     if "convergence" in choices.chosen and "u" in case.exact.entries and unbounded:
         # With no boundary, the kernel's own errors are what such a case shows.
@@ -58,24 +64,35 @@ def sph_subject(case: SphCase, request: Request) -> Subject:
     return Subject(case, studied, description, jobs, unsuitable, choices.target_error)
 
 
-def _experiment(case: SphCase, request: Request, scheme: str, filmed: bool) -> SchemeExperiment:
+def _experiment(
+    case: SphCase, request: Request, scheme: str, filmed: bool, compared: bool
+) -> SchemeExperiment:
     choices, own = request.choices, request.own or Setting()
     settings = choose(case, scheme, dt=own.dt, until=own.until, spacing=own.spacing)
-    spacings = spacing_ladder(case, scheme, choices.spacings or ())
+    quick = compared and scheme != case.scheme and not choices.full
+    spacings = spacing_ladder(case, scheme, choices.spacings or case.quick_spacings * quick)
     ladder = [choose(case, scheme, spacing=dx, until=case.horizon) for dx in spacings]
-    usual = Claim(case.file.study.order or SCHEMES[scheme].order, "catalogue")
+    order = case.file.study.order or SCHEMES[scheme].order
+    claim = choices.claim(scheme, "space", UNNAMED) or (
+        Claim(order, "catalogue") if order else None
+    )
+    averaged = None
+    if case.file.study.averages and "convergence" in choices.chosen:
+        averaged = sampling(case, scheme, claim, choices.spacings or (), choices.full)
+    runs = [settings, *ladder, *(x for x, _ in (averaged.runs if averaged else ()))]
     return SchemeExperiment(
         problem=case,
         name=scheme,
         family="",
         own=replace(own, dt=settings.dt, keep="invariants"),
         usual=Setting(spacing=spacings[0] if choices.spacings else None, until=case.horizon),
-        fingerprint=digest(case.fingerprint, choices, own, filmed),
-        seconds=_seconds([settings, *ladder]) / 3,
+        fingerprint=digest(case.fingerprint, choices, own, filmed, spacings),
+        seconds=_seconds(runs) / 3,
         spacings=spacings,
-        in_space=choices.claim(scheme, "space", UNNAMED) or usual,
+        in_space=claim,
         in_time=choices.claim("time"),
         filmed=filmed,
+        averaged=averaged,
     )
 
 
@@ -85,24 +102,17 @@ def _evidence(each: SchemeExperiment, request: Request) -> list[Job]:
     if "energy" not in choices.chosen:  # whose run would do
         own = choose(case, scheme)
         jobs.append(Job(f"{label}, solution", _seconds([own]), sections.solved, (own, each.filmed)))
+        if plan := each.averaged:
+            seconds = _seconds([settings for settings, _ in plan.runs])
+            jobs.append(Job(f"{label}, averages", seconds, averages, (plan,)))
     if "convergence" not in choices.chosen:
         return jobs
     for measured in (measured for measured in case.measured if measured.t):
-        until, spacings = (
-            min(case.until, OVERRUN * measured.t[-1]),
-            each.spacings[: len(given) or 3],
-        )
+        until = min(case.until, OVERRUN * measured.t[-1])
+        spacings = each.spacings[: len(given) or 3]
         ladder = [choose(case, scheme, spacing=dx, until=until) for dx in spacings]
         arguments = ladder, measured
         jobs.append(Job(f"{label}, experiment", _seconds(ladder), sections.experiment, arguments))
-    if case.file.study.averages:
-        usual = [case.spacing * factor for factor in (FULLY_AVERAGED if choices.full else AVERAGED)]
-        if not resolves(case, scheme, usual[0]):
-            usual = [dx / 2 for dx in usual]
-        ladder = [choose(case, scheme, spacing=dx) for dx in (each.spacings if given else usual)]
-        jobs.append(
-            Job(f"{label}, averages", RUNS * _seconds(ladder), sections.averages, (ladder,))
-        )
     return jobs
 
 

@@ -18,8 +18,10 @@ _SI = {"kg/(m·s²)": "Pa", "kg·m/s²": "J/m", "kg·m/s³": "W/m"}
 def unit_of(case: SphCase, name: str) -> str:
     """Empty if the case does not give all that it takes."""
     given = case.file.units
+    gauge = case.file.quantities.get(name)
+    like = "y" if gauge and gauge.level else (gauge and gauge.of) or name
     try:
-        unit = given.get(name) or _FORMS[name].format_map(given)
+        unit = given.get(name) or _FORMS[like].format_map(given)
     except KeyError:
         return ""
     return "N·m/m" if (name, unit) == ("torque", "kg·m/s²") else _SI.get(unit, unit)

@@ -1,6 +1,7 @@
 """Runs against published measurements, and against the case's own targets."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -74,12 +75,15 @@ def measured_exhibits(case: SphCase, measured: Measured, runs: Sequence[SphRun])
         upright = np.ptp(points.imag) > np.ptp(points.real)
         axis, abscissa = ("y", points.imag) if upright else ("x", points.real)
     curves = []
-    for run in (run for run in runs if run.status == "finished"):
+    compared = [_filled(case, name, run) for run in runs]
+    for run, whole in (
+        (x, y) for x, y in zip(runs, compared, strict=True) if x.status == "finished"
+    ):
         label = f"spacing {run.spacing:.3g}"
         if measured.points:
             curves.append(series(label, abscissa, profile(measured, run.last)))
         else:
-            t = run.t + (clock_shift(measured, run) or 0.0)
+            t = run.t + (clock_shift(measured, whole) or 0.0)
             shown = t <= 1.1 * abscissa[-1]
             curves.append(series(label, t[shown], run.quantities[name][shown]))
     curves.append(series("published", abscissa, measured.values, "measured"))
@@ -89,18 +93,23 @@ def measured_exhibits(case: SphCase, measured: Measured, runs: Sequence[SphRun])
     )
     figures = ", ".join(
         f"{_worded(measured, deviation(measured, run))} at spacing {run.spacing:.3g}"
-        for run in runs
+        for run in compared
     )
     title, message = f"Published {name}", f"The largest deviation is {figures}{aligned}."
     finding = remark(f"{title} ({scheme})", message)
     if measured.tolerance:
-        last = deviation(measured, runs[-1])
+        last = deviation(measured, compared[-1])
         message += f" The target is {_worded(measured, measured.tolerance)}."
         finding = _held(
             case, scheme, title, message, last is not None and last <= measured.tolerance
         )
     caption = f"Values of {name.replace('_', ' ')} by {scheme}, against {measured.source}{aligned}."
     return [Chart(caption, [Panel(labelled(case, axis), labelled(case, name), curves)]), finding]
+
+
+def _filled(case: SphCase, name: str, run: SphRun) -> SphRun:
+    filled = {name: case.filled(name, run.quantities[name])} if name in run.quantities else {}
+    return replace(run, quantities=run.quantities | filled)
 
 
 def _worded(measured: Measured, value: float | None) -> str:

@@ -9,8 +9,8 @@ from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import validate
 from testbench.expressions.graph import ZERO, Expr, nodes, symbols
 from testbench.expressions.operations import COMPARISONS, OPERATIONS
-from testbench.expressions.parser import parse, start_value
-from testbench.expressions.scope import Scope, check_name
+from testbench.expressions.parser import start_value
+from testbench.expressions.scope import Scope, check_name, read_parameters
 from testbench.problems.ode.bodies import body_starts, mechanics
 from testbench.problems.ode.case import Equations, Event, OdeCase
 from testbench.problems.ode.exact import check_exact
@@ -128,15 +128,7 @@ class _Reader:
 
     def __init__(self, file: OdeFile, states: tuple[str, ...]) -> None:
         self.states = states
-        self.parameters: dict[str, float] = {}
-        derived = {}
-        for name, text in file.parameters.items():
-            with located(f"parameters.{name}"):
-                if symbols([parse(text)]) - {"pi"}:
-                    derived[name] = text
-                else:
-                    self.parameters[name] = Scope(()).read(text).value
-        Scope(self.parameters, derived, section="parameters")  # they may use only each other
+        self.parameters, derived = read_parameters(file.parameters)
         self.running = [*states, *self.parameters, "t", "t0"]
         variables = [*self.running, *map(start_value, states)]
         self.scope = Scope(variables, derived | file.definitions, states=states)

@@ -5,13 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from testbench.base.arrays import Floats
 from testbench.base.cache import digest
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import validate
 from testbench.problems.sph import evidence
 from testbench.problems.sph.exact import Exact, check_exact
 from testbench.problems.sph.fluid import Fluid, read_fluid
-from testbench.problems.sph.formulas import Formulas
+from testbench.problems.sph.formulas import Formulas, read_formulas
+from testbench.problems.sph.gauges import Gauge
 from testbench.problems.sph.geometry import Geometry, check_overlaps, read_geometry
 from testbench.problems.sph.schema import CaseFile
 
@@ -31,13 +35,15 @@ class SphCase:
     geometry: Geometry
     recorded: tuple[str, ...]
     """The names of all that a run records over time, the user's `quantities` among them."""
-    quantities: tuple[evidence.Quantity, ...]
+    quantities: tuple[evidence.Quantity | Gauge, ...]
     exact: Exact
     measured: tuple[evidence.Measured, ...]
     targets: dict[str, float]
     """The least order, and the most that each other named result may be."""
     horizon: float
     """How far runs are compared with each other: before the flow turns chaotic."""
+    quick_spacings: tuple[float, ...]
+    """For a scheme that a quick report sets beside the case's own."""
 
     @property
     def title(self) -> str:
@@ -58,7 +64,7 @@ class SphCase:
 
     @property
     def parameters(self) -> dict[str, float]:
-        return dict(self.file.parameters)
+        return dict(self.formulas.parameters)
 
     @property
     def fingerprint(self) -> str:
@@ -66,6 +72,13 @@ class SphCase:
 
     def __repr__(self) -> str:
         return f"<SPH case {self.name!r}>"
+
+    def filled(self, name: str, values: Floats) -> Floats:
+        """A quantity's `values`, with a number for each reading of a gauge that was dry."""
+        dry = [
+            each.dry for each in self.quantities if each.name == name and isinstance(each, Gauge)
+        ]
+        return np.where(np.isnan(values), dry[0], values) if dry else values
 
     def nudged(self, ulps: int) -> "SphCase":
         return self.with_parameters({"density": self.fluid.density * (1 + ulps * 2.0**-52)})
@@ -79,7 +92,14 @@ class SphCase:
         homes = {name: [table["fluid"]] for name in _FLUID_SETTINGS}
         homes |= {"rpm": turning} if turning else {}
         homes |= {name: [table["parameters"]] for name in table["parameters"]}
+        derived = [name for name in self.file.parameters if name not in self.parameters]
+        homes = {name: home for name, home in homes.items() if name not in derived}
         for name, value in values.items():
+            if name in derived:
+                raise InputError(
+                    f"parameter '{name}' is worked out from others, as "
+                    f"{self.file.parameters[name]}. Set one of those."
+                )
             if name not in homes:
                 raise InputError(f"unknown parameter '{name}'. {suggest(name, homes)}")
             for home in homes[name]:
@@ -90,10 +110,7 @@ class SphCase:
 def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
     """Check a case file's content. Use it inside `located(path)`, so that errors name the file."""
     file = validate(CaseFile, table)
-    formulas = Formulas(
-        tuple(file.parameters.items()), tuple(file.definitions.items()), tuple(file.exact_states)
-    )
-    formulas.check_names()
+    formulas = read_formulas(file)
     start, until = formulas.interval("span", file.span)
     if start != 0:
         raise InputError(f"span: starts at {start:g}; an SPH case starts at 0.")
@@ -102,12 +119,17 @@ def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
         formulas.positive("dt", file.dt, {"dx": spacing})
     geometry = read_geometry(file, formulas)
     check_overlaps(geometry, until)
-    for key, spacings in (("spacing", [spacing]), ("study.spacings", file.study.spacings)):
+    quick = {formulas.positive("study.quick_spacings", text) for text in file.study.quick_spacings}
+    for key, spacings in (
+        ("spacing", [spacing]),
+        ("study.spacings", file.study.spacings),
+        ("study.quick_spacings", quick),
+    ):
         with located(key):
             for each in spacings:
                 geometry.check_spacing(each, MIN_LAYERS)
 
-    quantities = evidence.read_quantities(file, formulas)
+    quantities = evidence.read_quantities(file, formulas, geometry, until)
     recorded = evidence.recorded_names(file, geometry)
     evidence.check_references(file, formulas, recorded)
     measured = []
@@ -137,6 +159,7 @@ def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
         tuple(measured),
         targets,
         min(horizon, until),
+        tuple(sorted(quick, reverse=True)),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from testbench.base.errors import InputError, located, suggest
 from testbench.expressions.scope import check_name
 from testbench.problems.sph.formulas import FIELDS, Formulas
+from testbench.problems.sph.gauges import Gauge, read_gauge
 from testbench.problems.sph.geometry import Geometry
 from testbench.problems.sph.schema import CaseFile, MeasuredTable
 
@@ -45,8 +46,10 @@ class Measured:
     tolerance: float | None
 
 
-def read_quantities(file: CaseFile, formulas: Formulas) -> tuple[Quantity, ...]:
-    quantities = []
+def read_quantities(
+    file: CaseFile, formulas: Formulas, geometry: Geometry, until: float
+) -> tuple[Quantity | Gauge, ...]:
+    quantities: list[Quantity | Gauge] = []
     for name, table in file.quantities.items():
         with located(f"quantities.{name}"):
             check_name(name)
@@ -54,8 +57,14 @@ def read_quantities(file: CaseFile, formulas: Formulas) -> tuple[Quantity, ...]:
             if name in taken or name.endswith(("_error", "_deviation")):
                 raise InputError("is the name of a built-in quantity. Rename it.")
             given = table.model_dump(exclude_none=True)
+            if given and (given.keys() == {"level"} or given.keys() <= {"at", "of"}):
+                quantities.append(read_gauge(name, table, formulas, geometry, until))
+                continue
             if len(given) != 1:
-                raise InputError('give one of total, mean, rms and max, as in { max = "y" }.')
+                raise InputError(
+                    'give one of total, mean, rms and max, as in { max = "y" }; or a gauge, as in '
+                    '{ level = 0.1 } or { at = [0.1, 0], of = "p" }.'
+                )
             [(reduction, formula)] = given.items()
             formulas.read(formula, ["x", "y", "t", *FIELDS])
             quantities.append(Quantity(name, reduction, formula))

@@ -10,7 +10,8 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, located
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import Expr
-from testbench.expressions.scope import Scope, check_name
+from testbench.expressions.scope import Scope, check_name, read_parameters
+from testbench.problems.sph.schema import CaseFile
 
 FIELDS = ("u", "v", "p")
 VARIABLES = ("x", "y", "t", "dx", *FIELDS)
@@ -22,24 +23,9 @@ LARGEST, SMALLEST = 1e30, 1e-30
 class Formulas:
     parameters: tuple[tuple[str, float], ...]
     definitions: tuple[tuple[str, str], ...]
+    """Parameters that are worked out from others are among them."""
     states: tuple[str, ...]
     """Of the differential equations that the reference may be written in."""
-
-    def check_names(self) -> None:
-        seen: dict[str, str] = {}
-        for section, names in (
-            ("parameters", dict(self.parameters)),
-            ("definitions", dict(self.definitions)),
-            ("exact_states", self.states),
-        ):
-            for name in names:
-                with located(f"{section}.{name}"):
-                    check_name(name)
-                    if name in VARIABLES:
-                        raise InputError(f"{', '.join(VARIABLES)} are taken in SPH. Rename it.")
-                    if seen.setdefault(name, section) != section:
-                        raise InputError(f"is also under [{seen[name]}]. Rename one of them.")
-        _scope(self)
 
     def read(self, text: str, variables: Collection[str] = ()) -> Expr:
         """`text`, which may depend on the parameters and on `variables`."""
@@ -79,6 +65,27 @@ class Formulas:
         if high - low < SMALLEST:
             raise InputError(f"{key}: runs from {low:g} to {high:g}. Put the smaller one first.")
         return low, high
+
+
+def read_formulas(file: CaseFile) -> Formulas:
+    seen: dict[str, str] = {}
+    for section in ("parameters", "definitions", "exact_states"):
+        for name in getattr(file, section):
+            with located(f"{section}.{name}"):
+                check_name(name)
+                if name in VARIABLES:
+                    raise InputError(f"{', '.join(VARIABLES)} are taken in SPH. Rename it.")
+                if seen.setdefault(name, section) != section:
+                    raise InputError(f"is also under [{seen[name]}]. Rename one of them.")
+    numbers, derived = read_parameters(file.parameters)
+    definitions = derived | file.definitions
+    formulas = Formulas(
+        tuple(numbers.items()), tuple(definitions.items()), tuple(file.exact_states)
+    )
+    _scope(formulas)
+    for name in derived:
+        formulas.number(f"parameters.{name}", name)
+    return formulas
 
 
 @lru_cache(maxsize=32)

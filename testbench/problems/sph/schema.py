@@ -71,6 +71,9 @@ class QuantityTable(Section):
     mean: Formula | None = None
     rms: Formula | None = None
     max: Formula | None = None
+    level: Formula | None = None
+    at: Pair | None = None
+    of: Formula | None = None
 
 
 class MeasuredTable(Section):
@@ -88,6 +91,7 @@ class MeasuredTable(Section):
 
 class StudyTable(Section):
     spacings: Annotated[list[Positive], Field(max_length=MAX_SPACINGS)] = Field(default=[])
+    quick_spacings: Annotated[list[Formula], Field(max_length=MAX_SPACINGS)] = Field(default=[])
     until: Formula | None = None
     order: Positive | None = None
     averages: list[str] = Field(default=[])
@@ -105,7 +109,7 @@ class CaseFile(Section):
     stepper: StepperName | None = None
     smoothing: Positive | None = None
     dt: Formula | None = None
-    parameters: dict[str, Number] = Field(default={})
+    parameters: dict[str, Formula] = Field(default={})
     definitions: dict[str, Formula] = Field(default={})
     fluid: FluidTable
     tank: TankTable | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from testbench.reporting.content.checks import Check, checks_of, statements_of
+from testbench.reporting.content.estimates import estimates_section
 from testbench.reporting.content.exhibits import finding_runs
 from testbench.reporting.content.overview import overview
 from testbench.reporting.content.scenarios import MOST_CARDS, cards, scenarios_of
@@ -33,6 +34,7 @@ def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
     yield Heading("Findings", "findings", level=1)
     yield _headline(subjects, checks)
     yield from _failures([check for check in checks if check.tone != "pass"])
+    yield from estimates_section(subjects)
     pictured = list(cards(scenarios_of(subjects)))
     if pictured and any(check.tone != "pass" for check in checks):
         yield Heading("The cases", "cases")

@@ -34,7 +34,7 @@ def exact_errors(
     pairs = {"velocity_error": np.sqrt(velocity), "pressure_error": pressure}
     for name, values in case.exact.histories(t).items():
         # Over half the run, since at the end alone a wrong amplitude can pass unseen.
-        late = np.abs(quantities[name] - values)[t >= t[-1] / 2]
+        late = np.abs(case.filled(name, quantities[name]) - values)[t >= t[-1] / 2]
         pairs[error_name(name)] = np.array([late.max(), np.abs(values).max()])
     return {name: float(misfit / size) for name, (misfit, size) in pairs.items() if size}
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.problems.sph.evidence import LOSSES, STORES
+from testbench.problems.sph.evidence import LOSSES, STORES, Quantity
+from testbench.solvers.sph import gauges
 from testbench.solvers.sph.compiled import layout
 from testbench.solvers.sph.run import Diverged
 from testbench.solvers.sph.stepping import Integrator
@@ -85,6 +86,9 @@ class Recorder:
         }
         at = {"x": x, "y": y, "t": self.integrator.t} | {name: water[name] for name in "uvp"}
         for quantity in self.case.quantities:
+            if not isinstance(quantity, Quantity):
+                row[quantity.name] = gauges.read(quantity, self.flow, self.integrator.t)
+                continue
             values = self.case.formulas.field(quantity.formula, at)
             if quantity.reduction == "max":
                 row[quantity.name] = values.max()

@@ -34,8 +34,8 @@ class Scheme:
     summary: str
     kernel: str
     stepper: str
-    order: int
-    """What it is held to, as the spacing is refined."""
+    order: int | None
+    """What it is held to as the spacing is refined, if anyone claims an order for it."""
     passes: int
     """Over the fluid's neighbours, in one evaluation."""
     skin: float = 0.15
@@ -62,7 +62,7 @@ SCHEMES = {
             "The lecture's scheme: summed density, no tension, walls of fixed particles",
             kernel="poly6",
             stepper="leapfrog",
-            order=1,
+            order=None,
             passes=2,
             skin=0.6,  # its kernel is small and its steps are long
             tension=False,

@@ -14,8 +14,6 @@ from testbench.solvers.sph.lattice import exposures, fluid_cloud, kernel_sums, s
 from testbench.solvers.sph.settings import Settings
 
 MAX_INITIAL_STRAIN = 0.5
-SHIFT_ONSET = 0.5
-"""Shifting has half its strength at this rate of strain, in the case's speed over its size."""
 
 
 def make_particles(
@@ -46,7 +44,7 @@ def make_constants(settings: Settings, fluid: int, solids: int) -> layout.Record
     if settings.scheme.name == "delta":
         # No faster than the flow that the speed of sound suits, or it would limit the step.
         k["shift_speed"] = speed = min(case.fluid.speed, MACH * case.fluid.sound_speed)
-        k["shift_strain"] = SHIFT_ONSET * speed / geometry.fluid_box.thickness
+        k["shift_strain"] = speed / geometry.fluid_box.thickness  # where it has half its strength
         k["packing"], k["flat_shortfall"] = kernel_sums(settings)
     return k
 

@@ -81,7 +81,7 @@ def _contracted(m: Matrix, n: Matrix) -> Lanes:
 
 @inlined
 def _renormaliser(xx: Lanes, xy: Lanes, yy: Lanes) -> tuple[Matrix, Lanes]:
-    """L, and the fullness: the harmonic mean of M's eigenvalues, which is smooth where they cross."""
+    """L, and the fullness: the harmonic mean of M's eigenvalues, smooth even where they cross."""
     fullness = 2 * (xx * yy - xy * xy) / max(xx + yy, 1e-30)
     pad = 1 - ramp(fullness, 0.0, TRUSTED)
     per = 1 / ((xx + pad) * (yy + pad) - xy * xy)
@@ -152,7 +152,12 @@ def stresses(
         rhox, rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
         shear = grad[1] + grad[2]
         viscous = _times(
-            (mu * (2 * grad[0] - ux), mu * (shear - uy), mu * (shear - vx), mu * (2 * grad[3] - vy)),
+            (
+                mu * (2 * grad[0] - ux),
+                mu * (shear - uy),
+                mu * (shear - vx),
+                mu * (2 * grad[3] - vy),
+            ),
             inverse,
         )
         edge = 1 - ramp(fullness, *SURFACE)

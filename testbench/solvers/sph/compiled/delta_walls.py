@@ -34,7 +34,7 @@ from testbench.solvers.sph.compiled.pairs import (
 SUCTION = 1e-3
 """In ρc². Air gets behind water that a wall would pull, so it lets go over this much tension."""
 WET = (0.1, 0.6)
-"""Of a wall particle's exposure. Just under a waterline it has 0.7, and a spacing from water 0.2."""
+"""Of a wall particle's exposure. Just under a waterline it has 0.7; a spacing off water, 0.2."""
 CLEARANCE = 0.25
 """In spacings. Fluid nearer a surface counts as this far, which bounds the shear that it feels."""
 CONTACT_RANGE = 0.8
@@ -125,7 +125,9 @@ def forces(
             handed_back += w * wall.squeeze
             # Drag acts on the surface, at (x, y) from the wall particle.
             x, y = wall.depth * wall.normal_x, wall.depth * wall.normal_y
-            dragging = drag_x * (wall.skin_u - wall.spin * y) + drag_y * (wall.skin_v + wall.spin * x)
+            dragging = drag_x * (wall.skin_u - wall.spin * y) + drag_y * (
+                wall.skin_v + wall.spin * x
+            )
             heat += dragging - drag_x * a.u - drag_y * a.v
             if wall.driven:
                 power += push * (dx * b.u + dy * b.v) + dragging

@@ -124,7 +124,7 @@ def interleave(
     """Set the lists of each group of `LANES` rows side by side.
 
     Group g has its fluid neighbours in `lines[starts[2g]:starts[2g + 1]]`, and its solid ones up to
-    `starts[2g + 2]`. A short list is made up with the particle itself, which exerts nothing on itself.
+    `starts[2g + 2]`. A short list is padded with its own particle, which exerts no force.
     """
     for group in range(first // LANES, -(-last // LANES)):
         for lane in range(LANES):
