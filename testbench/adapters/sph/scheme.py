@@ -20,7 +20,6 @@ from testbench.problems.sph.case import SphCase
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Drift, merge
 from testbench.solvers.sph.accuracy import exact_errors
-from testbench.solvers.sph.lattice import kernel_sums
 from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import Settings, choose
 from testbench.solvers.sph.solve import SAMPLES, simulate
@@ -49,6 +48,8 @@ class SchemeExperiment(Experiment):
     spacings: Sequence[float]
     in_space: Claim | None
     in_time: Claim | None
+    unsteady: str
+    """Why no single order is to be expected in the spacing, if none is."""
     filmed: bool
     averaged: Sampling | None
     """The averages that a report shows with its own run, which is one of theirs."""
@@ -78,7 +79,7 @@ class SchemeExperiment(Experiment):
         claim = self.in_time or Claim(quick.stepper.order, "catalogue")
         time = Axis("dt", claim, steps, base=base, norm=norm, scatter=SCATTER)
         return [
-            replace(space, distance=distance, scatter=SCATTER, steady=bool(quick.scheme.order)),
+            replace(space, distance=distance, scatter=SCATTER, steady=not self.unsteady),
             replace(time, distance=partial(distances.of_particles, case.fluid.speed)),
         ]
 
@@ -100,21 +101,10 @@ class SchemeExperiment(Experiment):
         return super().counts(run)[0], {"neighbour pairs": run.pairs}
 
     def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, SphRun]) -> OrderFit:
-        """`classic` is the one scheme of which no steady order is expected."""
-        unsteady = fit.verdict in ("erratic", "stalled") or (
-            fit.passed and fit.verdict == "unresolved"
-        )
-        if axis.steady or not unsteady:
+        scattered = fit.verdict == "unresolved" and fit.passed
+        if axis.steady or not (scattered or fit.verdict in ("erratic", "stalled")):
             return fit
-        quick = self._quick
-        packing, reach = kernel_sums(quick)[0], quick.support / quick.spacing
-        return fit.noted(
-            f"The lecture's scheme does not converge steadily. Its kernel reaches {reach:g} "
-            "spacings however fine they are, so its sums never gain neighbours: the density starts "
-            f"{abs(packing - 1):.1%} {'low' if packing < 1 else 'high'} at every spacing, and the "
-            "pressure stays noisy.",
-            "" if fit.claim else "Nobody claims an order for it.",
-        )
+        return fit.noted(self.unsteady)
 
     def theory(self) -> Theory:
         quick, predicted = self._quick, stable_dt(self._quick)

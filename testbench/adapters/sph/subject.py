@@ -15,6 +15,7 @@ from testbench.base.errors import InputError, suggest
 from testbench.base.jobs import Job
 from testbench.contracts import Setting
 from testbench.problems.sph.case import SphCase
+from testbench.solvers.sph.lattice import kernel_sums
 from testbench.solvers.sph.schemes import SCHEMES
 from testbench.solvers.sph.settings import Settings, choose
 
@@ -69,13 +70,15 @@ def _experiment(
 ) -> SchemeExperiment:
     choices, own = request.choices, request.own or Setting()
     settings = choose(case, scheme, dt=own.dt, until=own.until, spacing=own.spacing)
-    quick = compared and scheme != case.scheme and not choices.full
-    spacings = spacing_ladder(case, scheme, choices.spacings or case.quick_spacings * quick)
+    hurried = compared and scheme != case.scheme and not (choices.full or choices.spacings)
+    quick = case.quick_spacings if hurried else ()
+    spacings = spacing_ladder(case, scheme, choices.spacings or quick)
     ladder = [choose(case, scheme, spacing=dx, until=case.horizon) for dx in spacings]
     order = case.file.study.order or SCHEMES[scheme].order
     claim = choices.claim(scheme, "space", UNNAMED) or (
         Claim(order, "catalogue") if order else None
     )
+    unsteady = _lectures(settings) if not order else _too_thin(ladder[0]) if quick else ""
     averaged = None
     if case.file.study.averages and "convergence" in choices.chosen:
         averaged = sampling(case, scheme, claim, choices.spacings or (), choices.full)
@@ -89,11 +92,33 @@ def _experiment(
         fingerprint=digest(case.fingerprint, choices, own, filmed, spacings),
         seconds=_seconds(runs) / 3,
         spacings=spacings,
-        in_space=claim,
+        in_space=None if unsteady and claim and claim.by == "catalogue" else claim,
         in_time=choices.claim("time"),
+        unsteady=unsteady,
         filmed=filmed,
         averaged=averaged,
     )
+
+
+def _lectures(settings: Settings) -> str:
+    packing, reach = kernel_sums(settings)[0], settings.support / settings.spacing
+    return (
+        "The lecture's scheme does not converge steadily, and nobody claims an order for it. Its "
+        f"kernel reaches {reach:g} spacings however fine they are, so its sums never gain "
+        f"neighbours: the density starts {abs(packing - 1):.1%} {'low' if packing < 1 else 'high'} "
+        "at every spacing, and the pressure stays noisy."
+    )
+
+
+def _too_thin(coarsest: Settings) -> str:
+    """The two faces of such a body feel each other, which no order allows for."""
+    for solid in coarsest.case.geometry.solids:
+        if solid.shape.thickness < coarsest.support:
+            return (
+                f"These spacings are for a quick comparison. At the first, {solid.key} is thinner "
+                "than the kernel reaches, so they are not held to an order; --full has finer ones."
+            )
+    return ""
 
 
 def _evidence(each: SchemeExperiment, request: Request) -> list[Job]:

@@ -103,7 +103,7 @@ def _venting(a: Records, cover: Lanes, cx: Lanes, cy: Lanes, k: Records) -> Lane
 @inlined
 def _look_ahead(records: Records, starts: Records, lines: Records, at: int) -> None:
     """Fetch the next group's lists, and the records that it will be the first to need."""
-    for line in range(starts[at + 2], 2 * starts[at + 2] - starts[at], LANES):
+    for line in range(starts[at + 2], 2 * starts[at + 2] - starts[at], LANES):  # if as long
         prefetch(lines, line)
     if starts[at + 1] > starts[at]:
         prefetch(records, max(rows_at(lines, starts[at + 1] - 1)) + LANES)
@@ -122,7 +122,10 @@ def stresses(
     for i in range(first, last, LANES):
         rows, at = rows_from(i, last), 2 * (i // LANES)
         _look_ahead(particles, starts, lines, at)
-        prefetch(fluxes, i), prefetch(slopes, i), prefetch(edges, i), prefetch(rates, i)
+        prefetch(fluxes, i)
+        prefetch(slopes, i)
+        prefetch(edges, i)
+        prefetch(rates, i)
         a = gather(particles, rows)
         xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = rough_u = rough_v = rough_rho = 0.0
         cx = cy = crowd_x = crowd_y = clump_x = clump_y = 0.0
@@ -201,8 +204,10 @@ def forces(
     for i in range(first, last, LANES):
         rows, at = rows_from(i, last), 2 * (i // LANES)
         _look_ahead(fluxes, starts, lines, at)
-        prefetch(slopes, i), prefetch(particles, i + LANES)
-        prefetch(rates, i + LANES), prefetch(edges, i + LANES)
+        prefetch(slopes, i)
+        prefetch(particles, i + LANES)
+        prefetch(rates, i + LANES)
+        prefetch(edges, i + LANES)
         a, sums, edge = gather(particles, rows), gather(rates, rows), gather(edges, rows)
         fx, fy, spread, per_volume = sums.u, sums.v, sums.spread, 1 / a.volume
         nxx, nxy, nyy = edge.xx * per_volume, edge.xy * per_volume, edge.yy * per_volume
