@@ -97,7 +97,6 @@ def averages(plan: Sampling, made: SphRun | None = None) -> CaseResult:
     estimates = []
     for name, values in means.items():
         title, unit = f"Average {name.replace('_', ' ')} ({scheme})", unit_of(case, name)
-        finest = f"{values[h == h.min()].mean():.3g} {unit}".strip() + f" at spacing {h.min():.3g}"
         if band := plan.claim and estimate(h, values, plan.claim.order):
             message = (
                 f"The mean over {over}, at spacing {h.min():.3g}. The uncertainty is "
@@ -109,7 +108,13 @@ def averages(plan: Sampling, made: SphRun | None = None) -> CaseResult:
             exhibits.append(remark(title, f"{best}. {message}"))
         else:
             lacking = "runs at three spacings" if plan.claim else "an order in the spacing"
-            exhibits.append(remark(title, f"{finest}. An uncertainty would need {lacking}."))
+            mean, scatter = values[h == h.min()].mean(), pooled_scatter(h, values)[0]
+            finest = f"{mean:.3g} ± {scatter:.2g} {unit}".strip()
+            message = (
+                f"{finest} at spacing {h.min():.3g}, where ± is only how far runs scatter. To "
+                f"allow for the spacing as well would take {lacking}."
+            )
+            exhibits.append(remark(title, message))
     return CaseResult(case.name, exhibits=exhibits + work_exhibits(case, runs), estimates=estimates)
 
 

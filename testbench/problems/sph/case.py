@@ -68,7 +68,7 @@ class SphCase:
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.name, self.file.model_dump())
+        return digest(self.name, self.file.model_dump(exclude={"parameters"}), self.formulas)
 
     def __repr__(self) -> str:
         return f"<SPH case {self.name!r}>"

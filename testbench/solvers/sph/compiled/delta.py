@@ -97,7 +97,7 @@ def _venting(a: Records, cover: Lanes, cx: Lanes, cy: Lanes, k: Records) -> Lane
     """
     slope = math.sqrt(cx * cx + cy * cy + (NO_SLOPE / k.h) ** 2)
     sparse = ramp(k.packing - cover - FLAT_MARGIN * k.flat_shortfall * slope, 0.0, SPARSE)
-    return k.free_surface * math.sqrt(k.stiffness) / k.h * sparse * (a.rho - k.density)
+    return k.free_surface * math.sqrt(k.stiffness) / k.support * sparse * (a.rho - k.density)
 
 
 @inlined
@@ -224,7 +224,7 @@ def forces(
                 nxx, nxy, nyy = nxx - f * r2 * e.xx, nxy - f * r2 * e.xy, nyy - f * r2 * e.yy
 
         s, own = gather(slopes, rows), gather(fluxes, rows)
-        sx, sy = shift_velocity(sums, s, (nxx, nxy, nyy), edge.fullness, k)
+        sx, sy = shift_velocity(a.p, sums, s, (nxx, nxy, nyy), edge.fullness, k)
         # The fields are carried along, so that the flow stays as it was.
         du, dv = s.ux * sx + s.uy * sy, s.vx * sx + s.vy * sy
         drho = (own.rhox * sx + own.rhoy * sy) * per_volume

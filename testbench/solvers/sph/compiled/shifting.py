@@ -2,8 +2,8 @@
 
 After Sun, Colagrossi, Marrone and Zhang (2017): δu = −k·support·U·Σ V[1 + 0.2(W/W(dx))⁴]∇W, at most
 U/2, and only along a free surface when near one. Two things are added. It fades where the fluid is
-not being strained, so that still water is left alone. And particles that overlap are parted in any
-direction, which a surface or a sheet of spray needs too.
+neither strained nor in tension, so that still water is left alone. And particles that overlap are
+parted in any direction, which a surface or a sheet of spray needs too.
 """
 
 import math
@@ -48,8 +48,9 @@ def surface_tensor(weight: Lanes, cx: Lanes, cy: Lanes, k: Records) -> tuple[Lan
 
 @inlined
 def shift_velocity(
-    sums: Records, slope: Records, normals: tuple[Lanes, Lanes, Lanes], fullness: Lanes, k: Records
-) -> tuple[Lanes, Lanes]:
+    p: Lanes, sums: Records, slope: Records, normals: tuple[Lanes, Lanes, Lanes], fullness: Lanes,
+    k: Records,
+) -> tuple[Lanes, Lanes]:  # fmt: skip
     """`normals` is the sum of the `surface_tensor`s within the kernel."""
     xx, xy, yy = normals
     scale = ramp(xx + yy, 0.0, NEAR) / max(xx + yy, 1e-30)
@@ -60,6 +61,7 @@ def shift_velocity(
     evening, parting = -STRENGTH * k.support * trust, PARTING / (k.h * k.spacing**2)
     x, y = evening * x + parting * sums.clump_x, evening * y + parting * sums.clump_y
     strain = (slope.ux - slope.vy) ** 2 + (slope.uy + slope.vx) ** 2
-    fade = strain / (strain + k.shift_strain**2)
+    need = strain / k.shift_strain**2 + ramp(-p, 0.0, k.density * k.shift_speed**2 / 2)
+    fade = need / (1 + need)
     speed = k.shift_speed * fade / math.sqrt(1 + 4 * fade**2 * (x * x + y * y))
     return speed * x, speed * y
