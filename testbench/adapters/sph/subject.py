@@ -101,7 +101,7 @@ def _experiment(
 
 
 def _lectures(settings: Settings) -> str:
-    packing, reach = kernel_sums(settings)[0], settings.support / settings.spacing
+    packing, reach = kernel_sums(settings).packing, settings.support / settings.spacing
     return (
         "The lecture's scheme does not converge steadily, and nobody claims an order for it. Its "
         f"kernel reaches {reach:g} spacings however fine they are, so its sums never gain "

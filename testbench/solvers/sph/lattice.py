@@ -1,6 +1,7 @@
 """Filling a case's shapes with particles, and what the kernel adds up to among them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,17 @@ class Cloud:
 
     def where(self, keep: np.ndarray) -> "Cloud":
         return Cloud(self.points[keep], self.areas[keep])
+
+
+class KernelSums(NamedTuple):
+    """On a square lattice."""
+
+    packing: float
+    """Σ V·W."""
+    flat_shortfall: float
+    """What that falls short by in the top row under a flat surface, over its slope there."""
+    renormaliser: float
+    """The factor that makes the gradient of a linear field exact."""
 
 
 def fluid_cloud(settings: Settings, seed: int | None) -> Cloud:
@@ -57,13 +69,11 @@ def solid_cloud(solid: Solid, spacing: float, layers: int) -> Cloud:
     return _joined([Cloud(*p.fill(spacing)) for p in pieces if p.area > 0 and p != shape])
 
 
-def kernel_sums(settings: Settings) -> tuple[float, float]:
-    """Σ V·W inside the fluid; and in the top row under a flat surface, what that sum falls short
-    by, over its slope.
-    """
+def kernel_sums(settings: Settings) -> KernelSums:
     offsets, w, f = _stencil(settings)
     missing = offsets.imag > 0
-    return float(w.sum()), float(w[missing].sum() / -(f * offsets.imag)[missing].sum())
+    shortfall = w[missing].sum() / -(f * offsets.imag)[missing].sum()
+    return KernelSums(w.sum(), shortfall, -1 / (f * offsets.imag**2).sum())
 
 
 def exposures(settings: Settings, solid: Solid, points: Complexes, facing: Complexes) -> Floats:

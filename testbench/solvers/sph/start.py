@@ -45,7 +45,7 @@ def make_constants(settings: Settings, fluid: int, solids: int) -> layout.Record
         # No faster than the flow that the speed of sound suits, or it would limit the step.
         k["shift_speed"] = speed = min(case.fluid.speed, MACH * case.fluid.sound_speed)
         k["shift_strain"] = speed / geometry.fluid_box.thickness  # where it has half its strength
-        k["packing"], k["flat_shortfall"] = kernel_sums(settings)
+        k["packing"], k["flat_shortfall"], k["renormaliser"] = kernel_sums(settings)
     return k
 
 

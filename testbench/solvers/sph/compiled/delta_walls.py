@@ -86,7 +86,7 @@ def states(
             ghost.x, ghost.y, ghost.volume = a.x, a.y, wet * a.volume
             ghost.u, ghost.v = _continued(wall, x / weight, y / weight, u / weight, v / weight, k)
             ghost.rho = k.density + p / k.stiffness
-            a.p, wall.squeeze = grip * p, grip * ghost.volume * squeeze / weight
+            a.p, wall.squeeze = grip * p, grip * k.renormaliser * ghost.volume * squeeze / weight
             ledger[row // BLOCK, WALL_LOSS] += head * wall.squeeze
 
 
@@ -108,7 +108,7 @@ def forces(
             b, ghost, wall = particles[j], ghosts[j], walls[j - k.fluid]
             dx, dy, r2, w, f = pair(KERNEL, a, b, k)
             f *= ghost.volume
-            push = -f * (a.p + b.p)
+            push = -k.renormaliser * f * (a.p + b.p)  # a particle's own L would tilt the wall
             if r2 < touch * touch:
                 r = math.sqrt(r2 + 1e-6 * k.h**2)
                 contact = spring * (touch - r) / r
@@ -121,7 +121,7 @@ def forces(
                 across = drag_x * wall.normal_x + drag_y * wall.normal_y
                 drag_x, drag_y = across * wall.normal_x, across * wall.normal_y
             fx, fy = fx + push * dx + drag_x, fy + push * dy + drag_y
-            compression += f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
+            compression += k.renormaliser * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
             handed_back += w * wall.squeeze
             # Drag acts on the surface, at (x, y) from the wall particle.
             x, y = wall.depth * wall.normal_x, wall.depth * wall.normal_y

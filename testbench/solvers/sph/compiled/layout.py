@@ -48,7 +48,7 @@ kernel's sum over the fluid when the solid is under water.
 CONSTANTS = _record(
     "spacing h support density viscosity stiffness diffusion gx gy attraction "
     "period_x period_y per_period_x per_period_y left right bottom top "
-    "shift_speed shift_strain packing flat_shortfall",
+    "shift_speed shift_strain packing flat_shortfall renormaliser",
     fluid=np.int32,
     solids=np.int32,
     periodic=np.bool_,
