@@ -97,11 +97,12 @@ def work_exhibits(case: SphCase, runs: Sequence[SphRun]) -> list[Exhibit]:
     parts = {TERMS[name]: share([name]) for name in NUMERICAL if any(share([name]))}
     columns = {across: spacings, "viscosity": real, "the numerics": numerics, **parts}
     caption = f"What becomes of the work done on the fluid by the end, with {scheme}"
-    rest = "The rest is held in the fluid, or has left with it."
+    rest = "The rest is held in the fluid, or has left with it. A share below 0 is energy made."
     message = (
         f"From spacing {spacings[0]:.3g} to {spacings[-1]:.3g}, the share that the fluid's own "
         f"viscosity takes goes from {real[0]:.0f}% to {real[-1]:.0f}%, and that of the numerics "
-        f"from {numerics[0]:.0f}% to {numerics[-1]:.0f}%."
+        f"from {numerics[0]:.0f}% to {numerics[-1]:.0f}%. Viscosity's share includes whatever it "
+        "takes from jitter among the particles."
     )
     return [
         Chart(f"{caption}. {rest}", [Panel(across, "% of the work", curves)]),

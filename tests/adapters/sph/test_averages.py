@@ -3,22 +3,34 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from testbench.adapters.sph.averages import compare_spacings, window_means, windows
+from testbench.adapters.sph.averages import mean_between, window
+from testbench.adapters.sph.budget import NUMERICAL, work_exhibits
 from testbench.problems.catalogue import load
 
 
-def test_windows_are_whole_turns_after_the_first():
-    edges, name = windows(load("rotating-blade").with_parameters({"rpm": -90}))
-    assert name == "turn" and edges == pytest.approx([2 / 3, 4 / 3, 2, 8 / 3])
+def test_the_window_is_the_whole_turns_after_the_first():
+    start, end, words = window(load("rotating-blade").with_parameters({"rpm": -90}))
+    assert "turns" in words and (start, end) == pytest.approx((2 / 3, 8 / 3))
 
 
 def test_a_mean_over_whole_turns_leaves_out_the_swing():
     t = np.linspace(0, 3, 121)
     run = SimpleNamespace(t=t, quantities={"lifted": t + np.sin(2 * np.pi * t)})
-    assert window_means(run, "lifted", np.array([1.0, 2, 3])) == pytest.approx([1.5, 2.5])
+    assert mean_between(load("rotating-blade"), run, "lifted", 1, 3) == pytest.approx(2)
 
 
-def test_only_a_change_beyond_the_spread_is_put_down_to_the_spacing():
-    message = compare_spacings([4, 2, 1], np.array([9, 5, 4.9]), np.full(3, 0.2))
-    assert "from 4 to 2 exceeds" in message and "2 to 1" not in message
-    assert "No change" in compare_spacings([4, 2, 1], np.array([9, 5, 4.9]), np.full(3, 4.0))
+def test_the_numerics_take_their_own_terms_and_what_is_unaccounted_for():
+    def run(spacing, viscous):
+        final = dict.fromkeys(NUMERICAL, 10.0) | {"work": 200.0, "residual": -6.0}
+        held = {"work": np.array([0, 200]), "kinetic_energy": np.ones(2)}
+        return SimpleNamespace(
+            scheme="delta",
+            spacing=spacing,
+            particles=1,
+            final=final | {"viscous_loss": viscous},
+            quantities=held | {"potential_energy": np.ones(2)},
+        )
+
+    chart, *_ = work_exhibits(load("rotating-blade"), [run(0.02, 40), run(0.02, 60), run(0.01, 90)])
+    viscosity, numerics = chart.panels[0].series
+    assert (viscosity.x, viscosity.y, numerics.y) == ([0.02, 0.01], [25, 45], [28, 28])

@@ -29,6 +29,14 @@ def test_a_scheme_that_does_not_converge_is_not_passed():
     assert not space.passed
 
 
+def test_that_classic_has_no_steady_order_is_a_measurement_until_someone_claims_one():
+    case = coarse("dam-break", 0.02, spacings=[0.04, 0.02, 0.01, 0.005], until=0.2)
+    (found, _), (claimed, _) = converge(case), converge(case, order=1)
+    assert (found.verdict, found.outcome, found.expected_order) == ("erratic", "measured", None)
+    assert "does not converge steadily" in found.message and "4.3% low" in found.message
+    assert claimed.outcome == "fail"
+
+
 def test_self_convergence_asks_for_a_fourth_run():
     space, time = converge(coarse("dam-break", 0.02, spacings=[0.04, 0.02, 0.01], until=0.1))
     assert space.verdict == "unresolved" and "4 runs" in space.message
@@ -46,13 +54,13 @@ def test_a_users_ladder_is_coarser_than_the_case_where_it_can_be():
     assert spacing_ladder(coarse("rotating-blade", 0.01), "delta")[:2] == [0.02, 0.02 / 1.5]
 
 
-@pytest.mark.parametrize("scheme", ["classic", "delta"])
+@pytest.mark.parametrize(("scheme", "within"), [("classic", 0.15), ("delta", 0.25)])
 @pytest.mark.parametrize("viscosity", [1, 1000], ids=["acoustic", "viscous"])
-def test_the_largest_stable_step_is_near_the_limit_in_theory(scheme, viscosity):
+def test_the_largest_stable_step_is_near_the_limit_in_theory(scheme, within, viscosity):
     case = coarse("dam-break", 0.02).with_parameters({"viscosity": viscosity})
     [found] = stability(case, scheme)
     assert found.verdict == "conditional" and found.agrees
-    assert found.critical_dt == pytest.approx(found.predicted_dt, rel=0.4)
+    assert found.critical_dt == pytest.approx(found.predicted_dt, rel=within)
     assert min(choose(case, scheme).limits().values()) < found.critical_dt
 
 

@@ -1,4 +1,5 @@
 import json
+import math
 import pickle
 from dataclasses import asdict
 
@@ -14,6 +15,8 @@ from testbench.base.errors import InputError
 from testbench.base.progress import silent
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import build_sph_case
+from testbench.results.records import Results
+from testbench.results.tables import csv_tables
 from testbench.solvers.sph.settings import choose
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
@@ -52,6 +55,37 @@ def test_a_diverged_run_is_a_finding_and_the_study_goes_on(name):
     assert findings(result.exhibits)["The run of classic"].passed is False
     assert not result.convergence[0].passed
     assert result.stability[0].verdict == "conditional"
+
+
+def test_two_schemes_are_drawn_side_by_side_and_only_one_with_an_order_gives_a_best_value():
+    changes = {"span": [0, 0.15], "spacing": 0.02}
+    table = load("rotating-blade").file.model_dump(exclude_none=True) | changes
+    chosen = {"schemes": ["classic", "delta"], "studies": ["convergence"]}
+    both = subject(build_sph_case("blade", table), spacings=[0.02, 0.016, 0.0125], **chosen)
+    (result,) = run_studies([both], AFRESH, silent, illustrated=True)
+    titles = [shot.title.split(",")[0] for shot in result.solution[-1].snapshots]
+    assert titles == ["classic"] * 3 + ["delta"] * 3
+    torque, power, lifted = result.estimates
+    assert (torque.method, torque.unit, lifted.quantity) == ("delta", "N·m/m", "lifted_water")
+    assert power.value == pytest.approx(2 * math.pi * torque.value) and torque.uncertainty > 0
+    rows = csv_tables(Results("", [result]))["estimates.csv"].splitlines()
+    assert rows[1].startswith(f"blade,delta,torque,{torque.value},{torque.uncertainty},")
+
+
+@pytest.mark.parametrize(
+    ("name", "choices", "finest", "claimed"),
+    [
+        ("dam-break", {"schemes": ["classic", "delta"]}, 0.2 / 28, True),
+        ("rotating-blade", {"schemes": ["classic", "delta"]}, 0.04 / 6, False),
+        ("rotating-blade", {"schemes": ["classic", "delta"], "order": 1}, 0.04 / 6, True),
+        ("rotating-blade", {"schemes": ["delta"]}, 0.0025, True),
+        ("rotating-blade", {"full": True}, 0.0025, True),
+    ],
+)
+def test_only_a_quick_comparison_has_coarser_spacings(name, choices, finest, claimed):
+    *_, delta = subject(load(name), **choices).experiments
+    space = delta.axes()[0]
+    assert (space.given[-1], bool(space.claim)) == (finest, claimed)
 
 
 def test_full_takes_the_schemes_that_suit():

@@ -5,6 +5,7 @@ import pytest
 
 from testbench.adapters.sph.validation import deviation, measured_exhibits, target_findings
 from testbench.problems.catalogue import load
+from testbench.problems.sph.case import build_sph_case
 from testbench.solvers.sph.solve import solve
 
 
@@ -42,3 +43,13 @@ def test_targets_bind_only_the_scheme_that_they_are_for(run, values, passed):
     case = load("taylor-green")
     assert target_findings(case, replace(run, scheme="corrected"), values)[0].passed is passed
     assert target_findings(case, run, values)[0].outcome == "measured"
+
+
+@pytest.mark.parametrize(("last", "passed"), [(2.0, True), (np.nan, False)])
+def test_a_dry_gauge_is_compared_as_zero_and_drawn_as_a_gap(run, last, passed):
+    sensor = {"source": "", "quantity": "sensor", "t": [0, 1], "values": [0, 2], "tolerance": 0.1}
+    changes = {"quantities": {"sensor": {"at": [0.6, 0], "of": "p"}}, "measured": [sensor]}
+    case = build_sph_case("dam", load("dam-break").file.model_dump(exclude_none=True) | changes)
+    read = replace(run, t=np.array([0.0, 1]), quantities={"sensor": np.array([np.nan, last])})
+    chart, finding = measured_exhibits(case, case.measured[0], [read])
+    assert finding.passed is passed and chart.panels[0].series[0].y[0] is None

@@ -53,6 +53,19 @@ def test_parameters_reach_the_formulas_and_the_fingerprint():
     assert slow.fingerprint != case.fingerprint == case.with_parameters({"rpm": 60}).fingerprint
 
 
+def test_a_parameter_may_be_worked_out_from_the_others():
+    case = build(parameters={"density": "2*half", "half": "1000/4"}, fluid__density="density")
+    assert (case.parameters, case.fluid.density) == ({"half": 250}, 500)
+    assert case.with_parameters({"half": 1}).fluid.density == 2
+    with pytest.raises(InputError, match="worked out from others"):
+        case.with_parameters({"density": 1})
+
+
+def test_a_fluid_without_a_surface_has_no_level():
+    with pytest.raises(InputError, match="has no level"):
+        build(table_of("lid-driven-cavity"), quantities={"top": {"level": 0.5}})
+
+
 def test_viscosity_and_rpm_can_be_set_without_being_parameters():
     case = build(bodies=[BAR | {"rpm": 1}]).with_parameters({"viscosity": 2, "rpm": 30})
     assert case.fluid.viscosity == 2
@@ -102,6 +115,17 @@ def test_bad_parameters_are_refused(values, message):
         ({"initial": {"u": "log(x - 0.5)"}}, "initial.u: is not finite"),
         ({"quantities": {"front": {"max": "x"}}}, "built-in"),
         ({"quantities": {"top": {}}}, "give one of"),
+        ({"quantities": {"g": {"level": 1.01}}}, "g: level: x = 1.01 is outside the tank"),
+        ({"quantities": {"g": {"at": [0.5, -0.01], "of": "p"}}}, "is outside the tank"),
+        ({"quantities": {"g": {"at": [0.5, 1.01], "of": "p"}}}, "is outside the tank"),
+        ({"quantities": {"g": {"at": [0.5, 0.53], "of": "p"}}, "bodies": [BAR]}, "inside bodies"),
+        ({"quantities": {"g": {"at": [0.5, 0.1]}}}, "needs both keys"),
+        ({"quantities": {"g": {"at": [0.5, 0.1], "of": "rho"}}}, "unknown name 'rho'"),
+        ({"quantities": {"g": {"level": 0.5, "of": "p"}}}, "give one of"),
+        ({"parameters": {"a": "b", "b": "2*a"}}, "parameters"),
+        ({"parameters": {"a": "t"}}, "parameters.a"),
+        ({"parameters": {"a": 0, "b": "1/a"}}, "parameters.b: is inf"),
+        ({"study": {"quick_spacings": [0.2]}}, "study.quick_spacings"),
         ({"targets": {"max_sped": 1}}, "Did you mean 'max_speed'"),
         ({"exact": {"u": 0}}, "only one of u and v"),
         ({"measured": [{"source": "", "quantity": "front", "values": [1, 2]}]}, "t: give 2"),

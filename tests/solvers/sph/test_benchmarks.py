@@ -37,6 +37,19 @@ def test_taylor_couette_converges_and_gives_the_torque():
     assert runs[-1].final["power"] == pytest.approx(torque * omega, rel=0.03)
 
 
+def test_delta_converges_on_the_vortex():
+    spacings = [0.04, 0.02, 0.01]
+    runs = [solve(load("taylor-green"), "delta", spacing=spacing) for spacing in spacings]
+    assert order(spacings, runs) >= 0.9 and runs[-1].error <= 3e-3
+
+
+@pytest.mark.parametrize("name", ["poiseuille", "taylor-couette"])
+def test_delta_converges_between_walls(name):
+    runs = [solve(load(name), "delta", spacing=spacing) for spacing in (0.1, 0.05)]
+    assert order([0.1, 0.05], runs) >= 1.5 and runs[-1].error <= 0.015
+    assert runs[-1].errors.get("torque_error", 0) <= 0.03
+
+
 def test_still_water_stays_still():
     run = solve(load("hydrostatic-tank"), spacing=0.2 / 14)
     assert run.t[-1] == 5
@@ -45,14 +58,16 @@ def test_still_water_stays_still():
 
 
 def test_the_drop_is_round_again_after_a_period():
-    run = solve(load("oscillating-drop"), spacing=0.05)
+    coarse, run = (solve(load("oscillating-drop"), spacing=spacing) for spacing in (0.1, 0.05))
+    assert order([0.1, 0.05], [coarse, run]) >= 0.9
     assert run.final["semi_axis"] == pytest.approx(1, rel=0.01)
     # At its longest, all the energy is potential: a² + 1/a² = 4.
     assert run.quantities["semi_axis"].max() == pytest.approx(np.sqrt(2 + np.sqrt(3)), rel=0.01)
 
 
-def test_the_cavity_matches_ghia():
-    assert solve(load("lid-driven-cavity"), spacing=0.04).error <= 0.02
+@pytest.mark.parametrize("scheme", ["delta", "corrected"])
+def test_the_cavity_matches_ghia(scheme):
+    assert solve(load("lid-driven-cavity"), scheme, spacing=0.04).error <= 0.02
 
 
 def test_the_blade_keeps_its_water_and_its_budget_for_three_turns():
@@ -74,17 +89,18 @@ def test_a_free_slip_wall_holds_nothing_back(variant, scheme):
     assert run.final["work"] == pytest.approx(run.final["kinetic_energy"], rel=1e-3)
 
 
-@pytest.mark.parametrize(("scheme", "tolerance"), [("delta", 0.03), ("corrected", 0.002)])
+@pytest.mark.parametrize(("scheme", "tolerance"), [("delta", 0.005), ("corrected", 0.002)])
 def test_a_sliding_wall_drags_the_fluid_into_a_straight_profile(variant, scheme, tolerance):
     changes = {"tank": {"sliding": {"top": 1}}, "fluid": {"gravity": [0, 0], "viscosity": 0.3}}
     case = variant("poiseuille", exact=None, targets=None, **changes)
-    # The quintic, since on a square lattice δ-SPH's viscosity depends on the direction of shear.
-    run = solve(case, scheme, kernel="quintic", smoothing=1.3, spacing=0.1, until=3)
+    run = solve(
+        case, scheme, smoothing=1.3 if scheme == "corrected" else None, spacing=0.1, until=3
+    )
     assert run.last.u == pytest.approx(run.last.y, abs=tolerance)
     assert run.final["power"] == pytest.approx(0.3 * 0.8, rel=3 * tolerance)
 
 
-@pytest.mark.parametrize(("scheme", "tolerance"), [("delta", 0.05), ("corrected", 0.005)])
+@pytest.mark.parametrize(("scheme", "tolerance"), [("delta", 0.01), ("corrected", 0.005)])
 def test_an_accelerating_tank_pushes_its_fluid_along(variant, scheme, tolerance):
     tank = {"sliding": {}, "shift": ["t^2/2", 0]}
     exact = {"u": "t", "v": 0, "p": "t^2/2 + 0.5 - x"}
