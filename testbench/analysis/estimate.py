@@ -1,8 +1,8 @@
 """The best value of a quantity that depends on the spacing and scatters from run to run.
 
 It is the finest spacing's mean. The spacing's part of its uncertainty is Roache's grid convergence
-index, at the claimed order. The scatter's part is the 95% interval of the limit that this
-extrapolates to, which takes in the scatter of the finest value too. They add in quadrature.
+index, at the claimed order, or at the one seen if that is lower. The scatter's part is the 95%
+interval of the limit that this extrapolates to. The two add in quadrature.
 """
 
 import math
@@ -11,11 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from testbench.analysis.gci import SAFETY
+from testbench.analysis.gci import SAFETY, classify, observed_order
 from testbench.analysis.order import MIN_POINTS
 from testbench.base.arrays import Floats
 
 CONFIDENCE = 0.95
+SLOWEST = 0.5
+"""An order. Towards 0 any change extrapolates to infinity, even one that is only scatter."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ def estimate(h: Floats, values: Floats, order: float) -> Band | None:
     spacings, (scatter, freedom) = np.unique(h), pooled_scatter(h, values)
     if len(spacings) < MIN_POINTS or not freedom:
         return None
+    ends = spacings[[0, len(spacings) // 2, -1]]
+    means = np.array([values[h == each].mean() for each in ends])
+    if (trend := classify(ends, means)) in ("monotone", "diverging"):
+        seen = observed_order(ends, means) if trend == "monotone" else 0
+        order = min(order, max(seen, SLOWEST))
     fine = h <= spacings[MIN_POINTS - 1]
     terms = np.column_stack([np.ones(fine.sum()), (h[fine] / spacings[0]) ** order])
     solver = np.linalg.pinv(terms)

@@ -21,7 +21,7 @@ from testbench.solvers.sph.settings import Settings, choose
 from testbench.solvers.sph.solve import SAMPLES, simulate
 
 QUICK = {2: 4, 4 / 3: 1, 1: 1}
-FULL = {2: 4, 4 / 3: 3, 1: 3, 2 / 3: 2, 1 / 2: 2}
+FULL = {2: 4, 4 / 3: 3, 1: 4, 2 / 3: 1, 1 / 2: 3}
 """Spacings, in the case's own, and the runs at each. Chaos is sampled most where it is cheapest."""
 GIVEN_RUNS = 3
 """At each spacing of a recipe's own."""

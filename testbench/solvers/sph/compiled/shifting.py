@@ -62,6 +62,6 @@ def shift_velocity(
     x, y = evening * x + parting * sums.clump_x, evening * y + parting * sums.clump_y
     strain = (slope.ux - slope.vy) ** 2 + (slope.uy + slope.vx) ** 2
     need = strain / k.shift_strain**2 + ramp(-p, 0.0, k.density * k.shift_speed**2 / 2)
-    fade = need / (1 + need)
+    fade = need**2 / (1 + need**2)  # steep, so that a gentle wave keeps its lattice
     speed = k.shift_speed * fade / math.sqrt(1 + 4 * fade**2 * (x * x + y * y))
     return speed * x, speed * y
