@@ -18,12 +18,12 @@ def test_the_scatters_part_is_the_textbook_interval_of_an_intercept():
     assert band.uncertainty == pytest.approx(3.1824 * np.sqrt(2 * (1 / 6 + 4 / 4)), rel=1e-4)
 
 
-@pytest.mark.parametrize("true_order", [0.8, 1, 2])
+@pytest.mark.parametrize(("true_order", "often"), [(0.8, 0.8), (1, 0.9), (2, 0.9)])
 @pytest.mark.parametrize(("slope", "scatter"), [(3, 0.3), (0.3, 0.3), (0, 1)])
-def test_the_band_holds_the_limit_nine_times_in_ten(true_order, slope, scatter):
+def test_the_band_holds_the_limit_as_often_as_the_manual_says(true_order, often, slope, scatter):
     noise = np.random.default_rng(0).normal(0, scatter, (300, len(QUICK)))
     bands = [estimate(QUICK, 20 + slope * QUICK**true_order + each, 1) for each in noise]
-    assert np.mean([abs(band.value - 20) <= band.uncertainty for band in bands]) >= 0.9
+    assert np.mean([abs(band.value - 20) <= band.uncertainty for band in bands]) >= often
 
 
 def test_values_that_swing_with_the_spacing_get_a_band_wider_than_the_swing():

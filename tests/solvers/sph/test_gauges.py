@@ -80,5 +80,7 @@ def test_the_standing_wave_keeps_the_period_of_linear_theory_and_converges():
     assert rate == pytest.approx(omega, rel=0.002)
     assert height == pytest.approx(0.015 * np.cos(np.pi / 4), rel=0.03)
     assert np.log2(coarse.error / fine.error) == pytest.approx(1, abs=0.3)
-    assert fine.errors["flow_error"] < min(coarse.errors["flow_error"], 0.15)
+    early, speed = fine.t < np.pi / omega, 0.015 * omega * np.cosh(k * 0.15) / np.sinh(k * 0.3)
+    flow = -speed * np.cos(omega * fine.t[early])  # before damping has told
+    assert fine.quantities["flow"][early] == pytest.approx(flow, abs=0.05 * speed)
     assert fine.errors["floor_error"] < 0.02
