@@ -67,8 +67,9 @@ def _spread(context: Any, builder: Any, source: Any, target: Any, value: Any) ->
 def _define(function: Any, arity: int, generate: Callable[..., Any]) -> None:
     """Let `function` take lanes, or a mixture of lanes and numbers."""
 
-    @infer_global(function)
     class Template(AbstractTemplate):
+        key = staticmethod(function)
+
         def generic(self, args: Any, keywords: Any) -> Any:
             return lanes_type(*args) if lanes_type in args and len(args) == arity else None
 
@@ -76,6 +77,7 @@ def _define(function: Any, arity: int, generate: Callable[..., Any]) -> None:
         typed = zip(args, signature.args, strict=True)
         return generate(builder, *(context.cast(builder, *each, lanes_type) for each in typed))
 
+    infer_global(function, types.Function(Template))
     mixed = [(_LanesType, types.Number), (types.Number, _LanesType)] if arity == 2 else []
     for kinds in [(_LanesType,) * arity, *mixed]:
         lower_builtin(function, *kinds)(lower)
