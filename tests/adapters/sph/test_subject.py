@@ -75,7 +75,7 @@ def test_two_schemes_are_drawn_side_by_side_and_only_one_with_an_order_gives_a_b
 @pytest.mark.parametrize(
     ("name", "choices", "finest", "claimed"),
     [
-        ("dam-break", {"schemes": ["classic", "delta"]}, 0.2 / 28, True),
+        ("dam-break", {"schemes": ["classic", "delta"]}, 0.005, True),
         ("rotating-blade", {"schemes": ["classic", "delta"]}, 0.04 / 6, False),
         ("rotating-blade", {"schemes": ["classic", "delta"], "order": 1}, 0.04 / 6, True),
         ("rotating-blade", {"schemes": ["delta"]}, 0.0025, True),

@@ -71,7 +71,7 @@ def list_neighbours(
     """
     k, g = constants[0], grid[0]
     spare, longest, reach = near.shape[1] - LANES, 0, g.radius**2
-    xs, ys, slots = places[0], places[1], np.empty(near.shape[1], np.uint32)
+    xs, ys = places[0], places[1]
     for i in range(first, last):
         x, y = particles[i].x, particles[i].y
         column, row = _cell(particles[i], g, k)
@@ -98,10 +98,11 @@ def list_neighbours(
                         # Write all and count after: a branch here would be guessed wrong.
                         at, byte = np.uint64(min(count, spare)), np.uint64(within)
                         for lane in range(LANES):
-                            slots[at + np.uint64(lane)] = slot + _SET_BITS[byte, lane]
+                            near[i, at + np.uint64(lane)] = slot + _SET_BITS[byte, lane]
                         count += _BIT_COUNTS[byte]
+            # So far they are slots. In place, they become rows, without the particle's own.
             for n in range(np.uint64(before), np.uint64(min(count, spare))):
-                near[i, np.uint64(listed)] = other = order[slots[n]]
+                near[i, np.uint64(listed)] = other = order[near[i, n]]
                 listed += other != i
             counts[i, kind] = listed
         longest = max(longest, count - 1)
