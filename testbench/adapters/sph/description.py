@@ -6,6 +6,7 @@ from testbench.problems.sph.case import SphCase
 from testbench.problems.sph.formulas import FIELDS
 from testbench.results.exhibits import Table
 from testbench.results.records import CaseResult, Equation
+from testbench.solvers.sph.schemes import SCHEMES
 from testbench.solvers.sph.settings import Settings, choose
 
 
@@ -20,6 +21,7 @@ def describe(case: SphCase, schemes: list[str]) -> CaseResult:
         dt=choose(case).dt,
         time_unit=unit_of(case, "t"),
         units={**case.file.units, "spacing": unit_of(case, "spacing")},
+        glossary={name: SCHEMES[name].summary for name in schemes},
         equations=_equations(case, schemes),
         parameters=case.parameters,
         reference=_reference(case),

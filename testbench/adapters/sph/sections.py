@@ -43,7 +43,7 @@ def own_run(case: SphCase, run: SphRun, filmed: bool, energy: bool) -> CaseResul
     if run.status != "finished":
         exhibits.append(check(f"The run of {run.scheme}", run.message, False))
     elif case.geometry.solids or run.lost:
-        exhibits.append(_containment(run))
+        exhibits.append(_containment(case, run))
     values = {name: finite(run.final[name]) for name in case.recorded}
     values |= {"budget_error": np.abs(deviation(case, run).values).max()} if energy else {}
     exhibits += target_findings(
@@ -151,12 +151,18 @@ def _against_exact(case: SphCase, run: SphRun) -> list[Panel]:
     ]
 
 
-def _containment(run: SphRun) -> Statement:
+def _containment(case: SphCase, run: SphRun) -> Statement:
     depth = run.final.get("penetration", 0.0) / run.spacing
     inside = (
-        f"The deepest went {depth:.2f} spacings into a solid" if depth else "None entered a solid"
+        f"The deepest particle went {depth:.2f} spacings into a solid"
+        if depth
+        else "None entered a solid"
     )
-    message = f"{run.lost} of {run.particles} particles left the bounds. {inside}."
+    sides = " or ".join(case.file.tank.open) if case.file.tank and depth < 1 else ""
+    way = f"splashed over the open {sides} and out of" if sides else "left"
+    message = f"{inside}." + f" {run.lost} of {run.particles} particles {way} the bounds." * bool(
+        run.lost
+    )
     # A solid is at least two spacings thick, so beyond one a particle may be half way through.
     return check(f"No particle passes through a solid ({run.scheme})", message, depth < 1)
 

@@ -34,11 +34,11 @@ def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
     yield Heading("Findings", "findings", level=1)
     yield _headline(subjects, checks)
     yield from _failures([check for check in checks if check.tone != "pass"])
-    yield from estimates_section(subjects)
     pictured = list(cards(scenarios_of(subjects)))
     if pictured and any(check.tone != "pass" for check in checks):
         yield Heading("The cases", "cases")
     yield from pictured
+    yield from estimates_section(subjects)
     if not told_by_scenario(subjects):
         yield from overview(subjects)
     remarks = [x for subject in subjects for x in statements_of(subject) if x[1].passed]
