@@ -62,6 +62,8 @@ def _steps(subject: Subject) -> str:
         return ""
     limit = {"always": "stable at any step", "never": "unstable at every step"}.get(found.verdict)
     limit = limit or f"stable up to {subject.step(found.critical_dt or 0)}"
+    if any(x.verdict == "exact" for x in _own(subject, subject.case.convergence)):
+        return f"It is {limit}."
     joint = "but" if found.verdict == "never" else "and"
     accurate = (
         found.accurate_dt and f", {joint} accurate to 1% up to {subject.step(found.accurate_dt, 2)}"

@@ -25,6 +25,7 @@ from testbench.reporting.document import (
     Equations,
     Heading,
     Paragraph,
+    Table,
     Text,
     numbered,
     paragraph,
@@ -106,7 +107,9 @@ def _case(subject: Subject, leads: bool) -> Iterator[Block]:
         yield _brief(subject)
         yield from [Aside("The evidence"), *solution * (not leads), *evidence, END]
     else:
-        yield from [*solution, *evidence]
+        for block in (*solution, *evidence):
+            listing = isinstance(block, Table) and block.anchor.startswith(f"{subject.slug}-runs-")
+            yield from [Aside("Its runs"), block, END] if listing and case.scenario else [block]
     yield from comparison(subject)
 
 
