@@ -20,6 +20,11 @@ def ranked_costs(costs: Sequence[Cost]) -> list[Cost]:
     return sorted(costs, key=lambda cost: cost.seconds if timed else cost.evaluations)
 
 
+def tied_with_first(costs: Sequence[Cost]) -> list[str]:
+    best, *others = costs
+    return [x.method for x in others if x.seconds - x.spread <= best.seconds + best.spread]
+
+
 def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> Cheapest:
     """Adaptive methods are taken as they are used, with tolerances."""
     costs = [_cost(each.method, each.tolerances or each.levels, target) for each in ladders]
@@ -35,7 +40,7 @@ def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> 
             "be ranked by time."
         )
         return Cheapest(target, message, reached)
-    tied = [c.method for c in reached[1:] if c.seconds - c.spread <= best.seconds + best.spread]
+    tied = tied_with_first(reached)
     message = (
         f"For an error of {target:g} the fastest method is {best.method}: "
         f"{_duration(best.seconds)} and {best.evaluations:,.0f} evaluations"

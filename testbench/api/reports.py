@@ -14,6 +14,7 @@ from testbench.adapters.request import Orders, Request, orders_of
 from testbench.adapters.subjects import subjects_of
 from testbench.api.arguments import CaseLike, Methods, command_line, listed, order_words
 from testbench.api.findings import Findings
+from testbench.base.errors import InputError
 from testbench.base.progress import Progress, portion, silent
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
@@ -63,6 +64,10 @@ def report(
     """Study some cases or recipes, by default the five core scenarios, and write the report."""
     names = [name for given in cases for name in listed(given)]
     recipe, workers = gather(names, full), Workers(jobs, scheduler, fresh)
+    if recipe.apart and orders_of(order):
+        raise InputError(
+            f"order: can't reach {recipe.apart[0].name}, which has no case. Put it in the recipe."
+        )
     check_writable(Path(out))
     # Here, so that a mistyped name is an error even if no case would use it.
     methods = [name if name in SCHEMES else resolve_method(name) for name in listed(method)]

@@ -227,6 +227,12 @@ class CaseResult:
     """Methods that were not run, and why."""
     estimates: list[Estimate] = field(default_factory=list)
 
+    @property
+    def methods(self) -> list[str]:
+        """Those that were studied."""
+        studies = self.convergence, self.stability, self.energy
+        return list(dict.fromkeys(x.method for records in studies for x in records))
+
 
 def merge(parts: Sequence[CaseResult]) -> CaseResult:
     """Lists and tables are joined in order; for any other field the first part to set it wins."""

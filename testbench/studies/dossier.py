@@ -47,21 +47,16 @@ def _same(one: CaseResult, other: CaseResult) -> bool:
     return bool(one.span) and all(getattr(one, x) == getattr(other, x) for x in defining)
 
 
-def _methods(case: CaseResult) -> list[str]:
-    records: list[Any] = [*case.convergence, *case.stability, *case.energy]
-    return [x.method for x in records]
-
-
 def _free_names(
     new: Sequence[CaseResult], homes: Sequence[int | None], old: Sequence[CaseResult]
 ) -> dict[str, str]:
     """For each solver that would meet its namesake on a case."""
-    taken = {name for case in (*old, *new) for name in _methods(case)}
+    taken = {name for case in (*old, *new) for name in case.methods}
     return {
         name: unique(name, taken)
         for case, home in zip(new, homes, strict=True)
-        for name in _methods(case)
-        if home is not None and name in _methods(old[home])
+        for name in case.methods
+        if home is not None and name in old[home].methods
     }
 
 

@@ -156,16 +156,20 @@ def _apart(file: RecipeFile, entry: Entry, folder: Path) -> Apart:
     """Its file is read now, so that a fault in it is found before anything runs."""
     if entry.grids:
         path = _file(folder, entry.grids)
-        found = study_grids(grids_in(read_table(path), entry.dimensions), entry.order)
+        grids = grids_in(read_table(path), entry.dimensions)
+        found = study_grids(grids, entry.order or _shared(file, [x.name for x in grids.quantities]))
         result = grid_result(found, entry.name or path.name)
         return Apart(result.name, entry.version, lambda progress: [result])
     method = user_method(beside(folder, entry.stepper))
     method = replace(method, name=entry.name or method.name)
-    shared = {key: x for key, x in orders_of(file.order).items() if key in (UNNAMED, method.name)}
-    choices = Choices(studies=["convergence"], order=entry.order or shared)
+    choices = Choices(studies=["convergence"], order=entry.order or _shared(file, [method.name]))
     return Apart(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
+
+
+def _shared(file: RecipeFile, names: Sequence[str]) -> dict[str, float]:
+    return {key: x for key, x in orders_of(file.order).items() if key in (UNNAMED, *names)}
 
 
 def beside(folder: Path, name: str) -> str:

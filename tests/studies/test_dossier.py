@@ -93,3 +93,11 @@ def test_an_option_that_cannot_repeat_is_refused(words, command):
     done = command(*words.split())
     assert done.exit_code == 2
     assert "is given 2 times" in done.output
+
+
+def test_a_claim_for_a_grid_study_is_never_passed_over(case_file, tmp_path):
+    case_file("h,L2\n0.4,0.4\n0.2,0.2\n0.1,0.1\n0.05,0.05\n", "errors.csv")
+    recipe = case_file('order = 2\ncases = [{ grids = "errors.csv" }]', "r.toml")
+    assert not tb.report(recipe, out=tmp_path / "out").passed
+    with pytest.raises(tb.InputError, match="Put it in the recipe"):
+        tb.report(recipe, order=3, out=tmp_path / "out")

@@ -29,18 +29,18 @@ from testbench.results.records import Drift
 
 def comparison(subject: Subject) -> Iterator[Block]:
     yield Aside()
-    if len(subject.methods) > 1:
-        yield Picker(subject.slug, subject.methods)
+    if len(subject.case.methods) > 1:
+        yield Picker(subject.slug, subject.case.methods)
     studies = [
         x for x in subject.case.convergence if x.refined == "dt" and any(y.error for y in x.levels)
     ]
     if len(studies) > PANEL_LIMIT:  # with fewer, the other figures keep them together
         plots = [*error_plots(subject, studies, "dt", together=True)]
-        plots.append(work_plot(subject, studies, "evaluations"))
+        plots.append(work_plot(subject, studies))
         caption = "The picked methods together: error against step, and against evaluations."
         plots = [replace(plot, slopes=[]) for plot in plots]
         yield Figure(f"{subject.slug}-together", caption, plots, 2)
-    for method in subject.methods:
+    for method in subject.case.methods:
         yield _details(subject, method)
     yield END
 

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from testbench.analysis.cost import by_time, ranked_costs
-from testbench.reporting.content.subject import FOLD, Record, Subject, grouped, verdict_words
+from testbench.reporting.content.subject import (
+    FOLD,
+    Record,
+    Subject,
+    grouped,
+    records_of,
+    verdict_words,
+)
 from testbench.reporting.wording import count, duration, listed, number, sentences
 from testbench.results.findings import Finding
 from testbench.results.records import Convergence, Drift
@@ -20,8 +27,9 @@ def conclusion(subject: Subject, whose: str = "Its") -> str:
     orders, drifts = _own(subject, case.convergence), _own(subject, case.energy)
     faults = [_error(subject, orders), *map(_drift, drifts[:1])]
     step = f" at {subject.step(case.dt)}" if case.dt else ""
-    said = f"{whose} own method, {case.method}{step}, {listed([x for x in faults if x])}."
-    return sentences(said if any(faults) else "", _steps(subject), _instead(subject))
+    own, steps = f"{whose} own method, {case.method}{step},", _steps(subject)
+    said = f"{own} {listed([x for x in faults if x])}." if any(faults) else ""
+    return sentences(said, steps and f"{'It' if said else own} is {steps}.", _instead(subject))
 
 
 def _own(subject: Subject, records: Sequence[Record]) -> list[Record]:
@@ -29,15 +37,14 @@ def _own(subject: Subject, records: Sequence[Record]) -> list[Record]:
 
 
 def _share(fraction: float) -> str:
-    size = abs(fraction)
-    return f"{number(100 * size, 2)}%" if 1e-5 <= size < 10 else f"{number(size, 2)} times"
+    return f"{number(100 * abs(fraction), 2)}%"
 
 
 def _error(subject: Subject, orders: list[Convergence]) -> str:
     if orders and orders[0].verdict == "exact":
         return "is exact but for round-off"
     if (error := subject.case.error) is not None:
-        return f"is out by up to {_share(error)} {'of ' * (1e-5 <= error < 10)}the solution's size"
+        return f"is out by up to {_share(error)} of the solution's size"
     if not orders:
         return ""
     found, what = orders[0], {"dt": "step"}.get(orders[0].refined, orders[0].refined)
@@ -62,21 +69,25 @@ def _steps(subject: Subject) -> str:
         return ""
     limit = {"always": "stable at any step", "never": "unstable at every step"}.get(found.verdict)
     limit = limit or f"stable up to {subject.step(found.critical_dt or 0)}"
+    limit += f" at a spacing of {number(found.spacing)}" if found.spacing else ""
     if any(x.verdict == "exact" for x in _own(subject, subject.case.convergence)):
-        return f"It is {limit}."
+        return limit
     joint = "but" if found.verdict == "never" else "and"
     accurate = (
         found.accurate_dt and f", {joint} accurate to 1% up to {subject.step(found.accurate_dt, 2)}"
     )
-    return f"It is {limit}{accurate or ''}."
+    return f"{limit}{accurate or ''}"
 
 
 def _instead(subject: Subject) -> str:
+    """Never a method that failed a check here, however cheap it is."""
     case = subject.case
-    exact = [x.method for x in case.convergence if x.verdict == "exact"]
+    failed = {x.method for x in records_of(case) if x.outcome == "fail"}
+    orders = [x for x in case.convergence if x.method not in failed]
+    exact = [x.method for x in orders if x.verdict == "exact"]
     if case.method in exact:
         return ""
-    costs = case.cheapest.costs if case.cheapest else []
+    costs = [x for x in case.cheapest.costs if x.method not in failed] if case.cheapest else []
     if exact:
         best = next(
             (x.method for x in costs and ranked_costs(costs) if x.method in exact), exact[0]
@@ -92,7 +103,7 @@ def _instead(subject: Subject) -> str:
         )
         return f"For an error of {number(case.cheapest.target)} use {first.method} ({price})."
     own = _own(subject, case.convergence)[:1]
-    rivals = [x for x in case.convergence if own and x.refined == own[0].refined and x.order]
+    rivals = [x for x in orders if own and x.refined == own[0].refined and x.order]
     sound = next((x for x in rivals if x.outcome == "pass"), None)
     if sound and own[0].outcome != "pass":
         return f"Use {sound.method}, which converges at order {sound.order:.1f}."

@@ -69,12 +69,10 @@ def _ranking(subject: Subject, cheapest: Cheapest) -> Table:
     return without_blank_columns(Table(f"{subject.slug}-cheapest", caption, columns, rows, notes))
 
 
-def work_plot(subject: Subject, studies: list[Convergence], measure: str) -> Plot:
-    curves, limits = (
-        [_curve(subject, x, measure) for x in studies],
-        error_limits([*map(_runs, studies)]),
-    )
-    return Plot(_MEASURES[measure], "error", curves, log_x=True, log_y=True, y_limits=limits)
+def work_plot(subject: Subject, studies: list[Convergence]) -> Plot:
+    curves = [_curve(subject, x, "evaluations") for x in studies]
+    limits = error_limits([_runs(x) for x in studies])
+    return Plot("evaluations", "error", curves, log_x=True, log_y=True, y_limits=limits)
 
 
 def _runs(study: Convergence) -> list[Level]:

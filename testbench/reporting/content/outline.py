@@ -101,7 +101,7 @@ def _case(subject: Subject, leads: bool) -> Iterator[Block]:
         evidence.append(Heading("Further evidence", f"{subject.slug}-evidence"))
     evidence += exhibit_blocks(subject, case.exhibits, "evidence")
 
-    repeats = not leads and len(subject.methods) > PANEL_LIMIT
+    repeats = not leads and len(subject.case.methods) > PANEL_LIMIT
     if (repeats or nearly_all_exact(subject)) and all(x.tone == "pass" for x in checks_of(subject)):
         yield from solution[1:] * leads
         yield _brief(subject)
@@ -122,7 +122,7 @@ def _studies(subject: Subject) -> Iterator[Block]:
         (cost_section, ""),
     ]:
         blocks = list(section(subject))
-        several = verdicts and len(subject.methods) > 1
+        several = verdicts and len(subject.case.methods) > 1
         yield from [*blocks[:1], *[paragraph(verdicts)] * bool(several), *blocks[1:]]
 
 
@@ -140,7 +140,7 @@ def _brief(subject: Subject) -> Paragraph:
         "Drift.": _drifts(subject),
     }
     runs = [run for lead, text in parts.items() if text for run in paragraph(f"{text} ", lead).runs]
-    rest = "Every check holds; the evidence is in report.html and in results/."
+    rest = "No check failed; the evidence is in report.html and in results/."
     return Paragraph([*runs, Text(rest, tone="quiet")])
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from testbench.analysis.cost import by_time, ranked_costs
+from testbench.analysis.cost import by_time, ranked_costs, tied_with_first
 from testbench.reporting.content.checks import checks_of
 from testbench.reporting.content.order import observed
 from testbench.reporting.content.subject import (
@@ -52,7 +52,7 @@ def _overview(subjects: Sequence[Subject]) -> Table:
     shown = listed([words for column, words in about.items() if column in table.columns])
     caption = sentences(
         f"Each case with its own method{f': {shown}' if shown else ''}.",
-        "The last column is the method to use for that error: the fastest, or where runs are too "
+        "The last column is the cheapest method for that error: the fastest, or where runs are too "
         "short to time, the one with the fewest evaluations." * bool(targets),
     )
     return replace(table, caption=caption)
@@ -60,7 +60,7 @@ def _overview(subjects: Sequence[Subject]) -> Table:
 
 def _overview_row(subject: Subject, with_target: bool) -> list[Text]:
     case = subject.case
-    methods = [x.method for x in records_of(case)]
+    methods = case.methods
     method = case.method if case.method in methods or not methods else methods[0]
 
     def own(records: Sequence[Record]) -> Record | None:
@@ -116,10 +116,10 @@ def _cheapest(subject: Subject, with_target: bool) -> Text:
     target = f" for {number(cheapest.target)}" if with_target else ""
     if not cheapest.costs:
         return Text(f"none reached it{target}", link=link)
-    best, *others = ranked_costs(cheapest.costs)
+    best = ranked_costs(cheapest.costs)[0]
     if not by_time(cheapest.costs):
         return Text(f"{best.method}{target}", link=link)
-    ties = sum(x.seconds - x.spread <= best.seconds + best.spread for x in others)
+    ties = len(tied_with_first(cheapest.costs))
     tied = f" or {count(ties, 'other')}" if ties else ""
     return Text(f"{best.method}{tied}{target} ({duration(best.seconds)})", link=link)
 

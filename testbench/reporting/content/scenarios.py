@@ -52,7 +52,7 @@ def cards(scenarios: Sequence[Scenario]) -> Iterator[Block]:
 def _terms(subject: Subject) -> Iterator[str]:
     """What the names that need explaining stand for."""
     for name, summary in subject.case.glossary.items():
-        if name in subject.methods:
+        if name in subject.case.methods:
             yield f"“{name}” is {summary[:1].lower()}{summary[1:].rstrip('.')}."
 
 

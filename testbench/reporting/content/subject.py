@@ -56,11 +56,7 @@ class Subject:
 
     def detail(self, method: str) -> str:
         """The anchor of all that was found of a method here."""
-        return f"{self.slug}-method-{self.methods.index(method) + 1}"
-
-    @property
-    def methods(self) -> list[str]:
-        return list(dict.fromkeys(x.method for x in records_of(self.case)))
+        return f"{self.slug}-method-{self.case.methods.index(method) + 1}"
 
     def own_first(self, records: Sequence[Record]) -> list[Record]:
         return sorted(records, key=lambda record: record.method != self.case.method)

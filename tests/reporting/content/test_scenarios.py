@@ -36,3 +36,19 @@ def test_a_case_that_is_nearly_all_exact_gets_a_paragraph_unless_it_fails(
         blocks = printed(results, case)
         assert any(isinstance(x, Table) and "orders" in x.anchor for x in blocks) == tabulated
         assert any(isinstance(x, Paragraph) and "Exact: 6 methods" in x.text for x in blocks)
+
+
+def in_short(results, **changes):
+    blocks = printed(results, replace(results.cases[0], **changes))
+    return next(x.text for x in blocks if isinstance(x, Paragraph) and "In short" in x.text)
+
+
+def test_a_method_that_failed_is_not_recommended(results):
+    cheapest = results.cases[0].cheapest
+    costs = [replace(cheapest.costs[0], method="mine", evaluations=1), *cheapest.costs]
+    assert "use rk4" in in_short(results, cheapest=replace(cheapest, costs=costs))
+
+
+def test_a_limit_alone_names_its_method(results):
+    said = in_short(results, convergence=[], energy=[], cheapest=None).replace("\u00a0", " ")
+    assert said == "In short. Its own method, verlet at 0.01 s, is stable up to 0.2 s."
