@@ -46,8 +46,6 @@ def start_value(state: str) -> str:
 
 def parse(text: str, states: Collection[str] = ()) -> Expr:
     """The formula as typed, its names still unresolved. For `states`, `y(t0)` is a symbol."""
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"is over {MAX_LENGTH:,} characters long. Split it into [definitions].")
     return Parser(text, states).whole()
 
 
@@ -65,6 +63,10 @@ class Parser:
     """Precedence climbing. Words such as `if` and `and` are keywords only between operands."""
 
     def __init__(self, text: str, states: Collection[str]) -> None:
+        if len(text) > MAX_LENGTH:
+            raise InputError(
+                f"is over {MAX_LENGTH:,} characters long. Split it into [definitions]."
+            )
         self.text = text.replace("²", "^2").replace("³", "^3")
         self.states = states
         self.tokens = [

@@ -39,11 +39,14 @@ class Scope:
         typed = {}
         for name, text in (definitions or {}).items():
             with located(f"{section}.{name}"):
-                typed[name] = parse(text, states)
+                typed[name] = self.parse(text)
         self.defined = list(typed)
         for name in _in_order_of_use(typed, section):
             with located(f"{section}.{name}"):
                 self.meanings[name] = self.resolve(typed[name])
+
+    def parse(self, text: str) -> Expr:
+        return parse(text, self.states)
 
     def extended(self, variables: Collection[str]) -> "Scope":
         """A copy that knows some more variables."""
@@ -53,7 +56,7 @@ class Scope:
 
     def read(self, text: str, allowed: Collection[str] | None = None) -> Expr:
         """Parse and resolve `text`, which in the end may depend only on the `allowed` variables."""
-        result = self.resolve(parse(text, self.states))
+        result = self.resolve(self.parse(text))
         if allowed is not None and (barred := sorted(symbols([result]) - set(allowed))):
             usable = ", ".join(list(allowed)[:20]) or "numbers"
             raise InputError(f"can't depend on '{barred[0]}'. Use only {usable}.")
