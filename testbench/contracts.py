@@ -83,11 +83,18 @@ class Axis:
     """False if nobody expects a single order. With no claim, its absence is then only measured."""
     most_work: float = 60
     """The costliest run that an unsettled order is worth, in the units of `Experiment.work`."""
+    within: float | None = None
+    """Claimed for the error of a single run, or on a tolerance for the error over that."""
 
     inspect: Callable[[float], Inspection | None] | None = None
     """For a tolerance: a look at single steps of a run."""
     estimate: Callable[[float], float | None] = lambda order: None
     """For a tolerance: the order that the error estimate needs, given that of the step."""
+
+    @property
+    def single(self) -> bool:
+        """Whether it has one run, whose error is all that is asked for."""
+        return len(self.given) == 1 and not self.claim
 
     def at(self, value: float) -> Setting:
         return replace(self.base, **{self.name: value})  # type: ignore[arg-type]

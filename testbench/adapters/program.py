@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +18,13 @@ from testbench.base.files import read_bytes
 
 Command = str | Sequence[str | os.PathLike[str]]
 DEFAULT_TIMEOUT = 60.0
-PLACEHOLDERS = ("dt", "steps", "until", "out")
+STEPS, TOLERANCES = ("dt", "steps"), ("tol", "rtol", "atol")
+REFINING = (*STEPS, *TOLERANCES)
+PLACEHOLDERS = (*REFINING, "until", "out")
 LAST_LINES, TAIL_BYTES = 8, 4000
 _CONTROLS = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
-_PLACEHOLDER = re.compile(r"\{(dt|steps|until|out)\}")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_ARGUMENT = re.compile(r"(?:[-\w]+=)?\{(\w+)\}")
 _SHELL = {"|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1"}
 
 
@@ -56,18 +59,23 @@ class Program:
                     f"command: '{word}' needs a shell, and the command is not given to one. What "
                     "it prints is read as it is; for anything more, put it in a script."
                 )
-            if (typo := re.fullmatch(r"(?:[-\w]+=)?\{(\w+)\}", word)) and typo[
-                1
-            ] not in PLACEHOLDERS:
+            if (typo := _ARGUMENT.fullmatch(word)) and typo[1] not in PLACEHOLDERS:
                 raise InputError(
                     f"command: unknown {{{typo[1]}}}. {suggest(typo[1], PLACEHOLDERS)}"
                 )
-        if not any("{dt}" in word or "{steps}" in word for word in words):
+        program = cls(words, timeout, folder)
+        if not program.takes(*REFINING):
             raise InputError(
-                "command: has no {dt} or {steps}, so every run would be the same. Write it as in "
-                '"./solver {dt}".'
+                "command: has no {dt} or {steps}, nor a {tol}, so every run would be the same. "
+                'Write it as in "./solver {dt}".'
             )
-        return cls(words, timeout, folder)
+        arguments = {found[1] for found in map(_ARGUMENT.fullmatch, words) if found}
+        if program.takes(*STEPS) and arguments & {*TOLERANCES}:
+            raise InputError(
+                "command: has both a step and a tolerance, and only one can be refined. Write the "
+                "other as a number."
+            )
+        return program
 
     @property
     def name(self) -> str:
@@ -75,24 +83,20 @@ class Program:
         scripts = [x for x in self.words[1:2] if Path(x).suffix and os.path.isfile(self.folder / x)]  # noqa: PTH113
         return Path([*scripts, self.words[0]][0]).name
 
-    def takes(self, placeholder: str) -> bool:
-        return any(f"{{{placeholder}}}" in word for word in self.words)
+    def takes(self, *placeholders: str) -> bool:
+        """Any of these."""
+        return any(f"{{{name}}}" in word for word in self.words for name in placeholders)
 
     def nearest_step(self, dt: float, duration: float) -> float:
         """The least from `dt` up that it can be given: a number of steps has to be whole."""
         return duration / max(1, int(duration / dt + 1e-6)) if self.takes("steps") else dt
 
-    def run(self, dt: float, steps: int, until: float) -> bytes:
-        """What it wrote to {out}, or else what it printed."""
+    def run(self, values: Mapping[str, object]) -> bytes:
+        """What it wrote to {out}, or else what it printed. Other words in braces are left alone."""
         with tempfile.TemporaryDirectory(prefix="testbench-", ignore_cleanup_errors=True) as folder:
             out, stdout, stderr = (Path(folder, name) for name in ("table.csv", "stdout", "stderr"))
-            values = {
-                "dt": repr(float(dt)),
-                "steps": steps,
-                "until": repr(float(until)).removesuffix(".0"),
-                "out": out,
-            }
-            words = [_PLACEHOLDER.sub(lambda match: str(values[match[1]]), x) for x in self.words]
+            given = {**values, "out": out}
+            words = [_PLACEHOLDER.sub(lambda m: str(given.get(m[1], m[0])), x) for x in self.words]
             status = self._wait(_start(words, self.folder, stdout, stderr), [out, stdout, stderr])
             wanted = out if self.takes("out") else stdout
             if status == 0 and wanted.is_file() and wanted.stat().st_size:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_args
 from pydantic import BeforeValidator, Field
 
 from testbench.adapters.program import Program
+from testbench.adapters.tables.table import NumberTable
 from testbench.analysis.cost import DEFAULT_TARGET
 from testbench.analysis.order import Claim
 from testbench.base.errors import InputError, require_positive, suggest
@@ -46,6 +47,7 @@ class Choices(Section):
     schemes: list[str] | None = None
     studies: list[Study] | None = None
     order: Annotated[dict[str, Positive], BeforeValidator(_by_name)] = Field(default_factory=dict)
+    within: Positive | None = None
     steps: Ladder | None = None
     tolerances: Ladder | None = None
     spacings: Ladder | None = None
@@ -71,7 +73,7 @@ class Request:
     methods: Sequence[Any] = ()
     """Methods or schemes, in place of the choices' own."""
     program: Program | None = None
-    tables: Sequence[Path] = ()
+    tables: Sequence[Path | NumberTable] = ()
     own: Setting | None = None
     """For following the invariants, in place of the choices' own."""
     name: str = ""

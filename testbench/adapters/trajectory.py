@@ -16,6 +16,8 @@ _TIME = re.compile(
     r"(?:t|times?|zeit|temps|tiempo|tempo|tijd|tid|время|時間|时间|時刻)(?:_\w+)?", re.I
 )
 _COUNTER = re.compile(r"|i|j|k|n|#|steps?|index|iter\w*|dt|h", re.IGNORECASE)
+NEAR_END = 1e-4
+"""Of the span: a clock in single precision gets this near."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,11 @@ class Trajectory:
     printed: list[Printed]
     reading: str
     """How the table was read, in sentences."""
+
+    @property
+    def even(self) -> bool:
+        """Whether most of its rows are a fixed time apart."""
+        return len(self.t) < 3 or not self.step or _even(np.diff(self.t))
 
     @property
     def step(self) -> float:
@@ -104,13 +111,16 @@ def _match_columns(table: NumberTable, case: OdeCase) -> tuple[int, dict[int, in
         i: j for i, state in enumerate(case.states) if (j := _named(table, case, state)) >= 0
     }
     free = [j for j in range(width) if j not in columns.values()]
-    time = next((j for j in free if names and _TIME.fullmatch(names[j])), None)
-    if time is None:
-        if not free:
-            raise table.fault(table.lines[0], "no column is the time. Add one, named t.")
-        counts = len(free) > 1 + len(case.states) - len(columns) and _counts_rows(table, free)
-        time = free[counts]
-        free = free[counts:]
+    if not free:
+        raise table.fault(table.lines[0], "no column is the time. Add one, named t.")
+    clocks = [j for j in free if names and _TIME.fullmatch(names[j])]
+    spare = not clocks and len(free) > 1 + len(case.states) - len(columns)
+    if spare and _counts_rows(table, free):
+        free = free[1:]
+    likeness = {j: _likeness_to_time(table.values[:, j], case.span) for j in clocks or free}
+    # The first may be in any order. Another must do more than rise from the start to replace it.
+    time, *others = likeness
+    time = max([time, *(j for j in others if likeness[j] >= 2)], key=likeness.__getitem__)
     free = [
         j
         for j in free
@@ -134,6 +144,28 @@ def _match_columns(table: NumberTable, case: OdeCase) -> tuple[int, dict[int, in
     if absent := [state for i, state in enumerate(case.states) if i not in columns]:
         reading += f" Not in the table, so not checked: {_few(absent)}."
     return time, columns, reading
+
+
+def _likeness_to_time(values: Floats, span: tuple[float, float]) -> float:
+    """A clock goes one way, from the start of the span to its end, and mostly in even steps."""
+    with np.errstate(all="ignore"):
+        along = (values - span[0]) / (span[1] - span[0])
+        gaps = np.diff(along)
+    if not np.isfinite(along).all():
+        return 0
+    if not len(gaps):
+        return 2 * float(abs(along[0] - 1) < NEAR_END or along[0] == 0)
+    usual = np.median(gaps)
+    if np.mean(gaps > 0) < 0.9:  # but for events, and further runs
+        return 0
+    starts, ends = abs(along[0]) < 1.5 * usual, abs(along[-1] - 1) < 1.5 * max(gaps[-1], usual)
+    exactly = int(along[0] == 0) + int(abs(along[-1] - 1) < NEAR_END)
+    return starts * (1 + 1.5 * ends + _even(gaps) + exactly / 8)
+
+
+def _even(gaps: Floats) -> bool:
+    usual = np.median(gaps)
+    return bool(np.mean(np.abs(gaps - usual) < 0.02 * abs(usual)) > 0.7)
 
 
 def _few(items: list[str]) -> str:

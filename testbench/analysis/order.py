@@ -5,8 +5,8 @@ order shows, and takes in coarser ones for as long as they lie on the same line.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -124,6 +124,8 @@ class OrderFit:
     """So would runs in between."""
     reading: str = ""
     """How the runs were read, if they are tables."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of the finding."""
 
     @property
     def passed(self) -> bool:

@@ -22,6 +22,7 @@ from testbench.results.findings import Reason, Why
 from testbench.results.records import Level, OrderVerdict
 
 PROPORTIONAL = Claim(1, "theory")
+LOOSEST = 1e-3
 FOLLOWS = 2 / 3
 """Control of the error in each step gives the power p/(p + 1) or more, for a method of order p."""
 NEAR = 10

@@ -50,6 +50,7 @@ def verify(
     stepper: StepperLike | None = None,
     command: Command | None = None,
     order: Orders = None,
+    within: float | None = None,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -61,10 +62,13 @@ def verify(
     `verify(step)` tries a `step(f, t, y, h)` on a battery of problems.
     `verify(case, command="./solver {dt}")` runs a program, for up to `timeout` seconds a run.
     `verify(case, "a.csv", "b.csv", "c.csv")` reads saved runs, one for each step size.
+    `verify(case, "run.csv", within=1e-3)` judges one run by its error. For an adaptive solver,
+    `within` is the most that its error may be, as a multiple of its tolerance.
     With `out`, a report is written to that folder.
     """
     require_positive("timeout", timeout)
-    choices = Choices(studies=["convergence"], order=orders_of(order))
+    require_positive("within", within)
+    choices = Choices(studies=["convergence"], order=orders_of(order), within=within)
     if stepper is None and is_python(case):
         case, stepper = None, case
     paths = [Path(x) for given in tables for x in listed(given)]
@@ -97,7 +101,7 @@ def verify(
     found = Verification(each for result in results for each in result.convergence)
     if found.passed:  # page one explains only failures unless it is given a remark
         results[0].exhibits.insert(0, remark(f"{found.method}: {found.verdict}", found.message))
-    words = ["verify", *words, *order_words(order)]
+    words = ["verify", *words, *order_words(order), *[f"--within={within}"] * bool(within)]
     _publish(f"Verification of {found[0].method}", results, words, out, progress)
     return found
 

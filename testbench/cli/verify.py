@@ -21,6 +21,10 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 @click.option("--stepper", metavar="FILE.py:FUNCTION", help="A Python step(f, t, y, h).")
 @options.command
 @options.order
+@click.option(
+    "--within", type=options.NUMBER, metavar="E",
+    help="The largest error of one saved run, or of an adaptive solver over its tolerance.",
+)  # fmt: skip
 @options.until
 @options.parameters
 @options.timeout
@@ -29,7 +33,8 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Check the order of your own solver, and say where it is wrong.
 
-    Give --stepper, or a CASE and --command, or a CASE and a saved TABLE for each step size.
+    Give --stepper, or a CASE and --command, or a CASE and saved runs: one TABLE for its error, or
+    one for each step size for their order.
     """
     from testbench.api import verifying
 
@@ -49,7 +54,7 @@ def _show(found: Sequence["Convergence"]) -> None:
         print_table(
             ["problem", "verdict", "why"], ((e.case, e.verdict, e.message) for e in problems)
         )
-    else:
+    elif len(whole.levels) > 1:
         show_ladders(whole)
     first, *rest = f"{whole.method}: {whole.verdict}. {whole.message}".split("\n")
     click.echo(

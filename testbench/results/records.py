@@ -13,7 +13,7 @@ from testbench.results.findings import Finding, Reason
 
 OrderVerdict = Literal[
     "confirmed", "observed", "exact", "higher", "lower", "erratic", "stalled", "diverged",
-    "unresolved",
+    "unresolved", "within", "outside",
 ]  # fmt: skip
 StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
 DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged", "unresolved"]
@@ -81,7 +81,17 @@ class Convergence(Finding):
     worst_ratio: float | None = None
     """The largest error over its tolerance."""
     reading: str = ""
-    """How the solver's tables were read."""
+    """How the solver, or its tables, were read."""
+    error: float | None = None
+    """Of a run that was judged alone."""
+    identified: str | None = None
+    """The built-in method that the rows of its tables follow."""
+    dt: float | None = None
+    """The step with which a run that was judged alone follows a known method."""
+    worst_at: dict[str, float] | None = None
+    """The coordinates of the largest error."""
+    field: str | None = None
+    """What has that error."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, list[Run]
     if "tolerance" in found:
         adaptive, runs = found.pop("tolerance")
         fixed, runs = found.get("dt", (None, runs))
-        found["dt"] = _whole(fixed, adaptive, axes["tolerance"]), runs
+        found["dt"] = _bounded(_whole(fixed, adaptive, axes["tolerance"]), axes["tolerance"]), runs
     yield from found.values()
 
 
@@ -66,6 +66,8 @@ def _along(experiment: Experiment, axis: Axis) -> tuple[Convergence, list[Run]]:
         claimed_by=fit.claim.by if fit.claim else None,
         reading=fit.reading,
         reason=fit.reason,
+        error=fit.levels[0].error if axis.single else None,
+        **fit.details,
     )
     return found, list(runs.values())
 
@@ -89,6 +91,17 @@ def _whole(fixed: Convergence | None, adaptive: Convergence, axis: Axis) -> Conv
     # Where fixed steps can't resolve a case, it is judged on its tolerance.
     why = f"Its order can't be measured here with fixed steps. {fixed.message}"
     return replace(adaptive, message=f"{adaptive.message} {about} {why}", worst_ratio=ratio)
+
+
+def _bounded(found: Convergence, axis: Axis) -> Convergence:
+    """Held to the claim on its error over its tolerance, if there is one."""
+    ratio, bound = found.worst_ratio, axis.within
+    if not (bound and ratio) or found.outcome == "fail":
+        return found
+    if ratio <= bound:
+        return replace(found, message=f"{found.message} That is within the {bound:g} allowed.")
+    said = f"Its error is more than the {bound:g} times the tolerance allowed. {found.message}"
+    return replace(found, verdict="outside", reason="misses-target", message=said)
 
 
 def _fault(fixed: Convergence | None, adaptive: Convergence, axis: Axis) -> Why | None:

@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from testbench.analysis.bound import judge_bound
 from testbench.analysis.order import (
     MIN_POINTS,
     OrderFit,
@@ -61,6 +62,8 @@ class Ladder:
 
     @property
     def fit(self) -> OrderFit:
+        if self.axis.single:
+            return judge_bound(self.samples[0], self.axis.within)
         if self.axis.name == "tolerance":
             return judge_tolerances(self.samples)
         return judge_order(self.samples, self.axis.claim, self.axis.scatter)

@@ -8,7 +8,8 @@ from testbench.adapters.program import Program, ProgramFailed
 
 
 def run(code, *arguments, timeout=30):
-    return Program.of([sys.executable, "-Sc", code, *arguments], timeout).run(0.25, 8, 2.0)
+    program = Program.of([sys.executable, "-Sc", code, *arguments], timeout)
+    return program.run({"dt": 0.25, "steps": 8, "until": 2})
 
 
 def test_fills_in_the_placeholders_and_expands_nothing_else():
@@ -60,6 +61,7 @@ def test_no_child_outlives_the_run(tmp_path, then):
     ("command", "said"),
     [
         ("./solver", "no {dt} or {steps}"),
+        ("./solver {dt} {tol}", "only one can be refined"),
         ("./solver {dt} > out.txt", "needs a shell"),
         ("./solver {step}", "Did you mean 'steps'"),
         ("./solver '{dt}", "quotes"),
@@ -68,4 +70,4 @@ def test_no_child_outlives_the_run(tmp_path, then):
 )
 def test_bad_commands(command, said):
     with pytest.raises(InputError, match=said):
-        Program.of(command, 1).run(0.1, 10, 1)
+        Program.of(command, 1).run({"dt": 0.1})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from testbench.adapters.trajectory import Trajectory
-from testbench.analysis.floor import SINGLE_EPSILON, is_single
+from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, is_single
 from testbench.analysis.order import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Sample
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
@@ -18,6 +18,8 @@ from testbench.solvers.ode.solution import Solution
 
 MARGIN = 10
 """An error must be this many times the rounding for that to leave its slope alone."""
+LEAST_DRIFT = 1e-10
+"""Of a clock. The rows may be far apart, and hide how many steps it has added up."""
 MOST_ROWS = 200_000
 """A longer table is compared at this many of its rows, evenly spread."""
 
@@ -55,17 +57,19 @@ def printout(
     until = end if until is None else until
     t, blur = _times(table, start, case.span[1], h)
     along, length = (t - start) * np.sign(end - start), abs(until - start)
-    slack = 1e-12 * case.duration + np.minimum(blur, h / 2)
+    slack = _drift(start, end, h) + np.minimum(blur, h / 2)
     rows = np.flatnonzero((along >= -slack) & (along <= abs(end - start) + slack))
+    last_step = max(h, table.step, np.ptp(along[-2:]) * (along[-1] > length))
     finite = np.isfinite(table.y[:, rows]).all(axis=0)
     run = Printout("finished", f"Reached t = {until:g}.", t, t, rows, [], until, table=table)
     if not finite.all():
         said = f"it is not finite: from t = {t[rows][finite.argmin()]:g}"
         run.status, run.message = "diverged", f"It {said[3:].replace(':', '')}."
         run.fault, rows = Why("run-failed", said), rows[: max(1, finite.argmin())]
-    # The last row may be missing, from a loop that prints before it steps.
-    elif not len(rows) or along[rows[-1]] <= length - min(1.5 * max(h, table.step), length / 4):
-        said = f"it stops short: its times run from {t[0]:g} to {t[-1]:g}, not to {until:g}"
+    # The last row may be missing, from a loop that prints before it steps, or steps over the end.
+    elif not len(rows) or along[rows[-1]] <= length - min(1.5 * last_step, length / 4):
+        fault = "has no row near the end" if along[-1] > length else "stops short"
+        said = f"it {fault}: its times run from {t[0]:.9g} to {t[-1]:.9g}, not to {until:g}"
         short = failed(case, Why("stops-short", said))
         return replace(short, message=f"In {table.source} {said}. {mend}", table=table, until=until)
 
@@ -119,6 +123,18 @@ def compare(run: Printout, reference: Reference, h: float) -> Sample:
     return Sample(replace(level, error=float(errors.max())), float(max(floors.values())), why)
 
 
+def worst_place(run: Printout, reference: Reference) -> tuple[str, float]:
+    """The state that has the largest error, and the time."""
+    errors = np.abs(reference.curve.differences(run)) / reference.solved.scale[:, None]
+    state, row = np.unravel_index(np.nan_to_num(errors, nan=-1).argmax(), errors.shape)
+    return reference.case.states[state], float(run.t[row])
+
+
+def _drift(start: float, end: float, h: float) -> float:
+    """The most that a clock is off by, which adds up its steps."""
+    return max(abs(start), abs(end)) * max(LEAST_DRIFT, EPSILON * abs(end - start) / h)
+
+
 def _on_grid(t: Floats, start: float, h: float) -> Floats:
     return start + np.round((t - start) / h) * h
 
@@ -127,13 +143,15 @@ def _times(run: Trajectory, start: float, end: float, h: float) -> tuple[Floats,
     """The times, and how far each may be off. A time rounded from a whole step is that step's."""
     rounding = run.clock.rounding(run.t)
     noise = 1e-9 * h + 1e-14 * np.abs(run.t)
+    grid = _on_grid(run.t, start, abs(end - start) / max(1, round(abs(end - start) / h)))
+    if (np.abs(grid - run.t) <= min(_drift(start, end, h), h / 4)).all():
+        return grid, 0 * rounding
     if (np.abs(_on_grid(run.t, start, h) - run.t) <= noise)[:-1].all() and len(run.t) > 1:
         last_is_sure = (
             abs(_on_grid(run.t, start, h)[-1] - run.t[-1]) <= noise[-1] or run.t[-1] == end
         )
         return run.t, np.append(0 * rounding[:-1], 0 if last_is_sure else rounding[-1])
-    grid = _on_grid(run.t, start, abs(end - start) / max(1, round(abs(end - start) / h)))
-    fits = (np.abs(grid - run.t) <= 1.001 * rounding + noise) & (rounding < h / 4)
+    fits = (np.abs(grid - run.t) <= 1.001 * rounding + _drift(start, end, h)) & (rounding < h / 4)
     fits &= fits.mean() > 0.7
     return np.where(fits, grid, run.t), np.where(fits | np.isin(run.t, [start, end]), 0, rounding)
 

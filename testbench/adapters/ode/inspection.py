@@ -26,6 +26,12 @@ FEW = 0.05
 _EIGHTH_ORDER = essential(DOP853)
 
 
+def is_regular(case: OdeCase, step: float) -> bool:
+    """Whether it is accuracy that sets steps of this size, and not jumps or stiffness."""
+    fastest = np.abs(modes_of(case).spectrum).max(initial=0)
+    return not case.equations.switches and step * fastest < NOT_STIFF / 2
+
+
 def inspect(case: OdeCase, method: Method, stepping: Stepping) -> Inspection | None:
     """None if the case has jumps, or is stiff at these steps: the truth is then out of reach."""
     if case.equations.switches:

@@ -5,7 +5,9 @@ from dataclasses import replace
 from testbench.adapters.ode.choice import methods_for
 from testbench.adapters.ode.description import describe
 from testbench.adapters.ode.method import method_experiment
-from testbench.adapters.ode.printed import program_experiment, tables_experiment
+from testbench.adapters.ode.printed import NO_BOUND
+from testbench.adapters.ode.programs import program_experiment
+from testbench.adapters.ode.saved import tables_experiment
 from testbench.adapters.ode.stability_map import has_map, stability_map
 from testbench.adapters.request import UNNAMED, Request, Subject
 from testbench.base.errors import InputError
@@ -42,10 +44,12 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
         name = request.name or (program.name if program else "tables")
         claim = choices.claim(name, "time", UNNAMED)
         experiments.append(
-            program_experiment(case, name, claim, program, own, choices.steps or ())
+            program_experiment(case, name, claim, program, own, choices)
             if program
-            else tables_experiment(case, name, claim, request.tables)
+            else tables_experiment(case, name, claim, request.tables, choices.within)
         )
+    if choices.within and not any(x.adaptive for x in methods) and not printed:
+        raise InputError(NO_BOUND)
 
     mapped = [x for x in methods if x.name == own_method(case).name and has_map(case, x)]
     return Subject(

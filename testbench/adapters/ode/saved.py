@@ -1,0 +1,92 @@
+"""Runs of an ODE case that were saved: one for its error, or several for their order."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+from testbench.adapters.ode.comparison import Printout, printout, worst_place
+from testbench.adapters.ode.printed import PrintedExperiment
+from testbench.adapters.tables.reader import read_table
+from testbench.adapters.tables.table import NumberTable
+from testbench.adapters.trajectory import Trajectory, trajectories
+from testbench.analysis.order import MIN_POINTS, Claim, OrderFit
+from testbench.base.errors import InputError
+from testbench.contracts import Axis, Setting
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.reference.reference import reference_for
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TablesExperiment(PrintedExperiment):
+    saved: Mapping[float, Printout]
+
+    def run(self, setting: Setting) -> Printout:
+        return self.saved[setting.dt or min(self.saved)]
+
+    def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, Printout]) -> OrderFit:
+        finest, end = runs[min(runs)], float(self.reference.curve.ends[-1])
+        if axis.single and not finest.fault:
+            state, t = worst_place(finest, self.reference)
+            fit = replace(fit, details={"field": state, "worst_at": {"t": t}})
+            fit = fit.noted(f"It is largest in {state}, at t = {t:g}.")
+        fit = super().explain(fit, axis, runs)
+        if len(runs) < MIN_POINTS and not axis.single:
+            fit = fit.noted("Give a table for each of several step sizes.")
+        if abs(finest.until - end) <= min(1.5 * max(runs), self.problem.duration / 4):
+            return fit
+        said = f"The rows end at t = {finest.until:g}, so the span up to {end:g} is not checked."
+        if fit.verdict == "within":  # the rest of the run may be where it went wrong
+            said += f" If that is meant, give until as {finest.until:g}."
+            return fit.withdrawn("stops-short", f"{fit.message} {said}")
+        return fit.noted(said)
+
+
+def tables_experiment(
+    case: OdeCase,
+    name: str,
+    claim: Claim | None,
+    given: Sequence[Path | NumberTable],
+    within: float | None,
+) -> TablesExperiment:
+    read = [each if isinstance(each, NumberTable) else read_table(each) for each in given]
+    tables = sorted(
+        (run for each in read for run in trajectories(each, case)), key=lambda x: -x.step
+    )
+    if len(tables) > 1:
+        _require_ladder(tables, within)
+    elif claim and within:
+        raise InputError("order: one run has none. Give within alone, or three runs or more.")
+    start, end = case.span[0], float(reference_for(case).curve.ends[-1])
+    furthest = max((run.t[-1] for run in tables), key=lambda t: abs(t - start))
+    until, mend = float(sorted([start, furthest, end])[1]), "Take every run to the same time."
+    if until == start:
+        raise InputError(
+            f"{tables[0].source}: has no time inside the span, from {start:g} to {end:g}. Save the "
+            "whole run."
+        )
+    steps = [each.step or abs(until - start) for each in tables]
+    saved = {h: printout(each, case, h, mend, until) for h, each in zip(steps, tables, strict=True)}
+    unable = dict.fromkeys(("stability", "energy", "cost"), "saved runs can't be made again")
+    return TablesExperiment(
+        problem=case,
+        name=name,
+        unable=unable,  # type: ignore[arg-type]
+        claim=claim,
+        ladder=steps,
+        within=within,
+        saved=saved,
+    )
+
+
+def _require_ladder(tables: Sequence[Trajectory], within: float | None) -> None:
+    if within:
+        raise InputError(f"within: is for one run, and there are {len(tables)}. Give one of them.")
+    if not tables[-1].step:
+        raise InputError(f"{tables[-1].source}: has one time only, so no step. Save the whole run.")
+    for coarse, fine in pairwise(tables):
+        if fine.step > 0.99 * coarse.step:
+            raise InputError(
+                f"{coarse.source} and {fine.source} have the same step, {fine.step:g}. The step is "
+                "taken from the times, so give one table for each step size, with every step in it."
+            )
