@@ -1,17 +1,22 @@
 """Finding the object that `FILE.py:NAME` names."""
 
+import importlib
+import inspect
 import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from testbench.adapters.program import DEFAULT_TIMEOUT
+from testbench.adapters.steppers.script import run_script
 from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
-from testbench.solvers.ode.user_code import where_raised
+from testbench.solvers.ode.user_code import contained, where_raised
 
 MAX_BYTES = 2**24
 _SPEC = re.compile(r"(.*\.py)(?:::?([^:/\\]*))?", re.IGNORECASE | re.DOTALL)
@@ -24,8 +29,16 @@ def is_python(given: object) -> bool:
     return callable(given)
 
 
-def load_object(given: Any) -> tuple[str, Any]:
-    """A name for it, and the function or class itself."""
+@dataclass(frozen=True)
+class Member:
+    """`Class.method`, which needs an object first."""
+
+    owner: type
+    name: str
+
+
+def load_object(given: Any, timeout: float = DEFAULT_TIMEOUT) -> tuple[str, Any]:
+    """A name for it, and the thing itself."""
     if not is_python(given):
         raise InputError(
             f"{given!r:.80} is not a stepper. Give step(f, t, y, h), or FILE.py:FUNCTION."
@@ -35,7 +48,7 @@ def load_object(given: Any) -> tuple[str, Any]:
         return "stepper" if name == "<lambda>" else name, given
 
     file, name = _SPEC.findall(os.fspath(given))[0]
-    found: Any = _run_file(Path(file).expanduser())
+    found: Any = _run_file(Path(file).expanduser(), name.partition(".")[0], timeout)
     own = [
         key
         for key, value in vars(found).items()
@@ -46,13 +59,15 @@ def load_object(given: Any) -> tuple[str, Any]:
     for part in name.split("."):
         if not hasattr(found, part):
             raise InputError(f"{file}: has no '{name}'. {suggest(name, own)}")
-        found = getattr(found, part)
-    if not callable(found):
+        owner, found = found, getattr(found, part)
+    if isinstance(owner, type) and isinstance(inspect.getattr_static(owner, part), FunctionType):
+        return name, Member(owner, part)
+    if not callable(found) and type(found).__module__.partition(".")[0] in ("builtins", "numpy"):
         raise InputError(f"{file}: '{name}' is not a function. {suggest('', own)}")
     return name, found
 
 
-def _run_file(path: Path) -> ModuleType:
+def _run_file(path: Path, wanted: str, timeout: float) -> ModuleType:
     source, path = read_bytes(path, MAX_BYTES), path.resolve()
     root = path.parent
     while (root / "__init__.py").is_file() and root != root.parent:
@@ -61,16 +76,25 @@ def _run_file(path: Path) -> ModuleType:
     module = ModuleType(f"_testbench_user_{path.stem}")
     module.__file__, module.__package__ = str(path), ".".join(path.parent.relative_to(root).parts)
     sys.modules[module.__name__] = module
+    if re.search(rb"\b(?:pyplot|pylab)\b", source):
+        importlib.import_module("matplotlib.pyplot")  # so that its windows can be held back
+    with contained(path.name, timeout), _neighbours(path.parent, root):
+        _execute(source, path, module, wanted)
+    return module
+
+
+def _execute(source: bytes, path: Path, module: ModuleType, wanted: str) -> None:
+    arguments, sys.argv = sys.argv, [str(path)]
     try:
-        with _neighbours(path.parent, root), redirect_stdout(sys.stderr):
-            exec(compile(source, path, "exec"), vars(module))
+        run_script(source, path, vars(module), wanted)
     except SystemExit:
         raise InputError(
             f'{path.name}: exits when imported. Put its script under `if __name__ == "__main__":`.'
         ) from None
     except Exception as error:
         raise InputError(f"{path.name}: importing it raised {where_raised(error)}.") from None
-    return module
+    finally:
+        sys.argv = arguments
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """What running a user's Python as a method takes."""
 
 import inspect
+import io
+import math
 import sys
 import traceback
 import warnings
@@ -14,6 +16,8 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
+from testbench.base.time_limit import Overdue, time_limit
 from testbench.methods.rules import StepFunction
 
 Rhs = Callable[[float, Floats], Floats]
@@ -32,23 +36,57 @@ class SteppedSolver(StepFunction):
 
 
 @contextmanager
-def contained() -> Iterator[None]:
+def contained(name: str = "it", seconds: float = math.inf) -> Iterator[None]:
     """Standard output is kept for results, and what goes wrong is told by those."""
-    with redirect_stdout(sys.stderr), warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    try:
+        with (
+            redirect_stdout(sys.stderr),
+            _unattended(),
+            warnings.catch_warnings(),
+            np.errstate(all="ignore"),
+            time_limit(seconds),
+        ):
+            warnings.simplefilter("ignore")
+            yield
+    except Overdue as error:
+        raise InputError(
+            f"{name} did not return in {seconds:g} s, and was stopped{_place(error)}. Look for a "
+            "loop that never ends; if it is only slow, raise timeout."
+        ) from None
+
+
+@contextmanager
+def _unattended() -> Iterator[None]:
+    """Nobody is there to type an answer or to close a window."""
+    pyplot: Any = sys.modules.get("matplotlib.pyplot")
+    calls = {name: getattr(pyplot, name) for name in ("show", "pause", "savefig") if pyplot}
+    figures, stdin = pyplot.get_fignums() if pyplot else [], sys.stdin
+    sys.stdin = io.StringIO()
+    for name in calls:
+        setattr(pyplot, name, lambda *_, **__: None)
+    try:
         yield
+    finally:
+        sys.stdin = stdin
+        for name, call in calls.items():
+            setattr(pyplot, name, call)
+        for number in {*pyplot.get_fignums()} - {*figures} if pyplot else ():
+            pyplot.close(number)
 
 
 def where_raised(error: BaseException) -> str:
     """The error, with the last line of the user's own code that it passed through."""
+    return f"{type(error).__name__}{_place(error)} ({str(error)[:300]})"
+
+
+def _place(error: BaseException) -> str:
     not_theirs = str(Path(__file__).parents[2]), str(Path(np.__file__).parents[1]), "<"
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith((*not_theirs, str(Path(inspect.__file__).parent)))
     ]
-    place = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place} ({str(error)[:300]})"
+    return f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
 
 
 @lru_cache(maxsize=32)
