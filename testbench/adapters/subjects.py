@@ -19,7 +19,8 @@ ADAPTERS: dict[type, Callable[[Any, Request], Subject]] = {
 
 
 def subject_of(request: Request) -> Subject:
-    return replace(ADAPTERS[type(request.case)](request.case, request), scenario=request.scenario)
+    (adapter,) = (each for kind, each in ADAPTERS.items() if isinstance(request.case, kind))
+    return replace(adapter(request.case, request), scenario=request.scenario)
 
 
 def subjects_of(requests: Sequence[Request]) -> list[Subject]:

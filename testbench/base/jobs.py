@@ -21,5 +21,8 @@ class Job:
 
     @property
     def portable(self) -> bool:
-        """False if it runs a user's code, which has no fingerprint."""
-        return all(getattr(argument, "fingerprint", True) for argument in self.args)
+        """False if it runs a user's code, which may have changed and can't travel."""
+        return all(
+            getattr(argument, "fingerprint", True) and getattr(argument, "portable", True)
+            for argument in self.args
+        )

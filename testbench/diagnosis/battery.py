@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from testbench.analysis.order import HIGH_ORDER
 from testbench.diagnosis import tableaus
-from testbench.expressions.graph import symbols
 from testbench.methods.rules import Tableau
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Convergence
@@ -98,11 +97,11 @@ def _order(found: Convergence) -> str:
 
 
 def _forced(case: OdeCase) -> bool:
-    return "t" in symbols(case.equations.derivatives)
+    return case.dependence.forced
 
 
 def _nonlinear(case: OdeCase) -> bool:
-    return bool(symbols(case.equations.linearised) & {*case.states})
+    return case.dependence.nonlinear
 
 
 def _contrast(cases: Sequence[OdeCase], failed: Sequence[OdeCase]) -> tuple[str, str, str]:

@@ -8,7 +8,7 @@ from testbench.adapters.ode.linear import modes_of, predicted_limit
 from testbench.analysis.growth import Limit
 from testbench.methods.catalogue import own_method
 from testbench.methods.rules import Method
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.run import Run
@@ -59,7 +59,7 @@ class Comparison:
     note: str
 
 
-def compare_methods(case: OdeCase) -> Comparison:
+def compare_methods(case: FormulaCase) -> Comparison:
     """The Eulers, RK4 and the case's own method; the last also on either side of its limit."""
     own, trials = own_method(case).name, []
     wanted = dict.fromkeys([*EULERS, "rk4", own])
@@ -89,11 +89,11 @@ def compare_methods(case: OdeCase) -> Comparison:
     return Comparison(trials, columns, rows, note)
 
 
-def _trial(case: OdeCase, method: Method, dt: float, limit: Limit | None) -> Trial:
+def _trial(case: FormulaCase, method: Method, dt: float, limit: Limit | None) -> Trial:
     solution = integrate(case, method, choose_stepping(case, method, dt), max_rows=2**15)
     return Trial(method, dt, limit, solution, Run(case, method.name, solution).error)
 
 
-def _energy(case: OdeCase, solution: Solution) -> list[float]:
+def _energy(case: FormulaCase, solution: Solution) -> list[float]:
     ends = case.values([case.invariants["energy"]], solution.t[[0, -1]], solution.y[:, [0, -1]])
     return ends[0].tolist()

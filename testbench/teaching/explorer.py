@@ -3,7 +3,7 @@
 from testbench.adapters.ode.choice import methods_for
 from testbench.methods.catalogue import METHODS, objection, own_method
 from testbench.methods.rules import Method
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.settings import DEFAULT_STEPS
 from testbench.teaching.export import SMALL, model_of, most_steps
 from testbench.teaching.page import Page, Slider, offered, round_numbers, stage
@@ -13,7 +13,7 @@ MOST_PARAMETERS = 12
 PAGE_KEYS = ("dt", "methods", "state")
 
 
-def explorer(case: OdeCase) -> Page:
+def explorer(case: FormulaCase) -> Page:
     methods = page_methods(case)
     names = [method.name for method in methods]
     own, dt = own_method(case).name, starting_dt(case)
@@ -43,7 +43,7 @@ def explorer(case: OdeCase) -> Page:
     )
 
 
-def page_methods(case: OdeCase) -> list[Method]:
+def page_methods(case: FormulaCase) -> list[Method]:
     """Those of fixed step that suit the case, and its own if that can take fixed steps."""
     own = own_method(case)
     usual = [method for method in METHODS.values() if not method.adaptive]
@@ -56,7 +56,7 @@ def page_methods(case: OdeCase) -> list[Method]:
     ]
 
 
-def starting_dt(case: OdeCase) -> float:
+def starting_dt(case: FormulaCase) -> float:
     """The case's own step, unless that makes too long a run for a page."""
     shortest = case.duration / most_steps(case)
     dt = case.dt or round_numbers(case.duration / DEFAULT_STEPS, case.duration)[0]
@@ -64,7 +64,7 @@ def starting_dt(case: OdeCase) -> float:
     return min(dt, case.max_step or dt)
 
 
-def _parameter(case: OdeCase, name: str) -> Slider:
+def _parameter(case: FormulaCase, name: str) -> Slider:
     value = case.parameters[name]
     around = (value * i / 20 if value else i / 20 - 1 for i in range(bool(value), 41) if i != 20)
     stops = sorted({value, *(float(f"{each:.3g}") for each in around)})

@@ -12,7 +12,7 @@ from testbench.expressions.parser import start_value
 from testbench.methods.amplification import coefficients
 from testbench.methods.catalogue import METHODS
 from testbench.methods.rules import Method, Multistep, Splitting, Tableau, padded
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.native import native_equations
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.workspace import workspace
@@ -29,12 +29,12 @@ class Model:
     """JavaScript source."""
 
 
-def most_steps(case: OdeCase) -> int:
+def most_steps(case: FormulaCase) -> int:
     """The longest run that leaves a slider quick."""
     return int(np.clip(400_000 / len(nodes(case.equations.derivatives)), 1000, 20_000))
 
 
-def model_of(case: OdeCase) -> Model:
+def model_of(case: FormulaCase) -> Model:
     equations, native = case.equations, native_equations(case.equations)
     states, small = case.states, len(case.states) <= SMALL
     invariants = sorted(case.invariants, key=lambda name: name != "energy")[:1]
@@ -84,7 +84,7 @@ def model_of(case: OdeCase) -> Model:
 _EVENT_FIELDS = ("direction", "stops", "sets", "rests")
 
 
-def method_data(method: Method, case: OdeCase) -> dict[str, Any]:
+def method_data(method: Method, case: FormulaCase) -> dict[str, Any]:
     rule = coefficients(method)
     assert rule, "a page offers only methods that are all data"
     work, _ = workspace(case, method, Stepping(case.duration), False, None)

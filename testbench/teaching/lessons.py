@@ -4,20 +4,20 @@ from testbench.methods.catalogue import METHODS
 from testbench.methods.rules import Method
 from testbench.problems.catalogue import load
 from testbench.problems.ode.build import assemble
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.teaching.export import model_of
 from testbench.teaching.page import Page, Slider, offered, stage
 
 EULERS = ("euler", "symplectic-euler", "backward-euler")
 
 
-def built_in(name: str) -> OdeCase:
+def built_in(name: str) -> FormulaCase:
     case = load(name)
-    assert isinstance(case, OdeCase)
+    assert isinstance(case, FormulaCase)
     return case
 
 
-def with_resistance(case: OdeCase, parameter: str, term: str) -> OdeCase:
+def with_resistance(case: FormulaCase, parameter: str, term: str) -> FormulaCase:
     """The case with `term` taken off its acceleration. It is unchanged while `parameter` is 0."""
     file = case.file
     changes = {
@@ -31,7 +31,7 @@ def _methods(*names: str) -> list[Method]:
     return [METHODS[name] for name in names]
 
 
-def _sets(case: OdeCase, name: str, label: str, low: float, high: float, step: float) -> Slider:
+def _sets(case: FormulaCase, name: str, label: str, low: float, high: float, step: float) -> Slider:
     return Slider(name, label, case.parameters[name], [low, high], name, step)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from testbench.methods.amplification import coefficients
 from testbench.methods.rules import Method
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.reporting.style import styles_of
 from testbench.teaching.export import Model, method_data
 from testbench.teaching.regions import region
@@ -61,7 +61,7 @@ def title_of(method: str) -> str:
 
 
 def offered(
-    methods: Sequence[Method], case: OdeCase, regions: bool = False
+    methods: Sequence[Method], case: FormulaCase, regions: bool = False
 ) -> list[dict[str, Any]]:
     """Each method's coefficients, with its look and its code."""
     styles = styles_of(method.name for method in methods)
@@ -77,7 +77,7 @@ def offered(
     ]
 
 
-def stage(case: OdeCase, seconds: float) -> dict[str, Any]:
+def stage(case: FormulaCase, seconds: float) -> dict[str, Any]:
     """`seconds` is how long the whole span takes to play."""
     return {**asdict(staging_of(case)), "seconds": seconds}
 

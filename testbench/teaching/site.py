@@ -12,7 +12,7 @@ from testbench.base.files import check_replaceable, replacing
 from testbench.base.progress import Progress, portion, silent
 from testbench.base.templates import escaping_templates
 from testbench.problems.catalogue import Case
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.teaching import lessons
 from testbench.teaching.comparison import Comparison, compare_methods
 from testbench.teaching.explorer import explorer
@@ -37,7 +37,7 @@ LEAD = (
 
 def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Comparison:
     """The five lessons, or the page of one case, with the handout. Returns the handout's table."""
-    if case is not None and not isinstance(case, OdeCase):
+    if case is not None and not isinstance(case, FormulaCase):
         raise InputError(
             f"{case.name} is an SPH case, which a browser is too slow to run. Use `testbench "
             "animate` for it, or leave CASE out for the lessons, which include the tank."

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from testbench.expressions.graph import symbols
 from testbench.problems.ode.case import OdeCase
 
 
@@ -22,7 +21,7 @@ def staging_of(case: OdeCase) -> Staging:
     planes = [(i, index[name]) for i, name in partners.items() if name in index]
     position, velocity = next(iter(case.equations.velocity_of.items()), (0, None))
     spring = False
-    linear = not symbols(case.equations.linearised) & {"t", *case.states}
+    linear = not (case.dependence.nonlinear or case.dependence.unsteady)
     if linear and len(index) == 2 and velocity is not None and not planes:
         jacobian = case.jacobians(case.initial[:1] * 0, case.initial[:, None])[0]
         spring = bool(jacobian[velocity, position] < 0)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from testbench.adapters.ode.invariants import Quantity
+from testbench.adapters.ode.invariants import Quantity, quantity_of
 from testbench.adapters.ode.linear import modes_of
 from testbench.adapters.ode.trials import BOUND, RECURRENCE_STEPS, Trials
 from testbench.analysis.floor import EPSILON
@@ -133,8 +133,8 @@ class OdeExperiment(Experiment):
         claim = None if len(reference_for(known).switches) else self.claim
         refinement = Axis("dt", claim, coarsest=dt, base=self.own) if dt else None
         found = []
-        for name, formula in case.invariants.items():
-            quantity = Quantity(known, formula)
+        for name in case.invariants:
+            quantity = quantity_of(known, name)
             deviation = partial(quantity.deviation, self.rounding)
             found.append(Invariant(name, deviation, refinement, self.promise(quantity)))
         return found

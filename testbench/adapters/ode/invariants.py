@@ -6,8 +6,10 @@ change that it has along the reference is physical, and is taken off.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +17,11 @@ from testbench.analysis.drift import Deviation
 from testbench.analysis.floor import EPSILON, round_off
 from testbench.analysis.order import ROUND_OFF
 from testbench.analysis.oscillation import OscillationError, oscillation_error, turning_points
+from testbench.base.arrays import Floats
 from testbench.expressions import calculus
-from testbench.expressions.graph import ONE, Expr, symbols
+from testbench.expressions.graph import ONE, symbols
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.results.findings import Why
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.solution import Solution
@@ -29,49 +33,37 @@ GOOD_REFERENCE = 1e-6
 DIGITS = Why("too-few-digits", "hidden by the digits that it prints or computes with")
 
 
-class Quantity:
-    """An invariant's formula, with what the true solution of `case` shows about it."""
+class Quantity(ABC):
+    """An invariant, with what the true solution of `case` shows about it."""
 
-    def __init__(self, case: OdeCase, formula: Expr) -> None:
+    def __init__(self, case: OdeCase, formula: Any) -> None:
         self.case, self.formula = case, formula
-        reference = reference_for(case)
-        t, y = reference.nodes(256)
+        t, y = reference_for(case).nodes(256)
         start = abs(float(case.values([formula], case.span[0], case.initial)[0]))
-        terms = case.values([calculus.magnitude(formula), calculus.round_off(formula)], t, y)
+        terms = self._terms(t, y)
         self.size, self.sensitivity = np.nan_to_num(terms, posinf=0).max(axis=1).tolist()
         self.from_start = start > NEAR_ZERO * self.size
         """Whether the scale is the starting value, and not the size of the terms."""
         self.scale = start if self.from_start else self.size or 1.0
-
-        shake = np.random.default_rng(0).normal(size=y.shape) * reference.solved.scale[:, None]
-        rate = case.equations.rates([formula])[0]
-        rates, noise = case.values([rate, calculus.round_off(rate)], t, y + 1e-3 * shake)
-        self.conserved = not np.any(np.abs(rates) > 100 * EPSILON * noise)
+        self.conserved = self._is_conserved(t, y)
         """Between events, by the equations."""
 
-    @cached_property
-    def degree(self) -> float:
-        """As a polynomial in the states, if that is 2 or less and it is free of t."""
-        states, formulas = self.case.states, [self.formula]
-        for degree in range(3 * ("t" not in symbols(formulas))):
-            if not symbols(formulas) & {*states}:
-                return degree
-            formulas = calculus.differentiate(formulas, self.case.equations.tangents)
-        return 3 if symbols(formulas) & {"t", *states} else 2
+    @abstractmethod
+    def _terms(self, t: Floats, y: Floats) -> Floats:
+        """Two rows: its size if nothing cancelled, and its round-off in machine epsilons."""
 
-    @cached_property
+    @abstractmethod
+    def _is_conserved(self, t: Floats, y: Floats) -> bool: ...
+
+    @property
+    def degree(self) -> float:
+        """As a polynomial in the states, if that is known to be 2 or less and it is free of t."""
+        return 3
+
+    @property
     def hamiltonian(self) -> bool:
-        """Whether it is Σ m·v²/2 and a function of the positions, with every mass positive."""
-        case, pairs = self.case, self.case.equations.velocity_of
-        if 2 * len(pairs) != len(case.states) or "t" in symbols([self.formula]):
-            return False
-        t, y = reference_for(case).nodes(16)
-        y = y + np.random.default_rng(0).random(y.shape) * reference_for(case).solved.scale[:, None]
-        momenta = [
-            calculus.differentiate([self.formula], {case.states[i]: ONE})[0] for i in pairs.values()
-        ]
-        masses = case.values(momenta, t, y) / y[list(pairs.values())]
-        return bool((masses > 0).all() and np.allclose(masses, masses[:, :1], rtol=1e-8, atol=0))
+        """Whether it is known to be Σ m·v²/2 and a function of the positions, with every m > 0."""
+        return False
 
     def deviation(self, rounding_of: Callable[[Solution], float], run: Solution) -> Deviation:
         values, rounding = self.case.values([self.formula], run.t, run.y)[0], rounding_of(run)
@@ -119,3 +111,44 @@ class Quantity:
         # Over a long run the phase error may wrap, and the first stretch tells the rate as well.
         early = np.abs(run.t - run.t[0]) <= self.case.duration
         return oscillation_error(run.t[early], run.y[:, early], reference.curve.at(run.t[early]))
+
+
+class _Formula(Quantity):
+    case: FormulaCase
+
+    def _terms(self, t: Floats, y: Floats) -> Floats:
+        formula = self.formula
+        return self.case.values([calculus.magnitude(formula), calculus.round_off(formula)], t, y)
+
+    def _is_conserved(self, t: Floats, y: Floats) -> bool:
+        case, scale = self.case, reference_for(self.case).solved.scale
+        shake = np.random.default_rng(0).normal(size=y.shape) * scale[:, None]
+        rate = case.equations.rates([self.formula])[0]
+        rates, noise = case.values([rate, calculus.round_off(rate)], t, y + 1e-3 * shake)
+        return not np.any(np.abs(rates) > 100 * EPSILON * noise)
+
+    @cached_property
+    def degree(self) -> float:
+        states, formulas = self.case.states, [self.formula]
+        for degree in range(3 * ("t" not in symbols(formulas))):
+            if not symbols(formulas) & {*states}:
+                return degree
+            formulas = calculus.differentiate(formulas, self.case.equations.tangents)
+        return 3 if symbols(formulas) & {"t", *states} else 2
+
+    @cached_property
+    def hamiltonian(self) -> bool:
+        case, pairs = self.case, self.case.equations.velocity_of
+        if 2 * len(pairs) != len(case.states) or "t" in symbols([self.formula]):
+            return False
+        t, y = reference_for(case).nodes(16)
+        y = y + np.random.default_rng(0).random(y.shape) * reference_for(case).solved.scale[:, None]
+        momenta = [
+            calculus.differentiate([self.formula], {case.states[i]: ONE})[0] for i in pairs.values()
+        ]
+        masses = case.values(momenta, t, y) / y[list(pairs.values())]
+        return bool((masses > 0).all() and np.allclose(masses, masses[:, :1], rtol=1e-8, atol=0))
+
+
+def quantity_of(case: OdeCase, name: str) -> Quantity:
+    return _Formula(case, case.invariants[name])

@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 import numpy as np
 import scipy.linalg
 
-from testbench.adapters.ode.invariants import Quantity
+from testbench.adapters.ode.invariants import quantity_of
 from testbench.analysis.growth import (
     NEGLIGIBLE,
     SCAN,
@@ -22,7 +22,6 @@ from testbench.analysis.growth import (
 from testbench.analysis.oscillation import turning_points
 from testbench.base.arrays import Complexes, Floats, Ints
 from testbench.contracts import Theory
-from testbench.expressions.graph import symbols
 from testbench.methods.amplification import (
     amplification,
     coefficients,
@@ -89,7 +88,8 @@ class Modes:
 
 @lru_cache(maxsize=4)
 def modes_of(case: OdeCase) -> Modes:
-    varying = symbols(case.equations.linearised) & {"t", *case.states}
+    forced, nonlinear, unsteady = case.dependence
+    varying = nonlinear or unsteady
     if varying:
         t, y = reference_for(case).nodes(max(8, min(POINTS, 4096 // len(case.states))))
     else:
@@ -107,8 +107,7 @@ def modes_of(case: OdeCase) -> Modes:
     order = np.argsort(-size[points, which], kind="stable")
     eigenvalues, points = spectrum[points, which][order], points[order]
     _, largest = np.unique(np.angle(eigenvalues).round(6), return_index=True)
-    forced = bool(case.equations.events) or "t" in symbols(case.equations.derivatives)
-    kinds = not varying, bool(varying - {"t"}), forced
+    kinds = not varying, nonlinear, forced or bool(case.equations.events)
     limits = eigenvalues[largest], points[largest], float(leeway)
     return Modes(t, jacobians, spectrum.ravel(), *limits, *kinds)
 
@@ -229,7 +228,7 @@ def _closed_orbits(case: OdeCase) -> bool:
     if len(case.states) != 2 or modes_of(case).forced:
         return False
     turns = min(len(turning_points(row)) for row in reference_for(case).nodes(4096)[1])
-    return turns > 2 and any(Quantity(case, x).conserved for x in case.invariants.values())
+    return turns > 2 and any(quantity_of(case, x).conserved for x in case.invariants)
 
 
 @cache

@@ -21,7 +21,6 @@ from testbench.base.cache import digest
 from testbench.base.errors import InputError
 from testbench.contracts import Axis, Promise, Setting, Study, Theory
 from testbench.diagnosis import tableaus
-from testbench.expressions.graph import nodes
 from testbench.methods.amplification import coefficients
 from testbench.methods.rules import Method, Splitting, StepFunction, Tableau
 from testbench.methods.trees import stage_order
@@ -122,7 +121,7 @@ class MethodExperiment(OdeExperiment):
     def _prices(self) -> np.ndarray:
         """Of an evaluation, a step and a Jacobian, in routine runs. Fitted to timings, roughly."""
         n, equations = len(self.problem.states), self.problem.equations
-        evaluation = 12 + 4 * n + len(nodes(equations.derivatives)) / 2
+        evaluation = 12 + 4 * n + equations.operations
         jacobian = n * evaluation + n**2 * (16 + min(n, 2 * equations.bandwidth + 1)) / 2
         if not self.method.compiled:
             evaluation = (evaluation + 5000) / PYTHON_ALLOWANCE
@@ -344,7 +343,7 @@ def method_experiment(
         own=replace(own, keep="invariants"),
         unable=unable,
         doubt=getattr(method.rule, "doubt", None),
-        fingerprint=identity if method.portable else "",
+        fingerprint=identity if method.portable and case.portable else "",
         seconds=0.03 if method.compiled else 0.3,
         claim=claim,
         method=method,

@@ -13,6 +13,7 @@ from testbench.contracts import Theory
 from testbench.expressions.graph import symbols
 from testbench.methods.rules import Method, Splitting, Tableau
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, check, series
 from testbench.results.records import CaseResult
 from testbench.solvers.ode.ensemble import solve_many
@@ -27,6 +28,8 @@ DISTURBANCE = 2.0**30
 
 def has_map(case: OdeCase, method: Method) -> bool:
     """Whether one step is a constant linear map of the state, which a parameter changes."""
+    if not isinstance(case, FormulaCase):
+        return False
     used = symbols(case.equations.linearised)
     return (
         isinstance(method.rule, Tableau | Splitting)
@@ -37,12 +40,12 @@ def has_map(case: OdeCase, method: Method) -> bool:
     )
 
 
-def stability_map(case: OdeCase, method: Method) -> CaseResult:
+def stability_map(case: FormulaCase, method: Method) -> CaseResult:
     """It has no exhibits if the method has no limit to draw."""
     return CaseResult(case.name, exhibits=_exhibits(case, method))
 
 
-def _exhibits(case: OdeCase, method: Method) -> list[Exhibit]:
+def _exhibits(case: FormulaCase, method: Method) -> list[Exhibit]:
     name = _telling_parameter(case)
     variants = _variants(case, name, FACTORS) if name else []
     limits = np.array([_limit(variant, method) for variant in variants])
@@ -77,7 +80,7 @@ def _exhibits(case: OdeCase, method: Method) -> list[Exhibit]:
     return [Chart(caption, [panel]), finding]
 
 
-def _telling_parameter(case: OdeCase) -> str:
+def _telling_parameter(case: FormulaCase) -> str:
     """The one that moves the fastest mode most. Of a stiffness and a mass, the stiffness."""
     used, fastest = symbols(case.equations.linearised), modes_of(case).fastest
     changes = {
@@ -90,7 +93,7 @@ def _telling_parameter(case: OdeCase) -> str:
     return max(moving, key=lambda name: (abs(changes[name]), changes[name]), default="")
 
 
-def _variants(case: OdeCase, name: str, factors: Iterable[float]) -> list[OdeCase]:
+def _variants(case: FormulaCase, name: str, factors: Iterable[float]) -> list[FormulaCase]:
     variants = []
     for factor in factors:
         with suppress(InputError):  # the case can't be run with this value
@@ -106,7 +109,7 @@ def _limit(case: OdeCase, method: Method) -> float:
 
 
 def _stable(
-    case: OdeCase, method: Method, name: str, variants: list[OdeCase], steps: Floats
+    case: FormulaCase, method: Method, name: str, variants: list[FormulaCase], steps: Floats
 ) -> Bools:
     """A row for each variant and a column for each step.
 

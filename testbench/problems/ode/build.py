@@ -1,4 +1,4 @@
-"""From the content of a case file to a checked `OdeCase`."""
+"""From the content of a case file to a checked `FormulaCase`."""
 
 import copyreg
 from collections.abc import Collection, Mapping
@@ -12,12 +12,12 @@ from testbench.expressions.operations import COMPARISONS, OPERATIONS
 from testbench.expressions.parser import start_value
 from testbench.expressions.scope import Scope, check_name, read_parameters
 from testbench.problems.ode.bodies import body_starts, mechanics
-from testbench.problems.ode.case import Equations, Event, OdeCase
 from testbench.problems.ode.exact import check_exact
+from testbench.problems.ode.formulas import FormulaCase, FormulaEvent, Formulas
 from testbench.problems.ode.schema import MAX_EVENTS, MAX_STATES, EventSection, OdeFile
 
 
-def build_ode_case(name: str, table: dict[str, Any]) -> OdeCase:
+def build_ode_case(name: str, table: dict[str, Any]) -> FormulaCase:
     case = assemble(name, validate(OdeFile, table))
     check_exact(case)
     for parameter, values in case.file.compare.items():
@@ -27,7 +27,7 @@ def build_ode_case(name: str, table: dict[str, Any]) -> OdeCase:
     return case
 
 
-def assemble(name: str, file: OdeFile) -> OdeCase:
+def assemble(name: str, file: OdeFile) -> FormulaCase:
     of_bodies = body_starts(file)
     states = (*of_bodies, *file.derivatives)
     _check_shape(file, states, of_bodies)
@@ -40,16 +40,16 @@ def assemble(name: str, file: OdeFile) -> OdeCase:
     events = tuple(reader.event(i, event) for i, event in enumerate(file.events, 1))
     if len({event.name for event in events}) < len(events):
         raise InputError("events: two have the same name. Give each its own.")
-    equations = Equations(
+    equations = Formulas(
         states, tuple(reader.parameters), tuple(derivatives[state] for state in states), events
     )
     _check_rests(equations)
     steps = {key: text for key in ("dt", "max_step") if (text := getattr(file, key)) is not None}
-    return OdeCase(
-        name,
-        file,
-        equations,
-        reader.parameters,
+    return FormulaCase(
+        name=name,
+        file=file,
+        equations=equations,
+        parameters=reader.parameters,
         starts=tuple(starts[state] for state in states),
         ends=(reader.constant("span", file.span[0]), reader.constant("span", file.span[1])),
         exact=tuple(exact[state] for state in states if exact),
@@ -62,12 +62,14 @@ def assemble(name: str, file: OdeFile) -> OdeCase:
 
 def _rebuilt(
     name: str, file: OdeFile, method: str | None, changes: dict[str, float], until: float | None
-) -> OdeCase:
+) -> FormulaCase:
     return replace(assemble(name, file), method=method).with_parameters(changes).ending_at(until)
 
 
 # Graph nodes are compared by identity, so a copy is built afresh from the file's content.
-copyreg.pickle(OdeCase, lambda x: (_rebuilt, (x.name, x.file, x.method, dict(x.changes), x.until)))
+copyreg.pickle(
+    FormulaCase, lambda x: (_rebuilt, (x.name, x.file, x.method, dict(x.changes), x.until))
+)
 
 
 def _check_shape(file: OdeFile, states: tuple[str, ...], of_bodies: Collection[str]) -> None:
@@ -102,7 +104,7 @@ def _check_shape(file: OdeFile, states: tuple[str, ...], of_bodies: Collection[s
             raise InputError(f"units.{name}: nothing has that name. {suggest(name, known)}")
 
 
-def _check_rests(equations: Equations) -> None:
+def _check_rests(equations: Formulas) -> None:
     for count, event in enumerate(equations.events, 1):
         for i, j in equations.velocity_of.items():
             position, velocity = equations.states[i], equations.states[j]
@@ -152,7 +154,7 @@ class _Reader:
     ) -> dict[str, Expr]:
         return {key: self.formula(f"{section}.{key}", text, allowed) for key, text in texts.items()}
 
-    def event(self, count: int, event: EventSection) -> Event:
+    def event(self, count: int, event: EventSection) -> FormulaEvent:
         key = f"events[{count}]"
         _require_states(f"{key}.set", event.set, self.states)
         _require_states(f"{key}.rest", event.rest, self.states)
@@ -172,4 +174,6 @@ class _Reader:
                 f"{key}.rest: nothing can be held still on a moving surface. Remove it."
             )
         changes = self.table(f"{key}.set", event.set)
-        return Event(event.name or event.when, when, event.direction, event.stop, changes, rest)
+        return FormulaEvent(
+            event.name or event.when, event.direction, event.stop, when, changes, rest
+        )

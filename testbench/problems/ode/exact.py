@@ -10,7 +10,7 @@ from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import ONE, Expr
 from testbench.expressions.parser import start_value
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 
 EPSILON = np.finfo(float).eps
 SLACK = 1000
@@ -20,14 +20,14 @@ _SPREAD = np.sort(np.arange(1, 258) * (np.sqrt(5) - 1) / 2 % 1)
 
 
 def along_arc(
-    case: OdeCase, formulas: Sequence[Expr], t: Floats | float, t0: Floats | float, y0: Floats
+    case: FormulaCase, formulas: Sequence[Expr], t: Floats | float, t0: Floats | float, y0: Floats
 ) -> Floats:
     """`formulas` of the exact solution at `t`, on the arc that starts from (t0, y0)."""
     starts = dict(zip(map(start_value, case.states), y0, strict=True))
     return evaluate(formulas, {**case.parameters, **starts, "t": t, "t0": t0})
 
 
-def check_exact(case: OdeCase) -> None:
+def check_exact(case: FormulaCase) -> None:
     """Refuse a formula that misses the initial values or does not satisfy the equations."""
     if not case.exact:
         return
@@ -37,7 +37,7 @@ def check_exact(case: OdeCase) -> None:
     check_arc(case, start + _SPREAD * (end - start), start, case.initial)
 
 
-def check_arc(case: OdeCase, t: Floats, t0: Floats | float, y0: Floats) -> None:
+def check_arc(case: FormulaCase, t: Floats, t0: Floats | float, y0: Floats) -> None:
     """The check at times `t`. Each may have an arc of its own: a column of `y0`, and its `t0`."""
     t0, y0 = np.broadcast_to(t0, t.shape), y0.reshape(len(y0), -1) + 0 * t
     with located("exact"):

@@ -16,6 +16,7 @@ from testbench.base.errors import InputError
 from testbench.expressions.evaluate import evaluate
 from testbench.methods.rules import Method, Tableau
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.compiled.ensemble import (
     DT,
     END,
@@ -76,7 +77,8 @@ def solve_many(
     threads = min(threads or os.cpu_count() or 1, count if method.compiled else 1)
     forms = specialised(case.equations, method)
     capped = case.max_step or (method.control and method.control.fewest_steps > 1)
-    if forms and not (case.equations.events or len(case.break_points) or capped):
+    plain = not (case.equations.events or len(case.break_points) or capped)
+    if forms and plain and isinstance(case, FormulaCase):
         rows = _rows(case, stepping, given, count)
         for i in _doubtful(rows):
             member(i)  # refuses it in the same words as a single run would
@@ -121,7 +123,7 @@ def _member(
     return changed, choose_stepping(changed, method, dt, rtol, atol)
 
 
-def _rows(case: OdeCase, stepping: Stepping, given: Mapping[str, Floats], count: int) -> Floats:
+def _rows(case: FormulaCase, stepping: Stepping, given: Mapping[str, Floats], count: int) -> Floats:
     """Every member's span, step, initial values and parameters."""
     values = {name: given.get(name, value) for name, value in case.parameters.items()}
     values["#all"] = np.empty(count)

@@ -7,7 +7,7 @@ import numpy as np
 from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, symbol
 from testbench.expressions.native import native
-from testbench.problems.ode.case import Equations
+from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT
 
 _SIGNS = {"rising": 1, "falling": -1, "either": 0}
@@ -19,7 +19,7 @@ class NativeEquations:
     Their vector p holds the parameters, then t0, then for each event whether its `rest` holds.
     """
 
-    def __init__(self, equations: Equations) -> None:
+    def __init__(self, equations: Formulas) -> None:
         self.equations = equations
         self.flags = [f"#resting {k}" for k in range(len(equations.events))]
         self.parameters = [*equations.parameters, "t0", *self.flags]

@@ -21,7 +21,7 @@ from testbench.expressions.graph import (
 )
 from testbench.expressions.native import assignments, compile_body
 from testbench.methods.rules import Method, Splitting, Tableau
-from testbench.problems.ode.case import Equations
+from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.native import native_equations
 
 MAX_NODES = 2500
@@ -43,7 +43,7 @@ class _Step:
 class Specialised:
     """Each form is compiled when first asked for."""
 
-    def __init__(self, equations: Equations, rule: Tableau | Splitting) -> None:
+    def __init__(self, equations: Formulas, rule: Tableau | Splitting) -> None:
         self.equations, self.rule = equations, rule
         self.native = native_equations(equations)
         self.y = [symbol(state) for state in equations.states]
@@ -163,7 +163,7 @@ def _flat(vectors: Sequence[Vector]) -> Vector:
 
 
 @lru_cache(maxsize=128)
-def specialised(equations: Equations, method: Method) -> Specialised | None:
+def specialised(equations: Formulas, method: Method) -> Specialised | None:
     """None for a method that has no such form, or a step too large to be worth it."""
     if not isinstance(method.rule, Tableau | Splitting) or method.implicit:
         return None

@@ -110,7 +110,7 @@ def _track(t: Floats, y: Floats, times: Floats, completed: bool = True) -> Track
 
 
 def _floor(case: OdeCase) -> float | None:
-    resets = {event.name for event in case.equations.events if event.set or event.stop}
+    resets = {event.name for event in case.equations.events if event.resets or event.stop}
     state, reference = staging_of(case).state, reference_for(case)
     levels = [event.y[state] for event in reference.events if event.name in resets]
     noise = 1e-6 * reference.solved.scale[state]

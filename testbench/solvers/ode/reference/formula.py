@@ -6,8 +6,8 @@ import numpy as np
 
 from testbench.base.arrays import Floats, Ints
 from testbench.expressions.calculus import round_off
-from testbench.problems.ode.case import Event, OdeCase
 from testbench.problems.ode.exact import along_arc, check_arc
+from testbench.problems.ode.formulas import FormulaCase, FormulaEvent
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.solution import Occurrence, Solution
@@ -20,7 +20,7 @@ MAX_EVENTS = 2000
 class Chain:
     """The start of each arc that the formula describes, and the events between them."""
 
-    case: OdeCase
+    case: FormulaCase
     starts: list[float]
     origins: list[Floats]
     end: float
@@ -70,7 +70,7 @@ class Chain:
         return float(EPSILON * max(1, largest.max()))
 
 
-def chain(case: OdeCase, guide: Solution | None) -> Chain:
+def chain(case: FormulaCase, guide: Solution | None) -> Chain:
     """The numerical `guide` says which events happen and about when; the formula does the rest."""
     result = Chain(case, [case.span[0]], [case.initial], case.span[1])
     if guide is None:
@@ -100,7 +100,7 @@ def chain(case: OdeCase, guide: Solution | None) -> Chain:
     return result
 
 
-def _sharpened(so_far: Chain, event: Event, t: float) -> float:
+def _sharpened(so_far: Chain, event: FormulaEvent, t: float) -> float:
     """One step of Newton's method, from a time that is already right to twelve digits."""
     case = so_far.case
     value, rate = case.values([event.when, *case.equations.rates([event.when])], t, so_far.state(t))

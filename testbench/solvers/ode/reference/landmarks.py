@@ -11,18 +11,20 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.expressions.graph import Expr, dependents
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.reference.curve import Curve
 
 MAX_LANDMARKS = 20_000
 _STEEP = ("exp", "expm1", "tanh", "cosh", "erf", "erfc", "atan")
 
 
-def _varying(case: OdeCase, roots: Sequence[Expr]) -> list[Expr]:
+def _varying(case: FormulaCase, roots: Sequence[Expr]) -> list[Expr]:
     return dependents(roots, ["t", *case.states])
 
 
 def landmarks(case: OdeCase, curve: Curve, nodes: Floats) -> Floats:
     """Where anything inside a steep or switching function crosses zero, or its argument turns."""
+    assert isinstance(case, FormulaCase)
     varying = _varying(case, case.equations.derivatives)
     arguments = [node.args[0] for node in varying if node.op in _STEEP] + case.equations.switches
     watched = _varying(case, arguments) + case.equations.rates(arguments)
@@ -43,7 +45,7 @@ def undeclared_switches(case: OdeCase, curve: Curve, nodes: Floats) -> Floats:
     return times[gap > 1e-9 * case.duration]
 
 
-def _zeros(case: OdeCase, curve: Curve, watched: list[Expr], nodes: Floats) -> Floats:
+def _zeros(case: OdeCase, curve: Curve, watched: Sequence[Expr], nodes: Floats) -> Floats:
     def signs(t: Floats) -> Floats:
         return np.sign(np.nan_to_num(case.values(watched, t, curve.at(t))))
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.expressions.calculus import round_off
-from testbench.expressions.graph import number, symbols
 from testbench.methods.catalogue import METHODS
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.compiled.state import DENSE_TERMS, EPSILON
@@ -140,9 +138,7 @@ def _held_back_by_stability(case: OdeCase, pilot: Solution) -> bool:
 def state_scale(case: OdeCase, solution: Solution) -> Floats:
     """Each state's largest magnitude. One that is only round-off takes that of its terms."""
     largest = np.abs(solution.y).max(axis=1)
-    terms = case.values(
-        [round_off(each) for each in case.equations.derivatives], solution.t, solution.y
-    )
+    terms = case.rounding(solution.t, solution.y)
     with np.errstate(over="ignore"):
         swept = np.nan_to_num(terms[:, 1:], posinf=0) @ np.abs(np.diff(solution.t))
     scale = np.where(largest > 100 * EPSILON * swept, largest, np.minimum(swept, largest.max()))
@@ -159,9 +155,7 @@ def _early_sizes(case: OdeCase, solution: Solution, scale: Floats) -> Floats:
 def _nudged(case: OdeCase, scale: Floats, seed: int) -> OdeCase:
     """The case from slightly different initial values, but on any event's surface if it was."""
     direction = np.random.default_rng(seed).normal(size=len(scale))
-    functions = [event.when for event in case.equations.events]
-    values = case.values(functions, case.span[0], case.initial)
-    surfaces = symbols(g for g, value in zip(functions, values, strict=True) if abs(value) < 1e-12)
+    surfaces = case.on_surfaces()
     free = np.array([state not in surfaces for state in case.states])
     moved = case.initial + NUDGE * direction / np.abs(direction).max() * scale * free
-    return replace(case, starts=tuple(map(number, moved)))
+    return case.starting_from(moved)

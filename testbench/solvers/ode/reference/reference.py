@@ -11,6 +11,7 @@ from testbench.base.arrays import Floats
 from testbench.base.cache import code_digest, digest, recalled, remember
 from testbench.base.errors import InputError, located
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.reference import formula
 from testbench.solvers.ode.reference.curve import Curve
@@ -95,7 +96,7 @@ class Reference:
     def _pace(self) -> tuple[float, float]:
         """The fastest relative change, and the most that it magnifies the rounding of t."""
         t, y = self.nodes(4096)
-        slopes = self.case.values(self.case.equations.derivatives, t, y)
+        slopes = self.case.rhs(t, y)
         with np.errstate(over="ignore"):
             pace = np.nan_to_num(np.abs(slopes).T / self.solved.scale, posinf=0).max(axis=1)
             return float(pace.max()), float((pace * np.abs(t)).max())
@@ -114,7 +115,7 @@ def reference_for(case: OdeCase) -> Reference:
 
 def _build(case: OdeCase) -> Reference:
     note = ""
-    if case.exact:
+    if isinstance(case, FormulaCase) and case.exact:
         try:
             with located(case.name):
                 if exact := _from_formula(case):
@@ -145,7 +146,7 @@ def _build(case: OdeCase) -> Reference:
     return replace(reference, source=note + source + _against_published(reference))
 
 
-def _from_formula(case: OdeCase) -> Reference | None:
+def _from_formula(case: FormulaCase) -> Reference | None:
     solved = solve_closely(case, checked=False)
     solution = solved.solution
     guided = solution.completed and len(solution.events) <= formula.MAX_EVENTS
