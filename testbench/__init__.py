@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from testbench.api.ensembles import solve_many as solve_many
+    from testbench.api.manufacturing import mms as mms
     from testbench.api.reports import report as report
     from testbench.api.solving import solve as solve
     from testbench.api.verdicts import converge as converge
@@ -32,6 +33,7 @@ _HOMES = {
     "energy": "api.verdicts",
     "report": "api.reports",
     "verify": "api.verifying",
+    "mms": "api.manufacturing",
     "gci": "api.verifying",
     "assert_order": "api.verifying",
 }

@@ -75,6 +75,9 @@ class Axis:
     base: Setting = Setting(keep="errors")
     norm: str = ""
     """How the error is measured, and against what."""
+    field: str | None = None
+    measure: Callable[[Any, float], Sample] | None = None
+    """In place of the experiment's own, where each field and norm has an axis to itself."""
     distance: Callable[[Any, Any], float] | None = None
     """For want of a reference: how far a run is from a finer one."""
     scatter: float = 0
@@ -176,6 +179,10 @@ class Experiment(ABC):
     def counts(self, run: Any) -> tuple[dict[str, int], dict[str, int]]:
         """A run's work by name: the counts that are exact, and those that rounding has a say in."""
         return {"evaluations": run.evaluations, "steps": run.steps}, {}
+
+    def instead(self, fit: OrderFit, axis: Axis, runs: Mapping[float, Any]) -> Axis | None:
+        """Another way to refine, if these runs turn out to measure some other axis's error."""
+        return None
 
     def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, Any]) -> OrderFit:
         """Give a verdict its cause, or withdraw it. It may never turn one into a pass."""

@@ -19,7 +19,8 @@ from testbench.base.files import read_bytes
 Command = str | Sequence[str | os.PathLike[str]]
 DEFAULT_TIMEOUT = 60.0
 STEPS, TOLERANCES = ("dt", "steps"), ("tol", "rtol", "atol")
-REFINING = (*STEPS, *TOLERANCES)
+GRIDS = ("n", "h")
+REFINING = (*STEPS, *TOLERANCES, *GRIDS)
 PLACEHOLDERS = (*REFINING, "until", "out")
 LAST_LINES, TAIL_BYTES = 8, 4000
 _CONTROLS = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
@@ -66,8 +67,8 @@ class Program:
         program = cls(words, timeout, folder)
         if not program.takes(*REFINING):
             raise InputError(
-                "command: has no {dt} or {steps}, nor a {tol}, so every run would be the same. "
-                'Write it as in "./solver {dt}".'
+                "command: has no {dt} or {steps}, nor a {tol} or {n}, so every run would be the "
+                'same. Write it as in "./solver {dt}".'
             )
         arguments = {found[1] for found in map(_ARGUMENT.fullmatch, words) if found}
         if program.takes(*STEPS) and arguments & {*TOLERANCES}:
@@ -98,7 +99,9 @@ class Program:
             given = {**values, "out": out}
             words = [_PLACEHOLDER.sub(lambda m: str(given.get(m[1], m[0])), x) for x in self.words]
             status = self._wait(_start(words, self.folder, stdout, stderr), [out, stdout, stderr])
-            wanted = out if self.takes("out") else stdout
+            # NumPy and VTK's writers add a suffix of their own.
+            written = out if out.exists() else next(Path(folder).glob(f"{out.stem}*"), out)
+            wanted = written if self.takes("out") else stdout
             if status == 0 and wanted.is_file() and wanted.stat().st_size:
                 return read_bytes(wanted, MAX_BYTES)
             if isinstance(status, str):
@@ -106,7 +109,9 @@ class Program:
             elif status < 0:
                 cause = f"was killed by signal {-status} ({signal.strsignal(-status)})"
             else:
-                nothing = " but wrote nothing to {out}" if wanted is out else " but printed nothing"
+                nothing = (
+                    " but wrote nothing to {out}" if wanted is written else " but printed nothing"
+                )
                 cause = f"ended with exit status {status}{nothing * (status == 0)}"
             last = last_lines(_tail(stderr)) or last_lines(_tail(stdout))
             message = f"`{shlex.join(words)}` {cause}." + f" Its last lines:\n{last}" * bool(last)

@@ -3,20 +3,18 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field
 
-from testbench.adapters.program import Program
-from testbench.adapters.tables.table import NumberTable
+from testbench.adapters.program import DEFAULT_TIMEOUT, Program
 from testbench.analysis.cost import DEFAULT_TARGET
 from testbench.analysis.order import Claim
 from testbench.base.errors import InputError, require_positive, suggest
 from testbench.base.jobs import Job
 from testbench.base.toml import Number, Positive, Section
 from testbench.contracts import Problem, Setting, Study
-from testbench.problems.catalogue import Case
+from testbench.problems.catalogue import AnyCase
 
 Ladder = Annotated[list[Positive], Field(min_length=3, max_length=40)]
 Orders = float | Mapping[str, float] | None
@@ -55,6 +53,7 @@ class Choices(Section):
     energy_until: Number | None = None
     target_error: Positive = DEFAULT_TARGET
     full: bool = False
+    averages: bool = False
 
     @property
     def chosen(self) -> tuple[Study, ...]:
@@ -68,18 +67,21 @@ class Choices(Section):
 
 @dataclass(frozen=True)
 class Request:
-    case: Case
+    case: AnyCase
     choices: Choices = field(default_factory=Choices)
     methods: Sequence[Any] = ()
     """Methods or schemes, in place of the choices' own."""
     program: Program | None = None
-    tables: Sequence[Path | NumberTable] = ()
+    tables: Sequence[Any] = ()
+    """Paths, or tables that are in memory."""
     own: Setting | None = None
     """For following the invariants, in place of the choices' own."""
     name: str = ""
     version: str = ""
     """Like `name`, of its program, its tables or its only method."""
     scenario: str = ""
+    timeout: float = DEFAULT_TIMEOUT
+    """On each run of a Python function that solves for fields."""
 
     @property
     def joins(self) -> bool:
@@ -101,3 +103,5 @@ class Subject:
     unsuitable: dict[str, str]
     target: float
     scenario: str = ""
+    parts: Sequence[str] = ()
+    """What else an order may be claimed for, besides an experiment or an axis."""

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from testbench.adapters.fields.subject import field_subject
 from testbench.adapters.ode.subject import ode_subject
 from testbench.adapters.request import Request, Subject, orders_of, require_known
 from testbench.adapters.sph.subject import sph_subject
 from testbench.base.names import unique
+from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 
@@ -15,6 +17,7 @@ AXES = ("space", "time", "estimate")
 ADAPTERS: dict[type, Callable[[Any, Request], Subject]] = {
     OdeCase: ode_subject,
     SphCase: sph_subject,
+    FieldCase: field_subject,
 }
 
 
@@ -43,7 +46,7 @@ def subjects_of(requests: Sequence[Request]) -> list[Subject]:
 def check_claims(requests: Sequence[Request], subjects: Sequence[Subject]) -> None:
     """A claim for something that is not there would never be checked."""
     names = [x.name for each in subjects for x in each.experiments]
-    names += [name for each in subjects for name in each.unsuitable]
+    names += [name for each in subjects for name in (*each.unsuitable, *each.parts)]
     for request in requests:
         require_known(orders_of(request.choices.order), [*dict.fromkeys(names), *AXES])
 
@@ -61,5 +64,6 @@ def _joined(subject: Subject, first: Request, request: Request) -> Subject:
         ).description,
         evidence=subject.evidence + other.evidence,
         unsuitable=subject.unsuitable | other.unsuitable,
+        parts=[*subject.parts, *other.parts],
         scenario=subject.scenario or other.scenario,
     )

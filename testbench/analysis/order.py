@@ -13,7 +13,7 @@ import numpy as np
 
 from testbench.analysis.floor import SINGLE_MARGIN
 from testbench.base.arrays import Floats
-from testbench.results.findings import Reason, Why, passes
+from testbench.results.findings import OUTCOMES, Reason, Why, passes
 from testbench.results.records import COMPLETED, Claimant, Level, OrderVerdict
 
 MIN_POINTS = 3
@@ -130,6 +130,10 @@ class OrderFit:
     @property
     def passed(self) -> bool:
         return passes(self.reason)
+
+    @property
+    def failed(self) -> bool:
+        return OUTCOMES[self.reason] == "fail"
 
     def noted(self, *notes: str) -> "OrderFit":
         return replace(self, message=" ".join(filter(None, [self.message, *notes])))

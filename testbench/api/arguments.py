@@ -8,20 +8,33 @@ from typing import Any
 from testbench.adapters.ode.choice import MethodLike
 from testbench.adapters.request import Orders, orders_of
 from testbench.base.errors import InputError
-from testbench.problems.catalogue import Case, load
+from testbench.problems.catalogue import AnyCase, Case, load
+from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 
-CaseLike = str | os.PathLike[str] | Case
+CaseLike = str | os.PathLike[str] | AnyCase
 Methods = MethodLike | Sequence[MethodLike] | None
 
 
 def as_case(
     case: CaseLike, parameters: Mapping[str, float] | None = None, until: float | None = None
 ) -> Case:
-    loaded = case if isinstance(case, OdeCase | SphCase) else load(case)
+    loaded = any_case(case, parameters, until)
+    if isinstance(loaded, FieldCase):
+        raise InputError(
+            f"{loaded.name} is a field case, and the testbench solves no PDE itself. Use "
+            "`testbench mms` for its sources, and `testbench verify` on your code."
+        )
+    return loaded
+
+
+def any_case(
+    case: CaseLike, parameters: Mapping[str, float] | None = None, until: float | None = None
+) -> AnyCase:
+    loaded = case if isinstance(case, AnyCase) else load(case)
     loaded = loaded.with_parameters(parameters) if parameters else loaded
-    if isinstance(loaded, OdeCase):
+    if not isinstance(loaded, SphCase):
         return loaded.ending_at(until)
     refuse_others(loaded, until=until)
     return loaded

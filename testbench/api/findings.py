@@ -36,5 +36,8 @@ class Findings(list[Record]):
 
 def _line(finding: Any) -> str:
     names = [getattr(finding, key, None) for key in ("case", "method", "invariant", "quantity")]
+    if getattr(finding, "part", ""):
+        axis = "space" if finding.refined == "spacing" else "time"
+        return f"{finding.method}, {finding.part} in {axis}: {finding.verdict}. {finding.message}"
     under = f"\n{finding.reading}" if getattr(finding, "levels", None) and finding.reading else ""
     return f"{', '.join(filter(None, names))}: {finding.verdict}. {finding.message}{under}"

@@ -2,9 +2,11 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from testbench.adapters.grids import grids_in, table_of
 from testbench.adapters.program import DEFAULT_TIMEOUT, Command, Program
@@ -14,13 +16,16 @@ from testbench.adapters.steppers.methods import user_method
 from testbench.adapters.subjects import subjects_of
 from testbench.adapters.tables.reader import read_table
 from testbench.analysis.gci import Extrapolation
-from testbench.api.arguments import CaseLike, as_case, command_line, listed, order_words
+from testbench.api.arguments import CaseLike, any_case, command_line, listed, order_words
 from testbench.api.findings import Findings
 from testbench.api.reports import publish
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, portion, silent
+from testbench.problems.field.case import FieldCase
+from testbench.problems.sph.case import SphCase
 from testbench.reporting.report import check_writable
 from testbench.results.exhibits import remark
+from testbench.results.findings import gravest
 from testbench.results.records import CaseResult, Convergence, Results
 from testbench.studies.battery import verify_stepper
 from testbench.studies.execute import AFRESH
@@ -33,10 +38,13 @@ StepperLike = Callable[..., Any] | FileName
 
 
 class Verification(Findings[Convergence]):
-    """The first finding speaks for all, and its fields can be read from the list."""
+    """One finding speaks for all, and its fields can be read from the list.
+
+    That is the first, or for a code that solves for fields the one that came out worst.
+    """
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(Findings(self[:1]), name)
+        return getattr(Findings([gravest(self)] if self and self[0].part else self[:1]), name)
 
 
 class GridStudy(Findings[Extrapolation]):
@@ -46,11 +54,12 @@ class GridStudy(Findings[Extrapolation]):
 
 def verify(
     case: CaseLike | StepperLike | None = None,
-    *tables: FileName | Sequence[FileName],
+    *tables: Any,
     stepper: StepperLike | None = None,
     command: Command | None = None,
     order: Orders = None,
     within: float | None = None,
+    averages: bool = False,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -64,14 +73,19 @@ def verify(
     `verify(case, "a.csv", "b.csv", "c.csv")` reads saved runs, one for each step size.
     `verify(case, "run.csv", within=1e-3)` judges one run by its error. For an adaptive solver,
     `within` is the most that its error may be, as a multiple of its tolerance.
+    `verify(field_case, solve)` refines a `solve(n, steps)`; a command or files will do as well.
     With `out`, a report is written to that folder.
     """
     require_positive("timeout", timeout)
     require_positive("within", within)
-    choices = Choices(studies=["convergence"], order=orders_of(order), within=within)
+    choices = Choices(
+        studies=["convergence"], order=orders_of(order), within=within, averages=averages
+    )
     if stepper is None and is_python(case):
         case, stepper = None, case
-    paths = [Path(x) for given in tables for x in listed(given)]
+    loaded = None if case is None or callable(case) else any_case(case, parameters, until)
+    on_fields = isinstance(loaded, FieldCase | SphCase)
+    paths = _fields_in(tables) if on_fields else [Path(x) for y in tables for x in listed(y)]
     if [stepper is not None, command is not None, bool(paths)].count(True) != 1:
         raise InputError(
             "give one thing to verify: a stepper, a case with a command, or a case with its tables."
@@ -80,7 +94,7 @@ def verify(
         check_writable(Path(out))
     studying, illustrated = portion(progress, 0, 0.7 if out else 1), out is not None
     words: list[object]
-    if stepper is not None:
+    if stepper is not None and not on_fields:
         if case is not None or until is not None or parameters:
             raise InputError(
                 "a stepper is verified on a battery of its own, so it takes no case. To try it on "
@@ -89,13 +103,17 @@ def verify(
         method = user_method(stepper)
         results = verify_stepper(method, choices, studying, illustrated)
         words = ["--stepper", stepper if isinstance(stepper, str) else method]
-    elif case is None or callable(case):
+    elif loaded is None:
         raise InputError("no case is given. Name the one that the solver solves.")
     else:
         program = None if command is None else Program.of(command, timeout)
-        request = Request(as_case(case, parameters, until), choices, program=program, tables=paths)
+        codes = [x for x in (stepper, *paths) if on_fields and is_python(x)]
+        saved = [x for x in paths if not (on_fields and is_python(x))]
+        request = Request(loaded, choices, codes, program, saved, timeout=timeout)
         results = run_studies(subjects_of([request]), AFRESH, studying, illustrated)
-        words = [case, *(["--command", shlex.join(program.words)] if program else paths)]
+        words = [case, *(["--command", shlex.join(program.words)] if program else codes)]
+        words += [x if isinstance(x, str | os.PathLike) else "TABLE" for x in saved]
+        words += ["--averages"] * averages
         words += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
         words += [f"--until={until}"] * (until is not None)
     found = Verification(each for result in results for each in result.convergence)
@@ -104,6 +122,17 @@ def verify(
     words = ["verify", *words, *order_words(order), *[f"--within={within}"] * bool(within)]
     _publish(f"Verification of {found[0].method}", results, words, out, progress)
     return found
+
+
+def _fields_in(given: Sequence[Any]) -> list[Any]:
+    """Lists are opened, unless one is a single grid's arrays."""
+
+    def several(each: Any) -> bool:
+        if isinstance(each, tuple | list):
+            return not any(isinstance(x, np.ndarray) and not x.dtype.names for x in each)
+        return isinstance(each, Iterator | Set | ValuesView)
+
+    return [x for each in given for x in (each if several(each) else [each])]
 
 
 def assert_order(stepper: StepperLike, order: float) -> None:

@@ -18,10 +18,10 @@ from testbench.cli.output import print_table, progress_bar
 def demo(case: str | None, out: Path) -> None:
     """Write live lessons for a browser; with a CASE, one live page for that case."""
     with progress_bar() as progress:
-        from testbench.problems.catalogue import load
+        from testbench.api.arguments import as_case
         from testbench.teaching.site import HANDOUT, write_site
 
-        loaded = None if case is None else load(case)
+        loaded = None if case is None else as_case(case)
         comparison = write_site(loaded, out, progress)
     click.echo(f"{loaded.title if loaded else 'Euler diverges: the hanging spring'}\n")
     print_table(comparison.columns, comparison.rows)

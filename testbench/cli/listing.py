@@ -10,7 +10,7 @@ def listing(as_json: bool) -> None:
     """List the built-in cases, recipes, methods and SPH schemes."""
     from testbench.base.toml import read_toml
     from testbench.methods.catalogue import ALIASES, METHODS
-    from testbench.problems.catalogue import built_in_cases
+    from testbench.problems.catalogue import built_in_cases, is_field
     from testbench.solvers.sph.schemes import SCHEMES
     from testbench.studies.recipe import built_in_recipes
 
@@ -19,8 +19,10 @@ def listing(as_json: bool) -> None:
         aliases = "".join(f"; also {alias}" for alias, meant in ALIASES.items() if meant == name)
         return f"{method.family}, order {method.order or 'varies'}: {method.summary}{aliases}"
 
+    cases = {name: read_toml(path)["title"] for name, path in built_in_cases().items()}
     sections = {
-        "case": {name: read_toml(path)["title"] for name, path in built_in_cases().items()},
+        "case": {name: title for name, title in cases.items() if not is_field(name)},
+        "field": {name: title for name, title in cases.items() if is_field(name)},
         "recipe": {name: read_toml(path)["title"] for name, path in built_in_recipes().items()},
         "method": {name: about(name) for name in METHODS},
         "scheme": {name: scheme.summary for name, scheme in SCHEMES.items()},

@@ -16,6 +16,7 @@ from testbench.cli.energy import energy
 from testbench.cli.gate import gate
 from testbench.cli.gci import gci
 from testbench.cli.listing import listing
+from testbench.cli.mms import mms
 from testbench.cli.report import report
 from testbench.cli.solve import solve
 from testbench.cli.stability import stability
@@ -85,6 +86,7 @@ for command in (
     stability,
     energy,
     verify,
+    mms,
     gci,
     demo,
     animate,

@@ -64,7 +64,7 @@ order = click.option(
 )  # fmt: skip
 command = click.option(
     "--command", metavar="COMMAND",
-    help="A program that prints a table. {dt}, {steps}, {tol}, {until}, {out} are filled in.",
+    help="A program that prints a table. It is given {dt}, {steps}, {tol}, {n}, {until}, {out}.",
 )  # fmt: skip
 timeout = click.option(
     "--timeout", type=NUMBER, default=60, show_default=True, metavar="SECONDS",

@@ -7,6 +7,7 @@ import click
 
 from testbench.cli import options
 from testbench.cli.converge import show_ladders
+from testbench.cli.fields import show_fields
 from testbench.cli.output import print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
     "--within", type=options.NUMBER, metavar="E",
     help="The largest error of one saved run, or of an adaptive solver over its tolerance.",
 )  # fmt: skip
+@click.option("--averages", is_flag=True, help="A field's values are cell averages.")
 @options.until
 @options.parameters
 @options.timeout
@@ -34,7 +36,8 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
     """Check the order of your own solver, and say where it is wrong.
 
     Give --stepper, or a CASE and --command, or a CASE and saved runs: one TABLE for its error, or
-    one for each step size for their order.
+    one for each step size for their order. On a field case, give a file for each grid, or
+    --command, or FILE.py:FUNCTION.
     """
     from testbench.api import verifying
 
@@ -43,7 +46,7 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
     if as_json:
         print_json(found)
     else:
-        _show(found)
+        (show_fields if found[0].part else _show)(found)
         show_folder(settings["out"])
     raise SystemExit(0 if found.passed else 1)
 

@@ -7,11 +7,14 @@ from pathlib import Path
 
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import read_toml
+from testbench.problems.field.case import FieldCase, build_field_case
 from testbench.problems.ode.build import build_ode_case
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase, build_sph_case
 
 Case = OdeCase | SphCase
+"""One that the testbench can solve itself."""
+AnyCase = Case | FieldCase
 
 
 def shipped(folder: str) -> Path:
@@ -26,7 +29,12 @@ def built_in_cases() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped("cases").glob("*/*.toml"))}
 
 
-def load(case: str | os.PathLike[str]) -> Case:
+def is_field(name: str) -> bool:
+    """Of a built-in case."""
+    return built_in_cases()[name].parent.name == "field"
+
+
+def load(case: str | os.PathLike[str]) -> AnyCase:
     """Load a built-in case by name, or a case file by its path."""
     if isinstance(case, str) and case in built_in_cases():
         return _built_in(case)
@@ -40,15 +48,17 @@ def load(case: str | os.PathLike[str]) -> Case:
 
 
 @cache
-def _built_in(name: str) -> Case:
+def _built_in(name: str) -> AnyCase:
     return _read(built_in_cases()[name])
 
 
-def _read(path: Path) -> Case:
+def _read(path: Path) -> AnyCase:
     table = read_toml(path)
     with located(path):
         if any(key.lower() == "fluid" for key in table):
             return build_sph_case(path.stem, table)
+        if any(key.lower() in ("domain", "equations") for key in table):
+            return build_field_case(path.stem, table)
         loaded = build_ode_case(path.stem, table)
     if loaded.method and loaded.method.lower().endswith(".toml"):
         return replace(loaded, method=str(path.resolve().parent / loaded.method))

@@ -76,6 +76,8 @@ class Snapshot:
     """The field that colours the fluid."""
     solid_x: list[float] = field(default_factory=list)
     solid_y: list[float] = field(default_factory=list)
+    cell: list[float] = field(default_factory=list)
+    """A width and a height, if they are the patches of a map and not particles."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """What all findings share: an outcome, and the reason for it as a stable code."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 Outcome = Literal["pass", "fail", "undecided", "measured"]
 
@@ -14,7 +15,7 @@ _Broken = Literal[
     "below-claim", "order-drops", "wrong-coefficients", "no-single-order", "error-stalls",
     "error-grows", "ignores-tolerance", "against-prediction", "drifts", "blows-up",
     "estimate-order", "interpolant-order", "interpolant-ends", "error-over-tolerance",
-    "misses-target", "does-not-settle",
+    "misses-target", "does-not-settle", "wrong-term",
 ]
 _Unknown = Literal[
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "fractional-order",
@@ -22,7 +23,7 @@ _Unknown = Literal[
     "too-few-digits", "run-failed", "crashed", "stops-short", "ignores-step", "columns-differ",
     "keeps-state", "not-smooth", "unstable-steps", "no-solution", "no-reference", "events-differ",
     "case-limits-order", "far-from-claim", "other-floor", "no-limit-found", "too-few-steps",
-    "not-recorded",
+    "not-recorded", "coupled-errors",
 ]
 _Unclaimed = Literal[
     "unclaimed", "set-by-trials", "nothing-limits", "expected-blow-up", "remark",
@@ -61,3 +62,11 @@ class Finding:
     def __post_init__(self) -> None:
         object.__setattr__(self, "outcome", OUTCOMES[self.reason])
         object.__setattr__(self, "passed", passes(self.reason))
+
+
+Found = TypeVar("Found", bound=Finding)
+
+
+def gravest(findings: Iterable[Found]) -> Found:
+    """The first that failed, or else the first that is undecided, or else the first."""
+    return min(findings, key=lambda each: (each.passed, each.outcome != "fail"))

@@ -24,6 +24,8 @@ Cause = Literal[
 ]
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]
 
+NORMS = ("L1", "L2", "Linf")
+"""Of a field's error."""
 COMPLETED = ("finished", "stopped", "accumulated")
 
 
@@ -92,6 +94,16 @@ class Convergence(Finding):
     """The coordinates of the largest error."""
     field: str | None = None
     """What has that error."""
+    lost_at: str | None = None
+    """Where in a field's box the order is lost: "face x = 1", "corner (…)" or "throughout"."""
+    term: str | None = None
+    factor: float | None = None
+    """The term of an equation that a code has wrong, and what it has over what it should."""
+
+    @property
+    def part(self) -> str:
+        """What sets it apart from a solver's other findings along its axis, as "u, L2" does."""
+        return f"{self.field}, {self.norm}" if self.norm in NORMS else ""
 
 
 @dataclass(frozen=True)

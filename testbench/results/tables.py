@@ -39,7 +39,7 @@ def _values(record: object, names: str) -> list[object]:
 
 
 _ORDER = "method refined verdict passed order uncertainty expected_order norm message"
-_ORDER += " outcome reason claimed_by worst_ratio"
+_ORDER += " outcome reason claimed_by worst_ratio field lost_at term factor"
 _LEVEL = "h error used trusted steps evaluations seconds spread events event_error reason code"
 _STABILITY = "method verdict passed critical_dt predicted_dt agrees message outcome reason"
 _STABILITY += " set_by linear_verdict linear_dt accurate_dt"
@@ -55,7 +55,7 @@ _FINDING = "title passed message outcome reason"
 def _levels(case: CaseResult) -> Rows:
     for study in case.convergence:
         for refined, ladder in ((study.refined, study.levels), ("tolerance", study.tolerances)):
-            yield from ([study.method, refined, *_values(level, _LEVEL)] for level in ladder)
+            yield from ([study.method, refined, *_values(x, _LEVEL), study.part] for x in ladder)
 
 
 def _costs(case: CaseResult) -> Rows:
@@ -94,7 +94,7 @@ def _cells(case: CaseResult) -> Rows:
 
 TABLES: dict[str, tuple[str, Callable[[CaseResult], Rows]]] = {
     "convergence.csv": (_ORDER, lambda case: (_values(x, _ORDER) for x in case.convergence)),
-    "levels.csv": (f"method refined {_LEVEL}", _levels),
+    "levels.csv": (f"method refined {_LEVEL} of", _levels),
     "stability.csv": (_STABILITY, lambda case: (_values(x, _STABILITY) for x in case.stability)),
     "energy.csv": (_DRIFT, lambda case: (_values(x, _DRIFT) for x in case.energy)),
     "costs.csv": (f"target {_COST}", _costs),

@@ -33,19 +33,21 @@ UNSTEADY = ("unsteady-order", "fractional-order", "leaving-claim")
 
 def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, list[Run]]]:
     """A finding for each axis, with its runs. The tolerance joins the step's, if there is one."""
-    axes = {axis.name: axis for axis in experiment.axes()}
-    found = {name: _along(experiment, axis) for name, axis in axes.items()}
-    if "tolerance" in found:
-        adaptive, runs = found.pop("tolerance")
-        fixed, runs = found.get("dt", (None, runs))
-        found["dt"] = _bounded(_whole(fixed, adaptive, axes["tolerance"]), axes["tolerance"]), runs
-    yield from found.values()
+    axes = experiment.axes()
+    found = [_along(experiment, axis) for axis in axes if axis.name != "tolerance"]
+    for axis in (axis for axis in axes if axis.name == "tolerance"):
+        adaptive, runs = _along(experiment, axis)
+        fixed, runs = found.pop() if found else (None, runs)
+        found.append((_bounded(_whole(fixed, adaptive, axis), axis), runs))
+    yield from found
 
 
 def _along(experiment: Experiment, axis: Axis) -> tuple[Convergence, list[Run]]:
-    ladder = refine(experiment, axis)
+    ladder = refine(experiment, axis, axis.measure)
     runs = dict(sorted(ladder.runs.items(), reverse=True))
     fit = ladder.fit
+    if not fit.passed and (other := experiment.instead(fit, axis, runs)):
+        return _along(experiment, other)
     if axis.distance and len(runs) == len(fit.levels) + 1 and fit.reason == "too-few-runs":
         fit = fit.noted("With no exact solution each error takes two, so it needs 4 runs or more.")
     if not (axis.steady or axis.claim) and fit.reason in UNSTEADY:
@@ -67,7 +69,7 @@ def _along(experiment: Experiment, axis: Axis) -> tuple[Convergence, list[Run]]:
         reading=fit.reading,
         reason=fit.reason,
         error=fit.levels[0].error if axis.single else None,
-        **fit.details,
+        **{"field": axis.field, **fit.details},
     )
     return found, list(runs.values())
 

@@ -17,8 +17,8 @@ from testbench.adapters.tables.reader import read_table
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.progress import Progress
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
-from testbench.problems.catalogue import Case, built_in_cases, load, shipped
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.catalogue import AnyCase, built_in_cases, is_field, load, shipped
+from testbench.problems.sph.case import SphCase
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
 from testbench.studies.dossier import TITLE
@@ -81,12 +81,14 @@ def built_in_recipes() -> dict[str, Path]:
     return {path.stem: path for path in files if "cases" in read_toml(path)}
 
 
-def gather(names: Sequence[str | os.PathLike[str] | Case], full: bool) -> Recipe:
+def gather(names: Sequence[str | os.PathLike[str] | AnyCase], full: bool) -> Recipe:
     """One recipe from any mix of cases and recipes. With none, the core or all built-in cases."""
     if not names and full:
         core = load_recipe(built_in_recipes()["core"]).requests
         rest = [name for name in built_in_cases() if name not in [each.case.name for each in core]]
-        return Recipe("Every built-in case", core + [Request(load(name)) for name in rest])
+        return Recipe(
+            "Every built-in case", core + [Request(load(x)) for x in rest if not is_field(x)]
+        )
     parts = [_case_or_recipe(name) for name in names or ["core"]]
     requests = [request for part in parts for request in part.requests]
     apart = [each for part in parts for each in part.apart]
@@ -94,7 +96,7 @@ def gather(names: Sequence[str | os.PathLike[str] | Case], full: bool) -> Recipe
     return Recipe(parts[0].title if len(parts) == 1 else TITLE, requests, apart, author)
 
 
-def _case_or_recipe(name: str | os.PathLike[str] | Case) -> Recipe:
+def _case_or_recipe(name: str | os.PathLike[str] | AnyCase) -> Recipe:
     if not isinstance(name, str | os.PathLike):
         return Recipe(name.title, [Request(name)])
     text = os.fspath(name)
@@ -180,7 +182,7 @@ def beside(folder: Path, name: str) -> str:
 
 def request_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
     case = load(beside(folder, entry.case)).with_parameters(entry.parameters)
-    if isinstance(case, OdeCase):
+    if not isinstance(case, SphCase):
         case = case.ending_at(entry.until)
     elif entry.until is not None:
         raise InputError("until: is for ODE cases. Change the span in the SPH case's own file.")
@@ -192,6 +194,7 @@ def request_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
     if "methods" in chosen:
         chosen["methods"] = [beside(folder, name) for name in chosen["methods"]]
     labels: Any = {"name": entry.name, "version": entry.version, "scenario": entry.scenario}
+    labels["timeout"] = entry.timeout
     if entry.command is None:
         return Request(case, Choices.model_validate(chosen), **labels)
     if entry.methods is None:  # the recipe's own methods are for its other entries

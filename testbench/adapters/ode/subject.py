@@ -9,6 +9,7 @@ from testbench.adapters.ode.printed import NO_BOUND
 from testbench.adapters.ode.programs import program_experiment
 from testbench.adapters.ode.saved import tables_experiment
 from testbench.adapters.ode.stability_map import has_map, stability_map
+from testbench.adapters.program import GRIDS
 from testbench.adapters.request import UNNAMED, Request, Subject
 from testbench.base.errors import InputError
 from testbench.base.jobs import Job
@@ -20,6 +21,8 @@ from testbench.solvers.sph.schemes import SCHEMES
 
 def ode_subject(case: OdeCase, request: Request) -> Subject:
     choices, program = request.choices, request.program
+    if choices.averages or (program and program.takes(*GRIDS)):
+        raise InputError(f"{case.name} is an ODE case, which has no {{n}}, {{h}} or averages.")
     own = request.own or Setting(choices.energy_dt, until=choices.energy_until)
     printed = bool(program or request.tables)
     named = [x for x in request.methods if x not in SCHEMES] or choices.methods or []

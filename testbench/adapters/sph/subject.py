@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from testbench.adapters.fields.subject import functions_in, subject_on
 from testbench.adapters.request import UNNAMED, Request, Subject
 from testbench.adapters.sph import sections
 from testbench.adapters.sph.averages import averages, sampling
@@ -27,11 +28,9 @@ OVERRUN = 1.25
 
 def sph_subject(case: SphCase, request: Request) -> Subject:
     """With no scheme named: the case's own, or if `full` all that suit it."""
-    if request.program or request.tables:
-        raise InputError(
-            f"{case.name} is an SPH case, which has no path to compare with: give an ODE case, or "
-            "use `testbench gci` on a quantity at several spacings."
-        )
+    if request.program or request.tables or functions_in(request):
+        spacings = spacing_ladder(case, case.scheme, request.choices.spacings or ())
+        return subject_on(case, request, Job(case.name, 0.0, describe, (case, [])), spacings)
     choices, unsuitable = request.choices, {}
     named = [name for name in request.methods if name in SCHEMES] or choices.schemes or []
     names = dict.fromkeys(named or [case.scheme, *(SCHEMES if choices.full else ())])

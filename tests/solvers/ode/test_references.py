@@ -6,12 +6,11 @@ from pytest import approx
 
 import testbench as tb
 from testbench.problems.catalogue import built_in_cases
+from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.reference import reference as module
 from testbench.solvers.ode.reference.reference import reference_for
 
-ODE_CASES = [
-    name for name, path in built_in_cases().items() if "[fluid]" not in path.read_text("utf-8")
-]
+ODE_CASES = [name for name in built_in_cases() if isinstance(tb.load(name), OdeCase)]
 
 
 @pytest.mark.parametrize("name", ODE_CASES)

@@ -1,0 +1,36 @@
+"""Findings on fields, for a terminal."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import click
+
+from testbench.cli.output import print_table
+
+if TYPE_CHECKING:
+    from testbench.results.records import Convergence
+
+
+def show_fields(found: Sequence["Convergence"]) -> None:
+    """For each field and axis: its errors in every norm, and the finding that matters most."""
+    from testbench.results.findings import gravest
+
+    for (field, refined), group in groupby(found, lambda each: (each.field, each.refined)):
+        norms, axis = list(group), "space" if refined == "spacing" else "time"
+        errors = [{level.h: level.error for level in each.levels} for each in norms]
+        rows: list[list[str | None]] = [
+            [f"{h:.5g}", *(None if x.get(h) is None else f"{x[h]:.3e}" for x in errors)]
+            for h in sorted(set().union(*errors), reverse=True)
+        ]
+        rows.append(["order", *(None if x.order is None else f"{x.order:.2f}" for x in norms)])
+        rows.append(["outcome", *(x.outcome for x in norms)])
+        print_table([refined, *(each.norm for each in norms)], rows)
+        worst = gravest(norms[::-1])
+        click.echo(f"\n{field} in {axis}: {worst.verdict}. {worst.norm}: {worst.message}")
+        if worst.worst_at and not worst.passed:
+            place = ", ".join(f"{name} = {x:.4g}" for name, x in worst.worst_at.items())
+            click.echo(f"The error is largest at {place}.")
+        click.echo()
+    readings = dict.fromkeys(each.reading for each in found if each.norm == "L2" and each.reading)
+    click.echo("\n".join(readings))

@@ -1,0 +1,20 @@
+from typing import Any
+
+import click
+
+from testbench.cli import options
+
+
+@click.command()
+@options.case
+@click.option(
+    "--emit", default="python", show_default=True, metavar="LANGUAGE",
+    help="python, c, fortran, matlab or julia.",
+)  # fmt: skip
+@options.order
+@options.parameters
+def mms(case: str, **settings: Any) -> None:
+    """Print a field case's sources, solution and gradients, for your own code."""
+    from testbench.api import manufacturing
+
+    click.echo(manufacturing.mms(case, **settings), nl=False)

@@ -1,0 +1,1 @@
+"""Partial differential equations in a box, with a manufactured solution."""
