@@ -5,7 +5,7 @@ where it comes from. The energy identity can. For -div(A grad e) + b.grad e = r,
 
     ∫ A |grad e|²  =  ∮ (A e ∂e/∂n - b.n e²/2)  +  ∫ e r,
 
-and at a face whose condition is met, whether Dirichlet's, Neumann's or Robin's, none flows in.
+and none diffuses in at a face whose condition is met, whether Dirichlet's, Neumann's or Robin's.
 """
 
 from collections.abc import Sequence
@@ -32,6 +32,9 @@ INFLOW = 0.2
 """If the faces bring in this share of the error's energy, the error is made there."""
 MINOR = 0.04
 """A face that brings in less than this share of what another does is not named."""
+PECLET = 5
+"""Under this a code may well be given the flux where the flow enters, and its error is then carried
+in through no fault of that face. Over it, the value must be given there."""
 PROBES = 24
 MARGIN = 2
 """Probes at each end of a face that are left out: at a corner, two faces can't be told apart."""
@@ -109,17 +112,22 @@ def by_inflow(
     spent = sum((diffusion[i] * error.at(inner, [i]) ** 2).mean() for i in range(len(axes)))
     if case.span and t is not None:  # some is still there at the end
         spent += (error.at(inner) ** 2).mean() / 2 / (t - case.span[0])
+    whole = spent
     inflow: dict[Face, float] = {}
     for axis in range(len(axes)):
         lines = [box[axis] if i == axis else x[MARGIN:-MARGIN] for i, x in enumerate(inner)]
         a, b = (_by_end(x[axis], axis) for x in _coefficients(case, field, lines, t))
         value, slope = _by_end(error.at(lines), axis), _by_end(error.at(lines, [axis]), axis)
-        flux = (a * value * slope - b * value**2 / 2).mean(axis=1) * [-1, 1] / sides[axis]
+        both = np.array([a * value * slope, -b * value**2 / 2]).mean(axis=2) * [-1, 1] / sides[axis]
         if np.abs(value[0] - value[1]).max() < NEAR * np.abs(value).max():
-            flux = np.full(2, flux.mean())  # what leaves a periodic box comes back in
+            both[:] = both.mean(axis=1, keepdims=True)  # what leaves a periodic box comes back in
+        diffusive = np.abs(b).mean(axis=1) * sides[axis] < PECLET * a.mean(axis=1)
+        innocent = np.maximum(both[1], 0) * diffusive
+        flux = both.sum(axis=0) - innocent
+        spent -= innocent.sum()
         spent += np.maximum(-flux, 0).sum()
         inflow |= {(axis, end): max(flux[end], 0.0) for end in (0, 1)}
-    if sum(inflow.values()) < INFLOW * spent:
+    if sum(inflow.values()) <= INFLOW * max(spent, whole / 2):
         return Place("throughout")
     faces = [face for face, x in inflow.items() if x >= MINOR * max(inflow.values())]
     return Place("face", tuple(_named(box, axes, faces)))

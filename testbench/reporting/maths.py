@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from testbench.base.errors import InputError
 from testbench.expressions.graph import Expr, apply, nodes
-from testbench.expressions.parser import NAME, Parser
+from testbench.expressions.parser import NAME
+from testbench.expressions.partials import PartialsParser
 from testbench.results.records import Equation
 
 MAX_LENGTH = 2000
@@ -28,7 +29,7 @@ GREEK = {
 GREEK |= {name.title(): letter.upper() for name, letter in GREEK.items()}
 
 
-class _KeepingSums(Parser):
+class _KeepingSums(PartialsParser):
     """Leaves a series as it was typed, where the solver's parser writes it out term by term."""
 
     def series(self, args: list[Expr]) -> Expr:
@@ -120,12 +121,31 @@ def _node(node: Expr, args: list[_Printed]) -> _Printed:
         chained = node.args[2].op == "where"
         rest = b.source[len("cases(") : -1] if chained else f'{b.source} quad & "otherwise"'
         return _Printed(f"cases({first}, {rest})", _LOGIC)
+    if op == "d":
+        return _partial(node, a, b)
     if op == "sum":
         limits = f"b: {args[1].source} = {args[2].source}, t: {b.source}"
         return _Printed(f"attach(sum, {limits}) {_factor(a)}", _SUM)
     if op in _BRACKETS:
         return _Printed(_BRACKETS[op].format(a.source), _POWER if op.endswith("rt") else _ATOM)
     return _Printed(f'op("{op}") ({" comma ".join(arg.source for arg in args)})', _ATOM)
+
+
+def _partial(node: Expr, inner: _Printed, by: _Printed) -> _Printed:
+    """A field's is one fraction, however high. That of anything else has it in brackets."""
+    variables = []
+    while node.op == "d":
+        node, variable = node.args
+        variables.append(variable.name)
+    if node.op != "symbol":
+        return _Printed(f"frac(partial, partial {by.source}) ({inner.source})", _PRODUCT)
+
+    def raised(base: str, power: int) -> str:
+        return base if power == 1 else f"attach({base}, tr: {power})"
+
+    below = " ".join(f"partial {raised(x, variables.count(x))}" for x in sorted({*variables}))
+    above = f"{raised('partial', len(variables))} {name(node.name)}"
+    return _Printed(f"frac({above}, {below})", _FRACTION)
 
 
 def _factor(printed: _Printed) -> str:

@@ -89,6 +89,8 @@ class Particles:
     """The label of the colour scale, with its unit."""
     snapshots: list[Snapshot]
     kind: Literal["particles"] = "particles"
+    limits: list[float] = field(default_factory=list)
+    """The ends of the colour scale, if the values are not to set them."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from testbench.results.exhibits import Chart, Exhibit, Panel, Particles, Snapsho
 from testbench.results.records import Convergence
 
 MOST_GRIDS = 6
-BINS = {1: (256, 32), 2: (40, 12), 3: (32, 8)}
+BINS = {1: (256, 32), 2: (33, 16), 3: (33, 8)}
 """A side, by the number of dimensions: of a map of the error, and of one of the order."""
 DECADES = 2
 """How far under a grid's largest error its colours go. A boundary value may have none at all."""
@@ -36,18 +37,22 @@ def maps(found: Convergence, runs: Sequence[FieldRun], axes: Sequence[str]) -> l
         bins = max(2, min(BINS[dimensions][1], _across(coarse) // 2))
         before, after = (_binned(x, bins) for x in (coarse, fine))
         orders = np.log(before / after) / math.log(coarse.mesh.h / fine.mesh.h)
-        orders = orders.clip(-1, 2 + (found.expected_order or found.order or 2))
+        limits = [0.0, 1 + round(max(found.expected_order or 0, found.order or 0, 1))]
         caption = (
             f"The local order of {what}, from the largest error in each patch on the two finest "
             "grids. It is ragged where the error changes sign."
         )
-        shown.append(_drawn(caption, "local order", [("", fine, orders)], axes))
+        shown.append(
+            _drawn(caption, "local order", [("", fine, orders.clip(*limits))], axes, limits)
+        )
     return shown
 
 
 def _across(error: Error) -> int:
     """So many bins a side that few are empty."""
-    if grid := error.mesh.grid:
+    if (grid := error.mesh.grid) and error.mesh.even:
+        return min(map(len, grid.lines))
+    if grid:
         widest = max(
             np.diff(x).max(initial=0) / np.ptp(ends)
             for x, ends in zip(grid.lines, error.mesh.box, strict=True)
@@ -69,11 +74,16 @@ def _errors(caption: str, errors: Sequence[Error], axes: Sequence[str]) -> Exhib
         sizes = _binned(error, min(BINS[len(axes)][0], _across(error)))
         sizes = np.maximum(sizes, error.norms["Linf"] / 10**DECADES)
         panels.append((f"h = {error.mesh.h:.3g}", error, np.log10(sizes)))
-    return _drawn(caption, "log₁₀ of the error", panels, axes)
+    limits = [float(f([f(sizes) for *_, sizes in panels])) for f in (np.nanmin, np.nanmax)]
+    return _drawn(caption, "log₁₀ of the error", panels, axes, limits)
 
 
 def _drawn(
-    caption: str, quantity: str, panels: Sequence[tuple[str, Error, Floats]], axes: Sequence[str]
+    caption: str,
+    quantity: str,
+    panels: Sequence[tuple[str, Error, Floats]],
+    axes: Sequence[str],
+    limits: list[float],
 ) -> Exhibit:
     def centres(error: Error, values: Floats) -> list[Floats]:
         middles = (np.arange(len(values)) + 0.5) / len(values)
@@ -90,7 +100,9 @@ def _drawn(
         )
         width, height = (np.diff(error.mesh.box[:2])[:, 0] / len(values)).tolist()
         shades = values[there].round(3).tolist()
-        snapshots.append(Snapshot(title, max(width, height), x, y, shades, cell=[width, height]))
+        snapshots.append(Snapshot(title, 0.0, x, y, shades, cell=[width, height]))
+    finest = min(max(each.cell) for each in snapshots)
+    snapshots = [replace(each, spacing=finest) for each in snapshots]
     said = f" Each patch has the largest along {axes[2]}." if len(axes) == 3 else ""
     named = f" {axes[0]} is across and {axes[1]} is up." * (list(axes[:2]) != ["x", "y"])
-    return Particles(caption + said + named, quantity, snapshots)
+    return Particles(caption + said + named, quantity, snapshots, limits=limits)

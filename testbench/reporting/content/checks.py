@@ -56,7 +56,7 @@ def _named(subject: Subject, record: Judged) -> str:
         return f"{record.method} ({record.invariant})"
     ladders = sum(x.method == record.method for x in subject.case.convergence)
     if isinstance(record, Convergence) and ladders > 1:
-        return f"{record.method} (refining {record.refined})"
+        return f"{record.method} ({record.part}{', ' * bool(record.part)}refining {record.refined})"
     return record.method
 
 

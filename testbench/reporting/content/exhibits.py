@@ -149,6 +149,8 @@ def _particles(exhibit: exhibits.Particles | Animation, anchor: str, unit: str) 
     values = values[np.isfinite(values)]
     # A few stray particles should not take the whole colour scale.
     low, high = np.percentile(values, [0.5, 99.5]) if len(values) else (0, 1)
+    if isinstance(exhibit, exhibits.Particles) and len(exhibit.limits) == 2:
+        low, high = exhibit.limits
     if animation:
         shots = [shots[i] for i in np.unique(np.rint(STILLS * (len(shots) - 1)).astype(int))]
     shades = float(low), float(high)

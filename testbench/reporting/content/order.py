@@ -24,13 +24,13 @@ from testbench.reporting.document import (
 )
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Limits, Plot, extent, floats
-from testbench.reporting.style import REFERENCE
+from testbench.reporting.style import REFERENCE, nth_style
 from testbench.reporting.wording import listed, sentences, with_unit
-from testbench.results.records import Convergence, Level
+from testbench.results.records import NORMS, Convergence, Level
 
 LADDERS = 3
 """With more methods than this, only the case's own has its runs listed."""
-_REFINED = {"dt": "step", "spacing": "particle spacing", "tolerance": "tolerance"}
+_REFINED = {"dt": "step", "spacing": "spacing", "tolerance": "tolerance"}
 
 
 def order_section(subject: Subject) -> Iterator[Block]:
@@ -43,11 +43,10 @@ def order_section(subject: Subject) -> Iterator[Block]:
     few = len({study.method for study in studies}) <= LADDERS
     for i, study in enumerate(studies):
         own = study.method == subject.case.method and study.verdict != "exact"
-        if study.levels and (few or own):
+        if study.levels and (few or own) and (study.norm == "L2" or not study.part):
             yield runs_table(subject, study, f"{subject.slug}-runs-{i + 1}")
-    for study in studies:
-        if study.reading:
-            yield paragraph(study.reading, f"How the tables of {study.method} were read.")
+    for method, reading in dict.fromkeys((x.method, x.reading) for x in studies if x.reading):
+        yield paragraph(reading, f"How the tables of {method} were read.")
     yield from _tolerance_figure(
         subject, [x for x in studies if x.verdict != "exact" and x.refined != "tolerance"]
     )
@@ -82,6 +81,7 @@ def _verdicts(subject: Subject, studies: list[Convergence]) -> Iterator[Block]:
         "orders",
         sentences(f"Observed order{against}.", _norms(studies)),
         {
+            "Of": lambda x: Text(x.part),
             "Refined": lambda x: Text(x.refined if mixed else ""),
             "Verdict": verdict_of,
             "Order": lambda x: Text(observed(x), x.order),
@@ -99,6 +99,10 @@ def _errors(study: Convergence) -> list[float]:
 
 def _norms(studies: list[Convergence]) -> str:
     norms = dict.fromkeys(study.norm.rstrip(".") for study in studies if study.norm)
+    if any(study.part for study in studies):
+        return (
+            "Each norm weights the points by their volume, and is a fraction of the field's size."
+        )
     return f"Error: {'; '.join(norms)}." if norms else ""
 
 
@@ -122,8 +126,9 @@ def runs_table(subject: Subject, study: Convergence, anchor: str) -> Table:
     columns = [first[0].upper() + first[1:], "Steps", "Evaluations", "Time", "Error", "Slope"]
     columns += ["Events", "Event error", "Use"]
     caption = (
-        f"The runs of {study.method} as the {_REFINED[study.refined]} is refined. "
-        "A slope is the order between a run and the one above it."
+        f"The runs of {study.method} as the {_REFINED[study.refined]} is refined"
+        + f", with the L2 error of {study.field}" * bool(study.part)
+        + ". A slope is the order between a run and the one above it."
     )
     return without_blank_columns(Table(anchor, caption, columns, rows))
 
@@ -154,11 +159,22 @@ def error_plots(
 ) -> Iterator[Plot]:
     errors = error_limits([study.levels for study in studies])
     steps = _steps_in_view(studies, errors)
-    for title, group in [("", studies)] if together else subject.panels(studies):
+    panels = [("", studies)] if together else subject.panels(studies)
+    by_norm = any(study.part for study in studies)
+    if by_norm:
+        panels = list(
+            grouped(studies, lambda x: f"{x.method}: {x.field}" if x.part else "").items()
+        )
+    for title, group in panels:
         curves = [
             _curve(subject, x.method, x.levels, [not level.used for level in x.levels])
             for x in group
         ]
+        if by_norm and title:
+            curves = [
+                replace(curve, label=x.norm, style=nth_style(NORMS.index(x.norm)))
+                for curve, x in zip(curves, group, strict=True)
+            ]
         slopes = {x.expected_order for x in group if x.expected_order and x.verdict != "exact"}
         plot = Plot(_label(subject, refined), "error", curves, title, log_x=True, log_y=True)
         yield replace(plot, x_limits=steps, y_limits=errors, slopes=sorted(slopes))

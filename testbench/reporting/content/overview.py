@@ -27,6 +27,7 @@ from testbench.reporting.document import (
     without_blank_columns,
 )
 from testbench.reporting.wording import count, duration, listed, number, sentences
+from testbench.results.findings import gravest
 from testbench.results.records import Convergence, Stability
 
 
@@ -64,7 +65,9 @@ def _overview_row(subject: Subject, with_target: bool) -> list[Text]:
     method = case.method if case.method in methods or not methods else methods[0]
 
     def own(records: Sequence[Record]) -> Record | None:
-        return next((x for x in records if x.method == method), None)
+        found = [x for x in records if x.method == method]
+        by_norm = any(getattr(x, "part", "") for x in found)
+        return gravest(found) if by_norm else next(iter(found), None)
 
     tones = [check.tone for check in checks_of(subject)]
     tone: Tone = "fail" if "fail" in tones else "warn" if "warn" in tones else "pass"

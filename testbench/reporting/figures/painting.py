@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -211,4 +212,11 @@ def _particles(axes: Axes, picture: Picture, frame: Frame) -> None:
     axes.scatter(x.place(floats(shot.solid_x)), y.place(floats(shot.solid_y)), c=SOLID, **look)
     shades = Scale.around(picture.value_limits, margin=0).place(floats(shot.values))
     colours = matplotlib.colormaps[COLOUR_MAP].with_extremes(bad="red")(np.clip(shades, 0, 1))
-    axes.scatter(x.place(floats(shot.x)), y.place(floats(shot.y)), c=colours, **look)
+    across, up = x.place(floats(shot.x)), y.place(floats(shot.y))
+    if len(shot.cell) != 2:
+        axes.scatter(across, up, c=colours, **look)
+        return
+    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * shot.cell / [x.span, y.span] / 2
+    patches: Any = np.column_stack([across, up])[:, None] + corners
+    look = {"linewidths": 0, "antialiaseds": False, "rasterized": True}
+    axes.add_collection(PolyCollection(patches, facecolors=colours, **look))
