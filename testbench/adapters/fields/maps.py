@@ -43,7 +43,7 @@ def maps(found: Convergence, runs: Sequence[FieldRun], axes: Sequence[str]) -> l
             "grids. It is ragged where the error changes sign."
         )
         shown.append(
-            _drawn(caption, "local order", [("", fine, orders.clip(*limits))], axes, limits)
+            _drawn(caption, "local order", [("", fine, orders.clip(0, limits[1]))], axes, limits)
         )
     return shown
 
