@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from testbench.adapters.cases import load as load
     from testbench.api.ensembles import solve_many as solve_many
     from testbench.api.manufacturing import mms as mms
     from testbench.api.reports import report as report
@@ -21,11 +22,12 @@ if TYPE_CHECKING:
     from testbench.api.verifying import gci as gci
     from testbench.api.verifying import verify as verify
     from testbench.base.errors import InputError as InputError
-    from testbench.problems.catalogue import load as load
+    from testbench.problems.ode.model import Case as Case
 
 _HOMES = {
     "InputError": "base.errors",
-    "load": "problems.catalogue",
+    "load": "adapters.cases",
+    "Case": "problems.ode.model",
     "solve": "api.solving",
     "solve_many": "api.ensembles",
     "converge": "api.verdicts",

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from testbench.adapters.cases import load
 from testbench.adapters.ode.choice import MethodLike
 from testbench.adapters.request import Orders, orders_of
 from testbench.base.errors import InputError
-from testbench.problems.catalogue import AnyCase, Case, load
+from testbench.problems.catalogue import AnyCase, Case
 from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
@@ -33,6 +34,7 @@ def any_case(
     case: CaseLike, parameters: Mapping[str, float] | None = None, until: float | None = None
 ) -> AnyCase:
     loaded = case if isinstance(case, AnyCase) else load(case)
+    loaded = loaded.afresh() if isinstance(loaded, OdeCase) else loaded
     loaded = loaded.with_parameters(parameters) if parameters else loaded
     if not isinstance(loaded, SphCase):
         return loaded.ending_at(until)

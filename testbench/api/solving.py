@@ -37,7 +37,8 @@ def solve(
 
     `parameters` changes parameters or, by the name of a state, initial values. The arguments from
     `scheme` to `vtk` are for SPH cases. A run that diverges or fails does not raise: it says so in
-    `status` and `message`, and keeps the solution so far.
+    `status` and `message`, and keeps the solution so far. Only an error in the case does, such as a
+    function that raises.
     """
     case = as_case(case, parameters)
     if isinstance(case, OdeCase):
@@ -46,9 +47,18 @@ def solve(
         case = case.ending_at(until)
         chosen = own_method(case) if method is None else resolve_method(method)
         stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
-        return Run(
-            case, chosen.name, integrate(case, chosen, stepping, specialise=True, progress=progress)
+        solution = integrate(
+            case,
+            chosen,
+            stepping,
+            keep_dense=case.dense_output,
+            times=None if case.dense_output else case.t_eval,
+            specialise=True,
+            progress=progress,
         )
+        if solution.refusal:
+            raise solution.refusal
+        return Run(case, chosen.name, solution)
 
     from testbench.solvers.sph.solve import (
         solve as solve_sph,  # an ODE run need not wait for this import

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from testbench.adapters.grids import grids_in, table_of
+from testbench.adapters.ode.in_memory import runs_given
 from testbench.adapters.program import DEFAULT_TIMEOUT, Command, Program
 from testbench.adapters.request import Choices, Orders, Request, orders_of
 from testbench.adapters.steppers.loading import is_python
@@ -16,7 +17,7 @@ from testbench.adapters.steppers.methods import user_method
 from testbench.adapters.subjects import subjects_of
 from testbench.adapters.tables.reader import read_table
 from testbench.analysis.gci import Extrapolation
-from testbench.api.arguments import CaseLike, any_case, command_line, listed, order_words
+from testbench.api.arguments import CaseLike, any_case, command_line, order_words
 from testbench.api.findings import Findings
 from testbench.api.reports import publish
 from testbench.base.errors import InputError, require_positive
@@ -71,8 +72,9 @@ def verify(
     `verify(step)` tries a `step(f, t, y, h)` on a battery of problems.
     `verify(case, command="./solver {dt}")` runs a program, for up to `timeout` seconds a run.
     `verify(case, "a.csv", "b.csv", "c.csv")` reads saved runs, one for each step size.
-    `verify(case, "run.csv", within=1e-3)` judges one run by its error. For an adaptive solver,
-    `within` is the most that its error may be, as a multiple of its tolerance.
+    `verify(case, "run.csv", within=1e-3)` judges one run by its error. The run may also be
+    `solve_ivp`'s result, a DataFrame or `(t, y)`. For an adaptive solver, `within` is the most
+    that its error may be, as a multiple of its tolerance.
     `verify(field_case, solve)` refines a `solve(n, steps)`; a command or files will do as well.
     With `out`, a report is written to that folder.
     """
@@ -81,11 +83,11 @@ def verify(
     choices = Choices(
         studies=["convergence"], order=orders_of(order), within=within, averages=averages
     )
-    if stepper is None and is_python(case):
+    if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
     loaded = None if case is None or callable(case) else any_case(case, parameters, until)
     on_fields = isinstance(loaded, FieldCase | SphCase)
-    paths = _fields_in(tables) if on_fields else [Path(x) for y in tables for x in listed(y)]
+    paths = _fields_in(tables) if on_fields else runs_given(tables)
     if [stepper is not None, command is not None, bool(paths)].count(True) != 1:
         raise InputError(
             "give one thing to verify: a stepper, a case with a command, or a case with its tables."

@@ -9,6 +9,7 @@ two processes that add different ones at once can corrupt numba's index.
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,6 +18,9 @@ import numba
 from testbench.base.cache import cache_folder, source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_VECTOR = numba.types.CPointer(numba.float64)
+SIGNATURE = numba.void(numba.float64, _VECTOR, _VECTOR, _VECTOR)
+"""Of whatever compiled steppers call through a pointer: f(t, y, p, out)."""
 
 
 @contextmanager
@@ -30,13 +34,24 @@ def caching_in(folder: Path) -> Iterator[None]:
         numba.config.CACHE_DIR = previous
 
 
+def _folder_for(function: Callable[..., Any]) -> Path:
+    key = source_digest(Path(__file__).parent, Path(inspect.getfile(function)).parent)
+    return cache_folder("compiled") / key
+
+
+@cache  # also keeps the machine code alive
+def pointed_to(function: Callable[..., None]) -> Any:
+    """`function` with the `SIGNATURE` and an `address`, cached."""
+    with caching_in(_folder_for(function)):
+        return numba.cfunc(SIGNATURE, cache=True, error_model="numpy")(function)
+
+
 def compiled(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached, with IEEE division (no exception on zero). Options go to numba."""
 
     def decorate(function: Function) -> Function:
-        key = source_digest(Path(__file__).parent, Path(inspect.getfile(function)).parent)
         settings = {"cache": True, "error_model": "numpy", "nogil": True, **options}
-        with caching_in(cache_folder("compiled") / key):
+        with caching_in(_folder_for(function)):
             return cast(Function, numba.njit(**settings)(function))
 
     return decorate

@@ -9,6 +9,7 @@ from testbench.cli.options import NUMBER
 from testbench.cli.output import Cell, print_json, print_table, progress_bar
 
 SHOWN_EVENTS = 12
+SHOWN_STATES = 50
 
 
 @click.command()
@@ -60,6 +61,10 @@ def _show(facts: dict[str, Any]) -> None:
         (name, "" if math.isnan(value) and "particles" in facts else f"{value:.15g}")  # a dry gauge
         for name, value in facts["final"].items()
     ]
+    if len(rows) > SHOWN_STATES:
+        values, half = facts["final"].values(), SHOWN_STATES // 10
+        note = f"{len(rows):,} states, from {min(values):.6g} to {max(values):.6g}; --csv has all"
+        rows[half:-half] = [("...", note)]
     events = facts["events"]
     rows += [(f"event {each['name']}", f"t = {each['t']:.15g}") for each in events[:SHOWN_EVENTS]]
     if len(events) > SHOWN_EVENTS:

@@ -14,12 +14,9 @@ import numba
 
 from testbench.base.cache import cache_folder, digest
 from testbench.base.files import write_text
-from testbench.base.jit import caching_in
+from testbench.base.jit import SIGNATURE, caching_in
 from testbench.expressions.graph import Expr, nodes
 from testbench.expressions.operations import OPERATIONS
-
-_VECTOR = numba.types.CPointer(numba.float64)
-_SIGNATURE = numba.void(numba.float64, _VECTOR, _VECTOR, _VECTOR)
 
 
 def native(outputs: Sequence[Expr], states: Sequence[str], parameters: Sequence[str]) -> int:
@@ -82,4 +79,4 @@ def _compiled(body: str) -> Any:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     with caching_in(path.parent):
-        return numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")(module.function)
+        return numba.cfunc(SIGNATURE, cache=True, error_model="numpy")(module.function)

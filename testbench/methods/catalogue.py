@@ -11,6 +11,7 @@ from testbench.methods.dop853 import DOP853
 from testbench.methods.rules import Control, Method, Multistep, ScipySolver, Splitting
 from testbench.methods.tableau_file import load_tableau
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.schema import MAX_DENSE
 
 
 def _composition(*outer: float) -> Splitting:
@@ -115,6 +116,17 @@ def own_method(case: OdeCase) -> Method:
 
 def objection(method: Method, case: OdeCase) -> str:
     """Why `method` does not suit `case`; empty if it does."""
+    if method.implicit and case.too_dense:
+        count = len(case.states)
+        return (
+            f"a dense Jacobian of {count:,} states is over the limit of {MAX_DENSE:,}, and would "
+            f"take {8e-9 * count**2:.2g} GB. Give the case its sparsity, as jac_sparsity or as "
+            "lband and uband"
+        )
+    if getattr(method.rule, "solver", None) == "LSODA" and case.large:
+        width = case.equations.bandwidth
+        if len(case.states) * min(3 * width, len(case.states)) > MAX_DENSE**2:
+            return f"it takes no sparse Jacobian, and this one's band is {width:,} wide"
     if not isinstance(method.rule, Splitting):
         return ""
     if not case.equations.velocity_of:

@@ -9,15 +9,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from testbench.adapters.cases import load
 from testbench.adapters.grids import grids_in
 from testbench.adapters.program import DEFAULT_TIMEOUT, Program
 from testbench.adapters.request import UNNAMED, Choices, Request, orders_of
+from testbench.adapters.steppers.loading import is_python
 from testbench.adapters.steppers.methods import user_method
 from testbench.adapters.tables.reader import read_table
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.progress import Progress
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
-from testbench.problems.catalogue import AnyCase, built_in_cases, is_field, load, shipped
+from testbench.problems.catalogue import AnyCase, built_in_cases, is_field, shipped
+from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
@@ -97,10 +100,9 @@ def gather(names: Sequence[str | os.PathLike[str] | AnyCase], full: bool) -> Rec
 
 
 def _case_or_recipe(name: str | os.PathLike[str] | AnyCase) -> Recipe:
-    if not isinstance(name, str | os.PathLike):
-        return Recipe(name.title, [Request(name)])
-    text = os.fspath(name)
-    if text not in built_in_cases():
+    if isinstance(name, AnyCase):
+        return Recipe(name.title, [Request(name.afresh() if isinstance(name, OdeCase) else name)])
+    if not is_python(name) and (text := os.fspath(name)) not in built_in_cases():
         path = built_in_recipes().get(text, Path(text))
         if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):  # noqa: PTH113
             known = [*built_in_cases(), *built_in_recipes()]

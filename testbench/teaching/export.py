@@ -87,7 +87,7 @@ _EVENT_FIELDS = ("direction", "stops", "sets", "rests")
 def method_data(method: Method, case: FormulaCase) -> dict[str, Any]:
     rule = coefficients(method)
     assert rule, "a page offers only methods that are all data"
-    work, _ = workspace(case, method, Stepping(case.duration), False, None)
+    work, _, _ = workspace(case, method, Stepping(case.duration), False, None)
     return {
         "name": method.name,
         "order": method.order,

@@ -13,6 +13,7 @@ from testbench.base.progress import Progress, portion, silent
 from testbench.base.templates import escaping_templates
 from testbench.problems.catalogue import Case
 from testbench.problems.ode.formulas import FormulaCase
+from testbench.problems.ode.functions import FunctionCase
 from testbench.teaching import lessons
 from testbench.teaching.comparison import Comparison, compare_methods
 from testbench.teaching.explorer import explorer
@@ -37,6 +38,11 @@ LEAD = (
 
 def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Comparison:
     """The five lessons, or the page of one case, with the handout. Returns the handout's table."""
+    if isinstance(case, FunctionCase):
+        raise InputError(
+            f"{case.name} is a Python function, and a live lesson needs formulas that a browser "
+            "can run. Write it as a case file, or use `testbench animate`."
+        )
     if case is not None and not isinstance(case, FormulaCase):
         raise InputError(
             f"{case.name} is an SPH case, which a browser is too slow to run. Use `testbench "

@@ -59,6 +59,10 @@ def printout(
     along, length = (t - start) * np.sign(end - start), abs(until - start)
     slack = _drift(start, end, h) + np.minimum(blur, h / 2)
     rows = np.flatnonzero((along >= -slack) & (along <= abs(end - start) + slack))
+    # An adaptive run ends on its own time for the last event, which may be a little late.
+    stopped = reference and reference.solved.solution.status == "stopped" and not table.even
+    late = bool(stopped) and len(rows) == len(t) - 1 and along[-1] > length
+    rows = np.arange(len(t)) if late else rows
     last_step = max(h, table.step, np.ptp(along[-2:]) * (along[-1] > length))
     finite = np.isfinite(table.y[:, rows]).all(axis=0)
     run = Printout("finished", f"Reached t = {until:g}.", t, t, rows, [], until, table=table)
@@ -86,6 +90,7 @@ def printout(
         if reference:
             index, run.lag = _arcs(table.states, reference, run.t, y)
             run.arcs = reference.curve.arcs[index]
+            run.lag = max(run.lag, late * float(along[-1] / length - 1))
     return run
 
 

@@ -7,7 +7,7 @@ from testbench.base.arrays import Floats
 from testbench.methods.catalogue import METHODS, objection, own_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
-from testbench.problems.ode.schema import EventSection
+from testbench.problems.ode.schema import MANY, EventSection
 from testbench.results.exhibits import (
     Chart,
     Exhibit,
@@ -20,18 +20,21 @@ from testbench.results.exhibits import (
 )
 from testbench.results.records import CaseResult, Equation
 from testbench.solvers.ode.integrate import integrate
-from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.reference.reference import MOST_NODE_VALUES, reference_for
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
 
 MOST_PANELS = 4
 MOST_ROWS = 12
 CURVE_POINTS = 1000
+PROFILES = 4
 
 
 def describe(case: OdeCase, solved: bool) -> CaseResult:
     """If `solved`, with a run of the case's own method."""
     method, reference = own_method(case), reference_for(case)
+    if not (case.portable or case.method) and reference.solved.stiff:  # it names none of its own
+        method = METHODS["radau5"]
     run = _run(case, method) if solved and not objection(method, case) else None
     return CaseResult(
         case.name,
@@ -96,8 +99,9 @@ def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:
     reference = reference_for(case)
     if reference.error is None:
         return np.empty(0), np.empty((len(case.states), 0))
-    even = np.linspace(reference.curve.starts[0], reference.curve.ends[-1], CURVE_POINTS)
     t, y = reference.nodes(CURVE_POINTS)
+    count = min(CURVE_POINTS, MOST_NODE_VALUES // len(y))
+    even = np.linspace(reference.curve.starts[0], reference.curve.ends[-1], count)
     order = np.argsort(np.append(t, even) * reference.curve.direction, kind="stable")
     return np.append(t, even)[order], np.hstack([y, reference.curve.at(even)])[:, order]
 
@@ -105,10 +109,14 @@ def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:
 def _own_run(case: OdeCase, method: Method, run: Solution) -> list[Exhibit]:
     stepping, (t, y) = choose_stepping(case, method), _true_curve(case)
     setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
-    panels = _planes(case, method.name, run, y)
-    shown = range(0 if case.file.bodies else min(len(case.states), MOST_PANELS - len(panels)))
+    many = len(case.states) > MANY and not case.file.bodies
+    panels = _summary(case, run) if many else _planes(case, method.name, run, y)
+    shown = range(
+        0 if case.file.bodies or many else min(len(case.states), MOST_PANELS - len(panels))
+    )
     panels += [_history(case, i, method.name, run, t, y) for i in shown]
     caption = f"The case's own run, {method.name} with {setting}, against the reference."
+    caption += f" Its {len(case.states):,} states are summarised." * many
     if method.name == "symplectic-euler":  # tutorials call this one "Euler", so show the other too
         panels.append(_history(case, 0, "euler", _run(case, METHODS["euler"]), t, y))
         caption += " The last panel is forward Euler at the same step, which is a different method."
@@ -125,9 +133,31 @@ def _own_run(case: OdeCase, method: Method, run: Solution) -> list[Exhibit]:
 
 
 def against_reference(case: OdeCase, label: str, run: Solution) -> Chart:
-    shown = np.flatnonzero(~np.isnan(run.y).all(axis=1))[:MOST_PANELS]
-    panels = [_history(case, i, label, run, *_true_curve(case)) for i in shown.tolist()]
+    shown = np.flatnonzero(~np.isnan(run.y).all(axis=1)).tolist()
+    if len(shown) == len(case.states) > MANY:
+        panels = _summary(case, run)
+    else:
+        panels = [_history(case, i, label, run, *_true_curve(case)) for i in shown[:MOST_PANELS]]
     return Chart(f"The run of {label}, against the reference.", panels)
+
+
+def _summary(case: OdeCase, run: Solution) -> list[Panel]:
+    """All the states at a few times, and their extremes at all times."""
+    reference, (t, y) = reference_for(case), _true_curve(case)
+    index, profiles = np.arange(float(len(case.states))), []
+    for row in np.unique(np.abs(run.t[:, None] - np.linspace(*case.span, PROFILES)).argmin(axis=0)):
+        if len(t):
+            true = reference.curve.at(run.t[[row]])[:, 0]
+            profiles.append(outline("reference", index, true, "reference", 200))
+        profiles.append(outline(f"t = {run.t[row]:.3g}", index, run.y[:, row], points=200))
+    extremes = []
+    for word, reduced in ("largest", np.max), ("mean", np.mean), ("smallest", np.min):
+        extremes.append(outline("reference", t, reduced(y, axis=0), "reference", 200))
+        extremes.append(outline(word, run.t, reduced(run.y, axis=0), points=200))
+    return [
+        Panel("index of the state", "value", profiles),
+        Panel(_label(case, "t"), "value", extremes),
+    ]
 
 
 def _history(case: OdeCase, i: int, name: str, run: Solution, t: Floats, y: Floats) -> Panel:

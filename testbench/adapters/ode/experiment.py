@@ -28,7 +28,10 @@ from testbench.solvers.ode.reference.reference import Reference, reference_for
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution
 
-NO_INVARIANTS = 'invariants: is missing. Add [invariants], as in energy = "v^2/2 + g*y".'
+NO_INVARIANTS = (
+    'invariants: is missing. Add [invariants], as in energy = "v^2/2 + g*y"; or to tb.Case, as in '
+    'invariants={"energy": function}.'
+)
 SPAN_ONLY = (
     f"A run holds while it stays within {BOUND} times the true solution's size, so a longer span "
     "may need a smaller step."

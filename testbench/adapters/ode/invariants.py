@@ -22,6 +22,7 @@ from testbench.expressions import calculus
 from testbench.expressions.graph import ONE, symbols
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
+from testbench.problems.ode.functions import FunctionCase
 from testbench.results.findings import Why
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.solution import Solution
@@ -150,5 +151,24 @@ class _Formula(Quantity):
         return bool((masses > 0).all() and np.allclose(masses, masses[:, :1], rtol=1e-8, atol=0))
 
 
+class _Function(Quantity):
+    """Nothing is known of its form, so theory promises nothing for it."""
+
+    case: FunctionCase
+
+    def _terms(self, t: Floats, y: Floats) -> Floats:
+        values = self.case.values([self.formula], t, y)
+        noise = self.case.noise([self.formula], t, y)
+        # A quadratic term answers a shake with twice its size.
+        return np.vstack([np.maximum(np.abs(values), (noise - np.abs(values)) / 2), noise])
+
+    def _is_conserved(self, t: Floats, y: Floats) -> bool:
+        """Along the reference, to within what that solve's steps could add up to."""
+        solved = reference_for(self.case).solved
+        wander = np.ptp(self.case.values([self.formula], t, y))
+        return bool(wander <= self.sensitivity * solved.rtol * (100 + solved.solution.steps))
+
+
 def quantity_of(case: OdeCase, name: str) -> Quantity:
-    return _Formula(case, case.invariants[name])
+    kind = _Function if isinstance(case, FunctionCase) else _Formula
+    return kind(case, case.invariants[name])

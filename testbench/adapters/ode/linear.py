@@ -33,8 +33,9 @@ from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import Series, series
 from testbench.solvers.ode.propagator import Propagator
 from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.spectrum import outer_spectrum
 
-POINTS = 256
+POINTS, LARGE_POINTS = 256, 6
 WHOLE = 12
 """With more states, only the hardest mode is stepped: all of them take the cube of the time."""
 NON_NORMAL = 10
@@ -48,6 +49,7 @@ class Modes:
 
     times: Floats
     jacobians: Floats
+    """Of a large case they are empty, and `spectrum` has only the outermost eigenvalues."""
     spectrum: Complexes
     eigenvalues: Complexes
     """Those that can limit the step: in each direction from the origin, the largest."""
@@ -71,6 +73,8 @@ class Modes:
     @property
     def may_surge(self) -> bool:
         """Whether the size of a run tells of transient growth, and not of a missed forcing."""
+        if not self.jacobians.size:
+            return True
         vectors = np.linalg.eig(scipy.linalg.matrix_balance(self.jacobians[0])[0])[1]
         return not self.forced or bool(np.linalg.cond(vectors) > NON_NORMAL)
 
@@ -91,13 +95,12 @@ def modes_of(case: OdeCase) -> Modes:
     forced, nonlinear, unsteady = case.dependence
     varying = nonlinear or unsteady
     if varying:
-        t, y = reference_for(case).nodes(max(8, min(POINTS, 4096 // len(case.states))))
+        t, y = reference_for(case).nodes(
+            LARGE_POINTS if case.large else max(8, min(POINTS, 4096 // len(case.states)))
+        )
     else:
         t, y = np.array(case.span[:1]), case.initial[:, None]
-    jacobians = case.jacobians(t, y) * np.sign(case.span[1] - case.span[0])
-    usable = np.isfinite(jacobians).all(axis=(1, 2))
-    t, jacobians = t[usable], jacobians[usable]
-    spectrum = np.linalg.eigvals(jacobians).astype(complex)
+    t, jacobians, spectrum = _linearised(case, t, y)
 
     size = np.abs(spectrum)
     limiting = constrains(spectrum, max(size.max(initial=0), 0.01 / case.duration))
@@ -110,6 +113,18 @@ def modes_of(case: OdeCase) -> Modes:
     kinds = not varying, nonlinear, forced or bool(case.equations.events)
     limits = eigenvalues[largest], points[largest], float(leeway)
     return Modes(t, jacobians, spectrum.ravel(), *limits, *kinds)
+
+
+def _linearised(case: OdeCase, t: Floats, y: Floats) -> tuple[Floats, Floats, Complexes]:
+    """The times at which the Jacobian is finite, and it and its eigenvalues there."""
+    direction = np.sign(case.span[1] - case.span[0])
+    if case.large:
+        spectra = np.array([outer_spectrum(case, *at) for at in zip(t, y.T, strict=True)])
+        usable = np.isfinite(spectra).all(axis=1)
+        return t[usable], np.empty((usable.sum(), 0, 0)), direction * spectra[usable]
+    jacobians = case.jacobians(t, y) * direction
+    usable = np.isfinite(jacobians).all(axis=(1, 2))
+    return t[usable], jacobians[usable], np.linalg.eigvals(jacobians[usable]).astype(complex)
 
 
 @dataclass(frozen=True)
@@ -211,7 +226,7 @@ def _hardest(case: OdeCase, modes: Modes, rule: Rule | None) -> _Frozen:
     point, partitioned = modes.points[which], isinstance(rule, Splitting)
     jacobian, velocity_of = modes.jacobians[point], equations.velocity_of
     mixes_modes = not rule or (partitioned and equations.velocities_in_forces)
-    if len(jacobian) > WHOLE and not mixes_modes:
+    if case.large or (len(jacobian) > WHOLE and not mixes_modes):
         jacobian, velocity_of = _oscillator(modes.eigenvalues[which]), {0: 1}
     return _Frozen(modes, modes.times[point], jacobian, velocity_of, partitioned)
 

@@ -17,6 +17,7 @@ from testbench.adapters.request import Choices
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
 from testbench.analysis.growth import Growth, Limit
 from testbench.analysis.order import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Claim, OrderFit, Sample
+from testbench.analysis.tolerance import Inspection
 from testbench.base.cache import digest
 from testbench.base.errors import InputError
 from testbench.contracts import Axis, Promise, Setting, Study, Theory
@@ -25,9 +26,9 @@ from testbench.methods.amplification import coefficients
 from testbench.methods.rules import Method, Splitting, StepFunction, Tableau
 from testbench.methods.trees import stage_order
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.schema import MAX_STATES
 from testbench.results.findings import Why
 from testbench.solvers.ode.integrate import integrate
-from testbench.solvers.ode.reference.reference import NORM
 from testbench.solvers.ode.settings import Stepping, choose_stepping
 from testbench.solvers.ode.solution import Solution
 
@@ -35,8 +36,12 @@ ROUTINE_WORK = 1e7
 """In operations, of about a nanosecond each."""
 PYTHON_ALLOWANCE = 10
 """A method in Python may take this many times as long over routine runs, but no longer in all."""
+MODEL_ALLOWANCE = 2
+"""And a model in Python this many."""
 TRIAL_WORK, RUN_OVERHEAD = 100, 0.03
 """In routine runs: for one search by trials, and for starting each of them."""
+LONG_STEP_JACOBIANS = 1000
+"""What a run of a few long implicit steps costs, as it follows their roots."""
 FEWEST_STEPS = 5
 LOOSEST = 1e-3
 ROWS = {"solution": None, "errors": 2048, "size": 1024, "invariants": 2**15, "nothing": 64}
@@ -60,13 +65,14 @@ class MethodExperiment(OdeExperiment):
     def axes(self) -> list[Axis]:
         case, method, blind = self.problem, self.method, self.reference.blind
         count = max(FEWEST_STEPS, math.ceil(case.duration / (case.max_step or math.inf)))
+        truth = "the next finer run" if blind else "the reference"
         step = Axis(
             "dt",
             self.claim and self._allowing_for_stiffness(self.claim),
             self.choices.steps or (),
             case.duration / count,
             case.duration,
-            norm=f"{NORM}, against {'the next finer run' if blind else 'the reference'}",
+            norm=f"{self.reference.norm}, against {truth}",
             distance=_distance if blind else None,
             most_work=Axis.most_work / (1 if method.compiled else PYTHON_ALLOWANCE),
         )
@@ -76,10 +82,15 @@ class MethodExperiment(OdeExperiment):
             self.choices.tolerances or (),
             LOOSEST,
             norm=step.norm,
-            inspect=lambda rtol: inspect(case, method, self._at_tolerance(rtol)),
+            inspect=self._inspected,
             estimate=self._estimate_order,
         )
         return [step] * method.takes_fixed_steps + [tolerance] * method.adaptive
+
+    def _inspected(self, rtol: float) -> Inspection | None:
+        if self.problem.large or len(self.reference.switches):
+            return None
+        return inspect(self.problem, self.method, self._at_tolerance(rtol))
 
     def _estimate_order(self, order: float) -> float | None:
         """A pair's two methods are one order apart. An implicit method's may be further."""
@@ -120,14 +131,22 @@ class MethodExperiment(OdeExperiment):
     @cached_property
     def _prices(self) -> np.ndarray:
         """Of an evaluation, a step and a Jacobian, in routine runs. Fitted to timings, roughly."""
-        n, equations = len(self.problem.states), self.problem.equations
+        case, equations = self.problem, self.problem.equations
+        n, width = len(case.states), min(len(case.states), 2 * equations.bandwidth + 1)
         evaluation = 12 + 4 * n + equations.operations
-        jacobian = n * evaluation + n**2 * (16 + min(n, 2 * equations.bandwidth + 1)) / 2
+        jacobian, solve = n * evaluation + n**2 * (16 + width) / 2, 30 + n * n
+        if case.sparse or case.large:
+            fill = min(width, n**0.5)  # as on a plane grid, at worst
+            jacobian = (min(width, 8) if case.sparse else n) * evaluation + 10 * n * fill
+            solve = 10_000 + n * (20 + fill)
         if not self.method.compiled:
             evaluation = (evaluation + 5000) / PYTHON_ALLOWANCE
         elif self.method.implicit:
-            evaluation += 30 + n * n
-        return np.array([evaluation, 150 * len(equations.events), jacobian]) / ROUTINE_WORK
+            evaluation += solve
+        # Nobody expects a model in Python, or a large one, to be studied as quickly.
+        patience = (1 if case.portable else MODEL_ALLOWANCE) * max(1, n / MAX_STATES) ** 0.5
+        search = len(equations.events) * (150 if case.portable else 12 * equations.operations)
+        return np.array([evaluation, search, jacobian]) / (ROUTINE_WORK * patience)
 
     def work(self, run: Solution, setting: Setting) -> float:
         work = float(self._prices @ [run.evaluations, run.steps, run.jacobians])
@@ -261,7 +280,8 @@ class MethodExperiment(OdeExperiment):
         )
         per_step = self._prices @ [stages, 1, stages * implicit]
         work = TRIAL_WORK if self.method.compiled else TRIAL_WORK / 5
-        return Trials(self.problem, work / per_step, RUN_OVERHEAD / per_step)
+        struggle = LONG_STEP_JACOBIANS * self._prices[2] * (implicit and self.problem.large)
+        return Trials(self.problem, work / per_step, (RUN_OVERHEAD + struggle) / per_step)
 
     @cached_property
     def _linear(self) -> Theory | None:
@@ -352,10 +372,10 @@ def method_experiment(
 
 
 def _claim_for(method: Method, case: OdeCase) -> Claim | None:
-    velocities, rule = case.equations.velocities_in_forces, method.rule
+    rule, splits = method.rule, isinstance(coefficients(method), Splitting)
     if method.order is None:
         return None
-    if isinstance(coefficients(method), Splitting) and velocities and method.order > 1:
+    if splits and (velocities := case.equations.velocities_in_forces) and method.order > 1:
         note = (
             f"The forces depend on {velocities[0]}, which {method.name} knows only half a step "
             f"late, so it falls from order {method.order} to 1."

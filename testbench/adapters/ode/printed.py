@@ -19,7 +19,7 @@ from testbench.diagnosis import rows
 from testbench.problems.ode.case import OdeCase
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence
-from testbench.solvers.ode.reference.reference import NORM, reference_for
+from testbench.solvers.ode.reference.reference import reference_for
 
 NO_BOUND = (
     "within: is a claim on the error of one saved run, or on an adaptive solver's error over its "
@@ -39,7 +39,7 @@ class PrintedExperiment(OdeExperiment):
 
     def axes(self) -> list[Axis]:
         case, reference = self.problem, self.reference
-        if reference.breakdown or reference.blind:
+        if (reference.breakdown or reference.blind) and len(self.ladder) != 1:
             raise InputError(
                 f"{case.name}: has no reference good enough to judge a solver by. "
                 f"{reference.source} Shorten the span with until, or choose another case."
@@ -50,7 +50,7 @@ class PrintedExperiment(OdeExperiment):
             self.ladder,
             coarsest_step(case),
             case.duration,
-            norm=f"{NORM}, against the reference",
+            norm=f"{reference.norm}, against the reference",
             most_work=max(self.trials.most_steps / ROUTINE_STEPS, 0.5),
             within=self.within,
         )

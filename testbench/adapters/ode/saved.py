@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
+from typing import Any
 
 from testbench.adapters.ode.comparison import Printout, printout, worst_place
+from testbench.adapters.ode.in_memory import trajectories_in
 from testbench.adapters.ode.printed import PrintedExperiment
-from testbench.adapters.tables.reader import read_table
-from testbench.adapters.tables.table import NumberTable
-from testbench.adapters.trajectory import Trajectory, trajectories
-from testbench.analysis.order import MIN_POINTS, Claim, OrderFit
+from testbench.adapters.trajectory import Trajectory
+from testbench.analysis.order import MIN_POINTS, Claim, OrderFit, Sample
 from testbench.base.errors import InputError
 from testbench.contracts import Axis, Setting
 from testbench.problems.ode.case import OdeCase
+from testbench.results.findings import Why
+from testbench.results.records import Level
 from testbench.solvers.ode.reference.reference import reference_for
 
 
@@ -24,7 +25,19 @@ class TablesExperiment(PrintedExperiment):
     def run(self, setting: Setting) -> Printout:
         return self.saved[setting.dt or min(self.saved)]
 
+    def measure(self, run: Printout, h: float) -> Sample:
+        reference = self.reference
+        if not reference.blind:
+            return super().measure(run, h)
+        growth = f"errors grow {reference.solved.amplification:.0e} times over the span"
+        cause = growth if reference.chaotic else f"there is no reference. {reference.source[:-1]}"
+        return Sample(
+            Level(h, None), unusable=Why("no-reference", f"{cause}. Shorten the span with until")
+        )
+
     def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, Printout]) -> OrderFit:
+        if self.reference.blind:
+            return fit
         finest, end = runs[min(runs)], float(self.reference.curve.ends[-1])
         if axis.single and not finest.fault:
             state, t = worst_place(finest, self.reference)
@@ -46,13 +59,11 @@ def tables_experiment(
     case: OdeCase,
     name: str,
     claim: Claim | None,
-    given: Sequence[Path | NumberTable],
+    given: Sequence[Any],
     within: float | None,
 ) -> TablesExperiment:
-    read = [each if isinstance(each, NumberTable) else read_table(each) for each in given]
-    tables = sorted(
-        (run for each in read for run in trajectories(each, case)), key=lambda x: -x.step
-    )
+    runs = [run for each in given for run in trajectories_in(each, case)]
+    tables = sorted(runs, key=lambda run: -run.step)
     if len(tables) > 1:
         _require_ladder(tables, within)
     elif claim and within:

@@ -1,5 +1,6 @@
 """The experiments that a request asks for on an ODE case."""
 
+import os
 from dataclasses import replace
 
 from testbench.adapters.ode.choice import methods_for
@@ -44,7 +45,8 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
         asked = own if method.takes_fixed_steps or request.own else replace(own, dt=None)
         experiments.append(method_experiment(case, method, claim, asked, choices))
     if printed:
-        name = request.name or (program.name if program else "tables")
+        in_files = all(isinstance(each, str | os.PathLike) for each in request.tables)
+        name = request.name or (program.name if program else "tables" if in_files else "solution")
         claim = choices.claim(name, "time", UNNAMED)
         experiments.append(
             program_experiment(case, name, claim, program, own, choices)

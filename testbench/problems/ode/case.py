@@ -10,7 +10,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_number, require_positive, suggest
-from testbench.problems.ode.schema import OdeFile
+from testbench.problems.ode.schema import MAX_STATES, OdeFile
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,14 @@ class Dependence(NamedTuple):
     """Their Jacobian depends on the states."""
     unsteady: bool
     """Their Jacobian depends on t."""
+
+
+class Fault(NamedTuple):
+    """Why the equations have no value at some point."""
+
+    words: str
+    refuses: bool
+    """It is an error in the case, and not just a value that is not finite."""
 
 
 class Equations(ABC):
@@ -77,6 +85,14 @@ class OdeCase(ABC):
     changes: Mapping[str, float] = field(default_factory=dict)
     """Parameters and initial values that differ from those it was written with."""
     until: float | None = None
+    first_step: float | None = None
+    atol_weights: Floats | None = None
+    """Each state's absolute tolerance, in units of the file's."""
+    t_eval: Floats | None = None
+    dense_output: bool = False
+    """Like `t_eval`, for what a single solve returns."""
+    visit: int = 0
+    """What is remembered of a case holds for one visit; see `afresh`."""
 
     portable: ClassVar[bool] = True
     """Whether it is all data, so that it can travel, and what is found on it can be kept."""
@@ -100,6 +116,34 @@ class OdeCase(ABC):
     @property
     def duration(self) -> float:
         return abs(self.span[1] - self.span[0])
+
+    @property
+    def large(self) -> bool:
+        """Too large for dense matrices, and for keeping every step's interpolant."""
+        return len(self.states) > MAX_STATES
+
+    @property
+    def on_grid(self) -> bool:
+        """Whether the states are values of a field, so that one near zero matters no more."""
+        return False
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the Jacobian's pattern is given."""
+        return False
+
+    @property
+    def too_dense(self) -> bool:
+        """Whether its Jacobian is out of reach."""
+        return False
+
+    def afresh(self) -> Self:
+        """Without anything that was learnt of it, if it may have changed since."""
+        return self
+
+    def fault_at(self, t: float, y: Floats) -> Fault | None:
+        """If it can tell more than that some derivative is not finite there."""
+        return None
 
     @property
     @abstractmethod

@@ -7,6 +7,12 @@ from pydantic import Field
 from testbench.base.toml import Formula, Number, Positive, Section
 
 MAX_STATES = 300
+"""In formulas. A Python function may have more, and is then a large case."""
+MAX_FUNCTION_STATES = 100_000
+MAX_DENSE = 2000
+"""States of a Jacobian whose sparsity is not known. Its LU factors take about a second."""
+MANY = 30
+"""More states than this are not looked at one by one; with no names, they are a grid's."""
 MAX_EVENTS = 100
 MAX_BODIES = 20
 

@@ -8,16 +8,34 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.expressions.graph import symbols
 from testbench.methods.rules import Method
-from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.case import Fault, OdeCase
 from testbench.results.records import Status
 from testbench.solvers.ode.compiled.state import Ending, Work
 from testbench.solvers.ode.settings import Stepping
 
 RUNAWAY = 1e12
 """A fixed-step run that breaks down at this many times its starting size has diverged."""
+_UNDEFINED = (
+    Ending.NOT_FINITE, Ending.STEP_UNDERFLOW, Ending.NO_CONVERGENCE, Ending.EVENT_NOT_FINITE,
+)  # fmt: skip
 
 
-def describe(case: OdeCase, method: Method, stepping: Stepping, work: Work) -> tuple[Status, str]:
+def fault_of(case: OdeCase, work: Work) -> Fault | None:
+    """If the run ended since the equations have no value in the step ahead."""
+    t, clock = float(work.undefined[0]), work.run["clock"]
+    if math.isnan(t) or work.run["ending"]["code"] not in _UNDEFINED or _huge(case, work):
+        return None
+    ahead = (t - clock["t"]) * clock["direction"] >= 0
+    return case.fault_at(t, work.undefined[1:]) if ahead else None
+
+
+def _huge(case: OdeCase, work: Work) -> bool:
+    return bool(np.abs(work.y).max() > RUNAWAY * max(1, np.abs(case.initial).max()))
+
+
+def describe(
+    case: OdeCase, method: Method, stepping: Stepping, work: Work, fault: Fault | None
+) -> tuple[Status, str]:
     clock, ending, events = work.run["clock"], work.run["ending"], case.equations.events
     code, t = Ending(int(ending["code"])), f"t = {float(clock['t']):.12g}"
     if code == Ending.STOPPED:
@@ -35,7 +53,7 @@ def describe(case: OdeCase, method: Method, stepping: Stepping, work: Work) -> t
         return "finished", f"Reached {t}."
 
     place = f"at {t}, with {_listed(case.states, work.y)}"
-    huge = np.abs(work.y).max() > RUNAWAY * max(1, np.abs(case.initial).max())
+    huge = _huge(case, work)
     with np.errstate(all="ignore"):  # a step far too long can overflow within its own stages
         leap = np.abs(clock["h"] * work.f).max() / max(1, np.abs(work.y).max())
     overflowed = code == Ending.NOT_FINITE and 100 < leap < np.inf
@@ -48,7 +66,8 @@ def describe(case: OdeCase, method: Method, stepping: Stepping, work: Work) -> t
             f"Diverged {place}. Either dt = {stepping.dt:g} is past the stability limit of "
             f"{method.name}, or the true solution blows up."
         )
-    return "failed", f"Failed {place}: {_cause(case, code, stepping, work, huge)}"
+    cause = fault.words if fault else _cause(case, code, stepping, work, huge)
+    return "failed", f"Failed {place}: {cause}"
 
 
 def _cause(case: OdeCase, code: Ending, stepping: Stepping, work: Work, huge: bool) -> str:
@@ -65,6 +84,8 @@ def _cause(case: OdeCase, code: Ending, stepping: Stepping, work: Work, huge: bo
             f"the derivative of {broken[0]} {where}. Look for 0/0, or for a root or logarithm of a "
             "negative number."
         )
+    if code == Ending.TOO_MANY_STEPS and stepping.max_seconds < math.inf:
+        return "it takes too long."
     if code == Ending.TOO_MANY_STEPS and symbols(case.equations.switches) & set(case.states):
         return (
             f"the budget of {stepping.max_steps:,} steps is spent. The run may be chattering on a "

@@ -74,8 +74,8 @@ def solve_many(
     count = max(map(len, given.values()), default=1)
     member = partial(_member, case, method, given, rtol, atol)
     first, stepping = member(0)
-    threads = min(threads or os.cpu_count() or 1, count if method.compiled else 1)
-    forms = specialised(case.equations, method)
+    threads = min(threads or os.cpu_count() or 1, count if method.compiled and case.portable else 1)
+    forms = specialised(case.equations, method) if isinstance(case, FormulaCase) else None
     capped = case.max_step or (method.control and method.control.fewest_steps > 1)
     plain = not (case.equations.events or len(case.break_points) or capped)
     if forms and plain and isinstance(case, FormulaCase):
@@ -166,7 +166,7 @@ def _in_batches(
     estimates = len(method.rule.errors) if isinstance(method.rule, Tableau) else 0
 
     def run(share: int, check: Callable[..., None]) -> None:
-        work, _ = workspace(case, method, stepping, False, None)
+        work, _, _ = workspace(case, method, stepping, False, None)
         work.run["functions"]["kernel"], work.run["control"]["max_step"] = kernel, np.inf
         room = np.zeros((3 + len(work.p) + (4 + estimates) * n, LANES))
         p, vectors = room[3 : 3 + len(work.p)], room[3 + len(work.p) :].reshape(-1, n, LANES)

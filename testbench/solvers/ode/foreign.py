@@ -1,6 +1,5 @@
 """Steppers written in Python, run through the same loop and event search as the compiled ones."""
 
-import ctypes
 import math
 import time
 from contextlib import suppress
@@ -11,12 +10,12 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.methods.rules import Method, ScipySolver, StepFunction
+from testbench.solvers.ode.callbacks import FUNCTION
 from testbench.solvers.ode.compiled.manual import begin_step, end_step
 from testbench.solvers.ode.compiled.state import DENSE_TERMS, Ending, Events, Work
 from testbench.solvers.ode.steppers import dense_basis
 from testbench.solvers.ode.user_code import SteppedSolver, accepted, contained, where_raised
 
-_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
 _NODES = (1 - np.cos(np.pi * np.arange(DENSE_TERMS + 1) / DENSE_TERMS)) / 2
 _TO_DENSE = np.linalg.inv(dense_basis(_NODES[1:], DENSE_TERMS))
 
@@ -33,13 +32,17 @@ class Foreign:
         self.gap = 0.0
         self.argument, self.result = np.zeros(2 * self.n), np.zeros(self.n)
         self.pointers = [array.ctypes.data for array in (self.argument, work.p, self.result)]
-        self.rhs = _FUNCTION(int(work.run["functions"]["rhs"]))
+        self.rhs = FUNCTION(int(work.run["functions"]["rhs"]))
         self.fence = -np.inf, np.inf
+        self.watched = bool(work.run["control"]["watched"])
 
     def f(self, t: float, y: Any) -> Floats:
         self.evaluations += 1
         self.argument[: self.n] = y
-        self.rhs(min(max(t, self.fence[0]), self.fence[1]), *self.pointers)
+        t = min(max(t, self.fence[0]), self.fence[1])
+        self.rhs(t, *self.pointers)
+        if self.watched and not math.isfinite(self.result @ self.result) and np.isfinite(y).all():
+            self.work.undefined[0], self.work.undefined[1:] = t, y
         return self.result.copy()
 
     def step(self) -> None:
@@ -98,17 +101,20 @@ class _Function(Foreign):
 class _Scipy(Foreign):
     solver: Any = None
 
-    def __init__(self, method: Method, work: Work, events: Events) -> None:
+    def __init__(self, method: Method, work: Work, events: Events, told: dict[str, Any]) -> None:
         import scipy.integrate
 
         super().__init__(method, work, events)
         assert isinstance(method.rule, ScipySolver | SteppedSolver)
         kind: Any = method.rule.solver
         self.kind = getattr(scipy.integrate, kind) if isinstance(kind, str) else kind
-        options = {name: float(work.run["control"][name]) for name in ("rtol", "atol", "max_step")}
+        control = work.run["control"]
+        options: dict[str, Any] = {x: float(control[x]) for x in ("rtol", "atol", "max_step")}
+        if work.weights.max() > 1:
+            options["atol"] *= work.weights
         jacobian = {"jac": self.jacobian} if method.implicit else {}
-        self.options = accepted(self.kind, {**options, **jacobian})
-        self.jvp = _FUNCTION(int(work.run["functions"]["jvp"]))
+        self.options = accepted(self.kind, {**options, **jacobian, **told})
+        self.jvp = FUNCTION(int(work.run["functions"]["jvp"]))
 
     def jacobian(self, t: float, y: Floats) -> Floats:
         self.work.run["counts"]["jacobians"] += 1
@@ -132,10 +138,12 @@ class _Scipy(Foreign):
         work, clock = self.work, self.work.run["clock"]
         t, limit = float(clock["t"]), float(clock["limit"])
         if work.run["memory"]["history"] == 0 or self.solver.t_bound != limit:
-            self.solver = self.kind(self.f, t, work.y.copy(), limit, **self.options)
+            size, clock["size"] = min(float(clock["size"]), abs(limit - t)), 0
+            first = accepted(self.kind, {"first_step": size}) if size else {}
+            self.solver = self.kind(self.f, t, work.y.copy(), limit, **self.options, **first)
         try:
             self.solver.step()
-        except (ArithmeticError, ValueError):
+        except (ArithmeticError, ValueError, RuntimeError):
             if np.isfinite(self.result).all() and np.abs(self.argument).max() < 1e100:
                 raise
             self.solver.status = "failed"
@@ -159,7 +167,11 @@ class _Scipy(Foreign):
         work.run["output"]["terms"] = DENSE_TERMS
 
 
-def foreign_stepper(method: Method, work: Work, events: Events) -> Foreign:
+def foreign_stepper(
+    method: Method, work: Work, events: Events, told: dict[str, Any] | None = None
+) -> Foreign:
+    """A SciPy solver is `told` these options besides the run's."""
     chooses_steps = isinstance(method.rule, SteppedSolver) and work.run["control"]["rtol"] > 0
-    kind = _Scipy if chooses_steps or isinstance(method.rule, ScipySolver) else _Function
-    return kind(method, work, events)
+    if chooses_steps or isinstance(method.rule, ScipySolver):
+        return _Scipy(method, work, events, told or {})
+    return _Function(method, work, events)

@@ -12,9 +12,12 @@ from functools import partial
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
-from testbench.methods.rules import Method, ScipySolver, StepFunction, Tableau
+from testbench.methods.rules import Method, ScipySolver, Splitting, StepFunction, Tableau
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
+from testbench.solvers.ode.binding import Binding
 from testbench.solvers.ode.compiled.events import open_events, search_address
 from testbench.solvers.ode.compiled.state import (
     ARC,
@@ -27,13 +30,13 @@ from testbench.solvers.ode.compiled.state import (
     Work,
 )
 from testbench.solvers.ode.compiled.timeline import arrive
-from testbench.solvers.ode.ending import describe
+from testbench.solvers.ode.ending import describe, fault_of
 from testbench.solvers.ode.foreign import foreign_stepper
-from testbench.solvers.ode.output import Output
+from testbench.solvers.ode.output import Output, Sampled
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.solvers.ode.specialised import specialised
-from testbench.solvers.ode.steppers import stepper
+from testbench.solvers.ode.steppers import dense, stepper
 from testbench.solvers.ode.workspace import workspace
 
 MAX_VALUES = 2**23
@@ -53,7 +56,9 @@ def integrate(
     *,
     max_rows: int | None = None,
     marks: Floats | None = None,
+    most_values: int = MAX_VALUES,
     keep_dense: bool = False,
+    times: Floats | None = None,
     landmarks: Floats | None = None,
     specialise: bool = False,
     progress: Progress = silent,
@@ -61,53 +66,67 @@ def integrate(
     """Run to the end of the span, or until something stops the run.
 
     Thinning spares the step that reaches each of `marks`; with `keep_dense` there is none.
+    With `times`, the solution is given at those in place of the steps.
     `landmarks` are further break points. Studies leave `specialise` off, since they run hundreds of
     pairs once each, and time them all on the same footing.
     """
-    work, events = workspace(case, method, stepping, keep_dense, landmarks)
+    whole = keep_dense or times is not None
+    work, events, binding = workspace(case, method, stepping, whole, landmarks)
     run, n = work.run, len(case.states)
     functions, counts, ending = run["functions"], run["counts"], run["ending"]
-    foreign = None if method.compiled else foreign_stepper(method, work, events)
-    march = (
-        partial(foreign.march, SLICE) if foreign else _march(case, method, stepping, work, events)
-    )
-    room = math.inf if keep_dense else max_rows or MAX_VALUES // (STATES + n)
+    room = math.inf if whole else min(max_rows or math.inf, most_values // (STATES + n))
     planned = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
-    output = Output(case, work, room, marks, planned)
-    forms = specialised(case.equations, method) if specialise and len(work.breaks) == 1 else None
+    output = (
+        Output(case, work, room, marks, planned) if times is None else Sampled(case, work, times)
+    )
+    plain = specialise and len(work.breaks) == 1 and isinstance(case, FormulaCase)
+    forms = specialised(case.equations, method) if plain else None
     if forms and output.stride > 1:
         functions["sprint"] = forms.sprint(
             work.p.tolist() if planned >= BUILT_IN_PARAMETERS else ()
         )
     has_kernel = forms and isinstance(method.rule, Tableau)
-    if len(work.breaks) > 1:
-        arrive(work)
-    if len(events.g):
-        functions["search"] = search_address(work, events)
-        open_events(work, events)
+    seconds, effort = 0.0, max(1, binding.effort // n ** (3 if method.implicit else 1))
+    longest = min(SLICE, stepping.max_seconds / 2)
 
-    seconds, effort = 0.0, max(1, 100_000 // n ** (3 if method.implicit else 1))
-    while True:
-        if forms and has_kernel and forms.pays(seconds):
-            functions["kernel"] = forms.kernel
-        run["control"]["pause"] = pause = counts["evaluations"] + counts["pieces"] + effort
-        elapsed = march()
-        seconds += elapsed
-        output.collect(events)
-        if len(output.events) > MAX_EVENTS:
-            ending["code"] = Ending.TOO_MANY_EVENTS
-        if ending["code"]:
-            break
-        if counts["evaluations"] + counts["pieces"] >= pause:
-            effort = max(1, int(effort * min(4, SLICE / max(elapsed, 1e-9))))
-        progress(method.name, abs(run["clock"]["t"] - case.span[0]) / case.duration)
+    with binding.running():
+        foreign = None
+        if method.compiled:
+            march = _march(case, method, stepping, work, events, binding)
+        else:
+            foreign = foreign_stepper(method, work, events, binding.scipy_options(method))
+            march = partial(foreign.march, longest)
+        if len(work.breaks) > 1:
+            arrive(work)
+        if stepping.first_step:
+            run["clock"]["size"] = stepping.first_step
+        if len(events.g):
+            functions["search"] = search_address(work, events)
+            open_events(work, events)
+        while True:
+            if forms and has_kernel and forms.pays(seconds):
+                functions["kernel"] = forms.kernel
+            run["control"]["pause"] = pause = counts["evaluations"] + counts["pieces"] + effort
+            elapsed = march()
+            seconds += elapsed
+            output.collect(events)
+            if len(output.events) > MAX_EVENTS:
+                ending["code"] = Ending.TOO_MANY_EVENTS
+            if seconds > stepping.max_seconds and not ending["code"]:
+                ending["code"] = Ending.TOO_MANY_STEPS
+            if ending["code"]:
+                break
+            if counts["evaluations"] + counts["pieces"] >= pause:
+                effort = max(1, int(effort * min(4, longest / max(elapsed, 1e-9))))
+            progress(method.name, abs(run["clock"]["t"] - case.span[0]) / case.duration)
 
     if forms:
         forms.runs, forms.seconds = forms.runs + 1, forms.seconds + seconds
-    rows = output.close()
-    status, message = describe(case, method, stepping, work)
-    if foreign and foreign.failure and status == "failed":
+    rows, fault = output.close(), fault_of(case, work) or binding.fault
+    status, message = describe(case, method, stepping, work, fault)
+    if foreign and foreign.failure and status == "failed" and not fault:
         message = f"Failed at t = {rows[-1, TIME]:.12g}: {foreign.failure}."
+    refused = fault and fault.refuses and status == "failed"
     code, _, accumulation, _ = ending.item()
     steps, rejected, evaluations, jacobians, _ = counts.item()
     return Solution(
@@ -124,6 +143,7 @@ def integrate(
         evaluations=evaluations,
         jacobians=jacobians,
         seconds=seconds,
+        refusal=InputError(f"{case.name}: {message}") if refused else None,
         gap=foreign.gap if foreign else 0,
         hit_limit=code in (Ending.TOO_MANY_STEPS, Ending.TOO_MANY_EVENTS),
         lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
@@ -132,17 +152,18 @@ def integrate(
 
 
 def _march(
-    case: OdeCase, method: Method, stepping: Stepping, work: Work, events: Events
+    case: OdeCase, method: Method, stepping: Stepping, work: Work, events: Events, binding: Binding
 ) -> Callable[[], float]:
     """A function that steps until the next pause, and returns the seconds that stepping took."""
     assert not isinstance(method.rule, ScipySolver | StepFunction)
-    equations = case.equations
+    equations, splits = case.equations, isinstance(method.rule, Splitting)
     march, arguments = stepper(
         method.rule,
         len(case.states),
         not stepping.dt,
-        equations.velocity_of,
-        bool(equations.velocities_in_forces),
+        equations.velocity_of if splits else {},
+        splits and bool(equations.velocities_in_forces),
+        binding.algebra() if method.implicit else dense,
     )
     if not march.overloads:  # type: ignore[attr-defined]
         march(work, events, *arguments)  # compiles, and returns at once since the pause is at 0

@@ -7,10 +7,10 @@ import numpy as np
 from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, symbol
 from testbench.expressions.native import native
+from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import Formulas
-from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT
-
-_SIGNS = {"rising": 1, "falling": -1, "either": 0}
+from testbench.solvers.ode.binding import SIGNS, Binding
+from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Events, Work
 
 
 class NativeEquations:
@@ -27,7 +27,7 @@ class NativeEquations:
         self.values: list[Expr] = []
         lines = []
         for k, event in enumerate(equations.events):
-            settings = _SIGNS[event.direction], event.stop, bool(event.set), bool(event.rest)
+            settings = SIGNS[event.direction], event.stop, bool(event.set), bool(event.rest)
             self.events[["direction", "stops", "sets", "rests"]][k] = settings
             for at_rest, table in enumerate([event.set, event.rest]):
                 lines += [(k, equations.states.index(state), at_rest) for state in table]
@@ -82,3 +82,16 @@ def _without_slow_divisions(roots: list[Expr], changing: list[str]) -> list[Expr
 
 
 native_equations = lru_cache(maxsize=128)(NativeEquations)
+
+
+class FormulaBinding(Binding):
+    def __init__(self, case: OdeCase) -> None:
+        self.native = native = native_equations(case.equations)
+        self.p = np.array([*case.parameters.values(), case.span[0], *[0.0] * len(native.events)])
+        self.events, self.assignments = native.events, native.assignments
+
+    def connect(self, work: Work, events: Events, implicit: bool) -> None:
+        functions, native = work.run["functions"], self.native
+        functions["rhs"], functions["jvp"] = native.rhs, native.jvp if implicit else 0
+        if len(self.events):
+            functions["surfaces"], functions["impact"] = native.surfaces, native.impact

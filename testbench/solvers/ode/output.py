@@ -6,8 +6,18 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.problems.ode.case import OdeCase
-from testbench.solvers.ode.compiled.state import ARC, STATES, STEP, TIME, Events, Work
+from testbench.solvers.ode.compiled.state import (
+    ARC,
+    DENSE_TERMS,
+    LENGTH,
+    STATES,
+    STEP,
+    TIME,
+    Events,
+    Work,
+)
 from testbench.solvers.ode.solution import Occurrence
+from testbench.solvers.ode.steppers import dense_basis
 
 THINNED_ROWS = 2**17
 """Kept of a run that is known from the start to be too long to keep whole."""
@@ -47,6 +57,9 @@ class Output:
     def _thinned(self, rows: Floats) -> Floats:
         return rows[rows[:, STEP].astype(np.int64) & (self.stride - 1) == 0]
 
+    def _kept(self, rows: Floats) -> Floats:
+        return self._thinned(rows) if self.stride > 1 else rows.copy()
+
     def collect(self, events: Events) -> None:
         rows = self.work.rows[: self.state["rows"]]
         if self.marks is not None:
@@ -55,7 +68,7 @@ class Output:
             reached = reached[reached < len(rows)]
             rows[reached, STEP] = 0
             self.marks_passed += len(reached)
-        self.chunks.append(self._thinned(rows) if self.stride > 1 else rows.copy())
+        self.chunks.append(self._kept(rows))
         if self.state["logged"]:
             log = events.log[: self.state["logged"]]
             names = [self.case.equations.events[int(k)].name for k in log[:, 1].tolist()]
@@ -76,3 +89,30 @@ class Output:
             return rows
         self._record_present()
         return np.concatenate([rows, self.work.rows[:1]])
+
+
+class Sampled(Output):
+    """Keeps the solution at given times only, read from each step's interpolant."""
+
+    def __init__(self, case: OdeCase, work: Work, times: Floats) -> None:
+        super().__init__(case, work, math.inf, None, 0)
+        self.times, self.last = times, work.rows[:1].copy()
+
+    def _kept(self, rows: Floats) -> Floats:
+        rows, sign, n = np.vstack([self.last, rows]), self.clock["direction"], len(self.work.y)
+        count = np.searchsorted(self.times * sign, rows[-1, TIME] * sign, "right")
+        t, self.times, self.last = self.times[:count], self.times[count:], rows[-1:]
+        kept = np.zeros((count, STATES + n))
+        kept[:, TIME] = t
+        steps = np.searchsorted(rows[:, TIME] * sign, t * sign).clip(1)
+        for step in np.unique(steps):
+            before, row, here = rows[step - 1], rows[step], steps == step
+            theta = (t[here] - before[TIME]) / (row[LENGTH] or 1)
+            change = dense_basis(theta, DENSE_TERMS) @ row[STATES + n :].reshape(-1, n)
+            kept[here, STATES:] = before[STATES : STATES + n] + change
+        return kept
+
+    def close(self) -> Floats:
+        """With the last state, if it got to none of the times."""
+        rows = np.concatenate(self.chunks)
+        return rows if len(rows) else self.last

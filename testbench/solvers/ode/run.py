@@ -1,13 +1,18 @@
 """One run of an ODE case, as users see it."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import finite
-from testbench.solvers.ode.solution import Solution
+from testbench.solvers.ode.reference.curve import interpolated
+from testbench.solvers.ode.solution import Occurrence, Solution
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +27,13 @@ class Run:
     """`t` and `y` are shaped as `solve_ivp` shapes them: `y` has a row for each state."""
 
     def __init__(self, case: OdeCase, method: str, solution: Solution) -> None:
+        self._curve = None
+        if len(solution.dense):
+            self._curve = interpolated(solution, np.sign(case.span[1] - case.span[0]))
+        if self._curve and case.t_eval is not None:
+            t = case.t_eval[(case.t_eval - solution.t[-1]) * self._curve.direction <= 0]
+            t = t if len(t) else solution.t[-1:]
+            solution = replace(solution, t=t, y=self._curve.at(t), arcs=np.zeros(len(t), np.int64))
         self._case, self._solution = case, solution
         self.method = method
         self.status = solution.status
@@ -29,6 +41,7 @@ class Run:
         self.t = solution.t
         self.y = solution.y
         self.events = [Event(event.name, event.t) for event in solution.events]
+        self._fingerprint = None if case.portable else self._sampled()
         self.accumulation_time = solution.accumulation_time
         self.steps = solution.steps
         self.rejected = solution.rejected
@@ -38,6 +51,30 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run of {self._case.name} with {self.method}: {self.message}>"
+
+    def _sampled(self) -> bytes:
+        return self._case.rhs(float(self.t[-1]), self.y[:, -1]).tobytes()
+
+    @property
+    def t_events(self) -> list[Floats]:
+        """For each event, the times at which it happened."""
+        return [np.array([x.t for x in found]) for found in self._by_event()]
+
+    @property
+    def y_events(self) -> list[Floats]:
+        """For each event, a row of states for each of those times."""
+        return [np.array([x.y for x in found]) for found in self._by_event()]
+
+    def _by_event(self) -> list[list[Occurrence]]:
+        found = self._solution.events
+        return [[x for x in found if x.name == each.name] for each in self._case.equations.events]
+
+    def sol(self, t: ArrayLike) -> Floats:
+        """The states at any times, if the case asks for `dense_output`."""
+        if not self._curve:
+            raise InputError("sol: the run kept no interpolants. Give the case dense_output=True.")
+        states = self._curve.at(np.array(t, float, ndmin=1))
+        return states if np.ndim(t) else states[:, 0]
 
     @property
     def final(self) -> dict[str, float]:
@@ -54,6 +91,11 @@ class Run:
 
         if not self._solution.completed:
             return None
+        if self._fingerprint and self._fingerprint != self._sampled():
+            raise InputError(
+                f"{self._case.name}: its function or data have changed since this run, so its "
+                "error can't be told. Solve it again."
+            )
         reference = reference_for(self._case)
         return None if reference.floor > 1 else finite(reference.error_of(self._solution))
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_positive
 from testbench.methods.catalogue import own_method, require_suitable
 from testbench.methods.rules import Method
@@ -24,6 +25,10 @@ class Stepping:
     atol: float = 0
     max_steps: int = MAX_ADAPTIVE_STEPS
     """The most steps, rejected ones included."""
+    weights: Floats | None = None
+    """Each state's absolute tolerance, in units of `atol`."""
+    first_step: float = 0
+    max_seconds: float = math.inf
 
 
 def choose_stepping(
@@ -58,7 +63,9 @@ def choose_stepping(
                 f"rtol is {rtol:g}, which is below round-off. Give {MIN_RTOL:g} or more."
             )
         most = max_steps or (MAX_ADAPTIVE_STEPS if method.compiled else MAX_PYTHON_STEPS // 5)
-        return Stepping(None, rtol, atol or own_atol * rtol / own_rtol, int(most))
+        weights = None if atol else case.atol_weights
+        atol = atol or own_atol * rtol / own_rtol
+        return Stepping(None, rtol, atol, int(most), weights, case.first_step or 0)
 
     dt = min(dt or case.dt or case.duration / DEFAULT_STEPS, case.max_step or math.inf)
     most = max_steps or (MAX_FIXED_STEPS if method.compiled else MAX_PYTHON_STEPS)

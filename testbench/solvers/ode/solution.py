@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from testbench.base.arrays import Floats, Ints
+from testbench.base.errors import InputError
 from testbench.results.records import COMPLETED, Status
 
 _NOT_KEPT = partial(np.empty, 0)
@@ -40,6 +41,8 @@ class Solution:
     """Stepping only, without compiling."""
     hit_limit: bool = False
     """It was ended for its number of steps or events."""
+    refusal: InputError | None = None
+    """The error in the input that ended it, such as a function that raised."""
     gap: float = 0
     """The most that a solver's own interpolant missed an end of its step by, in tolerances."""
     lengths: Floats = field(default_factory=_NOT_KEPT, repr=False)

@@ -1,6 +1,6 @@
 """From a method's coefficients to the compiled stepper that runs it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,9 +9,23 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.methods.rules import Multistep, Splitting, Tableau, padded
 from testbench.solvers.ode.compiled import explicit, implicit, multistep, radau, splitting
+from testbench.solvers.ode.compiled.linear import Jacobians, System
 
 Stepper = tuple[Callable[..., None], tuple[Any, ...]]
 """A function `march(work, events, *arguments)`, and those arguments."""
+Algebra = Callable[[int, Floats, Sequence[type]], tuple[Jacobians, list[System]]]
+"""For n states and the coupling of the stages: their Jacobians, and a system of each type."""
+
+
+def dense(n: int, coupling: Floats, kinds: Sequence[type]) -> tuple[Jacobians, list[System]]:
+    size = n * len(coupling)
+    systems = [
+        System(
+            coupling, np.empty(size, x), np.empty((size, size), x), np.empty(size, np.int64), 0, 0
+        )
+        for x in kinds
+    ]
+    return Jacobians(np.empty((len(coupling), n, n)), np.empty(3 * n), 0), systems
 
 
 def stepper(
@@ -20,6 +34,7 @@ def stepper(
     adaptive: bool,
     velocity_of: Mapping[int, int],
     forces_use_velocity: bool,
+    algebra: Algebra = dense,
 ) -> Stepper:
     if isinstance(rule, Splitting):
         partners = np.array([velocity_of.get(i, -1) for i in range(n)], np.int64)
@@ -27,12 +42,12 @@ def stepper(
         coefficients = np.array(rule.kicks, float), np.array(rule.drifts, float)
         return splitting.march, (splitting.Split(*coefficients, partners, reuse),)
     if isinstance(rule, Multistep):
-        return _multistep(rule, n)
+        return _multistep(rule, n, algebra)
     if not rule.implicit:
         return explicit.march, (_explicit(rule, n),)
-    return (
-        (radau.march, (_radau(rule, n),)) if adaptive else (implicit.march, (_implicit(rule, n),))
-    )
+    if adaptive:
+        return radau.march, (_radau(rule, n, algebra),)
+    return implicit.march, (_implicit(rule, n, algebra),)
 
 
 def dense_basis(theta: Floats, terms: int) -> Floats:
@@ -57,8 +72,8 @@ def _explicit_coefficients(
     return rule.a, rule.b, rule.c, errors, dense, stages, rule.last_is_end
 
 
-def _implicit(rule: Tableau, n: int) -> implicit.Implicit:
-    size = len(rule.b) * n
+def _implicit(rule: Tableau, n: int, algebra: Algebra) -> implicit.Implicit:
+    jacobians, (system,) = algebra(n, rule.a, [float])
     return implicit.Implicit(
         rule.a,
         rule.b,
@@ -67,11 +82,8 @@ def _implicit(rule: Tableau, n: int) -> implicit.Implicit:
         z=np.empty((len(rule.b), n)),
         anchor=np.zeros((len(rule.b), n)),
         k=np.empty((len(rule.b), n)),
-        correction=np.empty(size),
-        jacobian=np.empty((n, n)),
-        matrix=np.empty((size, size)),
-        pivots=np.empty(size, np.int64),
-        probe=np.empty(2 * n),
+        jacobians=jacobians,
+        system=system,
     )
 
 
@@ -86,7 +98,7 @@ def _stage_weights(rule: Tableau) -> Floats:
     )
 
 
-def _multistep(rule: Multistep, n: int) -> Stepper:
+def _multistep(rule: Multistep, n: int, algebra: Algebra) -> Stepper:
     shape = len(rule.alpha), n
     alpha, beta, predictor = (
         np.array(row, float) for row in (rule.alpha, rule.beta, rule.predictor)
@@ -97,21 +109,19 @@ def _multistep(rule: Multistep, n: int) -> Stepper:
     if not rule.implicit:
         return multistep.march_explicit, (past, _explicit(rule.starter, n))
     corrector = Tableau([[rule.gamma]], [rule.gamma], [1])
-    return multistep.march_implicit, (past, _implicit(corrector, n), _implicit(rule.starter, n))
+    steps = _implicit(corrector, n, algebra), _implicit(rule.starter, n, algebra)
+    return multistep.march_implicit, (past, *steps)
 
 
-def _radau(rule: Tableau, n: int) -> radau.Radau:
+def _radau(rule: Tableau, n: int, algebra: Algebra) -> radau.Radau:
+    jacobians, (real, paired) = algebra(n, np.ones((1, 1)), [float, complex])
     return radau.Radau(
         **_radau_coefficients(rule),
         z=np.empty((3, n)),
         k=np.empty((3, n)),
-        jacobian=np.empty((n, n)),
-        real_matrix=np.empty((n, n)),
-        complex_matrix=np.empty((n, n), complex),
-        pivots=np.empty((2, n), np.int64),
-        real=np.empty(n),
-        paired=np.empty(n, complex),
-        probe=np.empty(2 * n),
+        jacobians=jacobians,
+        real=real,
+        paired=paired,
     )
 
 

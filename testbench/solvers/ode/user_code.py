@@ -4,20 +4,17 @@ import inspect
 import io
 import math
 import sys
-import traceback
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.time_limit import Overdue, time_limit
+from testbench.base.tracebacks import place_raised, quietly
+from testbench.base.tracebacks import where_raised as where_raised
 from testbench.methods.rules import StepFunction
 
 Rhs = Callable[[float, Floats], Floats]
@@ -37,21 +34,14 @@ class SteppedSolver(StepFunction):
 
 @contextmanager
 def contained(name: str = "it", seconds: float = math.inf) -> Iterator[None]:
-    """Standard output is kept for results, and what goes wrong is told by those."""
+    """It can't print among the results, wait for anyone, or take more than `seconds`."""
     try:
-        with (
-            redirect_stdout(sys.stderr),
-            _unattended(),
-            warnings.catch_warnings(),
-            np.errstate(all="ignore"),
-            time_limit(seconds),
-        ):
-            warnings.simplefilter("ignore")
+        with quietly(), _unattended(), time_limit(seconds):
             yield
     except Overdue as error:
         raise InputError(
-            f"{name} did not return in {seconds:g} s, and was stopped{_place(error)}. Look for a "
-            "loop that never ends; if it is only slow, raise timeout."
+            f"{name} did not return in {seconds:g} s, and was stopped{place_raised(error)}. Look "
+            "for a loop that never ends; if it is only slow, raise timeout."
         ) from None
 
 
@@ -72,21 +62,6 @@ def _unattended() -> Iterator[None]:
             setattr(pyplot, name, call)
         for number in {*pyplot.get_fignums()} - {*figures} if pyplot else ():
             pyplot.close(number)
-
-
-def where_raised(error: BaseException) -> str:
-    """The error, with the last line of the user's own code that it passed through."""
-    return f"{type(error).__name__}{_place(error)} ({str(error)[:300]})"
-
-
-def _place(error: BaseException) -> str:
-    not_theirs = str(Path(__file__).parents[2]), str(Path(np.__file__).parents[1]), "<"
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((*not_theirs, str(Path(inspect.__file__).parent)))
-    ]
-    return f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
 
 
 @lru_cache(maxsize=32)

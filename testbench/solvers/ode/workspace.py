@@ -7,6 +7,8 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.methods.rules import Method, Tableau
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.functions import FunctionCase
+from testbench.solvers.ode.binding import Binding
 from testbench.solvers.ode.compiled.state import (
     ASSIGNMENT,
     DENSE_TERMS,
@@ -18,11 +20,12 @@ from testbench.solvers.ode.compiled.state import (
     Events,
     Work,
 )
-from testbench.solvers.ode.native import native_equations
+from testbench.solvers.ode.native import FormulaBinding
+from testbench.solvers.ode.python_binding import FunctionBinding
 from testbench.solvers.ode.settings import Stepping
 
 BUFFER_VALUES = 2**14
-LOGGED_EVENTS = 2000
+LOGGED_EVENTS, LOGGED_VALUES = 2000, 2**21
 _BLANK = np.zeros(1, RUN)
 _BLANK["clock"]["aim"] = _BLANK["ending"]["accumulation"] = math.nan
 _BLANK["clock"]["earliest"], _BLANK["clock"]["latest"] = -math.inf, math.inf
@@ -44,7 +47,7 @@ def _events(each: np.ndarray, assignments: np.ndarray, p: Floats, n: int) -> Eve
         impact=np.empty(2 * m + len(assignments)),
         samples=np.empty((m, SAMPLES)),
         past=np.zeros((m, REMEMBERED, 1 + n)),
-        log=np.empty((LOGGED_EVENTS + 2 * m, 2 + n)),
+        log=np.empty((min(LOGGED_EVENTS, LOGGED_VALUES // (2 + n)) + 2 * m, 2 + n)),
     )
 
 
@@ -71,40 +74,43 @@ def bare_workspace(
     f, y_new, f_new, stage = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
     rows = np.empty((BUFFER_VALUES // width + 16 + 2 * m, width))
     room, dense = np.zeros(4 + 2 * n), np.zeros((DENSE_TERMS, n))
-    work = Work(run, p, y.copy(), f, y_new, f_new, stage, room, dense, breaks, rows)
+    weights, undefined = np.empty(n), np.empty(1 + n)
+    weights[:], undefined[0] = 1, math.nan
+    work = Work(
+        run, p, y.copy(), f, y_new, f_new, stage, room, dense, breaks, rows, weights, undefined
+    )
     return work, _events(tables[0], tables[1], p, n) if tables else _NO_EVENTS
 
 
 def workspace(
     case: OdeCase, method: Method, stepping: Stepping, keep_dense: bool, landmarks: Floats | None
-) -> tuple[Work, Events]:
-    native = native_equations(case.equations)
-    start, end = case.span
-    p = np.array([*case.parameters.values(), start, *[0.0] * len(native.events)])
-    points = {*case.break_points.tolist(), *([] if landmarks is None else landmarks.tolist())}
-    met = sorted(
-        (t for t in points if min(start, end) <= t <= max(start, end)), reverse=end < start
-    )
-    tables = (native.events, native.assignments) if len(native.events) else None
-    work, events = bare_workspace(case.initial, p, np.array([*met, end]), start, keep_dense, tables)
+) -> tuple[Work, Events, Binding]:
+    binding = FunctionBinding(case) if isinstance(case, FunctionCase) else FormulaBinding(case)
+    start, breaks = case.span[0], _breaks(case, landmarks)
+    tables = (binding.events, binding.assignments) if len(binding.events) else None
+    work, events = bare_workspace(case.initial, binding.p, breaks, start, keep_dense, tables)
+    binding.connect(work, events, method.implicit)
 
-    functions, control, output = work.run["functions"], work.run["control"], work.run["output"]
-    functions["rhs"] = native.rhs
-    functions["jvp"] = native.jvp if method.implicit else 0
+    control, output = work.run["control"], work.run["output"]
     control["max_steps"] = stepping.max_steps
     control["max_step"] = case.max_step or math.inf
     if stepping.dt:
         work.run["clock"]["dt"] = stepping.dt
     else:
         _set_control(work, case, method, stepping, refined=not keep_dense)
-    if len(native.events):
-        functions["surfaces"], functions["impact"] = (
-            native.surfaces,
-            native.impact,
-        )
+    if tables:
         _set_landing(work, method, stepping)
-    output["wants_dense"] = keep_dense or len(native.events) > 0 or output["refine"] > 1
-    return work, events
+    output["wants_dense"] = keep_dense or bool(tables) or output["refine"] > 1
+    return work, events, binding
+
+
+def _breaks(case: OdeCase, landmarks: Floats | None) -> Floats:
+    start, end = case.span
+    points = case.break_points if landmarks is None else np.append(case.break_points, landmarks)
+    if not len(points):
+        return np.array([end])
+    met = np.unique(points[(min(start, end) <= points) & (points <= max(start, end))])
+    return np.append(met[::-1] if end < start else met, end)
 
 
 def _set_control(
@@ -113,6 +119,8 @@ def _set_control(
     control, record = method.control, work.run["control"]
     assert control
     record["rtol"], record["atol"] = stepping.rtol, stepping.atol
+    if stepping.weights is not None:
+        work.weights[:] = stepping.weights
     for name in ("matlab", "safety", "most_growth", "most_shrinkage", "stretch"):
         record[name] = getattr(control, name)
     work.run["output"]["refine"] = control.refine if refined else 1

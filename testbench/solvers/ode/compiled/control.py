@@ -11,9 +11,9 @@ from testbench.solvers.ode.compiled.state import EPSILON, Work
 
 
 @inline
-def allowed(control: Any, y: float, y_new: float) -> float:
-    relative = control.rtol * max(abs(y), abs(y_new))
-    return max(relative, control.atol) if control.matlab else relative + control.atol
+def allowed(control: Any, y: float, y_new: float, weight: float) -> float:
+    relative, absolute = control.rtol * max(abs(y), abs(y_new)), control.atol * weight
+    return max(relative, absolute) if control.matlab else relative + absolute
 
 
 @inline
@@ -21,16 +21,17 @@ def norm(w: Work, values: Floats, y_new: Floats) -> float:
     """The root mean square of `values`, in units of the tolerance."""
     total = 0.0
     for i in range(len(values)):
-        total += (values[i] / allowed(w.run.control, w.y[i], y_new[i])) ** 2
+        total += (values[i] / allowed(w.run.control, w.y[i], y_new[i], w.weights[i])) ** 2
     return math.sqrt(total / len(values))
 
 
 @inline
-def error_norm(control: Any, y: Floats, y_new: Floats, estimates: Floats) -> float:
+def error_norm(w: Work, y: Floats, y_new: Floats, estimates: Floats) -> float:
     """The square of a step's error, in units of the tolerance; NaN if the state overflowed."""
+    control = w.run.control
     first = second = largest = 0.0
     for i in range(len(y)):
-        weight = 1 / allowed(control, y[i], y_new[i])
+        weight = 1 / allowed(control, y[i], y_new[i], w.weights[i])
         square = (estimates[0, i] * weight) ** 2
         first += square + 0.0 * y_new[i]
         largest = max(largest, square)

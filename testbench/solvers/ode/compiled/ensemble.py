@@ -85,12 +85,12 @@ def _plan(run: Any, batch: Batch, lane: int) -> bool:
 
 
 @inline
-def _settle(run: Any, batch: Batch, lane: int) -> None:
+def _settle(w: Work, run: Any, batch: Batch, lane: int) -> None:
     c = run.clock
     y, y_new = batch.y[:, lane], batch.y_new[:, lane]
     if c.dt > 0 and not all_finite(y_new):
         run.ending.code = Ending.NOT_FINITE
-    elif c.dt > 0 or accepts(run, error_norm(run.control, y, y_new, batch.estimates[:, :, lane])):
+    elif c.dt > 0 or accepts(run, error_norm(w, y, y_new, batch.estimates[:, :, lane])):
         c.t = c.t_new
         run.counts.steps += 1
         copy(y_new, y)
@@ -117,5 +117,5 @@ def march(w: Work, batch: Batch, members: Floats, rounds: int) -> bool:
         call(w.run.functions.kernel, 0.0, batch.room, w.p, w.room)
         for lane in range(len(batch.runs)):
             if batch.member[lane] != IDLE:
-                _settle(batch.runs[lane], batch, lane)
+                _settle(w, batch.runs[lane], batch, lane)
     return False

@@ -8,7 +8,6 @@ import numba
 from testbench.solvers.ode.compiled.impacts import accumulate, assign, noise, rate, reset, survey
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
-    call,
     call_search,
     copy,
     entry,
@@ -17,6 +16,7 @@ from testbench.solvers.ode.compiled.primitives import (
 )
 from testbench.solvers.ode.compiled.search import look, root, sample, settled, time_at
 from testbench.solvers.ode.compiled.state import EPSILON, SAMPLES, Ending, Events, Work
+from testbench.solvers.ode.compiled.surfaces import impact
 from testbench.solvers.ode.compiled.timeline import (
     advance,
     arrive,
@@ -55,6 +55,7 @@ def open_events(w: Work, events: Events) -> None:
     survey(w, events)
     for k in range(len(events.g)):
         event = events.each[k]
+        event.at_start = events.g[k]
         if abs(events.g[k]) > noise(events, k):
             event.side = math.copysign(1.0, events.g[k])
         elif event.rests and rate(w, events, k) == 0:
@@ -109,11 +110,12 @@ def uneventful(w: Work, events: Events) -> bool:
 @inner
 def _measure_noise(w: Work, events: Events) -> None:
     c = w.run.clock
-    call(w.run.functions.impact, c.t, w.y, w.p, events.impact)
+    impact(w, events, c.t, w.y)
     for k in range(len(events.g)):
         events.each[k].noise = noise(events, k)
         events.each[k].side_before_step = events.each[k].side
-    call(w.run.functions.impact, c.t_new, w.y_new, w.p, events.impact)
+        events.each[k].spared_before_step = events.each[k].spared
+    impact(w, events, c.t_new, w.y_new)
     for k in range(len(events.g)):
         events.each[k].noise = max(events.each[k].noise, noise(events, k))
 
@@ -174,6 +176,7 @@ def _retake(w: Work, events: Events, until: float, logged: int) -> None:
     w.run.counts.rejected += 1
     for k in range(len(events.g)):
         events.each[k].side = events.each[k].side_before_step
+        events.each[k].spared = events.each[k].spared_before_step
 
 
 @inner
@@ -202,7 +205,7 @@ def _fire(w: Work, events: Events, theta: float, logged: int) -> bool:
     """Deal with the crossings at `theta`. True if the step goes on."""
     c, t = w.run.clock, time_at(w, theta)
     look(w, events, theta)
-    call(w.run.functions.impact, t, w.stage, w.p, events.impact)
+    impact(w, events, t, w.stage)
     instant = SIMULTANEOUS * abs(t - c.start) + 4 * EPSILON * abs(t)
     fires = stops = sets = False
     spurious = -1
@@ -215,7 +218,7 @@ def _fire(w: Work, events: Events, theta: float, logged: int) -> bool:
             event.side = -event.side
             event.due = event.side * event.direction >= 0
         fires |= event.due
-        stops |= event.due and event.stops
+        stops |= event.due and event.stops and event.spared <= 0
         sets |= event.due and event.sets
         if event.due and event.sets and approach < 0:
             spurious = k
@@ -236,7 +239,9 @@ def _fire(w: Work, events: Events, theta: float, logged: int) -> bool:
         if events.each[k].due:
             _log(w, events, k, t)
             c.retakes = 0
-            w.run.ending.culprit = k if events.each[k].stops else w.run.ending.culprit
+            if events.each[k].stops and events.each[k].spared <= 0:
+                w.run.ending.culprit = k
+            events.each[k].spared -= 1
     full = w.run.output.logged + len(events.g) > len(events.log)
     if stops or sets or full:
         _cut(w, events, theta, stops, sets)

@@ -89,7 +89,7 @@ def march(w: Work, events: Events, rk: Explicit) -> None:
             if not adaptive_step(w.run):
                 return
         step(w, rk)
-        if c.dt > 0 or accepts(w.run, error_norm(w.run.control, w.y, w.y_new, rk.estimates)):
+        if c.dt > 0 or accepts(w.run, error_norm(w, w.y, w.y_new, rk.estimates)):
             if w.run.output.wants_dense:
                 _interpolant(w, rk)
             finish(w, events)

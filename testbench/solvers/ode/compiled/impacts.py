@@ -2,8 +2,9 @@
 
 import math
 
-from testbench.solvers.ode.compiled.primitives import call, copy, inline, inner
+from testbench.solvers.ode.compiled.primitives import copy, inline, inner
 from testbench.solvers.ode.compiled.state import EPSILON, REMEMBERED, Ending, Events, Work
+from testbench.solvers.ode.compiled.surfaces import impact, surfaces
 from testbench.solvers.ode.compiled.timeline import arrive, record, restart
 
 
@@ -22,8 +23,8 @@ def noise(events: Events, k: int) -> float:
 @inner
 def survey(w: Work, events: Events) -> None:
     """Evaluate all that events need at the present state."""
-    call(w.run.functions.surfaces, w.run.clock.t, w.y, w.p, events.g)
-    call(w.run.functions.impact, w.run.clock.t, w.y, w.p, events.impact)
+    surfaces(w, events, w.run.clock.t, w.y)
+    impact(w, events, w.run.clock.t, w.y)
 
 
 @inner

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbench.base.arrays import Floats, Ints
+from testbench.base.arrays import Floats
 from testbench.solvers.ode.compiled.events import finish
-from testbench.solvers.ode.compiled.linear import back_substitute, factor, jacobian
+from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, linearise, solve
 from testbench.solvers.ode.compiled.primitives import (
     combine,
     copy,
@@ -41,11 +41,8 @@ class Implicit(NamedTuple):
     anchor: Floats
     """Where the iteration starts from; zero between steps."""
     k: Floats
-    correction: Floats
-    jacobian: Floats
-    matrix: Floats
-    pivots: Ints
-    probe: Floats
+    jacobians: Jacobians
+    system: System
 
 
 @inline
@@ -58,18 +55,9 @@ def _stage(w: Work, rk: Implicit, base: Floats, h: float, s: int) -> float:
 
 @inner
 def _linearise(w: Work, rk: Implicit, base: Floats, h: float) -> None:
-    """A state's stages lie side by side, so that a banded Jacobian gives a banded matrix."""
-    n, stages = len(base), len(rk.b)
-    for r in range(stages):
-        jacobian(w, _stage(w, rk, base, h, r), w.stage, rk.probe, rk.jacobian)
-        for s in range(stages):
-            for i in range(n):
-                for j in range(n):
-                    identity = 1.0 if s == r and i == j else 0.0
-                    rk.matrix[i * stages + s, j * stages + r] = (
-                        identity - h * rk.a[s, r] * rk.jacobian[j, i]
-                    )
-    factor(rk.matrix, rk.pivots)
+    for r in range(len(rk.b)):
+        linearise(w, rk.jacobians, r, _stage(w, rk, base, h, r), w.stage)
+    factor(rk.system, rk.jacobians, 1.0, h)
     w.run.memory.factored = h
 
 
@@ -85,13 +73,13 @@ def _iterate(w: Work, rk: Implicit, base: Floats, h: float) -> float:
             total = 0.0
             for r in range(stages):
                 total += rk.a[s, r] * rk.k[r, i]
-            rk.correction[i * stages + s] = h * total - rk.z[s, i]
+            rk.system.x[i * stages + s] = h * total - rk.z[s, i]
             largest = max(largest, abs(base[i]))
-    back_substitute(rk.matrix, rk.pivots, rk.correction)
+    solve(rk.system)
     size = 0.0
     for s in range(stages):
         for i in range(n):
-            change = rk.correction[i * stages + s]
+            change = rk.system.x[i * stages + s]
             rk.z[s, i] += change
             scale = abs(base[i]) + abs(rk.z[s, i]) + 1e-4 * largest
             size = max(size, abs(change) / scale) + 0.0 * change

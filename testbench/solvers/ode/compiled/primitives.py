@@ -28,7 +28,10 @@ def call(typing: Any, address: Any, t: Any, y: Any, p: Any, out: Any) -> Any:
         double = ir.DoubleType()
         kind = ir.FunctionType(ir.VoidType(), [double, *[double.as_pointer()] * 3])
         arrays = zip(signature.args[2:], args[2:], strict=True)
-        data = [context.make_array(type_)(context, builder, value).data for type_, value in arrays]
+        data = [
+            builder.bitcast(context.make_array(type_)(context, builder, value).data, kind.args[1])
+            for type_, value in arrays
+        ]
         builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1], *data])
         return context.get_dummy_value()
 
@@ -62,6 +65,14 @@ def inside(clock: Any, t: float) -> float:
 def rhs(w: Work, t: float, y: Floats, out: Floats) -> None:
     call(w.run.functions.rhs, inside(w.run.clock, t), y, w.p, out)
     w.run.counts.evaluations += 1
+    watch(w, inside(w.run.clock, t), y, out)
+
+
+@inline
+def watch(w: Work, t: float, y: Floats, out: Floats) -> None:
+    if w.run.control.watched and not all_finite(out) and all_finite(y):
+        w.undefined[0] = t
+        copy(y, w.undefined[1:])
 
 
 @inline
@@ -72,10 +83,10 @@ def copy(source: Floats, target: Floats) -> None:
 
 @inline
 def all_finite(values: Floats) -> bool:
-    total = 0.0
+    finite = True
     for i in range(len(values)):
-        total += 0.0 * values[i]
-    return total == 0
+        finite &= 0.0 * values[i] == 0
+    return finite
 
 
 @inline

@@ -7,10 +7,10 @@ each of the size of the problem.
 import math
 from typing import NamedTuple
 
-from testbench.base.arrays import Complexes, Floats, Ints
+from testbench.base.arrays import Complexes, Floats
 from testbench.solvers.ode.compiled.control import allowed, first_size, norm, reject
 from testbench.solvers.ode.compiled.events import finish
-from testbench.solvers.ode.compiled.linear import back_substitute, factor, jacobian
+from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, linearise, solve
 from testbench.solvers.ode.compiled.primitives import entry, inline, inner, rhs
 from testbench.solvers.ode.compiled.state import EPSILON, Events, Work
 from testbench.solvers.ode.compiled.timeline import adaptive_step, ready
@@ -30,28 +30,19 @@ class Radau(NamedTuple):
     to_dense: Floats
     z: Floats
     k: Floats
-    jacobian: Floats
-    real_matrix: Floats
-    complex_matrix: Complexes
-    pivots: Ints
-    real: Floats
-    paired: Complexes
-    probe: Floats
+    jacobians: Jacobians
+    real: System
+    paired: System
 
 
 @inner
 def _factor(w: Work, r: Radau) -> None:
     c = w.run.clock
     if w.run.memory.factored == 0 and not w.run.memory.jacobian_fresh:
-        jacobian(w, c.t, w.y, r.probe, r.jacobian)
+        linearise(w, r.jacobians, 0, c.t, w.y)
         w.run.memory.jacobian_fresh = True
-    for i in range(len(w.y)):
-        for j in range(len(w.y)):
-            r.real_matrix[i, j] = r.complex_matrix[i, j] = -r.jacobian[j, i]
-        r.real_matrix[i, i] += r.real_root / c.h
-        r.complex_matrix[i, i] += r.complex_root / c.h
-    factor(r.real_matrix, r.pivots[0])
-    factor(r.complex_matrix, r.pivots[1])
+    factor(r.real, r.jacobians, r.real_root / c.h, 1.0)
+    factor(r.paired, r.jacobians, r.complex_root / c.h, 1.0)
     w.run.memory.factored = c.h
 
 
@@ -76,17 +67,19 @@ def _iterate(w: Work, r: Radau) -> float:
         rhs(w, c.t + r.c[s] * c.h, w.stage, r.k[s])
     real_rate, paired_rate = r.real_root / c.h, r.complex_root * (1 / c.h)
     for i in range(n):
-        r.real[i] = r.paired[i] = 0.0
+        r.real.x[i] = r.paired.x[i] = 0.0
         for s in range(3):
-            r.real[i] += r.to_modes[0, s].real * (r.k[s, i] - real_rate * r.z[s, i])
-            r.paired[i] += r.to_modes[1, s] * (r.k[s, i] - paired_rate * r.z[s, i])
-    back_substitute(r.real_matrix, r.pivots[0], r.real)
-    back_substitute(r.complex_matrix, r.pivots[1], r.paired)
+            r.real.x[i] += r.to_modes[0, s].real * (r.k[s, i] - real_rate * r.z[s, i])
+            r.paired.x[i] += r.to_modes[1, s] * (r.k[s, i] - paired_rate * r.z[s, i])
+    solve(r.real)
+    solve(r.paired)
     total = 0.0
     for i in range(n):
-        weight = 1 / allowed(w.run.control, w.y[i], w.stage[i])
+        weight = 1 / allowed(w.run.control, w.y[i], w.stage[i], w.weights[i])
         for s in range(3):
-            change = r.from_modes[0, s].real * r.real[i] + (r.from_modes[1, s] * r.paired[i]).real
+            change = (
+                r.from_modes[0, s].real * r.real.x[i] + (r.from_modes[1, s] * r.paired.x[i]).real
+            )
             r.z[s, i] += change
             total += (change * weight) ** 2
     return math.sqrt(total / (3 * n))
@@ -114,9 +107,9 @@ def _newton(w: Work, r: Radau) -> tuple[int, float]:
 def _filtered_error(w: Work, r: Radau, f: Floats) -> float:
     for i in range(len(w.y)):
         defect = r.errors[0] * r.z[0, i] + r.errors[1] * r.z[1, i] + r.errors[2] * r.z[2, i]
-        r.real[i] = f[i] + defect / w.run.clock.h
-    back_substitute(r.real_matrix, r.pivots[0], r.real)
-    return norm(w, r.real, w.y_new)
+        r.real.x[i] = f[i] + defect / w.run.clock.h
+    solve(r.real)
+    return norm(w, r.real.x, w.y_new)
 
 
 @inline
@@ -129,7 +122,7 @@ def _error(w: Work, r: Radau) -> float:
         c.rejections or w.run.memory.history == 0
     ):  # a second pass damps very stiff parts
         for i in range(len(w.y)):
-            w.stage[i] = w.y[i] + r.real[i]
+            w.stage[i] = w.y[i] + r.real.x[i]
         rhs(w, c.t, w.stage, w.f_new)
         error = _filtered_error(w, r, w.f_new)
     return error

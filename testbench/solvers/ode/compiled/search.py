@@ -10,8 +10,9 @@ import math
 
 import numpy as np
 
-from testbench.solvers.ode.compiled.primitives import call, inline, inner, interpolate
+from testbench.solvers.ode.compiled.primitives import inline, inner, interpolate
 from testbench.solvers.ode.compiled.state import EPSILON, SAMPLES, Events, Work
+from testbench.solvers.ode.compiled.surfaces import surfaces
 
 _DEGREE = SAMPLES - 1
 _ANGLES = np.pi * np.arange(_DEGREE, -1, -1) / _DEGREE
@@ -28,7 +29,7 @@ def time_at(w: Work, theta: float) -> float:
 def look(w: Work, events: Events, theta: float) -> None:
     """Put the state at `theta` in `w.stage`, and each event's function there in `events.g`."""
     interpolate(w, theta, w.stage)
-    call(w.run.functions.surfaces, time_at(w, theta), w.stage, w.p, events.g)
+    surfaces(w, events, time_at(w, theta), w.stage)
 
 
 @inner
@@ -36,7 +37,7 @@ def sample(w: Work, events: Events, left: float, right: float) -> None:
     for j in range(SAMPLES):
         theta = right if j == _DEGREE else left + (right - left) * _NODES[j]
         interpolate(w, theta, w.stage)
-        call(w.run.functions.surfaces, time_at(w, theta), w.stage, w.p, events.g)
+        surfaces(w, events, time_at(w, theta), w.stage)
         for k in range(len(events.g)):
             events.samples[k, j] = events.g[k]
 

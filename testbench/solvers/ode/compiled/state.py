@@ -41,8 +41,9 @@ _INT, _FLOAT = np.int64, np.float64
 
 FUNCTIONS = _record(  # the addresses of the case's compiled functions
     rhs=_INT,
-    jvp=_INT,
-    surfaces=_INT,
+    jvp=_INT,  # the Jacobian times a vector; without it, `jac`, and without that, differences
+    jac=_INT,
+    surfaces=_INT,  # of all the events at once; without it, each event has a function of its own
     impact=_INT,
     search=_INT,  # `events.uneventful`, if the case has events
     kernel=_INT,  # a whole step written out for this case and method, or 0
@@ -60,6 +61,7 @@ CONTROL = _record(  # the rules that steps are chosen by
     matlab=bool,
     land_on_changes=bool,  # take a step again, to end on an event that sets or stops
     land_on_all=bool,
+    watched=bool,  # note where the equations have no value
     max_steps=_INT,
     pause=_INT,  # the effort at which to return to Python
 )
@@ -129,6 +131,10 @@ EVENT = _record(
     stops=bool,
     sets=bool,
     rests=bool,
+    function=_INT,
+    at_start=_FLOAT,  # its value
+    spared=_INT,  # how often it may still fire before it stops the run
+    spared_before_step=_INT,
     due=bool,
     side=_FLOAT,
     side_before_step=_FLOAT,
@@ -173,9 +179,13 @@ class Work(NamedTuple):
     f_new: Floats
     stage: Floats
     room: Floats
-    """For the arguments and results of a sprint."""
+    """For the arguments and results of a sprint, or of an event's own function."""
     dense: Floats
     """y(t + θh) = y + θ(d0 + (1 − θ)(d1 + θ(d2 + (1 − θ)(d3 + ...)))), a row for each d."""
     breaks: Floats
     """The break points in the order they are met, and last the end of the span."""
     rows: Floats
+    weights: Floats
+    """Each state's absolute tolerance, in units of `atol`."""
+    undefined: Floats
+    """If watched: the last time and state at which the equations had no value."""

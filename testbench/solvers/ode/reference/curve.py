@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from testbench.solvers.ode.solution import Solution
 from testbench.solvers.ode.steppers import dense_basis
 
 _NO_ARC = 2**62
+STENCIL = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,39 @@ def arc_rows(solution: Solution) -> tuple[Ints, Ints, Ints]:
     """The number, the first row and the last row of each arc."""
     arcs, first = np.unique(solution.arcs, return_index=True)
     return arcs, first, np.append(first[1:] - 1, len(solution.t) - 1)
+
+
+def through_steps(solution: Solution, direction: float) -> Curve:
+    """The curve of a run with no resets, as polynomials through its nearest states."""
+    forward = solution.t * direction
+
+    @cache
+    def stencil(row: int) -> list[int]:
+        """For the step that ends at `row`. Nodes that crowd together would magnify their errors."""
+        rows, least = [row - 1, row], (forward[row] - forward[row - 1]) / 3
+        while len(rows) < STENCIL:
+            before = int(np.searchsorted(forward, forward[rows[0]] - least)) - 1
+            after = int(np.searchsorted(forward, forward[rows[-1]] + least, "right"))
+            left = forward[row - 1] - forward[before] if before >= 0 else np.inf
+            right = forward[after] - forward[row] if after < len(forward) else np.inf
+            if left == right == np.inf:
+                break
+            rows = [before, *rows] if left < right else [*rows, after]
+        return rows
+
+    def read(t: Floats, index: Ints) -> Floats:
+        if len(forward) < 2:
+            return solution.y + 0 * t
+        steps = np.searchsorted(forward, t * direction).clip(1, len(forward) - 1)
+        y = np.empty((len(t), len(solution.y)))
+        for step in np.unique(steps).tolist():
+            rows, here = stencil(step), steps == step
+            nodes, same = solution.t[rows], np.eye(len(rows), dtype=bool)
+            factors = (t[here, None, None] - nodes) / (nodes[:, None] - nodes + same)
+            y[here] = np.where(same, 1, factors).prod(axis=2) @ solution.y[:, rows].T
+        return y.T
+
+    return Curve(direction, np.zeros(1, np.int64), solution.t[:1], solution.t[-1:], read)
 
 
 def interpolated(solution: Solution, direction: float) -> Curve:

@@ -13,6 +13,7 @@ from testbench.expressions.graph import Expr, dependents
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.reference.curve import Curve
+from testbench.solvers.ode.reference.roughness import sudden_forcing
 
 MAX_LANDMARKS = 20_000
 _STEEP = ("exp", "expm1", "tanh", "cosh", "erf", "erfc", "atan")
@@ -24,7 +25,8 @@ def _varying(case: FormulaCase, roots: Sequence[Expr]) -> list[Expr]:
 
 def landmarks(case: OdeCase, curve: Curve, nodes: Floats) -> Floats:
     """Where anything inside a steep or switching function crosses zero, or its argument turns."""
-    assert isinstance(case, FormulaCase)
+    if not isinstance(case, FormulaCase):
+        return sudden_forcing(case, curve)
     varying = _varying(case, case.equations.derivatives)
     arguments = [node.args[0] for node in varying if node.op in _STEEP] + case.equations.switches
     watched = _varying(case, arguments) + case.equations.rates(arguments)

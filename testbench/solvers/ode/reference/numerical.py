@@ -1,26 +1,40 @@
 """A high-accuracy solve, and what further solves say about its error."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.methods.catalogue import METHODS
+from testbench.methods.catalogue import METHODS, objection
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.compiled.state import DENSE_TERMS, EPSILON
 from testbench.solvers.ode.integrate import integrate
-from testbench.solvers.ode.reference.curve import Curve, interpolated
+from testbench.solvers.ode.reference.curve import Curve, interpolated, through_steps
 from testbench.solvers.ode.reference.landmarks import landmarks
 from testbench.solvers.ode.settings import MAX_ADAPTIVE_STEPS, Stepping
 from testbench.solvers.ode.solution import Solution
+from testbench.solvers.ode.spectrum import outer_spectrum
 
 MAX_VALUES = 2**23
 """Of the stored interpolants. A case that needs more has no numerical reference."""
+MOST_STATES_KEPT, MOST_ROWS = 2**24, 2**12
+"""A large case keeps no interpolants, but this many values of its states in so many rows."""
+MOST_OPERATIONS = 1e11
+"""In one solve: a minute or two."""
+ON_GRID = 0.01
+"""No value of a field is measured against less than this fraction of the largest."""
 PILOT_RTOL = 1e-7
 NUDGE = 1e-9
+STIFF_STEPS = 300
+"""With fewer explicit steps than this, stiffness costs too little to matter."""
 # The solver and its tolerance, then the independent one that checks it.
 _SMOOTH = ("dop853", 2e-15), ("dopri5", 2e-15)
 _STIFF = ("radau5", 1e-13), ("scipy:Radau", 1e-12)
+# Differences on a fine grid cancel, and leave too few digits for those tolerances. The solver must
+# also take steps that are short enough to draw a curve through.
+_LARGE_SMOOTH = ("dopri5", 1e-12), ("dop853", 1e-12)
+_LARGE_STIFF = ("radau5", 1e-10), ("scipy:Radau", 1e-9)
+LARGE_NUDGE, LARGE_TWIN_RTOL = 1e-5, 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +51,14 @@ class Solved:
     """How much a small change of the initial values grows."""
     checker: str = ""
     error: float | None = None
+    rtol: float = PILOT_RTOL
+    stops: Floats = field(default_factory=lambda: np.empty(0))
+    """The times that its steps were made to end on."""
 
 
 def curve_of(case: OdeCase, solution: Solution) -> Curve:
-    return interpolated(solution, np.sign(case.span[1] - case.span[0]))
+    drawn = through_steps if case.large else interpolated
+    return drawn(solution, np.sign(case.span[1] - case.span[0]))
 
 
 def distance(curve: Curve, scale: Floats, run: Solution) -> float:
@@ -57,22 +75,28 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
     if not pilot.completed:
         return Solved(pilot, scale, small, stiff)
 
-    (solver, rtol), (checker, check_rtol) = _STIFF if stiff else _SMOOTH
+    (solver, rtol), (checker, check_rtol) = _solvers(case, stiff)
     for slack in (1, 1e2, 1e4, 1e6):  # a jump may not be passable at the tightest tolerance
         solution = _run(case, solver, rtol * slack, small, marks, dense=True)
         if solution.completed:
             break
+        if solution.refusal:
+            return Solved(solution, scale, small, stiff)
     else:
         return Solved(solution, scale, small, stiff)
 
     curve = curve_of(case, solution)
     # Several, since one direction may happen to spare what matters, such as an orbit's period.
+    count, nudge, loose = (1, LARGE_NUDGE, LARGE_TWIN_RTOL) if case.large else (3, NUDGE, 0)
     twins = (
-        _run(_nudged(case, small, seed), solver, rtol * slack, small, marks) for seed in range(3)
+        _run(_nudged(case, nudge * small, seed), solver, loose or rtol * slack, small, marks)
+        for seed in range(count)
     )
-    growth = max(distance(curve, scale, twin) for twin in twins) / NUDGE
+    growth = max(distance(curve, scale, twin) for twin in twins) / nudge
+    name = f"{solver} at rtol {rtol * slack:g}"
+    stops = np.concatenate([_even_stops(case, True), marks, case.break_points])
     solved = Solved(
-        solution, scale, small, stiff, f"{solver} at rtol {rtol * slack:g}", max(1, growth)
+        solution, scale, small, stiff, name, max(1, growth), rtol=rtol * slack, stops=stops
     )
     if not checked:
         return solved
@@ -86,6 +110,15 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
     return solved
 
 
+def _solvers(case: OdeCase, stiff: bool) -> tuple[tuple[str, float], tuple[str, float]]:
+    if not case.large:
+        return _STIFF if stiff else _SMOOTH
+    if not stiff or case.too_dense:
+        return _LARGE_SMOOTH
+    # With no pattern SciPy's would factor dense matrices, so the check is a looser run of our own.
+    return _LARGE_STIFF if case.sparse else (_LARGE_STIFF[0], ("radau5", _LARGE_STIFF[1][1]))
+
+
 def _run(
     case: OdeCase,
     method: str,
@@ -95,49 +128,88 @@ def _run(
     dense: bool = False,
     max_steps: int = 0,
 ) -> Solution:
-    room = MAX_VALUES // (len(scale) * (DENSE_TERMS + 1) + 4)
-    max_steps = max_steps or (room if dense or not METHODS[method].compiled else MAX_ADAPTIVE_STEPS)
-    stepping = Stepping(None, rtol, rtol * float(scale.min()), max_steps)
+    """If `dense`, its curve can be drawn."""
+    n, breaks = len(scale), len(case.break_points)
+    kept = dense and not case.large
+    most = min(MAX_ADAPTIVE_STEPS, _affordable(case))
+    if kept or not (METHODS[method].compiled or case.large):
+        values = MAX_VALUES * (4 if breaks > MAX_VALUES // 2**8 else 1)
+        most = min(most, values // (n * (DENSE_TERMS + 1) + 4))
+    most = min(most, max_steps + breaks) if max_steps else most
     # Some even steps, so that a flat start can't talk the solver into one giant leap.
-    even = np.linspace(*case.span, 32 if dense else 24)[1:-1]
-    stops = even if marks is None else np.concatenate([even, marks])
+    stops = np.concatenate([_even_stops(case, dense), () if marks is None else marks])
     return integrate(
-        case, METHODS[method], stepping, keep_dense=dense, landmarks=stops, max_rows=2**14
+        case,
+        METHODS[method],
+        Stepping(None, rtol, rtol * float(scale.min()), most),
+        keep_dense=kept,
+        landmarks=stops,
+        max_rows=MOST_ROWS if case.large else 2**14,
+        most_values=MOST_STATES_KEPT // (1 if dense else 2),
     )
+
+
+def _even_stops(case: OdeCase, dense: bool) -> Floats:
+    count = (8 if dense else 6) * (1 if case.large else 4)
+    return np.linspace(*case.span, count)[1:-1]
+
+
+def _affordable(case: OdeCase) -> int:
+    """Steps, of a dozen evaluations each."""
+    return max(3000, int(MOST_OPERATIONS / (12 * case.equations.operations + 1)))
 
 
 def _survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
     """A rough solve, whether the case is stiff, and where its equations change abruptly."""
     sizes = np.abs(case.initial)
-    guess = np.full(len(sizes), 1e-3 * (sizes[sizes > 0].min() if sizes.any() else 1))
-    pilot = _run(case, "dop853", PILOT_RTOL, guess, None, dense=True, max_steps=3000)
-    stiff = _held_back_by_stability(case, pilot)
-    method = "radau5" if stiff else "dop853"
-    if stiff or not pilot.completed:
+    least = (sizes.max() if case.on_grid else sizes[sizes > 0].min()) if sizes.any() else 1
+    guess = np.full(len(sizes), 1e-3 * least)
+    for steps in (STIFF_STEPS + 50, 3000) if case.large else (3000,):
+        pilot = _run(case, "dop853", PILOT_RTOL, guess, None, dense=True, max_steps=steps)
+        if (stiff := _held_back_by_stability(case, pilot)) or not pilot.hit_limit:
+            break
+    if stiff and case.too_dense and _out_of_reach(case, pilot):
+        message = f"It is stiff, and {objection(METHODS['radau5'], case)}."
+        return replace(pilot, message=message), stiff, np.empty(0)
+    method = "radau5" if stiff and not case.too_dense else "dop853"
+    if method == "radau5" or not pilot.completed:
         pilot = _run(case, method, PILOT_RTOL, guess, None, dense=True)
     marks = np.empty(0)
     for _ in range(3):  # each pulse that is found may move the ones after it
         found = landmarks(case, curve_of(case, pilot), pilot.t)
-        if not len(found):
+        if not len(found) or np.array_equal(found, marks):
             break
         marks, small = found, _early_sizes(case, pilot, state_scale(case, pilot))
         pilot = _run(case, method, PILOT_RTOL**1.5, small, marks, dense=True)
     return pilot, stiff, marks
 
 
+def _out_of_reach(case: OdeCase, pilot: Solution) -> bool:
+    """Of explicit steps, at the pilot's pace. Several solves would follow, each with more."""
+    covered = abs(pilot.t[-1] - pilot.t[0]) / case.duration
+    return pilot.hit_limit and 8 * pilot.steps > covered * _affordable(case)
+
+
 def _held_back_by_stability(case: OdeCase, pilot: Solution) -> bool:
-    if pilot.steps < 300:
+    if pilot.steps < STIFF_STEPS:
         return False
     count = max(4, min(16, 1024 // len(case.states)))  # eigenvalues cost the cube of the states
     rows = np.linspace(1, len(pilot.t) - 1, count).astype(int)
-    jacobians = np.nan_to_num(case.jacobians(pilot.t[rows], pilot.y[:, rows]), posinf=0, neginf=0)
-    decay = -(np.linalg.eigvals(jacobians).real * pilot.lengths[rows, None]).min(axis=1)
-    return bool(np.mean(decay > 2) > 0.3)
+    t, y = pilot.t[rows], pilot.y[:, rows]
+    if case.large:
+        spectra = np.array([outer_spectrum(case, *at, depth=12) for at in zip(t, y.T, strict=True)])
+        lengths = (t - pilot.t[rows - 1]) * (len(pilot.t) - 1) / pilot.steps
+    else:
+        spectra = np.linalg.eigvals(np.nan_to_num(case.jacobians(t, y), posinf=0, neginf=0))
+        lengths = pilot.lengths[rows]
+    return bool(np.mean(-(spectra.real * lengths[:, None]).min(axis=1) > 2) > 0.3)
 
 
 def state_scale(case: OdeCase, solution: Solution) -> Floats:
     """Each state's largest magnitude. One that is only round-off takes that of its terms."""
     largest = np.abs(solution.y).max(axis=1)
+    if case.on_grid:
+        return np.maximum(largest, ON_GRID * largest.max() or 1)
     terms = case.rounding(solution.t, solution.y)
     with np.errstate(over="ignore"):
         swept = np.nan_to_num(terms[:, 1:], posinf=0) @ np.abs(np.diff(solution.t))
@@ -147,15 +219,17 @@ def state_scale(case: OdeCase, solution: Solution) -> Floats:
 
 def _early_sizes(case: OdeCase, solution: Solution, scale: Floats) -> Floats:
     """A solution that grows takes its early errors with it, so they must be small at the time."""
+    if case.on_grid:
+        return scale
     sizes = np.abs(solution.y)
     early = sizes[:, np.abs(solution.t - solution.t[0]) <= case.duration / 30].max(axis=1)
     return np.where((case.initial != 0) & (sizes.max(axis=1) == scale), early, scale)
 
 
-def _nudged(case: OdeCase, scale: Floats, seed: int) -> OdeCase:
+def _nudged(case: OdeCase, nudges: Floats, seed: int) -> OdeCase:
     """The case from slightly different initial values, but on any event's surface if it was."""
-    direction = np.random.default_rng(seed).normal(size=len(scale))
+    direction = np.random.default_rng(seed).normal(size=len(nudges))
     surfaces = case.on_surfaces()
     free = np.array([state not in surfaces for state in case.states])
-    moved = case.initial + NUDGE * direction / np.abs(direction).max() * scale * free
+    moved = case.initial + direction / np.abs(direction).max() * nudges * free
     return case.starting_from(moved)

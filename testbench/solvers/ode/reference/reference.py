@@ -12,11 +12,19 @@ from testbench.base.cache import code_digest, digest, recalled, remember
 from testbench.base.errors import InputError, located
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
+from testbench.problems.ode.functions import FunctionCase
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.reference import formula
 from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.reference.landmarks import undeclared_switches
-from testbench.solvers.ode.reference.numerical import Solved, curve_of, distance, solve_closely
+from testbench.solvers.ode.reference.numerical import (
+    ON_GRID,
+    Solved,
+    curve_of,
+    distance,
+    solve_closely,
+)
+from testbench.solvers.ode.reference.roughness import collapses
 from testbench.solvers.ode.solution import Occurrence, Solution
 
 MARGIN = 100
@@ -26,6 +34,9 @@ BLIND = 1e-2
 CHAOTIC = 1e6
 """Where errors grow this much, the distance of a run tells of the case and not of the method."""
 NORM = "the largest of any state over the whole path, as a fraction of that state's largest size"
+MOST_NODE_VALUES = 2**21
+MOST_REMEMBERED = 50_000
+"""Break points. With more, a reference takes too much of the disk."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +60,13 @@ class Reference:
         """Why the true solution does not reach the end of the span, if it doesn't."""
         solution = self.solved.solution
         return "" if solution.completed or solution.hit_limit else solution.message
+
+    @property
+    def norm(self) -> str:
+        return (
+            NORM
+            + f", or of {ON_GRID:.0%} of the largest of all if that is more" * self.case.on_grid
+        )
 
     @property
     def floor(self) -> float:
@@ -80,11 +98,14 @@ class Reference:
     def nodes(self, count: int) -> tuple[Floats, Floats]:
         """Times and states along the solution, closest together where it changes fastest."""
         solution = self.solved.solution
+        count = min(count, MOST_NODE_VALUES // len(solution.y))
         rows = np.unique(np.linspace(0, len(solution.t) - 1, count).astype(int))
         return solution.t[rows], solution.y[:, rows]
 
     @cached_property
     def switches(self) -> Floats:
+        if not isinstance(self.case, FormulaCase):
+            return collapses(self.solved.solution, self.solved.stops)
         return undeclared_switches(self.case, self.curve, self.solved.solution.t)
 
     @property
@@ -102,33 +123,34 @@ class Reference:
             return float(pace.max()), float((pace * np.abs(t)).max())
 
 
-_recent: dict[str, Reference] = {}
+_recent: dict[tuple[str, int], Reference] = {}
 
 
 def reference_for(case: OdeCase) -> Reference:
-    if case.fingerprint not in _recent:
-        if len(_recent) >= 4:
-            del _recent[next(iter(_recent))]
-        _recent[case.fingerprint] = _build(case)
-    return _recent[case.fingerprint]
+    if (key := (case.fingerprint, case.visit)) not in _recent:
+        for old in list(_recent)[: None if case.large else -3]:
+            if not case.large or old[1] != case.visit:
+                del _recent[old]
+        _recent[key] = _build(case)
+    return _recent[key]
 
 
 def _build(case: OdeCase) -> Reference:
     note = ""
-    if isinstance(case, FormulaCase) and case.exact:
-        try:
-            with located(case.name):
-                if exact := _from_formula(case):
-                    return exact
-        except InputError:
-            if not case.changes:
-                raise
-            note = "The exact formula does not hold for these values, and is not used. "
-    key = digest(case.fingerprint, code_digest())
-    if (solved := recalled("references", key)) is None:
-        solved = solve_closely(case, checked=True)
-        remember("references", key, solved, most=60)
+    try:
+        with located(case.name):
+            if isinstance(case, FormulaCase) and case.exact and (exact := _from_formula(case)):
+                return exact
+            if isinstance(case, FunctionCase) and case.exact and (exact := _from_function(case)):
+                return exact
+    except InputError:
+        if not case.changes:
+            raise
+        note = "The exact formula does not hold for these values, and is not used. "
+    solved = _solved(case)
     solution = solved.solution
+    if solution.refusal:
+        raise solution.refusal
     if not solution.completed:
         source = (
             f"There is none, because a high-accuracy solve did not get through. {solution.message}"
@@ -144,6 +166,46 @@ def _build(case: OdeCase) -> Reference:
         case, solved, curve_of(case, solution), solution.events, solved.error, source
     )
     return replace(reference, source=note + source + _against_published(reference))
+
+
+def _solved(case: OdeCase) -> Solved:
+    if not case.portable:
+        return solve_closely(case, checked=True)
+    key = digest(case.fingerprint, code_digest())
+    if (solved := recalled("references", key)) is None:
+        solved = solve_closely(case, checked=True)
+        if len(case.break_points) < MOST_REMEMBERED:
+            remember("references", key, solved, most=60)
+    return solved
+
+
+def _from_function(case: FunctionCase) -> Reference | None:
+    """Nothing bounds its round-off, so it is trusted as far as a close solve bears it out."""
+    solved, exact = solve_closely(case, checked=False), case.exact
+    solution = solved.solution
+    if not (solution.completed and exact):
+        return None
+    curve = replace(
+        curve_of(case, solution), read=lambda t, _: case.values([exact], t, case.initial)
+    )
+    gaps = np.nan_to_num(np.abs(curve.differences(solution)).T / solved.scale, nan=np.inf)
+    gap, allowed = max(float(gaps.max()), EPSILON), max(1e-9, 1000 * solved.rtol)
+    if not gap <= allowed * solved.amplification:
+        row, i = np.unravel_index(gaps.argmax(), gaps.shape)
+        t = float(solution.t[row])
+        if fault := exact.fault(t, case.initial, case.equations.args):
+            raise InputError(fault.words)
+        raise InputError(
+            f"exact: does not solve the equations. At t = {t:.9g} it gives {case.states[i]} = "
+            f"{curve.at(np.array([t]))[i, 0]:.12g}, and a close solve {solution.y[i, row]:.12g}. "
+            "Correct it, or leave it out to get a numerical reference. The solution of a PDE is "
+            "not that of its equations on a grid."
+        )
+    source = (
+        f"The exact function. It is within {gap:.0e} of a solve with {solved.solver}, and ten "
+        "times that is taken as its error."
+    )
+    return Reference(case, solved, curve, solution.events, 10 * gap, source, True)
 
 
 def _from_formula(case: FormulaCase) -> Reference | None:
