@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from testbench.adapters.cases import load as load
+    from testbench.api.advising import advise as advise
     from testbench.api.ensembles import solve_many as solve_many
     from testbench.api.manufacturing import mms as mms
     from testbench.api.reports import report as report
@@ -30,6 +31,7 @@ _HOMES = {
     "Case": "problems.ode.model",
     "solve": "api.solving",
     "solve_many": "api.ensembles",
+    "advise": "api.advising",
     "converge": "api.verdicts",
     "stability": "api.verdicts",
     "energy": "api.verdicts",

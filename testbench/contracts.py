@@ -59,6 +59,9 @@ class Setting:
     until: float | None = None
     keep: Literal["solution", "errors", "size", "invariants", "nothing"] = "solution"
     """What the run is made for, so that it records no more."""
+    atol: float | None = None
+    budget: float | None = None
+    """Seconds, for a run that is made just as a user would make it; see `Experiment.as_used`."""
 
 
 @dataclass(frozen=True)
@@ -187,6 +190,14 @@ class Experiment(ABC):
     def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, Any]) -> OrderFit:
         """Give a verdict its cause, or withdraw it. It may never turn one into a pass."""
         return fit
+
+    def as_used(self, setting: Setting, budget: float) -> Setting:
+        """For advice: a setting that a user can repeat, given up on after `budget` seconds."""
+        return replace(setting, keep="solution", budget=budget)
+
+    def least_seconds(self) -> float:
+        """For advice: what a run must take at any accuracy, for all that is known beforehand."""
+        return 0
 
     def theory(self) -> Theory:
         raise NotImplementedError

@@ -43,7 +43,7 @@ def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> 
     tied = tied_with_first(reached)
     message = (
         f"For an error of {target:g} the fastest method is {best.method}: "
-        f"{_duration(best.seconds)} and {best.evaluations:,.0f} evaluations"
+        f"{duration(best.seconds)} and {best.evaluations:,.0f} evaluations"
         f"{' at most' if best.bound else ''}."
     )
     if tied:
@@ -72,6 +72,6 @@ def _cost(method: str, levels: Sequence[Level], target: float) -> Cost | None:
     return Cost(method, evaluations, seconds, (fine.spread or 0) * seconds / fine.seconds)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     unit, size = ("µs", 1e-6) if seconds < 1e-3 else ("ms", 1e-3) if seconds < 1 else ("s", 1)
     return f"{seconds / size:.3g} {unit}"

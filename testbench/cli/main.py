@@ -9,6 +9,7 @@ import click
 
 import testbench
 from testbench.base.errors import InputError, WorkerLost, suggest
+from testbench.cli.advise import advise
 from testbench.cli.animate import animate
 from testbench.cli.converge import converge
 from testbench.cli.demo import demo
@@ -82,6 +83,7 @@ for command in (
     report,
     listing,
     solve,
+    advise,
     converge,
     stability,
     energy,

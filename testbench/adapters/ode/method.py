@@ -107,6 +107,10 @@ class MethodExperiment(OdeExperiment):
 
     def run(self, setting: Setting) -> Solution:
         case, method, marks = self.problem.ending_at(setting.until), self.method, None
+        if setting.budget:
+            stepping = choose_stepping(case, method, setting.dt, setting.tolerance, setting.atol)
+            stepping = replace(stepping, max_seconds=setting.budget)
+            return integrate(case, method, stepping, times=case.t_eval)
         if setting.tolerance:
             stepping = self._at_tolerance(setting.tolerance)
         elif setting.dt and setting.keep != "invariants":  # events add steps of their own
@@ -120,6 +124,22 @@ class MethodExperiment(OdeExperiment):
         if rows and setting.keep == "errors" and not self.reference.blind:
             marks = self.reference.nodes(rows // 2)[0]
         return integrate(case, method, stepping, max_rows=rows, marks=marks)
+
+    def as_used(self, setting: Setting, budget: float) -> Setting:
+        if setting.tolerance:
+            size = math.floor(math.log10(self.reference.solved.early.min()) + 0.5)
+            setting = replace(setting, atol=float(f"{setting.tolerance * 10.0**size:.3g}"))
+        return super().as_used(setting, budget)
+
+    def least_seconds(self) -> float:
+        """No explicit method here is stable beyond |λ|·dt = 2 for each evaluation of a step."""
+        if self.method.implicit or not self.reference.solved.stiff:
+            return 0
+        modes = modes_of(self.problem)
+        decay = -modes.spectrum.reshape(len(modes.times), -1).real.min(axis=1, initial=0)
+        least = np.minimum(decay[1:], decay[:-1]) @ np.abs(np.diff(modes.times))
+        evaluations = (decay[0] * self.problem.duration if modes.constant else least) / 2
+        return float(evaluations * self.problem.equations.operations * 1e-9)
 
     def _at_tolerance(self, rtol: float) -> Stepping:
         file, ratio = self.problem.file, float(self.reference.solved.early.min())

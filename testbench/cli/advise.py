@@ -1,0 +1,28 @@
+from typing import Any
+
+import click
+
+from testbench.cli import options
+from testbench.cli.output import print_json, progress_bar
+
+
+@click.command()
+@options.case
+@click.option(
+    "--target", type=options.NUMBER, default=1e-6, show_default=True, metavar="ERROR",
+    help="The largest error allowed, as a fraction of the solution's size.",
+)  # fmt: skip
+@options.until
+@options.parameters
+@options.as_json
+def advise(case: str, as_json: bool, **settings: Any) -> None:
+    """List the cheapest methods for an error, each with the setting that reaches it."""
+    with progress_bar() as progress:
+        from testbench.api import advising
+
+        found = advising.advise(case, **settings, progress=progress)
+    if as_json:
+        print_json(list(found))
+    if not (as_json and found):
+        click.echo(repr(found), err=as_json)
+    raise SystemExit(0 if found else 1)
