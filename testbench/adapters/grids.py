@@ -1,26 +1,34 @@
 """A table as a grid study: which column is the grid's size, and which are quantities."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 
+from testbench.adapters.roles import (
+    CELLS,
+    SIZES,
+    SPACING,
+    TIME,
+    Role,
+    is_rate,
+    is_size,
+    is_sure_error,
+    key,
+    role_of,
+)
 from testbench.adapters.tables.header import DERIVED, bare
 from testbench.adapters.tables.table import NumberTable
-from testbench.base.arrays import Floats
-from testbench.base.errors import InputError
+from testbench.adapters.tables.zones import read_zones
+from testbench.base.arrays import Floats, Ints
+from testbench.base.errors import InputError, suggest
 
 MAX_GRIDS = 100
 MAX_QUANTITIES = 1000
-
-_SPACING = re.compile(r"h|d[xyzt]|(?:Δ|δ|delta)[xt]|spacing|(?:step|mesh|cell|grid)size|timestep")
-_ACROSS = re.compile(r"n|n[xyzt]|n?steps|resolution|n?points")
-_TIME = re.compile(r"(?:d|Δ|δ|delta|n)t|timestep|stepsize|n?steps")
-_CELLS = re.compile(r"(?:n|num|numberof)?(?:cells|elements|nodes|particles|dofs?)|cellcount")
-_LABEL = re.compile(r"|#|i|index|level|grid|mesh|run|case", re.IGNORECASE)
-_ERROR = re.compile(r"(?<![a-z])err(?![a-z])|error|fehler|^l_?(?:1|2|inf|∞)$", re.IGNORECASE)
-_ORDER = re.compile(r"order|eoc", re.IGNORECASE)
+SAME_ORDER = 0.03
+"""Between a printed order and that of errors which are printed to three digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +47,7 @@ class Grids:
     reading: str
     """How the table was read, in sentences."""
     in_time: bool
+    zone: str | None = None
 
 
 def table_of(columns: Mapping[str, Sequence[float]]) -> NumberTable:
@@ -53,18 +62,92 @@ def table_of(columns: Mapping[str, Sequence[float]]) -> NumberTable:
     return NumberTable("the table", list(map(str, columns)), values, np.arange(len(values)) + 1, [])
 
 
-def grids_in(table: NumberTable, dimensions: int | None) -> Grids:
-    if any(map(_is_size, table.labels)) and len(table.values) <= MAX_GRIDS:
-        table = table.transposed()
+def zones_in(
+    table: Path | NumberTable, dimensions: int | None, column: Mapping[str, str] | None = None
+) -> list[Grids]:
+    """A study for each zone. `column` has the role of any columns that the user has settled."""
+    zones = read_zones(table) if isinstance(table, Path) else {None: table}
+    zones = {name: _upright(each) for name, each in zones.items()}
+    names = list(dict.fromkeys(name for each in zones.values() for name in each.names))
+    for name, role in (column or {}).items():
+        if name not in names:
+            raise InputError(f"column: none is called '{name}'. {suggest(name, names)}")
+        if role not in get_args(Role):
+            raise InputError(
+                f"column: '{name}' can't be '{role}'. {suggest(str(role), get_args(Role))}"
+            )
+    # A zone of one row is a published value, drawn beside the others.
+    single = [name for name, each in zones.items() if name and len(each.values) == 1]
+    single *= len(single) < len(zones)
+    left = f" Passed over, for having one row: {', '.join(single)}." * bool(single)
+    roles: Any = column or {}
+    found = [
+        (x, _grids_in(each, dimensions, roles)) for x, each in zones.items() if x not in single
+    ]
+    return [replace(each, zone=name, reading=each.reading + left) for name, each in found]
+
+
+def _upright(table: NumberTable) -> NumberTable:
+    lying = any(map(is_size, table.labels)) and len(table.values) <= MAX_GRIDS
+    return table.transposed() if lying else table
+
+
+def _grids_in(table: NumberTable, dimensions: int | None, given: Mapping[str, Role]) -> Grids:
     if len(table.values) > MAX_GRIDS or table.values.shape[1] > MAX_QUANTITIES:
         raise InputError(
             f"{table.source}: is over the limit of {MAX_GRIDS} grids or {MAX_QUANTITIES} columns. "
             "Give one row for each grid; for saved runs, use `testbench verify`."
         )
-    size = _size_column(table)
-    counted = bool(table.names) and not _SPACING.fullmatch(_key(table.names[size]))
+    size = _size_column(table, given)
+    rows = np.arange(len(table.values))[::-1] if size is None else _finest_first(table, size)
+    others = [j for j in range(table.values.shape[1]) if j != size]
+    roles = {j: role_of(table, j, rows[-1], given) for j in others}
+    kept = [j for j in others if roles[j] in ("quantity", "error")]
+    if size is None:
+        _require_halving(table, [j for j in kept if roles[j] == "error"])
+    # A variable that a run leaves at zero, as rain in dry air, has nothing to measure.
+    idle = [j for j in kept if roles[j] == "error" and not table.values[:, j].any()]
+    kept = [j for j in kept if j not in idle] or kept
+    quantities = [_quantity(table, j, rows, roles[j] == "error") for j in kept]
+    if not quantities:
+        raise InputError(f"{table.source}: has no quantity. Add a column of results.")
+    needed = 2 if all(each.is_error for each in quantities) else 3
+    if len(rows) < needed:
+        raise InputError(f"{table.source}: an order needs {needed} grids, and it has {len(rows)}.")
+
+    if size is None:
+        h, reading = (
+            0.5 ** rows.astype(float),
+            "Each row halves the grid's size h, as the table's own orders have it.",
+        )
+    elif _is_count(table, size):
+        h, reading = _from_counts(table, size, rows, dimensions, quantities)
+    else:
+        h, reading = table.values[rows, size], f"The grid's size h is {table.title(size)}."
+    in_time = size is not None and bool(table.names and TIME.fullmatch(key(table.names[size])))
+    guessed = [j for j in kept if roles[j] == "error" and not is_sure_error(table.names[j])]
+    unused = [j for j in others if j not in kept]
+    for lead, columns in (
+        ("Taken as errors, which tend to 0", guessed),
+        ("Not taken as quantities", unused),
+    ):
+        titles = ", ".join(dict.fromkeys(map(table.title, columns)))
+        reading += f" {lead}: {titles}." * bool(columns)
+    if any(
+        table.names[j] not in given and not is_rate(table, j, rows[-1]) for j in guessed + unused
+    ):
+        reading += " To say otherwise, give --column NAME=quantity, error, size or ignore."
+    return Grids(h, quantities, " ".join([reading, *table.notes]), in_time)
+
+
+def _is_count(table: NumberTable, size: int) -> bool:
+    name, whole = "".join(table.names[size:][:1]), not (table.values[:, size] % 1).any()
+    return bool(name) and not SPACING.fullmatch(key(name)) and (is_size(name) or whole)
+
+
+def _finest_first(table: NumberTable, size: int) -> Ints:
     given = _finite(table, size)
-    rows = np.argsort(-given if counted else given, kind="stable")
+    rows = np.argsort(-given if _is_count(table, size) else given, kind="stable")
     if (given <= 0).any():
         raise table.fault(table.lines[given.argmin()], f"{table.title(size)} must be above 0.")
     for i in np.flatnonzero(np.abs(np.diff(np.log(given[rows]))) < 1e-9)[:1]:
@@ -72,59 +155,35 @@ def grids_in(table: NumberTable, dimensions: int | None) -> Grids:
             table.lines[rows[i + 1]],
             f"has the same {table.title(size)} as line {table.lines[rows[i]]}. Remove one.",
         )
-
-    others = [j for j in range(table.values.shape[1]) if j != size]
-    unused = [j for j in others if table.names and _is_no_quantity(table, j, rows[-1])]
-    quantities = [_quantity(table, j, rows) for j in others if j not in unused]
-    if not quantities:
-        raise InputError(f"{table.source}: has no quantity. Add a column of results.")
-    needed = 2 if all(each.is_error for each in quantities) else 3
-    if len(rows) < needed:
-        raise InputError(f"{table.source}: an order needs {needed} grids, and it has {len(rows)}.")
-
-    in_time = bool(table.names and _TIME.fullmatch(_key(table.names[size])))
-    h, reading = given[rows], f"The grid's size h is {table.title(size)}."
-    if counted:
-        h, reading = _from_counts(table, size, rows, dimensions, quantities)
-    if unused:
-        reading += f" Not taken as quantities: {', '.join(map(table.title, unused))}."
-    return Grids(h, quantities, " ".join([reading, *table.notes]), in_time)
+    return rows
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_\-#.]", "", bare(name)).lower()
-
-
-def _is_size(name: str) -> bool:
-    return any(kind.fullmatch(_key(name)) for kind in (_SPACING, _CELLS, _ACROSS))
-
-
-def _size_column(table: NumberTable) -> int:
+def _size_column(table: NumberTable, given: Mapping[str, Role]) -> int | None:
+    for j in (j for j, name in enumerate(table.names) if given.get(name) == "size"):
+        return j
     sizes = [
-        (np.ptp(table.values[:, j]) == 0, name.startswith("H"), rank, j)
-        for rank, kind in enumerate((_SPACING, _CELLS, _ACROSS))
-        for j, name in enumerate(table.names)
-        if kind.fullmatch(_key(name))
+        (np.ptp(x) == 0, name.startswith("H"), x.min() == 0, rank, j)
+        for rank, kind in enumerate(SIZES)
+        for j, (name, x) in enumerate(zip(table.names, table.values.T, strict=False))
+        if kind.fullmatch(key(name)) and name not in given
     ]
     if sizes:
         return min(sizes)[-1]
-    if not table.names and (table.values[:, 0] % 1 > 0).any():
-        return 0
-    raise table.fault(
-        table.lines[0],
-        "no column above it is named as the grid's size. Add a header that calls one h, dt, dx, N "
-        "or cells.",
-    )
+    return 0 if not table.names and (table.values[:, 0] % 1 > 0).any() else None
 
 
-def _is_no_quantity(table: NumberTable, column: int, coarsest: int) -> bool:
-    name, values = table.names[column], table.values[:, column]
-    # A flow rate, a pressure p or a heat-transfer coefficient H is a quantity like any other.
-    blank = not np.isfinite(values[coarsest]) or values[coarsest] == 0
-    derived = DERIVED.search(name) and (blank or _ORDER.search(name))
-    label = _LABEL.fullmatch(bare(name)) and not (values % 1).any()
-    size = _is_size(name) and (_SPACING.fullmatch(_key(name)) or not (values % 1).any())
-    return bool(derived or label or (size and bare(name) != "H"))
+def _require_halving(table: NumberTable, errors: Sequence[int]) -> None:
+    """With no column for it, the size is known only if the orders printed are for halving it."""
+    rated = [j for j in errors if j + 1 < len(table.names) and is_rate(table, j + 1, 0)]
+    with np.errstate(all="ignore"):
+        drops = -np.diff(np.log2(table.values[:, rated]), axis=0)
+        misses = np.abs(drops - table.values[1:, [j + 1 for j in rated]])
+    if not (np.isfinite(misses).any() and np.median(misses[np.isfinite(misses)]) < SAME_ORDER):
+        raise table.fault(
+            table.lines[0],
+            "no column above it is named as the grid's size. Add a header that calls one h, dt, "
+            "dx, N or cells, or give --column NAME=size.",
+        )
 
 
 def _finite(table: NumberTable, column: int) -> Floats:
@@ -136,17 +195,17 @@ def _finite(table: NumberTable, column: int) -> Floats:
     return values
 
 
-def _quantity(table: NumberTable, column: int, rows: np.ndarray) -> Quantity:
+def _quantity(table: NumberTable, column: int, rows: Ints, is_error: bool) -> Quantity:
     name = "".join(table.names[column:][:1]) or table.title(column)
     values = _finite(table, column)[rows]
-    return Quantity(name, values, table.printed(column).rounding(values), bool(_ERROR.search(name)))
+    return Quantity(name, values, table.printed(column).rounding(values), is_error)
 
 
 def _from_counts(
     table: NumberTable, size: int, rows: np.ndarray, dimensions: int | None, found: list[Quantity]
 ) -> tuple[Floats, str]:
-    counts, name = table.values[rows, size], bare(table.names[size])
-    if dimensions is None and _CELLS.fullmatch(_key(name)):
+    counts, name = table.values[rows, size], bare(table.names[size].partition("=")[0])
+    if dimensions is None and CELLS.fullmatch(key(name)):
         raise InputError(
             f"{table.source}: {table.title(size)} gives a spacing only with the number of "
             "dimensions. Give dimensions as 1, 2 or 3."

@@ -53,6 +53,12 @@ class Extrapolation(Finding):
     is_error: bool = False
     floor: float | None = None
     """Of errors: the level that they tend to, if that is not 0."""
+    zone: str | None = None
+    """Which of a file's tables it is from."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.zone}, {self.quantity}" if self.zone else self.quantity
 
 
 def extrapolate(
@@ -83,6 +89,8 @@ def extrapolate(
         order, limit, scatter = _fit(h[:used], values[:used], local[0])
         source = f"a least-squares fit to {used} grids"
     band = safety * max(abs(values[0] - limit), abs(richardson)) + scatter
+    if not steady and _drifts(local):  # then the coarser grids would only bias the order
+        order, limit, source = local[0], values[0] + richardson, "the 3 finest grids"
     gci = float(band / abs(values[0])) if values[0] else None
     words = [f"Order {order:.4g} from {source}. The finest value is {values[0]:.9g} ± {band:.3g}."]
     if used < len(h):
@@ -90,6 +98,13 @@ def extrapolate(
     if safety == SUSPECT:
         orders = ", ".join(f"{each:.2f}" for each in reversed(local[:6]))
         words.append(f"The order ({orders}) is not shown to be steady, so the safety factor is 3.")
+    if used > 3 and values[0]:
+        plain = 100 * SAFETY * abs(richardson / values[0])
+        words.append(
+            f"The 3 finest alone would give order {local[0]:.3f} and a GCI of {plain:.4g}%."
+        )
+    if abs(limit) < abs(values[0]) / 2:
+        words.append("It may tend to 0. If it is an error, say so with --column.")
     words += filter(None, [remark])
     if not 0.5 <= order <= 8.5:
         words.append("Few methods have such an order: the grids may be too coarse to trust it.")
@@ -104,6 +119,12 @@ def extrapolate(
         "reason": reason,
     }
     return replace(found, message=" ".join(words), **figures)  # type: ignore[arg-type]
+
+
+def _drifts(local: list[float]) -> bool:
+    """Whether the order moves one way at an even pace. Scatter would grow on the finer grids."""
+    moves = np.diff(local[:3])
+    return len(moves) == 2 and moves[0] * moves[1] > 0 and abs(moves[0]) < 3 * abs(moves[1])
 
 
 def _against(claim: Claim, h: Floats, local: list[float]) -> Why:

@@ -53,6 +53,11 @@ class Mesh:
         return (self.points - self.box[:, :1]) / np.diff(self.box)
 
     @property
+    def across(self) -> float:
+        """How many cells of the mean size lie along the box's longest side."""
+        return float(np.diff(self.box).max()) / self.h
+
+    @property
     def regular(self) -> bool:
         """Whether finer ones are likely to be of just the same shape."""
         gaps = [np.diff(line) for line in self.grid.lines] if self.grid else []

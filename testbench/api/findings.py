@@ -35,7 +35,7 @@ class Findings(list[Record]):
 
 
 def _line(finding: Any) -> str:
-    names = [getattr(finding, key, None) for key in ("case", "method", "invariant", "quantity")]
+    names = [getattr(finding, key, None) for key in ("case", "method", "invariant", "label")]
     if getattr(finding, "part", ""):
         axis = "space" if finding.refined == "spacing" else "time"
         return f"{finding.method}, {finding.part} in {axis}: {finding.verdict}. {finding.message}"

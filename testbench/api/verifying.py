@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from testbench.adapters.grids import grids_in, table_of
+from testbench.adapters.grids import table_of, zones_in
 from testbench.adapters.ode.in_memory import runs_given
 from testbench.adapters.program import DEFAULT_TIMEOUT, Command, Program
 from testbench.adapters.request import Choices, Orders, Request, orders_of
 from testbench.adapters.steppers.loading import is_python
 from testbench.adapters.steppers.methods import user_method
 from testbench.adapters.subjects import subjects_of
-from testbench.adapters.tables.reader import read_table
 from testbench.analysis.gci import Extrapolation
 from testbench.api.arguments import CaseLike, any_case, command_line, order_words
 from testbench.api.findings import Findings
@@ -150,22 +149,26 @@ def gci(
     dimensions: int | None = None,
     *,
     order: Orders = None,
+    column: Mapping[str, str] | None = None,
     out: FileName | None = None,
     progress: Progress = silent,
 ) -> Findings[Extrapolation]:
     """Richardson extrapolation and the grid convergence index of each quantity in a table.
 
     `table` is a file, a DataFrame or a dict of columns. One column is h, dt, dx, N or cells.
+    `column` says what any of them is: a quantity, an error, the size, or one to ignore.
     """
     if dimensions not in (None, 1, 2, 3):
         raise InputError(f"dimensions is {dimensions}; give 1, 2 or 3.")
     if out is not None:
         check_writable(Path(out))
-    read = read_table(Path(table)) if isinstance(table, str | os.PathLike) else table_of(table)
-    found = GridStudy(study_grids(grids_in(read, dimensions), orders_of(order)))
-    result = grid_result(found, Path(read.source).name)
+    read = Path(table) if isinstance(table, str | os.PathLike) else table_of(table)
+    found = GridStudy(study_grids(zones_in(read, dimensions, column), orders_of(order)))
+    source = str(read) if isinstance(read, Path) else read.source
+    result = grid_result(found, Path(source).name)
     words = (
-        ["gci", read.source]
+        ["gci", source]
+        + [f"--column={name}={role}" for name, role in (column or {}).items()]
         + [f"--dimensions={dimensions}"] * bool(dimensions)
         + order_words(order)
     )

@@ -30,6 +30,9 @@ NEAR = 0.2
 """But no further than this fraction of the box."""
 INFLOW = 0.2
 """If the faces bring in this share of the error's energy, the error is made there."""
+CARRIED = 0.01
+"""The same for one field that is only advected. A right inflow has no error at all, and a wrong one
+may have little just at the last time."""
 MINOR = 0.04
 """A face that brings in less than this share of what another does is not named."""
 PECLET = 5
@@ -127,7 +130,8 @@ def by_inflow(
         spent -= innocent.sum()
         spent += np.maximum(-flux, 0).sum()
         inflow |= {(axis, end): max(flux[end], 0.0) for end in (0, 1)}
-    if sum(inflow.values()) <= INFLOW * max(spent, whole / 2):
+    carried = len(case.fields) == 1 and not diffusion.any()
+    if sum(inflow.values()) <= (CARRIED if carried else INFLOW) * max(spent, whole / 2):
         return Place("throughout")
     faces = [face for face, x in inflow.items() if x >= MINOR * max(inflow.values())]
     return Place("face", tuple(_named(box, axes, faces)))

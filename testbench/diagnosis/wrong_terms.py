@@ -14,7 +14,7 @@ from testbench.diagnosis.places import Remainder
 from testbench.expressions.graph import Expr, symbol
 from testbench.expressions.partials import expanded, jet, jets_in
 from testbench.problems.field.case import FieldCase
-from testbench.problems.field.terms import suspects, text_of
+from testbench.problems.field.terms import is_of_one_kind, suspects, text_of
 
 INNER = (0.25, 0.75)
 """The part of the box that is used. Nearer the faces there may be layers and singular corners."""
@@ -68,14 +68,12 @@ def wrong_terms(
         (before, _), (changes, left) = (_fits(case, equation, roots, x) for x in (earlier, last))
         steady = np.abs(changes - before) < STEADY * min(1, ratio - 1) * np.abs(changes)
         good = steady & (left < min(UNEXPLAINED, TIE * left.min() + np.finfo(float).eps ** 0.5))
-        # The same term is there in several spellings, which all have one factor.
-        named = {f"{changes[i]:.6e}": i for i in np.flatnonzero(good)[::-1]}
-        faults = [
-            WrongTerm(equation, names[i], float(1 + changes[i])) for i in sorted(named.values())
-        ]
-        faults += [WrongTerm(equation, SOURCE, float(1 + changes[-1]))] * bool(
-            good[-1] and len(roots) not in named.values()
-        )
+        # A term is there in several spellings, which all have one factor.
+        chosen = sorted({f"{changes[i]:.6e}": i for i in np.flatnonzero(good[:-1])[::-1]}.values())
+        # Scaling the source is the same as scaling all the rest, and is likelier if that is mixed.
+        source = [len(roots)] * bool(good[-1])
+        chosen = chosen + source if is_of_one_kind(case, equation) else source + chosen
+        faults = [WrongTerm(equation, names[i], float(1 + changes[i])) for i in chosen]
         if faults:
             first, *others = faults
             found.append(WrongTerm(equation, first.term, first.factor, tuple(others[:2])))

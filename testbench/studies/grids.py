@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
-from testbench.adapters.grids import Grids
+from testbench.adapters.grids import Grids, Quantity
 from testbench.adapters.request import UNNAMED, require_known
 from testbench.analysis.gci import Extrapolation, extrapolate
 from testbench.analysis.grid_errors import order_of_errors
@@ -17,19 +18,26 @@ from testbench.results.records import CaseResult
 MOST_PANELS = 12
 
 
-def study_grids(grids: Grids, orders: Mapping[str, float]) -> list[Extrapolation]:
-    require_known(orders, [each.name for each in grids.quantities])
-    found = []
-    for each in grids.quantities:
-        order = orders.get(each.name, orders.get(UNNAMED))
-        judge = partial(order_of_errors, in_time=grids.in_time) if each.is_error else extrapolate
-        judged = judge(
-            each.name, grids.h, each.values, each.rounding, Claim(order) if order else None
-        )
-        found.append(
-            replace(judged, reading=grids.reading, expected_order=order, is_error=each.is_error)
-        )
-    return found
+def names_in(zones: Sequence[Grids]) -> list[str]:
+    """What an order may be claimed for."""
+    names = [name for grids in zones for name in (*(x.name for x in grids.quantities), grids.zone)]
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def study_grids(zones: Sequence[Grids], orders: Mapping[str, float]) -> list[Extrapolation]:
+    require_known(orders, names_in(zones))
+    return [_judged(grids, each, orders) for grids in zones for each in grids.quantities]
+
+
+def _judged(grids: Grids, each: Quantity, orders: Mapping[str, float]) -> Extrapolation:
+    order = next(
+        (orders[x] for x in (each.name, grids.zone or UNNAMED, UNNAMED) if x in orders), None
+    )
+    judge = partial(order_of_errors, in_time=grids.in_time) if each.is_error else extrapolate
+    found = judge(each.name, grids.h, each.values, each.rounding, Claim(order) if order else None)
+    return replace(
+        found, reading=grids.reading, expected_order=order, is_error=each.is_error, zone=grids.zone
+    )
 
 
 def grid_result(found: Sequence[Extrapolation], name: str) -> CaseResult:
@@ -38,7 +46,7 @@ def grid_result(found: Sequence[Extrapolation], name: str) -> CaseResult:
 
 def exhibits(found: Sequence[Extrapolation]) -> list[Exhibit]:
     columns: dict[str, list[str | float | None]] = {
-        "quantity": [x.quantity for x in found],
+        "quantity": [x.label for x in found],
         "verdict": [x.verdict for x in found],
         "order": [x.order for x in found],
         "claimed": [x.expected_order for x in found],
@@ -53,25 +61,29 @@ def exhibits(found: Sequence[Extrapolation]) -> list[Exhibit]:
         list(columns),
         [list(row) for row in zip(*columns.values(), strict=True)],
     )
-    data = Table(
-        f"The values. {found[0].reading}",
-        ["quantity", *(f"h = {h:.4g}" for h in found[0].h[:8])],
-        [[x.quantity, *(f"{value:.10g}" for value in x.values[:8])] for x in found],
-    )
+    data = [_values(list(group)) for _, group in groupby(found, lambda x: x.zone)]
     chart = Chart(
         "Each quantity against the grid's size, with the fitted trend where it converges.",
         [panel for each in found[:MOST_PANELS] for panel in _panels(each)],
     )
-    verdicts = [Statement(f"{x.quantity}: {x.verdict}", x.message, reason=x.reason) for x in found]
-    return [*verdicts, figures, chart, data]
+    verdicts = [Statement(f"{x.label}: {x.verdict}", x.message, reason=x.reason) for x in found]
+    return [*verdicts, figures, chart, *data]
+
+
+def _values(found: Sequence[Extrapolation]) -> Table:
+    return Table(
+        f"The values{f' of {found[0].zone}' * bool(found[0].zone)}. {found[0].reading}",
+        ["quantity", *(f"h = {h:.4g}" for h in found[0].h[:8])],
+        [[x.quantity, *(f"{value:.10g}" for value in x.values[:8])] for x in found],
+    )
 
 
 def _panels(found: Extrapolation) -> list[Panel]:
     h, values, order, limit = found.h, found.values, found.order, found.extrapolated
     if found.is_error and any(values):
-        return [_errors(found, found.quantity, 0)]
+        return [_errors(found, found.label, 0)]
     if order is None or limit is None:
-        return [Panel("h", found.quantity, [series("grids", h, values, "measured")])]
+        return [Panel("h", found.label, [series("grids", h, values, "measured")])]
     last = found.used - 1
     x = np.linspace(0, h[last], 60)
     band = [(found.gci or 0) * abs(values[0])] + [0] * (len(h) - 1)
@@ -80,9 +92,9 @@ def _panels(found: Extrapolation) -> list[Panel]:
         series("trend", x, limit + (values[last] - limit) * (x / h[last]) ** order, "reference"),
         series("extrapolated", [0], [limit], "marks"),
     ]
-    panels = [Panel("h", found.quantity, curves)]
+    panels = [Panel("h", found.label, curves)]
     if found.expected_order:
-        panels.append(_errors(found, f"|{found.quantity} − extrapolated|", limit))
+        panels.append(_errors(found, f"|{found.label} − extrapolated|", limit))
     return panels
 
 

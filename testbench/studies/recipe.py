@@ -10,12 +10,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from testbench.adapters.cases import load
-from testbench.adapters.grids import grids_in
+from testbench.adapters.grids import zones_in
 from testbench.adapters.program import DEFAULT_TIMEOUT, Program
 from testbench.adapters.request import UNNAMED, Choices, Request, orders_of
 from testbench.adapters.steppers.loading import is_python
 from testbench.adapters.steppers.methods import user_method
-from testbench.adapters.tables.reader import read_table
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.progress import Progress
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
@@ -25,7 +24,7 @@ from testbench.problems.sph.case import SphCase
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
 from testbench.studies.dossier import TITLE
-from testbench.studies.grids import grid_result, study_grids
+from testbench.studies.grids import grid_result, names_in, study_grids
 
 
 class CaseEntry(Choices):
@@ -47,6 +46,7 @@ class Entry(CaseEntry):
     stepper: str = ""
     grids: str = ""
     dimensions: Literal[1, 2, 3] | None = None
+    column: dict[str, str] = Field(default_factory=dict)
 
 
 def as_entry(value: Any) -> Any:
@@ -131,11 +131,11 @@ def _require_one_subject(entry: Entry) -> None:
     given = [key for key in ("command", "tables", "stepper", "grids") if getattr(entry, key)]
     if len(given) > 1:
         raise InputError(f"has both {given[0]} and {given[1]}. Give each an entry of its own.")
-    if entry.case and (entry.grids or entry.dimensions):
+    if entry.case and (entry.grids or entry.dimensions or entry.column):
         raise InputError("grids and dimensions take no case. Give them an entry of their own.")
     if not (entry.case or entry.stepper or entry.grids):
         raise InputError("case: is missing. Only a stepper or grids can do without one.")
-    takes = {"name", "version", "order", *given, *["dimensions"] * bool(entry.grids)}
+    takes = {"name", "version", "order", *given, *["dimensions", "column"] * bool(entry.grids)}
     for key in sorted(entry.model_fields_set - takes) if not entry.case else ():
         raise InputError(f"{key}: is for an entry with a case. Remove it.")
 
@@ -160,8 +160,8 @@ def _apart(file: RecipeFile, entry: Entry, folder: Path) -> Apart:
     """Its file is read now, so that a fault in it is found before anything runs."""
     if entry.grids:
         path = _file(folder, entry.grids)
-        grids = grids_in(read_table(path), entry.dimensions)
-        found = study_grids(grids, entry.order or _shared(file, [x.name for x in grids.quantities]))
+        zones = zones_in(path, entry.dimensions, entry.column)
+        found = study_grids(zones, entry.order or _shared(file, names_in(zones)))
         result = grid_result(found, entry.name or path.name)
         return Apart(result.name, entry.version, lambda progress: [result])
     method = user_method(beside(folder, entry.stepper))

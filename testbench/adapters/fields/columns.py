@@ -12,6 +12,7 @@ from testbench.adapters.tables.header import bare
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
+from testbench.problems.sph.case import SphCase
 
 SAMPLE = 400
 """Values that are looked at to tell single precision."""
@@ -112,6 +113,7 @@ def _key(name: str) -> str:
 class _Names:
     def __init__(self, arrays: Arrays, reference: Reference) -> None:
         self.arrays, self.axes, self.fields = arrays, reference.axes, reference.fields
+        self.flows = isinstance(reference.case, SphCase) or {"u", "v"} <= {*self.fields}
         self.named = {name: np.squeeze(x) if x.ndim > 1 else x for name, x in arrays.named.items()}
 
     def find(self, name: str, others: Sequence[str] = ()) -> tuple[str, Floats] | None:
@@ -143,10 +145,12 @@ class _Names:
 
     def field(self, name: str) -> tuple[str, Floats] | None:
         axis = dict(zip("uvw", "xyz", strict=True)).get(name, "")
-        flows = axis in self.axes and (len(self.axes) == 1 or {"u", "v"} <= {*self.fields})
+        flows = axis in self.axes and (len(self.axes) == 1 or self.flows)
         found = self.find(name, [f"{name.lower()}{end}" for end in ("h", "num", "numerical")])
         vector = self.component(_VELOCITY, axis) if flows else None
-        return vector if vector and (not found or found[0] == vector[0]) else found
+        # An array called u is the whole velocity if there is no v beside it.
+        alone = len(self.axes) > 1 and not (self.find("u") and self.find("v"))
+        return vector if vector and (not found or (alone and found[0] == vector[0])) else found
 
     def coordinate(self, axis: str, field: str) -> tuple[str, Floats]:
         """On a staggered grid each field has its own, such as x_u."""

@@ -71,8 +71,6 @@ class FieldRun:
     """The fraction of its time limit that it took."""
     refusal: InputError | None = None
     """Why its output could not be read."""
-    least: Mapping[str, float] = field(default_factory=dict)
-    """If its step was refined away: each field's least L2 error at any step."""
     seconds: float = 0
     evaluations: int = 0
 
@@ -176,7 +174,7 @@ def _error(
         mesh,
         values,
         given.t,
-        sum(floors.values()),
+        float(sum(floors.values())),
         max(floors, key=floors.__getitem__),
         given.notes,
     )
@@ -186,9 +184,9 @@ def _floors(
     given: Sampled, mesh: Mesh, reference: Reference, steps: int, size: float, slope: float
 ) -> dict[Why, float]:
     """Differences on n cells magnify round-off by n to their order. At random, half as much."""
-    across = float(np.diff(mesh.box).max()) / mesh.h
+    across = mesh.across
     blur = given.blur * (given.surely_blurred and not mesh.even)
-    single = round_off(steps, single=True) + SINGLE_EPSILON * across ** (reference.derivatives / 2)
+    single = round_off(0, single=True) + SINGLE_EPSILON * across ** (reference.derivatives / 2)
     return {
         ROUND_OFF: round_off(steps) + EPSILON * across**reference.derivatives,
         SINGLE: single * given.single,

@@ -18,7 +18,7 @@ from testbench.contracts import Axis, Experiment, Setting
 from testbench.results.findings import Finding, Why
 from testbench.results.records import NORMS, CaseResult, Convergence, Refined
 
-SCATTER = {"L1": (0.0, 0.3), "L2": (0.0, 0.3), "Linf": (0.25, 0.4)}
+SCATTER = {"L1": (0.0, 0.35), "L2": (0.0, 0.35), "Linf": (0.35, 0.5)}
 """Of a slope, on regular and on irregular meshes. The largest error is that of one point, which
 moves from grid to grid, and for linear elements theory gives it a factor of log h."""
 CELLS = {1: (8, 128, 1024), 2: (4, 64, 256), 3: (4, 32, 32)}
@@ -28,7 +28,7 @@ CELLS_IN_TIME = (8, 16, 32)
 code may take large steps, whose error is well above round-off."""
 ROUTINE_STEPS, MOST_WORK_IN_TIME = 256, 64
 MIXED = 0.7
-"""A change with the step that falls by this factor on a grid twice as fine is partly the grid's."""
+"""What falls by this factor on a grid twice as fine depends on the grid."""
 NOISE = 1e-3
 """Of the grid's error."""
 JOINT_SCATTER = 0.25
@@ -135,26 +135,46 @@ class CodeExperiment(_Fields):
         return Axis("dt", None, given, dt, base=base, most_work=most)
 
     def instead(self, fit: OrderFit, axis: Axis, runs: Mapping[float, FieldRun]) -> Axis | None:
+        """Both at once, where one's error depends on the other."""
+        name, cells = axis.field or "", self._tied_cells
+        scatter = max(axis.scatter, JOINT_SCATTER)
+        if axis.name == "spacing":
+            if axis.base.dt or not (self.apart and self._needs_large_steps(name)):
+                return None
+            given = [self.reference.side / n for n in cells]
+            return replace(axis, given=given, base=Setting(dt=math.inf), scatter=scatter)
+        if not (axis.distance and self._is_mixed(name, axis, runs)):
+            return None
+        given = [self.reference.duration / self._tied / 2**k for k in range(len(cells))]
+        return replace(axis, given=given, base=Setting(), distance=None, scatter=scatter)
+
+    def _needs_large_steps(self, name: str) -> bool:
+        """As Lax–Friedrichs does, with its error of h²/dt: its limits stall, and its runs don't."""
+        limits = [self.made[key] for key in sorted(x for x in self.made if x[1] is None)]
+        sizes = [run.errors[name].norms["L2"] for run in limits if run.errors][-2:]
+        if len(sizes) < 2 or sizes[1] < MIXED * sizes[0]:
+            return False
+        tied = [
+            self.run(Setting(math.inf, spacing=self.reference.side / n))
+            for n in self._tied_cells[-2:]
+        ]
+        if not all(run.errors for run in tied):
+            return False
+        coarse, fine = (run.errors[name].norms["L2"] for run in tied)
+        return fine < MIXED * coarse and coarse < MIXED * sizes[1]
+
+    def _is_mixed(self, name: str, axis: Axis, runs: Mapping[float, FieldRun]) -> bool:
         """On one grid a term such as dt·h² looks like first order in time, and many correct codes
         have one. If the last change is smaller on a finer grid, it is such a term."""
         pair = [run for run in list(runs.values())[-2:] if run.errors]
-        if not (axis.distance and axis.base.spacing and len(pair) == 2):
-            return None
-        n, name = round(self.reference.side / axis.base.spacing), axis.field or ""
+        if len(pair) < 2:
+            return False
+        if self._is_noise(name, runs) or self._needs_large_steps(name):
+            return True
+        n = round(self.reference.side / (axis.base.spacing or 1))
         finer = [self._once(2 * n, run.steps) for run in pair]
-        if not all(run.errors for run in finer):
-            return None
-        change = _distance(name, "L2", *pair)
-        if _distance(name, "L2", *finer) > MIXED * change and not self._is_noise(name, runs):
-            return None
-        steps = [self._tied * 2**k for k in range(len(self._tied_cells))]
-        given = [self.reference.duration / each for each in steps]
-        return replace(
-            axis,
-            given=given,
-            base=Setting(keep="errors"),
-            distance=None,
-            scatter=max(axis.scatter, JOINT_SCATTER),
+        return all(run.errors for run in finer) and (
+            _distance(name, "L2", *finer) < MIXED * _distance(name, "L2", *pair)
         )
 
     def _is_noise(self, name: str, runs: Mapping[float, FieldRun]) -> bool:
@@ -196,6 +216,8 @@ class CodeExperiment(_Fields):
 
     def run(self, setting: Setting) -> FieldRun:
         n = max(1, round(self.reference.side / (setting.spacing or math.inf)))
+        if setting.dt == math.inf:  # as large as is stable
+            return self._once(n, self._tied * 2 ** self._tied_cells.index(n))
         if setting.dt:
             steps = round(self.reference.duration / setting.dt)
             return self._once(n, steps) if setting.spacing else self._change(steps)

@@ -9,8 +9,10 @@ import numpy as np
 from testbench.adapters.fields.errors import Error, FieldRun
 from testbench.adapters.fields.reference import Reference
 from testbench.analysis.cells import bricks_around
+from testbench.analysis.floor import SINGLE_EPSILON, round_off
 from testbench.analysis.order import (
     MIN_POINTS,
+    SINGLE,
     OrderFit,
     judge_order,
     tolerance_for,
@@ -33,8 +35,14 @@ WITHIN_REACH = 0.6
 """Provided that they are this near. One that is on its way to the order below is not."""
 MIXED_ORDER = 1.7
 """With the grid tied to the step, a slope above this may be that of a term such as dt·h."""
+STALLING = 0.5
+"""A slope under this is nearer to none than to first order."""
+STEP_SIZED = 5e-3
+"""A step that anyone would use for a convergence study leaves no more error than this."""
 CONSTANT = 0.1
 """An error that varies by less than this fraction of its size is an offset."""
+CONDITIONING = 8
+"""Errors of round-off in a second difference on n cells grow by at most n² over this."""
 TELLING = 0.05
 """A wrong term must be behind this much of the error, to overturn what the slopes say."""
 
@@ -68,10 +76,12 @@ class Explainer:
         if len(errors) < MIN_POINTS:
             few = not (axis.single or self.apart) and 0 < len(axis.given) < MIN_POINTS
             return fit.noted("Give a file for each of three grids or more." * few)
+        if fit.failed and _rounded_away(shown[-1], axis.norm, last.steps):
+            return fit.doubted(SINGLE.reason, "Single precision may leave that much. Use double.")
         if axis.name == "dt":
             return self._in_time(fit, axis, shown, errors[-1], list(runs.values()))
-        fit = self._in_space(fit, name, runs)
-        self.faults.update([fit.reason] * (fit.failed or fit.reason == "coupled-errors"))
+        fit = self._in_space(fit, axis, runs)
+        self.faults.update([fit.reason] * fit.failed)
         return fit
 
     def _reading(self, name: str, error: Error, axis: Axis) -> str:
@@ -94,7 +104,7 @@ class Explainer:
             f"Its errors are fractions of {size:.3g}, the size of the exact {name}.",
             "Their mean is taken off, since it is free up to a constant."
             * (name in self.reference.free),
-            "In space, each grid's runs are extrapolated to a step of zero." * self.apart,
+            (_TIED if axis.base.dt else _EXTRAPOLATED) * self.apart,
         ]
         return " ".join(filter(None, [*said, *error.notes]))
 
@@ -111,8 +121,6 @@ class Explainer:
         usable = [x for x in changes if x.norms["Linf"] > x.floor]
         if not (fit.failed and usable):
             return fit
-        if "coupled-errors" in self.faults:
-            return fit.withdrawn("coupled-errors", _COUPLED)
         # The grid's error itself changes with the step, by about a step's share of the span.
         slight = changes[-1].norms["L2"] * runs[-1].steps < error.norms["L2"]
         if (self.faults and slight) if axis.distance else _slopes(fit)[-1] > MIXED_ORDER:
@@ -128,7 +136,8 @@ class Explainer:
             hint = "Check the stepper, and the time at which the source is taken."
         return _located(fit, "in time", place).noted(hint)
 
-    def _in_space(self, fit: OrderFit, name: str, runs: Mapping[float, FieldRun]) -> OrderFit:
+    def _in_space(self, fit: OrderFit, axis: Axis, runs: Mapping[float, FieldRun]) -> OrderFit:
+        name = axis.field or ""
         errors = {h: run.errors[name] for h, run in runs.items()}
         coarse, finest = list(errors.values())[-2:]
         if len(finest.values) <= len(coarse.values) and finest.mesh.h >= coarse.mesh.h:
@@ -140,10 +149,7 @@ class Explainer:
         resolved = self.reference.sizes[name].slopes.max() * finest.mesh.h < RESOLVED
         if fit.reason == "too-coarse" and resolved:
             fit = _however_large(fit)
-        if _on_its_way(fit):
-            slopes = ", ".join(f"{slope:.2f}" for slope in _slopes(fit)[-3:])
-            said = f"The slopes ({slopes}) are still rising towards the claim. Add a finer grid."
-            fit = fit.withdrawn("not-asymptotic", said)
+        fit = _on_second_thoughts(fit, axis.scatter)
         trusted = [level.h for level in fit.levels if level.trusted and level.error]
         if len(trusted) < MIN_POINTS:
             return fit
@@ -153,8 +159,6 @@ class Explainer:
             return _with_terms(fit, terms, len(self.reference.fields) > 1)
         if not fit.failed:
             return fit.noted(*self.cautions) if fit.passed else fit
-        if self.apart and _coupled(name, runs):
-            return fit.withdrawn("coupled-errors", _COUPLED)
         return self._lost(fit, name, [errors[h] for h in chosen][-2:], order)
 
     def _untested(self, fit: OrderFit) -> OrderFit:
@@ -197,9 +201,11 @@ class Explainer:
         place = place or Place("throughout")
         together = bool(self.reference.span) and not self.apart
         slopes, claim = _slopes(fit), fit.claim.order if fit.claim else USUAL_ORDER
-        stalls = len(slopes) > 0 and slopes[-1] < 1 / 2
-        if together and stalls and place.kind == "throughout" and slopes.max() > claim / 2:
-            return fit.doubted("other-floor", f"The error falls and then stalls. {_TOGETHER}")
+        stalls = len(slopes) > 0 and slopes[-1] < STALLING
+        low = stalls and (slopes.max() > claim / 2 or finest.norms["L2"] < STEP_SIZED)
+        if together and low and place.kind == "throughout":
+            said = f"The error stalls at {finest.norms['L2']:.1e}, which the time step may set."
+            return fit.doubted("other-floor", f"{said} {_TOGETHER}")
         hints = [_TOGETHER] * together
         if stalls and np.ptp(finest.values) < CONSTANT * finest.norms["Linf"]:
             hints.append(
@@ -207,6 +213,8 @@ class Explainer:
             )
         elif stalls and not together:
             hints.append("The code converges to something else.")
+        if stalls and place.kind == "throughout" and slopes.max() > claim - WITHIN_REACH:
+            hints.append("If it iterates, its tolerance may be too loose for the finest grids.")
         centred = not self.averages and bricks_around(finest.mesh)
         if centred and claim > 2 and abs(slopes[-1:].sum() - 2) < tolerance_for(2):
             hints.append("If the values are cell averages, say so with --averages.")
@@ -215,15 +223,18 @@ class Explainer:
         return _located(fit, "" if together else "in space", place).noted(*hints)
 
 
+_EXTRAPOLATED = "In space, each grid's runs are extrapolated to a step of zero."
+_TIED = "The step is refined with the grid, since on one grid the error grows as the step shrinks."
 _TOGETHER = (
     "These runs can't tell the grid's error from the step's: refine the step with the grid, or "
     "give a command with {steps}."
 )
-_COUPLED = (
-    "The grid's error grows as the step shrinks, as with Lax–Friedrichs or a semi-Lagrangian "
-    "scheme, so the two can't be refined apart. Leave {steps} out, and let the code tie its step "
-    "to the grid."
-)
+
+
+def _rounded_away(error: Error, norm: str, steps: int) -> bool:
+    """The floor allows for saving in single precision. Solving in it may lose much more."""
+    lost = round_off(steps, single=True) + SINGLE_EPSILON * error.mesh.across**2 / CONDITIONING
+    return error.floored_by == SINGLE and error.norms[norm] < lost
 
 
 def _slopes(fit: OrderFit) -> Floats:
@@ -242,19 +253,32 @@ def _however_large(fit: OrderFit) -> OrderFit:
     return replace(again, levels=levels, reading=fit.reading, details=fit.details)
 
 
-def _on_its_way(fit: OrderFit) -> bool:
-    slopes = _slopes(fit)
-    if not fit.failed or not fit.claim or len(slopes) < 2:
-        return False
-    before, last = fit.claim.order - slopes[-2:]
-    return bool(last < min(WITHIN_REACH, CLOSING * before))
-
-
-def _coupled(name: str, runs: Mapping[float, FieldRun]) -> bool:
-    """Whether runs with large steps are much better than their limit, on each of two grids."""
-    return all(
-        2 * x.least[name] < x.errors[name].norms["L2"] for x in list(runs.values())[-2:] if x.least
-    )
+def _on_second_thoughts(fit: OrderFit, scatter: float) -> OrderFit:
+    """A field has few grids, and coarse ones, so it matters where its slopes are heading."""
+    slopes = _slopes(fit)[-3:]
+    if not fit.claim or len(slopes) < 2:
+        return fit
+    claim, listed = fit.claim.order, ", ".join(f"{slope:.2f}" for slope in slopes)
+    (before, last), rises = claim - slopes[-2:], np.diff(slopes)
+    if fit.reason == "not-asymptotic" and len(rises) == 2 and 0 < rises[1] < CLOSING * rises[0]:
+        limit = slopes[-1] + rises[1] ** 2 / (rises[0] - rises[1])  # Aitken's
+        if limit < claim - WITHIN_REACH:
+            said = f"The slopes ({listed}) tend to {limit:.1f}, below the {claim:g} expected."
+            return replace(
+                fit, verdict="lower", reason="below-claim", order=slopes[-1], message=said
+            )
+    if fit.failed and last < min(WITHIN_REACH, CLOSING * before):
+        said = f"The slopes ({listed}) are still rising towards the claim. Add a finer grid."
+        return fit.withdrawn("not-asymptotic", said)
+    # Scatter is reckoned for halving h. Grids that are closer have more.
+    h = [level.h for level in fit.levels if level.trusted and level.error][-3:]
+    doubt = scatter * np.log(4) / np.log(h[0] / h[-1])
+    if fit.failed and (before + last) / 2 < doubt and last < 2 * doubt:
+        said = (
+            f"The slopes ({listed}) are under the claim, but by no more than such meshes scatter."
+        )
+        return fit.withdrawn("unsteady-order", f"{said} Add a finer grid.")
+    return fit
 
 
 def _remainder(coarse: Error, fine: Error, order: float, size: float = 1) -> Remainder:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -153,8 +153,10 @@ def _of_field(case: FieldCase) -> Reference:
 
 
 def _of_flow(case: SphCase) -> Reference:
+    states = cache(lambda t: case.exact.variables(np.zeros(0, complex), t))  # each is a solve
+
     def exact(name: str, points: Floats, t: float | None) -> Floats:
-        at = case.exact.variables(points[0] + 1j * points[1], t or 0.0)
+        at = {**states(t or 0.0), "x": points[0], "y": points[1]}
         return case.formulas.field(case.exact.entries[name], at)
 
     given = [name for name in ("u", "v", "p") if name in case.exact.entries]

@@ -66,10 +66,7 @@ class Separation:
             unknown = {x: replace(error, doubt=error.norms) for x, error in run.errors.items()}
             return replace(run, errors=unknown)
         _, self._opening, limit, self._trends = min(found, key=lambda each: each[0])
-        least = {
-            x: min(each.errors[x].norms["L2"] for each in stable or [limit]) for x in limit.errors
-        }
-        return replace(limit, patience=run.patience, least=least)
+        return replace(limit, patience=run.patience)
 
     def _extrapolated(self, runs: Sequence[FieldRun]) -> tuple[FieldRun, dict[str, _Trend]]:
         errors, trends, steps = {}, dict(self._trends), runs[-1].steps

@@ -32,7 +32,7 @@ def read_table(path: Path) -> NumberTable:
 
 def parse_table(data: bytes, source: str) -> NumberTable:
     with located(source):
-        lines = _lines(data)
+        lines = text_lines(data)
         declared = _DECLARED.fullmatch(lines[0])
         if declared:
             lines[0] = ""
@@ -67,7 +67,7 @@ def _spread(count: int) -> list[int]:
     return list(every) if count <= 2 * SAMPLE else sorted({*every[:40], *inner, *every[-10:]})
 
 
-def _lines(data: bytes) -> list[str]:
+def text_lines(data: bytes) -> list[str]:
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise InputError(f"is over the limit of {MAX_LINES:,} lines. Save fewer rows.")
     text = _decoded(data)

@@ -44,6 +44,11 @@ def suspects(case: FieldCase, equation: str) -> list[Expr]:
     return sorted(dict.fromkeys(found), key=lambda term: len(text_of(case, term)))
 
 
+def is_of_one_kind(case: FieldCase, equation: str) -> bool:
+    """As a Laplacian is, so that one coefficient may well be wrong in all of it."""
+    return len({_order(case, term) for term in single_terms(case, equation)}) == 1
+
+
 def _order(case: FieldCase, term: Expr) -> int:
     jets = jets_in([expanded(term, case.fields)], case.fields)
     return max((-1 if "t" in by else len(by) for _, by in jets), default=0)
