@@ -141,33 +141,44 @@ def correct(seed: int = 1, unsteady: int = 3) -> Iterator[tuple[str, str]]:
 
 
 def size(points: int = 1_000_000) -> None:
-    """CPU time and memory of verifying one saved table, beside those of reading it."""
+    """Three faulty grids, of which the finest has this many points, so that they are diagnosed."""
     exact = tb.mms("poisson").exact_u
+
+    def field(kind: str, side: int) -> dict:
+        x, y = np.mgrid[0 : 1 : side * 1j, 0 : 1 : side * 1j].reshape(2, -1)
+        if kind == "scattered":
+            x, y = np.random.default_rng(0).random((2, len(x)))
+        return {"x": x, "y": y, "u": exact(x, y) + x * np.sin(np.pi * y) / side}
+
+    def seconds(work, *arguments) -> float:
+        started = time.process_time()
+        work(*arguments)
+        return time.process_time() - started
+
+    def verify(saved) -> None:
+        assert tb.verify("poisson", saved, order=2).lost_at == "face x = 1"
+
     for kind in ("even", "scattered"):
-        for many in (1000, points // 4, points):
-            side = round(many**0.5)
-            x, y = np.mgrid[0 : 1 : side * 1j, 0 : 1 : side * 1j].reshape(2, -1)
-            if kind == "scattered":
-                x, y = np.random.default_rng(0).random((2, len(x)))
+        verify([field(kind, side) for side in (20, 40, 80)])  # so that all is imported
+        for many in (points // 4, points):
+            grids = [field(kind, round(many**0.5 / ratio)) for ratio in (4, 2, 1)]
             with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "u.csv")
-                table = np.column_stack([x, y, exact(x, y) + 1e-5 * x * y])
-                np.savetxt(path, table, "%.17g", ",", header="x,y,u", comments="")
-                seconds = []
-                for work in (read_table, lambda path: tb.verify("poisson", path)):
-                    started = time.process_time()
-                    work(path)
-                    seconds.append(time.process_time() - started)
-                tracemalloc.start()
-                tb.verify("poisson", path)
-                peak = tracemalloc.get_traced_memory()[1]
-                tracemalloc.stop()
-            if many > 1000:  # the first run imports
-                print(
-                    f"  {len(x):,} {kind} points: reading takes {seconds[0]:.2f} s, and with "
-                    f"judging {seconds[1] / seconds[0]:.2f} times that; {peak / len(x):.0f} bytes "
-                    "a point"
-                )
+                paths = [Path(folder, f"{i}.csv") for i in range(3)]
+                for path, grid in zip(paths, grids, strict=True):
+                    table = np.transpose([*grid.values()])
+                    np.savetxt(path, table, "%.17g", ",", header="x,y,u", comments="")
+                reading = sum(seconds(read_table, path) for path in paths)
+                whole = seconds(verify, paths)
+            judging = seconds(verify, grids)
+            tracemalloc.start()
+            verify(grids)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(
+                f"  {many:,} {kind} points: reading takes {reading:.2f} s, and with judging "
+                f"{whole / reading:.2f} times that. From memory: {judging:.2f} s, and "
+                f"{peak / many:.0f} bytes a point"
+            )
 
 
 def tally(results: Iterator[tuple[str, str]], many: int, expected: str) -> None:

@@ -11,6 +11,8 @@ from testbench.base.arrays import Floats, Ints
 
 MOST_LINES = 129
 """Of a tensor grid. More would add nothing to a picture of a smooth error."""
+ON_A_FACE = 1e-6
+"""Within this fraction of the box."""
 MOST_SCATTERED = 30_000
 LATTICE = {1: 33, 2: 17, 3: 9}
 """Points along each axis at which scattered values are fitted, by the number of dimensions."""
@@ -34,14 +36,17 @@ class Surface:
 
 def surface_of(mesh: Mesh, values: Floats) -> Surface:
     if mesh.grid and mesh.regular:
-        kept = [_thinned(len(line), MOST_LINES) for line in mesh.grid.lines]
+        kept = [_inner(*each) for each in zip(mesh.grid.lines, mesh.box, strict=True)]
         lines = [line[i] for line, i in zip(mesh.grid.lines, kept, strict=True)]
         return Surface(lines, mesh.grid.arranged(values)[np.ix_(*kept)])
     return _fitted(mesh, values)
 
 
-def _thinned(count: int, most: int) -> Ints:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+def _inner(line: Floats, ends: Floats) -> Ints:
+    """On the faces a code may just write what it was given, which is not what it used."""
+    inside = np.flatnonzero(np.abs(line - ends.mean()) < (0.5 - ON_A_FACE) * np.ptp(ends))
+    inside = inside if len(inside) > 2 else np.arange(len(line))
+    return inside[np.linspace(0, len(inside) - 1, min(len(inside), MOST_LINES)).round().astype(int)]
 
 
 def _fitted(mesh: Mesh, values: Floats) -> Surface:
@@ -49,7 +54,7 @@ def _fitted(mesh: Mesh, values: Floats) -> Surface:
     from scipy.spatial import KDTree  # slow to import
 
     dimensions = len(mesh.box)
-    chosen = np.random.default_rng(0).permutation(len(values))[:MOST_SCATTERED]
+    chosen = np.random.default_rng(0).choice(len(values), min(len(values), MOST_SCATTERED), False)
     points, values, side = mesh.fractions.T[chosen], values[chosen], LATTICE[dimensions]
     nodes = np.indices([side] * dimensions).reshape(dimensions, -1).T / (side - 1)
     count = min(len(values), max(10 * dimensions, 4 * len(values) // len(nodes)))
