@@ -7,16 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from testbench.adapters.fields.arrays import arrays_of
-from testbench.adapters.fields.errors import FieldRun, NotFinite, errors_in, require_fields
+from testbench.adapters.fields.errors import BlownUp, FieldRun, errors_in, require_fields
 from testbench.adapters.fields.reference import Reference
-from testbench.adapters.program import GRIDS, STEPS, Program, ProgramFailed, last_lines
+from testbench.adapters.program import GRIDS, STEPS, TOLERANCES, Program, ProgramFailed, last_lines
 from testbench.adapters.steppers.loading import load_object
 from testbench.base.errors import InputError
 from testbench.base.time_limit import Overdue
 from testbench.solvers.ode.user_code import contained, where_raised
 
-BLOWN_UP = 1e6
-"""An error of this many times the solution's size."""
 _MEANINGS = {
     "n": ("n", "nx", "ny", "nz", "cells", "ncells", "numcells", "resolution", "nelements", "nel"),
     "h": ("h", "dx", "spacing"),
@@ -60,12 +58,9 @@ class Code:
             return replace(run, status="failed", message=str(error), refusal=refusal)
         try:
             errors = errors_in(sets, reference, averages, steps)
-        except NotFinite as error:
+        except BlownUp as error:
             return replace(run, status="diverged", message=str(error))
         require_fields(errors, sets, reference.required)
-        if not all(error.norms["Linf"] < BLOWN_UP for error in errors.values()):
-            said = f"{source} is over {BLOWN_UP:,.0f} times the solution's size."
-            return replace(run, status="diverged", message=said)
         return replace(run, errors=errors)
 
 
@@ -75,6 +70,8 @@ def program_code(program: Program, reference: Reference) -> Code:
             "command: has no {n} or {h}, so the grid would never be refined. Write it as in "
             '"./solver {n} {out}".'
         )
+    if program.takes(*TOLERANCES):
+        raise InputError("command: a field's tolerance is not refined. Write it as a number.")
     if program.takes(*STEPS, "until") and not reference.span:
         raise InputError(
             f"command: {reference.case.name} is steady, so it has no steps. Remove them."

@@ -9,6 +9,7 @@ import numpy as np
 from testbench.adapters.fields.arrays import Arrays
 from testbench.adapters.fields.reference import Reference
 from testbench.adapters.tables.header import bare
+from testbench.adapters.tables.numbers import Printed
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
@@ -16,6 +17,8 @@ from testbench.problems.sph.case import SphCase
 
 SAMPLE = 400
 """Values that are looked at to tell single precision."""
+FEWEST_DIGITS = 4
+"""Numbers in memory that have fewer are round ones, and were not rounded."""
 SHORTEST_G = 6
 """Digits of %g. Coordinates with fewer, and no zeros to pad them, were short to begin with."""
 
@@ -238,26 +241,31 @@ def _layouts(
         yield points, array.ravel(), widths, which
 
 
-def _precision(arrays: Arrays, key: str, values: Floats) -> tuple[float, bool]:
+def _digits(arrays: Arrays, key: str, values: Floats) -> tuple[Floats, Printed, bool]:
+    """Some of the values, how they were printed, and whether with zeros to pad them."""
     some = values[:: len(values) // SAMPLE + 1]
     some = some[np.isfinite(some)]
-    rounding = np.zeros(1)
     if arrays.table:
-        rounding = arrays.table.printed(list(arrays.named).index(key)).rounding(some)
-    return float(rounding.max(initial=0)), is_single(some, rounding)
+        column = list(arrays.named).index(key)
+        lengths = {len(cells[column].lstrip("-")) for cells in arrays.table.cells}
+        return some, arrays.table.printed(column), len(lengths) == 1
+    # They may have been through text before, as in an ASCII VTK file.
+    printed = Printed.of(map(str, some.astype(np.float32) if is_single(some) else some))
+    return some, printed if printed.digits >= FEWEST_DIGITS else Printed.of(()), False
+
+
+def _precision(arrays: Arrays, key: str, values: Floats) -> tuple[float, bool]:
+    some, printed, _ = _digits(arrays, key, values)
+    rounding = printed.rounding(some)
+    return float(rounding.max(initial=0)), is_single(some, rounding * bool(arrays.table))
 
 
 def _blur(arrays: Arrays, keys: Sequence[str], points: Floats) -> tuple[float, bool]:
     blur, surely = 0.0, False
     for key, row in zip(keys, points, strict=True):
         rounding, single = _precision(arrays, key, row)
-        blur = max(blur, rounding, single * SINGLE_EPSILON * np.abs(row).max())
-        if table := arrays.table:
-            column = list(arrays.named).index(key)
-            padded = len({len(cells[column].lstrip("-")) for cells in table.cells}) == 1
-            binary = not (
-                np.nan_to_num(row[:: len(row) // SAMPLE + 1], posinf=0, neginf=0) * 2**20 % 1
-            ).any()
-            surely |= not binary and (padded or table.printed(column).digits >= SHORTEST_G)
-        surely |= single
+        some, printed, padded = _digits(arrays, key, row)
+        blur = max(blur, rounding, single * SINGLE_EPSILON * np.abs(some).max(initial=0))
+        binary = not (some * 2**20 % 1).any()
+        surely |= single or (not binary and (padded or printed.digits >= SHORTEST_G))
     return float(blur), surely

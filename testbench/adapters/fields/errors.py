@@ -20,12 +20,14 @@ from testbench.results.findings import Why
 from testbench.results.records import Status
 
 FEWEST_POINTS = 3
+BLOWN_UP = 1e6
+"""An error of this many times the solution's size."""
 CLEAR = 3
 """An error must be this many times the most that printing can add, to show its slope."""
 DIGITS = Why("too-few-digits", "too small for the digits printed")
 
 
-class NotFinite(InputError):
+class BlownUp(InputError):
     """In a saved file that is bad input; from a run, it shows that the run blew up."""
 
 
@@ -103,7 +105,7 @@ def require_fields(
 
 def _checked(given: Sampled, name: str, reference: Reference) -> Sampled:
     if len(given.values) < FEWEST_POINTS:
-        raise InputError(f"has only {len(given.values)} points. Save the whole field.")
+        raise InputError(f"has too few points ({len(given.values)}). Save the whole field.")
     if reference.span and not reference.span[0] < (given.t or 0) < math.inf:
         raise InputError(
             f"its last time is t = {given.t:g}, and the case starts at {reference.span[0]:g}, so "
@@ -114,7 +116,7 @@ def _checked(given: Sampled, name: str, reference: Reference) -> Sampled:
         if len(bad):
             line = f"line {given.extras['line'][bad[0]]:.0f}: " if "line" in given.extras else ""
             place = zip(reference.axes, given.points[:, bad[0]], strict=True)
-            raise NotFinite(
+            raise BlownUp(
                 f"{line}{what} is {'NaN or missing' if np.isnan(row[bad[0]]) else 'infinite'} at "
                 f"{', '.join(f'{axis} = {x:g}' for axis, x in place)} (not finite at {len(bad):,} "
                 f"of {len(row):,} points). The run blew up, or left points unset."
@@ -168,6 +170,8 @@ def _error(
         ) / size
         if name in reference.free:
             values -= mesh.weights @ values
+    if not np.abs(values).max() < BLOWN_UP:
+        raise BlownUp(f"{name} is over {BLOWN_UP:,.0f} times its exact size. The run blew up.")
     floors = _floors(given, mesh, reference, steps, size, slopes.sum())
     return Error(
         given.source,

@@ -115,6 +115,11 @@ def test_too_few_digits_are_not_blamed_on_the_code(tmp_path):
     assert {each.reason for each in found} == {"too-few-digits"}
 
 
+def test_digits_that_were_lost_before_the_arrays_were_made():
+    saved = [{key: x.round(6) for key, x in field(n, order=4).items()} for n in (24, 48, 96)]
+    assert {x.reason for x in tb.verify("poisson", saved, order=4)} == {"too-few-digits"}
+
+
 WAVE = '[domain]\nx = [0, 1]\ny = [0, 1]\n[equations]\nu = "d(u, x)"\n[exact]\nu = "exp(x + 2*y)"'
 
 
@@ -208,6 +213,8 @@ def changed(**columns):
         (changed(u=None, w=field(32)["u"]), "no field 'u'. It has 'x', 'y', 'w'"),
         (changed(y=None), "no coordinate y"),
         (changed(u=np.r_[np.nan, field(32)["u"][1:]]), "u is NaN or missing at x = 0, y = 0"),
+        (changed(u=field(32)["u"] * 1e200), "blew up"),
+        (changed(x=[], y=[], u=[]), "too few points"),
         (changed(u=np.ones(7)), "does not go with"),
         ([field(8), field(16), field(16)], "not refined"),
         (
