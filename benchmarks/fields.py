@@ -7,14 +7,14 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 from planted.solvers import END, FACES, METHODS, Code
+from verdicts import tally
 
 import testbench as tb
 from testbench.adapters.tables.reader import read_table
@@ -179,15 +179,6 @@ def size(points: int = 1_000_000) -> None:
                 f"{whole / reading:.2f} times that. From memory: {judging:.2f} s, and "
                 f"{peak / many:.0f} bytes a point"
             )
-
-
-def tally(results: Iterator[tuple[str, str]], many: int, expected: str) -> None:
-    totals = Counter()
-    for result, said in islice(results, many):
-        totals[result] += 1
-        if not result.startswith(expected):
-            print(f"  {result}: {said}", flush=True)
-    print(dict(totals))
 
 
 PARTS = {

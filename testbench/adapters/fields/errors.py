@@ -76,6 +76,11 @@ class FieldRun:
     seconds: float = 0
     evaluations: int = 0
 
+    def is_same(self, other: "FieldRun") -> bool:
+        pairs = zip(self.errors.values(), other.errors.values(), strict=False)
+        both = bool(self.errors and other.errors)
+        return both and all(np.array_equal(a.values, b.values) for a, b in pairs)
+
 
 def errors_in(
     sets: Sequence[Arrays], reference: Reference, averages: bool, steps: int = 0

@@ -9,17 +9,15 @@ import numpy as np
 from testbench.adapters.fields.errors import Error, FieldRun
 from testbench.adapters.fields.reference import Reference
 from testbench.analysis.cells import bricks_around
+from testbench.analysis.few_grids import WITHIN_REACH, by_heading, however_large, slopes_of
 from testbench.analysis.floor import SINGLE_EPSILON, round_off
 from testbench.analysis.order import (
     MIN_POINTS,
     SINGLE,
     OrderFit,
-    judge_order,
     tolerance_for,
-    unscaled,
 )
 from testbench.analysis.surface import surface_of
-from testbench.base.arrays import Floats
 from testbench.contracts import Axis
 from testbench.diagnosis.places import Place, Remainder, by_inflow, confined
 from testbench.diagnosis.wrong_terms import WrongTerm, wrong_terms
@@ -29,10 +27,6 @@ from testbench.results.findings import Reason
 
 RESOLVED = 0.25
 """A grid resolves a field that changes by less than this much of its size across a cell."""
-CLOSING = 0.75
-"""Slopes whose distance from the claim shrinks by this factor are on their way to it."""
-WITHIN_REACH = 0.6
-"""Provided that they are this near. One that is on its way to the order below is not."""
 MIXED_ORDER = 1.7
 """With the grid tied to the step, a slope above this may be that of a term such as dt·h."""
 STALLING = 0.5
@@ -123,7 +117,7 @@ class Explainer:
             return fit
         # The grid's error itself changes with the step, by about a step's share of the span.
         slight = changes[-1].norms["L2"] * runs[-1].steps < error.norms["L2"]
-        if (self.faults and slight) if axis.distance else _slopes(fit)[-1] > MIXED_ORDER:
+        if (self.faults and slight) if axis.distance else slopes_of(fit)[-1] > MIXED_ORDER:
             said = "What falls too slowly may be the grid's error, which changes with the step."
             return fit.doubted("coupled-errors", said + " Mend that first." * bool(self.faults))
         change, case = usable[-1], self.reference.case
@@ -148,8 +142,8 @@ class Explainer:
             return self._untested(fit) if fit.claim and not others else fit
         resolved = self.reference.sizes[name].slopes.max() * finest.mesh.h < RESOLVED
         if fit.reason == "too-coarse" and resolved:
-            fit = _however_large(fit)
-        fit = _on_second_thoughts(fit, axis.scatter)
+            fit = however_large(fit)
+        fit = by_heading(fit, axis.scatter)
         trusted = [level.h for level in fit.levels if level.trusted and level.error]
         if len(trusted) < MIN_POINTS:
             return fit
@@ -200,7 +194,7 @@ class Explainer:
             place = place or by_inflow(case, name, _remainder(errors[0], finest, order), finest.t)
         place = place or Place("throughout")
         together = bool(self.reference.span) and not self.apart
-        slopes, claim = _slopes(fit), fit.claim.order if fit.claim else USUAL_ORDER
+        slopes, claim = slopes_of(fit), fit.claim.order if fit.claim else USUAL_ORDER
         stalls = len(slopes) > 0 and slopes[-1] < STALLING
         low = stalls and (slopes.max() > claim / 2 or finest.norms["L2"] < STEP_SIZED)
         if together and low and place.kind == "throughout":
@@ -220,6 +214,10 @@ class Explainer:
             hints.append("If the values are cell averages, say so with --averages.")
         if not isinstance(case, FieldCase) and stalls:
             hints.append("A weakly compressible scheme stalls at about the Mach number squared.")
+        if stalls and self.apart and place.kind == "throughout":
+            hints.append(
+                "A smaller step does not help: check the terms, the start and the end time."
+            )
         return _located(fit, "" if together else "in space", place).noted(*hints)
 
 
@@ -235,50 +233,6 @@ def _rounded_away(error: Error, norm: str, steps: int) -> bool:
     """The floor allows for saving in single precision. Solving in it may lose much more."""
     lost = round_off(steps, single=True) + SINGLE_EPSILON * error.mesh.across**2 / CONDITIONING
     return error.floored_by == SINGLE and error.norms[norm] < lost
-
-
-def _slopes(fit: OrderFit) -> Floats:
-    points = [(x.h, x.error) for x in fit.levels if x.trusted and x.error]
-    x, y = np.log(np.reshape(points, (-1, 2))).T
-    return np.diff(y) / np.diff(x)
-
-
-def _however_large(fit: OrderFit) -> OrderFit:
-    """On a grid that resolves the solution, a large error is no excuse."""
-    h, errors = np.array([(x.h, x.error) for x in fit.levels if x.error]).T
-    again = judge_order(unscaled(h, errors), fit.claim)
-    if not again.failed:
-        return fit
-    levels = [replace(x, used=True, reason="", code=None) if x.error else x for x in fit.levels]
-    return replace(again, levels=levels, reading=fit.reading, details=fit.details)
-
-
-def _on_second_thoughts(fit: OrderFit, scatter: float) -> OrderFit:
-    """A field has few grids, and coarse ones, so it matters where its slopes are heading."""
-    slopes = _slopes(fit)[-3:]
-    if not fit.claim or len(slopes) < 2:
-        return fit
-    claim, listed = fit.claim.order, ", ".join(f"{slope:.2f}" for slope in slopes)
-    (before, last), rises = claim - slopes[-2:], np.diff(slopes)
-    if fit.reason == "not-asymptotic" and len(rises) == 2 and 0 < rises[1] < CLOSING * rises[0]:
-        limit = slopes[-1] + rises[1] ** 2 / (rises[0] - rises[1])  # Aitken's
-        if limit < claim - WITHIN_REACH:
-            said = f"The slopes ({listed}) tend to {limit:.1f}, below the {claim:g} expected."
-            return replace(
-                fit, verdict="lower", reason="below-claim", order=slopes[-1], message=said
-            )
-    if fit.failed and last < min(WITHIN_REACH, CLOSING * before):
-        said = f"The slopes ({listed}) are still rising towards the claim. Add a finer grid."
-        return fit.withdrawn("not-asymptotic", said)
-    # Scatter is reckoned for halving h. Grids that are closer have more.
-    h = [level.h for level in fit.levels if level.trusted and level.error][-3:]
-    doubt = scatter * np.log(4) / np.log(h[0] / h[-1])
-    if fit.failed and (before + last) / 2 < doubt and last < 2 * doubt:
-        said = (
-            f"The slopes ({listed}) are under the claim, but by no more than such meshes scatter."
-        )
-        return fit.withdrawn("unsteady-order", f"{said} Add a finer grid.")
-    return fit
 
 
 def _remainder(coarse: Error, fine: Error, order: float, size: float = 1) -> Remainder:

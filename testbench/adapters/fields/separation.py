@@ -22,6 +22,8 @@ ALIKE = 2
 """The factor within which the step's error on one grid must be what the last grid's foretells."""
 IMPATIENT = 0.25
 """After a run that takes this much of the time limit, none is made with twice the steps."""
+OWN_LIMIT = 8
+"""Times n², more steps than explicit diffusion over a usual span needs."""
 HIGHEST_ORDER = 8
 
 
@@ -39,7 +41,7 @@ class _Trend:
 class Separation:
     def __init__(self, run: Callable[[int, int], FieldRun]) -> None:
         self._run = run
-        self._opening = FEWEST_STEPS
+        self._opening, self._fails = FEWEST_STEPS, False
         self._trends: dict[str, _Trend] = {}
 
     def limit(self, n: int) -> FieldRun:
@@ -49,6 +51,10 @@ class Separation:
         found: list[tuple[float, int, FieldRun, dict[str, _Trend]]] = []
         while True:
             run = self._run(n, steps)
+            self._fails |= not run.errors
+            # A code that never fails may be keeping to its own limit, whatever it is asked for.
+            if stable and not self._fails and steps <= OWN_LIMIT * n**2 and run.is_same(stable[-1]):
+                stable = []
             stable = [*stable, run] if run.errors else []
             if len(stable) > 1:
                 limit, trends = self._extrapolated(stable[-3:])

@@ -169,6 +169,30 @@ def test_schemes_that_mix_space_and_time(case_file):
     assert tb.verify(case, lambda n: lax_friedrichs(n, n), order=1).passed
 
 
+def test_a_code_that_keeps_to_its_own_limit(case_file):
+    def solve(n, steps):
+        """Forward Euler, whose error at its own limit would be first order in the grid too."""
+        steps, x = max(steps, 8 * n), np.arange(n) / n
+        growth = (1 - 0.5j * n * np.sin(2 * np.pi / n) / steps) ** steps
+        return x, (growth * np.exp(2j * np.pi * x)).imag
+
+    found = tb.verify(case_file(ADVECTION), solve, order={"space": 2, "time": 1})
+    assert by_axis(found) == [{"pass"}, {"pass"}]
+
+
+def test_particles_that_move_and_change_places():
+    flow = tb.load("taylor-green").exact
+
+    def solve(h, dt):
+        at = (np.mgrid[h / 2 : 1 : h, h / 2 : 1 : h].T @ [1, 1j]).ravel() + dt / 50
+        at = np.random.default_rng(round(1 / dt)).permutation(at)
+        u, v, _ = flow.fields(at, 0.2).values()
+        return {"points": np.c_[at.real, at.imag], "velocity": np.c_[u, v] + h**2 + dt / 10}
+
+    found = tb.verify("taylor-green", solve, order={"space": 2, "time": 1})
+    assert by_axis(found) == [{"pass"}, {"pass"}] and len(found) == 12
+
+
 def test_noise_from_an_iteration_is_no_fault_in_time(case_file):
     def solve(n, steps):
         x = np.arange(n) / n
