@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from testbench.adapters.steppers.loading import is_python, load_object
+from testbench.adapters.tables.samples import read_samples
 from testbench.base.errors import InputError
 from testbench.problems import catalogue
 from testbench.problems.catalogue import AnyCase
@@ -15,7 +16,7 @@ def load(case: str | os.PathLike[str]) -> AnyCase:
     """Load a built-in case by name, a case file by its path, or a `tb.Case` as FILE.py:NAME."""
     if callable(case):
         raise InputError("a function alone is not a case. Give tb.Case(f, t_span, y0).")
-    return _from_python(os.fspath(case)) if is_python(case) else catalogue.load(case)
+    return _from_python(os.fspath(case)) if is_python(case) else catalogue.load(case, read_samples)
 
 
 def _from_python(spec: str) -> FunctionCase:

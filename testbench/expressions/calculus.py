@@ -5,8 +5,9 @@ from functools import reduce
 
 from testbench.base.errors import InputError
 from testbench.expressions.graph import ONE, ZERO, Expr, add, apply, multiply, nodes, number
-from testbench.expressions.operations import OPERATIONS
+from testbench.expressions.operations import WITH_TABLES
 from testbench.expressions.parser import fill
+from testbench.expressions.tables import PARITY
 
 
 def differentiate(roots: Sequence[Expr], rates: Mapping[str, Expr]) -> list[Expr]:
@@ -31,9 +32,12 @@ def differentiate(roots: Sequence[Expr], rates: Mapping[str, Expr]) -> list[Expr
 
 
 def _partial(node: Expr, index: int) -> Expr:
-    formula = OPERATIONS[node.op].partials[index]
+    formula = WITH_TABLES[node.op].partials[index]
     if formula is None:
         raise InputError(f"argument {index + 1} of {node.op}() must be constant.")
+    if node.op == "table":
+        order = node.args[2].value
+        return ZERO if order == PARITY else apply("table", *node.args[:2], number(order + 1))
     if node.op == "^" and index == 0 and node.args[1].op == "number":
         base, exponent = node.args
         lowered = {0: ZERO, 1: ONE, 2: base}.get(exponent.value)  # type: ignore[call-overload]
@@ -67,7 +71,7 @@ def round_off(root: Expr) -> Expr:
             inherited = [
                 multiply(apply("abs", _partial(node, i)), bound[arg])
                 for i, arg in enumerate(node.args)
-                if OPERATIONS[node.op].partials[i] not in (None, "0")
+                if WITH_TABLES[node.op].partials[i] not in (None, "0")
                 and not (node.op == "^" and i == 1)
             ]
             bound[node] = reduce(add, inherited, apply("abs", node))

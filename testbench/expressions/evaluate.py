@@ -8,7 +8,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.expressions.graph import Expr, nodes
-from testbench.expressions.operations import OPERATIONS
+from testbench.expressions.operations import WITH_TABLES
 
 
 def evaluate(roots: Sequence[Expr], values: Mapping[str, Any]) -> Floats:
@@ -18,7 +18,7 @@ def evaluate(roots: Sequence[Expr], values: Mapping[str, Any]) -> Floats:
     with np.errstate(all="ignore"):
         for node, spent in _schedule(tuple(roots)):
             if node.args:
-                known[node] = OPERATIONS[node.op].evaluate(*(known[arg] for arg in node.args))
+                known[node] = WITH_TABLES[node.op].evaluate(*(known[arg] for arg in node.args))
             else:
                 known[node] = np.asarray(values[node.name] if node.name else node.value, float)
             for arg in spent:

@@ -15,6 +15,7 @@ import numba
 from testbench.base.cache import cache_folder, digest
 from testbench.base.files import write_text
 from testbench.base.jit import SIGNATURE, caching_in
+from testbench.expressions import tables
 from testbench.expressions.graph import Expr, nodes
 from testbench.expressions.operations import OPERATIONS
 
@@ -41,15 +42,18 @@ def assignments(
             local[node] = f"({node.value!r})"
         else:
             local[node] = f"v{len(lines)}"
-            code = _operation(node, local) if node.args else places[node.name]
+            code = _operation(node, local, places) if node.args else places[node.name]
             lines.append(f"{local[node]} = {code}")
     return lines + [
         f"{target} = {local[value]}" for target, value in zip(targets, values, strict=True)
     ]
 
 
-def _operation(node: Expr, local: Mapping[Expr, str]) -> str:
+def _operation(node: Expr, local: Mapping[Expr, str], places: Mapping[str, str]) -> str:
     args = [local[arg] for arg in node.args]
+    if node.op == "table":
+        start = places[tables.slot(node.args[1].value)]
+        return f"look_up(p, int({start}), {args[0]}, int{args[2]})"
     if node.op == "^" and node.args[1].op == "number":
         # Small whole and half powers are several times faster than pow().
         whole, fraction = divmod(node.args[1].value, 1)
@@ -69,7 +73,10 @@ def compile_body(body: str) -> int:
 @cache  # also keeps the machine code alive
 def _compiled(body: str) -> Any:
     indented = body.replace("\n", "\n    ")
-    source = f"import math\nimport numpy as np\n\ndef function(t, y, p, out):\n    {indented}\n"
+    helpers = tables.COMPILED * ("look_up" in body)
+    source = (
+        f"import math\nimport numpy as np\n{helpers}\ndef function(t, y, p, out):\n    {indented}\n"
+    )
     name = f"testbench_generated_{digest(source)}"
     path = cache_folder("generated") / f"{name}.py"
     if not path.is_file() or path.read_bytes() != source.encode():

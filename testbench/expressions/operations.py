@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from testbench.expressions.tables import look_up
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -117,6 +119,8 @@ FUNCTIONS = {
 }
 
 OPERATIONS = OPERATORS | FUNCTIONS
+WITH_TABLES = OPERATIONS | {"table": Operation(look_up, "", ("", None, None))}
+"""A table's derivative and compiled form are special cases, in `calculus` and `native`."""
 
 SWITCHES = {
     **dict.fromkeys([*COMPARISONS, "min", "max"], "a - b"),

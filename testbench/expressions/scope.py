@@ -10,6 +10,7 @@ from testbench.base.errors import InputError, located, suggest
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import ZERO, Expr, apply, nodes, number, symbols
 from testbench.expressions.parser import MAX_NODES, NAME, parse
+from testbench.expressions.tables import table_in
 
 RESERVED = ("t", "t0", "pi")
 
@@ -95,6 +96,8 @@ def _folded(node: Expr) -> Expr:
     if any(arg.op != "number" for arg in node.args):
         return node
     value = float(evaluate([node], {})[0])
+    if not math.isfinite(value) and node.op == "table":
+        raise InputError(f"{table_in(node).refusal(node.args[0].value)}.")
     if not math.isfinite(value):
         operands = ", ".join(f"{arg.value:g}" for arg in node.args)
         what = f"'{node.op}' of {operands}" if node.args else "a number in it"

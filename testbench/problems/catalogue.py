@@ -1,14 +1,16 @@
 """Finding a case by its built-in name or its path, and loading it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import read_toml
+from testbench.expressions.tables import Table
 from testbench.problems.field.case import FieldCase, build_field_case
-from testbench.problems.ode.build import build_ode_case
+from testbench.problems.ode.build import ReadSamples, build_ode_case
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase, build_sph_case
 
@@ -34,8 +36,8 @@ def is_field(name: str) -> bool:
     return built_in_cases()[name].parent.name == "field"
 
 
-def load(case: str | os.PathLike[str]) -> AnyCase:
-    """Load a built-in case by name, or a case file by its path."""
+def load(case: str | os.PathLike[str], read: Callable[..., Table] | None = None) -> AnyCase:
+    """A built-in case, or a case file, whose tables `read(folder, name, section)` gives."""
     if isinstance(case, str) and case in built_in_cases():
         return _built_in(case)
     path = Path(case)
@@ -44,7 +46,7 @@ def load(case: str | os.PathLike[str]) -> AnyCase:
             f"unknown case '{case}'. {suggest(str(case), built_in_cases())} "
             "A case is a built-in name (see `testbench list`) or the path of a TOML file."
         )
-    return _read(path)
+    return _read(path, partial(read, path.parent) if read else None)
 
 
 @cache
@@ -52,14 +54,14 @@ def _built_in(name: str) -> AnyCase:
     return _read(built_in_cases()[name])
 
 
-def _read(path: Path) -> AnyCase:
+def _read(path: Path, read: ReadSamples | None = None) -> AnyCase:
     table = read_toml(path)
     with located(path):
         if any(key.lower() == "fluid" for key in table):
             return build_sph_case(path.stem, table)
         if any(key.lower() in ("domain", "equations") for key in table):
             return build_field_case(path.stem, table)
-        loaded = build_ode_case(path.stem, table)
+        loaded = build_ode_case(path.stem, table, read)
     if loaded.method and loaded.method.lower().endswith(".toml"):
         return replace(loaded, method=str(path.resolve().parent / loaded.method))
     return loaded

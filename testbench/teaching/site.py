@@ -48,6 +48,11 @@ def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Com
             f"{case.name} is an SPH case, which a browser is too slow to run. Use `testbench "
             "animate` for it, or leave CASE out for the lessons, which include the tank."
         )
+    if case and case.file.tables:
+        raise InputError(
+            f"{case.name} has [tables], and a live lesson needs formulas that a browser can run. "
+            "Write them as formulas, or use `testbench animate`."
+        )
     for name in ("index.html", HANDOUT):
         check_replaceable(out / name)
     progress("running the methods", 0.0)

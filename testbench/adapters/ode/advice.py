@@ -8,6 +8,7 @@ from testbench.adapters.ode.linear import modes_of
 from testbench.adapters.ode.method import method_experiment
 from testbench.adapters.request import Choices
 from testbench.analysis.bound import FLOOR_MARGIN
+from testbench.base.errors import InputError
 from testbench.contracts import Experiment, Setting
 from testbench.methods.catalogue import METHODS, objection
 from testbench.methods.rules import Method
@@ -36,6 +37,8 @@ def candidates(case: OdeCase) -> tuple[list[Experiment], dict[str, str]]:
 def obstacle(case: OdeCase, target: float) -> str:
     """Why no run could be shown to meet the target; empty if one could."""
     reference = reference_for(case)
+    if reference.error is None and case.too_dense and reference.solved.stiff:
+        raise InputError(f"{case.name}: {reference.solved.solution.message}")
     if reference.error is None:
         return f"No error can be measured, for want of a reference. {reference.source}"
     least = max(reference.floor, reference.round_off(100)) / FLOOR_MARGIN

@@ -7,6 +7,7 @@ from testbench.base.arrays import Floats
 from testbench.methods.catalogue import METHODS, objection, own_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.schema import MANY, EventSection
 from testbench.results.exhibits import (
     Chart,
@@ -70,6 +71,10 @@ def _equations(case: OdeCase) -> list[Equation]:
     lines += [Equation("exact", *line) for line in file.exact.items() if reference_for(case).exact]
     lines += [Equation("invariant", *line) for line in file.invariants.items()]
     lines += [Equation("event", e.name or e.when, e.when, _effect(e)) for e in file.events]
+    for name, table in case.equations.tables.items() if isinstance(case, FormulaCase) else ():
+        ends = f"from {table.knots[0]:g} to {table.knots[-1]:g}, with between = {table.between}"
+        note = f"{len(table.knots):,} samples of {file.tables[name].file}, {ends}"
+        lines.append(Equation("other", name, "table", note))
     if file.pair_potential:
         note = f"the potential energy of each pair of the bodies {', '.join(file.bodies)}"
         lines.append(Equation("other", "V", file.pair_potential, note))

@@ -4,15 +4,18 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
+from testbench.adapters.ode import kinks
 from testbench.adapters.ode.invariants import Quantity, quantity_of
 from testbench.adapters.ode.linear import modes_of
 from testbench.adapters.ode.trials import BOUND, RECURRENCE_STEPS, Trials
 from testbench.analysis.floor import EPSILON
 from testbench.analysis.growth import Growth, Limit
 from testbench.analysis.order import (
+    MIN_POINTS,
     STALLED,
     Claim,
     OrderFit,
@@ -44,6 +47,8 @@ class OdeExperiment(Experiment):
     claim: Claim | None
     any_span: bool = True
     """It can be run to any end, not just the case's."""
+    ends_on_breaks: ClassVar[bool] = True
+    """Its steps are made to end on the case's break points."""
 
     @property
     def reference(self) -> Reference:
@@ -58,16 +63,27 @@ class OdeExperiment(Experiment):
 
     def excused(self, fit: OrderFit) -> OrderFit | None:
         """The verdict, if it is the case that limits the order and not the solver."""
-        if fit.passed:
+        case, switches = self.problem, self.reference.switches
+        used = [level.h for level in fit.levels if level.error is not None][-2 * MIN_POINTS :]
+        table = None if self.ends_on_breaks else kinks.passed_over(case, used)
+        if table and kinks.is_below_them(case, table, fit):
             return None
-        if not len(switches := self.reference.switches):
+        table = table or next((x for x in case.kinks if x.of_state and len(switches)), None)
+        if fit.passed:
+            return fit.noted(kinks.explanation(case, table)) if table and not fit.claim else None
+        if not (table or len(switches)):
             return self._if_shared(fit)
-        note = (
-            f"The equations are not smooth at t = {switches[0]:.9g}, which limits any method's "
-            "order unless a step ends there. Declare a fixed time in break_points; make a "
-            "condition on the state an event that sets a switch."
-        )
-        if fit.verdict not in ("lower", "unresolved", "erratic"):
+        if table:
+            note = kinks.explanation(case, table)
+        else:
+            note = (
+                f"The equations are not smooth at t = {switches[0]:.9g}, which limits any "
+                "method's order unless a step ends there. Declare a fixed time in break_points"
+                + "; make a condition on the state an event that sets a switch" * case.portable
+                + "."
+            )
+        aliased = table and fit.verdict == "stalled" and kinks.is_coarser(case, fit)
+        if fit.verdict not in ("lower", "unresolved", "erratic") and not aliased:
             return fit.noted(note)
         return replace(fit.noted(note), verdict="erratic", reason="not-smooth")
 
@@ -133,7 +149,8 @@ class OdeExperiment(Experiment):
         case, dt = self.problem, self.own.dt
         # A long run needs no reference of its own just to find an invariant's scale.
         known = min(case, case.ending_at(self.own.until), key=lambda each: each.duration)
-        claim = None if len(reference_for(known).switches) else self.claim
+        rough = len(reference_for(known).switches) or len(kinks.sample_times(case))
+        claim = None if rough else self.claim
         refinement = Axis("dt", claim, coarsest=dt, base=self.own) if dt else None
         found = []
         for name in case.invariants:

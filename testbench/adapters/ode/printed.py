@@ -10,6 +10,7 @@ import numpy as np
 from testbench.adapters.ode.comparison import Printout, compare
 from testbench.adapters.ode.description import against_reference
 from testbench.adapters.ode.experiment import OdeExperiment
+from testbench.adapters.ode.kinks import aligned_steps
 from testbench.adapters.ode.trials import Trials
 from testbench.analysis.floor import EPSILON
 from testbench.analysis.order import MIN_POINTS, OrderFit, Sample
@@ -28,6 +29,8 @@ NO_BOUND = (
 ROUTINE_STEPS = 80_000
 MOST_VALUES = 1_000_000
 """No program is asked for a larger table than this."""
+MOST_ALIGNED = MOST_VALUES // 2**6
+"""Steps of the coarsest run that leave room for a ladder."""
 MOST_TRIALS = 30
 """In search of a narrow unstable band: a program may be slow to start."""
 
@@ -36,6 +39,7 @@ MOST_TRIALS = 30
 class PrintedExperiment(OdeExperiment):
     ladder: Sequence[float]
     within: float | None
+    ends_on_breaks = False
 
     def axes(self) -> list[Axis]:
         case, reference = self.problem, self.reference
@@ -103,6 +107,11 @@ class PrintedExperiment(OdeExperiment):
 
 
 def coarsest_step(case: OdeCase) -> float:
-    """Ten steps times a power of two keeps dt a short decimal. Far too large a step is no use."""
+    """Ten steps times a power of two keeps dt a short decimal. Far too large a step is no use.
+
+    But on a table's even samples, only steps that fall on them can show a solver's own order.
+    """
+    if (count := aligned_steps(case)) and count <= MOST_ALIGNED:
+        return case.duration / count
     changes = case.duration / min(reference_for(case).time_scale, case.max_step or math.inf)
     return case.duration / 10 / 2 ** int(np.clip(math.log2(max(changes, 1) / 10), 0, 6))

@@ -1,24 +1,39 @@
 """From the content of a case file to a checked `FormulaCase`."""
 
 import copyreg
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import validate
 from testbench.expressions.graph import ZERO, Expr, nodes, symbols
-from testbench.expressions.operations import COMPARISONS, OPERATIONS
+from testbench.expressions.operations import COMPARISONS, FUNCTIONS, SHORTHANDS, WITH_TABLES
 from testbench.expressions.parser import start_value
-from testbench.expressions.scope import Scope, check_name, read_parameters
+from testbench.expressions.scope import check_name, read_parameters
+from testbench.expressions.tables import Table
 from testbench.problems.ode.bodies import body_starts, mechanics
 from testbench.problems.ode.exact import check_exact
 from testbench.problems.ode.formulas import FormulaCase, FormulaEvent, Formulas
-from testbench.problems.ode.schema import MAX_EVENTS, MAX_STATES, EventSection, OdeFile
+from testbench.problems.ode.inputs import TableScope
+from testbench.problems.ode.schema import (
+    MAX_EVENTS,
+    MAX_STATES,
+    EventSection,
+    OdeFile,
+    TableSection,
+)
+
+ReadSamples = Callable[[str, TableSection], Table]
 
 
-def build_ode_case(name: str, table: dict[str, Any]) -> FormulaCase:
-    case = assemble(name, validate(OdeFile, table))
+def build_ode_case(name: str, table: dict[str, Any], read: ReadSamples | None) -> FormulaCase:
+    file, tables = validate(OdeFile, table), {}
+    for key, section in file.tables.items():
+        with located(f"tables.{key}"):
+            assert read, "no built-in case has tables"
+            tables[key] = read(key, section)
+    case = assemble(name, file, tables)
     check_exact(case)
     for parameter, values in case.file.compare.items():
         with located(f"compare.{parameter}"):
@@ -27,11 +42,11 @@ def build_ode_case(name: str, table: dict[str, Any]) -> FormulaCase:
     return case
 
 
-def assemble(name: str, file: OdeFile) -> FormulaCase:
+def assemble(name: str, file: OdeFile, tables: Mapping[str, Table] | None = None) -> FormulaCase:
     of_bodies = body_starts(file)
     states = (*of_bodies, *file.derivatives)
     _check_shape(file, states, of_bodies)
-    reader = _Reader(file, states)
+    reader = _Reader(file, states, tables or {})
     with_time = [*reader.parameters, "t", "t0"]
     bodies = mechanics(file, reader.scope, list(reader.parameters))
     derivatives = bodies.derivatives | reader.table("derivatives", file.derivatives)
@@ -40,9 +55,8 @@ def assemble(name: str, file: OdeFile) -> FormulaCase:
     events = tuple(reader.event(i, event) for i, event in enumerate(file.events, 1))
     if len({event.name for event in events}) < len(events):
         raise InputError("events: two have the same name. Give each its own.")
-    equations = Formulas(
-        states, tuple(reader.parameters), tuple(derivatives[state] for state in states), events
-    )
+    slopes = tuple(derivatives[state] for state in states)
+    equations = Formulas(states, tuple(reader.parameters), slopes, events, tables or {})
     _check_rests(equations)
     steps = {key: text for key in ("dt", "max_step") if (text := getattr(file, key)) is not None}
     return FormulaCase(
@@ -61,14 +75,21 @@ def assemble(name: str, file: OdeFile) -> FormulaCase:
 
 
 def _rebuilt(
-    name: str, file: OdeFile, method: str | None, changes: dict[str, float], until: float | None
+    name: str,
+    file: OdeFile,
+    tables: Mapping[str, Table],
+    method: str | None,
+    changes: dict[str, float],
+    until: float | None,
 ) -> FormulaCase:
-    return replace(assemble(name, file), method=method).with_parameters(changes).ending_at(until)
+    case = replace(assemble(name, file, tables), method=method)
+    return case.with_parameters(changes).ending_at(until)
 
 
 # Graph nodes are compared by identity, so a copy is built afresh from the file's content.
 copyreg.pickle(
-    FormulaCase, lambda x: (_rebuilt, (x.name, x.file, x.method, dict(x.changes), x.until))
+    FormulaCase,
+    lambda x: (_rebuilt, (x.name, x.file, x.equations.tables, x.method, dict(x.changes), x.until)),
 )
 
 
@@ -83,12 +104,15 @@ def _check_shape(file: OdeFile, states: tuple[str, ...], of_bodies: Collection[s
         raise InputError(
             f"span: has {len(file.span)} numbers. Write [start, end], with points in decimals."
         )
+    for name in file.tables.keys() & {*FUNCTIONS, *SHORTHANDS, "piecewise", "sum", "not"}:
+        raise InputError(f"tables.{name}: is the name of a function. Rename the table.")
     owners: dict[str, str] = {}
     for section, names in [
         ("bodies", of_bodies),
         ("derivatives", file.derivatives),
         ("parameters", file.parameters),
         ("definitions", file.definitions),
+        ("tables", file.tables),
     ]:
         for name in names:
             with located(f"{section}.{name}"):
@@ -128,19 +152,19 @@ def _require_states(
 class _Reader:
     """Reads formulas in the scope of one file, and names the key of any that is wrong."""
 
-    def __init__(self, file: OdeFile, states: tuple[str, ...]) -> None:
+    def __init__(self, file: OdeFile, states: tuple[str, ...], tables: Mapping[str, Table]) -> None:
         self.states = states
         self.parameters, derived = read_parameters(file.parameters)
         self.running = [*states, *self.parameters, "t", "t0"]
         variables = [*self.running, *map(start_value, states)]
-        self.scope = Scope(variables, derived | file.definitions, states=states)
+        self.scope = TableScope(tables, variables, derived | file.definitions, states)
 
     def formula(self, key: str, text: str, allowed: Collection[str] | None = None) -> Expr:
         """By default a formula of the running state, which must be fit to compile."""
         with located(key):
             result = self.scope.read(text, self.running if allowed is None else allowed)
             for node in nodes([result]) if allowed is None else ():
-                if node.args and OPERATIONS[node.op].source is None:
+                if node.args and WITH_TABLES[node.op].source is None:
                     raise InputError(
                         f"{node.op}() is for [exact] and [initial]. Use a number here."
                     )

@@ -42,6 +42,17 @@ class Fault(NamedTuple):
     """It is an error in the case, and not just a value that is not finite."""
 
 
+class Kinks(NamedTuple):
+    """One use of a table in the derivatives."""
+
+    table: str
+    between: str
+    times: Floats
+    """At which it passes a sample, inside the span."""
+    of_state: bool
+    """Its argument depends on the states, so that no such times are known."""
+
+
 class Equations(ABC):
     states: tuple[str, ...]
     events: Sequence[Event]
@@ -136,6 +147,10 @@ class OdeCase(ABC):
     def too_dense(self) -> bool:
         """Whether its Jacobian is out of reach."""
         return False
+
+    @property
+    def kinks(self) -> Sequence[Kinks]:
+        return ()
 
     def afresh(self) -> Self:
         """Without anything that was learnt of it, if it may have changed since."""

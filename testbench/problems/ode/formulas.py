@@ -9,12 +9,25 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
+from testbench.base.errors import InputError
 from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.evaluate import evaluate
-from testbench.expressions.graph import ONE, ZERO, Expr, dependents, nodes, number, symbol, symbols
+from testbench.expressions.graph import (
+    ONE,
+    ZERO,
+    Expr,
+    apply,
+    dependents,
+    nodes,
+    number,
+    symbol,
+    symbols,
+)
 from testbench.expressions.operations import SWITCHES
 from testbench.expressions.parser import fill
-from testbench.problems.ode.case import Dependence, Equations, Event, OdeCase
+from testbench.expressions.tables import PARITY, Table, table_in
+from testbench.problems.ode.case import Dependence, Equations, Event, Fault, Kinks, OdeCase
+from testbench.problems.ode.inputs import kink_times
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,14 @@ class Formulas(Equations):
     parameters: tuple[str, ...]
     derivatives: tuple[Expr, ...]
     events: tuple[FormulaEvent, ...] = ()
+    tables: Mapping[str, Table] = field(default_factory=dict)
+
+    @cached_property
+    def look_ups(self) -> dict[Expr, bool]:
+        """Each use of a table in the derivatives, and whether it depends on the states."""
+        of_state = set(dependents(self.derivatives, self.states))
+        varying = dependents(self.derivatives, ["t", *self.states])
+        return {node: node in of_state for node in varying if node.op == "table"}
 
     @cached_property
     def operations(self) -> float:
@@ -59,7 +80,10 @@ class Formulas(Equations):
     @cached_property
     def switches(self) -> list[Expr]:
         varying = dependents(self.derivatives, ["t", *self.states])
-        return [fill(SWITCHES[node.op], *node.args) for node in varying if node.op in SWITCHES]
+        found = [fill(SWITCHES[node.op], *node.args) for node in varying if node.op in SWITCHES]
+        # The samples of a table in t are break points.
+        sampled = (node for node, of_state in self.look_ups.items() if of_state)
+        return found + [apply("table", *node.args[:2], number(PARITY)) for node in sampled]
 
     @cached_property
     def bandwidth(self) -> int:
@@ -100,7 +124,8 @@ class FormulaCase(OdeCase):
     @cached_property
     def fingerprint(self) -> str:
         changes = sorted(self.changes.items())
-        return digest(self.name, self.file.model_dump_json(), self.method, changes, self.until)
+        file, samples = self.file.model_dump_json(), [x.key for x in self.equations.tables.values()]
+        return digest(self.name, file, samples, self.method, changes, self.until)
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -116,7 +141,49 @@ class FormulaCase(OdeCase):
     def break_points(self) -> Floats:
         """With the ends of the span, if the equations might switch just there, as `t > 0` does."""
         ends = self.span if "t" in symbols(self.equations.switches) else ()
-        return np.append(evaluate(self.breaks, self.parameters), ends)
+        samples = (times for _, times in self._samples)
+        return np.concatenate([evaluate(self.breaks, self.parameters), ends, *samples])
+
+    @cached_property
+    def _samples(self) -> list[tuple[Expr, Floats]]:
+        constants = (*self.parameters.items(), ("t0", self.span[0]))
+        return [
+            (node, np.empty(0) if of_state else kink_times(node, constants, self.span))
+            for node, of_state in self.equations.look_ups.items()
+        ]
+
+    @cached_property
+    def kinks(self) -> list[Kinks]:
+        (start, end), slack = sorted(self.span), 1e-12 * self.duration
+        return [
+            Kinks(
+                table_in(node).name,
+                table_in(node).between,
+                times[(start + slack < times) & (times < end - slack)],
+                self.equations.look_ups[node],
+            )
+            for node, times in self._samples
+        ]
+
+    def fault_at(self, t: float, y: Floats) -> Fault | None:
+        formulas = [*self.equations.derivatives, *(event.when for event in self.equations.events)]
+        words = self._past_a_table(formulas, t, y)
+        mend = "Extend the table, or shorten the span."
+        return Fault(f"at t = {t:.9g} {words}. {mend}", True) if words else None
+
+    def _past_a_table(self, formulas: Sequence[Expr], t: float, y: Floats) -> str:
+        for node in nodes(formulas):
+            if node.op == "table":
+                x, (low, high) = float(self.values(node.args[:1], t, y)[0]), table_in(node).reach
+                if x < low or x > high:
+                    return table_in(node).refusal(x)
+        return ""
+
+    def checked(self) -> Self:
+        unfit = self.equations.tables and not np.isfinite(self.initial).all()
+        if unfit and (words := self._past_a_table(self.starts, self.span[0], self.initial)):
+            raise InputError(f"initial: at t = {self.span[0]:.12g} {words}.")
+        return super().checked()
 
     @cached_property
     def dt(self) -> float | None:

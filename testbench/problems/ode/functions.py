@@ -19,7 +19,7 @@ from testbench.problems.ode.case import Dependence, Equations, Event, Fault, Ode
 from testbench.problems.ode.schema import MANY, MAX_DENSE, MAX_STATES
 from testbench.problems.ode.user_function import UserFunction
 
-SLOW = 10
+SLOW = 5
 """A function's own time counts only if it is this many times the usual, so that on an ordinary
 function a verdict is the same on every machine."""
 MOST_NOISE_POINTS = 64
@@ -64,13 +64,15 @@ class Functions(Equations):
 
     @cached_property
     def operations(self) -> float:
-        usual, least = (50 if self.fun.compiled else 2000) + 5 * len(self.states), math.inf
+        n, least = len(self.states), math.inf
+        # In Python each of a few states takes a microsecond, and many take a dozen calls of numpy.
+        usual = 50 + 3 * n if self.fun.compiled else min(1000 * (n + 3), 20_000) + 6 * n
         with quietly():
             for _ in range(3):
                 started = time.thread_time_ns()
                 self.fun.value(self.span[0], self.initial, self.args)
                 least = min(least, time.thread_time_ns() - started)
-        return 2.0 ** round(math.log2(least)) if least > SLOW * (usual + 2000) else usual
+        return 2.0 ** round(math.log2(least)) if least > SLOW * (usual + 3000) else usual
 
     @property
     def bandwidth(self) -> int:

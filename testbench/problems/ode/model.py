@@ -80,6 +80,8 @@ def Case(
     )
     method = _method(method)
     tolerances, weights = _tolerances(rtol, atol, n, str(method).startswith("scipy:"))
+    if method is None and (jac or sparsity is not None):  # only an implicit method has a use for it
+        method = "radau5"
     places = _places(fun, extra, states)
     require_positive("first_step", first_step)
     case = FunctionCase(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from testbench.base.toml import Formula, Number, Positive, Section
+from testbench.expressions.tables import Between
 
 MAX_STATES = 300
 """In formulas. A Python function may have more, and is then a large case."""
@@ -15,6 +16,7 @@ MANY = 30
 """More states than this are not looked at one by one; with no names, they are a grid's."""
 MAX_EVENTS = 100
 MAX_BODIES = 20
+MAX_TABLES, MAX_TABLE_ROWS = 50, 1_000_000
 
 Formulas = dict[str, Formula]
 
@@ -32,6 +34,12 @@ class BodySection(Section):
     mass: Formula
     position: Annotated[list[Formula], Field(min_length=1, max_length=3)]
     velocity: list[Formula]
+
+
+class TableSection(Section):
+    file: str
+    column: Formula | None = None
+    between: Between = "linear"
 
 
 class PublishedSection(Section):
@@ -53,6 +61,9 @@ class OdeFile(Section):
     pair_potential: Formula | None = None
     parameters: Formulas = Field(default_factory=dict)
     definitions: Formulas = Field(default_factory=dict)
+    tables: Annotated[dict[str, TableSection], Field(max_length=MAX_TABLES)] = Field(
+        default_factory=dict
+    )
     bodies: dict[str, BodySection] = Field(default_factory=dict)
     derivatives: Formulas = Field(default_factory=dict)
     initial: Formulas = Field(default_factory=dict)

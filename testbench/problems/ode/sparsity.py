@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,16 @@ MAX_ENTRIES = 2**24
 """Of a sparse Jacobian. Its factors have several times as many."""
 
 
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """A Jacobian that is given as a matrix."""
+
+    matrix: Any
+
+    def __call__(self, *_: Any) -> Any:
+        return self.matrix
+
+
 def jacobian_of(
     jac: Any, pattern: Any, lband: Any, uband: Any, t: float, y: Floats, args: tuple[Any, ...]
 ) -> tuple[Callable[..., Any] | None, Any]:
@@ -24,7 +35,7 @@ def jacobian_of(
     import scipy.sparse
 
     n = len(y)
-    function = jac if jac is None or callable(jac) else lambda *_: jac
+    function = jac if jac is None or callable(jac) else Constant(jac)
     if lband is not None or uband is not None:
         offsets = _band(lband, uband, n)
         pattern = scipy.sparse.dia_array((np.ones((len(offsets), n)), offsets), (n, n))

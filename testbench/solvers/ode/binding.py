@@ -20,6 +20,8 @@ class Binding(ABC):
     """What each of its functions is handed, beside t and y."""
     events: np.ndarray
     assignments: np.ndarray
+    resting: Floats
+    """See `Events.resting`."""
     effort: int = 100_000
     """Evaluations of one state that are sure to be quick."""
     fault: Fault | None = None

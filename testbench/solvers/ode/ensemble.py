@@ -199,6 +199,8 @@ def _one_by_one(
         for i in range(share, count, threads):
             case, stepping = member(i)
             solution = integrate(case, method, stepping, max_rows=2, progress=check)
+            if solution.refusal:
+                raise solution.refusal
             rows[i, TIME], rows[i, STEPS], rows[i, STATE:] = (
                 solution.t[-1],
                 solution.steps,

@@ -7,6 +7,8 @@ import numpy as np
 from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, symbol
 from testbench.expressions.native import native
+from testbench.expressions.operations import COMPARISONS
+from testbench.expressions.tables import slot
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.binding import SIGNS, Binding
@@ -16,13 +18,18 @@ from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Events, Work
 class NativeEquations:
     """Each function is compiled when first asked for.
 
-    Their vector p holds the parameters, then t0, then for each event whether its `rest` holds.
+    Their vector p holds the parameters, then t0, then for each event whether its `rest` holds,
+    then where each table starts, and then the tables.
     """
 
     def __init__(self, equations: Formulas) -> None:
         self.equations = equations
         self.flags = [f"#resting {k}" for k in range(len(equations.events))]
         self.parameters = [*equations.parameters, "t0", *self.flags]
+        packed = [table.packed() for table in equations.tables.values()]
+        self.parameters += [slot(table.key) for table in equations.tables.values()]
+        starts = len(self.parameters) + np.cumsum([0, *map(len, packed)])[:-1]
+        self.tables = np.concatenate([starts, *packed], dtype=float)
         self.events = np.zeros(len(equations.events), EVENT)
         self.values: list[Expr] = []
         lines = []
@@ -41,7 +48,8 @@ class NativeEquations:
         for flag, event in zip(self.flags, self.equations.events, strict=True):
             for state in event.rest:
                 derivatives[state] = apply("where", symbol(flag), ZERO, derivatives[state])
-        return _without_slow_divisions(list(derivatives.values()), ["t", *self.equations.states])
+        strict = _strict_at_tables(list(derivatives.values()))
+        return _without_slow_divisions(strict, ["t", *self.equations.states])
 
     @cached_property
     def rhs(self) -> int:
@@ -68,6 +76,21 @@ class NativeEquations:
         return native(outputs, self.equations.states, self.parameters)
 
 
+def _strict_at_tables(roots: list[Expr]) -> list[Expr]:
+    """Past its ends a table is NaN, which a comparison would otherwise take as false."""
+    tabled: set[Expr] = set()
+    new: dict[Expr, Expr] = {}
+    for node in nodes(roots):
+        new[node] = apply(node.op, *(new[arg] for arg in node.args)) if node.args else node
+        if node.op == "table" or tabled.intersection(node.args):
+            tabled.add(node)
+        tests = node.args if node.op in (*COMPARISONS, "and", "or", "not") else ()
+        for arg in node.args[:1] if node.op == "where" else tests:
+            if arg in tabled:
+                new[node] = apply("+", new[node], apply("*", ZERO, new[arg]))
+    return [new[root] for root in roots]
+
+
 def _without_slow_divisions(roots: list[Expr], changing: list[str]) -> list[Expr]:
     """x/m as x·(1/m) wherever m is constant, so that a step need not wait for the division."""
     varying = set(dependents(roots, changing))
@@ -81,17 +104,21 @@ def _without_slow_divisions(roots: list[Expr], changing: list[str]) -> list[Expr
     return [new[root] for root in roots]
 
 
-native_equations = lru_cache(maxsize=128)(NativeEquations)
+native_equations = lru_cache(maxsize=64)(NativeEquations)
 
 
 class FormulaBinding(Binding):
     def __init__(self, case: OdeCase) -> None:
         self.native = native = native_equations(case.equations)
         self.p = np.array([*case.parameters.values(), case.span[0], *[0.0] * len(native.events)])
+        if len(native.tables):
+            self.p = np.concatenate([self.p, native.tables])
         self.events, self.assignments = native.events, native.assignments
+        self.resting = self.p[len(case.parameters) + 1 :][: len(self.events)]
 
     def connect(self, work: Work, events: Events, implicit: bool) -> None:
         functions, native = work.run["functions"], self.native
         functions["rhs"], functions["jvp"] = native.rhs, native.jvp if implicit else 0
+        work.run["control"]["watched"] = len(native.tables) > 0
         if len(self.events):
             functions["surfaces"], functions["impact"] = native.surfaces, native.impact

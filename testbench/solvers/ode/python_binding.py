@@ -13,6 +13,7 @@ from testbench.base.errors import InputError
 from testbench.base.tracebacks import quietly
 from testbench.methods.rules import Method
 from testbench.problems.ode.functions import FunctionCase
+from testbench.problems.ode.sparsity import Constant
 from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode import jitted
 from testbench.solvers.ode.binding import SIGNS, Binding
@@ -32,7 +33,8 @@ class FunctionBinding(Binding):
         n, events = len(case.states), case.equations.events
         self.kind = _numba_type(self.equations.args) if self.equations.fun.compiled else None
         room = 0 if self.kind is None else jitted.room_for(self.kind)
-        self.p = np.zeros(BUFFERS + 2 * n + room + len(events))
+        self.p = np.zeros(BUFFERS + 2 * n + room)
+        self.resting = np.zeros(len(events))
         self.p[COUNT] = n
         self.assignments, self.events = _NO_ASSIGNMENTS, _NO_EVENTS
         if events:
@@ -97,7 +99,7 @@ class FunctionBinding(Binding):
 
     def scipy_options(self, method: Method) -> dict[str, Any]:
         options = jacobian_options(self.case, method)
-        if jac := options.get("jac"):
+        if callable(jac := options.get("jac")):
             options["jac"] = partial(self._jacobian, jac)
         return {"jac": None, **options}
 
@@ -111,14 +113,17 @@ class FunctionBinding(Binding):
 
 
 def jacobian_options(case: FunctionCase, method: Method) -> dict[str, Any]:
-    """What `solve_ivp` is told of the Jacobian. LSODA takes no sparse matrix, but a band."""
+    """What `solve_ivp` is told of the Jacobian. LSODA takes a band, but no matrix."""
     jac, pattern = case.equations.jac, case.equations.sparsity
     if not method.implicit:
         return {}
-    if getattr(method.rule, "solver", None) == "LSODA" and pattern is not None:
+    lsoda = getattr(method.rule, "solver", None) == "LSODA"
+    if lsoda and pattern is not None:
         offsets = np.subtract(*pattern.nonzero())
         lower, upper = int(offsets.max(initial=0)), -int(offsets.min(initial=0))
         return {"lband": lower, "uband": upper} if 2 * lower + upper < len(case.states) else {}
+    if isinstance(jac, Constant):
+        return {} if lsoda else {"jac": jac.matrix}
     return {"jac": jac} if jac else {} if pattern is None else {"jac_sparsity": pattern}
 
 

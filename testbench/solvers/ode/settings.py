@@ -63,6 +63,7 @@ def choose_stepping(
                 f"rtol is {rtol:g}, which is below round-off. Give {MIN_RTOL:g} or more."
             )
         most = max_steps or (MAX_ADAPTIVE_STEPS if method.compiled else MAX_PYTHON_STEPS // 5)
+        most += 0 if max_steps else 2 * len(case.break_points)
         weights = None if atol else case.atol_weights
         atol = atol or own_atol * rtol / own_rtol
         return Stepping(None, rtol, atol, int(most), weights, case.first_step or 0)
@@ -77,9 +78,8 @@ def choose_stepping(
     if dt < 16 * math.ulp(max(map(abs, case.span))):
         raise InputError(f"dt = {dt:g} is lost in the round-off of t. Start the span nearer to 0.")
     # Events and break points add steps of their own.
-    return Stepping(
-        dt, max_steps=int(most if max_steps else min(most + MAX_ADAPTIVE_STEPS, 2 * most))
-    )
+    spare = min(MAX_ADAPTIVE_STEPS, most) + len(case.break_points)
+    return Stepping(dt, max_steps=int(most if max_steps else most + spare))
 
 
 def _fixed_by_case(case: OdeCase, method: Method) -> bool:

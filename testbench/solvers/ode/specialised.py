@@ -165,7 +165,7 @@ def _flat(vectors: Sequence[Vector]) -> Vector:
 @lru_cache(maxsize=128)
 def specialised(equations: Formulas, method: Method) -> Specialised | None:
     """None for a method that has no such form, or a step too large to be worth it."""
-    if not isinstance(method.rule, Tableau | Splitting) or method.implicit:
+    if not isinstance(method.rule, Tableau | Splitting) or method.implicit or equations.tables:
         return None
     forms = Specialised(equations, method.rule)
     return forms if forms.affordable else None

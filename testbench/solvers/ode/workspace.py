@@ -37,12 +37,12 @@ def _copied(records: np.ndarray) -> np.ndarray:
     return np.frombuffer(bytearray(records.tobytes()), records.dtype)
 
 
-def _events(each: np.ndarray, assignments: np.ndarray, p: Floats, n: int) -> Events:
+def _events(each: np.ndarray, assignments: np.ndarray, resting: Floats, n: int) -> Events:
     m = len(each)
     return Events(
         _copied(each),
         assignments,
-        resting=p[len(p) - m :],
+        resting=resting,
         g=np.empty(m),
         impact=np.empty(2 * m + len(assignments)),
         samples=np.empty((m, SAMPLES)),
@@ -60,7 +60,7 @@ def bare_workspace(
     breaks: Floats,
     start: float,
     keep_dense: bool = False,
-    tables: tuple[np.ndarray, np.ndarray] | None = None,
+    tables: tuple[np.ndarray, np.ndarray, Floats] | None = None,
 ) -> tuple[Work, Events]:
     """Room for a run from `y` at `start` to the last of `breaks`. It has no equations yet."""
     n, m = len(y), len(tables[0]) if tables else 0
@@ -79,7 +79,7 @@ def bare_workspace(
     work = Work(
         run, p, y.copy(), f, y_new, f_new, stage, room, dense, breaks, rows, weights, undefined
     )
-    return work, _events(tables[0], tables[1], p, n) if tables else _NO_EVENTS
+    return work, _events(*tables, n) if tables else _NO_EVENTS
 
 
 def workspace(
@@ -87,7 +87,7 @@ def workspace(
 ) -> tuple[Work, Events, Binding]:
     binding = FunctionBinding(case) if isinstance(case, FunctionCase) else FormulaBinding(case)
     start, breaks = case.span[0], _breaks(case, landmarks)
-    tables = (binding.events, binding.assignments) if len(binding.events) else None
+    tables = (binding.events, binding.assignments, binding.resting) if len(binding.events) else None
     work, events = bare_workspace(case.initial, binding.p, breaks, start, keep_dense, tables)
     binding.connect(work, events, method.implicit)
 

@@ -135,7 +135,7 @@ def _run(
     if kept or not (METHODS[method].compiled or case.large):
         values = MAX_VALUES * (4 if breaks > MAX_VALUES // 2**8 else 1)
         most = min(most, values // (n * (DENSE_TERMS + 1) + 4))
-    most = min(most, max_steps + breaks) if max_steps else most
+    most = min(most, max_steps + 3 * breaks) if max_steps else most
     # Some even steps, so that a flat start can't talk the solver into one giant leap.
     stops = np.concatenate([_even_stops(case, dense), () if marks is None else marks])
     return integrate(
@@ -164,7 +164,7 @@ def _survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
     sizes = np.abs(case.initial)
     least = (sizes.max() if case.on_grid else sizes[sizes > 0].min()) if sizes.any() else 1
     guess = np.full(len(sizes), 1e-3 * least)
-    for steps in (STIFF_STEPS + 50, 3000) if case.large else (3000,):
+    for steps in (50, 400, 3000) if case.large else (3000,):
         pilot = _run(case, "dop853", PILOT_RTOL, guess, None, dense=True, max_steps=steps)
         if (stiff := _held_back_by_stability(case, pilot)) or not pilot.hit_limit:
             break
@@ -186,12 +186,16 @@ def _survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
 
 def _out_of_reach(case: OdeCase, pilot: Solution) -> bool:
     """Of explicit steps, at the pilot's pace. Several solves would follow, each with more."""
-    covered = abs(pilot.t[-1] - pilot.t[0]) / case.duration
-    return pilot.hit_limit and 8 * pilot.steps > covered * _affordable(case)
+    return pilot.hit_limit and 8 * pilot.steps > _covered(case, pilot) * _affordable(case)
+
+
+def _covered(case: OdeCase, pilot: Solution) -> float:
+    return max(abs(float(pilot.t[-1] - pilot.t[0])) / case.duration, 1e-300)
 
 
 def _held_back_by_stability(case: OdeCase, pilot: Solution) -> bool:
-    if pilot.steps < STIFF_STEPS:
+    whole = pilot.steps / (_covered(case, pilot) if pilot.hit_limit else 1)
+    if whole < STIFF_STEPS + len(case.break_points):
         return False
     count = max(4, min(16, 1024 // len(case.states)))  # eigenvalues cost the cube of the states
     rows = np.linspace(1, len(pilot.t) - 1, count).astype(int)

@@ -1,0 +1,75 @@
+"""tb.verify on a run that is handed over in Python."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.integrate import solve_ivp
+
+import testbench as tb
+
+
+def spring(t, y):
+    return [y[1], -y[0]]
+
+
+CASE = tb.Case(spring, (0, 7), [1, 0], names=["x", "v"])
+RUN = solve_ivp(spring, (0, 7), [1, 0])
+T, Y = RUN.t, RUN.y
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        [RUN],
+        [(T, Y)],
+        [(T.tolist(), Y.T.tolist())],
+        [T, Y],
+        [np.c_[T, Y.T]],
+        [pd.DataFrame({"v": Y[1], "note": "a", "time": T, "x": Y[0]})],
+        [pd.DataFrame(Y.T, index=T)],
+        [{"t": T, "x": Y[0], "v": Y[1]}],
+    ],
+)
+def test_each_form_gives_the_true_error(given):
+    true = np.abs(Y - [np.cos(T), -np.sin(T)]).max()
+    found = tb.verify(CASE, *given, within=1.1 * true)
+    assert (found.outcome, found.error) == ("pass", pytest.approx(true, rel=0.01))
+    assert tb.verify(CASE, *given, within=0.9 * true).outcome == "fail"
+
+
+def test_a_square_array_is_read_by_its_initial_values():
+    t = np.array([0, 7.0])
+    y = np.array([np.cos(t), -np.sin(t)])
+    assert tb.verify(CASE, (t, y), within=1e-9).passed
+    assert tb.verify(CASE, (t, y.T), within=1e-9).passed
+
+
+@pytest.mark.parametrize("method", ["RK23", "RK45", "BDF", "LSODA"])
+def test_a_run_that_ends_on_an_event(method):
+    def ground(t, y):
+        return y[0]
+
+    ground.terminal = True
+    model = {"fun": spring, "t_span": (0, 50), "y0": [1, 0], "events": ground}
+    run = solve_ivp(**model, method=method)
+    assert tb.verify(tb.Case(**model), run, within=1e-2).outcome == "pass"
+    run.t[-1] += 0.1
+    assert tb.verify(tb.Case(**model), run, within=1e-2).outcome == "fail"
+
+
+def test_what_can_not_be_told():
+    assert tb.verify(CASE, RUN).outcome == "measured"
+    assert tb.verify(CASE, solve_ivp(spring, (0, 3), [1, 0]), within=1).reason == "stops-short"
+
+    def lorenz(t, u):
+        return 10 * (u[1] - u[0]), u[0] * (28 - u[2]) - u[1], u[0] * u[1] - 8 / 3 * u[2]
+
+    chaos = lorenz, (0, 50), [1, 1, 1]
+    found = tb.verify(tb.Case(*chaos), solve_ivp(*chaos), within=1e-3)
+    assert (found.outcome, found.reason) == ("undecided", "no-reference")
+
+
+@pytest.mark.parametrize(("given", "said"), [(Y, "no times"), ((T, Y[:, 1:]), "2 states")])
+def test_bad_runs(given, said):
+    with pytest.raises(tb.InputError, match=said):
+        tb.verify(CASE, given, within=1)
