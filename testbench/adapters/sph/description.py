@@ -1,5 +1,7 @@
 """What an SPH case is, for the head of its section in a report."""
 
+from dataclasses import replace
+
 from testbench.adapters.sph.tables import table
 from testbench.adapters.sph.units import labelled, unit_of
 from testbench.problems.sph.case import SphCase
@@ -27,6 +29,11 @@ def describe(case: SphCase, schemes: list[str]) -> CaseResult:
         reference=_reference(case),
         solution=[_settings(case, [choose(case, scheme) for scheme in schemes])],
     )
+
+
+def describe_flow(case: SphCase) -> CaseResult:
+    """For another code, which is none of the schemes."""
+    return replace(describe(case, []), method="", dt=None, solution=[])
 
 
 def _equations(case: SphCase, schemes: list[str]) -> list[Equation]:

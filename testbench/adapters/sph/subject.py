@@ -7,7 +7,7 @@ from testbench.adapters.fields.subject import functions_in, subject_on
 from testbench.adapters.request import UNNAMED, Request, Subject
 from testbench.adapters.sph import sections
 from testbench.adapters.sph.averages import averages, sampling
-from testbench.adapters.sph.description import describe
+from testbench.adapters.sph.description import describe, describe_flow
 from testbench.adapters.sph.scheme import SchemeExperiment
 from testbench.adapters.sph.spacings import seconds_for, spacing_ladder
 from testbench.analysis.order import Claim
@@ -30,7 +30,7 @@ def sph_subject(case: SphCase, request: Request) -> Subject:
     """With no scheme named: the case's own, or if `full` all that suit it."""
     if request.program or request.tables or functions_in(request):
         spacings = spacing_ladder(case, case.scheme, request.choices.spacings or ())
-        return subject_on(case, request, Job(case.name, 0.0, describe, (case, [])), spacings)
+        return subject_on(case, request, Job(case.name, 0.0, describe_flow, (case,)), spacings)
     choices, unsuitable = request.choices, {}
     named = [name for name in request.methods if name in SCHEMES] or choices.schemes or []
     names = dict.fromkeys(named or [case.scheme, *(SCHEMES if choices.full else ())])

@@ -132,6 +132,10 @@ def _fault(finding: Finding) -> str:
 
 
 def _who(records: Sequence[Record]) -> str:
-    spaced = [x.method + " in space" * (getattr(x, "refined", "") == "spacing") for x in records]
-    names = list(dict.fromkeys(spaced))
-    return listed(names) if len(names) <= NAMED else count(len(names), "method")
+    def named(record: Record) -> str:
+        part = f" ({record.part})" if isinstance(record, Convergence) and record.part else ""
+        return record.method + part + " in space" * (getattr(record, "refined", "") == "spacing")
+
+    names = list(dict.fromkeys(map(named, records)))
+    noun = "norm" if any(getattr(x, "part", "") for x in records) else "method"
+    return listed(names) if len(names) <= NAMED else count(len(names), noun)
