@@ -36,9 +36,9 @@ _UNABLE = dict.fromkeys(("stability", "energy", "cost"), "only the order of a fi
 
 
 def functions_in(request: Request) -> list[Any]:
-    return [x for x in request.methods if is_python(x)] or [
-        x for x in request.choices.methods or () if is_python(x)
-    ]
+    """On a tank, a recipe's methods are the steppers that it lists for its ODE cases."""
+    listed = request.choices.methods if isinstance(request.case, FieldCase) else None
+    return [*filter(is_python, request.methods)] or [*filter(is_python, listed or ())]
 
 
 def field_subject(case: FieldCase, request: Request) -> Subject:
