@@ -243,7 +243,9 @@ class _Trend:
         """Whether the slope is at a whole number and stays. To fail, it must be nearer still."""
         before, last = np.abs(self.slopes[-2:][[0, -1]] - round(self.order))
         near = SHARP * max(1, self.order / 2) if passed else SHARP / 3
-        return bool(last <= min(near, max(before, AT_REST)))
+        # Where slopes may scatter widely, one of them alone may be whole by chance.
+        chance = self.scatter >= self.tolerance and before > self.scatter / 2
+        return bool(last <= min(near, max(before, AT_REST)) and not chance)
 
     def _not_falling(self) -> Reason | None:
         if np.abs(self.slopes[-2:]).max() < STALLED:

@@ -68,6 +68,8 @@ def wrong_terms(
         (before, _), (changes, left) = (_fits(case, equation, roots, x) for x in (earlier, last))
         steady = np.abs(changes - before) < STEADY * min(1, ratio - 1) * np.abs(changes)
         good = steady & (left < min(UNEXPLAINED, TIE * left.min() + np.finfo(float).eps ** 0.5))
+        alike = [terms.index(case.equations[equation]), len(terms)]
+        good[alike] |= good[alike].any() & steady[alike] & (left[alike] < UNEXPLAINED)
         # A term is there in several spellings, which all have one factor.
         chosen = sorted({f"{changes[i]:.6e}": i for i in np.flatnonzero(good[:-1])[::-1]}.values())
         # Scaling the source is the same as scaling all the rest, and is likelier if that is mixed.
