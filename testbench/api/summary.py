@@ -66,7 +66,7 @@ def write_csv(run: Run | SphRun, path: Path) -> None:
     if isinstance(run, SphRun):
         names, columns = list(run.quantities), np.array(list(run.quantities.values()))
     else:
-        names, columns = list(run.final), run.y
+        names, columns = list(run.final), run._solution.y
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["t", *map(inert, names)])

@@ -28,9 +28,9 @@ JUDGED_VALUES = 300_000
 
 def ode_html(case: OdeCase, run: Run) -> str:
     judged = run.steps * len(case.states) <= JUDGED_VALUES
-    t, y = true_curve(case) if judged else (np.empty(0), run.y[:, :0])
+    t, y = true_curve(case) if judged else (np.empty(0), run._solution.y[:, :0])
     curves: list[Curve] = [("reference", "reference", t, y)] if len(t) else []
-    curves.append((run.method, "computed", run.t, run.y))
+    curves.append((run.method, "computed", run.t, run._solution.y))
     panels = [_plane(case, pair, curves) for pair in staging_of(case).planes[:1]]
     shown = case.states[: MOST_PANELS - len(panels)]
     for i, state in enumerate(shown):

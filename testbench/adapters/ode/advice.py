@@ -77,7 +77,7 @@ def call(function: str, *arguments: str, **named: Any) -> str:
 def scipy_line(case: OdeCase, method: str, setting: Setting) -> str:
     """The call of `solve_ivp` that takes the same steps; empty if one call can't."""
     events = case.equations.events
-    if len(case.break_points) or any(event.resets for event in events):
+    if case.complex_states or len(case.break_points) or any(event.resets for event in events):
         return ""
     named: dict[str, Any] = {"method": f'"{method.removeprefix("scipy:")}"', **keywords(setting)}
     told: Mapping[str, Any] = {"jac": "jac"} if METHODS[method].implicit else {}

@@ -17,6 +17,7 @@ from testbench.adapters.trajectory import Trajectory, trajectories
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.complex_states import joined, parts_of
 
 FORMS = "Give solve_ivp's result, a DataFrame, (t, y) or the path of a table."
 _EXACT = Printed.of([])
@@ -93,12 +94,15 @@ def _numbers(given: Any) -> Floats:
 
 def _of_arrays(times: Any, states: Any, case: OdeCase, states_first: bool = False) -> Trajectory:
     """`states` may have a row for each state, as from `solve_ivp`, or for each time."""
-    t, y, n = _numbers(times).ravel(), np.atleast_2d(_numbers(states)), len(case.states)
+    t, n, initial = _numbers(times).ravel(), len(case.states), case.initial
+    if is_complex := case.complex_states and np.iscomplexobj(states):
+        n, initial = n // 2, joined(initial)
+    y = np.atleast_2d(states if is_complex else _numbers(states))
     if not len(t) or not np.isfinite(t).all():
         raise InputError("the solution's times are missing, or not finite. Give a whole run.")
     if y.shape == (len(t), n) and not (states_first and n == len(t)):
         # Only the initial values can tell which way a square one lies.
-        as_it_is = n == len(t) and np.allclose(y[:, 0], case.initial, atol=0)
+        as_it_is = n == len(t) and np.allclose(y[:, 0], initial, atol=0)
         y = y if as_it_is else y.T
     if y.shape != (n, len(t)):
         raise InputError(
@@ -106,4 +110,5 @@ def _of_arrays(times: Any, states: Any, case: OdeCase, states_first: bool = Fals
             f"{len(t):,} times. Give every state at every time."
         )
     order = np.argsort(t * np.sign(case.span[1] - case.span[0]), kind="stable")
+    y, n = parts_of(y) if is_complex else y, len(case.states)
     return Trajectory("the solution", t[order], y[:, order], [*range(n)], _EXACT, [_EXACT] * n, "")

@@ -44,7 +44,11 @@ def read_samples(folder: Path, name: str, section: TableSection) -> Table:
     if not len(rises):
         raise InputError(f"{path}: all its rows are the same. Give two samples or more.")
     for i in np.flatnonzero(rises <= 0)[:1]:
-        mend = "Sort the rows by it" if rises[i] else 'Keep one; for a jump, use between = "hold"'
+        mend = (
+            "The first column is the argument; sort the rows by it"
+            if rises[i]
+            else 'Keep one; for a jump, use between = "hold"'
+        )
         raise read.fault(
             read.lines[rows[i + 1]],
             f"{read.title(first)} is {x[rows[i + 1]]:.12g}, after {x[rows[i]]:.12g}. {mend}.",

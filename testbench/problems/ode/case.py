@@ -102,6 +102,8 @@ class OdeCase(ABC):
     t_eval: Floats | None = None
     dense_output: bool = False
     """Like `t_eval`, for what a single solve returns."""
+    complex_states: bool = False
+    """Its states are the real and imaginary parts, in turn, of those that the user has."""
     visit: int = 0
     """What is remembered of a case holds for one visit; see `afresh`."""
 

@@ -6,6 +6,7 @@ import numbers
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,12 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_positive, suggest
 from testbench.base.names import unique
 from testbench.base.tracebacks import place, quietly
+from testbench.problems.ode.complex_states import (
+    jacobian_of_parts,
+    names_of_parts,
+    on_parts,
+    parts_of,
+)
 from testbench.problems.ode.functions import FunctionCase, FunctionEvent, Functions
 from testbench.problems.ode.schema import MAX_EVENTS, MAX_FUNCTION_STATES, OdeFile
 from testbench.problems.ode.sparsity import jacobian_of
@@ -66,7 +73,6 @@ def Case(
     name, n = _name_of("fun", fun, "model"), len(initial)
     states = _states(names, n)
     rhs = UserFunction(name, _on_columns(fun) if vectorized else fun, n)
-    _require_fit(rhs, span[0], initial, extra)
     jac, sparsity = jacobian_of(jac, jac_sparsity, lband, uband, span[0], initial, extra)
     equations = Functions(
         states=states,
@@ -102,10 +108,35 @@ def Case(
         t_eval=None if t_eval is None else _times(t_eval, span),
         dense_output=bool(dense_output),
     ).checked()
-    others = [*(event.function for event in equations.events), *case.invariants.values()]
-    for function in filter(None, [*others, case.exact]):
-        _require_fit(function, span[0], initial, extra)
+    case = _in_parts(case) if np.iscomplexobj(initial) else case
+    surfaces = [event.function for event in case.equations.events]
+    for each in filter(
+        None, [case.equations.fun, *surfaces, *case.invariants.values(), case.exact]
+    ):
+        _require_fit(each, span[0], case.initial, extra)
     return case
+
+
+def _in_parts(case: FunctionCase) -> FunctionCase:
+    old, weights = case.equations, case.atol_weights
+    jac, sparsity = jacobian_of_parts(old.jac, old.sparsity)
+    equations = replace(
+        old,
+        states=names_of_parts(old.states),
+        fun=on_parts(old.fun, True),
+        initial=parts_of(old.initial),
+        events=tuple(replace(x, function=on_parts(x.function, False)) for x in old.events),
+        jac=jac,
+        sparsity=sparsity,
+    )
+    return replace(
+        case,
+        equations=equations,
+        invariants={name: on_parts(x, False) for name, x in case.invariants.items()},
+        exact=case.exact and on_parts(case.exact, True),
+        atol_weights=None if weights is None else np.repeat(weights, 2),
+        complex_states=True,
+    )
 
 
 def _require_fit(function: UserFunction, t: float, y: Floats, args: tuple[Any, ...]) -> None:
@@ -118,9 +149,7 @@ def _require_fit(function: UserFunction, t: float, y: Floats, args: tuple[Any, .
                 fault = function.raised(error, t)
     if fault:
         called = ", ".join(["t", "y", *(f"args[{i}]" for i in range(len(args)))])
-        raise InputError(
-            f"{fault.words} It is called with ({called}), as by solve_ivp; y has {len(y):,} states."
-        )
+        raise InputError(f"{fault.words} It is called with ({called}), as by solve_ivp.")
 
 
 def _numbers(key: str, given: Any) -> Floats:
@@ -141,14 +170,12 @@ def _span(t_span: Any) -> tuple[float, float]:
     return float(ends[0]), float(ends[1])
 
 
-def _initial(y0: Any) -> Floats:
+def _initial(y0: Any) -> Any:
+    """Of floats, or of complex numbers."""
+    kind: type = float
     with suppress(ValueError):  # a ragged list is refused below
-        complex_ = np.iscomplexobj(y0)
-        y0 = None if complex_ else y0
-    if y0 is None:
-        raise InputError(
-            "y0: give real numbers. Make two states of a complex one, as y0.view(float) does."
-        )
+        if np.iscomplexobj(y0) and np.ndim(y0) < 2:
+            y0, kind = parts_of(y0), complex
     initial = _numbers("y0", y0)
     if initial.ndim != 1 or not len(initial):
         raise InputError(f"y0: has the shape {initial.shape}. Give a flat list, as y0.ravel() is.")
@@ -157,7 +184,7 @@ def _initial(y0: Any) -> Floats:
             f"y0: {len(initial):,} states are over the limit of {MAX_FUNCTION_STATES:,}. Use a "
             "coarser grid."
         )
-    return initial
+    return initial.view(kind)
 
 
 def _args(args: Any) -> tuple[Any, ...]:

@@ -28,11 +28,11 @@ class UserFunction:
     def value(self, t: float, y: Floats, args: tuple[Any, ...]) -> Floats:
         """NaN if the function fails, as a formula is outside its domain."""
         try:
-            return self._shaped(self.call(t, y.copy(), *args))
+            return self.shaped(self.call(t, y.copy(), *args))
         except Exception:
             return np.full(self.size, math.nan)
 
-    def _shaped(self, result: Any) -> Floats:
+    def shaped(self, result: Any) -> Floats:
         if type(result) is np.ndarray and result.shape == (self.size,) and result.dtype == float:
             return result.copy()
         if result is None or isinstance(result, str):
@@ -40,7 +40,7 @@ class UserFunction:
         if isinstance(result, list | tuple) and len({np.shape(x) for x in result[:300]}) > 1:
             raise ValueError("returned parts of different shapes")
         if np.iscomplexobj(result):
-            raise ValueError("returned complex numbers")
+            raise ValueError("returned complex numbers where real ones are due")
         try:
             values = np.array(result, float, ndmin=1)
         except (TypeError, ValueError):
@@ -68,7 +68,7 @@ class UserFunction:
             return self.raised(error, t)
         at, line = f"at t = {t:.12g}", place_returned(call)
         try:
-            values = self._shaped(result)
+            values = self.shaped(result)
         except ValueError as error:
             wanted = f"a flat list or array of {_count(self.size)}" if self.size > 1 else "a number"
             return Fault(f"{at}, {self.label} {error} ({line}). Return {wanted}.", True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.jit import pointed_to
+from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode.compiled.relay import BUFFERS, CALLBACK, relay
 from testbench.solvers.ode.compiled.state import Ending, Work
 
@@ -40,21 +41,26 @@ class Callbacks:
         """What raised it, and when."""
         self._alive: list[Any] = []
 
-    def of_slopes(self, owner: object, f: Callable[..., Any], args: tuple[Any, ...]) -> int:
+    def of_slopes(self, owner: UserFunction, args: tuple[Any, ...]) -> int:
         """The address of `out = f(t, y, *args)`. f gets a y of its own, to keep or to change."""
-        n, p = self.n, self.p
+        f, n, p = owner.call, self.n, self.p
         copy_of_y, slopes = p[BUFFERS : BUFFERS + n].copy, p[BUFFERS + n : BUFFERS + 2 * n]
         cells = (ctypes.c_double * n).from_buffer(slopes.data)  # takes a list twice as fast
 
         def callback(t: float) -> None:
             try:
                 value = f(t, copy_of_y(), *args) if args else f(t, copy_of_y())
-                if type(value) is list and n > 1:
-                    cells[:] = value
-                elif n == 1 or len(value) == n:  # one number would be spread over them all
-                    slopes[...] = value
-                else:
-                    raise ValueError
+                try:
+                    if type(value) is list:
+                        cells[:] = value
+                    elif n == 1 and isinstance(value, float):
+                        cells[0] = value
+                    elif len(value) == n:  # one number would be spread over them all
+                        slopes[...] = value
+                    else:
+                        raise ValueError
+                except (TypeError, ValueError):  # the slow way takes more forms
+                    slopes[...] = owner.shaped(value)
             except BaseException as error:
                 slopes[...] = math.nan
                 self._failed(error, owner, t)

@@ -65,7 +65,7 @@ class FunctionBinding(Binding):
                 return compiled.address
         self.in_python = True
         if function is self.equations.fun:
-            return self.callbacks.of_slopes(function, call, args)
+            return self.callbacks.of_slopes(function, args)
         call = partial(_flattened, call) if function is self.jac else call
         return self.callbacks.of_state(function, call, args, function.size)
 

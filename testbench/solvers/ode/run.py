@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.complex_states import joined
 from testbench.results.exhibits import finite
 from testbench.solvers.ode.reference.curve import interpolated
 from testbench.solvers.ode.solution import Occurrence, Solution
@@ -39,7 +40,7 @@ class Run:
         self.status = solution.status
         self.message = solution.message
         self.t = solution.t
-        self.y = solution.y
+        self.y = self._as_given(solution.y)
         self.events = [Event(event.name, event.t) for event in solution.events]
         self._fingerprint = None if case.portable else self._sampled()
         self.accumulation_time = solution.accumulation_time
@@ -52,8 +53,11 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run of {self._case.name} with {self.method}: {self.message}>"
 
+    def _as_given(self, states: Floats) -> Any:
+        return joined(states) if self._case.complex_states else states
+
     def _sampled(self) -> bytes:
-        return self._case.rhs(float(self.t[-1]), self.y[:, -1]).tobytes()
+        return self._case.rhs(float(self.t[-1]), self._solution.y[:, -1]).tobytes()
 
     @property
     def t_events(self) -> list[Floats]:
@@ -63,7 +67,7 @@ class Run:
     @property
     def y_events(self) -> list[Floats]:
         """For each event, a row of states for each of those times."""
-        return [np.array([x.y for x in found]) for found in self._by_event()]
+        return [np.array([self._as_given(x.y) for x in found]) for found in self._by_event()]
 
     def _by_event(self) -> list[list[Occurrence]]:
         found = self._solution.events
@@ -73,12 +77,12 @@ class Run:
         """The states at any times, if the case asks for `dense_output`."""
         if not self._curve:
             raise InputError("sol: the run kept no interpolants. Give the case dense_output=True.")
-        states = self._curve.at(np.array(t, float, ndmin=1))
+        states = self._as_given(self._curve.at(np.array(t, float, ndmin=1)))
         return states if np.ndim(t) else states[:, 0]
 
     @property
     def final(self) -> dict[str, float]:
-        return dict(zip(self._case.states, self.y[:, -1].tolist(), strict=True))
+        return dict(zip(self._case.states, self._solution.y[:, -1].tolist(), strict=True))
 
     @cached_property
     def error(self) -> float | None:
@@ -103,4 +107,6 @@ class Run:
         """A column for t and for each state."""
         import pandas as pd
 
-        return pd.DataFrame(np.vstack([self.t, self.y]).T, columns=["t", *self._case.states])
+        return pd.DataFrame(
+            np.vstack([self.t, self._solution.y]).T, columns=["t", *self._case.states]
+        )

@@ -119,6 +119,28 @@ def test_each_state_has_its_own_atol():
     assert steps([1e-3, 1e-10]) == steps(1e-10) > 3 * steps([1e-10, 1e-3])
 
 
+@pytest.mark.parametrize("jac", [None, [[2j, 0], [0, -1 + 1j]]])
+def test_complex_states(jac):
+    rates = np.array([2j, -1 + 1j])
+    model = lambda t, y: rates * y, (0, 3), [1j, 1]
+    case = tb.Case(*model, jac=jac, invariants=lambda y: y[0] * y[0].conjugate())
+    run = tb.solve(case, **TIGHT)
+    np.testing.assert_allclose(run.y.T, [1j, 1] * np.exp(np.outer(run.t, rates)), atol=1e-9)
+    assert tb.verify(case, solve_ivp(*model, **TIGHT), within=1e-9).outcome == "pass"
+    assert tb.energy(case, "implicit-midpoint", dt=0.1).verdict == "conserved"
+
+
+@pytest.mark.parametrize("f", [lambda t, y: -y[0], lambda t, y: [-y], lambda t, y: (-y[0],)])
+def test_one_state_may_come_in_any_wrapping(f):
+    assert tb.solve(tb.Case(f, (0, 1), [1]), **TIGHT).y[0, -1] == pytest.approx(math.exp(-1))
+
+
+def test_a_random_function_is_not_judged():
+    noise = np.random.default_rng(0).normal
+    with pytest.raises(tb.InputError, match="called again"):
+        tb.converge(tb.Case(lambda t, y: noise() - y, (0, 1), [1]), "rk4")
+
+
 def test_backwards_and_vectorized():
     case = tb.Case(lambda t, y: -y[[0], :], (1, 0), [1], vectorized=True, t_eval=[0.5, 0])
     assert tb.solve(case, **TIGHT).y[0] == pytest.approx(np.exp([0.5, 1]))

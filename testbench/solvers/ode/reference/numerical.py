@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
 from testbench.methods.catalogue import METHODS, objection
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.compiled.state import DENSE_TERMS, EPSILON
@@ -25,6 +26,8 @@ ON_GRID = 0.01
 """No value of a field is measured against less than this fraction of the largest."""
 PILOT_RTOL = 1e-7
 NUDGE = 1e-9
+TIGHTER = 1000
+"""A close solve with this many times the pilot's steps is chasing the noise in a function."""
 STIFF_STEPS = 300
 """With fewer explicit steps than this, stiffness costs too little to matter."""
 # The solver and its tolerance, then the independent one that checks it.
@@ -69,15 +72,19 @@ def distance(curve: Curve, scale: Floats, run: Solution) -> float:
 
 def solve_closely(case: OdeCase, checked: bool) -> Solved:
     """`checked` asks for the independent second solve."""
+    before = case.rhs(case.span[0], case.initial)
+    _require_repeatable(case, before)
     pilot, stiff, marks = _survey(case)
+    _require_repeatable(case, before)
     scale = state_scale(case, pilot)
     small = _early_sizes(case, pilot, scale)
     if not pilot.completed:
         return Solved(pilot, scale, small, stiff)
 
     (solver, rtol), (checker, check_rtol) = _solvers(case, stiff)
+    most = 0 if case.portable else TIGHTER * (pilot.steps + 10)
     for slack in (1, 1e2, 1e4, 1e6):  # a jump may not be passable at the tightest tolerance
-        solution = _run(case, solver, rtol * slack, small, marks, dense=True)
+        solution = _run(case, solver, rtol * slack, small, marks, dense=True, max_steps=most)
         if solution.completed:
             break
         if solution.refusal:
@@ -101,13 +108,24 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
     if not checked:
         return solved
     for looser in (slack, 30 * slack):
-        second = _run(case, checker, check_rtol * looser, small, marks)
+        second = _run(case, checker, check_rtol * looser, small, marks, max_steps=most)
         if second.completed:
             error = max(distance(curve, scale, second), EPSILON)
             return replace(
                 solved, checker=f"{checker} at rtol {check_rtol * looser:g}", error=error
             )
     return solved
+
+
+def _require_repeatable(case: OdeCase, before: Floats) -> None:
+    again = case.rhs(case.span[0], case.initial)
+    if not np.allclose(
+        again, before, rtol=1e-9, atol=0, equal_nan=True
+    ):  # threads sum in any order
+        raise InputError(
+            f"{case.name}: gives other derivatives when called again with the same t and y, so it "
+            "has no one solution. Take any random numbers or memory out of it."
+        )
 
 
 def _solvers(case: OdeCase, stiff: bool) -> tuple[tuple[str, float], tuple[str, float]]:
