@@ -18,6 +18,7 @@ from testbench.analysis.floor import EPSILON, round_off
 from testbench.analysis.order import ROUND_OFF
 from testbench.analysis.oscillation import OscillationError, oscillation_error, turning_points
 from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
 from testbench.expressions import calculus
 from testbench.expressions.graph import ONE, symbols
 from testbench.problems.ode.case import OdeCase
@@ -158,6 +159,9 @@ class _Function(Quantity):
 
     def _terms(self, t: Floats, y: Floats) -> Floats:
         values = self.case.values([self.formula], t, y)
+        for i in np.flatnonzero(~np.isfinite(values[0]))[:1]:
+            if fault := self.formula.fault(float(t[i]), y[:, i], self.case.equations.args):
+                raise InputError(f"{self.case.name}: {fault.words}")
         noise = self.case.noise([self.formula], t, y)
         # A quadratic term answers a shake with twice its size.
         return np.vstack([np.maximum(np.abs(values), (noise - np.abs(values)) / 2), noise])

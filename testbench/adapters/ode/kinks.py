@@ -65,14 +65,16 @@ def if_hidden(case: OdeCase, fit: OrderFit) -> OrderFit:
     """For steps that end on the samples: withdraw a verdict if it is those that set the steps."""
     count = len(sample_times(case))
     free = [x for x in fit.levels if x.trusted and x.error is not None and x.steps > FORCED * count]
-    shown = (fit.passed and fit.verdict != "exact") or len(free) >= MIN_POINTS
+    # A multistep method starts again at each sample, which scatters its slopes.
+    enough = len(free) >= MIN_POINTS and fit.verdict != "erratic"
+    shown = enough or (fit.passed and fit.verdict != "exact")
     if count < MANY_SAMPLES or shown or fit.verdict == "diverged" or fit.reason == "run-failed":
         return fit
     if fit.settled and fit.verdict == "lower" and fit.reason != "ignores-tolerance":
         return fit
     said = (
         f"Every step ends on one of the {count:,} samples of the table '{case.kinks[0].table}' or "
-        "before it. They are too close to leave the solver an error to measure it by."
+        "before it. They are too close to show the solver's own order."
     )
     return fit.withdrawn("case-limits-order", said)
 
