@@ -1,10 +1,12 @@
 """Measures the verdicts themselves, against answers that were found without the testbench.
 
-    python benchmarks/verdicts.py [orders stability drift adaptive correct grids states] [HOW_MANY]
+    python benchmarks/verdicts.py [PART ...] [HOW_MANY]
 
-A faulty tableau's true order comes from the rooted-tree conditions, which the verdicts do not use.
+The parts are in `PARTS`. A faulty tableau's true order comes from the rooted-tree conditions, which
+the verdicts on it do not use.
 """
 
+import re
 import sys
 import tempfile
 import time
@@ -15,7 +17,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-from corpus import adaptive, loops, problems
+from corpus import adaptive, loops, planted, problems, programs
 
 import testbench as tb
 from testbench.adapters.ode.choice import resolve_method
@@ -34,6 +36,7 @@ CASES = (
 )
 """A wrong stage time shows only under forcing, and some only if that is slow beside the decay."""
 PARENTS = ("midpoint", "heun", "ssprk3", "rk4", "bs3", "dopri5", "tsit5", "trapezoid", "gauss4")
+FIXED_STEPS = ("Runge–Kutta", "multistep", "splitting")
 FAULTS = ("coefficient", "weight", "two weights", "stage time", "dropped stage")
 
 
@@ -137,13 +140,54 @@ def drift(seed: int = 0, standard: bool = True) -> Iterator[tuple[str, str]]:
             yield result if found.passed else found.outcome, said
 
 
-def planted(seed: int = 0) -> Iterator[tuple[str, str]]:
+def controls(seed: int = 0) -> Iterator[tuple[str, str]]:
     """Each gets the battery, unless its first problem is enough."""
     first = tb.load(Path(__file__).parents[1] / "cases/battery/general/forced.toml")
     for solver in adaptive.faulty_solvers(seed):
         found = converge(first, resolve_method(solver))
         found = tb.verify(solver)[0] if found.passed else found
         yield "PASSED" if found.passed else found.outcome, f"{solver.__name__}: {found.message}"
+
+
+def judged(specimen: planted.Specimen, found) -> tuple[str, str]:
+    result = "PASSED" if found.passed and specimen.wrong else found.outcome
+    if specimen.wrong and not found.passed:
+        # Named, and alone: a list of differences that happens to hold it does not count.
+        said = re.findall(
+            r"((?:the \w+'s )?\S+(?: \d)?) \([^()]*\) is \S+ and should be", found.message
+        )
+        result += (
+            ", named"
+            if [x.replace("but ", "") for x in said[:1]] == [specimen.wrong] and len(said) == 1
+            else ""
+        )
+    return f"{result} ({specimen.family})", f"{specimen.label}: {found.message}"
+
+
+def in_python(specimens: Iterator[planted.Specimen]) -> Iterator[tuple[str, str]]:
+    for each in specimens:
+        try:
+            yield judged(each, tb.verify(each.solver, order=each.order)[0])
+        except tb.InputError as error:
+            yield "refused", f"{each.label}: {error}"
+
+
+def in_c(specimens: Iterator[planted.Specimen]) -> Iterator[tuple[str, str]]:
+    for each in specimens:
+        with tempfile.TemporaryDirectory() as folder:
+            case, command = programs.built(each, Path(folder))
+            yield judged(each, tb.verify(case, command=command, order=each.order)[0])
+
+
+def faulty_programs(seed: int = 0) -> Iterator[tuple[str, str]]:
+    return in_c(planted.faulty_solvers(seed, FIXED_STEPS))
+
+
+def sound_solvers() -> Iterator[tuple[str, str]]:
+    """Each method in each form, and once as a program."""
+    yield from in_python(planted.correct_solvers())
+    methods = {x.label.partition(" as ")[0]: x for x in planted.correct_solvers()}
+    yield from in_c(x for x in methods.values() if x.family in FIXED_STEPS)
 
 
 def correct(seed: int = 0, standard: bool = True) -> Iterator[tuple[str, str]]:
@@ -209,7 +253,10 @@ PARTS = {
     "orders": orders,
     "stability": lambda count=200: tally(stability(), count, "within"),
     "drift": lambda count=200: tally(drift(), count, "right"),
-    "adaptive": lambda count=200: tally(planted(), count, "fail"),
+    "adaptive": lambda count=200: tally(controls(), count, "fail"),
+    "forms": lambda count=320: tally(in_python(planted.faulty_solvers(0)), count, "fail, named"),
+    "programs": lambda count=80: tally(faulty_programs(), count, "fail, named"),
+    "sound": lambda count=200: tally(sound_solvers(), count, "pass"),
     "correct": lambda count=400: tally(correct(), count, "pass"),
     "grids": grids,
     "states": states,

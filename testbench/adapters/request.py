@@ -45,6 +45,7 @@ class Choices(Section):
     schemes: list[str] | None = None
     studies: list[Study] | None = None
     order: Annotated[dict[str, Positive], BeforeValidator(_by_name)] = Field(default_factory=dict)
+    form: str | None = None
     within: Positive | None = None
     steps: Ladder | None = None
     tolerances: Ladder | None = None
@@ -81,7 +82,7 @@ class Request:
     """Like `name`, of its program, its tables or its only method."""
     scenario: str = ""
     timeout: float = DEFAULT_TIMEOUT
-    """On each run of a Python function that solves for fields."""
+    """On each run of a user's Python."""
 
     @property
     def joins(self) -> bool:

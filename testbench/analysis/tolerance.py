@@ -102,6 +102,19 @@ def worst_ratio(levels: Sequence[Level]) -> float | None:
     return max((x.error / x.h for x in levels if x.trusted and x.error is not None), default=None)
 
 
+def least_estimate(order: float) -> float:
+    """For a solver that can't be looked into. It may bound the error for each unit of time."""
+    return order - 2
+
+
+def needing_steps(fit: OrderFit, claim: Claim | None, mend: str) -> OrderFit:
+    """A solver that takes only tolerances can't pass for an order unless its steps are counted."""
+    if not (claim and fit.passed) or len({level.steps for level in fit.levels}) >= MIN_POINTS:
+        return fit
+    said = f"{fit.message} But its order shows only against the number of its steps. {mend}"
+    return fit if fit.verdict == "exact" else fit.withdrawn("too-few-steps", said)
+
+
 def judge_estimate(levels: Sequence[Level], claim: float) -> Why | None:
     """An error estimate of order q makes the number of steps go as tolerance^(−1/(q + 1))."""
     runs = [x for x in levels if x.error is not None and x.steps >= MANY_STEPS and x.h >= PRECISE]

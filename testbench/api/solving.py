@@ -4,20 +4,23 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from testbench.adapters.ode.choice import MethodLike, resolve_method
+from testbench.adapters.ode.choice import MethodLike, require_python, resolve_method
 from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
 from testbench.api.runs import Run, SphRun
+from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
 from testbench.methods.catalogue import own_method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import choose_stepping
+from testbench.solvers.ode.whole import runs_whole
 
 
 def solve(
     case: CaseLike,
     method: MethodLike | None = None,
     *,
+    form: str | None = None,
     dt: float | None = None,
     rtol: float | None = None,
     atol: float | None = None,
@@ -45,8 +48,14 @@ def solve(
         refuse_others(case, scheme=scheme, spacing=spacing, smoothing=smoothing, kernel=kernel)
         refuse_others(case, stepper=stepper, threads=threads, vtk=vtk)
         case = case.ending_at(until)
-        chosen = own_method(case) if method is None else resolve_method(method)
+        require_python([method], form)
+        chosen = own_method(case) if method is None else resolve_method(method, form)
         stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
+        if runs_whole(chosen, case) and (case.dense_output or case.t_eval is not None):
+            raise InputError(
+                f"{chosen.name} is a whole loop, which gives its own rows and nothing between "
+                "them. Leave out t_eval and dense_output."
+            )
         solution = integrate(
             case,
             chosen,
@@ -64,7 +73,7 @@ def solve(
         solve as solve_sph,  # an ODE run need not wait for this import
     )
 
-    refuse_others(case, rtol=rtol, atol=atol, max_steps=max_steps)
+    refuse_others(case, form=form, rtol=rtol, atol=atol, max_steps=max_steps)
     run = solve_sph(
         case,
         scheme_of(method, scheme),

@@ -22,6 +22,7 @@ def converge(
     case: CaseLike,
     method: Methods = None,
     *,
+    form: str | None = None,
     order: Orders = None,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
@@ -33,13 +34,14 @@ def converge(
     With no method, all that suit the case. An SPH scheme gets two findings: in spacing and in dt.
     """
     case = as_case(case, parameters, until)
-    return _study(["convergence", "cost"], case, method, scheme, progress, order)
+    return _study(["convergence", "cost"], case, method, scheme, progress, form, order)
 
 
 def stability(
     case: CaseLike,
     method: Methods = None,
     *,
+    form: str | None = None,
     command: Command | None = None,
     parameters: Mapping[str, float] | None = None,
     scheme: str | Sequence[str] | None = None,
@@ -48,13 +50,16 @@ def stability(
 ) -> Findings[Stability]:
     """The largest stable step of each method, or of the program that `command` runs."""
     case, program = as_case(case, parameters), Program.of(command, timeout) if command else None
-    return _study(["stability"], case, method, scheme, progress, program=program)
+    return _study(
+        ["stability"], case, method, scheme, progress, form, program=program, timeout=timeout
+    )
 
 
 def energy(
     case: CaseLike,
     method: Methods = None,
     *,
+    form: str | None = None,
     command: Command | None = None,
     dt: float | None = None,
     until: float | None = None,
@@ -69,7 +74,9 @@ def energy(
     if isinstance(case, OdeCase):
         refuse_others(case, spacing=spacing)
     own = Setting(dt, spacing=spacing, until=until)
-    return _study(["energy"], case, method, scheme, progress, program=program, own=own)
+    return _study(
+        ["energy"], case, method, scheme, progress, form, program=program, own=own, timeout=timeout
+    )
 
 
 def _study(
@@ -78,15 +85,17 @@ def _study(
     method: Methods,
     scheme: Any,
     progress: Progress,
+    form: str | None,
     order: Orders = None,
     **request: Any,
 ) -> Findings[Any]:
     """What a report would list as not run is an error here, if it was asked for."""
-    named, choices = listed(method), Choices(studies=studies, order=orders_of(order))
+    named, choices = listed(method), Choices(studies=studies, order=orders_of(order), form=form)
     if isinstance(case, OdeCase):
         refuse_others(case, scheme=scheme or None)
         choices = choices.model_copy(update={"methods": named})
     else:
+        refuse_others(case, form=form)
         named += listed(scheme)
         choices = choices.model_copy(update={"schemes": list(map(str, named))})
     (subject,) = subjects_of([Request(case, choices, **request)])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from testbench.adapters.grids import table_of, zones_in
+from testbench.adapters.ode.choice import require_python
 from testbench.adapters.ode.in_memory import runs_given
 from testbench.adapters.program import DEFAULT_TIMEOUT, Command, Program
 from testbench.adapters.request import Choices, Orders, Request, orders_of
@@ -57,6 +58,7 @@ def verify(
     *tables: Any,
     stepper: StepperLike | None = None,
     command: Command | None = None,
+    form: str | None = None,
     order: Orders = None,
     within: float | None = None,
     averages: bool = False,
@@ -68,7 +70,8 @@ def verify(
 ) -> Findings[Convergence]:
     """The order of your own solver, held against the `order` that you claim for it.
 
-    `verify(step)` tries a `step(f, t, y, h)` on a battery of problems.
+    `verify(step)` tries a Python step, loop or class on a battery of problems. `form` says how
+    it is called, if that can't be worked out.
     `verify(case, command="./solver {dt}")` runs a program, for up to `timeout` seconds a run.
     `verify(case, "a.csv", "b.csv", "c.csv")` reads saved runs, one for each step size.
     `verify(case, "run.csv", within=1e-3)` judges one run by its error. The run may also be
@@ -91,6 +94,7 @@ def verify(
         raise InputError(
             "give one thing to verify: a stepper, a case with a command, or a case with its tables."
         )
+    require_python([stepper], form)
     if out is not None:
         check_writable(Path(out))
     studying, illustrated = portion(progress, 0, 0.7 if out else 1), out is not None
@@ -101,9 +105,10 @@ def verify(
                 "a stepper is verified on a battery of its own, so it takes no case. To try it on "
                 "one, use `testbench converge CASE --method FILE.py:FUNCTION`."
             )
-        method = user_method(stepper)
+        method = user_method(stepper, form, timeout)
         results = verify_stepper(method, choices, studying, illustrated)
         words = ["--stepper", stepper if isinstance(stepper, str) else method]
+        words += [f"--form={form}"] * bool(form)
     elif loaded is None:
         raise InputError("no case is given. Name the one that the solver solves.")
     else:
@@ -136,10 +141,10 @@ def _fields_in(given: Sequence[Any]) -> list[Any]:
     return [x for each in given for x in (each if several(each) else [each])]
 
 
-def assert_order(stepper: StepperLike, order: float) -> None:
+def assert_order(stepper: StepperLike, order: float, *, form: str | None = None) -> None:
     """For a test suite: fail, with the diagnosis, unless `stepper` has at least this order."""
     __tracebackhide__ = True
-    found = verify(stepper=stepper, order=order)
+    found = verify(stepper=stepper, order=order, form=form)
     if not found.passed:
         raise AssertionError(f"order {order:g} is not confirmed for {found[0].method}.\n{found!r}")
 

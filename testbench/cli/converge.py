@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 @click.command()
 @options.case
 @options.methods
+@options.form
 @options.schemes
 @options.order
 @options.until
@@ -66,6 +67,8 @@ def show_convergence(found: Sequence["Convergence"]) -> None:
             for e in found
         ),
     )
+    for reading in filter(None, (each.reading for each in found)):
+        click.echo(reading)
 
 
 def show_ladders(found: "Convergence") -> None:

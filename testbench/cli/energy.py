@@ -9,6 +9,7 @@ from testbench.cli.output import print_json, print_table, progress_bar
 @click.command()
 @options.case
 @options.methods
+@options.form
 @options.schemes
 @options.command
 @options.timeout

@@ -51,6 +51,10 @@ methods = click.option(
 schemes = click.option(
     "--scheme", "schemes", multiple=True, metavar="S", help="An SPH scheme. May repeat."
 )
+form = click.option(
+    "--form", metavar="ROLES",
+    help='How a Python solver is called, if that is in doubt: "f(y, t), y0, t0, t1, n -> t, y".',
+)  # fmt: skip
 dt = click.option("--dt", type=NUMBER, metavar="H", help="The step.")
 until = click.option("--until", type=NUMBER, metavar="T", help="The end of the span.")
 spacing = click.option("--spacing", type=NUMBER, metavar="DX", help="SPH: the particle spacing.")
@@ -68,7 +72,7 @@ command = click.option(
 )  # fmt: skip
 timeout = click.option(
     "--timeout", type=NUMBER, default=60, show_default=True, metavar="SECONDS",
-    help="The time limit on each run of the command.",
+    help="The time limit on each run of the solver.",
 )  # fmt: skip
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print strict JSON and nothing else."

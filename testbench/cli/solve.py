@@ -15,6 +15,7 @@ SHOWN_STATES = 50
 @click.command()
 @options.case
 @click.option("--method", metavar="M", help="A name, a tableau's path or FILE.py:NAME.")
+@options.form
 @options.dt
 @click.option("--rtol", type=NUMBER, metavar="R", help="The relative tolerance.")
 @click.option("--atol", type=NUMBER, metavar="A", help="The absolute tolerance.")

@@ -19,7 +19,8 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 @click.command()
 @click.argument("case", required=False)
 @click.argument("tables", nargs=-1, metavar="[TABLE]...")
-@click.option("--stepper", metavar="FILE.py:FUNCTION", help="A Python step(f, t, y, h).")
+@click.option("--stepper", metavar="FILE.py:FUNCTION", help="A Python step, loop or class.")
+@options.form
 @options.command
 @options.order
 @click.option(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from testbench.analysis.order import HIGH_ORDER
-from testbench.diagnosis import tableaus
-from testbench.methods.rules import Tableau
+from testbench.analysis.order import HIGH_ORDER, tolerance_for
+from testbench.diagnosis import pairs, tableaus
+from testbench.methods.rules import Recovered, Tableau
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Convergence
 
@@ -31,7 +31,7 @@ def overall(cases: Sequence[OdeCase], found: Sequence[Convergence], diagnosed: b
         not x.passed or (x.verdict == "observed" and round(x.order or 0) < order) for x in found
     ]
     failed = [case for case, fails in zip(cases, short, strict=True) if fails]
-    everywhere = f"on all {len(found)} problems"
+    everywhere = f"on all {len(found)} problems" if found[1:] else f"on the {worst.case} problem"
     ratio = max(x.worst_ratio or 0 for x in found)
     if not failed and worst.refined == "tolerance":
         message = f"Its error follows the tolerance {everywhere}."
@@ -79,14 +79,31 @@ def _rank(found: Convergence) -> tuple[bool, int, float]:
     return aside, _WORST_FIRST.split().index(found.verdict), found.order or 0
 
 
-def held_to_coefficients(whole: Convergence, tableau: Tableau) -> Convergence:
+def held_to_coefficients(whole: Convergence, found: Recovered) -> Convergence:
     """Coefficients can be wrong by less than the runs are able to show."""
-    order, claim = tableaus.order_of(tableau), whole.expected_order
-    if claim and order < claim and whole.verdict not in ("lower", "stalled", "diverged"):
-        message = f"Its coefficients give it order {order}, below the {claim:g} expected."
+    order, claim = found.order, whole.expected_order
+    # The runs may show a worse fault, which the coefficients know nothing of.
+    as_low = whole.verdict == "lower" and (whole.order or 0) < order + tolerance_for(order)
+    if order < (claim or 1) and not (as_low or whole.verdict in ("stalled", "diverged")):
+        message = f"Its coefficients give it order {order}, below the {claim or 1:g} expected."
         whole = replace(whole, verdict="lower", reason="wrong-coefficients", message=message)
         whole = replace(whole, order=order, uncertainty=None)
-    return replace(whole, message=f"{whole.message} {tableaus.explain(tableau, claim or 1)}")
+        if order == 0:
+            whole = replace(whole, verdict="stalled", message="It does not converge.")
+    return replace(whole, message=f"{whole.message} {found.explain(claim or 1)}")
+
+
+def held_to_estimate(whole: Convergence, pair: Tableau, claim: float | None) -> Convergence:
+    """With no claim, a pair's two methods are one order apart."""
+    order = tableaus.order_of(pair)
+    if not pair.errors or order < (whole.expected_order or 1):
+        return whole
+    wanted = min(order, claim or order - 1)
+    said = pairs.explain_estimate(pair, wanted)
+    if pairs.estimate_order(pair) < wanted and whole.outcome != "fail":
+        whole = replace(whole, verdict="lower", reason="estimate-order")
+        return replace(whole, message=f"{said} If that is meant, claim it as estimate=Q.")
+    return replace(whole, message=f"{whole.message} {said}".strip())
 
 
 def _order(found: Convergence) -> str:

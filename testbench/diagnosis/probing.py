@@ -1,58 +1,29 @@
-"""Recovering an explicit Runge–Kutta stepper's coefficients by watching how it calls f.
+"""Recovering a one-step solver's coefficients by watching how it calls f.
 
-The i-th call of f is answered with the i-th unit vector. The state passed to each later call then
-spells out a row of A, its time gives c, and the result gives b. One further component starts at 1
-and has no slope, to show that y itself is carried through.
+One call of f is answered with 1, and all others with 0. The state passed to each later call then
+has one entry of A, and the result has one of b. The times of the calls give c.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.methods.known import KNOWN, Known, tableau_step
-from testbench.methods.rules import Splitting, Tableau
+from testbench.methods.rules import Needs, Splitting, Tableau
 from testbench.methods.tableau_file import MAX_STAGES
 from testbench.solvers.ode.user_code import Rhs, Step, StepFailed
 
 SAME = 1e-11
+ITERATED = 1e-7
+"""An implicit step is solved only so well."""
 
 
-class _TooManyCalls(BaseException):
-    """Not an Exception, so that it gets past a stepper's own handlers."""
-
-
-@dataclass(frozen=True)
-class _Trace:
-    """A row for each call of f, and a last one for the result."""
-
-    times: Floats
-    slopes: Floats
-    carried: Floats
-
-
-def _trace(step: Step, t: float, h: float) -> _Trace | None:
-    times: list[float] = []
-    states: list[Floats] = []
-    units = np.eye(MAX_STAGES + 1)
-
-    def f(time: float, y: Floats) -> Floats:
-        if len(times) == MAX_STAGES:
-            raise _TooManyCalls
-        states.append(np.array(y, float).reshape(len(units)))
-        times.append(float(time))
-        return units[len(times) - 1].copy()
-
-    with suppress(_TooManyCalls, StepFailed, InputError):
-        result = step(f, t, units[-1], h)
-        rows = np.array([*states, result])
-        if times and np.isfinite(rows).all() and not rows[:, len(times) : -1].any():
-            return _Trace((np.array(times) - t) / h, rows[:, : len(times)] / h, rows[:, -1])
-    return None
+class Enough(BaseException):
+    """Raised by f to end a run. Not an Exception, so that it gets past a solver's own handlers."""
 
 
 def tangled(t: float, y: Floats) -> Floats:
@@ -63,31 +34,100 @@ def swinging(t: float, y: Floats) -> Floats:
     return np.array([y[1], -np.sin(y[0]) - y[0] ** 2])
 
 
-def _agree(step: Step, other: Step, f: Rhs, y: list[float], tolerance: float) -> bool:
+def probe_for(needs: Needs) -> tuple[Rhs, Floats]:
+    """The hardest problem that such a solver can be given, and its start."""
+    if needs.mechanical:
+        return swinging, np.array([0.8, -0.5])
+    f = (lambda t, y: np.sin(3 * y + t) - t * y**2) if needs.scalar else tangled
+    start = np.array([0.8] if needs.scalar else [0.8, -0.5, 0.3])
+    return (lambda t, y: f(0.7, y)) if needs.autonomous else f, start
+
+
+def agree(step: Step, other: Step, f: Rhs, y: Floats, tolerance: float = SAME) -> bool:
     with suppress(StepFailed, InputError):
         return all(
-            np.abs(step(f, t, np.array(y), h) - other(f, t, np.array(y), h)).max() <= tolerance
+            np.abs(step(f, t, y.copy(), h) - other(f, t, y.copy(), h)).max() <= tolerance
             for t, h in [(0.7, 0.31), (-0.4, 0.17)]
         )
     return False
 
 
-def recover_tableau(step: Step) -> Tableau | None:
-    """None unless the coefficients found also reproduce its steps on a nonlinear problem."""
-    trace = _trace(step, 0, 1)
-    if trace is None:
+@dataclass(frozen=True)
+class Trace:
+    times: Floats
+    """Of each call of f."""
+    states: Floats
+    """At each call, and last the result."""
+
+
+def trace(run: Callable[[Rhs], Floats], answer: Callable[[int, Floats], Floats]) -> Trace | None:
+    """What a run passes to an f that gives `answer(number of the call, state)`."""
+    times: list[float] = []
+    states: list[Floats] = []
+
+    def f(time: float, y: Floats) -> Floats:
+        if len(times) == MAX_STAGES:
+            raise Enough
+        states.append(np.array(y, float).ravel())
+        times.append(float(time))
+        return answer(len(times) - 1, states[-1])
+
+    with suppress(Enough, StepFailed, InputError, ValueError):
+        result = run(f)
+        if times and np.isfinite(rows := np.array([*states, result])).all():
+            return Trace(np.array(times), rows)
+    return None
+
+
+def responses(
+    run: Callable[[Rhs], Floats], answer: Callable[[float, Floats], Floats]
+) -> Floats | None:
+    """By call, component and the call that was answered with 1. `answer` gets that 1, or a 0."""
+
+    def to(j: int) -> Trace | None:
+        return trace(run, lambda i, y: answer(float(i == j), y))
+
+    if not (first := to(0)):
         return None
-    rows = trace.slopes.tolist()
-    tableau = Tableau(rows[:-1], rows[-1], trace.times.tolist())
-    reproduced = _agree(
-        step, lambda *given: tableau_step(tableau, *given), tangled, [0.8, -0.5, 0.3], SAME
-    )
+    found = [first, *map(to, range(1, len(first.times)))]
+    states = [x.states for x in found if x and len(x.times) == len(found)]
+    return np.stack(states, axis=-1) if len(states) == len(found) else None
+
+
+@dataclass(frozen=True)
+class _Stages:
+    """A row for each call of f, and but for the times a last one for the result."""
+
+    times: Floats
+    slopes: Floats
+    carried: Floats
+    """The share of y itself."""
+
+
+def _stages(step: Step, t: float, h: float) -> _Stages | None:
+    still = trace(lambda f: step(f, t, np.ones(1), h), lambda i, y: np.zeros(1))
+    moved = responses(lambda f: step(f, t, np.zeros(1), h), lambda unit, y: np.array([unit]))
+    if not still or moved is None or len(moved) != len(still.states):
+        return None
+    return _Stages((still.times - t) / h, moved[:, 0] / h, still.states[:, 0])
+
+
+def recover_tableau(step: Step, needs: Needs = Needs()) -> Tableau | None:  # noqa: B008
+    """None unless the coefficients found also reproduce its steps on a nonlinear problem."""
+    found = None if needs.mechanical else _stages(step, 0, 1)
+    if not found:
+        return None
+    *rows, weights = found.slopes.tolist()
+    tableau = Tableau(rows, weights, [] if needs.autonomous else found.times.tolist())
+    reproduced = agree(step, lambda *given: tableau_step(tableau, *given), *probe_for(needs))
     return tableau if reproduced else None
 
 
-def malformations(step: Step) -> list[str]:
+def malformations(step: Step, needs: Needs) -> list[str]:
     """What keeps a stepper that is shaped like a Runge–Kutta method from being one."""
-    plain, shorter, later = _trace(step, 0, 1), _trace(step, 0, 0.5), _trace(step, 4, 1)
+    if needs.mechanical:
+        return []
+    plain, shorter, later = _stages(step, 0, 1), _stages(step, 0, 0.5), _stages(step, 4, 1)
     if not (
         plain and shorter and later and len({len(x.times) for x in (plain, shorter, later)}) < 2
     ):
@@ -105,33 +145,16 @@ def malformations(step: Step) -> list[str]:
     return faults
 
 
-def recognise(step: Step) -> Known | None:
-    """The known method whose steps it takes, for those that have no explicit tableau."""
+def recognise(step: Step, needs: Needs = Needs()) -> Known | None:  # noqa: B008
+    """The implicit method whose steps it takes."""
     for known in KNOWN:
+        rule = known.rule
+        if isinstance(rule, Splitting) or not rule.implicit:
+            continue
 
         def other(f: Rhs, t: float, y: Floats, h: float, known: Known = known) -> Floats:
-            return known.step(f, t, y, h, {0: 1})
+            return known.step(f, t, y, h, {})
 
-        if isinstance(known.rule, Splitting):
-            if _agree(step, other, swinging, [0.8, -0.5], SAME):
-                return known
-        elif known.rule.implicit and _agree(step, other, tangled, [0.8, -0.5, 0.3], 1e-7):
+        if agree(step, other, *probe_for(needs), ITERATED):
             return known
     return None
-
-
-def habits(step: Step, unguarded: Callable[..., Any]) -> list[str]:
-    """Slips of Python rather than of numerics. `unguarded` is the user's own function."""
-    y = np.array([0.8, -0.5])
-    try:
-        stepped = step(swinging, 1.0, y, 0.01)
-        unguarded(swinging, 1.0, given := y.copy(), 0.01)
-    except Exception:  # the runs have told of it
-        return []
-    if np.array_equal(stepped, y):
-        return ["It returns y unchanged: return the new y."]
-    if np.array_equal(stepped, np.round(stepped)):
-        return ["It returns whole numbers: see that its arrays hold floats."]
-    if not (np.array_equal(given, y) or np.array_equal(given, stepped)):
-        return ["It changes y on the way: `z = y` makes no copy, so `z += …` changes both."]
-    return []

@@ -1,44 +1,43 @@
 """What a recovered tableau is, and where it goes wrong, in words."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
 from testbench.analysis.order import HIGH_ORDER
+from testbench.diagnosis.differences import (
+    EQUAL,
+    MISTYPED,
+    ROUNDED,
+    Difference,
+    differing,
+    distance,
+    listed,
+    spelt,
+)
 from testbench.methods.known import KNOWN, Known, essential
 from testbench.methods.rules import Tableau
 from testbench.methods.trees import MAX_ORDER, attained_order, first_failure
 from testbench.results.exhibits import Table
 
-EQUAL = 1e-13
-ROUNDED = 1e-7
-"""Coefficients this close to the right ones were cut short, not mistyped."""
-MISTYPED = 0.01
-"""A smaller difference is no sign that another method was meant."""
-MOST_LISTED = 8
-
 
 @dataclass(frozen=True)
-class Difference:
-    name: str
-    meaning: str
-    found: float
-    wanted: float
+class RungeKutta:
+    tableau: Tableau
 
-    def __str__(self) -> str:
-        found, wanted = spelt(self.found), spelt(self.wanted)
-        return f"{self.name} ({self.meaning}) is {found} and should be {wanted}"
+    @property
+    def order(self) -> int:
+        return order_of(self.tableau)
 
+    @property
+    def meant(self) -> Known | None:
+        return resembled(self.tableau)
 
-def spelt(value: float) -> str:
-    """As a fraction, if it is a simple one or a textbook's; as it was typed, if a decimal."""
-    fraction = Fraction(value).limit_denominator(200_000)
-    exact = abs(fraction - value) <= 1e-15 * max(1, abs(value))
-    decimal = f"{value + 0:.12g}"
-    simple = fraction.denominator < 20 or len(str(fraction)) < len(decimal)
-    return str(fraction) if exact and simple else decimal
+    def explain(self, expected: float) -> str:
+        return explain(self.tableau, expected)
+
+    def table(self, expected: float) -> Table:
+        return butcher_table(self.tableau, expected)
 
 
 def order_of(tableau: Tableau) -> int:
@@ -65,14 +64,18 @@ def differences(tableau: Tableau, known: Known) -> list[Difference]:
             f"the share of k{j} in the state for k{i}",
             tableau.a[i - 1, j - 1],
             other.a[i - 1, j - 1],
+            "shares of earlier stages",
         )
         for i in stages
         for j in range(1, i)
     ]
-    for letter, meaning in [("b", "the weight of k{}"), ("c", "the time of k{}, in steps after t")]:
+    for letter, meaning, kind in [
+        ("b", "the weight of k{}", "weights"),
+        ("c", "the time of k{}, in steps after t", "times"),
+    ]:
         pairs = zip(stages, getattr(tableau, letter), getattr(other, letter), strict=True)
-        every += [Difference(f"{letter}{i}", meaning.format(i), *pair) for i, *pair in pairs]
-    return [x for x in every if abs(x.found - x.wanted) > EQUAL * max(1, abs(x.wanted))]
+        every += [Difference(f"{letter}{i}", meaning.format(i), x, y, kind) for i, x, y in pairs]
+    return differing(sorted(every, key=lambda x: x.kind != "weights"))
 
 
 def nearest(tableau: Tableau) -> tuple[Known, list[Difference]] | None:
@@ -86,11 +89,7 @@ def nearest(tableau: Tableau) -> tuple[Known, list[Difference]] | None:
         and not known.rule.implicit
         and len(known.rule.b) == len(form.b)
     ]
-
-    def distance(candidate: tuple[Known, list[Difference]]) -> float:
-        return sum(min(1, 20 * abs(x.found - x.wanted)) for x in candidate[1])
-
-    return min(candidates, key=distance, default=None)
+    return min(candidates, key=lambda each: distance(each[1]), default=None)
 
 
 def resembled(tableau: Tableau) -> Known | None:
@@ -98,7 +97,7 @@ def resembled(tableau: Tableau) -> Known | None:
     if not (near := nearest(tableau)):
         return None
     known, order = near[0], order_of(tableau)
-    edits = [x.name[0] for x in near[1] if abs(x.found - x.wanted) > MISTYPED]
+    edits = [x.name[0] for x in near[1] if x.size > MISTYPED]
     # A slip or two; or one slip throughout, unless the result is too good to be an accident.
     slipped = len(edits) <= 2 or (len({*edits}) == 1 and order < HIGH_ORDER)
     # At odds with its own stage times, yet on a spring it can't be told from the known method.
@@ -136,7 +135,7 @@ def explain(tableau: Tableau, expected: float) -> str:
     if near and not near[1]:
         short = f", which has order {order}, not {expected:g}" * (order < expected)
         return " ".join([f"Its coefficients are those of {near[0].title}{short}.", *unused])
-    if near and all(abs(x.found - x.wanted) <= ROUNDED for x in near[1]):
+    if near and all(x.size <= ROUNDED for x in near[1]):
         return (
             f"Its coefficients are those of {near[0].title}, but rounded: {near[1][0]}. "
             "Write them as fractions, or with 16 digits."
@@ -148,7 +147,7 @@ def explain(tableau: Tableau, expected: float) -> str:
         return " ".join(words)
 
     if near:
-        words = [f"It is nearest to {near[0].title}, but {_listed(near[1])}."]
+        words = [f"It is nearest to {near[0].title}, but {listed(near[1])}."]
     failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED)
     words += [f"In its tableau {failure}.", *_stage_times(tableau), *unused]
     if order == 0:
@@ -156,23 +155,6 @@ def explain(tableau: Tableau, expected: float) -> str:
     elif linear_order(tableau) >= expected:
         words.append("A linear problem without forcing, such as a spring, can't show this.")
     return " ".join(words)
-
-
-def _listed(changes: list[Difference]) -> str:
-    parts: list[str] = []
-    for letter, kind in {"b": "weights", "a": "shares of earlier stages", "c": "times"}.items():
-        group = [x for x in changes if x.name[0] == letter]
-        if len(group) <= 2:
-            parts += map(str, group)
-            continue
-        shown, more = group[:MOST_LISTED], len(group) - MOST_LISTED
-        parts.append(
-            f"the {kind} {', '.join(x.name for x in shown)} are {_row([x.found for x in shown])} "
-            f"and should be {_row([x.wanted for x in shown])}"
-            + f" ({more} more differ)"
-            * (more > 0)
-        )
-    return "; ".join(parts)
 
 
 def _stage_times(tableau: Tableau) -> list[str]:
@@ -186,7 +168,3 @@ def _stage_times(tableau: Tableau) -> list[str]:
         f"The state for k{i + 1} moves on by h times {spelt(sums[i])}, but its time by h times "
         f"{spelt(tableau.c[i])}: the two must agree."
     ]
-
-
-def _row(values: Iterable[float]) -> str:
-    return ", ".join(map(spelt, values))

@@ -8,7 +8,16 @@ from pathlib import Path
 from testbench.base.errors import InputError, suggest
 from testbench.methods import tableaus
 from testbench.methods.dop853 import DOP853
-from testbench.methods.rules import Control, Method, Multistep, ScipySolver, Splitting
+from testbench.methods.needs import unmet
+from testbench.methods.rules import (
+    AdaptiveLoop,
+    Control,
+    Method,
+    Multistep,
+    ScipySolver,
+    Splitting,
+    StepFunction,
+)
 from testbench.methods.tableau_file import load_tableau
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.schema import MAX_DENSE
@@ -127,6 +136,8 @@ def objection(method: Method, case: OdeCase) -> str:
         width = case.equations.bandwidth
         if len(case.states) * min(3 * width, len(case.states)) > MAX_DENSE**2:
             return f"it takes no sparse Jacobian, and this one's band is {width:,} wide"
+    if isinstance(method.rule, StepFunction | AdaptiveLoop):
+        return unmet(method.rule, case)
     if not isinstance(method.rule, Splitting):
         return ""
     if not case.equations.velocity_of:

@@ -1,14 +1,16 @@
 """The kinds of method, each described by its coefficients alone."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
+from testbench.results.exhibits import Table
 from testbench.results.findings import Why
 
 Rows = Sequence[Sequence[float]]
@@ -99,22 +101,81 @@ class ScipySolver:
     solver: str | type
     implicit: bool = False
     """Whether it takes a Jacobian."""
+    timeout: float = math.inf
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a user's solver takes for granted about a problem."""
+
+    scalar: bool = False
+    """The state is one number, or one position and its velocity."""
+    autonomous: bool = False
+    mechanical: bool = False
+    """The state is all the positions, and then their velocities."""
+    undamped: bool = False
+
+
+class Recovered(Protocol):
+    """A user's solver's own coefficients, in any family. They claim nothing."""
+
+    @property
+    def order(self) -> int: ...
+
+    def explain(self, expected: float) -> str:
+        """Which method it is; and if it misses this order, which coefficient is at fault."""
+
+    def table(self, expected: float) -> Table: ...
+
+
+class Loop(Protocol):
+    def __call__(
+        self, f: Any, t: float, y: Floats, h: float, n: int, tolerances: tuple[float, float] = ...
+    ) -> tuple[Floats, Floats]:
+        """The times and the states, a row each, that a user's loop gives for n steps of h.
+
+        One that chooses its own steps covers the same span, with these rtol and atol.
+        """
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UserCode:
+    needs: Needs = Needs()
+    reading: str = ""
+    """How its arguments and its result were understood, in sentences."""
+    timeout: float = math.inf
+    recovered: Recovered | None = None
+    pair: Tableau | None = None
+    """Its own embedded pair, with the weights of the estimate if those could be found."""
+    doubt: Why | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdaptiveLoop(UserCode):
+    """A Python function that covers a whole span with steps of its own choosing."""
+
+    loop: Loop
+    counted: bool
+    """It returns a row for each of its steps."""
 
 
 @dataclass(frozen=True, eq=False)
-class StepFunction:
-    """A Python `step(f, t, y, h)` that returns the new y."""
+class StepFunction(UserCode):
+    """Python that takes fixed steps, in the form `step(f, t, y, h)` that returns the new y."""
 
     step: Callable[..., Any]
     reset: Callable[[], None]
     """Makes it forget every step that it has taken."""
+    loop: Loop | None = None
+    """If it was written as a whole loop, which is then what runs."""
     tableau: Tableau | None = None
     """Its own coefficients, if it is an explicit Runge–Kutta method. They claim nothing."""
     meant: Tableau | Splitting | None = None
     """Those of the known method that it is evidently meant to be."""
     remembers: bool = False
     """Its steps depend on earlier ones."""
-    doubt: Why | None = None
+    spoils_y: Callable[..., bool] = lambda *step: False
+    """Whether it changes its argument on the way, which `step` hides."""
 
     def afresh(self, *arguments: Any) -> Any:
         """One step, as the first of a run."""
@@ -122,6 +183,18 @@ class StepFunction:
             return self.step(*arguments)
         finally:
             self.reset()
+
+    def march(self, f: Any, t: float, y: Floats, h: float, n: int) -> tuple[Floats, Floats]:
+        """A run of n steps, as a `Loop` gives it."""
+        if self.loop:
+            return self.loop(f, t, y, h, n)
+        rows = [y]
+        try:
+            for i in range(n):
+                rows.append(self.step(f, t + i * h, rows[-1], h))
+        finally:
+            self.reset()
+        return t + h * np.arange(n + 1), np.array(rows)
 
 
 @dataclass(frozen=True)
@@ -151,7 +224,9 @@ class Method:
     family: Family
     order: int | None
     """What is claimed for it. None if it varies, or nothing is."""
-    rule: Tableau | Splitting | Multistep | ScipySolver | StepFunction = field(repr=False)
+    rule: Tableau | Splitting | Multistep | ScipySolver | StepFunction | AdaptiveLoop = field(
+        repr=False
+    )
     summary: str = ""
     control: Control | None = None
     """Present if the method can choose its own steps."""
@@ -171,11 +246,11 @@ class Method:
 
     @property
     def takes_fixed_steps(self) -> bool:
-        return not isinstance(self.rule, ScipySolver)
+        return not isinstance(self.rule, ScipySolver | AdaptiveLoop)
 
     @property
     def compiled(self) -> bool:
-        return not isinstance(self.rule, ScipySolver | StepFunction)
+        return not isinstance(self.rule, ScipySolver | UserCode)
 
     @property
     def implicit(self) -> bool:

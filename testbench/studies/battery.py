@@ -5,14 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from testbench.adapters.request import Choices, Request
+from testbench.adapters.request import UNNAMED, Choices, Request
 from testbench.adapters.subjects import subjects_of
 from testbench.analysis.order import TOO_COARSE
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
-from testbench.diagnosis import battery, tableaus
-from testbench.diagnosis.probing import habits, malformations
-from testbench.methods.rules import Method, ScipySolver, Splitting, StepFunction, Tableau
+from testbench.diagnosis import battery
+from testbench.diagnosis.habits import habits
+from testbench.diagnosis.probing import malformations
+from testbench.diagnosis.splittings import KicksAndDrifts, misscaled
+from testbench.methods.catalogue import objection
+from testbench.methods.rules import Method, ScipySolver, Splitting, StepFunction, UserCode
 from testbench.problems.catalogue import load, shipped
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CaseResult, Convergence
@@ -23,6 +26,8 @@ from testbench.studies.harness import run_studies
 GENERAL = ("autonomous", "forced", "nonlinear", "coupled", "coupled-forced")
 MECHANICAL = ("spring", "forced", "nonlinear", "damped")
 """For a stepper that takes y to be a position and its velocity."""
+ILLUSTRATING = [5 * 2**halvings for halvings in range(9)]
+"""Numbers of steps, where the coefficients have settled the verdict and the runs only show it."""
 
 
 def problems(kind: str, names: tuple[str, ...]) -> list[OdeCase]:
@@ -35,67 +40,100 @@ def verify_stepper(
 ) -> list[CaseResult]:
     """The first result is the verdict on the whole battery; the rest are its problems."""
     rule = method.rule
-    if not isinstance(rule, StepFunction):  # it chooses its own steps, so there is none to probe
-        cases = problems("general", GENERAL)
-        return _verified(method, cases, choices, progress, illustrated)
-    with contained():
+    if not isinstance(rule, UserCode):  # it chooses its own steps, and can't be looked into
+        return _verified(method, problems("general", GENERAL), choices, progress, illustrated)
+    with contained(method.name, rule.timeout):
         cases, notes = _choose_problems(method, rule)
-    undiagnosed = replace(method, rule=replace(rule, tableau=None), summary="")  # that is done once
-    summary, *results = _verified(undiagnosed, cases, choices, progress, illustrated, rule.tableau)
+    claim = choices.claim(method.name, "time", UNNAMED)
+    if rule.recovered and rule.recovered.order < (claim.order if claim else method.order or 1):
+        steps = [cases[0].duration / count for count in ILLUSTRATING]
+        choices = choices.model_copy(update={"steps": choices.steps or steps})
+    summary, *results = _verified(method, cases, choices, progress, illustrated)
     (whole,) = summary.convergence
-    if rule.meant and not rule.tableau:
+    if rule.recovered:
+        whole = battery.held_to_coefficients(whole, rule.recovered)
+        summary.exhibits.append(rule.recovered.table(whole.expected_order or 0))
+    elif method.summary:
         notes.insert(0, f"Its steps are those of {method.summary}.")
-    if not whole.passed:
-        with contained():
-            notes += [] if rule.tableau else malformations(rule.afresh)[:3]
-            notes += habits(rule.afresh, getattr(rule.step, "function", rule.step))
+    if rule.pair:
+        estimate = choices.claim("estimate")
+        whole = battery.held_to_estimate(whole, rule.pair, estimate.order if estimate else None)
+    if not whole.passed and isinstance(rule, StepFunction):
+        with contained(method.name, rule.timeout):
+            notes += _slips(rule)
             rule.reset()
-    summary.convergence[0] = replace(whole, message=" ".join([whole.message, *notes]))
+    message = " ".join([whole.message, *notes])
+    summary.convergence[0] = replace(whole, message=message, reading=rule.reading)
     return [summary, *results]
 
 
+def _slips(rule: StepFunction) -> list[str]:
+    found = habits(rule)
+    if rule.recovered:
+        return found
+    scaled = (
+        misscaled(rule.afresh) if rule.needs.mechanical else malformations(rule.afresh, rule.needs)
+    )
+    if rule.remembers and not found:
+        found = ["A step in a run is not what it is alone: check what is carried to the next."]
+    return scaled[:3] + found
+
+
 def _verified(
-    method: Method,
-    cases: list[OdeCase],
-    choices: Choices,
-    progress: Progress,
-    illustrated: bool,
-    tableau: Tableau | None = None,
+    method: Method, cases: list[OdeCase], choices: Choices, progress: Progress, illustrated: bool
 ) -> list[CaseResult]:
+    rule, diagnosed = method.rule, getattr(method.rule, "recovered", None)
+    if isinstance(rule, UserCode):  # what was found out about it is said once
+        pair = rule.pair and replace(rule.pair, errors=())
+        plain = replace(rule, recovered=None, pair=pair, reading="")
+        method = replace(method, rule=plain, summary="")
     requests = [Request(case, choices, [method]) for case in cases]
-    solver = getattr(method.rule, "solver", None)
-    if solver:  # with tolerances alone: fixed steps show no high order there
-        adaptive = replace(method, rule=ScipySolver(solver, method.implicit))
-        (sudden,) = problems("general", ("sudden",))
-        cases, requests = [*cases, sudden], [*requests, Request(sudden, choices, [adaptive])]
+    (sudden,) = problems("general", ("sudden",))
+    if solver := getattr(rule, "solver", None):  # fixed steps show no high order there
+        method = replace(method, rule=ScipySolver(solver, method.implicit, rule.timeout))  # type: ignore[union-attr]
+    if method.adaptive and not objection(method, sudden):
+        cases, requests = [*cases, sudden], [*requests, Request(sudden, choices, [method])]
     results = run_studies(subjects_of(requests), AFRESH, progress, illustrated)
     for result in results:
         result.convergence[0] = _without_excuse(result.convergence[0])
-    whole = battery.overall(cases, [each.convergence[0] for each in results], bool(tableau))
+    whole = battery.overall(cases, [each.convergence[0] for each in results], bool(diagnosed))
     about = f"Its order is confirmed only if it holds on each of the {len(cases)} problems."
     summary = CaseResult(
         whole.case,
         f"{method.name} on the whole battery",
         "external",
         description=f"{about} The runs shown here are those of the problem that it did worst on.",
-        convergence=[battery.held_to_coefficients(whole, tableau) if tableau else whole],
-        exhibits=[tableaus.butcher_table(tableau, whole.expected_order or 0)] if tableau else [],
+        convergence=[whole],
     )
     return [summary, *(replace(x, method="", dt=None, solution=[]) for x in results)]
 
 
-def _choose_problems(method: Method, rule: StepFunction) -> tuple[list[OdeCase], list[str]]:
-    general, mechanical = problems("general", GENERAL), problems("mechanical", MECHANICAL)
-    splitting = isinstance(rule.meant, Splitting)
-    if not _follows(rule, mechanical[0]) or (
-        all(_follows(rule, case) for case in general) and not (splitting and method.order != 1)
-    ):
-        return general, []
-    note = "It takes y to be a position and its velocity, so it was tried only on such problems"
-    if not splitting:
-        return mechanical, [f"{note}."]
-    undamped = [case for case in mechanical if not case.equations.velocities_in_forces]
-    return undamped, [f"{note}, with no damping."]
+def _choose_problems(method: Method, rule: UserCode) -> tuple[list[OdeCase], list[str]]:
+    general, mechanical = (
+        [case for case in problems(*kind) if not objection(method, case)]
+        for kind in (("general", GENERAL), ("mechanical", MECHANICAL))
+    )
+    needs, found = rule.needs, rule.recovered
+    splitting = isinstance(found, KicksAndDrifts) and (
+        found.rule.splits or isinstance(getattr(rule, "meant", None), Splitting)
+    )
+    lacks = {
+        "one equation (it takes plain numbers)": needs.scalar and not needs.mechanical,
+        "no forcing (it gives f no time)": needs.autonomous,
+    }
+    # One that takes y whole may still take it to be a position and its velocity.
+    paired = needs.mechanical or (
+        isinstance(rule, StepFunction)
+        and not needs.scalar
+        and _follows(rule, mechanical[0])
+        and (not all(_follows(rule, case) for case in general) or (splitting and found.order > 1))  # type: ignore[union-attr]
+    )
+    cases = mechanical if paired else general
+    if paired and (splitting or needs.undamped):
+        cases = [case for case in cases if not case.equations.velocities_in_forces]
+        lacks["no damping"] = True
+    limits = ["a position and its velocity"] * paired + [x for x, holds in lacks.items() if holds]
+    return cases, [f"It was tried only on problems with {', '.join(limits)}."] * bool(limits)
 
 
 def _follows(rule: StepFunction, case: OdeCase) -> bool:

@@ -120,7 +120,8 @@ def _fill_in(ladder: Ladder) -> None:
     span = ladder.axis.span
     for _ in range(0 if ladder.axis.distance else 2):
         samples = ladder.samples
-        if ladder.fit.sharp or not samples[-1].at_floor:
+        many = sum(x.used for x in ladder.fit.levels) >= 2 * MIN_POINTS
+        if ladder.fit.sharp or many or not samples[-1].at_floor:
             return
         above = [x.level.h for x in samples if not x.at_floor][-MIN_POINTS:]
         below = [x.level.h for x in samples if above and x.level.h < above[-1]][:1]

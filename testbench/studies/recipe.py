@@ -135,7 +135,14 @@ def _require_one_subject(entry: Entry) -> None:
         raise InputError("grids and dimensions take no case. Give them an entry of their own.")
     if not (entry.case or entry.stepper or entry.grids):
         raise InputError("case: is missing. Only a stepper or grids can do without one.")
-    takes = {"name", "version", "order", *given, *["dimensions", "column"] * bool(entry.grids)}
+    takes = {
+        "name",
+        "version",
+        "order",
+        *given,
+        *["form", "within", "timeout"] * bool(entry.stepper),
+        *["dimensions", "column"] * bool(entry.grids),
+    }
     for key in sorted(entry.model_fields_set - takes) if not entry.case else ():
         raise InputError(f"{key}: is for an entry with a case. Remove it.")
 
@@ -164,9 +171,13 @@ def _apart(file: RecipeFile, entry: Entry, folder: Path) -> Apart:
         found = study_grids(zones, entry.order or _shared(file, names_in(zones)))
         result = grid_result(found, entry.name or path.name)
         return Apart(result.name, entry.version, lambda progress: [result])
-    method = user_method(beside(folder, entry.stepper))
+    method = user_method(beside(folder, entry.stepper), entry.form, entry.timeout)
     method = replace(method, name=entry.name or method.name)
-    choices = Choices(studies=["convergence"], order=entry.order or _shared(file, [method.name]))
+    choices = Choices(
+        studies=["convergence"],
+        order=entry.order or _shared(file, [method.name]),
+        within=entry.within,
+    )
     return Apart(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 
+from testbench.diagnosis.differences import spelt
+from testbench.diagnosis.pairs import explain_estimate, recover_pair
 from testbench.diagnosis.probing import recognise, recover_tableau
-from testbench.diagnosis.tableaus import nearest, spelt
-from testbench.methods.known import KNOWN
-from testbench.methods.rules import Tableau
+from testbench.diagnosis.recurrences import recover_recurrence
+from testbench.diagnosis.splittings import recover_kicks
+from testbench.diagnosis.tableaus import nearest
+from testbench.methods.known import KNOWN, MULTISTEP, PAIRS
+from testbench.methods.rules import StepFunction, Tableau
 from testbench.methods.trees import attained_order
 
 
@@ -18,9 +22,50 @@ def test_each_has_its_order_and_is_known_again_from_its_steps(known):
         assert attained_order(rule.a, rule.b, rule.c) == known.order
     if isinstance(rule, Tableau) and not rule.implicit:
         assert nearest(recover_tableau(step)) == (known, [])
-    else:
+    elif isinstance(rule, Tableau):
         assert recover_tableau(step) is None
         assert recognise(step) is known
+    else:
+        found = recover_kicks(step, timed=True)
+        assert (found.nearest, found.order) == ((known, []), known.order)
+
+
+@pytest.mark.parametrize("known", MULTISTEP, ids=lambda known: known.title)
+def test_each_multistep_method_has_its_order_and_is_recovered_from_a_run(known):
+    def loop(f, t, y, h, n):
+        rows = [y]
+        for i in range(n):
+            past = rows[::-1][: known.rule.steps]
+            started = len(past) == known.rule.steps
+            rows.append(known.rule.march(f, t + i * h, past, h, 1) if started else y + i * h)
+        return t + h * np.arange(n + 1), np.array(rows)
+
+    def error(h):  # of one step on y' = y, from the true past
+        past = [np.exp([-j * h]) for j in range(known.rule.steps)]
+        return abs(known.rule.march(lambda t, y: y, 0, past, h, 1)[0] - np.exp(h))
+
+    assert np.log2(error(0.04) / error(0.02)) == pytest.approx(known.order + 1, abs=0.4)
+    found = recover_recurrence(StepFunction(None, None, loop))
+    assert found.rule.order() == known.order
+    assert [changes for _, changes in found.nearest] == [[]] * len(known.rule.each)
+
+
+@pytest.mark.parametrize("known", PAIRS, ids=lambda known: known.title)
+def test_each_pair_is_recovered_from_what_it_accepts(known):
+    pair = known.rule
+
+    def attempt(f, tolerance):
+        t, y, h = 0, np.zeros(1), 0.1
+        while True:
+            k = []
+            for row, c in zip(pair.a, pair.c, strict=True):
+                k.append(f(t + c * h, y + h * sum(x * y for x, y in zip(row, k, strict=False))))
+            accepted = abs(h * np.dot(pair.errors[0], k)) <= tolerance
+            t, y, h = (t + h, y + h * pair.b @ k, h) if accepted else (t, y, h / 2)
+
+    embedded = attained_order(pair.a, pair.b + pair.errors[0], pair.c)
+    assert abs(embedded - known.order) == 1
+    assert known.title in explain_estimate(recover_pair(attempt), known.order - 1)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,6 +4,7 @@ from itertools import islice
 
 import pytest
 import verdicts
+from corpus import planted
 
 
 def test_no_faulty_method_is_confirmed():
@@ -25,10 +26,20 @@ def test_verdicts_agree_with_brute_force(part, count, allowed):
 
 
 def test_no_faulty_adaptive_solver_passes():
-    assert {result for result, _ in islice(verdicts.planted(seed=1), 10)} == {"fail"}
+    assert {result for result, _ in islice(verdicts.controls(seed=1), 10)} == {"fail"}
 
 
 def test_error_bands_hold_the_limit():
     held, widths = zip(*islice(verdicts.bands(seed=1), 200), strict=True)
     assert sum(held) >= 190
     assert sorted(widths)[100] <= 4
+
+
+def test_a_fault_in_any_form_and_family_is_named():
+    results = verdicts.in_python(islice(planted.faulty_solvers(seed=1), 8))
+    assert [said for result, said in results if not result.startswith("fail, named")] == []
+
+
+def test_no_faulty_program_passes():
+    results = islice(verdicts.faulty_programs(seed=1), 3)
+    assert [said for result, said in results if not result.startswith("fail")] == []

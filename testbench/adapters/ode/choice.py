@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from testbench.adapters.program import DEFAULT_TIMEOUT
 from testbench.adapters.steppers.loading import is_python
 from testbench.adapters.steppers.methods import user_method
+from testbench.base.errors import InputError
 from testbench.base.names import unique
 from testbench.methods.catalogue import METHODS, find_method, own_method
 from testbench.methods.rules import Method
@@ -15,17 +17,31 @@ from testbench.problems.ode.case import OdeCase
 MethodLike = str | os.PathLike[str] | Method | Callable[..., Any]
 
 
-def resolve_method(method: MethodLike) -> Method:
+def resolve_method(
+    method: MethodLike, form: str | None = None, timeout: float = DEFAULT_TIMEOUT
+) -> Method:
     """The one place where whatever a user may give as a method becomes a `Method`."""
     if callable(method) or is_python(method):
-        return user_method(method)
+        return user_method(method, form, timeout)
     return find_method(method)
 
 
-def methods_for(case: OdeCase, names: Sequence[MethodLike], full: bool = False) -> list[Method]:
+def require_python(methods: Sequence[Any], form: str | None) -> None:
+    if form and not any(map(is_python, methods)):
+        raise InputError("form: is for a solver in Python, and none is given. Leave it out.")
+
+
+def methods_for(
+    case: OdeCase,
+    names: Sequence[MethodLike],
+    full: bool = False,
+    form: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> list[Method]:
     """Those named, or else the built-in ones and the case's own; SciPy's too if `full`."""
+    require_python(names, form)
     if names:
-        methods = [resolve_method(name) for name in names]
+        methods = [resolve_method(name, form, timeout) for name in names]
     else:
         methods = [method for method in METHODS.values() if method.compiled or full]
         methods.append(own_method(case))

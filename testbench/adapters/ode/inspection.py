@@ -53,9 +53,14 @@ def inspect(case: OdeCase, method: Method, stepping: Stepping) -> Inspection | N
     with np.errstate(all="ignore"):
         for reached, part in zip([0, *FRACTIONS], np.diff(FRACTIONS, prepend=0), strict=False):
             true.append(tableau_step(_EIGHTH_ORDER, f, t + reached * h, true[-1], part * h))
-        basis = dense_basis(FRACTIONS, run.dense.shape[1])
-        misses = np.abs(y + np.einsum("pj,tji->pit", basis, run.dense[rows + 1]) - true[1:])
-    allowed = stepping.atol + stepping.rtol * np.maximum(np.abs(y), np.abs(true[-1]))
+        if run.dense.size:
+            basis = dense_basis(FRACTIONS, run.dense.shape[1])
+            misses = np.abs(y + np.einsum("pj,tji->pit", basis, run.dense[rows + 1]) - true[1:])
+        else:  # a whole loop, which has no interpolant
+            misses = np.abs([0 * y, run.y[:, rows + 1] - true[-1]])
+    # It may also have one tolerance only, and take that as absolute.
+    atol = stepping.atol if run.dense.size else max(stepping.atol, stepping.rtol)
+    allowed = atol + stepping.rtol * np.maximum(np.abs(y), np.abs(true[-1]))
     between = (misses[:-1] / reference_for(case).solved.scale[:, None]).max(axis=(0, 1))
     local = np.sqrt(np.mean((misses[-1] / allowed) ** 2, axis=0))
     return Inspection(run.steps, float(local.max()), float(np.median(between)), run.gap)

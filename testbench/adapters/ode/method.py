@@ -17,13 +17,13 @@ from testbench.adapters.request import Choices
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
 from testbench.analysis.growth import Growth, Limit
 from testbench.analysis.order import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Claim, OrderFit, Sample
-from testbench.analysis.tolerance import Inspection
+from testbench.analysis.tolerance import LOOSEST, Inspection, least_estimate, needing_steps
 from testbench.base.cache import digest
 from testbench.base.errors import InputError
 from testbench.contracts import Axis, Promise, Setting, Study, Theory
-from testbench.diagnosis import tableaus
+from testbench.diagnosis import pairs, tableaus
 from testbench.methods.amplification import coefficients
-from testbench.methods.rules import Method, Splitting, StepFunction, Tableau
+from testbench.methods.rules import AdaptiveLoop, Method, Splitting, Tableau, UserCode
 from testbench.methods.trees import stage_order
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.schema import MAX_STATES
@@ -43,7 +43,6 @@ TRIAL_WORK, RUN_OVERHEAD = 100, 0.03
 LONG_STEP_JACOBIANS = 1000
 """What a run of a few long implicit steps costs, as it follows their roots."""
 FEWEST_STEPS = 5
-LOOSEST = 1e-3
 ROWS = {"solution": None, "errors": 2048, "size": 1024, "invariants": 2**15, "nothing": 64}
 STIFF = 10
 """From this |λ|·dt on, an implicit method does not resolve the fastest mode at all."""
@@ -82,6 +81,7 @@ class MethodExperiment(OdeExperiment):
             self.choices.tolerances or (),
             LOOSEST,
             norm=step.norm,
+            within=self.choices.within,
             inspect=self._inspected,
             estimate=self._estimate_order,
         )
@@ -96,6 +96,8 @@ class MethodExperiment(OdeExperiment):
         """A pair's two methods are one order apart. An implicit method's may be further."""
         if claim := self.choices.claim("estimate"):
             return claim.order
+        if isinstance(self.method.rule, AdaptiveLoop):
+            return least_estimate(order)
         return None if self.method.implicit else order - 1
 
     def _allowing_for_stiffness(self, claim: Claim) -> Claim:
@@ -204,7 +206,8 @@ class MethodExperiment(OdeExperiment):
         return replace(sample, level=replace(sample.level, events=len(run.events), event_error=lag))
 
     def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, Solution]) -> OrderFit:
-        reference = self.reference
+        reference, rule = self.reference, self.method.rule
+        fit = replace(fit, reading=getattr(rule, "reading", ""))
         if reference.breakdown:
             note = f"The true solution does not reach the end of the span. {reference.breakdown}"
             return replace(fit.withdrawn("no-solution", note), verdict="diverged")
@@ -212,6 +215,10 @@ class MethodExperiment(OdeExperiment):
             fit = self._diagnosed(self._with_events(fit, runs))
         elif axis.name == "dt":
             fit = self._diagnosed(self.excused(fit) or self._if_unresolved(fit, runs[min(runs)]))
+        elif isinstance(rule, AdaptiveLoop):
+            if not rule.pair:
+                fit = needing_steps(fit, self.claim, "Return a row for each step.")
+            fit = self._diagnosed(fit)
         if not reference.blind:
             return fit
         growth = reference.solved.amplification
@@ -225,13 +232,23 @@ class MethodExperiment(OdeExperiment):
         )
 
     def _diagnosed(self, fit: OrderFit) -> OrderFit:
-        rule = self.method.rule
-        if not (isinstance(rule, StepFunction) and rule.tableau and fit.claim):
+        """With what its coefficients say, if that is against the claim."""
+        rule, claim = self.method.rule, self.claim
+        found = getattr(rule, "recovered", None)
+        pair = rule if isinstance(rule, Tableau) else getattr(rule, "pair", None)
+        if not claim or claim.by == "catalogue":
             return fit
-        if tableaus.order_of(rule.tableau) >= fit.claim.order:
-            return fit
-        warning = "That holds on this case only." * fit.passed
-        return fit.noted(warning, tableaus.explain(rule.tableau, fit.claim.order))
+        if found and found.order < claim.order:
+            hidden = isinstance(rule, AdaptiveLoop) and fit.passed  # its runs show no order
+            fit = replace(fit, verdict="lower", reason="wrong-coefficients") if hidden else fit
+            return fit.noted(
+                "That holds on this case only." * fit.passed, found.explain(claim.order)
+            )
+        wanted = (self.choices.claim("estimate") or Claim(claim.order - 1)).order
+        sound = pair and pair.errors and tableaus.order_of(pair) >= claim.order
+        if pair and sound and pairs.estimate_order(pair) < min(wanted, claim.order):
+            return fit.noted(pairs.explain_estimate(pair, wanted))
+        return fit
 
     def _with_events(self, fit: OrderFit, runs: Mapping[float, Solution]) -> OrderFit:
         """A pass also needs the finest run to find the reference's events, and at their times."""
@@ -401,7 +418,7 @@ def _claim_for(method: Method, case: OdeCase) -> Claim | None:
             f"late, so it falls from order {method.order} to 1."
         )
         return Claim(1, "theory", note)
-    if isinstance(rule, StepFunction):
+    if isinstance(rule, UserCode):
         note = f"No order was claimed; it seems meant to be {method.summary}."
         note *= bool(method.summary)
         return Claim(method.order, "resemblance", note)

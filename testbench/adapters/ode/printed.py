@@ -17,6 +17,7 @@ from testbench.analysis.order import MIN_POINTS, OrderFit, Sample
 from testbench.base.errors import InputError
 from testbench.contracts import Axis
 from testbench.diagnosis import rows
+from testbench.diagnosis.defects import Rows
 from testbench.problems.ode.case import OdeCase
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence
@@ -92,8 +93,17 @@ class PrintedExperiment(OdeExperiment):
         if fit.reason not in ("too-few-digits", "single-precision") and laddered:
             fit = self.excused(fit) or fit
         readings = dict.fromkeys(x.table.reading for x in reversed(tables.values()) if x.table)
-        fit = rows.diagnose(fit, tables, self.reference)
+        whole = {h: self._rows(run) for h, run in tables.items() if len(run.t) and not run.fault}
+        fit = rows.diagnose(fit, whole, self.reference, axis.name == "dt")
         return replace(fit, reading=" ".join(list(filter(None, readings))[:2]))
+
+    def _rows(self, run: Printout) -> Rows:
+        """A loop that steps before it prints leaves out the start."""
+        t, y, start = run.t, run.y, self.problem.span[0]
+        if len(t) > 1 and 0 < abs(t[0] - start) < 1.5 * abs(t[1] - t[0]):
+            t, y = np.append(start, t), np.column_stack([self.problem.initial, y])
+        blurred = float(run.blur.max()) / self.reference.time_scale
+        return Rows(self.reference, t, y, run.rounding + blurred)
 
     def evidence(self, finding: Finding, runs: Sequence[Printout]) -> CaseResult | None:
         levels = finding.levels if isinstance(finding, Convergence) else []

@@ -17,8 +17,8 @@ from testbench.adapters.program import STEPS, TOLERANCES, Program, ProgramFailed
 from testbench.adapters.request import Choices
 from testbench.adapters.tables.reader import parse_table
 from testbench.adapters.trajectory import trajectories
-from testbench.analysis.order import HIGH_ORDER, MIN_POINTS, Claim, OrderFit, Sample
-from testbench.analysis.tolerance import LOOSEST, Inspection
+from testbench.analysis.order import MIN_POINTS, Claim, OrderFit, Sample
+from testbench.analysis.tolerance import LOOSEST, Inspection, least_estimate, needing_steps
 from testbench.base.errors import InputError, require_positive
 from testbench.contracts import Axis, Setting, Study
 from testbench.problems.ode.case import OdeCase
@@ -87,8 +87,7 @@ class AdaptiveProgram(ProgramExperiment):
         return [replace(axis, inspect=self._inspections.get, estimate=self._estimate_order)]
 
     def _estimate_order(self, order: float) -> float:
-        """It may be implicit, and Radau's estimate is two orders under its step."""
-        return self.estimate or order - 1 - (order > HIGH_ORDER)
+        return self.estimate or least_estimate(order)
 
     def run(self, setting: Setting) -> Printout:
         tol = setting.tolerance or USUAL_TOLERANCE
@@ -114,20 +113,13 @@ class AdaptiveProgram(ProgramExperiment):
         return super().measure(run, h)
 
     def explain(self, fit: OrderFit, axis: Axis, runs: Mapping[float, Printout]) -> OrderFit:
-        fit, last = super().explain(fit, axis, runs), runs[min(runs)]
+        fit = super().explain(fit, axis, runs)
         halves = [name for name in TOLERANCES if self.program.takes(name)]
         if fit.verdict == "stalled" and halves in (["rtol"], ["atol"]) and _improves(fit):
             other = "atol" if halves == ["rtol"] else "rtol"
             said = f"{fit.message} Its own {other} may be what stops it: pass {{{other}}} too."
             return fit.withdrawn("other-floor", said)
-        counted = len({run.steps for run in runs.values()}) >= MIN_POINTS
-        if self.claim and fit.passed and not counted and last.table:
-            return fit.withdrawn(
-                "too-few-steps",
-                f"{fit.message} But its order shows only against the number of its steps. Print "
-                "every step, or a line `# steps: N`.",
-            )
-        return fit
+        return needing_steps(fit, self.claim, "Print every step, or a line `# steps: N`.")
 
 
 def _improves(fit: OrderFit) -> bool:

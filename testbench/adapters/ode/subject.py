@@ -27,7 +27,11 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
     own = request.own or Setting(choices.energy_dt, until=choices.energy_until)
     printed = bool(program or request.tables)
     named = [x for x in request.methods if x not in SCHEMES] or choices.methods or []
-    methods = methods_for(case, named, choices.full) if named or not printed else []
+    methods = (
+        methods_for(case, named, choices.full, choices.form, request.timeout)
+        if named or not printed
+        else []
+    )
     if request.name and not printed:
         if len(methods) != 1:
             raise InputError("name: is for one solver. Give it such an entry.")

@@ -26,7 +26,7 @@ def is_python(given: object) -> bool:
     """Whether this is a user's function or class, or names one in a file."""
     if isinstance(given, str | os.PathLike):
         return bool(_SPEC.fullmatch(os.fspath(given)))
-    return callable(given)
+    return callable(given) or any(callable(getattr(given, x, None)) for x in ("step", "solve"))
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def load_object(given: Any, timeout: float = DEFAULT_TIMEOUT) -> tuple[str, Any]
         raise InputError(
             f"{given!r:.80} is not a stepper. Give step(f, t, y, h), or FILE.py:FUNCTION."
         )
-    if callable(given):
+    if not isinstance(given, str | os.PathLike):
         name = getattr(getattr(given, "func", given), "__name__", type(given).__name__)
         return "stepper" if name == "<lambda>" else name, given
 

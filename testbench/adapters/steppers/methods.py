@@ -1,4 +1,4 @@
-"""A user's stepper or SciPy solver as a `Method`, to stand wherever a built-in one can."""
+"""A user's Python solver as a `Method`, to stand wherever a built-in one can."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,29 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from testbench.adapters.steppers.calling import Stepper
+from testbench.adapters.program import DEFAULT_TIMEOUT
+from testbench.adapters.steppers import scipy_solvers
+from testbench.adapters.steppers.calling import Caller
+from testbench.adapters.steppers.form import Statement
 from testbench.adapters.steppers.loading import load_object
+from testbench.adapters.steppers.reading import read_solver
+from testbench.adapters.steppers.roles import STEPPING, TOLERANCES
+from testbench.adapters.steppers.state import Checkpoint
+from testbench.adapters.steppers.trial import adapts, obeys_step, start_for
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.diagnosis.probing import recognise, recover_tableau, swinging, tangled
-from testbench.diagnosis.tableaus import resembled
-from testbench.methods.rules import Control, Method, ScipySolver, StepFunction
-from testbench.results.findings import Why
-from testbench.solvers.ode.user_code import (
-    Rhs,
-    StepFailed,
-    SteppedSolver,
-    accepted,
-    contained,
-    named_options,
+from testbench.diagnosis.pairs import recover_pair
+from testbench.diagnosis.probing import (
+    malformations,
+    probe_for,
+    recognise,
+    recover_tableau,
+    swinging,
 )
+from testbench.diagnosis.recurrences import Recurrence, recover_recurrence
+from testbench.diagnosis.splittings import KicksAndDrifts, recover_kicks
+from testbench.diagnosis.tableaus import RungeKutta
+from testbench.methods.known import Known
+from testbench.methods.multistep import Formulas
+from testbench.methods.rules import AdaptiveLoop, Control, Method, Needs, ScipySolver, StepFunction
+from testbench.results.findings import Why
+from testbench.solvers.ode.user_code import Rhs, StepFailed, SteppedSolver, contained, named_options
 
-_STEP_OPTIONS = ("h", "dt", "step", "step_size", "first_step", "max_step")
-_ANY_ERROR = 1e100
-_PROBES = [(swinging, [0.8, -0.5], 0.1), (tangled, [0.8, -0.5, 0.3], 0.07)]
-_PROBES += _PROBES[:1]
-_PROBE_STEPS = 12
+PROBE_STEPS = 12
 """Past the start-up of any multistep method."""
+WIDE = 1e6, 1e6
+"""Tolerances that no step fails."""
 _LEAKS = Why(
     "keeps-state",
     "The same run gave two results, so it keeps something that can't be put back, or is random. "
@@ -37,41 +46,131 @@ _LEAKS = Why(
 )
 
 
-def user_method(given: Any) -> Method:
-    name, thing = load_object(given)
-    solver = thing if _is_scipy_solver(thing) else None
-    with contained():
-        if solver and not _can_be_stepped(solver):
-            adaptive = ScipySolver(solver, "jac" in named_options(solver))
-            return Method(name, "user", None, adaptive, "a SciPy solver", Control())
-        stepper = Stepper(name, partial(_one_step, solver) if solver else thing)
-        rule = _with_memory(stepper)
-        tableau = None if rule.remembers else recover_tableau(rule.afresh)
-        known = (
-            resembled(tableau) if tableau else None if rule.remembers else recognise(rule.afresh)
+def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Method:
+    name, thing = load_object(given, timeout)
+    if scipy_solvers.is_scipy_solver(thing):
+        if form:
+            raise InputError(f"form: {name} is an OdeSolver, which has only one. Leave it out.")
+        with contained(name, timeout):
+            return _of_scipy(name, thing, timeout)
+    with contained(name, timeout):
+        checkpoint = Checkpoint(thing)
+        trial = read_solver(name, thing, Statement.of(form) if form else None, checkpoint)
+        caller = Caller(trial.entry, trial.form, checkpoint)
+        adaptive = adapts(trial, checkpoint) or (
+            trial.form.has(*TOLERANCES) and not trial.form.has(*STEPPING)
         )
-    rule = replace(rule, tableau=tableau, meant=known.rule if known else None)
-    order, about = (known.order, f"{known.title}. {known.remark}") if known else (None, "")
-    if solver and "rtol" in named_options(solver):
-        stepped = SteppedSolver(**vars(rule), solver=solver)
-        return Method(name, "user", order, stepped, about.rstrip(". "), Control())
-    return Method(name, "user", order, rule, about.rstrip(". "))
+        if not trial.form.has(*TOLERANCES) and not obeys_step(trial, checkpoint):
+            raise InputError(
+                f"{trial.entry} chooses its own steps, or ignores the one that it is given, and "
+                "has no tolerance to tighten. Let it take a step or a tolerance."
+            )
+    with contained(name, timeout):
+        return _method(caller, adaptive, timeout)
 
 
-def _with_memory(stepper: Stepper) -> StepFunction:
+def _of_scipy(name: str, solver: type, timeout: float) -> Method:
+    checkpoint, options = Checkpoint(solver), named_options(solver)
+    step = scipy_solvers.as_step(solver)
+    checkpoint.restore()
+    method = None
+    # If it takes tolerances, what is wrong with it shows when it runs with those.
+    with suppress(*[InputError] * ("rtol" in options)):
+        if plain := step or scipy_solvers.as_loop(solver):
+            trial = read_solver(name, plain, None, checkpoint)
+            if step or not adapts(trial, checkpoint):
+                method = _method(Caller(trial.entry, trial.form, checkpoint), False, timeout)
+    if not method:
+        adaptive = ScipySolver(solver, "jac" in options, timeout)
+        return Method(name, "user", None, adaptive, "a SciPy solver", Control())
+    assert isinstance(method.rule, StepFunction)
+    rule = replace(method.rule, reading="")
+    if not (step and "rtol" in options):
+        return replace(method, rule=rule)
+    pair = recover_pair(partial(scipy_solvers.attempt_of, solver))
+    stepped = SteppedSolver(**vars(replace(rule, pair=pair)), solver=solver)
+    return replace(method, rule=stepped, control=Control())
+
+
+def _method(caller: Caller, adaptive: bool, timeout: float) -> Method:
+    form = caller.form
+    needs = Needs(
+        form.container == "float",
+        not form.gives_f("t"),
+        form.mechanical,
+        form.mechanical and not form.gives_f("v"),
+    )
+    shared: Any = {"needs": needs, "reading": _reading(caller, adaptive), "timeout": timeout}
+    probed = not (needs.mechanical or needs.autonomous)
+    if adaptive and caller.loops:
+        pair = recover_pair(partial(_attempt_run, caller)) if probed else None
+        found = RungeKutta(pair) if pair else None
+        counted = not (form.has("times") or (form.layout and form.layout.final))
+        loop = AdaptiveLoop(loop=caller.loop, counted=counted, recovered=found, pair=pair, **shared)
+        return _named(caller, loop, found.meant if found else None, Control())
+    if adaptive:
+        caller.tolerances = WIDE
+    rule = _with_memory(
+        caller,
+        StepFunction(
+            caller.step,
+            caller.reset,
+            caller.loop if caller.loops else None,
+            spoils_y=caller.spoils_y,
+            **shared,
+        ),
+    )
+    rule, known = _identified(rule)
+    if rule.tableau and probed and not caller.loops:
+        rule = replace(rule, pair=_pair_of_steps(caller, adaptive))
+    return _named(caller, rule, known)
+
+
+def _named(
+    caller: Caller, rule: Any, known: Known | None, control: Control | None = None
+) -> Method:
+    about = f"{known.title}. {known.remark}".rstrip(". ") if known else ""
+    return Method(caller.entry.name, "user", known.order if known else None, rule, about, control)
+
+
+def _identified(rule: StepFunction) -> tuple[StepFunction, Known | None]:
+    """With its own coefficients, and the known method that it is evidently meant to be."""
+    needs = rule.needs
+    found: Recurrence | RungeKutta | KicksAndDrifts | None = None
+    if rule.remembers:
+        found = recover_recurrence(rule)
+    elif tableau := recover_tableau(rule.afresh, needs):
+        rule, found = replace(rule, tableau=tableau), RungeKutta(tableau)
+    elif needs.mechanical or not (needs.scalar or malformations(rule.afresh, needs)):
+        found = recover_kicks(rule.afresh, not needs.autonomous)
+    known = found.meant if found else None if rule.remembers else recognise(rule.afresh, needs)
+    meant = known.rule if known and not isinstance(known.rule, Formulas) else None
+    return replace(rule, recovered=found, meant=meant), known
+
+
+def _with_memory(caller: Caller, rule: StepFunction) -> StepFunction:
     """Find out by trying whether it keeps anything from one step, or one run, to the next."""
+    probes = [(*probe_for(rule.needs), 0.07)]
+    if not rule.needs.scalar:  # it may take y to be a position and its velocity
+        probes.append((swinging, np.array([0.8, -0.5]), 0.1))
+    probes += probes
 
-    def runs(between_steps: bool) -> list[Floats]:
-        found = []
-        for f, start, h in _PROBES:
-            t, y = 0.0, np.array(start)
-            with suppress(InputError, StepFailed):
-                for _ in range(_PROBE_STEPS):
-                    t, y = t + h, stepper(f, t, y, h)
-                    stepper.reset() if between_steps else None
-            stepper.reset()
-            found.append(y)
-        return found
+    def end(f: Rhs, y: Floats, h: float, singly: bool) -> Floats:
+        with suppress(InputError, StepFailed):
+            if not singly:
+                times, rows = rule.march(f, 0.0, y, h, PROBE_STEPS + 1)
+                return (
+                    rows[np.abs(times - PROBE_STEPS * h).argmin()]
+                    if len(rows) > 2
+                    else (rule.march(f, 0.0, y, h, PROBE_STEPS)[1][-1])
+                )
+            for i in range(PROBE_STEPS):
+                y = rule.afresh(f, i * h, y, h)
+            return y
+        return y * np.nan
+
+    def runs(singly: bool) -> list[Floats]:
+        return [end(*probe, singly) for probe in probes]
 
     def same(ours: list[Floats], theirs: list[Floats]) -> bool:
         # An iteration that starts from its last answer differs by its tolerance.
@@ -79,49 +178,63 @@ def _with_memory(stepper: Stepper) -> StepFunction:
 
     fresh = runs(False)
     remembers = not same(fresh, runs(True))
-    stepper.restores = False
-    stepper.restores = not (same(fresh, runs(False)) and (stepper.made or not remembers))
-    stepper.reset()
-    doubt = None if same(fresh[:1], fresh[-1:]) else _LEAKS
-    return StepFunction(stepper, stepper.reset, remembers=remembers and not doubt, doubt=doubt)
+    caller.restores = False
+    caller.restores = not (same(fresh, runs(False)) and (caller.entry.maker or not remembers))
+    caller.reset()
+    doubt = None if same(fresh[: len(probes) // 2], fresh[len(probes) // 2 :]) else _LEAKS
+    return replace(rule, remembers=remembers and not doubt, doubt=doubt)
 
 
-def _is_scipy_solver(thing: object) -> bool:
-    if not isinstance(thing, type):
-        return False
-    from scipy.integrate import OdeSolver
-
-    return issubclass(thing, OdeSolver)
+def _attempt_run(caller: Caller, f: Rhs, tolerance: float) -> None:
+    caller.loop(f, 0.0, np.zeros(1), 0.125, 64, (tolerance, tolerance))
 
 
-def _held(solver: type, f: Rhs, t: float, y: Floats, h: float, steps: int) -> Floats:
-    """Steps of exactly h, with tolerances that no step can fail."""
-    options = dict.fromkeys(_STEP_OPTIONS, abs(h) * (1 + 1e-9 * (steps == 1)))
-    options |= {"first_step": abs(t + h - t), "rtol": 1.0, "atol": _ANY_ERROR}
-    run = solver(f, t, y, t + steps * h, **accepted(solver, options))
-    for _ in range(steps):
-        run.step()
-    if abs(run.t - t - steps * h) > 1e-6 * abs(h) + 4 * np.spacing(abs(t)):
-        raise ArithmeticError("it did not take the step that was asked for")
-    return run.y
+def _pair_of_steps(caller: Caller, adaptive: bool) -> Any:
+    """From a step that controls its own error, or returns an estimate or a second solution."""
+    layout, y = caller.form.layout, start_for(caller.form, True)
+    assert layout
+    with suppress(InputError, StepFailed):
+        _, new, returned = caller.whole_step(lambda t, y: -y, 0.0, y, 0.01)
+        spares = layout.spares(returned) if layout.source == "items" else {}
+        key = next((x for x in spares if x != layout.slope and not adaptive), None)
+        second = key is not None and np.allclose(spares[key], new, 0.01)
+
+        def attempt(f: Rhs, tolerance: float) -> None:
+            t, y, h = 0.0, np.zeros(1), 0.125
+            caller.reset()
+            for _ in range(64):
+                reached, new, returned = caller.whole_step(f, t, y, h, (tolerance, tolerance))
+                error = 0 if key is None else layout.spares(returned)[key] - second * new
+                if reached == t or np.abs(error).max() > tolerance:
+                    h /= 2
+                else:
+                    t, y = reached, new
+
+        try:
+            return recover_pair(attempt) if adaptive or key is not None else None
+        finally:
+            caller.reset()
+    return None
 
 
-def _one_step(solver: type, f: Rhs, t: float, y: Floats, h: float) -> Floats:
-    return _held(solver, f, t, y, h, 1)
-
-
-def _can_be_stepped(solver: type) -> bool:
-    """Whether starting it afresh for each step gives the method itself.
-
-    That is not so if it remembers earlier steps, or solves its stages only to the tolerance.
-    """
-
-    def f(t: float, y: Floats) -> Floats:
-        return np.sin(t + y)
-
-    with suppress(Exception):
-        start = np.array([0.5])
-        afresh = _one_step(solver, f, 0.5, _one_step(solver, f, 0, start, 0.5), 0.5)
-        forgets = np.allclose(afresh, _held(solver, f, 0, start, 0.5, 2), rtol=0, atol=1e-13)
-        return forgets and "jac" not in named_options(solver)
-    return False
+def _reading(caller: Caller, adaptive: bool) -> str:
+    entry, form = caller.entry, caller.form
+    kind = "a whole loop" if caller.loops and not caller.driven else "one step"
+    kind += " that chooses its own steps" * (adaptive and caller.loops)
+    kind += " of a position and a velocity" * form.mechanical
+    layout = form.layout
+    assert layout
+    notes = {
+        f"Its file's {entry.outside} is replaced with each problem's.": entry.outside,
+        "It changes its arguments in place.": layout.source == "arguments",
+        f"Its result is read from {' and '.join(str(x.key) for x in layout.picks)}.": (
+            layout.source == "fields"
+        ),
+        "It is given a tolerance that no step fails, so its choice of steps is not tried.": (
+            adaptive and not caller.loops
+        ),
+        f"Its steps are fixed, so its tolerance is taken to be an iteration's, and set to "
+        f"{caller.tolerances[0]:g}.": form.has(*TOLERANCES) and not adaptive,
+    }
+    said = f"{entry} was read as {kind}, with the form '{form.written(entry.required)}'."
+    return " ".join([said, *(note for note, holds in notes.items() if holds)])

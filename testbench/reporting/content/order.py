@@ -46,7 +46,7 @@ def order_section(subject: Subject) -> Iterator[Block]:
         if study.levels and (few or own) and (study.norm == "L2" or not study.part):
             yield runs_table(subject, study, f"{subject.slug}-runs-{i + 1}")
     for method, reading in dict.fromkeys((x.method, x.reading) for x in studies if x.reading):
-        yield paragraph(reading, f"How the tables of {method} were read.")
+        yield paragraph(reading, f"How {method} was read.")
     yield from _tolerance_figure(
         subject, [x for x in studies if x.verdict != "exact" and x.refined != "tolerance"]
     )

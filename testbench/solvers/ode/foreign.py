@@ -14,8 +14,16 @@ from testbench.solvers.ode.callbacks import FUNCTION
 from testbench.solvers.ode.compiled.manual import begin_step, end_step
 from testbench.solvers.ode.compiled.state import DENSE_TERMS, Ending, Events, Work
 from testbench.solvers.ode.steppers import dense_basis
-from testbench.solvers.ode.user_code import SteppedSolver, accepted, contained, where_raised
+from testbench.solvers.ode.user_code import (
+    StepFailed,
+    SteppedSolver,
+    accepted,
+    contained,
+    where_raised,
+)
 
+MOST_CALLS = 100_000
+"""Of f in one step, besides those for a Jacobian. An iteration that takes more will never end."""
 _NODES = (1 - np.cos(np.pi * np.arange(DENSE_TERMS + 1) / DENSE_TERMS)) / 2
 _TO_DENSE = np.linalg.inv(dense_basis(_NODES[1:], DENSE_TERMS))
 
@@ -26,7 +34,7 @@ class Foreign:
     def __init__(self, method: Method, work: Work, events: Events) -> None:
         self.method, self.work, self.events = method, work, events
         self.n = len(work.y)
-        self.evaluations = 0
+        self.evaluations, self.most = 0, math.inf
         self.failure = ""
         """What the stepper raised, if that ended the run."""
         self.gap = 0.0
@@ -38,6 +46,8 @@ class Foreign:
 
     def f(self, t: float, y: Any) -> Floats:
         self.evaluations += 1
+        if self.evaluations > self.most:
+            raise StepFailed(f"{self.method.name} went on calling f, and was stopped")
         self.argument[: self.n] = y
         t = min(max(t, self.fence[0]), self.fence[1])
         self.rhs(t, *self.pointers)
@@ -55,7 +65,7 @@ class Foreign:
         run, seconds, paused = self.work.run, 0.0, False
         clock, ending = run["clock"], run["ending"]
         run["control"]["pause"] = 2**62
-        with contained():
+        with contained(self.method.name, getattr(self.method.rule, "timeout", math.inf)):
             try:
                 while seconds < pause_after and begin_step(self.work):
                     self.fence = float(clock["earliest"]), float(clock["latest"])
@@ -88,7 +98,7 @@ class _Function(Foreign):
         # What it remembers is void after an event, or for another step, as a built-in's is.
         if self.last_h and (h != self.last_h or self.memory["history"] == 0):
             self.rule.reset()
-        self.last_h = h
+        self.last_h, self.most = h, self.evaluations + MOST_CALLS + 1000 * self.n
         try:
             y_new = self.rule.step(self.f, t, y.copy(), h)
         except ArithmeticError as error:

@@ -14,7 +14,15 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
-from testbench.methods.rules import Method, ScipySolver, Splitting, StepFunction, Tableau
+from testbench.methods.needs import arranged
+from testbench.methods.rules import (
+    Method,
+    Needs,
+    ScipySolver,
+    Splitting,
+    Tableau,
+    UserCode,
+)
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.binding import Binding
@@ -31,12 +39,13 @@ from testbench.solvers.ode.compiled.state import (
 )
 from testbench.solvers.ode.compiled.timeline import arrive
 from testbench.solvers.ode.ending import describe, fault_of
-from testbench.solvers.ode.foreign import foreign_stepper
+from testbench.solvers.ode.foreign import Foreign, foreign_stepper
 from testbench.solvers.ode.output import Output, Sampled
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.solvers.ode.specialised import specialised
 from testbench.solvers.ode.steppers import dense, stepper
+from testbench.solvers.ode.whole import runs_whole, whole_run
 from testbench.solvers.ode.workspace import workspace
 
 MAX_VALUES = 2**23
@@ -71,10 +80,15 @@ def integrate(
     pairs once each, and time them all on the same footing.
     """
     whole = keep_dense or times is not None
+    if getattr(method.rule, "needs", Needs()).mechanical:
+        method = arranged(method, case.equations.velocity_of)
     work, events, binding = workspace(case, method, stepping, whole, landmarks)
     run, n = work.run, len(case.states)
     functions, counts, ending = run["functions"], run["counts"], run["ending"]
     room = math.inf if whole else min(max_rows or math.inf, most_values // (STATES + n))
+    if runs_whole(method, case):
+        with binding.running():
+            return whole_run(case, stepping, Foreign(method, work, events), room)
     planned = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
     output = (
         Output(case, work, room, marks, planned) if times is None else Sampled(case, work, times)
@@ -155,7 +169,7 @@ def _march(
     case: OdeCase, method: Method, stepping: Stepping, work: Work, events: Events, binding: Binding
 ) -> Callable[[], float]:
     """A function that steps until the next pause, and returns the seconds that stepping took."""
-    assert not isinstance(method.rule, ScipySolver | StepFunction)
+    assert not isinstance(method.rule, ScipySolver | UserCode)
     equations, splits = case.equations, isinstance(method.rule, Splitting)
     march, arguments = stepper(
         method.rule,

@@ -6,7 +6,8 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.expressions.native import compile_body
-from testbench.methods.rules import Method, Multistep, ScipySolver, StepFunction
+from testbench.methods.needs import arranged
+from testbench.methods.rules import Method, Multistep, ScipySolver, UserCode
 from testbench.solvers.ode.compiled.state import Ending
 from testbench.solvers.ode.foreign import foreign_stepper
 from testbench.solvers.ode.steppers import stepper
@@ -33,8 +34,8 @@ class Propagator:
         self.work.run["control"]["max_steps"] = self.work.run["control"]["pause"] = 2**62
         self.past = None
         self.march: Callable[[], object]
-        if isinstance(method.rule, ScipySolver | StepFunction):
-            foreign = foreign_stepper(method, self.work, self.events)
+        if isinstance(method.rule, ScipySolver | UserCode):
+            foreign = foreign_stepper(arranged(method, velocity_of), self.work, self.events)
             self.march = lambda: foreign.march(np.inf)
         else:
             march, arguments = stepper(method.rule, n, False, velocity_of, True)

@@ -110,7 +110,7 @@ def test_a_solver_that_raises_is_located():
         ("def step(f, t, y, h): ...", "", r"as in .*bad.py:step"),
         ("def step(y, h): ...", ":step", r"takes \(y, h\)"),
         ("def step(f, t, y, h): y += h", ":step", "returned None"),
-        ("def step(f, t, y, h): return t + h, y", ":step", "new y alone"),
+        ("def step(f, t, y, h): return 'done'", ":step", "Return the new y"),
         ("def step(f, t, y, h):\n  return k", ":step", "NameError at bad.py, line 2"),
         ("\ndef step(:", ":step", "SyntaxError.*line 2"),
         ("raise SystemExit", ":step", "exits when imported"),

@@ -72,7 +72,7 @@ def file(tmp_path):
 @pytest.mark.parametrize("form", FORMS.split())
 def test_adams_bashforth_has_order_two_however_it_is_written(file, form):
     found = tb.converge("forced-spring", f"{file}:{form}", until=3)
-    assert (found.verdict, found.outcome, found.expected_order) == ("observed", "measured", None)
+    assert (found.verdict, found.outcome, found.expected_order) == ("confirmed", "pass", 2)
     assert found.order == pytest.approx(2, abs=0.05)
 
 
