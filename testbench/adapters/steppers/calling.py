@@ -78,7 +78,7 @@ class Caller:
                 )
             else:
                 part = y if role == "y" else y[:half] if role == "x" else y[half:]
-            values[name] = states[name] = packed(part, self.form.container)
+            values[name] = states[role] = packed(part, self.form.container)
         if self._owner is None:
             self._owner = self.entry.made(values)
         value = self.entry.call(self._owner, values)
@@ -237,7 +237,7 @@ class Caller:
             return False
         _, result, returned = self.whole_step(f, t, y, h)
         self.reset()
-        by_role = {self.form.roles[name]: x for name, x in returned.arguments.items()}
+        by_role = returned.arguments
         after = by_role["y"] if "y" in by_role else np.append(by_role["x"], by_role["v"])
         return not np.all((after == y) | (after == result))
 
@@ -257,4 +257,5 @@ def wrong_result(entry: Entry, returned: Returned, size: int, loops: bool) -> st
     if shape := getattr(value, "shape", None):
         shown = f"an array of shape {shape}"
     wanted = "a row of states for each step, with or without times" if loops else "the new y"
+    wanted += ", with both positions and velocities" * ("v" in returned.arguments)
     return f"{entry.name} returned {shown:.80}. Return {wanted}; a state has length {size} here."

@@ -30,7 +30,7 @@ MOST_UNKNOWN = 6
 """Of names that say nothing. With more there are too many readings to try."""
 MOST_ASKED = 3
 _PLAIN = ("f", "t0", "y", "h")
-_ALWAYS = (*FUNCTIONS, "y", "x", "v", "t0", *ENDS, *TOLERANCES)
+_ALWAYS = (*FUNCTIONS, "y", "x", "v", "t0", *ENDS, *TOLERANCES, "mass")
 """What is passed even if the solver has a default for it."""
 
 
@@ -134,8 +134,18 @@ def _with_defaults(
 
 def _compatible(roles: Sequence[str]) -> bool:
     has = set(roles)
-    rivals = [FUNCTIONS, ENDS, ("y", "x"), ("y", "v"), ("t0", "span", "times"), ("times", *ENDS)]
-    return all(len(has.intersection(each)) < 2 for each in rivals)
+    rivals = [
+        FUNCTIONS,
+        ENDS,
+        ("y", "x"),
+        ("y", "v"),
+        ("t0", "span"),
+        ("times", "t0"),
+        ("times", "t1", "duration"),
+    ]
+    return ("x" in has or "mass" not in has) and all(
+        len(has.intersection(each)) < 2 for each in rivals
+    )
 
 
 def _in_its_container(entry: Entry, form: Form, checkpoint: Checkpoint) -> Trial:

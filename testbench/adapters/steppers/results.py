@@ -21,7 +21,7 @@ class Returned(NamedTuple):
     owner: Any
     """The object whose method it was."""
     arguments: Mapping[str, Any]
-    """The states that were passed."""
+    """The states that were passed, by their roles."""
 
     def parts(self, source: Source) -> Mapping[Any, Any]:
         value = self.value
@@ -126,6 +126,8 @@ def layouts(returned: Returned, size: int, mechanical: bool) -> Iterator[Layout]
         with suppress(TypeError, ValueError):
             parts = _numbers(returned.parts(source))
             for keys in permutations(parts, len(plan)):
+                if source == "arguments" and [*keys] != plan:
+                    continue
                 turns = [(False, True)[: 1 + (parts[key].ndim > 1)] for key in keys]
                 for sideways in product(*turns):
                     layout = Layout(source, tuple(map(Pick, keys, plan, sideways)))

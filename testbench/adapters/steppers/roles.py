@@ -45,6 +45,7 @@ _NAMES = {
     r"duration|(?:total|sim|run)(?:t|time)|ttotal|tsim": "duration t1",
     rf"{_BEFORE}(?:t|time){_AFTER}|start|begin|tbegin|tmin|xmin": "t0",
     r"a": "t0 force slope",
+    r"x": "y x t0 times t1",
     r"x1|xn": "t1 t0 y x",
     rf"{_BEFORE}x{_AFTER}": "y x t0 times",
     rf"{_BEFORE}(?:pos|positions?|coords?){_AFTER}": "x",
@@ -88,7 +89,9 @@ def lacking(roles: Collection[str]) -> str:
     if len(ends) > 1 or {"span", "t0"} <= has or ("duration" in has and "t0" not in has):
         return "one way to tell where it starts and ends"
     if "times" in has:
-        return "times, with no other start, end or count" * bool(ends or has & {"t0", "n"})
+        return "times, with no other start, end or count" * bool(
+            has & {"t0", "t1", "duration", "n"}
+        )
     stepped = "h" in has or (ends and (is_loop(has) or "t0" in has))
     return "" if stepped else "a step, a count with an end, times, or a tolerance"
 

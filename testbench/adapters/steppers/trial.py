@@ -132,6 +132,8 @@ def _fits(
             continue
         if found.source == "arguments" and _returns_states(returned, y, form):
             continue
+        if _are_no_states(states, y, found, n):
+            continue
         found = replace(found, initial=np.allclose(states[0], y, 1e-6))
         if times is None and not found.final and abs(len(states) - found.initial - n) > 2:
             continue
@@ -158,6 +160,15 @@ def _fits(
                     miss if ended else math.nan,
                     rows,
                 )
+
+
+def _are_no_states(states: Floats, y: Floats, layout: Layout, n: int) -> bool:
+    """Even a faulty solver's rows begin near the start, and none of its states is the time."""
+    if layout.final:
+        return bool(
+            np.isclose(states, START + n * STEP).any() or np.isclose(states, n * STEP).any()
+        )
+    return bool(np.any(np.abs(states[0] - y) > y / 2))
 
 
 def _returns_states(returned: Returned, y: Floats, form: Form) -> bool:

@@ -209,7 +209,7 @@ def test_a_loop_that_misbehaves(tmp_path, body, said):
         tb.verify(f"{tmp_path}/bad.py:solve", timeout=0.5 if "pass" in body else 60)
 
 
-@pytest.mark.parametrize(("name", "order"), [("Heun33", 3), ("SSP104", 4), ("BS5", 5)])
+@pytest.mark.parametrize(("name", "order"), [("Heun33", 3), ("SSP53", 3), ("BS5", 5)])
 def test_nodepys_methods(name, order):
     from nodepy.runge_kutta_method import loadRKM
 
