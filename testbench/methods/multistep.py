@@ -30,7 +30,7 @@ class Formula:
             terms = [x * (-j) ** q for j, x in enumerate(self.alpha)] + [q * self.gamma]
             terms += [q * x * (-j) ** (q - 1) for j, x in enumerate(self.beta) if q]
             if not abs(sum(terms) - 1) <= tolerance * sum(map(abs, terms)):
-                formula = f"that y = t^{q} steps from t = 0 to 1" if q else "sum(α) = 1"
+                formula = f"y(1) = 1 for y = t{f'^{q}' * (q > 1)}" if q else "sum(α) = 1"
                 return Condition(q, formula, sum(terms), 1)
         return None
 

@@ -118,8 +118,7 @@ def _with_defaults(
     roles = dict(roles)
     for name, candidates in optional.items():
         for role in (x for x in candidates if x in wanted and x not in roles.values()):
-            more = [*roles.values(), role]
-            if _compatible(more):
+            if _compatible([*roles.values(), role]) and (candidates[0], role) != ("times", "span"):
                 roles[name] = role
                 break
     # As `solve_ivp` takes its tolerances.

@@ -183,6 +183,18 @@ def test_a_case_that_it_was_not_written_for_is_refused(name, case, why):
         tb.converge(case, WRITTEN[name])
 
 
+@pytest.mark.parametrize("timed", [False, True])
+def test_positions_alone_are_not_taken_for_a_whole_state(timed):
+    def stormer(a, x0, v0, dt, n):
+        xs = [x0, x0 + dt * v0 + dt**2 / 2 * a(x0)]
+        for _ in range(n - 1):
+            xs.append(2 * xs[-1] - xs[-2] + dt**2 * a(xs[-1]))
+        return (dt * np.arange(n + 1), xs) if timed else xs
+
+    with pytest.raises(tb.InputError, match="both positions and velocities"):
+        tb.verify(stormer)
+
+
 def test_a_loop_has_every_study():
     loop = WRITTEN["over_times"]
     assert tb.stability("hanging-spring", loop).critical_dt == pytest.approx(8**0.5 / 10, rel=1e-3)

@@ -185,6 +185,12 @@ def like_solve_ivp(fun, t_span, y0, t_eval=None, max_step=0.01, **options):
     return SimpleNamespace(t=t, y=over_times(lambda y, t: fun(t, y), y0, t).T, success=True)
 
 
+@order(4)
+def at_given_times(fun, t_span, y0, t_eval=None):
+    t = np.linspace(*t_span, 101) if t_eval is None else t_eval
+    return t, over_times(lambda y, t: fun(t, y), y0, t).T
+
+
 def f(t, y):
     return -y
 
@@ -261,7 +267,7 @@ def wrapped_odeint(func, y0, t, rtol=None, atol=None):
 
 
 @order(2)
-def verlet(x, v, dt, force, m):
+def verlet(x, v, dt, force, m=2.5):
     a = force(x) / m
     x = x + v * dt + 0.5 * a * dt**2
     return x, v + 0.5 * (a + force(x) / m) * dt
