@@ -40,7 +40,7 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
 
     if csv:
         check_replaceable(csv)
-        if csv.suffix.lower() == ".toml" or csv.resolve() == Path(case).resolve():
+        if csv.suffix.lower() in (".toml", ".py") or csv.resolve() == Path(case).resolve():
             raise click.BadParameter(
                 f"{csv} could be a case file. Name a .csv.", param_hint="--csv"
             )

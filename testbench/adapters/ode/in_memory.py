@@ -18,6 +18,7 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.complex_states import joined, parts_of
+from testbench.problems.ode.schema import MANY
 
 FORMS = "Give solve_ivp's result, a DataFrame, (t, y) or the path of a table."
 _EXACT = Printed.of([])
@@ -75,8 +76,12 @@ def _of_frame(frame: Any, case: OdeCase) -> list[Trajectory]:
     if (index.name or index.dtype.kind == "f") and index.name not in frame.columns:
         frame = frame.reset_index(names=index.name or "t", allow_duplicates=True)
     names, values = list(map(str, frame.columns)), _numbers(frame)
-    if names[:1] == ["t"] and names[1:] in (list(case.states), list(map(str, range(n)))):
-        return [_of_arrays(values[:, 0], values[:, 1:].T, case, states_first=True)]
+    if n > MANY and len(names) == n + 1:  # too many to match one by one
+        time = next((j for j, name in enumerate(names) if name.lower() in ("t", "time")), 0)
+        places = {name: j for j, name in enumerate(names)}
+        in_turn = [j for j in range(n + 1) if j != time]
+        columns = [places[x] for x in case.states] if places.keys() >= {*case.states} else in_turn
+        return [_of_arrays(values[:, time], values[:, columns].T, case, states_first=True)]
     if not values.size or values.shape[1] < 2:
         raise InputError("the DataFrame needs rows, with a column for the time and for a state.")
     lines = np.arange(len(values)) + 1

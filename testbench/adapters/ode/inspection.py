@@ -26,15 +26,20 @@ FEW = 0.05
 _EIGHTH_ORDER = essential(DOP853)
 
 
+def _is_smooth(case: OdeCase) -> bool:
+    declared = case.equations.switches or len(case.break_points)
+    return not (declared or len(reference_for(case).switches))
+
+
 def is_regular(case: OdeCase, step: float) -> bool:
     """Whether it is accuracy that sets steps of this size, and not jumps or stiffness."""
     fastest = np.abs(modes_of(case).spectrum).max(initial=0)
-    return not case.equations.switches and step * fastest < NOT_STIFF / 2
+    return _is_smooth(case) and step * fastest < NOT_STIFF / 2
 
 
 def inspect(case: OdeCase, method: Method, stepping: Stepping) -> Inspection | None:
-    """None if the case has jumps, or is stiff at these steps: the truth is then out of reach."""
-    if case.equations.switches:
+    """None if the case is large, has jumps, or is stiff at these steps."""
+    if case.large or not _is_smooth(case):
         return None
     run = integrate(case, method, stepping, keep_dense=True)
     whole = np.isclose(np.diff(run.t), run.lengths[1:], rtol=1e-6, atol=0) & (run.lengths[1:] != 0)

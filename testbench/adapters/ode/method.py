@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from testbench.adapters.ode import kinks
 from testbench.adapters.ode.experiment import NO_INVARIANTS, SPAN_ONLY, OdeExperiment
 from testbench.adapters.ode.inspection import inspect
 from testbench.adapters.ode.invariants import Quantity
@@ -17,7 +18,7 @@ from testbench.adapters.request import Choices
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
 from testbench.analysis.growth import Growth, Limit
 from testbench.analysis.order import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Claim, OrderFit, Sample
-from testbench.analysis.tolerance import LOOSEST, Inspection, least_estimate, needing_steps
+from testbench.analysis.tolerance import LOOSEST, least_estimate, needing_steps
 from testbench.base.cache import digest
 from testbench.base.errors import InputError
 from testbench.contracts import Axis, Promise, Setting, Study, Theory
@@ -36,8 +37,6 @@ ROUTINE_WORK = 1e7
 """In operations, of about a nanosecond each."""
 PYTHON_ALLOWANCE = 10
 """A method in Python may take this many times as long over routine runs, but no longer in all."""
-MODEL_ALLOWANCE = 2
-"""And a model in Python this many."""
 TRIAL_WORK, RUN_OVERHEAD = 100, 0.03
 """In routine runs: for one search by trials, and for starting each of them."""
 LONG_STEP_JACOBIANS = 1000
@@ -64,6 +63,9 @@ class MethodExperiment(OdeExperiment):
     def axes(self) -> list[Axis]:
         case, method, blind = self.problem, self.method, self.reference.blind
         count = max(FEWEST_STEPS, math.ceil(case.duration / (case.max_step or math.inf)))
+        if len(kinks.sample_times(case)):  # a longer step would be cut short at every sample
+            whole = kinks.fewest_steps(case)
+            count = whole * math.ceil(count / whole)
         truth = "the next finer run" if blind else "the reference"
         step = Axis(
             "dt",
@@ -82,15 +84,10 @@ class MethodExperiment(OdeExperiment):
             LOOSEST,
             norm=step.norm,
             within=self.choices.within,
-            inspect=self._inspected,
+            inspect=lambda rtol: inspect(case, method, self._at_tolerance(rtol)),
             estimate=self._estimate_order,
         )
         return [step] * method.takes_fixed_steps + [tolerance] * method.adaptive
-
-    def _inspected(self, rtol: float) -> Inspection | None:
-        if self.problem.large or len(self.reference.switches):
-            return None
-        return inspect(self.problem, self.method, self._at_tolerance(rtol))
 
     def _estimate_order(self, order: float) -> float | None:
         """A pair's two methods are one order apart. An implicit method's may be further."""
@@ -116,7 +113,8 @@ class MethodExperiment(OdeExperiment):
         if setting.tolerance:
             stepping = self._at_tolerance(setting.tolerance)
         elif setting.dt and setting.keep != "invariants":  # events add steps of their own
-            stepping = Stepping(setting.dt, max_steps=2 * int(case.duration / setting.dt) + 100_000)
+            most = 2 * int(case.duration / setting.dt) + len(case.break_points) + 100_000
+            stepping = Stepping(setting.dt, max_steps=most)
         else:
             stepping = choose_stepping(case, method, setting.dt)
         if setting.keep == "invariants" and method.control:
@@ -148,7 +146,7 @@ class MethodExperiment(OdeExperiment):
         if file.atol and file.rtol:
             ratio = min(ratio, file.atol / file.rtol)
         most = Axis.most_work / (8 * self._prices[0])  # a step takes about eight evaluations
-        return Stepping(None, rtol, rtol * ratio, int(most))
+        return Stepping(None, rtol, rtol * ratio, int(most) + 3 * len(self.problem.break_points))
 
     @cached_property
     def _prices(self) -> np.ndarray:
@@ -165,8 +163,7 @@ class MethodExperiment(OdeExperiment):
             evaluation = (evaluation + 5000) / PYTHON_ALLOWANCE
         elif self.method.implicit:
             evaluation += solve
-        # Nobody expects a model in Python, or a large one, to be studied as quickly.
-        patience = (1 if case.portable else MODEL_ALLOWANCE) * max(1, n / MAX_STATES) ** 0.5
+        patience = max(1, n / MAX_STATES) ** 0.5  # nobody expects a large case to be as quick
         search = len(equations.events) * (150 if case.portable else 12 * equations.operations)
         return np.array([evaluation, search, jacobian]) / (ROUTINE_WORK * patience)
 
@@ -219,6 +216,7 @@ class MethodExperiment(OdeExperiment):
             if not rule.pair:
                 fit = needing_steps(fit, self.claim, "Return a row for each step.")
             fit = self._diagnosed(fit)
+        fit = kinks.if_hidden(self.problem, fit)
         if not reference.blind:
             return fit
         growth = reference.solved.amplification
@@ -316,7 +314,7 @@ class MethodExperiment(OdeExperiment):
             1 + 2 * implicit
         )
         per_step = self._prices @ [stages, 1, stages * implicit]
-        work = TRIAL_WORK if self.method.compiled else TRIAL_WORK / 5
+        work = TRIAL_WORK if self.method.compiled and self.problem.portable else TRIAL_WORK / 5
         struggle = LONG_STEP_JACOBIANS * self._prices[2] * (implicit and self.problem.large)
         return Trials(self.problem, work / per_step, (RUN_OVERHEAD + struggle) / per_step)
 

@@ -37,6 +37,14 @@ def test_each_form_gives_the_true_error(given):
     assert tb.verify(CASE, *given, within=0.9 * true).outcome == "fail"
 
 
+def test_a_wide_frame():
+    rates, t = np.linspace(0, 1, 40), np.linspace(0, 1, 5)
+    frame = pd.DataFrame(np.exp(-np.outer(t, rates))).assign(time=t)
+    case = tb.Case(lambda t, y: -rates * y, (0, 1), np.ones(40))
+    assert tb.verify(case, frame, within=1e-9).outcome == "pass"
+    assert tb.verify(case, frame.add_prefix("y").iloc[:, ::-1], within=1e-9).outcome == "pass"
+
+
 def test_a_square_array_is_read_by_its_initial_values():
     t = np.array([0, 7.0])
     y = np.array([np.cos(t), -np.sin(t)])

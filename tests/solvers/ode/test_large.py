@@ -94,6 +94,16 @@ def test_a_large_dense_jacobian_is_refused_and_the_limit_is_where_it_is_said_to_
     assert tb.solve(heat(2001, end=1e-6), "rk4", dt=1e-7).status == "finished"
 
 
+def test_a_pattern_that_was_found_is_found_again_when_it_changes():
+    def f(t, u):
+        return 1e6 * (t > 0.5) * (u[::-1] - u) - u
+
+    start = np.linspace(0, 2, N)
+    run = tb.solve(tb.Case(f, (0, 1), start, break_points=[0.5]), "backward-euler", dt=0.1)
+    np.testing.assert_allclose(run.y[:, -1], 1.1**-10, rtol=1e-9)
+    assert run.jacobians > 2 and run.evaluations < 3 * N
+
+
 def test_the_error_of_a_large_run():
     run, rate = tb.solve(heat(N, lband=1, uband=1), "backward-euler", dt=0.01), mode(N)[1]
     lag = np.abs((1 - 0.01 * rate) ** -np.arange(11.0) - np.exp(rate * run.t)).max()

@@ -119,9 +119,8 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
 
 def _require_repeatable(case: OdeCase, before: Floats) -> None:
     again = case.rhs(case.span[0], case.initial)
-    if not np.allclose(
-        again, before, rtol=1e-9, atol=0, equal_nan=True
-    ):  # threads sum in any order
+    # Not to the last bit, since threads may sum in any order.
+    if not np.allclose(again, before, rtol=1e-9, atol=0, equal_nan=True):
         raise InputError(
             f"{case.name}: gives other derivatives when called again with the same t and y, so it "
             "has no one solution. Take any random numbers or memory out of it."

@@ -1,8 +1,8 @@
 """A large case's Jacobian, as its entries: the user's own, or by differences."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse
@@ -10,6 +10,11 @@ import scipy.sparse
 from testbench.base.arrays import Floats, Ints
 from testbench.problems.ode.functions import Functions
 from testbench.solvers.ode.compiled.colouring import colour
+
+SPARSE = 0.05
+"""With a larger share of entries, few columns could be nudged together."""
+AGREES = 1e-3
+"""Newton's method forgives a Jacobian that is out by this much."""
 
 
 class Entries(NamedTuple):
@@ -25,6 +30,9 @@ class _Colouring(NamedTuple):
     """For each colour, its columns and the places of their entries."""
 
 
+_colourings: WeakKeyDictionary[Functions, _Colouring] = WeakKeyDictionary()
+
+
 def given(equations: Functions, t: float, y: Floats) -> Entries:
     assert equations.jac
     matrix = scipy.sparse.csr_array(equations.jac(t, y.copy(), *equations.args), dtype=float)
@@ -38,7 +46,11 @@ def given(equations: Functions, t: float, y: Floats) -> Entries:
 def by_differences(
     equations: Functions, f: Callable[[Floats], Floats], y: Floats, nudges: Floats
 ) -> Entries:
-    """Columns that share no row are nudged together. With no pattern each is nudged alone."""
+    """Columns that share no row are nudged together.
+
+    With no pattern given, each is nudged alone, and the pattern that this shows is used for as long
+    as one more difference bears it out.
+    """
     slope = f(y)
 
     def change(which: Ints | int) -> Floats:
@@ -50,20 +62,39 @@ def by_differences(
                 break
         return found
 
-    if equations.sparsity is None:
-        matrix = np.array([change(j) for j in range(len(y))])
-        columns, rows = np.nonzero(matrix)
-        return Entries(rows, columns, matrix[columns, rows] / nudges[columns])
-    rows, columns, groups = _colouring(equations)
-    values = np.empty(len(rows))
-    for which, places in groups:
-        values[places] = change(which)[rows[places]]
-    return Entries(rows, columns, values / nudges[columns])
+    def coloured(colouring: _Colouring) -> Entries:
+        rows, columns, groups = colouring
+        values = np.empty(len(rows))
+        for which, places in groups:
+            values[places] = change(which)[rows[places]]
+        return Entries(rows, columns, values / nudges[columns])
+
+    if equations.sparsity is not None and equations not in _colourings:
+        _colourings[equations] = _colouring(equations.sparsity)
+    if known := _colourings.get(equations):
+        found = coloured(known)
+        if equations.sparsity is not None or _borne_out(found, f, y, slope, nudges):
+            return found
+    matrix = np.array([change(j) for j in range(len(y))])
+    columns, rows = np.nonzero(matrix)
+    if len(rows) < SPARSE * len(y) ** 2:
+        seen = np.c_[[rows, columns], known[:2]] if known else np.array([rows, columns])
+        pattern = scipy.sparse.csc_array((np.ones(seen.shape[1], bool), seen), matrix.shape)
+        _colourings[equations] = _colouring(pattern + pattern.T)
+    return Entries(rows, columns, matrix[columns, rows] / nudges[columns])
 
 
-@lru_cache(maxsize=2)
-def _colouring(equations: Functions) -> _Colouring:
-    by_columns, n = equations.sparsity, len(equations.states)
+def _borne_out(
+    found: Entries, f: Callable[[Floats], Floats], y: Floats, slope: Floats, nudges: Floats
+) -> bool:
+    move = nudges * np.random.default_rng(0).uniform(0.5, 1.5, len(y))
+    terms = found.values * move[found.columns]
+    expected, size = (np.bincount(found.rows, x, len(y)) for x in (terms, np.abs(terms)))
+    return bool((np.abs(f(y + move) - slope - expected) <= AGREES * (size + size.mean())).all())
+
+
+def _colouring(by_columns: Any) -> _Colouring:
+    n = by_columns.shape[0]
     by_rows = by_columns.tocsr()
     parts = [x.astype(np.int64) for m in (by_columns, by_rows) for x in (m.indptr, m.indices)]
     barred, colours = np.full(n + 1, -1), np.full(n, -1)
