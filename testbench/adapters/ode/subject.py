@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 from testbench.adapters.ode.choice import methods_for
 from testbench.adapters.ode.description import describe
@@ -52,6 +53,8 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
         in_files = all(isinstance(each, str | os.PathLike) for each in request.tables)
         name = request.name or (program.name if program else "tables" if in_files else "solution")
         claim = choices.claim(name, "time", UNNAMED)
+        if in_files and len(request.tables) == 1 and not (request.name or claim):
+            name = Path(str(request.tables[0])).name
         experiments.append(
             program_experiment(case, name, claim, program, own, choices)
             if program

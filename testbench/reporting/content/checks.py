@@ -36,6 +36,7 @@ def checks_of(subject: Subject) -> list[Check]:
     checks = []
     for x in records_of(subject.case):
         study, verdict, anchor = STUDIES[type(x)], verdict_words(x), subject.anchor(x)
+        study = "error" if x.verdict in ("within", "outside") else study
         checks.append(
             Check(
                 subject, study, _named(subject, x), verdict, tone_of(x), tidied(x.message), anchor

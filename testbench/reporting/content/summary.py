@@ -70,6 +70,7 @@ def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
     lead += f"; {undecided:,} could not be decided" if undecided else ""
     claims = {
         "order": "the order was as expected or better in",
+        "error": "the error was within its bound in",
         "stability": "the measured stability agreed with theory in",
         "drift": "an invariant drifted no more than theory allows in",
         "other": "other checks held in",
