@@ -5,26 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from testbench.adapters.program import DEFAULT_TIMEOUT
 from testbench.adapters.steppers import scipy_solvers
 from testbench.adapters.steppers.calling import Caller
+from testbench.adapters.steppers.estimates import pair_of_loop, pair_of_step
 from testbench.adapters.steppers.form import Statement
 from testbench.adapters.steppers.loading import load_object
+from testbench.adapters.steppers.memory import with_memory
 from testbench.adapters.steppers.reading import read_solver
 from testbench.adapters.steppers.roles import STEPPING, TOLERANCES
 from testbench.adapters.steppers.state import Checkpoint
-from testbench.adapters.steppers.trial import adapts, obeys_step, start_for
-from testbench.base.arrays import Floats
+from testbench.adapters.steppers.trial import adapts, obeys_step
 from testbench.base.errors import InputError
 from testbench.diagnosis.pairs import recover_pair
 from testbench.diagnosis.probing import (
     malformations,
-    probe_for,
     recognise,
     recover_tableau,
-    swinging,
 )
 from testbench.diagnosis.recurrences import Recurrence, recover_recurrence
 from testbench.diagnosis.splittings import KicksAndDrifts, recover_kicks
@@ -32,18 +29,10 @@ from testbench.diagnosis.tableaus import RungeKutta
 from testbench.methods.known import Known
 from testbench.methods.multistep import Formulas
 from testbench.methods.rules import AdaptiveLoop, Control, Method, Needs, ScipySolver, StepFunction
-from testbench.results.findings import Why
-from testbench.solvers.ode.user_code import Rhs, StepFailed, SteppedSolver, contained, named_options
+from testbench.solvers.ode.user_code import SteppedSolver, contained, named_options
 
-PROBE_STEPS = 12
-"""Past the start-up of any multistep method."""
 WIDE = 1e6, 1e6
 """Tolerances that no step fails."""
-_LEAKS = Why(
-    "keeps-state",
-    "The same run gave two results, so it keeps something that can't be put back, or is random. "
-    "Give a class or a factory that makes a new stepper.",
-)
 
 
 def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Method:
@@ -103,14 +92,14 @@ def _method(caller: Caller, adaptive: bool, timeout: float) -> Method:
     shared: Any = {"needs": needs, "reading": _reading(caller, adaptive), "timeout": timeout}
     probed = not (needs.mechanical or needs.autonomous)
     if adaptive and caller.loops:
-        pair = recover_pair(partial(_attempt_run, caller)) if probed else None
+        pair = pair_of_loop(caller) if probed else None
         found = RungeKutta(pair) if pair else None
         counted = not (form.has("times") or (form.layout and form.layout.final))
         loop = AdaptiveLoop(loop=caller.loop, counted=counted, recovered=found, pair=pair, **shared)
         return _named(caller, loop, found.meant if found else None, Control())
     if adaptive:
         caller.tolerances = WIDE
-    rule = _with_memory(
+    rule = with_memory(
         caller,
         StepFunction(
             caller.step,
@@ -122,7 +111,7 @@ def _method(caller: Caller, adaptive: bool, timeout: float) -> Method:
     )
     rule, known = _identified(rule)
     if rule.tableau and probed and not caller.loops:
-        rule = replace(rule, pair=_pair_of_steps(caller, adaptive))
+        rule = replace(rule, pair=pair_of_step(caller, adaptive))
     return _named(caller, rule, known)
 
 
@@ -146,75 +135,6 @@ def _identified(rule: StepFunction) -> tuple[StepFunction, Known | None]:
     known = found.meant if found else None if rule.remembers else recognise(rule.afresh, needs)
     meant = known.rule if known and not isinstance(known.rule, Formulas) else None
     return replace(rule, recovered=found, meant=meant), known
-
-
-def _with_memory(caller: Caller, rule: StepFunction) -> StepFunction:
-    """Find out by trying whether it keeps anything from one step, or one run, to the next."""
-    probes = [(*probe_for(rule.needs), 0.07)]
-    if not rule.needs.scalar:  # it may take y to be a position and its velocity
-        probes.append((swinging, np.array([0.8, -0.5]), 0.1))
-    probes += probes
-
-    def end(f: Rhs, y: Floats, h: float, singly: bool) -> Floats:
-        with suppress(InputError, StepFailed):
-            if not singly:
-                times, rows = rule.march(f, 0.0, y, h, PROBE_STEPS + 1)
-                return (
-                    rows[np.abs(times - PROBE_STEPS * h).argmin()]
-                    if len(rows) > 2
-                    else (rule.march(f, 0.0, y, h, PROBE_STEPS)[1][-1])
-                )
-            for i in range(PROBE_STEPS):
-                y = rule.afresh(f, i * h, y, h)
-            return y
-        return y * np.nan
-
-    def runs(singly: bool) -> list[Floats]:
-        return [end(*probe, singly) for probe in probes]
-
-    def same(ours: list[Floats], theirs: list[Floats]) -> bool:
-        # An iteration that starts from its last answer differs by its tolerance.
-        return np.allclose(np.hstack(ours), np.hstack(theirs), rtol=0, atol=1e-9, equal_nan=True)
-
-    fresh = runs(False)
-    remembers = not same(fresh, runs(True))
-    caller.restores = False
-    caller.restores = not (same(fresh, runs(False)) and (caller.entry.maker or not remembers))
-    caller.reset()
-    doubt = None if same(fresh[: len(probes) // 2], fresh[len(probes) // 2 :]) else _LEAKS
-    return replace(rule, remembers=remembers and not doubt, doubt=doubt)
-
-
-def _attempt_run(caller: Caller, f: Rhs, tolerance: float) -> None:
-    caller.loop(f, 0.0, np.zeros(1), 0.125, 64, (tolerance, tolerance))
-
-
-def _pair_of_steps(caller: Caller, adaptive: bool) -> Any:
-    """From a step that controls its own error, or returns an estimate or a second solution."""
-    layout, y = caller.form.layout, start_for(caller.form, True)
-    assert layout
-    with suppress(InputError, StepFailed):
-        _, new, returned = caller.whole_step(lambda t, y: -y, 0.0, y, 0.01)
-        spares = layout.spares(returned) if layout.source == "items" else {}
-        key = next((x for x in spares if x != layout.slope and not adaptive), None)
-        second = key is not None and np.allclose(spares[key], new, 0.01)
-
-        def attempt(f: Rhs, tolerance: float) -> None:
-            t, y, h = 0.0, np.zeros(1), 0.125
-            caller.reset()
-            for _ in range(64):
-                reached, new, returned = caller.whole_step(f, t, y, h, (tolerance, tolerance))
-                error = 0 if key is None else layout.spares(returned)[key] - second * new
-                if reached == t or np.abs(error).max() > tolerance:
-                    h /= 2
-                else:
-                    t, y = reached, new
-
-        try:
-            return recover_pair(attempt) if adaptive or key is not None else None
-        finally:
-            caller.reset()
-    return None
 
 
 def _reading(caller: Caller, adaptive: bool) -> str:

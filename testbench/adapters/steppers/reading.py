@@ -12,6 +12,8 @@ from typing import Any
 
 from testbench.adapters.steppers.entry import USUAL, Entry, entries
 from testbench.adapters.steppers.form import CONTAINERS, EXAMPLE, Form, Statement
+from testbench.adapters.steppers.functions import PLAIN
+from testbench.adapters.steppers.results import Layout, Pick
 from testbench.adapters.steppers.roles import (
     ENDS,
     ESSENTIAL,
@@ -246,6 +248,11 @@ def _unsound(
         return ran[0]
     if len(ran) > 1 and certain(ran[0]):
         raise _question(ran)
+    if not (ran or stated) and _is_plain(entry):  # it may be written for states of another size
+        roles = dict(zip(entry.required, _PLAIN, strict=True))
+        return Trial(
+            entry, Form(roles, {}, PLAIN, "array", layout=Layout("whole", (Pick(0, "y"),)))
+        )
     if failed := [x for x in tried if not x.ran and certain(x) and not ran]:
         complaint = min(failed, key=lambda trial: trial.astray).complaint
         raise InputError(

@@ -73,6 +73,15 @@ def test_a_recovered_tableau_predicts_the_stability_limit():
     assert found.predicted_dt == pytest.approx(3**0.5 / 10, rel=1e-4)
 
 
+def test_a_step_may_be_written_for_one_size_of_state():
+    def euler(f, t, y, h):
+        a, b, c = f(t, y)
+        return y + h * np.array([a, b, c])
+
+    ours, theirs = (tb.solve("lorenz", x, dt=0.01, until=1) for x in ("euler", euler))
+    assert theirs.y == pytest.approx(ours.y)
+
+
 def test_forward_euler_gains_energy():
     found = tb.energy("hanging-spring", lambda f, t, y, h: y + h * f(t, y), dt=0.01, until=2)
     assert found.verdict == "growing"
