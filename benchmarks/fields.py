@@ -6,6 +6,7 @@ python benchmarks/fields.py [faults correct size] [HOW_MANY]
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Iterator
 from dataclasses import replace
@@ -151,9 +152,9 @@ def size(points: int = 1_000_000) -> None:
         return {"x": x, "y": y, "u": exact(x, y) + x * np.sin(np.pi * y) / side}
 
     def seconds(work, *arguments) -> float:
-        started = time.process_time()
-        work(*arguments)
-        return time.process_time() - started
+        return min(
+            timeit.repeat(lambda: work(*arguments), timer=time.process_time, number=1, repeat=3)
+        )
 
     def verify(saved) -> None:
         assert tb.verify("poisson", saved, order=2).lost_at == "face x = 1"

@@ -45,8 +45,10 @@ def order_section(subject: Subject) -> Iterator[Block]:
         own = study.method == subject.case.method and study.verdict != "exact"
         if study.levels and (few or own) and (study.norm == "L2" or not study.part):
             yield runs_table(subject, study, f"{subject.slug}-runs-{i + 1}")
-    for method, reading in dict.fromkeys((x.method, x.reading) for x in studies if x.reading):
-        yield paragraph(reading, f"How {method} was read.")
+    read = [x for x in studies if x.reading and (x.norm == "L2" or not x.part)]
+    for method, group in grouped(read, lambda study: study.method).items():
+        readings = dict.fromkeys(study.reading for study in group)
+        yield paragraph(sentences(*readings), f"How {method} was read.")
     yield from _tolerance_figure(
         subject, [x for x in studies if x.verdict != "exact" and x.refined != "tolerance"]
     )
