@@ -79,28 +79,34 @@ def _rank(found: Convergence) -> tuple[bool, int, float]:
     return aside, _WORST_FIRST.split().index(found.verdict), found.order or 0
 
 
-def held_to_coefficients(whole: Convergence, found: Recovered) -> Convergence:
+def held_to_coefficients(whole: Convergence, found: Recovered, claim: float | None) -> Convergence:
     """Coefficients can be wrong by less than the runs are able to show."""
-    order, claim = found.order, whole.expected_order
-    # The runs may show a worse fault, which the coefficients know nothing of.
+    order = found.order
+    # Runs with fixed steps may show a worse fault, which the coefficients know nothing of.
     as_low = whole.verdict == "lower" and (whole.order or 0) < order + tolerance_for(order)
-    if order < (claim or 1) and not (as_low or whole.verdict in ("stalled", "diverged")):
+    shown = whole.refined == "dt" and (as_low or whole.verdict in ("stalled", "diverged"))
+    if order < (claim or 1) and not shown:
         message = f"Its coefficients give it order {order}, below the {claim or 1:g} expected."
         whole = replace(whole, verdict="lower", reason="wrong-coefficients", message=message)
-        whole = replace(whole, order=order, uncertainty=None)
+        whole = replace(whole, order=order, uncertainty=None, expected_order=claim)
         if order == 0:
             whole = replace(whole, verdict="stalled", message="It does not converge.")
     return replace(whole, message=f"{whole.message} {found.explain(claim or 1)}")
 
 
-def held_to_estimate(whole: Convergence, pair: Tableau, claim: float | None) -> Convergence:
+def _wanted(pair: Tableau, claim: float | None) -> float:
     """With no claim, a pair's two methods are one order apart."""
     order = tableaus.order_of(pair)
-    if not pair.errors or order < (whole.expected_order or 1):
-        return whole
-    wanted = min(order, claim or order - 1)
-    said = pairs.explain_estimate(pair, wanted)
-    if pairs.estimate_order(pair) < wanted and whole.outcome != "fail":
+    return min(order, claim or order - 1)
+
+
+def estimate_is_low(pair: Tableau | None, claim: float | None) -> bool:
+    return bool(pair and pair.errors and pairs.estimate_order(pair) < _wanted(pair, claim))
+
+
+def held_to_estimate(whole: Convergence, pair: Tableau, claim: float | None) -> Convergence:
+    said = pairs.explain_estimate(pair, _wanted(pair, claim)) if pair.errors else ""
+    if estimate_is_low(pair, claim) and (whole.outcome != "fail" or whole.refined == "tolerance"):
         whole = replace(whole, verdict="lower", reason="estimate-order")
         return replace(whole, message=f"{said} If that is meant, claim it as estimate=Q.")
     return replace(whole, message=f"{whole.message} {said}".strip())

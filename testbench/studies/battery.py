@@ -15,7 +15,14 @@ from testbench.diagnosis.habits import habits
 from testbench.diagnosis.probing import malformations
 from testbench.diagnosis.splittings import KicksAndDrifts, misscaled
 from testbench.methods.catalogue import objection
-from testbench.methods.rules import Method, ScipySolver, Splitting, StepFunction, UserCode
+from testbench.methods.rules import (
+    AdaptiveLoop,
+    Method,
+    ScipySolver,
+    Splitting,
+    StepFunction,
+    UserCode,
+)
 from testbench.problems.catalogue import load, shipped
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CaseResult, Convergence
@@ -26,8 +33,8 @@ from testbench.studies.harness import run_studies
 GENERAL = ("autonomous", "forced", "nonlinear", "coupled", "coupled-forced")
 MECHANICAL = ("spring", "forced", "nonlinear", "damped")
 """For a stepper that takes y to be a position and its velocity."""
-ILLUSTRATING = [5 * 2**halvings for halvings in range(9)]
-"""Numbers of steps, where the coefficients have settled the verdict and the runs only show it."""
+FEW_STEPS, LOOSE = [5 * 2**halvings for halvings in range(9)], [1e-2, 5e-3, 2e-3, 1e-3]
+"""Ladders for where the coefficients have settled the verdict and the runs only show it."""
 
 
 def problems(kind: str, names: tuple[str, ...]) -> list[OdeCase]:
@@ -44,20 +51,22 @@ def verify_stepper(
         return _verified(method, problems("general", GENERAL), choices, progress, illustrated)
     with contained(method.name, rule.timeout):
         cases, notes = _choose_problems(method, rule)
-    claim = choices.claim(method.name, "time", UNNAMED)
-    if rule.recovered and rule.recovered.order < (claim.order if claim else method.order or 1):
-        steps = [cases[0].duration / count for count in ILLUSTRATING]
-        choices = choices.model_copy(update={"steps": choices.steps or steps})
+    claim, estimate = choices.claim(method.name, "time", UNNAMED), choices.claim("estimate")
+    wanted = estimate.order if estimate else None
+    expected = claim.order if claim else method.order
+    low = rule.recovered and rule.recovered.order < (expected or 1)
+    if low or (isinstance(rule, AdaptiveLoop) and battery.estimate_is_low(rule.pair, wanted)):
+        ladders = {"steps": [cases[0].duration / n for n in FEW_STEPS], "tolerances": LOOSE}
+        choices = choices.model_copy(update=ladders)
     summary, *results = _verified(method, cases, choices, progress, illustrated)
     (whole,) = summary.convergence
     if rule.recovered:
-        whole = battery.held_to_coefficients(whole, rule.recovered)
-        summary.exhibits.append(rule.recovered.table(whole.expected_order or 0))
+        whole = battery.held_to_coefficients(whole, rule.recovered, expected)
+        summary.exhibits.append(rule.recovered.table(expected or 0))
     elif method.summary:
         notes.insert(0, f"Its steps are those of {method.summary}.")
-    if rule.pair:
-        estimate = choices.claim("estimate")
-        whole = battery.held_to_estimate(whole, rule.pair, estimate.order if estimate else None)
+    if rule.pair and not low:
+        whole = battery.held_to_estimate(whole, rule.pair, wanted)
     if not whole.passed and isinstance(rule, StepFunction):
         with contained(method.name, rule.timeout):
             notes += _slips(rule)

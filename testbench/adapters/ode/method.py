@@ -146,6 +146,7 @@ class MethodExperiment(OdeExperiment):
         if file.atol and file.rtol:
             ratio = min(ratio, file.atol / file.rtol)
         most = Axis.most_work / (8 * self._prices[0])  # a step takes about eight evaluations
+        most /= PYTHON_ALLOWANCE if isinstance(self.method.rule, AdaptiveLoop) else 1
         return Stepping(None, rtol, rtol * ratio, int(most) + 3 * len(self.problem.break_points))
 
     @cached_property

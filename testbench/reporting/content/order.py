@@ -39,11 +39,16 @@ def order_section(subject: Subject) -> Iterator[Block]:
         return
     yield Heading("Error and order", f"{subject.slug}-order")
     yield from _verdicts(subject, studies)
-    yield from _error_figure(subject, studies)
+    yield from _error_figure(subject, [x for x in studies if x.error is None])
     few = len({study.method for study in studies}) <= LADDERS
     for i, study in enumerate(studies):
         own = study.method == subject.case.method and study.verdict != "exact"
-        if study.levels and (few or own) and (study.norm == "L2" or not study.part):
+        if (
+            study.levels
+            and study.error is None
+            and (few or own)
+            and (study.norm == "L2" or not study.part)
+        ):
             yield runs_table(subject, study, f"{subject.slug}-runs-{i + 1}")
     read = [x for x in studies if x.reading and (x.norm == "L2" or not x.part)]
     for method, group in grouped(read, lambda study: study.method).items():

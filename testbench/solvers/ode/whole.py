@@ -36,7 +36,7 @@ def whole_run(case: OdeCase, stepping: Stepping, foreign: Foreign, most_rows: fl
     assert isinstance(rule, StepFunction | AdaptiveLoop) and rule.loop
     adaptive, breaks = isinstance(rule, AdaptiveLoop), foreign.work.breaks.tolist()
     steps = stepping.max_steps if adaptive else case.duration / (stepping.dt or 1)
-    foreign.most = MOST_CALLS + steps * CALLS_A_STEP[not adaptive]
+    foreign.most = MOST_CALLS * (not adaptive) + steps * CALLS_A_STEP[not adaptive]
     times, states, failure = [np.array([start])], [case.initial[None]], ""
     started = time.perf_counter()
     with contained(foreign.method.name, rule.timeout * max(1, steps / PATIENT_STEPS)):
