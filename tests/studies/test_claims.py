@@ -58,7 +58,11 @@ def stored(*keys):
 
 @pytest.mark.parametrize(
     ("name", "verdict", "outcome", "expected"),
-    [("rk4", "lower", "fail", 4), ("two_step", "observed", "measured", None)],
+    [
+        ("rk4", "lower", "fail", 4),
+        ("two_step", "confirmed", "pass", 2),
+        ("unnamed", "observed", "measured", None),
+    ],
 )
 def test_every_way_in_gives_one_answer(name, verdict, outcome, expected, command):
     method, keys = f"mine.py:{name}", ("verdict", "outcome", "expected_order")

@@ -13,7 +13,8 @@ from testbench.adapters.program import GRIDS, STEPS, TOLERANCES, Program, Progra
 from testbench.adapters.steppers.loading import load_object
 from testbench.base.errors import InputError
 from testbench.base.time_limit import Overdue
-from testbench.solvers.ode.user_code import contained, where_raised
+from testbench.base.tracebacks import where_raised
+from testbench.solvers.ode.user_code import contained
 
 _MEANINGS = {
     "n": ("n", "nx", "ny", "nz", "cells", "ncells", "numcells", "resolution", "nelements", "nel"),

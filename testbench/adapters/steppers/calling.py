@@ -16,7 +16,8 @@ from testbench.adapters.steppers.roles import ENDS, FUNCTIONS, is_loop
 from testbench.adapters.steppers.state import Checkpoint
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.solvers.ode.user_code import Rhs, StepFailed, where_raised
+from testbench.base.tracebacks import where_raised
+from testbench.solvers.ode.user_code import Rhs, StepFailed
 
 BLOWN_UP = 1e30
 ITERATED = 1e-12, 1e-12

@@ -16,7 +16,8 @@ from testbench.adapters.program import DEFAULT_TIMEOUT
 from testbench.adapters.steppers.script import run_script
 from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
-from testbench.solvers.ode.user_code import contained, where_raised
+from testbench.base.tracebacks import where_raised
+from testbench.solvers.ode.user_code import contained
 
 MAX_BYTES = 2**24
 _SPEC = re.compile(r"(.*\.py)(?:::?([^:/\\]*))?", re.IGNORECASE | re.DOTALL)

@@ -29,6 +29,7 @@ from testbench.diagnosis.tableaus import RungeKutta
 from testbench.methods.known import Known
 from testbench.methods.multistep import Formulas
 from testbench.methods.rules import AdaptiveLoop, Control, Method, Needs, ScipySolver, StepFunction
+from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.user_code import SteppedSolver, contained, named_options
 
 WIDE = 1e6, 1e6
@@ -37,6 +38,8 @@ WIDE = 1e6, 1e6
 
 def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Method:
     name, thing = load_object(given, timeout)
+    if isinstance(thing, OdeCase):
+        raise InputError(f"{name} is a case, not a solver. Give it a run or a command to verify.")
     if scipy_solvers.is_scipy_solver(thing):
         if form:
             raise InputError(f"form: {name} is an OdeSolver, which has only one. Leave it out.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
+from testbench.base.tracebacks import where_raised
 from testbench.methods.rules import Method, ScipySolver, StepFunction
 from testbench.solvers.ode.callbacks import FUNCTION
 from testbench.solvers.ode.compiled.manual import begin_step, end_step
@@ -19,7 +20,6 @@ from testbench.solvers.ode.user_code import (
     SteppedSolver,
     accepted,
     contained,
-    where_raised,
 )
 
 MOST_CALLS = 100_000

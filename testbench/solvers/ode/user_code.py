@@ -14,7 +14,6 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.time_limit import Overdue, time_limit
 from testbench.base.tracebacks import place_raised, quietly
-from testbench.base.tracebacks import where_raised as where_raised
 from testbench.methods.rules import StepFunction
 
 Rhs = Callable[[float, Floats], Floats]

@@ -122,6 +122,11 @@ def test_a_solver_that_raises_is_located():
         ("def step(f, t, y, h): return 'done'", ":step", "Return the new y"),
         ("def step(f, t, y, h):\n  return k", ":step", "NameError at bad.py, line 2"),
         ("\ndef step(:", ":step", "SyntaxError.*line 2"),
+        (
+            "import testbench\nc = testbench.Case(lambda t, y: y, (0, 1), [1])",
+            ":c",
+            "a case, not a solver",
+        ),
         ("raise SystemExit", ":step", "exits when imported"),
     ],
 )
