@@ -323,7 +323,7 @@ class Specimen:
     """The name of the coefficient that was changed."""
 
 
-def _written(family, method, form, given, wrong="", note=""):
+def written(family, method, form, given, wrong="", note=""):
     ready = form(lambda: stepper(given)) if form in STEPS + LOOPS else form(converted(given, float))
     label = f"{method} as {form.__name__}{note}"
     return Specimen(family, label, FAMILIES[family][0][method][0], given, ready, wrong)
@@ -332,7 +332,7 @@ def _written(family, method, form, given, wrong="", note=""):
 def correct_solvers() -> Iterator[Specimen]:
     for family, (methods, forms) in FAMILIES.items():
         for method, (_, given) in methods.items():
-            yield from (_written(family, method, form, given) for form in forms)
+            yield from (written(family, method, form, given) for form in forms)
 
 
 def mistyped(given, rng, keys=None):
@@ -373,5 +373,5 @@ def faulty_solvers(seed: int, families=tuple(FAMILIES)) -> Iterator[Specimen]:
             estimate = "b̂" in given and rng.random() < 0.7
             changed, name, note = mistyped(given, rng, "b̂" if estimate else None)
             if name.startswith("b̂") or true_order(changed) < order:
-                yield _written(family, method, form, changed, name, note)
+                yield written(family, method, form, changed, name, note)
                 break

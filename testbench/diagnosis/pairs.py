@@ -64,9 +64,9 @@ def recover_pair(attempt: Attempt) -> Tableau | None:
     # After the first step the state stays as it is, and the time goes on.
     ended = np.abs(first.states - first.states[-1]) <= 1e-14 * abs(first.states[-1])
     result = np.flatnonzero(~ended).max(initial=0) + 1
-    h = first.times[result:].min(initial=np.inf)
-    count = int(np.argmax(first.times > h * (1 + 1e-9)))
-    if not (result < count and 0 < h < np.inf):
+    h = first.times[min(result, len(ended) - 1)]
+    count = int(result + np.argmax(np.append(np.abs(first.times[result:] - h) > 1e-9 * h, True)))
+    if not (count < len(ended) and h > 0):
         return None
     columns = [first.states[:count]]
     for j in range(1, count):

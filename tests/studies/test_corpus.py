@@ -1,5 +1,6 @@
 """A seeded sample of `benchmarks/verdicts.py`, with other problems than its figures come from."""
 
+import copy
 from itertools import islice
 
 import pytest
@@ -38,6 +39,20 @@ def test_error_bands_hold_the_limit():
 def test_a_fault_in_any_form_and_family_is_named():
     results = verdicts.in_python(islice(planted.faulty_solvers(seed=1), 8))
     assert [said for result, said in results if not result.startswith("fail, named")] == []
+
+
+@pytest.mark.parametrize(
+    ("family", "method", "form", "key", "i", "name"),
+    [
+        ("embedded pair", "Fehlberg", planted.adaptive_loop, "c", 1, "c2"),
+        ("multistep", "AB3", planted.counted_loop, "β", 1, "β1"),
+    ],
+)
+def test_a_lost_sign_is_named(family, method, form, key, i, name):
+    given = copy.deepcopy(planted.FAMILIES[family][0][method][1])
+    given[key][i] *= -1
+    ((result, said),) = verdicts.in_python([planted.written(family, method, form, given, name)])
+    assert result.startswith("fail, named"), said
 
 
 def test_no_faulty_program_passes():

@@ -44,7 +44,7 @@ def read_solver(name: str, given: Any, stated: Statement | None, checkpoint: Che
         for forms in _tiers(entry, stated):
             trials: list[Trial] = []
             for form in forms:  # an n is the state's size only if it can't be a count
-                if stated or not (form.has("size") and _counts_with_n(trials)):
+                if stated or not (form.has("size") and _counts_with_n([*tried, *trials])):
                     trials.append(_in_its_container(entry, form, checkpoint))
             tried += trials
             if not (sound := _distinct([x for x in trials if x.sound])):
@@ -242,7 +242,8 @@ def _unsound(
         return bool(stated or ((named or plain) and _natural(trial) and not trial.entry.outside))
 
     ran = [x for x in tried if x.ran and _natural(x)] if not stated else [x for x in tried if x.ran]
-    ran = [x for x in ran if not x.astray] or ran
+    # An array that was passed for the time looks like one to write to.
+    ran = [x for x in ran if not (x.astray or x.form.gives_f("out"))] or ran
     ran = _distinct([x for x in ran if x.entry is ran[0].entry])
     if ran and certain(ran[0]) and (len(ran) == 1 or _is_plain(ran[0].entry)):
         return ran[0]
