@@ -44,6 +44,15 @@ def order_of(tableau: Tableau) -> int:
     return attained_order(tableau.a, tableau.b, tableau.c, ROUNDED)
 
 
+def inexactness(tableau: Tableau) -> float:
+    """How far it misses its order conditions, if that is as little as for ten published digits."""
+    order = attained_order(tableau.a, tableau.b, tableau.c)
+    for tolerance in 10.0 ** np.arange(-13, -8):
+        if attained_order(tableau.a, tableau.b, tableau.c, tolerance) >= order:
+            return float(tolerance) * (tolerance > 2 * EQUAL)
+    return 0
+
+
 def linear_order(tableau: Tableau) -> int:
     """Its order on y' = λy, which is all that a spring can show."""
     order, stages, factorial = 0, np.ones(len(tableau.b)), 1

@@ -205,7 +205,7 @@ def test_inconclusive_fails_only_if_strict(monkeypatch, flags, status):
         (BUILT_IN + "thresholds = { eror = 1 }", [], "Did you mean 'error'"),
         (BUILT_IN + "thresholds = { work = -1 }", [], "thresholds.work"),
         (BUILT_IN.replace("rk4", "rk44"), ["--update"], "cases[1]"),
-        ('cases = [{ case = "dam-break", command = "a {dt}" }]', [], "give an ODE case"),
+        ('cases = [{ case = "dam-break", command = "a {dt}" }]', [], "no exact velocity"),
     ],
 )
 def test_bad_input_exits_with_2_and_the_mend(project, recipe, arguments, mend):

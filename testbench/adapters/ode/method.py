@@ -15,6 +15,7 @@ from testbench.adapters.ode.invariants import Quantity
 from testbench.adapters.ode.linear import linear_theory, modes_of, predicted_limit
 from testbench.adapters.ode.trials import BOUND, LINEAR_STEPS, MARGIN, SPACING, Trials
 from testbench.adapters.request import Choices
+from testbench.analysis.bound import FLOOR_MARGIN
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
 from testbench.analysis.growth import Growth, Limit
 from testbench.analysis.order import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Claim, OrderFit, Sample
@@ -190,11 +191,18 @@ class MethodExperiment(OdeExperiment):
         single = not self.method.compiled and is_single(run.y[:, 1:])
         return SINGLE_EPSILON if single else super().rounding(run)
 
+    @cached_property
+    def _inexactness(self) -> float:
+        tableau = getattr(self.method.rule, "tableau", None)
+        return tableaus.inexactness(tableau) if tableau else 0
+
     def measure(self, run: Solution, h: float) -> Sample:
         reference, single = self.reference, self.rounding(run) == SINGLE_EPSILON
         floor, why = reference.round_off(run.steps, single), SINGLE if single else ROUND_OFF
         if reference.blind or not run.completed:
             return Sample.of(run, h, None, floor, why)
+        if (typed := self._inexactness * FLOOR_MARGIN * reference.solved.amplification) > floor:
+            floor, why = typed, Why("too-few-digits", "hidden by the rounding of its coefficients")
         if reference.floor > floor:
             floor, why = reference.floor, why if reference.exact else BEYOND_REFERENCE
         sample = Sample.of(run, h, reference.error_of(run), floor, why)

@@ -223,6 +223,7 @@ def test_a_loop_that_misbehaves(tmp_path, body, said):
 
 @pytest.mark.parametrize(("name", "order"), [("Heun33", 3), ("SSP53", 3), ("BS5", 5)])
 def test_nodepys_methods(name, order):
+    """SSP53's weights add up to 1 only within 3e-10."""
     from nodepy.runge_kutta_method import loadRKM
 
     method = loadRKM(name).__num__()

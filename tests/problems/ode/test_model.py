@@ -314,9 +314,13 @@ def test_the_gate_sees_an_edit_to_the_model(command, model):
 def test_ctrl_c_gets_through():
     case = tb.Case(spring, (0, 1e7), [1, 0], args=(4,))
     tb.solve(case, until=1)
-    threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        tb.solve(case)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            tb.solve(case)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize(
