@@ -344,7 +344,7 @@ def mistyped(given, rng, keys=None):
         for j in range(len(row))
     ]
     for key in changed.keys() - {"a"}:
-        first = int(key[-1] not in "αβ")
+        first = int(key[-1] not in "αβ" and (key != "drift " or changed[key][0] != 0))
         names = (key if key[-1] == "γ" else f"{key}{j + first}" for j in range(9))
         places += [
             (name, changed[key], j)

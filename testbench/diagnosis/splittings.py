@@ -84,7 +84,8 @@ class KicksAndDrifts:
     def table(self, expected: float) -> Table:
         near = self.nearest
         changes = near[1] if near and self.order < expected else []
-        own = _coefficients(self.rule, self.rule.splits)
+        like = dict(_known())[near[0]] if near and changes else None
+        own = _coefficients(self.rule, self.rule.splits, like=like)
         if not {x.name for x in changes} <= {x[0] for x in own}:
             own = _coefficients(self.rule, False)
         caption = "The coefficients of its step, recovered from how it asks for the force."
@@ -111,15 +112,18 @@ def _ends_with_force(rule: Nystrom) -> bool:
 
 
 def _coefficients(
-    rule: Nystrom, as_splitting: bool, ends_with_force: bool = False
+    rule: Nystrom, as_splitting: bool, ends_with_force: bool = False, like: Nystrom | None = None
 ) -> list[tuple[str, str, float, str]]:
     """Each with its name, its meaning, its value and its kind."""
     count, found = len(rule.b), []
+    first = int((like or rule).c[0] != 0)  # a method that kicks first has a drift 0 of nothing
     places = [*(f"the position for force {i + 1}" for i in range(count)), "the new position"]
     for i, place in enumerate(places):
         if as_splitting:
             when = f"before kick {i + 1}" if i < count else "after the last kick"
-            found.append((f"drift {i + 1}", f"the share of h·v {when}", rule.drifts[i], "drifts"))
+            found.append(
+                (f"drift {i + first}", f"the share of h·v {when}", rule.drifts[i], "drifts")
+            )
         elif not (ends_with_force and i == count - 1):
             name = f"c{i + 1}" if i < count else "c"
             found.append((name, f"the share of h·v in {place}", rule.c[i], "shares of h·v"))
@@ -135,7 +139,7 @@ def _coefficients(
 def _differences(rule: Nystrom, other: Nystrom) -> list[Difference]:
     # Verlet takes its last force at the new position, and one slip there is not two.
     alike = rule.splits and other.splits, _ends_with_force(rule) and _ends_with_force(other)
-    pairs = zip(_coefficients(rule, *alike), _coefficients(other, *alike), strict=True)
+    pairs = zip(_coefficients(rule, *alike, other), _coefficients(other, *alike), strict=True)
     return differing(Difference(x[0], x[1], x[2], wanted[2], x[3]) for x, wanted in pairs)
 
 
