@@ -1,5 +1,6 @@
 """Recovering a position-and-velocity step's kicks and drifts, and saying where they go wrong."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -46,6 +47,7 @@ class KicksAndDrifts:
             for known, other in _known()
             if len(other.b) == len(self.rule.b)
         ]
+        candidates += _with_one_left_out(self.rule) if self.order == 0 else []
         return min(candidates, key=lambda each: distance(each[1]), default=None)
 
     @property
@@ -83,7 +85,8 @@ class KicksAndDrifts:
 
     def table(self, expected: float) -> Table:
         near = self.nearest
-        changes = near[1] if near and self.order < expected else []
+        alike = near and len(dict(_known())[near[0]].b) == len(self.rule.b)
+        changes = near[1] if near and alike and self.order < expected else []
         like = dict(_known())[near[0]] if near and changes else None
         own = _coefficients(self.rule, self.rule.splits, like=like)
         if not {x.name for x in changes} <= {x[0] for x in own}:
@@ -105,6 +108,19 @@ def _known() -> list[tuple[Known, Nystrom]]:
         and not getattr(known.rule, "implicit", False)
     ]
     return sorted(found, key=lambda each: isinstance(each[0].rule, Tableau))
+
+
+def _with_one_left_out(rule: Nystrom) -> Iterator[tuple[Known, list[Difference]]]:
+    """Without a kick or a drift, those on either side of it run together."""
+    for known, whole in _known():
+        if not isinstance(known.rule, Splitting) or len(whole.b) <= len(rule.b):
+            continue
+        values = _coefficients(whole, True)  # drifts and kicks in turn
+        for name, meaning, value, kind in values:
+            rest = [0.0, *(x[2] * (x[0] != name) for x in values)]
+            other = Nystrom.of(Splitting(rest[::2], rest[1::2]))
+            if len(other.b) == len(rule.b) and not _differences(rule, other):
+                yield known, [Difference(name, meaning, 0, value, kind)]
 
 
 def _ends_with_force(rule: Nystrom) -> bool:
