@@ -8,7 +8,7 @@ from testbench.results.findings import Reason
 from testbench.results.records import OrderVerdict
 
 FLOOR_MARGIN = 10
-"""A floor is at least this many times the most that its cause can change an error by."""
+"""A floor is at least this many times what its cause can do to an error, to leave slopes alone."""
 
 
 def judge_bound(sample: Sample, bound: float | None) -> OrderFit:

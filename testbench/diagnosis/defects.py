@@ -6,15 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from testbench.base.arrays import Floats, Ints
-from testbench.methods.dop853 import DOP853
-from testbench.methods.known import essential, tableau_step
+from testbench.methods.known import EIGHTH_ORDER, tableau_step
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.reference.reference import Reference
 
 SAMPLED, FEWEST = 40, 4
 MOST_PARTS = 256
 NOISE, HUGE = 1e-15, 1e100
-_EIGHTH_ORDER = essential(DOP853)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +93,7 @@ class Intervals:
     def flow(self, lengths: Floats, parts: int) -> Floats:
         y, h = self.y, lengths / parts
         for i in range(parts):
-            y = tableau_step(_EIGHTH_ORDER, self.rows.case.rhs, self.t + i * h, y, h)
+            y = tableau_step(EIGHTH_ORDER, self.rows.case.rhs, self.t + i * h, y, h)
         return y
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.methods import tableaus
 from testbench.methods.catalogue import METHODS
+from testbench.methods.dop853 import DOP853
 from testbench.methods.multistep import (
     BACKWARD,
     BASHFORTH,
@@ -73,6 +74,10 @@ def essential(tableau: Tableau, with_estimate: bool = False) -> Tableau:
     a, b, c = tableau.a[live][:, live], tableau.b[live], tableau.c[live]
     kept = Tableau(a.tolist(), b.tolist(), c.tolist(), errors[:, live].tolist())
     return kept if live.any() else tableau
+
+
+EIGHTH_ORDER = essential(DOP853)
+"""For following the true solution over a short way."""
 
 
 def _built_in(name: str, title: str, remark: str = "") -> Known:

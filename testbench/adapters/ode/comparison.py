@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from testbench.adapters.trajectory import Trajectory
+from testbench.analysis.bound import FLOOR_MARGIN
 from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, is_single
 from testbench.analysis.order import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Sample
 from testbench.base.arrays import Floats, Ints
@@ -16,8 +17,6 @@ from testbench.results.records import Level
 from testbench.solvers.ode.reference.reference import Reference, reference_for
 from testbench.solvers.ode.solution import Solution
 
-MARGIN = 10
-"""An error must be this many times the rounding for that to leave its slope alone."""
 LEAST_DRIFT = 1e-10
 """Of a clock. The rows may be far apart, and hide how many steps it has added up."""
 MOST_ROWS = 200_000
@@ -118,12 +117,13 @@ def compare(run: Printout, reference: Reference, h: float) -> Sample:
     floors = {
         ROUND_OFF: reference.round_off(run.steps),
         BEYOND_REFERENCE: reference.floor,
-        Why("too-few-digits", f"hidden by the table's {digits}"): MARGIN * float(shown[worst]),
+        Why("too-few-digits", f"hidden by the table's {digits}"): FLOOR_MARGIN
+        * float(shown[worst]),
     }
     if run.single:  # and its clock may be too
         lag = np.abs(t - _on_grid(t, case.span[0], h)).max() if len(t) > run.steps else 0
         lag = min(lag, SINGLE_EPSILON * run.steps * case.duration)
-        floors[SINGLE] = reference.round_off(run.steps, True) + MARGIN * lag * rates.max()
+        floors[SINGLE] = reference.round_off(run.steps, True) + FLOOR_MARGIN * lag * rates.max()
     why = ROUND_OFF if errors.max() <= floors[ROUND_OFF] else max(floors, key=floors.__getitem__)
     return Sample(replace(level, error=float(errors.max())), float(max(floors.values())), why)
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from testbench.adapters.ode.linear import modes_of
 from testbench.analysis.tolerance import Inspection
-from testbench.methods.dop853 import DOP853
-from testbench.methods.known import essential, tableau_step
+from testbench.methods.known import EIGHTH_ORDER, tableau_step
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.integrate import integrate
@@ -23,7 +22,6 @@ NOT_STIFF = 4
 """Up to this |λ|·h, the four parts of a step are far more accurate than any solver's whole."""
 FEW = 0.05
 """With a larger share of stiff steps, the others no longer stand for the run."""
-_EIGHTH_ORDER = essential(DOP853)
 
 
 def _is_smooth(case: OdeCase) -> bool:
@@ -57,7 +55,7 @@ def inspect(case: OdeCase, method: Method, stepping: Stepping) -> Inspection | N
     f, true = partial(case.values, case.equations.derivatives), [y]
     with np.errstate(all="ignore"):
         for reached, part in zip([0, *FRACTIONS], np.diff(FRACTIONS, prepend=0), strict=False):
-            true.append(tableau_step(_EIGHTH_ORDER, f, t + reached * h, true[-1], part * h))
+            true.append(tableau_step(EIGHTH_ORDER, f, t + reached * h, true[-1], part * h))
         if run.dense.size:
             basis = dense_basis(FRACTIONS, run.dense.shape[1])
             misses = np.abs(y + np.einsum("pj,tji->pit", basis, run.dense[rows + 1]) - true[1:])
