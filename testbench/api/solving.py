@@ -67,7 +67,7 @@ def solve(
         )
         if solution.refusal:
             raise solution.refusal
-        return Run(case, chosen.name, solution)
+        return Run(case, chosen.name, solution, stepping.rtol)
 
     from testbench.solvers.sph.solve import (
         solve as solve_sph,  # an ODE run need not wait for this import

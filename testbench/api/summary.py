@@ -9,6 +9,7 @@ import numpy as np
 from testbench.base.files import replacing
 from testbench.results.records import COMPLETED
 from testbench.results.tables import inert
+from testbench.solvers.ode.reference.overrun import overrun
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.run import Run
 from testbench.solvers.sph.run import SphRun
@@ -41,11 +42,9 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
 
 def _against_reference(run: Run) -> dict[str, str]:
     """What only the reference can tell about a run that seemed to go well."""
+    if message := overrun(run._case, run._solution):
+        return {"status": "failed", "message": message}
     reference = reference_for(run._case)
-    reached = abs(reference.solved.solution.t[-1] - run.t[0])
-    if reference.breakdown and abs(run.t[-1] - run.t[0]) > reached:
-        message = "The run stepped past the end of the true solution, so its result means nothing."
-        return {"status": "failed", "message": f"{message} A close solve: {reference.breakdown}"}
     if run.error is None:
         note = f"Its error can't be told. The reference: {reference.source}"
     elif run.error < reference.floor and not reference.exact:

@@ -20,6 +20,7 @@ from testbench.methods.rules import (
 )
 from testbench.methods.tableau_file import load_tableau
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.model import SCIPY_ATOL, SCIPY_RTOL
 from testbench.problems.ode.schema import MAX_DENSE
 
 
@@ -30,9 +31,11 @@ def _composition(*outer: float) -> Splitting:
 
 
 _ADAPTIVE = Control()
+_SOLVE_IVP = Control(namesake=(SCIPY_RTOL, SCIPY_ATOL))
 _ODE45 = Control(
     rtol=1e-3,
     atol=1e-6,
+    namesake=(1e-3, 1e-6),
     matlab=True,
     safety=0.8,
     most_growth=5,
@@ -57,7 +60,7 @@ _BDF2 = Multistep([4 / 3, -1 / 3], [0, 0], tableaus.RADAU3, gamma=2 / 3)
 
 def _scipy(name: str, order: int | None, implicit: bool = False) -> Method:
     summary = f"SciPy's solve_ivp method {name}"
-    return Method(f"scipy:{name}", "scipy", order, ScipySolver(name, implicit), summary, _ADAPTIVE)
+    return Method(f"scipy:{name}", "scipy", order, ScipySolver(name, implicit), summary, _SOLVE_IVP)
 
 
 # fmt: off

@@ -203,6 +203,8 @@ class Control:
 
     rtol: float = 1e-6
     atol: float = 1e-9
+    namesake: tuple[float, float] | None = None
+    """The default rtol and atol of the tool of its name. With one given, the other holds."""
     matlab: bool = False
     """Use ode45's error test, first step and handling of rejections."""
     safety: float = 0.9

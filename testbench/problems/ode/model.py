@@ -329,8 +329,8 @@ def _tolerances(
     rtol: Any, atol: Any, n: int, is_scipys: bool
 ) -> tuple[dict[str, Any], Floats | None]:
     """The keys of a case file, and each state's atol in units of the least, if they differ."""
-    if rtol is None and atol is None and not is_scipys:
-        return {}, None
+    if rtol is None and atol is None:
+        return {"rtol": SCIPY_RTOL} if is_scipys else {}, None
     relative = _numbers("rtol", SCIPY_RTOL if rtol is None else rtol)
     absolute = _numbers("atol", SCIPY_ATOL if atol is None else atol)
     for key, values in ("rtol", relative), ("atol", absolute):

@@ -12,6 +12,7 @@ from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.complex_states import joined
 from testbench.results.exhibits import finite
+from testbench.results.records import Status
 from testbench.solvers.ode.reference.curve import interpolated
 from testbench.solvers.ode.solution import Occurrence, Solution
 
@@ -27,8 +28,8 @@ class Event(NamedTuple):
 class Run:
     """`t` and `y` are shaped as `solve_ivp` shapes them: `y` has a row for each state."""
 
-    def __init__(self, case: OdeCase, method: str, solution: Solution) -> None:
-        self._curve = None
+    def __init__(self, case: OdeCase, method: str, solution: Solution, rtol: float = 0) -> None:
+        self._curve, self._rtol = None, rtol
         if len(solution.dense):
             self._curve = interpolated(solution, np.sign(case.span[1] - case.span[0]))
         if self._curve and case.t_eval is not None:
@@ -37,8 +38,6 @@ class Run:
             solution = replace(solution, t=t, y=self._curve.at(t), arcs=np.zeros(len(t), np.int64))
         self._case, self._solution = case, solution
         self.method = method
-        self.status = solution.status
-        self.message = solution.message
         self.t = solution.t
         self.y = self._as_given(solution.y)
         self.events = [Event(event.name, event.t) for event in solution.events]
@@ -52,6 +51,24 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run of {self._case.name} with {self.method}: {self.message}>"
+
+    @property
+    def status(self) -> Status:
+        return "failed" if self._overrun else self._solution.status
+
+    @property
+    def message(self) -> str:
+        return self._overrun or self._solution.message
+
+    @cached_property
+    def _overrun(self) -> str:
+        """Found when first asked for, since it may take another solve."""
+        from testbench.solvers.ode.reference.overrun import suspected_overrun
+
+        return "" if self._outdated() else suspected_overrun(self._case, self._solution, self._rtol)
+
+    def _outdated(self) -> bool:
+        return bool(self._fingerprint) and self._fingerprint != self._sampled()
 
     def _as_given(self, states: Floats) -> Any:
         return joined(states) if self._case.complex_states else states
@@ -95,7 +112,7 @@ class Run:
 
         if not self._solution.completed:
             return None
-        if self._fingerprint and self._fingerprint != self._sampled():
+        if self._outdated():
             raise InputError(
                 f"{self._case.name}: its function or data have changed since this run, so its "
                 "error can't be told. Solve it again."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_positive
 from testbench.methods.catalogue import own_method, require_suitable
-from testbench.methods.rules import Method
+from testbench.methods.rules import Control, Method
 from testbench.problems.ode.case import OdeCase
 
 MAX_FIXED_STEPS = 1_000_000_000
@@ -55,17 +55,14 @@ def choose_stepping(
         raise InputError(f"{method.name} chooses its own steps. Give rtol and atol in place of dt.")
 
     if method.control and not dt and (rtol or atol or not _fixed_by_case(case, method)):
-        own_rtol = case.file.rtol or method.control.rtol
-        own_atol = case.file.atol or own_rtol * method.control.atol / method.control.rtol
-        rtol = rtol or own_rtol
+        weights = None if atol else case.atol_weights
+        rtol, atol = _tolerances(case, method.control, rtol, atol)
         if rtol < MIN_RTOL:
             raise InputError(
                 f"rtol is {rtol:g}, which is below round-off. Give {MIN_RTOL:g} or more."
             )
         most = max_steps or (MAX_ADAPTIVE_STEPS if method.compiled else MAX_PYTHON_STEPS // 5)
         most += 0 if max_steps else 2 * len(case.break_points)
-        weights = None if atol else case.atol_weights
-        atol = atol or own_atol * rtol / own_rtol
         return Stepping(None, rtol, atol, int(most), weights, case.first_step or 0)
 
     dt = min(dt or case.dt or case.duration / DEFAULT_STEPS, case.max_step or math.inf)
@@ -80,6 +77,21 @@ def choose_stepping(
     # Events and break points add steps of their own.
     spare = min(MAX_ADAPTIVE_STEPS, most) + len(case.break_points)
     return Stepping(dt, max_steps=int(most if max_steps else most + spare))
+
+
+def _tolerances(
+    case: OdeCase, control: Control, rtol: float | None, atol: float | None
+) -> tuple[float, float]:
+    """An rtol alone keeps the case's ratio to atol, or else the method's, or a namesake's atol."""
+    file = case.file
+    if control.namesake and (rtol or atol or file.rtol or file.atol):
+        rtol = rtol or file.rtol or control.namesake[0]
+        if not (file.rtol and file.atol):
+            return rtol, atol or file.atol or control.namesake[1]
+    own_rtol = file.rtol or control.rtol
+    own_atol = file.atol or own_rtol * control.atol / control.rtol
+    rtol = rtol or own_rtol
+    return rtol, atol or own_atol * rtol / own_rtol
 
 
 def _fixed_by_case(case: OdeCase, method: Method) -> bool:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from scipy.integrate import solve_ivp
+from scipy.integrate import RK45, solve_ivp
 
 import testbench as tb
 from testbench.methods.catalogue import METHODS
@@ -82,6 +82,56 @@ def test_pairs_take_the_same_steps_as_scipy(ours, theirs):
         assert run.t == approx(expected.t, abs=1e-5)
         assert run.y[:, -1] == approx(expected.y[:, -1], rel=1e-9)
         assert run.evaluations == expected.nfev
+
+
+@pytest.mark.parametrize("given", [{"rtol": 1e-8}, {"atol": 1e-9}])
+@pytest.mark.parametrize("name", ["RK45", "BDF"])
+def test_scipys_methods_keep_its_default_for_the_other_tolerance(name, given, make_case):
+    expected = solve_ivp(lambda t, y: -y, (0, 20), [1.0], name, **given).t
+    model = tb.Case(lambda t, y: -y, (0, 20), [1.0], method=name)
+    assert tb.solve(model, **given).t == approx(expected)
+    assert tb.solve(make_case([0, 20], y=("-y", 1)), f"scipy:{name}", **given).t == approx(expected)
+
+
+def ode45_times(f, y, end, rtol=1e-3, atol=1e-6):
+    """The rules of the manual, from Shampine and Reichelt (1997), on SciPy's coefficients."""
+    t, y, times, k = 0.0, np.array(y), [0.0], np.zeros((7, len(y)))
+    h = 0.8 * rtol**0.2 / np.max(np.abs(f(y)) / np.maximum(np.abs(y), atol / rtol))
+    while t < end:
+        h, failures = min(h, end / 10), 0
+        h = end - t if 1.1 * h >= end - t else h
+        while True:
+            for s in range(6):
+                k[s] = f(y + h * RK45.A[s, :s] @ k[:s])
+            k[6] = f(new := y + h * RK45.B @ k[:6])
+            allowed = np.maximum(rtol * np.maximum(np.abs(y), np.abs(new)), atol)
+            excess = np.max(np.abs(h * RK45.E @ k) / allowed)
+            if excess <= 1:
+                break
+            h, failures = h * (0.5 if failures else max(0.1, 0.8 * excess**-0.2)), failures + 1
+        t, y = t + h, new
+        times.append(t)
+        h *= 1 if failures else 1 / max(0.2, 1.25 * excess**0.2)
+    return times
+
+
+@pytest.mark.parametrize(
+    ("states", "f", "end", "given"),
+    [
+        ({"y": ("-y", 1.0)}, lambda y: -y, 20, {"rtol": 1e-8}),
+        ({"y": ("y^2 - y^3", 0.01)}, lambda y: y**2 - y**3, 200, {"rtol": 1e-4}),
+        (
+            {"x": ("v", 2.0), "v": ("(1 - x^2)*v - x", 0.0)},
+            lambda y: np.array([y[1], (1 - y[0] ** 2) * y[1] - y[0]]),
+            20,
+            {},
+        ),
+    ],
+)
+def test_ode45_takes_the_steps_of_matlabs_rules(states, f, end, given, make_case):
+    run = tb.solve(make_case([0, end], **states), "ode45", **given)
+    expected = ode45_times(f, [start for _, start in states.values()], end, **given)
+    assert run.t[::4] == approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("name", [name for name, method in METHODS.items() if method.adaptive])

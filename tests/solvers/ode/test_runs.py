@@ -77,6 +77,34 @@ def test_blow_up_in_finite_time(method, make_case):
     assert np.isfinite(run.y).all()
 
 
+@pytest.mark.parametrize(
+    ("slope", "end", "method", "settings"),
+    [
+        ("y^2", 1.5, "euler", {"dt": 0.5}),
+        ("y^2", 1.002, "euler", {"dt": 0.001}),
+        ("1/(1 - t)", 2, "rk4", {"dt": 0.003}),
+        ("1/(1 - t)", 2, "dopri5", {"rtol": 0.1}),
+        ("-1/y", 1, "euler", {"dt": 0.003}),
+    ],
+)
+def test_a_run_that_steps_past_a_singularity_has_failed(slope, end, method, settings, make_case):
+    case = make_case([0, end], y=(slope, 1))
+    run = tb.solve(case, method, **settings)
+    assert (run.status, run.t[-1], run.error) == ("failed", end, None)
+    assert "past the end of the true solution" in run.message
+    assert tb.solve(case, method, **settings, until=0.499).status == "finished"
+
+
+def test_a_model_is_solved_again_only_if_its_run_gives_cause():
+    calls = []
+    case = tb.Case(lambda t, y: calls.append(t) or y**2, (0, 1.002), [1.0])
+    calm, wild = (tb.solve(case, "euler", dt=0.001, until=end) for end in (0.5, 1.002))
+    calls.clear()
+    assert calm.status == "finished"
+    assert len(calls) <= 1  # to see that it is still the same function
+    assert wild.status == "failed"
+
+
 def test_overflow_is_divergence():
     run = tb.solve("hanging-spring", dt=0.3, until=1000)
     assert run.status == "diverged"

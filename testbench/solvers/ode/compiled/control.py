@@ -85,6 +85,8 @@ def accepts(run: Any, squared_error: float) -> bool:
     # The next step waits for this power, and single precision is plenty for a step size.
     factor = control.safety * np.float32(squared_error) ** np.float32(-0.5 * control.exponent)
     if squared_error <= 1:
+        if control.matlab and c.rejections:  # ode45 keeps a step that it had to search for
+            factor = 1.0
         c.size = abs(c.h) * min(factor, 1.0 if c.rejections else control.most_growth)
         c.rejections = 0
         return True

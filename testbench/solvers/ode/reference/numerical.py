@@ -74,7 +74,7 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
     """`checked` asks for the independent second solve."""
     before = case.rhs(case.span[0], case.initial)
     _require_repeatable(case, before)
-    pilot, stiff, marks = _survey(case)
+    pilot, stiff, marks = survey(case)
     _require_repeatable(case, before)
     scale = state_scale(case, pilot)
     small = _early_sizes(case, pilot, scale)
@@ -176,7 +176,7 @@ def _affordable(case: OdeCase) -> int:
     return max(3000, int(MOST_OPERATIONS / (12 * case.equations.operations + 1)))
 
 
-def _survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
+def survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
     """A rough solve, whether the case is stiff, and where its equations change abruptly."""
     sizes = np.abs(case.initial)
     least = (sizes.max() if case.on_grid else sizes[sizes > 0].min()) if sizes.any() else 1
