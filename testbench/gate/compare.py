@@ -40,6 +40,8 @@ def _subject(subject: str, stored: dict[str, Stored], found: Measures) -> Iterat
         before, measure = stored.get(name), found.get(name)
         result: Result
         held: Value = None
+        if measure is None and before == 0 and name in COUNTS:
+            continue  # older baselines hold a count that is unknown as 0
         if measure is None:
             result, message = "fail", VANISHED
         elif before == CHAOTIC or (before is None and measure.value is None):

@@ -75,8 +75,7 @@ def of_findings(found: CaseResult, limits: Thresholds) -> Measures:
     values: Measures = {}
     for ladder in found.convergence:
         axis = " in space" if ladder.refined == "spacing" else " in time"
-        name = f"order of {ladder.field} in {ladder.norm}" if ladder.part else "order"
-        values |= of_order(ladder, limits, name + axis * (len(found.convergence) > 1))
+        values |= of_order(ladder, limits, ladder.measured + axis * (len(found.convergence) > 1))
     for limit in found.stability:
         values |= of_stability(limit, limits)
     for drift in found.energy:

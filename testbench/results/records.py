@@ -105,6 +105,11 @@ class Convergence(Finding):
         """What sets it apart from a solver's other findings along its axis, as "u, L2" does."""
         return f"{self.field}, {self.norm}" if self.norm in NORMS else ""
 
+    @property
+    def measured(self) -> str:
+        """What `order` is, in words: "order", or for a field such as "order of u in L2"."""
+        return f"order of {self.field} in {self.norm}" if self.part else "order"
+
 
 @dataclass(frozen=True)
 class Stability(Finding):

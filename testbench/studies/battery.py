@@ -42,15 +42,22 @@ def problems(kind: str, names: tuple[str, ...]) -> list[OdeCase]:
     return [case for case in cases if isinstance(case, OdeCase)]
 
 
+def problems_for(method: Method) -> tuple[list[OdeCase], list[str]]:
+    """Those that a stepper can be tried on, and a note on any that it can't."""
+    rule = method.rule
+    if not isinstance(rule, UserCode):
+        return problems("general", GENERAL), []
+    with contained(method.name, rule.timeout):
+        return _choose_problems(method, rule)
+
+
 def verify_stepper(
     method: Method, choices: Choices, progress: Progress, illustrated: bool
 ) -> list[CaseResult]:
     """The first result is the verdict on the whole battery; the rest are its problems."""
-    rule = method.rule
+    rule, (cases, notes) = method.rule, problems_for(method)
     if not isinstance(rule, UserCode):  # it chooses its own steps, and can't be looked into
-        return _verified(method, problems("general", GENERAL), choices, progress, illustrated)
-    with contained(method.name, rule.timeout):
-        cases, notes = _choose_problems(method, rule)
+        return _verified(method, cases, choices, progress, illustrated)
     claim, estimate = choices.claim(method.name, "time", UNNAMED), choices.claim("estimate")
     wanted = estimate.order if estimate else None
     expected = claim.order if claim else method.order

@@ -18,6 +18,7 @@ from testbench.adapters.steppers.methods import user_method
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.progress import Progress
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
+from testbench.methods.rules import Method
 from testbench.problems.catalogue import AnyCase, built_in_cases, is_field, shipped
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
@@ -119,15 +120,15 @@ def load_recipe(path: Path) -> Recipe:
         recipe = Recipe(file.title or path.stem, [], author=file.author)
         for count, entry in enumerate(file.cases, 1):
             with located(f"cases[{count}]"):
-                _require_one_subject(entry)
+                require_one_subject(entry)
                 if entry.case:
-                    recipe.requests.append(_on_a_case(file, entry, path.parent))
+                    recipe.requests.append(on_a_case(file, entry, path.parent))
                 else:
                     recipe.apart.append(_apart(file, entry, path.parent))
     return recipe
 
 
-def _require_one_subject(entry: Entry) -> None:
+def require_one_subject(entry: Entry) -> None:
     given = [key for key in ("command", "tables", "stepper", "grids") if getattr(entry, key)]
     if len(given) > 1:
         raise InputError(f"has both {given[0]} and {given[1]}. Give each an entry of its own.")
@@ -151,7 +152,7 @@ def _file(folder: Path, name: str) -> Path:
     return folder / name.replace("\\", "/")
 
 
-def _on_a_case(file: RecipeFile, entry: Entry, folder: Path) -> Request:
+def on_a_case(file: RecipeFile, entry: Entry, folder: Path) -> Request:
     if entry.stepper:
         entry = entry.model_copy(update={"methods": [*(entry.methods or []), entry.stepper]})
     request = request_of(file, entry, folder)
@@ -171,16 +172,18 @@ def _apart(file: RecipeFile, entry: Entry, folder: Path) -> Apart:
         found = study_grids(zones, entry.order or _shared(file, names_in(zones)))
         result = grid_result(found, entry.name or path.name)
         return Apart(result.name, entry.version, lambda progress: [result])
-    method = user_method(beside(folder, entry.stepper), entry.form, entry.timeout)
-    method = replace(method, name=entry.name or method.name)
-    choices = Choices(
-        studies=["convergence"],
-        order=entry.order or _shared(file, [method.name]),
-        within=entry.within,
-    )
+    method, choices = for_the_battery(file, entry, folder)
     return Apart(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
+
+
+def for_the_battery(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Method, Choices]:
+    """The stepper of an entry that has no case, and what is claimed for it."""
+    method = user_method(beside(folder, entry.stepper), entry.form, entry.timeout)
+    method = replace(method, name=entry.name or method.name)
+    order = entry.order or _shared(file, [method.name])
+    return method, Choices(studies=["convergence"], order=order, within=entry.within)
 
 
 def _shared(file: RecipeFile, names: Sequence[str]) -> dict[str, float]:

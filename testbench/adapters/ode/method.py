@@ -182,6 +182,8 @@ class MethodExperiment(OdeExperiment):
         adaptive = not choose_stepping(self.problem, method).dt
         counts |= {"rejected steps": run.rejected} if adaptive else {}
         counts |= {"Jacobians": run.jacobians} if method.implicit or run.jacobians else {}
+        if not method.compiled:  # what another's code does not show is unknown, and not 0
+            counts = {name: count for name, count in counts.items() if count}
         # A user's stepper iterates if some steps took more evaluations than others.
         uneven = not method.compiled and run.evaluations % max(run.steps, 1) > 2
         inexact = adaptive or method.implicit or uneven or self.problem.equations.events

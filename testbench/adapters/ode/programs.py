@@ -72,7 +72,7 @@ class ProgramExperiment(PrintedExperiment):
         return run.steps / ROUTINE_STEPS
 
     def counts(self, run: Printout) -> tuple[dict[str, int], dict[str, int]]:
-        return {}, {"steps": run.steps, **run.counts}
+        return {}, ({"steps": run.steps} if run.steps else {}) | dict(run.counts)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
