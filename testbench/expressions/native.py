@@ -1,89 +1,70 @@
 """Expressions as machine code that compiled steppers call through a pointer.
 
-The generated source holds only `y[i]`, `p[i]`, numbers and our own functions: no text of the
-user's. It is written to the cache under its hash, because numba caches only real files.
+The code holds only numbers, places in its arrays and our own functions: no text of the user's.
 """
 
-import importlib.util
-import sys
-from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from operator import mul
 
-import numba
-
-from testbench.base.cache import cache_folder, digest
-from testbench.base.files import write_text
-from testbench.base.jit import SIGNATURE, caching_in
+from testbench.base.jit import pointed_to
+from testbench.base.machine_code import provide
 from testbench.expressions import tables
+from testbench.expressions.code import REAL, WHOLE, Array, Code, Value, call
 from testbench.expressions.graph import Expr, nodes
 from testbench.expressions.operations import OPERATIONS
+
+Places = Mapping[str, Callable[[], Value]]
+"""How to get each symbol's value, if it is needed."""
+MOST_FACTORS = 8
+"""Up to this, whole and half powers are several times faster as products than by pow()."""
 
 
 def native(outputs: Sequence[Expr], states: Sequence[str], parameters: Sequence[str]) -> int:
     """The address of `void f(double t, double *y, double *p, double *out)`."""
-    places = {
-        "t": "t",
-        **{name: f"y[{i}]" for i, name in enumerate(states)},
-        **{name: f"p[{i}]" for i, name in enumerate(parameters)},
-    }
-    targets = [f"out[{i}]" for i in range(len(outputs))]
-    return compile_body("\n".join(assignments(targets, outputs, places)) or "pass")
+    code = Code()
+    places = {"t": lambda: code.t, **held_in(code.y, states), **held_in(code.p, parameters)}
+    for i, value in enumerate(values_of(outputs, code, places)):
+        code.out.store(i, value)
+    return code.address()
 
 
-def assignments(
-    targets: Sequence[str], values: Sequence[Expr], places: Mapping[str, str]
-) -> list[str]:
-    """Lines of source that work out all the values, and only then store them."""
-    lines: list[str] = []
-    local: dict[Expr, str] = {}
-    for node in nodes(values):
+def held_in(array: Array, names: Sequence[str], pitch: int = 1, width: int = 1) -> Places:
+    return {name: partial(array.load, i * pitch, width) for i, name in enumerate(names)}
+
+
+def values_of(roots: Sequence[Expr], code: Code, places: Places, width: int = 1) -> list[Value]:
+    known: dict[Expr, Value] = {}
+    for node in nodes(roots):
         if node.op == "number":
-            local[node] = f"({node.value!r})"
+            known[node] = code.constant([node.value] * width)
+        elif node.op == "symbol":
+            known[node] = places[node.name]()
+        elif node.op == "table":
+            start = places[tables.slot(node.args[1].value)]()
+            known[node] = _look_up(known[node.args[0]], start, node.args[2].value)
         else:
-            local[node] = f"v{len(lines)}"
-            code = _operation(node, local, places) if node.args else places[node.name]
-            lines.append(f"{local[node]} = {code}")
-    return lines + [
-        f"{target} = {local[value]}" for target, value in zip(targets, values, strict=True)
-    ]
+            known[node] = _operation(node, [known[arg] for arg in node.args])
+    return [known[root] for root in roots]
 
 
-def _operation(node: Expr, local: Mapping[Expr, str], places: Mapping[str, str]) -> str:
-    args = [local[arg] for arg in node.args]
-    if node.op == "table":
-        start = places[tables.slot(node.args[1].value)]
-        return f"look_up(p, int({start}), {args[0]}, int{args[2]})"
+def _operation(node: Expr, args: list[Value]) -> Value:
     if node.op == "^" and node.args[1].op == "number":
-        # Small whole and half powers are several times faster than pow().
-        whole, fraction = divmod(node.args[1].value, 1)
-        if 0 <= whole <= 8 and fraction in (0, 0.5):
-            factors = [args[0]] * int(whole) + [f"np.sqrt({args[0]})"] * (fraction > 0)
-            return " * ".join(factors) or "1.0"
-    source = OPERATIONS[node.op].source
-    assert source is not None, "cases refuse functions that can't be compiled"
-    return source.format(*args)
+        base, exponent = args[0], node.args[1].value
+        whole, fraction = divmod(exponent, 1)
+        if 0 <= whole <= MOST_FACTORS and fraction in (0, 0.5):
+            factors = [base] * int(whole) + ([call("sqrt", base)] if fraction else [])
+            return reduce(mul, factors) if factors else base.like(1)
+    compiled = OPERATIONS[node.op].compiled
+    assert compiled, "cases refuse functions that can't be compiled"
+    return compiled(*args)
 
 
-def compile_body(body: str) -> int:
-    """The address of the function of (t, y, p, out) with this body."""
-    return _compiled(body).address
-
-
-@cache  # also keeps the machine code alive
-def _compiled(body: str) -> Any:
-    indented = body.replace("\n", "\n    ")
-    helpers = tables.COMPILED * ("look_up" in body)
-    source = (
-        f"import math\nimport numpy as np\n{helpers}\ndef function(t, y, p, out):\n    {indented}\n"
-    )
-    name = f"testbench_generated_{digest(source)}"
-    path = cache_folder("generated") / f"{name}.py"
-    if not path.is_file() or path.read_bytes() != source.encode():
-        write_text(path, source)
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    with caching_in(path.parent):
-        return numba.cfunc(SIGNATURE, cache=True, error_model="numpy")(module.function)
+def _look_up(x: Value, start: Value, derivative: float) -> Value:
+    code, name = x.code, "testbench_look_up"
+    provide(name, pointed_to(tables.look_up_packed).address)
+    code.declare("void", name, [REAL, *["double*"] * 3], "")
+    arrays = code.p.after(start.to(WHOLE)), code.p, code.scratch
+    code.scratch.store(0, x.like(derivative))
+    code.lines.append(f"call void @{name}({x}, {', '.join(f'double* {a.name}' for a in arrays)})")
+    return code.scratch.load(0)

@@ -1,12 +1,27 @@
-"""Every operation that an expression may use: its value, its compiled form and its derivative."""
+"""Every operation that an expression may use.
+
+Each has its value, its compiled form, its derivatives, and the recurrence of its Taylor series.
+"""
 
 import importlib
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from testbench.expressions.code import Value, call
+from testbench.expressions.recurrences import (
+    Recurrence,
+    branch,
+    chain,
+    linear,
+    power,
+    product,
+    quotient,
+)
 from testbench.expressions.tables import look_up
 
 
@@ -14,10 +29,12 @@ from testbench.expressions.tables import look_up
 class Operation:
     evaluate: Callable[..., Any]
     """On numpy arrays."""
-    source: str | None
-    """Python for numba, with {0}, {1}, {2} for the arguments; None if it can't be compiled."""
+    compiled: Callable[..., Value] | None
+    """The same in machine code, if it can be."""
     partials: tuple[str | None, ...]
     """The derivative by each of the arguments a, b, c; None where that must be a constant."""
+    recurrence: Recurrence = chain
+    """The chain rule serves any function whose partials lead back to a few others."""
 
     @property
     def arity(self) -> int:
@@ -42,73 +59,97 @@ def _eccentric_anomaly(mean: Any, eccentricity: Any) -> Any:
     return anomaly
 
 
-def _test(function: Callable[..., Any], source: str, arity: int = 2) -> Operation:
-    return Operation(lambda *x: function(*x) * 1.0, f"(1.0 if {source} else 0.0)", ("0",) * arity)
+def _test(function: Callable[..., Any], holds: Callable[..., Value], arity: int = 2) -> Operation:
+    return Operation(
+        lambda *x: function(*x) * 1.0, lambda *x: holds(*x).choose(1, 0), ("0",) * arity, linear
+    )
 
 
-def _numpy(name: str, *partials: str) -> Operation:
-    arguments = ", ".join(f"{{{i}}}" for i in range(len(partials)))
-    return Operation(getattr(np, name), f"np.{name}({arguments})", partials)
+def _comparison(function: Callable[..., Any], relation: str) -> Operation:
+    return _test(function, lambda a, b: a.test(relation, b))
+
+
+def _library(name: str, *partials: str, recurrence: Recurrence = chain) -> Operation:
+    """By its name in C."""
+    function = getattr(np, name, None) or _special(name)
+    return Operation(function, partial(call, name), partials, recurrence)
+
+
+def _extreme(function: Callable[..., Any], first: str, second: str) -> Operation:
+    def compiled(a: Value, b: Value) -> Value:
+        return (a.test(first, b) | a.test("!=", a)).choose(a, b)
+
+    return Operation(function, compiled, (f"a {first} b", f"a {second} b"), linear)
+
+
+def _sign(a: Value) -> Value:
+    return a.test(">", 0).choose(1, a.test("<", 0).choose(-1, abs(a)))
+
+
+def _modulo(a: Value, b: Value) -> Value:
+    rest = call("fmod", a, b)
+    return (_sign(rest) * b).test("<", 0).choose(rest + b, rest)
 
 
 COMPARISONS = {
-    "<": _test(np.less, "{0} < {1}"),
-    "<=": _test(np.less_equal, "{0} <= {1}"),
-    ">": _test(np.greater, "{0} > {1}"),
-    ">=": _test(np.greater_equal, "{0} >= {1}"),
-    "==": _test(np.equal, "{0} == {1}"),
-    "!=": _test(np.not_equal, "{0} != {1}"),
+    "<": _comparison(np.less, "<"),
+    "<=": _comparison(np.less_equal, "<="),
+    ">": _comparison(np.greater, ">"),
+    ">=": _comparison(np.greater_equal, ">="),
+    "==": _comparison(np.equal, "=="),
+    "!=": _comparison(np.not_equal, "!="),
 }
 
 OPERATORS = {
-    "+": Operation(np.add, "{0} + {1}", ("1", "1")),
-    "-": Operation(np.subtract, "{0} - {1}", ("1", "-1")),
-    "*": Operation(np.multiply, "{0} * {1}", ("b", "a")),
-    "/": Operation(np.divide, "{0} / {1}", ("1/b", "-(a/b)/b")),
-    "^": Operation(np.power, "{0} ** {1}", ("b*a^(b - 1)", "a^b*log(a)")),
-    "negate": Operation(np.negative, "-{0}", ("-1",)),
-    "and": _test(np.logical_and, "({0} != 0) & ({1} != 0)"),
-    "or": _test(np.logical_or, "({0} != 0) | ({1} != 0)"),
-    "not": _test(np.logical_not, "{0} == 0", arity=1),
+    "+": Operation(np.add, operator.add, ("1", "1"), linear),
+    "-": Operation(np.subtract, operator.sub, ("1", "-1"), linear),
+    "*": Operation(np.multiply, operator.mul, ("b", "a"), product),
+    "/": Operation(np.divide, operator.truediv, ("1/b", "-(a/b)/b"), quotient),
+    "^": Operation(np.power, partial(call, "pow"), ("b*a^(b - 1)", "a^b*log(a)"), power),
+    "negate": Operation(np.negative, operator.neg, ("-1",), linear),
+    "and": _test(np.logical_and, lambda a, b: a.test("!=", 0) & b.test("!=", 0)),
+    "or": _test(np.logical_or, lambda a, b: a.test("!=", 0) | b.test("!=", 0)),
+    "not": _test(np.logical_not, lambda a: a.test("==", 0), arity=1),
     **COMPARISONS,
 }
 
 FUNCTIONS = {
-    "sqrt": _numpy("sqrt", "0.5/sqrt(a)"),
-    "cbrt": _numpy("cbrt", "1/(3*cbrt(a)^2)"),
-    "exp": _numpy("exp", "exp(a)"),
-    "expm1": _numpy("expm1", "exp(a)"),
-    "log": _numpy("log", "1/a"),
-    "log1p": _numpy("log1p", "1/(1 + a)"),
-    "log2": _numpy("log2", "1/(a*log(2))"),
-    "log10": _numpy("log10", "1/(a*log(10))"),
-    "sin": _numpy("sin", "cos(a)"),
-    "cos": _numpy("cos", "-sin(a)"),
-    "tan": _numpy("tan", "1 + tan(a)^2"),
-    "asin": _numpy("arcsin", "1/sqrt(1 - a^2)"),
-    "acos": _numpy("arccos", "-1/sqrt(1 - a^2)"),
-    "atan": _numpy("arctan", "1/(1 + a^2)"),
-    "atan2": _numpy("arctan2", "b/(a^2 + b^2)", "-a/(a^2 + b^2)"),
-    "sinh": _numpy("sinh", "cosh(a)"),
-    "cosh": _numpy("cosh", "sinh(a)"),
-    "tanh": _numpy("tanh", "1 - tanh(a)^2"),
-    "asinh": _numpy("arcsinh", "1/sqrt(a^2 + 1)"),
-    "acosh": _numpy("arccosh", "1/sqrt(a^2 - 1)"),
-    "atanh": _numpy("arctanh", "1/(1 - a^2)"),
-    "hypot": _numpy("hypot", "a/hypot(a, b)", "b/hypot(a, b)"),
-    "erf": Operation(_special("erf"), "math.erf({0})", ("2/sqrt(pi)*exp(-a^2)",)),
-    "erfc": Operation(_special("erfc"), "math.erfc({0})", ("-2/sqrt(pi)*exp(-a^2)",)),
-    "abs": _numpy("abs", "sign(a)"),
-    "min": _numpy("minimum", "a <= b", "a > b"),
-    "max": _numpy("maximum", "a >= b", "a < b"),
-    "sign": _numpy("sign", "0"),
-    "floor": _numpy("floor", "0"),
-    "ceil": _numpy("ceil", "0"),
-    "mod": _numpy("mod", "1", "-floor(a/b)"),
+    "sqrt": _library("sqrt", "0.5/sqrt(a)", recurrence=power),
+    "cbrt": _library("cbrt", "1/(3*cbrt(a)^2)", recurrence=power),
+    "exp": _library("exp", "exp(a)"),
+    "expm1": _library("expm1", "exp(a)"),
+    "log": _library("log", "1/a"),
+    "log1p": _library("log1p", "1/(1 + a)"),
+    "log2": _library("log2", "1/(a*log(2))"),
+    "log10": _library("log10", "1/(a*log(10))"),
+    "sin": _library("sin", "cos(a)"),
+    "cos": _library("cos", "-sin(a)"),
+    "tan": _library("tan", "1 + tan(a)^2"),
+    "asin": _library("asin", "1/sqrt(1 - a^2)"),
+    "acos": _library("acos", "-1/sqrt(1 - a^2)"),
+    "atan": _library("atan", "1/(1 + a^2)"),
+    "atan2": _library("atan2", "b/(a^2 + b^2)", "-a/(a^2 + b^2)"),
+    "sinh": _library("sinh", "cosh(a)"),
+    "cosh": _library("cosh", "sinh(a)"),
+    "tanh": _library("tanh", "1 - tanh(a)^2"),
+    "asinh": _library("asinh", "1/sqrt(a^2 + 1)"),
+    "acosh": _library("acosh", "1/sqrt(a^2 - 1)"),
+    "atanh": _library("atanh", "1/(1 - a^2)"),
+    "hypot": _library("hypot", "a/hypot(a, b)", "b/hypot(a, b)"),
+    "erf": _library("erf", "2/sqrt(pi)*exp(-a^2)"),
+    "erfc": _library("erfc", "-2/sqrt(pi)*exp(-a^2)"),
+    "abs": Operation(np.abs, abs, ("sign(a)",), linear),
+    "min": _extreme(np.minimum, "<=", ">"),
+    "max": _extreme(np.maximum, ">=", "<"),
+    "sign": Operation(np.sign, _sign, ("0",), linear),
+    "floor": _library("floor", "0", recurrence=linear),
+    "ceil": _library("ceil", "0", recurrence=linear),
+    "mod": Operation(np.mod, _modulo, ("1", "-floor(a/b)"), linear),
     "where": Operation(
         lambda test, a, b: np.where(test != 0, a, b),
-        "({1} if {0} != 0 else {2})",
+        lambda test, a, b: test.test("!=", 0).choose(a, b),
         ("0", "a != 0", "a == 0"),
+        branch,
     ),
     "ellipk": Operation(_special("ellipk"), None, (None,)),
     "ellipf": Operation(_special("ellipkinc"), None, ("1/sqrt(1 - b*sin(a)^2)", None)),
@@ -119,7 +160,7 @@ FUNCTIONS = {
 }
 
 OPERATIONS = OPERATORS | FUNCTIONS
-WITH_TABLES = OPERATIONS | {"table": Operation(look_up, "", ("", None, None))}
+WITH_TABLES = OPERATIONS | {"table": Operation(look_up, None, ("", None, None))}
 """A table's derivative and compiled form are special cases, in `calculus` and `native`."""
 
 SWITCHES = {
@@ -129,6 +170,9 @@ SWITCHES = {
     "mod": "sin(pi*a/b)",
 }
 """For each operation that is not smooth, what changes sign where it is not."""
+
+STEEP = ("exp", "expm1", "tanh", "cosh", "erf", "erfc", "atan")
+"""Far from zero these are flat, or their inverses are: the makings of a pulse or a smooth step."""
 
 SHORTHANDS = {
     "ln": "log(a)",

@@ -17,6 +17,8 @@ from testbench.expressions.graph import ZERO, Expr, apply, number
 Between = Literal["linear", "hold", "cubic"]
 PARITY = -1
 """In place of a derivative: 1 and -1 in turn from sample to sample, which marks their kinks."""
+POSITION = -2
+"""In place of a derivative: the number of samples passed, with the fraction to the next."""
 SLACK = 1e-12
 """Of its ends' size. An argument this far past one is there but for round-off."""
 
@@ -54,7 +56,7 @@ class Table:
         return np.maximum(np.searchsorted(self.knots, x, "right") - 1, 0)
 
     def packed(self) -> Floats:
-        """As `COMPILED` reads it."""
+        """As `look_up_packed` reads it."""
         shape = self.coefficients.shape
         return np.concatenate([shape, self.reach, self.knots, self.coefficients.ravel()])
 
@@ -92,34 +94,36 @@ def look_up(x: Floats, key: Any, derivative: Any) -> Floats:
     cells, (low, high) = table.cells(x), table.reach
     if order == PARITY:
         return np.where(cells % 2, -1.0, 1.0)
+    if order == POSITION:
+        return np.interp(x, table.knots, np.arange(len(table.knots)))
     distance, total = x - table.knots[cells], np.zeros(np.shape(x))
     for k in range(table.coefficients.shape[1] - 1, order - 1, -1):
         total = total * distance + math.perm(k, order) * table.coefficients[cells, k]
     return np.where((low <= x) & (x <= high), total, np.nan)
 
 
-COMPILED = """
-import numba
-
-@numba.extending.register_jitable
-def look_up(p, start, x, order):
-    count, terms, knots = int(p[start]), int(p[start + 1]), start + 4
-    if not p[start + 2] <= x <= p[start + 3]:
-        return np.nan
+def look_up_packed(x: float, table: Any, _: Any, out: Any) -> None:
+    """The same for numba, on `Table.packed`. `out` comes with the derivative that is wanted."""
+    count, terms, knots, order = int(table[0]), int(table[1]), 4, int(out[0])
+    if not table[2] <= x <= table[3]:
+        out[0] = np.nan
+        return
     # Most tables are evenly spaced, and then the first guess is right.
-    first, last = p[knots], p[knots + count - 1]
+    first, last = table[knots], table[knots + count - 1]
     cell = min(max(int((x - first) / (last - first) * (count - 1)), 0), count - 2)
-    if not p[knots + cell] <= x < p[knots + cell + 1]:
+    if not table[knots + cell] <= x < table[knots + cell + 1]:
         cell, above = 0, count
         while above - cell > 1:
             middle = (cell + above) // 2
-            cell, above = (middle, above) if p[knots + middle] <= x else (cell, middle)
+            cell, above = (middle, above) if table[knots + middle] <= x else (cell, middle)
+    if order == POSITION:
+        cell = min(cell, count - 2)
+        out[0] = cell + (x - table[knots + cell]) / (table[knots + cell + 1] - table[knots + cell])
+        return
     total = 0.0
     for k in range(terms - 1, order - 1, -1):
-        term = p[knots + count + cell * terms + k]
+        term = table[knots + count + cell * terms + k]
         for j in range(order):
             term *= k - j
-        total = total * (x - p[knots + cell]) + term
-    return total
-"""
-"""Source that goes into generated code, so that numba's cache sees any change to it."""
+        total = total * (x - table[knots + cell]) + term
+    out[0] = total

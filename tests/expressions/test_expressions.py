@@ -103,7 +103,7 @@ def test_derivatives_match_differences(op):
 
 
 def test_compiled_forms_match_numpy():
-    formulas = [sample(op) for op, each in OPERATIONS.items() if each.source]
+    formulas = [sample(op) for op, each in OPERATIONS.items() if each.compiled]
     formulas += [apply("^", symbol("x"), number(p)) for p in (0, 0.5, 1.5, 3, -2, 2.7)]
     assert compiled(formulas, 0.3) == approx(evaluate(formulas, {"x": 0.3}), rel=1e-14)
 

@@ -8,7 +8,7 @@ from typing import Any
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import validate
 from testbench.expressions.graph import ZERO, Expr, nodes, symbols
-from testbench.expressions.operations import COMPARISONS, FUNCTIONS, SHORTHANDS, WITH_TABLES
+from testbench.expressions.operations import COMPARISONS, FUNCTIONS, OPERATIONS, SHORTHANDS
 from testbench.expressions.parser import start_value
 from testbench.expressions.scope import check_name, read_parameters
 from testbench.expressions.tables import Table
@@ -164,7 +164,7 @@ class _Reader:
         with located(key):
             result = self.scope.read(text, self.running if allowed is None else allowed)
             for node in nodes([result]) if allowed is None else ():
-                if node.args and WITH_TABLES[node.op].source is None:
+                if node.op in OPERATIONS and not OPERATIONS[node.op].compiled:
                     raise InputError(
                         f"{node.op}() is for [exact] and [initial]. Use a number here."
                     )

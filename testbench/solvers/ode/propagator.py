@@ -1,11 +1,13 @@
 """What the real stepper does to y' = J·y in one step, found by running it."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from testbench.base.arrays import Floats
-from testbench.expressions.native import compile_body
+from testbench.base.jit import pointed_to
 from testbench.methods.needs import arranged
 from testbench.methods.rules import Method, Multistep, ScipySolver, UserCode
 from testbench.solvers.ode.compiled.state import Ending
@@ -13,13 +15,24 @@ from testbench.solvers.ode.foreign import foreign_stepper
 from testbench.solvers.ode.steppers import stepper
 from testbench.solvers.ode.workspace import bare_workspace
 
-# p holds n and then the matrix. A Jacobian's vector follows the n states.
-_PRODUCT = """\
-n = int(p[0])
-for i in range(n):
-    out[i] = 0.0
-    for j in range(n):
-        out[i] += p[1 + i * n + j] * y[{offset} + j]"""
+
+def _product(t: float, y: Any, p: Any, out: Any) -> None:
+    """p holds n and then the matrix."""
+    _multiply(p, y, 0, out)
+
+
+def _jacobian_product(t: float, y: Any, p: Any, out: Any) -> None:
+    """Its vector follows the n states."""
+    _multiply(p, y, int(p[0]), out)
+
+
+@register_jitable
+def _multiply(p: Any, y: Any, first: int, out: Any) -> None:
+    n = int(p[0])
+    for i in range(n):
+        out[i] = 0.0
+        for j in range(n):
+            out[i] += p[1 + i * n + j] * y[first + j]
 
 
 class Propagator:
@@ -29,8 +42,8 @@ class Propagator:
         self.jacobian, n = jacobian, len(jacobian)
         p = np.append(n, jacobian)
         self.work, self.events = bare_workspace(np.zeros(n), p, np.ones(1), 0.0)
-        self.work.run["functions"]["rhs"] = compile_body(_PRODUCT.format(offset=0))
-        self.work.run["functions"]["jvp"] = compile_body(_PRODUCT.format(offset="n"))
+        self.work.run["functions"]["rhs"] = pointed_to(_product).address
+        self.work.run["functions"]["jvp"] = pointed_to(_jacobian_product).address
         self.work.run["control"]["max_steps"] = self.work.run["control"]["pause"] = 2**62
         self.past = None
         self.march: Callable[[], object]

@@ -7,8 +7,9 @@ over stages and states and the calls through pointers are gone.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
+from testbench.expressions.code import WHOLE, WIDTH, Code, Value
 from testbench.expressions.graph import (
     ZERO,
     Expr,
@@ -19,7 +20,7 @@ from testbench.expressions.graph import (
     substitute_all,
     symbol,
 )
-from testbench.expressions.native import assignments, compile_body
+from testbench.expressions.native import held_in, values_of
 from testbench.methods.rules import Method, Splitting, Tableau
 from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.native import native_equations
@@ -105,57 +106,62 @@ class Specialised:
         reuse = rule.ends_with_kick and not self.equations.velocities_in_forces
         return _Step(y, f if reuse else self._rhs(T_NEW, y))
 
-    def _places(
-        self, y: Sequence[str], f: Sequence[str], p: Sequence[str], **clock: str
-    ) -> dict[str, str]:
-        names = [*(each.name for each in (*self.y, *self.f)), *self.native.parameters]
-        times = {T.name: clock["t"], H.name: clock["h"], T_NEW.name: clock.get("t_new", "")}
-        return dict(zip(names, [*y, *f, *p], strict=True)) | times
-
     @cached_property
     def kernel(self) -> int:
         """One Runge–Kutta step, on `Explicit.room`."""
         assert isinstance(self.rule, Tableau)
-        n, step = len(self.y), self.step
-        places = self._places(_cells("y", n), _cells("out", n, 1), self._p(), t="t", h="out[0]")
+        code, n, step = Code(), len(self.y), self.step
+        places = {
+            T.name: lambda: code.t,
+            **held_in(code.out, _names([H, *self.f])),
+            **held_in(code.y, _names(self.y)),
+            **held_in(code.p, self.native.parameters),
+        }
         stages, rest = _flat(step.stages), _flat([*step.estimates, step.y])
-        targets = _cells("out", len(stages), 1) + _cells("out", len(rest), 1 + len(self.rule.b) * n)
-        return compile_body("\n".join(assignments(targets, stages + rest, places)))
+        cells = [*range(len(stages)), *(len(self.rule.b) * n + i for i in range(len(rest)))]
+        for cell, value in zip(cells, values_of(stages + rest, code, places), strict=True):
+            code.out.store(1 + cell, value)
+        return code.address()
 
     def sprint(self, constants: Sequence[float] = ()) -> int:
         """Many fixed steps, on `Work.room`. Parameters that are given are built in."""
-        n = len(self.y)
-        y, f = [f"y{i}" for i in range(n)], [f"f{i}" for i in range(n)]
-        p = [f"p{i}" for i in range(len(self.native.parameters))]
-        places = self._places(y, f, p, t="start + k * h", h="h", t_new="start + (k + 1) * h")
-        given = [repr(float(value)) for value in constants] or self._p()
-        inputs = ["out[0]", "out[1]", "out[2]", *_cells("y", n), *_cells("out", n, 4), *given]
-        lines = [f"{a} = {b}" for a, b in zip(["start", "h", "k", *y, *f, *p], inputs, strict=True)]
-        loop = [*assignments(y + f, self.step.y + self.step.f, places), "k += 1"]
-        lines += ["for _ in range(int(out[3])):", *(f"    {line}" for line in loop)]
-        lines += [f"{a} = {b}" for a, b in zip(_cells("out", 2 * n, 4), f + y, strict=True)]
-        return compile_body("\n".join(lines))
+        code, n, names = Code(), len(self.y), self.native.parameters
+        start, h, first, count, *f = (code.out.load(i) for i in range(4 + n))
+        y = [code.y.load(i) for i in range(n)]
+        p = [code.constant([x]) for x in constants] or [code.p.load(i) for i in range(len(names))]
+
+        def step(_: Value, k: Value, *state: Value) -> list[Value]:
+            symbols = [*_names([T, H, T_NEW, *self.f, *self.y]), *names]
+            values = [start + k * h, h, start + (k + 1) * h, *state, *p]
+            places = {name: partial(h.like, x) for name, x in zip(symbols, values, strict=True)}
+            return [k + 1, *values_of(self.step.f + self.step.y, code, places)]
+
+        for i, value in enumerate(code.loop(count.to(WHOLE), step, first, *f, *y)[1:]):
+            code.out.store(4 + i, value)
+        return code.address()
 
     def side_by_side(self, lanes: int) -> int:
-        """One step of many members at once, on `Batch.room`, in a loop that LLVM vectorises."""
-        n, count = len(self.y), len(self.native.parameters)
-        values = _flat([self.step.y, self.step.f, *self.step.estimates])
-        cells = [f"y[{row * lanes} + i]" for row in range(3 + count + 2 * n + len(values))]
-        (t, h, t_new), p, state = cells[:3], cells[3 : 3 + count], cells[3 + count :]
-        places = self._places(state[:n], state[n : 2 * n], p, t=t, h=h, t_new=t_new)
-        loop = assignments(state[2 * n :], values, places)
-        return compile_body("\n    ".join([f"for i in range({lanes}):", *loop]))
+        """One step of many members at once, on `Batch.room`."""
+        code, step = Code(), self.step
+        given = [*_names([T, H, T_NEW]), *self.native.parameters, *_names(self.y + self.f)]
 
-    def _p(self) -> list[str]:
-        return _cells("p", len(self.native.parameters))
+        def block(i: Value) -> None:
+            room = code.y.after(i * WIDTH)
+            places = held_in(room, given, lanes, WIDTH)
+            results = values_of(_flat([step.y, step.f, *step.estimates]), code, places, WIDTH)
+            for row, value in enumerate(results, len(given)):
+                room.store(row * lanes, value)
+
+        code.loop(lanes // WIDTH, block)
+        return code.address()
 
 
 def _after(fraction: float) -> Expr:
     return add(T, multiply(number(fraction), H))
 
 
-def _cells(array: str, count: int, first: int = 0) -> list[str]:
-    return [f"{array}[{first + i}]" for i in range(count)]
+def _names(symbols: Vector) -> list[str]:
+    return [each.name for each in symbols]
 
 
 def _flat(vectors: Sequence[Vector]) -> Vector:

@@ -10,13 +10,13 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.expressions.graph import Expr, dependents
+from testbench.expressions.operations import STEEP
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.reference.roughness import sudden_forcing
 
 MAX_LANDMARKS = 20_000
-_STEEP = ("exp", "expm1", "tanh", "cosh", "erf", "erfc", "atan")
 
 
 def _varying(case: FormulaCase, roots: Sequence[Expr]) -> list[Expr]:
@@ -28,7 +28,7 @@ def landmarks(case: OdeCase, curve: Curve, nodes: Floats) -> Floats:
     if not isinstance(case, FormulaCase):
         return sudden_forcing(case, curve)
     varying = _varying(case, case.equations.derivatives)
-    arguments = [node.args[0] for node in varying if node.op in _STEEP] + case.equations.switches
+    arguments = [node.args[0] for node in varying if node.op in STEEP] + case.equations.switches
     watched = _varying(case, arguments) + case.equations.rates(arguments)
     found = np.empty(0)
     for _ in range(2 if watched else 0):  # the centre of a narrow window leads to its edges
