@@ -247,6 +247,7 @@ def _digits(arrays: Arrays, key: str, values: Floats) -> tuple[Floats, Printed, 
     some = some[np.isfinite(some)]
     if arrays.table:
         column = list(arrays.named).index(key)
+        arrays.table.require_clear(column)
         lengths = {len(cells[column].lstrip("-")) for cells in arrays.table.cells}
         return some, arrays.table.printed(column), len(lengths) == 1
     # They may have been through text before, as in an ASCII VTK file.

@@ -58,6 +58,7 @@ def find_names(above: Sequence[tuple[int, str]], style: Style, counted: bool) ->
     """From the lines of text above the rows; empty if none of them is a header.
 
     If the first column is `counted`, it may have no name, as pandas and R print it.
+    Empty columns at the end of the rows have their names too.
     """
     width, found = len(style.numeric), []
     for i, line in reversed(above[-LOOKED_AT:]):
@@ -67,7 +68,7 @@ def find_names(above: Sequence[tuple[int, str]], style: Style, counted: bool) ->
         if "=" in names or sum(number(name) is not None for name in names) * 2 > len(names):
             continue
         if width <= len(names) <= width + style.blanks:
-            found.append(names[:width])
+            found.append(names)
         elif i == above[-1][0] and _is_meant_as_header(line, names, style):
             raise InputError(
                 f"line {style.example}: has {width} cells, but the header on line {i} names "

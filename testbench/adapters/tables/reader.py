@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from testbench.adapters.tables.brackets import signed
 from testbench.adapters.tables.header import find_names, labelled, mend_for, names_in
 from testbench.adapters.tables.numbers import number
-from testbench.adapters.tables.rows import Rows
+from testbench.adapters.tables.rows import Rows, rows_in
 from testbench.adapters.tables.style import COMMENT, WORD, Style, find_style, plain
 from testbench.adapters.tables.table import SAMPLE, NumberTable
 from testbench.base.errors import InputError, located
@@ -19,8 +20,6 @@ from testbench.base.files import read_bytes, unicode_encoding
 
 MAX_BYTES = 2**28
 MAX_LINES = 5_000_000
-CHUNK = 128
-"""Lines that are tried at once. One odd line among them has each looked at by itself."""
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _DECLARED = re.compile(r'"?sep=(.)"?[;,\s]*', re.IGNORECASE)
@@ -39,25 +38,24 @@ def parse_table(data: bytes, source: str) -> NumberTable:
         labels = _strip_labels(lines)
         sample = [(i + 1, lines[i]) for i in _spread(len(lines))]
         style = find_style(sample, declared[1] if declared else "\t" if labels else None)
-        rows = Rows(style)
-        for start in range(0, len(lines), CHUNK):
-            rows.take(lines[start : start + CHUNK], start + 1)
-        if not rows.started or sum(style.numeric) < 2:
-            raise InputError("has no rows of two or more numbers. Check that it is the right file.")
-
-        values, places = np.concatenate(rows.values), np.concatenate(rows.lines)
+        rows = rows_in(lines, style)
+        values, places = rows.values, rows.lines
         counted = len(values) > 2 and bool((np.diff(values[:, 0]) == 1).all())
         names = labels or find_names(rows.above, style, counted)
         printed = {int(i): style.split(plain(lines[i - 1])) for i in places[_spread(len(places))]}
         _refuse_split_decimals(printed, style)
         notes = _notes(rows, names)
+        wordy = [name for j, name in enumerate(names) if not any(style.numeric[j : j + 1])]
+        names = list(compress(names, style.numeric))
+        rows, unclear = signed(lines, rows, names)
     cells = [
         [style.standard(cell) for cell in compress(row, style.numeric)]
         for row in printed.values()
         if len(row) == len(style.numeric)
     ]
-    names = list(compress(names, style.numeric))
-    return NumberTable(source, names, values, places, cells, rows.labels, rows.gaps, notes)
+    return NumberTable(
+        source, names, rows.values, rows.lines, cells, rows.labels, rows.gaps, notes, wordy, unclear
+    )
 
 
 def _spread(count: int) -> list[int]:

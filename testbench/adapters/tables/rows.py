@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain, compress
 
 import numpy as np
@@ -13,10 +14,36 @@ from testbench.adapters.tables.style import COMMENT, WORD, Style, plain
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
 
+CHUNK = 128
+"""Lines that are tried at once. One odd line among them has each looked at by itself."""
+
 _RULE = re.compile(r"[\s\-=+_|:;,*~`─-╿\"]*|\s*\\(?:hline|\w+rule|begin|end).*")
 
 
+@dataclass(frozen=True, eq=False)
 class Rows:
+    style: Style
+    values: Floats
+    lines: Ints
+    labels: list[str]
+    gaps: dict[int, int]
+    above: list[tuple[int, str]]
+    """Lines of text before the first row, with their numbers."""
+    passed_over: list[tuple[int, str]]
+    """And those after it."""
+
+
+def rows_in(lines: Sequence[str], style: Style) -> Rows:
+    found = _Sorter(style)
+    for start in range(0, len(lines), CHUNK):
+        found.take(lines[start : start + CHUNK], start + 1)
+    if not found.started or sum(style.numeric) < 2:
+        raise InputError("has no rows of two or more numbers. Check that it is the right file.")
+    values, places = np.concatenate(found.values), np.concatenate(found.lines)
+    return Rows(style, values, places, found.labels, found.gaps, found.above, found.passed_over)
+
+
+class _Sorter:
     """Takes the lines in order. A line is a row, or is plainly text, or is refused."""
 
     def __init__(self, style: Style) -> None:
@@ -74,7 +101,8 @@ class Rows:
 
     def _without_orders(self, cells: list[str]) -> list[str]:
         """The first row of a table of errors has no orders, and often nothing in their place."""
-        blank = [bool(DERIVED.search(x)) for x in find_names(self.above, self.style, False)]
+        names = find_names(self.above, self.style, False)[: self.width]
+        blank = [bool(DERIVED.search(name)) for name in names]
         if not any(blank) or len(cells) + sum(blank) != self.width:
             return cells
         given = iter(cells)

@@ -72,7 +72,7 @@ def _column(read: NumberTable, name: str, asked: str | None, argument: int) -> i
             raise InputError(f"{read.source}: two columns are named '{wanted}'. Rename one.")
         if found:
             return found[0]
-    if asked is None:
+    if asked is None and bare(name).casefold() not in (bare(x).casefold() for x in read.wordy):
         return argument + 1
     if wanted.isdecimal() and argument + 1 < int(wanted) <= read.values.shape[1]:
         return int(wanted) - 1

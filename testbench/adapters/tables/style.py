@@ -14,21 +14,32 @@ COMMENT = re.compile(
     r"\s*(?:#(?!#{2,}[;,\t]\s*[-\d]|N/A|DIV/0|NUM!|VALUE!|REF!)|%|!|//|@|--\s|;(?!.*\w;))"
 )
 WORD = re.compile(r"(?<![\w.])(?!(?:nan|inf|infinity)\b)[^\W\d]\w*", re.IGNORECASE)
+CURRENCY = "$€£¥￥"
+"""A spreadsheet's currency formats are the nearest to hand that show negatives in brackets."""
 
 _WRAPPER = re.compile(r"(?:np\.|numpy\.)?(?:float\d+|int\d+|array|tensor|mpf|Decimal)\(|\(ind\)")
-_PLAIN = str.maketrans("()[]{}$−－\xa0\u202f│．，", "       --  |.,")
+_EXPONENT = re.compile(r"(?<=\d)\(([-+]\d{1,3})\)")  # 1.23(-4), as in older papers
+_UNCERTAINTY = re.compile(r"(\.\d{1,20})\((\d+)\)")  # 1.23(4) is not two numbers, nor surely one
+_PLAIN = str.maketrans(
+    dict.fromkeys("()（）[]{}\xa0\u202f\u2009", " ")
+    | dict.fromkeys(CURRENCY, "")
+    | dict.fromkeys("−－–‐‑‒▲△", "-")  # the triangles are Japanese spreadsheets'
+    | {"│": "|", "．": ".", "，": ",", "’": "'"}
+)
 _NUMERAL = re.compile(r"(?<![\w.])\d*\.?\d+|\b(?:nan|inf)", re.IGNORECASE)
 _GLUED = re.compile(r"(?<=\d)(?=[-+]\d*\.\d)")
 _REMARK = re.compile(r"\s(?:#\s|#[a-z]|%\s*[^\W\d]|!|//).*|\\\\.*")
 _POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[a-zA-Z][-+]?\d+)?")
 _SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ ']\d{3})+(?:[.,]\d+)?")
+_DRESSED = re.compile(r"(- *)?(\d[\d.,' ]{0,40}?) ?(%)?(-)?")
 _SWAPPED = str.maketrans(",.", ".,")
 
 
 def plain(text: str) -> str:
     """Without the brackets and wrappers that printing a list or an array leaves."""
     if "(" in text:
-        text = _WRAPPER.sub(" ", text)
+        text = _EXPONENT.sub(r"e\1", _WRAPPER.sub(" ", text)).replace(",(", ",")
+        text = _UNCERTAINTY.sub(r"\1±\2", text)
     return text.translate(_PLAIN)
 
 
@@ -61,13 +72,22 @@ class Style:
         return cells
 
     def standard(self, cell: str) -> str:
-        """With a decimal point, and without marks between the thousands."""
+        """With a decimal point, its sign in front, and without marks between the thousands."""
+        cell = _undressed(cell)
         if _SPACED.fullmatch(cell):
             cell = re.sub("[ ']", "", cell)
         swapped = cell.translate(_SWAPPED) if self.decimal_comma else cell
         if "," not in swapped:
             return swapped
         return swapped.replace(",", "") if _POINT.fullmatch(swapped) else f"{cell}?"
+
+
+def _undressed(cell: str) -> str:
+    """From a spreadsheet's formats: `- 5` and `5-` are -5, and `5%` is 5e-2."""
+    found = _DRESSED.fullmatch(cell)
+    if not found or (found[1] and found[4]):
+        return cell
+    return "-" * bool(found[1] or found[4]) + found[2] + "e-2" * bool(found[3])
 
 
 def find_style(sample: Sequence[tuple[int, str]], separator: str | None) -> Style:
@@ -119,7 +139,8 @@ def _separator(rows: Sequence[str]) -> str | None:
 
 
 def _has_decimal_commas(style: Style, rows: Sequence[tuple[int, list[str]]]) -> bool:
-    marked = [(i, x) for i, cells in rows for x in cells[:500] if re.match(r"[-+]?\d*[.,]\d", x)]
+    every = ((i, _undressed(x)) for i, cells in rows for x in cells[:500])
+    marked = [(i, x) for i, x in every if re.match(r"[-+]?\d*[.,]\d", x)]
     with_comma = [(i, cell) for i, cell in marked if "," in cell]
     if not with_comma:
         return False

@@ -29,6 +29,10 @@ class NumberTable:
     """For a column with empty cells, which read as NaN, the line of the first."""
     notes: list[str] = field(default_factory=list)
     """What was passed over."""
+    wordy: list[str] = field(default_factory=list)
+    """The names of the columns that were left out, for holding words or nothing."""
+    unclear: dict[int, int] = field(default_factory=dict)
+    """For a column whose brackets may or may not be minus signs, the line of the first."""
 
     def title(self, column: int) -> str:
         return f"'{self.names[column]}'" if any(self.names[column:][:1]) else f"column {column + 1}"
@@ -39,15 +43,24 @@ class NumberTable:
     def column(self, column: int) -> Floats:
         if column in self.gaps:
             raise self.fault(self.gaps[column], f"{self.title(column)} has no value. Fill it in.")
+        self.require_clear(column)
         return self.values[:, column]
+
+    def require_clear(self, column: int) -> None:
+        if column in self.unclear:
+            raise self.fault(
+                self.unclear[column],
+                f"the brackets in {self.title(column)} may be minus signs, as spreadsheets write "
+                "them, or may not. Remove them, and write any minus signs.",
+            )
 
     def fault(self, line: int, message: str) -> InputError:
         return InputError(f"{self.source}: line {line}: {message}")
 
     def transposed(self) -> "NumberTable":
         """For a table of few rows, so that `cells` has them all."""
-        if self.gaps:
-            self.column(min(self.gaps))
+        for column in sorted(self.gaps | self.unclear):
+            self.column(column)
         stride = self.values.shape[1] // SAMPLE + 1
         return replace(
             self,

@@ -37,7 +37,7 @@ def read_zones(path: Path) -> Zones:
         lines = text_lines(data)
         lines = lines if len(lines) <= MAX_LOG else []
         found = list(_tecplot(lines) if any(map(_ZONE.match, lines)) else ()) or list(_trixi(lines))
-        found = found or list(_logged(lines))
+        found = found or _logged(lines)
         if len(found) > MAX_ZONES:
             raise InputError(f"is over the limit of {MAX_ZONES} zones. Split it.")
     if not any(map(_ZONE.match, lines)) and not any(map(_TRIXI.fullmatch, lines)):
@@ -61,6 +61,18 @@ def _cells(line: str) -> list[str] | None:
     numbers = [number(cell) is not None for cell in cells]
     regular = all(ok or cell.lower() in MISSING for ok, cell in zip(numbers, cells, strict=True))
     return cells if any(numbers) and regular else None
+
+
+def _is_damaged(line: str) -> bool:
+    """For a line that is not taken as a row: whether it has a number among others, and no word."""
+    cells = line.partition("#")[0].replace(",", " ").split()
+    numbers = [number(cell) is not None for cell in cells]
+    words = [cell[0].isalpha() and not ok for cell, ok in zip(cells, numbers, strict=True)]
+    return len(cells) > 1 and any(numbers) and not any(words)
+
+
+def _damage(i: int, line: str) -> InputError:
+    return InputError(f"line {i}: '{line.strip():.60}' is not a row of numbers. Correct it.")
 
 
 def _table(source: str, names: list[str], rows: Sequence[Row]) -> NumberTable:
@@ -93,8 +105,8 @@ def _tecplot(lines: Sequence[str]) -> Iterator[tuple[str, list[str], list[Row]]]
             zones.append(([line], []))
         elif cells := _cells(line):
             zones[-1][1].append((i, cells))
-        elif re.match(r"\s*[-+]?\.?\d", line):
-            raise InputError(f"line {i}: '{line.strip():.60}' is not a row of numbers. Correct it.")
+        elif re.match(r"\s*[-+]?\.?\d", line) or (zones[-1][1] and _is_damaged(line)):
+            raise _damage(i, line)
         elif not zones[-1][1]:
             zones[-1][0].append(line)
     for head, rows in ((" ".join(head), rows) for head, rows in zones if rows):
@@ -116,6 +128,8 @@ def _trixi(lines: Sequence[str]) -> Iterator[tuple[str, list[str], list[Row]]]:
         for j, line in enumerate(lines[i + 1 :], i + 2):
             if cells := _cells(line):
                 rows.append((j, cells))
+            elif _is_damaged(line):
+                raise _damage(j, line)
             elif line.strip():
                 break
         labels = variables.split() if len(variables.split()) == count else range(1, count + 1)
@@ -124,18 +138,25 @@ def _trixi(lines: Sequence[str]) -> Iterator[tuple[str, list[str], list[Row]]]:
             yield norm.strip() * norm.strip().isidentifier(), names, rows
 
 
-def _logged(lines: Sequence[str]) -> Iterator[tuple[str, list[str], list[Row]]]:
-    """Tables of aligned columns, perhaps amid a program's other output."""
+def _logged(lines: Sequence[str]) -> list[tuple[str, list[str], list[Row]]]:
+    """Tables of aligned columns, perhaps amid a program's other output.
+
+    None if one is cut short by a row that is not plain numbers: the general reader judges that.
+    """
+    found = []
     rows = [(i + 1, _cells(x) if "," not in x else None) for i, x in enumerate(lines)]
     for width, group in groupby(rows, lambda row: len(row[1] or ())):
         block = [(i, cells or []) for i, cells in group]
-        first = block[0][0] - 1
+        first, last = block[0][0] - 1, block[-1][0]
         if width > 1 and len(block) > 1 and first and not rows[first - 1][1]:
             names = _over(lines[first - 1], [lines[i - 1] for i, _ in block])
             title = next(filter(str.strip, reversed(lines[max(0, first - 3) : first - 1])), "")
             plain = re.fullmatch(r"[^\W\d][^=:]{0,40}:?", title.strip("# "))
             if sum(map(bool, names)) > 1:
-                yield title.strip("#: ") if plain else "", names, block
+                if any(map(_is_damaged, [lines[first - 1], *lines[last : last + 1]])):
+                    return []
+                found.append((title.strip("#: ") if plain else "", names, block))
+    return found
 
 
 def _over(header: str, lines: Sequence[str]) -> list[str]:

@@ -72,6 +72,51 @@ def test_spellings_of_numbers(cell, value):
     assert parse(f"1 2.5\n2 {cell}\n3 2.5").values[1, 1] == value
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,0\n1,(0.5)\n2,1234.5\n3,(2)",
+        't,x\n0,0.00 \n1,(5.0E-01)\n2,"1,234.50 "\n3,"(2.00)"',
+        't,x\n $-   , $-   \n $1.00 , $(0.50)\n $2.00 ," $1,234.50 "\n $3.00 ,($2.00)',
+        "t;x\n0; -   € \n1;(0,50 €)\n2;1.234,50 €\n3;(2,00 €)",
+        "t\tx\n0\t0\n1\t(1/2)\n2\t1234.5\n3\t（2）",
+        "t x\n0 0\n1 (0,5)\n2 1234,5\n3 (2)",
+        "t;x\n0;0\n1;0,5-\n2;1.234,5\n3;2-",
+        "t x\n0 $0\n1 -$0.5\n2 $1234.5\n3 -$2",
+        "t,x\n0,0\n1,▲0.5\n2,1234.5\n3,▲ 2",
+        "t,x\n0,0%\n1,-50%\n2,123450%\n3,–200%",
+        "0 (0)\n1 (-0.5)\n2 (1234.5)\n3 (-2)",
+        "0 0\n1 -5.0(-1)\n2 1.2345(+3)\n3 -2",
+    ],
+)
+def test_signs_as_spreadsheets_write_them(text):
+    table = parse(text)
+    assert table.column(0).tolist() == [0, 1, 2, 3]
+    assert table.column(1).tolist() == [0, -0.5, 1234.5, -2]
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("hour,wind,outdoor\n0,5,(1)\n1,6,(2)\n2,7,(3)", -3),
+        ("(0,1)\n(1,2)\n(2,3)", 3),
+        ("(0) (1)\n(1) (2)\n(2) (3)", 3),
+        ("N error\n10 1e-2 (-)\n20 1.3e-3 (2.9)\n40 1.6e-4 (3.0)", 3),
+    ],
+)
+def test_a_column_that_is_all_in_brackets(text, last):
+    table = parse(text)
+    assert (table.values[-1, -1], table.unclear) == (last, {})
+
+
+@pytest.mark.parametrize("text", ["0 (1.5)\n1 (2.5)\n2 (3.5)", "0,(1.5)\n1,-2.5\n2,3.5"])
+def test_unclear_brackets_are_refused_if_their_column_is_used(text):
+    table = parse(text)
+    assert table.column(0).tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="line 1: the brackets in column 2 may be minus signs"):
+        table.column(1)
+
+
 @pytest.mark.parametrize("cell", ["NaN", "-nan(ind)", "-1.#IND00"])
 def test_a_diverged_row_is_kept(cell):
     assert np.isnan(parse(rows("{} {} {}") + f"1 {cell} {cell}").values[-1, 1:]).all()
@@ -92,6 +137,7 @@ CLEAN = rows("{} {} {}")
         ("0 1\n1 oops\n2 0.5\n3 0.2", r"line 2: 'oops' is not a number"),
         ("h,drag\n0.4,about 1.16\n0.2,1.04\n0.1,1.01", r"line 2: 'about 1.16'"),
         ("t x v\n" + CLEAN.replace("0 1 0", "O 1 0"), r"line 2: 'O' is not a number"),
+        (CLEAN.replace("0.8776", "0.8776(2)"), r"line 3: '0.8776±2' is not a number"),
         (CLEAN + "1 0.54", r"line 5: has 2 cells"),
         (CLEAN.replace("0.5 ", "...\n0.5 "), r"line 3: .*left out"),
         ("t;x\n0;1\n#DIV/0!;0,5\n0,2;0,3", r"line 3: '#DIV/0!'"),

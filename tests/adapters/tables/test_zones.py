@@ -102,6 +102,20 @@ def test_claims_by_zone_and_a_report(orders, tmp_path):
     assert not tb.gci(tmp_path / "grids", order={"linf": 3}).passed
 
 
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("h drag\n0.4 1.16\n0.2 1.04\n0.1 1.01\n0.05 1.0O2", 5),
+        ("h drag\n0.8 ***\n0.4 1.16\n0.2 1.04\n0.1 1.01", 2),
+        ('VARIABLES="h","d"\nZONE T="a"\n0.4 1\n(0.2) 2\n0.1 3\n0.05 4', 4),
+    ],
+)
+def test_a_damaged_row_does_not_just_end_its_table(text, line, tmp_path):
+    (tmp_path / "grids").write_text(text)
+    with pytest.raises(tb.InputError, match=f"line {line}: "):
+        tb.gci(tmp_path / "grids")
+
+
 H, SQUARES = [0.4, 0.2, 0.1], [0.16, 0.04, 0.01]
 
 

@@ -174,3 +174,14 @@ def test_a_dask_worker_needs_no_file(tabled, tmp_path):
         written = tb.report(case, method="rk4", out=tmp_path / "out", scheduler=address, fresh=True)
     assert written.convergence.verdict == "confirmed"
     assert "33 samples of u.csv" in written.html.read_text()
+
+
+def test_negatives_in_brackets(tabled):
+    case = tabled("u(t)", text="hour,u\n0,1.00\n4,(1.00)\n8,(3.00)\n", start=0)
+    assert tb.solve(case).final["y"] == pytest.approx(-8)
+
+
+@pytest.mark.parametrize("text", ["hour,wind,u\n0,1,\n8,3,", "hour,u,wind\n0,,5\n4,,6\n8,,7"])
+def test_no_other_column_stands_in_for_an_empty_namesake(tabled, text):
+    with pytest.raises(tb.InputError, match="no numbers under 'u'"):
+        tabled(text=text)
