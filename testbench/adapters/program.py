@@ -15,6 +15,7 @@ from pathlib import Path
 from testbench.adapters.tables.reader import MAX_BYTES
 from testbench.base.errors import InputError, require_positive, suggest
 from testbench.base.files import read_bytes
+from testbench.base.processes import BYTES_A_LINE, LAST_LINES, end_with_children, last_lines
 
 Command = str | Sequence[str | os.PathLike[str]]
 DEFAULT_TIMEOUT = 60.0
@@ -22,8 +23,7 @@ STEPS, TOLERANCES = ("dt", "steps"), ("tol", "rtol", "atol")
 GRIDS = ("n", "h")
 REFINING = (*STEPS, *TOLERANCES, *GRIDS)
 PLACEHOLDERS = (*REFINING, "until", "out")
-LAST_LINES, TAIL_BYTES = 8, 4000
-_CONTROLS = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
+TAIL_BYTES = LAST_LINES * BYTES_A_LINE
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _ARGUMENT = re.compile(r"(?:[-\w]+=)?\{(\w+)\}")
 _SHELL = {"|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1"}
@@ -128,14 +128,7 @@ class Program:
                     return f"was ended for writing more than {MAX_BYTES // 2**20} MiB"
             return f"was ended at the time limit of {self.timeout:g} s, which timeout sets"
         finally:
-            if os.name == "nt":
-                subprocess.run(
-                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
-                )
-            else:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            end_with_children(process)
 
 
 def _start(words: list[str], folder: Path, stdout: Path, stderr: Path) -> subprocess.Popen[bytes]:
@@ -166,9 +159,3 @@ def _tail(path: Path) -> bytes:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - TAIL_BYTES))
         return file.read(TAIL_BYTES)
-
-
-def last_lines(output: bytes) -> str:
-    """Indented, and without the codes that would act on a terminal."""
-    lines = output[-TAIL_BYTES:].decode(errors="replace").strip().splitlines()[-LAST_LINES:]
-    return "\n".join("  " + _CONTROLS.sub("", line)[:200] for line in lines)

@@ -9,9 +9,10 @@ from typing import Any
 from testbench.adapters.fields.arrays import arrays_of
 from testbench.adapters.fields.errors import BlownUp, FieldRun, errors_in, require_fields
 from testbench.adapters.fields.reference import Reference
-from testbench.adapters.program import GRIDS, STEPS, TOLERANCES, Program, ProgramFailed, last_lines
+from testbench.adapters.program import GRIDS, STEPS, TOLERANCES, Program, ProgramFailed
 from testbench.adapters.steppers.loading import load_object
 from testbench.base.errors import InputError
+from testbench.base.processes import last_lines
 from testbench.base.time_limit import Overdue
 from testbench.base.tracebacks import where_raised
 from testbench.solvers.ode.user_code import contained

@@ -13,13 +13,14 @@ from testbench.adapters.ode.comparison import Printout, failed, printout
 from testbench.adapters.ode.experiment import NO_INVARIANTS
 from testbench.adapters.ode.inspection import is_regular
 from testbench.adapters.ode.printed import NO_BOUND, ROUTINE_STEPS, PrintedExperiment, coarsest_step
-from testbench.adapters.program import STEPS, TOLERANCES, Program, ProgramFailed, last_lines
+from testbench.adapters.program import STEPS, TOLERANCES, Program, ProgramFailed
 from testbench.adapters.request import Choices
 from testbench.adapters.tables.reader import parse_table
 from testbench.adapters.trajectory import trajectories
 from testbench.analysis.order import MIN_POINTS, Claim, OrderFit, Sample
 from testbench.analysis.tolerance import LOOSEST, Inspection, least_estimate, needing_steps
 from testbench.base.errors import InputError, require_positive
+from testbench.base.processes import last_lines
 from testbench.contracts import Axis, Setting, Study
 from testbench.problems.ode.case import OdeCase
 from testbench.results.findings import Why
