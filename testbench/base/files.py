@@ -2,12 +2,17 @@
 
 import codecs
 import os
+import sqlite3
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from testbench.base.errors import InputError
+
+LOCK = "lock"
+"""The file in a folder that is `locked` while the folder is in use."""
 
 # UTF-32 comes first: its little-endian mark begins with UTF-16's.
 _MARKS = [
@@ -94,3 +99,42 @@ def check_replaceable(path: Path) -> None:
         raise InputError(
             f"{path}: can't be written. Give a file in a folder that you may write to."
         )
+
+
+def probe(folder: Path) -> None:
+    """Raise `OSError` unless a file can be written there.
+
+    `tempfile` would try for ever in a denied folder, on Windows before Python 3.13.
+    """
+    path = folder / f".{uuid.uuid4().hex}"
+    try:
+        path.write_bytes(bytes(4096))  # an empty file fits even on a full disk
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+@contextmanager
+def locked(path: Path, seconds: float = 0) -> Iterator[bool]:
+    """Hold a lock for the block, waiting up to `seconds`. False if another holds it still.
+
+    SQLite's lock works on every system, and is released even by kill -9. Where there can be no
+    lock, as on a full disk, nobody holds it.
+    """
+    deadline = time.monotonic() + seconds
+    with ExitStack() as stack:
+        while (busy := _is_busy(path, stack)) and time.monotonic() < deadline:
+            stack.close()
+            time.sleep(0.02)  # here and not in SQLite, which would ignore Ctrl-C
+        yield not busy
+
+
+def _is_busy(path: Path, stack: ExitStack) -> bool:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = stack.enter_context(closing(sqlite3.connect(path, timeout=0)))
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+    except (OSError, sqlite3.Error) as error:
+        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+    return False

@@ -48,7 +48,7 @@ def _object_code(listing: str, name: str) -> bytes:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     code = machine.emit_object(module)
     if lines >= WORTH_KEEPING:
-        remember("machine-code", name, code, most=500)
+        remember("machine-code", name, code)
     return code
 
 

@@ -1,9 +1,12 @@
 """How long work tells its caller what it is doing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 Progress = Callable[[str, float], None]
 """Called with what is being done, and the fraction of the whole that is finished."""
+
+_watchers: list[Callable[[int], None]] = []
 
 
 def silent(label: str, done: float) -> None:
@@ -13,3 +16,26 @@ def silent(label: str, done: float) -> None:
 def portion(progress: Progress, start: float, end: float) -> Progress:
     """The `Progress` for a part of the work that runs from `start` to `end` of the whole."""
     return lambda label, done: progress(label, start + done * (end - start))
+
+
+@contextmanager
+def watching_compiles(watcher: Callable[[int], None]) -> Iterator[None]:
+    """`watcher` is called with 1 as something starts `compiling`, and with -1 as it ends."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Around a compilation that takes long enough for a user to wonder."""
+    watchers = list(_watchers)
+    for watcher in watchers:
+        watcher(1)
+    try:
+        yield
+    finally:
+        for watcher in watchers:
+            watcher(-1)

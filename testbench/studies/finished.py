@@ -9,8 +9,6 @@ from testbench.base.jobs import Job
 from testbench.results.records import CaseResult
 from testbench.studies.provenance import LIBRARIES, hardware
 
-MOST_KEPT = 5000
-
 
 def recall(jobs: Sequence[Job]) -> Iterator[tuple[int, CaseResult]]:
     for i, job in enumerate(jobs):
@@ -20,7 +18,7 @@ def recall(jobs: Sequence[Job]) -> Iterator[tuple[int, CaseResult]]:
 
 def keep(job: Job, result: CaseResult) -> None:
     if job.portable:
-        remember("finished", _key(job), result, MOST_KEPT)
+        remember("finished", _key(job), result)
 
 
 def _key(job: Job) -> str:

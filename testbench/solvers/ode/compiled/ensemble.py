@@ -7,6 +7,7 @@ steps are chosen by the same rules as those of a single run.
 from typing import Any, NamedTuple
 
 from testbench.base.arrays import Floats, Ints
+from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled.control import accepts, error_norm, first_size
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
@@ -25,6 +26,7 @@ START, END, DT, TIME, STEPS, ENDING, STATE = range(7)
 IDLE = -1
 
 
+@bundle
 class Batch(NamedTuple):
     runs: Any
     member: Ints

@@ -3,12 +3,10 @@
 import math
 from typing import Any
 
-import numba
-
+from testbench.base.numba_internals import call_inner, inner_address
 from testbench.solvers.ode.compiled.impacts import accumulate, assign, noise, rate, reset, survey
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
-    call_search,
     copy,
     entry,
     inline,
@@ -19,7 +17,7 @@ from testbench.solvers.ode.compiled.state import EPSILON, SAMPLES, Ending, Event
 from testbench.solvers.ode.compiled.surfaces import impact
 from testbench.solvers.ode.compiled.timeline import (
     advance,
-    arrive,
+    note_arrival,
     record,
     record_interior,
     record_interpolant,
@@ -36,16 +34,14 @@ def finish(w: Work, events: Events) -> None:
     """Accept the step that has just been taken, up to the first event that changes its course."""
     if not all_finite(w.y_new):
         w.run.ending.code = Ending.NOT_FINITE
-    elif len(events.g) == 0 or call_search(w.run.functions.search, w, events):
+    elif len(events.g) == 0 or call_inner(w.run.functions.search, w, events):
         advance(w)
 
 
 def search_address(w: Work, events: Events) -> int:
+    """A direct call would compile the search into every stepper, even for a case with no events."""
     if not _addresses:
-        search: Any = uneventful
-        search.compile((numba.typeof(w), numba.typeof(events)))
-        (code,) = search.overloads.values()
-        _addresses.append(code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
+        _addresses.append(inner_address(uneventful, w, events))
     return _addresses[0]
 
 
@@ -273,7 +269,7 @@ def _cut(w: Work, events: Events, theta: float, stops: bool, sets: bool) -> None
     if w.run.output.keep_dense:
         record_interpolant(w)
     w.run.memory.f_known, w.run.memory.history = False, 0
-    arrive(w)
+    note_arrival(w)
     if stops:
         w.run.ending.code = Ending.STOPPED
     if sets:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from testbench.base.arrays import Floats
+from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled.control import accepts, error_norm, first_size
 from testbench.solvers.ode.compiled.events import finish
 from testbench.solvers.ode.compiled.primitives import (
@@ -20,6 +21,7 @@ from testbench.solvers.ode.compiled.state import Events, Work
 from testbench.solvers.ode.compiled.timeline import adaptive_step, fixed_step, ready, sprint
 
 
+@bundle
 class Explicit(NamedTuple):
     a: Floats
     b: Floats

@@ -5,7 +5,7 @@ import math
 from testbench.solvers.ode.compiled.primitives import copy, inline, inner
 from testbench.solvers.ode.compiled.state import EPSILON, REMEMBERED, Ending, Events, Work
 from testbench.solvers.ode.compiled.surfaces import impact, surfaces
-from testbench.solvers.ode.compiled.timeline import arrive, record, restart
+from testbench.solvers.ode.compiled.timeline import note_arrival, record, restart
 
 
 @inline
@@ -152,7 +152,7 @@ def accumulate(w: Work, events: Events, k: int) -> None:
         for j in range(len(events.g)):
             if events.g[j] * events.each[j].side <= noise(events, j):
                 events.each[j].side = 0.0
-        arrive(w)
+        note_arrival(w)
     else:
         w.run.ending.code = Ending.PILED_UP
     record(w, c.t, w.y, 0)

@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled.events import finish
 from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, linearise, solve
 from testbench.solvers.ode.compiled.primitives import (
     combine,
     copy,
-    entry,
     hermite,
     inline,
     inner,
     rhs,
+    unrolled_entry,
 )
 from testbench.solvers.ode.compiled.state import EPSILON, Ending, Events, Work
 from testbench.solvers.ode.compiled.timeline import fixed_step, ready
@@ -30,6 +31,7 @@ _SLOWEST = np.array([0.01, 0.25, np.inf])
 """For each of these efforts, the largest ratio of one correction to the last."""
 
 
+@bundle
 class Implicit(NamedTuple):
     a: Floats
     b: Floats
@@ -135,7 +137,7 @@ def _follow_root(w: Work, rk: Implicit, base: Floats) -> bool:
     return done == 1 or _converges(w, rk, base, w.run.clock.h, ANY_ROOT)
 
 
-@entry
+@inner
 def solve_step(w: Work, rk: Implicit, base: Floats) -> bool:
     """Take a step from `base` into `w.y_new`, or set the outcome and return False."""
     c = w.run.clock
@@ -152,7 +154,7 @@ def solve_step(w: Work, rk: Implicit, base: Floats) -> bool:
     return True
 
 
-@entry
+@unrolled_entry
 def march(w: Work, events: Events, rk: Implicit) -> None:
     while ready(w):
         fixed_step(w.run.clock)

@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 from testbench.base.arrays import Floats, Ints
+from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
     call,
@@ -20,6 +21,7 @@ from testbench.solvers.ode.compiled.primitives import (
 from testbench.solvers.ode.compiled.state import EPSILON, Work
 
 
+@bundle
 class Jacobians(NamedTuple):
     """One for each stage."""
 
@@ -30,6 +32,7 @@ class Jacobians(NamedTuple):
     renew: int
 
 
+@bundle
 class System(NamedTuple):
     """(diagonal·I − h·coupling ⊗ J)·x = b.
 

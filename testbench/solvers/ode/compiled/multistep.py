@@ -3,15 +3,24 @@
 from typing import NamedTuple
 
 from testbench.base.arrays import Floats
+from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled import explicit
 from testbench.solvers.ode.compiled.events import finish
 from testbench.solvers.ode.compiled.explicit import Explicit
 from testbench.solvers.ode.compiled.implicit import Implicit, solve_step
-from testbench.solvers.ode.compiled.primitives import copy, entry, hermite, inline, rhs
+from testbench.solvers.ode.compiled.primitives import (
+    copy,
+    entry,
+    hermite,
+    inline,
+    rhs,
+    unrolled_entry,
+)
 from testbench.solvers.ode.compiled.state import Events, Work
 from testbench.solvers.ode.compiled.timeline import fixed_step, ready
 
 
+@bundle
 class History(NamedTuple):
     alpha: Floats
     beta: Floats
@@ -70,7 +79,7 @@ def march_explicit(w: Work, events: Events, past: History, starter: Explicit) ->
         finish(w, events)
 
 
-@entry
+@unrolled_entry
 def march_implicit(
     w: Work, events: Events, past: History, corrector: Implicit, starter: Implicit
 ) -> None:

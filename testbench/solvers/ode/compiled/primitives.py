@@ -7,17 +7,16 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from testbench.base.arrays import Floats
-from testbench.base.jit import compiled
+from testbench.base.jit import compiled, helper
 from testbench.solvers.ode.compiled.state import Work
 
-# Without numba's runtime there is no reference counting, which would cost more than a cheap step.
-entry = compiled(_nrt=False, no_cfunc_wrapper=True)
+entry = compiled()
 """For what Python calls."""
-inner = compiled(_nrt=False, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-inline = compiled(
-    _nrt=False, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
-)
-"""For the hot path: passing a `Work` to a real call copies some sixty words."""
+unrolled_entry = compiled(unrolled=True)
+"""The same, if it factors matrices."""
+inner = helper()
+inline = helper(forceinline=True)
+"""For the hot path."""
 
 
 @intrinsic
@@ -38,23 +37,6 @@ def call(typing: Any, address: Any, t: Any, y: Any, p: Any, out: Any) -> Any:
     return numba.void(address, t, y, p, out), generate
 
 
-@intrinsic
-def call_search(typing: Any, address: Any, w: Any, events: Any) -> Any:
-    """Call a compiled `f(w, events) -> bool` at `address`.
-
-    A direct call would compile the whole event search into every stepper, even for a case with no
-    events, and that would triple the wait on first use.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention, kinds = context.call_conv, signature.args[1:]
-        kind = convention.get_function_type(numba.boolean, kinds)
-        function = builder.inttoptr(args[0], kind.as_pointer())
-        return convention.call_function(builder, function, numba.boolean, kinds, args[1:])[1]
-
-    return numba.boolean(address, w, events), generate
-
-
 @inline
 def inside(clock: Any, t: float) -> float:
     """`t`, moved off a break point to the side that the step is on."""
@@ -70,7 +52,13 @@ def rhs(w: Work, t: float, y: Floats, out: Floats) -> None:
 
 @inline
 def watch(w: Work, t: float, y: Floats, out: Floats) -> None:
-    if w.run.control.watched and not all_finite(out) and all_finite(y):
+    if w.run.control.watched:
+        _note_undefined(w, t, y, out)
+
+
+@inner
+def _note_undefined(w: Work, t: float, y: Floats, out: Floats) -> None:
+    if not all_finite(out) and all_finite(y):
         w.undefined[0] = t
         copy(y, w.undefined[1:])
 

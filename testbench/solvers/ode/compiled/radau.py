@@ -8,16 +8,18 @@ import math
 from typing import NamedTuple
 
 from testbench.base.arrays import Complexes, Floats
+from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled.control import allowed, first_size, norm, reject
 from testbench.solvers.ode.compiled.events import finish
 from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, linearise, solve
-from testbench.solvers.ode.compiled.primitives import entry, inline, inner, rhs
+from testbench.solvers.ode.compiled.primitives import inline, inner, rhs, unrolled_entry
 from testbench.solvers.ode.compiled.state import EPSILON, Events, Work
 from testbench.solvers.ode.compiled.timeline import adaptive_step, ready
 
 MAX_ITERATIONS = 7
 
 
+@bundle
 class Radau(NamedTuple):
     c: Floats
     real_root: float
@@ -172,7 +174,7 @@ def _attempt(w: Work, r: Radau) -> bool:
     return True
 
 
-@entry
+@unrolled_entry
 def march(w: Work, events: Events, r: Radau) -> None:
     c = w.run.clock
     while ready(w):

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from testbench.base.arrays import Floats, Ints
+from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled.events import finish
 from testbench.solvers.ode.compiled.primitives import copy, entry, hermite, inline, rhs
 from testbench.solvers.ode.compiled.state import Events, Work
 from testbench.solvers.ode.compiled.timeline import fixed_step, ready, sprint
 
 
+@bundle
 class Split(NamedTuple):
     kicks: Floats
     drifts: Floats

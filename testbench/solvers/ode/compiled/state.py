@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.bundles import bundle
 
 EPSILON = float(np.finfo(float).eps)
 DENSE_TERMS = 7
@@ -151,6 +152,7 @@ EVENT = _record(
 ASSIGNMENT = _record(event=_INT, state=_INT, at_rest=bool)
 
 
+@bundle
 class Events(NamedTuple):
     each: Any
     """An `EVENT` for each."""
@@ -169,6 +171,7 @@ class Events(NamedTuple):
     """A row for each event fired: the time, which one, and the state before it."""
 
 
+@bundle
 class Work(NamedTuple):
     run: Any
     """A `RUN`."""

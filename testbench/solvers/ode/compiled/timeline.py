@@ -161,11 +161,16 @@ def advance(w: Work) -> None:
     w.run.memory.f_known = w.run.memory.f_new_known
     w.run.memory.history += 1
     if c.t == c.limit:
-        arrive(w)
+        note_arrival(w)
 
 
 @entry
 def arrive(w: Work) -> None:
+    note_arrival(w)
+
+
+@inner
+def note_arrival(w: Work) -> None:
     """Note any break points that the clock has reached, and the end."""
     c, last = w.run.clock, len(w.breaks) - 1
     c.aim = math.nan

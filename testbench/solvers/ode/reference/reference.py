@@ -175,7 +175,7 @@ def _solved(case: OdeCase) -> Solved:
     if (solved := recalled("references", key)) is None:
         solved = solve_closely(case, checked=True)
         if len(case.break_points) < MOST_REMEMBERED:
-            remember("references", key, solved, most=60)
+            remember("references", key, solved)
     return solved
 
 

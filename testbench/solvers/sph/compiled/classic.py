@@ -1,8 +1,14 @@
 """The lecture's scheme: density by summation, no tension, and walls of fixed fluid particles."""
 
-from testbench.base.jit import compiled
-from testbench.solvers.sph.compiled.layout import BLOCK, FAST, POWER, TORQUE, VISCOUS, Records
-from testbench.solvers.sph.compiled.pairs import KERNEL, for_each_kernel, gravity, kernel, pair
+from testbench.solvers.sph.compiled.layout import BLOCK, POWER, TORQUE, VISCOUS, Records
+from testbench.solvers.sph.compiled.pairs import (
+    KERNEL,
+    for_each_kernel,
+    gravity,
+    inlined,
+    kernel,
+    pair,
+)
 
 
 @for_each_kernel
@@ -20,7 +26,7 @@ def densities(
         a.rho, a.p, a.volume = rho, max(k.stiffness * (rho - k.density), 0.0), a.mass / rho
 
 
-@compiled(fastmath=FAST, forceinline=True)
+@inlined
 def _pair_forces(kind: int, a: Records, b: Records, k: Records) -> tuple[float, float, float]:
     """a's acceleration by pressure, and by viscosity for each unit of its velocity past b."""
     dx, dy, r2, _, f = pair(kind, a, b, k)

@@ -11,19 +11,25 @@ from testbench.base.jit import compiled
 from testbench.solvers.sph.compiled.layout import (
     BLOCK,
     DIFFUSION,
-    FAST,
     POWER,
     TORQUE,
     VISCOUS,
     Records,
 )
-from testbench.solvers.sph.compiled.pairs import KERNEL, for_each_kernel, gravity, kernel, pair
+from testbench.solvers.sph.compiled.pairs import (
+    KERNEL,
+    for_each_kernel,
+    gravity,
+    inlined,
+    kernel,
+    pair,
+)
 
 SHIFT = 0.5
 """In smoothing lengths."""
 
 
-@compiled(fastmath=FAST, forceinline=True)
+@inlined
 def _inverse(xx: float, xy: float, yy: float) -> tuple[float, float, float]:
     """Of a symmetric matrix; zero if the neighbours behind it lie nearly on one line."""
     determinant = xx * yy - xy * xy
@@ -111,7 +117,7 @@ def gradients(
         s.rhox, s.rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
 
 
-@compiled(fastmath=FAST, forceinline=True)
+@inlined
 def _link(
     kind: int, a: Records, b: Records, s: Records, t: Records, k: Records
 ) -> tuple[float, ...]:

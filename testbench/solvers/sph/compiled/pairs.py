@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from testbench.base.jit import compiled
+from testbench.base.jit import compiled, helper
 from testbench.solvers.sph.compiled.layout import FAST, Records
 
 POLY6, CUBIC, QUINTIC, WENDLAND_C2, WENDLAND_C4 = range(5)
 KERNEL = -1
 """In a loop under `for_each_kernel`, the kernel that it is being compiled for."""
 
-inlined = compiled(fastmath=FAST, forceinline=True, cache=False)
-"""For a function of floats or of lanes: the cache can hold only one of the two."""
+inlined = helper(fastmath=FAST, forceinline=True)
 
 
 def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., None]]:
@@ -30,7 +29,7 @@ def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., 
     def compile_for(kind: int) -> Any:
         copy = FunctionType(loop.__code__, loop.__globals__ | {"KERNEL": kind})
         copy.__qualname__ += f"_{kind}"  # which gives each its own file in the cache
-        return compiled(fastmath=FAST)(copy)
+        return compiled(fastmath=FAST, unrolled=True)(copy)
 
     return compile_for
 

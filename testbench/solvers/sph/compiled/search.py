@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbench.base.jit import compiled
+from testbench.base.jit import compiled, helper
 from testbench.solvers.sph.compiled.layout import FAST, LANES, Records
 from testbench.solvers.sph.compiled.pairs import nearest_image
 from testbench.solvers.sph.compiled.simd import load, positive
@@ -13,7 +13,7 @@ _SET_BITS = np.argsort(-_BITS, axis=1, kind="stable").astype(np.uint32)
 _BIT_COUNTS = _BITS.sum(axis=1)
 
 
-@compiled(forceinline=True)
+@helper(forceinline=True)
 def _index(position: float, count: int, periodic: bool) -> int:
     """Always within the grid, whatever the position, NaN included."""
     if periodic:
@@ -21,7 +21,7 @@ def _index(position: float, count: int, periodic: bool) -> int:
     return int(min(position, count - 1.0)) if position > 0 else 0
 
 
-@compiled(forceinline=True)
+@helper(forceinline=True)
 def _cell(a: Records, g: Records, k: Records) -> tuple[int, int]:
     column = _index((a.x - g.x) * g.per_width, g.columns, k.period_x > 0)
     return column, _index((a.y - g.y) * g.per_height, g.rows, k.period_y > 0)
@@ -36,7 +36,7 @@ def extent(particles: Records) -> tuple[float, float, float, float]:
     return left, right, bottom, top
 
 
-@compiled()
+@compiled(_nrt=True)  # it allocates
 def sort_into_cells(
     particles: Records, constants: Records, grid: Records, starts: Records, order: Records,
     places: Records,

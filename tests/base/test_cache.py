@@ -1,0 +1,110 @@
+"""The cache only ever costs time."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from testbench.base import cache
+from testbench.base.cache import digest, made_once, recalled, remember
+from testbench.base.files import LOCK, locked
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv("TESTBENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "_room", 0)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: bytes(len(data)),
+        lambda data: data.replace(b"\x3f\xf0", b"\x3f\xf8"),  # still a valid pickle
+    ],
+)
+def test_a_damaged_entry_is_made_again(root, damage):
+    assert made_once("compiled", digest(1), lambda: [1.0, 2.0]) == [1.0, 2.0]
+    assert made_once("compiled", digest(1), list) == [1.0, 2.0]
+    for file in root.glob("*/*"):
+        file.write_bytes(damage(file.read_bytes() or b"no lock"))
+    assert made_once("compiled", digest(1), lambda: "again") == "again"
+    assert recalled("compiled", digest(1)) == "again"
+
+
+def test_an_entry_under_another_name_is_not_used(root):
+    remember("finished", digest(1), "one")
+    (root / "finished" / f"{digest(1)}.pickle").rename(root / "finished" / f"{digest(2)}.pickle")
+    assert recalled("finished", digest(2)) is None
+
+
+def test_a_cache_that_cannot_be_made(root, monkeypatch):
+    (root / "file").touch()
+    monkeypatch.setenv("TESTBENCH_CACHE", str(root / "file"))
+    assert made_once("compiled", digest(1), lambda: "made") == "made"
+    folder = cache.cache_folder.__wrapped__("gate")
+    assert folder.is_dir() and root not in folder.parents
+
+
+def test_what_is_being_made_is_waited_for(root):
+    started = threading.Event()
+
+    def slowly():
+        started.set()
+        time.sleep(0.2)
+        return "first"
+
+    other = threading.Thread(target=made_once, args=("compiled", digest(1), slowly))
+    other.start()
+    started.wait()
+    assert made_once("compiled", digest(1), lambda: "second") == "first"
+    other.join()
+
+
+def test_a_lock_dies_with_its_process(tmp_path):
+    code = (
+        "import pathlib, sys; from testbench.base.files import locked\n"
+        "with locked(pathlib.Path(sys.argv[1])): print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path / LOCK], **pipes) as holder:
+        holder.stdout.readline()
+        with locked(tmp_path / LOCK, 0.05) as mine:
+            assert not mine
+        holder.kill()
+    with locked(tmp_path / LOCK) as mine:
+        assert mine
+
+
+def test_the_bound_drops_what_is_unused_and_nothing_of_the_users(root, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 10**6)
+
+    def plant(name, dated):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(bytes(50_000))
+        os.utime(root / dated, (1, 1))
+        return root / name
+
+    former = [f"compiled/{digest(0)}", f"gate/{digest(0)}", f"generated/generated_{'0' * 40}"]
+    old = [plant(f"{folder}/part", folder) for folder in former]
+    left = [f"generated/testbench_generated_{digest(0)}.py", f"finished/.{'0' * 32}.pickle"]
+    old += [plant(name, name) for name in left]
+    spared = [plant(name, name) for name in ("references/paper.pdf", f"data/{digest(0)}.pickle")]
+    spared.append(plant(f"gate/{digest(1)}/part", f"gate/{digest(1)}"))
+    kinds = ["compiled", "machine-code", "references", "finished"]
+    with locked(spared[-1].with_name(LOCK)):
+        os.utime(spared[-1].parent, (1, 1))
+        remember("compiled", digest("used"), "often")
+        for i in range(60):
+            remember(kinds[i % 4], digest(i), bytes(40_000))
+            assert recalled("compiled", digest("used")) == "often"
+    assert all(each.exists() for each in spared) and not any(each.exists() for each in old)
+    assert recalled("finished", digest(59)) and not recalled("machine-code", digest(1))
+    ours = [each for each in root.rglob("*") if each.is_file() and each not in spared[:2]]
+    assert 0.8e6 < sum(each.stat().st_size for each in ours) <= 1e6

@@ -1,0 +1,130 @@
+"""Compiling, and each private part of numba that it counts on."""
+
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+from numba.core import codegen
+
+from testbench.base import numba_internals
+from testbench.base.bundles import bundle
+from testbench.base.jit import compiled, helper
+from testbench.base.numba_internals import call_inner, inner_address
+
+MODULE = """
+from testbench.base.jit import compiled
+from other import times
+
+@compiled()
+def function(x):
+    return times(x) + 1
+"""
+OTHER = "from testbench.base.jit import helper\ntimes = helper()(lambda x: {} * x)"
+SCRIPT = """
+import resource, signal, sys
+from testbench.base.progress import watching_compiles
+from module import function
+if sys.argv[1:]:
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+with watching_compiles(print):
+    print(function(2.0))
+"""
+
+
+@bundle
+class Inner(NamedTuple):
+    values: np.ndarray
+    scale: float
+
+
+@bundle
+class Outer(NamedTuple):
+    inner: Inner
+    out: np.ndarray
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TESTBENCH_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="limits the size of files")
+def test_machine_code_is_kept_unless_it_is_stale_or_damaged_or_the_disk_is_full(tmp_path):
+    """Counts on `CompileResult._reduce` and `_rebuild`, and on what a pipeline is made with."""
+
+    def run(*words):
+        command = [sys.executable, "-B", "-c", SCRIPT, *words]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert not done.stderr
+        return done.stdout.split()
+
+    (tmp_path / "module.py").write_text(MODULE)
+    (tmp_path / "other.py").write_text(OTHER.format(3))
+    assert run() == ["1", "-1", "7.0"]
+    assert run() == ["7.0"], "numba's compiled code is no longer stored or loaded as it was"
+    (entry,) = tmp_path.glob("cache/compiled/*.pickle")
+    entry.write_bytes(entry.read_bytes()[:1000])
+    assert run("on a full disk") == ["1", "-1", "7.0"]
+    (tmp_path / "other.py").write_text(OTHER.format(5))
+    assert run() == ["1", "-1", "11.0"]
+
+
+def test_only_what_python_calls_becomes_machine_code(monkeypatch):
+    """Counts on the methods of `JITCodeLibrary`, and on the flag `no_compile`."""
+    made, finalize = [], codegen.JITCodeLibrary._finalize_final_module
+    monkeypatch.setattr(
+        codegen.JITCodeLibrary,
+        "_finalize_final_module",
+        lambda code: made.append(code.name) or finalize(code),
+    )
+
+    @helper()
+    def scaled(x, factor):
+        return x * factor
+
+    @helper()
+    def middle(x):
+        return scaled(x, 2) + scaled(x, 3)
+
+    @compiled()
+    def whole(x):
+        return middle(x) + scaled(x, 4)
+
+    assert whole(1.0) == 9
+    ours = [name.rpartition(".")[2] for name in made if "<locals>" in name]
+    assert ours == ["whole"], "numba finishes its code libraries in another way"
+    assert len(scaled.overloads) == 1, "a helper is compiled for each constant again"
+
+
+def test_the_passes_that_are_left_out_are_still_numbas():
+    plain = numba.njit(lambda: 0)
+    plain()
+    ran = plain.get_metadata(())["pipeline_times"]["nopython"]
+    missing = numba_internals.NEEDLESS_PASSES - {name.partition("_")[2] for name in ran}
+    assert not missing, "numba has renamed or dropped these passes"
+
+
+def test_a_bundle_goes_by_its_address_even_through_a_pointer():
+    """Counts on numba's calling convention, and on its names for functions."""
+
+    @compiled()
+    def fill(outer, offset):
+        for i in range(len(outer.out)):
+            outer.out[i] = outer.inner.scale * outer.inner.values[i] + offset
+        return outer.out[0] > 0
+
+    @compiled()
+    def through(address, outer):
+        return call_inner(address, outer, 0.5)
+
+    for scale in (2.0, -3.0):
+        outer = Outer(Inner(np.array([1.0, 2.0]), scale), np.zeros(2))
+        assert through(inner_address(fill, outer, 0.5), outer) == (scale > 0)
+        assert outer.out.tolist() == [scale + 0.5, 2 * scale + 0.5]
+    (code,) = fill.overloads.values()
+    assert len(code.target_context.get_arg_packer(code.signature.args).argument_types) == 2
