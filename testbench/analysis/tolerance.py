@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from testbench.analysis.bound import FLOOR_MARGIN
 from testbench.analysis.order import (
     HIGH_ORDER,
     MIN_POINTS,
@@ -100,6 +101,17 @@ class Inspection:
 
 def worst_ratio(levels: Sequence[Level]) -> float | None:
     return max((x.error / x.h for x in levels if x.trusted and x.error is not None), default=None)
+
+
+def judge_floors(levels: Sequence[Level], bound: float) -> Why:
+    """A bound on error over tolerance, for runs that show only that their error is at the floor."""
+    floored = [x for x in levels if not x.trusted and x.error is not None]
+    shown = [x.h for x in floored if (x.error or 0) + (x.floor or 0) / FLOOR_MARGIN <= bound * x.h]
+    allowed = f"within {bound:g} times the tolerance"
+    if shown:
+        return Why("meets-target", f"Its error is {allowed}, as far down as {min(shown):.0e}.")
+    reason: Reason = next((x.code for x in floored if x.code), "too-few-runs")
+    return Why(reason, f"Whether its error is {allowed} can't be told from these runs.")
 
 
 def least_estimate(order: float) -> float:

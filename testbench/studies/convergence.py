@@ -7,6 +7,7 @@ from testbench.analysis.order import MIN_POINTS
 from testbench.analysis.tolerance import (
     PRECISE,
     judge_estimate,
+    judge_floors,
     judge_pace,
     judge_steps,
     worst_ratio,
@@ -98,10 +99,15 @@ def _whole(fixed: Convergence | None, adaptive: Convergence, axis: Axis) -> Conv
 def _bounded(found: Convergence, axis: Axis) -> Convergence:
     """Held to the claim on its error over its tolerance, if there is one."""
     ratio, bound = found.worst_ratio, axis.within
-    if not (bound and ratio) or found.outcome == "fail":
+    if not bound or found.outcome == "fail":
         return found
-    if ratio <= bound:
-        return replace(found, message=f"{found.message} That is within the {bound:g} allowed.")
+    if not ratio or ratio <= bound:
+        held = Why("meets-target", f"That is within the {bound:g} allowed.")
+        why = held if ratio else judge_floors(found.tolerances, bound)
+        found = replace(found, message=f"{found.message} {why.words}".strip())
+        if found.passed and why.reason != held.reason:
+            return replace(found, verdict="unresolved", reason=why.reason)
+        return replace(found, reason=why.reason) if found.outcome == "measured" else found
     said = f"Its error is more than the {bound:g} times the tolerance allowed. {found.message}"
     return replace(found, verdict="outside", reason="misses-target", message=said)
 

@@ -1,5 +1,7 @@
 """An adaptive solver is judged whole, and the finding says which part is at fault."""
 
+import sys
+
 import numpy as np
 import pytest
 from corpus.adaptive import solver
@@ -61,6 +63,15 @@ def test_the_worst_ratio_is_given():
     found = tb.converge("kepler", "scipy:BDF")
     assert found.passed
     assert found.worst_ratio == max(x.error / x.h for x in found.tolerances if x.trusted) > 100
+
+
+@pytest.mark.parametrize(("within", "outcome"), [(1, "pass"), (1e-15, "undecided")])
+def test_a_bound_on_a_solver_that_is_exact(within, outcome, make_case):
+    """No run can show an error under 1e-18, which is 1e-15 of the loosest tolerance."""
+    rows = "for t in (0, 0.3, 0.7, 2): print('%.16e %.16e' % (t, 1 + t*t))"
+    command = [sys.executable, "-S", "-c", rows, "{tol}"]
+    found = tb.verify(make_case([0, 2], y=("2*t", 1)), command=command, within=within)
+    assert (found.outcome, found.worst_ratio) == (outcome, None)
 
 
 @pytest.mark.parametrize(
