@@ -106,6 +106,11 @@ class Convergence(Finding):
         return f"{self.field}, {self.norm}" if self.norm in NORMS else ""
 
     @property
+    def single(self) -> bool:
+        """Whether it is of one run that was judged alone, and so of an error and not an order."""
+        return len(self.levels) == 1 and self.reason != "too-few-runs"
+
+    @property
     def measured(self) -> str:
         """What `order` is, in words: "order", or for a field such as "order of u in L2"."""
         return f"order of {self.field} in {self.norm}" if self.part else "order"

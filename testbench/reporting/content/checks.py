@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from testbench.reporting.content.exhibits import exhibit_anchor
 from testbench.reporting.content.subject import (
-    STUDIES,
     Judged,
     Subject,
     records_of,
+    study_of,
     tone_of,
     verdict_words,
 )
@@ -35,8 +35,7 @@ class Check:
 def checks_of(subject: Subject) -> list[Check]:
     checks = []
     for x in records_of(subject.case):
-        study, verdict, anchor = STUDIES[type(x)], verdict_words(x), subject.anchor(x)
-        study = "error" if x.verdict in ("within", "outside") else study
+        study, verdict, anchor = study_of(x), verdict_words(x), subject.anchor(x)
         checks.append(
             Check(
                 subject, study, _named(subject, x), verdict, tone_of(x), tidied(x.message), anchor

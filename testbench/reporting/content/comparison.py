@@ -7,9 +7,9 @@ from testbench.reporting.content.cost import work_plot
 from testbench.reporting.content.order import error_plots, runs_table
 from testbench.reporting.content.subject import (
     PANEL_LIMIT,
-    STUDIES,
     Subject,
     records_of,
+    study_of,
     verdict_of,
 )
 from testbench.reporting.document import (
@@ -49,7 +49,7 @@ def _details(subject: Subject, method: str) -> Details:
     anchor, title = subject.detail(method), [Text(method, strong=True)]
     blocks: list[Paragraph | Table] = []
     for record in (x for x in records_of(subject.case) if x.method == method):
-        study = record.invariant if isinstance(record, Drift) else STUDIES[type(record)]
+        study = record.invariant if isinstance(record, Drift) else study_of(record)
         title += [Text(f" · {study} "), verdict_of(record)]
         lead = Text(f"{study[:1].upper()}{study[1:]}. ", strong=True)
         blocks.append(Paragraph([lead, Text(tidied(record.message))]))

@@ -1,7 +1,7 @@
 """Error and observed order: the verdicts, the ladders behind them, and their figures."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from testbench.reporting.content.subject import (
@@ -37,7 +37,7 @@ def order_section(subject: Subject) -> Iterator[Block]:
     studies = subject.case.convergence
     if not studies:
         return
-    yield Heading("Error and order", f"{subject.slug}-order")
+    yield Heading("Error and order" if has_orders(studies) else "Error", f"{subject.slug}-order")
     yield from _verdicts(subject, studies)
     yield from _error_figure(subject, [x for x in studies if x.error is None])
     few = len({study.method for study in studies}) <= LADDERS
@@ -57,6 +57,10 @@ def order_section(subject: Subject) -> Iterator[Block]:
     yield from _tolerance_figure(
         subject, [x for x in studies if x.verdict != "exact" and x.refined != "tolerance"]
     )
+
+
+def has_orders(studies: Iterable[Convergence]) -> bool:
+    return not all(study.single for study in studies)
 
 
 def observed(study: Convergence) -> str:
@@ -83,17 +87,22 @@ def _label(subject: Subject, refined: str) -> str:
 def _verdicts(subject: Subject, studies: list[Convergence]) -> Iterator[Block]:
     mixed = any(study.refined != "dt" for study in studies)
     against = " against the order expected on this case" * any(x.expected_order for x in studies)
+    ladders = has_orders(studies)
     return verdict_table(
         subject,
         "orders",
-        sentences(f"Observed order{against}.", _norms(studies)),
+        sentences(
+            f"Observed order{against}." if ladders else "Each run by itself.", _norms(studies)
+        ),
         {
             "Of": lambda x: Text(x.part),
             "Refined": lambda x: Text(x.refined if mixed else ""),
             "Verdict": verdict_of,
             "Order": lambda x: Text(observed(x), x.order),
             "Expected": lambda x: quantity(x.expected_order),
-            "Least error": lambda x: quantity(min(_errors(x), default=None), 2),
+            "Least error" if ladders else "Error": lambda x: quantity(
+                min(_errors(x), default=None), 2
+            ),
         },
         studies,
         lambda x: max(_errors(x), default=0) if x.verdict == "exact" else None,

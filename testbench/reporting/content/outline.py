@@ -10,7 +10,7 @@ from testbench.reporting.content.cost import cost_section
 from testbench.reporting.content.drift import drift_section
 from testbench.reporting.content.exhibits import exhibit_blocks
 from testbench.reporting.content.matrix import matrices
-from testbench.reporting.content.order import order_section
+from testbench.reporting.content.order import has_orders, order_section
 from testbench.reporting.content.overview import overview
 from testbench.reporting.content.scenarios import Scenario, scenarios_of
 from testbench.reporting.content.stability import stability_section
@@ -135,7 +135,7 @@ def _drifts(subject: Subject) -> str:
 def _brief(subject: Subject) -> Paragraph:
     case = subject.case
     parts = {
-        "Order.": tally(case.convergence),
+        "Order." if has_orders(case.convergence) else "Error.": tally(case.convergence),
         "Stability.": tally(case.stability),
         "Drift.": _drifts(subject),
     }

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from testbench.analysis.cost import by_time, ranked_costs, tied_with_first
 from testbench.reporting.content.checks import checks_of
-from testbench.reporting.content.order import observed
+from testbench.reporting.content.order import has_orders, observed
 from testbench.reporting.content.subject import (
     Record,
     Subject,
@@ -40,12 +40,14 @@ def overview(subjects: Sequence[Subject]) -> Iterator[Block]:
 def _overview(subjects: Sequence[Subject]) -> Table:
     targets = {s.case.cheapest.target for s in subjects if s.case.cheapest}
     cheapest = f"Cheapest for {number(min(targets))}" if len(targets) == 1 else "Cheapest"
-    columns = ["Case", "Checks", "Method", "Step", "Order", "Stable up to", "Accurate up to"]
+    order = "Order" if has_orders(x for s in subjects for x in s.case.convergence) else "Error"
+    columns = ["Case", "Checks", "Method", "Step", order, "Stable up to", "Accurate up to"]
     columns += ["Invariant", cheapest]
     rows = [Row(_overview_row(subject, len(targets) > 1)) for subject in subjects]
     table = without_blank_columns(Table("findings-by-case", "", columns, rows))
     about = {
         "Order": "the observed order",
+        "Error": "the verdict on its error",
         "Stable up to": "the largest stable step",
         "Accurate up to": "the largest that keeps the error within 1%",
         "Invariant": "what happens to its first invariant",

@@ -25,10 +25,14 @@ FOLD = 4
 """This many rows that say the same are put as one sentence."""
 _TONES: dict[Outcome, Tone] = {"pass": "pass", "fail": "fail", "undecided": "warn", "measured": ""}
 
-STUDIES = {Convergence: "order", Stability: "stability", Drift: "drift"}
-
 Judged = Convergence | Stability | Drift
 Record = TypeVar("Record", bound=Judged)
+
+
+def study_of(record: Judged) -> str:
+    if isinstance(record, Convergence):
+        return "error" if record.single or record.verdict in ("within", "outside") else "order"
+    return "stability" if isinstance(record, Stability) else "drift"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One saved run: how wrong it is, where, and which method made it."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -95,4 +96,6 @@ def test_on_the_command_line_with_a_report(command, tmp_path, spring):
     (found,) = json.loads(command(*words, 0.1, "--json").stdout)
     assert (found["outcome"], found["identified"]) == ("pass", "euler")
     assert command(*words, 0.01, "--out", tmp_path / "out").exit_code == 1
-    assert "over the 0.01 allowed" in (tmp_path / "out/report.html").read_text()
+    page = (tmp_path / "out/report.html").read_text()
+    assert "over the 0.01 allowed" in page
+    assert not re.search(r">Order\b|(?i:observed|and) order", page)
