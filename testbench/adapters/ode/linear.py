@@ -218,11 +218,22 @@ def _modal_limit(rule: Tableau | Multistep, modes: Modes) -> Limit:
 
 
 def _hardest(case: OdeCase, modes: Modes, rule: Rule | None) -> _Frozen:
-    which, equations = int(np.abs(modes.eigenvalues).argmax()), case.equations
+    sizes = np.abs(modes.eigenvalues)
+    which = int(sizes.argmax())
     if isinstance(rule, Tableau | Multistep):
         limit = _modal_limit(rule, modes)
         if beyond := min((dt for dt in limit.tried if dt > limit.dt), default=0):
             which = _of_modes(rule, modes, modes.eigenvalues, beyond)[1]
+    swinging = modes.eigenvalues.imag > NEGLIGIBLE * sizes
+    if isinstance(rule, Splitting) and swinging.any() and not swinging[which]:
+        # The fastest mode may be a saddle's, which a splitting follows at any step.
+        rivals = [_frozen(case, modes, rule, i) for i in (which, int((sizes * swinging).argmax()))]
+        return min(rivals, key=lambda each: each.limit(partial(each.predicted, rule)).dt)
+    return _frozen(case, modes, rule, which)
+
+
+def _frozen(case: OdeCase, modes: Modes, rule: Rule | None, which: int) -> _Frozen:
+    equations = case.equations
     point, partitioned = modes.points[which], isinstance(rule, Splitting)
     jacobian, velocity_of = modes.jacobians[point], equations.velocity_of
     mixes_modes = not rule or (partitioned and equations.velocities_in_forces)
