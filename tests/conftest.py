@@ -1,8 +1,9 @@
-"""What many tests need: case files, the command line and a real browser."""
+"""What many tests need: case files, the command line and real browsers."""
 
 import os
 import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -21,12 +22,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def installed(*names):
+    """A browser's path. Without it the test is skipped, except in CI, where it fails."""
+    path = next(filter(None, map(shutil.which, names)), None)
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on the PATH")
+    return path
+
+
 @pytest.fixture(scope="module")
 def browser():
-    """Headless Chromium. Without it the test is skipped, except in CI, where it fails."""
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    """Headless Chromium."""
+    path = installed("chromium", "chromium-browser")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
@@ -65,6 +72,39 @@ def open_page(browser):
     for page in pages:
         page.close()
     assert not faults
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """Headless Firefox. Marionette turns off its telemetry and updates, and it looks up no host."""
+    path, folder = installed("firefox-esr", "firefox"), tmp_path_factory.mktemp("firefox")
+    from marionette_driver.marionette import Marionette
+
+    prefs = {"network.dns.disabled": True, "network.trr.mode": 5, "ui.prefersReducedMotion": 1}
+    files = {"workspace": str(folder), "gecko_log": str(folder / "log")}
+    driver = Marionette(bin=path, port=0, headless=True, prefs=prefs, **files)
+    try:
+        driver.start_session()
+        spare = driver.execute_script("return [outerWidth - innerWidth, outerHeight - innerHeight]")
+        driver.set_window_rect(width=1280 + spare[0], height=720 + spare[1])
+        yield driver
+    finally:
+        driver.cleanup()
+
+
+@pytest.fixture
+def open_in_firefox(firefox):
+    """Opens a file at 1280 × 720, and gives the driver. The test fails if a script throws."""
+    log = Path(firefox.instance.gecko_log)
+    start = log.stat().st_size
+
+    def open_(path, fragment=""):
+        firefox.navigate("about:blank")
+        firefox.navigate(f"{path.as_uri()}#{fragment}")
+        return firefox
+
+    yield open_
+    assert b"JavaScript error: file:" not in log.read_bytes()[start:]
 
 
 @pytest.fixture
