@@ -83,7 +83,8 @@ def compare_methods(case: FormulaCase) -> Comparison:
     note = "Stable means that small disturbances do not grow. It does not mean accurate."
     if len(modes_of(case).times) > 1:
         columns[2] = "local stability"
-        note += " Here it is judged with the equations frozen along the true path: a guide only."
+        note += " Here it is judged with the equations frozen along the true path."
+    note += " The limits are only the linear guide: `testbench stability` tries real runs."
     if breakdown := reference_for(case).breakdown:
         note += f" A high-accuracy solve does not get through either. {breakdown}"
     return Comparison(trials, columns, rows, note)

@@ -34,6 +34,11 @@ def most_steps(case: FormulaCase) -> int:
     return int(np.clip(400_000 / len(nodes(case.equations.derivatives)), 1000, 20_000))
 
 
+def least_dt(case: FormulaCase) -> float:
+    """A step that is typed may take ten times as long as one that is dragged to."""
+    return case.duration / (10 * most_steps(case))
+
+
 def model_of(case: FormulaCase) -> Model:
     equations, native = case.equations, native_equations(case.equations)
     states, small = case.states, len(case.states) <= SMALL

@@ -5,10 +5,12 @@ from testbench.methods.rules import Method
 from testbench.problems.catalogue import load
 from testbench.problems.ode.build import assemble
 from testbench.problems.ode.formulas import FormulaCase
-from testbench.teaching.export import model_of
+from testbench.teaching.export import least_dt, model_of
 from testbench.teaching.page import Page, Slider, offered, stage
 
 EULERS = ("euler", "symplectic-euler", "backward-euler")
+Notches = tuple[float, float, float]
+"""A slider's ends, and its step."""
 
 
 def built_in(name: str) -> FormulaCase:
@@ -31,8 +33,11 @@ def _methods(*names: str) -> list[Method]:
     return [METHODS[name] for name in names]
 
 
-def _sets(case: FormulaCase, name: str, label: str, low: float, high: float, step: float) -> Slider:
-    return Slider(name, label, case.parameters[name], [low, high], name, step)
+def _sets(
+    case: FormulaCase, name: str, label: str, slides: Notches, allowed: tuple[float, float]
+) -> Slider:
+    *ends, step = slides
+    return Slider(name, label, case.parameters[name], ends, allowed, name, step)
 
 
 def divergence() -> Page:
@@ -41,18 +46,27 @@ def divergence() -> Page:
     return Page(
         "index.html",
         "Euler diverges",
+        "Euler",
         "divergence",
         "explorer",
         [
-            Slider("dt", "step dt (s)", case.dt, [0.001, 0.3], step=0.001),
-            _sets(case, "k", "stiffness k (N/m)", 10, 400, 5),
-            _sets(case, "c", "damping c (N·s/m)", 0, 6, 0.1),
+            Slider(
+                "dt",
+                "step dt (s)",
+                case.dt,
+                [0.001, 0.3],
+                (least_dt(case), case.duration),
+                step=0.001,
+            ),
+            _sets(case, "k", "stiffness k (N/m)", (10, 400, 5), (0.1, 2500)),
+            _sets(case, "c", "damping c (N·s/m)", (0, 6, 0.1), (0, 100)),
         ],
         [model_of(case)],
         offered(_methods(*EULERS, "verlet", "trapezoid", "rk4"), case, regions=True),
         chosen=list(EULERS[:2]),
         several=True,
-        data={"stage": stage(case, 2 * case.duration)},
+        # With damping a run can surge just under the limit, which only a trial shows.
+        data={"stage": stage(case, 2 * case.duration), "exactWithout": "c"},
     )
 
 
@@ -63,11 +77,12 @@ def order() -> Page:
     return Page(
         "order.html",
         "Order",
+        "Order",
         "order",
         "order",
         [
-            Slider("dt", "step dt (s)", halvings[-2], halvings),
-            _sets(case, "drag", "air drag (1/s)", 0, 1, 0.05),
+            Slider("dt", "step dt (s)", halvings[-2], halvings, (0.0005, 4)),
+            _sets(case, "drag", "air drag (1/s)", (0, 1, 0.05), (0, 5)),
         ],
         [model_of(case)],
         offered(_methods(*EULERS[:2], "midpoint", "ssprk3", "rk4"), case),
@@ -83,11 +98,14 @@ def frames() -> Page:
     return Page(
         "frames.html",
         "Frame by frame",
+        "Frames",
         "frames",
         "frames",
         [
-            _sets(spring, "k", "spring k", 0.01, 4.2, 0.01),
-            Slider("period", "frames in a turn", 30, [8, 120], "period", step=1, snaps=True),
+            _sets(spring, "k", "spring k", (0.01, 4.2, 0.01), (0.0001, 100)),
+            Slider(
+                "period", "frames in a turn", 30, [8, 120], (3, 1000), "period", step=1, snaps=True
+            ),
         ],
         [model_of(case) for case in (spring, shifted, spiral)],
         [*offered(_methods(EULERS[1]), spring), *offered(_methods(EULERS[0]), spiral)],
@@ -100,11 +118,12 @@ def ball() -> Page:
     return Page(
         "ball.html",
         "The bouncing ball",
+        "Ball",
         "ball",
         "ball",
         [
-            Slider("dt", "step dt (s)", 0.1, [0.01, 0.4], step=0.01),
-            _sets(case, "e", "restitution e", 0.5, 0.92, 0.01),
+            Slider("dt", "step dt (s)", 0.1, [0.01, 0.4], (0.0005, 1), step=0.01),
+            _sets(case, "e", "restitution e", (0.5, 0.92, 0.01), (0.01, 1)),
         ],
         [model_of(case)],
         offered(_methods("rk4", *EULERS[:2]), case),

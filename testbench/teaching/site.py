@@ -25,7 +25,7 @@ HANDOUT = "handout.pdf"
 SCRIPTS = {
     "engine": "special algebra eigenvalues work steppers search impacts events solve reference "
     "growth stability",
-    "views": "wording controls player plot shapes verdicts",
+    "views": "wording typed dial controls player plot shapes stage departures verdicts",
 }
 """In the order that they are loaded in."""
 LEAD = (

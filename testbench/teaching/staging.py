@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
+
+MOST_ANGLES = 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,23 @@ def staging_of(case: OdeCase) -> Staging:
         jacobian = case.jacobians(case.initial[:1] * 0, case.initial[:, None])[0]
         spring = bool(jacobian[velocity, position] < 0)
     return Staging(position, planes, spring)
+
+
+def angles_of(case: FormulaCase) -> list[int]:
+    """The positions that swing as a pendulum does.
+
+    A whole turn changes nothing, and the pull is towards 0 from anywhere on either side.
+    """
+    angles, swing = [], np.array([-2.9, -1.3, -0.4, 0.4, 1.3, 2.9])
+    for position, velocity in list(case.equations.velocity_of.items())[:MOST_ANGLES]:
+        y = np.zeros((len(case.states), 2 * len(swing)))
+        y[position] = np.append(swing, swing + 2 * np.pi)
+        with np.errstate(all="ignore"):
+            force = [case.equations.derivatives[velocity]]
+            pull, turned = np.split(case.values(force, np.full(y.shape[1], case.span[0]), y)[0], 2)
+            if np.allclose(pull, turned, atol=0) and ((pull - pull[::-1]) * swing < 0).all():
+                angles.append(position)
+    return angles
 
 
 def label(case: OdeCase, name: str) -> str:

@@ -1,7 +1,7 @@
 """The lesson on the tank. Its runs are too heavy for a browser, so the page plays them back."""
 
 import base64
-from functools import partial
+from dataclasses import asdict, replace
 from typing import Any
 
 import matplotlib
@@ -13,17 +13,18 @@ from testbench.base.progress import Progress, portion
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import SphCase
 from testbench.reporting.figures.painting import COLOUR_MAP
-from testbench.reporting.style import nth_style
+from testbench.reporting.style import nth_style, style_of
 from testbench.solvers.sph.run import SphRun
-from testbench.solvers.sph.settings import choose
-from testbench.solvers.sph.solve import solve
+from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.solve import simulate
 from testbench.solvers.sph.theory import stable_dt
 from testbench.teaching.page import Page, Slider
 
+SCHEMES = {"classic": "the lecture's scheme", "delta": "δ⁺-SPH (delta)"}
 SPACINGS = (2, 1, 2 / 3)
 """As multiples of the case's own."""
 STEPS = (0.33, 0.88, 1.02, 1.1)
-"""As multiples of the limit that theory gives."""
+"""As multiples of the limit that theory gives for the lecture's scheme."""
 UNTIL = 1.0
 FRAMES = 51
 WINDOW = (-0.1, 0.7)
@@ -37,31 +38,34 @@ def tank(progress: Progress) -> Page:
     case = load("rotating-blade")
     assert isinstance(case, SphCase)
     own = choose(case)
-    limit = stable_dt(own)
-    steps = sorted({own.dt, *(float(f"{limit * each:.2g}") for each in STEPS)})
-    plans: list[tuple[float, float | None]] = [(own.spacing * each, None) for each in SPACINGS]
-    plans += [(own.spacing, dt) for dt in steps if dt != own.dt]
+    steps = sorted({own.dt, *(float(f"{stable_dt(own) * each:.2g}") for each in STEPS)})
+    plans = [choose(case, spacing=own.spacing * each, until=UNTIL) for each in SPACINGS]
+    plans += [
+        choose(case, scheme, dt=dt, until=UNTIL)
+        for scheme in SCHEMES
+        for dt in steps
+        if (scheme, dt) != (own.scheme.name, own.dt)
+    ]
     runs = []
-    for i, (spacing, dt) in enumerate(plans):
-        share = portion(progress, i / len(plans), (i + 1) / len(plans))
-        filmed = partial(solve, case, spacing=spacing, dt=dt, frames=FRAMES, threads=1)
-        run = filmed(until=UNTIL, progress=share)
-        if run.status == "diverged":  # it is over in a frame or two, so film it more closely
-            closer = filmed(until=run.last.t + run.dt)
-            run = closer if closer.status == "diverged" else run
-        runs.append(_recording(run) | {"colour": nth_style(i).colour})
+    for i, settings in enumerate(plans):
+        run = _film(settings, portion(progress, i / len(plans), (i + 1) / len(plans)))
+        runs.append(_recording(run) | {"limit": stable_dt(settings), "look": nth_style(i)})
     colours = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, SHADES))
     return Page(
         "tank.html",
         "The tank",
+        "Tank",
         "tank",
         "tank",
-        [Slider("dt", "step dt (s)", own.dt, steps, snaps=True)],
+        [Slider("dt", "step dt (s)", own.dt, steps, (steps[0], steps[-1]), snaps=True)],
         data={
             "runs": runs,
             "spacings": len(SPACINGS),
             "spacing": own.spacing,
-            "limit": limit,
+            "schemes": [
+                {"name": name, "title": title, **asdict(style_of(name))}
+                for name, title in SCHEMES.items()
+            ],
             "until": UNTIL,
             "window": WINDOW,
             "fastest": FASTEST,
@@ -70,12 +74,22 @@ def tank(progress: Progress) -> Page:
     )
 
 
+def _film(settings: Settings, progress: Progress) -> SphRun:
+    run = simulate(settings, frames=FRAMES, threads=1, progress=progress)
+    if run.status != "diverged":
+        return run
+    # It may be over in a frame or two, so film it more closely.
+    closer = simulate(replace(settings, until=run.last.t + run.dt), frames=FRAMES, threads=1)
+    return closer if closer.status == "diverged" else run
+
+
 def _recording(run: SphRun) -> dict[str, Any]:
     frames = [frame for frame in run.frames if frame.t < run.last.t] + [run.last]
     first = frames[0]
     moves = np.any([(f.solid_x != first.solid_x) | (f.solid_y != first.solid_y) for f in frames], 0)
     return {
-        **{key: getattr(run, key) for key in ("spacing", "dt", "status", "particles", "lost")},
+        **{key: getattr(run, key) for key in ("scheme", "spacing", "dt", "status")},
+        "particles": run.particles,
         "steps": run.steps,
         "t": run.t.tolist(),
         **{

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 import testbench as tb
@@ -5,6 +7,16 @@ from testbench.teaching.explorer import explorer
 from testbench.teaching.site import render, write_site
 
 TWO_FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+
+SWEEP = """(settings) => settings.map((setting) => {
+  controls.follow(`#${new URLSearchParams(setting)}`);
+  update();
+  const named = [...document.querySelectorAll("[data-name]")].map((card) => [
+    card.dataset.name,
+    Object.fromEntries([...card.children].map((part, i) => [part.className || i, part.innerText])),
+  ]);
+  return { ...Object.fromEntries(named), page: document.querySelector("main").innerText };
+})"""
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +31,7 @@ def visit(open_page):
     """Opens a page at a setting, paused, and waits until it is drawn.
 
     `page.says(method, topic)` is a verdict as it stands two frames later.
+    `page.sweep(key=values, ...)` gives each mix of those values with what the page says at it.
     """
 
     def visit_(path, setting="", **options):
@@ -30,7 +43,11 @@ def visit(open_page):
             page.settle()
             return page.inner_text(f"[data-name='{name}']" + (f" .{topic}" if topic else ""))
 
-        page.says = says
+        def sweep(**axes):
+            mixes = [dict(zip(axes, mix, strict=True)) for mix in product(*axes.values())]
+            return zip(mixes, page.evaluate(SWEEP, mixes), strict=True)
+
+        page.says, page.sweep = says, sweep
         page.settle()
         return page
 

@@ -1,6 +1,11 @@
 """The page of a user's own case: it says what happened, and no more than it knows."""
 
+import math
 import re
+
+import pytest
+
+import testbench as tb
 
 DECAY = """
 span = [0, 100]
@@ -64,3 +69,56 @@ def test_a_users_text_stays_text(case_page):
     assert case.description in page.inner_text(".words")
     assert page.input_value("#state") == "ω"
     assert "dt = 0.5" in page.says("euler", "stability")
+
+
+def test_a_saddle_does_not_hide_the_limit_at_the_bottom_of_the_swing(case_page):
+    _, page = case_page("pendulum")
+    angles = [0.1, 1, 2, 3, 3.14, 3.2, 3.5, 4]
+    for at, said in page.sweep(theta0=angles, dt=[0.6, 1], methods=["verlet,symplectic-euler"]):
+        for method in ("verlet", "symplectic-euler"):
+            word, detail = said[method]["stability"].splitlines()
+            assert word == ("Locally stable" if at["dt"] < 0.64 else "Locally unstable"), at
+            assert detail.endswith(("near 0.64", "runs away")), at  # 2/√(g/L)
+        assert "only the linear guide" in said["page"]
+
+
+@pytest.mark.parametrize("damping", [0, 0.3])
+def test_nor_does_it_hide_it_from_the_stability_study(make_case, damping):
+    case = make_case((0, 10), theta=("w", 3.14), w=(f"-9*sin(theta) - {damping}*w", 0))
+    limit = (math.hypot(damping, 6) - damping) / 9  # Jury's test, with ω = 3
+    assert tb.stability(case, "symplectic-euler").linear_dt == pytest.approx(limit, rel=0.005)
+
+
+def test_growth_beside_stable_is_always_explained(case_page):
+    _, page = case_page("lorenz")
+    excused = 0
+    for at, said in page.sweep(dt=[0.001, 0.01, 0.05], rho=[1.4, 14, 28, 56], methods=["euler"]):
+        growth = float(said["euler"]["growth"].split()[2])
+        if said["euler"]["stability"].startswith("Locally stable") and growth > 1:
+            truly = re.search(r"grow here too, by up to ×.(\S+) a step", said["page"])
+            assert float(truly[1]) >= growth, at
+            excused += 1
+    assert excused
+
+
+def test_a_run_that_runs_away_is_not_called_stable_without_a_word(case_page):
+    """In Mathieu's equation Verlet has a band of resonant steps, far under the frozen limit."""
+    source = """span = [0, 200]
+        derivatives = { x = "v", v = "-(1 + 0.5*cos(5*t))*x" }
+        initial = { x = 1, v = 0 }"""
+    _, page = case_page(source, "dt=0.88&methods=verlet")
+    assert page.says("verlet", "stability") == "Locally stable\nyet this run runs away"
+
+
+def test_a_method_that_a_page_can_not_run_is_declined_with_the_reason(case_page):
+    _, page = case_page('method = "scipy:LSODA"' + DECAY, "methods=scipy:LSODA,verlet,tsit5,rk4")
+    assert "SciPy's LSODA, is not offered: a page steps" in page.inner_text("#declined")
+    for reason in ("its coefficients", "positions with their velocities", "chooses its own steps"):
+        assert reason in page.inner_text("#faults")
+    assert page.locator(".card").count() == 1
+
+
+def test_a_step_that_the_case_shortens_is_owned_up_to(case_page):
+    source = DECAY.replace("dt = 0.01", 'dt = 0.01\nmax_step = "1/rate"')
+    _, page = case_page(source, "dt=0.02&rate=100")
+    assert "max_step holds dt to 0.01" in page.inner_text("#caveats")

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-PAGES = ["index", "order", "frames", "ball", "tank"]
 SEMI = "symplectic-euler"
 
 
@@ -71,35 +70,6 @@ def test_a_setting_is_shared_as_a_link(site, visit, open_page):
     assert page.input_value("#slider-dt") == "0.01"
 
 
-def test_a_damaged_link_still_opens(site, visit):
-    page = visit(site / "index.html", "dt=1e-99&k=abc&c=&methods=nothing")
-    assert [page.input_value(f"#box-{key}") for key in ("dt", "k", "c")] == ["0.001", "100", "0"]
-    assert page.says(SEMI, "stability").startswith("Stable")
-
-
-@pytest.mark.parametrize("size", [(360, 640), (1280, 720)])
-def test_the_first_screen_has_the_spring_moving_and_its_slider(site, visit, size):
-    page = visit(site / "index.html", width=size[0], height=size[1], reduced_motion="no-preference")
-    for part in ("#stage", "#slider-dt"):
-        box = page.locator(part).bounding_box()
-        assert 0 <= box["y"] <= size[1] - box["height"]
-    page.wait_for_function("(old) => byId('stage').toDataURL() !== old", arg=picture(page, "stage"))
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_each_lesson_fits_a_phone_and_bears_its_sliders_extremes(site, visit, name):
-    page = visit(site / f"{name}.html", width=360, height=640)
-    assert page.locator(".code:visible").count() and "?" in page.inner_text(".question")
-    for key in ("End", "Home"):
-        for slider in page.locator("input[type=range]").all():
-            slider.press(key)
-        page.settle()
-        assert not re.search("NaN|Infinity|undefined|null", page.inner_text("main"))
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    for link in page.locator("nav a").all():
-        assert (site / link.get_attribute("href")).is_file()
-
-
 def test_halving_dt_shows_each_methods_order(site, visit):
     page = visit(site / "order.html")
     assert "can't tell" in page.says("rk4")  # it is exact on a parabola
@@ -126,9 +96,28 @@ def test_the_frame_spring_and_the_circles(site, visit):
 def test_the_spring_follows_the_pointer_and_blows_up(site, visit):
     page = visit(site / "frames.html", "k=1")
     page.hover("#chase", position={"x": 60, "y": 50})
-    places = "(k) => range(60).map(() => (chase.step({}, k), chase.trail.at(-1)?.[0] ?? null))"
+    places = """(k) => {
+      chase.restart();
+      return range(60).map(() => (chase.step({}, k), chase.trail.at(-1)?.[0] ?? null));
+    }"""
     assert sum(page.evaluate(places, 1)) / 60 == pytest.approx(60, abs=1)  # ten whole swings
     assert None in page.evaluate(places, 4.2)
+
+
+def test_the_spring_answers_the_pointer_while_the_page_is_still(site, visit):
+    page = visit(site / "frames.html")
+    still = picture(page, "chase")
+    page.wait_for_timeout(200)
+    assert picture(page, "chase") == still
+    page.hover("#chase", position={"x": 30, "y": 50})
+    page.wait_for_function("chase.trail.at(-1)[0] < 30")
+    assert page.inner_text("#play") == "Play"
+
+
+def test_the_spring_goes_on_while_the_other_views_rest_at_their_end(site, visit):
+    page = visit(site / "frames.html", reduced_motion="no-preference")
+    page.evaluate("() => { player.tick = () => {}; player.elapsed = player.seconds; }")
+    page.wait_for_function("(old) => chase.frame > old + 5", arg=page.evaluate("chase.frame"))
 
 
 def test_the_floor_check_is_late_and_the_located_bounces_pile_up(site, visit):
@@ -136,18 +125,23 @@ def test_the_floor_check_is_late_and_the_located_bounces_pile_up(site, visit):
     speed = math.sqrt(10**2 + 2 * 9.8 * 2)
     first = (10 + speed) / 9.8
     assert page.says("checked", "timing").startswith(f"{2.3 - first:.2g} s late")
-    assert page.says("checked", "ending").startswith("No rest")
+    assert page.says("checked", "ending").startswith("Sticks at 18.5")
     assert page.says("located", "timing").startswith("On time")
     page.fill("#slider-e", "0.7")
     rest = first + 2 * speed / 9.8 * 0.7 / 0.3
     assert figures(page.says("located", "ending")) == pytest.approx([rest, rest], rel=1e-3)
 
 
-def test_the_tank_diverges_just_past_its_limit(site, visit):
-    page = visit(site / "tank.html")
-    assert page.says("tank", "stability").startswith("Held")
-    page.locator("#slider-dt").press("End")
-    assert page.says("tank", "stability").startswith("Diverged")
-    before = [picture(page, f"spacing-{i}") for i in range(3)]
+def test_the_tank_shows_both_schemes_and_says_that_the_spacings_keep_their_dt(site, visit):
+    page = visit(site / "tank.html", "dt=0.001")
     page.fill("#time", "0.5")
+    assert picture(page, "classic") != picture(page, "delta")
+    before = [picture(page, f"spacing-{i}") for i in range(3)]
+    page.locator("#slider-dt").press("End")
+    for scheme in ("classic", "delta"):
+        assert page.says(scheme, "stability").startswith("Diverged")
+    assert [picture(page, f"spacing-{i}") for i in range(3)] == before
+    assert "The dt slider does not move these" in page.inner_text("main")
+    assert "dt = 0.002 s" in page.inner_text("#spacing-0-caption")
+    page.fill("#time", "0.7")
     assert all(picture(page, f"spacing-{i}") != old for i, old in enumerate(before))

@@ -37,8 +37,9 @@ function splittingRoots(rule, jacobian, velocityOf, dt) {
 }
 
 // Step y' = jacobian·y, and average the growth with weights that fade out at both ends, which
-// cancels the wobble of an oscillation. No theory of the method is used.
-function measuredGrowth(model, method, jacobian, dt, direction) {
+// cancels the wobble of an oscillation. No theory of the method is used. Null if the steps cover too
+// little of a swing for that, when the fastest mode turns through `angle` in each.
+function measuredGrowth(model, method, jacobian, dt, direction, angle) {
   const n = jacobian.length,
     scale = balance(jacobian);
   const slopes = (t, y, p, out) => {
@@ -75,5 +76,5 @@ function measuredGrowth(model, method, jacobian, dt, direction) {
     total += weight * (sizes[j] - sizes[j - 1]);
     weights += weight;
   }
-  return sizes.length > 8 ? Math.exp(total / weights) : null;
+  return sizes.length > 8 && sizes.length * angle > 4 * Math.PI ? Math.exp(total / weights) : null;
 }

@@ -2,6 +2,7 @@
 // decays or oscillates must not grow. The equations are frozen at points along the true path.
 const NEGLIGIBLE = 1e-6;
 const SLOW_GROWTH = 0.2;
+const RESOLUTION = 1e-12;
 
 class Stability {
   constructor(problem, reference) {
@@ -21,6 +22,7 @@ class Stability {
     const modes = this.points.flatMap((point) =>
       point.rates.map((rate) => ({ rate, point, size: abs(rate) })),
     );
+    this.fastestGrowth = largest(modes.map(({ rate }) => Math.max(0, rate[0])));
     this.idle =
       NEGLIGIBLE *
       Math.max(largest(modes.map((mode) => mode.size)), 0.01 / Math.abs(problem.end - problem.start));
@@ -30,7 +32,9 @@ class Stability {
     // In each direction from the origin, only the largest matters.
     const seen = new Set(),
       bearing = ({ rate, size }) =>
-        Math.abs(rate[0]) > NEGLIGIBLE * size ? Math.sign(rate[0]) + Math.log(Math.abs(rate[0]) / size).toFixed(1) : 0;
+        Math.abs(rate[0]) > NEGLIGIBLE * size
+          ? Math.sign(rate[0]) + Math.log(Math.abs(rate[0]) / size).toFixed(1)
+          : 0;
     this.modes = this.modes
       .sort((a, b) => b.size - a.size)
       .filter((mode) => !seen.has(bearing(mode)) && seen.add(bearing(mode)));
@@ -39,31 +43,37 @@ class Stability {
     this.leeway = count > 1 ? largest(growing.map(({ rate }) => rate[0])) : 0;
   }
 
+  // The rate at which a mode may grow without counting against a method.
+  allowance(rate) {
+    const spiralling = Math.min(...rate.map(Math.abs)) > NEGLIGIBLE * complex.abs(rate);
+    return Math.max(spiralling ? this.leeway : 0, 2 * rate[0]);
+  }
+
   // The point of the path where disturbances grow most, and whether that is beyond round-off.
   worst(rule, dt) {
-    const { abs } = complex;
-    if (rule.kind === "Splitting") {
-      // It mixes the modes, so those that are idle or truly grow can only be discounted by counting.
-      const { point } = this.modes[0],
-        moving = point.rates.filter((rate) => abs(rate) > this.idle);
-      const sizes = splittingRoots(rule, point.jacobian, this.model.velocityOf, dt * this.problem.direction)
-        .sort((a, b) => abs([b[0] - 1, b[1]]) - abs([a[0] - 1, a[1]]))
-        .slice(0, moving.length)
-        .map(abs)
-        .sort((a, b) => b - a);
-      const growing = moving.filter((rate) => rate[0] > SLOW_GROWTH * abs(rate)).length;
-      const slow = moving.filter((rate) => rate[0] <= SLOW_GROWTH * abs(rate)).map((rate) => rate[0]);
-      return { point, grows: !(sizes[growing] <= Math.exp(2 * dt * Math.max(0, ...slow)) + 1e-10) };
-    }
+    const splits = rule.kind === "Splitting";
     let found = { point: this.modes[0].point, grows: false },
-      most = 1e-12;
-    for (const { rate, size, point } of this.modes) {
-      const spiralling = Math.min(Math.abs(rate[0]), rate[1]) > NEGLIGIBLE * size;
-      const allowed = Math.expm1(dt * Math.max(spiralling ? this.leeway : 0, 2 * rate[0]));
-      const excess = amplification(rule, complex.scale(rate, dt)) - 1 - allowed;
+      most = splits ? 100 * RESOLUTION : RESOLUTION;
+    for (const { rate, point } of this.modes) {
+      const excess = splits
+        ? this.splittingExcess(rule, point, dt)
+        : amplification(rule, complex.scale(rate, dt)) - 1 - Math.expm1(dt * this.allowance(rate));
       if (!(excess <= most)) [found, most] = [{ point, grows: true }, excess];
     }
     return found;
+  }
+
+  // A splitting mixes the modes, so those that are idle or truly grow can only be discounted by counting.
+  splittingExcess(rule, { jacobian, rates }, dt) {
+    const { abs } = complex,
+      moving = rates.filter((rate) => abs(rate) > this.idle);
+    const sizes = splittingRoots(rule, jacobian, this.model.velocityOf, dt * this.problem.direction)
+      .sort((a, b) => abs([b[0] - 1, b[1]]) - abs([a[0] - 1, a[1]]))
+      .slice(0, moving.length)
+      .map(abs)
+      .sort((a, b) => b - a);
+    const slow = moving.filter((rate) => rate[0] <= SLOW_GROWTH * abs(rate)).map((rate) => rate[0]);
+    return sizes[moving.length - slow.length] - Math.exp(2 * dt * Math.max(0, ...slow));
   }
 
   // The step at which growth sets in: 0 if it is there at every step, Infinity if at none.
@@ -94,32 +104,32 @@ class Stability {
     return largest(beyond) < 1 + 1e-10 ? 0 : stable;
   }
 
-  // `kind` is stable, unstable, edge, unlimited or unknown.
+  // `kind` is stable, unstable, edge, unlimited or unknown. The figures are those of the hardest
+  // point: where this step makes most growth or, if it makes none, where a longer one first would.
   assess(method, dt) {
     if (!this.points.length || !(dt > 0)) return { kind: "unknown", rates: [] };
     if (!this.modes.length) return { kind: "unlimited", rates: this.points[0].rates };
     const { rule } = method,
       { direction } = this.problem,
       limit = this.limit(method);
-    const { point, grows } = this.worst(rule, dt),
-      { jacobian, rates } = point;
-    const factors =
+    const { grows } = this.worst(rule, dt),
+      failing = grows || limit === Infinity ? dt : 1.001 * limit || 0.1 / this.modes[0].size;
+    const { jacobian, rates } = this.worst(rule, failing).point;
+    const predicted = largest(
       rule.kind === "Splitting"
         ? splittingRoots(rule, jacobian, this.model.velocityOf, dt * direction).map(complex.abs)
-        : rates.map((rate) => amplification(rule, complex.scale(rate, dt)));
+        : rates.map((rate) => amplification(rule, complex.scale(rate, dt))),
+    );
+    const unstable = grows || (limit === 0 && predicted > 1 - RESOLUTION),
+      angle = dt * largest(rates.map(complex.abs));
     return {
-      kind:
-        Math.abs(dt / limit - 1) < 1e-6
-          ? "edge"
-          : grows || (limit === 0 && largest(factors) >= 1)
-            ? "unstable"
-            : "stable",
+      kind: Math.abs(dt / limit - 1) < 1e-6 ? "edge" : unstable ? "unstable" : "stable",
       dt,
       limit,
       rates,
+      predicted,
       truly: Math.exp(dt * Math.max(...rates.map((rate) => rate[0]))),
-      predicted: largest(factors),
-      measured: measuredGrowth(this.model, method, jacobian, dt, direction),
+      measured: measuredGrowth(this.model, method, jacobian, dt, direction, angle),
     };
   }
 }

@@ -2,8 +2,9 @@
 const [model] = MODELS;
 const CHECKED = { name: "checked", title: "floor check", colour: "#d55e00", marker: "o" };
 const LOCATED = { name: "located", title: "located events", colour: "#0072b2", marker: "s" };
-const controls = new Controls(update),
-  player = new Player(problemOf(model).end);
+const ROUND_OFF = 1e-9; // in metres or seconds
+const player = new Player(problemOf(model).end),
+  controls = new Controls(update, player);
 const truthFor = remembering((parameters) => new Reference(problemOf(model, parameters)));
 
 // The naive way: take a whole step, and apply the event's `set` if the ball is under the floor.
@@ -28,7 +29,7 @@ function floorChecked(problem, method, dt) {
 function update() {
   const reference = truthFor(controls.parameters),
     { problem, guide } = reference;
-  const dt = controls.values.get("dt"),
+  const { dt } = controls,
     [method] = controls.methods;
   const truth = { ...guide, t: reference.t, y: reference.y };
   const shown = [
@@ -37,6 +38,9 @@ function update() {
     [truth, TRUTH],
   ];
   byId("verdicts").replaceChildren(...shown.slice(0, 2).map(([run, style]) => ballCard(run, style, guide)));
+  const piles = guide.accumulation !== null;
+  byId("count-caption").textContent =
+    `Bounces so far${piles ? ` (true pile-up: ${number(guide.accumulation, 4)} s)` : ""}`;
 
   const y = viewOf(
       column(truth, 0),
@@ -63,7 +67,9 @@ function update() {
   for (const [run, style] of shown) {
     const near = run.t.map((_, row) => row).filter((row) => Math.abs(run.t[row] - first) < 7 * dt);
     const close =
-      style === TRUTH ? range(81).map((i) => first + ((i - 30) * dt) / 10) : near.map((row) => run.t[row]);
+      style === TRUTH
+        ? range(81).map((i) => Math.max(0, first + ((i - 30) * dt) / 10))
+        : near.map((row) => run.t[row]);
     if (style === TRUTH)
       impact.line(
         close,
@@ -80,16 +86,7 @@ function update() {
     const times = run.events.flatMap(({ t }) => [t, t]).concat(run.accumulation ?? problem.end);
     count.line([0, ...times], [0, ...times.map((_, i) => Math.ceil(i / 2))], style);
   }
-  if (guide.accumulation !== null) {
-    count.text(
-      `pile-up: ${number(guide.accumulation, 4)} s`,
-      count.right,
-      count.bottom - 0.7 * count.rem,
-      "right",
-      INK,
-    );
-    count.line([guide.accumulation, guide.accumulation], count.y, { colour: GREY, width: 0.4 });
-  }
+  if (piles) count.line([guide.accumulation, guide.accumulation], count.y, { colour: GREY, width: 0.4 });
   for (const plot of [balls, heights]) plot.keep();
   player.show((fraction) => {
     const t = fraction * problem.end;
@@ -102,21 +99,31 @@ function update() {
 }
 
 function ballCard(run, style, guide) {
-  const late = (run.events[0]?.t ?? NaN) - guide.events[0].t,
-    depth = -Math.min(...column(run, 0));
+  const late = run.events[0].t - guide.events[0].t,
+    deepest = -ends(column(run, 0))[0];
   const timing =
-    Math.abs(late) < 1e-9
+    Math.abs(late) < ROUND_OFF
       ? ["good", "On time", "first bounce, to round-off"]
       : ["bad", `${number(Math.abs(late), 2)} s ${late > 0 ? "late" : "early"}`, "first bounce"];
-  const truly = guide.accumulation === null ? "not within the span" : `at ${number(guide.accumulation, 7)} s`;
-  const right = Math.abs(run.accumulation - guide.accumulation) < 1e-5;
-  const ending =
+  const depth =
+    deepest > ROUND_OFF
+      ? ["", `${number(deepest, 2)} m under`, "the floor, at most"]
+      : ["", "Never under", "the floor"];
+  return card(style, { timing, ending: ending(run, guide.accumulation), depth });
+}
+
+// `rest` is when the true ball comes to rest, or null if that is beyond the span.
+function ending(run, rest) {
+  const right = (run.accumulation === null) === (rest === null) && Math.abs(run.accumulation - rest) < 1e-5;
+  const digits = right || rest === null ? 4 : digitsApart(rest, [run.accumulation], 4);
+  const truly =
+    rest === null ? "the true ball bounces on" : `the true ball rests at ${number(rest, digits)} s`;
+  // It sticks when it is turned round for the second time under the floor, never to come up again.
+  const sunk = run.y.findLastIndex(([height]) => height > -ROUND_OFF) + 2;
+  if (sunk < run.t.length) return ["bad", `Sticks at ${number(run.t[sunk])}\u00a0s`, truly];
+  const word =
     run.accumulation === null
-      ? [right ? "good" : "bad", `No rest by ${number(run.t.at(-1))}\u00a0s`, `the true ball: ${truly}`]
-      : [right ? "good" : "bad", `At rest from ${number(run.accumulation, 4)} s`, `the true ball: ${truly}`];
-  const note =
-    depth > 1e-9
-      ? `It goes as far as ${number(depth, 2)} m under the floor.`
-      : "It never goes under the floor.";
-  return card(style, { timing, ending }, note);
+      ? `No rest by ${number(run.t.at(-1))}`
+      : `Rests at ${number(run.accumulation, digits)}`;
+  return [right ? "good" : "bad", `${word}\u00a0s`, truly];
 }

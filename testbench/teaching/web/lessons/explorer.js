@@ -2,7 +2,7 @@
 const [model] = MODELS,
   { stage } = DATA;
 const player = new Player(stage.seconds),
-  controls = new Controls(update);
+  controls = new Controls(update, player);
 
 const truthFor = remembering((parameters) => {
   const problem = problemOf(model, parameters),
@@ -12,42 +12,56 @@ const truthFor = remembering((parameters) => {
 
 function update() {
   const { problem, reference, stability } = truthFor(controls.parameters);
-  const runs = controls.methods.map((method) => solve(problem, method, { dt: controls.values.get("dt") }));
-  const judged = runs.map((run) => stability.assess(run.method, run.dt));
-  const cards = runs.map((run, i) => {
-    const accuracy = accuracyVerdict(run, reference, judged[i].kind === "unstable");
-    return card(
-      run.method,
-      { stability: stabilityVerdict(model, judged[i]), accuracy },
-      growthNote(model, judged[i]),
-    );
-  });
-  byId("verdicts").replaceChildren(...(cards.length ? cards : ["Choose a method."]));
+  const judged = controls.methods.map((method) =>
+    judge(solve(problem, method, { dt: controls.dt }), reference, stability),
+  );
+  const cards = judged.map(({ style, verdicts }) => card(style, verdicts));
+  byId("verdicts").replaceChildren(...(cards.length ? cards : ["Predict, and then tick a method."]));
+  byId("caveats").textContent = caveats(judged, stability).join(" ");
 
-  const shown = runs.map((run) => ({ path: run, style: run.method }));
+  const shown = judged.map(({ run, style }) => ({ path: run, style }));
   if (reference.trusted)
     shown.push({ path: { ...reference.guide, t: reference.t, y: reference.y }, style: TRUTH });
   const state = controls.state?.selectedIndex ?? stage.state;
-  const scene = {
-    problem,
-    shown,
-    state,
-    basis: reference.t.length ? reference : (runs[0] ?? { t: [], y: [] }),
-  };
-  const views = [stage.planes.length ? planeView : laneView, historyView, phaseView, invariantView].map(
-    (view) => view(scene),
-  );
-  regionView(runs, judged);
+  const basis = reference.t.length ? reference : (judged[0]?.run ?? { t: [], y: [] });
+  const scene = { problem, shown, state, basis, pair: phasePair(state) };
+  const present = { phase: scene.pair, invariant: model.invariant, region: model.analysed };
+  for (const [id, shows] of Object.entries(present)) byId(id).parentNode.hidden = !shows;
+
+  const stageView = stage.planes.length ? planeView : stage.angles.includes(state) ? swingView : laneView;
+  const views = [stageView, historyView, scene.pair && phaseView, model.invariant && invariantView];
+  const moves = views.filter(Boolean).map((view) => view(scene));
+  if (model.analysed) regionView(judged, stability);
   player.show((fraction) => {
     const t = problem.start + fraction * (problem.end - problem.start);
-    const now = shown.map(({ path, style }) => ({
-      style,
-      y: stateAt(path, t),
-      lost: lostBy(path, t) && path.status,
-    }));
-    for (const view of views) view?.(t, now);
+    const now = shown.map(({ path, style }) => ({ style, y: stateAt(path, t), lost: lostBy(path, t) }));
+    for (const move of moves) move(t, now);
   });
 }
+
+// What must be known to read the verdicts rightly.
+function caveats(judged, stability) {
+  if (!judged.length) return [];
+  const { dt } = judged[0].run,
+    said = [];
+  if (dt < controls.dt) said.push(`The case's max_step holds dt to ${spelled(dt)}.`);
+  if (!DATA.exactWithout || controls.parameters[DATA.exactWithout]) {
+    const where = sameEverywhere(model) ? "" : ", at the hardest point";
+    said.push(`Stability is only the linear guide${where}: “testbench stability” tries real runs.`);
+  }
+  const excused = judged.some(
+    ({ kind, rates }) => kind !== "unstable" && rates.some((rate) => mayGrow(rate, stability)),
+  );
+  if (excused) {
+    const most = growthFactor(Math.exp(dt * stability.fastestGrowth));
+    said.push(
+      `True disturbances grow here too, by up to ×\u00a0${most} a step. So some growth is excused: a hollow λ·dt may lie outside.`,
+    );
+  }
+  return said;
+}
+
+const mayGrow = (rate, stability) => stability.allowance(rate) > 2 * stability.idle;
 
 function limitsOf({ basis, shown }, ...states) {
   const values = (path) => states.flatMap((i) => ends(column(path, i)));
@@ -75,10 +89,34 @@ function laneView(scene) {
   return (t, now) => {
     plot.again();
     now.forEach(({ style, y, lost }, lane) => {
-      if (lost) return plot.text(lost, plot.across(lane), (plot.top + plot.bottom) / 2);
+      const middle = [plot.across(lane), (plot.top + plot.bottom) / 2];
+      if (lost) return style.explodes ? plot.edge(...middle, style) : plot.text("✕", ...middle);
       if (hangs(scene)) coil(plot, lane, y[scene.state], style);
       plot.pin(lane, y[scene.state], { ...style, hollow: false }, 0.7);
     });
+  };
+}
+
+function swingView({ shown, state }) {
+  const plot = new Plot("stage", { x: [-1.2, 1.2], y: [-1.2, 1.2], equal: true });
+  const named = 1.6 * plot.rem + largest(shown.map(({ style }) => plot.breadth(style.title)));
+  const spare = plot.x[1] - 1.2;
+  if (plot.across(spare - 0.8) - plot.left > named) {
+    plot.x = plot.x.map((end) => end - spare);
+    key(
+      plot,
+      shown.map(({ style }) => style),
+    );
+  }
+  const turn = range(61).map((i) => (i * Math.PI) / 30);
+  plot.line(turn.map(Math.sin), turn.map(Math.cos), { colour: FAINT });
+  plot.keep();
+  return (t, now) => {
+    plot.again();
+    for (const { style, y, lost } of now) {
+      if (!lost) pendulum(plot, y[state], style);
+      else if (style.explodes) plot.edge(plot.across(0), plot.down(0), style);
+    }
   };
 }
 
@@ -94,6 +132,9 @@ function tracks(id, scene, pairs, equal) {
   for (const { path, style } of scene.shown) {
     for (const [i, j] of pairs) plot.line(column(path, i), column(path, j), { width: 0.55, ...style });
   }
+  for (const { path, style } of scene.shown) {
+    for (const [i, j] of pairs) departure(plot, column(path, i), column(path, j), style);
+  }
   plot.keep();
   return (t, now) => {
     plot.again();
@@ -103,29 +144,36 @@ function tracks(id, scene, pairs, equal) {
 
 const planeView = (scene) => tracks("stage", scene, stage.planes, true);
 
-function phaseView(scene) {
-  const { state } = scene,
-    { velocityOf, states } = model,
+const phaseView = (scene) => tracks("phase", scene, [scene.pair], false);
+
+// A position with its velocity, or else the state with the next that the stage does not pair it with.
+function phasePair(state) {
+  const { velocityOf, states } = model,
     position = velocityOf.indexOf(state);
-  const pair =
-    position >= 0
-      ? [position, state]
-      : [state, velocityOf[state] >= 0 ? velocityOf[state] : (state + 1) % states.length];
-  byId("phase").parentNode.hidden = states.length < 2;
-  return states.length < 2 ? null : tracks("phase", scene, [pair], false);
+  if (position >= 0) return [position, state];
+  const others = range(states.length - 1).map((i) => [state, (state + 1 + i) % states.length]);
+  const staged = (pair) => stage.planes.some((plane) => pair.every((i) => plane.includes(i)));
+  return velocityOf[state] >= 0 ? [state, velocityOf[state]] : others.find((pair) => !staged(pair));
 }
 
-function against(id, scene, valueOf, axis) {
+// `annotate` is given the plot and its curves, once they are drawn.
+function against(id, scene, valueOf, axis, annotate) {
   const { start, end } = scene.problem,
     plot = new Plot(id, { x: [start, end], xLabel: axisLabel(model, "t"), ...axis });
-  for (const { path, style } of scene.shown) {
-    const values = path.y.map((y, row) => valueOf(path.t[row], y));
-    plot[style === TRUTH ? "line" : "steps"](path.t, values, { width: 0.75, ...style });
-  }
+  const curves = scene.shown.map(({ path: run, style }) => {
+    const values = run.y.map((y, row) => valueOf(run.t[row], y));
+    plot[style === TRUTH ? "line" : "steps"](run.t, values, { width: 0.75, swings: true, ...style });
+    return { run, values, style };
+  });
+  annotate(
+    plot,
+    curves.filter(({ style }) => style !== TRUTH),
+  );
   plot.keep();
-  return (t, now) => {
+  return (t) => {
     plot.again();
-    for (const { style, y } of alive(now)) plot.mark(t, valueOf(t, y), style);
+    for (const { run, values, style } of curves)
+      if (!lostBy(run, t)) plot.mark(t, plot.along(run.t, values, t), style);
   };
 }
 
@@ -133,17 +181,12 @@ function historyView(scene) {
   const name = model.states[scene.state],
     dashed = scene.shown.some(({ style }) => style === TRUTH);
   const what = model.velocityOf[scene.state] >= 0 ? `Position ${name}` : name;
-  byId("history-caption").textContent =
-    `${what} against time${dashed ? ", with the true solution dashed" : ""}`;
-  return against("history", scene, (t, y) => y[scene.state], {
-    y: heightsOf(scene),
-    yLabel: stateLabel(scene.state),
-  });
+  byId("history-caption").textContent = `${what} against time${dashed ? " (dashed is true)" : ""}`;
+  const axis = { y: heightsOf(scene), yLabel: stateLabel(scene.state) };
+  return against("history", scene, (t, y) => y[scene.state], axis, departures);
 }
 
 function invariantView(scene) {
-  byId("invariant").parentNode.hidden = !model.invariant;
-  if (!model.invariant) return null;
   byId("invariant-caption").textContent = model.invariant === "energy" ? "Energy" : model.invariant;
   const out = [0],
     valueOf = (t, y) => model.invariants(t, y, scene.problem.p, out)[0];
@@ -156,36 +199,39 @@ function invariantView(scene) {
   const y = logY
     ? [Math.max(low, first / 1e6) / 2, 2 * Math.min(high, first * 1e8)]
     : viewOf(truth, others, 20);
-  return against("invariant", scene, valueOf, { y, logY, yLabel: axisLabel(model, model.invariant) });
+  return against(
+    "invariant",
+    scene,
+    valueOf,
+    { y, logY, yLabel: axisLabel(model, model.invariant) },
+    (plot, curves) => curves.forEach(({ run, values, style }) => departure(plot, run.t, values, style)),
+  );
 }
 
-function regionView(runs, judged) {
-  byId("region").parentNode.hidden = !model.analysed;
-  if (!model.analysed) return;
-  const heights = runs.flatMap(({ method }) => method.region.flat().map(([, y]) => y)),
+function regionView(judged, stability) {
+  const heights = judged.flatMap(({ style }) => style.region.flat().map(([, y]) => y)),
     reach = Math.min(1.25 * largest([1, ...heights]), 3.3);
   const plot = new Plot("region", {
     x: [-Math.max(2.2, reach), 0.7 * reach],
     y: [-reach, reach],
     equal: true,
     tight: true,
-    xLabel: "real part",
-    yLabel: "imaginary part",
+    xLabel: "Re",
+    yLabel: "Im",
   });
-  runs.forEach(({ method }, i) => {
-    const { rates } = judged[i],
-      oscillator = rates.length === 2 && Math.abs(rates[0][1]) > NEGLIGIBLE * Math.abs(rates[0][0]);
+  judged.forEach(({ run: { method }, rates }) => {
+    const oscillator = rates.length === 2 && Math.abs(rates[0][1]) > NEGLIGIBLE * Math.abs(rates[0][0]);
     if (method.rule.kind === "Splitting" && !oscillator) return; // it has a region only for one oscillator
     plot.stroke({ ...method, width: 0.6, fill: `${method.colour}30` }, (pen) => {
       for (const ring of method.region)
         ring.forEach(([x, y], j) => pen[j ? "lineTo" : "moveTo"](plot.across(x), plot.down(y)));
     });
   });
-  runs.forEach(({ dt }, i) => {
-    for (const [x, y] of judged[i].rates) {
+  judged.forEach(({ run: { dt }, rates }) => {
+    for (const [x, y] of rates) {
       const far = Math.max(1, Math.hypot(x * dt, y * dt) / 10);
       plot.line([0, (x * dt) / far], [0, (y * dt) / far], { colour: INK, width: 0.4 });
-      plot.pin(x * dt, y * dt, { colour: INK }, 0.3);
+      plot.pin(x * dt, y * dt, { colour: INK, hollow: mayGrow([x, y], stability) }, 0.28);
     }
   });
 }

@@ -2,18 +2,19 @@
 const [spring, ...circles] = MODELS,
   [semiImplicit, forward] = METHODS;
 const SECONDS = 6,
-  FRAME_RATE = 30,
-  FRAMES_SHOWN = 60;
-const controls = new Controls(update),
-  player = new Player(SECONDS);
+  FRAME_RATE = 30;
+const player = new Player(SECONDS),
+  controls = new Controls(update, player);
 
 // The spring on the canvas, in pixels. Each axis is the case's own equation, with its own target.
+// It keeps its own time, so it answers the pointer whether or not the rest of the page is playing.
 const chase = {
   jump: jumper(spring, semiImplicit.rule),
   pointer: null,
   axes: null,
   trail: [],
-  frame: -1,
+  frame: 0,
+  due: 0,
   wait: 0,
 
   target(plot) {
@@ -22,9 +23,10 @@ const chase = {
   },
 
   step(plot, k) {
-    const target = this.target(plot);
     if (this.wait && --this.wait) return;
+    this.frame = (this.frame + 1) % (SECONDS * FRAME_RATE);
     if (!this.pointer && this.frame === 0) this.restart(); // with no damping, jumps of the target add up
+    const target = this.target(plot);
     this.axes ??= target.map((place) => [place - 20, 0]);
     this.axes = this.axes.map((y, i) => this.jump(0, y, 1, problemOf(spring, { k, target: target[i] }).p));
     this.trail = [...this.trail.slice(-14), this.axes.map(([x]) => x)];
@@ -35,13 +37,29 @@ const chase = {
     Object.assign(this, { axes: null, trail: [], wait });
   },
 
-  draw(plot, k, fraction) {
-    const frame = Math.floor(fraction * SECONDS * FRAME_RATE);
-    if (frame !== this.frame || !(this.axes || this.wait)) Object.assign(this, { frame }).step(plot, k);
+  start(plot, k) {
+    Object.assign(this, { plot, k, frame: 0 }).restart();
+    this.step(plot, k);
+    this.draw(plot);
+  },
+
+  tick(now) {
+    if (this.plot && (this.pointer || player.playing) && now >= this.due) {
+      this.due = Math.max(this.due + 1000 / FRAME_RATE, now);
+      this.step(this.plot, this.k);
+      this.draw(this.plot);
+    }
+    requestAnimationFrame((next) => this.tick(next));
+  },
+
+  draw(plot) {
     const target = this.target(plot),
       ball = this.trail.at(-1);
     plot.again().mark(...target, TRUTH, 0.5);
-    if (!ball) return plot.text("diverged: starting again", plot.width / 2, plot.rem, "center", INK);
+    if (!ball) {
+      burst(plot.pen, ...target, 2 * plot.rem, semiImplicit);
+      return plot.text("exploded: starting again", plot.width / 2, plot.rem, "center", INK);
+    }
     plot.line(...[0, 1].map((i) => this.trail.map((place) => place[i])), {
       colour: `${semiImplicit.colour}55`,
     });
@@ -51,7 +69,11 @@ const chase = {
 
 byId("chase").onpointermove = byId("chase").onpointerdown = (event) =>
   (chase.pointer = [event.offsetX, event.offsetY]);
-byId("chase").onpointerleave = byId("chase").onblur = () => (chase.pointer = null);
+const letGo = () => (chase.pointer = null);
+byId("chase").onpointerleave = ({ pointerType }) => pointerType === "touch" || letGo(); // a tap holds
+byId("chase").onblur = letGo;
+byId("play").addEventListener("click", letGo);
+requestAnimationFrame((now) => chase.tick(now));
 byId("chase").onkeydown = (event) => {
   const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
   if (!move) return;
@@ -72,9 +94,9 @@ const circlesFor = remembering((period) =>
 function update() {
   const { k, period } = controls.parameters,
     [shifted, spiral] = circlesFor(period);
-  chase.restart();
-  const views = [springView(k), circleView("shifted", shifted), circleView("spiral", spiral)];
   byId("circles").replaceChildren(shiftedCard(shifted), spiralCard(spiral, period));
+  springView(k);
+  const views = [circleView("shifted", shifted), circleView("spiral", spiral)];
   player.show((fraction) => views.forEach((view) => view(fraction)));
 }
 
@@ -82,38 +104,42 @@ function springView(k) {
   const problem = problemOf(spring, { k }),
     reference = new Reference(problem),
     run = solve(problem, semiImplicit, { dt: 1 });
-  const judged = new Stability(problem, reference).assess(semiImplicit, 1),
-    [tone, word] = stabilityVerdict(spring, judged);
+  const judged = judge(run, reference, new Stability(problem, reference)),
+    [tone, word] = judged.verdicts.stability;
   const [[re, im]] = splittingRoots(
     semiImplicit.rule,
     jacobianAt(spring, 0, problem.initial, problem.p),
     spring.velocityOf,
     1,
   );
-  const periods = [Math.atan2(im, re), judged.rates[0][1]].map((angle) =>
-    number((2 * Math.PI) / Math.abs(angle), 4),
+  const [period, truly] = [Math.atan2(im, re), judged.rates[0][1]].map(
+    (angle) => (2 * Math.PI) / Math.abs(angle),
   );
-  const verdicts = {
-    stability: [tone, word, `its limit is k = ${number(k * judged.limit ** 2, 4)}`],
-    accuracy: accuracyVerdict(run, reference, judged.kind === "unstable"),
-  };
-  const note = `Period: ${periods[0]} frames, against the true ${periods[1]}. ${growthNote(spring, judged)}`;
+  const digits = digitsApart(period, [truly], 4);
+  const stability = [tone, word, `its limit is k = ${number(k * judged.limit ** 2, 4)}`];
+  const note = `Period: ${number(period, digits)} frames, against the true ${number(truly, digits)}.`;
   byId("verdicts").replaceChildren(
-    card({ ...semiImplicit, title: `The spring at k = ${number(k)}` }, verdicts, note),
+    card(
+      { ...semiImplicit, title: `The spring at k\u00a0=\u00a0${controls.dials.get("k").text}` },
+      { ...judged.verdicts, stability },
+      note,
+    ),
   );
 
   const y = viewOf(column(reference, 0), [column(run, 0)]);
   const response = new Plot("response", {
-    x: [0, FRAMES_SHOWN],
+    x: [0, problem.end],
     y,
     xLabel: "frame",
     yLabel: axisLabel(spring, "x"),
   });
-  response.steps(run.t.slice(0, FRAMES_SHOWN + 1), column(run, 0), { ...semiImplicit, width: 0.75 });
+  const values = column(run, 0);
+  response.steps(run.t, values, { ...semiImplicit, width: 0.75, swings: true });
   response.line(reference.t, column(reference, 0), TRUTH);
+  departures(response, [{ run, values, style: judged.style }]);
   const plot = new Plot("chase", { x: [0, 1], y: [1, 0] }).keep();
   Object.assign(plot, { x: [plot.left, plot.right], y: [plot.bottom, plot.top] });
-  return (fraction) => chase.draw(plot, k, fraction);
+  chase.start(plot, k);
 }
 
 function circleView(id, { run, reference }) {
@@ -121,6 +147,7 @@ function circleView(id, { run, reference }) {
   const plot = new Plot(id, { x, y, equal: true, xLabel: "x (px)", yLabel: "y (px)" });
   plot.steps(column(run, 0), column(run, 1), { ...forward, width: 0.75 });
   plot.line(column(reference, 0), column(reference, 1), TRUTH);
+  departure(plot, column(run, 0), column(run, 1), forward);
   plot.keep();
   return (fraction) => {
     const frame = Math.round(fraction * run.problem.end);
@@ -139,8 +166,8 @@ function shiftedCard({ run, reference }) {
     {
       end: ["", pixels(gaps.at(-1)), "error after a whole turn"],
       worst: ["", pixels(largest(gaps)), "largest error on the way"],
+      centre: ["", pixels(complex.abs(centre)), "from the true centre"],
     },
-    `Its centre is off by ${pixels(complex.abs(centre))}.`,
   );
 }
 
@@ -152,7 +179,7 @@ function spiralCard({ run, reference }, period) {
     {
       turn: ["", `×${number(complex.abs(stateAt(run, period)) / radii[0], 4)}`, "radius after one turn"],
       end: ["", `×${number(radii.at(-1) / radii[0], 4)}`, `after ${number(run.problem.end / period)} turns`],
+      growth: growthVerdict(judged),
     },
-    growthNote(run.problem.model, judged),
   );
 }

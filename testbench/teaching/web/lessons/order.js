@@ -1,8 +1,8 @@
 // Lesson 2: five throws, and what halving dt does to each method's error.
 const [model] = MODELS,
   { launches, ladder } = DATA;
-const controls = new Controls(update),
-  player = new Player(problemOf(model).end);
+const player = new Player(problemOf(model).end),
+  controls = new Controls(update, player);
 
 const truthFor = remembering((parameters) => {
   const references = launches.map((launch) => new Reference(problemOf(model, { ...parameters, launch })));
@@ -21,14 +21,14 @@ for (const [id, factor] of [
   ["double", 2],
 ]) {
   byId(id).onclick = () => {
-    controls.set("dt", factor * controls.values.get("dt"));
+    controls.dials.get("dt").scale(factor);
     controls.commit();
   };
 }
 
 function update() {
   const truth = truthFor(controls.parameters),
-    dt = controls.values.get("dt"),
+    { dt } = controls,
     [method] = controls.methods;
   byId("orders").replaceChildren(...METHODS.map((each) => orderRow(each, each === method, dt, truth)));
   errorView(dt, truth);
@@ -36,8 +36,10 @@ function update() {
   const { references } = truth,
     { end } = references[0].problem;
   const runs = references.map(({ problem }) => solve(problem, method, { dt }));
-  const top = 1.1 * Math.max(...column(references.at(-1), 0), ...column(runs.at(-1), 0)),
-    y = [-0.2 * top, top];
+  const flights = runs.map(flightOf),
+    trueFlights = references.map(flightOf);
+  const top = 1.1 * largest([...flights, ...trueFlights].map(({ z }) => ends(z)[1])),
+    y = [-0.14 * top, top];
   const balls = lanes(
     "stage",
     launches.map((launch) => ({ title: `${launch} m/s` })),
@@ -49,21 +51,30 @@ function update() {
     xLabel: axisLabel(model, "t"),
     yLabel: axisLabel(model, "z"),
   });
-  for (const run of runs) heights.steps(run.t, column(run, 0), method);
-  for (const reference of references) heights.line(reference.t, column(reference, 0), TRUTH);
-  for (const plot of [balls, heights]) {
-    plot.line(plot.x, [0, 0], { colour: GREY, width: 0.5 });
-    plot.keep();
-  }
+  for (const plot of [balls, heights]) floor(plot, 0);
+  for (const { t, z } of flights) heights.steps(t, z, method);
+  for (const { t, z } of trueFlights) heights.line(t, z, TRUTH);
+  for (const plot of [balls, heights]) plot.keep();
   player.show((fraction) => {
-    const t = fraction * end;
+    const now = fraction * end,
+      level = ({ t, z }) => heights.along(t, z, now);
     for (const plot of [balls, heights]) plot.again();
-    runs.forEach((run, lane) => {
-      balls.mark(lane, stateAt(run, t)[0], { colour: method.colour }, 0.5);
-      balls.mark(lane, references[lane].at(t)[0], TRUTH, 0.6);
-      heights.mark(t, stateAt(run, t)[0], method);
+    flights.forEach((flight, lane) => {
+      balls.mark(lane, level(flight), { colour: method.colour }, 0.5);
+      balls.mark(lane, level(trueFlights[lane]), TRUTH, 0.6);
+      heights.mark(Math.min(now, flight.t.at(-1)), level(flight), method);
     });
   });
+}
+
+// The times and heights of a path, as far as the ground.
+function flightOf(path) {
+  const z = column(path, 0),
+    under = z.findIndex((height) => height < 0);
+  if (under < 0) return { t: path.t, z };
+  const [before, after] = path.t.slice(under - 1),
+    landing = before + ((after - before) * z[under - 1]) / (z[under - 1] - z[under]);
+  return { t: [...path.t.slice(0, under), landing], z: [...z.slice(0, under), 0] };
 }
 
 function orderRow(method, chosen, dt, { errorAt, least }) {
@@ -88,15 +99,16 @@ function orderRow(method, chosen, dt, { errorAt, least }) {
 }
 
 function errorView(dt, { errorAt, least }) {
-  const x = [ladder[0] / 1.6, ladder.at(-1) * 1.3],
-    y = [least / 30, 1];
+  const steps = [...new Set([...ladder, dt])].sort((a, b) => a - b);
+  const x = [steps[0] / 1.6, steps.at(-1) * 1.3],
+    y = [least / 100, Math.max(1, 2 * largest(METHODS.map((method) => errorAt(method, steps.at(-1)))))];
   const plot = new Plot("errors", { x, y, logX: true, logY: true, xLabel: "dt (s)", yLabel: "error ÷ size" });
   floor(plot, least);
   plot.text("too small to measure", plot.left + 4, (plot.down(least) + plot.bottom) / 2, "left");
   plot.line([dt, dt], y, TRUTH);
   for (const method of METHODS) {
     const measurable = (step) => (errorAt(method, step) > least ? errorAt(method, step) : NaN);
-    plot.steps(ladder, ladder.map(measurable), method);
+    plot.steps(steps, steps.map(measurable), method);
     plot.mark(dt, measurable(dt), method);
   }
 }

@@ -1,9 +1,9 @@
-// Lesson 5: recorded runs of the tank, at several spacings and several steps.
-const { runs, shades, until } = DATA,
-  bySpacing = runs.slice(0, DATA.spacings);
-const byStep = runs.filter((run) => run.spacing === DATA.spacing);
-const controls = new Controls(update),
-  player = new Player(5 * until);
+// Lesson 5: recorded runs of the tank, by two schemes at several steps, and at several spacings.
+const { schemes, shades, until } = DATA,
+  runs = DATA.runs.map((run) => ({ ...run, style: schemes.find(({ name }) => name === run.scheme) }));
+const bySpacing = runs.slice(0, DATA.spacings);
+const player = new Player(5 * until),
+  controls = new Controls(update, player);
 
 // Each particle is a word: 12 bits of x, 12 of y, and its shade.
 function particles(plot, packed, spacing, colourOf) {
@@ -22,7 +22,7 @@ function particles(plot, packed, spacing, colourOf) {
 }
 
 function film(id, run) {
-  const plot = new Plot(id, { x: [-0.09, 0.69], y: [-0.08, 0.5], equal: true }),
+  const plot = new Plot(id, { x: [-0.09, 0.69], y: [-0.08, 0.56], equal: true }),
     times = run.frames.map(({ t }) => t);
   particles(plot, run.walls, run.spacing, () => "#c3c8ce");
   plot.keep();
@@ -34,80 +34,61 @@ function film(id, run) {
     drawn = frame;
     particles(plot.again(), frame.water, run.spacing, (shade) => shades[shade]);
     particles(plot, frame.blade, run.spacing, () => GREY);
-    plot.text(
-      `${ended ? `${run.status} at ` : ""}t = ${frame.t.toFixed(3)} s`,
-      plot.across(-0.04),
-      plot.top + 0.5 * plot.rem,
-      "left",
-      INK,
-    );
+    const clock = `${ended ? `${run.status} at ` : ""}t = ${frame.t.toFixed(3)} s`;
+    plot.text(clock, plot.width / 2, plot.top + 0.3 * plot.rem, "center", INK);
+    if (ended) burst(plot.pen, plot.across(0.3), plot.down(0.38), 1.4 * plot.rem, run.style);
   };
 }
 
-function chart(id, name, shown, y) {
-  const plot = new Plot(id, { x: [0, until], y, xLabel: "t (s)", yLabel: "J per m of depth" });
-  for (const [run, style] of shown) plot.line(run.t, run[name], style);
-  return plot;
+// One quantity of some runs, up to the time `end`. Gives the function that moves its cursor.
+function chart(id, quantity, shown, end) {
+  const [low, high] = viewOf(shown.flatMap((run) => run[quantity]));
+  const y = [low, high + 0.15 * shown.length * (high - low)]; // with room for the key
+  const plot = new Plot(id, { x: [0, end], y, xLabel: "t (s)", yLabel: "J per m of depth" });
+  for (const run of shown) {
+    plot.line(run.t, run[quantity], { ...run.style, dashes: [], width: 1.2 });
+    departure(plot, run.t, run[quantity], { ...run.style, explodes: run.status === "diverged" });
+  }
+  key(
+    plot,
+    shown.map(({ style }) => style),
+  );
+  plot.keep();
+  return (t) => plot.again().line([t, t], plot.y, { colour: GREY, width: 0.4 });
 }
 
 function update() {
-  const run = byStep.find(({ dt }) => dt === controls.values.get("dt")),
-    own = { colour: "#d55e00", width: 1.3 };
-  const others = byStep.map((each) => [each, { colour: "#aab1b9", width: 0.7 }]);
-  const made = chart(
-    "made",
-    "residual",
-    [...others, [run, own]],
-    viewOf(byStep.flatMap((each) => each.residual)),
-  );
-  const styles = bySpacing.map(({ colour }, i) => ({ colour, dashes: [[], [4, 2], [1, 1.5]][i % 3] }));
-  const kinetic = chart(
-    "kinetic",
-    "kinetic_energy",
-    bySpacing.map((each, i) => [each, styles[i]]),
-    viewOf(bySpacing.flatMap((each) => each.kinetic_energy)),
-  );
-  bySpacing.forEach(({ spacing }, i) => {
-    const level = kinetic.y[1] * (0.92 - 0.12 * i);
-    kinetic.line([0.01 * until, 0.05 * until], [level, level], styles[i]);
-    kinetic.text(
-      `${number(1000 * spacing, 2)} mm`,
-      kinetic.across(0.06 * until),
-      kinetic.down(level),
-      "left",
-      INK,
-    );
-  });
-  byId("verdicts").replaceChildren(tankCard(run, own));
-  const chosen = film("chosen", run),
-    films = bySpacing.map((each, i) => film(`spacing-${i}`, each));
-  const played = Math.min(until, 1.3 * run.t.at(-1)); // a short life is shown in slower motion
-  for (const plot of [made, kinetic]) plot.keep();
+  const pair = runs.filter(({ spacing, dt }) => spacing === DATA.spacing && dt === controls.dt);
+  byId("verdicts").replaceChildren(...pair.map(tankCard));
+  // A short life is shown in slower motion.
+  const played = Math.min(until, 1.3 * largest(pair.map(({ t }) => t.at(-1))));
+  const chosen = [...pair.map((run) => film(run.scheme, run)), chart("made", "residual", pair, played)];
+  const named = bySpacing.map((run) => ({
+    ...run,
+    style: { ...run.look, title: `${number(1000 * run.spacing, 2)} mm` },
+  }));
+  const fixed = [
+    ...named.map((run, i) => film(`spacing-${i}`, run)),
+    chart("kinetic", "kinetic_energy", named, until),
+  ];
   player.show((fraction) => {
-    chosen(fraction * played);
-    for (const draw of films) draw(fraction * until);
-    for (const [plot, t] of [
-      [made, fraction * played],
-      [kinetic, fraction * until],
-    ]) {
-      plot.again().line([t, t], plot.y, { colour: GREY, width: 0.4 });
-    }
+    for (const draw of chosen) draw(fraction * played);
+    for (const draw of fixed) draw(fraction * until);
   });
 }
 
-function tankCard(run, style) {
-  const steps = `${run.steps.toLocaleString("en")} steps`,
-    made = run.residual.at(-1);
+function tankCard(run) {
+  const made = run.residual.at(-1),
+    share = run.dt / run.limit;
   const stability =
     run.status === "finished"
-      ? ["good", "Held to the end", `${steps}; that is not to say it is accurate`]
-      : ["bad", "Diverged", `at t = ${number(run.t.at(-1), 2)} s, after ${steps}`];
+      ? ["good", "Held", `for ${run.steps.toLocaleString("en")} steps`]
+      : ["bad", "Diverged", `at t = ${number(run.t.at(-1), 2)} s`];
   const budget = [
     "",
-    `${number(Math.abs(made), 2)} J ${made < 0 ? "lost" : "made"} by the method`,
-    `the blade's work was ${number(run.work.at(-1), 2)} J`,
+    `${number(Math.abs(made), 2)} J ${made < 0 ? "lost" : "made"}`,
+    `the blade gave ${number(run.work.at(-1), 2)} J`,
   ];
-  const title = `dt = ${number(run.dt)} s, with particles ${number(1000 * run.spacing)} mm apart`;
-  const note = `Theory for still water puts the limit at dt = ${number(DATA.limit)} s. This step is ${percent(run.dt / DATA.limit)} of that.`;
-  return card({ ...style, name: "tank", title }, { stability, budget }, note);
+  const limit = ["", `${percent(share)} of its limit`, `in still water, dt = ${number(run.limit)} s`];
+  return card(run.style, { stability, budget, limit });
 }

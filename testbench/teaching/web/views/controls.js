@@ -1,68 +1,92 @@
 // The sliders and the choice of methods, kept in step with the page's address.
 class Controls {
   // `update` is called at most once a frame, and also when the page changes size.
-  constructor(update) {
-    Object.assign(this, { update, values: new Map(), pending: false });
+  constructor(update, player) {
+    Object.assign(this, { update, player, pending: false, form: document.querySelector("form") });
+    this.dials = new Map(SLIDERS.map((slider) => [slider.key, new Dial(slider, () => this.refresh())]));
     this.boxes = [...document.getElementsByName("methods")];
     this.state = byId("state");
-    SLIDERS.forEach((slider) => this.wire(slider));
-    const form = document.querySelector("form");
-    form.onsubmit = (event) => event.preventDefault();
-    form.onchange = ({ target }) => target.id !== "time" && this.commit();
+    this.form.onsubmit = (event) => event.preventDefault();
+    this.form.onchange = ({ target }) => target.id !== "time" && this.commit();
     byId("share").onclick = () => this.share();
+    byId("more").onclick = () => this.unfold(!this.form.classList.contains("unfolded"));
     byId("defaults").onclick = () => {
       this.follow("");
       this.commit();
     };
-    addEventListener("hashchange", () => {
-      this.follow(location.hash);
-      scrollTo({ top: 0 });
-    });
+    addEventListener("hashchange", () => this.visit());
+    for (const link of document.querySelectorAll("a[href^='#']"))
+      link.onclick = () => void (link.hash === location.hash && this.visit()); // no hashchange follows
+    addEventListener("keydown", (event) => this.press(event));
     addEventListener("resize", () => this.refresh());
     this.follow(location.hash);
   }
 
-  wire(slider) {
-    const { key, stops, step } = slider,
-      input = byId(`slider-${key}`),
-      box = byId(`box-${key}`);
-    Object.assign(input, step ? { min: stops[0], max: stops.at(-1), step } : { max: stops.length - 1 });
-    input.oninput = () => this.set(key, step ? Number(input.value) : stops[input.value]);
-    box.onchange = () => this.set(key, box.value.replace(",", ".").replace("−", "-"));
+  // ← and → move the first slider, unless what has the focus has its own use for them.
+  press(event) {
+    const notches = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const taken = event.defaultPrevented || event.target.matches("input:not([type=checkbox]), select");
+    if (!notches || taken || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    this.dials.get(SLIDERS[0].key).nudge(notches);
+    this.commit();
   }
 
-  // What is not a number is ignored, and what is out of range is moved into it.
-  set(key, given) {
-    const { stops, step, snaps } = SLIDERS.find((slider) => slider.key === key);
-    const wanted = String(given).trim() !== "" && isFinite(given) ? Number(given) : this.values.get(key);
-    const inRange = clamp(wanted, stops[0], stops.at(-1)),
-      gaps = stops.map((stop) => Math.abs(stop - inRange));
-    const nearest = gaps.indexOf(Math.min(...gaps)),
-      notch = step ? step * Math.round(inRange / step) : stops[nearest];
-    const value = snaps ? notch : inRange;
-    this.values.set(key, value);
-    const typed = Number(value.toPrecision(5)),
-      spellings = [String(typed), typed.toExponential().replace("+", "")];
-    byId(`box-${key}`).value = spellings[+(spellings[0].length > Math.max(7, spellings[1].length))];
-    Object.assign(byId(`slider-${key}`), { value: step ? value : nearest, ariaValueText: number(value, 6) });
-    this.refresh();
+  // On a phone, all but the first slider and the player are folded away.
+  unfold(unfolded) {
+    this.form.classList.toggle("unfolded", unfolded);
+    byId("more").setAttribute("aria-expanded", unfolded);
+  }
+
+  visit() {
+    this.follow(location.hash);
+    scrollTo({ top: 0 });
   }
 
   follow(hash) {
-    const given = new URLSearchParams(hash.slice(1));
-    for (const { key, value } of SLIDERS) {
-      this.values.set(key, value);
-      this.set(key, given.get(key) ?? value);
+    const given = new URLSearchParams(hash.slice(1)),
+      keys = [...new URLSearchParams(this.setting()).keys()];
+    for (const [key, dial] of this.dials) {
+      dial.set(dial.slider.value);
+      if (given.has(key)) dial.type(given.get(key));
     }
-    const named = this.boxes.filter((box) => given.get("methods")?.split(",").includes(box.value));
-    for (const box of this.boxes)
-      box.checked = named.length ? named.includes(box) : CHOSEN.includes(box.value);
-    if (!this.state) return;
-    const options = [...this.state.options];
-    (
-      options.find((each) => each.value === given.get("state")) ??
-      options.find((each) => each.defaultSelected)
-    ).selected = true;
+    const faults = [...given.keys()]
+      .filter((key) => !keys.includes(key))
+      .map((key) => `This page has no setting ${quoted(key)}. It has ${keys.join(", ")}.`);
+    if (this.boxes.length) faults.push(...this.tick(given.get("methods")));
+    if (this.state) faults.push(...this.select(given.get("state")));
+    byId("faults").textContent = faults.join(" ");
+    if (this.form.querySelector(".slider:not(.leading) .remark:not(:empty)")) this.unfold(true);
+    this.player.restart();
+  }
+
+  // Tick the methods of a link, which may be none. Gives what was wrong with them.
+  tick(list) {
+    const names = list?.split(/[,\s]+/).filter(Boolean) ?? CHOSEN,
+      offered = this.boxes.map((box) => box.value);
+    const known = names.filter((name) => offered.includes(name)),
+      single = this.boxes[0].type === "radio";
+    const ticked = single ? [known[0] ?? CHOSEN[0]] : known;
+    for (const box of this.boxes) box.checked = ticked.includes(box.value);
+    const faults = names
+      .filter((name) => !known.includes(name))
+      .map((name) =>
+        Object.hasOwn(DECLINED, name)
+          ? `The method ${quoted(name)} is not offered: ${DECLINED[name]}.`
+          : `This page has no method ${quoted(name)}. It has ${offered.join(", ")}.`,
+      );
+    return single && names.length !== 1 ? [...faults, "This page shows one method at a time."] : faults;
+  }
+
+  select(name) {
+    const options = [...this.state.options],
+      named = options.find((each) => each.value === name);
+    (named ?? options.find((each) => each.defaultSelected)).selected = true;
+    return named || name === null ? [] : [`The case has no state ${quoted(name)}.`];
+  }
+
+  get dt() {
+    return this.dials.get("dt").value;
   }
 
   get methods() {
@@ -70,24 +94,25 @@ class Controls {
   }
 
   get parameters() {
-    const setting = SLIDERS.filter((slider) => slider.parameter);
-    return Object.fromEntries(setting.map(({ key, parameter }) => [parameter, this.values.get(key)]));
+    const setting = [...this.dials.values()].filter(({ slider }) => slider.parameter);
+    return Object.fromEntries(setting.map(({ slider, value }) => [slider.parameter, value]));
+  }
+
+  setting() {
+    const pairs = [...this.dials].map(([key, dial]) => [key, dial.text]);
+    if (this.boxes.length) pairs.push(["methods", this.methods.map((method) => method.name)]);
+    if (this.state) pairs.push(["state", this.state.value]);
+    return pairs;
   }
 
   link() {
-    const given = new URLSearchParams([...this.values]),
-      address = new URL(location.href);
-    if (this.boxes.length)
-      given.set(
-        "methods",
-        this.methods.map((method) => method.name),
-      );
-    if (this.state) given.set("state", this.state.value);
-    address.hash = String(given).replaceAll("%2C", ",");
+    const address = new URL(location.href);
+    address.hash = String(new URLSearchParams(this.setting())).replaceAll("%2C", ",").replaceAll("%2F", "/");
     return address.href;
   }
 
   commit() {
+    byId("faults").textContent = "";
     this.refresh();
     try {
       history.replaceState(null, "", this.link());

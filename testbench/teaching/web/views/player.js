@@ -4,7 +4,6 @@ class Player {
 
   constructor(seconds) {
     Object.assign(this, { seconds, elapsed: 0, before: null, draw: () => {} });
-    this.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
     byId("play").onclick = () => this.play(!this.playing);
     byId("time").oninput = ({ target }) => {
       this.play(false);
@@ -12,6 +11,11 @@ class Player {
       this.show(this.draw);
     };
     requestAnimationFrame((now) => this.tick(now));
+  }
+
+  restart() {
+    this.elapsed = 0;
+    this.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
   }
 
   play(playing) {

@@ -7,13 +7,13 @@ const backdrops = new Map();
 
 class Plot {
   // `x` and `y` are the limits, from the left and from the bottom. An axis needs a label to be shown.
-  constructor(id, { x, y, xLabel, yLabel, logX, logY, equal, tight, foot = xLabel ? 2.5 : 0.3 }) {
+  constructor(id, { x, y, xLabel, yLabel, logX, logY, equal, tight, foot = xLabel ? 1.3 : 0.3 }) {
     const canvas = byId(id),
       { clientWidth: width, clientHeight: height } = canvas;
     const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
     Object.assign(this, { canvas, rem, width, height, logX, logY, pen: canvas.getContext("2d") });
     this.sharpen(canvas);
-    Object.assign(this, { left: (yLabel ? 4 : 0.3) * rem, right: width - 0.6 * rem, top: 0.4 * rem });
+    Object.assign(this, { left: (yLabel ? 4.1 : 0.3) * rem, right: width - 0.6 * rem, top: 0.4 * rem });
     this.bottom = height - foot * rem;
     this.x = logX ? x.map(Math.log10) : x;
     this.y = logY ? y.map(Math.log10) : y;
@@ -22,7 +22,7 @@ class Plot {
     this.pen.clearRect(0, 0, canvas.width, canvas.height);
     this.pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     Object.assign(this.pen, {
-      font: `${0.82 * rem}px system-ui, sans-serif`,
+      font: `${0.9 * rem}px system-ui, sans-serif`,
       lineJoin: "round",
       textBaseline: "middle",
     });
@@ -68,14 +68,15 @@ class Plot {
   axes(xLabel, yLabel) {
     const { pen, left, right, top, bottom, rem } = this;
     pen.fillStyle = FAINT;
-    const xs = xLabel ? ticks(this.x, this.logX, (right - left) / rem / 4.5) : [];
-    const ys = yLabel ? ticks(this.y, this.logY, (bottom - top) / rem / 2) : [];
+    const xs = xLabel ? ticks(this.x, this.logX, Math.max(4, (right - left) / rem / 4)) : [];
+    const ys = yLabel ? ticks(this.y, this.logY, (bottom - top) / rem / 1.6) : [];
     for (const x of xs) pen.fillRect(Math.round(this.across(x)), top, 1, bottom - top);
     for (const y of ys) pen.fillRect(left, Math.round(this.down(y)), right - left, 1);
-    for (const x of xs) {
-      const last = this.width - pen.measureText(number(x, 8)).width / 2;
-      this.text(number(x, 8), Math.min(this.across(x), last), bottom + 0.75 * rem);
-    }
+    // Height is scarce, so the label shares the line of the ticks, and takes the place of the last.
+    const end = Math.min(this.width, right + 2 * rem);
+    const free = end - Math.min(this.breadth(xLabel ?? ""), (right - left) / 2) - 0.4 * rem;
+    for (const x of xs.filter((x) => this.across(x) + this.breadth(number(x, 8)) / 2 < free))
+      this.text(number(x, 8), this.across(x), bottom + 0.75 * rem);
     for (const y of ys)
       this.text(
         this.logY ? `10${raised(Math.round(Math.log10(y)))}` : number(y, 8),
@@ -85,11 +86,20 @@ class Plot {
         GREY,
         2.7 * rem,
       );
-    if (xLabel) this.text(xLabel, (left + right) / 2, bottom + 1.85 * rem);
-    pen.save();
-    pen.rotate(-Math.PI / 2);
-    if (yLabel) this.text(yLabel, -(top + bottom) / 2, 0.55 * rem);
-    pen.restore();
+    if (xLabel) this.text(xLabel, end, bottom + 0.75 * rem, "right", INK, end - free);
+    if (yLabel) this.upright(yLabel, 0.55 * rem, this.height / 2, "center");
+  }
+
+  breadth(words) {
+    return this.pen.measureText(words).width;
+  }
+
+  // Text that reads upward.
+  upright(words, x, y, textAlign) {
+    this.pen.save();
+    this.pen.rotate(-Math.PI / 2);
+    this.text(words, -y, x, textAlign, INK, this.height);
+    this.pen.restore();
   }
 
   text(words, x, y, textAlign = "center", fillStyle = GREY, room = this.width) {
@@ -113,12 +123,14 @@ class Plot {
   }
 
   // A stretch that is far out of view is left out, so a run that diverges costs nothing to draw.
+  // With `swings`, a stretch from far above the frame to far below it is drawn.
   line(xs, ys, style) {
-    const reach = 5 * Math.max(this.width, this.height);
+    const reach = 5 * Math.max(this.width, this.height),
+      furthest = style.swings ? 0.4 * reach : Infinity;
     this.stroke(style, (pen) => {
       for (let i = 0, x0 = NaN, y0 = NaN; i < xs.length; i++) {
         const x = this.across(xs[i]),
-          y = this.down(ys[i]);
+          y = clamp(this.down(ys[i]), -furthest, furthest);
         const length = Math.abs(x - x0) + Math.abs(y - y0),
           wasNear = Math.abs(x0) + Math.abs(y0) < reach;
         if (length < 1.5 && i < xs.length - 1) continue;
@@ -137,6 +149,14 @@ class Plot {
     if (xs.length < this.width / 5) xs.forEach((x, i) => this.mark(x, ys[i], style, 0.17));
   }
 
+  // The height at `x` of the line that was drawn through these points.
+  along(xs, ys, x) {
+    const row = locate(xs, x, Math.sign(xs.at(-1) - xs[0])),
+      part = clamp((x - xs[row]) / (xs[row + 1] - xs[row]) || 0, 0, 1);
+    const [here, next] = [ys[row], ys[row + 1] ?? ys[row]];
+    return this.logY ? here ** (1 - part) * next ** part : (1 - part) * here + part * next;
+  }
+
   holds(x, y) {
     const across = this.across(x),
       down = this.down(y);
@@ -149,18 +169,19 @@ class Plot {
     if (this.holds(x, y)) marker(this.pen, this.across(x), this.down(y), size * this.rem, style);
   }
 
-  // As `mark`, but a point out of view is shown by an arrow at the edge.
+  // As `mark`, but a point out of view is shown at the edge: by an arrow, or a burst if it `explodes`.
   pin(x, y, style, size = 0.35) {
     if (this.holds(x, y)) return this.mark(x, y, style, size);
-    const inset = 0.6 * this.rem,
-      across = this.across(x),
-      down = this.down(y);
-    const at = [
-      clamp(across, this.left + inset, this.right - inset),
-      clamp(down, this.top + inset, this.bottom - inset),
-    ];
-    polygon(this.pen, ...at, inset, 3, Math.atan2(down - at[1], across - at[0]));
-    Object.assign(this.pen, { fillStyle: style.colour }).fill();
+    this.edge(this.across(x), this.down(y), style);
+  }
+
+  // In pixels. An arrow points along `heading`, which is by default towards the point.
+  edge(across, down, style, heading) {
+    const inset = (style.explodes ? 0.9 : 0.55) * this.rem;
+    const x = clamp(across, this.left + inset, this.right - inset),
+      y = clamp(down, this.top + inset, this.bottom - inset);
+    if (style.explodes) burst(this.pen, x, y, inset, style);
+    else arrow(this.pen, x, y, inset, heading ?? Math.atan2(down - y, across - x), style);
   }
 
   keep() {

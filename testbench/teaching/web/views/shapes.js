@@ -1,4 +1,4 @@
-// Markers, so that methods differ by more than colour, and the things on a stage.
+// Markers, so that methods differ by more than colour.
 const CORNERS = {
   s: [4, 45],
   D: [4, 0],
@@ -30,38 +30,19 @@ function marker(pen, x, y, radius, style) {
   if (style.hollow || radius > 4) Object.assign(pen, { lineWidth: style.hollow ? 1.8 : 1 }).stroke();
 }
 
-function coil(plot, lane, level, style) {
-  const x = plot.across(lane),
-    end = clamp(plot.down(level), plot.top, plot.bottom),
-    turns = 22;
-  plot.stroke({ colour: style.colour, width: 0.8 }, (pen) => {
-    for (const i of range(turns + 1)) {
-      const side = i < 2 || i > turns - 3 ? 0 : (-1) ** i;
-      pen.lineTo(x + 0.55 * plot.rem * side, plot.top + ((end - plot.top) * i) / turns);
-    }
-  });
+function arrow(pen, x, y, radius, heading, { colour }) {
+  polygon(pen, x, y, radius, 3, heading);
+  Object.assign(pen, { fillStyle: colour }).fill();
 }
 
-function floor(plot, level) {
-  const top = plot.down(level);
-  plot.stroke({ colour: GREY, width: 0.5, fill: "#50586222" }, (pen) =>
-    pen.rect(-9, top, plot.width + 18, plot.height),
-  );
+function burst(pen, x, y, radius, { colour }) {
+  pen.beginPath();
+  for (const i of range(18)) {
+    const [length, angle] = [i % 2 ? radius / 2 : radius, (Math.PI * i) / 9];
+    pen.lineTo(x + length * Math.cos(angle), y + length * Math.sin(angle));
+  }
+  pen.closePath();
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 5 }).stroke();
+  Object.assign(pen, { fillStyle: colour }).fill();
+  Object.assign(pen, { strokeStyle: INK, lineWidth: 1 }).stroke();
 }
-
-// A stage with a labelled lane for each style. Lane i is at x = i.
-function lanes(id, styles, y) {
-  const plot = new Plot(id, { x: [-0.5, styles.length - 0.5], y, foot: 2.5 });
-  const room = (plot.right - plot.left) / styles.length - 4;
-  styles.forEach(({ title }, lane) => {
-    const cut = title.lastIndexOf(" "),
-      lines = cut < 0 ? [title] : [title.slice(0, cut), title.slice(cut + 1)];
-    lines.forEach((line, i) =>
-      plot.text(line, plot.across(lane), plot.bottom + (0.75 + i) * plot.rem, "center", INK, room),
-    );
-  });
-  return plot;
-}
-
-// Whether a run broke down before `t`, and so has nothing to show there.
-const lostBy = (run, t) => !run.completed && (t - run.t.at(-1)) * run.problem.direction > 0;

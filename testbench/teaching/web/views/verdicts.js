@@ -1,4 +1,8 @@
 // Verdicts in words. Stability and accuracy are judged apart. A verdict is [tone, word, detail].
+const ACCURATE = 0.01,
+  ROUGH = 0.1,
+  FAR_OFF = 10; // errors, as shares of the true solution's size
+
 function card(style, verdicts, footnote = "") {
   const parts = Object.entries(verdicts).map(([topic, [tone, word, detail]]) =>
     element(
@@ -8,79 +12,87 @@ function card(style, verdicts, footnote = "") {
       element("small", {}, detail),
     ),
   );
-  const made = element(
-    "div",
-    { className: "card" },
-    element("h3", {}, style.title),
-    ...parts,
-    element("p", {}, footnote),
-  );
+  const made = element("div", { className: "card" }, element("h3", {}, style.title), ...parts);
+  if (footnote) made.append(element("p", {}, footnote));
   made.style.setProperty("--colour", style.colour);
   made.dataset.name = style.name;
   return made;
 }
 
-function stabilityVerdict(model, { kind, dt, limit }) {
+// A run with all that is said of it.
+function judge(run, reference, stability) {
+  const { model } = run.problem,
+    judged = stability.assess(run.method, run.dt),
+    error = reference.errorOf(run);
+  const ranAway = (run.status === "diverged" && reference.guide?.completed) || error >= FAR_OFF;
+  const explodes = run.status === "diverged" || (ranAway && judged.kind === "unstable");
+  const verdicts = {
+    stability: stabilityVerdict(model, judged, ranAway),
+    accuracy: accuracyVerdict(run, reference, error, explodes),
+  };
+  if ("predicted" in judged) verdicts.growth = growthVerdict(judged);
+  return { ...judged, run, verdicts, style: { ...run.method, explodes } };
+}
+
+// Whether the equations are the same all along the path, so that freezing them loses nothing.
+const sameEverywhere = (model) => model.linear && !model.events.some((event) => event.sets);
+
+function stabilityVerdict(model, { kind, dt, limit }, ranAway) {
   if (kind === "unknown") {
-    return [
-      "",
-      "Stability unknown",
-      model.analysed
-        ? "no finite Jacobian to judge by"
-        : "too many states for a page: run testbench stability",
-    ];
+    const why = model.analysed ? "no finite Jacobian to judge by" : "too many states for a page";
+    return ["", "Stability unknown", why];
   }
   if (kind === "unlimited") return ["", "No stability limit", "nothing decays or oscillates"];
-  const everywhere = model.linear && !model.events.some((event) => event.sets);
-  const tone = { stable: "good", unstable: "bad", edge: "wary" }[kind];
-  const word =
-    kind === "edge"
-      ? "On the limit"
-      : everywhere
-        ? { stable: "Stable", unstable: "Unstable" }[kind]
-        : `Locally ${kind}`;
-  const at = model.linear ? `dt = ${number(limit, 4)}` : `near dt = ${number(limit, 2)}`;
-  if (kind === "edge") return [tone, word, `growth sets in here, ${at}`];
+  const digits = digitsApart(limit, kind === "edge" ? [] : [dt], model.linear ? 4 : 2);
+  const at = `${model.linear ? "dt =" : "near"} ${number(limit, digits)}`;
+  if (kind === "edge") return ["wary", "On the limit", `growth sets in ${model.linear ? "at " : ""}${at}`];
+  const word = sameEverywhere(model) ? { stable: "Stable", unstable: "Unstable" }[kind] : `Locally ${kind}`;
   if (kind === "unstable")
     return [
-      tone,
+      "bad",
       word,
       limit === 0 ? "however small dt is" : dt > limit ? `past its limit, ${at}` : "at this dt",
     ];
-  return [
-    tone,
-    word,
-    limit === Infinity
-      ? "at every dt"
-      : dt < limit
-        ? `its limit is ${at}`
-        : "at this dt, but not at some smaller ones",
-  ];
+  if (ranAway && !sameEverywhere(model)) return ["wary", word, "yet this run runs away"];
+  if (limit === Infinity) return ["good", word, "at every dt"];
+  return ["good", word, dt < limit ? `its limit is ${at}` : "but not at some smaller dt"];
 }
 
-function accuracyVerdict(run, reference, unstable) {
+function accuracyVerdict(run, reference, error, explodes) {
   const when = `t = ${number(run.t.at(-1))}`;
-  const { guide } = reference;
+  const { guide, floor } = reference;
   if (run.status === "diverged" && guide && !guide.completed) {
     return ["wary", "Diverged", `at ${when}; the true solution breaks down at t = ${number(guide.t.at(-1))}`];
   }
-  if (run.status === "diverged") return ["bad", "Diverged", `ran off beyond measure at ${when}`];
+  if (run.status === "diverged") return ["bad", "Diverged", `beyond measure at ${when}`];
   if (run.status === "failed") return ["bad", "Failed", `at ${when}: ${run.cause}`];
   if (run.status === "unfinished") return ["wary", "Unfinished", `too much work for a page by ${when}`];
-  const error = reference.errorOf(run);
   if (error === null) return ["wary", "Error unknown", "no true solution could be confirmed"];
-  const size = error < 10 ? `error ${percent(error)}` : `error ${number(error, 2)} × the true size`;
-  if (error < reference.floor) {
-    return reference.floor < 0.01
-      ? ["good", "Accurate", `error under ${percent(reference.floor)}`]
-      : ["wary", "Error unknown", `but under ${percent(reference.floor)}`];
+  if (error < floor) {
+    return floor < ACCURATE
+      ? ["good", "Accurate", `error under ${percent(floor)}`]
+      : ["wary", "Error unknown", `but under ${percent(floor)}`];
   }
-  if (error < 0.01) return ["good", "Accurate", size];
-  if (error < 0.1) return ["wary", "Rough", size];
-  return ["bad", unstable && error >= 10 ? "Diverged" : "Wrong", size];
+  const digits = digitsApart(error, [ACCURATE, ROUGH], 2);
+  const size = error < FAR_OFF ? `error ${percent(error, digits)}` : `error ${number(error, 2)} × true size`;
+  if (error < ACCURATE) return ["good", "Accurate", size];
+  if (error < ROUGH) return ["wary", "Rough", size];
+  return ["bad", explodes ? "Diverged" : "Wrong", size];
 }
 
-function growthNote(model, { predicted, measured, truly }) {
-  if (predicted === undefined) return "";
-  return `Growth a step${model.linear ? "" : ", at the hardest point"}: predicted ${growthFactor(predicted)}, measured ${growthFactor(measured)}, true ${number(truly, 6)}`;
+// A factor to two digits of its distance from 1, or as many as `like` needs for that.
+function growthFactor(value, like) {
+  if (!(value > 0.01 && value < 100)) return number(value);
+  const gap = Math.abs((like ?? value) - 1);
+  if (gap < RESOLUTION) return like === undefined ? "1" : value.toFixed(5);
+  return value.toFixed(Math.max(value < 10 ? 5 : 3, 1 - Math.floor(Math.log10(gap))));
+}
+
+function growthVerdict({ kind, predicted, measured, truly }) {
+  // At a limit two roots meet, which costs half of their digits.
+  const factor = kind === "edge" ? Number(predicted.toFixed(5)) : predicted;
+  const hidden = kind === "unstable" && Math.abs(factor - 1) < RESOLUTION;
+  const said = hidden ? "just over 1" : growthFactor(factor);
+  const trial = measured === null || hidden ? "" : `measured ${growthFactor(measured, factor)}, `;
+  return ["", `amplitude ×\u00a0${said} a\u00a0step`, `${trial}true ${growthFactor(truly)}`];
 }

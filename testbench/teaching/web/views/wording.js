@@ -16,8 +16,15 @@ function number(value, digits = 3) {
   );
 }
 
-const percent = (fraction) => `${number(100 * fraction, fraction < 1 ? 2 : 3)}%`;
-const growthFactor = (value) => (value !== null && value < 1000 ? value.toFixed(5) : number(value));
+// The fewest digits, from `digits` up, that tell `value` from each of `others`.
+function digitsApart(value, others, digits) {
+  const alike = (other) => other !== value && number(other, digits) === number(value, digits);
+  while (digits < 15 && others.some(alike)) digits++;
+  return digits;
+}
+
+const percent = (fraction, digits = 2) =>
+  `${number(100 * fraction, Math.max(digits, fraction < 1 ? 2 : 3))}%`;
 
 function axisLabel(model, name) {
   const unit = new Map(model.units).get(name);

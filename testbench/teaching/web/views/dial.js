@@ -1,0 +1,50 @@
+// A slider with its box. It takes a typed value just as it is, or says why it does not.
+class Dial {
+  constructor(slider, changed) {
+    const { key, stops, step } = slider,
+      [input, box, remark] = ["slider", "box", "remark"].map((part) => byId(`${part}-${key}`));
+    Object.assign(this, { slider, changed, input, box, remark });
+    Object.assign(input, step ? { min: stops[0], max: stops.at(-1), step } : { max: stops.length - 1 });
+    input.oninput = () => this.set(step ? Number(input.value) : stops[input.value]);
+    box.onchange = () => this.type(box.value);
+  }
+
+  // `typed` is kept, so that 1/60 stays 1/60 in the box and in a link.
+  set(value, typed = "") {
+    const { stops, step } = this.slider,
+      gaps = stops.map((stop) => Math.abs(stop - value));
+    Object.assign(this, { value, text: typed || String(value) });
+    this.box.value = typed || spelled(value);
+    this.input.value = step ? value : gaps.indexOf(Math.min(...gaps));
+    this.input.setAttribute("aria-valuetext", spelled(value));
+    this.say("");
+    this.changed();
+  }
+
+  type(text) {
+    const { value, remark } = reading(this.slider, text.trim());
+    if (value === undefined) {
+      this.box.value = text;
+      return this.say(`${remark} The page shows ${spelled(this.value)}.`, true);
+    }
+    this.set(value, text.trim().replaceAll(",", "."));
+    this.say(remark);
+  }
+
+  scale(factor) {
+    const scaled = factor * this.value,
+      { value, remark } = reading(this.slider, String(scaled));
+    this.set(value ?? this.value);
+    this.say(remark);
+  }
+
+  nudge(notches) {
+    this.input.stepUp(notches);
+    this.input.oninput();
+  }
+
+  say(words, invalid = false) {
+    this.remark.textContent = words;
+    this.box.setAttribute("aria-invalid", invalid);
+  }
+}
