@@ -1,6 +1,9 @@
+import pytest
+
 from testbench.reporting.notebook import to_html
 
 
+@pytest.mark.slow
 def test_fragments_share_a_page_without_touching_it_or_each_other(results, tmp_path, open_page):
     spring, tank = results.cases
     shown = [
