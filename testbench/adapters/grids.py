@@ -20,6 +20,7 @@ from testbench.adapters.roles import (
     role_of,
 )
 from testbench.adapters.tables.header import DERIVED, bare
+from testbench.adapters.tables.numbers import all_whole
 from testbench.adapters.tables.table import NumberTable
 from testbench.adapters.tables.zones import read_zones
 from testbench.base.arrays import Floats, Ints
@@ -27,6 +28,8 @@ from testbench.base.errors import InputError, suggest
 
 MAX_GRIDS = 100
 MAX_QUANTITIES = 1000
+WIDEST_RANGE = 1e20
+"""Of the grids' sizes. No computer spans more."""
 SAME_ORDER = 0.03
 """Between a printed order and that of errors which are printed to three digits."""
 
@@ -141,15 +144,21 @@ def _grids_in(table: NumberTable, dimensions: int | None, given: Mapping[str, Ro
 
 
 def _is_count(table: NumberTable, size: int) -> bool:
-    name, whole = "".join(table.names[size:][:1]), not (table.values[:, size] % 1).any()
+    name, whole = "".join(table.names[size:][:1]), all_whole(table.values[:, size])
     return bool(name) and not SPACING.fullmatch(key(name)) and (is_size(name) or whole)
 
 
 def _finest_first(table: NumberTable, size: int) -> Ints:
-    given = _finite(table, size)
+    given = table.measured(size)
     rows = np.argsort(-given if _is_count(table, size) else given, kind="stable")
     if (given <= 0).any():
         raise table.fault(table.lines[given.argmin()], f"{table.title(size)} must be above 0.")
+    if given.min() < given.max() / WIDEST_RANGE:
+        raise table.fault(
+            table.lines[given.argmin()],
+            f"{table.title(size)} is over {WIDEST_RANGE:g} times smaller than on line "
+            f"{table.lines[given.argmax()]}. Correct one of them.",
+        )
     for i in np.flatnonzero(np.abs(np.diff(np.log(given[rows]))) < 1e-9)[:1]:
         raise table.fault(
             table.lines[rows[i + 1]],
@@ -162,14 +171,14 @@ def _size_column(table: NumberTable, given: Mapping[str, Role]) -> int | None:
     for j in (j for j, name in enumerate(table.names) if given.get(name) == "size"):
         return j
     sizes = [
-        (np.ptp(x) == 0, name.startswith("H"), x.min() == 0, rank, j)
+        (x.min() == x.max(), name.startswith("H"), x.min() == 0, rank, j)
         for rank, kind in enumerate(SIZES)
         for j, (name, x) in enumerate(zip(table.names, table.values.T, strict=False))
         if kind.fullmatch(key(name)) and name not in given
     ]
     if sizes:
         return min(sizes)[-1]
-    return 0 if not table.names and (table.values[:, 0] % 1 > 0).any() else None
+    return 0 if not table.names and not all_whole(table.values[:, 0]) else None
 
 
 def _require_halving(table: NumberTable, errors: Sequence[int]) -> None:
@@ -186,18 +195,9 @@ def _require_halving(table: NumberTable, errors: Sequence[int]) -> None:
         )
 
 
-def _finite(table: NumberTable, column: int) -> Floats:
-    values = table.column(column)
-    for row in np.flatnonzero(~np.isfinite(values))[:1]:
-        raise table.fault(
-            table.lines[row], f"{table.title(column)} is not finite. Correct it or remove the row."
-        )
-    return values
-
-
 def _quantity(table: NumberTable, column: int, rows: Ints, is_error: bool) -> Quantity:
     name = "".join(table.names[column:][:1]) or table.title(column)
-    values = _finite(table, column)[rows]
+    values = table.measured(column)[rows]
     return Quantity(name, values, table.printed(column).rounding(values), is_error)
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from testbench.adapters.tables.header import bare
-from testbench.adapters.tables.numbers import Printed
-from testbench.adapters.tables.table import NumberTable
+from testbench.adapters.tables.numbers import Printed, all_whole
+from testbench.adapters.tables.table import LARGEST, NumberTable
 from testbench.base.arrays import Floats, Ints
 from testbench.problems.ode.case import OdeCase
 
@@ -60,10 +60,7 @@ def trajectories(table: NumberTable, case: OdeCase) -> list[Trajectory]:
     if _names_only_axes(table, case):
         table = replace(table, names=[])
     time, columns, reading = _match_columns(table, case)
-    t = table.column(time)
-    if not np.isfinite(t).all():
-        line = table.lines[np.argmin(np.isfinite(t))]
-        raise table.fault(line, f"the time, {table.title(time)}, is not finite. Remove the row.")
+    t = table.measured(time)
     y = np.array([table.column(column) for column in columns.values()])
     printed = [table.printed(column) for column in columns.values()]
     reading = " ".join([reading, *table.notes])
@@ -83,8 +80,8 @@ def trajectories(table: NumberTable, case: OdeCase) -> list[Trajectory]:
 
 
 def _steady(values: Floats) -> bool:
-    changes = np.diff(values)
-    return len(values) > 1 and bool((changes > 0).all() or (changes < 0).all())
+    before, after = values[:-1], values[1:]
+    return len(values) > 1 and bool((after > before).all() or (after < before).all())
 
 
 def _lies_sideways(table: NumberTable, case: OdeCase) -> bool:
@@ -191,7 +188,9 @@ def _named(table: NumberTable, case: OdeCase, state: str) -> int:
 
 def _counts_rows(table: NumberTable, free: list[int]) -> bool:
     first, second = table.values[:, free[0]], table.values[:, free[1]]
-    whole = _steady(first) and first[0] in (0, 1) and bool((first % 1 == 0).all())
+    if not np.abs([first, second]).max() < LARGEST:
+        return False
+    whole = _steady(first) and first[0] in (0, 1) and all_whole(first)
     if not (whole and _steady(second)):
         return False
     rates = np.diff(second)[:-1] / np.diff(first)[:-1]
@@ -210,7 +209,7 @@ def _runs(table: NumberTable, t: Floats, y: Floats, resets: bool) -> list[Ints]:
     else:
         runs = [np.argsort(t, kind="stable")]
     for rows in () if resets else runs:
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             change = np.abs(np.diff(y[:, rows])) > 1e-9 * np.abs(y[:, rows]).max(axis=1)[:, None]
         for i in np.flatnonzero((np.diff(t[rows]) == 0) & change.any(axis=0))[:1]:
             raise table.fault(

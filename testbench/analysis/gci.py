@@ -148,7 +148,7 @@ def classify(h: Floats, values: Floats) -> GridVerdict:
     fine, coarse = np.diff(values)
     if abs(fine) <= 4 * np.finfo(float).eps * np.abs(values[:2]).max():
         return "flat"
-    if coarse / fine < 0:
+    if np.sign(coarse) == -np.sign(fine):
         return "oscillatory"
     if coarse == 0 or _excess(LOWEST_ORDER, h, values) >= 0:
         return "diverging"
@@ -165,7 +165,7 @@ def _excess(order: float, h: Floats, values: Floats) -> float:
     fine, coarse = order * np.diff(np.log(h))
     changes = np.diff(values)
     expected = coarse + math.log(math.expm1(-coarse) / math.expm1(-fine))
-    return float(expected - math.log(changes[1] / changes[0]))
+    return float(expected - np.diff(np.log(np.abs(changes)))[0])
 
 
 def _fit(h: Floats, values: Floats, guess: float) -> tuple[float, float, float]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from testbench.analysis.floor import EPSILON
 from testbench.analysis.gci import Extrapolation
 from testbench.analysis.order import STALLED, Claim, judge_order, tolerance_for, unscaled
 from testbench.base.arrays import Floats
@@ -91,6 +92,8 @@ def _floor(h: Floats, errors: Floats) -> tuple[float, int]:
 
     Their squares are then quadratic in h^p. The level must be a good part of the finest error.
     """
+    if errors[:6].min() < errors[:6].max() * EPSILON**2:  # their squares could not be fitted
+        return 0, 0
     scale, h, errors, fits = float(errors[0]), h[:6], errors[:6] / errors[0], []
     for power in range(1, 9 if len(h) > 3 else 0):
         terms = np.vander((h / h[0]) ** power, 3, increasing=True) / errors[:, None] ** 2

@@ -18,6 +18,7 @@ _LABEL = re.compile(
 )
 _LEAD_IN = re.compile(r"^\s*(?:[#%!@;]+|//|--)")
 LOOKED_AT = 8
+LONGEST_NAME = 80
 
 
 def bare(name: str) -> str:
@@ -43,8 +44,7 @@ def names_in(line: str, style: Style) -> list[str]:
     if style.separator:
         if style.separator == "|":
             text = text.strip().removeprefix("|").removesuffix("|")
-        outside = rf'{re.escape(style.separator)}(?![^\[(]*[\])])(?=(?:[^"]*"[^"]*")*[^"]*$)'
-        cells = re.split(outside, text)
+        cells = _parted(text, style.separator)
         while len(cells) > len(style.numeric) and not cells[-1].strip():
             cells.pop()
         ways.insert(0, cells)
@@ -52,6 +52,14 @@ def names_in(line: str, style: Style) -> list[str]:
         ways.insert(0, text.strip("[]() ").split(","))
     fitting = next((way for way in ways if len(way) == len(style.numeric)), ways[0])
     return [name.strip().strip("\"'") for name in fitting]
+
+
+def _parted(text: str, separator: str) -> list[str]:
+    """At each separator that is outside quotes and brackets."""
+    outside = re.compile(rf"{re.escape(separator)}(?![^\[(]{{0,{LONGEST_NAME}}}[\])])")
+    parts = re.split(r'("[^"]*")', text)
+    parts[::2] = [outside.sub("\0", part) for part in parts[::2]]
+    return "".join(parts).split("\0")
 
 
 def find_names(above: Sequence[tuple[int, str]], style: Style, counted: bool) -> list[str]:

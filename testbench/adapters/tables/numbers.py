@@ -39,6 +39,14 @@ def number(text: str) -> float | None:
     return math.nan if _NOT_FINITE.fullmatch(text) else None
 
 
+def counts_up(values: Floats) -> bool:
+    return bool((values[1:] == values[:-1] + 1).all() and np.isfinite(values).all())
+
+
+def all_whole(values: Floats) -> bool:
+    return bool((np.floor(values) == values).all())
+
+
 @dataclass(frozen=True)
 class Printed:
     """How a column was printed. Formats such as %g drop last zeros, so the longest cell counts."""

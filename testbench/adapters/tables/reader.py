@@ -11,7 +11,7 @@ import numpy as np
 
 from testbench.adapters.tables.brackets import signed
 from testbench.adapters.tables.header import find_names, labelled, mend_for, names_in
-from testbench.adapters.tables.numbers import number
+from testbench.adapters.tables.numbers import counts_up, number
 from testbench.adapters.tables.rows import Rows, rows_in
 from testbench.adapters.tables.style import COMMENT, WORD, Style, find_style, plain
 from testbench.adapters.tables.table import SAMPLE, NumberTable
@@ -40,7 +40,7 @@ def parse_table(data: bytes, source: str) -> NumberTable:
         style = find_style(sample, declared[1] if declared else "\t" if labels else None)
         rows = rows_in(lines, style)
         values, places = rows.values, rows.lines
-        counted = len(values) > 2 and bool((np.diff(values[:, 0]) == 1).all())
+        counted = len(values) > 2 and counts_up(values[:, 0])
         names = labels or find_names(rows.above, style, counted)
         printed = {int(i): style.split(plain(lines[i - 1])) for i in places[_spread(len(places))]}
         _refuse_split_decimals(printed, style)

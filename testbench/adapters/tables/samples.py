@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from testbench.adapters.tables.header import bare
+from testbench.adapters.tables.numbers import counts_up
 from testbench.adapters.tables.reader import MAX_BYTES, parse_table
-from testbench.adapters.tables.table import NumberTable
+from testbench.adapters.tables.table import LARGEST, NumberTable
 from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
 from testbench.expressions.tables import Table, table_of
@@ -35,10 +36,7 @@ def read_samples(folder: Path, name: str, section: TableSection) -> Table:
         )
     first = int(_has_row_numbers(read))
     columns = first, _column(read, name, section.column, first)
-    x, y = map(read.column, columns)
-    for column, values in zip(columns, (x, y), strict=True):
-        for i in np.flatnonzero(~np.isfinite(values))[:1]:
-            raise read.fault(read.lines[i], f"{read.title(column)} is not finite. Remove the row.")
+    x, y = map(read.measured, columns)
     rows = np.flatnonzero(np.append(True, (np.diff(x) != 0) | (np.diff(y) != 0)))  # logged twice
     rises = np.diff(x[rows]) * (1 if x[-1] > x[0] else -1)
     if not len(rises):
@@ -53,6 +51,8 @@ def read_samples(folder: Path, name: str, section: TableSection) -> Table:
             read.lines[rows[i + 1]],
             f"{read.title(first)} is {x[rows[i + 1]]:.12g}, after {x[rows[i]]:.12g}. {mend}.",
         )
+    for i in np.flatnonzero(rises < 1 / LARGEST)[:1]:  # the slope could overflow
+        raise read.fault(read.lines[rows[i + 1]], "is too close to the row before. Remove it.")
     rows = rows if x[-1] > x[0] else rows[::-1]
     return table_of(name, section.between, x[rows], y[rows])
 
@@ -60,7 +60,7 @@ def read_samples(folder: Path, name: str, section: TableSection) -> Table:
 def _has_row_numbers(read: NumberTable) -> bool:
     """As pandas and R write them, in a first column with no name."""
     nameless = len(read.names) > 2 and not read.names[0] and any(read.names)
-    return nameless and bool((np.diff(read.values[:, 0]) == 1).all())
+    return nameless and counts_up(read.values[:, 0])
 
 
 def _column(read: NumberTable, name: str, asked: str | None, argument: int) -> int:

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from testbench.adapters.tables.header import LONGEST_NAME
 from testbench.adapters.tables.numbers import Printed
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
 
 SAMPLE = 400
 """About this many cells of a column are looked at to count its digits."""
+LARGEST = 1e100
+"""No measurement is larger, and the square of a ratio of two such still has room."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,8 @@ class NumberTable:
     """For a column whose brackets may or may not be minus signs, the line of the first."""
 
     def title(self, column: int) -> str:
-        return f"'{self.names[column]}'" if any(self.names[column:][:1]) else f"column {column + 1}"
+        name = "".join(self.names[column:][:1])
+        return f"'{name:.{LONGEST_NAME}}'" if name else f"column {column + 1}"
 
     def printed(self, column: int) -> Printed:
         return Printed.of(row[column] for row in self.cells)
@@ -45,6 +49,15 @@ class NumberTable:
             raise self.fault(self.gaps[column], f"{self.title(column)} has no value. Fill it in.")
         self.require_clear(column)
         return self.values[:, column]
+
+    def measured(self, column: int) -> Floats:
+        """A column in which nothing may have blown up. What has all but underflowed is 0."""
+        values = self.column(column)
+        for row in np.flatnonzero(~(np.abs(values) < LARGEST))[:1]:
+            what = f"over {LARGEST:g}" if np.isfinite(values[row]) else "not finite"
+            said = f"{self.title(column)} is {what}. Correct it or remove the row."
+            raise self.fault(self.lines[row], said)
+        return np.where(np.abs(values) < 1 / LARGEST, 0, values)
 
     def require_clear(self, column: int) -> None:
         if column in self.unclear:

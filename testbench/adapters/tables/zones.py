@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from testbench.adapters.tables.header import LONGEST_NAME
 from testbench.adapters.tables.numbers import MISSING, number
 from testbench.adapters.tables.reader import MAX_BYTES, parse_table, text_lines
 from testbench.adapters.tables.table import NumberTable
@@ -51,7 +52,7 @@ def read_zones(path: Path) -> Zones:
     zones: Zones = {}
     for i, (title, names, rows) in enumerate(found, 1):
         name = unique(title or f"zone {i}", {*map(str, zones)}) if title or len(found) > 1 else None
-        zones[name] = _table(f"{source}, {name}" if name else source, names, rows)
+        zones[name] = _table(f"{source}, {name:.{LONGEST_NAME}}" if name else source, names, rows)
     return zones or {None: parse_table(data, source)}
 
 
@@ -99,6 +100,8 @@ def _tecplot(lines: Sequence[str]) -> Iterator[tuple[str, list[str], list[Row]]]
             break
         listed += f" {line}" * (not line.lstrip().startswith("#"))
     names = ["".join(x) for x in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,]+)""", listed)]
+    if not names:
+        raise InputError(f"line {start + 1}: VARIABLES names nothing. List the columns after it.")
     zones: list[tuple[list[str], list[Row]]] = [([], [])]
     for i, line in enumerate(lines[start + 1 :], start + 2):
         if _ZONE.match(line):
@@ -111,7 +114,7 @@ def _tecplot(lines: Sequence[str]) -> Iterator[tuple[str, list[str], list[Row]]]
             zones[-1][0].append(line)
     for head, rows in ((" ".join(head), rows) for head, rows in zones if rows):
         title, cells = _TITLE.search(head), [cell for _, row in rows for cell in row]
-        count, rest = divmod(len(cells), len(names) or 1)
+        count, rest = divmod(len(cells), len(names))
         if re.search(r"\b(?:f|datapacking)\s*=\s*block", head, re.IGNORECASE) and not rest:
             rows = [(rows[0][0], cells[i::count]) for i in range(count)]
         elif len(rows[0][1]) != len(names) and not rest:  # a point may run over several lines

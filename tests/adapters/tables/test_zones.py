@@ -116,6 +116,28 @@ def test_a_damaged_row_does_not_just_end_its_table(text, line, tmp_path):
         tb.gci(tmp_path / "grids")
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("h L2\n0.2 1e308\n0.1 4e-2", "line 2: 'L2' is over 1e.100"),
+        ("0,1\n1e999,0.9\n0.1,0.8", "line 2: column 1 is not finite"),
+        ("h a\n0.4 1.16\n0.2 1.04\n1e-90 1.01", "line 4: 'h' is over 1e.20 times smaller"),
+        ("VARIABLES=\nZONE\n0.1 1\n0.2 2", "line 1: VARIABLES names nothing"),
+        ("h," + "a" * 9000 + "\n0.4,1\n0.2,\n0.1,3", "line 3: 'a{80}' has no value"),
+    ],
+    ids=range(5),
+)
+def test_what_fuzzing_found(text, said, tmp_path):
+    (tmp_path / "grids").write_text(text)
+    with pytest.raises(tb.InputError, match=said):
+        tb.gci(tmp_path / "grids")
+
+
+def test_errors_that_span_all_the_floats():
+    found = tb.gci({"h": [0.8, 0.4, 0.2, 0.1, 0.05], "L2": [1e99, 0.16, 0.04, 0.01, 1e-320]})
+    assert found.order == pytest.approx(2)
+
+
 H, SQUARES = [0.4, 0.2, 0.1], [0.16, 0.04, 0.01]
 
 
