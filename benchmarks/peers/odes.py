@@ -1,11 +1,10 @@
-"""The same ODE work in the testbench, SciPy, CyRK, heyoka and C."""
+"""The same ODE work in the testbench, SciPy, CyRK and C."""
 
 import ctypes
 import subprocess
 import tempfile
 from pathlib import Path
 
-import heyoka as hy
 import numba
 import numpy as np
 from CyRK import nb_diffeq_addr, nbsolve2_ivp, pysolve_ivp
@@ -15,6 +14,8 @@ from scipy.integrate import solve_ivp
 import testbench as tb
 
 MU = 0.012277471
+SPRING, BALL = [8.13032498807788, 58.76317777241382], [1.739999571582825, 3.798953442580815]
+"""The end states, from their formulas."""
 
 
 def spring(dy, t, y, p):
@@ -49,19 +50,6 @@ def lorenz(dy, t, y, p):
     dy[2] = y[0] * y[1] - 8 / 3 * y[2]
 
 
-def system(equations, n):
-    """The equations for heyoka, from the same function."""
-    y, dy = [hy.expression(f"y{i}") for i in range(n)], [None] * n
-    equations(dy, hy.time, y, [hy.par[0]])
-    return list(zip(y, dy, strict=True))
-
-
-def restarted(taylor, start, end):
-    taylor.time, taylor.state[:] = 0.0, start
-    taylor.propagate_until(end)
-    return taylor.state.copy()
-
-
 def one_run(name, equations, method, theirs, rtol, atol, expected):
     case = tb.load(name)
     start, address = case.initial, nb_diffeq_addr(equations)
@@ -85,9 +73,6 @@ def one_run(name, equations, method, theirs, rtol, atol, expected):
         ).y[:, -1],
         f"CyRK {theirs}, numba": lambda: cyrk(case.span, start),
     }
-    if method != "radau5":
-        taylor = hy.taylor_adaptive(system(equations, len(start)), start, tol=rtol)
-        contenders["heyoka"] = lambda: restarted(taylor, start, case.span[1])
     race(f"{name} at rtol {rtol:g}", contenders, expected)
 
 
@@ -114,22 +99,12 @@ def ball():
             y = y if t >= 10 else np.array([0.0, -0.9 * y[1]])
         return y
 
-    def bounce(taylor, sign):
-        taylor.state[1] *= -0.9
-        return True
-
-    y, v = hy.make_vars("y", "v")
-    event = hy.t_event(y, callback=bounce, direction=hy.event_direction.negative)
-    taylor = hy.taylor_adaptive(
-        [(y, v), (v, hy.expression(-9.8))], [2.0, 10.0], t_events=[event], tol=1e-8
-    )
     contenders = {
         "testbench dopri5": lambda: tb.solve(case, "dopri5").y[:, -1],
         "SciPy RK45": lambda: with_restarts(solve_ivp),
         "CyRK RK45": lambda: with_restarts(pysolve_ivp),
-        "heyoka": lambda: restarted(taylor, [2.0, 10.0], 10.0),
     }
-    race("bouncing-ball", contenders, np.array([1.739999571582825, 3.798953442580815]))
+    race("bouncing-ball", contenders, BALL)
 
 
 def long_runs(steps=30_000_000, dt=1e-3):
@@ -154,8 +129,6 @@ def long_runs(steps=30_000_000, dt=1e-3):
 
 def ensemble(members=10_000):
     rho, address, start = np.linspace(0, 21, members), nb_diffeq_addr(lorenz), np.ones(3)
-    width = hy.recommended_simd_size()
-    batch = hy.taylor_adaptive_batch(system(lorenz, 3), np.ones((3, width)), tol=1e-8)
 
     def ours(threads=None, tolerance=1e-8):
         settings = {"rtol": tolerance, "atol": tolerance, "threads": threads}
@@ -172,20 +145,10 @@ def ensemble(members=10_000):
             run.free()
         return final
 
-    def heyoka():
-        final = np.empty((members, 3))
-        for i in range(0, members, width):
-            batch.set_time(0.0)
-            batch.state[:], batch.pars[0] = 1, rho[i : i + width]
-            batch.propagate_until(10.0)
-            final[i : i + width] = batch.state.T
-        return final
-
     contenders = {
         "testbench dop853, 1 thread": lambda: ours(1),
         "testbench dop853, all threads": ours,
         "CyRK DOP853, numba, 1 thread": lambda: cyrk(rho, start),
-        "heyoka, batches, 1 thread": heyoka,
     }
     race(f"{members:,} Lorenz members at 1e-8", contenders, ours(tolerance=1e-13))
 
@@ -195,15 +158,7 @@ def main():
         name: np.array([*tb.load(name).file.published.final.values()])
         for name in ("arenstorf", "hires")
     }
-    one_run(
-        "hanging-spring",
-        spring,
-        "dopri5",
-        "RK45",
-        1e-8,
-        1e-8,
-        [8.13032498807788, 58.76317777241382],
-    )
+    one_run("hanging-spring", spring, "dopri5", "RK45", 1e-8, 1e-8, SPRING)
     one_run("arenstorf", arenstorf, "dopri5", "RK45", 1e-10, 1e-10, published["arenstorf"])
     ball()
     one_run("hires", hires, "radau5", "Radau", 1e-8, 1e-10, published["hires"])

@@ -24,10 +24,10 @@ def race(
     print(f"\n{title}")
     ours = next(iter(best.values()))
     for name, seconds in best.items():
-        error = "" if expected is None else f"  error {_error(results[name], expected):.0e}"
-        print(f"  {name:32}{seconds * 1e3:11.3f} ms {seconds / ours:8.2f}×{error}", flush=True)
+        error = "" if expected is None else f"  error {error_of(results[name], expected):.1e}"
+        print(f"  {name:32}{seconds * 1e3:11.4f} ms {seconds / ours:8.2f}×{error}", flush=True)
 
 
-def _error(result: np.ndarray, expected: np.ndarray) -> float:
+def error_of(result: np.ndarray, expected: np.ndarray) -> float:
     """Of the worst state; in an ensemble, for the median member, since a few are chaotic."""
     return float(np.median(np.abs(result - expected).max(axis=-1)))

@@ -3,17 +3,27 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from testbench.adapters.ode.choice import MethodLike, require_python, resolve_method
 from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
 from testbench.api.runs import Run, SphRun
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
-from testbench.methods.catalogue import own_method
+from testbench.methods.catalogue import METHODS, own_method
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
+from testbench.problems.sph.case import SphCase
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import choose_stepping
+from testbench.solvers.ode.standing import Standing, can_stand
 from testbench.solvers.ode.whole import runs_whole
+
+MOST_STANDING = 16
+_FOR_SPH = "scheme", "spacing", "smoothing", "kernel", "stepper", "threads", "vtk"
+_NOT_GIVEN, _SEEN = (None,) * len(_FOR_SPH), object()
+_standing: dict[tuple[Any, ...], object] = {}
+"""By all that `solve` was asked, but for the values of the parameters. The latest is last."""
 
 
 def solve(
@@ -43,32 +53,24 @@ def solve(
     `status` and `message`, and keeps the solution so far. Only an error in the case does, such as a
     function that raises.
     """
-    case = as_case(case, parameters)
-    if isinstance(case, OdeCase):
-        refuse_others(case, scheme=scheme, spacing=spacing, smoothing=smoothing, kernel=kernel)
-        refuse_others(case, stepper=stepper, threads=threads, vtk=vtk)
-        case = case.ending_at(until)
-        require_python([method], form)
-        chosen = own_method(case) if method is None else resolve_method(method, form)
-        stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
-        if runs_whole(chosen, case) and (case.dense_output or case.t_eval is not None):
-            raise InputError(
-                f"{chosen.name} is a whole loop, which gives its own rows and nothing between "
-                "them. Leave out t_eval and dense_output."
-            )
-        solution = integrate(
-            case,
-            chosen,
-            stepping,
-            keep_dense=case.dense_output,
-            times=None if case.dense_output else case.t_eval,
-            specialise=True,
-            progress=progress,
-        )
-        if solution.refusal:
-            raise solution.refusal
-        return Run(case, chosen.name, solution, stepping.rtol)
+    given = case if isinstance(case, FormulaCase) else as_case(case)
+    if isinstance(given, OdeCase):
+        others = scheme, spacing, smoothing, kernel, stepper, threads, vtk
+        if others != _NOT_GIVEN:
+            refuse_others(given, **dict(zip(_FOR_SPH, others, strict=True)))
+        asked = given, method, form, dt, rtol, atol, until, max_steps, *(parameters or ())
+        try:
+            standing = _standing.pop(asked, None)  # so that no other thread uses it meanwhile
+        except TypeError:  # a solver of the user's need not be hashable
+            standing = None
+        if isinstance(standing, Standing) and (solution := standing.solve(parameters)):
+            _standing[asked] = standing
+            changes = parameters and dict(parameters)
+            return Run(standing.case, standing.method.name, solution, standing.rtol, changes)
+        return _solve_ode(asked, standing is _SEEN, parameters or {}, progress)
 
+    case = as_case(given, parameters)
+    assert isinstance(case, SphCase)
     from testbench.solvers.sph.solve import (
         solve as solve_sph,  # an ODE run need not wait for this import
     )
@@ -88,3 +90,37 @@ def solve(
         progress=progress,
     )
     return SphRun(**vars(run), _case=case)
+
+
+def _solve_ode(
+    asked: tuple[Any, ...], again: bool, parameters: Mapping[str, float], progress: Progress
+) -> Run:
+    given, method, form, dt, rtol, atol, until, max_steps, *names = asked
+    case = given.with_parameters(parameters).ending_at(until)
+    require_python([method], form)
+    chosen = own_method(case) if method is None else resolve_method(method, form)
+    stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
+    if runs_whole(chosen, case) and (case.dense_output or case.t_eval is not None):
+        raise InputError(
+            f"{chosen.name} is a whole loop, which gives its own rows and nothing between "
+            "them. Leave out t_eval and dense_output."
+        )
+    solution = integrate(
+        case,
+        chosen,
+        stepping,
+        keep_dense=case.dense_output,
+        times=None if case.dense_output else case.t_eval,
+        specialise=True,
+        progress=progress,
+    )
+    if solution.refusal:
+        raise solution.refusal
+    built_in = METHODS.get(chosen.name) is chosen  # a tableau's file may change
+    if built_in and isinstance(case, FormulaCase) and can_stand(case, chosen, names, solution):
+        for old in list(_standing)[:-MOST_STANDING]:
+            _standing.pop(old, None)
+        _standing[asked] = (
+            Standing(case, chosen, stepping, names, solution.evaluations) if again else _SEEN
+        )
+    return Run(case, chosen.name, solution, stepping.rtol)

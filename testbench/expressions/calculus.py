@@ -7,7 +7,6 @@ from testbench.base.errors import InputError
 from testbench.expressions.graph import ONE, ZERO, Expr, add, apply, multiply, nodes, number
 from testbench.expressions.operations import WITH_TABLES
 from testbench.expressions.parser import fill
-from testbench.expressions.tables import PARITY
 
 
 def differentiate(roots: Sequence[Expr], rates: Mapping[str, Expr]) -> list[Expr]:
@@ -26,18 +25,18 @@ def differentiate(roots: Sequence[Expr], rates: Mapping[str, Expr]) -> list[Expr
         else:
             moving = [i for i, arg in enumerate(node.args) if rate[arg] is not ZERO]
             rate[node] = reduce(
-                add, (multiply(_partial(node, i), rate[node.args[i]]) for i in moving)
+                add, (multiply(partial_derivative(node, i), rate[node.args[i]]) for i in moving)
             )
     return [rate[root] for root in roots]
 
 
-def _partial(node: Expr, index: int) -> Expr:
+def partial_derivative(node: Expr, index: int) -> Expr:
     formula = WITH_TABLES[node.op].partials[index]
     if formula is None:
         raise InputError(f"argument {index + 1} of {node.op}() must be constant.")
     if node.op == "table":
         order = node.args[2].value
-        return ZERO if order == PARITY else apply("table", *node.args[:2], number(order + 1))
+        return ZERO if order < 0 else apply("table", *node.args[:2], number(order + 1))
     if node.op == "^" and index == 0 and node.args[1].op == "number":
         base, exponent = node.args
         lowered = {0: ZERO, 1: ONE, 2: base}.get(exponent.value)  # type: ignore[call-overload]
@@ -69,7 +68,7 @@ def round_off(root: Expr) -> Expr:
             bound[node] = apply("where", node.args[0], bound[node.args[1]], bound[node.args[2]])
         else:
             inherited = [
-                multiply(apply("abs", _partial(node, i)), bound[arg])
+                multiply(apply("abs", partial_derivative(node, i)), bound[arg])
                 for i, arg in enumerate(node.args)
                 if WITH_TABLES[node.op].partials[i] not in (None, "0")
                 and not (node.op == "^" and i == 1)

@@ -178,10 +178,11 @@ class Array:
 
     def load(self, i: Index, width: int = 1) -> Value:
         type_ = _type(REAL, width)
-        return self.code.emit(f"load {type_}, {self._pointer(i, type_)}", REAL, width, pure=False)
+        text = f"load {type_}, {self._pointer(i, type_)} ; as of line {self.code.changed}"
+        return self.code.emit(text, REAL, width)
 
     def store(self, i: Index, value: Value) -> None:
-        self.code.lines.append(f"store {value}, {self._pointer(i, value.type)}")
+        self.code.do(f"store {value}, {self._pointer(i, value.type)}")
 
 
 class Code:
@@ -192,6 +193,7 @@ class Code:
         self.y, self.p, self.out = (Array(self, f"%{name}") for name in ("y", "p", "out"))
         self.scratch = Array(self, "%scratch")
         self.lines = ["%scratch = alloca double"]
+        self.changed = 0
         self._block = "entry"
         self._known: dict[str, Value] = {}
         self._declared: dict[str, str] = {}
@@ -205,13 +207,18 @@ class Code:
         text = f"declare {result} @{name}({', '.join(arguments)}) nounwind {promise}"
         self._declared[name] = text
 
-    def emit(self, instruction: str, kind: str = REAL, width: int = 1, pure: bool = True) -> Value:
-        """What is pure is worked out only once."""
-        if pure and instruction in self._known:
+    def emit(self, instruction: str, kind: str = REAL, width: int = 1) -> Value:
+        """Each value is worked out only once."""
+        if instruction in self._known:
             return self._known[instruction]
         value = self._known[instruction] = Value(self, f"%v{len(self.lines)}", kind, width)
         self.lines.append(f"{value.name} = {instruction}")
         return value
+
+    def do(self, *instructions: str) -> None:
+        """Those that have no value, and after which memory may be different."""
+        self.lines += instructions
+        self.changed = len(self.lines)
 
     def constant(self, numbers: Sequence[float], kind: str = REAL) -> Value:
         texts = [f"0x{struct.pack('>d', x).hex()}" if kind == REAL else str(x) for x in numbers]
@@ -235,16 +242,15 @@ class Code:
         head, inside, after = (f"{word}{start}" for word in ("head", "inside", "after"))
         first = [self.constant([0], WHOLE), *carried]
         now = [Value(self, f"%c{start}.{j}", x.kind, x.width) for j, x in enumerate(first)]
-        self.lines += [f"br label %{head}", f"{head}:", ""]
-        self.lines += [f"br {now[0].test('<', count)}, label %{inside}, label %{after}"]
-        self.lines.append(f"{inside}:")
+        self.do(f"br label %{head}", f"{head}:", "; the phi nodes")
+        self.do(f"br {now[0].test('<', count)}, label %{inside}, label %{after}", f"{inside}:")
         self._block = inside
         following = [*(body(*now) or ()), now[0] + 1]
         self.lines[start + 2] = "\n".join(
             f"{x.name} = phi {x.type} [{a.name}, %{before}], [{b.name}, %{self._block}]"
             for x, a, b in zip(now, first, following[-1:] + following[:-1], strict=True)
         )
-        self.lines += [f"br label %{head}", f"{after}:"]
+        self.do(f"br label %{head}", f"{after}:")
         self._block, self._known = after, outside
         return now[1:]
 

@@ -5,8 +5,9 @@ growing, and everything is computed once. Terms stay in the order in which they 
 Every walk is a loop, so a long formula can't exhaust the stack.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
 
@@ -40,12 +41,14 @@ ZERO = number(0)
 ONE = number(1)
 
 
-def nodes(roots: Iterable[Expr]) -> list[Expr]:
-    """Every distinct sub-expression, each after its arguments."""
+def nodes(
+    roots: Iterable[Expr], below: Callable[[Expr], Sequence[Expr]] = attrgetter("args")
+) -> list[Expr]:
+    """Every distinct sub-expression, each after those `below` it."""
     done: dict[Expr, None] = {}
     pending = list(roots)[::-1]
     while pending:
-        waiting = [arg for arg in reversed(pending[-1].args) if arg not in done]
+        waiting = [arg for arg in reversed(below(pending[-1])) if arg not in done]
         if waiting:
             pending += waiting
         else:

@@ -51,10 +51,11 @@ def values_of(roots: Sequence[Expr], code: Code, places: Places, width: int = 1)
 def _operation(node: Expr, args: list[Value]) -> Value:
     if node.op == "^" and node.args[1].op == "number":
         base, exponent = args[0], node.args[1].value
-        whole, fraction = divmod(exponent, 1)
-        if 0 <= whole <= MOST_FACTORS and fraction in (0, 0.5):
+        whole, fraction = divmod(abs(exponent), 1)
+        if whole <= MOST_FACTORS and fraction in (0, 0.5):
             factors = [base] * int(whole) + ([call("sqrt", base)] if fraction else [])
-            return reduce(mul, factors) if factors else base.like(1)
+            result = reduce(mul, factors) if factors else base.like(1)
+            return 1 / result if exponent < 0 else result
     compiled = OPERATIONS[node.op].compiled
     assert compiled, "cases refuse functions that can't be compiled"
     return compiled(*args)
@@ -66,5 +67,5 @@ def _look_up(x: Value, start: Value, derivative: float) -> Value:
     code.declare("void", name, [REAL, *["double*"] * 3], "")
     arrays = code.p.after(start.to(WHOLE)), code.p, code.scratch
     code.scratch.store(0, x.like(derivative))
-    code.lines.append(f"call void @{name}({x}, {', '.join(f'double* {a.name}' for a in arrays)})")
+    code.do(f"call void @{name}({x}, {', '.join(f'double* {a.name}' for a in arrays)})")
     return code.scratch.load(0)

@@ -115,7 +115,7 @@ OPERATORS = {
 
 FUNCTIONS = {
     "sqrt": _library("sqrt", "0.5/sqrt(a)", recurrence=power),
-    "cbrt": _library("cbrt", "1/(3*cbrt(a)^2)", recurrence=power),
+    "cbrt": _library("cbrt", "1/(3*cbrt(a)^2)"),
     "exp": _library("exp", "exp(a)"),
     "expm1": _library("expm1", "exp(a)"),
     "log": _library("log", "1/a"),

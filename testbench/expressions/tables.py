@@ -117,8 +117,9 @@ def look_up_packed(x: float, table: Any, _: Any, out: Any) -> None:
             middle = (cell + above) // 2
             cell, above = (middle, above) if table[knots + middle] <= x else (cell, middle)
     if order == POSITION:
-        cell = min(cell, count - 2)
-        out[0] = cell + (x - table[knots + cell]) / (table[knots + cell + 1] - table[knots + cell])
+        left, right = table[knots + cell], table[knots + min(cell + 1, count - 1)]
+        position = cell + (x - left) / (right - left) if right > left else cell
+        out[0] = min(position, (cell + 1) * (1 - 1e-15))  # rounded up, it would be the next cell's
         return
     total = 0.0
     for k in range(terms - 1, order - 1, -1):

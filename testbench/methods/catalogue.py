@@ -17,9 +17,11 @@ from testbench.methods.rules import (
     ScipySolver,
     Splitting,
     StepFunction,
+    Taylor,
 )
 from testbench.methods.tableau_file import load_tableau
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.model import SCIPY_ATOL, SCIPY_RTOL
 from testbench.problems.ode.schema import MAX_DENSE
 
@@ -32,6 +34,7 @@ def _composition(*outer: float) -> Splitting:
 
 _ADAPTIVE = Control()
 _SOLVE_IVP = Control(namesake=(SCIPY_RTOL, SCIPY_ATOL))
+_SERIES = Control(least_rtol=1e-18)  # its sums are compensated
 _ODE45 = Control(
     rtol=1e-3,
     atol=1e-6,
@@ -83,6 +86,8 @@ METHODS = {method.name: method for method in [
     Method("dopri5", "adaptive", 5, tableaus.DOPRI5, "Dormand–Prince 5(4)", _ADAPTIVE),
     Method("tsit5", "adaptive", 5, tableaus.TSIT5, "Tsitouras 5(4)", _ADAPTIVE),
     Method("dop853", "adaptive", 8, DOP853, "Dormand–Prince 8(5,3)", _ADAPTIVE),
+    Method("taylor", "adaptive", None, Taylor(),
+           "Taylor series of the case's formulas, with the order from the tolerance", _SERIES),
     Method("backward-euler", "implicit", 1, tableaus.BACKWARD_EULER, "implicit Euler"),
     Method("trapezoid", "implicit", 2, tableaus.TRAPEZOID, "the trapezoid rule, or Crank–Nicolson"),
     Method("implicit-midpoint", "implicit", 2, tableaus.IMPLICIT_MIDPOINT,
@@ -139,6 +144,8 @@ def objection(method: Method, case: OdeCase) -> str:
         width = case.equations.bandwidth
         if len(case.states) * min(3 * width, len(case.states)) > MAX_DENSE**2:
             return f"it takes no sparse Jacobian, and this one's band is {width:,} wide"
+    if isinstance(method.rule, Taylor) and not isinstance(case, FormulaCase):
+        return "it expands the formulas of a case file, and can't see inside a Python function"
     if isinstance(method.rule, StepFunction | AdaptiveLoop):
         return unmet(method.rule, case)
     if not isinstance(method.rule, Splitting):

@@ -95,6 +95,21 @@ class Multistep:
 
 
 @dataclass(frozen=True, eq=False)
+class Taylor:
+    """Each step is the solution's own Taylor series, worked out from the case's formulas."""
+
+    order: int | None = None
+    """By default it follows from the tolerance."""
+
+    def order_at(self, rtol: float) -> int:
+        """Jorba and Zou (2005) find the fewest operations at 1 − ln(tol)/2.
+
+        Four more take less time, as choosing and checking a step costs as much as several orders.
+        """
+        return self.order or min(max(math.ceil(5 - math.log(rtol) / 2), 6), 24)
+
+
+@dataclass(frozen=True, eq=False)
 class ScipySolver:
     """A subclass of SciPy's `OdeSolver`, or the name of one in `scipy.integrate`."""
 
@@ -203,6 +218,8 @@ class Control:
 
     rtol: float = 1e-6
     atol: float = 1e-9
+    least_rtol: float = 1e-15
+    """Any less is below its round-off."""
     namesake: tuple[float, float] | None = None
     """The default rtol and atol of the tool of its name. With one given, the other holds."""
     matlab: bool = False
@@ -217,6 +234,7 @@ class Control:
     """Output points for each step."""
 
 
+Rule = Tableau | Splitting | Multistep | Taylor | ScipySolver | StepFunction | AdaptiveLoop
 Family = Literal["explicit", "symplectic", "multistep", "adaptive", "implicit", "scipy", "user"]
 
 
@@ -226,9 +244,7 @@ class Method:
     family: Family
     order: int | None
     """What is claimed for it. None if it varies, or nothing is."""
-    rule: Tableau | Splitting | Multistep | ScipySolver | StepFunction | AdaptiveLoop = field(
-        repr=False
-    )
+    rule: Rule = field(repr=False)
     summary: str = ""
     control: Control | None = None
     """Present if the method can choose its own steps."""
@@ -248,7 +264,7 @@ class Method:
 
     @property
     def takes_fixed_steps(self) -> bool:
-        return not isinstance(self.rule, ScipySolver | AdaptiveLoop)
+        return not isinstance(self.rule, Taylor | ScipySolver | AdaptiveLoop)
 
     @property
     def compiled(self) -> bool:

@@ -14,32 +14,25 @@ import numpy as np
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
 from testbench.expressions.evaluate import evaluate
-from testbench.methods.rules import Method, Tableau
+from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
+from testbench.solvers.ode.batches import LANES, Stepper, batches_for
 from testbench.solvers.ode.compiled.ensemble import (
     DT,
     END,
     ENDING,
-    IDLE,
     START,
     STATE,
     STEPS,
     TIME,
-    Batch,
-    march,
 )
 from testbench.solvers.ode.compiled.state import Ending
 from testbench.solvers.ode.ending import RUNAWAY
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import DEFAULT_STEPS, Stepping, choose_stepping
-from testbench.solvers.ode.specialised import Specialised, specialised
-from testbench.solvers.ode.workspace import workspace
 
-LANES = 32
 MAX_MEMBERS = 10_000_000
-ROUNDS = 5000
-"""Steps of every lane between returns to Python."""
 
 
 @dataclass(frozen=True)
@@ -75,16 +68,18 @@ def solve_many(
     member = partial(_member, case, method, given, rtol, atol)
     first, stepping = member(0)
     threads = min(threads or os.cpu_count() or 1, count if method.compiled and case.portable else 1)
-    forms = specialised(case.equations, method) if isinstance(case, FormulaCase) else None
     capped = case.max_step or (method.control and method.control.fewest_steps > 1)
     plain = not (case.equations.events or len(case.break_points) or capped)
-    if forms and plain and isinstance(case, FormulaCase):
+    new_batch = plain and isinstance(first, FormulaCase) and batches_for(first, method, stepping)
+    rows, status = np.zeros((count, STATE + len(case.states))), np.full(count, "", "U11")
+    if new_batch and isinstance(case, FormulaCase):
         rows = _rows(case, stepping, given, count)
         for i in _doubtful(rows):
             member(i)  # refuses it in the same words as a single run would
-        status = _in_batches(first, method, stepping, forms, rows, min(threads, -(-count // LANES)))
-    else:
-        rows, status = _one_by_one(member, method, count, len(case.states), threads)
+        status = _in_batches(new_batch, len(case.states), rows, min(threads, -(-count // LANES)))
+        if isinstance(method.rule, Taylor):  # a single run has a way on where the series fail
+            status[status != "finished"] = ""
+    _one_by_one(member, method, rows, status, threads)
     final = rows[:, STATE : STATE + len(case.states)].copy()
     steps = rows[:, STEPS].astype(np.int64)
     return Ensemble(
@@ -153,28 +148,13 @@ def _doubtful(rows: Floats) -> list[int]:
     return [int(unfit.argmax()), int((spans / np.where(steps > 0, steps, np.inf)).argmax())]
 
 
-def _in_batches(
-    case: OdeCase,
-    method: Method,
-    stepping: Stepping,
-    forms: Specialised,
-    rows: Floats,
-    threads: int,
-) -> np.ndarray:
-    n, kernel = len(case.states), forms.side_by_side(LANES)
+def _in_batches(new_batch: Callable[[], Stepper], n: int, rows: Floats, threads: int) -> np.ndarray:
     size = np.maximum(1, np.abs(rows[:, STATE : STATE + n]).max(axis=1))
-    estimates = len(method.rule.errors) if isinstance(method.rule, Tableau) else 0
 
     def run(share: int, check: Callable[..., None]) -> None:
-        work, _, _ = workspace(case, method, stepping, False, None)
-        work.run["functions"]["kernel"], work.run["control"]["max_step"] = kernel, np.inf
-        room = np.zeros((3 + len(work.p) + (4 + estimates) * n, LANES))
-        p, vectors = room[3 : 3 + len(work.p)], room[3 + len(work.p) :].reshape(-1, n, LANES)
-        runs, holding = np.full(LANES, work.run), np.array([IDLE] * LANES + [0])
-        y, f, y_new, f_new = vectors[:4]
-        batch = Batch(runs, holding, room, p, y, f, y_new, f_new, vectors[4:])
+        march = new_batch()
         mine = rows[share::threads].copy()  # interleaved, as neighbours cost about the same
-        while not march(work, batch, mine, ROUNDS):
+        while not march(mine):
             check()
         rows[share::threads] = mine
 
@@ -188,28 +168,27 @@ def _in_batches(
 def _one_by_one(
     member: Callable[[int], tuple[OdeCase, Stepping]],
     method: Method,
-    count: int,
-    n: int,
+    rows: Floats,
+    status: np.ndarray,
     threads: int,
-) -> tuple[Floats, np.ndarray]:
-    """For events, break points and methods with no vectorised form."""
-    rows, status = np.zeros((count, STATE + n)), np.empty(count, "U11")
+) -> None:
+    """Those with no status yet: for events, break points and methods with no vectorised form."""
+    left = np.flatnonzero(status == "")
 
     def run(share: int, check: Callable[..., None]) -> None:
-        for i in range(share, count, threads):
+        for i in left[share::threads].tolist():
             case, stepping = member(i)
             solution = integrate(case, method, stepping, max_rows=2, progress=check)
             if solution.refusal:
                 raise solution.refusal
-            rows[i, TIME], rows[i, STEPS], rows[i, STATE:] = (
+            rows[i, TIME], rows[i, STEPS], status[i] = (
                 solution.t[-1],
                 solution.steps,
-                solution.y[:, -1],
+                solution.status,
             )
-            status[i] = solution.status
+            rows[i, STATE : STATE + len(case.states)] = solution.y[:, -1]
 
-    _threaded(run, threads)
-    return rows, status
+    _threaded(run, max(1, min(threads, len(left))))
 
 
 def _threaded(run: Callable[[int, Callable[..., None]], None], threads: int) -> None:

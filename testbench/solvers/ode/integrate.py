@@ -5,7 +5,6 @@ the output can be thinned to a fixed amount of memory.
 """
 
 import math
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -18,33 +17,24 @@ from testbench.methods.needs import arranged
 from testbench.methods.rules import (
     Method,
     Needs,
-    ScipySolver,
-    Splitting,
-    Tableau,
-    UserCode,
 )
 from testbench.problems.ode.case import OdeCase
-from testbench.problems.ode.formulas import FormulaCase
-from testbench.solvers.ode.binding import Binding
 from testbench.solvers.ode.compiled.events import open_events, search_address
 from testbench.solvers.ode.compiled.state import (
     ARC,
-    DENSE_TERMS,
     LENGTH,
     STATES,
     TIME,
     Ending,
-    Events,
-    Work,
 )
 from testbench.solvers.ode.compiled.timeline import arrive
 from testbench.solvers.ode.ending import describe, fault_of
 from testbench.solvers.ode.foreign import Foreign, foreign_stepper
+from testbench.solvers.ode.marching import march_for, written_forms
 from testbench.solvers.ode.output import Output, Sampled
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution
-from testbench.solvers.ode.specialised import specialised
-from testbench.solvers.ode.steppers import dense, stepper
+from testbench.solvers.ode.specialised import Specialised
 from testbench.solvers.ode.whole import runs_whole, whole_run
 from testbench.solvers.ode.workspace import workspace
 
@@ -93,20 +83,19 @@ def integrate(
     output = (
         Output(case, work, room, marks, planned) if times is None else Sampled(case, work, times)
     )
-    plain = specialise and len(work.breaks) == 1 and isinstance(case, FormulaCase)
-    forms = specialised(case.equations, method) if plain else None
-    if forms and output.stride > 1:
+    forms = written_forms(case, method, work) if specialise else None
+    if isinstance(forms, Specialised) and output.stride > 1:
         functions["sprint"] = forms.sprint(
             work.p.tolist() if planned >= BUILT_IN_PARAMETERS else ()
         )
-    has_kernel = forms and isinstance(method.rule, Tableau)
     seconds, effort = 0.0, max(1, binding.effort // n ** (3 if method.implicit else 1))
     longest = min(SLICE, stepping.max_seconds / 2)
 
     with binding.running():
         foreign = None
+        march: Callable[[], float]
         if method.compiled:
-            march = _march(case, method, stepping, work, events, binding)
+            march = march_for(case, method, work, events, binding)
         else:
             foreign = foreign_stepper(method, work, events, binding.scipy_options(method))
             march = partial(foreign.march, longest)
@@ -118,8 +107,8 @@ def integrate(
             functions["search"] = search_address(work, events)
             open_events(work, events)
         while True:
-            if forms and has_kernel and forms.pays(seconds):
-                functions["kernel"] = forms.kernel
+            if forms and forms.pays(seconds):
+                forms.install(march)
             run["control"]["pause"] = pause = counts["evaluations"] + counts["pieces"] + effort
             elapsed = march()
             seconds += elapsed
@@ -135,7 +124,7 @@ def integrate(
             progress(method.name, abs(run["clock"]["t"] - case.span[0]) / case.duration)
 
     if forms:
-        forms.runs, forms.seconds = forms.runs + 1, forms.seconds + seconds
+        forms.runs += 1
     rows, fault = output.close(), fault_of(case, work) or binding.fault
     status, message = describe(case, method, stepping, work, fault)
     if foreign and foreign.failure and status == "failed" and not fault:
@@ -161,30 +150,5 @@ def integrate(
         gap=foreign.gap if foreign else 0,
         hit_limit=code in (Ending.TOO_MANY_STEPS, Ending.TOO_MANY_EVENTS),
         lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
-        dense=rows[:, STATES + n :].reshape(-1, DENSE_TERMS, n) if keep_dense else _NOT_KEPT,
+        dense=rows[:, STATES + n :].reshape(-1, *work.dense.shape) if keep_dense else _NOT_KEPT,
     )
-
-
-def _march(
-    case: OdeCase, method: Method, stepping: Stepping, work: Work, events: Events, binding: Binding
-) -> Callable[[], float]:
-    """A function that steps until the next pause, and returns the seconds that stepping took."""
-    assert not isinstance(method.rule, ScipySolver | UserCode)
-    equations, splits = case.equations, isinstance(method.rule, Splitting)
-    march, arguments = stepper(
-        method.rule,
-        len(case.states),
-        not stepping.dt,
-        equations.velocity_of if splits else {},
-        splits and bool(equations.velocities_in_forces),
-        binding.algebra() if method.implicit else dense,
-    )
-    if not march.overloads:  # type: ignore[attr-defined]
-        march(work, events, *arguments)  # compiles, and returns at once since the pause is at 0
-
-    def timed() -> float:
-        started = time.perf_counter()
-        march(work, events, *arguments)
-        return time.perf_counter() - started
-
-    return timed

@@ -8,7 +8,6 @@ from testbench.base.arrays import Floats
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.compiled.state import (
     ARC,
-    DENSE_TERMS,
     LENGTH,
     STATES,
     STEP,
@@ -21,6 +20,11 @@ from testbench.solvers.ode.steppers import dense_basis
 
 THINNED_ROWS = 2**17
 """Kept of a run that is known from the start to be too long to keep whole."""
+
+
+def occurrences(case: OdeCase, log: Floats) -> list[Occurrence]:
+    names = [case.equations.events[int(k)].name for k in log[:, 1].tolist()]
+    return list(map(Occurrence, names, log[:, 0].tolist(), log[:, 2:].copy()))
 
 
 class Output:
@@ -70,9 +74,7 @@ class Output:
             self.marks_passed += len(reached)
         self.chunks.append(self._kept(rows))
         if self.state["logged"]:
-            log = events.log[: self.state["logged"]]
-            names = [self.case.equations.events[int(k)].name for k in log[:, 1].tolist()]
-            self.events += map(Occurrence, names, log[:, 0].tolist(), log[:, 2:].copy())
+            self.events += occurrences(self.case, events.log[: self.state["logged"]])
         self.state["rows"] = self.state["logged"] = 0
 
         self.kept += len(self.chunks[-1])
@@ -108,7 +110,7 @@ class Sampled(Output):
         for step in np.unique(steps):
             before, row, here = rows[step - 1], rows[step], steps == step
             theta = (t[here] - before[TIME]) / (row[LENGTH] or 1)
-            change = dense_basis(theta, DENSE_TERMS) @ row[STATES + n :].reshape(-1, n)
+            change = dense_basis(theta, len(self.work.dense)) @ row[STATES + n :].reshape(-1, n)
             kept[here, STATES:] = before[STATES : STATES + n] + change
         return kept
 

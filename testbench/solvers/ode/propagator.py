@@ -9,7 +9,7 @@ from numba.extending import register_jitable
 from testbench.base.arrays import Floats
 from testbench.base.jit import pointed_to
 from testbench.methods.needs import arranged
-from testbench.methods.rules import Method, Multistep, ScipySolver, UserCode
+from testbench.methods.rules import Method, Multistep, ScipySolver, Taylor, UserCode
 from testbench.solvers.ode.compiled.state import Ending
 from testbench.solvers.ode.foreign import foreign_stepper
 from testbench.solvers.ode.steppers import stepper
@@ -51,6 +51,7 @@ class Propagator:
             foreign = foreign_stepper(arranged(method, velocity_of), self.work, self.events)
             self.march = lambda: foreign.march(np.inf)
         else:
+            assert not isinstance(method.rule, Taylor), "it takes no fixed steps"
             march, arguments = stepper(method.rule, n, False, velocity_of, True)
             self.march = lambda: march(self.work, self.events, *arguments)
             self.past = arguments[0] if isinstance(method.rule, Multistep) else None

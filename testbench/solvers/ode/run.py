@@ -1,5 +1,6 @@
 """One run of an ODE case, as users see it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,7 +29,15 @@ class Event(NamedTuple):
 class Run:
     """`t` and `y` are shaped as `solve_ivp` shapes them: `y` has a row for each state."""
 
-    def __init__(self, case: OdeCase, method: str, solution: Solution, rtol: float = 0) -> None:
+    def __init__(
+        self,
+        case: OdeCase,
+        method: str,
+        solution: Solution,
+        rtol: float = 0,
+        changes: Mapping[str, float] | None = None,
+    ) -> None:
+        """`changes` are values that it was run with, and `case` does not have."""
         self._curve, self._rtol = None, rtol
         if len(solution.dense):
             self._curve = interpolated(solution, np.sign(case.span[1] - case.span[0]))
@@ -36,11 +45,10 @@ class Run:
             t = case.t_eval[(case.t_eval - solution.t[-1]) * self._curve.direction <= 0]
             t = t if len(t) else solution.t[-1:]
             solution = replace(solution, t=t, y=self._curve.at(t), arcs=np.zeros(len(t), np.int64))
-        self._case, self._solution = case, solution
+        self._base, self._changes, self._solution = case, changes, solution
         self.method = method
         self.t = solution.t
         self.y = self._as_given(solution.y)
-        self.events = [Event(event.name, event.t) for event in solution.events]
         self._fingerprint = None if case.portable else self._sampled()
         self.accumulation_time = solution.accumulation_time
         self.steps = solution.steps
@@ -51,6 +59,14 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run of {self._case.name} with {self.method}: {self.message}>"
+
+    @cached_property
+    def _case(self) -> OdeCase:
+        return self._base.with_parameters(self._changes or {})
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return [Event(event.name, event.t) for event in self._solution.events]
 
     @property
     def status(self) -> Status:
@@ -71,7 +87,7 @@ class Run:
         return bool(self._fingerprint) and self._fingerprint != self._sampled()
 
     def _as_given(self, states: Floats) -> Any:
-        return joined(states) if self._case.complex_states else states
+        return joined(states) if self._base.complex_states else states
 
     def _sampled(self) -> bytes:
         return self._case.rhs(float(self.t[-1]), self._solution.y[:, -1]).tobytes()

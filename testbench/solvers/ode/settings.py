@@ -12,7 +12,6 @@ from testbench.problems.ode.case import OdeCase
 MAX_FIXED_STEPS = 1_000_000_000
 MAX_ADAPTIVE_STEPS = 10_000_000
 MAX_PYTHON_STEPS = 1_000_000
-MIN_RTOL = 1e-15
 DEFAULT_STEPS = 1000
 
 
@@ -57,10 +56,8 @@ def choose_stepping(
     if method.control and not dt and (rtol or atol or not _fixed_by_case(case, method)):
         weights = None if atol else case.atol_weights
         rtol, atol = _tolerances(case, method.control, rtol, atol)
-        if rtol < MIN_RTOL:
-            raise InputError(
-                f"rtol is {rtol:g}, which is below round-off. Give {MIN_RTOL:g} or more."
-            )
+        if rtol < (least := method.control.least_rtol):
+            raise InputError(f"rtol is {rtol:g}, which is below round-off. Give {least:g} or more.")
         most = max_steps or (MAX_ADAPTIVE_STEPS if method.compiled else MAX_PYTHON_STEPS // 5)
         most += 0 if max_steps else 2 * len(case.break_points)
         return Stepping(None, rtol, atol, int(most), weights, case.first_step or 0)

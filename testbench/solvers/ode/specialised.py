@@ -24,6 +24,8 @@ from testbench.expressions.native import held_in, values_of
 from testbench.methods.rules import Method, Splitting, Tableau
 from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.native import native_equations
+from testbench.solvers.ode.steppers import March
+from testbench.solvers.ode.usage import Usage
 
 MAX_NODES = 2500
 """A larger step takes longer to compile than it could save."""
@@ -41,7 +43,7 @@ class _Step:
     estimates: Sequence[Vector] = ()
 
 
-class Specialised:
+class Specialised(Usage):
     """Each form is compiled when first asked for."""
 
     def __init__(self, equations: Formulas, rule: Tableau | Splitting) -> None:
@@ -49,8 +51,6 @@ class Specialised:
         self.native = native_equations(equations)
         self.y = [symbol(state) for state in equations.states]
         self.f = [symbol(f"#f {state}") for state in equations.states]
-        self.runs, self.seconds = 0, 0.0
-        """How much this pair has been used."""
 
     @cached_property
     def step(self) -> _Step:
@@ -62,9 +62,9 @@ class Specialised:
         stages = len(self.rule.weights if isinstance(self.rule, Tableau) else self.rule.kicks)
         return stages * (len(nodes(self.native.derivatives)) + stages * len(self.y)) <= MAX_NODES
 
-    def pays(self, seconds: float) -> bool:
-        """Whether the kernel is worth compiling: in a long run, or one that keeps coming back."""
-        return seconds > 0.2 or (self.runs >= 2 and self.seconds > 2e-4)
+    def install(self, march: March) -> None:
+        if isinstance(self.rule, Tableau):
+            march.work.run["functions"]["kernel"] = self.kernel
 
     def _rhs(self, t: Expr, y: Vector) -> Vector:
         states = dict(zip(self.equations.states, y, strict=True))

@@ -1,20 +1,43 @@
 """From a method's coefficients to the compiled stepper that runs it."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
+import numba
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.methods.rules import Multistep, Splitting, Tableau, padded
 from testbench.solvers.ode.compiled import explicit, implicit, multistep, radau, splitting
 from testbench.solvers.ode.compiled.linear import Jacobians, System
+from testbench.solvers.ode.compiled.state import Work
 
 Stepper = tuple[Callable[..., None], tuple[Any, ...]]
 """A function `march(work, events, *arguments)`, and those arguments."""
 Algebra = Callable[[int, Floats, Sequence[type]], tuple[Jacobians, list[System]]]
 """For n states and the coupling of the stages: their Jacobians, and a system of each type."""
+
+
+class March:
+    """A compiled function with its arguments. Each call steps on, until the run's next pause."""
+
+    def __init__(self, function: Any, work: Work, *others: Any) -> None:
+        self.function, self.work, self.arguments = function, work, (work, *others)
+        if not function.overloads:  # so that compiling is not timed as stepping
+            function.compile(tuple(map(numba.typeof, self.arguments)))
+
+    def __call__(self) -> float:
+        """The seconds that it took."""
+        started = time.perf_counter()
+        self.result = self.function(*self.arguments)
+        return time.perf_counter() - started
+
+    def prepared(self) -> Callable[[], object]:
+        """The function itself, without numba's look at the types of its arguments."""
+        entry = self.function.compile(tuple(map(numba.typeof, self.arguments)))
+        return partial(entry, *self.arguments)
 
 
 def dense(n: int, coupling: Floats, kinds: Sequence[type]) -> tuple[Jacobians, list[System]]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.methods.rules import Method, Tableau
+from testbench.methods.rules import Method, Tableau, Taylor
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.functions import FunctionCase
 from testbench.solvers.ode.binding import Binding
@@ -61,10 +61,12 @@ def bare_workspace(
     start: float,
     keep_dense: bool = False,
     tables: tuple[np.ndarray, np.ndarray, Floats] | None = None,
+    terms: int = DENSE_TERMS,
+    buffer: int = BUFFER_VALUES,
 ) -> tuple[Work, Events]:
     """Room for a run from `y` at `start` to the last of `breaks`. It has no equations yet."""
     n, m = len(y), len(tables[0]) if tables else 0
-    width = STATES + n * (1 + DENSE_TERMS * keep_dense)
+    width = STATES + n * (1 + terms * keep_dense)
     run = _copied(_BLANK)[0]
     clock = run["clock"]
     clock["start"] = clock["t"] = start
@@ -72,8 +74,8 @@ def bare_workspace(
     clock["direction"] = math.copysign(1, breaks[-1] - start)
     run["output"]["keep_dense"] = keep_dense
     f, y_new, f_new, stage = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
-    rows = np.empty((BUFFER_VALUES // width + 16 + 2 * m, width))
-    room, dense = np.zeros(4 + 2 * n), np.zeros((DENSE_TERMS, n))
+    rows = np.empty((buffer // width + 16 + 2 * m, width))
+    room, dense = np.zeros(4 + 2 * n), np.zeros((terms, n))
     weights, undefined = np.empty(n), np.empty(1 + n)
     weights[:], undefined[0] = 1, math.nan
     work = Work(
@@ -83,12 +85,20 @@ def bare_workspace(
 
 
 def workspace(
-    case: OdeCase, method: Method, stepping: Stepping, keep_dense: bool, landmarks: Floats | None
+    case: OdeCase,
+    method: Method,
+    stepping: Stepping,
+    keep_dense: bool,
+    landmarks: Floats | None,
+    buffer: int = BUFFER_VALUES,
 ) -> tuple[Work, Events, Binding]:
     binding = FunctionBinding(case) if isinstance(case, FunctionCase) else FormulaBinding(case)
     start, breaks = case.span[0], _breaks(case, landmarks)
     tables = (binding.events, binding.assignments, binding.resting) if len(binding.events) else None
-    work, events = bare_workspace(case.initial, binding.p, breaks, start, keep_dense, tables)
+    terms = dense_terms(method, stepping.rtol)
+    work, events = bare_workspace(
+        case.initial, binding.p, breaks, start, keep_dense, tables, terms, buffer
+    )
     binding.connect(work, events, method.implicit)
 
     control, output = work.run["control"], work.run["output"]
@@ -102,6 +112,10 @@ def workspace(
         _set_landing(work, method, stepping)
     output["wants_dense"] = keep_dense or bool(tables) or output["refine"] > 1
     return work, events, binding
+
+
+def dense_terms(method: Method, rtol: float) -> int:
+    return max(DENSE_TERMS, method.rule.order_at(rtol) if isinstance(method.rule, Taylor) else 0)
 
 
 def _breaks(case: OdeCase, landmarks: Floats | None) -> Floats:
@@ -135,9 +149,10 @@ def _set_landing(work: Work, method: Method, stepping: Stepping) -> None:
     Its error is of order h^4 for the cubic, and one more for each further term. On a stiff problem
     the cubic is not to be trusted at all.
     """
+    tabled = isinstance(method.rule, Tableau)
     terms = len(method.rule.dense) if isinstance(method.rule, Tableau) else 0
     order = method.order or math.inf
-    own_interpolant = not stepping.dt and (terms > 0 or method.implicit or not method.compiled)
+    own_interpolant = not stepping.dt and (terms > 0 or method.implicit or not tabled)
     if not own_interpolant:
         work.run["control"]["land_on_changes"] = method.implicit or order >= 4 + terms
         work.run["control"]["land_on_all"] = order > 4 + terms

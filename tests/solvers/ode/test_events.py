@@ -20,6 +20,7 @@ EXACT = [
     ("ode45", {}),
     ("dop853", {}),
     ("radau5", {}),
+    ("taylor", {}),
     ("scipy:RK45", {}),
 ]
 every_method = pytest.mark.parametrize(("method", "settings_"), EXACT, ids=[m for m, _ in EXACT])
@@ -65,7 +66,7 @@ def test_near_touch(method, settings_, throw):
     assert not tb.solve(throw(event("x - (5 + 1e-6)")), method, **settings_).events
 
 
-@pytest.mark.parametrize("method", ["dopri5", "tsit5", "dop853", "radau5", "scipy:LSODA"])
+@pytest.mark.parametrize("method", ["dopri5", "tsit5", "dop853", "taylor", "radau5", "scipy:LSODA"])
 def test_near_touch_of_a_cosine(method, make_case):
     def crossings(level):
         case = make_case([0, 3], "", event(f"x - {level}"), x=("v", 0), v=("-x", 1))
@@ -108,7 +109,7 @@ def test_without_a_rest_the_run_ends_at_the_limit(ball):
 
 @pytest.mark.parametrize("floor", [0, 1000])
 @pytest.mark.parametrize("e", [0, 1e-6, 0.01, 0.3, 0.99])
-@pytest.mark.parametrize("method", ["dopri5", "rk4"])
+@pytest.mark.parametrize("method", ["dopri5", "taylor", "rk4"])
 def test_any_restitution_on_any_floor(e, floor, method, ball):
     run = tb.solve(ball(250, floor=floor), method, parameters={"e": e})
     assert run.accumulation_time == approx((1 + e) / (1 - e), rel=1e-5 if floor else 1e-9)
@@ -116,8 +117,9 @@ def test_any_restitution_on_any_floor(e, floor, method, ball):
     assert (run.t[-1], run.final["x"]) == (250, floor)
 
 
-def test_an_elastic_ball_never_accumulates(ball):
-    run = tb.solve(ball(2000), parameters={"e": 1})
+@pytest.mark.parametrize("method", ["dopri5", "taylor"])
+def test_an_elastic_ball_never_accumulates(method, ball):
+    run = tb.solve(ball(2000), method, parameters={"e": 1})
     assert run.status == "finished"
     assert times(run) == approx(np.arange(1, 2000, 2))
 
@@ -136,18 +138,26 @@ def test_a_ball_that_starts_on_the_floor(v, limit, ball):
     assert run.y[0].min() > -1e-12
 
 
-def test_a_kick_wakes_a_resting_ball(make_case):
+@pytest.mark.parametrize("method", ["dopri5", "taylor"])
+def test_a_kick_wakes_a_resting_ball(method, make_case):
     bounce = event("x", direction='"falling"', set='{ v = "-v/2" }', rest="{ x = 0, v = 0 }")
     case = make_case(
         [0, 6], "", bounce + event("t - 5", set="{ v = 10 }"), x=("v", 5), v=("-10", 0)
     )
-    assert tb.solve(case).final == approx({"x": 5, "v": 0}, abs=1e-9)
+    assert tb.solve(case, method).final == approx({"x": 5, "v": 0}, abs=1e-9)
 
 
 @pytest.mark.parametrize("stop", ["false", "true"])
 @pytest.mark.parametrize(
     ("method", "dt"),
-    [("euler", 0.001), ("rk4", 0.25), ("rk4", 0.3), ("dopri5", None), ("radau5", None)],
+    [
+        ("euler", 0.001),
+        ("rk4", 0.25),
+        ("rk4", 0.3),
+        ("dopri5", None),
+        ("taylor", None),
+        ("radau5", None),
+    ],
 )
 def test_events_at_one_instant(method, dt, stop, make_case):
     case = make_case([0, 2], "", event("x", stop=stop) + event("y"), x=("-1", 1), y=("-2", 2))
@@ -155,7 +165,8 @@ def test_events_at_one_instant(method, dt, stop, make_case):
 
 
 @pytest.mark.parametrize(
-    ("method", "dt"), [("rk4", 2), ("ab2", 0.3), ("dopri5", None), ("scipy:BDF", None)]
+    ("method", "dt"),
+    [("rk4", 2), ("ab2", 0.3), ("dopri5", None), ("taylor", None), ("scipy:BDF", None)],
 )
 def test_time_runs_backwards(method, dt, make_case):
     events = event("y - 0.7", stop="true") + event("y - 0.8", stop="true")
@@ -164,10 +175,11 @@ def test_time_runs_backwards(method, dt, make_case):
     assert run.t[-1] == approx(0.8)
 
 
-def test_hundreds_of_roots_in_one_step(make_case):
+@pytest.mark.parametrize(("method", "dt"), [("euler", 10), ("taylor", None)])
+def test_hundreds_of_roots_in_one_step(method, dt, make_case):
     case = make_case([0, 10], "", event("sin(100*y)", direction='"rising"'), y=("1", 0.01))
     expected = np.arange(1, 160) * 2 * np.pi / 100 - 0.01
-    assert times(tb.solve(case, "euler", dt=10)) == approx(expected, abs=1e-12)
+    assert times(tb.solve(case, method, dt=dt)) == approx(expected, abs=1e-12)
 
 
 def test_creeping_up_to_a_level_is_no_crossing(make_case):

@@ -13,7 +13,7 @@ from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.numerical import curve_of
 from testbench.solvers.ode.settings import Stepping
 
-COMPILED = [name for name, method in METHODS.items() if method.compiled]
+COMPILED = [name for name, method in METHODS.items() if method.compiled and method.order]
 TABLEAUS = [name for name in COMPILED if isinstance(METHODS[name].rule, Tableau)]
 KUTTA = 'order = 4\nA = [[], ["1/3"], ["-1/3", 1], [1, -1, 1]]\nb = ["1/8", "3/8", "3/8", "1/8"]\n'
 

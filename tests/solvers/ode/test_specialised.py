@@ -15,7 +15,7 @@ def both(name, method, max_rows=None, **settings):
     case, method = tb.load(name).ending_at(settings.pop("until", None)), METHODS[method]
     stepping = choose_stepping(case, method, **settings)
     forms = specialised(case.equations, method)
-    forms.runs = forms.seconds = 10
+    forms.runs = 10
     return [
         integrate(case, method, stepping, max_rows=max_rows, specialise=on) for on in (False, True)
     ]
@@ -73,6 +73,9 @@ def test_a_very_long_run_keeps_little_and_is_still_measured():
     ("case", "method", "name", "settings"),
     [
         ("lorenz", "dop853", "rho", {}),
+        ("lorenz", "taylor", "rho", {}),
+        ("forced-spring", "taylor", "k", {}),
+        ("bouncing-ball", "taylor", "g", {}),
         ("forced-spring", "dopri5", "k", {"rtol": 1e-5}),
         ("hanging-spring", "rk4", "x", {"dt": 0.03}),
         ("circular-motion", "euler", "period", {}),
@@ -89,6 +92,38 @@ def test_each_member_ends_as_a_single_run_does(case, method, name, settings):
         assert np.array_equal(many.final, [run.y[:, -1] for run in alone])
         assert many.steps.tolist() == [run.steps for run in alone]
         assert many.status.tolist() == [run.status for run in alone]
+
+
+def test_members_whose_series_fail_end_as_a_single_run_does(make_case):
+    case = make_case([0, 2], "", "[parameters]\na = 1", y=("a*y^2 + 1/(1 + exp(900 - a*t))", 1))
+    values = [0.1, 2, -900, 0.3]
+    many = tb.solve_many(case, "taylor", parameters={"a": values})
+    alone = [tb.solve(case, "taylor", parameters={"a": a}) for a in values]
+    assert many.status.tolist() == ["finished", "failed", "finished", "finished"]
+    assert np.array_equal(many.final, [run.y[:, -1] for run in alone])
+
+
+@pytest.mark.parametrize("method", [name for name, each in METHODS.items() if each.compiled])
+@pytest.mark.parametrize(
+    ("name", "changed", "until"),
+    [("bouncing-ball", "e", 12), ("kepler", "e", 2), ("pendulum", "g", 1)],
+)
+def test_a_solver_that_is_kept_ready_gives_what_a_new_one_does(name, changed, until, method):
+    case = tb.load(name)
+    for value in (0.5, 0.6, 0.7, 0.3, 0.8):
+        run = tb.solve(case, method, until=until, parameters={changed: value})
+        fresh = case.with_parameters({changed: value}).ending_at(until)
+        alone = integrate(fresh, METHODS[method], choose_stepping(fresh, METHODS[method]))
+        assert_same(alone, run)
+        assert (run.message, run.accumulation_time) == (alone.message, alone.accumulation_time)
+        assert run.events == [event[:2] for event in alone.events]
+
+
+def test_a_solver_that_is_kept_ready_still_checks_and_measures():
+    runs = [tb.solve("hanging-spring", "taylor", parameters={"k": k}) for k in (1, 2, 3, 4.0)]
+    assert all(run.error < 1e-6 for run in runs)
+    with pytest.raises(tb.InputError, match="give one finite number"):
+        tb.solve("hanging-spring", "taylor", parameters={"k": np.nan})
 
 
 def test_members_have_their_own_steps_and_fates():

@@ -4,6 +4,7 @@ The arithmetic of a step is vectorised over the lanes; each lane keeps a clock o
 steps are chosen by the same rules as those of a single run.
 """
 
+import math
 from typing import Any, NamedTuple
 
 from testbench.base.arrays import Floats, Ints
@@ -19,6 +20,20 @@ from testbench.solvers.ode.compiled.primitives import (
     rhs,
 )
 from testbench.solvers.ode.compiled.state import Ending, Work
+from testbench.solvers.ode.compiled.taylor import (
+    CARRY,
+    EVALUATE,
+    EXPAND,
+    NEW_CARRY,
+    SIZE,
+    T_NEW,
+    UNIT,
+    H,
+    T,
+    holds,
+    propose,
+    unit_for,
+)
 from testbench.solvers.ode.compiled.timeline import adaptive_step, fixed_step
 
 # Columns of a member's row, before its state and then its parameters.
@@ -32,7 +47,7 @@ class Batch(NamedTuple):
     member: Ints
     """Which one each lane holds. One entry more says which is next."""
     room: Floats
-    """A column a lane: t, h and the new t, then the five below, which are parts of it."""
+    """A column a lane: t, h and the new t, and more. The states below are parts of it."""
     p: Floats
     y: Floats
     f: Floats
@@ -58,7 +73,8 @@ def _board(w: Work, batch: Batch, members: Floats, lane: int) -> None:
     run = batch.runs[lane]
     c = run.clock
     c.start = c.t = first.t
-    c.limit, c.dt, c.direction = first.limit, first.dt, first.direction
+    c.end = c.limit = first.limit
+    c.dt, c.direction = first.dt, first.direction
     c.size = first_size(w) if c.dt == 0 else 0.0
     run.counts.steps = run.counts.rejected = c.rejections = 0
     run.ending.code = Ending.RUNNING
@@ -68,8 +84,7 @@ def _board(w: Work, batch: Batch, members: Floats, lane: int) -> None:
 
 
 @inline
-def _plan(run: Any, batch: Batch, lane: int) -> bool:
-    """Choose the lane's next step. False if its member is done."""
+def _going(run: Any, batch: Batch, lane: int) -> bool:
     c, counts, ending = run.clock, run.counts, run.ending
     if ending.code == Ending.RUNNING:
         if c.t == c.limit:
@@ -78,46 +93,100 @@ def _plan(run: Any, batch: Batch, lane: int) -> bool:
             ending.code = Ending.TOO_MANY_STEPS
         elif not all_finite(batch.f[:, lane]):
             ending.code = Ending.NOT_FINITE
-        elif c.dt > 0:
-            fixed_step(c)
-        else:
-            adaptive_step(run)
-    batch.room[0, lane], batch.room[1, lane], batch.room[2, lane] = c.t, c.h, c.t_new
     return ending.code == Ending.RUNNING
 
 
 @inline
-def _settle(w: Work, run: Any, batch: Batch, lane: int) -> None:
-    c = run.clock
-    y, y_new = batch.y[:, lane], batch.y_new[:, lane]
-    if c.dt > 0 and not all_finite(y_new):
-        run.ending.code = Ending.NOT_FINITE
-    elif c.dt > 0 or accepts(run, error_norm(w, y, y_new, batch.estimates[:, :, lane])):
-        c.t = c.t_new
-        run.counts.steps += 1
-        copy(y_new, y)
-        copy(batch.f_new[:, lane], batch.f[:, lane])
+def _refill(w: Work, batch: Batch, members: Floats, lane: int) -> bool:
+    """Fill in the rows of the lane's members that are done. False if no member is left for it."""
+    run = batch.runs[lane]
+    if batch.member[lane] == IDLE:
+        _board(w, batch, members, lane)
+    while batch.member[lane] != IDLE and not _going(run, batch, lane):
+        row = members[batch.member[lane]]
+        row[TIME], row[STEPS], row[ENDING] = run.clock.t, run.counts.steps, run.ending.code
+        copy(batch.y[:, lane], row[STATE:])
+        _board(w, batch, members, lane)
+    return batch.member[lane] != IDLE
+
+
+@inline
+def _accept(run: Any, batch: Batch, lane: int) -> None:
+    run.clock.t = run.clock.t_new
+    run.counts.steps += 1
+    for i in range(len(batch.y)):
+        batch.y[i, lane], batch.f[i, lane] = batch.y_new[i, lane], batch.f_new[i, lane]
+
+
+@inline
+def _squared_error(w: Work, batch: Batch, lane: int) -> float:
+    return error_norm(w, batch.y[:, lane], batch.y_new[:, lane], batch.estimates[:, :, lane])
 
 
 @entry
 def march(w: Work, batch: Batch, members: Floats, rounds: int) -> bool:
     """Take up to `rounds` steps in every lane. True once all the members' rows are filled in."""
+    room = batch.room
     for _ in range(rounds):
         busy = False
         for lane in range(len(batch.runs)):
-            run = batch.runs[lane]
-            if batch.member[lane] == IDLE:
-                _board(w, batch, members, lane)
-            while batch.member[lane] != IDLE and not _plan(run, batch, lane):
-                row = members[batch.member[lane]]
-                row[TIME], row[STEPS], row[ENDING] = run.clock.t, run.counts.steps, run.ending.code
-                copy(batch.y[:, lane], row[STATE:])
-                _board(w, batch, members, lane)
-            busy |= batch.member[lane] != IDLE
+            if _refill(w, batch, members, lane):
+                busy, c = True, batch.runs[lane].clock
+                if c.dt > 0:
+                    fixed_step(c)
+                else:
+                    adaptive_step(batch.runs[lane])
+                room[T, lane], room[H, lane], room[T_NEW, lane] = c.t, c.h, c.t_new
         if not busy:
             return True
-        call(w.run.functions.kernel, 0.0, batch.room, w.p, w.room)
+        call(w.run.functions.kernel, 0.0, room, w.p, w.room)
         for lane in range(len(batch.runs)):
-            if batch.member[lane] != IDLE:
-                _settle(w, batch.runs[lane], batch, lane)
+            run = batch.runs[lane]
+            if batch.member[lane] == IDLE or run.ending.code != Ending.RUNNING:
+                continue
+            if run.clock.dt > 0 and not all_finite(batch.y_new[:, lane]):
+                run.ending.code = Ending.NOT_FINITE
+            elif run.clock.dt > 0 or accepts(run, _squared_error(w, batch, lane)):
+                _accept(run, batch, lane)
+    return False
+
+
+@entry
+def march_series(
+    w: Work, batch: Batch, members: Floats, rounds: int, functions: Ints, rows: Floats
+) -> bool:
+    """The same for the Taylor method. A member whose series are of no use ends unfinished."""
+    room = batch.room
+    for _ in range(rounds):
+        busy = False
+        for lane in range(len(batch.runs)):
+            if _refill(w, batch, members, lane):
+                busy, run = True, batch.runs[lane]
+                room[T, lane] = run.clock.t
+                if run.counts.steps + run.counts.rejected == 0:
+                    run.clock.size = 0.0
+                    room[UNIT, lane] = unit_for(run.clock, 0.0)
+                    for i in range(len(batch.y)):
+                        rows[CARRY, i, lane] = 0.0
+        if not busy:
+            return True
+        call(functions[EXPAND], 0.0, room, batch.p, room)
+        for lane in range(len(batch.runs)):
+            run = batch.runs[lane]
+            if batch.member[lane] != IDLE and not propose(run, room[SIZE, lane]):
+                run.ending.code = Ending.STEP_UNDERFLOW
+            room[H, lane], room[T_NEW, lane] = run.clock.h, run.clock.t_new
+        call(functions[EVALUATE], 0.0, room, batch.p, room)
+        for lane in range(len(batch.runs)):
+            run = batch.runs[lane]
+            if batch.member[lane] == IDLE or run.ending.code != Ending.RUNNING:
+                continue
+            defect = _squared_error(w, batch, lane)
+            if math.isnan(defect):
+                run.ending.code = Ending.NOT_FINITE
+            elif holds(run, defect):
+                _accept(run, batch, lane)
+                room[UNIT, lane] = unit_for(run.clock, room[UNIT, lane])
+                for i in range(len(batch.y)):
+                    rows[CARRY, i, lane] = rows[NEW_CARRY, i, lane]
     return False

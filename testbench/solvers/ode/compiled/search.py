@@ -16,7 +16,7 @@ from testbench.solvers.ode.compiled.surfaces import surfaces
 
 _DEGREE = SAMPLES - 1
 _ANGLES = np.pi * np.arange(_DEGREE, -1, -1) / _DEGREE
-_NODES = (1 + np.cos(_ANGLES)) / 2
+NODES = (1 + np.cos(_ANGLES)) / 2
 _EXPAND = np.linalg.inv(np.cos(np.outer(_ANGLES, np.arange(SAMPLES)))).copy()
 
 
@@ -35,7 +35,7 @@ def look(w: Work, events: Events, theta: float) -> None:
 @inner
 def sample(w: Work, events: Events, left: float, right: float) -> None:
     for j in range(SAMPLES):
-        theta = right if j == _DEGREE else left + (right - left) * _NODES[j]
+        theta = right if j == _DEGREE else left + (right - left) * NODES[j]
         interpolate(w, theta, w.stage)
         surfaces(w, events, time_at(w, theta), w.stage)
         for k in range(len(events.g)):

@@ -1,20 +1,24 @@
 """A high-accuracy solve, and what further solves say about its error."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.methods.catalogue import METHODS, objection
+from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
-from testbench.solvers.ode.compiled.state import DENSE_TERMS, EPSILON
+from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.curve import Curve, interpolated, through_steps
 from testbench.solvers.ode.reference.landmarks import landmarks
 from testbench.solvers.ode.settings import MAX_ADAPTIVE_STEPS, Stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.solvers.ode.spectrum import outer_spectrum
+from testbench.solvers.ode.workspace import dense_terms
 
 MAX_VALUES = 2**23
 """Of the stored interpolants. A case that needs more has no numerical reference."""
@@ -30,13 +34,36 @@ TIGHTER = 1000
 """A close solve with this many times the pilot's steps is chasing the noise in a function."""
 STIFF_STEPS = 300
 """With fewer explicit steps than this, stiffness costs too little to matter."""
-# The solver and its tolerance, then the independent one that checks it.
-_SMOOTH = ("dop853", 2e-15), ("dopri5", 2e-15)
-_STIFF = ("radau5", 1e-13), ("scipy:Radau", 1e-12)
+MOST_STIFF_SERIES = 100_000
+"""Steps in which the Taylor method, which is explicit, may try to get through a stiff case."""
+
+
+class Solver(NamedTuple):
+    method: Method
+    rtol: float
+
+    def __str__(self) -> str:
+        return f"{self.method.name} at rtol {self.rtol:g}"
+
+    def looser(self, factor: float) -> "Solver":
+        return Solver(self.method, self.rtol * factor)
+
+
+def _named(*solvers: tuple[str, float]) -> list[Solver]:
+    return [Solver(METHODS[name], rtol) for name, rtol in solvers]
+
+
+# Its steps also tell the studies where to look at a solution, and a low order keeps them close.
+_SERIES = Solver(replace(METHODS["taylor"], rule=Taylor(13)), 1e-17)
+# The solver, then the independent one that checks it.
+_SMOOTH = _named(("dop853", 2e-15), ("dopri5", 2e-15))
+_STIFF = _named(("radau5", 1e-13), ("scipy:Radau", 1e-12))
 # Differences on a fine grid cancel, and leave too few digits for those tolerances. The solver must
 # also take steps that are short enough to draw a curve through.
-_LARGE_SMOOTH = ("dopri5", 1e-12), ("dop853", 1e-12)
-_LARGE_STIFF = ("radau5", 1e-10), ("scipy:Radau", 1e-9)
+_LARGE_SMOOTH = _named(("dopri5", 1e-12), ("dop853", 1e-12))
+_LARGE_STIFF = _named(("radau5", 1e-10), ("scipy:Radau", 1e-9))
+SLACKS = 1, 1e2, 1e4, 1e6
+"""A jump may not be passable at the tightest tolerance."""
 LARGE_NUDGE, LARGE_TWIN_RTOL = 1e-5, 1e-7
 
 
@@ -81,40 +108,41 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
     if not pilot.completed:
         return Solved(pilot, scale, small, stiff)
 
-    (solver, rtol), (checker, check_rtol) = _solvers(case, stiff)
     most = 0 if case.portable else TIGHTER * (pilot.steps + 10)
-    for slack in (1, 1e2, 1e4, 1e6):  # a jump may not be passable at the tightest tolerance
-        solution = _run(case, solver, rtol * slack, small, marks, dense=True, max_steps=most)
-        if solution.completed:
+    for solver, checkers in _plans(case, stiff, checked):  # noqa: B007
+        solution = _run(case, solver, small, marks, dense=True, max_steps=most)
+        if solution.completed or solution.refusal:
             break
-        if solution.refusal:
-            return Solved(solution, scale, small, stiff)
-    else:
+    if not solution.completed:
         return Solved(solution, scale, small, stiff)
 
     curve = curve_of(case, solution)
     # Several, since one direction may happen to spare what matters, such as an orbit's period.
     count, nudge, loose = (1, LARGE_NUDGE, LARGE_TWIN_RTOL) if case.large else (3, NUDGE, 0)
-    twins = (
-        _run(_nudged(case, nudge * small, seed), solver, loose or rtol * slack, small, marks)
-        for seed in range(count)
-    )
-    growth = max(distance(curve, scale, twin) for twin in twins) / nudge
-    name = f"{solver} at rtol {rtol * slack:g}"
+    twin = solver._replace(rtol=loose or solver.rtol)
+    twins = (_run(_nudged(case, nudge * small, seed), twin, small, marks) for seed in range(count))
+    growth = max(distance(curve, scale, each) for each in twins) / nudge
     stops = np.concatenate([_even_stops(case, True), marks, case.break_points])
     solved = Solved(
-        solution, scale, small, stiff, name, max(1, growth), rtol=rtol * slack, stops=stops
+        solution, scale, small, stiff, str(solver), max(1, growth), rtol=solver.rtol, stops=stops
     )
-    if not checked:
-        return solved
-    for looser in (slack, 30 * slack):
-        second = _run(case, checker, check_rtol * looser, small, marks, max_steps=most)
-        if second.completed:
+    for checker in checkers if checked else ():
+        steps = MOST_STIFF_SERIES if checker is _SERIES else most
+        if (second := _run(case, checker, small, marks, max_steps=steps)).completed:
             error = max(distance(curve, scale, second), EPSILON)
-            return replace(
-                solved, checker=f"{checker} at rtol {check_rtol * looser:g}", error=error
-            )
+            return replace(solved, checker=str(checker), error=error)
     return solved
+
+
+def _plans(case: OdeCase, stiff: bool, checked: bool) -> Iterator[tuple[Solver, list[Solver]]]:
+    """Solvers to try in turn, each with those to try as its check: of another family, if any is."""
+    solver, checker = _solvers(case, stiff)
+    series = [_SERIES] if checked and not objection(_SERIES.method, case) else []
+    if series and not stiff:
+        yield _SERIES, [solver.looser(slack) for slack in (*SLACKS, 30 * SLACKS[-1])]
+    for slack in SLACKS:
+        checkers = [checker.looser(slack), checker.looser(30 * slack)]
+        yield solver.looser(slack), series * stiff + checkers
 
 
 def _require_repeatable(case: OdeCase, before: Floats) -> None:
@@ -127,19 +155,18 @@ def _require_repeatable(case: OdeCase, before: Floats) -> None:
         )
 
 
-def _solvers(case: OdeCase, stiff: bool) -> tuple[tuple[str, float], tuple[str, float]]:
+def _solvers(case: OdeCase, stiff: bool) -> list[Solver]:
     if not case.large:
         return _STIFF if stiff else _SMOOTH
     if not stiff or case.too_dense:
         return _LARGE_SMOOTH
     # With no pattern SciPy's would factor dense matrices, so the check is a looser run of our own.
-    return _LARGE_STIFF if case.sparse else (_LARGE_STIFF[0], ("radau5", _LARGE_STIFF[1][1]))
+    return _LARGE_STIFF if case.sparse else [_LARGE_STIFF[0], _LARGE_STIFF[0].looser(10)]
 
 
 def _run(
     case: OdeCase,
-    method: str,
-    rtol: float,
+    solver: Solver,
     scale: Floats,
     marks: Floats | None,
     dense: bool = False,
@@ -147,17 +174,18 @@ def _run(
 ) -> Solution:
     """If `dense`, its curve can be drawn."""
     n, breaks = len(scale), len(case.break_points)
+    method, rtol = solver
     kept = dense and not case.large
     most = min(MAX_ADAPTIVE_STEPS, _affordable(case))
-    if kept or not (METHODS[method].compiled or case.large):
+    if kept or not (method.compiled or case.large):
         values = MAX_VALUES * (4 if breaks > MAX_VALUES // 2**8 else 1)
-        most = min(most, values // (n * (DENSE_TERMS + 1) + 4))
+        most = min(most, values // (n * (dense_terms(method, rtol) + 1) + 4))
     most = min(most, max_steps + 3 * breaks) if max_steps else most
     # Some even steps, so that a flat start can't talk the solver into one giant leap.
     stops = np.concatenate([_even_stops(case, dense), () if marks is None else marks])
     return integrate(
         case,
-        METHODS[method],
+        method,
         Stepping(None, rtol, rtol * float(scale.min()), most),
         keep_dense=kept,
         landmarks=stops,
@@ -181,23 +209,24 @@ def survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
     sizes = np.abs(case.initial)
     least = (sizes.max() if case.on_grid else sizes[sizes > 0].min()) if sizes.any() else 1
     guess = np.full(len(sizes), 1e-3 * least)
+    rough, implicit = _named(("dop853", PILOT_RTOL), ("radau5", PILOT_RTOL))
     for steps in (50, 400, 3000) if case.large else (3000,):
-        pilot = _run(case, "dop853", PILOT_RTOL, guess, None, dense=True, max_steps=steps)
+        pilot = _run(case, rough, guess, None, dense=True, max_steps=steps)
         if (stiff := _held_back_by_stability(case, pilot)) or not pilot.hit_limit:
             break
     if stiff and case.too_dense and _out_of_reach(case, pilot):
         message = f"It is stiff, and {objection(METHODS['radau5'], case)}."
         return replace(pilot, message=message), stiff, np.empty(0)
-    method = "radau5" if stiff and not case.too_dense else "dop853"
-    if method == "radau5" or not pilot.completed:
-        pilot = _run(case, method, PILOT_RTOL, guess, None, dense=True)
+    solver = implicit if stiff and not case.too_dense else rough
+    if solver is implicit or not pilot.completed:
+        pilot = _run(case, solver, guess, None, dense=True)
     marks = np.empty(0)
     for _ in range(3):  # each pulse that is found may move the ones after it
         found = landmarks(case, curve_of(case, pilot), pilot.t)
         if not len(found) or np.array_equal(found, marks):
             break
         marks, small = found, _early_sizes(case, pilot, state_scale(case, pilot))
-        pilot = _run(case, method, PILOT_RTOL**1.5, small, marks, dense=True)
+        pilot = _run(case, solver.looser(PILOT_RTOL**0.5), small, marks, dense=True)
     return pilot, stiff, marks
 
 
