@@ -11,7 +11,7 @@ import pytest
 from numba.core import codegen
 
 from testbench.base import numba_internals
-from testbench.base.bundles import bundle
+from testbench.base.bundles import bundle, pinned
 from testbench.base.jit import compiled, helper
 from testbench.base.numba_internals import call_inner, inner_address
 
@@ -128,3 +128,21 @@ def test_a_bundle_goes_by_its_address_even_through_a_pointer():
         assert outer.out.tolist() == [scale + 0.5, 2 * scale + 0.5]
     (code,) = fill.overloads.values()
     assert len(code.target_context.get_arg_packer(code.signature.args).argument_types) == 2
+
+
+def test_a_pinned_bundle_is_the_same_bundle_for_as_long_as_it_is_held():
+    """Counts on an entry point that unboxes its arguments without a look at their types."""
+
+    @compiled()
+    def add(outer):
+        outer.out[0] += outer.inner.scale * outer.inner.values[1]
+
+    out = np.zeros(1)
+    outer = Outer(Inner(np.array([1.0, 2.0]), 3.0), out)
+    entry, address = add.compile((numba.typeof(outer),)), pinned(outer)
+    outer.inner.values[1] = 5.0
+    del outer
+    litter = [np.full(2, np.nan) for _ in range(100)]  # would take the place of a freed array
+    for _ in litter:
+        entry(address)
+    assert out[0] == 100 * 3.0 * 5.0

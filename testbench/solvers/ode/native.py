@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from testbench.expressions.calculus import differentiate, round_off
-from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, symbol
+from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, number, symbol
 from testbench.expressions.native import native
 from testbench.expressions.operations import COMPARISONS
 from testbench.expressions.tables import slot
@@ -42,7 +42,7 @@ class NativeEquations:
         self.assignments = np.array(lines, ASSIGNMENT)
 
     @cached_property
-    def derivatives(self) -> list[Expr]:
+    def flow(self) -> list[Expr]:
         """The derivatives, with those of resting states switched off."""
         derivatives = dict(zip(self.equations.states, self.equations.derivatives, strict=True))
         for flag, event in zip(self.flags, self.equations.events, strict=True):
@@ -50,6 +50,11 @@ class NativeEquations:
                 derivatives[state] = apply("where", symbol(flag), ZERO, derivatives[state])
         strict = _strict_at_tables(list(derivatives.values()))
         return _without_slow_divisions(strict, ["t", *self.equations.states])
+
+    @cached_property
+    def derivatives(self) -> list[Expr]:
+        """The flow, in the form whose value comes soonest."""
+        return _with_roots_last(self.flow)
 
     @cached_property
     def rhs(self) -> int:
@@ -60,7 +65,7 @@ class NativeEquations:
         """The Jacobian times a vector, which follows the states in y."""
         vector = self.equations.tangents
         inputs = [*vector, *(entry.name for entry in vector.values())]
-        return native(differentiate(self.derivatives, vector), inputs, self.parameters)
+        return native(differentiate(self.flow, vector), inputs, self.parameters)
 
     @cached_property
     def surfaces(self) -> int:
@@ -70,7 +75,7 @@ class NativeEquations:
     @cached_property
     def impact(self) -> int:
         functions = [event.when for event in self.equations.events]
-        flow = dict(zip(self.equations.states, self.derivatives, strict=True))
+        flow = dict(zip(self.equations.states, self.flow, strict=True))
         rates = differentiate(functions, {"t": ONE, **flow})
         outputs = [*rates, *map(round_off, functions), *self.values]
         return native(outputs, self.equations.states, self.parameters)
@@ -102,6 +107,28 @@ def _without_slow_divisions(roots: list[Expr], changing: list[str]) -> list[Expr
         else:
             new[node] = apply(node.op, *args) if args else node
     return [new[root] for root in roots]
+
+
+def _with_roots_last(roots: list[Expr]) -> list[Expr]:
+    """x/(√s)³ as (x/s²)·√s, so that the division need not wait for the root: the law of gravity."""
+    new: dict[Expr, Expr] = {}
+    for node in nodes(roots):
+        args = [new[arg] for arg in node.args]
+        new[node] = apply(node.op, *args) if args else node
+        if node.op == "/" and (square := _cubed_root(args[1])):
+            quotient = apply("/", args[0], apply("*", square, square))
+            new[node] = apply("*", quotient, apply("sqrt", square))
+    return [new[root] for root in roots]
+
+
+def _cubed_root(node: Expr) -> Expr | None:
+    """s, if this is (√s)³ or s^1.5."""
+    if node.op != "^":
+        return None
+    base, exponent = node.args
+    if base.op == "sqrt" and exponent is number(3):
+        return base.args[0]
+    return base if exponent is number(1.5) else None
 
 
 native_equations = lru_cache(maxsize=64)(NativeEquations)

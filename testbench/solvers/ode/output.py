@@ -1,6 +1,9 @@
 """Collecting what a run writes, in a bounded amount of memory."""
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +25,22 @@ THINNED_ROWS = 2**17
 """Kept of a run that is known from the start to be too long to keep whole."""
 
 
-def occurrences(case: OdeCase, log: Floats) -> list[Occurrence]:
-    names = [case.equations.events[int(k)].name for k in log[:, 1].tolist()]
-    return list(map(Occurrence, names, log[:, 0].tolist(), log[:, 2:].copy()))
+class Occurrences(Sequence[Occurrence]):
+    """The rows of a log of events, read when first asked for."""
+
+    def __init__(self, case: OdeCase, log: Floats) -> None:
+        self.case, self.log = case, log.copy()
+
+    @cached_property
+    def each(self) -> list[Occurrence]:
+        names = [self.case.equations.events[int(k)].name for k in self.log[:, 1].tolist()]
+        return list(map(Occurrence, names, self.log[:, 0].tolist(), self.log[:, 2:]))
+
+    def __len__(self) -> int:
+        return len(self.log)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.each[index]
 
 
 class Output:
@@ -74,7 +90,7 @@ class Output:
             self.marks_passed += len(reached)
         self.chunks.append(self._kept(rows))
         if self.state["logged"]:
-            self.events += occurrences(self.case, events.log[: self.state["logged"]])
+            self.events += Occurrences(self.case, events.log[: self.state["logged"]]).each
         self.state["rows"] = self.state["logged"] = 0
 
         self.kept += len(self.chunks[-1])

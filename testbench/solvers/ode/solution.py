@@ -1,5 +1,6 @@
 """What an integration leaves behind."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -29,7 +30,7 @@ class Solution:
     """A row for each state and a column for each time. A reset has a column on either side."""
     arcs: Ints = field(repr=False)
     """For each time, how many resets came before it."""
-    events: list[Occurrence] = field(repr=False)
+    events: Sequence[Occurrence] = field(repr=False)
     until: float
     """The end that it was to reach."""
     accumulation_time: float | None = None

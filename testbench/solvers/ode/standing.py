@@ -21,7 +21,7 @@ from testbench.solvers.ode.compiled.state import ARC, RUN, STATES, TIME, Ending
 from testbench.solvers.ode.compiled.timeline import arrive
 from testbench.solvers.ode.ending import describe
 from testbench.solvers.ode.marching import march_for, written_forms
-from testbench.solvers.ode.output import occurrences
+from testbench.solvers.ode.output import Occurrences
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.solvers.ode.steppers import March
@@ -38,18 +38,19 @@ def _offset(record: Any, name: str) -> int:
 
 
 def _reader(*fields: tuple[str, str]) -> struct.Struct:
-    """For these whole numbers of a `RUN`, in its order. numpy takes ten times as long."""
+    """For these numbers of a `RUN`, in its order. numpy takes ten times as long."""
     form, reached = "=", 0
     for part, name in fields:
         offset = _offset(RUN, part) + _offset(RUN[part], name)
-        form, reached = f"{form}{offset - reached}xq", offset + 8
+        kind = "d" if RUN[part][name].kind == "f" else "q"
+        form, reached = f"{form}{offset - reached}x{kind}", offset + 8
     return struct.Struct(form)
 
 
 _OUTCOME = _reader(
     *(("output", name) for name in ("arc", "rows", "logged")),
     *(("counts", name) for name in ("steps", "rejected", "evaluations", "jacobians")),
-    ("ending", "code"),
+    *(("ending", name) for name in ("code", "accumulation")),
 ).unpack_from
 _ONE_ARC = np.zeros(MOST_VALUES // STATES, np.int64)
 _FINISHED, _COMPLETE = int(Ending.FINISHED), (Ending.FINISHED, Ending.STOPPED, Ending.PILED_UP)
@@ -114,13 +115,13 @@ class Standing:
         started = perf_counter()
         self.march()
         seconds = perf_counter() - started
-        arc, rows, logged, steps, rejected, evaluations, jacobians, code = _OUTCOME(self.record)
-        work, accumulation = self.work, None
-        if code == _FINISHED and not (arc and self._accumulation() is not None):
+        outcome = _OUTCOME(self.record)
+        arc, rows, logged, steps, rejected, evaluations, jacobians, code, piled_up = outcome
+        work, accumulation = self.work, None if math.isnan(piled_up) else piled_up
+        if code == _FINISHED and accumulation is None:
             status, message = "finished", self.reached
         elif code in _COMPLETE:
             status, message = describe(self.case, self.method, self.stepping, work, None)
-            accumulation = self._accumulation()
         else:
             return None
         columns = work.rows[:rows].T.copy()
@@ -130,7 +131,7 @@ class Standing:
             columns[TIME],
             columns[STATES:],
             columns[ARC].astype(np.int64) if arc else _ONE_ARC[:rows],
-            occurrences(self.case, self.events.log[:logged]) if logged else [],
+            Occurrences(self.case, self.events.log[:logged]) if logged else [],
             self.case.span[1],
             accumulation,
             steps,
@@ -139,10 +140,6 @@ class Standing:
             jacobians,
             seconds,
         )
-
-    def _accumulation(self) -> float | None:
-        time = float(self.work.run["ending"]["accumulation"])
-        return None if math.isnan(time) else time
 
     def _given(self, values: Mapping[str, float]) -> bool:
         for (array, i), value in zip(self.places, values.values(), strict=True):

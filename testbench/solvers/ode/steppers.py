@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.bundles import pinned
 from testbench.methods.rules import Multistep, Splitting, Tableau, padded
 from testbench.solvers.ode.compiled import explicit, implicit, multistep, radau, splitting
 from testbench.solvers.ode.compiled.linear import Jacobians, System
@@ -37,7 +38,7 @@ class March:
     def prepared(self) -> Callable[[], object]:
         """The function itself, without numba's look at the types of its arguments."""
         entry = self.function.compile(tuple(map(numba.typeof, self.arguments)))
-        return partial(entry, *self.arguments)
+        return partial(entry, *map(pinned, self.arguments))
 
 
 def dense(n: int, coupling: Floats, kinds: Sequence[type]) -> tuple[Jacobians, list[System]]:

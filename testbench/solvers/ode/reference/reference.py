@@ -1,6 +1,7 @@
 """What a case's runs are judged against."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -44,7 +45,7 @@ class Reference:
     case: OdeCase
     solved: Solved
     curve: Curve
-    events: list[Occurrence]
+    events: Sequence[Occurrence]
     error: float | None
     """Its own error. None if there is no telling, and then it judges nothing."""
     source: str

@@ -167,7 +167,7 @@ class _Writer:
         for b in range(len(self.blocks)):
             self._sum(b, x)
         if self.lanes > 1:  # a single run calls the case's own function for this
-            slopes = self.values(T_NEW, Y_NEW, self.kernels.native.derivatives)
+            slopes = self.values(T_NEW, Y_NEW, self.kernels.native.flow)
             for i, slope in enumerate(slopes):
                 self.row(F_NEW, i).store(0, slope)
                 self.row(ESTIMATE, i).store(0, h * slope - self.load(SLOPE, i))

@@ -32,7 +32,7 @@ class Forms(Usage):
 
     def __init__(self, equations: Formulas) -> None:
         self.native = native_equations(equations)
-        self.expansion = Expansion(self.native.derivatives, equations.states)
+        self.expansion = Expansion(self.native.flow, equations.states)
         self.loops = Kernels(self.native, self.expansion)
         self.switch_formulas = switch_formulas(self.expansion)
         self._written: dict[tuple[int, int], Kernels] = {}
