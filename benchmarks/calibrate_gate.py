@@ -1,70 +1,165 @@
 """How often does the gate's timing cry wolf, and how often does it catch a 10% slowdown?
 
-    python benchmarks/calibrate_gate.py [--identical 40] [--slowed 20]
+    python benchmarks/calibrate_gate.py {c,python,numba} [--identical 60] [--slowed 20] [--spin]
 
 Each trial is one whole `testbench gate --against HEAD` on a small repository with three
 benchmarks. A slowed trial makes one of them, in rotation, do its work 11 times in place of 10.
-Another process spins all the while, at the gate's own priority.
+Any other changes only a comment. `--spin` keeps a process spinning, for a machine that is idle.
 """
 
 import argparse
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
+from string import Template
 
-KERNELS = """\
+PYTHON = """\
 import numpy as np
 
-REPEATS = {repeats}
 POINTS = np.random.default_rng(0).random(30_000)
 
 
-def interpreter():
-    for _ in range(REPEATS["interpreter"]):
+def first():  # an interpreted loop
+    for _ in range($first):
         x, v = 1.0, 0.0
         for _ in range(2000):
             v -= 0.01 * x
             x += 0.01 * v
 
 
-def arrays():
-    for _ in range(REPEATS["arrays"]):
+def second():  # array arithmetic
+    for _ in range($second):
         gaps = POINTS[:120, None] - POINTS[:120]
         (gaps * np.exp(-gaps * gaps)).sum(axis=1)
 
 
-def sorting():
-    for _ in range(REPEATS["sorting"]):
+def third():
+    for _ in range($third):
         POINTS[POINTS.argsort()].cumsum()
+# $trial
+"""
+NUMBA = """\
+import numpy as np
+from numba import njit
+
+
+@njit
+def first():  # a pendulum
+    x, v = 1.0, 0.0
+    for _ in range($first * 5000):
+        v -= 0.01 * np.sin(x)
+        x += 0.01 * v
+    return x
+
+
+@njit
+def second():  # diffusion, through memory
+    u, w = np.ones(20_000), np.ones(20_000)
+    for _ in range($second * 20):
+        for i in range(1, len(u) - 1):
+            w[i] = u[i] + 0.2 * (u[i - 1] - 2 * u[i] + u[i + 1])
+        u, w = w, u
+    return u[7]
+
+
+@njit
+def third():  # small arrays, made afresh in each step
+    y = np.ones(8)
+    for _ in range($third * 2000):
+        y = y + 0.001 * (1 - y * y)
+    return y[0]
+# $trial
+"""
+C_LIBRARY = """\
+#include <math.h>
+static double u[20000], w[20000];
+
+double first(void) { /* gravity between 100 bodies */
+    double sum = 0;
+    for (int step = 0; step < $first * 4; step++)
+        for (int i = 0; i < 100; i++)
+            for (int j = 0; j < 100; j++) {
+                double gap = 0.01 * (i - j) + 1e-9 * step, square = gap * gap + 0.1;
+                sum += gap / (square * sqrt(square));
+            }
+    return sum;
+}
+
+double second(void) { /* diffusion, through memory */
+    for (int step = 0; step < $second * 5; step++) {
+        for (int i = 1; i < 19999; i++) w[i] = u[i] + 0.2 * (u[i - 1] - 2 * u[i] + u[i + 1]);
+        for (int i = 1; i < 19999; i++) u[i] = w[i];
+    }
+    return u[7];
+}
+/* $trial */
+"""
+C_PROGRAM = """\
+#include <math.h>
+#include <stdio.h>
+
+int main(void) { /* a pendulum */
+    double x = 1, v = 0;
+    for (int step = 0; step < $third * 70000; step++) {
+        v -= 0.01 * sin(x);
+        x += 0.01 * v;
+    }
+    printf("%g\\n", x);
+}
+"""
+MAKEFILE = """\
+all: out/libkernels.so out/pendulum
+out/libkernels.so: kernels.c
+\tmkdir -p out && cc -O2 -shared -fPIC kernels.c -o out/libkernels.so -lm
+out/pendulum: pendulum.c
+\tmkdir -p out && cc -O2 pendulum.c -o out/pendulum -lm
+"""
+C_BINDING = """\
+import ctypes, functools, subprocess
+
+library = ctypes.CDLL("libkernels.so")  # through LD_LIBRARY_PATH
+first, second = library.first, library.second
+third = functools.partial(subprocess.run, ["pendulum"], check=True, capture_output=True)  # PATH
 """
 SUITE = """\
 import kernels
 import pytest
 
 
-@pytest.mark.parametrize("name", kernels.REPEATS)
+@pytest.mark.parametrize("name", ["first", "second", "third"])
 def test_kernel(benchmark, name):
     benchmark(getattr(kernels, name))
 """
-NAMES = ("interpreter", "arrays", "sorting")
+NAMES = ("first", "second", "third")
+PROJECTS = {
+    "c": {
+        "kernels.c": C_LIBRARY,
+        "pendulum.c": C_PROGRAM,
+        "Makefile": MAKEFILE,
+        "kernels.py": C_BINDING,
+    },
+    "python": {"kernels.py": PYTHON},
+    "numba": {"kernels.py": NUMBA},
+}
 
 
-def write_kernels(folder: Path, slowed: str | None) -> None:
+def write_project(folder: Path, project: str, slowed: str | None, number: int) -> None:
     repeats = {name: 11 if name == slowed else 10 for name in NAMES}
-    (folder / "kernels.py").write_text(KERNELS.format(repeats=repeats))
+    for name, text in PROJECTS[project].items():
+        (folder / name).write_text(Template(text).substitute(repeats, trial=number))
 
 
-def make_repository(folder: Path) -> None:
+def make_repository(folder: Path, project: str) -> None:
     (folder / "benchmarks").mkdir(parents=True)
     (folder / "benchmarks" / "test_kernels.py").write_text(SUITE)
-    write_kernels(folder, None)
+    write_project(folder, project, None, 0)
     identity = ["-c", "user.name=calibration", "-c", "user.email=calibration@example.invalid"]
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Kernels"]):
         subprocess.run(["git", *identity, *command], cwd=folder, check=True, capture_output=True)
@@ -72,11 +167,19 @@ def make_repository(folder: Path) -> None:
 
 def trial(folder: Path, slowed: str | None) -> tuple[str, list[dict]]:
     """What became of the trial, and the gate's checks."""
-    write_kernels(folder, slowed)
+    build = ["--build", "make"] * (folder / "Makefile").exists()
     done = subprocess.run(
-        [sys.executable, "-m", "testbench", "gate", "--against", "HEAD", "--json"],
+        [sys.executable, "-m", "testbench", "gate", "--against", "HEAD", "--json", *build],
         cwd=folder,
-        env={**os.environ, "TESTBENCH_CACHE": str(folder.with_name("cache"))},
+        env={
+            **os.environ,
+            "TESTBENCH_CACHE": str(folder.with_name("cache")),
+            "PATH": f"{folder / 'out'}{os.pathsep}{os.environ['PATH']}",
+            "LD_LIBRARY_PATH": str(folder / "out"),
+            # Whatever other plugins are installed would only lengthen each start.
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_PLUGINS": "pytest_benchmark.plugin",
+        },
         capture_output=True,
     )
     if not done.stdout:
@@ -91,40 +194,49 @@ def trial(folder: Path, slowed: str | None) -> tuple[str, list[dict]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--identical", type=int, default=40)
+    parser.add_argument("project", choices=PROJECTS)
+    parser.add_argument("--identical", type=int, default=60)
     parser.add_argument("--slowed", type=int, default=20)
+    parser.add_argument("--spin", action="store_true")
     asked = parser.parse_args()
     # The two kinds are mixed, so that both meet the same weather.
     plan = [(i / asked.identical, None) for i in range(asked.identical)]
     plan += [(i / asked.slowed, NAMES[i % len(NAMES)]) for i in range(asked.slowed)]
     tallies = {"identical": Counter(), "slowed": Counter()}
-    pairs, loads, started = [], [], time.monotonic()
-    spinner = subprocess.Popen([sys.executable, "-c", "while True: pass"])
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            make_repository(folder := Path(scratch, "repository"))
-            for _, slowed in sorted(plan, key=lambda entry: entry[0]):
-                result, checks = trial(folder, slowed)
-                tallies["slowed" if slowed else "identical"][result] += 1
-                pairs.append(max(check["pairs"] for check in checks))
-                loads.append(os.getloadavg()[0])
-                ratios = " ".join(f"{check['after'] / check['before']:.3f}" for check in checks)
-                print(f"{slowed or '-':12} {result:13} {ratios}  {pairs[-1]} pairs", flush=True)
-        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    finally:
-        spinner.kill()
-        spinner.wait()
-    seconds = time.monotonic() - started
-    spun = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
-    for kind, tally in tallies.items():
-        print(f"{kind}: {dict(tally)}")
+    ratios = {kind: [] for kind in tallies}
+    pairs = {kind: [] for kind in tallies}
+    loads, started = [], time.monotonic()
+    with ExitStack() as stack:
+        if asked.spin:
+            spinner = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            stack.enter_context(spinner)
+            stack.callback(spinner.kill)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "repository")
+        make_repository(folder, asked.project)
+        for number, (_, slowed) in enumerate(sorted(plan, key=lambda entry: entry[0]), 1):
+            write_project(folder, asked.project, slowed, number)
+            result, checks = trial(folder, slowed)
+            kind = "slowed" if slowed else "identical"
+            tallies[kind][result] += 1
+            pairs[kind].append(max(check["pairs"] for check in checks))
+            loads.append(os.getloadavg()[0])
+            found = {name: x["after"] / x["before"] for name, x in zip(NAMES, checks, strict=True)}
+            for name, ratio in found.items():
+                ratios["slowed" if name == slowed else "identical"].append(ratio)
+            shown = " ".join(f"{ratio:.3f}" for ratio in found.values())
+            print(f"{slowed or '-':7} {result:13} {shown}  {pairs[kind][-1]} pairs", flush=True)
+    for kind in (kind for kind, tally in tallies.items() if tally):
+        print(
+            f"{kind}: {dict(tallies[kind])}; ratios {min(ratios[kind]):.3f} to "
+            f"{max(ratios[kind]):.3f}; median {statistics.median(pairs[kind]):g} pairs, most "
+            f"{max(pairs[kind])}"
+        )
     print(
-        f"{seconds / len(plan):.1f} s a run; median {statistics.median(pairs):g} pairs, most "
-        f"{max(pairs)}; the spinner had {spun / seconds:.0%} of a core; mean load "
-        f"{statistics.fmean(loads):.1f} on {os.cpu_count()} cores"
+        f"{(time.monotonic() - started) / len(plan):.1f} s a run; load {min(loads):.1f} to "
+        f"{max(loads):.1f}, mean {statistics.fmean(loads):.1f}, on {os.cpu_count()} cores"
     )
     alarms = sum(tally["false alarm"] for tally in tallies.values())
-    raise SystemExit(int(alarms > 0 or tallies["slowed"]["caught"] < 0.9 * asked.slowed))
+    raise SystemExit(int(alarms > 0 or tallies["slowed"]["caught"] < asked.slowed))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import shlex
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from testbench.base.cache import code_digest, source_digest
@@ -12,19 +13,38 @@ from testbench.base.progress import Progress
 from testbench.gate.baseline import Baseline, read_baseline, steady_part, write_baseline
 from testbench.gate.checks import Check, Outcome
 from testbench.gate.compare import compare, layer_of, shown
-from testbench.gate.measures import Measures, Verdict
+from testbench.gate.identity import identify
+from testbench.gate.measures import Verdict
 from testbench.gate.recipe import GateRecipe
-from testbench.gate.subjects import Gated, gated_by
+from testbench.gate.subjects import Gated, Measured
 
 DISTURBANCES = (2, -3)
 """In ulps of the start. They stand in for another processor's rounding."""
+AMBIGUOUS = (
+    "It has changed, and an entry with the same case and method has been added, so which is which "
+    "can't be told. Give each a `name`."
+)
 
 
 def check(recipe: GateRecipe, progress: Progress) -> Outcome:
-    subjects = gated_by(recipe)
+    if not (recipe.file.cases or recipe.baseline.exists()):
+        raise InputError(
+            f"{recipe.path}: cases: is missing. List some, or to time benchmarks give "
+            "--against GIT_REF."
+        )
+    subjects = recipe.gated()
     baseline = read_baseline(recipe.baseline, _update_command(recipe))
-    measured = {name: runs[0] for name, runs in _measure(recipe, subjects, (), progress)}
-    checks = compare(baseline, measured)
+    entries = [(name, runs[0]) for name, runs in _measure(recipe, subjects, (), progress)]
+    keys, doubtful = identify(baseline, entries)
+    measured = {
+        key: each(baseline.get(key))
+        for key, (_, each) in zip(keys, entries, strict=True)
+        if key not in doubtful
+    }
+    checks = [
+        replace(each, message=AMBIGUOUS) if each.name in doubtful else each
+        for each in compare(baseline, measured)
+    ]
     note = f"Accuracy and work: against {recipe.baseline}."
     if any(each.result != "pass" for each in checks):
         note += f" To accept a change that is meant, run `{_update_command(recipe)}`."
@@ -37,12 +57,17 @@ def update(recipe: GateRecipe, progress: Progress) -> Outcome:
         before = read_baseline(recipe.baseline, "")
     except InputError:
         before = {}
+    if not recipe.file.cases:
+        raise InputError(f"{recipe.path}: lists no cases, and times need no baseline. Add some.")
+    entries = list(_measure(recipe, recipe.gated(), DISTURBANCES, progress))
+    keys, _ = identify(before, [(name, runs[0]) for name, runs in entries])
     after, measured = {}, {}
-    for name, (found, *disturbed) in _measure(recipe, gated_by(recipe), DISTURBANCES, progress):
-        after[name], measured[name] = steady_part(found, disturbed), found
-        for key, each in found.items():
+    for key, (_, runs) in zip(keys, entries, strict=True):
+        found, *disturbed = (each(None) for each in runs)
+        after[key], measured[key] = steady_part(found, disturbed), runs[0](before.get(key))
+        for name, each in found.items():
             if isinstance(each, Verdict) and not each.sound:
-                warnings.warn(f"{name}: {key} is stored as {each.value}. {each.why}", stacklevel=1)
+                warnings.warn(f"{key}: {name} is stored as {each.value}. {each.why}", stacklevel=1)
     write_baseline(recipe.baseline, after)
     changes = list(_changes(before, after, {c.name: c for c in compare(before, measured)}))
     count = sum(map(len, after.values()))
@@ -68,12 +93,12 @@ def _changes(before: Baseline, after: Baseline, judged: dict[str, Check]) -> Ite
 
 def _measure(
     recipe: GateRecipe,
-    subjects: dict[str, Gated],
+    subjects: list[tuple[str, Gated]],
     disturbances: tuple[int, ...],
     progress: Progress,
-) -> Iterator[tuple[str, list[Measures]]]:
+) -> Iterator[tuple[str, list[Measured]]]:
     _require_own_code(recipe.path)
-    for i, (name, subject) in enumerate(subjects.items()):
+    for i, (name, subject) in enumerate(subjects):
         progress(name, i / len(subjects))
         with located(f"{recipe.path}: {name}"):
             runs = [subject.measure(ulps) for ulps in (0, *disturbances)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from testbench.base.errors import InputError
 from testbench.base.files import read_text, write_text
-from testbench.gate.measures import Measures, Quantity, Verdict
+from testbench.gate.measures import Measures, Quantity, Rung, Verdict, is_rung
 
 FORMAT = 1
 MAX_BYTES = 2**24
@@ -64,6 +64,8 @@ def _well_formed(name: str, value: Any) -> bool:
     items = value if isinstance(value, list) else [value]
     if name == "status" or name.endswith(" verdict"):
         return bool(items) and all(isinstance(item, str) and item for item in items)
+    if is_rung(name):
+        return type(value) in (int, float) and 0 < value < 1e308
     numbers = all(type(item) in (int, float) and abs(item) < 1e308 for item in items)
     return value in (ROUND_OFF, CHAOTIC) or (numbers and len(items) == 1 + (items is value))
 
@@ -90,6 +92,8 @@ def steady_part(found: Measures, disturbed: Sequence[Measures]) -> dict[str, Sto
         if isinstance(measure, Verdict):
             verdicts = list(dict.fromkeys(values))
             stored[name] = verdicts if len(verdicts) > 1 else measure.value
+        elif isinstance(measure, Rung):
+            stored[name] = measure.value
         elif measure.value is not None:
             stored[name] = CHAOTIC if None in values else _steady_number(measure, values)
     return stored

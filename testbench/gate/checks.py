@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Literal, get_args
 
 Layer = Literal["accuracy", "work", "time"]
-Result = Literal["fail", "inconclusive", "improved", "new", "pass"]
+Result = Literal["fail", "inconclusive", "accepted", "improved", "new", "pass"]
+"""Worst first."""
 Value = str | int | float | None
 
 
@@ -22,6 +24,12 @@ class Check:
     """For a time, the confidence interval on after/before."""
     pairs: int | None = None
     """For a time, the pairs of processes that were measured."""
+    against: str | None = None
+    """For a time, the ref that it was compared with."""
+    broken: bool = False
+    """Something crashed, hung or did not build, which is never a change that was meant."""
+    log: str | None = None
+    """The end of what a failed build printed."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,18 @@ class Outcome:
     checks: list[Check]
     notes: list[str] = field(default_factory=list)
     """What was compared with what."""
+
+    def __add__(self, other: "Outcome") -> "Outcome":
+        return Outcome(self.checks + other.checks, self.notes + other.notes)
+
+    @cached_property
+    def _refs(self) -> set[str | None]:
+        return {each.against for each in self.checks} - {None}
+
+    def title(self, check: Check) -> str:
+        """Its name, with its ref if there are several."""
+        several = check.against and len(self._refs) > 1
+        return f"{check.name} against {check.against}" if several else check.name
 
     @property
     def result(self) -> Result:
@@ -38,9 +58,8 @@ class Outcome:
     @property
     def notable(self) -> list[Check]:
         """All but the accuracy and work that stayed put, worst first."""
-        order = ["fail", "inconclusive", "improved", "new", "pass"]
         shown = [each for each in self.checks if each.result != "pass" or each.layer == "time"]
-        return sorted(shown, key=lambda check: order.index(check.result))
+        return sorted(shown, key=lambda check: get_args(Result).index(check.result))
 
     def tally(self, layer: Layer) -> Counter[Result]:
         return Counter(check.result for check in self.checks if check.layer == layer)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from testbench.gate.baseline import CHAOTIC, DIGITS, ROUND_OFF, Baseline, Stored, rounded
 from testbench.gate.checks import Check, Layer, Result, Value
-from testbench.gate.measures import COUNTS, Measures, Quantity, Verdict
+from testbench.gate.measures import COUNTS, Measures, Quantity, Rung, Verdict, is_rung
+from testbench.results.records import COMPLETED
 
 VANISHED = "Vanished: it is in the baseline, but has been removed or renamed."
 UNGATED = "Not in the baseline, so not gated until --update."
@@ -35,12 +36,19 @@ def shown(value: Stored | None) -> str:
 
 
 def _subject(subject: str, stored: dict[str, Stored], found: Measures) -> Iterator[Check]:
-    improved = set()
+    improved, status = set(), found.get("status")
+    broke_off = status is not None and status.value not in COMPLETED
+    # A run that ends sooner has less work and less drift, and is none the better for it.
+    ends_alike = not broke_off and (
+        not status or stored.get("status", status.value) == status.value
+    )
     for name in found | stored:
         before, measure = stored.get(name), found.get(name)
         result: Result
         held: Value = None
-        if measure is None and before == 0 and name in COUNTS:
+        if isinstance(measure, Rung) or is_rung(name):
+            continue
+        if measure is None and name in COUNTS and (broke_off or before == 0):
             continue  # older baselines hold a count that is unknown as 0
         if measure is None:
             result, message = "fail", VANISHED
@@ -58,6 +66,8 @@ def _subject(subject: str, stored: dict[str, Stored], found: Measures) -> Iterat
             result, message = "fail", f"Was {shown(before)}, and has no finite value now."
         if result == "improved":
             improved.add(name)
+            if not ends_alike:
+                continue
         after = measure.value if measure else None
         yield Check(layer_of(name), f"{subject}: {name}", result, message, held, after)
 

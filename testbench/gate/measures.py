@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from testbench.analysis.order import Sample, tolerance_for
-from testbench.gate.recipe import Thresholds
+from testbench.gate.settings import Thresholds
 from testbench.results.exhibits import finite
 from testbench.results.records import COMPLETED, CaseResult, Convergence, Drift, Stability
 
@@ -47,7 +47,23 @@ class Quantity:
     """The name of a verdict whose improvement may leave nothing to measure."""
 
 
-Measures = dict[str, Verdict | Quantity]
+@dataclass(frozen=True)
+class Rung:
+    """The step or the tolerance of the run that is held. It is stored, and not judged."""
+
+    value: float
+
+
+Measures = dict[str, Verdict | Quantity | Rung]
+RUNGS = ("dt", "tolerance")
+
+
+def rung_name(axis: str, on: str) -> str:
+    return f"{axis} of the run{on}"
+
+
+def is_rung(name: str) -> bool:
+    return name.startswith(tuple(rung_name(axis, "") for axis in RUNGS))
 
 
 def of_status(status: str, message: str) -> Measures:

@@ -1,64 +1,146 @@
 """Running what a recipe lists. No finished result is ever reused: each run is made afresh."""
 
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from typing import Protocol
 
-from testbench.adapters.request import Request
-from testbench.adapters.subjects import check_claims, subject_of
-from testbench.base.errors import InputError, located
-from testbench.base.names import unique
+from testbench.adapters.request import Choices, Request
+from testbench.adapters.subjects import subject_of
 from testbench.base.progress import silent
+from testbench.contracts import Experiment, Setting
 from testbench.gate import measures
 from testbench.gate.allocations import with_allocations
-from testbench.gate.measures import Measures
-from testbench.gate.recipe import GateRecipe, Thresholds
+from testbench.gate.baseline import Stored
+from testbench.gate.measures import FLOOR_MARGIN, Measures, Rung
+from testbench.gate.settings import Thresholds
+from testbench.methods.rules import Method
+from testbench.results.records import COMPLETED, CaseResult, Convergence
+from testbench.studies.battery import problems_for, verify_stepper
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
 
+Measured = Callable[[Mapping[str, Stored] | None], Measures]
+"""Given what a baseline holds, the values to hold against it. Given None, those for a new one."""
+
+
+class Gated(Protocol):
+    def measure(self, ulps: int) -> Measured:
+        """From a start that is disturbed by so many ulps; nothing, if it can't be."""
+
 
 @dataclass(frozen=True)
-class Gated:
+class OnCase:
     """One experiment of a request."""
 
     request: Request
     position: int
     limits: Thresholds
 
-    def measure(self, ulps: int) -> Measures:
-        """From a start that is disturbed by so many ulps."""
+    def measure(self, ulps: int) -> Measured:
         case = self.request.case
         subject = subject_of(replace(self.request, case=case.nudged(ulps) if ulps else case))
         experiment, limits = list(subject.experiments)[self.position], self.limits
         if ulps and not experiment.reads_case:
-            return {}
+            return lambda stored: {}
         chosen, usual = subject.experiments[experiment], experiment.usual
         studies = ["convergence" if study == "cost" else study for study in chosen]
         if usual.until:  # its whole span is too long for a gate
             experiment = replace(experiment, own=replace(usual, keep="invariants"))
-        run, allocations = with_allocations(partial(experiment.run, usual))
         alone = replace(subject, experiments={experiment: studies})
         (found,) = run_studies([alone], AFRESH, silent)
 
-        values = measures.of_status(run.status, run.message)
-        values |= measures.of_error(experiment.measure(run, usual.dt or 0), found, limits)
-        values |= measures.of_findings(found, limits)
-        exact, inexact = experiment.counts(run)
-        steady = not allocations or not inexact
-        (exact if steady else inexact)["allocations"] = allocations
-        return values | measures.of_counts(exact, inexact, limits)
+        @cache
+        def at(setting: Setting) -> Measures:
+            run, allocations = with_allocations(partial(experiment.run, setting))
+            values = measures.of_status(run.status, run.message)
+            values |= measures.of_error(experiment.measure(run, setting.dt or 0), found, limits)
+            values |= measures.of_findings(found, limits)
+            exact, inexact = experiment.counts(run)
+            if experiment.reads_case:  # or else it may run in another process
+                (inexact if allocations and inexact else exact)["allocations"] = allocations
+            return values | (measures.of_counts(exact, inexact, limits) if _ended(values) else {})
+
+        def measured(stored: Mapping[str, Stored] | None) -> Measures:
+            # A solver that does not read the case has no step that was chosen to suit it.
+            ladders = [] if experiment.reads_case else found.convergence
+            setting, rung = _on_ladder(experiment, ladders, "", stored)
+            return at(setting) | rung
+
+        return measured
 
 
-def gated_by(recipe: GateRecipe) -> dict[str, Gated]:
-    named: dict[str, Gated] = {}
-    subjects = []
-    for count, (request, limits) in enumerate(recipe.entries, 1):
-        with located(f"{recipe.path}: cases[{count}]"):
-            subjects.append(subject_of(request))
-            if not subjects[-1].experiments:
-                raise InputError("none of its methods suits the case. Choose others.")
-        for i, each in enumerate(subjects[-1].experiments):
-            name = unique(f"{request.case.name}: {each.name}", named, "{} ({})")
-            named[name] = Gated(request, i, limits)
-    with located(recipe.path):
-        check_claims([request for request, _ in recipe.entries], subjects)
-    return named
+@dataclass(frozen=True)
+class OnBattery:
+    """A stepper: its one verdict, its error on each problem, and its work on them all."""
+
+    method: Method
+    choices: Choices
+    limits: Thresholds
+
+    def measure(self, ulps: int) -> Measured:
+        if ulps:  # its problems are chosen to be tame
+            return lambda stored: {}
+        whole, *results = verify_stepper(self.method, self.choices, silent, illustrated=False)
+        requests = [Request(x, self.choices, [self.method]) for x in problems_for(self.method)[0]]
+        experiments = [x for each in requests for x in subject_of(each).experiments]
+        order = measures.of_order(whole.convergence[0], self.limits, "order")
+        return lambda stored: order | self._runs(experiments, results, stored)
+
+    def _runs(
+        self,
+        experiments: Sequence[Experiment],
+        results: Sequence[CaseResult],
+        stored: Mapping[str, Stored] | None,
+    ) -> Measures:
+        values: Measures = {}
+        runs, totals, rough = [], dict[str, int](), False
+        for experiment, found in zip(experiments, results, strict=False):
+            ladders, on = [] if self.method.adaptive else found.convergence, f" on {found.name}"
+            setting, rung = _on_ladder(experiment, ladders, on, stored)
+            runs.append(run := experiment.run(setting))
+            error = measures.of_error(experiment.measure(run, setting.dt or 0), found, self.limits)
+            values |= {f"error{on}": error["error"]} | rung
+            exact, inexact = experiment.counts(run)
+            totals |= {name: totals.get(name, 0) + x for name, x in (exact | inexact).items()}
+            rough |= bool(inexact)
+        worst = min(runs, key=lambda run: run.status in COMPLETED)
+        values = measures.of_status(worst.status, worst.message) | values
+        exact, inexact = ({}, totals) if rough else (totals, {})
+        return values | (measures.of_counts(exact, inexact, self.limits) if _ended(values) else {})
+
+
+def _ended(values: Measures) -> bool:
+    """A run that broke off did less work, which is no gain."""
+    return values["status"].value in COMPLETED
+
+
+def _on_ladder(
+    experiment: Experiment,
+    ladders: Sequence[Convergence],
+    on: str,
+    stored: Mapping[str, Stored] | None,
+) -> tuple[Setting, Measures]:
+    """The run whose error and work are held, and the record of that for a baseline.
+
+    Only in the fitted range does an error follow the method. Which run that is gets stored, since
+    the range moves with the code.
+    """
+    usual, names = experiment.usual, {axis: measures.rung_name(axis, on) for axis in measures.RUNGS}
+    values = {axis: stored.get(name) for axis, name in names.items()} if stored is not None else {}
+    if stored is None and len(ladders) == 1 and ladders[0].refined in names:
+        values = {x.refined: _inside(x, getattr(usual, x.refined)) for x in ladders}
+    for axis, value in values.items():
+        if isinstance(value, int | float):
+            return replace(usual, **{axis: value}), {names[axis]: Rung(value)}  # type: ignore[arg-type]
+    return usual, {}
+
+
+def _inside(ladder: Convergence, usual: float | None) -> float | None:
+    """The usual run if that is in the fitted range, or else the middle one of those that are."""
+    fitted = [each for each in ladder.levels if each.used]
+    clear = [x for x in fitted if (x.error or 0) > FLOOR_MARGIN**2 * (x.floor or 0)] or fitted[:1]
+    if usual and any(math.isclose(each.h, usual) for each in clear):
+        return usual
+    return clear[len(clear) // 2].h if clear else None

@@ -1,6 +1,9 @@
 import json
+import os
 import shlex
+import shutil
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -221,3 +224,123 @@ def test_another_checkout_of_the_testbench_is_not_passed_on_this_ones_code(proje
     Path("testbench/gate/against_baseline.py").touch()
     done = gate("--update")
     assert done.exit_code == 2 and "python -m testbench gate" in done.stderr
+
+
+def results(*arguments):
+    return {x["name"]: x["result"] for x in json.loads(gate("--json", *arguments).stdout)["checks"]}
+
+
+def stored():
+    return json.loads(BASELINE.read_text())["checks"]
+
+
+@pytest.mark.slow
+def test_a_wrong_stage_time_fails_on_the_battery_and_not_on_an_unforced_case(project):
+    project(
+        'cases = [{ stepper = "mine.py:step", order = 4 }, "spring.toml"]\n'
+        + OWN.partition("\n")[2]
+    )
+    assert not failures()
+    edit("mine.py", "k3 = f(t + h / 2", "k3 = f(t + h")
+    failed = {name for name, result in results().items() if result == "fail"}
+    assert {"battery: step: order verdict", "battery: step: error on forced"} <= failed
+    assert all(name.startswith("battery") and "autonomous" not in name for name in failed)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_an_entry_that_is_put_at_the_top_changes_nothing_for_the_others(project, named):
+    def recipe(*ends):
+        entries = (
+            f'case = "spring.toml", until = {x}' + f', name = "to {x}"' * named for x in ends
+        )
+        listed = ", ".join(f"{{ {each} }}" for each in entries)
+        return f'cases = [{listed}]\nmethods = ["rk4"]\nstudies = ["energy"]'
+
+    project(recipe(2, 4))
+    before = stored()
+    project(recipe(8, 2, 4), update=False)
+    assert [result for result in results().values() if result != "pass"] == ["new"]
+    gate("--update")
+    assert before.items() < stored().items()
+    assert not named or stored()["spring: to 8: rk4"]["steps"] == 160
+
+
+def test_a_run_that_breaks_off_has_not_improved(project):
+    project(OWN)
+    edit("mine.py", "    k1 = ", "    assert t < 1, 'gave up'\n    k1 = ")
+    found = results()
+    assert found["spring: step: status"] == "fail" and "improved" not in found.values()
+
+
+def test_work_that_is_not_known_is_not_stored_and_an_older_zero_is_let_be(project):
+    project('cases = ["spring.toml"]\nmethods = ["scipy:RK45"]\nstudies = ["energy"]')
+    data = json.loads(BASELINE.read_text())
+    [values] = data["checks"].values()
+    assert values["evaluations"] > 0 and values.get("rejected steps") != 0
+    values["Jacobians"] = 0
+    BASELINE.write_text(json.dumps(data))
+    assert not failures()
+
+
+C_PROGRAM = """
+#include <complex.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(int count, char **words) {
+    int steps = atoi(words[1]);
+    double complex z = 1, w = -4.0 * I / steps;
+    printf("t x v\\n");
+    for (int i = 0; i <= steps; i++, z += z * (w + w * w / 2))
+        printf("%.17g %.17g %.17g\\n", 4.0 * i / steps, creal(z), cimag(z));
+}
+"""
+
+
+@pytest.mark.skipif(not (shutil.which("cc") or os.environ.get("CI")), reason="needs cc")
+def test_a_program_is_built_before_its_accuracy_is_checked(project):
+    Path("reports/solver.c").write_text(C_PROGRAM)
+    entry = '{ case = "spring.toml", command = "./solver {steps}", order = 2 }'
+    project(f'build = "cc solver.c -o solver"\ncases = [{entry}]')
+    # The midpoint rule's phase error is h²/6 in unit time.
+    values = stored()["spring: solver"]
+    assert values["error"] == pytest.approx(4 * values["dt of the run"] ** 2 / 6, rel=0.3)
+    edit("solver.c", "w * w / 2", "w * w / 3")
+    assert "now lower" in failures()["solver: order verdict"]
+    edit("solver.c", "atoi", "no such")
+    done = gate()
+    assert done.exit_code == 1 and "solver.c:6:" in done.stdout
+
+
+def test_a_programs_error_is_held_at_a_run_in_its_fitted_range(project):
+    """Its coarse runs are far off, as those of a method that is unstable there would be."""
+    command = json.dumps(f"{shlex.quote(sys.executable)} solver.py {{steps}}")
+    edit("solver.py", "w**2 / 2 + w**3 / 6 + w**4 / 24", "w**2 / 2 * (steps > 200)")
+    project(f'cases = [{{ case = "spring.toml", command = {command}, order = 2 }}]')
+    values = stored()["spring: solver.py"]
+    assert values["steps"] > 200
+    assert values["error"] == pytest.approx(4 * values["dt of the run"] ** 2 / 6, rel=0.3)
+
+
+def test_an_accepted_change_passes_and_is_on_the_record(project):
+    project(OWN)
+    edit("mine.py", "    return", "    f(t, y)\n    return")
+    done = gate("--accept", "step: evaluations for dense output", "--markdown", "m.md")
+    assert done.exit_code == 0
+    for text in (done.stdout, Path("m.md").read_text()):
+        assert "Accepted by --accept: for dense output." in text
+    done = gate("--accept", "step: evalutions")
+    assert done.exit_code == 1 and "names no check" in done.stderr
+
+
+def test_a_log_gets_lines_of_progress_and_keeps_to_columns(monkeypatch):
+    def slow(name, given, progress):
+        progress("timing " + "a long name " * 9, 0)
+        time.sleep(0.3)
+        return Outcome([Check("time", "name " * 20, "fail", "word " * 40)], ["note " * 30])
+
+    monkeypatch.setattr(run, "check", slow)
+    monkeypatch.setattr("testbench.cli.gate.FIRST_LINE_SECONDS", 0.05)
+    monkeypatch.setenv("COLUMNS", "50")
+    done = gate("--against", "main")
+    assert "s] timing a long name" in done.stderr and done.stdout.count("word") == 40
+    assert max(map(len, done.output.splitlines())) <= 50

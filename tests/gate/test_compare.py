@@ -4,7 +4,7 @@ from testbench.analysis.order import Sample
 from testbench.gate import measures
 from testbench.gate.baseline import steady_part
 from testbench.gate.compare import compare
-from testbench.gate.recipe import Thresholds
+from testbench.gate.settings import Thresholds
 from testbench.results.records import CaseResult, Convergence, Drift, Level, Stability
 
 USUAL = Thresholds()

@@ -17,11 +17,13 @@ OUTCOME = Outcome(
 
 def test_junit_marks_each_check():
     root = ElementTree.fromstring(as_junit(OUTCOME, strict=False).encode())
-    assert [root.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    # These are all that Jenkins's schema allows there, besides a time.
+    assert root.attrib == {"name": "testbench gate", "tests": "3", "failures": "1", "errors": "0"}
+    assert root.find("testsuite[@name='time']").get("skipped") == "1"
     failed = root.find("testsuite[@name='work']/testcase")
     assert failed.get("name") == AWKWARD and "25%" in failed.find("failure").get("message")
     strict = ElementTree.fromstring(as_junit(OUTCOME, strict=True).encode())
-    assert len(strict.findall(".//failure")) == 2 and strict.get("skipped") == "0"
+    assert len(strict.findall(".//failure")) == 2 and not strict.findall(".//skipped")
 
 
 def test_markdown_shows_what_regressed_and_keeps_names_as_text():

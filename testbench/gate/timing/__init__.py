@@ -1,1 +1,1 @@
-"""Timing a pytest-benchmark suite in the working tree against the same suite at a commit."""
+"""Timing benchmarks in the working tree against the same benchmarks at a commit."""

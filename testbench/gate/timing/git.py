@@ -1,19 +1,34 @@
-"""Copying a commit and the working tree out of a repository, which is only ever read."""
+"""Reading a repository: its commits, their messages, and copies of its files."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from testbench.base.errors import InputError, suggest
 
 SUBMODULE = "160000"
 VERSION_FILES = (":(glob)**/_version.py", ":(glob)**/version.py")
+_OF_ONE_REPOSITORY = ("DIR", "WORK_TREE", "COMMON_DIR", "INDEX_FILE", "OBJECT_DIRECTORY", "PREFIX")
+
+
+def outside_hook() -> dict[str, str]:
+    """The environment, without what a hook is told of its repository: a submodule is another."""
+    unwanted = {f"GIT_{name}" for name in _OF_ONE_REPOSITORY}
+    return {name: value for name, value in os.environ.items() if name not in unwanted}
+
+
+def root_of(folder: Path) -> Path | None:
+    """The nearest folder from here up that is a checkout. This needs no git."""
+    folders = [folder.resolve(), *folder.resolve().parents]
+    return next((each for each in folders if (each / ".git").exists()), None)
 
 
 def git(folder: Path, *arguments: str, index: Path | None = None) -> str:
-    environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0"}
+    environment = {**(outside_hook() if root_of(folder) else os.environ), "GIT_OPTIONAL_LOCKS": "0"}
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
     settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"]
@@ -62,14 +77,50 @@ def copy_commit(root: Path, commit: str, target: Path) -> None:
     for entry in git(root, "ls-tree", "-rz", commit).split("\0"):
         details, _, name = entry.partition("\t")
         if details.startswith(SUBMODULE) and (root / name / ".git").exists():
+            _require_commit(root / name, details.split()[2])
             copy_commit(root / name, details.split()[2], target / name)
     _copy_version_files(root, target)
 
 
-def copy_working_tree(root: Path, target: Path, leave_out: Path) -> None:
-    """All that git does not ignore, committed or not, but for environments and `leave_out`."""
+def _require_commit(submodule: Path, commit: str) -> None:
+    try:
+        git(submodule, "cat-file", "-e", f"{commit}^{{commit}}")
+    except InputError:
+        shallow = git(submodule, "rev-parse", "--is-shallow-repository") == "true"
+        name = os.path.relpath(submodule)
+        fetch = shlex.join(["git", "-C", name, "fetch", *["--unshallow"] * shallow])
+        raise InputError(
+            f"--against: that commit needs {commit[:8]} of the submodule {name}, which is "
+            f"{'a shallow clone and ' * shallow}without it. Run `{fetch}`; in GitHub Actions, give "
+            "actions/checkout `fetch-depth: 0` beside `submodules`."
+        ) from None
+
+
+def messages(root: Path, *commits: str) -> list[tuple[str, str]]:
+    """The short name and the message of each commit in a range."""
+    entries = git(root, "log", "-z", "--no-show-signature", "--format=%h %B", *commits, "--")
+    return [each.partition(" ")[::2] for each in entries.split("\0") if each]
+
+
+def mentions(root: Path, commit: str, path: str, *patterns: str) -> bool:
+    """Whether a Python file at `path` has all these, in the commit or in the working tree."""
+    options = ["grep", "-qE", "--all-match", *(x for each in patterns for x in ("-e", each))]
+    files = f":(literal){path}" if path.endswith(".py") else f"{path}/*.py"
+    for where in ("--untracked", commit):
+        with suppress(InputError):  # git grep fails if it finds nothing
+            git(root, *options, where, "--", files)
+            return True
+    return False
+
+
+def copy_working_tree(root: Path, target: Path, leave_out: Path) -> set[Path]:
+    """All that git does not ignore, but for environments and `leave_out`.
+
+    Gives the copies of the files that git does not track.
+    """
     target.mkdir(parents=True, exist_ok=True)
-    names = _listed(root, "--cached", "--others")
+    others = _listed(root, "--others")
+    names, untracked = sorted({*_listed(root, "--cached"), *others}), {target / x for x in others}
     unwanted = [(root / name).parent for name in names if Path(name).name == "pyvenv.cfg"]
     for name in names:
         source, copy = root / name, target / name
@@ -79,8 +130,13 @@ def copy_working_tree(root: Path, target: Path, leave_out: Path) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, copy, follow_symlinks=False)
         elif (source / ".git").exists():
-            copy_working_tree(source, copy, leave_out)
+            untracked |= copy_working_tree(source, copy, leave_out)
     _copy_version_files(root, target)
+    return untracked
+
+
+def ignored(root: Path) -> list[Path]:
+    return [root / name for name in _listed(root, "--others", "--ignored")]
 
 
 def _copy_version_files(root: Path, target: Path) -> None:

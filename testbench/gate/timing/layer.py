@@ -1,172 +1,80 @@
-"""The gate's third layer: pairs are run until each benchmark is decided, or too many have been."""
+"""The gate's third layer: the working tree's time against that of each commit in turn."""
 
-import importlib.util
-import statistics
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from testbench.base.errors import InputError
-from testbench.base.progress import Progress, silent
+from testbench.base.progress import Progress, portion, silent
+from testbench.gate.build import BuildFailed, require_contained
 from testbench.gate.checks import Check, Outcome
+from testbench.gate.settings import DEFAULT_THRESHOLD, DEFAULT_TIMEOUT, Settings
 from testbench.gate.timing import git
-from testbench.gate.timing.pair import Findings, Sample, run_pair
-from testbench.gate.timing.process import Broken
-from testbench.gate.timing.ratio import CONFIDENCE, FEWEST_PAIRS, MOST_PAIRS, estimate_ratio
-from testbench.gate.timing.sides import Side, two_sides
+from testbench.gate.timing.contest import Contest
+from testbench.gate.timing.ratio import CONFIDENCE
+from testbench.gate.timing.sources import Source
+from testbench.gate.timing.suites import Suite, suites_of
+from testbench.gate.timing.trial import Timer
+from testbench.gate.timing.workshop import Workshop, workshop
 
-DEFAULT_THRESHOLD = 0.05
-USUAL_PLACES = ("tests/benchmarks", "benchmarks")
-_IGNORED_FILES = "Each side runs in a copy that lacks the files git ignores, built ones included."
+
+@dataclass(frozen=True)
+class Base:
+    ref: str
+    commit: str
+    suites: list[Suite]
+
+    @property
+    def label(self) -> str:
+        return self.ref if self.commit.startswith(self.ref) else f"{self.ref} ({self.commit[:8]})"
 
 
 class Comparison:
     """Making one checks the request, so that a mistake is known before any long work."""
 
-    def __init__(self, ref: str, suite: Path | None, threshold: float) -> None:
-        if not all(map(importlib.util.find_spec, ("pytest", "pytest_benchmark"))):
-            raise InputError(
-                "--against runs a pytest-benchmark suite. Run `pip install pytest-benchmark`."
-            )
-        self.repository = git.repository(Path.cwd())
-        self.commit = git.resolve(self.repository, ref)
-        self.label = ref if self.commit.startswith(ref) else f"{ref} ({self.commit[:8]})"
-        usual = [self.repository / place for place in USUAL_PLACES]
-        self.suite = (suite or next(filter(self._exists, usual), usual[0])).resolve()
-        if not self.suite.is_relative_to(self.repository):
-            raise InputError(f"{suite}: is outside {self.repository}. Run the gate where it is.")
-        self.name = self.suite.relative_to(self.repository).as_posix()
-        if not self._exists(self.suite):
-            raise InputError(
-                f"{suite or self.name}: does not exist. Give --benchmarks the folder or file of a "
-                "pytest-benchmark suite."
-            )
-        self.threshold = threshold
-
-    def _exists(self, path: Path) -> bool:
-        """On either side: a suite that has been deleted is a failure, not a mistyped name."""
-        name = path.relative_to(self.repository).as_posix()
-        return path.exists() or bool(git.git(self.repository, "ls-tree", self.commit, "--", name))
+    def __init__(self, settings: Settings) -> None:
+        self.repository, self.build = git.repository(Path.cwd()), settings.build
+        self.threshold = settings.threshold or DEFAULT_THRESHOLD
+        self.timeout = settings.timeout or DEFAULT_TIMEOUT
+        refs: dict[str, str] = {}
+        for ref in settings.against:  # just after a release, its tag is also the parent
+            refs.setdefault(git.resolve(self.repository, ref), ref)
+        self.bases = [Base(y, x, suites_of(settings, self.repository, x)) for x, y in refs.items()]
+        if self.build:
+            require_contained(self.build, self.repository)
 
     def run(self, progress: Progress = silent) -> Outcome:
-        progress("copying both sides", 0)
-        with two_sides(self.repository, self.commit, self.label) as (old, new):
+        progress("copying the sides", 0)
+        with workshop(self.repository, self.build) as shop:
+            commits = [shop.commit(base.commit, base.label) for base in self.bases]
+            tree, outcome = shop.working_tree(), Outcome([])
             try:
-                return self._compare(old, new, progress)
-            except Broken as error:
-                return Outcome([self._broken(error, new)])
+                if self.build:  # first, so that any later failure to build is a commit's
+                    shop.side(tree, progress=progress)
+            except BuildFailed as error:
+                return Outcome([error.check("time")])
+            for i, (base, commit) in enumerate(zip(self.bases, commits, strict=True)):
+                part = portion(progress, i / len(commits), (i + 1) / len(commits))
+                found = self._against(base, shop, commit, tree, part)
+                outcome += Outcome(
+                    [replace(x, against=base.ref) for x in found.checks], found.notes
+                )
+        return outcome
 
-    def _broken(self, error: Broken, new: Side) -> Check:
-        cause = _said(f"Can't be run in {error.side.label}: {error}")
-        return Check("time", self.name, "fail" if error.side is new else "inconclusive", cause)
-
-    def _compare(self, old: Side, new: Side, progress: Progress) -> Outcome:
-        progress("a first run of each side, which may compile", 0)
-        before, after = self._rehearse(old, new)
-        if not (before.names or after.names):
-            raise InputError(
-                f"{self.name}: holds no test that uses the `benchmark` fixture and that git does "
-                "not ignore. Give --benchmarks the folder or file of a pytest-benchmark suite."
-            )
-        checks = self._unpaired(before, after)
-        samples: dict[str, list[Sample]] = {name: [] for name in after.names if name not in checks}
-        undecided = list(samples)
-        for number in range(1, MOST_PAIRS + 1):
-            if not undecided:
-                break
-            progress(f"timing, pair {number}", number / max(number + 1, FEWEST_PAIRS + 1))
+    def _against(
+        self, base: Base, shop: Workshop, commit: Source, tree: Source, progress: Progress
+    ) -> Outcome:
+        found = Outcome([])
+        for suite in base.suites:
+            timer = Timer(suite, self.threshold, self.timeout, progress)
             try:
-                found, findings = run_pair((old, new), self.suite, number, undecided)
-            except Broken as error:  # what has been decided still stands
-                checks[self.name] = self._broken(error, new)
-                break
-            troubles = self._unpaired(*findings)
-            for name in list(undecided):
-                if name in found:
-                    samples[name].append(found[name])
-                    if number < FEWEST_PAIRS:
-                        continue
-                    checks[name] = self._judged(name, samples[name])
-                    if checks[name].result == "inconclusive":
-                        continue
-                else:
-                    unsteady = "Its name changes from run to run. Give it a fixed id."
-                    checks[name] = troubles.get(name, Check("time", name, "fail", unsteady))
-                undecided.remove(name)
-        if not samples:
-            nothing = f"Nothing was timed: no benchmark runs in both {self.label} and {new.label}."
-            checks[self.name] = Check("time", self.name, "inconclusive", nothing)
-        same = " The two hold the same files." * (old.content == new.content)
-        note = (
-            f"Time: the working tree against {self.label}, with a limit of "
-            f"+{100 * self.threshold:g}% and {CONFIDENCE:.0%} confidence intervals.{same} Each "
-            f"side ran from its own copy ({len(after.files)} and {len(before.files)} modules) "
-            "and its own compiled cache."
-        )
-        return Outcome([self._shortened(checks[name]) for name in sorted(checks)], [note])
-
-    def _rehearse(self, old: Side, new: Side) -> tuple[Findings, Findings]:
-        present = [side for side in (old, new) if side.copy_of(self.suite).exists()]
-        try:
-            found = run_pair(present, self.suite, 0)[1] if present else []
-        except Broken as error:
-            # The commit's trouble must not hide any that the working tree has.
-            if error.side is old and new in present:
-                alone = run_pair([new], self.suite, 0)[1][0]
-                for name, problem in alone.problems.items():
-                    if not problem.startswith("skipped"):
-                        raise Broken(new, f"{name} {problem}") from None
-            raise
-        by_side = dict(zip(present, found, strict=True))
-        return by_side.get(old, Findings()), by_side.get(new, Findings())
-
-    def _unpaired(self, before: Findings, after: Findings) -> dict[str, Check]:
-        """A check for each benchmark that does not run on both sides."""
-        checks = {}
-        for name in {*before.names, *after.names}:
-            was, now = before.problems.get(name, ""), after.problems.get(name, "")
-            ran = name in before.names and not was
-            if name not in after.names:
-                gone = f"Vanished: it is in {self.label}, but has been removed or renamed."
-                checks[name] = Check("time", name, "fail", gone)
-            elif now and (ran or now.startswith("failed")):
-                checks[name] = Check("time", name, "fail", f"In the working tree it {_said(now)}")
-            elif now:
-                checks[name] = Check("time", name, "pass", f"Not timed: it {_said(now)}")
-            elif was:
-                cause = f"Not timed: in {self.label} it {_said(was)}"
-                checks[name] = Check("time", name, "inconclusive", cause)
-            elif not ran:
-                checks[name] = Check("time", name, "new", f"Not in {self.label}, so not timed.")
-        return checks
-
-    def _judged(self, name: str, samples: list[Sample]) -> Check:
-        ratio = estimate_ratio([sample.ratio for sample in samples])
-        result = ratio.decision(self.threshold)
-        before = statistics.median(sample.seconds[0] for sample in samples)
-        after = before * ratio.estimate
-        opening = {
-            "fail": "Slower: ",
-            "improved": "Faster: ",
-            "inconclusive": "Too close to call: ",
-        }
-        message = (
-            f"{opening.get(result, '')}{_duration(before)} to {_duration(after)}, "
-            f"{ratio.estimate - 1:+.1%} ({ratio.low - 1:+.1%} to {ratio.high - 1:+.1%}, "
-            f"{len(samples)} pairs)."
-        )
-        interval = ratio.low, ratio.high
-        return Check("time", name, result, message, before, after, interval, len(samples))
-
-    def _shortened(self, check: Check) -> Check:
-        return replace(check, name=check.name.removeprefix(f"{self.name}/"))
-
-
-def _said(problem: str) -> str:
-    hint = f" {_IGNORED_FILES}" * ("No module" in problem or "No such file" in problem)
-    return f"{'was ' * problem.startswith('skipped')}{problem.rstrip('.')}.{hint}"
-
-
-def _duration(seconds: float) -> str:
-    units = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)]
-    unit, size = next((each for each in units if seconds >= 0.9995 * each[1]), units[-1])
-    return f"{seconds / size:.3g} {unit}"
+                found += Contest(shop, commit, tree, timer).run()
+            except BuildFailed as error:
+                cause = f"Nothing was timed: {error}"
+                return Outcome([Check("time", "build", "inconclusive", cause, log=error.log)])
+        sentences = [
+            f"Time: the working tree against {base.label}, with a limit of "
+            f"+{100 * self.threshold:g}% and {CONFIDENCE:.0%} confidence intervals.",
+            *["The two hold the same files."] * (commit.files == tree.files),
+            *[f"The build of {base.ref} was kept from an earlier run."] * (base.label in shop.kept),
+            *found.notes,
+        ]
+        return Outcome(found.checks, [" ".join(dict.fromkeys(sentences))])

@@ -1,9 +1,11 @@
+import json
 import subprocess
 import textwrap
 
 import pytest
 
 from testbench.base.cache import cache_folder
+from testbench.gate.timing import ratio
 
 
 class Repository:
@@ -23,10 +25,10 @@ class Repository:
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(textwrap.dedent(text))
 
-    def commit(self, files):
+    def commit(self, files, message="A commit"):
         self.write(files)
         self.git("add", ".")
-        self.git("commit", "-m", "A commit")
+        self.git("commit", "-m", message)
 
     def state(self):
         """Every file, those of .git too, with its date."""
@@ -46,3 +48,24 @@ def repository(tmp_path, monkeypatch):
     cache_folder.cache_clear()
     yield made
     cache_folder.cache_clear()
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """Two pairs are enough for the gross changes that tests plant."""
+    monkeypatch.setattr(ratio, "FEWEST_PAIRS", 2)
+    monkeypatch.setattr(ratio, "PAIRS_TO_FAIL", 2)
+    monkeypatch.setattr(ratio, "_student", lambda freedom: 2)
+
+
+@pytest.fixture
+def gate(repository, hurried, command):
+    """The exit status, the checks by name, and the notes or the error. The limit is +50%."""
+
+    def run(*words):
+        done = command("gate", "--json", "--threshold", "0.5", *words)
+        found = json.loads(done.stdout) if done.stdout else {"checks": [], "notes": [done.stderr]}
+        checks = {each["name"]: f"{each['result']}: {each['message']}" for each in found["checks"]}
+        return done.exit_code, checks, " ".join(found["notes"])
+
+    return run

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from testbench import InputError
-from testbench.gate.timing import layer
+from testbench.gate.settings import Settings
 from testbench.gate.timing.layer import Comparison
-from testbench.gate.timing.pair import Findings, Sample
+from testbench.gate.timing.pair import Findings, Pair, Proof
+from testbench.gate.timing.turns import Sample
 
 LIBRARY = """
     import time
@@ -50,10 +51,10 @@ SIMPLE = {"benchmarks/test_it.py": "def test_it(benchmark): benchmark(int)"}
 
 
 def compare(ref="main", suite=None):
-    return Comparison(ref, suite and Path(suite), 0.05).run()
+    return Comparison(Settings([ref], suite and Path(suite))).run()
 
 
-def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repository):
+def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repository, hurried):
     options = "--benchmark-skip --benchmark-disable --benchmark-autosave -x -m never"
     repository.commit(
         {
@@ -80,7 +81,7 @@ def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repo
         "sped": ("improved", "Faster"),
         "lost": ("fail", "Vanished"),
         "found": ("new", "Not in main"),
-        "broken": ("fail", "ZeroDivisionError"),
+        "broken": ("fail", "ZeroDivisionError at src/solver/__init__.py, line 10"),
         "skipped": ("fail", "was skipped"),
     }
     assert found.keys() == expected.keys()
@@ -90,19 +91,22 @@ def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repo
     assert repository.state() == state
 
 
-def test_a_ratio_that_stays_near_the_limit_is_sampled_more_and_left_undecided(
-    repository, monkeypatch
-):
-    def run_pair(sides, suite, number, wanted=None):
-        ratios = {"near": 1.05 + 0.04 * (-1) ** number, "same": 1.0}
-        samples = {name: Sample((1, ratios[name]), ratios[name]) for name in wanted or ()}
-        return samples, [Findings(list(ratios)), Findings(list(ratios))]
+@pytest.mark.parametrize(
+    ("proof", "pairs"),
+    [(Proof(), [20, 5, 8]), (Proof(compiles=True), [12, 1, 4]), (Proof(start=15), [12, 1, 4])],
+)
+def test_pairs_are_run_until_each_ratio_is_decided(repository, monkeypatch, proof, pairs):
+    def run(pair, wanted):
+        ratios = {"near": 1.05 + 0.04 * (-1) ** pair.number, "same": 1.0, "slow": 1.1}
+        samples = {
+            name: Sample((1, ratios[name]), ratios[name], 0.005) for name in wanted or ratios
+        }
+        return samples, [Findings(dict.fromkeys(ratios, ""), proof=proof) for _ in pair.sides]
 
     repository.commit(SIMPLE)
-    monkeypatch.setattr(layer, "run_pair", run_pair)
-    outcome = compare()
-    assert [(c.result, c.pairs) for c in outcome.checks] == [("inconclusive", 20), ("pass", 5)]
-    assert outcome.result == "inconclusive"
+    monkeypatch.setattr(Pair, "run", run)
+    found = [(each.result, each.pairs) for each in compare().checks]
+    assert found == list(zip(["inconclusive", "pass", "fail"], pairs, strict=True))
 
 
 def test_a_commit_without_the_suite_decides_nothing(repository):
@@ -120,20 +124,53 @@ def test_a_suite_that_is_gone_fails(repository):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("file", "text", "cause"),
     [
-        ("import no_such_module", "no_such_module"),
-        ("import os\ndef test_it(benchmark): os._exit(7)", "status 7"),
+        ("test_it.py", "\nimport no_such_module", "test_it.py, line 2: No module named"),
+        ("conftest.py", "1 / 0", "ZeroDivisionError at benchmarks/conftest.py, line 1"),
     ],
 )
-def test_a_suite_that_cannot_run_fails_only_in_the_working_tree(repository, text, cause):
-    repository.commit(SIMPLE)
-    repository.commit({"benchmarks/test_it.py": text})
+def test_a_suite_that_cannot_run_fails_only_in_the_working_tree(repository, file, text, cause):
+    sound = {**SIMPLE, "benchmarks/conftest.py": ""}
+    repository.commit(sound)
+    repository.commit({f"benchmarks/{file}": text})
     [check] = compare("main~1").checks
     assert check.result == "fail" and cause in check.message
-    repository.write(SIMPLE)
+    repository.write(sound)
     [check] = compare("main").checks
     assert check.result == "inconclusive" and cause in check.message
+
+
+FAULTS = """
+import ctypes, os, time
+def hangs(): time.sleep(600)
+def crashes(): ctypes.string_at(0)
+def exits(): os._exit(7)
+def works(): sum(range(1000))
+"""
+EACH = """
+    import pytest, solver
+    @pytest.mark.parametrize("name", ["works", "hangs", "crashes", "exits"])
+    def test(benchmark, name): benchmark(getattr(solver, name))
+"""
+
+
+@pytest.mark.slow
+def test_a_hang_or_a_crash_fails_by_name_and_the_rest_go_on(repository, gate):
+    harmless = "hangs = crashes = exits = works = lambda: sum(range(1000))"
+    repository.commit({"solver.py": harmless, "benchmarks/test_it.py": EACH})
+    repository.write({"solver.py": FAULTS})
+    files = "--junit", "j.xml", "--markdown", "m.md"
+    status, checks, _ = gate("--against", "main", "--timeout", "2", "--accept", "test", *files)
+    works, hangs, crashes, exits = (
+        checks[f"test_it.py::test[{name}]"] for name in ("works", "hangs", "crashes", "exits")
+    )
+    assert status == 1 and works.startswith("pass")
+    assert all(each.startswith("fail") for each in (hangs, crashes, exits))
+    assert "time limit of 2 s" in hangs and "solver.py, line 3" in hangs
+    assert "Segmentation fault) at solver.py, line 4" in crashes
+    assert "status 7" in exits and "benchmarks/test_it.py, line 3" in exits
+    assert all("time limit of 2 s" in Path(name).read_text() for name in files[1::2])
 
 
 def test_mistakes_come_with_their_mend(repository, monkeypatch, tmp_path):

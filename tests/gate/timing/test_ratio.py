@@ -1,12 +1,29 @@
 import numpy as np
 import pytest
 
-from testbench.gate.timing.ratio import FEWEST_PAIRS, MOST_PAIRS, Ratio, estimate_ratio
+from testbench.gate.timing.ratio import (
+    FEWEST_PAIRS,
+    MOST_DEAR_PAIRS,
+    MOST_PAIRS,
+    Ratio,
+    dear_pairs_to_fail,
+    early_ratio,
+    estimate_ratio,
+)
 
 
 def decide(ratios):
     for count in range(FEWEST_PAIRS, MOST_PAIRS + 1):
         if (result := estimate_ratio(ratios[:count]).decision(0.05)) != "inconclusive":
+            break
+    return result
+
+
+def decide_dear(ratios):
+    for count in range(1, MOST_DEAR_PAIRS + 1):
+        some = ratios[:count]
+        found = early_ratio(some, 0.005) if count < FEWEST_PAIRS else estimate_ratio(some)
+        if (result := found.decision(0.05, dear_pairs_to_fail(1))) != "inconclusive":
             break
     return result
 
@@ -33,6 +50,11 @@ def test_a_tenth_more_is_caught_through_the_noise():
     assert list(map(decide, noisy(1.1, 300))).count("fail") >= 270
 
 
+def test_few_starts_raise_no_false_alarm_and_seldom_pass_a_tenth_more():
+    assert "fail" not in map(decide_dear, noisy(1, 1000))
+    assert list(map(decide_dear, noisy(1.1, 1000))).count("pass") <= 10
+
+
 @pytest.mark.parametrize(
     ("low", "high", "pairs", "result"),
     [
@@ -41,6 +63,8 @@ def test_a_tenth_more_is_caught_through_the_noise():
         (1.04, 1.2, 20, "inconclusive"),
         (1.02, 1.04, 5, "pass"),
         (0.5, 0.9, 5, "improved"),
+        (0.8, 0.85, 1, "inconclusive"),
+        (0.98, 1.04, 1, "pass"),
     ],
 )
 def test_a_decision_needs_the_whole_interval(low, high, pairs, result):

@@ -1,13 +1,15 @@
 """Each side runs its own code, however the project is installed."""
 
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from testbench import InputError
-from testbench.gate.timing.pair import run_pair
-from testbench.gate.timing.sides import two_sides
+from testbench.gate.timing.pair import Pair
+from testbench.gate.timing.suites import Suite
+from testbench.gate.timing.workshop import workshop
 
 SUITE = """
     def test_it(benchmark):
@@ -26,10 +28,16 @@ sys.meta_path.append(Finder())
 """
 
 
+@contextmanager
+def two_sides(repository):
+    with workshop(repository.root) as shop:
+        yield shop.side(shop.commit("main", "main")), shop.side(shop.working_tree())
+
+
 def answers(repository):
-    with two_sides(repository.root, "main", "main") as sides:
-        found = run_pair(sides, repository.root / "test_it.py", 0)[1]
-    return [each.problems["test_it.py::test_it"].rpartition(": ")[2] for each in found]
+    with two_sides(repository) as sides:
+        found = Pair(sides, Suite("pytest", "test_it.py"), 0, 600).run(None)[1]
+    return [each.problems["test_it.py::test_it"].words.rpartition(": ")[2] for each in found]
 
 
 @pytest.mark.parametrize("install", ["path", "finder", "copy"])
@@ -74,6 +82,7 @@ COMPILED = """
 CONSTANT = "import numba\nconstant = numba.njit(lambda: {})"
 
 
+@pytest.mark.slow
 def test_compiled_code_is_never_stale(repository):
     """numba itself would not notice, since the change is in another file."""
     repository.commit(
@@ -99,7 +108,7 @@ def test_what_each_copy_holds(repository):
     repository.write(
         dict.fromkeys(["new é.py", "a.log", "p/_version.py", "env/pyvenv.cfg", "env/x.py"], "")
     )
-    with two_sides(repository.root, "main", "main") as sides:
+    with two_sides(repository) as sides:
         old, new = (
             {x.relative_to(side.tree).as_posix() for x in side.tree.rglob("*") if x.is_file()}
             for side in sides
@@ -110,7 +119,26 @@ def test_what_each_copy_holds(repository):
 
 def test_two_gates_at_once_keep_apart(repository):
     repository.commit({"file": ""})
-    with two_sides(repository.root, "main", "main") as first:
-        with two_sides(repository.root, "main", "main") as second:
+    with two_sides(repository) as first:
+        with two_sides(repository) as second:
             assert second[0].tree != first[0].tree
         assert (first[0].tree / "file").exists()
+
+
+def test_a_submodule_in_a_hook_and_in_a_shallow_clone(repository, tmp_path, monkeypatch):
+    library = type(repository)(tmp_path / "library")
+    library.commit({"file": "old"})
+    repository.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.root), "lib")
+    repository.commit({})
+    repository.write({"lib/file": "new"})
+    with monkeypatch.context() as hook:
+        hook.setenv("GIT_INDEX_FILE", ".git/index")
+        hook.setenv("GIT_DIR", str(repository.root / ".git"))
+        with two_sides(repository) as sides:
+            assert [(each.tree / "lib/file").read_text() for each in sides] == ["old", "new"]
+
+    library.commit({"file": "newer"})
+    shutil.rmtree("lib")
+    repository.git("clone", "--depth=1", library.root.as_uri(), "lib")
+    with pytest.raises(InputError, match="`git -C lib fetch --unshallow`"), two_sides(repository):
+        pass

@@ -1,1 +1,1 @@
-"""What runs inside each side's pytest. It is copied out to run, and imports nothing of ours."""
+"""What runs inside each side's process. It is copied out to run, and imports nothing of ours."""

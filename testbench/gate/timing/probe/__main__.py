@@ -1,28 +1,19 @@
-"""Arguments: the side's folder, its copy of the code, the original, a core and the suite."""
+"""The one argument is a JSON table of what to run and where; see `Process`."""
 
+import importlib
+import json
 import os
 import sys
-from pathlib import Path
 
-from .channel import Channel
-from .origins import Origins
+from .session import Session
 
 
-def main(folder: str, tree: str, repository: str, core: str, suite: str) -> None:
-    channel = Channel()
-    if core:  # before any library sizes its pool of threads
-        os.sched_setaffinity(0, {int(core)})
-    origins = Origins(Path(folder), Path(tree), Path(repository))
-    sys.meta_path.insert(0, origins)
-
-    import pytest
-
-    from .plugin import Plugin
-
-    flags = ["--benchmark-only", "--benchmark-enable", "--maxfail=0", "--color=no", "--tb=short"]
-    flags.append(f"--basetemp={Path(tree).with_name('tmp')}")
-    status = pytest.main([suite, "-q", *flags], plugins=[Plugin(channel, origins)])
-    raise SystemExit(status)
+def main(told: str) -> None:
+    orders = json.loads(told)
+    if orders["core"] is not None:  # before any library sizes its pool of threads
+        os.sched_setaffinity(0, {orders["core"]})
+    session = Session(orders)
+    importlib.import_module(f".run_{orders['kind']}", __package__).run(session, orders["suite"])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,10 @@
 
 import json
 import os
+import time
 from typing import Any
+
+from .clock import children_seconds
 
 
 class Channel:
@@ -10,6 +13,7 @@ class Channel:
         self.incoming, self.outgoing = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)  # whatever the suite prints goes to the log
+        self.answered, self.children = 0.0, 0.0
 
     def send(self, **message: Any) -> None:
         try:
@@ -22,4 +26,10 @@ class Channel:
         answer = self.incoming.readline()
         if not answer:  # the gate has gone
             os._exit(1)
+        self.answered, self.children = time.monotonic(), children_seconds()
         return json.loads(answer)
+
+    def report(self, seconds: list[float]) -> int:
+        """Say what a turn took and when it was, and get the number of calls in the next."""
+        span, spawned = [self.answered, time.monotonic()], children_seconds() > self.children
+        return self.ask(event="time", seconds=seconds, span=span, spawned=spawned)

@@ -29,6 +29,15 @@ def timed(
     return result, [max(cpu, 1e-9) / calls, waiting / calls]
 
 
+def cpu_seconds() -> float:
+    """Of this process and its finished children, so far."""
+    return time.process_time() + children_seconds()
+
+
+def children_seconds() -> float:
+    return _usage()[0]
+
+
 @cache
 def _cpu_clock() -> Callable[[], float]:
     """Windows and some sandboxes count CPU time in ticks too long to use."""

@@ -8,13 +8,16 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 class Origins:
     """An import finder. An install, editable or not, would give both sides the same code."""
 
-    def __init__(self, folder: Path, tree: Path, repository: Path) -> None:
+    def __init__(self, folder: Path, tree: Path, repository: Path, installs: list[str]) -> None:
+        """`installs` are the folders of the copy that its build installed packages into."""
         self.folder, self.tree, self.repository = folder, tree, repository
+        self.installs = installs
         libraries = ("stdlib", "platstdlib", "purelib", "platlib")
         self.installed = [Path(sysconfig.get_path(name)).resolve() for name in libraries]
         self.packages = [
@@ -26,6 +29,9 @@ class Origins:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        built = PathFinder.find_spec(name, self.installs) if path is None else None
+        if built and built.has_location:  # ahead of its sources, which lack what was compiled
+            return built
         others = [each for each in sys.meta_path if each is not self and hasattr(each, "find_spec")]
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
         if not (spec and spec.origin and spec.has_location):
@@ -65,7 +71,7 @@ class Origins:
             and "site-packages" not in file.relative_to(self.repository).parts
         )
 
-    def proof(self) -> dict[str, list[str]]:
+    def proof(self) -> dict[str, object]:
         """The files of its own that this process ran, and any that it should not have."""
         own, foreign = [], []
         for name, module in list(sys.modules.items()):
@@ -77,20 +83,23 @@ class Origins:
                 foreign.append(file)
             elif _within(file, self.tree):
                 own.append(file)
-        return {"own": own, "foreign": foreign + self._foreign_caches()}
+        compiled = self._numba_functions()
+        caches = {each.stats.cache_path for each in compiled}
+        foreign += [each for each in caches if each and not _within(each, self.folder)]
+        compiles = any(each.stats.cache_misses for each in compiled)
+        return {"own": own, "foreign": foreign, "compiles": compiles}
 
-    def _foreign_caches(self) -> list[str]:
+    def _numba_functions(self) -> list[Any]:
         if "numba" not in sys.modules:
             return []
         from numba.core.dispatcher import Dispatcher
 
-        caches = {
-            each.stats.cache_path
+        return [
+            each
             for each in gc.get_objects()
             if issubclass(type(each), Dispatcher)
             and _within(each.py_func.__code__.co_filename, self.tree)
-        }
-        return [each for each in caches if each and not _within(each, self.folder)]
+        ]
 
 
 def _within(file: str | Path, *folders: Path) -> bool:
