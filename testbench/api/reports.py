@@ -53,7 +53,7 @@ def report(
     order: Orders = None,
     out: str | os.PathLike[str] = DEFAULT_FOLDER,
     full: bool = False,
-    jobs: int = 1,
+    jobs: int | None = 1,
     scheduler: str | None = None,
     fresh: bool = False,
     export: bool = False,
@@ -61,7 +61,10 @@ def report(
     author: str = "",
     progress: Progress = silent,
 ) -> Report:
-    """Study some cases or recipes, by default the five core scenarios, and write the report."""
+    """Study some cases or recipes, by default the five core scenarios, and write the report.
+
+    It uses up to `jobs` cores, or with None all that it can keep busy.
+    """
     names = [name for given in cases for name in listed(given)]
     recipe, workers = gather(names, full), Workers(jobs, scheduler, fresh)
     if recipe.apart and orders_of(order):
@@ -92,7 +95,7 @@ def report(
         Results(title or recipe.title, x, facts, families, author or recipe.author) for x in found
     ]
     results = combined(parts)
-    return publish(results, Path(out), export, portion(progress, 0.75, 1))
+    return publish(results, Path(out), export, portion(progress, 0.75, 1), jobs)
 
 
 def _overridden(
@@ -117,6 +120,7 @@ def redraw(
     export: bool,
     title: str,
     author: str,
+    jobs: int | None,
     progress: Progress,
 ) -> Report:
     """Draw stored results again as one report; if there is one set, by default where it is."""
@@ -130,13 +134,17 @@ def redraw(
         out = (
             folder.parent if folder.name == store.FOLDER and store.holds_results(folder) else folder
         )
-    return publish(results, out, export, progress)
+    return publish(results, out, export, progress, Workers(jobs).jobs)
 
 
 def publish(
-    results: Results, out: Path, export: bool = False, progress: Progress = silent
+    results: Results,
+    out: Path,
+    export: bool = False,
+    progress: Progress = silent,
+    jobs: int | None = 1,
 ) -> Report:
-    for warning in write_report(results, out, export=export, progress=progress):
+    for warning in write_report(results, out, export=export, jobs=jobs, progress=progress):
         warnings.warn(warning, stacklevel=3)
     convergence = Findings(each for case in results.cases for each in case.convergence)
     stability = Findings(each for case in results.cases for each in case.stability)

@@ -15,7 +15,7 @@ class Job:
 
     label: str
     seconds: float
-    """A rough guess at its duration, for the progress bar."""
+    """A rough guess at its duration, for the progress bar and for sharing out the work."""
     function: Callable[..., Any]
     args: tuple[Any, ...]
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 Progress = Callable[[str, float], None]
 """Called with what is being done, and the fraction of the whole that is finished."""
 
-_watchers: list[Callable[[int], None]] = []
+compile_watchers: list[Callable[[int], None]] = []
+"""Each is called with 1 as something starts `compiling`, and with -1 as it ends."""
 
 
 def silent(label: str, done: float) -> None:
@@ -18,24 +19,16 @@ def portion(progress: Progress, start: float, end: float) -> Progress:
     return lambda label, done: progress(label, start + done * (end - start))
 
 
-@contextmanager
-def watching_compiles(watcher: Callable[[int], None]) -> Iterator[None]:
-    """`watcher` is called with 1 as something starts `compiling`, and with -1 as it ends."""
-    _watchers.append(watcher)
-    try:
-        yield
-    finally:
-        _watchers.remove(watcher)
+def announce_compile(change: int) -> None:
+    for watcher in list(compile_watchers):
+        watcher(change)
 
 
 @contextmanager
 def compiling() -> Iterator[None]:
     """Around a compilation that takes long enough for a user to wonder."""
-    watchers = list(_watchers)
-    for watcher in watchers:
-        watcher(1)
+    announce_compile(1)
     try:
         yield
     finally:
-        for watcher in watchers:
-            watcher(-1)
+        announce_compile(-1)

@@ -2,14 +2,15 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import click
 
-from testbench.base.progress import Progress, silent
+from testbench.base.progress import Progress, compile_watchers, silent
 
 Cell = str | int | float | None
+COMPILING = "compiling for first use"
 
 
 def print_json(data: object, leave_out: Sequence[str] = ()) -> None:
@@ -50,19 +51,38 @@ def _cell(value: Cell) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """On standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield silent
-        return
+    """On standard error, if that is a terminal. If not, a line there tells of any compiling."""
+    with _bar() if sys.stderr.isatty() else nullcontext((silent, _log_line())) as (shown, watcher):
+        compile_watchers.append(watcher)
+        try:
+            yield shown
+        finally:
+            compile_watchers.remove(watcher)
+
+
+def _log_line() -> Callable[[int], None]:
+    context = click.get_current_context(silent=True)
+    said = bool(context and context.params.get("as_json"))  # which promises nothing else
+
+    def watcher(change: int) -> None:
+        nonlocal said
+        if not said:
+            said = True
+            click.echo(f"{COMPILING.capitalize()}.", err=True)
+
+    return watcher
+
+
+@contextmanager
+def _bar() -> Iterator[tuple[Progress, Callable[[int], None]]]:
     from rich import progress
     from rich.console import Console
 
-    label = progress.TextColumn("{task.description}", markup=False)
     columns = (
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
-        label,
+        progress.TextColumn("{task.fields[note]}{task.description}", markup=False),
     )
     with progress.Progress(
         *columns,
@@ -71,5 +91,14 @@ def progress_bar() -> Iterator[Progress]:
         refresh_per_second=4,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task("starting (the first run compiles)", total=1)
-        yield lambda text, done: bar.update(task, description=text, completed=min(done, 0.999))
+        task, compiles = bar.add_task("starting", total=1, note=""), 0
+
+        def show(text: str, done: float) -> None:
+            bar.update(task, description=text, completed=min(done, 0.999))
+
+        def watcher(change: int) -> None:
+            nonlocal compiles
+            compiles += change
+            bar.update(task, note=f"{COMPILING}; " * (compiles > 0), refresh=change > 0)
+
+        yield show, watcher

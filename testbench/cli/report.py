@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Add the long studies and SciPy's methods; with no CASE, every case.",
 )
-@click.option("--jobs", type=int, default=1, metavar="N", help="Use up to N cores.")
+@click.option("--jobs", type=int, metavar="N", help="Use up to N cores.  [default: all]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--fresh", is_flag=True, help="Run again even what an earlier report finished.")
 @click.option(
@@ -58,7 +58,13 @@ def report(
 
         if stored:
             written = reports.redraw(
-                stored, out, export, settings["title"], settings["author"], progress
+                stored,
+                out,
+                export,
+                settings["title"],
+                settings["author"],
+                settings["jobs"],
+                progress,
             )
         else:
             out = out or Path(reports.DEFAULT_FOLDER)

@@ -1,16 +1,19 @@
 """Putting a new report in place: all of it or none, and over nothing but an older report."""
 
+import re
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from testbench.base.errors import InputError
+from testbench.base.files import LOCK, locked, probe
 from testbench.results import store
 
 HTML, PDF, EXPORT = "report.html", "report.pdf", "export"
 _MEND = "Choose another folder with --out."
+_SCRATCH = re.compile(r"\.report-\w{8}")
 
 
 def check_writable(out: Path) -> None:
@@ -21,7 +24,7 @@ def check_writable(out: Path) -> None:
             nearest = next(each for each in (folder, *folder.parents) if _is_there(each))
             if not nearest.is_dir():
                 raise InputError(f"{out}: can't be written ({nearest} is not a folder). {_MEND}")
-            tempfile.TemporaryFile(dir=nearest).close()
+            probe(nearest)
         for path in (out / HTML, out / PDF, *(results / name for name in store.FILES)):
             if path.is_dir():
                 raise InputError(f"{out}: can't be written ({path} is a folder). {_MEND}")
@@ -50,12 +53,27 @@ def staging(out: Path) -> Iterator[Path]:
     check_writable(out)
     with _refusing(out):
         out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".report-", dir=out) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
-            new.mkdir()
-            old.mkdir()
-            yield new
-            _swap(new, old, out)
+        _sweep(out)
+        scratch = out / f".report-{uuid.uuid4().hex[:8]}"
+        try:
+            with locked(scratch / LOCK):
+                new, old = scratch / "new", scratch / "old"
+                new.mkdir()
+                old.mkdir()
+                yield new
+                _swap(new, old, out)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _sweep(out: Path) -> None:
+    """Remove what a killed report left. One that is still being written holds its lock."""
+    for scratch in out.glob(".report-*"):
+        if _SCRATCH.fullmatch(scratch.name) and (scratch / "new").is_dir():
+            with locked(scratch / LOCK) as abandoned:
+                pass  # Windows can't remove a file that is open
+            if abandoned:
+                shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _swap(new: Path, old: Path, out: Path) -> None:

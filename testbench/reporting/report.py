@@ -11,7 +11,12 @@ __all__ = ["check_writable", "write_report"]
 
 
 def write_report(
-    results: Results, out: Path, *, export: bool = False, progress: Progress = silent
+    results: Results,
+    out: Path,
+    *,
+    export: bool = False,
+    jobs: int | None = 1,
+    progress: Progress = silent,
 ) -> list[str]:
     """Write the HTML, the PDF and the results into `out`, and return any warnings.
 
@@ -28,7 +33,7 @@ def write_report(
     with staging(out) as new:
         drawing("storing the results", 0)
         store.save(results, new / store.FOLDER)
-        rendered = render(compose(store.load(new)), portion(drawing, 0.1, 0.75))
+        rendered = render(compose(store.load(new)), portion(drawing, 0.1, 0.75), jobs=jobs)
         drawing("writing the HTML", 0.75)
         (new / HTML).write_text(to_page(rendered, new / store.FOLDER), encoding="utf-8")
         drawing("typesetting the PDF", 0.8)

@@ -34,6 +34,8 @@ def to_data(record: object) -> Any:
     if record is None or isinstance(record, str | int):
         return record
     if isinstance(record, list | tuple):
+        if set(map(type, record)) == {float} and math.isfinite(sum(record)):  # most of a report
+            return list(record)
         return [to_data(item) for item in record]
     if isinstance(record, Mapping):
         return {key: to_data(value) for key, value in record.items()}

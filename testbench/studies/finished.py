@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import metadata
+from typing import NamedTuple
 
 from testbench.base.cache import code_digest, digest, recalled, remember
 from testbench.base.jobs import Job
@@ -10,13 +11,19 @@ from testbench.results.records import CaseResult
 from testbench.studies.provenance import LIBRARIES, hardware
 
 
-def recall(jobs: Sequence[Job]) -> Iterator[tuple[int, CaseResult]]:
+class Finished(NamedTuple):
+    result: CaseResult
+    crowded: bool
+    """Whether it ran beside other jobs, which spoils its timings."""
+
+
+def recall(jobs: Sequence[Job]) -> Iterator[tuple[int, Finished]]:
     for i, job in enumerate(jobs):
-        if job.portable and isinstance(result := recalled("finished", _key(job)), CaseResult):
+        if job.portable and isinstance(result := recalled("finished", _key(job)), Finished):
             yield i, result
 
 
-def keep(job: Job, result: CaseResult) -> None:
+def keep(job: Job, result: Finished) -> None:
     if job.portable:
         remember("finished", _key(job), result)
 

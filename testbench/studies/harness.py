@@ -15,6 +15,7 @@ from testbench.studies.convergence import convergence
 from testbench.studies.cost import timed
 from testbench.studies.drift import drift
 from testbench.studies.execute import Workers, execute
+from testbench.studies.finished import Finished
 from testbench.studies.stability import stability
 
 STUDIES: dict[Study, Callable[[Experiment], Iterable[tuple[Any, list[Run]]]]] = {
@@ -31,12 +32,14 @@ def run_studies(
     """A result for each subject. If `illustrated`, it has all that a report shows."""
     jobs = [_jobs(subject, illustrated) for subject in subjects]
     parts = _each(jobs, workers, portion(progress, 0, 0.85))
-    results = [merge([*x, _not_run(subject)]) for x, subject in zip(parts, subjects, strict=True)]
+    results, timing = [], []
+    for subject, done in zip(subjects, parts, strict=True):
+        results.append(merge([*(x.result for x in done), _not_run(subject)]))
+        timing.append(_timing_jobs(subject, results[-1], any(x.crowded for x in done)))
 
-    timing = [_timing_jobs(*each, workers.crowded) for each in zip(subjects, results, strict=True)]
     alone = replace(workers, jobs=1, scheduler=None)
     for i, timed_parts in enumerate(_each(timing, alone, portion(progress, 0.85, 1))):
-        ladders = {(x.method, x.refined): x for part in timed_parts for x in part.convergence}
+        ladders = {(x.method, x.refined): x for part, _ in timed_parts for x in part.convergence}
         found = [ladders.get((x.method, x.refined), x) for x in results[i].convergence]
         # Runs with one spacing and several steps are compared with each other, not with the truth.
         whole = ladders and not any(x.refined == "spacing" for x in found)
@@ -92,6 +95,6 @@ def _time(experiment: Experiment, found: Any, crowded: bool) -> CaseResult:
     return CaseResult(found.case, convergence=[timed(experiment, found, crowded)])
 
 
-def _each(groups: list[list[Job]], workers: Workers, progress: Progress) -> list[list[CaseResult]]:
+def _each(groups: list[list[Job]], workers: Workers, progress: Progress) -> list[list[Finished]]:
     results = iter(execute([job for group in groups for job in group], workers, progress))
     return [list(islice(results, len(group))) for group in groups]

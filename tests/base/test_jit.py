@@ -26,13 +26,13 @@ def function(x):
 OTHER = "from testbench.base.jit import helper\ntimes = helper()(lambda x: {} * x)"
 SCRIPT = """
 import resource, signal, sys
-from testbench.base.progress import watching_compiles
+from testbench.base.progress import compile_watchers
 from module import function
 if sys.argv[1:]:
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
-with watching_compiles(print):
-    print(function(2.0))
+compile_watchers.append(print)
+print(function(2.0))
 """
 
 

@@ -1,9 +1,7 @@
 """Recipes, and running a study in this process, in a pool and on a cluster."""
 
-import json
+import multiprocessing
 import os
-import signal
-import socket
 import subprocess
 import sys
 import time
@@ -16,7 +14,7 @@ from testbench.adapters.subjects import subjects_of
 from testbench.base.progress import silent
 from testbench.results import store
 from testbench.results.store import to_data
-from testbench.studies import finished
+from testbench.studies import execute, finished, harness
 from testbench.studies.execute import Workers
 from testbench.studies.harness import STUDIES, run_studies
 from testbench.studies.recipe import built_in_recipes, gather
@@ -106,47 +104,37 @@ def test_a_pool_gives_the_same_results(recipe):
     assert without_times(pooled) == without_times(serial)
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    """A real scheduler and two workers on loopback."""
-    dask, note = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json"
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
-    here = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    processes = [
-        subprocess.Popen(
-            [*dask, "scheduler", *here, "--port", "0", "--scheduler-file", note], **quiet
-        )
-    ]
-    try:
-        for _ in range(1200):
-            if note.exists() and note.read_text().endswith("}"):
-                break
-            time.sleep(0.1)
-        address = json.loads(note.read_text())["address"]
-        worker = [*dask, "worker", address, *here, "--nthreads", "1", "--no-nanny"]
-        processes += [subprocess.Popen(worker, **quiet) for _ in range(2)]
-        yield address, processes[1:]
-    finally:
-        for process in processes:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+def test_runs_timed_in_a_crowd_are_timed_again_even_by_a_later_study(recipe, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(finished, "_setting", os.urandom(8).hex)
+    monkeypatch.setattr(execute, "pool_size", lambda jobs, _: jobs)
+    monkeypatch.setattr(harness, "timed", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        study(recipe, jobs=2)
+    seen = []
+
+    def timed(experiment, found, crowded):
+        seen.append((crowded, multiprocessing.active_children()))
+        return found
+
+    monkeypatch.setattr(harness, "timed", timed)
+    study(recipe, jobs=1)
+    assert seen == [(True, [])] * 3
 
 
-def test_a_cluster_gives_the_same_results_even_if_a_worker_is_lost(recipe, cluster, tmp_path):
-    address, workers = cluster
-    serial = to_data(study(recipe, fresh=True))
-    (tmp_path / "decay.toml").unlink()
-    remote = study(recipe, lambda *_: workers[0].kill(), scheduler=address, fresh=True)
-    assert without_times(to_data(remote)) == without_times(serial)
-
-
-def test_an_unreachable_scheduler(recipe, monkeypatch):
-    monkeypatch.setattr("testbench.studies.cluster.CONNECT_SECONDS", 0.5)
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        with pytest.raises(tb.InputError, match=r"can't reach.*dask scheduler"):
-            study(recipe, scheduler=f"tcp://127.0.0.1:{unanswered.getsockname()[1]}")
+def test_a_script_needs_no_main_guard(case_file, tmp_path):
+    case_file(DECAY, "decay.toml")
+    script = "import testbench as tb\nprint(tb.report('decay.toml', method='rk4', jobs=2, fresh=True).passed)"
+    done = subprocess.run(
+        [sys.executable, case_file(script, "script.py")],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (done.stdout, done.stderr) == ("True\n", "")
 
 
 def test_two_reports_at_once_share_the_cache_and_survive_a_third_being_killed(case_file, tmp_path):

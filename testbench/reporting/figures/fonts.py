@@ -20,6 +20,13 @@ class Fonts:
     """In the order to try them."""
     missing: str
     """The characters that none of them has."""
+    files: tuple[str, ...] = ()
+    """Of those that are the system's."""
+
+    def register(self) -> None:
+        """With this process's matplotlib, whose own list is a cache and may not have them."""
+        for path in set(self.files) - {each.fname for each in font_manager.fontManager.ttflist}:
+            font_manager.fontManager.addfont(path)
 
     def warnings(self) -> list[str]:
         if not self.missing:
@@ -37,18 +44,18 @@ def choose(text: str) -> Fonts:
     """The report's font, and as many of the system's as it takes to show `text`."""
     wanted = {each for each in set(text) if unicodedata.category(each)[0] not in "CZ"}
     wanted -= _covered(FT2Font(str(FOLDER / "DejaVuSans.ttf")), wanted)
-    families = [FAMILY]
-    # matplotlib's own list is a cache, which would not know of a font installed since.
+    families, files = [FAMILY], []
     for path in sorted(font_manager.findSystemFonts() if wanted else [], key=_preference):
         with suppress(OSError, RuntimeError, ValueError):  # not a font that can be drawn with
             font = FT2Font(path)
             if font.scalable and "Last" not in font.family_name and _covered(font, wanted):
                 font_manager.fontManager.addfont(path)
                 families.append(font.family_name)
+                files.append(path)
                 wanted -= _covered(font, wanted)
         if not wanted:
             break
-    return Fonts(families, "".join(sorted(wanted)))
+    return Fonts(families, "".join(sorted(wanted)), tuple(files))
 
 
 def _covered(font: FT2Font, characters: set[str]) -> set[str]:

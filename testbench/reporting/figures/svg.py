@@ -3,7 +3,6 @@
 import base64
 import io
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +13,7 @@ from matplotlib.transforms import Affine2D
 from PIL import Image
 
 from testbench.reporting.document import Figure
+from testbench.reporting.figures.fonts import Fonts
 from testbench.reporting.figures.layout import COLOUR_BAR, Frame, frames, legends
 from testbench.reporting.figures.painting import DPI, marker_size, paint, paint_colour_bar, settings
 from testbench.reporting.figures.plots import Curve, Picture, Plot
@@ -45,19 +45,20 @@ class Drawing:
     colour_bar: str
 
 
-def draw(figure: Figure, fonts: Sequence[str], prefix: str = "") -> Drawing:
+def draw(figure: Figure, fonts: Fonts, prefix: str = "") -> Drawing:
     """`prefix` sets its ids apart from those of any other drawing on the same page."""
+    fonts.register()
     common, own = legends(figure.panels)
     drawn = []
     for i, frame in enumerate(frames(figure.panels, figure.columns, bool(figure.beside))):
         panel = figure.panels[i]
-        with settings(fonts, f"{prefix}{figure.anchor}{i}"):
+        with settings(fonts.families, f"{prefix}{figure.anchor}{i}"):
             sheet = Sheet((frame.size[0] / 72, frame.size[1] / 72))
             paint(sheet, panel, frame, (frame.left, frame.bottom), y_axis=True)
             drawn.append(DrawnPanel(panel, frame, _svg(sheet), _keys(own[i])))
     first, bar = figure.panels[0], ""
     if isinstance(first, Picture):
-        with settings(fonts, prefix + figure.anchor):
+        with settings(fonts.families, prefix + figure.anchor):
             sheet = Sheet((BAR_WIDTH / 72, COLOUR_BAR / 72))
             paint_colour_bar(sheet, first, (25, COLOUR_BAR - 8), BAR_WIDTH - 50)
             bar = _svg(sheet)
