@@ -89,14 +89,22 @@ def test_nor_does_it_hide_it_from_the_stability_study(make_case, damping):
     assert tb.stability(case, "symplectic-euler").linear_dt == pytest.approx(limit, rel=0.005)
 
 
-def test_growth_beside_stable_is_always_explained(case_page):
-    _, page = case_page("lorenz")
+@pytest.mark.parametrize(
+    ("name", "method", "axes", "leeway"),
+    [
+        ("lorenz", "euler", {"dt": [0.001, 0.01, 0.05], "rho": [1.4, 14, 28, 56]}, 1),
+        # Slow growth beside fast decay. A method may grow at up to twice the true rate.
+        ("van-der-pol", "backward-euler", {"dt": [16]}, 2),
+    ],
+)
+def test_growth_beside_stable_is_always_explained(case_page, name, method, axes, leeway):
+    _, page = case_page(name)
     excused = 0
-    for at, said in page.sweep(dt=[0.001, 0.01, 0.05], rho=[1.4, 14, 28, 56], methods=["euler"]):
-        growth = float(said["euler"]["growth"].split()[2])
-        if said["euler"]["stability"].startswith("Locally stable") and growth > 1:
+    for at, said in page.sweep(**axes, methods=[method]):
+        growth = float(said[method]["growth"].split()[2])
+        if said[method]["stability"].startswith("Locally stable") and growth > 1:
             truly = re.search(r"grow here too, by up to ×.(\S+) a step", said["page"])
-            assert float(truly[1]) >= growth, at
+            assert float(truly[1]) ** leeway >= growth, at
             excused += 1
     assert excused
 

@@ -50,7 +50,7 @@ function caveats(judged, stability) {
     said.push(`Stability is only the linear guide${where}: “testbench stability” tries real runs.`);
   }
   const excused = judged.some(
-    ({ kind, rates }) => kind !== "unstable" && rates.some((rate) => mayGrow(rate, stability)),
+    ({ kind, rates }) => kind !== "unstable" && rates.some((rate) => mayGrow(rate, dt, stability)),
   );
   if (excused) {
     const most = growthFactor(Math.exp(dt * stability.fastestGrowth));
@@ -61,7 +61,8 @@ function caveats(judged, stability) {
   return said;
 }
 
-const mayGrow = (rate, stability) => stability.allowance(rate) > 2 * stability.idle;
+const mayGrow = (rate, dt, stability) =>
+  stability.allowance(rate) > Math.max(2 * NEGLIGIBLE * complex.abs(rate), RESOLUTION / dt);
 
 function limitsOf({ basis, shown }, ...states) {
   const values = (path) => states.flatMap((i) => ends(column(path, i)));
@@ -231,7 +232,7 @@ function regionView(judged, stability) {
     for (const [x, y] of rates) {
       const far = Math.max(1, Math.hypot(x * dt, y * dt) / 10);
       plot.line([0, (x * dt) / far], [0, (y * dt) / far], { colour: INK, width: 0.4 });
-      plot.pin(x * dt, y * dt, { colour: INK, hollow: mayGrow([x, y], stability) }, 0.28);
+      plot.pin(x * dt, y * dt, { colour: INK, hollow: mayGrow([x, y], dt, stability) }, 0.28);
     }
   });
 }
