@@ -126,7 +126,8 @@ def test_runs_timed_in_a_crowd_are_timed_again_even_by_a_later_study(recipe, mon
 
 def test_a_script_needs_no_main_guard(case_file, tmp_path):
     case_file(DECAY, "decay.toml")
-    script = "import testbench as tb\nprint(tb.report('decay.toml', method='rk4', jobs=2, fresh=True).passed)"
+    call = "tb.report('decay.toml', method='rk4', jobs=2, fresh=True)"
+    script = f"import testbench as tb\nprint({call}.passed)"
     done = subprocess.run(
         [sys.executable, case_file(script, "script.py")],
         cwd=tmp_path,
