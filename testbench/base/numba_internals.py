@@ -1,6 +1,7 @@
 """What compiling needs of numba that numba does not publish.
 
-Each piece has a test in `tests/base/test_jit.py`, which says what it counts on.
+Each piece has a test in `tests/base/test_jit.py` or `tests/test_private_parts.py`, which says what
+it counts on.
 """
 
 import gc
@@ -15,6 +16,7 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import codegen, compiler, serialize
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
@@ -153,6 +155,17 @@ def _without_collections() -> Iterator[None]:
     finally:
         if collecting:
             gc.enable()
+
+
+def bytes_of(kind: Any) -> int:
+    """The size of a value of this numba type."""
+    context = cpu_target.target_context
+    return context.get_abi_sizeof(context.get_value_type(kind))
+
+
+def version_of(function: Any) -> int:
+    """It changes whenever a jitted function is compiled again."""
+    return hash(tuple(each.entry_point for each in function.overloads.values()))
 
 
 def inner_address(function: Any, *examples: Any) -> int:

@@ -13,19 +13,18 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.errors import NumbaError
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload
 
 from testbench.base.arrays import Floats
 from testbench.base.jit import SIGNATURE
+from testbench.base.numba_internals import bytes_of
 from testbench.solvers.ode.compiled.relay import BUFFERS
 
 
 @lru_cache(maxsize=64)
 def room_for(kind: Any) -> int:
     """How many of p's numbers `args` of this type take up."""
-    context = cpu_target.target_context
-    return context.get_abi_sizeof(context.get_value_type(kind)) // 8 + 1
+    return bytes_of(kind) // 8 + 1
 
 
 def _pointer(context: Any, builder: Any, room: Any, room_type: Any, kind: Any) -> Any:

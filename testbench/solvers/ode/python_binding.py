@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from testbench.base.errors import InputError
+from testbench.base.numba_internals import version_of
 from testbench.base.tracebacks import quietly
 from testbench.methods.rules import Method
 from testbench.problems.ode.functions import FunctionCase
@@ -60,7 +61,7 @@ class FunctionBinding(Binding):
         call: Any = function.call
         args, n = self.equations.args, len(self.work.y)
         if self.kind is not None and function.compiled:
-            version = hash(tuple(each.entry_point for each in call.overloads.values()))
+            version = version_of(call)
             if compiled := jitted.jitted(call, self.kind, n, function.size, version):
                 return compiled.address
         self.in_python = True
