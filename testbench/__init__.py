@@ -7,7 +7,7 @@ starts without waiting for numpy and numba.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from testbench.adapters.cases import load as load
