@@ -1,5 +1,6 @@
 import math
 
+import digits
 import numpy as np
 import pytest
 from pytest import approx
@@ -45,6 +46,11 @@ def test_published_end_states_to_eight_digits(name, method, atol):
 def test_the_arenstorf_orbit_closes():
     run = tb.solve("arenstorf", "dop853", rtol=1e-13, atol=1e-13)
     assert run.y[:, -1] == approx(run.y[:, 0], abs=1e-8)
+
+
+def test_fourteen_digits_hold_against_mpmath():
+    true, stated = digits.errors(tb.load("lorenz").ending_at(1), digits.lorenz)
+    assert true <= min(stated, 1e-14)
 
 
 def test_a_numerical_reference_is_as_good_as_it_says(make_case):
