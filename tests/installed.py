@@ -1,4 +1,7 @@
-"""Uses the installed package from an empty folder. `tox -e wheel` runs this; pytest does not."""
+"""Uses the installed package from an empty folder. tox runs this; pytest does not.
+
+Any arguments are the cases to report on, in place of the default report.
+"""
 
 import shutil
 import subprocess
@@ -8,7 +11,11 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 USES = {
-    "report --out report": ["report/report.html", "report/report.pdf", "report/results"],
+    f"report --out report {' '.join(sys.argv[1:])}": [
+        "report/report.html",
+        "report/report.pdf",
+        "report/results",
+    ],
     "demo --out demo": ["demo/index.html"],
     "verify --stepper steppers.py:rk4 --order 4": [],
 }

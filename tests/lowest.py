@@ -17,4 +17,4 @@ needs = [need for need in needs if ";" not in need]  # these only narrow the oth
 unbounded = [need for need in needs if ">=" not in need]
 assert not unbounded, f"give a lowest version for {unbounded}"
 pins = [need.replace(">=", "==", 1) for need in needs]
-subprocess.run([sys.executable, "-m", "pip", "install", "-q", "-e", CHECKOUT, *pins], check=True)
+subprocess.run([sys.executable, "-m", "pip", "install", "-q", CHECKOUT, *pins], check=True)
