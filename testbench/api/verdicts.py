@@ -101,7 +101,7 @@ def _study(
     (subject,) = subjects_of([Request(case, choices, **request)])
     for name, why in subject.unsuitable.items() if named else ():
         raise InputError(f"{name} does not suit {case.name}: {why}. Choose another.")
-    for each in subject.experiments:
-        if studies[0] in each.unable:
-            raise InputError(each.unable[studies[0]])
+    unable = [each.unable[studies[0]] for each in subject.experiments if studies[0] in each.unable]
+    if unable and (named or len(unable) == len(subject.experiments)):
+        raise InputError(unable[0])
     return Findings(getattr(run_studies([subject], AFRESH, progress)[0], studies[0]))

@@ -262,12 +262,12 @@ def test_an_entry_that_is_put_at_the_top_changes_nothing_for_the_others(project,
     assert [result for result in results().values() if result != "pass"] == ["new"]
     gate("--update")
     assert before.items() < stored().items()
-    assert not named or stored()["spring: to 8: rk4"]["steps"] == 160
+    assert not named or stored()["spring: to 8"]["steps"] == 160
 
 
 def test_a_run_that_breaks_off_has_not_improved(project):
     project(OWN)
-    edit("mine.py", "    k1 = ", "    assert t < 1, 'gave up'\n    k1 = ")
+    edit("mine.py", "    k1 = ", "    y = y * (float('nan') if t > 2 else 1)\n    k1 = ")
     found = results()
     assert found["spring: step: status"] == "fail" and "improved" not in found.values()
 
