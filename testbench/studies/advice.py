@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from testbench.analysis.bound import judge_bound
+from testbench.analysis.bound import FLOOR_MARGIN, judge_bound
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
 from testbench.contracts import Axis, Experiment, Setting
@@ -68,6 +68,7 @@ def race(
 
 
 TOO_SLOW, HELD_BACK, NEVER_MET = "too slow", "held back by stability", "did not reach it"
+HIDDEN = "round-off would hide it"
 
 
 def _search(experiment: Experiment, target: float, budget: float, steps: int) -> Confirmed | str:
@@ -90,6 +91,8 @@ def _search(experiment: Experiment, target: float, budget: float, steps: int) ->
             return best or TOO_SLOW
         else:
             missed = h
+        if done and not met and (level.floor or 0) >= FLOOR_MARGIN * target:
+            return best or HIDDEN  # more steps only raise the floor
         change = 1 / RETREAT
         if level.error is not None and (met or level.error < 1):
             change = (AIM * target / max(level.error, 1e-300)) ** (1 / order if fixed else 1)
@@ -131,7 +134,7 @@ def _tried(
     for _ in range(4 if seconds < NEGLIGIBLE / 4 else 1 if seconds < 2 * NEGLIGIBLE else 0):
         seconds = min(seconds, experiment.run(setting).seconds)  # a busy machine only adds time
     met = judge_bound(sample, target).verdict == "within"
-    return replace(sample.level, seconds=seconds), met, run.status in COMPLETED
+    return replace(sample.level, seconds=seconds, floor=sample.floor), met, run.status in COMPLETED
 
 
 def _two_digits(value: float) -> float:

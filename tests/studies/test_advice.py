@@ -52,3 +52,8 @@ def test_the_command(command):
     assert run.error == best["error"] <= 1e-4
     assert 'tb.solve("kepler", "' in command("advise", "kepler").output
     assert command("advise", "dam-break").exit_code == 2
+
+
+def test_a_target_under_the_round_off_floor_is_given_up_at_once():
+    advice = tb.advise("arenstorf", 1e-8)
+    assert not advice and advice.dropped["euler"] == "round-off would hide it"

@@ -103,8 +103,8 @@ def test_growth_beside_stable_is_always_explained(case_page, name, method, axes,
     for at, said in page.sweep(**axes, methods=[method]):
         growth = float(said[method]["growth"].split()[2])
         if said[method]["stability"].startswith("Locally stable") and growth > 1:
-            truly = re.search(r"grow here too, by up to ×.(\S+) a step", said["page"])
-            assert float(truly[1]) ** leeway >= growth, at
+            truly = re.search(r"grow here too, by (?:up to|over) ×.(\S+) a step", said["page"])
+            assert float(truly[1]) >= growth ** (1 / leeway), at
             excused += 1
     assert excused
 

@@ -18,7 +18,7 @@ def test_every_form_gives_the_values_of_numpy_and_scipy(case_page):
     _, page = case_page("uniform-motion")
     for op, operation in OPERATIONS.items():
         names = "abc"[: operation.arity]
-        grids = [VALUES, MODULI] if operation.source is None else [VALUES] * 3
+        grids = [VALUES, MODULI] if operation.compiled is None else [VALUES] * 3
         points = list(itertools.product(*grids[: operation.arity]))
         source = function([apply(op, *map(symbol, names))], names, [])
         found = page.evaluate(f"(all) => all.map((y) => ({source})(0, y, [], [])[0])", points)

@@ -53,9 +53,10 @@ function caveats(judged, stability) {
     ({ kind, rates }) => kind !== "unstable" && rates.some((rate) => mayGrow(rate, dt, stability)),
   );
   if (excused) {
-    const most = growthFactor(Math.exp(dt * stability.fastestGrowth));
+    const factor = Math.exp(dt * stability.fastestGrowth);
+    const most = Number.isFinite(factor) ? `up to ×\u00a0${growthFactor(factor)}` : "over ×\u00a01e308";
     said.push(
-      `True disturbances grow here too, by up to ×\u00a0${most} a step. So some growth is excused: a hollow λ·dt may lie outside.`,
+      `True disturbances grow here too, by ${most} a step. So some growth is excused: a hollow λ·dt may lie outside.`,
     );
   }
   return said;
