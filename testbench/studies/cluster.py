@@ -83,14 +83,14 @@ class Cluster:
             except Empty:
                 self._look_for_workers()
                 continue
-            if (result := self._result(future, jobs[i])) is None:
+            if (answer := self._answer(future, jobs[i])) is None:
                 running[future.key] = i, future
                 future.add_done_callback(ended.put)
             else:
                 self.staffed = True
-                yield i, result
+                yield i, pickle.loads(answer)
 
-    def _result(self, future: Any, job: Job) -> CaseResult | None:
+    def _answer(self, future: Any, job: Job) -> bytes | None:
         """None if it is not to be had yet after all: it was lost with its worker."""
         from distributed import KilledWorker
 
@@ -112,7 +112,7 @@ class Cluster:
                 f"scheduler: the worker {stranger} does not have this version of the testbench, "
                 "and nothing of its was used. Install the same one there, and restart it."
             )
-        return pickle.loads(sealed)
+        return sealed
 
     def _look_for_workers(self) -> None:
         with self._asking():
