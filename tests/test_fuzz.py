@@ -18,6 +18,7 @@ from testbench.adapters.tables.samples import read_samples
 from testbench.adapters.trajectory import trajectories
 from testbench.expressions.calculus import differentiate
 from testbench.expressions.evaluate import evaluate
+from testbench.expressions.graph import ONE
 from testbench.expressions.scope import Scope
 from testbench.problems.ode.schema import TableSection
 
@@ -61,7 +62,7 @@ def formulas(folder):
 
 def read_formula(path):
     formula = Scope(["x", "t"]).read(path.read_text("utf-8", "replace"))
-    evaluate([formula, *differentiate([formula], "x")], {"x": 0.7, "t": 0.5})
+    evaluate([formula, *differentiate([formula], {"x": ONE})], {"x": 0.7, "t": 0.5})
 
 
 def tables(folder):
@@ -97,7 +98,7 @@ def meshes(folder):
         mesh = meshio.Mesh(np.c_[x, y, 0 * x], cells, **data)
         for binary in (False, True):
             meshio.vtu.write(folder / f"{i}{binary}.vtu", mesh, binary)
-            meshio.vtk.write(folder / f"{i}{binary}.vtk", mesh, "4.2", binary)
+            meshio.write(folder / f"{i}{binary}.vtk", mesh, "vtk42", binary=binary)
     gridToVTK(str(folder / "grid"), side, side, np.zeros(1), pointData={"u": x.reshape(3, 3, 1)})
     imageToVTK(str(folder / "image"), spacing=(0.5, 0.5, 1), cellData={"u": np.ones((2, 2, 1))})
     return [path.read_bytes() for path in sorted(folder.iterdir())]
@@ -127,3 +128,17 @@ def test_damage_is_read_or_refused(samples, read, tmp_path):
             read(path)
             passed += 1
     assert 0 < passed < ROUNDS
+
+
+def test_a_vtk_file_that_was_cut_short_is_refused(tmp_path):
+    """VTK's own reader crashes on some, and fills others from stray memory."""
+    for data in meshes(tmp_path)[::3]:
+        (tmp_path / "cut").write_bytes(data[: -len(data) // 10])
+        with pytest.raises(tb.InputError, match="damaged VTK"):
+            read_field(tmp_path / "cut")
+
+
+def test_a_spline_over_absurdly_uneven_samples_is_refused(tmp_path):
+    (tmp_path / "x.csv").write_text("t,x\n0,1\n0.5,0.88\n1e99,0.54\n")
+    with pytest.raises(tb.InputError, match=r"line 4.*too far from the row before"):
+        read_forcing(tmp_path / "x.csv")

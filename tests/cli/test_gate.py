@@ -327,7 +327,7 @@ def test_an_accepted_change_passes_and_is_on_the_record(project):
     done = gate("--accept", "step: evaluations for dense output", "--markdown", "m.md")
     assert done.exit_code == 0
     for text in (done.stdout, Path("m.md").read_text()):
-        assert "Accepted by --accept: for dense output." in text
+        assert "Accepted by --accept: for dense output." in " ".join(text.split())
     done = gate("--accept", "step: evalutions")
     assert done.exit_code == 1 and "names no check" in done.stderr
 

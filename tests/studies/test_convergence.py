@@ -5,6 +5,7 @@ import testbench as tb
 from testbench.adapters.ode.subject import ode_subject
 from testbench.adapters.request import Choices, Request
 from testbench.methods.catalogue import METHODS
+from testbench.solvers.ode.reference.reference import reference_for
 from testbench.studies.convergence import convergence
 
 JUMP = "-y + (t >= 1/sqrt(2))"
@@ -50,7 +51,8 @@ def test_an_error_that_vanishes_at_the_end_is_taken_over_the_path():
 )
 def test_every_method_passes_on_smooth_cases(case):
     for found in tb.converge(case):
-        assert (found.passed, found.refined) == (True, "dt"), found.message
+        refined = "tolerance" if found.method == "taylor" else "dt"
+        assert (found.passed, found.refined) == (True, refined), found.message
         assert found.order > 0.95 * found.expected_order - 0.05
 
 
@@ -104,10 +106,11 @@ def test_adaptive_methods_show_error_against_tolerance():
 
 
 def test_errors_near_a_numerical_reference_are_marked():
-    found = tb.converge("lorenz", "dopri5")
-    from testbench.solvers.ode.reference.reference import reference_for
+    def lorenz(t, y):  # in Python, since a Taylor reference is as good as round-off
+        return 10 * (y[1] - y[0]), y[0] * (28 - y[2]) - y[1], y[0] * y[1] - 8 / 3 * y[2]
 
-    own = reference_for(tb.load("lorenz")).error
+    case = tb.Case(lorenz, (0, 10), [1, 1, 1])
+    found, own = tb.converge(case, "dopri5"), reference_for(case).error
     assert all(level.error > 100 * own for level in found.levels if level.used)
     assert found.levels[-1].reason == "beyond the reference"
 

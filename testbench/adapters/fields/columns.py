@@ -267,6 +267,6 @@ def _blur(arrays: Arrays, keys: Sequence[str], points: Floats) -> tuple[float, b
         rounding, single = _precision(arrays, key, row)
         some, printed, padded = _digits(arrays, key, row)
         blur = max(blur, rounding, single * SINGLE_EPSILON * np.abs(some).max(initial=0))
-        binary = not (some * 2**20 % 1).any()
+        binary = not (some % 2.0**-20).any()
         surely |= single or (not binary and (padded or printed.digits >= SHORTEST_G))
     return float(blur), surely

@@ -1,7 +1,12 @@
 """VTK files, which meshio reads. VTK itself, a far larger library, reads the other kinds."""
 
+import importlib.util
 import io
+import os
+import pickle
 import re
+import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
@@ -38,6 +43,8 @@ _AS_CUBES = {
 }
 """By VTK's number for a kind of cell: its nodes in the order of a cube's corners."""
 _VERTICES = (1, 2)
+PATIENCE = 300
+_DAMAGED = "is a damaged VTK file. Save it again."
 
 
 class _Block(NamedTuple):
@@ -54,6 +61,20 @@ class _Content(NamedTuple):
     blocks: list[_Block]
     whole: dict[str, Any]
     """What belongs to no point or cell, such as the time."""
+
+    @property
+    def sound(self) -> bool:
+        points = self.points
+        if points.ndim != 2 or not points.size or points.shape[1] > 3:
+            return False
+        return all(
+            x.nodes.dtype.kind in "iu"
+            and x.nodes.shape[1] > max(_AS_CUBES[x.kind])
+            and ((x.nodes >= 0) & (x.nodes < len(points))).all()
+            and all(len(each) == len(x.nodes) for each in x.data.values())
+            for x in self.blocks
+            if x.data and x.kind in _AS_CUBES
+        )
 
 
 def vtk_suffix(data: bytes) -> str:
@@ -74,6 +95,8 @@ def read_vtk(
         path = Path(folder, f"field{suffix}")
         path.write_bytes(data)
         content = _by_meshio(path, data) or _by_vtk(path)
+    if not content.sound:
+        raise InputError(_DAMAGED)
     points = np.pad(content.points.T.astype(float), ((0, 3 - content.points.shape[1]), (0, 0)))
     points = points[["xyz".index(axis) for axis in axes]]
     at_points = {name: np.asarray(x, float) for name, x in (content.whole | content.data).items()}
@@ -88,8 +111,9 @@ def read_vtk(
         )
     # Cells of a lower dimension mark the boundary.
     if blocks := [x for x in blocks if len(_AS_CUBES[x.kind]) >= 2 ** len(axes)]:
-        cells = Polytopes(np.concatenate([_corners(x, points) for x in blocks], axis=2))
-        centres, volumes = cells.centroids_and_volumes()
+        with np.errstate(all="ignore"):  # a centre that is not finite is refused by name
+            cells = Polytopes(np.concatenate([_corners(x, points) for x in blocks], axis=2))
+            centres, volumes = cells.centroids_and_volumes()
         named = {key: np.concatenate([x.data[key] for x in blocks]) for key in blocks[0].data}
         named = {name: np.asarray(x, float) for name, x in (content.whole | named).items()}
         found.append((named | dict(zip(axes, centres, strict=True), volume=volumes), cells))
@@ -129,43 +153,16 @@ def _by_meshio(path: Path, data: bytes) -> _Content | None:
 
 
 def _by_vtk(path: Path) -> _Content:
-    try:
-        from vtkmodules import vtkCommonCore, vtkFiltersCore, vtkIOLegacy, vtkIOXML
-        from vtkmodules.util.numpy_support import vtk_to_numpy
-    except ImportError:
+    if not importlib.util.find_spec("vtkmodules"):
         raise InputError(
             "is a VTK file that can't be read without the `vtk` extra. Install the testbench with "
             "that, or save the field as a table."
-        ) from None
-
-    def arrays(data: Any) -> dict[str, Any]:
-        every = map(data.GetArray, range(data.GetNumberOfArrays()))
-        return {x.GetName(): vtk_to_numpy(x).copy() for x in every if x}
-
-    vtkCommonCore.vtkLogger.SetStderrVerbosity(vtkCommonCore.vtkLogger.VERBOSITY_OFF)
-    vtkCommonCore.vtkObject.GlobalWarningDisplayOff()
-    reader = vtkIOXML.vtkXMLGenericDataObjectReader()
-    if path.suffix == ".vtk":
-        reader = vtkIOLegacy.vtkDataSetReader()
-        reader.ReadAllScalarsOn()
-        reader.ReadAllVectorsOn()
-    reader.SetFileName(str(path))
-    reader.Update()
-    read = reader.GetOutputDataObject(0)
-    if read is None or not read.GetNumberOfPoints():
-        raise InputError("is a damaged VTK file. Save it again.")
-    unstructured = vtkFiltersCore.vtkAppendFilter()
-    unstructured.SetOutputPointsPrecision(unstructured.DOUBLE_PRECISION)
-    unstructured.AddInputData(read)
-    unstructured.Update()
-    grid, blocks = unstructured.GetOutput(), []
-    if grid.GetNumberOfCells() and (in_cells := arrays(grid.GetCellData())):
-        kinds = np.fromiter(map(grid.GetCellType, range(grid.GetNumberOfCells())), int)
-        starts = vtk_to_numpy(grid.GetCells().GetOffsetsArray())[:-1]
-        nodes = vtk_to_numpy(grid.GetCells().GetConnectivityArray())
-        for kind in np.unique(kinds).tolist():
-            own, corners = kinds == kind, np.arange(1 + max(_AS_CUBES.get(kind, [0])))
-            data = {name: each[own] for name, each in in_cells.items()}
-            blocks.append(_Block(kind, nodes[starts[own][:, None] + corners], data))
-    points = vtk_to_numpy(grid.GetPoints().GetData()).copy()
-    return _Content(points, arrays(grid.GetPointData()), blocks, arrays(read.GetFieldData()))
+        )
+    command = [sys.executable, "-P", str(Path(__file__).with_name("vtk_library.py")), str(path)]
+    alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # each thread would reserve memory
+    try:
+        subprocess.run(command, env=alone, capture_output=True, check=True, timeout=PATIENCE)
+    except subprocess.SubprocessError:
+        raise InputError(_DAMAGED) from None
+    points, data, blocks, whole = pickle.loads(path.with_suffix(".pickle").read_bytes())
+    return _Content(points, data, [_Block(*each) for each in blocks], whole)

@@ -14,6 +14,8 @@ from testbench.base.files import read_bytes
 from testbench.expressions.tables import Table, table_of
 from testbench.problems.ode.schema import MAX_TABLE_ROWS, TableSection
 
+MOST_UNEVEN = 1e15
+"""The longest gap between a spline's samples, over the shortest."""
 SPARE_LINES = 1000
 """For a header and comments. Some programs also leave every second line empty."""
 
@@ -53,6 +55,11 @@ def read_samples(folder: Path, name: str, section: TableSection) -> Table:
         )
     for i in np.flatnonzero(rises < 1 / LARGEST)[:1]:  # the slope could overflow
         raise read.fault(read.lines[rows[i + 1]], "is too close to the row before. Remove it.")
+    if section.between == "cubic" and rises.min() < rises.max() / MOST_UNEVEN:
+        raise read.fault(
+            read.lines[rows[rises.argmax() + 1]],
+            'is too far from the row before for a spline. Correct it, or use between = "linear".',
+        )
     rows = rows if x[-1] > x[0] else rows[::-1]
     return table_of(name, section.between, x[rows], y[rows])
 
