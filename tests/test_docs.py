@@ -22,6 +22,7 @@ ONLY_PARSED = re.compile(r"^gate|--full|--scheduler")
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+@pytest.mark.slow
 @every_page
 def test_examples(page, tmp_path, monkeypatch, command):
     for folder in ("cases", "examples"):

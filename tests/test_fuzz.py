@@ -115,7 +115,7 @@ READERS = [
     (tables, read_grids),
     (tables, read_forcing),
     (fields, read_field),
-    (meshes, read_field),
+    pytest.param(meshes, read_field, marks=pytest.mark.slow),
 ]
 
 
@@ -130,9 +130,10 @@ def test_damage_is_read_or_refused(samples, read, tmp_path):
     assert 0 < passed < ROUNDS
 
 
+@pytest.mark.slow
 def test_a_vtk_file_that_was_cut_short_is_refused(tmp_path):
     """VTK's own reader crashes on some, and fills others from stray memory."""
-    for data in meshes(tmp_path)[::3]:
+    for data in meshes(tmp_path):
         (tmp_path / "cut").write_bytes(data[: -len(data) // 10])
         with pytest.raises(tb.InputError, match="damaged VTK"):
             read_field(tmp_path / "cut")

@@ -111,6 +111,7 @@ def test_bad_input_exits_with_2(words, complaint, command, tmp_path, monkeypatch
     assert complaint in result.stderr
 
 
+@pytest.mark.slow
 def test_converge(command):
     result = command("converge", "pendulum", "--method", "rk4", "--method", "verlet", "--json")
     found = strict(result)

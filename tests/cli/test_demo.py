@@ -8,6 +8,7 @@ def demo(*arguments):
     return CliRunner().invoke(main, ["demo", *map(str, arguments)])
 
 
+@pytest.mark.slow
 def test_the_lessons_are_written_and_their_point_is_printed(tmp_path):
     result = demo("--out", tmp_path)
     assert result.exit_code == 0

@@ -115,6 +115,7 @@ def test_a_wrong_coefficient_in_a_users_stepper_fails_on_accuracy(project):
     assert found["step: order"].startswith("Fell from") and "step: evaluations" not in found
 
 
+@pytest.mark.slow
 def test_an_extra_evaluation_fails_on_work_alone_and_every_output_says_so(project):
     project(OWN)
     before = BASELINE.read_bytes()
@@ -158,6 +159,7 @@ def test_a_check_that_is_dropped_from_the_recipe_fails(project):
     assert all(message.startswith("Vanished") for message in found.values())
 
 
+@pytest.mark.slow
 def test_a_users_program_is_gated_on_accuracy_and_work(project):
     command = json.dumps(f"{shlex.quote(sys.executable)} solver.py {{steps}}")
     project(f'cases = [{{ case = "spring.toml", command = {command}, order = 4 }}]')
@@ -169,6 +171,7 @@ def test_a_users_program_is_gated_on_accuracy_and_work(project):
     assert "it broke" in failures()["solver.py: order verdict"]
 
 
+@pytest.mark.slow
 def test_a_particle_case_is_gated_on_its_pairs(project):
     project('cases = ["taylor-green"]\nstudies = ["energy"]\nspacings = [0.0625, 0.05, 0.04]')
     data = json.loads(BASELINE.read_text())

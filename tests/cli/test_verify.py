@@ -15,6 +15,7 @@ def verify(*arguments):
     return CliRunner().invoke(main, ["verify", *map(str, arguments)])
 
 
+@pytest.mark.slow
 def test_json_stays_strict_when_the_stepper_prints(tmp_path):
     source = "print('hi')\ndef step(f, t, y, h):\n  print(t)\n  return y + h * f(t, y)"
     (tmp_path / "loud.py").write_text(source)

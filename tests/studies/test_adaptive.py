@@ -39,6 +39,7 @@ def test_an_estimate_of_low_order_may_be_claimed(case_file):
     assert tb.converge("pendulum", swapped, order={"estimate": 1}).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dials", "reason"),
     [
@@ -54,6 +55,7 @@ def test_each_part_is_named(dials, reason):
     assert tb.converge("forced-spring", solver(RK45, **dials), order=5).reason == reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "order"), [(RK23, 3), (BDF, None)])
 def test_scipys_own_pass_the_battery(method, order):
     assert tb.verify(method, order=order).passed

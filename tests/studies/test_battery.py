@@ -41,6 +41,7 @@ def test_hidden_bugs_are_diagnosed(name, order, words, claimed):
     assert all(each in found.message for each in words), found.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "verdict", "words"),
     [
@@ -64,6 +65,7 @@ def test_other_faults(step, verdict, words):
     assert words in found.message
 
 
+@pytest.mark.slow
 def test_euler_that_is_semi_implicit_is_told_apart():
     def in_place(f, t, y, h):
         for i in range(len(y)):

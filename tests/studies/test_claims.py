@@ -56,6 +56,7 @@ def stored(*keys):
     return [tuple(x[key] for key in keys) for case in cases for x in case["convergence"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "verdict", "outcome", "expected"),
     [

@@ -98,6 +98,7 @@ def test_the_same_results_even_if_a_worker_is_lost(dask, case_file):
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_a_late_worker_with_other_code_is_found_out(dask, tmp_path):
     copy = tmp_path / "other" / "testbench"
     shutil.copytree(Path(tb.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
@@ -114,6 +115,7 @@ def test_a_late_worker_with_other_code_is_found_out(dask, tmp_path):
     assert kept(jobs) == [0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("victim", "blow", "complaint"),
     [

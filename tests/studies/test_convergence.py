@@ -45,6 +45,7 @@ def test_an_error_that_vanishes_at_the_end_is_taken_over_the_path():
     assert tb.converge("circular-motion", "euler").order == approx(1, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     ["hanging-spring", "circular-rotation", "damped-spring", "forced-spring", "pendulum", "lorenz"],
@@ -106,11 +107,8 @@ def test_adaptive_methods_show_error_against_tolerance():
 
 
 def test_errors_near_a_numerical_reference_are_marked():
-    def lorenz(t, y):  # in Python, since a Taylor reference is as good as round-off
-        return 10 * (y[1] - y[0]), y[0] * (28 - y[2]) - y[1], y[0] * y[1] - 8 / 3 * y[2]
-
-    case = tb.Case(lorenz, (0, 10), [1, 1, 1])
-    found, own = tb.converge(case, "dopri5"), reference_for(case).error
+    case = tb.load("robertson")
+    found, own = tb.converge(case, "radau5"), reference_for(case).error
     assert all(level.error > 100 * own for level in found.levels if level.used)
     assert found.levels[-1].reason == "beyond the reference"
 

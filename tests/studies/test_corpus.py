@@ -8,11 +8,13 @@ import verdicts
 from corpus import planted
 
 
+@pytest.mark.slow
 def test_no_faulty_method_is_confirmed():
     faulty = islice(verdicts.faulty_methods(seed=2), 200)
     assert [method.name for method in faulty if verdicts.first_failure(method) is None] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "count", "allowed"),
     [
@@ -26,6 +28,7 @@ def test_verdicts_agree_with_brute_force(part, count, allowed):
     assert [said for result, said in results if not result.startswith(allowed)] == []
 
 
+@pytest.mark.slow
 def test_no_faulty_adaptive_solver_passes():
     assert {result for result, _ in islice(verdicts.controls(seed=1), 10)} == {"fail"}
 
@@ -36,6 +39,7 @@ def test_error_bands_hold_the_limit():
     assert sorted(widths)[100] <= 4
 
 
+@pytest.mark.slow
 def test_a_fault_in_any_form_and_family_is_named():
     results = verdicts.in_python(islice(planted.faulty_solvers(seed=1), 8))
     assert [said for result, said in results if not result.startswith("fail, named")] == []
@@ -55,6 +59,7 @@ def test_a_lost_sign_is_named(family, method, form, key, i, name):
     assert result.startswith("fail, named"), said
 
 
+@pytest.mark.slow
 def test_no_faulty_program_passes():
     results = islice(verdicts.faulty_programs(seed=1), 3)
     assert [said for result, said in results if not result.startswith("fail")] == []

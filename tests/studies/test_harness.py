@@ -138,6 +138,7 @@ def test_a_script_needs_no_main_guard(case_file, tmp_path):
     assert (done.stdout, done.stderr) == ("True\n", "")
 
 
+@pytest.mark.slow
 def test_two_reports_at_once_share_the_cache_and_survive_a_third_being_killed(case_file, tmp_path):
     unseen = DECAY.replace("-k*y", f"-k*y*{1 + int.from_bytes(os.urandom(4)) / 1e12!r}")
     words = [sys.executable, "-m", "testbench", "report", case_file(unseen), "--method", "rk4"]

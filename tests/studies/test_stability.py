@@ -41,6 +41,7 @@ def test_partitioned_methods(method):
     assert (found.critical_dt, found.predicted_dt) == approx((0.2, 0.2), rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", A_STABLE)
 def test_a_stable_methods(method):
     for case in ("hanging-spring", "prothero-robinson"):
@@ -51,6 +52,7 @@ def test_a_stable_methods(method):
     assert (orbit.set_by, orbit.outcome) == ("nonlinearity", "measured")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", [0.1, 20, 1e5])
 def test_euler_needs_damping_however_long_the_run(end, make_case):
     assert tb.stability(make_case([0, end], x=("v", 1), v=("-x", 0)), "euler").verdict == "never"
@@ -58,6 +60,7 @@ def test_euler_needs_damping_however_long_the_run(end, make_case):
     assert tb.stability(damped, "euler").critical_dt == approx(0.4, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ab2", "abm4", "yoshida4", "yoshida6", "verlet", "rk4"])
 def test_real_runs_hold_below_the_limit_and_blow_up_above(method):
     case = "hanging-spring" if "yoshida" in method else "damped-spring"

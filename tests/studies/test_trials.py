@@ -23,6 +23,7 @@ def test_upwind_advection_is_held_to_its_cfl_limit(method, cfl, limit):
     assert (found.set_by, found.outcome) == ("transient-growth", "measured")
 
 
+@pytest.mark.slow
 def test_the_lowest_band_of_a_varying_coefficient_sets_the_limit(limit):
     mathieu = problems.mechanics("mathieu", ["-(1 + 0.5*cos(5*t))*y1"], "", [1, 0], 2000)
     found = limit(mathieu, "verlet")

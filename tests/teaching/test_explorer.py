@@ -82,6 +82,7 @@ def test_a_saddle_does_not_hide_the_limit_at_the_bottom_of_the_swing(case_page):
         assert "only the linear guide" in said["page"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damping", [0, 0.3])
 def test_nor_does_it_hide_it_from_the_stability_study(make_case, damping):
     case = make_case((0, 10), theta=("w", 3.14), w=(f"-9*sin(theta) - {damping}*w", 0))

@@ -72,6 +72,7 @@ def agree(page, case, dt, parameters=None, until=None, which=0, only=None):
         np.testing.assert_allclose(rows, distinct(wanted / size), rtol=0, atol=1e-9, err_msg=where)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "dt", "parameters", "until"),
     [
@@ -91,6 +92,7 @@ def test_every_method_on_a_cases_page_agrees_with_solve(case_page, source, dt, p
     agree(page, case, dt, parameters, until)
 
 
+@pytest.mark.slow
 def test_the_lessons_agree_with_the_built_in_cases(site, visit):
     page = visit(site / "index.html")
     for dt in (0.01, 0.19, 0.21):
@@ -105,6 +107,7 @@ def test_the_lessons_agree_with_the_built_in_cases(site, visit):
         agree(page, tb.load(name), 1, {"period": 12}, which=which, only="euler")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["damped-spring", "pendulum", "bouncing-ball"])
 def test_errors_agree_with_solve(case_page, name):
     case, page = case_page(name)
@@ -129,6 +132,7 @@ def first_growth(case, rule):
     return steps[np.abs(roots).max(axis=1) > 1 + 1e-6][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hanging-spring", "damped-spring"])
 def test_limits_are_where_growth_sets_in(case_page, name):
     case, page = case_page(name)

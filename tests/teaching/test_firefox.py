@@ -4,6 +4,8 @@ import pytest
 from marionette_driver import By, Wait
 from marionette_driver.keys import Keys
 
+pytestmark = pytest.mark.slow
+
 
 def find(driver, selector):
     return driver.find_element(By.CSS_SELECTOR, selector)

@@ -4,6 +4,8 @@ import math
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def enter(page, key, text):
     page.fill(f"#box-{key}", text)

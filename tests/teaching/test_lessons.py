@@ -56,6 +56,7 @@ def test_backward_euler_is_stable_and_wrong_and_growth_is_as_theory_says(site, v
         assert figures(page.says(method))[-3:] == pytest.approx([factor, factor, 1], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_setting_is_shared_as_a_link(site, visit, open_page):
     page = visit(site / "index.html")
     page.fill("#box-dt", "0,123")

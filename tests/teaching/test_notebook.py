@@ -10,6 +10,7 @@ import testbench as tb
 EXAMPLE = Path(__file__).parents[2] / "examples" / "notebook" / "euler.ipynb"
 
 
+@pytest.mark.slow
 def test_the_example_runs_in_a_kernel_and_each_result_draws_itself(tmp_path):
     notebook = nbformat.read(EXAMPLE, as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()

@@ -9,6 +9,8 @@ from testbench.methods.catalogue import METHODS
 from testbench.teaching.page import title_of
 from testbench.teaching.staging import angles_of
 
+pytestmark = pytest.mark.slow
+
 PAGES = ["index", "order", "frames", "ball", "tank"]
 HALL = {"width": 1280, "height": 720}
 PHONE = {"width": 360, "height": 640, "is_mobile": True, "has_touch": True}

@@ -10,6 +10,8 @@ from matplotlib.path import Path
 import testbench as tb
 from testbench.teaching import lessons
 
+pytestmark = pytest.mark.slow
+
 SEMI = "symplectic-euler"
 EVERY = f"euler,{SEMI},backward-euler,verlet,trapezoid,rk4"
 G = 9.80665

@@ -91,6 +91,8 @@ def read_vtk(
     """What is given at the points, and what is given in the cells, each with its coordinates."""
     if suffix == ".pvd":
         raise InputError("only lists other VTK files. Give the last time's, in one piece.")
+    if suffix != ".vtk" and b"</VTKFile" not in data[-1000:]:
+        raise InputError(_DAMAGED)
     with tempfile.TemporaryDirectory(prefix="testbench-") as folder:
         path = Path(folder, f"field{suffix}")
         path.write_bytes(data)

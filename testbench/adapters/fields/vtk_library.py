@@ -3,6 +3,7 @@
 It has a process of its own because a damaged file can crash VTK, or make it fill the memory.
 """
 
+import os
 import pickle
 import re
 import sys
@@ -30,6 +31,14 @@ def arrays(data: Any) -> dict[str, Any]:
     return {x.GetName() or "": vtk_to_numpy(x) for x in every if x}
 
 
+def mark_end(path: Path) -> None:
+    """Text that stops short is filled with zeros in silence, unless something else follows it."""
+    with path.open("r+b") as file:
+        if re.search(rb"(?im)^\s*ASCII\s*$", file.read(600)):
+            file.seek(0, os.SEEK_END)
+            file.write(b"\nFIELD end 0\n")
+
+
 def read(path: Path) -> Any:
     vtkCommonCore.vtkOutputWindow.SetInstance(said := vtkCommonCore.vtkStringOutputWindow())
     reader = vtkIOXML.vtkXMLGenericDataObjectReader()
@@ -37,6 +46,7 @@ def read(path: Path) -> Any:
         reader = vtkIOLegacy.vtkDataSetReader()
         reader.ReadAllScalarsOn()
         reader.ReadAllVectorsOn()
+        mark_end(path)
     reader.SetFileName(str(path))
     reader.Update()
     if re.search("ERROR|Error reading", said.GetOutput()):  # it would go on, with stray values

@@ -63,6 +63,7 @@ def test_fipy():
     assert found.passed and [x.order for x in found] == pytest.approx([2] * 3, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "outcomes", "place"),
     [
@@ -258,6 +259,7 @@ def test_a_term_of_coupled_nonlinear_equations(case_file, factors, said):
     assert found.passed == (not said) and said in found.message
 
 
+@pytest.mark.slow
 def test_a_sample_of_planted_faults():
     results = [result for result, _ in islice(fields.faults(seed=3, unsteady=99), 12)]
     assert not {"PASSED", "undecided", "wrong term named"} & {*results}

@@ -52,6 +52,7 @@ def test_a_square_array_is_read_by_its_initial_values():
     assert tb.verify(CASE, (t, y.T), within=1e-9).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["RK23", "RK45", "BDF", "LSODA"])
 def test_a_run_that_ends_on_an_event(method):
     def ground(t, y):

@@ -93,6 +93,7 @@ def test_rows_printed_a_step_late_are_noticed(decay, saved):
     assert found.verdict == "lower" and "its own time" in found.message
 
 
+@pytest.mark.slow
 def test_an_order_that_is_not_whole_needs_a_claim(decay, saved):
     runs = [taylor(8, h) + np.array([0, h**0.5 / 100]) for h in STEPS]
     assert tb.verify(decay, saved(runs)).verdict == "unresolved"
@@ -116,6 +117,7 @@ def test_a_steep_slope_at_large_steps_does_not_make_heun_third_order(saved, clai
     assert tb.verify("pendulum", saved(runs), order=claimed).verdict == "unresolved"
 
 
+@pytest.mark.slow
 def test_a_ball_that_sticks_to_the_ground_does_not_pass(saved):
     landing = (10 + np.sqrt(100 + 4 * 9.8)) / 9.8
     times = [np.arange(0, 3, h / 10) for h in STEPS]
@@ -196,6 +198,7 @@ def spring(step, *placeholders, form=".17g"):
     return [sys.executable, "-Sc", code, "{dt}", *placeholders]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [".17g", ".6g"])
 @pytest.mark.parametrize("placeholders", [[], ["{until}"]])
 def test_a_programs_stability_limit(placeholders, form):

@@ -36,6 +36,7 @@ def driven(make_case):
     return make_case([0, 3], x=("v", 1.5), v=("-2*sin(x) + cos(2*t)", 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "identified"), [("rk4", "rk4"), ("abm4", "abm4")])
 def test_odeint_with_fixed_steps(odeint, driven, name, identified):
     found = tb.verify(driven, command=[odeint, name, "{steps}"], order=4)
@@ -51,6 +52,7 @@ def test_odeints_adams_bashforth_makes_its_error_as_it_starts(odeint, driven):
     assert "Adams–Bashforth of order 5" in found.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "claims", "reason"),
     [
@@ -68,6 +70,7 @@ def test_odeint_with_a_tolerance(odeint, driven, name, claims, reason):
     assert found.worst_ratio == max(x.error / x.h for x in found.levels if x.trusted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "order"), [("rk2", 3), ("rkf45", 5), ("rk8pd", 8), ("rk4imp", 4), ("msbdf", None)]
 )
@@ -124,6 +127,7 @@ def test_a_clock_just_past_the_end_is_at_the_end(make_case, every):
     assert in_python(make_case, RK4, 4, 3e-11, every).verdict == "confirmed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "order", "words"),
     [

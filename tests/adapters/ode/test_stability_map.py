@@ -12,6 +12,7 @@ from testbench.problems.catalogue import load
 SYMPLECTIC = METHODS["symplectic-euler"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "mass", "method", "reach"),
     [

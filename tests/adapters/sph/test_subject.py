@@ -57,6 +57,7 @@ def test_a_diverged_run_is_a_finding_and_the_study_goes_on(name):
     assert result.stability[0].verdict == "conditional"
 
 
+@pytest.mark.slow
 def test_two_schemes_are_drawn_side_by_side_and_only_one_with_an_order_gives_a_best_value():
     changes = {"span": [0, 0.15], "spacing": 0.02}
     table = load("rotating-blade").file.model_dump(exclude_none=True) | changes

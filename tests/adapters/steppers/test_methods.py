@@ -46,6 +46,7 @@ def test_a_file_stands_as_a_method_and_prints_nothing_to_stdout(folder, capsys):
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.slow
 def test_neighbours_of_one_name_in_two_folders_are_kept_apart(folder, tmp_path_factory):
     other = tmp_path_factory.mktemp("other")
     (other / "mine.py").write_text(HEUN)
@@ -97,6 +98,7 @@ def test_an_adaptive_solver_takes_its_own_steps(solver):
     assert run.t == pytest.approx(theirs.t, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_fixed_step_solver_is_given_the_step():
     ours, theirs = (tb.solve("bouncing-ball", method, dt=0.05) for method in ("midpoint", Midpoint))
     assert theirs.y == pytest.approx(ours.y, abs=1e-9)

@@ -61,6 +61,7 @@ def weighted(f, t, y, h, share):
     return y + h * (k + (f(t + share * h, y + share * h * k) - k) / (2 * share))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("solver", "right", "wrong"),
     [
@@ -151,6 +152,7 @@ def square_lost(accel, x, v, dt):
     return new, v + dt / 2 * (accel(x) + accel(new))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("solver", "order", "words"),
     [
@@ -221,6 +223,7 @@ def test_a_loop_that_misbehaves(tmp_path, body, said):
         tb.verify(f"{tmp_path}/bad.py:solve", timeout=0.5 if "pass" in body else 60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "order"), [("Heun33", 3), ("SSP53", 3), ("BS5", 5)])
 def test_nodepys_methods(name, order):
     """SSP53's weights add up to 1 only within 3e-10."""

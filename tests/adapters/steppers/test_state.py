@@ -69,6 +69,7 @@ def file(tmp_path):
     return tmp_path / "ab2.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS.split())
 def test_adams_bashforth_has_order_two_however_it_is_written(file, form):
     found = tb.converge("forced-spring", f"{file}:{form}", until=3)
@@ -102,6 +103,7 @@ def test_a_stepper_without_memory_keeps_its_own_log():
     assert steps[-8:] == [0.125] * 8
 
 
+@pytest.mark.slow
 def test_what_cannot_be_put_back_is_not_blamed_on_the_method():
     calls = itertools.count()
     found = tb.converge(

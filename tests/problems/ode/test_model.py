@@ -267,6 +267,7 @@ def model(tmp_path):
     return tmp_path / "model.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "line", "cause", "status"),
     [

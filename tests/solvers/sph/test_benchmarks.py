@@ -12,6 +12,7 @@ def order(spacings, runs):
     return np.polyfit(np.log(spacings), np.log([run.error for run in runs]), 1)[0]
 
 
+@pytest.mark.slow
 def test_taylor_green_converges_at_second_order():
     spacings = [1 / 16, 1 / 32, 1 / 64]
     runs = [solve(load("taylor-green"), spacing=spacing) for spacing in spacings]
@@ -26,6 +27,7 @@ def test_poiseuille_converges_at_second_order():
     assert runs[-1].error <= 0.01
 
 
+@pytest.mark.slow
 def test_taylor_couette_converges_and_gives_the_torque():
     spacings = [1 / 12, 1 / 20, 1 / 28]
     runs = [solve(load("taylor-couette"), spacing=spacing) for spacing in spacings]
@@ -50,6 +52,7 @@ def test_delta_converges_between_walls(name):
     assert runs[-1].errors.get("torque_error", 0) <= 0.03
 
 
+@pytest.mark.slow
 def test_still_water_stays_still():
     run = solve(load("hydrostatic-tank"), spacing=0.2 / 14)
     assert run.t[-1] == 5
@@ -65,11 +68,13 @@ def test_the_drop_is_round_again_after_a_period():
     assert run.quantities["semi_axis"].max() == pytest.approx(np.sqrt(2 + np.sqrt(3)), rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["delta", "corrected"])
 def test_the_cavity_matches_ghia(scheme):
     assert solve(load("lid-driven-cavity"), scheme, spacing=0.04).error <= 0.02
 
 
+@pytest.mark.slow
 def test_the_blade_keeps_its_water_and_its_budget_for_three_turns():
     case = load("rotating-blade")
     dt = choose(case, "delta", spacing=0.02).dt
