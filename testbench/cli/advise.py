@@ -16,7 +16,7 @@ from testbench.cli.output import print_json, progress_bar
 @options.parameters
 @options.as_json
 def advise(case: str, as_json: bool, **settings: Any) -> None:
-    """List the cheapest methods for an error, each with the setting that reaches it."""
+    """List the cheapest methods and settings that reach an error."""
     with progress_bar() as progress:
         from testbench.api import advising
 

@@ -31,7 +31,7 @@ def animate(
     schemes: tuple[str, ...],
     spacings: tuple[float, ...],
 ) -> None:
-    """Make an animation for slides, with methods or spacings side by side."""
+    """Animate methods or spacings side by side, for slides."""
     with progress_bar() as progress:
         from testbench.api.arguments import as_case, refuse_others
         from testbench.problems.ode.case import OdeCase

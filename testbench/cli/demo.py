@@ -16,7 +16,7 @@ from testbench.cli.output import print_table, progress_bar
     help="Where to write the pages and the handout.",
 )
 def demo(case: str | None, out: Path) -> None:
-    """Write live lessons for a browser; with a CASE, one live page for that case."""
+    """Write live lessons for a browser, or one live page for a CASE."""
     with progress_bar() as progress:
         from testbench.api.arguments import as_case
         from testbench.teaching.site import HANDOUT, write_site

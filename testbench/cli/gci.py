@@ -25,7 +25,7 @@ def _roles(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @out
 @options.as_json
 def gci(table: str, out: Path | None, as_json: bool, **settings: Any) -> None:
-    """Extrapolate results from several grids, and give the grid convergence index.
+    """Extrapolate from several grids, with the convergence index.
 
     TABLE has a column h, dt, dx, N or cells, and a column for each quantity or error.
     """

@@ -14,7 +14,7 @@ from testbench.cli import options
 @options.order
 @options.parameters
 def mms(case: str, **settings: Any) -> None:
-    """Print a field case's sources, solution and gradients, for your own code."""
+    """Print a field case's sources and solution, for your own code."""
     from testbench.api import manufacturing
 
     click.echo(manufacturing.mms(case, **settings), nl=False)

@@ -48,7 +48,10 @@ def report(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Write an HTML and a PDF report; by default on the five core scenarios."""
+    """Write an HTML and a PDF report.
+
+    By default it is on the five core scenarios.
+    """
     if stored and (
         cases or methods or any(settings[x] for x in ("full", "scheduler", "fresh", "order"))
     ):
