@@ -143,3 +143,9 @@ def test_a_spline_over_absurdly_uneven_samples_is_refused(tmp_path):
     (tmp_path / "x.csv").write_text("t,x\n0,1\n0.5,0.88\n1e99,0.54\n")
     with pytest.raises(tb.InputError, match=r"line 4.*too far from the row before"):
         read_forcing(tmp_path / "x.csv")
+
+
+def test_an_exponent_with_no_digits_before_it_is_no_number(tmp_path):
+    (tmp_path / "x.csv").write_text("t,x\n0,1\n1,.-667\n2,0.5\n")
+    with pytest.raises(tb.InputError, match=r"line 3.*not a number"):
+        read_forcing(tmp_path / "x.csv")

@@ -12,7 +12,7 @@ from testbench.base.arrays import Floats
 MISSING = {"", "-", "--", "---", "–", "—", "*", "n/a", "na", "none", "null", "#n/a"}
 """What stands in a cell that has no value."""
 
-_FORTRAN = re.compile(r"([-+]?\d*\.\d*)([-+]\d{3})")  # with a long exponent the letter is dropped
+_FORTRAN = re.compile(r"([-+]?(?:\d+\.\d*|\.\d+))([-+]\d{3})")  # a long exponent drops the letter
 _EXPONENT = re.compile(r"(?<=[\d.])(?:[dDqQ]|\*\^|\s?[x×*·]\s?10\^)(?=[-+]?\d+$)")
 _FRACTION = re.compile(r"([-+]?\d+)/([1-9]\d*)")
 _POWER = re.compile(r"(2|10)(?:\^|\*\*)([-+]?\d{1,2})")
