@@ -15,7 +15,7 @@ ENTRY = "@function"
 """What the one function in a listing is called."""
 WORTH_KEEPING = 300
 """Lines. A shorter listing compiles in about the time that it takes to write a file."""
-MOST_OPTIMISED = 100_000
+MOST_OPTIMISED = 20_000
 """Lines. Scheduling and register allocation take more than linear time."""
 
 _lock = threading.RLock()

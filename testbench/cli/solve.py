@@ -33,6 +33,10 @@ SHOWN_STATES = 50
 @options.as_json
 def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
     """Run a case once, by default with its own method and step."""
+    from testbench.api.ahead import compiling_ahead
+
+    click.get_current_context().with_resource(compiling_ahead(case))
+
     from testbench.api import solving
     from testbench.api.summary import summary, write_csv
     from testbench.base.files import check_replaceable

@@ -121,3 +121,11 @@ def test_references_are_cached(monkeypatch):
     assert reference_for(case).error == first.error
     with pytest.raises(TypeError):
         reference_for(case.with_parameters({"rho": 28 + np.random.default_rng().random()}))
+
+
+def test_a_long_formula_is_not_expanded(make_case):
+    case = make_case((0, 0.1), y=("-y + sum(cos(n*t)/n^2, n, 1, 1500)", 0))
+    reference, n = reference_for(case), np.arange(1, 1501)
+    terms = (np.cos(0.1 * n) + n * np.sin(0.1 * n) - math.exp(-0.1)) / (n**2 * (1 + n**2))
+    assert "taylor" not in reference.source
+    assert reference.solved.solution.y[0, -1] == approx(terms.sum(), rel=1e-13)

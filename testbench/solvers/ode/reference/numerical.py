@@ -11,6 +11,7 @@ from testbench.base.errors import InputError
 from testbench.methods.catalogue import METHODS, objection
 from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.curve import Curve, interpolated, through_steps
@@ -29,11 +30,13 @@ MOST_OPERATIONS = 1e11
 ON_GRID = 0.01
 """No value of a field is measured against less than this fraction of the largest."""
 PILOT_RTOL = 1e-7
-NUDGE = 1e-9
+NUDGE, LONG_TWIN_RTOL = 1e-9, 1e-12
 TIGHTER = 1000
 """A close solve with this many times the pilot's steps is chasing the noise in a function."""
 STIFF_STEPS = 300
 """With fewer explicit steps than this, stiffness costs too little to matter."""
+MOST_EXPANDED = 2500
+"""Operations. The series of longer formulas take seconds to compile, and longer to sum."""
 MOST_STIFF_SERIES = 100_000
 """Steps in which the Taylor method, which is explicit, may try to get through a stiff case."""
 
@@ -118,8 +121,9 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
 
     curve = curve_of(case, solution)
     # Several, since one direction may happen to spare what matters, such as an orbit's period.
-    count, nudge, loose = (1, LARGE_NUDGE, LARGE_TWIN_RTOL) if case.large else (3, NUDGE, 0)
-    twin = solver._replace(rtol=loose or solver.rtol)
+    count, nudge = (1, LARGE_NUDGE) if case.large else (min(3, len(scale)), NUDGE)
+    loose = LARGE_TWIN_RTOL if case.large else LONG_TWIN_RTOL * _is_long(case)
+    twin = solver._replace(rtol=max(loose, solver.rtol))
     twins = (_run(_nudged(case, nudge * small, seed), twin, small, marks) for seed in range(count))
     growth = max(distance(curve, scale, each) for each in twins) / nudge
     stops = np.concatenate([_even_stops(case, True), marks, case.break_points])
@@ -137,12 +141,17 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
 def _plans(case: OdeCase, stiff: bool, checked: bool) -> Iterator[tuple[Solver, list[Solver]]]:
     """Solvers to try in turn, each with those to try as its check: of another family, if any is."""
     solver, checker = _solvers(case, stiff)
-    series = [_SERIES] if checked and not objection(_SERIES.method, case) else []
+    suits = checked and not _is_long(case) and not objection(_SERIES.method, case)
+    series = [_SERIES] * suits
     if series and not stiff:
         yield _SERIES, [solver.looser(slack) for slack in (*SLACKS, 30 * SLACKS[-1])]
     for slack in SLACKS:
         checkers = [checker.looser(slack), checker.looser(30 * slack)]
         yield solver.looser(slack), series * stiff + checkers
+
+
+def _is_long(case: OdeCase) -> bool:
+    return isinstance(case, FormulaCase) and case.equations.operations > MOST_EXPANDED
 
 
 def _require_repeatable(case: OdeCase, before: Floats) -> None:

@@ -1,0 +1,61 @@
+"""While a first solve compiles its stepper, a second core compiles what it will need next.
+
+The two meet only in the cache, where one waits for what the other is making. So if this process
+fails, nothing is lost but time.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from testbench.base.cache import cache_root
+from testbench.base.pool import pool_size
+
+
+@contextmanager
+def compiling_ahead(case: str) -> Iterator[None]:
+    """Call it before the slow imports, which then overlap too."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            first = not any((cache_root() / "compiled").glob("*.pickle"))
+            pipe = Path(case).exists() and not Path(case).is_file()  # it can be read only once
+            if first and not pipe and pool_size(None, 2) > 1:
+                helper = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__, case],
+                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
+                stack.enter_context(helper)
+                stack.callback(helper.kill)
+        yield
+
+
+def _compile_for(name: str) -> None:
+    """The event search, and the steppers of the reference. A user's Python is not run twice."""
+    from testbench.adapters.cases import load
+    from testbench.adapters.steppers.loading import is_python
+    from testbench.methods.catalogue import METHODS
+    from testbench.problems.ode.formulas import FormulaCase
+    from testbench.solvers.ode.compiled.events import search_address
+    from testbench.solvers.ode.marching import march_for
+    from testbench.solvers.ode.settings import Stepping
+    from testbench.solvers.ode.workspace import workspace
+
+    if is_python(name) or not isinstance(case := load(name), FormulaCase):
+        return
+    small = load("free-fall")  # compiled code is the same for every case
+    assert isinstance(small, FormulaCase)
+    room = workspace(small, METHODS["dop853"], Stepping(None, 1e-6, 1e-6), False, None)
+    if case.equations.events:
+        search_address(*room[:2])
+    for method in ["taylor"] * (not case.exact) + ["dop853"]:
+        march_for(small, METHODS[method], *room)
+
+
+if __name__ == "__main__":
+    _compile_for(sys.argv[1])
