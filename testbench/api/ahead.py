@@ -36,12 +36,13 @@ def compiling_ahead(case: str) -> Iterator[None]:
 
 
 def _compile_for(name: str) -> None:
-    """The event search, and the steppers of the reference. A user's Python is not run twice."""
+    """The event search, and all that the reference needs. A user's Python is not run twice."""
     from testbench.adapters.cases import load
     from testbench.adapters.steppers.loading import is_python
     from testbench.methods.catalogue import METHODS
     from testbench.problems.ode.formulas import FormulaCase
     from testbench.solvers.ode.compiled.events import search_address
+    from testbench.solvers.ode.compiled.timeline import arrive
     from testbench.solvers.ode.marching import march_for
     from testbench.solvers.ode.settings import Stepping
     from testbench.solvers.ode.workspace import workspace
@@ -55,6 +56,7 @@ def _compile_for(name: str) -> None:
         search_address(*room[:2])
     for method in ["taylor"] * (not case.exact) + ["dop853"]:
         march_for(small, METHODS[method], *room)
+    arrive(room[0])
 
 
 if __name__ == "__main__":

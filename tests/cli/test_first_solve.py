@@ -13,5 +13,5 @@ def test_what_is_compiled_ahead_is_what_the_solve_needs(tmp_path):
         return set((tmp_path / "compiled").glob("*.pickle"))
 
     ahead = compiled_after("testbench.api.ahead", "arenstorf")
-    assert len(ahead) == 2  # the Runge–Kutta stepper and the Taylor one
+    assert len(ahead) == 3  # a Runge–Kutta stepper, the Taylor one, and arrival at a break point
     assert compiled_after("testbench", "solve", "arenstorf") == ahead
