@@ -1,5 +1,6 @@
 """A pytest plugin under which the `benchmark` fixture runs only when the gate gives it a turn."""
 
+import os
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -23,6 +24,7 @@ _SWITCHED_OFF: dict[str, object] = {
 
 
 def run(session: Session, suite: str) -> None:
+    os.environ.pop("PYTEST_XDIST_WORKER", None)  # a caller's, which would turn the benchmarks off
     flags = ["--benchmark-only", "--benchmark-enable", "--maxfail=0", "--color=no", "--tb=short"]
     flags.append(f"--basetemp={session.tree.with_name('tmp')}")
     raise SystemExit(pytest.main([suite, "-q", *flags], plugins=[Plugin(session)]))
