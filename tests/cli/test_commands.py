@@ -132,6 +132,7 @@ def test_converge(command):
     assert command("converge", "robertson", "--method", "euler").exit_code == 1
 
 
+@pytest.mark.slow
 def test_a_divergence_that_theory_predicts_exits_with_0(command):
     result = command("stability", "hanging-spring", "--json")
     limits = {each["method"]: (each["verdict"], each["critical_dt"]) for each in strict(result)}

@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_every_benchmark_runs():
     command = [sys.executable, "-m", "pytest", "tests/benchmarks", "-q", "--benchmark-disable"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

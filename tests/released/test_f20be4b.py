@@ -94,6 +94,7 @@ def test_results_are_drawn_again_with_every_value(command):
                 assert [x[name] for x in old[study]] == [x[name] for x in new[study]]
 
 
+@pytest.mark.slow
 def test_a_recipe_covers_what_it_did(command):
     def covered(results):
         return {

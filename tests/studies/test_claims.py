@@ -125,6 +125,7 @@ def test_bad_claims(command, words, said):
     assert done.exit_code == 2 and said in done.stderr
 
 
+@pytest.mark.slow
 def test_a_report_holds_programs_beside_built_in_methods(command):
     program = shlex.join([sys.executable, "-S", str(ROOT / "examples/solvers/pendulum.py")])
     entry = f'case = "pendulum"\ncommand = {json.dumps(program + " {steps} {until} {out}")}'

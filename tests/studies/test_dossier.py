@@ -28,6 +28,7 @@ cases = [
 """
 
 
+@pytest.mark.slow
 def test_a_recipe_holds_every_kind_of_solver(case_file, tmp_path):
     shutil.copy(EXAMPLES / "steppers.py", tmp_path)
     case_file("h,L2\n0.4,0.4\n0.2,0.2\n0.1,0.1\n0.05,0.05\n", "errors.csv")

@@ -107,6 +107,7 @@ def test_eulers_region_is_the_unit_circle_about_minus_one():
     assert sorted(found.eigenvalues.y) == approx([-10, 10])
 
 
+@pytest.mark.slow
 def test_a_slowly_growing_oscillation_still_limits_the_step(make_case):
     case = make_case([0, 10], x=("0.01*x - 100*y", 1), y=("100*x + 0.01*y", 0))
     assert tb.stability(case, "rk4").critical_dt == approx(0.02828, rel=1e-3)

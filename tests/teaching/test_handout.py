@@ -1,5 +1,6 @@
 import io
 
+import pytest
 from pypdf import PdfReader
 
 import testbench as tb
@@ -7,6 +8,7 @@ from testbench.teaching.comparison import compare_methods
 from testbench.teaching.handout import handout
 
 
+@pytest.mark.slow
 def test_the_lessons_handout_is_one_page_with_the_code_and_the_table(site):
     (page,) = PdfReader(site / "handout.pdf").pages
     text = page.extract_text()

@@ -121,6 +121,7 @@ def test_an_explicit_programs_limit_is_respected(explicit, past_its_limit, comma
     assert orders == pytest.approx([2] * 3 + [1] * 3, abs=0.06)
 
 
+@pytest.mark.slow
 def test_in_a_report_and_the_gate(explicit, tmp_path, command):
     shutil.copy(explicit, tmp_path)
     entry = 'case = "burgers"\ncommand = "./burgers {n} {steps}"\norder = { space = 2, time = 1 }'

@@ -43,6 +43,7 @@ def test_odeint_with_fixed_steps(odeint, driven, name, identified):
     assert (found.verdict, found.identified) == ("confirmed", identified)
 
 
+@pytest.mark.slow
 def test_odeints_adams_bashforth_makes_its_error_as_it_starts(odeint, driven):
     found = tb.verify(driven, command=[odeint, "ab5", "{steps}"], order=5)
     if found.passed:

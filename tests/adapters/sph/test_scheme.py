@@ -17,6 +17,7 @@ def coarse(name, spacing, **study):
     return build_sph_case(name, table | {"spacing": spacing, "study": study})
 
 
+@pytest.mark.slow
 def test_space_and_time_are_judged_apart():
     space, time = converge(coarse("poiseuille", 0.1, spacings=[0.1, 0.08, 0.05], until=1))
     assert (space.refined, space.method, time.refined) == ("spacing", "corrected", "dt")

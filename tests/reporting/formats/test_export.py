@@ -1,11 +1,13 @@
 import csv
 
+import pytest
 from PIL import Image
 
 from testbench.reporting.content.outline import compose
 from testbench.reporting.document import Figure, Table
 
 
+@pytest.mark.slow
 def test_every_figure_and_table_is_exported_in_three_forms(results, report):
     forms = {Figure: ("svg", "pdf", "png"), Table: ("csv", "md", "tex")}
     blocks = [x for x in compose(results).blocks if type(x) in forms and x.caption]

@@ -39,6 +39,7 @@ def test_taylor_couette_converges_and_gives_the_torque():
     assert runs[-1].final["power"] == pytest.approx(torque * omega, rel=0.03)
 
 
+@pytest.mark.slow
 def test_delta_converges_on_the_vortex():
     spacings = [0.04, 0.02, 0.01]
     runs = [solve(load("taylor-green"), "delta", spacing=spacing) for spacing in spacings]

@@ -68,6 +68,7 @@ def test_a_dry_gauge_is_empty_in_every_output_and_cannot_pass_for_water(command,
     assert "nan" not in command("solve", str(case)).stdout
 
 
+@pytest.mark.slow
 def test_the_standing_wave_keeps_the_period_of_linear_theory_and_converges():
     k = np.pi / 0.8
     omega = np.sqrt(9.81 * k * np.tanh(k * 0.3))

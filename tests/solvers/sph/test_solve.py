@@ -84,6 +84,7 @@ def test_losing_all_the_fluid_is_a_failure_whose_energy_is_accounted_for():
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.slow
 def test_every_kernel_runs_the_vortex(kernel):
     smoothing = 2.5 if kernel == "poly6" else None
     assert (
