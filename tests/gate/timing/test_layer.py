@@ -115,6 +115,13 @@ def test_a_commit_without_the_suite_decides_nothing(repository):
     assert [check.result for check in compare().checks] == ["inconclusive", "new"]
 
 
+def test_benchmarks_run_when_the_gate_is_called_from_an_xdist_worker(repository, monkeypatch):
+    monkeypatch.setenv("PYTEST_XDIST_WORKER", "gw0")
+    repository.commit({"README": ""})
+    repository.write(SIMPLE)
+    assert compare().checks[-1].result == "new"
+
+
 def test_a_suite_that_is_gone_fails(repository):
     repository.commit(SIMPLE)
     repository.git("rm", "-r", "benchmarks")
