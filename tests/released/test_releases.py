@@ -1,6 +1,7 @@
-"""What was written against release f20be4b, or stored by it, still works.
+"""What was written against a release, or stored by it, still works.
 
-Nothing in `f20be4b/` may be edited to make a test pass. `surface` wrote its `surface.json`.
+Each release has a folder here, and nothing in it may be edited to make a test pass. `surface` wrote
+f20be4b's `surface.json`.
 """
 
 import gzip
@@ -17,7 +18,7 @@ import pytest
 import testbench as tb
 from testbench.cli.main import main
 
-STORED = Path(__file__).parent / "f20be4b"
+RELEASES = ["f20be4b", "c1ca45d"]
 PRINTS_JSON = [
     "solve oscillator.toml",
     "solve dam-break --until 0.01",
@@ -59,9 +60,9 @@ def surface(command):
     return found
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+@pytest.fixture(autouse=True, params=RELEASES)
+def release(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / request.param, tmp_path / "stored"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("results.json").write_bytes(gzip.decompress(Path("results.json.gz").read_bytes()))
 
@@ -70,6 +71,7 @@ def read(path):
     return json.loads(Path(path).read_text("utf-8"))
 
 
+@pytest.mark.parametrize("release", ["f20be4b"], indirect=True)
 def test_flags_arguments_json_keys_and_csv_columns(command):
     now = surface(command)
     for what, names in read("surface.json").items():
@@ -94,6 +96,20 @@ def test_results_are_drawn_again_with_every_value(command):
                 assert [x[name] for x in old[study]] == [x[name] for x in new[study]]
 
 
+@pytest.mark.parametrize("release", ["c1ca45d"], indirect=True)
+def test_results_that_have_outcomes_open_unchanged(command):
+    def holds(new, old):
+        """Whether `new` has all that `old` has. It may have further keys."""
+        if isinstance(old, dict):
+            return all(holds(new[key], value) for key, value in old.items())
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(holds, new, old))
+        return new == old
+
+    assert command("report", "--from", "results.json", "--out", "out").exit_code == 0
+    assert holds(read("out/results/results.json")["cases"], read("results.json")["cases"])
+
+
 @pytest.mark.slow
 def test_a_recipe_covers_what_it_did(command):
     def covered(results):
@@ -108,6 +124,9 @@ def test_a_recipe_covers_what_it_did(command):
     assert covered(read("out/results/results.json")) >= covered(read("results.json"))
 
 
+@pytest.mark.parametrize(
+    "release", ["f20be4b", pytest.param("c1ca45d", marks=pytest.mark.slow)], indirect=True
+)
 def test_a_baseline_still_passes(command):
     done = command("gate", "gate.toml", "--strict")
     assert done.exit_code == 0, done.output
