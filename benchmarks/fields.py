@@ -18,8 +18,8 @@ from planted.solvers import END, FACES, METHODS, Code
 from verdicts import tally
 
 import testbench as tb
-from testbench.adapters.tables.reader import read_table
 from testbench.problems.field.case import build_field_case
+from testbench.readers.tables.reader import read_table
 
 EQUATION = "a*d(u, x) + b*d(u, y) - kappa*(d(u, x, x) + d(u, y, y)) + c*u"
 TERMS = {

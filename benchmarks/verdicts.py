@@ -20,13 +20,13 @@ import numpy as np
 from corpus import adaptive, loops, planted, problems, programs
 
 import testbench as tb
-from testbench.adapters.ode.choice import resolve_method
-from testbench.adapters.request import Choices, Request
-from testbench.adapters.subjects import subject_of
+from testbench.contracts import Choices, Request
+from testbench.experiments.ode.choice import resolve_method
 from testbench.methods.catalogue import METHODS, objection
 from testbench.methods.rules import Method, Tableau
 from testbench.methods.trees import attained_order
 from testbench.studies.convergence import convergence
+from testbench.studies.subjects import subject_of
 
 CASES = (
     tb.load("forced-spring"),

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from testbench.adapters.cases import load as load
     from testbench.api.advising import advise as advise
     from testbench.api.ensembles import solve_many as solve_many
     from testbench.api.manufacturing import mms as mms
@@ -24,10 +23,11 @@ if TYPE_CHECKING:
     from testbench.api.verifying import verify as verify
     from testbench.base.errors import InputError as InputError
     from testbench.problems.ode.model import Case as Case
+    from testbench.usercode.cases import load as load
 
 _HOMES = {
     "InputError": "base.errors",
-    "load": "adapters.cases",
+    "load": "usercode.cases",
     "Case": "problems.ode.model",
     "solve": "api.solving",
     "solve_many": "api.ensembles",

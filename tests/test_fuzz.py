@@ -10,17 +10,17 @@ import pytest
 from pyevtk.hl import gridToVTK, imageToVTK
 
 import testbench as tb
-from testbench.adapters.fields.arrays import arrays_of
-from testbench.adapters.fields.errors import errors_in
-from testbench.adapters.fields.reference import reference_of
-from testbench.adapters.tables.reader import read_table
-from testbench.adapters.tables.samples import read_samples
-from testbench.adapters.trajectory import trajectories
+from testbench.experiments.field.errors import errors_in
+from testbench.experiments.field.reference import field_reference
 from testbench.expressions.calculus import differentiate
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import ONE
 from testbench.expressions.scope import Scope
 from testbench.problems.ode.schema import TableSection
+from testbench.readers.fields.arrays import arrays_of
+from testbench.readers.tables.reader import read_table
+from testbench.readers.tables.samples import read_samples
+from testbench.readers.trajectory import trajectories
 
 ROUNDS = 150
 NUMBERS = "0 -1 1 2 3 7 0.5 -0 1e-320 1e-99 1e99 1e308 -1e308 1e999 nan inf 99999 4000000000 1/0"
@@ -105,7 +105,7 @@ def meshes(folder):
 
 
 def read_field(path):
-    reference = reference_of(tb.load("poisson"))
+    reference = field_reference(tb.load("poisson"))
     errors_in(arrays_of(path, "", reference.axes, reference.fields), reference, averages=False)
 
 

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from testbench.results.records import Cheapest, Convergence, Cost, Level
+from testbench.results.records import DEFAULT_TARGET, Cheapest, Convergence, Cost, Level
 
-DEFAULT_TARGET = 1e-6
 MEASURABLE = 1e-4
 """Seconds. In a shorter run, the cost of starting it hides that of the method."""
 

@@ -1,14 +1,11 @@
 """Telling conserved, bounded, growing and decaying apart, from a deviation over time."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.analysis.order import ROUND_OFF
-from testbench.analysis.oscillation import OscillationError
 from testbench.base.arrays import Floats
+from testbench.contracts import ROUND_OFF, Deviation
 from testbench.results.findings import Why
 from testbench.results.records import DriftVerdict
 
@@ -16,31 +13,10 @@ WINDOWS = 6
 MIN_SAMPLES = 2 * WINDOWS
 NEGLIGIBLE = 1e-4
 """Far from the origin rounding may explain a larger change, but it may also hide a drift."""
-MANY_CYCLES = 12
-"""Two to a window, so that each holds a whole swing."""
 SHIFT = 0.05
 """Of the largest deviation. Where a swing is cut by a window moves its figures by less."""
 RETURNING = 0.8
 """A last window that reaches only this fraction as far as the one before is on its way back."""
-
-
-@dataclass(frozen=True)
-class Deviation:
-    """The part of an invariant's change in a run that the solver is to blame for."""
-
-    t: Floats
-    values: Floats
-    """As fractions of `scale`, like `noise`. NaN if the physical change can't be taken off."""
-    noise: float
-    """Up to this it is round-off."""
-    scale: float
-    of: str
-    """What the scale is, in words."""
-    notes: Sequence[str] = ()
-    cycles: float = math.inf
-    """Of the motion. Too few can't tell a drift from one flank of a swing."""
-    oscillation: OscillationError | None = None
-    floored_by: Why = ROUND_OFF
 
 
 @dataclass(frozen=True)
@@ -52,7 +28,7 @@ class DriftFit:
     undecided: Why | None = None
 
 
-def judge_drift(found: Deviation) -> DriftFit:
+def classify_drift(found: Deviation) -> DriftFit:
     """Bounded means that it keeps coming back or is on its way, in a band that does not shift."""
     t, deviation = found.t, found.values
     if not np.isfinite(deviation).all():

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from testbench.analysis.gci import SAFETY, classify, observed_order
-from testbench.analysis.order import MIN_POINTS
+from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.base.arrays import Floats
 
 CONFIDENCE = 0.95
@@ -42,14 +42,14 @@ def pooled_scatter(h: Floats, values: Floats) -> tuple[float, int]:
 def estimate(h: Floats, values: Floats, order: float) -> Band | None:
     """From each run's spacing and value. None without three spacings, one of them repeated."""
     spacings, (scatter, freedom) = np.unique(h), pooled_scatter(h, values)
-    if len(spacings) < MIN_POINTS or not freedom:
+    if len(spacings) < MIN_RUNS or not freedom:
         return None
     ends = spacings[[0, len(spacings) // 2, -1]]
     means = np.array([values[h == each].mean() for each in ends])
     if (trend := classify(ends, means)) in ("monotone", "diverging"):
         seen = observed_order(ends, means) if trend == "monotone" else 0
         order = min(order, max(seen, SLOWEST))
-    fine = h <= spacings[MIN_POINTS - 1]
+    fine = h <= spacings[MIN_RUNS - 1]
     terms = np.column_stack([np.ones(fine.sum()), (h[fine] / spacings[0]) ** order])
     solver = np.linalg.pinv(terms)
     limit, slope = solver @ values[fine]

@@ -6,16 +6,30 @@ first, because the formulas give a plausible order for values that do not conver
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Literal
 
 import numpy as np
 from scipy.optimize import brentq, least_squares
 
-from testbench.analysis.order import Claim, judge_order, tolerance_for, unscaled
+from testbench.analysis.error_table import ErrorTable
+from testbench.analysis.floor import round_off
+from testbench.analysis.judge import TwoRunsSuffice, ask_for_run, decide, with_next_run
+from testbench.analysis.judge.thresholds import FLOOR_MARGIN, MIN_RUNS, STALLED, tolerance_for
 from testbench.base.arrays import Floats
-from testbench.results.findings import OUTCOMES, Finding, Reason, Why
+from testbench.contracts import (
+    Defect,
+    Evidence,
+    Judgement,
+    MeasureOnly,
+    Obstacle,
+    OrderClaim,
+    Sample,
+)
+from testbench.results.findings import Finding
+from testbench.results.records import Level
 
 SAFETY, SUSPECT = 1.25, 3
 """Roache's factors of safety: for an order that can be trusted, and for one that can't."""
@@ -23,12 +37,8 @@ STEADY = 0.02
 """Orders that differ by this fraction or less. A lower-order term moves them only slowly."""
 LOWEST_ORDER, HIGHEST_ORDER = 1e-6, 100.0
 
+GridClaim = OrderClaim | MeasureOnly | None
 GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat"]
-_UNFIT: dict[GridVerdict, Reason] = {
-    "oscillatory": "unsteady-order",
-    "diverging": "does-not-settle",
-    "flat": "too-few-digits",
-}
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,11 @@ class Extrapolation(Finding):
     """Of errors: the level that they tend to, if that is not 0."""
     zone: str | None = None
     """Which of a file's tables it is from."""
+    next_run: float | None = None
+    """If it is undecided, the `h` of the grid to add."""
+
+    def _identity(self) -> list[str | None]:
+        return ["gci", self.zone, self.quantity]
 
     @property
     def label(self) -> str:
@@ -62,26 +77,23 @@ class Extrapolation(Finding):
 
 
 def extrapolate(
-    quantity: str, h: Floats, values: Floats, rounding: Floats, claim: Claim | None
+    quantity: str, h: Floats, values: Floats, rounding: Floats, claim: GridClaim
 ) -> Extrapolation:
     """From three or more grids, finest first. Each value may be off by its `rounding`."""
     verdict = classify(h[:3], values[:3])
-    found = Extrapolation(
-        quantity,
-        verdict,
-        h=h.tolist(),
-        values=values.tolist(),
-        reason=_UNFIT.get(verdict, "unclaimed"),
-    )
+    found = partial(Extrapolation, quantity, verdict, h=h.tolist(), values=values.tolist())
     if verdict != "monotone":
-        return replace(found, message=_unfit(verdict, values, rounding))
+        evidence = _not_monotone(verdict, h, values, rounding)
+        judgement = decide([], claim, [evidence])
+        message = f"{evidence.words} {ask_for_run(judgement, 'h')}".strip()
+        return found(message=message, next_run=judgement.next_run, reason=judgement.reason)
     used = 3
     while used < len(h) and classify(h[used - 2 :][:3], values[used - 2 :][:3]) == "monotone":
         used += 1
     local = [observed_order(h[i : i + 3], values[i : i + 3]) for i in range(used - 2)]
-    reason, remark = _against(claim, h, local) if claim else (found.reason, "")
+    judgement = _order_of_changes(claim, h, local)
     richardson = (values[0] - values[1]) / math.expm1(local[0] * math.log(h[1] / h[0]))
-    steady = used > 3 and np.ptp(local) <= STEADY * local[0] and OUTCOMES[reason] != "undecided"
+    steady = used > 3 and np.ptp(local) <= STEADY * local[0] and judgement.outcome != "undecided"
     safety = SAFETY if len(h) == 3 or steady else SUSPECT
     if used == 3:
         order, limit, scatter, source = local[0], values[0] + richardson, 0.0, "3 grids"
@@ -105,20 +117,67 @@ def extrapolate(
         )
     if abs(limit) < abs(values[0]) / 2:
         words.append("It may tend to 0. If it is an error, say so with --column.")
-    words += filter(None, [remark])
+    if isinstance(claim, OrderClaim):
+        words.append(_against_claim(judgement, claim))
     if not 0.5 <= order <= 8.5:
         words.append("Few methods have such an order: the grids may be too coarse to trust it.")
     if h[1] / h[0] < 1.1:
         words.append("The finest grids are close; a ratio of 1.3 or more is advised.")
     words += _doubt_from_digits(h[:3], values[:3], rounding[:3])
-    figures = {
-        "order": order,
-        "extrapolated": float(limit),
-        "gci": gci,
-        "used": used,
-        "reason": reason,
-    }
-    return replace(found, message=" ".join(words), **figures)  # type: ignore[arg-type]
+    return found(
+        order=order,
+        extrapolated=float(limit),
+        gci=gci,
+        used=used,
+        message=" ".join(words),
+        next_run=judgement.next_run,
+        reason=judgement.reason,
+    )
+
+
+def order_of_errors(quantity: str, table: ErrorTable, claim: GridClaim) -> Extrapolation:
+    """For values that are errors, so tend to 0."""
+    samples, h = table.samples(), table.h[::-1]
+    held = claim if len(h) >= MIN_RUNS or isinstance(claim, MeasureOnly) else TwoRunsSuffice(claim)
+    judgement = decide(samples, held, table.obstacles(decide(samples, held)))
+    rates, floor = judgement.rates, table.level
+    words = [with_next_run(judgement, "h")]
+    if rates and judgement.passed:
+        words.append(
+            f"From pair to pair the slopes are {', '.join(f'{x:.2f}' for x in rates[-8:])}."
+        )
+    if left_out := [x for x in judgement.levels if not x.trusted and rates]:
+        words.append(f"The finest {len(left_out)} are {left_out[0].reason}, and were left out.")
+    if floor and not judgement.passed:
+        words.append(
+            f"The errors level off at {floor:.2g}. Either the code converges to a wrong answer, or "
+            "something that was not refined sets that floor: the time step, the grid in space or "
+            "an iteration's tolerance. If so, refine that too."
+        )
+    verdict: GridVerdict = "monotone"
+    if not rates or abs(rates[-1]) < STALLED or judgement.verdict == "stalled":
+        verdict = "flat"
+    elif min(rates[-2:]) < 0:
+        verdict = "diverging" if rates[-1] < 0 else "oscillatory"
+    order, used = judgement.order, sum(level.used for level in judgement.levels)
+    if judgement.reason == "other-floor":  # the order is that of the rows above it
+        above = [x for x in samples if x.error > FLOOR_MARGIN * floor]
+        seen = decide(above, MeasureOnly())
+        verdict, order, rates, used = "monotone", seen.order, seen.rates, len(above)
+    if order is None or (judgement.uncertainty or 0) > tolerance_for(order):
+        order, used = (rates[-1], 2) if rates else (None, 0)
+    return Extrapolation(
+        quantity,
+        verdict,
+        order if verdict == "monotone" else None,
+        message=" ".join(words),
+        h=h.tolist(),
+        values=table.errors[::-1].tolist(),
+        used=used,
+        floor=floor or None,
+        next_run=judgement.next_run,
+        reason=judgement.reason,
+    )
 
 
 def _drifts(local: list[float]) -> bool:
@@ -127,19 +186,28 @@ def _drifts(local: list[float]) -> bool:
     return len(moves) == 2 and moves[0] * moves[1] > 0 and abs(moves[0]) < 3 * abs(moves[1])
 
 
-def _against(claim: Claim, h: Floats, local: list[float]) -> Why:
-    """`local` are the orders of successive triples of grids, finest first."""
+def _order_of_changes(claim: GridClaim, h: Floats, local: list[float]) -> Judgement:
+    """`local` are the orders of successive triples of grids, finest first.
+
+    They are the rates of the errors that the changes imply, on all grids but the coarsest.
+    """
     errors = np.exp(np.cumsum([0, *(local * np.diff(np.log(h[: len(local) + 1])))]))
-    fit = judge_order(unscaled(h[: len(errors)], errors), claim, fewest=2)
-    if fit.reason == "as-claimed":
-        return Why(fit.reason, f"That is the order claimed, {claim.order:g}.")
-    if fit.reason in ("below-claim", "above-claim") and len(local) > 1:
-        side = "short of" if fit.reason == "below-claim" else "above"
-        return Why(fit.reason, f"It is steadily {side} the {claim.order:g} claimed.")
-    return Why(
-        "far-from-claim",
-        f"Warning: the order is far from the {claim.order:g} claimed, or not steady at it. The "
-        "grids may be too coarse for the band to be trusted: add a finer one.",
+    pairs = zip(h.tolist(), errors.tolist(), strict=False)
+    samples = [Sample(Level(size, error), saturates=False) for size, error in pairs]
+    return decide(
+        samples, TwoRunsSuffice(claim) if isinstance(claim, OrderClaim) else MeasureOnly()
+    )
+
+
+def _against_claim(judgement: Judgement, claim: OrderClaim) -> str:
+    if judgement.reason == "as-claimed":
+        return f"That is the order claimed, {claim.order:g}."
+    if judgement.outcome != "undecided":
+        side = "above" if judgement.passed else "short of"
+        return f"It is steadily {side} the {claim.order:g} claimed."
+    return (
+        f"Warning: the order is far from the {claim.order:g} claimed, or not steady at it, so the "
+        f"grids may be too coarse for the band to be trusted. {ask_for_run(judgement, 'h')}"
     )
 
 
@@ -191,19 +259,35 @@ def _fit(h: Floats, values: Floats, guess: float) -> tuple[float, float, float]:
     return float(best.x[0]), values[0] + size * limit, size * (scatter + abs(fitted[0]))
 
 
-def _unfit(verdict: GridVerdict, values: Floats, rounding: Floats) -> str:
+def _not_monotone(verdict: GridVerdict, h: Floats, values: Floats, rounding: Floats) -> Evidence:
     fine, coarse = -np.diff(values[:3])
-    changes = f"it changes by {coarse:+.3g}, then by {fine + 0:+.3g}"
-    message = {
-        "oscillatory": f"It swings as the grid is refined ({changes}), so it has no order. The "
-        f"finest three values span {np.ptp(values[:3]):.3g}. Add finer grids.",
-        "diverging": f"It does not settle as the grid is refined ({changes}), so it has no limit "
-        "to extrapolate to. Add finer grids, or look for a singularity.",
-        "flat": "The two finest grids give the same value, so there is no order to measure. Either "
-        "it has converged, or the file has too few digits.",
-    }[verdict]
-    blurred = verdict != "flat" and min(abs(fine), abs(coarse)) <= 2.5 * rounding[:3].max()
-    return message + " That may be only the file's rounding: print more digits." * bool(blurred)
+    changes, finer = (
+        f"it changes by {coarse:+.3g}, then by {fine + 0:+.3g}",
+        float(h[0] ** 2 / h[1]),
+    )
+    if verdict == "flat":
+        return Obstacle(
+            "too-few-digits",
+            "The two finest grids give the same value, so there is no order to measure. Either it "
+            "has converged, or the file has too few digits.",
+            next_run=2 * float(h[-1]),
+        )
+    if verdict == "oscillatory":
+        said = (
+            f"It swings as the grid is refined ({changes}), so it has no order. The finest three "
+            f"values span {np.ptp(values[:3]):.3g}."
+        )
+    else:
+        said = f"It does not settle as the grid is refined ({changes}), so it has no limit yet."
+    if min(abs(fine), abs(coarse)) <= 2.5 * rounding[:3].max():
+        said += " That may be only the file's rounding: print more digits."
+        return Obstacle("too-few-digits", said)
+    if max(abs(fine), abs(coarse)) <= round_off(int(h[-1] / h[0])) * abs(values[0]):
+        said += " Changes so small are round-off, so it has converged."
+        return Obstacle("round-off", said, next_run=2 * float(h[-1]))
+    if verdict == "diverging" and (len(h) == 3 or classify(h[1:4], values[1:4]) == "diverging"):
+        return Defect("does-not-settle", f"{said} Add finer grids, or look for a singularity.")
+    return Obstacle("unsteady-order", said, next_run=finer)
 
 
 def _doubt_from_digits(h: Floats, values: Floats, rounding: Floats) -> list[str]:

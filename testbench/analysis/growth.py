@@ -6,14 +6,13 @@ over 1.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import numpy as np
 import scipy.linalg
 
 from testbench.base.arrays import Bools, Complexes, Floats
-from testbench.results.records import StabilityVerdict
+from testbench.contracts import Growth, Limit, Scan
 
 RESOLUTION = 1e-12
 """Growth in a step below this can't be told from round-off."""
@@ -33,37 +32,6 @@ START_UP = DEPTH = 5
 """A multistep method starts in another way, and then looks back, for up to this many steps."""
 SIGNAL = 1e3
 """A change must be this many times the rounding to take part in a fit."""
-
-
-@dataclass(frozen=True)
-class Growth:
-    margin: float
-    factor: float
-    """The most that a disturbance which should not grow is multiplied by."""
-    failure: str = ""
-    """Why a run ended early, if not for its growth."""
-
-
-@dataclass(frozen=True)
-class Limit:
-    verdict: StabilityVerdict
-    dt: float
-    """The largest step that held; if none truly does, where growth is first seen."""
-    tried: Mapping[float, Growth] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Scan:
-    """How to search for the largest stable step."""
-
-    steps: Floats
-    """Rising. From the one at `start` it goes up while they hold, or else down until one does."""
-    start: int = 0
-    precision: float = 1e-7
-    fine: Callable[[float], Sequence[float]] = lambda top: ()
-    """Closer steps, rising, to try below the first unstable one in case of a narrow band."""
-    faint: float = 0
-    """Below this step, growth that does not set in at once was only hidden by round-off."""
 
 
 def linear_scan(fastest: float, partitioned: bool) -> Scan:

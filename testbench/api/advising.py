@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from testbench.adapters.ode import advice
 from testbench.analysis.cost import DEFAULT_TARGET, duration
 from testbench.api.arguments import CaseLike, as_case
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, portion, silent
 from testbench.problems.ode.case import OdeCase
+from testbench.studies import ode_advice
 from testbench.studies.advice import NEGLIGIBLE, SLOWER, Confirmed, race
 
 CLOSE, BRIEF = 10, 1.0
@@ -93,11 +93,11 @@ def advise(
     if not isinstance(loaded, OdeCase):
         raise InputError(f"{loaded.name} is an SPH case. Use `testbench converge` for its costs.")
     progress("solving it closely, for a reference", 0)
-    stiff, nature = advice.stiffness(loaded)
-    if obstacle := advice.obstacle(loaded, target):
+    stiff, nature = ode_advice.stiffness(loaded)
+    if obstacle := ode_advice.obstacle(loaded, target):
         return Advice([], stiff, f"{loaded.title}: {obstacle}", {})
 
-    experiments, unsuitable = advice.candidates(loaded)
+    experiments, unsuitable = ode_advice.candidates(loaded)
     ours = [each for each in experiments if each.family != "scipy"]
     found, dropped = race(ours, target, portion(progress, 0.3, 0.8))
     patience = max(CLOSE * found[0].seconds, BRIEF) if found else 60 * BRIEF
@@ -126,8 +126,8 @@ def _recommended(
     case: OdeCase, given: str, changes: Mapping[str, Any], stiff: bool, found: Confirmed
 ) -> Recommendation:
     method, setting, level = found.method, found.setting, found.level
-    named = advice.keywords(setting) | {k: v for k, v in changes.items() if v not in (None, {})}
-    line = advice.scipy_line(case, method, setting) if method.startswith("scipy:") else ""
+    named = ode_advice.keywords(setting) | {k: v for k, v in changes.items() if v not in (None, {})}
+    line = ode_advice.scipy_line(case, method, setting) if method.startswith("scipy:") else ""
     return Recommendation(
         method,
         setting.dt,
@@ -138,5 +138,5 @@ def _recommended(
         level.steps,
         level.evaluations,
         stiff,
-        line or advice.call("tb.solve", given, f'"{method}"', **named),
+        line or ode_advice.call("tb.solve", given, f'"{method}"', **named),
     )

@@ -37,8 +37,6 @@ def compiling_ahead(case: str) -> Iterator[None]:
 
 def _compile_for(name: str) -> None:
     """The event search, and all that the reference needs. A user's Python is not run twice."""
-    from testbench.adapters.cases import load
-    from testbench.adapters.steppers.loading import is_python
     from testbench.methods.catalogue import METHODS
     from testbench.problems.ode.formulas import FormulaCase
     from testbench.solvers.ode.compiled.events import search_address
@@ -46,6 +44,8 @@ def _compile_for(name: str) -> None:
     from testbench.solvers.ode.marching import march_for
     from testbench.solvers.ode.settings import Stepping
     from testbench.solvers.ode.workspace import workspace
+    from testbench.usercode.cases import load
+    from testbench.usercode.loading import is_python
 
     if is_python(name) or not isinstance(case := load(name), FormulaCase):
         return

@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from testbench.adapters.cases import load
-from testbench.adapters.ode.choice import MethodLike
-from testbench.adapters.request import Orders, orders_of
 from testbench.base.errors import InputError
+from testbench.base.orders import Orders, orders_of
+from testbench.experiments.ode.choice import MethodLike
 from testbench.problems.catalogue import AnyCase, Case
 from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
+from testbench.usercode.cases import load
 
 CaseLike = str | os.PathLike[str] | AnyCase
 Methods = MethodLike | Sequence[MethodLike] | None

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from numpy.typing import ArrayLike
 
-from testbench.adapters.ode.choice import MethodLike, resolve_method
 from testbench.api.arguments import CaseLike, as_case
 from testbench.base.errors import InputError
+from testbench.experiments.ode.choice import MethodLike, resolve_method
 from testbench.methods.catalogue import own_method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode import ensemble

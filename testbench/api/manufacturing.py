@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from testbench.adapters.fields.subject import cautions_for
-from testbench.adapters.request import Choices, Orders, orders_of, require_known
 from testbench.api.arguments import CaseLike, any_case
 from testbench.base.errors import InputError
+from testbench.base.orders import Orders, orders_of, require_known
+from testbench.contracts import Choices
+from testbench.experiments.field.subject import cautions_for
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.listing import listing
 

@@ -9,16 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from testbench.adapters.ode.choice import resolve_method
-from testbench.adapters.request import Orders, Request, orders_of
-from testbench.adapters.subjects import subjects_of
 from testbench.api.arguments import CaseLike, Methods, command_line, listed, order_words
-from testbench.api.findings import Findings
+from testbench.api.findings import Findings, require_true
 from testbench.base.errors import InputError
+from testbench.base.orders import Orders, orders_of
 from testbench.base.progress import Progress, portion, silent
+from testbench.contracts import Request
+from testbench.experiments.ode.choice import resolve_method
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
+from testbench.results.findings import Finding, all_hold
 from testbench.results.records import Convergence, Drift, Results, Stability
 from testbench.solvers.sph.schemes import SCHEMES
 from testbench.studies.dossier import combined
@@ -26,6 +27,7 @@ from testbench.studies.execute import Workers
 from testbench.studies.harness import run_studies
 from testbench.studies.provenance import provenance
 from testbench.studies.recipe import gather
+from testbench.studies.subjects import subjects_of
 
 DEFAULT_FOLDER = "reports/out"
 
@@ -36,15 +38,32 @@ class Report:
     pdf: Path
     results: Path
     """The folder of stored results."""
-    passed: bool
-    """Whether every verdict holds."""
     convergence: Findings[Convergence] = field(repr=False)
     stability: Findings[Stability] = field(repr=False)
     energy: Findings[Drift] = field(repr=False)
+    checks: Findings[Statement] = field(repr=False)
+    """The other findings, such as a tank's targets and a grid study's quantities."""
+
+    @property
+    def _findings(self) -> list[Finding]:
+        return [*self.convergence, *self.stability, *self.energy, *self.checks]
+
+    @property
+    def passed(self) -> bool | None:
+        """True if something was checked and every check holds; None with only measurements."""
+        return all_hold(self._findings)
+
+    def __bool__(self) -> bool:
+        return bool(self.passed)
+
+    def require(self) -> None:
+        """Raise `AssertionError`, with the diagnosis, unless the report is true."""
+        __tracebackhide__ = True
+        require_true(self._findings)
 
     def _repr_html_(self) -> str:
         parts = self.convergence, self.stability, self.energy
-        return "\n".join(part._repr_html_() for part in parts if part)
+        return "\n".join(part._repr_html_() for part in parts if len(part))
 
 
 def report(
@@ -149,9 +168,7 @@ def publish(
     convergence = Findings(each for case in results.cases for each in case.convergence)
     stability = Findings(each for case in results.cases for each in case.stability)
     energy = Findings(each for case in results.cases for each in case.energy)
-    exhibits = [each for case in results.cases for each in (*case.solution, *case.exhibits)]
-    passed = all(part.passed for part in (convergence, stability, energy) if part) and not any(
-        isinstance(each, Statement) and not each.passed for each in exhibits
-    )
+    exhibits = [each for case in results.cases for each in (*case.solution, *case.evidence)]
+    checks = Findings(x for x in exhibits if isinstance(x, Statement) and x.reason != "remark")
     files = out / "report.html", out / "report.pdf", out / "results"
-    return Report(*files, passed, convergence, stability, energy)
+    return Report(*files, convergence, stability, energy, checks)

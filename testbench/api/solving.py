@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from testbench.adapters.ode.choice import MethodLike, require_python, resolve_method
 from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
 from testbench.api.runs import Run, SphRun
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
+from testbench.experiments.ode.choice import MethodLike, require_python, resolve_method
 from testbench.methods.catalogue import METHODS, own_method
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase

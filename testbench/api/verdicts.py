@@ -3,19 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from testbench.adapters.program import DEFAULT_TIMEOUT, Command, Program
-from testbench.adapters.request import Choices, Orders, Request, orders_of
-from testbench.adapters.subjects import subjects_of
 from testbench.api.arguments import CaseLike, Methods, as_case, listed, refuse_others
 from testbench.api.findings import Findings
 from testbench.base.errors import InputError
+from testbench.base.orders import Orders, orders_of
 from testbench.base.progress import Progress, silent
-from testbench.contracts import Setting, Study
+from testbench.base.time_limit import DEFAULT_TIMEOUT
+from testbench.contracts import Choices, Request, Setting, Study
 from testbench.problems.catalogue import Case
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Convergence, Drift, Stability
 from testbench.studies.execute import AFRESH
-from testbench.studies.harness import run_studies
+from testbench.studies.harness import declined, run_studies
+from testbench.studies.subjects import subjects_of
+from testbench.usercode.program import Command, Program
 
 
 def converge(
@@ -31,7 +32,8 @@ def converge(
 ) -> Findings[Convergence]:
     """The observed order of each method, held against the `order` claimed or expected of it.
 
-    With no method, all that suit the case. An SPH scheme gets two findings: in spacing and in dt.
+    With no method, all that suit the case. An SPH scheme gets a finding in spacing and one in dt.
+    The tank's checks come last, each with a `title`.
     """
     case = as_case(case, parameters, until)
     return _study(["convergence", "cost"], case, method, scheme, progress, form, order)
@@ -75,7 +77,16 @@ def energy(
         refuse_others(case, spacing=spacing)
     own = Setting(dt, spacing=spacing, until=until)
     return _study(
-        ["energy"], case, method, scheme, progress, form, program=program, own=own, timeout=timeout
+        ["energy"],
+        case,
+        method,
+        scheme,
+        progress,
+        form,
+        program=program,
+        own=own,
+        timeout=timeout,
+        checked=False,
     )
 
 
@@ -101,7 +112,8 @@ def _study(
     (subject,) = subjects_of([Request(case, choices, **request)])
     for name, why in subject.unsuitable.items() if named else ():
         raise InputError(f"{name} does not suit {case.name}: {why}. Choose another.")
-    unable = [each.unable[studies[0]] for each in subject.experiments if studies[0] in each.unable]
+    unable = [why[studies[0]] for why in map(declined, subject.experiments) if studies[0] in why]
     if unable and (named or len(unable) == len(subject.experiments)):
         raise InputError(unable[0])
-    return Findings(getattr(run_studies([subject], AFRESH, progress)[0], studies[0]))
+    (result,) = run_studies([subject], AFRESH, progress)
+    return Findings([*getattr(result, studies[0]), *result.checks])

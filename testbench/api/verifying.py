@@ -8,22 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from testbench.adapters.grids import table_of, zones_in
-from testbench.adapters.ode.choice import require_python
-from testbench.adapters.ode.in_memory import runs_given
-from testbench.adapters.program import DEFAULT_TIMEOUT, Command, Program
-from testbench.adapters.request import Choices, Orders, Request, orders_of
-from testbench.adapters.steppers.loading import is_python
-from testbench.adapters.steppers.methods import user_method
-from testbench.adapters.subjects import subjects_of
 from testbench.analysis.gci import Extrapolation
 from testbench.api.arguments import CaseLike, any_case, command_line, order_words
 from testbench.api.findings import Findings
 from testbench.api.reports import publish
 from testbench.base.errors import InputError, require_positive
+from testbench.base.orders import Orders, orders_of
 from testbench.base.progress import Progress, portion, silent
+from testbench.base.time_limit import DEFAULT_TIMEOUT
+from testbench.contracts import Choices, Request
+from testbench.experiments.ode.choice import require_python
 from testbench.problems.field.case import FieldCase
 from testbench.problems.sph.case import SphCase
+from testbench.readers.grids import table_of, zones_in
+from testbench.readers.in_memory import runs_given
 from testbench.reporting.report import check_writable
 from testbench.results.exhibits import remark
 from testbench.results.findings import gravest
@@ -33,6 +31,10 @@ from testbench.studies.execute import AFRESH
 from testbench.studies.grids import exhibits, grid_result, study_grids
 from testbench.studies.harness import run_studies
 from testbench.studies.provenance import provenance
+from testbench.studies.subjects import subjects_of
+from testbench.usercode.loading import is_python
+from testbench.usercode.program import Command, Program
+from testbench.usercode.steppers.methods import user_method
 
 FileName = str | os.PathLike[str]
 StepperLike = Callable[..., Any] | FileName
@@ -45,12 +47,14 @@ class Verification(Findings[Convergence]):
     """
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(Findings([gravest(self)] if self and self[0].part else self[:1]), name)
+        return getattr(Findings([gravest(self)] if len(self) and self[0].part else self[:1]), name)
 
 
 class GridStudy(Findings[Extrapolation]):
     def _repr_html_(self) -> str:
-        return Findings(exhibits(self))._repr_html_()
+        from testbench.reporting.notebook import to_html
+
+        return to_html(exhibits(self))
 
 
 def verify(
@@ -123,7 +127,7 @@ def verify(
         words += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
         words += [f"--until={until}"] * (until is not None)
     found = Verification(each for result in results for each in result.convergence)
-    if found.passed:  # page one explains only failures unless it is given a remark
+    if found.passed is not False:  # page one explains only failures unless it is given a remark
         results[0].exhibits.insert(0, remark(f"{found.method}: {found.verdict}", found.message))
     words = ["verify", *words, *order_words(order), *[f"--within={within}"] * bool(within)]
     _publish(f"Verification of {found[0].method}", results, words, out, progress)

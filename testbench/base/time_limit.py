@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+DEFAULT_TIMEOUT = 60.0
+"""Seconds, for each run of a user's code."""
 AGAIN = 0.2
 """Seconds until the next interruption, for code that catches everything."""
 LONGEST = 1e6

@@ -46,18 +46,19 @@ def converge(
         show_convergence(found)
         if not any(each.refined == "spacing" for each in found):
             click.echo(f"\n{cheapest(found, target).message}")
-    raise SystemExit(0 if found.passed else 1)
+    raise SystemExit(1 if found.passed is False else 0)
 
 
 def show_convergence(found: Sequence["Convergence"]) -> None:
     """The verdicts, and if there are few of them their ladders too."""
-    for each in found if len(found) <= 2 else ():
+    orders = [each for each in found if not each.title]
+    for each in orders if len(orders) <= 2 else ():
         show_ladders(each)
     print_table(
         ["method", "verdict", "outcome", "order", "expected", "why"],
         (
             (
-                e.method,
+                f"{e.method}: {e.title}" if e.title else e.method,
                 e.verdict,
                 e.outcome,
                 None if e.order is None else f"{e.order:.2f}",

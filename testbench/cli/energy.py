@@ -42,4 +42,4 @@ def energy(
                 ["method", "phase gained in a period (rad)", "amplitude gained in a period"],
                 ((method, *errors) for method, errors in swings.items()),
             )
-    raise SystemExit(0 if found.passed else 1)
+    raise SystemExit(1 if found.passed is False else 0)

@@ -53,4 +53,4 @@ def gci(table: str, out: Path | None, as_json: bool, **settings: Any) -> None:
             ),
         )
         show_folder(out)
-    raise SystemExit(0 if found.passed else 1)
+    raise SystemExit(1 if found.passed is False else 0)

@@ -79,9 +79,14 @@ def report(
         print_json({**files, "passed": written.passed})
     else:
         show_report(written)
-    raise SystemExit(1 if strict and not written.passed else 0)
+    raise SystemExit(1 if strict and written.passed is False else 0)
 
 
 def show_report(written: "Report") -> None:
-    click.echo("Every check holds." if written.passed else "Some checks fail; page one says why.")
+    said = {
+        True: "Every check holds.",
+        False: "Some checks did not pass; page one says why.",
+        None: "Nothing was claimed, so nothing was checked.",
+    }
+    click.echo(said[written.passed])
     click.echo(f"Wrote {written.html}, {written.pdf} and {written.results}")

@@ -41,4 +41,4 @@ def stability(
                 for e in found
             ),
         )
-    raise SystemExit(0 if found.passed else 1)
+    raise SystemExit(1 if found.passed is False else 0)

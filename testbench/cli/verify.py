@@ -49,7 +49,7 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
     else:
         (show_fields if found[0].part else _show)(found)
         show_folder(settings["out"])
-    raise SystemExit(0 if found.passed else 1)
+    raise SystemExit(1 if found.passed is False else 0)
 
 
 def _show(found: Sequence["Convergence"]) -> None:

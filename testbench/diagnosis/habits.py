@@ -1,12 +1,18 @@
 """Slips of programming rather than of numerics."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from testbench.analysis.floor import round_off
+from testbench.analysis.judge import decide
 from testbench.base.arrays import Floats
+from testbench.contracts import OrderClaim, Sample
+from testbench.diagnosis.differences import ROUNDED
 from testbench.diagnosis.probing import SAME, probe_for
 from testbench.methods.rules import StepFunction
+from testbench.results.records import Level
 
 STEP = 1 / 64
 
@@ -16,6 +22,33 @@ def habits(rule: StepFunction) -> list[str]:
         return _of_steps(rule) or _of_runs(rule)
     except Exception:  # the runs have told of it
         return []
+
+
+def mistimes_stages(rule: StepFunction, order: float) -> bool:
+    """Whether it has this order on a forced problem once the time is made one of the states.
+
+    If it has, and not otherwise, then its fault lies in the times that it gives f.
+    """
+    if rule.tableau:
+        return not np.allclose(rule.tableau.c, rule.tableau.a.sum(axis=1), rtol=0, atol=ROUNDED)
+    if rule.needs.scalar or rule.needs.mechanical:
+        return False
+    f, y = probe_for(rule.needs)
+
+    def autonomous(t: float, state: Floats) -> Floats:
+        return np.append(f(state[-1], state[:-1]), 1)
+
+    single, counts = rule.single_precision, [2 * 2**halvings for halvings in range(6)]
+    try:
+        ends = [rule.march(autonomous, 0.0, np.append(y, 0), 1 / n, n)[1][-1] for n in counts]
+    except Exception:  # the runs have told of it
+        return False
+    gaps = [float(np.abs(coarse - fine).max()) for coarse, fine in pairwise(ends)]
+    samples = [
+        Sample(Level(1 / n, gap), round_off(n, single=single))
+        for n, gap in zip(counts, gaps, strict=False)
+    ]
+    return decide(samples, OrderClaim(order)).passed
 
 
 def _of_steps(rule: StepFunction) -> list[str]:

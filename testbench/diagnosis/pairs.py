@@ -32,6 +32,8 @@ PRECISION = 1e-7
 """Of a weight of the estimate. The solver's scale of errors moves a little with the state."""
 SLOPES = 1e-16, 1e8
 HALVINGS = 36
+WATCHED_STEPS, WATCHED_CALLS, WATCHED_TOLERANCE = 8, 250, 1e-8
+"""Of the run that a tableau must predict. There are calls enough for some steps to be rejected."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,55 @@ def recover_pair(attempt: Attempt) -> Tableau | None:
     rows = [[tidied(x, 1e-14 * max(1, abs(x))) for x in row] for row in shares.tolist()]
     weights = rows[result]
     times = [tidied(x, 1e-14) for x in (first.times[:count] / h).tolist()]
+    if not _predicts(attempt, essential(Tableau(rows, weights, times))):
+        return None
     errors = _estimate(attempt, times)
     if errors is None:
         return essential(Tableau(rows, weights, times))
     return essential(Tableau(rows, weights, times, [errors.tolist()]), with_estimate=True)
+
+
+def _predicts(attempt: Attempt, tableau: Tableau) -> bool:
+    """Whether the solver's first steps on a nonlinear problem are those of this tableau.
+
+    A multistep solver can pass for a tableau until it raises its order, a few steps in.
+    """
+    times, states = [], []
+
+    def slope(t: float, y: float) -> float:
+        return 1 + math.sin(3 * y + 2 * t)
+
+    def f(t: float, y: Floats) -> Floats:
+        times.append(float(t))
+        states.append(float(np.ravel(y)[0]))
+        if len(times) >= WATCHED_CALLS:
+            raise Enough
+        return np.array([slope(times[-1], states[-1])])
+
+    def was_called_at(y: float) -> bool:
+        return bool(np.isclose(states, y, rtol=1e-11, atol=0).any())
+
+    def follows(t: float, y: float, taken: int) -> bool:
+        reach = tableau.c.max(initial=0) or 1
+        for h in {(time - t) / reach for time in times if time > t}:
+            slopes = np.zeros(len(tableau.b))
+            for i, (shares, part) in enumerate(zip(tableau.a, tableau.c, strict=True)):
+                if not was_called_at(stage := y + h * shares @ slopes):
+                    break
+                slopes[i] = slope(t + part * h, stage)
+            else:
+                end = y + h * float(tableau.b @ slopes)
+                is_last = taken > 0 and max(times) <= (t + h * max(1, reach)) * (1 + 1e-12)
+                if is_last or (
+                    was_called_at(end)
+                    and (taken == WATCHED_STEPS or follows(t + h, end, taken + 1))
+                ):
+                    return True
+        return False
+
+    with suppress(Enough, StepFailed, InputError):
+        attempt(f, WATCHED_TOLERANCE)
+    return follows(0.0, 0.0, 0)
 
 
 def _estimate(attempt: Attempt, times: list[float]) -> Floats | None:

@@ -7,6 +7,7 @@ has one entry of A, and the result has one of b. The times of the calls give c.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -20,6 +21,11 @@ from testbench.solvers.ode.user_code import Rhs, Step, StepFailed
 SAME = 1e-11
 ITERATED = 1e-7
 """An implicit step is solved only so well."""
+GAIN_STEP = 0.125
+FAINT, LOUD = 1e-12, 1e-5
+"""Noise in f: far under the last digit of single precision, and well over it."""
+LARGEST_INCREMENT = 1e-4
+"""Of a difference. A larger one is a fault, and no floor."""
 
 
 class Enough(BaseException):
@@ -123,9 +129,23 @@ def recover_tableau(step: Step, needs: Needs = Needs()) -> Tableau | None:  # no
     return tableau if reproduced else None
 
 
+def _predicts(step: Step, needs: Needs) -> bool:
+    """Whether the shares that probing finds for one step give that step on a nonlinear problem."""
+    (f, y), t, h = probe_for(needs), 0.7, 0.31
+    if not (stages := _stages(step, t, h)):
+        return False
+    slopes = np.zeros((len(stages.times), len(y)))
+    for i, time in enumerate(stages.times):
+        slopes[i] = f(t + h * time, stages.carried[i] * y + h * stages.slopes[i] @ slopes)
+    predicted = stages.carried[-1] * y + h * stages.slopes[-1] @ slopes
+    with suppress(StepFailed, InputError):
+        return bool(np.abs(step(f, t, y.copy(), h) - predicted).max() <= SAME)
+    return False
+
+
 def malformations(step: Step, needs: Needs) -> list[str]:
     """What keeps a stepper that is shaped like a Runge–Kutta method from being one."""
-    if needs.mechanical:
+    if needs.mechanical or not _predicts(step, needs):
         return []
     plain, shorter, later = _stages(step, 0, 1), _stages(step, 0, 0.5), _stages(step, 4, 1)
     if not (
@@ -136,13 +156,42 @@ def malformations(step: Step, needs: Needs) -> list[str]:
     faults = []
     for i, place in enumerate([*places, "the result"]):
         if abs(plain.carried[i] - 1) > SAME:
-            faults.append(f"In {place}, y is multiplied by {plain.carried[i]:.6g}: start from y.")
+            faults.append(f"In {place}, y is multiplied by {plain.carried[i]:.12g}: start from y.")
         for j in np.flatnonzero(np.abs(plain.slopes[i] - shorter.slopes[i]) > SAME)[:1]:
             faults.append(f"In {place}, k{j + 1} is not multiplied by h exactly once.")
     moved = np.abs([shorter.times - plain.times, later.times - plain.times]).max(axis=0)
     for i in np.flatnonzero(moved > SAME).tolist():
         faults.append(f"The time given to call {i + 1} of f is not t plus a fixed fraction of h.")
     return faults
+
+
+def noise_gain(step: Step, needs: Needs, noise: float) -> float:
+    """How many times a step magnifies noise of this size in f. A plain sum of slopes gives 1."""
+    (f, y), t, h, calls = probe_for(needs), 0.7, GAIN_STEP, count(1)
+
+    def noisy(time: float, state: Floats) -> Floats:
+        slope = f(time, state)
+        return slope + noise * np.cos(next(calls) ** 2 + np.arange(slope.size))
+
+    with suppress(StepFailed, InputError):
+        change = step(noisy, t, y.copy(), h) - step(f, t, y.copy(), h)
+        return float(np.abs(change).max() / (noise * h))
+    return 1.0
+
+
+def arithmetic_of(step: Step, needs: Needs) -> tuple[bool, float]:
+    """Whether it works in single precision, and the increment of any differences that it takes.
+
+    Single precision swallows faint noise and passes on louder. A difference quotient magnifies
+    noise by the step over its increment, in proportion, where an iteration that merely stops one
+    turn sooner or later does not.
+    """
+    faint, fainter = (noise_gain(step, needs, noise) for noise in (FAINT, FAINT / 10))
+    if faint == 0:
+        return noise_gain(step, needs, LOUD) > 0.01, 0.0
+    proportional = faint / 2 < fainter < 2 * faint
+    increment = GAIN_STEP / faint
+    return False, increment if proportional and increment <= LARGEST_INCREMENT else 0.0
 
 
 def recognise(step: Step, needs: Needs = Needs()) -> Known | None:  # noqa: B008

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from testbench.analysis.order import MIN_POINTS, TOO_COARSE, OrderFit
+from testbench.analysis.judge.thresholds import MIN_RUNS, TOO_COARSE
+from testbench.contracts import Defect, Evidence, Judgement, Note, Obstacle
 from testbench.diagnosis import tableaus
 from testbench.diagnosis.defects import Intervals, Rows, size
 from testbench.diagnosis.differences import ROUNDED, listed
 from testbench.diagnosis.matching import Match, holds_for, matches
+from testbench.diagnosis.multiples import as_multiple
 from testbench.diagnosis.terms import needed_to_show
 from testbench.methods.multistep import Formulas
 from testbench.methods.nystrom import Nystrom
 from testbench.methods.rules import Splitting, Tableau
-from testbench.results.findings import OUTCOMES
 from testbench.solvers.ode.reference.reference import Reference
 
 SAME_START = 1e-5
@@ -34,44 +35,45 @@ _MENDS = {
 
 
 def diagnose(
-    fit: OrderFit, runs: dict[float, Rows], reference: Reference, stepped: bool
-) -> OrderFit:
+    seen: Judgement, runs: dict[float, Rows], reference: Reference, stepped: bool
+) -> list[Evidence]:
     """`runs` are by their step if `stepped`, and otherwise by their tolerance."""
-    used = [level.h for level in fit.levels if level.used]
-    unsteady = sum(level.trusted and not level.used for level in fit.levels[2:])
-    if len(reference.curve.arcs) > 1 and len(used) == MIN_POINTS and unsteady > 1 and stepped:
+    evidence: list[Evidence] = []
+    used = [level.h for level in seen.levels if level.used]
+    unsteady = sum(level.trusted and not level.used for level in seen.levels[2:])
+    if len(reference.curve.arcs) > 1 and len(used) == MIN_RUNS and unsteady > 1 and stepped:
         said = "Only the finest three runs line up, which with events may be luck."
-        fit = fit.withdrawn("not-asymptotic", said)
+        evidence.append(Obstacle("not-asymptotic", said, "pass" if seen.passed else "failure"))
     if not runs:
-        return fit
+        return evidence
     whole = {h: x for h, x in runs.items() if np.isfinite(x.y).all()}
     measured = [
-        x.h for x in fit.levels if x.h in whole and x.trusted and (x.error or 1) < TOO_COARSE
+        x.h for x in seen.levels if x.h in whole and x.trusted and (x.error or 1) < TOO_COARSE
     ]
-    tried = dict.fromkeys(h for h in [*used[:1], *(measured or whole)] if h in whole)
-    h, found = next(
-        (
-            (h, x)
-            for h in [*tried][: MOST_TRIED if stepped else 1]
-            if (x := matches(whole[h], stepped))
-        ),
-        (0, []),
-    )
-    other, kind = next((whole[x] for x in tried if x != h), None), reference.case.dependence
-    if other or not (kind.forced or kind.nonlinear):
-        found = [x for x in found if not x.changes or (other and holds_for(x, other))]
-    cause = (
-        "" if fit.passed else _MENDS.get(fit.reason) or _cause(fit, runs[min(runs)], bool(found))
-    )
-    if found:
-        fit = _followed(fit, found, whole[h], stepped)
-    if stepped and OUTCOMES[fit.reason] != "pass" and len(fit.levels) > 1 and not cause:
-        cause = _where(fit, [whole[h] for h in measured])
-    return fit.noted(cause)
+    tried = {h: whole[h] for h in [*used[:1], *(measured or whole)] if h in whole}
+    rows, found = _identified(list(tried.values()), stepped)
+    if rows:
+        evidence += _followed(seen, found, rows, stepped)
+    cause = "" if seen.passed else _MENDS.get(seen.reason) or _cause(seen, runs, bool(found))
+    if stepped and seen.outcome != "pass" and len(seen.levels) > 1 and not cause:
+        cause = _where(seen, [whole[h] for h in measured])
+    return [*evidence, Note(cause)]
 
 
-def _followed(fit: OrderFit, found: Sequence[Match], rows: Rows, stepped: bool) -> OrderFit:
-    best, alone = found[0], len(fit.levels) == 1
+def _identified(runs: Sequence[Rows], stepped: bool) -> tuple[Rows | None, list[Match]]:
+    """The first run that follows a known method, and those methods. A slip must fit another too."""
+    for rows in runs[: MOST_TRIED if stepped else 1]:
+        if not (found := matches(rows, stepped)):
+            continue
+        other, kind = next((x for x in runs if x is not rows), None), rows.case.dependence
+        if other or not (kind.forced or kind.nonlinear):
+            found = [x for x in found if not x.changes or (other and holds_for(x, other))]
+        return rows if found else None, found
+    return None, []
+
+
+def _followed(seen: Judgement, found: Sequence[Match], rows: Rows, stepped: bool) -> list[Evidence]:
+    best, alone = found[0], len(seen.levels) == 1
     gaps = np.abs(np.diff(rows.t))
     even = stepped and np.mean(np.abs(gaps / np.median(gaps) - 1) < 1e-3) > 0.5
     dt = float(f"{np.median(gaps) / best.steps:.10g}") if even and alone else None
@@ -80,17 +82,20 @@ def _followed(fit: OrderFit, found: Sequence[Match], rows: Rows, stepped: bool) 
     said += f", with one row for every {best.steps} steps" * (best.steps > 1)
     for other in found[1:2]:
         said += f"; or of one that this case can't tell from it, such as {_described(other)}"
-    order, claim = max(map(_order, found)), fit.claim.order if fit.claim and stepped else None
-    if best.changes and not alone and order < (claim or 1) and OUTCOMES[fit.reason] != "fail":
-        fault = f"Its coefficients give it order {order}, not {claim or 1:g}."
-        fit = fit.withdrawn("wrong-coefficients", fault if order else "It does not converge.")
-        fit = replace(fit, verdict="lower" if order else "stalled", order=order)
-    elif stepped and not alone and fit.passed and order < (claim or round(fit.order or 0)):
-        slope = f"The slope is {fit.order or 0:.2f}, but its method has order {order} only."
-        fit = fit.withdrawn("not-asymptotic", f"{slope} Use smaller steps, or another case.")
-    details = {"identified": None if best.changes else best.known.name, "dt": dt}
+    facts = {"identified": None if best.changes else best.known.name, "dt": dt}
     remark = _stage_times(best) if best.changes else best.known.remark
-    return replace(fit, details={**fit.details, **details}).noted(f"{said}.", remark)
+    notes: list[Evidence] = [Note(f"{said}.", facts), Note(remark)]
+
+    order, claim = max(map(_order, found)), seen.expected_order if stepped else None
+    if best.changes and not alone and order < (claim or 1) and seen.outcome != "fail":
+        fault = f"Its coefficients give it order {order}, not {claim or 1:g}."
+        notes.append(
+            Defect("wrong-coefficients", fault if order else "It does not converge.", order)
+        )
+    elif stepped and not alone and order < (claim or round(seen.order or 0)):
+        said = f"Its method has order {order} only, which these steps or this case do not show."
+        notes.append(Obstacle("not-asymptotic", said, blocks="pass"))
+    return notes
 
 
 def _described(match: Match) -> str:
@@ -109,28 +114,44 @@ def _order(match: Match) -> int:
     return rule.order(ROUNDED) if rule else match.known.order
 
 
-def _cause(fit: OrderFit, run: Rows, named: bool) -> str:
+def _cause(seen: Judgement, runs: dict[float, Rows], named: bool) -> str:
+    run = runs[min(runs)]
     case, reference = run.case, run.reference
+    multiple = _multiple([runs[h] for h in sorted(runs, reverse=True)[-2:]])
     off = np.abs(run.y[:, 0] - case.initial) > SAME_START * reference.solved.scale
     if run.t[0] == case.span[0] and off.any():
         i = off.argmax()
         return (
             f"It starts with {case.states[i]} = {run.y[i, 0]:.9g}, and the case with "
             f"{case.initial[i]:.9g}. Check the initial values, the units and the order of the "
-            "columns, and that each row is printed with its own time."
-        )
-    if len(reference.curve.arcs) > 1 and len(fit.levels) > 1:
+            f"columns, and that each row is printed with its own time. {multiple}"
+        ).strip()
+    if multiple:
+        return multiple
+    if len(reference.curve.arcs) > 1 and len(seen.levels) > 1:
         return (
             "The case has events. Unless each is located within its step, they leave an error of "
             "order 1 that scatters from run to run."
         )
-    errors = [level.error or math.inf for level in fit.levels[-3:]]
+    errors = [level.error or math.inf for level in seen.levels[-3:]]
     astray = len(errors) == 3 and TOO_COARSE < max(errors) < 1.1 * min(errors)
     other = "It seems to solve another problem: check its equations, parameters and columns."
-    return other * (not named and (astray or fit.reason == "error-stalls"))
+    return other * (not named and (astray or seen.reason == "error-stalls"))
 
 
-def _where(fit: OrderFit, runs: Sequence[Rows]) -> str:
+def _multiple(runs: Sequence[Rows]) -> str:
+    """If one factor holds for all the states that are there."""
+    pairs, reference = [], runs[-1].reference
+    if len(reference.curve.arcs) > 1:
+        return ""
+    there = np.flatnonzero(np.isfinite(runs[-1].y).all(axis=1))
+    for run in runs:
+        exact, scale = reference.curve.at(run.t), reference.solved.scale[:, None]
+        pairs.append((((run.y - exact) / scale)[there].ravel(), (exact / scale)[there].ravel()))
+    return as_multiple(reference.case.states[there[0]] if len(there) == 1 else "y", pairs)
+
+
+def _where(seen: Judgement, runs: Sequence[Rows]) -> str:
     """Where in a run its error is made; or else which problems would show it."""
     with np.errstate(all="ignore"):
         splits = [split for run in runs if (split := _early_and_late(run))]
@@ -139,7 +160,7 @@ def _where(fit: OrderFit, runs: Sequence[Rows]) -> str:
         count = int(np.flatnonzero(early > early.max() / DOMINANT**2)[-1]) + 1
         where = "its first step" if count == 1 else f"its first {count} steps"
         where = (
-            where if splits[-1][2] > 0.9 * fit.levels[-1].steps or count > 1 else "its first steps"
+            where if splits[-1][2] > 0.9 * seen.levels[-1].steps or count > 1 else "its first steps"
         )
         said = f"Its error is made in {where}"
         clear = [
@@ -149,11 +170,12 @@ def _where(fit: OrderFit, runs: Sequence[Rows]) -> str:
             order = math.log(clear[0][0] / clear[1][0]) / math.log(clear[1][1] / clear[0][1])
             said += f"; those that follow have order {order:.1f}"
         return f"{said}. Check how it is started."
-    if not (fit.verdict == "lower" and fit.order):
+    if not (seen.verdict == "lower" and seen.order):
         return ""
     spreads = (run.spread(EARLY) for run in reversed(runs))
     clear_enough = (x for x in spreads if x and size(x.defects) > 1e3 * x.rows.noise)
-    return next((needed_to_show(x, round(fit.order)) for x in clear_enough), "")
+    kinds = [needed_to_show(x, round(seen.order)) for x in islice(clear_enough, 2)]
+    return kinds[0] if len(kinds) == 2 and kinds[0] == kinds[1] else ""  # a second run must agree
 
 
 def _early_and_late(run: Rows) -> tuple[np.ndarray, float, int] | None:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
 from testbench.diagnosis.differences import (
     MISTYPED,
     ROUNDED,
@@ -23,7 +24,7 @@ from testbench.methods.known import KNOWN, Known
 from testbench.methods.nystrom import Nystrom
 from testbench.methods.rules import Splitting, Tableau
 from testbench.results.exhibits import Table
-from testbench.solvers.ode.user_code import Step
+from testbench.solvers.ode.user_code import Step, StepFailed
 
 SUMMED = 1e-14
 """Drifts are found from their sums, which round."""
@@ -104,8 +105,7 @@ def _known() -> list[tuple[Known, Nystrom]]:
     found = [
         (known, Nystrom.of(known.rule))
         for known in KNOWN
-        if isinstance(known.rule, Splitting | Tableau)
-        and not getattr(known.rule, "implicit", False)
+        if isinstance(known.rule, Splitting | Tableau) and not known.rule.implicit
     ]
     return sorted(found, key=lambda each: isinstance(each[0].rule, Tableau))
 
@@ -190,6 +190,13 @@ def misscaled(step: Step) -> list[str]:
     """Terms that have the wrong power of h."""
     plain, shorter = _raw(step, 1), _raw(step, 0.5)
     if not (plain and shorter and len(plain[1]) == len(shorter[1])):
+        return []
+    start = np.array([0.8, -0.5])
+    try:  # the coefficients found must give that step on a nonlinear problem
+        miss = step(swinging, 0, start.copy(), 0.5) - shorter[0].step(swinging, 0, start, 0.5)
+    except (StepFailed, InputError):
+        return []
+    if not np.abs(miss).max() <= SAME:
         return []
     pairs = zip(*(_coefficients(x[0], False) for x in (plain, shorter)), strict=True)
     return [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.analysis.order import HIGH_ORDER
+from testbench.analysis.judge.thresholds import HIGH_ORDER
 from testbench.diagnosis.differences import (
     EQUAL,
     MISTYPED,

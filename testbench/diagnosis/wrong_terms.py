@@ -6,6 +6,7 @@ equation. Every term is tried, and so is the source.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,8 @@ TIE = 1.5
 """Terms that leave within this factor of the least can't be told from the best."""
 STEADY = 0.2
 """Of the fault's size, from one pair of grids to the next. An error that vanishes would halve."""
+VANISHING = 1e-6
+"""A term that is this much smaller on the exact solution than on the answer is zero there."""
 ROUND = 0.02
 """A factor this near 0 or -1 is that."""
 SOURCE = "the source"
@@ -51,6 +54,17 @@ class WrongTerm:
         return f"{name} is scaled by {self.factor:.{digits}g}"
 
 
+class _Fits(NamedTuple):
+    """All but the residual have an entry for each term, and then one for the source."""
+
+    residual: Floats
+    shapes: Floats
+    changes: Floats
+    """The best c - 1."""
+    left: Floats
+    """The fraction of the residual that this leaves."""
+
+
 def wrong_terms(
     case: FieldCase, pairs: Sequence[Mapping[str, Remainder]], ratio: float
 ) -> list[WrongTerm]:
@@ -60,13 +74,21 @@ def wrong_terms(
     """
     lines = [a + (b - a) * np.linspace(*INNER, PROBES) for a, b in case.box.values()]
     earlier, last = (_answer(case, errors, lines) for errors in pairs)
-    found = []
+    exact, found = _answer(case, None, lines), []
     for equation in case.fields:
         terms = suspects(case, equation)
         names = [*(text_of(case, term) for term in terms), SOURCE]
         roots = [expanded(term, case.fields) for term in terms]
-        (before, _), (changes, left) = (_fits(case, equation, roots, x) for x in (earlier, last))
-        steady = np.abs(changes - before) < STEADY * min(1, ratio - 1) * np.abs(changes)
+        coarse, fine = (_fits(case, equation, roots, x) for x in (earlier, last))
+        changes, left, margin = fine.changes, fine.left, STEADY * min(1, ratio - 1)
+        # The coarser grids must predict the finer ones' residual, which so is not going to zero.
+        misses = np.linalg.norm(fine.residual + coarse.changes[:, None] * coarse.shapes, axis=1)
+        steady = misses < (margin + UNEXPLAINED) * np.linalg.norm(fine.residual)
+        steady &= np.abs(changes - coarse.changes) < margin * np.abs(changes)
+        # A term that is zero on the exact solution can be scaled without changing the answer.
+        steady &= np.linalg.norm(_fits(case, equation, roots, exact).shapes, axis=1) > (
+            VANISHING * np.linalg.norm(fine.shapes, axis=1)
+        )
         good = steady & (left < min(UNEXPLAINED, TIE * left.min() + np.finfo(float).eps ** 0.5))
         alike = [terms.index(case.equations[equation]), len(terms)]
         good[alike] |= good[alike].any() & steady[alike] & (left[alike] < UNEXPLAINED)
@@ -83,23 +105,23 @@ def wrong_terms(
 
 
 def _answer(
-    case: FieldCase, errors: Mapping[str, Remainder], lines: Sequence[Floats]
+    case: FieldCase, errors: Mapping[str, Remainder] | None, lines: Sequence[Floats]
 ) -> dict[str, Floats]:
-    """The coordinates, and each jet variable of the code's answer."""
+    """The coordinates, and each jet variable of the code's answer; or of the exact one."""
     axes = list(case.box)
     at = dict(zip(axes, np.meshgrid(*lines, indexing="ij"), strict=True))
     every = [expanded(x, case.fields) for name in case.fields for x in suspects(case, name)]
     jets = jets_in(every, case.fields)
     exact = case.values(case.applied([symbol(jet(*each)) for each in jets]), at)
     for (field, by), values in zip(jets, exact, strict=True):
-        at[jet(field, by)] = values + errors[field].at(lines, [*map(axes.index, by)], DEGREE)
+        error = errors[field].at(lines, [*map(axes.index, by)], DEGREE) if errors else 0
+        at[jet(field, by)] = values + error
     return {name: values.ravel() for name, values in at.items()}
 
 
 def _fits(
     case: FieldCase, equation: str, terms: Sequence[Expr], answer: Mapping[str, Floats]
-) -> tuple[Floats, Floats]:
-    """For each term and then the source: c - 1, and the fraction of the residual that is left."""
+) -> _Fits:
     roots = [case.operators[equation], *terms, case.sources[equation]]
     values = np.nan_to_num(case.values(roots, answer))
     residual, shapes = values[0] - values[-1], np.vstack([values[1:-1], -values[-1]])
@@ -107,4 +129,5 @@ def _fits(
     with np.errstate(all="ignore"):
         changes = -(shapes @ residual) / ((shapes**2).sum(axis=1) + tiny)
         left = np.linalg.norm(residual + changes[:, None] * shapes, axis=1)
-        return changes, np.nan_to_num(left / np.linalg.norm(residual), nan=1.0)
+        left = np.nan_to_num(left / np.linalg.norm(residual), nan=1.0)
+    return _Fits(residual, shapes, changes, left)

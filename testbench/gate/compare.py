@@ -49,11 +49,13 @@ def _subject(subject: str, stored: dict[str, Stored], found: Measures) -> Iterat
         if isinstance(measure, Rung) or is_rung(name):
             continue
         if measure is None and name in COUNTS and (broke_off or before == 0):
-            continue  # older baselines hold a count that is unknown as 0
+            continue  # a stored baseline may hold a count that is unknown as 0
         if measure is None:
             result, message = "fail", VANISHED
         elif before == CHAOTIC or (before is None and measure.value is None):
             continue
+        elif before is None and isinstance(measure, Verdict) and measure.absolute:
+            result, message = "pass" if measure.sound else "fail", measure.why
         elif before is None:
             result, message = "new", UNGATED
         elif isinstance(measure, Verdict):

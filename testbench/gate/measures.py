@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from testbench.analysis.order import Sample, tolerance_for
+from testbench.analysis.judge.thresholds import tolerance_for
+from testbench.contracts import Sample
 from testbench.gate.settings import Thresholds
 from testbench.results.exhibits import finite
 from testbench.results.records import COMPLETED, CaseResult, Convergence, Drift, Stability
@@ -19,7 +20,8 @@ FLOOR_MARGIN = 10
 """An error this near its floor moves with the processor."""
 
 # Verdicts of one rank are as good as each other. Any that is not listed ranks below these.
-_ORDER = {"exact": 3, "confirmed": 2, "observed": 2, "higher": 2, "unresolved": 1}
+_ORDER = {"exact": 3, "confirmed": 2, "observed": 2, "higher": 2, "converges": 2, "unresolved": 1}
+_CHECK = {"within": 2, "unresolved": 1}
 _STABILITY = {"always": 3, "conditional": 2, "never": 1}
 _DRIFT = {"conserved": 3, "bounded": 2, "growing": 1, "decaying": 1}
 
@@ -31,6 +33,8 @@ class Verdict:
     """None if no change is one for the better."""
     why: str
     sound: bool = True
+    absolute: bool = False
+    """It is held against a target of its own, so it means something without a baseline."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,9 @@ def of_findings(found: CaseResult, limits: Thresholds) -> Measures:
         values |= of_stability(limit, limits)
     for drift in found.energy:
         values |= of_drift(drift, limits)
+    for check in (check for check in found.checks if check.outcome != "measured"):
+        held = Verdict(check.verdict, _CHECK, check.message, check.passed, absolute=True)
+        values[f"{check.title[0].lower()}{check.title[1:]} verdict"] = held
     return values
 
 

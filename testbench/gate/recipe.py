@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from testbench.adapters.request import Request
-from testbench.adapters.subjects import check_claims, subject_of
 from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import read_toml, validate
+from testbench.contracts import Request
 from testbench.gate.settings import Settings, SettingsKeys, Thresholds
 from testbench.gate.subjects import Gated, OnBattery, OnCase
 from testbench.studies import recipe as report
+from testbench.studies.subjects import check_claims, subject_of
 
 
 class _Entry(report.Entry):

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Protocol
 
-from testbench.adapters.request import Choices, Request
-from testbench.adapters.subjects import subject_of
 from testbench.base.progress import silent
-from testbench.contracts import Experiment, Setting
+from testbench.contracts import Choices, CountsWork, Experiment, Request, Run, Setting
 from testbench.gate import measures
 from testbench.gate.allocations import with_allocations
 from testbench.gate.baseline import Stored
@@ -20,6 +18,7 @@ from testbench.results.records import COMPLETED, CaseResult, Convergence
 from testbench.studies.battery import problems_for, verify_stepper
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
+from testbench.studies.subjects import subject_of
 
 Measured = Callable[[Mapping[str, Stored] | None], Measures]
 """Given what a baseline holds, the values to hold against it. Given None, those for a new one."""
@@ -40,14 +39,14 @@ class OnCase:
 
     def measure(self, ulps: int) -> Measured:
         case = self.request.case
-        subject = subject_of(replace(self.request, case=case.nudged(ulps) if ulps else case))
-        experiment, limits = list(subject.experiments)[self.position], self.limits
+        request = replace(self.request, case=case.nudged(ulps) if ulps else case)
+        usual, limits = list(subject_of(request).experiments)[self.position].usual, self.limits
+        # If its usual run is cut short, its whole span is too long to follow the energy over.
+        subject = subject_of(replace(request, own=usual) if usual.until else request)
+        experiment = list(subject.experiments)[self.position]
         if ulps and not experiment.reads_case:
             return lambda stored: {}
-        chosen, usual = subject.experiments[experiment], experiment.usual
-        studies = ["convergence" if study == "cost" else study for study in chosen]
-        if usual.until:  # its whole span is too long for a gate
-            experiment = replace(experiment, own=replace(usual, keep="invariants"))
+        studies = ["convergence" if x == "cost" else x for x in subject.experiments[experiment]]
         alone = replace(subject, experiments={experiment: studies})
         (found,) = run_studies([alone], AFRESH, silent)
 
@@ -57,7 +56,7 @@ class OnCase:
             values = measures.of_status(run.status, run.message)
             values |= measures.of_error(experiment.measure(run, setting.dt or 0), found, limits)
             values |= measures.of_findings(found, limits)
-            exact, inexact = experiment.counts(run)
+            exact, inexact = _counts(experiment, run)
             if experiment.reads_case:  # or else it may run in another process
                 (inexact if allocations and inexact else exact)["allocations"] = allocations
             return values | (measures.of_counts(exact, inexact, limits) if _ended(values) else {})
@@ -102,13 +101,17 @@ class OnBattery:
             runs.append(run := experiment.run(setting))
             error = measures.of_error(experiment.measure(run, setting.dt or 0), found, self.limits)
             values |= {f"error{on}": error["error"]} | rung
-            exact, inexact = experiment.counts(run)
+            exact, inexact = _counts(experiment, run)
             totals |= {name: totals.get(name, 0) + x for name, x in (exact | inexact).items()}
             rough |= bool(inexact)
         worst = min(runs, key=lambda run: run.status in COMPLETED)
         values = measures.of_status(worst.status, worst.message) | values
         exact, inexact = ({}, totals) if rough else (totals, {})
         return values | (measures.of_counts(exact, inexact, self.limits) if _ended(values) else {})
+
+
+def _counts(experiment: Experiment, run: Run) -> tuple[dict[str, int], dict[str, int]]:
+    return experiment.counts(run) if isinstance(experiment, CountsWork) else ({}, {})
 
 
 def _ended(values: Measures) -> bool:

@@ -4,12 +4,7 @@ import contourpy
 import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
-from testbench.methods.rules import Method, Multistep, Splitting, StepFunction, Tableau
-
-
-def coefficients(method: Method) -> Tableau | Splitting | Multistep | None:
-    rule = method.rule.meant if isinstance(method.rule, StepFunction) else method.rule
-    return rule if isinstance(rule, Tableau | Splitting | Multistep) else None
+from testbench.methods.rules import Multistep, Splitting, Tableau
 
 
 def amplification(rule: Tableau | Multistep, z: Complexes) -> Floats:

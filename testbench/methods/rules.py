@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
+from testbench.contracts import Obstacle
+from testbench.methods.trees import stage_order
 from testbench.results.exhibits import Table
-from testbench.results.findings import Why
 
 Rows = Sequence[Sequence[float]]
 
@@ -21,8 +22,51 @@ def padded(rows: Rows, width: int) -> Floats:
     return np.array([[*row, *[0] * (width - len(row))] for row in rows], float).reshape(-1, width)
 
 
+class Rule:
+    """How a method steps. Each kind overrides what differs, so that nobody asks for its type."""
+
+    takes_fixed_steps: ClassVar[bool] = True
+    compiled: ClassVar[bool] = True
+    """Whether the testbench's own compiled loop runs it."""
+    partitioned: ClassVar[bool] = False
+    """Whether it treats positions and velocities differently."""
+    whole_span: ClassVar[bool] = False
+    """Whether it covers a span in one call, so that its single steps can't be looked into."""
+
+    # What is known of a user's code. A built-in rule has none of it.
+    reading: str = ""
+    recovered: "Recovered | None" = None
+    tableau: "Tableau | None" = None
+    obstacles: Sequence[Obstacle] = ()
+    remembers: bool = False
+    single_precision: bool = False
+    difference_step: float = 0
+
+    @property
+    def implicit(self) -> bool:
+        return False
+
+    @property
+    def symplectic(self) -> bool:
+        return False
+
+    @property
+    def coefficients(self) -> "Tableau | Splitting | Multistep | None":
+        """Those that theory may predict from. They are never taken from a user's own code."""
+        return None
+
+    @property
+    def embedded_pair(self) -> "Tableau | None":
+        return None
+
+    @property
+    def stage_order(self) -> int | None:
+        """The order that is left on a stiff problem, if that can be less than its own."""
+        return None
+
+
 @dataclass(frozen=True, eq=False)
-class Tableau:
+class Tableau(Rule):
     """A Runge–Kutta method. The stages after the last weight serve only the interpolant."""
 
     rows: Rows
@@ -58,6 +102,18 @@ class Tableau:
         weighted = self.b[:, None] * self.a
         return np.allclose(weighted + weighted.T, np.outer(self.b, self.b), rtol=0, atol=1e-14)
 
+    @property
+    def coefficients(self) -> "Tableau":
+        return self
+
+    @property
+    def embedded_pair(self) -> "Tableau":
+        return self
+
+    @property
+    def stage_order(self) -> int | None:
+        return stage_order(self.a, self.c) if self.implicit else None
+
     @cached_property
     def last_is_end(self) -> bool:
         """Whether a step's last stage is the slope at its end (FSAL)."""
@@ -66,11 +122,16 @@ class Tableau:
 
 
 @dataclass(frozen=True, eq=False)
-class Splitting:
+class Splitting(Rule):
     """In turn: kick the velocities with the forces, and drift the positions with the velocities."""
 
     kicks: Sequence[float]
     drifts: Sequence[float]
+    partitioned = True
+
+    @property
+    def coefficients(self) -> "Splitting":
+        return self
 
     @property
     def ends_with_kick(self) -> bool:
@@ -78,7 +139,7 @@ class Splitting:
 
 
 @dataclass(frozen=True, eq=False)
-class Multistep:
+class Multistep(Rule):
     """y[n+1] = Σ alpha[j]·y[n−j] + h·Σ beta[j]·f[n−j] + h·gamma·f[n+1]."""
 
     alpha: Sequence[float]
@@ -90,16 +151,21 @@ class Multistep:
     """The betas of an explicit formula that supplies f[n+1]. Without one it is solved for."""
 
     @property
+    def coefficients(self) -> "Multistep":
+        return self
+
+    @cached_property
     def implicit(self) -> bool:
         return bool(self.gamma and not self.predictor)
 
 
 @dataclass(frozen=True, eq=False)
-class Taylor:
+class Taylor(Rule):
     """Each step is the solution's own Taylor series, worked out from the case's formulas."""
 
     order: int | None = None
     """By default it follows from the tolerance."""
+    takes_fixed_steps = False
 
     def order_at(self, rtol: float) -> int:
         """Jorba and Zou (2005) find the fewest operations at 1 − ln(tol)/2.
@@ -110,13 +176,15 @@ class Taylor:
 
 
 @dataclass(frozen=True, eq=False)
-class ScipySolver:
+class ScipySolver(Rule):
     """A subclass of SciPy's `OdeSolver`, or the name of one in `scipy.integrate`."""
 
     solver: str | type
     implicit: bool = False
     """Whether it takes a Jacobian."""
     timeout: float = math.inf
+    takes_fixed_steps = False
+    compiled = False
 
 
 @dataclass(frozen=True)
@@ -154,7 +222,7 @@ class Loop(Protocol):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class UserCode:
+class UserCode(Rule):
     needs: Needs = Needs()
     reading: str = ""
     """How its arguments and its result were understood, in sentences."""
@@ -162,7 +230,13 @@ class UserCode:
     recovered: Recovered | None = None
     pair: Tableau | None = None
     """Its own embedded pair, with the weights of the estimate if those could be found."""
-    doubt: Why | None = None
+    obstacles: Sequence[Obstacle] = ()
+    """Why no finding on it can be trusted."""
+    compiled = False
+
+    @property
+    def embedded_pair(self) -> Tableau | None:
+        return self.pair
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -172,6 +246,8 @@ class AdaptiveLoop(UserCode):
     loop: Loop
     counted: bool
     """It returns a row for each of its steps."""
+    takes_fixed_steps = False
+    whole_span = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +267,13 @@ class StepFunction(UserCode):
     """Its steps depend on earlier ones."""
     spoils_y: Callable[..., bool] = lambda *step: False
     """Whether it changes its argument on the way, which `step` hides."""
+    single_precision: bool = False
+    difference_step: float = 0
+    """About the increment with which it takes differences of f, if those reach its result."""
+
+    @property
+    def coefficients(self) -> Tableau | Splitting | None:
+        return self.meant
 
     def afresh(self, *arguments: Any) -> Any:
         """One step, as the first of a run."""
@@ -234,7 +317,7 @@ class Control:
     """Output points for each step."""
 
 
-Rule = Tableau | Splitting | Multistep | Taylor | ScipySolver | StepFunction | AdaptiveLoop
+AnyRule = Tableau | Splitting | Multistep | Taylor | ScipySolver | StepFunction | AdaptiveLoop
 Family = Literal["explicit", "symplectic", "multistep", "adaptive", "implicit", "scipy", "user"]
 
 
@@ -244,7 +327,7 @@ class Method:
     family: Family
     order: int | None
     """What is claimed for it. None if it varies, or nothing is."""
-    rule: Rule = field(repr=False)
+    rule: AnyRule = field(repr=False)
     summary: str = ""
     control: Control | None = None
     """Present if the method can choose its own steps."""
@@ -264,12 +347,12 @@ class Method:
 
     @property
     def takes_fixed_steps(self) -> bool:
-        return not isinstance(self.rule, Taylor | ScipySolver | AdaptiveLoop)
+        return self.rule.takes_fixed_steps
 
     @property
     def compiled(self) -> bool:
-        return not isinstance(self.rule, ScipySolver | UserCode)
+        return self.rule.compiled
 
     @property
     def implicit(self) -> bool:
-        return getattr(self.rule, "implicit", False)
+        return self.rule.implicit

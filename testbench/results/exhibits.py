@@ -113,13 +113,12 @@ class Statement(Finding):
     message: str
     kind: Literal["finding"] = "finding"
 
+    def _identity(self) -> list[str]:
+        return [self.title]
+
 
 def remark(title: str, message: str) -> Statement:
     return Statement(title, message, reason="remark")
-
-
-def check(title: str, message: str, holds: bool) -> Statement:
-    return Statement(title, message, reason="meets-target" if holds else "misses-target")
 
 
 Exhibit = Chart | Table | Particles | Animation | Statement

@@ -1,15 +1,17 @@
 """What all findings share: an outcome, and the reason for it as a stable code."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar, get_args
 
 Outcome = Literal["pass", "fail", "undecided", "measured"]
+WORST_FIRST: list[Outcome] = ["fail", "undecided", "pass", "measured"]
 
 # fmt: off
 _Held = Literal[
     "as-claimed", "above-claim", "exact", "follows-tolerance", "as-predicted", "stays-bounded",
-    "conserves", "meets-target",
+    "conserves", "meets-target", "error-falls",
 ]
 _Broken = Literal[
     "below-claim", "order-drops", "wrong-coefficients", "no-single-order", "error-stalls",
@@ -52,8 +54,8 @@ class Why(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
-    """Only a claim that could have failed is a check. With no claim, a finding is `measured`."""
+class Judged:
+    """Only a claim that could have failed is a check. With no claim, the outcome is `measured`."""
 
     reason: Reason
     outcome: Outcome = field(init=False)
@@ -64,9 +66,30 @@ class Finding:
         object.__setattr__(self, "passed", passes(self.reason))
 
 
-Found = TypeVar("Found", bound=Finding)
+@dataclass(frozen=True, kw_only=True)
+class Finding(Judged, ABC):
+    """A record of what was decided. Its `reason` comes from `analysis.judge.decide`."""
+
+    id: str = field(init=False)
+    """Says what it is about, and not how it came out, so it is the same from run to run."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "id", "/".join(filter(None, self._identity())))
+
+    @abstractmethod
+    def _identity(self) -> Iterable[str | None]: ...
+
+
+Found = TypeVar("Found", bound=Judged)
+
+
+def all_hold(findings: Iterable[Judged]) -> bool | None:
+    """Whether every check holds. None if there are only measurements, and so no checks."""
+    outcomes = {each.outcome for each in findings} - {"measured"}
+    return outcomes == {"pass"} if outcomes else None
 
 
 def gravest(findings: Iterable[Found]) -> Found:
-    """The first that failed, or else the first that is undecided, or else the first."""
-    return min(findings, key=lambda each: (each.passed, each.outcome != "fail"))
+    """The first that failed, or else is undecided, or else passed, or else the first."""
+    return min(findings, key=lambda each: WORST_FIRST.index(each.outcome))

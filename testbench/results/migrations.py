@@ -47,5 +47,11 @@ def _add_reasons(data: dict[str, Any]) -> None:
                 x["reason"] = "remark" if x.get("passed") is None else held
 
 
-MIGRATIONS: list[Callable[[dict[str, Any]], None]] = [_add_reasons]
+def _add_checks(data: dict[str, Any]) -> None:
+    """Format 2 has a tank's checks among its exhibits, where a report still shows them."""
+    for case in _each(data, "cases"):
+        case["checks"] = []
+
+
+MIGRATIONS: list[Callable[[dict[str, Any]], None]] = [_add_reasons, _add_checks]
 """The first takes format 1 to format 2, in place, and so on."""

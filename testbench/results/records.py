@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from testbench.results.exhibits import Exhibit, Series
+from testbench.results.exhibits import Exhibit, Series, Statement
 from testbench.results.findings import Finding, Reason
 
 OrderVerdict = Literal[
     "confirmed", "observed", "exact", "higher", "lower", "erratic", "stalled", "diverged",
-    "unresolved", "within", "outside",
+    "unresolved", "within", "outside", "converges",
 ]  # fmt: skip
 StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
 DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged", "unresolved"]
@@ -24,6 +24,8 @@ Cause = Literal[
 ]
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]
 
+DEFAULT_TARGET = 1e-6
+"""The error for which the cheapest method is sought."""
 NORMS = ("L1", "L2", "Linf")
 """Of a field's error."""
 COMPLETED = ("finished", "stopped", "accumulated")
@@ -63,7 +65,7 @@ class Level:
 
 @dataclass(frozen=True)
 class Convergence(Finding):
-    """How the error of one method falls as it is refined."""
+    """How the error of one method falls as it is refined; or, with a `title`, another check."""
 
     case: str
     method: str
@@ -73,8 +75,8 @@ class Convergence(Finding):
     message: str
     levels: list[Level]
     uncertainty: float | None = None
-    refined: Refined = "dt"
-    """What `h` is in `levels`."""
+    refined: Refined | Literal[""] = "dt"
+    """What `h` is in `levels`. Empty for a check, which is of no axis."""
     norm: str = ""
     """How the error is measured, and against what."""
     tolerances: list[Level] = field(default_factory=list)
@@ -99,6 +101,18 @@ class Convergence(Finding):
     term: str | None = None
     factor: float | None = None
     """The term of an equation that a code has wrong, and what it has over what it should."""
+    next_run: float | None = None
+    """If it is undecided, the `h` of the run to make next."""
+    title: str = ""
+    """What a check is of, such as a tank's target."""
+
+    def _identity(self) -> list[str | None]:
+        if self.title:
+            return [self.case, self.method, "check", self.title]
+        # An adaptive method is judged on its step or on its tolerance, whichever the case allows.
+        axis = "space" if self.refined == "spacing" else "time"
+        norm = [self.field, self.norm] if self.part else []
+        return [self.case, self.method, "convergence", axis, *norm]
 
     @property
     def part(self) -> str:
@@ -109,6 +123,12 @@ class Convergence(Finding):
     def single(self) -> bool:
         """Whether it is of one run that was judged alone, and so of an error and not an order."""
         return len(self.levels) == 1 and self.reason != "too-few-runs"
+
+    @property
+    def order_is_unresolved(self) -> bool:
+        """Whether it is a tank's, with no order in space from theory and none from its slopes."""
+        unknown = self.order is None and self.expected_order is None and self.verdict != "exact"
+        return unknown and self.refined == "spacing" and not self.part and self.outcome != "fail"
 
     @property
     def measured(self) -> str:
@@ -145,6 +165,9 @@ class Stability(Finding):
     accurate_dt: float | None = None
     """The largest stable step with an error of 1% or less."""
 
+    def _identity(self) -> list[str]:
+        return [self.case, self.method, "stability"]
+
 
 @dataclass(frozen=True)
 class Drift(Finding):
@@ -172,6 +195,9 @@ class Drift(Finding):
     """For oscillators, the fraction of amplitude gained in a period."""
     deviation: Series | None = None
     """Against time, as a fraction of `scale`."""
+
+    def _identity(self) -> list[str]:
+        return [self.case, self.method, "drift", self.invariant]
 
 
 @dataclass(frozen=True)
@@ -258,6 +284,16 @@ class CaseResult:
     unsuitable: dict[str, str] = field(default_factory=dict)
     """Methods that were not run, and why."""
     estimates: list[Estimate] = field(default_factory=list)
+    checks: list[Convergence] = field(default_factory=list)
+    """Those that are not of an order, such as a tank's targets."""
+
+    @property
+    def evidence(self) -> list[Exhibit]:
+        """What a report shows after the studies: the checks, and then the exhibits."""
+        checks = [
+            Statement(f"{x.title} ({x.method})", x.message, reason=x.reason) for x in self.checks
+        ]
+        return [*checks, *self.exhibits]
 
     @property
     def methods(self) -> list[str]:

@@ -39,13 +39,13 @@ def _values(record: object, names: str) -> list[object]:
 
 
 _ORDER = "method refined verdict passed order uncertainty expected_order norm message"
-_ORDER += " outcome reason claimed_by worst_ratio field lost_at term factor"
+_ORDER += " outcome reason claimed_by worst_ratio field lost_at term factor next_run id"
 _LEVEL = "h error used trusted steps evaluations seconds spread events event_error reason code"
 _STABILITY = "method verdict passed critical_dt predicted_dt agrees message outcome reason"
-_STABILITY += " set_by linear_verdict linear_dt accurate_dt"
+_STABILITY += " set_by linear_verdict linear_dt accurate_dt id"
 _DRIFT = (
     "method invariant verdict passed max_deviation drift rate scale dt dt_exponent "
-    "phase_error amplitude_error message outcome reason"
+    "phase_error amplitude_error message outcome reason id"
 )
 _COST = "method evaluations seconds spread bound"
 _ESTIMATE = "method quantity value uncertainty unit message"
@@ -64,7 +64,7 @@ def _costs(case: CaseResult) -> Rows:
 
 
 def _findings(case: CaseResult) -> Rows:
-    for exhibit in (*case.solution, *case.exhibits):
+    for exhibit in (*case.solution, *case.evidence):
         if isinstance(exhibit, Statement):
             yield _values(exhibit, _FINDING)
 

@@ -7,10 +7,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from testbench.analysis.bound import FLOOR_MARGIN, judge_bound
+from testbench.analysis.judge import decide
+from testbench.analysis.judge.thresholds import FLOOR_MARGIN
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress
-from testbench.contracts import Axis, Experiment, Setting
+from testbench.contracts import Advisable, Axis, Bound, Halving, Setting
 from testbench.results.records import COMPLETED, Level
 from testbench.studies.ladder import TIGHTEST
 
@@ -41,7 +42,7 @@ class Confirmed:
 
 
 def race(
-    experiments: Sequence[Experiment],
+    experiments: Sequence[Advisable],
     target: float,
     progress: Progress,
     patience: float = math.inf,
@@ -71,13 +72,13 @@ TOO_SLOW, HELD_BACK, NEVER_MET = "too slow", "held back by stability", "did not 
 HIDDEN = "round-off would hide it"
 
 
-def _search(experiment: Experiment, target: float, budget: float, steps: int) -> Confirmed | str:
+def _search(experiment: Advisable, target: float, budget: float, steps: int) -> Confirmed | str:
     if experiment.least_seconds() > budget:
         return HELD_BACK
     axis = experiment.axes()[-1]  # its tolerance, if it has one
-    fixed, order = axis.name == "dt", axis.claim.order if axis.claim else 5
+    fixed, order, ladder = axis.name == "dt", experiment.order or 5, _halving(axis)
     rounded = _two_digits if fixed else _one_two_five
-    h = rounded(min(axis.span / steps if fixed else max(target, TIGHTEST), axis.coarsest))
+    h = rounded(min(ladder.span / steps if fixed else max(target, TIGHTEST), ladder.coarsest))
     best, missed, count = None, math.inf, 0
     for _ in range(MOST_RUNS):
         setting = experiment.as_used(axis.at(h), budget)
@@ -106,6 +107,11 @@ def _search(experiment: Experiment, target: float, budget: float, steps: int) ->
     return best or NEVER_MET
 
 
+def _halving(axis: Axis) -> Halving:
+    assert isinstance(axis.ladder, Halving)  # advice is given no ladder of the user's
+    return axis.ladder
+
+
 def _next(
     axis: Axis, rounded: Callable[[float], float], h: float, best: Confirmed | None, missed: float
 ) -> float | None:
@@ -113,7 +119,7 @@ def _next(
     least = best.level.h * NEAR if best else TIGHTEST * (axis.name == "tolerance")
     if best and not least < h < missed < math.inf:
         h = math.sqrt(best.level.h * missed) if missed < math.inf else h
-    h = rounded(min(max(h, 0 if best else least), axis.coarsest))
+    h = rounded(min(max(h, 0 if best else least), _halving(axis).coarsest))
     return h if least <= h < missed else None
 
 
@@ -122,18 +128,23 @@ def _seconds_at(axis: Axis, order: float, level: Level, h: float) -> float:
     seconds = level.seconds or 0
     if axis.name != "dt":
         return seconds * (level.h / h) ** (1 / max(order + 1, 5))
-    return axis.span / h * seconds * min(1 / max(level.steps, 1), 6 / max(level.evaluations, 1))
+    return (
+        _halving(axis).span
+        / h
+        * seconds
+        * min(1 / max(level.steps, 1), 6 / max(level.evaluations, 1))
+    )
 
 
 def _tried(
-    experiment: Experiment, setting: Setting, h: float, target: float
+    experiment: Advisable, setting: Setting, h: float, target: float
 ) -> tuple[Level, bool, bool]:
     """A run's level, whether it met the target, and whether it got to the end."""
     run = experiment.run(setting)
     sample, seconds = experiment.measure(run, h), run.seconds
     for _ in range(4 if seconds < NEGLIGIBLE / 4 else 1 if seconds < 2 * NEGLIGIBLE else 0):
         seconds = min(seconds, experiment.run(setting).seconds)  # a busy machine only adds time
-    met = judge_bound(sample, target).verdict == "within"
+    met = decide([sample], Bound(target)).passed
     return replace(sample.level, seconds=seconds, floor=sample.floor), met, run.status in COMPLETED
 
 

@@ -1,35 +1,38 @@
 """A user's stepper on problems that each expose their own faults: one verdict, and its cause."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from testbench.adapters.request import UNNAMED, Choices, Request
-from testbench.adapters.subjects import subjects_of
-from testbench.analysis.order import TOO_COARSE
+from testbench.analysis.judge import AllOf, decide
+from testbench.analysis.judge.thresholds import TOO_COARSE
 from testbench.base.errors import InputError
+from testbench.base.orders import UNNAMED
 from testbench.base.progress import Progress
+from testbench.contracts import Choices, Defect, Evidence, Note, Request
 from testbench.diagnosis import battery
-from testbench.diagnosis.habits import habits
+from testbench.diagnosis.habits import habits, mistimes_stages
 from testbench.diagnosis.probing import malformations
 from testbench.diagnosis.splittings import KicksAndDrifts, misscaled
 from testbench.methods.catalogue import objection
 from testbench.methods.rules import (
-    AdaptiveLoop,
     Method,
     ScipySolver,
-    Splitting,
     StepFunction,
     UserCode,
 )
 from testbench.problems.catalogue import load, shipped
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CaseResult, Convergence
-from testbench.solvers.ode.user_code import StepFailed, contained
+from testbench.solvers.ode.user_code import StepFailed, SteppedSolver, contained
+from testbench.studies.convergence import finding_of, judgement_of
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
+from testbench.studies.subjects import subjects_of
 
+WHOLE = "battery"
 GENERAL = ("autonomous", "forced", "nonlinear", "coupled", "coupled-forced")
 MECHANICAL = ("spring", "forced", "nonlinear", "damped")
 """For a stepper that takes y to be a position and its velocity."""
@@ -55,73 +58,88 @@ def verify_stepper(
     method: Method, choices: Choices, progress: Progress, illustrated: bool
 ) -> list[CaseResult]:
     """The first result is the verdict on the whole battery; the rest are its problems."""
-    rule, (cases, notes) = method.rule, problems_for(method)
-    if not isinstance(rule, UserCode):  # it chooses its own steps, and can't be looked into
-        return _verified(method, cases, choices, progress, illustrated)
+    rule, (cases, limits) = method.rule, problems_for(method)
     claim, estimate = choices.claim(method.name, "time", UNNAMED), choices.claim("estimate")
-    wanted = estimate.order if estimate else None
-    expected = claim.order if claim else method.order
+    expected, wanted = claim.order if claim else method.order, estimate.order if estimate else None
     low = rule.recovered and rule.recovered.order < (expected or 1)
-    if low or (isinstance(rule, AdaptiveLoop) and battery.estimate_is_low(rule.pair, wanted)):
+    if low or (rule.whole_span and battery.estimate_is_low(rule.embedded_pair, wanted)):
         ladders = {"steps": [cases[0].duration / n for n in FEW_STEPS], "tolerances": LOOSE}
         choices = choices.model_copy(update=ladders)
-    summary, *results = _verified(method, cases, choices, progress, illustrated)
-    (whole,) = summary.convergence
+    cases, results = _studied(method, cases, choices, progress, illustrated)
+
+    evidence: list[Evidence] = []
     if rule.recovered:
-        whole = battery.held_to_coefficients(whole, rule.recovered, expected)
-        summary.exhibits.append(rule.recovered.table(expected or 0))
-    elif method.summary:
-        notes.insert(0, f"Its steps are those of {method.summary}.")
-    if rule.pair and not low:
-        whole = battery.held_to_estimate(whole, rule.pair, wanted)
-    if not whole.passed and isinstance(rule, StepFunction):
-        with contained(method.name, rule.timeout):
-            notes += _slips(rule)
-            rule.reset()
-    message = " ".join([whole.message, *notes])
-    summary.convergence[0] = replace(whole, message=message, reading=rule.reading)
-    return [summary, *results]
+        evidence += battery.of_coefficients(rule.recovered, expected)
+    elif method.summary and isinstance(rule, UserCode):
+        evidence.append(Note(f"Its steps are those of {method.summary}."))
+    if isinstance(rule, UserCode) and rule.pair and not low:
+        evidence.append(battery.of_estimate(rule.pair, wanted))
+    evidence += [*map(Note, limits), Note(facts={"reading": rule.reading})]
+    whole = _on_all(method, cases, [result.convergence[0] for result in results], evidence)
+    if low:  # runs with tolerances expect the power 1, which is not what the coefficients miss
+        whole = replace(whole, expected_order=expected)
+
+    about = f"Its order is confirmed only if it holds on each of the {len(cases)} problems."
+    summary = CaseResult(
+        WHOLE,
+        f"{method.name} on the whole battery",
+        "external",
+        description=f"{about} The runs shown here are those of the problem that it did worst on.",
+        convergence=[whole],
+        exhibits=[rule.recovered.table(expected or 0)] if rule.recovered else [],
+    )
+    return [summary, *(replace(x, method="", dt=None, solution=[]) for x in results)]
+
+
+def _on_all(
+    method: Method, cases: list[OdeCase], found: list[Convergence], evidence: list[Evidence]
+) -> Convergence:
+    """The worst of the findings speaks for them all."""
+    rule, parts = method.rule, [judgement_of(each) for each in found]
+    index = parts.index(decide(parts, AllOf()))
+    pattern = battery.Pattern(cases, found, replace(found[index], message=parts[index].message))
+    stepper = rule if isinstance(rule, StepFunction) else None
+
+    def cause_with_forcing() -> str:
+        mistimed = stepper and mistimes_stages(stepper, pattern.order)
+        return "check the stage times" if mistimed else ""
+
+    with contained(method.name, stepper.timeout if stepper else math.inf):
+        claim = AllOf(pattern.summary(cause_with_forcing))
+        evidence = pattern.evidence(claim.summary) + evidence
+        if stepper and not decide(parts, claim, evidence).passed:
+            evidence += [*map(Note, _slips(stepper))]
+            stepper.reset()
+    return finding_of(decide(parts, claim, evidence), WHOLE, method.name)
 
 
 def _slips(rule: StepFunction) -> list[str]:
-    found = habits(rule)
     if rule.recovered:
-        return found
-    scaled = (
-        misscaled(rule.afresh) if rule.needs.mechanical else malformations(rule.afresh, rule.needs)
-    )
-    if rule.remembers and not found:
-        found = ["A step in a run is not what it is alone: check what is carried to the next."]
-    return scaled[:3] + found
+        return habits(rule)
+    if rule.needs.mechanical:
+        return misscaled(rule.afresh)[:3] + habits(rule)
+    return malformations(rule.afresh, rule.needs)[:3] + habits(rule)
 
 
-def _verified(
+def _studied(
     method: Method, cases: list[OdeCase], choices: Choices, progress: Progress, illustrated: bool
-) -> list[CaseResult]:
-    rule, diagnosed = method.rule, getattr(method.rule, "recovered", None)
+) -> tuple[list[OdeCase], list[CaseResult]]:
+    """The problems, with one more for an adaptive solver, and the result on each."""
+    rule = method.rule
     if isinstance(rule, UserCode):  # what was found out about it is said once
         pair = rule.pair and replace(rule.pair, errors=())
         plain = replace(rule, recovered=None, pair=pair, reading="")
         method = replace(method, rule=plain, summary="")
     requests = [Request(case, choices, [method]) for case in cases]
     (sudden,) = problems("general", ("sudden",))
-    if solver := getattr(rule, "solver", None):  # fixed steps show no high order there
-        method = replace(method, rule=ScipySolver(solver, method.implicit, rule.timeout))  # type: ignore[union-attr]
+    if isinstance(rule, SteppedSolver):  # fixed steps show no high order there
+        method = replace(method, rule=ScipySolver(rule.solver, method.implicit, rule.timeout))
     if method.adaptive and not objection(method, sudden):
         cases, requests = [*cases, sudden], [*requests, Request(sudden, choices, [method])]
     results = run_studies(subjects_of(requests), AFRESH, progress, illustrated)
     for result in results:
-        result.convergence[0] = _without_excuse(result.convergence[0])
-    whole = battery.overall(cases, [each.convergence[0] for each in results], bool(diagnosed))
-    about = f"Its order is confirmed only if it holds on each of the {len(cases)} problems."
-    summary = CaseResult(
-        whole.case,
-        f"{method.name} on the whole battery",
-        "external",
-        description=f"{about} The runs shown here are those of the problem that it did worst on.",
-        convergence=[whole],
-    )
-    return [summary, *(replace(x, method="", dt=None, solution=[]) for x in results)]
+        result.convergence[0] = _on_an_easy_problem(result.convergence[0])
+    return cases, results
 
 
 def _choose_problems(method: Method, rule: UserCode) -> tuple[list[OdeCase], list[str]]:
@@ -130,8 +148,9 @@ def _choose_problems(method: Method, rule: UserCode) -> tuple[list[OdeCase], lis
         for kind in (("general", GENERAL), ("mechanical", MECHANICAL))
     )
     needs, found = rule.needs, rule.recovered
+    meant = rule.coefficients
     splitting = isinstance(found, KicksAndDrifts) and (
-        found.rule.splits or isinstance(getattr(rule, "meant", None), Splitting)
+        found.rule.splits or bool(meant and meant.partitioned)
     )
     lacks = {
         "one equation (it takes plain numbers)": needs.scalar and not needs.mechanical,
@@ -161,11 +180,14 @@ def _follows(rule: StepFunction, case: OdeCase) -> bool:
         return False
 
 
-def _without_excuse(found: Convergence) -> Convergence:
+def _on_an_easy_problem(found: Convergence) -> Convergence:
     """These problems are easy, so thousands of steps leave no excuse for a large error."""
-    error = found.levels[-1].error
-    if found.verdict != "unresolved" or found.reason == "keeps-state":
+    if found.outcome != "undecided" or found.reason == "keeps-state":
         return found
-    if error is None:
-        return replace(found, verdict="diverged", reason="error-grows")
-    return replace(found, verdict="stalled", reason="error-stalls") if error > TOO_COARSE else found
+    # An adaptive solver may give up at a tolerance too tight for it, so all its runs must be bad.
+    errors = [x.error for x in (found.levels[-1:] if found.refined == "dt" else found.levels)]
+    if any(error is not None and error <= TOO_COARSE for error in errors):
+        return found
+    part = judgement_of(found)
+    defect = Defect("error-grows" if errors[-1] is None else "error-stalls", part.message)
+    return finding_of(decide([part], AllOf(), [defect]), found.case, found.method)

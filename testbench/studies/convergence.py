@@ -1,131 +1,105 @@
 """The order of an experiment along each of its axes, held against what is claimed for it."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
 
-from testbench.analysis.order import MIN_POINTS
-from testbench.analysis.tolerance import (
-    PRECISE,
-    judge_estimate,
-    judge_floors,
-    judge_pace,
-    judge_steps,
-    worst_ratio,
+from testbench.analysis.judge import AdaptiveSolver, ask_for_run, decide, with_next_run
+from testbench.analysis.judge.thresholds import MIN_RUNS
+from testbench.contracts import (
+    Axis,
+    Bound,
+    Check,
+    ControlsSteps,
+    CouplesAxes,
+    Evidence,
+    Experiment,
+    Judgement,
+    Note,
+    Run,
+    Setting,
+    ToleranceClaim,
 )
-from testbench.contracts import Axis, Experiment, Run
-from testbench.results.findings import Why
 from testbench.results.records import Convergence
 from testbench.studies.ladder import refine
 
-MOST_INSPECTED = 20_000
-"""Steps of a run whose interpolants are kept."""
-OUT_OF_REACH = (
-    "too-coarse",
-    "unstable-steps",
-    "run-failed",
-    "round-off",
-    "beyond-reference",
-    "too-few-runs",
-    "case-limits-order",
-)
-"""Reasons for which fixed steps say nothing either way."""
-UNSTEADY = ("unsteady-order", "fractional-order", "leaving-claim")
+Runs = Mapping[Setting, Run]
+"""Coarsest first."""
 
 
-def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, list[Run]]]:
+def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, Runs]]:
     """A finding for each axis, with its runs. The tolerance joins the step's, if there is one."""
     axes = experiment.axes()
     found = [_along(experiment, axis) for axis in axes if axis.name != "tolerance"]
-    for axis in (axis for axis in axes if axis.name == "tolerance"):
-        adaptive, runs = _along(experiment, axis)
-        fixed, runs = found.pop() if found else (None, runs)
-        found.append((_bounded(_whole(fixed, adaptive, axis), axis), runs))
-    yield from found
+    for axis in axes:
+        if isinstance(axis.claim, ToleranceClaim):
+            adaptive, runs = _along(experiment, axis)
+            fixed, runs = found.pop() if found else (None, runs)
+            found.append((_adaptive_solver(experiment, axis.claim, fixed, adaptive), runs))
+    for judgement, runs in found:
+        yield finding_of(judgement, experiment.problem.name, experiment.name), runs
 
 
-def _along(experiment: Experiment, axis: Axis) -> tuple[Convergence, list[Run]]:
+def checked(experiment: Experiment, check: Check, made: dict[Setting, Run]) -> Convergence:
+    """The finding on one check. Runs that are not among those `made` are added to them."""
+    for setting in check.settings:
+        if setting not in made:
+            made[setting] = experiment.run(setting)
+    samples = check.measure([made[setting] for setting in check.settings])
+    about = Note(facts={"title": check.title, "refined": ""})
+    judgement = decide(samples, check.claim, [*experiment.obstacles, *check.evidence, about])
+    return finding_of(judgement, experiment.problem.name, experiment.name)
+
+
+def finding_of(judgement: Judgement, case: str, method: str) -> Convergence:
+    variable = judgement.facts.get("refined") or "spacing"
+    return Convergence(
+        case,
+        method,
+        judgement.verdict,
+        judgement.order,
+        judgement.expected_order,
+        with_next_run(judgement, variable),
+        list(judgement.levels),
+        judgement.uncertainty,
+        claimed_by=judgement.claimed_by,
+        next_run=judgement.next_run,
+        reason=judgement.reason,
+        **judgement.facts,
+    )
+
+
+def judgement_of(finding: Convergence) -> Judgement:
+    """The inverse of `finding_of`, for a finding that is to be a part of a larger claim."""
+    values = {each.name: getattr(finding, each.name) for each in fields(finding) if each.init}
+    own = {each.name: values.pop(each.name) for each in fields(Judgement) if each.name in values}
+    del values["case"], values["method"]
+    request = ask_for_run(Judgement(**own), finding.refined or "spacing")
+    own["message"] = finding.message.removesuffix(request).rstrip()
+    return Judgement(**own, facts=values)
+
+
+def _along(experiment: Experiment, axis: Axis) -> tuple[Judgement, Runs]:
     ladder = refine(experiment, axis, axis.measure)
-    runs = dict(sorted(ladder.runs.items(), reverse=True))
-    fit = ladder.fit
-    if not fit.passed and (other := experiment.instead(fit, axis, runs)):
-        return _along(experiment, other)
-    if axis.distance and len(runs) == len(fit.levels) + 1 and fit.reason == "too-few-runs":
-        fit = fit.noted("With no exact solution each error takes two, so it needs 4 runs or more.")
-    if not (axis.steady or axis.claim) and fit.reason in UNSTEADY:
-        fit = replace(fit, reason="unclaimed")
-    fit = experiment.explain(fit, axis, runs)
-    found = Convergence(
-        experiment.problem.name,
-        experiment.name,
-        fit.verdict,
-        fit.order,
-        fit.claim.order if fit.claim else None,
-        fit.message,
-        fit.levels,
-        fit.uncertainty,
-        axis.name,
-        axis.norm,
-        tolerances=fit.levels if axis.name == "tolerance" else [],
-        claimed_by=fit.claim.by if fit.claim else None,
-        reading=fit.reading,
-        reason=fit.reason,
-        error=fit.levels[0].error if axis.single else None,
-        **{"field": axis.field, **fit.details},
-    )
-    return found, list(runs.values())
+    runs, samples, seen = ladder.runs, ladder.samples, ladder.seen
+    coupled = isinstance(experiment, CouplesAxes) and not seen.passed
+    if coupled and (joint := experiment.joint_axis(axis, runs)):  # type: ignore[attr-defined]
+        return _along(experiment, joint)
+    facts = {"refined": axis.name, "norm": axis.norm, "field": axis.field}
+    single = {"error": seen.levels[0].error} if isinstance(axis.claim, Bound) else {}
+    evidence: list[Evidence] = [*experiment.obstacles, Note(facts=facts | single)]
+    if axis.distance and len(samples) < MIN_RUNS:
+        said = f"With no exact solution each error takes two runs, so it needs {MIN_RUNS + 1}."
+        evidence.append(Note(said, only_if="undecided"))
+    evidence += experiment.diagnose(axis, runs, seen)
+    return decide(samples, axis.claim, evidence), {axis.at(h): run for h, run in runs.items()}
 
 
-def _whole(fixed: Convergence | None, adaptive: Convergence, axis: Axis) -> Convergence:
-    """An adaptive solver: its step, its error estimate, its step control and its interpolant."""
-    ratio = worst_ratio(adaptive.levels)
-    about = f"At worst the error is {ratio:.2g} times the tolerance." if ratio else ""
-    found = replace(fixed or adaptive, tolerances=adaptive.levels, worst_ratio=ratio)
-    if fixed and fixed.outcome == "fail":
-        return found
-    if fault := _fault(fixed, adaptive, axis):
-        step = f"With fixed steps: {fixed.message}" if fixed else ""
-        verdict = adaptive.verdict if fault.reason == adaptive.reason else "lower"
-        message = " ".join(filter(None, [fault.words, about, step]))
-        return replace(found, verdict=verdict, reason=fault.reason, message=message)
-    if not fixed or fixed.reason not in OUT_OF_REACH:
-        return replace(found, message=f"{found.message} {about}".strip())
-    if not adaptive.passed:
-        return replace(found, message=f"{fixed.message} With tolerances: {adaptive.message}")
-    # Where fixed steps can't resolve a case, it is judged on its tolerance.
-    why = f"Its order can't be measured here with fixed steps. {fixed.message}"
-    return replace(adaptive, message=f"{adaptive.message} {about} {why}", worst_ratio=ratio)
-
-
-def _bounded(found: Convergence, axis: Axis) -> Convergence:
-    """Held to the claim on its error over its tolerance, if there is one."""
-    ratio, bound = found.worst_ratio, axis.within
-    if not bound or found.outcome == "fail":
-        return found
-    if not ratio or ratio <= bound:
-        held = Why("meets-target", f"That is within the {bound:g} allowed.")
-        why = held if ratio else judge_floors(found.tolerances, bound)
-        found = replace(found, message=f"{found.message} {why.words}".strip())
-        if found.passed and why.reason != held.reason:
-            return replace(found, verdict="unresolved", reason=why.reason)
-        return replace(found, reason=why.reason) if found.outcome == "measured" else found
-    said = f"Its error is more than the {bound:g} times the tolerance allowed. {found.message}"
-    return replace(found, verdict="outside", reason="misses-target", message=said)
-
-
-def _fault(fixed: Convergence | None, adaptive: Convergence, axis: Axis) -> Why | None:
-    if adaptive.outcome == "fail":
-        return Why(adaptive.reason, adaptive.message)
-    order = axis.claim.order if axis.claim else round(fixed.order or 0) if fixed else None
-    usable = [x for x in adaptive.levels if x.error is not None and x.h >= PRECISE]
-    tightest = [x.h for x in usable if x.steps <= MOST_INSPECTED][-MIN_POINTS:]
-    inspections = [found for h in tightest if axis.inspect and (found := axis.inspect(h))]
-    # On a case that is stiff or not smooth, steps multiply through no fault of the estimate.
-    regular = fixed.passed if fixed else inspections
-    if not (order and regular):
-        return judge_steps(inspections, None)
-    estimate = axis.estimate(order)
-    return (
-        (None if fixed else judge_pace(adaptive.levels, order))
-        or (judge_estimate(adaptive.levels, estimate) if estimate else None)
-        or judge_steps(inspections, order)
-    )
+def _adaptive_solver(
+    experiment: Experiment, claim: ToleranceClaim, fixed: Judgement | None, adaptive: Judgement
+) -> Judgement:
+    """Its step, its error estimate, its step control and its interpolant, as one."""
+    parts, whole = [fixed, adaptive] if fixed else [adaptive], AdaptiveSolver(claim.within)
+    evidence: list[Evidence] = [*experiment.obstacles]
+    if isinstance(experiment, ControlsSteps) and all(x.outcome != "fail" for x in parts):
+        evidence += experiment.diagnose_control(adaptive, fixed)
+    return decide(parts, whole, evidence)

@@ -4,14 +4,28 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
-from testbench.analysis.drift import MANY_CYCLES, Deviation, DriftFit, judge_drift
-from testbench.analysis.order import STALLED, Sample
+from testbench.analysis.drift import DriftFit, classify_drift
+from testbench.analysis.judge import AllOf, Behaviour, DriftClaim, decide
+from testbench.analysis.judge.samples import exclusion
+from testbench.analysis.judge.thresholds import MANY_CYCLES, STALLED
 from testbench.analysis.outline import outline
-from testbench.contracts import Experiment, Invariant, Run, Setting
+from testbench.contracts import (
+    Deviation,
+    Evidence,
+    Experiment,
+    Halving,
+    HasStabilityLimit,
+    Invariant,
+    Judgement,
+    Obstacle,
+    Run,
+    Sample,
+    Setting,
+)
 from testbench.results.exhibits import finite
-from testbench.results.findings import Why
-from testbench.results.records import COMPLETED, Drift, DriftVerdict
+from testbench.results.records import COMPLETED, Drift
 from testbench.studies.ladder import refine
 from testbench.studies.stability import largest_step
 
@@ -19,66 +33,69 @@ LONGER_LOOK = 10
 MOST_WORK = 10
 """Of a further run, in the units of `Experiment.work`."""
 DRIFTS = ("growing", "decaying")
-MEASURED = Why("unclaimed", "")
 
 
-def drift(experiment: Experiment) -> Iterator[tuple[Drift, list[Run]]]:
+def drift(experiment: Any) -> Iterator[tuple[Drift, dict[Setting, Run]]]:
+    """The experiment also `HasInvariants`."""
     run = cache(experiment.run)  # the invariants share their runs
     for invariant in experiment.invariants():
-        yield _drift(experiment, invariant, run), [run(experiment.own)]
+        yield _drift(experiment, invariant, run), {invariant.setting: run(invariant.setting)}
 
 
 def _drift(experiment: Experiment, invariant: Invariant, run: Callable[[Setting], Run]) -> Drift:
-    asked = run(experiment.own)
+    asked = run(invariant.setting)
     deviation, exponent = invariant.deviation(asked), None
-    fit = judge_drift(deviation)
-    verdict, cycles = _second_look(experiment, invariant, run, deviation, fit)
+    fit = classify_drift(deviation)
+    seen = _second_look(experiment, invariant, run, deviation, fit)
+    claim, words, scaling = DriftClaim(invariant.promise), [], None
+    obstacles: list[Evidence] = [*experiment.obstacles]
     if asked.status == "diverged":
-        verdict, check, notes = "diverged", _blow_up(experiment), [asked.message]
+        seen, words = Behaviour("diverged", 0), [asked.message]
+        claim = DriftClaim(stable=_predicted_stable(experiment, invariant.setting))
     elif asked.status not in COMPLETED:
-        verdict, check, notes = "unresolved", Why("run-failed", asked.message), []
-    elif fit.undecided and verdict == "unresolved":
-        check, notes = fit.undecided, []
+        obstacles.append(Obstacle("run-failed", asked.message))
+    elif fit.undecided and seen.verdict == "unresolved":
+        obstacles.append(Obstacle(*fit.undecided))
     else:
-        exponent, check = _scaling(experiment, invariant, verdict)
-        if check.reason != "below-claim":
-            check = _promise(invariant, verdict, cycles) or check
-        notes = [_summary(replace(fit, verdict=verdict), deviation, exponent)]
-        if verdict != fit.verdict:
-            notes.append(f"A run {LONGER_LOOK} times as long shows that it is {verdict}.")
+        if seen.verdict != "conserved":
+            exponent, scaling = _scaling(experiment, invariant)
+        words = [_summary(seen, fit, deviation, exponent)]
+        if seen.verdict != fit.verdict:
+            words.append(f"A run {LONGER_LOOK} times as long shows that it is {seen.verdict}.")
+    parts = [decide([seen], claim), *filter(None, [scaling])]
+    judgement = decide(parts, AllOf(), obstacles)
 
     elapsed, swing = abs(deviation.t[-1] - deviation.t[0]), deviation.oscillation
-    ended = verdict != "diverged"  # an overflow has no rate
+    ended = seen.verdict != "diverged"  # an overflow has no rate
     return Drift(
         experiment.problem.name,
         experiment.name,
         invariant.name,
-        verdict,
+        "unresolved" if judgement.outcome == "undecided" else seen.verdict,
         finite(fit.max_deviation),
         finite(fit.drift) if ended else None,
-        " ".join(filter(None, [*notes, check.words, *deviation.notes])),
+        " ".join(filter(None, [*words, judgement.message, *deviation.notes])),
         rate=finite(fit.drift / elapsed) if elapsed and ended else None,
         scale=finite(deviation.scale),
-        dt=experiment.own.dt,
+        dt=invariant.setting.dt,
         dt_exponent=exponent,
         phase_error=swing.phase if swing else None,
         amplitude_error=swing.amplitude if swing else None,
         deviation=outline(experiment.name, deviation.t, deviation.values),
-        reason=check.reason,
+        reason=judgement.reason,
     )
 
 
-def _blow_up(experiment: Experiment) -> Why:
-    theory, own = experiment.theory(), experiment.own
-    if not theory.predicted:
-        return MEASURED
+def _predicted_stable(experiment: Experiment, setting: Setting) -> bool | None:
+    """Whether theory promises that a run at this setting is stable. None if it predicts nothing."""
+    theory = experiment.theory() if isinstance(experiment, HasStabilityLimit) else None
+    if not (theory and theory.predicted):
+        return None
     limit = 0 if theory.predicted.verdict == "never" else theory.predicted.dt / theory.agreement
-    if (found := largest_step(experiment)).reason != "against-prediction":
-        tried = found.verdict != "never" and (theory.binding or own.until is None)
+    if (found := largest_step(experiment, theory)).reason != "against-prediction":
+        tried = found.verdict != "never" and (theory.binding or setting.until is None)
         limit = min(limit, found.critical_dt or math.inf) if tried else 0
-    if (own.dt or math.inf) < limit:
-        return Why("blows-up", "Theory predicts that this step is stable.")
-    return Why("expected-blow-up", "Nothing promises that so long a run is stable at this step.")
+    return (setting.dt or math.inf) < limit
 
 
 def _second_look(
@@ -87,65 +104,55 @@ def _second_look(
     run: Callable[[Setting], Run],
     deviation: Deviation,
     fit: DriftFit,
-) -> tuple[DriftVerdict, float]:
-    """Whether it comes back is decided on a longer run, if it seems to or has had few cycles."""
-    own, (start, end) = experiment.own, deviation.t[[0, -1]]
+) -> Behaviour:
+    """Whether it comes back is told from a longer run, if it seems to or has had few cycles."""
+    own, (start, end) = invariant.setting, deviation.t[[0, -1]]
     dear = LONGER_LOOK * experiment.work(run(own), own) > MOST_WORK
     hidden = not fit.max_deviation > deviation.noise
     plain = deviation.cycles >= (math.inf if fit.verdict == "bounded" else MANY_CYCLES)
     if hidden or plain or dear:
-        return fit.verdict, deviation.cycles
+        return Behaviour(fit.verdict, deviation.cycles)
     longer = run(replace(own, until=start + LONGER_LOOK * (end - start)))
     further = invariant.deviation(longer)
-    verdict = judge_drift(further).verdict
+    verdict = classify_drift(further).verdict
     if longer.status not in COMPLETED or verdict in ("unresolved", "conserved"):
-        return fit.verdict, 0
-    return fit.verdict if {verdict, fit.verdict} <= {*DRIFTS} else verdict, further.cycles
+        return Behaviour(fit.verdict, 0)
+    return Behaviour(
+        fit.verdict if {verdict, fit.verdict} <= {*DRIFTS} else verdict, further.cycles
+    )
 
 
-def _scaling(
-    experiment: Experiment, invariant: Invariant, verdict: DriftVerdict
-) -> tuple[float | None, Why]:
-    """The power of dt that the deviation goes as, and whether that is the order claimed."""
-    axis = invariant.refinement
-    if not axis or verdict == "conserved":
-        return None, MEASURED
+def _scaling(experiment: Experiment, invariant: Invariant) -> tuple[float | None, Judgement | None]:
+    """The power of dt that the deviation goes as, and the judgement on that if it is conclusive.
+
+    The runs are long and few can be afforded, so a power that has not settled is only measured.
+    """
+    if not (axis := invariant.refinement):
+        return None, None
 
     def largest(run: Run, dt: float) -> Sample:
         deviation = invariant.deviation(run)
-        return Sample.of(run, dt, judge_drift(deviation).max_deviation, deviation.noise)
+        return Sample.of(run, dt, classify_drift(deviation).max_deviation, deviation.noise)
 
-    ladder = refine(
-        experiment, replace(axis, most_work=min(axis.most_work, MOST_WORK)), largest, routine=0
-    )
-    fit, usable = ladder.fit, [x for x in ladder.samples if not x.excluded][-2:]
-    exponent = fit.order
+    if isinstance(axis.ladder, Halving):
+        axis = replace(axis, ladder=replace(axis.ladder, most_work=MOST_WORK))
+    ladder = refine(experiment, axis, largest, routine=0)
+    seen, usable = ladder.seen, [x for x in ladder.samples if not exclusion(x)][-2:]
+    exponent, claimed = seen.order, seen.expected_order
     if exponent is None and len(usable) == 2:
         coarse, fine = usable
         exponent = math.log(coarse.error / fine.error, coarse.level.h / fine.level.h)
-    if fit.claim and fit.passed and fit.order:
-        return exponent, Why(fit.reason, f"That bears out its order, {fit.claim.order:g}.")
-    if fit.claim and fit.settled and fit.verdict in ("lower", "stalled"):
-        return exponent, Why("below-claim", f"It should fall at order {fit.claim.order:g}.")
-    return exponent, MEASURED
+    if claimed and seen.passed and seen.order:
+        return exponent, replace(seen, message=f"That bears out its order, {claimed:g}.")
+    if claimed and seen.settled and seen.verdict in ("lower", "stalled"):
+        return exponent, replace(seen, message=f"It should fall at order {claimed:g}.")
+    return exponent, None
 
 
-def _promise(invariant: Invariant, verdict: DriftVerdict, cycles: float) -> Why | None:
-    if invariant.promise == "conserved":
-        if verdict == "conserved":
-            return Why("conserves", "Theory promises that of this method and invariant.")
-        return Why("drifts", "By theory this method conserves such an invariant exactly.")
-    if invariant.promise == "bounded" and cycles >= MANY_CYCLES:
-        if verdict in DRIFTS:
-            return Why("drifts", "A symplectic method should keep it bounded.")
-        return Why("stays-bounded", "A symplectic method promises that.")
-    return None
-
-
-def _summary(fit: DriftFit, deviation: Deviation, exponent: float | None) -> str:
-    if fit.verdict == "conserved":
+def _summary(seen: Behaviour, fit: DriftFit, deviation: Deviation, exponent: float | None) -> str:
+    if seen.verdict == "conserved":
         return f"Conserved but for round-off (within {max(fit.max_deviation, 1e-16):.0e})."
-    if fit.verdict == "bounded":
+    if seen.verdict == "bounded":
         text = f"It stays between {deviation.values.min():+.3g} and {deviation.values.max():+.3g}"
     else:
         text = f"It {'gains' if fit.drift > 0 else 'loses'} {abs(fit.drift):.3g}"

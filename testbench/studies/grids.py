@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 
 import numpy as np
 
-from testbench.adapters.grids import Grids, Quantity
-from testbench.adapters.request import UNNAMED, require_known
-from testbench.analysis.gci import Extrapolation, extrapolate
-from testbench.analysis.grid_errors import order_of_errors
-from testbench.analysis.order import Claim
+from testbench.analysis.error_table import ErrorTable
+from testbench.analysis.gci import Extrapolation, extrapolate, order_of_errors
+from testbench.base.orders import UNNAMED, require_known
+from testbench.contracts import MeasureOnly, OrderClaim
+from testbench.readers.grids import Grids, Quantity
+from testbench.readers.roles import is_norm
 from testbench.results.exhibits import Chart, Exhibit, Panel, Series, Statement, Table, series
 from testbench.results.records import CaseResult
 
@@ -33,10 +33,20 @@ def _judged(grids: Grids, each: Quantity, orders: Mapping[str, float]) -> Extrap
     order = next(
         (orders[x] for x in (each.name, grids.zone or UNNAMED, UNNAMED) if x in orders), None
     )
-    judge = partial(order_of_errors, in_time=grids.in_time) if each.is_error else extrapolate
-    found = judge(each.name, grids.h, each.values, each.rounding, Claim(order) if order else None)
+    claim = OrderClaim(order) if order else MeasureOnly() if orders else None
+    if each.is_error:
+        coarsest_first = grids.h[::-1], np.abs(each.values[::-1]), each.rounding[::-1]
+        table = ErrorTable(*coarsest_first, of_field=is_norm(each.name), in_time=grids.in_time)
+        found = order_of_errors(each.name, table, claim)
+    else:
+        found = extrapolate(each.name, grids.h, each.values, each.rounding, claim)
     return replace(
-        found, reading=grids.reading, expected_order=order, is_error=each.is_error, zone=grids.zone
+        found,
+        values=each.values.tolist(),
+        reading=grids.reading,
+        expected_order=order,
+        is_error=each.is_error,
+        zone=grids.zone,
     )
 
 

@@ -11,18 +11,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from testbench.analysis.bound import judge_bound
-from testbench.analysis.order import (
-    MIN_POINTS,
-    OrderFit,
-    Sample,
-    finest_usable,
-    from_distances,
-    judge_order,
-)
-from testbench.analysis.tolerance import judge_tolerances
-from testbench.contracts import Axis, Experiment, Run
-from testbench.results.records import COMPLETED
+from testbench.analysis.distances import of_ladder
+from testbench.analysis.judge import decide
+from testbench.analysis.judge.samples import finest_usable
+from testbench.analysis.judge.thresholds import ENOUGH_TOLERANCES, MIN_RUNS, SHARP
+from testbench.contracts import Axis, Experiment, Halving, Judgement, Run, Sample
 
 TIGHTEST = 1e-13
 """A tolerance. Below it, error estimates are mostly round-off."""
@@ -39,34 +32,28 @@ class Ladder:
         self, experiment: Experiment, axis: Axis, measure: Callable[[Run, float], Sample]
     ) -> None:
         self.experiment, self.axis, self.measure = experiment, axis, measure
-        self.runs: dict[float, Run] = {}
+        self._runs: dict[float, Run] = {}
         self._measured: dict[float, Sample] = {}
 
     def add(self, h: float) -> None:
-        if h not in self.runs:
-            self.runs[h] = self.experiment.run(self.axis.at(h))
-            self._measured[h] = self.measure(self.runs[h], h)
+        if h not in self._runs:
+            self._runs[h] = self.experiment.run(self.axis.at(h))
+            self._measured[h] = self.measure(self._runs[h], h)
+
+    @property
+    def runs(self) -> dict[float, Run]:
+        """Coarsest first, like `samples`."""
+        return dict(sorted(self._runs.items(), reverse=True))
 
     @property
     def samples(self) -> list[Sample]:
-        """Coarsest first."""
-        steps, distance = sorted(self.runs, reverse=True), self.axis.distance
-        samples = [self._measured[h] for h in steps]
-        if not distance:
-            return samples
-        gaps = [
-            distance(a, b) if a.status in COMPLETED and b.status in COMPLETED else math.nan
-            for a, b in pairwise(map(self.runs.__getitem__, steps))
-        ]
-        return from_distances(samples, gaps, self.axis.claim)
+        runs = self.runs
+        return of_ladder(self.axis, list(runs.values()), [self._measured[h] for h in runs])
 
     @property
-    def fit(self) -> OrderFit:
-        if self.axis.single:
-            return judge_bound(self.samples[0], self.axis.within)
-        if self.axis.name == "tolerance":
-            return judge_tolerances(self.samples)
-        return judge_order(self.samples, self.axis.claim, self.axis.scatter)
+    def seen(self) -> Judgement:
+        """What the errors say by themselves."""
+        return decide(self.samples, self.axis.claim)
 
 
 def refine(
@@ -77,30 +64,31 @@ def refine(
 ) -> Ladder:
     """Even a settled ladder goes on to runs of `routine` work. `measure` replaces the error."""
     ladder = Ladder(experiment, axis, measure or experiment.measure)
-    for h in axis.given:
-        ladder.add(h)
-    if not axis.given:
-        _extend(ladder, routine)
-        _fill_in(ladder)
+    if isinstance(axis.ladder, Halving):
+        _extend(ladder, axis.ladder, routine)
+        _fill_in(ladder, axis.ladder.span)
+    else:
+        for h in axis.ladder:
+            ladder.add(h)
     return ladder
 
 
-def _extend(ladder: Ladder, routine: float) -> None:
-    axis, h = ladder.axis, ladder.axis.coarsest
+def _extend(ladder: Ladder, halving: Halving, routine: float) -> None:
+    axis, h = ladder.axis, halving.coarsest
     for _ in range(MOST_RUNS):
         ladder.add(h)
         samples, next_work = ladder.samples, 2 * ladder.experiment.work(ladder.runs[h], axis.at(h))
-        enough = len(samples) > MIN_POINTS
+        enough = len(samples) > MIN_RUNS
         if enough and all(sample.at_floor for sample in samples[-2:]):
-            count = round(axis.span / h)
+            count = round(halving.span / h)
             if not count or count % 2 or not all(sample.at_floor for sample in samples):
                 return
             # Errors can vanish on one family of grids by symmetry, so try an unrelated one.
-            h = axis.span / (24 * count + 37)
+            h = halving.span / (24 * count + 37)
             continue
-        settled = len(samples) > MIN_POINTS + 1 and next_work > routine and ladder.fit.settled
-        one_short = len(finest_usable(samples)) == MIN_POINTS - 1  # worth twice the allowance
-        dear = next_work > axis.most_work * (1 + one_short) and (enough or next_work == math.inf)
+        settled = len(samples) > MIN_RUNS + 1 and next_work > routine and ladder.seen.settled
+        one_short = len(finest_usable(samples)) == MIN_RUNS - 1  # worth twice the allowance
+        dear = next_work > halving.most_work * (1 + one_short) and (enough or next_work == math.inf)
         h = float(f"{h / 10:.12g}") if axis.name == "tolerance" else h / 2
         if settled or dear or _hopeless(samples) or (axis.name == "tolerance" and h < TIGHTEST):
             return
@@ -115,16 +103,23 @@ def _hopeless(samples: list[Sample]) -> bool:
     return late and np.ptp(errors) < 1e-3 * errors[-1] and abs(errors[-1] - 1) > 0.01
 
 
-def _fill_in(ladder: Ladder) -> None:
+def _fill_in(ladder: Ladder, span: float) -> None:
     """A high order, or a high floor, leaves few runs between the two ends."""
-    span = ladder.axis.span
     for _ in range(0 if ladder.axis.distance else 2):
         samples = ladder.samples
-        many = sum(x.used for x in ladder.fit.levels) >= 2 * MIN_POINTS
-        if ladder.fit.sharp or many or not samples[-1].at_floor:
+        if not samples[-1].at_floor or _is_sharp(ladder.seen, ladder.axis):
             return
-        above = [x.level.h for x in samples if not x.at_floor][-MIN_POINTS:]
+        above = [x.level.h for x in samples if not x.at_floor][-MIN_RUNS:]
         below = [x.level.h for x in samples if above and x.level.h < above[-1]][:1]
         for coarse, fine in pairwise(above + below):
             between = math.sqrt(coarse * fine)
             ladder.add(span / round(span / between) if span else between)
+
+
+def _is_sharp(seen: Judgement, axis: Axis) -> bool:
+    """Whether runs in between would add little."""
+    used, order = sum(level.used for level in seen.levels), seen.order or 0
+    if axis.name == "tolerance":
+        return used >= ENOUGH_TOLERANCES or seen.verdict == "exact"
+    whole = abs(order - round(order)) <= SHARP * max(1, order)
+    return (seen.passed and whole) or (used >= 2 * MIN_RUNS and seen.outcome != "undecided")

@@ -9,23 +9,25 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from testbench.adapters.cases import load
-from testbench.adapters.grids import zones_in
-from testbench.adapters.program import DEFAULT_TIMEOUT, Program
-from testbench.adapters.request import UNNAMED, Choices, Request, orders_of
-from testbench.adapters.steppers.loading import is_python
-from testbench.adapters.steppers.methods import user_method
 from testbench.base.errors import InputError, located, suggest
+from testbench.base.orders import UNNAMED, orders_of
 from testbench.base.progress import Progress
+from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
+from testbench.contracts import Choices, Request
 from testbench.methods.rules import Method
 from testbench.problems.catalogue import AnyCase, built_in_cases, is_field, shipped
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
+from testbench.readers.grids import zones_in
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
 from testbench.studies.dossier import TITLE
 from testbench.studies.grids import grid_result, names_in, study_grids
+from testbench.usercode.cases import load
+from testbench.usercode.loading import is_python
+from testbench.usercode.program import Program
+from testbench.usercode.steppers.methods import user_method
 
 
 class CaseEntry(Choices):

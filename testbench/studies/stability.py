@@ -1,14 +1,26 @@
 """The largest step at which real runs stay bounded. Linear theory proposes, and trials decide."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from testbench.analysis.growth import Growth, Limit, Scan, find_limit
-from testbench.contracts import Experiment, Run, Setting, Theory
+from testbench.analysis.growth import find_limit
+from testbench.analysis.judge import Prediction, decide
+from testbench.contracts import (
+    Evidence,
+    Experiment,
+    Growth,
+    Limit,
+    Note,
+    Obstacle,
+    Run,
+    Scan,
+    Setting,
+    Theory,
+)
 from testbench.results.exhibits import Series, series
-from testbench.results.findings import Reason
 from testbench.results.records import Cause, Stability
 
 ACCURATE = 0.01
@@ -24,58 +36,61 @@ _CAUSES: dict[Cause, str] = {
 }
 
 
-def stability(experiment: Experiment) -> Iterator[tuple[Stability, list[Run]]]:
-    yield largest_step(experiment), []
-
-
-def largest_step(experiment: Experiment) -> Stability:
+def stability(experiment: Any) -> Iterator[tuple[Stability, dict[Setting, Run]]]:
+    """The experiment also `HasStabilityLimit`."""
     theory = experiment.theory()
-    linear, predicted = theory.linearised, theory.predicted
-    trials = find_limit(experiment.trial, theory.scan) if theory.scan else None
-    limit, cause = _decide(theory, trials)
-    own = linear or trials
-    agrees = _agree(own, predicted, theory.agreement) if own and predicted else None
+    yield largest_step(experiment, theory, theory.evidence()), {}
 
-    reason: Reason
-    said = f"{_found(limit)}." if own else ""
+
+def largest_step(experiment: Any, theory: Theory, evidence: Sequence[Evidence] = ()) -> Stability:
+    linear, prediction = theory.linearised, Prediction(theory.predicted, theory.agreement)
+    trials = find_limit(experiment.trial, theory.scan) if theory.scan else None
+    limit, cause = _from_both(theory, trials)
+    own = linear or trials  # what the prediction is for
+    agrees = prediction.is_met_by(own) if own else None
+
+    known: list[Evidence] = [*experiment.obstacles]
     if limit.verdict == "unresolved":
-        reason, said = "no-limit-found", _nothing_held(limit)
-        said += f" By linear theory alone it is {_said(linear)}." * bool(linear and limit.tried)
+        by_theory = (
+            f" By linear theory alone it is {_said(linear)}." if linear and limit.tried else ""
+        )
+        known.append(Obstacle("no-limit-found", _nothing_held(limit) + by_theory))
     elif agrees is False:
-        reason = "against-prediction"
-        said = f"{_found(own)}, but it is predicted to be {_said(predicted)}."
+        known.append(Note(f"{_found(own)}, but it is predicted to be {_said(theory.predicted)}."))
     elif linear and cause != "eigenvalues":
-        reason, agrees = "set-by-trials", False if predicted else None
-        said += f" Real runs set that, since {_CAUSES[cause]}."
+        said = f"{_found(limit)}. Real runs set that, since {_CAUSES[cause]}."
         said += _first_failure(trials) if trials and cause != "span" else ""
         said += f" By linear theory alone it is {_said(linear)}."
-    elif agrees:
-        reason, said = "as-predicted", f"{_found(limit)}, as predicted."
-    else:
-        reason = "unclaimed" if own else "nothing-limits"
-        said += " There is no prediction to hold this against." * bool(own)
+        known.append(Obstacle("set-by-trials", said, blocks="pass"))
+        agrees = False if theory.predicted else None
+    elif own:
+        unpredicted = ". There is no prediction to hold this against."
+        known.append(Note(_found(limit) + (", as predicted." if agrees else unpredicted)))
     if trials and trials.verdict == "never" and limit is linear:
-        said += " Runs of so many steps were too dear to try."
+        known.append(Note("Runs of so many steps were too dear to try."))
+    judgement = decide([own] if own else [], prediction, [*known, Note(theory.words), *evidence])
+
     accurate = _accurate_step(experiment, theory.accuracy, limit) if theory.accuracy else None
     return Stability(
         experiment.problem.name,
         experiment.name,
-        limit.verdict,
+        "unresolved" if judgement.outcome == "undecided" else limit.verdict,
         _critical(limit),
-        _critical(predicted),
+        _critical(theory.predicted),
         agrees,
-        f"{said} {theory.words}".strip(),
+        judgement.message,
         **{"growth": [_curve(trials)] if trials else [], **theory.shown},
         precision=theory.scan.precision if theory.scan and limit is not linear else 0,
         set_by=cause,
         linear_verdict=linear.verdict if linear else None,
         linear_dt=_critical(linear),
         accurate_dt=accurate,
-        reason=reason,
+        reason=judgement.reason,
     )
 
 
-def _decide(theory: Theory, trials: Limit | None) -> tuple[Limit, Cause]:
+def _from_both(theory: Theory, trials: Limit | None) -> tuple[Limit, Cause]:
+    """The limit that linear theory and the trials give together, and what sets it."""
     linear = theory.linearised
     if theory.spirals:
         return Limit("never", 0), "nonlinearity"
@@ -106,12 +121,6 @@ def _accurate_step(experiment: Experiment, scan: Scan, limit: Limit) -> float | 
     steps = np.unique(np.minimum(scan.steps, top)) if top >= scan.steps[0] else scan.steps[:0]
     found = find_limit(error, Scan(steps, len(steps) - 1, scan.precision)) if len(steps) else None
     return None if not found or found.verdict == "never" else min(found.dt, max(found.tried))
-
-
-def _agree(measured: Limit, predicted: Limit, factor: float) -> bool:
-    if measured.verdict != "conditional" or predicted.verdict != "conditional":
-        return measured.verdict == predicted.verdict
-    return 1 / factor <= measured.dt / predicted.dt <= factor
 
 
 def _critical(limit: Limit | None) -> float | None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.adapters.ode.linear import modes_of, predicted_limit
-from testbench.analysis.growth import Limit
+from testbench.contracts import Limit
+from testbench.experiments.ode.linear import modes_of, predicted_limit
 from testbench.methods.catalogue import own_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase

@@ -2,7 +2,7 @@
 
 import math
 
-from testbench.adapters.ode.choice import methods_for
+from testbench.experiments.ode.choice import methods_for
 from testbench.methods.catalogue import METHODS, objection, own_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase

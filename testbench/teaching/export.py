@@ -9,7 +9,6 @@ import numpy as np
 from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.graph import ONE, nodes, number, symbols
 from testbench.expressions.parser import start_value
-from testbench.methods.amplification import coefficients
 from testbench.methods.catalogue import METHODS
 from testbench.methods.rules import Method, Multistep, Splitting, Tableau, padded
 from testbench.problems.ode.formulas import FormulaCase
@@ -90,7 +89,7 @@ _EVENT_FIELDS = ("direction", "stops", "sets", "rests")
 
 
 def method_data(method: Method, case: FormulaCase) -> dict[str, Any]:
-    rule = coefficients(method)
+    rule = method.rule.coefficients
     assert rule, "a page offers only methods that are all data"
     work, _, _ = workspace(case, method, Stepping(case.duration), False, None)
     return {

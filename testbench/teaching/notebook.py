@@ -4,15 +4,16 @@ from typing import Literal
 
 import numpy as np
 
-from testbench.adapters.sph.pictures import picture
-from testbench.adapters.sph.units import labelled
 from testbench.analysis.outline import outline
 from testbench.base.arrays import Floats
+from testbench.exhibits.sph.pictures import picture
+from testbench.exhibits.statements import unfinished
+from testbench.experiments.sph.units import labelled
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.reporting.notebook import to_html
 from testbench.reporting.wording import count, number
-from testbench.results.exhibits import Chart, Panel, Statement, series
+from testbench.results.exhibits import Chart, Panel, Statement, remark, series
 from testbench.results.records import COMPLETED
 from testbench.solvers.ode.run import Run
 from testbench.solvers.sph.run import SphRun
@@ -67,4 +68,4 @@ def sph_html(case: SphCase, run: SphRun) -> str:
 
 
 def _heading(title: str, facts: str, status: str) -> Statement:
-    return Statement(title, facts, reason="remark" if status in COMPLETED else "misses-target")
+    return remark(title, facts) if status in COMPLETED else unfinished(title, facts)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from testbench.methods.amplification import coefficients
 from testbench.methods.catalogue import METHODS
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase
@@ -87,7 +86,7 @@ class Page:
 
 
 def steppable(method: Method) -> bool:
-    return method.compiled and coefficients(method) is not None
+    return method.compiled and method.rule.coefficients is not None
 
 
 def title_of(method: str) -> str:
@@ -105,7 +104,7 @@ def offered(
             **asdict(styles[method.name]),
             "title": title_of(method.name),
             "code": update_code(method, case),
-            "region": region(coefficients(method)) if regions else [],
+            "region": region(method.rule.coefficients) if regions else [],
         }
         for method in methods
     ]

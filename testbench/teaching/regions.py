@@ -15,7 +15,7 @@ REACH = 4.4
 @cache
 def region(rule: Tableau | Splitting | Multistep) -> list[list[list[float]]]:
     """A splitting has none in general; this is the one for a single damped oscillator."""
-    half = 40 if isinstance(rule, Splitting) else 60
+    half = 40 if rule and rule.partitioned else 60
     # A column just left of the imaginary axis, which is where many regions end.
     x, y = np.linspace(-REACH, REACH, 2 * half + 1) - 1e-4, np.linspace(0, REACH, half + 1)
     z = (x + 1j * y[:, None]).ravel()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from testbench.methods.amplification import coefficients
 from testbench.methods.rules import Method, Multistep, Splitting, Tableau
 from testbench.problems.ode.case import OdeCase
 
@@ -12,7 +11,7 @@ LONGEST_FORMULA = 40
 
 
 def update_code(method: Method, case: OdeCase) -> str:
-    rule = coefficients(method)
+    rule = method.rule.coefficients
     assert rule
     if isinstance(rule, Multistep):
         return "\n".join(_multistep(rule))

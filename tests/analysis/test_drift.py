@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from testbench.analysis.drift import Deviation, judge_drift
+from testbench.analysis.drift import classify_drift
+from testbench.contracts import Deviation
 
 T = np.linspace(0, 100, 2001)
 
@@ -25,4 +26,6 @@ T = np.linspace(0, 100, 2001)
     ],
 )
 def test_verdicts(deviation, verdict):
-    assert judge_drift(Deviation(T[: len(deviation)], deviation, 1e-13, 1, "")).verdict == verdict
+    assert (
+        classify_drift(Deviation(T[: len(deviation)], deviation, 1e-13, 1, "")).verdict == verdict
+    )

@@ -118,6 +118,12 @@ def test_a_floor_from_the_other_discretisation_is_named(size, outcome):
     assert found.order == pytest.approx(2, abs=0.1)
 
 
+@pytest.mark.parametrize("size", ["dt", "h"])
+def test_an_error_that_is_not_a_fields_has_no_other_floor(size):
+    found = tb.gci({size: H, "error": 0.085 * H**2 + 5.6e-6}, order=2)
+    assert (found.reason, found.floor) == ("error-stalls", pytest.approx(5.6e-6, rel=0.01))
+
+
 def test_a_band_holds_the_limit_when_a_lower_order_term_hides():
     values = 1 + H[:5] ** 2 + 0.01 * H[:5]
     found = tb.gci({"h": H[:5], "q": values})

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from testbench.analysis.cost import cheapest
-from testbench.analysis.order import Claim, Sample, from_distances, judge_order
-from testbench.analysis.tolerance import judge_tolerances
-from testbench.methods.trees import trees
+from testbench.analysis.distances import from_distances
+from testbench.analysis.judge import decide
+from testbench.contracts import FallingError, OrderClaim, Sample, ToleranceClaim
 from testbench.results.findings import Why
-from testbench.results.records import Convergence, Level
+from testbench.results.records import Level
 
 H = 0.5 ** np.arange(1, 13)
 
@@ -38,7 +38,7 @@ def samples(errors, steps=H, floor=1e-14):
     ],
 )
 def test_verdicts(errors, verdict):
-    assert judge_order(samples(errors), Claim(3)).verdict == verdict
+    assert decide(samples(errors), OrderClaim(3)).verdict == verdict
 
 
 def with_slopes(slopes, floored=False):
@@ -52,35 +52,39 @@ def with_slopes(slopes, floored=False):
 @pytest.mark.parametrize(
     ("claim", "slopes", "reason"),
     [
+        # Stalling and growing, unless the rates are on their way up.
         (2, [0.19, 0.19], "error-stalls"), (2, [0.21, 0.21], "below-claim"),
         (2, [-0.19, -0.19], "error-stalls"), (2, [-0.21, -0.21], "error-grows"),
-        (2, [-1, -0.01], "error-grows"), (2, [-1, 0.01], "no-single-order"),
+        (2, [0.1, 0.15], "error-stalls"), (2, [0.05, 0.15], "not-asymptotic"),
+        (2, [-1, -0.8], "error-grows"), (2, [-1, -0.1], "not-asymptotic"),
+        # Steady rates.
         (2, [1.86, 1.86], "as-claimed"), (2, [1.84, 1.84], "below-claim"),
-        (2, [2.14, 2.14], "as-claimed"), (2, [2.16, 2.16], "above-claim"),
+        (2, [2.14, 2.14], "as-claimed"), (2, [3, 3], "above-claim"),
         (8, [7.61, 7.61], "as-claimed"), (8, [7.59, 7.59], "below-claim"),
-        (2, [2.2, 1.92], "as-claimed"), (2, [2.24, 1.92], "not-asymptotic"),
-        # Arriving: the fit is still off, but the last slope is there and has been closing in.
-        (2, [1.4, 1.7, 1.9], "as-claimed"), (2, [1.7, 1.9], "no-single-order"),
-        (2, [1.2, 1.7, 1.75], "not-asymptotic"), (2, [1.2, 1.7, 1.73], "below-claim"),
-        (2, [1.72, 1.8], "below-claim"), (2, [1.66, 1.84], "no-single-order"),
-        (4, [4.0, 3.5, 2.5], "order-drops"), (4, [3.4, 3.5, 2.5], "no-single-order"),
-        (4, [5.1, 3.5, 2.5], "order-drops"), (4, [5.3, 3.5, 2.5], "no-single-order"),
-        (2, [3.2, 2.92], "above-claim"), (2, [3.3, 2.92], "not-asymptotic"),
+        # Closing in on the claim never fails, and passes once the last rate is there.
+        (2, [1.75, 1.88], "as-claimed"), (2, [1.66, 1.84], "not-asymptotic"),
+        (2, [1.55, 1.7], "not-asymptotic"), (2, [0.4, 0.9, 1.1], "not-asymptotic"),
+        (2, [2.1, 1.98], "as-claimed"), (2, [2.24, 1.98], "not-asymptotic"),
+        (2, [2.5, 2.25], "above-claim"), (2, [2.9, 2.25], "not-asymptotic"),
+        # Closing in on a lower order fails. A pause at any other value needs three rates.
+        (2, [0.85, 0.93], "below-claim"), (2, [1.25, 1.28], "not-asymptotic"),
+        (2, [1.24, 1.25, 1.28], "below-claim"), (2, [1.5, 1.5], "below-claim"),
+        # Dropping away fails, unless two terms have just cancelled.
+        (4, [4.0, 3.5, 2.5], "order-drops"), (4, [3.4, 3.5, 2.5], "unsteady-order"),
+        (4, [4.9, 3.5, 2.5], "order-drops"), (4, [5.1, 3.5, 2.5], "leaving-claim"),
         # Moving away from the claim, on either side of it.
         (3, [3.0, 3.04], "as-claimed"), (3, [3.0, 3.06], "leaving-claim"),
         (3, [3.0, 2.96], "as-claimed"), (3, [3.0, 2.94], "leaving-claim"),
-        (3, [3.108, 3.104], "as-claimed"), (3, [3.104, 3.108], "leaving-claim"),
-        (3, [3.46, 3.21], "above-claim"), (3, [3.21, 3.46], "leaving-claim"),
-        (3, [3.7, 3.9], "above-claim"), (3, [3.6, 3.8], "leaving-claim"),
-        (0.5, [0.48, 0.48], "as-claimed"), (None, [0.48, 0.48], "fractional-order"),
-        (None, [1.86, 1.86], "unclaimed"), (None, [1.84, 1.84], "fractional-order"),
-        (None, [2.25, 1.97], "unclaimed"), (None, [2.29, 1.97], "unsteady-order"),
-        (None, [3.1, 3.05], "unclaimed"), (None, [3.05, 3.1], "leaving-claim"),
+        (3, [3.8, 3.9], "above-claim"), (3, [3.6, 3.8], "leaving-claim"),
+        # With no claim, any steady order is measured.
+        (0.5, [0.48, 0.48], "as-claimed"), (None, [0.48, 0.48], "unclaimed"),
+        (None, [1.75, 1.88], "unclaimed"), (None, [1.55, 1.7], "not-asymptotic"),
+        (None, [3.1, 3.05], "unclaimed"), (None, [3.05, 3.1], "not-asymptotic"),
         (None, [0.19, 0.19], "error-stalls"), (None, [-1, -1], "error-grows"),
     ],
 )  # fmt: skip
 def test_each_decision_from_both_sides(claim, slopes, reason):
-    assert judge_order(with_slopes(slopes), claim and Claim(claim)).reason == reason
+    assert decide(with_slopes(slopes), claim and OrderClaim(claim)).reason == reason
 
 
 @pytest.mark.parametrize(
@@ -88,28 +92,50 @@ def test_each_decision_from_both_sides(claim, slopes, reason):
     [
         (5, [5.3, 5.6], "leaving-claim", "above-claim"),
         (5, [5.0, 4.85], "leaving-claim", "leaving-claim"),
-        (5, [5.45, 4.9], "not-asymptotic", "as-claimed"),
-        (None, [5.6, 5.4], "fractional-order", "unclaimed"),
-        (None, [1.5, 1.5], "fractional-order", "fractional-order"),
+        (None, [5.6, 5.4], "not-asymptotic", "unclaimed"),
     ],
 )
 def test_a_ladder_that_reaches_round_off_has_nothing_more_to_show(claim, slopes, short, floored):
-    fits = [judge_order(with_slopes(slopes, x), claim and Claim(claim)) for x in (False, True)]
+    fits = [decide(with_slopes(slopes, x), claim and OrderClaim(claim)) for x in (False, True)]
     assert [fit.reason for fit in fits] == [short, floored]
 
 
-@pytest.mark.parametrize(("scatter", "reason"), [(0, "no-single-order"), (0.3, "as-claimed")])
-def test_particles_may_scatter(scatter, reason):
-    assert judge_order(with_slopes([1.95, 1.72]), Claim(2), scatter).reason == reason
+@pytest.mark.parametrize(
+    ("slopes", "smooth", "scattered"),
+    [
+        ([1.98, 1.75], "leaving-claim", "as-claimed"),
+        ([1.2, 0.8], "leaving-claim", "below-claim"),
+        ([1.5, 1.5], "below-claim", "unsteady-order"),
+    ],
+)
+def test_errors_that_are_known_to_scatter(slopes, smooth, scattered):
+    rough = [replace(each, stderr=0.12) for each in with_slopes(slopes)]
+    assert [decide(x, OrderClaim(2)).reason for x in (with_slopes(slopes), rough)] == [
+        smooth,
+        scattered,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("slopes", "reason", "order"),
+    [
+        ([0.64, 0.77], "error-falls", None), ([0.7, 0.7], "error-falls", 0.7),
+        ([1.64, 0.13], "not-asymptotic", None), ([1.2, 0.5], "not-asymptotic", None),
+        ([0.1, 0.05], "error-stalls", 0.075), ([-1, -1], "error-grows", -1),
+    ],
+)  # fmt: skip
+def test_where_theory_gives_no_order_the_error_must_fall(slopes, reason, order):
+    found = decide(with_slopes(slopes), FallingError())
+    assert (found.reason, found.order) == (reason, approx(order))
 
 
 @pytest.mark.parametrize(
     ("order", "stiff_from", "expected"), [(3, 0.01, 3), (3, 1, 5), (2, 0.01, 5)]
 )
 def test_stiffness_excuses_no_more_than_the_stage_order(order, stiff_from, expected):
-    claim = Claim(5, stage_order=3, stiff_from=stiff_from)
-    fit = judge_order(with_slopes([order] * 2), claim)
-    assert (fit.claim.order, fit.passed) == (expected, expected == order)
+    claim = OrderClaim(5, stage_order=3, stiff_from=stiff_from)
+    fit = decide(with_slopes([order] * 2), claim)
+    assert (fit.expected_order, fit.passed) == (expected, expected == order)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +144,7 @@ def test_stiffness_excuses_no_more_than_the_stage_order(order, stiff_from, expec
      ([1.04, 1.02], False)],
 )  # fmt: skip
 def test_a_ladder_settles_only_at_a_whole_order_that_it_is_not_leaving(slopes, settled):
-    assert judge_order(with_slopes(slopes), Claim(2)).settled == settled
+    assert decide(with_slopes(slopes), OrderClaim(2)).settled == settled
 
 
 @pytest.mark.parametrize(
@@ -133,32 +159,32 @@ def test_a_ladder_settles_only_at_a_whole_order_that_it_is_not_leaving(slopes, s
     ],
 )  # fmt: skip
 def test_too_short_a_range(errors, floor, reason):
-    assert judge_order(samples(errors, floor=floor), Claim(2)).reason == reason
+    assert decide(samples(errors, floor=floor), OrderClaim(2)).reason == reason
 
 
 def test_exact_with_nothing_claimed_is_no_check():
-    fit = judge_order(samples([0, 0, 0]), None)
+    fit = decide(samples([0, 0, 0]), None)
     assert (fit.verdict, fit.reason) == ("exact", "unclaimed")
 
 
 @pytest.mark.parametrize(("order", "verdict"), [(1, "lower"), (2, "confirmed")])
 def test_self_convergence_recovers_a_planted_order(order, verdict):
-    found = from_distances(samples([None] * 5), -np.diff(H[:5] ** order), Claim(2))
-    fit = judge_order(found, Claim(2))
+    found = from_distances(samples([None] * 5), -np.diff(H[:5] ** order), 2)
+    fit = decide(found, OrderClaim(2))
     assert (fit.verdict, fit.order) == (verdict, approx(order))
 
 
 def test_a_distance_from_a_failed_run_is_unusable():
     ladder = [*samples([None]), Sample(Level(0.1, None), unusable=Why("run-failed", ""))]
-    assert from_distances(ladder, [1e-3], None)[0].unusable.reason == "run-failed"
+    assert from_distances(ladder, [1e-3])[0].unusable.reason == "run-failed"
 
 
 def test_errors_under_a_poor_reference_are_not_called_exact():
-    assert judge_order(samples(1e-6 * H, floor=1e-5), Claim(3)).verdict == "unresolved"
+    assert decide(samples(1e-6 * H, floor=1e-5), OrderClaim(3)).verdict == "unresolved"
 
 
 def test_each_point_left_out_says_why():
-    fit = judge_order(samples([math.inf, 3, 0.1, *H[3:9] ** 4, 1e-15]), Claim(4))
+    fit = decide(samples([math.inf, 3, 0.1, *H[3:9] ** 4, 1e-15]), OrderClaim(4))
     assert fit.order == approx(4)
     assert [level.reason for level in fit.levels if not level.used] == [
         "the error is not finite",
@@ -173,8 +199,8 @@ def test_each_point_left_out_says_why():
 )
 def test_nothing_passes_whose_finest_run_is_not_finite(errors, last):
     ladder = samples([*errors, last])
-    assert not judge_order(ladder, Claim(2)).passed and not judge_order(ladder, None).passed
-    assert not judge_tolerances(ladder).passed
+    assert not decide(ladder, OrderClaim(2)).passed and not decide(ladder, None).passed
+    assert not decide(ladder, ToleranceClaim()).passed
 
 
 @pytest.mark.parametrize(
@@ -190,42 +216,4 @@ def test_nothing_passes_whose_finest_run_is_not_finite(errors, last):
 def test_error_against_tolerance(size, power, wobble, count, verdict):
     tolerances = 10.0 ** -np.arange(3, 3 + count)
     errors = size * tolerances**power * np.resize([wobble, 1, 1, wobble], count)
-    assert judge_tolerances(samples(errors, tolerances)).verdict == verdict
-
-
-def test_there_are_as_many_trees_as_cayley_counted():
-    assert [len(trees(order)) for order in range(1, 9)] == [1, 1, 2, 4, 9, 20, 48, 115]
-
-
-def ladder(name, order, seconds_a_step, spread=0.0):
-    levels = [
-        Level(h, h**order, evaluations=round(1 / h), seconds=seconds_a_step / h, spread=spread / h)
-        for h in H
-    ]
-    return Convergence("case", name, "confirmed", order, order, "", levels, reason="as-claimed")
-
-
-def test_the_cheapest_method():
-    answer = cheapest(
-        [ladder("first", 1, 1e-7), ladder("second", 2, 2e-6), ladder("third", 3, 1e-4)]
-    )
-    assert [(cost.method, cost.evaluations) for cost in answer.costs] == [
-        ("second", approx(1000)),
-        ("third", approx(100)),
-    ]
-    assert "fastest method is second: 2 ms" in answer.message
-    assert "third needs the fewest evaluations" in answer.message
-
-
-def test_runs_too_short_to_time_are_ranked_by_evaluations():
-    answer = cheapest([ladder("second", 2, 1e-8), ladder("third", 3, 1e-6)])
-    assert "third needs the fewest evaluations" in answer.message
-    assert "fastest" not in answer.message
-
-
-def test_a_lead_within_the_spread_is_a_tie():
-    assert (
-        "ties with b"
-        in cheapest([ladder("a", 2, 1e-6, 1e-7), ladder("b", 2, 1.1e-6, 1e-7)]).message
-    )
-    assert "No method" in cheapest([ladder("a", 1, 1e-8)]).message
+    assert decide(samples(errors, tolerances), ToleranceClaim()).verdict == verdict

@@ -1,6 +1,6 @@
 import pytest
 
-from testbench.analysis.order import Sample
+from testbench.contracts import Sample
 from testbench.gate import measures
 from testbench.gate.baseline import steady_part
 from testbench.gate.compare import compare

@@ -19,6 +19,8 @@ import testbench as tb
 from testbench.cli.main import main
 
 RELEASES = ["f20be4b", "c1ca45d"]
+UPGRADE_STEPS = {"tb.verify(case, tables).passed": "tb.verify(case, tables).passed is not False"}
+"""From CHANGELOG.md, as they apply to the stored scripts."""
 PRINTS_JSON = [
     "solve oscillator.toml",
     "solve dam-break --until 0.01",
@@ -79,6 +81,10 @@ def test_flags_arguments_json_keys_and_csv_columns(command):
 
 
 def test_a_script(tmp_path):
+    script = Path("script.py").read_text("utf-8")
+    for before, after in UPGRADE_STEPS.items():
+        script = script.replace(before, after)
+    Path("script.py").write_text(script, "utf-8")
     subprocess.run([sys.executable, "script.py", tmp_path], check=True)
 
 

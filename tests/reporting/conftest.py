@@ -7,7 +7,7 @@ import pytest
 from pypdf import PdfReader
 
 from testbench.reporting.report import write_report
-from testbench.results.exhibits import Animation, Chart, Panel, Snapshot, Table, check, series
+from testbench.results.exhibits import Animation, Chart, Panel, Snapshot, Statement, Table, series
 from testbench.results.records import (
     CaseResult,
     Cheapest,
@@ -131,7 +131,7 @@ def tank():
     exhibits = [
         Animation("Sloshing.", "pressure (Pa)", frames),
         Table("Heights.", ["spacing", "height"], [[0.1, 1e-5], [0.05, 0.2], [0.025, None]]),
-        check("Lost particles", "None left the tank.", True),
+        Statement("Lost particles", "None left the tank.", reason="meets-target"),
     ]
     return CaseResult("tank", "A tank", "sph", exhibits=exhibits)
 

@@ -8,7 +8,7 @@ from matplotlib import font_manager
 
 from testbench.reporting.figures.fonts import choose
 from testbench.reporting.report import write_report
-from testbench.results.exhibits import Chart, Panel, Table, check, series
+from testbench.results.exhibits import Chart, Panel, Statement, Table, series
 from testbench.results.records import CaseResult, Equation, Results
 
 NAMES = [
@@ -34,7 +34,7 @@ def marked_up(tmp_path_factory, make_convergence):
                 NAMES[0], [Panel(NAMES[2], NAMES[3], [series(NAMES[3], [0, 1], [0, 1])], NAMES[1])]
             ),
             Table(NAMES[2], NAMES, [NAMES]),
-            check(NAMES[3], NAMES[1], False),
+            Statement(NAMES[3], NAMES[1], reason="misses-target"),
         ],
     )
     out = tmp_path_factory.mktemp("marked-up")

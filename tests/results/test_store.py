@@ -75,9 +75,9 @@ def test_a_reports_folder_or_its_results_folder_will_do(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"format_version":2', '"format_version":3', "format 3.*reads up to format 2.*Upgrade"),
-        ('"format_version":2', '"format_version":true', "no valid format_version"),
-        ('"format_version":2,', "", "no valid format_version"),
+        ('"format_version":3', '"format_version":4', "format 4.*reads up to format 3.*Upgrade"),
+        ('"format_version":3', '"format_version":true', "no valid format_version"),
+        ('"format_version":3,', "", "no valid format_version"),
         ('"h":0.25', '"h":NaN', "NaN is not a JSON number"),
         ('"h":0.25', '"h":1e999', r"cases\.0\.convergence\.0\.levels\.0\.h is damaged"),
         ('"h":0.25,', "", r"levels\.0\.h is damaged \(field required"),

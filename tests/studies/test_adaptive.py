@@ -8,8 +8,8 @@ from corpus.adaptive import solver
 from scipy.integrate import BDF, RK23, RK45
 
 import testbench as tb
-from testbench.analysis.order import Sample
-from testbench.analysis.tolerance import judge_tolerances
+from testbench.analysis.judge import decide
+from testbench.contracts import Sample, ToleranceClaim
 from testbench.results.records import Level
 
 FEHLBERG = """
@@ -83,4 +83,4 @@ def test_scatter_is_no_stall(last, verdict):
     """The first are the errors of SciPy's DOP853 on y' = y·cos t."""
     errors = [4e-4, 3e-4, 1.5e-5, 2e-6, 6e-8, 2e-7, *last]
     levels = map(Level, 10.0 ** -np.arange(3, 13), errors)
-    assert judge_tolerances([Sample(x, 0) for x in levels]).verdict == verdict
+    assert decide([Sample(x, 0) for x in levels], ToleranceClaim()).verdict == verdict

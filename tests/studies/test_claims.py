@@ -12,11 +12,18 @@ import numpy as np
 import pytest
 
 import testbench as tb
-from testbench.adapters.request import Subject
-from testbench.analysis.growth import Growth, Scan
-from testbench.analysis.order import Claim, Sample
 from testbench.base.progress import silent
-from testbench.contracts import Axis, Experiment, Theory
+from testbench.contracts import (
+    Axis,
+    Experiment,
+    Growth,
+    Halving,
+    OrderClaim,
+    Sample,
+    Scan,
+    Subject,
+    Theory,
+)
 from testbench.results.findings import OUTCOMES
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
@@ -146,13 +153,13 @@ def test_a_report_holds_programs_beside_built_in_methods(command):
     assert results["provenance"]["solvers"] == "mine 1.2"
 
 
-def test_a_new_kind_of_solver_needs_only_an_adapter():
+def test_a_new_kind_of_solver_needs_only_the_contracts():
     @dataclass(frozen=True, eq=False, kw_only=True)
     class Product(Experiment):
         """1/e as (1 − h) to the power 1/h."""
 
         def axes(self):
-            return [Axis("dt", Claim(1), coarsest=0.25, span=1)]
+            return [Axis("dt", OrderClaim(1), Halving(0.25, span=1))]
 
         def run(self, setting):
             steps = round(1 / setting.dt)
@@ -171,8 +178,9 @@ def test_a_new_kind_of_solver_needs_only_an_adapter():
             return Growth(abs(1 - dt), abs(1 - dt))
 
     problem = SimpleNamespace(name="e")
-    experiments = {Product(problem=problem, name="product"): ["convergence", "stability"]}
-    (found,) = run_studies([Subject(problem, experiments, None, [], {}, 1e-6)], AFRESH, silent)
+    experiments = {Product(problem=problem, name="product"): ["convergence", "stability", "energy"]}
+    (found,) = run_studies([Subject(problem, experiments)], AFRESH, silent, illustrated=True)
+    assert not found.energy
     assert (found.convergence[0].outcome, found.stability[0].critical_dt) == (
         "pass",
         pytest.approx(2),

@@ -15,7 +15,6 @@ import psutil
 import pytest
 
 import testbench as tb
-from testbench.adapters.subjects import subjects_of
 from testbench.base.errors import WorkerLost
 from testbench.base.jobs import Job
 from testbench.base.progress import silent
@@ -24,6 +23,7 @@ from testbench.studies import finished
 from testbench.studies.execute import Workers, execute
 from testbench.studies.harness import _jobs
 from testbench.studies.recipe import gather
+from testbench.studies.subjects import subjects_of
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text("utf-8")
 

@@ -2,8 +2,8 @@ import pytest
 from pytest import approx
 
 import testbench as tb
-from testbench.adapters.ode.subject import ode_subject
-from testbench.adapters.request import Choices, Request
+from testbench.contracts import Choices, Request
+from testbench.experiments.ode.subject import ode_subject
 from testbench.methods.catalogue import METHODS
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.studies.convergence import convergence

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import testbench as tb
-from testbench.adapters.ode import method as engine
+from testbench.experiments.ode import method as engine
 from testbench.methods.catalogue import METHODS
 
 
@@ -82,7 +82,7 @@ def test_each_invariant_is_judged():
 
 def test_divergence_is_a_finding_and_failure_is_not():
     diverged = tb.energy("hanging-spring", "verlet", dt=0.3, until=1000)
-    assert (diverged.verdict, diverged.passed) == ("diverged", True)
+    assert (diverged.verdict, diverged.outcome) == ("diverged", "measured")
     assert (diverged.reason, diverged.rate, diverged.drift) == ("expected-blow-up", None, None)
     assert not tb.energy("kepler", "backward-euler").passed
 

@@ -10,7 +10,6 @@ from dataclasses import replace
 import pytest
 
 import testbench as tb
-from testbench.adapters.subjects import subjects_of
 from testbench.base.progress import silent
 from testbench.results import store
 from testbench.results.store import to_data
@@ -18,6 +17,7 @@ from testbench.studies import execute, finished, harness
 from testbench.studies.execute import Workers
 from testbench.studies.harness import STUDIES, run_studies
 from testbench.studies.recipe import built_in_recipes, gather
+from testbench.studies.subjects import subjects_of
 
 DECAY = 'span = [0, 1]\n[parameters]\nk = 2\n[derivatives]\ny = "-k*y"\n[initial]\ny = 1\n'
 RECIPE = """

@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 
 import testbench as tb
-from testbench.adapters.ode import linear as study
 from testbench.methods.catalogue import METHODS
+from testbench.methods.rules import Tableau
 
 # Where |R(z)| first exceeds 1 on the real and on the imaginary axis, from a scan at 60 digits.
 LIMITS = {
@@ -84,7 +84,7 @@ def test_a_nonlinear_case_is_held_to_its_hardest_point():
     found = tb.stability("kepler", "verlet")
     assert found.linear_dt == approx(2 * math.sqrt(0.4**3), rel=1e-3)  # ω² = 1/r³ at r = 1 - e
     assert found.critical_dt < found.linear_dt
-    assert (found.set_by, found.passed) == ("nonlinearity", True)
+    assert (found.set_by, found.outcome) == ("nonlinearity", "measured")
 
 
 def test_a_free_pair_of_masses_has_modes_that_do_not_count(make_case):
@@ -95,7 +95,7 @@ def test_a_free_pair_of_masses_has_modes_that_do_not_count(make_case):
 
 
 def test_a_stepper_that_differs_from_its_coefficients_fails(monkeypatch):
-    monkeypatch.setattr(study, "coefficients", lambda method: METHODS["ssprk3"].rule)
+    monkeypatch.setattr(Tableau, "coefficients", METHODS["ssprk3"].rule)
     found = tb.stability("hanging-spring", "rk4")
     assert not found.passed
     assert (found.critical_dt, found.predicted_dt) == approx((0.2828427, 0.1732051), rel=1e-5)

@@ -44,7 +44,7 @@ def test_a_jacobian_that_is_singular_for_an_instant_sets_no_limit(
     rate, start, end, works, make_case
 ):
     found = tb.stability(make_case([0, end], h=(rate, start)), "euler")
-    assert found.passed
+    assert found[0].passed
     assert found.critical_dt >= works
 
 

@@ -36,6 +36,12 @@ def checks_of(subject: Subject) -> list[Check]:
     checks = []
     for x in records_of(subject.case):
         study, verdict, anchor = study_of(x), verdict_words(x), subject.anchor(x)
+        if (
+            isinstance(x, Convergence)
+            and x.refined == "spacing"
+            and not (x.expected_order or x.part)
+        ):
+            study = "convergence"  # all that is claimed is that the error falls
         checks.append(
             Check(
                 subject, study, _named(subject, x), verdict, tone_of(x), tidied(x.message), anchor
@@ -61,7 +67,7 @@ def _named(subject: Subject, record: Judged) -> str:
 
 
 def statements_of(subject: Subject) -> Iterator[tuple[str, Statement]]:
-    for name, shown in (("solution", subject.case.solution), ("evidence", subject.case.exhibits)):
+    for name, shown in (("solution", subject.case.solution), ("evidence", subject.case.evidence)):
         for i, exhibit in enumerate(shown, 1):
             if isinstance(exhibit, Statement):
                 yield exhibit_anchor(subject, name, i), exhibit

@@ -50,6 +50,9 @@ def _error(subject: Subject, orders: list[Convergence]) -> str:
     found, what = orders[0], {"dt": "step"}.get(orders[0].refined, orders[0].refined)
     if found.verdict in ("erratic", "stalled", "diverged"):
         return f"does not converge steadily as the {what} is refined"
+    if found.order_is_unresolved:
+        falls = "converges" if found.passed else "is not shown to converge"
+        return f"{falls} as the {what} is refined"
     return f"has order {found.order:.1f} in the {what}" if found.order and found.passed else ""
 
 

@@ -71,7 +71,7 @@ def excerpt(records: Sequence[Convergence | Stability | Drift | Exhibit]) -> Doc
                 replace(x, text=f"{x.text}: {subject.case.name}") if isinstance(x, Heading) else x
                 for x in section(subject)
             ]
-        blocks += exhibit_blocks(subject, subject.case.exhibits, "evidence")
+        blocks += exhibit_blocks(subject, subject.case.evidence, "evidence")
     return Document("", "", blocks)
 
 
@@ -97,9 +97,9 @@ def _case(subject: Subject, leads: bool) -> Iterator[Block]:
         solution = [Heading("Solution", f"{subject.slug}-solution")]
         solution += exhibit_blocks(subject, case.solution, "solution")
     evidence = list(_studies(subject))
-    if case.exhibits and (evidence or solution):
+    if case.evidence and (evidence or solution):
         evidence.append(Heading("Further evidence", f"{subject.slug}-evidence"))
-    evidence += exhibit_blocks(subject, case.exhibits, "evidence")
+    evidence += exhibit_blocks(subject, case.evidence, "evidence")
 
     repeats = not leads and len(subject.case.methods) > PANEL_LIMIT
     if (repeats or nearly_all_exact(subject)) and all(x.tone == "pass" for x in checks_of(subject)):

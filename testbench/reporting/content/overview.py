@@ -88,7 +88,7 @@ def _overview_row(subject: Subject, with_target: bool) -> list[Text]:
 
 
 def order_verdict(subject: Subject, study: Convergence) -> Text:
-    words = dict.fromkeys(["confirmed", "observed"], observed(study)) | {
+    words = dict.fromkeys(["confirmed", "observed", "converges"], observed(study)) | {
         "higher": f"{observed(study)}\u00a0↑"
     }
     words["lower"] = f"{observed(study)}\u00a0↓"

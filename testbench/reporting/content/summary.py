@@ -34,8 +34,10 @@ def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
     yield Heading("Findings", "findings", level=1)
     yield _headline(subjects, checks)
     yield from _failures([check for check in checks if check.tone != "pass"])
+    unresolved = list(_unresolved_orders(subjects))
+    yield from unresolved
     pictured = list(cards(scenarios_of(subjects)))
-    if pictured and any(check.tone != "pass" for check in checks):
+    if pictured and (unresolved or any(check.tone != "pass" for check in checks)):
         yield Heading("The cases", "cases")
     yield from pictured
     yield from estimates_section(subjects)
@@ -69,6 +71,7 @@ def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
     lead += f"; {failed:,} failed" if failed else ""
     lead += f"; {undecided:,} could not be decided" if undecided else ""
     claims = {
+        "convergence": "the error fell, where theory gives no order, in",
         "order": "the order was as expected or better in",
         "error": "the error was within its bound in",
         "stability": "the measured stability agreed with theory in",
@@ -106,6 +109,20 @@ def _failures(checks: list[Check]) -> Iterator[Block]:
     if len(ranked) > LISTED:
         more = Text(f"{len(ranked) - LISTED:,} more", link="not-passed")
         yield Paragraph([more, Text(" are explained after the matrix of verdicts.")], item=True)
+
+
+def _unresolved_orders(subjects: Sequence[Subject]) -> Iterator[Block]:
+    """Where only a falling error is claimed, a pass must not be read as an order."""
+    runs: list[Text] = []
+    for subject in subjects:
+        for each in subject.case.convergence:
+            if each.order_is_unresolved:
+                name = f"{subject.case.name}, {each.method}"
+                runs += [Text(name, link=subject.anchor(each), strong=True), Text("; ")]
+    if runs:
+        yield Heading("Unresolved orders", "unresolved")
+        said = ". Theory gives these no order in space, and their slopes have not settled on one."
+        yield Paragraph([*runs[:-1], Text(said)])
 
 
 def all_failures(subjects: Sequence[Subject]) -> Iterator[Table]:

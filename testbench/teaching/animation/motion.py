@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.adapters.ode.choice import methods_for
 from testbench.base.arrays import Floats
 from testbench.base.progress import Progress, portion
+from testbench.experiments.ode.choice import methods_for
 from testbench.methods.catalogue import METHODS, own_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase

@@ -6,7 +6,7 @@ import pytest
 
 from testbench.reporting.content.outline import compose
 from testbench.reporting.document import Paragraph, Table
-from testbench.results.exhibits import check
+from testbench.results.exhibits import Statement
 from testbench.results.records import CaseResult, Results
 
 
@@ -61,6 +61,14 @@ def test_undecided_is_neither_passed_nor_failed(results):
     assert headline.startswith("5 of 8 checks passed; 1 failed; 2 could not be decided.")
 
 
+def test_a_falling_error_is_not_passed_off_as_an_order(results):
+    falling = {"verdict": "converges", "reason": "error-falls", "refined": "spacing"}
+    tank = replace(results.cases[0].convergence[0], order=None, expected_order=None, **falling)
+    said = " ".join(sentences(with_spring(results, convergence=[tank])))
+    assert "the error fell, where theory gives no order, in 1 of 1" in said
+    assert f"spring, {tank.method}. Theory gives these no order in space" in said
+
+
 def test_what_nobody_claimed_is_not_counted_as_a_check(results):
     unclaimed = [replace(x, reason="unclaimed") for x in results.cases[0].energy]
     headline = sentences(with_spring(results, energy=unclaimed))[0]
@@ -76,14 +84,14 @@ def test_a_step_past_the_limit_is_pointed_out(results, dt, warned):
 
 
 def test_every_failure_is_explained_however_many():
-    findings = [check(f"check {i}", f"Reason {i}.", False) for i in range(40)]
+    findings = [Statement(f"check {i}", f"Reason {i}.", reason="misses-target") for i in range(40)]
     results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
     explained = next(x for x in compose(results).blocks if isinstance(x, Table))
     assert [row.cells[-1].text for row in explained.rows] == [x.message for x in findings]
 
 
 def test_a_report_of_findings_alone_opens_with_them():
-    findings = [check("Drag", "Monotone, order 2.", True)]
+    findings = [Statement("Drag", "Monotone, order 2.", reason="meets-target")]
     results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
     assert sentences(results)[1] == "✓ Drag. Monotone, order 2."
 

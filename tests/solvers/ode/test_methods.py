@@ -8,7 +8,7 @@ from scipy.integrate import RK45, solve_ivp
 import testbench as tb
 from testbench.methods.catalogue import METHODS
 from testbench.methods.rules import Tableau, padded
-from testbench.methods.trees import attained_order
+from testbench.methods.trees import attained_order, trees
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.numerical import curve_of
 from testbench.solvers.ode.settings import Stepping
@@ -226,3 +226,7 @@ def test_a_users_pair_adapts_and_a_users_implicit_tableau_is_solved(case_file, f
 def test_a_wrong_tableau_is_refused(text, complaint, case_file):
     with pytest.raises(tb.InputError, match=f"mine.toml.*{complaint}"):
         tb.solve("hanging-spring", case_file(text, "mine.toml"))
+
+
+def test_there_are_as_many_trees_as_cayley_counted():
+    assert [len(trees(order)) for order in range(1, 9)] == [1, 1, 2, 4, 9, 20, 48, 115]

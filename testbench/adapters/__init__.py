@@ -1,1 +1,0 @@
-"""Users' steppers, programs and tables, and our own methods and schemes, as experiments."""

@@ -1,0 +1,1 @@
+"""What a report shows of a case and its runs: descriptions, charts and tables, as data."""

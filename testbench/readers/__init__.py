@@ -1,0 +1,1 @@
+"""Tables, VTK files and arrays as programs write them. Nothing here runs a solver."""

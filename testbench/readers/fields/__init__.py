@@ -1,0 +1,1 @@
+"""A PDE or particle code's output, as values at points."""

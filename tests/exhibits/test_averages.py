@@ -1,0 +1,36 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from testbench.exhibits.sph.budget import NUMERICAL, work_exhibits
+from testbench.experiments.sph.averages import mean_between, window
+from testbench.problems.catalogue import load
+
+
+def test_the_window_is_the_whole_turns_after_the_first():
+    start, end, words = window(load("rotating-blade").with_parameters({"rpm": -90}))
+    assert "turns" in words and (start, end) == pytest.approx((2 / 3, 8 / 3))
+
+
+def test_a_mean_over_whole_turns_leaves_out_the_swing():
+    t = np.linspace(0, 3, 121)
+    run = SimpleNamespace(t=t, quantities={"lifted": t + np.sin(2 * np.pi * t)})
+    assert mean_between(load("rotating-blade"), run, "lifted", 1, 3) == pytest.approx(2)
+
+
+def test_the_numerics_take_their_own_terms_and_what_is_unaccounted_for():
+    def run(spacing, viscous):
+        final = dict.fromkeys(NUMERICAL, 10.0) | {"work": 200.0, "residual": -6.0}
+        held = {"work": np.array([0, 200]), "kinetic_energy": np.ones(2)}
+        return SimpleNamespace(
+            scheme="delta",
+            spacing=spacing,
+            particles=1,
+            final=final | {"viscous_loss": viscous},
+            quantities=held | {"potential_energy": np.ones(2)},
+        )
+
+    chart, *_ = work_exhibits(load("rotating-blade"), [run(0.02, 40), run(0.02, 60), run(0.01, 90)])
+    viscosity, numerics = chart.panels[0].series
+    assert (viscosity.x, viscosity.y, numerics.y) == ([0.02, 0.01], [25, 45], [28, 28])
