@@ -149,6 +149,8 @@ class OrderClaim:
     stage_order: int = 0
     stiff_from: float = math.inf
     """At larger steps than this, theory lets the order fall as far as the stage order."""
+    log_scale: float = 0
+    """If given, theory allows the error a further factor of log(log_scale / h)."""
 
 
 @dataclass(frozen=True)

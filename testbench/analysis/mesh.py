@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
@@ -14,8 +13,6 @@ SMOOTH = 3.5
 """The most that neighbouring cells of a stretched grid differ by. Chebyshev's reach 3."""
 FEW = 2**13
 """Scattered points up to this many have their Voronoi cells measured."""
-ROUGHNESS_PROBES = 60
-"""Points at which a cubic is fitted to the neighbours."""
 DARTS = 2**17
 """Thrown at the box to do so."""
 
@@ -74,23 +71,6 @@ class Mesh:
         with np.errstate(over="ignore", invalid="ignore"):
             means = self.weights @ size, np.sqrt(self.weights @ size**2), size.max()
         return dict(zip(("L1", "L2", "Linf"), map(float, means), strict=True))
-
-    def roughness(self, values: Floats) -> float:
-        """The share of these values that no smooth function through their neighbours explains."""
-        from scipy.spatial import KDTree  # slow to import
-
-        points, dimensions = self.points.T / self.h, len(self.box)
-        powers = np.array([x for x in product(range(4), repeat=dimensions) if sum(x) <= 3])
-        if len(points) < 2 * len(powers) or not values.any():
-            return float(values.any())
-        centres = points[:: len(points) // ROUGHNESS_PROBES + 1]
-        misses = []
-        for centre, near in zip(
-            centres, KDTree(points).query(centres, 2 * len(powers))[1], strict=True
-        ):
-            terms = ((points[near] - centre)[:, None] ** powers).prod(axis=2)
-            misses.append(values[near] - terms @ np.linalg.lstsq(terms, values[near])[0])
-        return float(np.sqrt(np.mean(np.square(misses)) / np.mean(values**2)))
 
 
 def mesh_of(points: Floats, box: Floats, rounding: float, volumes: Floats | None = None) -> Mesh:

@@ -1,7 +1,8 @@
 """The order of an experiment along each of its axes, held against what is claimed for it."""
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from testbench.analysis.judge import AdaptiveSolver, ask_for_run, decide, with_next_run
 from testbench.analysis.judge.thresholds import MIN_RUNS
@@ -91,7 +92,11 @@ def _along(experiment: Experiment, axis: Axis) -> tuple[Judgement, Runs]:
         said = f"With no exact solution each error takes two runs, so it needs {MIN_RUNS + 1}."
         evidence.append(Note(said, only_if="undecided"))
     evidence += experiment.diagnose(axis, runs, seen)
-    return decide(samples, axis.claim, evidence), {axis.at(h): run for h, run in runs.items()}
+    judgement = decide(samples, axis.claim, evidence)
+    if axis.distance and samples and (judgement.next_run or math.inf) < samples[-1].level.h:
+        # That run has been made, and its error is the distance to one that has not.
+        judgement = replace(judgement, next_run=min(runs) ** 2 / samples[-1].level.h)
+    return judgement, {axis.at(h): run for h, run in runs.items()}
 
 
 def _adaptive_solver(

@@ -130,6 +130,14 @@ def test_where_theory_gives_no_order_the_error_must_fall(slopes, reason, order):
 
 
 @pytest.mark.parametrize(
+    ("errors", "outcome"),
+    [(-(H[:7] ** 2) * np.log(H[:7]), "pass"), (H**1.5, "fail"), (H**2 + 1e-3 * H, "fail")],
+)
+def test_a_logarithm_that_theory_allows_excuses_nothing_else(errors, outcome):
+    assert decide(samples(errors), OrderClaim(2, log_scale=1)).outcome == outcome
+
+
+@pytest.mark.parametrize(
     ("order", "stiff_from", "expected"), [(3, 0.01, 3), (3, 1, 5), (2, 0.01, 5)]
 )
 def test_stiffness_excuses_no_more_than_the_stage_order(order, stiff_from, expected):

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from testbench.analysis.floor import SINGLE_MARGIN
+from testbench.analysis.floor import MARGIN, SINGLE_MARGIN
 from testbench.analysis.judge import thresholds as limits
 from testbench.analysis.judge.rates import Rates
 from testbench.analysis.judge.samples import finest_usable, marked, without_a_range
-from testbench.contracts import SINGLE, FallingError, Judgement, OrderClaim, Sample
-from testbench.results.findings import Reason, Why
+from testbench.contracts import ROUND_OFF, SINGLE, FallingError, Judgement, OrderClaim, Sample
+from testbench.results.findings import OUTCOMES, Reason, Why
 from testbench.results.records import OrderVerdict
 
 _ORDER = "Order {order:.2f} ± {uncertainty:.2f} from {runs} runs"
@@ -67,6 +67,8 @@ def read_order(
         return seen
     if not seen.passed and (reduced := _reduced_by_stiffness(samples, claim, seen)):
         return reduced
+    if not seen.passed and claim.log_scale:
+        seen = _allowing_for_logarithm(samples, claim, seen)
     message = f"{seen.message} {claim.note}".strip()
     return replace(seen, message=message, expected_order=claim.order, claimed_by=claim.by)
 
@@ -118,7 +120,8 @@ def _rates(samples: Sequence[Sample], usable: Sequence[int]) -> Rates:
 
 def _rounding(sample: Sample) -> float:
     """About how much the cause of its floor has added to its error."""
-    return sample.floor / (SINGLE_MARGIN if sample.floored_by == SINGLE else limits.FLOOR_MARGIN)
+    margins = {ROUND_OFF: MARGIN, SINGLE: SINGLE_MARGIN}
+    return sample.floor / margins.get(sample.floored_by, limits.FLOOR_MARGIN)
 
 
 def _is_at_rest(rates: Rates, whole: int, passed: bool) -> bool:
@@ -145,6 +148,32 @@ def _with_possible_floor(samples: Sequence[Sample]) -> list[Sample] | None:
         return None
     raised = [replace(x, floor=max(x.floor, x.possible_floor)) for x in samples]
     return raised[:first] + [replace(x, floor=max(x.floor, x.error)) for x in raised[first:]]
+
+
+def _allowing_for_logarithm(
+    samples: Sequence[Sample], claim: OrderClaim, seen: Judgement
+) -> Judgement:
+    """Slopes that a logarithm explains don't fail. They pass if there are enough to show it."""
+    usable = finest_usable(samples)
+    if len(usable) < limits.MIN_RUNS or samples[usable[0]].level.h >= claim.log_scale:
+        return seen
+    plain = _rates(samples, usable)
+    logarithms = np.log(math.log(claim.log_scale) - plain.log_h)
+    divided = replace(plain, log_errors=plain.log_errors - logarithms)
+    if OUTCOMES[divided.against(claim.order)] != "pass":
+        return seen
+    said = (
+        f"The slopes ({', '.join(f'{rate:.2f}' for rate in seen.rates[-5:])}) fit order "
+        f"{claim.order:g} with a factor of log h, which theory allows in this norm."
+    )
+    if len(usable) >= limits.LOGARITHM_RUNS:
+        fit = plain.fit(claim.order)
+        seen = replace(seen, order=fit.order, uncertainty=fit.uncertainty)
+        return replace(seen, verdict="confirmed", reason="as-claimed", message=said)
+    if seen.outcome == "undecided":
+        return seen
+    message = f"{said} So few runs can't tell that from a lower order."
+    return replace(seen, verdict="unresolved", reason="not-asymptotic", message=message, order=None)
 
 
 def _reduced_by_stiffness(

@@ -72,7 +72,7 @@ class Rates:
         if smooth and OUTCOMES[smooth] == "pass":
             return smooth
         if self._scatters(claim):
-            return self._through_scatter(claim) or "unsteady-order"
+            return self._through_scatter(claim) or self._unsettled(claim)
         return smooth or self._unsettled(claim)
 
     def alone(self) -> Reason:
@@ -256,14 +256,16 @@ class Rates:
         if holds(finest) and holds(whole) and excludes_lower(whole):
             above = whole.order > claim + tolerance + limits.LIKELY * whole.uncertainty
             return "above-claim" if above else "as-claimed"
-        # Rates that rise as well as scatter may be on their way to the claim.
-        rise = max(0, self.last - self.previous) * (len(self.values) == 2 or self._is_monotone)
-        rise += limits.REACH * self._remaining(max(0, rise - limits.LIKELY * self._noise[-1]))
+        # Rates that rise as well as scatter may be on their way to the claim. One rise alone may
+        # be the scatter's doing.
+        rise = max(0, self.last - self.previous) if self._is_monotone else 0
+        chance = limits.LIKELY * self._noise[-1] if len(self.values) == 2 else 0
+        rise += limits.REACH * self._remaining(max(0, rise - chance))
         recent, _ = self._weighted_line(limits.MIN_RUNS + 1)
         best = max(
             whole.order + limits.CERTAIN * whole.uncertainty,
             recent.order + limits.LIKELY * recent.uncertainty,
-            finest.order + rise,
+            max(finest.order, self.last if rise else 0) + rise,
         )
         if best >= claim - tolerance or whole.order > claim - limits.ORDER_GAP:
             return None

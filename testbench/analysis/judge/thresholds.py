@@ -24,6 +24,8 @@ AT_REST = 0.002
 """A rate that moves by less is not going anywhere: sampling the error moves it as much."""
 HIGH_ORDER = 4
 """From here up, errors often reach the floor before their rate has come to rest."""
+LOGARITHM_RUNS = 5
+"""With fewer, a factor of log h looks like any other slow approach to an order."""
 SHARP = 0.03
 """A rate this near a whole order, for each unit of that, gains nothing from more runs."""
 

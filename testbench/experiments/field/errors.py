@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from testbench.analysis import scatter
 from testbench.analysis.cells import Bricks, Cells, bricks_around, means
 from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
 from testbench.analysis.mesh import Mesh
@@ -24,8 +25,6 @@ BLOWN_UP = 1e6
 """An error of this many times the solution's size."""
 CLEAR = 3
 """An error must be this many times the most that printing can add, to show its slope."""
-ROUGH = 0.05
-"""An error with this much roughness scatters from mesh to mesh as much as any does."""
 DIGITS = Why("too-few-digits", "too small for the digits printed")
 
 
@@ -56,7 +55,8 @@ class Error:
     @cached_property
     def irregularity(self) -> float:
         """From 0 to 1: how much it depends on just where the points of an irregular mesh lie."""
-        return 0.0 if self.mesh.regular else min(1.0, self.mesh.roughness(self.values) / ROUGH)
+        mesh = self.mesh
+        return 0.0 if mesh.regular else scatter.irregularity(mesh.points, mesh.h, self.values)
 
     @property
     def worst_at(self) -> list[float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from testbench.analysis.floor import SINGLE_EPSILON, round_off
+from testbench.analysis.scatter import MOST_SCATTER
 from testbench.contracts import (
     SINGLE,
     Axis,
@@ -28,9 +29,6 @@ from testbench.experiments.field.separation import IMPATIENT, MOST_STEPS
 from testbench.results.findings import Why
 from testbench.results.records import NORMS, Refined
 
-SCATTER = {"L1": 0.08, "L2": 0.08, "Linf": 0.15}
-"""Of an error, as a fraction of it, among irregular meshes of one size. The largest error is that
-of one point, so it scatters most."""
 CONDITIONING = 8
 """Errors of round-off in a second difference on n cells grow by at most n² over this."""
 CELLS = {1: (8, 128, 1024), 2: (4, 64, 256), 3: (4, 32, 32)}
@@ -61,11 +59,19 @@ class FieldExperiment(Experiment):
         """Whether space and time are refined apart."""
         return False
 
+    def _claim_on(self, name: str, norm: str, axis: Refined) -> Claim:
+        """Beyond one dimension, the largest error of linear elements has a factor of log h."""
+        claim, reference = self.claim(name, norm, axis), self.reference
+        pointwise = (norm, axis) == ("Linf", "spacing") and len(reference.axes) > 1
+        if pointwise and isinstance(claim, OrderClaim):
+            return replace(claim, log_scale=reference.side)
+        return claim
+
     def _each_norm(self, axis: Axis, name: str) -> list[Axis]:
         return [
             replace(
                 axis,
-                claim=self.claim(name, norm, axis.name),
+                claim=self._claim_on(name, norm, axis.name),
                 field=name,
                 norm=norm,
                 measure=partial(_sample, name, norm, axis.name),
@@ -192,7 +198,7 @@ def _sample(name: str, norm: str, axis: Refined, run: FieldRun, h: float) -> Sam
     if axis == "dt":
         return sample
     # A large error on a grid that resolves the solution is a real one; the evidence tells which.
-    return replace(sample, stderr=SCATTER[norm] * error.irregularity, saturates=False)
+    return replace(sample, stderr=MOST_SCATTER[norm] * error.irregularity, saturates=False)
 
 
 def _solved_in_single(error: Error, steps: int) -> float:

@@ -51,7 +51,9 @@ class TankChecks:
                 partial(_of_last, lambda run: run.final["penetration"] / run.spacing),
                 "energy",
             )
-        yield from map(self._target, case.targets)
+        # Another scheme's order is measured by the study itself.
+        own = self.scheme == case.target_scheme
+        yield from (self._target(name) for name in case.targets if own or name != "order")
         for title, measured in validation.published(case).items():
             yield self._published(title, measured)
         for name in dict.fromkeys(each.quantity for each in case.measured if each.t):

@@ -9,6 +9,7 @@ import numpy as np
 
 from testbench.analysis.distances import of_ladder
 from testbench.analysis.floor import round_off
+from testbench.analysis.scatter import MOST_SCATTER, irregularity
 from testbench.contracts import (
     Axis,
     Check,
@@ -126,7 +127,20 @@ class SchemeExperiment(Experiment):
         if run.frames and run.status == "finished":
             along = exact_errors(self.problem, run.frames, run.t, run.quantities)
             error = next(iter(along.values()), None)
-        return Sample.of(run, h, error, round_off(run.steps, math.sqrt(run.particles)))
+        sample = Sample.of(run, h, error, round_off(run.steps, math.sqrt(run.particles)))
+        in_space = h == run.spacing and run.status == "finished"
+        return replace(sample, stderr=self._scatter(run)) if in_space else sample
+
+    def _scatter(self, run: SphRun) -> float:
+        """Just as for another code's particles: from how rough the error is among them.
+
+        With no exact field to tell, it is taken to be rough, as it is once particles have sheared.
+        """
+        last = run.last
+        exact = self.problem.exact.fields(last.x + 1j * last.y, last.t)
+        errors = [getattr(last, name) - exact[name] for name in "up" if name in exact][:1]
+        shares = (irregularity(np.array([last.x, last.y]), run.spacing, x) for x in errors)
+        return MOST_SCATTER["L2"] * max(shares, default=1)
 
     def counts(self, run: SphRun) -> tuple[dict[str, int], dict[str, int]]:
         return {"evaluations": run.evaluations, "steps": run.steps}, {"neighbour pairs": run.pairs}

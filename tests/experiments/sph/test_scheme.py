@@ -34,14 +34,14 @@ def test_where_theory_gives_no_order_only_a_falling_error_is_claimed():
     case = coarse("dam-break", 0.02, spacings=[0.04, 0.02, 0.01, 0.005], until=0.2)
     classic, delta = (converge(case, scheme)[0] for scheme in ("classic", "delta"))
     assert (delta.reason, delta.expected_order, delta.order) == ("error-falls", None, None)
-    assert (classic.outcome, classic.next_run) == ("undecided", 0.0025)
+    assert (classic.outcome, classic.next_run) == ("undecided", pytest.approx(0.0025))
     assert "4.3% low" in classic.message
 
 
 def test_a_claim_on_a_tank_is_judged_as_any_other():
     """The slopes are 0.64 and 0.77, which may be on their way to 1 and are not there yet."""
     case = coarse("dam-break", 0.02, spacings=[0.04, 0.02, 0.01, 0.005], until=0.2)
-    assert converge(case, "delta", order=1)[0].reason == "not-asymptotic"
+    assert converge(case, "delta", order=1)[0].outcome == "undecided"
 
 
 def test_self_convergence_asks_for_a_fourth_run():
