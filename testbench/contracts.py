@@ -351,6 +351,7 @@ class Choices(Section):
     target_error: Positive = DEFAULT_TARGET
     full: bool = False
     averages: bool = False
+    skip: list[str] = Field(default_factory=list)
 
     @property
     def chosen(self) -> tuple[Study, ...]:

@@ -65,6 +65,7 @@ def verify(
     form: str | None = None,
     order: Orders = None,
     within: float | None = None,
+    skip: str | Sequence[str] = (),
     averages: bool = False,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
@@ -82,12 +83,14 @@ def verify(
     `solve_ivp`'s result, a DataFrame or `(t, y)`. For an adaptive solver, `within` is the most
     that its error may be, as a multiple of its tolerance.
     `verify(field_case, solve)` refines a `solve(n, steps)`; a command or files will do as well.
+    `skip` names conditions of the battery, or states of a saved run, to leave out.
     With `out`, a report is written to that folder.
     """
     require_positive("timeout", timeout)
     require_positive("within", within)
+    skip = [skip] if isinstance(skip, str) else list(skip)
     choices = Choices(
-        studies=["convergence"], order=orders_of(order), within=within, averages=averages
+        studies=["convergence"], order=orders_of(order), within=within, averages=averages, skip=skip
     )
     if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
@@ -130,6 +133,7 @@ def verify(
     if found.passed is not False:  # page one explains only failures unless it is given a remark
         results[0].exhibits.insert(0, remark(f"{found.method}: {found.verdict}", found.message))
     words = ["verify", *words, *order_words(order), *[f"--within={within}"] * bool(within)]
+    words += [f"--skip={each}" for each in skip]
     _publish(f"Verification of {found[0].method}", results, words, out, progress)
     return found
 

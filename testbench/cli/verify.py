@@ -27,6 +27,10 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
     "--within", type=options.NUMBER, metavar="E",
     help="The largest error of one saved run, or of an adaptive solver over its tolerance.",
 )  # fmt: skip
+@click.option(
+    "--skip", multiple=True, metavar="NAME",
+    help="Leave out a condition of the battery, or a state that a table lacks. May repeat.",
+)  # fmt: skip
 @click.option("--averages", is_flag=True, help="A field's values are cell averages.")
 @options.until
 @options.parameters

@@ -8,7 +8,14 @@ from testbench.analysis.judge.thresholds import tolerance_for
 from testbench.contracts import Sample
 from testbench.gate.settings import Thresholds
 from testbench.results.exhibits import finite
-from testbench.results.records import COMPLETED, CaseResult, Convergence, Drift, Stability
+from testbench.results.records import (
+    COMPLETED,
+    CONDITIONS,
+    CaseResult,
+    Convergence,
+    Drift,
+    Stability,
+)
 
 COUNTS = ("evaluations", "steps", "rejected steps", "Jacobians", "neighbour pairs", "allocations")
 ERROR_THRESHOLD = DRIFT_THRESHOLD = 0.1
@@ -22,6 +29,7 @@ FLOOR_MARGIN = 10
 # Verdicts of one rank are as good as each other. Any that is not listed ranks below these.
 _ORDER = {"exact": 3, "confirmed": 2, "observed": 2, "higher": 2, "converges": 2, "unresolved": 1}
 _CHECK = {"within": 2, "unresolved": 1}
+_CONDITION = {"covered": 2, "not covered": 1}
 _STABILITY = {"always": 3, "conditional": 2, "never": 1}
 _DRIFT = {"conserved": 3, "bounded": 2, "growing": 1, "decaying": 1}
 
@@ -114,6 +122,18 @@ def of_order(found: Convergence, limits: Thresholds, name: str) -> Measures:
         verdict: Verdict(found.verdict, _ORDER, found.message, found.passed),
         name: Quantity(found.order, slack=slack, more_is_better=True, verdict=verdict),
     }
+
+
+def of_conditions(found: Convergence) -> Measures:
+    """A solver may not become wrong under a condition of the battery, nor stop covering one."""
+
+    def verdict(code: str) -> Verdict:
+        failed = code in found.failed_conditions
+        value = "wrong" if failed else "not covered" if code in found.limits else "covered"
+        why = found.message if value != "covered" else "No fault was found."
+        return Verdict(value, _CONDITION, why, not failed, absolute=True)
+
+    return {f"{code} verdict": verdict(code) for code in CONDITIONS}
 
 
 def of_stability(found: Stability, limits: Thresholds) -> Measures:

@@ -15,7 +15,8 @@ from testbench.gate.measures import FLOOR_MARGIN, Measures, Rung
 from testbench.gate.settings import Thresholds
 from testbench.methods.rules import Method
 from testbench.results.records import COMPLETED, CaseResult, Convergence
-from testbench.studies.battery import problems_for, verify_stepper
+from testbench.studies.battery import verify_stepper
+from testbench.studies.battery_problems import problems_for
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
 from testbench.studies.subjects import subject_of
@@ -82,9 +83,11 @@ class OnBattery:
         if ulps:  # its problems are chosen to be tame
             return lambda stored: {}
         whole, *results = verify_stepper(self.method, self.choices, silent, illustrated=False)
-        requests = [Request(x, self.choices, [self.method]) for x in problems_for(self.method)[0]]
+        choices = self.choices.model_copy(update={"skip": []})
+        requests = [Request(x, choices, [self.method]) for x in problems_for(self.method).cases]
         experiments = [x for each in requests for x in subject_of(each).experiments]
         order = measures.of_order(whole.convergence[0], self.limits, "order")
+        order |= measures.of_conditions(whole.convergence[0])
         return lambda stored: order | self._runs(experiments, results, stored)
 
     def _runs(

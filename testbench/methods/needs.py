@@ -34,7 +34,7 @@ def arranged(method: Method, velocity_of: Mapping[int, int]) -> Method:
     rule: Any = method.rule
     order = [*velocity_of, *velocity_of.values()]
     back = np.argsort(order)
-    if not (hasattr(rule, "needs") and rule.needs.mechanical) or order == sorted(order):
+    if not (rule.needs.mechanical) or order == sorted(order):
         return method
 
     def sorted_f(f: Any) -> Any:

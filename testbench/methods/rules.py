@@ -11,6 +11,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
 from testbench.contracts import Obstacle
+from testbench.methods.runner import Runner
 from testbench.methods.trees import stage_order
 from testbench.results.exhibits import Table
 
@@ -20,6 +21,18 @@ Rows = Sequence[Sequence[float]]
 def padded(rows: Rows, width: int) -> Floats:
     """Rows as a matrix, with zeros for what they leave out at their ends."""
     return np.array([[*row, *[0] * (width - len(row))] for row in rows], float).reshape(-1, width)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a user's solver takes for granted about a problem."""
+
+    scalar: bool = False
+    """The state is one number, or one position and its velocity."""
+    autonomous: bool = False
+    mechanical: bool = False
+    """The state is all the positions, and then their velocities."""
+    undamped: bool = False
 
 
 class Rule:
@@ -35,6 +48,9 @@ class Rule:
 
     # What is known of a user's code. A built-in rule has none of it.
     reading: str = ""
+    runner: Runner | None = None
+    needs: Needs = Needs()
+    timeout: float = math.inf
     recovered: "Recovered | None" = None
     tableau: "Tableau | None" = None
     obstacles: Sequence[Obstacle] = ()
@@ -183,20 +199,9 @@ class ScipySolver(Rule):
     implicit: bool = False
     """Whether it takes a Jacobian."""
     timeout: float = math.inf
+    runner: Runner | None = None
     takes_fixed_steps = False
     compiled = False
-
-
-@dataclass(frozen=True)
-class Needs:
-    """What a user's solver takes for granted about a problem."""
-
-    scalar: bool = False
-    """The state is one number, or one position and its velocity."""
-    autonomous: bool = False
-    mechanical: bool = False
-    """The state is all the positions, and then their velocities."""
-    undamped: bool = False
 
 
 class Recovered(Protocol):
@@ -227,6 +232,7 @@ class UserCode(Rule):
     reading: str = ""
     """How its arguments and its result were understood, in sentences."""
     timeout: float = math.inf
+    runner: Runner | None = None
     recovered: Recovered | None = None
     pair: Tableau | None = None
     """Its own embedded pair, with the weights of the estimate if those could be found."""

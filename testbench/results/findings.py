@@ -17,7 +17,7 @@ _Broken = Literal[
     "below-claim", "order-drops", "wrong-coefficients", "no-single-order", "error-stalls",
     "error-grows", "ignores-tolerance", "against-prediction", "drifts", "blows-up",
     "estimate-order", "interpolant-order", "interpolant-ends", "error-over-tolerance",
-    "misses-target", "does-not-settle", "wrong-term",
+    "misses-target", "does-not-settle", "wrong-term", "fails-condition",
 ]
 _Unknown = Literal[
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "fractional-order",

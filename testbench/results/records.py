@@ -6,14 +6,14 @@ that is unknown or not finite is None. A field added later needs a default, so o
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from testbench.results.exhibits import Exhibit, Series, Statement
 from testbench.results.findings import Finding, Reason
 
 OrderVerdict = Literal[
     "confirmed", "observed", "exact", "higher", "lower", "erratic", "stalled", "diverged",
-    "unresolved", "within", "outside", "converges",
+    "unresolved", "within", "outside", "converges", "wrong",
 ]  # fmt: skip
 StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
 DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged", "unresolved"]
@@ -23,6 +23,13 @@ Cause = Literal[
     "eigenvalues", "transient-growth", "varying-coefficients", "nonlinearity", "span", "trials"
 ]
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]
+Condition = Literal[
+    "system-size", "start-time", "negative-values", "small-scale", "large-scale", "partial-step",
+    "uneven-times", "backwards", "integer-start", "interpolant", "each-component", "error-signs",
+    "unequal-tolerances", "rejected-steps",
+]  # fmt: skip
+"""Of real use, under which the battery tries a solver."""
+CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 DEFAULT_TARGET = 1e-6
 """The error for which the cheapest method is sought."""
@@ -79,6 +86,10 @@ class Convergence(Finding):
     """What `h` is in `levels`. Empty for a check, which is of no axis."""
     norm: str = ""
     """How the error is measured, and against what."""
+    limits: list[str] = field(default_factory=list)
+    """Codes for what it does not cover, such as `backwards`."""
+    failed_conditions: list[Condition] = field(default_factory=list)
+    """Those under which the solver gives a wrong answer without a warning."""
     tolerances: list[Level] = field(default_factory=list)
     """For adaptive methods, error against tolerance."""
     claimed_by: Claimant | None = None

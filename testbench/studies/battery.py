@@ -1,21 +1,18 @@
 """A user's stepper on problems that each expose their own faults: one verdict, and its cause."""
 
-import math
 from dataclasses import replace
-from functools import partial
-
-import numpy as np
 
 from testbench.analysis.judge import AllOf, decide
 from testbench.analysis.judge.thresholds import TOO_COARSE
-from testbench.base.errors import InputError
+from testbench.base.errors import InputError, suggest
 from testbench.base.orders import UNNAMED
 from testbench.base.progress import Progress
 from testbench.contracts import Choices, Defect, Evidence, Note, Request
 from testbench.diagnosis import battery
+from testbench.diagnosis.conditions.evidence import try_conditions
 from testbench.diagnosis.habits import habits, mistimes_stages
 from testbench.diagnosis.probing import malformations
-from testbench.diagnosis.splittings import KicksAndDrifts, misscaled
+from testbench.diagnosis.splittings import misscaled
 from testbench.methods.catalogue import objection
 from testbench.methods.rules import (
     Method,
@@ -23,42 +20,29 @@ from testbench.methods.rules import (
     StepFunction,
     UserCode,
 )
-from testbench.problems.catalogue import load, shipped
 from testbench.problems.ode.case import OdeCase
-from testbench.results.records import CaseResult, Convergence
-from testbench.solvers.ode.user_code import StepFailed, SteppedSolver, contained
+from testbench.results.records import CONDITIONS, CaseResult, Convergence
+from testbench.solvers.ode.user_code import SteppedSolver, contained
+from testbench.studies.battery_problems import ChosenProblems, problems, problems_for
 from testbench.studies.convergence import finding_of, judgement_of
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
 from testbench.studies.subjects import subjects_of
 
 WHOLE = "battery"
-GENERAL = ("autonomous", "forced", "nonlinear", "coupled", "coupled-forced")
-MECHANICAL = ("spring", "forced", "nonlinear", "damped")
-"""For a stepper that takes y to be a position and its velocity."""
 FEW_STEPS, LOOSE = [5 * 2**halvings for halvings in range(9)], [1e-2, 5e-3, 2e-3, 1e-3]
 """Ladders for where the coefficients have settled the verdict and the runs only show it."""
-
-
-def problems(kind: str, names: tuple[str, ...]) -> list[OdeCase]:
-    cases = (load(shipped("cases") / "battery" / kind / f"{name}.toml") for name in names)
-    return [case for case in cases if isinstance(case, OdeCase)]
-
-
-def problems_for(method: Method) -> tuple[list[OdeCase], list[str]]:
-    """Those that a stepper can be tried on, and a note on any that it can't."""
-    rule = method.rule
-    if not isinstance(rule, UserCode):
-        return problems("general", GENERAL), []
-    with contained(method.name, rule.timeout):
-        return _choose_problems(method, rule)
 
 
 def verify_stepper(
     method: Method, choices: Choices, progress: Progress, illustrated: bool
 ) -> list[CaseResult]:
     """The first result is the verdict on the whole battery; the rest are its problems."""
-    rule, (cases, limits) = method.rule, problems_for(method)
+    for code in choices.skip:
+        if code not in CONDITIONS:
+            raise InputError(f"skip: unknown condition '{code}'. {suggest(code, CONDITIONS)}")
+    rule, chosen, skip = method.rule, problems_for(method), choices.skip
+    cases, choices = chosen.cases, choices.model_copy(update={"skip": []})
     claim, estimate = choices.claim(method.name, "time", UNNAMED), choices.claim("estimate")
     expected, wanted = claim.order if claim else method.order, estimate.order if estimate else None
     low = rule.recovered and rule.recovered.order < (expected or 1)
@@ -74,8 +58,9 @@ def verify_stepper(
         evidence.append(Note(f"Its steps are those of {method.summary}."))
     if isinstance(rule, UserCode) and rule.pair and not low:
         evidence.append(battery.of_estimate(rule.pair, wanted))
-    evidence += [*map(Note, limits), Note(facts={"reading": rule.reading})]
-    whole = _on_all(method, cases, [result.convergence[0] for result in results], evidence)
+    evidence.append(Note(facts={"reading": rule.reading}))
+    found = [result.convergence[0] for result in results]
+    whole = _on_all(method, replace(chosen, cases=cases), found, evidence, expected, skip)
     if low:  # runs with tolerances expect the power 1, which is not what the coefficients miss
         whole = replace(whole, expected_order=expected)
 
@@ -92,24 +77,37 @@ def verify_stepper(
 
 
 def _on_all(
-    method: Method, cases: list[OdeCase], found: list[Convergence], evidence: list[Evidence]
+    method: Method,
+    chosen: ChosenProblems,
+    found: list[Convergence],
+    evidence: list[Evidence],
+    claimed: float | None,
+    skip: list[str],
 ) -> Convergence:
     """The worst of the findings speaks for them all."""
     rule, parts = method.rule, [judgement_of(each) for each in found]
     index = parts.index(decide(parts, AllOf()))
-    pattern = battery.Pattern(cases, found, replace(found[index], message=parts[index].message))
+    pattern = battery.Pattern(
+        chosen.cases, found, replace(found[index], message=parts[index].message)
+    )
     stepper = rule if isinstance(rule, StepFunction) else None
 
     def cause_with_forcing() -> str:
         mistimed = stepper and mistimes_stages(stepper, pattern.order)
         return "check the stage times" if mistimed else ""
 
-    with contained(method.name, stepper.timeout if stepper else math.inf):
+    with contained(method.name, rule.timeout):
         claim = AllOf(pattern.summary(cause_with_forcing))
         evidence = pattern.evidence(claim.summary) + evidence
-        if stepper and not decide(parts, claim, evidence).passed:
+        so_far = decide(parts, claim, evidence)
+        if stepper and not so_far.passed:
             evidence += [*map(Note, _slips(stepper))]
             stepper.reset()
+    failed = so_far.outcome == "fail"
+    order = pattern.order if pattern.worst.refined == "dt" else claimed
+    coverage = try_conditions(rule, chosen.needs, order, skip, failed)
+    evidence += coverage.evidence(claim.summary, failed)
+    evidence += coverage.limits(chosen.limits, skip)
     return finding_of(decide(parts, claim, evidence), WHOLE, method.name)
 
 
@@ -140,44 +138,6 @@ def _studied(
     for result in results:
         result.convergence[0] = _on_an_easy_problem(result.convergence[0])
     return cases, results
-
-
-def _choose_problems(method: Method, rule: UserCode) -> tuple[list[OdeCase], list[str]]:
-    general, mechanical = (
-        [case for case in problems(*kind) if not objection(method, case)]
-        for kind in (("general", GENERAL), ("mechanical", MECHANICAL))
-    )
-    needs, found = rule.needs, rule.recovered
-    meant = rule.coefficients
-    splitting = isinstance(found, KicksAndDrifts) and (
-        found.rule.splits or bool(meant and meant.partitioned)
-    )
-    lacks = {
-        "one equation (it takes plain numbers)": needs.scalar and not needs.mechanical,
-        "no forcing (it gives f no time)": needs.autonomous,
-    }
-    # One that takes y whole may still take it to be a position and its velocity.
-    paired = needs.mechanical or (
-        isinstance(rule, StepFunction)
-        and not needs.scalar
-        and _follows(rule, mechanical[0])
-        and (not all(_follows(rule, case) for case in general) or (splitting and found.order > 1))  # type: ignore[union-attr]
-    )
-    cases = mechanical if paired else general
-    if paired and (splitting or needs.undamped):
-        cases = [case for case in cases if not case.equations.velocities_in_forces]
-        lacks["no damping"] = True
-    limits = ["a position and its velocity"] * paired + [x for x, holds in lacks.items() if holds]
-    return cases, [f"It was tried only on problems with {', '.join(limits)}."] * bool(limits)
-
-
-def _follows(rule: StepFunction, case: OdeCase) -> bool:
-    """Whether a short step goes the way that the equations point, but for its own error."""
-    f, t, y, h = partial(case.values, case.equations.derivatives), case.span[0], case.initial, 1e-4
-    try:
-        return bool(np.abs((rule.afresh(f, t, y, h) - y) / h - f(t, y)).max() < 200 * h)
-    except (InputError, StepFailed):
-        return False
 
 
 def _on_an_easy_problem(found: Convergence) -> Convergence:

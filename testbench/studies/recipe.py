@@ -143,7 +143,7 @@ def require_one_subject(entry: Entry) -> None:
         "version",
         "order",
         *given,
-        *["form", "within", "timeout"] * bool(entry.stepper),
+        *["form", "within", "timeout", "skip"] * bool(entry.stepper),
         *["dimensions", "column"] * bool(entry.grids),
     }
     for key in sorted(entry.model_fields_set - takes) if not entry.case else ():
@@ -185,7 +185,9 @@ def for_the_battery(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Metho
     method = user_method(beside(folder, entry.stepper), entry.form, entry.timeout)
     method = replace(method, name=entry.name or method.name)
     order = entry.order or _shared(file, [method.name])
-    return method, Choices(studies=["convergence"], order=order, within=entry.within)
+    return method, Choices(
+        studies=["convergence"], order=order, within=entry.within, skip=entry.skip
+    )
 
 
 def _shared(file: RecipeFile, names: Sequence[str]) -> dict[str, float]:

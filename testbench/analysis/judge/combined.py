@@ -8,8 +8,8 @@ from testbench.contracts import Judgement
 from testbench.results.findings import OUTCOMES, WORST_FIRST
 
 _VERDICTS_WORST_FIRST = [
-    "diverged", "stalled", "lower", "outside", "erratic", "unresolved", "conserved", "bounded",
-    "confirmed", "observed", "higher", "exact",
+    "diverged", "stalled", "lower", "wrong", "outside", "erratic", "unresolved", "conserved",
+    "bounded", "confirmed", "observed", "higher", "exact",
 ]  # fmt: skip
 _BEYOND_FIXED_STEPS = (
     "too-coarse",

@@ -32,6 +32,7 @@ _VERDICTS = {
     "not-smooth": "erratic",
     "no-solution": "diverged",
     "wrong-term": "stalled",
+    "fails-condition": "wrong",
     "error-stalls": "stalled",
     "error-grows": "diverged",
 }

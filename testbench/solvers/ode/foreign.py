@@ -65,7 +65,7 @@ class Foreign:
         run, seconds, paused = self.work.run, 0.0, False
         clock, ending = run["clock"], run["ending"]
         run["control"]["pause"] = 2**62
-        with contained(self.method.name, getattr(self.method.rule, "timeout", math.inf)):
+        with contained(self.method.name, self.method.rule.timeout):
             try:
                 while seconds < pause_after and begin_step(self.work):
                     self.fence = float(clock["earliest"]), float(clock["latest"])

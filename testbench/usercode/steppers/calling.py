@@ -1,7 +1,7 @@
 """Calling a user's solver in its own form, as a plain step or a plain loop."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -56,15 +56,26 @@ class Caller:
         self._setting: object = None
         self._slope: Floats | None = None
 
+    def with_constants(self, constants: Mapping[str, Any]) -> "Caller":
+        """Another caller, which passes these in place of what their roles would give."""
+        form = replace(self.form, constants={**self.form.constants, **constants})
+        other = Caller(self.entry, form, self._checkpoint)
+        other.restores = self.restores
+        return other
+
+    def clock_offset(self, start: float) -> float:
+        """How far the solver's own clock is behind, in a call that begins at `start`."""
+        return 0.0 if self._told_start else start
+
     @property
     def _layout(self) -> Layout:
         assert self.form.layout
         return self.form.layout
 
     def invoke(
-        self, f: Rhs, t: float, y: Floats, h: float, n: int, tolerances: Tolerances
+        self, f: Rhs, t: float, y: Floats, h: float, n: float, tolerances: Tolerances
     ) -> Returned:
-        """One call, with a new object if it needs one."""
+        """One call, with a new object if it needs one. `n` is whole if the solver takes a count."""
         if self._setting != (setting := (f, h, n, tolerances)):
             self._setting, self._values = setting, self._lasting(f, t, y, h, n, tolerances)
         values, half = self._values, len(y) // 2
@@ -84,12 +95,12 @@ class Caller:
             self._owner = self.entry.made(values)
         value = self.entry.call(self._owner, values)
         if hasattr(value, "__next__"):  # it may yield one array again and again, and never end
-            most = None if self.form.has(*ENDS, "n", "times") else n + 1
+            most = None if self.form.has(*ENDS, "n", "times") else round(n) + 1
             value = [copy.deepcopy(x) for x in islice(value, most)]
         return Returned(value, self._owner, states)
 
     def _lasting(
-        self, f: Rhs, t: float, y: Floats, h: float, n: int, tolerances: Tolerances
+        self, f: Rhs, t: float, y: Floats, h: float, n: float, tolerances: Tolerances
     ) -> dict[str, Any]:
         """The arguments that stay the same through a run."""
         form, start, (rtol, atol) = self.form, t if self._told_start else 0.0, tolerances
@@ -103,8 +114,8 @@ class Caller:
             "tol": rtol,
             "rtol": rtol,
             "atol": atol,
-            "hmax": n * h / 4,
-            "hmin": 1e-14 * n * h,
+            "hmax": abs(n * h) / 4,
+            "hmin": 1e-14 * abs(n * h),
             "most": MOST_ITERATIONS if form.has("h", "n") else MOST_TRIES,
             "jac": jacobian(f, form, t, t - start),
             "mass": MASS,
@@ -149,16 +160,19 @@ class Caller:
         self, f: Rhs, t: float, y: Floats, h: float, tolerances: Tolerances | None = None
     ) -> tuple[float, Floats, Returned]:
         """With the time that it reached, and all else that it returned."""
-        tolerances, layout = tolerances or self.tolerances, self._layout
-        returned = self._guarded(lambda h, _: self.invoke(f, t, y, h, 1, tolerances), y, h)
+        given = tolerances or self.tolerances
+        return self._guarded(lambda h, _: self.unguarded_step(f, t, y, h, given), y, h)
+
+    def unguarded_step(
+        self, f: Rhs, t: float, y: Floats, h: float, tolerances: Tolerances, n: int = 1
+    ) -> tuple[float, Floats, Returned]:
+        """As `whole_step`, passing on whatever the solver raises. It is one of `n` steps."""
+        returned, layout = self.invoke(f, t, y, h, n, tolerances), self._layout
         times, states = self._read(returned, len(y), 1)
         if layout.slope is not None:
             self._slope = layout.spares(returned)[layout.slope]
-        return (
-            t + h if times is None else times[0],
-            states[0] + y if layout.change else states[0],
-            returned,
-        )
+        reached = t + h if times is None else times[0] + self.clock_offset(t)
+        return reached, states[0] + y if layout.change else states[0], returned
 
     def loop(
         self, f: Rhs, t: float, y: Floats, h: float, n: int, tolerances: Tolerances | None = None
@@ -189,7 +203,7 @@ class Caller:
         """From the start on, whether or not it returned that."""
         times, states = self._read(returned, len(y), None, layout)
         if times is not None:
-            times = times + (0 if self._told_start else t)
+            times = times + self.clock_offset(t)
         elif layout.final:
             times = np.array([t + n * h])
         else:

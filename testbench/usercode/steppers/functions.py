@@ -17,7 +17,7 @@ DIFFERENCE = 1e-6
 
 def packed(values: Floats, container: str) -> Any:
     if container == "float":
-        return float(values[0])
+        return values[0].item()
     return values.tolist() if container == "list" else values.copy()
 
 
@@ -50,11 +50,11 @@ def _like(state: Any, slope: Floats) -> Floats:
     return slope.reshape(state.shape) if getattr(state, "ndim", 1) > 1 else slope
 
 
-def jacobian(f: Rhs, form: Form, t: float, offset: float) -> Callable[..., Any]:
-    """It takes the state, and perhaps the time before or after that."""
+def jacobian(f: Rhs, form: Form, t: float, offset: float, size: float = 1) -> Callable[..., Any]:
+    """It takes the state, and perhaps the time before or after that. `size` is a usual state's."""
 
     def columns(time: float, state: Floats) -> Floats:
-        moves = np.diag(DIFFERENCE * np.maximum(1, np.abs(state)))
+        moves = np.diag(DIFFERENCE * np.maximum(size, np.abs(state)))
         return np.array(
             [(f(time, state + x) - f(time, state - x)) / (2 * x.max()) for x in moves]
         ).T

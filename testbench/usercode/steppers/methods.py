@@ -25,11 +25,13 @@ from testbench.solvers.ode.user_code import SteppedSolver, contained, named_opti
 from testbench.usercode.loading import load_object
 from testbench.usercode.steppers import scipy_solvers
 from testbench.usercode.steppers.calling import Caller
+from testbench.usercode.steppers.entry import entries
 from testbench.usercode.steppers.estimates import pair_of_loop, pair_of_step
 from testbench.usercode.steppers.form import Statement
 from testbench.usercode.steppers.memory import with_memory
 from testbench.usercode.steppers.reading import read_solver
 from testbench.usercode.steppers.roles import STEPPING, TOLERANCES
+from testbench.usercode.steppers.runner import FormRunner
 from testbench.usercode.steppers.state import Checkpoint
 from testbench.usercode.steppers.trial import adapts, obeys_step
 
@@ -74,15 +76,23 @@ def _of_scipy(name: str, solver: type, timeout: float) -> Method:
             if step or not adapts(trial, checkpoint):
                 method = _method(Caller(trial.entry, trial.form, checkpoint), False, timeout)
     if not method:
-        adaptive = ScipySolver(solver, "jac" in options, timeout)
+        runner = _runner_of_scipy(name, solver, checkpoint, adaptive=True)
+        adaptive = ScipySolver(solver, "jac" in options, timeout, runner)
         return Method(name, "user", None, adaptive, "a SciPy solver", Control())
     assert isinstance(method.rule, StepFunction)
-    rule = replace(method.rule, reading="")
-    if not (step and "rtol" in options):
+    controlled = bool(step) and "rtol" in options
+    runner = _runner_of_scipy(name, solver, checkpoint, controlled)
+    rule = replace(method.rule, reading="", runner=runner)
+    if not controlled:
         return replace(method, rule=rule)
     pair = recover_pair(partial(scipy_solvers.attempt_of, solver))
     stepped = SteppedSolver(**vars(replace(rule, pair=pair)), solver=solver)
     return replace(method, rule=stepped, control=Control())
+
+
+def _runner_of_scipy(name: str, solver: type, checkpoint: Checkpoint, adaptive: bool) -> FormRunner:
+    whole, form = scipy_solvers.as_solve_ivp(solver, adaptive)
+    return FormRunner(Caller(next(entries(name, whole)), form, checkpoint), adaptive)
 
 
 def _method(caller: Caller, adaptive: bool, timeout: float) -> Method:
@@ -94,6 +104,7 @@ def _method(caller: Caller, adaptive: bool, timeout: float) -> Method:
         form.mechanical and not form.gives_f("v"),
     )
     shared: Any = {"needs": needs, "reading": _reading(caller, adaptive), "timeout": timeout}
+    shared["runner"] = FormRunner(caller, adaptive)
     probed = not (needs.mechanical or needs.autonomous)
     if adaptive and caller.loops:
         pair = pair_of_loop(caller) if probed else None
@@ -157,7 +168,7 @@ def _reading(caller: Caller, adaptive: bool) -> str:
         f"Its result is read from {' and '.join(str(x.key) for x in layout.picks)}.": (
             layout.source == "fields"
         ),
-        "It is given a tolerance that no step fails, so its choice of steps is not tried.": (
+        "Its order is measured with a tolerance that no step fails.": (
             adaptive and not caller.loops
         ),
         f"Its steps are fixed, so its tolerance is taken to be an iteration's, and set to "

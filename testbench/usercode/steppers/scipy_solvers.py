@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.solvers.ode.user_code import Rhs, accepted, named_options
+from testbench.usercode.steppers.form import Form
+from testbench.usercode.steppers.functions import PLAIN
+from testbench.usercode.steppers.results import Layout, Pick
 from testbench.usercode.steppers.roles import roles_for
 
 _ANY_ERROR = 1e100
@@ -79,6 +83,35 @@ def as_loop(solver: type) -> Callable[..., Any] | None:
         return rows
 
     return loop if _options(solver, "h", 0) or _options(solver, "n", 0) else None
+
+
+def as_solve_ivp(solver: type, adaptive: bool) -> tuple[Callable[..., Any], Form]:
+    """A function that drives it to the end of a span as `solve_ivp` does, and its form."""
+    from scipy.integrate import OdeSolution
+
+    def solve(
+        f: Rhs, span: tuple[float, float], y: Floats, rtol: float, atol: float, jac: Any,
+        h: float = 0, dense_output: bool = False,
+    ) -> SimpleNamespace:  # fmt: skip
+        options = accepted(solver, {"rtol": rtol, "atol": atol, "jac": jac})
+        if h:
+            options |= _options(solver, "h", abs(h))
+            options |= _options(solver, "n", round(abs((span[1] - span[0]) / h)))
+        run = solver(f, span[0], y, span[1], **options)
+        times, states, pieces = [span[0]], [np.copy(run.y)], []
+        while run.status == "running":
+            if message := run.step():
+                raise ArithmeticError(message)
+            times.append(run.t)
+            states.append(np.copy(run.y))
+            pieces += [run.dense_output()] if dense_output else []
+        return SimpleNamespace(t=times, y=states, sol=pieces and OdeSolution(times, pieces))
+
+    roles = {
+        name: name for name in ["f", "span", "y", "rtol", "atol", "jac"] + ["h"] * (not adaptive)
+    }
+    layout = Layout("fields", (Pick("t", "t"), Pick("y", "y")))
+    return solve, Form(roles, {}, PLAIN, "array", layout=layout)
 
 
 def attempt_of(solver: type, f: Rhs, tolerance: float) -> None:

@@ -1,0 +1,166 @@
+"""Linear problems with exact solutions, of any size, scale and start."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.methods.rules import Needs
+
+START, DURATION = 0.5, 1.5
+"""Both are exact in binary, as the steps then are, so that no sum of steps misses the end."""
+FAST, CALM = 16.0, 1 / 64
+"""Rates of decay or frequencies: one that sets the step, and one that any step follows."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearProblem:
+    """y′ = A·(y − g) + g′, where g = level + drift·τ + Re(wave·exp(iωτ)) and τ = t − start.
+
+    Its solution is g + exp(Aτ)·transient, and all of it is multiplied by `scale`.
+    """
+
+    matrix: Floats
+    level: Floats
+    transient: Floats
+    drift: Floats | float = 0.0
+    wave: np.ndarray | complex = 0j
+    frequency: float = 2.0
+    start: float = START
+    duration: float = DURATION
+    scale: float = 1
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+    @property
+    def initial(self) -> Floats:
+        return self.scale * (self.level + np.real(self.wave) + self.transient)
+
+    def f(self, t: float, y: Floats) -> Floats:
+        constant, cosine, sine = self._source
+        phase = self.frequency * (t - self.start)
+        return self.matrix @ y + constant + cosine * np.cos(phase) + sine * np.sin(phase)
+
+    def exact(self, times: Floats) -> Floats:
+        """A row for each time."""
+        elapsed, (rates, modes) = times[:, None] - self.start, self._modes
+        free = np.exp(rates * elapsed) @ modes
+        forced = self.wave * np.exp(1j * self.frequency * elapsed)
+        return self.scale * (self.level + self.drift * elapsed + np.real(free + forced))
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The largest value of each state."""
+        return np.abs(self.exact(np.linspace(self.start, self.end, 33))).max(axis=0)
+
+    @cached_property
+    def _source(self) -> Floats:
+        """The constant, cosine and sine parts of g′ − A·g. A drift is such that they are all."""
+        drift, wave = (np.broadcast_to(x, self.level.shape) for x in (self.drift, self.wave))
+        driven = 1j * self.frequency * wave - self.matrix @ wave
+        return self.scale * np.array([drift - self.matrix @ self.level, driven.real, -driven.imag])
+
+    @cached_property
+    def _modes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The eigenvalues, and the part of the transient that belongs to each."""
+        if not self.transient.any():
+            return np.zeros(1), np.zeros((1, len(self.level)))
+        rates, vectors = np.linalg.eig(self.matrix)
+        return rates, (vectors * np.linalg.solve(vectors, self.transient)).T
+
+    def interleaved(self) -> "LinearProblem":
+        """With each position beside its velocity, in place of all the positions first."""
+        order = np.arange(len(self.level)).reshape(2, -1).T.ravel()
+        level, transient = self.level[order], self.transient[order]
+        wave = np.broadcast_to(self.wave, len(order))[order]
+        matrix = self.matrix[np.ix_(order, order)]
+        return replace(self, matrix=matrix, level=level, transient=transient, wave=wave)
+
+    def from_whole_numbers(self) -> "LinearProblem":
+        initial = np.maximum(1, np.round(self.initial))
+        return replace(self, transient=self.transient + initial - self.initial)
+
+
+def coupled(size: int, needs: Needs) -> LinearProblem:
+    """Each of `size` states, or positions, depends on all the others. Those stay positive."""
+    random = np.random.default_rng(size)
+    basis = np.linalg.qr(random.normal(size=(size, size)))[0]
+    symmetric = basis @ np.diag(random.uniform(1, 2, size)) @ basis.T
+    level, transient = random.uniform(2, 3, size), random.uniform(0.5, 1, size)
+    wave = np.exp(1j * random.uniform(0, 6, size)) / 2 * (not needs.autonomous)
+    if needs.mechanical:
+        return _oscillators(2 * symmetric, level, transient, wave)
+    rotation = np.triu(random.normal(size=(size, size)), 1) / np.sqrt(size)
+    return LinearProblem(rotation - rotation.T - symmetric, level, transient, wave=wave)
+
+
+def uncoupled(fast: Floats, initial: Floats, needs: Needs) -> LinearProblem:
+    """The states that are marked as `fast` make all of the error."""
+    rates, zeros = np.where(fast, FAST, CALM), np.zeros(len(fast))
+    if needs.mechanical:
+        return _oscillators(np.diag(rates**2), zeros, initial, zeros)
+    return LinearProblem(np.diag(-rates), zeros, initial)
+
+
+def clock(needs: Needs) -> LinearProblem:
+    """Uniform motion, which any consistent method follows exactly if it keeps time."""
+    if needs.mechanical:
+        return LinearProblem(np.eye(2, k=1), np.ones(2), np.zeros(2), drift=np.array([1.0, 0]))
+    size = 1 if needs.scalar else 2
+    return LinearProblem(np.zeros((size, size)), np.ones(size), np.zeros(size), drift=1.0)
+
+
+def _oscillators(
+    stiffness: Floats, level: Floats, transient: Floats, wave: np.ndarray
+) -> LinearProblem:
+    """x″ = −K·x and a forcing, with all the positions first."""
+    size, frequency = len(level), LinearProblem.frequency
+    matrix = np.eye(2 * size, k=size)
+    matrix[size:, :size] = -stiffness
+    level, transient = (np.append(x, np.zeros(size)) for x in (level, transient))
+    return LinearProblem(matrix, level, transient, wave=np.append(wave, 1j * frequency * wave))
+
+
+@dataclass(frozen=True)
+class RejectionProblem:
+    """A clock z′ = 1, a parabola w′ ∝ z, and a third state whose slope flips again and again.
+
+    A method of order 2 or more has no error in the first two, whichever steps it takes. If the
+    flips give them one, a rejected step has left something behind. Only they are compared.
+    """
+
+    flips: bool
+    compared: int
+    """How many of the first states."""
+    start: float = START
+    duration: float = DURATION
+    scale: float = 1
+
+    SMALL = 2.0**-20
+    """The parabola's size, which keeps its errors out of the step control's sight."""
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+    @property
+    def initial(self) -> Floats:
+        return np.array([1, self.SMALL / 2, 1])
+
+    @property
+    def sizes(self) -> Floats:
+        return self.exact(np.array([self.end]))[0]
+
+    def f(self, t: float, y: Floats) -> Floats:
+        third = np.tanh(40 * np.sin(9 * y[0])) if self.flips else -y[2]
+        return np.array([1, self.SMALL * y[0], third])
+
+    def exact(self, times: Floats) -> Floats:
+        z = 1 + times - self.start
+        return np.column_stack([z, self.SMALL * z**2 / 2][: self.compared])
+
+
+Problem = LinearProblem | RejectionProblem

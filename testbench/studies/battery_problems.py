@@ -1,0 +1,107 @@
+"""Which of the battery's problems a solver is meant for.
+
+A problem is left out if the solver can't be given it, refuses it, or is shown to be a method for
+positions and velocities. It is never left out because the solver gets it wrong.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
+from testbench.diagnosis.splittings import KicksAndDrifts
+from testbench.methods.catalogue import objection
+from testbench.methods.rules import Method, Needs, StepFunction
+from testbench.problems.catalogue import load, shipped
+from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.user_code import Rhs, StepFailed, contained
+
+GENERAL = ("autonomous", "forced", "nonlinear", "coupled", "coupled-forced")
+MECHANICAL = ("spring", "forced", "nonlinear", "damped")
+"""For a stepper that takes y to be a position and its velocity."""
+SHORT_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class ChosenProblems:
+    cases: list[OdeCase]
+    needs: Needs
+    """What they all have in common."""
+    limits: dict[str, str]
+    """The same in words, by the code of what is not covered."""
+
+
+def problems(kind: str, names: tuple[str, ...]) -> list[OdeCase]:
+    cases = (load(shipped("cases") / "battery" / kind / f"{name}.toml") for name in names)
+    return [case for case in cases if isinstance(case, OdeCase)]
+
+
+def problems_for(method: Method) -> ChosenProblems:
+    general, mechanical = (
+        [case for case in problems(*kind) if not objection(method, case)]
+        for kind in (("general", GENERAL), ("mechanical", MECHANICAL))
+    )
+    rule, needs, refused = method.rule, method.rule.needs, []
+    if isinstance(rule, StepFunction):
+        with contained(method.name, rule.timeout):
+            splitting = _is_splitting(rule)
+            paired = needs.mechanical or _takes_y_for_a_pair(rule, mechanical[0], general)
+            refused = [] if paired else [x for x in general if _short_step(rule, x) is None]
+        needs = replace(needs, mechanical=paired, undamped=needs.undamped or (paired and splitting))
+    cases = mechanical if needs.mechanical else general
+    if needs.undamped:
+        cases = [case for case in cases if not case.equations.velocities_in_forces]
+    # If it refuses a size that it also accepts, or all of them, then the runs must say why.
+    accepted_sizes = {len(case.states) for case in cases if case not in refused}
+    left_out = [x for x in refused if accepted_sizes and len(x.states) not in accepted_sizes]
+    sizes = " or ".join(map(str, sorted(accepted_sizes)))
+    limits = {
+        "general-systems": "a position and its velocity" * needs.mechanical,
+        "system-size": f"{sizes} states (it refuses the others)" * bool(left_out),
+        "forcing": "no forcing (it gives f no time)" * needs.autonomous,
+        "damping": "no damping" * needs.undamped,
+    }
+    if needs.scalar:
+        unit = "position" if needs.mechanical else "equation"
+        limits["system-size"] = f"one {unit} (it takes plain numbers)"
+    cases = [case for case in cases if case not in left_out]
+    return ChosenProblems(cases, needs, {code: words for code, words in limits.items() if words})
+
+
+def _is_splitting(rule: StepFunction) -> bool:
+    found, meant = rule.recovered, rule.coefficients
+    return isinstance(found, KicksAndDrifts) and (
+        found.rule.splits or bool(meant and meant.partitioned)
+    )
+
+
+def _takes_y_for_a_pair(rule: StepFunction, spring: OdeCase, general: list[OdeCase]) -> bool:
+    """Whether a solver that is given y whole takes it to be a position and its velocity."""
+    if rule.needs.scalar or not _follows(rule, spring):
+        return False
+    f = partial(spring.values, spring.equations.derivatives)
+    without_velocity = _short_step(rule, spring, lambda t, y: f(t, y) * [0, 1])
+    if np.all(without_velocity == _short_step(rule, spring)):
+        return True  # it reads the velocity from y, and not from f
+    # A splitting of order 1 may be written so that it serves for any system.
+    above_first = bool(rule.recovered and rule.recovered.order > 1)
+    return _is_splitting(rule) and (above_first or not all(_follows(rule, x) for x in general))
+
+
+def _short_step(rule: StepFunction, case: OdeCase, f: Rhs | None = None) -> Floats | None:
+    """None if the solver refuses it."""
+    f = f or partial(case.values, case.equations.derivatives)
+    try:
+        return rule.afresh(f, case.span[0], case.initial, SHORT_STEP)
+    except (InputError, StepFailed):
+        return None
+
+
+def _follows(rule: StepFunction, case: OdeCase) -> bool:
+    """Whether a short step goes the way that the equations point, but for its own error."""
+    if (new := _short_step(rule, case)) is None:
+        return False
+    slope = case.values(case.equations.derivatives, case.span[0], case.initial)
+    return bool(np.abs((new - case.initial) / SHORT_STEP - slope).max() < 200 * SHORT_STEP)

@@ -1,0 +1,143 @@
+"""A solver of any form as a `Runner`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.methods.runner import Ability, Rows, Task
+from testbench.usercode.steppers import interpolants
+from testbench.usercode.steppers.calling import Caller
+from testbench.usercode.steppers.functions import adapted, jacobian
+from testbench.usercode.steppers.results import Returned
+from testbench.usercode.steppers.roles import ENDS, FUNCTIONS, TOLERANCES
+
+GROWTH = 2
+"""A step that controls its own error is offered this many times its last one."""
+
+
+class FormRunner:
+    def __init__(self, caller: Caller, adaptive: bool) -> None:
+        self._caller, self._form, self._adaptive = caller, caller.form, adaptive
+        self._stepwise = caller.driven or not caller.loops
+        assert caller.form.layout
+        self._layout = caller.form.layout
+
+    @property
+    def fixed_step_tolerance(self) -> float:
+        return self._caller.tolerances[0]
+
+    @cached_property
+    def abilities(self) -> frozenset[Ability]:
+        form, stepwise, adaptive = self._form, self._stepwise, self._adaptive
+        fixed = not (adaptive and self._caller.loops)
+        made_with = {form.roles.get(each.name) for each in self._caller.entry.early}
+        step_can_change = stepwise and made_with.isdisjoint(["h", "n", "times", *ENDS])
+        # A step that may cover less than it is offered must say how far it got.
+        reports_progress = not stepwise or not fixed or (step_can_change and self._layout.timed)
+        has: dict[Ability, bool] = {
+            "fixed-steps": fixed,
+            "step-control": adaptive and reports_progress,
+            "whole-loop": not stepwise,
+            "own-last-step": fixed and not stepwise and form.has("h") and form.has(*ENDS),
+            "uneven-times": step_can_change if stepwise else form.has("times"),
+            "tolerance": form.has(*TOLERANCES),
+            "rtol-and-atol": form.has("atol") and form.has("rtol", "tol"),
+        }
+        has["own-last-step"] &= not form.has("n", "times")
+        return frozenset(ability for ability, holds in has.items() if holds)
+
+    def solve(self, task: Task) -> list[Rows]:
+        if not self._stepwise:
+            return self._whole(task, {})[0]
+        steps = [(task.start, task.initial), *((t, y) for _, t, y, _ in self._steps(task, {}))]
+        return [(np.array([t for t, _ in steps]), np.array([y for _, y in steps]))]
+
+    def interpolate(self, task: Task) -> list[Rows]:
+        unused = self._caller.entry.parameters.keys() - {*self._form.roles, *self._form.constants}
+        switches = dict.fromkeys(interpolants.switches_among(unused), True)
+        size = len(task.initial)
+        if self._stepwise:
+            return interpolants.joined(
+                interpolants.sampled(returned, start, end, size, whole_run=False)
+                for start, end, _, returned in self._steps(task, switches)
+            )
+        returned = self._whole(task, switches)[1]
+        found = interpolants.sampled(returned, task.start, task.end, size, whole_run=True)
+        if found or not (name := interpolants.output_times_among(unused)):
+            return [*found.values()]
+        times = interpolants.output_times(task.start, task.end)
+        return self._whole(replace(task, times=times), {name: times})[0]
+
+    def _caller_for(self, task: Task, options: dict[str, Any]) -> Caller:
+        """With what the task sets in place of the usual arguments."""
+        offset = self._caller.clock_offset(task.start)
+        by_role: dict[str, Any] = {
+            "jac": jacobian(task.f, self._form, task.start, offset, task.size)
+        }
+        by_role |= dict.fromkeys(
+            FUNCTIONS, adapted(task.f, self._form, task.start, task.initial, offset)
+        )
+        if task.times is not None and not self._stepwise:
+            by_role["times"] = task.times.copy()
+        if task.unsigned_step and not self._stepwise:
+            by_role["h"] = abs(task.step)
+        given = {name: by_role[role] for name, role in self._form.roles.items() if role in by_role}
+        return self._caller.with_constants(given | options)
+
+    def _whole(self, task: Task, options: dict[str, Any]) -> tuple[list[Rows], Returned]:
+        caller = self._caller_for(task, options)
+        try:
+            arguments = task.start, task.initial, task.step, task.steps, task.tolerances
+            returned = caller.invoke(task.f, *arguments)
+            times, states = self._layout.read(returned, len(task.initial))
+        finally:
+            caller.reset()
+        if not getattr(returned.value, "success", True):
+            raise ArithmeticError(getattr(returned.value, "message", "it reports a failure"))
+        if times is not None:
+            return [(times + caller.clock_offset(task.start), states)], returned
+        return [(times, states) for times in self._implied_times(task, len(states))], returned
+
+    def _implied_times(self, task: Task, rows: int) -> list[Floats]:
+        """Where rows that come with no times may be meant to lie."""
+        if self._layout.final:
+            return [np.full(rows, task.end)]
+        first = int(not self._layout.initial)
+        if task.times is not None:
+            return [task.times[first : first + rows]]
+        whole_steps = task.start + task.step * (first + np.arange(rows))
+        evenly = np.linspace(task.start, task.end, first + rows)[first:]
+        return [whole_steps, np.append(whole_steps[:-1], task.end), evenly]
+
+    def _steps(
+        self, task: Task, options: dict[str, Any]
+    ) -> Iterator[tuple[float, float, Floats, Returned]]:
+        """The start, the end and the result of each step that it takes."""
+        caller, t, y = self._caller_for(task, options), task.start, task.initial
+        count = round(task.steps) if caller.driven else 1
+
+        def step(h: float) -> tuple[float, Floats, Returned]:
+            return caller.unguarded_step(task.f, t, y, h, task.tolerances, count)
+
+        try:
+            if task.controlled and not caller.driven:
+                h = task.step
+                while abs(task.end - t) > 1e-9 * abs(task.step):
+                    reached, new, returned = step(h := min(h, task.end - t, key=abs))
+                    if reached == t:
+                        h /= GROWTH
+                    else:
+                        yield t, reached, new, returned
+                        t, y, h = reached, new, GROWTH * (reached - t)
+                return
+            sizes = [task.step] * round(task.steps) if task.times is None else np.diff(task.times)
+            for h in map(float, sizes):
+                _, y, returned = step(h)
+                yield t, t + h, y, returned
+                t += h
+        finally:
+            caller.reset()
