@@ -13,11 +13,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 
 import numpy as np
-from corpus import adaptive, loops, planted, problems, programs
+from corpus import adaptive, grid_studies, loops, planted, problems, programs
 
 import testbench as tb
 from testbench.contracts import Choices, Request
@@ -200,23 +200,16 @@ def correct(seed: int = 0, standard: bool = True) -> Iterator[tuple[str, str]]:
             yield found.outcome, f"{problem.name}, {method.name}: {found.reason}. {found.message}"
 
 
-def bands(seed: int = 0) -> Iterator[tuple[bool, float]]:
-    """Whether the band of 1 + a·h^p, with higher and lower terms, holds 1; and how wide it is."""
-    rng = np.random.default_rng(seed)
-    while True:
-        h = rng.uniform(0.1, 0.5) / rng.uniform(1.3, 2) ** np.arange(rng.integers(4, 7))
-        p, (a, higher, lower) = rng.choice([1, 2, 2, 3, 4]), rng.normal(size=3)
-        lower *= 10 ** rng.uniform(-3, -1) * rng.integers(2)
-        values = 1 + a * h**p * (1 + higher * h + lower * h ** -min(1, p / 2))
-        found = tb.gci({"h": h, "q": values})
-        if found.gci:
-            ratio = found.gci * abs(values[-1]) / abs(values[-1] - 1)
-            yield ratio >= 1, ratio
-
-
-def grids(count: int = 2000) -> None:
-    held, ratios = zip(*islice(bands(), count), strict=True)
-    print(f"{np.mean(held):.1%} of {count} bands hold, at a median {np.median(ratios):.2f} errors")
+def grids(count: int = 1000) -> None:
+    """The bands of `gci`, each as a multiple of the finest grid's true error."""
+    for kind, claimed in product((grid_studies.smooth, *grid_studies.ROUGH), (False, True)):
+        ratios = [x.band_over_error(claimed) for x in islice(grid_studies.studies(kind, 0), count)]
+        given = np.array([*filter(None, ratios)])
+        print(
+            f"{kind.__name__}{', order claimed' * claimed}: {len(given) / count:.0%} get a band, "
+            f"{np.mean(given >= 1):.1%} hold, least {given.min():.2f}, "
+            f"median {np.median(given):.1f}"
+        )
 
 
 def states(many: int = 300) -> None:

@@ -33,6 +33,7 @@ from testbench.results.records import (
     DEFAULT_TARGET,
     Cause,
     Claimant,
+    Jump,
     Level,
     Refined,
     StabilityVerdict,
@@ -264,6 +265,8 @@ class Halving:
     """If given, every value must divide it."""
     most_work: float = 60
     """The costliest run that an unsettled order is worth, in the units of `Experiment.work`."""
+    goes_on: Callable[[Mapping[float, Any], Judgement], bool] = lambda runs, seen: False
+    """Whether these runs call for finer ones, though their order has settled."""
 
 
 @dataclass(frozen=True)
@@ -439,6 +442,8 @@ class Scan:
     precision: float = 1e-7
     fine: Callable[[float], Sequence[float]] = lambda top: ()
     """Closer steps, rising, to try below the first unstable one in case of a narrow band."""
+    ragged_margin: float = 1
+    """The margin up to which a step holds, if margins jump about from one step to the next."""
     faint: float = 0
     """Below this step, growth that does not set in at once was only hidden by round-off."""
 
@@ -499,6 +504,8 @@ class Deviation:
     """Of the motion. Too few can't tell a drift from one flank of a swing."""
     oscillation: "OscillationError | None" = None
     floored_by: Why = ROUND_OFF
+    jumps: Sequence[Jump] = ()
+    """They have been taken out of `values`."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class DriftFit:
     verdict: DriftVerdict
     max_deviation: float
     drift: float
-    """The net change: the last deviation, or for a bounded one that of its trend line."""
+    """The net change: the last deviation, or that of the trend line if it swings."""
     undecided: Why | None = None
 
 
@@ -45,16 +45,20 @@ def classify_drift(found: Deviation) -> DriftFit:
         return DriftFit("unresolved", largest, last, Why("too-few-steps", said))
 
     shape = deviation / largest
-    if direction := _direction(shape):
-        return DriftFit("growing" if direction > 0 else "decaying", largest, last)
-    trend = np.polyfit((t - t[0]) / (t[-1] - t[0]), shape, 1)[0]
-    return DriftFit("bounded", largest, float(trend * largest))
+    trend = float(np.polyfit((t - t[0]) / (t[-1] - t[0]), shape, 1)[0] * largest)
+    if not (direction := _direction(shape)):
+        return DriftFit("bounded", largest, trend)
+    # The last value may be on a swing to the other side.
+    change = next((x for x in (last, trend) if x * direction > 0), None)
+    if change is None:
+        return DriftFit("bounded", largest, trend)
+    return DriftFit("growing" if direction > 0 else "decaying", largest, change)
 
 
 def _direction(shape: Floats) -> float:
     """The sign of the drift, or 0 if there is none. The largest size in `shape` is 1."""
     late = shape[-len(shape) // 3 :]
-    near_zero = np.abs(late).max() / 4
+    near_zero = max(np.abs(late).max() / 4, SHIFT)
     reach = [np.abs(window).max() for window in np.array_split(shape, WINDOWS)]
     comes_back = late.min() <= near_zero and late.max() >= -near_zero
     if not comes_back and reach[-1] >= RETURNING * reach[-2]:

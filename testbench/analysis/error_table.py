@@ -12,7 +12,13 @@ from operator import itemgetter
 import numpy as np
 
 from testbench.analysis.floor import EPSILON, round_off
-from testbench.analysis.judge.thresholds import FLOOR_MARGIN, STALLED, TOO_COARSE, tolerance_for
+from testbench.analysis.judge.thresholds import (
+    FLOOR_MARGIN,
+    ORDER_GAP,
+    STALLED,
+    TOO_COARSE,
+    tolerance_for,
+)
 from testbench.base.arrays import Floats
 from testbench.contracts import ROUND_OFF, Judgement, Obstacle, Sample
 from testbench.results.findings import Why
@@ -24,6 +30,8 @@ MOST_IN_DIFFERENCES = 1e-7
 """A first difference loses eps/h. No more than this is put down to that, as h may have a unit."""
 LEAST_REACH, MOST_REACH = 1e-8, 1e-5
 """Second differences and linear solves lose eps/h². That is kept between these two."""
+HIGHEST_DERIVATIVE, STEEP = 4, 1.5
+"""A fourth difference loses eps/h⁴. An error that grows faster than h^−STEEP may be that."""
 SINGLE_REACH = 1e-4
 """Single precision may leave errors up to this."""
 TWO_DIGITS = 19.9
@@ -62,12 +70,18 @@ class ErrorTable:
                 [(0.0, ROUND_OFF), (hidden * (hidden > possible), DIGITS), (of_grid, GRID)],
                 key=itemgetter(0),
             )
-            # An error that is printed with one digit may be a round number, and not a rounded one.
-            stderr = rounding / 3**0.5 / error if error > TWO_DIGITS * rounding else 0.0
+            stderr = rounding / 3**0.5 / error if error and not self._is_exact_power else 0.0
             samples.append(
                 Sample(Level(h, error), floor, why, None, stderr, possible, saturates=False)
             )
         return samples
+
+    @cached_property
+    def _is_exact_power(self) -> bool:
+        """Then errors with few digits, such as 1e-3, 1e-4 and 1e-5, are round and not rounded."""
+        with np.errstate(all="ignore"):
+            rates = np.diff(np.log(self.errors)) / np.diff(np.log(self.h))
+        return bool(len(rates) and np.ptp(rates) < 1e-9)
 
     @property
     def _has_other_floor(self) -> bool:
@@ -75,8 +89,12 @@ class ErrorTable:
         return self.of_field and 0 < FLOOR_MARGIN * self.level < self.errors[1]
 
     def obstacles(self, seen: Judgement) -> list[Obstacle]:
-        """What could explain errors that fall too slowly, and at no whole order."""
+        """Why digits may not bear a pass, and what could explain a failure at no whole order."""
         order = seen.order or 0
+        one_digit = not self._is_exact_power and (self.errors < TWO_DIGITS * self.rounding).all()
+        if seen.passed and one_digit and (seen.uncertainty or 0) > ORDER_GAP / 2:
+            said = "Errors with one digit are too rough to show the order. Print more digits."
+            return [Obstacle("too-few-digits", said, blocks="pass")]
         on_order = round(order) > 0 and abs(order - round(order)) <= tolerance_for(order)
         if seen.outcome != "fail" or (seen.reason == "below-claim" and on_order):
             return []
@@ -91,13 +109,15 @@ class ErrorTable:
             return [Obstacle("too-coarse", said, blocks="failure")]
         if seen.reason == "below-claim" or self.level:
             return []
-        if self.errors.min() > (SINGLE_REACH if self._turns_up else self._reach[-1]):
+        wobbles = self._turns_up or (np.diff(self.errors[-4:]) > 0).any()
+        if self.errors.min() > (SINGLE_REACH if wobbles else self._reach[-1]):
             return []
         said = (
             f"Errors near {self.errors.min():.0e} may be round-off. Repeat the finest run in a "
             "higher precision, or with a tighter tolerance for any iteration."
         )
-        return [Obstacle("round-off", said, blocks="failure")]
+        coarser = 2 * float(self.h[0]) if self._turns_up else None
+        return [Obstacle("round-off", said, "failure", coarser)]
 
     @cached_property
     def level(self) -> float:
@@ -137,7 +157,21 @@ class ErrorTable:
             noise = float((self.errors[after] * self.h[after]).max())
             if (self.errors[least:] <= np.maximum(self._reach, 1e3 * noise / self.h)[least:]).all():
                 floors = np.maximum(floors, 3 * noise / self.h)
+        if self._grows_as_in_high_differences:
+            noise = float((self.errors * self.h**HIGHEST_DERIVATIVE)[least:].max())
+            floors = np.maximum(floors, FLOOR_MARGIN * noise / self.h**HIGHEST_DERIVATIVE)
         return floors
+
+    @property
+    def _grows_as_in_high_differences(self) -> bool:
+        """Third and fourth differences lose so much that their round-off climbs steeply."""
+        least = int(self.errors.argmin())
+        h, errors = self.h[least:], self.errors[least:]
+        if len(h) < 3 or not 0 < errors[0] <= MOST_REACH:
+            return False
+        steep = np.diff(np.log(errors)) / np.diff(np.log(h)) < -STEEP
+        explained = errors <= 3 * FLOOR_MARGIN * EPSILON / h**HIGHEST_DERIVATIVE
+        return bool(steep[:2].all() and explained.all())
 
 
 def _fitted_level(h: Floats, errors: Floats) -> float | None:

@@ -14,6 +14,7 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import brentq, least_squares
 
+from testbench.analysis import bands
 from testbench.analysis.error_table import ErrorTable
 from testbench.analysis.floor import round_off
 from testbench.analysis.judge import TwoRunsSuffice, ask_for_run, decide, with_next_run
@@ -43,7 +44,7 @@ GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat"]
 
 @dataclass(frozen=True)
 class Extrapolation(Finding):
-    """What refining does to one quantity. Only a monotone one has figures."""
+    """What refining does to one quantity. Only a monotone one has an order and a limit."""
 
     quantity: str
     verdict: GridVerdict
@@ -82,17 +83,27 @@ def extrapolate(
     """From three or more grids, finest first. Each value may be off by its `rounding`."""
     verdict = classify(h[:3], values[:3])
     found = partial(Extrapolation, quantity, verdict, h=h.tolist(), values=values.tolist())
+    claimed = claim.order if isinstance(claim, OrderClaim) else None
     if verdict != "monotone":
-        evidence = _not_monotone(verdict, h, values, rounding)
+        evidence = _not_monotone(verdict, h, values, rounding, bool(claimed))
         judgement = decide([], claim, [evidence])
-        message = f"{evidence.words} {ask_for_run(judgement, 'h')}".strip()
-        return found(message=message, next_run=judgement.next_run, reason=judgement.reason)
+        scatters = judgement.reason == "unsteady-order" and len(h) > MIN_RUNS
+        envelope = bands.envelope(h, values, claimed) if scatters else None
+        words = [evidence.words, _from_scatter(values, envelope), ask_for_run(judgement, "h")]
+        return found(
+            gci=_relative(envelope, values),
+            message=" ".join(filter(None, words)),
+            next_run=judgement.next_run,
+            reason=judgement.reason,
+        )
     used = 3
     while used < len(h) and classify(h[used - 2 :][:3], values[used - 2 :][:3]) == "monotone":
         used += 1
     local = [observed_order(h[i : i + 3], values[i : i + 3]) for i in range(used - 2)]
-    judgement = _order_of_changes(claim, h, local)
-    richardson = (values[0] - values[1]) / math.expm1(local[0] * math.log(h[1] / h[0]))
+    borne_out = bands.is_borne_out(local, len(h))
+    cautious = bands.order_for_band(local[0], claimed, borne_out)
+    judgement = _order_of_changes(claim, h, local, scatters=len(h) - used > 1 and used == MIN_RUNS)
+    richardson = bands.remaining_error(h, values, local[0])
     steady = used > 3 and np.ptp(local) <= STEADY * local[0] and judgement.outcome != "undecided"
     safety = SAFETY if len(h) == 3 or steady else SUSPECT
     if used == 3:
@@ -100,13 +111,25 @@ def extrapolate(
     else:
         order, limit, scatter = _fit(h[:used], values[:used], local[0])
         source = f"a least-squares fit to {used} grids"
-    band = safety * max(abs(values[0] - limit), abs(richardson)) + scatter
+    remaining = abs(bands.remaining_error(h, values, cautious))
+    band: float | None = safety * max(abs(values[0] - limit), remaining) + scatter
+    widened = False
+    if band and len(h) > MIN_RUNS and not borne_out:
+        envelope = bands.envelope(h, values, claimed)
+        widened, band = (envelope or 0) > band, envelope and max(band, envelope)
     if not steady and _drifts(local):  # then the coarser grids would only bias the order
         order, limit, source = local[0], values[0] + richardson, "the 3 finest grids"
-    gci = float(band / abs(values[0])) if values[0] else None
-    words = [f"Order {order:.4g} from {source}. The finest value is {values[0]:.9g} ± {band:.3g}."]
+    words = [f"Order {order:.4g} from {source}."]
+    if widened or band is None:
+        words.append(_from_scatter(values, band) or "The changes do not shrink, so it has no band.")
+    else:
+        words.append(f"The finest value is {values[0]:.9g} ± {band:.3g}.")
+    if cautious < local[0]:
+        words.append(f"So high an order is not trusted: the band is for order {cautious:g}.")
     if used < len(h):
-        words.append(f"The coarsest {len(h) - used} left the trend, and were left out.")
+        words.append(
+            f"The coarsest {len(h) - used} left the trend, and were left out of the order."
+        )
     if safety == SUSPECT:
         orders = ", ".join(f"{each:.2f}" for each in reversed(local[:6]))
         words.append(f"The order ({orders}) is not shown to be steady, so the safety factor is 3.")
@@ -119,7 +142,9 @@ def extrapolate(
         words.append("It may tend to 0. If it is an error, say so with --column.")
     if isinstance(claim, OrderClaim):
         words.append(_against_claim(judgement, claim))
-    if not 0.5 <= order <= 8.5:
+    elif judgement.outcome == "undecided":
+        words.append(with_next_run(judgement, "h"))
+    if not bands.SLOWEST <= order <= bands.HIGHEST:
         words.append("Few methods have such an order: the grids may be too coarse to trust it.")
     if h[1] / h[0] < 1.1:
         words.append("The finest grids are close; a ratio of 1.3 or more is advised.")
@@ -127,7 +152,7 @@ def extrapolate(
     return found(
         order=order,
         extrapolated=float(limit),
-        gci=gci,
+        gci=_relative(band, values),
         used=used,
         message=" ".join(words),
         next_run=judgement.next_run,
@@ -180,13 +205,24 @@ def order_of_errors(quantity: str, table: ErrorTable, claim: GridClaim) -> Extra
     )
 
 
+def _relative(band: float | None, values: Floats) -> float | None:
+    return float(band / abs(values[0])) if band and values[0] else None
+
+
+def _from_scatter(values: Floats, band: float | None) -> str:
+    said = (
+        f"From the scatter of its changes, the finest value is {values[0]:.9g} ± {band or 0:.3g}."
+    )
+    return said if band else ""
+
+
 def _drifts(local: list[float]) -> bool:
     """Whether the order moves one way at an even pace. Scatter would grow on the finer grids."""
     moves = np.diff(local[:3])
     return len(moves) == 2 and moves[0] * moves[1] > 0 and abs(moves[0]) < 3 * abs(moves[1])
 
 
-def _order_of_changes(claim: GridClaim, h: Floats, local: list[float]) -> Judgement:
+def _order_of_changes(claim: GridClaim, h: Floats, local: list[float], scatters: bool) -> Judgement:
     """`local` are the orders of successive triples of grids, finest first.
 
     They are the rates of the errors that the changes imply, on all grids but the coarsest.
@@ -194,6 +230,10 @@ def _order_of_changes(claim: GridClaim, h: Floats, local: list[float]) -> Judgem
     errors = np.exp(np.cumsum([0, *(local * np.diff(np.log(h[: len(local) + 1])))]))
     pairs = zip(h.tolist(), errors.tolist(), strict=False)
     samples = [Sample(Level(size, error), saturates=False) for size, error in pairs]
+    if scatters and not isinstance(claim, MeasureOnly):
+        said = "The coarser grids scatter, so the finest three may agree by chance."
+        obstacle = Obstacle("unsteady-order", said, next_run=float(h[0] ** 2 / h[1]))
+        return decide(samples, None, [obstacle])
     return decide(
         samples, TwoRunsSuffice(claim) if isinstance(claim, OrderClaim) else MeasureOnly()
     )
@@ -259,7 +299,9 @@ def _fit(h: Floats, values: Floats, guess: float) -> tuple[float, float, float]:
     return float(best.x[0]), values[0] + size * limit, size * (scatter + abs(fitted[0]))
 
 
-def _not_monotone(verdict: GridVerdict, h: Floats, values: Floats, rounding: Floats) -> Evidence:
+def _not_monotone(
+    verdict: GridVerdict, h: Floats, values: Floats, rounding: Floats, claimed: bool
+) -> Evidence:
     fine, coarse = -np.diff(values[:3])
     changes, finer = (
         f"it changes by {coarse:+.3g}, then by {fine + 0:+.3g}",
@@ -286,7 +328,9 @@ def _not_monotone(verdict: GridVerdict, h: Floats, values: Floats, rounding: Flo
         said += " Changes so small are round-off, so it has converged."
         return Obstacle("round-off", said, next_run=2 * float(h[-1]))
     if verdict == "diverging" and (len(h) == 3 or classify(h[1:4], values[1:4]) == "diverging"):
-        return Defect("does-not-settle", f"{said} Add finer grids, or look for a singularity.")
+        said += " Add finer grids, or look for a singularity."
+        if claimed:
+            return Defect("does-not-settle", said)
     return Obstacle("unsteady-order", said, next_run=finer)
 
 

@@ -28,6 +28,8 @@ AT_ONCE = 100
 """A quarter past a true limit, growth is at least this many times what can be resolved."""
 CLEAR = 1.5
 """Steps must hold for this factor under the lowest failure, or the search goes on below."""
+RAGGED = 1.3
+"""A margin that falls by this factor as the step rises owes something to chance."""
 START_UP = DEPTH = 5
 """A multistep method starts in another way, and then looks back, for up to this many steps."""
 SIGNAL = 1e3
@@ -63,6 +65,8 @@ def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
     if unstable == math.inf:
         return Limit("always", math.inf, tried)
     stable = max(dt for dt in tried if dt < unstable)
+    if wary := _under_ragged_margins(tried, unstable, scan.ragged_margin):
+        return Limit("conditional", wary, tried)
     while unstable > (1 + scan.precision) * stable:
         middle = math.sqrt(stable * unstable)
         stable, unstable = (middle, unstable) if holds(middle) else (stable, middle)
@@ -70,6 +74,22 @@ def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
     # of the round-off, like a power of dt.
     faded = unstable < scan.faint and growth_at(1.25 * unstable).margin < AT_ONCE
     return Limit("never" if faded else "conditional", stable, tried)
+
+
+def _under_ragged_margins(
+    tried: dict[float, Growth], unstable: float, allowed: float
+) -> float | None:
+    """The last step before any margin over `allowed`; None if the margins rise smoothly.
+
+    On stiff contact a run's size depends on where in a step each impact falls. Among the steps that
+    were not tried, some are then much worse than any that were.
+    """
+    steps = sorted(dt for dt in tried if dt < unstable)
+    margins = np.array([tried[dt].margin for dt in steps])
+    first = int((margins > allowed).argmax())
+    if not first or np.count_nonzero(margins[:-1] > RAGGED * margins[1:]) < 2:
+        return None
+    return steps[first - 1]
 
 
 def fitted_growth(states: Floats, rounding: float) -> tuple[float, float] | None:

@@ -11,6 +11,7 @@ from testbench.api.arguments import CaseLike, as_case
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, portion, silent
 from testbench.problems.ode.case import OdeCase
+from testbench.solvers.ode.reference.reference import reference_for
 from testbench.studies import ode_advice
 from testbench.studies.advice import NEGLIGIBLE, SLOWER, Confirmed, race
 
@@ -113,11 +114,12 @@ def advise(
     dropped |= slow | {each.method: "too slow" for each in every if each not in kept}
     dropped |= unsuitable if loaded.too_dense else {}
     given = json.dumps(os.fspath(case)) if isinstance(case, str | os.PathLike) else "case"
+    advice = f"for an error of {target:g}, use {kept[0].method}."
     changes = {"until": until, "parameters": {k: float(v) for k, v in (parameters or {}).items()}}
     return Advice(
         (_recommended(loaded, given, changes, stiff, each) for each in kept),
         stiff,
-        f"{loaded.title}: for an error of {target:g}, use {kept[0].method}. {nature}",
+        f"{loaded.title}: {advice} {nature} {reference_for(loaded).blind_spots}".strip(),
         dropped,
     )
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -105,15 +106,16 @@ def _solve_ode(
             f"{chosen.name} is a whole loop, which gives its own rows and nothing between "
             "them. Leave out t_eval and dense_output."
         )
-    solution = integrate(
+    run = partial(
+        integrate,
         case,
         chosen,
         stepping,
         keep_dense=case.dense_output,
         times=None if case.dense_output else case.t_eval,
         specialise=True,
-        progress=progress,
     )
+    solution = run(progress=progress)
     if solution.refusal:
         raise solution.refusal
     built_in = METHODS.get(chosen.name) is chosen  # a tableau's file may change
@@ -123,4 +125,4 @@ def _solve_ode(
         _standing[asked] = (
             Standing(case, chosen, stepping, names, solution.evaluations) if again else _SEEN
         )
-    return Run(case, chosen.name, solution, stepping.rtol)
+    return Run(case, chosen.name, solution, stepping.rtol, again=run)

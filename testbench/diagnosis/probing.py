@@ -11,6 +11,7 @@ from itertools import count
 
 import numpy as np
 
+from testbench.analysis.floor import SINGLE_EPSILON
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.methods.known import KNOWN, Known, tableau_step
@@ -155,9 +156,12 @@ def malformations(step: Step, needs: Needs) -> list[str]:
     places = [f"the state given to call {i} of f" for i in range(1, len(plain.times) + 1)]
     faults = []
     for i, place in enumerate([*places, "the result"]):
-        if abs(plain.carried[i] - 1) > SAME:
-            faults.append(f"In {place}, y is multiplied by {plain.carried[i]:.12g}: start from y.")
-        for j in np.flatnonzero(np.abs(plain.slopes[i] - shorter.slopes[i]) > SAME)[:1]:
+        # In an exponential method the shares are functions of h by design, and not its powers.
+        carried, shares = plain.carried[i], plain.slopes[i]
+        if abs(carried - 1) > SAME and np.isclose(shorter.carried[i], [carried, carried / 2]).any():
+            faults.append(f"In {place}, y is multiplied by {carried:.12g}: start from y.")
+        as_power = np.isclose(shorter.slopes[i], np.outer([2, 0.5], shares), 1e-9, 0).any(axis=0)
+        for j in np.flatnonzero(as_power & (np.abs(shares) > SAME))[:1]:
             faults.append(f"In {place}, k{j + 1} is not multiplied by h exactly once.")
     moved = np.abs([shorter.times - plain.times, later.times - plain.times]).max(axis=0)
     for i in np.flatnonzero(moved > SAME).tolist():
@@ -186,12 +190,29 @@ def arithmetic_of(step: Step, needs: Needs) -> tuple[bool, float]:
     noise by the step over its increment, in proportion, where an iteration that merely stops one
     turn sooner or later does not.
     """
+    if _rounds_time_to_single(step, needs):
+        return True, 0.0
     faint, fainter = (noise_gain(step, needs, noise) for noise in (FAINT, FAINT / 10))
     if faint == 0:
         return noise_gain(step, needs, LOUD) > 0.01, 0.0
     proportional = faint / 2 < fainter < 2 * faint
     increment = GAIN_STEP / faint
     return False, increment if proportional and increment <= LARGEST_INCREMENT else 0.0
+
+
+def _rounds_time_to_single(step: Step, needs: Needs) -> bool:
+    """Whether it tells neighbouring 32-bit values of t or of h apart, and nothing closer."""
+    f, y = probe_for(needs)
+
+    def differs(t: float, h: float) -> bool:
+        return not np.array_equal(step(f, t, y.copy(), h), step(f, 0.75, y.copy(), GAIN_STEP))
+
+    close, next_single = 1 + SINGLE_EPSILON / 64, 1 + 2 * SINGLE_EPSILON
+    with suppress(StepFailed, InputError):
+        in_t = differs(0.75 * next_single, GAIN_STEP) and not differs(0.75 * close, GAIN_STEP)
+        in_h = differs(0.75, GAIN_STEP * next_single) and not differs(0.75, GAIN_STEP * close)
+        return in_t or in_h
+    return False
 
 
 def recognise(step: Step, needs: Needs = Needs()) -> Known | None:  # noqa: B008

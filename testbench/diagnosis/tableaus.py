@@ -114,6 +114,11 @@ def resembled(tableau: Tableau) -> Known | None:
     return known if slipped or disguised else None
 
 
+def _is_close(tableau: Tableau, changes: list[Difference]) -> bool:
+    """Whether so few coefficients differ from a known method's that they could be slips."""
+    return bool(resembled(tableau)) or distance(changes) <= max(3, len(tableau.b) / 2)
+
+
 def butcher_table(tableau: Tableau, expected: float) -> Table:
     """If it misses its order, the cells that differ from the nearest known method are marked."""
     count, comma = len(tableau.b), "," * (len(tableau.b) > 9)
@@ -127,7 +132,8 @@ def butcher_table(tableau: Tableau, expected: float) -> Table:
     places |= {f"b{i}": [count, i + 1] for i in stages} | {f"c{i}": [i - 1, 1] for i in stages}
     caption, wrong = "The Butcher tableau, recovered from how the stepper calls f.", []
     exact = attained_order(tableau.a, tableau.b, tableau.c, EQUAL)
-    if near and near[1] and exact < expected and len(getattr(near[0].rule, "b", ())) == count:
+    close = near and near[1] and _is_close(tableau, near[1])
+    if near and close and exact < expected and len(getattr(near[0].rule, "b", ())) == count:
         caption += f" Marked cells differ from {near[0].title}."
         for each in near[1]:
             wrong.append(places[each.name])
@@ -155,7 +161,7 @@ def explain(tableau: Tableau, expected: float) -> str:
         words += [f"The nearest known method is {near[0].title}."] if near else []
         return " ".join(words)
 
-    if near:
+    if near and _is_close(tableau, near[1]):
         words = [f"It is nearest to {near[0].title}, but {listed(near[1])}."]
     failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED)
     words += [f"In its tableau {failure}.", *_stage_times(tableau), *unused]

@@ -150,7 +150,9 @@ def _label(case: OdeCase, name: str) -> str:
 
 
 def _run(case: OdeCase, method: Method) -> Solution:
-    return integrate(case, method, choose_stepping(case, method), max_rows=2**15)
+    reference = reference_for(case)
+    watch = None if reference.blind else reference.errors_along
+    return integrate(case, method, choose_stepping(case, method), max_rows=2**15, watch=watch)
 
 
 def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:

@@ -1,12 +1,14 @@
 """A table as runs of a case: which column is what, and at which times."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from testbench.base.arrays import Floats, Ints
+from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
 from testbench.readers.tables.header import bare
 from testbench.readers.tables.numbers import Printed, all_whole
@@ -16,6 +18,8 @@ _TIME = re.compile(
     r"(?:t|times?|zeit|temps|tiempo|tempo|tijd|tid|время|時間|时间|時刻)(?:_\w+)?", re.I
 )
 _COUNTER = re.compile(r"|i|j|k|n|#|steps?|index|iter\w*|dt|h", re.IGNORECASE)
+AGREES = 1e-3
+"""Of a state's size. An initial value may have been typed with few digits."""
 NEAR_END = 1e-4
 """Of the span: a clock in single precision gets this near."""
 
@@ -33,6 +37,13 @@ class Trajectory:
     printed: list[Printed]
     reading: str
     """How the table was read, in sentences."""
+
+    def without(self, skipped: Collection[str], case: OdeCase) -> "Trajectory":
+        kept = [row for row, i in enumerate(self.states) if case.states[i] not in skipped]
+        if not kept:
+            raise InputError(f"skip: leaves no state of {self.source} to check. Skip fewer.")
+        states, printed = [self.states[row] for row in kept], [self.printed[row] for row in kept]
+        return replace(self, y=self.y[kept], states=states, printed=printed) if skipped else self
 
     @property
     def even(self) -> bool:
@@ -126,10 +137,19 @@ def _match_columns(table: NumberTable, case: OdeCase) -> tuple[int, dict[int, in
     ]
     by_name, unnamed = set(columns), [i for i in range(len(case.states)) if i not in columns]
     if not columns or len(free) == len(unnamed):
-        columns = dict(sorted((columns | dict(zip(unnamed, free, strict=False))).items()))
-    if not columns:
+        # Under another name a column may be anything, so it must begin where its state does.
+        # But a banner above a last row is no header, if it names neither the time nor a state.
+        headed = names and (clocks or columns or len(table.values) > 1)
+        columns |= {
+            i: j
+            for i, j in zip(unnamed, free, strict=False)
+            if not headed or _starts_from(table, time, j, case.span[0], case.initial[i])
+        }
+    if not (columns := dict(sorted(columns.items()))):
         raise table.fault(
-            table.lines[0], f"no column is a state. Name them {', '.join(case.states)}."
+            table.lines[0],
+            "no column has a state's name, or begins with its initial value. Name them "
+            f"{', '.join(case.states)}.",
         )
 
     placed = [
@@ -141,6 +161,21 @@ def _match_columns(table: NumberTable, case: OdeCase) -> tuple[int, dict[int, in
     if absent := [state for i, state in enumerate(case.states) if i not in columns]:
         reading += f" Not in the table, so not checked: {_few(absent)}."
     return time, columns, reading
+
+
+def _starts_from(table: NumberTable, time: int, column: int, start: float, initial: float) -> bool:
+    """A loop that steps before it prints begins a step from there."""
+    elapsed = np.abs(table.values[:, time] - start)
+    rows = np.argsort(elapsed, kind="stable")[:3]
+    values = table.values[rows, column]
+    with np.errstate(all="ignore"):
+        size = max(abs(initial), np.nan_to_num(np.abs(table.values[:, column]), posinf=0).max())
+        allowed = (
+            AGREES * min(size, abs(initial) or size) + table.printed(column).rounding(values)[0]
+        )
+        if len(rows) > 1 and 0 < elapsed[rows[0]] <= 0.6 * elapsed[rows[1]]:
+            allowed += 2 * np.abs(np.diff(values)).max()
+        return bool(abs(values[0] - initial) <= allowed)
 
 
 def _likeness_to_time(values: Floats, span: tuple[float, float]) -> float:

@@ -17,7 +17,7 @@ _Broken = Literal[
     "below-claim", "order-drops", "wrong-coefficients", "no-single-order", "error-stalls",
     "error-grows", "ignores-tolerance", "against-prediction", "drifts", "blows-up",
     "estimate-order", "interpolant-order", "interpolant-ends", "error-over-tolerance",
-    "misses-target", "does-not-settle", "wrong-term", "fails-condition",
+    "misses-target", "does-not-settle", "wrong-term", "fails-condition", "order-reduction",
 ]
 _Unknown = Literal[
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "fractional-order",
@@ -25,7 +25,7 @@ _Unknown = Literal[
     "too-few-digits", "run-failed", "crashed", "stops-short", "ignores-step", "columns-differ",
     "keeps-state", "not-smooth", "unstable-steps", "no-solution", "no-reference", "events-differ",
     "case-limits-order", "far-from-claim", "other-floor", "no-limit-found", "too-few-steps",
-    "not-recorded", "coupled-errors",
+    "not-recorded", "coupled-errors", "states-missing", "trace-state", "nonzero-limit",
 ]
 _Unclaimed = Literal[
     "unclaimed", "set-by-trials", "nothing-limits", "expected-blow-up", "remark",

@@ -112,6 +112,8 @@ class Convergence(Finding):
     term: str | None = None
     factor: float | None = None
     """The term of an equation that a code has wrong, and what it has over what it should."""
+    least_visible: float | None = None
+    """For a field that has its order in space: the least constant error that would have shown."""
     next_run: float | None = None
     """If it is undecided, the `h` of the run to make next."""
     title: str = ""
@@ -181,6 +183,15 @@ class Stability(Finding):
 
 
 @dataclass(frozen=True)
+class Jump:
+    """A discontinuity of an invariant, as at a potential's cut-off. It is no part of the drift."""
+
+    t: float
+    size: float
+    """As a signed fraction of the finding's `scale`."""
+
+
+@dataclass(frozen=True)
 class Drift(Finding):
     """What one method does to one invariant, once physical gains and losses are taken off."""
 
@@ -206,6 +217,7 @@ class Drift(Finding):
     """For oscillators, the fraction of amplitude gained in a period."""
     deviation: Series | None = None
     """Against time, as a fraction of `scale`."""
+    jumps: list[Jump] = field(default_factory=list)
 
     def _identity(self) -> list[str]:
         return [self.case, self.method, "drift", self.invariant]

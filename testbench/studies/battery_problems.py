@@ -47,7 +47,9 @@ def problems_for(method: Method) -> ChosenProblems:
     if isinstance(rule, StepFunction):
         with contained(method.name, rule.timeout):
             splitting = _is_splitting(rule)
-            paired = needs.mechanical or _takes_y_for_a_pair(rule, mechanical[0], general)
+            paired = needs.mechanical or (
+                not needs.scalar and _takes_y_for_a_pair(rule, mechanical[0], general)
+            )
             refused = [] if paired else [x for x in general if _short_step(rule, x) is None]
         needs = replace(needs, mechanical=paired, undamped=needs.undamped or (paired and splitting))
     cases = mechanical if needs.mechanical else general
@@ -79,7 +81,7 @@ def _is_splitting(rule: StepFunction) -> bool:
 
 def _takes_y_for_a_pair(rule: StepFunction, spring: OdeCase, general: list[OdeCase]) -> bool:
     """Whether a solver that is given y whole takes it to be a position and its velocity."""
-    if rule.needs.scalar or not _follows(rule, spring):
+    if not _follows(rule, spring):
         return False
     f = partial(spring.values, spring.equations.derivatives)
     without_velocity = _short_step(rule, spring, lambda t, y: f(t, y) * [0, 1])

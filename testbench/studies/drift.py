@@ -1,7 +1,7 @@
 """What an experiment does to each invariant, held against what theory promises of it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -25,13 +25,15 @@ from testbench.contracts import (
     Setting,
 )
 from testbench.results.exhibits import finite
-from testbench.results.records import COMPLETED, Drift
+from testbench.results.records import COMPLETED, Drift, Jump
 from testbench.studies.ladder import refine
 from testbench.studies.stability import largest_step
 
 LONGER_LOOK = 10
 MOST_WORK = 10
 """Of a further run, in the units of `Experiment.work`."""
+MOST_JUMPS = 10_000
+"""That a finding lists."""
 DRIFTS = ("growing", "decaying")
 
 
@@ -46,7 +48,7 @@ def _drift(experiment: Experiment, invariant: Invariant, run: Callable[[Setting]
     asked = run(invariant.setting)
     deviation, exponent = invariant.deviation(asked), None
     fit = classify_drift(deviation)
-    seen = _second_look(experiment, invariant, run, deviation, fit)
+    seen, later = _second_look(experiment, invariant, run, deviation, fit)
     claim, words, scaling = DriftClaim(invariant.promise), [], None
     obstacles: list[Evidence] = [*experiment.obstacles]
     if asked.status == "diverged":
@@ -60,8 +62,11 @@ def _drift(experiment: Experiment, invariant: Invariant, run: Callable[[Setting]
         if seen.verdict != "conserved":
             exponent, scaling = _scaling(experiment, invariant)
         words = [_summary(seen, fit, deviation, exponent)]
-        if seen.verdict != fit.verdict:
-            words.append(f"A run {LONGER_LOOK} times as long shows that it is {seen.verdict}.")
+        if later and seen.verdict != fit.verdict:
+            words.append(_from_longer_run(later))
+            # The drift that is reported is the longer run's, for this much of it.
+            fit = replace(fit, drift=later.drift / LONGER_LOOK)
+    words.append(_of_jumps(deviation.jumps))
     parts = [decide([seen], claim), *filter(None, [scaling])]
     judgement = decide(parts, AllOf(), obstacles)
 
@@ -82,6 +87,7 @@ def _drift(experiment: Experiment, invariant: Invariant, run: Callable[[Setting]
         phase_error=swing.phase if swing else None,
         amplitude_error=swing.amplitude if swing else None,
         deviation=outline(experiment.name, deviation.t, deviation.values),
+        jumps=list(deviation.jumps[:MOST_JUMPS]),
         reason=judgement.reason,
     )
 
@@ -104,22 +110,23 @@ def _second_look(
     run: Callable[[Setting], Run],
     deviation: Deviation,
     fit: DriftFit,
-) -> Behaviour:
+) -> tuple[Behaviour, DriftFit | None]:
     """Whether it comes back is told from a longer run, if it seems to or has had few cycles."""
     own, (start, end) = invariant.setting, deviation.t[[0, -1]]
-    dear = LONGER_LOOK * experiment.work(run(own), own) > MOST_WORK
+    # To call it bounded is to say what it will go on doing, so that is worth more work.
+    most = MOST_WORK * (LONGER_LOOK if fit.verdict == "bounded" and not invariant.promise else 1)
+    dear = LONGER_LOOK * experiment.work(run(own), own) > most
     hidden = not fit.max_deviation > deviation.noise
     plain = deviation.cycles >= (math.inf if fit.verdict == "bounded" else MANY_CYCLES)
     if hidden or plain or dear:
-        return Behaviour(fit.verdict, deviation.cycles)
+        return Behaviour(fit.verdict, deviation.cycles), None
     longer = run(replace(own, until=start + LONGER_LOOK * (end - start)))
     further = invariant.deviation(longer)
-    verdict = classify_drift(further).verdict
-    if longer.status not in COMPLETED or verdict in ("unresolved", "conserved"):
-        return Behaviour(fit.verdict, 0)
-    return Behaviour(
-        fit.verdict if {verdict, fit.verdict} <= {*DRIFTS} else verdict, further.cycles
-    )
+    later = classify_drift(further)
+    if longer.status not in COMPLETED or later.verdict in ("unresolved", "conserved"):
+        return Behaviour(fit.verdict, 0), None
+    both_drift = {later.verdict, fit.verdict} <= {*DRIFTS}
+    return Behaviour(fit.verdict if both_drift else later.verdict, further.cycles), later
 
 
 def _scaling(experiment: Experiment, invariant: Invariant) -> tuple[float | None, Judgement | None]:
@@ -149,10 +156,24 @@ def _scaling(experiment: Experiment, invariant: Invariant) -> tuple[float | None
     return exponent, None
 
 
+def _from_longer_run(later: DriftFit) -> str:
+    said = f"A run {LONGER_LOOK} times as long shows that it is {later.verdict}"
+    if later.verdict not in DRIFTS:
+        return f"{said}."
+    return f"{said}: by then it {'gains' if later.drift > 0 else 'loses'} {abs(later.drift):.3g}."
+
+
+def _of_jumps(jumps: Sequence[Jump]) -> str:
+    listed = ", ".join(f"{jump.size:+.3g} at t = {jump.t:.4g}" for jump in jumps[:3])
+    more = f", and {len(jumps) - 3:,} more times" * (len(jumps) > 3)
+    said = f"Apart from that it jumps, as at a potential's cut-off, by {listed}{more}."
+    return said * bool(jumps)
+
+
 def _summary(seen: Behaviour, fit: DriftFit, deviation: Deviation, exponent: float | None) -> str:
-    if seen.verdict == "conserved":
+    if fit.verdict == "conserved":
         return f"Conserved but for round-off (within {max(fit.max_deviation, 1e-16):.0e})."
-    if seen.verdict == "bounded":
+    if "bounded" in (fit.verdict, seen.verdict):
         text = f"It stays between {deviation.values.min():+.3g} and {deviation.values.max():+.3g}"
     else:
         text = f"It {'gains' if fit.drift > 0 else 'loses'} {abs(fit.drift):.3g}"

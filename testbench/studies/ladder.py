@@ -87,6 +87,7 @@ def _extend(ladder: Ladder, halving: Halving, routine: float) -> None:
             h = halving.span / (24 * count + 37)
             continue
         settled = len(samples) > MIN_RUNS + 1 and next_work > routine and ladder.seen.settled
+        settled = settled and not halving.goes_on(ladder.runs, ladder.seen)
         one_short = len(finest_usable(samples)) == MIN_RUNS - 1  # worth twice the allowance
         dear = next_work > halving.most_work * (1 + one_short) and (enough or next_work == math.inf)
         h = float(f"{h / 10:.12g}") if axis.name == "tolerance" else h / 2

@@ -1,6 +1,7 @@
 """A few methods compared on a lesson's case, for the terminal and the handout."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -91,8 +92,9 @@ def compare_methods(case: FormulaCase) -> Comparison:
 
 
 def _trial(case: FormulaCase, method: Method, dt: float, limit: Limit | None) -> Trial:
-    solution = integrate(case, method, choose_stepping(case, method, dt), max_rows=2**15)
-    return Trial(method, dt, limit, solution, Run(case, method.name, solution).error)
+    run = partial(integrate, case, method, choose_stepping(case, method, dt), max_rows=2**15)
+    solution = run()
+    return Trial(method, dt, limit, solution, Run(case, method.name, solution, again=run).error)
 
 
 def _energy(case: FormulaCase, solution: Solution) -> list[float]:

@@ -33,7 +33,6 @@ def test_uneven_ratios():
         ([0.1, 0.2, 0.4], [0.76, 0.75, 0.75], "diverging"),
         ([0.1, 0.2, 0.4], [3, 2, 1], "diverging"),
         ([0.1, 0.11, 0.4], [0.1**-0.5, 0.11**-0.5, 0.4**-0.5], "diverging"),  # changes do shrink
-        ([0.05, 0.1, 0.2, 0.4], [1.02, 1.01, 1.04, 1.16], "oscillatory"),
     ],
 )
 def test_unfit_data_get_no_figures(h, values, verdict):
@@ -135,3 +134,44 @@ def test_three_grids_keep_their_figure_and_warn_far_from_the_claim():
     found = tb.gci(table, order=2)
     assert found.gci == pytest.approx(1.25 * H[2] / (1 + H[2]))
     assert (found.reason, tb.gci(table, order=1).outcome) == ("far-from-claim", "pass")
+
+
+def test_grids_that_oscillate_widen_the_band_of_the_finest_three():
+    values = [0.808735311, 0.808305629, 0.808607177, 0.808576676, 0.808591469, 0.808591719]
+    found = tb.gci({"N": [16 * 2**i for i in range(6)], "q": values})
+    assert found.outcome == "undecided"
+    assert abs(values[-1] - 0.80859298) < found.gci * values[-1]
+
+
+def test_four_grids_that_swing_get_a_band_and_no_order():
+    found = tb.gci({"h": [0.05, 0.1, 0.2, 0.4], "q": [1.02, 1.01, 1.04, 1.16]})
+    assert (found.verdict, found.order, found.outcome) == ("oscillatory", None, "undecided")
+    assert found.gci > 0.01
+
+
+@pytest.mark.parametrize(("order", "claim"), [(3, 2), (9, None)])
+def test_an_order_above_the_claim_or_implausibly_high_does_not_narrow_the_band(order, claim):
+    values = 1 + H[:3] ** order
+    found = tb.gci({"h": H[:3], "q": values}, order=claim)
+    assert found.gci * values[2] == pytest.approx(1.25 * (values[1] - values[2]) / 3)
+
+
+@pytest.mark.parametrize(("claim", "outcome"), [(None, "undecided"), (2, "fail")])
+def test_a_study_that_has_not_settled_fails_only_a_claim(claim, outcome):
+    assert tb.gci({"h": [0.1, 0.2, 0.4], "q": [1.16, 1.04, 1.01]}, order=claim).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [["0.000305", "0.000081", "0.000032", "0.000016", "0.000009", "0.000005"], ["0.000000"] * 6],
+)
+def test_rounded_rows_do_not_pass_an_order_of_three_as_four(tmp_path, errors):
+    rows = [f"{n},{error}" for n, error in zip(range(32, 113, 16), errors, strict=True)]
+    (tmp_path / "errors.csv").write_text("\n".join(["N,error", *rows]))
+    assert tb.gci(tmp_path / "errors.csv", order=4).outcome in ("undecided", "fail")
+
+
+def test_the_round_off_of_a_fourth_difference_is_left_out():
+    h = 2.0 ** -np.arange(3, 12)
+    stencil = sum(w * np.sin(1 + k * h) for k, w in enumerate([1, -4, 6, -4, 1], -2))
+    assert tb.gci({"h": h, "error": abs(stencil / h**4 - np.sin(1))}, order=2).outcome == "pass"

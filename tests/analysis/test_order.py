@@ -105,7 +105,7 @@ def test_a_ladder_that_reaches_round_off_has_nothing_more_to_show(claim, slopes,
     [
         ([1.98, 1.75], "leaving-claim", "as-claimed"),
         ([1.2, 0.8], "leaving-claim", "below-claim"),
-        ([1.5, 1.5], "below-claim", "unsteady-order"),
+        ([1.5, 1.501], "below-claim", "not-asymptotic"),
     ],
 )
 def test_errors_that_are_known_to_scatter(slopes, smooth, scattered):

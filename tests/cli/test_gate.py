@@ -250,6 +250,24 @@ def test_a_wrong_stage_time_fails_on_the_battery_and_not_on_an_unforced_case(pro
     assert all(name.startswith("battery") and "autonomous" not in name for name in failed)
 
 
+@pytest.mark.slow
+def test_the_gate_stops_a_change_from_a_right_last_step_to_a_wrong_one(project):
+    Path("loop.py").write_text(
+        "def solve(f, t, end, y, h):\n"
+        "    rows = [(t, y)]\n"
+        "    while t < end - 1e-9:\n"
+        "        size = min(h, end - t)\n"
+        "        y = y + size * f(t + size / 2, y + size / 2 * f(t, y))\n"
+        "        t = min(t + h, end)\n"
+        "        rows.append((t, y))\n"
+        "    return rows\n"
+    )
+    project('cases = [{ stepper = "loop.py:solve", order = 2 }]')
+    assert not failures()
+    edit("loop.py", "size = min(h, end - t)", "size = h")
+    assert results()["battery: solve: partial-step verdict"] == "fail"
+
+
 @pytest.mark.parametrize("named", [False, True])
 def test_an_entry_that_is_put_at_the_top_changes_nothing_for_the_others(project, named):
     def recipe(*ends):

@@ -6,7 +6,8 @@ from testbench.readers.tables.reader import parse_table
 from testbench.readers.trajectory import trajectories
 
 T = np.arange(7) / 4
-X, V = 10 + np.sin(9 * T), np.cos(7 * T)
+X0, V0 = tb.load("hanging-spring").initial
+X, V = X0 + np.sin(9 * T), V0 + np.sin(7 * T)
 
 
 def read(header, *columns):
@@ -42,6 +43,13 @@ def test_a_missing_state_is_said_to_be_unchecked():
     (run,) = read("t v energy", T, V, X)
     assert run.states == [1]
     assert "not checked: x" in run.reading
+
+
+def test_a_column_with_another_name_must_begin_at_the_initial_value():
+    assert read("t x vel", T, X, V + 7)[0].states == [0]
+    assert read("t x vel", T[1:], X[1:], V[1:])[0].states == [0, 1]
+    with pytest.raises(tb.InputError, match="begins with its initial value"):
+        read("t a b", T, X + 1, V - 1)
 
 
 def test_blocks_are_separate_runs():

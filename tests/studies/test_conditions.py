@@ -228,7 +228,7 @@ RIGHT = {
     "refused": (loop_with("refused"), 4, ["partial-step", "backwards"]),
     "warned": (loop_with("warned"), 4, ["partial-step", "backwards"]),
     "on times": (on_times(lambda t, i: t[i + 1] - t[i]), 4, ["integer-start"]),
-    "Adams on times": (adams_on_times, 2, ["uneven-times"]),
+    "Adams on times": (adams_on_times, 2, []),
     "cubic interpolant": (step_with(hermite), 4, []),
     "cubic dense output": (ode_solver_with(hermite), 4, []),
     "pair": (bogacki(), 3, ["backwards"]),

@@ -3,9 +3,10 @@
 import copy
 from itertools import islice
 
+import numpy as np
 import pytest
 import verdicts
-from corpus import planted
+from corpus import grid_studies, planted
 
 
 @pytest.mark.slow
@@ -33,10 +34,12 @@ def test_no_faulty_adaptive_solver_passes():
     assert {result for result, _ in islice(verdicts.controls(seed=1), 10)} == {"fail"}
 
 
-def test_error_bands_hold_the_limit():
-    held, widths = zip(*islice(verdicts.bands(seed=1), 200), strict=True)
-    assert sum(held) >= 190
-    assert sorted(widths)[100] <= 4
+@pytest.mark.parametrize("kind", [grid_studies.smooth, *grid_studies.ROUGH])
+def test_error_bands_hold_the_limit(kind):
+    ratios = [x.band_over_error(False) for x in islice(grid_studies.studies(kind, 1), 200)]
+    given = np.array([*filter(None, ratios)])
+    assert len(given) >= 100 and np.mean(given >= 1) >= 0.95 and given.min() > 0.1
+    assert kind is not grid_studies.smooth or np.median(given) < 4
 
 
 @pytest.mark.slow

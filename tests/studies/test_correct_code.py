@@ -103,3 +103,25 @@ def test_saved_runs_in_another_unit_are_called_a_multiple():
     times = [np.linspace(0, 3, n + 1) for n in (20, 40, 80)]
     found = tb.verify(case, *[(t, 0.7 * np.sin(t) + t[1] ** 2 * t / 100) for t in times], order=2)
     assert found.outcome == "fail" and "is 0.70 times the exact" in found.message
+
+
+@pytest.mark.parametrize("rounded", ["t", "h"])
+def test_times_in_single_precision_are_a_floor(rounded):
+    def heun(f, t, y, h):
+        h = float(np.float32(h)) if rounded == "h" else h
+        start, end = (float(np.float32(x)) if rounded == "t" else x for x in (t, t + h))
+        return y + h / 2 * (f(start, y) + f(end, y + h * f(start, y)))
+
+    assert tb.verify(heun, order=2).outcome == "pass"
+
+
+def test_no_coefficient_is_blamed_from_an_unrelated_method():
+    def two_iterations_of_gauss(f, t, y, h):
+        a = np.array([[0.25, 0.25 - 3**0.5 / 6], [0.25 + 3**0.5 / 6, 0.25]])
+        slopes = np.array([f(t, y)] * 2)
+        for _ in range(2):
+            slopes = np.array([f(t + row.sum() * h, y + h * row @ slopes) for row in a])
+        return y + h * slopes.mean(axis=0)
+
+    found = tb.verify(two_iterations_of_gauss, order=4)
+    assert found.outcome == "fail" and "should be" not in found.message

@@ -37,6 +37,8 @@ _VERDICTS = {
     "error-grows": "diverged",
 }
 """What is seen, where the reason of an obstacle or a defect says more than the usual."""
+_PARTIAL: tuple[Reason, ...] = ("states-missing", "trace-state", "stops-short")
+"""What was compared stands, but it is not the whole solution."""
 _NEEDS_ANOTHER_RUN: tuple[Reason, ...] = (
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "unsteady-order",
     "far-from-claim", "round-off", "single-precision", "too-few-digits", "beyond-reference",
@@ -124,7 +126,7 @@ def _blocked(seen: Judgement, obstacle: Obstacle) -> Judgement:
     verdict = "diverged" if blew_up else _VERDICTS.get(obstacle.reason, "unresolved")
     if obstacle.blocks == "both":
         message = obstacle.words
-    elif seen.outcome == "undecided" or blew_up or not seen.rates:
+    elif seen.outcome == "undecided" or blew_up or not seen.rates or obstacle.reason in _PARTIAL:
         message = f"{seen.message} {obstacle.words}".strip()
     else:
         message = f"{obstacle.words} The finest runs have a slope of {seen.rates[-1]:.2f}."

@@ -114,7 +114,8 @@ def _rates(samples: Sequence[Sample], usable: Sequence[int]) -> Rates:
     rows = [samples[i] for i in usable]
     log_h, log_errors = np.log([(row.level.h, row.error) for row in rows]).T
     stderr = [math.hypot(row.stderr, _rounding(row) / row.error) for row in rows]
-    floored = samples[-1].at_floor and samples[-1].floor <= limits.EXACT
+    highest = limits.AMPLIFIED if samples[-1].floored_by == ROUND_OFF else limits.EXACT
+    floored = samples[-1].at_floor and samples[-1].floor <= highest
     return Rates(log_h, log_errors, np.array(stderr), floored)
 
 

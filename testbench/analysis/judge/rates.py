@@ -69,7 +69,7 @@ class Rates:
             near = abs(self.last - claim) <= tolerance_for(claim)
             return "as-claimed" if near else "far-from-claim"
         smooth = self._reached(claim) or self._not_falling() or self._out_of_reach(claim)
-        if smooth and OUTCOMES[smooth] == "pass":
+        if smooth and OUTCOMES[smooth] == "pass" and not self._is_belied(claim):
             return smooth
         if self._scatters(claim):
             return self._through_scatter(claim) or self._unsettled(claim)
@@ -119,6 +119,10 @@ class Rates:
         change = math.copysign(max(0, abs(last - previous) - self._noise[-1]), last - previous)
         # A term of lower order would have shown by the floor.
         hides_nothing = self.floored and min(previous, last) >= claim and change <= 2 * tolerance
+        # Runs that are crowded above the floor have rates that wobble, and no finer ones to come.
+        above = self.values[-3:] - claim
+        near = len(above) == 3 and above.min() >= -tolerance / 3 and above.max() <= tolerance
+        hides_nothing |= self.floored and bool(near)
         if last <= claim + tolerance:
             return "as-claimed" if hides_nothing or self._is_arriving(claim, change) else None
         whole = max(claim, round(last))
@@ -128,6 +132,12 @@ class Rates:
         if hides_nothing or descending or (on_higher and self._is_arriving(whole, change)):
             return "above-claim"
         return None
+
+    def _is_belied(self, claim: float) -> bool:
+        """Whether the last rate may be near the claim by chance, and the earlier ones are not."""
+        line, tolerance = self._line_through_scatter, tolerance_for(claim)
+        doubtful = self._noise[-1] > tolerance
+        return doubtful and line.order + limits.LIKELY * line.uncertainty < claim - tolerance
 
     def _is_arriving(self, order: float, change: float) -> bool:
         """Whether rates that have just changed by this much are not on their way past an order."""

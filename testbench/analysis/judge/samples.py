@@ -83,7 +83,8 @@ def without_a_range(samples: Sequence[Sample], claimed: bool) -> Judgement:
         cause = f" At the last, {last.words.rstrip('.')}." if last else ""
         return found("too-few-runs", f"An order needs {MIN_RUNS} runs, not {len(samples)}.{cause}")
     if last and all(sample.at_floor for sample in samples):
-        if max(errors) > (EXACT_WITH_DIFFERENCES if last == DIFFERENCES else EXACT):
+        printed = [x.floor for x in samples if x.floored_by.reason == "too-few-digits"]
+        if max(errors + printed) > (EXACT_WITH_DIFFERENCES if last == DIFFERENCES else EXACT):
             return found(last.reason, f"Every error is {last.words}, so no order can be measured.")
         message = f"Even the coarsest run is exact but for round-off ({max(*errors, 1e-16):.0e})."
         return found("exact" if claimed else "unclaimed", message, "exact")

@@ -8,6 +8,8 @@ TOO_COARSE = 0.5
 """An error of this much of the solution's size says nothing about order."""
 EXACT = 1e-10
 """A floor above this is too high to call the errors below it exact."""
+AMPLIFIED = 1e-8
+"""Round-off that a case magnifies up to this still leaves finer runs nothing more to show."""
 EXACT_WITH_DIFFERENCES = 1e-7
 """The same for a solver that takes its Jacobian by differences, which keep half the digits."""
 CLOSEST = 1.45

@@ -82,7 +82,13 @@ def _trials(
     solver = Solver(needs, runner.abilities, rule.remembers, may_interleave)
     controlled = "fixed-steps" not in runner.abilities
     examiner = Examiner(
-        runner, controlled, order, rule.remembers, rule.single_precision, rule.timeout
+        runner,
+        controlled,
+        order,
+        rule.remembers,
+        rule.single_precision,
+        bool(rule.difference_step),
+        rule.timeout,
     )
     sizes = (1,) if needs.scalar or needs.mechanical else PLAIN_SIZES
     setups = (Setup(problems.coupled(size, needs)) for size in sizes)

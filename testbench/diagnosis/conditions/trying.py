@@ -1,7 +1,7 @@
 """Holding a solver's runs under a condition against its own runs without it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -53,6 +53,8 @@ class Examiner:
     """That of its step."""
     remembers: bool
     single_precision: bool
+    differences: bool
+    """It takes its Jacobian by differences."""
     timeout: float
     _results: dict[tuple[Setup, float], Result] = field(default_factory=dict, init=False)
 
@@ -140,13 +142,18 @@ class Examiner:
             tolerable = bool(seen.rates) and seen.rates[-1] > SLACK
             tolerable |= "whole-loop" not in self.runner.abilities
         else:
-            tolerable = trial.condition in SCALES and not any(self._gross(setup, control, steps))
+            # Differences of f with a fixed increment are noisy there, but shrink with the step.
+            gross = result.error > GROSS if self.differences else self._is_gross(setup, control)
+            tolerable = trial.condition in SCALES and not gross
         return _reported(result, usual, words, tolerable)
 
-    def _gross(self, setup: Setup, control: Setup, most_steps: int) -> Iterator[bool]:
-        for steps in STEPS[: STEPS.index(most_steps) + 1]:
-            error, usual = self._at(setup, steps).error, self._at(control, steps).error
-            yield error > max(GROSS, ALIKE * usual)
+    def _is_gross(self, setup: Setup, control: Setup) -> bool:
+        """In any of the runs that have been made."""
+        return any(
+            self._at(setup, steps).error > max(GROSS, ALIKE * self._at(control, steps).error)
+            for steps in STEPS
+            if (setup, steps) in self._results
+        )
 
     def _with_tolerances(self, setup: Setup, controls: Sequence[Setup]) -> Outcome:
         for tolerance in TOLERANCES:

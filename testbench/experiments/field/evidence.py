@@ -11,9 +11,10 @@ from testbench.analysis.judge.thresholds import MIN_RUNS, TOO_COARSE, tolerance_
 from testbench.analysis.surface import surface_of
 from testbench.contracts import Axis, Bound, Defect, Evidence, Judgement, Note, Obstacle
 from testbench.diagnosis.multiples import as_multiple
-from testbench.diagnosis.places import Place, Remainder, by_inflow, confined
+from testbench.diagnosis.places import Place, by_inflow, confined
 from testbench.diagnosis.wrong_terms import WrongTerm, wrong_terms
 from testbench.experiments.field.errors import Error, FieldRun
+from testbench.experiments.field.limits import of_constant_error, remainder
 from testbench.experiments.field.reference import Reference
 from testbench.problems.field.cautions import USUAL_ORDER
 
@@ -152,7 +153,8 @@ class FieldEvidence:
         if terms := self._wrong_terms(seen, name, chosen, order):
             return [*_of_terms(terms, len(self.reference.fields) > 1), Note(multiple)]
         if seen.outcome != "fail":
-            return [Note(caution, only_if=seen.outcome) for caution in self.cautions if seen.passed]
+            cautions = [Note(x, only_if=seen.outcome) for x in self.cautions if seen.passed]
+            return [*of_constant_error(name, runs, seen), *cautions]
         return self._lost(seen, name, last_two, order, multiple)
 
     def _too_coarse(self, seen: Judgement, name: str, finest: Error) -> Obstacle | None:
@@ -184,7 +186,7 @@ class FieldEvidence:
         if (key := (order, *runs)) not in self.terms:
             pairs = [
                 {
-                    x: _remainder(a.errors[x], b.errors[x], order, sizes[x].largest)
+                    x: remainder(a.errors[x], b.errors[x], order, sizes[x].largest)
                     for x in case.fields
                 }
                 for a, b in pairwise(runs.values())
@@ -192,7 +194,7 @@ class FieldEvidence:
             self.terms[key] = wrong_terms(case, pairs, min(a / b for a, b in pairwise(runs)))
         if seen.outcome == "fail" or not self.terms[key]:
             return self.terms[key]
-        rest = _remainder(coarse, fine, order)
+        rest = remainder(coarse, fine, order)
         behind = np.abs(rest.at(rest.coarse.lines)).max() > TELLING * fine.norms["Linf"]
         return self.terms[key] if behind else []
 
@@ -202,7 +204,7 @@ class FieldEvidence:
         case, finest = self.reference.equations, errors[-1]
         place = confined(finest.mesh, finest.values, self.reference.axes)
         if case and not (place or multiple):
-            place = by_inflow(case, name, _remainder(errors[0], finest, order), finest.t)
+            place = by_inflow(case, name, remainder(errors[0], finest, order), finest.t)
         place = place or Place("throughout")
         together = bool(self.reference.span) and not self.apart
         rates, claim = seen.rates or [0], seen.expected_order or USUAL_ORDER
@@ -242,11 +244,6 @@ _TOGETHER = (
     "These runs can't tell the grid's error from the step's: refine the step with the grid, or "
     "give a command with {steps}."
 )
-
-
-def _remainder(coarse: Error, fine: Error, order: float, size: float = 1) -> Remainder:
-    first, second = (surface_of(x.mesh, size * x.values) for x in (coarse, fine))
-    return Remainder(first, second, (coarse.mesh.h / fine.mesh.h) ** order)
 
 
 def _located(axis: str, place: Place | None) -> Note:

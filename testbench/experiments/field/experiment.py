@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
-from testbench.analysis.floor import SINGLE_EPSILON, round_off
+from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
 from testbench.analysis.scatter import MOST_SCATTER
 from testbench.contracts import (
     SINGLE,
@@ -23,14 +24,18 @@ from testbench.contracts import (
 from testbench.experiments.field.codes import Code
 from testbench.experiments.field.errors import Error, FieldRun
 from testbench.experiments.field.evidence import FieldEvidence
+from testbench.experiments.field.limits import points_to_a_limit
 from testbench.experiments.field.reference import Reference
 from testbench.experiments.field.runs import Runs, distance
 from testbench.experiments.field.separation import IMPATIENT, MOST_STEPS
+from testbench.experiments.field.together import of_refining_both
 from testbench.results.findings import Why
 from testbench.results.records import NORMS, Refined
 
 CONDITIONING = 8
 """Errors of round-off in a second difference on n cells grow by at most n² over this."""
+INEXACT_WEIGHTS = 300
+"""Stencil weights that come from solving a linear system are off by up to so many ulps."""
 CELLS = {1: (8, 128, 1024), 2: (4, 64, 256), 3: (4, 32, 32)}
 """A side, by the number of dimensions: of the first grid, of the last as a routine, and at most."""
 CELLS_IN_TIME = (8, 16, 32)
@@ -117,7 +122,7 @@ class CodeExperiment(FieldExperiment):
         trials = ((n, self.run(space.at(side / n))) for n in self._in_time)
         n, run = next((each for each in trials if each[1].errors), (self._in_time[0], FieldRun()))
         names = list(run.errors) or self.reference.required
-        axes = [each for name in names for each in self._each_norm(space, name)]
+        axes = [each for name in names for each in self._each_norm(_wary(space, name), name)]
         if self.code.stepped:
             time = self._time(n, run)
             axes += [each for name in names for each in self._each_norm(time, name)]
@@ -143,6 +148,35 @@ class CodeExperiment(FieldExperiment):
             return None
         steps = [self.reference.duration / self._runs.tied_steps(n) for n in cells]
         return replace(joint, ladder=steps, base=Setting())
+
+    def diagnose(
+        self, axis: Axis, runs: Mapping[float, FieldRun], seen: Judgement
+    ) -> list[Evidence]:
+        evidence = super().diagnose(axis, runs, seen)
+        on_one_grid = axis.name == "dt" and axis.distance
+        if on_one_grid and seen.passed and not self._evidence.faulty_in_space:
+            evidence += self._with_both_refined(axis)
+        return evidence
+
+    def _with_both_refined(self, axis: Axis) -> list[Evidence]:
+        name, runs, cells = axis.field or "", self._runs, self._runs.tied_cells
+        if any(b != 2 * a for a, b in pairwise(cells)):
+            return []  # the user has chosen the grids
+
+        def measured(run: FieldRun, n: int) -> Sample:
+            return _sample(name, axis.norm, "dt", run, self.reference.duration / runs.tied_steps(n))
+
+        changes = [measured(runs.change(runs.tied_steps(n)), n) for n in cells]
+        claims = [self._claim_on(name, axis.norm, each) for each in ("dt", "spacing")]
+        orders = [claim for claim in claims if isinstance(claim, OrderClaim)]
+        lowest = min(orders, key=lambda each: each.order, default=None)
+        # With no claim in space, a term such as dt·h is allowed.
+        claim = (
+            lowest if len(orders) == len(claims) else lowest and OrderClaim(min(lowest.order, 2))
+        )
+        return of_refining_both(
+            changes, measured(runs.tied(cells[-1]), cells[-1]), claim, cells[-1]
+        )
 
     def run(self, setting: Setting) -> FieldRun:
         """A step of inf is as large as is stable. With no spacing, the grid goes with the step."""
@@ -184,6 +218,13 @@ class FilesExperiment(FieldExperiment):
         return self.saved[setting.spacing or min(self.saved)]
 
 
+def _wary(space: Axis, name: str) -> Axis:
+    """Its ladder goes on while this field's error points to a limit that is not zero."""
+    if not isinstance(space.ladder, Halving):
+        return space
+    return replace(space, ladder=replace(space.ladder, goes_on=partial(points_to_a_limit, name)))
+
+
 def _sample(name: str, norm: str, axis: Refined, run: FieldRun, h: float) -> Sample:
     error = run.errors.get(name)
     if not error:
@@ -194,14 +235,15 @@ def _sample(name: str, norm: str, axis: Refined, run: FieldRun, h: float) -> Sam
     if hidden > UNCLEAR * error.floor and hidden >= size:
         return Sample.of(run, h, size, hidden, HIDDEN)
     sample = Sample.of(run, h, size, error.floor, error.floored_by)
-    sample = replace(sample, possible_floor=_solved_in_single(error, run.steps))
+    sample = replace(sample, possible_floor=_lost_in_solving(error, run.steps))
     if axis == "dt":
         return sample
     # A large error on a grid that resolves the solution is a real one; the evidence tells which.
     return replace(sample, stderr=MOST_SCATTER[norm] * error.irregularity, saturates=False)
 
 
-def _solved_in_single(error: Error, steps: int) -> float:
-    """The floor allows for saving in single precision. Solving in it may lose much more."""
-    lost = round_off(steps, single=True) + SINGLE_EPSILON * error.mesh.across**2 / CONDITIONING
-    return lost if error.floored_by == SINGLE else 0
+def _lost_in_solving(error: Error, steps: int) -> float:
+    """The floor allows for sound arithmetic, and for saving. A real solve may lose much more."""
+    if error.floored_by != SINGLE:
+        return INEXACT_WEIGHTS * EPSILON * error.mesh.across**2
+    return round_off(steps, single=True) + SINGLE_EPSILON * error.mesh.across**2 / CONDITIONING

@@ -71,6 +71,8 @@ def subject_on(
             f"{case.name} is a field case, and the testbench solves no PDE itself. Give it your "
             "code or its files, with `testbench verify` or in a recipe."
         )
+    if choices.skip:
+        raise InputError("skip: is for the battery, or for states of an ODE case. Leave it out.")
     if choices.within and len(request.tables) != 1:
         raise InputError("within: is for the error of one saved file. For several, claim an order.")
     if any(name.rpartition(".")[2] == "time" for name in choices.order) and not any(

@@ -19,8 +19,7 @@ from testbench.solvers.ode.solution import Solution
 
 LEAST_DRIFT = 1e-10
 """Of a clock, as a fraction of the span. The rows may hide how many steps it has added up."""
-MOST_ROWS = 200_000
-"""A longer table is compared at this many of its rows, evenly spread."""
+MOST_RATES = 20_000
 
 
 @dataclass(eq=False)
@@ -76,7 +75,6 @@ def printout(
         short = failed(case, Why("stops-short", said))
         return replace(short, message=f"In {table.source} {said}. {mend}", table=table, until=until)
 
-    rows = rows[:: -(len(rows) // MOST_ROWS + 1)][::-1]
     run.t, run.blur, run.steps, y = t[rows], blur[rows], round(length / h), table.y[:, rows]
     run.y, run.arcs = np.full((len(case.states), len(rows)), np.nan), np.zeros(len(rows), np.int64)
     run.y[table.states] = y
@@ -103,9 +101,11 @@ def compare(run: Printout, reference: Reference, h: float) -> Sample:
     with np.errstate(all="ignore"):
         true = curve.at(t, np.searchsorted(curve.arcs, run.arcs))
         errors = np.maximum(np.abs(y - true[table.states]).max(axis=1) / scale, run.lag)
-        rates = np.abs(case.values(case.equations.derivatives, t, true))[table.states]
+        # The rates only set a floor, and a Python model takes long to give each.
+        few = slice(None, None, len(t) // MOST_RATES + 1)
+        rates = np.abs(case.values(case.equations.derivatives, t[few], true[:, few]))[table.states]
         rates = np.nan_to_num(rates, posinf=0).T / scale
-    of_time = (rates * run.blur[:, None]).max(axis=0)
+    of_time = (rates * run.blur[few, None]).max(axis=0)
     sizes = np.abs(y).max(axis=1)
     of_values = np.array([x.rounding(s) for x, s in zip(table.printed, sizes, strict=True)]) / scale
     # A column that needs few digits shows no error.

@@ -3,9 +3,12 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+
+import numpy as np
 
 from testbench.analysis.floor import EPSILON
+from testbench.base.arrays import Floats
 from testbench.contracts import (
     Axis,
     Experiment,
@@ -91,19 +94,31 @@ class RepeatableExperiment(OdeExperiment):
         start, end = self.problem.span
         return start + math.copysign(duration, end - start)
 
+    @cached_property
+    def _known(self) -> OdeCase:
+        """A long run needs no reference of its own just to find an invariant's scale."""
+        cases = self.problem, self.problem.ending_at(self.own.until)
+        return min(cases, key=lambda each: each.duration)
+
+    @cached_property
+    def _quantities(self) -> dict[str, Quantity]:
+        return {name: quantity_of(self._known, name) for name in self.problem.invariants}
+
+    def drifts_along(self, stretch: Solution) -> Floats:
+        """A `Watch`, so that a thinned path keeps each invariant's largest deviations."""
+        return np.array([each.drift(stretch) for each in self._quantities.values()])
+
     def invariants(self) -> list[Invariant]:
         case, dt = self.problem, self.own.dt
-        # A long run needs no reference of its own just to find an invariant's scale.
-        known = min(case, case.ending_at(self.own.until), key=lambda each: each.duration)
-        rough = len(reference_for(known).switches) or len(kinks.sample_times(case))
+        rough = len(reference_for(self._known).switches) or len(kinks.sample_times(case))
         claim = None if rough else self.claim
         refinement = Axis("dt", claim, Halving(dt), self.own) if dt else None
-        found = []
-        for name in case.invariants:
-            quantity = quantity_of(known, name)
-            deviation = partial(quantity.deviation, self.rounding)
-            found.append(Invariant(name, self.own, deviation, refinement, self.promise(quantity)))
-        return found
+        return [
+            Invariant(
+                name, self.own, partial(x.deviation, self.rounding), refinement, self.promise(x)
+            )
+            for name, x in self._quantities.items()
+        ]
 
     def promise(self, quantity: Quantity) -> Promise:
         return ""

@@ -18,12 +18,14 @@ from testbench.analysis.oscillation import OscillationError, oscillation_error, 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.contracts import ROUND_OFF, Deviation
+from testbench.experiments.ode.jumps import jumps_in
 from testbench.expressions import calculus
 from testbench.expressions.graph import ONE, symbols
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.functions import FunctionCase
 from testbench.results.findings import Why
+from testbench.results.records import Jump
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.solution import Solution
 
@@ -31,6 +33,7 @@ NEAR_ZERO = 1e-3
 """A starting value below this fraction of its terms is no scale to measure drift against."""
 GOOD_REFERENCE = 1e-6
 """With a higher floor, taking off the physics would add more than most methods drift."""
+MANY_JUMPS = 12
 DIGITS = Why("too-few-digits", "hidden by the digits that it prints or computes with")
 
 
@@ -66,24 +69,51 @@ class Quantity(ABC):
         """Whether it is known to be Σ m·v²/2 and a function of the positions, with every m > 0."""
         return False
 
+    def at(self, t: Floats, y: Floats) -> Floats:
+        return self.case.values([self.formula], t, y)[0]
+
+    def _needs_reference(self, run: Solution) -> bool:
+        """A table has no events, and need not show both sides of a reset."""
+        return not (self.conserved and (run.events or not run.arcs[-1]))
+
+    def _true_states(self, run: Solution) -> Floats:
+        return run.y - reference_for(self.case.ending_at(run.until)).curve.differences(run)
+
+    def drift(self, run: Solution, values: Floats | None = None) -> Floats:
+        """At each of the run's times, with any jumps still in it."""
+        values = self.at(run.t, run.y) if values is None else values
+        if self._needs_reference(run):
+            return values - self.at(run.t, self._true_states(run))
+        return np.append(0, np.cumsum(np.where(np.diff(run.arcs), 0, np.diff(values))))
+
+    def _jumps(self, run: Solution, y: Floats, values: Floats, noise: float) -> Floats:
+        """For each step along these states, how much the invariant jumps in it.
+
+        Where a force is cut off too, the step across has an error that is of a piece with the jump.
+        It goes with the jump, unless there are so many that those errors add up to a drift.
+        """
+        changes = np.where(np.diff(run.arcs), 0, np.diff(values))
+        jumps = jumps_in(self.at, run.t, y, changes, noise)
+        return jumps if np.count_nonzero(jumps) >= MANY_JUMPS else np.where(jumps, changes, 0)
+
     def deviation(self, rounding_of: Callable[[Solution], float], run: Solution) -> Deviation:
-        values, rounding = self.case.values([self.formula], run.t, run.y)[0], rounding_of(run)
+        values, rounding = self.at(run.t, run.y), rounding_of(run)
         usable = np.abs(values) < 1e300
         count = len(values) if usable.all() else max(1, int(usable.argmin()))
         noise = round_off(run.steps) * self.size
         noise += self.sensitivity * max(EPSILON * math.sqrt(run.steps), 4 * rounding)
         with np.errstate(all="ignore"):
-            # A table has no events, and need not show both sides of a reset.
-            if self.conserved and (run.events or not run.arcs[-1]):
-                drift = np.append(0, np.cumsum(np.where(np.diff(run.arcs), 0, np.diff(values))))
-            else:
+            jumps = self._jumps(run, run.y, values, noise) * run.completed
+            drift = self.drift(run, values) - np.append(0, np.cumsum(jumps))
+            if self._needs_reference(run):
                 reference = reference_for(self.case.ending_at(run.until))
-                gaps = reference.curve.differences(run)
-                drift = values - self.case.values([self.formula], run.t, run.y - gaps)[0]
+                if jumps.any():  # the true solution has them too, though perhaps a step apart
+                    true = self._true_states(run)
+                    drift[1:] += np.cumsum(self._jumps(run, true, self.at(run.t, true), noise))
                 if reference.floor > GOOD_REFERENCE or reference.chaotic:
                     drift *= np.nan
                 noise += self.sensitivity * (reference.error or 0)
-            physical = float(values[count - 1] - values[0] - drift[count - 1])
+            physical = float(values[count - 1] - values[0] - drift[count - 1] - jumps.sum())
             values = drift[:count] / self.scale
         taken_off = f"A physical change of {physical / self.scale:+.3g} is taken off first."
         return Deviation(
@@ -96,6 +126,10 @@ class Quantity(ABC):
             self._cycles(run),
             self._oscillation(run),
             DIGITS if rounding > 100 * EPSILON else ROUND_OFF,
+            [
+                Jump(float(run.t[i + 1]), float(jumps[i] / self.scale))
+                for i in np.flatnonzero(jumps)
+            ],
         )
 
     def _cycles(self, run: Solution) -> float:
@@ -168,8 +202,16 @@ class _Function(Quantity):
     def _is_conserved(self, t: Floats, y: Floats) -> bool:
         """Along the reference, to within what that solve's steps could add up to."""
         solved = reference_for(self.case).solved
-        wander = np.ptp(self.case.values([self.formula], t, y))
-        return bool(wander <= self.sensitivity * solved.rtol * (100 + solved.solution.steps))
+        allowed = self.sensitivity * solved.rtol * (100 + solved.solution.steps)
+        values = self.at(t, y)
+        if np.ptp(values) <= allowed:
+            return True
+        # The solve's steps crowd round a jump, so that nothing else changes across it.
+        t, y = solved.solution.t, solved.solution.y
+        changes = np.diff(self.at(t, y))
+        with np.errstate(all="ignore"):
+            jumps = jumps_in(self.at, t, y, changes, allowed)
+        return bool(jumps.any() and np.ptp(np.cumsum(np.where(jumps, 0, changes))) <= allowed)
 
 
 def quantity_of(case: OdeCase, name: str) -> Quantity:

@@ -1,5 +1,7 @@
 """When it is the case that limits an order, and not the solver."""
 
+import math
+
 import numpy as np
 
 from testbench.analysis.judge import decide
@@ -58,7 +60,8 @@ def _shared_with_any_method(case: OdeCase, seen: Judgement) -> list[Evidence]:
         if samples[-1].at_floor:
             break
     shared = decide(samples, None).order
-    if shared is None or not shared > STALLED or (claim and shared >= claim - tolerance_for(claim)):
+    possible = min(claim or math.inf, METHODS["dop853"].order or 0)
+    if shared is None or not STALLED < shared < possible - tolerance_for(possible):
         return []
     if abs((seen.order or seen.rates[-1]) - shared) > 2 * STALLED and seen.verdict != "erratic":
         return []

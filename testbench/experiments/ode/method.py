@@ -101,7 +101,12 @@ class MethodExperiment(RepeatableExperiment):
         if setting.budget:
             stepping = choose_stepping(case, method, setting.dt, setting.tolerance, setting.atol)
             stepping = replace(stepping, max_seconds=setting.budget)
-            return integrate(case, method, stepping, times=case.t_eval)
+            first = integrate(case, method, stepping, times=case.t_eval)
+            if first.stride == 1 or not first.completed:
+                return first
+            unhurried = replace(stepping, max_seconds=math.inf)
+            watched = integrate(case, method, unhurried, watch=self.reference.errors_along)
+            return replace(watched, seconds=first.seconds)
         if setting.tolerance:
             stepping = self._at_tolerance(setting.tolerance)
         elif setting.dt and setting.keep != "invariants":  # events add steps of their own
@@ -115,7 +120,8 @@ class MethodExperiment(RepeatableExperiment):
         rows = ROWS[setting.keep]
         if rows and setting.keep == "errors" and not self.reference.blind:
             marks = self.reference.nodes(rows // 2)[0]
-        return integrate(case, method, stepping, max_rows=rows, marks=marks)
+        watch = self.drifts_along if setting.keep == "invariants" else None
+        return integrate(case, method, stepping, max_rows=rows, marks=marks, watch=watch)
 
     def as_used(self, setting: Setting, budget: float) -> Setting:
         if setting.tolerance:

@@ -13,7 +13,7 @@ from testbench.base.errors import InputError
 from testbench.contracts import Axis, Bound, Evidence, Halving, Judgement, Note, Obstacle, Sample
 from testbench.diagnosis import rows
 from testbench.diagnosis.defects import Rows
-from testbench.experiments.ode import limitations
+from testbench.experiments.ode import coverage, limitations
 from testbench.experiments.ode.comparison import Printout, compare
 from testbench.experiments.ode.experiment import OdeExperiment
 from testbench.experiments.ode.kinks import aligned_steps
@@ -35,6 +35,8 @@ MOST_ALIGNED = MOST_VALUES // 2**6
 class PrintedExperiment(OdeExperiment):
     ladder: Sequence[float]
     within: float | None
+    skipped: Sequence[str] = ()
+    """States that the user has left out."""
 
     def axes(self) -> list[Axis]:
         case, reference = self.problem, self.reference
@@ -83,6 +85,9 @@ class PrintedExperiment(OdeExperiment):
             evidence += limitations.of_case(self.problem, seen, ends_on_breaks=False)
         readings = dict.fromkeys(x.table.reading for x in reversed(tables.values()) if x.table)
         reading = Note(facts={"reading": " ".join(list(filter(None, readings))[:2])})
+        evidence += coverage.of_missing_states(last, self.reference, self.skipped)
+        evidence += coverage.of_trace_states(last, self.reference, self.within if stepped else None)
+        evidence.append(Note(self.reference.blind_spots))
         whole = {h: self._rows(run) for h, run in tables.items() if len(run.t) and not run.fault}
         return [*evidence, *rows.diagnose(seen, whole, self.reference, stepped), reading]
 

@@ -90,7 +90,9 @@ class ProgramExperiment(PrintedExperiment, RepeatableExperiment):
         counts = {name.decode().lower(): int(count) for name, count in _COUNT.findall(output)}
         mend = "Have it run to the end of the span, which {until} passes."
         return replace(
-            printout(table, case, dt or table.step or case.duration, mend),
+            printout(
+                table.without(self.skipped, case), case, dt or table.step or case.duration, mend
+            ),
             evaluations=counts.get("evaluations", 0),
             counts={_COUNT_NAMES.get(name, name): count for name, count in counts.items()},
             slow=time.monotonic() - started > self.program.timeout / 4,
@@ -186,6 +188,7 @@ def program_experiment(
         "claim": claim,
         "any_span": program.takes("until"),
         "within": choices.within,
+        "skipped": choices.skip,
         "program": program,
     }
     if not program.takes(*STEPS):

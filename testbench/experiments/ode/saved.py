@@ -1,15 +1,18 @@
 """Runs of an ODE case that were saved: one for its error, or several for their order."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.base.errors import InputError
 from testbench.contracts import (
     Axis,
     Bound,
+    Choices,
     Evidence,
     Judgement,
     Note,
@@ -26,6 +29,9 @@ from testbench.readers.trajectory import Trajectory
 from testbench.results.findings import Why
 from testbench.results.records import Level
 from testbench.solvers.ode.reference.reference import reference_for
+
+MOST_SUSPECTS = 1000
+"""Times at which the reference is made to step. It finds the rest of a feature from those."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,7 +69,7 @@ class TablesExperiment(PrintedExperiment):
         if abs(finest.until - end) <= min(1.5 * max(runs), self.problem.duration / 4):
             return evidence
         said = f"The rows end at t = {finest.until:g}, so the span up to {end:g} is not checked."
-        if seen.verdict != "within":
+        if not seen.passed:
             return [*evidence, Note(said)]
         # The rest of the run may be where it went wrong.
         said += f" If that is meant, give until as {finest.until:g}."
@@ -75,9 +81,11 @@ def tables_experiment(
     name: str,
     claim: OrderClaim | None,
     given: Sequence[Any],
-    within: float | None,
+    choices: Choices,
 ) -> TablesExperiment:
-    runs = [run for each in given for run in trajectories_in(each, case)]
+    within, skipped = choices.within, choices.skip
+    runs = [x.without(skipped, case) for each in given for x in trajectories_in(each, case)]
+    case = _probed_at(runs, case)
     tables = sorted(runs, key=lambda run: -run.step)
     if len(tables) > 1:
         _require_ladder(tables, within)
@@ -100,8 +108,16 @@ def tables_experiment(
         claim=claim,
         ladder=steps,
         within=within,
+        skipped=skipped,
         saved=saved,
     )
+
+
+def _probed_at(runs: Sequence[Trajectory], case: OdeCase) -> OdeCase:
+    """The user's solver may have stepped on something that the reference stepped over."""
+    missed = reference_for(case).missed_among(np.unique(np.hstack([run.t for run in runs])))
+    few = missed[:: len(missed) // MOST_SUSPECTS + 1]
+    return replace(case, suspect_times=tuple(few.tolist())) if len(few) else case
 
 
 def _require_ladder(tables: Sequence[Trajectory], within: float | None) -> None:

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from testbench.base.errors import InputError
+from testbench.base.errors import InputError, suggest
 from testbench.base.orders import UNNAMED
 from testbench.contracts import Experiment, Request, Setting, Subject
 from testbench.experiments.ode.choice import methods_for
@@ -24,6 +24,11 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
         raise InputError(f"{case.name} is an ODE case, which has no {{n}}, {{h}} or averages.")
     own = request.own or Setting(choices.energy_dt, until=choices.energy_until)
     printed = bool(program or request.tables)
+    for name in choices.skip:
+        if not printed:
+            raise InputError("skip: is for the battery, or for states of a program or a table.")
+        if name not in case.states:
+            raise InputError(f"skip: unknown state '{name}'. {suggest(name, case.states)}")
     named = [x for x in request.methods if x not in SCHEMES] or choices.methods or []
     methods = (
         methods_for(case, named, choices.full, choices.form, request.timeout)
@@ -56,7 +61,7 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
         experiments.append(
             program_experiment(case, name, claim, program, own, choices)
             if program
-            else tables_experiment(case, name, claim, request.tables, choices.within)
+            else tables_experiment(case, name, claim, request.tables, choices)
         )
     if choices.within and not any(x.adaptive for x in methods) and not printed:
         raise InputError(NO_BOUND)

@@ -63,7 +63,8 @@ class Trials:
         """Where stability may come and go: up from a guess, and then closely under the failure."""
         steps = self._steps(STRIDE, largest)
         start = int(np.searchsorted(steps, guess, "right").clip(1)) - 1
-        return Scan(steps, start, SPACING, lambda top: list(self._under(top))[::-1])
+        ragged = BOUND**-0.5 if modes_of(self.case).nonlinear else 1
+        return Scan(steps, start, SPACING, lambda top: list(self._under(top))[::-1], ragged)
 
     def _under(self, top: float) -> Iterator[float]:
         """A band that resonance with the coefficients opens is a step in the span wide, or more."""

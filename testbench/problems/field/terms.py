@@ -13,9 +13,11 @@ DEEPEST = 40
 
 
 def text_of(case: FieldCase, term: Expr) -> str:
-    """Without its sign, and with the case's own definitions."""
+    """With the case's own definitions, and without its sign unless it is a sum."""
     names = {root: name for name, root in case.scope.meanings.items() if root.args}
-    return typed(term.args[0] if term.op == "negate" else term, names).removeprefix("-")
+    unsigned = term.args[0] if term.op == "negate" else term
+    text = typed(unsigned, names)
+    return text if unsigned.op in ("+", "-") else text.removeprefix("-")
 
 
 def single_terms(case: FieldCase, equation: str) -> list[Expr]:

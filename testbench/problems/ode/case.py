@@ -104,6 +104,8 @@ class OdeCase(ABC):
     """Like `t_eval`, for what a single solve returns."""
     complex_states: bool = False
     """Its states are the real and imaginary parts, in turn, of those that the user has."""
+    suspect_times: tuple[float, ...] = ()
+    """Where its equations are known to do something that a close solve may step over."""
     visit: int = 0
     """What is remembered of a case holds for one visit; see `afresh`."""
 

@@ -16,7 +16,7 @@ from testbench.base.cache import digest
 from testbench.base.tracebacks import quietly
 from testbench.problems.ode import probing
 from testbench.problems.ode.case import Dependence, Equations, Event, Fault, OdeCase
-from testbench.problems.ode.schema import MANY, MAX_DENSE, MAX_STATES
+from testbench.problems.ode.schema import MANY, MAX_DENSE
 from testbench.problems.ode.user_function import UserFunction
 
 SLOW = 5
@@ -118,7 +118,9 @@ class FunctionCase(OdeCase):
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.name, self.origin, sorted(self.changes.items()), self.until)
+        return digest(
+            self.name, self.origin, sorted(self.changes.items()), self.until, self.suspect_times
+        )
 
     @property
     def span(self) -> tuple[float, float]:
@@ -147,7 +149,7 @@ class FunctionCase(OdeCase):
 
     @property
     def on_grid(self) -> bool:
-        return len(self.states) > (MAX_STATES if self.named else MANY)
+        return len(self.states) > MANY and not self.named
 
     @property
     def sparse(self) -> bool:
@@ -162,9 +164,11 @@ class FunctionCase(OdeCase):
         times = np.broadcast_to(t, shape).ravel().tolist()
         states = np.broadcast_to(np.asarray(y, float).reshape(len(y), -1).T, (len(times), len(y)))
         result, args = np.empty((len(times), sum(x.size for x in quantities))), self.equations.args
+        edges = np.cumsum([0, *(x.size for x in quantities)])
         with quietly():
-            for row, now, state in zip(result, times, states, strict=True):
-                row[:] = np.concatenate([x.value(now, state, args) for x in quantities])
+            for quantity, first, last in zip(quantities, edges, edges[1:], strict=False):
+                for row, now, state in zip(result[:, first:last], times, states, strict=True):
+                    row[:] = quantity.value(now, state, args)
         return result.T.reshape(result.shape[1], *shape)
 
     def rhs(self, t: Floats | float, y: Floats) -> Floats:
@@ -176,13 +180,15 @@ class FunctionCase(OdeCase):
         stride = len(t) // MOST_NOISE_POINTS + 1
         few, states = t[::stride], y[:, ::stride]
         values, shakes = self.values(quantities, few, states), np.random.default_rng(0)
+
+        def change(shake: Floats) -> Floats:
+            """The lesser of two opposite shakes, since one may cross a jump."""
+            both = [self.values(quantities, few, states * (1 + x)) for x in (shake, -shake)]
+            return np.abs(both - values).min(axis=0)
+
         with np.errstate(all="ignore"):
-            changes = [
-                self.values(quantities, few, states * (1 + 1e-7 * shakes.normal(size=states.shape)))
-                - values
-                for _ in range(3)
-            ]
-            noise = np.abs(values) + np.abs(changes).max(axis=0) / 1e-7
+            changes = [change(1e-7 * shakes.normal(size=states.shape)) for _ in range(3)]
+            noise = np.abs(values) + np.max(changes, axis=0) / 1e-7
         return np.repeat(noise, stride, axis=1)[:, : len(t)]
 
     def rounding(self, t: Floats, y: Floats) -> Floats:

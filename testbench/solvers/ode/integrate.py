@@ -16,7 +16,6 @@ from testbench.base.progress import Progress, silent
 from testbench.methods.needs import arranged
 from testbench.methods.rules import (
     Method,
-    Needs,
 )
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.compiled.events import open_events, search_address
@@ -33,7 +32,7 @@ from testbench.solvers.ode.foreign import Foreign, foreign_stepper
 from testbench.solvers.ode.marching import march_for, written_forms
 from testbench.solvers.ode.output import Output, Sampled
 from testbench.solvers.ode.settings import Stepping
-from testbench.solvers.ode.solution import Solution
+from testbench.solvers.ode.solution import Solution, Watch
 from testbench.solvers.ode.specialised import Specialised
 from testbench.solvers.ode.whole import runs_whole, whole_run
 from testbench.solvers.ode.workspace import workspace
@@ -55,6 +54,7 @@ def integrate(
     *,
     max_rows: int | None = None,
     marks: Floats | None = None,
+    watch: Watch | None = None,
     most_values: int = MAX_VALUES,
     keep_dense: bool = False,
     times: Floats | None = None,
@@ -64,13 +64,14 @@ def integrate(
 ) -> Solution:
     """Run to the end of the span, or until something stops the run.
 
-    Thinning spares the step that reaches each of `marks`; with `keep_dense` there is none.
+    Thinning spares the step that reaches each of `marks`, and the extremes of what `watch` gives.
+    With `keep_dense` there is no thinning.
     With `times`, the solution is given at those in place of the steps.
     `landmarks` are further break points. Studies leave `specialise` off, since they run hundreds of
     pairs once each, and time them all on the same footing.
     """
     whole = keep_dense or times is not None
-    if getattr(method.rule, "needs", Needs()).mechanical:
+    if method.rule.needs.mechanical:
         method = arranged(method, case.equations.velocity_of)
     work, events, binding = workspace(case, method, stepping, whole, landmarks)
     run, n = work.run, len(case.states)
@@ -78,13 +79,15 @@ def integrate(
     room = math.inf if whole else min(max_rows or math.inf, most_values // (STATES + n))
     if runs_whole(method, case):
         with binding.running():
-            return whole_run(case, stepping, Foreign(method, work, events), room)
+            return whole_run(case, stepping, Foreign(method, work, events), room, watch)
     planned = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
     output = (
-        Output(case, work, room, marks, planned) if times is None else Sampled(case, work, times)
+        Output(case, work, room, marks, planned, watch)
+        if times is None
+        else Sampled(case, work, times)
     )
     forms = written_forms(case, method, work) if specialise else None
-    if isinstance(forms, Specialised) and output.stride > 1:
+    if isinstance(forms, Specialised) and output.stride > 1 and not watch:
         functions["sprint"] = forms.sprint(
             work.p.tolist() if planned >= BUILT_IN_PARAMETERS else ()
         )
@@ -147,6 +150,7 @@ def integrate(
         jacobians=jacobians,
         seconds=seconds,
         refusal=InputError(f"{case.name}: {message}") if refused else None,
+        stride=output.stride,
         gap=foreign.gap if foreign else 0,
         hit_limit=code in (Ending.TOO_MANY_STEPS, Ending.TOO_MANY_EVENTS),
         lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,

@@ -18,7 +18,7 @@ from testbench.solvers.ode.compiled.state import (
     Events,
     Work,
 )
-from testbench.solvers.ode.solution import Occurrence
+from testbench.solvers.ode.solution import Occurrence, Solution, Watch, extreme_rows
 from testbench.solvers.ode.steppers import dense_basis
 
 THINNED_ROWS = 2**17
@@ -46,12 +46,20 @@ class Occurrences(Sequence[Occurrence]):
 class Output:
     """Empties the compiled loop's buffers. Past `max_rows` it drops every second step, and so on.
 
-    Resets are always kept, and so is the step that reaches each of `marks`.
+    Resets are always kept, and so are the step that reaches each of `marks`, and the steps at which
+    what is watched is least and greatest.
     """
 
     def __init__(
-        self, case: OdeCase, work: Work, max_rows: float, marks: Floats | None, planned: float
+        self,
+        case: OdeCase,
+        work: Work,
+        max_rows: float,
+        marks: Floats | None,
+        planned: float,
+        watch: Watch | None = None,
     ) -> None:
+        self.watch = watch
         self.case, self.work, self.max_rows = case, work, max_rows
         self.clock, self.state = work.run["clock"], work.run["output"]
         self.marks = None if marks is None else np.sort(marks * self.clock["direction"])
@@ -71,14 +79,22 @@ class Output:
 
     def _set_stride(self, stride: int) -> None:
         self.stride = stride
-        if self.marks is None:
+        if self.marks is None and self.watch is None:
             self.state["stride"] = stride
 
     def _thinned(self, rows: Floats) -> Floats:
         return rows[rows[:, STEP].astype(np.int64) & (self.stride - 1) == 0]
 
     def _kept(self, rows: Floats) -> Floats:
-        return self._thinned(rows) if self.stride > 1 else rows.copy()
+        return self._thinned(self._with_extremes_spared(rows)) if self.stride > 1 else rows.copy()
+
+    def _with_extremes_spared(self, rows: Floats) -> Floats:
+        if self.watch and len(rows):
+            t, y = rows[:, TIME], rows[:, STATES : STATES + len(self.work.y)].T
+            arcs = rows[:, ARC].astype(np.int64)
+            stretch = Solution("finished", "", t, y, arcs, self.events, self.case.span[1])
+            rows[extreme_rows(self.watch, stretch), STEP] = 0
+        return rows
 
     def collect(self, events: Events) -> None:
         rows = self.work.rows[: self.state["rows"]]
@@ -96,6 +112,7 @@ class Output:
         self.kept += len(self.chunks[-1])
         if self.kept > self.max_rows:
             rows = np.concatenate(self.chunks)
+            rows = self._with_extremes_spared(rows) if self.stride == 1 else rows
             while (droppable := int(np.count_nonzero(rows[:, STEP]))) > self.max_rows:
                 self._set_stride(2 * self.stride)
                 rows = self._thinned(rows)

@@ -1,6 +1,6 @@
 """One run of an ODE case, as users see it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -36,8 +36,13 @@ class Run:
         solution: Solution,
         rtol: float = 0,
         changes: Mapping[str, float] | None = None,
+        again: Callable[..., Solution] | None = None,
     ) -> None:
-        """`changes` are values that it was run with, and `case` does not have."""
+        """`changes` are values that it was run with, and `case` does not have.
+
+        `again(watch=…)` repeats the run, for the error of steps that a thinned path has lost.
+        """
+        self._again = again
         self._curve, self._rtol = None, rtol
         if len(solution.dense):
             self._curve = interpolated(solution, np.sign(case.span[1] - case.span[0]))
@@ -74,7 +79,9 @@ class Run:
 
     @property
     def message(self) -> str:
-        return self._overrun or self._solution.message
+        stride = self._solution.stride
+        thinned = f" The stored path has one step in {stride:,}." * (stride > 1)
+        return (self._overrun or self._solution.message) + thinned
 
     @cached_property
     def _overrun(self) -> str:
@@ -119,10 +126,10 @@ class Run:
 
     @cached_property
     def error(self) -> float | None:
-        """The largest error of any state over the path, as a fraction of that state's size.
+        """The largest error of any state at any step, as a fraction of that state's size.
 
-        The reference is computed when this is first read. None if the run did not complete, or
-        there is no reference good enough to tell.
+        The reference is computed when this is first read, and a run whose path was thinned is made
+        again. None if the run did not complete, or there is no reference good enough to tell.
         """
         from testbench.solvers.ode.reference.reference import reference_for
 
@@ -134,7 +141,11 @@ class Run:
                 "error can't be told. Solve it again."
             )
         reference = reference_for(self._case)
-        return None if reference.floor > 1 else finite(reference.error_of(self._solution))
+        if reference.floor > 1:
+            return None
+        again = self._again if self._solution.stride > 1 else None
+        path = again(watch=reference.errors_along) if again else self._solution
+        return finite(reference.error_of(path))
 
     def to_frame(self) -> "pd.DataFrame":
         """A column for t and for each state."""

@@ -1,6 +1,6 @@
 """What an integration leaves behind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -44,6 +44,8 @@ class Solution:
     """It was ended for its number of steps or events."""
     refusal: InputError | None = None
     """The error in the input that ended it, such as a function that raised."""
+    stride: int = 1
+    """Over 1 if the path was thinned, to about one step in so many."""
     gap: float = 0
     """The most that a solver's own interpolant missed an end of its step by, in tolerances."""
     lengths: Floats = field(default_factory=_NOT_KEPT, repr=False)
@@ -53,3 +55,13 @@ class Solution:
     @property
     def completed(self) -> bool:
         return self.status in COMPLETED
+
+
+Watch = Callable[[Solution], Floats]
+"""From a stretch of a path, a row for each quantity whose extremes thinning must not lose."""
+
+
+def extreme_rows(watch: Watch, stretch: Solution) -> Ints:
+    with np.errstate(all="ignore"):
+        values = np.nan_to_num(watch(stretch))
+    return np.append(values.argmin(axis=1), values.argmax(axis=1))

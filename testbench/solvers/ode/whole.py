@@ -12,7 +12,7 @@ from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Status
 from testbench.solvers.ode.foreign import MOST_CALLS, Foreign
 from testbench.solvers.ode.settings import Stepping
-from testbench.solvers.ode.solution import Solution
+from testbench.solvers.ode.solution import Solution, Watch, extreme_rows
 from testbench.solvers.ode.user_code import StepFailed, contained
 
 OUTPUTS = 32
@@ -30,7 +30,9 @@ def runs_whole(method: Method, case: OdeCase) -> bool:
     return bool(getattr(method.rule, "loop", None)) and not case.equations.events
 
 
-def whole_run(case: OdeCase, stepping: Stepping, foreign: Foreign, most_rows: float) -> Solution:
+def whole_run(
+    case: OdeCase, stepping: Stepping, foreign: Foreign, most_rows: float, watch: Watch | None
+) -> Solution:
     """It is started again at each break point, and for a last step that is short."""
     rule, (start, end) = foreign.method.rule, case.span
     assert isinstance(rule, StepFunction | AdaptiveLoop) and rule.loop
@@ -56,8 +58,15 @@ def whole_run(case: OdeCase, stepping: Stepping, foreign: Foreign, most_rows: fl
         status, message = "diverged", f"It is not finite from t = {t[finite.argmin()]:.12g}."
         t, y = t[: finite.argmin()], y[: finite.argmin()]
     count = (len(t) - 1) * getattr(rule, "counted", True) if adaptive else round(steps)
-    rows = np.unique(np.append(np.arange(0, len(t), int(len(t) / most_rows) + 1), len(t) - 1))
-    run = Solution(status, message, t[rows], y[rows].T, 0 * rows, [], end, steps=count)
+    stride = int(len(t) / most_rows) + 1
+    rows = np.append(np.arange(0, len(t), stride), len(t) - 1)
+    if watch and stride > 1:
+        whole = Solution(status, message, t, y.T, np.zeros(len(t), np.int64), [], end)
+        rows = np.append(rows, extreme_rows(watch, whole))
+    rows = np.unique(rows)
+    run = Solution(
+        status, message, t[rows], y[rows].T, 0 * rows, [], end, steps=count, stride=stride
+    )
     return replace(
         run,
         evaluations=foreign.evaluations,

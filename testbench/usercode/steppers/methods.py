@@ -147,7 +147,7 @@ def _identified(rule: StepFunction) -> tuple[StepFunction, Known | None]:
         rule, found = replace(rule, tableau=tableau), RungeKutta(tableau)
     elif needs.mechanical or not (needs.scalar or malformations(rule.afresh, needs)):
         found = recover_kicks(rule.afresh, not needs.autonomous)
-    if not found:
+    if not (found and (rule.tableau or rule.remembers)):
         single, increment = arithmetic_of(rule.afresh, needs)
         rule = replace(rule, single_precision=single, difference_step=increment)
     known = found.meant if found else None if rule.remembers else recognise(rule.afresh, needs)

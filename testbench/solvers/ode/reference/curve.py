@@ -12,6 +12,8 @@ from testbench.solvers.ode.steppers import dense_basis
 
 _NO_ARC = 2**62
 STENCIL = 8
+AT_ONCE = 2**14
+"""Times. Reading each takes the memory of a whole interpolant."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,9 @@ class Curve:
         """A row for each state. A time outside its arc is moved to the arc's nearer end."""
         index = self.index_at(t) if index is None else index
         ends = self.starts[index], self.ends[index]
-        return self.read(np.clip(t, np.minimum(*ends), np.maximum(*ends)), index)
+        t = np.clip(t, np.minimum(*ends), np.maximum(*ends))
+        parts = [slice(i, i + AT_ONCE) for i in range(0, max(len(t), 1), AT_ONCE)]
+        return np.hstack([self.read(t[part], index[part]) for part in parts])
 
     def differences(self, solution: Solution) -> Floats:
         """The run less this curve, a column for each of the run's times.
@@ -62,6 +66,10 @@ class Curve:
         blind |= ~same & (arcs < self.arcs[-1])  # between two resets that belong together
         gaps = solution.y - self.at(solution.t, np.where(same, matched, self.index_at(solution.t)))
         return np.where(blind, 0, gaps)
+
+    def largest_differences(self, solution: Solution) -> Floats:
+        """For each state, over all of the run's times."""
+        return np.abs(self.differences(solution)).max(axis=1)
 
 
 def _resting_arc(solution: Solution) -> int:

@@ -16,6 +16,7 @@ from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.curve import Curve, interpolated, through_steps
 from testbench.solvers.ode.reference.landmarks import landmarks
+from testbench.solvers.ode.reference.scan import Scan, scan
 from testbench.solvers.ode.settings import MAX_ADAPTIVE_STEPS, Stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.solvers.ode.spectrum import outer_spectrum
@@ -33,6 +34,8 @@ PILOT_RTOL = 1e-7
 NUDGE, LONG_TWIN_RTOL = 1e-9, 1e-12
 TIGHTER = 1000
 """A close solve with this many times the pilot's steps is chasing the noise in a function."""
+MOST_RESCANS = 5
+"""Times that a Python model is solved again, for features that its solve has stepped over."""
 STIFF_STEPS = 300
 """With fewer explicit steps than this, stiffness costs too little to matter."""
 MOST_EXPANDED = 2500
@@ -87,6 +90,8 @@ class Solved:
     rtol: float = PILOT_RTOL
     stops: Floats = field(default_factory=lambda: np.empty(0))
     """The times that its steps were made to end on."""
+    scan: Scan | None = None
+    """Of a Python model that is not large."""
 
 
 def curve_of(case: OdeCase, solution: Solution) -> Curve:
@@ -97,7 +102,7 @@ def curve_of(case: OdeCase, solution: Solution) -> Curve:
 def distance(curve: Curve, scale: Floats, run: Solution) -> float:
     """The largest error of any state at any time of `run`, as a fraction of that state's size."""
     with np.errstate(all="ignore"):
-        return float((np.abs(curve.differences(run)).max(axis=1) / scale).max())
+        return float((curve.largest_differences(run) / scale).max())
 
 
 def solve_closely(case: OdeCase, checked: bool) -> Solved:
@@ -111,13 +116,25 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
     if not pilot.completed:
         return Solved(pilot, scale, small, stiff)
 
-    most = 0 if case.portable else TIGHTER * (pilot.steps + 10)
-    for solver, checkers in _plans(case, stiff, checked):  # noqa: B007
-        solution = _run(case, solver, small, marks, dense=True, max_steps=most)
-        if solution.completed or solution.refusal:
+    marks, scanned = np.append(marks, case.suspect_times), None
+    for attempt in range(MOST_RESCANS + 1):
+        most = 0 if case.portable else TIGHTER * (pilot.steps + 10) + 3 * len(marks)
+        for solver, checkers in _plans(case, stiff, checked):  # noqa: B007
+            solution = _run(case, solver, small, marks, dense=True, max_steps=most)
+            if solution.completed or solution.refusal:
+                break
+        if not solution.completed:
+            return Solved(solution, scale, small, stiff)
+        if case.portable or case.large:
             break
-    if not solution.completed:
-        return Solved(solution, scale, small, stiff)
+        if len(marks):  # a pulse that the pilot missed may have changed the sizes
+            scale = np.maximum(scale, state_scale(case, solution))
+        scanned = scan(case, curve_of(case, solution), solution.t, scale)
+        if not len(scanned.missed):
+            break
+        if attempt == MOST_RESCANS:
+            return Solved(solution, scale, small, stiff, scan=scanned)
+        marks = np.append(marks, _stops_for(case, scanned, everywhere=attempt > 1))
 
     curve = curve_of(case, solution)
     # Several, since one direction may happen to spare what matters, such as an orbit's period.
@@ -130,12 +147,28 @@ def solve_closely(case: OdeCase, checked: bool) -> Solved:
     solved = Solved(
         solution, scale, small, stiff, str(solver), max(1, growth), rtol=solver.rtol, stops=stops
     )
+    solved = replace(solved, scan=scanned)
     for checker in checkers if checked else ():
         steps = MOST_STIFF_SERIES if checker is _SERIES else most
         if (second := _run(case, checker, small, marks, max_steps=steps)).completed:
             error = max(distance(curve, scale, second), EPSILON)
             return replace(solved, checker=str(checker), error=error)
     return solved
+
+
+def _stops_for(case: OdeCase, found: Scan, everywhere: bool) -> Floats:
+    """Steps that end inside what was missed can't miss it again.
+
+    But each window in a state that is found moves the passes through it that come later. Then the
+    steps are kept about as short as such a pass `everywhere`.
+    """
+    gaps, spacing = np.diff(found.missed), found.pulse * case.duration
+    groups = np.split(found.missed, np.flatnonzero(gaps > 2 * spacing) + 1)
+    middles = np.array([group[len(group) // 2] for group in groups])
+    if not everywhere:
+        return middles
+    length = max(float(np.median([np.ptp(group) for group in groups])), spacing)
+    return np.append(middles, np.linspace(*case.span, int(case.duration / length) + 2)[1:-1])
 
 
 def _plans(case: OdeCase, stiff: bool, checked: bool) -> Iterator[tuple[Solver, list[Solver]]]:

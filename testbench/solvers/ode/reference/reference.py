@@ -26,6 +26,7 @@ from testbench.solvers.ode.reference.numerical import (
     solve_closely,
 )
 from testbench.solvers.ode.reference.roughness import collapses
+from testbench.solvers.ode.reference.scan import missed_among
 from testbench.solvers.ode.solution import Occurrence, Solution
 
 MARGIN = 100
@@ -96,6 +97,25 @@ class Reference:
     def error_of(self, run: Solution) -> float:
         return distance(self.curve, self.solved.scale, run)
 
+    def errors_along(self, run: Solution) -> Floats:
+        """A `Watch`: one row, with the error at each of the run's times."""
+        errors = np.abs(self.curve.differences(run)) / self.solved.scale[:, None]
+        return errors.max(axis=0, keepdims=True)
+
+    @property
+    def blind_spots(self) -> str:
+        """How narrow a feature of a Python model it may have missed, in sentences."""
+        return self.solved.scan.blind_spots if self.solved.scan and not self.blind else ""
+
+    def missed_among(self, times: Floats) -> Floats:
+        """The times at which it does not solve a Python model's equations."""
+        solved = self.solved
+        if self.exact or not solved.scan:
+            return times[:0]
+        return missed_among(
+            times, self.case, self.curve, solved.solution.t, solved.scale, solved.scan
+        )
+
     def nodes(self, count: int) -> tuple[Floats, Floats]:
         """Times and states along the solution, closest together where it changes fastest."""
         solution = self.solved.solution
@@ -156,6 +176,11 @@ def _build(case: OdeCase) -> Reference:
         source = (
             f"There is none, because a high-accuracy solve did not get through. {solution.message}"
         )
+    elif solved.scan and len(solved.scan.missed):
+        source = (
+            f"There is none: near t = {solved.scan.missed[0]:.9g} the equations change so briefly "
+            "that every solve steps over it. Give the case break points or a max_step."
+        )
     elif solved.error is None:
         source = f"There is none: no independent solve could confirm that of {solved.solver}."
     else:
@@ -166,7 +191,8 @@ def _build(case: OdeCase) -> Reference:
     reference = Reference(
         case, solved, curve_of(case, solution), solution.events, solved.error, source
     )
-    return replace(reference, source=note + source + _against_published(reference))
+    source = f"{note}{source}{_against_published(reference)} {reference.blind_spots}"
+    return replace(reference, source=source.strip())
 
 
 def _solved(case: OdeCase) -> Solved:
