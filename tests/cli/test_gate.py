@@ -252,7 +252,7 @@ def test_a_wrong_stage_time_fails_on_the_battery_and_not_on_an_unforced_case(pro
 
 @pytest.mark.slow
 def test_the_gate_stops_a_change_from_a_right_last_step_to_a_wrong_one(project):
-    Path("loop.py").write_text(
+    Path("reports/loop.py").write_text(
         "def solve(f, t, end, y, h):\n"
         "    rows = [(t, y)]\n"
         "    while t < end - 1e-9:\n"
