@@ -1,54 +1,104 @@
 """Is this numerical solution right, and what did it cost?
 
-What is exported here is the whole public API. It is imported on first use, so that the command line
-starts without waiting for numpy and numba.
+| to | call |
+|---|---|
+| define a problem | `load`, `Case`, `mms` |
+| solve it | `solve`, `solve_many`, `advise` |
+| study a method on it | `converge`, `stability`, `energy`, `report` |
+| check your own code or its results | `verify`, `assert_order`, `gci` |
+
+The names that are exported here are the public API. Each is imported on first use, so that the
+command line starts without waiting for numpy and numba.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from testbench.api.advising import advise as advise
-    from testbench.api.ensembles import solve_many as solve_many
-    from testbench.api.manufacturing import mms as mms
-    from testbench.api.reports import report as report
-    from testbench.api.solving import solve as solve
-    from testbench.api.verdicts import converge as converge
-    from testbench.api.verdicts import energy as energy
-    from testbench.api.verdicts import stability as stability
-    from testbench.api.verifying import assert_order as assert_order
-    from testbench.api.verifying import gci as gci
-    from testbench.api.verifying import verify as verify
-    from testbench.base.errors import InputError as InputError
-    from testbench.problems.ode.model import Case as Case
-    from testbench.usercode.cases import load as load
+    from testbench.analysis.gci import Extrapolation
+    from testbench.api.advising import Advice, Recommendation, advise
+    from testbench.api.ensembles import solve_many
+    from testbench.api.grids import gci
+    from testbench.api.manufacturing import mms
+    from testbench.api.reports import Report, report
+    from testbench.api.results import (
+        ConvergenceResult,
+        EnergyResult,
+        GciResult,
+        StabilityResult,
+        VerificationResult,
+    )
+    from testbench.api.runs import Run, SphRun
+    from testbench.api.solving import solve
+    from testbench.api.verdicts import converge, energy, stability
+    from testbench.api.verifying import assert_order, verify
+    from testbench.base.errors import InputError
+    from testbench.problems.ode.model import Case
+    from testbench.results.records import Convergence, Drift, Stability
+    from testbench.solvers.ode.ensemble import Ensemble
+    from testbench.usercode.cases import load
 
-_HOMES = {
-    "InputError": "base.errors",
-    "load": "usercode.cases",
-    "Case": "problems.ode.model",
-    "solve": "api.solving",
-    "solve_many": "api.ensembles",
-    "advise": "api.advising",
-    "converge": "api.verdicts",
-    "stability": "api.verdicts",
-    "energy": "api.verdicts",
-    "report": "api.reports",
-    "verify": "api.verifying",
-    "mms": "api.manufacturing",
-    "gci": "api.verifying",
-    "assert_order": "api.verifying",
+__all__ = [
+    "Advice",
+    "Case",
+    "Convergence",
+    "ConvergenceResult",
+    "Drift",
+    "EnergyResult",
+    "Ensemble",
+    "Extrapolation",
+    "GciResult",
+    "InputError",
+    "Recommendation",
+    "Report",
+    "Run",
+    "SphRun",
+    "Stability",
+    "StabilityResult",
+    "VerificationResult",
+    "advise",
+    "assert_order",
+    "converge",
+    "energy",
+    "gci",
+    "load",
+    "mms",
+    "report",
+    "solve",
+    "solve_many",
+    "stability",
+    "verify",
+]
+
+_NAMES_BY_MODULE = {
+    "testbench.analysis.gci": ["Extrapolation"],
+    "testbench.api.advising": ["Advice", "Recommendation", "advise"],
+    "testbench.api.ensembles": ["solve_many"],
+    "testbench.api.grids": ["gci"],
+    "testbench.api.manufacturing": ["mms"],
+    "testbench.api.reports": ["Report", "report"],
+    "testbench.api.results": [name for name in __all__ if name.endswith("Result")],
+    "testbench.api.runs": ["Run", "SphRun"],
+    "testbench.api.solving": ["solve"],
+    "testbench.api.verdicts": ["converge", "energy", "stability"],
+    "testbench.api.verifying": ["assert_order", "verify"],
+    "testbench.base.errors": ["InputError"],
+    "testbench.problems.ode.model": ["Case"],
+    "testbench.results.records": ["Convergence", "Drift", "Stability"],
+    "testbench.solvers.ode.ensemble": ["Ensemble"],
+    "testbench.usercode.cases": ["load"],
 }
-__all__ = list(_HOMES)
 
+if not TYPE_CHECKING:  # a type checker would take this to mean that every name exists
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    def __getattr__(name: str) -> object:
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(module), name)
+                return globals()[name]
         raise AttributeError(f"module 'testbench' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"testbench.{_HOMES[name]}"), name)
-    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -17,7 +17,7 @@ from testbench.base.pool import pool_size
 
 @contextmanager
 def compiling_ahead(case: str) -> Iterator[None]:
-    """Call it before the slow imports, which then overlap too."""
+    """Compile in a second process during the block. Enter it before the slow imports."""
     with ExitStack() as stack:
         with suppress(OSError):
             first = not any((cache_root() / "compiled").glob("*.pickle"))
@@ -36,7 +36,7 @@ def compiling_ahead(case: str) -> Iterator[None]:
 
 
 def _compile_for(name: str) -> None:
-    """The event search, and all that the reference needs. A user's Python is not run twice."""
+    """Compile the event search and the reference's steppers. A user's Python is not run twice."""
     from testbench.methods.catalogue import METHODS
     from testbench.problems.ode.formulas import FormulaCase
     from testbench.solvers.ode.compiled.events import search_address
@@ -51,12 +51,13 @@ def _compile_for(name: str) -> None:
         return
     small = load("free-fall")  # compiled code is the same for every case
     assert isinstance(small, FormulaCase)
-    room = workspace(small, METHODS["dop853"], Stepping(None, 1e-6, 1e-6), False, None)
+    stepping = Stepping(None, 1e-6, 1e-6)
+    work, events, binding = workspace(small, METHODS["dop853"], stepping, False, None)
     if case.equations.events:
-        search_address(*room[:2])
-    for method in ["taylor"] * (not case.exact) + ["dop853"]:
-        march_for(small, METHODS[method], *room)
-    arrive(room[0])
+        search_address(work, events)
+    for method in ["dop853"] if case.exact else ["taylor", "dop853"]:
+        march_for(small, METHODS[method], work, events, binding)
+    arrive(work)
 
 
 if __name__ == "__main__":

@@ -23,10 +23,40 @@ def solve_many(
     parameters: Mapping[str, ArrayLike] | None = None,
     threads: int | None = None,
 ) -> ensemble.Ensemble:
-    """Run an ODE case once for each member. `final` has a row for each.
+    """Solve an ODE case many times, each with its own parameters, and keep how each run ended.
 
-    Any of `parameters`, `dt` and `until` may be an array with an entry for each member. A member
-    ends exactly as `solve` would end it, on any number of threads.
+    A member ends exactly as `solve` would end it, on any number of threads.
+
+    Parameters
+    ----------
+    case : str, path or case
+        A built-in case's name, a case file's path, or what `load` or `Case` returns.
+    method : str, path or callable, optional
+        A built-in method's name, a tableau file's path, or a Python solver. By default, the case's
+        own method.
+    dt : float or array, optional
+        The fixed step, for all members or for each.
+    rtol, atol : float, optional
+        The tolerances of an adaptive method.
+    until : float or array, optional
+        The end of the span, for all members or for each.
+    parameters : dict of float or array, optional
+        Parameters or, by the name of a state, initial values. An array has an entry for each
+        member.
+    threads : int, optional
+        How many threads to use. By default, one for each core.
+
+    Returns
+    -------
+    Ensemble
+        The `final` states, with a row for each member.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> ensemble = tb.solve_many("hanging-spring", "rk4", dt=0.01, parameters={"k": [10, 20, 30]})
+    >>> ensemble.final.shape
+    (3, 2)
     """
     case = as_case(case)
     if not isinstance(case, OdeCase):

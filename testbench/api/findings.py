@@ -1,44 +1,99 @@
-"""What the judging functions return."""
+"""What all the results of the judging functions share: a list of findings with a truth value."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
-from testbench.results.findings import Finding, all_hold
+from testbench.analysis.gci import Extrapolation
+from testbench.results.exhibits import Statement
+from testbench.results.findings import Finding, Outcome, Reason, all_hold
+from testbench.results.records import Convergence, Drift, Stability
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Record = TypeVar("Record", bound=Finding)
+Value = TypeVar("Value")
+
+
+class FindingField(Generic[Value]):
+    """Declares that a result has the same field as the finding that speaks for it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, result: None, owner: type) -> Self: ...
+
+    @overload
+    def __get__(self, result: "Findings[Any]", owner: type) -> Value: ...
+
+    def __get__(self, result: "Findings[Any] | None", owner: type) -> "Value | Self":
+        if result is None:
+            return self
+        return getattr(result._representative(self.name), self.name)
 
 
 class Findings(list[Record]):
-    """A list of findings that draws itself in Jupyter.
+    """A list of findings that is true only if something was checked and every check holds."""
 
-    It is true only if something was checked and all of it held, so `assert tb.verify(...)` tests.
-    When there is just one, its fields can be read from the list: `tb.converge(case, "rk4").order`.
-    """
+    id = FindingField[str]()
+    outcome = FindingField[Outcome]()
+    reason = FindingField[Reason]()
+    message = FindingField[str]()
 
     @property
     def passed(self) -> bool | None:
-        """True if something was checked and every check holds; None with only measurements."""
+        """Whether every check holds, or None if there are only measurements."""
         return all_hold(self)
 
     def __bool__(self) -> bool:
         return bool(self.passed)
 
     def require(self) -> None:
-        """Raise `AssertionError`, with the diagnosis, unless the result is true."""
-        __tracebackhide__ = True
-        require_true(self)
+        """Raise an error unless something was checked and every check holds.
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not len(self) or not hasattr(self[0], name):
-            raise AttributeError(f"findings have no {name!r}")
-        if len(self) > 1:
+        Raises
+        ------
+        AssertionError
+            Its message has each finding that did not pass, with the diagnosis.
+
+        Examples
+        --------
+        >>> import testbench as tb
+        >>> tb.gci({"h": [0.4, 0.2, 0.1], "error": [0.16, 0.04, 0.01]}, order=2).require()
+        """
+        __tracebackhide__ = True
+        require_all_hold(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the findings as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each finding, and a column for each field that holds a single value.
+
+        Examples
+        --------
+        >>> import testbench as tb
+        >>> table = {"h": [0.4, 0.2, 0.1], "drag": [1.16, 1.04, 1.01]}
+        >>> tb.gci(table).to_frame()["order"].round(2).tolist()
+        [2.0]
+        """
+        return frame_of(self)
+
+    def _representative(self, field: str) -> Record:
+        """Return the finding whose fields can be read from the list itself."""
+        if len(self) != 1:
             raise AttributeError(
-                f"there are {len(self)} findings; choose one, as in found[0].{name}"
+                f"this result has {len(self)} findings, so it has no single {field}. Choose a "
+                f"finding, as in result[0].{field}."
             )
-        return getattr(self[0], name)
+        return self[0]
 
     def __repr__(self) -> str:
-        return "\n".join(map(_line, self)) or "No findings."
+        return "\n".join(map(_describe, self)) or "No findings."
 
     def _repr_html_(self) -> str:
         from testbench.reporting.notebook import to_html
@@ -46,22 +101,48 @@ class Findings(list[Record]):
         return to_html(list(self))  # type: ignore[arg-type]
 
 
-def require_true(findings: Sequence[Finding]) -> None:
+def require_all_hold(findings: Sequence[Finding]) -> None:
+    """Raise `AssertionError`, with the diagnosis, unless there are checks and all of them hold."""
     __tracebackhide__ = True
     passed = all_hold(findings)
     if passed is None:
-        measured = "\n".join(map(_line, findings))
+        measured = "\n".join(map(_describe, findings))
         raise AssertionError(f"Nothing was checked. Claim an order or a bound.\n{measured}".strip())
     if not passed:
-        raise AssertionError("\n".join(_line(each) for each in findings if not each.passed))
+        raise AssertionError("\n".join(_describe(each) for each in findings if not each.passed))
 
 
-def _line(finding: Any) -> str:
-    keys = "case", "method", "invariant", "label", "title"
-    names = [getattr(finding, key, None) for key in keys]
-    if getattr(finding, "part", ""):
-        axis = "space" if finding.refined == "spacing" else "time"
-        return f"{finding.method}, {finding.part} in {axis}: {finding.verdict}. {finding.message}"
-    verdict = getattr(finding, "verdict", finding.outcome)
-    under = f"\n{finding.reading}" if getattr(finding, "levels", None) and finding.reading else ""
-    return f"{', '.join(filter(None, names))}: {verdict}. {finding.message}{under}"
+def frame_of(records: Iterable[Any]) -> "pd.DataFrame":
+    """Return a table of dataclass instances, without the fields that hold curves or lists."""
+    import pandas as pd  # slow to import
+
+    rows = [{x.name: getattr(record, x.name) for x in fields(record)} for record in records]
+    nested = {
+        name
+        for row in rows
+        for name, value in row.items()
+        if not isinstance(value, str | int | float | None)
+    }
+    return pd.DataFrame(rows).drop(columns=sorted(nested))
+
+
+def _describe(finding: Finding) -> str:
+    """Return a finding's subject, verdict and message, as a result's `repr` shows them."""
+    match finding:
+        case Convergence() if finding.part:
+            axis = "space" if finding.refined == "spacing" else "time"
+            subject = f"{finding.method}, {finding.part} in {axis}"
+            return f"{subject}: {finding.verdict}. {finding.message}"
+        case Convergence():
+            subject = ", ".join(filter(None, [finding.case, finding.method, finding.title]))
+            line = f"{subject}: {finding.verdict}. {finding.message}"
+            return f"{line}\n{finding.reading}" if finding.levels and finding.reading else line
+        case Stability():
+            return f"{finding.case}, {finding.method}: {finding.verdict}. {finding.message}"
+        case Drift():
+            subject = f"{finding.case}, {finding.method}, {finding.invariant}"
+            return f"{subject}: {finding.verdict}. {finding.message}"
+        case Extrapolation():
+            return f"{finding.label}: {finding.verdict}. {finding.message}"
+    assert isinstance(finding, Statement)
+    return f"{finding.title}: {finding.outcome}. {finding.message}"

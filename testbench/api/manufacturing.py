@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, overload
 
-from testbench.api.arguments import CaseLike, any_case
+from testbench.api.arguments import CaseLike, load_any_case
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_of, require_known
 from testbench.contracts import Choices
@@ -14,19 +14,60 @@ from testbench.problems.field.case import FieldCase
 from testbench.problems.field.listing import listing
 
 
+@overload
+def mms(
+    case: CaseLike, emit: str, *, order: Orders = ..., parameters: Mapping[str, float] | None = ...
+) -> str: ...
+
+
+@overload
+def mms(
+    case: CaseLike,
+    emit: None = ...,
+    *,
+    order: Orders = ...,
+    parameters: Mapping[str, float] | None = ...,
+) -> SimpleNamespace: ...
+
+
 def mms(
     case: CaseLike,
     emit: str | None = None,
     *,
     order: Orders = None,
     parameters: Mapping[str, float] | None = None,
-) -> Any:
-    """The sources, the exact solution and its derivatives for a field case.
+) -> str | SimpleNamespace:
+    """Derive the source terms that make a field case's solution exact, for use in your own code.
 
-    With `emit` they are source code in that language. Without, they are Python functions, as in
-    `mms(case).source_u(x, y, t)`. It warns if the solution could hide a fault at this `order`.
+    This is the method of manufactured solutions.
+
+    Parameters
+    ----------
+    case : str, path or case
+        A field case: a built-in one's name, a case file's path, or what `load` returns.
+    emit : {"python", "c", "fortran", "matlab", "julia"}, optional
+        The language in which to write the functions. Without it they are returned ready to call.
+    order : float or dict, optional
+        The order that you will claim. A warning is given if the solution is too simple to show a
+        fault at that order.
+    parameters : dict, optional
+        New values for the case's parameters.
+
+    Returns
+    -------
+    str or namespace
+        The source code or, without `emit`, the functions `source_NAME` and `exact_NAME` of each
+        field, and the exact solution's derivatives. They take the coordinates, and then the time.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> "exact_u" in tb.mms("poisson", "c")
+    True
+    >>> tb.mms("poisson").source_u(0.5, 0.5).shape
+    ()
     """
-    loaded = any_case(case, parameters)
+    loaded = load_any_case(case, parameters)
     if not isinstance(loaded, FieldCase):
         raise InputError(
             f"{loaded.name} is not a field case. Give one with [domain] and [equations], such as "
@@ -34,12 +75,12 @@ def mms(
         )
     require_known(orders_of(order), [*loaded.fields, "space", "time"])
     source = listing(loaded, emit or "python")
-    for said in cautions_for(loaded, Choices(order=orders_of(order))):
-        warnings.warn(said, stacklevel=2)
+    for caution in cautions_for(loaded, Choices(order=orders_of(order))):
+        warnings.warn(caution, stacklevel=2)
     if emit:
         return source
     names: dict[str, Any] = {}
     exec(source, names)
     return SimpleNamespace(
-        **{x: f for x, f in names.items() if x.startswith(("source_", "exact_"))}
+        **{name: value for name, value in names.items() if name.startswith(("source_", "exact_"))}
     )

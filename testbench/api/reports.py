@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from testbench.api.arguments import CaseLike, Methods, command_line, listed, order_words
-from testbench.api.findings import Findings, require_true
+from testbench.api.arguments import CaseLike, Methods, as_list
+from testbench.api.command_line import command_line, options_given, order_options
+from testbench.api.findings import FindingField, Findings, frame_of, require_all_hold
+from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_of
 from testbench.base.progress import Progress, portion, silent
@@ -20,7 +23,7 @@ from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
 from testbench.results.findings import Finding, all_hold
-from testbench.results.records import Convergence, Drift, Results, Stability
+from testbench.results.records import Results
 from testbench.solvers.sph.schemes import SCHEMES
 from testbench.studies.dossier import combined
 from testbench.studies.execute import Workers
@@ -29,20 +32,56 @@ from testbench.studies.provenance import provenance
 from testbench.studies.recipe import gather
 from testbench.studies.subjects import subjects_of
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 DEFAULT_FOLDER = "reports/out"
+
+
+class Checks(Findings[Statement]):
+    """A report's findings that are not about an order, a stability limit or a drift."""
+
+    title = FindingField[str]()
 
 
 @dataclass(frozen=True)
 class Report:
+    """The result of `report`: the files that were written, and the findings in them.
+
+    The result is true only if something was checked and every check holds.
+
+    Attributes
+    ----------
+    html, pdf : Path
+        The two forms of the report.
+    results : Path
+        The folder of stored results, as JSON and CSV.
+    convergence : ConvergenceResult
+        The findings on orders.
+    stability : StabilityResult
+        The findings on the largest stable step.
+    energy : EnergyResult
+        The findings on the drift of invariants.
+    checks : list
+        The other findings, such as a tank's targets and a grid study's quantities.
+    passed : bool or None
+        Whether every check holds, or None if there are only measurements.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> written = tb.report("free-fall", method="heun", out="free-fall-report")
+    >>> written.pdf.name, written.passed
+    ('report.pdf', True)
+    """
+
     html: Path
     pdf: Path
     results: Path
-    """The folder of stored results."""
-    convergence: Findings[Convergence] = field(repr=False)
-    stability: Findings[Stability] = field(repr=False)
-    energy: Findings[Drift] = field(repr=False)
-    checks: Findings[Statement] = field(repr=False)
-    """The other findings, such as a tank's targets and a grid study's quantities."""
+    convergence: ConvergenceResult = field(repr=False)
+    stability: StabilityResult = field(repr=False)
+    energy: EnergyResult = field(repr=False)
+    checks: Checks = field(repr=False)
 
     @property
     def _findings(self) -> list[Finding]:
@@ -50,7 +89,7 @@ class Report:
 
     @property
     def passed(self) -> bool | None:
-        """True if something was checked and every check holds; None with only measurements."""
+        """Whether every check holds, or None if there are only measurements."""
         return all_hold(self._findings)
 
     def __bool__(self) -> bool:
@@ -59,7 +98,11 @@ class Report:
     def require(self) -> None:
         """Raise `AssertionError`, with the diagnosis, unless the report is true."""
         __tracebackhide__ = True
-        require_true(self._findings)
+        require_all_hold(self._findings)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a table with a row for each of the report's findings."""
+        return frame_of(self._findings)
 
     def _repr_html_(self) -> str:
         parts = self.convergence, self.stability, self.energy
@@ -80,11 +123,47 @@ def report(
     author: str = "",
     progress: Progress = silent,
 ) -> Report:
-    """Study some cases or recipes, by default the five core scenarios, and write the report.
+    """Study the order, stability, drift and cost of methods, and write an HTML and a PDF report.
 
-    It uses up to `jobs` cores, or with None all that it can keep busy.
+    Parameters
+    ----------
+    *cases : str, path, case or a list of those
+        Cases or recipes, by name or by path. By default, the five core scenarios.
+    method : str, path, callable or a list of those, optional
+        The methods or SPH schemes to study, in place of the default ones or a recipe's own.
+    order : float or dict, optional
+        The order that you claim, for your own solvers or by name.
+    out : path, default "reports/out"
+        The folder in which to write the report.
+    full : bool, default False
+        Whether to add the long studies and SciPy's methods. With no case, every built-in case is
+        then studied.
+    jobs : int or None, default 1
+        The most cores to use. None uses all that can be kept busy.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    fresh : bool, default False
+        Whether to run again what an earlier report has finished.
+    export : bool, default False
+        Whether also to write each figure and table as files for a paper.
+    title, author : str, optional
+        What to show at the top of the report.
+    progress : callable, optional
+        Called as `progress(label, fraction_done)` while the work goes on.
+
+    Returns
+    -------
+    Report
+        The paths of the files, and the findings.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> written = tb.report("free-fall", method="heun", out="free-fall-report")
+    >>> written.html.exists()
+    True
     """
-    names = [name for given in cases for name in listed(given)]
+    names = [name for given in cases for name in as_list(given)]
     recipe, workers = gather(names, full), Workers(jobs, scheduler, fresh)
     if recipe.apart and orders_of(order):
         raise InputError(
@@ -92,22 +171,23 @@ def report(
         )
     check_writable(Path(out))
     # Here, so that a mistyped name is an error even if no case would use it.
-    methods = [name if name in SCHEMES else resolve_method(name) for name in listed(method)]
-    requests = [_overridden(each, methods, full, orders_of(order)) for each in recipe.requests]
+    methods = [name if name in SCHEMES else resolve_method(name) for name in as_list(method)]
+    requests = [_with_overrides(each, methods, full, orders_of(order)) for each in recipe.requests]
     subjects = subjects_of(requests)
     ends = np.linspace(0, 0.75, len(recipe.apart) + 2).tolist()
     first, *rest = (portion(progress, *each) for each in pairwise(ends))
     found = [run_studies(subjects, workers, first, illustrated=True)]
     found += [each.study(shown) for each, shown in zip(recipe.apart, rest, strict=True)]
 
-    words = [
+    arguments = [
         *names,
-        *(x for each in listed(method) for x in ("--method", each)),
-        *["--full"] * full,
+        *(x for each in as_list(method) for x in ("--method", each)),
+        *options_given(full=full),
     ]
-    facts = provenance(command_line("report", *words, *order_words(order)))
-    versions = [f"{_solver(x)} {x.version}" for x in requests if x.version]
-    if versions := versions + [f"{x.name} {x.version}" for x in recipe.apart if x.version]:
+    facts = provenance(command_line("report", *arguments, *order_options(order)))
+    versions = [f"{_solver_name(each)} {each.version}" for each in requests if each.version]
+    versions += [f"{each.name} {each.version}" for each in recipe.apart if each.version]
+    if versions:
         facts["solvers"] = ", ".join(dict.fromkeys(versions))
     families = {x.name: x.family for each in subjects for x in each.experiments if x.family}
     parts = [
@@ -117,9 +197,13 @@ def report(
     return publish(results, Path(out), export, portion(progress, 0.75, 1), jobs)
 
 
-def _overridden(
+def _with_overrides(
     request: Request, methods: Sequence[object], full: bool, orders: dict[str, float]
 ) -> Request:
+    """Return a recipe's request with the call's own methods and claims put in.
+
+    An entry that stands for one particular solver keeps that solver.
+    """
     choices = request.choices
     changes = {"full": full or choices.full, "order": choices.order | orders}
     kept = request.name or (request.joins and not choices.methods)
@@ -128,7 +212,7 @@ def _overridden(
     )
 
 
-def _solver(request: Request) -> str:
+def _solver_name(request: Request) -> str:
     given = [request.program.name] if request.program else request.choices.methods or ["tables"]
     return request.name or ", ".join(Path(name).name for name in given)
 
@@ -142,7 +226,7 @@ def redraw(
     jobs: int | None,
     progress: Progress,
 ) -> Report:
-    """Draw stored results again as one report; if there is one set, by default where it is."""
+    """Draw stored results again as one report. A single set is by default redrawn where it is."""
     results = combined([store.load(each) for each in stored])
     results = replace(results, title=title or results.title, author=author or results.author)
     if out is None and len(stored) > 1:
@@ -163,12 +247,13 @@ def publish(
     progress: Progress = silent,
     jobs: int | None = 1,
 ) -> Report:
+    """Write the report on these results, and return its files and findings."""
     for warning in write_report(results, out, export=export, jobs=jobs, progress=progress):
         warnings.warn(warning, stacklevel=3)
-    convergence = Findings(each for case in results.cases for each in case.convergence)
-    stability = Findings(each for case in results.cases for each in case.stability)
-    energy = Findings(each for case in results.cases for each in case.energy)
+    convergence = ConvergenceResult(each for case in results.cases for each in case.convergence)
+    stability = StabilityResult(each for case in results.cases for each in case.stability)
+    energy = EnergyResult(each for case in results.cases for each in case.energy)
     exhibits = [each for case in results.cases for each in (*case.solution, *case.evidence)]
-    checks = Findings(x for x in exhibits if isinstance(x, Statement) and x.reason != "remark")
+    checks = Checks(x for x in exhibits if isinstance(x, Statement) and x.reason != "remark")
     files = out / "report.html", out / "report.pdf", out / "results"
     return Report(*files, convergence, stability, energy, checks)

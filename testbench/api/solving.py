@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from testbench.api.arguments import CaseLike, as_case, refuse_others, scheme_of
+from testbench.api.arguments import CaseLike, as_case, chosen_scheme, refuse_inapplicable
 from testbench.api.runs import Run, SphRun
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
@@ -20,11 +20,14 @@ from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.standing import Standing, can_stand
 from testbench.solvers.ode.whole import runs_whole
 
-MOST_STANDING = 16
-_FOR_SPH = "scheme", "spacing", "smoothing", "kernel", "stepper", "threads", "vtk"
-_NOT_GIVEN, _SEEN = (None,) * len(_FOR_SPH), object()
-_standing: dict[tuple[Any, ...], object] = {}
-"""By all that `solve` was asked, but for the values of the parameters. The latest is last."""
+MAX_REUSABLE_SOLVERS = 16
+"""How many solvers are kept for calls that repeat. The one that was used longest ago goes first."""
+_SPH_SETTINGS = "scheme", "spacing", "smoothing", "kernel", "stepper", "threads", "vtk"
+_NO_SPH_SETTINGS = (None,) * len(_SPH_SETTINGS)
+_CALLED_ONCE = object()
+"""Marks a call whose solver is worth keeping if the same call is made again."""
+_reusable_solvers: dict[tuple[Any, ...], object] = {}
+"""The key is all of a call's arguments but the values of its parameters. The latest is last."""
 
 
 def solve(
@@ -47,39 +50,88 @@ def solve(
     vtk: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Run | SphRun:
-    """Run a case once; by default with its own method and step.
+    """Solve a case once, by default with its own method and step.
 
-    `parameters` changes parameters or, by the name of a state, initial values. The arguments from
-    `scheme` to `vtk` are for SPH cases. A run that diverges or fails does not raise: it says so in
-    `status` and `message`, and keeps the solution so far. Only an error in the case does, such as a
-    function that raises.
+    A run that diverges or fails does not raise an error. It says so in `status` and `message`, and
+    keeps the solution so far.
+
+    Parameters
+    ----------
+    case : str, path or case
+        A built-in case's name, a case file's path, or what `load` or `Case` returns.
+    method : str, path or callable, optional
+        A built-in method's name, a tableau file's path, or a Python solver. By default, the case's
+        own method.
+    form : str, optional
+        How a Python solver is called, if that can't be worked out. See `verify`.
+    dt : float, optional
+        The fixed step. An adaptive method that is given one does not adapt.
+    rtol, atol : float, optional
+        The tolerances of an adaptive method, which keeps each step's estimated error under
+        `atol + rtol * abs(y)`.
+    until : float, optional
+        The end of the span, in place of the case's own.
+    parameters : dict, optional
+        New values for the case's parameters or, by the name of a state, its initial values.
+    max_steps : int, optional
+        The most steps that the run may take.
+    scheme : {"classic", "delta", "corrected"}, optional
+        For an SPH case: the scheme.
+    spacing : float, optional
+        For an SPH case: the distance between particles at the start.
+    smoothing : float, optional
+        For an SPH case: the smoothing length, as a multiple of the spacing.
+    kernel, stepper : str, optional
+        For an SPH case: the kernel and the time stepper, in place of the scheme's own.
+    threads : int, optional
+        For an SPH case: how many threads to use.
+    vtk : path, optional
+        For an SPH case: a folder in which to write a time series for ParaView.
+    progress : callable, optional
+        Called as `progress(label, fraction_done)` while the work goes on.
+
+    Returns
+    -------
+    Run or SphRun
+        The solution, with its `error` against the case's reference and the work that it took.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or the case's own function raises an error.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> run = tb.solve("pendulum", "rk4", dt=0.01, until=2)
+    >>> run.status, run.y.shape, run.error < 1e-6
+    ('finished', (2, 201), True)
     """
     given = case if isinstance(case, FormulaCase) else as_case(case)
     if isinstance(given, OdeCase):
-        others = scheme, spacing, smoothing, kernel, stepper, threads, vtk
-        if others != _NOT_GIVEN:
-            refuse_others(given, **dict(zip(_FOR_SPH, others, strict=True)))
-        asked = given, method, form, dt, rtol, atol, until, max_steps, *(parameters or ())
+        sph_settings = scheme, spacing, smoothing, kernel, stepper, threads, vtk
+        if sph_settings != _NO_SPH_SETTINGS:
+            refuse_inapplicable(given, **dict(zip(_SPH_SETTINGS, sph_settings, strict=True)))
+        call = given, method, form, dt, rtol, atol, until, max_steps, *(parameters or ())
         try:
-            standing = _standing.pop(asked, None)  # so that no other thread uses it meanwhile
+            solver = _reusable_solvers.pop(call, None)  # so that no other thread uses it meanwhile
         except TypeError:  # a solver of the user's need not be hashable
-            standing = None
-        if isinstance(standing, Standing) and (solution := standing.solve(parameters)):
-            _standing[asked] = standing
+            solver = None
+        if isinstance(solver, Standing) and (solution := solver.solve(parameters)):
+            _reusable_solvers[call] = solver
             changes = parameters and dict(parameters)
-            return Run(standing.case, standing.method.name, solution, standing.rtol, changes)
-        return _solve_ode(asked, standing is _SEEN, parameters or {}, progress)
+            return Run(solver.case, solver.method.name, solution, solver.rtol, changes)
+        return _solve_ode(call, solver is _CALLED_ONCE, parameters or {}, progress)
 
     case = as_case(given, parameters)
     assert isinstance(case, SphCase)
-    from testbench.solvers.sph.solve import (
-        solve as solve_sph,  # an ODE run need not wait for this import
-    )
+    # An ODE run need not wait for this import.
+    from testbench.solvers.sph.solve import solve as solve_sph
 
-    refuse_others(case, form=form, rtol=rtol, atol=atol, max_steps=max_steps)
+    refuse_inapplicable(case, form=form, rtol=rtol, atol=atol, max_steps=max_steps)
     run = solve_sph(
         case,
-        scheme_of(method, scheme),
+        chosen_scheme(method, scheme),
         spacing=spacing,
         smoothing=smoothing,
         dt=dt,
@@ -94,16 +146,17 @@ def solve(
 
 
 def _solve_ode(
-    asked: tuple[Any, ...], again: bool, parameters: Mapping[str, float], progress: Progress
+    call: tuple[Any, ...], is_repeated: bool, parameters: Mapping[str, float], progress: Progress
 ) -> Run:
-    given, method, form, dt, rtol, atol, until, max_steps, *names = asked
+    """Solve an ODE case from the start, and keep the solver if the call is a repeated one."""
+    given, method, form, dt, rtol, atol, until, max_steps, *names = call
     case = given.with_parameters(parameters).ending_at(until)
     require_python([method], form)
     chosen = own_method(case) if method is None else resolve_method(method, form)
     stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
     if runs_whole(chosen, case) and (case.dense_output or case.t_eval is not None):
         raise InputError(
-            f"{chosen.name} is a whole loop, which gives its own rows and nothing between "
+            f"{chosen.name} is a loop, which returns its own rows and nothing between "
             "them. Leave out t_eval and dense_output."
         )
     run = partial(
@@ -120,9 +173,11 @@ def _solve_ode(
         raise solution.refusal
     built_in = METHODS.get(chosen.name) is chosen  # a tableau's file may change
     if built_in and isinstance(case, FormulaCase) and can_stand(case, chosen, names, solution):
-        for old in list(_standing)[:-MOST_STANDING]:
-            _standing.pop(old, None)
-        _standing[asked] = (
-            Standing(case, chosen, stepping, names, solution.evaluations) if again else _SEEN
+        for old in list(_reusable_solvers)[:-MAX_REUSABLE_SOLVERS]:
+            _reusable_solvers.pop(old, None)
+        _reusable_solvers[call] = (
+            Standing(case, chosen, stepping, names, solution.evaluations)
+            if is_repeated
+            else _CALLED_ONCE
         )
     return Run(case, chosen.name, solution, stepping.rtol, again=run)

@@ -16,6 +16,7 @@ from testbench.solvers.sph.run import SphRun
 
 
 def summary(run: Run | SphRun) -> dict[str, Any]:
+    """Return the facts about a run, as `testbench solve --json` prints them."""
     facts = {
         "status": run.status,
         "message": run.message,
@@ -41,27 +42,26 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
 
 
 def _against_reference(run: Run) -> dict[str, str]:
-    """What only the reference can tell about a run that seemed to go well."""
+    """Return any change to the status and message that only the reference can reveal."""
     if message := overrun(run._case, run._solution):
         return {"status": "failed", "message": message}
     reference = reference_for(run._case)
     if run.error is None:
-        note = f"Its error can't be told. The reference: {reference.source}"
+        note = f"The run's error can't be measured. {reference.source}"
     elif run.error < reference.floor and not reference.exact:
-        note = f"Its error is beyond the reference, which is good to {reference.error:.0e}."
+        note = f"The error is beyond the reference, which is good to {reference.error:.0e}."
     elif run.error > 0.5:
-        note = "Its error is as large as the solution, or larger."
+        note = "The run's error is as large as the solution, or larger."
         smallest = reference.solved.scale.min()
-        note += f" A state is as small as {smallest:.0e}; atol must be well below." * int(
-            smallest < 1e-5
-        )
+        if smallest < 1e-5:
+            note += f" A state is as small as {smallest:.0e}; atol must be well below that."
     else:
         return {}
     return {"message": f"{run.message} {note}"}
 
 
 def write_csv(run: Run | SphRun, path: Path) -> None:
-    """Every number is written so that it reads back to the last bit."""
+    """Write a run as a table, with every number such that it reads back to the last bit."""
     if isinstance(run, SphRun):
         names, columns = list(run.quantities), np.array(list(run.quantities.values()))
     else:

@@ -1,18 +1,18 @@
 """`tb.converge`, `tb.stability` and `tb.energy`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
-from testbench.api.arguments import CaseLike, Methods, as_case, listed, refuse_others
-from testbench.api.findings import Findings
+from testbench.api.arguments import CaseLike, Methods, as_case, as_list, refuse_inapplicable
+from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_of
 from testbench.base.progress import Progress, silent
 from testbench.base.time_limit import DEFAULT_TIMEOUT
-from testbench.contracts import Choices, Request, Setting, Study
-from testbench.problems.catalogue import Case
+from testbench.contracts import Choices, Request, Setting
 from testbench.problems.ode.case import OdeCase
-from testbench.results.records import Convergence, Drift, Stability
+from testbench.problems.sph.case import SphCase
+from testbench.results.records import CaseResult
 from testbench.studies.execute import AFRESH
 from testbench.studies.harness import declined, run_studies
 from testbench.studies.subjects import subjects_of
@@ -29,14 +29,49 @@ def converge(
     parameters: Mapping[str, float] | None = None,
     scheme: str | Sequence[str] | None = None,
     progress: Progress = silent,
-) -> Findings[Convergence]:
-    """The observed order of each method, held against the `order` claimed or expected of it.
+) -> ConvergenceResult:
+    """Measure the order at which a method's error falls, and hold it against the claim.
 
-    With no method, all that suit the case. An SPH scheme gets a finding in spacing and one in dt.
-    The tank's checks come last, each with a `title`.
+    The step is halved until the order has settled or round-off is reached. An adaptive method is
+    also run at ever tighter tolerances, and an SPH scheme is refined in spacing as well as in time.
+
+    Parameters
+    ----------
+    case : str, path or case
+        A built-in case's name, a case file's path, or what `load` or `Case` returns.
+    method : str, path, callable or a list of those, optional
+        A built-in method's name, a tableau file's path, or a Python solver. By default, every
+        built-in method that suits the case.
+    form : str, optional
+        How a Python solver is called, if that can't be worked out. See `verify`.
+    order : float or dict, optional
+        The order that you claim, for all methods or by name. A built-in method claims its own.
+    until : float, optional
+        The end of the span, in place of the case's own.
+    parameters : dict, optional
+        New values for the case's parameters or, by the name of a state, its initial values.
+    scheme : str or list of str, optional
+        For an SPH case: "classic", "delta" or "corrected".
+    progress : callable, optional
+        Called as `progress(label, fraction_done)` while the work goes on.
+
+    Returns
+    -------
+    ConvergenceResult
+        A finding for each method. An SPH scheme has one in spacing and one in time, and then one
+        with a `title` for each of the tank's checks.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> result = tb.converge("pendulum", ["euler", "rk4"])
+    >>> [(finding.method, round(finding.order)) for finding in result]
+    [('euler', 1), ('rk4', 4)]
     """
-    case = as_case(case, parameters, until)
-    return _study(["convergence", "cost"], case, method, scheme, progress, form, order)
+    loaded = as_case(case, parameters, until)
+    choices = Choices(studies=["convergence", "cost"], order=orders_of(order), form=form)
+    found = _study(Request(loaded, choices), method, scheme, progress)
+    return ConvergenceResult([*found.convergence, *found.checks])
 
 
 def stability(
@@ -49,12 +84,47 @@ def stability(
     scheme: str | Sequence[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress = silent,
-) -> Findings[Stability]:
-    """The largest stable step of each method, or of the program that `command` runs."""
-    case, program = as_case(case, parameters), Program.of(command, timeout) if command else None
-    return _study(
-        ["stability"], case, method, scheme, progress, form, program=program, timeout=timeout
-    )
+) -> StabilityResult:
+    """Find the largest step at which a method's runs stay bounded, and hold it against theory.
+
+    Parameters
+    ----------
+    case : str, path or case
+        A built-in case's name, a case file's path, or what `load` or `Case` returns.
+    method : str, path, callable or a list of those, optional
+        A built-in method's name, a tableau file's path, or a Python solver. By default, every
+        built-in method that suits the case.
+    form : str, optional
+        How a Python solver is called, if that can't be worked out. See `verify`.
+    command : str or list of str, optional
+        A program to study in place of a method. It is given `{dt}` or `{steps}`, and perhaps
+        `{until}` and `{out}`, and prints a table of the time and the states.
+    parameters : dict, optional
+        New values for the case's parameters or, by the name of a state, its initial values.
+    scheme : str or list of str, optional
+        For an SPH case: "classic", "delta" or "corrected".
+    timeout : float, default 60
+        The time limit on each run of your own code, in seconds.
+    progress : callable, optional
+        Called as `progress(label, fraction_done)` while the work goes on.
+
+    Returns
+    -------
+    StabilityResult
+        A finding for each method, with its `critical_dt` and `predicted_dt`.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> decay = tb.Case(lambda t, y: -10 * y, (0, 5), [1.0])
+    >>> round(tb.stability(decay, "euler").critical_dt, 4)
+    0.2
+    """
+    loaded = as_case(case, parameters)
+    program = Program.of(command, timeout) if command else None
+    choices = Choices(studies=["stability"], form=form)
+    request = Request(loaded, choices, program=program, timeout=timeout)
+    return StabilityResult(_study(request, method, scheme, progress).stability)
 
 
 def energy(
@@ -70,50 +140,89 @@ def energy(
     spacing: float | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress = silent,
-) -> Findings[Drift]:
-    """What each method, or a program, does to each invariant, beyond physical gains and losses."""
-    case, program = as_case(case, parameters), Program.of(command, timeout) if command else None
-    if isinstance(case, OdeCase):
-        refuse_others(case, spacing=spacing)
-    own = Setting(dt, spacing=spacing, until=until)
-    return _study(
-        ["energy"],
-        case,
-        method,
-        scheme,
-        progress,
-        form,
+) -> EnergyResult:
+    """Measure what a method does to the energy and the case's other invariants.
+
+    Physical gains and losses, as from damping, are taken off first.
+
+    Parameters
+    ----------
+    case : str, path or case
+        A built-in case's name, a case file's path, or what `load` or `Case` returns.
+    method : str, path, callable or a list of those, optional
+        A built-in method's name, a tableau file's path, or a Python solver. By default, every
+        built-in method that suits the case.
+    form : str, optional
+        How a Python solver is called, if that can't be worked out. See `verify`.
+    command : str or list of str, optional
+        A program to study in place of a method. It is given `{dt}` or `{steps}`, and perhaps
+        `{until}` and `{out}`, and prints a table of the time and the states.
+    dt : float, optional
+        The step, in place of the case's own.
+    until : float, optional
+        The end of the span, in place of the case's own.
+    parameters : dict, optional
+        New values for the case's parameters or, by the name of a state, its initial values.
+    scheme : str or list of str, optional
+        For an SPH case: "classic", "delta" or "corrected".
+    spacing : float, optional
+        For an SPH case: the particle spacing.
+    timeout : float, default 60
+        The time limit on each run of your own code, in seconds.
+    progress : callable, optional
+        Called as `progress(label, fraction_done)` while the work goes on.
+
+    Returns
+    -------
+    EnergyResult
+        A finding for each method and invariant, with its `drift` and `max_deviation`.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> result = tb.energy("hanging-spring", ["euler", "verlet"])
+    >>> [finding.verdict for finding in result]
+    ['growing', 'bounded']
+    """
+    loaded = as_case(case, parameters)
+    program = Program.of(command, timeout) if command else None
+    if isinstance(loaded, OdeCase):
+        refuse_inapplicable(loaded, spacing=spacing)
+    request = Request(
+        loaded,
+        Choices(studies=["energy"], form=form),
         program=program,
-        own=own,
+        own=Setting(dt, spacing=spacing, until=until),
         timeout=timeout,
         checked=False,
     )
+    return EnergyResult(_study(request, method, scheme, progress).energy)
 
 
 def _study(
-    studies: list[Study],
-    case: Case,
-    method: Methods,
-    scheme: Any,
-    progress: Progress,
-    form: str | None,
-    order: Orders = None,
-    **request: Any,
-) -> Findings[Any]:
-    """What a report would list as not run is an error here, if it was asked for."""
-    named, choices = listed(method), Choices(studies=studies, order=orders_of(order), form=form)
+    request: Request, method: Methods, scheme: str | Sequence[str] | None, progress: Progress
+) -> CaseResult:
+    """Run a request with these methods or schemes.
+
+    A report lists a study that a method can't take part in as not run. Here the user has asked for
+    just that study, so it is an error.
+    """
+    case, named = request.case, as_list(method)
     if isinstance(case, OdeCase):
-        refuse_others(case, scheme=scheme or None)
-        choices = choices.model_copy(update={"methods": named})
+        refuse_inapplicable(case, scheme=scheme or None)
+        choices = request.choices.model_copy(update={"methods": named})
     else:
-        refuse_others(case, form=form)
-        named += listed(scheme)
-        choices = choices.model_copy(update={"schemes": list(map(str, named))})
-    (subject,) = subjects_of([Request(case, choices, **request)])
-    for name, why in subject.unsuitable.items() if named else ():
-        raise InputError(f"{name} does not suit {case.name}: {why}. Choose another.")
-    unable = [why[studies[0]] for why in map(declined, subject.experiments) if studies[0] in why]
-    if unable and (named or len(unable) == len(subject.experiments)):
-        raise InputError(unable[0])
+        assert isinstance(case, SphCase)
+        refuse_inapplicable(case, form=request.choices.form)
+        named += as_list(scheme)
+        choices = request.choices.model_copy(update={"schemes": list(map(str, named))})
+    (subject,) = subjects_of([replace(request, choices=choices)])
+    if named and subject.unsuitable:
+        name, why = next(iter(subject.unsuitable.items()))
+        raise InputError(f"{name} does not suit {case.name}: {why}. Choose another method.")
+    study = choices.chosen[0]
+    refusals = [why[study] for why in map(declined, subject.experiments) if study in why]
+    if refusals and (named or len(refusals) == len(subject.experiments)):
+        raise InputError(refusals[0])
     (result,) = run_studies([subject], AFRESH, progress)
-    return Findings([*getattr(result, studies[0]), *result.checks])
+    return result

@@ -1,17 +1,16 @@
-"""`tb.verify`, `tb.assert_order` and `tb.gci`."""
+"""`tb.verify` and `tb.assert_order`."""
 
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from testbench.analysis.gci import Extrapolation
-from testbench.api.arguments import CaseLike, any_case, command_line, order_words
-from testbench.api.findings import Findings
-from testbench.api.reports import publish
+from testbench.api.arguments import CaseLike, load_any_case
+from testbench.api.command_line import options_given, order_options
+from testbench.api.publishing import STUDY_FRACTION, FileName, check_report_folder, write_report_of
+from testbench.api.results import VerificationResult
 from testbench.base.errors import InputError, require_positive
 from testbench.base.orders import Orders, orders_of
 from testbench.base.progress import Progress, portion, silent
@@ -20,41 +19,17 @@ from testbench.contracts import Choices, Request
 from testbench.experiments.ode.choice import require_python
 from testbench.problems.field.case import FieldCase
 from testbench.problems.sph.case import SphCase
-from testbench.readers.grids import table_of, zones_in
 from testbench.readers.in_memory import runs_given
-from testbench.reporting.report import check_writable
 from testbench.results.exhibits import remark
-from testbench.results.findings import gravest
-from testbench.results.records import CaseResult, Convergence, Results
 from testbench.studies.battery import verify_stepper
 from testbench.studies.execute import AFRESH
-from testbench.studies.grids import exhibits, grid_result, study_grids
 from testbench.studies.harness import run_studies
-from testbench.studies.provenance import provenance
 from testbench.studies.subjects import subjects_of
 from testbench.usercode.loading import is_python
 from testbench.usercode.program import Command, Program
 from testbench.usercode.steppers.methods import user_method
 
-FileName = str | os.PathLike[str]
 StepperLike = Callable[..., Any] | FileName
-
-
-class Verification(Findings[Convergence]):
-    """One finding speaks for all, and its fields can be read from the list.
-
-    That is the first, or for a code that solves for fields the one that came out worst.
-    """
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(Findings([gravest(self)] if len(self) and self[0].part else self[:1]), name)
-
-
-class GridStudy(Findings[Extrapolation]):
-    def _repr_html_(self) -> str:
-        from testbench.reporting.notebook import to_html
-
-        return to_html(exhibits(self))
 
 
 def verify(
@@ -72,19 +47,72 @@ def verify(
     timeout: float = DEFAULT_TIMEOUT,
     out: FileName | None = None,
     progress: Progress = silent,
-) -> Findings[Convergence]:
-    """The order of your own solver, held against the `order` that you claim for it.
+) -> VerificationResult:
+    """Check your own solver, or its results, and say where it is wrong.
 
-    `verify(step)` tries a Python step, loop or class on a battery of problems. `form` says how
-    it is called, if that can't be worked out.
-    `verify(case, command="./solver {dt}")` runs a program, for up to `timeout` seconds a run.
-    `verify(case, "a.csv", "b.csv", "c.csv")` reads saved runs, one for each step size.
-    `verify(case, "run.csv", within=1e-3)` judges one run by its error. The run may also be
-    `solve_ivp`'s result, a DataFrame or `(t, y)`. For an adaptive solver, `within` is the most
-    that its error may be, as a multiple of its tolerance.
-    `verify(field_case, solve)` refines a `solve(n, steps)`; a command or files will do as well.
-    `skip` names conditions of the battery, or states of a saved run, to leave out.
-    With `out`, a report is written to that folder.
+    There are five ways to call it:
+
+    - `verify(step, order=4)` tries a Python step, loop or class on a battery of problems.
+    - `verify(case, command="./solver {dt}", order=2)` runs a program at ever smaller steps.
+    - `verify(case, "a.csv", "b.csv", "c.csv", order=2)` reads runs saved at several step sizes.
+    - `verify(case, run, within=1e-3)` judges one run by its error.
+    - `verify(field_case, solve, order=2)` refines the grid of a PDE code, `solve(n, steps)`.
+
+    Parameters
+    ----------
+    case : str, path, case or callable, optional
+        The problem that your solver solves. A Python solver may stand here in place of a case.
+    *tables : path, DataFrame, `solve_ivp` result, `(t, y)` or callable
+        Saved runs of the case. For a field case, a file or a dict of arrays for each grid, or the
+        function that solves it.
+    stepper : callable or str, optional
+        A Python solver, or "FILE.py:NAME", to try on the battery.
+    command : str or list of str, optional
+        A program that prints a table. Its arguments may hold `{dt}`, `{steps}`, `{tol}`, `{n}`,
+        `{until}` and `{out}`.
+    form : str, optional
+        How the Python solver is called, if that can't be worked out, as in
+        "f(y, t), y0, t0, t1, n -> t, y".
+    order : float or dict, optional
+        The order that you claim, or several by name, as in `{"space": 2, "time": 1}`. Without it
+        the order is only measured.
+    within : float, optional
+        The largest error that a single run may have, as a fraction of the solution's size. For an
+        adaptive solver, the most that its error may be as a multiple of its tolerance.
+    skip : str or list of str, optional
+        Conditions of the battery, or states of a table, to leave out. They are listed in `limits`.
+    averages : bool, default False
+        Whether a field's values are cell averages, and not point values.
+    until : float, optional
+        The end of the span, in place of the case's own.
+    parameters : dict, optional
+        New values for the case's parameters or, by the name of a state, its initial values.
+    timeout : float, default 60
+        The time limit on each run of your code, in seconds.
+    out : path, optional
+        A folder in which to write an HTML and a PDF report.
+    progress : callable, optional
+        Called as `progress(label, fraction_done)` while the work goes on.
+
+    Returns
+    -------
+    VerificationResult
+        The findings. The result is true only if something was checked and every check holds.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> def heun(f, t, y, h):
+    ...     slope = f(t, y)
+    ...     return y + h / 2 * (slope + f(t + h, y + h * slope))
+    >>> tb.verify(heun, order=2).verdict
+    'confirmed'
+
+    >>> from scipy.integrate import solve_ivp
+    >>> decay = lambda t, y: -y
+    >>> run = solve_ivp(decay, (0, 5), [1.0])
+    >>> tb.verify(tb.Case(decay, (0, 5), [1.0]), run, within=1e-6).verdict
+    'outside'
     """
     require_positive("timeout", timeout)
     require_positive("within", within)
@@ -94,108 +122,91 @@ def verify(
     )
     if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
-    loaded = None if case is None or callable(case) else any_case(case, parameters, until)
-    on_fields = isinstance(loaded, FieldCase | SphCase)
-    paths = _fields_in(tables) if on_fields else runs_given(tables)
-    if [stepper is not None, command is not None, bool(paths)].count(True) != 1:
+    loaded = None if case is None or callable(case) else load_any_case(case, parameters, until)
+    solves_for_fields = isinstance(loaded, FieldCase | SphCase)
+    runs = _one_item_for_each_grid(tables) if solves_for_fields else runs_given(tables)
+    if [stepper is not None, command is not None, bool(runs)].count(True) != 1:
         raise InputError(
             "give one thing to verify: a stepper, a case with a command, or a case with its tables."
         )
     require_python([stepper], form)
-    if out is not None:
-        check_writable(Path(out))
-    studying, illustrated = portion(progress, 0, 0.7 if out else 1), out is not None
-    words: list[object]
-    if stepper is not None and not on_fields:
+    check_report_folder(out)
+    illustrated = out is not None
+    study_progress = portion(progress, 0, STUDY_FRACTION if illustrated else 1)
+
+    arguments: list[object]
+    if stepper is not None and not solves_for_fields:
         if case is not None or until is not None or parameters:
             raise InputError(
                 "a stepper is verified on a battery of its own, so it takes no case. To try it on "
                 "one, use `testbench converge CASE --method FILE.py:FUNCTION`."
             )
         method = user_method(stepper, form, timeout)
-        results = verify_stepper(method, choices, studying, illustrated)
-        words = ["--stepper", stepper if isinstance(stepper, str) else method]
-        words += [f"--form={form}"] * bool(form)
+        cases = verify_stepper(method, choices, study_progress, illustrated)
+        arguments = ["--stepper", stepper if isinstance(stepper, str) else method]
     elif loaded is None:
-        raise InputError("no case is given. Name the one that the solver solves.")
+        raise InputError("no case is given. Name the case that your solver solves.")
     else:
         program = None if command is None else Program.of(command, timeout)
-        codes = [x for x in (stepper, *paths) if on_fields and is_python(x)]
-        saved = [x for x in paths if not (on_fields and is_python(x))]
+        codes = [each for each in (stepper, *runs) if solves_for_fields and is_python(each)]
+        saved = [each for each in runs if not (solves_for_fields and is_python(each))]
         request = Request(loaded, choices, codes, program, saved, timeout=timeout)
-        results = run_studies(subjects_of([request]), AFRESH, studying, illustrated)
-        words = [case, *(["--command", shlex.join(program.words)] if program else codes)]
-        words += [x if isinstance(x, str | os.PathLike) else "TABLE" for x in saved]
-        words += ["--averages"] * averages
-        words += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
-        words += [f"--until={until}"] * (until is not None)
-    found = Verification(each for result in results for each in result.convergence)
-    if found.passed is not False:  # page one explains only failures unless it is given a remark
-        results[0].exhibits.insert(0, remark(f"{found.method}: {found.verdict}", found.message))
-    words = ["verify", *words, *order_words(order), *[f"--within={within}"] * bool(within)]
-    words += [f"--skip={each}" for each in skip]
-    _publish(f"Verification of {found[0].method}", results, words, out, progress)
-    return found
+        cases = run_studies(subjects_of([request]), AFRESH, study_progress, illustrated)
+        arguments = [case, *(["--command", shlex.join(program.words)] if program else codes)]
+        arguments += [each if isinstance(each, str | os.PathLike) else "TABLE" for each in saved]
+
+    result = VerificationResult(finding for each in cases for finding in each.convergence)
+    if out is not None:
+        if result.passed is not False:  # page one explains only failures, unless it has a remark
+            summary = remark(f"{result.method}: {result.verdict}", result.message)
+            cases[0].exhibits.insert(0, summary)
+        arguments += options_given(form=form, averages=averages)
+        arguments += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
+        arguments += [*options_given(until=until), *order_options(order)]
+        arguments += [*options_given(within=within), *(f"--skip={name}" for name in skip)]
+        title = f"Verification of {result[0].method}"
+        write_report_of(title, cases, ["verify", *arguments], out, progress)
+    return result
 
 
-def _fields_in(given: Sequence[Any]) -> list[Any]:
-    """Lists are opened, unless one is a single grid's arrays."""
+def _one_item_for_each_grid(given: Sequence[Any]) -> list[Any]:
+    """Flatten lists of grids, but leave a tuple that holds a single grid's arrays as it is."""
 
-    def several(each: Any) -> bool:
-        if isinstance(each, tuple | list):
-            return not any(isinstance(x, np.ndarray) and not x.dtype.names for x in each)
-        return isinstance(each, Iterator | Set | ValuesView)
+    def holds_several(item: Any) -> bool:
+        if isinstance(item, tuple | list):
+            return not any(isinstance(part, np.ndarray) and not part.dtype.names for part in item)
+        return isinstance(item, Iterator | Set | ValuesView)
 
-    return [x for each in given for x in (each if several(each) else [each])]
+    return [grid for item in given for grid in (item if holds_several(item) else [item])]
 
 
 def assert_order(stepper: StepperLike, order: float, *, form: str | None = None) -> None:
-    """For a test suite: fail, with the diagnosis, unless `stepper` has at least this order."""
-    __tracebackhide__ = True
-    found = verify(stepper=stepper, order=order, form=form)
-    if not found.passed:
-        raise AssertionError(f"order {order:g} is not confirmed for {found[0].method}.\n{found!r}")
+    """Fail a test, with the diagnosis, unless a Python solver has at least this order.
 
+    Parameters
+    ----------
+    stepper : callable or str
+        A Python step, loop or class, or "FILE.py:NAME".
+    order : float
+        The order that you claim for the solver.
+    form : str, optional
+        How the solver is called, if that can't be worked out. See `verify`.
 
-def gci(
-    table: FileName | Mapping[str, Sequence[float]],
-    dimensions: int | None = None,
-    *,
-    order: Orders = None,
-    column: Mapping[str, str] | None = None,
-    out: FileName | None = None,
-    progress: Progress = silent,
-) -> Findings[Extrapolation]:
-    """Richardson extrapolation and the grid convergence index of each quantity in a table.
+    Returns
+    -------
+    None
 
-    `table` is a file, a DataFrame or a dict of columns. One column is h, dt, dx, N or cells.
-    `column` says what any of them is: a quantity, an error, the size, or one to ignore.
+    Raises
+    ------
+    AssertionError
+        If the solver fails the battery of `verify`, or the battery can't decide.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> tb.assert_order(lambda f, t, y, h: y + h * f(t, y), 1)
     """
-    if dimensions not in (None, 1, 2, 3):
-        raise InputError(f"dimensions is {dimensions}; give 1, 2 or 3.")
-    if out is not None:
-        check_writable(Path(out))
-    read = Path(table) if isinstance(table, str | os.PathLike) else table_of(table)
-    found = GridStudy(study_grids(zones_in(read, dimensions, column), orders_of(order)))
-    source = str(read) if isinstance(read, Path) else read.source
-    result = grid_result(found, Path(source).name)
-    words = (
-        ["gci", source]
-        + [f"--column={name}={role}" for name, role in (column or {}).items()]
-        + [f"--dimensions={dimensions}"] * bool(dimensions)
-        + order_words(order)
-    )
-    _publish("Grid convergence", [result], words, out, progress)
-    return found
-
-
-def _publish(
-    title: str,
-    cases: list[CaseResult],
-    words: Sequence[object],
-    out: FileName | None,
-    progress: Progress,
-) -> None:
-    if out is not None:
-        results = Results(title, cases, provenance(command_line(*words)))
-        publish(results, Path(out), progress=portion(progress, 0.7, 1))
+    __tracebackhide__ = True
+    result = verify(stepper=stepper, order=order, form=form)
+    if not result.passed:
+        raise AssertionError(f"order {order:g} is not confirmed for {result.method}.\n{result!r}")

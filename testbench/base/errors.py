@@ -8,7 +8,24 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the mend; the command line exits with 2."""
+    """The error that bad input raises. The command line then exits with status 2.
+
+    It is a `ValueError`.
+
+    Attributes
+    ----------
+    args : tuple of str
+        The message, which names the cause and says how to mend it.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> try:
+    ...     tb.load("pendulun")
+    ... except tb.InputError as error:
+    ...     print("'pendulum'" in str(error))
+    True
+    """
 
 
 class WorkerLost(RuntimeError):

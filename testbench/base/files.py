@@ -2,12 +2,12 @@
 
 import codecs
 import os
-import sqlite3
-import time
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import filelock
 
 from testbench.base.errors import InputError
 
@@ -116,25 +116,18 @@ def probe(folder: Path) -> None:
 
 @contextmanager
 def locked(path: Path, seconds: float = 0) -> Iterator[bool]:
-    """Hold a lock for the block, waiting up to `seconds`. False if another holds it still.
+    """Hold a file lock for the block, waiting up to `seconds` for it.
 
-    SQLite's lock works on every system, and is released even by kill -9. Where there can be no
-    lock, as on a full disk, nobody holds it.
+    This yields False if another holder still has the lock. The operating system releases a lock
+    when its process ends, even by kill -9. Where no lock can be made, as in a read-only folder,
+    nobody else can hold it either, so this yields True.
     """
-    deadline = time.monotonic() + seconds
     with ExitStack() as stack:
-        while (busy := _is_busy(path, stack)) and time.monotonic() < deadline:
-            stack.close()
-            time.sleep(0.02)  # here and not in SQLite, which would ignore Ctrl-C
-        yield not busy
-
-
-def _is_busy(path: Path, stack: ExitStack) -> bool:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = stack.enter_context(closing(sqlite3.connect(path, timeout=0)))
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN EXCLUSIVE")
-    except (OSError, sqlite3.Error) as error:
-        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-    return False
+        try:
+            stack.enter_context(filelock.FileLock(path, timeout=seconds))
+            is_free = True
+        except filelock.Timeout:
+            is_free = False
+        except (OSError, NotImplementedError):
+            is_free = True
+        yield is_free

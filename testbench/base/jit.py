@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from testbench.base.cache import digest, source_digest
+from testbench.base.errors import InputError
 from testbench.base.numba_internals import EntryPipeline, HelperPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,6 +26,18 @@ _COMPILER = [Path(__file__).with_name(f"{x}.py") for x in ("jit", "numba_interna
 # Without numba's runtime nothing can allocate, and there is no counting of references, which would
 # cost more than a cheap step. Division is IEEE's, with no exception on zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def require_jit() -> None:
+    """Refuse to go on if numba's compiler is switched off, since the engines can't run without."""
+    if numba.config.DISABLE_JIT:
+        raise InputError(
+            "NUMBA_DISABLE_JIT is set, but the testbench's solvers pass machine addresses to each "
+            "other, so they run only when compiled. Unset NUMBA_DISABLE_JIT for this command."
+        )
+
+
+require_jit()
 
 
 def _pipeline(function: Callable[..., Any], unrolled: bool) -> Any:

@@ -1,3 +1,5 @@
+"""The `testbench advise` command."""
+
 from typing import Any
 
 import click

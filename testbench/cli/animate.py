@@ -1,3 +1,5 @@
+"""The `testbench animate` command."""
+
 from pathlib import Path
 
 import click
@@ -33,7 +35,7 @@ def animate(
 ) -> None:
     """Animate methods or spacings side by side, for slides."""
     with progress_bar() as progress:
-        from testbench.api.arguments import as_case, refuse_others
+        from testbench.api.arguments import as_case, refuse_inapplicable
         from testbench.problems.ode.case import OdeCase
         from testbench.teaching.animation.film import check_target
         from testbench.teaching.animation.making import animate_ode, animate_sph
@@ -41,7 +43,7 @@ def animate(
         check_target(out)
         loaded = as_case(case, parameters)
         if isinstance(loaded, OdeCase):
-            refuse_others(loaded, scheme=schemes or None, spacing=spacings or None)
+            refuse_inapplicable(loaded, scheme=schemes or None, spacing=spacings or None)
             endings = animate_ode(loaded.ending_at(until), out, methods, dt, progress)
         else:
             endings = animate_sph(loaded, out, methods + schemes, spacings, dt, until, progress)

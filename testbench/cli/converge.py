@@ -1,3 +1,5 @@
+"""The `testbench converge` command."""
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -5,7 +7,7 @@ import click
 
 from testbench.cli import options
 from testbench.cli.options import NUMBER
-from testbench.cli.output import print_json, print_table, progress_bar
+from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
 if TYPE_CHECKING:
     from testbench.results.records import Convergence, Level
@@ -45,12 +47,12 @@ def converge(
     else:
         show_convergence(found)
         if not any(each.refined == "spacing" for each in found):
-            click.echo(f"\n{cheapest(found, target).message}")
+            print_paragraph(f"\n{cheapest(found, target).message}")
     raise SystemExit(1 if found.passed is False else 0)
 
 
 def show_convergence(found: Sequence["Convergence"]) -> None:
-    """The verdicts, and if there are few of them their ladders too."""
+    """Print the verdicts, and the runs behind them too if there are only one or two."""
     orders = [each for each in found if not each.title]
     for each in orders if len(orders) <= 2 else ():
         show_ladders(each)
@@ -58,22 +60,22 @@ def show_convergence(found: Sequence["Convergence"]) -> None:
         ["method", "verdict", "outcome", "order", "expected", "why"],
         (
             (
-                f"{e.method}: {e.title}" if e.title else e.method,
-                e.verdict,
-                e.outcome,
-                None if e.order is None else f"{e.order:.2f}",
-                e.expected_order,
-                e.message,
+                f"{finding.method}: {finding.title}" if finding.title else finding.method,
+                finding.verdict,
+                finding.outcome,
+                None if finding.order is None else f"{finding.order:.2f}",
+                finding.expected_order,
+                finding.message,
             )
-            for e in found
+            for finding in found
         ),
     )
     for reading in filter(None, (each.reading for each in found)):
-        click.echo(reading)
+        print_paragraph(reading)
 
 
 def show_ladders(found: "Convergence") -> None:
-    click.echo(f"{found.method} on {found.case}. The error is {found.norm}.\n")
+    print_paragraph(f"{found.method} on {found.case}. The error is {found.norm}.\n")
     _show_ladder(found.refined, found.levels)
     if found.tolerances and found.refined != "tolerance":
         _show_ladder("tolerance", found.tolerances)

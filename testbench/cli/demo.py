@@ -1,8 +1,10 @@
+"""The `testbench demo` command."""
+
 from pathlib import Path
 
 import click
 
-from testbench.cli.output import print_table, progress_bar
+from testbench.cli.output import print_paragraph, print_table, progress_bar
 
 
 @click.command()
@@ -25,4 +27,6 @@ def demo(case: str | None, out: Path) -> None:
         comparison = write_site(loaded, out, progress)
     click.echo(f"{loaded.title if loaded else 'Euler diverges: the hanging spring'}\n")
     print_table(comparison.columns, comparison.rows)
-    click.echo(f"\n{comparison.note}\nOpen {out / 'index.html'}. The handout is {out / HANDOUT}.")
+    print_paragraph(
+        f"\n{comparison.note}\nOpen {out / 'index.html'}. The handout is {out / HANDOUT}."
+    )

@@ -1,3 +1,5 @@
+"""The `testbench energy` command."""
+
 from typing import Any
 
 import click
@@ -31,10 +33,22 @@ def energy(
     else:
         print_table(
             ["method", "invariant", "verdict", "outcome", "drift per unit time", "why"],
-            ((e.method, e.invariant, e.verdict, e.outcome, e.rate, e.message) for e in found),
+            (
+                (
+                    finding.method,
+                    finding.invariant,
+                    finding.verdict,
+                    finding.outcome,
+                    finding.rate,
+                    finding.message,
+                )
+                for finding in found
+            ),
         )
         swings = {
-            e.method: (e.phase_error, e.amplitude_error) for e in found if e.phase_error is not None
+            finding.method: (finding.phase_error, finding.amplitude_error)
+            for finding in found
+            if finding.phase_error is not None
         }
         if swings:
             click.echo()

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbench.cli.output import print_table
+from testbench.cli.output import print_paragraph, print_table
 
 if TYPE_CHECKING:
     from testbench.results.records import Convergence
 
 
 def show_fields(found: Sequence["Convergence"]) -> None:
-    """For each field and axis: its errors in every norm, and the finding that matters most."""
+    """Print, for each field and axis, the errors in every norm and the worst finding."""
     from testbench.results.findings import gravest
 
     for (field, refined), group in groupby(found, lambda each: (each.field, each.refined)):
@@ -27,10 +27,10 @@ def show_fields(found: Sequence["Convergence"]) -> None:
         rows.append(["outcome", *(x.outcome for x in norms)])
         print_table([refined, *(each.norm for each in norms)], rows)
         worst = gravest(norms[::-1])
-        click.echo(f"\n{field} in {axis}: {worst.verdict}. {worst.norm}: {worst.message}")
+        print_paragraph(f"\n{field} in {axis}: {worst.verdict}. {worst.norm}: {worst.message}")
         if worst.worst_at and not worst.passed:
             place = ", ".join(f"{name} = {x:.4g}" for name, x in worst.worst_at.items())
             click.echo(f"The error is largest at {place}.")
         click.echo()
     readings = dict.fromkeys(each.reading for each in found if each.norm == "L2" and each.reading)
-    click.echo("\n".join(readings))
+    print_paragraph("\n".join(readings))

@@ -1,10 +1,12 @@
+"""The `testbench gci` command."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from testbench.cli import options
-from testbench.cli.output import print_json, print_table, progress_bar
+from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 from testbench.cli.verify import out, show_folder
 
 
@@ -16,7 +18,9 @@ def _roles(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 @click.command()
 @click.argument("table")
-@click.option("--dimensions", type=int, metavar="D", help="Of the grid, if its cells are counted.")
+@click.option(
+    "--dimensions", type=int, metavar="D", help="The grid's dimensions, if it counts cells."
+)
 @click.option(
     "--column", multiple=True, metavar="NAME=ROLE", callback=_roles,
     help="How to read a column: as a quantity, an error or the size, or ignore. May repeat.",
@@ -29,27 +33,27 @@ def gci(table: str, out: Path | None, as_json: bool, **settings: Any) -> None:
 
     TABLE has a column h, dt, dx, N or cells, and a column for each quantity or error.
     """
-    from testbench.api import verifying
+    from testbench.api import grids
 
     with progress_bar() as progress:
-        found = verifying.gci(table, **settings, out=out, progress=progress)
+        found = grids.gci(table, **settings, out=out, progress=progress)
     if as_json:
         print_json(found)
     else:
-        click.echo("\n".join(dict.fromkeys(each.reading for each in found)) + "\n")
+        print_paragraph("\n".join(dict.fromkeys(each.reading for each in found)) + "\n")
         print_table(
             ["quantity", "verdict", "outcome", "order", "extrapolated", "GCI", "why"],
             (
                 (
-                    e.label,
-                    e.verdict,
-                    e.outcome,
-                    None if e.order is None else f"{e.order:.4f}",
-                    None if e.extrapolated is None else f"{e.extrapolated:#.8g}",
-                    None if e.gci is None else f"{100 * e.gci:#.4g}%",
-                    e.message,
+                    finding.label,
+                    finding.verdict,
+                    finding.outcome,
+                    None if finding.order is None else f"{finding.order:.4f}",
+                    None if finding.extrapolated is None else f"{finding.extrapolated:#.8g}",
+                    None if finding.gci is None else f"{100 * finding.gci:#.4g}%",
+                    finding.message,
                 )
-                for e in found
+                for finding in found
             ),
         )
         show_folder(out)

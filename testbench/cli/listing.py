@@ -1,3 +1,5 @@
+"""The `testbench list` command."""
+
 import click
 
 from testbench.cli import options

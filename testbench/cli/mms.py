@@ -1,3 +1,5 @@
+"""The `testbench mms` command."""
+
 from typing import Any
 
 import click

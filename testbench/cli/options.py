@@ -16,7 +16,7 @@ class _Number(click.ParamType):
         try:
             return float(top) / float(bottom) if slash else float(text)
         except (ValueError, ZeroDivisionError):
-            mend = " Write decimals with a point." * ("," in text)
+            mend = " Write decimals with a point." if "," in text else ""
             self.fail(f"'{value}' is not a number.{mend}", param, ctx)
 
 

@@ -1,7 +1,9 @@
 """Printing for people and for programs."""
 
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
@@ -10,11 +12,14 @@ import click
 from testbench.base.progress import Progress, compile_watchers, silent
 
 Cell = str | int | float | None
+MAX_WIDTH = 100
+"""The columns that output may take. Longer lines of prose are hard to read."""
+EXPLANATION_COLUMNS = ("why", "message")
 COMPILING = "compiling for first use"
 
 
 def print_json(data: object, leave_out: Sequence[str] = ()) -> None:
-    """`leave_out` names fields of a list's records that only a figure would want."""
+    """Print strict JSON. `leave_out` names fields of a list's records that only a figure needs."""
     from testbench.results.store import to_data
 
     plain = to_data(data)
@@ -26,33 +31,78 @@ def print_json(data: object, leave_out: Sequence[str] = ()) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Aligned, and wrapped to a terminal's width. Text is never read as markup."""
+    """Print a table that fits the terminal. Text is never read as markup.
+
+    A last column of explanations is printed under the table, each after its row's first cell.
+    """
+    table_rows = [[_format_cell(value) for value in row] for row in rows]
+    if columns[-1] not in EXPLANATION_COLUMNS:
+        _print_aligned(columns, table_rows)
+        return
+    _print_aligned(columns[:-1], [row[:-1] for row in table_rows])
+    explained = [row for row in table_rows if row[-1]]
+    first_cells = [row[0] for row in table_rows]
+    label_cells = 1 if len(set(first_cells)) == len(first_cells) else 2
+    if explained:
+        click.echo()
+    for row in explained:
+        print_paragraph(f"{', '.join(row[:label_cells])}: {row[-1]}", indent="  ")
+
+
+def print_paragraph(text: str, indent: str = "") -> None:
+    """Print text that is wrapped to the width of the output. Its own line breaks are kept."""
+    for line in text.split("\n"):
+        click.echo(
+            textwrap.fill(
+                line,
+                _output_width(),
+                subsequent_indent=indent,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        )
+
+
+def _output_width() -> int:
+    if sys.stdout.isatty():
+        return min(MAX_WIDTH, shutil.get_terminal_size().columns)
+    return MAX_WIDTH
+
+
+def _print_aligned(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, show_header=any(columns), show_edge=False, pad_edge=False)
-    for i, column in enumerate(columns):
-        table.add_column(Text(column), overflow="fold", no_wrap=i < len(columns) - 1)
+    for column in columns:
+        table.add_column(Text(column), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
+        table.add_row(*map(Text, row))
+    console = Console(width=_output_width())
     with console.capture() as captured:
         console.print(table)
     click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def _cell(value: Cell) -> str:
+def _format_cell(value: Cell) -> str:
+    if value is None:
+        return "-"
     if isinstance(value, float):
         return f"{value:.5g}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else value
+    return f"{value:,}" if isinstance(value, int) else value
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """On standard error, if that is a terminal. If not, a line there tells of any compiling."""
-    with _bar() if sys.stderr.isatty() else nullcontext((silent, _log_line())) as (shown, watcher):
+    """Show a progress bar if standard error is a terminal. Otherwise, only announce compiling."""
+    with (
+        _bar() if sys.stderr.isatty() else nullcontext((silent, _compile_notice())) as (
+            shown,
+            watcher,
+        )
+    ):
         compile_watchers.append(watcher)
         try:
             yield shown
@@ -60,14 +110,15 @@ def progress_bar() -> Iterator[Progress]:
             compile_watchers.remove(watcher)
 
 
-def _log_line() -> Callable[[int], None]:
+def _compile_notice() -> Callable[[int], None]:
+    """Return a watcher that says once that compiling has begun, unless the output is JSON."""
     context = click.get_current_context(silent=True)
-    said = bool(context and context.params.get("as_json"))  # which promises nothing else
+    stay_quiet = bool(context and context.params.get("as_json"))
 
     def watcher(change: int) -> None:
-        nonlocal said
-        if not said:
-            said = True
+        nonlocal stay_quiet
+        if not stay_quiet:
+            stay_quiet = True
             click.echo(f"{COMPILING.capitalize()}.", err=True)
 
     return watcher
@@ -99,6 +150,6 @@ def _bar() -> Iterator[tuple[Progress, Callable[[int], None]]]:
         def watcher(change: int) -> None:
             nonlocal compiles
             compiles += change
-            bar.update(task, note=f"{COMPILING}; " * (compiles > 0), refresh=change > 0)
+            bar.update(task, note=f"{COMPILING}; " if compiles > 0 else "", refresh=change > 0)
 
         yield show, watcher

@@ -1,3 +1,5 @@
+"""The `testbench report` command."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,9 @@ if TYPE_CHECKING:
 @click.argument("cases", nargs=-1, metavar="[CASE or RECIPE]...")
 @options.methods
 @options.order
-@click.option("--out", type=Path, metavar="DIR", help="Where to write it.  [default: reports/out]")
+@click.option(
+    "--out", type=Path, metavar="DIR", help="The report's folder.  [default: reports/out]"
+)
 @click.option(
     "--from",
     "stored",
@@ -23,8 +27,8 @@ if TYPE_CHECKING:
     metavar="DIR",
     help="Draw an earlier report's results again. Repeat it to merge several.",
 )
-@click.option("--title", default="", metavar="TEXT", help="In place of the recipe's or the case's.")
-@click.option("--author", default="", metavar="TEXT", help="Shown under the title.")
+@click.option("--title", default="", metavar="TEXT", help="The report's title.")
+@click.option("--author", default="", metavar="TEXT", help="The report's author.")
 @click.option(
     "--full",
     is_flag=True,
@@ -50,7 +54,7 @@ def report(
 ) -> None:
     """Write an HTML and a PDF report.
 
-    By default it is on the five core scenarios.
+    With no CASE or RECIPE, the report is on the five core scenarios.
     """
     if stored and (
         cases or methods or any(settings[x] for x in ("full", "scheduler", "fresh", "order"))
@@ -83,10 +87,10 @@ def report(
 
 
 def show_report(written: "Report") -> None:
-    said = {
+    summaries = {
         True: "Every check holds.",
         False: "Some checks did not pass; page one says why.",
         None: "Nothing was claimed, so nothing was checked.",
     }
-    click.echo(said[written.passed])
+    click.echo(summaries[written.passed])
     click.echo(f"Wrote {written.html}, {written.pdf} and {written.results}")

@@ -1,3 +1,5 @@
+"""The `testbench solve` command."""
+
 import math
 from pathlib import Path
 from typing import Any
@@ -6,10 +8,10 @@ import click
 
 from testbench.cli import options
 from testbench.cli.options import NUMBER
-from testbench.cli.output import Cell, print_json, print_table, progress_bar
+from testbench.cli.output import Cell, print_json, print_paragraph, print_table, progress_bar
 
-SHOWN_EVENTS = 12
-SHOWN_STATES = 50
+MAX_EVENTS_SHOWN = 12
+MAX_STATES_SHOWN = 50
 
 
 @click.command()
@@ -56,23 +58,25 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
     if as_json:
         print_json(facts)
     else:
-        _show(facts)
+        _show_run(facts)
     raise SystemExit(0 if facts["status"] in COMPLETED else 1)
 
 
-def _show(facts: dict[str, Any]) -> None:
-    click.echo(f"{facts['status']}: {facts['message']}\n")
+def _show_run(facts: dict[str, Any]) -> None:
+    print_paragraph(f"{facts['status']}: {facts['message']}\n")
     rows: list[tuple[str, Cell]] = [
         (name, "" if math.isnan(value) and "particles" in facts else f"{value:.15g}")  # a dry gauge
         for name, value in facts["final"].items()
     ]
-    if len(rows) > SHOWN_STATES:
-        values, half = facts["final"].values(), SHOWN_STATES // 10
+    if len(rows) > MAX_STATES_SHOWN:
+        values, half = facts["final"].values(), MAX_STATES_SHOWN // 10
         note = f"{len(rows):,} states, from {min(values):.6g} to {max(values):.6g}; --csv has all"
         rows[half:-half] = [("...", note)]
     events = facts["events"]
-    rows += [(f"event {each['name']}", f"t = {each['t']:.15g}") for each in events[:SHOWN_EVENTS]]
-    if len(events) > SHOWN_EVENTS:
-        rows.append(("", f"and {len(events) - SHOWN_EVENTS:,} more"))
+    rows += [
+        (f"event {each['name']}", f"t = {each['t']:.15g}") for each in events[:MAX_EVENTS_SHOWN]
+    ]
+    if len(events) > MAX_EVENTS_SHOWN:
+        rows.append(("", f"and {len(events) - MAX_EVENTS_SHOWN:,} more"))
     counts = ("method", "particles", "lost", "steps", "rejected", "evaluations", "seconds", "error")
     print_table(["", ""], [*rows, ("", ""), *((key, facts[key]) for key in counts if key in facts)])

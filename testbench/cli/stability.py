@@ -1,3 +1,5 @@
+"""The `testbench stability` command."""
+
 from typing import Any
 
 import click
@@ -30,15 +32,15 @@ def stability(
             ["method", "verdict", "outcome", "stable dt", "predicted dt", "accurate dt", "why"],
             (
                 (
-                    e.method,
-                    e.verdict,
-                    e.outcome,
-                    e.critical_dt,
-                    e.predicted_dt,
-                    e.accurate_dt,
-                    e.message,
+                    finding.method,
+                    finding.verdict,
+                    finding.outcome,
+                    finding.critical_dt,
+                    finding.predicted_dt,
+                    finding.accurate_dt,
+                    finding.message,
                 )
-                for e in found
+                for finding in found
             ),
         )
     raise SystemExit(1 if found.passed is False else 0)

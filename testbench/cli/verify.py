@@ -1,4 +1,5 @@
-import sys
+"""The `testbench verify` command."""
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ import click
 from testbench.cli import options
 from testbench.cli.converge import show_ladders
 from testbench.cli.fields import show_fields
-from testbench.cli.output import print_json, print_table, progress_bar
+from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
 if TYPE_CHECKING:
     from testbench.results.records import Convergence
@@ -51,25 +52,23 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
     if as_json:
         print_json(found)
     else:
-        (show_fields if found[0].part else _show)(found)
+        (show_fields if found[0].part else _show_verification)(found)
         show_folder(settings["out"])
     raise SystemExit(1 if found.passed is False else 0)
 
 
-def _show(found: Sequence["Convergence"]) -> None:
-    whole, *problems = found
+def _show_verification(findings: Sequence["Convergence"]) -> None:
+    """Print the battery's problems or a ladder of runs, and then the verdict on them all."""
+    overall, *problems = findings
     if problems:
-        print_table(
-            ["problem", "verdict", "why"], ((e.case, e.verdict, e.message) for e in problems)
-        )
-    elif len(whole.levels) > 1:
-        show_ladders(whole)
-    first, *rest = f"{whole.method}: {whole.verdict}. {whole.message}".split("\n")
-    click.echo(
-        "\n".join(["", click.wrap_text(first, 100) if sys.stdout.isatty() else first, *rest])
-    )
-    if whole.reading:
-        click.echo(whole.reading)
+        rows = ((each.case, each.verdict, each.message) for each in problems)
+        print_table(["problem", "verdict", "why"], rows)
+    elif len(overall.levels) > 1:
+        show_ladders(overall)
+    click.echo()
+    print_paragraph(f"{overall.method}: {overall.verdict}. {overall.message}")
+    if overall.reading:
+        print_paragraph(overall.reading)
 
 
 def show_folder(folder: Path | None) -> None:

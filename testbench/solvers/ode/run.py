@@ -27,7 +27,7 @@ class Event(NamedTuple):
 
 
 class Run:
-    """`t` and `y` are shaped as `solve_ivp` shapes them: `y` has a row for each state."""
+    """A solution together with its case. `api.runs.Run` documents the fields for users."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Run:
         changes: Mapping[str, float] | None = None,
         again: Callable[..., Solution] | None = None,
     ) -> None:
-        """`changes` are values that it was run with, and `case` does not have.
+        """`changes` are parameter values that the run was made with, and that `case` lacks.
 
         `again(watch=…)` repeats the run, for the error of steps that a thinned path has lost.
         """
@@ -53,8 +53,8 @@ class Run:
         self._base, self._changes, self._solution = case, changes, solution
         self.method = method
         self.t = solution.t
-        self.y = self._as_given(solution.y)
-        self._fingerprint = None if case.portable else self._sampled()
+        self.y = self._with_complex_states(solution.y)
+        self._fingerprint = None if case.portable else self._last_derivatives()
         self.accumulation_time = solution.accumulation_time
         self.steps = solution.steps
         self.rejected = solution.rejected
@@ -80,23 +80,27 @@ class Run:
     @property
     def message(self) -> str:
         stride = self._solution.stride
-        thinned = f" The stored path has one step in {stride:,}." * (stride > 1)
-        return (self._overrun or self._solution.message) + thinned
+        message = self._overrun or self._solution.message
+        return f"{message} The stored path has one step in {stride:,}." if stride > 1 else message
 
     @cached_property
     def _overrun(self) -> str:
-        """Found when first asked for, since it may take another solve."""
+        """Say whether the run passed a singularity. This is lazy, as it may take another solve."""
         from testbench.solvers.ode.reference.overrun import suspected_overrun
 
-        return "" if self._outdated() else suspected_overrun(self._case, self._solution, self._rtol)
+        return (
+            ""
+            if self._model_has_changed()
+            else suspected_overrun(self._case, self._solution, self._rtol)
+        )
 
-    def _outdated(self) -> bool:
-        return bool(self._fingerprint) and self._fingerprint != self._sampled()
+    def _model_has_changed(self) -> bool:
+        return bool(self._fingerprint) and self._fingerprint != self._last_derivatives()
 
-    def _as_given(self, states: Floats) -> Any:
+    def _with_complex_states(self, states: Floats) -> Any:
         return joined(states) if self._base.complex_states else states
 
-    def _sampled(self) -> bytes:
+    def _last_derivatives(self) -> bytes:
         return self._case.rhs(float(self.t[-1]), self._solution.y[:, -1]).tobytes()
 
     @property
@@ -107,17 +111,19 @@ class Run:
     @property
     def y_events(self) -> list[Floats]:
         """For each event, a row of states for each of those times."""
-        return [np.array([self._as_given(x.y) for x in found]) for found in self._by_event()]
+        return [
+            np.array([self._with_complex_states(x.y) for x in found]) for found in self._by_event()
+        ]
 
     def _by_event(self) -> list[list[Occurrence]]:
         found = self._solution.events
         return [[x for x in found if x.name == each.name] for each in self._case.equations.events]
 
     def sol(self, t: ArrayLike) -> Floats:
-        """The states at any times, if the case asks for `dense_output`."""
+        """Return the states at any times. The case must ask for `dense_output`."""
         if not self._curve:
             raise InputError("sol: the run kept no interpolants. Give the case dense_output=True.")
-        states = self._as_given(self._curve.at(np.array(t, float, ndmin=1)))
+        states = self._with_complex_states(self._curve.at(np.array(t, float, ndmin=1)))
         return states if np.ndim(t) else states[:, 0]
 
     @property
@@ -135,10 +141,10 @@ class Run:
 
         if not self._solution.completed:
             return None
-        if self._outdated():
+        if self._model_has_changed():
             raise InputError(
-                f"{self._case.name}: its function or data have changed since this run, so its "
-                "error can't be told. Solve it again."
+                f"{self._case.name}: its function or data have changed since this run, so the "
+                "run's error can't be measured. Solve the case again."
             )
         reference = reference_for(self._case)
         if reference.floor > 1:
@@ -148,7 +154,7 @@ class Run:
         return finite(reference.error_of(path))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A column for t and for each state."""
+        """Return the solution as a table, with a column for t and for each state."""
         import pandas as pd
 
         return pd.DataFrame(

@@ -33,6 +33,8 @@ class Frame:
 
 @dataclass(frozen=True, repr=False)
 class SphRun:
+    """What an SPH solve recorded. `api.runs.SphRun` documents the fields for users."""
+
     case: str
     scheme: str
     spacing: float
@@ -41,21 +43,21 @@ class SphRun:
     message: str
     t: Floats
     quantities: dict[str, Floats]
-    """Each at the times `t`. Energies, masses and torques are for a unit of depth."""
+    """The quantities at the times `t`. Energies, masses and torques are for a unit of depth."""
     errors: dict[str, float]
-    """Against each reference, at the end."""
+    """The error at the end against each of the case's references."""
     error: float | None
-    """The first of them: in the velocity if there is an exact one."""
+    """The first of the errors, which is in the velocity if there is an exact one."""
     impulse: Floats
     """The torque's integral over time. Unlike samples of the torque, it misses no pressure wave."""
     steps: int
     evaluations: int
     pairs: int
-    """Entries of the neighbour list, summed over the evaluations."""
+    """The entries of the neighbour list, summed over the evaluations."""
     seconds: float
-    """Stepping only: no compiling, setting up or recording."""
+    """The time of the steps alone, without compiling, setting up or recording."""
     particles: int
-    """Of fluid, at the start."""
+    """The number of fluid particles at the start."""
     lost: int
     last: Frame
     frames: list[Frame] = field(default_factory=list)
@@ -65,6 +67,7 @@ class SphRun:
         return {name: float(values[-1]) for name, values in self.quantities.items()} | self.errors
 
     def to_frame(self) -> "pd.DataFrame":
+        """Return the quantities as a table, with a column for t and for each of them."""
         import pandas as pd  # slow to import
 
         return pd.DataFrame({"t": self.t, **self.quantities})

@@ -1,0 +1,32 @@
+"""The command that gives the same results as a call, for a report's record of its origin."""
+
+import os
+import shlex
+
+from testbench.base.orders import Orders, orders_of
+
+
+def command_line(*arguments: object) -> str:
+    """Return the `testbench` command with these arguments. A case or a method stands by name."""
+    return shlex.join(["testbench", *map(_as_argument, arguments)])
+
+
+def order_options(order: Orders) -> list[str]:
+    """Return an `--order` option for each claim."""
+    return [
+        f"--order={name}={value:g}" if name else f"--order={value:g}"
+        for name, value in orders_of(order).items()
+    ]
+
+
+def options_given(**values: object) -> list[str]:
+    """Return an option for each value that is not None, False or empty. True makes a bare flag."""
+    return [
+        f"--{name}" if value is True else f"--{name}={value}"
+        for name, value in values.items()
+        if value is not None and value is not False and value != ""
+    ]
+
+
+def _as_argument(value: object) -> str:
+    return str(value if isinstance(value, str | os.PathLike) else getattr(value, "name", value))
