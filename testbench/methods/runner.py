@@ -10,9 +10,12 @@ from testbench.base.arrays import Floats
 
 Ability = Literal[
     "fixed-steps", "step-control", "whole-loop", "own-last-step", "uneven-times", "tolerance",
-    "rtol-and-atol",
+    "rtol-and-atol", "mass",
 ]  # fmt: skip
 """A solver takes its `own-last-step` if it is given a step and an end, but no count of steps."""
+MassConvention = Literal["force", "momentum", "acceleration"]
+"""What a solver that takes a mass is given: a force and a velocity, a force and a momentum, or an
+acceleration and a velocity."""
 Rows = tuple[Floats, Floats]
 """Times, and a row of states for each."""
 
@@ -25,19 +28,23 @@ class Task:
     start: float
     end: float
     initial: NDArray[Any]
-    """It is passed as it is, integers too."""
+    """The initial state, which is passed as it is, even if it holds integers."""
     steps: float
-    """A fraction means that the step does not divide the span."""
+    """The number of steps. A fraction means that the step does not divide the span."""
     tolerances: tuple[float, float]
-    """rtol and atol."""
+    """The rtol and the atol."""
     controlled: bool = False
     """The solver is to choose its own steps, and `steps` only sets its first."""
     times: Floats | None = None
-    """In place of even steps."""
+    """The times to step to, in place of even steps."""
     unsigned_step: bool = False
     """The step is positive even if the span runs backwards."""
     size: float = 1
-    """Of the solution."""
+    """The size of the solution."""
+    mass: tuple[float, MassConvention] | None = None
+    """A mass other than 1. The problem's f still gives the acceleration."""
+    preceded_by: "Task | None" = None
+    """A task to do first, with nothing of the solver's put back in between."""
 
     @property
     def step(self) -> float:
@@ -55,9 +62,9 @@ class Runner(Protocol):
 
     @property
     def fixed_step_tolerance(self) -> float:
-        """What it is given as a tolerance while its steps are fixed."""
+        """The tolerance that the solver is given while its steps are fixed."""
 
     def solve(self, task: Task) -> list[Rows]: ...
 
     def interpolate(self, task: Task) -> list[Rows]:
-        """Its own values between its steps; empty if it offers none."""
+        """Return the solver's own values between its steps, or nothing if it offers none."""

@@ -26,7 +26,8 @@ Claimant = Literal["user", "catalogue", "resemblance", "theory"]
 Condition = Literal[
     "system-size", "start-time", "negative-values", "small-scale", "large-scale", "partial-step",
     "uneven-times", "backwards", "integer-start", "interpolant", "each-component", "error-signs",
-    "unequal-tolerances", "rejected-steps",
+    "unequal-tolerances", "rejected-steps", "zero-values", "many-steps", "second-call", "mass",
+    "extreme-scale", "time-scale", "mixed-sizes",
 ]  # fmt: skip
 """Of real use, under which the battery tries a solver."""
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)

@@ -16,6 +16,7 @@ from testbench.methods.catalogue import objection
 from testbench.methods.rules import Method, Needs, StepFunction
 from testbench.problems.catalogue import load, shipped
 from testbench.problems.ode.case import OdeCase
+from testbench.sentences import conditions as sentences
 from testbench.solvers.ode.user_code import Rhs, StepFailed, contained
 
 GENERAL = ("autonomous", "forced", "nonlinear", "coupled", "coupled-forced")
@@ -26,9 +27,11 @@ SHORT_STEP = 1e-4
 
 @dataclass(frozen=True)
 class ChosenProblems:
+    """The problems that a solver is tried on."""
+
     cases: list[OdeCase]
     needs: Needs
-    """What they all have in common."""
+    """What all of the problems have in common."""
     limits: dict[str, str]
     """The same in words, by the code of what is not covered."""
 
@@ -39,6 +42,7 @@ def problems(kind: str, names: tuple[str, ...]) -> list[OdeCase]:
 
 
 def problems_for(method: Method) -> ChosenProblems:
+    """Choose the problems for a solver, and note what they leave uncovered."""
     general, mechanical = (
         [case for case in problems(*kind) if not objection(method, case)]
         for kind in (("general", GENERAL), ("mechanical", MECHANICAL))
@@ -58,18 +62,18 @@ def problems_for(method: Method) -> ChosenProblems:
     # If it refuses a size that it also accepts, or all of them, then the runs must say why.
     accepted_sizes = {len(case.states) for case in cases if case not in refused}
     left_out = [x for x in refused if accepted_sizes and len(x.states) not in accepted_sizes]
-    sizes = " or ".join(map(str, sorted(accepted_sizes)))
-    limits = {
-        "general-systems": "a position and its velocity" * needs.mechanical,
-        "system-size": f"{sizes} states (it refuses the others)" * bool(left_out),
-        "forcing": "no forcing (it gives f no time)" * needs.autonomous,
-        "damping": "no damping" * needs.undamped,
-    }
+    limits = {}
+    if needs.mechanical:
+        limits["general-systems"] = sentences.UNTRIED["general-systems"]
     if needs.scalar:
-        unit = "position" if needs.mechanical else "equation"
-        limits["system-size"] = f"one {unit} (it takes plain numbers)"
-    cases = [case for case in cases if case not in left_out]
-    return ChosenProblems(cases, needs, {code: words for code, words in limits.items() if words})
+        limits["system-size"] = sentences.only_plain_numbers(needs.mechanical)
+    elif left_out:
+        limits["system-size"] = sentences.only_sizes(sorted(accepted_sizes))
+    if needs.autonomous:
+        limits["forcing"] = sentences.UNTRIED["forcing"]
+    if needs.undamped:
+        limits["damping"] = sentences.UNTRIED["damping"]
+    return ChosenProblems([case for case in cases if case not in left_out], needs, limits)
 
 
 def _is_splitting(rule: StepFunction) -> bool:
@@ -93,7 +97,7 @@ def _takes_y_for_a_pair(rule: StepFunction, spring: OdeCase, general: list[OdeCa
 
 
 def _short_step(rule: StepFunction, case: OdeCase, f: Rhs | None = None) -> Floats | None:
-    """None if the solver refuses it."""
+    """Return the state after one short step, or None if the solver refuses the case."""
     f = f or partial(case.values, case.equations.derivatives)
     try:
         return rule.afresh(f, case.span[0], case.initial, SHORT_STEP)

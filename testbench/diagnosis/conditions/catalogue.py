@@ -1,4 +1,4 @@
-"""The conditions of real use, and the trials that put a solver under each."""
+"""The conditions of real use, and the challenges that put a solver under each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,132 +7,200 @@ from typing import Literal
 import numpy as np
 
 from testbench.diagnosis.conditions import problems
-from testbench.diagnosis.conditions.problems import LinearProblem, RejectionProblem
+from testbench.diagnosis.conditions.problems import AbruptEnd, LinearProblem, RejectionProblem
 from testbench.diagnosis.conditions.runs import Setup
 from testbench.methods.rules import Needs
 from testbench.methods.runner import Ability
 from testbench.results.records import Condition
+from testbench.sentences.conditions import situation
 
-SIZES = (*range(1, 10), 67)
-"""The last is a prime past any usual block or vector length."""
-STARTS = (0.0, -0.75, -8.0, 10_000.0)
-SCALES: dict[Condition, float] = {"small-scale": 1e-8, "large-scale": 1e8}
-LEFT_OVER = (0.3, 0.7)
-"""Fractions of a step, one on either side of the half at which a count is rounded up."""
-COMPONENTS, MANY_COMPONENTS = 5, 19
-NEVER_FAIL: tuple[Condition, ...] = ("backwards", "integer-start")
-"""Few solvers are meant for these, so what goes wrong under them is only a limit."""
+SYSTEM_SIZES = (*range(1, 10), 16, 101)
+"""The last two are a multiple of the usual vector lengths, and a prime past the usual blocks."""
+START_TIMES = (0.0, -0.75, -8.0, 10_000.0)
+SCALES: list[tuple[Condition, float]] = [
+    ("small-scale", 1e-8),
+    ("large-scale", 1e8),
+    ("extreme-scale", 1e-20),
+    ("extreme-scale", 1e20),
+]
+TIME_UNITS = (2.0**-30, 2.0**30)
+"""About a nanosecond and about thirty years. As powers of two they change no rounding."""
+LEFT_OVER_FRACTIONS = (0.3, 0.7, 0.03)
+"""What is left of the span, in steps: on either side of a half, and a sliver."""
+LONG_RUN_STEPS = 6144
+"""Past the usual sizes of a buffer."""
+MASS = 2.5
+FEW_COMPONENTS = 5
+MANY_COMPONENTS = 19
+ONLY_LIMITS: tuple[Condition, ...] = (
+    "backwards",
+    "integer-start",
+    "extreme-scale",
+    "time-scale",
+    "mixed-sizes",
+)
+"""Much sound code is not meant for these conditions, so what goes wrong under them never fails."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class Challenge:
     """A solver must do as well on one of the `setups` as on the best of the `controls`."""
 
     condition: Condition
-    words: str
-    """They begin a sentence about the result, as "with 3 states" does."""
+    situation: str
+    """The words that begin a report on the result, such as "on negative values"."""
     setups: tuple[Setup, ...]
-    """Alternatives, where a solver may follow either of two conventions."""
+    """There are several where a solver may follow any of several conventions."""
     controls: tuple[Setup, ...]
-    """Like problems without the condition."""
-    test: Literal["accuracy", "exactness", "interpolation"] = "accuracy"
+    """Like problems, without the condition."""
+    test: Literal["accuracy", "exactness", "interpolation", "boundedness"] = "accuracy"
 
 
 @dataclass(frozen=True)
-class Solver:
-    """What the trials must know of the solver."""
+class SolverTraits:
+    """What must be known of a solver to choose its challenges."""
 
     needs: Needs
     abilities: frozenset[Ability]
     remembers: bool
     may_interleave: bool
-    """It takes positions and velocities in one array, whose layout is its own affair."""
-
-    def scalings(self, problem: LinearProblem) -> tuple[Setup, ...]:
-        """A lone tolerance may be relative or absolute. The looser reading is the quicker."""
-        if "rtol-and-atol" in self.abilities or "tolerance" not in self.abilities:
-            return (Setup(problem),)
-        either = Setup(problem, scaled="neither"), Setup(problem, scaled="both")
-        return either if problem.scale < 1 else either[::-1]
+    """The solver takes positions and velocities in one array, in a layout of its own choice."""
 
 
-def general_trials(solver: Solver, plain: Setup) -> Iterator[Trial]:
-    """For any solver. `plain` is a problem that it accepts, under no special condition."""
+def general_challenges(solver: SolverTraits, plain: Setup) -> Iterator[Challenge]:
+    """Yield the challenges for any solver. `plain` is a problem that the solver accepts."""
+    for condition, words, setups in _variations(solver, plain):
+        yield Challenge(condition, words, tuple(setups), (plain,))
+    yield from _challenges_of_timekeeping(solver, plain)
+
+    between = replace(plain, interpolated=True)
+    controls = (plain,)
+    yield Challenge(
+        "interpolant", situation("between-steps"), (between,), controls, "interpolation"
+    )
+    if "own-last-step" in solver.abilities:
+        shortened = (replace(between, left_over=LEFT_OVER_FRACTIONS[0]),)
+        words = situation("inside-last-step")
+        yield Challenge("interpolant", words, shortened, controls, "interpolation")
+
+
+def _variations(solver: SolverTraits, plain: Setup) -> Iterator[tuple[Condition, str, list[Setup]]]:
+    """Yield variations of the plain problem, on which the solver must be as accurate."""
     problem, needs = plain.problem, solver.needs
     assert isinstance(problem, LinearProblem)
 
-    def trial(condition: Condition, words: str, *setups: Setup) -> Trial:
-        return Trial(condition, words, setups, (plain,))
+    def changed(**changes: object) -> list[Setup]:
+        return [Setup(replace(problem, **changes))]  # type: ignore[arg-type]
 
-    for size in () if needs.scalar else SIZES:
+    for size in () if needs.scalar else SYSTEM_SIZES:
         system = problems.coupled(size, needs)
         layouts = [system, system.interleaved()] if solver.may_interleave else [system]
-        unit = ("position" if needs.mechanical else "state") + "s" * (size > 1)
-        yield trial("system-size", f"with {size} {unit}", *map(Setup, layouts))
-    for start in STARTS:
-        yield trial("start-time", f"from t = {start:g}", Setup(replace(problem, start=start)))
-    for words, signed in _signed(problem):
-        yield trial("negative-values", words, Setup(signed))
-    for condition, scale in SCALES.items():
-        words = f"on a solution of size {scale:g}"
-        yield trial(condition, words, *solver.scalings(replace(problem, scale=scale)))
-    yield from _trials_of_steps(solver, plain)
+        words = situation("positions" if needs.mechanical else "states", size)
+        yield "system-size", words, [*map(Setup, layouts)]
 
-    backwards = Setup(replace(problem, start=problem.end, duration=-problem.duration / 2))
-    unsigned = replace(backwards, unsigned_step=True)
-    yield trial("backwards", "on a span that runs backwards", backwards, unsigned)
-    whole = Setup(replace(problem, start=0).from_whole_numbers(), integers=True)
-    yield trial("integer-start", "from initial values that are integers", whole)
-    between = (replace(plain, interpolated=True),)
-    yield Trial("interpolant", "between its steps", between, (plain,), "interpolation")
+    for start in START_TIMES:
+        yield "start-time", situation("start", start), changed(start=start)
+    yield "start-time", situation("end", 0), changed(start=-problem.duration)
+
+    yield "negative-values", situation("negative"), changed(scale=-1)
+    yield "negative-values", situation("changing-sign"), changed(level=-problem.transient / 2)
+    to_zero = -problem.level - np.real(problem.wave)
+    yield "zero-values", situation("from-zero"), changed(transient=to_zero)
+    if not needs.autonomous:
+        yield "zero-values", situation("from-rest"), [Setup(problem.driven_from_rest())]
+    if len(problem.level) > 1 and not needs.mechanical:
+        yield "zero-values", situation("constant-state"), [Setup(problem.with_first_constant())]
+
+    for condition, scale in SCALES:
+        yield condition, situation("size", scale), _scaled(replace(problem, scale=scale), solver)
+    for unit in TIME_UNITS:
+        stretched = problem.in_time_unit(unit, needs.mechanical)
+        yield "time-scale", situation("duration", stretched.duration), [Setup(stretched)]
+
+    if "whole-loop" in solver.abilities:
+        yield "second-call", situation("second-call"), [replace(plain, after_another_call=True)]
+    if "mass" in solver.abilities:
+        conventions = ("force", "momentum", "acceleration")
+        setups = [replace(plain, mass=(MASS, convention)) for convention in conventions]  # type: ignore[arg-type]
+        yield "mass", situation("mass", MASS), setups
+
+    (backwards,) = changed(start=problem.end, duration=-problem.duration / 2)
+    yield "backwards", situation("backwards"), [backwards, replace(backwards, unsigned_step=True)]
+    integers = Setup(replace(problem, start=0).from_integers(), integers=True)
+    yield "integer-start", situation("integers"), [integers]
 
 
-def _signed(problem: LinearProblem) -> Iterator[tuple[str, LinearProblem]]:
-    yield "on negative values", replace(problem, scale=-1)
-    crossing = replace(problem, level=-problem.transient / 2)
-    yield "on values that change sign", crossing
-    at_rest = replace(problem, transient=-problem.level - np.real(problem.wave))
-    yield "from initial values of zero", at_rest
+def _scaled(problem: LinearProblem, solver: SolverTraits) -> list[Setup]:
+    """A lone tolerance may be relative or absolute. The looser reading is tried first."""
+    if "rtol-and-atol" in solver.abilities or "tolerance" not in solver.abilities:
+        return [Setup(problem)]
+    readings = [Setup(problem, scaled="neither"), Setup(problem, scaled="both")]
+    return readings if problem.scale < 1 else readings[::-1]
 
 
-def _trials_of_steps(solver: Solver, plain: Setup) -> Iterator[Trial]:
+def _challenges_of_timekeeping(solver: SolverTraits, plain: Setup) -> Iterator[Challenge]:
     """A method of order 1 hides a mistimed step in its own error, but not on the clock problem."""
-    clock, ways = Setup(problems.clock(solver.needs)), []
-    if "own-last-step" in solver.abilities:
-        for extra in LEFT_OVER:
-            words = f"with a step that does not divide the span ({extra:g} of one is left over)"
-            ways.append(("partial-step", words, {"extra": extra}))
-    if "uneven-times" in solver.abilities:
-        ways.append(("uneven-times", "on unevenly spaced times", {"uneven": True}))
-    for condition, words, change in ways:
-        yield Trial(condition, words, (replace(plain, **change),), (plain,))  # type: ignore[arg-type]
+    clock = Setup(problems.clock(solver.needs))
+
+    def on_both(condition: Condition, words: str, **change: object) -> Iterator[Challenge]:
+        yield Challenge(condition, words, (replace(plain, **change),), (plain,))  # type: ignore[arg-type]
         if not solver.remembers:
-            yield Trial(condition, words, (replace(clock, **change),), (clock,), "exactness")  # type: ignore[arg-type]
+            yield on_clock(condition, words, **change)
+
+    def on_clock(condition: Condition, words: str, **change: object) -> Challenge:
+        return Challenge(condition, words, (replace(clock, **change),), (clock,), "exactness")  # type: ignore[arg-type]
+
+    if "own-last-step" in solver.abilities:
+        for fraction in LEFT_OVER_FRACTIONS:
+            yield from on_both("partial-step", situation("left-over", fraction), left_over=fraction)
+        if not solver.remembers:
+            yield on_clock("partial-step", situation("short-span"), steps=0.4)
+    if "uneven-times" in solver.abilities:
+        yield from on_both("uneven-times", situation("uneven"), spacing="graded")
+        yield from on_both("uneven-times", situation("symmetric"), spacing="symmetric")
+    if {"whole-loop", "fixed-steps"} <= solver.abilities:
+        yield on_clock("many-steps", situation("many-steps", LONG_RUN_STEPS), steps=LONG_RUN_STEPS)
 
 
-def control_trials(solver: Solver) -> Iterator[Trial]:
-    """For a solver that chooses its own steps."""
+def step_control_challenges(solver: SolverTraits) -> Iterator[Challenge]:
+    """Yield the challenges for a solver that chooses its own steps."""
     needs = solver.needs
-
-    def decay(fast: list[bool], signs: list[int] | None = None) -> LinearProblem:
-        return problems.uncoupled(np.array(fast), np.array(signs or [1] * len(fast), float), needs)
-
     size = 1 if needs.scalar else 2
-    alike = tuple(Setup(decay([True] * size, [sign] * size)) for sign in (1, -1))
-    places = [*((i, COMPONENTS) for i in range(COMPONENTS)), (MANY_COMPONENTS - 1, MANY_COMPONENTS)]
-    for i, count in [] if needs.scalar else places:
-        words = f"when all of the error is in state {i + 1} of {count}"
-        yield Trial("each-component", words, (Setup(decay([*(np.arange(count) == i)])),), alike)
-    for setup, sign in zip(alike, ("positive", "negative"), strict=True):
-        yield Trial("error-signs", f"on a fast solution that is {sign}", (setup,), alike)
+
+    def decay(fast: list[bool], initial: list[float]) -> LinearProblem:
+        return problems.uncoupled(np.array(fast), np.array(initial), needs)
+
+    positive, negative = (decay([True] * size, [sign] * size) for sign in (1.0, -1.0))
+    controls = Setup(positive), Setup(negative)
+
+    def challenge(condition: Condition, words: str, setup: Setup) -> Challenge:
+        return Challenge(condition, words, (setup,), controls)
+
+    yield challenge("error-signs", situation("fast-positive"), controls[0])
+    yield challenge("error-signs", situation("fast-negative"), controls[1])
     if not needs.scalar:
-        opposite = (Setup(decay([True, True], [1, -1])),)
-        yield Trial("error-signs", "when two states have errors of opposite sign", opposite, alike)
-    for scale, side in ((1e-5, "below"), (1e5, "above")):
-        if "rtol-and-atol" in solver.abilities:
-            words = f"with atol far {side} rtol, on a solution of size {scale:g}"
-            scaled = (Setup(replace(decay([True] * size), scale=scale)),)
-            yield Trial("unequal-tolerances", words, scaled, alike)
-    for compared in () if needs.scalar or needs.mechanical else (1, 2):
-        rough, calm = ((Setup(RejectionProblem(flips, compared)),) for flips in (True, False))
-        yield Trial("rejected-steps", "across rejected steps", rough, calm, "exactness")
+        opposite = Setup(decay([True, True], [1.0, -1.0]))
+        yield challenge("error-signs", situation("opposite-errors"), opposite)
+        places = [(i, FEW_COMPONENTS) for i in range(FEW_COMPONENTS)]
+        for index, count in [*places, (MANY_COMPONENTS - 1, MANY_COMPONENTS)]:
+            only_one = Setup(decay([i == index for i in range(count)], [1.0] * count))
+            yield challenge(
+                "each-component", situation("one-component", index + 1, count), only_one
+            )
+    if "rtol-and-atol" in solver.abilities:
+        small, large = (Setup(replace(positive, scale=scale)) for scale in (1e-5, 1e5))
+        yield challenge("unequal-tolerances", situation("small-atol", 1e-5), small)
+        yield challenge("unequal-tolerances", situation("large-atol", 1e5), large)
+    if needs.scalar or needs.mechanical:
+        return
+    if "rtol-and-atol" in solver.abilities:
+        mixed = Setup(decay([False, True], [1.0, 1e-6]), atol_factor=1e-6)
+        yield challenge("mixed-sizes", situation("small-beside-large"), mixed)
+        deep = Setup(replace(positive, duration=0.75), atol_factor=1e-6, relative_to_each_row=True)
+        yield challenge("mixed-sizes", situation("deep-decay"), deep)
+    for compared in (1, 2):
+        rough, calm = (Setup(RejectionProblem(flips, compared)) for flips in (True, False))
+        yield Challenge("rejected-steps", situation("rejections"), (rough,), (calm,), "exactness")
+    if not needs.autonomous:
+        abrupt = (Setup(AbruptEnd()),)
+        yield Challenge("rejected-steps", situation("abrupt-end"), abrupt, controls, "boundedness")

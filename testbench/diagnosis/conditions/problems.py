@@ -8,10 +8,13 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.methods.rules import Needs
 
-START, DURATION = 0.5, 1.5
-"""Both are exact in binary, as the steps then are, so that no sum of steps misses the end."""
-FAST, CALM = 16.0, 1 / 64
-"""Rates of decay or frequencies: one that sets the step, and one that any step follows."""
+START = 0.5
+DURATION = 1.5
+"""The span is exact in binary, as its steps then are, so that no sum of steps misses the end."""
+FAST_RATE = 16.0
+"""A rate of decay, or a frequency, that sets an adaptive solver's step."""
+CALM_RATE = 1 / 64
+"""A rate that any step follows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class LinearProblem:
         return self.matrix @ y + constant + cosine * np.cos(phase) + sine * np.sin(phase)
 
     def exact(self, times: Floats) -> Floats:
-        """A row for each time."""
+        """Return the solution, with a row for each time."""
         elapsed, (rates, modes) = times[:, None] - self.start, self._modes
         free = np.exp(rates * elapsed) @ modes
         forced = self.wave * np.exp(1j * self.frequency * elapsed)
@@ -58,10 +61,12 @@ class LinearProblem:
 
     @cached_property
     def _source(self) -> Floats:
-        """The constant, cosine and sine parts of g′ − A·g. A drift is such that they are all."""
+        """The constant, cosine and sine parts of g′ − A·g. Any drift has A·drift = 0."""
         drift, wave = (np.broadcast_to(x, self.level.shape) for x in (self.drift, self.wave))
         driven = 1j * self.frequency * wave - self.matrix @ wave
-        return self.scale * np.array([drift - self.matrix @ self.level, driven.real, -driven.imag])
+        parts = np.array([drift - self.matrix @ self.level, driven.real, -driven.imag])
+        # A part that should vanish must do so exactly, for a start from rest.
+        return self.scale * np.where(np.abs(parts) > 1e-14 * np.abs(parts).max(), parts, 0)
 
     @cached_property
     def _modes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,20 +77,49 @@ class LinearProblem:
         return rates, (vectors * np.linalg.solve(vectors, self.transient)).T
 
     def interleaved(self) -> "LinearProblem":
-        """With each position beside its velocity, in place of all the positions first."""
+        """Return the problem with each position beside its velocity."""
         order = np.arange(len(self.level)).reshape(2, -1).T.ravel()
         level, transient = self.level[order], self.transient[order]
         wave = np.broadcast_to(self.wave, len(order))[order]
         matrix = self.matrix[np.ix_(order, order)]
         return replace(self, matrix=matrix, level=level, transient=transient, wave=wave)
 
-    def from_whole_numbers(self) -> "LinearProblem":
+    def driven_from_rest(self) -> "LinearProblem":
+        """Return y′ = A·y + b·sin(ωτ) from y = 0, whose first slope is exactly zero."""
+        size = len(self.level)
+        force = -1j * np.eye(size)[-1]
+        wave = np.linalg.solve(1j * self.frequency * np.eye(size) - self.matrix, force)
+        return replace(self, level=np.zeros(size), wave=wave, transient=-wave.real)
+
+    def with_first_constant(self) -> "LinearProblem":
+        """Return the problem with a first state whose derivative is zero."""
+        others = np.arange(len(self.level)) > 0
+        return replace(self, matrix=self.matrix * others[:, None], wave=self.wave * others)
+
+    def in_time_unit(self, unit: float, mechanical: bool) -> "LinearProblem":
+        """Return the same motion, with every time multiplied by `unit`."""
+        factors = np.ones(len(self.level))
+        if mechanical:
+            factors[len(factors) // 2 :] /= unit
+        return replace(
+            self,
+            matrix=self.matrix * factors[:, None] / factors / unit,
+            level=self.level * factors,
+            transient=self.transient * factors,
+            wave=self.wave * factors,
+            frequency=self.frequency / unit,
+            start=self.start * unit,
+            duration=self.duration * unit,
+        )
+
+    def from_integers(self) -> "LinearProblem":
+        """Return the problem from the nearest positive integers."""
         initial = np.maximum(1, np.round(self.initial))
         return replace(self, transient=self.transient + initial - self.initial)
 
 
 def coupled(size: int, needs: Needs) -> LinearProblem:
-    """Each of `size` states, or positions, depends on all the others. Those stay positive."""
+    """Return a system in which each state, or position, depends on all, and stays positive."""
     random = np.random.default_rng(size)
     basis = np.linalg.qr(random.normal(size=(size, size)))[0]
     symmetric = basis @ np.diag(random.uniform(1, 2, size)) @ basis.T
@@ -98,15 +132,15 @@ def coupled(size: int, needs: Needs) -> LinearProblem:
 
 
 def uncoupled(fast: Floats, initial: Floats, needs: Needs) -> LinearProblem:
-    """The states that are marked as `fast` make all of the error."""
-    rates, zeros = np.where(fast, FAST, CALM), np.zeros(len(fast))
+    """Return a system in which the states that are marked as `fast` make all of the error."""
+    rates, zeros = np.where(fast, FAST_RATE, CALM_RATE), np.zeros(len(fast))
     if needs.mechanical:
         return _oscillators(np.diag(rates**2), zeros, initial, zeros)
     return LinearProblem(np.diag(-rates), zeros, initial)
 
 
 def clock(needs: Needs) -> LinearProblem:
-    """Uniform motion, which any consistent method follows exactly if it keeps time."""
+    """Return uniform motion, which any consistent method follows exactly if it keeps time."""
     if needs.mechanical:
         return LinearProblem(np.eye(2, k=1), np.ones(2), np.zeros(2), drift=np.array([1.0, 0]))
     size = 1 if needs.scalar else 2
@@ -116,7 +150,7 @@ def clock(needs: Needs) -> LinearProblem:
 def _oscillators(
     stiffness: Floats, level: Floats, transient: Floats, wave: np.ndarray
 ) -> LinearProblem:
-    """x″ = −K·x and a forcing, with all the positions first."""
+    """Return x″ = −K·x with a forcing, with all the positions first."""
     size, frequency = len(level), LinearProblem.frequency
     matrix = np.eye(2 * size, k=size)
     matrix[size:, :size] = -stiffness
@@ -134,7 +168,7 @@ class RejectionProblem:
 
     flips: bool
     compared: int
-    """How many of the first states."""
+    """How many of the first states are compared."""
     start: float = START
     duration: float = DURATION
     scale: float = 1
@@ -163,4 +197,38 @@ class RejectionProblem:
         return np.column_stack([z, self.SMALL * z**2 / 2][: self.compared])
 
 
-Problem = LinearProblem | RejectionProblem
+@dataclass(frozen=True)
+class AbruptEnd:
+    """y′ = cos τ + λ·exp(λ·(t − end)): calm, until it rises by 1 in the span's last instant."""
+
+    start: float = START
+    duration: float = DURATION
+    scale: float = 1
+
+    RATE = 20_000.0
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+    @property
+    def initial(self) -> Floats:
+        return np.ones(2)
+
+    @property
+    def sizes(self) -> Floats:
+        return self.exact(np.array([self.end]))[0]
+
+    def f(self, t: float, y: Floats) -> Floats:
+        # A solver may step past the end, and interpolate back.
+        return np.full(
+            2, np.cos(t - self.start) + self.RATE * np.exp(-self.RATE * abs(t - self.end))
+        )
+
+    def exact(self, times: Floats) -> Floats:
+        tail = np.exp(-self.RATE * np.abs(times - self.end))
+        rise = np.where(times <= self.end, tail, 2 - tail)
+        return np.outer(1 + np.sin(times - self.start) + rise, np.ones(2))
+
+
+Problem = LinearProblem | RejectionProblem | AbruptEnd

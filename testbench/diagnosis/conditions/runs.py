@@ -1,10 +1,10 @@
-"""One run of a solver on a problem: its error, or its refusal."""
+"""One run of a solver on one of the conditions' problems, and its error or its refusal."""
 
 import io
 import math
 import warnings
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,87 +12,112 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.diagnosis.conditions.problems import Problem
 from testbench.diagnosis.probing import Enough
-from testbench.methods.runner import Rows, Runner, Task
+from testbench.methods.runner import MassConvention, Rows, Runner, Task
+from testbench.sentences import conditions as sentences
 from testbench.solvers.ode.user_code import contained
 
-MOST_CALLS = 100_000
-"""Of f in one run, besides those for Jacobians. These problems need a few thousand."""
-JACOBIAN_CALLS = 4000
-"""For each state."""
+MAX_CALLS = 100_000
+"""The calls of f after which a run is stopped. These problems need a few thousand."""
+MAX_CALLS_FOR_EACH_STATE = 4000
+"""Further calls that are allowed, since a Jacobian by differences takes some for each state."""
 UNEVEN_CYCLE = (0.8, 1.2, 1.0)
-"""Steps vary from one to the next by no more than multistep methods can bear."""
+"""Uneven steps vary from one to the next by no more than a multistep method can bear."""
+MAX_QUOTED_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
 class Setup:
-    """A problem and the way that it is put to the solver, at any resolution."""
+    """A problem and the way in which it is put to the solver, at any resolution."""
 
     problem: Problem
-    extra: float = 0
+    steps: float | None = None
+    """The number of steps, if that is not to be refined."""
+    left_over: float = 0
     """The fraction of a step that is left over at the end of the span."""
-    uneven: bool = False
+    spacing: Literal["even", "graded", "symmetric"] = "even"
     integers: bool = False
     unsigned_step: bool = False
     scaled: Literal["atol", "both", "neither"] = "atol"
-    """The tolerances that are multiplied by the problem's scale."""
+    """Which tolerances are multiplied by the problem's scale."""
+    atol_factor: float = 1
+    relative_to_each_row: bool = False
+    """Errors are fractions of the solution at the same time, and not of its largest size."""
+    mass: tuple[float, MassConvention] | None = None
+    after_another_call: bool = False
     interpolated: bool = False
 
     def task(self, steps: int, tolerance: float, controlled: bool) -> Task:
+        """Return what to ask of the solver at this resolution."""
         problem, size = self.problem, abs(self.problem.scale)
         rtol = tolerance * size if self.scaled == "both" else tolerance
         atol = tolerance if self.scaled == "neither" else tolerance * size
-        return Task(
-            _Counted(problem),
+        task = Task(
+            _CountedFunction(problem),
             int(problem.start) if self.integers else problem.start,
             problem.end,
             np.rint(problem.initial).astype(int) if self.integers else problem.initial,
-            steps + self.extra if self.extra else steps,
-            (rtol, atol),
+            self.steps or (steps + self.left_over if self.left_over else steps),
+            (rtol, atol * self.atol_factor),
             controlled,
-            _uneven_times(problem, steps) if self.uneven else None,
+            self._uneven_times(steps),
             self.unsigned_step,
             size,
+            self.mass,
         )
+        if not self.after_another_call:
+            return task
+        halfway = (task.start + task.end) / 2
+        return replace(task, preceded_by=replace(task, end=halfway, initial=2 * task.initial))
+
+    def _uneven_times(self, steps: int) -> Floats | None:
+        """Graded steps double from the first to the last. Symmetric ones do so to the middle."""
+        middles = (np.arange(steps) + 0.5) / steps
+        if self.spacing == "graded":
+            sizes = np.resize(UNEVEN_CYCLE, steps) * 2**middles
+        elif self.spacing == "symmetric":
+            sizes = 1 + np.sin(np.pi * middles)
+        else:
+            return None
+        fractions = np.append(0, np.cumsum(sizes[:-1])) / sizes.sum()
+        return np.append(self.problem.start + self.problem.duration * fractions, self.problem.end)
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
+    """How one run went."""
+
     error: float = math.nan
-    """The largest in any state, as a fraction of that state's size."""
+    """The largest error in any state, as a fraction of that state's size."""
     refusal: str = ""
     """What the solver did in place of returning an answer."""
-    remark: str = ""
-    """What it warned of or printed."""
-    overshoot: float = 0
-    """How far its last row is past the end, in steps. Negative if it stops short."""
+    warning: str = ""
+    """What the solver warned of or printed."""
+    steps_past_end: float = 0
+    """How far the last row is past the end of the span. If it stops short, this is negative."""
     calls: int = 0
 
 
-class _Counted:
+class _CountedFunction:
+    """A problem's f, which stops a solver that goes on calling it."""
+
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.calls = problem, 0
-        self.most = MOST_CALLS + JACOBIAN_CALLS * len(problem.initial)
+        self.problem = problem
+        self.calls = 0
+        self.max_calls = MAX_CALLS + MAX_CALLS_FOR_EACH_STATE * len(problem.initial)
 
     def __call__(self, t: float, y: Floats) -> Floats:
         self.calls += 1
-        if self.calls > self.most:
+        if self.calls > self.max_calls:
             raise Enough
         return self.problem.f(t, np.asarray(y, float))
 
 
-def _uneven_times(problem: Problem, steps: int) -> Floats:
-    """The steps double from the first to the last, and also vary from each to the next."""
-    sizes = np.resize(UNEVEN_CYCLE, steps) * 2 ** ((np.arange(steps) + 0.5) / steps)
-    times = problem.start + problem.duration * np.append(0, np.cumsum(sizes)) / sizes.sum()
-    return np.append(times[:-1], problem.end)
-
-
-def run(runner: Runner, setup: Setup, task: Task, timeout: float) -> Result:
-    """Of several readings of what the solver returns, the best counts."""
+def run(runner: Runner, setup: Setup, task: Task, timeout: float) -> RunResult:
+    """Run the solver. If its result can be read in several ways, the best reading counts."""
     printed = io.StringIO()
     try:
         with (
-            contained("it", timeout),
+            contained("the solver", timeout),
             redirect_stdout(printed),
             redirect_stderr(printed),
             np.errstate(all="ignore"),
@@ -100,21 +125,27 @@ def run(runner: Runner, setup: Setup, task: Task, timeout: float) -> Result:
         ):
             warnings.simplefilter("always", UserWarning)
             warnings.simplefilter("always", RuntimeWarning)
-            readings = (runner.interpolate if setup.interpolated else runner.solve)(task)
+            readings = runner.interpolate(task) if setup.interpolated else runner.solve(task)
             if not readings:
-                return Result(refusal="it offers no interpolant")
-            error, last = min((_error(setup.problem, rows), rows[0][-1]) for rows in readings)
+                return RunResult(refusal=sentences.NO_INTERPOLANT)
+            error, last_time = min((_largest_error(setup, rows), rows[0][-1]) for rows in readings)
     except Enough:
-        return Result(refusal="it goes on calling f, and had to be stopped")
+        return RunResult(refusal=sentences.NEVER_ENDS)
     except (Exception, SystemExit) as raised:
-        words = " ".join(f"{type(raised).__name__}: {raised}".split()).rstrip(".: ")
-        return Result(refusal=f"it raises {words:.100}")
-    remark = " ".join(" ".join([*(str(x.message) for x in warned), printed.getvalue()]).split())
-    calls = getattr(task.f, "calls", 0)
-    return Result(error, "", remark[:100], float(last - task.end) / task.step, calls)
+        return RunResult(refusal=sentences.raises(raised))
+    said = " ".join([*(str(each.message) for each in warned), printed.getvalue()])
+    assert isinstance(task.f, _CountedFunction)
+    return RunResult(
+        error,
+        warning=" ".join(said.split())[:MAX_QUOTED_CHARACTERS],
+        steps_past_end=float(last_time - task.end) / task.step,
+        calls=task.f.calls,
+    )
 
 
-def _error(problem: Problem, rows: Rows) -> float:
-    exact = problem.exact(rows[0])
-    misses = np.abs(rows[1][:, : exact.shape[1]] - exact) / problem.sizes
-    return float(np.nan_to_num(misses, nan=math.inf, posinf=math.inf).max())
+def _largest_error(setup: Setup, rows: Rows) -> float:
+    times, states = rows
+    exact = setup.problem.exact(times)
+    sizes = np.abs(exact) if setup.relative_to_each_row else setup.problem.sizes
+    errors = np.abs(states[:, : exact.shape[1]] - exact) / sizes
+    return float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max())

@@ -14,34 +14,51 @@ from testbench.usercode.steppers.results import Returned
 from testbench.usercode.steppers.roles import roles_for
 
 _NAMED_LIKE_ONE = re.compile(r"sol(ution)?|(\w*_)?(dense|interp|spline|contin)\w*", re.IGNORECASE)
-FRACTIONS = np.array([0.2, 0.45, 0.7, 1])
-"""Of a step. Uneven, since an interpolant's error may vanish in the middle."""
-OUTPUT_TIMES = 101
-"""A prime, so that they fall at every fraction of a step."""
+STEP_FRACTIONS = np.array([0.2, 0.45, 0.7, 1])
+"""Where a step is sampled: unevenly, as an interpolant's error may vanish in the middle."""
+OUTPUT_INTERVALS = 101
+"""A prime, so that the output times fall at every fraction of a step."""
 Readings = dict[str, Rows]
-"""By what the interpolant's argument is taken to be."""
+"""An interpolant's values, for each thing that its argument may be taken to be."""
 
 
 def switches_among(parameters: Iterable[str]) -> list[str]:
-    """Those that ask a solver for its interpolant, as `solve_ivp`'s `dense_output` does."""
+    """Return the parameters that ask a solver for its interpolant, as `solve_ivp`'s `dense_output` does."""
     return [name for name in parameters if re.fullmatch(r"(return_|with_)?dense(_?output)?", name)]
 
 
 def output_times_among(parameters: Iterable[str]) -> str | None:
-    """One that asks for the solution at given times, as `solve_ivp`'s `t_eval` does."""
+    """Return a parameter that asks for the solution at given times, as `t_eval` does."""
     return next((name for name in sorted(parameters) if roles_for(name)[:1] == ("times",)), None)
 
 
-def output_times(start: float, end: float) -> Floats:
-    return np.linspace(start, end, OUTPUT_TIMES + 1)
+def may_omit_ends(name: str) -> bool:
+    """Whether a parameter's name says that its times are for output, and are not the steps."""
+    return bool(re.search("eval|out|sample", name, re.IGNORECASE))
 
 
-def sampled(returned: Returned, start: float, end: float, size: int, whole_run: bool) -> Readings:
-    """Values from the first interpolant in the result of a step, or of a whole run."""
-    times = output_times(start, end) if whole_run else start + FRACTIONS * (end - start)
-    arguments = {"time": times, "elapsed": times - start}
-    if not whole_run:
-        arguments["fraction"] = FRACTIONS
+def output_times(start: float, end: float, step: float) -> Floats:
+    """Return times all over the span, and two more inside even a short last step."""
+    return np.union1d(
+        np.linspace(start, end, OUTPUT_INTERVALS + 1), end - step * np.array([0.1, 0.2])
+    )
+
+
+def sampled_over_run(returned: Returned, start: float, times: Floats, size: int) -> Readings:
+    """Return values from the first interpolant in the result of a whole run."""
+    return _sampled(returned, times, {"time": times, "elapsed": times - start}, size)
+
+
+def sampled_over_step(returned: Returned, start: float, end: float, size: int) -> Readings:
+    """Return values from the first interpolant in the result of one step."""
+    times = start + STEP_FRACTIONS * (end - start)
+    arguments = {"time": times, "elapsed": times - start, "fraction": STEP_FRACTIONS}
+    return _sampled(returned, times, arguments, size)
+
+
+def _sampled(
+    returned: Returned, times: Floats, arguments: dict[str, Floats], size: int
+) -> Readings:
     for candidate in _callables(returned):
         readings = {}
         for meaning, values in arguments.items():
@@ -54,7 +71,7 @@ def sampled(returned: Returned, start: float, end: float, size: int, whole_run: 
 
 
 def joined(steps: Iterable[Readings]) -> list[Rows]:
-    """The readings that every step allows, each over the whole run."""
+    """Return the readings that every step allows, each over the whole run."""
     found = []
     for step in steps:
         if not step:

@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.methods.runner import Ability, Rows, Task
+from testbench.methods.runner import Ability, MassConvention, Rows, Task
 from testbench.usercode.steppers import interpolants
 from testbench.usercode.steppers.calling import Caller
 from testbench.usercode.steppers.functions import adapted, jacobian
 from testbench.usercode.steppers.results import Returned
 from testbench.usercode.steppers.roles import ENDS, FUNCTIONS, TOLERANCES
 
-GROWTH = 2
+STEP_GROWTH = 2
 """A step that controls its own error is offered this many times its last one."""
 
 
 class FormRunner:
+    """Runs a solver in the form in which it was read, step by step or in one call."""
+
     def __init__(self, caller: Caller, adaptive: bool) -> None:
         self._caller, self._form, self._adaptive = caller, caller.form, adaptive
         self._stepwise = caller.driven or not caller.loops
@@ -44,6 +46,7 @@ class FormRunner:
             "whole-loop": not stepwise,
             "own-last-step": fixed and not stepwise and form.has("h") and form.has(*ENDS),
             "uneven-times": step_can_change if stepwise else form.has("times"),
+            "mass": form.has("mass") and form.mechanical,
             "tolerance": form.has(*TOLERANCES),
             "rtol-and-atol": form.has("atol") and form.has("rtol", "tol"),
         }
@@ -51,8 +54,25 @@ class FormRunner:
         return frozenset(ability for ability, holds in has.items() if holds)
 
     def solve(self, task: Task) -> list[Rows]:
+        if task.mass and task.mass[1] != "acceleration":
+            return self._solve_with_force(task, *task.mass)
+        return self._solve(task)
+
+    def _solve_with_force(self, task: Task, mass: float, convention: MassConvention) -> list[Rows]:
+        """Give the solver m·a in place of the acceleration, and perhaps m·v for the velocity."""
+        half = len(task.initial) // 2
+        to_force = np.repeat([1.0, mass], half)
+        to_state = to_force if convention == "momentum" else np.ones(2 * half)
+
+        def force(t: float, state: Floats) -> Floats:
+            return to_force * task.f(t, state / to_state)
+
+        readings = self._solve(replace(task, f=force, initial=task.initial * to_state))
+        return [(times, states / to_state) for times, states in readings]
+
+    def _solve(self, task: Task) -> list[Rows]:
         if not self._stepwise:
-            return self._whole(task, {})[0]
+            return self._call_loop(task, {})[0]
         steps = [(task.start, task.initial), *((t, y) for _, t, y, _ in self._steps(task, {}))]
         return [(np.array([t for t, _ in steps]), np.array([y for _, y in steps]))]
 
@@ -62,18 +82,21 @@ class FormRunner:
         size = len(task.initial)
         if self._stepwise:
             return interpolants.joined(
-                interpolants.sampled(returned, start, end, size, whole_run=False)
+                interpolants.sampled_over_step(returned, start, end, size)
                 for start, end, _, returned in self._steps(task, switches)
             )
-        returned = self._whole(task, switches)[1]
-        found = interpolants.sampled(returned, task.start, task.end, size, whole_run=True)
-        if found or not (name := interpolants.output_times_among(unused)):
+        returned = self._call_loop(task, switches)[1]
+        times = interpolants.output_times(task.start, task.end, task.step)
+        found = interpolants.sampled_over_run(returned, task.start, times, size)
+        name = interpolants.output_times_among(unused)
+        if found or not name:
             return [*found.values()]
-        times = interpolants.output_times(task.start, task.end)
-        return self._whole(replace(task, times=times), {name: times})[0]
+        if interpolants.may_omit_ends(name):
+            times = times[(times > times[10]) & (times < task.end - task.step / 20)]
+        return self._call_loop(replace(task, times=times), {name: times})[0]
 
     def _caller_for(self, task: Task, options: dict[str, Any]) -> Caller:
-        """With what the task sets in place of the usual arguments."""
+        """Return a caller that passes what the task sets, in place of the usual arguments."""
         offset = self._caller.clock_offset(task.start)
         by_role: dict[str, Any] = {
             "jac": jacobian(task.f, self._form, task.start, offset, task.size)
@@ -83,16 +106,24 @@ class FormRunner:
         )
         if task.times is not None and not self._stepwise:
             by_role["times"] = task.times.copy()
+        if task.mass:
+            by_role["mass"] = task.mass[0]
         if task.unsigned_step and not self._stepwise:
             by_role["h"] = abs(task.step)
         given = {name: by_role[role] for name, role in self._form.roles.items() if role in by_role}
         return self._caller.with_constants(given | options)
 
-    def _whole(self, task: Task, options: dict[str, Any]) -> tuple[list[Rows], Returned]:
+    def _call_loop(self, task: Task, options: dict[str, Any]) -> tuple[list[Rows], Returned]:
+        """Call a loop once, and return the readings of its result, and the result itself."""
         caller = self._caller_for(task, options)
+        # Making a caller puts the solver's state back, so both are made before either is used.
+        earlier = task.preceded_by
+        calls = [(self._caller_for(earlier, {}), earlier)] if earlier else []
         try:
-            arguments = task.start, task.initial, task.step, task.steps, task.tolerances
-            returned = caller.invoke(task.f, *arguments)
+            for each, job in [*calls, (caller, task)]:
+                returned = each.invoke(
+                    job.f, job.start, job.initial, job.step, job.steps, job.tolerances
+                )
             times, states = self._layout.read(returned, len(task.initial))
         finally:
             caller.reset()
@@ -103,7 +134,7 @@ class FormRunner:
         return [(times, states) for times in self._implied_times(task, len(states))], returned
 
     def _implied_times(self, task: Task, rows: int) -> list[Floats]:
-        """Where rows that come with no times may be meant to lie."""
+        """Return each set of times at which rows that come without any may be meant to lie."""
         if self._layout.final:
             return [np.full(rows, task.end)]
         first = int(not self._layout.initial)
@@ -116,7 +147,7 @@ class FormRunner:
     def _steps(
         self, task: Task, options: dict[str, Any]
     ) -> Iterator[tuple[float, float, Floats, Returned]]:
-        """The start, the end and the result of each step that it takes."""
+        """Yield the start, the end, the new state and the raw result of each step."""
         caller, t, y = self._caller_for(task, options), task.start, task.initial
         count = round(task.steps) if caller.driven else 1
 
@@ -129,10 +160,10 @@ class FormRunner:
                 while abs(task.end - t) > 1e-9 * abs(task.step):
                     reached, new, returned = step(h := min(h, task.end - t, key=abs))
                     if reached == t:
-                        h /= GROWTH
+                        h /= STEP_GROWTH
                     else:
                         yield t, reached, new, returned
-                        t, y, h = reached, new, GROWTH * (reached - t)
+                        t, y, h = reached, new, STEP_GROWTH * (reached - t)
                 return
             sizes = [task.step] * round(task.steps) if task.times is None else np.diff(task.times)
             for h in map(float, sizes):
