@@ -1,1 +1,1 @@
-"""Integrating ODE cases: methods as data, compiled steppers, events and references."""
+"""The ODE engine: compiled steppers, events, ensembles and references."""

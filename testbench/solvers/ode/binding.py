@@ -1,4 +1,4 @@
-"""How a case's equations are put before the steppers, for the length of one run."""
+"""The interface through which the steppers reach a case's equations, for one run."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
@@ -9,35 +9,39 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import Fault
-from testbench.solvers.ode.compiled.state import Events, Work
-from testbench.solvers.ode.steppers import Algebra, dense
+from testbench.solvers.ode.compiled.state import Events, Workspace
+from testbench.solvers.ode.steppers import Algebra, dense_algebra
 
-SIGNS = {"rising": 1, "falling": -1, "either": 0}
+DIRECTION_SIGNS = {"rising": 1, "falling": -1, "either": 0}
+"""The sign of an event function's slope at the crossings that count; 0 for both."""
 
 
 class Binding(ABC):
+    """A case's functions and event tables, in the form that compiled code needs."""
+
     p: Floats
-    """What each of its functions is handed, beside t and y."""
+    """What each of the case's functions is handed, beside t and y."""
     events: np.ndarray
     assignments: np.ndarray
     resting: Floats
     """See `Events.resting`."""
-    effort: int = 100_000
-    """Evaluations of one state that are sure to be quick."""
+    quick_evaluations: int = 100_000
+    """How many evaluations are sure to be quick, for a case with one state."""
     fault: Fault | None = None
-    """What ended the run, if that was raised."""
+    """The exception that ended the run, if one did."""
 
     @abstractmethod
-    def connect(self, work: Work, events: Events, implicit: bool) -> None:
-        """Give the workspace the addresses of its functions."""
+    def connect(self, work: Workspace, events: Events, implicit: bool) -> None:
+        """Give the workspace the addresses of the case's functions."""
 
-    def running(self) -> AbstractContextManager[Any]:
-        """They may be called only inside this."""
+    def running(self) -> AbstractContextManager[None]:
+        """Return a context manager, outside of which the functions must not be called."""
         return nullcontext()
 
     def algebra(self) -> Algebra:
-        return dense
+        """Return the linear algebra that implicit methods should use on this case."""
+        return dense_algebra
 
     def scipy_options(self, method: Method) -> dict[str, Any]:
-        """What a SciPy solver is told of the Jacobian, in place of the exact one."""
+        """Return what a SciPy solver is told of the Jacobian, in place of the exact one."""
         return {}

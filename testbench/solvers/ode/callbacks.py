@@ -1,4 +1,7 @@
-"""Python that the compiled steppers call. An exception can't pass through them, so it is kept."""
+"""Python functions that the compiled steppers call.
+
+An exception can't pass through compiled code, so it is kept until the stepper returns.
+"""
 
 import ctypes
 import math
@@ -13,16 +16,16 @@ from testbench.base.arrays import Floats
 from testbench.base.jit import pointed_to
 from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode.compiled.relay import BUFFERS, CALLBACK, relay
-from testbench.solvers.ode.compiled.state import Ending, Work
+from testbench.solvers.ode.compiled.state import Ending, Workspace
 
-FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
-"""`void f(double t, double *y, double *p, double *out)`."""
+C_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
+"""The C type of every such function: `void f(double t, double *y, double *p, double *out)`."""
 OUT_OF_DOMAIN = ArithmeticError, ValueError, np.exceptions.ComplexWarning
 """A step that was too long can cause these, so a shorter one may be tried, as after a NaN."""
 
 
 class Views(dict[int, Floats]):
-    """The array of `size` numbers at each address. A run uses only a few."""
+    """Maps an address to the array of `size` numbers there. A run uses only a few addresses."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -33,18 +36,21 @@ class Views(dict[int, Floats]):
 
 
 class Callbacks:
-    def __init__(self, work: Work) -> None:
+    """Makes the callbacks of one run, keeps them alive, and holds what they raise."""
+
+    def __init__(self, work: Workspace) -> None:
         self.run, self.p, self.n = work.run, work.p, len(work.y)
         self.error: BaseException | None = None
-        """The first that ended the run."""
+        """The first exception that ended the run."""
         self.source: tuple[object, float] = None, math.nan
-        """What raised it, and when."""
+        """The function that raised it, and the time t of that call."""
         self._alive: list[Any] = []
 
-    def of_slopes(self, owner: UserFunction, args: tuple[Any, ...]) -> int:
-        """The address of `out = f(t, y, *args)`. f gets a y of its own, to keep or to change."""
+    def wrap_rhs(self, owner: UserFunction, args: tuple[Any, ...]) -> int:
+        """Return the address of `out = f(t, y, *args)`. f gets its own y, to keep or to change."""
         f, n, p = owner.call, self.n, self.p
-        copy_of_y, slopes = p[BUFFERS : BUFFERS + n].copy, p[BUFFERS + n : BUFFERS + 2 * n]
+        copy_of_y = p[BUFFERS : BUFFERS + n].copy
+        slopes = p[BUFFERS + n : BUFFERS + 2 * n]
         cells = (ctypes.c_double * n).from_buffer(slopes.data)  # takes a list twice as fast
 
         def callback(t: float) -> None:
@@ -63,16 +69,16 @@ class Callbacks:
                     slopes[...] = owner.shaped(value)
             except BaseException as error:
                 slopes[...] = math.nan
-                self._failed(error, owner, t)
+                self._handle_error(error, owner, t)
 
         self._alive.append(callback)
         p[CALLBACK] = id(callback)
         return pointed_to(relay).address
 
-    def of_state(
+    def wrap_state_function(
         self, owner: object, f: Callable[..., Any], args: tuple[Any, ...], size: int
     ) -> int:
-        """The same for any other function, of `size` results. It is slower."""
+        """Return the address of any other f(t, y), with `size` results. This way is slower."""
         states, results = Views(self.n), Views(size)
 
         def callback(t: float, y: int, _: int, out: int) -> None:
@@ -80,43 +86,47 @@ class Callbacks:
                 results[out][:] = f(t, states[y].copy(), *args)
             except BaseException as error:
                 results[out][:] = math.nan
-                self._failed(error, owner, t)
+                self._handle_error(error, owner, t)
 
         return self._address(callback)
 
-    def of_number(self, owner: object, f: Callable[[float], None]) -> int:
-        """The address of `f(t)`, which knows its arrays."""
+    def wrap_scalar_function(self, owner: object, f: Callable[[float], None]) -> int:
+        """Return the address of `f(t)`, which takes one number and holds its own arrays."""
 
         def callback(t: float, *_: int) -> None:
             try:
                 if self.error is None:
                     f(t)
             except BaseException as error:
-                self._end(error, owner, t)
+                self._end_run(error, owner, t)
 
         return self._address(callback)
 
     def _address(self, callback: Callable[..., None]) -> int:
-        self._alive.append(FUNCTION(callback))
+        self._alive.append(C_FUNCTION(callback))
         return ctypes.c_void_p.from_buffer(self._alive[-1]).value or 0
 
-    def _failed(self, error: BaseException, owner: object, t: float) -> None:
+    def _handle_error(self, error: BaseException, owner: object, t: float) -> None:
+        """End the run, unless a shorter step might avoid the error."""
         if not isinstance(error, OUT_OF_DOMAIN):
-            self._end(error, owner, t)
+            self._end_run(error, owner, t)
 
-    def _end(self, error: BaseException, owner: object, t: float) -> None:
+    def _end_run(self, error: BaseException, owner: object, t: float) -> None:
         if self.error is None:
             self.error, self.source = error, (owner, t)
         self.run["ending"]["code"] = Ending.NOT_FINITE
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Ctrl-C can strike as a callback is entered, outside its `try`, and is then dropped."""
+        """Keep a Ctrl-C that strikes as a callback is entered, outside its `try`.
+
+        Python would otherwise drop it.
+        """
         previous = sys.unraisablehook
 
-        def hook(dropped: Any) -> None:
+        def hook(dropped: "sys.UnraisableHookArgs") -> None:
             if isinstance(dropped.exc_value, KeyboardInterrupt):
-                self._end(dropped.exc_value, None, math.nan)
+                self._end_run(dropped.exc_value, None, math.nan)
             else:
                 previous(dropped)
 

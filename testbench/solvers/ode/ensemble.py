@@ -1,5 +1,6 @@
-"""One case at many values of its parameters, threaded and vectorised."""
+"""Runs of one case at many values of its parameters, threaded and vectorised."""
 
+import math
 import os
 import threading
 import time
@@ -7,9 +8,9 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
@@ -17,7 +18,7 @@ from testbench.expressions.evaluate import evaluate
 from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
-from testbench.solvers.ode.batches import LANES, Stepper, batches_for
+from testbench.solvers.ode.batches import LANES, BatchStepper, batch_stepper_factory
 from testbench.solvers.ode.compiled.ensemble import (
     DT,
     END,
@@ -28,11 +29,12 @@ from testbench.solvers.ode.compiled.ensemble import (
     TIME,
 )
 from testbench.solvers.ode.compiled.state import Ending
-from testbench.solvers.ode.ending import RUNAWAY
+from testbench.solvers.ode.ending import RUNAWAY_FACTOR
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import DEFAULT_STEPS, Stepping, choose_stepping
 
 MAX_MEMBERS = 10_000_000
+"""An ensemble may have at most this many members."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Ensemble:
 
     states: tuple[str, ...]
     final: Floats = field(repr=False)
-    """A row for each member and a column for each state."""
+    """The last state of each run: a row for each member and a column for each state."""
     t: Floats = field(repr=False)
     status: np.ndarray = field(repr=False)
     steps: Ints = field(repr=False)
@@ -51,43 +53,53 @@ class Ensemble:
 def solve_many(
     case: OdeCase,
     method: Method,
-    parameters: Mapping[str, Any],
-    dt: Any = None,
-    until: Any = None,
+    parameters: Mapping[str, ArrayLike],
+    dt: ArrayLike | None = None,
+    until: ArrayLike | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     threads: int | None = None,
 ) -> Ensemble:
-    """Each parameter or initial value, `dt` and `until` may be an array with an entry a member."""
+    """Solve the case once for each member, and return how each run ended.
+
+    Each parameter or initial value, `dt` and `until` may be an array with an entry for each member.
+    """
     started = time.perf_counter()
     if threads is not None and threads < 1:
         raise InputError(f"threads is {threads}; give 1 or more.")
+    # No parameter's name can start with "#".
     settings = {key: value for key, value in [("#dt", dt), ("#until", until)] if value is not None}
-    given = _columns({**parameters, **settings})
-    count = max(map(len, given.values()), default=1)
+    given = _broadcast_values({**parameters, **settings})
+    count, n = max(map(len, given.values()), default=1), len(case.states)
     member = partial(_member, case, method, given, rtol, atol)
     first, stepping = member(0)
-    threads = min(threads or os.cpu_count() or 1, count if method.compiled and case.portable else 1)
-    capped = case.max_step or (method.control and method.control.fewest_steps > 1)
-    plain = not (case.equations.events or len(case.break_points) or capped)
-    new_batch = plain and isinstance(first, FormulaCase) and batches_for(first, method, stepping)
-    rows, status = np.zeros((count, STATE + len(case.states))), np.full(count, "", "U11")
+    max_threads = count if method.compiled and case.portable else 1
+    threads = min(threads or os.cpu_count() or 1, max_threads)
+
+    limits_steps = case.max_step or (method.control and method.control.fewest_steps > 1)
+    needs_single_runs = case.equations.events or len(case.break_points) or limits_steps
+    new_batch = None
+    if isinstance(first, FormulaCase) and not needs_single_runs:
+        new_batch = batch_stepper_factory(first, method, stepping)
+    rows = np.zeros((count, STATE + n))
+    status = np.full(count, "", "U11")
     if new_batch and isinstance(case, FormulaCase):
-        rows = _rows(case, stepping, given, count)
-        for i in _doubtful(rows):
+        rows = _member_rows(case, stepping, given, count)
+        for i in _members_to_validate(rows):
             member(i)  # refuses it in the same words as a single run would
-        status = _in_batches(new_batch, len(case.states), rows, min(threads, -(-count // LANES)))
-        if isinstance(method.rule, Taylor):  # a single run has a way on where the series fail
+        status = _solve_in_batches(new_batch, n, rows, min(threads, math.ceil(count / LANES)))
+        if isinstance(method.rule, Taylor):  # a single run has a fallback where the series fail
             status[status != "finished"] = ""
-    _one_by_one(member, method, rows, status, threads)
-    final = rows[:, STATE : STATE + len(case.states)].copy()
+    _solve_singly(member, method, rows, status, threads)
+    final = rows[:, STATE : STATE + n].copy()
     steps = rows[:, STEPS].astype(np.int64)
     return Ensemble(
         case.states, final, rows[:, TIME].copy(), status, steps, time.perf_counter() - started
     )
 
 
-def _columns(given: Mapping[str, Any]) -> dict[str, Floats]:
+def _broadcast_values(given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    """Return each given value as an array with an entry for each member."""
     try:
         arrays = {name: np.atleast_1d(np.asarray(value, float)) for name, value in given.items()}
     except (TypeError, ValueError):
@@ -112,14 +124,17 @@ def _member(
     atol: float | None,
     i: int,
 ) -> tuple[OdeCase, Stepping]:
+    """Return the case and the stepping of member i."""
     values = {name: float(column[i]) for name, column in given.items()}
     dt, until = values.pop("#dt", None), values.pop("#until", None)
     changed = case.with_parameters(values).ending_at(until)
     return changed, choose_stepping(changed, method, dt, rtol, atol)
 
 
-def _rows(case: FormulaCase, stepping: Stepping, given: Mapping[str, Floats], count: int) -> Floats:
-    """Every member's span, step, initial values and parameters."""
+def _member_rows(
+    case: FormulaCase, stepping: Stepping, given: Mapping[str, Floats], count: int
+) -> Floats:
+    """Return a row for each member, with its span, step, initial values and parameters."""
     values = {name: given.get(name, value) for name, value in case.parameters.items()}
     values["#all"] = np.empty(count)
     rows = np.zeros((STATE + len(case.states) + len(case.parameters) + 1, count))
@@ -128,70 +143,76 @@ def _rows(case: FormulaCase, stepping: Stepping, given: Mapping[str, Floats], co
     if "#dt" in given:
         rows[DT] = np.where(given["#dt"] > 0, given["#dt"], np.nan)
     elif stepping.dt:
-        own = case.steps.get("dt")
-        rows[DT] = (
-            evaluate([own], values)[0] if own else np.abs(rows[END] - rows[START]) / DEFAULT_STEPS
-        )
+        if dt_formula := case.steps.get("dt"):
+            rows[DT] = evaluate([dt_formula], values)[0]
+        else:
+            rows[DT] = np.abs(rows[END] - rows[START]) / DEFAULT_STEPS
     initial = evaluate(case.starts, values | {"t": rows[START], "t0": rows[START]})
     columns = [given.get(name, row) for name, row in zip(case.states, initial, strict=True)]
-    for i, column in enumerate(
-        [*columns, *(values[name] for name in case.parameters), rows[START]]
-    ):
+    columns += [values[name] for name in case.parameters]
+    columns.append(rows[START])  # t0 follows the parameters in p
+    for i, column in enumerate(columns):
         rows[STATE + i] = column
     return rows.T.copy()
 
 
-def _doubtful(rows: Floats) -> list[int]:
-    """The first member that can't be run, if there is one, and the one with the most steps."""
+def _members_to_validate(rows: Floats) -> list[int]:
+    """Return the first member that can't be run (or else member 0), and the one with most steps."""
     spans, steps = np.abs(rows[:, END] - rows[:, START]), rows[:, DT]
-    unfit = ~np.isfinite(rows).all(axis=1) | (spans == 0) | (steps < 0)
-    return [int(unfit.argmax()), int((spans / np.where(steps > 0, steps, np.inf)).argmax())]
+    invalid = ~np.isfinite(rows).all(axis=1) | (spans == 0) | (steps < 0)
+    return [int(invalid.argmax()), int((spans / np.where(steps > 0, steps, np.inf)).argmax())]
 
 
-def _in_batches(new_batch: Callable[[], Stepper], n: int, rows: Floats, threads: int) -> np.ndarray:
-    size = np.maximum(1, np.abs(rows[:, STATE : STATE + n]).max(axis=1))
+def _solve_in_batches(
+    new_batch: Callable[[], BatchStepper], n: int, rows: Floats, threads: int
+) -> np.ndarray:
+    """Run every member in vectorised batches, fill in `rows`, and return each one's status."""
+    initial_size = np.maximum(1, np.abs(rows[:, STATE : STATE + n]).max(axis=1))
 
     def run(share: int, check: Callable[..., None]) -> None:
         march = new_batch()
-        mine = rows[share::threads].copy()  # interleaved, as neighbours cost about the same
-        while not march(mine):
+        share_rows = rows[share::threads].copy()  # interleaved, as neighbours cost about the same
+        while not march(share_rows):
             check()
-        rows[share::threads] = mine
+        rows[share::threads] = share_rows
 
-    _threaded(run, threads)
-    huge = (np.abs(rows[:, STATE : STATE + n]).max(axis=1) > RUNAWAY * size) & (rows[:, DT] > 0)
+    _run_on_threads(run, threads)
+    ran_away = (np.abs(rows[:, STATE : STATE + n]).max(axis=1) > RUNAWAY_FACTOR * initial_size) & (
+        rows[:, DT] > 0
+    )
     return np.where(
-        rows[:, ENDING] == Ending.FINISHED, "finished", np.where(huge, "diverged", "failed")
+        rows[:, ENDING] == Ending.FINISHED, "finished", np.where(ran_away, "diverged", "failed")
     )
 
 
-def _one_by_one(
+def _solve_singly(
     member: Callable[[int], tuple[OdeCase, Stepping]],
     method: Method,
     rows: Floats,
     status: np.ndarray,
     threads: int,
 ) -> None:
-    """Those with no status yet: for events, break points and methods with no vectorised form."""
-    left = np.flatnonzero(status == "")
+    """Run singly the members that have no status yet, and fill in their rows and statuses.
+
+    That is for events, break points and methods with no vectorised form.
+    """
+    pending = np.flatnonzero(status == "")
 
     def run(share: int, check: Callable[..., None]) -> None:
-        for i in left[share::threads].tolist():
+        for i in pending[share::threads].tolist():
             case, stepping = member(i)
             solution = integrate(case, method, stepping, max_rows=2, progress=check)
             if solution.refusal:
                 raise solution.refusal
-            rows[i, TIME], rows[i, STEPS], status[i] = (
-                solution.t[-1],
-                solution.steps,
-                solution.status,
-            )
+            status[i] = solution.status
+            rows[i, TIME] = solution.t[-1]
+            rows[i, STEPS] = solution.steps
             rows[i, STATE : STATE + len(case.states)] = solution.y[:, -1]
 
-    _threaded(run, max(1, min(threads, len(left))))
+    _run_on_threads(run, max(1, min(threads, len(pending))))
 
 
-def _threaded(run: Callable[[int, Callable[..., None]], None], threads: int) -> None:
+def _run_on_threads(run: Callable[[int, Callable[..., None]], None], threads: int) -> None:
     """Call `run(share, check)` for each share. `check` raises once another has, or on Ctrl-C."""
     stopped = threading.Event()
 

@@ -1,4 +1,4 @@
-"""Running one method on one case.
+"""One run of one method on one case.
 
 The compiled loop comes back here every so often, so that Ctrl-C works, progress can be shown and
 the output can be thinned to a fixed amount of memory.
@@ -14,36 +14,36 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
 from testbench.methods.needs import arranged
-from testbench.methods.rules import (
-    Method,
-)
+from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
+from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.compiled.events import open_events, search_address
 from testbench.solvers.ode.compiled.state import (
-    ARC,
     LENGTH,
+    SEGMENT,
     STATES,
     TIME,
     Ending,
 )
 from testbench.solvers.ode.compiled.timeline import arrive
-from testbench.solvers.ode.ending import describe, fault_of
-from testbench.solvers.ode.foreign import Foreign, foreign_stepper
-from testbench.solvers.ode.marching import march_for, written_forms
-from testbench.solvers.ode.output import Output, Sampled
+from testbench.solvers.ode.ending import describe_ending, find_fault
+from testbench.solvers.ode.marching import march_for, specialiser_for
+from testbench.solvers.ode.output import Output, OutputAtTimes
+from testbench.solvers.ode.python_steppers import PythonStepper, python_stepper_for
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution, Watch
-from testbench.solvers.ode.specialised import Specialised
-from testbench.solvers.ode.whole import runs_whole, whole_run
+from testbench.solvers.ode.specialised import SpecialisedSteps
+from testbench.solvers.ode.whole import run_user_loop, runs_whole
 from testbench.solvers.ode.workspace import workspace
 
-MAX_VALUES = 2**23
-"""A longer path keeps every second step, or every fourth, and so on."""
-BUILT_IN_PARAMETERS = 1e7
+MAX_PATH_VALUES = 2**23
+"""A path with more numbers than this keeps every second step, or every fourth, and so on."""
+MIN_STEPS_TO_INLINE_PARAMETERS = 1e7
 """From this many steps on, it pays to compile the parameters' values into the loop."""
 MAX_EVENTS = 1_000_000
-SLICE = 0.05
-"""Seconds between returns to Python."""
+"""A run with more events than this is ended, since every one of them is kept."""
+SECONDS_BETWEEN_PAUSES = 0.05
+"""The compiled loop returns to Python after about this many seconds."""
 _NOT_KEPT = np.empty(0)
 
 
@@ -55,64 +55,68 @@ def integrate(
     max_rows: int | None = None,
     marks: Floats | None = None,
     watch: Watch | None = None,
-    most_values: int = MAX_VALUES,
+    max_values: int = MAX_PATH_VALUES,
     keep_dense: bool = False,
     times: Floats | None = None,
-    landmarks: Floats | None = None,
+    extra_breaks: Floats | None = None,
     specialise: bool = False,
     progress: Progress = silent,
 ) -> Solution:
     """Run to the end of the span, or until something stops the run.
 
-    Thinning spares the step that reaches each of `marks`, and the extremes of what `watch` gives.
-    With `keep_dense` there is no thinning.
-    With `times`, the solution is given at those in place of the steps.
-    `landmarks` are further break points. Studies leave `specialise` off, since they run hundreds of
-    pairs once each, and time them all on the same footing.
+    The path is thinned to `max_rows` rows or `max_values` numbers. Thinning spares the step that
+    reaches each of `marks`, and the extremes of what `watch` gives. With `keep_dense` every step is
+    kept, with its interpolant. With `times`, the solution is given at those in place of the steps.
+    `extra_breaks` are further break points. Studies leave `specialise` off, since they run hundreds
+    of pairs of method and case once each, and time them all on the same footing.
     """
-    whole = keep_dense or times is not None
+    needs_interpolants = keep_dense or times is not None
     if method.rule.needs.mechanical:
         method = arranged(method, case.equations.velocity_of)
-    work, events, binding = workspace(case, method, stepping, whole, landmarks)
+    work, events, binding = workspace(case, method, stepping, needs_interpolants, extra_breaks)
     run, n = work.run, len(case.states)
     functions, counts, ending = run["functions"], run["counts"], run["ending"]
-    room = math.inf if whole else min(max_rows or math.inf, most_values // (STATES + n))
+    row_limit = (
+        math.inf if needs_interpolants else min(max_rows or math.inf, max_values // (STATES + n))
+    )
     if runs_whole(method, case):
         with binding.running():
-            return whole_run(case, stepping, Foreign(method, work, events), room, watch)
-    planned = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
-    output = (
-        Output(case, work, room, marks, planned, watch)
-        if times is None
-        else Sampled(case, work, times)
-    )
-    forms = written_forms(case, method, work) if specialise else None
-    if isinstance(forms, Specialised) and output.stride > 1 and not watch:
-        functions["sprint"] = forms.sprint(
-            work.p.tolist() if planned >= BUILT_IN_PARAMETERS else ()
-        )
-    seconds, effort = 0.0, max(1, binding.effort // n ** (3 if method.implicit else 1))
-    longest = min(SLICE, stepping.max_seconds / 2)
+            return run_user_loop(
+                case, stepping, PythonStepper(method, work, events), row_limit, watch
+            )
+    planned_steps = case.duration / stepping.dt if stepping.dt and not len(events.g) else 0
+    if times is None:
+        output = Output(case, work, row_limit, marks, planned_steps, watch)
+    else:
+        output = OutputAtTimes(case, work, times)
+    specialiser = specialiser_for(case, method, work) if specialise else None
+    if isinstance(specialiser, SpecialisedSteps) and output.stride > 1 and not watch:
+        constants = work.p.tolist() if planned_steps >= MIN_STEPS_TO_INLINE_PARAMETERS else ()
+        functions["fused_steps"] = specialiser.fused_steps_kernel(constants)
+    seconds = 0.0
+    # The evaluations until the next pause. An implicit step's LU costs the cube of the states.
+    effort = max(1, binding.quick_evaluations // n ** (3 if method.implicit else 1))
+    pause_seconds = min(SECONDS_BETWEEN_PAUSES, stepping.max_seconds / 2)
 
     with binding.running():
-        foreign = None
+        python_stepper = None
         march: Callable[[], float]
         if method.compiled:
             march = march_for(case, method, work, events, binding)
         else:
-            foreign = foreign_stepper(method, work, events, binding.scipy_options(method))
-            march = partial(foreign.march, longest)
+            python_stepper = python_stepper_for(method, work, events, binding.scipy_options(method))
+            march = partial(python_stepper.march, pause_seconds)
         if len(work.breaks) > 1:
             arrive(work)
         if stepping.first_step:
-            run["clock"]["size"] = stepping.first_step
+            run["clock"]["proposed_size"] = stepping.first_step
         if len(events.g):
             functions["search"] = search_address(work, events)
             open_events(work, events)
         while True:
-            if forms and forms.pays(seconds):
-                forms.install(march)
-            run["control"]["pause"] = pause = counts["evaluations"] + counts["pieces"] + effort
+            if specialiser and specialiser.should_specialise(seconds):
+                specialiser.install(march)
+            run["control"]["pause_at"] = pause = counts["evaluations"] + counts["pieces"] + effort
             elapsed = march()
             seconds += elapsed
             output.collect(events)
@@ -123,15 +127,16 @@ def integrate(
             if ending["code"]:
                 break
             if counts["evaluations"] + counts["pieces"] >= pause:
-                effort = max(1, int(effort * min(4, longest / max(elapsed, 1e-9))))
+                effort = max(1, int(effort * min(4, pause_seconds / max(elapsed, 1e-9))))
             progress(method.name, abs(run["clock"]["t"] - case.span[0]) / case.duration)
 
-    if forms:
-        forms.runs += 1
-    rows, fault = output.close(), fault_of(case, work) or binding.fault
-    status, message = describe(case, method, stepping, work, fault)
-    if foreign and foreign.failure and status == "failed" and not fault:
-        message = f"Failed at t = {rows[-1, TIME]:.12g}: {foreign.failure}."
+    if specialiser:
+        specialiser.runs += 1
+    rows = output.close()
+    fault = find_fault(case, work) or binding.fault
+    status, message = describe_ending(case, method, stepping, work, fault)
+    if python_stepper and python_stepper.failure and status == "failed" and not fault:
+        message = run_sentences.stepper_failed(rows[-1, TIME], python_stepper.failure)
     refused = fault and fault.refuses and status == "failed"
     code, _, accumulation, _ = ending.item()
     steps, rejected, evaluations, jacobians, _ = counts.item()
@@ -140,7 +145,7 @@ def integrate(
         message,
         t=rows[:, TIME].copy(),
         y=rows[:, STATES : STATES + n].T.copy(),
-        arcs=rows[:, ARC].astype(np.int64),
+        arcs=rows[:, SEGMENT].astype(np.int64),
         events=output.events,
         until=case.span[1],
         accumulation_time=None if math.isnan(accumulation) else accumulation,
@@ -151,7 +156,7 @@ def integrate(
         seconds=seconds,
         refusal=InputError(f"{case.name}: {message}") if refused else None,
         stride=output.stride,
-        gap=foreign.gap if foreign else 0,
+        gap=python_stepper.interpolant_gap if python_stepper else 0,
         hit_limit=code in (Ending.TOO_MANY_STEPS, Ending.TOO_MANY_EVENTS),
         lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
         dense=rows[:, STATES + n :].reshape(-1, *work.dense.shape) if keep_dense else _NOT_KEPT,

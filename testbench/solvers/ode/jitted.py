@@ -1,8 +1,8 @@
 """A user's numba function as machine code that the steppers call, with no Python in between.
 
 Its `args` are run-time data, so that another value needs no compiling and a changed array is seen.
-They lie in the vector p as numba lays them out, after room for two
-states. Nothing here is cached on disk, as the user's code may change.
+They lie in the vector p as numba lays them out, after the buffers for two states. Nothing here is
+cached on disk, as the user's code may change.
 """
 
 import math
@@ -22,50 +22,55 @@ from testbench.solvers.ode.compiled.relay import BUFFERS
 
 
 @lru_cache(maxsize=64)
-def room_for(kind: Any) -> int:
-    """How many of p's numbers `args` of this type take up."""
-    return bytes_of(kind) // 8 + 1
+def storage_size(args_type: Any) -> int:
+    """Return how many of p's numbers are taken up by `args` of this numba type."""
+    return bytes_of(args_type) // 8 + 1
 
 
-def _pointer(context: Any, builder: Any, room: Any, room_type: Any, kind: Any) -> Any:
-    data = context.make_array(room_type)(context, builder, room).data
-    return builder.bitcast(data, context.get_value_type(kind).as_pointer())
+def _pointer(context: Any, builder: Any, storage: Any, storage_type: Any, args_type: Any) -> Any:
+    """Generate a pointer to the start of `storage`, typed for the arguments."""
+    data = context.make_array(storage_type)(context, builder, storage).data
+    return builder.bitcast(data, context.get_value_type(args_type).as_pointer())
 
 
 @intrinsic
-def _put(typing: Any, room: Any, args: Any) -> Any:
+def _put(typing: Any, storage: Any, args: Any) -> Any:
+    """Store `args` in `storage`, and take a reference to them."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         context.nrt.incref(builder, args, values[1])
-        builder.store(values[1], _pointer(context, builder, values[0], room, args), align=8)
+        builder.store(values[1], _pointer(context, builder, values[0], storage, args), align=8)
 
-    return numba.void(room, args), generate
+    return numba.void(storage, args), generate
 
 
 @intrinsic
-def _drop(typing: Any, room: Any, args: Any) -> Any:
+def _drop(typing: Any, storage: Any, args: Any) -> Any:
+    """Release the reference to the arguments in `storage`."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        held = builder.load(_pointer(context, builder, values[0], room, args), align=8)
+        held = builder.load(_pointer(context, builder, values[0], storage, args), align=8)
         context.nrt.decref(builder, args, held)
 
-    return numba.void(room, args), generate
+    return numba.void(storage, args), generate
 
 
 @numba.njit
-def lend(room: Floats, args: tuple[Any, ...], done: bool) -> None:
-    """Put `args` in `room`, or when `done` let go of them."""
+def lend_args(storage: Floats, args: tuple[Any, ...], done: bool) -> None:
+    """Put `args` in `storage` for the length of a run, or when `done` release them."""
     if done:
-        _drop(room, args)
+        _drop(storage, args)
     else:
-        _put(room, args)
+        _put(storage, args)
 
 
 def _store(value: Any, out: Floats) -> None:
-    """`out` = whatever kind of numbers was returned; NaN if they are too many or too few."""
+    """Copy any kind of returned numbers to `out`; NaN if they are too many or too few."""
 
 
 @overload(_store, inline="always")
 def _store_for(value, out):  # type: ignore[no-untyped-def]
-    def of_sequence(value, out):  # type: ignore[no-untyped-def]
+    def store_sequence(value, out):  # type: ignore[no-untyped-def]
         fits = len(value) == len(out)
         for i in range(len(out)):
             out[i] = value[i] if fits else math.nan
@@ -76,33 +81,37 @@ def _store_for(value, out):  # type: ignore[no-untyped-def]
         return lambda value, out: _store(np.array(value), out)
     if isinstance(value, numba.types.Array) and value.ndim != 1:
         return lambda value, out: _store(value.ravel(), out)
-    return of_sequence
+    return store_sequence
 
 
 @lru_cache(maxsize=64)
-def jitted(function: Callable[..., Any], kind: Any, n: int, size: int, version: int) -> Any:
-    """`function` behind a C signature, from n states to `size` numbers; None if numba can't.
+def compile_callback(
+    function: Callable[..., Any], args_type: Any, n: int, size: int, version: int
+) -> Any:
+    """Return `function` behind a C signature, or None if numba can't compile that.
 
-    `version` changes when the function is recompiled.
+    The function takes n states and returns `size` numbers. `version` is there for the cache: it
+    changes when the function is recompiled.
     """
 
     @intrinsic
-    def lent(typing: Any, room: Any) -> Any:
+    def load_args(typing: Any, storage: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            args = builder.load(_pointer(context, builder, values[0], room, kind), align=8)
-            context.nrt.incref(builder, kind, args)
+            args = builder.load(_pointer(context, builder, values[0], storage, args_type), align=8)
+            context.nrt.incref(builder, args_type, args)
             return args
 
-        return kind(room), generate
+        return args_type(storage), generate
 
     def call(t: float, y: Any, p: Any, out: Any) -> None:
-        held, result = numba.carray(p, BUFFERS + 2 * n + 1), numba.carray(out, size)
-        mine = held[BUFFERS : BUFFERS + n]
+        p_array = numba.carray(p, BUFFERS + 2 * n + 1)
+        result = numba.carray(out, size)
+        y_copy = p_array[BUFFERS : BUFFERS + n]
         for i in range(n):
-            mine[i] = y[i]
-        given = (t, mine) + lent(held[BUFFERS + 2 * n :])  # noqa: RUF005
+            y_copy[i] = y[i]
+        arguments = (t, y_copy) + load_args(p_array[BUFFERS + 2 * n :])  # noqa: RUF005
         try:
-            _store(function(*given), result)
+            _store(function(*arguments), result)
         except Exception:
             result[:] = math.nan
 

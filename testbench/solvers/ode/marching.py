@@ -1,38 +1,41 @@
-"""A compiled stepper on one run's workspace."""
+"""Sets up a compiled stepper, and any specialised code for it, on one run's workspace."""
 
 from testbench.methods.rules import Method, ScipySolver, Splitting, Taylor, UserCode
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase, Formulas
 from testbench.solvers.ode.binding import Binding
-from testbench.solvers.ode.compiled.state import Events, Work
-from testbench.solvers.ode.specialised import specialised
-from testbench.solvers.ode.steppers import March, dense, stepper
-from testbench.solvers.ode.taylor.stepper import TaylorMarch, forms_of
-from testbench.solvers.ode.usage import Usage
+from testbench.solvers.ode.compiled.state import Events, Workspace
+from testbench.solvers.ode.specialised import specialised_steps
+from testbench.solvers.ode.specialiser import Specialiser
+from testbench.solvers.ode.steppers import March, build_stepper, dense_algebra
+from testbench.solvers.ode.taylor.stepper import TaylorMarch, taylor_code_for
 
 
-def march_for(case: OdeCase, method: Method, work: Work, events: Events, binding: Binding) -> March:
+def march_for(
+    case: OdeCase, method: Method, work: Workspace, events: Events, binding: Binding
+) -> March:
+    """Return the method's compiled stepper, bound to this workspace."""
     rule, equations = method.rule, case.equations
     assert not isinstance(rule, ScipySolver | UserCode)
     if isinstance(rule, Taylor):
         assert isinstance(equations, Formulas)
-        return TaylorMarch(forms_of(equations), rule, work, events)
-    splits = isinstance(rule, Splitting)
-    function, arguments = stepper(
+        return TaylorMarch(taylor_code_for(equations), rule, work, events)
+    is_splitting = isinstance(rule, Splitting)
+    function, arguments = build_stepper(
         rule,
         len(case.states),
-        not work.run["clock"]["dt"],
-        equations.velocity_of if splits else {},
-        splits and bool(equations.velocities_in_forces),
-        binding.algebra() if method.implicit else dense,
+        adaptive=not work.run["clock"]["dt"],
+        velocity_of=equations.velocity_of if is_splitting else {},
+        forces_use_velocity=is_splitting and bool(equations.velocities_in_forces),
+        algebra=binding.algebra() if method.implicit else dense_algebra,
     )
     return March(function, work, events, *arguments)
 
 
-def written_forms(case: OdeCase, method: Method, work: Work) -> Usage | None:
-    """What can write this method's step out in full for this case."""
+def specialiser_for(case: OdeCase, method: Method, work: Workspace) -> Specialiser | None:
+    """Return what can write this method's step out in full for this case, if anything can."""
     if not isinstance(case, FormulaCase):
         return None
     if isinstance(method.rule, Taylor):
-        return forms_of(case.equations)
-    return specialised(case.equations, method) if len(work.breaks) == 1 else None
+        return taylor_code_for(case.equations)
+    return specialised_steps(case.equations, method) if len(work.breaks) == 1 else None

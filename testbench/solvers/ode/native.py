@@ -11,12 +11,12 @@ from testbench.expressions.operations import COMPARISONS
 from testbench.expressions.tables import slot
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import Formulas
-from testbench.solvers.ode.binding import SIGNS, Binding
-from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Events, Work
+from testbench.solvers.ode.binding import DIRECTION_SIGNS, Binding
+from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Events, Workspace
 
 
 class NativeEquations:
-    """Each function is compiled when first asked for.
+    """The addresses of a case's compiled functions. Each is compiled when first asked for.
 
     Their vector p holds the parameters, then t0, then for each event whether its `rest` holds,
     then where each table starts, and then the tables.
@@ -32,14 +32,20 @@ class NativeEquations:
         self.tables = np.concatenate([starts, *packed], dtype=float)
         self.events = np.zeros(len(equations.events), EVENT)
         self.values: list[Expr] = []
-        lines = []
+        """The right-hand side of each of `assignments`."""
+        assignments = []
         for k, event in enumerate(equations.events):
-            settings = SIGNS[event.direction], event.stop, bool(event.set), bool(event.rest)
+            settings = (
+                DIRECTION_SIGNS[event.direction],
+                event.stop,
+                bool(event.set),
+                bool(event.rest),
+            )
             self.events[["direction", "stops", "sets", "rests"]][k] = settings
-            for at_rest, table in enumerate([event.set, event.rest]):
-                lines += [(k, equations.states.index(state), at_rest) for state in table]
+            for at_rest, table in [(False, event.set), (True, event.rest)]:
+                assignments += [(k, equations.states.index(state), at_rest) for state in table]
                 self.values += table.values()
-        self.assignments = np.array(lines, ASSIGNMENT)
+        self.assignments = np.array(assignments, ASSIGNMENT)
 
     @cached_property
     def flow(self) -> list[Expr]:
@@ -48,32 +54,35 @@ class NativeEquations:
         for flag, event in zip(self.flags, self.equations.events, strict=True):
             for state in event.rest:
                 derivatives[state] = apply("where", symbol(flag), ZERO, derivatives[state])
-        strict = _strict_at_tables(list(derivatives.values()))
-        return _without_slow_divisions(strict, ["t", *self.equations.states])
+        strict = _propagate_table_nans(list(derivatives.values()))
+        return _invert_constant_divisors(strict, ["t", *self.equations.states])
 
     @cached_property
     def derivatives(self) -> list[Expr]:
-        """The flow, in the form whose value comes soonest."""
-        return _with_roots_last(self.flow)
+        """The flow, rearranged so that its value is ready soonest."""
+        return _defer_square_roots(self.flow)
 
     @cached_property
     def rhs(self) -> int:
+        """The address of the right-hand side."""
         return native(self.derivatives, self.equations.states, self.parameters)
 
     @cached_property
     def jvp(self) -> int:
-        """The Jacobian times a vector, which follows the states in y."""
+        """The address of the Jacobian times a vector. The vector follows the states in y."""
         vector = self.equations.tangents
         inputs = [*vector, *(entry.name for entry in vector.values())]
         return native(differentiate(self.flow, vector), inputs, self.parameters)
 
     @cached_property
     def surfaces(self) -> int:
+        """The address of the function that fills in `Events.g`."""
         functions = [event.when for event in self.equations.events]
         return native(functions, self.equations.states, self.parameters)
 
     @cached_property
     def impact(self) -> int:
+        """The address of the function that fills in `Events.impact`."""
         functions = [event.when for event in self.equations.events]
         flow = dict(zip(self.equations.states, self.flow, strict=True))
         rates = differentiate(functions, {"t": ONE, **flow})
@@ -81,48 +90,55 @@ class NativeEquations:
         return native(outputs, self.equations.states, self.parameters)
 
 
-def _strict_at_tables(roots: list[Expr]) -> list[Expr]:
-    """Past its ends a table is NaN, which a comparison would otherwise take as false."""
-    tabled: set[Expr] = set()
-    new: dict[Expr, Expr] = {}
+def _propagate_table_nans(roots: list[Expr]) -> list[Expr]:
+    """Make every test of a table's value NaN where that value is NaN.
+
+    Past its ends a table is NaN, which a comparison would otherwise take as false.
+    """
+    uses_table: set[Expr] = set()
+    rewritten: dict[Expr, Expr] = {}
     for node in nodes(roots):
-        new[node] = apply(node.op, *(new[arg] for arg in node.args)) if node.args else node
-        if node.op == "table" or tabled.intersection(node.args):
-            tabled.add(node)
-        tests = node.args if node.op in (*COMPARISONS, "and", "or", "not") else ()
-        for arg in node.args[:1] if node.op == "where" else tests:
-            if arg in tabled:
-                new[node] = apply("+", new[node], apply("*", ZERO, new[arg]))
-    return [new[root] for root in roots]
+        rewritten[node] = (
+            apply(node.op, *(rewritten[arg] for arg in node.args)) if node.args else node
+        )
+        if node.op == "table" or uses_table.intersection(node.args):
+            uses_table.add(node)
+        tested = node.args if node.op in (*COMPARISONS, "and", "or", "not") else ()
+        if node.op == "where":
+            tested = node.args[:1]
+        for arg in tested:
+            if arg in uses_table:
+                rewritten[node] = apply("+", rewritten[node], apply("*", ZERO, rewritten[arg]))
+    return [rewritten[root] for root in roots]
 
 
-def _without_slow_divisions(roots: list[Expr], changing: list[str]) -> list[Expr]:
-    """x/m as x·(1/m) wherever m is constant, so that a step need not wait for the division."""
+def _invert_constant_divisors(roots: list[Expr], changing: list[str]) -> list[Expr]:
+    """Rewrite x/m as x·(1/m) wherever m is constant, so that no step waits for the division."""
     varying = set(dependents(roots, changing))
-    new: dict[Expr, Expr] = {}
+    rewritten: dict[Expr, Expr] = {}
     for node in nodes(roots):
-        args = [new[arg] for arg in node.args]
+        args = [rewritten[arg] for arg in node.args]
         if node.op == "/" and node in varying and node.args[1] not in varying:
-            new[node] = apply("*", args[0], apply("/", ONE, args[1]))
+            rewritten[node] = apply("*", args[0], apply("/", ONE, args[1]))
         else:
-            new[node] = apply(node.op, *args) if args else node
-    return [new[root] for root in roots]
+            rewritten[node] = apply(node.op, *args) if args else node
+    return [rewritten[root] for root in roots]
 
 
-def _with_roots_last(roots: list[Expr]) -> list[Expr]:
-    """x/(√s)³ as (x/s²)·√s, so that the division need not wait for the root: the law of gravity."""
-    new: dict[Expr, Expr] = {}
+def _defer_square_roots(roots: list[Expr]) -> list[Expr]:
+    """Rewrite x/(√s)³, as in gravity, as (x/s²)·√s, so the division need not wait for the root."""
+    rewritten: dict[Expr, Expr] = {}
     for node in nodes(roots):
-        args = [new[arg] for arg in node.args]
-        new[node] = apply(node.op, *args) if args else node
+        args = [rewritten[arg] for arg in node.args]
+        rewritten[node] = apply(node.op, *args) if args else node
         if node.op == "/" and (square := _cubed_root(args[1])):
             quotient = apply("/", args[0], apply("*", square, square))
-            new[node] = apply("*", quotient, apply("sqrt", square))
-    return [new[root] for root in roots]
+            rewritten[node] = apply("*", quotient, apply("sqrt", square))
+    return [rewritten[root] for root in roots]
 
 
 def _cubed_root(node: Expr) -> Expr | None:
-    """s, if this is (√s)³ or s^1.5."""
+    """Return s if the node is (√s)³ or s^1.5, and otherwise None."""
     if node.op != "^":
         return None
     base, exponent = node.args
@@ -135,6 +151,8 @@ native_equations = lru_cache(maxsize=64)(NativeEquations)
 
 
 class FormulaBinding(Binding):
+    """The binding of a case that is given by formulas."""
+
     def __init__(self, case: OdeCase) -> None:
         self.native = native = native_equations(case.equations)
         self.p = np.array([*case.parameters.values(), case.span[0], *[0.0] * len(native.events)])
@@ -143,9 +161,9 @@ class FormulaBinding(Binding):
         self.events, self.assignments = native.events, native.assignments
         self.resting = self.p[len(case.parameters) + 1 :][: len(self.events)]
 
-    def connect(self, work: Work, events: Events, implicit: bool) -> None:
+    def connect(self, work: Workspace, events: Events, implicit: bool) -> None:
         functions, native = work.run["functions"], self.native
         functions["rhs"], functions["jvp"] = native.rhs, native.jvp if implicit else 0
-        work.run["control"]["watched"] = len(native.tables) > 0
+        work.run["control"]["tracks_undefined"] = len(native.tables) > 0
         if len(self.events):
             functions["surfaces"], functions["impact"] = native.surfaces, native.impact

@@ -9,6 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.numba_internals import version_of
 from testbench.base.tracebacks import quietly
@@ -17,69 +18,79 @@ from testbench.problems.ode.functions import FunctionCase
 from testbench.problems.ode.sparsity import Constant
 from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode import jitted
-from testbench.solvers.ode.binding import SIGNS, Binding
+from testbench.solvers.ode.binding import DIRECTION_SIGNS, Binding
 from testbench.solvers.ode.callbacks import Callbacks
 from testbench.solvers.ode.compiled.relay import BUFFERS, COUNT
-from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Ending, Events, Work
-from testbench.solvers.ode.steppers import Algebra, dense
+from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Ending, Events, Workspace
+from testbench.solvers.ode.steppers import Algebra, dense_algebra
 
-SPARSE_FROM = 40
-"""With fewer states, a dense LU costs less than a call back to Python."""
+MIN_SPARSE_STATES = 40
+"""With fewer states than this, a dense LU costs less than a call back to Python."""
 _NO_ASSIGNMENTS, _NO_EVENTS = np.zeros(0, ASSIGNMENT), np.zeros(0, EVENT)
 
 
 class FunctionBinding(Binding):
+    """The binding of a case that is given by Python functions."""
+
     def __init__(self, case: FunctionCase) -> None:
         self.case, self.equations = case, case.equations
         n, events = len(case.states), case.equations.events
-        self.kind = _numba_type(self.equations.args) if self.equations.fun.compiled else None
-        room = 0 if self.kind is None else jitted.room_for(self.kind)
-        self.p = np.zeros(BUFFERS + 2 * n + room)
+        self.args_type = _numba_type(self.equations.args) if self.equations.fun.compiled else None
+        args_size = 0 if self.args_type is None else jitted.storage_size(self.args_type)
+        self.p = np.zeros(BUFFERS + 2 * n + args_size)
         self.resting = np.zeros(len(events))
         self.p[COUNT] = n
         self.assignments, self.events = _NO_ASSIGNMENTS, _NO_EVENTS
         if events:
             self.events = np.zeros(len(events), EVENT)
-            settings = [(SIGNS[x.direction], x.stop, x.spared) for x in events]
-            self.events[["direction", "stops", "spared"]] = settings
-        self.outside = case.large or (case.sparse and n >= SPARSE_FROM)
+            settings = [
+                (DIRECTION_SIGNS[event.direction], event.stop, event.spared) for event in events
+            ]
+            self.events[["direction", "stops", "firings_before_stop"]] = settings
+        self.uses_sparse_algebra = case.large or (case.sparse and n >= MIN_SPARSE_STATES)
+        """Whether linear systems are solved in Python, by `solvers.ode.sparse`."""
         self.jac = self.equations.jac and UserFunction("jac", self.equations.jac, n * n)
-        self.in_python = False
+        self.calls_python = False
+        """Whether the compiled stepper calls back to Python at all."""
 
-    def connect(self, work: Work, events: Events, implicit: bool) -> None:
-        self.work, self.callbacks = work, Callbacks(work)
+    def connect(self, work: Workspace, events: Events, implicit: bool) -> None:
+        self.work = work
+        self.callbacks = Callbacks(work)
         work.run["functions"]["rhs"] = self._address(self.equations.fun)
-        work.run["control"]["watched"] = True
+        work.run["control"]["tracks_undefined"] = True
         for k, event in enumerate(self.equations.events):
-            events.each["function"][k] = self._address(event.function)
-        if implicit and self.jac and not self.outside:
+            events.records["function"][k] = self._address(event.function)
+        if implicit and self.jac and not self.uses_sparse_algebra:
             work.run["functions"]["jac"] = self._address(self.jac)
-        self.in_python |= implicit and self.outside
-        self.effort = 100 if self.in_python else self.effort
+        if implicit and self.uses_sparse_algebra:
+            self.calls_python = True
+        if self.calls_python:
+            self.quick_evaluations = 100
 
     def _address(self, function: UserFunction) -> int:
+        """Return the address of the function's machine code, or else of a callback to it."""
         call: Any = function.call
         args, n = self.equations.args, len(self.work.y)
-        if self.kind is not None and function.compiled:
+        if self.args_type is not None and function.compiled:
             version = version_of(call)
-            if compiled := jitted.jitted(call, self.kind, n, function.size, version):
+            if compiled := jitted.compile_callback(call, self.args_type, n, function.size, version):
                 return compiled.address
-        self.in_python = True
+        self.calls_python = True
         if function is self.equations.fun:
-            return self.callbacks.of_slopes(function, args)
-        call = partial(_flattened, call) if function is self.jac else call
-        return self.callbacks.of_state(function, call, args, function.size)
+            return self.callbacks.wrap_rhs(function, args)
+        if function is self.jac:
+            call = partial(_flat_jacobian, call)
+        return self.callbacks.wrap_state_function(function, call, args, function.size)
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Lend `args` to compiled code, and afterwards raise or record what a callback raised."""
         with ExitStack() as stack:
-            if self.kind is not None and self.equations.args:
-                lend = partial(
-                    jitted.lend, self.p[BUFFERS + 2 * len(self.work.y) :], self.equations.args
-                )
-                lend(False)
-                stack.callback(lend, True)
-            if self.in_python:
+            if self.args_type is not None and self.equations.args:
+                storage = self.p[BUFFERS + 2 * len(self.work.y) :]
+                jitted.lend_args(storage, self.equations.args, False)
+                stack.callback(jitted.lend_args, storage, self.equations.args, True)
+            if self.calls_python:
                 stack.enter_context(quietly())
                 warnings.simplefilter("error", np.exceptions.ComplexWarning)
                 stack.enter_context(self.callbacks.running())
@@ -92,8 +103,8 @@ class FunctionBinding(Binding):
             self.fault = owner.raised(error, t)
 
     def algebra(self) -> Algebra:
-        if not self.outside:
-            return dense
+        if not self.uses_sparse_algebra:
+            return dense_algebra
         from testbench.solvers.ode.sparse.systems import sparse_algebra
 
         return partial(sparse_algebra, self.equations, self.work, self.callbacks, self.jac)
@@ -104,7 +115,8 @@ class FunctionBinding(Binding):
             options["jac"] = partial(self._jacobian, jac)
         return {"jac": None, **options}
 
-    def _jacobian(self, jac: Callable[..., Any], t: float, y: Any) -> Any:
+    def _jacobian(self, jac: Callable[..., Any], t: float, y: Floats) -> Any:
+        """Call the user's `jac` for a SciPy solver, and count the call."""
         self.work.run["counts"]["jacobians"] += 1
         try:
             return jac(t, y, *self.equations.args)
@@ -114,7 +126,10 @@ class FunctionBinding(Binding):
 
 
 def jacobian_options(case: FunctionCase, method: Method) -> dict[str, Any]:
-    """What `solve_ivp` is told of the Jacobian. LSODA takes a band, but no matrix."""
+    """Return the options that tell `solve_ivp` of the Jacobian.
+
+    LSODA takes a band, but no matrix.
+    """
     jac, pattern = case.equations.jac, case.equations.sparsity
     if not method.implicit:
         return {}
@@ -125,15 +140,18 @@ def jacobian_options(case: FunctionCase, method: Method) -> dict[str, Any]:
         return {"lband": lower, "uband": upper} if 2 * lower + upper < len(case.states) else {}
     if isinstance(jac, Constant):
         return {} if lsoda else {"jac": jac.matrix}
-    return {"jac": jac} if jac else {} if pattern is None else {"jac_sparsity": pattern}
+    if jac:
+        return {"jac": jac}
+    return {} if pattern is None else {"jac_sparsity": pattern}
 
 
 def _numba_type(args: tuple[Any, ...]) -> Any:
-    """None if compiled code can't hold on to them."""
-    if all(type(x) in (float, int) for x in args):  # numba takes as long as a short run to say
+    """Return the numba type of `args`, or None if compiled code can't hold on to them."""
+    # Plain numbers have their type cached, since `numba.typeof` takes as long as a short run.
+    if all(type(arg) in (float, int) for arg in args):
         return _type_of_numbers(tuple(map(type, args)))
     try:
-        return None if any(isinstance(x, list | set) for x in args) else numba.typeof(args)
+        return None if any(isinstance(arg, list | set) for arg in args) else numba.typeof(args)
     except ValueError:
         return None
 
@@ -143,6 +161,7 @@ def _type_of_numbers(kinds: tuple[type, ...]) -> Any:
     return numba.typeof(tuple(kind() for kind in kinds))
 
 
-def _flattened(jac: Callable[..., Any], *given: Any) -> Any:
+def _flat_jacobian(jac: Callable[..., Any], *given: Any) -> Any:
+    """Call `jac`, and return its matrix as a flat dense array."""
     matrix = jac(*given)
     return np.ravel(matrix.toarray() if hasattr(matrix, "toarray") else matrix)

@@ -1,4 +1,4 @@
-"""Deciding how a run is stepped, from what was asked for and what the case says."""
+"""How a run is stepped, decided from what was asked for and what the case says."""
 
 import math
 from dataclasses import dataclass
@@ -10,23 +10,28 @@ from testbench.methods.rules import Control, Method
 from testbench.problems.ode.case import OdeCase
 
 MAX_FIXED_STEPS = 1_000_000_000
+"""The default budget of a compiled method with fixed steps."""
 MAX_ADAPTIVE_STEPS = 10_000_000
+"""The default budget of a compiled adaptive method."""
 MAX_PYTHON_STEPS = 1_000_000
+"""The default budget of a Python method with fixed steps. An adaptive one gets a fifth."""
 DEFAULT_STEPS = 1000
+"""The span is divided into this many fixed steps if no dt is given."""
 
 
 @dataclass(frozen=True)
 class Stepping:
-    """Either `dt`, or tolerances."""
+    """How a run is stepped: with a fixed `dt`, or else adaptively to `rtol` and `atol`."""
 
     dt: float | None = None
     rtol: float = 0
     atol: float = 0
     max_steps: int = MAX_ADAPTIVE_STEPS
-    """The most steps, rejected ones included."""
+    """The budget of steps, rejected ones included."""
     weights: Floats | None = None
     """Each state's absolute tolerance, in units of `atol`."""
     first_step: float = 0
+    """The size of the first adaptive step, or 0 to have it chosen."""
     max_seconds: float = math.inf
 
 
@@ -38,6 +43,7 @@ def choose_stepping(
     atol: float | None = None,
     max_steps: int | None = None,
 ) -> Stepping:
+    """Check the settings, and fill in the rest from the case and the method."""
     for name, value in [("dt", dt), ("rtol", rtol), ("atol", atol), ("max_steps", max_steps)]:
         require_positive(name, value)
     require_suitable(method, case)
@@ -56,42 +62,50 @@ def choose_stepping(
     if method.control and not dt and (rtol or atol or not _fixed_by_case(case, method)):
         weights = None if atol else case.atol_weights
         rtol, atol = _tolerances(case, method.control, rtol, atol)
-        if rtol < (least := method.control.least_rtol):
-            raise InputError(f"rtol is {rtol:g}, which is below round-off. Give {least:g} or more.")
-        most = max_steps or (MAX_ADAPTIVE_STEPS if method.compiled else MAX_PYTHON_STEPS // 5)
-        most += 0 if max_steps else 2 * len(case.break_points)
-        return Stepping(None, rtol, atol, int(most), weights, case.first_step or 0)
+        min_rtol = method.control.least_rtol
+        if rtol < min_rtol:
+            raise InputError(
+                f"rtol is {rtol:g}, which is below round-off. Give {min_rtol:g} or more."
+            )
+        budget = max_steps or (MAX_ADAPTIVE_STEPS if method.compiled else MAX_PYTHON_STEPS // 5)
+        if not max_steps:
+            budget += 2 * len(case.break_points)
+        return Stepping(None, rtol, atol, int(budget), weights, case.first_step or 0)
 
     dt = min(dt or case.dt or case.duration / DEFAULT_STEPS, case.max_step or math.inf)
-    most = max_steps or (MAX_FIXED_STEPS if method.compiled else MAX_PYTHON_STEPS)
-    if case.duration / dt > most * (1 + 1e-9):
+    budget = max_steps or (MAX_FIXED_STEPS if method.compiled else MAX_PYTHON_STEPS)
+    if case.duration / dt > budget * (1 + 1e-9):
         raise InputError(
-            f"dt = {dt:g} needs {case.duration / dt:.3g} steps, over the budget of {most:,}. "
+            f"dt = {dt:g} needs {case.duration / dt:.3g} steps, over the budget of {budget:,}. "
             "Use a larger dt or a shorter span, or raise max-steps."
         )
     if dt < 16 * math.ulp(max(map(abs, case.span))):
         raise InputError(f"dt = {dt:g} is lost in the round-off of t. Start the span nearer to 0.")
     # Events and break points add steps of their own.
-    spare = min(MAX_ADAPTIVE_STEPS, most) + len(case.break_points)
-    return Stepping(dt, max_steps=int(most if max_steps else most + spare))
+    spare = min(MAX_ADAPTIVE_STEPS, budget) + len(case.break_points)
+    return Stepping(dt, max_steps=int(budget if max_steps else budget + spare))
 
 
 def _tolerances(
     case: OdeCase, control: Control, rtol: float | None, atol: float | None
 ) -> tuple[float, float]:
-    """An rtol alone keeps the case's ratio to atol, or else the method's, or a namesake's atol."""
+    """Return rtol and atol, with whichever was not given filled in.
+
+    An rtol alone keeps the case's ratio of atol to rtol, or else the method's. But a method that is
+    named after another tool keeps that tool's default for the tolerance that is missing.
+    """
     file = case.file
     if control.namesake and (rtol or atol or file.rtol or file.atol):
         rtol = rtol or file.rtol or control.namesake[0]
         if not (file.rtol and file.atol):
             return rtol, atol or file.atol or control.namesake[1]
-    own_rtol = file.rtol or control.rtol
-    own_atol = file.atol or own_rtol * control.atol / control.rtol
-    rtol = rtol or own_rtol
-    return rtol, atol or own_atol * rtol / own_rtol
+    default_rtol = file.rtol or control.rtol
+    default_atol = file.atol or default_rtol * control.atol / control.rtol
+    rtol = rtol or default_rtol
+    return rtol, atol or default_atol * rtol / default_rtol
 
 
 def _fixed_by_case(case: OdeCase, method: Method) -> bool:
-    """Whether the case names this adaptive method as its own, with a dt and no tolerances."""
+    """Return whether the case names this adaptive method, with a dt and no tolerances."""
     asks_for_dt = case.dt is not None and not (case.file.rtol or case.file.atol)
     return asks_for_dt and method.takes_fixed_steps and own_method(case).name == method.name

@@ -1,4 +1,4 @@
-"""What an integration leaves behind."""
+"""The result of one integration."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ _NOT_KEPT = partial(np.empty, 0)
 
 
 class Occurrence(NamedTuple):
+    """One firing of an event."""
+
     name: str
     t: float
     y: Floats
@@ -23,34 +25,37 @@ class Occurrence(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Solution:
+    """The path of one run, how it ended, and the work that it took."""
+
     status: Status
     message: str
     t: Floats = field(repr=False)
     y: Floats = field(repr=False)
     """A row for each state and a column for each time. A reset has a column on either side."""
     arcs: Ints = field(repr=False)
-    """For each time, how many resets came before it."""
+    """For each time, the number of its segment: how many resets came before it."""
     events: Sequence[Occurrence] = field(repr=False)
     until: float
-    """The end that it was to reach."""
+    """The time that the run was meant to reach."""
     accumulation_time: float | None = None
     steps: int = 0
     rejected: int = 0
     evaluations: int = 0
     jacobians: int = 0
     seconds: float = 0
-    """Stepping only, without compiling."""
+    """The time spent stepping, without compiling."""
     hit_limit: bool = False
-    """It was ended for its number of steps or events."""
+    """Whether the run was ended by a limit on its steps, events or time."""
     refusal: InputError | None = None
-    """The error in the input that ended it, such as a function that raised."""
+    """The error in the input that ended the run, such as a function that raised."""
     stride: int = 1
-    """Over 1 if the path was thinned, to about one step in so many."""
+    """About one step in this many was kept. It is over 1 if the path was thinned."""
     gap: float = 0
     """The most that a solver's own interpolant missed an end of its step by, in tolerances."""
     lengths: Floats = field(default_factory=_NOT_KEPT, repr=False)
+    """If interpolants were kept: for each time, the signed size of the step that led to it."""
     dense: Floats = field(default_factory=_NOT_KEPT, repr=False)
-    """If kept: for each time, the length and the interpolant of the step that led to it."""
+    """If interpolants were kept: for each time, that of the step that led to it."""
 
     @property
     def completed(self) -> bool:
@@ -58,10 +63,11 @@ class Solution:
 
 
 Watch = Callable[[Solution], Floats]
-"""From a stretch of a path, a row for each quantity whose extremes thinning must not lose."""
+"""Maps a part of a path to a row for each quantity whose extremes thinning must not lose."""
 
 
-def extreme_rows(watch: Watch, stretch: Solution) -> Ints:
+def extreme_rows(watch: Watch, part: Solution) -> Ints:
+    """Return the indices of the times at which each watched quantity is least and greatest."""
     with np.errstate(all="ignore"):
-        values = np.nan_to_num(watch(stretch))
+        values = np.nan_to_num(watch(part))
     return np.append(values.argmin(axis=1), values.argmax(axis=1))

@@ -24,11 +24,11 @@ from testbench.expressions.native import held_in, values_of
 from testbench.methods.rules import Method, Splitting, Tableau
 from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.native import native_equations
+from testbench.solvers.ode.specialiser import Specialiser
 from testbench.solvers.ode.steppers import March
-from testbench.solvers.ode.usage import Usage
 
 MAX_NODES = 2500
-"""A larger step takes longer to compile than it could save."""
+"""A step with more operations than this takes longer to compile than it could save."""
 T, H, T_NEW = symbol("t"), symbol("#h"), symbol("#t new")
 
 Vector = list[Expr]
@@ -36,6 +36,8 @@ Vector = list[Expr]
 
 @dataclass(frozen=True)
 class _Step:
+    """The formulas for the results of one step."""
+
     y: Vector
     f: Vector
     """The slope at the end."""
@@ -43,8 +45,8 @@ class _Step:
     estimates: Sequence[Vector] = ()
 
 
-class Specialised(Usage):
-    """Each form is compiled when first asked for."""
+class SpecialisedSteps(Specialiser):
+    """The generated code of one method on one case. Each form is compiled when first asked for."""
 
     def __init__(self, equations: Formulas, rule: Tableau | Splitting) -> None:
         self.equations, self.rule = equations, rule
@@ -59,6 +61,7 @@ class Specialised(Usage):
 
     @cached_property
     def affordable(self) -> bool:
+        """Whether a step is small enough to be worth compiling."""
         stages = len(self.rule.weights if isinstance(self.rule, Tableau) else self.rule.kicks)
         return stages * (len(nodes(self.native.derivatives)) + stages * len(self.y)) <= MAX_NODES
 
@@ -71,12 +74,13 @@ class Specialised(Usage):
         return substitute_all(self.native.derivatives, {"t": t, **states})
 
     def _runge_kutta(self, rule: Tableau) -> _Step:
+        """Return the formulas of the step that `compiled.explicit` takes."""
         k: list[Vector] = []
 
         def weighted(weights: Sequence[float]) -> Vector:
             totals = [ZERO] * len(self.y)
             for weight, stage in zip(weights, k, strict=False):
-                terms = [multiply(multiply(number(weight), H), each) for each in stage]
+                terms = [multiply(multiply(number(weight), H), slope) for slope in stage]
                 totals = list(map(add, totals, terms))
             return totals
 
@@ -84,33 +88,37 @@ class Specialised(Usage):
             return list(map(add, self.y, weighted(weights)))
 
         for s in range(len(rule.weights)):
-            at_start = s == 0 and rule.c[0] == 0
-            k.append(
-                self.f if at_start else self._rhs(_after(rule.c[s]), state(rule.a[s].tolist()))
-            )
+            if s == 0 and rule.c[0] == 0:
+                k.append(self.f)
+            else:
+                k.append(self._rhs(_time_at(rule.c[s]), state(rule.a[s].tolist())))
         y = state(rule.weights)
         f = k[-1] if rule.last_is_end else self._rhs(T_NEW, y)
         return _Step(y, f, k, [weighted(row) for row in rule.errors])
 
     def _splitting(self, rule: Splitting) -> _Step:
-        y, f, elapsed = list(self.y), list(self.f), 0.0
+        """Return the formulas of the step that `compiled.splitting` takes."""
+        y, f = list(self.y), list(self.f)
+        elapsed = 0.0
         velocity_of = self.equations.velocity_of
         for s, (kick, drift) in enumerate(zip(rule.kicks, rule.drifts, strict=True)):
-            f = self._rhs(_after(elapsed), y) if s else f
+            if s > 0:
+                f = self._rhs(_time_at(elapsed), y)
             for i in set(range(len(y))) - velocity_of.keys():
                 y[i] = add(y[i], multiply(multiply(number(kick), H), f[i]))
             for i, j in velocity_of.items():
                 f[i] = y[j]
                 y[i] = add(y[i], multiply(multiply(number(drift), H), f[i]))
             elapsed += drift
-        reuse = rule.ends_with_kick and not self.equations.velocities_in_forces
-        return _Step(y, f if reuse else self._rhs(T_NEW, y))
+        fsal = rule.ends_with_kick and not self.equations.velocities_in_forces
+        return _Step(y, f if fsal else self._rhs(T_NEW, y))
 
     @cached_property
     def kernel(self) -> int:
-        """One Runge–Kutta step, on `Explicit.room`."""
+        """The address of one Runge–Kutta step, which works on `Explicit.buffer`."""
         assert isinstance(self.rule, Tableau)
-        code, n, step = Code(), len(self.y), self.step
+        code = Code()
+        n, step = len(self.y), self.step
         places = {
             T.name: lambda: code.t,
             **held_in(code.out, _names([H, *self.f])),
@@ -118,14 +126,19 @@ class Specialised(Usage):
             **held_in(code.p, self.native.parameters),
         }
         stages, rest = _flat(step.stages), _flat([*step.estimates, step.y])
+        # The results lie after all the stages, those for the interpolant included.
         cells = [*range(len(stages)), *(len(self.rule.b) * n + i for i in range(len(rest)))]
         for cell, value in zip(cells, values_of(stages + rest, code, places), strict=True):
             code.out.store(1 + cell, value)
         return code.address()
 
-    def sprint(self, constants: Sequence[float] = ()) -> int:
-        """Many fixed steps, on `Work.room`. Parameters that are given are built in."""
-        code, n, names = Code(), len(self.y), self.native.parameters
+    def fused_steps_kernel(self, constants: Sequence[float] = ()) -> int:
+        """Return the address of a loop over many fixed steps, which works on `Workspace.scratch`.
+
+        If `constants` gives the parameters' values, they are compiled in.
+        """
+        code = Code()
+        n, names = len(self.y), self.native.parameters
         start, h, first, count, *f = (code.out.load(i) for i in range(4 + n))
         y = [code.y.load(i) for i in range(n)]
         p = [code.constant([x]) for x in constants] or [code.p.load(i) for i in range(len(names))]
@@ -140,38 +153,38 @@ class Specialised(Usage):
             code.out.store(4 + i, value)
         return code.address()
 
-    def side_by_side(self, lanes: int) -> int:
-        """One step of many members at once, on `Batch.room`."""
+    def batch_kernel(self, lanes: int) -> int:
+        """Return the address of one step of many members at once, on `Batch.buffer`."""
         code, step = Code(), self.step
-        given = [*_names([T, H, T_NEW]), *self.native.parameters, *_names(self.y + self.f)]
+        inputs = [*_names([T, H, T_NEW]), *self.native.parameters, *_names(self.y + self.f)]
 
         def block(i: Value) -> None:
-            room = code.y.after(i * WIDTH)
-            places = held_in(room, given, lanes, WIDTH)
+            buffer = code.y.after(i * WIDTH)
+            places = held_in(buffer, inputs, lanes, WIDTH)
             results = values_of(_flat([step.y, step.f, *step.estimates]), code, places, WIDTH)
-            for row, value in enumerate(results, len(given)):
-                room.store(row * lanes, value)
+            for row, value in enumerate(results, len(inputs)):
+                buffer.store(row * lanes, value)
 
         code.loop(lanes // WIDTH, block)
         return code.address()
 
 
-def _after(fraction: float) -> Expr:
+def _time_at(fraction: float) -> Expr:
     return add(T, multiply(number(fraction), H))
 
 
 def _names(symbols: Vector) -> list[str]:
-    return [each.name for each in symbols]
+    return [node.name for node in symbols]
 
 
 def _flat(vectors: Sequence[Vector]) -> Vector:
-    return [each for vector in vectors for each in vector]
+    return [node for vector in vectors for node in vector]
 
 
 @lru_cache(maxsize=128)
-def specialised(equations: Formulas, method: Method) -> Specialised | None:
-    """None for a method that has no such form, or a step too large to be worth it."""
+def specialised_steps(equations: Formulas, method: Method) -> SpecialisedSteps | None:
+    """Return the generated steps, or None if the method has no such form or it is too large."""
     if not isinstance(method.rule, Tableau | Splitting) or method.implicit or equations.tables:
         return None
-    forms = Specialised(equations, method.rule)
-    return forms if forms.affordable else None
+    steps = SpecialisedSteps(equations, method.rule)
+    return steps if steps.affordable else None

@@ -1,4 +1,4 @@
-"""The eigenvalues that matter to a step, of a case too large for a matrix, from products alone.
+"""The eigenvalues that limit a step, for a case too large for a matrix, from products alone.
 
 Arnoldi's method finds the outermost ones first, and those are the ones that limit a step.
 """
@@ -11,38 +11,42 @@ from testbench.base.arrays import Complexes, Floats
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.probing import CENTRAL
 
-DEPTH = 80
-"""The end of a dense spectrum, such as diffusion's, is then found to a few parts in 10,000."""
-CONVERGED = 0.005
-"""A residual, in its eigenvalue. That is the precision to which a limit is stated."""
-DISSIPATIVE = 0.01
-"""Of its radius: how far right of the axis a numerical range may reach and still be used."""
-UNBALANCED = 100
-"""Rows whose sizes differ this much are of fields in different units."""
+KRYLOV_DIMENSION = 80
+"""This many vectors find the end of a dense spectrum, as of diffusion, to a few parts in 10⁴."""
+RESIDUAL_TOLERANCE = 0.005
+"""A Ritz value has converged if its residual is under this fraction of it.
+
+That is the precision to which a limit is stated.
+"""
+MAX_UNSTABLE_FRACTION = 0.01
+"""A numerical range is used if it reaches at most this fraction of its radius into Re > 0."""
+MAX_ROW_RATIO = 100
+"""Rows whose sizes differ by more than this factor belong to fields in different units."""
 Product = Callable[[Floats], Floats]
 
 
-def outer_spectrum(case: OdeCase, t: float, y: Floats, depth: int = DEPTH) -> Complexes:
-    """`depth` values, some of them repeated; NaN if the Jacobian is not finite."""
-    hessenberg = _arnoldi(_balanced(_product(case, t, y), len(y)), len(y), depth)
+def outer_spectrum(case: OdeCase, t: float, y: Floats, depth: int = KRYLOV_DIMENSION) -> Complexes:
+    """Return `depth` outer eigenvalues, some repeated; NaN if the Jacobian is not finite."""
+    hessenberg = _arnoldi(_balanced(_jacobian_product(case, t, y), len(y)), len(y), depth)
     if not np.isfinite(hessenberg).all():
         return np.full(depth, np.nan, complex)
     square = hessenberg[:-1]
     values, vectors = np.linalg.eig(square)
-    residuals, outermost = hessenberg[-1, -1] * np.abs(vectors[-1]), np.abs(values).argmax()
-    if residuals[outermost] > CONVERGED * abs(values[outermost]):
+    residuals = hessenberg[-1, -1] * np.abs(vectors[-1])
+    outermost = np.abs(values).argmax()
+    if residuals[outermost] > RESIDUAL_TOLERANCE * abs(values[outermost]):
         # Upwind differences: the Ritz values stay well inside, and it is the range that counts.
         edge = _numerical_range(square)
-        if edge.real.max() <= DISSIPATIVE * np.abs(edge).max():
+        if edge.real.max() <= MAX_UNSTABLE_FRACTION * np.abs(edge).max():
             values, residuals = edge, np.maximum(edge.real, 0)
     # A real part within its own uncertainty would make a neutral wave decay or grow.
-    blurred = (np.abs(values.real) <= residuals) & (np.abs(values.imag) > residuals)
-    values = np.where(blurred, 1j * values.imag, values)
+    neutral = (np.abs(values.real) <= residuals) & (np.abs(values.imag) > residuals)
+    values = np.where(neutral, 1j * values.imag, values)
     return np.resize(values, depth).astype(complex)
 
 
-def _product(case: OdeCase, t: float, y: Floats) -> Product:
-    """The Jacobian times a vector, by a central difference."""
+def _jacobian_product(case: OdeCase, t: float, y: Floats) -> Product:
+    """Return the function v ↦ J·v at (t, y), by a central difference."""
     size = (np.abs(y).max() or 1) * (CENTRAL if case.dependence.nonlinear else 1)
 
     def product(v: Floats) -> Floats:
@@ -53,39 +57,47 @@ def _product(case: OdeCase, t: float, y: Floats) -> Product:
 
 
 def _balanced(product: Product, n: int) -> Product:
-    """In a wave equation the velocities' rows are ω² times the others, which misleads Arnoldi."""
+    """Return the product with a similar matrix whose rows are of like sizes.
+
+    In a wave equation the velocities' rows are ω² times the others, which misleads Arnoldi's
+    method.
+    """
     random = np.random.default_rng(0)
-    rows = np.sqrt(np.mean([product(random.choice([-1.0, 1], n)) ** 2 for _ in range(32)], axis=0))
-    low, high = np.quantile(rows[rows > 0], [0.1, 0.9]) if (rows > 0).any() else (1, 1)
-    if not high > UNBALANCED * low:
+    row_sizes = np.sqrt(
+        np.mean([product(random.choice([-1.0, 1], n)) ** 2 for _ in range(32)], axis=0)
+    )
+    low, high = (
+        np.quantile(row_sizes[row_sizes > 0], [0.1, 0.9]) if (row_sizes > 0).any() else (1, 1)
+    )
+    if not high > MAX_ROW_RATIO * low:
         return product
-    scale = np.where(rows > np.sqrt(low * high), np.sqrt(high / low), 1)
+    scale = np.where(row_sizes > np.sqrt(low * high), np.sqrt(high / low), 1)
     return lambda v: product(v * scale) / scale
 
 
 def _arnoldi(product: Product, n: int, depth: int) -> Floats:
-    """The Hessenberg matrix, with one row more than it has columns."""
+    """Return the Hessenberg matrix of Arnoldi's method, with one row more than it has columns."""
     basis, hessenberg = np.empty((depth + 1, n)), np.zeros((depth + 1, depth))
     start = np.random.default_rng(0).normal(size=n)
     basis[0] = start / np.linalg.norm(start)
     for j in range(depth):
         v = product(basis[j])
         size = np.linalg.norm(v)
-        for _ in range(2):  # once leaves it short of orthogonal
-            parts = basis[: j + 1] @ v
-            v -= parts @ basis[: j + 1]
-            hessenberg[: j + 1, j] += parts
-        hessenberg[j + 1, j] = rest = np.linalg.norm(v)
-        if not rest > 1e-8 * size:  # there are no more distinct eigenvalues
+        for _ in range(2):  # one pass of Gram–Schmidt leaves v short of orthogonal
+            projections = basis[: j + 1] @ v
+            v -= projections @ basis[: j + 1]
+            hessenberg[: j + 1, j] += projections
+        hessenberg[j + 1, j] = remainder = np.linalg.norm(v)
+        if not remainder > 1e-8 * size:  # there are no more distinct eigenvalues
             return hessenberg[: j + 2, : j + 1]
-        basis[j + 1] = v / rest
+        basis[j + 1] = v / remainder
     return hessenberg
 
 
 def _numerical_range(matrix: Floats) -> Complexes:
-    """Points of its edge, each the furthest in one direction (Johnson, 1978)."""
-    half = []
-    for turn in np.exp(1j * np.linspace(0, np.pi, max(2, len(matrix) // 2))):
-        furthest = np.linalg.eigh(turn * matrix + (turn * matrix).conj().T)[1][:, -1]
-        half.append(furthest.conj() @ matrix @ furthest)
-    return np.concatenate([half, np.conj(half)])
+    """Return points on the edge of the numerical range, one for each direction (Johnson, 1978)."""
+    upper_half = []
+    for rotation in np.exp(1j * np.linspace(0, np.pi, max(2, len(matrix) // 2))):
+        furthest = np.linalg.eigh(rotation * matrix + (rotation * matrix).conj().T)[1][:, -1]
+        upper_half.append(furthest.conj() @ matrix @ furthest)
+    return np.concatenate([upper_half, np.conj(upper_half)])

@@ -1,102 +1,115 @@
-"""From a method's coefficients to the compiled stepper that runs it."""
+"""Turns a method's coefficients into the compiled stepper that runs it."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypedDict
 
 import numba
 import numpy as np
 
-from testbench.base.arrays import Floats
+from testbench.base.arrays import Complexes, Floats
 from testbench.base.bundles import pinned
 from testbench.methods.rules import Multistep, Splitting, Tableau, padded
 from testbench.solvers.ode.compiled import explicit, implicit, multistep, radau, splitting
 from testbench.solvers.ode.compiled.linear import Jacobians, System
-from testbench.solvers.ode.compiled.state import Work
+from testbench.solvers.ode.compiled.state import Workspace
 
 Stepper = tuple[Callable[..., None], tuple[Any, ...]]
 """A function `march(work, events, *arguments)`, and those arguments."""
 Algebra = Callable[[int, Floats, Sequence[type]], tuple[Jacobians, list[System]]]
-"""For n states and the coupling of the stages: their Jacobians, and a system of each type."""
+"""Maps n states and the coupling of the stages to Jacobians, and a system of each dtype."""
 
 
 class March:
     """A compiled function with its arguments. Each call steps on, until the run's next pause."""
 
-    def __init__(self, function: Any, work: Work, *others: Any) -> None:
+    def __init__(self, function: Any, work: Workspace, *others: Any) -> None:
         self.function, self.work, self.arguments = function, work, (work, *others)
         if not function.overloads:  # so that compiling is not timed as stepping
             function.compile(tuple(map(numba.typeof, self.arguments)))
 
     def __call__(self) -> float:
-        """The seconds that it took."""
+        """Step until the next pause, and return the seconds that it took."""
         started = time.perf_counter()
         self.result = self.function(*self.arguments)
         return time.perf_counter() - started
 
     def prepared(self) -> Callable[[], object]:
-        """The function itself, without numba's look at the types of its arguments."""
+        """Return a call of the machine code itself, which skips numba's check of the types."""
         entry = self.function.compile(tuple(map(numba.typeof, self.arguments)))
         return partial(entry, *map(pinned, self.arguments))
 
 
-def dense(n: int, coupling: Floats, kinds: Sequence[type]) -> tuple[Jacobians, list[System]]:
+def dense_algebra(
+    n: int, coupling: Floats, dtypes: Sequence[type]
+) -> tuple[Jacobians, list[System]]:
+    """Allocate dense Jacobians and systems, which compiled code factors itself."""
     size = n * len(coupling)
     systems = [
         System(
-            coupling, np.empty(size, x), np.empty((size, size), x), np.empty(size, np.int64), 0, 0
+            coupling,
+            x=np.empty(size, dtype),
+            matrix=np.empty((size, size), dtype),
+            pivots=np.empty(size, np.int64),
+            factor=0,
+            solve=0,
         )
-        for x in kinds
+        for dtype in dtypes
     ]
-    return Jacobians(np.empty((len(coupling), n, n)), np.empty(3 * n), 0), systems
+    return Jacobians(np.empty((len(coupling), n, n)), np.empty(3 * n), renew=0), systems
 
 
-def stepper(
+def build_stepper(
     rule: Tableau | Splitting | Multistep,
     n: int,
     adaptive: bool,
     velocity_of: Mapping[int, int],
     forces_use_velocity: bool,
-    algebra: Algebra = dense,
+    algebra: Algebra = dense_algebra,
 ) -> Stepper:
+    """Return the compiled function for this rule, and its arguments for a case of n states."""
     if isinstance(rule, Splitting):
-        partners = np.array([velocity_of.get(i, -1) for i in range(n)], np.int64)
-        reuse = rule.ends_with_kick and not forces_use_velocity
+        velocity_indices = np.array([velocity_of.get(i, -1) for i in range(n)], np.int64)
+        fsal = rule.ends_with_kick and not forces_use_velocity
         coefficients = np.array(rule.kicks, float), np.array(rule.drifts, float)
-        return splitting.march, (splitting.Split(*coefficients, partners, reuse),)
+        return splitting.march, (splitting.Split(*coefficients, velocity_indices, fsal),)
     if isinstance(rule, Multistep):
-        return _multistep(rule, n, algebra)
+        return _multistep_stepper(rule, n, algebra)
     if not rule.implicit:
-        return explicit.march, (_explicit(rule, n),)
+        return explicit.march, (_explicit_arrays(rule, n),)
     if adaptive:
-        return radau.march, (_radau(rule, n, algebra),)
-    return implicit.march, (_implicit(rule, n, algebra),)
+        return radau.march, (_radau_arrays(rule, n, algebra),)
+    return implicit.march, (_implicit_arrays(rule, n, algebra),)
 
 
 def dense_basis(theta: Floats, terms: int) -> Floats:
-    """The polynomials that `Work.dense` is written in, a column each."""
+    """Return the polynomials that `Workspace.dense` is written in, a column each.
+
+    They are θ, θ(1 − θ), θ²(1 − θ), θ²(1 − θ)² and so on.
+    """
     return np.array([1 - theta if j % 2 else theta for j in range(terms)], float).cumprod(axis=0).T
 
 
-def _explicit(rule: Tableau, n: int) -> explicit.Explicit:
+def _explicit_arrays(rule: Tableau, n: int) -> explicit.Explicit:
     stages = len(rule.b)
-    room = np.zeros(1 + (stages + len(rule.errors) + 1) * n)
-    rows = room[1:].reshape(-1, n)
+    buffer = np.zeros(1 + (stages + len(rule.errors) + 1) * n)
+    rows = buffer[1:].reshape(-1, n)
     parts = rows[:stages], rows[stages:-1], rows[-1]
-    return explicit.Explicit(*_explicit_coefficients(rule), room, *parts)
+    return explicit.Explicit(*_explicit_coefficients(rule), buffer, *parts)
 
 
 @lru_cache(maxsize=64)
 def _explicit_coefficients(
     rule: Tableau,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, int, bool]:
+    """Return the fields of `Explicit` that every run of this tableau shares."""
     stages, width = len(rule.weights), len(rule.b)
     errors, dense = padded(rule.errors, width), padded(rule.dense, width)
     return rule.a, rule.b, rule.c, errors, dense, stages, rule.last_is_end
 
 
-def _implicit(rule: Tableau, n: int, algebra: Algebra) -> implicit.Implicit:
+def _implicit_arrays(rule: Tableau, n: int, algebra: Algebra) -> implicit.Implicit:
     jacobians, (system,) = algebra(n, rule.a, [float])
     return implicit.Implicit(
         rule.a,
@@ -104,7 +117,7 @@ def _implicit(rule: Tableau, n: int, algebra: Algebra) -> implicit.Implicit:
         rule.c,
         _stage_weights(rule),
         z=np.empty((len(rule.b), n)),
-        anchor=np.zeros((len(rule.b), n)),
+        initial_guess=np.zeros((len(rule.b), n)),
         k=np.empty((len(rule.b), n)),
         jacobians=jacobians,
         system=system,
@@ -113,31 +126,31 @@ def _implicit(rule: Tableau, n: int, algebra: Algebra) -> implicit.Implicit:
 
 @lru_cache(maxsize=64)
 def _stage_weights(rule: Tableau) -> Floats:
+    """Return d = A⁻ᵀb, for y_new = y + Σ d·z. It is empty if A is singular or nearly so."""
     if np.array_equal(rule.a[-1], rule.b):
         return np.eye(len(rule.b))[-1]
-    return (
-        np.linalg.solve(rule.a.T, rule.b).astype(float)
-        if np.linalg.cond(rule.a) < 1e6
-        else np.empty(0)
-    )
+    if np.linalg.cond(rule.a) < 1e6:
+        return np.linalg.solve(rule.a.T, rule.b).astype(float)
+    return np.empty(0)
 
 
-def _multistep(rule: Multistep, n: int, algebra: Algebra) -> Stepper:
+def _multistep_stepper(rule: Multistep, n: int, algebra: Algebra) -> Stepper:
+    """Return the stepper of a multistep rule. An implicit one solves a one-stage tableau."""
     shape = len(rule.alpha), n
     alpha, beta, predictor = (
         np.array(row, float) for row in (rule.alpha, rule.beta, rule.predictor)
     )
-    past = multistep.History(
+    history = multistep.History(
         alpha, beta, predictor, float(rule.gamma), np.zeros(shape), np.zeros(shape), np.empty(n)
     )
     if not rule.implicit:
-        return multistep.march_explicit, (past, _explicit(rule.starter, n))
+        return multistep.march_explicit, (history, _explicit_arrays(rule.starter, n))
     corrector = Tableau([[rule.gamma]], [rule.gamma], [1])
-    steps = _implicit(corrector, n, algebra), _implicit(rule.starter, n, algebra)
-    return multistep.march_implicit, (past, *steps)
+    steps = _implicit_arrays(corrector, n, algebra), _implicit_arrays(rule.starter, n, algebra)
+    return multistep.march_implicit, (history, *steps)
 
 
-def _radau(rule: Tableau, n: int, algebra: Algebra) -> radau.Radau:
+def _radau_arrays(rule: Tableau, n: int, algebra: Algebra) -> radau.Radau:
     jacobians, (real, paired) = algebra(n, np.ones((1, 1)), [float, complex])
     return radau.Radau(
         **_radau_coefficients(rule),
@@ -149,8 +162,21 @@ def _radau(rule: Tableau, n: int, algebra: Algebra) -> radau.Radau:
     )
 
 
+class _RadauCoefficients(TypedDict):
+    """The fields of `Radau` that depend on the tableau alone."""
+
+    c: Floats
+    real_root: float
+    complex_root: complex
+    to_modes: Complexes
+    from_modes: Complexes
+    errors: Floats
+    to_dense: Floats
+
+
 @lru_cache(maxsize=4)
-def _radau_coefficients(rule: Tableau) -> dict[str, Any]:
+def _radau_coefficients(rule: Tableau) -> _RadauCoefficients:
+    """Return the fields of `Radau` that every run shares, from the eigenvectors of A⁻¹."""
     inverse = np.linalg.inv(rule.a)
     roots, vectors = np.linalg.eig(inverse)
     chosen = [np.abs(roots.imag).argmin(), roots.imag.argmax()]

@@ -1,4 +1,4 @@
-"""What running a user's Python as a method takes."""
+"""Types and guards for running a user's Python as a method."""
 
 import inspect
 import io
@@ -17,7 +17,9 @@ from testbench.base.tracebacks import place_raised, quietly
 from testbench.methods.rules import StepFunction
 
 Rhs = Callable[[float, Floats], Floats]
+"""The right-hand side f(t, y)."""
 Step = Callable[[Rhs, float, Floats, float], Floats]
+"""One step: `step(f, t, y, h)` returns the new state."""
 
 
 class StepFailed(ArithmeticError):
@@ -32,8 +34,11 @@ class SteppedSolver(StepFunction):
 
 
 @contextmanager
-def contained(name: str = "it", seconds: float = math.inf) -> Iterator[None]:
-    """It can't print among the results, wait for anyone, or take more than `seconds`."""
+def contained(name: str = "The solver", seconds: float = math.inf) -> Iterator[None]:
+    """Keep a user's code from printing among the results, waiting for input, or running too long.
+
+    After `seconds`, it is stopped with an `InputError` that calls it `name`.
+    """
     try:
         with quietly(), _unattended(), time_limit(seconds):
             yield
@@ -46,34 +51,37 @@ def contained(name: str = "it", seconds: float = math.inf) -> Iterator[None]:
 
 @contextmanager
 def _unattended() -> Iterator[None]:
-    """Nobody is there to type an answer or to close a window."""
+    """Empty stdin and disable pyplot's output, since nobody is there to answer or look."""
     pyplot: Any = sys.modules.get("matplotlib.pyplot")
-    calls = {name: getattr(pyplot, name) for name in ("show", "pause", "savefig") if pyplot}
-    figures, stdin = pyplot.get_fignums() if pyplot else [], sys.stdin
+    originals = {name: getattr(pyplot, name) for name in ("show", "pause", "savefig") if pyplot}
+    figures = pyplot.get_fignums() if pyplot else []
+    stdin = sys.stdin
     sys.stdin = io.StringIO()
-    for name in calls:
+    for name in originals:
         setattr(pyplot, name, lambda *_, **__: None)
     try:
         yield
     finally:
         sys.stdin = stdin
-        for name, call in calls.items():
+        for name, call in originals.items():
             setattr(pyplot, name, call)
-        for number in {*pyplot.get_fignums()} - {*figures} if pyplot else ():
-            pyplot.close(number)
+        if pyplot:
+            for number in set(pyplot.get_fignums()) - set(figures):
+                pyplot.close(number)
 
 
 @lru_cache(maxsize=32)
 def named_options(solver: Any) -> set[str]:
-    """What its constructor takes by name, with its parents' if it passes the rest on."""
+    """Return the names that a solver's constructor takes, and its parents' if it passes more on."""
     names: set[str] = set()
-    for each in solver.mro():
-        parameters = inspect.signature(each.__init__).parameters
+    for ancestor in solver.mro():
+        parameters = inspect.signature(ancestor.__init__).parameters
         names |= parameters.keys()
-        if not any(x.kind is x.VAR_KEYWORD for x in parameters.values()):
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             break
     return names
 
 
 def accepted(solver: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Return those of the options that the solver's constructor takes by name."""
     return {name: value for name, value in options.items() if name in named_options(solver)}

@@ -33,7 +33,7 @@ def event(when, **keys):
 
 
 def times(run):
-    return [each.t for each in run.events]
+    return [occurrence.t for occurrence in run.events]
 
 
 @pytest.fixture
@@ -194,10 +194,10 @@ def test_creeping_up_to_a_level_is_no_crossing(make_case):
 def test_locating_an_event_keeps_the_order(method, make_case):
     wall = event("x + 0.5", direction='"falling"', set='{ v = "-0.8*v" }')
     case = make_case([0, 9], "", wall, x=("v", 1.0), v=("-sin(x)", 0.0))
-    found = tb.converge(case, method)
-    assert found.verdict == "confirmed"
-    assert found.refined == "dt"
-    assert found.levels[-1].events == 2
+    finding = tb.converge(case, method)
+    assert finding.verdict == "confirmed"
+    assert finding.refined == "dt"
+    assert finding.levels[-1].events == 2
 
 
 @settings(max_examples=60)

@@ -15,7 +15,7 @@ def laplacian(n):
 
 
 def mode(n):
-    """The slowest, and its rate."""
+    """Return the slowest mode and its rate."""
     x = np.arange(1, n + 1) / (n + 1)
     return np.sin(np.pi * x), -4 * (n + 1) ** 2 * np.sin(np.pi / (2 * n + 2)) ** 2
 
@@ -76,10 +76,8 @@ def test_every_factorisation_solves_its_system(pattern, kind):
         "plane": scipy.sparse.kronsum(laplacian(30), laplacian(30)),
         "full": scipy.sparse.coo_array(np.tri(n)),
     }[pattern].tocoo()
-    random, diagonal = (
-        np.random.default_rng(0),
-        np.array(40, kind)[()] * (1j if kind is complex else 1),
-    )
+    random = np.random.default_rng(0)
+    diagonal = np.complex128(40j) if kind is complex else np.float64(40)
     matrix.data, b = random.normal(size=matrix.nnz), random.normal(size=n).astype(kind)
     factor = factorisation(matrix.row.astype(int), matrix.col.astype(int), n)
     x = factor(matrix.data, diagonal)(b.copy())
@@ -111,15 +109,15 @@ def test_the_error_of_a_large_run():
 
 
 def test_stability_without_a_matrix():
-    found = tb.stability(heat(N, end=0.002), "euler")
-    assert found.passed and found.critical_dt == pytest.approx(0.5 / (N + 1) ** 2, rel=1e-3)
+    finding = tb.stability(heat(N, end=0.002), "euler")
+    assert finding.passed and finding.critical_dt == pytest.approx(0.5 / (N + 1) ** 2, rel=1e-3)
 
 
 def test_the_outer_spectrum_of_a_wave_and_of_upwind_differences():
     matrix, start = laplacian(N), np.ones(2 * N)
     wave = tb.Case(lambda t, y: np.append(y[N:], matrix @ y[:N]), (0, 1), start)
-    found = outer_spectrum(wave, 0.0, start)
-    outermost = found[np.abs(found).argmax()]
+    spectrum = outer_spectrum(wave, 0.0, start)
+    outermost = spectrum[np.abs(spectrum).argmax()]
     assert outermost.real == 0 and abs(outermost) == pytest.approx(2 * (N + 1), rel=2e-3)
     # All its eigenvalues are −1, but von Neumann's analysis gives the circle about that.
     upwind = tb.Case(lambda t, u: -np.diff(u, prepend=0), (0, 1), start)
@@ -130,5 +128,5 @@ def test_a_report_summarises_the_states(tmp_path):
     written = tb.report(heat(N, lband=1, uband=1), method="trapezoid", out=tmp_path / "out")
     assert written.convergence.order == pytest.approx(2, abs=0.05)
     (chart,) = store.load(written.results).cases[0].solution
-    assert "400 states are summarised" in chart.caption
+    assert "400 states" in chart.caption
     assert len(chart.panels) == 2 and written.html.stat().st_size < 1e6

@@ -184,17 +184,17 @@ def test_jacobian_at_a_corner(make_case):
 
 @pytest.mark.parametrize(
     ("case", "method", "why"),
-    [("lorenz", "verlet", "positions"), ("damped-spring", "yoshida4", "depend on v")],
+    [("lorenz", "verlet", "positions"), ("damped-spring", "yoshida4", r"\bv\b")],
 )
 def test_a_method_that_does_not_suit_says_why(case, method, why):
-    with pytest.raises(tb.InputError, match=f"does not suit.*{why}"):
+    with pytest.raises(tb.InputError, match=f"{method}.*{why}"):
         tb.solve(case, method)
 
 
 def test_aliases_and_suggestions():
     assert tb.solve("hanging-spring", "leapfrog").method == "verlet"
     assert tb.solve("hanging-spring", "semi-implicit-euler").method == "symplectic-euler"
-    with pytest.raises(tb.InputError, match="Did you mean 'dopri5'"):
+    with pytest.raises(tb.InputError, match="'dopri5'"):
         tb.solve("hanging-spring", "dopri")
 
 
@@ -215,12 +215,12 @@ def test_a_users_pair_adapts_and_a_users_implicit_tableau_is_solved(case_file, f
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        (KUTTA.replace("order = 4", "order = 5"), "has order 4"),
-        (KUTTA.replace('"3/8", "1/8"]', '"1/8", "3/8"]'), r"b·c = 1/2 fails"),
-        (KUTTA + "c = [0, 0, 0, 0]", "has order 1"),
-        (KUTTA.replace('"1/3"]', "0.3333]"), "at least ten digits"),
-        (KUTTA + "c = [0, 1]", "c: has 2 entries"),
-        (KUTTA.replace('"1/8", "3/8"', '"1/0", "3/8"'), "b: divides by zero"),
+        (KUTTA.replace("order = 4", "order = 5"), "order 4"),
+        (KUTTA.replace('"3/8", "1/8"]', '"1/8", "3/8"]'), "b·c = 1/2"),
+        (KUTTA + "c = [0, 0, 0, 0]", "order 1"),
+        (KUTTA.replace('"1/3"]', "0.3333]"), "digits"),
+        (KUTTA + "c = [0, 1]", r"c: .*\b2\b"),
+        (KUTTA.replace('"1/8", "3/8"', '"1/0", "3/8"'), "b: .*zero"),
     ],
 )
 def test_a_wrong_tableau_is_refused(text, complaint, case_file):

@@ -8,6 +8,7 @@ from pytest import approx
 import testbench as tb
 from testbench.problems.catalogue import built_in_cases
 from testbench.problems.ode.case import OdeCase
+from testbench.sentences import references as reference_sentences
 from testbench.solvers.ode.reference import reference as module
 from testbench.solvers.ode.reference.reference import reference_for
 
@@ -19,9 +20,8 @@ def test_every_built_in_case_runs_and_has_a_reference(name):
     case = tb.load(name)
     reference = reference_for(case)
     assert reference.exact == bool(case.exact)
-    assert reference.error < (
-        1e-5 if name == "van-der-pol" else 1e-9
-    )  # its jumps magnify 1e6 times
+    # The jumps of van der Pol's oscillator magnify errors 1e6 times.
+    assert reference.error < (1e-5 if name == "van-der-pol" else 1e-9)
     assert reference.solved.stiff == (case.method == "radau5")
     assert math.isfinite(tb.solve(case).error)
 
@@ -104,11 +104,11 @@ def test_a_formula_that_does_not_chain_is_refused(make_case):
 
 
 def test_a_formula_is_dropped_for_values_that_it_does_not_cover():
-    case = tb.load("damped-spring").with_parameters(
-        {"c": 2.5}
-    )  # overdamped, with roots -2 and -1/2
+    # This is overdamped, with roots -2 and -1/2.
+    case = tb.load("damped-spring").with_parameters({"c": 2.5})
     reference = reference_for(case)
-    assert "does not hold" in reference.source
+    assert not reference.exact
+    assert reference_sentences.formula_not_used() in reference.source
     expected = (4 * math.exp(-1.5) - math.exp(-6)) / 3
     assert reference.curve.at(np.array([3.0]))[0, 0] == approx(expected, abs=1e-12)
 
@@ -117,7 +117,7 @@ def test_references_are_cached(monkeypatch):
     case = tb.load("lorenz")
     first = reference_for(case)
     monkeypatch.setattr(module, "_recent", {})
-    monkeypatch.setattr(module, "solve_closely", None)
+    monkeypatch.setattr(module, "solve_accurately", None)
     assert reference_for(case).error == first.error
     with pytest.raises(TypeError):
         reference_for(case.with_parameters({"rho": 28 + np.random.default_rng().random()}))

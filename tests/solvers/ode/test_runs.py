@@ -11,7 +11,9 @@ from pytest import approx
 
 import testbench as tb
 from testbench.methods.catalogue import METHODS
+from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.settings import Stepping
 
 PULSE = "exp(-((t - 6.3)/0.01)^2)/(0.01*sqrt(pi))"
@@ -58,7 +60,7 @@ def test_nan_derivative_fails_at_once(method, make_case):
     run = tb.solve(make_case([0, 1], x=("v", 0), v=("-9.8 - v^2*v/abs(v)", 0)), method)
     assert (run.status, run.steps, run.error) == ("failed", 0, None)
     assert "t = 0, with x = 0, v = 0" in run.message
-    assert "derivative of v is NaN" in run.message
+    assert run_sentences.derivative_not_finite("v", math.nan, at_start=True) in run.message
 
 
 @pytest.mark.parametrize("method", SOME + SCIPY)
@@ -91,7 +93,7 @@ def test_a_run_that_steps_past_a_singularity_has_failed(slope, end, method, sett
     case = make_case([0, end], y=(slope, 1))
     run = tb.solve(case, method, **settings)
     assert (run.status, run.t[-1], run.error) == ("failed", end, None)
-    assert "past the end of the true solution" in run.message
+    assert run.message == run_sentences.stepped_past_the_end(reference_for(case).breakdown)
     assert tb.solve(case, method, **settings, until=0.499).status == "finished"
 
 
@@ -112,11 +114,11 @@ def test_overflow_is_divergence():
 
 
 @pytest.mark.parametrize(
-    "help_", ["break_points = [6.3]", "break_points = [6.25, 6.35]", "max_step = 0.01"]
+    "hint", ["break_points = [6.3]", "break_points = [6.25, 6.35]", "max_step = 0.01"]
 )
 @pytest.mark.parametrize("method", ["dopri5", "ode45", "dop853", "radau5", "scipy:RK45"])
-def test_narrow_pulse(help_, method, make_case):
-    run = tb.solve(make_case([0, 10], help_, y=(PULSE, 0)), method, rtol=1e-9, atol=1e-9)
+def test_narrow_pulse(hint, method, make_case):
+    run = tb.solve(make_case([0, 10], hint, y=(PULSE, 0)), method, rtol=1e-9, atol=1e-9)
     assert run.final["y"] == approx(1, abs=1e-6)
 
 
@@ -130,8 +132,8 @@ def test_each_side_of_a_break_point_sees_its_own_equations(switch, span, make_ca
 def test_the_step_budget():
     run = tb.solve("robertson", "dopri5", max_steps=5000)
     assert run.status == "failed"
-    assert "budget of 5,000 steps" in run.message
-    with pytest.raises(tb.InputError, match="over the budget"):
+    assert run_sentences.out_of_steps(5000, has_state_switch=False) in run.message
+    with pytest.raises(tb.InputError, match="1,000,000,000"):
         tb.solve("hanging-spring", dt=1e-12)
 
 
@@ -163,20 +165,20 @@ def test_ctrl_c_ends_a_run():
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"dt": 0}, "dt is 0"),
-        ({"dt": -1}, "dt is -1"),
-        ({"dt": math.nan}, "dt is nan"),
-        ({"rtol": 1e-6}, "takes fixed steps"),
-        ({"method": "dopri5", "dt": 0.1, "rtol": 1e-6}, "Give one kind"),
-        ({"method": "dopri5", "rtol": 1e-20}, "below round-off"),
-        ({"method": "scipy:RK45", "dt": 0.1}, "chooses its own steps"),
-        ({"dt": "0.1"}, "give a number"),
+        ({"dt": 0}, r"dt\b.*\b0\b"),
+        ({"dt": -1}, "dt.*-1"),
+        ({"dt": math.nan}, "dt.*nan"),
+        ({"rtol": 1e-6}, "symplectic-euler.*dt"),
+        ({"method": "dopri5", "dt": 0.1, "rtol": 1e-6}, "dt.*rtol"),
+        ({"method": "dopri5", "rtol": 1e-20}, "rtol.*1e-20"),
+        ({"method": "scipy:RK45", "dt": 0.1}, "scipy:RK45.*dt"),
+        ({"dt": "0.1"}, "dt.*number"),
         ({"until": 0}, "until"),
         ({"until": math.inf}, "until"),
-        ({"parameters": {"K": 1}}, "Did you mean 'k'"),
-        ({"parameters": {"omega": 1}}, "worked out from other values"),
-        ({"parameters": {"k": math.inf}}, "one finite number"),
-        ({"spacing": 0.1}, "no spacing"),
+        ({"parameters": {"K": 1}}, "'k'"),
+        ({"parameters": {"omega": 1}}, "omega"),
+        ({"parameters": {"k": math.inf}}, r"\bk\b.*finite"),
+        ({"spacing": 0.1}, "spacing"),
     ],
 )
 def test_bad_settings(settings, complaint):

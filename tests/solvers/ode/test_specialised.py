@@ -1,4 +1,4 @@
-"""Kernels, sprints and ensembles must give what the general steppers give, bit for bit."""
+"""Kernels, fused steps and ensembles must give what the general steppers give, bit for bit."""
 
 import numpy as np
 import pytest
@@ -8,14 +8,14 @@ import testbench as tb
 from testbench.methods.catalogue import METHODS
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import choose_stepping
-from testbench.solvers.ode.specialised import specialised
+from testbench.solvers.ode.specialised import specialised_steps
 
 
-def both(name, method, max_rows=None, **settings):
+def general_and_specialised(name, method, max_rows=None, **settings):
     case, method = tb.load(name).ending_at(settings.pop("until", None)), METHODS[method]
     stepping = choose_stepping(case, method, **settings)
-    forms = specialised(case.equations, method)
-    forms.runs = 10
+    steps = specialised_steps(case.equations, method)
+    steps.runs = 10
     return [
         integrate(case, method, stepping, max_rows=max_rows, specialise=on) for on in (False, True)
     ]
@@ -41,23 +41,27 @@ def assert_same(general, fast):
     ],
 )
 def test_kernels(case, method):
-    assert_same(*both(case, method))
-    assert "kernel" in vars(specialised(tb.load(case).equations, METHODS[method]))
+    assert_same(*general_and_specialised(case, method))
+    assert "kernel" in vars(specialised_steps(tb.load(case).equations, METHODS[method]))
 
 
 @pytest.mark.parametrize(
     "method", ["euler", "symplectic-euler", "verlet", "yoshida4", "rk4", "bs3"]
 )
-def test_sprints(method):
-    assert_same(*both("forced-spring", method, max_rows=50, dt=0.0031))
+def test_fused_steps(method):
+    assert_same(*general_and_specialised("forced-spring", method, max_rows=50, dt=0.0031))
 
 
-def test_a_sprint_backwards_with_forces_that_depend_on_velocity():
-    assert_same(*both("damped-spring", "verlet", max_rows=50, dt=0.003, until=-7))
+def test_fused_steps_backwards_with_forces_that_depend_on_velocity():
+    assert_same(
+        *general_and_specialised("damped-spring", "verlet", max_rows=50, dt=0.003, until=-7)
+    )
 
 
-def test_a_sprint_that_overflows_finds_where():
-    general, fast = both("hanging-spring", "rk4", max_rows=50, dt=0.3, until=3000)
+def test_fused_steps_that_overflow_find_where():
+    general, fast = general_and_specialised(
+        "hanging-spring", "rk4", max_rows=50, dt=0.3, until=3000
+    )
     assert fast.status == "diverged"
     assert_same(general, fast)
 
@@ -103,12 +107,12 @@ def test_members_whose_series_fail_end_as_a_single_run_does(make_case):
     assert np.array_equal(many.final, [run.y[:, -1] for run in alone])
 
 
-@pytest.mark.parametrize("method", [name for name, each in METHODS.items() if each.compiled])
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.compiled])
 @pytest.mark.parametrize(
     ("name", "changed", "until"),
     [("bouncing-ball", "e", 12), ("kepler", "e", 2), ("pendulum", "g", 1)],
 )
-def test_a_solver_that_is_kept_ready_gives_what_a_new_one_does(name, changed, until, method):
+def test_a_reusable_solver_gives_what_a_new_one_does(name, changed, until, method):
     case = tb.load(name)
     for value in (0.5, 0.6, 0.7, 0.3, 0.8):
         run = tb.solve(case, method, until=until, parameters={changed: value})
@@ -119,10 +123,10 @@ def test_a_solver_that_is_kept_ready_gives_what_a_new_one_does(name, changed, un
         assert run.events == [event[:2] for event in alone.events]
 
 
-def test_a_solver_that_is_kept_ready_still_checks_and_measures():
+def test_a_reusable_solver_still_checks_and_measures():
     runs = [tb.solve("hanging-spring", "taylor", parameters={"k": k}) for k in (1, 2, 3, 4.0)]
     assert all(run.error < 1e-6 for run in runs)
-    with pytest.raises(tb.InputError, match="give one finite number"):
+    with pytest.raises(tb.InputError, match=r"\bk\b.*finite"):
         tb.solve("hanging-spring", "taylor", parameters={"k": np.nan})
 
 
@@ -137,13 +141,13 @@ def test_members_have_their_own_steps_and_fates():
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"parameters": {"k": [1, 2], "m": [1, 2, 3]}}, "one length"),
-        ({"parameters": {"k": []}}, "one length"),
-        ({"parameters": {"k": np.ones((2, 2))}}, "flat arrays"),
+        ({"parameters": {"k": [1, 2], "m": [1, 2, 3]}}, r"'k': \(2,\), 'm': \(3,\)"),
+        ({"parameters": {"k": []}}, r"'k': \(0,\)"),
+        ({"parameters": {"k": np.ones((2, 2))}}, r"'k': \(2, 2\)"),
         ({"parameters": {"k": [1, np.nan]}}, "finite"),
-        ({"parameters": {"kk": [1, 2]}}, "Did you mean"),
-        ({"dt": [0.1, 0]}, "dt is 0"),
-        ({"dt": [0.1, 1e-13]}, "over the budget"),
+        ({"parameters": {"kk": [1, 2]}}, "kk.*'k'"),
+        ({"dt": [0.1, 0]}, r"dt\b.*\b0\b"),
+        ({"dt": [0.1, 1e-13]}, "dt = 1e-13"),
         ({"threads": 0}, "threads"),
     ],
 )

@@ -11,17 +11,25 @@ from testbench.expressions.evaluate import evaluate
 from testbench.expressions.operations import FUNCTIONS, SWITCHES
 from testbench.expressions.scope import Scope
 from testbench.methods.catalogue import METHODS
+from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference.numerical import curve_of
 from testbench.solvers.ode.settings import Stepping
-from testbench.solvers.ode.taylor.stepper import forms_of
+from testbench.solvers.ode.taylor.stepper import taylor_code_for
 
 TIGHT = {"rtol": 1e-14, "atol": 1e-14}
 U, V = "(0.4 + 0.3*sin(2*t))", "(0.9 - t^2/5)"
+
+
+def call_of(name, arity):
+    first = f"{U} + 1" if name == "acosh" else U
+    return f"{name}({first}, {V})" if arity > 1 else f"{name}({first})"
+
+
 SMOOTH = [
-    f"{name}({U}{' + 1' * (name == 'acosh')}{f', {V}' * (each.arity > 1)})"
-    for name, each in FUNCTIONS.items()
-    if each.compiled and name not in (*SWITCHES, "where")
+    call_of(name, function.arity)
+    for name, function in FUNCTIONS.items()
+    if function.compiled and name not in (*SWITCHES, "where")
 ]
 POWERS = [
     *(f"{U}^{p}" for p in ("7", "-1", "-3", "2.7", "(1/3)", "a", V)),
@@ -145,13 +153,17 @@ def test_branch_points_and_extreme_time_scales(states, end, expected, make_case)
 
 
 @pytest.mark.parametrize(
-    ("slope", "words"),
-    [("1 + y^2", "t = 0.785398"), ("-1 + 0*sqrt(y)", "NaN"), ("-sign(y) + 0.5", "chattering")],
+    ("slope", "expected"),
+    [
+        ("1 + y^2", "t = 0.785398"),
+        ("-1 + 0*sqrt(y)", "NaN"),
+        ("-sign(y) + 0.5", run_sentences.out_of_steps(20_000, has_state_switch=True)),
+    ],
 )
-def test_it_fails_as_the_other_methods_do(slope, words, make_case):
+def test_it_fails_as_the_other_methods_do(slope, expected, make_case):
     run = tb.solve(make_case([0, 3], y=(slope, 1)), "taylor", rtol=1e-10, max_steps=20_000)
     assert run.status == "failed"
-    assert words in run.message
+    assert expected in run.message
 
 
 def test_compensated_sums_keep_a_long_run_to_its_last_digits(make_case):
@@ -170,12 +182,12 @@ def test_the_polynomials_are_as_accurate_between_the_steps(make_case):
 @pytest.mark.parametrize("name", ["arenstorf", "forced-spring", "drag-projectile", "hires"])
 def test_loops_and_written_out_code_agree_to_the_last_bit(name):
     case, stepping = tb.load(name), Stepping(None, 1e-9, 1e-9)
-    forms = forms_of(case.equations)
-    forms.runs = 10
+    code = taylor_code_for(case.equations)
+    code.runs = 10
     loops, written = (
         integrate(case, METHODS["taylor"], stepping, specialise=on) for on in (False, True)
     )
-    assert "expand" in vars(forms.written_out(16))
+    assert "expand" in vars(code.written_out(16))
     assert np.array_equal(loops.y, written.y)
 
 
@@ -195,13 +207,13 @@ def test_twenty_bodies_keep_their_energy(case_file):
 
 
 def test_what_it_declines():
-    with pytest.raises(tb.InputError, match="can't see inside a Python function"):
+    with pytest.raises(tb.InputError, match=r"taylor.*Python"):
         tb.solve(tb.Case(lambda t, y: -y, (0, 1), [1.0]), "taylor")
-    with pytest.raises(tb.InputError, match="chooses its own steps"):
+    with pytest.raises(tb.InputError, match=r"taylor.*dt"):
         tb.solve("pendulum", "taylor", dt=0.1)
 
 
 @pytest.mark.parametrize("name", ["pendulum", "bouncing-ball", "lorenz"])
 def test_its_errors_follow_the_tolerance(name):
-    found = tb.converge(name, "taylor")
-    assert (found.refined, found.passed) == ("tolerance", True), found.message
+    finding = tb.converge(name, "taylor")
+    assert (finding.refined, finding.passed) == ("tolerance", True), finding.message

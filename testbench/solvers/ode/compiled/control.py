@@ -1,104 +1,106 @@
-"""Choosing the size of adaptive steps."""
+"""The choice of the size of adaptive steps."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.solvers.ode.compiled.primitives import inline, inner, rhs
-from testbench.solvers.ode.compiled.state import EPSILON, Work
+from testbench.solvers.ode.compiled.state import EPSILON, Record, Workspace
 
 
 @inline
-def allowed(control: Any, y: float, y_new: float, weight: float) -> float:
+def allowed_error(control: Record, y: float, y_new: float, weight: float) -> float:
+    """Return the error allowed in one state: atol + rtol·|y|, or for ode45 the larger term."""
     relative, absolute = control.rtol * max(abs(y), abs(y_new)), control.atol * weight
-    return max(relative, absolute) if control.matlab else relative + absolute
+    return max(relative, absolute) if control.ode45_rules else relative + absolute
 
 
 @inline
-def norm(w: Work, values: Floats, y_new: Floats) -> float:
-    """The root mean square of `values`, in units of the tolerance."""
+def scaled_norm(work: Workspace, values: Floats, y_new: Floats) -> float:
+    """Return the root mean square of `values`, in units of the tolerance."""
     total = 0.0
     for i in range(len(values)):
-        total += (values[i] / allowed(w.run.control, w.y[i], y_new[i], w.weights[i])) ** 2
+        allowed = allowed_error(work.run.control, work.y[i], y_new[i], work.weights[i])
+        total += (values[i] / allowed) ** 2
     return math.sqrt(total / len(values))
 
 
 @inline
-def error_norm(w: Work, y: Floats, y_new: Floats, estimates: Floats) -> float:
-    """The square of a step's error, in units of the tolerance; NaN if the state overflowed."""
-    control = w.run.control
-    first = second = largest = 0.0
+def squared_error_norm(work: Workspace, y: Floats, y_new: Floats, estimates: Floats) -> float:
+    """Return the square of a step's error, in units of the tolerance; NaN if the state overflowed.
+
+    The norm is the root mean square, or for ode45 the maximum. Two estimates are combined as in
+    DOP853: e₁⁴/(e₁² + 0.01·e₂²).
+    """
+    control = work.run.control
+    first_sum = second_sum = largest = 0.0
     for i in range(len(y)):
-        weight = 1 / allowed(control, y[i], y_new[i], w.weights[i])
+        weight = 1 / allowed_error(control, y[i], y_new[i], work.weights[i])
         square = (estimates[0, i] * weight) ** 2
-        first += square + 0.0 * y_new[i]
+        first_sum += square + 0.0 * y_new[i]
         largest = max(largest, square)
         if len(estimates) > 1:
-            second += (estimates[1, i] * weight) ** 2
-    if control.matlab:
-        return largest + 0.0 * first
-    if second > 0:
-        first *= first / (first + 0.01 * second)
-    return first * (1 / len(y))
+            second_sum += (estimates[1, i] * weight) ** 2
+    if control.ode45_rules:
+        return largest + 0.0 * first_sum
+    if second_sum > 0:
+        first_sum *= first_sum / (first_sum + 0.01 * second_sum)
+    return first_sum * (1 / len(y))
 
 
 @inner
-def first_size(w: Work) -> float:
-    """After Hairer, Nørsett and Wanner, section II.4, or by ode45's rule."""
-    c = w.run.clock
-    room, least = abs(c.limit - c.t), max(100 * EPSILON * abs(c.t), 1e-200)
-    if w.run.control.matlab:
-        fastest = 0.0
-        for i in range(len(w.y)):
-            fastest = max(
-                fastest, abs(w.f[i]) / max(abs(w.y[i]), w.run.control.atol / w.run.control.rtol)
-            )
-        return max(
-            min(
-                w.run.control.safety * w.run.control.rtol**w.run.control.exponent / fastest,
-                w.run.control.max_step,
-            ),
-            least,
-        )
+def initial_step_size(work: Workspace) -> float:
+    """Return the size of the first step: Hairer, Nørsett and Wanner's (section II.4) or ode45's."""
+    clock, control = work.run.clock, work.run.control
+    remaining = abs(clock.limit - clock.t)
+    min_step = max(100 * EPSILON * abs(clock.t), 1e-200)
+    if control.ode45_rules:
+        max_rate = 0.0
+        for i in range(len(work.y)):
+            scale = max(abs(work.y[i]), control.atol / control.rtol)
+            max_rate = max(max_rate, abs(work.f[i]) / scale)
+        h = control.safety_factor * control.rtol**control.exponent / max_rate
+        return max(min(h, control.max_step), min_step)
 
-    size, speed = norm(w, w.y, w.y), norm(w, w.f, w.y)
-    trial = min(1e-6 if min(size, speed) < 1e-5 else 0.01 * size / speed, room)
-    for i in range(len(w.y)):
-        w.stage[i] = w.y[i] + c.direction * trial * w.f[i]
-    rhs(w, c.t + c.direction * trial, w.stage, w.f_new)
-    for i in range(len(w.y)):
-        w.stage[i] = w.f_new[i] - w.f[i]
-    bend = norm(w, w.stage, w.y) / trial
-    change = bend if bend > speed else speed
-    guess = (
-        max(1e-6, trial * 1e-3) if change <= 1e-15 else (0.01 / change) ** w.run.control.exponent
-    )
-    return max(min(100 * trial, guess), least)
+    y_norm, f_norm = scaled_norm(work, work.y, work.y), scaled_norm(work, work.f, work.y)
+    euler_h = min(1e-6 if min(y_norm, f_norm) < 1e-5 else 0.01 * y_norm / f_norm, remaining)
+    for i in range(len(work.y)):
+        work.stage[i] = work.y[i] + clock.direction * euler_h * work.f[i]
+    rhs(work, clock.t + clock.direction * euler_h, work.stage, work.f_new)
+    for i in range(len(work.y)):
+        work.stage[i] = work.f_new[i] - work.f[i]
+    second_derivative = scaled_norm(work, work.stage, work.y) / euler_h
+    largest = second_derivative if second_derivative > f_norm else f_norm
+    guess = max(1e-6, euler_h * 1e-3) if largest <= 1e-15 else (0.01 / largest) ** control.exponent
+    return max(min(100 * euler_h, guess), min_step)
 
 
 @inline
-def accepts(run: Any, squared_error: float) -> bool:
-    """Judge a step by its error, and set the size of the next."""
-    c, control = run.clock, run.control
+def control_step(run: Record, squared_error: float) -> bool:
+    """Return whether a step with this error is accepted, and set the size of the next step."""
+    clock, control = run.clock, run.control
     # The next step waits for this power, and single precision is plenty for a step size.
-    factor = control.safety * np.float32(squared_error) ** np.float32(-0.5 * control.exponent)
+    factor = control.safety_factor * np.float32(squared_error) ** np.float32(
+        -0.5 * control.exponent
+    )
     if squared_error <= 1:
-        if control.matlab and c.rejections:  # ode45 keeps a step that it had to search for
+        if control.ode45_rules and clock.rejections:  # ode45 keeps a step that it had to search for
             factor = 1.0
-        c.size = abs(c.h) * min(factor, 1.0 if c.rejections else control.most_growth)
-        c.rejections = 0
+        max_factor = 1.0 if clock.rejections else control.max_step_factor
+        clock.proposed_size = abs(clock.h) * min(factor, max_factor)
+        clock.rejections = 0
         return True
-    if control.matlab and c.rejections:
+    if control.ode45_rules and clock.rejections:
         factor = 0.5
-    reject(run, factor if factor > control.most_shrinkage else control.most_shrinkage)
+    reject(run, factor if factor > control.min_step_factor else control.min_step_factor)
     return False
 
 
 @inline
-def reject(run: Any, factor: float) -> None:
-    c = run.clock
-    c.size = abs(c.h) * factor
-    c.rejections += 1
+def reject(run: Record, factor: float) -> None:
+    """Count the step as rejected, and multiply its size by `factor` for the next attempt."""
+    clock = run.clock
+    clock.proposed_size = abs(clock.h) * factor
+    clock.rejections += 1
     run.counts.rejected += 1

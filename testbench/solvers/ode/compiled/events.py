@@ -1,10 +1,16 @@
-"""Finishing a step in which events may happen."""
+"""The end of a step, in which events may happen."""
 
 import math
-from typing import Any
 
 from testbench.base.numba_internals import call_inner, inner_address
-from testbench.solvers.ode.compiled.impacts import accumulate, assign, noise, rate, reset, survey
+from testbench.solvers.ode.compiled.impacts import (
+    accumulate,
+    assign,
+    evaluate_event_data,
+    event_rate,
+    event_round_off,
+    reset,
+)
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
     copy,
@@ -12,136 +18,169 @@ from testbench.solvers.ode.compiled.primitives import (
     inline,
     inner,
 )
-from testbench.solvers.ode.compiled.search import look, root, sample, settled, time_at
-from testbench.solvers.ode.compiled.state import EPSILON, SAMPLES, Ending, Events, Work
-from testbench.solvers.ode.compiled.surfaces import impact
+from testbench.solvers.ode.compiled.search import (
+    evaluate_at_nodes,
+    evaluate_events_at,
+    find_root,
+    is_resolved,
+    time_at,
+)
+from testbench.solvers.ode.compiled.state import (
+    EPSILON,
+    SEARCH_NODES,
+    Ending,
+    Events,
+    Record,
+    Workspace,
+)
+from testbench.solvers.ode.compiled.surfaces import evaluate_impact
 from testbench.solvers.ode.compiled.timeline import (
     advance,
-    note_arrival,
-    record,
+    pass_break_points,
     record_interior,
     record_interpolant,
+    record_row,
 )
 
 MAX_PIECES = 1_000_000
-SIMULTANEOUS = 1e-11
+"""A step that has to be searched in more pieces than this ends the run, so that it can't hang."""
+SIMULTANEITY_TOLERANCE = 1e-11
 """Events closer than this fraction of the time elapsed are at one instant."""
+MAX_HALVINGS = 40
+"""A step is halved at most this often, to resolve a hop off an event's surface."""
+MAX_LANDINGS = 3
+"""A step is taken again at most this often, to end on an event."""
 _addresses: list[int] = []
 
 
 @inline
-def finish(w: Work, events: Events) -> None:
+def finish_step(work: Workspace, events: Events) -> None:
     """Accept the step that has just been taken, up to the first event that changes its course."""
-    if not all_finite(w.y_new):
-        w.run.ending.code = Ending.NOT_FINITE
-    elif len(events.g) == 0 or call_inner(w.run.functions.search, w, events):
-        advance(w)
+    if not all_finite(work.y_new):
+        work.run.ending.code = Ending.NOT_FINITE
+    elif len(events.g) == 0 or call_inner(work.run.functions.search, work, events):
+        advance(work)
 
 
-def search_address(w: Work, events: Events) -> int:
-    """A direct call would compile the search into every stepper, even for a case with no events."""
+def search_address(work: Workspace, events: Events) -> int:
+    """Return the address of the compiled event search.
+
+    A direct call would compile the search into every stepper, even for a case with no events.
+    """
     if not _addresses:
-        _addresses.append(inner_address(uneventful, w, events))
+        _addresses.append(inner_address(search_step, work, events))
     return _addresses[0]
 
 
 @entry
-def open_events(w: Work, events: Events) -> None:
-    """Take first bearings. To start on a surface is no event, unless it is a wall being entered."""
-    survey(w, events)
+def open_events(work: Workspace, events: Events) -> None:
+    """Find which side of each event's surface the run starts on.
+
+    To start on a surface is no event, unless the state is moving into a wall that reflects it.
+    """
+    evaluate_event_data(work, events)
     for k in range(len(events.g)):
-        event = events.each[k]
-        event.at_start = events.g[k]
-        if abs(events.g[k]) > noise(events, k):
+        event = events.records[k]
+        event.initial_value = events.g[k]
+        if abs(events.g[k]) > event_round_off(events, k):
             event.side = math.copysign(1.0, events.g[k])
-        elif event.rests and rate(w, events, k) == 0:
+        elif event.rests and event_rate(work, events, k) == 0:
             event.wall = -event.direction
     for k in range(len(events.g)):
-        event = events.each[k]
-        if event.side == 0 and event.sets and rate(w, events, k) * event.direction > 0:
-            copy(w.y, w.stage)
-            assign(w, events, k, False)
-            survey(w, events)
-            reflects = rate(w, events, k) * event.direction <= 0
-            copy(w.stage, w.y)
-            survey(w, events)
+        event = events.records[k]
+        if event.side == 0 and event.sets and event_rate(work, events, k) * event.direction > 0:
+            copy(work.y, work.stage)
+            assign(work, events, k, False)
+            evaluate_event_data(work, events)
+            reflects = event_rate(work, events, k) * event.direction <= 0
+            copy(work.stage, work.y)
+            evaluate_event_data(work, events)
             if reflects and not event.stops:
                 event.side = event.direction
                 event.due = True
-                _log(w, events, k, w.run.clock.t)
-                reset(w, events)
+                _log_event(work, events, k, work.run.clock.t)
+                reset(work, events)
                 event.due = False
 
 
 @entry
-def uneventful(w: Work, events: Events) -> bool:
-    """Walk through the step. False if an event cut it short, or it has to be taken again."""
-    c = w.run.clock
-    logged, pieces = w.run.output.logged, w.run.counts.pieces
-    _measure_noise(w, events)
+def search_step(work: Workspace, events: Events) -> bool:
+    """Search the step for events. Return False if one cut it short, or it must be taken again."""
+    clock = work.run.clock
+    logged_before, pieces_before = work.run.output.events_logged, work.run.counts.pieces
+    _prepare_search(work, events)
     left, width = 0.0, 1.0
     while left < 1:
         right = min(left + width, 1.0)
-        w.run.counts.pieces += 1
-        sample(w, events, left, right)
-        if not _searchable(w, events, pieces):
+        work.run.counts.pieces += 1
+        evaluate_at_nodes(work, events, left, right)
+        if not _can_search(work, events, pieces_before):
             return False
-        if right - left > 4 * EPSILON * max(right, abs(c.t / c.h)) and not _settled(events):
+        divisible = right - left > 4 * EPSILON * max(right, abs(clock.t / clock.h))
+        if divisible and not _all_resolved(events):
             width = (right - left) / 2
             continue
-        wall = _follow(events)
+        wall = _update_sides(events)
         if wall >= 0:
-            _shorten(w, events, wall, logged)
+            _halve_or_accumulate(work, events, wall, logged_before)
             return False
-        theta = _first_crossing(w, events, left, right)
+        theta = _first_crossing(work, events, left, right)
         if theta > right:
             left, width = right, 2 * (right - left)
             continue
         left = theta
-        if not _fire(w, events, theta, logged):
+        if not _fire(work, events, theta, logged_before):
             return False
     return True
 
 
 @inner
-def _measure_noise(w: Work, events: Events) -> None:
-    c = w.run.clock
-    impact(w, events, c.t, w.y)
+def _prepare_search(work: Workspace, events: Events) -> None:
+    """Bound each event function's round-off over the step, and save what a retake restores."""
+    clock = work.run.clock
+    evaluate_impact(work, events, clock.t, work.y)
     for k in range(len(events.g)):
-        events.each[k].noise = noise(events, k)
-        events.each[k].side_before_step = events.each[k].side
-        events.each[k].spared_before_step = events.each[k].spared
-    impact(w, events, c.t_new, w.y_new)
+        events.records[k].noise = event_round_off(events, k)
+        events.records[k].side_before_step = events.records[k].side
+        events.records[k].firings_before_step = events.records[k].firings_before_stop
+    evaluate_impact(work, events, clock.t_new, work.y_new)
     for k in range(len(events.g)):
-        events.each[k].noise = max(events.each[k].noise, noise(events, k))
+        events.records[k].noise = max(events.records[k].noise, event_round_off(events, k))
 
 
 @inner
-def _searchable(w: Work, events: Events, pieces_before: int) -> bool:
-    if w.run.counts.pieces - pieces_before > MAX_PIECES:
-        w.run.ending.code = Ending.EVENT_TOO_FAST
+def _can_search(work: Workspace, events: Events, pieces_before: int) -> bool:
+    """Return whether the search can go on. If not, record why the run ends."""
+    if work.run.counts.pieces - pieces_before > MAX_PIECES:
+        work.run.ending.code = Ending.EVENT_TOO_FAST
     for k in range(len(events.g)):
-        if not all_finite(events.samples[k]):
-            w.run.ending.code = Ending.EVENT_NOT_FINITE
-            w.run.ending.culprit = k
-    return w.run.ending.code == Ending.RUNNING
+        if not all_finite(events.node_values[k]):
+            work.run.ending.code = Ending.EVENT_NOT_FINITE
+            work.run.ending.event = k
+    return work.run.ending.code == Ending.RUNNING
 
 
 @inner
-def _settled(events: Events) -> bool:
+def _all_resolved(events: Events) -> bool:
+    """Return whether the ends of the piece show every root of every active event."""
     for k in range(len(events.g)):
-        if not events.resting[k] and not settled(events.samples[k], 4 * events.each[k].noise):
+        noise = 4 * events.records[k].noise
+        if not events.resting[k] and not is_resolved(events.node_values[k], noise):
             return False
     return True
 
 
 @inner
-def _follow(events: Events) -> int:
-    """Note the side on which each function leaves its surface. Returns any that broke a wall."""
+def _update_sides(events: Events) -> int:
+    """Note the side on which each function leaves its surface.
+
+    Return the index of an event whose function has passed through its wall, or -1.
+    """
     for k in range(len(events.g)):
-        event, value = events.each[k], events.samples[k, SAMPLES - 1]
+        event, value = events.records[k], events.node_values[k, SEARCH_NODES - 1]
         event.peak = max(event.peak, abs(value))
-        if event.side == 0 and not events.resting[k] and abs(value) > event.band + event.noise:
+        off_surface = abs(value) > event.surface_band + event.noise
+        if event.side == 0 and not events.resting[k] and off_surface:
             if value * event.wall < 0:
                 return k
             event.side = math.copysign(1.0, value)
@@ -149,128 +188,137 @@ def _follow(events: Events) -> int:
 
 
 @inline
-def _can_halve(c: Any) -> bool:
-    return c.retakes < 40 and abs(c.h) > 1e-12 * abs(c.t)
+def _can_halve(clock: Record) -> bool:
+    return clock.retakes < MAX_HALVINGS and abs(clock.h) > 1e-12 * abs(clock.t)
 
 
 @inner
-def _shorten(w: Work, events: Events, k: int, logged: int) -> None:
-    """The step is too long to show a hop off event k's wall. If any would be, the hops are over."""
-    c = w.run.clock
-    if (events.each[k].leaving > 0 or events.each[k].wall == 0) and _can_halve(c):
-        _retake(w, events, c.t + c.h / 2, logged)
+def _halve_or_accumulate(work: Workspace, events: Events, k: int, logged_before: int) -> None:
+    """Halve a step that is too long to show a hop off event k's wall.
+
+    If no step would be short enough, the hops are over, and the run jumps to their limit.
+    """
+    clock = work.run.clock
+    if (events.records[k].leaving_speed > 0 or events.records[k].wall == 0) and _can_halve(clock):
+        _retake(work, events, clock.t + clock.h / 2, logged_before)
     else:
-        w.run.output.logged, c.retakes = logged, 0
-        accumulate(w, events, k)
+        work.run.output.events_logged = logged_before
+        clock.retakes = 0
+        accumulate(work, events, k)
 
 
 @inner
-def _retake(w: Work, events: Events, until: float, logged: int) -> None:
-    c = w.run.clock
-    c.aim, w.run.output.logged, w.run.memory.history = until, logged, 0
-    c.retakes += 1
-    w.run.counts.rejected += 1
+def _retake(work: Workspace, events: Events, until: float, logged_before: int) -> None:
+    """Undo the search of this step, and have the step taken again to end at `until`."""
+    clock = work.run.clock
+    clock.retake_until = until
+    work.run.output.events_logged = logged_before
+    work.run.memory.steps_since_restart = 0
+    clock.retakes += 1
+    work.run.counts.rejected += 1
     for k in range(len(events.g)):
-        events.each[k].side = events.each[k].side_before_step
-        events.each[k].spared = events.each[k].spared_before_step
+        events.records[k].side = events.records[k].side_before_step
+        events.records[k].firings_before_stop = events.records[k].firings_before_step
 
 
 @inner
-def _first_crossing(w: Work, events: Events, left: float, right: float) -> float:
-    """Mark the event that crosses first in a settled piece as due, and return where; 2 if none."""
+def _first_crossing(work: Workspace, events: Events, left: float, right: float) -> float:
+    """Mark the event that crosses first in a resolved piece as due. Return its θ, or 2 if none."""
     first, theta = -1, 2.0
-    at_end = right == 1 and w.run.clock.t_new == w.run.clock.end
+    at_end = right == 1 and work.run.clock.t_new == work.run.clock.end
     for k in range(len(events.g)):
-        event = events.each[k]
+        event = events.records[k]
         event.due = False
         if event.side == 0 or events.resting[k]:
             continue
-        near, far = events.samples[k, 0] * event.side, events.samples[k, SAMPLES - 1] * event.side
+        near = events.node_values[k, 0] * event.side
+        far = events.node_values[k, SEARCH_NODES - 1] * event.side
         # Only a move beyond round-off is a crossing, or creeping up to a level would count as one.
         if far < -event.noise or (at_end and far <= event.noise and near > 1000 * event.noise):
-            crossing = root(w, events, k, left, right)
+            crossing = find_root(work, events, k, left, right)
             if crossing < theta:
                 first, theta = k, crossing
     if first >= 0:
-        events.each[first].due = True
+        events.records[first].due = True
     return theta
 
 
 @inner
-def _fire(w: Work, events: Events, theta: float, logged: int) -> bool:
-    """Deal with the crossings at `theta`. True if the step goes on."""
-    c, t = w.run.clock, time_at(w, theta)
-    look(w, events, theta)
-    impact(w, events, t, w.stage)
-    instant = SIMULTANEOUS * abs(t - c.start) + 4 * EPSILON * abs(t)
+def _fire(work: Workspace, events: Events, theta: float, logged_before: int) -> bool:
+    """Log and apply the events that cross at `theta`. Return True if the step goes on."""
+    clock = work.run.clock
+    t = time_at(work, theta)
+    evaluate_events_at(work, events, theta)
+    evaluate_impact(work, events, t, work.stage)
+    instant = SIMULTANEITY_TOLERANCE * abs(t - clock.start) + 4 * EPSILON * abs(t)
     fires = stops = sets = False
     spurious = -1
     for k in range(len(events.g)):
-        event = events.each[k]
-        approach = -rate(w, events, k) * event.side
+        event = events.records[k]
+        approach = -event_rate(work, events, k) * event.side
         if approach > 0 and abs(events.g[k]) <= approach * instant and not events.resting[k]:
             event.due = True
         if event.due:
             event.side = -event.side
             event.due = event.side * event.direction >= 0
         fires |= event.due
-        stops |= event.due and event.stops and event.spared <= 0
+        stops |= event.due and event.stops and event.firings_before_stop <= 0
         sets |= event.due and event.sets
         if event.due and event.sets and approach < 0:
             spurious = k
 
     # A crossing that the equations deny comes from a step too coarse for its own interpolant.
-    if spurious >= 0 and (events.each[spurious].wall != 0 or _can_halve(c)):
-        _shorten(w, events, spurious, logged)
+    if spurious >= 0 and (events.records[spurious].wall != 0 or _can_halve(clock)):
+        _halve_or_accumulate(work, events, spurious, logged_before)
         return False
     # The interpolant is exact at the ends of a step, so ending there keeps a high order.
-    lands = (fires and w.run.control.land_on_all) or (
-        (stops or sets) and w.run.control.land_on_changes
-    )
-    if lands and c.retakes < 3 and 1e-4 < theta < 1 - 1e-4 and t != c.t:
-        _retake(w, events, t, logged)
+    control = work.run.control
+    lands = (fires and control.land_on_all) or ((stops or sets) and control.land_on_changes)
+    if lands and clock.retakes < MAX_LANDINGS and 1e-4 < theta < 1 - 1e-4 and t != clock.t:
+        _retake(work, events, t, logged_before)
         return False
 
     for k in range(len(events.g)):
-        if events.each[k].due:
-            _log(w, events, k, t)
-            c.retakes = 0
-            if events.each[k].stops and events.each[k].spared <= 0:
-                w.run.ending.culprit = k
-            events.each[k].spared -= 1
-    full = w.run.output.logged + len(events.g) > len(events.log)
-    if stops or sets or full:
-        _cut(w, events, theta, stops, sets)
-    return not (stops or sets or full)
+        if events.records[k].due:
+            _log_event(work, events, k, t)
+            clock.retakes = 0
+            if events.records[k].stops and events.records[k].firings_before_stop <= 0:
+                work.run.ending.event = k
+            events.records[k].firings_before_stop -= 1
+    log_full = work.run.output.events_logged + len(events.g) > len(events.log)
+    if stops or sets or log_full:
+        _end_step_at(work, events, theta, stops, sets)
+    return not (stops or sets or log_full)
 
 
 @inner
-def _log(w: Work, events: Events, k: int, t: float) -> None:
-    row = events.log[w.run.output.logged]
+def _log_event(work: Workspace, events: Events, k: int, t: float) -> None:
+    """Log event k at time t, with the state in `work.stage`."""
+    row = events.log[work.run.output.events_logged]
     row[0], row[1] = t, k
-    copy(w.stage, row[2:])
-    w.run.output.logged += 1
-    if 2 * w.run.output.logged > len(events.log):
-        w.run.control.pause = (
-            0  # so that it is emptied between steps, and fills only within a single one
-        )
+    copy(work.stage, row[2:])
+    work.run.output.events_logged += 1
+    if 2 * work.run.output.events_logged > len(events.log):
+        # Python then empties the log between steps, so that only a single step can fill it.
+        work.run.control.pause_at = 0
 
 
 @inner
-def _cut(w: Work, events: Events, theta: float, stops: bool, sets: bool) -> None:
+def _end_step_at(work: Workspace, events: Events, theta: float, stops: bool, sets: bool) -> None:
     """End the step at `theta`, and keep the state on both sides of what happens there."""
-    c = w.run.clock
-    w.run.counts.steps += 1
-    record_interior(w, theta)
-    look(w, events, theta)
-    c.t = time_at(w, theta)
-    copy(w.stage, w.y)
-    record(w, c.t, w.y, 0)
-    if w.run.output.keep_dense:
-        record_interpolant(w)
-    w.run.memory.f_known, w.run.memory.history = False, 0
-    note_arrival(w)
+    clock = work.run.clock
+    work.run.counts.steps += 1
+    record_interior(work, theta)
+    evaluate_events_at(work, events, theta)
+    clock.t = time_at(work, theta)
+    copy(work.stage, work.y)
+    record_row(work, clock.t, work.y, 0)
+    if work.run.output.keep_dense:
+        record_interpolant(work)
+    work.run.memory.f_known = False
+    work.run.memory.steps_since_restart = 0
+    pass_break_points(work)
     if stops:
-        w.run.ending.code = Ending.STOPPED
+        work.run.ending.code = Ending.STOPPED
     if sets:
-        reset(w, events)
+        reset(work, events)

@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 from testbench.base.arrays import Floats
 from testbench.base.bundles import bundle
-from testbench.solvers.ode.compiled.control import accepts, error_norm, first_size
-from testbench.solvers.ode.compiled.events import finish
+from testbench.solvers.ode.compiled.control import (
+    control_step,
+    initial_step_size,
+    squared_error_norm,
+)
+from testbench.solvers.ode.compiled.events import finish_step
 from testbench.solvers.ode.compiled.primitives import (
     call,
     combine,
@@ -15,83 +19,102 @@ from testbench.solvers.ode.compiled.primitives import (
     inline,
     inner,
     rhs,
-    weighted,
+    weighted_sum,
 )
-from testbench.solvers.ode.compiled.state import Events, Work
-from testbench.solvers.ode.compiled.timeline import adaptive_step, fixed_step, ready, sprint
+from testbench.solvers.ode.compiled.state import Events, Workspace
+from testbench.solvers.ode.compiled.timeline import (
+    plan_adaptive_step,
+    plan_fixed_step,
+    prepare_step,
+    take_fused_steps,
+)
 
 
 @bundle
 class Explicit(NamedTuple):
+    """An explicit tableau, and the arrays that its steps work in."""
+
     a: Floats
     b: Floats
     c: Floats
     errors: Floats
+    """The weights of each error estimate, a row each."""
     dense: Floats
+    """The weights of each term of the interpolant beyond the cubic, a row each."""
     stages: int
-    """Those that a step needs; the rest are for the interpolant."""
-    last_is_end: bool
-    room: Floats
-    """What a kernel works on: h, then the three below, which are parts of it."""
+    """How many stages a step needs. Any others are for the interpolant."""
+    fsal: bool
+    """First same as last: the last stage is the slope at the end of the step."""
+    buffer: Floats
+    """What a specialised kernel works on: h, then the three arrays below, which are parts of it."""
     k: Floats
     estimates: Floats
-    """Of the error."""
+    """Each estimate of the step's error, a row each."""
     result: Floats
 
 
 @inline
-def _stages(w: Work, rk: Explicit, first: int, last: int) -> None:
-    c = w.run.clock
+def _stages(work: Workspace, rk: Explicit, first: int, last: int) -> None:
+    """Evaluate the stages from `first` up to, but not including, `last`."""
+    clock = work.run.clock
     for s in range(first, last):
-        combine(w.y, c.h, rk.a[s], rk.k, s, w.stage)
-        rhs(w, c.t + rk.c[s] * c.h, w.stage, rk.k[s])
+        combine(work.y, clock.h, rk.a[s], rk.k, s, work.stage)
+        rhs(work, clock.t + rk.c[s] * clock.h, work.stage, rk.k[s])
 
 
 @inline
-def step(w: Work, rk: Explicit) -> None:
-    c, first = w.run.clock, 1 if rk.c[0] == 0 else 0
-    copy(w.f, rk.k[0])
-    if w.run.functions.kernel:
-        rk.room[0] = c.h
-        call(w.run.functions.kernel, c.t, w.y, w.p, rk.room)
-        w.run.counts.evaluations += rk.stages - first
-        copy(rk.result, w.y_new)
+def step(work: Workspace, rk: Explicit) -> None:
+    """Take one step into `work.y_new`, with its error estimates if the run is adaptive."""
+    clock = work.run.clock
+    first = 1 if rk.c[0] == 0 else 0  # a stage at the start of the step is already known
+    copy(work.f, rk.k[0])
+    if work.run.functions.kernel:
+        rk.buffer[0] = clock.h
+        call(work.run.functions.kernel, clock.t, work.y, work.p, rk.buffer)
+        work.run.counts.evaluations += rk.stages - first
+        copy(rk.result, work.y_new)
     else:
-        _stages(w, rk, first, rk.stages)
-        combine(w.y, c.h, rk.b, rk.k, rk.stages, w.y_new)
-        for row in range(0 if c.dt > 0 else len(rk.errors)):
-            for i in range(len(w.y)):
-                rk.estimates[row, i] = weighted(c.h, rk.errors[row], rk.k, rk.stages, i)
-    if rk.last_is_end:
-        copy(rk.k[rk.stages - 1], w.f_new)
-        w.run.memory.f_new_known = True
+        _stages(work, rk, first, rk.stages)
+        combine(work.y, clock.h, rk.b, rk.k, rk.stages, work.y_new)
+        for row in range(0 if clock.dt > 0 else len(rk.errors)):
+            for i in range(len(work.y)):
+                rk.estimates[row, i] = weighted_sum(clock.h, rk.errors[row], rk.k, rk.stages, i)
+    if rk.fsal:
+        copy(rk.k[rk.stages - 1], work.f_new)
+        work.run.memory.f_new_known = True
 
 
 @inner
-def _interpolant(w: Work, rk: Explicit) -> None:
-    hermite(w)
-    _stages(w, rk, rk.stages, len(rk.b))
+def _interpolant(work: Workspace, rk: Explicit) -> None:
+    """Fill in `work.dense`: the Hermite cubic, and the method's own further terms."""
+    hermite(work)
+    _stages(work, rk, rk.stages, len(rk.b))
     for row in range(len(rk.dense)):
-        for i in range(len(w.y)):
-            w.dense[3 + row, i] = weighted(w.run.clock.h, rk.dense[row], rk.k, len(rk.b), i)
-    w.run.output.terms += len(rk.dense)
+        for i in range(len(work.y)):
+            work.dense[3 + row, i] = weighted_sum(
+                work.run.clock.h, rk.dense[row], rk.k, len(rk.b), i
+            )
+    work.run.output.terms += len(rk.dense)
 
 
 @entry
-def march(w: Work, events: Events, rk: Explicit) -> None:
-    c = w.run.clock
-    while ready(w):
-        if c.dt > 0:
-            if w.run.functions.sprint:
-                sprint(w, rk.stages - rk.last_is_end)
-            fixed_step(c)
+def march(work: Workspace, events: Events, rk: Explicit) -> None:
+    """Take steps until the run ends or pauses."""
+    clock = work.run.clock
+    while prepare_step(work):
+        if clock.dt > 0:
+            if work.run.functions.fused_steps:
+                take_fused_steps(work, rk.stages - rk.fsal)
+            plan_fixed_step(clock)
         else:
-            if c.size == 0:
-                c.size = first_size(w)
-            if not adaptive_step(w.run):
+            if clock.proposed_size == 0:
+                clock.proposed_size = initial_step_size(work)
+            if not plan_adaptive_step(work.run):
                 return
-        step(w, rk)
-        if c.dt > 0 or accepts(w.run, error_norm(w, w.y, w.y_new, rk.estimates)):
-            if w.run.output.wants_dense:
-                _interpolant(w, rk)
-            finish(w, events)
+        step(work, rk)
+        if clock.dt > 0 or control_step(
+            work.run, squared_error_norm(work, work.y, work.y_new, rk.estimates)
+        ):
+            if work.run.output.wants_dense:
+                _interpolant(work, rk)
+            finish_step(work, events)

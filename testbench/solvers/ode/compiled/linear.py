@@ -5,72 +5,79 @@ through the addresses that it gives.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from testbench.base.arrays import Floats, Ints
 from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
     call,
+    clamp_time,
     copy,
     inline,
     inner,
-    inside,
     rhs,
 )
-from testbench.solvers.ode.compiled.state import EPSILON, Work
+from testbench.solvers.ode.compiled.state import EPSILON, Workspace
 
 
 @bundle
 class Jacobians(NamedTuple):
-    """One for each stage."""
+    """A Jacobian for each stage."""
 
     matrices: Floats
-    """Row j of each is the derivative of the slopes by state j."""
-    probe: Floats
-    """Room for three states."""
+    """The transposes: row j of each is the derivative of the slopes by state j."""
+    scratch: Floats
+    """Scratch space of the size of three states."""
     renew: int
+    """The address of a callback that evaluates a large case's Jacobian, or 0."""
 
 
 @bundle
 class System(NamedTuple):
-    """(diagonal·I − h·coupling ⊗ J)·x = b.
+    """The linear system (diagonal·I − h·coupling ⊗ J)·x = b.
 
     A state's stages lie side by side, so that a banded Jacobian gives a banded matrix.
     """
 
     coupling: Floats
-    x: Any
-    """b, until it is solved."""
-    matrix: Any
+    x: np.ndarray
+    """The right-hand side b, which the solution replaces."""
+    matrix: np.ndarray
     pivots: Ints
     factor: int
     solve: int
+    """The addresses of the callbacks that factor and solve a large system; 0 for a dense one."""
 
 
 @inner
-def linearise(w: Work, jacobians: Jacobians, stage: int, t: float, y: Floats) -> None:
-    n, probe, t = len(y), jacobians.probe, inside(w.run.clock, t)
-    w.run.counts.jacobians += 1
+def linearise(work: Workspace, jacobians: Jacobians, stage: int, t: float, y: Floats) -> None:
+    """Evaluate one stage's Jacobian at (t, y), by the best means that the case offers."""
+    n, scratch = len(y), jacobians.scratch
+    t = clamp_time(work.run.clock, t)
+    work.run.counts.jacobians += 1
     if jacobians.renew:
-        copy(y, probe)
-        _nudges(w, y, probe[n:])
-        probe[2 * n] = stage
-        call(jacobians.renew, t, probe, probe, probe)
-    elif w.run.functions.jvp:
-        _by_products(w, t, y, probe, jacobians.matrices[stage])
-    elif w.run.functions.jac:
+        copy(y, scratch)
+        _difference_increments(work, y, scratch[n:])
+        scratch[2 * n] = stage
+        call(jacobians.renew, t, scratch, scratch, scratch)
+    elif work.run.functions.jvp:
+        _jacobian_by_products(work, t, y, scratch, jacobians.matrices[stage])
+    elif work.run.functions.jac:
         out = jacobians.matrices[stage]
-        call(w.run.functions.jac, t, y, w.p, out)
+        call(work.run.functions.jac, t, y, work.p, out)
         for i in range(n):
             for j in range(i):
                 out[i, j], out[j, i] = out[j, i], out[i, j]
     else:
-        _by_differences(w, t, y, probe, jacobians.matrices[stage])
+        _jacobian_by_differences(work, t, y, scratch, jacobians.matrices[stage])
 
 
 @inner
-def factor(system: System, jacobians: Jacobians, diagonal: Any, h: float) -> None:
+def factor(system: System, jacobians: Jacobians, diagonal: complex, h: float) -> None:
+    """Form the system's matrix, and replace it by its LU factors."""
     if system.factor:
         system.x[0] = diagonal
         call(system.factor, h, system.x, system.x, system.x)
@@ -85,70 +92,77 @@ def factor(system: System, jacobians: Jacobians, diagonal: Any, h: float) -> Non
                     system.matrix[i * stages + s, j * stages + r] = entry
     for i in range(stages * n):
         system.matrix[i, i] += diagonal
-    _decompose(system.matrix, system.pivots)
+    _lu_decompose(system.matrix, system.pivots)
 
 
 @inline
 def solve(system: System) -> None:
-    """A singular matrix shows as NaN in the solution."""
+    """Replace `system.x` by the solution. A singular matrix gives NaN."""
     if system.solve:
         call(system.solve, 0.0, system.x, system.x, system.x)
     else:
-        _back_substitute(system.matrix, system.pivots, system.x)
+        _lu_solve(system.matrix, system.pivots, system.x)
 
 
 @inner
-def _nudges(w: Work, y: Floats, out: Floats) -> None:
-    """The steps of the differences. A state near zero takes its size from the tolerances."""
-    control, largest = w.run.control, 0.0
+def _difference_increments(work: Workspace, y: Floats, out: Floats) -> None:
+    """Write each state's finite-difference increment. One near zero is sized by the tolerances."""
+    control = work.run.control
+    largest = 0.0
     for i in range(len(y)):
         largest = max(largest, abs(y[i]))
     largest = largest if largest > 0 else 1.0
     for i in range(len(y)):
-        small = control.atol * w.weights[i] / control.rtol if control.rtol else 1e-5 * largest
+        small = control.atol * work.weights[i] / control.rtol if control.rtol else 1e-5 * largest
         size = max(abs(y[i]), min(max(small, 1e-8 * largest), largest))
         out[i] = (y[i] + math.sqrt(EPSILON) * size) - y[i]
 
 
 @inner
-def _by_differences(w: Work, t: float, y: Floats, probe: Floats, out: Floats) -> None:
+def _jacobian_by_differences(
+    work: Workspace, t: float, y: Floats, scratch: Floats, out: Floats
+) -> None:
+    """Write the transposed Jacobian, by one-sided differences."""
     n = len(y)
-    moved, nudges, slope = probe[:n], probe[n : 2 * n], probe[2 * n :]
-    copy(y, moved)
-    _nudges(w, y, nudges)
-    rhs(w, t, y, slope)
+    perturbed, increments, slope = scratch[:n], scratch[n : 2 * n], scratch[2 * n :]
+    copy(y, perturbed)
+    _difference_increments(work, y, increments)
+    rhs(work, t, y, slope)
     for j in range(n):
-        moved[j] = y[j] + nudges[j]
-        rhs(w, t, moved, out[j])
+        perturbed[j] = y[j] + increments[j]
+        rhs(work, t, perturbed, out[j])
         if not all_finite(out[j]):  # at the edge of the function's domain
-            nudges[j] = -nudges[j]
-            moved[j] = y[j] + nudges[j]
-            rhs(w, t, moved, out[j])
-        moved[j] = y[j]
+            increments[j] = -increments[j]
+            perturbed[j] = y[j] + increments[j]
+            rhs(work, t, perturbed, out[j])
+        perturbed[j] = y[j]
         for i in range(n):
-            out[j, i] = (out[j, i] - slope[i]) / nudges[j]
+            out[j, i] = (out[j, i] - slope[i]) / increments[j]
 
 
 @inner
-def _by_products(w: Work, t: float, y: Floats, probe: Floats, out: Floats) -> None:
+def _jacobian_by_products(
+    work: Workspace, t: float, y: Floats, scratch: Floats, out: Floats
+) -> None:
+    """Write the transposed Jacobian, from its exact product with each unit vector."""
     n = len(y)
     for j in range(n):
         for i in range(n):
-            probe[i], probe[n + i] = y[i], i == j
-        call(w.run.functions.jvp, t, probe, w.p, out[j])
+            scratch[i], scratch[n + i] = y[i], i == j
+        call(work.run.functions.jvp, t, scratch, work.p, out[j])
         if not all_finite(out[j]):  # at a corner, such as a speed of zero, take a difference
-            nudge = math.sqrt(EPSILON) * max(abs(y[j]), 1e-5)
-            probe[j] += nudge
-            rhs(w, t, probe[:n], out[j])
-            copy(y, probe)
-            rhs(w, t, probe[:n], probe[n : 2 * n])
+            increment = math.sqrt(EPSILON) * max(abs(y[j]), 1e-5)
+            scratch[j] += increment
+            rhs(work, t, scratch[:n], out[j])
+            copy(y, scratch)
+            rhs(work, t, scratch[:n], scratch[n : 2 * n])
             for i in range(n):
-                out[j, i] = (out[j, i] - probe[n + i]) / nudge
+                out[j, i] = (out[j, i] - scratch[n + i]) / increment
 
 
 @inner
-def _decompose(matrix: Any, pivots: Ints) -> None:
-    """LU in place, with partial pivoting."""
+def _lu_decompose(matrix: np.ndarray, pivots: Ints) -> None:
+    """Factor in place as LU, with partial pivoting. The diagonal holds the pivots' reciprocals."""
     n = len(pivots)
     for k in range(n):
         best, largest = k, 0.0
@@ -172,7 +186,7 @@ def _decompose(matrix: Any, pivots: Ints) -> None:
 
 
 @inner
-def _back_substitute(matrix: Any, pivots: Ints, x: Any) -> None:
+def _lu_solve(matrix: np.ndarray, pivots: Ints, x: np.ndarray) -> None:
     """Overwrite the right-hand side `x` with the solution."""
     n = len(pivots)
     for i in range(n):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from testbench.base.arrays import Floats
 from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled import explicit
-from testbench.solvers.ode.compiled.events import finish
+from testbench.solvers.ode.compiled.events import finish_step
 from testbench.solvers.ode.compiled.explicit import Explicit
 from testbench.solvers.ode.compiled.implicit import Implicit, solve_step
 from testbench.solvers.ode.compiled.primitives import (
@@ -16,12 +16,17 @@ from testbench.solvers.ode.compiled.primitives import (
     rhs,
     unrolled_entry,
 )
-from testbench.solvers.ode.compiled.state import Events, Work
-from testbench.solvers.ode.compiled.timeline import fixed_step, ready
+from testbench.solvers.ode.compiled.state import Events, Workspace
+from testbench.solvers.ode.compiled.timeline import plan_fixed_step, prepare_step
 
 
 @bundle
 class History(NamedTuple):
+    """A multistep method's coefficients, and the states and slopes of its latest steps.
+
+    The formula is y_new = Σ alpha[j]·y[j] + h·Σ beta[j]·f[j] + h·gamma·f_new.
+    """
+
     alpha: Floats
     beta: Floats
     predictor: Floats
@@ -34,66 +39,71 @@ class History(NamedTuple):
 
 
 @inline
-def _has_history(w: Work, past: History) -> bool:
-    """Shift the present into the past. True if that and this step are all whole steps."""
-    c = w.run.clock
-    if abs(c.h) != c.dt:
-        w.run.memory.history = -1  # 0 once this step is taken
+def _push_history(work: Workspace, history: History) -> bool:
+    """Add the present to the history. Return whether it and this step all have the full size dt."""
+    clock = work.run.clock
+    if abs(clock.h) != clock.dt:
+        work.run.memory.steps_since_restart = -1  # 0 once this step is taken
         return False
-    for j in range(len(past.y) - 1, 0, -1):
-        copy(past.y[j - 1], past.y[j])
-        copy(past.f[j - 1], past.f[j])
-    copy(w.y, past.y[0])
-    copy(w.f, past.f[0])
-    return w.run.memory.history >= len(past.y) - 1
+    for j in range(len(history.y) - 1, 0, -1):
+        copy(history.y[j - 1], history.y[j])
+        copy(history.f[j - 1], history.f[j])
+    copy(work.y, history.y[0])
+    copy(work.f, history.f[0])
+    return work.run.memory.steps_since_restart >= len(history.y) - 1
 
 
 @inline
-def _extrapolate(w: Work, past: History, beta: Floats, out: Floats) -> None:
+def _extrapolate(work: Workspace, history: History, beta: Floats, out: Floats) -> None:
+    """Write Σ alpha[j]·y[j] + h·Σ beta[j]·f[j] to `out`."""
     # The alphas add up to 1, but not once rounded; in differences that can't bias the solution.
     for i in range(len(out)):
         change = 0.0
         for j in range(len(beta)):
             change += (
-                past.alpha[j] * (past.y[j, i] - w.y[i]) + w.run.clock.h * beta[j] * past.f[j, i]
+                history.alpha[j] * (history.y[j, i] - work.y[i])
+                + work.run.clock.h * beta[j] * history.f[j, i]
             )
-        out[i] = w.y[i] + change
+        out[i] = work.y[i] + change
 
 
 @entry
-def march_explicit(w: Work, events: Events, past: History, starter: Explicit) -> None:
-    c = w.run.clock
-    while ready(w):
-        fixed_step(c)
-        if _has_history(w, past):
-            _extrapolate(w, past, past.beta, w.y_new)
-            if past.gamma != 0:
-                _extrapolate(w, past, past.predictor, w.stage)
-                rhs(w, c.t_new, w.stage, w.f_new)
-                for i in range(len(w.y)):
-                    w.y_new[i] += c.h * past.gamma * w.f_new[i]
+def march_explicit(work: Workspace, events: Events, history: History, starter: Explicit) -> None:
+    """Take explicit or predictor–corrector steps until the run ends or pauses."""
+    clock = work.run.clock
+    while prepare_step(work):
+        plan_fixed_step(clock)
+        if _push_history(work, history):
+            _extrapolate(work, history, history.beta, work.y_new)
+            if history.gamma != 0:
+                _extrapolate(work, history, history.predictor, work.stage)
+                rhs(work, clock.t_new, work.stage, work.f_new)
+                for i in range(len(work.y)):
+                    work.y_new[i] += clock.h * history.gamma * work.f_new[i]
         else:
-            explicit.step(w, starter)
-        if w.run.output.wants_dense:
-            hermite(w)
-        finish(w, events)
+            explicit.step(work, starter)
+        if work.run.output.wants_dense:
+            hermite(work)
+        finish_step(work, events)
 
 
 @unrolled_entry
 def march_implicit(
-    w: Work, events: Events, past: History, corrector: Implicit, starter: Implicit
+    work: Workspace, events: Events, history: History, corrector: Implicit, starter: Implicit
 ) -> None:
-    c = w.run.clock
-    while ready(w):
-        fixed_step(c)
-        if _has_history(w, past):
-            _extrapolate(w, past, past.beta, past.known)
-            solved = solve_step(w, corrector, past.known)
+    """Take implicit steps until the run ends or pauses."""
+    clock = work.run.clock
+    while prepare_step(work):
+        plan_fixed_step(clock)
+        if _push_history(work, history):
+            _extrapolate(work, history, history.beta, history.known)
+            solved = solve_step(work, corrector, history.known)
         else:
-            w.run.memory.factored = 0.0  # the two have separate factors but share this note of them
-            solved = solve_step(w, starter, w.y)
-            w.run.memory.factored = 0.0
+            # The starter and the corrector have separate factors, but share this record of them.
+            work.run.memory.factored_h = 0.0
+            solved = solve_step(work, starter, work.y)
+            work.run.memory.factored_h = 0.0
         if solved:
-            if w.run.output.wants_dense:
-                hermite(w)
-            finish(w, events)
+            if work.run.output.wants_dense:
+                hermite(work)
+            finish_step(work, events)

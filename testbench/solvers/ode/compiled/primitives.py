@@ -1,4 +1,4 @@
-"""Calling the equations, and small operations on vectors."""
+"""Calls of the equations, and small operations on vectors."""
 
 from typing import Any
 
@@ -8,15 +8,16 @@ from numba.extending import intrinsic
 
 from testbench.base.arrays import Floats
 from testbench.base.jit import compiled, helper
-from testbench.solvers.ode.compiled.state import Work
+from testbench.solvers.ode.compiled.state import Record, Workspace
 
 entry = compiled()
-"""For what Python calls."""
+"""Compiles a function that Python calls."""
 unrolled_entry = compiled(unrolled=True)
-"""The same, if it factors matrices."""
+"""Compiles a function that Python calls and that factors matrices, with its loops unrolled."""
 inner = helper()
+"""Compiles a function that only compiled code calls."""
 inline = helper(forceinline=True)
-"""For the hot path."""
+"""Compiles a function on the hot path into each of its callers."""
 
 
 @intrinsic
@@ -38,29 +39,31 @@ def call(typing: Any, address: Any, t: Any, y: Any, p: Any, out: Any) -> Any:
 
 
 @inline
-def inside(clock: Any, t: float) -> float:
-    """`t`, moved off a break point to the side that the step is on."""
+def clamp_time(clock: Record, t: float) -> float:
+    """Return `t`, moved off a break point to the side that the step is on."""
     return min(max(t, clock.earliest), clock.latest)
 
 
 @inline
-def rhs(w: Work, t: float, y: Floats, out: Floats) -> None:
-    call(w.run.functions.rhs, inside(w.run.clock, t), y, w.p, out)
-    w.run.counts.evaluations += 1
-    watch(w, inside(w.run.clock, t), y, out)
+def rhs(work: Workspace, t: float, y: Floats, out: Floats) -> None:
+    """Write f(t, y) to `out`, and count the evaluation."""
+    call(work.run.functions.rhs, clamp_time(work.run.clock, t), y, work.p, out)
+    work.run.counts.evaluations += 1
+    track_undefined(work, clamp_time(work.run.clock, t), y, out)
 
 
 @inline
-def watch(w: Work, t: float, y: Floats, out: Floats) -> None:
-    if w.run.control.watched:
-        _note_undefined(w, t, y, out)
+def track_undefined(work: Workspace, t: float, y: Floats, out: Floats) -> None:
+    """Record (t, y) if `out` is not finite there, and the run keeps track of such points."""
+    if work.run.control.tracks_undefined:
+        _note_undefined(work, t, y, out)
 
 
 @inner
-def _note_undefined(w: Work, t: float, y: Floats, out: Floats) -> None:
+def _note_undefined(work: Workspace, t: float, y: Floats, out: Floats) -> None:
     if not all_finite(out) and all_finite(y):
-        w.undefined[0] = t
-        copy(y, w.undefined[1:])
+        work.undefined[0] = t
+        copy(y, work.undefined[1:])
 
 
 @inline
@@ -78,8 +81,11 @@ def all_finite(values: Floats) -> bool:
 
 
 @inline
-def weighted(h: float, weights: Floats, rows: Floats, count: int, i: int) -> float:
-    """h goes with each weight, where it does not have to wait for the newest row."""
+def weighted_sum(h: float, weights: Floats, rows: Floats, count: int, i: int) -> float:
+    """Return component i of Σ h·weights[j]·rows[j], over the first `count` rows.
+
+    Each weight is multiplied by h, since that product need not wait for the newest row.
+    """
     total = 0.0
     for j in range(count):
         total += h * weights[j] * rows[j, i]
@@ -88,35 +94,37 @@ def weighted(h: float, weights: Floats, rows: Floats, count: int, i: int) -> flo
 
 @inline
 def combine(base: Floats, h: float, weights: Floats, rows: Floats, count: int, out: Floats) -> None:
-    """out = base + h·Σ weights[j]·rows[j], over the first `count` rows."""
+    """Write base + h·Σ weights[j]·rows[j] to `out`, over the first `count` rows."""
     for i in range(len(base)):
-        out[i] = base[i] + weighted(h, weights, rows, count, i)
+        out[i] = base[i] + weighted_sum(h, weights, rows, count, i)
 
 
 @inline
-def end_rhs(w: Work) -> None:
-    if not w.run.memory.f_new_known:
-        rhs(w, w.run.clock.t_new, w.y_new, w.f_new)
-        w.run.memory.f_new_known = True
+def end_rhs(work: Workspace) -> None:
+    """Evaluate the slope at the end of the step, unless it is known."""
+    if not work.run.memory.f_new_known:
+        rhs(work, work.run.clock.t_new, work.y_new, work.f_new)
+        work.run.memory.f_new_known = True
 
 
 @inline
-def hermite(w: Work) -> None:
-    """The cubic interpolant through both ends of the step."""
-    end_rhs(w)
-    h = w.run.clock.h
-    for i in range(len(w.y)):
-        change = w.y_new[i] - w.y[i]
-        w.dense[0, i] = change
-        w.dense[1, i] = h * w.f[i] - change
-        w.dense[2, i] = 2 * change - h * (w.f[i] + w.f_new[i])
-    w.run.output.terms = 3
+def hermite(work: Workspace) -> None:
+    """Fill in `work.dense` with the cubic Hermite interpolant through both ends of the step."""
+    end_rhs(work)
+    h = work.run.clock.h
+    for i in range(len(work.y)):
+        change = work.y_new[i] - work.y[i]
+        work.dense[0, i] = change
+        work.dense[1, i] = h * work.f[i] - change
+        work.dense[2, i] = 2 * change - h * (work.f[i] + work.f_new[i])
+    work.run.output.terms = 3
 
 
 @inline
-def interpolate(w: Work, theta: float, out: Floats) -> None:
-    for i in range(len(w.y)):
+def interpolate(work: Workspace, theta: float, out: Floats) -> None:
+    """Write the state at the fraction `theta` of the step to `out`."""
+    for i in range(len(work.y)):
         total = 0.0
-        for j in range(w.run.output.terms - 1, -1, -1):
-            total = (total + w.dense[j, i]) * (1 - theta if j % 2 else theta)
-        out[i] = w.y_new[i] if theta == 1 else w.y[i] + total
+        for j in range(work.run.output.terms - 1, -1, -1):
+            total = (total + work.dense[j, i]) * (1 - theta if j % 2 else theta)
+        out[i] = work.y_new[i] if theta == 1 else work.y[i] + total

@@ -9,28 +9,40 @@ from typing import NamedTuple
 
 from testbench.base.arrays import Complexes, Floats
 from testbench.base.bundles import bundle
-from testbench.solvers.ode.compiled.control import allowed, first_size, norm, reject
-from testbench.solvers.ode.compiled.events import finish
+from testbench.solvers.ode.compiled.control import (
+    allowed_error,
+    initial_step_size,
+    reject,
+    scaled_norm,
+)
+from testbench.solvers.ode.compiled.events import finish_step
 from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, linearise, solve
 from testbench.solvers.ode.compiled.primitives import inline, inner, rhs, unrolled_entry
-from testbench.solvers.ode.compiled.state import EPSILON, Events, Work
-from testbench.solvers.ode.compiled.timeline import adaptive_step, ready
+from testbench.solvers.ode.compiled.state import EPSILON, Events, Workspace
+from testbench.solvers.ode.compiled.timeline import plan_adaptive_step, prepare_step
 
-MAX_ITERATIONS = 7
+MAX_NEWTON_ITERATIONS = 7
+"""A step whose simplified Newton iteration would need more than this is rejected."""
 
 
 @bundle
 class Radau(NamedTuple):
+    """The transformed tableau, and the arrays that its steps work in."""
+
     c: Floats
     real_root: float
+    """The real eigenvalue of the inverse of the tableau."""
     complex_root: complex
-    """Eigenvalues of the inverse of the tableau."""
+    """One of its pair of complex eigenvalues."""
     to_modes: Complexes
     """Rows that take the stages to the real and to the complex mode."""
     from_modes: Complexes
     errors: Floats
+    """The weights of z in the error estimate."""
     to_dense: Floats
+    """The matrix that takes z to the coefficients of `Workspace.dense`."""
     z: Floats
+    """Each stage's state less the starting state."""
     k: Floats
     jacobians: Jacobians
     real: System
@@ -38,152 +50,170 @@ class Radau(NamedTuple):
 
 
 @inner
-def _factor(w: Work, r: Radau) -> None:
-    c = w.run.clock
-    if w.run.memory.factored == 0 and not w.run.memory.jacobian_fresh:
-        linearise(w, r.jacobians, 0, c.t, w.y)
-        w.run.memory.jacobian_fresh = True
-    factor(r.real, r.jacobians, r.real_root / c.h, 1.0)
-    factor(r.paired, r.jacobians, r.complex_root / c.h, 1.0)
-    w.run.memory.factored = c.h
+def _factor(work: Workspace, radau: Radau) -> None:
+    """Factor both systems for this step size, with a new Jacobian if one is due."""
+    clock = work.run.clock
+    if work.run.memory.factored_h == 0 and not work.run.memory.jacobian_fresh:
+        linearise(work, radau.jacobians, 0, clock.t, work.y)
+        work.run.memory.jacobian_fresh = True
+    factor(radau.real, radau.jacobians, radau.real_root / clock.h, 1.0)
+    factor(radau.paired, radau.jacobians, radau.complex_root / clock.h, 1.0)
+    work.run.memory.factored_h = clock.h
 
 
 @inline
-def _predict(w: Work, r: Radau) -> None:
+def _predict(work: Workspace, radau: Radau) -> None:
     """Start the stages on the last step's polynomial, carried forward."""
-    c, d = w.run.clock, w.dense
+    clock, dense = work.run.clock, work.dense
     for s in range(3):
-        theta = 1 + r.c[s] * abs(c.h) / w.run.memory.last_h
-        for i in range(len(w.y)):
-            ahead = theta * (d[0, i] + (1 - theta) * (d[1, i] + theta * d[2, i])) - d[0, i]
-            r.z[s, i] = ahead if w.run.memory.history > 0 else 0.0
+        theta = 1 + radau.c[s] * abs(clock.h) / work.run.memory.last_h
+        for i in range(len(work.y)):
+            ahead = (
+                theta * (dense[0, i] + (1 - theta) * (dense[1, i] + theta * dense[2, i]))
+                - dense[0, i]
+            )
+            radau.z[s, i] = ahead if work.run.memory.steps_since_restart > 0 else 0.0
 
 
 @inline
-def _iterate(w: Work, r: Radau) -> float:
-    """Improve the stages once. Returns the size of the correction, in units of the tolerance."""
-    c, n = w.run.clock, len(w.y)
+def _iterate(work: Workspace, radau: Radau) -> float:
+    """Improve the stages once. Return the size of the correction, in units of the tolerance."""
+    clock, n = work.run.clock, len(work.y)
     for s in range(3):
         for i in range(n):
-            w.stage[i] = w.y[i] + r.z[s, i]
-        rhs(w, c.t + r.c[s] * c.h, w.stage, r.k[s])
-    real_rate, paired_rate = r.real_root / c.h, r.complex_root * (1 / c.h)
+            work.stage[i] = work.y[i] + radau.z[s, i]
+        rhs(work, clock.t + radau.c[s] * clock.h, work.stage, radau.k[s])
+    real_rate, paired_rate = radau.real_root / clock.h, radau.complex_root * (1 / clock.h)
     for i in range(n):
-        r.real.x[i] = r.paired.x[i] = 0.0
+        radau.real.x[i] = radau.paired.x[i] = 0.0
         for s in range(3):
-            r.real.x[i] += r.to_modes[0, s].real * (r.k[s, i] - real_rate * r.z[s, i])
-            r.paired.x[i] += r.to_modes[1, s] * (r.k[s, i] - paired_rate * r.z[s, i])
-    solve(r.real)
-    solve(r.paired)
+            radau.real.x[i] += radau.to_modes[0, s].real * (
+                radau.k[s, i] - real_rate * radau.z[s, i]
+            )
+            radau.paired.x[i] += radau.to_modes[1, s] * (
+                radau.k[s, i] - paired_rate * radau.z[s, i]
+            )
+    solve(radau.real)
+    solve(radau.paired)
     total = 0.0
     for i in range(n):
-        weight = 1 / allowed(w.run.control, w.y[i], w.stage[i], w.weights[i])
+        weight = 1 / allowed_error(work.run.control, work.y[i], work.stage[i], work.weights[i])
         for s in range(3):
             change = (
-                r.from_modes[0, s].real * r.real.x[i] + (r.from_modes[1, s] * r.paired.x[i]).real
+                radau.from_modes[0, s].real * radau.real.x[i]
+                + (radau.from_modes[1, s] * radau.paired.x[i]).real
             )
-            r.z[s, i] += change
+            radau.z[s, i] += change
             total += (change * weight) ** 2
     return math.sqrt(total / (3 * n))
 
 
 @inline
-def _newton(w: Work, r: Radau) -> tuple[int, float]:
-    """The number of iterations (0 if they don't converge in time) and their last rate."""
-    rtol = w.run.control.rtol
-    enough = max(10 * EPSILON / rtol, min(0.03, math.sqrt(rtol)))
-    before = math.nan
-    for count in range(1, MAX_ITERATIONS + 1):
-        size = _iterate(w, r)
-        rate = size / before
-        if size <= EPSILON / rtol or (rate < 1 and size * rate / (1 - rate) < enough):
-            return count, rate
-        hopeless = rate >= 1 or size * rate ** (MAX_ITERATIONS + 1 - count) / (1 - rate) > enough
+def _newton(work: Workspace, radau: Radau) -> tuple[int, float]:
+    """Iterate, and return the count (0 if convergence is too slow) and the last contraction."""
+    rtol = work.run.control.rtol
+    tolerance = max(10 * EPSILON / rtol, min(0.03, math.sqrt(rtol)))
+    previous_size = math.nan
+    for count in range(1, MAX_NEWTON_ITERATIONS + 1):
+        size = _iterate(work, radau)
+        contraction = size / previous_size
+        if size <= EPSILON / rtol or (
+            contraction < 1 and size * contraction / (1 - contraction) < tolerance
+        ):
+            return count, contraction
+        iterations_left = MAX_NEWTON_ITERATIONS + 1 - count
+        hopeless = (
+            contraction >= 1 or size * contraction**iterations_left / (1 - contraction) > tolerance
+        )
         if hopeless or not math.isfinite(size):
             break
-        before = size
+        previous_size = size
     return 0, math.nan
 
 
 @inline
-def _filtered_error(w: Work, r: Radau, f: Floats) -> float:
-    for i in range(len(w.y)):
-        defect = r.errors[0] * r.z[0, i] + r.errors[1] * r.z[1, i] + r.errors[2] * r.z[2, i]
-        r.real.x[i] = f[i] + defect / w.run.clock.h
-    solve(r.real)
-    return norm(w, r.real.x, w.y_new)
+def _filtered_error(work: Workspace, radau: Radau, f: Floats) -> float:
+    """Return the norm of the error estimate, with its stiff parts damped by the real system."""
+    for i in range(len(work.y)):
+        defect = (
+            radau.errors[0] * radau.z[0, i]
+            + radau.errors[1] * radau.z[1, i]
+            + radau.errors[2] * radau.z[2, i]
+        )
+        radau.real.x[i] = f[i] + defect / work.run.clock.h
+    solve(radau.real)
+    return scaled_norm(work, radau.real.x, work.y_new)
 
 
 @inline
-def _error(w: Work, r: Radau) -> float:
-    c = w.run.clock
-    for i in range(len(w.y)):
-        w.y_new[i] = w.y[i] + r.z[2, i]
-    error = _filtered_error(w, r, w.f)
-    if error > 1 and (
-        c.rejections or w.run.memory.history == 0
-    ):  # a second pass damps very stiff parts
-        for i in range(len(w.y)):
-            w.stage[i] = w.y[i] + r.real.x[i]
-        rhs(w, c.t, w.stage, w.f_new)
-        error = _filtered_error(w, r, w.f_new)
+def _error(work: Workspace, radau: Radau) -> float:
+    """Write the new state, and return its error in units of the tolerance."""
+    clock = work.run.clock
+    for i in range(len(work.y)):
+        work.y_new[i] = work.y[i] + radau.z[2, i]
+    error = _filtered_error(work, radau, work.f)
+    # A second pass damps the very stiff parts.
+    if error > 1 and (clock.rejections or work.run.memory.steps_since_restart == 0):
+        for i in range(len(work.y)):
+            work.stage[i] = work.y[i] + radau.real.x[i]
+        rhs(work, clock.t, work.stage, work.f_new)
+        error = _filtered_error(work, radau, work.f_new)
     return error
 
 
 @inline
-def _attempt(w: Work, r: Radau) -> bool:
-    c = w.run.clock
-    if abs(c.h - w.run.memory.factored) > 1e-6 * abs(c.h):
-        _factor(w, r)
-    _predict(w, r)
-    iterations, rate = _newton(w, r)
+def _attempt(work: Workspace, radau: Radau) -> bool:
+    """Try the planned step, set the size of the next, and return whether this one is accepted."""
+    clock, control, memory = work.run.clock, work.run.control, work.run.memory
+    if abs(clock.h - memory.factored_h) > 1e-6 * abs(clock.h):
+        _factor(work, radau)
+    _predict(work, radau)
+    iterations, contraction = _newton(work, radau)
     if iterations == 0:
-        reject(w.run, 0.5 if w.run.memory.jacobian_fresh else 1.0)
-        w.run.memory.factored = 0.0
+        reject(work.run, 0.5 if memory.jacobian_fresh else 1.0)
+        memory.factored_h = 0.0
         return False
 
-    error = _error(w, r)
-    safety = w.run.control.safety * (2 * MAX_ITERATIONS + 1) / (2 * MAX_ITERATIONS + iterations)
-    growth = safety * error**-w.run.control.exponent
-    if not error <= 1:
-        reject(
-            w.run, growth if growth > w.run.control.most_shrinkage else w.run.control.most_shrinkage
-        )
-        return False
-    if w.run.memory.history > 0:  # Gustafsson's controller heeds the trend of the error
-        growth *= min(
-            1.0,
-            abs(c.h)
-            / w.run.memory.last_h
-            * (w.run.memory.last_error / error) ** w.run.control.exponent,
-        )
-    growth = min(
-        max(growth, w.run.control.most_shrinkage),
-        1.0 if c.rejections else w.run.control.most_growth,
+    error = _error(work, radau)
+    safety = (
+        control.safety_factor
+        * (2 * MAX_NEWTON_ITERATIONS + 1)
+        / (2 * MAX_NEWTON_ITERATIONS + iterations)
     )
-    if iterations > 2 and rate > 1e-3:
-        w.run.memory.factored = 0.0
+    growth = safety * error**-control.exponent
+    if not error <= 1:
+        reject(work.run, growth if growth > control.min_step_factor else control.min_step_factor)
+        return False
+    if memory.steps_since_restart > 0:  # Gustafsson's controller heeds the trend of the error
+        trend = abs(clock.h) / memory.last_h * (memory.last_error / error) ** control.exponent
+        growth *= min(1.0, trend)
+    max_factor = 1.0 if clock.rejections else control.max_step_factor
+    growth = min(max(growth, control.min_step_factor), max_factor)
+    if iterations > 2 and contraction > 1e-3:
+        memory.factored_h = 0.0
     elif 1 <= growth < 1.2:  # not worth new factors
         growth = 1.0
-    c.size, w.run.memory.last_h, w.run.memory.last_error = (
-        abs(c.h) * growth,
-        abs(c.h),
-        max(error, 0.01),
-    )
-    c.rejections, w.run.memory.jacobian_fresh = 0, False
+    clock.proposed_size = abs(clock.h) * growth
+    clock.rejections = 0
+    memory.last_h = abs(clock.h)
+    memory.last_error = max(error, 0.01)
+    memory.jacobian_fresh = False
     return True
 
 
 @unrolled_entry
-def march(w: Work, events: Events, r: Radau) -> None:
-    c = w.run.clock
-    while ready(w):
-        if c.size == 0:
-            c.size = first_size(w)
-        if adaptive_step(w.run) and _attempt(w, r):
-            for i in range(len(w.y)):
+def march(work: Workspace, events: Events, radau: Radau) -> None:
+    """Take steps until the run ends or pauses."""
+    clock = work.run.clock
+    while prepare_step(work):
+        if clock.proposed_size == 0:
+            clock.proposed_size = initial_step_size(work)
+        if plan_adaptive_step(work.run) and _attempt(work, radau):
+            for i in range(len(work.y)):
                 for j in range(3):
-                    row = r.to_dense[j]
-                    w.dense[j, i] = row[0] * r.z[0, i] + row[1] * r.z[1, i] + row[2] * r.z[2, i]
-            w.run.output.terms = 3
-            finish(w, events)
+                    row = radau.to_dense[j]
+                    work.dense[j, i] = (
+                        row[0] * radau.z[0, i] + row[1] * radau.z[1, i] + row[2] * radau.z[2, i]
+                    )
+            work.run.output.terms = 3
+            finish_step(work, events)

@@ -1,4 +1,4 @@
-"""Calling a model that is plain Python. Through ctypes the call would cost as much as the model."""
+"""Calls to a model that is plain Python. Through ctypes a call would cost as much as the model."""
 
 from typing import Any
 
@@ -6,11 +6,13 @@ import numba
 from numba.extending import intrinsic
 
 COUNT, CALLBACK, BUFFERS = range(3)
-"""The places in p of the number of states, the callback's id, and room for y and the slopes."""
+"""The indices in p of the number of states, the callback's id, and buffers for y and the slopes."""
 
 
 @intrinsic
 def _call_python(typing: Any, identity: Any, t: Any) -> Any:
+    """Call the Python object with this `id` on t, holding the interpreter's lock."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         python = context.get_python_api(builder)
         lock = python.gil_ensure()
@@ -26,6 +28,7 @@ def _call_python(typing: Any, identity: Any, t: Any) -> Any:
 
 
 def relay(t: float, y: Any, p: Any, out: Any) -> None:
+    """Copy y to its buffer in p, call the Python callback, and copy the slopes to `out`."""
     n = int(p[COUNT])
     for i in range(n):
         p[BUFFERS + i] = y[i]

@@ -1,7 +1,7 @@
-"""Finding every crossing of every event function inside a step.
+"""The search for every crossing of every event function inside a step.
 
 Each function is sampled along the interpolant and expanded in Chebyshev polynomials. A piece of the
-step is settled when the expansion proves that the function keeps away from zero there, or is
+step is resolved when the expansion proves that the function keeps away from zero there, or is
 monotone and so has at most one root. Otherwise the piece is halved. Looking at the two ends of the
 step alone, as most solvers do, misses every pair of roots between them.
 """
@@ -11,83 +11,93 @@ import math
 import numpy as np
 
 from testbench.solvers.ode.compiled.primitives import inline, inner, interpolate
-from testbench.solvers.ode.compiled.state import EPSILON, SAMPLES, Events, Work
-from testbench.solvers.ode.compiled.surfaces import surfaces
+from testbench.solvers.ode.compiled.state import EPSILON, SEARCH_NODES, Events, Workspace
+from testbench.solvers.ode.compiled.surfaces import evaluate_surfaces
 
-_DEGREE = SAMPLES - 1
+_DEGREE = SEARCH_NODES - 1
 _ANGLES = np.pi * np.arange(_DEGREE, -1, -1) / _DEGREE
 NODES = (1 + np.cos(_ANGLES)) / 2
-_EXPAND = np.linalg.inv(np.cos(np.outer(_ANGLES, np.arange(SAMPLES)))).copy()
+"""The Chebyshev points of the second kind, on [0, 1]."""
+_TO_CHEBYSHEV = np.linalg.inv(np.cos(np.outer(_ANGLES, np.arange(SEARCH_NODES)))).copy()
+"""The matrix that takes values at the nodes to Chebyshev coefficients."""
+
+
+MAX_ROOT_ITERATIONS = 200
+"""The search for one root stops after this many evaluations."""
 
 
 @inline
-def time_at(w: Work, theta: float) -> float:
-    return w.run.clock.t_new if theta == 1 else w.run.clock.t + theta * w.run.clock.h
+def time_at(work: Workspace, theta: float) -> float:
+    return work.run.clock.t_new if theta == 1 else work.run.clock.t + theta * work.run.clock.h
 
 
 @inner
-def look(w: Work, events: Events, theta: float) -> None:
-    """Put the state at `theta` in `w.stage`, and each event's function there in `events.g`."""
-    interpolate(w, theta, w.stage)
-    surfaces(w, events, time_at(w, theta), w.stage)
+def evaluate_events_at(work: Workspace, events: Events, theta: float) -> None:
+    """Put the state at `theta` in `work.stage`, and each event's function there in `events.g`."""
+    interpolate(work, theta, work.stage)
+    evaluate_surfaces(work, events, time_at(work, theta), work.stage)
 
 
 @inner
-def sample(w: Work, events: Events, left: float, right: float) -> None:
-    for j in range(SAMPLES):
+def evaluate_at_nodes(work: Workspace, events: Events, left: float, right: float) -> None:
+    """Evaluate every event function at the nodes of the piece from θ = `left` to `right`."""
+    for j in range(SEARCH_NODES):
         theta = right if j == _DEGREE else left + (right - left) * NODES[j]
-        interpolate(w, theta, w.stage)
-        surfaces(w, events, time_at(w, theta), w.stage)
+        interpolate(work, theta, work.stage)
+        evaluate_surfaces(work, events, time_at(work, theta), work.stage)
         for k in range(len(events.g)):
-            events.samples[k, j] = events.g[k]
+            events.node_values[k, j] = events.g[k]
 
 
 @inner
-def settled(values: np.ndarray, noise: float) -> bool:
-    """Whether the ends of a piece tell all about the roots in it."""
-    mean = linear = swing = steepest = tail = 0.0
-    for degree in range(SAMPLES):
-        size = 0.0
-        for j in range(SAMPLES):
-            size += _EXPAND[degree, j] * values[j]
-        size = abs(size)
+def is_resolved(values: np.ndarray, noise: float) -> bool:
+    """Return whether the ends of a piece show all its roots, given the values at its nodes."""
+    mean = linear = higher_terms = max_slope = tail = 0.0
+    for degree in range(SEARCH_NODES):
+        coefficient = 0.0
+        for j in range(SEARCH_NODES):
+            coefficient += _TO_CHEBYSHEV[degree, j] * values[j]
+        coefficient = abs(coefficient)
         if degree == 0:
-            mean = size
+            mean = coefficient
         elif degree == 1:
-            linear = size
+            linear = coefficient
         else:
-            swing += size
-            steepest += degree * degree * size  # Markov's bound on the polynomial's slope
+            higher_terms += coefficient
+            max_slope += degree * degree * coefficient  # Markov's bound on the polynomial's slope
         if degree >= _DEGREE - 1:
-            tail += size
-    if linear + swing <= noise:
+            tail += coefficient
+    if linear + higher_terms <= noise:
         return True
-    if tail > 0.01 * (linear + swing) + noise:  # the expansion has not converged
+    if tail > 0.01 * (linear + higher_terms) + noise:  # the expansion has not converged
         return False
-    clear = mean > linear + swing + 4 * tail + noise
-    return clear or linear > steepest + 4 * SAMPLES**2 * tail
+    clear_of_zero = mean > linear + higher_terms + 4 * tail + noise
+    return clear_of_zero or linear > max_slope + 4 * SEARCH_NODES**2 * tail
 
 
 @inner
-def root(w: Work, events: Events, k: int, left: float, right: float) -> float:
-    """Event k's one root in the sampled piece, by regula falsi with the Illinois rule."""
-    side = events.each[k].side
-    near, far = events.samples[k, 0] * side, events.samples[k, _DEGREE] * side
+def find_root(work: Workspace, events: Events, k: int, left: float, right: float) -> float:
+    """Return the θ of event k's one root in the piece, by regula falsi with the Illinois rule.
+
+    Every eighth iteration is a bisection.
+    """
+    side = events.records[k].side
+    near, far = events.node_values[k, 0] * side, events.node_values[k, _DEGREE] * side
     if near <= 0 or far >= 0:
         return left if near <= 0 else right
-    moved = 0
-    for count in range(200):
+    last_moved = 0
+    for count in range(MAX_ROOT_ITERATIONS):
         theta = left + (right - left) * (near / (near - far) if count % 8 < 7 else 0.5)
         if not left < theta < right or right - left <= 2 * EPSILON * right:
             return min(max(theta, left), right)
-        look(w, events, theta)
+        evaluate_events_at(work, events, theta)
         value = events.g[k] * side
         if value == 0 or math.isnan(value):
             return theta
         if value > 0:
-            left, near, far = theta, value, far / 2 if moved > 0 else far
-            moved = 1
+            left, near, far = theta, value, far / 2 if last_moved > 0 else far
+            last_moved = 1
         else:
-            right, far, near = theta, value, near / 2 if moved < 0 else near
-            moved = -1
+            right, far, near = theta, value, near / 2 if last_moved < 0 else near
+            last_moved = -1
     return left

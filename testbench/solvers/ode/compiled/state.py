@@ -1,26 +1,34 @@
 """Everything that a run remembers between steps."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.bundles import bundle
 
+Record: TypeAlias = Any
+"""One of the NumPy records below. Compiled code reads its fields as attributes, Python by key."""
+Records: TypeAlias = Any
+"""An array of such records."""
+
 EPSILON = float(np.finfo(float).eps)
 DENSE_TERMS = 7
-REMEMBERED = 7
-"""How many of an event's latest times are kept, to see whether they accumulate."""
-SAMPLES = 9
-"""Of each event function, in each piece of a step."""
+"""An interpolant has space for at least this many terms, which is what DOP853's needs."""
+RESETS_KEPT = 7
+"""So many of an event's latest resets are kept: three cycles, to see if they accumulate."""
+SEARCH_NODES = 9
+"""Each event function is evaluated at this many points in each piece of a step."""
 
 
 class Ending(IntEnum):
+    """How a run ended, or that it has not."""
+
     RUNNING = 0
     FINISHED = 1
     STOPPED = 2
-    PILED_UP = 3
+    ACCUMULATED = 3
     NOT_FINITE = 4
     STEP_UNDERFLOW = 5
     NO_CONVERGENCE = 6
@@ -31,7 +39,7 @@ class Ending(IntEnum):
 
 
 # Columns of a row of output, before the states and any interpolant.
-TIME, STEP, ARC, LENGTH, STATES = range(5)
+TIME, STEP, SEGMENT, LENGTH, STATES = range(5)
 
 
 def _record(**fields: type | np.dtype) -> np.dtype:
@@ -44,29 +52,29 @@ FUNCTIONS = _record(  # the addresses of the case's compiled functions
     rhs=_INT,
     jvp=_INT,  # the Jacobian times a vector; without it, `jac`, and without that, differences
     jac=_INT,
-    surfaces=_INT,  # of all the events at once; without it, each event has a function of its own
-    impact=_INT,
-    search=_INT,  # `events.uneventful`, if the case has events
-    kernel=_INT,  # a whole step written out for this case and method, or 0
-    sprint=_INT,  # the same for many fixed steps in a row
+    surfaces=_INT,  # all the event functions at once; without it, each event has its own
+    impact=_INT,  # fills in `Events.impact`; without it, round-off is found by differences
+    search=_INT,  # `events.search_step`, if the case has events
+    kernel=_INT,  # one step written out for this case and method, or 0
+    fused_steps=_INT,  # the same for many fixed steps in a row
 )
 CONTROL = _record(  # the rules that steps are chosen by
     max_step=_FLOAT,
     rtol=_FLOAT,
     atol=_FLOAT,
     exponent=_FLOAT,  # 1 / (order of the error estimate + 1)
-    safety=_FLOAT,
-    most_growth=_FLOAT,
-    most_shrinkage=_FLOAT,
-    stretch=_FLOAT,
-    matlab=bool,
+    safety_factor=_FLOAT,
+    max_step_factor=_FLOAT,
+    min_step_factor=_FLOAT,
+    max_stretch=_FLOAT,  # the factor by which a step may be lengthened to reach the end
+    ode45_rules=bool,  # use ode45's error test, first step and handling of rejections
     land_on_changes=bool,  # take a step again, to end on an event that sets or stops
-    land_on_all=bool,
-    watched=bool,  # note where the equations have no value
+    land_on_all=bool,  # the same for every event
+    tracks_undefined=bool,  # note where the equations have no value
     max_steps=_INT,
-    pause=_INT,  # the effort at which to return to Python
+    pause_at=_INT,  # return to Python when evaluations and pieces searched add up to this
 )
-CLOCK = _record(  # the span, and where the step in hand lies in it
+CLOCK = _record(  # the span, and where the current step lies in it
     start=_FLOAT,
     end=_FLOAT,
     direction=_FLOAT,
@@ -74,21 +82,21 @@ CLOCK = _record(  # the span, and where the step in hand lies in it
     t=_FLOAT,
     t_new=_FLOAT,
     h=_FLOAT,
-    size=_FLOAT,  # of the next adaptive step; 0 until chosen
+    proposed_size=_FLOAT,  # the size of the next adaptive step; 0 until chosen
     limit=_FLOAT,  # the time that this step must not pass
-    aim=_FLOAT,  # where a step that is taken again should end; NaN otherwise
+    retake_until=_FLOAT,  # where a step that is taken again should end; NaN otherwise
     earliest=_FLOAT,  # the equations are evaluated between these two times
     latest=_FLOAT,
     next_break=_INT,
     rejections=_INT,  # of this step
-    retakes=_INT,
+    retakes=_INT,  # how often this step was taken again because of an event
 )
 MEMORY = _record(  # what earlier steps left behind, until the solution or its derivative jumps
-    history=_INT,  # steps taken since then
+    steps_since_restart=_INT,  # steps taken since then
     f_known=bool,
     f_new_known=bool,
     jacobian_fresh=bool,
-    factored=_FLOAT,  # the step size of the stored LU factors; 0 if there are none
+    factored_h=_FLOAT,  # the step size of the stored LU factors; 0 if there are none
     last_h=_FLOAT,
     last_error=_FLOAT,
 )
@@ -96,11 +104,11 @@ OUTPUT = _record(  # what is written out, and how much is waiting to be collecte
     keep_dense=bool,
     wants_dense=bool,
     terms=_INT,  # of the interpolant
-    refine=_INT,
+    points_per_step=_INT,
     stride=_INT,  # a power of two: every stride-th step is written out
-    arc=_INT,
-    rows=_INT,
-    logged=_INT,
+    segment=_INT,  # how many resets there have been
+    rows=_INT,  # waiting in `Workspace.rows`
+    events_logged=_INT,  # waiting in `Events.log`
 )
 COUNTS = _record(
     steps=_INT,
@@ -111,9 +119,9 @@ COUNTS = _record(
 )
 ENDING = _record(
     code=_INT,
-    culprit=_INT,  # the event that ended the run
-    accumulation=_FLOAT,
-    accumulated=_INT,  # the event that did
+    event=_INT,  # the event that ended the run
+    accumulation_time=_FLOAT,  # when resets first accumulated; NaN if they have not
+    accumulating_event=_INT,  # the event whose resets did
 )
 RUN = _record(
     functions=FUNCTIONS,
@@ -124,7 +132,7 @@ RUN = _record(
     counts=COUNTS,
     ending=ENDING,
 )
-"""One block, since numba spends a microsecond on each record that Python hands it."""
+"""All of a run's records in one, since numba spends a microsecond on each that Python hands it."""
 
 # A side is the sign of an event's function, or 0 while the state is on its surface.
 EVENT = _record(
@@ -133,20 +141,20 @@ EVENT = _record(
     sets=bool,
     rests=bool,
     function=_INT,
-    at_start=_FLOAT,  # its value
-    spared=_INT,  # how often it may still fire before it stops the run
-    spared_before_step=_INT,
-    due=bool,
+    initial_value=_FLOAT,  # of the event's function
+    firings_before_stop=_INT,  # how often it may still fire before it stops the run
+    firings_before_step=_INT,  # that count at the start of the step, for a retake
+    due=bool,  # it fires at the crossing that is being handled
     side=_FLOAT,
     side_before_step=_FLOAT,
     wall=_FLOAT,  # the side that the last reset threw the state back to
-    leaving=_FLOAT,  # the speed that it did so with
-    band=_FLOAT,  # how far from zero still counts as on the surface
-    noise=_FLOAT,
-    value=_FLOAT,
+    leaving_speed=_FLOAT,  # the speed that it did so with
+    surface_band=_FLOAT,  # how far from zero still counts as on the surface
+    noise=_FLOAT,  # a bound on the round-off in its function, over this step
+    value_before_reset=_FLOAT,
     peak=_FLOAT,  # the farthest from the surface since it last fired
-    count=_INT,
-    first=_FLOAT,
+    resets=_INT,  # since the start, or since its rest was released
+    first_reset_time=_FLOAT,
 )
 
 ASSIGNMENT = _record(event=_INT, state=_INT, at_rest=bool)
@@ -154,41 +162,48 @@ ASSIGNMENT = _record(event=_INT, state=_INT, at_rest=bool)
 
 @bundle
 class Events(NamedTuple):
-    each: Any
-    """An `EVENT` for each."""
-    assignments: Any
+    """The state of a run's events."""
+
+    records: Records
+    """An `EVENT` for each event."""
+    assignments: Records
     """An `ASSIGNMENT` for each line of every `set` and `rest`."""
     resting: Floats
-    """1 while an event's `rest` holds. This is the tail of `Work.p`, where the equations see it."""
+    """1 while an event's `rest` holds. The equations see it, as it is part of `Workspace.p`."""
     g: Floats
-    """The output of `surfaces`: each event's function."""
+    """The value of each event's function."""
     impact: Floats
-    """The output of `impact`: each event's rate, each one's round-off, then each assignment."""
-    samples: Floats
-    past: Floats
+    """Each event's rate, then each one's round-off, then the value of each assignment."""
+    node_values: Floats
+    """For each event, its function at the nodes of the piece that is being searched."""
+    reset_history: Floats
     """For each event, the time and the state after each of its latest resets, the newest first."""
     log: Floats
     """A row for each event fired: the time, which one, and the state before it."""
 
 
 @bundle
-class Work(NamedTuple):
-    run: Any
+class Workspace(NamedTuple):
+    """The arrays that a run is stepped in. A step goes from `y` and its slope `f` to `y_new`."""
+
+    run: Record
     """A `RUN`."""
     p: Floats
+    """What the case's functions are handed beside t and y, such as the parameters."""
     y: Floats
     f: Floats
     y_new: Floats
     f_new: Floats
     stage: Floats
-    room: Floats
-    """For the arguments and results of a sprint, or of an event's own function."""
+    scratch: Floats
+    """Space for the arguments and results of fused steps, or of an event's own function."""
     dense: Floats
     """y(t + θh) = y + θ(d0 + (1 − θ)(d1 + θ(d2 + (1 − θ)(d3 + ...)))), a row for each d."""
     breaks: Floats
     """The break points in the order they are met, and last the end of the span."""
     rows: Floats
+    """The output that Python has not yet collected."""
     weights: Floats
     """Each state's absolute tolerance, in units of `atol`."""
     undefined: Floats
-    """If watched: the last time and state at which the equations had no value."""
+    """If that is tracked, the last time and state at which the equations had no value."""

@@ -3,57 +3,69 @@
 import math
 
 from testbench.base.arrays import Floats
-from testbench.solvers.ode.compiled.primitives import call, inline, inner, watch
-from testbench.solvers.ode.compiled.state import Events, Work
+from testbench.solvers.ode.compiled.primitives import call, inline, inner, track_undefined
+from testbench.solvers.ode.compiled.state import Events, Workspace
 
-SHAKE = 1e-9
-"""The relative change by which a function that has no formula is felt out."""
+PERTURBATION_FRACTION = 1e-9
+"""The relative change in t and y that shows how sensitive a function with no formula is."""
 
 
 @inline
-def surfaces(w: Work, events: Events, t: float, y: Floats) -> None:
+def evaluate_surfaces(work: Workspace, events: Events, t: float, y: Floats) -> None:
     """Fill in `events.g`."""
-    if w.run.functions.surfaces:
-        call(w.run.functions.surfaces, t, y, w.p, events.g)
+    if work.run.functions.surfaces:
+        call(work.run.functions.surfaces, t, y, work.p, events.g)
     else:
-        _one_by_one(w, events, t, y)
-    watch(w, t, y, events.g)
+        _evaluate_separately(work, events, t, y)
+    track_undefined(work, t, y, events.g)
 
 
 @inline
-def impact(w: Work, events: Events, t: float, y: Floats) -> None:
+def evaluate_impact(work: Workspace, events: Events, t: float, y: Floats) -> None:
     """Fill in `events.impact`."""
-    if w.run.functions.impact:
-        call(w.run.functions.impact, t, y, w.p, events.impact)
+    if work.run.functions.impact:
+        call(work.run.functions.impact, t, y, work.p, events.impact)
     else:
-        _feel_out(w, events, t, y)
+        _estimate_round_off(work, events, t, y)
 
 
 @inner
-def _one_by_one(w: Work, events: Events, t: float, y: Floats) -> None:
+def _evaluate_separately(work: Workspace, events: Events, t: float, y: Floats) -> None:
+    """Fill in `events.g`, by calling each event's own function."""
     for k in range(len(events.g)):
-        call(events.each[k].function, t, y, w.p, events.g[k:])
+        call(events.records[k].function, t, y, work.p, events.g[k:])
         # A flag that drops to 0 and stays there never crosses zero, but solve_ivp counts it.
-        if events.g[k] == 0 and _shaken(w, events, k, t, y, 1.0) == 0:
-            events.g[k] = -events.each[k].at_start
+        if events.g[k] == 0 and _perturbed_value(work, events, k, t, y, 1.0) == 0:
+            events.g[k] = -events.records[k].initial_value
 
 
 @inner
-def _feel_out(w: Work, events: Events, t: float, y: Floats) -> None:
-    """Only the round-off, since an event that sets nothing needs no rate."""
+def _estimate_round_off(work: Workspace, events: Events, t: float, y: Floats) -> None:
+    """Estimate each function's round-off. An event that sets nothing needs no rate."""
     m = len(events.g)
     for k in range(m):
-        call(events.each[k].function, t, y, w.p, w.room)
-        value = w.room[0]
-        change = abs(_shaken(w, events, k, t, y, 0.0) - value) / SHAKE
+        call(events.records[k].function, t, y, work.p, work.scratch)
+        value = work.scratch[0]
+        change = abs(_perturbed_value(work, events, k, t, y, 0.0) - value) / PERTURBATION_FRACTION
         events.impact[k], events.impact[m + k] = 0.0, abs(value) + change
 
 
 @inner
-def _shaken(w: Work, events: Events, k: int, t: float, y: Floats, least: float) -> float:
-    """Event k's function close by. No two states move alike, so that a difference feels it."""
-    moved = w.room[4:]
+def _perturbed_value(
+    work: Workspace, events: Events, k: int, t: float, y: Floats, min_size: float
+) -> float:
+    """Return event k's function at a point close by.
+
+    No two states move alike, so that a function of their difference changes too.
+    """
+    perturbed = work.scratch[4:]
     for i in range(len(y)):
-        moved[i] = y[i] + SHAKE * (abs(y[i]) + least) * math.cos(2.4 * i)
-    call(events.each[k].function, t + SHAKE * (abs(t) + least), moved, w.p, w.room)
-    return w.room[0]
+        perturbed[i] = y[i] + PERTURBATION_FRACTION * (abs(y[i]) + min_size) * math.cos(2.4 * i)
+    call(
+        events.records[k].function,
+        t + PERTURBATION_FRACTION * (abs(t) + min_size),
+        perturbed,
+        work.p,
+        work.scratch,
+    )
+    return work.scratch[0]

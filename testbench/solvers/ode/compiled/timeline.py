@@ -1,7 +1,6 @@
-"""Where a step ends, and moving on once it is taken."""
+"""Where a step ends, and how the run moves on once it is taken."""
 
 import math
-from typing import Any
 
 from testbench.base.arrays import Floats
 from testbench.solvers.ode.compiled.primitives import (
@@ -15,190 +14,196 @@ from testbench.solvers.ode.compiled.primitives import (
     rhs,
 )
 from testbench.solvers.ode.compiled.state import (
-    ARC,
     EPSILON,
     LENGTH,
+    SEGMENT,
     STATES,
     STEP,
     TIME,
     Ending,
-    Work,
+    Record,
+    Workspace,
 )
 
-SPARE_ROWS = 8
-"""The most rows that one step writes."""
+MAX_ROWS_PER_STEP = 8
+"""One step writes at most this many rows, so a run pauses when fewer are free."""
 
 
 @inline
-def ready(w: Work) -> bool:
-    """Whether to take another step now. If so, its starting slope is in `w.f`."""
-    c = w.run.clock
-    if w.run.ending.code != Ending.RUNNING or w.run.output.rows + SPARE_ROWS > len(w.rows):
+def prepare_step(work: Workspace) -> bool:
+    """Return whether to take another step now. If so, its starting slope is in `work.f`."""
+    clock = work.run.clock
+    buffer_full = work.run.output.rows + MAX_ROWS_PER_STEP > len(work.rows)
+    if work.run.ending.code != Ending.RUNNING or buffer_full:
         return False
-    if w.run.counts.evaluations + w.run.counts.pieces >= w.run.control.pause:
+    if work.run.counts.evaluations + work.run.counts.pieces >= work.run.control.pause_at:
         return False
-    if w.run.counts.steps + w.run.counts.rejected >= w.run.control.max_steps:
-        w.run.ending.code = Ending.TOO_MANY_STEPS
+    if work.run.counts.steps + work.run.counts.rejected >= work.run.control.max_steps:
+        work.run.ending.code = Ending.TOO_MANY_STEPS
         return False
-    if not w.run.memory.f_known:
-        rhs(w, c.t, w.y, w.f)
-        w.run.memory.f_known = True
-    if not all_finite(w.f):
-        copy(w.f, w.y_new)
-        w.run.ending.code = Ending.NOT_FINITE
+    if not work.run.memory.f_known:
+        rhs(work, clock.t, work.y, work.f)
+        work.run.memory.f_known = True
+    if not all_finite(work.f):
+        copy(work.f, work.y_new)
+        work.run.ending.code = Ending.NOT_FINITE
         return False
-    w.run.memory.f_new_known = False
-    c.limit = w.breaks[c.next_break] if math.isnan(c.aim) else c.aim
+    work.run.memory.f_new_known = False
+    clock.limit = (
+        work.breaks[clock.next_break] if math.isnan(clock.retake_until) else clock.retake_until
+    )
     return True
 
 
 @inline
-def fixed_step(c: Any) -> None:
-    """Go to the next time of the form start + k·dt. Counting keeps the clock from drifting."""
-    jitter = 4 * EPSILON * (abs(c.t) + abs(c.start))
-    close = min(1e-9 * c.dt + jitter, c.dt / 4)
-    count = math.floor((abs(c.t - c.start) + close) / c.dt) + 1
-    c.t_new = c.start + c.direction * count * c.dt
-    if (c.limit - c.t_new) * c.direction <= close:
-        c.t_new = c.limit
-    c.h = c.t_new - c.t
-    if abs(abs(c.h) - c.dt) <= min(jitter, close):  # a whole step, but for the rounding of t
-        c.h = c.direction * c.dt
+def plan_fixed_step(clock: Record) -> None:
+    """Plan a step to the next time of the form start + k·dt. Counting keeps t from drifting."""
+    t_round_off = 4 * EPSILON * (abs(clock.t) + abs(clock.start))
+    tolerance = min(1e-9 * clock.dt + t_round_off, clock.dt / 4)
+    count = math.floor((abs(clock.t - clock.start) + tolerance) / clock.dt) + 1
+    clock.t_new = clock.start + clock.direction * count * clock.dt
+    if (clock.limit - clock.t_new) * clock.direction <= tolerance:
+        clock.t_new = clock.limit
+    clock.h = clock.t_new - clock.t
+    # A step that is full but for the rounding of t has the size dt exactly.
+    if abs(abs(clock.h) - clock.dt) <= min(t_round_off, tolerance):
+        clock.h = clock.direction * clock.dt
 
 
 @inline
-def sprint(w: Work, evaluations: int) -> None:
-    """Take in one go the whole steps that come before the next row of output."""
-    c, n = w.run.clock, len(w.y)
+def take_fused_steps(work: Workspace, evaluations_per_step: int) -> None:
+    """Take the full steps before the next row of output in one call of generated code."""
+    clock, n = work.run.clock, len(work.y)
     count = min(
-        ~w.run.counts.steps & (w.run.output.stride - 1),
-        int(abs(c.limit - c.t) / c.dt) - 2,
-        w.run.control.max_steps - w.run.counts.steps - 1,
+        ~work.run.counts.steps & (work.run.output.stride - 1),
+        int(abs(clock.limit - clock.t) / clock.dt) - 2,
+        work.run.control.max_steps - work.run.counts.steps - 1,
     )
     if count < 1:
         return
-    w.room[0], w.room[1], w.room[2], w.room[3] = (
-        c.start,
-        c.direction * c.dt,
-        w.run.counts.steps,
-        count,
-    )
-    copy(w.f, w.room[4:])
-    call(w.run.functions.sprint, c.t, w.y, w.p, w.room)
-    if not all_finite(w.room):
-        w.run.functions.sprint = 0  # go over it again step by step, to find where it broke down
+    work.scratch[0] = clock.start
+    work.scratch[1] = clock.direction * clock.dt
+    work.scratch[2] = work.run.counts.steps
+    work.scratch[3] = count
+    copy(work.f, work.scratch[4:])
+    call(work.run.functions.fused_steps, clock.t, work.y, work.p, work.scratch)
+    if not all_finite(work.scratch):
+        # The steps are taken again one by one, to find where they broke down.
+        work.run.functions.fused_steps = 0
         return
     for i in range(n):
-        w.y[i], w.f[i] = w.room[4 + n + i], w.room[4 + i]
-    w.run.counts.steps += count
-    w.run.counts.evaluations += count * evaluations
-    c.t = c.start + c.direction * w.run.counts.steps * c.dt
+        work.y[i], work.f[i] = work.scratch[4 + n + i], work.scratch[4 + i]
+    work.run.counts.steps += count
+    work.run.counts.evaluations += count * evaluations_per_step
+    clock.t = clock.start + clock.direction * work.run.counts.steps * clock.dt
 
 
 @inline
-def adaptive_step(run: Any) -> bool:
-    """Try the proposed size, unless it is too small to move the clock."""
-    c, control = run.clock, run.control
-    size = min(c.size, control.max_step)
-    if size * control.stretch >= abs(c.limit - c.t):
-        c.t_new = c.limit
-    elif size >= max(16 * EPSILON * abs(c.t), 1e-300):
-        c.t_new = c.t + c.direction * size
+def plan_adaptive_step(run: Record) -> bool:
+    """Plan a step of the proposed size. Return False if that is too small to move the clock."""
+    clock, control = run.clock, run.control
+    size = min(clock.proposed_size, control.max_step)
+    if size * control.max_stretch >= abs(clock.limit - clock.t):
+        clock.t_new = clock.limit
+    elif size >= max(16 * EPSILON * abs(clock.t), 1e-300):
+        clock.t_new = clock.t + clock.direction * size
     else:
         run.ending.code = Ending.STEP_UNDERFLOW
         return False
-    c.h = c.t_new - c.t
+    clock.h = clock.t_new - clock.t
     return True
 
 
 @inline
-def record(w: Work, t: float, y: Floats, step: int) -> None:
-    """Write a row. One with step 0 is never thinned out."""
-    row = w.rows[w.run.output.rows]
+def record_row(work: Workspace, t: float, y: Floats, step: int) -> None:
+    """Write a row of output. One with step 0 is never thinned out."""
+    row = work.rows[work.run.output.rows]
     row[TIME] = t
     row[STEP] = step
-    row[ARC] = w.run.output.arc
+    row[SEGMENT] = work.run.output.segment
     row[LENGTH] = 0
     copy(y, row[STATES:])
-    w.run.output.rows += 1
+    work.run.output.rows += 1
 
 
 @inner
-def record_interior(w: Work, reached: float) -> None:
-    """Points from the interpolant, up to the fraction of the step that is kept."""
-    c = w.run.clock
-    for i in range(1, w.run.output.refine):
-        theta = reached * i / w.run.output.refine
-        interpolate(w, theta, w.stage)
-        record(w, c.t + theta * c.h, w.stage, w.run.counts.steps)
+def record_interior(work: Workspace, reached: float) -> None:
+    """Write rows from the interpolant, up to the fraction of the step that is kept."""
+    clock = work.run.clock
+    for i in range(1, work.run.output.points_per_step):
+        theta = reached * i / work.run.output.points_per_step
+        interpolate(work, theta, work.stage)
+        record_row(work, clock.t + theta * clock.h, work.stage, work.run.counts.steps)
 
 
 @inner
-def record_interpolant(w: Work) -> None:
+def record_interpolant(work: Workspace) -> None:
     """Add to the last row the interpolant that leads to it from the row before."""
-    n, row = len(w.y), w.rows[w.run.output.rows - 1]
-    row[LENGTH] = w.run.clock.h
-    for j in range(len(w.dense)):
+    n, row = len(work.y), work.rows[work.run.output.rows - 1]
+    row[LENGTH] = work.run.clock.h
+    for j in range(len(work.dense)):
         for i in range(n):
-            row[STATES + (j + 1) * n + i] = w.dense[j, i] if j < w.run.output.terms else 0.0
+            row[STATES + (j + 1) * n + i] = work.dense[j, i] if j < work.run.output.terms else 0.0
 
 
 @inline
-def advance(w: Work) -> None:
-    """Accept the whole step."""
-    c = w.run.clock
-    w.run.counts.steps += 1
-    if w.run.counts.steps & (w.run.output.stride - 1) == 0:
-        if w.run.output.refine > 1:
-            record_interior(w, 1.0)
-        record(w, c.t_new, w.y_new, w.run.counts.steps)
-        if w.run.output.keep_dense:
-            record_interpolant(w)
-    c.t = c.t_new
-    for i in range(len(w.y)):
-        w.y[i] = w.y_new[i]
-        w.f[i] = w.f_new[i]
-    w.run.memory.f_known = w.run.memory.f_new_known
-    w.run.memory.history += 1
-    if c.t == c.limit:
-        note_arrival(w)
+def advance(work: Workspace) -> None:
+    """Accept the step in full, write it out, and move to its end."""
+    clock = work.run.clock
+    work.run.counts.steps += 1
+    if work.run.counts.steps & (work.run.output.stride - 1) == 0:
+        if work.run.output.points_per_step > 1:
+            record_interior(work, 1.0)
+        record_row(work, clock.t_new, work.y_new, work.run.counts.steps)
+        if work.run.output.keep_dense:
+            record_interpolant(work)
+    clock.t = clock.t_new
+    for i in range(len(work.y)):
+        work.y[i] = work.y_new[i]
+        work.f[i] = work.f_new[i]
+    work.run.memory.f_known = work.run.memory.f_new_known
+    work.run.memory.steps_since_restart += 1
+    if clock.t == clock.limit:
+        pass_break_points(work)
 
 
 @entry
-def arrive(w: Work) -> None:
-    note_arrival(w)
+def arrive(work: Workspace) -> None:
+    """Do `pass_break_points` from Python, at the start of a run."""
+    pass_break_points(work)
 
 
 @inner
-def note_arrival(w: Work) -> None:
-    """Note any break points that the clock has reached, and the end."""
-    c, last = w.run.clock, len(w.breaks) - 1
-    c.aim = math.nan
-    while (c.t - w.breaks[c.next_break]) * c.direction >= 0:
-        if c.next_break == last:
-            w.run.ending.code = Ending.FINISHED
+def pass_break_points(work: Workspace) -> None:
+    """Move past any break points that the clock has reached, and finish the run at its end."""
+    clock, last = work.run.clock, len(work.breaks) - 1
+    clock.retake_until = math.nan
+    while (clock.t - work.breaks[clock.next_break]) * clock.direction >= 0:
+        if clock.next_break == last:
+            work.run.ending.code = Ending.FINISHED
             return
-        c.next_break += 1
-        c.size = 0.0
-        restart(w.run.memory)
+        clock.next_break += 1
+        clock.proposed_size = 0.0
+        restart(work.run.memory)
     # Evaluations keep to their side of a break point, clear of the round-off in its formula.
-    behind, ahead = -c.direction * math.inf, c.direction * math.inf
-    if c.next_break > 0:
-        behind = _moved(w.breaks[c.next_break - 1], c.direction)
-    if c.next_break < last:
-        ahead = _moved(w.breaks[c.next_break], -c.direction)
-    c.earliest, c.latest = min(behind, ahead), max(behind, ahead)
+    behind, ahead = -clock.direction * math.inf, clock.direction * math.inf
+    if clock.next_break > 0:
+        behind = _just_beside(work.breaks[clock.next_break - 1], clock.direction)
+    if clock.next_break < last:
+        ahead = _just_beside(work.breaks[clock.next_break], -clock.direction)
+    clock.earliest, clock.latest = min(behind, ahead), max(behind, ahead)
 
 
 @inline
-def _moved(point: float, side: float) -> float:
+def _just_beside(point: float, side: float) -> float:
+    """Return a time just to one side of `point`, clear of its round-off."""
     return point + side * (4 * EPSILON * abs(point) + 1e-300)
 
 
 @inline
-def restart(memory: Any) -> None:
+def restart(memory: Record) -> None:
     """Forget all that was learnt from earlier steps."""
     memory.f_known = False
-    memory.history = 0
-    memory.factored = 0.0
+    memory.steps_since_restart = 0
+    memory.factored_h = 0.0
     memory.jacobian_fresh = False

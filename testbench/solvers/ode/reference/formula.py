@@ -13,31 +13,33 @@ from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.solution import Occurrence, Solution
 
 MAX_EVENTS = 2000
-"""With more than this the numerical reference is used, as chaining is slow."""
+"""With more events than this the numerical reference is used, as chaining is slow."""
 
 
 @dataclass
 class Chain:
-    """The start of each arc that the formula describes, and the events between them."""
+    """The start of each segment that the formula describes, and the events between them."""
 
     case: FormulaCase
     starts: list[float]
-    origins: list[Floats]
+    start_states: list[Floats]
+    """The state at the start of each segment."""
     end: float
     events: list[Occurrence] = field(default_factory=list)
 
     def state(self, t: float) -> Floats:
-        """On the newest arc."""
-        return along_arc(self.case, self.case.exact, t, self.starts[-1], self.origins[-1])
+        """Return the state at t on the newest segment."""
+        return along_arc(self.case, self.case.exact, t, self.starts[-1], self.start_states[-1])
 
     def beginnings(self, index: Ints) -> tuple[Floats, Floats]:
-        return np.array(self.starts)[index], np.array(self.origins).T[:, index]
+        """Return the starting times and states of the segments with these indices."""
+        return np.array(self.starts)[index], np.array(self.start_states).T[:, index]
 
     def read(self, t: Floats, index: Ints) -> Floats:
         return along_arc(self.case, self.case.exact, t, *self.beginnings(index))
 
     def curve(self, numerical: Curve | None) -> Curve:
-        """Arcs after an accumulation are the numerical ones, since the formula knows no rest."""
+        """Return the curve. Past an accumulation it is `numerical`, as a formula has no rest."""
         count, starts = len(self.starts), np.array(self.starts)
         ends = np.append(starts[1:], self.end)
         if numerical is None:
@@ -47,7 +49,8 @@ class Chain:
 
         def read(t: Floats, index: Ints) -> Floats:
             y = self.read(t, np.minimum(index, count - 1))
-            if (later := index >= count).any():
+            later = index >= count
+            if later.any():
                 y[:, later] = numerical.read(t[later], index[later])
             return y
 
@@ -59,49 +62,57 @@ class Chain:
         return Curve(numerical.direction, numerical.arcs, starts, ends, read, numerical.resting)
 
     def check(self, curve: Curve, t: Floats, scale: Floats) -> float:
-        """Refuse the formula if it is wrong at any of the times. Returns its round-off there."""
+        """Refuse the formula if it is wrong at any of the times, and return its round-off there."""
         index = curve.index_at(t)
-        mine = index < len(self.starts)
-        t, (t0, y0) = t[mine], self.beginnings(index[mine])
+        covered = index < len(self.starts)
+        t, (t0, y0) = t[covered], self.beginnings(index[covered])
         if len(t):
             check_arc(self.case, t, t0, y0)
-        noise = along_arc(self.case, [round_off(each) for each in self.case.exact], t, t0, y0)
+        noise = along_arc(self.case, [round_off(formula) for formula in self.case.exact], t, t0, y0)
         largest = np.nan_to_num(noise, posinf=0).max(axis=1, initial=0) / scale
         return float(EPSILON * max(1, largest.max()))
 
 
 def chain(case: FormulaCase, guide: Solution | None) -> Chain:
-    """The numerical `guide` says which events happen and about when; the formula does the rest."""
+    """Chain the formula through the events of the numerical `guide`.
+
+    The guide says which events happen and about when, and the formula gives the times and states.
+    """
     result = Chain(case, [case.span[0]], [case.initial], case.span[1])
     if guide is None:
         return result
     by_name = {event.name: event for event in case.equations.events}
     limit = guide.accumulation_time
-    latest = None
+    last_time = None
     for occurrence in guide.events:
         if limit is not None and abs(occurrence.t - case.span[0]) > abs(limit - case.span[0]):
             result.events.append(occurrence)
             continue
-        event, together = by_name[occurrence.name], occurrence.t == latest
-        t = result.events[-1].t if together else _sharpened(result, event, occurrence.t)
+        event = by_name[occurrence.name]
+        simultaneous = occurrence.t == last_time
+        t = (
+            result.events[-1].t
+            if simultaneous
+            else _refined_event_time(result, event, occurrence.t)
+        )
         y = result.state(t)
         result.events.append(Occurrence(event.name, t, y.copy()))
         if event.set:
             changed = [case.states.index(state) for state in event.set]
             y[changed] = case.values(list(event.set.values()), t, y)
-            if together and t == result.starts[-1]:
-                result.origins[-1] = y
+            if simultaneous and t == result.starts[-1]:
+                result.start_states[-1] = y
             else:
                 result.starts.append(t)
-                result.origins.append(y)
-        latest = occurrence.t
+                result.start_states.append(y)
+        last_time = occurrence.t
     if guide.status == "stopped":
         result.end = result.events[-1].t
     return result
 
 
-def _sharpened(so_far: Chain, event: FormulaEvent, t: float) -> float:
-    """One step of Newton's method, from a time that is already right to twelve digits."""
+def _refined_event_time(so_far: Chain, event: FormulaEvent, t: float) -> float:
+    """Refine an event's time, already right to twelve digits, by one step of Newton's method."""
     case = so_far.case
     value, rate = case.values([event.when, *case.equations.rates([event.when])], t, so_far.state(t))
     return float(t - value / rate) if abs(value) < 1e-8 * case.duration * abs(rate) else t

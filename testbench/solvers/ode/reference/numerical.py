@@ -12,39 +12,51 @@ from testbench.methods.catalogue import METHODS, objection
 from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
+from testbench.sentences import references as reference_sentences
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.integrate import integrate
-from testbench.solvers.ode.reference.curve import Curve, interpolated, through_steps
-from testbench.solvers.ode.reference.landmarks import landmarks
+from testbench.solvers.ode.reference.curve import Curve, curve_through_steps, interpolated
+from testbench.solvers.ode.reference.landmarks import abrupt_changes
+from testbench.solvers.ode.reference.scales import early_scale, state_scale
 from testbench.solvers.ode.reference.scan import Scan, scan
 from testbench.solvers.ode.settings import MAX_ADAPTIVE_STEPS, Stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.solvers.ode.spectrum import outer_spectrum
 from testbench.solvers.ode.workspace import dense_terms
 
-MAX_VALUES = 2**23
-"""Of the stored interpolants. A case that needs more has no numerical reference."""
-MOST_STATES_KEPT, MOST_ROWS = 2**24, 2**12
-"""A large case keeps no interpolants, but this many values of its states in so many rows."""
-MOST_OPERATIONS = 1e11
-"""In one solve: a minute or two."""
-ON_GRID = 0.01
-"""No value of a field is measured against less than this fraction of the largest."""
+MAX_DENSE_VALUES = 2**23
+"""The stored interpolants may hold this many numbers. A case that needs more has no reference."""
+MAX_STATE_VALUES = 2**24
+"""A large case keeps no interpolants, but up to this many values of its states."""
+MAX_LARGE_ROWS = 2**12
+"""A large case keeps its states at up to this many times."""
+MAX_OPERATIONS = 1e11
+"""One solve may take this many operations, which is a minute or two."""
 PILOT_RTOL = 1e-7
-NUDGE, LONG_TWIN_RTOL = 1e-9, 1e-12
-TIGHTER = 1000
-"""A close solve with this many times the pilot's steps is chasing the noise in a function."""
-MOST_RESCANS = 5
-"""Times that a Python model is solved again, for features that its solve has stepped over."""
-STIFF_STEPS = 300
+"""The tolerance of the first, rough solve, which finds the case's sizes and stiffness."""
+PERTURBATION = 1e-9
+"""The initial values are changed by this fraction of their sizes, to see how errors grow."""
+LARGE_PERTURBATION = 1e-5
+"""The same fraction for a large case, whose solves are less accurate."""
+LONG_PERTURBED_RTOL = 1e-12
+"""A perturbed solve of a case with long formulas is no tighter than this."""
+LARGE_PERTURBED_RTOL = 1e-7
+"""A perturbed solve of a large case is no tighter than this."""
+MAX_STEPS_OVER_PILOT = 1000
+"""A solve with this many times the pilot's steps is chasing the noise in a function."""
+MAX_RESCANS = 5
+"""A Python model is solved again at most this often, for features that were stepped over."""
+MIN_STIFF_STEPS = 300
 """With fewer explicit steps than this, stiffness costs too little to matter."""
-MOST_EXPANDED = 2500
-"""Operations. The series of longer formulas take seconds to compile, and longer to sum."""
-MOST_STIFF_SERIES = 100_000
-"""Steps in which the Taylor method, which is explicit, may try to get through a stiff case."""
+MAX_SERIES_OPERATIONS = 2500
+"""The series of formulas with more operations take seconds to compile, and longer to sum."""
+MAX_STIFF_SERIES_STEPS = 100_000
+"""The Taylor method, which is explicit, gets this many steps to check a stiff case in."""
 
 
 class Solver(NamedTuple):
+    """A method with its tolerance."""
+
     method: Method
     rtol: float
 
@@ -55,115 +67,153 @@ class Solver(NamedTuple):
         return Solver(self.method, self.rtol * factor)
 
 
-def _named(*solvers: tuple[str, float]) -> list[Solver]:
+def _solvers_named(*solvers: tuple[str, float]) -> list[Solver]:
     return [Solver(METHODS[name], rtol) for name, rtol in solvers]
 
 
-# Its steps also tell the studies where to look at a solution, and a low order keeps them close.
+# The steps also tell the studies where to look at a solution, and a low order keeps them close.
 _SERIES = Solver(replace(METHODS["taylor"], rule=Taylor(13)), 1e-17)
 # The solver, then the independent one that checks it.
-_SMOOTH = _named(("dop853", 2e-15), ("dopri5", 2e-15))
-_STIFF = _named(("radau5", 1e-13), ("scipy:Radau", 1e-12))
+_SMOOTH = _solvers_named(("dop853", 2e-15), ("dopri5", 2e-15))
+_STIFF = _solvers_named(("radau5", 1e-13), ("scipy:Radau", 1e-12))
 # Differences on a fine grid cancel, and leave too few digits for those tolerances. The solver must
 # also take steps that are short enough to draw a curve through.
-_LARGE_SMOOTH = _named(("dopri5", 1e-12), ("dop853", 1e-12))
-_LARGE_STIFF = _named(("radau5", 1e-10), ("scipy:Radau", 1e-9))
-SLACKS = 1, 1e2, 1e4, 1e6
-"""A jump may not be passable at the tightest tolerance."""
-LARGE_NUDGE, LARGE_TWIN_RTOL = 1e-5, 1e-7
+_LARGE_SMOOTH = _solvers_named(("dopri5", 1e-12), ("dop853", 1e-12))
+_LARGE_STIFF = _solvers_named(("radau5", 1e-10), ("scipy:Radau", 1e-9))
+LOOSENING_FACTORS = 1, 1e2, 1e4, 1e6
+"""The tolerance is loosened by these factors in turn, since a jump may stop the tightest."""
 
 
 @dataclass(frozen=True, eq=False)
 class Solved:
+    """A high-accuracy solve, with what is known of the case and of the solve's error."""
+
     solution: Solution
-    """With its interpolants. If it did not complete, nothing below `stiff` is known."""
+    """The run, with its interpolants. If it did not complete, nothing below `stiff` is known."""
     scale: Floats
     """The size of each state, which its errors are measured against."""
     early: Floats
-    """Its size near the start, which absolute tolerances have to heed."""
+    """The size of each state near the start, which absolute tolerances have to heed."""
     stiff: bool
     solver: str = ""
     amplification: float = 1
     """How much a small change of the initial values grows."""
     checker: str = ""
+    """The solver of the independent solve."""
     error: float | None = None
+    """The difference from the independent solve; None if there was none that completed."""
     rtol: float = PILOT_RTOL
     stops: Floats = field(default_factory=lambda: np.empty(0))
-    """The times that its steps were made to end on."""
+    """The times that the steps were made to end on."""
     scan: Scan | None = None
-    """Of a Python model that is not large."""
+    """The check against the equations, which only a Python model that is not large gets."""
+
+
+class Pilot(NamedTuple):
+    """A rough solve, and what it shows of the case."""
+
+    solution: Solution
+    stiff: bool
+    abrupt_times: Floats
+    """The times at which the equations change abruptly."""
 
 
 def curve_of(case: OdeCase, solution: Solution) -> Curve:
-    drawn = through_steps if case.large else interpolated
-    return drawn(solution, np.sign(case.span[1] - case.span[0]))
+    """Return the curve of a solve. A large case has kept its states, but no interpolants."""
+    make_curve = curve_through_steps if case.large else interpolated
+    return make_curve(solution, np.sign(case.span[1] - case.span[0]))
 
 
-def distance(curve: Curve, scale: Floats, run: Solution) -> float:
-    """The largest error of any state at any time of `run`, as a fraction of that state's size."""
+def relative_distance(curve: Curve, scale: Floats, run: Solution) -> float:
+    """Return the largest error of any state at any time of `run`, as a fraction of its size."""
     with np.errstate(all="ignore"):
         return float((curve.largest_differences(run) / scale).max())
 
 
-def solve_closely(case: OdeCase, checked: bool) -> Solved:
-    """`checked` asks for the independent second solve."""
-    before = case.rhs(case.span[0], case.initial)
-    _require_repeatable(case, before)
-    pilot, stiff, marks = survey(case)
-    _require_repeatable(case, before)
+def solve_accurately(case: OdeCase, checked: bool) -> Solved:
+    """Solve to high accuracy. If `checked`, estimate the error by an independent second solve."""
+    first_slopes = case.rhs(case.span[0], case.initial)
+    _require_repeatable(case, first_slopes)
+    pilot, stiff, breaks = solve_pilot(case)
+    _require_repeatable(case, first_slopes)
     scale = state_scale(case, pilot)
-    small = _early_sizes(case, pilot, scale)
+    early_sizes = early_scale(case, pilot, scale)
     if not pilot.completed:
-        return Solved(pilot, scale, small, stiff)
+        return Solved(pilot, scale, early_sizes, stiff)
 
-    marks, scanned = np.append(marks, case.suspect_times), None
-    for attempt in range(MOST_RESCANS + 1):
-        most = 0 if case.portable else TIGHTER * (pilot.steps + 10) + 3 * len(marks)
-        for solver, checkers in _plans(case, stiff, checked):  # noqa: B007
-            solution = _run(case, solver, small, marks, dense=True, max_steps=most)
+    breaks = np.append(breaks, case.suspect_times)
+    scanned = None
+    for attempt in range(MAX_RESCANS + 1):
+        max_steps = (
+            None if case.portable else MAX_STEPS_OVER_PILOT * (pilot.steps + 10) + 3 * len(breaks)
+        )
+        for solver, checkers in _solver_plans(case, stiff, checked):  # noqa: B007
+            solution = _run(case, solver, early_sizes, breaks, dense=True, max_steps=max_steps)
             if solution.completed or solution.refusal:
                 break
         if not solution.completed:
-            return Solved(solution, scale, small, stiff)
+            return Solved(solution, scale, early_sizes, stiff)
         if case.portable or case.large:
             break
-        if len(marks):  # a pulse that the pilot missed may have changed the sizes
+        if len(breaks):  # a pulse that the pilot missed may have changed the sizes
             scale = np.maximum(scale, state_scale(case, solution))
         scanned = scan(case, curve_of(case, solution), solution.t, scale)
         if not len(scanned.missed):
             break
-        if attempt == MOST_RESCANS:
-            return Solved(solution, scale, small, stiff, scan=scanned)
-        marks = np.append(marks, _stops_for(case, scanned, everywhere=attempt > 1))
+        if attempt == MAX_RESCANS:
+            return Solved(solution, scale, early_sizes, stiff, scan=scanned)
+        breaks = np.append(breaks, _breaks_for_missed(case, scanned, everywhere=attempt > 1))
 
     curve = curve_of(case, solution)
-    # Several, since one direction may happen to spare what matters, such as an orbit's period.
-    count, nudge = (1, LARGE_NUDGE) if case.large else (min(3, len(scale)), NUDGE)
-    loose = LARGE_TWIN_RTOL if case.large else LONG_TWIN_RTOL * _is_long(case)
-    twin = solver._replace(rtol=max(loose, solver.rtol))
-    twins = (_run(_nudged(case, nudge * small, seed), twin, small, marks) for seed in range(count))
-    growth = max(distance(curve, scale, each) for each in twins) / nudge
-    stops = np.concatenate([_even_stops(case, True), marks, case.break_points])
-    solved = Solved(
-        solution, scale, small, stiff, str(solver), max(1, growth), rtol=solver.rtol, stops=stops
+    result = Solved(
+        solution,
+        scale,
+        early_sizes,
+        stiff,
+        solver=str(solver),
+        amplification=_amplification(case, solver, curve, scale, early_sizes, breaks),
+        rtol=solver.rtol,
+        stops=np.concatenate([_even_stops(case, True), breaks, case.break_points]),
+        scan=scanned,
     )
-    solved = replace(solved, scan=scanned)
-    for checker in checkers if checked else ():
-        steps = MOST_STIFF_SERIES if checker is _SERIES else most
-        if (second := _run(case, checker, small, marks, max_steps=steps)).completed:
-            error = max(distance(curve, scale, second), EPSILON)
-            return replace(solved, checker=str(checker), error=error)
-    return solved
+    if not checked:
+        return result
+    for checker in checkers:
+        steps = MAX_STIFF_SERIES_STEPS if checker is _SERIES else max_steps
+        second = _run(case, checker, early_sizes, breaks, max_steps=steps)
+        if second.completed:
+            error = max(relative_distance(curve, scale, second), EPSILON)
+            return replace(result, checker=str(checker), error=error)
+    return result
 
 
-def _stops_for(case: OdeCase, found: Scan, everywhere: bool) -> Floats:
-    """Steps that end inside what was missed can't miss it again.
+def _amplification(
+    case: OdeCase, solver: Solver, curve: Curve, scale: Floats, early_sizes: Floats, breaks: Floats
+) -> float:
+    """Return how much a small change of the initial values grows along the curve; at least 1."""
+    if case.large:
+        count, size = 1, LARGE_PERTURBATION
+        solver = solver._replace(rtol=max(LARGE_PERTURBED_RTOL, solver.rtol))
+    else:
+        # Several, since one direction may happen to spare what matters, such as an orbit's period.
+        count, size = min(3, len(scale)), PERTURBATION
+        if _has_long_formulas(case):
+            solver = solver._replace(rtol=max(LONG_PERTURBED_RTOL, solver.rtol))
+    runs = (
+        _run(_perturbed(case, size * early_sizes, seed), solver, early_sizes, breaks)
+        for seed in range(count)
+    )
+    return max(1, max(relative_distance(curve, scale, run) for run in runs) / size)
 
-    But each window in a state that is found moves the passes through it that come later. Then the
-    steps are kept about as short as such a pass `everywhere`.
+
+def _breaks_for_missed(case: OdeCase, scanned: Scan, everywhere: bool) -> Floats:
+    """Return times inside the features that a solve missed, so that steps can be made to end there.
+
+    Each window in a state that is found moves the later passes through it. With `everywhere`, the
+    steps are therefore kept about as short as such a pass over all the span.
     """
-    gaps, spacing = np.diff(found.missed), found.pulse * case.duration
-    groups = np.split(found.missed, np.flatnonzero(gaps > 2 * spacing) + 1)
+    gaps, spacing = np.diff(scanned.missed), scanned.time_fraction * case.duration
+    groups = np.split(scanned.missed, np.flatnonzero(gaps > 2 * spacing) + 1)
     middles = np.array([group[len(group) // 2] for group in groups])
     if not everywhere:
         return middles
@@ -171,33 +221,43 @@ def _stops_for(case: OdeCase, found: Scan, everywhere: bool) -> Floats:
     return np.append(middles, np.linspace(*case.span, int(case.duration / length) + 2)[1:-1])
 
 
-def _plans(case: OdeCase, stiff: bool, checked: bool) -> Iterator[tuple[Solver, list[Solver]]]:
-    """Solvers to try in turn, each with those to try as its check: of another family, if any is."""
+def _solver_plans(
+    case: OdeCase, stiff: bool, checked: bool
+) -> Iterator[tuple[Solver, list[Solver]]]:
+    """Yield solvers to try in turn, each with those to check it: of another family, if possible."""
     solver, checker = _solvers(case, stiff)
-    suits = checked and not _is_long(case) and not objection(_SERIES.method, case)
-    series = [_SERIES] * suits
-    if series and not stiff:
-        yield _SERIES, [solver.looser(slack) for slack in (*SLACKS, 30 * SLACKS[-1])]
-    for slack in SLACKS:
-        checkers = [checker.looser(slack), checker.looser(30 * slack)]
-        yield solver.looser(slack), series * stiff + checkers
+    series_suit = checked and not _has_long_formulas(case) and not objection(_SERIES.method, case)
+    if series_suit and not stiff:
+        yield (
+            _SERIES,
+            [solver.looser(factor) for factor in (*LOOSENING_FACTORS, 30 * LOOSENING_FACTORS[-1])],
+        )
+    for factor in LOOSENING_FACTORS:
+        checkers = [checker.looser(factor), checker.looser(30 * factor)]
+        if series_suit and stiff:
+            checkers.insert(0, _SERIES)
+        yield solver.looser(factor), checkers
 
 
-def _is_long(case: OdeCase) -> bool:
-    return isinstance(case, FormulaCase) and case.equations.operations > MOST_EXPANDED
+def _has_long_formulas(case: OdeCase) -> bool:
+    """Return whether the case's formulas are too long to expand in series."""
+    return isinstance(case, FormulaCase) and case.equations.operations > MAX_SERIES_OPERATIONS
 
 
-def _require_repeatable(case: OdeCase, before: Floats) -> None:
+def _require_repeatable(case: OdeCase, first_slopes: Floats) -> None:
+    """Refuse a case whose slopes at the start are no longer `first_slopes`."""
     again = case.rhs(case.span[0], case.initial)
     # Not to the last bit, since threads may sum in any order.
-    if not np.allclose(again, before, rtol=1e-9, atol=0, equal_nan=True):
+    if not np.allclose(again, first_slopes, rtol=1e-9, atol=0, equal_nan=True):
         raise InputError(
-            f"{case.name}: gives other derivatives when called again with the same t and y, so it "
-            "has no one solution. Take any random numbers or memory out of it."
+            f"{case.name}: the function gives other derivatives when called again with the same t "
+            "and y, so the case has no single solution. Take any random numbers or memory out of "
+            "the function."
         )
 
 
 def _solvers(case: OdeCase, stiff: bool) -> list[Solver]:
+    """Return the solver for this kind of case, and the one that checks it."""
     if not case.large:
         return _STIFF if stiff else _SMOOTH
     if not stiff or case.too_dense:
@@ -210,118 +270,115 @@ def _run(
     case: OdeCase,
     solver: Solver,
     scale: Floats,
-    marks: Floats | None,
+    breaks: Floats | None,
     dense: bool = False,
-    max_steps: int = 0,
+    max_steps: int | None = None,
 ) -> Solution:
-    """If `dense`, its curve can be drawn."""
-    n, breaks = len(scale), len(case.break_points)
+    """Solve with steps that end on `breaks`. If `dense`, keep enough to draw a curve through."""
+    n, break_count = len(scale), len(case.break_points)
     method, rtol = solver
-    kept = dense and not case.large
-    most = min(MAX_ADAPTIVE_STEPS, _affordable(case))
-    if kept or not (method.compiled or case.large):
-        values = MAX_VALUES * (4 if breaks > MAX_VALUES // 2**8 else 1)
-        most = min(most, values // (n * (dense_terms(method, rtol) + 1) + 4))
-    most = min(most, max_steps + 3 * breaks) if max_steps else most
+    keep_dense = dense and not case.large
+    budget = min(MAX_ADAPTIVE_STEPS, _affordable_steps(case))
+    if keep_dense or not (method.compiled or case.large):
+        max_values = MAX_DENSE_VALUES * (4 if break_count > MAX_DENSE_VALUES // 2**8 else 1)
+        budget = min(budget, max_values // (n * (dense_terms(method, rtol) + 1) + 4))
+    if max_steps is not None:
+        budget = min(budget, max_steps + 3 * break_count)
     # Some even steps, so that a flat start can't talk the solver into one giant leap.
-    stops = np.concatenate([_even_stops(case, dense), () if marks is None else marks])
+    stops = np.concatenate([_even_stops(case, dense), () if breaks is None else breaks])
     return integrate(
         case,
         method,
-        Stepping(None, rtol, rtol * float(scale.min()), most),
-        keep_dense=kept,
-        landmarks=stops,
-        max_rows=MOST_ROWS if case.large else 2**14,
-        most_values=MOST_STATES_KEPT // (1 if dense else 2),
+        Stepping(None, rtol, rtol * float(scale.min()), budget),
+        keep_dense=keep_dense,
+        extra_breaks=stops,
+        max_rows=MAX_LARGE_ROWS if case.large else 2**14,
+        max_values=MAX_STATE_VALUES // (1 if dense else 2),
     )
 
 
 def _even_stops(case: OdeCase, dense: bool) -> Floats:
+    """Return evenly spaced times for steps to end on. A checking solve gets other ones."""
     count = (8 if dense else 6) * (1 if case.large else 4)
     return np.linspace(*case.span, count)[1:-1]
 
 
-def _affordable(case: OdeCase) -> int:
-    """Steps, of a dozen evaluations each."""
-    return max(3000, int(MOST_OPERATIONS / (12 * case.equations.operations + 1)))
+def _affordable_steps(case: OdeCase) -> int:
+    """Return how many steps, of a dozen evaluations each, one solve may take."""
+    return max(3000, int(MAX_OPERATIONS / (12 * case.equations.operations + 1)))
 
 
-def survey(case: OdeCase) -> tuple[Solution, bool, Floats]:
-    """A rough solve, whether the case is stiff, and where its equations change abruptly."""
+def solve_pilot(case: OdeCase) -> Pilot:
+    """Solve roughly, to learn whether the case is stiff and where its equations change abruptly."""
     sizes = np.abs(case.initial)
-    least = (sizes.max() if case.on_grid else sizes[sizes > 0].min()) if sizes.any() else 1
-    guess = np.full(len(sizes), 1e-3 * least)
-    rough, implicit = _named(("dop853", PILOT_RTOL), ("radau5", PILOT_RTOL))
+    if not sizes.any():
+        typical_size = 1
+    elif case.on_grid:
+        typical_size = sizes.max()
+    else:
+        typical_size = sizes[sizes > 0].min()
+    guess = np.full(len(sizes), 1e-3 * typical_size)
+    explicit, implicit = _solvers_named(("dop853", PILOT_RTOL), ("radau5", PILOT_RTOL))
     for steps in (50, 400, 3000) if case.large else (3000,):
-        pilot = _run(case, rough, guess, None, dense=True, max_steps=steps)
-        if (stiff := _held_back_by_stability(case, pilot)) or not pilot.hit_limit:
+        pilot = _run(case, explicit, guess, None, dense=True, max_steps=steps)
+        stiff = _is_stiff(case, pilot)
+        if stiff or not pilot.hit_limit:
             break
-    if stiff and case.too_dense and _out_of_reach(case, pilot):
-        message = f"It is stiff, and {objection(METHODS['radau5'], case)}."
-        return replace(pilot, message=message), stiff, np.empty(0)
-    solver = implicit if stiff and not case.too_dense else rough
+    if stiff and case.too_dense and _too_many_explicit_steps(case, pilot):
+        message = reference_sentences.too_stiff(str(objection(METHODS["radau5"], case)))
+        return Pilot(replace(pilot, message=message), stiff, np.empty(0))
+    solver = implicit if stiff and not case.too_dense else explicit
     if solver is implicit or not pilot.completed:
         pilot = _run(case, solver, guess, None, dense=True)
-    marks = np.empty(0)
+    breaks = np.empty(0)
     for _ in range(3):  # each pulse that is found may move the ones after it
-        found = landmarks(case, curve_of(case, pilot), pilot.t)
-        if not len(found) or np.array_equal(found, marks):
+        times = abrupt_changes(case, curve_of(case, pilot), pilot.t)
+        if not len(times) or np.array_equal(times, breaks):
             break
-        marks, small = found, _early_sizes(case, pilot, state_scale(case, pilot))
-        pilot = _run(case, solver.looser(PILOT_RTOL**0.5), small, marks, dense=True)
-    return pilot, stiff, marks
+        breaks = times
+        early_sizes = early_scale(case, pilot, state_scale(case, pilot))
+        pilot = _run(case, solver.looser(PILOT_RTOL**0.5), early_sizes, breaks, dense=True)
+    return Pilot(pilot, stiff, breaks)
 
 
-def _out_of_reach(case: OdeCase, pilot: Solution) -> bool:
-    """Of explicit steps, at the pilot's pace. Several solves would follow, each with more."""
-    return pilot.hit_limit and 8 * pilot.steps > _covered(case, pilot) * _affordable(case)
+def _too_many_explicit_steps(case: OdeCase, pilot: Solution) -> bool:
+    """Return whether explicit steps at the pilot's pace would cost too much.
+
+    Several solves would follow, each with more steps than the pilot.
+    """
+    return pilot.hit_limit and 8 * pilot.steps > _covered_fraction(case, pilot) * _affordable_steps(
+        case
+    )
 
 
-def _covered(case: OdeCase, pilot: Solution) -> float:
+def _covered_fraction(case: OdeCase, pilot: Solution) -> float:
+    """Return the fraction of the span that the pilot covered."""
     return max(abs(float(pilot.t[-1] - pilot.t[0])) / case.duration, 1e-300)
 
 
-def _held_back_by_stability(case: OdeCase, pilot: Solution) -> bool:
-    whole = pilot.steps / (_covered(case, pilot) if pilot.hit_limit else 1)
-    if whole < STIFF_STEPS + len(case.break_points):
+def _is_stiff(case: OdeCase, pilot: Solution) -> bool:
+    """Return whether the case is stiff: many steps, with −h·Re λ > 2 at over 30% of those tried."""
+    projected_steps = pilot.steps / (_covered_fraction(case, pilot) if pilot.hit_limit else 1)
+    if projected_steps < MIN_STIFF_STEPS + len(case.break_points):
         return False
     count = max(4, min(16, 1024 // len(case.states)))  # eigenvalues cost the cube of the states
     rows = np.linspace(1, len(pilot.t) - 1, count).astype(int)
     t, y = pilot.t[rows], pilot.y[:, rows]
     if case.large:
-        spectra = np.array([outer_spectrum(case, *at, depth=12) for at in zip(t, y.T, strict=True)])
-        lengths = (t - pilot.t[rows - 1]) * (len(pilot.t) - 1) / pilot.steps
+        spectra = np.array(
+            [outer_spectrum(case, *point, depth=12) for point in zip(t, y.T, strict=True)]
+        )
+        step_sizes = (t - pilot.t[rows - 1]) * (len(pilot.t) - 1) / pilot.steps
     else:
         spectra = np.linalg.eigvals(np.nan_to_num(case.jacobians(t, y), posinf=0, neginf=0))
-        lengths = pilot.lengths[rows]
-    return bool(np.mean(-(spectra.real * lengths[:, None]).min(axis=1) > 2) > 0.3)
+        step_sizes = pilot.lengths[rows]
+    return bool(np.mean(-(spectra.real * step_sizes[:, None]).min(axis=1) > 2) > 0.3)
 
 
-def state_scale(case: OdeCase, solution: Solution) -> Floats:
-    """Each state's largest magnitude. One that is only round-off takes that of its terms."""
-    largest = np.abs(solution.y).max(axis=1)
-    if case.on_grid:
-        return np.maximum(largest, ON_GRID * largest.max() or 1)
-    terms = case.rounding(solution.t, solution.y)
-    with np.errstate(over="ignore"):
-        swept = np.nan_to_num(terms[:, 1:], posinf=0) @ np.abs(np.diff(solution.t))
-    scale = np.where(largest > 100 * EPSILON * swept, largest, np.minimum(swept, largest.max()))
-    return np.where(scale > 0, scale, scale.max() or 1)
-
-
-def _early_sizes(case: OdeCase, solution: Solution, scale: Floats) -> Floats:
-    """A solution that grows takes its early errors with it, so they must be small at the time."""
-    if case.on_grid:
-        return scale
-    sizes = np.abs(solution.y)
-    early = sizes[:, np.abs(solution.t - solution.t[0]) <= case.duration / 30].max(axis=1)
-    return np.where((case.initial != 0) & (sizes.max(axis=1) == scale), early, scale)
-
-
-def _nudged(case: OdeCase, nudges: Floats, seed: int) -> OdeCase:
-    """The case from slightly different initial values, but on any event's surface if it was."""
-    direction = np.random.default_rng(seed).normal(size=len(nudges))
+def _perturbed(case: OdeCase, perturbations: Floats, seed: int) -> OdeCase:
+    """Return the case from slightly different initial values, still on any surface it starts on."""
+    direction = np.random.default_rng(seed).normal(size=len(perturbations))
     surfaces = case.on_surfaces()
     free = np.array([state not in surfaces for state in case.states])
-    moved = case.initial + direction / np.abs(direction).max() * nudges * free
+    moved = case.initial + direction / np.abs(direction).max() * perturbations * free
     return case.starting_from(moved)

@@ -1,9 +1,10 @@
-"""What a case's runs are judged against."""
+"""The reference: the exact or high-accuracy solution that a case's runs are judged against."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,43 +15,55 @@ from testbench.base.errors import InputError, located
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.functions import FunctionCase
+from testbench.sentences import references as reference_sentences
+from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.reference import formula
 from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.reference.landmarks import undeclared_switches
 from testbench.solvers.ode.reference.numerical import (
-    ON_GRID,
     Solved,
     curve_of,
-    distance,
-    solve_closely,
+    relative_distance,
+    solve_accurately,
 )
-from testbench.solvers.ode.reference.roughness import collapses
+from testbench.solvers.ode.reference.roughness import step_collapses
+from testbench.solvers.ode.reference.scales import MIN_GRID_SCALE_FRACTION
 from testbench.solvers.ode.reference.scan import missed_among
 from testbench.solvers.ode.solution import Occurrence, Solution
 
-MARGIN = 100
+ACCURACY_MARGIN = 100
 """A numerical reference must be this many times more accurate than an error that it judges."""
-BLIND = 1e-2
-"""With a floor above this, it leaves no range of errors to judge."""
-CHAOTIC = 1e6
-"""Where errors grow this much, the distance of a run tells of the case and not of the method."""
-NORM = "the largest of any state over the whole path, as a fraction of that state's largest size"
+MAX_USABLE_FLOOR = 1e-2
+"""A reference whose floor is above this leaves no range of errors to judge."""
+MAX_AMPLIFICATION = 1e6
+"""Where errors grow by more than this, a run's error tells of the case and not of the method."""
 MOST_NODE_VALUES = 2**21
-MOST_REMEMBERED = 50_000
-"""Break points. With more, a reference takes too much of the disk."""
+"""The states that `Reference.nodes` returns hold at most this many numbers."""
+MAX_CACHED_BREAK_POINTS = 50_000
+"""A reference with this many break points takes too much of the disk to be cached."""
+
+
+class _Rates(NamedTuple):
+    """How fast a solution changes, relative to the sizes of its states."""
+
+    max_rate: float
+    t_rounding_gain: float
+    """The largest rate times |t|, by which the rounding of t is magnified."""
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """A case's true solution as far as it is known, with its own error."""
+
     case: OdeCase
     solved: Solved
     curve: Curve
     events: Sequence[Occurrence]
     error: float | None
-    """Its own error. None if there is no telling, and then it judges nothing."""
+    """The reference's own error. None if that is unknown, and then it judges nothing."""
     source: str
-    """Where it comes from and how accurate it is, in sentences."""
+    """Where the reference comes from and how accurate it is, in sentences."""
     exact: bool = False
 
     @property
@@ -59,65 +72,75 @@ class Reference:
 
     @property
     def breakdown(self) -> str:
-        """Why the true solution does not reach the end of the span, if it doesn't."""
+        """Why the true solution does not reach the end of the span; empty if it does."""
         solution = self.solved.solution
         return "" if solution.completed or solution.hit_limit else solution.message
 
     @property
     def norm(self) -> str:
-        return (
-            NORM
-            + f", or of {ON_GRID:.0%} of the largest of all if that is more" * self.case.on_grid
+        """How errors are measured, in words."""
+        return reference_sentences.error_norm(
+            MIN_GRID_SCALE_FRACTION if self.case.on_grid else None
         )
 
     @property
     def floor(self) -> float:
-        """Errors below this are beyond the reference. A formula's is a bound, not an estimate."""
-        return math.inf if self.error is None else self.error * (1 if self.exact else MARGIN)
+        """The error under which the reference's own hides a run's.
+
+        An exact solution needs no margin, since its error is a bound and not an estimate.
+        """
+        if self.error is None:
+            return math.inf
+        return self.error if self.exact else self.error * ACCURACY_MARGIN
 
     @property
     def blind(self) -> bool:
-        return self.floor > BLIND
+        """Whether the reference is too inaccurate to judge any run."""
+        return self.floor > MAX_USABLE_FLOOR
 
     @property
     def chaotic(self) -> bool:
-        return self.solved.amplification > CHAOTIC
+        """Whether errors grow so much that they tell nothing of the method."""
+        return self.solved.amplification > MAX_AMPLIFICATION
 
     def round_off(self, steps: int, single: bool = False) -> float:
-        return round_off(steps, self.solved.amplification, self._pace[1], single)
+        """Return the error that round-off may cause in so many steps, at either precision."""
+        return round_off(steps, self.solved.amplification, self._rates.t_rounding_gain, single)
 
     def event_error(self, run: Solution) -> float:
-        """The largest gap in time between an event of the run and the same one here."""
+        """Return the largest gap in time between an event of the run and the same one here."""
         gaps = [0.0]
         for name in {event.name for event in self.events}:
-            found, true = ([e.t for e in x if e.name == name] for x in (run.events, self.events))
-            gaps += [abs(a - b) for a, b in zip(found, true, strict=False)]
+            run_times = [event.t for event in run.events if event.name == name]
+            true_times = [event.t for event in self.events if event.name == name]
+            gaps += [abs(a - b) for a, b in zip(run_times, true_times, strict=False)]
         return max(gaps)
 
     def error_of(self, run: Solution) -> float:
-        return distance(self.curve, self.solved.scale, run)
+        """Return the run's largest error, as a fraction of each state's size."""
+        return relative_distance(self.curve, self.solved.scale, run)
 
     def errors_along(self, run: Solution) -> Floats:
-        """A `Watch`: one row, with the error at each of the run's times."""
+        """Return one row, with the error at each of the run's times. This serves as a `Watch`."""
         errors = np.abs(self.curve.differences(run)) / self.solved.scale[:, None]
         return errors.max(axis=0, keepdims=True)
 
     @property
     def blind_spots(self) -> str:
-        """How narrow a feature of a Python model it may have missed, in sentences."""
+        """How narrow a feature of a Python model the reference may have missed, in sentences."""
         return self.solved.scan.blind_spots if self.solved.scan and not self.blind else ""
 
     def missed_among(self, times: Floats) -> Floats:
-        """The times at which it does not solve a Python model's equations."""
-        solved = self.solved
-        if self.exact or not solved.scan:
+        """Return those of `times` at which the reference does not solve a Python model."""
+        numerical = self.solved
+        if self.exact or not numerical.scan:
             return times[:0]
         return missed_among(
-            times, self.case, self.curve, solved.solution.t, solved.scale, solved.scan
+            times, self.case, self.curve, numerical.solution.t, numerical.scale, numerical.scan
         )
 
     def nodes(self, count: int) -> tuple[Floats, Floats]:
-        """Times and states along the solution, closest together where it changes fastest."""
+        """Return times and states along the solution, closest together where it changes fastest."""
         solution = self.solved.solution
         count = min(count, MOST_NODE_VALUES // len(solution.y))
         rows = np.unique(np.linspace(0, len(solution.t) - 1, count).astype(int))
@@ -125,125 +148,136 @@ class Reference:
 
     @cached_property
     def switches(self) -> Floats:
+        """The times at which the equations are not smooth, and no step is made to end."""
         if not isinstance(self.case, FormulaCase):
-            return collapses(self.solved.solution, self.solved.stops)
+            return step_collapses(self.solved.solution, self.solved.stops)
         return undeclared_switches(self.case, self.curve, self.solved.solution.t)
 
     @property
     def time_scale(self) -> float:
         """The least time in which a state changes by its own size."""
-        return 1 / self._pace[0] if self._pace[0] else math.inf
+        return 1 / self._rates.max_rate if self._rates.max_rate else math.inf
 
     @cached_property
-    def _pace(self) -> tuple[float, float]:
-        """The fastest relative change, and the most that it magnifies the rounding of t."""
+    def _rates(self) -> _Rates:
         t, y = self.nodes(4096)
         slopes = self.case.rhs(t, y)
         with np.errstate(over="ignore"):
-            pace = np.nan_to_num(np.abs(slopes).T / self.solved.scale, posinf=0).max(axis=1)
-            return float(pace.max()), float((pace * np.abs(t)).max())
+            rates = np.nan_to_num(np.abs(slopes).T / self.solved.scale, posinf=0).max(axis=1)
+            return _Rates(float(rates.max()), float((rates * np.abs(t)).max()))
 
 
 _recent: dict[tuple[str, int], Reference] = {}
 
 
 def reference_for(case: OdeCase) -> Reference:
-    if (key := (case.fingerprint, case.visit)) not in _recent:
-        for old in list(_recent)[: None if case.large else -3]:
-            if not case.large or old[1] != case.visit:
-                del _recent[old]
-        _recent[key] = _build(case)
+    """Return the case's reference. The latest few are kept in memory."""
+    key = case.fingerprint, case.visit
+    if key not in _recent:
+        if case.large:
+            stale = [old for old in _recent if old[1] != case.visit]
+        else:
+            stale = list(_recent)[:-3]
+        for old in stale:
+            del _recent[old]
+        _recent[key] = _build_reference(case)
     return _recent[key]
 
 
-def _build(case: OdeCase) -> Reference:
-    note = ""
+def _build_reference(case: OdeCase) -> Reference:
+    """Return the exact solution if the case has one that holds, and otherwise a numerical one."""
+    note = None
     try:
         with located(case.name):
-            if isinstance(case, FormulaCase) and case.exact and (exact := _from_formula(case)):
+            if isinstance(case, FormulaCase) and case.exact and (exact := _formula_reference(case)):
                 return exact
-            if isinstance(case, FunctionCase) and case.exact and (exact := _from_function(case)):
+            if (
+                isinstance(case, FunctionCase)
+                and case.exact
+                and (exact := _function_reference(case))
+            ):
                 return exact
     except InputError:
         if not case.changes:
             raise
-        note = "The exact formula does not hold for these values, and is not used. "
-    solved = _solved(case)
-    solution = solved.solution
+        note = reference_sentences.formula_not_used()
+    numerical = _cached_solve(case)
+    solution = numerical.solution
     if solution.refusal:
         raise solution.refusal
     if not solution.completed:
-        source = (
-            f"There is none, because a high-accuracy solve did not get through. {solution.message}"
-        )
-    elif solved.scan and len(solved.scan.missed):
-        source = (
-            f"There is none: near t = {solved.scan.missed[0]:.9g} the equations change so briefly "
-            "that every solve steps over it. Give the case break points or a max_step."
-        )
-    elif solved.error is None:
-        source = f"There is none: no independent solve could confirm that of {solved.solver}."
+        source = reference_sentences.solve_did_not_finish(solution.message)
+    elif numerical.scan and len(numerical.scan.missed):
+        source = reference_sentences.feature_too_brief(numerical.scan.missed[0])
+    elif numerical.error is None:
+        source = reference_sentences.solve_unconfirmed(numerical.solver)
     else:
-        source = (
-            f"A solve with {solved.solver}. An independent one with {solved.checker} differs from "
-            f"it by {solved.error:.1e}, which is taken as its error."
+        source = reference_sentences.numerical_solve(
+            numerical.solver, numerical.checker, numerical.error
         )
     reference = Reference(
-        case, solved, curve_of(case, solution), solution.events, solved.error, source
+        case, numerical, curve_of(case, solution), solution.events, numerical.error, source
     )
-    source = f"{note}{source}{_against_published(reference)} {reference.blind_spots}"
-    return replace(reference, source=source.strip())
+    source = paragraph([note, source, _published_comparison(reference), reference.blind_spots])
+    return replace(reference, source=source)
 
 
-def _solved(case: OdeCase) -> Solved:
+def _cached_solve(case: OdeCase) -> Solved:
+    """Return the checked high-accuracy solve, from the cache on disk if the case allows."""
     if not case.portable:
-        return solve_closely(case, checked=True)
+        return solve_accurately(case, checked=True)
     key = digest(case.fingerprint, code_digest())
-    if (solved := recalled("references", key)) is None:
-        solved = solve_closely(case, checked=True)
-        if len(case.break_points) < MOST_REMEMBERED:
-            remember("references", key, solved)
-    return solved
+    if (numerical := recalled("references", key)) is None:
+        numerical = solve_accurately(case, checked=True)
+        if len(case.break_points) < MAX_CACHED_BREAK_POINTS:
+            remember("references", key, numerical)
+    return numerical
 
 
-def _from_function(case: FunctionCase) -> Reference | None:
-    """Nothing bounds its round-off, so it is trusted as far as a close solve bears it out."""
-    solved, exact = solve_closely(case, checked=False), case.exact
-    solution = solved.solution
+def _function_reference(case: FunctionCase) -> Reference | None:
+    """Return the reference from a user's `exact` function; None if no solve completes.
+
+    Nothing bounds the function's round-off, so it is trusted as far as a high-accuracy solve
+    agrees.
+    """
+    numerical, exact = solve_accurately(case, checked=False), case.exact
+    solution = numerical.solution
     if not (solution.completed and exact):
         return None
     curve = replace(
         curve_of(case, solution), read=lambda t, _: case.values([exact], t, case.initial)
     )
-    gaps = np.nan_to_num(np.abs(curve.differences(solution)).T / solved.scale, nan=np.inf)
-    gap, allowed = max(float(gaps.max()), EPSILON), max(1e-9, 1000 * solved.rtol)
-    if not gap <= allowed * solved.amplification:
+    gaps = np.nan_to_num(np.abs(curve.differences(solution)).T / numerical.scale, nan=np.inf)
+    gap = max(float(gaps.max()), EPSILON)
+    allowed = max(1e-9, 1000 * numerical.rtol)
+    if not gap <= allowed * numerical.amplification:
         row, i = np.unravel_index(gaps.argmax(), gaps.shape)
         t = float(solution.t[row])
         if fault := exact.fault(t, case.initial, case.equations.args):
             raise InputError(fault.words)
         raise InputError(
             f"exact: does not solve the equations. At t = {t:.9g} it gives {case.states[i]} = "
-            f"{curve.at(np.array([t]))[i, 0]:.12g}, and a close solve {solution.y[i, row]:.12g}. "
-            "Correct it, or leave it out to get a numerical reference. The solution of a PDE is "
-            "not that of its equations on a grid."
+            f"{curve.at(np.array([t]))[i, 0]:.12g}, and a high-accuracy solve gives "
+            f"{solution.y[i, row]:.12g}. Correct the function, or leave it out to get a numerical "
+            "reference. The solution of a PDE is not that of its equations on a grid."
         )
-    source = (
-        f"The exact function. It is within {gap:.0e} of a solve with {solved.solver}, and ten "
-        "times that is taken as its error."
-    )
-    return Reference(case, solved, curve, solution.events, 10 * gap, source, True)
+    source = reference_sentences.exact_function(gap, numerical.solver)
+    return Reference(case, numerical, curve, solution.events, 10 * gap, source, exact=True)
 
 
-def _from_formula(case: FormulaCase) -> Reference | None:
-    solved = solve_closely(case, checked=False)
-    solution = solved.solution
+def _formula_reference(case: FormulaCase) -> Reference | None:
+    """Return the reference from an [exact] formula; None if a solve can't show that it applies.
+
+    A formula that is wrong is refused with an `InputError`.
+    """
+    numerical = solve_accurately(case, checked=False)
+    solution = numerical.solution
     guided = solution.completed and len(solution.events) <= formula.MAX_EVENTS
     if not guided and (case.equations.events or not solution.hit_limit):
         return None
-    numerical = curve_of(case, solution) if guided else None
+    numerical_curve = curve_of(case, solution) if guided else None
     chain = formula.chain(case, solution if guided else None)
-    curve = chain.curve(numerical)
+    curve = chain.curve(numerical_curve)
 
     # Between the solver's steps, which crowd wherever anything happens and avoid the break points.
     wide = np.abs(np.diff(solution.t)) > 1e-9 * case.duration
@@ -251,29 +285,31 @@ def _from_formula(case: FormulaCase) -> Reference | None:
     spread = curve.starts[0] + np.arange(1, 500) * 0.618 % 1 * (curve.ends[-1] - curve.starts[0])
     times = np.concatenate([between[:: len(between) // 4000 + 1], [] if guided else spread])
     scale = np.maximum(
-        solved.scale, np.nan_to_num(np.abs(curve.at(times)), posinf=0).max(axis=1, initial=0)
+        numerical.scale, np.nan_to_num(np.abs(curve.at(times)), posinf=0).max(axis=1, initial=0)
     )
     error = chain.check(curve, times, scale)
 
-    source = "The exact formula, checked against the equations and the initial values"
     if guided:
         # A formula can have the right slope everywhere and still jump.
-        gap = distance(curve, scale, solution)
-        if not gap <= 1e-7 * solved.amplification:
+        gap = relative_distance(curve, scale, solution)
+        if not gap <= 1e-7 * numerical.amplification:
             raise InputError(
                 f"exact: differs from a high-accuracy solve by {gap:.2g} of the solution's size, "
                 "so it jumps somewhere. Correct it, or remove [exact] to get a numerical reference."
             )
-        source += f", and within {max(gap, EPSILON):.0e} of a solve with {solved.solver}"
-    source += f". Its round-off is at most {error:.0e}."
+        source = reference_sentences.confirmed_exact_formula(
+            error, max(gap, EPSILON), numerical.solver
+        )
+    else:
+        source = reference_sentences.exact_formula(error)
     reference = Reference(
-        case, replace(solved, scale=scale), curve, chain.events, error, source, True
+        case, replace(numerical, scale=scale), curve, chain.events, error, source, exact=True
     )
-    return replace(reference, source=source + _against_published(reference))
+    return replace(reference, source=paragraph([source, _published_comparison(reference)]))
 
 
 def published_gap(reference: Reference) -> float | None:
-    """How far the end state is from the published one, if that applies."""
+    """Return how far the end state is from the published one; None if none applies."""
     case, published = reference.case, reference.case.file.published
     if not published or case.changes or case.until is not None or reference.error is None:
         return None
@@ -283,8 +319,9 @@ def published_gap(reference: Reference) -> float | None:
     return float(gaps.max(initial=0))
 
 
-def _against_published(reference: Reference) -> str:
+def _published_comparison(reference: Reference) -> str | None:
+    """Return the sentence that compares the end state with a published one, if one applies."""
     gap, published = published_gap(reference), reference.case.file.published
     if gap is None or published is None:
-        return ""
-    return f" Its end state is within {max(gap, EPSILON):.0e} of that from: {published.credit}."
+        return None
+    return reference_sentences.agrees_with_published(max(gap, EPSILON), published.credit)

@@ -8,38 +8,51 @@ from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.solution import Solution
 
-SAMPLES, MOST_OPERATIONS = 2**13, 2e8
-"""In the span, and what they may cost together."""
-SUDDEN = 1000
+MAX_POINTS = 2**13
+"""The function is evaluated at up to this many even times in the span."""
+MAX_OPERATIONS = 2e8
+"""A slow function gets fewer points, so that together they cost no more than this."""
+MIN_SUDDEN_RATIO = 1000
 """A third difference this many times the usual one is a pulse or a jump."""
-MOST_MARKS = 400
-COLLAPSE, NEARBY = 100, 6
-"""At a kink, a close solve's steps shrink this much and recover, within so many on each side. A
-smooth solution would need many more to get down and up again."""
+MAX_SUDDEN_TIMES = 400
+"""About this many of the sudden times are returned, at most."""
+MIN_COLLAPSE_RATIO = 100
+"""At a kink, the steps of a high-accuracy solve shrink by this factor and recover."""
+RECOVERY_STEPS = 6
+"""They recover within this many steps, having shrunk within twice as many.
+
+A smooth solution would need many more to get down and up again.
+"""
 
 
 def sudden_forcing(case: OdeCase, curve: Curve) -> Floats:
-    """Times inside and around each pulse in t, which a long step might pass over unawares."""
-    count = int(np.clip(MOST_OPERATIONS / case.equations.operations, 16, SAMPLES))
+    """Return times inside and around each pulse in t, which a long step might pass over."""
+    count = int(np.clip(MAX_OPERATIONS / case.equations.operations, 16, MAX_POINTS))
     t = np.linspace(curve.starts[0], curve.ends[-1], count)
     states = curve.at(t[[count // 3]])
-    mix = np.random.default_rng(0).uniform(1, 2, len(states))
+    weights = np.random.default_rng(0).uniform(1, 2, len(states))
     parts = np.array_split(t, count * len(states) // 2**20 + 1)
     forcing = np.nan_to_num(
-        np.concatenate([mix @ case.rhs(x, states) for x in parts]), posinf=0, neginf=0
+        np.concatenate([weights @ case.rhs(part, states) for part in parts]), posinf=0, neginf=0
     )
-    jerks = np.abs(np.diff(forcing, 3))
-    sudden = np.flatnonzero(jerks > SUDDEN * np.median(jerks) + 1e-9 * np.abs(forcing).max())
-    return t[sudden[:: len(sudden) // MOST_MARKS + 1] + 1]
+    third_differences = np.abs(np.diff(forcing, 3))
+    sudden = np.flatnonzero(
+        third_differences
+        > MIN_SUDDEN_RATIO * np.median(third_differences) + 1e-9 * np.abs(forcing).max()
+    )
+    return t[sudden[:: len(sudden) // MAX_SUDDEN_TIMES + 1] + 1]
 
 
-def collapses(solution: Solution, stops: Floats) -> Floats:
-    """Times at which the steps collapse, other than the `stops` that they were made to end on."""
-    lengths = np.abs(np.diff(solution.t))
+def step_collapses(solution: Solution, stops: Floats) -> Floats:
+    """Return when the steps collapse, other than at the `stops` that they were made to end on."""
+    step_sizes = np.abs(np.diff(solution.t))
     # The step that ends on a stop is cut short, and those after it start small again.
-    forced = np.isin(solution.t[1:], stops) | (lengths == 0)
-    fresh = np.convolve(np.append(True, forced), np.ones(3))[1 : len(lengths) + 1] > 0
-    around = sliding_window_view(np.pad(lengths, 2 * NEARBY), 4 * NEARBY + 1)
-    before, after = around[:, : 2 * NEARBY], around[:, 2 * NEARBY + 1 : 3 * NEARBY + 1]
-    deep = COLLAPSE * lengths < np.minimum(before.max(axis=1), after.max(axis=1))
-    return solution.t[1:][deep & ~fresh & (lengths <= after.min(axis=1))]
+    forced = np.isin(solution.t[1:], stops) | (step_sizes == 0)
+    after_stop = np.convolve(np.append(True, forced), np.ones(3))[1 : len(step_sizes) + 1] > 0
+    around = sliding_window_view(np.pad(step_sizes, 2 * RECOVERY_STEPS), 4 * RECOVERY_STEPS + 1)
+    before, after = (
+        around[:, : 2 * RECOVERY_STEPS],
+        around[:, 2 * RECOVERY_STEPS + 1 : 3 * RECOVERY_STEPS + 1],
+    )
+    collapsed = MIN_COLLAPSE_RATIO * step_sizes < np.minimum(before.max(axis=1), after.max(axis=1))
+    return solution.t[1:][collapsed & ~after_stop & (step_sizes <= after.min(axis=1))]

@@ -1,15 +1,16 @@
 """The Jacobians and linear systems of `compiled.linear`, for a case too large to be dense."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.problems.ode.functions import Functions
 from testbench.problems.ode.user_function import UserFunction
-from testbench.solvers.ode.callbacks import FUNCTION, Callbacks
+from testbench.solvers.ode.callbacks import C_FUNCTION, Callbacks
 from testbench.solvers.ode.compiled.linear import Jacobians, System
-from testbench.solvers.ode.compiled.state import Work
+from testbench.solvers.ode.compiled.state import Workspace
 from testbench.solvers.ode.sparse import jacobian
 from testbench.solvers.ode.sparse.jacobian import Entries
 from testbench.solvers.ode.sparse.solvers import Factor, Solve, factorisation
@@ -20,13 +21,14 @@ class _Stages:
 
     factor: Factor
 
-    def __init__(self, equations: Functions, work: Work, coupling: Floats) -> None:
+    def __init__(self, equations: Functions, work: Workspace, coupling: Floats) -> None:
         self.equations, self.work, self.coupling = equations, work, coupling
         self.n = len(work.y)
-        self.probe = np.empty(3 * self.n)
+        self.scratch = np.empty(3 * self.n)
         self.entries: dict[int, Entries] = {}
-        self.planned = False
-        self.rhs = FUNCTION(int(work.run["functions"]["rhs"]))
+        self.pattern_known = False
+        """Whether `factor` was chosen for the present pattern."""
+        self.rhs = C_FUNCTION(int(work.run["functions"]["rhs"]))
 
     def _slope(self, t: float, y: Floats) -> Floats:
         out = np.empty(self.n)
@@ -35,31 +37,43 @@ class _Stages:
         return out
 
     def renew(self, t: float) -> None:
-        y, nudges, rest = self.probe.reshape(3, -1)
+        """Evaluate the Jacobian that `compiled.linear.linearise` asks for in `scratch`."""
+        y, increments, header = self.scratch.reshape(3, -1)
+        stage = int(header[0])
         if self.equations.jac:
-            new = jacobian.given(self.equations, t, y)
+            new = jacobian.from_user_function(self.equations, t, y)
         else:
-            new = jacobian.by_differences(self.equations, lambda x: self._slope(t, x), y, nudges)
-        old, self.entries[int(rest[0])] = self.entries.get(int(rest[0])), new
-        self.planned &= old is not None and all(map(np.array_equal, old[:2], new[:2]))
+            new = jacobian.by_differences(self.equations, partial(self._slope, t), y, increments)
+        old = self.entries.get(stage)
+        self.entries[stage] = new
+        same_pattern = old is not None and all(map(np.array_equal, old[:2], new[:2]))
+        if not same_pattern:
+            self.pattern_known = False
 
     def factors(self, diagonal: complex, h: float) -> Solve:
+        """Factor diagonal·I − h·coupling ⊗ J, and return its solver."""
         count = len(self.coupling)
         blocks = [(s, r, self.entries[r]) for s, r in np.argwhere(self.coupling).tolist()]
-        if not self.planned:
-            rows = np.concatenate([each.rows * count + s for s, _, each in blocks])
-            columns = np.concatenate([each.columns * count + r for _, r, each in blocks])
-            self.factor, self.planned = factorisation(rows, columns, self.n * count), True
-        values = [-h * self.coupling[s, r] * each.values for s, r, each in blocks]
+        if not self.pattern_known:
+            rows = np.concatenate([block.rows * count + s for s, _, block in blocks])
+            columns = np.concatenate([block.columns * count + r for _, r, block in blocks])
+            self.factor = factorisation(rows, columns, self.n * count)
+            self.pattern_known = True
+        values = [-h * self.coupling[s, r] * block.values for s, r, block in blocks]
         return self.factor(np.concatenate(values), diagonal)
 
 
 class _System:
+    """The callbacks of one `System`.
+
+    The diagonal to factor with comes in `x[0]`, and the right-hand side to solve for in `x`.
+    """
+
     solver: Solve
 
-    def __init__(self, stages: _Stages, kind: type) -> None:
+    def __init__(self, stages: _Stages, dtype: type) -> None:
         self.stages = stages
-        self.x: np.ndarray = np.empty(stages.n * len(stages.coupling), kind)
+        self.x: np.ndarray = np.empty(stages.n * len(stages.coupling), dtype)
 
     def factor(self, h: float) -> None:
         self.solver = self.stages.factors(self.x[0], h)
@@ -70,19 +84,22 @@ class _System:
 
 def sparse_algebra(
     equations: Functions,
-    work: Work,
+    work: Workspace,
     callbacks: Callbacks,
     jac: UserFunction | None,
     n: int,
     coupling: Floats,
-    kinds: Sequence[type],
+    dtypes: Sequence[type],
 ) -> tuple[Jacobians, list[System]]:
+    """Return Jacobians and systems whose work is done by callbacks to SciPy."""
     stages, systems = _Stages(equations, work, coupling), []
-    for kind in kinds:
-        system = _System(stages, kind)
-        addresses = [callbacks.of_number(None, each) for each in (system.factor, system.solve)]
+    for dtype in dtypes:
+        system = _System(stages, dtype)
+        addresses = [
+            callbacks.wrap_scalar_function(None, method) for method in (system.factor, system.solve)
+        ]
         systems.append(
-            System(coupling, system.x, np.empty((0, 0), kind), np.empty(0, np.int64), *addresses)
+            System(coupling, system.x, np.empty((0, 0), dtype), np.empty(0, np.int64), *addresses)
         )
-    renew = callbacks.of_number(jac, stages.renew)
-    return Jacobians(np.empty((0, 0, 0)), stages.probe, renew), systems
+    renew = callbacks.wrap_scalar_function(jac, stages.renew)
+    return Jacobians(np.empty((0, 0, 0)), stages.scratch, renew), systems

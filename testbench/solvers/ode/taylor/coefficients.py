@@ -35,83 +35,106 @@ Series = Stored | dict[Index, Value]
 
 @dataclass(eq=False)
 class Block:
-    """What is worked out together. The last member may be repeated, to fill the vector."""
+    """Series that are computed together. The last member may be repeated, to fill the vector."""
 
     members: list[Expr]
     series: list[Series] = field(default_factory=list)
-    """Of the result, and then of each operand."""
+    """The series of the result, and then that of each operand."""
 
 
 def blocks_of(members: Sequence[Expr], width: int) -> list[Block]:
+    """Split the members into blocks of one width, which is a power of 2 up to `width`."""
     width = min(width, 1 << (len(members) - 1).bit_length())
     filled = [*members, *[members[-1]] * (-len(members) % width)]
     return [Block(filled[i : i + width]) for i in range(0, len(filled), width)]
 
 
-def room_for(expansion: Expansion, width: int) -> int:
-    """Numbers that the loops keep their series in, at most."""
+def storage_size(expansion: Expansion, width: int) -> int:
+    """Return a bound on how many numbers the loops keep their series in."""
     operands = (len(expansion.steps[group[0]].operands) for group in expansion.groups)
-    sizes = ((1 + n) * (len(x) + width) for n, x in zip(operands, expansion.groups, strict=True))
+    sizes = (
+        (1 + n) * (len(group) + width) for n, group in zip(operands, expansion.groups, strict=True)
+    )
     return ROWS * (sum(sizes) + len(expansion.states) + 2 * width)
 
 
 class Coefficients:
+    """Generates the code that extends every series of an expansion, order by order."""
+
     def __init__(
         self,
         expansion: Expansion,
         values: Callable[[list[Expr]], list[Value]],
         unit: Value,
         width: int,
-        room: Array | None,
+        storage: Array | None,
     ) -> None:
-        """In powers of time over `unit`. `values` gives those of order 0; loops need `room`."""
-        self.expansion, self.unit, self.room, self.used = expansion, unit, room, 0
+        """Start series in powers of time over `unit`.
+
+        `values` gives the coefficients of order 0. With `storage` the series are kept there and the
+        code is loops; without, it is written out.
+        """
+        self.expansion, self.unit, self.storage = expansion, unit, storage
+        self.used = 0
         self.code: Code = unit.code
         self.derivative = dict(zip(expansion.states, expansion.derivatives, strict=True))
         self.place: dict[Expr, tuple[Block, int]] = {}
-        # Written out, positions need not wait for the forces, and two orders overlap.
-        depth = (lambda _: 0) if room else lambda x: expansion.depth(self.derivative[x])
+
+        def depth(state: Expr) -> int:
+            # Written out, positions need not wait for the forces, and two orders overlap.
+            return 0 if storage else expansion.depth(self.derivative[state])
+
         levels = groupby(sorted(expansion.states, key=depth), depth)
-        self.states = [x for _, level in levels for x in self._allotted(list(level), width, 0)]
+        self.states = [
+            block for _, level in levels for block in self._allocate(list(level), width, 0)
+        ]
         self.groups = [
-            self._allotted(group, width, len(expansion.steps[group[0]].operands))
+            self._allocate(group, width, len(expansion.steps[group[0]].operands))
             for group in expansion.groups
         ]
-        (self.clock,) = self._allotted([TIME], 1, 0)
+        (self.clock,) = self._allocate([TIME], 1, 0)
         self._start(values)
 
-    def _allotted(self, members: list[Expr], width: int, operands: int) -> list[Block]:
+    def _allocate(self, members: list[Expr], width: int, operands: int) -> list[Block]:
+        """Return the members in blocks, each with space for its result's and operands' series."""
         blocks = blocks_of(members, width)
         for block in blocks:
             for lane, member in enumerate(block.members):
                 self.place.setdefault(member, (block, lane))
             for _ in range(1 + operands):
                 size = len(block.members)
-                block.series.append(Stored(self.room.after(self.used), size) if self.room else {})
+                block.series.append(
+                    Stored(self.storage.after(self.used), size) if self.storage else {}
+                )
                 self.used += ROWS * size
         return blocks
 
     def _operands(self, block: Block) -> list[tuple[Expr, ...]]:
-        return list(zip(*(self.expansion.steps[x].operands for x in block.members), strict=True))
+        """Return, for each operand, that operand of every member of the block."""
+        return list(
+            zip(*(self.expansion.steps[member].operands for member in block.members), strict=True)
+        )
 
     def _start(self, values: Callable[[list[Expr]], list[Value]]) -> None:
+        """Generate the coefficients of order 0, and the states' of order 1."""
         expansion, steps = self.expansion, self.expansion.steps
         starts: list[tuple[Series, Sequence[Expr]]] = []
         for block in (block for group in self.groups for block in group):
             starts += zip(block.series[1:], self._operands(block), strict=True)
             if steps[block.members[0]].recurrence in (power, quotient):
                 starts.append((block.series[0], block.members))
-        weights = (weight for each in expansion.sums.values() for weight in each.values())
-        wanted = [*(x for _, members in starts for x in members), *weights, ZERO, ONE]
+        weights = (weight for terms in expansion.sums.values() for weight in terms.values())
+        wanted = [*(member for _, members in starts for member in members), *weights, ZERO, ONE]
         wanted += [*expansion.derivatives, *expansion.steep]
         self.value = dict(zip(wanted, values(wanted), strict=True))
         for series, members in starts:
             series[0] = self.at_start(members)
         for block in self.states:
-            slopes = self.at_start([self.derivative[x] for x in block.members])
+            slopes = self.at_start([self.derivative[member] for member in block.members])
             block.series[0][1] = slopes * self.unit
 
     def at_start(self, members: Sequence[Expr]) -> Value:
+        """Return the members' values at the start of the step, as a vector."""
         return self.code.vector([self.value[member] for member in members])
 
     def extend(self, k: Index) -> None:
@@ -135,28 +158,33 @@ class Coefficients:
             block.series[0][k + 1] = self.total(derivatives, k, unit * (1 / (k + 1)))
 
     def _recur(self, group: list[Block], k: Index) -> None:
+        """Generate the k-th coefficient of each block of a group, by their shared recurrence."""
         recurrence = self.expansion.steps[group[0].members[0]].recurrence
         first, width = group[0].series, len(group[0].members)
 
-        def one(i: Index) -> None:
-            series = (
-                group[i].series
-                if isinstance(i, int)
-                else [
-                    Stored(x.array.after(i * (len(first) * ROWS * width)), width)
-                    for x in first
-                    if isinstance(x, Stored)
+        def recur_block(i: Index) -> None:
+            series: Sequence[Series]
+            if isinstance(i, int):
+                series = group[i].series
+            else:  # the blocks' series lie one after another in storage
+                series = [
+                    Stored(stored.array.after(i * (len(first) * ROWS * width)), width)
+                    for stored in first
+                    if isinstance(stored, Stored)
                 ]
-            )
             series[0][k] = recurrence(k, *series)
 
-        (self.code.loop if self.room and len(group) > 1 else self.code.repeat)(len(group), one)
+        if self.storage and len(group) > 1:
+            self.code.loop(len(group), recur_block)
+        else:
+            self.code.repeat(len(group), recur_block)
 
     def total(self, members: Sequence[Expr], k: Index, scale: Value | None = None) -> Value:
-        """The k-th coefficient of each member's sum. A short sum starts with zeros."""
+        """Return the k-th coefficient of each member's sum. A short sum is padded with zeros."""
         sums = [self.expansion.terms(member) for member in members]
-        longest, total = max(map(len, sums)), None
-        filled = ([(None, ZERO)] * (longest - len(each)) + [*each] for each in sums)
+        longest = max(map(len, sums))
+        total = None
+        filled = ([(None, ZERO)] * (longest - len(terms)) + [*terms] for terms in sums)
         for i, column in enumerate(zip(*filled, strict=True), 1):
             series, weights = zip(*column, strict=True)
             term, weight = self.gathered(series, k), self.at_start(weights)
@@ -169,7 +197,7 @@ class Coefficients:
         return total or self.at_start([ZERO] * len(members))
 
     def gathered(self, members: Sequence[Expr | None], k: Index) -> Value:
-        """The k-th coefficient of each of these series, or 0 for None."""
+        """Return the k-th coefficient of each of these series as a vector, with 0 for None."""
         width = len(members)
         sources: dict[Block, dict[int, int]] = {}
         for i, member in enumerate(members):
@@ -181,6 +209,6 @@ class Coefficients:
             source, wanted = block.series[0][k], [lanes.get(i, 0) for i in range(width)]
             if wanted != list(range(len(block.members))):
                 source = source.shuffled(wanted) if width > 1 else source.lane(wanted[0])
-            blend = [i + width * (i in lanes) for i in range(width)]
+            blend = [i + width if i in lanes else i for i in range(width)]
             vector = source if len(lanes) == width else vector.shuffled(blend, source)
         return vector

@@ -1,4 +1,4 @@
-"""The two halves of a Taylor step as machine code, on the room that `compiled/taylor.py` lays out.
+"""The two halves of a Taylor step as machine code, on the buffer of `compiled/taylor.py`.
 
 `expand` gives the coefficients and the size of step that they allow; `evaluate` sums the series.
 """
@@ -32,33 +32,39 @@ from testbench.solvers.ode.compiled.taylor import (
     T,
 )
 from testbench.solvers.ode.native import NativeEquations
-from testbench.solvers.ode.taylor.coefficients import Coefficients, blocks_of, room_for
+from testbench.solvers.ode.taylor.coefficients import Coefficients, blocks_of, storage_size
 
-SAFETY = 0.82
-"""Of the step. The logarithm that is read from a number's bits accounts for up to 0.06 of this."""
-STEEP_CHANGE = 3
+SAFETY_FACTOR = 0.82
+"""The step is this fraction of what the series allow.
+
+The logarithm that is read from a number's bits accounts for up to 0.06 of the margin.
+"""
+MAX_STEEP_CHANGE = 3
 """The argument of a steep function may change in one step by this, and by half of its size."""
 
 
 def pitch_of(states: int) -> int:
-    """From one row of the room to the next."""
+    """Return the distance from one row of the buffer to the next."""
     return WIDTH * math.ceil(states / WIDTH)
 
 
 @dataclass(frozen=True, eq=False)
 class Kernels:
+    """One form of a case's Taylor code. Each half is compiled when first asked for."""
+
     native: NativeEquations
     expansion: Expansion
     order: int | None = None
-    """If it is given, the recurrences are written out."""
+    """The order to write the recurrences out to; None for loops that take any order."""
     width: int = WIDTH
     """How many like operations are taken side by side."""
     members: int = 1
-    """How many runs are. Each cell of the room then has an entry for each."""
+    """How many runs are taken side by side. Each cell of the buffer has an entry for each."""
 
     @property
     def cells(self) -> int:
-        loops = 0 if self.order else room_for(self.expansion, self.width)
+        """How many cells the buffer needs."""
+        loops = 0 if self.order else storage_size(self.expansion, self.width)
         return HEADER + (COEFFICIENTS + ROWS) * pitch_of(len(self.expansion.states)) + loops
 
     @cached_property
@@ -79,26 +85,29 @@ class Kernels:
 
 
 class _Writer:
+    """Generates either half of a step, for one run or for a vector of runs from `member` on."""
+
     def __init__(self, kernels: Kernels, code: Code, member: Index) -> None:
         self.kernels, self.code, self.expansion = kernels, code, kernels.expansion
-        self.room, self.p = code.y.after(member), code.p.after(member)
+        self.buffer, self.p = code.y.after(member), code.p.after(member)
         self.lanes = WIDTH if kernels.members > 1 else 1
         self.pitch = pitch_of(len(self.expansion.states))
-        self.blocks = [x.members for x in blocks_of(self.expansion.states, kernels.width)]
+        self.blocks = [block.members for block in blocks_of(self.expansion.states, kernels.width)]
         self.order: Index = kernels.order or self.cell(ORDER).to(WHOLE)
         self.unit = self.cell(UNIT)
 
     def cell(self, i: int) -> Value:
-        return self.room.load(i * self.kernels.members, self.lanes)
+        return self.buffer.load(i * self.kernels.members, self.lanes)
 
     def row(self, row: Index, block: int = 0) -> Array:
         first = HEADER + block * len(self.blocks[0])
-        return self.room.after((row * self.pitch + first) * self.kernels.members)
+        return self.buffer.after((row * self.pitch + first) * self.kernels.members)
 
     def load(self, row: Index, block: int) -> Value:
         return self.row(row, block).load(0, len(self.blocks[0]) * self.lanes)
 
     def values(self, time: int, row: int, roots: Sequence[Expr]) -> list[Value]:
+        """Return the formulas' values, at the time in cell `time` and the states in `row`."""
         native, layout = self.kernels.native, (self.kernels.members, self.lanes)
         places: Places = {
             "t": partial(self.cell, time),
@@ -108,11 +117,14 @@ class _Writer:
         return values_of(roots, self.code, places, self.lanes)
 
     def expand(self) -> None:
-        spare = None if self.kernels.order else self.row(COEFFICIENTS + ROWS)
+        """Generate the coefficients, and the step size that their last two orders allow."""
+        storage = None if self.kernels.order else self.row(COEFFICIENTS + ROWS)
         start = partial(self.values, T, COEFFICIENTS)
-        series = Coefficients(self.expansion, start, self.unit, self.kernels.width, spare)
-        rtol, count = self.cell(RTOL), range(len(self.blocks))
-        allowed = [fma(rtol, abs(self._start(b)), self.load(ATOL, b)) for b in count]
+        series = Coefficients(self.expansion, start, self.unit, self.kernels.width, storage)
+        rtol = self.cell(RTOL)
+        allowed = [
+            fma(rtol, abs(self._start(b)), self.load(ATOL, b)) for b in range(len(self.blocks))
+        ]
 
         def keep(k: Index) -> None:
             for b, states in enumerate(self.blocks):
@@ -125,28 +137,37 @@ class _Writer:
         keep(1)
         self.code.repeat(self.order - 1, extend)
         limits = [
-            self._overshoot([series.gathered(x, k) for x in self.blocks], allowed, k)
+            self._log_overshoot(
+                [series.gathered(members, k) for members in self.blocks], allowed, k
+            )
             for k in (self.order - 1, self.order)
         ]
         # In the flat tail of a pulse, the states' series know nothing of what is coming.
         if steep := self.expansion.steep:
-            blocks = [x.members for x in blocks_of(steep, self.kernels.width)]
-            changes = [fma(0.5, abs(series.at_start(x)), STEEP_CHANGE) for x in blocks]
-            limits += [
-                self._overshoot([series.total(x, k) for x in blocks], changes, k) for k in (1, 2)
+            blocks = [block.members for block in blocks_of(steep, self.kernels.width)]
+            changes = [
+                fma(0.5, abs(series.at_start(members)), MAX_STEEP_CHANGE) for members in blocks
             ]
-        size = (SAFETY * self.unit).bits_as(WHOLE) - reduce(_larger, limits).to(WHOLE)
-        self.room.store(SIZE * self.kernels.members, size.bits_as(REAL))
+            limits += [
+                self._log_overshoot([series.total(members, k) for members in blocks], changes, k)
+                for k in (1, 2)
+            ]
+        size = (SAFETY_FACTOR * self.unit).bits_as(WHOLE) - reduce(_larger, limits).to(WHOLE)
+        self.buffer.store(SIZE * self.kernels.members, size.bits_as(REAL))
 
     def _start(self, block: int) -> Value:
-        """One by one, as they were stored: a wider load would have to wait for the stores."""
+        """Return a block's starting states.
+
+        A single run loads them one by one, as they were stored: a wider load would wait for the
+        stores.
+        """
         if self.lanes > 1:
             return self.load(COEFFICIENTS, block)
         row = self.row(COEFFICIENTS, block)
         return self.code.vector([row.load(i) for i in range(len(self.blocks[0]))])
 
-    def _overshoot(self, terms: list[Value], allowed: list[Value], k: Index) -> Value:
-        """The logarithm of the factor by which a step of one unit is too long for these terms.
+    def _log_overshoot(self, terms: list[Value], allowed: list[Value], k: Index) -> Value:
+        """Return the log of the factor by which a step of one unit is too long for these terms.
 
         A positive number's bits are its logarithm, to the few digits that a step size needs, and
         those of NaN are the largest of all.
@@ -162,6 +183,7 @@ class _Writer:
         return worst * (1 / k)
 
     def evaluate(self) -> None:
+        """Generate the new state and the series' slope there."""
         h = self.cell(H)
         x = h * (1 / self.unit)
         for b in range(len(self.blocks)):
@@ -173,24 +195,25 @@ class _Writer:
                 self.row(ESTIMATE, i).store(0, h * slope - self.load(SLOPE, i))
 
     def _sum(self, b: int, x: Value) -> None:
-        """By Horner's rule on the even and the odd powers at once, and with their derivatives."""
-        y, first, xx = self._start(b), self.load(COEFFICIENTS + 1, b), x * x
+        """Sum block b's series and its derivative at x, by Horner's rule on even and odd powers."""
+        y, first, x_squared = self._start(b), self.load(COEFFICIENTS + 1, b), x * x
 
         def pair(i: Index, even: Value, odd: Value, *rates: Value) -> list[Value]:
             row = COEFFICIENTS + 2 * ((self.order >> 1) - i)
             terms = self.load(row, b), self.load(row + 1, b), even, odd
             return [
-                fma(total, xx, term) for total, term in zip((even, odd, *rates), terms, strict=True)
+                fma(total, x_squared, term)
+                for total, term in zip((even, odd, *rates), terms, strict=True)
             ]
 
         even, odd, *rates = self.code.repeat(self.order >> 1, pair, *[y.like(0)] * 4)
-        bend = fma(x, odd, even)
+        higher_terms = fma(x, odd, even)
         # Compensated summation: what the last step lost in rounding goes into this one.
-        change = fma(x, first, fma(xx, bend, self.load(CARRY, b)))
-        higher = fma(2, fma(xx, fma(x, rates[1], rates[0]), bend), x * odd)
+        change = fma(x, first, fma(x_squared, higher_terms, self.load(CARRY, b)))
+        higher_slope = fma(2, fma(x_squared, fma(x, rates[1], rates[0]), higher_terms), x * odd)
         self.row(Y_NEW, b).store(0, y + change)
         self.row(NEW_CARRY, b).store(0, (y - (y + change)) + change)
-        self.row(SLOPE, b).store(0, fma(xx, higher, x * first))
+        self.row(SLOPE, b).store(0, fma(x_squared, higher_slope, x * first))
 
 
 def _larger(a: Value, b: Value) -> Value:

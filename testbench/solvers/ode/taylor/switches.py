@@ -14,22 +14,22 @@ BRANCHES = {
     "mod": "floor(a/b) + floor((a - mod(a, b))/b + 0.5)",  # they may differ by rounding
     "atan2": "(a < 0) and (b < 0)",
 }
-"""What tells the branch, for operations whose own value does not."""
+"""A formula that tells the branch, for each operation whose own value does not."""
 
 
 def switch_formulas(expansion: Expansion) -> list[Expr]:
-    """Each branch taken; then for each, what changes sign with it; then the round-off of that."""
+    """Return each branch taken, then what changes sign with each, then the round-off of those."""
     states = [state.name for state in expansion.states]
     varying = dependents(expansion.derivatives, ["t", *states])
-    told = [fill(BRANCHES[node.op], *node.args) for node in varying if node.op in BRANCHES]
-    told += [  # the samples of a table in t are break points
+    indicators = [fill(BRANCHES[node.op], *node.args) for node in varying if node.op in BRANCHES]
+    indicators += [  # the samples of a table in t are break points
         apply("floor", apply("table", *node.args[:2], number(POSITION)))
         for node in dependents(expansion.derivatives, states)
         if node.op == "table"
     ]
     branches = [
         node
-        for node in dependents([*expansion.derivatives, *told], ["t", *states])
+        for node in dependents([*expansion.derivatives, *indicators], ["t", *states])
         if node.op in SWITCHES and node.op not in BRANCHES
     ]
     signs = [fill(SWITCHES[node.op], *node.args) for node in branches]
