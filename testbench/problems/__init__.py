@@ -1,1 +1,1 @@
-"""What a case is: its file format, its checks and the catalogue of built-in ones."""
+"""This package defines the cases: their file formats, their checks and the built-in catalogue."""

@@ -1,4 +1,4 @@
-"""Finding a case by its built-in name or its path, and loading it."""
+"""This module finds a case by its built-in name or its path, and loads it."""
 
 import os
 from collections.abc import Callable
@@ -12,15 +12,17 @@ from testbench.expressions.tables import Table
 from testbench.problems.field.case import FieldCase, build_field_case
 from testbench.problems.ode.build import ReadSamples, build_ode_case
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.schema import TableSection
 from testbench.problems.sph.case import SphCase, build_sph_case
 
 Case = OdeCase | SphCase
-"""One that the testbench can solve itself."""
+"""The testbench can solve these kinds of case itself."""
 AnyCase = Case | FieldCase
+"""This adds field cases, which only a user's code can solve."""
 
 
 def shipped(folder: str) -> Path:
-    """A data folder: inside the package once installed, beside it in a checkout."""
+    """Return a data folder, which is inside the installed package or beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     installed = package / "_data" / folder
     return installed if installed.is_dir() else package.parent / folder
@@ -28,33 +30,40 @@ def shipped(folder: str) -> Path:
 
 @cache
 def built_in_cases() -> dict[str, Path]:
+    """Return the path of each built-in case, by name."""
     return {path.stem: path for path in sorted(shipped("cases").glob("*/*.toml"))}
 
 
 def is_field(name: str) -> bool:
-    """Of a built-in case."""
+    """Return whether the built-in case of this name is a field case."""
     return built_in_cases()[name].parent.name == "field"
 
 
-def load(case: str | os.PathLike[str], read: Callable[..., Table] | None = None) -> AnyCase:
-    """A built-in case, or a case file, whose tables `read(folder, name, section)` gives."""
+def load(
+    case: str | os.PathLike[str], read: Callable[[Path, str, TableSection], Table] | None = None
+) -> AnyCase:
+    """Return a built-in case or the case in a file.
+
+    `read(folder, name, section)` gives the samples of each of the file's [tables].
+    """
     if isinstance(case, str) and case in built_in_cases():
-        return _built_in(case)
+        return _load_built_in(case)
     path = Path(case)
     if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):  # noqa: PTH113
         raise InputError(
             f"unknown case '{case}'. {suggest(str(case), built_in_cases())} "
             "A case is a built-in name (see `testbench list`) or the path of a TOML file."
         )
-    return _read(path, partial(read, path.parent) if read else None)
+    return _load_file(path, partial(read, path.parent) if read else None)
 
 
 @cache
-def _built_in(name: str) -> AnyCase:
-    return _read(built_in_cases()[name])
+def _load_built_in(name: str) -> AnyCase:
+    return _load_file(built_in_cases()[name])
 
 
-def _read(path: Path, read: ReadSamples | None = None) -> AnyCase:
+def _load_file(path: Path, read: ReadSamples | None = None) -> AnyCase:
+    """Return the case in a TOML file, whose sections show which kind it is."""
     table = read_toml(path)
     with located(path):
         if any(key.lower() == "fluid" for key in table):

@@ -1,1 +1,1 @@
-"""Partial differential equations in a box, with a manufactured solution."""
+"""This package defines field cases: PDEs in a box, with a manufactured solution."""

@@ -1,4 +1,7 @@
-"""A field case: equations in a box, a solution, and the sources that make it one."""
+"""This module defines a field case: equations in a box, a solution, and the sources it needs.
+
+In a formula "in jet variables", each derivative of a field is a symbol of its own.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,23 +20,28 @@ from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import Expr, substitute_all, symbols
 from testbench.expressions.partials import VARIABLES, PartialsScope, expanded, jets_in, jets_of
 from testbench.expressions.scope import check_name, read_parameters
-from testbench.problems.field.invention import LEVELS, invent
+from testbench.problems.field.made_up import MEAN_LEVELS, make_up_solution
 
 MAX_FIELDS = 50
-PROBES = 2000
-"""Points at which formulas are tried."""
+"""A case may have this many fields, each with its equation."""
+SAMPLE_POINT_COUNT = 2000
+"""Formulas are evaluated at this many random points, to see that they are finite or nonzero."""
 
 Ends = Annotated[list[Formula], Field(min_length=2, max_length=2)]
 Formulas = dict[str, Formula]
 
 
 class Domain(Section):
+    """This is [domain], which gives the ends of the box along one to three axes."""
+
     x: Ends | None = None
     y: Ends | None = None
     z: Ends | None = None
 
 
 class FieldFile(Section):
+    """This is the content of a field case file, with its formulas still as text."""
+
     title: str = ""
     description: str = ""
     credit: str = ""
@@ -48,10 +56,12 @@ class FieldFile(Section):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FieldCase:
+    """A field case is a system of PDEs with a manufactured solution, for a user's code to solve."""
+
     name: str
     file: FieldFile
     until: float | None = None
-    """Where a solver stops, if not at the end of the file's span."""
+    """A solver stops here, if not at the end of the file's span."""
 
     def __repr__(self) -> str:
         return f"<field case {self.name!r}: {', '.join(self.fields)}>"
@@ -78,8 +88,9 @@ class FieldCase:
 
     @property
     def variables(self) -> list[str]:
-        """The coordinates, and t unless it is steady."""
-        return [*self.file.domain.model_dump(exclude_none=True), *["t"] * bool(self.file.span)]
+        """Return the coordinates, followed by t unless the case is steady."""
+        coordinates = list(self.file.domain.model_dump(exclude_none=True))
+        return [*coordinates, "t"] if self.file.span else coordinates
 
     @cached_property
     def parameters(self) -> dict[str, float]:
@@ -92,6 +103,7 @@ class FieldCase:
 
     @cached_property
     def box(self) -> dict[str, tuple[float, float]]:
+        """Return the ends of the domain along each axis."""
         given = self.file.domain.model_dump(exclude_none=True)
         if not given:
             raise InputError("domain: is empty. Give one to three of x, y and z, as in x = [0, 1].")
@@ -99,6 +111,7 @@ class FieldCase:
 
     @cached_property
     def span(self) -> tuple[float, float] | None:
+        """Return the start and the end in time, or None if the case is steady."""
         if not self.file.span:
             return None
         start, end = self._interval("span", self.file.span)
@@ -106,40 +119,45 @@ class FieldCase:
 
     @cached_property
     def equations(self) -> dict[str, Expr]:
-        """As they were typed, with their derivatives still to be carried out."""
-        return self._read("equations", self.file.equations, self.fields)
+        """Return the equations as they were typed, with their derivatives not yet carried out."""
+        return self._parse_section("equations", self.file.equations, self.fields)
 
     @cached_property
     def operators(self) -> dict[str, Expr]:
-        """The same in jet variables."""
-        found = {}
+        """Return the equations in jet variables."""
+        operators = {}
         for name, equation in self.equations.items():
             with located(f"equations.{name}"):
-                found[name] = expanded(equation, self.fields)
-        return found
+                operators[name] = expanded(equation, self.fields)
+        return operators
 
     @cached_property
     def made_up(self) -> dict[str, str]:
-        """A formula for each field that the file gives none for."""
+        """Return a made-up formula for each field that [exact] leaves out.
+
+        It is about the first of `MEAN_LEVELS` that gives finite sources.
+        """
         missing = [name for name in self.fields if name not in self.file.exact]
-        for level in LEVELS:
-            texts = invent(missing, self._ranges, self.operators, level)
-            sources = self._applied(list(self.operators.values()), self._solution(texts))
-            if np.isfinite(self.values(sources, self.probes)).all():
+        for level in MEAN_LEVELS:
+            texts = make_up_solution(missing, self._ranges, self.operators, level)
+            sources = self._substitute(list(self.operators.values()), self._solution(texts))
+            if np.isfinite(self.values(sources, self.sample_points)).all():
                 break
         return texts
 
     @cached_property
     def exact(self) -> dict[str, Expr]:
+        """Return the solution for each field, whether given or made up."""
         return self._solution(self.made_up)
 
     @cached_property
     def sources(self) -> dict[str, Expr]:
+        """Return each equation applied to the solution, which is the source that it must equal."""
         return dict(zip(self.fields, self.applied(list(self.operators.values())), strict=True))
 
     @cached_property
     def free(self) -> list[str]:
-        """Fields that are known only up to a constant.
+        """Return the fields that are known only up to a constant.
 
         Unless the file says, they are those that act like an incompressible flow's pressure: only
         by their gradient, and not at all in their own equation.
@@ -148,40 +166,43 @@ class FieldCase:
             return self.file.up_to_constant
         return [
             name
-            for name, own in self.operators.items()
-            if not jets_in([own], [name])
+            for name, own_equation in self.operators.items()
+            if not jets_in([own_equation], [name])
             and all(by in self.box for _, by in jets_in(self.operators.values(), [name]))
         ]
 
     @cached_property
-    def probes(self) -> dict[str, Floats]:
-        """Points that are spread all through the box and the span."""
-        fractions = np.random.default_rng(0).random((len(self._ranges), PROBES))
+    def sample_points(self) -> dict[str, Floats]:
+        """Return the coordinates of random points throughout the box and the span."""
+        fractions = np.random.default_rng(0).random((len(self._ranges), SAMPLE_POINT_COUNT))
         pairs = zip(self._ranges.items(), fractions, strict=True)
-        return {name: low + (high - low) * each for (name, (low, high)), each in pairs}
+        return {name: low + (high - low) * fraction for (name, (low, high)), fraction in pairs}
 
     def applied(self, operators: Sequence[Expr]) -> list[Expr]:
-        """Formulas in jet variables, with the solution put in."""
-        return self._applied(operators, self.exact)
+        """Return formulas in jet variables with the solution substituted."""
+        return self._substitute(operators, self.exact)
 
-    def values(self, roots: Sequence[Expr], at: Mapping[str, Any]) -> Floats:
+    def values(self, roots: Sequence[Expr], at: Mapping[str, Floats | float]) -> Floats:
+        """Return a row for each formula in `roots`, at the coordinates `at`."""
         return evaluate(roots, {**self.parameters, **at})
 
     def nudged(self, ulps: int) -> "FieldCase":
-        """A user's code has the problem written into it, so there is nothing to disturb."""
+        """Return the case unchanged: a user's code has the problem written into it."""
         return self
 
     def with_parameters(self, values: Mapping[str, float]) -> "FieldCase":
+        """Return the case with other values of its parameters."""
         for name, value in values.items():
             if name not in self.parameters:
                 raise InputError(f"unknown parameter '{name}'. {suggest(name, self.parameters)}")
             require_number(name, value)
             if not math.isfinite(value):
                 raise InputError(f"parameter '{name}' is {value}; give a finite number.")
-        texts = self.file.parameters | {name: repr(float(x)) for name, x in values.items()}
+        texts = self.file.parameters | {name: repr(float(value)) for name, value in values.items()}
         return replace(self, file=self.file.model_copy(update={"parameters": texts})).checked()
 
     def ending_at(self, until: float | None) -> "FieldCase":
+        """Return the case with its span ending at `until`, or unchanged for None."""
         if until is None:
             return self
         require_number("until", until)
@@ -192,28 +213,43 @@ class FieldCase:
         return replace(self, until=float(until))
 
     def checked(self) -> "FieldCase":
+        """Return the case, after refusing bad names, unused fields and non-finite values."""
         _check_names(self.file)
         used = {name for name, _ in jets_in(self.operators.values(), self.fields)}
-        for name in (name for name in self.fields if name not in used):
-            raise InputError(
-                f"equations: none has '{name}' in it. Name each equation after one of the fields."
-            )
-        for what, roots in (("exact.{}:", self.exact), ("the source of {}", self.sources)):
-            for name, row in zip(roots, self.values([*roots.values()], self.probes), strict=True):
-                for i in np.flatnonzero(~np.isfinite(row))[:1]:
-                    place = ", ".join(f"{key} = {x[i]:.3g}" for key, x in self.probes.items())
-                    raise InputError(
-                        f"{what.format(name)} is not finite at {place}. Give an [exact] solution "
-                        "that is smooth in the whole box, and that the equations allow."
-                    )
+        for name in self.fields:
+            if name not in used:
+                raise InputError(
+                    f"equations: none has '{name}' in it. Name each equation after one of the "
+                    "fields."
+                )
+        exact, sources = self.exact, self.sources
+        self._require_finite({f"exact.{name}:": root for name, root in exact.items()})
+        self._require_finite({f"the source of {name}": root for name, root in sources.items()})
         return self
+
+    def _require_finite(self, formulas: Mapping[str, Expr]) -> None:
+        """Refuse a formula that is not finite at some sample point. Its key names it."""
+        rows = self.values([*formulas.values()], self.sample_points)
+        for label, row in zip(formulas, rows, strict=True):
+            not_finite = np.flatnonzero(~np.isfinite(row))
+            if len(not_finite):
+                i = not_finite[0]
+                point = ", ".join(
+                    f"{axis} = {at[i]:.3g}" for axis, at in self.sample_points.items()
+                )
+                raise InputError(
+                    f"{label} is not finite at {point}. Give an [exact] solution that is smooth "
+                    "in the whole box, and that the equations allow."
+                )
 
     @cached_property
     def _ranges(self) -> dict[str, tuple[float, float]]:
+        """Return the box, with the file's span as the range of t."""
         span = self.file.span
         return self.box | ({"t": self._interval("span", span)} if span else {})
 
     def _interval(self, key: str, ends: Sequence[str]) -> tuple[float, float]:
+        """Return the values of two ends, of which the first must be the lower."""
         with located(key):
             roots = [expanded(self.scope.read(text, self.parameters)) for text in ends]
             low, high = self.values(roots, {}).tolist()
@@ -221,50 +257,69 @@ class FieldCase:
                 raise InputError(f"runs from {low:g} to {high:g}. Give the lower end first.")
         return low, high
 
-    def _read(self, key: str, texts: Mapping[str, str], also: Iterable[str]) -> dict[str, Expr]:
-        found, allowed = {}, [*self.variables, *self.parameters, *also]
+    def _parse_section(
+        self, key: str, texts: Mapping[str, str], extra_names: Iterable[str]
+    ) -> dict[str, Expr]:
+        """Parse the formulas under `key`, in the variables, the parameters and `extra_names`."""
+        allowed = {*self.variables, *self.parameters, *extra_names}
+        formulas = {}
         for name, text in texts.items():
             with located(f"{key}.{name}"):
                 root = self.scope.resolve(self.scope.parse(text))
-                for stray in sorted(symbols([root]) - {*allowed}):
-                    mend = "Add span = [0, 1]" if stray == "t" else "Add it to [domain]"
-                    mend = mend if stray in VARIABLES else "Put its formula under [definitions]"
-                    raise InputError(f"has '{stray}', which it can't depend on here. {mend}.")
-                found[name] = root
-        return found
+                undeclared = symbols([root]) - allowed
+                if undeclared:
+                    raise _undeclared_error(min(undeclared))
+                formulas[name] = root
+        return formulas
 
     @cached_property
-    def _given(self) -> dict[str, Expr]:
-        return self._read("exact", self.file.exact, ())
+    def _given_exact(self) -> dict[str, Expr]:
+        return self._parse_section("exact", self.file.exact, ())
 
     def _solution(self, made_up: Mapping[str, str]) -> dict[str, Expr]:
-        both = self._given | self._read("exact", made_up, ())
+        """Return the given and the `made_up` formulas, with their derivatives carried out."""
+        formulas = self._given_exact | self._parse_section("exact", made_up, ())
         with located("exact"):
-            return {name: expanded(both[name]) for name in self.fields}
+            return {name: expanded(formulas[name]) for name in self.fields}
 
-    def _applied(self, operators: Sequence[Expr], exact: Mapping[str, Expr]) -> list[Expr]:
+    def _substitute(self, operators: Sequence[Expr], exact: Mapping[str, Expr]) -> list[Expr]:
         with located("exact"):
             return substitute_all(operators, jets_of(operators, exact))
 
 
 def build_field_case(name: str, table: dict[str, Any]) -> FieldCase:
-    """Use it inside `located(path)`, so that errors name the file."""
+    """Return the case in a file's content. Call it inside `located(path)`, to name the file."""
     return FieldCase(name, validate(FieldFile, table)).checked()
 
 
+def _undeclared_error(name: str) -> InputError:
+    """Return the error for a formula that uses a name which is not available to it."""
+    if name == "t":
+        advice = "Add span = [0, 1]"
+    elif name in VARIABLES:
+        advice = "Add it to [domain]"
+    else:
+        advice = "Put its formula under [definitions]"
+    return InputError(f"can't depend on '{name}' here. {advice}.")
+
+
 def _check_names(file: FieldFile) -> None:
-    seen = dict.fromkeys(file.domain.model_fields_set, "domain")
+    """Refuse a name that is used twice or has no equation, and an equation with an = sign."""
+    section_of = dict.fromkeys(file.domain.model_fields_set, "domain")
     for section in ("parameters", "definitions", "equations"):
         for name in getattr(file, section):
             with located(f"{section}.{name}"):
                 check_name(name)
-                if name in seen or name in VARIABLES:
-                    where = f"in [{seen[name]}] too" if name in seen else "a coordinate"
+                if name in section_of or name in VARIABLES:
+                    where = f"in [{section_of[name]}] too" if name in section_of else "a coordinate"
                     raise InputError(f"that name is {where}. Rename it.")
-            seen[name] = section
+            section_of[name] = section
     for key, names in (("exact", file.exact), ("up_to_constant", file.up_to_constant or ())):
-        for name in (name for name in names if name not in file.equations):
-            raise InputError(f"{key}: '{name}' has no equation. {suggest(name, file.equations)}")
+        for name in names:
+            if name not in file.equations:
+                raise InputError(
+                    f"{key}: '{name}' has no equation. {suggest(name, file.equations)}"
+                )
     for name, text in file.equations.items():
         if text.count("=") == 1 and not {"<", ">", "!"} & set(text):
             raise InputError(

@@ -1,7 +1,7 @@
-"""What a manufactured solution leaves untested."""
+"""This module warns of what a manufactured solution leaves untested."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,62 +11,79 @@ from testbench.expressions.tidy import tidied
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.terms import single_terms, text_of
 
-NEGLIGIBLE = 1e-10
+NEGLIGIBLE_FRACTION = 1e-10
 """A term that is this fraction of its equation's largest is only round-off."""
+MAX_TERMS_LISTED = 8
+"""A warning names at most this many terms."""
 USUAL_ORDER = 2
-"""Of a code for which none is claimed."""
+"""A code for which no order is claimed is taken to have this one."""
 
 
 def cautions(case: FieldCase, in_space: Mapping[str, float], in_time: float | None) -> list[str]:
-    """Given the orders that are claimed, in space by field."""
-    found = [said for name in case.fields for said in _idle_terms(case, name)]
+    """Return warnings of terms that vanish, and of polynomials that a scheme may get exactly.
+
+    `in_space` has the orders that are claimed in space, by field, and `in_time` the one in time.
+    """
+    warnings = [warning for name in case.fields for warning in _vanishing_term_warnings(case, name)]
     numbers = {name: number(value) for name, value in case.parameters.items()}
     for name in case.file.exact:
         (exact,) = tidied(substitute_all([case.exact[name]], numbers))
         # A centred stencil gains a degree by symmetry, and treats each axis by itself.
-        order, degree = in_space.get(name, USUAL_ORDER), max(_degree(exact, x) for x in case.box)
+        order = in_space.get(name, USUAL_ORDER)
+        degree = max(_polynomial_degree(exact, axis) for axis in case.box)
         if degree <= order + 1:
-            found.append(_polynomial(name, degree, " and in ".join(case.box), order))
-        order, degree = in_time or USUAL_ORDER, _degree(exact, "t")
+            warnings.append(_polynomial_warning(name, degree, " and in ".join(case.box), order))
+        order = in_time or USUAL_ORDER
+        degree = _polynomial_degree(exact, "t")
         if case.span and 0 < degree <= order:
-            found.append(_polynomial(name, degree, "t", order))
-    return found
+            warnings.append(_polynomial_warning(name, degree, "t", order))
+    return warnings
 
 
-def _polynomial(name: str, degree: float, variables: Collection[str], order: float) -> str:
+def _polynomial_warning(name: str, degree: float, variables: str, order: float) -> str:
     return (
         f"exact.{name} is a polynomial of degree {degree:g} in {variables}, which a scheme of "
         f"order {order:g} may get exactly. Add a sine, or leave it out to have one made up."
     )
 
 
-def _idle_terms(case: FieldCase, equation: str) -> list[str]:
+def _vanishing_term_warnings(case: FieldCase, equation: str) -> list[str]:
+    """Return a warning if any terms of the equation are zero for the case's solution."""
     terms = single_terms(case, equation)
     applied = case.applied([expanded(term, case.fields) for term in terms])
-    sizes = np.abs(case.values(applied, case.probes)).max(axis=1)
-    idle = [x for x, size in zip(terms, sizes, strict=True) if size <= NEGLIGIBLE * sizes.max()]
-    if not idle:
+    sizes = np.abs(case.values(applied, case.sample_points)).max(axis=1)
+    threshold = NEGLIGIBLE_FRACTION * sizes.max()
+    vanishing = [term for term, size in zip(terms, sizes, strict=True) if size <= threshold]
+    if not vanishing:
         return []
-    named, several = ", ".join(text_of(case, term) for term in idle[:8]), len(idle) > 1
+    listed = ", ".join(text_of(case, term) for term in vanishing[:MAX_TERMS_LISTED])
+    noun, verb = ("term", "is") if len(vanishing) == 1 else ("terms", "are")
     return [
-        f"The term{'s' * several} {named} of the equation for {equation} "
-        f"{'are' if several else 'is'} zero for this solution and these parameters, so a fault "
-        "there would not show."
+        f"The {noun} {listed} of the equation for {equation} {verb} zero for this solution and "
+        "these parameters, so a fault there would not show."
     ]
 
 
-def _degree(root: Expr, variable: str) -> float:
-    """As a polynomial in `variable`, at most; infinite if it is none."""
+def _polynomial_degree(root: Expr, variable: str) -> float:
+    """Return a bound on the degree in `variable`, which is infinite for a non-polynomial."""
     degree: dict[Expr, float] = {}
     for node in nodes([root]):
-        args = [degree[arg] for arg in node.args]
-        power = node.args[1].value if node.op == "^" and node.args[1].op == "number" else -1.0
-        if not any(args):
-            degree[node] = int(node.name == variable)
-        elif node.op in ("+", "-", "negate") or (node.op == "/" and not args[1]):
-            degree[node] = max(args)
+        arg_degrees = [degree[arg] for arg in node.args]
+        if not any(arg_degrees):
+            degree[node] = 1 if node.name == variable else 0
+        elif node.op in ("+", "-", "negate") or (node.op == "/" and not arg_degrees[1]):
+            degree[node] = max(arg_degrees)
         elif node.op == "*":
-            degree[node] = sum(args)
+            degree[node] = sum(arg_degrees)
+        elif _is_positive_integer_power(node):
+            degree[node] = arg_degrees[0] * node.args[1].value
         else:
-            degree[node] = args[0] * power if power > 0 and power.is_integer() else math.inf
+            degree[node] = math.inf
     return degree[root]
+
+
+def _is_positive_integer_power(node: Expr) -> bool:
+    if node.op != "^" or node.args[1].op != "number":
+        return False
+    exponent = node.args[1].value
+    return exponent > 0 and exponent.is_integer()

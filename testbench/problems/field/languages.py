@@ -1,4 +1,4 @@
-"""The languages in which sources and solutions are printed. Each is data."""
+"""This module describes, as data, the languages in which sources and solutions are printed."""
 
 from dataclasses import dataclass
 
@@ -8,43 +8,53 @@ from testbench.expressions.printing import Notation
 
 @dataclass(frozen=True)
 class Language:
+    """A language is a notation for formulas, and templates for the code round them."""
+
     notation: Notation
     comment: str
     head: str
     function: str
-    """With {name}, {arguments}, {body} and {value}."""
+    """This is the template of a function, with {name}, {arguments}, {body} and {value}."""
     local: str
-    """A line of the body, with {name} and {value}."""
+    """This is the template of a line of the body, with {name} and {value}."""
     argument: str = "{}"
     declaration: str = ""
-    """For each local, ahead of the body."""
+    """This declares local variables, ahead of the body."""
     unused: str = ""
-    """A line for an argument that is not used, so that compilers don't warn."""
-    spread: str = ""
-    """Added to the value for such an argument, to give the result its shape."""
+    """This is a line for an argument that is not used, so that compilers don't warn."""
+    broadcast: str = ""
+    """This is added to the value for an unused argument, to give the result its shape."""
     tail: str = ""
-    needs: tuple[tuple[str, str], ...] = ()
-    """A line of the head that is there only if the functions match a pattern."""
+    optional_head: tuple[tuple[str, str], ...] = ()
+    """Each is a pattern, and text that is added to the head if the functions match it."""
 
 
-def _tests(form: str, spellings: dict[str, str]) -> dict[str, str | None]:
-    """Comparisons and logic, each in `form`, which turns a truth into a number."""
+def _logic_templates(form: str, spellings: dict[str, str]) -> dict[str, str | None]:
+    """Return templates for comparisons and logic, each in `form`, which makes a test a number."""
     tests = {op: f"{{0}} {spellings.get(op, op)} {{1}}" for op in COMPARISONS}
     nonzero = f"{spellings.get('!=', '!=')} 0"
     tests |= {op: f"({{0}} {nonzero}) {spellings[op]} ({{1}} {nonzero})" for op in ("and", "or")}
-    return {op: form.replace("TEST", test) for op, test in (tests | {"not": "{0} == 0"}).items()}
+    tests["not"] = "{0} == 0"
+    return {op: form.replace("TEST", test) for op, test in tests.items()}
 
 
-_SPECIAL = dict.fromkeys(["ellipk", "ellipf", "sn", "cn", "dn", "kepler"])
-_ARCS = ("asin", "acos", "atan", "asinh", "acosh", "atanh")
+def _fortran_number(value: float) -> str:
+    """Return a literal of double precision, which needs the exponent letter d."""
+    text = repr(value)
+    return text.replace("e", "d") if "e" in text else text + "d0"
+
+
+_UNSUPPORTED_FUNCTIONS = dict.fromkeys(["ellipk", "ellipf", "sn", "cn", "dn", "kepler"])
+"""Most of the languages have no built-in form of these special functions."""
+_INVERSE_FUNCTIONS = ("asin", "acos", "atan", "asinh", "acosh", "atanh")
 
 PYTHON = Language(
     Notation(
         "Python",
         repr,
         {
-            **_tests("np.where(TEST, 1.0, 0.0)", {"and": "&", "or": "|"}),
-            **{name: f"np.arc{name[1:]}({{0}})" for name in _ARCS},
+            **_logic_templates("np.where(TEST, 1.0, 0.0)", {"and": "&", "or": "|"}),
+            **{name: f"np.arc{name[1:]}({{0}})" for name in _INVERSE_FUNCTIONS},
             **{name: f"scipy.special.{name}({{0}})" for name in ("erf", "erfc", "ellipk")},
             **{
                 name: f"scipy.special.ellipj({{0}}, {{1}})[{i}]"
@@ -62,10 +72,10 @@ PYTHON = Language(
     ),
     comment="# {}",
     head="import numpy as np\n",
-    needs=((r"\bscipy\.", "import scipy.special\n"),),
+    optional_head=((r"\bscipy\.", "import scipy.special\n"),),
     function="\n\ndef {name}({arguments}):\n{body}    return {value}\n",
     local="    {name} = {value}\n",
-    spread=" + np.zeros(np.shape({}))",
+    broadcast=" + np.zeros(np.shape({}))",
 )
 
 C = Language(
@@ -73,8 +83,8 @@ C = Language(
         "C",
         repr,
         {
-            **_SPECIAL,
-            **_tests("(TEST ? 1.0 : 0.0)", {"and": "&&", "or": "||"}),
+            **_UNSUPPORTED_FUNCTIONS,
+            **_logic_templates("(TEST ? 1.0 : 0.0)", {"and": "&&", "or": "||"}),
             "^": "pow({0}, {1})",
             "abs": "fabs({0})",
             "min": "fmin({0}, {1})",
@@ -96,10 +106,10 @@ C = Language(
 FORTRAN = Language(
     Notation(
         "Fortran",
-        lambda value: repr(value).replace("e", "d") + "d0" * ("e" not in repr(value)),
+        _fortran_number,
         {
-            **_SPECIAL,
-            **_tests("merge(1d0, 0d0, TEST)", {"!=": "/=", "and": ".and.", "or": ".or."}),
+            **_UNSUPPORTED_FUNCTIONS,
+            **_logic_templates("merge(1d0, 0d0, TEST)", {"!=": "/=", "and": ".and.", "or": ".or."}),
             "cbrt": "sign(abs({0})**(1d0/3), {0})",
             "expm1": "(2*exp({0}/2)*sinh({0}/2))",
             "log1p": "(2*atanh({0}/(2 + {0})))",
@@ -122,7 +132,7 @@ FORTRAN = Language(
     ),
     declaration="    double precision :: {}\n",
     local="    {name} = {value}\n",
-    spread=" + 0*{}",
+    broadcast=" + 0*{}",
     tail="\nend module mms\n",
 )
 
@@ -131,8 +141,8 @@ MATLAB = Language(
         "MATLAB",
         lambda value: repr(value).removesuffix(".0"),
         {
-            **_SPECIAL,
-            **_tests("double(TEST)", {"!=": "~=", "and": "&", "or": "|"}),
+            **_UNSUPPORTED_FUNCTIONS,
+            **_logic_templates("double(TEST)", {"!=": "~=", "and": "&", "or": "|"}),
             "cbrt": "nthroot({0}, 3)",
             "where": "mms_where({0}, {1}, {2})",
         },
@@ -140,7 +150,7 @@ MATLAB = Language(
     ),
     comment="% {}",
     head="1;  % a script, so that its functions may have any names\n",
-    needs=(
+    optional_head=(
         (
             "mms_where",
             "\nfunction f = mms_where(test, a, b)\n    zero = zeros(size(test + a + b));\n"
@@ -150,7 +160,7 @@ MATLAB = Language(
     ),
     function="\nfunction f = {name}({arguments})\n{body}    f = {value};\nend\n",
     local="    {name} = {value};\n",
-    spread=" + zeros(size({}))",
+    broadcast=" + zeros(size({}))",
 )
 
 JULIA = Language(
@@ -158,8 +168,8 @@ JULIA = Language(
         "Julia",
         repr,
         {
-            **_SPECIAL,
-            **_tests("(TEST ? 1.0 : 0.0)", {"and": "&&", "or": "||"}),
+            **_UNSUPPORTED_FUNCTIONS,
+            **_logic_templates("(TEST ? 1.0 : 0.0)", {"and": "&&", "or": "||"}),
             "atan2": "atan({0}, {1})",
             "where": "({0} != 0 ? {1} : {2})",
         },
@@ -167,7 +177,7 @@ JULIA = Language(
     ),
     comment="# {}",
     head="",
-    needs=((r"\berfc?\(", "using SpecialFunctions: erf, erfc\n"),),
+    optional_head=((r"\berfc?\(", "using SpecialFunctions: erf, erfc\n"),),
     function="\nfunction {name}({arguments})\n{body}    return {value}\nend\n",
     local="    {name} = {value}\n",
 )

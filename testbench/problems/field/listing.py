@@ -1,4 +1,4 @@
-"""A case's sources, solution and gradients as functions in a user's own language.
+"""This module prints a case's sources, solution and gradients as functions in a user's language.
 
 Of the user's text, only names get into it, and those as ASCII letters, digits and underscores.
 """
@@ -16,78 +16,94 @@ from testbench.expressions.tidy import tidied
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.languages import LANGUAGES, Language
 
-LONGEST_NAME = 40
-"""Of a field. With what goes round it, that is within the 63 of Fortran and MATLAB."""
+MAX_NAME_LENGTH = 40
+"""A field's name is cut to this, so that its functions' fit the 63 of Fortran and MATLAB."""
 
 
 def listing(case: FieldCase, emit: str) -> str:
+    """Return source code in the language `emit`, with the parameters' values written in."""
     if str(emit).lower() not in LANGUAGES:
         raise InputError(f"emit: unknown language '{emit}'. {suggest(str(emit), LANGUAGES)}")
     language = LANGUAGES[emit.lower()]
-    names = _names(case, any_case=emit.lower() == "fortran")
-    roots = {f"source_{names[x]}": case.sources[x] for x in case.fields}
+    names = _field_identifiers(case, ignore_case=emit.lower() == "fortran")
+    roots = {f"source_{names[field]}": case.sources[field] for field in case.fields}
     for field, exact in case.exact.items():
         roots[f"exact_{names[field]}"] = exact
         roots |= {f"exact_{names[field]}_{by}": derivative(exact, by) for by in case.variables}
     numbers = {name: number(value) for name, value in case.parameters.items()}
-    plain = tidied(substitute_all(list(roots.values()), numbers))
+    formulas = tidied(substitute_all(list(roots.values()), numbers))
     functions = "".join(
-        _function(language, name, case.variables, root)
-        for name, root in zip(roots, plain, strict=True)
+        _function_source(language, name, case.variables, root)
+        for name, root in zip(roots, formulas, strict=True)
     )
-    needed = "".join(line for pattern, line in language.needs if re.search(pattern, functions))
-    about = [
-        language.comment.format(line) + "\n" for line in textwrap.wrap(_about(case, names), 90)
+    preamble = "".join(
+        line for pattern, line in language.optional_head if re.search(pattern, functions)
+    )
+    header = [
+        language.comment.format(line) + "\n"
+        for line in textwrap.wrap(_header_text(case, names), 90)
     ]
-    return "".join([*about, language.head, needed, functions, language.tail])
+    return "".join([*header, language.head, preamble, functions, language.tail])
 
 
-def _ascii(name: str) -> str:
-    """A Greek letter is spelt out, an accent is dropped, and any other letter is its number."""
+def _to_ascii(name: str) -> str:
+    """Return a name with Greek letters spelt out, accents dropped, and other letters numbered."""
 
     def spelt(letter: str) -> str:
-        words = unicodedata.name(letter, "").replace("LAMDA", "LAMBDA").split()
-        if words[:1] == ["GREEK"]:
-            return words[-1].title() if letter.isupper() else words[-1].lower()
+        name_parts = unicodedata.name(letter, "").replace("LAMDA", "LAMBDA").split()
+        if name_parts[:1] == ["GREEK"]:
+            return name_parts[-1].title() if letter.isupper() else name_parts[-1].lower()
         return "" if unicodedata.combining(letter) else f"u{ord(letter):04x}"
 
     plain = unicodedata.normalize("NFKD", name)
-    return re.sub("[^A-Za-z0-9_]", lambda found: spelt(found[0]), plain)[:LONGEST_NAME]
+    return re.sub("[^A-Za-z0-9_]", lambda match: spelt(match[0]), plain)[:MAX_NAME_LENGTH]
 
 
-def _names(case: FieldCase, any_case: bool) -> dict[str, str]:
-    """No two may give a function the same name, as u and u_x would, or u and U in Fortran."""
-    fold = str.lower if any_case else str
+def _field_identifiers(case: FieldCase, ignore_case: bool) -> dict[str, str]:
+    """Return an identifier for each field, such that no two give a function the same name.
+
+    Otherwise u and u_x would clash, as would u and U in Fortran.
+    """
+    fold = str.lower if ignore_case else str
     names: dict[str, str] = {}
     taken: set[str] = set()
-    for field in sorted(case.fields, key=lambda name: (name != _ascii(name), len(name))):
-        plain = _ascii(field)
+    for field in sorted(case.fields, key=lambda name: (name != _to_ascii(name), len(name))):
+        plain = _to_ascii(field)
         names[field] = plain + unique(fold(plain), taken, "{}_{}")[len(plain) :]
-        taken |= {fold(names[field] + end) for end in ("", *(f"_{x}" for x in case.variables))}
+        taken |= {
+            fold(names[field] + suffix)
+            for suffix in ("", *(f"_{variable}" for variable in case.variables))
+        }
     return names
 
 
-def _about(case: FieldCase, names: dict[str, str]) -> str:
+def _header_text(case: FieldCase, names: dict[str, str]) -> str:
+    """Return the opening comment, which gives the box, the parameters and any renamed field."""
     ranges = {**case.box, **({"t": case.span} if case.span else {})}
     where = ", ".join(f"{axis} in [{low:g}, {high:g}]" for axis, (low, high) in ranges.items())
-    values = ", ".join(f"{_ascii(name)} = {x!r}" for name, x in case.parameters.items())
-    renamed = [
-        f" Field {i} is called {names[x]}." for i, x in enumerate(case.fields, 1) if names[x] != x
-    ]
+    values = ", ".join(f"{_to_ascii(name)} = {value!r}" for name, value in case.parameters.items())
+    if values:
+        where += f", with {values}"
+    renamed = "".join(
+        f" Field {i} is called {names[field]}."
+        for i, field in enumerate(case.fields, 1)
+        if names[field] != field
+    )
     return (
-        "A manufactured solution from `testbench mms`, for "
-        f"{where}{f', with {values}' * bool(values)}. Each equation equals its source. Take "
-        "boundary and initial values from exact_*." + "".join(renamed)
+        f"A manufactured solution from `testbench mms`, for {where}. Each equation equals its "
+        f"source. Take boundary and initial values from exact_*.{renamed}"
     )
 
 
-def _function(language: Language, name: str, arguments: list[str], root: Expr) -> str:
+def _function_source(language: Language, name: str, arguments: list[str], root: Expr) -> str:
+    """Return the source of one function of `arguments`, which computes `root`."""
     locals_, value = statements(root, language.notation)
-    unused = [x for x in arguments if x not in symbols([root])]
-    if unused and language.spread and root.args:
+    unused = [argument for argument in arguments if argument not in symbols([root])]
+    if unused and language.broadcast and root.args:
+        # The value gets a name, so that the term which broadcasts it can be added safely.
         locals_.append((f"v{len(locals_) + 1}", value))
         value = locals_[-1][0]
-    body = [language.unused.format(x) for x in unused]
+    body = [language.unused.format(argument) for argument in unused]
     names = textwrap.wrap(", ".join(local for local, _ in locals_), 70)
     body += [language.declaration.format(line.rstrip(",")) for line in names]
     body += [language.local.format(name=local, value=text) for local, text in locals_]
@@ -95,5 +111,5 @@ def _function(language: Language, name: str, arguments: list[str], root: Expr) -
         name=name,
         arguments=", ".join(map(language.argument.format, arguments)),
         body="".join(body),
-        value=value + "".join(map(language.spread.format, unused)),
+        value=value + "".join(map(language.broadcast.format, unused)),
     )

@@ -1,6 +1,6 @@
-"""Making up a solution: smooth, of order one, with no symmetry and no derivative that vanishes.
+"""This module makes up a smooth solution of order one, with no symmetry and no zero derivative.
 
-Each field is a product of waves and an oblique wave, so it is an eigenfunction of nothing, and one
+Each field is a product of waves plus an oblique wave, so it is an eigenfunction of nothing, and one
 term of an equation can't be mistaken for another. There is about half a wave across the box, so
 that coarse grids are already in the asymptotic range.
 """
@@ -14,62 +14,80 @@ from testbench.expressions.partials import jet, jets_in
 from testbench.expressions.tidy import tidied
 
 Ranges = Mapping[str, tuple[float, float]]
-LEVELS = (1.0, 0.5, 2.0)
-"""About which the fields vary, by half of it. They stay positive, as a density must. A later level
-is for equations that the first does not suit, such as one with sqrt(1 - u^2)."""
-_GOLDEN = 0.6180339887
+MEAN_LEVELS = (1.0, 0.5, 2.0)
+"""The fields vary about one of these levels, by half of it, so they stay positive.
+
+That suits a density. A later level is for equations that the first does not suit, such as one with
+sqrt(1 - u^2).
+"""
+_GOLDEN_FRACTION = 0.6180339887
+"""Multiples of this, modulo 1, spread evenly and never repeat."""
 
 
-def invent(
+def make_up_solution(
     fields: Sequence[str], ranges: Ranges, operators: Mapping[str, Expr], level: float
 ) -> dict[str, str]:
-    """A formula for each of `fields`. A velocity that must have no divergence has none."""
+    """Return a formula for each of `fields`. A velocity that must have no divergence has none."""
     names = list(operators)
-    texts = {name: f"{level:g} + {_waves(names.index(name), ranges, level)}" for name in fields}
+    texts = {
+        name: f"{level:g} + {_wave_formula(names.index(name), ranges, level)}" for name in fields
+    }
     for operator in operators.values():
-        velocity = _divergence_of(operator, names, [axis for axis in ranges if axis != "t"])
+        velocity = _divergence_components(operator, names, [axis for axis in ranges if axis != "t"])
         if velocity and set(velocity.values()) <= set(fields):
-            texts |= _solenoidal(velocity, ranges, level, len(names))
+            texts |= _solenoidal_velocity(velocity, ranges, level, len(names))
     return texts
 
 
-def _waves(seed: int, ranges: Ranges, size: float) -> str:
-    def number(place: int, low: float, high: float) -> float:
-        return low + (high - low) * ((1 + place + 7.3 * seed) * _GOLDEN % 1)
+def _wave_formula(seed: int, ranges: Ranges, amplitude: float) -> str:
+    """Return a product of waves plus an oblique wave, with wavenumbers that depend on `seed`."""
+
+    def quasi_random(index: int, low: float, high: float) -> float:
+        return low + (high - low) * ((1 + index + 7.3 * seed) * _GOLDEN_FRACTION % 1)
 
     def scaled(axis: str, wavenumber: float) -> str:
         low, high = ranges[axis]
-        shifted = f"({axis} {'-+'[low < 0]} {abs(low):.6g})" if low else axis
+        sign = "+" if low < 0 else "-"
+        shifted = f"({axis} {sign} {abs(low):.6g})" if low else axis
         return f"{wavenumber / (high - low):.2g}*{shifted}"
 
-    product = "*".join(
-        f"{('sin', 'cos')[i % 2]}({scaled(axis, number(i, 2, 3.2))} + "
-        f"{number(i + 4, 0.2, 0.7):.1f})"
-        for i, axis in enumerate(ranges)
+    factors = []
+    for i, axis in enumerate(ranges):
+        function = "sin" if i % 2 == 0 else "cos"
+        phase = quasi_random(i + 4, 0.2, 0.7)
+        factors.append(f"{function}({scaled(axis, quasi_random(i, 2, 3.2))} + {phase:.1f})")
+    product = "*".join(factors)
+    oblique = " + ".join(
+        scaled(axis, quasi_random(i + 9, 0.8, 1.8)) for i, axis in enumerate(ranges)
     )
-    oblique = " + ".join(scaled(axis, number(i + 9, 0.8, 1.8)) for i, axis in enumerate(ranges))
-    return f"{0.3 * size:.3g}*{product} + {0.2 * size:.3g}*cos({oblique} + {number(13, 0, 3):.1f})"
+    oblique_wave = f"cos({oblique} + {quasi_random(13, 0, 3):.1f})"
+    return f"{0.3 * amplitude:.3g}*{product} + {0.2 * amplitude:.3g}*{oblique_wave}"
 
 
-def _divergence_of(operator: Expr, fields: Sequence[str], axes: Sequence[str]) -> dict[str, str]:
-    """The field along each axis, if the operator is a multiple of their divergence."""
+def _divergence_components(
+    operator: Expr, fields: Sequence[str], axes: Sequence[str]
+) -> dict[str, str] | None:
+    """Return the field along each axis, if the operator is a multiple of their divergence."""
     jets = jets_in([operator], fields)
-    along = {by: name for name, by in jets}
-    if not (sorted(along) == list(axes) and len(jets) == len({*along.values()}) == len(axes) > 1):
-        return {}
-    factors = tidied([differentiate([operator], {jet(*each): ONE})[0] for each in jets])
-    return along if len(set(factors)) == 1 and not symbols(factors) & {*axes, *fields} else {}
+    field_along = {by: name for name, by in jets}
+    if len(axes) < 2 or sorted(field_along) != list(axes):
+        return None
+    if not len(jets) == len(set(field_along.values())) == len(axes):
+        return None
+    factors = tidied([differentiate([operator], {jet(name, by): ONE})[0] for name, by in jets])
+    has_one_constant_factor = len(set(factors)) == 1 and not symbols(factors) & {*axes, *fields}
+    return field_along if has_one_constant_factor else None
 
 
-def _solenoidal(
+def _solenoidal_velocity(
     velocity: Mapping[str, str], ranges: Ranges, level: float, seed: int
 ) -> dict[str, str]:
-    """From a stream function for each pair of neighbouring axes."""
+    """Return a velocity with no divergence, from a stream function for each two adjacent axes."""
     texts = dict.fromkeys(velocity.values(), f"{level:g}")
     axes = sorted(velocity)
     for i, (a, b) in enumerate(pairwise(axes)):
         width = min(ranges[axis][1] - ranges[axis][0] for axis in (a, b))
-        stream = _waves(seed + i, ranges, level * width / 2)
+        stream = _wave_formula(seed + i, ranges, level * width / 2)
         texts[velocity[a]] += f" + d({stream}, {b})"
         texts[velocity[b]] += f" - d({stream}, {a})"
     return texts

@@ -1,4 +1,4 @@
-"""An [exact] formula: its values, and the check that it really solves the case."""
+"""This module evaluates an [exact] formula, and checks that it really solves its case."""
 
 from collections.abc import Sequence
 
@@ -13,16 +13,16 @@ from testbench.expressions.parser import start_value
 from testbench.problems.ode.formulas import FormulaCase
 
 EPSILON = np.finfo(float).eps
-SLACK = 1000
-"""How many times its estimated round-off a residual may be."""
-_SPREAD = np.sort(np.arange(1, 258) * (np.sqrt(5) - 1) / 2 % 1)
-"""Uneven fractions of an arc, so that no periodic error can hide between them."""
+MAX_ROUND_OFF_RATIO = 1000
+"""A residual may be this many times its estimated round-off."""
+_SAMPLE_FRACTIONS = np.sort(np.arange(1, 258) * (np.sqrt(5) - 1) / 2 % 1)
+"""These fractions of a segment are uneven, so that no periodic error can hide between them."""
 
 
 def along_arc(
     case: FormulaCase, formulas: Sequence[Expr], t: Floats | float, t0: Floats | float, y0: Floats
 ) -> Floats:
-    """`formulas` of the exact solution at `t`, on the arc that starts from (t0, y0)."""
+    """Return `formulas` of the exact solution at `t`, on the segment that starts at (t0, y0)."""
     starts = dict(zip(map(start_value, case.states), y0, strict=True))
     return evaluate(formulas, {**case.parameters, **starts, "t": t, "t0": t0})
 
@@ -33,18 +33,19 @@ def check_exact(case: FormulaCase) -> None:
         return
     start, end = case.span
     if any(event.set or event.stop for event in case.equations.events):
-        end = start + 1e-3 * (end - start)  # it need not hold past the first event
-    check_arc(case, start + _SPREAD * (end - start), start, case.initial)
+        end = start + 1e-3 * (end - start)  # the formula need not hold past the first event
+    check_arc(case, start + _SAMPLE_FRACTIONS * (end - start), start, case.initial)
 
 
 def check_arc(case: FormulaCase, t: Floats, t0: Floats | float, y0: Floats) -> None:
-    """The check at times `t`. Each may have an arc of its own: a column of `y0`, and its `t0`."""
-    t0, y0 = np.broadcast_to(t0, t.shape), y0.reshape(len(y0), -1) + 0 * t
-    with located("exact"):
-        slopes = differentiate(case.exact, {"t": ONE})
-    noise = [round_off(formula) for formula in case.exact]
+    """Refuse the exact formula if it fails at the times `t`.
 
-    first = along_arc(case, case.exact, t0, t0, y0)
+    Each time may have a segment of its own, given by a column of `y0` and an entry of `t0`.
+    """
+    t0 = np.broadcast_to(t0, t.shape)
+    y0 = y0.reshape(len(y0), -1) + 0 * t  # a column for each time
+    with located("exact"):
+        formula_derivatives = differentiate(case.exact, {"t": ONE})
     y = along_arc(case, case.exact, t, t0, y0)
     if not np.isfinite(y).all():
         i, j = np.argwhere(~np.isfinite(y))[0]
@@ -52,45 +53,75 @@ def check_arc(case: FormulaCase, t: Floats, t0: Floats | float, y0: Floats) -> N
             f"exact.{case.states[i]}: is {y[i, j]} at t = {t[j]:.9g}. Write it so that it does "
             "not overflow or leave its domain, or remove [exact] to get a numerical reference."
         )
+    _check_start(case, y, t0, y0)
+    _check_residual(case, formula_derivatives, t, y, t0, y0)
+
+
+def _check_start(case: FormulaCase, y: Floats, t0: Floats, y0: Floats) -> None:
+    """Refuse a formula that does not give `y0` at `t0`. Its values `y` set the scale."""
+    at_start = along_arc(case, case.exact, t0, t0, y0)
     size = np.nan_to_num(np.abs(y), posinf=0).max(axis=1, keepdims=True)
-    if fault := _worst(first, y0, along_arc(case, noise, t0, t0, y0) + np.minimum(size, 1)):
-        i, j = fault
-        name = case.states[i]
-        chained = f"Write it from t0 and {name}(t0), so that it starts afresh after each event."
-        raise InputError(
-            f"exact.{name}: gives {first[i, j]:.15g} at t = {t0[j]:.9g}, where {name} starts at "
-            f"{y0[i, j]:.15g}. "
-            + ("Correct the formula or the initial value." if t0[j] == case.span[0] else chained)
-        )
+    noise = _formula_round_off(case, case.exact, t0, t0, y0) + np.minimum(size, 1)
+    mismatch = _worst_mismatch(at_start, y0, noise)
+    if mismatch is None:
+        return
+    i, j = mismatch
+    name = case.states[i]
+    if t0[j] == case.span[0]:
+        advice = "Correct the formula or the initial value."
+    else:
+        advice = f"Write it from t0 and {name}(t0), so that it starts afresh after each event."
+    raise InputError(
+        f"exact.{name}: gives {at_start[i, j]:.15g} at t = {t0[j]:.9g}, where {name} starts at "
+        f"{y0[i, j]:.15g}. {advice}"
+    )
 
+
+def _check_residual(
+    case: FormulaCase,
+    formula_derivatives: Sequence[Expr],
+    t: Floats,
+    y: Floats,
+    t0: Floats,
+    y0: Floats,
+) -> None:
+    """Refuse a formula whose derivative differs from f(t, y) by more than round-off."""
     derivatives = case.equations.derivatives
-    slope = along_arc(case, slopes, t, t0, y0)
-    wanted = case.values(derivatives, t, y)
-    slope = np.where(
-        np.isfinite(slope), slope, wanted
-    )  # it can overflow where the formula does not
+    rhs = case.values(derivatives, t, y)
+    dydt = along_arc(case, formula_derivatives, t, t0, y0)
+    dydt = np.where(np.isfinite(dydt), dydt, rhs)  # it can overflow where the formula does not
     # The formula's own round-off reaches the right-hand side through the states.
-    shaken = y + SLACK * EPSILON * np.nan_to_num(along_arc(case, noise, t, t0, y0), posinf=0)
+    y_noise = np.nan_to_num(_formula_round_off(case, case.exact, t, t0, y0), posinf=0)
+    perturbed = y + MAX_ROUND_OFF_RATIO * EPSILON * y_noise
     with np.errstate(all="ignore"):
-        allowance = (
-            along_arc(case, [round_off(each) for each in slopes], t, t0, y0)
-            + case.values([round_off(each) for each in derivatives], t, y)
-            + np.abs(case.values(derivatives, t, shaken) - wanted) / (SLACK * EPSILON)
+        noise = (
+            _formula_round_off(case, formula_derivatives, t, t0, y0)
+            + case.values([round_off(derivative) for derivative in derivatives], t, y)
+            + np.abs(case.values(derivatives, t, perturbed) - rhs) / (MAX_ROUND_OFF_RATIO * EPSILON)
         )
-    if fault := _worst(slope, wanted, allowance + np.abs(wanted)):
-        i, j = fault
-        name = case.states[i]
-        raise InputError(
-            f"exact.{name}: does not solve the equations. At t = {t[j]:.9g} its slope is "
-            f"{slope[i, j]:.15g}, but derivatives.{name} gives {wanted[i, j]:.15g}. Correct it "
-            "(constants need all their digits), or remove [exact] to get a numerical reference."
-        )
+    mismatch = _worst_mismatch(dydt, rhs, noise + np.abs(rhs))
+    if mismatch is None:
+        return
+    i, j = mismatch
+    name = case.states[i]
+    raise InputError(
+        f"exact.{name}: does not solve the equations. At t = {t[j]:.9g} its slope is "
+        f"{dydt[i, j]:.15g}, but derivatives.{name} gives {rhs[i, j]:.15g}. Correct the formula "
+        "(constants need all their digits), or remove [exact] to get a numerical reference."
+    )
 
 
-def _worst(found: Floats, wanted: Floats, noise: Floats) -> tuple[int, int] | None:
-    """Where `found` differs most from `wanted`, if by more than round-off. NaN differs most."""
+def _formula_round_off(
+    case: FormulaCase, formulas: Sequence[Expr], t: Floats, t0: Floats, y0: Floats
+) -> Floats:
+    """Return the round-off of `formulas` on a segment, in units of the machine epsilon."""
+    return along_arc(case, [round_off(formula) for formula in formulas], t, t0, y0)
+
+
+def _worst_mismatch(actual: Floats, expected: Floats, noise: Floats) -> tuple[int, int] | None:
+    """Return the index of the worst difference beyond round-off, if any. NaN is the worst."""
     with np.errstate(all="ignore"):
-        allowed = SLACK * EPSILON * np.nan_to_num(noise, posinf=0) + 1e-300
-        excess = np.nan_to_num(np.abs(found - wanted) / allowed, nan=np.inf)
+        allowed = MAX_ROUND_OFF_RATIO * EPSILON * np.nan_to_num(noise, posinf=0) + 1e-300
+        excess = np.nan_to_num(np.abs(actual - expected) / allowed, nan=np.inf)
     i, j = np.unravel_index(excess.argmax(), excess.shape)
     return (int(i), int(j)) if excess[i, j] > 1 else None

@@ -1,9 +1,9 @@
-"""An ODE case that is written in formulas, checked and with its names resolved."""
+"""This module defines an ODE case that is written in formulas, with its names resolved."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -26,12 +26,26 @@ from testbench.expressions.graph import (
 from testbench.expressions.operations import SWITCHES
 from testbench.expressions.parser import fill
 from testbench.expressions.tables import PARITY, Table, table_in
-from testbench.problems.ode.case import Dependence, Equations, Event, Fault, Kinks, OdeCase
+from testbench.problems.ode.case import (
+    ON_SURFACE_TOLERANCE,
+    Dependence,
+    Equations,
+    Event,
+    Fault,
+    Kinks,
+    OdeCase,
+)
 from testbench.problems.ode.inputs import kink_times
 
 
 @dataclass(frozen=True)
 class FormulaEvent(Event):
+    """This event happens where `when` crosses zero.
+
+    `set` gives the states' new values, and `rest` gives those that hold once its occurrences have
+    accumulated.
+    """
+
     when: Expr
     set: Mapping[str, Expr]
     rest: Mapping[str, Expr]
@@ -43,7 +57,10 @@ class FormulaEvent(Event):
 
 @dataclass(frozen=True, eq=False)
 class Formulas(Equations):
-    """All that needs compiling or differentiating. Cases that differ only in numbers share it."""
+    """These are all that needs compiling or differentiating.
+
+    Cases that differ only in their numbers share them.
+    """
 
     states: tuple[str, ...]
     parameters: tuple[str, ...]
@@ -53,46 +70,57 @@ class Formulas(Equations):
 
     @cached_property
     def look_ups(self) -> dict[Expr, bool]:
-        """Each use of a table in the derivatives, and whether it depends on the states."""
-        of_state = set(dependents(self.derivatives, self.states))
+        """Return each use of a table in the derivatives, and whether it depends on the states."""
+        state_dependent = set(dependents(self.derivatives, self.states))
         varying = dependents(self.derivatives, ["t", *self.states])
-        return {node: node in of_state for node in varying if node.op == "table"}
+        return {node: node in state_dependent for node in varying if node.op == "table"}
 
     @cached_property
     def operations(self) -> float:
         return len(nodes(self.derivatives)) / 2
 
     def rates(self, quantities: Sequence[Expr]) -> list[Expr]:
-        """d/dt of each quantity along the solution."""
+        """Return d/dt of each quantity along the solution."""
         flow = dict(zip(self.states, self.derivatives, strict=True))
         return differentiate(quantities, {"t": ONE, **flow})
 
     @cached_property
     def tangents(self) -> dict[str, Expr]:
-        """For each state, a symbol for a small change in it. No user's name can be the same."""
+        """Return a symbol for a small change in each state, which no user's name can equal."""
         return {state: symbol(f"#d {state}") for state in self.states}
 
     @cached_property
     def linearised(self) -> list[Expr]:
-        """The Jacobian times `tangents`."""
+        """Return the Jacobian times `tangents`."""
         return differentiate(self.derivatives, self.tangents)
 
     @cached_property
     def switches(self) -> list[Expr]:
         varying = dependents(self.derivatives, ["t", *self.states])
-        found = [fill(SWITCHES[node.op], *node.args) for node in varying if node.op in SWITCHES]
+        switches = [fill(SWITCHES[node.op], *node.args) for node in varying if node.op in SWITCHES]
         # The samples of a table in t are break points.
-        sampled = (node for node, of_state in self.look_ups.items() if of_state)
-        return found + [apply("table", *node.args[:2], number(PARITY)) for node in sampled]
+        state_lookups = (
+            node for node, depends_on_state in self.look_ups.items() if depends_on_state
+        )
+        return switches + [apply("table", *node.args[:2], number(PARITY)) for node in state_lookups]
 
     @cached_property
     def bandwidth(self) -> int:
         index = {name: i for i, name in enumerate(self.states)}
-        used = enumerate(symbols([derivative]) for derivative in self.derivatives)
-        return max((abs(i - index.get(name, i)) for i, names in used for name in names), default=0)
+        distances = (
+            abs(row - index[name])
+            for row, derivative in enumerate(self.derivatives)
+            for name in symbols([derivative])
+            if name in index
+        )
+        return max(distances, default=0)
 
     @cached_property
     def velocity_of(self) -> dict[int, int]:
+        """Return the pairs of states (x, v) with x′ = v, by index.
+
+        No velocity is a position too.
+        """
         index = {name: i for i, name in enumerate(self.states)}
         pairs: dict[int, int] = {}
         for i, derivative in enumerate(self.derivatives):
@@ -111,20 +139,25 @@ class Formulas(Equations):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FormulaCase(OdeCase):
+    """This is an ODE case from a case file, whose structure is read from its formulas."""
+
     equations: Formulas
     starts: tuple[Expr, ...]
+    """These are the initial values, as formulas in the parameters and the start time."""
     ends: tuple[Expr, Expr]
-    """The span, which like the initial values may depend on parameters."""
+    """These are the ends of the span, which may also depend on the parameters."""
     exact: tuple[Expr, ...] = ()
     invariants: Mapping[str, Expr] = field(default_factory=dict)
     breaks: tuple[Expr, ...] = ()
+    """These are the file's own break points."""
     steps: Mapping[str, Expr] = field(default_factory=dict)
-    """`dt` and `max_step`, where given."""
+    """These are `dt` and `max_step`, where the file gives them."""
 
     @cached_property
     def fingerprint(self) -> str:
         changes = sorted(self.changes.items())
-        file, samples = self.file.model_dump_json(), [x.key for x in self.equations.tables.values()]
+        file = self.file.model_dump_json()
+        samples = [table.key for table in self.equations.tables.values()]
         return digest(self.name, file, samples, self.method, changes, self.until)
 
     @cached_property
@@ -139,22 +172,27 @@ class FormulaCase(OdeCase):
 
     @cached_property
     def break_points(self) -> Floats:
-        """With the ends of the span, if the equations might switch just there, as `t > 0` does."""
+        """Return the file's break points and the times of its tables' samples.
+
+        The ends of the span are included if the equations might switch just there, as `t > 0` does.
+        """
         ends = self.span if "t" in symbols(self.equations.switches) else ()
-        samples = (times for _, times in self._samples)
+        samples = (times for _, times in self._sample_times)
         return np.concatenate([evaluate(self.breaks, self.parameters), ends, *samples])
 
     @cached_property
-    def _samples(self) -> list[tuple[Expr, Floats]]:
+    def _sample_times(self) -> list[tuple[Expr, Floats]]:
+        """Return each use of a table, with the times at which it passes a sample if known."""
         constants = (*self.parameters.items(), ("t0", self.span[0]))
         return [
-            (node, np.empty(0) if of_state else kink_times(node, constants, self.span))
-            for node, of_state in self.equations.look_ups.items()
+            (node, np.empty(0) if depends_on_state else kink_times(node, constants, self.span))
+            for node, depends_on_state in self.equations.look_ups.items()
         ]
 
     @cached_property
     def kinks(self) -> list[Kinks]:
-        (start, end), slack = sorted(self.span), 1e-12 * self.duration
+        start, end = sorted(self.span)
+        slack = 1e-12 * self.duration
         return [
             Kinks(
                 table_in(node).name,
@@ -162,60 +200,70 @@ class FormulaCase(OdeCase):
                 times[(start + slack < times) & (times < end - slack)],
                 self.equations.look_ups[node],
             )
-            for node, times in self._samples
+            for node, times in self._sample_times
         ]
 
     def fault_at(self, t: float, y: Floats) -> Fault | None:
+        """Return a fault if a derivative or an event reads a table out of its range here."""
         formulas = [*self.equations.derivatives, *(event.when for event in self.equations.events)]
-        words = self._past_a_table(formulas, t, y)
-        mend = "Extend the table, or shorten the span."
-        return Fault(f"at t = {t:.9g} {words}. {mend}", True) if words else None
+        overrun = self._table_overrun(formulas, t, y)
+        if overrun is None:
+            return None
+        return Fault(
+            f"at t = {t:.9g} {overrun}. Extend the table, or shorten the span.", refuses=True
+        )
 
-    def _past_a_table(self, formulas: Sequence[Expr], t: float, y: Floats) -> str:
+    def _table_overrun(self, formulas: Sequence[Expr], t: float, y: Floats) -> str | None:
+        """Return a clause about the first table that `formulas` read out of its range, if any."""
         for node in nodes(formulas):
             if node.op == "table":
-                x, (low, high) = float(self.values(node.args[:1], t, y)[0]), table_in(node).reach
-                if x < low or x > high:
-                    return table_in(node).refusal(x)
-        return ""
+                argument = float(self.values(node.args[:1], t, y)[0])
+                low, high = table_in(node).reach
+                if argument < low or argument > high:
+                    return table_in(node).refusal(argument)
+        return None
 
     def checked(self) -> Self:
-        unfit = self.equations.tables and not np.isfinite(self.initial).all()
-        if unfit and (words := self._past_a_table(self.starts, self.span[0], self.initial)):
-            raise InputError(f"initial: at t = {self.span[0]:.12g} {words}.")
+        """Return the case, after also refusing initial values from outside a table's range."""
+        if self.equations.tables and not np.isfinite(self.initial).all():
+            overrun = self._table_overrun(self.starts, self.span[0], self.initial)
+            if overrun is not None:
+                raise InputError(f"initial: at t = {self.span[0]:.12g} {overrun}.")
         return super().checked()
 
     @cached_property
     def dt(self) -> float | None:
-        return self._step("dt")
+        return self._step_value("dt")
 
     @cached_property
     def max_step(self) -> float | None:
-        return self._step("max_step")
+        return self._step_value("max_step")
 
-    def _step(self, key: str) -> float | None:
+    def _step_value(self, key: str) -> float | None:
         return float(evaluate([self.steps[key]], self.parameters)[0]) if key in self.steps else None
 
     @cached_property
     def dependence(self) -> Dependence:
-        varying = symbols(self.equations.linearised)
+        in_jacobian = symbols(self.equations.linearised)
         forced = "t" in symbols(self.equations.derivatives)
-        return Dependence(forced, bool(varying & {*self.states}), "t" in varying)
+        return Dependence(forced, bool(in_jacobian & {*self.states}), "t" in in_jacobian)
 
     def values(self, quantities: Sequence[Expr], t: Floats | float, y: Floats) -> Floats:
         return evaluate(quantities, self.variables(t, y))
 
     def rounding(self, t: Floats, y: Floats) -> Floats:
-        return self.values([round_off(each) for each in self.equations.derivatives], t, y)
+        return self.values(
+            [round_off(derivative) for derivative in self.equations.derivatives], t, y
+        )
 
     def jacobians(self, t: Floats, y: Floats) -> Floats:
         names = [tangent.name for tangent in self.equations.tangents.values()]
         directions = dict(zip(names, np.eye(len(y))[:, :, None], strict=True))
-        return evaluate(self.equations.linearised, self.variables(t, y) | directions).transpose(
-            2, 0, 1
-        )
+        entries = evaluate(self.equations.linearised, self.variables(t, y) | directions)
+        return entries.transpose(2, 0, 1)
 
-    def variables(self, t: Floats | float, y: Floats) -> dict[str, Any]:
+    def variables(self, t: Floats | float, y: Floats) -> dict[str, Floats | float]:
+        """Return the value of every name that a formula may use at (t, y)."""
         states = dict(zip(self.states, y, strict=True))
         return {**self.parameters, **states, "t": t, "t0": self.span[0]}
 
@@ -223,10 +271,17 @@ class FormulaCase(OdeCase):
         return replace(self, starts=tuple(map(number, initial)))
 
     def _changed(self, given: Mapping[str, float]) -> Self:
-        starts = zip(self.states, self.starts, strict=True)
-        return replace(self, starts=tuple(number(given[x]) if x in given else y for x, y in starts))
+        starts = tuple(
+            number(given[state]) if state in given else start
+            for state, start in zip(self.states, self.starts, strict=True)
+        )
+        return replace(self, starts=starts)
 
     def on_surfaces(self) -> set[str]:
         functions = [event.when for event in self.equations.events]
         values = self.values(functions, self.span[0], self.initial)
-        return symbols(g for g, value in zip(functions, values, strict=True) if abs(value) < 1e-12)
+        return symbols(
+            g
+            for g, value in zip(functions, values, strict=True)
+            if abs(value) < ON_SURFACE_TOLERANCE
+        )

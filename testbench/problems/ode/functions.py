@@ -1,4 +1,7 @@
-"""An ODE case that is written in Python. What formulas would show is found by calling it."""
+"""This module defines an ODE case that is written in Python.
+
+What formulas would show of its structure is found by calling its function.
+"""
 
 import itertools
 import math
@@ -7,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -15,35 +18,53 @@ from testbench.base.arrays import Floats
 from testbench.base.cache import digest
 from testbench.base.tracebacks import quietly
 from testbench.problems.ode import probing
-from testbench.problems.ode.case import Dependence, Equations, Event, Fault, OdeCase
+from testbench.problems.ode.case import (
+    ON_SURFACE_TOLERANCE,
+    Dependence,
+    Equations,
+    Event,
+    Fault,
+    OdeCase,
+)
 from testbench.problems.ode.schema import MANY, MAX_DENSE
 from testbench.problems.ode.user_function import UserFunction
 
-SLOW = 5
-"""A function's own time counts only if it is this many times the usual, so that on an ordinary
-function a verdict is the same on every machine."""
-MOST_NOISE_POINTS = 64
-_visits = itertools.count(1)
+MIN_SLOWDOWN = 5
+"""A function's measured time counts only if it is this many times the typical one.
+
+So on an ordinary function a verdict is the same on every machine.
+"""
+MAX_NOISE_POINTS = 64
+"""Round-off is measured at no more times than this, since each takes seven calls."""
+NOISE_PERTURBATION = 1e-7
+"""The states are perturbed by about this fraction to measure a function's sensitivity."""
+_cache_epochs = itertools.count(1)
+
+Record = TypeVar("Record", bound="Functions | FunctionCase")
 
 
-def _unlearnt(record: Any, **changes: Any) -> Any:
-    """A copy without its cached properties. `replace` takes as long as a short run."""
-    copy, known = object.__new__(type(record)), vars(record)
-    vars(copy).update(
-        {key: known[key] for key in record.__dataclass_fields__ if key in known}, **changes
-    )
+def _copy_fields(record: Record, **changes: object) -> Record:
+    """Return a copy without cached properties. `replace` would take as long as a short run."""
+    copy = object.__new__(type(record))
+    stored = vars(record)
+    fields = {name: stored[name] for name in record.__dataclass_fields__ if name in stored}
+    vars(copy).update(fields, **changes)
     return copy
 
 
 @dataclass(frozen=True)
 class FunctionEvent(Event):
+    """This event happens where a user's `function` crosses zero."""
+
     function: UserFunction
     spared: int = 0
-    """How often it happens before it stops the run."""
+    """The event happens this many times before the one that stops the run."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Functions(Equations):
+    """These are a user's right-hand side, events and Jacobian, with the `args` that they take."""
+
     states: tuple[str, ...]
     fun: UserFunction
     args: tuple[Any, ...]
@@ -52,27 +73,32 @@ class Functions(Equations):
     events: tuple[FunctionEvent, ...] = ()
     jac: Callable[..., Any] | None = None
     sparsity: Any = None
-    """The Jacobian's pattern, as a sparse matrix; None if it is not known to be sparse."""
+    """This is the Jacobian's pattern as a sparse matrix, or None if it is not known."""
 
     @property
     def derivatives(self) -> list[UserFunction]:
         return [self.fun]
 
     def at(self, t: float, y: Floats) -> Floats:
+        """Return f(t, y) at one point, or NaN if the function fails there."""
         with nullcontext() if self.fun.compiled else quietly():
             return self.fun.value(t, y, self.args)
 
     @cached_property
     def operations(self) -> float:
-        n, least = len(self.states), math.inf
+        """Return a typical cost for this many states, or the measured one if that is far more."""
+        n = len(self.states)
         # In Python each of a few states takes a microsecond, and many take a dozen calls of numpy.
-        usual = 50 + 3 * n if self.fun.compiled else min(1000 * (n + 3), 20_000) + 6 * n
+        typical_ns = 50 + 3 * n if self.fun.compiled else min(1000 * (n + 3), 20_000) + 6 * n
+        fastest_ns = math.inf
         with quietly():
             for _ in range(3):
                 started = time.thread_time_ns()
                 self.fun.value(self.span[0], self.initial, self.args)
-                least = min(least, time.thread_time_ns() - started)
-        return 2.0 ** round(math.log2(least)) if least > SLOW * (usual + 3000) else usual
+                fastest_ns = min(fastest_ns, time.thread_time_ns() - started)
+        if fastest_ns > MIN_SLOWDOWN * (typical_ns + 3000):
+            return 2.0 ** round(math.log2(fastest_ns))
+        return typical_ns
 
     @property
     def bandwidth(self) -> int:
@@ -90,8 +116,8 @@ class Functions(Equations):
 
     @cached_property
     def velocities_in_forces(self) -> list[str]:
-        found = self._probe.velocity_in_forces(self.velocity_of)
-        return [] if found is None else [self.states[found]]
+        index = self._probe.velocity_in_forces(self.velocity_of)
+        return [] if index is None else [self.states[index]]
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -100,12 +126,14 @@ class Functions(Equations):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FunctionCase(OdeCase):
+    """This is an ODE case from `tb.Case`."""
+
     equations: Functions
     origin: str
-    """Tells it from other models. Nothing can tell whether its code or its data have changed."""
-    places: Mapping[str, int] = field(default_factory=dict)
-    """For each parameter, its place in `args`."""
-    named: bool = False
+    """This tells the model from others. Nothing can tell whether its code or data has changed."""
+    arg_indices: Mapping[str, int] = field(default_factory=dict)
+    """This gives each parameter's index in `args`."""
+    has_state_names: bool = False
     exact: UserFunction | None = None
     invariants: Mapping[str, UserFunction] = field(default_factory=dict)
     breaks: Floats
@@ -114,7 +142,7 @@ class FunctionCase(OdeCase):
     portable: ClassVar[bool] = False
 
     def afresh(self) -> Self:
-        return _unlearnt(self, equations=_unlearnt(self.equations), visit=next(_visits))
+        return _copy_fields(self, equations=_copy_fields(self.equations), visit=next(_cache_epochs))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -149,7 +177,7 @@ class FunctionCase(OdeCase):
 
     @property
     def on_grid(self) -> bool:
-        return len(self.states) > MANY and not self.named
+        return len(self.states) > MANY and not self.has_state_names
 
     @property
     def sparse(self) -> bool:
@@ -160,11 +188,14 @@ class FunctionCase(OdeCase):
         return len(self.states) > MAX_DENSE and not self.sparse
 
     def values(self, quantities: Sequence[UserFunction], t: Floats | float, y: Floats) -> Floats:
+        """Return a row for each number that `quantities` give, by calling them point by point."""
         shape = np.broadcast_shapes(np.shape(t), np.shape(y)[1:])
         times = np.broadcast_to(t, shape).ravel().tolist()
         states = np.broadcast_to(np.asarray(y, float).reshape(len(y), -1).T, (len(times), len(y)))
-        result, args = np.empty((len(times), sum(x.size for x in quantities))), self.equations.args
-        edges = np.cumsum([0, *(x.size for x in quantities)])
+        sizes = [quantity.size for quantity in quantities]
+        result = np.empty((len(times), sum(sizes)))
+        edges = np.cumsum([0, *sizes])
+        args = self.equations.args
         with quietly():
             for quantity, first, last in zip(quantities, edges, edges[1:], strict=False):
                 for row, now, state in zip(result[:, first:last], times, states, strict=True):
@@ -172,68 +203,90 @@ class FunctionCase(OdeCase):
         return result.T.reshape(result.shape[1], *shape)
 
     def rhs(self, t: Floats | float, y: Floats) -> Floats:
-        one = isinstance(t, float) and np.ndim(y) == 1
-        return self.equations.at(float(t), np.asarray(y, float)) if one else super().rhs(t, y)
+        if isinstance(t, float) and np.ndim(y) == 1:
+            return self.equations.at(float(t), np.asarray(y, float))
+        return super().rhs(t, y)
 
     def noise(self, quantities: Sequence[UserFunction], t: Floats, y: Floats) -> Floats:
-        """Their round-off in machine epsilons, from how they answer a small shake of the states."""
-        stride = len(t) // MOST_NOISE_POINTS + 1
-        few, states = t[::stride], y[:, ::stride]
-        values, shakes = self.values(quantities, few, states), np.random.default_rng(0)
+        """Return the round-off of `quantities`, in units of the machine epsilon.
 
-        def change(shake: Floats) -> Floats:
-            """The lesser of two opposite shakes, since one may cross a jump."""
-            both = [self.values(quantities, few, states * (1 + x)) for x in (shake, -shake)]
-            return np.abs(both - values).min(axis=0)
+        It is |f| plus the largest change in f per relative change of the states, in three random
+        directions.
+        """
+        stride = len(t) // MAX_NOISE_POINTS + 1
+        times, states = t[::stride], y[:, ::stride]
+        values = self.values(quantities, times, states)
+        rng = np.random.default_rng(0)
+
+        def change(shift: Floats) -> Floats:
+            """Return the lesser change from two opposite shifts, since one may cross a jump."""
+            shifted = [self.values(quantities, times, states * (1 + s)) for s in (shift, -shift)]
+            return np.abs(shifted - values).min(axis=0)
 
         with np.errstate(all="ignore"):
-            changes = [change(1e-7 * shakes.normal(size=states.shape)) for _ in range(3)]
-            noise = np.abs(values) + np.max(changes, axis=0) / 1e-7
+            changes = [change(NOISE_PERTURBATION * rng.normal(size=states.shape)) for _ in range(3)]
+            noise = np.abs(values) + np.max(changes, axis=0) / NOISE_PERTURBATION
         return np.repeat(noise, stride, axis=1)[:, : len(t)]
 
     def rounding(self, t: Floats, y: Floats) -> Floats:
         return self.noise(self.equations.derivatives, t, y)
 
     def jacobians(self, t: Floats, y: Floats) -> Floats:
-        """By central differences. A user's `jac` may be rough, which only a solver forgives."""
+        """Return the Jacobians by central differences.
+
+        A user's `jac` is not used, since it may be approximate, which only a solver forgives.
+        """
         sizes = np.abs(y).max(axis=1)
-        sizes = np.maximum(sizes, sizes.max()) if self.on_grid else sizes
+        if self.on_grid:
+            sizes = np.maximum(sizes, sizes.max())
         sizes = np.where(sizes > 0, sizes, sizes.max() or 1)
         steps = sizes * (probing.CENTRAL if self.dependence.nonlinear else 1)
         shifts = np.diag(2.0 ** np.round(np.log2(steps)))
         with np.errstate(all="ignore"):
             return np.array(
                 [
-                    (self.rhs(now, x[:, None] + shifts) - self.rhs(now, x[:, None] - shifts))
+                    (
+                        self.rhs(now, state[:, None] + shifts)
+                        - self.rhs(now, state[:, None] - shifts)
+                    )
                     / (2 * shifts.diagonal())
-                    for now, x in zip(t, y.T, strict=True)
+                    for now, state in zip(t, y.T, strict=True)
                 ]
             )
 
     def fault_at(self, t: float, y: Floats) -> Fault | None:
         equations = self.equations
         functions = [equations.fun, *(event.function for event in equations.events)]
-        return next(filter(None, (each.fault(t, y, equations.args) for each in functions)), None)
+        return next(
+            filter(None, (function.fault(t, y, equations.args) for function in functions)), None
+        )
 
     def starting_from(self, initial: Floats) -> Self:
         return replace(self, equations=replace(self.equations, initial=initial))
 
     def on_surfaces(self) -> set[str]:
+        """Return the states whose perturbation changes an event function that starts at zero."""
         start, y = self.span[0], self.initial
         functions = [event.function for event in self.equations.events]
-        on = [g for g in functions if abs(self.values([g], start, y)[0]) < 1e-12]
-        if not on or self.large:
-            return set(self.states if on else ())
-        moved = self.values(on, start, y[:, None] + np.diag(1e-6 * (np.abs(y) + 1)))
-        felt = (moved != self.values(on, start, y)[:, None]).any(axis=0)
-        return set(itertools.compress(self.states, felt))
+        at_zero = [
+            g for g in functions if abs(self.values([g], start, y)[0]) < ON_SURFACE_TOLERANCE
+        ]
+        if not at_zero:
+            return set()
+        if self.large:  # too many states to try one by one
+            return set(self.states)
+        perturbed = self.values(at_zero, start, y[:, None] + np.diag(1e-6 * (np.abs(y) + 1)))
+        matters = (perturbed != self.values(at_zero, start, y)[:, None]).any(axis=0)
+        return set(itertools.compress(self.states, matters))
 
     def _changed(self, given: Mapping[str, float]) -> Self:
-        args, initial = list(self.equations.args), self.initial.copy()
-        for name in given.keys() & self.places.keys():
-            was_whole = isinstance(args[self.places[name]], int | np.integer)
-            whole = was_whole and given[name].is_integer()  # it may be a count or an index
-            args[self.places[name]] = int(given[name]) if whole else given[name]
+        args = list(self.equations.args)
+        for name in given.keys() & self.arg_indices.keys():
+            index, value = self.arg_indices[name], given[name]
+            # An integer stays one if it can, since it may be a count or an index.
+            stays_integer = isinstance(args[index], int | np.integer) and value.is_integer()
+            args[index] = int(value) if stays_integer else value
+        initial = self.initial.copy()
         for i, name in enumerate(self.states):
             initial[i] = given.get(name, initial[i])
         return replace(self, equations=replace(self.equations, args=tuple(args), initial=initial))

@@ -1,4 +1,4 @@
-"""The tables in a case's formulas: how they are written, and where their kinks fall in time."""
+"""This module parses the tables in a case's formulas, and finds the times of their kinks."""
 
 import difflib
 from collections.abc import Collection, Mapping
@@ -15,13 +15,17 @@ from testbench.expressions.parser import Parser
 from testbench.expressions.scope import Scope
 from testbench.expressions.tables import Table, table_in
 
-GRID = 2**14 + 1
-"""Times at which an argument is sampled first. It may turn back, but not many times in between."""
-MOST_KINKS = 4_000_000
+SCAN_POINTS = 2**14 + 1
+"""A table's argument is first sampled at this many times.
+
+It may turn back, but not many times between two of them.
+"""
+MAX_KINKS = 4_000_000
+"""Each kink is a break point, so a table that gives more than this is refused."""
 
 
 class TableScope(Scope):
-    """Its formulas may call the tables by name."""
+    """The formulas of this scope may call the tables by name."""
 
     def __init__(
         self,
@@ -38,11 +42,14 @@ class TableScope(Scope):
 
 
 class _TableParser(Parser):
+    """This parser reads a table's name, with one argument in brackets, as a lookup."""
+
     def __init__(self, text: str, states: Collection[str], tables: Mapping[str, Table]) -> None:
         super().__init__(text, states)
         self.tables = tables
 
     def operand(self) -> Expr:
+        """Parse a table's lookup if one comes next, and otherwise an ordinary operand."""
         name = self.next.text
         if name not in self.tables:
             return super().operand()
@@ -56,11 +63,14 @@ class _TableParser(Parser):
         return self.tables[name].of(argument)
 
     def call(self, name: str) -> Expr:
+        """Parse a function's call, but refuse an unknown name that is close to a table's."""
         known = (
             name in FUNCTIONS or name in SHORTHANDS or name in (*self.states, "sum", "piecewise")
         )
-        for meant in [] if known else difflib.get_close_matches(name, self.tables, 1, 0.75):
-            raise InputError(f"unknown table '{name}'. Did you mean '{meant}'?")
+        if not known:
+            similar = difflib.get_close_matches(name, self.tables, n=1, cutoff=0.75)
+            if similar:
+                raise InputError(f"unknown table '{name}'. Did you mean '{similar[0]}'?")
         return super().call(name)
 
 
@@ -68,32 +78,41 @@ class _TableParser(Parser):
 def kink_times(
     node: Expr, constants: tuple[tuple[str, float], ...], span: tuple[float, float]
 ) -> Floats:
-    """The times inside the span at which a table's argument, a formula in t, passes a sample."""
-    table, argument, (start, end) = table_in(node), node.args[0], sorted(span)
+    """Return the times in the span at which a table's argument, a formula in t, passes a sample."""
+    table = table_in(node)
+    argument = node.args[0]
+    start, end = sorted(span)
     if argument.name == "t":
         return table.knots[(start <= table.knots) & (table.knots <= end)]
 
-    def cells(t: Floats) -> Floats:
-        x = evaluate([argument], dict(constants, t=t))[0]
-        return np.searchsorted(table.knots, x, "right")
+    def table_interval(t: Floats) -> Floats:
+        values = evaluate([argument], dict(constants, t=t))[0]
+        return np.searchsorted(table.knots, values, "right")
 
-    grid = np.linspace(start, end, GRID)
-    on_grid = cells(grid)
-    low, high, below, above = grid[:-1], grid[1:], on_grid[:-1], on_grid[1:]
-    found = []
-    while len(low):  # halve every interval that holds a kink, down to the last bit
-        holds = below != above
-        low, high, below, above = low[holds], high[holds], below[holds], above[holds]
-        if len(low) > MOST_KINKS:
+    grid = np.linspace(start, end, SCAN_POINTS)
+    on_grid = table_interval(grid)
+    low, high = grid[:-1], grid[1:]
+    low_interval, high_interval = on_grid[:-1], on_grid[1:]
+    kinks = []
+    while len(low):  # bisect every interval that holds a kink, down to the last bit
+        has_kink = low_interval != high_interval
+        low = low[has_kink]
+        high = high[has_kink]
+        low_interval = low_interval[has_kink]
+        high_interval = high_interval[has_kink]
+        if len(low) > MAX_KINKS:
             raise InputError(
-                f"tables.{table.name}: its samples are passed over {MOST_KINKS:,} times. Use fewer "
-                "rows or a shorter span."
+                f"tables.{table.name}: the argument crosses a sample more than {MAX_KINKS:,} "
+                "times. Use fewer rows or a shorter span."
             )
         middle = (low + high) / 2
-        wide = (low < middle) & (middle < high) & (high - low > 1e-20 * (end - start))
-        found.append(high[~wide])
-        low, middle, high, below, above = (x[wide] for x in (low, middle, high, below, above))
-        between = cells(middle)
+        can_split = (low < middle) & (middle < high) & (high - low > 1e-20 * (end - start))
+        kinks.append(high[~can_split])
+        low, middle, high, low_interval, high_interval = (
+            array[can_split] for array in (low, middle, high, low_interval, high_interval)
+        )
+        middle_interval = table_interval(middle)
         low, high = np.c_[low, middle].ravel(), np.c_[middle, high].ravel()
-        below, above = np.c_[below, between].ravel(), np.c_[between, above].ravel()
-    return np.unique(np.concatenate(found))
+        low_interval = np.c_[low_interval, middle_interval].ravel()
+        high_interval = np.c_[middle_interval, high_interval].ravel()
+    return np.unique(np.concatenate(kinks))

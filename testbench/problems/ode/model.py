@@ -1,10 +1,9 @@
-"""`tb.Case`: from the arguments of SciPy's `solve_ivp` to a checked case."""
+"""This module has `tb.Case`, which makes a checked case from the arguments of `solve_ivp`."""
 
 import inspect
 import math
-import numbers
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -14,24 +13,36 @@ from numpy.typing import ArrayLike
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_positive, suggest
-from testbench.base.names import unique
-from testbench.base.tracebacks import place, quietly
-from testbench.problems.ode.complex_states import (
-    jacobian_of_parts,
-    names_of_parts,
-    on_parts,
-    parts_of,
+from testbench.base.tracebacks import quietly
+from testbench.problems.ode.callables import (
+    Function,
+    describe_model,
+    function_name,
+    parameter_indices,
+    read_events,
+    read_exact,
+    read_invariants,
+    unvectorised,
 )
-from testbench.problems.ode.functions import FunctionCase, FunctionEvent, Functions
-from testbench.problems.ode.schema import MAX_EVENTS, MAX_FUNCTION_STATES, OdeFile
-from testbench.problems.ode.sparsity import jacobian_of
+from testbench.problems.ode.complex_states import (
+    names_of_parts,
+    parts_of,
+    real_jacobian,
+    wrap_complex_function,
+)
+from testbench.problems.ode.functions import FunctionCase, Functions
+from testbench.problems.ode.schema import MAX_FUNCTION_STATES, OdeFile
+from testbench.problems.ode.sparsity import read_jacobian
 from testbench.problems.ode.user_function import UserFunction
 
-Function = Callable[..., Any]
 SCIPY_METHODS = ("RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA")
-SCIPY_RTOL, SCIPY_ATOL = 1e-3, 1e-6
-LEAST_ATOL = 1e-100
-"""Stands for an atol of 0, whose error weights would not be finite."""
+"""These names of `solve_ivp`'s methods are taken to mean SciPy's own solvers."""
+SCIPY_RTOL = 1e-3
+"""This is the default `rtol` of `solve_ivp`."""
+SCIPY_ATOL = 1e-6
+"""This is the default `atol` of `solve_ivp`."""
+MIN_ATOL = 1e-100
+"""This stands in for an atol of 0, whose error weights would not be finite."""
 
 
 def Case(
@@ -66,82 +77,106 @@ def Case(
     also take the `args`. Steps end on the `break_points`, the times at which `fun` jumps or has a
     kink. `names` are those of the states.
     """
-    for key in unknown:
+    if unknown:
+        option = next(iter(unknown))
         known = list(inspect.signature(Case).parameters)[:-1]
-        raise InputError(f"Case: unknown option '{key}'. {suggest(key, known)}")
-    span, initial, extra = _span(t_span), _initial(y0), _args(args)
-    name, n = _name_of("fun", fun, "model"), len(initial)
-    states = _states(names, n)
-    rhs = UserFunction(name, _on_columns(fun) if vectorized else fun, n)
-    jac, sparsity = jacobian_of(jac, jac_sparsity, lband, uband, span[0], initial, extra)
+        raise InputError(f"Case: unknown option '{option}'. {suggest(option, known)}")
+    span = _read_span(t_span)
+    initial = _read_initial(y0)
+    extra_args = _read_args(args)
+    name = function_name("fun", fun, "model")
+    n = len(initial)
+    states = _read_state_names(names, n)
+    rhs = UserFunction(name, unvectorised(fun) if vectorized else fun, n)
+    jac, sparsity = read_jacobian(jac, jac_sparsity, lband, uband, span[0], initial, extra_args)
     equations = Functions(
         states=states,
         fun=rhs,
-        args=extra,
+        args=extra_args,
         span=span,
         initial=initial,
-        events=_events(events),
+        events=read_events(events),
         jac=jac,
         sparsity=sparsity,
     )
-    method = _method(method)
-    tolerances, weights = _tolerances(rtol, atol, n, str(method).startswith("scipy:"))
+    method = _read_method(method)
+    file_rtol, file_atol, weights = _read_tolerances(
+        rtol, atol, n, str(method).startswith("scipy:")
+    )
     if method is None and (jac or sparsity is not None):  # only an implicit method has a use for it
         method = "radau5"
-    places = _places(fun, extra, states)
+    arg_indices = parameter_indices(fun, extra_args, states)
     require_positive("first_step", first_step)
     case = FunctionCase(
         name=name,
-        file=OdeFile(span=[], title=str(title), description=_described(fun, n), **tolerances),
+        file=OdeFile(
+            span=[],
+            title=str(title),
+            description=describe_model(fun, n),
+            rtol=file_rtol,
+            atol=file_atol,
+        ),
         equations=equations,
-        parameters={key: float(extra[i]) for key, i in places.items()},
-        invariants=_invariants(invariants, len(extra)),
+        parameters={key: float(extra_args[i]) for key, i in arg_indices.items()},
+        invariants=read_invariants(invariants, len(extra_args)),
         method=method,
         origin=uuid.uuid4().hex,
-        places=places,
-        named=names is not None,
-        exact=None if exact is None else _exact(exact, n, len(extra)),
-        breaks=_numbers("break_points", break_points).ravel(),
+        arg_indices=arg_indices,
+        has_state_names=names is not None,
+        exact=None if exact is None else read_exact(exact, n, len(extra_args)),
+        breaks=_read_numbers("break_points", break_points).ravel(),
         largest_step=None if max_step == math.inf else max_step,
         first_step=first_step,
         atol_weights=weights,
-        t_eval=None if t_eval is None else _times(t_eval, span),
+        t_eval=None if t_eval is None else _read_t_eval(t_eval, span),
         dense_output=bool(dense_output),
     ).checked()
-    case = _in_parts(case) if np.iscomplexobj(initial) else case
-    surfaces = [event.function for event in case.equations.events]
-    for each in filter(
-        None, [case.equations.fun, *surfaces, *case.invariants.values(), case.exact]
-    ):
-        _require_fit(each, span[0], case.initial, extra)
+    if np.iscomplexobj(initial):
+        case = _to_real_case(case)
+    event_functions = [event.function for event in case.equations.events]
+    functions = [case.equations.fun, *event_functions, *case.invariants.values()]
+    if case.exact is not None:
+        functions.append(case.exact)
+    for function in functions:
+        _check_at_start(function, span[0], case.initial, extra_args)
     return case
 
 
-def _in_parts(case: FunctionCase) -> FunctionCase:
-    old, weights = case.equations, case.atol_weights
-    jac, sparsity = jacobian_of_parts(old.jac, old.sparsity)
+def _to_real_case(case: FunctionCase) -> FunctionCase:
+    """Return a case with complex states as one of their real and imaginary parts."""
+    original = case.equations
+    jac, sparsity = real_jacobian(original.jac, original.sparsity)
+    events = tuple(
+        replace(event, function=wrap_complex_function(event.function, gives_states=False))
+        for event in original.events
+    )
     equations = replace(
-        old,
-        states=names_of_parts(old.states),
-        fun=on_parts(old.fun, True),
-        initial=parts_of(old.initial),
-        events=tuple(replace(x, function=on_parts(x.function, False)) for x in old.events),
+        original,
+        states=names_of_parts(original.states),
+        fun=wrap_complex_function(original.fun, gives_states=True),
+        initial=parts_of(original.initial),
+        events=events,
         jac=jac,
         sparsity=sparsity,
     )
+    invariants = {
+        name: wrap_complex_function(invariant, gives_states=False)
+        for name, invariant in case.invariants.items()
+    }
     return replace(
         case,
         equations=equations,
-        invariants={name: on_parts(x, False) for name, x in case.invariants.items()},
-        exact=case.exact and on_parts(case.exact, True),
-        atol_weights=None if weights is None else np.repeat(weights, 2),
+        invariants=invariants,
+        exact=None if case.exact is None else wrap_complex_function(case.exact, gives_states=True),
+        atol_weights=None if case.atol_weights is None else np.repeat(case.atol_weights, 2),
         complex_states=True,
     )
 
 
-def _require_fit(function: UserFunction, t: float, y: Floats, args: tuple[Any, ...]) -> None:
+def _check_at_start(function: UserFunction, t: float, y: Floats, args: tuple[Any, ...]) -> None:
+    """Refuse a function that fails at (t, y), or returns the wrong shape there."""
     fault = function.fault(t, y, args)
-    if function.compiled and not fault:  # compiled code reads past an array's end without a word
+    if function.compiled and not fault:  # compiled code does not check its indices
         with quietly(), suppress(Exception):
             try:
                 function.call.py_func(t, y.copy(), *args)  # type: ignore[attr-defined]
@@ -149,10 +184,11 @@ def _require_fit(function: UserFunction, t: float, y: Floats, args: tuple[Any, .
                 fault = function.raised(error, t)
     if fault:
         called = ", ".join(["t", "y", *(f"args[{i}]" for i in range(len(args)))])
-        raise InputError(f"{fault.words} It is called with ({called}), as by solve_ivp.")
+        raise InputError(f"{fault.words} The function is called with ({called}), as by solve_ivp.")
 
 
-def _numbers(key: str, given: Any) -> Floats:
+def _read_numbers(key: str, given: Any) -> Floats:
+    """Return the argument `key` as an array of finite floats, or refuse it."""
     try:
         if not np.iscomplexobj(given):
             values = np.array(given, float, ndmin=1)
@@ -163,20 +199,20 @@ def _numbers(key: str, given: Any) -> Floats:
     raise InputError(f"{key}: is {given!r:.60}; give finite, real numbers.")
 
 
-def _span(t_span: Any) -> tuple[float, float]:
-    ends = _numbers("t_span", t_span)
+def _read_span(t_span: Any) -> tuple[float, float]:
+    ends = _read_numbers("t_span", t_span)
     if ends.shape != (2,) or ends[0] == ends[1]:
         raise InputError(f"t_span: is {t_span!r:.60}; give two different times, as in (0, 10).")
     return float(ends[0]), float(ends[1])
 
 
-def _initial(y0: Any) -> Any:
-    """Of floats, or of complex numbers."""
-    kind: type = float
+def _read_initial(y0: Any) -> Any:
+    """Return y0 as a flat array of floats, or of complex numbers."""
+    dtype: type = float
     with suppress(ValueError):  # a ragged list is refused below
         if np.iscomplexobj(y0) and np.ndim(y0) < 2:
-            y0, kind = parts_of(y0), complex
-    initial = _numbers("y0", y0)
+            y0, dtype = parts_of(y0), complex
+    initial = _read_numbers("y0", y0)
     if initial.ndim != 1 or not len(initial):
         raise InputError(f"y0: has the shape {initial.shape}. Give a flat list, as y0.ravel() is.")
     if len(initial) > MAX_FUNCTION_STATES:
@@ -184,137 +220,40 @@ def _initial(y0: Any) -> Any:
             f"y0: {len(initial):,} states are over the limit of {MAX_FUNCTION_STATES:,}. Use a "
             "coarser grid."
         )
-    return initial.view(kind)
+    return initial.view(dtype)
 
 
-def _args(args: Any) -> tuple[Any, ...]:
+def _read_args(args: Any) -> tuple[Any, ...]:
     if args is not None and not isinstance(args, Iterable):
         raise InputError(f"args: is {args!r:.60}; give a tuple, as in args=({args!r:.60},).")
     return () if args is None else tuple(args)
 
 
-def _times(t_eval: Any, span: tuple[float, float]) -> Floats:
-    times, direction = _numbers("t_eval", t_eval), np.sign(span[1] - span[0])
+def _read_t_eval(t_eval: Any, span: tuple[float, float]) -> Floats:
+    """Return `t_eval`, which must lie in the span and run in its direction."""
+    times = _read_numbers("t_eval", t_eval)
+    direction = np.sign(span[1] - span[0])
     inside = (min(span) <= times).all() and (times <= max(span)).all()
     if times.ndim != 1 or not inside or (np.diff(times) * direction <= 0).any():
         raise InputError("t_eval: give times within t_span, in the order in which they are met.")
     return times
 
 
-def _states(names: Any, n: int) -> tuple[str, ...]:
+def _read_state_names(names: Any, n: int) -> tuple[str, ...]:
+    """Return `n` distinct names from a list or a string, or y0, y1 and so on for None."""
     if names is None:
         return tuple(f"y{i}" for i in range(n))
     given = names.replace(",", " ").split() if isinstance(names, str) else names
     states = tuple(map(str, given)) if isinstance(given, Iterable) else ()
     if len(states) != n:
-        raise InputError(f"names: has {len(states)} for {n} states. Give one for each.")
+        raise InputError(f"names: has {len(states)} for {n} states. Give one for each state.")
     if len({"t", "", *states}) != n + 2:
         raise InputError("names: give each state a name of its own, other than t.")
     return states
 
 
-def _name_of(key: str, function: Any, otherwise: str) -> str:
-    if not callable(function):
-        raise InputError(
-            f"{key}: is {function!r:.60}; give the function itself, without calling it."
-        )
-    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    return name if name.isidentifier() else otherwise
-
-
-def _described(fun: Any, n: int) -> str:
-    plain = getattr(fun, "py_func", getattr(fun, "func", fun))
-    code = getattr(plain, "__code__", None)
-    where = f" ({place(code.co_filename, code.co_firstlineno)})" if code else ""
-    return f"A Python function{where} of {n:,} state{'s' * (n > 1)}."
-
-
-def _on_columns(fun: Function) -> Function:
-    return lambda t, y, *args: np.ravel(fun(t, y[:, None], *args))
-
-
-def _positional(function: Function) -> list[inspect.Parameter] | None:
-    """None if it takes any number of arguments, or won't say."""
-    try:
-        parameters = inspect.signature(getattr(function, "py_func", function)).parameters.values()
-    except (TypeError, ValueError):
-        return None
-    if any(x.kind is x.VAR_POSITIONAL for x in parameters):
-        return None
-    return [x for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
-
-
-def _places(fun: Function, args: tuple[Any, ...], states: tuple[str, ...]) -> dict[str, int]:
-    """The `args` that are numbers are parameters, under the names that `fun` has for them."""
-    return {
-        parameter.name: i
-        for i, (parameter, value) in enumerate(
-            zip((_positional(fun) or [])[2:], args, strict=False)
-        )
-        if isinstance(value, numbers.Real) and not isinstance(value, bool)
-        if math.isfinite(value) and parameter.name not in states
-    }
-
-
-def _several(key: str, given: Any, otherwise: str) -> dict[str, Function]:
-    if isinstance(given, Mapping):
-        for name, function in given.items():
-            _name_of(f"{key}[{name!r}]", function, otherwise)
-        return {str(name): function for name, function in given.items()}
-    named: dict[str, Function] = {}
-    for function in given if isinstance(given, Iterable) else [given] * (given is not None):
-        named[unique(_name_of(key, function, otherwise), named)] = function
-    return named
-
-
-def _events(given: Any) -> tuple[FunctionEvent, ...]:
-    functions, events = _several("events", given, "event"), []
-    if len(functions) > MAX_EVENTS:
-        raise InputError(f"events: {len(functions)} are over the limit of {MAX_EVENTS}.")
-    for name, function in functions.items():
-        terminal, sign = getattr(function, "terminal", 0) or 0, getattr(function, "direction", 0)
-        if not (
-            isinstance(terminal, int | float | np.generic)
-            and float(terminal) % 1 == 0 <= float(terminal)
-        ):
-            raise InputError(f"{name}.terminal: is {terminal!r:.60}; give True, False or a count.")
-        if not isinstance(sign, numbers.Real):
-            raise InputError(f"{name}.direction: is {sign!r:.60}; give -1, 0 or 1.")
-        direction: Any = "either" if sign == 0 else "falling" if sign < 0 else "rising"
-        surface, count = UserFunction(f"event '{name}'", function, 1), int(float(terminal))
-        events.append(FunctionEvent(name, direction, count > 0, surface, max(count - 1, 0)))
-    return tuple(events)
-
-
-def _with_or_without_args(function: Function, own: int, count: int) -> Function:
-    """It has `own` arguments, and takes the `count` others only if it has room for them all."""
-    takes = _positional(function)
-    if takes is None or len(takes) >= own + count:
-        return function
-    return lambda *given: function(*given[:own])
-
-
-def _invariants(given: Any, count: int) -> dict[str, UserFunction]:
-    def of_time_and_state(function: Function) -> Function:
-        takes = _positional(function)
-        required = takes and [x for x in takes if x.default is x.empty]
-        if required and len(required) == 1:
-            return lambda t, y, *args: function(y)
-        return _with_or_without_args(function, 2, count)
-
-    return {
-        name: UserFunction(f"invariant '{name}'", of_time_and_state(function), 1)
-        for name, function in _several("invariants", given, "invariant").items()
-    }
-
-
-def _exact(exact: Function, n: int, count: int) -> UserFunction:
-    _name_of("exact", exact, "")
-    function = _with_or_without_args(exact, 1, count)
-    return UserFunction("exact", lambda t, y, *args: function(t, *args), n)
-
-
-def _method(method: Any) -> str | None:
+def _read_method(method: Any) -> str | None:
+    """Return the testbench's name for a method, which may be given as one of SciPy's classes."""
     name = getattr(method, "__name__", method)
     if name in SCIPY_METHODS:
         return f"scipy:{name}"
@@ -325,18 +264,18 @@ def _method(method: Any) -> str | None:
     return method
 
 
-def _tolerances(
-    rtol: Any, atol: Any, n: int, is_scipys: bool
-) -> tuple[dict[str, Any], Floats | None]:
-    """The keys of a case file, and each state's atol in units of the least, if they differ."""
+def _read_tolerances(
+    rtol: Any, atol: Any, n: int, is_scipy_method: bool
+) -> tuple[float | None, float | None, Floats | None]:
+    """Return the case's rtol and atol, and each state's atol over the smallest, if they differ."""
     if rtol is None and atol is None:
-        return {"rtol": SCIPY_RTOL} if is_scipys else {}, None
-    relative = _numbers("rtol", SCIPY_RTOL if rtol is None else rtol)
-    absolute = _numbers("atol", SCIPY_ATOL if atol is None else atol)
+        return (SCIPY_RTOL if is_scipy_method else None), None, None
+    relative = _read_numbers("rtol", SCIPY_RTOL if rtol is None else rtol)
+    absolute = _read_numbers("atol", SCIPY_ATOL if atol is None else atol)
     for key, values in ("rtol", relative), ("atol", absolute):
         if values.shape not in ((1,), (n,)) or (values < 0).any():
             raise InputError(f"{key}: give one number that is not negative, or one for each state.")
-    absolute = np.maximum(absolute, LEAST_ATOL)
-    least_rtol = max(float(relative.min()), 100 * math.ulp(1))  # as solve_ivp raises it
+    absolute = np.maximum(absolute, MIN_ATOL)
+    min_rtol = max(float(relative.min()), 100 * math.ulp(1))  # as solve_ivp raises it
     weights = absolute / absolute.min() if np.ptp(absolute) else None
-    return {"rtol": least_rtol, "atol": float(absolute.min())}, weights
+    return min_rtol, float(absolute.min()), weights

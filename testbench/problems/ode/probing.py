@@ -1,4 +1,4 @@
-"""The structure of a function f(t, y), from its values at scattered points."""
+"""This module finds the structure of a function f(t, y) from its values at scattered points."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -9,48 +9,60 @@ from testbench.base.arrays import Floats, Ints
 from testbench.problems.ode.case import Dependence
 
 CENTRAL = 2.0**-17
-"""The relative step of a central difference, where truncation and round-off are both least."""
-REACHES = (1e-3, 0.3, 3)
-"""How far from the start the points lie, in its size. Only far ones show a contact or a limiter."""
-MOST_VALUES = 2**21
-"""For all the points together."""
-LINEAR = 1e-10
-"""Differences that agree this well differ by round-off."""
+"""At this relative step, near ε^⅓, a central difference's truncation and round-off balance."""
+PROBE_DISTANCES = (1e-3, 0.3, 3)
+"""The points lie this far from the initial state, relative to its size.
+
+Only far ones show a contact or a limiter.
+"""
+MAX_STORED_VALUES = 2**21
+"""A large case gets fewer points, to keep their states to about this many numbers in all."""
+LINEARITY_TOLERANCE = 1e-10
+"""Increments that agree to this fraction differ only by round-off."""
 
 
 class Probe:
-    """A point at which `f` is not finite is outside its domain, and says nothing."""
+    """A probe calls `f` at random points round the initial state.
+
+    A point at which `f` is not finite is outside its domain, and is left out.
+    """
 
     def __init__(
         self, f: Callable[[float, Floats], Floats], span: tuple[float, float], initial: Floats
     ) -> None:
-        self.f, self.span, self.initial = f, span, initial
+        self.f = f
+        self.span = span
+        self.initial = initial
         self.sizes = np.maximum(np.abs(initial), np.abs(initial).mean() or 1)
-        self.count = int(np.clip(MOST_VALUES // len(initial), 12, 48))
+        self.count = int(np.clip(MAX_STORED_VALUES // len(initial), 12, 48))
 
     @cached_property
     def points(self) -> list[tuple[float, Floats, Floats]]:
-        """Each a time, a state and the derivatives there."""
-        random, found = np.random.default_rng(0), []
+        """Return the points, each as a time, a state and the derivatives there."""
+        rng = np.random.default_rng(0)
+        points = []
         for k in range(self.count):
-            t = float(self.span[0] + random.random() * (self.span[1] - self.span[0]))
-            move = REACHES[k % 3] * self.sizes * random.normal(size=len(self.sizes))
-            y = self.initial + (np.abs(move) if k % 4 == 0 else move)  # some may be concentrations
-            if np.isfinite(slope := self.f(t, y)).all():
-                found.append((t, y, slope))
-        return found
+            t = float(self.span[0] + rng.random() * (self.span[1] - self.span[0]))
+            displacement = PROBE_DISTANCES[k % 3] * self.sizes * rng.normal(size=len(self.sizes))
+            if k % 4 == 0:  # the states may be concentrations, which must stay positive
+                displacement = np.abs(displacement)
+            y = self.initial + displacement
+            dydt = self.f(t, y)
+            if np.isfinite(dydt).all():
+                points.append((t, y, dydt))
+        return points
 
     def velocities(self) -> dict[int, int]:
-        """For each state whose derivative is another state, that one's index."""
+        """Return, for each state whose derivative is another state, that one's index."""
         if len(self.points) < 2:
             return {}
-        _, y, slope = self.points[0]
+        _, y, dydt = self.points[0]
         index = {value: j for j, value in enumerate(y.tolist())}
-        partners = np.array([index.get(value, i) for i, value in enumerate(slope.tolist())])
-        always = np.all([slope == y[partners] for _, y, slope in self.points], axis=0)
+        partners = np.array([index.get(value, i) for i, value in enumerate(dydt.tolist())])
+        always_equal = np.all([dydt == y[partners] for _, y, dydt in self.points], axis=0)
         pairs: dict[int, int] = {}
         taken = set()
-        for i in np.flatnonzero(always).tolist():
+        for i in np.flatnonzero(always_equal).tolist():
             j = int(partners[i])
             if j != i and j not in pairs and i not in taken:
                 pairs[i] = j
@@ -58,44 +70,60 @@ class Probe:
         return pairs
 
     def velocity_in_forces(self, velocity_of: Mapping[int, int]) -> int | None:
-        """A changing state, other than a position, on which some force depends."""
-        others = np.ones(len(self.initial), bool)
-        others[list(velocity_of)] = False
-        changing = np.any([slope != 0 for _, _, slope in self.points], axis=0)
+        """Return a changing state, other than a position, on which some force depends, if any.
 
-        def felt(t: float, y: Floats, slope: Floats, which: Ints) -> bool:
-            moved = y.copy()
-            moved[which] += 0.01 * self.sizes[which] * np.cos(which)
-            return bool((self.f(t, moved) != slope)[others].any())
+        All candidates are perturbed at once, and then narrowed down by bisection.
+        """
+        not_position = np.ones(len(self.initial), bool)
+        not_position[list(velocity_of)] = False
+        changing = np.any([dydt != 0 for _, _, dydt in self.points], axis=0)
+
+        def affects_forces(t: float, y: Floats, dydt: Floats, indices: Ints) -> bool:
+            perturbed = y.copy()
+            perturbed[indices] += 0.01 * self.sizes[indices] * np.cos(indices)
+            return bool((self.f(t, perturbed) != dydt)[not_position].any())
 
         for point in self.points:
-            suspects = np.flatnonzero(others & changing)
-            if felt(*point, suspects):
-                while len(suspects) > 1:
-                    first, second = np.array_split(suspects, 2)
-                    suspects = first if felt(*point, first) else second
-                return int(suspects[0])
+            candidates = np.flatnonzero(not_position & changing)
+            if affects_forces(*point, candidates):
+                while len(candidates) > 1:
+                    first, second = np.array_split(candidates, 2)
+                    candidates = first if affects_forces(*point, first) else second
+                return int(candidates[0])
         return None
 
     def dependence(self) -> Dependence:
-        """If f is linear, the change that one displacement makes is the same from anywhere."""
-        start, y = self.span[0], self.initial
-        move = self.sizes * np.random.default_rng(1).uniform(0.5, 1, len(y))
+        """Return how f depends on t and y.
 
-        def differ(one: tuple[float, Floats], other: tuple[float, Floats]) -> bool:
-            ends = np.array([self.f(t, x + k * move) for t, x in (one, other) for k in (0, 1)])
+        If f is linear, the increment f(t, y + d) − f(t, y) is the same for every y.
+        """
+        start = self.span[0]
+        y = self.initial
+        displacement = self.sizes * np.random.default_rng(1).uniform(0.5, 1, len(y))
+
+        def increments_differ(one: tuple[float, Floats], other: tuple[float, Floats]) -> bool:
+            values = np.array(
+                [self.f(t, state + k * displacement) for t, state in (one, other) for k in (0, 1)]
+            )
             with np.errstate(all="ignore"):
-                gap = np.abs(ends[1] - ends[0] - ends[3] + ends[2])
-                size = np.abs(ends).max(axis=0)
-                return not (gap <= LINEAR * (size + 1e-3 * size.mean())).all()
+                difference = np.abs(values[1] - values[0] - values[3] + values[2])
+                size = np.abs(values).max(axis=0)
+                return not (difference <= LINEARITY_TOLERANCE * (size + 1e-3 * size.mean())).all()
 
+        # Multiples of the golden ratio spread the times evenly, but with no period.
         times = start + np.arange(1, 5 * self.count) * 0.6180339887 % 1 * (self.span[1] - start)
-        first = self.f(start, y + move)
-        changed = [
-            t for t in times.tolist() if not np.array_equal(self.f(t, y + move), first, True)
+        at_start = self.f(start, y + displacement)
+        changed_at = [
+            t
+            for t in times.tolist()
+            if not np.array_equal(self.f(t, y + displacement), at_start, equal_nan=True)
         ]
-        forced = bool(changed) or any((self.f(start, x) != f).any() for _, x, f in self.points)
-        nonlinear = len(self.points) < self.count or any(
-            differ((t, x), (t, y)) for t, x, _ in self.points
+        forced = bool(changed_at) or any(
+            (self.f(start, state) != f).any() for _, state, f in self.points
         )
-        return Dependence(forced, nonlinear, any(differ((t, y), (start, y)) for t in changed))
+        # A linear function is finite everywhere, so it loses no point.
+        nonlinear = len(self.points) < self.count or any(
+            increments_differ((t, state), (t, y)) for t, state, _ in self.points
+        )
+        jacobian_varies = any(increments_differ((t, y), (start, y)) for t in changed_at)
+        return Dependence(forced, nonlinear, jacobian_varies)

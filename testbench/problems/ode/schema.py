@@ -1,4 +1,4 @@
-"""The keys of an ODE case file."""
+"""This module defines the keys of an ODE case file, and the limits on a case's size."""
 
 from typing import Annotated, Literal
 
@@ -8,20 +8,28 @@ from testbench.base.toml import Formula, Number, Positive, Section
 from testbench.expressions.tables import Between
 
 MAX_STATES = 300
-"""In formulas. A Python function may have more, and is then a large case."""
+"""A case in formulas may have this many states. A Python case with more is called large."""
 MAX_FUNCTION_STATES = 100_000
+"""A case in Python may have this many states."""
 MAX_DENSE = 2000
-"""States of a Jacobian whose sparsity is not known. Its LU factors take about a second."""
+"""A Jacobian of unknown sparsity may have this many states. Its LU factors take about a second."""
 MANY = 30
-"""More states than this are not looked at one by one; with no names, they are a grid's."""
+"""More states than this are not looked at one by one. If unnamed, they count as a grid's."""
 MAX_EVENTS = 100
+"""A case may have this many events."""
 MAX_BODIES = 20
-MAX_TABLES, MAX_TABLE_ROWS = 50, 1_000_000
+"""A case may have this many bodies, whose forces are written out for every pair."""
+MAX_TABLES = 50
+"""A case may have this many tables."""
+MAX_TABLE_ROWS = 1_000_000
+"""A table may have this many rows."""
 
 Formulas = dict[str, Formula]
 
 
 class EventSection(Section):
+    """This is one entry of [[events]]."""
+
     when: Formula
     name: str = ""
     direction: Literal["rising", "falling", "either"] = "either"
@@ -31,23 +39,31 @@ class EventSection(Section):
 
 
 class BodySection(Section):
+    """This is one entry of [bodies]."""
+
     mass: Formula
     position: Annotated[list[Formula], Field(min_length=1, max_length=3)]
     velocity: list[Formula]
 
 
 class TableSection(Section):
+    """This is one entry of [tables]."""
+
     file: str
     column: Formula | None = None
     between: Between = "linear"
 
 
 class PublishedSection(Section):
+    """This is [published], which gives final states from the literature."""
+
     credit: str
     final: dict[str, Number]
 
 
 class OdeFile(Section):
+    """This is the content of an ODE case file, with its formulas still as text."""
+
     title: str = ""
     description: str = ""
     credit: str = ""

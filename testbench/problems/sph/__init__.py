@@ -1,1 +1,1 @@
-"""What an SPH case is: fluid, geometry, motion and reference."""
+"""This package defines an SPH case: its fluid, geometry, motion and reference."""

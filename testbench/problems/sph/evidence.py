@@ -1,4 +1,4 @@
-"""What is recorded of a run, and the exact solutions and measurements that it is held against."""
+"""This module names what a run records, and reads the references that it is compared with."""
 
 from dataclasses import dataclass
 
@@ -9,22 +9,32 @@ from testbench.expressions.scope import check_name
 from testbench.problems.sph.formulas import FIELDS, Formulas
 from testbench.problems.sph.gauges import Gauge, read_gauge
 from testbench.problems.sph.geometry import Geometry
-from testbench.problems.sph.schema import CaseFile, MeasuredTable
+from testbench.problems.sph.schema import CaseFile, MeasuredTable, QuantityTable
 
 MOTION = ("kinetic_energy", "centre_x", "centre_y", "front", "max_speed")
+"""Every run records these measures of the fluid's motion."""
 STORES = ("potential_energy", "elastic_energy")
-_EARLY_COLUMNS = ("viscous_loss", "artificial_loss", "diffusion_loss", "wall_loss", "lost_energy")
-_LATE_COLUMNS = ("shifting_loss", "venting_loss")
-LOSSES = (*_EARLY_COLUMNS, *_LATE_COLUMNS)
-BUDGET = (*STORES, "work", *_EARLY_COLUMNS, "residual", *_LATE_COLUMNS)
-"""In the order of a run's columns, which scripts may count on."""
+"""Besides the kinetic energy, the fluid stores energy in these forms."""
+_LOSSES_BEFORE_RESIDUAL = (
+    "viscous_loss",
+    "artificial_loss",
+    "diffusion_loss",
+    "wall_loss",
+    "lost_energy",
+)
+_LOSSES_AFTER_RESIDUAL = ("shifting_loss", "venting_loss")
+LOSSES = (*_LOSSES_BEFORE_RESIDUAL, *_LOSSES_AFTER_RESIDUAL)
+"""The energy budget has these losses."""
+BUDGET = (*STORES, "work", *_LOSSES_BEFORE_RESIDUAL, "residual", *_LOSSES_AFTER_RESIDUAL)
+"""These are the budget's terms in the order of a run's columns, which scripts may count on."""
 LOADS = ("torque", "power")
-"""What the driven solids give the fluid."""
+"""The driven solids give these to the fluid."""
+_RESERVED_NAMES = (*MOTION, *BUDGET, *LOADS, *FIELDS, "penetration", "lost", "order", "impulse")
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """One of the user's own: a formula in x, y, t, u, v and p, reduced over the particles."""
+    """This is a user's own quantity: a formula in x, y, t, u, v and p, reduced over particles."""
 
     name: str
     reduction: str
@@ -33,7 +43,7 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Measured:
-    """Published figures: a quantity against `t`, or a field at `points` at the end of the span."""
+    """These are published figures: a quantity against `t`, or a final field at `points`."""
 
     source: str
     quantity: str
@@ -49,44 +59,51 @@ class Measured:
 def read_quantities(
     file: CaseFile, formulas: Formulas, geometry: Geometry, until: float
 ) -> tuple[Quantity | Gauge, ...]:
+    """Return the quantities and gauges under [quantities]."""
     quantities: list[Quantity | Gauge] = []
     for name, table in file.quantities.items():
         with located(f"quantities.{name}"):
-            check_name(name)
-            taken = (*MOTION, *BUDGET, *LOADS, *FIELDS, "penetration", "lost", "order", "impulse")
-            if name in taken or name.endswith(("_error", "_deviation")):
-                raise InputError("is the name of a built-in quantity. Rename it.")
-            given = table.model_dump(exclude_none=True)
-            if given and (given.keys() == {"level"} or given.keys() <= {"at", "of"}):
-                quantities.append(read_gauge(name, table, formulas, geometry, until))
-                continue
-            if len(given) != 1:
-                raise InputError(
-                    'give one of total, mean, rms and max, as in { max = "y" }; or a gauge, as in '
-                    '{ level = 0.1 } or { at = [0.1, 0], of = "p" }.'
-                )
-            [(reduction, formula)] = given.items()
-            formulas.read(formula, ["x", "y", "t", *FIELDS])
-            quantities.append(Quantity(name, reduction, formula))
+            quantities.append(_read_quantity(name, table, formulas, geometry, until))
     return tuple(quantities)
 
 
+def _read_quantity(
+    name: str, table: QuantityTable, formulas: Formulas, geometry: Geometry, until: float
+) -> Quantity | Gauge:
+    """Return a gauge or a reduction over the particles, whichever the entry's keys describe."""
+    check_name(name)
+    if name in _RESERVED_NAMES or name.endswith(("_error", "_deviation")):
+        raise InputError("is the name of a built-in quantity. Rename it.")
+    given = table.model_dump(exclude_none=True)
+    if given and (given.keys() == {"level"} or given.keys() <= {"at", "of"}):
+        return read_gauge(name, table, formulas, geometry, until)
+    if len(given) != 1:
+        raise InputError(
+            'give one of total, mean, rms and max, as in { max = "y" }; or a gauge, as in '
+            '{ level = 0.1 } or { at = [0.1, 0], of = "p" }.'
+        )
+    [(reduction, formula)] = given.items()
+    formulas.read(formula, ["x", "y", "t", *FIELDS])
+    return Quantity(name, reduction, formula)
+
+
 def recorded_names(file: CaseFile, geometry: Geometry) -> list[str]:
-    """The quantities that a run records over time."""
+    """Return the names of the quantities that a run records over time."""
     loads = LOADS if any(solid.driven for solid in geometry.solids) else ()
     walls = ("penetration",) if geometry.solids else ()
     return [*MOTION, *loads, *file.quantities, *walls, "lost", *BUDGET]
 
 
 def check_references(file: CaseFile, formulas: Formulas, recorded: list[str]) -> None:
-    """That [exact], [targets], [study] and [units] name things which exist."""
+    """Refuse an entry of [exact], [targets], [study] or [units] that names nothing known."""
     for name, state in file.exact_states.items():
         with located(f"exact_states.{name}.derivative"):
             formulas.read(state.derivative, ["t", *formulas.states])
     for name, text in file.exact.items():
         _require_known(f"exact.{name}", name, [*FIELDS, *recorded])
         with located(f"exact.{name}"):
-            formulas.read(text, [*("xy" if name in FIELDS else ""), "t", *formulas.states])
+            coordinates = ["x", "y"] if name in FIELDS else []
+            formulas.read(text, [*coordinates, "t", *formulas.states])
     if ("u" in file.exact) != ("v" in file.exact):
         raise InputError("exact: has only one of u and v. Give both, even if one is 0.")
     errors = dict.fromkeys(map(error_name, file.exact))
@@ -99,11 +116,12 @@ def check_references(file: CaseFile, formulas: Formulas, recorded: list[str]) ->
 
 
 def error_name(name: str) -> str:
-    """What the error in an entry of [exact] is called."""
+    """Return the name of the error against an entry of [exact]."""
     return {"u": "velocity", "v": "velocity", "p": "pressure"}.get(name, name) + "_error"
 
 
 def read_measured(table: MeasuredTable, formulas: Formulas, recorded: list[str]) -> Measured:
+    """Return one entry of [[measured]], with its figures converted to the case's units."""
     _require_known("quantity", table.quantity, [*FIELDS, *recorded])
     axes = ("x", "y") if table.quantity in FIELDS else ("t",)
     for axis in "txy":

@@ -1,4 +1,4 @@
-"""An exact solution, which is checked against the equations before it is believed."""
+"""This module evaluates an exact flow, and checks it against the equations before it is used."""
 
 from dataclasses import dataclass
 
@@ -13,31 +13,38 @@ from testbench.problems.sph.formulas import FIELDS, Formulas
 from testbench.problems.sph.geometry import Geometry
 
 EQUATIONS_TOLERANCE = 1e-6
+"""An equation's residual may be this fraction of the size of its terms."""
 CONDITIONS_TOLERANCE = 1e-3
-"""Looser, since a truncated series meets its initial and wall values only so well."""
+"""Initial and wall values get a looser tolerance, since a truncated series meets them less well."""
 MAX_EVALUATIONS = 50_000
+"""[exact_states] are refused if solving them takes more evaluations than this."""
 
 
 @dataclass(frozen=True)
 class Exact:
+    """This is a case's exact solution, which may give any of its fields and quantities."""
+
     formulas: Formulas
     entries: dict[str, str]
-    """Fields as formulas in x, y and t, and quantities as formulas in t."""
+    """These are fields as formulas in x, y and t, and quantities as formulas in t."""
     start: dict[str, float]
     derivatives: dict[str, str]
-    """With `start`, differential equations for states that the entries may use."""
+    """With `start`, these are differential equations for states that the entries may use."""
 
     def states(self, t: Floats) -> dict[str, Floats]:
-        """At the rising times `t`."""
+        """Return each of [exact_states] at the increasing times `t`, solved by DOP853."""
         if not self.start or t[-1] == 0:
             return {name: np.full(len(t), value) for name, value in self.start.items()}
         from scipy.integrate import solve_ivp  # slow to import, and few cases need it
 
-        roots, budget = list(self.rates().values())[1:], iter(range(MAX_EVALUATIONS))
+        roots = [rate for name, rate in self.rates().items() if name != "t"]
+        evaluations = 0
 
         def rates(time: float, y: Floats) -> Floats:
+            nonlocal evaluations
+            evaluations += 1
             values = self.formulas.values(roots, dict(zip(self.start, y, strict=True), t=time))
-            if next(budget, None) is None or not np.isfinite(values).all():
+            if evaluations > MAX_EVALUATIONS or not np.isfinite(values).all():
                 raise InputError(f"exact_states: can't be solved past t = {time:g}. Correct them.")
             return values
 
@@ -49,45 +56,58 @@ class Exact:
         return dict(zip(self.start, solution.y, strict=True))
 
     def rates(self) -> dict[str, Expr]:
-        """How fast t and each state change."""
+        """Return the time derivative of t and of each state."""
         names = ["t", *self.start]
-        return {"t": ONE} | {n: self.formulas.read(d, names) for n, d in self.derivatives.items()}
+        rates = {name: self.formulas.read(text, names) for name, text in self.derivatives.items()}
+        return {"t": ONE} | rates
 
     def variables(self, points: Complexes, t: float) -> dict[str, Floats]:
+        """Return the value of each variable that an entry may use, at `points` and time `t`."""
         time = np.array([t])
         return {"x": points.real, "y": points.imag, "t": time, **self.states(time)}
 
     def fields(self, points: Complexes, t: float) -> dict[str, Floats]:
-        """Those of u, v and p that are given."""
-        at = self.variables(points, t)
-        return {n: self.formulas.field(self.entries[n], at) for n in FIELDS if n in self.entries}
+        """Return those of u, v and p that are given, at `points` and time `t`."""
+        variables = self.variables(points, t)
+        return {
+            name: self.formulas.field(self.entries[name], variables)
+            for name in FIELDS
+            if name in self.entries
+        }
 
     def histories(self, t: Floats) -> dict[str, Floats]:
-        """The quantities that are given."""
-        at = {"t": t, **self.states(t)}
-        return {n: self.formulas.field(f, at) for n, f in self.entries.items() if n not in FIELDS}
+        """Return the quantities that are given, at the times `t`."""
+        variables = {"t": t, **self.states(t)}
+        return {
+            name: self.formulas.field(text, variables)
+            for name, text in self.entries.items()
+            if name not in FIELDS
+        }
 
 
 def check_exact(exact: Exact, fluid: Fluid, geometry: Geometry, until: float) -> None:
     """Refuse a velocity that is not a solution of the incompressible Navier–Stokes equations."""
     for name, values in exact.histories(np.linspace(0, until, 9)).items():
         if not np.isfinite(values).all():
-            raise InputError(f"exact.{name}: is not finite over the whole span. Correct it.")
+            raise InputError(
+                f"exact.{name}: is not finite over the whole span. Correct the formula."
+            )
     if "u" not in exact.entries:
         return
-    points = _inside(geometry)
-    at = exact.variables(points, 0.0)
+    points = _interior_points(geometry)
+    variables = exact.variables(points, 0.0)
     start = exact.fields(points, 0.0)
     for name, text in zip("uv", fluid.initial, strict=False):
-        misfit = start[name] - exact.formulas.field(text, at)
-        _require(misfit, CONDITIONS_TOLERANCE * fluid.speed, f"start from initial.{name}")
+        residual = start[name] - exact.formulas.field(text, variables)
+        _require_small(residual, CONDITIONS_TOLERANCE * fluid.speed, f"start from initial.{name}")
     for t in (0.137 * until, until):
         _check_equations(exact, fluid, exact.variables(points, t), geometry.fluid_box.thickness)
         if not geometry.free_surface:
             _check_walls(exact, fluid, geometry, t)
 
 
-def _inside(geometry: Geometry) -> Complexes:
+def _interior_points(geometry: Geometry) -> Complexes:
+    """Return points that are spread through the fluid's regions, outside any body."""
     points = np.concatenate(
         [
             region.centre + fraction * (region.outline()[5::23] - region.centre)
@@ -101,42 +121,51 @@ def _inside(geometry: Geometry) -> Complexes:
     return points
 
 
-def _check_equations(exact: Exact, fluid: Fluid, at: dict[str, Floats], length: float) -> None:
+def _check_equations(
+    exact: Exact, fluid: Fluid, variables: dict[str, Floats], length: float
+) -> None:
+    """Require ∇·u = 0 and, if p is given, ∂u/∂t + u·∇u + ∇p/ρ − ν∇²u − g = 0."""
     formulas = exact.formulas
-    roots = [formulas.read(exact.entries.get(name, "0"), at) for name in FIELDS]
+    roots = [formulas.read(exact.entries.get(name, "0"), variables) for name in FIELDS]
     by_x, by_y = (differentiate(roots, {axis: ONE}) for axis in "xy")
     second = [differentiate(by_x[:2], {"x": ONE}), differentiate(by_y[:2], {"y": ONE})]
-    (u, v, _), d_x, d_y, d_xx, d_yy, d_t = (
-        formulas.values(group, at)
-        for group in (roots, by_x, by_y, *second, differentiate(roots[:2], exact.rates()))
-    )
-    _require(d_x[0] + d_y[1], EQUATIONS_TOLERANCE * fluid.speed / length, "keep its volume")
+    by_t = differentiate(roots[:2], exact.rates())
+    # These have rows for u, v and p, or for u and v alone.
+    u, v, _ = formulas.values(roots, variables)
+    d_x, d_y, d_t = (formulas.values(group, variables) for group in (by_x, by_y, by_t))
+    d_xx, d_yy = (formulas.values(group, variables) for group in second)
+    _require_small(d_x[0] + d_y[1], EQUATIONS_TOLERANCE * fluid.speed / length, "keep its volume")
     if "p" not in exact.entries:
         return
     nu = fluid.viscosity / fluid.density
-    force = np.array(fluid.gravity)[:, None] - fluid.attraction * np.array([at["x"], at["y"]])
+    force = np.array(fluid.gravity)[:, None] - fluid.attraction * np.array(
+        [variables["x"], variables["y"]]
+    )
     gradient = np.array([d_x[2], d_y[2]]) / fluid.density
     terms = np.array([d_t, u * d_x[:2], v * d_y[:2], gradient, -nu * d_xx, -nu * d_yy, -force])
     size = max(float(np.abs(terms).max(initial=0)), 1e-6 * fluid.speed**2 / length)
-    _require(terms.sum(axis=0), EQUATIONS_TOLERANCE * size, "satisfy the momentum equation")
+    _require_small(terms.sum(axis=0), EQUATIONS_TOLERANCE * size, "satisfy the momentum equation")
 
 
 def _check_walls(exact: Exact, fluid: Fluid, geometry: Geometry, t: float) -> None:
+    """Require the fluid to move with every solid that it can't slip along."""
     for solid in geometry.solids:
-        pose, outline = solid.motion.poses(t), solid.shape.outline()[5::23]
+        pose = solid.motion.poses(t)
+        outline = solid.shape.outline()[5::23]
         thickness = solid.shape.thickness
         wetted = outline[np.abs(solid.face(thickness).distance(outline)) < 1e-9 * thickness]
         points = solid.motion.place(wetted, pose)
         fields = exact.fields(points, t)
-        misfit = np.abs(fields["u"] + 1j * fields["v"] - solid.velocity(points, pose))
+        residual = np.abs(fields["u"] + 1j * fields["v"] - solid.velocity(points, pose))
         if not solid.slip:
-            _require(misfit, CONDITIONS_TOLERANCE * fluid.speed, f"stick to {solid.key}")
+            _require_small(residual, CONDITIONS_TOLERANCE * fluid.speed, f"stick to {solid.key}")
 
 
-def _require(misfit: Floats, limit: float, what: str) -> None:
-    worst = float(np.abs(misfit).max(initial=0))
+def _require_small(residual: Floats, limit: float, requirement: str) -> None:
+    """Refuse the flow if the residual of a `requirement` is over `limit`, or is NaN."""
+    worst = float(np.abs(residual).max(initial=0))
     if not worst <= limit:
         raise InputError(
-            f"exact: this flow does not {what} (it is off by {worst:.3g}). "
+            f"exact: this flow does not {requirement} (the residual is {worst:.3g}). "
             "Correct the formulas, or remove [exact]."
         )

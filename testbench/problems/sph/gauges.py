@@ -1,31 +1,35 @@
-"""Gauges: the water's level at an x, and a formula in the fields at a point."""
+"""This module reads gauges, which give the water's level at an x or the fields at a point."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from testbench.base.errors import InputError, located
 from testbench.problems.sph.formulas import FIELDS, Formulas
-from testbench.problems.sph.geometry import TOUCHING, Geometry, instants
+from testbench.problems.sph.geometry import TOUCHING_TOLERANCE, Geometry, motion_check_times
 from testbench.problems.sph.schema import QuantityTable
 from testbench.problems.sph.solids import Solid
 
 
 @dataclass(frozen=True)
 class LevelGauge:
+    """A level gauge reads the height of the water's surface above `x`."""
+
     name: str
     x: float
     dry: float
-    """What an empty reading counts as, where a number is needed: the height of the floor."""
+    """Where a number is needed, a dry reading counts as this, the height of the floor."""
 
 
 @dataclass(frozen=True)
 class PointGauge:
+    """A point gauge reads a formula in the fields at one point."""
+
     name: str
     point: complex
     formula: str
     dry: float = 0.0
+    """Where a number is needed, a dry reading counts as this."""
 
 
 Gauge = LevelGauge | PointGauge
@@ -34,6 +38,7 @@ Gauge = LevelGauge | PointGauge
 def read_gauge(
     name: str, table: QuantityTable, formulas: Formulas, geometry: Geometry, until: float
 ) -> Gauge:
+    """Return the gauge in an entry of [quantities], after checking that fluid can reach it."""
     if table.level:
         x = formulas.number("level", table.level)
         with located("level"):
@@ -50,40 +55,51 @@ def read_gauge(
 
 
 def _check_level(x: float, geometry: Geometry, until: float) -> None:
+    """Refuse a level gauge in a fluid with no level, or at an x that the tank never covers."""
     if not geometry.free_surface or geometry.periodic[1]:
         raise InputError('this fluid has no level. Gauge a point, as in { at = [x, y], of = "p" }.')
     _check_range("x", x, geometry)
-    if tank := geometry.tank:
-        poses = tank.motion.poses(instants(until))
+    tank = geometry.tank
+    if tank:
+        poses = tank.motion.poses(motion_check_times(until))
         swept = np.array([tank.motion.place(tank.shape.outline(), pose).real for pose in poses])
         _require_between("x", x, (swept.min(), swept.max()), "the tank")
 
 
 def _check_point(point: complex, geometry: Geometry, until: float) -> None:
+    """Refuse a point that is out of range, or that one solid keeps dry throughout."""
     _check_range("x", point.real, geometry)
     _check_range("y", point.imag, geometry)
     for solid in geometry.solids:
-        if not any(_clear_of(solid, point, pose) for pose in solid.motion.poses(instants(until))):
+        if not any(
+            _is_clear_of(solid, point, pose)
+            for pose in solid.motion.poses(motion_check_times(until))
+        ):
             where = "outside the tank" if solid.hollow else f"inside {solid.key}"
             raise InputError(
                 f"[{point.real:g}, {point.imag:g}] is {where}. Move it to where the fluid can be."
             )
 
 
-def _clear_of(solid: Solid, point: complex, pose: np.ndarray) -> bool:
-    [outside] = solid.shape.distance(solid.motion.unplace(np.array([point]), pose))
-    return bool((outside if solid.hollow else -outside) <= TOUCHING * solid.shape.thickness)
+def _is_clear_of(solid: Solid, point: complex, pose: np.ndarray) -> bool:
+    """Return whether the point is on the fluid's side of the solid's outline, in this pose."""
+    [distance] = solid.shape.distance(solid.motion.to_rest_frame(np.array([point]), pose))
+    return bool(
+        (distance if solid.hollow else -distance) <= TOUCHING_TOLERANCE * solid.shape.thickness
+    )
 
 
 def _check_range(axis: str, value: float, geometry: Geometry) -> None:
+    """Refuse a coordinate that is outside the periodic range or the bounds."""
     for key, ranges in (("periodic", geometry.periodic), ("bounds", geometry.bounds)):
-        ends = ranges["xy".index(axis)] or (-math.inf, math.inf)
-        _require_between(axis, value, ends, f"{key}.{axis}")
+        ends = ranges["xy".index(axis)]
+        if ends is not None:
+            _require_between(axis, value, ends, f"{key}.{axis}")
 
 
-def _require_between(axis: str, value: float, ends: tuple[float, float], what: str) -> None:
+def _require_between(axis: str, value: float, ends: tuple[float, float], region: str) -> None:
     low, high = ends
-    if max(low - value, value - high) > TOUCHING * (high - low):
+    if max(low - value, value - high) > TOUCHING_TOLERANCE * (high - low):
         raise InputError(
-            f"{axis} = {value:g} is outside {what}. Give a value from {low:g} to {high:g}."
+            f"{axis} = {value:g} is outside {region}. Give a value from {low:g} to {high:g}."
         )

@@ -1,4 +1,7 @@
-"""The keys of an SPH case file. Every number in it may be a formula in the parameters."""
+"""This module defines the keys of an SPH case file.
+
+Every number in the file may be a formula in the parameters.
+"""
 
 from typing import Annotated, Literal
 
@@ -7,7 +10,9 @@ from pydantic import Field, StrictBool
 from testbench.base.toml import Formula, Number, Positive, Section
 
 MAX_SHAPES = 32
+"""A case may have this many regions, and this many bodies."""
 MAX_SPACINGS = 8
+"""A study may list this many spacings."""
 
 Pair = Annotated[list[Formula], Field(min_length=2, max_length=2)]
 Side = Literal["left", "right", "bottom", "top"]
@@ -17,16 +22,22 @@ StepperName = Literal["leapfrog", "midpoint", "heun", "rk4"]
 
 
 class RangesTable(Section):
+    """This is an interval in x and one in y, as under [periodic] and [bounds]."""
+
     x: Pair | None = None
     y: Pair | None = None
 
 
 class ShapeTable(RangesTable):
+    """This is a rectangle by `x` and `y`, or a circle by `centre` and `radius`."""
+
     centre: Pair | None = None
     radius: Formula | None = None
 
 
 class SolidTable(ShapeTable):
+    """These are the keys that the tank and the bodies share: a shape and its motion."""
+
     slip: StrictBool = False
     rpm: Formula | None = None
     angle: Formula | None = None
@@ -35,15 +46,21 @@ class SolidTable(ShapeTable):
 
 
 class TankTable(SolidTable):
+    """This is [tank]."""
+
     open: list[Side] = Field(default=[])
     sliding: dict[Side, Formula] = Field(default={})
 
 
 class BodyTable(SolidTable):
+    """This is one entry of [[bodies]]."""
+
     submerged: StrictBool = False
 
 
 class FluidTable(Section):
+    """This is [fluid]."""
+
     regions: Annotated[list[ShapeTable], Field(min_length=1, max_length=MAX_SHAPES)]
     density: Formula = "1000"
     viscosity: Formula = "0.001"
@@ -56,17 +73,23 @@ class FluidTable(Section):
 
 
 class InitialTable(Section):
+    """This is [initial], whose fields are formulas in x and y."""
+
     u: Formula | None = None
     v: Formula | None = None
     p: Formula | None = None
 
 
 class StateTable(Section):
+    """This is one entry of [exact_states]."""
+
     initial: Formula
     derivative: Formula
 
 
 class QuantityTable(Section):
+    """This is one entry of [quantities]: a reduction over the particles, or a gauge."""
+
     total: Formula | None = None
     mean: Formula | None = None
     rms: Formula | None = None
@@ -77,6 +100,8 @@ class QuantityTable(Section):
 
 
 class MeasuredTable(Section):
+    """This is one entry of [[measured]]."""
+
     source: str
     quantity: str
     values: Annotated[list[Number], Field(min_length=2, max_length=1000)]
@@ -90,6 +115,8 @@ class MeasuredTable(Section):
 
 
 class StudyTable(Section):
+    """This is [study]."""
+
     spacings: Annotated[list[Positive], Field(max_length=MAX_SPACINGS)] = Field(default=[])
     quick_spacings: Annotated[list[Formula], Field(max_length=MAX_SPACINGS)] = Field(default=[])
     until: Formula | None = None
@@ -99,6 +126,8 @@ class StudyTable(Section):
 
 
 class CaseFile(Section):
+    """This is the content of an SPH case file, with its formulas still as text."""
+
     title: str = ""
     description: str = ""
     credit: str = ""

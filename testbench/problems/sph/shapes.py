@@ -1,4 +1,4 @@
-"""Rectangles and circles: their extent, the distance to them, and the particles that fill them.
+"""This module defines rectangles and circles: their extent, distance and particles.
 
 Points are complex numbers x + iy here, so that turning a shape is one multiplication.
 """
@@ -11,10 +11,13 @@ import numpy as np
 from testbench.base.arrays import Complexes, Floats
 
 OUTLINE_POINTS = 512
+"""An outline is sampled at this many points."""
 
 
 @dataclass(frozen=True)
 class Rectangle:
+    """A rectangle has its sides along the axes, and covers an interval of each."""
+
     x: tuple[float, float]
     y: tuple[float, float]
 
@@ -39,14 +42,14 @@ class Rectangle:
         return self.width * self.height
 
     def distance(self, points: Complexes) -> Floats:
-        """To the outline; negative inside."""
-        across = np.maximum(self.x[0] - points.real, points.real - self.x[1])
-        up = np.maximum(self.y[0] - points.imag, points.imag - self.y[1])
-        outside = np.sqrt(np.maximum(across, 0) ** 2 + np.maximum(up, 0) ** 2)
-        return outside + np.minimum(np.maximum(across, up), 0)
+        """Return each point's signed distance to the outline, which is negative inside."""
+        beyond_x = np.maximum(self.x[0] - points.real, points.real - self.x[1])
+        beyond_y = np.maximum(self.y[0] - points.imag, points.imag - self.y[1])
+        outside = np.sqrt(np.maximum(beyond_x, 0) ** 2 + np.maximum(beyond_y, 0) ** 2)
+        return outside + np.minimum(np.maximum(beyond_x, beyond_y), 0)
 
     def nearest(self, points: Complexes) -> Complexes:
-        """The point of the outline that is nearest to each."""
+        """Return the point of the outline that is nearest to each of `points`."""
         x, y = np.clip(points.real, *self.x), np.clip(points.imag, *self.y)
         sides = np.array(
             [self.x[0] + 1j * y, self.x[1] + 1j * y, x + 1j * self.y[0], x + 1j * self.y[1]]
@@ -54,12 +57,15 @@ class Rectangle:
         return sides[np.abs(sides - points).argmin(axis=0), np.arange(len(points))]
 
     def outline(self) -> Complexes:
+        """Return points round the outline, anticlockwise from the bottom left corner."""
         (left, right), (bottom, top) = self.x, self.y
         corners = np.array([left, right, right, left]) + 1j * np.array([bottom, bottom, top, top])
-        return np.linspace(corners, np.roll(corners, -1), OUTLINE_POINTS // 4, False).T.ravel()
+        return np.linspace(
+            corners, np.roll(corners, -1), OUTLINE_POINTS // 4, endpoint=False
+        ).T.ravel()
 
     def fill(self, spacing: float) -> tuple[Complexes, Floats]:
-        """The centres and areas of its cells, stretched if `spacing` does not divide it."""
+        """Return the centres and areas of its cells, stretched if `spacing` does not divide it."""
         columns, rows = (max(1, round(side / spacing)) for side in (self.width, self.height))
         x = self.x[0] + (np.arange(columns) + 0.5) * (self.width / columns)
         y = self.y[0] + (np.arange(rows) + 0.5) * (self.height / rows)
@@ -69,6 +75,8 @@ class Rectangle:
 
 @dataclass(frozen=True)
 class Circle:
+    """A circle has the same methods as a `Rectangle`."""
+
     centre: complex
     radius: float
 
@@ -90,12 +98,15 @@ class Circle:
         turn = np.arange(OUTLINE_POINTS) / OUTLINE_POINTS
         return self.centre + self.radius * np.exp(2j * np.pi * turn)
 
-    def fill(self, spacing: float, hole: float = 0.0) -> tuple[Complexes, Floats]:
-        """Rings from the radius `hole` outwards: a square lattice would leave a jagged edge."""
-        rings = max(1, round((self.radius - hole) / spacing))
-        width = (self.radius - hole) / rings
+    def fill(self, spacing: float, inner_radius: float = 0.0) -> tuple[Complexes, Floats]:
+        """Return the centres and areas of cells on rings, from `inner_radius` outwards.
+
+        A square lattice would leave a jagged edge.
+        """
+        rings = max(1, round((self.radius - inner_radius) / spacing))
+        width = (self.radius - inner_radius) / rings
         points, areas = [], []
-        for radius in hole + (np.arange(rings) + 0.5) * width:
+        for radius in inner_radius + (np.arange(rings) + 0.5) * width:
             count = 2 * max(2, round(math.pi * radius * width / spacing**2))
             turn = (np.arange(count) + 0.5) / count
             points.append(self.centre + radius * np.exp(2j * np.pi * turn))
@@ -107,5 +118,6 @@ Shape = Rectangle | Circle
 
 
 def box_around(points: Complexes) -> Rectangle:
+    """Return the bounding box of the points."""
     x, y = points.real, points.imag
     return Rectangle((float(x.min()), float(x.max())), (float(y.min()), float(y.max())))

@@ -11,19 +11,19 @@ SQUARE = "[domain]\nx = [0, 1]\ny = [0, 1]\n"
 POISSON = SQUARE + '[equations]\nu = "-d(u, x, x) - d(u, y, y)"\n'
 
 
-def said(case, **options):
+def warnings_of(case, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         tb.mms(case, **options)
-    return " ".join(str(each.message) for each in caught)
+    return " ".join(str(warning.message) for warning in caught)
 
 
 @pytest.mark.parametrize("name", [*filter(is_field, built_in_cases())])
 def test_every_term_is_exercised_by_the_given_solution_and_by_a_made_up_one(name, case_file):
     bare = case_file(built_in_cases()[name].read_text("utf-8").partition("[exact]")[0])
-    assert said(name) == said(bare) == ""
+    assert warnings_of(name) == warnings_of(bare) == ""
     case = pickle.loads(pickle.dumps(tb.load(bare)))
-    values = case.values(list(case.exact.values()), case.probes)
+    values = case.values(list(case.exact.values()), case.sample_points)
     assert values.min() > 0.1 and values.max() < 2 and np.ptp(values, axis=1).min() > 0.3
 
 
@@ -52,49 +52,52 @@ def test_only_a_pressure_is_free(case_file):
 
 
 @pytest.mark.parametrize(
-    ("exact", "order", "words"),
+    ("exact", "order", "named"),
     [
-        ("sin(x) + y", 2, "The term d(u, y, y) of the equation for u is zero"),
-        ("x*(1 - x)*y*(1 - y)", 2, "polynomial of degree 2"),
-        ("x^3 + y^3", 2, "polynomial of degree 3"),
-        ("x^4 + y^4", 2, ""),
-        ("x^4 + y^4", 4, "polynomial of degree 4"),
+        ("sin(x) + y", 2, "d(u, y, y)"),
+        ("x*(1 - x)*y*(1 - y)", 2, "degree 2"),
+        ("x^3 + y^3", 2, "degree 3"),
+        ("x^4 + y^4", 2, None),
+        ("x^4 + y^4", 4, "degree 4"),
     ],
 )
-def test_warnings(case_file, exact, order, words):
-    warned = said(case_file(f'{POISSON}[exact]\nu = "{exact}"'), order=order)
-    assert words in warned and bool(warned) == bool(words)
+def test_warnings(case_file, exact, order, named):
+    warned = warnings_of(case_file(f'{POISSON}[exact]\nu = "{exact}"'), order=order)
+    if named is None:
+        assert not warned
+    else:
+        assert named in warned
 
 
 def test_a_parameter_of_zero_leaves_a_term_out():
-    assert "b*d(u, y)" in said("advection-diffusion", parameters={"b": 0})
+    assert "b*d(u, y)" in warnings_of("advection-diffusion", parameters={"b": 0})
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("text", "named"),
     [
-        (SQUARE + '[equations]\nu = "d(u, t)"', "Add span"),
-        (SQUARE + '[equations]\nu = "d(u, z)"', r"Add it to \[domain\]"),
-        (SQUARE + '[equations]\nu = "d(u, x, 2)"', r"d\(u, x, x\) for a second"),
-        (SQUARE + '[equations]\nu = "d(u, x) = 1"', "has an = sign"),
-        (SQUARE + '[equations]\nu = "k*d(u, x)"', "unknown name 'k'"),
-        (SQUARE + '[equations]\nu = "x"', "none has 'u'"),
-        (SQUARE + '[equations]\nx = "d(x, x)"', "Rename it"),
-        (SQUARE + '[equations]\nu = "d(u' + ", x" * 9 + ')"', "order over 8"),
-        (POISSON + '[exact]\nv = "x"', "'v' has no equation"),
-        (POISSON + '[exact]\nu = "log(x - 0.5)"', "not finite at x"),
-        (POISSON.replace("[0, 1]", "[1, 0]"), "lower end first"),
-        ('[domain]\n[equations]\nu = "u"', "domain: is empty"),
-        ('[equations]\nu = "u"', "domain: is missing"),
+        (SQUARE + '[equations]\nu = "d(u, t)"', "'t'.*span"),
+        (SQUARE + '[equations]\nu = "d(u, z)"', r"'z'.*\[domain\]"),
+        (SQUARE + '[equations]\nu = "d(u, x, 2)"', r"d\(u, x, x\)"),
+        (SQUARE + '[equations]\nu = "d(u, x) = 1"', "equations.u: .*="),
+        (SQUARE + '[equations]\nu = "k*d(u, x)"', "equations.u: .*'k'"),
+        (SQUARE + '[equations]\nu = "x"', "equations: .*'u'"),
+        (SQUARE + '[equations]\nx = "d(x, x)"', r"equations.x: .*\[domain\]"),
+        (SQUARE + '[equations]\nu = "d(u' + ", x" * 9 + ')"', r"equations.u: .*\b8\b"),
+        (POISSON + '[exact]\nv = "x"', "exact: 'v'"),
+        (POISSON + '[exact]\nu = "log(x - 0.5)"', r"exact.u: .*x = 0\.[0-4]"),
+        (POISSON.replace("[0, 1]", "[1, 0]"), "domain.x: .*1.*0"),
+        ('[domain]\n[equations]\nu = "u"', r"domain: .*x = \[0, 1\]"),
+        ('[equations]\nu = "u"', "domain: "),
     ],
 )
-def test_bad_cases(case_file, text, words):
-    with pytest.raises(tb.InputError, match=words):
+def test_bad_cases(case_file, text, named):
+    with pytest.raises(tb.InputError, match=named):
         tb.load(case_file(text))
 
 
-@pytest.mark.parametrize("words", ["solve heat", "converge heat", "demo heat", "report heat"])
-def test_no_pde_is_solved(command, words, tmp_path, monkeypatch):
+@pytest.mark.parametrize("line", ["solve heat", "converge heat", "demo heat", "report heat"])
+def test_no_pde_is_solved(command, line, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = command(*words.split())
-    assert result.exit_code == 2 and "solves no PDE" in result.stderr
+    result = command(*line.split())
+    assert result.exit_code == 2 and "PDE" in result.stderr

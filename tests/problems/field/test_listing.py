@@ -104,7 +104,7 @@ def test_python_on_arrays(case, truth, command):
     exec(tb.mms(case, "python"), names)
     for name in truth[0]:
         values = names[name](*np.transpose(POINTS))
-        assert values == pytest.approx(np.array([each[name] for each in truth]), rel=1e-12)
+        assert values == pytest.approx(np.array([row[name] for row in truth]), rel=1e-12)
     assert tb.mms(case).exact_T_x(*POINTS[0]) == pytest.approx(truth[0]["exact_T_x"])
     assert command("mms", case).stdout == tb.mms(case, "python")
 
@@ -119,14 +119,14 @@ def test_other_languages(case, truth, language, tmp_path):
     if language == "julia":  # so as to need no package
         erf = "erf(x) = ccall(:erf, Float64, (Float64,), x)"
         source = source.replace("using SpecialFunctions: erf, erfc", erf)
-    end = "d0" * (language == "fortran")
+    end = "d0" if language == "fortran" else ""
     calls = [f"{name}({', '.join(f'{x}{end}' for x in at)})" for at in POINTS for name in truth[0]]
     text = program.format(source=source, calls="\n".join(map(printing.format, calls)))
     (tmp_path / file).write_text(text, "ascii")
-    for words in commands:
-        done = subprocess.run(words.split(), cwd=tmp_path, capture_output=True, text=True)
+    for line in commands:
+        done = subprocess.run(line.split(), cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-    wanted = [value for each in truth for value in each.values()]
+    wanted = [value for row in truth for value in row.values()]
     assert list(map(float, done.stdout.split())) == pytest.approx(wanted, rel=1e-12)
 
 

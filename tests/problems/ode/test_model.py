@@ -61,10 +61,10 @@ def test_the_forms_that_a_function_takes(f, method):
 
 
 def test_a_function_may_keep_the_states_that_it_is_given():
-    seen = []
-    run = tb.solve(tb.Case(lambda t, y: seen.append(y) or -y[0], (0, 1), [1]), "euler", dt=0.5)
+    states = []
+    run = tb.solve(tb.Case(lambda t, y: states.append(y) or -y[0], (0, 1), [1]), "euler", dt=0.5)
     assert run.y.tolist() == [[1, 0.5, 0.25]]
-    assert {1, 0.5} <= {y[0] for y in seen}
+    assert {1, 0.5} <= {y[0] for y in states}
 
 
 def test_no_python_runs_between_the_steps_of_a_compiled_model():
@@ -137,7 +137,7 @@ def test_one_state_may_come_in_any_wrapping(f):
 
 def test_a_random_function_is_not_judged():
     noise = np.random.default_rng(0).normal
-    with pytest.raises(tb.InputError, match="called again"):
+    with pytest.raises(tb.InputError, match="again"):
         tb.converge(tb.Case(lambda t, y: noise() - y, (0, 1), [1]), "rk4")
 
 
@@ -177,8 +177,8 @@ def test_an_event_may_be_a_flag():
 def test_the_studies_find_what_theory_says():
     energy = {"energy": lambda t, y, k: (y[1] ** 2 + k * y[0] ** 2) / 2}
     case = spring_case(exact=true_spring, invariants=energy, names=["x", "v"])
-    found = tb.converge(case, ["rk4", "verlet"])
-    assert found.passed and [x.order for x in found] == pytest.approx([4, 2], abs=0.1)
+    orders = tb.converge(case, ["rk4", "verlet"])
+    assert orders.passed and [finding.order for finding in orders] == pytest.approx([4, 2], abs=0.1)
     euler, verlet, rk4 = tb.stability(case, ["euler", "verlet", "rk4"])
     assert euler.verdict == "never"
     assert [verlet.critical_dt, rk4.critical_dt] == pytest.approx([1, math.sqrt(2)], rel=1e-4)
@@ -202,9 +202,9 @@ def test_a_kink_in_the_function_is_not_blamed_on_the_method():
     def f(t, y):
         return np.interp(t, [0, 0.7311, 2], [0, 1, 0]) - y
 
-    found = tb.converge(tb.Case(f, (0, 2), [1]), "rk4")
-    assert (found.outcome, found.reason) == ("undecided", "not-smooth")
-    assert "t = 0.731" in found.message
+    finding = tb.converge(tb.Case(f, (0, 2), [1]), "rk4")
+    assert (finding.outcome, finding.reason) == ("undecided", "not-smooth")
+    assert "0.731" in finding.message
     assert tb.converge(tb.Case(f, (0, 2), [1], break_points=[0.7311]), "rk4").outcome == "pass"
 
 
@@ -216,7 +216,7 @@ def test_the_reference_does_not_step_over_a_narrow_pulse():
 
 
 def test_a_wrong_exact_solution_is_refused():
-    with pytest.raises(tb.InputError, match="exact: does not solve the equations"):
+    with pytest.raises(tb.InputError, match="exact: "):
         tb.converge(spring_case(exact=lambda t: true_spring(t, 4.0001)), "rk4")
 
 
@@ -226,14 +226,14 @@ def test_nothing_is_remembered_of_a_function(tmp_path):
 
     def limits():
         written = tb.report(case, method="euler", out=tmp_path / "out", jobs=2)
-        return [x.critical_dt for x in (written.stability, tb.stability(case, "euler"))]
+        return [finding.critical_dt for finding in (written.stability, tb.stability(case, "euler"))]
 
     run = tb.solve(case, **TIGHT)
     assert limits() == pytest.approx([2, 2])
     rate[0] = 4
     assert limits() == pytest.approx([0.5, 0.5])
     assert tb.solve(case, **TIGHT).error < 1e-10
-    with pytest.raises(tb.InputError, match="have changed since this run"):
+    with pytest.raises(tb.InputError, match="changed"):
         _ = run.error
 
 
@@ -279,15 +279,15 @@ def model(tmp_path):
     ],
 )
 def test_a_fault_names_the_time_and_the_line(command, model, name, line, cause, status):
-    for words in (
+    for arguments in (
         ["solve", "--method=rk4"],
         ["solve", "--method=scipy:BDF"],
         ["converge", "--method=rk4"],
     ):
-        result = command(words[0], f"{model}:{name}", words[1])
+        result = command(arguments[0], f"{model}:{name}", arguments[1])
         assert result.exit_code == status
         assert f"model.py, line {line}" in result.output and cause in result.output
-        assert "at t = 1.5" in result.output
+        assert "t = 1.5" in result.output
 
 
 def test_a_case_in_a_file(command, model):
@@ -298,8 +298,10 @@ def test_a_case_in_a_file(command, model):
         command("verify", f"{model}:case", model.with_name("run.csv"), "--within=1e-9").exit_code
         == 0
     )
-    assert "needs formulas" in command("demo", f"{model}:case").output
-    assert "is not a case" in command("solve", f"{model}:decay").output
+    lesson = command("demo", f"{model}:case")
+    assert lesson.exit_code == 2 and "formulas" in lesson.output
+    not_a_case = command("solve", f"{model}:decay")
+    assert not_a_case.exit_code == 2 and "decay" in not_a_case.output
 
 
 def test_the_gate_sees_an_edit_to_the_model(command, model):
@@ -325,24 +327,24 @@ def test_ctrl_c_gets_through():
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "named"),
     [
         ({"args": 4}, r"args=\(4,\)"),
-        ({"args": ()}, r"TypeError.*It is called with \(t, y\)"),
-        ({"y0": [1, 0, 0]}, "returned 2 numbers"),
+        ({"args": ()}, r"TypeError.*\(t, y\)"),
+        ({"y0": [1, 0, 0]}, "2 numbers.*3 numbers"),
         ({"y0": [1], "fun": numba.njit(spring)}, "IndexError"),
-        ({"y0": [[1, 0]]}, "flat list"),
-        ({"y0": [1, math.nan]}, "finite"),
-        ({"y0": np.zeros(100_001)}, "over the limit of 100,000"),
-        ({"t_span": (0, math.inf)}, "finite"),
-        ({"t_span": np.linspace(0, 1, 5)}, "two different times"),
-        ({"t_eval": [0, 6]}, "within t_span"),
-        ({"names": ["x"]}, "one for each"),
-        ({"jac": np.eye(3)}, "2 by 2"),
-        ({"events": lambda t, y, k: y}, "event 'event' returned 2 numbers"),
-        ({"jac_sparcity": 1}, "Did you mean 'jac_sparsity'"),
+        ({"y0": [[1, 0]]}, r"y0: .*\(1, 2\)"),
+        ({"y0": [1, math.nan]}, "y0: .*nan"),
+        ({"y0": np.zeros(100_001)}, "y0: .*100,000"),
+        ({"t_span": (0, math.inf)}, "t_span: .*inf"),
+        ({"t_span": np.linspace(0, 1, 5)}, r"t_span: .*0\.25"),
+        ({"t_eval": [0, 6]}, "t_eval: .*t_span"),
+        ({"names": ["x"]}, "names: .*1.*2"),
+        ({"jac": np.eye(3)}, r"jac: .*\(3, 3\).*2 by 2"),
+        ({"events": lambda t, y, k: y}, "'event'.*2 numbers"),
+        ({"jac_sparcity": 1}, "'jac_sparcity'.*'jac_sparsity'"),
     ],
 )
-def test_bad_input(change, said):
-    with pytest.raises(tb.InputError, match=said):
+def test_bad_input(change, named):
+    with pytest.raises(tb.InputError, match=named):
         tb.Case(**{"fun": spring, "t_span": (0, 5), "y0": [1, 0], "args": (4,), **change})

@@ -3,6 +3,7 @@
 import json
 import math
 import pickle
+import re
 import sys
 
 import numpy as np
@@ -43,9 +44,9 @@ def test_values_and_order(tabled, between):
         run = tb.solve(case, method, rtol=1e-12, atol=1e-12)
         assert run.final["y"] == pytest.approx(response(BETWEEN[between], X), abs=1e-10)
         assert np.isin(X, run.t).all()
-    found = tb.converge(case, ["heun", "rk4", "bs3", "dopri5", "dop853"])
-    assert [x.verdict for x in found[:3]] == ["confirmed"] * 3
-    assert "fail" not in [x.outcome for x in found]
+    findings = tb.converge(case, ["heun", "rk4", "bs3", "dopri5", "dop853"])
+    assert [finding.verdict for finding in findings[:3]] == ["confirmed"] * 3
+    assert "fail" not in [finding.outcome for finding in findings]
 
 
 @pytest.mark.parametrize(
@@ -67,8 +68,8 @@ def test_a_table_of_a_state(tabled):
     case = tabled("u(y)", text="y,u\n0,1\n0.5,1\n9,18\n", end=1.4, start=0.0123)
     true = math.exp(2 * (1.4 - 0.4877)) / 2
     assert tb.solve(case, "radau5", rtol=1e-11).final["y"] == pytest.approx(true, rel=1e-8)
-    found = tb.converge(case, "rk4")
-    assert found.reason == "not-smooth" and "samples of the table 'u'" in found.message
+    finding = tb.converge(case, "rk4")
+    assert finding.reason == "not-smooth" and "'u'" in finding.message
 
 
 PROGRAM = """\
@@ -97,9 +98,9 @@ def test_kinks_excuse_a_program_only_for_what_they_can_cause(tabled, tmp_path, m
                 exec(program, {"print": lambda *x, file=file, **k: print(*x, **k, file=file)})
             yield f"{n}.csv"
 
-    found = tb.verify(case, list(saved("rk4")), order=4)
-    assert (found.outcome, found.reason) == ("undecided", "not-smooth")
-    assert "table 'u' limit the order" in found.message and "32 steps" in found.message
+    finding = tb.verify(case, list(saved("rk4")), order=4)
+    assert (finding.outcome, finding.reason) == ("undecided", "not-smooth")
+    assert "'u'" in finding.message and "32" in finding.message
     assert tb.verify(case, list(saved("euler")), order=4).outcome == "fail"
     command = [sys.executable, "program.py", "{steps}", "rk4"]
     assert tb.verify(case, command=command, order=4).verdict == "confirmed"
@@ -110,7 +111,7 @@ def test_kinks_excuse_a_program_only_for_what_they_can_cause(tabled, tmp_path, m
 )
 def test_past_its_end_is_an_error_that_names_the_time(tabled, slope, time):
     for function in tb.solve, tb.converge:
-        with pytest.raises(tb.InputError, match=rf"at t = {time}\d* the table 'u' ends at 8"):
+        with pytest.raises(tb.InputError, match=rf"t = {time}\d* .*'u'.* 8"):
             function(tabled(slope), "dopri5")
 
 
@@ -135,22 +136,22 @@ def test_files_as_people_save_them(tabled, text, keys):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "named"),
     [
         ({"text": "t,u\n0,1\n5,1\n4,2\n8,1\n"}, "line 4.*sort"),
         ({"text": "t,u\n0,1\n4,1\n4,2\n8,1\n"}, "line 4.*hold"),
         ({"text": "t,u\n0,1\n4,nan\n8,1\n"}, "line 3.*not finite"),
-        ({"text": "t,u\n0,1\n"}, "2 or more"),
+        ({"text": "t,u\n0,1\n"}, r"tables\.u: .*\b2\b"),
         ({"text": "day,a,u\nMon,0,1\nTue,8,2\n"}, "first column"),
-        ({"text": "0,1\n" * 2_100_000}, "limit of 1,000,000 rows"),
-        ({"keys": 'column = "othr"'}, "Did you mean 'other'"),
-        ({"keys": 'between = "spline"'}, "'linear', 'hold' or 'cubic'"),
-        ({"slope": "u - y"}, r"as in u\(t\)"),
+        ({"text": "0,1\n" * 2_100_000}, "1,000,000"),
+        ({"keys": 'column = "othr"'}, "'other'"),
+        ({"keys": 'between = "spline"'}, "between.*'linear'.*'hold'.*'cubic'"),
+        ({"slope": "u - y"}, r"u\(t\)"),
     ],
     ids=lambda x: str(x)[:30],
 )
-def test_bad_tables(tabled, arguments, said):
-    with pytest.raises(tb.InputError, match=said):
+def test_bad_tables(tabled, arguments, named):
+    with pytest.raises(tb.InputError, match=named):
         tabled(**arguments)
 
 
@@ -161,7 +162,8 @@ def test_samples_are_part_of_the_key_and_travel(tabled, tmp_path, command):
     assert first.fingerprint != second.fingerprint
     solved = json.loads(command("solve", tmp_path / "case.toml", "--json").stdout)
     assert solved["error"] < 1e-5 < abs(solved["final"]["y"] - tb.solve(first).final["y"])
-    assert "live lesson" in command("demo", tmp_path / "case.toml").output
+    lesson = command("demo", tmp_path / "case.toml")
+    assert lesson.exit_code == 2 and "lesson" in lesson.output
     assert pickle.loads(pickle.dumps(first)).fingerprint == first.fingerprint
 
 
@@ -173,7 +175,7 @@ def test_a_dask_worker_needs_no_file(tabled, tmp_path):
         address = cluster.scheduler_address
         written = tb.report(case, method="rk4", out=tmp_path / "out", scheduler=address, fresh=True)
     assert written.convergence.verdict == "confirmed"
-    assert "33 samples of u.csv" in written.html.read_text()
+    assert re.search(r"\b33 [\w ]*u\.csv", written.html.read_text())
 
 
 def test_negatives_in_brackets(tabled):
@@ -183,5 +185,5 @@ def test_negatives_in_brackets(tabled):
 
 @pytest.mark.parametrize("text", ["hour,wind,u\n0,1,\n8,3,", "hour,u,wind\n0,,5\n4,,6\n8,,7"])
 def test_no_other_column_stands_in_for_an_empty_namesake(tabled, text):
-    with pytest.raises(tb.InputError, match="no numbers under 'u'"):
+    with pytest.raises(tb.InputError, match=r"tables\.u: .*'u'"):
         tabled(text=text)

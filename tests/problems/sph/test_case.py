@@ -23,10 +23,10 @@ def build(base=TANK, **changes):
     table = copy.deepcopy(base)
     for path, value in changes.items():
         *sections, key = path.split("__")
-        home = table
+        parent = table
         for section in sections:
-            home = home.setdefault(section, {})
-        home[key] = value
+            parent = parent.setdefault(section, {})
+        parent[key] = value
     return build_sph_case("tank", table)
 
 
@@ -57,12 +57,12 @@ def test_a_parameter_may_be_worked_out_from_the_others():
     case = build(parameters={"density": "2*half", "half": "1000/4"}, fluid__density="density")
     assert (case.parameters, case.fluid.density) == ({"half": 250}, 500)
     assert case.with_parameters({"half": 1}).fluid.density == 2
-    with pytest.raises(InputError, match="worked out from others"):
+    with pytest.raises(InputError, match=r"'density'.*2\*half"):
         case.with_parameters({"density": 1})
 
 
 def test_a_fluid_without_a_surface_has_no_level():
-    with pytest.raises(InputError, match="has no level"):
+    with pytest.raises(InputError, match=r"quantities\.top: level: "):
         build(table_of("lid-driven-cavity"), quantities={"top": {"level": 0.5}})
 
 
@@ -75,10 +75,10 @@ def test_viscosity_and_rpm_can_be_set_without_being_parameters():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"rmp": 1}, "Did you mean 'rpm'"),
-        ({"viscosity": -1}, "fluid.viscosity: is -1"),
-        ({"rpm": float("nan")}, "finite"),
-        ({"depth": 0.27}, r"bodies\[1\] overlaps fluid"),
+        ({"rmp": 1}, "'rmp'.*'rpm'"),
+        ({"viscosity": -1}, "fluid.viscosity: .*-1"),
+        ({"rpm": float("nan")}, "'rpm'.*nan"),
+        ({"depth": 0.27}, r"bodies\[1\].*fluid.regions\[1\]"),
     ],
 )
 def test_bad_parameters_are_refused(values, message):
@@ -89,46 +89,46 @@ def test_bad_parameters_are_refused(values, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"spaceing": 1}, "Did you mean 'spacing'"),
-        ({"span": [1, 2]}, "starts at 0"),
-        ({"spacing": 0}, "spacing: is 0"),
-        ({"spacing": 1e-5}, "over the limit"),
-        ({"spacing": 0.2}, r"regions\[1\] is 0.3 across"),
-        ({"dt": "-dx"}, "dt: is -0.02"),
+        ({"spaceing": 1}, "'spaceing'.*'spacing'"),
+        ({"span": [1, 2]}, "span: .*1.*0"),
+        ({"spacing": 0}, "spacing: .*0"),
+        ({"spacing": 1e-5}, "1e-05.*4,000,000"),
+        ({"spacing": 0.2}, r"regions\[1\].*0\.3"),
+        ({"dt": "-dx"}, r"dt: .*-0\.02"),
         ({"parameters": {"x": 1}}, "parameters.x"),
-        ({"fluid__density": "rho"}, "fluid.density: unknown name 'rho'"),
-        ({"fluid__density": "x"}, "can't depend on 'x'"),
-        ({"fluid__regions": [{"x": [0, 1]}]}, "is not a shape"),
-        ({"fluid__regions": [{"x": [1, 0], "y": [0, 1]}]}, "smaller one first"),
-        ({"fluid__regions": [{"x": [0, 1.1], "y": [0, 0.3]}]}, "walls of the tank"),
-        ({"fluid__regions": [{"x": [0, 1], "y": [0, 0.3]}] * 2}, r"regions\[2\] overlaps"),
-        ({"bodies": [{"centre": [0.5, 0.15], "radius": 0.05}]}, "submerged = true"),
-        ({"bodies": [{"x": [0.3, 0.7], "y": [0.5, 0.52]}]}, r"bodies\[1\] is 0.02 across"),
-        ({"bodies": [BAR, {"x": [0.4, 0.46], "y": [0.35, 0.9]}]}, r"\[2\] overlaps bodies\[1\]"),
-        ({"bodies": [BAR | {"rpm": 60, "pivot": [0.1, 0.5]}]}, "overlaps tank at t ="),
-        ({"bodies": [BAR | {"shift": ["t", 0]}]}, "overlaps tank at t = 0.3"),
-        ({"bodies": [BAR | {"angle": "sqrt(t)"}]}, "not finite at t = 0"),
-        ({"bodies": [BAR | {"angle": 1, "rpm": 1}]}, "both rpm and angle"),
-        ({"tank__shift": [0, -1e12]}, "from the origin"),
-        ({"periodic": {"x": [0, 1]}}, "walls are in the way"),
+        ({"fluid__density": "rho"}, "fluid.density: .*'rho'"),
+        ({"fluid__density": "x"}, "fluid.density: .*'x'"),
+        ({"fluid__regions": [{"x": [0, 1]}]}, r"regions\[1\]: .*radius"),
+        ({"fluid__regions": [{"x": [1, 0], "y": [0, 1]}]}, r"regions\[1\]: x: .*1 to 0"),
+        ({"fluid__regions": [{"x": [0, 1.1], "y": [0, 0.3]}]}, r"regions\[1\].*tank"),
+        ({"fluid__regions": [{"x": [0, 1], "y": [0, 0.3]}] * 2}, r"regions\[2\].*regions\[1\]"),
+        ({"bodies": [{"centre": [0.5, 0.15], "radius": 0.05}]}, r"bodies\[1\].*submerged"),
+        ({"bodies": [{"x": [0.3, 0.7], "y": [0.5, 0.52]}]}, r"bodies\[1\] \D*0\.02"),
+        ({"bodies": [BAR, {"x": [0.4, 0.46], "y": [0.35, 0.9]}]}, r"bodies\[2\].*bodies\[1\]"),
+        ({"bodies": [BAR | {"rpm": 60, "pivot": [0.1, 0.5]}]}, r"bodies\[1\].*tank.*t = "),
+        ({"bodies": [BAR | {"shift": ["t", 0]}]}, r"bodies\[1\].*tank.*t = 0\.3"),
+        ({"bodies": [BAR | {"angle": "sqrt(t)"}]}, r"bodies\[1\]: .*t = 0\b"),
+        ({"bodies": [BAR | {"angle": 1, "rpm": 1}]}, r"bodies\[1\]: .*rpm.*angle"),
+        ({"tank__shift": [0, -1e12]}, r"1e\+12"),
+        ({"periodic": {"x": [0, 1]}}, "periodic.x: .*tank"),
         ({"bounds": {"y": [0, 0.2]}}, "bounds.y"),
-        ({"initial": {"u": "log(x - 0.5)"}}, "initial.u: is not finite"),
-        ({"quantities": {"front": {"max": "x"}}}, "built-in"),
-        ({"quantities": {"top": {}}}, "give one of"),
-        ({"quantities": {"g": {"level": 1.01}}}, "g: level: x = 1.01 is outside the tank"),
-        ({"quantities": {"g": {"at": [0.5, -0.01], "of": "p"}}}, "is outside the tank"),
-        ({"quantities": {"g": {"at": [0.5, 1.01], "of": "p"}}}, "is outside the tank"),
-        ({"quantities": {"g": {"at": [0.5, 0.53], "of": "p"}}, "bodies": [BAR]}, "inside bodies"),
-        ({"quantities": {"g": {"at": [0.5, 0.1]}}}, "needs both keys"),
-        ({"quantities": {"g": {"at": [0.5, 0.1], "of": "rho"}}}, "unknown name 'rho'"),
-        ({"quantities": {"g": {"level": 0.5, "of": "p"}}}, "give one of"),
+        ({"initial": {"u": "log(x - 0.5)"}}, "initial.u: "),
+        ({"quantities": {"front": {"max": "x"}}}, "quantities.front: "),
+        ({"quantities": {"top": {}}}, "quantities.top: .*rms"),
+        ({"quantities": {"g": {"level": 1.01}}}, r"g: level: .*1\.01.*tank"),
+        ({"quantities": {"g": {"at": [0.5, -0.01], "of": "p"}}}, r"g: at: .*-0\.01.*tank"),
+        ({"quantities": {"g": {"at": [0.5, 1.01], "of": "p"}}}, r"g: at: .*1\.01.*tank"),
+        ({"quantities": {"g": {"at": [0.5, 0.53], "of": "p"}}, "bodies": [BAR]}, r"at: .*bodies"),
+        ({"quantities": {"g": {"at": [0.5, 0.1]}}}, "quantities.g: .*of = "),
+        ({"quantities": {"g": {"at": [0.5, 0.1], "of": "rho"}}}, "g: of: .*'rho'"),
+        ({"quantities": {"g": {"level": 0.5, "of": "p"}}}, "quantities.g: .*rms"),
         ({"parameters": {"a": "b", "b": "2*a"}}, "parameters"),
         ({"parameters": {"a": "t"}}, "parameters.a"),
-        ({"parameters": {"a": 0, "b": "1/a"}}, "parameters.b: is inf"),
+        ({"parameters": {"a": 0, "b": "1/a"}}, "parameters.b: .*inf"),
         ({"study": {"quick_spacings": [0.2]}}, "study.quick_spacings"),
-        ({"targets": {"max_sped": 1}}, "Did you mean 'max_speed'"),
-        ({"exact": {"u": 0}}, "only one of u and v"),
-        ({"measured": [{"source": "", "quantity": "front", "values": [1, 2]}]}, "t: give 2"),
+        ({"targets": {"max_sped": 1}}, "'max_sped'.*'max_speed'"),
+        ({"exact": {"u": 0}}, r"exact: .*\bv\b"),
+        ({"measured": [{"source": "", "quantity": "front", "values": [1, 2]}]}, "t: .*2"),
     ],
 )
 def test_a_fault_is_refused_with_its_key(changes, message):
@@ -161,9 +161,9 @@ def test_a_free_surface_is_recognised(name, free):
     ("name", "changes", "message"),
     [
         ("taylor-green", {"definitions__decay": "exp(-4*pi^2*viscosity*t)"}, "momentum"),
-        ("taylor-green", {"exact__v": "U*sin(2*pi*x)*cos(2*pi*y)"}, "keep its volume"),
-        ("taylor-green", {"initial__u": 0}, "start from initial.u"),
-        ("taylor-couette", {"definitions__omega": "rpm/60"}, r"stick to bodies\[1\]"),
+        ("taylor-green", {"exact__v": "U*sin(2*pi*x)*cos(2*pi*y)"}, "volume"),
+        ("taylor-green", {"initial__u": 0}, "exact: .*initial.u"),
+        ("taylor-couette", {"definitions__omega": "rpm/60"}, r"exact: .*bodies\[1\]"),
         ("oscillating-drop", {"fluid__attraction": 2}, "momentum"),
         ("hydrostatic-tank", {"exact__p": "g*(depth - y)"}, "momentum"),
     ],
