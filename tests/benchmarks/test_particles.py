@@ -11,7 +11,7 @@ def test_neighbour_search(benchmark):
     flow = Flow(choose(tb.load("dam-break"), "classic", spacing=0.004), threads=1, seed=None)
     with closing(flow.threads):
         benchmark(flow.search, sort=True)
-    assert flow.neighbours.pairs > 10 * flow.fluid
+    assert flow.neighbours.pairs > 10 * flow.n_fluid
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Smoothed particle hydrodynamics in two dimensions."""
+"""This package is the engine for smoothed particle hydrodynamics (SPH) in two dimensions."""

@@ -1,4 +1,4 @@
-"""How well a kernel's plain sums give a known function, its gradient and its Laplacian."""
+"""This module tests a kernel's uncorrected sums on a known function and its derivatives."""
 
 import math
 
@@ -7,31 +7,43 @@ import numpy as np
 from testbench.solvers.sph.kernels import Kernel
 
 OPERATORS = ("interpolation", "gradient", "Laplacian")
-PLACES = 256
+"""These are the names of the sums, in the order in which their errors are returned."""
+TEST_POINTS = 256
+"""The errors are averaged over this many random points of the unit square."""
 
 
 def kernel_errors(
     kernel: Kernel, spacing: float, smoothing: float, disorder: float
 ) -> dict[str, float]:
-    """Relative RMS errors on sin(2πx)·sin(2πy), by operator.
+    """Return the relative RMS error of each of `OPERATORS` on g = sin(2πx)·sin(2πy).
 
+    With F = (dW/dr)/r, the sums are Σ V·W·g_b, Σ V·F·(g_a − g_b)(x_b − x_a) and 2Σ V·F·(g_a − g_b).
     The particles lie on a lattice, each moved by up to `disorder` spacings along each axis. The
-    lattice has no edge: every place at which the sums are tested gets a patch of its own.
+    lattice has no edge: every point at which the sums are tested gets a patch of its own.
     """
-    random, wave = np.random.default_rng(0), 2 * math.pi
+    rng = np.random.default_rng(0)
+    wavenumber = 2 * math.pi
     reach = math.ceil(kernel.reach * smoothing + 2 * disorder)
     cells = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, 1, -1)
-    centre = random.uniform(0, 1, (2, PLACES, 1))
-    jitter = random.uniform(-disorder, disorder, (2, PLACES, cells.size // 2))
-    offsets = spacing * (cells + jitter - jitter[..., cells.size // 4, None])
+    cell_count = cells.shape[-1]
+    centres = rng.uniform(0, 1, (2, TEST_POINTS, 1))
+    jitter = rng.uniform(-disorder, disorder, (2, TEST_POINTS, cell_count))
+    # The middle particle of each patch is the test point.
+    offsets = spacing * (cells + jitter - jitter[..., cell_count // 2, None])
 
-    sin, cos = np.sin(wave * centre[..., 0]), np.cos(wave * centre[..., 0])
-    here, there = sin.prod(axis=0), np.sin(wave * (centre + offsets)).prod(axis=0)
-    w, f = (spacing**2 * each for each in kernel.evaluate(np.hypot(*offsets), smoothing * spacing))
-    change = f * (here[:, None] - there)
-    computed = (w * there).sum(axis=-1), (change * offsets).sum(axis=-1), 2 * change.sum(axis=-1)
-    exact = here, wave * cos * sin[::-1], -2 * wave**2 * here
+    sin, cos = np.sin(wavenumber * centres[..., 0]), np.cos(wavenumber * centres[..., 0])
+    at_centre = sin.prod(axis=0)
+    at_neighbours = np.sin(wavenumber * (centres + offsets)).prod(axis=0)
+    w, f = kernel.evaluate(np.hypot(*offsets), smoothing * spacing)
+    volume = spacing**2
+    differences = volume * f * (at_centre[:, None] - at_neighbours)
+    sums = (
+        (volume * w * at_neighbours).sum(axis=-1),
+        (differences * offsets).sum(axis=-1),
+        2 * differences.sum(axis=-1),
+    )
+    exact_values = at_centre, wavenumber * cos * sin[::-1], -2 * wavenumber**2 * at_centre
     return {
-        name: float(np.linalg.norm(a - b) / np.linalg.norm(b))
-        for name, a, b in zip(OPERATORS, computed, exact, strict=True)
+        name: float(np.linalg.norm(computed - exact) / np.linalg.norm(exact))
+        for name, computed, exact in zip(OPERATORS, sums, exact_values, strict=True)
     }

@@ -1,10 +1,12 @@
-"""The particles of a running simulation, and the bookkeeping that keeps their lists fresh."""
+"""This module holds the particles of a running simulation and keeps their neighbour lists valid."""
 
 import math
 
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.problems.sph.solids import POSE_SIZE
+from testbench.sentences import tank_runs as tank_sentences
 from testbench.solvers.sph.compiled import layout, moves
 from testbench.solvers.sph.neighbours import Neighbours
 from testbench.solvers.sph.run import Diverged, Frame
@@ -12,127 +14,164 @@ from testbench.solvers.sph.settings import Settings
 from testbench.solvers.sph.start import make_constants, make_particles
 from testbench.solvers.sph.threads import Threads, thread_count
 
-MAX_STRAIN = 0.75
-"""No weakly compressible flow changes its density by this fraction."""
+MAX_DENSITY_CHANGE = 0.75
+"""No weakly compressible flow changes its density by this fraction, so such a run has diverged."""
 
 
 class Flow:
+    """A flow is the state of one run: its particles, their rates and their neighbour lists.
+
+    `particles` holds `n_fluid` rows of fluid, then `n_solid` rows of solids, and then any mirror
+    points. The fluid's rows get reordered, and `ids` gives the original index of each.
+    """
+
     def __init__(self, settings: Settings, threads: int | None, seed: int | None) -> None:
         self.settings = settings
-        self.particles, self.walls, self.fluid, self.solids = make_particles(settings, seed)
-        self.constants = make_constants(settings, self.fluid, self.solids)
-        self.ids = np.arange(self.fluid)
-        self.rates = layout.aligned(self.fluid, layout.RATE)
-        self.history = np.zeros(self.fluid, layout.HISTORY)
-        self.half_step = not settings.stepper.weights
-        """Whether `history` is carried from one step to the next."""
+        self.particles, self.walls, self.n_fluid, self.n_solid = make_particles(settings, seed)
+        self.constants = make_constants(settings, self.n_fluid, self.n_solid)
+        self.ids = np.arange(self.n_fluid)
+        self.rates = layout.aligned_zeros(self.n_fluid, layout.RATE)
+        self.history = np.zeros(self.n_fluid, layout.HISTORY)
+        self.is_leapfrog = not settings.stepper.weights
+        """Leapfrog carries a half-step velocity in `history` from one step to the next."""
         self.history["u"], self.history["v"] = self.water["u"], self.water["v"]
-        blocks = len(self.particles) // layout.BLOCK + 1
-        self.ledger = np.zeros((blocks, len(layout.TALLIES)))
+        blocks = len(self.particles) // layout.BLOCK_ROWS + 1
+        self.block_sums = np.zeros((blocks, len(layout.SUM_NAMES)))
+        """This has a row for each block of particles, and the columns `layout.SUM_NAMES`."""
 
-        self.threads = Threads(thread_count(threads, self.fluid))
+        self.threads = Threads(thread_count(threads, self.n_fluid))
         self.skin = settings.scheme.skin * settings.support
+        """Neighbours are listed this far beyond the support, as in a Verlet list."""
         self.neighbours = Neighbours(
             settings.support + self.skin, settings.neighbours, self.threads
         )
-        self.moved = self.solids_moved = self.speed = 0.0
-        """The first two are distances since the lists were made."""
-        self.outside = False
+        self.fluid_moved = self.solids_moved = 0.0
+        """These are the furthest that any particle has moved since the lists were made."""
+        self.max_speed = 0.0
+        self.any_out_of_bounds = False
         solids = settings.case.geometry.solids
-        self.poses = np.array([solid.motion.poses(0.0) for solid in solids]).reshape(-1, 9)
+        self.poses = np.array([solid.motion.poses(0.0) for solid in solids]).reshape(-1, POSE_SIZE)
         self.neighbours.anchors = np.zeros((len(self.particles), 2))
-        self.place(self.poses)
+        self.place_solids(self.poses)
         self.search(sort=True)
 
     @property
     def water(self) -> layout.Records:
-        return self.particles[: self.fluid]
+        """Return a view of the fluid's particles."""
+        return self.particles[: self.n_fluid]
 
     @property
-    def lists(self) -> tuple[layout.Records, ...]:
-        """The first arguments of every loop over pairs."""
-        return self.particles, self.constants, self.neighbours.near, self.neighbours.counts
+    def pair_arguments(self) -> tuple[layout.Records, ...]:
+        """Return the arguments with which every loop over pairs starts."""
+        return (
+            self.particles,
+            self.constants,
+            self.neighbours.neighbour_rows,
+            self.neighbours.counts,
+        )
 
-    def place(self, poses: Floats) -> None:
+    def place_solids(self, poses: Floats) -> None:
+        """Move the solids' particles to `poses`, which has a row for each solid."""
         self.poses = poses
         self.solids_moved = moves.place_solids(
             self.particles, self.constants, self.walls, poses, self.neighbours.anchors
         )
 
-    def survey(self) -> None:
-        """Take stock after the fluid has moved, and stop a blow-up before it reaches the search."""
-        arrays = self.particles, self.constants, self.neighbours.anchors
-        found = self.threads.run(moves.survey, self.fluid, *arrays, light=True)
-        self.moved, self.speed, strain, self.outside = map(max, zip(*found, strict=True))
-        if not math.isfinite(self.speed):
-            raise Diverged("a value is no longer finite")
-        if self.speed * min(self.settings.dt, self.settings.until) > self.settings.support:
-            raise Diverged("a particle crosses a whole kernel in one step")
-        if strain > MAX_STRAIN and self.settings.scheme.tension:
-            raise Diverged(f"the density is off by {strain:.0%}")
+    def check_fluid(self) -> None:
+        """Update the fluid's extremes after it has moved, and raise `Diverged` if it has blown up.
 
-    def refresh(self, between_steps: bool = False) -> None:
-        """Search again if a pair could be missing from the lists.
-
-        Rows can be sorted only between steps, so there a search that the next step would need is
-        made early.
+        A blow-up must be caught here, before it reaches the neighbour search.
         """
-        ahead = self.speed * self.settings.dt if between_steps and not self.half_step else 0.0
-        if max(self.moved + ahead, self.solids_moved) > self.skin / 2:
+        settings = self.settings
+        arrays = self.particles, self.constants, self.neighbours.anchors
+        by_thread = self.threads.run(moves.fluid_extremes, self.n_fluid, *arrays, cheap=True)
+        extremes = map(max, zip(*by_thread, strict=True))
+        self.fluid_moved, self.max_speed, density_change, self.any_out_of_bounds = extremes
+        if not math.isfinite(self.max_speed):
+            raise Diverged(tank_sentences.value_not_finite())
+        if self.max_speed * min(settings.dt, settings.until) > settings.support:
+            raise Diverged(tank_sentences.kernel_crossed_in_one_step())
+        if density_change > MAX_DENSITY_CHANGE and settings.scheme.allows_tension:
+            raise Diverged(tank_sentences.density_off(density_change))
+
+    def refresh_neighbours(self, between_steps: bool = False) -> None:
+        """Rebuild the neighbour lists if a pair could be missing from them.
+
+        Rows can be sorted only between steps, so a search that the next step would need is made
+        early there.
+        """
+        next_move = 0.0
+        if between_steps and not self.is_leapfrog:
+            next_move = self.max_speed * self.settings.dt
+        if max(self.fluid_moved + next_move, self.solids_moved) > self.skin / 2:
             self.search(sort=between_steps)
 
     def search(self, sort: bool) -> None:
-        """With `sort`, first put the fluid in order of cells, so that neighbours share memory."""
-        self.neighbours.bin(self.particles, self.constants)
-        if sort:
-            order = self.neighbours.order[: self.fluid]
-            _reorder(self.water, order)
-            if self.half_step:
-                _reorder(self.history[: self.fluid], order)
-            self.ids = self.ids.take(order)
-            order[:] = np.arange(self.fluid, dtype=order.dtype)
-        if self.settings.scheme.name == "delta":  # it has no sum over a wall's own particles
-            self.neighbours.list(self.particles, self.constants, self.fluid)
-            self.neighbours.interleave(self.fluid)
-        else:
-            self.neighbours.list(self.particles, self.constants, self.fluid + self.solids)
-        self.moved = self.solids_moved = 0.0
+        """Rebuild the neighbour lists.
 
-    def remove_strays(self) -> layout.Records:
-        """Take out the fluid that is out of bounds, and return it."""
-        k, x, y = self.constants[0], self.water["x"], self.water["y"]
-        stray = (x < k["left"]) | (x > k["right"]) | (y < k["bottom"]) | (y > k["top"])
-        gone, rows = self.water[stray], np.flatnonzero(stray)
+        With `sort`, first put the fluid in order of cells, so that neighbours are close in memory.
+        """
+        self.neighbours.sort_into_cells(self.particles, self.constants)
+        if sort:
+            order = self.neighbours.order[: self.n_fluid]
+            _reorder(self.water, order)
+            if self.is_leapfrog:
+                _reorder(self.history[: self.n_fluid], order)
+            self.ids = self.ids.take(order)
+            order[:] = np.arange(self.n_fluid, dtype=order.dtype)
+        if self.settings.scheme.name == "delta":  # delta never sums over pairs of wall particles
+            self.neighbours.build_lists(self.particles, self.constants, self.n_fluid)
+            self.neighbours.interleave(self.n_fluid)
+        else:
+            self.neighbours.build_lists(self.particles, self.constants, self.n_fluid + self.n_solid)
+        self.fluid_moved = self.solids_moved = 0.0
+
+    def remove_out_of_bounds(self) -> layout.Records:
+        """Remove the fluid particles that are out of bounds, and return them."""
+        const = self.constants[0]
+        x, y = self.water["x"], self.water["y"]
+        is_outside = (
+            (x < const["left"]) | (x > const["right"]) | (y < const["bottom"]) | (y > const["top"])
+        )
+        removed = self.water[is_outside]
+        rows = np.flatnonzero(is_outside)
         kept = np.delete(self.particles, rows)
-        self.particles = self.particles[: len(kept)]  # in place, where they are aligned
+        self.particles = self.particles[: len(kept)]  # in place, to keep them aligned
         self.particles[:] = kept
         self.ids, self.history = np.delete(self.ids, rows), np.delete(self.history, rows)
-        self.fluid = self.constants["fluid"] = len(self.ids)
-        self.outside = False
-        if self.fluid:
+        self.n_fluid = self.constants["n_fluid"] = len(self.ids)
+        self.any_out_of_bounds = False
+        if self.n_fluid:
             self.search(sort=True)
-        return gone
+        return removed
 
     def positions(self) -> tuple[Floats, Floats]:
-        """Of all particles. They are never wrapped round a periodic box, except here to be seen."""
-        x, y = (
-            ends[0] + (values - ends[0]) % (ends[1] - ends[0]) if ends else values
-            for values, ends in zip(
-                (self.particles["x"], self.particles["y"]),
-                self.settings.case.geometry.periodic,
-                strict=True,
-            )
-        )
-        return x, y
+        """Return x and y of all particles, wrapped into any periodic box.
+
+        The stored positions are never wrapped.
+        """
+        x_range, y_range = self.settings.case.geometry.periodic
+        return _wrap(self.particles["x"], x_range), _wrap(self.particles["y"], y_range)
 
     def frame(self, t: float) -> Frame:
-        (x, y), order = self.positions(), self.ids.argsort()
+        """Return a copy of the particles at time `t`, in the order in which they were made."""
+        x, y = self.positions()
+        order = self.ids.argsort()
         u, v, p, rho, mass = (self.water[name][order] for name in ("u", "v", "p", "rho", "mass"))
-        solid = slice(self.fluid, self.fluid + self.solids)
+        solid = slice(self.n_fluid, self.n_fluid + self.n_solid)
         fluid = self.ids[order], x[order], y[order], u, v, p, rho, mass
         return Frame(t, *fluid, x[solid].copy(), y[solid].copy())
 
 
+def _wrap(values: Floats, periodic_range: tuple[float, float] | None) -> Floats:
+    """Return coordinates moved into the periodic range, if there is one."""
+    if periodic_range is None:
+        return values
+    low, high = periodic_range
+    return low + (values - low) % (high - low)
+
+
 def _reorder(records: layout.Records, order: np.ndarray) -> None:
+    """Permute the records in place."""
     table = records.view(float).reshape(len(records), -1)  # numpy copies records field by field
     table[:] = table.take(order, axis=0)

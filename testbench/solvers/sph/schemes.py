@@ -1,25 +1,28 @@
-"""The schemes and the time steppers, as data."""
+"""This module describes the SPH schemes and the time steppers, as data."""
 
 from dataclasses import dataclass
 
 from testbench.problems.sph.case import SphCase
+from testbench.sentences import tank_runs as tank_sentences
 
 
 @dataclass(frozen=True)
 class Stepper:
+    """A stepper is leapfrog, or a Runge–Kutta method whose stages each use only the one before."""
+
     name: str
     order: int
     courant: float
-    """Its usual step, as a fraction of the time that sound takes to cross the kernel's width."""
+    """The default step is this fraction of the time that sound takes to cross a kernel's width."""
     weights: tuple[float, ...] = ()
     nodes: tuple[float, ...] = ()
-    """Of a Runge–Kutta method in which each stage uses only the one before."""
+    """`weights` and `nodes` are b and c of the Butcher tableau. Leapfrog has neither."""
 
 
 STEPPERS = {
     stepper.name: stepper
     for stepper in (
-        # First order as the lecture has it: the half-step velocity starts half a step late.
+        # The lecture's leapfrog is of first order, because its velocity starts half a step late.
         Stepper("leapfrog", 1, 1.0),
         Stepper("midpoint", 2, 0.5, weights=(0, 1), nodes=(0, 0.5)),
         Stepper("heun", 2, 0.5, weights=(0.5, 0.5), nodes=(0, 1)),
@@ -30,27 +33,29 @@ STEPPERS = {
 
 @dataclass(frozen=True)
 class Scheme:
+    """A scheme is a discretisation in space, with its default kernel and stepper."""
+
     name: str
     summary: str
     kernel: str
     stepper: str
     order: int | None
-    """What it is held to as the spacing is refined, if anyone claims an order for it."""
+    """The scheme is held to this order as the spacing is refined, if any is claimed for it."""
     passes: int
-    """Over the fluid's neighbours, in one evaluation."""
+    """A run's cost is estimated with this many passes over the neighbours in one evaluation."""
     skin: float = 0.15
     """Neighbours are listed this fraction beyond the support, so that a list lasts a few steps."""
     free_surface: bool = True
-    """It can have one."""
-    tension: bool = True
-    """Its pressure can be negative, as it must be in a flow without a free surface."""
+    """This says whether the scheme can run a flow with a free surface."""
+    allows_tension: bool = True
+    """This says whether the pressure can be negative, as it must be without a free surface."""
 
     def objection(self, case: SphCase) -> str:
-        """Why it does not suit the case, if it does not."""
+        """Return why the scheme does not suit the case, or an empty string if it does."""
         if case.geometry.free_surface and not self.free_surface:
-            return "it needs the fluid to fill a closed tank or a periodic box"
-        if not case.geometry.free_surface and not self.tension:
-            return "it has no negative pressure, which a flow without a free surface needs"
+            return tank_sentences.needs_enclosed_fluid()
+        if not case.geometry.free_surface and not self.allows_tension:
+            return tank_sentences.lacks_negative_pressure()
         return ""
 
 
@@ -65,7 +70,7 @@ SCHEMES = {
             order=None,
             passes=2,
             skin=0.6,  # its kernel is small and its steps are long
-            tension=False,
+            allows_tension=False,
         ),
         Scheme(
             "delta",

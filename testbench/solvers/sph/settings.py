@@ -1,4 +1,4 @@
-"""The numerical choices for one run, checked before anything is allocated."""
+"""This module makes the numerical choices for one run, and checks them before any allocation."""
 
 import math
 from collections.abc import Mapping
@@ -11,19 +11,27 @@ from testbench.solvers.sph.kernels import KERNELS, Kernel
 from testbench.solvers.sph.schemes import SCHEMES, STEPPERS, Scheme, Stepper
 
 MAX_STEPS = 10**8
+"""A run that needs more steps than this is refused."""
 MAX_PAIRS = 400_000_000
-SUPPORTS = (1.1, 12.0)
-"""The least and the most that a kernel may reach, in spacings."""
-DELTA = 0.1
-"""The density diffuses at δ·h·c."""
+"""A run is refused if its neighbour list would have more entries, at 4 bytes each."""
+MIN_SUPPORT = 1.1
+"""A kernel must reach this many spacings, which takes in a lattice's nearest neighbours."""
+MAX_SUPPORT = 12.0
+"""A kernel may reach at most this many spacings."""
+DIFFUSION_DELTA = 0.1
+"""This is the δ of δ-SPH: the density diffuses with the coefficient δ·h·c."""
 VISCOUS_NUMBER = 0.125
+"""The viscous limit on the step is this times width²/ν."""
 FORCE_NUMBER = 0.25
+"""The body force's limit on the step is this times √(width/acceleration)."""
 
 Choice = TypeVar("Choice")
 
 
 @dataclass(frozen=True, repr=False)
 class Settings:
+    """These are a case and every numerical choice for one run of it."""
+
     case: SphCase
     scheme: Scheme
     kernel: Kernel
@@ -34,65 +42,75 @@ class Settings:
     dt: float
 
     def __repr__(self) -> str:
-        """Finished jobs are keyed by it, so it tells apart any two that would run differently."""
+        """Return text that differs for any two runs that differ, since it keys finished jobs."""
         names = self.scheme.name, self.kernel.name, self.stepper.name
         numbers = self.spacing, self.smoothing, self.until, self.dt
         return f"<Settings of {self.case.name} {self.case.fingerprint}: {(*names, *numbers)}>"
 
     @property
     def h(self) -> float:
+        """Return the smoothing length."""
         return self.smoothing * self.spacing
 
     @property
     def support(self) -> float:
+        """Return the distance at which the kernel ends."""
         return self.kernel.reach * self.h
 
     @property
     def layers(self) -> int:
+        """Return how many layers of particles a wall needs to fill the kernel's support."""
         return max(MIN_LAYERS, math.ceil(self.support / self.spacing - 1e-9))
 
     @property
     def neighbours(self) -> float:
-        """About how many a particle lists."""
+        """Return roughly how many neighbours a particle lists."""
         return math.pi * ((1 + self.scheme.skin) * self.support / self.spacing) ** 2
 
     @property
     def steps(self) -> int:
-        """The last may be short, but round-off in the division does not add one."""
+        """Return the number of steps. The last may be short, but round-off does not add one."""
         return max(1, math.ceil(self.until / self.dt * (1 - 1e-12)))
 
     @property
     def stiffness(self) -> float:
-        """dp/dρ, the square of the speed of sound."""
+        """Return dp/dρ, the square of the speed of sound."""
         fluid = self.case.fluid
         return fluid.stiffness if self.scheme.name == "classic" else fluid.sound_speed**2
 
     @property
     def diffusion(self) -> float:
-        return 0.0 if self.scheme.name == "classic" else DELTA * self.h * math.sqrt(self.stiffness)
+        """Return the density's diffusion coefficient δ·h·c, which `classic` lacks."""
+        return (
+            0.0
+            if self.scheme.name == "classic"
+            else DIFFUSION_DELTA * self.h * math.sqrt(self.stiffness)
+        )
 
     @property
     def viscosity(self) -> float:
-        """Dynamic: the fluid's own, and for `delta` the artificial ρ·α·h·c/8."""
+        """Return the dynamic viscosity, which for `delta` includes the artificial ρ·α·h·c/8."""
         fluid = self.case.fluid
         alpha = fluid.artificial_viscosity if self.scheme.name == "delta" else 0.0
         return fluid.viscosity + fluid.density * alpha * self.h * fluid.sound_speed / 8
 
     def limits(self) -> dict[str, float]:
-        """The step that sound, viscosity and the body force each allow, with a margin."""
-        fluid, width = self.case.fluid, self.kernel.width(self.h)
-        reach = abs(self.case.geometry.fluid_box.outline()).max()
-        force = math.hypot(*fluid.gravity) + fluid.attraction * reach
+        """Return the step that sound, viscosity and the body force each allow, with a margin."""
+        fluid = self.case.fluid
+        width = self.kernel.width(self.h)
+        max_radius = abs(self.case.geometry.fluid_box.outline()).max()
+        acceleration = math.hypot(*fluid.gravity) + fluid.attraction * max_radius
         nu = self.viscosity / fluid.density
         return {
             "acoustic": self.stepper.courant * width / (math.sqrt(self.stiffness) + fluid.speed),
             "viscous": VISCOUS_NUMBER * width**2 / nu if nu else math.inf,
-            "force": FORCE_NUMBER * math.sqrt(width / force) if force else math.inf,
+            "force": FORCE_NUMBER * math.sqrt(width / acceleration) if acceleration else math.inf,
         }
 
-    def usual_dt(self) -> float:
-        """The largest step within the limits that divides the run."""
-        return self.until / math.ceil(min(self.until / min(self.limits().values()), 1e300))
+    def default_dt(self) -> float:
+        """Return the largest step within the limits that divides the run evenly."""
+        steps = self.until / min(self.limits().values())
+        return self.until / math.ceil(min(steps, 1e300))  # ceil refuses infinity
 
 
 def choose(
@@ -106,36 +124,44 @@ def choose(
     dt: float | None = None,
     until: float | None = None,
 ) -> Settings:
-    """What is not given comes from the file if the scheme is the case's own, else the scheme."""
+    """Return the checked settings for a run.
+
+    What is not given comes from the case file if the scheme is the case's own, and otherwise from
+    the scheme's defaults.
+    """
     given = {"spacing": spacing, "smoothing": smoothing, "dt": dt, "until": until}
     for name, value in given.items():
         require_positive(name, value)
-    chosen = _named("scheme", scheme or case.scheme, SCHEMES)
-    if case.geometry.free_surface and not chosen.free_surface:
+    chosen_scheme = _look_up("scheme", scheme or case.scheme, SCHEMES)
+    if case.geometry.free_surface and not chosen_scheme.free_surface:
         raise InputError(
-            f"the scheme '{chosen.name}' can't run {case.name}: {chosen.objection(case)}. "
-            "Use 'delta'."
+            f"the scheme '{chosen_scheme.name}' can't run {case.name}, which has a free surface: "
+            f"{chosen_scheme.objection(case)}. Use 'delta'."
         )
-    own_dt = None
-    if chosen.name == case.scheme:
-        own_dt = None if kernel or stepper else case.file.dt
-        smoothing = smoothing or (None if kernel else case.file.smoothing)
-        kernel, stepper = kernel or case.file.kernel, stepper or case.file.stepper
-    shape = _named("kernel", kernel or chosen.kernel, KERNELS)
+    file_dt = None
+    if chosen_scheme.name == case.scheme:
+        # The file's dt and smoothing were chosen for its own kernel and stepper.
+        if not (kernel or stepper):
+            file_dt = case.file.dt
+        if not kernel:
+            smoothing = smoothing or case.file.smoothing
+        kernel = kernel or case.file.kernel
+        stepper = stepper or case.file.stepper
+    chosen_kernel = _look_up("kernel", kernel or chosen_scheme.kernel, KERNELS)
     settings = Settings(
         case,
-        chosen,
-        shape,
-        _named("stepper", stepper or chosen.stepper, STEPPERS),
+        chosen_scheme,
+        chosen_kernel,
+        _look_up("stepper", stepper or chosen_scheme.stepper, STEPPERS),
         float(spacing or case.spacing),
-        float(smoothing or shape.smoothing),
+        float(smoothing or chosen_kernel.smoothing),
         float(until or case.until),
-        math.nan,
+        dt=math.nan,  # set below, since the default step depends on the rest
     )
-    _check(settings)
-    if own_dt and not dt:
-        dt = case.formulas.positive("dt", own_dt, {"dx": settings.spacing})
-    dt = float(dt or settings.usual_dt())
+    _check_settings(settings)
+    if file_dt and not dt:
+        dt = case.formulas.positive("dt", file_dt, {"dx": settings.spacing})
+    dt = float(dt or settings.default_dt())
     if settings.until / dt > MAX_STEPS:
         raise InputError(
             f"dt = {dt:g} needs {settings.until / dt:.2g} steps, over the limit of "
@@ -146,36 +172,39 @@ def choose(
     return replace(settings, dt=dt)
 
 
-def _named(kind: str, name: str, known: Mapping[str, Choice]) -> Choice:
+def _look_up(kind: str, name: str, known: Mapping[str, Choice]) -> Choice:
+    """Return `known[name]`, or raise an error that suggests the nearest name."""
     if name not in known:
         raise InputError(f"unknown {kind} '{name}'. {suggest(name, known)}")
     return known[name]
 
 
-def _check(settings: Settings) -> None:
-    geometry, kernel = settings.case.geometry, settings.kernel
+def _check_settings(settings: Settings) -> None:
+    """Refuse a stepper, a smoothing or a spacing with which the case can't be run."""
+    geometry = settings.case.geometry
+    kernel = settings.kernel
     if not settings.stepper.weights and settings.scheme.name != "classic":
         raise InputError(
             f"stepper: '{settings.stepper.name}' does not advance the density, which "
             f"'{settings.scheme.name}' needs. Use midpoint, heun or rk4."
         )
-    least, most = (support / kernel.reach for support in SUPPORTS)
-    if not least <= settings.smoothing <= most:
+    min_smoothing, max_smoothing = MIN_SUPPORT / kernel.reach, MAX_SUPPORT / kernel.reach
+    if not min_smoothing <= settings.smoothing <= max_smoothing:
         raise InputError(
             f"smoothing is {settings.smoothing:g}; for the {kernel.name} kernel give h/dx from "
-            f"{least:.3g} to {most:.3g}."
+            f"{min_smoothing:.3g} to {max_smoothing:.3g}."
         )
     geometry.check_spacing(settings.spacing, settings.layers)
     pairs = geometry.particle_count(settings.spacing, settings.layers) * settings.neighbours
     if pairs > MAX_PAIRS:
         raise InputError(
-            f"this needs about {pairs:.2g} pairs of neighbours, over the limit of {MAX_PAIRS:,}. "
-            "Use a larger spacing or less smoothing."
+            f"the run needs about {pairs:.2g} pairs of neighbours, over the limit of "
+            f"{MAX_PAIRS:,}. Use a larger spacing or less smoothing."
         )
     for axis, period in zip("xy", geometry.periods, strict=True):
         if 0 < period < 2 * settings.support:
-            finest = period / (2 * kernel.reach * settings.smoothing)
+            max_spacing = period / (2 * kernel.reach * settings.smoothing)
             raise InputError(
-                f"periodic.{axis} is {period:g} long, so a kernel would meet itself. "
-                f"Use a spacing under {finest:.3g}."
+                f"periodic.{axis} is {period:g} long, so a kernel would overlap its own image. "
+                f"Use a spacing under {max_spacing:.3g}."
             )

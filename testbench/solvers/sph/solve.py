@@ -1,4 +1,4 @@
-"""One SPH run."""
+"""This module runs an SPH case from its start to its end."""
 
 import math
 import time
@@ -12,6 +12,8 @@ from testbench.base.errors import InputError
 from testbench.base.progress import Progress, silent
 from testbench.problems.sph.case import SphCase
 from testbench.results.records import Status
+from testbench.sentences import tank_runs as tank_sentences
+from testbench.sentences.phrases import paragraph
 from testbench.solvers.sph.accuracy import exact_errors, profile_errors
 from testbench.solvers.sph.flow import Flow
 from testbench.solvers.sph.recorder import Recorder
@@ -21,9 +23,15 @@ from testbench.solvers.sph.stepping import Integrator
 from testbench.solvers.sph.theory import stable_dt
 
 SAMPLES = 200
-"""Intervals between rows of the quantities; fewer if there are fewer steps."""
+"""The quantities are recorded at the ends of this many intervals, or at every step if fewer."""
 VTK_FRAMES = 101
+"""A ParaView series has this many frames, unless `frames` is given."""
 MAX_FRAMES = 10_000
+"""A run may keep at most this many frames, each of which is a copy of every particle."""
+MAX_MACH = 0.3
+"""A faster flow is not nearly incompressible, and the run's message says so."""
+PROGRESS_SECONDS = 0.1
+"""Progress is reported after each such interval of stepping."""
 
 
 def solve(
@@ -41,9 +49,9 @@ def solve(
     vtk: Path | str | None = None,
     progress: Progress = silent,
 ) -> SphRun:
-    """Run a case. The result keeps `frames` of the particles, evenly spaced from start to end.
+    """Run a case, and keep `frames` copies of the particles, evenly spaced from start to end.
 
-    `vtk` is a folder for a ParaView series: of those frames, or else of `VTK_FRAMES`.
+    `vtk` is a folder for a ParaView series of those frames, or of `VTK_FRAMES` if none are kept.
     """
     settings = choose(
         case,
@@ -70,29 +78,32 @@ def simulate(
     vtk: Path | str | None = None,
     progress: Progress = silent,
 ) -> SphRun:
-    """`solve`, for settings already chosen. A `seed` perturbs the start."""
-    kept: list[Frame] = []
-    sinks: list[Callable[[Frame], None]] = [kept.append] if frames else []
+    """Run as `solve` does, with settings that are already chosen. A `seed` perturbs the start."""
+    kept_frames: list[Frame] = []
+    sinks: list[Callable[[Frame], None]] = [kept_frames.append] if frames else []
     if vtk is not None:
         from testbench.solvers.sph.vtk import VtkSeries
 
         sinks.append(VtkSeries(Path(vtk), settings.case.name).add)
-    shown = _evenly(settings, frames or VTK_FRAMES) if sinks else set()
-    recorded = _evenly(settings, samples + 1) | shown
+    frame_steps = _evenly_spaced_steps(settings, frames or VTK_FRAMES) if sinks else set()
+    record_steps = _evenly_spaced_steps(settings, samples + 1) | frame_steps
     label = f"{settings.case.name}: {settings.scheme.name}, spacing {settings.spacing:.3g}"
     progress(label, 0.0)
 
     flow = Flow(settings, threads, seed)
     with closing(flow.threads), np.errstate(all="ignore"):
-        recorder = Recorder(integrator := Integrator(flow))
-        seconds, reported, cause = 0.0, 0.0, ""
+        integrator = Integrator(flow)
+        recorder = Recorder(integrator)
+        seconds = last_reported = 0.0
+        divergence_cause: str | None = None
         try:
             while True:
-                if integrator.steps in recorded or not flow.fluid:
+                if integrator.steps in record_steps or not flow.n_fluid:
                     recorder.record()
-                for sink in sinks if integrator.steps in shown else ():
-                    sink(flow.frame(integrator.t))
-                if integrator.steps == settings.steps or not flow.fluid:
+                if integrator.steps in frame_steps:
+                    for sink in sinks:
+                        sink(flow.frame(integrator.t))
+                if integrator.steps == settings.steps or not flow.n_fluid:
                     break
                 started = time.perf_counter()
                 try:
@@ -100,27 +111,31 @@ def simulate(
                     recorder.after_step()
                 finally:
                     seconds += time.perf_counter() - started
-                if seconds > reported + 0.1:
-                    reported = seconds
+                if seconds > last_reported + PROGRESS_SECONDS:
+                    last_reported = seconds
                     progress(label, integrator.steps / settings.steps)
         except Diverged as error:
-            cause = str(error)
-        run = _result(recorder, cause, seconds, kept)
+            divergence_cause = str(error)
+        run = _make_run(recorder, divergence_cause, seconds, kept_frames)
     progress(label, 1.0)
     return run
 
 
-def _evenly(settings: Settings, count: int) -> set[int]:
-    """The steps nearest to `count` evenly spaced times. The last is always among them."""
+def _evenly_spaced_steps(settings: Settings, count: int) -> set[int]:
+    """Return the steps nearest to `count` evenly spaced times. The last is always among them."""
     steps = np.rint(np.linspace(0, settings.until / settings.dt, count)[:-1]).astype(int)
     return {*steps.tolist(), settings.steps}
 
 
-def _result(recorder: Recorder, cause: str, seconds: float, frames: list[Frame]) -> SphRun:
+def _make_run(
+    recorder: Recorder, divergence_cause: str | None, seconds: float, frames: list[Frame]
+) -> SphRun:
+    """Return the record of a run that has ended, with its errors if it finished."""
     integrator, settings, case = recorder.integrator, recorder.settings, recorder.case
-    t, last = recorder.column("t"), recorder.flow.frame(integrator.t)
+    t = recorder.column("t")
+    last = recorder.flow.frame(integrator.t)
     quantities = {name: recorder.column(name) for name in case.recorded}
-    status, message = _outcome(recorder, cause)
+    status, message = _status_and_message(recorder, divergence_cause)
     errors = {}
     if status == "finished":
         errors = exact_errors(case, [last], t, quantities) | profile_errors(case, last)
@@ -140,34 +155,34 @@ def _result(recorder: Recorder, cause: str, seconds: float, frames: list[Frame])
         evaluations=integrator.evaluations,
         pairs=integrator.pairs,
         seconds=seconds,
-        particles=recorder.flow.fluid + recorder.lost,
+        particles=recorder.flow.n_fluid + recorder.lost,
         lost=recorder.lost,
         last=last,
         frames=frames,
     )
 
 
-def _outcome(recorder: Recorder, cause: str) -> tuple[Status, str]:
-    settings, t = recorder.settings, recorder.integrator.t
-    limit, usual = min(settings.limits().items(), key=lambda pair: pair[1])
-    lost = f" Particles lost out of bounds: {recorder.lost}." if recorder.lost else ""
-    if cause:
-        mend = f"Try a dt under {usual:.3g}, the {limit} limit."
-        if settings.dt <= usual:
-            mend = "Try a smaller dt, or a higher fluid.speed or viscosity."
-        return "diverged", f"Diverged at t = {t:.4g}: {cause}.{lost} {mend}"
-    if not recorder.flow.fluid:
-        return "failed", f"All the fluid had left the bounds by t = {t:.4g}. Widen `bounds`."
-    message = f"Finished at t = {t:g}.{lost}"
+def _status_and_message(recorder: Recorder, divergence_cause: str | None) -> tuple[Status, str]:
+    """Return the run's status and message. `divergence_cause` says why it diverged, if it did."""
+    settings = recorder.settings
+    t = recorder.integrator.t
+    limit_name, limit_dt = min(settings.limits().items(), key=lambda item: item[1])
+    if divergence_cause is not None:
+        message = tank_sentences.diverged(
+            t, divergence_cause, recorder.lost, settings.dt, limit_name, limit_dt
+        )
+        return "diverged", message
+    if not recorder.flow.n_fluid:
+        return "failed", tank_sentences.all_fluid_lost(t)
+
+    sentences = [tank_sentences.finished(t, recorder.lost)]
     if recorder.penetration >= settings.spacing:
-        message += (
-            f" Fluid went {recorder.penetration / settings.spacing:.1f} spacings into a solid."
-        )
-    if settings.dt > 2 * usual and min(settings.dt, t) > (edge := stable_dt(settings)):
-        message += f" In theory a dt over {edge:.3g} is unstable: a longer run may diverge."
+        sentences.append(tank_sentences.solid_penetrated(recorder.penetration / settings.spacing))
+    if settings.dt > 2 * limit_dt:
+        critical_dt = stable_dt(settings)
+        if min(settings.dt, t) > critical_dt:
+            sentences.append(tank_sentences.unstable_in_theory(critical_dt))
     mach = recorder.column("max_speed").max() / math.sqrt(settings.stiffness)
-    if mach > 0.3 and settings.scheme.tension:
-        message += (
-            f" The flow reached Mach {mach:.2f}: raise fluid.speed to keep it incompressible."
-        )
-    return "finished", message
+    if mach > MAX_MACH and settings.scheme.allows_tension:
+        sentences.append(tank_sentences.high_mach_number(mach))
+    return "finished", paragraph(sentences)

@@ -118,4 +118,5 @@ def test_an_accelerating_tank_pushes_its_fluid_along(variant, scheme, tolerance)
 def test_penetration_is_noticed(variant):
     thrown = variant("dam-break", initial={"v": -3}, fluid={"stiffness": 1e-6})
     run = solve(thrown, until=0.03, dt=0.001)
-    assert run.final["penetration"] > 0.01 and "into a solid" in run.message
+    assert run.final["penetration"] > 0.01
+    assert f"{run.final['penetration'] / run.spacing:.1f}" in run.message

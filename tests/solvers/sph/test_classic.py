@@ -19,8 +19,8 @@ from testbench.solvers.sph.solve import solve
 )
 def test_it_reproduces_the_lecture(name, steps, expected):
     run = solve(load(name), until=steps / 1000)
-    found = [run.final[key] for key in ("kinetic_energy", "centre_x", "centre_y", "front")]
-    assert found == pytest.approx(expected, rel=1e-10 if steps <= 100 else 1e-7)
+    final = [run.final[key] for key in ("kinetic_energy", "centre_x", "centre_y", "front")]
+    assert final == pytest.approx(expected, rel=1e-10 if steps <= 100 else 1e-7)
     assert run.steps == run.evaluations == steps
 
 

@@ -16,7 +16,7 @@ DX, MU = 0.05, 3.0
 
 
 def blob(u, v, p=lambda x, y: 0 * x, jitter=0.15, shifting=False, **settings):
-    """A round blob of disordered particles, and its ledger."""
+    """A round blob of disordered particles, and the sums of its energy budget."""
     fluid = {"regions": [{"centre": [0, 0], "radius": 1}], "viscosity": MU, "speed": 1}
     table = {"span": [0, 1], "spacing": DX, "fluid": fluid | {"artificial_viscosity": 0}}
     flow = Flow(choose(build_sph_case("blob", table), **settings), 1, None)
@@ -42,10 +42,10 @@ def test_in_a_linear_flow_the_density_follows_the_divergence(smoothing):
 @pytest.mark.parametrize("angle", [0, 0.3, np.pi / 4])
 def test_shear_along_any_direction_dissipates_what_it_should_right_up_to_the_surface(angle):
     c, s = np.cos(angle), np.sin(angle)
-    _, ledger = blob(
+    _, block_sums = blob(
         lambda x, y: c * (c * y - s * x), lambda x, y: s * (c * y - s * x), jitter=0.02
     )
-    assert ledger[layout.VISCOUS] == pytest.approx(MU * np.pi, rel=1e-9)
+    assert block_sums[layout.VISCOUS] == pytest.approx(MU * np.pi, rel=1e-9)
 
 
 def test_viscosity_leaves_a_rigid_rotation_alone():
@@ -60,11 +60,11 @@ def test_forces_between_particles_conserve_momentum():
 
 
 def test_a_linear_density_does_not_diffuse_even_at_the_surface():
-    _, ledger = blob(
+    _, block_sums = blob(
         lambda x, y: 0 * x, lambda x, y: 0 * x, lambda x, y: 1e3 * (2 + x), jitter=0.02
     )
     _, curved = blob(lambda x, y: 0 * x, lambda x, y: 0 * x, lambda x, y: 1e3 * x * x, jitter=0.02)
-    assert abs(ledger[layout.DIFFUSION]) < 1e-9 * curved[layout.DIFFUSION]
+    assert abs(block_sums[layout.DIFFUSION]) < 1e-9 * curved[layout.DIFFUSION]
 
 
 def test_the_shift_undoes_disorder_inside_and_slides_along_the_surface():
@@ -73,8 +73,8 @@ def test_the_shift_undoes_disorder_inside_and_slides_along_the_surface():
         for jitter in (0, 0.02)
     )
     before, place, shift = (
-        (each["x"] + 1j * each["y"])[flow.ids.argsort()]
-        for each, flow in ((ordered.water, ordered), (moved.water, moved), (moved.rates, moved))
+        (records["x"] + 1j * records["y"])[flow.ids.argsort()]
+        for records, flow in ((ordered.water, ordered), (moved.water, moved), (moved.rates, moved))
     )
     edge = np.abs(before) > 1 - DX
     along = shift[edge] / (before[edge] / np.abs(before[edge]))

@@ -8,14 +8,18 @@ from testbench.solvers.sph.threads import Threads
 
 
 def search(points, fluid, radius, periods=(0, 0), expected=20):
-    particles, k = np.zeros(len(points), PARTICLE), np.zeros(1, CONSTANTS)
+    particles, constants = np.zeros(len(points), PARTICLE), np.zeros(1, CONSTANTS)
     particles["x"], particles["y"] = points.T
-    k["fluid"], k["solids"], k["periodic"] = fluid, len(points) - fluid, any(periods)
+    constants["n_fluid"], constants["n_solid"], constants["periodic"] = (
+        fluid,
+        len(points) - fluid,
+        any(periods),
+    )
     for axis, period in zip("xy", periods, strict=True):
-        k[f"period_{axis}"], k[f"per_period_{axis}"] = period, period and 1 / period
+        constants[f"period_{axis}"], constants[f"per_period_{axis}"] = period, period and 1 / period
     neighbours = Neighbours(radius, expected, Threads(1))
-    neighbours.bin(particles, k)
-    neighbours.list(particles, k, len(points))
+    neighbours.sort_into_cells(particles, constants)
+    neighbours.build_lists(particles, constants, len(points))
     return neighbours
 
 
@@ -25,15 +29,17 @@ def search(points, fluid, radius, periods=(0, 0), expected=20):
 def test_the_lists_are_those_of_a_search_of_all_pairs(periods, radius, stray):
     points, fluid = np.random.default_rng(1).uniform(0, 1, (150, 2)), 110
     points[0] += stray
-    found = search(points, fluid, radius, periods)
+    neighbours = search(points, fluid, radius, periods)
     apart = points[:, None] - points
     apart -= np.array(periods) * np.rint(apart)
     close = (np.hypot(*apart.T) < radius) & ~np.eye(len(points), dtype=bool)
-    for row, near, (some, every) in zip(close, found.near, found.counts, strict=True):
-        assert sorted(near[:some]) == list(np.flatnonzero(row[:fluid]))
-        assert sorted(near[some:every]) == list(fluid + np.flatnonzero(row[fluid:]))
+    for row, near, (n_fluid, n_all) in zip(
+        close, neighbours.neighbour_rows, neighbours.counts, strict=True
+    ):
+        assert sorted(near[:n_fluid]) == list(np.flatnonzero(row[:fluid]))
+        assert sorted(near[n_fluid:n_all]) == list(fluid + np.flatnonzero(row[fluid:]))
 
 
 def test_a_pile_of_particles_is_a_divergence_and_not_an_overflow():
-    with pytest.raises(Diverged, match="piled up"):
+    with pytest.raises(Diverged, match="499"):
         search(np.zeros((500, 2)), 500, 0.1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from testbench.solvers.sph.compiled.layout import LANES, PARTICLE
-from testbench.solvers.sph.compiled.simd import gather, rows_from, scatter, total
+from testbench.solvers.sph.compiled.simd import gather, rows_from, scatter, sum_lanes
 
 
 def formulas(a):
@@ -30,4 +30,4 @@ def _update(records, first, last):
     rows = rows_from(first, last)
     a = gather(records, rows)
     scatter(records, rows, _formulas(a))
-    return total(a.mass, last - first)
+    return sum_lanes(a.mass, last - first)

@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -33,7 +34,8 @@ def test_an_unstable_step_diverges(name, scheme, factor):
     case = load(name)
     run = solve(case, scheme, dt=factor * choose(case, scheme).dt)
     assert (run.status, run.error) == ("diverged", None)
-    assert "Try a dt under" in run.message
+    limit = min(choose(case, scheme).limits().values())
+    assert f"{limit:.3g}" in run.message
 
 
 def test_a_step_just_past_the_limit_is_not_passed_off_as_finished():
@@ -47,23 +49,23 @@ def test_a_run_ends_on_time(dt, until, steps):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "named"),
     [
-        ({"scheme": "detla"}, "Did you mean 'delta'"),
-        ({"scheme": "corrected"}, "closed tank"),
-        ({"scheme": "delta", "stepper": "leapfrog"}, "does not advance the density"),
-        ({"kernel": "gauss"}, "unknown kernel"),
-        ({"spacing": 0.03}, r"bodies\[1\] is 0.04 across"),
-        ({"spacing": 1e-200}, "over the limit"),
-        ({"spacing": 4e-4, "smoothing": 12}, "pairs of neighbours"),
-        ({"smoothing": 0.5}, "smoothing is 0.5"),
-        ({"dt": 0}, "dt is 0"),
-        ({"dt": 1e-12}, "steps, over the limit"),
-        ({"threads": 0}, "threads is 0"),
+        ({"scheme": "detla"}, "'detla'.*'delta'"),
+        ({"scheme": "corrected"}, "'corrected'.*rotating-blade"),
+        ({"scheme": "delta", "stepper": "leapfrog"}, "stepper.*'leapfrog'"),
+        ({"kernel": "gauss"}, "kernel 'gauss'"),
+        ({"spacing": 0.03}, r"bodies\[1\].*0\.04"),
+        ({"spacing": 1e-200}, "1e-200.*4,000,000"),
+        ({"spacing": 4e-4, "smoothing": 12}, "400,000,000"),
+        ({"smoothing": 0.5}, r"smoothing.*0\.5"),
+        ({"dt": 0}, r"^dt\b.* 0\b"),
+        ({"dt": 1e-12}, "1e-12.*100,000,000"),
+        ({"threads": 0}, r"^threads\b.* 0\b"),
     ],
 )
-def test_bad_settings_are_refused(options, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_settings_are_refused(options, named):
+    with pytest.raises(InputError, match=named):
         solve(load("rotating-blade"), **options)
 
 
@@ -123,5 +125,5 @@ def test_the_paraview_series_holds_the_particles(tmp_path):
 
 def test_a_folder_that_cannot_be_written_is_refused(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(InputError, match="can't be written"):
+    with pytest.raises(InputError, match=re.escape(str(tmp_path / "file"))):
         solve(load("dam-break"), vtk=tmp_path / "file")

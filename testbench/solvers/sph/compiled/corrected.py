@@ -1,15 +1,16 @@
-"""The second-order scheme of Negi and Ramachandran (arXiv 2107.11859), with mirrored walls.
+"""These are the loops of `corrected`, a second-order scheme with mirrored walls.
 
-Gradients are exact for linear fields, and a Laplacian is the gradient taken twice. That can't see
-a field that alternates from one particle to the next, which a wall excites, so a second-order term
-is added to damp it. A wall particle takes the reflection of a linear fit at its mirror point.
+It follows Negi and Ramachandran (arXiv 2107.11859). Gradients are exact for linear fields, and a
+Laplacian is the gradient taken twice. That can't see a field that alternates from one particle to
+the next, which a wall excites, so a second-order term is added to damp it. A wall particle takes
+the reflection of a linear fit at its mirror point.
 """
 
 import math
 
 from testbench.base.jit import compiled
 from testbench.solvers.sph.compiled.layout import (
-    BLOCK,
+    BLOCK_ROWS,
     DIFFUSION,
     POWER,
     TORQUE,
@@ -25,13 +26,16 @@ from testbench.solvers.sph.compiled.pairs import (
     pair,
 )
 
-SHIFT = 0.5
-"""In smoothing lengths."""
+SHIFT_FRACTION = 0.5
+"""This is the scale of one shift, in smoothing lengths."""
 
 
 @inlined
 def _inverse(xx: float, xy: float, yy: float) -> tuple[float, float, float]:
-    """Of a symmetric matrix; zero if the neighbours behind it lie nearly on one line."""
+    """Return the inverse of a symmetric 2×2 matrix, or zero if it is nearly singular.
+
+    That happens when the neighbours that it is summed over lie nearly on one line.
+    """
     determinant = xx * yy - xy * xy
     if determinant > 1e-3 * (xx + yy) ** 2:
         return yy / determinant, -xy / determinant, xx / determinant
@@ -39,173 +43,242 @@ def _inverse(xx: float, xy: float, yy: float) -> tuple[float, float, float]:
 
 
 @for_each_kernel
-def volumes(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    slopes: Records,
-) -> None:  # fmt: skip
-    k = constants[0]
-    own, _ = kernel(KERNEL, 0.0, k.support)
+def compute_volumes(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    neighbours: Records,
+    counts: Records,
+    gradients: Records,
+) -> None:
+    """Set V = 1/Σ W for the fluid, and copy its velocity to where the gradients read it."""
+    const = constants[0]
+    self_w, _ = kernel(KERNEL, 0.0, const.support)
     for i in range(first, last):
-        total = own
+        sum_w = self_w
         for n in range(counts[i, 1]):
-            total += pair(KERNEL, particles[i], particles[near[i, n]], k)[3]
-        particles[i].volume = 1 / total
-        slopes[i].u, slopes[i].v = particles[i].u, particles[i].v
+            sum_w += pair(KERNEL, particles[i], particles[neighbours[i, n]], const)[3]
+        particles[i].volume = 1 / sum_w
+        gradients[i].u, gradients[i].v = particles[i].u, particles[i].v
 
 
 @for_each_kernel
-def wall_states(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    walls: Records, slopes: Records,
-) -> None:  # fmt: skip
-    k = constants[0]
+def compute_wall_states(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    neighbours: Records,
+    counts: Records,
+    walls: Records,
+    gradients: Records,
+) -> None:
+    """Give each wall particle a velocity and a density, from a linear fit at its mirror point."""
+    const = constants[0]
     for row in range(first, last):
-        i = k.fluid + k.solids + row
-        ghost, mirror = particles[k.fluid + row], particles[i]
-        wall, image = walls[row], walls[k.solids + row]
-        total = x = y = xx = xy = yy = 0.0
+        i = const.n_fluid + const.n_solid + row
+        ghost, mirror = particles[const.n_fluid + row], particles[i]
+        wall, image = walls[row], walls[const.n_solid + row]
+        sum_w = x = y = xx = xy = yy = 0.0
         for n in range(counts[i, 0]):
-            dx, dy, _, w, _ = pair(KERNEL, mirror, particles[near[i, n]], k)
-            total, x, y = total + w, x + w * dx, y + w * dy
+            dx, dy, _, w, _ = pair(KERNEL, mirror, particles[neighbours[i, n]], const)
+            sum_w, x, y = sum_w + w, x + w * dx, y + w * dy
             xx, xy, yy = xx + w * dx * dx, xy + w * dx * dy, yy + w * dy * dy
         # The fit is a weighted mean: the kernel's weights, tilted to put their centre on the point.
-        x, y = x / total, y / total
-        lxx, lxy, lyy = _inverse(xx - total * x * x, xy - total * x * y, yy - total * y * y)
+        x, y = x / sum_w, y / sum_w
+        lxx, lxy, lyy = _inverse(xx - sum_w * x * x, xy - sum_w * x * y, yy - sum_w * y * y)
         tilt_x, tilt_y = lxx * x + lxy * y, lxy * x + lyy * y
         u = v = rho = 0.0
-        for n in range(counts[i, 0] if total > 0 else 0):
-            b = particles[near[i, n]]
-            dx, dy, _, w, _ = pair(KERNEL, mirror, b, k)
-            w *= 1 / total - tilt_x * (dx - x) - tilt_y * (dy - y)
-            u, v, rho = u + w * (b.u - image.skin_u), v + w * (b.v - image.skin_v), rho + w * b.rho
-        rho = rho if total > 0 else k.density
+        for n in range(counts[i, 0] if sum_w > 0 else 0):
+            b = particles[neighbours[i, n]]
+            dx, dy, _, w, _ = pair(KERNEL, mirror, b, const)
+            w *= 1 / sum_w - tilt_x * (dx - x) - tilt_y * (dy - y)
+            u = u + w * (b.u - image.surface_u)
+            v = v + w * (b.v - image.surface_v)
+            rho = rho + w * b.rho
+        rho = rho if sum_w > 0 else const.density
 
         nx, ny = wall.arm_x - image.arm_x, wall.arm_y - image.arm_y
         # (u, v) is relative to the solid. To slip, only its normal part is reversed.
         normal = 2 * (u * nx + v * ny) / (nx * nx + ny * ny)
         slip_u, slip_v = (-u, -v) if wall.corner else (u - normal * nx, v - normal * ny)
-        wall.ghost_u, wall.ghost_v = wall.skin_u + slip_u, wall.skin_v + slip_v
-        slopes[k.fluid + row].u = wall.ghost_u if wall.slip else wall.skin_u - u
-        slopes[k.fluid + row].v = wall.ghost_v if wall.slip else wall.skin_v - v
-        gx, gy = gravity(ghost, k)
-        head = (gx - (wall.ax + image.ax) / 2) * nx + (gy - (wall.ay + image.ay) / 2) * ny
-        ghost.rho = rho * (1 + head / k.stiffness)
-        ghost.p = k.stiffness * (ghost.rho - k.density)
+        wall.ghost_u, wall.ghost_v = wall.surface_u + slip_u, wall.surface_v + slip_v
+        gradients[const.n_fluid + row].u = wall.ghost_u if wall.slip else wall.surface_u - u
+        gradients[const.n_fluid + row].v = wall.ghost_v if wall.slip else wall.surface_v - v
+        gx, gy = gravity(ghost, const)
+        hydrostatic = (gx - (wall.ax + image.ax) / 2) * nx + (gy - (wall.ay + image.ay) / 2) * ny
+        ghost.rho = rho * (1 + hydrostatic / const.stiffness)
+        ghost.p = const.stiffness * (ghost.rho - const.density)
 
 
 @for_each_kernel
-def gradients(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    slopes: Records,
-) -> None:  # fmt: skip
-    k = constants[0]
+def compute_gradients(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    neighbours: Records,
+    counts: Records,
+    gradients: Records,
+) -> None:
+    """Set the corrected gradients ∇f = L·Σ V(f_b − f_a)∇W of u, v and ρ.
+
+    L is the inverse of −Σ V(x_a − x_b)⊗∇W, which makes them exact for a linear field.
+    """
+    const = constants[0]
     for i in range(first, last):
-        a, s = particles[i], slopes[i]
+        a, grad_a = particles[i], gradients[i]
         xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = 0.0
         for n in range(counts[i, 1]):
-            b, t = particles[near[i, n]], slopes[near[i, n]]
-            dx, dy, _, _, f = pair(KERNEL, a, b, k)
+            b, grad_b = particles[neighbours[i, n]], gradients[neighbours[i, n]]
+            dx, dy, _, _, f = pair(KERNEL, a, b, const)
             wx, wy = b.volume * f * dx, b.volume * f * dy
-            du, dv, drho = t.u - s.u, t.v - s.v, b.rho - a.rho
+            du, dv, drho = grad_b.u - grad_a.u, grad_b.v - grad_a.v, b.rho - a.rho
             xx, xy, yy = xx - wx * dx, xy - wx * dy, yy - wy * dy
             ux, uy, vx, vy = ux + du * wx, uy + du * wy, vx + dv * wx, vy + dv * wy
             rhox, rhoy = rhox + drho * wx, rhoy + drho * wy
         lxx, lxy, lyy = _inverse(xx, xy, yy)
-        s.lxx, s.lxy, s.lyy = lxx, lxy, lyy
-        s.ux, s.uy = lxx * ux + lxy * uy, lxy * ux + lyy * uy
-        s.vx, s.vy = lxx * vx + lxy * vy, lxy * vx + lyy * vy
-        s.rhox, s.rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
+        grad_a.lxx, grad_a.lxy, grad_a.lyy = lxx, lxy, lyy
+        grad_a.ux, grad_a.uy = lxx * ux + lxy * uy, lxy * ux + lyy * uy
+        grad_a.vx, grad_a.vy = lxx * vx + lxy * vy, lxy * vx + lyy * vy
+        grad_a.rhox, grad_a.rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
 
 
 @inlined
-def _link(
-    kind: int, a: Records, b: Records, s: Records, t: Records, k: Records
+def _pair_terms(
+    kind: int, a: Records, b: Records, grad_a: Records, grad_b: Records, const: Records
 ) -> tuple[float, ...]:
-    """The corrected gradient of the kernel times b's volume, and the roughness of u, v and ρ.
+    """Return V_b·L·∇W, and the residuals of u, v and ρ.
 
-    Roughness is what the two gradients miss of the difference: of third order if it is smooth.
+    The residual of a field f is V_b·F·[2(f_a − f_b) − (∇f_a + ∇f_b)·(x_a − x_b)]. The bracket is
+    what the two gradients miss of the difference, and is of third order if f is smooth.
     """
-    dx, dy, _, _, f = pair(kind, a, b, k)
+    dx, dy, _, _, f = pair(kind, a, b, const)
     f *= b.volume
     return (
-        f * (s.lxx * dx + s.lxy * dy),
-        f * (s.lxy * dx + s.lyy * dy),
-        f * (2 * (s.u - t.u) - (s.ux + t.ux) * dx - (s.uy + t.uy) * dy),
-        f * (2 * (s.v - t.v) - (s.vx + t.vx) * dx - (s.vy + t.vy) * dy),
-        f * (2 * (a.rho - b.rho) - (s.rhox + t.rhox) * dx - (s.rhoy + t.rhoy) * dy),
+        f * (grad_a.lxx * dx + grad_a.lxy * dy),
+        f * (grad_a.lxy * dx + grad_a.lyy * dy),
+        f
+        * (2 * (grad_a.u - grad_b.u) - (grad_a.ux + grad_b.ux) * dx - (grad_a.uy + grad_b.uy) * dy),
+        f
+        * (2 * (grad_a.v - grad_b.v) - (grad_a.vx + grad_b.vx) * dx - (grad_a.vy + grad_b.vy) * dy),
+        f
+        * (
+            2 * (a.rho - b.rho)
+            - (grad_a.rhox + grad_b.rhox) * dx
+            - (grad_a.rhoy + grad_b.rhoy) * dy
+        ),
     )
 
 
 @for_each_kernel
-def forces(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    walls: Records, slopes: Records, rates: Records, ledger: Records,
-) -> None:  # fmt: skip
-    k = constants[0]
+def compute_forces(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    neighbours: Records,
+    counts: Records,
+    walls: Records,
+    gradients: Records,
+    rates: Records,
+    block_sums: Records,
+) -> None:
+    """Set du/dt = g + (μ∇²u − c²∇ρ)/ρ and dρ/dt = δhc·∇²ρ − ρ∇·u, and add to the budget."""
+    const = constants[0]
     for i in range(first, last):
-        a, s, block, mu = particles[i], slopes[i], i // BLOCK, k.viscosity
-        curve_u = curve_v = curve_rho = 0.0
-        straining = 2 * s.ux**2 + 2 * s.vy**2 + (s.uy + s.vx) ** 2
+        a, grad_a, block, mu = particles[i], gradients[i], i // BLOCK_ROWS, const.viscosity
+        laplacian_u = laplacian_v = laplacian_rho = 0.0
+        dissipation = 2 * grad_a.ux**2 + 2 * grad_a.vy**2 + (grad_a.uy + grad_a.vx) ** 2
         for n in range(counts[i, 1]):
-            t = slopes[near[i, n]]
-            wx, wy, rough_u, rough_v, rough_rho = _link(KERNEL, a, particles[near[i, n]], s, t, k)
-            curve_u += (t.ux - s.ux) * wx + (t.uy - s.uy) * wy + rough_u
-            curve_v += (t.vx - s.vx) * wx + (t.vy - s.vy) * wy + rough_v
-            curve_rho += (t.rhox - s.rhox) * wx + (t.rhoy - s.rhoy) * wy + rough_rho
-            straining += (rough_u * (t.u - s.u) + rough_v * (t.v - s.v)) / 2
+            grad_b = gradients[neighbours[i, n]]
+            wx, wy, residual_u, residual_v, residual_rho = _pair_terms(
+                KERNEL, a, particles[neighbours[i, n]], grad_a, grad_b, const
+            )
+            laplacian_u += (grad_b.ux - grad_a.ux) * wx + (grad_b.uy - grad_a.uy) * wy + residual_u
+            laplacian_v += (grad_b.vx - grad_a.vx) * wx + (grad_b.vy - grad_a.vy) * wy + residual_v
+            laplacian_rho += (
+                (grad_b.rhox - grad_a.rhox) * wx + (grad_b.rhoy - grad_a.rhoy) * wy + residual_rho
+            )
+            dissipation += (
+                residual_u * (grad_b.u - grad_a.u) + residual_v * (grad_b.v - grad_a.v)
+            ) / 2
 
-        expansion = s.ux + s.vy
+        divergence = grad_a.ux + grad_a.vy
         for n in range(counts[i, 0], counts[i, 1]):
-            b, t, row = particles[near[i, n]], slopes[near[i, n]], near[i, n] - k.fluid
-            wx, wy, rough_u, rough_v, _ = _link(KERNEL, a, b, s, t, k)
-            # Mass sees a wall that slips: else a sliding one would pump it through the corners.
-            expansion += (walls[row].ghost_u - t.u) * wx + (walls[row].ghost_v - t.v) * wy
+            b = particles[neighbours[i, n]]
+            grad_b = gradients[neighbours[i, n]]
+            row = neighbours[i, n] - const.n_fluid
+            wx, wy, residual_u, residual_v, _ = _pair_terms(KERNEL, a, b, grad_a, grad_b, const)
+            # The continuity equation treats every wall as free-slip, since a sliding one would
+            # otherwise pump mass through the corners.
+            divergence += (walls[row].ghost_u - grad_b.u) * wx + (
+                walls[row].ghost_v - grad_b.v
+            ) * wy
             if walls[row].driven:
                 # The load on a solid is the flux of momentum across its surface, pair by pair.
-                xx, yy = 2 * mu * (s.ux + t.ux) - a.p - b.p, 2 * mu * (s.vy + t.vy) - a.p - b.p
-                xy = mu * (s.uy + s.vx + t.uy + t.vx)
-                fx = a.volume * (xx * wx + xy * wy + mu * rough_u)
-                fy = a.volume * (xy * wx + yy * wy + mu * rough_v)
+                xx = 2 * mu * (grad_a.ux + grad_b.ux) - a.p - b.p
+                yy = 2 * mu * (grad_a.vy + grad_b.vy) - a.p - b.p
+                xy = mu * (grad_a.uy + grad_a.vx + grad_b.uy + grad_b.vx)
+                fx = a.volume * (xx * wx + xy * wy + mu * residual_u)
+                fy = a.volume * (xy * wx + yy * wy + mu * residual_v)
                 # It acts on the surface, half way from the wall particle to its mirror point.
-                for end in (row, row + k.solids):
+                for end in (row, row + const.n_solid):
                     wall = walls[end]
-                    ledger[block, POWER] += (fx * wall.skin_u + fy * wall.skin_v) / 2
-                    ledger[block, TORQUE] += (wall.arm_x * fy - wall.arm_y * fx) / 2
+                    block_sums[block, POWER] += (fx * wall.surface_u + fy * wall.surface_v) / 2
+                    block_sums[block, TORQUE] += (wall.arm_x * fy - wall.arm_y * fx) / 2
 
-        gx, gy = gravity(a, k)
-        rates[i].u = gx + (mu * curve_u - k.stiffness * s.rhox) / a.rho
-        rates[i].v = gy + (mu * curve_v - k.stiffness * s.rhoy) / a.rho
-        rates[i].rho = k.diffusion * curve_rho - a.rho * expansion
-        ledger[block, VISCOUS] += a.volume * mu * straining
-        ledger[block, DIFFUSION] -= a.volume * a.p / a.rho * k.diffusion * curve_rho
+        gx, gy = gravity(a, const)
+        rates[i].u = gx + (mu * laplacian_u - const.stiffness * grad_a.rhox) / a.rho
+        rates[i].v = gy + (mu * laplacian_v - const.stiffness * grad_a.rhoy) / a.rho
+        rates[i].rho = const.diffusion * laplacian_rho - a.rho * divergence
+        block_sums[block, VISCOUS] += a.volume * mu * dissipation
+        block_sums[block, DIFFUSION] -= a.volume * a.p / a.rho * const.diffusion * laplacian_rho
 
 
 @for_each_kernel
-def shifts(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    moves: Records,
-) -> None:  # fmt: skip
-    """How far to move each particle, away from where its neighbours crowd it."""
-    k = constants[0]
+def compute_shifts(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    neighbours: Records,
+    counts: Records,
+    displacements: Records,
+) -> None:
+    """Set how far to move each particle, away from where its neighbours crowd it.
+
+    The displacement is `SHIFT_FRACTION`·h·Σ (m_b/ρ₀)·W·(x_a − x_b)/r.
+    """
+    const = constants[0]
     for i in range(first, last):
         x = y = 0.0
         for n in range(counts[i, 1]):
-            b = particles[near[i, n]]
-            dx, dy, r2, w, _ = pair(KERNEL, particles[i], b, k)
-            w *= b.mass / math.sqrt(r2 + 1e-12 * k.h**2)
+            b = particles[neighbours[i, n]]
+            dx, dy, r2, w, _ = pair(KERNEL, particles[i], b, const)
+            w *= b.mass / math.sqrt(r2 + 1e-12 * const.h**2)
             x, y = x + w * dx, y + w * dy
-        moves[i, 0], moves[i, 1] = SHIFT * k.h / k.density * x, SHIFT * k.h / k.density * y
+        displacements[i, 0], displacements[i, 1] = (
+            SHIFT_FRACTION * const.h / const.density * x,
+            SHIFT_FRACTION * const.h / const.density * y,
+        )
 
 
 @compiled()
-def carry(
-    first: int, last: int, particles: Records, constants: Records, slopes: Records, moves: Records
+def apply_shifts(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    gradients: Records,
+    displacements: Records,
 ) -> None:
-    """Shift the particles, and take their fields along so that the flow stays as it was."""
-    k = constants[0]
+    """Shift the particles, and update their fields to first order so that the flow is unchanged."""
+    const = constants[0]
     for i in range(first, last):
-        a, s, dx, dy = particles[i], slopes[i], moves[i, 0], moves[i, 1]
+        a, grad_a, dx, dy = particles[i], gradients[i], displacements[i, 0], displacements[i, 1]
         a.x, a.y = a.x + dx, a.y + dy
-        a.u, a.v = a.u + s.ux * dx + s.uy * dy, a.v + s.vx * dx + s.vy * dy
-        a.rho += s.rhox * dx + s.rhoy * dy
-        a.p = k.stiffness * (a.rho - k.density)
+        a.u, a.v = a.u + grad_a.ux * dx + grad_a.uy * dy, a.v + grad_a.vx * dx + grad_a.vy * dy
+        a.rho += grad_a.rhox * dx + grad_a.rhoy * dy
+        a.p = const.stiffness * (a.rho - const.density)

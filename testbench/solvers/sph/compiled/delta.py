@@ -1,21 +1,21 @@
-"""δ⁺-SPH between particles of fluid, in two passes over their neighbours.
+"""These are the loops of δ⁺-SPH between particles of fluid, in two passes over neighbours.
 
 With r = x_a − x_b, the sum M = −Σ V r⊗∇W is the identity only where the neighbours are all there
-and evenly spread. Its inverse L renormalises: ∇u = B·L, with B = Σ V (u_b − u_a)⊗∇W, is the least
-squares fit of a linear field. A stress σ acts through the adjoint of that gradient,
-ρ du/dt = Σ V (σL|a + σL|b)·∇W, so it conserves momentum and does exactly the work σ:∇u (Bonet and
-Lok, 1999).
+and evenly spread. The harmonic mean of M's eigenvalues is called the completeness. The inverse
+L = M⁻¹ renormalises: ∇u = B·L, with B = Σ V (u_b − u_a)⊗∇W, is the least-squares fit of a linear
+field. A stress σ acts through the adjoint of that gradient, ρ du/dt = Σ V (σL|a + σL|b)·∇W, so it
+conserves momentum and does exactly the work σ:∇u (Bonet and Lok, 1999).
 
 Viscosity is the pairwise form of Morris, Fox and Zhu (1997), with σ = μ(∇u + ∇uᵀ − B) added. That
-trades what the pairs dissipate in the fitted field for the true 2μD:D. The density diffuses only
-by what the fit misses (Antuono, Colagrossi, Marrone and Molteni, 2010), so still water stays still.
+trades what the pairs dissipate in the fitted field for the true 2μD:D. The density diffuses only by
+what the fit misses (Antuono, Colagrossi, Marrone and Molteni, 2010), so still water stays still.
 """
 
 import math
 
 from testbench.solvers.sph.compiled.lanes import Lanes
 from testbench.solvers.sph.compiled.layout import (
-    BLOCK,
+    BLOCK_ROWS,
     DIFFUSION,
     LANES,
     SHIFTING,
@@ -33,7 +33,7 @@ from testbench.solvers.sph.compiled.pairs import (
     ramp,
 )
 from testbench.solvers.sph.compiled.shifting import (
-    NO_SLOPE,
+    MIN_NORMAL_GRADIENT,
     crowding,
     overlap,
     shift_velocity,
@@ -41,33 +41,35 @@ from testbench.solvers.sph.compiled.shifting import (
 )
 from testbench.solvers.sph.compiled.simd import (
     gather,
-    positive,
+    positive_mask,
     prefetch,
     rows_at,
     rows_from,
     scatter,
-    total,
+    sum_lanes,
 )
 
-SURFACE = (0.6, 0.9)
-"""The fullness of the top row under a flat surface, and about that of the row beneath it."""
-TRUSTED = 0.5
-"""Below this fullness there are too few neighbours for a fit, and L falls back to the identity."""
-SURFACE_SHARE = 0.25
-"""How much of L's correction the pressure takes at a surface. There the sum lacks only the air,
-which has no pressure: with all of it the top row of still water is pushed up by 1.2 times its
-weight, and with none by 0.9."""
-FLAT_MARGIN = 1.15
-"""A surface may lack this many times what a flat one does, before it counts as sparse."""
-SPARSE = 0.07
-"""A kernel that lacks this much more is vented at the full rate. Disorder alone gives 0.01."""
+SURFACE_COMPLETENESS_RANGE = (0.6, 0.9)
+"""These are the completeness of the top row under a flat surface, and about that of the next."""
+MIN_FIT_COMPLETENESS = 0.5
+"""Below this there are too few neighbours for a fit, and L falls back to the identity."""
+SURFACE_CORRECTION_FRACTION = 0.25
+"""The pressure takes this fraction of L's correction at a free surface.
+
+There the sum lacks only the air, which has no pressure. With all of the correction, the top row of
+still water is pushed up by 1.2 times its weight, and with none by 0.9.
+"""
+MAX_SURFACE_DEFICIT_RATIO = 1.15
+"""Σ V·W may lack this many times what it does at a flat surface, before venting starts."""
+FULL_VENTING_DEFICIT = 0.07
+"""If Σ V·W lacks this much more, venting is at its full rate. Disorder alone gives 0.01."""
 
 Matrix = tuple[Lanes, Lanes, Lanes, Lanes]
-"""xx, xy, yx and yy."""
+"""A 2×2 matrix is the tuple of its entries xx, xy, yx and yy."""
 
 
 @inlined
-def _times(m: Matrix, n: Matrix) -> Matrix:
+def _matmul(m: Matrix, n: Matrix) -> Matrix:
     return (
         m[0] * n[0] + m[1] * n[2], m[0] * n[1] + m[1] * n[3],
         m[2] * n[0] + m[3] * n[2], m[2] * n[1] + m[3] * n[3],
@@ -75,86 +77,127 @@ def _times(m: Matrix, n: Matrix) -> Matrix:
 
 
 @inlined
-def _contracted(m: Matrix, n: Matrix) -> Lanes:
+def _double_dot(m: Matrix, n: Matrix) -> Lanes:
+    """Return m:n, the sum of the products of corresponding entries."""
     return m[0] * n[0] + m[1] * n[1] + m[2] * n[2] + m[3] * n[3]
 
 
 @inlined
 def _renormaliser(xx: Lanes, xy: Lanes, yy: Lanes) -> tuple[Matrix, Lanes]:
-    """L, and the fullness: the harmonic mean of M's eigenvalues, smooth even where they cross."""
-    fullness = 2 * (xx * yy - xy * xy) / max(xx + yy, 1e-30)
-    pad = 1 - ramp(fullness, 0.0, TRUSTED)
-    per = 1 / ((xx + pad) * (yy + pad) - xy * xy)
-    return ((yy + pad) * per, -xy * per, -xy * per, (xx + pad) * per), fullness
+    """Return L, and the completeness 2·det(M)/tr(M).
 
-
-@inlined
-def _venting(a: Records, cover: Lanes, cx: Lanes, cy: Lanes, k: Records) -> Lanes:
-    """How fast the density relaxes where there is air between the particles.
-
-    Two surfaces feel each other a kernel apart, and would keep that gap as a void under pressure.
-    It shows as a `cover` Σ V·W that is short by more than its slope (cx, cy) explains.
+    That is the harmonic mean of M's eigenvalues, which is smooth even where they cross.
     """
-    slope = math.sqrt(cx * cx + cy * cy + (NO_SLOPE / k.h) ** 2)
-    sparse = ramp(k.packing - cover - FLAT_MARGIN * k.flat_shortfall * slope, 0.0, SPARSE)
-    return k.free_surface * math.sqrt(k.stiffness) / k.support * sparse * (a.rho - k.density)
+    completeness = 2 * (xx * yy - xy * xy) / max(xx + yy, 1e-30)
+    regulariser = 1 - ramp(completeness, 0.0, MIN_FIT_COMPLETENESS)
+    per_determinant = 1 / ((xx + regulariser) * (yy + regulariser) - xy * xy)
+    return (
+        (yy + regulariser) * per_determinant,
+        -xy * per_determinant,
+        -xy * per_determinant,
+        (xx + regulariser) * per_determinant,
+    ), completeness
 
 
 @inlined
-def _look_ahead(records: Records, starts: Records, lines: Records, at: int) -> None:
-    """Fetch the next group's lists, and the records that it will be the first to need."""
-    for line in range(starts[at + 2], 2 * starts[at + 2] - starts[at], LANES):  # if as long
-        prefetch(lines, line)
-    if starts[at + 1] > starts[at]:
-        prefetch(records, max(rows_at(lines, starts[at + 1] - 1)) + LANES)
+def _venting(a: Records, kernel_sum: Lanes, cx: Lanes, cy: Lanes, const: Records) -> Lanes:
+    """Return how fast the density relaxes where there is air between the particles.
+
+    Two surfaces feel each other a kernel apart, and would keep that gap as a void under pressure. A
+    void shows as a `kernel_sum` Σ V·W that is short by more than its gradient (cx, cy) explains.
+    The full rate is c(ρ − ρ₀)/support.
+    """
+    gradient_norm = math.sqrt(cx * cx + cy * cy + (MIN_NORMAL_GRADIENT / const.h) ** 2)
+    void_fraction = ramp(
+        const.packing - kernel_sum - MAX_SURFACE_DEFICIT_RATIO * const.flat_deficit * gradient_norm,
+        0.0,
+        FULL_VENTING_DEFICIT,
+    )
+    return (
+        const.free_surface
+        * math.sqrt(const.stiffness)
+        / const.support
+        * void_fraction
+        * (a.rho - const.density)
+    )
+
+
+@inlined
+def _prefetch_next_group(
+    records: Records, starts: Records, interleaved: Records, slot: int
+) -> None:
+    """Prefetch the next group's lists, and the records that it will be the first to need.
+
+    This group's lists start at `starts[slot]`; see `search.interleave`.
+    """
+    # The next group's lists are taken to be as long as this one's.
+    for line in range(starts[slot + 2], 2 * starts[slot + 2] - starts[slot], LANES):
+        prefetch(interleaved, line)
+    if starts[slot + 1] > starts[slot]:
+        prefetch(records, max(rows_at(interleaved, starts[slot + 1] - 1)) + LANES)
 
 
 @for_each_kernel
-def stresses(
-    first: int, last: int, particles: Records, constants: Records, starts: Records, lines: Records,
-    ghosts: Records, fluxes: Records, slopes: Records, edges: Records, shallow: Records,
-    rates: Records, ledger: Records,
-) -> None:  # fmt: skip
-    """Gradients and stresses, and the part of each rate that needs no neighbour's stress."""
-    k = constants[0]
-    mu, own_w = k.viscosity, kernel(KERNEL, 0.0, k.support)[0]
-    per_usual_w = 1 / kernel(KERNEL, k.spacing**2, k.support)[0]
+def compute_stresses(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    starts: Records,
+    interleaved: Records,
+    ghosts: Records,
+    fluxes: Records,
+    gradients: Records,
+    surfaces: Records,
+    near_surface: Records,
+    rates: Records,
+    block_sums: Records,
+) -> None:
+    """Compute gradients, stresses, and the part of each rate that needs no neighbour's stress."""
+    const = constants[0]
+    mu, self_w = const.viscosity, kernel(KERNEL, 0.0, const.support)[0]
+    per_spacing_w = 1 / kernel(KERNEL, const.spacing**2, const.support)[0]
     for i in range(first, last, LANES):
-        rows, at = rows_from(i, last), 2 * (i // LANES)
-        _look_ahead(particles, starts, lines, at)
+        rows, slot = rows_from(i, last), 2 * (i // LANES)
+        _prefetch_next_group(particles, starts, interleaved, slot)
         prefetch(fluxes, i)
-        prefetch(slopes, i)
-        prefetch(edges, i)
+        prefetch(gradients, i)
+        prefetch(surfaces, i)
         prefetch(rates, i)
         a = gather(particles, rows)
-        xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = rough_u = rough_v = rough_rho = 0.0
-        cx = cy = crowd_x = crowd_y = clump_x = clump_y = 0.0
-        cover = a.volume * own_w
+        # (xx, xy, yy) is M, (ux, uy, vx, vy) is B, and (cx, cy) is Σ V·∇W.
+        xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = 0.0
+        pairwise_u = pairwise_v = pairwise_rho = 0.0
+        cx = cy = crowd_x = crowd_y = overlap_x = overlap_y = 0.0
+        kernel_sum = a.volume * self_w
         # Walls count in the gradients, but their forces are left to `delta_walls`.
-        for solid in range(2):
-            among_fluid = ux, uy, vx, vy, cx, cy, rough_u, rough_v, rough_rho
-            others = ghosts if solid else particles
-            for line in range(starts[at + solid], starts[at + solid + 1]):
-                b = gather(others, rows_at(lines, line))
-                dx, dy, r2, w, f = pair(KERNEL, a, b, k)
+        for is_solid in range(2):
+            fluid_sums = ux, uy, vx, vy, cx, cy, pairwise_u, pairwise_v, pairwise_rho
+            others = ghosts if is_solid else particles
+            for line in range(starts[slot + is_solid], starts[slot + is_solid + 1]):
+                b = gather(others, rows_at(interleaved, line))
+                dx, dy, r2, w, f = pair(KERNEL, a, b, const)
                 f *= b.volume
                 wx, wy, du, dv, drho = f * dx, f * dy, b.u - a.u, b.v - a.v, b.rho - a.rho
                 xx, xy, yy = xx - wx * dx, xy - wx * dy, yy - wy * dy
                 ux, uy, vx, vy = ux + du * wx, uy + du * wy, vx + dv * wx, vy + dv * wy
                 rhox, rhoy, cx, cy = rhox + drho * wx, rhoy + drho * wy, cx + wx, cy + wy
-                rough_u, rough_v = rough_u - f * du, rough_v - f * dv
-                rough_rho -= f * drho
-                cover += w * min(b.volume, 1e30 * r2)  # not the particle itself, which pads lists
-                close, deep = crowding(w * per_usual_w), overlap(r2, k) * b.volume
-                crowd_x, crowd_y = crowd_x + close * wx, crowd_y + close * wy
-                clump_x, clump_y = clump_x + deep * dx, clump_y + deep * dy
+                pairwise_u, pairwise_v = pairwise_u - f * du, pairwise_v - f * dv
+                pairwise_rho -= f * drho
+                # The min leaves out the particle itself, with which short lists are padded.
+                kernel_sum += w * min(b.volume, 1e30 * r2)
+                repulsion = crowding(w * per_spacing_w)
+                overlap_weight = overlap(r2, const) * b.volume
+                crowd_x, crowd_y = crowd_x + repulsion * wx, crowd_y + repulsion * wy
+                overlap_x = overlap_x + overlap_weight * dx
+                overlap_y = overlap_y + overlap_weight * dy
 
-        inverse, fullness = _renormaliser(xx, xy, yy)
+        inverse, completeness = _renormaliser(xx, xy, yy)
         lxx, lxy, _, lyy = inverse
-        grad = _times((ux, uy, vx, vy), inverse)
+        grad = _matmul((ux, uy, vx, vy), inverse)
         rhox, rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
         shear = grad[1] + grad[2]
-        viscous = _times(
+        viscous = _matmul(
             (
                 mu * (2 * grad[0] - ux),
                 mu * (shear - uy),
@@ -163,76 +206,101 @@ def stresses(
             ),
             inverse,
         )
-        edge = 1 - ramp(fullness, *SURFACE)
-        share = 1 - (1 - SURFACE_SHARE) * edge
-        pushing = 1 + share * (lxx - 1), share * lxy, share * lxy, 1 + share * (lyy - 1)
-        sxx, sxy = viscous[0] - a.p * pushing[0], viscous[1] - a.p * pushing[1]
-        syx, syy = viscous[2] - a.p * pushing[2], viscous[3] - a.p * pushing[3]
-        size = a.volume
-        flux = size * sxx, size * sxy, size * syx, size * syy, size * rhox, size * rhoy
+        surface_weight = 1 - ramp(completeness, *SURFACE_COMPLETENESS_RANGE)
+        correction = 1 - (1 - SURFACE_CORRECTION_FRACTION) * surface_weight
+        pressure_matrix = (
+            1 + correction * (lxx - 1),
+            correction * lxy,
+            correction * lxy,
+            1 + correction * (lyy - 1),
+        )
+        sxx, sxy = viscous[0] - a.p * pressure_matrix[0], viscous[1] - a.p * pressure_matrix[1]
+        syx, syy = viscous[2] - a.p * pressure_matrix[2], viscous[3] - a.p * pressure_matrix[3]
+        volume = a.volume
+        flux = volume * sxx, volume * sxy, volume * syx, volume * syy, volume * rhox, volume * rhoy
         scatter(fluxes, rows, (a.x, a.y, *flux))
-        scatter(slopes, rows, (*grad, *viscous))
+        scatter(gradients, rows, (*grad, *viscous))
 
-        edge *= 1.0 * k.free_surface
-        scatter(edges, rows, (*surface_tensor(size * edge, cx, cy, k), fullness, 0, 0, 0, 0))
-        if positive(edge):
-            shallow[i // LANES] = True
-            for line in range(starts[at], starts[at + 1]):
-                for j in rows_at(lines, line):
-                    shallow[j // LANES] = True
+        surface_weight *= 1.0 * const.free_surface
+        scatter(
+            surfaces,
+            rows,
+            (*surface_tensor(volume * surface_weight, cx, cy, const), completeness, 0, 0, 0, 0),
+        )
+        if positive_mask(surface_weight):
+            near_surface[i // LANES] = True
+            for line in range(starts[slot], starts[slot + 1]):
+                for j in rows_at(interleaved, line):
+                    near_surface[j // LANES] = True
 
-        vented = _venting(a, cover, cx, cy, k)
+        vented = _venting(a, kernel_sum, cx, cy, const)
         crowd_x, crowd_y = crowd_x + cx, crowd_y + cy
-        ux, uy, vx, vy, cx, cy, rough_u, rough_v, rough_rho = among_fluid
-        fx, fy = sxx * cx + sxy * cy + 2 * mu * rough_u, syx * cx + syy * cy + 2 * mu * rough_v
-        squeezed = -a.rho * _contracted(pushing, (ux, uy, vx, vy)) - vented
-        spread = 2 * rough_rho - rhox * cx - rhoy * cy
-        scatter(rates, rows, (fx, fy, squeezed, crowd_x, crowd_y, spread, clump_x, clump_y))
-        heat = _contracted(viscous, (ux, uy, vx, vy)) - 2 * mu * (a.u * rough_u + a.v * rough_v)
-        ledger[i // BLOCK, VISCOUS] += total(size * heat, last - i)
-        ledger[i // BLOCK, VENTING] += total(size * a.p / a.rho * vented, last - i)
+        ux, uy, vx, vy, cx, cy, pairwise_u, pairwise_v, pairwise_rho = fluid_sums
+        fx = sxx * cx + sxy * cy + 2 * mu * pairwise_u
+        fy = syx * cx + syy * cy + 2 * mu * pairwise_v
+        continuity = -a.rho * _double_dot(pressure_matrix, (ux, uy, vx, vy)) - vented
+        diffusion = 2 * pairwise_rho - rhox * cx - rhoy * cy
+        scatter(
+            rates, rows, (fx, fy, continuity, crowd_x, crowd_y, diffusion, overlap_x, overlap_y)
+        )
+        dissipation = _double_dot(viscous, (ux, uy, vx, vy)) - 2 * mu * (
+            a.u * pairwise_u + a.v * pairwise_v
+        )
+        block_sums[i // BLOCK_ROWS, VISCOUS] += sum_lanes(volume * dissipation, last - i)
+        block_sums[i // BLOCK_ROWS, VENTING] += sum_lanes(volume * a.p / a.rho * vented, last - i)
 
 
 @for_each_kernel
-def forces(
-    first: int, last: int, particles: Records, constants: Records, starts: Records, lines: Records,
-    fluxes: Records, slopes: Records, edges: Records, shallow: Records, rates: Records,
-    ledger: Records,
-) -> None:  # fmt: skip
-    """Add the neighbours' stresses, and shift."""
-    k = constants[0]
+def compute_forces(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    starts: Records,
+    interleaved: Records,
+    fluxes: Records,
+    gradients: Records,
+    surfaces: Records,
+    near_surface: Records,
+    rates: Records,
+    block_sums: Records,
+) -> None:
+    """Complete the rates with the neighbours' stresses, density diffusion and shifting."""
+    const = constants[0]
     for i in range(first, last, LANES):
-        rows, at = rows_from(i, last), 2 * (i // LANES)
-        _look_ahead(fluxes, starts, lines, at)
-        prefetch(slopes, i)
+        rows, slot = rows_from(i, last), 2 * (i // LANES)
+        _prefetch_next_group(fluxes, starts, interleaved, slot)
+        prefetch(gradients, i)
         prefetch(particles, i + LANES)
         prefetch(rates, i + LANES)
-        prefetch(edges, i + LANES)
-        a, sums, edge = gather(particles, rows), gather(rates, rows), gather(edges, rows)
-        fx, fy, spread, per_volume = sums.u, sums.v, sums.spread, 1 / a.volume
-        nxx, nxy, nyy = edge.xx * per_volume, edge.xy * per_volume, edge.yy * per_volume
-        near_surface = shallow[i // LANES]
-        for line in range(starts[at], starts[at + 1]):
-            others = rows_at(lines, line)
+        prefetch(surfaces, i + LANES)
+        a, sums, surface = gather(particles, rows), gather(rates, rows), gather(surfaces, rows)
+        fx, fy, diffusion, per_volume = sums.u, sums.v, sums.diffusion, 1 / a.volume
+        nxx, nxy, nyy = surface.xx * per_volume, surface.xy * per_volume, surface.yy * per_volume
+        has_surface = near_surface[i // LANES]
+        for line in range(starts[slot], starts[slot + 1]):
+            others = rows_at(interleaved, line)
             b = gather(fluxes, others)
-            dx, dy, r2, _, f = pair(KERNEL, a, b, k)
+            dx, dy, r2, _, f = pair(KERNEL, a, b, const)
             wx, wy = f * dx, f * dy
             fx, fy = fx + b.xx * wx + b.xy * wy, fy + b.yx * wx + b.yy * wy
-            spread -= b.rhox * wx + b.rhoy * wy
-            if near_surface:
-                e = gather(edges, others)
-                nxx, nxy, nyy = nxx - f * r2 * e.xx, nxy - f * r2 * e.xy, nyy - f * r2 * e.yy
+            diffusion -= b.rhox * wx + b.rhoy * wy
+            if has_surface:
+                surface_b = gather(surfaces, others)
+                nxx = nxx - f * r2 * surface_b.xx
+                nxy = nxy - f * r2 * surface_b.xy
+                nyy = nyy - f * r2 * surface_b.yy
 
-        s, own = gather(slopes, rows), gather(fluxes, rows)
-        sx, sy = shift_velocity(a.p, sums, s, (nxx, nxy, nyy), edge.fullness, k)
+        gradient, own_flux = gather(gradients, rows), gather(fluxes, rows)
+        sx, sy = shift_velocity(a.p, sums, gradient, (nxx, nxy, nyy), surface.completeness, const)
         # The fields are carried along, so that the flow stays as it was.
-        du, dv = s.ux * sx + s.uy * sy, s.vx * sx + s.vy * sy
-        drho = (own.rhox * sx + own.rhoy * sy) * per_volume
-        (gx, gy), per_rho = gravity(a, k), 1 / a.rho
-        spread *= k.diffusion
+        du, dv = gradient.ux * sx + gradient.uy * sy, gradient.vx * sx + gradient.vy * sy
+        drho = (own_flux.rhox * sx + own_flux.rhoy * sy) * per_volume
+        (gx, gy), per_rho = gravity(a, const), 1 / a.rho
+        diffusion *= const.diffusion
         ax, ay = fx * per_rho + gx + du, fy * per_rho + gy + dv
-        scatter(rates, rows, (ax, ay, sums.rho + spread + drho, sx, sy, 0, 0, 0))
-        stored = a.volume * a.p * per_rho  # for each unit of density
-        gained = a.mass * (a.u * du + a.v * dv - gx * sx - gy * sy) + stored * drho
-        ledger[i // BLOCK, DIFFUSION] -= total(stored * spread, last - i)
-        ledger[i // BLOCK, SHIFTING] -= total(gained, last - i)
+        scatter(rates, rows, (ax, ay, sums.rho + diffusion + drho, sx, sy, 0, 0, 0))
+        de_drho = a.volume * a.p * per_rho  # dE/dρ of the elastic energy
+        energy_gain = a.mass * (a.u * du + a.v * dv - gx * sx - gy * sy) + de_drho * drho
+        block_sums[i // BLOCK_ROWS, DIFFUSION] -= sum_lanes(de_drho * diffusion, last - i)
+        block_sums[i // BLOCK_ROWS, SHIFTING] -= sum_lanes(energy_gain, last - i)

@@ -1,11 +1,11 @@
-"""`delta`'s solids, after Adami, Hu and Adams (2012).
+"""These are the loops for `delta`'s solids, which follow Adami, Hu and Adams (2012).
 
 A wall particle takes the pressure of the fluid beside it. Four things are added:
 
 - Its velocity continues the fluid's in a straight line through the surface (Morris, Fox and Zhu,
   1997), so the fluid sticks there and not half a particle further in.
-- It acts only once it is wet. Else water would be stopped a kernel short of a dry solid.
-- What squeezes it is handed back to the fluid that its pressure came from, without which a wall
+- It acts only once it is wet. Otherwise water would be stopped a kernel short of a dry solid.
+- Its compression is handed back to the fluid that its pressure came from. Without that, a wall
   makes or destroys energy.
 - A short spring stops a drop, which wets nothing, from creeping between wall particles.
 """
@@ -13,7 +13,7 @@ A wall particle takes the pressure of the fluid beside it. Four things are added
 import math
 
 from testbench.solvers.sph.compiled.layout import (
-    BLOCK,
+    BLOCK_ROWS,
     CONTACT,
     POWER,
     SHIFTING,
@@ -31,111 +31,149 @@ from testbench.solvers.sph.compiled.pairs import (
     ramp,
 )
 
-SUCTION = 1e-3
-"""In ρc². Air gets behind water that a wall would pull, so it lets go over this much tension."""
-WET = (0.1, 0.6)
-"""Of a wall particle's exposure. Just under a waterline it has 0.7; a spacing off water, 0.2."""
-CLEARANCE = 0.25
-"""In spacings. Fluid nearer a surface counts as this far, which bounds the shear that it feels."""
+MAX_WALL_TENSION = 1e-3
+"""A wall lets go of the water over this much tension, in ρc², as air would get behind it."""
+WETTING_RANGE = (0.1, 0.6)
+"""A wall particle turns from dry to wet between these fractions of its `submerged_sum`.
+
+Just under a waterline it has 0.7, and a spacing away from water it has 0.2.
+"""
+MIN_CLEARANCE = 0.25
+"""Fluid nearer to a surface, in spacings, counts as this far, which bounds its shear."""
 CONTACT_RANGE = 0.8
-"""In spacings. Fluid at rest lies a whole spacing from a wall's particles."""
+"""The spring acts within this many spacings. Fluid at rest lies a whole spacing away."""
 CONTACT_STIFFNESS = 0.5
-"""In (c/dx)², for each unit of mass: as stiff as it can be without shortening the step."""
+"""The spring, in (c/dx)² for a unit of mass, is as stiff as it can be at the same step."""
 
 
 @inlined
-def _continued(
-    wall: Records, x: float, y: float, u: float, v: float, k: Records
+def _extrapolated_velocity(
+    wall: Records, x: float, y: float, u: float, v: float, const: Records
 ) -> tuple[float, float]:
-    """The velocity at a wall particle, if the fluid's is (u, v) at the offset (x, y) from it."""
-    u, v = u - wall.skin_u + wall.spin * y, v - wall.skin_v - wall.spin * x
-    clear = (x * wall.normal_x + y * wall.normal_y - wall.depth) / k.spacing
-    clear = CLEARANCE + (clear - CLEARANCE) * ramp(clear, 0.0, 2 * CLEARANCE)
-    lever = wall.depth / (clear * k.spacing)
+    """Return a wall particle's velocity, if the fluid's is (u, v) at the offset (x, y) from it.
+
+    Relative to the wall it is −(depth/clearance) times the fluid's, which puts zero on the surface.
+    For a free-slip wall, only the normal part is reflected.
+    """
+    u, v = u - wall.surface_u + wall.omega * y, v - wall.surface_v - wall.omega * x
+    clearance = (x * wall.normal_x + y * wall.normal_y - wall.depth) / const.spacing
+    clearance = MIN_CLEARANCE + (clearance - MIN_CLEARANCE) * ramp(
+        clearance, 0.0, 2 * MIN_CLEARANCE
+    )
+    depth_ratio = wall.depth / (clearance * const.spacing)
     if wall.slip:
-        across = (1 + lever) * (u * wall.normal_x + v * wall.normal_y)
-        return wall.skin_u + u - across * wall.normal_x, wall.skin_v + v - across * wall.normal_y
-    return wall.skin_u - lever * u, wall.skin_v - lever * v
+        normal_part = (1 + depth_ratio) * (u * wall.normal_x + v * wall.normal_y)
+        return (
+            wall.surface_u + u - normal_part * wall.normal_x,
+            wall.surface_v + v - normal_part * wall.normal_y,
+        )
+    return wall.surface_u - depth_ratio * u, wall.surface_v - depth_ratio * v
 
 
 @for_each_kernel
-def states(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    walls: Records, ghosts: Records, ledger: Records,
-) -> None:  # fmt: skip
-    """Make each wall particle's ghost. Its volume is as much of the particle's as is wet."""
-    k = constants[0]
+def compute_states(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    neighbours: Records,
+    counts: Records,
+    walls: Records,
+    ghosts: Records,
+    block_sums: Records,
+) -> None:
+    """Make each wall particle's ghost, whose volume is as much of the particle's as is wet.
+
+    Its pressure is Σ W·[p_b + ρ_b(g − a_wall)·(x_a − x_b)] / Σ W, over the fluid.
+    """
+    const = constants[0]
     for row in range(first, last):
-        i = k.fluid + row
+        i = const.n_fluid + row
         a, wall, ghost = particles[i], walls[row], ghosts[i]
-        gx, gy = gravity(a, k)
-        weight = cover = p = head = x = y = u = v = squeeze = 0.0
+        gx, gy = gravity(a, const)
+        sum_w = fluid_sum = p = hydrostatic = x = y = u = v = compression = 0.0
         for n in range(counts[i, 0]):
-            b = particles[near[i, n]]
-            dx, dy, _, w, f = pair(KERNEL, a, b, k)
-            weight, cover, p = weight + w, cover + w * b.volume, p + w * b.p
-            head += w * b.rho * ((gx - wall.ax) * dx + (gy - wall.ay) * dy)
+            b = particles[neighbours[i, n]]
+            dx, dy, _, w, f = pair(KERNEL, a, b, const)
+            sum_w, fluid_sum, p = sum_w + w, fluid_sum + w * b.volume, p + w * b.p
+            hydrostatic += w * b.rho * ((gx - wall.ax) * dx + (gy - wall.ay) * dy)
             x, y, u, v = x - w * dx, y - w * dy, u + w * b.u, v + w * b.v
-            squeeze += b.volume * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
-        a.p = wall.squeeze = ghost.volume = 0.0
-        if weight > 0:
-            p, grip, wet = (p + head) / weight, 1.0, 1.0
-            if k.free_surface:
-                grip = ramp(p, -SUCTION * k.density * k.stiffness, 0.0)
-                wet = ramp(cover / wall.exposure, *WET)
+            compression += b.volume * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
+        a.p = wall.compression = ghost.volume = 0.0
+        if sum_w > 0:
+            p, attachment, wet = (p + hydrostatic) / sum_w, 1.0, 1.0
+            if const.free_surface:
+                attachment = ramp(p, -MAX_WALL_TENSION * const.density * const.stiffness, 0.0)
+                wet = ramp(fluid_sum / wall.submerged_sum, *WETTING_RANGE)
             ghost.x, ghost.y, ghost.volume = a.x, a.y, wet * a.volume
-            ghost.u, ghost.v = _continued(wall, x / weight, y / weight, u / weight, v / weight, k)
-            ghost.rho = k.density + p / k.stiffness
-            a.p, wall.squeeze = grip * p, grip * k.renormaliser * ghost.volume * squeeze / weight
-            ledger[row // BLOCK, WALL_LOSS] += head * wall.squeeze
+            ghost.u, ghost.v = _extrapolated_velocity(
+                wall, x / sum_w, y / sum_w, u / sum_w, v / sum_w, const
+            )
+            ghost.rho = const.density + p / const.stiffness
+            a.p, wall.compression = (
+                attachment * p,
+                attachment * const.renormaliser * ghost.volume * compression / sum_w,
+            )
+            block_sums[row // BLOCK_ROWS, WALL_LOSS] += hydrostatic * wall.compression
 
 
 @for_each_kernel
-def forces(
-    first: int, last: int, particles: Records, constants: Records, near: Records, counts: Records,
-    walls: Records, ghosts: Records, ledger: Records, slopes: Records, rates: Records,
-) -> None:  # fmt: skip
-    """Add to the fluid's rates what the solids do to it."""
-    k = constants[0]
-    touch, spring = CONTACT_RANGE * k.spacing, CONTACT_STIFFNESS * k.stiffness / k.spacing**2
+def compute_forces(
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    neighbours: Records,
+    counts: Records,
+    walls: Records,
+    ghosts: Records,
+    block_sums: Records,
+    gradients: Records,
+    rates: Records,
+) -> None:
+    """Add the solids' pressure, drag and contact springs to the fluid's rates."""
+    const = constants[0]
+    contact_range = CONTACT_RANGE * const.spacing
+    spring = CONTACT_STIFFNESS * const.stiffness / const.spacing**2
     for i in range(first, last):
         if counts[i, 0] == counts[i, 1]:
             continue
-        a, s, rate, block = particles[i], slopes[i], rates[i], i // BLOCK
-        fx = fy = compression = handed_back = heat = power = torque = 0.0
+        a, stress, rate, block = particles[i], gradients[i], rates[i], i // BLOCK_ROWS
+        fx = fy = compression = handed_back = dissipation = power = torque = 0.0
         for n in range(counts[i, 0], counts[i, 1]):
-            j = near[i, n]
-            b, ghost, wall = particles[j], ghosts[j], walls[j - k.fluid]
-            dx, dy, r2, w, f = pair(KERNEL, a, b, k)
+            j = neighbours[i, n]
+            b, ghost, wall = particles[j], ghosts[j], walls[j - const.n_fluid]
+            dx, dy, r2, w, f = pair(KERNEL, a, b, const)
             f *= ghost.volume
-            push = -k.renormaliser * f * (a.p + b.p)  # a particle's own L would tilt the wall
-            if r2 < touch * touch:
-                r = math.sqrt(r2 + 1e-6 * k.h**2)
-                contact = spring * (touch - r) / r
-                push += a.rho * contact
-                ledger[block, CONTACT] += a.mass * spring * (touch - r) ** 2 / 2
-                ledger[block, SHIFTING] += a.mass * contact * (rate.x * dx + rate.y * dy)
-            drag_x = 2 * f * (k.viscosity * (a.u - ghost.u) + s.xx * dx + s.xy * dy)
-            drag_y = 2 * f * (k.viscosity * (a.v - ghost.v) + s.yx * dx + s.yy * dy)
+            # The lattice's renormaliser is used, since a particle's own L would tilt the wall.
+            pressure_term = -const.renormaliser * f * (a.p + b.p)
+            if r2 < contact_range * contact_range:
+                r = math.sqrt(r2 + 1e-6 * const.h**2)
+                contact = spring * (contact_range - r) / r
+                pressure_term += a.rho * contact
+                block_sums[block, CONTACT] += a.mass * spring * (contact_range - r) ** 2 / 2
+                block_sums[block, SHIFTING] += a.mass * contact * (rate.x * dx + rate.y * dy)
+            drag_x = 2 * f * (const.viscosity * (a.u - ghost.u) + stress.xx * dx + stress.xy * dy)
+            drag_y = 2 * f * (const.viscosity * (a.v - ghost.v) + stress.yx * dx + stress.yy * dy)
             if wall.slip:
-                across = drag_x * wall.normal_x + drag_y * wall.normal_y
-                drag_x, drag_y = across * wall.normal_x, across * wall.normal_y
-            fx, fy = fx + push * dx + drag_x, fy + push * dy + drag_y
-            compression += k.renormaliser * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
-            handed_back += w * wall.squeeze
+                normal_part = drag_x * wall.normal_x + drag_y * wall.normal_y
+                drag_x, drag_y = normal_part * wall.normal_x, normal_part * wall.normal_y
+            fx, fy = fx + pressure_term * dx + drag_x, fy + pressure_term * dy + drag_y
+            compression += const.renormaliser * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
+            handed_back += w * wall.compression
             # Drag acts on the surface, at (x, y) from the wall particle.
             x, y = wall.depth * wall.normal_x, wall.depth * wall.normal_y
-            dragging = drag_x * (wall.skin_u - wall.spin * y) + drag_y * (
-                wall.skin_v + wall.spin * x
+            drag_power = drag_x * (wall.surface_u - wall.omega * y) + drag_y * (
+                wall.surface_v + wall.omega * x
             )
-            heat += dragging - drag_x * a.u - drag_y * a.v
+            dissipation += drag_power - drag_x * a.u - drag_y * a.v
             if wall.driven:
-                power += push * (dx * b.u + dy * b.v) + dragging
-                torque += push * (wall.arm_x * dy - wall.arm_y * dx)
+                power += pressure_term * (dx * b.u + dy * b.v) + drag_power
+                torque += pressure_term * (wall.arm_x * dy - wall.arm_y * dx)
                 torque += (wall.arm_x + x) * drag_y - (wall.arm_y + y) * drag_x
         rate.u += fx / a.rho
         rate.v += fy / a.rho
         rate.rho += a.rho * (compression + handed_back / a.volume)
-        ledger[block, VISCOUS] += a.volume * heat
-        ledger[block, POWER] += a.volume * power
-        ledger[block, TORQUE] += a.volume * torque
+        block_sums[block, VISCOUS] += a.volume * dissipation
+        block_sums[block, POWER] += a.volume * power
+        block_sums[block, TORQUE] += a.volume * torque

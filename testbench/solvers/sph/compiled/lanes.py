@@ -1,6 +1,7 @@
-"""Eight numbers side by side, one for each of eight particles, with the arithmetic of a float.
+"""This module defines a numba type that holds eight numbers and has the arithmetic of a float.
 
-So a formula is written once, as for one particle, and is compiled to vector instructions.
+There is one lane for each of eight particles. So a formula is written once, as for one particle,
+and is compiled to vector instructions.
 """
 
 import math
@@ -15,15 +16,17 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from testbench.solvers.sph.compiled.layout import FAST, LANES
+from testbench.solvers.sph.compiled.layout import FASTMATH_FLAGS, LANES
 
 Lanes = Any
-"""In compiled code. A float that meets one is spread over all the lanes."""
+"""This marks such values in compiled code. A float that meets one is broadcast to all lanes."""
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_FLAGS = sorted(FAST)
+_FLAGS = sorted(FASTMATH_FLAGS)
 
 
 class _LanesType(types.Type):
+    """This is numba's type for `Lanes`. A variable that starts as a float may become one."""
+
     def unify(self, context: Any, other: Any) -> Any:
         return self if isinstance(other, types.Float) else None
 
@@ -33,26 +36,29 @@ lanes_type = _LanesType("Lanes")
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, VECTOR)
+    """In registers, lanes are one LLVM vector."""
+
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, VECTOR)
 
     def get_data_type(self) -> Any:
-        """In memory, where numba does not align it as a vector would need."""
+        """Return an array type for memory, where numba does not align as a vector would need."""
         return ir.ArrayType(ir.DoubleType(), LANES)
 
     get_return_type = get_data_type
 
     def as_data(self, builder: Any, value: Any) -> Any:
-        each = [builder.extract_element(value, ir.IntType(32)(n)) for n in range(LANES)]
-        return cgutils.pack_array(builder, each)
+        elements = [builder.extract_element(value, ir.IntType(32)(n)) for n in range(LANES)]
+        return cgutils.pack_array(builder, elements)
 
     def from_data(self, builder: Any, value: Any) -> Any:
-        return _vector(builder, cgutils.unpack_tuple(builder, value, LANES))
+        return _make_vector(builder, cgutils.unpack_tuple(builder, value, LANES))
 
     as_return, from_return = as_data, from_data
 
 
-def _vector(builder: Any, values: list[Any]) -> Any:
+def _make_vector(builder: Any, values: list[Any]) -> Any:
+    """Emit a vector of the given scalars."""
     vector = ir.Constant(VECTOR, ir.Undefined)
     for lane, value in enumerate(values):
         vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
@@ -60,12 +66,13 @@ def _vector(builder: Any, values: list[Any]) -> Any:
 
 
 @lower_cast(types.Number, _LanesType)
-def _spread(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    return _vector(builder, [context.cast(builder, value, source, types.float64)] * LANES)
+def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    """Emit a vector with one number in every lane."""
+    return _make_vector(builder, [context.cast(builder, value, source, types.float64)] * LANES)
 
 
-def _define(function: Any, arity: int, generate: Callable[..., Any]) -> None:
-    """Let `function` take lanes, or a mixture of lanes and numbers."""
+def _overload(function: Any, arity: int, generate: Callable[..., Any]) -> None:
+    """Let `function` take lanes, or a mixture of lanes and numbers, by the code from `generate`."""
 
     class Template(AbstractTemplate):
         key = staticmethod(function)
@@ -75,55 +82,66 @@ def _define(function: Any, arity: int, generate: Callable[..., Any]) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         typed = zip(args, signature.args, strict=True)
-        return generate(builder, *(context.cast(builder, *each, lanes_type) for each in typed))
+        return generate(
+            builder, *(context.cast(builder, *argument, lanes_type) for argument in typed)
+        )
 
     infer_global(function, types.Function(Template))
     mixed = [(_LanesType, types.Number), (types.Number, _LanesType)] if arity == 2 else []
-    for kinds in [(_LanesType,) * arity, *mixed]:
-        lower_builtin(function, *kinds)(lower)
+    for argument_types in [(_LanesType,) * arity, *mixed]:
+        lower_builtin(function, *argument_types)(lower)
 
 
 def _instruction(name: str) -> Callable[..., Any]:
+    """Return a generator of the named LLVM instruction, with the fast-math flags."""
     return lambda builder, *args: getattr(builder, name)(*args, flags=_FLAGS)
 
 
-def _llvm(name: str) -> Callable[..., Any]:
+def _llvm_intrinsic(name: str) -> Callable[..., Any]:
+    """Return a generator of a call to the named LLVM intrinsic of one vector."""
+
     def call(builder: Any, value: Any) -> Any:
-        kind, full = ir.FunctionType(VECTOR, [VECTOR]), f"llvm.{name}.v{LANES}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full), [value])
+        function_type = ir.FunctionType(VECTOR, [VECTOR])
+        intrinsic_name = f"llvm.{name}.v{LANES}f64"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, function_type, intrinsic_name), [value]
+        )
 
     return call
 
 
-def _choice(comparison: str) -> Callable[..., Any]:
+def _select(comparison: str) -> Callable[..., Any]:
+    """Return a generator of `a if a <comparison> b else b`, lane by lane."""
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define(getattr(operator, _name), 2, _instruction(_code))
-    _define(getattr(operator, f"i{_name}"), 2, _instruction(_code))
-_define(operator.neg, 1, _instruction("fneg"))
-_define(math.sqrt, 1, _llvm("sqrt"))
-_define(np.rint, 1, _llvm("rint"))
-_define(max, 2, _choice(">"))
-_define(min, 2, _choice("<"))
+    _overload(getattr(operator, _name), 2, _instruction(_code))
+    _overload(getattr(operator, f"i{_name}"), 2, _instruction(_code))
+_overload(operator.neg, 1, _instruction("fneg"))
+_overload(math.sqrt, 1, _llvm_intrinsic("sqrt"))
+_overload(np.rint, 1, _llvm_intrinsic("rint"))
+_overload(max, 2, _select(">"))
+_overload(min, 2, _select("<"))
 
 
 @infer_global(operator.pow)
 class _Power(AbstractTemplate):
-    """To a whole power that is written out in the source."""
+    """This types lanes raised to an integer power that is a literal in the source."""
 
     prefer_literal = True
 
     def generic(self, args: Any, keywords: Any) -> Any:
-        whole = args[0] == lanes_type and isinstance(args[1], types.IntegerLiteral)
-        return lanes_type(*args) if whole else None
+        is_literal_power = args[0] == lanes_type and isinstance(args[1], types.IntegerLiteral)
+        return lanes_type(*args) if is_literal_power else None
 
 
 @lower_builtin(operator.pow, _LanesType, types.IntegerLiteral)
 def _power(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Emit the power by repeated squaring."""
     result = args[0]
     for bit in f"{signature.args[1].literal_value:b}"[1:]:
         result = builder.fmul(result, result, flags=_FLAGS)
-        result = builder.fmul(result, args[0], flags=_FLAGS) if bit == "1" else result
+        if bit == "1":
+            result = builder.fmul(result, args[0], flags=_FLAGS)
     return result

@@ -1,4 +1,4 @@
-"""How particles lie in memory.
+"""This module defines how particles lie in memory.
 
 One array holds the fluid, then the particles of the solids, then any mirror points of those.
 """
@@ -8,65 +8,80 @@ from typing import Any
 import numpy as np
 
 Records = Any
-"""An array of one of the record types below."""
+"""This marks an array of one of the record types below, or one record of it.
+
+In compiled code its fields are attributes, which no static type describes.
+"""
 
 
-def _record(names: str, **others: type) -> np.dtype:
-    return np.dtype([*((name, float) for name in names.split()), *others.items()], align=True)
+def _record(float_fields: str, **other_fields: type) -> np.dtype:
+    """Return a record type with the space-separated `float_fields`, and then the others."""
+    return np.dtype(
+        [*((name, float) for name in float_fields.split()), *other_fields.items()], align=True
+    )
 
 
 PARTICLE = _record("x y u v rho p volume mass")
-"""All that a neighbour needs to know, in one cache line."""
+"""This is all that a neighbour needs to know of a particle, in one cache line."""
 LANES = PARTICLE.itemsize // 8
 """`delta` works on this many particles at once, and on records of this many numbers."""
-RATE = _record("u v rho x y spread clump_x clump_y")
-"""x and y are the shift's velocity. The rest are sums that `delta` hands from pass to pass."""
+RATE = _record("u v rho x y diffusion overlap_x overlap_y")
+"""These are du/dt, dv/dt and dρ/dt, and in x and y the velocity of the shift.
+
+The rest are sums that `delta` hands from its first pass to its second.
+"""
 FLUX = _record("x y xx xy yx yy rhox rhoy")
-"""A place, and the volume there times the renormalised stress and times the density's gradient."""
-SLOPE = _record("ux uy vx vy xx xy yx yy")
-"""The velocity's gradient, and the viscous part of the renormalised stress."""
-EDGE = _record("xx xy yy fullness spare1 spare2 spare3 spare4")
-"""n⊗n times the volume at a free surface with the normal n, and how whole the kernel is."""
+"""This is a position, and the volume times the renormalised stress and the density's gradient."""
+VELOCITY_GRADIENT = _record("ux uy vx vy xx xy yx yy")
+"""This is the velocity's gradient, and the viscous part of the renormalised stress."""
+FREE_SURFACE = _record("xx xy yy completeness spare1 spare2 spare3 spare4")
+"""This is V·n⊗n at a free surface with the normal n, and the kernel's completeness."""
 HISTORY = _record("x y u v rho dx dy du dv drho")
-"""The state at the start of a step, and the weighted sum of its stages' rates."""
+"""This is the state at the start of a step, and the weighted sum of its stages' rates."""
 GRADIENT = _record("u v ux uy vx vy rhox rhoy lxx lxy lyy")
-"""The velocity that neighbours see, gradients, and the symmetric matrix L that corrects them."""
+"""This is the velocity that neighbours see, gradients, and the matrix L that corrects them."""
 WALL = _record(
-    "rest_x rest_y slide_x slide_y arm_x arm_y ax ay skin_u skin_v ghost_u ghost_v squeeze "
-    "facing_x facing_y normal_x normal_y depth spin exposure",
+    "rest_x rest_y slide_x slide_y arm_x arm_y ax ay surface_u surface_v ghost_u ghost_v "
+    "compression rest_normal_x rest_normal_y normal_x normal_y depth omega submerged_sum",
     solid=np.int32,
     slip=np.bool_,
     driven=np.bool_,
     corner=np.bool_,
 )
-"""More on a solid's particle. `rest` and `arm` are from the pivot, before and after turning.
+"""This is what a solid's particle has besides its `PARTICLE` record.
 
-`skin` is its velocity plus that of any sliding, and `ghost` the fluid's velocity mirrored in it.
-The surface is `depth` away along `normal`, which is `facing` before turning. `exposure` is the
-kernel's sum over the fluid when the solid is under water.
+`rest` and `arm` are its offsets from the pivot, before and after turning, and `omega` is the
+angular velocity. `surface` is its velocity plus that of any sliding, and `ghost` is the fluid's
+velocity mirrored in it. The solid's surface is `depth` away along `normal`, which is `rest_normal`
+before turning. `submerged_sum` is Σ V·W over the fluid when the solid is under water.
 """
 CONSTANTS = _record(
     "spacing h support density viscosity stiffness diffusion gx gy attraction "
     "period_x period_y per_period_x per_period_y left right bottom top "
-    "shift_speed shift_strain packing flat_shortfall renormaliser",
-    fluid=np.int32,
-    solids=np.int32,
+    "shift_speed shift_strain packing flat_deficit renormaliser",
+    n_fluid=np.int32,
+    n_solid=np.int32,
     periodic=np.bool_,
     free_surface=np.bool_,
 )
+"""These are the numbers that stay fixed in a run, and the counts of its particles."""
 GRID = _record("x y per_width per_height radius", columns=np.int64, rows=np.int64)
+"""This is the search grid: its corner, its cells per unit length, and the search radius."""
 
-BLOCK = 128
-"""Sums are kept for each block of this many rows, so their order is the same for any threads."""
-TALLIES = ("viscous", "diffusion", "wall", "shifting", "venting", "power", "torque", "contact")
-"""The columns of the ledger: rates of loss and of work, the torque, and the energy of contact."""
-VISCOUS, DIFFUSION, WALL_LOSS, SHIFTING, VENTING, POWER, TORQUE, CONTACT = range(len(TALLIES))
+BLOCK_ROWS = 128
+"""Sums are kept for each block of this many rows, so that threads don't change their order."""
+SUM_NAMES = ("viscous", "diffusion", "wall", "shifting", "venting", "power", "torque", "contact")
+"""These name the block sums: rates of loss and of work, the torque, and the energy of contact."""
+VISCOUS, DIFFUSION, WALL_LOSS, SHIFTING, VENTING, POWER, TORQUE, CONTACT = range(len(SUM_NAMES))
 
-FAST = {"contract", "reassoc", "nsz", "arcp"}
-"""Not all of fastmath, which would assume that nothing is NaN."""
+FASTMATH_FLAGS = {"contract", "reassoc", "nsz", "arcp"}
+"""These are not all of fastmath's flags, which would assume that nothing is NaN."""
 
 
-def aligned(count: int, kind: np.dtype) -> Records:
-    """Zeroed records that start on a cache line, so that none lies across two."""
-    room = np.zeros(count * kind.itemsize + PARTICLE.itemsize, np.uint8)
-    return room[-room.ctypes.data % PARTICLE.itemsize :][: count * kind.itemsize].view(kind)
+def aligned_zeros(count: int, dtype: np.dtype) -> Records:
+    """Return zeroed records that start on a cache line, so that none lies across two."""
+    line_bytes = PARTICLE.itemsize
+    size = count * dtype.itemsize
+    buffer = np.zeros(size + line_bytes, np.uint8)
+    start = -buffer.ctypes.data % line_bytes
+    return buffer[start : start + size].view(dtype)

@@ -1,4 +1,4 @@
-"""Moving particles: the fluid by a stage of a stepper, and the solids to their poses."""
+"""These loops move the fluid by a stage of a stepper, and the solids to their poses."""
 
 import math
 
@@ -8,76 +8,99 @@ from testbench.solvers.sph.compiled.layout import Records
 
 @compiled()
 def runge_kutta_stage(
-    first: int, last: int, particles: Records, constants: Records, rates: Records,
-    history: Records, weight: float, reach: float, opening: bool,
-) -> None:  # fmt: skip
-    """Add `weight` times the rates to the step, and go `reach` along them from its start.
+    first: int,
+    last: int,
+    particles: Records,
+    constants: Records,
+    rates: Records,
+    history: Records,
+    weight: float,
+    advance: float,
+    is_first_stage: bool,
+) -> None:
+    """Add `weight` times the rates to the step's increment, and set the next stage's state.
 
-    A `reach` of 0 closes the step.
+    That state is the step's start plus `advance` times the rates. An `advance` of 0 closes the
+    step, by adding the whole increment.
     """
-    k = constants[0]
+    const = constants[0]
     for i in range(first, last):
-        a, rate, old = particles[i], rates[i], history[i]
-        if opening:
-            old.x, old.y, old.u, old.v, old.rho = a.x, a.y, a.u, a.v, a.rho
-            old.dx = old.dy = old.du = old.dv = old.drho = 0.0
+        a, rate, start = particles[i], rates[i], history[i]
+        if is_first_stage:
+            start.x, start.y, start.u, start.v, start.rho = a.x, a.y, a.u, a.v, a.rho
+            start.dx = start.dy = start.du = start.dv = start.drho = 0.0
         u, v = a.u + rate.x, a.v + rate.y
-        old.dx += weight * u
-        old.dy += weight * v
-        old.du += weight * rate.u
-        old.dv += weight * rate.v
-        old.drho += weight * rate.rho
-        if reach:
-            a.x, a.y = old.x + reach * u, old.y + reach * v
-            a.u, a.v = old.u + reach * rate.u, old.v + reach * rate.v
-            a.rho = old.rho + reach * rate.rho
+        start.dx += weight * u
+        start.dy += weight * v
+        start.du += weight * rate.u
+        start.dv += weight * rate.v
+        start.drho += weight * rate.rho
+        if advance:
+            a.x, a.y = start.x + advance * u, start.y + advance * v
+            a.u, a.v = start.u + advance * rate.u, start.v + advance * rate.v
+            a.rho = start.rho + advance * rate.rho
         else:
-            a.x, a.y = old.x + old.dx, old.y + old.dy
-            a.u, a.v, a.rho = old.u + old.du, old.v + old.dv, old.rho + old.drho
-        a.p, a.volume = k.stiffness * (a.rho - k.density), a.mass / a.rho
+            a.x, a.y = start.x + start.dx, start.y + start.dy
+            a.u, a.v, a.rho = start.u + start.du, start.v + start.dv, start.rho + start.drho
+        a.p, a.volume = const.stiffness * (a.rho - const.density), a.mass / a.rho
 
 
 @compiled()
 def leapfrog(
-    first: int, last: int, particles: Records, rates: Records, half: Records, kick: float, dt: float
+    first: int,
+    last: int,
+    particles: Records,
+    rates: Records,
+    half_step: Records,
+    kick: float,
+    dt: float,
 ) -> None:
-    """`half` holds the velocity half a step behind; the particle's own is brought level with x."""
+    """Kick the velocity in `half_step` by a time of `kick`, and drift the positions by `dt`.
+
+    `half_step` lags half a step behind. The particle's own velocity is brought level with x.
+    """
     for i in range(first, last):
-        a, rate, behind = particles[i], rates[i], half[i]
-        behind.u += rate.u * kick
-        behind.v += rate.v * kick
-        a.x += behind.u * dt
-        a.y += behind.v * dt
-        a.u, a.v = behind.u + rate.u * dt / 2, behind.v + rate.v * dt / 2
+        a, rate, lagging = particles[i], rates[i], half_step[i]
+        lagging.u += rate.u * kick
+        lagging.v += rate.v * kick
+        a.x += lagging.u * dt
+        a.y += lagging.v * dt
+        a.u, a.v = lagging.u + rate.u * dt / 2, lagging.v + rate.v * dt / 2
 
 
 @compiled()
-def survey(
+def fluid_extremes(
     first: int, last: int, particles: Records, constants: Records, anchors: Records
 ) -> tuple[float, float, float, bool]:
-    """Of the fluid: the most that any has moved from its anchor, the top speed (infinite if a
-    value is not finite), the largest relative change of density, and whether any is out of bounds.
+    """Return the fluid's largest displacement, speed and |ρ/ρ₀ − 1|, and whether any is outside.
+
+    Displacements are from `anchors`. The speed is infinite if any value is not finite.
     """
-    k = constants[0]
-    moved = speed = strain = total = 0.0
+    const = constants[0]
+    moved = max_speed = density_change = checksum = 0.0
     outside = False
     for i in range(first, last):
         a = particles[i]
         moved = max(moved, (a.x - anchors[i, 0]) ** 2 + (a.y - anchors[i, 1]) ** 2)
-        speed = max(speed, a.u * a.u + a.v * a.v)
-        strain = max(strain, abs(a.rho - k.density))
-        total += a.x + a.y + a.u + a.v + a.rho
-        outside |= (a.x < k.left) | (a.x > k.right) | (a.y < k.bottom) | (a.y > k.top)
-    speed = math.sqrt(speed) if math.isfinite(total) else math.inf
-    return math.sqrt(moved), speed, strain / k.density, outside
+        max_speed = max(max_speed, a.u * a.u + a.v * a.v)
+        density_change = max(density_change, abs(a.rho - const.density))
+        checksum += a.x + a.y + a.u + a.v + a.rho
+        outside |= (
+            (a.x < const.left) | (a.x > const.right) | (a.y < const.bottom) | (a.y > const.top)
+        )
+    max_speed = math.sqrt(max_speed) if math.isfinite(checksum) else math.inf
+    return math.sqrt(moved), max_speed, density_change / const.density, outside
 
 
 @compiled()
 def place_solids(
     particles: Records, constants: Records, walls: Records, poses: Records, anchors: Records
 ) -> float:
-    """Put the solids in their `poses`, and return the most that any has moved from its anchor."""
-    fluid, solid, moved = constants[0].fluid, -1, 0.0
+    """Put the solids in their `poses`, and return the furthest that any is from its anchor.
+
+    A pose has x, y and the angle, then their rates, and then their accelerations.
+    """
+    fluid, solid, moved = constants[0].n_fluid, -1, 0.0
     cos = sin = 0.0
     for i in range(len(walls)):
         a, wall = particles[fluid + i], walls[i]
@@ -89,13 +112,13 @@ def place_solids(
         wall.arm_x, wall.arm_y = x, y
         a.x, a.y = poses[solid, 0] + x, poses[solid, 1] + y
         a.u, a.v = poses[solid, 3] - omega * y, poses[solid, 4] + omega * x
-        wall.skin_u = a.u + cos * wall.slide_x - sin * wall.slide_y
-        wall.skin_v = a.v + sin * wall.slide_x + cos * wall.slide_y
-        wall.normal_x = cos * wall.facing_x - sin * wall.facing_y
-        wall.normal_y = sin * wall.facing_x + cos * wall.facing_y
-        wall.spin = omega
+        wall.surface_u = a.u + cos * wall.slide_x - sin * wall.slide_y
+        wall.surface_v = a.v + sin * wall.slide_x + cos * wall.slide_y
+        wall.normal_x = cos * wall.rest_normal_x - sin * wall.rest_normal_y
+        wall.normal_y = sin * wall.rest_normal_x + cos * wall.rest_normal_y
+        wall.omega = omega
         wall.ax = poses[solid, 6] - alpha * y - omega**2 * x
         wall.ay = poses[solid, 7] + alpha * x - omega**2 * y
-        away = (a.x - anchors[fluid + i, 0]) ** 2 + (a.y - anchors[fluid + i, 1]) ** 2
-        moved = max(moved, away)
+        squared_distance = (a.x - anchors[fluid + i, 0]) ** 2 + (a.y - anchors[fluid + i, 1]) ** 2
+        moved = max(moved, squared_distance)
     return math.sqrt(moved)

@@ -1,9 +1,9 @@
-"""The small velocity that keeps `delta`'s particles evenly spread.
+"""These functions give the small velocity that keeps `delta`'s particles evenly spread.
 
-After Sun, Colagrossi, Marrone and Zhang (2017): δu = −k·support·U·Σ V[1 + 0.2(W/W(dx))⁴]∇W, at most
-U/2, and only along a free surface when near one. Two things are added. It fades where the fluid is
-neither strained nor in tension, so that still water is left alone. And particles that overlap are
-parted in any direction, which a surface or a sheet of spray needs too.
+It follows Sun, Colagrossi, Marrone and Zhang (2017): δu = −k·support·U·Σ V[1 + 0.2(W/W(dx))⁴]∇W, at
+most U/2, and only along a free surface when near one. Two things are added. It fades where the
+fluid is neither strained nor in tension, so that still water is left alone. And particles that
+overlap are separated in any direction, which a surface or a sheet of spray needs too.
 """
 
 import math
@@ -12,56 +12,78 @@ from testbench.solvers.sph.compiled.lanes import Lanes
 from testbench.solvers.sph.compiled.layout import Records
 from testbench.solvers.sph.compiled.pairs import inlined, ramp
 
-STRENGTH = 2.0
-"""k. At twice this, it would need a shorter step than sound does."""
-OVERLAP = 0.9
-"""In spacings. Short of a lattice's nearest neighbours, so a flat surface is not pushed out."""
-PARTING = 6.0
-"""In U/h: how fast overlaps are undone. About as fast as the shift evens out its shortest waves."""
-SPRAY = (0.4, 0.55)
-"""Of fullness. Below a flat surface's 0.6, a particle has no surface to slide along."""
-NEAR = 0.1
-"""With this much of its kernel at a surface, a particle moves only along it."""
-RAGGED = 0.1
-"""The determinant of the mean of n⊗n, at which normals disagree too much (by ±20°) to be used."""
-NO_SLOPE = 0.01
-"""Over h. A slope of Σ V·W this small is disorder, and points nowhere."""
+SHIFT_STRENGTH = 2.0
+"""This is k. At twice this, the shift would need a shorter step than sound does."""
+OVERLAP_DISTANCE = 0.9
+"""Particles overlap within this many spacings.
+
+It is short of a lattice's nearest neighbours, so that a flat surface is not pushed out.
+"""
+SEPARATION_RATE = 6.0
+"""Overlaps are undone at this rate in U/h, about as fast as the shift damps its shortest waves."""
+SPRAY_COMPLETENESS_RANGE = (0.4, 0.55)
+"""The shift fades out over this range of completeness.
+
+Below a flat surface's 0.6, a particle has no surface to slide along.
+"""
+NEAR_SURFACE_FRACTION = 0.1
+"""With this much of its kernel at a surface, a particle moves only along that surface."""
+MAX_NORMAL_DETERMINANT = 0.1
+"""At this determinant of the mean of n⊗n, normals disagree too much (by ±20°) to be used."""
+MIN_NORMAL_GRADIENT = 0.01
+"""A gradient of Σ V·W under this, in units of 1/h, comes from disorder and gives no normal."""
 
 
 @inlined
-def crowding(closeness: Lanes) -> Lanes:
-    """The extra weight of a neighbour at which W is `closeness` times W(dx)."""
-    return 0.2 * closeness**4
+def crowding(w_ratio: Lanes) -> Lanes:
+    """Return the extra weight 0.2(W/W(dx))⁴ of a close neighbour, given W/W(dx)."""
+    return 0.2 * w_ratio**4
 
 
 @inlined
-def overlap(r2: Lanes, k: Records) -> Lanes:
-    return max(1 - r2 * (1 / (OVERLAP * k.spacing) ** 2), 0.0) ** 3
+def overlap(r2: Lanes, const: Records) -> Lanes:
+    """Return (1 − r²/d²)³ within the distance d at which particles overlap, and 0 beyond it."""
+    return max(1 - r2 * (1 / (OVERLAP_DISTANCE * const.spacing) ** 2), 0.0) ** 3
 
 
 @inlined
-def surface_tensor(weight: Lanes, cx: Lanes, cy: Lanes, k: Records) -> tuple[Lanes, Lanes, Lanes]:
-    """`weight`·n⊗n, for n along (cx, cy). Unlike normals, those of a sheet's faces don't cancel."""
-    weight /= cx * cx + cy * cy + (NO_SLOPE / k.h) ** 2
+def surface_tensor(
+    weight: Lanes, cx: Lanes, cy: Lanes, const: Records
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Return `weight`·n⊗n, for the unit vector n along (cx, cy).
+
+    Unlike the normals themselves, these don't cancel between the two faces of a sheet.
+    """
+    weight /= cx * cx + cy * cy + (MIN_NORMAL_GRADIENT / const.h) ** 2
     return weight * cx * cx, weight * cx * cy, weight * cy * cy
 
 
 @inlined
 def shift_velocity(
-    p: Lanes, sums: Records, slope: Records, normals: tuple[Lanes, Lanes, Lanes], fullness: Lanes,
-    k: Records,
-) -> tuple[Lanes, Lanes]:  # fmt: skip
-    """`normals` is the sum of the `surface_tensor`s within the kernel."""
+    p: Lanes,
+    sums: Records,
+    gradient: Records,
+    normals: tuple[Lanes, Lanes, Lanes],
+    completeness: Lanes,
+    const: Records,
+) -> tuple[Lanes, Lanes]:
+    """Return δu. `normals` is the sum of the `surface_tensor`s within the kernel."""
     xx, xy, yy = normals
-    scale = ramp(xx + yy, 0.0, NEAR) / max(xx + yy, 1e-30)
+    scale = ramp(xx + yy, 0.0, NEAR_SURFACE_FRACTION) / max(xx + yy, 1e-30)
     xx, xy, yy, x, y = scale * xx, scale * xy, scale * yy, sums.x, sums.y
-    for _ in range(2):  # on a curved surface, once leaves enough to swell the fluid
+    for _ in range(2):  # on a curved surface, one projection leaves enough to swell the fluid
         x, y = x - xx * x - xy * y, y - xy * x - yy * y
-    trust = ramp(fullness, *SPRAY) * (1 - ramp(xx * yy - xy * xy, 0.0, RAGGED))
-    evening, parting = -STRENGTH * k.support * trust, PARTING / (k.h * k.spacing**2)
-    x, y = evening * x + parting * sums.clump_x, evening * y + parting * sums.clump_y
-    strain = (slope.ux - slope.vy) ** 2 + (slope.uy + slope.vx) ** 2
-    need = strain / k.shift_strain**2 + ramp(-p, 0.0, k.density * k.shift_speed**2 / 2)
-    fade = need**2 / (1 + need**2)  # steep, so that a gentle wave keeps its lattice
-    speed = k.shift_speed * fade / math.sqrt(1 + 4 * fade**2 * (x * x + y * y))
+    surface_quality = ramp(completeness, *SPRAY_COMPLETENESS_RANGE) * (
+        1 - ramp(xx * yy - xy * xy, 0.0, MAX_NORMAL_DETERMINANT)
+    )
+    shift_factor = -SHIFT_STRENGTH * const.support * surface_quality
+    separation_factor = SEPARATION_RATE / (const.h * const.spacing**2)
+    x = shift_factor * x + separation_factor * sums.overlap_x
+    y = shift_factor * y + separation_factor * sums.overlap_y
+    strain = (gradient.ux - gradient.vy) ** 2 + (gradient.uy + gradient.vx) ** 2
+    activation = strain / const.shift_strain**2 + ramp(
+        -p, 0.0, const.density * const.shift_speed**2 / 2
+    )
+    fade = activation**2 / (1 + activation**2)  # steep, so that a gentle wave keeps its lattice
+    speed = const.shift_speed * fade / math.sqrt(1 + 4 * fade**2 * (x * x + y * y))
     return speed * x, speed * y
