@@ -1,4 +1,4 @@
-"""Evidence that a study wants shown, as data. How it looks is the report's business."""
+"""Figures, tables and statements that a study wants shown, as data. The report draws them."""
 
 import math
 from collections.abc import Iterable
@@ -7,19 +7,24 @@ from typing import Literal, SupportsFloat
 
 from testbench.results.findings import Finding
 
+Role = Literal["computed", "reference", "measured", "marks"]
+"""What a series is: a solver's curve, the curve it should follow, measured points, or markers."""
+
 
 def finite(value: SupportsFloat | None) -> float | None:
-    """A number as records hold it: a plain float, or None if it is not finite."""
+    """Return a number as records hold it: a plain float, or None if it is not finite."""
     return float(value) if value is not None and math.isfinite(value) else None
 
 
 @dataclass(frozen=True)
 class Series:
+    """One curve or set of points. A coordinate that is None leaves a gap."""
+
     label: str
     x: list[float | None]
     y: list[float | None]
-    role: Literal["computed", "reference", "measured", "marks"] = "computed"
-    """A solver's curve, the curve it should follow, an experiment's points, or single points."""
+    role: Role = "computed"
+    """What the series is, which decides how it is drawn."""
     spread: list[float | None] | None = None
     """Half the height of an error bar on each y."""
 
@@ -28,16 +33,18 @@ def series(
     label: str,
     x: Iterable[SupportsFloat | None],
     y: Iterable[SupportsFloat | None],
-    role: Literal["computed", "reference", "measured", "marks"] = "computed",
+    role: Role = "computed",
     spread: Iterable[SupportsFloat | None] | None = None,
 ) -> Series:
-    """A `Series` from arrays."""
+    """Build a `Series` from arrays, with None for each number that is not finite."""
     bars = None if spread is None else [finite(value) for value in spread]
     return Series(label, [finite(value) for value in x], [finite(value) for value in y], role, bars)
 
 
 @dataclass(frozen=True)
 class Panel:
+    """One pair of axes, with the series that are drawn on it."""
+
     x_label: str
     y_label: str
     series: list[Series]
@@ -49,6 +56,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure of one or more panels."""
+
     caption: str
     panels: list[Panel]
     kind: Literal["chart"] = "chart"
@@ -56,6 +65,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Table:
+    """A table of text and numbers."""
+
     caption: str
     columns: list[str]
     rows: list[list[str | int | float | None]]
@@ -66,7 +77,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Particles at one instant."""
+    """The fluid and solid particles at one instant."""
 
     title: str
     spacing: float
@@ -77,12 +88,12 @@ class Snapshot:
     solid_x: list[float] = field(default_factory=list)
     solid_y: list[float] = field(default_factory=list)
     cell: list[float] = field(default_factory=list)
-    """A width and a height, if they are the patches of a map and not particles."""
+    """The width and the height of each patch, if the points are the patches of a map."""
 
 
 @dataclass(frozen=True)
 class Particles:
-    """Snapshots side by side, on one colour scale."""
+    """A figure of snapshots side by side, on one colour scale."""
 
     caption: str
     quantity: str
@@ -95,7 +106,7 @@ class Particles:
 
 @dataclass(frozen=True)
 class Animation:
-    """Snapshots of one run, in order of time. Where it can't be played, a few are shown."""
+    """Snapshots of one run, in order of time. A page that can't play them shows a few."""
 
     caption: str
     quantity: str
@@ -118,6 +129,7 @@ class Statement(Finding):
 
 
 def remark(title: str, message: str) -> Statement:
+    """Return a statement that checks nothing."""
     return Statement(title, message, reason="remark")
 
 

@@ -9,17 +9,17 @@ Outcome = Literal["pass", "fail", "undecided", "measured"]
 WORST_FIRST: list[Outcome] = ["fail", "undecided", "pass", "measured"]
 
 # fmt: off
-_Held = Literal[
+_PassReason = Literal[
     "as-claimed", "above-claim", "exact", "follows-tolerance", "as-predicted", "stays-bounded",
     "conserves", "meets-target", "error-falls",
 ]
-_Broken = Literal[
+_FailReason = Literal[
     "below-claim", "order-drops", "wrong-coefficients", "no-single-order", "error-stalls",
     "error-grows", "ignores-tolerance", "against-prediction", "drifts", "blows-up",
     "estimate-order", "interpolant-order", "interpolant-ends", "error-over-tolerance",
     "misses-target", "does-not-settle", "wrong-term", "fails-condition", "order-reduction",
 ]
-_Unknown = Literal[
+_UndecidedReason = Literal[
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "fractional-order",
     "unsteady-order", "mixed-orders", "round-off", "single-precision", "beyond-reference",
     "too-few-digits", "run-failed", "crashed", "stops-short", "ignores-step", "columns-differ",
@@ -27,27 +27,32 @@ _Unknown = Literal[
     "case-limits-order", "far-from-claim", "other-floor", "no-limit-found", "too-few-steps",
     "not-recorded", "coupled-errors", "states-missing", "trace-state", "nonzero-limit",
 ]
-_Unclaimed = Literal[
+_MeasuredReason = Literal[
     "unclaimed", "set-by-trials", "nothing-limits", "expected-blow-up", "remark",
 ]
 # fmt: on
 
-Reason = Literal[_Held, _Broken, _Unknown, _Unclaimed]
-OUTCOMES: dict[Reason, Outcome] = {
-    reason: outcome
-    for outcome, reasons in zip(
-        get_args(Outcome), (_Held, _Broken, _Unknown, _Unclaimed), strict=True
-    )
-    for reason in get_args(reasons)
+Reason = Literal[_PassReason, _FailReason, _UndecidedReason, _MeasuredReason]
+"""Why a finding has its outcome. Scripts read these codes, which docs/findings.md explains."""
+_REASONS_BY_OUTCOME: dict[Outcome, tuple[Reason, ...]] = {
+    "pass": get_args(_PassReason),
+    "fail": get_args(_FailReason),
+    "undecided": get_args(_UndecidedReason),
+    "measured": get_args(_MeasuredReason),
 }
+OUTCOMES: dict[Reason, Outcome] = {
+    reason: outcome for outcome, reasons in _REASONS_BY_OUTCOME.items() for reason in reasons
+}
+"""The outcome that each reason gives."""
 
 
 def passes(reason: Reason) -> bool:
+    """Return whether a finding with this reason counts as passed, as a measurement does."""
     return OUTCOMES[reason] in ("pass", "measured")
 
 
 class Why(NamedTuple):
-    """A reason, for code to branch on, and the same in words, for people."""
+    """A reason for code to branch on, with its explanation for people."""
 
     reason: Reason
     words: str
@@ -55,11 +60,17 @@ class Why(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Judged:
-    """Only a claim that could have failed is a check. With no claim, the outcome is `measured`."""
+    """Anything that has a reason, from which its outcome follows.
+
+    Only a claim that could have failed is a check. With no claim, the outcome is "measured".
+    """
 
     reason: Reason
+    """The code for why the outcome is what it is, such as "as-claimed" or "too-few-runs"."""
     outcome: Outcome = field(init=False)
+    """One of "pass", "fail", "undecided", or "measured" if nothing was claimed."""
     passed: bool = field(init=False)
+    """Whether the outcome is "pass" or "measured"."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outcome", OUTCOMES[self.reason])
@@ -71,25 +82,26 @@ class Finding(Judged, ABC):
     """A record of what was decided. Its `reason` comes from `analysis.judge.decide`."""
 
     id: str = field(init=False)
-    """Says what it is about, and not how it came out, so it is the same from run to run."""
+    """A name for what the finding is about, which stays the same however a run comes out."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "id", "/".join(filter(None, self._identity())))
 
     @abstractmethod
-    def _identity(self) -> Iterable[str | None]: ...
+    def _identity(self) -> Iterable[str | None]:
+        """Return the parts of `id`. Any that are empty are left out."""
 
 
-Found = TypeVar("Found", bound=Judged)
+AnyJudged = TypeVar("AnyJudged", bound=Judged)
 
 
 def all_hold(findings: Iterable[Judged]) -> bool | None:
-    """Whether every check holds. None if there are only measurements, and so no checks."""
-    outcomes = {each.outcome for each in findings} - {"measured"}
+    """Return whether every check holds, or None if there are only measurements."""
+    outcomes = {finding.outcome for finding in findings} - {"measured"}
     return outcomes == {"pass"} if outcomes else None
 
 
-def gravest(findings: Iterable[Found]) -> Found:
-    """The first that failed, or else is undecided, or else passed, or else the first."""
-    return min(findings, key=lambda each: WORST_FIRST.index(each.outcome))
+def gravest(findings: Iterable[AnyJudged]) -> AnyJudged:
+    """Return the first finding with the worst outcome: fail, undecided, pass and then measured."""
+    return min(findings, key=lambda finding: WORST_FIRST.index(finding.outcome))

@@ -1,11 +1,14 @@
-"""Results of an older format, brought up to date."""
+"""Brings stored results of an older format up to date."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from testbench.results.findings import Reason
 
-_ORDER: dict[str, Reason] = {
+JsonObject = dict[str, Any]
+"""An object of a stored file, which has not been validated yet."""
+
+_REASON_BY_ORDER_VERDICT: dict[str, Reason] = {
     "confirmed": "as-claimed",
     "exact": "exact",
     "higher": "above-claim",
@@ -16,42 +19,66 @@ _ORDER: dict[str, Reason] = {
 }
 
 
-def _each(parent: Any, *keys: str) -> Iterator[dict[str, Any]]:
-    """The records under these keys. Anything else is damage, which reading will name."""
+def _records_under(parent: JsonObject, *keys: str) -> Iterator[JsonObject]:
+    """Yield the records in the lists under these keys.
+
+    Anything else there is damage, which validation will name later.
+    """
     for key in keys:
-        found = parent.get(key)
-        yield from (x for x in found if isinstance(x, dict)) if isinstance(found, list) else ()
+        items = parent.get(key)
+        if isinstance(items, list):
+            yield from (item for item in items if isinstance(item, dict))
 
 
-def _add_reasons(data: dict[str, Any]) -> None:
-    """Format 1 has none. It checked no drift, and took the lack of a claim for agreement."""
-    for case in _each(data, "cases"):
-        for x in _each(case, "convergence"):
-            x["reason"] = _ORDER.get(str(x.get("verdict")), "not-recorded")
-            if x.get("expected_order") is None and x["reason"] in ("as-claimed", "exact"):
-                x["verdict"] = "exact" if x["reason"] == "exact" else "observed"
-                x["reason"] = "unclaimed"
-        for x in _each(case, "stability"):
-            labels = [curve.get("label") for curve in _each(x, "growth")]
-            if x.get("verdict") == "unresolved":
-                x["reason"] = "no-limit-found"
-            elif x.get("predicted_dt") is None and "predicted" not in labels:
-                x["reason"], x["agrees"] = "unclaimed", None
-            else:
-                x["reason"] = "as-predicted" if x.get("agrees") else "against-prediction"
-        for x in _each(case, "energy"):
-            x["reason"] = "not-recorded" if x.get("verdict") == "unresolved" else "unclaimed"
-        for x in _each(case, "solution", "exhibits"):
-            if x.get("kind") == "finding":
-                held = "meets-target" if x.get("passed") else "misses-target"
-                x["reason"] = "remark" if x.get("passed") is None else held
+def _add_reasons(data: JsonObject) -> None:
+    """Migrate format 1, which has no reasons.
+
+    That format checked no drift, and took the lack of a claim for agreement.
+    """
+    for case in _records_under(data, "cases"):
+        for finding in _records_under(case, "convergence"):
+            _add_order_reason(finding)
+        for finding in _records_under(case, "stability"):
+            _add_stability_reason(finding)
+        for finding in _records_under(case, "energy"):
+            is_unresolved = finding.get("verdict") == "unresolved"
+            finding["reason"] = "not-recorded" if is_unresolved else "unclaimed"
+        for exhibit in _records_under(case, "solution", "exhibits"):
+            if exhibit.get("kind") == "finding":
+                _add_statement_reason(exhibit)
 
 
-def _add_checks(data: dict[str, Any]) -> None:
-    """Format 2 has a tank's checks among its exhibits, where a report still shows them."""
-    for case in _each(data, "cases"):
+def _add_order_reason(finding: JsonObject) -> None:
+    reason = _REASON_BY_ORDER_VERDICT.get(str(finding.get("verdict")), "not-recorded")
+    if finding.get("expected_order") is None and reason in ("as-claimed", "exact"):
+        finding["verdict"] = "exact" if reason == "exact" else "observed"
+        reason = "unclaimed"
+    finding["reason"] = reason
+
+
+def _add_stability_reason(finding: JsonObject) -> None:
+    labels = [curve.get("label") for curve in _records_under(finding, "growth")]
+    if finding.get("verdict") == "unresolved":
+        finding["reason"] = "no-limit-found"
+    elif finding.get("predicted_dt") is None and "predicted" not in labels:
+        finding["reason"] = "unclaimed"
+        finding["agrees"] = None
+    else:
+        finding["reason"] = "as-predicted" if finding.get("agrees") else "against-prediction"
+
+
+def _add_statement_reason(statement: JsonObject) -> None:
+    if statement.get("passed") is None:
+        statement["reason"] = "remark"
+    else:
+        statement["reason"] = "meets-target" if statement["passed"] else "misses-target"
+
+
+def _add_checks(data: JsonObject) -> None:
+    """Migrate format 2. A tank's checks stay among its exhibits, where a report shows them."""
+    for case in _records_under(data, "cases"):
         case["checks"] = []
 
 
-MIGRATIONS: list[Callable[[dict[str, Any]], None]] = [_add_reasons, _add_checks]
-"""The first takes format 1 to format 2, in place, and so on."""
+MIGRATIONS: list[Callable[[JsonObject], None]] = [_add_reasons, _add_checks]
+"""Each changes the data in place: the first from format 1 to format 2, and so on."""

@@ -15,109 +15,130 @@ OrderVerdict = Literal[
     "confirmed", "observed", "exact", "higher", "lower", "erratic", "stalled", "diverged",
     "unresolved", "within", "outside", "converges", "wrong",
 ]  # fmt: skip
+"""What the errors of a ladder, or a single value, were seen to do."""
 StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
+"""Whether a method is stable below some step ("conditional"), at no step, or at every step."""
 DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged", "unresolved"]
 Status = Literal["finished", "stopped", "accumulated", "diverged", "failed"]
+"""How a run ended."""
 Refined = Literal["dt", "spacing", "tolerance"]
 Cause = Literal[
     "eigenvalues", "transient-growth", "varying-coefficients", "nonlinearity", "span", "trials"
 ]
+"""What sets a stability limit."""
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]
+"""Where a claim on an order comes from."""
 Condition = Literal[
     "system-size", "start-time", "negative-values", "small-scale", "large-scale", "partial-step",
     "uneven-times", "backwards", "integer-start", "interpolant", "each-component", "error-signs",
     "unequal-tolerances", "rejected-steps",
 ]  # fmt: skip
-"""Of real use, under which the battery tries a solver."""
+"""A condition of real use, under which the battery tries a solver."""
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 DEFAULT_TARGET = 1e-6
-"""The error for which the cheapest method is sought."""
+"""The cheapest method is sought for this error, unless another is given."""
 NORMS = ("L1", "L2", "Linf")
-"""Of a field's error."""
+"""The error of a field is measured in these norms."""
 COMPLETED = ("finished", "stopped", "accumulated")
+"""A run with one of these statuses has a solution that can be measured."""
 
 
 @dataclass(frozen=True)
 class Level:
-    """One run of a ladder."""
+    """One run of a ladder, with its error and its cost."""
 
     h: float
-    """The step, spacing or tolerance."""
+    """The step, spacing or tolerance of the run."""
     error: float | None
+    """The error of the run, or None if it has no finite one. The finding's `norm` defines it."""
     used: bool = False
+    """Whether the run is among those that the order was fitted to."""
     reason: str = ""
-    """Why the fit left it out."""
+    """Why the fit left the run out, in words. It is empty if the run was used."""
     trusted: bool = True
-    """False if the error is at the floor set by round-off or the reference, so only a bound."""
+    """False if the error is at its floor, so that it is only an upper bound on the solver's own."""
     steps: int = 0
+    """The number of steps that the run took."""
     evaluations: int = 0
+    """The number of evaluations of the right-hand side."""
     seconds: float | None = None
-    """Median stepping time."""
+    """The median time spent stepping, or None if that could not be timed."""
     spread: float | None = None
-    """How far the repeated timings scatter about `seconds`."""
+    """How far repeated timings scatter about `seconds`, or None if the run was timed once."""
     events: int | None = None
+    """The number of events in the run, or None if events were not compared."""
     event_error: float | None = None
     """The largest error in the time of an event."""
     floor: float | None = None
-    """The smallest error that could have been measured."""
+    """The error under which round-off, printed digits or the reference hide the solver's own."""
     code: Reason | None = None
-    """Of `reason`."""
+    """The stable code for `reason`, such as "round-off", or None if the run was used."""
 
     @property
     def brief(self) -> str:
-        """`reason`, without the details."""
+        """The `reason`, without the details that follow its colon."""
         return self.reason.partition(":")[0]
 
 
 @dataclass(frozen=True)
 class Convergence(Finding):
-    """How the error of one method falls as it is refined; or, with a `title`, another check."""
+    """How the error of one method falls as it is refined or, with a `title`, another check."""
 
     case: str
+    """The name of the case."""
     method: str
+    """The name of the method, scheme or user's solver."""
     verdict: OrderVerdict
+    """What the errors were seen to do, such as "confirmed", "lower" or "stalled"."""
     order: float | None
+    """The measured order, or None. For a ladder of tolerances it is their fitted power."""
     expected_order: float | None
+    """The order that was claimed, or None if none was."""
     message: str
+    """The finding in sentences, whose wording may change between releases."""
     levels: list[Level]
+    """The runs of the ladder, coarsest first."""
     uncertainty: float | None = None
+    """Half the width of the band about `order`."""
     refined: Refined | Literal[""] = "dt"
-    """What `h` is in `levels`. Empty for a check, which is of no axis."""
+    """What `h` is in `levels`. It is empty for a check, which refines nothing."""
     norm: str = ""
     """How the error is measured, and against what."""
     limits: list[str] = field(default_factory=list)
-    """Codes for what it does not cover, such as `backwards`."""
+    """Codes for what the finding does not cover, such as "backwards"."""
     failed_conditions: list[Condition] = field(default_factory=list)
-    """Those under which the solver gives a wrong answer without a warning."""
+    """The conditions under which the solver gives a wrong answer without a warning."""
     tolerances: list[Level] = field(default_factory=list)
-    """For adaptive methods, error against tolerance."""
+    """For an adaptive method, its runs at ever tighter tolerances, each of which is an `h`."""
     claimed_by: Claimant | None = None
+    """Where `expected_order` comes from."""
     worst_ratio: float | None = None
-    """The largest error over its tolerance."""
+    """For an adaptive method, the largest ratio of an error to its tolerance."""
     reading: str = ""
-    """How the solver, or its tables, were read."""
+    """How the solver, or its tables, were read, in sentences."""
     error: float | None = None
-    """Of a run that was judged alone."""
+    """The error of a single run that was judged alone."""
     identified: str | None = None
-    """The built-in method that the rows of its tables follow."""
+    """The built-in method that the rows of the solver's tables follow, if any."""
     dt: float | None = None
     """The step with which a run that was judged alone follows a known method."""
     worst_at: dict[str, float] | None = None
     """The coordinates of the largest error."""
     field: str | None = None
-    """What has that error."""
+    """For a field case, the name of the field whose error this is."""
     lost_at: str | None = None
-    """Where in a field's box the order is lost: "face x = 1", "corner (…)" or "throughout"."""
+    """Where in a field's box the order is lost, as "face x = 1", "corner (…)" or "throughout"."""
     term: str | None = None
+    """The term of an equation that the code has wrong, if one was found."""
     factor: float | None = None
-    """The term of an equation that a code has wrong, and what it has over what it should."""
+    """The ratio of what the code has for `term` to what it should have."""
     least_visible: float | None = None
-    """For a field that has its order in space: the least constant error that would have shown."""
+    """For a field that has its order in space, the least constant error that would have shown."""
     next_run: float | None = None
-    """If it is undecided, the `h` of the run to make next."""
+    """If the finding is undecided, the `h` of the run to make next."""
     title: str = ""
-    """What a check is of, such as a tank's target."""
+    """For a check, what is checked, such as a tank's target. It is empty for an order."""
 
     def _identity(self) -> list[str | None]:
         if self.title:
@@ -129,23 +150,23 @@ class Convergence(Finding):
 
     @property
     def part(self) -> str:
-        """What sets it apart from a solver's other findings along its axis, as "u, L2" does."""
+        """The field and norm, as "u, L2", which tell a field's findings apart. Otherwise empty."""
         return f"{self.field}, {self.norm}" if self.norm in NORMS else ""
 
     @property
     def single(self) -> bool:
-        """Whether it is of one run that was judged alone, and so of an error and not an order."""
+        """Whether one run was judged alone, so that the finding is of an error and not an order."""
         return len(self.levels) == 1 and self.reason != "too-few-runs"
 
     @property
     def order_is_unresolved(self) -> bool:
-        """Whether it is a tank's, with no order in space from theory and none from its slopes."""
+        """Whether this is a tank whose order in space neither theory nor its slopes give."""
         unknown = self.order is None and self.expected_order is None and self.verdict != "exact"
         return unknown and self.refined == "spacing" and not self.part and self.outcome != "fail"
 
     @property
     def measured(self) -> str:
-        """What `order` is, in words: "order", or for a field such as "order of u in L2"."""
+        """What `order` is, in words: "order" or, for a field, such as "order of u in L2"."""
         return f"order of {self.field} in {self.norm}" if self.part else "order"
 
 
@@ -154,27 +175,35 @@ class Stability(Finding):
     """The largest stable step of one method, measured and predicted."""
 
     case: str
+    """The name of the case."""
     method: str
+    """The name of the method, scheme or user's solver."""
     verdict: StabilityVerdict
+    """"conditional" if steps below `critical_dt` are stable; or "never", "always", "unresolved"."""
     critical_dt: float | None
+    """The largest stable step that was measured, or None if there is no such limit."""
     predicted_dt: float | None
+    """The largest stable step by theory, or None if theory predicts no such limit."""
     agrees: bool | None
-    """Whether measurement and theory agree; None if nothing was predicted."""
+    """Whether measurement and theory agree, or None if nothing was predicted."""
     message: str
+    """The finding in sentences, whose wording may change between releases."""
     growth: list[Series] = field(default_factory=list)
-    """Against dt, "measured" and perhaps "predicted": log10 of the growth factor of one step."""
+    """The log10 of one step's growth factor against dt, as "measured" and perhaps "predicted"."""
     boundary: Series | None = None
-    """The edge of the stability region in the plane of λ·dt. None parts one piece from the next."""
+    """The edge of the stability region in the plane of λ·dt. None separates its pieces."""
     eigenvalues: Series | None = None
-    """The case's eigenvalues λ, real part against imaginary."""
+    """The case's eigenvalues λ, with the real parts in `x` and the imaginary parts in `y`."""
     spacing: float | None = None
-    """For a tank, where the limit was measured, if that is not the case's own spacing."""
+    """For a tank, the spacing at which the limit was measured, if that is not the case's own."""
     precision: float = 0
-    """Of the search for `critical_dt`, as a fraction, if that is coarse."""
+    """The relative precision of `critical_dt` if trial runs set it, and otherwise 0."""
     set_by: Cause | None = None
+    """What sets the limit, such as "eigenvalues" or "nonlinearity"."""
     linear_verdict: StabilityVerdict | None = None
+    """The verdict on the stepper alone, with the equations linearised and frozen."""
     linear_dt: float | None = None
-    """Measured on the stepper with the equations frozen, like `linear_verdict`."""
+    """The largest stable step with the equations linearised and frozen."""
     accurate_dt: float | None = None
     """The largest stable step with an error of 1% or less."""
 
@@ -187,8 +216,9 @@ class Jump:
     """A discontinuity of an invariant, as at a potential's cut-off. It is no part of the drift."""
 
     t: float
+    """The time of the jump."""
     size: float
-    """As a signed fraction of the finding's `scale`."""
+    """The change, as a signed fraction of the finding's `scale`."""
 
 
 @dataclass(frozen=True)
@@ -196,28 +226,35 @@ class Drift(Finding):
     """What one method does to one invariant, once physical gains and losses are taken off."""
 
     case: str
+    """The name of the case."""
     method: str
+    """The name of the method, scheme or user's solver."""
     invariant: str
+    """The name of the invariant, such as "energy"."""
     verdict: DriftVerdict
+    """What the invariant was seen to do, such as "conserved", "bounded" or "growing"."""
     max_deviation: float | None
-    """As a fraction of `scale`."""
+    """The size of the largest deviation in the run, as a fraction of `scale`."""
     drift: float | None
     """The net change over the run, as a signed fraction of `scale`."""
     message: str
+    """The finding in sentences, whose wording may change between releases."""
     rate: float | None = None
-    """`drift` per unit of time."""
+    """The `drift` per unit of time."""
     scale: float | None = None
+    """The size that deviations are divided by, which is usually the invariant's starting value."""
     dt: float | None = None
-    """None for an adaptive run."""
+    """The step of the run, or None for an adaptive run."""
     dt_exponent: float | None = None
-    """The deviation is proportional to dt to this power."""
+    """The power of dt to which the deviation is proportional, at small steps."""
     phase_error: float | None = None
-    """For oscillators, radians gained in a period."""
+    """For an oscillator, the phase gained in a period, in radians."""
     amplitude_error: float | None = None
-    """For oscillators, the fraction of amplitude gained in a period."""
+    """For an oscillator, the fraction of the amplitude that is gained in a period."""
     deviation: Series | None = None
-    """Against time, as a fraction of `scale`."""
+    """The deviation against time, as a fraction of `scale`, thinned for drawing."""
     jumps: list[Jump] = field(default_factory=list)
+    """The invariant's discontinuities, which have been taken out of the deviation."""
 
     def _identity(self) -> list[str]:
         return [self.case, self.method, "drift", self.invariant]
@@ -228,11 +265,15 @@ class Cost:
     """What one method needs to reach a target error."""
 
     method: str
+    """The name of the method."""
     evaluations: float
+    """The evaluations of the right-hand side, interpolated between runs to the target."""
     seconds: float
+    """The time spent stepping, interpolated in the same way."""
     spread: float
+    """How far repeated timings scatter about `seconds`."""
     bound: bool = False
-    """True if its coarsest good run already beat the target, so that it may need less."""
+    """Whether the figures are those of a run that beat the target, so that less may do."""
 
 
 @dataclass(frozen=True)
@@ -240,9 +281,11 @@ class Cheapest:
     """The answer to "which method is cheapest for this error on this case?"."""
 
     target: float
+    """The error to reach, as a fraction of the solution's size."""
     message: str
+    """The answer in sentences."""
     costs: list[Cost]
-    """Of the methods that reached the target, fastest first."""
+    """The cost of each method that reached the target, fastest first."""
 
 
 @dataclass(frozen=True)
@@ -250,12 +293,17 @@ class Estimate:
     """The best value of a quantity that has no exact answer."""
 
     method: str
+    """The name of the scheme."""
     quantity: str
+    """The name of the quantity."""
     value: float
+    """The mean of the runs at the finest spacing."""
     uncertainty: float
-    """Half the band."""
+    """Half the width of the band about `value`."""
     unit: str = ""
+    """The unit of `value` and `uncertainty`."""
     message: str = ""
+    """Where the value and its band come from, in sentences."""
 
 
 @dataclass(frozen=True)
@@ -263,10 +311,13 @@ class Equation:
     """One line of a case's definition. Both sides are text that `expressions.parse` reads."""
 
     section: Literal["derivative", "definition", "initial", "exact", "invariant", "event", "other"]
+    """The part of the definition that the line belongs to."""
     name: str
+    """The left-hand side."""
     formula: str
+    """The right-hand side."""
     note: str = ""
-    """Plain text that goes beside it, such as what an event does."""
+    """Plain text that goes beside the formula, such as what an event does."""
 
 
 @dataclass(frozen=True)
@@ -274,79 +325,104 @@ class CaseResult:
     """One case: what it is, and all that was found on it."""
 
     name: str
+    """The name of the case, which is unique within a study."""
     title: str = ""
+    """The case's name for a heading."""
     kind: Literal["ode", "sph", "external"] = "ode"
+    """"ode", "sph", or "external" for results of another kind, such as a grid study."""
     description: str = ""
+    """What the case is, in sentences."""
     credit: str = ""
+    """Where the case comes from."""
     method: str = ""
     """The case's own method or scheme."""
     dt: float | None = None
     """The case's own step."""
     time_unit: str = ""
+    """The unit of time, if the case gives one."""
     equations: list[Equation] = field(default_factory=list)
+    """The lines of the case's definition."""
     parameters: dict[str, float] = field(default_factory=dict)
+    """The value of each parameter."""
     units: dict[str, str] = field(default_factory=dict)
+    """The unit of each named quantity that has one."""
     reference: str = ""
     """Where the reference comes from and how accurate it is, in sentences."""
     reference_error: float | None = None
+    """The estimated error of the reference, as a fraction of the solution's size."""
     span: list[float] = field(default_factory=list)
+    """The start and the end of the time span, or empty if they are not recorded."""
     error: float | None = None
-    """Of the case's own run, as a fraction of the solution's size."""
+    """The error of the case's own run, as a fraction of the solution's size."""
     scenario: str = ""
-    """The title under which a report groups it with others."""
+    """The title under which a report groups the case with others."""
     glossary: dict[str, str] = field(default_factory=dict)
-    """What a method is, if its name does not tell."""
+    """A description of each method whose name does not say what it is."""
     solution: list[Exhibit] = field(default_factory=list)
-    """The solution against its reference; shown before the studies."""
+    """Exhibits of the solution against its reference, which are shown before the studies."""
     convergence: list[Convergence] = field(default_factory=list)
+    """The findings on order."""
     stability: list[Stability] = field(default_factory=list)
+    """The findings on the largest stable step."""
     energy: list[Drift] = field(default_factory=list)
+    """The findings on the drift of invariants."""
     cheapest: Cheapest | None = None
+    """The comparison of costs, if they were studied."""
     exhibits: list[Exhibit] = field(default_factory=list)
-    """Further evidence; shown after the studies."""
+    """Further exhibits, which are shown after the studies."""
     unsuitable: dict[str, str] = field(default_factory=dict)
-    """Methods that were not run, and why."""
+    """The methods that were not run, each with the reason why."""
     estimates: list[Estimate] = field(default_factory=list)
+    """The best values of quantities that have no exact answer."""
     checks: list[Convergence] = field(default_factory=list)
-    """Those that are not of an order, such as a tank's targets."""
+    """The findings on claims other than an order, such as a tank's targets."""
 
     @property
     def evidence(self) -> list[Exhibit]:
         """What a report shows after the studies: the checks, and then the exhibits."""
         checks = [
-            Statement(f"{x.title} ({x.method})", x.message, reason=x.reason) for x in self.checks
+            Statement(f"{finding.title} ({finding.method})", finding.message, reason=finding.reason)
+            for finding in self.checks
         ]
         return [*checks, *self.exhibits]
 
     @property
     def methods(self) -> list[str]:
-        """Those that were studied."""
+        """The names of the methods that were studied, in order of first appearance."""
         studies = self.convergence, self.stability, self.energy
-        return list(dict.fromkeys(x.method for records in studies for x in records))
+        return list(dict.fromkeys(finding.method for study in studies for finding in study))
 
 
 def merge(parts: Sequence[CaseResult]) -> CaseResult:
-    """Lists and tables are joined in order; for any other field the first part to set it wins."""
+    """Join the parts of one case's result.
+
+    Lists and dictionaries are joined in order. For any other field, the first part to set it wins.
+    """
     merged: dict[str, Any] = {}
-    for each in fields(CaseResult):
-        values = [getattr(part, each.name) for part in parts]
+    for spec in fields(CaseResult):
+        values = [getattr(part, spec.name) for part in parts]
         if isinstance(values[0], list):
-            merged[each.name] = [item for value in values for item in value]
+            merged[spec.name] = [item for value in values for item in value]
         elif isinstance(values[0], dict):
-            merged[each.name] = {key: item for value in values for key, item in value.items()}
+            merged[spec.name] = {key: item for value in values for key, item in value.items()}
         else:
-            merged[each.name] = next((x for x in values if x != each.default), each.default)
+            merged[spec.name] = next(
+                (value for value in values if value != spec.default), spec.default
+            )
     return CaseResult(**merged)
 
 
 @dataclass(frozen=True)
 class Results:
-    """A whole study."""
+    """Everything that a study found, on all of its cases."""
 
     title: str
+    """The title of the report."""
     cases: list[CaseResult]
+    """The result of each case, in the report's order."""
     provenance: dict[str, str] = field(default_factory=dict)
-    """Date, versions, hardware, commit and the command that reproduces it."""
+    """The date, versions, hardware and commit, and the command that reproduces the study."""
     families: dict[str, str] = field(default_factory=dict)
     """Each method's family, such as "explicit" or "implicit". Figures keep a family together."""
     author: str = ""
+    """The author whom the report names, if any."""

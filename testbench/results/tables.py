@@ -1,4 +1,4 @@
-"""Results as tidy CSV tables: a row an observation, every number at full precision."""
+"""Writes results as tidy CSV tables, with a row for each observation and all of its digits."""
 
 import csv
 import io
@@ -13,78 +13,102 @@ CURVES = "curves.csv"
 
 
 def inert(text: str) -> str:
-    """Text that a spreadsheet will show and not run: an apostrophe goes before a formula."""
+    """Return text that a spreadsheet will show and not run, with an apostrophe before a formula."""
     text = text.encode(errors="replace").decode()
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return the text of a CSV file that is safe to open in a spreadsheet."""
     # Without the byte-order mark, Excel reads UTF-8 as a local code page.
     text = io.StringIO()
     text.write("\ufeff")
     writer = csv.writer(text)
     writer.writerow(map(inert, columns))
-    writer.writerows(map(_field, row) for row in rows)
+    writer.writerows(map(_csv_cell, row) for row in rows)
     return text.getvalue()
 
 
-def _field(value: object) -> object:
+def _csv_cell(value: object) -> object:
+    """Return a value as it is written: a float in full, or empty if it is not finite."""
     if isinstance(value, float):
         return repr(float(value)) if math.isfinite(value) else ""
     return inert(value) if isinstance(value, str) else value
 
 
-def _values(record: object, names: str) -> list[object]:
+def _read_fields(record: object, names: str) -> list[object]:
+    """Return a record's fields, whose `names` are separated by spaces."""
     return [getattr(record, name) for name in names.split()]
 
 
-_ORDER = "method refined verdict passed order uncertainty expected_order norm message"
-_ORDER += " outcome reason claimed_by worst_ratio field lost_at term factor next_run id"
-_LEVEL = "h error used trusted steps evaluations seconds spread events event_error reason code"
-_STABILITY = "method verdict passed critical_dt predicted_dt agrees message outcome reason"
-_STABILITY += " set_by linear_verdict linear_dt accurate_dt id"
-_DRIFT = (
+def _record_rows(records: Iterable[object], columns: str) -> Rows:
+    return (_read_fields(record, columns) for record in records)
+
+
+_CONVERGENCE_COLUMNS = (
+    "method refined verdict passed order uncertainty expected_order norm message "
+    "outcome reason claimed_by worst_ratio field lost_at term factor next_run id"
+)
+_LEVEL_COLUMNS = (
+    "h error used trusted steps evaluations seconds spread events event_error reason code"
+)
+_STABILITY_COLUMNS = (
+    "method verdict passed critical_dt predicted_dt agrees message outcome reason "
+    "set_by linear_verdict linear_dt accurate_dt id"
+)
+_DRIFT_COLUMNS = (
     "method invariant verdict passed max_deviation drift rate scale dt dt_exponent "
     "phase_error amplitude_error message outcome reason id"
 )
-_COST = "method evaluations seconds spread bound"
-_ESTIMATE = "method quantity value uncertainty unit message"
-_FINDING = "title passed message outcome reason"
+_COST_COLUMNS = "method evaluations seconds spread bound"
+_ESTIMATE_COLUMNS = "method quantity value uncertainty unit message"
+_STATEMENT_COLUMNS = "title passed message outcome reason"
 
 
-def _levels(case: CaseResult) -> Rows:
-    for study in case.convergence:
-        for refined, ladder in ((study.refined, study.levels), ("tolerance", study.tolerances)):
-            yield from ([study.method, refined, *_values(x, _LEVEL), study.part] for x in ladder)
+def _level_rows(case: CaseResult) -> Rows:
+    """Yield a row for each run of each ladder."""
+    for finding in case.convergence:
+        ladders = (finding.refined, finding.levels), ("tolerance", finding.tolerances)
+        for refined, levels in ladders:
+            for level in levels:
+                yield [finding.method, refined, *_read_fields(level, _LEVEL_COLUMNS), finding.part]
 
 
-def _costs(case: CaseResult) -> Rows:
+def _cost_rows(case: CaseResult) -> Rows:
     if case.cheapest:
-        yield from ([case.cheapest.target, *_values(cost, _COST)] for cost in case.cheapest.costs)
+        yield from (
+            [case.cheapest.target, *_read_fields(cost, _COST_COLUMNS)]
+            for cost in case.cheapest.costs
+        )
 
 
-def _findings(case: CaseResult) -> Rows:
+def _statement_rows(case: CaseResult) -> Rows:
     for exhibit in (*case.solution, *case.evidence):
         if isinstance(exhibit, Statement):
-            yield _values(exhibit, _FINDING)
+            yield _read_fields(exhibit, _STATEMENT_COLUMNS)
 
 
-def _curves(case: CaseResult) -> Rows:
-    panels = [p for x in (*case.solution, *case.exhibits) if isinstance(x, Chart) for p in x.panels]
-    panels += [Panel("dt", "log10 growth", x.growth, f"growth: {x.method}") for x in case.stability]
-    panels += [
-        Panel("t", "deviation", [x.deviation], f"{x.invariant}: {x.method}")
-        for x in case.energy
-        if x.deviation
-    ]
+def _curve_rows(case: CaseResult) -> Rows:
+    """Yield a row for each point of each chart, growth curve and deviation."""
+    panels = []
+    for exhibit in (*case.solution, *case.exhibits):
+        if isinstance(exhibit, Chart):
+            panels += exhibit.panels
+    for limit in case.stability:
+        panels.append(Panel("dt", "log10 growth", limit.growth, f"growth: {limit.method}"))
+    for finding in case.energy:
+        if finding.deviation:
+            title = f"{finding.invariant}: {finding.method}"
+            panels.append(Panel("t", "deviation", [finding.deviation], title))
     for panel in panels:
-        for each in panel.series:
-            labels = [panel.title, panel.x_label, panel.y_label, each.label, each.role]
-            spread = each.spread or [None] * len(each.x)
-            yield from ([*labels, *row] for row in zip(each.x, each.y, spread, strict=False))
+        for curve in panel.series:
+            labels = [panel.title, panel.x_label, panel.y_label, curve.label, curve.role]
+            spread = curve.spread or [None] * len(curve.x)
+            yield from ([*labels, *row] for row in zip(curve.x, curve.y, spread, strict=False))
 
 
-def _cells(case: CaseResult) -> Rows:
+def _table_cell_rows(case: CaseResult) -> Rows:
+    """Yield a row for each cell of each table among the exhibits."""
     for table in (*case.solution, *case.exhibits):
         if isinstance(table, Table):
             for number, row in enumerate(table.rows, 1):
@@ -93,21 +117,30 @@ def _cells(case: CaseResult) -> Rows:
 
 
 TABLES: dict[str, tuple[str, Callable[[CaseResult], Rows]]] = {
-    "convergence.csv": (_ORDER, lambda case: (_values(x, _ORDER) for x in case.convergence)),
-    "levels.csv": (f"method refined {_LEVEL} of", _levels),
-    "stability.csv": (_STABILITY, lambda case: (_values(x, _STABILITY) for x in case.stability)),
-    "energy.csv": (_DRIFT, lambda case: (_values(x, _DRIFT) for x in case.energy)),
-    "costs.csv": (f"target {_COST}", _costs),
-    "estimates.csv": (_ESTIMATE, lambda case: (_values(x, _ESTIMATE) for x in case.estimates)),
-    "findings.csv": (_FINDING, _findings),
-    CURVES: ("panel x_label y_label series role x y spread", _curves),
-    "tables.csv": ("table row column value", _cells),
+    "convergence.csv": (
+        _CONVERGENCE_COLUMNS,
+        lambda case: _record_rows(case.convergence, _CONVERGENCE_COLUMNS),
+    ),
+    "levels.csv": (f"method refined {_LEVEL_COLUMNS} of", _level_rows),
+    "stability.csv": (
+        _STABILITY_COLUMNS,
+        lambda case: _record_rows(case.stability, _STABILITY_COLUMNS),
+    ),
+    "energy.csv": (_DRIFT_COLUMNS, lambda case: _record_rows(case.energy, _DRIFT_COLUMNS)),
+    "costs.csv": (f"target {_COST_COLUMNS}", _cost_rows),
+    "estimates.csv": (
+        _ESTIMATE_COLUMNS,
+        lambda case: _record_rows(case.estimates, _ESTIMATE_COLUMNS),
+    ),
+    "findings.csv": (_STATEMENT_COLUMNS, _statement_rows),
+    CURVES: ("panel x_label y_label series role x y spread", _curve_rows),
+    "tables.csv": ("table row column value", _table_cell_rows),
 }
 """Each file's columns after `case`, and its rows for one case."""
 
 
 def csv_tables(results: Results) -> dict[str, str]:
-    """The text of every table, by file name."""
+    """Return the text of every table, by file name."""
     return {
         name: to_csv(
             ["case", *columns.split()],

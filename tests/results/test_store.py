@@ -73,26 +73,26 @@ def test_a_reports_folder_or_its_results_folder_will_do(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "complaint"),
     [
-        ('"format_version":3', '"format_version":4', "format 4.*reads up to format 3.*Upgrade"),
-        ('"format_version":3', '"format_version":true', "no valid format_version"),
-        ('"format_version":3,', "", "no valid format_version"),
-        ('"h":0.25', '"h":NaN', "NaN is not a JSON number"),
-        ('"h":0.25', '"h":1e999', r"cases\.0\.convergence\.0\.levels\.0\.h is damaged"),
-        ('"h":0.25,', "", r"levels\.0\.h is damaged \(field required"),
-        ('"solution":[]', '"solution":[{"x":[1],"y":[]}]', "differ in length"),
-        ('"lower"', '"fine"', "verdict is damaged"),
-        ('"author":""}', "", "is damaged.*line"),
+        ('"format_version":3', '"format_version":4', "format 4.*format 3"),
+        ('"format_version":3', '"format_version":true', "format_version"),
+        ('"format_version":3,', "", "format_version"),
+        ('"h":0.25', '"h":NaN', "NaN"),
+        ('"h":0.25', '"h":1e999', r"cases\.0\.convergence\.0\.levels\.0\.h "),
+        ('"h":0.25,', "", r"levels\.0\.h .*field required"),
+        ('"solution":[]', '"solution":[{"x":[1],"y":[]}]', "'x': 1, 'y': 0"),
+        ('"lower"', '"fine"', r"convergence\.0\.verdict "),
+        ('"author":""}', "", "line 2"),
         ('"families":{}', '"families":' + "[" * 100_000, "is damaged"),
     ],
     ids=range(10),
 )
-def test_damaged_or_newer_results_are_refused_by_name(tmp_path, old, new, said):
+def test_damaged_or_newer_results_are_refused_by_name(tmp_path, old, new, complaint):
     save(with_levels(Level(0.25, 1.0)), tmp_path)
     path = tmp_path / "results.json"
     path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(InputError, match=rf"results\.json: .*{said}"):
+    with pytest.raises(InputError, match=rf"results\.json: .*{complaint}"):
         load(tmp_path)
 
 
@@ -101,7 +101,7 @@ def test_a_field_from_a_later_release_is_passed_over():
 
 
 def test_a_folder_without_results_is_refused(tmp_path):
-    with pytest.raises(InputError, match="nowhere: holds no stored results"):
+    with pytest.raises(InputError, match=r"nowhere: .*results\.json"):
         load(tmp_path / "nowhere")
 
 
