@@ -1,1 +1,1 @@
-"""Arrays in, numbers and verdicts out. Nothing here runs a solver or draws."""
+"""Arithmetic on errors: arrays in, numbers and verdicts out. Nothing here runs a solver."""

@@ -1,4 +1,4 @@
-"""Cells, and the mean of a function over each by Gauss's quadrature."""
+"""Cells of a mesh, and the mean of a function over each by Gauss–Legendre quadrature."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,19 +10,23 @@ import numpy as np
 from testbench.analysis.mesh import Mesh
 from testbench.base.arrays import Floats
 
-CLOSES = 0.01
-"""Faces that are worked out from the centres must meet the box to this much of a cell."""
-Rule = Iterator[tuple[Floats, Floats | float]]
-"""Each point of a quadrature, in every cell at once, with the volume that it stands for."""
+FACE_TOLERANCE = 0.01
+"""Faces that are worked out from the centres must meet the box to this fraction of a cell."""
+Quadrature = Iterator[tuple[Floats, Floats | float]]
+"""Each point of a quadrature rule, in every cell at once, with the volume that it stands for."""
 
 
-def _gauss(dimensions: int, cells: int) -> Iterator[tuple[Floats, float]]:
-    """On the unit cube. A finer mesh needs fewer points for an error near round-off."""
-    across = max(cells ** (1 / dimensions), 2)
-    count = min(6, max(2, math.ceil(6.5 / math.log10(across))))
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    for chosen in map(list, product(range(count), repeat=dimensions)):
-        yield (nodes[chosen] + 1) / 2, float((weights[chosen] / 2).prod())
+def _points_per_axis(dimensions: int, cells: int) -> int:
+    """Return how many Gauss points give an error near round-off. A finer mesh needs fewer."""
+    cells_across = max(cells ** (1 / dimensions), 2)
+    return min(6, max(2, math.ceil(6.5 / math.log10(cells_across))))
+
+
+def _gauss_rule(dimensions: int, points_per_axis: int) -> Iterator[tuple[Floats, float]]:
+    """Yield each point and weight of the tensor-product Gauss–Legendre rule on the unit cube."""
+    nodes, weights = np.polynomial.legendre.leggauss(points_per_axis)
+    for indices in map(list, product(range(points_per_axis), repeat=dimensions)):
+        yield (nodes[indices] + 1) / 2, float((weights[indices] / 2).prod())
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +36,11 @@ class Bricks:
     centres: Floats
     widths: Floats
 
-    def rule(self) -> Rule:
+    def quadrature(self) -> Quadrature:
         volumes = self.volumes
-        for at, weight in _gauss(*self.centres.shape):
-            yield self.centres + (at[:, None] - 0.5) * self.widths, weight * volumes
+        dimensions, cells = self.centres.shape
+        for point, weight in _gauss_rule(dimensions, _points_per_axis(dimensions, cells)):
+            yield self.centres + (point[:, None] - 0.5) * self.widths, weight * volumes
 
     @property
     def volumes(self) -> Floats:
@@ -44,24 +49,32 @@ class Bricks:
 
 @dataclass(frozen=True, eq=False)
 class Polytopes:
-    """Images of the unit cube. A triangle or a tetrahedron is one with corners that coincide."""
+    """Cells that are multilinear images of the unit cube.
+
+    A triangle or a tetrahedron is such a cell with corners that coincide.
+    """
 
     corners: Floats
-    """By corner, axis and cell. Bit k of a corner's number is its place along direction k."""
+    """Indexed by corner, axis and cell. Bit k of a corner's index is its side along axis k."""
 
-    def rule(self, cells: int = 0) -> Rule:
-        dimensions = self.corners.shape[1]
+    def quadrature(self, points_per_axis: int | None = None) -> Quadrature:
+        """Yield the mapped Gauss points and their weights. By default the mesh sets how many."""
+        _, dimensions, cells = self.corners.shape
+        if points_per_axis is None:
+            points_per_axis = _points_per_axis(dimensions, cells)
         bits = np.arange(2**dimensions)[:, None] >> np.arange(dimensions) & 1
-        for at, weight in _gauss(dimensions, cells or self.corners.shape[2]):
-            factors = np.where(bits, at, 1 - at)
-            shapes = factors.prod(axis=1)
-            slopes = shapes[:, None] / factors * (2 * bits - 1)
-            jacobians = np.tensordot(slopes.T, self.corners, 1).transpose(2, 0, 1)
-            yield np.tensordot(shapes, self.corners, 1), weight * np.abs(np.linalg.det(jacobians))
+        for point, weight in _gauss_rule(dimensions, points_per_axis):
+            factors = np.where(bits, point, 1 - point)
+            shape_functions = factors.prod(axis=1)
+            gradients = shape_functions[:, None] / factors * (2 * bits - 1)
+            jacobians = np.tensordot(gradients.T, self.corners, 1).transpose(2, 0, 1)
+            points = np.tensordot(shape_functions, self.corners, 1)
+            yield points, weight * np.abs(np.linalg.det(jacobians))
 
     def centroids_and_volumes(self) -> tuple[Floats, Floats]:
+        """Return the centroids, with a row for each axis, and the volumes."""
         moments, volumes = np.zeros(self.corners.shape[1:]), np.zeros(self.corners.shape[2])
-        for points, weights in self.rule(cells=10**12):  # two points each way are exact for these
+        for points, weights in self.quadrature(points_per_axis=2):  # which is exact for these
             moments, volumes = moments + points * weights, volumes + weights
         return moments / np.maximum(volumes, np.finfo(float).tiny), volumes
 
@@ -70,23 +83,27 @@ Cells = Bricks | Polytopes
 
 
 def means(function: Callable[[Floats], Floats], cells: Cells) -> Floats:
+    """Return the mean of a function over each cell."""
     total, volume = np.zeros(1), np.zeros(1)
-    for points, weights in cells.rule():
+    for points, weights in cells.quadrature():
         total, volume = total + function(points) * weights, volume + weights
     return total / volume
 
 
 def bricks_around(mesh: Mesh) -> Bricks | None:
-    """The cells of a tensor grid, if they fill the box and its points are their centres."""
+    """Return the cells of a tensor grid whose points are the centres of cells that fill the box.
+
+    Returns None for any other mesh.
+    """
     if not mesh.grid:
         return None
     widths = []
     for line, places, (low, high) in zip(mesh.grid.lines, mesh.grid.places, mesh.box, strict=True):
-        # Each face is the last one's mirror image in the centre between them.
+        # Each face is the mirror image of the one before it, in the centre between them.
         signs = (-1.0) ** np.arange(len(line))
         faces = np.append(low, signs * (2 * np.cumsum(signs * line) - low))
         sizes = np.diff(faces)
-        if sizes.min() <= 0 or abs(faces[-1] - high) > CLOSES * sizes[-1]:
+        if sizes.min() <= 0 or abs(faces[-1] - high) > FACE_TOLERANCE * sizes[-1]:
             return None
         widths.append(sizes[places])
     return Bricks(mesh.points, np.array(widths))

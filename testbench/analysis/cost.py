@@ -1,76 +1,79 @@
-"""Which method is cheapest for a given error."""
+"""Finds which method is cheapest for a given error."""
 
 import math
 from collections.abc import Sequence
 
 from testbench.results.records import DEFAULT_TARGET, Cheapest, Convergence, Cost, Level
+from testbench.sentences import cost as cost_sentences
+from testbench.sentences.cost import duration as duration
+from testbench.sentences.phrases import paragraph
 
-MEASURABLE = 1e-4
-"""Seconds. In a shorter run, the cost of starting it hides that of the method."""
+MIN_TIMED_SECONDS = 1e-4
+"""In a shorter run, the cost of starting hides the cost of the method."""
 
 
 def by_time(costs: Sequence[Cost]) -> bool:
-    return min(cost.seconds for cost in costs) >= MEASURABLE
+    """Return whether every run is long enough for the methods to be ranked by time."""
+    return min(cost.seconds for cost in costs) >= MIN_TIMED_SECONDS
 
 
 def ranked_costs(costs: Sequence[Cost]) -> list[Cost]:
-    """Cheapest first: by time where that can be measured, and else by evaluations."""
-    timed = by_time(costs)
-    return sorted(costs, key=lambda cost: cost.seconds if timed else cost.evaluations)
+    """Sort costs, cheapest first: by time where that can be measured, and else by evaluations."""
+    if by_time(costs):
+        return sorted(costs, key=lambda cost: cost.seconds)
+    return sorted(costs, key=lambda cost: cost.evaluations)
 
 
 def tied_with_first(costs: Sequence[Cost]) -> list[str]:
+    """Return the other methods whose timings overlap those of the first."""
     best, *others = costs
-    return [x.method for x in others if x.seconds - x.spread <= best.seconds + best.spread]
+    slowest_of_best = best.seconds + best.spread
+    return [cost.method for cost in others if cost.seconds - cost.spread <= slowest_of_best]
 
 
 def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> Cheapest:
-    """Adaptive methods are taken as they are used, with tolerances."""
-    costs = [_cost(each.method, each.tolerances or each.levels, target) for each in ladders]
+    """Compare what each method needs to reach an error of `target`.
+
+    An adaptive method is costed as it is used: with tolerances, and not with fixed steps.
+    """
+    costs = [
+        _cost_at_target(ladder.method, ladder.tolerances or ladder.levels, target)
+        for ladder in ladders
+    ]
     reached = sorted((cost for cost in costs if cost), key=lambda cost: cost.seconds)
     if not reached:
-        return Cheapest(target, f"No method was seen to reach an error of {target:g}.", [])
+        return Cheapest(target, cost_sentences.none_reached(target), [])
 
-    best, frugal = reached[0], min(reached, key=lambda cost: cost.evaluations)
+    fastest = reached[0]
+    fewest_evaluations = min(reached, key=lambda cost: cost.evaluations)
     if not by_time(reached):
-        message = (
-            f"For an error of {target:g}, {frugal.method} needs the fewest evaluations: "
-            f"{frugal.evaluations:,.0f}{' at most' * frugal.bound}. The best runs are too short to "
-            "be ranked by time."
-        )
+        message = cost_sentences.too_short_to_time(target, fewest_evaluations)
         return Cheapest(target, message, reached)
-    tied = tied_with_first(reached)
-    message = (
-        f"For an error of {target:g} the fastest method is {best.method}: "
-        f"{duration(best.seconds)} and {best.evaluations:,.0f} evaluations"
-        f"{' at most' if best.bound else ''}."
-    )
-    if tied:
-        message += f" Within the spread of the timings it ties with {', '.join(tied)}."
-    if frugal.evaluations < best.evaluations:
-        message += f" {frugal.method} needs the fewest evaluations, {frugal.evaluations:,.0f}."
-    return Cheapest(target, message, reached)
+    sentences = [cost_sentences.fastest(target, fastest)]
+    if tied := tied_with_first(reached):
+        sentences.append(cost_sentences.ties(fastest.method, tied))
+    if fewest_evaluations.evaluations < fastest.evaluations:
+        sentences.append(cost_sentences.fewest_evaluations(fewest_evaluations))
+    return Cheapest(target, paragraph(sentences), reached)
 
 
-def _cost(method: str, levels: Sequence[Level], target: float) -> Cost | None:
-    """Where the error falls through the target for the last time, interpolated in logarithms."""
+def _cost_at_target(method: str, levels: Sequence[Level], target: float) -> Cost | None:
+    """Return the cost where the error falls through the target for the last time, if it does.
+
+    The cost is interpolated in logarithms between the runs on either side.
+    """
     levels = sorted(levels, key=lambda level: -level.h)
-    good = len(levels)
-    while good and (error := levels[good - 1].error) is not None and error <= target:
-        good -= 1
-    if good == len(levels):
+    first_met = len(levels)
+    while first_met and (error := levels[first_met - 1].error) is not None and error <= target:
+        first_met -= 1
+    if first_met == len(levels):
         return None
-    fine, coarse = levels[good], levels[good - 1]
+    fine, coarse = levels[first_met], levels[first_met - 1]
     if not fine.seconds or (not fine.trusted and (fine.floor or 0) > target):
         return None
-    if not (good and coarse.error and coarse.seconds and fine.error and fine.trusted):
+    if not (first_met > 0 and coarse.error and coarse.seconds and fine.error and fine.trusted):
         return Cost(method, fine.evaluations, fine.seconds, fine.spread or 0, bound=True)
-    share = math.log(coarse.error / target) / math.log(coarse.error / fine.error)
-    seconds = coarse.seconds * (fine.seconds / coarse.seconds) ** share
-    evaluations = coarse.evaluations * (fine.evaluations / coarse.evaluations) ** share
+    fraction = math.log(coarse.error / target) / math.log(coarse.error / fine.error)
+    seconds = coarse.seconds * (fine.seconds / coarse.seconds) ** fraction
+    evaluations = coarse.evaluations * (fine.evaluations / coarse.evaluations) ** fraction
     return Cost(method, evaluations, seconds, (fine.spread or 0) * seconds / fine.seconds)
-
-
-def duration(seconds: float) -> str:
-    unit, size = ("µs", 1e-6) if seconds < 1e-3 else ("ms", 1e-3) if seconds < 1 else ("s", 1)
-    return f"{seconds / size:.3g} {unit}"

@@ -1,4 +1,4 @@
-"""Errors from the distances between runs, for where there is no reference."""
+"""Self-convergence: errors from the distances between runs, where there is no reference."""
 
 import math
 from collections.abc import Sequence
@@ -8,32 +8,35 @@ from itertools import pairwise
 from testbench.contracts import Axis, OrderClaim, Run, Sample
 from testbench.results.findings import Why
 from testbench.results.records import COMPLETED
+from testbench.sentences import order as order_sentences
 
 
 def of_ladder(axis: Axis, runs: Sequence[Run], samples: Sequence[Sample]) -> list[Sample]:
-    """The samples of runs along an axis, with errors from their distances if it measures those."""
+    """Return the samples of a ladder, with errors from distances if its axis measures those."""
     if not axis.distance:
         return list(samples)
-    gaps = [
-        axis.distance(a, b) if a.status in COMPLETED and b.status in COMPLETED else math.nan
-        for a, b in pairwise(runs)
-    ]
-    return from_distances(
-        samples, gaps, axis.claim.order if isinstance(axis.claim, OrderClaim) else 1
-    )
+    distances = []
+    for coarse, fine in pairwise(runs):
+        both_completed = coarse.status in COMPLETED and fine.status in COMPLETED
+        distances.append(axis.distance(coarse, fine) if both_completed else math.nan)
+    order = axis.claim.order if isinstance(axis.claim, OrderClaim) else 1
+    return from_distances(samples, distances, order)
 
 
 def from_distances(
     samples: Sequence[Sample], distances: Sequence[float], order: float = 1
 ) -> list[Sample]:
-    """Each run's error from its distance to the next finer, as if this order held.
+    """Estimate each run's error from its distance to the next finer run, as if `order` held.
 
-    On an even ladder that scales all errors alike, so it can't bend the order that is observed.
+    The estimate is distance/(1 − (h_fine/h_coarse)^order). On an even ladder that scales all errors
+    alike, so the assumed order can't bias the order that is observed.
     """
-    found = []
+    estimated = []
     for coarse, fine, distance in zip(samples, samples[1:], distances, strict=False):
         error = distance / (1 - (fine.level.h / coarse.level.h) ** order)
-        spoilt = fine.unusable and Why(fine.unusable.reason, "the next finer run is unusable")
+        unusable = coarse.unusable
+        if not unusable and fine.unusable:
+            unusable = Why(fine.unusable.reason, order_sentences.finer_run_unusable())
         level = replace(coarse.level, error=error)
-        found.append(replace(coarse, level=level, unusable=coarse.unusable or spoilt))
-    return found
+        estimated.append(replace(coarse, level=level, unusable=unusable))
+    return estimated

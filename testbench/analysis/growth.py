@@ -1,4 +1,4 @@
-"""From the growth of small disturbances in one step to the largest stable step.
+"""Finds the largest stable step from the growth of small disturbances in one step.
 
 Nothing here depends on how long a run is, or on how large a number counts as having blown up. A
 margin is growth in units of what round-off could explain, so a step is unstable if its margin is
@@ -15,130 +15,153 @@ from testbench.base.arrays import Bools, Complexes, Floats
 from testbench.contracts import Growth, Limit, Scan
 
 RESOLUTION = 1e-12
-"""Growth in a step below this can't be told from round-off."""
+"""Growth in one step below this can't be told from round-off."""
 NEGLIGIBLE = 1e-6
 """An eigenvalue, or its real part, below this fraction of the largest is taken as zero."""
-SLOW_GROWTH = 0.2
+SLOW_GROWTH_FRACTION = 0.2
 """A mode whose real part is below this fraction of its size oscillates more than it grows."""
 SCAN = np.concatenate(
     [np.geomspace(1e-7, 0.03, 12)[:-1], np.geomspace(0.03, 30, 50), np.geomspace(30, 1e3, 5)[1:]]
 )
-"""The values of |λ|·dt that are tried, before the first unstable one is narrowed down."""
-AT_ONCE = 100
-"""A quarter past a true limit, growth is at least this many times what can be resolved."""
-CLEAR = 1.5
-"""Steps must hold for this factor under the lowest failure, or the search goes on below."""
-RAGGED = 1.3
+"""These values of |λ|·dt are tried, before the first unstable one is narrowed down."""
+MIN_ONSET_MARGIN = 100
+"""At 1.25 times a true limit, growth is at least this many times what can be resolved."""
+MIN_STABLE_RANGE = 1.5
+"""Steps must be stable over this factor under the lowest failure, or the search goes on below."""
+RAGGED_MARGIN_RATIO = 1.3
 """A margin that falls by this factor as the step rises owes something to chance."""
-START_UP = DEPTH = 5
-"""A multistep method starts in another way, and then looks back, for up to this many steps."""
-SIGNAL = 1e3
+MAX_START_UP_STEPS = 5
+"""A multistep method starts with another formula for up to this many steps."""
+MAX_HISTORY_STEPS = 5
+"""A multistep method looks back for up to this many steps."""
+MIN_SIGNAL_TO_ROUNDING = 1e3
 """A change must be this many times the rounding to take part in a fit."""
 
 
 def linear_scan(fastest: float, partitioned: bool) -> Scan:
-    """`fastest` is the largest |λ|. A composition of steps has the narrowest unstable bands."""
-    fine = 0.3 * np.exp(np.arange(0, math.log(100), 0.005 if partitioned else 0.04))
-    return Scan(SCAN / fastest, fine=lambda top: (fine / fastest).tolist(), faint=1 / fastest)
+    """Return the steps to try on a linear problem whose largest |λ| is `fastest`.
+
+    A partitioned method is a composition of steps, which has the narrowest unstable bands.
+    """
+    log_spacing = 0.005 if partitioned else 0.04
+    close_steps = 0.3 * np.exp(np.arange(0, math.log(100), log_spacing)) / fastest
+    return Scan(SCAN / fastest, fine=lambda top: close_steps.tolist(), faint=1 / fastest)
 
 
 def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
+    """Return the largest step below which every step that was tried is stable.
+
+    The search brackets the limit on the scan's steps, looks for narrow unstable bands below it, and
+    then bisects.
+    """
     tried: dict[float, Growth] = {}
 
-    def holds(dt: float) -> bool:
+    def is_stable(dt: float) -> bool:
         if dt not in tried:
             tried[dt] = growth_at(dt)
         return tried[dt].margin <= 1
 
     steps = scan.steps.tolist()
-    first = next((i for i in range(scan.start, -1, -1) if holds(steps[i])), None)
-    if first is None:
+    first_stable = next((i for i in range(scan.start, -1, -1) if is_stable(steps[i])), None)
+    if first_stable is None:
         return Limit("never", steps[0], tried)
-    unstable = next((dt for dt in steps[first:] if not holds(dt)), math.inf)
+    unstable = next((dt for dt in steps[first_stable:] if not is_stable(dt)), math.inf)
+
     while lower := [dt for dt in scan.fine(min(unstable, steps[-1])) if dt < unstable]:
-        unstable = next((dt for dt in lower if not holds(dt)), unstable)
-        # Bands come in families, so one that lies well below the last starts a new search.
-        if unstable not in lower or unstable > max(CLEAR * lower[0], lower[-1] / CLEAR):
+        band = next((dt for dt in lower if not is_stable(dt)), None)
+        if band is None:
             break
-        if unstable <= CLEAR * steps[0]:
+        unstable = band
+        # Bands come in families, so one that lies well below the last starts a new search.
+        if unstable > max(MIN_STABLE_RANGE * lower[0], lower[-1] / MIN_STABLE_RANGE):
+            break
+        if unstable <= MIN_STABLE_RANGE * steps[0]:
             return Limit("never", unstable, tried)
     if unstable == math.inf:
         return Limit("always", math.inf, tried)
+
     stable = max(dt for dt in tried if dt < unstable)
-    if wary := _under_ragged_margins(tried, unstable, scan.ragged_margin):
-        return Limit("conditional", wary, tried)
+    if safe_step := _step_below_ragged_margins(tried, unstable, scan.ragged_margin):
+        return Limit("conditional", safe_step, tried)
     while unstable > (1 + scan.precision) * stable:
         middle = math.sqrt(stable * unstable)
-        stable, unstable = (middle, unstable) if holds(middle) else (stable, middle)
+        if is_stable(middle):
+            stable = middle
+        else:
+            unstable = middle
     # Past a true limit growth sets in at once. Growth that is there at every step only rises out
     # of the round-off, like a power of dt.
-    faded = unstable < scan.faint and growth_at(1.25 * unstable).margin < AT_ONCE
-    return Limit("never" if faded else "conditional", stable, tried)
+    is_gradual = unstable < scan.faint and growth_at(1.25 * unstable).margin < MIN_ONSET_MARGIN
+    return Limit("never" if is_gradual else "conditional", stable, tried)
 
 
-def _under_ragged_margins(
+def _step_below_ragged_margins(
     tried: dict[float, Growth], unstable: float, allowed: float
 ) -> float | None:
-    """The last step before any margin over `allowed`; None if the margins rise smoothly.
+    """Return the last step before any margin over `allowed`, or None if margins rise smoothly.
 
     On stiff contact a run's size depends on where in a step each impact falls. Among the steps that
     were not tried, some are then much worse than any that were.
     """
     steps = sorted(dt for dt in tried if dt < unstable)
     margins = np.array([tried[dt].margin for dt in steps])
-    first = int((margins > allowed).argmax())
-    if not first or np.count_nonzero(margins[:-1] > RAGGED * margins[1:]) < 2:
+    first_over = int((margins > allowed).argmax())
+    if not first_over or np.count_nonzero(margins[:-1] > RAGGED_MARGIN_RATIO * margins[1:]) < 2:
         return None
-    return steps[first - 1]
+    return steps[first_over - 1]
 
 
 def fitted_growth(states: Floats, rounding: float) -> tuple[float, float] | None:
-    """What a linear recurrence multiplies its worst mode by from row to row, and the doubt in that.
+    """Return the growth factor per step of a linear recurrence's worst mode, and its uncertainty.
 
-    Only its states are known, a column each, to within `rounding` of their size. So the recurrence
-    is fitted to their changes (Prony's method), twice. None if there are too few.
+    Only the states are known, a column each, to within `rounding` of their size. So the recurrence
+    is fitted to their changes by Prony's method, on the first two thirds and on the last two
+    thirds. Returns None if too few changes stand out from the rounding.
     """
-    changes = np.diff(states)[:, START_UP:-1]  # the last step may be a short one
-    sizes = np.abs(changes).max(axis=0)
-    above = sizes > SIGNAL * rounding * np.abs(states[:, START_UP + 1 : -1]).max(axis=0)
-    count = int(np.argmin(np.append(above, False))) - DEPTH
-    if count < 3 * DEPTH:
+    changes = np.diff(states)[:, MAX_START_UP_STEPS:-1]  # the last step may be a short one
+    state_sizes = np.abs(states[:, MAX_START_UP_STEPS + 1 : -1]).max(axis=0)
+    stands_out = np.abs(changes).max(axis=0) > MIN_SIGNAL_TO_ROUNDING * rounding * state_sizes
+    count = int(np.argmin(np.append(stands_out, False))) - MAX_HISTORY_STEPS
+    if count < 3 * MAX_HISTORY_STEPS:
         return None
-    stacked = np.vstack([changes[:, i : i + count + 1] for i in range(DEPTH)])
-    sizes = np.abs(stacked[:, :-1]).max(axis=0)
-    before, after, factors = stacked[:, :-1] / sizes, stacked[:, 1:] / sizes, []
+    histories = np.vstack([changes[:, i : i + count + 1] for i in range(MAX_HISTORY_STEPS)])
+    sizes = np.abs(histories[:, :-1]).max(axis=0)
+    before, after = histories[:, :-1] / sizes, histories[:, 1:] / sizes
+    factors = []
     for part in np.s_[:, : -count // 3], np.s_[:, count // 3 :]:
-        u, weights, v = np.linalg.svd(before[part], full_matrices=False)
-        kept = weights > weights[0] * math.sqrt(rounding)
-        step = u[:, kept].T @ after[part] @ v[kept].T / weights[kept]
-        factors.append(float(np.abs(np.linalg.eigvals(step)).max()))
-    return min(factors), min(10 * np.ptp(factors), math.sqrt(rounding)) + 10 * rounding
+        u, singular_values, vt = np.linalg.svd(before[part], full_matrices=False)
+        kept = singular_values > singular_values[0] * math.sqrt(rounding)
+        step_matrix = u[:, kept].T @ after[part] @ vt[kept].T / singular_values[kept]
+        factors.append(float(np.abs(np.linalg.eigvals(step_matrix)).max()))
+    uncertainty = min(10 * np.ptp(factors), math.sqrt(rounding)) + 10 * rounding
+    return min(factors), uncertainty
 
 
 def constrains(eigenvalues: Complexes, fastest: float) -> Bools:
-    """Which modes a stable method must not let grow: those that truly decay or oscillate.
+    """Return which modes a stable method must not let grow: those that truly decay or oscillate.
 
-    An oscillation that grows slowly counts, though only growth well beyond its own does.
+    An oscillation that grows slowly counts too, but only growth well beyond its own is unstable.
     """
     size = np.abs(eigenvalues)
-    return (eigenvalues.real <= SLOW_GROWTH * size) & (size > NEGLIGIBLE * fastest)
+    return (eigenvalues.real <= SLOW_GROWTH_FRACTION * size) & (size > NEGLIGIBLE * fastest)
 
 
 def modal_growth(
     factors: Floats, eigenvalues: Complexes, dt: float, leeway: float, noise: Floats | float = 0
 ) -> tuple[Growth, int]:
-    """The worst of some modes, each multiplied by its factor in a step, and which one that is.
+    """Return the growth of the worst mode, and its index. A step multiplies each by its factor.
 
-    An oscillation that decays here but grows elsewhere on the path passes through neutral, where
-    a frozen Jacobian says nothing. It may grow at the rate `leeway`, as the true solution does.
+    An oscillation that decays here but grows elsewhere on the path passes through neutral, where a
+    frozen Jacobian says nothing. It may grow at the rate `leeway`, as the true solution does.
     """
     if not len(factors):
         return Growth(0, np.nan), 0
-    size = NEGLIGIBLE * np.abs(eigenvalues)
-    spiralling = (np.abs(eigenvalues.real) > size) & (np.abs(eigenvalues.imag) > size)
-    true_rate = np.maximum(spiralling * leeway, 2 * eigenvalues.real)
+    negligible = NEGLIGIBLE * np.abs(eigenvalues)
+    spiralling = (np.abs(eigenvalues.real) > negligible) & (np.abs(eigenvalues.imag) > negligible)
+    true_rate = np.maximum(np.where(spiralling, leeway, 0.0), 2 * eigenvalues.real)
     with np.errstate(over="ignore"):
-        margins = (factors - np.exp(np.minimum(dt * true_rate, 700))) / (RESOLUTION + noise)
+        true_factors = np.exp(np.minimum(dt * true_rate, 700))
+        margins = (factors - true_factors) / (RESOLUTION + noise)
     worst = int(np.nan_to_num(margins, nan=np.inf).argmax())
     return Growth(float(margins[worst]), float(factors.max())), worst
 
@@ -146,7 +169,7 @@ def modal_growth(
 def matrix_growth(
     step: Floats, jacobian: Floats, dt: float, fastest: float, leeway: float, partitioned: bool
 ) -> Growth:
-    """The growth of the linear map `step`, leaving out what y' = jacobian·y has itself.
+    """Return the growth of the linear map `step`, beyond what y' = jacobian·y has itself.
 
     The map of a multistep method acts on several states, the newest first.
     """
@@ -159,25 +182,32 @@ def matrix_growth(
     step = step * scale / scale[:, None]
     roots, left, right = scipy.linalg.eig(step, left=True)
     with np.errstate(all="ignore"):
-        sensitivity = np.minimum(1 / np.abs((left.conj() * right).sum(axis=0)), 1e9)
-        noise = 30 * np.finfo(float).eps * max(1, np.abs(step).max()) * sensitivity
+        condition_numbers = np.minimum(1 / np.abs((left.conj() * right).sum(axis=0)), 1e9)
+        noise = 30 * np.finfo(float).eps * max(1, np.abs(step).max()) * condition_numbers
         noise *= 1 + (dt * fastest) ** 2  # an implicit step's equations grow ill-conditioned
         if partitioned:
-            true = scipy.linalg.eigvals(jacobian)
-            kept = _beyond_true_growth(roots, true, fastest)
-            rates = np.full(len(roots), true[constrains(true, fastest)].real.max(initial=0) + 0j)
+            eigenvalues = scipy.linalg.eigvals(jacobian)
+            kept = _roots_beyond_true_growth(roots, eigenvalues, fastest)
+            largest_rate = eigenvalues[constrains(eigenvalues, fastest)].real.max(initial=0)
+            rates = np.full(len(roots), largest_rate + 0j)
         else:
-            shapes = right[:n]
-            rates = (shapes.conj() * (jacobian @ shapes)).sum(axis=0) / (abs(shapes) ** 2).sum(
-                axis=0
-            )
+            modes = right[:n]
+            # The Rayleigh quotient gives the eigenvalue of the Jacobian that each root stands for.
+            squared_norms = (abs(modes) ** 2).sum(axis=0)
+            rates = (modes.conj() * (jacobian @ modes)).sum(axis=0) / squared_norms
             kept = np.flatnonzero(constrains(rates, fastest))
     return modal_growth(np.abs(roots[kept]), rates[kept], dt, leeway, noise[kept])[0]
 
 
-def _beyond_true_growth(roots: Complexes, eigenvalues: Complexes, fastest: float) -> np.ndarray:
-    """A partitioned method mixes the modes, so they can only be discounted by counting."""
-    idle = np.abs(eigenvalues) <= NEGLIGIBLE * fastest
-    growing = ~idle & ~constrains(eigenvalues, fastest)
-    moving = np.argsort(np.abs(roots - 1))[idle.sum() :]
-    return moving[np.argsort(-np.abs(roots[moving]))][growing.sum() :]
+def _roots_beyond_true_growth(
+    roots: Complexes, eigenvalues: Complexes, fastest: float
+) -> np.ndarray:
+    """Return the indices of the roots that stand for neither a constant mode nor a growing one.
+
+    A partitioned method mixes the modes, so they can only be discounted by counting: one of the
+    roots nearest to 1 for each constant mode, and one of the largest for each growing mode.
+    """
+    constant = np.abs(eigenvalues) <= NEGLIGIBLE * fastest
+    growing = ~constant & ~constrains(eigenvalues, fastest)
+    others = np.argsort(np.abs(roots - 1))[constant.sum() :]
+    return others[np.argsort(-np.abs(roots[others]))][growing.sum() :]

@@ -1,1 +1,1 @@
-"""The harness: plans runs, executes them and turns them into results."""
+"""The studies: they plan runs, execute them and turn them into results."""

@@ -1,11 +1,12 @@
-"""For each experiment, the cheapest setting at which a real run meets a target error.
+"""Finds, for each experiment, the cheapest setting at which a real run meets a target error.
 
 Estimates only choose what to run next, and which experiments to give up on.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from testbench.analysis.judge import decide
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN
@@ -13,32 +14,51 @@ from testbench.base.errors import InputError
 from testbench.base.progress import Progress
 from testbench.contracts import Advisable, Axis, Bound, Halving, Setting
 from testbench.results.records import COMPLETED, Level
-from testbench.studies.ladder import TIGHTEST
+from testbench.sentences import advice as advice_sentences
+from testbench.studies.ladder import MIN_TOLERANCE
 
 SLOWER = 4
 """A method that would take this many times as long as the best so far is dropped."""
 NEGLIGIBLE = 0.01
-"""Seconds. No run this short is given up on."""
-AIM = 0.8
-"""Of the target, so that a setting which is worked out from the order usually meets it."""
-MOST_RUNS, MOST_MET = 12, 3
-NEAR = 1.15
-"""A step that would save less than this factor is not worth another run."""
-LEAP, RETREAT = 100, 4
-"""The most that a setting is changed by at once; and what it is cut by after a run fails."""
-FIRST_STEPS = 20
+"""No run is given up on if it takes fewer seconds than this."""
+AIM_FRACTION = 0.8
+"""A setting is worked out for this fraction of the target, so that its run usually meets it."""
+MAX_RUNS = 12
+"""The search tries up to this many settings for each experiment."""
+MAX_RUNS_ON_TARGET = 3
+"""The search ends once this many settings have met the target."""
+MIN_SAVING = 1.15
+"""A setting that would save less than this factor is not worth another run."""
+MAX_CHANGE_FACTOR = 100
+"""A setting is changed by at most this factor at once."""
+RETREAT_FACTOR = 4
+"""A setting is divided by this after a run that fails, or whose error is 1 or more."""
+MIN_FIRST_STEPS = 20
+"""The first run with a fixed step takes at least this many steps."""
+ASSUMED_ORDER = 5
+"""The search assumes this order for a method whose own is not known."""
 
 
 @dataclass(frozen=True)
 class Confirmed:
+    """A method and a setting with which a real run met the target."""
+
     method: str
     setting: Setting
     level: Level
-    """Of the run at that setting."""
+    """The error and the cost of that run."""
 
     @property
     def seconds(self) -> float:
         return self.level.seconds or 0
+
+
+class _Attempt(NamedTuple):
+    """The result of trying one setting."""
+
+    level: Level
+    meets_target: bool
+    completed: bool
 
 
 def race(
@@ -48,111 +68,141 @@ def race(
     patience: float = math.inf,
     slower: float = SLOWER,
 ) -> tuple[list[Confirmed], dict[str, str]]:
-    """Those that meet the target, cheapest first, and why each of the others was dropped.
+    """Return the methods that meet the target, cheapest first, and why each other was dropped.
 
-    Put the likeliest first. No run may take longer than `patience`.
+    Put the likeliest experiments first, since the best so far sets the time that the others get:
+    `slower` times its own. No run may take more than `patience` seconds.
     """
     confirmed: list[Confirmed] = []
     dropped: dict[str, str] = {}
     for count, experiment in enumerate(experiments):
         progress(experiment.name, count / len(experiments))
-        budget = (
-            min(patience, max(slower * confirmed[0].seconds, NEGLIGIBLE)) if confirmed else patience
-        )
-        steps = max(FIRST_STEPS, confirmed[0].level.steps if confirmed else 0)
-        found = _search(experiment, target, budget, steps)
-        if isinstance(found, str):
-            dropped[experiment.name] = found
+        budget = patience
+        first_steps = MIN_FIRST_STEPS
+        if confirmed:
+            budget = min(patience, max(slower * confirmed[0].seconds, NEGLIGIBLE))
+            first_steps = max(MIN_FIRST_STEPS, confirmed[0].level.steps)
+        result = _search(experiment, target, budget, first_steps)
+        if isinstance(result, str):
+            dropped[experiment.name] = result
         else:
-            confirmed = sorted([*confirmed, found], key=lambda each: each.seconds)
+            confirmed = sorted([*confirmed, result], key=lambda method: method.seconds)
     return confirmed, dropped
 
 
-TOO_SLOW, HELD_BACK, NEVER_MET = "too slow", "held back by stability", "did not reach it"
-HIDDEN = "round-off would hide it"
-
-
-def _search(experiment: Advisable, target: float, budget: float, steps: int) -> Confirmed | str:
+def _search(
+    experiment: Advisable, target: float, budget: float, first_steps: int
+) -> Confirmed | str:
+    """Return the cheapest setting that met the target, or else why the experiment is dropped."""
     if experiment.least_seconds() > budget:
-        return HELD_BACK
-    axis = experiment.axes()[-1]  # its tolerance, if it has one
-    fixed, order, ladder = axis.name == "dt", experiment.order or 5, _halving(axis)
-    rounded = _two_digits if fixed else _one_two_five
-    h = rounded(min(ladder.span / steps if fixed else max(target, TIGHTEST), ladder.coarsest))
-    best, missed, count = None, math.inf, 0
-    for _ in range(MOST_RUNS):
+        return advice_sentences.LIMITED_BY_STABILITY
+    axis = experiment.axes()[-1]  # which is the tolerance, if the method has one
+    order = experiment.order or ASSUMED_ORDER
+    ladder = _halving(axis)
+    first_h = ladder.span / first_steps if axis.name == "dt" else max(target, MIN_TOLERANCE)
+    h = _round_down(axis, min(first_h, ladder.coarsest))
+
+    best: Confirmed | None = None
+    missed: float | None = None
+    runs_on_target = 0
+    for _ in range(MAX_RUNS):
         setting = experiment.as_used(axis.at(h), budget)
         try:
-            level, met, done = _tried(experiment, setting, h, target)
-        except InputError:  # it would take more steps than a run may
-            return best or TOO_SLOW
-        if met:
-            best, count = Confirmed(experiment.name, setting, level), count + 1
-        elif not done and (level.seconds or 0) > budget:
-            return best or TOO_SLOW
+            attempt = _attempt(experiment, setting, h, target)
+        except InputError:  # The run would take more steps than any run may.
+            return best or advice_sentences.TOO_SLOW
+        level = attempt.level
+        if attempt.meets_target:
+            best = Confirmed(experiment.name, setting, level)
+            runs_on_target += 1
+        elif not attempt.completed and (level.seconds or 0) > budget:
+            return best or advice_sentences.TOO_SLOW
+        elif attempt.completed and (level.floor or 0) >= FLOOR_MARGIN * target:
+            # More steps would only raise the floor.
+            return best or advice_sentences.HIDDEN_BY_ROUND_OFF
         else:
             missed = h
-        if done and not met and (level.floor or 0) >= FLOOR_MARGIN * target:
-            return best or HIDDEN  # more steps only raise the floor
-        change = 1 / RETREAT
-        if level.error is not None and (met or level.error < 1):
-            change = (AIM * target / max(level.error, 1e-300)) ** (1 / order if fixed else 1)
-            change = change if met else min(change, 1 / NEAR)
-        following = _next(axis, rounded, h * min(max(change, 1 / LEAP), LEAP), best, missed)
-        if following is None or count == MOST_MET:
+
+        factor = _change_factor(attempt, target, order if axis.name == "dt" else 1)
+        limited_factor = min(max(factor, 1 / MAX_CHANGE_FACTOR), MAX_CHANGE_FACTOR)
+        next_h = _next_setting(axis, h * limited_factor, best, missed)
+        if next_h is None or runs_on_target == MAX_RUNS_ON_TARGET:
             break
-        if not best and _seconds_at(axis, order, level, h * change) > budget:
-            return TOO_SLOW
-        h = following
-    return best or NEVER_MET
+        if not best and _predict_seconds(axis, order, level, h * factor) > budget:
+            return advice_sentences.TOO_SLOW
+        h = next_h
+    return best or advice_sentences.TARGET_NOT_REACHED
 
 
 def _halving(axis: Axis) -> Halving:
-    assert isinstance(axis.ladder, Halving)  # advice is given no ladder of the user's
+    assert isinstance(axis.ladder, Halving)  # `advise` takes no ladder from the user.
     return axis.ladder
 
 
-def _next(
-    axis: Axis, rounded: Callable[[float], float], h: float, best: Confirmed | None, missed: float
+def _change_factor(attempt: _Attempt, target: float, power: float) -> float:
+    """Return the factor on h that should just meet the target, if the error goes as h^power."""
+    error = attempt.level.error
+    if error is None or not (attempt.meets_target or error < 1):
+        return 1 / RETREAT_FACTOR
+    factor = (AIM_FRACTION * target / max(error, 1e-300)) ** (1 / power)
+    return factor if attempt.meets_target else min(factor, 1 / MIN_SAVING)
+
+
+def _next_setting(
+    axis: Axis, proposed: float, best: Confirmed | None, missed: float | None
 ) -> float | None:
-    """None if there is nothing left to try between what met the target and what missed it."""
-    least = best.level.h * NEAR if best else TIGHTEST * (axis.name == "tolerance")
-    if best and not least < h < missed < math.inf:
-        h = math.sqrt(best.level.h * missed) if missed < math.inf else h
-    h = rounded(min(max(h, 0 if best else least), _halving(axis).coarsest))
-    return h if least <= h < missed else None
+    """Return the h to try next, between the `best` that met the target and the last that `missed`.
+
+    Returns None if no rounded value between them is worth a run.
+    """
+    h = proposed
+    if best:
+        smallest = best.level.h * MIN_SAVING
+        if missed is not None and not smallest < h < missed:
+            h = math.sqrt(best.level.h * missed)
+    else:
+        smallest = MIN_TOLERANCE if axis.name == "tolerance" else 0
+        h = max(h, smallest)
+    h = _round_down(axis, min(h, _halving(axis).coarsest))
+    return h if smallest <= h and (missed is None or h < missed) else None
 
 
-def _seconds_at(axis: Axis, order: float, level: Level, h: float) -> float:
-    """On the hopeful side: a long implicit step iterates more than a short one will."""
+def _predict_seconds(axis: Axis, order: float, level: Level, h: float) -> float:
+    """Return an optimistic estimate of how long a run at `h` takes, from the run of `level`."""
     seconds = level.seconds or 0
     if axis.name != "dt":
         return seconds * (level.h / h) ** (1 / max(order + 1, 5))
-    return (
-        _halving(axis).span
-        / h
-        * seconds
-        * min(1 / max(level.steps, 1), 6 / max(level.evaluations, 1))
+    # A long implicit step iterates more than a short one will, so at most 6 evaluations count.
+    share_of_one_step = min(1 / max(level.steps, 1), 6 / max(level.evaluations, 1))
+    return _halving(axis).span / h * seconds * share_of_one_step
+
+
+def _attempt(experiment: Advisable, setting: Setting, h: float, target: float) -> _Attempt:
+    """Run and measure one setting. A short run is repeated, to time it better."""
+    run = experiment.run(setting)
+    sample = experiment.measure(run, h)
+    seconds = run.seconds
+    for _ in range(_timing_repeats(seconds)):
+        # A busy machine only adds time, so the shortest time is the truest.
+        seconds = min(seconds, experiment.run(setting).seconds)
+    return _Attempt(
+        replace(sample.level, seconds=seconds, floor=sample.floor),
+        meets_target=decide([sample], Bound(target)).passed,
+        completed=run.status in COMPLETED,
     )
 
 
-def _tried(
-    experiment: Advisable, setting: Setting, h: float, target: float
-) -> tuple[Level, bool, bool]:
-    """A run's level, whether it met the target, and whether it got to the end."""
-    run = experiment.run(setting)
-    sample, seconds = experiment.measure(run, h), run.seconds
-    for _ in range(4 if seconds < NEGLIGIBLE / 4 else 1 if seconds < 2 * NEGLIGIBLE else 0):
-        seconds = min(seconds, experiment.run(setting).seconds)  # a busy machine only adds time
-    met = decide([sample], Bound(target)).passed
-    return replace(sample.level, seconds=seconds, floor=sample.floor), met, run.status in COMPLETED
+def _timing_repeats(seconds: float) -> int:
+    if seconds < NEGLIGIBLE / 4:
+        return 4
+    return 1 if seconds < 2 * NEGLIGIBLE else 0
 
 
-def _two_digits(value: float) -> float:
-    exponent = math.floor(math.log10(value)) - 1
-    return float(f"{math.floor(value / 10**exponent + 1e-9)}e{exponent}")
-
-
-def _one_two_five(value: float) -> float:
-    exponent = math.floor(math.log10(value) + 1e-9)
-    return max(x for digit in (1, 2, 5) if (x := float(f"{digit}e{exponent}")) <= value * 1.001)
+def _round_down(axis: Axis, h: float) -> float:
+    """Round a step down to two digits, or a tolerance to 1, 2 or 5 times a power of ten."""
+    if axis.name == "dt":
+        exponent = math.floor(math.log10(h)) - 1
+        return float(f"{math.floor(h / 10**exponent + 1e-9)}e{exponent}")
+    exponent = math.floor(math.log10(h) + 1e-9)
+    round_values = [float(f"{digit}e{exponent}") for digit in (1, 2, 5)]
+    return max(value for value in round_values if value <= h * 1.001)

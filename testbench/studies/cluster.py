@@ -1,4 +1,4 @@
-"""Running jobs on a Dask cluster, which may change or vanish while they run."""
+"""Runs jobs on a Dask cluster, which may change or vanish while they run."""
 
 import logging
 import pickle
@@ -15,22 +15,24 @@ from testbench.base.jobs import Job
 from testbench.results.records import CaseResult
 
 CONNECT_SECONDS = 5
-PATIENCE = 20
-"""Seconds to wait for a worker, or for the answer of a scheduler that was there before."""
-QUIET_SECONDS = 1
-"""After this long with no result, ask whether the cluster is still there."""
-_KEPT = "What finished is kept: run the command again to do the rest."
+"""A scheduler gets this long to accept a connection, or to close one."""
+MAX_WAIT_SECONDS = 20
+"""This long is spent waiting for a worker, or for the answer of a scheduler that was there."""
+POLL_SECONDS = 1
+"""After this long with no result, the cluster is asked whether it still has workers."""
+_RESUME_ADVICE = "What finished is kept: run the command again to do the rest."
 
 
 @contextmanager
-def connected(address: str) -> Iterator["Cluster"]:
+def connect(address: str) -> Iterator["Cluster"]:
+    """Connect to the scheduler at `address`, for the length of a `with` block."""
     try:
         import distributed
     except ImportError:
         raise InputError(
             'scheduler: needs Dask. Install the testbench with its extra: pip install ".[cluster]".'
         ) from None
-    with _hushed("distributed", "tornado", "asyncio"):
+    with _silence_loggers("distributed", "tornado", "asyncio"):
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -47,8 +49,8 @@ def connected(address: str) -> Iterator["Cluster"]:
 
 
 @contextmanager
-def _hushed(*names: str) -> Iterator[None]:
-    """What Dask would log with a traceback is raised here, in words."""
+def _silence_loggers(*names: str) -> Iterator[None]:
+    """Silence these loggers. What Dask would log with a traceback is raised here as a message."""
     levels = {logger: logger.level for logger in map(logging.getLogger, names)}
     for logger in levels:
         logger.setLevel(logging.CRITICAL + 1)
@@ -60,106 +62,121 @@ def _hushed(*names: str) -> Iterator[None]:
 
 
 class Cluster:
+    """A connection to a Dask scheduler, which runs jobs and notices when its workers are gone."""
+
     def __init__(self, client: Any, address: str) -> None:
-        self.client, self.address = client, address
-        self.deserted: float | None = None
-        """Since when it has had no worker."""
-        self.staffed = False
-        """Whether it ever had one."""
+        self.client = client
+        self.address = address
+        self.without_workers_since: float | None = None
+        self.has_had_workers = False
 
     def run(self, jobs: Mapping[int, Job]) -> Iterator[tuple[int, CaseResult]]:
-        """Each job's number and result, as it finishes."""
+        """Yield each job's key and result, as it finishes. The longest jobs start first."""
         ended: SimpleQueue[Any] = SimpleQueue()
-        running, checked = {}, _checking(code_digest())
+        running = {}
+        run_job = _version_checked_runner(code_digest())
         for i in sorted(jobs, key=lambda i: -jobs[i].seconds):
-            with self._asking():
-                sealed = pickle.dumps((jobs[i].function, jobs[i].args))
-                future = self.client.submit(checked, sealed, pure=False)
+            with self._reporting_lost_scheduler():
+                pickled_job = pickle.dumps((jobs[i].function, jobs[i].args))
+                future = self.client.submit(run_job, pickled_job, pure=False)
                 future.add_done_callback(ended.put)
             running[future.key] = i, future
         while running:
             try:
-                i, future = running.pop(ended.get(timeout=QUIET_SECONDS).key)
+                i, future = running.pop(ended.get(timeout=POLL_SECONDS).key)
             except Empty:
-                self._look_for_workers()
+                self._check_workers()
                 continue
-            if (answer := self._answer(future, jobs[i])) is None:
+            if (pickled_result := self._fetch_result(future, jobs[i])) is None:
                 running[future.key] = i, future
                 future.add_done_callback(ended.put)
             else:
-                self.staffed = True
-                yield i, pickle.loads(answer)
+                self.has_had_workers = True
+                yield i, pickle.loads(pickled_result)
 
-    def _answer(self, future: Any, job: Job) -> bytes | None:
-        """None if it is not to be had yet after all: it was lost with its worker."""
+    def _fetch_result(self, future: Any, job: Job) -> bytes | None:
+        """Return a job's pickled result, or None if that was lost with its worker and must wait."""
         from distributed import KilledWorker
 
         if future.status == "cancelled":
-            self._look_for_workers()
-            raise WorkerLost(f"the cluster cancelled the job '{job.label}'. {_KEPT}")
-        if isinstance(error := future.status == "error" and future.exception(), KilledWorker):
-            raise WorkerLost(f"the job '{job.label}' was on several workers as they died. {_KEPT}")
+            self._check_workers()
+            raise WorkerLost(f"the cluster cancelled the job '{job.label}'. {_RESUME_ADVICE}")
+        error = future.exception() if future.status == "error" else None
+        if isinstance(error, KilledWorker):
+            raise WorkerLost(
+                f"the job '{job.label}' was on several workers as they died. {_RESUME_ADVICE}"
+            )
         if error:
             raise error
         try:
-            with self._asking(TimeoutError):
-                stranger, sealed = future.result(timeout=QUIET_SECONDS * 5)
+            with self._reporting_lost_scheduler(TimeoutError):
+                mismatched_worker, pickled_result = future.result(timeout=POLL_SECONDS * 5)
         except TimeoutError:
-            self._look_for_workers()
+            self._check_workers()
             return None
-        if stranger:
+        if mismatched_worker:
             raise InputError(
-                f"scheduler: the worker {stranger} does not have this version of the testbench, "
-                "and nothing of its was used. Install the same one there, and restart it."
+                f"scheduler: the worker {mismatched_worker} does not have this version of the "
+                "testbench, so none of its results was used. Install the same version there, and "
+                "restart the worker."
             )
-        return sealed
+        return pickled_result
 
-    def _look_for_workers(self) -> None:
-        with self._asking():
-            workers = self.client.nthreads(callback_timeout=PATIENCE)
+    def _check_workers(self) -> None:
+        """Warn when the cluster has no worker, and raise an error if none comes in time."""
+        with self._reporting_lost_scheduler():
+            workers = self.client.nthreads(callback_timeout=MAX_WAIT_SECONDS)
         if workers:
-            self.staffed, self.deserted = True, None
-        elif self.deserted is None:
-            self.deserted = time.monotonic()
-            warnings.warn(f"The cluster has no worker. Waiting {PATIENCE} s for one.", stacklevel=1)
-        elif time.monotonic() > self.deserted + PATIENCE:
-            if self.staffed:
-                raise WorkerLost(f"the cluster lost its last worker. {_KEPT}")
+            self.has_had_workers = True
+            self.without_workers_since = None
+        elif self.without_workers_since is None:
+            self.without_workers_since = time.monotonic()
+            message = f"The cluster has no worker. Waiting {MAX_WAIT_SECONDS} s for one."
+            warnings.warn(message, stacklevel=1)
+        elif time.monotonic() > self.without_workers_since + MAX_WAIT_SECONDS:
+            if self.has_had_workers:
+                raise WorkerLost(f"the cluster lost its last worker. {_RESUME_ADVICE}")
             raise InputError(
                 f"scheduler: has no workers. Start some: dask worker {self.address} --nthreads 1 "
                 "--dashboard-address 127.0.0.1:0"
             )
 
     @contextmanager
-    def _asking(self, *expected: type[Exception]) -> Iterator[None]:
-        """Dask has many ways to fail once its scheduler is gone."""
+    def _reporting_lost_scheduler(self, *expected: type[Exception]) -> Iterator[None]:
+        """Turn any error but the `expected` ones into `WorkerLost`.
+
+        Dask has many ways to fail once its scheduler is gone.
+        """
         try:
             yield
         except expected:
             raise
         except Exception as error:
-            raise WorkerLost(f"the scheduler at {self.address} is lost. {_KEPT}") from error
+            message = f"the scheduler at {self.address} is lost. {_RESUME_ADVICE}"
+            raise WorkerLost(message) from error
 
 
-def _checking(expected: str) -> Callable[[bytes], tuple[str, bytes]]:
-    """A function that runs a job, or else names the worker whose code is not the `expected`.
+def _version_checked_runner(expected_digest: str) -> Callable[[bytes], tuple[str | None, bytes]]:
+    """Return a function that runs a pickled job on a worker, if the worker has this very code.
 
-    Results are kept under this code's name, so they must come from this code. A local function
-    travels whole, and the job stays sealed until the check, so this needs no testbench at all.
+    The function returns None and the pickled result, or else the worker's address and no result.
+    Results are cached under this code's digest, so they must come from this code. A local function
+    is sent by value, and the job stays pickled until the check, so a worker needs no testbench at
+    all to answer.
     """
 
-    def checked(job: bytes) -> tuple[str, bytes]:
+    def run_job(job: bytes) -> tuple[str | None, bytes]:
         from distributed import get_worker
 
         try:
             from testbench.base.cache import code_digest
 
-            found = code_digest()
+            matches = code_digest() == expected_digest
         except Exception:
-            found = ""
-        if found != expected:
+            matches = False
+        if not matches:
             return get_worker().address, b""
         function, args = pickle.loads(job)
-        return "", pickle.dumps(function(*args))
+        return None, pickle.dumps(function(*args))
 
-    return checked
+    return run_job

@@ -1,4 +1,4 @@
-"""The order of an experiment along each of its axes, held against what is claimed for it."""
+"""Measures the order of an experiment along each of its axes, and judges it against the claim."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -21,37 +21,44 @@ from testbench.contracts import (
     ToleranceClaim,
 )
 from testbench.results.records import Convergence
+from testbench.sentences import order as order_sentences
 from testbench.studies.ladder import refine
 
 Runs = Mapping[Setting, Run]
-"""Coarsest first."""
+"""The runs behind a finding, by their settings, coarsest first."""
 
 
 def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, Runs]]:
-    """A finding for each axis, with its runs. The tolerance joins the step's, if there is one."""
+    """Yield a finding for each axis, with its runs.
+
+    An adaptive solver's tolerance shares one finding with its step, if it can take fixed steps.
+    """
     axes = experiment.axes()
-    found = [_along(experiment, axis) for axis in axes if axis.name != "tolerance"]
+    judged = [_judge_axis(experiment, axis) for axis in axes if axis.name != "tolerance"]
     for axis in axes:
         if isinstance(axis.claim, ToleranceClaim):
-            adaptive, runs = _along(experiment, axis)
-            fixed, runs = found.pop() if found else (None, runs)
-            found.append((_adaptive_solver(experiment, axis.claim, fixed, adaptive), runs))
-    for judgement, runs in found:
+            adaptive, runs = _judge_axis(experiment, axis)
+            fixed = None
+            if judged:
+                fixed, runs = judged.pop()
+            judged.append((_judge_adaptive_solver(experiment, axis.claim, fixed, adaptive), runs))
+    for judgement, runs in judged:
         yield finding_of(judgement, experiment.problem.name, experiment.name), runs
 
 
-def checked(experiment: Experiment, check: Check, made: dict[Setting, Run]) -> Convergence:
-    """The finding on one check. Runs that are not among those `made` are added to them."""
+def judge_check(experiment: Experiment, check: Check, runs: dict[Setting, Run]) -> Convergence:
+    """Return the finding on one check. Any run that is not yet in `runs` is made and added."""
     for setting in check.settings:
-        if setting not in made:
-            made[setting] = experiment.run(setting)
-    samples = check.measure([made[setting] for setting in check.settings])
-    about = Note(facts={"title": check.title, "refined": ""})
-    judgement = decide(samples, check.claim, [*experiment.obstacles, *check.evidence, about])
+        if setting not in runs:
+            runs[setting] = experiment.run(setting)
+    samples = check.measure([runs[setting] for setting in check.settings])
+    facts = Note(facts={"title": check.title, "refined": ""})
+    judgement = decide(samples, check.claim, [*experiment.obstacles, *check.evidence, facts])
     return finding_of(judgement, experiment.problem.name, experiment.name)
 
 
 def finding_of(judgement: Judgement, case: str, method: str) -> Convergence:
+    """Return the record of a judgement on a ladder or on a check."""
     variable = judgement.facts.get("refined") or "spacing"
     return Convergence(
         case,
@@ -70,41 +77,46 @@ def finding_of(judgement: Judgement, case: str, method: str) -> Convergence:
 
 
 def judgement_of(finding: Convergence) -> Judgement:
-    """The inverse of `finding_of`, for a finding that is to be a part of a larger claim."""
-    values = {each.name: getattr(finding, each.name) for each in fields(finding) if each.init}
-    own = {each.name: values.pop(each.name) for each in fields(Judgement) if each.name in values}
-    del values["case"], values["method"]
-    request = ask_for_run(Judgement(**own), finding.refined or "spacing")
-    own["message"] = finding.message.removesuffix(request).rstrip()
-    return Judgement(**own, facts=values)
+    """Undo `finding_of`, so that a finding can be one part of a larger claim."""
+    facts = {spec.name: getattr(finding, spec.name) for spec in fields(finding) if spec.init}
+    shared = {spec.name: facts.pop(spec.name) for spec in fields(Judgement) if spec.name in facts}
+    del facts["case"], facts["method"]
+    judgement = Judgement(**shared, facts=facts)
+    next_run_sentence = ask_for_run(judgement, finding.refined or "spacing")
+    return replace(judgement, message=finding.message.removesuffix(next_run_sentence).rstrip())
 
 
-def _along(experiment: Experiment, axis: Axis) -> tuple[Judgement, Runs]:
+def _judge_axis(experiment: Experiment, axis: Axis) -> tuple[Judgement, Runs]:
+    """Refine along one axis, and judge the errors in the light of the experiment's evidence."""
     ladder = refine(experiment, axis, axis.measure)
-    runs, samples, seen = ladder.runs, ladder.samples, ladder.seen
-    coupled = isinstance(experiment, CouplesAxes) and not seen.passed
-    if coupled and (joint := experiment.joint_axis(axis, runs)):  # type: ignore[attr-defined]
-        return _along(experiment, joint)
-    facts = {"refined": axis.name, "norm": axis.norm, "field": axis.field}
-    single = {"error": seen.levels[0].error} if isinstance(axis.claim, Bound) else {}
-    evidence: list[Evidence] = [*experiment.obstacles, Note(facts=facts | single)]
+    runs, samples = ladder.runs, ladder.samples
+    preliminary = ladder.judgement
+    if not preliminary.passed and isinstance(experiment, CouplesAxes):
+        joint_axis = experiment.joint_axis(axis, runs)
+        if joint_axis:
+            return _judge_axis(experiment, joint_axis)
+
+    facts: dict[str, object] = {"refined": axis.name, "norm": axis.norm, "field": axis.field}
+    if isinstance(axis.claim, Bound):
+        facts["error"] = preliminary.levels[0].error
+    evidence: list[Evidence] = [*experiment.obstacles, Note(facts=facts)]
     if axis.distance and len(samples) < MIN_RUNS:
-        said = f"With no exact solution each error takes two runs, so it needs {MIN_RUNS + 1}."
-        evidence.append(Note(said, only_if="undecided"))
-    evidence += experiment.diagnose(axis, runs, seen)
+        sentence = order_sentences.too_few_runs_without_reference(MIN_RUNS + 1)
+        evidence.append(Note(sentence, only_if="undecided"))
+    evidence += experiment.diagnose(axis, runs, preliminary)
     judgement = decide(samples, axis.claim, evidence)
     if axis.distance and samples and (judgement.next_run or math.inf) < samples[-1].level.h:
-        # That run has been made, and its error is the distance to one that has not.
+        # That run has been made already, and its error is the distance to one that has not.
         judgement = replace(judgement, next_run=min(runs) ** 2 / samples[-1].level.h)
     return judgement, {axis.at(h): run for h, run in runs.items()}
 
 
-def _adaptive_solver(
+def _judge_adaptive_solver(
     experiment: Experiment, claim: ToleranceClaim, fixed: Judgement | None, adaptive: Judgement
 ) -> Judgement:
-    """Its step, its error estimate, its step control and its interpolant, as one."""
-    parts, whole = [fixed, adaptive] if fixed else [adaptive], AdaptiveSolver(claim.within)
+    """Judge a solver's step, error estimate, step control and interpolant as one."""
+    parts = [fixed, adaptive] if fixed else [adaptive]
     evidence: list[Evidence] = [*experiment.obstacles]
-    if isinstance(experiment, ControlsSteps) and all(x.outcome != "fail" for x in parts):
+    if isinstance(experiment, ControlsSteps) and all(part.outcome != "fail" for part in parts):
         evidence += experiment.diagnose_control(adaptive, fixed)
-    return decide(parts, whole, evidence)
+    return decide(parts, AdaptiveSolver(claim.within), evidence)

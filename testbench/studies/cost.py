@@ -1,37 +1,50 @@
-"""Timing the runs of a ladder again, several times over, for their median and spread."""
+"""Times the runs of a ladder again, several times over, for their median and spread."""
 
 import statistics
 from dataclasses import replace
 
-from testbench.contracts import Experiment
+from testbench.contracts import Axis, Experiment
 from testbench.results.records import Convergence, Level
 
-SECONDS_A_LEVEL = 0.01
-FEWEST_REPEATS, MOST_REPEATS = 3, 7
-LONG_RUN = 0.1
-"""A run of more seconds than this is timed once: by the ladder itself, if that ran alone."""
+SECONDS_PER_LEVEL = 0.01
+"""A short run is repeated for about this long in all."""
+MIN_REPEATS = 3
+"""A short run is repeated at least this many times, so that it has a median and a spread."""
+MAX_REPEATS = 7
+"""However short a run is, it is repeated at most this many times."""
+MAX_REPEATED_SECONDS = 0.1
+"""A longer run is timed only once: by the ladder itself, if that had the machine to itself."""
 
 
-def timed(experiment: Experiment, found: Convergence, crowded: bool) -> Convergence:
-    """Adaptive methods are timed as they are used, with tolerances."""
-    name = "tolerance" if found.tolerances else found.refined
-    axis = next(axis for axis in experiment.axes() if axis.name == name)
+def time_ladder(experiment: Experiment, finding: Convergence, crowded: bool) -> Convergence:
+    """Return the finding with its runs timed. `crowded` says that they ran beside other jobs.
 
-    def again(level: Level) -> Level:
-        if level.error is None or not level.seconds or (level.seconds > LONG_RUN and not crowded):
-            return level
-        repeats = min(MOST_REPEATS, max(FEWEST_REPEATS, int(SECONDS_A_LEVEL / level.seconds)))
-        repeats = 1 if level.seconds > LONG_RUN else repeats
-        setting = replace(axis.at(level.h), keep="nothing")
-        seconds = [experiment.run(setting).seconds for _ in range(repeats)]
-        # A busy machine only ever adds time, so the slowest runs say nothing about the method.
-        typical = statistics.median_low(seconds)
-        spread = typical - min(seconds) if repeats > 1 else None
-        return replace(level, seconds=typical, spread=spread)
-
-    levels = list(map(again, found.tolerances or found.levels))
+    An adaptive method is timed as it is used: with tolerances, and not with fixed steps.
+    """
+    refined = "tolerance" if finding.tolerances else finding.refined
+    axis = next(axis for axis in experiment.axes() if axis.name == refined)
+    untimed = finding.tolerances or finding.levels
+    levels = [_time_level(experiment, axis, level, crowded) for level in untimed]
     return replace(
-        found,
-        levels=levels if name == found.refined else found.levels,
-        tolerances=levels if found.tolerances else [],
+        finding,
+        levels=levels if refined == finding.refined else finding.levels,
+        tolerances=levels if finding.tolerances else [],
     )
+
+
+def _time_level(experiment: Experiment, axis: Axis, level: Level, crowded: bool) -> Level:
+    """Return a level with the median time of its repeated runs, and their spread."""
+    if level.error is None or not level.seconds:
+        return level
+    if level.seconds <= MAX_REPEATED_SECONDS:
+        repeats = min(MAX_REPEATS, max(MIN_REPEATS, int(SECONDS_PER_LEVEL / level.seconds)))
+    elif crowded:
+        repeats = 1
+    else:
+        return level
+    setting = replace(axis.at(level.h), keep="nothing")
+    seconds = [experiment.run(setting).seconds for _ in range(repeats)]
+    # A busy machine only ever adds time, so the slowest runs say nothing about the method.
+    median = statistics.median_low(seconds)
+    spread = median - min(seconds) if repeats > 1 else None
+    return replace(level, seconds=median, spread=spread)

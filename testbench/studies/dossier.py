@@ -1,89 +1,120 @@
-"""Several sets of results as one, in which solvers of the same case share its figures."""
+"""Combines several sets of results into one, in which solvers of the same case share figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from testbench.analysis.cost import cheapest
 from testbench.base.names import unique
 from testbench.results.records import CaseResult, Results, merge
+from testbench.sentences import cost as cost_sentences
+from testbench.sentences.phrases import paragraph
 
-TITLE = "Convergence report"
+COMBINED_TITLE = "Convergence report"
+"""A report has this title if its parts have different ones."""
+_DEFINING_FIELDS = ("name", "kind", "span", "equations", "parameters")
+"""Two results are of the same problem if they agree in these."""
+
+Item = TypeVar("Item")
 
 
 def combined(parts: Sequence[Results]) -> Results:
-    """Nothing is dropped but exact repeats. A name that is taken gets a number."""
-    first, *others = _once(parts)
+    """Combine results. Only exact repeats are dropped, and a name that is taken gets a number."""
+    parts = _without_repeats(parts)
+    first, *others = parts
     if not others:
         return first
-    cases, families = list(first.cases), dict(first.families)
+    cases = list(first.cases)
+    families = dict(first.families)
     for part in others:
-        homes = [next((i for i, x in enumerate(cases) if _same(x, y)), None) for y in part.cases]
-        names = _free_names(part.cases, homes, cases)
-        families = {names.get(name, name): x for name, x in part.families.items()} | families
-        for case, home in zip(part.cases, homes, strict=True):
-            if home is None:
-                cases.append(_renamed(case, unique(case.name, [x.name for x in cases]), names))
+        matches = [_index_of_same_problem(case, cases) for case in part.cases]
+        new_names = _rename_clashing_methods(part.cases, matches, cases)
+        renamed = {new_names.get(name, name): family for name, family in part.families.items()}
+        families = renamed | families
+        for case, match in zip(part.cases, matches, strict=True):
+            if match is None:
+                name = unique(case.name, [earlier.name for earlier in cases])
+                cases.append(_rename(case, name, new_names))
             else:
-                cases[home] = _joined(cases[home], _renamed(case, cases[home].name, names))
-    everything = [first, *others]
-    facts = {
-        key: "; ".join(_once([x.provenance[key] for x in everything if key in x.provenance]))
-        for each in everything
-        for key in each.provenance
-    }
-    title = first.title if all(x.title == first.title for x in others) else TITLE
-    author = ", ".join(_once([x.author for x in everything if x.author]))
-    return Results(title, cases, facts, {**first.families, **families}, author)
+                cases[match] = _join(cases[match], _rename(case, cases[match].name, new_names))
+    title = first.title if all(part.title == first.title for part in others) else COMBINED_TITLE
+    author = ", ".join(_without_repeats([part.author for part in parts if part.author]))
+    return Results(title, cases, _join_provenance(parts), {**first.families, **families}, author)
 
 
-def _once(items: Sequence[Any]) -> list[Any]:
+def _without_repeats(items: Sequence[Item]) -> list[Item]:
+    """Return the first of each set of equal items, which need not be hashable."""
     return [item for i, item in enumerate(items) if item not in items[:i]]
 
 
-def _same(one: CaseResult, other: CaseResult) -> bool:
-    """Results that don't record their span can't be known to be of one problem."""
-    defining = ("name", "kind", "span", "equations", "parameters")
-    return bool(one.span) and all(getattr(one, x) == getattr(other, x) for x in defining)
+def _join_provenance(parts: Sequence[Results]) -> dict[str, str]:
+    """Return each fact of provenance, with its different values separated by semicolons."""
+    values: dict[str, list[str]] = {}
+    for part in parts:
+        for key, value in part.provenance.items():
+            values.setdefault(key, []).append(value)
+    return {key: "; ".join(_without_repeats(texts)) for key, texts in values.items()}
 
 
-def _free_names(
-    new: Sequence[CaseResult], homes: Sequence[int | None], old: Sequence[CaseResult]
+def _index_of_same_problem(case: CaseResult, cases: Sequence[CaseResult]) -> int | None:
+    """Return the index of the first of `cases` that is the same problem as `case`, if any.
+
+    Results that do not record their span can't be known to be of one problem.
+    """
+    if not case.span:
+        return None
+    for i, other in enumerate(cases):
+        if all(getattr(other, name) == getattr(case, name) for name in _DEFINING_FIELDS):
+            return i
+    return None
+
+
+def _rename_clashing_methods(
+    new: Sequence[CaseResult], matches: Sequence[int | None], old: Sequence[CaseResult]
 ) -> dict[str, str]:
-    """For each solver that would meet its namesake on a case."""
+    """Return a free name for each new solver that would meet one of the same name on a case."""
     taken = {name for case in (*old, *new) for name in case.methods}
     return {
         name: unique(name, taken)
-        for case, home in zip(new, homes, strict=True)
+        for case, match in zip(new, matches, strict=True)
         for name in case.methods
-        if home is not None and name in old[home].methods
+        if match is not None and name in old[match].methods
     }
 
 
-def _renamed(case: CaseResult, name: str, methods: dict[str, str]) -> CaseResult:
-    def record(item: Any) -> Any:
-        if not hasattr(item, "method"):
-            return item
-        item = replace(item, method=methods.get(item.method, item.method))
-        return replace(item, case=name) if hasattr(item, "case") else item
+def _rename(case: CaseResult, name: str, method_names: Mapping[str, str]) -> CaseResult:
+    """Return a result in which every record has the new names of the case and of its methods."""
 
-    values = {each.name: getattr(case, each.name) for each in fields(case)}
-    lists: Any = {key: [*map(record, x)] for key, x in values.items() if isinstance(x, list)}
-    costs = case.cheapest and replace(case.cheapest, costs=[*map(record, case.cheapest.costs)])
-    return replace(case, name=name, cheapest=costs, **lists)
+    def rename_record(record: Any) -> Any:
+        if not hasattr(record, "method"):
+            return record
+        record = replace(record, method=method_names.get(record.method, record.method))
+        return replace(record, case=name) if hasattr(record, "case") else record
+
+    changes: dict[str, Any] = {"name": name}
+    for spec in fields(case):
+        value = getattr(case, spec.name)
+        if isinstance(value, list):
+            changes[spec.name] = [rename_record(record) for record in value]
+    if case.cheapest:
+        costs = [rename_record(cost) for cost in case.cheapest.costs]
+        changes["cheapest"] = replace(case.cheapest, costs=costs)
+    return replace(case, **changes)
 
 
-def _joined(one: CaseResult, other: CaseResult) -> CaseResult:
-    case = merge([one, other])
-    costs = case.cheapest
-    if one.cheapest and other.cheapest:
-        costs = cheapest(case.convergence, one.cheapest.target)
-        costs = replace(costs, message=f"{costs.message} The times come from separate studies.")
+def _join(first: CaseResult, second: CaseResult) -> CaseResult:
+    """Join two results on the same problem, and compare the costs of all their methods."""
+    case = merge([first, second])
+    comparison = case.cheapest
+    if first.cheapest and second.cheapest:
+        comparison = cheapest(case.convergence, first.cheapest.target)
+        message = paragraph([comparison.message, cost_sentences.timed_separately()])
+        comparison = replace(comparison, message=message)
     return replace(
         case,
-        span=one.span,
-        equations=one.equations,
-        solution=_once(case.solution),
-        exhibits=_once(case.exhibits),
-        cheapest=costs,
+        span=first.span,
+        equations=first.equations,
+        solution=_without_repeats(case.solution),
+        exhibits=_without_repeats(case.exhibits),
+        cheapest=comparison,
     )

@@ -1,20 +1,18 @@
-"""What an experiment does to each invariant, held against what theory promises of it."""
+"""Measures what an experiment does to each invariant, and judges that against theory's promise."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from testbench.analysis.drift import DriftFit, classify_drift
 from testbench.analysis.judge import AllOf, Behaviour, DriftClaim, decide
-from testbench.analysis.judge.samples import exclusion
-from testbench.analysis.judge.thresholds import MANY_CYCLES, STALLED
+from testbench.analysis.judge.samples import why_excluded
+from testbench.analysis.judge.thresholds import MIN_DRIFT_CYCLES, STALLED
 from testbench.analysis.outline import outline
 from testbench.contracts import (
     Deviation,
     Evidence,
-    Experiment,
     Halving,
     HasStabilityLimit,
     Invariant,
@@ -25,161 +23,190 @@ from testbench.contracts import (
     Setting,
 )
 from testbench.results.exhibits import finite
-from testbench.results.records import COMPLETED, Drift, Jump
+from testbench.results.records import COMPLETED, Drift
+from testbench.sentences import drift as drift_sentences
+from testbench.sentences.phrases import paragraph
 from testbench.studies.ladder import refine
+from testbench.studies.protocols import DriftExperiment, Runnable
 from testbench.studies.stability import largest_step
 
-LONGER_LOOK = 10
-MOST_WORK = 10
-"""Of a further run, in the units of `Experiment.work`."""
-MOST_JUMPS = 10_000
-"""That a finding lists."""
-DRIFTS = ("growing", "decaying")
+LONGER_RUN_FACTOR = 10
+"""A doubtful verdict is checked on a run that is this many times as long."""
+MAX_EXTRA_WORK = 10
+"""A run besides the one asked for may cost this much, in the units of `Experiment.work`."""
+MAX_STORED_JUMPS = 10_000
+"""A finding lists up to this many of an invariant's jumps."""
+DRIFTING = ("growing", "decaying")
+
+RunAt = Callable[[Setting], Run]
+"""A function that gives the run at a setting, and makes each run only once."""
 
 
-def drift(experiment: Any) -> Iterator[tuple[Drift, dict[Setting, Run]]]:
-    """The experiment also `HasInvariants`."""
-    run = cache(experiment.run)  # the invariants share their runs
+def drift(experiment: DriftExperiment) -> Iterator[tuple[Drift, dict[Setting, Run]]]:
+    """Yield a finding for each invariant, with the run that it was followed in."""
+    run_at = cache(experiment.run)  # The invariants share their runs.
     for invariant in experiment.invariants():
-        yield _drift(experiment, invariant, run), {invariant.setting: run(invariant.setting)}
+        finding = _judge_invariant(experiment, invariant, run_at)
+        yield finding, {invariant.setting: run_at(invariant.setting)}
 
 
-def _drift(experiment: Experiment, invariant: Invariant, run: Callable[[Setting], Run]) -> Drift:
-    asked = run(invariant.setting)
-    deviation, exponent = invariant.deviation(asked), None
+def _judge_invariant(experiment: Runnable, invariant: Invariant, run_at: RunAt) -> Drift:
+    """Judge one invariant on theory's promise, and on how its deviation falls with the step."""
+    run = run_at(invariant.setting)
+    deviation = invariant.deviation(run)
     fit = classify_drift(deviation)
-    seen, later = _second_look(experiment, invariant, run, deviation, fit)
-    claim, words, scaling = DriftClaim(invariant.promise), [], None
+    behaviour, longer_fit = _confirm_with_longer_run(experiment, invariant, run_at, deviation, fit)
+
+    claim = DriftClaim(invariant.promise)
     obstacles: list[Evidence] = [*experiment.obstacles]
-    if asked.status == "diverged":
-        seen, words = Behaviour("diverged", 0), [asked.message]
-        claim = DriftClaim(stable=_predicted_stable(experiment, invariant.setting))
-    elif asked.status not in COMPLETED:
-        obstacles.append(Obstacle("run-failed", asked.message))
-    elif fit.undecided and seen.verdict == "unresolved":
+    sentences: list[str] = []
+    exponent: float | None = None
+    order_judgement: Judgement | None = None
+    if run.status == "diverged":
+        behaviour = Behaviour("diverged", cycles=0)
+        claim = DriftClaim(stable=_is_predicted_stable(experiment, invariant.setting))
+        sentences.append(run.message)
+    elif run.status not in COMPLETED:
+        obstacles.append(Obstacle("run-failed", run.message))
+    elif fit.undecided and behaviour.verdict == "unresolved":
         obstacles.append(Obstacle(*fit.undecided))
     else:
-        if seen.verdict != "conserved":
-            exponent, scaling = _scaling(experiment, invariant)
-        words = [_summary(seen, fit, deviation, exponent)]
-        if later and seen.verdict != fit.verdict:
-            words.append(_from_longer_run(later))
-            # The drift that is reported is the longer run's, for this much of it.
-            fit = replace(fit, drift=later.drift / LONGER_LOOK)
-    words.append(_of_jumps(deviation.jumps))
-    parts = [decide([seen], claim), *filter(None, [scaling])]
+        if behaviour.verdict != "conserved":
+            exponent, order_judgement = _measure_dt_exponent(experiment, invariant)
+        sentences.append(_describe(behaviour, fit, deviation, exponent))
+        if longer_fit and behaviour.verdict != fit.verdict:
+            sentences.append(
+                drift_sentences.from_longer_run(
+                    LONGER_RUN_FACTOR, longer_fit.verdict, longer_fit.drift
+                )
+            )
+            # The drift that is reported is the longer run's, scaled to the length of this one.
+            fit = replace(fit, drift=longer_fit.drift / LONGER_RUN_FACTOR)
+    if deviation.jumps:
+        sentences.append(drift_sentences.has_jumps(deviation.jumps))
+    parts = [decide([behaviour], claim)]
+    if order_judgement:
+        parts.append(order_judgement)
     judgement = decide(parts, AllOf(), obstacles)
 
-    elapsed, swing = abs(deviation.t[-1] - deviation.t[0]), deviation.oscillation
-    ended = seen.verdict != "diverged"  # an overflow has no rate
+    elapsed = abs(deviation.t[-1] - deviation.t[0])
+    has_drift = behaviour.verdict != "diverged"  # An overflow has no net change, and no rate.
+    oscillation = deviation.oscillation
     return Drift(
-        experiment.problem.name,
-        experiment.name,
-        invariant.name,
-        "unresolved" if judgement.outcome == "undecided" else seen.verdict,
-        finite(fit.max_deviation),
-        finite(fit.drift) if ended else None,
-        " ".join(filter(None, [*words, judgement.message, *deviation.notes])),
-        rate=finite(fit.drift / elapsed) if elapsed and ended else None,
+        case=experiment.problem.name,
+        method=experiment.name,
+        invariant=invariant.name,
+        verdict="unresolved" if judgement.outcome == "undecided" else behaviour.verdict,
+        max_deviation=finite(fit.max_deviation),
+        drift=finite(fit.drift) if has_drift else None,
+        message=paragraph([*sentences, judgement.message, *deviation.notes]),
+        rate=finite(fit.drift / elapsed) if elapsed and has_drift else None,
         scale=finite(deviation.scale),
         dt=invariant.setting.dt,
         dt_exponent=exponent,
-        phase_error=swing.phase if swing else None,
-        amplitude_error=swing.amplitude if swing else None,
+        phase_error=oscillation.phase if oscillation else None,
+        amplitude_error=oscillation.amplitude if oscillation else None,
         deviation=outline(experiment.name, deviation.t, deviation.values),
-        jumps=list(deviation.jumps[:MOST_JUMPS]),
+        jumps=list(deviation.jumps[:MAX_STORED_JUMPS]),
         reason=judgement.reason,
     )
 
 
-def _predicted_stable(experiment: Experiment, setting: Setting) -> bool | None:
-    """Whether theory promises that a run at this setting is stable. None if it predicts nothing."""
-    theory = experiment.theory() if isinstance(experiment, HasStabilityLimit) else None
-    if not (theory and theory.predicted):
+def _is_predicted_stable(experiment: Runnable, setting: Setting) -> bool | None:
+    """Return whether theory promises a stable run at this setting, or None if it predicts nothing.
+
+    Real trials lower the predicted limit, unless the solver is at odds with the prediction.
+    """
+    if not isinstance(experiment, HasStabilityLimit):
+        return None
+    theory = experiment.theory()
+    if not theory.predicted:
         return None
     limit = 0 if theory.predicted.verdict == "never" else theory.predicted.dt / theory.agreement
-    if (found := largest_step(experiment, theory)).reason != "against-prediction":
-        tried = found.verdict != "never" and (theory.binding or setting.until is None)
-        limit = min(limit, found.critical_dt or math.inf) if tried else 0
+    measured = largest_step(experiment, theory)
+    if measured.reason != "against-prediction":
+        covers_this_span = theory.binding or setting.until is None
+        if measured.verdict == "never" or not covers_this_span:
+            return False
+        limit = min(limit, measured.critical_dt or math.inf)
     return (setting.dt or math.inf) < limit
 
 
-def _second_look(
-    experiment: Experiment,
-    invariant: Invariant,
-    run: Callable[[Setting], Run],
-    deviation: Deviation,
-    fit: DriftFit,
+def _confirm_with_longer_run(
+    experiment: Runnable, invariant: Invariant, run_at: RunAt, deviation: Deviation, fit: DriftFit
 ) -> tuple[Behaviour, DriftFit | None]:
-    """Whether it comes back is told from a longer run, if it seems to or has had few cycles."""
-    own, (start, end) = invariant.setting, deviation.t[[0, -1]]
-    # To call it bounded is to say what it will go on doing, so that is worth more work.
-    most = MOST_WORK * (LONGER_LOOK if fit.verdict == "bounded" and not invariant.promise else 1)
-    dear = LONGER_LOOK * experiment.work(run(own), own) > most
-    hidden = not fit.max_deviation > deviation.noise
-    plain = deviation.cycles >= (math.inf if fit.verdict == "bounded" else MANY_CYCLES)
-    if hidden or plain or dear:
+    """Return the invariant's behaviour, and the fit to a longer run if one decided it.
+
+    A longer run is made if the deviation seems bounded, or if the motion has had few cycles.
+    """
+    setting = invariant.setting
+    max_work = MAX_EXTRA_WORK
+    if fit.verdict == "bounded" and not invariant.promise:
+        # To call it bounded is to say what it will go on doing, so that is worth more work.
+        max_work *= LONGER_RUN_FACTOR
+    too_costly = LONGER_RUN_FACTOR * experiment.work(run_at(setting), setting) > max_work
+    above_noise = fit.max_deviation > deviation.noise
+    cycles_needed = math.inf if fit.verdict == "bounded" else MIN_DRIFT_CYCLES
+    if not above_noise or deviation.cycles >= cycles_needed or too_costly:
         return Behaviour(fit.verdict, deviation.cycles), None
-    longer = run(replace(own, until=start + LONGER_LOOK * (end - start)))
-    further = invariant.deviation(longer)
-    later = classify_drift(further)
-    if longer.status not in COMPLETED or later.verdict in ("unresolved", "conserved"):
-        return Behaviour(fit.verdict, 0), None
-    both_drift = {later.verdict, fit.verdict} <= {*DRIFTS}
-    return Behaviour(fit.verdict if both_drift else later.verdict, further.cycles), later
+
+    start, end = deviation.t[[0, -1]]
+    longer_run = run_at(replace(setting, until=start + LONGER_RUN_FACTOR * (end - start)))
+    longer_deviation = invariant.deviation(longer_run)
+    longer_fit = classify_drift(longer_deviation)
+    if longer_run.status not in COMPLETED or longer_fit.verdict in ("unresolved", "conserved"):
+        return Behaviour(fit.verdict, cycles=0), None
+    both_drift = fit.verdict in DRIFTING and longer_fit.verdict in DRIFTING
+    verdict = fit.verdict if both_drift else longer_fit.verdict
+    return Behaviour(verdict, longer_deviation.cycles), longer_fit
 
 
-def _scaling(experiment: Experiment, invariant: Invariant) -> tuple[float | None, Judgement | None]:
-    """The power of dt that the deviation goes as, and the judgement on that if it is conclusive.
+def _measure_dt_exponent(
+    experiment: Runnable, invariant: Invariant
+) -> tuple[float | None, Judgement | None]:
+    """Return the power of dt that the deviation goes as, and any conclusive judgement on that.
 
     The runs are long and few can be afforded, so a power that has not settled is only measured.
     """
-    if not (axis := invariant.refinement):
+    axis = invariant.refinement
+    if not axis:
         return None, None
 
-    def largest(run: Run, dt: float) -> Sample:
+    def largest_deviation(run: Run, dt: float) -> Sample:
         deviation = invariant.deviation(run)
         return Sample.of(run, dt, classify_drift(deviation).max_deviation, deviation.noise)
 
     if isinstance(axis.ladder, Halving):
-        axis = replace(axis, ladder=replace(axis.ladder, most_work=MOST_WORK))
-    ladder = refine(experiment, axis, largest, routine=0)
-    seen, usable = ladder.seen, [x for x in ladder.samples if not exclusion(x)][-2:]
-    exponent, claimed = seen.order, seen.expected_order
-    if exponent is None and len(usable) == 2:
-        coarse, fine = usable
+        axis = replace(axis, ladder=replace(axis.ladder, most_work=MAX_EXTRA_WORK))
+    ladder = refine(experiment, axis, largest_deviation, routine_work=0)
+    judgement = ladder.judgement
+    exponent = judgement.order
+    usable = [sample for sample in ladder.samples if not why_excluded(sample)]
+    if exponent is None and len(usable) >= 2:
+        coarse, fine = usable[-2:]
         exponent = math.log(coarse.error / fine.error, coarse.level.h / fine.level.h)
-    if claimed and seen.passed and seen.order:
-        return exponent, replace(seen, message=f"That bears out its order, {claimed:g}.")
-    if claimed and seen.settled and seen.verdict in ("lower", "stalled"):
-        return exponent, replace(seen, message=f"It should fall at order {claimed:g}.")
+
+    claimed = judgement.expected_order
+    if claimed and judgement.passed and judgement.order:
+        return exponent, replace(judgement, message=drift_sentences.falls_at_order(claimed))
+    if claimed and judgement.settled and judgement.verdict in ("lower", "stalled"):
+        return exponent, replace(judgement, message=drift_sentences.should_fall_at_order(claimed))
     return exponent, None
 
 
-def _from_longer_run(later: DriftFit) -> str:
-    said = f"A run {LONGER_LOOK} times as long shows that it is {later.verdict}"
-    if later.verdict not in DRIFTS:
-        return f"{said}."
-    return f"{said}: by then it {'gains' if later.drift > 0 else 'loses'} {abs(later.drift):.3g}."
-
-
-def _of_jumps(jumps: Sequence[Jump]) -> str:
-    listed = ", ".join(f"{jump.size:+.3g} at t = {jump.t:.4g}" for jump in jumps[:3])
-    more = f", and {len(jumps) - 3:,} more times" * (len(jumps) > 3)
-    said = f"Apart from that it jumps, as at a potential's cut-off, by {listed}{more}."
-    return said * bool(jumps)
-
-
-def _summary(seen: Behaviour, fit: DriftFit, deviation: Deviation, exponent: float | None) -> str:
+def _describe(
+    behaviour: Behaviour, fit: DriftFit, deviation: Deviation, exponent: float | None
+) -> str:
+    """Choose the sentence that says what the invariant did in the run that was asked for."""
     if fit.verdict == "conserved":
-        return f"Conserved but for round-off (within {max(fit.max_deviation, 1e-16):.0e})."
-    if "bounded" in (fit.verdict, seen.verdict):
-        text = f"It stays between {deviation.values.min():+.3g} and {deviation.values.max():+.3g}"
-    else:
-        text = f"It {'gains' if fit.drift > 0 else 'loses'} {abs(fit.drift):.3g}"
-    text += f" of {deviation.of}"
+        return drift_sentences.conserved(fit.max_deviation)
     if exponent is None:
-        return f"{text}."
-    if abs(exponent) < STALLED:
-        return f"{text}; a smaller dt leaves that as it is."
-    return f"{text}; at small steps this goes as dt to the power {exponent:.1f}."
+        scaling = None
+    elif abs(exponent) < STALLED:
+        scaling = drift_sentences.independent_of_step()
+    else:
+        scaling = drift_sentences.scales_with_step(exponent)
+    if "bounded" in (fit.verdict, behaviour.verdict):
+        lowest, highest = deviation.values.min(), deviation.values.max()
+        return drift_sentences.stays_between(lowest, highest, deviation.of, scaling)
+    return drift_sentences.changes_by(fit.drift, deviation.of, scaling)

@@ -1,4 +1,4 @@
-"""Running jobs: here, in a pool of processes, or on a Dask cluster."""
+"""Runs jobs in this process, in a pool of processes, or on a Dask cluster."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,90 +11,101 @@ from testbench.base.pool import pool_size, process_pool
 from testbench.base.progress import Progress
 from testbench.results.records import CaseResult
 from testbench.studies import finished
-from testbench.studies.cluster import connected
+from testbench.studies.cluster import connect
 from testbench.studies.finished import Finished
 
-WORTH_A_PROCESS = 2.0
-"""Seconds of work. A process takes about one to start."""
+MIN_SECONDS_PER_PROCESS = 2.0
+"""A process takes about a second to start, so it must have this much work to be worth it."""
 
 
 @dataclass(frozen=True)
 class Workers:
+    """Where jobs are run, and whether finished jobs are cached."""
+
     jobs: int | None = 1
-    """None for as many of this machine's cores as the work can keep busy."""
+    """The number of processes, or None for as many cores as the work can keep busy."""
     scheduler: str | None = None
+    """The address of a Dask scheduler, to use in place of local processes."""
     fresh: bool = False
-    """Run everything again, even what has been finished before."""
-    keeps: bool = True
-    """Keep each finished job for a later study."""
+    """Whether to run everything again, even what has been finished before."""
+    cache_results: bool = True
+    """Whether to keep each finished job for a later study."""
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"jobs is {self.jobs}; give 1 or more.")
 
 
-AFRESH = Workers(fresh=True, keeps=False)
+AFRESH = Workers(fresh=True, cache_results=False)
+"""These workers run everything in this process, and neither read nor write the cache of jobs."""
 
 
 def execute(jobs: Sequence[Job], workers: Workers, progress: Progress) -> list[Finished]:
-    """Each job's result, in order."""
+    """Return each job's result, in order. A job that can't travel is run in this process."""
     results = {} if workers.fresh else dict(finished.recall(jobs))
     missing = {i: job for i, job in enumerate(jobs) if i not in results}
-    total, done = sum(job.seconds for job in missing.values()) or 1, 0.0
+    total_seconds = sum(job.seconds for job in missing.values()) or 1
+    seconds_done = 0.0
 
-    def keep(i: int, result: Finished) -> None:
-        nonlocal done
-        if workers.keeps:
+    def record(i: int, result: Finished) -> None:
+        nonlocal seconds_done
+        if workers.cache_results:
             finished.keep(jobs[i], result)
         results[i] = result
-        done += jobs[i].seconds
-        progress(jobs[i].label, done / total)
+        seconds_done += jobs[i].seconds
+        progress(jobs[i].label, seconds_done / total_seconds)
 
-    shared = {i: job for i, job in missing.items() if job.portable}
+    portable_jobs = {i: job for i, job in missing.items() if job.portable}
     if workers.scheduler:
-        with connected(workers.scheduler) as cluster:
-            for i, result in cluster.run(shared):
-                keep(i, Finished(result, crowded=True))
-    elif (size := _processes(workers, [job.seconds for job in shared.values()])) > 1:
+        with connect(workers.scheduler) as cluster:
+            for i, result in cluster.run(portable_jobs):
+                record(i, Finished(result, crowded=True))
+    elif (size := _count_processes(workers, [job.seconds for job in portable_jobs.values()])) > 1:
         with process_pool(size) as pool:
-            for i, result in _from_both_ends(shared, pool.submit, size):
-                keep(i, Finished(result, crowded=True))
+            for i, result in _run_in_pool(portable_jobs, pool.submit, size):
+                record(i, Finished(result, crowded=True))
     for i, job in missing.items():
         if i not in results:
-            progress(job.label, done / total)
-            keep(i, Finished(job.function(*job.args), crowded=False))
+            progress(job.label, seconds_done / total_seconds)
+            record(i, Finished(job.function(*job.args), crowded=False))
     return [results[i] for i in range(len(jobs))]
 
 
-def _processes(workers: Workers, seconds: list[float]) -> int:
-    """However many there are, the work lasts as long as its longest job."""
-    worthwhile = sum(seconds) / max([WORTH_A_PROCESS, *seconds])
+def _count_processes(workers: Workers, seconds: list[float]) -> int:
+    """Return how many processes jobs of these durations can keep busy.
+
+    However many there are, the work lasts as long as its longest job.
+    """
+    worthwhile = sum(seconds) / max([MIN_SECONDS_PER_PROCESS, *seconds])
     return min(pool_size(workers.jobs, worthwhile), len(seconds))
 
 
-def _from_both_ends(
+def _run_in_pool(
     jobs: dict[int, Job], submit: Callable[..., Future[CaseResult]], size: int
 ) -> Iterator[tuple[int, CaseResult]]:
-    """Half the processes take the longest job that is left, so that none is left for the end.
+    """Yield each job's key and result as it finishes, with `size` jobs running at a time.
 
-    The others take them in order. The two halves then compile different code at the same time,
-    and a process that has a case's reference in hand stays with that case.
+    Half of the processes take the longest job that is left, so that none is left for the end. The
+    others take the jobs in order. The two halves then compile different code at the same time, and
+    a process that has a case's reference in hand stays with that case.
     """
-    waiting, running = dict(jobs), {}
-    ends = deque(sorted(jobs, key=lambda i: (-jobs[i].seconds, -i))), deque(jobs)
+    waiting = dict(jobs)
+    running: dict[Future[CaseResult], tuple[int, deque[int]]] = {}
+    longest_first = deque(sorted(jobs, key=lambda i: (-jobs[i].seconds, -i)))
+    in_order = deque(jobs)
 
-    def start(end: deque[int]) -> None:
-        while end and end[0] not in waiting:
-            end.popleft()
-        if end:
-            job = waiting.pop(end[0])
-            running[submit(job.function, *job.args)] = end[0], end
+    def start_next(queue: deque[int]) -> None:
+        while queue and queue[0] not in waiting:
+            queue.popleft()
+        if queue:
+            job = waiting.pop(queue[0])
+            running[submit(job.function, *job.args)] = queue[0], queue
 
-    for place in range(size):
-        start(ends[place % 2])
+    for process in range(size):
+        start_next(longest_first if process % 2 == 0 else in_order)
     while running:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            i, end = running.pop(future)
+            i, queue = running.pop(future)
             result = future.result()
-            start(end)
+            start_next(queue)
             yield i, result

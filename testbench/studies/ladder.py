@@ -1,12 +1,12 @@
-"""Runs at ever smaller steps, spacings or tolerances, until they have told all that they can.
+"""Makes runs at ever smaller steps, spacings or tolerances, until more would add nothing.
 
 A ladder goes down to the floor where it can afford to, and does not stop at the first good slope:
 a slightly wrong method looks right until its small error of low order comes out from under the
-rest. It counts work, not time, so a verdict is the same on every machine.
+rest. A ladder counts work, not time, so a verdict is the same on every machine.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,58 +14,72 @@ import numpy as np
 from testbench.analysis.distances import of_ladder
 from testbench.analysis.judge import decide
 from testbench.analysis.judge.samples import finest_usable
-from testbench.analysis.judge.thresholds import ENOUGH_TOLERANCES, MIN_RUNS, SHARP
-from testbench.contracts import Axis, Experiment, Halving, Judgement, Run, Sample
+from testbench.analysis.judge.thresholds import (
+    MIN_RUNS,
+    MIN_TOLERANCE_RUNS,
+    SETTLED_ORDER_TOLERANCE,
+)
+from testbench.contracts import Axis, Halving, Judgement, Run, Sample
+from testbench.studies.protocols import Runnable
 
-TIGHTEST = 1e-13
-"""A tolerance. Below it, error estimates are mostly round-off."""
-MOST_RUNS = 40
-"""By then a step is lost in the round-off of the time."""
-HOPELESS = ("crashed", "stops-short")
+MIN_TOLERANCE = 1e-13
+"""Below this tolerance, error estimates are mostly round-off."""
+MAX_RUNS = 40
+"""After this many halvings, a step is lost in the round-off of the time."""
+CRASH_REASONS = ("crashed", "stops-short")
 """A program may crash at a step too large for it, but not at three steps in a row."""
-STUCK = 6
-"""An error that is the same to three digits for so many runs is not going to fall."""
+MAX_UNCHANGED_RUNS = 6
+"""An error that is the same to three digits for this many runs is not going to fall."""
+MAX_FILL_IN_PASSES = 2
+"""Runs are added between those just above the floor up to this many times."""
+
+Measure = Callable[[Run, float], Sample]
+"""A function that gives the sample of a run at some h."""
 
 
 class Ladder:
-    def __init__(
-        self, experiment: Experiment, axis: Axis, measure: Callable[[Run, float], Sample]
-    ) -> None:
-        self.experiment, self.axis, self.measure = experiment, axis, measure
+    """The runs that have been made along one axis of an experiment, and their samples."""
+
+    def __init__(self, experiment: Runnable, axis: Axis, measure: Measure) -> None:
+        self.experiment = experiment
+        self.axis = axis
+        self.measure = measure
         self._runs: dict[float, Run] = {}
-        self._measured: dict[float, Sample] = {}
+        self._samples: dict[float, Sample] = {}
 
     def add(self, h: float) -> None:
+        """Make and measure the run at `h`, unless the ladder has it already."""
         if h not in self._runs:
             self._runs[h] = self.experiment.run(self.axis.at(h))
-            self._measured[h] = self.measure(self._runs[h], h)
+            self._samples[h] = self.measure(self._runs[h], h)
 
     @property
     def runs(self) -> dict[float, Run]:
-        """Coarsest first, like `samples`."""
+        """The runs by their h, coarsest first."""
         return dict(sorted(self._runs.items(), reverse=True))
 
     @property
     def samples(self) -> list[Sample]:
+        """The samples, coarsest first. If errors are distances, the finest run has none."""
         runs = self.runs
-        return of_ladder(self.axis, list(runs.values()), [self._measured[h] for h in runs])
+        return of_ladder(self.axis, list(runs.values()), [self._samples[h] for h in runs])
 
     @property
-    def seen(self) -> Judgement:
-        """What the errors say by themselves."""
+    def judgement(self) -> Judgement:
+        """What the errors say by themselves, with no other evidence."""
         return decide(self.samples, self.axis.claim)
 
 
 def refine(
-    experiment: Experiment,
-    axis: Axis,
-    measure: Callable[[Run, float], Sample] | None = None,
-    routine: float = 1,
+    experiment: Runnable, axis: Axis, measure: Measure | None = None, routine_work: float = 1
 ) -> Ladder:
-    """Even a settled ladder goes on to runs of `routine` work. `measure` replaces the error."""
+    """Make the runs of an axis. `measure` replaces the experiment's own measure of the error.
+
+    Even a ladder whose order has settled goes on to runs that cost up to `routine_work`.
+    """
     ladder = Ladder(experiment, axis, measure or experiment.measure)
     if isinstance(axis.ladder, Halving):
-        _extend(ladder, axis.ladder, routine)
+        _extend(ladder, axis.ladder, routine_work)
         _fill_in(ladder, axis.ladder.span)
     else:
         for h in axis.ladder:
@@ -73,54 +87,92 @@ def refine(
     return ladder
 
 
-def _extend(ladder: Ladder, halving: Halving, routine: float) -> None:
-    axis, h = ladder.axis, halving.coarsest
-    for _ in range(MOST_RUNS):
+def _extend(ladder: Ladder, halving: Halving, routine_work: float) -> None:
+    """Add ever finer runs, until they reach the floor, settle, or cost too much."""
+    axis = ladder.axis
+    h = halving.coarsest
+    for _ in range(MAX_RUNS):
         ladder.add(h)
-        samples, next_work = ladder.samples, 2 * ladder.experiment.work(ladder.runs[h], axis.at(h))
-        enough = len(samples) > MIN_RUNS
-        if enough and all(sample.at_floor for sample in samples[-2:]):
-            count = round(halving.span / h)
-            if not count or count % 2 or not all(sample.at_floor for sample in samples):
+        samples = ladder.samples
+        next_work = 2 * ladder.experiment.work(ladder.runs[h], axis.at(h))
+        if len(samples) > MIN_RUNS and all(sample.at_floor for sample in samples[-2:]):
+            steps = round(halving.span / h)
+            if not steps or steps % 2 or not all(sample.at_floor for sample in samples):
                 return
             # Errors can vanish on one family of grids by symmetry, so try an unrelated one.
-            h = halving.span / (24 * count + 37)
+            h = halving.span / (24 * steps + 37)
             continue
-        settled = len(samples) > MIN_RUNS + 1 and next_work > routine and ladder.seen.settled
-        settled = settled and not halving.goes_on(ladder.runs, ladder.seen)
-        one_short = len(finest_usable(samples)) == MIN_RUNS - 1  # worth twice the allowance
-        dear = next_work > halving.most_work * (1 + one_short) and (enough or next_work == math.inf)
-        h = float(f"{h / 10:.12g}") if axis.name == "tolerance" else h / 2
-        if settled or dear or _hopeless(samples) or (axis.name == "tolerance" and h < TIGHTEST):
+
+        may_stop = len(samples) > MIN_RUNS + 1 and next_work > routine_work
+        if may_stop and _has_settled(ladder, halving):
             return
+        if _is_too_costly(samples, next_work, halving.most_work) or _is_hopeless(samples):
+            return
+        if axis.name == "tolerance":
+            h = float(f"{h / 10:.12g}")
+            if h < MIN_TOLERANCE:
+                return
+        else:
+            h /= 2
 
 
-def _hopeless(samples: list[Sample]) -> bool:
-    if sum(bool(x.unusable and x.unusable.reason in HOPELESS) for x in samples[-3:]) == 3:
+def _has_settled(ladder: Ladder, halving: Halving) -> bool:
+    """Return whether the order has settled, and the experiment asks for no finer runs."""
+    judgement = ladder.judgement
+    return judgement.settled and not halving.goes_on(ladder.runs, judgement)
+
+
+def _is_too_costly(samples: Sequence[Sample], next_work: float, max_work: float) -> bool:
+    """Return whether the next run costs more than it is worth.
+
+    A ladder's first runs are made at any finite cost, and a run that would make a fit possible is
+    worth twice the allowance.
+    """
+    if len(samples) <= MIN_RUNS and next_work != math.inf:
+        return False
+    one_run_short = len(finest_usable(samples)) == MIN_RUNS - 1
+    return next_work > (2 * max_work if one_run_short else max_work)
+
+
+def _is_hopeless(samples: Sequence[Sample]) -> bool:
+    """Return whether the last three runs crashed, or the error has long stopped changing."""
+    if len(samples) >= 3 and all(_crashed(sample) for sample in samples[-3:]):
         return True
+    if len(samples) <= 2 * MAX_UNCHANGED_RUNS:
+        return False
+    errors = [sample.error for sample in samples[-MAX_UNCHANGED_RUNS:]]
     # An error of 1 is different: that is a solution damped away, which a finer step brings back.
-    errors = [sample.error for sample in samples[-STUCK:]]
-    late = len(samples) > 2 * STUCK
-    return late and np.ptp(errors) < 1e-3 * errors[-1] and abs(errors[-1] - 1) > 0.01
+    return np.ptp(errors) < 1e-3 * errors[-1] and abs(errors[-1] - 1) > 0.01
+
+
+def _crashed(sample: Sample) -> bool:
+    return sample.unusable is not None and sample.unusable.reason in CRASH_REASONS
 
 
 def _fill_in(ladder: Ladder, span: float) -> None:
-    """A high order, or a high floor, leaves few runs between the two ends."""
-    for _ in range(0 if ladder.axis.distance else 2):
+    """Add runs between those just above the floor, of which a high order or floor leaves few."""
+    if ladder.axis.distance:
+        return
+    for _ in range(MAX_FILL_IN_PASSES):
         samples = ladder.samples
-        if not samples[-1].at_floor or _is_sharp(ladder.seen, ladder.axis):
+        if not samples[-1].at_floor or _is_well_resolved(ladder.judgement, ladder.axis):
             return
-        above = [x.level.h for x in samples if not x.at_floor][-MIN_RUNS:]
-        below = [x.level.h for x in samples if above and x.level.h < above[-1]][:1]
-        for coarse, fine in pairwise(above + below):
+        above_floor = [sample.level.h for sample in samples if not sample.at_floor][-MIN_RUNS:]
+        if not above_floor:
+            return
+        finer = [sample.level.h for sample in samples if sample.level.h < above_floor[-1]]
+        for coarse, fine in pairwise(above_floor + finer[:1]):
             between = math.sqrt(coarse * fine)
             ladder.add(span / round(span / between) if span else between)
 
 
-def _is_sharp(seen: Judgement, axis: Axis) -> bool:
-    """Whether runs in between would add little."""
-    used, order = sum(level.used for level in seen.levels), seen.order or 0
+def _is_well_resolved(judgement: Judgement, axis: Axis) -> bool:
+    """Return whether runs in between the present ones would add little."""
+    used = sum(level.used for level in judgement.levels)
     if axis.name == "tolerance":
-        return used >= ENOUGH_TOLERANCES or seen.verdict == "exact"
-    whole = abs(order - round(order)) <= SHARP * max(1, order)
-    return (seen.passed and whole) or (used >= 2 * MIN_RUNS and seen.outcome != "undecided")
+        return used >= MIN_TOLERANCE_RUNS or judgement.verdict == "exact"
+    order = judgement.order or 0
+    is_whole = abs(order - round(order)) <= SETTLED_ORDER_TOLERANCE * max(1, order)
+    if judgement.passed and is_whole:
+        return True
+    return used >= 2 * MIN_RUNS and judgement.outcome != "undecided"

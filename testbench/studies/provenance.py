@@ -1,4 +1,4 @@
-"""What a reader needs to reproduce a study."""
+"""Records what a reader needs to reproduce a study."""
 
 import os
 import platform
@@ -11,9 +11,11 @@ from pathlib import Path
 import testbench
 
 LIBRARIES = ("numpy", "scipy", "numba")
+"""Results depend on the versions of these libraries."""
 
 
 def provenance(command: str) -> dict[str, str]:
+    """Return the date, versions, hardware, commit and command, without any that is empty."""
     versions = [f"testbench {testbench.__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {metadata.version(name)}" for name in LIBRARIES]
     facts = {
@@ -27,6 +29,7 @@ def provenance(command: str) -> dict[str, str]:
 
 
 def hardware() -> str:
+    """Return the processor, the number of cores and the operating system, in one line."""
     processor = platform.processor() or platform.machine()
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
@@ -35,9 +38,9 @@ def hardware() -> str:
 
 
 def _commit() -> str:
-    """Of the repository that the study is run in, which is where the user's cases are."""
+    """Return the commit of the current directory's repository, where the user's cases are."""
     command = ["git", "--no-optional-locks", "describe", "--always", "--dirty", "--abbrev=12"]
     with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
-        return done.stdout.strip()
+        process = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
+        return process.stdout.strip()
     return "not run in a git repository"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -22,8 +22,8 @@ from testbench.problems.sph.case import SphCase
 from testbench.readers.grids import zones_in
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
-from testbench.studies.dossier import TITLE
-from testbench.studies.grids import grid_result, names_in, study_grids
+from testbench.studies.dossier import COMBINED_TITLE
+from testbench.studies.grids import claimable_names, grid_result, study_grids
 from testbench.usercode.cases import load
 from testbench.usercode.loading import is_python
 from testbench.usercode.program import Program
@@ -31,6 +31,8 @@ from testbench.usercode.steppers.methods import user_method
 
 
 class CaseEntry(Choices):
+    """The keys of a recipe's entry that runs solvers on a case."""
+
     case: str
     until: Number | None = None
     parameters: dict[str, Number] = Field(default_factory=dict)
@@ -42,7 +44,7 @@ class CaseEntry(Choices):
 
 
 class Entry(CaseEntry):
-    """A report also takes what the gate can't run again, or run on a case."""
+    """The keys of any entry: also saved tables, a stepper on the battery, or a grid study."""
 
     case: str = ""
     tables: list[str] = Field(default_factory=list)
@@ -52,11 +54,14 @@ class Entry(CaseEntry):
     column: dict[str, str] = Field(default_factory=dict)
 
 
-def as_entry(value: Any) -> Any:
+def as_entry(value: object) -> object:
+    """Expand an entry that is only the name of a case into a table."""
     return {"case": value} if isinstance(value, str) else value
 
 
 class RecipeFile(Choices):
+    """The keys of a recipe's file. Its choices hold for every entry that does not make its own."""
+
     title: str = ""
     author: str = ""
     cases: Annotated[
@@ -65,44 +70,59 @@ class RecipeFile(Choices):
 
 
 @dataclass(frozen=True)
-class Apart:
+class StandaloneEntry:
     """An entry that has no case: a stepper on the battery, or a grid study."""
 
     name: str
     version: str
     study: Callable[[Progress], list[CaseResult]]
+    """Runs the entry, and returns its results."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A recipe that has been read and checked, and is ready to run."""
+
     title: str
     requests: list[Request]
-    apart: list[Apart] = field(default_factory=list)
+    """The entries that have a case."""
+    apart: list[StandaloneEntry] = field(default_factory=list)
+    """The entries that have no case."""
     author: str = ""
 
 
 @cache
 def built_in_recipes() -> dict[str, Path]:
+    """Return the path of each recipe that comes with the testbench, by name."""
     files = sorted(shipped("reports").glob("*.toml"))
     return {path.stem: path for path in files if "cases" in read_toml(path)}
 
 
 def gather(names: Sequence[str | os.PathLike[str] | AnyCase], full: bool) -> Recipe:
-    """One recipe from any mix of cases and recipes. With none, the core or all built-in cases."""
+    """Make one recipe from any mix of cases and recipes.
+
+    With none, it is the core recipe or, if `full`, every built-in case.
+    """
     if not names and full:
-        core = load_recipe(built_in_recipes()["core"]).requests
-        rest = [name for name in built_in_cases() if name not in [each.case.name for each in core]]
-        return Recipe(
-            "Every built-in case", core + [Request(load(x)) for x in rest if not is_field(x)]
-        )
-    parts = [_case_or_recipe(name) for name in names or ["core"]]
+        return _every_built_in_case()
+    parts = [_load_case_or_recipe(name) for name in names or ["core"]]
+    title = parts[0].title if len(parts) == 1 else COMBINED_TITLE
     requests = [request for part in parts for request in part.requests]
-    apart = [each for part in parts for each in part.apart]
+    standalone_entries = [entry for part in parts for entry in part.apart]
     author = ", ".join(dict.fromkeys(part.author for part in parts if part.author))
-    return Recipe(parts[0].title if len(parts) == 1 else TITLE, requests, apart, author)
+    return Recipe(title, requests, standalone_entries, author)
 
 
-def _case_or_recipe(name: str | os.PathLike[str] | AnyCase) -> Recipe:
+def _every_built_in_case() -> Recipe:
+    """Return the core recipe, followed by every other built-in case that is not a field."""
+    core = load_recipe(built_in_recipes()["core"]).requests
+    in_core = {request.case.name for request in core}
+    others = [name for name in built_in_cases() if name not in in_core and not is_field(name)]
+    return Recipe("Every built-in case", core + [Request(load(name)) for name in others])
+
+
+def _load_case_or_recipe(name: str | os.PathLike[str] | AnyCase) -> Recipe:
+    """Load a recipe, or make one of a single case. A TOML file with `cases` is a recipe."""
     if isinstance(name, AnyCase):
         return Recipe(name.title, [Request(name.afresh() if isinstance(name, OdeCase) else name)])
     if not is_python(name) and (text := os.fspath(name)) not in built_in_cases():
@@ -112,10 +132,11 @@ def _case_or_recipe(name: str | os.PathLike[str] | AnyCase) -> Recipe:
             raise InputError(f"unknown case or recipe '{text}'. {suggest(text, known)}")
         if any(key.lower() == "cases" for key in read_toml(path)):
             return load_recipe(path)
-    return _case_or_recipe(load(name))
+    return _load_case_or_recipe(load(name))
 
 
 def load_recipe(path: Path) -> Recipe:
+    """Read and check a recipe's file, and load the cases and solvers that it names."""
     table = read_toml(path)
     with located(path):
         file = validate(RecipeFile, table)
@@ -126,11 +147,12 @@ def load_recipe(path: Path) -> Recipe:
                 if entry.case:
                     recipe.requests.append(on_a_case(file, entry, path.parent))
                 else:
-                    recipe.apart.append(_apart(file, entry, path.parent))
+                    recipe.apart.append(_standalone_entry(file, entry, path.parent))
     return recipe
 
 
 def require_one_subject(entry: Entry) -> None:
+    """Refuse an entry that names two things to study, or none, or has keys that can't apply."""
     given = [key for key in ("command", "tables", "stepper", "grids") if getattr(entry, key)]
     if len(given) > 1:
         raise InputError(f"has both {given[0]} and {given[1]}. Give each an entry of its own.")
@@ -138,70 +160,79 @@ def require_one_subject(entry: Entry) -> None:
         raise InputError("grids and dimensions take no case. Give them an entry of their own.")
     if not (entry.case or entry.stepper or entry.grids):
         raise InputError("case: is missing. Only a stepper or grids can do without one.")
-    takes = {
-        "name",
-        "version",
-        "order",
-        *given,
-        *["form", "within", "timeout", "skip"] * bool(entry.stepper),
-        *["dimensions", "column"] * bool(entry.grids),
-    }
-    for key in sorted(entry.model_fields_set - takes) if not entry.case else ():
-        raise InputError(f"{key}: is for an entry with a case. Remove it.")
+    if entry.case:
+        return
+    allowed = {"name", "version", "order", *given}
+    if entry.stepper:
+        allowed |= {"form", "within", "timeout", "skip"}
+    if entry.grids:
+        allowed |= {"dimensions", "column"}
+    if misplaced := entry.model_fields_set - allowed:
+        raise InputError(f"{min(misplaced)}: is for an entry with a case. Remove it.")
 
 
-def _file(folder: Path, name: str) -> Path:
+def _path_in(folder: Path, name: str) -> Path:
+    """Return the path of a file that a recipe names, with either kind of slash."""
     return folder / name.replace("\\", "/")
 
 
 def on_a_case(file: RecipeFile, entry: Entry, folder: Path) -> Request:
+    """Return the request of an entry that has a case. `folder` is that of the recipe."""
     if entry.stepper:
         entry = entry.model_copy(update={"methods": [*(entry.methods or []), entry.stepper]})
-    request = request_of(file, entry, folder)
+    request = _build_request(file, entry, folder)
     if not entry.tables:
         return request
-    choices = request.choices.model_copy(
-        update={"methods": entry.methods and request.choices.methods}
-    )
-    return replace(request, choices=choices, tables=[_file(folder, x) for x in entry.tables])
+    # Tables get only the entry's own methods. The recipe's are for its other entries.
+    methods = request.choices.methods if entry.methods else entry.methods
+    choices = request.choices.model_copy(update={"methods": methods})
+    tables = [_path_in(folder, name) for name in entry.tables]
+    return replace(request, choices=choices, tables=tables)
 
 
-def _apart(file: RecipeFile, entry: Entry, folder: Path) -> Apart:
-    """Its file is read now, so that a fault in it is found before anything runs."""
+def _standalone_entry(file: RecipeFile, entry: Entry, folder: Path) -> StandaloneEntry:
+    """Prepare an entry that has no case.
+
+    Its file is read now, so that a fault in it is found before anything runs.
+    """
     if entry.grids:
-        path = _file(folder, entry.grids)
+        path = _path_in(folder, entry.grids)
         zones = zones_in(path, entry.dimensions, entry.column)
-        found = study_grids(zones, entry.order or _shared(file, names_in(zones)))
-        result = grid_result(found, entry.name or path.name)
-        return Apart(result.name, entry.version, lambda progress: [result])
+        findings = study_grids(
+            zones, entry.order or _recipe_wide_orders(file, claimable_names(zones))
+        )
+        result = grid_result(findings, entry.name or path.name)
+        return StandaloneEntry(result.name, entry.version, lambda progress: [result])
     method, choices = for_the_battery(file, entry, folder)
-    return Apart(
+    return StandaloneEntry(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
 
 
 def for_the_battery(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Method, Choices]:
-    """The stepper of an entry that has no case, and what is claimed for it."""
-    method = user_method(beside(folder, entry.stepper), entry.form, entry.timeout)
+    """Return the stepper of an entry that has no case, and what is claimed for it."""
+    method = user_method(_resolve_name(folder, entry.stepper), entry.form, entry.timeout)
     method = replace(method, name=entry.name or method.name)
-    order = entry.order or _shared(file, [method.name])
+    order = entry.order or _recipe_wide_orders(file, [method.name])
     return method, Choices(
         studies=["convergence"], order=order, within=entry.within, skip=entry.skip
     )
 
 
-def _shared(file: RecipeFile, names: Sequence[str]) -> dict[str, float]:
-    return {key: x for key, x in orders_of(file.order).items() if key in (UNNAMED, *names)}
+def _recipe_wide_orders(file: RecipeFile, names: Sequence[str]) -> dict[str, float]:
+    """Return the orders that the recipe claims for any of these names, or with no name."""
+    return {key: order for key, order in orders_of(file.order).items() if key in (UNNAMED, *names)}
 
 
-def beside(folder: Path, name: str) -> str:
-    """A file that a recipe names is found from its folder; a built-in name is left alone."""
+def _resolve_name(folder: Path, name: str) -> str:
+    """Return the path of a file in the recipe's folder, or a built-in name as it is."""
     is_file = name.lower().endswith(".toml") or ".py:" in name
-    return str(_file(folder, name)) if is_file else name
+    return str(_path_in(folder, name)) if is_file else name
 
 
-def request_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
-    case = load(beside(folder, entry.case)).with_parameters(entry.parameters)
+def _build_request(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
+    """Load an entry's case, and lay the entry's choices over those of the recipe."""
+    case = load(_resolve_name(folder, entry.case)).with_parameters(entry.parameters)
     if not isinstance(case, SphCase):
         case = case.ending_at(entry.until)
     elif entry.until is not None:
@@ -212,12 +243,18 @@ def request_of(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
         for key in source.model_fields_set & Choices.model_fields.keys()
     }
     if "methods" in chosen:
-        chosen["methods"] = [beside(folder, name) for name in chosen["methods"]]
-    labels: Any = {"name": entry.name, "version": entry.version, "scenario": entry.scenario}
-    labels["timeout"] = entry.timeout
-    if entry.command is None:
-        return Request(case, Choices.model_validate(chosen), **labels)
-    if entry.methods is None:  # the recipe's own methods are for its other entries
-        chosen.pop("methods", None)
-    program, choices = Program.of(entry.command, entry.timeout, folder), Choices(**chosen)
-    return Request(case, choices, program=program, **labels)
+        chosen["methods"] = [_resolve_name(folder, name) for name in chosen["methods"]]
+    program = None
+    if entry.command is not None:
+        program = Program.of(entry.command, entry.timeout, folder)
+        if entry.methods is None:  # The recipe's own methods are for its other entries.
+            chosen.pop("methods", None)
+    return Request(
+        case,
+        Choices.model_validate(chosen),
+        program=program,
+        name=entry.name,
+        version=entry.version,
+        scenario=entry.scenario,
+        timeout=entry.timeout,
+    )

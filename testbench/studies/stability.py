@@ -1,162 +1,170 @@
-"""The largest step at which real runs stay bounded. Linear theory proposes, and trials decide."""
+"""Finds the largest step at which real runs stay bounded.
+
+Linear theory proposes a limit, and trial runs decide it.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from testbench.analysis.growth import find_limit
 from testbench.analysis.judge import Prediction, decide
-from testbench.contracts import (
-    Evidence,
-    Experiment,
-    Growth,
-    Limit,
-    Note,
-    Obstacle,
-    Run,
-    Scan,
-    Setting,
-    Theory,
-)
+from testbench.contracts import Evidence, Growth, Limit, Note, Obstacle, Run, Scan, Setting, Theory
 from testbench.results.exhibits import Series, series
 from testbench.results.records import Cause, Stability
+from testbench.sentences import stability as stability_sentences
+from testbench.sentences.stability import StepLimit
+from testbench.studies.protocols import Runnable, StabilityExperiment
 
-ACCURATE = 0.01
-"""The error up to which a step is called accurate."""
-NEAR = 1.5
-"""A short run may outlast its stability limit by this factor, and the limit still stands."""
-_CAUSES: dict[Cause, str] = {
-    "transient-growth": "disturbances grow large before they decay",
-    "varying-coefficients": "the coefficients vary in time",
-    "nonlinearity": "the equations are nonlinear",
-    "span": "what linear theory finds is too brief or too slight to tell within the span",
-    "trials": "there is no other way to tell",
-}
+MAX_ACCURATE_ERROR = 0.01
+"""A step is called accurate if its error is at most this."""
+MAX_TRIAL_OVERSHOOT = 1.5
+"""A short run may outlast its linear stability limit by this factor, and the limit still stands."""
 
 
-def stability(experiment: Any) -> Iterator[tuple[Stability, dict[Setting, Run]]]:
-    """The experiment also `HasStabilityLimit`."""
+def stability(experiment: StabilityExperiment) -> Iterator[tuple[Stability, dict[Setting, Run]]]:
+    """Yield the one finding on an experiment's stability. Its trial runs are not kept."""
     theory = experiment.theory()
     yield largest_step(experiment, theory, theory.evidence()), {}
 
 
-def largest_step(experiment: Any, theory: Theory, evidence: Sequence[Evidence] = ()) -> Stability:
-    linear, prediction = theory.linearised, Prediction(theory.predicted, theory.agreement)
+def largest_step(
+    experiment: StabilityExperiment, theory: Theory, evidence: Sequence[Evidence] = ()
+) -> Stability:
+    """Measure the largest stable step, and judge it against the prediction."""
+    linear = theory.linearised
     trials = find_limit(experiment.trial, theory.scan) if theory.scan else None
-    limit, cause = _from_both(theory, trials)
-    own = linear or trials  # what the prediction is for
-    agrees = prediction.is_met_by(own) if own else None
+    limit, cause = _combine_limits(theory, trials)
+    # The prediction is for the linearised equations, if the solver could be measured on those.
+    compared = linear or trials
+    prediction = Prediction(theory.predicted, theory.agreement)
+    agrees = prediction.is_met_by(compared) if compared else None
 
-    known: list[Evidence] = [*experiment.obstacles]
+    explanation: list[Evidence] = []
     if limit.verdict == "unresolved":
-        by_theory = (
-            f" By linear theory alone it is {_said(linear)}." if linear and limit.tried else ""
+        explanation.append(_no_limit_found(limit, linear))
+    elif compared and theory.predicted and agrees is False:
+        predicted = _facts(theory.predicted)
+        explanation.append(
+            Note(stability_sentences.against_prediction(_facts(compared), predicted))
         )
-        known.append(Obstacle("no-limit-found", _nothing_held(limit) + by_theory))
-    elif agrees is False:
-        known.append(Note(f"{_found(own)}, but it is predicted to be {_said(theory.predicted)}."))
     elif linear and cause != "eigenvalues":
-        said = f"{_found(limit)}. Real runs set that, since {_CAUSES[cause]}."
-        said += _first_failure(trials) if trials and cause != "span" else ""
-        said += f" By linear theory alone it is {_said(linear)}."
-        known.append(Obstacle("set-by-trials", said, blocks="pass"))
+        breakdown = _first_breakdown(trials) if trials and cause != "span" else None
+        message = stability_sentences.set_by_trials(_facts(limit), cause, _facts(linear), breakdown)
+        explanation.append(Obstacle("set-by-trials", message, blocks="pass"))
         agrees = False if theory.predicted else None
-    elif own:
-        unpredicted = ". There is no prediction to hold this against."
-        known.append(Note(_found(limit) + (", as predicted." if agrees else unpredicted)))
+    elif agrees:
+        explanation.append(Note(stability_sentences.as_predicted(_facts(limit))))
+    elif compared:
+        explanation.append(Note(stability_sentences.unclaimed(_facts(limit))))
     if trials and trials.verdict == "never" and limit is linear:
-        known.append(Note("Runs of so many steps were too dear to try."))
-    judgement = decide([own] if own else [], prediction, [*known, Note(theory.words), *evidence])
+        explanation.append(Note(stability_sentences.trials_too_costly()))
+    judgement = decide(
+        [compared] if compared else [],
+        prediction,
+        [*experiment.obstacles, *explanation, Note(theory.words), *evidence],
+    )
 
-    accurate = _accurate_step(experiment, theory.accuracy, limit) if theory.accuracy else None
+    accurate_dt = _accurate_step(experiment, theory.accuracy, limit) if theory.accuracy else None
+    figures = {"growth": [_growth_curve(trials)] if trials else [], **theory.shown}
     return Stability(
-        experiment.problem.name,
-        experiment.name,
-        "unresolved" if judgement.outcome == "undecided" else limit.verdict,
-        _critical(limit),
-        _critical(theory.predicted),
-        agrees,
-        judgement.message,
-        **{"growth": [_curve(trials)] if trials else [], **theory.shown},
+        case=experiment.problem.name,
+        method=experiment.name,
+        verdict="unresolved" if judgement.outcome == "undecided" else limit.verdict,
+        critical_dt=_critical_step(limit),
+        predicted_dt=_critical_step(theory.predicted),
+        agrees=agrees,
+        message=judgement.message,
         precision=theory.scan.precision if theory.scan and limit is not linear else 0,
         set_by=cause,
         linear_verdict=linear.verdict if linear else None,
-        linear_dt=_critical(linear),
-        accurate_dt=accurate,
+        linear_dt=_critical_step(linear),
+        accurate_dt=accurate_dt,
         reason=judgement.reason,
+        **figures,
     )
 
 
-def _from_both(theory: Theory, trials: Limit | None) -> tuple[Limit, Cause]:
-    """The limit that linear theory and the trials give together, and what sets it."""
+def _combine_limits(theory: Theory, trials: Limit | None) -> tuple[Limit, Cause]:
+    """Return the limit that linear theory and the trials give together, and what sets it."""
     linear = theory.linearised
     if theory.spirals:
         return Limit("never", 0), "nonlinearity"
     if not trials:
         return linear or Limit("always", math.inf), "eigenvalues"
-    frozen = linear.dt if linear and linear.verdict != "never" else 0
+    linear_dt = linear.dt if linear and linear.verdict != "never" else 0
     if trials.verdict == "never":
-        if linear and 0 < frozen < trials.dt:
+        # The trials may not have reached down to the linear limit.
+        if linear and 0 < linear_dt < trials.dt:
             return linear, "eigenvalues"
-        grew = not linear and any(growth.factor > 1 for growth in trials.tried.values())
-        return trials if grew else Limit("unresolved", trials.dt, trials.tried), theory.cause
+        if not linear and any(growth.factor > 1 for growth in trials.tried.values()):
+            return trials, theory.cause
+        return Limit("unresolved", trials.dt, trials.tried), theory.cause
     if not linear:
         return trials, "trials"
-    held = max(trials.tried) if trials.verdict == "always" else theory.margin * trials.dt
-    if held <= NEAR * frozen and (trials.verdict == "always" or frozen <= held):
+
+    all_stable = trials.verdict == "always"
+    trial_dt = max(trials.tried) if all_stable else theory.margin * trials.dt
+    if trial_dt <= MAX_TRIAL_OVERSHOOT * linear_dt and (all_stable or linear_dt <= trial_dt):
         return linear, "eigenvalues"
-    return Limit("conditional", held), "span" if held > frozen else theory.cause
+    return Limit("conditional", trial_dt), "span" if trial_dt > linear_dt else theory.cause
 
 
-def _accurate_step(experiment: Experiment, scan: Scan, limit: Limit) -> float | None:
-    """None if it takes more steps than can be afforded, or the reference can't tell."""
+def _accurate_step(experiment: Runnable, scan: Scan, limit: Limit) -> float | None:
+    """Return the largest stable step whose error is at most `MAX_ACCURATE_ERROR`.
 
-    def error(dt: float) -> Growth:
+    Returns None if that takes more steps than can be afforded, or the reference is too rough.
+    """
+
+    def error_as_growth(dt: float) -> Growth:
+        """Return a margin that is over 1 for an inaccurate step, so that `find_limit` applies."""
         sample = experiment.measure(experiment.run(Setting(dt, keep="errors")), dt)
-        return Growth(sample.error / ACCURATE if sample.floor < ACCURATE else math.inf, 0)
+        measurable = sample.floor < MAX_ACCURATE_ERROR
+        return Growth(sample.error / MAX_ACCURATE_ERROR if measurable else math.inf, 0)
 
-    top = _critical(limit) or math.inf
-    steps = np.unique(np.minimum(scan.steps, top)) if top >= scan.steps[0] else scan.steps[:0]
-    found = find_limit(error, Scan(steps, len(steps) - 1, scan.precision)) if len(steps) else None
-    return None if not found or found.verdict == "never" else min(found.dt, max(found.tried))
+    largest_stable = _critical_step(limit) or math.inf
+    if largest_stable < scan.steps[0]:
+        return None
+    steps = np.unique(np.minimum(scan.steps, largest_stable))
+    accurate = find_limit(error_as_growth, Scan(steps, len(steps) - 1, scan.precision))
+    if accurate.verdict == "never":
+        return None
+    return min(accurate.dt, max(accurate.tried))
 
 
-def _critical(limit: Limit | None) -> float | None:
+def _critical_step(limit: Limit | None) -> float | None:
+    """Return the step of a limit, or None if every step is stable or none is."""
     return limit.dt if limit and limit.verdict == "conditional" else None
 
 
-def _said(limit: Limit | None) -> str:
-    if dt := _critical(limit):
-        return f"stable for dt < {dt:.5g}"
-    return "stable at every dt" if limit and limit.verdict == "always" else "unstable at every dt"
+def _facts(limit: Limit) -> StepLimit:
+    """Return what a sentence needs to know of a limit."""
+    return StepLimit(limit.verdict, limit.dt, max(limit.tried, default=None))
 
 
-def _found(limit: Limit | None) -> str:
-    said = _said(limit).capitalize()
-    if not limit or not limit.tried or limit.verdict == "conditional":
-        return said
-    if limit.verdict == "never":
-        return f"{said} (seen down to dt = {limit.dt:.1g})"
-    return f"{said} (tried up to {max(limit.tried):.2g})"
-
-
-def _nothing_held(limit: Limit) -> str:
+def _no_limit_found(limit: Limit, linear: Limit | None) -> Obstacle:
+    """Return the obstacle for an unresolved limit. With no trials, other evidence explains it."""
     if not limit.tried:
-        return ""
-    return (
-        f"Runs fail at steps down to dt = {limit.dt:.3g}. {limit.tried[limit.dt].failure}".strip()
-    )
+        return Obstacle("no-limit-found", "")
+    failure = limit.tried[limit.dt].failure
+    linear_facts = _facts(linear) if linear else None
+    message = stability_sentences.no_limit_found(limit.dt, failure, linear_facts)
+    return Obstacle("no-limit-found", message)
 
 
-def _first_failure(trials: Limit) -> str:
-    """If it did not grow but broke down, as when an implicit step has no solution."""
-    growth = trials.tried[min(dt for dt, each in trials.tried.items() if not each.margin <= 1)]
-    return f" The first that does not hold: {growth.failure}" * math.isnan(growth.factor)
+def _first_breakdown(trials: Limit) -> str | None:
+    """Return why the smallest unstable trial ended, if it did not grow but broke down.
+
+    An example is an implicit step that has no solution.
+    """
+    smallest = min(dt for dt, growth in trials.tried.items() if not growth.margin <= 1)
+    growth = trials.tried[smallest]
+    return growth.failure if math.isnan(growth.factor) else None
 
 
-def _curve(trials: Limit) -> Series:
+def _growth_curve(trials: Limit) -> Series:
+    """Return log10 of the growth factor against dt."""
     steps = sorted(trials.tried)
     with np.errstate(divide="ignore"):
         return series("measured", steps, np.log10([trials.tried[dt].factor for dt in steps]))

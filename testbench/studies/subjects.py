@@ -1,4 +1,4 @@
-"""From requests to experiments. A new kind of problem is registered here."""
+"""Turns requests into experiments. A new kind of problem is registered here."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,51 +14,59 @@ from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 
-AXES = ("space", "time", "estimate")
+CLAIMABLE_AXES = ("space", "time", "estimate")
+"""An order may be claimed under these names on any case."""
 KINDS: dict[type, Callable[[Any, Request], Subject]] = {
     OdeCase: ode_subject,
     SphCase: sph_subject,
     FieldCase: field_subject,
 }
+"""For each kind of case, the function that builds the subject of a request on it."""
 
 
 def subject_of(request: Request) -> Subject:
-    (make,) = (each for kind, each in KINDS.items() if isinstance(request.case, kind))
-    return replace(
-        make(request.case, request), target=request.choices.target_error, scenario=request.scenario
-    )
+    """Build the experiments of one request."""
+    (build,) = (builder for kind, builder in KINDS.items() if isinstance(request.case, kind))
+    subject = build(request.case, request)
+    return replace(subject, target=request.choices.target_error, scenario=request.scenario)
 
 
 def subjects_of(requests: Sequence[Request]) -> list[Subject]:
-    """Results are filed by name, so a repeated case gets a number. But one solver joins it."""
+    """Build the subjects of several requests.
+
+    Results are filed by name, so a case that is repeated gets a number. But a request for a single
+    solver is added to the subject that its case already has.
+    """
     subjects: dict[str, Subject] = {}
-    firsts: dict[str, Request] = {}
+    first_requests: dict[str, Request] = {}
     for request in requests:
-        first = firsts.setdefault(request.case.fingerprint, request)
+        first = first_requests.setdefault(request.case.fingerprint, request)
         if first is not request and (first.joins or request.joins):
-            subjects[first.case.name] = _joined(subjects[first.case.name], first, request)
+            subjects[first.case.name] = _add_solvers(subjects[first.case.name], first, request)
             continue
         case = replace(request.case, name=unique(request.case.name, subjects))
         subjects[case.name] = subject_of(replace(request, case=case))
         if first is request:
-            firsts[request.case.fingerprint] = replace(request, case=case)
+            first_requests[request.case.fingerprint] = replace(request, case=case)
     check_claims(requests, list(subjects.values()))
     return list(subjects.values())
 
 
 def check_claims(requests: Sequence[Request], subjects: Sequence[Subject]) -> None:
-    """A claim for something that is not there would never be checked."""
-    names = [x.name for each in subjects for x in each.experiments]
-    names += [name for each in subjects for name in (*each.unsuitable, *each.parts)]
+    """Refuse an order that is claimed for an unknown name, since it would never be checked."""
+    names = [experiment.name for subject in subjects for experiment in subject.experiments]
+    names += [name for subject in subjects for name in (*subject.unsuitable, *subject.parts)]
     for request in requests:
-        require_known(orders_of(request.choices.order), [*dict.fromkeys(names), *AXES])
+        require_known(orders_of(request.choices.order), [*dict.fromkeys(names), *CLAIMABLE_AXES])
 
 
-def _joined(subject: Subject, first: Request, request: Request) -> Subject:
-    other, experiments = subject_of(replace(request, case=first.case)), dict(subject.experiments)
-    for each, studies in other.experiments.items():
-        name = unique(each.name, [x.name for x in experiments])
-        experiments[replace(each, name=name)] = studies
+def _add_solvers(subject: Subject, first: Request, request: Request) -> Subject:
+    """Add a request's solvers to the subject that was built for the `first` one on its case."""
+    other = subject_of(replace(request, case=first.case))
+    experiments = dict(subject.experiments)
+    for experiment, studies in other.experiments.items():
+        name = unique(experiment.name, [earlier.name for earlier in experiments])
+        experiments[replace(experiment, name=name)] = studies
     return replace(
         subject,
         experiments=experiments,

@@ -1,15 +1,17 @@
 import numpy as np
 from pytest import approx
 
-from testbench.analysis.cost import cheapest
+from testbench.analysis.cost import by_time, cheapest, ranked_costs, tied_with_first
 from testbench.results.records import Convergence, Level
 
 H = 0.5 ** np.arange(1, 13)
 
 
-def ladder(name, order, seconds_a_step, spread=0.0):
+def ladder(name, order, seconds_per_step, spread=0.0):
     levels = [
-        Level(h, h**order, evaluations=round(1 / h), seconds=seconds_a_step / h, spread=spread / h)
+        Level(
+            h, h**order, evaluations=round(1 / h), seconds=seconds_per_step / h, spread=spread / h
+        )
         for h in H
     ]
     return Convergence("case", name, "confirmed", order, order, "", levels, reason="as-claimed")
@@ -23,19 +25,23 @@ def test_the_cheapest_method():
         ("second", approx(1000)),
         ("third", approx(100)),
     ]
-    assert "fastest method is second: 2 ms" in answer.message
-    assert "third needs the fewest evaluations" in answer.message
+    assert by_time(answer.costs) and answer.costs[0].seconds == approx(2e-3)
+    assert answer.message.index("second") < answer.message.index("third")
 
 
 def test_runs_too_short_to_time_are_ranked_by_evaluations():
     answer = cheapest([ladder("second", 2, 1e-8), ladder("third", 3, 1e-6)])
-    assert "third needs the fewest evaluations" in answer.message
-    assert "fastest" not in answer.message
+    assert [cost.method for cost in answer.costs] == ["second", "third"]
+    assert [cost.method for cost in ranked_costs(answer.costs)] == ["third", "second"]
+    assert "third" in answer.message and "second" not in answer.message
 
 
 def test_a_lead_within_the_spread_is_a_tie():
-    assert (
-        "ties with b"
-        in cheapest([ladder("a", 2, 1e-6, 1e-7), ladder("b", 2, 1.1e-6, 1e-7)]).message
-    )
-    assert "No method" in cheapest([ladder("a", 1, 1e-8)]).message
+    answer = cheapest([ladder("heun", 2, 1e-6, 1e-7), ladder("ralston", 2, 1.1e-6, 1e-7)])
+    assert tied_with_first(answer.costs) == ["ralston"]
+    assert "ralston" in answer.message
+
+
+def test_a_method_that_never_reaches_the_target_has_no_cost():
+    answer = cheapest([ladder("euler", 1, 1e-8)])
+    assert answer.costs == [] and "1e-06" in answer.message

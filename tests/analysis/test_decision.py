@@ -17,7 +17,7 @@ H = 0.5 ** np.arange(3, 8)
 SOURCE = Path(tb.__file__).parent
 
 
-def of_order(order):
+def samples_with_order(order):
     return [Sample(Level(h, 0.1 * h**order)) for h in H]
 
 
@@ -32,9 +32,11 @@ def of_order(order):
     ],
 )
 def test_what_each_kind_of_evidence_does(evidence, right, too_low):
-    outcomes = [decide(of_order(x), OrderClaim(2), [evidence]).outcome for x in (2, 1)]
+    outcomes = [
+        decide(samples_with_order(order), OrderClaim(2), [evidence]).outcome for order in (2, 1)
+    ]
     assert outcomes == [right, too_low]
-    assert decide(of_order(0), MeasureOnly(), [evidence]).outcome == "measured"
+    assert decide(samples_with_order(0), MeasureOnly(), [evidence]).outcome == "measured"
 
 
 @pytest.mark.parametrize("kind", [Obstacle, Defect])
@@ -49,42 +51,45 @@ def test_an_undecided_ladder_names_a_run_that_it_lacks(rates):
     errors = 1e-3 * 0.5 ** np.cumsum([0, *rates])
     sizes = 0.5 ** np.arange(len(errors))
     samples = [Sample(Level(*row), floor=1e-7) for row in zip(sizes, errors, strict=True)]
-    found = decide(samples, OrderClaim(2))
-    assert (found.next_run is not None) == (found.outcome == "undecided")
-    assert found.next_run not in list(sizes)
+    judgement = decide(samples, OrderClaim(2))
+    assert (judgement.next_run is not None) == (judgement.outcome == "undecided")
+    assert judgement.next_run not in list(sizes)
+
+
+def sets_an_outcome(call):
+    copied = {"judgement.reason", "finding.reason", "'remark'"}
+    for keyword in call.keywords:
+        if ast.unparse(call.func) == "replace" and keyword.arg in ("reason", "verdict"):
+            return True
+        if keyword.arg == "reason" and ast.unparse(keyword.value) not in copied:
+            return True
+    return False
 
 
 def test_nothing_but_the_judge_sets_or_rewrites_an_outcome():
-    """Elsewhere a finding's reason may only be copied from a judgement."""
-    allowed = {"judgement.reason", "x.reason", "'remark'"}
-    offences = []
-    for path in SOURCE.rglob("*.py"):
-        if path.parent.name == "judge":
-            continue
-        for call in ast.walk(ast.parse(path.read_text("utf-8"))):
-            for given_as in call.keywords if isinstance(call, ast.Call) else ():
-                rewrites = ast.unparse(call.func) == "replace" and given_as.arg in (
-                    "reason",
-                    "verdict",
-                )
-                invents = given_as.arg == "reason" and ast.unparse(given_as.value) not in allowed
-                if rewrites or invents:
-                    offences.append(f"{path.relative_to(SOURCE)}:{call.lineno}")
+    """Elsewhere a finding's reason may only be copied from a judgement or another finding."""
+    offences = [
+        f"{path.relative_to(SOURCE)}:{node.lineno}"
+        for path in SOURCE.rglob("*.py")
+        if path.parent.name != "judge"
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call) and sets_an_outcome(node)
+    ]
     assert offences == []
 
 
-def as_saved_runs(sizes, errors):
+def judge_saved_runs(sizes, errors):
     case = tb.Case(lambda t, y: np.cos(t) + 0 * y, (0, 1), [0.0], exact=lambda t: [np.sin(t)])
     times = [np.linspace(0, 1, round(1 / h) + 1) for h in sizes]
     runs = [(t, np.sin(t) + e * np.sin(1) * t**2) for t, e in zip(times, errors, strict=True)]
     return tb.verify(case, *runs, order=2)
 
 
-def as_a_table(sizes, errors):
+def judge_table(sizes, errors):
     return tb.gci({"h": sizes, "error": errors}, order=2)
 
 
-def as_fields(sizes, errors):
+def judge_fields(sizes, errors):
     exact, grids = tb.mms("poisson").exact_u, []
     for h, error in zip(sizes, errors, strict=True):
         x, y = np.meshgrid(*[np.linspace(0, 1, round(1 / h) + 1)] * 2)
@@ -92,10 +97,10 @@ def as_fields(sizes, errors):
     return tb.verify("poisson", grids, order=2)
 
 
-def as_particles(sizes, errors):
+def judge_particles(sizes, errors):
     case, clouds, generator = tb.load("taylor-green"), [], np.random.default_rng(0)
     for h, error in zip(sizes, errors, strict=True):
-        x, y = (each.ravel() for each in np.meshgrid(*[np.arange(h / 2, 1, h)] * 2))
+        x, y = (axis.ravel() for axis in np.meshgrid(*[np.arange(h / 2, 1, h)] * 2))
         x, y = np.array([x, y]) + 0.2 * h * generator.uniform(-1, 1, (2, len(x)))
         exact = case.exact.fields(x + 1j * y, case.until)
         clouds.append({"x": x, "y": y, **{k: exact[k] + error * (2 + x) / 3 for k in "uv"}})
@@ -113,8 +118,8 @@ def as_particles(sizes, errors):
         ([3, 3], "pass"),
     ],
 )
-@pytest.mark.parametrize("way_in", [as_saved_runs, as_a_table, as_fields, as_particles])
+@pytest.mark.parametrize("way_in", [judge_saved_runs, judge_table, judge_fields, judge_particles])
 def test_the_same_errors_get_the_same_outcome_by_every_way_in(way_in, rates, outcome):
     errors = 0.05 * 0.5 ** np.cumsum([0, *rates])
-    found = way_in(H[: len(errors)], errors)
-    assert {each.outcome for each in found} == {outcome}
+    findings = way_in(H[: len(errors)], errors)
+    assert {finding.outcome for finding in findings} == {outcome}

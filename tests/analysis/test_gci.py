@@ -15,13 +15,15 @@ import testbench as tb
     ],
 )
 def test_celik(cells, values, shown):
-    found = tb.gci({"cells": cells, "phi": values}, dimensions=2)
-    assert f"{found.order:.4f} {found.extrapolated:.5f} {found.gci:.3%}" == shown
+    finding = tb.gci({"cells": cells, "phi": values}, dimensions=2)
+    assert f"{finding.order:.4f} {finding.extrapolated:.5f} {finding.gci:.3%}" == shown
 
 
 def test_uneven_ratios():
-    found = tb.gci({"h": [0.1, 0.15, 0.4], "q": [1.01, 1.0225, 1.16]})
-    assert (found.order, found.extrapolated, found.gci) == pytest.approx((2, 1, 0.0125 / 1.01))
+    finding = tb.gci({"h": [0.1, 0.15, 0.4], "q": [1.01, 1.0225, 1.16]})
+    assert (finding.order, finding.extrapolated, finding.gci) == pytest.approx(
+        (2, 1, 0.0125 / 1.01)
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,14 +38,14 @@ def test_uneven_ratios():
     ],
 )
 def test_unfit_data_get_no_figures(h, values, verdict):
-    found = tb.gci({"h": h, "q": values})
-    assert (found.verdict, found.order, found.extrapolated, found.gci) == (
+    finding = tb.gci({"h": h, "q": values})
+    assert (finding.verdict, finding.order, finding.extrapolated, finding.gci) == (
         verdict,
         None,
         None,
         None,
     )
-    assert not found.passed
+    assert not finding.passed
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
@@ -55,27 +57,27 @@ def test_unfit_data_get_no_figures(h, values, verdict):
 )
 def test_a_power_law_is_recovered(ratios, order, factor, unit):
     h = 0.1 * np.cumprod([1, *ratios])
-    found = tb.gci({"dx": h[::-1], "q": unit * (7 + factor * h[::-1] ** order)})
-    assert (found.order, found.extrapolated / unit) == pytest.approx((order, 7), rel=1e-6)
+    finding = tb.gci({"dx": h[::-1], "q": unit * (7 + factor * h[::-1] ** order)})
+    assert (finding.order, finding.extrapolated / unit) == pytest.approx((order, 7), rel=1e-6)
 
 
 def test_more_grids_are_a_weighted_fit():
     h = np.array([0.05, 0.08, 0.12, 0.2, 0.3])
     values = 2 + 3 * h**2 + np.array([2, -3, 1, 4, -2]) * 1e-4
     limit, _, order = curve_fit(lambda h, c, a, p: c + a * h**p, h, values, [2, 3, 2], h**0.5)[0]
-    found = tb.gci({"h": h, "q": values})
-    assert (found.order, found.extrapolated) == pytest.approx((order, limit), rel=1e-6)
-    assert abs(values[0] - 2) < found.gci * values[0]
+    finding = tb.gci({"h": h, "q": values})
+    assert (finding.order, finding.extrapolated) == pytest.approx((order, limit), rel=1e-6)
+    assert abs(values[0] - 2) < finding.gci * values[0]
 
 
 def test_a_coarse_grid_off_the_trend_is_left_out():
-    found = tb.gci({"h": [0.1, 0.2, 0.4, 0.8], "q": [1.01, 1.04, 1.16, 0.3]})
-    assert found.order == pytest.approx(2) and "left out" in found.message
+    finding = tb.gci({"h": [0.1, 0.2, 0.4, 0.8], "q": [1.01, 1.04, 1.16, 0.3]})
+    assert finding.order == pytest.approx(2) and (finding.used, len(finding.h)) == (3, 4)
 
 
 def test_a_finest_value_of_zero_has_no_relative_gci():
-    found = tb.gci({"h": [0.1, 0.2, 0.4], "q": [0, 0.03, 0.15]})
-    assert found.gci is None and found.extrapolated == pytest.approx(-0.01)
+    finding = tb.gci({"h": [0.1, 0.2, 0.4], "q": [0, 0.03, 0.15]})
+    assert finding.gci is None and finding.extrapolated == pytest.approx(-0.01)
 
 
 @pytest.mark.parametrize(
@@ -90,8 +92,8 @@ def test_a_finest_value_of_zero_has_no_relative_gci():
     ],
 )
 def test_errors_give_the_order_directly(errors, verdict, order):
-    found = tb.gci({"N": 10 * 2 ** np.arange(len(errors)), "L2 error": errors})
-    assert (found.verdict, found.order) == (verdict, pytest.approx(order))
+    finding = tb.gci({"N": 10 * 2 ** np.arange(len(errors)), "L2 error": errors})
+    assert (finding.verdict, finding.order) == (verdict, pytest.approx(order))
 
 
 H = 0.125 / 2.0 ** np.arange(7)
@@ -101,59 +103,59 @@ H = 0.125 / 2.0 ** np.arange(7)
     ("order", "outcome"), [(None, "measured"), (1, "pass"), (2, "fail"), ({"L2": 2}, "fail")]
 )
 def test_errors_are_held_to_the_claim(order, outcome):
-    found = tb.gci({"h": H[:4], "L2": 0.03 * H[:4] + 0.01 * H[:4] ** 2}, order=order)
-    assert (found.outcome, found.order) == (outcome, pytest.approx(1, abs=0.03))
+    finding = tb.gci({"h": H[:4], "L2": 0.03 * H[:4] + 0.01 * H[:4] ** 2}, order=order)
+    assert (finding.outcome, finding.order) == (outcome, pytest.approx(1, abs=0.03))
 
 
 def test_errors_that_stall_fail_with_no_claim():
-    found = tb.gci({"h": 2 * H[:4], "L2": 2.9e-4 + 0.02 * (2 * H[:4]) ** 2})
-    assert (found.outcome, found.reason) == ("fail", "error-stalls")
+    finding = tb.gci({"h": 2 * H[:4], "L2": 2.9e-4 + 0.02 * (2 * H[:4]) ** 2})
+    assert (finding.outcome, finding.reason) == ("fail", "error-stalls")
 
 
 @pytest.mark.parametrize(("size", "outcome"), [("dt", "pass"), ("h", "undecided")])
 def test_a_floor_from_the_other_discretisation_is_named(size, outcome):
-    found = tb.gci({size: H, "L2": 0.085 * H**2 + 5.6e-6}, order=2)
-    assert (found.outcome, found.floor) == (outcome, pytest.approx(5.6e-6, rel=0.01))
-    assert found.order == pytest.approx(2, abs=0.1)
+    finding = tb.gci({size: H, "L2": 0.085 * H**2 + 5.6e-6}, order=2)
+    assert (finding.outcome, finding.floor) == (outcome, pytest.approx(5.6e-6, rel=0.01))
+    assert finding.order == pytest.approx(2, abs=0.1)
 
 
 @pytest.mark.parametrize("size", ["dt", "h"])
 def test_an_error_that_is_not_a_fields_has_no_other_floor(size):
-    found = tb.gci({size: H, "error": 0.085 * H**2 + 5.6e-6}, order=2)
-    assert (found.reason, found.floor) == ("error-stalls", pytest.approx(5.6e-6, rel=0.01))
+    finding = tb.gci({size: H, "error": 0.085 * H**2 + 5.6e-6}, order=2)
+    assert (finding.reason, finding.floor) == ("error-stalls", pytest.approx(5.6e-6, rel=0.01))
 
 
 def test_a_band_holds_the_limit_when_a_lower_order_term_hides():
     values = 1 + H[:5] ** 2 + 0.01 * H[:5]
-    found = tb.gci({"h": H[:5], "q": values})
-    assert values[-1] - 1 < found.gci * values[-1] < 4 * (values[-1] - 1)
+    finding = tb.gci({"h": H[:5], "q": values})
+    assert values[-1] - 1 < finding.gci * values[-1] < 4 * (values[-1] - 1)
 
 
 def test_three_grids_keep_their_figure_and_warn_far_from_the_claim():
     table = {"h": H[:3], "q": 1 + H[:3]}
-    found = tb.gci(table, order=2)
-    assert found.gci == pytest.approx(1.25 * H[2] / (1 + H[2]))
-    assert (found.reason, tb.gci(table, order=1).outcome) == ("far-from-claim", "pass")
+    finding = tb.gci(table, order=2)
+    assert finding.gci == pytest.approx(1.25 * H[2] / (1 + H[2]))
+    assert (finding.reason, tb.gci(table, order=1).outcome) == ("far-from-claim", "pass")
 
 
 def test_grids_that_oscillate_widen_the_band_of_the_finest_three():
     values = [0.808735311, 0.808305629, 0.808607177, 0.808576676, 0.808591469, 0.808591719]
-    found = tb.gci({"N": [16 * 2**i for i in range(6)], "q": values})
-    assert found.outcome == "undecided"
-    assert abs(values[-1] - 0.80859298) < found.gci * values[-1]
+    finding = tb.gci({"N": [16 * 2**i for i in range(6)], "q": values})
+    assert finding.outcome == "undecided"
+    assert abs(values[-1] - 0.80859298) < finding.gci * values[-1]
 
 
 def test_four_grids_that_swing_get_a_band_and_no_order():
-    found = tb.gci({"h": [0.05, 0.1, 0.2, 0.4], "q": [1.02, 1.01, 1.04, 1.16]})
-    assert (found.verdict, found.order, found.outcome) == ("oscillatory", None, "undecided")
-    assert found.gci > 0.01
+    finding = tb.gci({"h": [0.05, 0.1, 0.2, 0.4], "q": [1.02, 1.01, 1.04, 1.16]})
+    assert (finding.verdict, finding.order, finding.outcome) == ("oscillatory", None, "undecided")
+    assert finding.gci > 0.01
 
 
 @pytest.mark.parametrize(("order", "claim"), [(3, 2), (9, None)])
 def test_an_order_above_the_claim_or_implausibly_high_does_not_narrow_the_band(order, claim):
     values = 1 + H[:3] ** order
-    found = tb.gci({"h": H[:3], "q": values}, order=claim)
-    assert found.gci * values[2] == pytest.approx(1.25 * (values[1] - values[2]) / 3)
+    finding = tb.gci({"h": H[:3], "q": values}, order=claim)
+    assert finding.gci * values[2] == pytest.approx(1.25 * (values[1] - values[2]) / 3)
 
 
 @pytest.mark.parametrize(("claim", "outcome"), [(None, "undecided"), (2, "fail")])

@@ -45,7 +45,7 @@ def with_slopes(slopes, floored=False):
     """Halved steps whose errors fall at these slopes, and then perhaps to round-off."""
     errors = 0.1 * 0.5 ** np.cumsum([0, *slopes])
     errors *= min(1, 0.1 / errors.max())
-    return samples([*errors, *[0] * floored], floor=1e-30)
+    return samples([*errors, 0] if floored else errors, floor=1e-30)
 
 
 # Each pair lies on the two sides of one decision.
@@ -109,7 +109,7 @@ def test_a_ladder_that_reaches_round_off_has_nothing_more_to_show(claim, slopes,
     ],
 )
 def test_errors_that_are_known_to_scatter(slopes, smooth, scattered):
-    rough = [replace(each, stderr=0.12) for each in with_slopes(slopes)]
+    rough = [replace(sample, stderr=0.12) for sample in with_slopes(slopes)]
     assert [decide(x, OrderClaim(2)).reason for x in (with_slopes(slopes), rough)] == [
         smooth,
         scattered,
@@ -125,8 +125,8 @@ def test_errors_that_are_known_to_scatter(slopes, smooth, scattered):
     ],
 )  # fmt: skip
 def test_where_theory_gives_no_order_the_error_must_fall(slopes, reason, order):
-    found = decide(with_slopes(slopes), FallingError())
-    assert (found.reason, found.order) == (reason, approx(order))
+    judgement = decide(with_slopes(slopes), FallingError())
+    assert (judgement.reason, judgement.order) == (reason, approx(order))
 
 
 @pytest.mark.parametrize(
@@ -177,8 +177,8 @@ def test_exact_with_nothing_claimed_is_no_check():
 
 @pytest.mark.parametrize(("order", "verdict"), [(1, "lower"), (2, "confirmed")])
 def test_self_convergence_recovers_a_planted_order(order, verdict):
-    found = from_distances(samples([None] * 5), -np.diff(H[:5] ** order), 2)
-    fit = decide(found, OrderClaim(2))
+    estimated = from_distances(samples([None] * 5), -np.diff(H[:5] ** order), 2)
+    fit = decide(estimated, OrderClaim(2))
     assert (fit.verdict, fit.order) == (verdict, approx(order))
 
 
@@ -194,12 +194,10 @@ def test_errors_under_a_poor_reference_are_not_called_exact():
 def test_each_point_left_out_says_why():
     fit = decide(samples([math.inf, 3, 0.1, *H[3:9] ** 4, 1e-15]), OrderClaim(4))
     assert fit.order == approx(4)
-    assert [level.reason for level in fit.levels if not level.used] == [
-        "the error is not finite",
-        "the error is as large as the solution",
-        "before the asymptotic range",
-        "at the round-off floor",
-    ]
+    left_out = [level for level in fit.levels if not level.used]
+    codes = [level.code for level in left_out]
+    assert codes == ["run-failed", "too-coarse", "not-asymptotic", "round-off"]
+    assert len({level.reason for level in left_out} - {""}) == 4
 
 
 @given(

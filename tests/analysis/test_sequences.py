@@ -10,10 +10,13 @@ import testbench as tb
 
 @pytest.fixture(scope="module")
 def shares():
-    sample = [x for each in list(sequences.sources())[1::3] for x in sequences.sequences_of(each)]
+    sample = [
+        x for source in list(sequences.sources())[1::3] for x in sequences.sequences_of(source)
+    ]
     counts = sequences.tally(sample)
     return {
-        kind: {x: n / found.total() for x, n in found.items()} for kind, found in counts.items()
+        kind: {x: n / outcomes.total() for x, n in outcomes.items()}
+        for kind, outcomes in counts.items()
     }
 
 
@@ -40,8 +43,8 @@ def test_rows_in_round_off_are_left_out():
         (1 / n, np.subtract(integrals, np.e - 1), 4),
         (h, slopes - np.cos(1), 2),
     ):
-        found = tb.gci({"h": sizes, "error": errors}, order=order)
-        assert (found.reason, found.order) == ("as-claimed", pytest.approx(order, abs=0.02))
+        finding = tb.gci({"h": sizes, "error": errors}, order=order)
+        assert (finding.reason, finding.order) == ("as-claimed", pytest.approx(order, abs=0.02))
         assert tb.gci({"h": sizes, "error": errors}, order=order + 1).outcome == "fail"
 
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import testbench as tb
+from testbench.sentences import advice as sentences
 
 
 def relaxation(t, y, rate):
@@ -18,31 +19,37 @@ def relaxation(t, y, rate):
 def test_every_line_reaches_the_target(rate, stiff, target):
     case, shown = tb.Case(relaxation, (0, 10), [1], args=(rate,)), []
     advice = tb.advise(case, target, progress=lambda label, done: shown.append(done))
-    assert advice.stiff is stiff and ("not stiff" in advice.message) is not stiff
-    assert [x.seconds for x in advice] == sorted(x.seconds for x in advice)
+    assert advice.stiff is stiff and (sentences.not_stiff() in advice.message) is not stiff
+    assert [option.seconds for option in advice] == sorted(option.seconds for option in advice)
     assert len(shown) > 10 and shown == sorted(shown)
-    assert any(x.line.startswith("solve_ivp(relaxation") for x in advice)
-    for each in advice:
-        run = eval(each.line, {"tb": tb, "case": case, "solve_ivp": solve_ivp, **globals()})
+    assert any(option.line.startswith("solve_ivp(relaxation") for option in advice)
+    for recommendation in advice:
+        run = eval(
+            recommendation.line, {"tb": tb, "case": case, "solve_ivp": solve_ivp, **globals()}
+        )
         error = np.abs(run.y[0] - np.cos(run.t)).max()
-        assert error <= target and each.error == pytest.approx(error, rel=0.02, abs=1e-12)
-        assert (each.dt is None) == (each.rtol is not None) == (each.atol is not None)
+        assert error <= target and recommendation.error == pytest.approx(error, rel=0.02, abs=1e-12)
+        assert (
+            (recommendation.dt is None)
+            == (recommendation.rtol is not None)
+            == (recommendation.atol is not None)
+        )
     assert advice.dropped["euler"] == ("held back by stability" if stiff else "too slow")
 
 
 def test_the_step_is_not_needlessly_small():
-    rk4 = next(x for x in tb.advise("pendulum", 1e-5) if x.method == "rk4")
+    rk4 = next(option for option in tb.advise("pendulum", 1e-5) if option.method == "rk4")
     assert rk4.error <= 1e-5 < tb.solve("pendulum", "rk4", dt=1.3 * rk4.dt).error
 
 
 @pytest.mark.parametrize(
-    ("words", "said"),
-    [(["lorenz", "--until=60"], "errors grow"), (["pendulum", "--target=1e-16"], "larger target")],
+    ("arguments", "option_to_change"),
+    [(["lorenz", "--until=60"], "until"), (["pendulum", "--target=1e-16"], "target")],
 )
-def test_it_says_when_it_can_not_tell(command, words, said):
-    result = command("advise", *words, "--json")
+def test_it_says_when_it_can_not_tell(command, arguments, option_to_change):
+    result = command("advise", *arguments, "--json")
     assert (result.exit_code, json.loads(result.stdout)) == (1, [])
-    assert said in result.stderr
+    assert option_to_change in result.stderr
 
 
 def test_the_command(command):

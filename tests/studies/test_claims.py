@@ -76,17 +76,20 @@ def test_every_way_in_gives_one_answer(name, verdict, outcome, expected, command
     method, keys = f"mine.py:{name}", ("verdict", "outcome", "expected_order")
     recipe = f'cases = ["hanging-spring"]\nmethods = ["{method}"]\nstudies = ["convergence"]'
     Path("recipe.toml").write_text(recipe)
-    for words in (
+    for arguments in (
         ["converge", "hanging-spring", "--method", method],
         ["verify", "--stepper", method],
     ):
-        done = command(*words, "--json")
-        found = json.loads(done.stdout)[0]
-        assert [found[key] for key in keys] == [verdict, outcome, expected]
-        assert (found["order"], done.exit_code) == (pytest.approx(2, abs=0.1), outcome == "fail")
-        assert ("a31" in found["message"]) == (name == "rk4")
-    done = command("report", "recipe.toml", "--out", "out", "--strict")
-    assert (stored(*keys), done.exit_code) == ([(verdict, outcome, expected)], outcome == "fail")
+        result = command(*arguments, "--json")
+        finding = json.loads(result.stdout)[0]
+        assert [finding[key] for key in keys] == [verdict, outcome, expected]
+        assert (finding["order"], result.exit_code) == (
+            pytest.approx(2, abs=0.1),
+            outcome == "fail",
+        )
+        assert ("a31" in finding["message"]) == (name == "rk4")
+    result = command("report", "recipe.toml", "--out", "out", "--strict")
+    assert (stored(*keys), result.exit_code) == ([(verdict, outcome, expected)], outcome == "fail")
     command("gate", "recipe.toml", "--update")
     assert f'"order verdict": "{verdict}"' in Path("recipe.baseline.json").read_text()
 
@@ -113,23 +116,23 @@ def test_a_limit_that_no_mode_sets_is_no_check():
     ],
 )
 def test_who_claims_what(order, expected):
-    found = tb.converge("damped-spring", ["heun", "mine.py:rk4"], order=order)
-    assert [each.expected_order for each in found] == expected
-    assert [each.passed for each in found] == [x == 2 for x in expected]
+    findings = tb.converge("damped-spring", ["heun", "mine.py:rk4"], order=order)
+    assert [finding.expected_order for finding in findings] == expected
+    assert [finding.passed for finding in findings] == [claimed == 2 for claimed in expected]
 
 
 @pytest.mark.parametrize(
-    ("words", "said"),
+    ("arguments", "complaint"),
     [
-        (["--order", "huen=2"], "Did you mean 'heun'"),
+        (["--order", "huen=2"], "'heun'"),
         (["--order", "2", "--order", "3"], "NAME=P"),
         (["--order", "heun=0"], "greater than 0"),
         (["--order", "heun"], "not a number"),
     ],
 )
-def test_bad_claims(command, words, said):
-    done = command("converge", "pendulum", "--method", "heun", *words)
-    assert done.exit_code == 2 and said in done.stderr
+def test_bad_claims(command, arguments, complaint):
+    result = command("converge", "pendulum", "--method", "heun", *arguments)
+    assert result.exit_code == 2 and complaint in result.stderr
 
 
 @pytest.mark.slow
@@ -179,9 +182,9 @@ def test_a_new_kind_of_solver_needs_only_the_contracts():
 
     problem = SimpleNamespace(name="e")
     experiments = {Product(problem=problem, name="product"): ["convergence", "stability", "energy"]}
-    (found,) = run_studies([Subject(problem, experiments)], AFRESH, silent, illustrated=True)
-    assert not found.energy
-    assert (found.convergence[0].outcome, found.stability[0].critical_dt) == (
+    (result,) = run_studies([Subject(problem, experiments)], AFRESH, silent, illustrated=True)
+    assert not result.energy
+    assert (result.convergence[0].outcome, result.stability[0].critical_dt) == (
         "pass",
         pytest.approx(2),
     )

@@ -21,7 +21,7 @@ from testbench.base.progress import silent
 from testbench.studies import cluster as clusters
 from testbench.studies import finished
 from testbench.studies.execute import Workers, execute
-from testbench.studies.harness import _jobs
+from testbench.studies.harness import _plan_jobs
 from testbench.studies.recipe import gather
 from testbench.studies.subjects import subjects_of
 
@@ -34,10 +34,12 @@ class Dask:
 
     def start(self, role, *more, **settings):
         (line,) = re.findall(rf"(?m)^dask {role} (.*) &$", MANUAL)
-        words = re.sub(r"tcp://\S+|--nworkers \d", "", line).replace(":8787", ":0").split()
-        assert words.count("127.0.0.1") == words.count("127.0.0.1:0") == 1, "not on loopback"
+        arguments = re.sub(r"tcp://\S+|--nworkers \d", "", line).replace(":8787", ":0").split()
+        assert arguments.count("127.0.0.1") == arguments.count("127.0.0.1:0") == 1, (
+            "not on loopback"
+        )
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        command = [sys.executable, "-m", "dask", role, *words, *more]
+        command = [sys.executable, "-m", "dask", role, *arguments, *more]
         self.processes.append(subprocess.Popen(command, **quiet, **settings))
         return self.processes[-1]
 
@@ -58,8 +60,8 @@ class Dask:
 
 @pytest.fixture
 def dask(tmp_path, monkeypatch):
-    monkeypatch.setattr(finished, "_setting", os.urandom(8).hex)
-    monkeypatch.setattr(clusters, "PATIENCE", 120)
+    monkeypatch.setattr(finished, "_environment_digest", os.urandom(8).hex)
+    monkeypatch.setattr(clusters, "MAX_WAIT_SECONDS", 120)
     dask = Dask(tmp_path)
     try:
         dask.start_scheduler()
@@ -87,7 +89,7 @@ def test_the_same_results_even_if_a_worker_is_lost(dask, case_file):
     path = case_file(text, "decay.toml")
     recipe = case_file('cases = ["decay.toml"]\nstudies = ["stability"]', "recipe.toml")
     first, _ = dask.add_worker(), dask.add_worker()
-    jobs = _jobs(subjects_of(gather([recipe], False).requests)[0], True)
+    jobs = _plan_jobs(subjects_of(gather([recipe], False).requests)[0], True)
     serial = [job.function(*job.args) for job in jobs]
     path.unlink()
     assert dask.run(jobs, lambda *_: first.kill()) == serial
@@ -95,7 +97,9 @@ def test_the_same_results_even_if_a_worker_is_lost(dask, case_file):
     sockets = [
         x for y in dask.processes if y is not first for x in psutil.Process(y.pid).net_connections()
     ]
-    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+    assert {connection.laddr.ip for connection in sockets if connection.status == "LISTEN"} == {
+        "127.0.0.1"
+    }
 
 
 @pytest.mark.slow
@@ -110,7 +114,7 @@ def test_a_late_worker_with_other_code_is_found_out(dask, tmp_path):
         honest.kill()
         dask.add_worker(cwd=copy.parent, env=os.environ | {"PYTHONPATH": str(copy.parent)})
 
-    with pytest.raises(tb.InputError, match=r"worker tcp://127.* does not have this version"):
+    with pytest.raises(tb.InputError, match=r"worker tcp://127.* version"):
         dask.run(jobs, swap_workers)
     assert kept(jobs) == [0]
 
@@ -119,9 +123,9 @@ def test_a_late_worker_with_other_code_is_found_out(dask, tmp_path):
 @pytest.mark.parametrize(
     ("victim", "blow", "complaint"),
     [
-        (1, "SIGKILL", "lost its last worker"),
-        (0, "SIGKILL", "scheduler at .* is lost"),
-        (0, "SIGSTOP", "scheduler at .* is lost"),
+        (1, "SIGKILL", "last worker"),
+        (0, "SIGKILL", "scheduler at tcp://127"),
+        (0, "SIGSTOP", "scheduler at tcp://127"),
     ],
 )
 def test_a_loss_ends_the_wait_and_keeps_what_finished(
@@ -131,7 +135,7 @@ def test_a_loss_ends_the_wait_and_keeps_what_finished(
     jobs = naps(0, 600)
 
     def strike(*_):
-        monkeypatch.setattr(clusters, "PATIENCE", 1)
+        monkeypatch.setattr(clusters, "MAX_WAIT_SECONDS", 1)
         monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.5)
         dask.processes[victim].send_signal(getattr(signal, blow))
 
@@ -142,12 +146,12 @@ def test_a_loss_ends_the_wait_and_keeps_what_finished(
 
 
 def test_no_worker_and_no_scheduler(dask, monkeypatch):
-    monkeypatch.setattr(clusters, "PATIENCE", 1)
-    with pytest.raises(tb.InputError, match="has no workers"), pytest.warns(match="Waiting 1 s"):
+    monkeypatch.setattr(clusters, "MAX_WAIT_SECONDS", 1)
+    with pytest.raises(tb.InputError, match="dask worker"), pytest.warns(match=" 1 s"):
         dask.run(naps(0))
     monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.5)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         dask.address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
-        with pytest.raises(tb.InputError, match=r"can't reach.*dask scheduler"):
+        with pytest.raises(tb.InputError, match=rf"{dask.address}.*dask scheduler"):
             dask.run(naps(0))

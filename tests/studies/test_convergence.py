@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from pytest import approx
 
@@ -5,6 +7,7 @@ import testbench as tb
 from testbench.contracts import Choices, Request
 from testbench.experiments.ode.subject import ode_subject
 from testbench.methods.catalogue import METHODS
+from testbench.sentences import order as order_sentences
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.studies.convergence import convergence
 
@@ -14,20 +17,20 @@ JUMP = "-y + (t >= 1/sqrt(2))"
 def test_coarse_steps_and_round_off_do_not_bend_the_fit(make_case):
     case = make_case([0, 8], y=("y*cos(t)", 1))
     choices = Choices(methods=["rk4"], steps=[8 / 2**k for k in range(1, 17)])
-    [(found, _)] = convergence(*ode_subject(case, Request(case, choices)).experiments)
-    assert (found.verdict, found.order) == ("confirmed", approx(4, abs=0.05))
-    assert found.uncertainty < 0.15
-    assert not found.levels[0].used
-    assert not found.levels[-1].used
-    assert all(level.used != bool(level.reason) for level in found.levels)
+    [(finding, _)] = convergence(*ode_subject(case, Request(case, choices)).experiments)
+    assert (finding.verdict, finding.order) == ("confirmed", approx(4, abs=0.05))
+    assert finding.uncertainty < 0.15
+    assert not finding.levels[0].used
+    assert not finding.levels[-1].used
+    assert all(level.used != bool(level.reason) for level in finding.levels)
     assert tb.converge(case, "rk4").order == approx(4, abs=0.05)
 
 
 @pytest.mark.parametrize("case", ["free-fall", "vertical-throw", "projectile", "bouncing-ball"])
 def test_parabolas_are_exact_from_second_order_on(case):
-    for found in tb.converge(case):
-        first = METHODS[found.method].order == 1
-        assert (found.verdict, found.order) == (
+    for finding in tb.converge(case):
+        first = METHODS[finding.method].order == 1
+        assert (finding.verdict, finding.order) == (
             ("confirmed", approx(1, abs=0.05)) if first else ("exact", None)
         )
 
@@ -37,8 +40,8 @@ def test_a_parabola_is_exact_without_its_formula_too(make_case):
 
 
 def test_a_grid_that_misses_the_forcing_is_not_called_exact(make_case):
-    found = tb.converge(make_case([0, 1], y=("sin(2*pi*640*t)", 0)), "euler")
-    assert found.verdict != "exact"
+    finding = tb.converge(make_case([0, 1], y=("sin(2*pi*640*t)", 0)), "euler")
+    assert finding.verdict != "exact"
 
 
 def test_an_error_that_vanishes_at_the_end_is_taken_over_the_path():
@@ -51,10 +54,10 @@ def test_an_error_that_vanishes_at_the_end_is_taken_over_the_path():
     ["hanging-spring", "circular-rotation", "damped-spring", "forced-spring", "pendulum", "lorenz"],
 )
 def test_every_method_passes_on_smooth_cases(case):
-    for found in tb.converge(case):
-        refined = "tolerance" if found.method == "taylor" else "dt"
-        assert (found.passed, found.refined) == (True, refined), found.message
-        assert found.order > 0.95 * found.expected_order - 0.05
+    for finding in tb.converge(case):
+        refined = "tolerance" if finding.method == "taylor" else "dt"
+        assert (finding.passed, finding.refined) == (True, refined), finding.message
+        assert finding.order > 0.95 * finding.expected_order - 0.05
 
 
 @pytest.mark.parametrize("method", ["yoshida6", "dopri5", "tsit5", "dop853"])
@@ -63,39 +66,42 @@ def test_round_off_that_an_orbit_magnifies_is_left_out(method):
 
 
 def test_a_jump_is_named_until_it_is_a_break_point(make_case):
-    found = tb.converge(make_case([0, 2], y=(JUMP, 0)), "rk4")
-    assert (found.verdict, found.passed) == ("erratic", False)
-    assert "t = 0.70710678" in found.message
-    assert "break_points" in found.message
+    finding = tb.converge(make_case([0, 2], y=(JUMP, 0)), "rk4")
+    assert (finding.verdict, finding.passed) == ("erratic", False)
+    assert finding.reason == "not-smooth"
+    assert "0.70710678" in finding.message
+    assert "break_points" in finding.message
     declared = tb.converge(make_case([0, 2], 'break_points = ["1/sqrt(2)"]', y=(JUMP, 0)), "rk4")
     assert (declared.verdict, declared.order) == ("confirmed", approx(4, abs=0.1))
 
 
 def test_verlet_is_held_to_first_order_when_the_force_depends_on_velocity():
-    found = tb.converge("damped-spring", "verlet")
-    assert (found.verdict, found.expected_order) == ("confirmed", 1)
-    assert "depend on v" in found.message
+    finding = tb.converge("damped-spring", "verlet")
+    assert (finding.verdict, finding.expected_order) == ("confirmed", 1)
+    assert finding.claimed_by == "theory" and re.search(r"\bv\b", finding.message)
 
 
 def test_stiff_order_reduction_is_expected():
-    found = tb.converge("prothero-robinson", "radau5")
-    assert (found.verdict, found.expected_order, found.order) == (
+    finding = tb.converge("prothero-robinson", "radau5")
+    assert (finding.verdict, finding.expected_order, finding.order) == (
         "confirmed",
         3,
         approx(3, abs=0.1),
     )
-    assert "stage order" in found.message
+    assert finding.claimed_by == "theory"
+    assert order_sentences.reduced_by_stiffness(5, 3) in finding.message
 
 
 def test_an_explicit_method_on_a_stiff_case_is_explained():
-    found = tb.converge("robertson", "rk4")
-    assert found.verdict == "diverged"
-    assert "stable here only for dt < 0.000279" in found.message  # 2.7853 over the rate 1e4
+    finding = tb.converge("robertson", "rk4")
+    assert finding.verdict == "diverged"
+    assert finding.reason == "unstable-steps"
+    assert "0.000279" in finding.message  # 2.7853 over the rate 1e4
 
 
 def test_where_fixed_steps_cannot_resolve_a_case_the_tolerance_is_judged():
-    found = tb.converge("robertson", "radau5")
-    assert (found.verdict, found.refined) == ("confirmed", "tolerance")
+    finding = tb.converge("robertson", "radau5")
+    assert (finding.verdict, finding.refined) == ("confirmed", "tolerance")
 
 
 def test_adaptive_methods_show_error_against_tolerance():
@@ -108,9 +114,9 @@ def test_adaptive_methods_show_error_against_tolerance():
 
 def test_errors_near_a_numerical_reference_are_marked():
     case = tb.load("robertson")
-    found, own = tb.converge(case, "radau5"), reference_for(case).error
-    assert all(level.error > 100 * own for level in found.levels if level.used)
-    assert found.levels[-1].reason == "beyond the reference"
+    finding, own = tb.converge(case, "radau5"), reference_for(case).error
+    assert all(level.error > 100 * own for level in finding.levels if level.used)
+    assert finding.levels[-1].code == "beyond-reference"
 
 
 def test_events_are_counted_and_timed():
@@ -127,20 +133,20 @@ def test_without_a_reference_it_is_self_convergence(monkeypatch, make_case):
     from testbench.solvers.ode.reference.reference import Reference
 
     monkeypatch.setattr(Reference, "floor", float("inf"))
-    found = tb.converge(make_case([0, 8], y=("y*cos(t)", 1)), "ssprk3")
-    assert (found.verdict, found.order) == ("confirmed", approx(3, abs=0.1))
-    assert "self-convergence" in found.message
+    finding = tb.converge(make_case([0, 8], y=("y*cos(t)", 1)), "ssprk3")
+    assert (finding.verdict, finding.order) == ("confirmed", approx(3, abs=0.1))
+    assert "self-convergence" in finding.message
 
 
 def test_chaos_is_not_passed():
-    found = tb.converge("lorenz", "rk4", until=100)
-    assert found.verdict == "unresolved"
-    assert "errors grow" in found.message
+    finding = tb.converge("lorenz", "rk4", until=100)
+    assert finding.verdict == "unresolved"
+    assert "grow" in finding.message
 
 
 def test_a_flight_that_ends_in_a_plastic_impact_is_still_judged():
-    found = tb.converge("bouncing-ball", "euler", parameters={"e": 0})
-    assert (found.verdict, found.order) == ("confirmed", approx(1, abs=0.05))
+    finding = tb.converge("bouncing-ball", "euler", parameters={"e": 0})
+    assert (finding.verdict, finding.order) == ("confirmed", approx(1, abs=0.05))
     assert tb.solve("bouncing-ball", "symplectic-euler", dt=0.5, parameters={"e": 0}).error > 0.1
 
 
@@ -182,7 +188,7 @@ def test_growth_is_not_taken_for_round_off(make_case):
 @pytest.mark.parametrize("method", ["heun", "rk4"])
 def test_a_case_that_limits_the_order_takes_the_blame(method, make_case):
     filling = make_case([0, 5], h=("1 - sqrt(h)", 0))  # h = t − (2/3)·t^1.5 + …
-    found = tb.converge(filling, method)
-    assert (found.outcome, found.reason) == ("undecided", "case-limits-order")
-    assert found.order == approx(1.5, abs=0.15)
+    finding = tb.converge(filling, method)
+    assert (finding.outcome, finding.reason) == ("undecided", "case-limits-order")
+    assert finding.order == approx(1.5, abs=0.15)
     assert tb.converge(filling, "euler").outcome == "pass"

@@ -26,7 +26,7 @@ def test_no_faulty_method_is_confirmed():
 )
 def test_verdicts_agree_with_brute_force(part, count, allowed):
     results = islice(part(seed=1, standard=False), count)
-    assert [said for result, said in results if not result.startswith(allowed)] == []
+    assert [description for result, description in results if not result.startswith(allowed)] == []
 
 
 @pytest.mark.slow
@@ -36,7 +36,7 @@ def test_no_faulty_adaptive_solver_passes():
 
 @pytest.mark.parametrize("kind", [grid_studies.smooth, *grid_studies.ROUGH])
 def test_error_bands_hold_the_limit(kind):
-    ratios = [x.band_over_error(False) for x in islice(grid_studies.studies(kind, 1), 200)]
+    ratios = [study.band_over_error(False) for study in islice(grid_studies.studies(kind, 1), 200)]
     given = np.array([*filter(None, ratios)])
     assert len(given) >= 100 and np.mean(given >= 1) >= 0.95 and given.min() > 0.1
     assert kind is not grid_studies.smooth or np.median(given) < 4
@@ -45,7 +45,9 @@ def test_error_bands_hold_the_limit(kind):
 @pytest.mark.slow
 def test_a_fault_in_any_form_and_family_is_named():
     results = verdicts.in_python(islice(planted.faulty_solvers(seed=1), 8))
-    assert [said for result, said in results if not result.startswith("fail, named")] == []
+    assert [
+        description for result, description in results if not result.startswith("fail, named")
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -58,11 +60,13 @@ def test_a_fault_in_any_form_and_family_is_named():
 def test_a_lost_sign_is_named(family, method, form, key, i, name):
     given = copy.deepcopy(planted.FAMILIES[family][0][method][1])
     given[key][i] *= -1
-    ((result, said),) = verdicts.in_python([planted.written(family, method, form, given, name)])
-    assert result.startswith("fail, named"), said
+    ((result, description),) = verdicts.in_python(
+        [planted.written(family, method, form, given, name)]
+    )
+    assert result.startswith("fail, named"), description
 
 
 @pytest.mark.slow
 def test_no_faulty_program_passes():
     results = islice(verdicts.faulty_programs(seed=1), 3)
-    assert [said for result, said in results if not result.startswith("fail")] == []
+    assert [description for result, description in results if not result.startswith("fail")] == []

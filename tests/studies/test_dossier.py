@@ -1,6 +1,7 @@
 """One report of everything that a user has."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def test_a_recipe_holds_every_kind_of_solver(case_file, tmp_path):
     assert "The &lt;b&gt;solver" in report.html.read_text(encoding="utf-8")
 
     (tableau,) = [x for x in cases["battery"].exhibits if isinstance(x, Table)]
-    assert "0, not 1/3" in [tableau.rows[row][column] for row, column in tableau.wrong]
+    wrong_cells = [tableau.rows[row][column] for row, column in tableau.wrong]
+    assert any(re.fullmatch(r"0\D+1/3\D*", cell) for cell in wrong_cells)
     (chart,) = [x for x in cases["heat"].exhibits if isinstance(x, Chart)]
     claimed = chart.panels[0].series[-1]
     assert claimed.label == "claimed slope 2"
@@ -53,19 +55,19 @@ def test_a_recipe_holds_every_kind_of_solver(case_file, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("entry", "said"),
+    ("entry", "complaint"),
     [
-        ('{ tables = ["a.csv"] }', "case: is missing"),
-        ('{ case = "pendulum", grids = "a.csv" }', "take no case"),
+        ('{ tables = ["a.csv"] }', "case:"),
+        ('{ case = "pendulum", grids = "a.csv" }', "grids"),
         (
             '{ case = "pendulum", command = "a {dt}", tables = ["a.csv"] }',
-            "both command and tables",
+            "command.*tables",
         ),
-        ('{ grids = "a.csv", until = 3 }', "until: is for an entry with a case"),
+        ('{ grids = "a.csv", until = 3 }', "until:"),
     ],
 )
-def test_an_entry_that_makes_no_sense_is_refused(entry, said, case_file):
-    with pytest.raises(tb.InputError, match=rf"cases\[1\].*{said}"):
+def test_an_entry_that_makes_no_sense_is_refused(entry, complaint, case_file):
+    with pytest.raises(tb.InputError, match=rf"cases\[1\].*{complaint}"):
         gather([case_file(f"cases = [{entry}]", "bad.toml")], False)
 
 
@@ -75,8 +77,8 @@ def test_stored_reports_merge_with_their_failures(command, case_file, tmp_path):
         entry = f'[[cases]]\ncase = "pendulum"\nmethods = ["heun"]\nstudies = ["cost"]\n{more}'
         tb.report(case_file(entry, "r.toml"), out=folder)
     sources = [word for folder in (a, b, c, b) for word in ("--from", str(folder))]
-    done = command("report", *sources, "--out", str(out), "--title", "All", "--strict", "--json")
-    assert (done.exit_code, json.loads(done.stdout)["passed"]) == (1, False)
+    result = command("report", *sources, "--out", str(out), "--title", "All", "--strict", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["passed"]) == (1, False)
     merged = store.load(out)
     assert merged.title == "All"
     assert [(x.case, x.method, x.outcome) for case in merged.cases for x in case.convergence] == [
@@ -87,18 +89,19 @@ def test_stored_reports_merge_with_their_failures(command, case_file, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "words",
+    "arguments",
     ["report --out a --out b", "solve pendulum --dt 1 --dt=2", "verify --stepper a --stepper b"],
 )
-def test_an_option_that_cannot_repeat_is_refused(words, command):
-    done = command(*words.split())
-    assert done.exit_code == 2
-    assert "is given 2 times" in done.output
+def test_an_option_that_cannot_repeat_is_refused(arguments, command):
+    option = next(word for word in arguments.split() if word.startswith("--"))
+    result = command(*arguments.split())
+    assert result.exit_code == 2
+    assert option in result.output and " 2 " in result.output
 
 
 def test_a_claim_for_a_grid_study_is_never_passed_over(case_file, tmp_path):
     case_file("h,L2\n0.4,0.4\n0.2,0.2\n0.1,0.1\n0.05,0.05\n", "errors.csv")
     recipe = case_file('order = 2\ncases = [{ grids = "errors.csv" }]', "r.toml")
     assert not tb.report(recipe, out=tmp_path / "out").passed
-    with pytest.raises(tb.InputError, match="Put it in the recipe"):
+    with pytest.raises(tb.InputError, match=r"order.*errors\.csv"):
         tb.report(recipe, order=3, out=tmp_path / "out")

@@ -21,8 +21,11 @@ from testbench.methods.catalogue import METHODS
     ],
 )
 def test_the_spring(method, verdict, exponent):
-    found = tb.energy("hanging-spring", method)
-    assert (found.verdict, found.dt_exponent) == (verdict, exponent and approx(exponent, abs=0.1))
+    finding = tb.energy("hanging-spring", method)
+    assert (finding.verdict, finding.dt_exponent) == (
+        verdict,
+        exponent and approx(exponent, abs=0.1),
+    )
 
 
 def test_figures_match_the_amplification_factors():
@@ -42,9 +45,9 @@ def test_a_swing_is_bounded_however_long_the_run(until):
 
 
 def test_impacts_are_not_drift():
-    found = tb.energy("bouncing-ball", "rk4")
-    assert found.verdict == "conserved"
-    assert f"{0.9**10 - 1:.3g}" in found.message
+    finding = tb.energy("bouncing-ball", "rk4")
+    assert finding.verdict == "conserved"
+    assert f"{0.9**10 - 1:.3g}" in finding.message
     assert tb.energy("bouncing-ball", "rk4", until=30).verdict == "conserved"
     assert tb.energy("bouncing-ball", "euler").verdict == "growing"
 
@@ -63,18 +66,18 @@ def test_euler_past_its_damped_limit_grows():
 def test_a_starting_energy_of_zero(make_case):
     tables = '[invariants]\nenergy = "v^2/2 + 50*x^2 - 10*x"'
     case = make_case([0, 10], "dt = 0.01", tables, x=("v", 0), v=("10 - 100*x", 0))
-    found = tb.energy(case, "verlet")
-    assert (found.verdict, found.scale) == (
+    finding = tb.energy(case, "verlet")
+    assert (finding.verdict, finding.scale) == (
         "bounded",
         approx(4, rel=0.01),
     )  # both terms are 2 at the bottom
-    assert found.max_deviation == approx(0.5 * 0.1**2 / 4 / 4, rel=0.05)
+    assert finding.max_deviation == approx(0.5 * 0.1**2 / 4 / 4, rel=0.05)
     assert tb.energy(case, "euler").verdict == "growing"
 
 
 def test_each_invariant_is_judged():
-    found = tb.energy("kepler", "verlet")
-    assert {each.invariant: each.verdict for each in found} == {
+    findings = tb.energy("kepler", "verlet")
+    assert {finding.invariant: finding.verdict for finding in findings} == {
         "energy": "bounded",
         "angular_momentum": "conserved",
     }
@@ -88,7 +91,7 @@ def test_divergence_is_a_finding_and_failure_is_not():
 
 
 def test_a_case_without_invariants():
-    with pytest.raises(tb.InputError, match=r"Add \[invariants\]"):
+    with pytest.raises(tb.InputError, match=r"\[invariants\]"):
         tb.energy("lorenz", "rk4")
 
 
@@ -104,15 +107,15 @@ def test_a_case_without_invariants():
     ],
 )
 def test_drift_is_a_check_only_where_theory_promises_something(case, method, reasons):
-    assert [each.reason for each in tb.energy(case, method)] == reasons
+    assert [finding.reason for finding in tb.energy(case, method)] == reasons
 
 
 def test_verlet_is_not_promised_to_keep_every_invariant(make_case):
     pull = "/(x^2 + y^2)^1.5"
     states = {"x": ("u", 0.5), "y": ("v", 0), "u": (f"-x{pull}", 0), "v": (f"-y{pull}", 1.7)}
     tables = '[invariants]\nrunge_lenz = "-u*(x*v - y*u) - y/sqrt(x^2 + y^2)"'
-    found = tb.energy(make_case([0, 100], "dt = 0.01", tables, **states), "verlet")
-    assert found.verdict in ("growing", "decaying") and found.outcome == "pass"
+    finding = tb.energy(make_case([0, 100], "dt = 0.01", tables, **states), "verlet")
+    assert finding.verdict in ("growing", "decaying") and finding.outcome == "pass"
 
 
 @pytest.mark.parametrize(
@@ -122,8 +125,8 @@ def test_verlet_is_not_promised_to_keep_every_invariant(make_case):
 def test_a_broken_promise_fails(claimed, real, reason, monkeypatch):
     true = engine.integrate
     monkeypatch.setattr(engine, "integrate", lambda c, _, *a, **k: true(c, METHODS[real], *a, **k))
-    found = tb.energy("hanging-spring", claimed)
-    assert (found.outcome, found.reason) == ("fail", reason)
+    finding = tb.energy("hanging-spring", claimed)
+    assert (finding.outcome, finding.reason) == ("fail", reason)
 
 
 def test_a_blow_up_against_the_prediction_fails():
@@ -141,9 +144,9 @@ def test_a_blow_up_against_the_prediction_fails():
 def test_a_drift_far_from_the_origin_is_not_round_off(make_case):
     tables = '[invariants]\nE = "((x - 1e9)^2 + v^2)/2"'
     case = make_case([0, 20], "", tables, x=("v", 1e9 + 1), v=("1e9 - x", 0))
-    found = tb.energy(case, "euler", dt=1e-4)
+    finding = tb.energy(case, "euler", dt=1e-4)
     gain = (1 + 1e-8) ** 200_000 - 1  # each step multiplies it by 1 + dt²
-    assert (found.verdict, found.drift) == ("growing", approx(gain, rel=0.02))
+    assert (finding.verdict, finding.drift) == ("growing", approx(gain, rel=0.02))
 
 
 @pytest.mark.parametrize(("method", "verdict"), [("rk4", "decaying"), ("dopri5", "growing")])
@@ -161,5 +164,5 @@ def test_an_orbit_that_escapes_has_no_rate(make_case):
     tables = '[invariants]\nE = "(u^2 + v^2 + x^2 + y^2)/2 + x^2*y - y^3/3"'
     forces = {"u": ("-x - 2*x*y", 0.39), "v": ("-y - x^2 + y^2", 0)}
     case = make_case([0, 100], "", tables, x=("u", 0), y=("v", 0.1), **forces)
-    found = tb.energy(case, "euler", dt=0.1)
-    assert (found.verdict, found.rate, found.drift) == ("diverged", None, None)
+    finding = tb.energy(case, "euler", dt=0.1)
+    assert (finding.verdict, finding.rate, finding.drift) == ("diverged", None, None)

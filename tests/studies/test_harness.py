@@ -51,7 +51,7 @@ def without_times(data):
 def test_a_recipe_chooses_cases_methods_ladders_and_studies(recipe):
     first, second, spring = study(recipe)
     assert (recipe.title, first.name, second.name) == ("Mine", "decay", "decay-2")
-    assert [each.method for each in first.convergence] == ["heun", "dopri5"]
+    assert [finding.method for finding in first.convergence] == ["heun", "dopri5"]
     assert [level.h for level in second.convergence[0].levels] == [0.1, 0.05, 0.025]
     assert second.stability[0].critical_dt == pytest.approx(2.785294 / 4)
     assert (spring.convergence, spring.stability, spring.energy[0].dt) == ([], [], 0.02)
@@ -65,10 +65,10 @@ def test_shipped_recipes_load(name):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ('cases = ["pendulm"]', r"cases\[1\].*Did you mean 'pendulum'"),
-        ('Methods = ["rk4"]\ncases = ["pendulum"]', "Did you mean 'methods'"),
+        ('cases = ["pendulm"]', r"cases\[1\].*'pendulum'"),
+        ('Methods = ["rk4"]\ncases = ["pendulum"]', "'methods'"),
         ('studies = ["order"]\ncases = ["pendulum"]', r"studies\[1\]"),
-        ('steps = [0.1, 0.05]\ncases = ["pendulum"]', "steps.*at least 3"),
+        ('steps = [0.1, 0.05]\ncases = ["pendulum"]', "steps.* 3"),
         ("cases = []", "cases"),
     ],
 )
@@ -78,7 +78,7 @@ def test_bad_recipes(text, complaint, case_file):
 
 
 def test_an_interrupted_study_does_only_what_is_missing(recipe, monkeypatch, case_file):
-    monkeypatch.setattr(finished, "_setting", os.urandom(8).hex)
+    monkeypatch.setattr(finished, "_environment_digest", os.urandom(8).hex)
     ran, converge = [], STUDIES["convergence"]
 
     def watched(experiment):
@@ -108,41 +108,41 @@ def test_runs_timed_in_a_crowd_are_timed_again_even_by_a_later_study(recipe, mon
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(finished, "_setting", os.urandom(8).hex)
+    monkeypatch.setattr(finished, "_environment_digest", os.urandom(8).hex)
     monkeypatch.setattr(execute, "pool_size", lambda jobs, _: jobs)
-    monkeypatch.setattr(harness, "timed", interrupt)
+    monkeypatch.setattr(harness, "time_ladder", interrupt)
     with pytest.raises(KeyboardInterrupt):
         study(recipe, jobs=2)
-    seen = []
+    calls = []
 
-    def timed(experiment, found, crowded):
-        seen.append((crowded, multiprocessing.active_children()))
-        return found
+    def timed(experiment, finding, crowded):
+        calls.append((crowded, multiprocessing.active_children()))
+        return finding
 
-    monkeypatch.setattr(harness, "timed", timed)
+    monkeypatch.setattr(harness, "time_ladder", timed)
     study(recipe, jobs=1)
-    assert seen == [(True, [])] * 3
+    assert calls == [(True, [])] * 3
 
 
 def test_a_script_needs_no_main_guard(case_file, tmp_path):
     case_file(DECAY, "decay.toml")
     call = "tb.report('decay.toml', method='rk4', jobs=2, fresh=True)"
     script = f"import testbench as tb\nprint({call}.passed)"
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, case_file(script, "script.py")],
         cwd=tmp_path,
         capture_output=True,
         text=True,
         check=False,
     )
-    assert (done.stdout, done.stderr) == ("True\n", "")
+    assert (process.stdout, process.stderr) == ("True\n", "")
 
 
 @pytest.mark.slow
 def test_two_reports_at_once_share_the_cache_and_survive_a_third_being_killed(case_file, tmp_path):
     unseen = DECAY.replace("-k*y", f"-k*y*{1 + int.from_bytes(os.urandom(4)) / 1e12!r}")
-    words = [sys.executable, "-m", "testbench", "report", case_file(unseen), "--method", "rk4"]
-    runs = [subprocess.Popen([*words, "--out", tmp_path / name, "--strict"]) for name in "abc"]
+    arguments = [sys.executable, "-m", "testbench", "report", case_file(unseen), "--method", "rk4"]
+    runs = [subprocess.Popen([*arguments, "--out", tmp_path / name, "--strict"]) for name in "abc"]
     time.sleep(1)
     runs[0].kill()
     assert [run.wait() for run in runs][1:] == [0, 0]

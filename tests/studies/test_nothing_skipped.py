@@ -18,8 +18,8 @@ def test_one_bad_row_among_many_is_found():
     t = np.linspace(0, 10, 450_001)
     y = np.array([np.cos(t), -np.sin(t)])
     y[0, 123_457] += 0.25
-    found = tb.verify(SPRING, (t, y), within=1e-6)
-    assert (found.error, found.worst_at["t"]) == pytest.approx((0.25, t[123_457]))
+    finding = tb.verify(SPRING, (t, y), within=1e-6)
+    assert (finding.error, finding.worst_at["t"]) == pytest.approx((0.25, t[123_457]))
 
 
 def test_the_error_of_a_thinned_run_is_that_of_its_worst_step(tmp_path):
@@ -27,16 +27,16 @@ def test_the_error_of_a_thinned_run_is_that_of_its_worst_step(tmp_path):
     run = tb.solve(case_from(tmp_path, text), "euler", dt=1e-4)
     steps = np.arange(200)
     worst = np.abs(0.95**steps - np.exp(-0.05 * steps)).max() / 2
-    assert len(run.t) < run.steps and "one step in" in run.message
+    assert len(run.t) < run.steps and "step" in run.message
     assert run.error == pytest.approx(worst, rel=1e-6)
 
 
 def test_the_drift_of_a_thinned_run_covers_every_step():
     span, dt = 600, 0.002
-    found = tb.energy("kepler", "verlet", dt=dt, until=span)[0]
+    finding = tb.energy("kepler", "verlet", dt=dt, until=span)[0]
     x, y, u, v = tb.solve("kepler", "verlet", dt=dt, until=span).y
     energy = (u**2 + v**2) / 2 - 1 / np.hypot(x, y)
-    assert found.max_deviation == pytest.approx(np.abs(energy / energy[0] - 1).max(), rel=1e-6)
+    assert finding.max_deviation == pytest.approx(np.abs(energy / energy[0] - 1).max(), rel=1e-6)
 
 
 def test_a_state_with_no_column_is_undecided_unless_it_is_skipped():
@@ -63,8 +63,8 @@ def test_a_wrong_trace_species_is_reported(size, named, reason):
     names = [f"species{i}" for i in range(size)] if named else None
     y = initial[:, None] * np.exp(-t)
     y[7, 1:] *= 100
-    found = tb.verify(tb.Case(lambda t, y: -y, (0, 1), initial, names=names), (t, y), within=1e-4)
-    assert found.reason == reason and "7" in found.message
+    finding = tb.verify(tb.Case(lambda t, y: -y, (0, 1), initial, names=names), (t, y), within=1e-4)
+    assert finding.reason == reason and "7" in finding.message
 
 
 def test_the_tail_of_a_field_is_no_trace_species():
@@ -84,8 +84,8 @@ def test_the_reference_finds_a_pulse_of_one_fifty_thousandth(start):
     t = np.linspace(0, 1, 7)
     dose = 50_000 * np.expm1(1 / 50_000) * np.exp(start - t) * (t > start + 1e-4)
     case = tb.Case(dosed, (0, 1), [1.0])
-    found = tb.verify(case, (t, np.exp(-t) + dose), within=1e-6)
-    assert found.outcome == "pass" and "could still hide" in found.message
+    finding = tb.verify(case, (t, np.exp(-t) + dose), within=1e-6)
+    assert finding.outcome == "pass" and "hide" in finding.message
 
 
 @pytest.mark.parametrize("span", [3, 40])
@@ -115,8 +115,9 @@ def test_a_loss_through_contacts_is_not_bounded():
     def energy(t, y):
         return y[1] ** 2 / 2 + 50 * max(abs(y[0]) - 1, 0) ** 2
 
-    found = tb.energy(tb.Case(f, (0, 100), [0, 1.0], invariants={"E": energy}), "rk4", dt=0.04)
-    assert found.verdict == "decaying" and found.drift < 0 and "gains" not in found.message
+    finding = tb.energy(tb.Case(f, (0, 100), [0, 1.0], invariants={"E": energy}), "rk4", dt=0.04)
+    assert finding.verdict == "decaying" and finding.drift < 0
+    assert "gains" not in finding.message
 
 
 @pytest.mark.parametrize("in_python", [False, True])
@@ -133,11 +134,11 @@ def test_jumps_at_a_cut_off_are_listed_apart_from_drift(tmp_path, in_python):
         a = { mass = 1, position = [0], velocity = [0] }
         b = { mass = 1, position = [2.6], velocity = [-1] }"""
     case = tb.Case(f, (0, 3), [2.6, -1], invariants={"energy": energy})
-    found = tb.energy(case if in_python else case_from(tmp_path, text), "verlet", dt=0.001)[0]
+    finding = tb.energy(case if in_python else case_from(tmp_path, text), "verlet", dt=0.001)[0]
     step = 4 * (2.2**-12 - 2.2**-6) / 0.5
-    assert found.verdict == "bounded" and found.max_deviation < 1e-3
-    assert [jump.size for jump in found.jumps] == pytest.approx([step, -step], abs=5e-4)
-    assert found.jumps[0].t == pytest.approx(0.4, abs=0.002)
+    assert finding.verdict == "bounded" and finding.max_deviation < 1e-3
+    assert [jump.size for jump in finding.jumps] == pytest.approx([step, -step], abs=5e-4)
+    assert finding.jumps[0].t == pytest.approx(0.4, abs=0.002)
 
 
 def test_a_limit_on_stiff_contact_holds_between_the_steps_that_were_tried():

@@ -37,16 +37,16 @@ def test_limits_on_both_axes(method, make_case):
 
 @pytest.mark.parametrize("method", ["symplectic-euler", "verlet"])
 def test_partitioned_methods(method):
-    found = tb.stability("hanging-spring", method)
-    assert (found.critical_dt, found.predicted_dt) == approx((0.2, 0.2), rel=1e-5)
+    finding = tb.stability("hanging-spring", method)
+    assert (finding.critical_dt, finding.predicted_dt) == approx((0.2, 0.2), rel=1e-5)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", A_STABLE)
 def test_a_stable_methods(method):
     for case in ("hanging-spring", "prothero-robinson"):
-        found = tb.stability(case, method)
-        assert (found.verdict, found.critical_dt, found.passed) == ("always", None, True)
+        finding = tb.stability(case, method)
+        assert (finding.verdict, finding.critical_dt, finding.passed) == ("always", None, True)
     orbit = tb.stability("kepler", method)  # a long step is flung out, or has no solution
     assert (orbit.linear_verdict, orbit.verdict) == ("always", "conditional")
     assert (orbit.set_by, orbit.outcome) == ("nonlinearity", "measured")
@@ -81,10 +81,10 @@ def test_true_growth_is_not_instability(method, make_case):
 
 
 def test_a_nonlinear_case_is_held_to_its_hardest_point():
-    found = tb.stability("kepler", "verlet")
-    assert found.linear_dt == approx(2 * math.sqrt(0.4**3), rel=1e-3)  # ω² = 1/r³ at r = 1 - e
-    assert found.critical_dt < found.linear_dt
-    assert (found.set_by, found.outcome) == ("nonlinearity", "measured")
+    finding = tb.stability("kepler", "verlet")
+    assert finding.linear_dt == approx(2 * math.sqrt(0.4**3), rel=1e-3)  # ω² = 1/r³ at r = 1 - e
+    assert finding.critical_dt < finding.linear_dt
+    assert (finding.set_by, finding.outcome) == ("nonlinearity", "measured")
 
 
 def test_a_free_pair_of_masses_has_modes_that_do_not_count(make_case):
@@ -96,15 +96,15 @@ def test_a_free_pair_of_masses_has_modes_that_do_not_count(make_case):
 
 def test_a_stepper_that_differs_from_its_coefficients_fails(monkeypatch):
     monkeypatch.setattr(Tableau, "coefficients", METHODS["ssprk3"].rule)
-    found = tb.stability("hanging-spring", "rk4")
-    assert not found.passed
-    assert (found.critical_dt, found.predicted_dt) == approx((0.2828427, 0.1732051), rel=1e-5)
+    finding = tb.stability("hanging-spring", "rk4")
+    assert not finding.passed
+    assert (finding.critical_dt, finding.predicted_dt) == approx((0.2828427, 0.1732051), rel=1e-5)
 
 
 def test_eulers_region_is_the_unit_circle_about_minus_one():
-    found = tb.stability("hanging-spring", "euler")
-    assert np.hypot(np.array(found.boundary.x) + 1, found.boundary.y) == approx(1, abs=0.01)
-    assert sorted(found.eigenvalues.y) == approx([-10, 10])
+    finding = tb.stability("hanging-spring", "euler")
+    assert np.hypot(np.array(finding.boundary.x) + 1, finding.boundary.y) == approx(1, abs=0.01)
+    assert sorted(finding.eigenvalues.y) == approx([-10, 10])
 
 
 @pytest.mark.slow

@@ -18,22 +18,22 @@ def limit(tmp_path):
 @pytest.mark.parametrize(("method", "cfl"), [("euler", 1), ("rk4", 1.39)])
 def test_upwind_advection_is_held_to_its_cfl_limit(method, cfl, limit):
     upwind = problems.linear("upwind", np.eye(50, k=-1) - np.eye(50), np.arange(50) < 10, 100)
-    found = limit(upwind, method)
-    assert (found.critical_dt, found.linear_dt) == approx((cfl, 2 * cfl), rel=0.1)
-    assert (found.set_by, found.outcome) == ("transient-growth", "measured")
+    finding = limit(upwind, method)
+    assert (finding.critical_dt, finding.linear_dt) == approx((cfl, 2 * cfl), rel=0.1)
+    assert (finding.set_by, finding.outcome) == ("transient-growth", "measured")
 
 
 @pytest.mark.slow
 def test_the_lowest_band_of_a_varying_coefficient_sets_the_limit(limit):
     mathieu = problems.mechanics("mathieu", ["-(1 + 0.5*cos(5*t))*y1"], "", [1, 0], 2000)
-    found = limit(mathieu, "verlet")
-    assert (found.set_by, found.linear_dt) == ("varying-coefficients", approx(1.633, rel=1e-3))
+    finding = limit(mathieu, "verlet")
+    assert (finding.set_by, finding.linear_dt) == ("varying-coefficients", approx(1.633, rel=1e-3))
     first = loops.first_unbounded(mathieu, loops.verlet, np.arange(0.25, 1, 0.0005))
-    assert first / 2 < found.critical_dt < first < 0.9
+    assert first / 2 < finding.critical_dt < first < 0.9
 
 
 def test_euler_spirals_off_a_closed_orbit_at_every_step(limit):
-    volterra = next(each for each in problems.detest() if each.name == "B1")
+    volterra = next(problem for problem in problems.detest() if problem.name == "B1")
     assert limit(volterra, "euler").verdict == "never"
 
 
@@ -43,15 +43,15 @@ def test_euler_spirals_off_a_closed_orbit_at_every_step(limit):
 def test_a_jacobian_that_is_singular_for_an_instant_sets_no_limit(
     rate, start, end, works, make_case
 ):
-    found = tb.stability(make_case([0, end], h=(rate, start)), "euler")
-    assert found[0].passed
-    assert found.critical_dt >= works
+    finding = tb.stability(make_case([0, end], h=(rate, start)), "euler")
+    assert finding[0].passed
+    assert finding.critical_dt >= works
 
 
 def test_the_accurate_step_keeps_the_error_to_a_hundredth(make_case):
-    found = tb.stability(make_case([0, 10], y=("-y", 1)), "euler")
-    assert found.critical_dt == approx(2)
-    assert found.accurate_dt == approx(0.02 * math.e, rel=0.06)  # the error peaks at dt/(2e)
+    finding = tb.stability(make_case([0, 10], y=("-y", 1)), "euler")
+    assert finding.critical_dt == approx(2)
+    assert finding.accurate_dt == approx(0.02 * math.e, rel=0.06)  # the error peaks at dt/(2e)
 
 
 def test_many_states_keep_their_exact_limit(limit):

@@ -1,4 +1,4 @@
-"""The one judge. `decide` sets every outcome; the other files here read one kind of claim each."""
+"""The judge: `decide` sets every outcome, and each other module reads one kind of claim."""
 
 from testbench.analysis.judge.behaviour import Behaviour, DriftClaim, Prediction
 from testbench.analysis.judge.combined import AdaptiveSolver, AllOf

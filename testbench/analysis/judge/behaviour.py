@@ -1,22 +1,26 @@
-"""Reading a stability limit, or the drift of an invariant, against what theory predicts."""
+"""Reads a stability limit, or the drift of an invariant, against what theory predicts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from testbench.analysis.judge.thresholds import MANY_CYCLES
+from testbench.analysis.judge.thresholds import MIN_DRIFT_CYCLES
 from testbench.contracts import Judgement, Limit, Promise
 from testbench.results.findings import Reason, Why
 from testbench.results.records import DriftVerdict
+from testbench.sentences import drift as drift_sentences
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The stability limit is `limit`, to within the factor `agreement`. None predicts nothing."""
+    """The claim that a measured stability limit is the predicted one."""
 
     limit: Limit | None
+    """The predicted limit, or None if theory predicts nothing."""
     agreement: float
+    """The factor by which the measured step may differ from the predicted one."""
 
     def is_met_by(self, measured: Limit) -> bool | None:
+        """Return whether a measured limit agrees, or None if nothing is predicted."""
         if not self.limit:
             return None
         if measured.verdict != "conditional" or self.limit.verdict != "conditional":
@@ -25,20 +29,20 @@ class Prediction:
 
 
 def read_limit(measured: Sequence[Limit], prediction: Prediction) -> Judgement:
-    """Nothing is measured if the case has no mode that could limit the step."""
+    """Judge a measured limit. `measured` is empty if no mode of the case could limit the step."""
     if not measured:
         return Judgement(verdict="always", reason="nothing-limits", message="")
     (limit,) = measured
-    met = prediction.is_met_by(limit)
-    if met is None:
+    agrees = prediction.is_met_by(limit)
+    if agrees is None:
         return Judgement(verdict=limit.verdict, reason="unclaimed", message="")
-    reason: Reason = "as-predicted" if met else "against-prediction"
+    reason: Reason = "as-predicted" if agrees else "against-prediction"
     return Judgement(verdict=limit.verdict, reason=reason, message="")
 
 
 @dataclass(frozen=True)
 class Behaviour:
-    """What an invariant was seen to do, over so many cycles of the motion."""
+    """What an invariant was seen to do, and over how many cycles of the motion."""
 
     verdict: DriftVerdict
     cycles: float
@@ -50,29 +54,35 @@ class DriftClaim:
 
     promise: Promise = ""
     stable: bool | None = None
-    """Whether the run is at a step that is predicted to be stable; None with no prediction."""
+    """Whether the run's step is predicted to be stable, or None if there is no prediction."""
 
 
-def read_drift(seen: Behaviour, claim: DriftClaim) -> Judgement:
-    reason, words = _blow_up(claim) if seen.verdict == "diverged" else _promise(seen, claim)
-    return Judgement(verdict=seen.verdict, reason=reason, message=words)
+def read_drift(behaviour: Behaviour, claim: DriftClaim) -> Judgement:
+    """Judge what an invariant did against what theory promises of it."""
+    if behaviour.verdict == "diverged":
+        reason, message = _read_blow_up(claim)
+    else:
+        reason, message = _read_promise(behaviour, claim)
+    return Judgement(verdict=behaviour.verdict, reason=reason, message=message)
 
 
-def _blow_up(claim: DriftClaim) -> Why:
+def _read_blow_up(claim: DriftClaim) -> Why:
+    """Judge a run that diverged, which fails only at a step that is predicted to be stable."""
     if claim.stable is None:
         return Why("unclaimed", "")
     if claim.stable:
-        return Why("blows-up", "Theory predicts that this step is stable.")
-    return Why("expected-blow-up", "Nothing promises that so long a run is stable at this step.")
+        return Why("blows-up", drift_sentences.blows_up())
+    return Why("expected-blow-up", drift_sentences.expected_blow_up())
 
 
-def _promise(seen: Behaviour, claim: DriftClaim) -> Why:
+def _read_promise(behaviour: Behaviour, claim: DriftClaim) -> Why:
+    """Judge a completed run against the promise that its invariant is conserved or bounded."""
     if claim.promise == "conserved":
-        if seen.verdict == "conserved":
-            return Why("conserves", "Theory promises that of this method and invariant.")
-        return Why("drifts", "By theory this method conserves such an invariant exactly.")
-    if claim.promise == "bounded" and seen.cycles >= MANY_CYCLES:
-        if seen.verdict in ("growing", "decaying"):
-            return Why("drifts", "A symplectic method should keep it bounded.")
-        return Why("stays-bounded", "A symplectic method promises that.")
+        if behaviour.verdict == "conserved":
+            return Why("conserves", drift_sentences.conserves())
+        return Why("drifts", drift_sentences.should_conserve())
+    if claim.promise == "bounded" and behaviour.cycles >= MIN_DRIFT_CYCLES:
+        if behaviour.verdict in ("growing", "decaying"):
+            return Why("drifts", drift_sentences.should_stay_bounded())
+        return Why("stays-bounded", drift_sentences.stays_bounded())
     return Why("unclaimed", "")

@@ -1,40 +1,57 @@
-"""Reading a single value, such as the error of one run, against a bound."""
+"""Reads a single value, such as the error of one run, against a bound."""
 
 import math
 from dataclasses import replace
 
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN
 from testbench.contracts import BEYOND_REFERENCE, ROUND_OFF, Bound, Judgement, Sample
-from testbench.results.findings import Reason
+from testbench.results.findings import Reason, Why
 from testbench.results.records import OrderVerdict
+from testbench.sentences import bounds as bound_sentences
 
 
 def read_bound(sample: Sample, bound: Bound) -> Judgement:
-    value, doubt, cause = sample.error, sample.floor / FLOOR_MARGIN, sample.floored_by
+    """Judge the value of one sample, and keep the sample as the judgement's only level."""
     level = replace(sample.level, floor=sample.floor, trusted=not sample.at_floor, used=True)
-    limit, name = bound.limit, bound.quantity or "Its error"
+    if sample.unusable or not math.isfinite(sample.error):
+        code, cause = sample.unusable or Why("run-failed", bound_sentences.value_not_finite())
+        level = replace(level, error=None, used=False, code=code, reason=cause)
+        verdict, reason, message = _read_unusable(code, cause, bound)
+    else:
+        verdict, reason, message = _read_value(sample, bound)
+    return Judgement(verdict=verdict, reason=reason, message=message, levels=[level])
 
-    def found(verdict: OrderVerdict, reason: Reason, message: str) -> Judgement:
-        return Judgement(verdict=verdict, reason=reason, message=message, levels=[level])
 
-    if sample.unusable or not math.isfinite(value):
-        reason, words = sample.unusable or ("run-failed", "it is not finite")
-        level = replace(level, error=None, used=False, code=reason, reason=words)
-        if limit and reason == "run-failed":
-            return found("diverged", "misses-target", f"{name} has no bound: {words.rstrip('.')}.")
-        return found("unresolved", reason, f"{name} can't be measured: {words.rstrip('.')}.")
-    said = f"{name} is {value:.3g}" + ("" if bound.quantity else " of the solution's size")
+def _read_unusable(reason: Reason, cause: str, bound: Bound) -> tuple[OrderVerdict, Reason, str]:
+    """Judge a sample that has no value. A failed run misses any limit."""
+    if bound.limit and reason == "run-failed":
+        return "diverged", "misses-target", bound_sentences.unbounded(bound.quantity, cause)
+    return "unresolved", reason, bound_sentences.unmeasurable(bound.quantity, cause)
+
+
+def _read_value(sample: Sample, bound: Bound) -> tuple[OrderVerdict, Reason, str]:
+    """Judge a finite value. An upper limit must be cleared by more than the value's uncertainty."""
+    value, limit = sample.error, bound.limit
+    floor_reason, floor_cause = sample.floored_by
     if limit is None:
-        floored = f", {cause.words}" if sample.at_floor and sample.floor else ""
-        return found("observed", "unclaimed", f"{said}{floored}.")
+        cause = floor_cause if sample.at_floor and sample.floor else None
+        return "observed", "unclaimed", bound_sentences.measured(bound.quantity, value, cause)
+
     if bound.at_least:
-        if value >= limit:
-            return found("within", "meets-target", f"{said}, which reaches the {limit:g} required.")
-        return found("outside", "misses-target", f"{said}, under the {limit:g} required.")
-    if value - doubt > limit:
-        return found("outside", "misses-target", f"{said}, over the {limit:g} allowed.")
-    # Digits that printing took are already part of the error.
-    if value + (doubt if cause in (ROUND_OFF, BEYOND_REFERENCE) else 0) <= limit:
-        return found("within", "meets-target", f"{said}, within the {limit:g} allowed.")
-    said += f". Whether that is within {limit:g} can't be told: the difference is {cause.words}."
-    return found("unresolved", cause.reason, said)
+        meets = value >= limit
+        misses = not meets
+    else:
+        uncertainty = sample.floor / FLOOR_MARGIN
+        # What printing rounded off is already part of the error, so it is not added again.
+        can_hide_error = sample.floored_by in (ROUND_OFF, BEYOND_REFERENCE)
+        largest_possible = value + uncertainty if can_hide_error else value
+        meets = largest_possible <= limit
+        misses = value - uncertainty > limit
+    if misses:
+        message = bound_sentences.misses_target(bound.quantity, value, limit, bound.at_least)
+        return "outside", "misses-target", message
+    if meets:
+        message = bound_sentences.meets_target(bound.quantity, value, limit, bound.at_least)
+        return "within", "meets-target", message
+    message = bound_sentences.too_close_to_tell(bound.quantity, value, limit, floor_cause)
+    return "unresolved", floor_reason, message

@@ -1,4 +1,4 @@
-"""Claims that are made of others. Their samples are the judgements on those."""
+"""Claims that are made of other claims. Their samples are the judgements on those parts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from testbench.analysis.judge.tolerance import read_ratio, worst_ratio
 from testbench.contracts import Judgement
 from testbench.results.findings import OUTCOMES, WORST_FIRST
+from testbench.sentences import tolerance as tolerance_sentences
+from testbench.sentences.phrases import paragraph
 
 _VERDICTS_WORST_FIRST = [
     "diverged", "stalled", "lower", "wrong", "outside", "erratic", "unresolved", "conserved",
     "bounded", "confirmed", "observed", "higher", "exact",
 ]  # fmt: skip
-_BEYOND_FIXED_STEPS = (
+_INCONCLUSIVE_FIXED_STEPS = (
     "too-coarse",
     "unstable-steps",
     "run-failed",
@@ -20,68 +22,89 @@ _BEYOND_FIXED_STEPS = (
     "too-few-runs",
     "case-limits-order",
 )
-"""Reasons for which fixed steps say nothing either way."""
+"""With these reasons, the runs with fixed steps say nothing for or against a solver."""
 
 
 @dataclass(frozen=True)
 class AllOf:
-    """Every part holds. The worst speaks for all, in the words of `summary` if that is given."""
+    """The claim that every part holds. The judgement is that of the worst part."""
 
     summary: str = ""
+    """A message to replace that of the worst part."""
 
 
 @dataclass(frozen=True)
 class AdaptiveSolver:
-    """The parts are its runs with fixed steps, if it can take them, and then with tolerances."""
+    """The claim that an adaptive solver has its order and follows its tolerance.
+
+    Its parts are the judgement on its fixed steps, if it can take any, and then the judgement on
+    its tolerances.
+    """
 
     within: float | None = None
-    """The most that its error may be, as a multiple of the tolerance."""
+    """The largest ratio of the error to the tolerance that is allowed, if there is a bound."""
 
 
 def read_all(parts: Sequence[Judgement], claim: AllOf) -> Judgement:
-    def rank(part: Judgement) -> tuple[int, bool, int, float]:
-        # The power of a tolerance is no order, so it speaks for all only if it must.
-        aside = part.passed and part.facts.get("refined") == "tolerance"
-        verdicts = [*_VERDICTS_WORST_FIRST, part.verdict]
-        outcome = WORST_FIRST.index(part.outcome) + 2 * aside
-        return outcome, aside, verdicts.index(part.verdict), part.order or 0
-
-    worst = min(parts, key=rank)
+    """Return the judgement on the worst part."""
+    worst = min(parts, key=_severity_rank)
     return replace(worst, message=claim.summary or worst.message)
 
 
+def _severity_rank(part: Judgement) -> tuple[int, bool, int, float]:
+    """Return a sort key that puts the worst part first: by outcome, verdict and then order."""
+    outcome_rank = WORST_FIRST.index(part.outcome)
+    # The power of a tolerance is not an order, so such a pass is reported only if no other part is.
+    passed_on_tolerance = part.passed and part.facts.get("refined") == "tolerance"
+    if passed_on_tolerance:
+        outcome_rank += 2
+    verdict_rank = [*_VERDICTS_WORST_FIRST, part.verdict].index(part.verdict)
+    return outcome_rank, passed_on_tolerance, verdict_rank, part.order or 0
+
+
 def read_adaptive(parts: Sequence[Judgement], claim: AdaptiveSolver) -> Judgement:
+    """Join the judgements on an adaptive solver, and apply any bound on error over tolerance."""
     *fixed, adaptive = parts
     ratio = worst_ratio(adaptive.levels)
-    about = f" At worst the error is {ratio:.2g} times the tolerance." if ratio else ""
-    whole = _joined(fixed[0], adaptive, about) if fixed else _extended(adaptive, about)
-    facts = {**whole.facts, "tolerances": list(adaptive.levels), "worst_ratio": ratio}
-    whole = replace(whole, facts=facts)
-    if not claim.within or whole.outcome == "fail":
-        return whole
-    reason, words = read_ratio(adaptive.levels, claim.within)
+    ratio_sentence = tolerance_sentences.worst_ratio(ratio) if ratio else None
+    if fixed:
+        overall = _join_fixed_and_adaptive(fixed[0], adaptive, ratio_sentence)
+    else:
+        overall = _append(adaptive, ratio_sentence)
+    facts = {**overall.facts, "tolerances": list(adaptive.levels), "worst_ratio": ratio}
+    overall = replace(overall, facts=facts)
+    if not claim.within or overall.outcome == "fail":
+        return overall
+
+    reason, bound_sentence = read_ratio(adaptive.levels, claim.within)
     if OUTCOMES[reason] == "fail":
-        message = f"{words} {whole.message}"
-        return replace(whole, verdict="outside", reason=reason, message=message)
-    whole = _extended(whole, f" {words}")
-    if whole.passed and OUTCOMES[reason] == "undecided":
-        return replace(whole, verdict="unresolved", reason=reason)
-    return replace(whole, reason=reason) if whole.outcome == "measured" else whole
+        message = paragraph([bound_sentence, overall.message])
+        return replace(overall, verdict="outside", reason=reason, message=message)
+    overall = _append(overall, bound_sentence)
+    if overall.passed and OUTCOMES[reason] == "undecided":
+        return replace(overall, verdict="unresolved", reason=reason)
+    if overall.outcome == "measured":
+        return replace(overall, reason=reason)
+    return overall
 
 
-def _joined(fixed: Judgement, adaptive: Judgement, about: str) -> Judgement:
+def _join_fixed_and_adaptive(
+    fixed: Judgement, adaptive: Judgement, ratio_sentence: str | None
+) -> Judgement:
+    """Fail if either part fails. Otherwise the fixed steps decide, unless they are inconclusive."""
     if fixed.outcome == "fail":
         return fixed
     if adaptive.outcome == "fail":
-        message = f"{adaptive.message}{about} With fixed steps: {fixed.message}"
+        about_fixed = tolerance_sentences.with_fixed_steps(fixed.message)
+        message = paragraph([adaptive.message, ratio_sentence, about_fixed])
         return replace(fixed, verdict=adaptive.verdict, reason=adaptive.reason, message=message)
-    if fixed.reason not in _BEYOND_FIXED_STEPS:
-        return _extended(fixed, about)
+    if fixed.reason not in _INCONCLUSIVE_FIXED_STEPS:
+        return _append(fixed, ratio_sentence)
     if not adaptive.passed:
-        return _extended(fixed, f" With tolerances: {adaptive.message}")
-    why = f" Its order can't be measured here with fixed steps. {fixed.message}"
-    return _extended(adaptive, about + why)
+        return _append(fixed, tolerance_sentences.with_tolerances(adaptive.message))
+    about_fixed = tolerance_sentences.no_order_with_fixed_steps(fixed.message)
+    return _append(adaptive, ratio_sentence, about_fixed)
 
 
-def _extended(judgement: Judgement, words: str) -> Judgement:
-    return replace(judgement, message=judgement.message + words)
+def _append(judgement: Judgement, *sentences: str | None) -> Judgement:
+    return replace(judgement, message=paragraph([judgement.message, *sentences]))

@@ -23,12 +23,15 @@ from testbench.contracts import (
     ToleranceClaim,
 )
 from testbench.results.findings import Reason
+from testbench.results.records import OrderVerdict
+from testbench.sentences import order as order_sentences
+from testbench.sentences.phrases import paragraph
 
 AnyClaim = Claim | TwoRunsSuffice | Prediction | DriftClaim | AllOf | AdaptiveSolver
 
 _SHOWN_BY_RUNS = ("below-claim", "order-drops", "error-stalls", "error-grows")
-"""Failures that the errors show for themselves, so that a defect only gives their cause."""
-_VERDICTS = {
+"""The errors themselves show these failures, so a defect only adds their cause."""
+_VERDICT_BY_REASON: dict[Reason, OrderVerdict] = {
     "not-smooth": "erratic",
     "no-solution": "diverged",
     "wrong-term": "stalled",
@@ -36,13 +39,14 @@ _VERDICTS = {
     "error-stalls": "stalled",
     "error-grows": "diverged",
 }
-"""What is seen, where the reason of an obstacle or a defect says more than the usual."""
-_PARTIAL: tuple[Reason, ...] = ("states-missing", "trace-state", "stops-short")
-"""What was compared stands, but it is not the whole solution."""
+"""These reasons have a more specific verdict than "unresolved" or "lower"."""
+_PARTIAL_COMPARISON: tuple[Reason, ...] = ("states-missing", "trace-state", "stops-short")
+"""With these obstacles the comparison stands, but covers only a part of the solution."""
 _NEEDS_ANOTHER_RUN: tuple[Reason, ...] = (
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "unsteady-order",
     "far-from-claim", "round-off", "single-precision", "too-few-digits", "beyond-reference",
 )  # fmt: skip
+"""A finding that is undecided for one of these reasons names the run to make next."""
 
 
 def decide(samples: Sequence[Any], claim: AnyClaim, evidence: Iterable[Evidence] = ()) -> Judgement:
@@ -55,38 +59,32 @@ def decide(samples: Sequence[Any], claim: AnyClaim, evidence: Iterable[Evidence]
     The samples are `Sample`s, except that a `Prediction` takes the measured `Limit`, a
     `DriftClaim` a `Behaviour`, and `AllOf` and `AdaptiveSolver` the judgements on their parts.
     """
-    judgement, evidence = _read(samples, claim), list(evidence)
-    if isinstance(claim, MeasureOnly):
-        evidence = [each for each in evidence if isinstance(each, Note)]
-    obstacles = [each for each in evidence if isinstance(each, Obstacle)]
-    defects = [each for each in evidence if isinstance(each, Defect)]
-
-    if total := next((each for each in obstacles if each.blocks == "both"), None):
-        judgement = _blocked(judgement, total)
-    else:
-        seems = "pass" if judgement.passed else "failure"
-        if partial := next((each for each in obstacles if each.blocks == seems), None):
-            judgement = _blocked(judgement, partial)
-        if defects:
-            judgement = _convicted(judgement, defects[0])
+    judgement = _read_samples(samples, claim)
+    evidence = list(evidence)
+    notes = [item for item in evidence if isinstance(item, Note)]
+    if not isinstance(claim, MeasureOnly):
+        obstacles = [item for item in evidence if isinstance(item, Obstacle)]
+        defects = [item for item in evidence if isinstance(item, Defect)]
+        judgement = _weigh_evidence(judgement, obstacles, defects)
     if judgement.outcome != "undecided":
         judgement = replace(judgement, next_run=None)
-    return _noted(judgement, [each for each in evidence if isinstance(each, Note)])
+    return _apply_notes(judgement, notes)
 
 
 def ask_for_run(judgement: Judgement, variable: str) -> str:
-    """A sentence that names the run to make next; empty if no run would help."""
+    """Return a sentence that names the run to make next, or "" if no run would help."""
     if judgement.next_run is None:
         return ""
-    return f"To settle it, add a run with {variable} = {judgement.next_run:.3g}."
+    return order_sentences.next_run(variable, judgement.next_run)
 
 
 def with_next_run(judgement: Judgement, variable: str) -> str:
-    """The message, and then the run to make next. `variable` is what is refined, such as dt."""
+    """Return the message and then the run to make next. `variable` is what is refined, as "dt"."""
     return f"{judgement.message} {ask_for_run(judgement, variable)}".strip()
 
 
-def _read(samples: Sequence[Any], claim: AnyClaim) -> Judgement:
+def _read_samples(samples: Sequence[Any], claim: AnyClaim) -> Judgement:
+    """Return what the samples alone say of a claim."""
     match claim:
         case Prediction():
             return read_limit(samples, claim)
@@ -99,63 +97,89 @@ def _read(samples: Sequence[Any], claim: AnyClaim) -> Judgement:
         case Bound():
             return read_bound(samples[0], claim)
         case ToleranceClaim():
-            return _planned(read_tolerances(samples), refinement=10)
+            return _plan_next_run(read_tolerances(samples), refinement=10)
         case MeasureOnly():
-            return _as_measurement(read_order(samples, None, fewest=2))
+            return _withdraw_claim(read_order(samples, None, min_runs=2))
         case TwoRunsSuffice():
-            return _planned(read_order(samples, claim.claim, fewest=2))
-    return _planned(read_order(samples, claim))
+            return _plan_next_run(read_order(samples, claim.claim, min_runs=2))
+    return _plan_next_run(read_order(samples, claim))
 
 
-def _planned(seen: Judgement, refinement: float = 2) -> Judgement:
-    if seen.reason not in _NEEDS_ANOTHER_RUN:
-        return seen
-    return replace(seen, next_run=next_run(seen.levels, refinement))
+def _plan_next_run(judgement: Judgement, refinement: float = 2) -> Judgement:
+    """Add the run to make next, if another run could settle the judgement."""
+    if judgement.reason not in _NEEDS_ANOTHER_RUN:
+        return judgement
+    return replace(judgement, next_run=next_run(judgement.levels, refinement))
 
 
-def _as_measurement(seen: Judgement) -> Judgement:
-    if seen.passed:
-        return seen
-    message = f"{seen.message} Nothing was claimed for it."
-    return replace(seen, reason="unclaimed", message=message)
+def _withdraw_claim(judgement: Judgement) -> Judgement:
+    """Turn a judgement that did not pass into a measurement, since nothing was claimed."""
+    if judgement.passed:
+        return judgement
+    message = paragraph([judgement.message, order_sentences.nothing_claimed()])
+    return replace(judgement, reason="unclaimed", message=message)
 
 
-def _blocked(seen: Judgement, obstacle: Obstacle) -> Judgement:
-    """The same samples, with no conclusion drawn from them."""
-    blew_up = seen.verdict == "diverged" and obstacle.reason in ("unstable-steps", "too-coarse")
-    verdict = "diverged" if blew_up else _VERDICTS.get(obstacle.reason, "unresolved")
-    if obstacle.blocks == "both":
+def _weigh_evidence(
+    judgement: Judgement, obstacles: Sequence[Obstacle], defects: Sequence[Defect]
+) -> Judgement:
+    """Apply the first obstacle that blocks what the samples say, and then the first defect.
+
+    An obstacle that blocks both a pass and a failure overrules any defect too.
+    """
+    for obstacle in obstacles:
+        if obstacle.blocks == "both":
+            return _apply_obstacle(judgement, obstacle)
+    apparent_result = "pass" if judgement.passed else "failure"
+    for obstacle in obstacles:
+        if obstacle.blocks == apparent_result:
+            judgement = _apply_obstacle(judgement, obstacle)
+            break
+    return _apply_defect(judgement, defects[0]) if defects else judgement
+
+
+def _apply_obstacle(judgement: Judgement, obstacle: Obstacle) -> Judgement:
+    """Return a judgement with the same samples, and no conclusion drawn from them."""
+    reason = obstacle.reason
+    blew_up = judgement.verdict == "diverged" and reason in ("unstable-steps", "too-coarse")
+    samples_count = obstacle.blocks != "both"
+    message_stands = judgement.outcome == "undecided" or blew_up or reason in _PARTIAL_COMPARISON
+    if not samples_count:
         message = obstacle.words
-    elif seen.outcome == "undecided" or blew_up or not seen.rates or obstacle.reason in _PARTIAL:
-        message = f"{seen.message} {obstacle.words}".strip()
+    elif message_stands or not judgement.rates:
+        message = paragraph([judgement.message, obstacle.words])
     else:
-        message = f"{obstacle.words} The finest runs have a slope of {seen.rates[-1]:.2f}."
-    # The case's own order is still worth reporting.
-    measured = obstacle.reason in ("not-smooth", "case-limits-order") and obstacle.blocks != "both"
-    finer = obstacle.reason in _NEEDS_ANOTHER_RUN and obstacle.blocks != "both"
+        message = paragraph([obstacle.words, order_sentences.finest_slope(judgement.rates[-1])])
+    # Where the case limits the order, that order is still worth reporting.
+    keeps_order = samples_count and reason in ("not-smooth", "case-limits-order")
+    needs_run = samples_count and reason in _NEEDS_ANOTHER_RUN
     return replace(
-        seen,
-        verdict=verdict,
-        reason=obstacle.reason,
+        judgement,
+        verdict="diverged" if blew_up else _VERDICT_BY_REASON.get(reason, "unresolved"),
+        reason=reason,
         message=message,
-        order=seen.order if measured else None,
-        uncertainty=seen.uncertainty if measured else None,
-        next_run=obstacle.next_run or (next_run(seen.levels) if finer else None),
+        order=judgement.order if keeps_order else None,
+        uncertainty=judgement.uncertainty if keeps_order else None,
+        next_run=obstacle.next_run or (next_run(judgement.levels) if needs_run else None),
     )
 
 
-def _convicted(seen: Judgement, defect: Defect) -> Judgement:
+def _apply_defect(judgement: Judgement, defect: Defect) -> Judgement:
+    """Make the judgement fail for a defect, or add the defect as the cause of its failure."""
     order = defect.order
-    hides_worse = order is not None and (seen.order or 0) > order + tolerance_for(order)
-    if seen.reason in _SHOWN_BY_RUNS and not hides_worse:
-        return _noted(seen, [Note(defect.words)])
-    verdict = "stalled" if order == 0 else _VERDICTS.get(defect.reason, "lower")
-    convicted = replace(seen, verdict=verdict, reason=defect.reason, message=defect.words)
-    return convicted if order is None else replace(convicted, order=order, uncertainty=None)
+    runs_overstate = order is not None and (judgement.order or 0) > order + tolerance_for(order)
+    if judgement.reason in _SHOWN_BY_RUNS and not runs_overstate:
+        return _apply_notes(judgement, [Note(defect.words)])
+    verdict = "stalled" if order == 0 else _VERDICT_BY_REASON.get(defect.reason, "lower")
+    failed = replace(judgement, verdict=verdict, reason=defect.reason, message=defect.words)
+    return failed if order is None else replace(failed, order=order, uncertainty=None)
 
 
-def _noted(judgement: Judgement, notes: Sequence[Note]) -> Judgement:
+def _apply_notes(judgement: Judgement, notes: Sequence[Note]) -> Judgement:
+    """Add the sentences and the facts of the notes that apply to the judgement's outcome."""
     notes = [note for note in notes if note.only_if in (None, judgement.outcome)]
-    message = " ".join(filter(None, [judgement.message, *(note.words for note in notes)]))
-    facts = {**judgement.facts, **{key: x for note in notes for key, x in note.facts.items()}}
+    message = paragraph([judgement.message, *(note.words for note in notes)])
+    facts = dict(judgement.facts)
+    for note in notes:
+        facts.update(note.facts)
     return replace(judgement, message=message, facts=facts)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from testbench.analysis.judge import thresholds as limits
+from testbench.analysis.judge import thresholds
 from testbench.analysis.judge.thresholds import STALLED, tolerance_for
 from testbench.base.arrays import Floats
 from testbench.results.findings import OUTCOMES, Reason
@@ -19,7 +19,7 @@ from testbench.results.findings import OUTCOMES, Reason
 
 @dataclass(frozen=True)
 class Fit:
-    """A straight line through the finest runs."""
+    """The slope of a straight line through log(error) against log(h), over the finest `runs`."""
 
     order: float
     uncertainty: float
@@ -28,17 +28,22 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Rates:
-    """The usable runs of a ladder, coarsest first."""
+    """The usable runs of a ladder, coarsest first, and what the rates between them prove.
+
+    Each `read_…` method returns a reason. The private ones return None where their test does not
+    apply.
+    """
 
     log_h: Floats
     log_errors: Floats
     stderr: Floats
-    """Of each error, as a fraction of it."""
-    floored: bool
-    """The next finer run is at the floor, so finer runs have nothing more to show."""
+    """The standard deviation of each error, as a fraction of that error."""
+    reaches_floor: bool
+    """Whether the next finer run is at the floor, so that finer runs have no more to show."""
 
     @cached_property
     def values(self) -> Floats:
+        """The rate from each run to the next, with the finest last."""
         return np.diff(self.log_errors) / np.diff(self.log_h)
 
     @property
@@ -47,64 +52,75 @@ class Rates:
 
     @property
     def previous(self) -> float:
+        """The rate before the last, or the last if there is only one."""
         return float(self.values[-2:][0])
 
     @cached_property
-    def _noise(self) -> Floats:
+    def _rate_stderr(self) -> Floats:
         """The standard deviation of each rate."""
         return np.hypot(self.stderr[1:], self.stderr[:-1]) / -np.diff(self.log_h)
 
     @property
-    def _ratio(self) -> float:
-        """By which h falls from the previous rate to the last."""
+    def _refinement_ratio(self) -> float:
+        """The ratio by which h falls from the previous rate to the last."""
         return math.exp(np.ptp(self.log_h[-3:]) / 2)
 
-    def _remaining(self, change: float) -> float:
-        """How far rates that have just changed by this much have still to move."""
-        return change / (self._ratio - 1)
+    def _remaining_change(self, change: float) -> float:
+        """Return how far rates that have just changed by this much have still to move.
 
-    def against(self, claim: float) -> Reason:
-        """What the rates say of the claim that the order is this or more."""
+        The changes shrink with h, by the ratio r each time, so the rest sum to change/(r − 1).
+        """
+        return change / (self._refinement_ratio - 1)
+
+    def read_claim(self, claim: float) -> Reason:
+        """Return what the rates say of the claim that the order is `claim` or more."""
         if len(self.values) == 1:
             near = abs(self.last - claim) <= tolerance_for(claim)
             return "as-claimed" if near else "far-from-claim"
-        smooth = self._reached(claim) or self._not_falling() or self._out_of_reach(claim)
-        if smooth and OUTCOMES[smooth] == "pass" and not self._is_belied(claim):
-            return smooth
+        if_smooth = (
+            self._read_pass(claim) or self._read_stall_or_growth() or self._read_shortfall(claim)
+        )
+        if if_smooth and OUTCOMES[if_smooth] == "pass" and not self._is_contradicted_by_fit(claim):
+            return if_smooth
         if self._scatters(claim):
-            return self._through_scatter(claim) or self._unsettled(claim)
-        return smooth or self._unsettled(claim)
+            return self._read_through_scatter(claim) or self._read_undecided(claim)
+        return if_smooth or self._read_undecided(claim)
 
-    def alone(self) -> Reason:
-        """With no claim: whether they have settled on some order."""
+    def read_unclaimed(self) -> Reason:
+        """Return whether the rates have settled on some order, when none is claimed."""
         if len(self.values) == 1:
             return "unclaimed" if self.last >= STALLED else "too-few-runs"
-        if failure := self._proven(self._not_falling()):
+        if failure := self._proven_stall_or_growth():
             return failure
-        whole = max(1, round(self.last))
-        if self.against(whole) == "as-claimed" or (self._settled and self.last >= STALLED):
+        order = max(1, round(self.last))
+        if self.read_claim(order) == "as-claimed" or (self._has_settled and self.last >= STALLED):
             return "unclaimed"
-        high = self.floored and whole >= limits.HIGH_ORDER
-        agree = abs(self.last - self.previous) <= 2 * tolerance_for(whole)
-        if high and agree and self.last <= max(self.previous, whole) + tolerance_for(whole) / 3:
+        tolerance = tolerance_for(order)
+        cut_short_by_floor = self.reaches_floor and order >= thresholds.HIGH_ORDER
+        agree = abs(self.last - self.previous) <= 2 * tolerance
+        if cut_short_by_floor and agree and self.last <= max(self.previous, order) + tolerance / 3:
             return "unclaimed"
         return "not-asymptotic" if agree or self._is_monotone else "unsteady-order"
 
-    def falling(self) -> Reason:
-        """What the rates say of the claim that the error tends to zero, at whatever order."""
-        if failure := self._proven(self._not_falling()):
+    def read_falling_error(self) -> Reason:
+        """Return what the rates say of the claim that the error tends to zero, at any order."""
+        if failure := self._proven_stall_or_growth():
             return failure
-        limit = self.last + self._remaining(min(0, self.last - self.previous))
-        steadily = min(self.previous, self.last) >= STALLED and limit >= STALLED
-        return "error-falls" if steadily and len(self.values) > 1 else "not-asymptotic"
+        final_rate = self.last + self._remaining_change(min(0, self.last - self.previous))
+        keeps_falling = min(self.previous, self.last) >= STALLED and final_rate >= STALLED
+        return "error-falls" if keeps_falling and len(self.values) > 1 else "not-asymptotic"
 
     def fit(self, order: float) -> Fit:
-        """It takes in coarser runs for as long as they lie on the line, or within their scatter."""
+        """Fit an order to the finest runs. `order` is a first guess, which sets the tolerance.
+
+        Coarser runs are included for as long as they lie on the line, or within their scatter.
+        """
         if self._scatters(order):
             line = self._line_through_scatter
-            return Fit(line.order, limits.LIKELY * line.uncertainty, line.runs)
-        runs, close = min(limits.MIN_RUNS, len(self.log_h)), tolerance_for(order) / 3
-        while runs < len(self.log_h) and np.ptp(self.values[-runs:]) <= close:
+            return Fit(line.order, thresholds.LIKELY_SIGMAS * line.uncertainty, line.runs)
+        runs = min(thresholds.MIN_RUNS, len(self.log_h))
+        max_spread = tolerance_for(order) / 3
+        while runs < len(self.log_h) and np.ptp(self.values[-runs:]) <= max_spread:
             runs += 1
         slope = float(np.polyfit(self.log_h[-runs:], self.log_errors[-runs:], 1)[0])
         spread = np.abs(self.values[1 - runs :] - slope).max() + abs(self.last - self.previous)
@@ -112,107 +128,137 @@ class Rates:
 
     # Rates that vary smoothly
 
-    def _reached(self, claim: float) -> Reason | None:
-        tolerance, last, previous = tolerance_for(claim), self.last, self.previous
+    def _read_pass(self, claim: float) -> Reason | None:
+        """Return a pass if the rates are at the claim, or above it, and are staying there."""
+        tolerance = tolerance_for(claim)
+        last, previous = self.last, self.previous
         if last < claim - tolerance:
             return None
-        change = math.copysign(max(0, abs(last - previous) - self._noise[-1]), last - previous)
-        # A term of lower order would have shown by the floor.
-        hides_nothing = self.floored and min(previous, last) >= claim and change <= 2 * tolerance
+        beyond_noise = max(0, abs(last - previous) - self._rate_stderr[-1])
+        change = math.copysign(beyond_noise, last - previous)
+        # A term of lower order would have shown before the floor.
+        stays_above = min(previous, last) >= claim and change <= 2 * tolerance
         # Runs that are crowded above the floor have rates that wobble, and no finer ones to come.
-        above = self.values[-3:] - claim
-        near = len(above) == 3 and above.min() >= -tolerance / 3 and above.max() <= tolerance
-        hides_nothing |= self.floored and bool(near)
+        excess = self.values[-3:] - claim
+        stays_near = (
+            len(excess) == 3 and excess.min() >= -tolerance / 3 and excess.max() <= tolerance
+        )
+        holds_to_floor = self.reaches_floor and (stays_above or stays_near)
         if last <= claim + tolerance:
-            return "as-claimed" if hides_nothing or self._is_arriving(claim, change) else None
-        whole = max(claim, round(last))
-        remaining = self._remaining(change)
-        on_higher = max(abs(last - whole), abs(remaining)) <= tolerance and self._is_regular(whole)
-        descending = -2 * tolerance <= remaining < 0 and self._is_arriving(claim, change)
-        if hides_nothing or descending or (on_higher and self._is_arriving(whole, change)):
-            return "above-claim"
-        return None
+            return "as-claimed" if holds_to_floor or self._is_arriving(claim, change) else None
 
-    def _is_belied(self, claim: float) -> bool:
-        """Whether the last rate may be near the claim by chance, and the earlier ones are not."""
-        line, tolerance = self._line_through_scatter, tolerance_for(claim)
-        doubtful = self._noise[-1] > tolerance
-        return doubtful and line.order + limits.LIKELY * line.uncertainty < claim - tolerance
+        higher = max(claim, round(last))
+        remaining = self._remaining_change(change)
+        near_higher = max(abs(last - higher), abs(remaining)) <= tolerance
+        on_higher = near_higher and self._is_regular(higher) and self._is_arriving(higher, change)
+        descending = -2 * tolerance <= remaining < 0 and self._is_arriving(claim, change)
+        return "above-claim" if holds_to_floor or descending or on_higher else None
+
+    def _is_contradicted_by_fit(self, claim: float) -> bool:
+        """Return whether the last rate may be near the claim by chance, while the fit is not."""
+        line = self._line_through_scatter
+        tolerance = tolerance_for(claim)
+        is_noisy = self._rate_stderr[-1] > tolerance
+        highest_likely = line.order + thresholds.LIKELY_SIGMAS * line.uncertainty
+        return is_noisy and highest_likely < claim - tolerance
 
     def _is_arriving(self, order: float, change: float) -> bool:
-        """Whether rates that have just changed by this much are not on their way past an order."""
-        tolerance, beyond = tolerance_for(order), self.last - order
-        if abs(change) <= limits.AT_REST:
+        """Return whether rates that have just changed by this much will stop near an order."""
+        tolerance = tolerance_for(order)
+        excess = self.last - order
+        if abs(change) <= thresholds.MAX_RESTING_CHANGE:
             return True
         if change < 0:
-            return beyond >= -tolerance / 3 and beyond + self._remaining(change) >= -tolerance
+            return (
+                excess >= -tolerance / 3 and excess + self._remaining_change(change) >= -tolerance
+            )
         # Before two terms cancel, the rates run upwards from the order of the higher one. Less
         # remains if the next term is two orders higher, as in a symmetric method.
-        least_remaining = change / (self._ratio**2 - 1)
-        return beyond <= tolerance / 3 and beyond + least_remaining <= tolerance
+        least_remaining = change / (self._refinement_ratio**2 - 1)
+        return excess <= tolerance / 3 and excess + least_remaining <= tolerance
 
-    def _not_falling(self) -> Reason | None:
+    @property
+    def _highest_reachable_rate(self) -> float:
+        """The highest value that the rates could still rise to, with a factor of safety."""
         rise = max(0, self.last - self.previous)
-        reach = self.last + limits.REACH * self._remaining(rise)
-        if max(abs(self.previous), abs(self.last)) < STALLED and reach < limits.ORDER_GAP:
+        return self.last + thresholds.REMAINING_CHANGE_SAFETY * self._remaining_change(rise)
+
+    def _read_stall_or_growth(self) -> Reason | None:
+        """Return a failure if the error has stopped falling, and its rates can't recover."""
+        cannot_recover = self._highest_reachable_rate < thresholds.ORDER_GAP
+        if max(abs(self.previous), abs(self.last)) < STALLED and cannot_recover:
             return "error-stalls"
-        if self.last < limits.ORDER_GAP and self._levels_off:
+        if self.last < thresholds.ORDER_GAP and self._levels_off:
             return "error-stalls"
         # An error that has just passed through zero grows for a run or two, ever more slowly.
-        if max(self.previous, self.last) < 0 and reach < limits.ORDER_GAP:
+        if max(self.previous, self.last) < 0 and cannot_recover:
             return "error-grows" if self.last <= -STALLED else "error-stalls"
         return None
 
     @property
     def _levels_off(self) -> bool:
-        """Whether the last four errors are c + a·h^q, in which the level c has taken over."""
-        gains, steps = -np.diff(np.exp(self.log_errors[-4:])), -np.diff(self.log_h[-4:])
-        if len(gains) < 3 or gains.min() <= 0 or np.ptp(steps) > limits.EVEN_LADDER * steps.min():
+        """Whether the last four errors are c + a·h^q, in which the constant c has taken over."""
+        decreases = -np.diff(np.exp(self.log_errors[-4:]))
+        log_ratios = -np.diff(self.log_h[-4:])
+        if len(decreases) < 3 or decreases.min() <= 0:
             return False
-        powers = -np.diff(np.log(gains)) / steps[1:]
-        if powers.min() < limits.ORDER_GAP or np.ptp(powers) > tolerance_for(powers[-1]):
+        if np.ptp(log_ratios) > thresholds.EVEN_LADDER_TOLERANCE * log_ratios.min():
             return False
-        to_come = gains[-1] / math.expm1(powers[-1] * steps[-1])
-        return bool(limits.REACH * to_come < math.exp(self.log_errors[-1]))
+        powers = -np.diff(np.log(decreases)) / log_ratios[1:]
+        if powers.min() < thresholds.ORDER_GAP or np.ptp(powers) > tolerance_for(powers[-1]):
+            return False
+        remaining_decrease = decreases[-1] / math.expm1(powers[-1] * log_ratios[-1])
+        finest_error = math.exp(self.log_errors[-1])
+        return bool(thresholds.REMAINING_CHANGE_SAFETY * remaining_decrease < finest_error)
 
-    def _out_of_reach(self, claim: float) -> Reason | None:
-        least, recent = claim - tolerance_for(claim), self.values[-3:]
-        rise = max(0, self.last - self.previous)
-        if self.last + limits.REACH * self._remaining(rise) >= least:
+    def _read_shortfall(self, claim: float) -> Reason | None:
+        """Return a failure if the rates are under the claim and can't reach it."""
+        lowest_passing = claim - tolerance_for(claim)
+        if self._highest_reachable_rate >= lowest_passing:
             return None
         # A rate far above the claim tells of terms that cancelled, which unsettles the next few.
-        cancelled = self.values[-4:].max() > claim + limits.CANCELLING
-        if self._settled and self.previous < least and not cancelled:
+        cancelled = self.values[-4:].max() > claim + thresholds.MIN_CANCELLATION_EXCESS
+        previous_is_short = self.previous < lowest_passing
+        if self._has_settled and previous_is_short and not cancelled:
             return "below-claim"
-        if len(recent) == 3 and self.last + limits.REACH * np.ptp(recent) < least:
+        recent = self.values[-3:]
+        if len(recent) < 3:
+            return None
+        if self.last + thresholds.REMAINING_CHANGE_SAFETY * np.ptp(recent) < lowest_passing:
             return "below-claim"
-        dropping = len(recent) == 3 and (np.diff(recent) < 0).all() and self.previous < least
-        if dropping and self.last < claim - limits.ORDER_GAP and not cancelled:
+        dropping = (np.diff(recent) < 0).all() and previous_is_short
+        if dropping and self.last < claim - thresholds.ORDER_GAP and not cancelled:
             return "order-drops"
         return None
 
     @property
-    def _settled(self) -> bool:
+    def _has_settled(self) -> bool:
         """Whether the last two rates are at one order, and not just passing a turning point."""
-        order = round(self.last / limits.ORDER_GAP) * limits.ORDER_GAP
-        near = limits.ON_HALF_ORDER if order % 1 else limits.ON_ORDER * max(1, order / 2)
-        before, after = abs(self.previous - order), abs(self.last - order)
-        limit = self.last + self._remaining(self.last - self.previous)
-        on_order = after <= min(near, before) and (before <= near or abs(limit - order) <= near / 3)
-        change = abs(self.last - self.previous) / math.log2(self._ratio)
-        return on_order or change <= limits.VERY_STEADY
+        order = round(self.last / thresholds.ORDER_GAP) * thresholds.ORDER_GAP
+        if order % 1:
+            tolerance = thresholds.HALF_ORDER_TOLERANCE
+        else:
+            tolerance = thresholds.WHOLE_ORDER_TOLERANCE * max(1, order / 2)
+        previous_gap, last_gap = abs(self.previous - order), abs(self.last - order)
+        final_rate = self.last + self._remaining_change(self.last - self.previous)
+        closing_in = last_gap <= min(tolerance, previous_gap)
+        will_stay = previous_gap <= tolerance or abs(final_rate - order) <= tolerance / 3
+        change_per_halving = abs(self.last - self.previous) / math.log2(self._refinement_ratio)
+        return (closing_in and will_stay) or change_per_halving <= thresholds.MAX_STEADY_CHANGE
 
     @property
     def _is_monotone(self) -> bool:
+        """Whether the last three rates move one way."""
         changes = np.diff(self.values[-3:])
         return bool((changes >= 0).all() or (changes <= 0).all())
 
     def _is_regular(self, order: float) -> bool:
-        """Whether the last three rates move one way, or are all near this order."""
+        """Return whether the last three rates move one way, or are all near this order."""
         near = np.abs(self.values[-3:] - order).max() <= tolerance_for(order)
         return self._is_monotone or bool(near)
 
-    def _unsettled(self, claim: float) -> Reason:
+    def _read_undecided(self, claim: float) -> Reason:
+        """Return the reason why rates that prove nothing leave the claim undecided."""
         if not self._is_monotone:
             return "unsteady-order"
         closing = abs(self.last - claim) < abs(self.previous - claim)
@@ -223,67 +269,84 @@ class Rates:
     @cached_property
     def _zigzags(self) -> bool:
         """Whether the rates keep turning, which no sum of a few powers of h does."""
-        changes = np.diff(self.values[1 - limits.MOST_FITTED :])
+        changes = np.diff(self.values[1 - thresholds.MAX_FITTED_RUNS :])
         turns = changes[1:] * changes[:-1] < 0
         return bool(turns.sum() >= 2 and turns[-2:].any())
 
     def _scatters(self, order: float) -> bool:
-        moves = np.abs(np.diff(self.values[-3:])).max(initial=0)
-        close = tolerance_for(order) / 3
-        return bool(self._noise[-2:].max() > close or (self._zigzags and moves > close))
+        """Return whether the rates are too noisy, or zigzag too much, to be read one by one."""
+        largest_change = np.abs(np.diff(self.values[-3:])).max(initial=0)
+        tolerance = tolerance_for(order) / 3
+        return bool(
+            self._rate_stderr[-2:].max() > tolerance
+            or (self._zigzags and largest_change > tolerance)
+        )
 
-    def _weighted_line(self, most: int) -> tuple[Fit, float]:
-        """The line through the finest runs, and how many times their known scatter they miss it by.
+    def _weighted_line(self, max_runs: int) -> tuple[Fit, float]:
+        """Return a weighted fit to the finest runs, and its residual in units of their scatter.
 
-        Its uncertainty is one standard deviation, from that scatter or from the misses.
+        The uncertainty is one standard deviation, from the known scatter or from the residuals,
+        whichever is larger.
         """
-        x, y, known = self.log_h[-most:], self.log_errors[-most:], self.stderr[-most:]
-        weights = 1 / np.maximum(known, max(limits.AT_REST, known.max() / 10))
-        line, covariance = np.polyfit(x, y, 1, w=weights, cov="unscaled")
-        misses = weights * (y - np.polyval(line, x))
-        misfit = math.sqrt(float(misses @ misses) / max(1, len(x) - 2))
-        return Fit(float(line[0]), math.sqrt(covariance[0, 0]) * max(1, misfit), len(x)), misfit
+        log_h, log_errors = self.log_h[-max_runs:], self.log_errors[-max_runs:]
+        stderr = self.stderr[-max_runs:]
+        weights = 1 / np.maximum(stderr, max(thresholds.MAX_RESTING_CHANGE, stderr.max() / 10))
+        line, covariance = np.polyfit(log_h, log_errors, 1, w=weights, cov="unscaled")
+        residuals = weights * (log_errors - np.polyval(line, log_h))
+        misfit = math.sqrt(float(residuals @ residuals) / max(1, len(log_h) - 2))
+        uncertainty = math.sqrt(covariance[0, 0]) * max(1, misfit)
+        return Fit(float(line[0]), uncertainty, len(log_h)), misfit
 
     @cached_property
     def _line_through_scatter(self) -> Fit:
-        """Coarse runs are left out if they bend it. Rates that zigzag need all that there are."""
-        lines = [self._weighted_line(runs) for runs in range(limits.MOST_FITTED, 2, -1)]
+        """The longest fit that the runs follow to within their scatter.
+
+        Coarse runs are left out if they bend the line. Rates that zigzag need all the runs there
+        are.
+        """
+        lines = [self._weighted_line(runs) for runs in range(thresholds.MAX_FITTED_RUNS, 2, -1)]
         straight = [line for line, misfit in lines if misfit <= 1]
         if self._zigzags:
-            return next((line for line in straight if line.runs > limits.MIN_RUNS), lines[0][0])
+            return next((line for line in straight if line.runs > thresholds.MIN_RUNS), lines[0][0])
         return next(iter(straight), lines[-1][0])
 
-    def _through_scatter(self, claim: float) -> Reason | None:
-        tolerance, lower = tolerance_for(claim), claim - min(1, claim / 2)
-        whole, (finest, _) = self._line_through_scatter, self._weighted_line(limits.MIN_RUNS)
+    def _read_through_scatter(self, claim: float) -> Reason | None:
+        """Return the pass or the failure that fitted lines prove in spite of the scatter."""
+        likely, certain = thresholds.LIKELY_SIGMAS, thresholds.CERTAIN_SIGMAS
+        tolerance = tolerance_for(claim)
+        overall = self._line_through_scatter
+        finest, _ = self._weighted_line(thresholds.MIN_RUNS)
 
-        def holds(line: Fit) -> bool:
-            return line.order >= claim - max(tolerance, limits.LIKELY * line.uncertainty)
+        def reaches_claim(line: Fit) -> bool:
+            return line.order >= claim - max(tolerance, likely * line.uncertainty)
 
-        def excludes_lower(line: Fit) -> bool:
-            return line.order - limits.CERTAIN * line.uncertainty > lower
+        next_lower_order = claim - min(1, claim / 2)
+        excludes_lower = overall.order - certain * overall.uncertainty > next_lower_order
+        if reaches_claim(finest) and reaches_claim(overall) and excludes_lower:
+            is_above = overall.order > claim + tolerance + likely * overall.uncertainty
+            return "above-claim" if is_above else "as-claimed"
 
-        if holds(finest) and holds(whole) and excludes_lower(whole):
-            above = whole.order > claim + tolerance + limits.LIKELY * whole.uncertainty
-            return "above-claim" if above else "as-claimed"
-        # Rates that rise as well as scatter may be on their way to the claim. One rise alone may
-        # be the scatter's doing.
+        # Rates that rise as well as scatter may be on their way to the claim. A single rise may
+        # come from the scatter alone.
         rise = max(0, self.last - self.previous) if self._is_monotone else 0
-        chance = limits.LIKELY * self._noise[-1] if len(self.values) == 2 else 0
-        rise += limits.REACH * self._remaining(max(0, rise - chance))
-        recent, _ = self._weighted_line(limits.MIN_RUNS + 1)
-        best = max(
-            whole.order + limits.CERTAIN * whole.uncertainty,
-            recent.order + limits.LIKELY * recent.uncertainty,
+        by_chance = likely * self._rate_stderr[-1] if len(self.values) == 2 else 0
+        still_to_rise = self._remaining_change(max(0, rise - by_chance))
+        rise += thresholds.REMAINING_CHANGE_SAFETY * still_to_rise
+        recent, _ = self._weighted_line(thresholds.MIN_RUNS + 1)
+        highest_possible = max(
+            overall.order + certain * overall.uncertainty,
+            recent.order + likely * recent.uncertainty,
             max(finest.order, self.last if rise else 0) + rise,
         )
-        if best >= claim - tolerance or whole.order > claim - limits.ORDER_GAP:
+        if highest_possible >= claim - tolerance or overall.order > claim - thresholds.ORDER_GAP:
             return None
-        if abs(whole.order) + whole.uncertainty < STALLED:
+        if abs(overall.order) + overall.uncertainty < STALLED:
             return "error-stalls"
-        steady = limits.LIKELY * whole.uncertainty <= limits.ORDER_GAP / 2
-        return self._not_falling() or ("below-claim" if steady else "no-single-order")
+        has_one_order = likely * overall.uncertainty <= thresholds.ORDER_GAP / 2
+        shortfall: Reason = "below-claim" if has_one_order else "no-single-order"
+        return self._read_stall_or_growth() or shortfall
 
-    def _proven(self, failure: Reason | None) -> Reason | None:
-        """With no claim, scatter must not be able to hide an error that falls at first order."""
-        return failure if failure and OUTCOMES[self.against(1)] == "fail" else None
+    def _proven_stall_or_growth(self) -> Reason | None:
+        """Return a stall or growth only if scatter can't be hiding convergence at first order."""
+        failure = self._read_stall_or_growth()
+        return failure if failure and OUTCOMES[self.read_claim(1)] == "fail" else None

@@ -1,78 +1,86 @@
-"""Every threshold of the judge, each with its reason. A rate is the slope between two runs."""
+"""Every threshold of the judge, each with its reason.
+
+A rate is the slope log(e₁/e₂)/log(h₁/h₂) between two runs. An error is a fraction of the solution's
+size.
+"""
 
 # Which runs count
 
 MIN_RUNS = 3
-"""Two rates are the fewest that can be seen to agree."""
+"""Three runs give two rates, which are the fewest that can be seen to agree."""
 TOO_COARSE = 0.5
-"""An error of this much of the solution's size says nothing about order."""
-EXACT = 1e-10
-"""A floor above this is too high to call the errors below it exact."""
-AMPLIFIED = 1e-8
-"""Round-off that a case magnifies up to this still leaves finer runs nothing more to show."""
-EXACT_WITH_DIFFERENCES = 1e-7
-"""The same for a solver that takes its Jacobian by differences, which keep half the digits."""
-CLOSEST = 1.45
-"""A run that is refined by less than this adds more noise than it tells."""
+"""An error above this is comparable to the solution, and says nothing about order."""
+MAX_EXACT_ERROR = 1e-10
+"""Errors at a floor that is higher than this are too large to be called exact."""
+MAX_EXACT_ERROR_WITH_DIFFERENCES = 1e-7
+"""This replaces `MAX_EXACT_ERROR` for a finite-difference Jacobian, which keeps half the digits."""
+MAX_AMPLIFIED_ROUND_OFF = 1e-8
+"""Round-off that a case amplifies up to this still leaves finer runs nothing more to show."""
+MIN_REFINEMENT_RATIO = 1.45
+"""A run that is refined by a smaller ratio adds more noise than information."""
 FLOOR_MARGIN = 10
-"""A floor is about this many times what its cause adds to an error, to leave the rates alone."""
+"""A floor is about this many times what its cause adds to an error, so rates above it are clean."""
 
 # When rates have reached an order
 
-NEAR_ORDER, NEAR_SHARE = 0.15, 0.05
-"""A rate is near an order within the first, or the second times that order if that is more. Orders
-are a half or more apart, and a high one reaches round-off before its rates come to rest."""
-AT_REST = 0.002
-"""A rate that moves by less is not going anywhere: sampling the error moves it as much."""
+ORDER_TOLERANCE = 0.15
+"""A rate within this of an order is near it. True orders are a half or more apart."""
+RELATIVE_ORDER_TOLERANCE = 0.05
+"""This fraction of a high order is allowed instead, as round-off comes before its rates settle."""
+MAX_RESTING_CHANGE = 0.002
+"""A rate that changes by no more than this is at rest: sampling the error moves it as much."""
 HIGH_ORDER = 4
-"""From here up, errors often reach the floor before their rate has come to rest."""
-LOGARITHM_RUNS = 5
-"""With fewer, a factor of log h looks like any other slow approach to an order."""
-SHARP = 0.03
-"""A rate this near a whole order, for each unit of that, gains nothing from more runs."""
+"""From this order up, errors often reach the floor before their rate has come to rest."""
+MIN_LOGARITHM_RUNS = 5
+"""With fewer runs, a factor of log h looks like any other slow approach to an order."""
+SETTLED_ORDER_TOLERANCE = 0.03
+"""A rate this near a whole order, for each unit of that order, gains nothing from more runs."""
 
 # When rates prove that an order is out of reach
 
-REACH = 4
+REMAINING_CHANGE_SAFETY = 4
 """The next term of the error predicts how far the rates have still to move. Later terms can move
 them further, so a failure must survive this many times that prediction."""
 STALLED = 0.2
-"""Rates within this of zero mean that refining no longer helps."""
+"""Rates within this of zero mean that refining no longer reduces the error."""
 ORDER_GAP = 0.5
-"""True orders are whole or halves. Rates of a correct method can pause at any value on their way,
-but seldom at another such order."""
-ON_ORDER, ON_HALF_ORDER = 0.1, 0.03
-"""Two rates this near a lower order have settled on it. Halves are rare, so they must be nearer."""
-CANCELLING = 1
+"""True orders are multiples of this. The rates of a correct method can pause at any value on their
+way, but seldom at another such multiple."""
+WHOLE_ORDER_TOLERANCE = 0.1
+"""Two rates this near a lower whole order have settled on it."""
+HALF_ORDER_TOLERANCE = 0.03
+"""Orders such as 1.5 are rare, so two rates must be nearer to have settled on one."""
+MIN_CANCELLATION_EXCESS = 1
 """A rate this far above the claim comes from two terms of the error that cancel."""
-EVEN_LADDER = 0.05
+EVEN_LADDER_TOLERANCE = 0.05
 """Refinements that differ by less than this fraction can be extrapolated as if they were equal."""
-VERY_STEADY = 0.005
-"""For each doubling of the resolution. Two rates that differ by less have settled at any value."""
+MAX_STEADY_CHANGE = 0.005
+"""Two rates that differ by no more than this for each halving of h have settled, at any value."""
 
 # Errors that scatter, as on unstructured meshes
 
-LIKELY, CERTAIN = 2, 3
-"""Standard deviations: how far a fitted order may lie under its claim and pass, and how far it
-must lie from an order to rule that out."""
-MOST_FITTED = 6
-"""Runs in a fit through scatter. Coarser ones would bend it."""
+LIKELY_SIGMAS = 2
+"""A fitted order may lie this many standard deviations under its claim and still pass."""
+CERTAIN_SIGMAS = 3
+"""A fitted order must lie this many standard deviations from another order to rule that out."""
+MAX_FITTED_RUNS = 6
+"""A fit through scatter takes at most this many of the finest runs, as coarser ones bend it."""
 
 # Adaptive solvers
 
-FOLLOWS = 2 / 3
-"""Control of the error in each step gives the power p/(p + 1) or more, for a method of order p."""
-NEAR_TOLERANCE = 10
+MIN_TOLERANCE_POWER = 2 / 3
+"""Control of the error in each step gives error ∝ tolerance^(p/(p + 1)) or better, at order p."""
+MAX_TOLERANCE_RATIO = 10
 """An error within this many times the tolerance is what was asked for, whatever its trend."""
-ENOUGH_TOLERANCES = 5
-"""Step control scatters the errors, so a line through fewer says little."""
+MIN_TOLERANCE_RUNS = 5
+"""Step control scatters the errors, so a line through fewer runs says little."""
 
 # Invariants
 
-MANY_CYCLES = 12
-"""Of the motion. With fewer, a drift can't be told from one flank of a slow swing."""
+MIN_DRIFT_CYCLES = 12
+"""With fewer cycles of the motion, a drift can't be told from one flank of a slow oscillation."""
 
 
 def tolerance_for(order: float) -> float:
-    """How far a rate may be from this order and still be near it."""
-    return max(NEAR_ORDER, NEAR_SHARE * order)
+    """Return how far a rate may be from this order and still be near it."""
+    return max(ORDER_TOLERANCE, RELATIVE_ORDER_TOLERANCE * order)
