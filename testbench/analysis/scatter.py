@@ -21,7 +21,10 @@ LOCAL_FIT_DEGREE = 3
 
 
 def irregularity(points: Floats, h: float, errors: Floats) -> float:
-    """Return the fraction of `MOST_SCATTER` that errors have. `points` has a row for each axis."""
+    """Return the fraction of `MOST_SCATTER` that these errors have.
+
+    `points` has a row for each axis, and `h` is their spacing.
+    """
     from scipy.spatial import KDTree  # slow to import
 
     scaled = points.T / h

@@ -27,7 +27,7 @@ def test_the_error_of_a_thinned_run_is_that_of_its_worst_step(tmp_path):
     run = tb.solve(case_from(tmp_path, text), "euler", dt=1e-4)
     steps = np.arange(200)
     worst = np.abs(0.95**steps - np.exp(-0.05 * steps)).max() / 2
-    assert len(run.t) < run.steps and "step" in run.message
+    assert len(run.t) < run.steps and "one step in" in run.message
     assert run.error == pytest.approx(worst, rel=1e-6)
 
 
