@@ -1,3 +1,5 @@
+"""The `testbench gate` command."""
+
 import os
 import shutil
 import signal
@@ -16,8 +18,10 @@ from testbench.base.progress import Progress
 from testbench.cli import options
 from testbench.cli.output import print_json, progress_bar
 
-FIRST_LINE_SECONDS, LINE_SECONDS = 1, 15
-"""Of progress in a log: soon, and then often enough to show where a run is stuck."""
+FIRST_PROGRESS_SECONDS = 1
+"""A log gets its first line of progress this soon, to show that the gate has started."""
+PROGRESS_INTERVAL_SECONDS = 15
+"""After that a log gets a line this often, which is enough to show where a run is stuck."""
 
 
 @click.command()
@@ -33,15 +37,16 @@ FIRST_LINE_SECONDS, LINE_SECONDS = 1, 15
 )  # fmt: skip
 @click.option(
     "--command", "commands", multiple=True, metavar="COMMAND",
-    help="A command to time as a whole. May repeat.",
+    help="A command to time from start to finish. May repeat.",
 )  # fmt: skip
 @click.option(
     "--build", metavar="COMMAND",
-    help="Builds each side in its own copy, and the working tree before the accuracy checks.",
+    help="The command that builds the project. It runs in a copy of each version that is timed, "
+    "and in the working tree before the accuracy checks.",
 )  # fmt: skip
 @click.option(
     "--threshold", type=options.NUMBER, metavar="FRACTION",
-    help="The slowdown that fails.  [default: 0.05]",
+    help="The largest slowdown that passes.  [default: 0.05]",
 )  # fmt: skip
 @click.option(
     "--timeout", type=options.NUMBER, metavar="SECONDS",
@@ -49,7 +54,7 @@ FIRST_LINE_SECONDS, LINE_SECONDS = 1, 15
 )  # fmt: skip
 @click.option(
     "--accept", multiple=True, metavar="NAME",
-    help="Let an intended change to this check through, and say so. May repeat.",
+    help="Accept an intended change to this check, and record that. May repeat.",
 )  # fmt: skip
 @click.option("--strict", is_flag=True, help="Exit with 1 if the result is inconclusive.")
 @click.option("--junit", type=Path, metavar="FILE", help="Also write JUnit XML.")
@@ -72,7 +77,7 @@ def gate(
 ) -> None:
     """Fail if accuracy, work or time has regressed.
 
-    Accuracy and work are held against the baseline beside RECIPE, by default reports/gate.toml.
+    Accuracy and work are compared with the baseline beside RECIPE, by default reports/gate.toml.
     Time is measured against another commit, and needs no recipe.
     """
     from testbench.base.files import check_replaceable, write_text
@@ -86,73 +91,88 @@ def gate(
     for path in filter(None, (junit, markdown)):
         check_replaceable(path)
     here = Path.cwd().resolve()
-    timed = {text: Command(text, here) for text in commands}
-    built = Command(build, here) if build else None
-    given = Settings(against, benchmarks, timed, built, threshold, timeout, accept)
+    settings = Settings(
+        against=against,
+        benchmarks=benchmarks,
+        commands={text: Command(text, here) for text in commands},
+        build=Command(build, here) if build else None,
+        threshold=threshold,
+        timeout=timeout,
+        accept=accept,
+    )
 
     def warn(text: object, *_: object) -> None:
-        click.echo(output.wrapped(f"Warning: {text}", _width()), err=True)
+        click.echo(output.wrap(f"Warning: {text}", _output_width()), err=True)
 
     # A cancelled CI job must clean up as Ctrl-C does.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings(), _progress() as progress:
+        with warnings.catch_warnings(), _show_progress() as progress:
             warnings.showwarning = warn  # type: ignore[assignment]
-            outcome = (run.update if update else run.check)(recipe, given, progress)
+            if update:
+                report = run.update(recipe, settings, progress)
+            else:
+                report = run.check(recipe, settings, progress)
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        signal.signal(signal.SIGTERM, previous_handler)
 
     if as_json:
-        print_json(output.as_data(outcome))
+        print_json(output.as_data(report))
     elif update:
-        click.echo(output.as_text(outcome, _width(), update=True))
+        click.echo(output.as_text(report, _output_width(), update=True))
     else:
-        verdict = f"{output.headline(outcome)} ({'; '.join(output.tallies(outcome))})."
-        shown = replace(outcome, notes=[*outcome.notes, verdict])
-        click.echo(output.as_text(shown, _width()))
+        summary = f"{output.headline(report)} ({'; '.join(output.tallies(report))})."
+        with_summary = replace(report, notes=[*report.notes, summary])
+        click.echo(output.as_text(with_summary, _output_width()))
     if update:
         return
     if junit:
-        write_text(junit, output.as_junit(outcome, strict))
+        write_text(junit, output.as_junit(report, strict))
     if markdown:
-        write_text(markdown, output.as_markdown(outcome))
-    if outcome.result == "inconclusive" and not strict:
+        write_text(markdown, output.as_markdown(report))
+    if report.result == "inconclusive" and not strict:
         warn("the gate could not decide; --strict makes that a failure.")
-    raise SystemExit(int(outcome.result == "fail" or (strict and outcome.result != "pass")))
+    failed = report.result == "fail" or (strict and report.result != "pass")
+    raise SystemExit(1 if failed else 0)
 
 
-def _width() -> int | None:
-    """A log's lines may be of any length, unless COLUMNS is set."""
+def _output_width() -> int | None:
+    """Return the width to wrap at, or None for a log, which has none unless COLUMNS is set."""
     if sys.stdout.isatty():
         return shutil.get_terminal_size().columns
     columns = os.environ.get("COLUMNS", "").strip()
-    return int(columns) or None if columns.isdecimal() else None
+    if columns.isdecimal() and int(columns) > 0:
+        return int(columns)
+    return None
 
 
 @contextmanager
-def _progress() -> Iterator[Progress]:
-    """A bar in a terminal. In a log, a line now and then, also while nothing moves."""
+def _show_progress() -> Iterator[Progress]:
+    """Show a bar in a terminal. In a log, print a line at intervals, even while nothing moves."""
     if sys.stderr.isatty():
         with progress_bar() as progress:
             yield progress
         return
-    doing, over, stream, started = "starting", threading.Event(), sys.stderr, time.monotonic()
+    current_task = "starting"
+    finished = threading.Event()
+    stream = sys.stderr
+    start_time = time.monotonic()
 
-    def note(label: str, done: float) -> None:
-        nonlocal doing
-        doing = label
+    def record_task(label: str, done: float) -> None:
+        nonlocal current_task
+        current_task = label
 
-    def report() -> None:
-        pause = FIRST_LINE_SECONDS
-        while not over.wait(pause):
-            line = f"[{time.monotonic() - started:.0f} s] {doing}"
-            print(line[: _width()], file=stream, flush=True)
-            pause = LINE_SECONDS
+    def print_lines() -> None:
+        pause = FIRST_PROGRESS_SECONDS
+        while not finished.wait(pause):
+            line = f"[{time.monotonic() - start_time:.0f} s] {current_task}"
+            print(line[: _output_width()], file=stream, flush=True)
+            pause = PROGRESS_INTERVAL_SECONDS
 
-    reporter = threading.Thread(target=report, daemon=True)
-    reporter.start()
+    printer = threading.Thread(target=print_lines, daemon=True)
+    printer.start()
     try:
-        yield note
+        yield record_task
     finally:
-        over.set()
-        reporter.join()
+        finished.set()
+        printer.join()

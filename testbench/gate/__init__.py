@@ -1,1 +1,1 @@
-"""The CI gate: accuracy and work against a baseline, and time against another commit."""
+"""The CI gate, which compares accuracy and work with a baseline, and time with another commit."""

@@ -10,103 +10,118 @@ from testbench.base.cache import code_digest, source_digest
 from testbench.base.errors import InputError, located
 from testbench.base.files import check_replaceable
 from testbench.base.progress import Progress
-from testbench.gate.baseline import Baseline, read_baseline, steady_part, write_baseline
-from testbench.gate.checks import Check, Outcome
-from testbench.gate.compare import compare, layer_of, shown
-from testbench.gate.identity import identify
-from testbench.gate.measures import Verdict
+from testbench.gate.baseline import Baseline, read_baseline, reproducible_values, write_baseline
+from testbench.gate.checks import Check, GateReport
+from testbench.gate.compare import compare, layer_of
+from testbench.gate.identity import assign_keys
+from testbench.gate.measures import Measures, Verdict
 from testbench.gate.recipe import GateRecipe
-from testbench.gate.subjects import Gated, Measured
+from testbench.gate.subjects import GatedSolver, MeasuresFor
+from testbench.sentences import gate as gate_sentences
 
-DISTURBANCES = (2, -3)
-"""In ulps of the start. They stand in for another processor's rounding."""
-AMBIGUOUS = (
-    "It has changed, and an entry with the same case and method has been added, so which is which "
-    "can't be told. Give each a `name`."
-)
+PERTURBATION_ULPS = (2, -3)
+"""--update also runs from starts moved by these ulps, to mimic another processor's rounding."""
 
 
-def check(recipe: GateRecipe, progress: Progress) -> Outcome:
+def check(recipe: GateRecipe, progress: Progress) -> GateReport:
+    """Measure what the recipe lists, and compare that with its baseline."""
     if not (recipe.file.cases or recipe.baseline.exists()):
         raise InputError(
             f"{recipe.path}: cases: is missing. List some, or to time benchmarks give "
             "--against GIT_REF."
         )
-    subjects = recipe.gated()
+    solvers = recipe.gated_solvers()
     baseline = read_baseline(recipe.baseline, _update_command(recipe))
-    entries = [(name, runs[0]) for name, runs in _measure(recipe, subjects, (), progress)]
-    keys, doubtful = identify(baseline, entries)
+    entries = [(name, runs[0]) for name, runs in _measure(recipe, solvers, (), progress)]
+    keys, ambiguous = assign_keys(baseline, entries)
     measured = {
-        key: each(baseline.get(key))
-        for key, (_, each) in zip(keys, entries, strict=True)
-        if key not in doubtful
+        key: measures_for(baseline.get(key))
+        for key, (_, measures_for) in zip(keys, entries, strict=True)
+        if key not in ambiguous
     }
-    checks = [
-        replace(each, message=AMBIGUOUS) if each.name in doubtful else each
-        for each in compare(baseline, measured)
-    ]
-    note = f"Accuracy and work: against {recipe.baseline}."
-    if any(each.result != "pass" for each in checks):
-        note += f" To accept a change that is meant, run `{_update_command(recipe)}`."
-    return Outcome(checks, [note])
+    checks = compare(baseline, measured)
+    for i, check in enumerate(checks):
+        if check.name in ambiguous:
+            checks[i] = replace(check, message=gate_sentences.ambiguous_entry())
+    changed = any(check.result != "pass" for check in checks)
+    command = _update_command(recipe) if changed else None
+    return GateReport(checks, [gate_sentences.compared_with_baseline(recipe.baseline, command)])
 
 
-def update(recipe: GateRecipe, progress: Progress) -> Outcome:
+def update(recipe: GateRecipe, progress: Progress) -> GateReport:
+    """Write the recipe's baseline anew, and report how it differs from the last."""
     check_replaceable(recipe.baseline)
     try:
-        before = read_baseline(recipe.baseline, "")
+        before = read_baseline(recipe.baseline, _update_command(recipe))
     except InputError:
         before = {}
     if not recipe.file.cases:
         raise InputError(f"{recipe.path}: lists no cases, and times need no baseline. Add some.")
-    entries = list(_measure(recipe, recipe.gated(), DISTURBANCES, progress))
-    keys, _ = identify(before, [(name, runs[0]) for name, runs in entries])
-    after, measured = {}, {}
+    entries = list(_measure(recipe, recipe.gated_solvers(), PERTURBATION_ULPS, progress))
+    keys, _ = assign_keys(before, [(name, runs[0]) for name, runs in entries])
+    after: Baseline = {}
+    measured = {}
     for key, (_, runs) in zip(keys, entries, strict=True):
-        found, *disturbed = (each(None) for each in runs)
-        after[key], measured[key] = steady_part(found, disturbed), runs[0](before.get(key))
-        for name, each in found.items():
-            if isinstance(each, Verdict) and not each.sound:
-                warnings.warn(f"{key}: {name} is stored as {each.value}. {each.why}", stacklevel=1)
+        unperturbed, *perturbed = (measures_for(None) for measures_for in runs)
+        after[key] = reproducible_values(unperturbed, perturbed)
+        measured[key] = runs[0](before.get(key))
+        _warn_of_failing_verdicts(key, unperturbed)
     write_baseline(recipe.baseline, after)
-    changes = list(_changes(before, after, {c.name: c for c in compare(before, measured)}))
-    count = sum(map(len, after.values()))
-    summary = f"{len(changes)} change{'s' * (len(changes) != 1)}" if changes else "nothing changed"
-    return Outcome(changes, [f"Wrote {count} values to {recipe.baseline}; {summary}."])
+    checks = {check.name: check for check in compare(before, measured)}
+    changes = list(_list_changes(before, after, checks))
+    value_count = sum(map(len, after.values()))
+    note = gate_sentences.baseline_written(recipe.baseline, value_count, len(changes))
+    return GateReport(changes, [note])
 
 
-def _changes(before: Baseline, after: Baseline, judged: dict[str, Check]) -> Iterator[Check]:
-    """Every difference, however small, with what the gate would have made of it."""
+def _warn_of_failing_verdicts(subject: str, measures: Measures) -> None:
+    for name, measure in measures.items():
+        if isinstance(measure, Verdict) and not measure.passed:
+            message = gate_sentences.failing_verdict_stored(
+                subject, name, measure.value, measure.explanation
+            )
+            warnings.warn(message, stacklevel=1)
+
+
+def _list_changes(before: Baseline, after: Baseline, checks: dict[str, Check]) -> Iterator[Check]:
+    """Yield every difference, however small, with the result that it has in the gate's `checks`."""
     for subject in before | after:
         old, new = before.get(subject, {}), after.get(subject, {})
         if not (old and new):
-            word = "Added" if new else "Removed"
-            yield Check("accuracy", subject, judged[subject].result, f"{word}.")
+            message = gate_sentences.entry_added() if new else gate_sentences.entry_removed()
+            yield Check("accuracy", subject, checks[subject].result, message)
             continue
         for name in old | new:
-            if old.get(name) != new.get(name):
-                label = f"{subject}: {name}"
-                text = f"From {shown(old.get(name))} to {shown(new.get(name))}."
-                seen = judged.get(label, Check(layer_of(name), label, "pass", text))
-                yield Check(seen.layer, label, seen.result, text, seen.before, seen.after)
+            if old.get(name) == new.get(name):
+                continue
+            check_name = f"{subject}: {name}"
+            message = gate_sentences.value_compared(old.get(name), new.get(name))
+            if check_name in checks:
+                yield replace(checks[check_name], message=message)
+            else:
+                yield Check(layer_of(name), check_name, "pass", message)
 
 
 def _measure(
     recipe: GateRecipe,
-    subjects: list[tuple[str, Gated]],
-    disturbances: tuple[int, ...],
+    solvers: list[tuple[str, GatedSolver]],
+    perturbations: tuple[int, ...],
     progress: Progress,
-) -> Iterator[tuple[str, list[Measured]]]:
-    _require_own_code(recipe.path)
-    for i, (name, subject) in enumerate(subjects):
-        progress(name, i / len(subjects))
+) -> Iterator[tuple[str, list[MeasuresFor]]]:
+    """Yield each solver's name, with its measures from the true start and each perturbed one."""
+    _require_running_checkout(recipe.path)
+    for i, (name, solver) in enumerate(solvers):
+        progress(name, i / len(solvers))
         with located(f"{recipe.path}: {name}"):
-            runs = [subject.measure(ulps) for ulps in (0, *disturbances)]
+            runs = [solver.measure(ulps) for ulps in (0, *perturbations)]
         yield name, runs
 
 
-def _require_own_code(recipe: Path) -> None:
-    """In a checkout of the testbench, an installed copy would pass whatever was broken there."""
+def _require_running_checkout(recipe: Path) -> None:
+    """Refuse a recipe inside a checkout of the testbench that is not the code which is running.
+
+    An installed copy would pass whatever was broken in the checkout.
+    """
     for folder in recipe.resolve().parents:
         package = folder / "testbench"
         if (package / "gate" / Path(__file__).name).is_file():

@@ -1,7 +1,7 @@
-"""Counting the memory that compiled code allocates, from the statistics of numba's runtime."""
+"""Counts the allocations that compiled code makes, from the statistics of numba's runtime."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numba.core.registry import CPUDispatcher
@@ -11,24 +11,27 @@ Result = TypeVar("Result")
 
 
 def with_allocations(run: Callable[[], Result]) -> tuple[Result, int]:
-    """What `run` returns, and how often compiled functions allocated while it ran on one thread.
+    """Return the result of `run`, and how often compiled functions allocated during it.
+
+    `run` must keep to one thread.
 
     The runtime also counts each array that Python passes in. Those are taken off, since how often
     a loop returns to Python depends on the clock.
     """
-    count, call = 0, CPUDispatcher.__call__
+    count = 0
+    original_call = CPUDispatcher.__call__
 
-    def counting(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def counting_call(function: CPUDispatcher, /, *args: object, **kwargs: object) -> object:
         nonlocal count
         before = runtime.memsys_get_stats_alloc()
-        result = call(function, *args, **kwargs)
-        made = runtime.memsys_get_stats_alloc() - before
-        count += max(0, made - _arrays((*args, *kwargs.values())))
+        result = original_call(function, *args, **kwargs)
+        allocations = runtime.memsys_get_stats_alloc() - before
+        count += max(0, allocations - _count_arrays((*args, *kwargs.values())))
         return result
 
     was_counting = runtime.memsys_stats_enabled()
     runtime.memsys_enable_stats()
-    CPUDispatcher.__call__ = counting
+    CPUDispatcher.__call__ = counting_call
     try:
         return run(), count
     finally:
@@ -37,5 +40,8 @@ def with_allocations(run: Callable[[], Result]) -> tuple[Result, int]:
             runtime.memsys_disable_stats()
 
 
-def _arrays(value: Any) -> int:
-    return sum(map(_arrays, value)) if isinstance(value, tuple) else isinstance(value, np.ndarray)
+def _count_arrays(value: object) -> int:
+    """Count the arrays in an argument, which may be a nest of tuples."""
+    if isinstance(value, tuple):
+        return sum(map(_count_arrays, value))
+    return 1 if isinstance(value, np.ndarray) else 0

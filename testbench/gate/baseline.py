@@ -1,38 +1,51 @@
-"""The baseline's file, and what is fit to go into it."""
+"""Reads and writes a baseline, and decides which values are reproducible enough to store."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeGuard
 
 from testbench.base.errors import InputError
 from testbench.base.files import read_text, write_text
-from testbench.gate.measures import Measures, Quantity, Rung, Verdict, is_rung
+from testbench.gate.measures import GatedStep, Measures, Quantity, Verdict, is_gated_step
 
 FORMAT = 1
+"""The version of the baseline's file."""
 MAX_BYTES = 2**24
-DIGITS = 4
-ROUND_OFF = "round-off"
-CHAOTIC = "chaotic"
-MOST_SCATTER = 0.25
+"""A baseline that is larger than this is refused unread."""
+MAX_MAGNITUDE = 1e308
+"""A stored number must be under this, which rules out infinity and NaN."""
+STORED_DIGITS = 4
+"""A number is stored with this many significant digits."""
+MAX_SCATTER_FRACTION = 0.25
 """A value that rounding alone moves by more than this fraction is chaotic."""
+NEGLIGIBLE_SCATTER_DIVISOR = 10
+"""Scatter up to a value's allowance over this is ignored, so that one number is stored."""
+
+ROUND_OFF = "round-off"
+"""What is stored for a number that is too small to measure."""
+CHAOTIC = "chaotic"
+"""What is stored for a number that rounding moves too much for it to be gated."""
 
 Stored = str | float | list[str] | list[float]
-"""A list holds what rounding alone can make of it: several verdicts, or the ends of a range."""
+"""A stored value. A list has what rounding alone can give: several verdicts, or a range's ends."""
 Baseline = dict[str, dict[str, Stored]]
+"""The stored values by subject, such as "spring: rk4", and then by name."""
 
 
-def read_baseline(path: Path, mend: str) -> Baseline:
-    """`mend` is the command that writes it."""
+def read_baseline(path: Path, update_command: str) -> Baseline:
+    """Read and validate a baseline. Errors tell the user to run `update_command`."""
     if not path.exists():
-        raise InputError(f"{path}: there is no baseline. Run `{mend}` and commit the file.")
-    restore = f"Restore it from git, or write it anew with `{mend}`."
+        raise InputError(
+            f"{path}: there is no baseline. Run `{update_command}` and commit the file."
+        )
+    advice = f"Restore it from git, or write it anew with `{update_command}`."
     try:
-        data = json.loads(read_text(path, MAX_BYTES), object_pairs_hook=_without_repeats)
+        data = json.loads(read_text(path, MAX_BYTES), object_pairs_hook=_reject_repeated_keys)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is damaged ({error}). {restore}") from None
+        raise InputError(f"{path}: is damaged ({error}). {advice}") from None
     if not isinstance(data, dict) or type(data.get("format")) is not int:
-        raise InputError(f"{path}: is damaged (it has no format number). {restore}")
+        raise InputError(f"{path}: is damaged (it has no format number). {advice}")
     if data["format"] != FORMAT:
         raise InputError(
             f"{path}: has format {data['format']}, and this testbench reads format {FORMAT}. "
@@ -40,19 +53,20 @@ def read_baseline(path: Path, mend: str) -> Baseline:
         )
     checks = data.get("checks")
     if not (isinstance(checks, dict) and checks):
-        raise InputError(f"{path}: is damaged (it holds no checks). {restore}")
+        raise InputError(f"{path}: is damaged (it holds no checks). {advice}")
     for subject, values in checks.items():
         if not (isinstance(values, dict) and values):
-            raise InputError(f"{path}: is damaged ('{subject}' holds no values). {restore}")
+            raise InputError(f"{path}: is damaged ('{subject}' holds no values). {advice}")
         for name, value in values.items():
-            if not _well_formed(name, value):
-                found = json.dumps(value)[:60]
-                raise InputError(f"{path}: is damaged ('{subject}: {name}' is {found}). {restore}")
+            if not _is_well_formed(name, value):
+                text = json.dumps(value)[:60]
+                raise InputError(f"{path}: is damaged ('{subject}: {name}' is {text}). {advice}")
     return checks
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table: dict[str, Any] = {}
+def _reject_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """Return a JSON object's pairs as a dictionary, or raise ValueError if a key is repeated."""
+    table: dict[str, object] = {}
     for key, value in pairs:
         if key in table:
             raise ValueError(f"'{key}' is there twice")
@@ -60,18 +74,26 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def _well_formed(name: str, value: Any) -> bool:
-    items = value if isinstance(value, list) else [value]
+def _is_well_formed(name: str, value: object) -> bool:
+    """Return whether a value has a form that can be stored under this name."""
     if name == "status" or name.endswith(" verdict"):
-        return bool(items) and all(isinstance(item, str) and item for item in items)
-    if is_rung(name):
-        return type(value) in (int, float) and 0 < value < 1e308
-    numbers = all(type(item) in (int, float) and abs(item) < 1e308 for item in items)
-    return value in (ROUND_OFF, CHAOTIC) or (numbers and len(items) == 1 + (items is value))
+        verdicts = value if isinstance(value, list) else [value]
+        return bool(verdicts) and all(isinstance(item, str) and item for item in verdicts)
+    if is_gated_step(name):
+        return _is_number(value) and value > 0
+    if isinstance(value, list):
+        return len(value) == 2 and all(map(_is_number, value))
+    return value in (ROUND_OFF, CHAOTIC) or _is_number(value)
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return False
+    return abs(value) < MAX_MAGNITUDE
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
-    """One value a line, so that a diff reads well."""
+    """Write a baseline with one value a line, so that a diff reads well."""
 
     def dump(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, allow_nan=False)
@@ -84,33 +106,38 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     write_text(path, f'{{\n  "format": {FORMAT},\n  "checks": {{\n{body}\n  }}\n}}\n')
 
 
-def steady_part(found: Measures, disturbed: Sequence[Measures]) -> dict[str, Stored]:
-    """What to store, given the same measures from starts that differ only by round-off."""
+def reproducible_values(measures: Measures, perturbed: Sequence[Measures]) -> dict[str, Stored]:
+    """Return what to store, given the same measures from starts that differ only by round-off."""
     stored: dict[str, Stored] = {}
-    for name, measure in found.items():
-        values: list[Any] = [each[name].value for each in (found, *disturbed) if name in each]
+    for name, measure in measures.items():
+        values = [run[name].value for run in (measures, *perturbed) if name in run]
         if isinstance(measure, Verdict):
-            verdicts = list(dict.fromkeys(values))
+            verdicts = list(dict.fromkeys(map(str, values)))
             stored[name] = verdicts if len(verdicts) > 1 else measure.value
-        elif isinstance(measure, Rung):
+        elif isinstance(measure, GatedStep):
             stored[name] = measure.value
         elif measure.value is not None:
-            stored[name] = CHAOTIC if None in values else _steady_number(measure, values)
+            numbers = [value for value in values if not isinstance(value, str | None)]
+            stored[name] = CHAOTIC if None in values else _reproducible_number(measure, numbers)
     return stored
 
 
-def _steady_number(measure: Quantity, values: list[float]) -> Stored:
+def _reproducible_number(quantity: Quantity, values: list[float]) -> Stored:
+    """Return a number, a range, "round-off" or "chaotic". The first value is the unperturbed."""
     low, high = min(values), max(values)
-    if measure.floor and values[0] <= measure.floor and high <= 2 * measure.floor:
+    if quantity.floor and values[0] <= quantity.floor and high <= 2 * quantity.floor:
         return ROUND_OFF
     scatter = high - low
-    if scatter <= (measure.fraction * abs(high) + measure.slack + measure.floor) / 10:
-        return rounded(values[0])
-    if scatter > MOST_SCATTER * abs(high) + measure.slack:
+    allowance = quantity.fraction * abs(high) + quantity.slack + quantity.floor
+    if scatter <= allowance / NEGLIGIBLE_SCATTER_DIVISOR:
+        return round_for_storage(values[0])
+    if scatter > MAX_SCATTER_FRACTION * abs(high) + quantity.slack:
         return CHAOTIC
-    # A few samples show only a part of the range.
-    return [rounded(max(low - 2 * scatter, min(low, 0))), rounded(high + 2 * scatter)]
+    # A few runs show only a part of the range, so it is widened, though not down through zero.
+    lower_end = max(low - 2 * scatter, min(low, 0))
+    return [round_for_storage(lower_end), round_for_storage(high + 2 * scatter)]
 
 
-def rounded(value: float) -> float:
-    return value if isinstance(value, int) else float(f"{value:.{DIGITS}g}")
+def round_for_storage(value: float) -> float:
+    """Round a float to `STORED_DIGITS` significant digits. A count is kept exactly."""
+    return value if isinstance(value, int) else float(f"{value:.{STORED_DIGITS}g}")

@@ -1,4 +1,4 @@
-"""What the gate finds. Every output is drawn from these records."""
+"""The records of what the gate finds, from which every output is made."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,12 +7,14 @@ from typing import Literal, get_args
 
 Layer = Literal["accuracy", "work", "time"]
 Result = Literal["fail", "inconclusive", "accepted", "improved", "new", "pass"]
-"""Worst first."""
+"""The result of a check. Results are listed from worst to best, which is how they are shown."""
 Value = str | int | float | None
 
 
 @dataclass(frozen=True)
 class Check:
+    """The comparison of one value with the baseline's, or of one time with a commit's."""
+
     layer: Layer
     name: str
     result: Result
@@ -23,43 +25,50 @@ class Check:
     interval: tuple[float, float] | None = None
     """For a time, the confidence interval on after/before."""
     pairs: int | None = None
-    """For a time, the pairs of processes that were measured."""
+    """For a time, the number of pairs of processes that were measured."""
     against: str | None = None
-    """For a time, the ref that it was compared with."""
+    """For a time, the git ref that it was compared with."""
     broken: bool = False
-    """Something crashed, hung or did not build, which is never a change that was meant."""
+    """Whether something crashed, hung or did not build, which can't be accepted as intended."""
     log: str | None = None
     """The end of what a failed build printed."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GateReport:
+    """The checks that the gate, or a part of it, has made."""
+
     checks: list[Check]
     notes: list[str] = field(default_factory=list)
-    """What was compared with what."""
+    """Sentences that say what was compared with what."""
 
-    def __add__(self, other: "Outcome") -> "Outcome":
-        return Outcome(self.checks + other.checks, self.notes + other.notes)
+    def __add__(self, other: "GateReport") -> "GateReport":
+        return GateReport(self.checks + other.checks, self.notes + other.notes)
 
     @cached_property
     def _refs(self) -> set[str | None]:
-        return {each.against for each in self.checks} - {None}
+        return {check.against for check in self.checks} - {None}
 
     def title(self, check: Check) -> str:
-        """Its name, with its ref if there are several."""
-        several = check.against and len(self._refs) > 1
-        return f"{check.name} against {check.against}" if several else check.name
+        """Return a check's name, with its git ref if the report covers several."""
+        if check.against and len(self._refs) > 1:
+            return f"{check.name} against {check.against}"
+        return check.name
 
     @property
     def result(self) -> Result:
-        found = {check.result for check in self.checks}
-        return "fail" if "fail" in found else "inconclusive" if "inconclusive" in found else "pass"
+        """The overall result, which is "fail", "inconclusive" or "pass"."""
+        results = {check.result for check in self.checks}
+        if "fail" in results:
+            return "fail"
+        return "inconclusive" if "inconclusive" in results else "pass"
 
     @property
     def notable(self) -> list[Check]:
-        """All but the accuracy and work that stayed put, worst first."""
-        shown = [each for each in self.checks if each.result != "pass" or each.layer == "time"]
+        """The checks to show, worst first: every time, and any other that did not simply pass."""
+        shown = [check for check in self.checks if check.result != "pass" or check.layer == "time"]
         return sorted(shown, key=lambda check: get_args(Result).index(check.result))
 
     def tally(self, layer: Layer) -> Counter[Result]:
+        """Count the checks of a layer by their result."""
         return Counter(check.result for check in self.checks if check.layer == layer)

@@ -1,4 +1,4 @@
-"""Which of a baseline's subjects each entry is, where several have one name.
+"""Matches a recipe's entries with a baseline's subjects, where several have one name.
 
 A baseline numbers those, as in "spring: rk4 (2)". A recipe's order may have changed since, so the
 numbers are not trusted: an entry is first of all the subject whose values it still has.
@@ -10,43 +10,56 @@ from collections.abc import Sequence
 from testbench.base.names import unique
 from testbench.gate.baseline import Baseline
 from testbench.gate.compare import compare
-from testbench.gate.subjects import Measured
+from testbench.gate.subjects import MeasuresFor
 
 
-def identify(
-    baseline: Baseline, entries: Sequence[tuple[str, Measured]]
+def assign_keys(
+    baseline: Baseline, entries: Sequence[tuple[str, MeasuresFor]]
 ) -> tuple[list[str], set[str]]:
-    """A key for each entry; and those keys for which it could not be told which entry is meant."""
+    """Return each entry's key in the baseline, and those keys that could be several entries'."""
     keys: dict[int, str] = {}
-    doubtful, names = set(), dict.fromkeys(name for name, _ in entries)
+    ambiguous: set[str] = set()
+    names = dict.fromkeys(name for name, _ in entries)
     for name in names:
-        rivals = {i: measured for i, (each, measured) in enumerate(entries) if each == name}
+        namesakes = {
+            index: measures_for
+            for index, (entry_name, measures_for) in enumerate(entries)
+            if entry_name == name
+        }
         numbered = re.compile(rf"{re.escape(name)}( \(\d+\))?")
-        stored = [x for x in baseline if numbered.fullmatch(x) and (x == name or x not in names)]
-        keys |= _unchanged(baseline, stored, rivals)
-        left = [i for i in rivals if i not in keys]
-        free = [key for key in stored if key not in keys.values()]
-        keys |= dict(zip(left, free, strict=False))
-        doubtful |= set(free if len(left) > len(free) else ())
-    for i, (name, _) in enumerate(entries):
-        if i not in keys:
-            keys[i] = unique(name, {*keys.values(), *names.keys() - {name}}, "{} ({})")
-    return [keys[i] for i in range(len(entries))], doubtful
+        stored_keys = [
+            key for key in baseline if numbered.fullmatch(key) and (key == name or key not in names)
+        ]
+        keys |= _match_unchanged(baseline, stored_keys, namesakes)
+        unmatched = [index for index in namesakes if index not in keys]
+        free_keys = [key for key in stored_keys if key not in keys.values()]
+        keys |= dict(zip(unmatched, free_keys, strict=False))
+        if len(unmatched) > len(free_keys):
+            ambiguous.update(free_keys)
+    for index, (name, _) in enumerate(entries):
+        if index not in keys:
+            taken = {*keys.values(), *names.keys() - {name}}
+            keys[index] = unique(name, taken, "{} ({})")
+    return [keys[index] for index in range(len(entries))], ambiguous
 
 
-def _unchanged(
-    baseline: Baseline, stored: list[str], rivals: dict[int, Measured]
+def _match_unchanged(
+    baseline: Baseline, stored_keys: list[str], namesakes: dict[int, MeasuresFor]
 ) -> dict[int, str]:
-    """The best matches first: with the fewest new values, and then nearest in position."""
+    """Return, by an entry's index, the key of a stored subject whose values it still has.
+
+    The best matches are made first: those with the fewest new values, then the nearest in position.
+    """
     matches = []
-    for position, (i, measured) in enumerate(rivals.items()):
-        for place, key in enumerate(stored):
-            checks = compare({key: baseline[key]}, {key: measured(baseline[key])})
-            results = [each.result for each in checks]
-            if {*results} <= {"pass", "new"}:
-                matches.append((results.count("new"), abs(place - position), i, key))
+    for entry_position, (index, measures_for) in enumerate(namesakes.items()):
+        for key_position, key in enumerate(stored_keys):
+            checks = compare({key: baseline[key]}, {key: measures_for(baseline[key])})
+            results = [check.result for check in checks]
+            if set(results) <= {"pass", "new"}:
+                distance = abs(key_position - entry_position)
+                matches.append((results.count("new"), distance, index, key))
     keys: dict[int, str] = {}
-    for *_, i, key in sorted(matches):
-        if i not in keys and key not in keys.values():
-            keys[i] = key
+    for _, _, index, key in sorted(matches):
+        if index not in keys and key not in keys.values():
+            keys[index] = key
     return keys

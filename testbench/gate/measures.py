@@ -1,4 +1,7 @@
-"""A study's findings as the few values that the gate holds, each with how much it may move."""
+"""Reduces a study's findings to the few values that are gated, each with how far it may move.
+
+The names of these values are keys in users' baselines, so they must not change.
+"""
 
 import math
 from collections.abc import Mapping
@@ -16,157 +19,229 @@ from testbench.results.records import (
     Drift,
     Stability,
 )
+from testbench.sentences import gate as gate_sentences
 
-COUNTS = ("evaluations", "steps", "rejected steps", "Jacobians", "neighbour pairs", "allocations")
-ERROR_THRESHOLD = DRIFT_THRESHOLD = 0.1
-STABILITY_THRESHOLD, TRIAL_THRESHOLD = 0.01, 0.3
-WORK_THRESHOLD, WORK_SLACK = 0.02, 2
-"""For counts that follow from decisions in floating point. The others may not rise at all."""
+WORK_COUNTS = (
+    "evaluations",
+    "steps",
+    "rejected steps",
+    "Jacobians",
+    "neighbour pairs",
+    "allocations",
+)
+"""The names of the values in the work layer, in the order in which they are stored."""
+STEP_AXES = ("dt", "tolerance")
+"""The settings by which a baseline can record which run of a ladder is gated."""
+
+DEFAULT_ERROR_FRACTION = 0.1
+"""An error may rise by this fraction, unless the recipe gives a threshold."""
+DEFAULT_DRIFT_FRACTION = 0.1
+"""An invariant's largest deviation may rise by this fraction, unless the recipe gives one."""
+DEFAULT_STABILITY_FRACTION = 0.01
+"""The largest stable step may fall by this fraction, besides the precision of its search."""
+MIN_TRIAL_STABILITY_FRACTION = 0.3
+"""A limit from trials may fall by at least this fraction, as it is noisier than a linear one."""
+INEXACT_WORK_FRACTION = 0.02
+"""A count that follows from decisions in floating point may rise by this fraction.
+
+Any other count may not rise at all.
+"""
+INEXACT_WORK_SLACK = 2
+"""Such a count may rise by this much more, since the fraction of a small count is under 1."""
 DRIFT_FLOOR = 1e-11
+"""A deviation of an invariant up to this size is taken to be round-off."""
 FLOOR_MARGIN = 10
-"""An error this near its floor moves with the processor."""
+"""An error within this factor of its floor differs from one processor to another."""
 
 # Verdicts of one rank are as good as each other. Any that is not listed ranks below these.
-_ORDER = {"exact": 3, "confirmed": 2, "observed": 2, "higher": 2, "converges": 2, "unresolved": 1}
-_CHECK = {"within": 2, "unresolved": 1}
-_CONDITION = {"covered": 2, "not covered": 1}
-_STABILITY = {"always": 3, "conditional": 2, "never": 1}
-_DRIFT = {"conserved": 3, "bounded": 2, "growing": 1, "decaying": 1}
+_ORDER_RANKS = {
+    "exact": 3,
+    "confirmed": 2,
+    "observed": 2,
+    "higher": 2,
+    "converges": 2,
+    "unresolved": 1,
+}
+_TARGET_RANKS = {"within": 2, "unresolved": 1}
+_CONDITION_RANKS = {"covered": 2, "not covered": 1}
+_STABILITY_RANKS = {"always": 3, "conditional": 2, "never": 1}
+_DRIFT_RANKS = {"conserved": 3, "bounded": 2, "growing": 1, "decaying": 1}
+
+_AGAINST_THEORY = ", against theory"
+"""The suffix of a stored verdict that contradicts theory."""
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A gated verdict or status, which fails if it changes for the worse."""
+
     value: str
     ranks: Mapping[str, int] | None
-    """None if no change is one for the better."""
-    why: str
-    sound: bool = True
-    absolute: bool = False
-    """It is held against a target of its own, so it means something without a baseline."""
+    """The rank of each verdict, where higher is better; or None if every change is a failure."""
+    explanation: str
+    passed: bool = True
+    has_own_target: bool = False
+    """Whether it is judged against a target, so that it can fail before a baseline has it."""
 
 
 @dataclass(frozen=True)
 class Quantity:
+    """A gated number, which may get worse by `fraction` × |baseline| + `slack` + 2 × `floor`."""
+
     value: float | None
-    """None if it is not finite."""
+    """The number, or None if it is not finite."""
     fraction: float = 0
     slack: float = 0
-    """It may get worse by `fraction` of the baseline's value, and this much more."""
     floor: float = 0
-    """Up to this it is round-off."""
+    """The size up to which the number is round-off."""
     more_is_better: bool = False
-    verdict: str = ""
-    """The name of a verdict whose improvement may leave nothing to measure."""
+    verdict_name: str | None = None
+    """The name of a verdict whose improvement may leave nothing to measure, as "exact" does."""
 
 
 @dataclass(frozen=True)
-class Rung:
-    """The step or the tolerance of the run that is held. It is stored, and not judged."""
+class GatedStep:
+    """The step or the tolerance of the run that is gated. It is stored, and not judged."""
 
     value: float
 
 
-Measures = dict[str, Verdict | Quantity | Rung]
-RUNGS = ("dt", "tolerance")
+Measure = Verdict | Quantity | GatedStep
+Measures = dict[str, Measure]
 
 
-def rung_name(axis: str, on: str) -> str:
-    return f"{axis} of the run{on}"
+def gated_step_name(axis: str, suffix: str) -> str:
+    """Return the key of a `GatedStep`. On the battery, `suffix` names the problem."""
+    return f"{axis} of the run{suffix}"
 
 
-def is_rung(name: str) -> bool:
-    return name.startswith(tuple(rung_name(axis, "") for axis in RUNGS))
+def is_gated_step(name: str) -> bool:
+    """Return whether a baseline's key is that of a `GatedStep`."""
+    return name.startswith(tuple(gated_step_name(axis, "") for axis in STEP_AXES))
 
 
-def of_status(status: str, message: str) -> Measures:
-    """A run that ends in another way has changed, whichever way that is."""
+def status_measures(status: str, message: str) -> Measures:
+    """Gate how a run ends. Statuses have no ranks, so any change fails."""
     return {"status": Verdict(status, None, message, status in COMPLETED)}
 
 
-def of_error(usual: Sample, found: CaseResult, limits: Thresholds) -> Measures:
-    """That of the usual run; or if there is a ladder of spacings, that of its finest."""
-    finest = [x.levels[-1] for x in found.convergence if x.refined == "spacing" and x.levels]
-    error = finest[0].error if finest else usual.level.error
-    floor = FLOOR_MARGIN * usual.floor if math.isfinite(usual.floor) else 0
-    return {"error": Quantity(finite(error), _given(limits.error, ERROR_THRESHOLD), floor=floor)}
+def error_measures(sample: Sample, result: CaseResult, thresholds: Thresholds) -> Measures:
+    """Gate the sample's error or, if there is a ladder of spacings, that of its finest run."""
+    finest = [
+        ladder.levels[-1]
+        for ladder in result.convergence
+        if ladder.refined == "spacing" and ladder.levels
+    ]
+    error = finest[0].error if finest else sample.level.error
+    floor = FLOOR_MARGIN * sample.floor if math.isfinite(sample.floor) else 0
+    fraction = _or_default(thresholds.error, DEFAULT_ERROR_FRACTION)
+    return {"error": Quantity(finite(error), fraction, floor=floor)}
 
 
-def of_counts(exact: Mapping[str, int], inexact: Mapping[str, int], limits: Thresholds) -> Measures:
+def work_measures(
+    exact: Mapping[str, int], inexact: Mapping[str, int], thresholds: Thresholds
+) -> Measures:
+    """Gate counts of work. Rounding can change those in `inexact`, so they get an allowance."""
     counts = {name: Quantity(count) for name, count in exact.items()}
-    counts |= {name: Quantity(count, WORK_THRESHOLD, WORK_SLACK) for name, count in inexact.items()}
-    if limits.work is not None:
-        counts = {name: Quantity(each.value, limits.work) for name, each in counts.items()}
-    return {name: counts[name] for name in COUNTS if name in counts}
+    for name, count in inexact.items():
+        counts[name] = Quantity(count, INEXACT_WORK_FRACTION, INEXACT_WORK_SLACK)
+    if thresholds.work is not None:
+        counts = {name: Quantity(count.value, thresholds.work) for name, count in counts.items()}
+    return {name: counts[name] for name in WORK_COUNTS if name in counts}
 
 
-def of_findings(found: CaseResult, limits: Thresholds) -> Measures:
-    values: Measures = {}
-    for ladder in found.convergence:
-        axis = " in space" if ladder.refined == "spacing" else " in time"
-        values |= of_order(ladder, limits, ladder.measured + axis * (len(found.convergence) > 1))
-    for limit in found.stability:
-        values |= of_stability(limit, limits)
-    for drift in found.energy:
-        values |= of_drift(drift, limits)
-    for check in (check for check in found.checks if check.outcome != "measured"):
-        held = Verdict(check.verdict, _CHECK, check.message, check.passed, absolute=True)
-        values[f"{check.title[0].lower()}{check.title[1:]} verdict"] = held
-    return values
+def finding_measures(result: CaseResult, thresholds: Thresholds) -> Measures:
+    """Gate a case's findings on order, stability, drift and targets."""
+    measures: Measures = {}
+    for ladder in result.convergence:
+        name = ladder.measured
+        if len(result.convergence) > 1:
+            name += " in space" if ladder.refined == "spacing" else " in time"
+        measures |= order_measures(ladder, thresholds, name)
+    for stability in result.stability:
+        measures |= stability_measures(stability, thresholds)
+    for drift in result.energy:
+        measures |= drift_measures(drift, thresholds)
+    for check in result.checks:
+        if check.outcome != "measured":
+            measures[f"{check.title[0].lower()}{check.title[1:]} verdict"] = Verdict(
+                check.verdict, _TARGET_RANKS, check.message, check.passed, has_own_target=True
+            )
+    return measures
 
 
-def of_order(found: Convergence, limits: Thresholds, name: str) -> Measures:
-    # The verdict is the fine test. Two fits that both pass it can be twice its tolerance apart.
-    slack = _given(limits.order, 2 * tolerance_for(found.expected_order or found.order or 0))
-    verdict = f"{name} verdict"
+def order_measures(finding: Convergence, thresholds: Thresholds, name: str) -> Measures:
+    """Gate an order and the verdict on it."""
+    # The verdict is the finer test. Two fits that both pass it can be twice its tolerance apart.
+    tolerance = tolerance_for(finding.expected_order or finding.order or 0)
+    slack = _or_default(thresholds.order, 2 * tolerance)
+    verdict_name = f"{name} verdict"
     return {
-        verdict: Verdict(found.verdict, _ORDER, found.message, found.passed),
-        name: Quantity(found.order, slack=slack, more_is_better=True, verdict=verdict),
+        verdict_name: Verdict(finding.verdict, _ORDER_RANKS, finding.message, finding.passed),
+        name: Quantity(finding.order, slack=slack, more_is_better=True, verdict_name=verdict_name),
     }
 
 
-def of_conditions(found: Convergence) -> Measures:
-    """A solver may not become wrong under a condition of the battery, nor stop covering one."""
+def condition_measures(finding: Convergence) -> Measures:
+    """Gate the battery's conditions: a solver may not become wrong under one, nor drop one."""
+    measures: Measures = {}
+    for code in CONDITIONS:
+        if code in finding.failed_conditions:
+            value, explanation = "wrong", finding.message
+        elif code in finding.limits:
+            value, explanation = "not covered", finding.message
+        else:
+            value, explanation = "covered", gate_sentences.condition_covered()
+        measures[f"{code} verdict"] = Verdict(
+            value, _CONDITION_RANKS, explanation, passed=value != "wrong", has_own_target=True
+        )
+    return measures
 
-    def verdict(code: str) -> Verdict:
-        failed = code in found.failed_conditions
-        value = "wrong" if failed else "not covered" if code in found.limits else "covered"
-        why = found.message if value != "covered" else "No fault was found."
-        return Verdict(value, _CONDITION, why, not failed, absolute=True)
 
-    return {f"{code} verdict": verdict(code) for code in CONDITIONS}
+def stability_measures(finding: Stability, thresholds: Thresholds) -> Measures:
+    """Gate the largest stable step and the verdict on it.
 
-
-def of_stability(found: Stability, limits: Thresholds) -> Measures:
-    """Where trials overrule linear theory their limit is ragged, so the two are held apart."""
-    against = ", against theory" * (found.reason == "against-prediction")
-    name, linear = "stability verdict", found.linear_verdict
-    fraction = _given(limits.stability, STABILITY_THRESHOLD + 2 * found.precision * (not linear))
-    limit = found.linear_dt if linear else found.critical_dt
-    values: Measures = {
-        name: Verdict((linear or found.verdict) + against, _STABILITY, found.message, found.passed),
-        "stability limit": Quantity(limit, fraction, more_is_better=True, verdict=name),
+    Where trials overrule linear theory their limit is noisy, so the two limits are gated apart.
+    """
+    verdict: str = finding.linear_verdict or finding.verdict
+    if finding.reason == "against-prediction":
+        verdict += _AGAINST_THEORY
+    if finding.linear_verdict:
+        limit, default = finding.linear_dt, DEFAULT_STABILITY_FRACTION
+    else:
+        limit, default = finding.critical_dt, DEFAULT_STABILITY_FRACTION + 2 * finding.precision
+    fraction = _or_default(thresholds.stability, default)
+    name = "stability verdict"
+    measures: Measures = {
+        name: Verdict(verdict, _STABILITY_RANKS, finding.message, finding.passed),
+        "stability limit": Quantity(limit, fraction, more_is_better=True, verdict_name=name),
     }
-    if linear and found.critical_dt:
-        ragged = max(fraction, TRIAL_THRESHOLD)
-        values["stability limit in runs"] = Quantity(found.critical_dt, ragged, more_is_better=True)
-    return values
+    if finding.linear_verdict and finding.critical_dt:
+        measures["stability limit in runs"] = Quantity(
+            finding.critical_dt, max(fraction, MIN_TRIAL_STABILITY_FRACTION), more_is_better=True
+        )
+    return measures
 
 
-def of_drift(found: Drift, limits: Thresholds) -> Measures:
-    name = f"drift of {found.invariant}"
-    # Baselines hold a blow-up under the way that it went, and its size tells the rest.
-    last = found.deviation.y[-1] if found.deviation else None
-    verdict = {"diverged": "decaying" if (last or 0) < 0 else "growing"}.get(
-        found.verdict, found.verdict
-    )
-    verdict += ", against theory" * (found.outcome == "fail")
-    noise = (found.max_deviation or 0) * (found.verdict == "conserved")
-    fraction = _given(limits.drift, DRIFT_THRESHOLD)
+def drift_measures(finding: Drift, thresholds: Thresholds) -> Measures:
+    """Gate an invariant's largest deviation and the verdict on it."""
+    verdict: str = finding.verdict
+    if verdict == "diverged":
+        # Baselines store a blow-up under its direction. The deviation's size tells the rest.
+        last_deviation = finding.deviation.y[-1] if finding.deviation else None
+        verdict = "decaying" if (last_deviation or 0) < 0 else "growing"
+    if finding.outcome == "fail":
+        verdict += _AGAINST_THEORY
+    floor = DRIFT_FLOOR
+    if finding.verdict == "conserved":
+        floor = max(floor, finding.max_deviation or 0)
+    fraction = _or_default(thresholds.drift, DEFAULT_DRIFT_FRACTION)
+    name = f"drift of {finding.invariant}"
     return {
-        f"{name} verdict": Verdict(verdict, _DRIFT, found.message, found.passed),
-        name: Quantity(found.max_deviation, fraction, floor=max(DRIFT_FLOOR, noise)),
+        f"{name} verdict": Verdict(verdict, _DRIFT_RANKS, finding.message, finding.passed),
+        name: Quantity(finding.max_deviation, fraction, floor=floor),
     }
 
 
-def _given(threshold: float | None, default: float) -> float:
+def _or_default(threshold: float | None, default: float) -> float:
     return default if threshold is None else threshold

@@ -1,4 +1,4 @@
-"""A gate's recipe: a report's, with thresholds and the gate's options besides."""
+"""Reads a gate's recipe, which is a report's recipe with thresholds and the gate's options."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,12 +10,14 @@ from testbench.base.errors import InputError, located, suggest
 from testbench.base.toml import read_toml, validate
 from testbench.contracts import Request
 from testbench.gate.settings import Settings, SettingsKeys, Thresholds
-from testbench.gate.subjects import Gated, OnBattery, OnCase
+from testbench.gate.subjects import GatedSolver, SolverOnBattery, SolverOnCase
 from testbench.studies import recipe as report
 from testbench.studies.subjects import check_claims, subject_of
 
 
 class _Entry(report.Entry):
+    """An item of `cases`, which may have thresholds of its own."""
+
     thresholds: Thresholds = Field(default_factory=Thresholds)
 
 
@@ -23,14 +25,18 @@ _Entries = list[Annotated[_Entry, BeforeValidator(report.as_entry)]]
 
 
 class _File(report.RecipeFile, SettingsKeys):
+    """The keys of a gate's recipe."""
+
     format: Literal[1] = 1
     cases: _Entries = Field(default_factory=list, max_length=500)  # type: ignore[assignment]
 
 
 @dataclass(frozen=True)
 class GateRecipe:
+    """A recipe that has been read, with the path of its baseline."""
+
     name: str
-    """As it was given."""
+    """The path or the built-in name, as the user gave it."""
     path: Path
     baseline: Path
     file: _File
@@ -39,56 +45,66 @@ class GateRecipe:
     def settings(self) -> Settings:
         return self.file.settings(self.path.parent)
 
-    def gated(self) -> list[tuple[str, Gated]]:
-        """By name, which need not be unique. This imports a user's code, so build that first."""
-        found: list[tuple[str, Gated]] = []
-        requests, subjects, names = [], [], set()
-        for count, entry in enumerate(self.file.cases, 1):
-            with located(f"{self.path}: cases[{count}]"):
-                given = entry.thresholds.model_dump(exclude_none=True)
-                limits = self.file.thresholds.model_copy(update=given)
-                if entry.name and (entry.case, entry.name) in names:
+    def gated_solvers(self) -> list[tuple[str, GatedSolver]]:
+        """Return each solver that is gated, with its name, which need not be unique.
+
+        This imports the user's code, so build that first.
+        """
+        solvers: list[tuple[str, GatedSolver]] = []
+        requests, subjects, entry_names = [], [], set()
+        for number, entry in enumerate(self.file.cases, 1):
+            with located(f"{self.path}: cases[{number}]"):
+                overrides = entry.thresholds.model_dump(exclude_none=True)
+                thresholds = self.file.thresholds.model_copy(update=overrides)
+                if entry.name and (entry.case, entry.name) in entry_names:
                     raise InputError(f"name: another entry is called '{entry.name}'. Change one.")
-                names.add((entry.case, entry.name))
+                entry_names.add((entry.case, entry.name))
                 if not entry.case:
                     method, choices = report.for_the_battery(self.file, entry, self.path.parent)
-                    found.append((f"battery: {method.name}", OnBattery(method, choices, limits)))
+                    solver = SolverOnBattery(method, choices, thresholds)
+                    solvers.append((f"battery: {method.name}", solver))
                     continue
-                requests.append(request := self._request(entry))
-                subjects.append(subject := subject_of(request))
+                request = self._request(entry)
+                subject = subject_of(request)
                 if not subject.experiments:
-                    raise InputError("none of its methods suits the case. Choose others.")
-            for i, each in enumerate(subject.experiments):
-                parts = [request.case.name, *dict.fromkeys(filter(None, [entry.name, each.name]))]
-                found.append((": ".join(parts), OnCase(request, i, limits)))
+                    raise InputError("none of the entry's methods suits the case. Choose others.")
+                requests.append(request)
+                subjects.append(subject)
+            for index, experiment in enumerate(subject.experiments):
+                labels = dict.fromkeys(filter(None, [entry.name, experiment.name]))
+                name = ": ".join([request.case.name, *labels])
+                solvers.append((name, SolverOnCase(request, index, thresholds)))
         with located(self.path):
             check_claims(requests, subjects)
-        return found
+        return solvers
 
     def _request(self, entry: _Entry) -> Request:
-        """A name is its solver's, if the entry has only one, and else the entry's own."""
+        """Return an entry's request. The entry's name goes to its solver, if it has only one."""
         request = report.on_a_case(self.file, entry, self.path.parent)
-        solvers = len(request.choices.methods or []) + bool(request.program)
-        return request if solvers == 1 else replace(request, name="")
+        solver_count = len(request.choices.methods or [])
+        if request.program:
+            solver_count += 1
+        return request if solver_count == 1 else replace(request, name="")
 
 
 def load_gate_recipe(name: str) -> GateRecipe:
+    """Read and validate a recipe, given its path or the name of a built-in one."""
     path = Path(name)
     baseline = path.parent / f"{path.stem}.baseline.json"
     if not path.suffix and len(path.parts) == 1 and not path.is_file():
-        known = report.built_in_recipes()
-        if name not in known:
+        built_in = report.built_in_recipes()
+        if name not in built_in:
             raise InputError(
-                f"unknown recipe '{name}'. {suggest(name, known)} Or give a recipe's path."
+                f"unknown recipe '{name}'. {suggest(name, built_in)} Or give a recipe's path."
             )
-        path, baseline = known[name], "reports" / baseline
+        path, baseline = built_in[name], "reports" / baseline
     table = read_toml(path)
     with located(path):
         if {key.lower() for key in table}.isdisjoint(["cases", *SettingsKeys.model_fields]):
             raise InputError('cases: is missing. A recipe lists them, as in cases = ["ball.toml"].')
         file = validate(_File, table)
-        for count, entry in enumerate(file.cases, 1):
-            with located(f"cases[{count}]"):
+        for number, entry in enumerate(file.cases, 1):
+            with located(f"cases[{number}]"):
                 report.require_one_subject(entry)
                 if entry.tables or entry.grids:
                     raise InputError(

@@ -1,4 +1,4 @@
-"""The gate as a whole: which layers a request calls for, and running them."""
+"""The gate's entry points, which decide what layers a request calls for and run them."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,108 +6,118 @@ from typing import TYPE_CHECKING
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, portion
 from testbench.gate import accept
-from testbench.gate.build import BuildFailed, build
-from testbench.gate.checks import Outcome
+from testbench.gate.build import BuildFailed, run_build
+from testbench.gate.checks import GateReport
 from testbench.gate.settings import Settings
 from testbench.gate.timing import git
-from testbench.gate.timing.layer import Comparison
+from testbench.gate.timing.layer import TimeLayer
+from testbench.sentences import timing as timing_sentences
 
 if TYPE_CHECKING:
     from testbench.gate.recipe import GateRecipe
 
 DEFAULT_RECIPE = Path("reports/gate.toml")
-BEFORE_TIMING = 0.4
-"""The part of the progress bar that accuracy and work take."""
+"""The recipe that is used if none is given."""
+BASELINE_PROGRESS_FRACTION = 0.4
+"""Accuracy and work take this fraction of the progress bar, if time is measured too."""
 
 
-def check(name: str | None, given: Settings, progress: Progress) -> Outcome:
-    require_positive("--threshold", given.threshold)
-    require_positive("--timeout", given.timeout)
-    for_times = given.benchmarks, given.commands, given.threshold, given.timeout
-    recipe = (
-        _recipe(name)
-        if name or _default_recipe() or not (given.against or any(for_times))
-        else None
+def check(recipe_name: str | None, options: Settings, progress: Progress) -> GateReport:
+    """Run the gate. `options` are the command line's, which override the recipe's."""
+    require_positive("--threshold", options.threshold)
+    require_positive("--timeout", options.timeout)
+    has_timing_options = any(
+        [options.benchmarks, options.commands, options.threshold, options.timeout]
     )
-    settings = given.over(recipe.settings) if recipe else given
-    if any(for_times) and not settings.against:
+    recipe = None
+    if recipe_name or _find_default_recipe() or not (options.against or has_timing_options):
+        recipe = _load_recipe(recipe_name)
+    settings = options.with_defaults(recipe.settings) if recipe else options
+    if has_timing_options and not settings.against:
         raise InputError(
             "--benchmarks, --command, --threshold and --timeout are for times, which are compared "
             "with a commit's. Add --against GIT_REF."
         )
-    comparison = Comparison(settings) if settings.against else None
-    outcome, share = Outcome([]), BEFORE_TIMING if comparison else 1
-    if recipe and (recipe.file.cases or recipe.baseline.exists() or not comparison):
+    time_layer = TimeLayer(settings) if settings.against else None
+    baseline_share = BASELINE_PROGRESS_FRACTION if time_layer else 1
+    report = GateReport([])
+    if recipe and (recipe.file.cases or recipe.baseline.exists() or not time_layer):
         from testbench.gate import against_baseline
 
         try:
             _build_in_place(settings, progress)
         except BuildFailed as error:
-            return Outcome([error.check("accuracy")])
-        outcome = against_baseline.check(recipe, portion(progress, 0, share))
-    if comparison:
-        outcome += comparison.run(portion(progress, share if outcome.checks else 0, 1))
-    return _accepted(outcome, given, settings, comparison)
+            return GateReport([error.as_check("accuracy")])
+        report = against_baseline.check(recipe, portion(progress, 0, baseline_share))
+    if time_layer:
+        report += time_layer.run(portion(progress, baseline_share if report.checks else 0, 1))
+    return _apply_acceptances(report, options, settings, time_layer)
 
 
-def update(name: str | None, given: Settings, progress: Progress) -> Outcome:
+def update(recipe_name: str | None, options: Settings, progress: Progress) -> GateReport:
+    """Build the project, write the recipe's baseline anew, and report what changed."""
     from testbench.gate import against_baseline
 
-    recipe = _recipe(name)
+    recipe = _load_recipe(recipe_name)
     try:
-        _build_in_place(given.over(recipe.settings), progress)
+        _build_in_place(options.with_defaults(recipe.settings), progress)
     except BuildFailed as error:
-        raise InputError(f"build: {error} Its last lines:\n{error.log}") from None
+        raise InputError(f"build: {error} The end of the build's log:\n{error.log}") from None
     return against_baseline.update(recipe, progress)
 
 
 def _build_in_place(settings: Settings, progress: Progress) -> None:
-    """A recipe's programs and modules are run where they lie."""
+    """Build the working tree itself, since a recipe's programs and modules run from there."""
     if settings.build:
         progress("building the working tree", 0)
-        build(settings.build, "the working tree", git.outside_hook())
+        run_build(settings.build, "the working tree", git.environment_without_hook())
 
 
-def _accepted(
-    outcome: Outcome, given: Settings, settings: Settings, comparison: Comparison | None
-) -> Outcome:
-    """A trailer holds against the commits that came before it, and no others."""
+def _apply_acceptances(
+    report: GateReport, options: Settings, settings: Settings, time_layer: TimeLayer | None
+) -> GateReport:
+    """Mark the checks that an option, the recipe or a commit's trailer accepts.
+
+    A trailer holds against the commits that came before it, and no others.
+    """
     stated = [
-        accept.Acceptance(text, "--accept" if text in given.accept else "the recipe")
+        accept.Acceptance(text, "--accept" if text in options.accept else "the recipe")
         for text in settings.accept
     ]
-    since: dict[str | None, list[accept.Acceptance]] = {}
-    for base in comparison.bases if comparison else ():
-        since[base.ref] = accept.trailers(base.commit)
-    since[None] = min(since.values(), key=len) if since else accept.trailers_of_head()
-    accept.warn_of_strays(outcome.checks, stated + since[None])
+    # The key is a check's `against`, which is None for accuracy and work.
+    trailers: dict[str | None, list[accept.Acceptance]] = {}
+    if time_layer:
+        for base in time_layer.bases:
+            trailers[base.ref] = accept.trailers_since(base.commit)
+    trailers[None] = min(trailers.values(), key=len) if trailers else accept.trailers_of_head()
+    accept.warn_of_unmatched(report.checks, stated + trailers[None])
     checks = []
-    for ref in dict.fromkeys(each.against for each in outcome.checks):
-        checks += accept.accepting(
-            [x for x in outcome.checks if x.against == ref], stated + since[ref]
-        )
-    meant = [x for x in checks if x.result == "fail" and x.layer == "time" and not x.broken]
-    mend = (
-        "To let through a change of time that is meant, give --accept NAME, or end a commit's "
-        "message with `Gate-Accept: NAME reason`."
-    )
-    return Outcome(checks, outcome.notes + [mend] * bool(meant))
+    for ref in dict.fromkeys(check.against for check in report.checks):
+        against_ref = [check for check in report.checks if check.against == ref]
+        checks += accept.apply_acceptances(against_ref, stated + trailers[ref])
+    notes = list(report.notes)
+    if any(
+        check.result == "fail" and check.layer == "time" and not check.broken for check in checks
+    ):
+        notes.append(timing_sentences.how_to_accept())
+    return GateReport(checks, notes)
 
 
-def _recipe(name: str | None) -> "GateRecipe":
-    from testbench.gate.recipe import load_gate_recipe  # timing alone need not wait for numba
+def _load_recipe(name: str | None) -> "GateRecipe":
+    """Load the recipe with this name, or else the default one."""
+    from testbench.gate.recipe import load_gate_recipe  # Timing alone need not wait for numba.
 
-    if found := name or _default_recipe():
-        return load_gate_recipe(str(found))
+    if recipe := name or _find_default_recipe():
+        return load_gate_recipe(str(recipe))
     raise InputError(
         f"{DEFAULT_RECIPE}: does not exist. Give a RECIPE, or write that file with a line such as "
         'cases = ["my-case.toml"]. To time benchmarks only, give --against GIT_REF.'
     )
 
 
-def _default_recipe() -> Path | None:
-    """From here, or from a folder above within the same repository."""
+def _find_default_recipe() -> Path | None:
+    """Look for the default recipe from here, and from each folder above within the repository."""
     here = Path.cwd().resolve()
-    depth = len(here.relative_to(git.root_of(here) or here).parts)
-    places = (Path(*[".."] * up) / DEFAULT_RECIPE for up in range(depth + 1))
-    return next(filter(Path.exists, places), None)
+    depth = len(here.relative_to(git.find_checkout(here) or here).parts)
+    candidates = (Path(*[".."] * levels) / DEFAULT_RECIPE for levels in range(depth + 1))
+    return next(filter(Path.exists, candidates), None)

@@ -4,16 +4,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from testbench.base.toml import Number, Positive, Section
-from testbench.gate.timing.git import root_of
+from testbench.gate.timing.git import find_checkout
 
-DEFAULT_THRESHOLD = 0.05
-DEFAULT_TIMEOUT = 900.0
-"""Generous, since a first call may compile."""
+DEFAULT_TIME_THRESHOLD = 0.05
+"""A benchmark fails if it is slower by more than this fraction."""
+DEFAULT_TIMEOUT_SECONDS = 900.0
+"""The time limit on a benchmark is generous, since its first call may compile."""
 
 Allowance = Annotated[Number, Field(ge=0)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -21,13 +22,17 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 @dataclass(frozen=True)
 class Command:
+    """A command line that is timed, or that builds the project."""
+
     text: str
     folder: Path
-    """Where it is run. For a side, that is its own copy of this folder."""
+    """Where it is run. Each side of a comparison runs it in its own copy of this folder."""
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The options from the command line, from a recipe, or from both together."""
+
     against: Sequence[str] = ()
     benchmarks: Path | None = None
     commands: Mapping[str, Command] = field(default_factory=dict)
@@ -36,14 +41,18 @@ class Settings:
     timeout: float | None = None
     accept: Sequence[str] = ()
 
-    def over(self, recipe: "Settings") -> "Settings":
-        """What is given here replaces the recipe's, but for what is accepted, which adds to it."""
-        given = {each.name: value for each in fields(self) if (value := getattr(self, each.name))}
-        return replace(replace(recipe, **given), accept=[*self.accept, *recipe.accept])
+    def with_defaults(self, recipe: "Settings") -> "Settings":
+        """Return these options with the recipe's for any not given, and with both's `accept`."""
+        values = {option.name: getattr(self, option.name) for option in fields(self)}
+        overrides = {name: value for name, value in values.items() if value}
+        return replace(replace(recipe, **overrides), accept=[*self.accept, *recipe.accept])
 
 
 class Thresholds(Section):
-    """How much worse each may get, as a fraction; `order` as a difference. None is the default."""
+    """How much worse each value may get: `order` as a difference, and the others as a fraction.
+
+    None selects the default.
+    """
 
     error: Allowance | None = None
     order: Allowance | None = None
@@ -53,43 +62,55 @@ class Thresholds(Section):
 
 
 class _AllThresholds(Thresholds):
+    """A recipe's thresholds, which unlike an entry's include that on time."""
+
     time: Positive | None = None
 
 
-def _listed(value: Any) -> Any:
+def _string_to_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-def _by_name(value: Any) -> Any:
-    """A command that has no name is known by its text."""
-    value = _listed(value)
-    return {str(each): each for each in value} if isinstance(value, list) else value
+def _name_commands(value: object) -> object:
+    """Turn one command, or a list of them, into a table in which each is named by its text."""
+    value = _string_to_list(value)
+    return {str(text): text for text in value} if isinstance(value, list) else value
+
+
+_TextList = Annotated[list[Text], BeforeValidator(_string_to_list)]
+_CommandTable = Annotated[dict[Text, Text], BeforeValidator(_name_commands)]
 
 
 class SettingsKeys(Section):
-    against: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    """The keys by which a recipe gives the gate's options."""
+
+    against: _TextList = Field(default_factory=list)
     benchmarks: str | None = None
-    commands: Annotated[dict[Text, Text], BeforeValidator(_by_name)] = Field(default_factory=dict)
+    commands: _CommandTable = Field(default_factory=dict)
     build: Text | None = None
     timeout: Positive | None = None
-    accept: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    accept: _TextList = Field(default_factory=list)
     thresholds: _AllThresholds = Field(default_factory=_AllThresholds)
 
     def settings(self, folder: Path) -> Settings:
-        """`folder` is the recipe's."""
+        """Return the options, with their paths taken from `folder`, which is the recipe's."""
         return Settings(
-            self.against,
-            folder / self.benchmarks.replace("\\", "/") if self.benchmarks else None,
-            {name: _command(text, folder) for name, text in self.commands.items()},
-            _command(self.build, folder) if self.build else None,
-            self.thresholds.time,
-            self.timeout,
-            self.accept,
+            against=self.against,
+            benchmarks=folder / self.benchmarks.replace("\\", "/") if self.benchmarks else None,
+            commands={name: _recipe_command(text, folder) for name, text in self.commands.items()},
+            build=_recipe_command(self.build, folder) if self.build else None,
+            threshold=self.thresholds.time,
+            timeout=self.timeout,
+            accept=self.accept,
         )
 
 
-def _command(text: str, folder: Path) -> Command:
-    """It is run from the repository's root, unless a `..` would take it out from there."""
-    before_moving = re.split(r"\bcd\s+(?!\.\.)", text)[0]
-    climbs = re.search(r"(^|[\s=])\.\.([/\s]|$)", before_moving)
-    return Command(text, (None if climbs else root_of(folder)) or folder.resolve())
+def _recipe_command(text: str, recipe_folder: Path) -> Command:
+    """Return a command that runs from the repository's root.
+
+    If a `..` would take it out of the repository from there, it runs from the recipe's folder.
+    """
+    before_first_cd = re.split(r"\bcd\s+(?!\.\.)", text)[0]
+    goes_up = re.search(r"(^|[\s=])\.\.([/\s]|$)", before_first_cd)
+    root = None if goes_up else find_checkout(recipe_folder)
+    return Command(text, root or recipe_folder.resolve())

@@ -1,4 +1,4 @@
-"""Running what a recipe lists. No finished result is ever reused: each run is made afresh."""
+"""Runs the solvers that a recipe lists. No stored result is reused: each run is made afresh."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from testbench.contracts import Choices, CountsWork, Experiment, Request, Run, S
 from testbench.gate import measures
 from testbench.gate.allocations import with_allocations
 from testbench.gate.baseline import Stored
-from testbench.gate.measures import FLOOR_MARGIN, Measures, Rung
+from testbench.gate.measures import FLOOR_MARGIN, GatedStep, Measures
 from testbench.gate.settings import Thresholds
 from testbench.methods.rules import Method
 from testbench.results.records import COMPLETED, CaseResult, Convergence
@@ -21,132 +21,165 @@ from testbench.studies.execute import AFRESH
 from testbench.studies.harness import run_studies
 from testbench.studies.subjects import subject_of
 
-Measured = Callable[[Mapping[str, Stored] | None], Measures]
-"""Given what a baseline holds, the values to hold against it. Given None, those for a new one."""
+MeasuresFor = Callable[[Mapping[str, Stored] | None], Measures]
+"""A function from a subject's stored values to the measures to compare with them.
+
+The stored values say which run of a ladder is gated. Given None, it chooses for a new baseline.
+"""
 
 
-class Gated(Protocol):
-    def measure(self, ulps: int) -> Measured:
-        """From a start that is disturbed by so many ulps; nothing, if it can't be."""
+class GatedSolver(Protocol):
+    """A solver together with the problems on which it is gated."""
+
+    def measure(self, ulps: int) -> MeasuresFor:
+        """Run the studies from a start that is perturbed by so many ulps.
+
+        If the start can't be perturbed, there are no measures unless `ulps` is 0.
+        """
 
 
 @dataclass(frozen=True)
-class OnCase:
+class SolverOnCase:
     """One experiment of a request."""
 
     request: Request
-    position: int
-    limits: Thresholds
+    experiment_index: int
+    thresholds: Thresholds
 
-    def measure(self, ulps: int) -> Measured:
+    def measure(self, ulps: int) -> MeasuresFor:
         case = self.request.case
         request = replace(self.request, case=case.nudged(ulps) if ulps else case)
-        usual, limits = list(subject_of(request).experiments)[self.position].usual, self.limits
-        # If its usual run is cut short, its whole span is too long to follow the energy over.
+        usual = list(subject_of(request).experiments)[self.experiment_index].usual
+        # If its usual run is cut short, its full span is too long to follow the energy over.
         subject = subject_of(replace(request, own=usual) if usual.until else request)
-        experiment = list(subject.experiments)[self.position]
+        experiment = list(subject.experiments)[self.experiment_index]
         if ulps and not experiment.reads_case:
             return lambda stored: {}
-        studies = ["convergence" if x == "cost" else x for x in subject.experiments[experiment]]
-        alone = replace(subject, experiments={experiment: studies})
-        (found,) = run_studies([alone], AFRESH, silent)
+        studies = [
+            "convergence" if study == "cost" else study for study in subject.experiments[experiment]
+        ]
+        single_subject = replace(subject, experiments={experiment: studies})
+        (result,) = run_studies([single_subject], AFRESH, silent)
 
         @cache
-        def at(setting: Setting) -> Measures:
+        def measure_run(setting: Setting) -> Measures:
             run, allocations = with_allocations(partial(experiment.run, setting))
-            values = measures.of_status(run.status, run.message)
-            values |= measures.of_error(experiment.measure(run, setting.dt or 0), found, limits)
-            values |= measures.of_findings(found, limits)
-            exact, inexact = _counts(experiment, run)
-            if experiment.reads_case:  # or else it may run in another process
-                (inexact if allocations and inexact else exact)["allocations"] = allocations
-            return values | (measures.of_counts(exact, inexact, limits) if _ended(values) else {})
+            sample = experiment.measure(run, setting.dt or 0)
+            values = measures.status_measures(run.status, run.message)
+            values |= measures.error_measures(sample, result, self.thresholds)
+            values |= measures.finding_measures(result, self.thresholds)
+            exact, inexact = _work_counts(experiment, run)
+            if experiment.reads_case:  # Any other solver may run in another process.
+                counts = inexact if allocations and inexact else exact
+                counts["allocations"] = allocations
+            if run.status in COMPLETED:  # A run that broke off did less work, which is no gain.
+                values |= measures.work_measures(exact, inexact, self.thresholds)
+            return values
 
-        def measured(stored: Mapping[str, Stored] | None) -> Measures:
+        def measures_for(stored: Mapping[str, Stored] | None) -> Measures:
             # A solver that does not read the case has no step that was chosen to suit it.
-            ladders = [] if experiment.reads_case else found.convergence
-            setting, rung = _on_ladder(experiment, ladders, "", stored)
-            return at(setting) | rung
+            ladders = [] if experiment.reads_case else result.convergence
+            setting, gated_step = _choose_gated_run(experiment, ladders, "", stored)
+            return measure_run(setting) | gated_step
 
-        return measured
+        return measures_for
 
 
 @dataclass(frozen=True)
-class OnBattery:
-    """A stepper: its one verdict, its error on each problem, and its work on them all."""
+class SolverOnBattery:
+    """A stepper, gated by its overall verdict, its error on each problem and its total work."""
 
     method: Method
     choices: Choices
-    limits: Thresholds
+    thresholds: Thresholds
 
-    def measure(self, ulps: int) -> Measured:
-        if ulps:  # its problems are chosen to be tame
+    def measure(self, ulps: int) -> MeasuresFor:
+        if ulps:  # The battery's problems are chosen not to amplify round-off.
             return lambda stored: {}
-        whole, *results = verify_stepper(self.method, self.choices, silent, illustrated=False)
+        overall, *results = verify_stepper(self.method, self.choices, silent, illustrated=False)
         choices = self.choices.model_copy(update={"skip": []})
-        requests = [Request(x, choices, [self.method]) for x in problems_for(self.method).cases]
-        experiments = [x for each in requests for x in subject_of(each).experiments]
-        order = measures.of_order(whole.convergence[0], self.limits, "order")
-        order |= measures.of_conditions(whole.convergence[0])
-        return lambda stored: order | self._runs(experiments, results, stored)
+        experiments = [
+            experiment
+            for case in problems_for(self.method).cases
+            for experiment in subject_of(Request(case, choices, [self.method])).experiments
+        ]
+        verdicts = measures.order_measures(overall.convergence[0], self.thresholds, "order")
+        verdicts |= measures.condition_measures(overall.convergence[0])
+        return lambda stored: verdicts | self._measure_runs(experiments, results, stored)
 
-    def _runs(
+    def _measure_runs(
         self,
         experiments: Sequence[Experiment],
         results: Sequence[CaseResult],
         stored: Mapping[str, Stored] | None,
     ) -> Measures:
-        values: Measures = {}
-        runs, totals, rough = [], dict[str, int](), False
-        for experiment, found in zip(experiments, results, strict=False):
-            ladders, on = [] if self.method.adaptive else found.convergence, f" on {found.name}"
-            setting, rung = _on_ladder(experiment, ladders, on, stored)
-            runs.append(run := experiment.run(setting))
-            error = measures.of_error(experiment.measure(run, setting.dt or 0), found, self.limits)
-            values |= {f"error{on}": error["error"]} | rung
-            exact, inexact = _counts(experiment, run)
-            totals |= {name: totals.get(name, 0) + x for name, x in (exact | inexact).items()}
-            rough |= bool(inexact)
-        worst = min(runs, key=lambda run: run.status in COMPLETED)
-        values = measures.of_status(worst.status, worst.message) | values
-        exact, inexact = ({}, totals) if rough else (totals, {})
-        return values | (measures.of_counts(exact, inexact, self.limits) if _ended(values) else {})
+        """Make one run of each problem, and return the worst status, the errors and the work."""
+        errors: Measures = {}
+        runs = []
+        totals: dict[str, int] = {}
+        any_inexact = False
+        for experiment, result in zip(experiments, results, strict=False):
+            ladders = [] if self.method.adaptive else result.convergence
+            suffix = f" on {result.name}"
+            setting, gated_step = _choose_gated_run(experiment, ladders, suffix, stored)
+            run = experiment.run(setting)
+            runs.append(run)
+            sample = experiment.measure(run, setting.dt or 0)
+            error = measures.error_measures(sample, result, self.thresholds)["error"]
+            errors |= {f"error{suffix}": error} | gated_step
+            exact, inexact = _work_counts(experiment, run)
+            for name, count in (exact | inexact).items():
+                totals[name] = totals.get(name, 0) + count
+            any_inexact |= bool(inexact)
+        worst = next((run for run in runs if run.status not in COMPLETED), runs[0])
+        values = measures.status_measures(worst.status, worst.message) | errors
+        if worst.status in COMPLETED:  # A run that broke off did less work, which is no gain.
+            exact, inexact = ({}, totals) if any_inexact else (totals, {})
+            values |= measures.work_measures(exact, inexact, self.thresholds)
+        return values
 
 
-def _counts(experiment: Experiment, run: Run) -> tuple[dict[str, int], dict[str, int]]:
+def _work_counts(experiment: Experiment, run: Run) -> tuple[dict[str, int], dict[str, int]]:
+    """Return the counts that are exactly reproducible, and those that rounding can change."""
     return experiment.counts(run) if isinstance(experiment, CountsWork) else ({}, {})
 
 
-def _ended(values: Measures) -> bool:
-    """A run that broke off did less work, which is no gain."""
-    return values["status"].value in COMPLETED
-
-
-def _on_ladder(
+def _choose_gated_run(
     experiment: Experiment,
     ladders: Sequence[Convergence],
-    on: str,
+    suffix: str,
     stored: Mapping[str, Stored] | None,
 ) -> tuple[Setting, Measures]:
-    """The run whose error and work are held, and the record of that for a baseline.
+    """Return the setting of the run whose error and work are gated, and its record for a baseline.
 
-    Only in the fitted range does an error follow the method. Which run that is gets stored, since
-    the range moves with the code.
+    Only in a ladder's fitted range does an error follow the method. The choice is stored, since
+    that range moves with the code.
     """
-    usual, names = experiment.usual, {axis: measures.rung_name(axis, on) for axis in measures.RUNGS}
-    values = {axis: stored.get(name) for axis, name in names.items()} if stored is not None else {}
-    if stored is None and len(ladders) == 1 and ladders[0].refined in names:
-        values = {x.refined: _inside(x, getattr(usual, x.refined)) for x in ladders}
-    for axis, value in values.items():
-        if isinstance(value, int | float):
-            return replace(usual, **{axis: value}), {names[axis]: Rung(value)}  # type: ignore[arg-type]
+    usual = experiment.usual
+    names = {axis: measures.gated_step_name(axis, suffix) for axis in measures.STEP_AXES}
+    steps: dict[str, Stored | None] = {}
+    if stored is not None:
+        steps = {axis: stored.get(name) for axis, name in names.items()}
+    elif len(ladders) == 1 and ladders[0].refined in names:
+        (ladder,) = ladders
+        steps = {ladder.refined: _step_in_fitted_range(ladder, getattr(usual, ladder.refined))}
+    for axis, step in steps.items():
+        if isinstance(step, int | float):
+            setting = replace(usual, **{axis: step})  # type: ignore[arg-type]
+            return setting, {names[axis]: GatedStep(step)}
     return usual, {}
 
 
-def _inside(ladder: Convergence, usual: float | None) -> float | None:
-    """The usual run if that is in the fitted range, or else the middle one of those that are."""
-    fitted = [each for each in ladder.levels if each.used]
-    clear = [x for x in fitted if (x.error or 0) > FLOOR_MARGIN**2 * (x.floor or 0)] or fitted[:1]
-    if usual and any(math.isclose(each.h, usual) for each in clear):
-        return usual
-    return clear[len(clear) // 2].h if clear else None
+def _step_in_fitted_range(ladder: Convergence, usual_step: float | None) -> float | None:
+    """Return the usual step if it is in the fitted range, or else the middle one of that range.
+
+    Runs whose error is near the floor are left out of the range.
+    """
+    fitted = [level for level in ladder.levels if level.used]
+    above_floor = [
+        level for level in fitted if (level.error or 0) > FLOOR_MARGIN**2 * (level.floor or 0)
+    ]
+    candidates = above_floor or fitted[:1]
+    if usual_step and any(math.isclose(level.h, usual_step) for level in candidates):
+        return usual_step
+    return candidates[len(candidates) // 2].h if candidates else None

@@ -12,9 +12,10 @@ from click.testing import CliRunner
 
 from testbench.cli.main import main
 from testbench.gate import run
-from testbench.gate.checks import Check, Outcome
+from testbench.gate.checks import Check, GateReport
 from testbench.methods import catalogue
 from testbench.methods.rules import Tableau
+from testbench.sentences import gate as gate_sentences
 
 CASE = """
 span = [0, 4]
@@ -53,9 +54,9 @@ def gate(*arguments):
 def failures(*arguments):
     done = gate("--json", *arguments)
     checks = json.loads(done.stdout)["checks"]
-    found = {c["name"].split(": ", 1)[1]: c["message"] for c in checks if c["result"] == "fail"}
-    assert done.exit_code == bool(found)
-    return found
+    failed = {c["name"].split(": ", 1)[1]: Check(**c) for c in checks if c["result"] == "fail"}
+    assert done.exit_code == (1 if failed else 0)
+    return failed
 
 
 def edit(name, old, new):
@@ -93,7 +94,7 @@ def test_the_baseline_holds_what_theory_says_and_unchanged_code_passes(project):
     assert stored["stability limit"] == pytest.approx(8**0.5, rel=1e-3)
     assert stored["drift of energy"] == pytest.approx(80 * 0.05**6 / 72, rel=1e-2)
     assert not failures()
-    assert "nothing changed" in gate("--update").stdout
+    assert results("--update") == {}
 
 
 def test_a_wrong_coefficient_in_a_built_in_method_fails_on_accuracy(project, monkeypatch):
@@ -102,17 +103,19 @@ def test_a_wrong_coefficient_in_a_built_in_method_fails_on_accuracy(project, mon
     monkeypatch.setitem(
         catalogue._BY_SPELLING, "rk4", replace(catalogue.METHODS["rk4"], rule=wrong)
     )
-    found = failures()
-    assert "Was confirmed, now lower" in found["rk4: order verdict"]
-    assert "Rose from" in found["rk4: error"]
-    assert all(name.startswith("rk4") and "evaluations" not in name for name in found)
+    failed = failures()
+    verdict, error = failed["rk4: order verdict"], failed["rk4: error"]
+    assert (verdict.before, verdict.after) == ("confirmed", "lower")
+    assert error.after > error.before
+    assert all(name.startswith("rk4") and "evaluations" not in name for name in failed)
 
 
 def test_a_wrong_coefficient_in_a_users_stepper_fails_on_accuracy(project):
     project(OWN)
     edit("mine.py", "h / 2 * k2", "h / 2 * k1")
-    found = failures()
-    assert found["step: order"].startswith("Fell from") and "step: evaluations" not in found
+    failed = failures()
+    assert failed["step: order"].after < failed["step: order"].before
+    assert "step: evaluations" not in failed
 
 
 @pytest.mark.slow
@@ -120,23 +123,23 @@ def test_an_extra_evaluation_fails_on_work_alone_and_every_output_says_so(projec
     project(OWN)
     before = BASELINE.read_bytes()
     edit("mine.py", "    return", "    f(t, y)\n    return")
-    [(name, message)] = failures("--junit", "out/j.xml", "--markdown", "out/m.md").items()
-    assert name == "step: evaluations" and "(+25%)" in message
+    [(name, check)] = failures("--junit", "out/j.xml", "--markdown", "out/m.md").items()
+    assert name == "step: evaluations" and check.after == 1.25 * check.before
     for text in (gate().stdout, Path("out/j.xml").read_text(), Path("out/m.md").read_text()):
-        assert name in text and message in text
+        assert name in text and check.message in text
     assert BASELINE.read_bytes() == before
 
     assert "step: evaluations" in gate("--update").stdout
     assert not failures()
     edit("mine.py", "    f(t, y)\n    return", "    return")
-    assert "improved" in gate().stdout
+    assert results()["spring: step: evaluations"] == "improved"
 
 
 def test_a_stepper_that_gives_nan_fails(project):
     project(OWN.replace('"convergence", ', ""))
     edit("mine.py", "/ 6", "/ 6 * (1 if t < 3 else float('nan'))")
-    found = failures()
-    assert "no finite value" in found["step: error"] and "step: status" in found
+    failed = failures()
+    assert failed["step: error"].after is None and "step: status" in failed
 
 
 def test_small_losses_add_up_against_each_cases_own_threshold(project):
@@ -151,12 +154,12 @@ def test_small_losses_add_up_against_each_cases_own_threshold(project):
 def test_a_check_that_is_dropped_from_the_recipe_fails(project):
     project(BUILT_IN)
     project(BUILT_IN.replace(', "dopri5"', "") + 'studies = ["convergence", "energy"]', False)
-    found = failures()
-    assert set(found) == {
+    failed = failures()
+    assert set(failed) == {
         "dopri5",
         *(f"rk4: stability {x}" for x in ("verdict", "limit", "limit in runs")),
     }
-    assert all(message.startswith("Vanished") for message in found.values())
+    assert {check.message for check in failed.values()} == {gate_sentences.vanished()}
 
 
 @pytest.mark.slow
@@ -166,9 +169,9 @@ def test_a_users_program_is_gated_on_accuracy_and_work(project):
     edit("solver.py", "4 * steps", "5 * steps")
     assert set(failures()) == {"solver.py: evaluations"}
     edit("solver.py", "/ 24", "/ 12")
-    assert "now lower" in failures()["solver.py: order verdict"]
+    assert failures()["solver.py: order verdict"].after == "lower"
     edit("solver.py", "import sys", "raise SystemExit('it broke')")
-    assert "it broke" in failures()["solver.py: order verdict"]
+    assert "it broke" in failures()["solver.py: order verdict"].message
 
 
 @pytest.mark.slow
@@ -192,32 +195,34 @@ def test_chaotic_digits_are_not_stored(project):
 
 @pytest.mark.parametrize(("flags", "status"), [([], 0), (["--strict"], 1)])
 def test_inconclusive_fails_only_if_strict(monkeypatch, flags, status):
-    monkeypatch.setattr(run, "check", lambda *_: Outcome([Check("time", "b", "inconclusive", "")]))
+    monkeypatch.setattr(
+        run, "check", lambda *_: GateReport([Check("time", "b", "inconclusive", "")])
+    )
     done = gate("--against", "main", *flags)
     assert done.exit_code == status and ("Warning" in done.stderr) == (status == 0)
 
 
 @pytest.mark.parametrize(
-    ("recipe", "arguments", "mend"),
+    ("recipe", "arguments", "named"),
     [
-        (BUILT_IN, [], "no baseline. Run `testbench gate reports/gate.toml --update`"),
-        (BUILT_IN, ["stif"], "Did you mean 'stiff'"),
-        (BUILT_IN, ["stiff"], "stiff.baseline.json: there is no baseline"),
-        (BUILT_IN, ["reports/spring.toml"], "cases: is missing"),
-        (BUILT_IN, ["--benchmarks", "b"], "Add --against"),
-        (BUILT_IN, ["--against", "main", "--threshold", "0"], "greater than 0"),
-        (BUILT_IN, ["--update", "--against", "main"], "only writes the baseline"),
-        (BUILT_IN, ["--junit", "reports"], "can't be written"),
-        (BUILT_IN + "thresholds = { eror = 1 }", [], "Did you mean 'error'"),
+        (BUILT_IN, [], "`testbench gate reports/gate.toml --update`"),
+        (BUILT_IN, ["stif"], "'stiff'"),
+        (BUILT_IN, ["stiff"], "stiff.baseline.json"),
+        (BUILT_IN, ["reports/spring.toml"], "spring.toml: cases:"),
+        (BUILT_IN, ["--benchmarks", "b"], "--against"),
+        (BUILT_IN, ["--against", "main", "--threshold", "0"], "--threshold"),
+        (BUILT_IN, ["--update", "--against", "main"], "--update"),
+        (BUILT_IN, ["--junit", "reports"], "reports:"),
+        (BUILT_IN + "thresholds = { eror = 1 }", [], "'error'"),
         (BUILT_IN + "thresholds = { work = -1 }", [], "thresholds.work"),
         (BUILT_IN.replace("rk4", "rk44"), ["--update"], "cases[1]"),
-        ('cases = [{ case = "dam-break", command = "a {dt}" }]', [], "no exact velocity"),
+        ('cases = [{ case = "dam-break", command = "a {dt}" }]', [], "velocity"),
     ],
 )
-def test_bad_input_exits_with_2_and_the_mend(project, recipe, arguments, mend):
+def test_bad_input_exits_with_2_and_names_what_is_wrong(project, recipe, arguments, named):
     project(recipe, update=False)
     done = gate(*arguments)
-    assert done.exit_code == 2 and mend in done.stderr
+    assert done.exit_code == 2 and named in done.stderr
     assert not BASELINE.exists()
 
 
@@ -271,10 +276,12 @@ def test_the_gate_stops_a_change_from_a_right_last_step_to_a_wrong_one(project):
 @pytest.mark.parametrize("named", [False, True])
 def test_an_entry_that_is_put_at_the_top_changes_nothing_for_the_others(project, named):
     def recipe(*ends):
-        entries = (
-            f'case = "spring.toml", until = {x}' + f', name = "to {x}"' * named for x in ends
-        )
-        listed = ", ".join(f"{{ {each} }}" for each in entries)
+        entries = [f'case = "spring.toml", until = {end}' for end in ends]
+        if named:
+            entries = [
+                f'{text}, name = "to {end}"' for text, end in zip(entries, ends, strict=True)
+            ]
+        listed = ", ".join(f"{{ {entry} }}" for entry in entries)
         return f'cases = [{listed}]\nmethods = ["rk4"]\nstudies = ["energy"]'
 
     project(recipe(2, 4))
@@ -289,8 +296,8 @@ def test_an_entry_that_is_put_at_the_top_changes_nothing_for_the_others(project,
 def test_a_run_that_breaks_off_has_not_improved(project):
     project(OWN)
     edit("mine.py", "    k1 = ", "    y = y * (float('nan') if t > 2 else 1)\n    k1 = ")
-    found = results()
-    assert found["spring: step: status"] == "fail" and "improved" not in found.values()
+    failed = results()
+    assert failed["spring: step: status"] == "fail" and "improved" not in failed.values()
 
 
 def test_work_that_is_not_known_is_not_stored_and_an_older_zero_is_let_be(project):
@@ -326,7 +333,7 @@ def test_a_program_is_built_before_its_accuracy_is_checked(project):
     values = stored()["spring: solver"]
     assert values["error"] == pytest.approx(4 * values["dt of the run"] ** 2 / 6, rel=0.3)
     edit("solver.c", "w * w / 2", "w * w / 3")
-    assert "now lower" in failures()["solver: order verdict"]
+    assert failures()["solver: order verdict"].after == "lower"
     edit("solver.c", "atoi", "no such")
     done = gate()
     assert done.exit_code == 1 and "solver.c:6:" in done.stdout
@@ -348,19 +355,19 @@ def test_an_accepted_change_passes_and_is_on_the_record(project):
     done = gate("--accept", "step: evaluations for dense output", "--markdown", "m.md")
     assert done.exit_code == 0
     for text in (done.stdout, Path("m.md").read_text()):
-        assert "Accepted by --accept: for dense output." in " ".join(text.split())
+        assert gate_sentences.accepted("--accept", "for dense output") in " ".join(text.split())
     done = gate("--accept", "step: evalutions")
-    assert done.exit_code == 1 and "names no check" in done.stderr
+    assert done.exit_code == 1 and "step: evalutions" in done.stderr
 
 
 def test_a_log_gets_lines_of_progress_and_keeps_to_columns(monkeypatch):
     def slow(name, given, progress):
         progress("timing " + "a long name " * 9, 0)
         time.sleep(0.3)
-        return Outcome([Check("time", "name " * 20, "fail", "word " * 40)], ["note " * 30])
+        return GateReport([Check("time", "name " * 20, "fail", "word " * 40)], ["note " * 30])
 
     monkeypatch.setattr(run, "check", slow)
-    monkeypatch.setattr("testbench.cli.gate.FIRST_LINE_SECONDS", 0.05)
+    monkeypatch.setattr("testbench.cli.gate.FIRST_PROGRESS_SECONDS", 0.05)
     monkeypatch.setenv("COLUMNS", "50")
     done = gate("--against", "main")
     assert "s] timing a long name" in done.stderr and done.stdout.count("word") == 40

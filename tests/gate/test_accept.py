@@ -29,4 +29,4 @@ NAMES = [
     ],
 )
 def test_a_name_covers_whole_parts_of_checks_names(text, named, reason):
-    assert Acceptance(text, "").read(NAMES) == ({NAMES[i] for i in named}, reason)
+    assert Acceptance(text, "").match(NAMES) == ({NAMES[i] for i in named}, reason)

@@ -24,7 +24,7 @@ FORMAT_1 = """{
 def test_format_1_is_read_however_it_was_saved_and_written_back_the_same(tmp_path, encoding):
     path = tmp_path / "baseline.json"
     path.write_text(FORMAT_1, encoding=encoding, newline="\r\n")
-    write_baseline(path, read_baseline(path, "mend"))
+    write_baseline(path, read_baseline(path, ""))
     assert path.read_bytes() == FORMAT_1.encode()
 
 
@@ -44,13 +44,13 @@ def test_format_1_is_read_however_it_was_saved_and_written_back_the_same(tmp_pat
     ],
     ids=lambda text: str(len(text)),
 )
-def test_damage_is_refused_with_the_mend(tmp_path, text):
+def test_damage_is_refused_with_the_command_that_repairs_it(tmp_path, text):
     (path := tmp_path / "baseline.json").write_text(text, encoding="utf-8")
-    with pytest.raises(InputError, match=r"baseline.json: is damaged.*`the mend`"):
-        read_baseline(path, "the mend")
+    with pytest.raises(InputError, match=r"baseline.json: .*`the command`"):
+        read_baseline(path, "the command")
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     (path := tmp_path / "baseline.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="Upgrade"):
+    with pytest.raises(InputError, match="format 2"):
         read_baseline(path, "")

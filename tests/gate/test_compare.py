@@ -2,39 +2,39 @@ import pytest
 
 from testbench.contracts import Sample
 from testbench.gate import measures
-from testbench.gate.baseline import steady_part
+from testbench.gate.baseline import reproducible_values
 from testbench.gate.compare import compare
 from testbench.gate.settings import Thresholds
 from testbench.results.records import CaseResult, Convergence, Drift, Level, Stability
 
-USUAL = Thresholds()
+DEFAULTS = Thresholds()
 
 
-def error(value, limits=USUAL):
-    return measures.of_error(Sample(Level(1, value), 1e-13), CaseResult("c"), limits)
+def error(value, thresholds=DEFAULTS):
+    return measures.error_measures(Sample(Level(1, value), 1e-13), CaseResult("c"), thresholds)
 
 
 def steps(count, exact=False):
     counts = {"steps": count}
-    return measures.of_counts(counts if exact else {}, {} if exact else counts, USUAL)
+    return measures.work_measures(counts if exact else {}, {} if exact else counts, DEFAULTS)
 
 
 def order(verdict, value):
-    return measures.of_order(
-        Convergence("c", "m", verdict, value, 4, "Why.", [], reason="unclaimed"), USUAL, "order"
+    return measures.order_measures(
+        Convergence("c", "m", verdict, value, 4, "Why.", [], reason="unclaimed"), DEFAULTS, "order"
     )
 
 
 def limit(verdict, value, agrees=True):
     reason = "as-predicted" if agrees else "against-prediction"
-    return measures.of_stability(
-        Stability("c", "m", verdict, value, value, agrees, "", reason=reason), USUAL
+    return measures.stability_measures(
+        Stability("c", "m", verdict, value, value, agrees, "", reason=reason), DEFAULTS
     )
 
 
 def drift(verdict, value):
-    return measures.of_drift(
-        Drift("c", "m", "energy", verdict, value, value, "", reason="unclaimed"), USUAL
+    return measures.drift_measures(
+        Drift("c", "m", "energy", verdict, value, value, "", reason="unclaimed"), DEFAULTS
     )
 
 
@@ -70,7 +70,7 @@ def drift(verdict, value):
     ],
 )
 def test_what_counts_as_a_change(before, after, results):
-    checks = compare({"s": steady_part(before, [])}, {"s": after})
+    checks = compare({"s": reproducible_values(before, [])}, {"s": after})
     assert " ".join(check.result for check in checks) == results
 
 
@@ -80,15 +80,15 @@ def test_a_renamed_subject_fails():
 
 
 def test_only_digits_that_survive_rounding_are_stored():
-    assert steady_part(error(1.23456e-6), [error(1.23457e-6)]) == {"error": 1.235e-6}
-    assert steady_part(error(3e-16), [error(5e-15)]) == {"error": "round-off"}
-    assert steady_part(error(0.3), [error(0.9)]) == {"error": "chaotic"}
-    assert steady_part(steps(1000), [steps(1010)]) == {"steps": [980, 1030]}
+    assert reproducible_values(error(1.23456e-6), [error(1.23457e-6)]) == {"error": 1.235e-6}
+    assert reproducible_values(error(3e-16), [error(5e-15)]) == {"error": "round-off"}
+    assert reproducible_values(error(0.3), [error(0.9)]) == {"error": "chaotic"}
+    assert reproducible_values(steps(1000), [steps(1010)]) == {"steps": [980, 1030]}
 
 
 def test_what_rounding_can_do_is_allowed_and_no_more():
-    ranged = {"s": steady_part(steps(1000), [steps(1010)])}
+    ranged = {"s": reproducible_values(steps(1000), [steps(1010)])}
     assert [compare(ranged, {"s": steps(n)})[0].result for n in (1045, 1080)] == ["pass", "fail"]
-    either = {"s": steady_part(drift("bounded", 1e-3), [drift("growing", 1e-3)])}
-    found = [compare(either, {"s": drift(v, 1e-3)})[0].result for v in ("growing", "unresolved")]
-    assert found == ["pass", "fail"]
+    either = {"s": reproducible_values(drift("bounded", 1e-3), [drift("growing", 1e-3)])}
+    results = [compare(either, {"s": drift(v, 1e-3)})[0].result for v in ("growing", "unresolved")]
+    assert results == ["pass", "fail"]

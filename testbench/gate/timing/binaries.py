@@ -1,135 +1,137 @@
-"""Telling whether each side ran its own compiled code, from the binaries that it used."""
+"""Checks that each side ran its own compiled code, from the binaries that it used."""
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from testbench.base.errors import InputError
 from testbench.gate.timing import git
-from testbench.gate.timing.pair import Proof
+from testbench.gate.timing.pair import Provenance
 from testbench.gate.timing.sides import Side
-from testbench.gate.timing.sources import content_of, differences, is_binary, is_compiled
+from testbench.gate.timing.sources import differing_files, file_digest, is_binary, needs_build
 from testbench.gate.timing.suites import Suite
+from testbench.sentences import timing as timing_sentences
 
-_SYSTEM = re.compile(r"/(usr/(?!local/)|s?bin/|lib\w*/|System/|nix/store/)")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-MOST_NAMED = 3
+_SYSTEM_FOLDER = re.compile(r"/(usr/(?!local/)|s?bin/|lib\w*/|System/|nix/store/)")
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass(frozen=True)
 class Audit:
-    words: str
-    """What was checked, and no more."""
-    doubt: str
-    """Why the times may not show the change, if they may not."""
-    has_code: bool
+    """What is known about the origin of the code that the benchmarks ran."""
+
+    note: str
+    """Sentences that say what was checked, and claim no more."""
+    caveat: str | None
+    """Why the times may not show the change, if there is a reason."""
+    ran_project_code: bool
     """Whether the benchmarks ran any code of the project besides themselves."""
 
 
-def audit(sides: Sequence[Side], proofs: Sequence[Proof], suite: Suite) -> Audit:
-    """Refuses a binary of the project that is not a side's own."""
+def audit_binaries(sides: Sequence[Side], provenances: Sequence[Provenance], suite: Suite) -> Audit:
+    """Return the audit of two sides. Raise InputError if they share a binary of the project."""
     old, new = sides
-    used = [{Path(each) for each in proof.binaries} for proof in proofs]
-    own = [
-        {x for x in files if side.folder in x.parents}
-        for side, files in zip(sides, used, strict=True)
+    old_used, new_used = (set(map(Path, provenance.binaries)) for provenance in provenances)
+    old_own = {binary for binary in old_used if old.folder in binary.parents}
+    new_own = {binary for binary in new_used if new.folder in binary.parents}
+    any_own = bool(old_own or new_own)
+    outside = sorted(((old_used | new_used) - old_own - new_own) | (old_used & new_used))
+    third_party = [
+        binary for binary in outside if not (_is_system_file(binary) or _in_environment(binary))
     ]
-    outside = sorted(set.union(*used) - set.union(*own) | (used[0] & used[1]))
-    changed = [name for name in differences(old.files, new.files) if is_compiled(name)]
-    strangers = [x for x in outside if not (_SYSTEM.match(x.as_posix()) or _in_environment(x))]
+    changed_source = next(filter(needs_build, differing_files(old.files, new.files)), None)
 
-    if shared := _of_project(outside, sides):
-        raise _shared(shared[0], "the project's own", new)
-    if changed and not any(own) and strangers:
-        raise _shared(strangers[0], f"all that could show the change to {changed[0]}", new)
-    copied = [x for x in own[1] if is_binary(x) and _is_committed(x, sides)]
-    if changed and copied and not new.build and all(x in copied for x in own[1] if is_binary(x)):
-        raise _shared(
-            copied[0].relative_to(new.tree), f"unchanged, though {changed[0]} is not", new
-        )
+    if shared := _project_binaries(outside, sides):
+        raise _shared_binary_error(shared[0], "the project's own", new)
+    if changed_source and not any_own and third_party:
+        description = f"all that could show the change to {changed_source}"
+        raise _shared_binary_error(third_party[0], description, new)
+    if changed_source and not new.build:
+        machine_code = [binary for binary in new_own if is_binary(binary)]
+        if machine_code and all(_is_committed(binary, old, new) for binary in machine_code):
+            description = f"unchanged, though {changed_source} is not"
+            raise _shared_binary_error(machine_code[0].relative_to(new.tree), description, new)
 
-    names = [Path(x).relative_to(new.tree).as_posix() for x in proofs[1].own]
-    code = [name for name in names if not suite.holds(name)]
-    starts = any(each.starts_programs for each in proofs)
-    blind = starts and not all(each.sees_into_programs for each in proofs)
-    doubt = ""
-    if changed and not any(own) and not code and (starts or suite.commands or proofs[1].own):
-        doubt = (
-            f"{changed[0]} has changed, but no code of the project was seen to run, so the times "
-            "may not show it. Give --build, and run the binaries by their paths in the repository."
-        )
-    sources = any(is_compiled(name) and not suite.holds(name) for name in new.files)
-    others = any(name.endswith(".py") and not suite.holds(name) for name in new.files)
-    has_code = bool(code or (own[1] and sources) or (starts and (others or sources)))
-    return Audit(_words(len(code), own[1], strangers, changed, blind), doubt, has_code)
+    modules = [Path(file).relative_to(new.tree).as_posix() for file in provenances[1].own_modules]
+    project_modules = [name for name in modules if not suite.owns_file(name)]
+    starts_programs = any(provenance.starts_programs for provenance in provenances)
+    sees_into_programs = all(provenance.sees_into_programs for provenance in provenances)
+    caveat = None
+    nothing_of_project_ran = not (any_own or project_modules)
+    if changed_source and nothing_of_project_ran and (starts_programs or suite.commands or modules):
+        caveat = timing_sentences.change_not_seen_to_run(changed_source)
 
-
-def _words(
-    modules: int, own: set[Path], strangers: list[Path], changed: list[str], blind: bool
-) -> str:
-    seen = [f"{modules} Python module{'s' * (modules > 1)}"] * bool(modules)
-    seen += [_listed(sorted({each.name for each in own}))] * bool(own)
-    sentences = [
-        f"Seen to come from each side's own copy: {'; '.join(seen)}." * bool(seen),
-        f"Both sides use the same {_listed(map(str, strangers))}." * bool(strangers),
-        "What the benchmarks' programs load or start could not be checked." * blind,
-    ]
-    if changed and not own:
-        sentences.append(f"No binary of the project was seen to run, so {changed[0]} is not timed.")
-    return " ".join(filter(None, sentences))
+    has_compiled_source = any(needs_build(name) and not suite.owns_file(name) for name in new.files)
+    has_python = any(name.endswith(".py") and not suite.owns_file(name) for name in new.files)
+    ran_project_code = bool(
+        project_modules
+        or (new_own and has_compiled_source)
+        or (starts_programs and (has_python or has_compiled_source))
+    )
+    note = timing_sentences.origins_checked(
+        own_modules=len(project_modules),
+        own_binaries=sorted({binary.name for binary in new_own}),
+        shared_binaries=list(map(str, third_party)),
+        programs_unchecked=starts_programs and not sees_into_programs,
+        untimed_file=None if new_own else changed_source,
+    )
+    return Audit(note, caveat, ran_project_code)
 
 
-def _listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
-    return ", ".join(names[:MOST_NAMED]) + more
-
-
-def _shared(binary: Path, what: str, side: Side) -> InputError:
-    mend = (
+def _shared_binary_error(binary: Path, description: str, side: Side) -> InputError:
+    advice = (
         "Have --build make it inside the copy, and not install it."
         if side.build
         else 'Give the command that makes it, as in --build "make", so that each side has its own.'
     )
     return InputError(
-        f"both sides would time one binary, {binary}, which is {what}. {mend} Then use it by a "
-        "relative path, or have its folder in the repository on PATH or LD_LIBRARY_PATH."
+        f"both sides would time one binary, {binary}, which is {description}. {advice} Then use it "
+        "by a relative path, or have its folder in the repository on PATH or LD_LIBRARY_PATH."
     )
 
 
-def _of_project(files: Sequence[Path], sides: Sequence[Side]) -> list[Path]:
-    """Those that lie in the repository, or have the name of something that it makes."""
+def _project_binaries(binaries: Sequence[Path], sides: Sequence[Side]) -> list[Path]:
+    """Return those that lie in the repository, or have the name of something that it builds."""
     repository = sides[0].repository
-    everything = [*git.ignored(repository), *(x for each in sides for x in each.tree.rglob("*"))]
-    wanted = {_stem(each) for each in files}
-    made = [x for x in everything if _stem(x) in wanted and is_binary(x) and not _in_environment(x)]
-    sources = {_stem(Path(name)) for each in sides for name in each.files if is_compiled(name)}
+    project_files = git.ignored_files(repository)
+    for side in sides:
+        project_files += side.tree.rglob("*")
+    stems = set(map(_stem, binaries))
+    products = [
+        file
+        for file in project_files
+        if _stem(file) in stems and is_binary(file) and not _in_environment(file)
+    ]
+    source_stems = {_stem(Path(name)) for side in sides for name in side.files if needs_build(name)}
 
-    def belongs(file: Path) -> bool:
-        if sides[0].folder.parent in file.parents:
+    def belongs_to_project(binary: Path) -> bool:
+        if sides[0].folder.parent in binary.parents:
             return True
-        if repository in file.parents and not _in_environment(file):
+        if repository in binary.parents and not _in_environment(binary):
             return True
-        library, namesakes = _is_library(file), [x for x in made if _stem(x) == _stem(file)]
-        if _SYSTEM.match(file.as_posix()) and "site-packages" not in file.parts:
-            return library and any(
-                x.name.partition(".")[0] == file.name.partition(".")[0] for x in namesakes
+        namesakes = [product for product in products if _stem(product) == _stem(binary)]
+        if _is_system_file(binary) and "site-packages" not in binary.parts:
+            return _is_library(binary) and any(
+                product.name.partition(".")[0] == binary.name.partition(".")[0]
+                for product in namesakes
             )
-        if file.parent.name == "lib-dynload" or _stem(file).startswith("python"):
+        if binary.parent.name == "lib-dynload" or _stem(binary).startswith("python"):
             return False
-        if "site-packages" in file.parts[:-2]:  # many packages have a `_core` or a `_utils`
-            return any(each.parent.name == file.parent.name for each in namesakes)
+        if "site-packages" in binary.parts[:-2]:  # Many packages have a `_core` or a `_utils`.
+            return any(product.parent.name == binary.parent.name for product in namesakes)
         # The libraries of a conda environment have such names as `random` and `m`.
-        named = _stem(file) in sources and not (file.parent.name == "lib" and _in_environment(file))
-        return named or any(_is_library(each) == library for each in namesakes)
+        is_environment_library = binary.parent.name == "lib" and _in_environment(binary)
+        if _stem(binary) in source_stems and not is_environment_library:
+            return True
+        return any(_is_library(product) == _is_library(binary) for product in namesakes)
 
-    return list(filter(belongs, files))
+    return list(filter(belongs_to_project, binaries))
 
 
 def _stem(file: Path) -> str:
-    """`libsolver.so.2`, `solver.exe` and `solver.c` all give `solver`."""
+    """Return `solver` for any of `libsolver.so.2`, `solver.exe` and `solver.c`."""
     return file.name.partition(".")[0].removeprefix("lib")
 
 
@@ -137,20 +139,25 @@ def _is_library(file: Path) -> bool:
     return not {".so", ".dylib", ".dll", ".pyd"}.isdisjoint(file.suffixes)
 
 
+def _is_system_file(file: Path) -> bool:
+    return bool(_SYSTEM_FOLDER.match(file.as_posix()))
+
+
 def _in_environment(file: Path) -> bool:
-    """Whether it is a part of Python, or of what is installed for that."""
-    prefixes = {Path(each).resolve() for each in (sys.prefix, sys.base_prefix)}
+    """Return whether a file is a part of Python, or of a package that is installed for it."""
+    prefixes = {Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)}
     return any(
-        each in prefixes
-        or each.name == "site-packages"
-        or any((each / mark).exists() for mark in _ENVIRONMENT_MARKS)
-        for each in file.parents
+        folder in prefixes
+        or folder.name == "site-packages"
+        or any((folder / marker).exists() for marker in _ENVIRONMENT_MARKERS)
+        for folder in file.parents
     )
 
 
-def _is_committed(binary: Path, sides: Sequence[Side]) -> bool:
-    """Whether it came with both sides' files, and is still as it came."""
-    if sides[1].tree not in binary.parents:
+def _is_committed(binary: Path, old: Side, new: Side) -> bool:
+    """Return whether a binary came with both sides' files, and is still as it came."""
+    if new.tree not in binary.parents:
         return False
-    old, new = (each.files.get(binary.relative_to(sides[1].tree).as_posix()) for each in sides)
-    return bool(new and new == old and new.content == content_of(binary))
+    name = binary.relative_to(new.tree).as_posix()
+    file = new.files.get(name)
+    return bool(file and file == old.files.get(name) and file.digest == file_digest(binary))

@@ -1,4 +1,4 @@
-"""Reading a repository: its commits, their messages, and copies of its files."""
+"""Reads a repository: its commits, their messages, and copies of its files."""
 
 import os
 import shlex
@@ -10,121 +10,152 @@ from pathlib import Path
 
 from testbench.base.errors import InputError, suggest
 
-SUBMODULE = "160000"
+SUBMODULE_MODE = "160000"
+"""The mode with which `git ls-tree` lists a submodule."""
 VERSION_FILES = (":(glob)**/_version.py", ":(glob)**/version.py")
-_OF_ONE_REPOSITORY = ("DIR", "WORK_TREE", "COMMON_DIR", "INDEX_FILE", "OBJECT_DIRECTORY", "PREFIX")
+"""The pathspecs of files that are copied even though git ignores them."""
+
+_HOOK_VARIABLES = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+}
+_CONFIG_OVERRIDES = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false")
 
 
-def outside_hook() -> dict[str, str]:
-    """The environment, without what a hook is told of its repository: a submodule is another."""
-    unwanted = {f"GIT_{name}" for name in _OF_ONE_REPOSITORY}
-    return {name: value for name, value in os.environ.items() if name not in unwanted}
+def environment_without_hook() -> dict[str, str]:
+    """Return the environment without the variables that tie a git hook to its repository.
+
+    They would be wrong for a submodule, which is another repository.
+    """
+    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
 
 
-def root_of(folder: Path) -> Path | None:
-    """The nearest folder from here up that is a checkout. This needs no git."""
-    folders = [folder.resolve(), *folder.resolve().parents]
-    return next((each for each in folders if (each / ".git").exists()), None)
+def find_checkout(folder: Path) -> Path | None:
+    """Return the nearest folder from here up that is a checkout. This does not need git."""
+    candidates = [folder.resolve(), *folder.resolve().parents]
+    return next((candidate for candidate in candidates if (candidate / ".git").exists()), None)
 
 
-def git(folder: Path, *arguments: str, index: Path | None = None) -> str:
-    environment = {**(outside_hook() if root_of(folder) else os.environ), "GIT_OPTIONAL_LOCKS": "0"}
+def run(folder: Path, *arguments: str, index: Path | None = None) -> str:
+    """Return the output of a git command, or raise InputError. `index` replaces git's own."""
+    environment = environment_without_hook() if find_checkout(folder) else dict(os.environ)
+    environment["GIT_OPTIONAL_LOCKS"] = "0"
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
-    settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"]
-    command = ["git", *(part for each in settings for part in ("-c", each)), *arguments]
+    command = ["git"]
+    for override in _CONFIG_OVERRIDES:
+        command += ["-c", override]
+    command += arguments
     try:
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
+        process = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
     except FileNotFoundError:
         raise InputError("--against needs git. Install it and put it on the PATH.") from None
-    if done.returncode:
-        raise InputError(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    if process.returncode:
+        raise InputError(f"git {arguments[0]}: {process.stderr.decode(errors='replace').strip()}")
+    return os.fsdecode(process.stdout).removesuffix("\n")
 
 
-def repository(folder: Path) -> Path:
+def repository_root(folder: Path) -> Path:
+    """Return the root of the repository that a folder is in, or raise InputError."""
     try:
-        return Path(git(folder, "rev-parse", "--show-toplevel")).resolve()
+        return Path(run(folder, "rev-parse", "--show-toplevel")).resolve()
     except InputError as error:
         raise InputError(f"{error}\nRun --against inside a git repository.") from None
 
 
 def resolve(root: Path, ref: str) -> str:
-    """The commit that `ref` names."""
+    """Return the hash of the commit that `ref` names."""
     try:
-        return git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        return run(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     except InputError:
         pass
-    if git(root, "rev-parse", "--is-shallow-repository") == "true":
+    if run(root, "rev-parse", "--is-shallow-repository") == "true":
         raise InputError(
             f"--against: '{ref}' is not in this shallow clone. Run `git fetch --unshallow` and "
             "fetch that branch; in GitHub Actions, give actions/checkout `fetch-depth: 0`."
         )
-    known = git(root, "for-each-ref", "--format=%(refname:short)").split()
-    hint = f"Did you mean 'origin/{ref}'?" if f"origin/{ref}" in known else suggest(ref, known)
+    refs = run(root, "for-each-ref", "--format=%(refname:short)").split()
+    hint = f"Did you mean 'origin/{ref}'?" if f"origin/{ref}" in refs else suggest(ref, refs)
     raise InputError(
         f"--against: '{ref}' names no commit. {hint} If it is only on a remote, run `git fetch`."
     )
 
 
 def copy_commit(root: Path, commit: str, target: Path) -> None:
-    """Through an index of its own: `git worktree` leaves traces, `git archive` leaves files out."""
+    """Copy a commit's files, with its submodules, through a temporary index.
+
+    `git worktree` would leave traces in the repository, and `git archive` would leave files out.
+    """
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         index = Path(scratch, "index")
-        git(root, "read-tree", commit, index=index)
-        git(root, "checkout-index", "--all", f"--prefix={target.as_posix()}/", index=index)
-    for entry in git(root, "ls-tree", "-rz", commit).split("\0"):
+        run(root, "read-tree", commit, index=index)
+        run(root, "checkout-index", "--all", f"--prefix={target.as_posix()}/", index=index)
+    for entry in run(root, "ls-tree", "-rz", commit).split("\0"):
         details, _, name = entry.partition("\t")
-        if details.startswith(SUBMODULE) and (root / name / ".git").exists():
-            _require_commit(root / name, details.split()[2])
-            copy_commit(root / name, details.split()[2], target / name)
+        if details.startswith(SUBMODULE_MODE) and (root / name / ".git").exists():
+            submodule_commit = details.split()[2]
+            _require_commit(root / name, submodule_commit)
+            copy_commit(root / name, submodule_commit, target / name)
     _copy_version_files(root, target)
 
 
 def _require_commit(submodule: Path, commit: str) -> None:
+    """Raise InputError, with the command that fetches it, if a submodule lacks a commit."""
     try:
-        git(submodule, "cat-file", "-e", f"{commit}^{{commit}}")
+        run(submodule, "cat-file", "-e", f"{commit}^{{commit}}")
     except InputError:
-        shallow = git(submodule, "rev-parse", "--is-shallow-repository") == "true"
+        shallow = run(submodule, "rev-parse", "--is-shallow-repository") == "true"
         name = os.path.relpath(submodule)
-        fetch = shlex.join(["git", "-C", name, "fetch", *["--unshallow"] * shallow])
+        fetch = ["git", "-C", name, "fetch"]
+        state = "does not have it"
+        if shallow:
+            fetch.append("--unshallow")
+            state = "is a shallow clone without it"
         raise InputError(
-            f"--against: that commit needs {commit[:8]} of the submodule {name}, which is "
-            f"{'a shallow clone and ' * shallow}without it. Run `{fetch}`; in GitHub Actions, give "
-            "actions/checkout `fetch-depth: 0` beside `submodules`."
+            f"--against: that commit needs {commit[:8]} of the submodule {name}, which {state}. "
+            f"Run `{shlex.join(fetch)}`; in GitHub Actions, give actions/checkout `fetch-depth: 0` "
+            "beside `submodules`."
         ) from None
 
 
-def messages(root: Path, *commits: str) -> list[tuple[str, str]]:
-    """The short name and the message of each commit in a range."""
-    entries = git(root, "log", "-z", "--no-show-signature", "--format=%h %B", *commits, "--")
-    return [each.partition(" ")[::2] for each in entries.split("\0") if each]
+def commit_messages(root: Path, *revisions: str) -> list[tuple[str, str]]:
+    """Return the short hash and the message of each commit in a range."""
+    log = run(root, "log", "-z", "--no-show-signature", "--format=%h %B", *revisions, "--")
+    entries = (entry.partition(" ") for entry in log.split("\0") if entry)
+    return [(commit, message) for commit, _, message in entries]
 
 
-def mentions(root: Path, commit: str, path: str, *patterns: str) -> bool:
-    """Whether a Python file at `path` has all these, in the commit or in the working tree."""
-    options = ["grep", "-qE", "--all-match", *(x for each in patterns for x in ("-e", each))]
+def has_python_matching(root: Path, commit: str, path: str, *patterns: str) -> bool:
+    """Return whether a Python file at `path` matches every pattern, in either version."""
+    options = ["grep", "-qE", "--all-match"]
+    for pattern in patterns:
+        options += ["-e", pattern]
     files = f":(literal){path}" if path.endswith(".py") else f"{path}/*.py"
-    for where in ("--untracked", commit):
-        with suppress(InputError):  # git grep fails if it finds nothing
-            git(root, *options, where, "--", files)
+    for version in ("--untracked", commit):
+        with suppress(InputError):  # git grep fails if it finds nothing.
+            run(root, *options, version, "--", files)
             return True
     return False
 
 
 def copy_working_tree(root: Path, target: Path, leave_out: Path) -> set[Path]:
-    """All that git does not ignore, but for environments and `leave_out`.
+    """Copy all that git does not ignore, but for Python environments and `leave_out`.
 
-    Gives the copies of the files that git does not track.
+    Return the copies of the files that git does not track.
     """
     target.mkdir(parents=True, exist_ok=True)
-    others = _listed(root, "--others")
-    names, untracked = sorted({*_listed(root, "--cached"), *others}), {target / x for x in others}
-    unwanted = [(root / name).parent for name in names if Path(name).name == "pyvenv.cfg"]
+    untracked_names = _ls_files(root, "--others")
+    names = sorted({*_ls_files(root, "--cached"), *untracked_names})
+    untracked = {target / name for name in untracked_names}
+    environments = [(root / name).parent for name in names if Path(name).name == "pyvenv.cfg"]
     for name in names:
         source, copy = root / name, target / name
-        if any(source.is_relative_to(folder) for folder in (*unwanted, leave_out)):
+        if any(source.is_relative_to(folder) for folder in (*environments, leave_out)):
             continue
         if source.is_symlink() or source.is_file():
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -135,17 +166,18 @@ def copy_working_tree(root: Path, target: Path, leave_out: Path) -> set[Path]:
     return untracked
 
 
-def ignored(root: Path) -> list[Path]:
-    return [root / name for name in _listed(root, "--others", "--ignored")]
+def ignored_files(root: Path) -> list[Path]:
+    """Return the files of the working tree that git ignores."""
+    return [root / name for name in _ls_files(root, "--others", "--ignored")]
 
 
 def _copy_version_files(root: Path, target: Path) -> None:
-    """Installers write these into a package, git ignores them, and imports fail without them."""
-    for name in _listed(root, "--others", "--ignored", "--", *VERSION_FILES):
+    """Copy the version files that installers write into a package, since imports need them."""
+    for name in _ls_files(root, "--others", "--ignored", "--", *VERSION_FILES):
         if (target / name).with_name("__init__.py").exists() and not (target / name).exists():
             shutil.copy(root / name, target / name)
 
 
-def _listed(root: Path, *which: str) -> list[str]:
-    names = git(root, "ls-files", "-z", "--exclude-standard", *which).split("\0")
+def _ls_files(root: Path, *options: str) -> list[str]:
+    names = run(root, "ls-files", "-z", "--exclude-standard", *options).split("\0")
     return sorted(set(names) - {""})

@@ -1,80 +1,94 @@
-"""The gate's third layer: the working tree's time against that of each commit in turn."""
+"""The gate's third layer, which times the working tree against each commit in turn."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from testbench.base.progress import Progress, portion, silent
 from testbench.gate.build import BuildFailed, require_contained
-from testbench.gate.checks import Check, Outcome
-from testbench.gate.settings import DEFAULT_THRESHOLD, DEFAULT_TIMEOUT, Settings
+from testbench.gate.checks import Check, GateReport
+from testbench.gate.settings import DEFAULT_TIME_THRESHOLD, DEFAULT_TIMEOUT_SECONDS, Settings
 from testbench.gate.timing import git
-from testbench.gate.timing.contest import Contest
 from testbench.gate.timing.ratio import CONFIDENCE
 from testbench.gate.timing.sources import Source
-from testbench.gate.timing.suites import Suite, suites_of
-from testbench.gate.timing.trial import Timer
-from testbench.gate.timing.workshop import Workshop, workshop
+from testbench.gate.timing.staging import StagingArea, staging_area
+from testbench.gate.timing.suite_comparison import SuiteComparison
+from testbench.gate.timing.suites import Suite, find_suites
+from testbench.gate.timing.timer import Timer
+from testbench.sentences import timing as timing_sentences
 
 
 @dataclass(frozen=True)
-class Base:
+class BaseCommit:
+    """A commit that --against names, with the suites to time against it."""
+
     ref: str
     commit: str
     suites: list[Suite]
 
     @property
     def label(self) -> str:
+        """The ref, followed by the commit's short hash unless the ref is itself a hash."""
         return self.ref if self.commit.startswith(self.ref) else f"{self.ref} ({self.commit[:8]})"
 
 
-class Comparison:
-    """Making one checks the request, so that a mistake is known before any long work."""
+class TimeLayer:
+    """A request for times. Making one validates it, so that a mistake shows before long work."""
 
     def __init__(self, settings: Settings) -> None:
-        self.repository, self.build = git.repository(Path.cwd()), settings.build
-        self.threshold = settings.threshold or DEFAULT_THRESHOLD
-        self.timeout = settings.timeout or DEFAULT_TIMEOUT
-        refs: dict[str, str] = {}
-        for ref in settings.against:  # just after a release, its tag is also the parent
-            refs.setdefault(git.resolve(self.repository, ref), ref)
-        self.bases = [Base(y, x, suites_of(settings, self.repository, x)) for x, y in refs.items()]
+        self.repository = git.repository_root(Path.cwd())
+        self.build = settings.build
+        self.threshold = settings.threshold or DEFAULT_TIME_THRESHOLD
+        self.timeout = settings.timeout or DEFAULT_TIMEOUT_SECONDS
+        # Two refs may name one commit: just after a release, its tag is also the parent.
+        refs_by_commit: dict[str, str] = {}
+        for ref in settings.against:
+            refs_by_commit.setdefault(git.resolve(self.repository, ref), ref)
+        self.bases = [
+            BaseCommit(ref, commit, find_suites(settings, self.repository, commit))
+            for commit, ref in refs_by_commit.items()
+        ]
         if self.build:
             require_contained(self.build, self.repository)
 
-    def run(self, progress: Progress = silent) -> Outcome:
+    def run(self, progress: Progress = silent) -> GateReport:
+        """Time every suite against every commit."""
         progress("copying the sides", 0)
-        with workshop(self.repository, self.build) as shop:
-            commits = [shop.commit(base.commit, base.label) for base in self.bases]
-            tree, outcome = shop.working_tree(), Outcome([])
-            try:
-                if self.build:  # first, so that any later failure to build is a commit's
-                    shop.side(tree, progress=progress)
-            except BuildFailed as error:
-                return Outcome([error.check("time")])
+        report = GateReport([])
+        with staging_area(self.repository, self.build) as staging:
+            commits = [staging.copy_commit(base.commit, base.label) for base in self.bases]
+            tree = staging.copy_working_tree()
+            if self.build:
+                try:  # This comes first, so that any later failure to build is a commit's.
+                    staging.make_side(tree, progress=progress)
+                except BuildFailed as error:
+                    return GateReport([error.as_check("time")])
             for i, (base, commit) in enumerate(zip(self.bases, commits, strict=True)):
-                part = portion(progress, i / len(commits), (i + 1) / len(commits))
-                found = self._against(base, shop, commit, tree, part)
-                outcome += Outcome(
-                    [replace(x, against=base.ref) for x in found.checks], found.notes
-                )
-        return outcome
+                base_progress = portion(progress, i / len(commits), (i + 1) / len(commits))
+                part = self._time_against(base, staging, commit, tree, base_progress)
+                checks = [replace(check, against=base.ref) for check in part.checks]
+                report += GateReport(checks, part.notes)
+        return report
 
-    def _against(
-        self, base: Base, shop: Workshop, commit: Source, tree: Source, progress: Progress
-    ) -> Outcome:
-        found = Outcome([])
+    def _time_against(
+        self,
+        base: BaseCommit,
+        staging: StagingArea,
+        commit: Source,
+        tree: Source,
+        progress: Progress,
+    ) -> GateReport:
+        """Time every suite against one commit, and gather the notes into one paragraph."""
+        report = GateReport([])
         for suite in base.suites:
             timer = Timer(suite, self.threshold, self.timeout, progress)
             try:
-                found += Contest(shop, commit, tree, timer).run()
+                report += SuiteComparison(staging, commit, tree, timer).run()
             except BuildFailed as error:
-                cause = f"Nothing was timed: {error}"
-                return Outcome([Check("time", "build", "inconclusive", cause, log=error.log)])
-        sentences = [
-            f"Time: the working tree against {base.label}, with a limit of "
-            f"+{100 * self.threshold:g}% and {CONFIDENCE:.0%} confidence intervals.",
-            *["The two hold the same files."] * (commit.files == tree.files),
-            *[f"The build of {base.ref} was kept from an earlier run."] * (base.label in shop.kept),
-            *found.notes,
-        ]
-        return Outcome(found.checks, [" ".join(dict.fromkeys(sentences))])
+                message = timing_sentences.commit_does_not_build(str(error))
+                return GateReport([Check("time", "build", "inconclusive", message, log=error.log)])
+        sentences = [timing_sentences.compared_with_commit(base.label, self.threshold, CONFIDENCE)]
+        if commit.files == tree.files:
+            sentences.append(timing_sentences.same_files())
+        if base.label in staging.reused_builds:
+            sentences.append(timing_sentences.build_reused(base.ref))
+        return GateReport(report.checks, [" ".join(dict.fromkeys(sentences + report.notes))])

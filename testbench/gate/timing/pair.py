@@ -1,4 +1,4 @@
-"""A pair of fresh processes, one a side, taken through a suite."""
+"""Takes a pair of fresh processes, one for each side, through a suite."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -6,125 +6,162 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from testbench.base.errors import InputError
-from testbench.gate.timing.process import START_SECONDS, Problem, Process, Stopped
+from testbench.gate.timing.process import (
+    START_GRACE_SECONDS,
+    Fault,
+    Process,
+    ProcessLost,
+    reported_fault,
+)
 from testbench.gate.timing.sides import Side
 from testbench.gate.timing.suites import Suite
-from testbench.gate.timing.turns import Runner, Sample, sample_of, take_turns
+from testbench.gate.timing.turns import PairTiming, Participant, pair_timing, take_turns
 
 
 @dataclass(frozen=True)
-class Proof:
-    """What a process ran, by its own account at its end."""
+class Provenance:
+    """The code that a process ran, as its probe reports at the end."""
 
-    own: Sequence[str] = ()
-    """Python modules from its side's copy."""
-    foreign: Sequence[str] = ()
+    own_modules: Sequence[str] = ()
+    """The Python modules from its side's copy."""
+    foreign_files: Sequence[str] = ()
     """The project's modules and compiled caches from anywhere else."""
     binaries: Sequence[str] = ()
+    """The programs and shared libraries that it, or a process under it, was seen to use."""
     starts_programs: bool = False
     sees_into_programs: bool = False
-    start: float = 0
-    """The CPU seconds of importing, setting up and compiling."""
-    compiles: bool = False
+    """Whether `binaries` includes what those programs went on to load or start."""
+    start_seconds: float = 0
+    """The CPU time of importing, setting up and compiling."""
+    compiled: bool = False
+    """Whether numba compiled any of the project's functions."""
 
 
 @dataclass
-class Findings:
-    """What one side said of itself."""
+class SideRecord:
+    """What one side's process reported about its suite."""
 
     places: dict[str, str] = field(default_factory=dict)
-    """Its benchmarks, with the file and line of each."""
-    problems: dict[str, Problem] = field(default_factory=dict)
-    broken: Problem | None = None
-    """Why the suite as a whole can't be run."""
-    proof: Proof = Proof()
+    """The file and line of each benchmark, by name."""
+    faults: dict[str, Fault] = field(default_factory=dict)
+    """Why a benchmark could not be timed, by name."""
+    suite_fault: Fault | None = None
+    """Why the suite can't be run at all."""
+    provenance: Provenance = Provenance()
+
+    def fault_of(self, name: str) -> Fault | None:
+        """Return a benchmark's own fault, or else the suite's."""
+        return self.faults.get(name) or self.suite_fault
 
 
 @dataclass
 class Pair:
-    """The last of the `sides` leads: only what it has is run. With one side, nothing is timed."""
+    """A process for each of `sides`, which run the benchmarks that the last side has.
+
+    With only one side, nothing is timed.
+    """
 
     sides: Sequence[Side]
     suite: Suite
-    number: int
+    index: int
+    """How many pairs came before it. The order of starting and the core change with this."""
     timeout: float
     announce: Callable[[str], None] = lambda name: None
+    """This is called with each benchmark's name before it runs."""
 
-    def run(self, wanted: Collection[str] | None) -> tuple[dict[str, Sample], list[Findings]]:
-        self.findings = {side: Findings() for side in self.sides}
-        self.samples: dict[str, Sample] = {}
-        self.stoppers: set[str] = set()
+    def run(self, wanted: Collection[str] | None) -> tuple[dict[str, PairTiming], list[SideRecord]]:
+        """Run the `wanted` benchmarks, or all. Return their timings and each side's record."""
+        self.records = {side: SideRecord() for side in self.sides}
+        self.timings: dict[str, PairTiming] = {}
+        self.fatal_benchmarks: set[str] = set()
         while not self._attempt(wanted):
             pass
-        return self.samples, list(self.findings.values())
+        return self.timings, list(self.records.values())
 
     def _attempt(self, wanted: Collection[str] | None) -> bool:
-        """False if a benchmark ended a process. Nothing is proven then, so the rest run again."""
-        sides = [side for side in self.sides if self.suite.on(side)]
+        """Start the processes and run the benchmarks. Return False if one of them ended a process.
+
+        That process can't report its provenance, so the other benchmarks have to be run again.
+        """
+        sides = [side for side in self.sides if self.suite.target_on(side)]
+        if self.index % 2:
+            sides.reverse()
         with ExitStack() as stack:
             # Until their turns, which is mostly importing and compiling, each has its own core.
-            processes = [
+            started = [
                 stack.enter_context(
-                    closing(Process(side, self.suite, _core(i), self.number, self.timeout))
+                    closing(Process(side, self.suite, _core(i), self.index, self.timeout))
                 )
-                for i, side in enumerate(sides[::-1] if self.number % 2 else sides)
+                for i, side in enumerate(sides)
             ]
-            processes = list(filter(self._collect, processes))
+            processes = [process for process in started if self._collect(process)]
             names = [
                 name
-                for name in self.findings[self.sides[-1]].places
-                if name not in self.stoppers and (wanted is None or name in wanted)
+                for name in self.records[self.sides[-1]].places
+                if name not in self.fatal_benchmarks and (wanted is None or name in wanted)
             ]
-            names.sort(key=self.samples.__contains__)  # any other stopper is among the untried
-            for each in processes:
-                each.send([name for name in names if name in self.findings[each.side].places])
-            if not all(self._benchmark(name, processes) for name in names):
+            # Those not yet timed go first, since any other fatal benchmark is among them.
+            names.sort(key=lambda name: name in self.timings)
+            for process in processes:
+                process.send([name for name in names if name in self.records[process.side].places])
+            if not all(self._run_benchmark(name, processes) for name in names):
                 return False
-            for each in processes:
-                self._prove(each)
+            for process in processes:
+                self._check_provenance(process)
         return True
 
     def _collect(self, process: Process) -> bool:
-        found = self.findings[process.side]
+        """Receive a process's list of benchmarks, and return whether its suite can be run."""
+        record = self.records[process.side]
         try:
-            said = process.receive("collected", grace=START_SECONDS)
-        except Stopped as error:
-            found.broken = error.problem
+            message = process.receive("collected", grace=START_GRACE_SECONDS)
+        except ProcessLost as error:
+            record.suite_fault = error.fault
         else:
-            found.broken = said["problem"] and Problem(**said["problem"])
-            found.places = {} if found.broken else said["places"]
-        return not found.broken
+            record.suite_fault = reported_fault(message)
+            record.places = {} if record.suite_fault else message["places"]
+        return not record.suite_fault
 
-    def _benchmark(self, name: str, processes: list[Process]) -> bool:
+    def _run_benchmark(self, name: str, processes: list[Process]) -> bool:
+        """Run a benchmark in the processes that have it, and return whether they all survived."""
         self.announce(name)
-        runners = {x.side: Runner(x) for x in processes if name in self.findings[x.side].places}
-        take_turns(list(runners.values()), _core(self.number // 2), timed=len(runners) == 2)
-        self.samples.pop(name, None)
-        for side, each in runners.items():
-            if each.problem:
-                self.findings[side].problems[name] = each.problem
-        if len(runners) == 2 and not any(each.problem for each in runners.values()):
-            self.samples[name] = sample_of(*(runners[side] for side in self.sides))
-        if any(each.stopped for each in runners.values()):
-            self.stoppers.add(name)
-        return name not in self.stoppers
+        by_side = {
+            process.side: Participant(process)
+            for process in processes
+            if name in self.records[process.side].places
+        }
+        participants = list(by_side.values())
+        on_both_sides = len(participants) == 2
+        take_turns(participants, _core(self.index // 2), timed=on_both_sides)
+        self.timings.pop(name, None)
+        for side, participant in by_side.items():
+            if participant.fault:
+                self.records[side].faults[name] = participant.fault
+        if on_both_sides and not any(participant.fault for participant in participants):
+            self.timings[name] = pair_timing(*(by_side[side] for side in self.sides))
+        if any(participant.lost for participant in participants):
+            self.fatal_benchmarks.add(name)
+        return name not in self.fatal_benchmarks
 
-    def _prove(self, process: Process) -> None:
-        found = self.findings[process.side]
+    def _check_provenance(self, process: Process) -> None:
+        """Receive a process's provenance, and refuse any code from outside its side."""
+        record = self.records[process.side]
         try:
-            said = process.receive("proof", grace=START_SECONDS)
-        except Stopped as error:
-            found.broken, self.samples = error.problem, {}
+            message = process.receive("provenance", grace=START_GRACE_SECONDS)
+        except ProcessLost as error:
+            record.suite_fault = error.fault
+            self.timings = {}
             return
-        found.proof = Proof(**{key: value for key, value in said.items() if key != "event"})
-        if found.proof.foreign:
+        record.provenance = Provenance(**message["provenance"])
+        if foreign := record.provenance.foreign_files:
             raise InputError(
-                f"the benchmarks of {process.side.label} used {found.proof.foreign[0]}, which is "
-                "outside that side's own copy, so the two sides can't be told apart. Remove the "
-                "absolute path, link or cache setting that leads there."
+                f"the benchmarks of {process.side.label} used {foreign[0]}, which is outside that "
+                "side's own copy, so the two sides can't be told apart. Remove the absolute path, "
+                "link or cache setting that leads there."
             )
 
 
-def _core(number: int) -> int | None:
+def _core(offset: int) -> int | None:
+    """Return one of the cores that we may use, or None where processes can't be pinned."""
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    return cores[(os.getpid() + number) % len(cores)] if cores else None
+    return cores[(os.getpid() + offset) % len(cores)] if cores else None

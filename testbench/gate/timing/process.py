@@ -1,4 +1,4 @@
-"""One fresh process on one side, and the line to the probe inside it."""
+"""Starts a fresh process on one side, and talks to the probe inside it."""
 
 import json
 import os
@@ -10,143 +10,216 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from testbench.base.processes import end_with_children
-from testbench.gate.timing.sides import PROBE, Side
+from testbench.gate.timing.sides import PROBE_PACKAGE, Side
 from testbench.gate.timing.suites import Suite
+from testbench.sentences import timing as timing_sentences
 
-START_SECONDS = 30
-"""What starting and ending a process may take, besides the time limit."""
-GLANCE_SECONDS = 0.001
+START_GRACE_SECONDS = 30
+"""Starting or ending a process may take this long, besides the time limit."""
+POLL_SECONDS = 0.001
+"""The state of a process is polled at this interval, to see whether it is asleep."""
+STACK_DUMP_SECONDS = 0.5
+"""A process that hangs is given this long to write down its stack."""
+EXIT_SECONDS = 10
+"""A process that has stopped answering is given this long to exit, so that its status is known."""
+MAX_OUTPUT_CHARACTERS = 400
+"""A message quotes this much of what a dead process printed."""
+
+FaultKind = Literal["skipped", "failed", "missing", "hung"]
+"""The kind "missing" is a failure for want of a module, a library or a file."""
+
+_FAULT_PHRASES: dict[str, Callable[..., str]] = {
+    "raised": timing_sentences.raised,
+    "skipped": timing_sentences.skipped,
+    "expected_to_fail": timing_sentences.expected_to_fail,
+    "failed": timing_sentences.failed,
+    "command_crashed": timing_sentences.command_crashed,
+    "command_exited": timing_sentences.command_exited,
+    "command_not_started": timing_sentences.command_not_started,
+    "command_not_parsed": timing_sentences.command_not_parsed,
+}
+"""The probe can't import the sentences, so it sends one of these reasons with its facts."""
 
 
-class Problem(NamedTuple):
-    kind: Literal["skipped", "failed", "missing", "hung"]
-    """ "missing" is a failure for want of a module, a library or a file."""
-    words: str
-    """What follows "it", such as "raised ValueError at solver.py, line 3"."""
+class Fault(NamedTuple):
+    """Why a benchmark or a suite could not be timed."""
+
+    kind: FaultKind
+    description: str
+    """A phrase that completes "The benchmark ...", such as "raised ValueError"."""
 
 
-class Stopped(Exception):
+class _FaultFacts(TypedDict):
+    kind: FaultKind
+    reason: str
+    facts: dict[str, object]
+
+
+class Message(TypedDict, total=False):
+    """A message from the probe. Which keys it has depends on its event; see probe/session.py."""
+
+    event: str
+    fault: _FaultFacts | None
+    places: dict[str, str]
+    rounds: int | None
+    start_seconds: float
+    seconds: list[float]
+    span: list[float]
+    started_programs: bool
+    provenance: dict[str, Any]
+
+
+def reported_fault(message: Message) -> Fault | None:
+    """Return the fault that a message reports, if it has one."""
+    fault = message.get("fault")
+    if not fault:
+        return None
+    return Fault(fault["kind"], _FAULT_PHRASES[fault["reason"]](**fault["facts"]))
+
+
+class ProcessLost(Exception):
     """A process has died or hung."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
 
 
 class Process:
+    """A Python process in which the probe runs one side's suite."""
+
     def __init__(
-        self, side: Side, suite: Suite, core: int | None, number: int, timeout: float
+        self, side: Side, suite: Suite, core: int | None, pair_index: int, timeout: float
     ) -> None:
-        """In the first pair, which has `number` 0, the programs that it starts are watched."""
-        self.side, self.core, self.timeout = side, core, timeout
-        self.log, self.stack, loads = (side.tree.with_name(x) for x in ("log", "stack", "loads"))
-        shutil.rmtree(loads, ignore_errors=True)
-        loads.mkdir()
-        self.stack.write_text("")
-        orders = {
+        """Start the process. Only in the first pair are the programs that it starts watched."""
+        self.side = side
+        self.core = core
+        self.timeout = timeout
+        self.log_file = side.tree.with_name("log")
+        self.stack_file = side.tree.with_name("stack")
+        self.stack_file.write_text("")
+        loader_logs = side.tree.with_name("loads")
+        shutil.rmtree(loader_logs, ignore_errors=True)
+        loader_logs.mkdir()
+        config = {
             "kind": suite.kind,
-            "suite": suite.on(side),
+            "suite": suite.target_on(side),
             "core": core,
             "folder": side.folder,
             "tree": side.tree,
             "repository": side.repository,
-            "installs": side.installs,
-            "stack": self.stack,
-            "loads": None if number else loads,
+            "install_folders": side.install_folders,
+            "stack_file": self.stack_file,
+            "loader_logs": loader_logs if pair_index == 0 else None,
         }
-        here = Path.cwd().resolve()
-        start = side.copy_of(here) if here.is_relative_to(side.repository) else side.tree
-        start = start if start.is_dir() else side.tree
-        with self.log.open("wb") as log:
+        folder = _working_folder(side)
+        hash_seed = str(pair_index + 1)
+        with self.log_file.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", PROBE, json.dumps(orders, default=str)],
-                cwd=start,
-                env={**side.environment(), "PYTHONHASHSEED": str(number + 1), "PWD": str(start)},
+                [sys.executable, "-m", PROBE_PACKAGE, json.dumps(config, default=str)],
+                cwd=folder,
+                env={**side.environment(), "PYTHONHASHSEED": hash_seed, "PWD": str(folder)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 start_new_session=True,
             )
-        self.asked = time.monotonic()
+        self.last_sent = time.monotonic()
         self.lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        threading.Thread(target=self._listen, daemon=True).start()
+        threading.Thread(target=self._queue_lines, daemon=True).start()
 
-    def _listen(self) -> None:
+    def _queue_lines(self) -> None:
+        """Queue each of the probe's messages, and an empty line when its output ends."""
         assert self.process.stdout
         with self.process.stdout as lines:
             for line in lines:
-                if line.startswith(b'{"event"'):  # start-up files may print before the probe runs
+                if line.startswith(b'{"event"'):  # Start-up files may print before the probe runs.
                     self.lines.put(line)
         self.lines.put(b"")
 
-    def receive(self, *events: str, grace: float = 0) -> dict[str, Any]:
+    def receive(self, *events: str, grace: float = 0) -> Message:
+        """Return the next message. Raise `ProcessLost` if it is late or has none of these events.
+
+        `grace` is added to the time limit.
+        """
+        timeout = max(0, min(self._seconds_left() + grace, threading.TIMEOUT_MAX))
         try:
-            line = self.lines.get(timeout=max(0, min(self._left() + grace, threading.TIMEOUT_MAX)))
+            line = self.lines.get(timeout=timeout)
         except queue.Empty:
-            raise Stopped(self._hung()) from None
-        message = json.loads(line or "{}")
+            raise ProcessLost(self._stop_hung()) from None
+        message: Message = json.loads(line or "{}")
         if message.get("event") not in events:
-            raise Stopped(self._died())
+            raise ProcessLost(self._diagnose_exit())
         return message
 
     def send(self, answer: object) -> None:
+        """Answer the probe, and start the time limit again."""
         assert self.process.stdin
-        self.asked = time.monotonic()
-        with suppress(OSError):  # its death is reported by the next `receive`
+        self.last_sent = time.monotonic()
+        with suppress(OSError):  # If the process has died, the next `receive` reports that.
             self.process.stdin.write(json.dumps(answer).encode() + b"\n")
             self.process.stdin.flush()
 
-    def _left(self) -> float:
-        return self.asked + self.timeout - time.monotonic()
+    def _seconds_left(self) -> float:
+        return self.last_sent + self.timeout - time.monotonic()
 
-    def glances(self) -> list[tuple[float, bool]]:
-        """Until it answers: times, and whether it and all its children were asleep then."""
-        seen, pid = [], str(self.process.pid)
-        while can_glance() and self.lines.empty() and self._left() > 0:
-            # Twice, since one process may hand over to another in the middle of a look.
-            asleep = not (_runs(pid) or _runs(pid))
-            seen.append((time.monotonic(), asleep))
-            time.sleep(GLANCE_SECONDS)
-        return seen
+    def poll_state(self) -> list[tuple[float, bool]]:
+        """Poll the process until it answers.
 
-    def move_to(self, core: int | None) -> None:
+        Return the time of each poll, and whether the process and all its children were asleep.
+        """
+        polls = []
+        pid = str(self.process.pid)
+        while can_poll_state() and self.lines.empty() and self._seconds_left() > 0:
+            # It looks twice, since one process may hand over to another in the middle of a look.
+            asleep = not (_is_runnable(pid) or _is_runnable(pid))
+            polls.append((time.monotonic(), asleep))
+            time.sleep(POLL_SECONDS)
+        return polls
+
+    def pin_to(self, core: int | None) -> None:
+        """Move all the process's threads to one core, where the system allows that."""
         if core is not None:
             with suppress(OSError):
                 for task in Path(f"/proc/{self.process.pid}/task").iterdir():
                     os.sched_setaffinity(int(task.name), {core})
 
-    def _hung(self) -> Problem:
+    def _stop_hung(self) -> Fault:
+        """Ask a process that has passed the time limit where it is, and end it."""
         if sys.platform != "win32":
             self.process.send_signal(signal.SIGUSR1)
             with suppress(subprocess.TimeoutExpired):
-                self.process.wait(0.5)
+                self.process.wait(STACK_DUMP_SECONDS)
         self.close()
-        limit = f"was stopped at the time limit of {self.timeout:g} s, which --timeout sets"
-        return Problem("hung", limit + self._place(", at "))
+        return Fault("hung", timing_sentences.timed_out(self.timeout, self._last_place()))
 
-    def _died(self) -> Problem:
+    def _diagnose_exit(self) -> Fault:
+        """Return why the process ended, from its status and its stack or its log."""
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(10)
+            self.process.wait(EXIT_SECONDS)
         status = self.process.returncode or 0
         if status < 0:
-            return Problem("failed", f"crashed ({signal.strsignal(-status)}){self._place(' at ')}")
-        lines = self.log.read_text(errors="replace").strip().splitlines()
-        marked = [line for line in lines if line.startswith(("E ", "ERROR", "Fatal"))]
-        last = " ".join(" ".join(marked[:2] or lines[-2:]).split())[:400]
-        said = f": {last.replace(f'{self.side.tree}{os.sep}', '')}" * bool(last)
-        return Problem("failed", f"ended its process with status {status}{said}")
+            signal_name = signal.strsignal(-status)
+            return Fault("failed", timing_sentences.crashed(signal_name, self._last_place()))
+        lines = self.log_file.read_text(errors="replace").strip().splitlines()
+        error_lines = [line for line in lines if line.startswith(("E ", "ERROR", "Fatal"))]
+        words = " ".join(error_lines[:2] or lines[-2:]).split()
+        output = " ".join(words)[:MAX_OUTPUT_CHARACTERS].replace(f"{self.side.tree}{os.sep}", "")
+        return Fault("failed", timing_sentences.process_exited(status, output))
 
-    def _place(self, before: str) -> str:
-        """The innermost of the project's lines in the stack that the probe wrote down."""
-        frame = rf'File "{re.escape(f"{self.side.tree}{os.sep}")}(.*)", line (\d+)'
-        found = re.search(frame, self.stack.read_text(errors="replace"))
-        return f"{before}{found[1]}, line {found[2]}" if found else ""
+    def _last_place(self) -> str | None:
+        """Return the innermost of the project's lines in the stack that the probe wrote down."""
+        pattern = rf'File "{re.escape(f"{self.side.tree}{os.sep}")}(.*)", line (\d+)'
+        frame = re.search(pattern, self.stack_file.read_text(errors="replace"))
+        return f"{frame[1]}, line {frame[2]}" if frame else None
 
     def close(self) -> None:
+        """End the process and any that it started."""
         assert self.process.stdin
         if not self.process.stdin.closed:
             end_with_children(self.process)
@@ -154,17 +227,26 @@ class Process:
                 self.process.stdin.close()
 
 
-def can_glance() -> bool:
+def _working_folder(side: Side) -> Path:
+    """Return the side's copy of the current folder, or its root if it has no such copy."""
+    here = Path.cwd().resolve()
+    if here.is_relative_to(side.repository) and side.copy_of(here).is_dir():
+        return side.copy_of(here)
+    return side.tree
+
+
+def can_poll_state() -> bool:
+    """Return whether the system shows the state of a process and of its children, as Linux does."""
     return Path("/proc/thread-self/children").exists()
 
 
-def _runs(pid: str) -> bool:
-    """Whether a process, or any below it, is running or waiting for a core."""
+def _is_runnable(pid: str) -> bool:
+    """Return whether a process, or any below it, is running or waiting for a core."""
     try:
         return any(
             (task / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
-            or any(map(_runs, (task / "children").read_text().split()))
+            or any(map(_is_runnable, (task / "children").read_text().split()))
             for task in Path(f"/proc/{pid}/task").iterdir()
         )
-    except OSError:  # it has just ended
+    except OSError:  # The process has just ended.
         return True

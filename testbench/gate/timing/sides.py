@@ -1,4 +1,4 @@
-"""One side of a comparison: a private copy of its code, with caches of its own."""
+"""One side of a comparison, which is a private copy of a version with caches of its own."""
 
 import os
 import sys
@@ -11,66 +11,82 @@ from testbench.gate.settings import Command
 from testbench.gate.timing import git
 from testbench.gate.timing.sources import Files
 
-PROBE = "_testbench_probe"
+PROBE_PACKAGE = "_testbench_probe"
 """The probe runs under this name, since `testbench` may be the very package that is compared."""
-SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+SEARCH_PATH_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+"""The variables by which programs and libraries are found, which must lead to a side's own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
+    """A copy of the project in which benchmarks can be run."""
+
     label: str
     folder: Path
+    """The folder that holds the copy and its caches."""
     repository: Path
     files: Files
-    """That the copy was made of."""
+    """The files from which the copy was made."""
     build: Command | None
 
     @cached_property
-    def content(self) -> str:
+    def fingerprint(self) -> str:
         """A digest of its files, and of how they are built."""
-        return digest(self.build, sorted((name, x.content) for name, x in self.files.items()))
+        return digest(self.build, sorted((name, file.digest) for name, file in self.files.items()))
 
     @property
     def tree(self) -> Path:
+        """The root of the copy."""
         return self.folder / "run" / "tree"
 
     @property
-    def installs(self) -> list[Path]:
+    def install_folders(self) -> list[Path]:
         """The folders that its build has installed Python packages into."""
-        records = (x for depth in ("", "*/", "*/*/") for x in self.tree.glob(f"{depth}*.dist-info"))
-        new = (x for x in records if f"{x.relative_to(self.tree)}/METADATA" not in self.files)
-        return sorted({each.parent for each in new})
+        folders = {
+            dist_info.parent
+            for pattern in ("*.dist-info", "*/*.dist-info", "*/*/*.dist-info")
+            for dist_info in self.tree.glob(pattern)
+            if f"{dist_info.relative_to(self.tree)}/METADATA" not in self.files
+        }
+        return sorted(folders)
 
     def copy_of(self, path: Path) -> Path:
+        """Return where a path of the repository lies in the copy."""
         return self.tree / path.relative_to(self.repository)
 
     def environment(self) -> dict[str, str]:
-        given = [Path(each).resolve() for each in sys.path if each]
-        moved = [self.copy_of(each) for each in given if each.is_relative_to(self.repository)]
-        folders = [self.tree.parent / "tools", *self.installs, self.tree, self.tree / "src", *moved]
-        search = [str(each) for each in folders if each.is_dir()]
-        search += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-        return {
-            **git.outside_hook(),
-            **{
-                name: self._searched(os.environ[name])
-                for name in SEARCH_PATHS
-                if name in os.environ
-            },
-            "PYTHONPATH": os.pathsep.join(search),
-            "NUMBA_CACHE_DIR": str(self.folder / "numba" / self.content),
+        """Return an environment in which imports, programs and caches lead to this side's own."""
+        environment = git.environment_without_hook()
+        for name in SEARCH_PATH_VARIABLES:
+            if name in os.environ:
+                environment[name] = self._with_copies_first(os.environ[name])
+        return environment | {
+            "PYTHONPATH": self._python_path(),
+            "NUMBA_CACHE_DIR": str(self.folder / "numba" / self.fingerprint),
             # The testbench keys these by their source itself, so they outlive unrelated changes.
             "TESTBENCH_CACHE": str(self.folder / "testbench"),
         }
 
-    def _searched(self, search_path: str) -> str:
-        """Each folder of the repository comes after its own copy.
+    def _python_path(self) -> str:
+        """Return the probe's folder and the copy's import roots, ahead of the user's PYTHONPATH."""
+        folders = [self.tree.parent / "tools", *self.install_folders, self.tree, self.tree / "src"]
+        for entry in filter(None, sys.path):
+            folder = Path(entry).resolve()
+            if folder.is_relative_to(self.repository):
+                folders.append(self.copy_of(folder))
+        entries = [str(folder) for folder in folders if folder.is_dir()]
+        entries += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        return os.pathsep.join(entries)
+
+    def _with_copies_first(self, search_path: str) -> str:
+        """Return a search path in which each folder of the repository comes after its own copy.
 
         The original stays, so that a binary which only it has is found, and can be named.
         """
-        folders = []
-        for each in search_path.split(os.pathsep):
-            if Path(each).is_absolute() and Path(each).resolve().is_relative_to(self.repository):
-                folders.append(str(self.copy_of(Path(each).resolve())))
-            folders.append(each)
-        return os.pathsep.join(folders)
+        entries = []
+        for entry in search_path.split(os.pathsep):
+            folder = Path(entry)
+            if folder.is_absolute() and folder.resolve().is_relative_to(self.repository):
+                entries.append(str(self.copy_of(folder.resolve())))
+            entries.append(entry)
+        return os.pathsep.join(entries)

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from testbench.base.cache import cache_folder
+from testbench.gate.checks import Check
 from testbench.gate.timing import ratio
 
 
@@ -53,9 +54,9 @@ def repository(tmp_path, monkeypatch):
 @pytest.fixture
 def hurried(monkeypatch):
     """Two pairs are enough for the gross changes that tests plant."""
-    monkeypatch.setattr(ratio, "FEWEST_PAIRS", 2)
-    monkeypatch.setattr(ratio, "PAIRS_TO_FAIL", 2)
-    monkeypatch.setattr(ratio, "_student", lambda freedom: 2)
+    monkeypatch.setattr(ratio, "MIN_PAIRS", 2)
+    monkeypatch.setattr(ratio, "MIN_PAIRS_TO_FAIL", 2)
+    monkeypatch.setattr(ratio, "_student_quantile", lambda freedom: 2)
 
 
 @pytest.fixture
@@ -64,8 +65,8 @@ def gate(repository, hurried, command):
 
     def run(*words):
         done = command("gate", "--json", "--threshold", "0.5", *words)
-        found = json.loads(done.stdout) if done.stdout else {"checks": [], "notes": [done.stderr]}
-        checks = {each["name"]: f"{each['result']}: {each['message']}" for each in found["checks"]}
-        return done.exit_code, checks, " ".join(found["notes"])
+        data = json.loads(done.stdout) if done.stdout else {"checks": [], "notes": [done.stderr]}
+        checks = {check["name"]: Check(**check) for check in data["checks"]}
+        return done.exit_code, checks, " ".join(data["notes"])
 
     return run

@@ -97,8 +97,10 @@ def test_each_side_is_built_afresh_whatever_lies_in_the_working_tree(
     os.utime("src/kernel.c", (0, 0))
     state = repository.state()
     status, checks, notes = gate("--against", "main", "--build", build, *timed)
-    assert status == 1 and all(each.startswith("fail: Slower") for each in checks.values()), checks
-    assert binary in notes.partition("each side's own copy")[2]
+    assert status == 1 and checks
+    assert all(check.result == "fail" and check.pairs for check in checks.values()), checks
+    own, _, _shared = notes.partition("Both sides use")
+    assert binary in own
     assert repository.state() == state
 
 
@@ -112,9 +114,10 @@ def test_a_binary_that_both_sides_share_is_refused(repository, gate, monkeypatch
     search_in(monkeypatch, tmp_path if place == "installed" else repository.root / "src")
     if place == "installed":
         shell(f"mv src/solver src/libkernel.so {tmp_path}")
-    timed = ["--command", "sh -c 'solver; true'"] * (place == "under a script")
+    timed = ["--command", "sh -c 'solver; true'"] if place == "under a script" else []
     status, _, error = gate("--against", "main", *timed)
-    assert status == 2 and "one binary" in error and "--build" in error
+    assert status == 2 and "--build" in error
+    assert "solver" in error or "libkernel.so" in error
 
 
 @pytest.mark.slow
@@ -139,7 +142,8 @@ def test_an_edited_benchmark_in_c_is_built_for_both_sides(repository, gate):
     repository.commit({**FAST, "bench/main.c": loop.format(8)})
     repository.write({**SLOW, "bench/main.c": loop.format(1)})
     build = "cc src/kernel.c bench/main.c -o run"
-    assert "Slower" in gate("--against", "main", "--build", build, "--command", "./run")[1]["./run"]
+    _, checks, _ = gate("--against", "main", "--build", build, "--command", "./run")
+    assert checks["./run"].result == "fail" and checks["./run"].pairs
 
 
 def test_a_build_that_fails_shows_its_log(repository, command):
@@ -160,4 +164,4 @@ def test_a_build_that_would_leave_its_copy_is_refused(repository, gate, build):
     repository.commit(FAST)
     build = build.format(repository.root)
     status, _, error = gate("--against", "main", "--command", "true", "--build", build)
-    assert status == 2 and "copy" in error
+    assert status == 2 and "build:" in error

@@ -10,9 +10,10 @@ import pytest
 
 from testbench import InputError
 from testbench.gate.settings import Settings
-from testbench.gate.timing.layer import Comparison
-from testbench.gate.timing.pair import Findings, Pair, Proof
-from testbench.gate.timing.turns import Sample
+from testbench.gate.timing.layer import TimeLayer
+from testbench.gate.timing.pair import Pair, Provenance, SideRecord
+from testbench.gate.timing.turns import PairTiming
+from testbench.sentences import timing as timing_sentences
 
 LIBRARY = """
     import time
@@ -51,7 +52,7 @@ SIMPLE = {"benchmarks/test_it.py": "def test_it(benchmark): benchmark(int)"}
 
 
 def compare(ref="main", suite=None):
-    return Comparison(Settings([ref], suite and Path(suite))).run()
+    return TimeLayer(Settings([ref], suite and Path(suite))).run()
 
 
 def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repository, hurried):
@@ -71,42 +72,80 @@ def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repo
     )
     state = repository.state()
 
-    outcome = compare(suite="perf")
+    report = compare(suite="perf")
 
-    found = {check.name.removeprefix("test_it.py::test_"): check for check in outcome.checks}
-    expected = {
-        "slowed": ("fail", "Slower"),
-        "pedantic": ("fail", "Slower"),
-        "sleepy": ("fail", "Slower"),
-        "sped": ("improved", "Faster"),
-        "lost": ("fail", "Vanished"),
-        "found": ("new", "Not in main"),
-        "broken": ("fail", "ZeroDivisionError at src/solver/__init__.py, line 10"),
-        "skipped": ("fail", "was skipped"),
+    found = {check.name.removeprefix("test_it.py::test_"): check for check in report.checks}
+    # Each has its result, whether it was timed, and whether it is broken.
+    assert {name: (c.result, bool(c.pairs), c.broken) for name, c in found.items()} == {
+        "slowed": ("fail", True, False),
+        "pedantic": ("fail", True, False),
+        "sleepy": ("fail", True, False),
+        "sped": ("improved", True, False),
+        "lost": ("fail", False, False),
+        "found": ("new", False, False),
+        "broken": ("fail", False, True),
+        "skipped": ("fail", False, False),
     }
-    assert found.keys() == expected.keys()
-    for name, (result, reason) in expected.items():
-        assert found[name].result == result and reason in found[name].message, found[name]
+    label = TimeLayer(Settings(["main"], Path("perf"))).bases[0].label
+    assert found["lost"].message == timing_sentences.vanished(label)
+    assert "src/solver/__init__.py, line 10" in found["broken"].message
+    assert "ZeroDivisionError" in found["broken"].message
+    assert timing_sentences.skipped() in found["skipped"].message
     assert 3 < found["slowed"].after / found["slowed"].before < 8
     assert repository.state() == state
 
 
 @pytest.mark.parametrize(
-    ("proof", "pairs"),
-    [(Proof(), [20, 5, 8]), (Proof(compiles=True), [12, 1, 4]), (Proof(start=15), [12, 1, 4])],
+    ("provenance", "pairs"),
+    [
+        (Provenance(), [20, 5, 8]),
+        (Provenance(compiled=True), [12, 1, 4]),
+        (Provenance(start_seconds=15), [12, 1, 4]),
+    ],
 )
-def test_pairs_are_run_until_each_ratio_is_decided(repository, monkeypatch, proof, pairs):
+def test_pairs_are_run_until_each_ratio_is_decided(repository, monkeypatch, provenance, pairs):
     def run(pair, wanted):
-        ratios = {"near": 1.05 + 0.04 * (-1) ** pair.number, "same": 1.0, "slow": 1.1}
-        samples = {
-            name: Sample((1, ratios[name]), ratios[name], 0.005) for name in wanted or ratios
+        ratios = {"near": 1.05 + 0.04 * (-1) ** pair.index, "same": 1.0, "slow": 1.1}
+        timings = {
+            name: PairTiming((1, ratios[name]), ratios[name], 0.005) for name in wanted or ratios
         }
-        return samples, [Findings(dict.fromkeys(ratios, ""), proof=proof) for _ in pair.sides]
+        return timings, [
+            SideRecord(dict.fromkeys(ratios, ""), provenance=provenance) for _ in pair.sides
+        ]
 
     repository.commit(SIMPLE)
     monkeypatch.setattr(Pair, "run", run)
-    found = [(each.result, each.pairs) for each in compare().checks]
+    found = [(check.result, check.pairs) for check in compare().checks]
     assert found == list(zip(["inconclusive", "pass", "fail"], pairs, strict=True))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+def test_each_way_in_which_a_command_fails_is_reported(repository, gate):
+    repository.commit({"README": ""})
+    facts = {
+        "echo oops >&2; exit 3": "status 3: oops",
+        "kill -SEGV $$": "Segmentation fault",
+        "./no-such-program": "--build",
+        "echo 'unclosed": "quotation",
+    }
+    status, checks, _ = gate("--against", "main", *(f"--command={text}" for text in facts))
+    assert status == 1
+    for text, fact in facts.items():
+        assert checks[text].broken and fact in checks[text].message
+
+
+def test_a_test_that_is_expected_to_fail_or_lacks_a_fixture_is_not_timed(repository, gate):
+    suite = """
+        import pytest
+        @pytest.mark.xfail
+        def test_xfail(benchmark): assert False
+        def test_fixture(benchmark, no_such_fixture): pass
+    """
+    repository.commit({"benchmarks/test_it.py": suite})
+    _, checks, _ = gate("--against", "main")
+    xfail, fixture = checks["test_it.py::test_xfail"], checks["test_it.py::test_fixture"]
+    assert (xfail.result, xfail.pairs) == ("pass", None)
+    assert fixture.broken and "no_such_fixture" in fixture.message
 
 
 def test_a_commit_without_the_suite_decides_nothing(repository):
@@ -172,32 +211,32 @@ def test_a_hang_or_a_crash_fails_by_name_and_the_rest_go_on(repository, gate):
     works, hangs, crashes, exits = (
         checks[f"test_it.py::test[{name}]"] for name in ("works", "hangs", "crashes", "exits")
     )
-    assert status == 1 and works.startswith("pass")
-    assert all(each.startswith("fail") for each in (hangs, crashes, exits))
-    assert "time limit of 2 s" in hangs and "solver.py, line 3" in hangs
-    assert "Segmentation fault) at solver.py, line 4" in crashes
-    assert "status 7" in exits and "benchmarks/test_it.py, line 3" in exits
-    assert all("time limit of 2 s" in Path(name).read_text() for name in files[1::2])
+    assert status == 1 and works.result == "pass"
+    assert all(check.result == "fail" and check.broken for check in (hangs, crashes, exits))
+    assert " 2 s" in hangs.message and "solver.py, line 3" in hangs.message
+    assert "Segmentation fault" in crashes.message and "solver.py, line 4" in crashes.message
+    assert "status 7" in exits.message and "benchmarks/test_it.py, line 3" in exits.message
+    assert all("solver.py, line 3" in Path(name).read_text() for name in files[1::2])
 
 
-def test_mistakes_come_with_their_mend(repository, monkeypatch, tmp_path):
+def test_each_mistake_is_named(repository, monkeypatch, tmp_path):
     repository.commit(SIMPLE)
     repository.commit({"tests/test_plain.py": "def test_plain(): pass"})
-    for arguments, mend in [
-        (["mian"], "Did you mean 'main'"),
-        (["--all"], "names no commit"),
-        (["main", "nowhere"], "nowhere: does not exist"),
-        (["main", ".."], "is outside"),
-        (["main", "tests"], "holds no test that uses the `benchmark` fixture"),
+    for arguments, named in [
+        (["mian"], "'mian'.*'main'"),
+        (["--all"], "'--all'"),
+        (["main", "nowhere"], "^nowhere: "),
+        (["main", ".."], r"^\.\.: "),
+        (["main", "tests"], "^tests: .*`benchmark`"),
     ]:
-        with pytest.raises(InputError, match=mend):
+        with pytest.raises(InputError, match=named):
             compare(*arguments)
     repository.git("clone", "--depth=1", repository.root.as_uri(), str(tmp_path / "shallow"))
     monkeypatch.chdir(tmp_path / "shallow")
-    with pytest.raises(InputError, match=r"shallow clone.*fetch-depth: 0"):
+    with pytest.raises(InputError, match=r"HEAD~1.*fetch-depth: 0"):
         compare("HEAD~1")
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match="inside a git repository"):
+    with pytest.raises(InputError, match="--against"):
         compare()
 
 

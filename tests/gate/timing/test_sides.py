@@ -1,5 +1,6 @@
 """Each side runs its own code, however the project is installed."""
 
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,8 +9,8 @@ import pytest
 
 from testbench import InputError
 from testbench.gate.timing.pair import Pair
+from testbench.gate.timing.staging import staging_area
 from testbench.gate.timing.suites import Suite
-from testbench.gate.timing.workshop import workshop
 
 SUITE = """
     def test_it(benchmark):
@@ -30,14 +31,16 @@ sys.meta_path.append(Finder())
 
 @contextmanager
 def two_sides(repository):
-    with workshop(repository.root) as shop:
-        yield shop.side(shop.commit("main", "main")), shop.side(shop.working_tree())
+    with staging_area(repository.root) as staging:
+        old = staging.make_side(staging.copy_commit("main", "main"))
+        yield old, staging.make_side(staging.copy_working_tree())
 
 
 def answers(repository):
     with two_sides(repository) as sides:
-        found = Pair(sides, Suite("pytest", "test_it.py"), 0, 600).run(None)[1]
-    return [each.problems["test_it.py::test_it"].words.rpartition(": ")[2] for each in found]
+        _, records = Pair(sides, Suite("pytest", "test_it.py"), 0, 600).run(None)
+    faults = [record.faults["test_it.py::test_it"] for record in records]
+    return [fault.description.rpartition(": ")[2] for fault in faults]
 
 
 @pytest.mark.parametrize("install", ["path", "finder", "copy"])
@@ -68,7 +71,7 @@ def test_code_from_outside_a_side_is_refused(repository):
     repository.write({"real.py": "def value(): return 1"})
     Path("solver.py").symlink_to(repository.root / "real.py")
     repository.commit({"test_it.py": SUITE})
-    with pytest.raises(InputError, match=r"solver\.py, which is outside"):
+    with pytest.raises(InputError, match=r"solver\.py"):
         answers(repository)
 
 
@@ -97,7 +100,7 @@ def test_a_shared_compiled_cache_is_refused(repository, tmp_path):
     setting = f"import os\nos.environ['NUMBA_CACHE_DIR'] = {str(tmp_path / 'shared')!r}"
     files = {"solver.py": COMPILED, "constant.py": CONSTANT.format(1), "conftest.py": setting}
     repository.commit({**files, "test_it.py": SUITE.replace("solver.value()", "0")})
-    with pytest.raises(InputError, match=r"shared.*outside"):
+    with pytest.raises(InputError, match=re.escape(str(tmp_path / "shared"))):
         answers(repository)
 
 
@@ -135,7 +138,7 @@ def test_a_submodule_in_a_hook_and_in_a_shallow_clone(repository, tmp_path, monk
         hook.setenv("GIT_INDEX_FILE", ".git/index")
         hook.setenv("GIT_DIR", str(repository.root / ".git"))
         with two_sides(repository) as sides:
-            assert [(each.tree / "lib/file").read_text() for each in sides] == ["old", "new"]
+            assert [(side.tree / "lib/file").read_text() for side in sides] == ["old", "new"]
 
     library.commit({"file": "newer"})
     shutil.rmtree("lib")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from testbench.gate.timing.suites import Suite
+from testbench.sentences import timing as timing_sentences
 
 ASV = """
     import solver
@@ -44,10 +45,10 @@ def test_an_asv_suite_is_found_and_run_by_its_rules(repository, gate):
     repository.write({"solver.py": WORK.format(5)})
     status, checks, _ = gate("--against", "main")
     assert status == 1
-    assert {name: text[:12] for name, text in checks.items()} == {
-        "steps.Once.time_pop": "fail: Slower",
-        "steps.Steps.time_work(5000, 'plain')": "fail: Slower",
-        "steps.Steps.time_work(5000, 'unsupported')": "pass: Not ti",
+    assert {name: (check.result, bool(check.pairs)) for name, check in checks.items()} == {
+        "steps.Once.time_pop": ("fail", True),
+        "steps.Steps.time_work(5000, 'plain')": ("fail", True),
+        "steps.Steps.time_work(5000, 'unsupported')": ("pass", False),
     }
 
 
@@ -73,17 +74,24 @@ def test_an_edited_benchmark_is_compared_like_with_like_or_not_at_all(repository
     repository.commit(version(factor=1, size=50_000, renamed="alias"))
     repository.write(version(factor=5, size=1000, reshaped="b"))
     _, checks, notes = gate("--against", "main")
-    assert checks["b.time_shrunk"].startswith("fail: Slower") and "has been edited" in notes
-    assert checks["b.time_renamed"].startswith("fail: Slower")
-    assert "the working tree's benchmark" in checks["b.time_renamed"]
-    assert checks["b.time_reshaped"].startswith("inconclusive: Can't be compared")
+    shrunk, renamed, reshaped = (
+        checks[f"b.time_{name}"] for name in ("shrunk", "renamed", "reshaped")
+    )
+    assert shrunk.result == "fail" and shrunk.pairs and "benchmarks/b.py" in notes
+    assert renamed.result == "fail" and renamed.pairs
+    assert renamed.message.endswith(timing_sentences.ran_working_trees_benchmark())
+    assert (reshaped.result, reshaped.pairs) == ("inconclusive", None)
+    assert reshaped.message.count("TypeError") == 2
 
 
 def test_an_edit_to_benchmarks_that_hold_all_the_code_does_not_pass(repository, gate):
     repository.commit({"benchmarks/b.py": "def time_it(): sum(range(1000))"})
     repository.write({"benchmarks/b.py": "def time_it(): sum(range(9000))"})
     status, checks, _ = gate("--against", "main", "--strict")
-    assert status == 1 and "Can't be compared" in checks["b.time_it"]
+    assert status == 1 and checks["b.time_it"].result == "inconclusive"
+    assert checks["b.time_it"].message == timing_sentences.edited_with_no_project_code(
+        "benchmarks/b.py"
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +113,7 @@ def test_an_edit_to_benchmarks_that_hold_all_the_code_does_not_pass(repository, 
 )
 def test_the_projects_own_code_is_never_taken_for_its_benchmarks(suite, own, others):
     names = f"{own} {others}".split()
-    assert list(filter(Suite("pytest", suite).holds, names)) == own.split()
+    assert list(filter(Suite("pytest", suite).owns_file, names)) == own.split()
 
 
 @pytest.mark.slow
@@ -118,6 +126,6 @@ def test_each_commit_has_its_turn_and_a_trailer_holds_only_for_those_before_it(r
     repository.commit({"solver.py": WORK.format(4)}, "Check more\n\nGate-Accept: time_it safer")
     repository.write({"solver.py": WORK.format(16)})
     assert gate("--markdown", "m.md")[0] == 1
-    rows = [line for line in Path("m.md").read_text().splitlines() if " against " in line]
+    rows = [line for line in Path("m.md").read_text().splitlines() if line.startswith("| ")][1:]
     assert "**fail**" in rows[0] and "against main" in rows[0]
-    assert all(text in rows[1] for text in ("accepted", "against v1", "by commit", "safer"))
+    assert all(text in rows[1] for text in ("accepted", "against v1", "commit", "safer"))

@@ -1,4 +1,4 @@
-"""The one argument is a JSON table of what to run and where; see `Process`."""
+"""Starts the probe. Its one argument is a JSON table of what to run, which `Process` writes."""
 
 import importlib
 import json
@@ -8,12 +8,13 @@ import sys
 from .session import Session
 
 
-def main(told: str) -> None:
-    orders = json.loads(told)
-    if orders["core"] is not None:  # before any library sizes its pool of threads
-        os.sched_setaffinity(0, {orders["core"]})
-    session = Session(orders)
-    importlib.import_module(f".run_{orders['kind']}", __package__).run(session, orders["suite"])
+def main(config_json: str) -> None:
+    config = json.loads(config_json)
+    if config["core"] is not None:  # This must come before any library sizes its pool of threads.
+        os.sched_setaffinity(0, {config["core"]})
+    session = Session(config)
+    runner = importlib.import_module(f".run_{config['kind']}", __package__)
+    runner.run(session, config["suite"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The line to the gate: one JSON value a line, over what were standard input and output."""
+"""The connection to the gate: one JSON value a line, over what were standard input and output."""
 
 import json
 import os
@@ -9,27 +9,35 @@ from .clock import children_seconds
 
 
 class Channel:
-    def __init__(self) -> None:
-        self.incoming, self.outgoing = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)  # whatever the suite prints goes to the log
-        self.answered, self.children = 0.0, 0.0
+    """Takes over standard input and output, so that the suite can't disturb the messages."""
 
-    def send(self, **message: Any) -> None:
+    def __init__(self) -> None:
+        self.incoming = os.fdopen(os.dup(0))
+        self.outgoing = os.fdopen(os.dup(1), "w")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)  # Whatever the suite prints goes to the log.
+        self.time_at_answer = 0.0
+        self.children_seconds_at_answer = 0.0
+
+    def send(self, **message: object) -> None:
+        """Send a message, whose first key must be `event`. Exit if the gate has gone."""
         try:
             print(json.dumps(message), file=self.outgoing, flush=True)
         except OSError:
             os._exit(1)
 
-    def ask(self, **message: Any) -> Any:
+    def ask(self, **message: object) -> Any:
+        """Send a message, and return the gate's answer. Exit if the gate has gone."""
         self.send(**message)
         answer = self.incoming.readline()
-        if not answer:  # the gate has gone
+        if not answer:
             os._exit(1)
-        self.answered, self.children = time.monotonic(), children_seconds()
+        self.time_at_answer = time.monotonic()
+        self.children_seconds_at_answer = children_seconds()
         return json.loads(answer)
 
-    def report(self, seconds: list[float]) -> int:
-        """Say what a turn took and when it was, and get the number of calls in the next."""
-        span, spawned = [self.answered, time.monotonic()], children_seconds() > self.children
-        return self.ask(event="time", seconds=seconds, span=span, spawned=spawned)
+    def report_turn(self, seconds: list[float]) -> int:
+        """Say what a turn took and when it was, and return the number of calls in the next."""
+        span = [self.time_at_answer, time.monotonic()]
+        started_programs = children_seconds() > self.children_seconds_at_answer
+        return self.ask(event="time", seconds=seconds, span=span, started_programs=started_programs)

@@ -1,4 +1,4 @@
-"""The time that a piece of work took, without the time that other processes took from it."""
+"""Measures the time of a piece of work, without the time that other processes took from it."""
 
 import os
 import sys
@@ -8,49 +8,64 @@ from functools import cache
 from itertools import repeat
 from typing import Any
 
-COARSE_TICK = 1e-4
+MAX_TICK_SECONDS = 1e-4
+"""A CPU clock whose ticks are longer than this is too coarse to time a turn."""
+MIN_CPU_SECONDS = 1e-9
+"""A turn is taken to last at least this long, so that a ratio of times is always defined."""
 
 
 def timed(
     function: Callable[..., Any], args: Any, kwargs: Any, calls: int
 ) -> tuple[Any, list[float]]:
-    """The last result, and for one call the seconds spent computing and those spent waiting."""
-    clock, result = _cpu_clock(), None
-    children, sleeps = _usage()
-    wall, cpu = time.perf_counter(), clock()
+    """Call a function so many times.
+
+    Return its last result, and for one call the seconds spent computing and those spent waiting.
+    """
+    clock = _cpu_clock()
+    result = None
+    children_before, sleeps_before = _usage()
+    wall_start = time.perf_counter()
+    cpu_start = clock()
     for _ in repeat(None, calls):
         result = function(*args, **kwargs)
-    cpu, wall = clock() - cpu, time.perf_counter() - wall
+    cpu = clock() - cpu_start
+    wall = time.perf_counter() - wall_start
     children_after, sleeps_after = _usage()
     if clock is time.process_time:
-        cpu += children_after - children
+        cpu += children_after - children_before
     # A process that never gave up the core was only ever kept waiting by others.
-    waiting = max(wall - cpu, 0) if sleeps_after > sleeps else 0
-    return result, [max(cpu, 1e-9) / calls, waiting / calls]
+    waiting = max(wall - cpu, 0) if sleeps_after > sleeps_before else 0
+    return result, [max(cpu, MIN_CPU_SECONDS) / calls, waiting / calls]
 
 
 def cpu_seconds() -> float:
-    """Of this process and its finished children, so far."""
+    """Return the CPU time so far of this process and its finished children."""
     return time.process_time() + children_seconds()
 
 
 def children_seconds() -> float:
+    """Return the CPU time so far of this process's finished children."""
     return _usage()[0]
 
 
 @cache
 def _cpu_clock() -> Callable[[], float]:
-    """Windows and some sandboxes count CPU time in ticks too long to use."""
+    """Return the CPU clock, or the wall clock where that is too coarse.
+
+    Windows and some sandboxes count CPU time in ticks too long to use.
+    """
     readings = [time.process_time()]
     while len(readings) < 4:
         if (now := time.process_time()) > readings[-1]:
             readings.append(now)
-    fine = min(readings[2] - readings[1], readings[3] - readings[2]) < COARSE_TICK
-    return time.process_time if fine and os.name == "posix" else time.perf_counter
+    tick = min(readings[2] - readings[1], readings[3] - readings[2])
+    if tick < MAX_TICK_SECONDS and os.name == "posix":
+        return time.process_time
+    return time.perf_counter
 
 
 def _usage() -> tuple[float, int]:
-    """The CPU time of finished child processes, and how often this one has given up the core."""
+    """Return the CPU time of finished children, and how often this process gave up the core."""
     if sys.platform == "win32":
         return 0, 0
     import resource

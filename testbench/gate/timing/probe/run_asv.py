@@ -1,4 +1,4 @@
-"""The `time_*` benchmarks of a suite that is written for airspeed velocity (asv).
+"""Runs the `time_*` benchmarks of a suite that is written for airspeed velocity (asv).
 
 asv itself is not needed. Its rules are followed: an attribute is looked for on the function, its
 class and its module in turn, and the `setup` of each is called, the module's first.
@@ -18,119 +18,140 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .session import Problem, Session
+from .session import Fault, Session, make_fault
 
-_TIMED = re.compile(r"time_.|Time[A-Z_].")
-ROUNDS = 10
-"""For a benchmark that fixes its `number` of calls after each set-up."""
+FIXED_NUMBER_ROUNDS = 10
+"""A benchmark that fixes its `number` of calls after each set-up gets this many rounds."""
+
+_TIMING_NAME = re.compile(r"time_.|Time[A-Z_].")
+_MAY_DEFINE_BENCHMARKS = re.compile(r"^\s*(def (time_|Time)|class )", re.M)
 
 
 @dataclass(frozen=True)
 class _Benchmark:
+    """A function or a method, with one combination of its parameters."""
+
     module: ModuleType
     owner: type | None
     name: str
     parameters: tuple[Any, ...] = ()
 
-    def sources(self, made: bool = False) -> list[Any]:
-        """The function, its class or a new instance of that, and its module."""
-        holder = self.owner() if self.owner and made else self.owner
-        return [
-            getattr(holder or self.module, self.name),
-            *[holder] * bool(self.owner),
-            self.module,
-        ]
+    def scopes(self, instantiate: bool = False) -> list[Any]:
+        """Return the function, then any class or a new instance of that, and then the module."""
+        if self.owner is None:
+            return [getattr(self.module, self.name), self.module]
+        holder = self.owner() if instantiate else self.owner
+        return [getattr(holder, self.name), holder, self.module]
 
 
 def run(session: Session, suite: str) -> None:
+    """Import the suite at this path, and run the benchmarks that the gate chooses."""
+    benchmarks: dict[str, _Benchmark] = {}
     try:
-        found = {name: each for x in _modules(Path(suite)) for name, each in _benchmarks(x)}
+        for module in _import_modules(Path(suite)):
+            benchmarks.update(_find_benchmarks(module))
     except (Exception, SystemExit) as error:
-        session.choose({}, session.problem_of(error))
+        session.choose_benchmarks({}, session.fault_from(error))
         return
-    places = {name: _place(session, each) for name, each in found.items()}
+    places = {name: _place(session, benchmark) for name, benchmark in benchmarks.items()}
     caches: dict[Any, Any] = {}
-    for name in session.choose(places):
-        session.finished(_problem(session, found[name], caches))
-    session.prove()
+    for name in session.choose_benchmarks(places):
+        session.report_finished(_run_benchmark(session, benchmarks[name], caches))
+    session.report_provenance()
 
 
-def _modules(suite: Path) -> Iterator[ModuleType]:
-    """The suite is one package, so that its modules can import each other."""
+def _import_modules(suite: Path) -> Iterator[ModuleType]:
+    """Import the suite's modules as one package, so that they can import each other."""
     root = suite if suite.is_dir() else suite.parent
     while (root.parent / "__init__.py").exists():
         root = root.parent
     sys.path.insert(0, str(root.parent))
-    for file in sorted(suite.rglob("*.py")) if suite.is_dir() else [suite]:
+    files = sorted(suite.rglob("*.py")) if suite.is_dir() else [suite]
+    for file in files:
         # The folder may also hold scripts, and tests that are pytest's to run.
-        if re.search(r"^\s*(def (time_|Time)|class )", file.read_text("utf-8", "replace"), re.M):
+        if _MAY_DEFINE_BENCHMARKS.search(file.read_text("utf-8", "replace")):
             parts = file.relative_to(root.parent).with_suffix("").parts
             if not any("." in part for part in parts):
                 yield importlib.import_module(".".join(parts).removesuffix(".__init__"))
 
 
-def _benchmarks(module: ModuleType) -> Iterator[tuple[str, _Benchmark]]:
-    """Named as asv names them, without the addresses, which change from run to run."""
-    found = []
+def _find_benchmarks(module: ModuleType) -> Iterator[tuple[str, _Benchmark]]:
+    """Yield a module's benchmarks, named as asv names them."""
+    definitions = []
     for name, value in list(vars(module).items()):
         if name.startswith("_") or getattr(value, "__module__", None) != module.__name__:
             continue
         if inspect.isclass(value) and not inspect.isabstract(value):
-            methods = (x for x in dir(value) if _TIMED.match(x) and callable(getattr(value, x)))
-            found += [([name, x], _Benchmark(module, value, x)) for x in methods]
-        elif inspect.isfunction(value) and _TIMED.match(name):
-            found.append(([name], _Benchmark(module, None, name)))
-    for path, each in found:
+            for method in dir(value):
+                if _TIMING_NAME.match(method) and callable(getattr(value, method)):
+                    definitions.append(([name, method], _Benchmark(module, value, method)))
+        elif inspect.isfunction(value) and _TIMING_NAME.match(name):
+            definitions.append(([name], _Benchmark(module, None, name)))
+    for path, definition in definitions:
         stem = ".".join([*module.__name__.split(".")[1:], *path])
-        axes = list(_attribute(each.sources(), "params") or [])
-        axes = axes if not axes or isinstance(axes[0], list | tuple) else [axes]
-        labels: list[str] = []
-        for values in itertools.product(*axes):
-            label = " ".join(re.sub(r" at 0x\w+", "", ", ".join(map(repr, values))).split())
-            labels.append(label)
-            label += f" #{labels.count(label)}" * (labels.count(label) > 1)
-            yield (
-                stem + f"({label})" * bool(values),
-                _Benchmark(module, each.owner, each.name, values),
-            )
+        for label, parameters in _parameter_sets(definition):
+            name = f"{stem}({label})" if parameters else stem
+            yield name, _Benchmark(module, definition.owner, definition.name, parameters)
 
 
-def _attribute(sources: list[Any], name: str) -> Any:
-    return next((getattr(each, name) for each in sources if hasattr(each, name)), None)
+def _parameter_sets(benchmark: _Benchmark) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """Yield each combination of a benchmark's `params`, after a label that is unique to it.
+
+    A label leaves out the addresses of objects, which change from run to run.
+    """
+    axes = list(_attribute(benchmark.scopes(), "params") or [])
+    if axes and not isinstance(axes[0], list | tuple):
+        axes = [axes]
+    labels: list[str] = []
+    for parameters in itertools.product(*axes):
+        text = re.sub(r" at 0x\w+", "", ", ".join(map(repr, parameters)))
+        label = " ".join(text.split())
+        labels.append(label)
+        if labels.count(label) > 1:
+            label += f" #{labels.count(label)}"
+        yield label, parameters
 
 
-def _hooks(sources: list[Any], name: str) -> list[Any]:
-    """asv also takes `setUp` and `tearDown`."""
-    return [getattr(each, key) for each in sources for key in dir(each) if key.lower() == name]
+def _attribute(scopes: list[Any], name: str) -> Any:
+    """Return an attribute from the first scope that has it, or None."""
+    return next((getattr(scope, name) for scope in scopes if hasattr(scope, name)), None)
+
+
+def _hooks(scopes: list[Any], name: str) -> list[Any]:
+    """Return each scope's hook of this name in any case, since asv also takes `setUp`."""
+    return [getattr(scope, key) for scope in scopes for key in dir(scope) if key.lower() == name]
 
 
 def _place(session: Session, benchmark: _Benchmark) -> str:
-    code = getattr(inspect.unwrap(benchmark.sources()[0]), "__code__", None)
-    return session.place(code.co_filename, code.co_firstlineno) if code else ""
+    """Return the file and line where a benchmark is written, if those are known."""
+    code = getattr(inspect.unwrap(benchmark.scopes()[0]), "__code__", None)
+    return session.format_place(code.co_filename, code.co_firstlineno) if code else ""
 
 
-def _problem(session: Session, benchmark: _Benchmark, caches: dict[Any, Any]) -> Problem | None:
-    skipped = {"kind": "skipped", "words": "was skipped"}
+def _run_benchmark(session: Session, benchmark: _Benchmark, caches: dict[Any, Any]) -> Fault | None:
+    """Set up and time one benchmark, and return its fault if it has one."""
+    skipped = make_fault("skipped", "skipped")
     try:
-        sources, values = benchmark.sources(made=True), benchmark.parameters
-        unwanted = _attribute(sources, "skip_params") or []
-        if _attribute(sources, "skip_benchmark") or values in unwanted:
+        scopes = benchmark.scopes(instantiate=True)
+        skip_params = _attribute(scopes, "skip_params") or []
+        if _attribute(scopes, "skip_benchmark") or benchmark.parameters in skip_params:
             return skipped
-        values = (*_cached(session, _attribute(sources, "setup_cache"), caches), *values)
+        cached = _cached_arguments(session, _attribute(scopes, "setup_cache"), caches)
+        arguments = (*cached, *benchmark.parameters)
         try:
-            _call_all(_hooks(sources[::-1], "setup"), values)
+            _call_all(_hooks(scopes[::-1], "setup"), arguments)
         except NotImplementedError:
             return skipped
-        _time(session, sources, values)
+        _time_benchmark(session, scopes, arguments)
     except (Exception, SystemExit) as error:
-        return (
-            skipped if type(error).__name__ == "SkipNotImplemented" else session.problem_of(error)
-        )
+        if type(error).__name__ == "SkipNotImplemented":
+            return skipped
+        return session.fault_from(error)
     return None
 
 
-def _cached(session: Session, setup_cache: Any, caches: dict[Any, Any]) -> list[Any]:
-    """The first argument, if `setup_cache` gives one. Its files are in the current folder."""
+def _cached_arguments(session: Session, setup_cache: Any, caches: dict[Any, Any]) -> list[Any]:
+    """Return the first argument if `setup_cache` gives one, and move to the folder of its files."""
     key = getattr(setup_cache, "__func__", setup_cache)
     folder = session.tree.with_name("tmp") / f"{os.getpid()}-{id(key)}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -140,23 +161,29 @@ def _cached(session: Session, setup_cache: Any, caches: dict[Any, Any]) -> list[
     return [] if caches[key] is None else [copy.deepcopy(caches[key])]
 
 
-def _time(session: Session, sources: list[Any], values: tuple[Any, ...]) -> None:
-    """It has been set up once."""
-    function, number = partial(sources[0], *values), _attribute(sources, "number")
-    setup = partial(_call_all, _hooks(sources[::-1], "setup"), values)
-    teardown = partial(_call_all, _hooks(sources, "teardown"), values)
-    session.keep_gc = False  # as in timeit, which asv times with
+def _time_benchmark(session: Session, scopes: list[Any], arguments: tuple[Any, ...]) -> None:
+    """Time a benchmark that has been set up once, and tear it down."""
+    function = partial(scopes[0], *arguments)
+    number = _attribute(scopes, "number")
+    setup = partial(_call_all, _hooks(scopes[::-1], "setup"), arguments)
+    teardown = partial(_call_all, _hooks(scopes, "teardown"), arguments)
+    session.keep_gc = False  # asv times with timeit, which turns the collector off.
     if number:
-        function()  # may compile
+        function()  # This call is not timed, since it may compile.
         teardown()
-        session.pedantic(
-            [], function, setup=setup, teardown=teardown, rounds=ROUNDS, iterations=number
+        session.time_rounds(
+            [],
+            function,
+            setup=setup,
+            teardown=teardown,
+            rounds=FIXED_NUMBER_ROUNDS,
+            iterations=number,
         )
     else:
-        session.plain([], function)
+        session.time_calls([], function)
         teardown()
 
 
-def _call_all(functions: list[Any], values: tuple[Any, ...]) -> None:
+def _call_all(functions: list[Any], arguments: tuple[Any, ...]) -> None:
     for function in functions:
-        function(*values)
+        function(*arguments)

@@ -1,4 +1,4 @@
-"""Plain commands, each timed as a whole."""
+"""Runs a suite of plain commands, each of which is timed from start to finish."""
 
 import os
 import re
@@ -9,39 +9,54 @@ import tempfile
 from collections.abc import Mapping
 from typing import IO
 
-from .session import Problem, Session
+from .session import Fault, Session, make_fault
+
+NOT_FOUND_STATUS = 127
+"""The status of a shell that finds no such program, and of a program that lacks a library."""
+MAX_STDERR_BYTES = 1000
+"""A fault quotes from this much of the end of a command's standard error."""
+MAX_STDERR_LINES = 4
+"""Of that it quotes this many last lines."""
 
 _NEEDS_A_SHELL = re.compile(r"[|&;<>$`*?~(\n]|^\s*(\w+=|cd\s)")
-NOT_FOUND = 127
-"""The status of a shell that finds no such program, and of a program that lacks a library."""
 
 
 def run(session: Session, commands: Mapping[str, list[str]]) -> None:
-    """Each has its text and the folder to run it in."""
-    for name in session.choose(dict.fromkeys(commands, "")):
-        with tempfile.TemporaryFile(buffering=0) as errors:
-            session.finished(_problem(session, *commands[name], errors=errors))
-    session.prove()
+    """Run the commands that the gate chooses. Each is given as its text and its folder."""
+    for name in session.choose_benchmarks(dict.fromkeys(commands, "")):
+        text, folder = commands[name]
+        with tempfile.TemporaryFile(buffering=0) as stderr:
+            session.report_finished(_run_command(session, text, folder, stderr))
+    session.report_provenance()
 
 
-def _problem(session: Session, text: str, folder: str, *, errors: IO[bytes]) -> Problem | None:
-    # Starting a shell takes time, which would water down a change.
+def _run_command(session: Session, text: str, folder: str, stderr: IO[bytes]) -> Fault | None:
+    """Time one command, and return its fault if it has one."""
+    # A shell is avoided if it can be, since the time to start it would dilute a change.
     shell = os.name == "nt" or bool(_NEEDS_A_SHELL.search(text))
     try:
-        words = text if shell else shlex.split(text)
-        streams = {"stdout": subprocess.DEVNULL, "stderr": errors}
-        session.plain([], subprocess.run, words, shell=shell, cwd=folder, check=True, **streams)
+        command = text if shell else shlex.split(text)
+        streams = {"stdout": subprocess.DEVNULL, "stderr": stderr}
+        session.time_calls(
+            [], subprocess.run, command, shell=shell, cwd=folder, check=True, **streams
+        )
     except subprocess.CalledProcessError as error:
         status = error.returncode
-        errors.seek(max(0, errors.tell() - 1000))
-        last = " ".join(" ".join(errors.read().decode(errors="replace").splitlines()[-4:]).split())
-        ending = f"ended with status {status}"
+        output = _last_output(stderr).replace(f"{session.tree}{os.sep}", "")
         if status < 0:
-            ending = f"crashed ({signal.strsignal(-status)})"
-        said = f": {last.replace(f'{session.tree}{os.sep}', '')}" * bool(last)
-        return {"kind": "missing" if status == NOT_FOUND else "failed", "words": ending + said}
+            signal_name = signal.strsignal(-status)
+            return make_fault("failed", "command_crashed", signal_name=signal_name, output=output)
+        kind = "missing" if status == NOT_FOUND_STATUS else "failed"
+        return make_fault(kind, "command_exited", status=status, output=output)
     except OSError as error:
-        return {"kind": "missing", "words": f"can't be run: {error.strerror}"}
+        return make_fault("missing", "command_not_started", detail=error.strerror)
     except ValueError as error:
-        return {"kind": "failed", "words": f"can't be read: {error}"}
+        return make_fault("failed", "command_not_parsed", detail=str(error))
     return None
+
+
+def _last_output(stream: IO[bytes]) -> str:
+    """Return the last few lines that were written to a file, as one line."""
+    stream.seek(max(0, stream.tell() - MAX_STDERR_BYTES))
+    lines = stream.read().decode(errors="replace").splitlines()[-MAX_STDERR_LINES:]
+    return " ".join(" ".join(lines).split())
