@@ -1,1 +1,1 @@
-"""Tables, VTK files and arrays as programs write them. Nothing here runs a solver."""
+"""Reads tables, VTK files and arrays as programs write them. Nothing here runs a solver."""

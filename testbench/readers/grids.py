@@ -1,61 +1,76 @@
-"""A table as a grid study: which column is the grid's size, and which are quantities."""
+"""Reads a table as a grid study: which column is the grid's size, and which are quantities."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import cast, get_args
 
 import numpy as np
 
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError, suggest
 from testbench.readers.roles import (
-    CELLS,
-    SIZES,
-    SPACING,
-    TIME,
+    CELL_COUNT_NAME,
+    SIZE_NAMES,
+    SPACING_NAME,
+    TIME_STEP_NAME,
     Role,
+    column_role,
+    is_named_as_error,
     is_rate,
     is_size,
-    is_sure_error,
-    key,
-    role_of,
+    name_key,
 )
-from testbench.readers.tables.header import DERIVED, bare
+from testbench.readers.tables.header import RATE_NAME, bare_name
 from testbench.readers.tables.numbers import all_whole
 from testbench.readers.tables.table import NumberTable
 from testbench.readers.tables.zones import read_zones
+from testbench.sentences import columns as column_sentences
+from testbench.sentences.phrases import paragraph
 
 MAX_GRIDS = 100
-MAX_QUANTITIES = 1000
-WIDEST_RANGE = 1e20
-"""Of the grids' sizes. No computer spans more."""
-SAME_ORDER = 0.03
-"""Between a printed order and that of errors which are printed to three digits."""
+"""A table with more rows than this is refused, since it is more likely to be a saved run."""
+MAX_COLUMNS = 1000
+"""A table with more columns than this is refused."""
+MAX_SIZE_RATIO = 1e20
+"""The coarsest grid's size may be this many times the finest's. No computer spans more."""
+SAME_SIZE_TOLERANCE = 1e-9
+"""Two grids whose sizes differ by less than this fraction are the same grid."""
+PRINTED_ORDER_TOLERANCE = 0.03
+"""A printed order is within this of the one from errors that are printed to three digits."""
+SHIFTED_ORDER_TOLERANCE = 0.01
+"""The size is 1/(N ± 1) if that gives the printed orders to within this, and 1/N does not."""
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
+    """One column of results, from the finest grid to the coarsest."""
+
     name: str
     values: Floats
     rounding: Floats
+    """The most that printing can have changed each value."""
     is_error: bool
+    """Whether it is an error, which tends to 0, and not a value with an unknown limit."""
 
 
 @dataclass(frozen=True, eq=False)
 class Grids:
+    """One table's grids, and the quantities that were computed on them."""
+
     h: Floats
-    """Finest first, like each quantity's values."""
+    """The size of each grid, from the finest to the coarsest."""
     quantities: list[Quantity]
     reading: str
     """How the table was read, in sentences."""
     in_time: bool
     """Whether it is the time step that is refined."""
     zone: str | None = None
+    """The table's name, if its file has several tables or gives it one."""
 
 
 def table_of(columns: Mapping[str, Sequence[float]]) -> NumberTable:
-    """From a dict of columns or a DataFrame. Its numbers are taken as exact."""
+    """Return a dictionary of columns, or a DataFrame, as a table whose numbers are exact."""
     try:
         values = np.column_stack([np.asarray(columns[name], float) for name in columns])
     except (TypeError, ValueError, IndexError):
@@ -69,171 +84,207 @@ def table_of(columns: Mapping[str, Sequence[float]]) -> NumberTable:
 def zones_in(
     table: Path | NumberTable, dimensions: int | None, column: Mapping[str, str] | None = None
 ) -> list[Grids]:
-    """A study for each zone. `column` has the role of any columns that the user has settled."""
-    zones = read_zones(table) if isinstance(table, Path) else {None: table}
-    zones = {name: _upright(each) for name, each in zones.items()}
-    names = list(dict.fromkeys(name for each in zones.values() for name in each.names))
-    for name, role in (column or {}).items():
+    """Return a grid study for each zone. `column` has any roles that the user has given by name."""
+    tables = read_zones(table) if isinstance(table, Path) else {None: table}
+    tables = {zone: _with_grids_as_rows(zone_table) for zone, zone_table in tables.items()}
+    roles = _validate_roles(column or {}, list(tables.values()))
+    # A zone of one row is a published value, which is drawn beside the others.
+    skipped = [zone for zone, zone_table in tables.items() if zone and len(zone_table.values) == 1]
+    if len(skipped) == len(tables):
+        skipped = []
+    note = column_sentences.single_row_zones_skipped(skipped) if skipped else None
+    studies = []
+    for zone, zone_table in tables.items():
+        if zone not in skipped:
+            grids = _read_grids(zone_table, dimensions, roles)
+            studies.append(replace(grids, zone=zone, reading=paragraph([grids.reading, note])))
+    return studies
+
+
+def _validate_roles(roles: Mapping[str, str], tables: Sequence[NumberTable]) -> Mapping[str, Role]:
+    """Return the roles that the user gave, or raise InputError if a column or a role is unknown."""
+    names = list(dict.fromkeys(name for table in tables for name in table.names))
+    for name, role in roles.items():
         if name not in names:
             raise InputError(f"column: none is called '{name}'. {suggest(name, names)}")
         if role not in get_args(Role):
             raise InputError(
                 f"column: '{name}' can't be '{role}'. {suggest(str(role), get_args(Role))}"
             )
-    # A zone of one row is a published value, drawn beside the others.
-    single = [name for name, each in zones.items() if name and len(each.values) == 1]
-    single *= len(single) < len(zones)
-    left = f" Passed over, for having one row: {', '.join(single)}." * bool(single)
-    roles: Any = column or {}
-    found = [
-        (x, _grids_in(each, dimensions, roles)) for x, each in zones.items() if x not in single
-    ]
-    return [replace(each, zone=name, reading=each.reading + left) for name, each in found]
+    return cast(Mapping[str, Role], roles)
 
 
-def _upright(table: NumberTable) -> NumberTable:
-    lying = any(map(is_size, table.labels)) and len(table.values) <= MAX_GRIDS
-    return table.transposed() if lying else table
+def _with_grids_as_rows(table: NumberTable) -> NumberTable:
+    """Transpose a table in which a row is labelled as the grid's size."""
+    if any(map(is_size, table.row_labels)) and len(table.values) <= MAX_GRIDS:
+        return table.transposed()
+    return table
 
 
-def _grids_in(table: NumberTable, dimensions: int | None, given: Mapping[str, Role]) -> Grids:
-    if len(table.values) > MAX_GRIDS or table.values.shape[1] > MAX_QUANTITIES:
+def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, Role]) -> Grids:
+    """Return the grid study in one table. `given` has the roles that the user has settled."""
+    row_count, column_count = table.values.shape
+    if row_count > MAX_GRIDS or column_count > MAX_COLUMNS:
         raise InputError(
-            f"{table.source}: is over the limit of {MAX_GRIDS} grids or {MAX_QUANTITIES} columns. "
+            f"{table.source}: is over the limit of {MAX_GRIDS} grids or {MAX_COLUMNS} columns. "
             "Give one row for each grid; for saved runs, use `testbench verify`."
         )
-    size = _size_column(table, given)
-    rows = np.arange(len(table.values))[::-1] if size is None else _finest_first(table, size)
-    others = [j for j in range(table.values.shape[1]) if j != size]
-    roles = {j: role_of(table, j, rows[-1], given) for j in others}
-    kept = [j for j in others if roles[j] in ("quantity", "error")]
-    if size is None:
-        _require_halving(table, [j for j in kept if roles[j] == "error"])
+    size_column = _find_size_column(table, given)
+    if size_column is None:
+        rows = np.arange(row_count)[::-1]
+    else:
+        rows = _rows_finest_first(table, size_column)
+    others = [j for j in range(column_count) if j != size_column]
+    roles = {j: column_role(table, j, rows[-1], given) for j in others}
+    errors = [j for j in others if roles[j] == "error"]
+    if size_column is None:
+        _require_halving(table, errors)
+    used = [j for j in others if roles[j] in ("quantity", "error")]
     # A variable that a run leaves at zero, as rain in dry air, has nothing to measure.
-    idle = [j for j in kept if roles[j] == "error" and not table.values[:, j].any()]
-    kept = [j for j in kept if j not in idle] or kept
-    quantities = [_quantity(table, j, rows, roles[j] == "error") for j in kept]
+    all_zero = [j for j in errors if not table.values[:, j].any()]
+    used = [j for j in used if j not in all_zero] or used
+    quantities = [_read_quantity(table, j, rows, is_error=j in errors) for j in used]
     if not quantities:
         raise InputError(f"{table.source}: has no quantity. Add a column of results.")
-    needed = 2 if all(each.is_error for each in quantities) else 3
-    if len(rows) < needed:
-        raise InputError(f"{table.source}: an order needs {needed} grids, and it has {len(rows)}.")
-
-    if size is None:
-        h, reading = (
-            0.5 ** rows.astype(float),
-            "Each row halves the grid's size h, as the table's own orders have it.",
+    needed = 2 if all(quantity.is_error for quantity in quantities) else 3
+    if row_count < needed:
+        raise InputError(
+            f"{table.source}: an order needs {needed} grids, and the table has {row_count}."
         )
-    elif _is_count(table, size):
-        h, reading = _from_counts(table, size, rows, dimensions, quantities)
+
+    if size_column is None:
+        h = 0.5 ** rows.astype(float)
+        size_reading = column_sentences.size_halves()
+    elif _is_count(table, size_column):
+        h, size_reading = _sizes_from_counts(table, size_column, rows, dimensions, quantities[0])
     else:
-        h, reading = table.values[rows, size], f"The grid's size h is {table.title(size)}."
+        h = table.values[rows, size_column]
+        size_reading = column_sentences.size_from_column(table.title(size_column))
 
-    guessed = [j for j in kept if roles[j] == "error" and not is_sure_error(table.names[j])]
-    unused = [j for j in others if j not in kept]
-    for lead, columns in (
-        ("Taken as errors, which tend to 0", guessed),
-        ("Not taken as quantities", unused),
-    ):
-        titles = ", ".join(dict.fromkeys(map(table.title, columns)))
-        reading += f" {lead}: {titles}." * bool(columns)
-    if any(
-        table.names[j] not in given and not is_rate(table, j, rows[-1]) for j in guessed + unused
-    ):
-        reading += " To say otherwise, give --column NAME=quantity, error, size or ignore."
-    in_time = size is not None and bool(table.names and TIME.fullmatch(key(table.names[size])))
-    return Grids(h, quantities, " ".join([reading, *table.notes]), in_time)
-
-
-def _is_count(table: NumberTable, size: int) -> bool:
-    name, whole = "".join(table.names[size:][:1]), all_whole(table.values[:, size])
-    return bool(name) and not SPACING.fullmatch(key(name)) and (is_size(name) or whole)
+    guessed = [j for j in used if j in errors and not is_named_as_error(table.names[j])]
+    unused = [j for j in others if j not in used]
+    role_reading = column_sentences.column_roles(
+        list(dict.fromkeys(map(table.title, guessed))),
+        list(dict.fromkeys(map(table.title, unused))),
+        may_override=any(
+            table.names[j] not in given and not is_rate(table, j, rows[-1])
+            for j in guessed + unused
+        ),
+    )
+    in_time = size_column is not None and bool(
+        TIME_STEP_NAME.fullmatch(name_key(table.name(size_column)))
+    )
+    return Grids(h, quantities, paragraph([size_reading, role_reading, *table.notes]), in_time)
 
 
-def _finest_first(table: NumberTable, size: int) -> Ints:
-    given = table.measured(size)
-    rows = np.argsort(-given if _is_count(table, size) else given, kind="stable")
-    if (given <= 0).any():
-        raise table.fault(table.lines[given.argmin()], f"{table.title(size)} must be above 0.")
-    if given.min() < given.max() / WIDEST_RANGE:
-        raise table.fault(
-            table.lines[given.argmin()],
-            f"{table.title(size)} is over {WIDEST_RANGE:g} times smaller than on line "
-            f"{table.lines[given.argmax()]}. Correct one of them.",
+def _is_count(table: NumberTable, size_column: int) -> bool:
+    """Return whether the size is given as a count, such as N, and not as a spacing."""
+    name = table.name(size_column)
+    if not name or SPACING_NAME.fullmatch(name_key(name)):
+        return False
+    return is_size(name) or all_whole(table.values[:, size_column])
+
+
+def _rows_finest_first(table: NumberTable, size_column: int) -> Ints:
+    """Return the rows from finest to coarsest, or raise InputError if a size is impossible."""
+    sizes = table.finite_column(size_column)
+    title = table.title(size_column)
+    rows = np.argsort(-sizes if _is_count(table, size_column) else sizes, kind="stable")
+    if (sizes <= 0).any():
+        raise table.error_at(table.lines[sizes.argmin()], f"{title} must be above 0.")
+    if sizes.min() < sizes.max() / MAX_SIZE_RATIO:
+        raise table.error_at(
+            table.lines[sizes.argmin()],
+            f"{title} is over {MAX_SIZE_RATIO:g} times smaller than on line "
+            f"{table.lines[sizes.argmax()]}. Correct one of them.",
         )
-    for i in np.flatnonzero(np.abs(np.diff(np.log(given[rows]))) < 1e-9)[:1]:
-        raise table.fault(
+    repeated = np.abs(np.diff(np.log(sizes[rows]))) < SAME_SIZE_TOLERANCE
+    if repeated.any():
+        i = repeated.argmax()
+        raise table.error_at(
             table.lines[rows[i + 1]],
-            f"has the same {table.title(size)} as line {table.lines[rows[i]]}. Remove one.",
+            f"has the same {title} as line {table.lines[rows[i]]}. Remove one.",
         )
     return rows
 
 
-def _size_column(table: NumberTable, given: Mapping[str, Role]) -> int | None:
-    for j in (j for j, name in enumerate(table.names) if given.get(name) == "size"):
-        return j
-    sizes = [
-        (x.min() == x.max(), name.startswith("H"), x.min() == 0, rank, j)
-        for rank, kind in enumerate(SIZES)
-        for j, (name, x) in enumerate(zip(table.names, table.values.T, strict=False))
-        if kind.fullmatch(key(name)) and name not in given
-    ]
-    if sizes:
-        return min(sizes)[-1]
+def _find_size_column(table: NumberTable, given: Mapping[str, Role]) -> int | None:
+    """Return the column that gives the grid's size, or None if no column is known to."""
+    for j, name in enumerate(table.names):
+        if given.get(name) == "size":
+            return j
+    candidates = []
+    for rank, pattern in enumerate(SIZE_NAMES):
+        for j, (name, values) in enumerate(zip(table.names, table.values.T, strict=False)):
+            if pattern.fullmatch(name_key(name)) and name not in given:
+                # Any of these makes it less likely to be the size, and the first does so most.
+                is_constant = values.min() == values.max()
+                drawbacks = is_constant, name.startswith("H"), values.min() == 0
+                candidates.append((drawbacks, rank, j))
+    if candidates:
+        _, _, column = min(candidates)
+        return column
     return 0 if not table.names and not all_whole(table.values[:, 0]) else None
 
 
 def _require_halving(table: NumberTable, errors: Sequence[int]) -> None:
-    """With no column for it, the size is known only if the orders printed are for halving it."""
-    rated = [j for j in errors if j + 1 < len(table.names) and is_rate(table, j + 1, 0)]
+    """Raise InputError unless the printed orders show that each row halves the grid's size."""
+    with_rates = [j for j in errors if j + 1 < len(table.names) and is_rate(table, j + 1, 0)]
     with np.errstate(all="ignore"):
-        drops = -np.diff(np.log2(table.values[:, rated]), axis=0)
-        misses = np.abs(drops - table.values[1:, [j + 1 for j in rated]])
-    if not (np.isfinite(misses).any() and np.median(misses[np.isfinite(misses)]) < SAME_ORDER):
-        raise table.fault(
+        orders = -np.diff(np.log2(table.values[:, with_rates]), axis=0)
+        mismatch = np.abs(orders - table.values[1:, [j + 1 for j in with_rates]])
+    mismatch = mismatch[np.isfinite(mismatch)]
+    if not (mismatch.size and np.median(mismatch) < PRINTED_ORDER_TOLERANCE):
+        raise table.error_at(
             table.lines[0],
             "no column above it is named as the grid's size. Add a header that calls one h, dt, "
             "dx, N or cells, or give --column NAME=size.",
         )
 
 
-def _quantity(table: NumberTable, column: int, rows: Ints, is_error: bool) -> Quantity:
-    name = "".join(table.names[column:][:1]) or table.title(column)
-    values = table.measured(column)[rows]
-    return Quantity(name, values, table.printed(column).rounding(values), is_error)
+def _read_quantity(table: NumberTable, column: int, rows: Ints, is_error: bool) -> Quantity:
+    values = table.finite_column(column)[rows]
+    rounding = table.precision(column).rounding(values)
+    return Quantity(table.name(column) or table.title(column), values, rounding, is_error)
 
 
-def _from_counts(
-    table: NumberTable, size: int, rows: np.ndarray, dimensions: int | None, found: list[Quantity]
+def _sizes_from_counts(
+    table: NumberTable, size_column: int, rows: Ints, dimensions: int | None, first: Quantity
 ) -> tuple[Floats, str]:
-    counts, name = table.values[rows, size], bare(table.names[size].partition("=")[0])
-    if dimensions is None and CELLS.fullmatch(key(name)):
+    """Return h = N^(−1/dimensions), and the sentence that says so.
+
+    The table's own orders, if it has any, are taken to be those of the `first` quantity.
+    """
+    counts = table.values[rows, size_column]
+    name = bare_name(table.names[size_column].partition("=")[0])
+    if dimensions is None and CELL_COUNT_NAME.fullmatch(name_key(name)):
         raise InputError(
-            f"{table.source}: {table.title(size)} gives a spacing only with the number of "
+            f"{table.source}: {table.title(size_column)} gives a spacing only with the number of "
             "dimensions. Give dimensions as 1, 2 or 3."
         )
     if dimensions and dimensions > 1:
-        return counts ** (-1 / dimensions), f"The grid's size is h = {name}^(−1/{dimensions})."
+        return counts ** (-1 / dimensions), column_sentences.size_from_cell_count(name, dimensions)
     for shift in (-1, 1):
-        if counts.min() > 1 and _own_orders_need(shift, table, counts, rows, found[0]):
-            return 1 / (counts + shift), (
-                f"The grid's size is h = 1/({name} {'−+'[shift > 0]} 1), as the table's own "
-                "orders have it."
-            )
-    advice = " If it counts the cells of a 2D or 3D grid, give dimensions." * (dimensions is None)
-    return 1 / counts, f"The grid's size is h = 1/{name}.{advice}"
+        if counts.min() > 1 and _printed_orders_imply_shift(shift, table, counts, rows, first):
+            return 1 / (counts + shift), column_sentences.size_from_shifted_count(name, shift)
+    reading = column_sentences.size_from_count(name, dimensions_given=dimensions is not None)
+    return 1 / counts, reading
 
 
-def _own_orders_need(
-    shift: int, table: NumberTable, counts: Floats, rows: np.ndarray, errors: Quantity
+def _printed_orders_imply_shift(
+    shift: int, table: NumberTable, counts: Floats, rows: Ints, errors: Quantity
 ) -> bool:
-    """N may count the points inside a grid or all of them; a column of orders can tell which."""
-    column = next((j for j, name in enumerate(table.names) if DERIVED.search(name)), None)
+    """Return whether the table's own orders were computed with h = 1/(N + shift), and not 1/N.
+
+    N may count the intervals of a grid, the points inside it, or all its points.
+    """
+    column = next((j for j, name in enumerate(table.names) if RATE_NAME.search(name)), None)
     if column is None or not errors.is_error or not errors.values.all():
         return False
-    drops = np.diff(np.log(np.abs(errors.values)))
-    plain, shifted = (
-        np.abs(table.values[rows[:-1], column] + drops / np.diff(np.log(counts + each))).max()
-        for each in (0, shift)
-    )
-    return bool(shifted < 0.01 < plain)
+    printed_orders = table.values[rows[:-1], column]
+    log_error_ratios = np.diff(np.log(np.abs(errors.values)))
+
+    def mismatch(intervals: Floats) -> float:
+        return np.abs(printed_orders + log_error_ratios / np.diff(np.log(intervals))).max()
+
+    return bool(mismatch(counts + shift) < SHIFTED_ORDER_TOLERANCE < mismatch(counts))

@@ -1,4 +1,4 @@
-"""What each column of a grid table is: the grid's size, a quantity, an error, or none of those."""
+"""Decides whether each column of a grid table is the size, a quantity, an error or none of them."""
 
 import re
 from collections.abc import Mapping
@@ -6,27 +6,28 @@ from typing import Literal
 
 import numpy as np
 
-from testbench.readers.tables.header import DERIVED, bare
+from testbench.readers.tables.header import RATE_NAME, bare_name
 from testbench.readers.tables.table import NumberTable
 
 Role = Literal["size", "quantity", "error", "ignore"]
 
-SPACING = re.compile(
+SPACING_NAME = re.compile(
     r"h(?:max|min|mean|avg)?|d[xyzt]|(?:Δ|δ|delta)[xt]|spacing|(?:step|mesh|cell|grid)size|timestep"
 )
-ACROSS = re.compile(r"n|n[xyzt]|n?steps|resolution|n?points")
-TIME = re.compile(r"(?:d|Δ|δ|delta|n)t|timestep|stepsize|n?steps")
-CELLS = re.compile(
+POINTS_PER_AXIS_NAME = re.compile(r"n|n[xyzt]|n?steps|resolution|n?points")
+TIME_STEP_NAME = re.compile(r"(?:d|Δ|δ|delta|n)t|timestep|stepsize|n?steps")
+CELL_COUNT_NAME = re.compile(
     r"(?:n|num|numberof|active|nactive)?"
     r"(?:cells|elements|elems?|triangles|nodes|vertices|particles|dofs?|unknowns)|cellcount"
 )
-SIZES = (SPACING, CELLS, ACROSS)
+SIZE_NAMES = (SPACING_NAME, CELL_COUNT_NAME, POINTS_PER_AXIS_NAME)
+"""The kinds of name that give a grid's size, in order of preference."""
 _COUNTER = re.compile(
     r"|i|k|index|id|(?:ref|refinement)?(?:level|lvl|lev)|refs?|refinements?|cycle|grid|mesh|run|case"
     r"|step|(?:n|num|cg|gmres|newton|solver)?(?:its?|iters?|iterations?)|degree"
 )
 _COST = re.compile(r"(?:cpu|wall|run|solve|solver|assembly|elapsed)(?:time)?|seconds|secs|memory")
-_OF_SIZE = re.compile(
+_FUNCTION_OF_SIZE = re.compile(
     r"(?:sqrt|log\d*|ln)?(?:1/)?(?:sqrt)?(?:h|n|dx|dt|dofs|cells)(?:(?:\^|\*\*)[\d/]+|[²³2])?"
 )
 _ERROR = re.compile(r"(?<![a-z])err(?![a-z])|error|fehler|^err|err$", re.IGNORECASE)
@@ -36,68 +37,88 @@ _NORM = re.compile(
     re.IGNORECASE,
 )
 _ORDER = re.compile(r"order|eoc", re.IGNORECASE)
-AGREES = 0.03
+
+RATE_TOLERANCE = 0.03
 """A printed rate is within this fraction of the one that its errors give."""
+MAX_COLUMNS_BEFORE_RATE = 8
+"""A rate is looked for among those of this many columns before it."""
 
 
-def key(name: str) -> str:
-    """Of `h=sqrt(1/N)`, h."""
-    return re.sub(r"[\s_\-#.]", "", bare(name.partition("=")[0])).lower()
+def name_key(name: str) -> str:
+    """Return the form of a name that the patterns match, which for `h=sqrt(1/N)` is h."""
+    return re.sub(r"[\s_\-#.]", "", bare_name(name.partition("=")[0])).lower()
 
 
 def is_size(name: str) -> bool:
-    return any(kind.fullmatch(key(name)) for kind in SIZES)
+    """Return whether a name is that of a spacing, or of a count of cells or points."""
+    return any(pattern.fullmatch(name_key(name)) for pattern in SIZE_NAMES)
 
 
-def is_sure_error(name: str) -> bool:
+def is_named_as_error(name: str) -> bool:
+    """Return whether a name says outright that its column is an error."""
     return bool(_ERROR.search(name))
 
 
 def is_norm(name: str) -> bool:
-    """Whether it names a norm over a grid, such as L2, so that the error is a field's."""
+    """Return whether a name is that of a norm over a grid, such as L2, so of a field's error."""
     return bool(_NORM.search(name))
 
 
-def role_of(table: NumberTable, column: int, coarsest: int, given: Mapping[str, Role]) -> Role:
-    """Of a column that is not the grid's size."""
+def column_role(
+    table: NumberTable, column: int, coarsest_row: int, given_roles: Mapping[str, Role]
+) -> Role:
+    """Return the role of a column other than the one that gives the grid's size."""
     if not table.names:
         return "quantity"
-    name, values = table.names[column], table.values[:, column]
-    if name in given:
-        return given[name]
-    whole = not (np.nan_to_num(values, posinf=0, neginf=0) % 1).any()
-    counts = (_COUNTER.fullmatch(key(name)) or is_size(name)) and whole
+    name = table.names[column]
+    if name in given_roles:
+        return given_roles[name]
+    key = name_key(name)
+    finite_values = np.nan_to_num(table.values[:, column], posinf=0, neginf=0)
+    is_whole = not (finite_values % 1).any()
+    is_count = is_whole and (_COUNTER.fullmatch(key) or is_size(name))
     # A flow rate, a pressure p or a heat-transfer coefficient H is a quantity like any other.
-    formula = re.sub(r"[\s(){}_\-]", "", name.partition("=")[0])
-    second = (SPACING.fullmatch(key(name)) or _OF_SIZE.fullmatch(formula.lower())) and not whole
-    if counts or (second and name[0] != "H") or _COST.fullmatch(key(name)):
+    formula = re.sub(r"[\s(){}_\-]", "", name.partition("=")[0]).lower()
+    is_other_size = (
+        not is_whole
+        and (SPACING_NAME.fullmatch(key) or _FUNCTION_OF_SIZE.fullmatch(formula))
+        and name[0] != "H"
+    )
+    if is_count or is_other_size or _COST.fullmatch(key) or is_rate(table, column, coarsest_row):
         return "ignore"
-    if is_rate(table, column, coarsest):
-        return "ignore"
-    rated = table.names[column + 1 :][:1] == ["EOC"]
-    return "error" if rated or is_sure_error(name) or is_norm(name) else "quantity"
+    if table.name(column + 1) == "EOC" or is_named_as_error(name) or is_norm(name):
+        return "error"
+    return "quantity"
 
 
-def is_rate(table: NumberTable, column: int, coarsest: int) -> bool:
-    """By its name, or since it is worked out from the rows of a column just before it."""
+def is_rate(table: NumberTable, column: int, coarsest_row: int) -> bool:
+    """Return whether a column is a rate, by its name or since it follows from one before it."""
     name, values = table.names[column], table.values[:, column]
-    blank = not np.isfinite(values[coarsest]) or values[coarsest] == 0
-    if DERIVED.search(name) and (blank or _ORDER.search(name)):
+    coarsest_is_blank = not np.isfinite(values[coarsest_row]) or values[coarsest_row] == 0
+    if RATE_NAME.search(name) and (coarsest_is_blank or _ORDER.search(name)):
         return True
-    if blank and np.isfinite(values).sum() == len(values) - 1 and column > 1:
-        return not is_sure_error(name) and not _NORM.search(name) and _follows(table, column)
-    return bool(DERIVED.search(name)) and _follows(table, column)
+    if coarsest_is_blank and np.isfinite(values).sum() == len(values) - 1 and column > 1:
+        return not is_named_as_error(name) and not is_norm(name) and _matches_rates(table, column)
+    return bool(RATE_NAME.search(name)) and _matches_rates(table, column)
 
 
-def _follows(table: NumberTable, column: int) -> bool:
-    """Whether it has another's ratios, or slopes against some size, beside either of two rows."""
-    values, columns = table.values[:, column], table.values[:, :column].T[-8:]
+def _matches_rates(table: NumberTable, column: int) -> bool:
+    """Return whether a column holds an earlier one's ratios, or its slopes against some size.
+
+    The size may halve, or be either of the first two columns as a count in 1, 2 or 3 dimensions.
+    Each rate may be printed beside either of its two rows.
+    """
+    values = table.values[:, column]
+    earlier = table.values[:, :column].T[-MAX_COLUMNS_BEFORE_RATE:]
     with np.errstate(all="ignore"):
-        drops = np.abs(np.diff(np.log(np.abs(columns))))
-        steps = [np.log(2), *(x / dimensions for x in drops[:2] for dimensions in (1, 2, 3))]
-        rates = np.array([*np.exp(drops), *(x / step for x in drops for step in steps)])
+        log_ratios = np.abs(np.diff(np.log(np.abs(earlier))))
+        size_log_ratios = [np.log(2)]
+        size_log_ratios += [row / dimensions for row in log_ratios[:2] for dimensions in (1, 2, 3)]
+        slopes = [row / size for row in log_ratios for size in size_log_ratios]
+        candidates = np.array([*np.exp(log_ratios), *slopes])
+        if not candidates.size:
+            return False
         return any(
-            (np.abs(rates / np.abs(part) - 1) < AGREES).all(axis=1).any()
-            for part in (values[1:], values[:-1])
-            if rates.size
+            (np.abs(candidates / np.abs(printed) - 1) < RATE_TOLERANCE).all(axis=1).any()
+            for printed in (values[1:], values[:-1])
         )

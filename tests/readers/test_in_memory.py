@@ -1,5 +1,7 @@
 """tb.verify on a run that is handed over in Python."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,7 +80,7 @@ def test_what_can_not_be_told():
     assert (found.outcome, found.reason) == ("undecided", "no-reference")
 
 
-@pytest.mark.parametrize(("given", "said"), [(Y, "no times"), ((T, Y[:, 1:]), "2 states")])
-def test_bad_runs(given, said):
-    with pytest.raises(tb.InputError, match=said):
+@pytest.mark.parametrize(("given", "shape"), [(Y, Y.shape), ((T, Y[:, 1:]), Y[:, 1:].shape)])
+def test_a_run_of_the_wrong_shape_is_refused(given, shape):
+    with pytest.raises(tb.InputError, match=re.escape(str(shape))):
         tb.verify(CASE, given, within=1)

@@ -1,1 +1,1 @@
-"""A PDE or particle code's output, as values at points."""
+"""Reads the output of a PDE or particle code as values at points."""

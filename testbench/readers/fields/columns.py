@@ -1,53 +1,39 @@
-"""Finding the coordinates and the fields among a code's arrays, by the names that codes use."""
+"""Extracts one field from a code's arrays, as values at points with bounds on their rounding."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from testbench.analysis.floor import SINGLE_EPSILON, is_single
-from testbench.base.arrays import Floats
+from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.readers.fields.arrays import Arrays
-from testbench.readers.tables.header import bare
-from testbench.readers.tables.numbers import Printed
+from testbench.readers.fields.names import ArrayFinder
+from testbench.readers.tables.header import bare_name
+from testbench.readers.tables.numbers import EXACT, PrintedPrecision
+from testbench.sentences import columns as column_sentences
 
-SAMPLE = 400
-"""Values that are looked at to tell single precision."""
-FEWEST_DIGITS = 4
-"""Numbers in memory that have fewer are round ones, and were not rounded."""
-SHORTEST_G = 6
-"""Digits of %g. Coordinates with fewer, and no zeros to pad them, were short to begin with."""
+MAX_INSPECTED_VALUES = 400
+"""At most this many values are inspected to count digits and to tell single precision."""
+MIN_ROUNDED_DIGITS = 4
+"""Numbers in memory that have fewer digits than this are round ones, and were not rounded."""
+MIN_ROUNDED_COORDINATE_DIGITS = 6
+"""%g prints this many digits. Coordinates with fewer, and no zeros to pad them, were short."""
+BINARY_FRACTION = 2.0**-20
+"""Coordinates that are all multiples of this are taken as exact, since rounded ones seldom are."""
+LATTICE_TOLERANCE = 1e-9
+"""Coordinates are evenly spaced if their gaps differ by at most this fraction."""
+MAX_ARRAYS_NAMED = 20
+"""An error names this many of the arrays that were found."""
 
 _PADDED = re.compile(r"[.,]\d*0(?!\d)")
-"""A fraction that ends in a zero, which only a fixed number of digits prints."""
-_POINTS: tuple[str, ...] = (
-    "points",
-    "point",
-    "coords",
-    "coordinates",
-    "position",
-    "positions",
-    "pos",
-    "nodes",
-)
-_POINTS += ("xy", "xyz", "centres", "centers", "cellcenters", "vertices", "doflocs", "x")
-_VELOCITY = ("velocity", "vel", "u", "v")
-_SYNONYMS = {
-    "t": ("time", "timevalue"),
-    "p": ("pressure", "press"),
-    "rho": ("density", "ρ", "rhop"),
-    "ρ": ("density", "rho"),
-    "T": ("temperature",),
-    "volume": ("vol", "area", "cellvolume", "weight", "weights"),
-    "mass": ("m",),
-    **{axis: (f"{axis}c", f"{axis}coord", f"coordinate{axis}", f"{axis}s") for axis in "xyz"},
-}
+"""This matches a fraction that ends in a zero, which only a fixed number of digits prints."""
 
 
-class Expected(Protocol):
+class ExpectedFields(Protocol):
     """What a case says that the arrays should hold."""
 
     @property
@@ -68,234 +54,238 @@ class Expected(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """One field at some points."""
+    """The values of one field at some points."""
 
     source: str
     points: Floats
+    """The coordinates, with a row for each axis."""
     values: Floats
     t: float | None
+    """The time of the values, or None for a steady case."""
     rounding: float
-    """The most that printing has changed a value by."""
+    """The most that printing can have changed a value."""
     single: bool
+    """Whether the values were computed or stored in single precision."""
     blur: float
-    """The same for a coordinate."""
+    """The most that printing or single precision can have changed a coordinate."""
     likely_blur: float
-    """That, but for coordinates that may well be exact, for all their few digits."""
+    """The same, leaving out coordinates that may well be exact despite their few digits."""
     extras: dict[str, Floats]
-    """Any of volume, dx, dy, dz and line, for each point."""
+    """Whichever of volume, mass, rho, solid, dx, dy, dz and line is known for each point."""
     arrays: Arrays
     notes: list[str]
+    """Sentences about how the arrays were read."""
 
-    def only(self, kept: np.ndarray) -> "Sampled":
-        extras = {name: each[kept] for name, each in self.extras.items()}
+    def only(self, kept: Bools) -> "Sampled":
+        """Return the field at the points where `kept` is true."""
+        extras = {name: values[kept] for name, values in self.extras.items()}
         return replace(self, points=self.points[:, kept], values=self.values[kept], extras=extras)
 
 
-def sampled(arrays: Arrays, field: str, reference: Expected) -> Sampled | None:
-    """None if the field is not among them."""
-    names = _Names(arrays, reference)
-    if not (found := names.field(field)):
+class _Layout(NamedTuple):
+    """One way in which an array's values may correspond to points."""
+
+    points: Floats
+    values: Floats
+    widths: dict[str, Floats]
+    """The widths of the cells, as dx, dy and dz, if their faces were given."""
+    x_first: bool = True
+    """Whether the array's first index runs along x, and not its last."""
+
+
+class _Precision(NamedTuple):
+    """What can be told of the precision of an array."""
+
+    inspected: Floats
+    """The finite values that were inspected."""
+    printed: PrintedPrecision
+    zero_padded: bool
+    """Whether the values were printed with trailing zeros, to a fixed number of digits."""
+    rounding: float
+    """The most that printing can have changed an inspected value."""
+    single: bool
+
+
+def sampled(arrays: Arrays, field: str, reference: ExpectedFields) -> Sampled | None:
+    """Return a field at its last time and outside any solid, or None if the arrays lack it."""
+    finder = ArrayFinder(arrays, reference.axes, reference.fields, reference.is_flow)
+    array = finder.find_field(field)
+    if not array:
         return None
-    key, values = found
-    keys, coordinates = zip(
-        *(names.coordinate(axis, field) for axis in reference.axes), strict=True
-    )
-    notes = [*arrays.notes, *[f"{field} is '{key}'."] * (bare(key) != field)]
-    times = names.find("t") if reference.span else None
+    coordinate_names, coordinates = [], []
+    for axis in reference.axes:
+        coordinate = finder.find_coordinate(axis, field)
+        if not coordinate:
+            raise InputError(
+                f"has no coordinate {axis}. {names_in([arrays])} Add it, or rename it."
+            )
+        coordinate_names.append(coordinate.name)
+        coordinates.append(coordinate.values)
+    notes = list(arrays.notes)
+    if bare_name(array.name) != field:
+        notes.append(column_sentences.field_under_other_name(field, array.name))
+
+    values = array.values
     t = reference.span[1] if reference.span else None
+    times = finder.find("t") if reference.span else None
     if times:
-        t = float(times[1].max())
-        values = _last(values, times[1], coordinates)
-    points, values, widths, said = _arranged(
-        coordinates, values, key, lambda at: reference.exact(field, at, t)
-    )
+        t = float(times.values.max())
+        values = _at_last_time(values, times.values, coordinates)
+
+    layouts = _possible_layouts(coordinates, values, array.name)
+    layout = layouts[0]
+    if len(layouts) > 1:
+        # A square array may be indexed either way, and the exact solution can tell which.
+        with np.errstate(all="ignore"):
+            layout = min(
+                layouts, key=lambda way: np.std(way.values - reference.exact(field, way.points, t))
+            )
+        notes.append(column_sentences.index_along_x(array.name, first=layout.x_first))
+
     extras = {
-        name: x.ravel() for name, x in (names.extras() | widths).items() if x.size == values.size
+        name: extra.ravel()
+        for name, extra in (finder.find_extras() | layout.widths).items()
+        if extra.size == layout.values.size
     }
+    precision = _inspect_precision(arrays, array.name, layout.values)
+    possible_rounding, likely_rounding = _bound_coordinates(arrays, coordinate_names, layout.points)
     result = Sampled(
         arrays.source,
-        points,
-        values,
+        layout.points,
+        layout.values,
         t,
-        *_precision(arrays, key, values),
-        *_blur(arrays, keys, points),
+        precision.rounding,
+        precision.single,
+        possible_rounding,
+        likely_rounding,
         extras,
         arrays,
-        notes + said,
+        notes,
     )
     kept = extras.get("solid", np.zeros(1)) == 0
-    if times and times[1].size == values.size:
-        kept = kept & (times[1].ravel() == t)
+    if times and times.values.size == layout.values.size:
+        kept = kept & (times.values.ravel() == t)
     return result if kept.all() else result.only(kept)
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_\-:.]", "", bare(name)).lower()
-
-
-class _Names:
-    def __init__(self, arrays: Arrays, reference: Expected) -> None:
-        self.arrays, self.axes, self.fields = arrays, reference.axes, reference.fields
-        self.flows = reference.is_flow or {"u", "v"} <= {*self.fields}
-        self.named = {name: np.squeeze(x) if x.ndim > 1 else x for name, x in arrays.named.items()}
-
-    def find(self, name: str, others: Sequence[str] = ()) -> tuple[str, Floats] | None:
-        """By its very name, or else by a like one that is not something else's."""
-        taken = {*self.axes, *self.fields, "t"} - {name}
-        own = [key for key in self.named if bare(key) == name]
-        alike = [
-            key
-            for wanted in (_key(name), *_SYNONYMS.get(name, ()), *others)
-            for key in self.named
-            if _key(key) == wanted and bare(key) not in taken
-        ]
-        return next(((key, self.named[key]) for key in own + alike), None)
-
-    def component(self, vectors: Sequence[str], axis: str) -> tuple[str, Floats] | None:
-        """Of an array with a row or a column for each axis, or of columns such as `Points:0`."""
-        i, dimensions = "xyz".index(axis), len(self.axes)
-        for key in (key for wanted in vectors for key in self.named if _key(key) == wanted):
-            values = self.named[key]
-            for along in (-1, 0) if values.ndim > 1 else ():
-                if values.shape[along] in (dimensions, 3) and values.shape[along] < max(
-                    values.shape
-                ):
-                    which = i if values.shape[along] == 3 else self.axes.index(axis)
-                    return key, np.moveaxis(values, along, 0)[which]
-        spellings = [f"{each}{end}" for each in vectors for end in (axis, i)]
-        key = next((x for wanted in spellings for x in self.named if _key(x) == wanted), "")
-        return (key, self.named[key]) if key else None
-
-    def field(self, name: str) -> tuple[str, Floats] | None:
-        axis = dict(zip("uvw", "xyz", strict=True)).get(name, "")
-        flows = axis in self.axes and (len(self.axes) == 1 or self.flows)
-        found = self.find(name, [f"{name.lower()}{end}" for end in ("h", "num", "numerical")])
-        vector = self.component(_VELOCITY, axis) if flows else None
-        # An array called u is the whole velocity if there is no v beside it.
-        alone = len(self.axes) > 1 and not (self.find("u") and self.find("v"))
-        return vector if vector and (not found or (alone and found[0] == vector[0])) else found
-
-    def coordinate(self, axis: str, field: str) -> tuple[str, Floats]:
-        """On a staggered grid each field has its own, such as x_u."""
-        own = [key for key in self.named if key in (f"{axis}_{field}", f"{axis}{field}")]
-        found = (own[0], self.named[own[0]]) if own else self.find(axis)
-        if not (found and all(map(self.find, self.axes))) and not own:
-            found = self.component(_POINTS, axis) or found
-        if not found:
-            raise InputError(
-                f"has no coordinate {axis}. {names_in([self.arrays])} Add it, or rename it."
-            )
-        return found
-
-    def extras(self) -> dict[str, Floats]:
-        wanted = ["volume", "mass", "rho", "solid", *(f"d{axis}" for axis in self.axes)]
-        found = {
-            name: x[1] for name in wanted if name not in self.fields and (x := self.find(name))
-        }
-        if "mass" in found and "volume" not in found:
-            with np.errstate(all="ignore"):
-                found["volume"] = found["mass"] / found.get("rho", 1)
-        return found | (
-            {"line": self.arrays.table.lines.astype(float)} if self.arrays.table else {}
-        )
-
-
 def names_in(sets: Sequence[Arrays]) -> str:
+    """Return a sentence that lists the arrays' names, for an error about one that is missing."""
     names = list(dict.fromkeys(f"'{name:.40}'" for arrays in sets for name in arrays.named))
-    return f"It has {', '.join(names[:20]) or 'no numbers'}{', ...' * (len(names) > 20)}."
+    if len(names) > MAX_ARRAYS_NAMED:
+        names[MAX_ARRAYS_NAMED:] = ["..."]
+    return f"The data has {', '.join(names) or 'no numbers'}."
 
 
-def _last(values: Floats, times: Floats, coordinates: Sequence[Floats]) -> Floats:
-    """Of a history that has an index for the time."""
-    one = coordinates[0].ndim if coordinates[0].ndim > 1 else len(coordinates)
-    scattered = all(x.shape == coordinates[0].shape for x in coordinates)
-    for axis in (0, -1) if times.ndim == 1 and values.ndim > 1 else ():
-        rest = np.delete(values.shape, axis).tolist()
-        if values.shape[axis] == len(times) and (
-            len(rest) == one or (scattered and tuple(rest) == coordinates[0].shape)
-        ):
+def _at_last_time(values: Floats, times: Floats, coordinates: Sequence[Floats]) -> Floats:
+    """Return the values at the latest time, if their first or last index runs over the times."""
+    if times.ndim != 1 or values.ndim < 2:
+        return values
+    first = coordinates[0]
+    snapshot_ndim = first.ndim if first.ndim > 1 else len(coordinates)
+    same_shapes = all(coordinate.shape == first.shape for coordinate in coordinates)
+    for axis in (0, -1):
+        shape = tuple(np.delete(values.shape, axis).tolist())
+        is_snapshot = len(shape) == snapshot_ndim or (same_shapes and shape == first.shape)
+        if values.shape[axis] == len(times) and is_snapshot:
             return np.moveaxis(values, axis, 0)[times.argmax()]
     return values
 
 
-def _arranged(
-    coordinates: Sequence[Floats], values: Floats, key: str, exact: Callable[[Floats], Floats]
-) -> tuple[Floats, Floats, dict[str, Floats], list[str]]:
-    """The points, their values, any widths of their cells, and how that was decided."""
+def _possible_layouts(coordinates: Sequence[Floats], values: Floats, name: str) -> list[_Layout]:
+    """Return each way to pair the values with points, or raise InputError if there is none."""
     if all(
-        x.size == values.size and (x.shape == values.shape or 1 in (x.ndim, values.ndim))
-        for x in coordinates
+        coordinate.size == values.size
+        and (coordinate.shape == values.shape or 1 in (coordinate.ndim, values.ndim))
+        for coordinate in coordinates
     ):
-        return np.array([x.ravel() for x in coordinates]), values.ravel(), {}, []
-    ways = list(_layouts(coordinates, values)) if all(x.ndim == 1 for x in coordinates) else []
-    if not ways:
-        shapes = " and ".join(str(x.shape) for x in coordinates)
+        points = np.array([coordinate.ravel() for coordinate in coordinates])
+        return [_Layout(points, values.ravel(), {})]
+    layouts = []
+    if all(coordinate.ndim == 1 for coordinate in coordinates):
+        layouts = list(_grid_layouts(coordinates, values))
+    if not layouts:
+        shapes = " and ".join(str(coordinate.shape) for coordinate in coordinates)
         raise InputError(
-            f"'{key}' has the shape {values.shape}, which does not go with coordinates of "
+            f"'{name}' has the shape {values.shape}, which does not go with coordinates of "
             f"{shapes}. Give each point's coordinates, or those along each axis of a grid."
         )
-    if len(ways) == 1:
-        return (*ways[0][:3], [])
-    # A square array may be indexed either way, and the solution can tell which.
-    with np.errstate(all="ignore"):
-        points, values, widths, first = min(ways, key=lambda x: np.std(x[1] - exact(x[0])))
-    return points, values, widths, [f"The {first} index of '{key}' was taken to be along x."]
+    return layouts
 
 
-def _layouts(
-    lines: Sequence[Floats], values: Floats
-) -> Iterator[tuple[Floats, Floats, dict[str, Floats], str]]:
-    """With x first or last. Lines that are one longer than the array are its cells' faces."""
-    counts = tuple(map(len, lines))
-    for which, order in list({"first": 1, "last": -1}.items())[: len(lines)]:
-        flat = values.ndim == 1 and values.size == np.prod(counts)
-        array = values.reshape(counts[::order]) if flat else values
-        array = array if order == 1 else array.T
-        if array.ndim != len(lines) or not {*np.subtract(counts, array.shape)} <= {0, 1}:
+def _grid_layouts(axes: Sequence[Floats], values: Floats) -> Iterator[_Layout]:
+    """Yield the layouts that fit a grid with these coordinates on its axes, with x first or last.
+
+    Coordinates that are one longer than the array are the faces of its cells.
+    """
+    counts = tuple(map(len, axes))
+    is_flat = values.ndim == 1 and values.size == np.prod(counts)
+    orders = [True, False] if len(axes) > 1 else [True]
+    for x_first in orders:
+        array = values.reshape(counts if x_first else counts[::-1]) if is_flat else values
+        if not x_first:
+            array = array.T
+        if array.ndim != len(axes) or not set(np.subtract(counts, array.shape)) <= {0, 1}:
             continue
-        faces = [len(x) > n for x, n in zip(lines, array.shape, strict=True)]
-        centres = [(x[1:] + x[:-1]) / 2 if f else x for x, f in zip(lines, faces, strict=True)]
-        sizes = np.meshgrid(*(np.abs(np.diff(x)) for x in lines), indexing="ij") * all(faces)
-        widths = {f"d{axis}": size for axis, size in zip("xyz", sizes, strict=False)}
-        points = np.array(np.meshgrid(*centres, indexing="ij")).reshape(len(lines), -1)
-        yield points, array.ravel(), widths, which
+        are_faces = [count > length for count, length in zip(counts, array.shape, strict=True)]
+        centres = [
+            (axis[1:] + axis[:-1]) / 2 if faces else axis
+            for axis, faces in zip(axes, are_faces, strict=True)
+        ]
+        widths = {}
+        if all(are_faces):
+            sizes = np.meshgrid(*(np.abs(np.diff(axis)) for axis in axes), indexing="ij")
+            widths = dict(zip(("dx", "dy", "dz"), sizes, strict=False))
+        points = np.array(np.meshgrid(*centres, indexing="ij")).reshape(len(axes), -1)
+        yield _Layout(points, array.ravel(), widths, x_first)
 
 
-def _digits(arrays: Arrays, key: str, values: Floats) -> tuple[Floats, Printed, bool]:
-    """Some of the values, how they were printed, and whether with zeros to pad them."""
-    some = values[:: len(values) // SAMPLE + 1]
-    some = some[np.isfinite(some)]
+def _inspect_precision(arrays: Arrays, name: str, values: Floats) -> _Precision:
+    """Count the digits of the array with this name, and test it for single precision."""
+    inspected = values[:: len(values) // MAX_INSPECTED_VALUES + 1]
+    inspected = inspected[np.isfinite(inspected)]
+    zero_padded = False
     if arrays.table:
-        column = list(arrays.named).index(key)
-        arrays.table.require_clear(column)
-        cells = [cells[column].lstrip("-") for cells in arrays.table.cells]
-        padded = len({*map(len, cells)}) == 1 and any(map(_PADDED.search, cells))
-        return some, arrays.table.printed(column), padded
-    # They may have been through text before, as in an ASCII VTK file.
-    printed = Printed.of(map(str, some.astype(np.float32) if is_single(some) else some))
-    return some, printed if printed.digits >= FEWEST_DIGITS else Printed.of(()), False
+        column = list(arrays.named).index(name)
+        arrays.table.require_known_signs(column)
+        cells = [row[column].lstrip("-") for row in arrays.table.printed_rows]
+        zero_padded = len(set(map(len, cells))) == 1 and any(map(_PADDED.search, cells))
+        printed = arrays.table.precision(column)
+    else:
+        # The values may have been through text before, as in an ASCII VTK file.
+        shortest = inspected.astype(np.float32) if is_single(inspected) else inspected
+        printed = PrintedPrecision.from_cells(map(str, shortest))
+        if printed.digits < MIN_ROUNDED_DIGITS:
+            printed = EXACT
+    rounding = printed.rounding(inspected)
+    single = is_single(inspected, rounding if arrays.table else np.zeros_like(rounding))
+    return _Precision(inspected, printed, zero_padded, float(rounding.max(initial=0)), single)
 
 
-def _precision(arrays: Arrays, key: str, values: Floats) -> tuple[float, bool]:
-    some, printed, _ = _digits(arrays, key, values)
-    rounding = printed.rounding(some)
-    return float(rounding.max(initial=0)), is_single(some, rounding * bool(arrays.table))
-
-
-def _blur(arrays: Arrays, keys: Sequence[str], points: Floats) -> tuple[float, float]:
-    """The most that printing may have moved a coordinate, and the most that it surely has."""
+def _bound_coordinates(arrays: Arrays, names: Sequence[str], points: Floats) -> tuple[float, float]:
+    """Return the most that rounding can have moved a coordinate, and the most it likely has."""
     possible = likely = 0.0
-    for key, row in zip(keys, points, strict=True):
-        rounding, single = _precision(arrays, key, row)
-        some, printed, padded = _digits(arrays, key, row)
-        blur = max(rounding, single * SINGLE_EPSILON * np.abs(some).max(initial=0))
-        binary = not (some % 2.0**-20).any()
-        rounded = (padded or printed.digits >= SHORTEST_G) and not (binary or _is_lattice(row))
-        possible, likely = max(possible, blur), max(likely, blur if single or rounded else 0)
+    for name, coordinate in zip(names, points, strict=True):
+        precision = _inspect_precision(arrays, name, coordinate)
+        rounding = precision.rounding
+        if precision.single:
+            rounding = max(rounding, SINGLE_EPSILON * np.abs(precision.inspected).max(initial=0))
+        possible = max(possible, rounding)
+        if precision.single or _looks_rounded(coordinate, precision):
+            likely = max(likely, rounding)
     return float(possible), float(likely)
 
 
-def _is_lattice(row: Floats) -> bool:
-    """Whether they are evenly spaced to the last bit, which rounded coordinates are not."""
-    gaps = np.diff(np.unique(row[np.isfinite(row)]))
-    return 1 < len(gaps) < len(row) / 2 and bool(np.ptp(gaps) <= 1e-9 * gaps.min())
+def _looks_rounded(coordinate: Floats, precision: _Precision) -> bool:
+    """Return whether a coordinate fills its format, and shows no sign of being exact."""
+    fills_format = (
+        precision.zero_padded or precision.printed.digits >= MIN_ROUNDED_COORDINATE_DIGITS
+    )
+    is_binary_fraction = not (precision.inspected % BINARY_FRACTION).any()
+    return fills_format and not (is_binary_fraction or _is_lattice(coordinate))
+
+
+def _is_lattice(coordinate: Floats) -> bool:
+    """Return whether the values repeat and are evenly spaced, which rounded ones are not."""
+    gaps = np.diff(np.unique(coordinate[np.isfinite(coordinate)]))
+    repeats = 1 < len(gaps) < len(coordinate) / 2
+    return repeats and bool(np.ptp(gaps) <= LATTICE_TOLERANCE * gaps.min())

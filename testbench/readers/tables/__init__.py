@@ -1,1 +1,1 @@
-"""One reader for the tables of numbers that people and their programs write."""
+"""Reads the tables of numbers that people and their programs write. Start at reader.py."""

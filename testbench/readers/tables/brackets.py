@@ -1,4 +1,4 @@
-"""Brackets round one number: a spreadsheet's minus sign, or only a wrapper."""
+"""Decides whether brackets round a number are a spreadsheet's minus sign, or only a wrapper."""
 
 import re
 from collections.abc import Sequence
@@ -8,69 +8,82 @@ import numpy as np
 
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
-from testbench.readers.tables.header import DERIVED
-from testbench.readers.tables.numbers import number
-from testbench.readers.tables.rows import Rows, rows_in
-from testbench.readers.tables.style import CURRENCY, Style, plain
+from testbench.readers.tables.header import RATE_NAME
+from testbench.readers.tables.numbers import is_number
+from testbench.readers.tables.rows import Rows, parse_rows
+from testbench.readers.tables.style import CURRENCY, Style, normalise
 
-_SPREADSHEETS = (",", ";", "\t")
+_SPREADSHEET_SEPARATORS = (",", ";", "\t")
 _EDGE = rf"""\s,;|&"'{CURRENCY}"""
-_CELL = re.compile(rf"(?<![^{_EDGE}])[(（]([^()（）]{{1,60}})[)）](?![^{_EDGE}])")
-"""Unlike the brackets of `f(0.1)` or `1.23(4)`."""
-_ZERO = re.compile(rf'(?<=[ {CURRENCY}])-(?=  +(?:[,;\t"{CURRENCY}]|$))')
-"""Accounting formats show it as a dash, padded to the place of the decimals."""
+_BRACKETED_CELL = re.compile(rf"(?<![^{_EDGE}])[(（]([^()（）]{{1,60}})[)）](?![^{_EDGE}])")
+"""This matches brackets round all of a cell, unlike those of `f(0.1)` or `1.23(4)`."""
+_ACCOUNTING_ZERO = re.compile(rf'(?<=[ {CURRENCY}])-(?=  +(?:[,;\t"{CURRENCY}]|$))')
+"""Accounting formats show zero as a dash, padded to the place of the decimals."""
 
 
-def signed(lines: Sequence[str], rows: Rows, names: Sequence[str]) -> tuple[Rows, dict[int, int]]:
-    """`rows` has dropped all brackets, and this gives them their meaning.
+def apply_bracket_signs(
+    lines: Sequence[str], rows: Rows, names: Sequence[str]
+) -> tuple[Rows, dict[int, int]]:
+    """Negate the cells whose brackets are minus signs. `rows` were parsed with brackets dropped.
 
-    With the rows comes, for each column in which there is no telling, the line of its first.
+    Also return, for each column in which their meaning can't be told, the line of the first.
     """
-    style, flip = rows.style, partial(_flipped, rows.style)
-    flipped = [_CELL.sub(flip, x) if "(" in x or "（" in x else x for x in lines]
-    if all(flipped[i] == lines[i] for i in (rows.lines - 1).tolist()):
+    style = rows.style
+    negate = partial(_negate_cell, style)
+    negated_lines = [
+        _BRACKETED_CELL.sub(negate, line) if "(" in line or "（" in line else line for line in lines
+    ]
+    if all(negated_lines[i] == lines[i] for i in (rows.lines - 1).tolist()):
         return rows, {}
-    if style.separator in _SPREADSHEETS and any(_ZERO.search(x) for x in lines if "-  " in x):
-        rows = rows_in([_ZERO.sub("0", line) for line in lines], style)
-        flipped = [_ZERO.sub("0", line) for line in flipped]
-    # Read again, and the cells whose signs differ are those that had brackets.
-    other = rows_in(flipped, style)
-    for line in np.setxor1d(other.lines, rows.lines)[:1]:
+    if style.separator in _SPREADSHEET_SEPARATORS and any(
+        _ACCOUNTING_ZERO.search(line) for line in lines if "-  " in line
+    ):
+        rows = parse_rows([_ACCOUNTING_ZERO.sub("0", line) for line in lines], style)
+        negated_lines = [_ACCOUNTING_ZERO.sub("0", line) for line in negated_lines]
+    # On a second reading, the cells whose signs differ are those that had brackets.
+    signed = parse_rows(negated_lines, style)
+    in_one_reading = np.setxor1d(signed.lines, rows.lines)
+    if len(in_one_reading):
         raise InputError(
-            f"line {line}: its brackets are unclear. Write minus signs in their place."
+            f"line {in_one_reading[0]}: the brackets can't be interpreted. Write minus signs in "
+            "their place."
         )
-    known = ~np.isnan(rows.values)
-    marked = known & (np.signbit(other.values) != np.signbit(rows.values))
-    if (marked == known).all() or (marked & (rows.values < 0)).any():
+    has_value = ~np.isnan(rows.values)
+    bracketed = has_value & (np.signbit(signed.values) != np.signbit(rows.values))
+    # Brackets round every cell, or round a negative number, are only wrappers.
+    if (bracketed == has_value).all() or (bracketed & (rows.values < 0)).any():
         return rows, {}
-    unclear = {}
-    for j in np.flatnonzero(marked.any(axis=0)).tolist():
-        negative = _mean_minus(marked[:, j], rows.values[:, j], "".join(names[j : j + 1]), style)
-        if not negative:
-            other.values[:, j] = np.where(known[:, j], rows.values[:, j], other.values[:, j])
-        if negative is None:
-            unclear[j] = int(rows.lines[marked[:, j].argmax()])
-    return other, unclear
+    ambiguous = {}
+    for j in np.flatnonzero(bracketed.any(axis=0)).tolist():
+        name = names[j] if j < len(names) else ""
+        are_minus = _are_minus_signs(bracketed[:, j], rows.values[:, j], name, style)
+        if not are_minus:
+            signed.values[:, j] = np.where(has_value[:, j], rows.values[:, j], signed.values[:, j])
+        if are_minus is None:
+            ambiguous[j] = int(rows.lines[bracketed[:, j].argmax()])
+    return signed, ambiguous
 
 
-def _flipped(style: Style, cell: re.Match[str]) -> str:
-    """With the other sign in place of its brackets, if it is one number and not a pair."""
-    text, before = plain(cell[1]).strip(), cell.string[max(0, cell.start() - 30) : cell.start()]
-    quoted = before.rstrip(f" {CURRENCY}").endswith('"')
-    parts = [text] if quoted else style.split(text)
-    if len(parts) != 1 or number(style.standard(text)) is None:
+def _negate_cell(style: Style, cell: re.Match[str]) -> str:
+    """Return a cell with the other sign in place of its brackets, if it is a single number."""
+    text = normalise(cell[1]).strip()
+    preceding = cell.string[max(0, cell.start() - 30) : cell.start()]
+    is_quoted = preceding.rstrip(f" {CURRENCY}").endswith('"')
+    parts = [text] if is_quoted else style.split(text)
+    if len(parts) != 1 or not is_number(style.standardise(text)):
         return cell[0]
     return text[1:] if text[0] == "-" else f"-{text.lstrip('+')}"
 
 
-def _mean_minus(marked: Bools, values: Floats, name: str, style: Style) -> bool | None:
-    """Of the brackets in one column. None if there is no telling."""
-    if (values < 0).any():  # nobody writes negatives in two ways
+def _are_minus_signs(bracketed: Bools, values: Floats, name: str, style: Style) -> bool | None:
+    """Return whether the brackets in one column are minus signs, or None if that can't be told."""
+    if (values < 0).any():  # Nobody writes negatives in two ways.
         return None
-    if not marked[~np.isnan(values)].all():
+    if not bracketed[~np.isnan(values)].all():
         return True
     # Papers put the order in brackets beside each error but the first.
-    like_orders = bool(np.isnan(values[0])), bool(DERIVED.search(name))
-    if style.separator in _SPREADSHEETS:
-        return not all(like_orders)
-    return False if any(like_orders) else None
+    first_is_empty = bool(np.isnan(values[0]))
+    named_as_rate = bool(RATE_NAME.search(name))
+    if style.separator in _SPREADSHEET_SEPARATORS:
+        return not (first_is_empty and named_as_rate)
+    return False if first_is_empty or named_as_rate else None

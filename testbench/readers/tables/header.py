@@ -1,14 +1,23 @@
-"""The names of a table's columns."""
+"""Finds the names of a table's columns."""
 
 import re
 from collections.abc import Sequence
 
 from testbench.base.errors import InputError
-from testbench.readers.tables.numbers import number
+from testbench.readers.tables.numbers import is_number
 from testbench.readers.tables.style import COMMENT, Style
 
-DERIVED = re.compile(r"(?:^|[\W_])(?:order|rate|ratio|eoc|slope)s?(?:$|[\W_\d])|^p$", re.IGNORECASE)
-"""A column worked out from two rows, which therefore has nothing in the first."""
+MAX_HEADER_LINES = 8
+"""A header is looked for in this many lines of text above the first row."""
+MAX_HEADER_CHARACTERS = 20_000
+"""Only this much of a line is searched for names or labels."""
+MAX_NAME_LENGTH = 80
+"""A message quotes this much of a name, and a bracket within a name may be this long."""
+
+RATE_NAME = re.compile(
+    r"(?:^|[\W_])(?:order|rate|ratio|eoc|slope)s?(?:$|[\W_\d])|^p$", re.IGNORECASE
+)
+"""This matches the name of a column that is worked out from two rows, so has no first value."""
 
 _BRACKETED = r"\[[^\]]*\]|\([^)]*\)"
 _NAME = re.compile(rf'"[^"]*"|(?:{_BRACKETED}|[^\s,])+(?:\s+(?:{_BRACKETED}|/\s+\S+))?')
@@ -16,83 +25,89 @@ _UNIT = re.compile(rf"(?:{_BRACKETED}|[-1]?|(?:[kmcµμn]?(?:m|s|g|J|N|Pa)|sec|r
 _LABEL = re.compile(
     rf"""(?<!\w)([^\W\d]\w*(?:{_BRACKETED})?)["']?\s*[=:]\s*(?:np\.float\d+\()?([^\s;|)}}]+)"""
 )
-_LEAD_IN = re.compile(r"^\s*(?:[#%!@;]+|//|--)")
-LOOKED_AT = 8
-LONGEST_NAME = 80
+_COMMENT_MARK = re.compile(r"^\s*(?:[#%!@;]+|//|--)")
 
 
-def bare(name: str) -> str:
-    """Without its unit, its column number or its markup: `2:x [m]` is x, and `y[0]` is y0."""
-    name = re.sub(r"[\[(](\d+)[\])]", r"\1", re.sub(r"^\d+[:.]\s*|[$\\*`]", "", name))
+def bare_name(name: str) -> str:
+    """Return a name without its unit, column number or markup: `2:x [m]` is x, and `y[0]` is y0."""
+    name = re.sub(r"^\d+[:.]\s*|[$\\*`]", "", name)
+    name = re.sub(r"[\[(](\d+)[\])]", r"\1", name)
     return re.sub(rf"\s*(?:{_BRACKETED}|/\s*\S+$|\sin\s+\S+$)", "", name).strip()
 
 
-def labelled(line: str) -> tuple[tuple[str, ...], str]:
-    """For a line such as `t=0.1 x=2`: its labels, and its values as a row."""
-    pairs = [] if COMMENT.match(line) else _LABEL.findall(line[:20_000])
+def split_labelled(line: str) -> tuple[tuple[str, ...], str]:
+    """Return the labels of a line such as `t=0.1 x=2`, and its values with tabs between them."""
+    pairs = [] if COMMENT.match(line) else _LABEL.findall(line[:MAX_HEADER_CHARACTERS])
+    # With no space after its comma, a value runs on into the next label.
     if any("=" in value for _, value in pairs):
         pairs = _LABEL.findall(re.sub(r",(?=[^\W\d])", " ", line))
     elif any(":" in value for _, value in pairs):
         pairs = _LABEL.findall(line.replace(',"', ' "'))
-    return tuple(name for name, _ in pairs), "\t".join(x.rstrip(",") for _, x in pairs)
+    return tuple(label for label, _ in pairs), "\t".join(value.rstrip(",") for _, value in pairs)
 
 
-def names_in(line: str, style: Style) -> list[str]:
-    text = re.sub(r"\\\\.*", "", _LEAD_IN.sub("", line) if COMMENT.match(line) else line)
+def split_names(line: str, style: Style) -> list[str]:
+    """Split a line into names, if possible in a way that gives one for each column."""
+    text = _COMMENT_MARK.sub("", line) if COMMENT.match(line) else line
+    text = re.sub(r"\\\\.*", "", text)  # This ends a row in LaTeX.
     text = re.sub(r"^\s*(?:columns?|variables)\s*[:=]", "", text, flags=re.IGNORECASE)
-    ways = [_NAME.findall(text), re.split(r"\s*\t\s*|\s{2,}", text.strip())]
+    splits = [_NAME.findall(text), re.split(r"\s*\t\s*|\s{2,}", text.strip())]
     if style.separator:
         if style.separator == "|":
             text = text.strip().removeprefix("|").removesuffix("|")
-        cells = _parted(text, style.separator)
+        cells = _split_outside_brackets(text, style.separator)
         while len(cells) > len(style.numeric) and not cells[-1].strip():
             cells.pop()
-        ways.insert(0, cells)
+        splits.insert(0, cells)
     elif text.strip()[:1] in ("[", "(") and "," in text:
-        ways.insert(0, text.strip("[]() ").split(","))
-    fitting = next((way for way in ways if len(way) == len(style.numeric)), ways[0])
-    return [name.strip().strip("\"'") for name in fitting]
+        splits.insert(0, text.strip("[]() ").split(","))
+    names = next((split for split in splits if len(split) == len(style.numeric)), splits[0])
+    return [name.strip().strip("\"'") for name in names]
 
 
-def _parted(text: str, separator: str) -> list[str]:
-    """At each separator that is outside quotes and brackets."""
-    outside = re.compile(rf"{re.escape(separator)}(?![^\[(]{{0,{LONGEST_NAME}}}[\])])")
+def _split_outside_brackets(text: str, separator: str) -> list[str]:
+    """Split text at each separator that is outside quotes and brackets."""
+    outside = re.compile(rf"{re.escape(separator)}(?![^\[(]{{0,{MAX_NAME_LENGTH}}}[\])])")
     parts = re.split(r'("[^"]*")', text)
-    parts[::2] = [outside.sub("\0", part) for part in parts[::2]]
+    parts[::2] = [outside.sub("\0", unquoted) for unquoted in parts[::2]]
     return "".join(parts).split("\0")
 
 
-def find_names(above: Sequence[tuple[int, str]], style: Style, counted: bool) -> list[str]:
-    """From the lines of text above the rows; empty if none of them is a header.
+def find_names(above: Sequence[tuple[int, str]], style: Style, has_row_numbers: bool) -> list[str]:
+    """Return the names in the nearest header among the numbered lines above the rows, if any.
 
-    If the first column is `counted`, it may have no name, as pandas and R print it.
-    Empty columns at the end of the rows have their names too.
+    A first column of row numbers may have no name, as pandas and R print it. Empty columns at the
+    end of the rows have their names too. A line of units is taken only if there is no other.
     """
-    width, found = len(style.numeric), []
-    for i, line in reversed(above[-LOOKED_AT:]):
-        names = names_in(line[:20_000], style)
-        if counted and len(names) == width - 1:
+    width = len(style.numeric)
+    headers = []
+    for line_number, line in reversed(above[-MAX_HEADER_LINES:]):
+        names = split_names(line[:MAX_HEADER_CHARACTERS], style)
+        if has_row_numbers and len(names) == width - 1:
             names.insert(0, "")
-        if "=" in names or sum(number(name) is not None for name in names) * 2 > len(names):
+        if "=" in names or 2 * sum(map(is_number, names)) > len(names):
             continue
-        if width <= len(names) <= width + style.blanks:
-            found.append(names)
-        elif i == above[-1][0] and _is_meant_as_header(line, names, style):
+        if width <= len(names) <= width + style.trailing_blanks:
+            headers.append(names)
+        elif line_number == above[-1][0] and _is_meant_as_header(line, names, style):
             raise InputError(
-                f"line {style.example}: has {width} cells, but the header on line {i} names "
-                f"{len(names)}. {mend_for(style)}"
+                f"line {style.example_line}: has {width} cells, but the header on line "
+                f"{line_number} names {len(names)}. {advice_on_cell_count(style)}"
             )
-    real = [names for names in found if not all(map(_UNIT.fullmatch, names))]
-    return (real or found or [[]])[0]
+    for names in headers:
+        if not all(map(_UNIT.fullmatch, names)):
+            return names
+    return headers[0] if headers else []
 
 
 def _is_meant_as_header(line: str, names: Sequence[str], style: Style) -> bool:
-    """Single words with the table's own separator between them, unlike a title."""
-    words = len(names) > 1 and all(re.fullmatch(r"[\w']*", bare(name)) for name in names)
-    return words and style.separator in (",", ";") and not COMMENT.match(line)
+    """Return whether a line has single words with the table's separator between, unlike a title."""
+    are_words = len(names) > 1 and all(re.fullmatch(r"[\w']*", bare_name(name)) for name in names)
+    return are_words and style.separator in (",", ";") and not COMMENT.match(line)
 
 
-def mend_for(style: Style) -> str:
+def advice_on_cell_count(style: Style) -> str:
+    """Return the end of an error about a row with too many or too few cells."""
     if style.separator == ",":
         return (
             "If commas are both separators and decimal marks, the table is ambiguous: write "

@@ -1,4 +1,4 @@
-"""Numbers as programs print them, and how many digits they were given."""
+"""Parses numbers as programs print them, and counts the digits that they were given."""
 
 import math
 import re
@@ -8,11 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.sentences import columns as column_sentences
 
 MISSING = {"", "-", "--", "---", "–", "—", "*", "n/a", "na", "none", "null", "#n/a"}
-"""What stands in a cell that has no value."""
+"""What may stand in a cell that has no value, in lower case."""
+DOUBLE_DIGITS = 17
+"""This many significant digits give any double exactly."""
+MAX_DECIMALS = 300
+"""A count of decimals is kept within ± this, so that ten to its power is a finite double."""
 
-_FORTRAN = re.compile(r"([-+]?(?:\d+\.\d*|\.\d+))([-+]\d{3})")  # a long exponent drops the letter
+_FORTRAN = re.compile(r"([-+]?(?:\d+\.\d*|\.\d+))([-+]\d{3})")  # It prints 2.5e-120 as 2.5-120.
 _EXPONENT = re.compile(r"(?<=[\d.])(?:[dDqQ]|\*\^|\s?[x×*·]\s?10\^)(?=[-+]?\d+$)")
 _FRACTION = re.compile(r"([-+]?\d+)/([1-9]\d*)")
 _POWER = re.compile(r"(2|10)(?:\^|\*\*)([-+]?\d{1,2})")
@@ -20,8 +25,11 @@ _NOT_FINITE = re.compile(r"[-+]?(?:1\.#(?:IND|QNAN|SNAN|INF)\d*|nan[qs]|∞)", r
 _DIGITS = re.compile(r"[-+]?(\d*)\.?(\d*)(?:[eE]?([-+]?\d{1,4}))?")
 
 
-def number(text: str) -> float | None:
-    """None if it is not one."""
+def parse_number(text: str) -> float | None:
+    """Return the number in a cell, or None if it has none.
+
+    Besides Python's forms, this takes such as 1.5D-3, 1.5*^-3, 1.5×10^-3, 2.5-120, 1/40 and 2^-3.
+    """
     try:
         return float(text)
     except ValueError:
@@ -39,42 +47,62 @@ def number(text: str) -> float | None:
     return math.nan if _NOT_FINITE.fullmatch(text) else None
 
 
+def is_number(text: str) -> bool:
+    """Return whether a cell holds a number."""
+    return parse_number(text) is not None
+
+
 def counts_up(values: Floats) -> bool:
+    """Return whether each value is one more than the last, as row numbers are."""
     return bool((values[1:] == values[:-1] + 1).all() and np.isfinite(values).all())
 
 
 def all_whole(values: Floats) -> bool:
+    """Return whether every value is an integer."""
     return bool((np.floor(values) == values).all())
 
 
 @dataclass(frozen=True)
-class Printed:
-    """How a column was printed. Formats such as %g drop last zeros, so the longest cell counts."""
+class PrintedPrecision:
+    """The digits with which a column was printed.
+
+    Formats such as %g drop trailing zeros, so each count is that of the longest cell.
+    """
 
     digits: int
-    """Significant ones."""
+    """The number of significant digits."""
     decimals: int
+    """The number of decimal places, allowing for any exponent."""
 
     @classmethod
-    def of(cls, cells: Iterable[str]) -> "Printed":
-        counts = []
+    def from_cells(cls, cells: Iterable[str]) -> "PrintedPrecision":
+        """Count the digits in a column's cells. With a fraction or a power, the column is exact."""
+        digits, decimals = [], []
         for cell in cells:
             if _FRACTION.fullmatch(cell) or _POWER.fullmatch(cell):
-                return cls(17, 300)
-            if (match := _DIGITS.fullmatch(_EXPONENT.sub("e", cell))) and (match[1] or match[2]):
-                significant = len((match[1] + match[2]).lstrip("0"))
-                counts.append((significant, len(match[2]) - int(match[3] or 0)))
-        digits, decimals = map(max, zip(*counts, strict=True)) if counts else (17, 300)
-        return cls(digits or 17, min(max(decimals, -300), 300))
+                return EXACT
+            if match := _DIGITS.fullmatch(_EXPONENT.sub("e", cell)):
+                integer_part, fraction, exponent = match.groups()
+                if integer_part or fraction:
+                    digits.append(len((integer_part + fraction).lstrip("0")))
+                    decimals.append(len(fraction) - int(exponent or 0))
+        if not digits:
+            return EXACT
+        most_decimals = min(max(*decimals, -MAX_DECIMALS), MAX_DECIMALS)
+        return cls(max(digits) or DOUBLE_DIGITS, most_decimals)
 
     def rounding(self, values: Floats) -> Floats:
-        """The most that printing can have changed each value by."""
+        """Return the most that printing can have changed each value: half its last place."""
         with np.errstate(all="ignore"):
-            place = np.floor(np.log10(np.abs(values))) + 1 - self.digits
-            return 0.5 * 10.0 ** np.fmax(place, -self.decimals)
+            last_place = np.floor(np.log10(np.abs(values))) + 1 - self.digits
+            return 0.5 * 10.0 ** np.fmax(last_place, -self.decimals)
 
     def describe(self, size: float) -> str:
-        """Whichever of the two limits a value of this size."""
+        """Return a phrase such as "3 decimals", for the count that limits a value of this size."""
         if size and math.floor(math.log10(size)) + 1 - self.digits > -self.decimals:
-            return f"{self.digits} significant digits"
-        return f"{self.decimals} decimals"
+            return column_sentences.significant_digits(self.digits)
+        return column_sentences.decimal_places(self.decimals)
+
+
+EXACT = PrintedPrecision(DOUBLE_DIGITS, MAX_DECIMALS)
+"""The precision of numbers that have not been rounded by printing."""

@@ -1,6 +1,7 @@
-"""From the file that a case's [tables] names to the samples of a function."""
+"""Reads the file that a case's [tables] names, as a function of one argument."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,80 +10,100 @@ from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
 from testbench.expressions.tables import Table, table_of
 from testbench.problems.ode.schema import MAX_TABLE_ROWS, TableSection
-from testbench.readers.tables.header import bare
+from testbench.readers.tables.header import bare_name
 from testbench.readers.tables.numbers import counts_up
 from testbench.readers.tables.reader import MAX_BYTES, parse_table
-from testbench.readers.tables.table import LARGEST, NumberTable
+from testbench.readers.tables.table import MAX_MAGNITUDE, NumberTable
 
-MOST_UNEVEN = 1e15
-"""The longest gap between a spline's samples, over the shortest."""
-SPARE_LINES = 1000
-"""For a header and comments. Some programs also leave every second line empty."""
+MAX_GAP_RATIO = 1e15
+"""The longest gap between a spline's points may be this many times the shortest."""
+MAX_LINES = 2 * MAX_TABLE_ROWS + 1000
+"""This allows for a header and comments, and for programs that leave every second line empty."""
 
 
 def read_samples(folder: Path, name: str, section: TableSection) -> Table:
+    """Return the function `name` that a section of [tables] defines. `folder` is the case's."""
     path = folder / os.path.expanduser(section.file.replace("\\", "/"))  # noqa: PTH111
     data = read_bytes(path, MAX_BYTES)
-    if max(data.count(b"\n"), data.count(b"\r")) > 2 * MAX_TABLE_ROWS + SPARE_LINES:
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise InputError(f"{path}: is over the limit of {MAX_TABLE_ROWS:,} rows. Thin it out.")
-    read = parse_table(data, str(path))
-    if not 2 <= len(read.values) <= MAX_TABLE_ROWS:
+    table = parse_table(data, str(path))
+    if not 2 <= len(table.values) <= MAX_TABLE_ROWS:
         raise InputError(
-            f"{path}: has {len(read.values):,} rows. Give 2 or more, up to {MAX_TABLE_ROWS:,}."
+            f"{path}: has {len(table.values):,} rows. Give 2 or more, up to {MAX_TABLE_ROWS:,}."
         )
-    if read.labels:
-        raise read.fault(
-            read.lines[0],
-            f"begins with {read.labels[0]!r:.40}, and the first column is the argument. Make it "
-            "a number, such as the hours since the start.",
+    if table.row_labels:
+        raise table.error_at(
+            table.lines[0],
+            f"begins with {table.row_labels[0]!r:.40}, and the first column is the argument. Make "
+            "it a number, such as the hours since the start.",
         )
-    first = int(_has_row_numbers(read))
-    columns = first, _column(read, name, section.column, first)
-    x, y = map(read.measured, columns)
-    rows = np.flatnonzero(np.append(True, (np.diff(x) != 0) | (np.diff(y) != 0)))  # logged twice
-    rises = np.diff(x[rows]) * (1 if x[-1] > x[0] else -1)
-    if not len(rises):
-        raise InputError(f"{path}: all its rows are the same. Give two samples or more.")
-    for i in np.flatnonzero(rises <= 0)[:1]:
-        mend = (
+    x_column = 1 if _has_row_numbers(table) else 0
+    y_column = _find_value_column(table, name, section.column, x_column)
+    x = table.finite_column(x_column)
+    y = table.finite_column(y_column)
+    # A row that only repeats the one before was logged twice, and is dropped.
+    rows = np.flatnonzero(np.append(True, (np.diff(x) != 0) | (np.diff(y) != 0)))
+    ascending = x[-1] > x[0]
+    gaps = np.diff(x[rows]) if ascending else -np.diff(x[rows])
+    if not len(gaps):
+        raise InputError(f"{path}: all the rows are the same. Give two samples or more.")
+    if (gaps <= 0).any():
+        i = (gaps <= 0).argmax()
+        advice = (
             "The first column is the argument; sort the rows by it"
-            if rises[i]
+            if gaps[i]
             else 'Keep one; for a jump, use between = "hold"'
         )
-        raise read.fault(
-            read.lines[rows[i + 1]],
-            f"{read.title(first)} is {x[rows[i + 1]]:.12g}, after {x[rows[i]]:.12g}. {mend}.",
+        raise table.error_at(
+            table.lines[rows[i + 1]],
+            f"{table.title(x_column)} is {x[rows[i + 1]]:.12g}, after {x[rows[i]]:.12g}. {advice}.",
         )
-    for i in np.flatnonzero(rises < 1 / LARGEST)[:1]:  # the slope could overflow
-        raise read.fault(read.lines[rows[i + 1]], "is too close to the row before. Remove it.")
-    if section.between == "cubic" and rises.min() < rises.max() / MOST_UNEVEN:
-        raise read.fault(
-            read.lines[rows[rises.argmax() + 1]],
+    slope_may_overflow = gaps < 1 / MAX_MAGNITUDE
+    if slope_may_overflow.any():
+        line = table.lines[rows[slope_may_overflow.argmax() + 1]]
+        raise table.error_at(line, "is too close to the row before. Remove it.")
+    if section.between == "cubic" and gaps.min() < gaps.max() / MAX_GAP_RATIO:
+        raise table.error_at(
+            table.lines[rows[gaps.argmax() + 1]],
             'is too far from the row before for a spline. Correct it, or use between = "linear".',
         )
-    rows = rows if x[-1] > x[0] else rows[::-1]
+    rows = rows if ascending else rows[::-1]
     return table_of(name, section.between, x[rows], y[rows])
 
 
-def _has_row_numbers(read: NumberTable) -> bool:
-    """As pandas and R write them, in a first column with no name."""
-    nameless = len(read.names) > 2 and not read.names[0] and any(read.names)
-    return nameless and counts_up(read.values[:, 0])
+def _has_row_numbers(table: NumberTable) -> bool:
+    """Return whether the first column has no name and counts the rows, as pandas and R write it."""
+    is_unnamed = len(table.names) > 2 and not table.names[0] and any(table.names)
+    return is_unnamed and counts_up(table.values[:, 0])
 
 
-def _column(read: NumberTable, name: str, asked: str | None, argument: int) -> int:
-    """The one asked for, by its name or its number; or else the table's namesake, or the next."""
-    wanted = name if asked is None else asked.strip()
-    for spelt in (str, bare, lambda text: bare(text).casefold()):
-        found = [j for j, x in enumerate(read.names) if j > argument and spelt(x) == spelt(wanted)]
-        if len(found) > 1:
-            raise InputError(f"{read.source}: two columns are named '{wanted}'. Rename one.")
-        if found:
-            return found[0]
-    if asked is None and bare(name).casefold() not in (bare(x).casefold() for x in read.wordy):
-        return argument + 1
-    if wanted.isdecimal() and argument + 1 < int(wanted) <= read.values.shape[1]:
+def _find_value_column(table: NumberTable, name: str, requested: str | None, x_column: int) -> int:
+    """Return the column that is requested by its name or its number.
+
+    By default that is the one with the function's name, or else the one after the argument.
+    """
+    wanted = name if requested is None else requested.strip()
+    spellings: list[Callable[[str], str]] = [str, bare_name, _folded_name]
+    for spelling in spellings:
+        matches = [
+            j
+            for j, column_name in enumerate(table.names)
+            if j > x_column and spelling(column_name) == spelling(wanted)
+        ]
+        if len(matches) > 1:
+            raise InputError(f"{table.source}: two columns are named '{wanted}'. Rename one.")
+        if matches:
+            return matches[0]
+    if requested is None and _folded_name(name) not in map(_folded_name, table.text_columns):
+        return x_column + 1
+    if wanted.isdecimal() and x_column + 1 < int(wanted) <= table.values.shape[1]:
         return int(wanted) - 1
-    others = read.names[argument + 1 :]
-    mend = suggest(wanted, others) if others else "It has no header; give the column's number."
-    raise InputError(f"column: {read.source} has no numbers under '{wanted}'. {mend}")
+    advice = "The table has no header; give the column's number."
+    if others := table.names[x_column + 1 :]:
+        advice = suggest(wanted, others)
+    raise InputError(f"column: {table.source} has no numbers under '{wanted}'. {advice}")
+
+
+def _folded_name(name: str) -> str:
+    return bare_name(name).casefold()

@@ -1,4 +1,4 @@
-"""Working out how a table's lines divide into cells, from a sample of them."""
+"""Works out how a table's lines divide into cells, from a sample of them."""
 
 import csv
 import re
@@ -7,59 +7,71 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from testbench.base.errors import InputError
-from testbench.readers.tables.numbers import MISSING, number
+from testbench.readers.tables.numbers import MISSING, is_number
+
+MAX_INSPECTED_CHARACTERS = 2000
+"""Only this much of a line is searched when its kind is guessed, since a row may be very long."""
+MAX_INSPECTED_CELLS = 500
+"""Only this many cells of a row are searched for their decimal mark."""
 
 # A spreadsheet's #DIV/0! or ##### in the first cell is damage, not a comment.
 COMMENT = re.compile(
     r"\s*(?:#(?!#{2,}[;,\t]\s*[-\d]|N/A|DIV/0|NUM!|VALUE!|REF!)|%|!|//|@|--\s|;(?!.*\w;))"
 )
 WORD = re.compile(r"(?<![\w.])(?!(?:nan|inf|infinity)\b)[^\W\d]\w*", re.IGNORECASE)
+"""This matches a word, but not the letter of an exponent, nor NaN or infinity."""
 CURRENCY = "$€£¥￥"
-"""A spreadsheet's currency formats are the nearest to hand that show negatives in brackets."""
+"""A spreadsheet's currency formats are a common source of negatives in brackets."""
 
 _WRAPPER = re.compile(r"(?:np\.|numpy\.)?(?:float\d+|int\d+|array|tensor|mpf|Decimal)\(|\(ind\)")
-_EXPONENT = re.compile(r"(?<=\d)\(([-+]\d{1,3})\)")  # 1.23(-4), as in older papers
+_BRACKETED_EXPONENT = re.compile(r"(?<=\d)\(([-+]\d{1,3})\)")  # 1.23(-4), as in older papers
 _UNCERTAINTY = re.compile(r"(\.\d{1,20})\((\d+)\)")  # 1.23(4) is not two numbers, nor surely one
-_PLAIN = str.maketrans(
+_TO_ASCII = str.maketrans(
     dict.fromkeys("()（）[]{}\xa0\u202f\u2009", " ")
     | dict.fromkeys(CURRENCY, "")
     | dict.fromkeys("−－–‐‑‒▲△", "-")  # the triangles are Japanese spreadsheets'
     | {"│": "|", "．": ".", "，": ",", "’": "'"}
 )
 _NUMERAL = re.compile(r"(?<![\w.])\d*\.?\d+|\b(?:nan|inf)", re.IGNORECASE)
-_GLUED = re.compile(r"(?<=\d)(?=[-+]\d*\.\d)")
-_REMARK = re.compile(r"\s(?:#\s|#[a-z]|%\s*[^\W\d]|!|//).*|\\\\.*")
-_POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[a-zA-Z][-+]?\d+)?")
-_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ ']\d{3})+(?:[.,]\d+)?")
-_DRESSED = re.compile(r"(- *)?(\d[\d.,' ]{0,40}?) ?(%)?(-)?")
-_SWAPPED = str.maketrans(",.", ".,")
+_BETWEEN_TOUCHING_NUMBERS = re.compile(r"(?<=\d)(?=[-+]\d*\.\d)")
+_TRAILING_COMMENT = re.compile(r"\s(?:#\s|#[a-z]|%\s*[^\W\d]|!|//).*|\\\\.*")
+_WITH_DECIMAL_POINT = re.compile(
+    r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[a-zA-Z][-+]?\d+)?"
+)
+_SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ ']\d{3})+(?:[.,]\d+)?")
+_SPREADSHEET_NUMBER = re.compile(r"(- *)?(\d[\d.,' ]{0,40}?) ?(%)?(-)?")
+_SWAP_MARKS = str.maketrans(",.", ".,")
 
 
-def plain(text: str) -> str:
-    """Without the brackets and wrappers that printing a list or an array leaves."""
+def normalise(text: str) -> str:
+    """Return text with ASCII signs, and without the brackets that printing an array leaves."""
     if "(" in text:
-        text = _EXPONENT.sub(r"e\1", _WRAPPER.sub(" ", text)).replace(",(", ",")
+        text = _BRACKETED_EXPONENT.sub(r"e\1", _WRAPPER.sub(" ", text)).replace(",(", ",")
         text = _UNCERTAINTY.sub(r"\1±\2", text)
-    return text.translate(_PLAIN)
+    return text.translate(_TO_ASCII)
 
 
 @dataclass(frozen=True)
 class Style:
+    """The way in which a table's rows are written."""
+
     separator: str | None
-    """None for white space, with or without a comma before it."""
+    """The character between cells; or None for white space, with or without a comma before it."""
     decimal_comma: bool = False
     numeric: tuple[bool, ...] = ()
     """For each cell of a row, whether it holds a number."""
-    example: int = 0
+    example_line: int = 0
     """The first line that has just those cells."""
-    blanks: int = 0
-    """How many empty cells follow them there."""
+    trailing_blanks: int = 0
+    """How many empty cells follow them on that line."""
 
     def split(self, line: str) -> list[str]:
-        """The cells of a line that is already `plain`."""
-        line = _REMARK.sub("", line)
+        """Return the cells of a line that has been through `normalise`."""
+        line = _TRAILING_COMMENT.sub("", line)
         if self.separator is None:
-            line = _GLUED.sub(" ", f"{line.rstrip().rstrip(';')} ".replace(", ", " "))
+            line = _BETWEEN_TOUCHING_NUMBERS.sub(
+                " ", f"{line.rstrip().rstrip(';')} ".replace(", ", " ")
+            )
             return [cell.strip("\"',") for cell in line.split()]
         if self.separator == "|":
             line = line.strip().removeprefix("|").removesuffix("|")
@@ -71,89 +83,125 @@ class Style:
             cells.pop()
         return cells
 
-    def standard(self, cell: str) -> str:
-        """With a decimal point, its sign in front, and without marks between the thousands."""
-        cell = _undressed(cell)
-        if _SPACED.fullmatch(cell):
+    def standardise(self, cell: str) -> str:
+        """Return a cell with a decimal point, its sign in front, and no marks between thousands.
+
+        If its commas make no sense, it gets a question mark, so that it won't parse as a number.
+        """
+        cell = _without_spreadsheet_format(cell)
+        if _SPACED_THOUSANDS.fullmatch(cell):
             cell = re.sub("[ ']", "", cell)
-        swapped = cell.translate(_SWAPPED) if self.decimal_comma else cell
+        swapped = cell.translate(_SWAP_MARKS) if self.decimal_comma else cell
         if "," not in swapped:
             return swapped
-        return swapped.replace(",", "") if _POINT.fullmatch(swapped) else f"{cell}?"
+        return swapped.replace(",", "") if _WITH_DECIMAL_POINT.fullmatch(swapped) else f"{cell}?"
 
 
-def _undressed(cell: str) -> str:
-    """From a spreadsheet's formats: `- 5` and `5-` are -5, and `5%` is 5e-2."""
-    found = _DRESSED.fullmatch(cell)
-    if not found or (found[1] and found[4]):
+def _without_spreadsheet_format(cell: str) -> str:
+    """Return `- 5` and `5-` as -5, and `5%` as 5e-2."""
+    match = _SPREADSHEET_NUMBER.fullmatch(cell)
+    if not match:
         return cell
-    return "-" * bool(found[1] or found[4]) + found[2] + "e-2" * bool(found[3])
+    leading_minus, number, percent, trailing_minus = match.groups()
+    if leading_minus and trailing_minus:
+        return cell
+    if leading_minus or trailing_minus:
+        number = f"-{number}"
+    return f"{number}e-2" if percent else number
 
 
-def find_style(sample: Sequence[tuple[int, str]], separator: str | None) -> Style:
-    """`sample` has the number and the text of some lines. `separator` is one that was declared."""
-    lines = [(i, plain(line)) for i, line in sample if not COMMENT.match(line)]
-    counts = [(len(_NUMERAL.findall(x[:2000])), len(WORD.findall(x[:2000]))) for _, x in lines]
-    pure = [line for line, (n, words) in zip(lines, counts, strict=True) if n > 1 and not words]
-    mixed = [line for line, (n, words) in zip(lines, counts, strict=True) if n > max(1, words - 2)]
-    rows = pure if 3 * len(pure) >= len(mixed) else mixed
+def find_style(numbered_lines: Sequence[tuple[int, str]], separator: str | None) -> Style:
+    """Return the style of most of these lines. `separator` is given if the file declares one."""
+    rows = _likely_rows(numbered_lines)
     if not rows:
         raise InputError(
             "has no rows of two or more numbers. A table needs a column of times or steps, and "
             "one or more of values."
         )
-    style = Style(separator or _separator([line[:2000] for _, line in rows]))
-    split = [(i, style.split(line)) for i, line in rows]
-    style = replace(style, decimal_comma=_has_decimal_commas(style, split))
+    style = Style(
+        separator or _find_separator([line[:MAX_INSPECTED_CHARACTERS] for _, line in rows])
+    )
+    split_rows = [(line_number, style.split(line)) for line_number, line in rows]
+    style = replace(style, decimal_comma=_has_decimal_commas(style, split_rows))
 
-    width = Counter(len(cells) for _, cells in reversed(split)).most_common(1)[0][0]
-    full = [cells for _, cells in split if len(cells) == width]
+    # The rows are reversed so that, of two widths that are equally common, the later one wins.
+    width = Counter(len(cells) for _, cells in reversed(split_rows)).most_common(1)[0][0]
+    full_rows = [cells for _, cells in split_rows if len(cells) == width]
 
     def holds_numbers(column: Sequence[str]) -> bool:
         words = [
-            x for x in column if x.lower() not in MISSING and number(style.standard(x)) is None
+            cell
+            for cell in column
+            if cell.lower() not in MISSING
+            and not is_number(style.standardise(cell))
+            and WORD.match(cell)
         ]
-        return any(column) and 2 * sum(bool(WORD.match(x)) for x in words) <= len(column)
+        return any(column) and 2 * len(words) <= len(column)
 
-    numeric = tuple(map(holds_numbers, zip(*full, strict=True)))
-    example = next(i for i, cells in split if len(cells) == width)
-    text = dict(rows)[example].rstrip(" ")
-    blanks = len(text) - len(text.rstrip(style.separator or ""))
-    return replace(style, numeric=numeric, example=example, blanks=blanks)
+    numeric = tuple(map(holds_numbers, zip(*full_rows, strict=True)))
+    example_line = next(line_number for line_number, cells in split_rows if len(cells) == width)
+    example = dict(rows)[example_line].rstrip(" ")
+    blanks = len(example) - len(example.rstrip(style.separator or ""))
+    return replace(style, numeric=numeric, example_line=example_line, trailing_blanks=blanks)
 
 
-def _separator(rows: Sequence[str]) -> str | None:
-    def usual(pattern: str) -> bool:
-        return 2 * sum(bool(re.search(pattern, row)) for row in rows) > len(rows)
+def _likely_rows(numbered_lines: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Return the normalised lines of only numbers or, if those are few, of mostly numbers."""
+    only_numbers, mostly_numbers = [], []
+    for line_number, line in numbered_lines:
+        if COMMENT.match(line):
+            continue
+        text = normalise(line)
+        numerals = len(_NUMERAL.findall(text[:MAX_INSPECTED_CHARACTERS]))
+        words = len(WORD.findall(text[:MAX_INSPECTED_CHARACTERS]))
+        if numerals > 1 and not words:
+            only_numbers.append((line_number, text))
+        if numerals > max(1, words - 2):
+            mostly_numbers.append((line_number, text))
+    return only_numbers if 3 * len(only_numbers) >= len(mostly_numbers) else mostly_numbers
+
+
+def _find_separator(rows: Sequence[str]) -> str | None:
+    """Return the character between the cells of most rows, or None for white space."""
+
+    def in_most_rows(pattern: str) -> bool:
+        return 2 * sum(1 for row in rows if re.search(pattern, row)) > len(rows)
 
     for mark in ";|&":
-        if usual(rf"\S\s*[{mark}]\s*[^\s{mark}]"):
+        if in_most_rows(rf"\S\s*[{mark}]\s*[^\s{mark}]"):
             return mark
-    if usual(r"[\d.]\s+[-+]?\.?\d"):
+    if in_most_rows(r"[\d.]\s+[-+]?\.?\d"):
         # Tabs keep the place of an empty cell, unless they are only there to line things up.
-        lined_up = usual(r"\t\t|^\t|[\d.] +[-+]?\.?\d")
-        return "\t" if usual(r"\t") and not lined_up else None
-    if usual(r"\d,\d") and usual(r",\s+[-+]?\d") and not usual(r"\."):
-        return None
-    return "," if usual(",") else None
+        lined_up = in_most_rows(r"\t\t|^\t|[\d.] +[-+]?\.?\d")
+        return "\t" if in_most_rows(r"\t") and not lined_up else None
+    if in_most_rows(r"\d,\d") and in_most_rows(r",\s+[-+]?\d") and not in_most_rows(r"\."):
+        return None  # These are decimal commas, as in "0,5, 1,5".
+    return "," if in_most_rows(",") else None
 
 
 def _has_decimal_commas(style: Style, rows: Sequence[tuple[int, list[str]]]) -> bool:
-    every = ((i, _undressed(x)) for i, cells in rows for x in cells[:500])
-    marked = [(i, x) for i, x in every if re.match(r"[-+]?\d*[.,]\d", x)]
-    with_comma = [(i, cell) for i, cell in marked if "," in cell]
+    """Return whether the comma is the decimal mark, or raise InputError if that can't be told."""
+    all_cells = (
+        (line, _without_spreadsheet_format(cell))
+        for line, cells in rows
+        for cell in cells[:MAX_INSPECTED_CELLS]
+    )
+    with_mark = [(line, cell) for line, cell in all_cells if re.match(r"[-+]?\d*[.,]\d", cell)]
+    with_comma = [(line, cell) for line, cell in with_mark if "," in cell]
     if not with_comma:
         return False
-    as_point = sum(bool(_POINT.fullmatch(cell)) for _, cell in marked)
-    as_comma = sum(bool(_POINT.fullmatch(cell.translate(_SWAPPED))) for _, cell in marked)
-    if as_point != as_comma:
-        return as_comma > as_point
-    if style.separator == ";" and len(with_comma) == len(marked):
+    valid_with_point = sum(1 for _, cell in with_mark if _WITH_DECIMAL_POINT.fullmatch(cell))
+    valid_with_comma = sum(
+        1 for _, cell in with_mark if _WITH_DECIMAL_POINT.fullmatch(cell.translate(_SWAP_MARKS))
+    )
+    if valid_with_point != valid_with_comma:
+        return valid_with_comma > valid_with_point
+    if style.separator == ";" and len(with_comma) == len(with_mark):
         return True
-    if style.separator == "," and len(with_comma) < len(marked):
+    if style.separator == "," and len(with_comma) < len(with_mark):
         return False
     line, cell = with_comma[0]
     raise InputError(
-        f"line {line}: the comma in '{cell:.40}' may be a decimal mark or may part thousands. "
+        f"line {line}: the comma in '{cell:.40}' may be a decimal mark or may separate thousands. "
         "Write numbers with a decimal point and nothing between the thousands."
     )

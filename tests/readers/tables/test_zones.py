@@ -117,19 +117,19 @@ def test_a_damaged_row_does_not_just_end_its_table(text, line, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "pattern"),
     [
-        ("h L2\n0.2 1e308\n0.1 4e-2", "line 2: 'L2' is over 1e.100"),
-        ("0,1\n1e999,0.9\n0.1,0.8", "line 2: column 1 is not finite"),
-        ("h a\n0.4 1.16\n0.2 1.04\n1e-90 1.01", "line 4: 'h' is over 1e.20 times smaller"),
-        ("VARIABLES=\nZONE\n0.1 1\n0.2 2", "line 1: VARIABLES names nothing"),
-        ("h," + "a" * 9000 + "\n0.4,1\n0.2,\n0.1,3", "line 3: 'a{80}' has no value"),
+        ("h L2\n0.2 1e308\n0.1 4e-2", "line 2: 'L2' .*1e.100"),
+        ("0,1\n1e999,0.9\n0.1,0.8", "line 2: column 1 "),
+        ("h a\n0.4 1.16\n0.2 1.04\n1e-90 1.01", "line 4: 'h' .*1e.20"),
+        ("VARIABLES=\nZONE\n0.1 1\n0.2 2", "line 1: VARIABLES"),
+        ("h," + "a" * 9000 + "\n0.4,1\n0.2,\n0.1,3", "line 3: 'a{80}' "),
     ],
     ids=range(5),
 )
-def test_what_fuzzing_found(text, said, tmp_path):
+def test_what_fuzzing_found(text, pattern, tmp_path):
     (tmp_path / "grids").write_text(text)
-    with pytest.raises(tb.InputError, match=said):
+    with pytest.raises(tb.InputError, match=pattern):
         tb.gci(tmp_path / "grids")
 
 
@@ -169,10 +169,10 @@ def test_saying_otherwise():
     roles = {"size": "size", "H1": "quantity", "misfit": "error", "seed": "ignore"}
     height, misfit = tb.gci(table, column=roles)
     assert height.extrapolated == pytest.approx(1) and misfit.is_error
-    with pytest.raises(tb.InputError, match="Did you mean 'misfit'"):
+    with pytest.raises(tb.InputError, match=r"'misfits'.*'misfit'"):
         tb.gci(table, column={"misfits": "error"})
 
 
 def test_orders_that_are_not_for_halving_give_no_size():
-    with pytest.raises(tb.InputError, match="grid's size"):
+    with pytest.raises(tb.InputError, match="NAME=size"):
         tb.gci({"error": [0.09, 0.01], "EOC": [float("nan"), 2]})

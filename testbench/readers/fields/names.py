@@ -1,0 +1,140 @@
+"""Finds the coordinates and the fields among a code's arrays, by the names that codes use."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.readers.fields.arrays import Arrays
+from testbench.readers.tables.header import bare_name
+
+_POSITION_NAMES = (
+    "points",
+    "point",
+    "coords",
+    "coordinates",
+    "position",
+    "positions",
+    "pos",
+    "nodes",
+    "xy",
+    "xyz",
+    "centres",
+    "centers",
+    "cellcenters",
+    "vertices",
+    "doflocs",
+    "x",
+)
+_VELOCITY_NAMES = ("velocity", "vel", "u", "v")
+_VELOCITY_AXES = {"u": "x", "v": "y", "w": "z"}
+_SYNONYMS = {
+    "t": ("time", "timevalue"),
+    "p": ("pressure", "press"),
+    "rho": ("density", "ρ", "rhop"),
+    "ρ": ("density", "rho"),
+    "T": ("temperature",),
+    "volume": ("vol", "area", "cellvolume", "weight", "weights"),
+    "mass": ("m",),
+    **{axis: (f"{axis}c", f"{axis}coord", f"coordinate{axis}", f"{axis}s") for axis in "xyz"},
+}
+
+
+class NamedArray(NamedTuple):
+    """An array, or one component of it, with the name that the code gave it."""
+
+    name: str
+    values: Floats
+
+
+def _name_key(name: str) -> str:
+    """Return a name in lower case, without its unit or its punctuation."""
+    return re.sub(r"[\s_\-:.]", "", bare_name(name)).lower()
+
+
+class ArrayFinder:
+    """Looks up a case's axes and fields in one set of arrays."""
+
+    def __init__(
+        self, arrays: Arrays, axes: Sequence[str], fields: Sequence[str], is_flow: bool
+    ) -> None:
+        self.table = arrays.table
+        self.axes = axes
+        self.fields = fields
+        self.has_velocity = is_flow or {"u", "v"} <= set(fields)
+        self.arrays = {
+            name: np.squeeze(values) if values.ndim > 1 else values
+            for name, values in arrays.named.items()
+        }
+
+    def find(self, wanted: str, aliases: Sequence[str] = ()) -> NamedArray | None:
+        """Return the array with this name, or else with a like one that is not something else's."""
+        reserved = {*self.axes, *self.fields, "t"} - {wanted}
+        matches = [name for name in self.arrays if bare_name(name) == wanted]
+        similar = self._names_like([_name_key(wanted), *_SYNONYMS.get(wanted, ()), *aliases])
+        matches += [name for name in similar if bare_name(name) not in reserved]
+        return self._first(matches)
+
+    def find_field(self, field: str) -> NamedArray | None:
+        """Return a field, which for u, v or w may be a component of a velocity."""
+        scalar = self.find(field, [field.lower() + suffix for suffix in ("h", "num", "numerical")])
+        axis = _VELOCITY_AXES.get(field)
+        may_have_velocity = len(self.axes) == 1 or self.has_velocity
+        if axis is None or axis not in self.axes or not may_have_velocity:
+            return scalar
+        component = self._find_component(_VELOCITY_NAMES, axis)
+        if not (scalar and component):
+            return scalar or component
+        # An array called u is the velocity vector if there is no v beside it.
+        is_vector = len(self.axes) > 1 and not (self.find("u") and self.find("v"))
+        return component if is_vector and scalar.name == component.name else scalar
+
+    def find_coordinate(self, axis: str, field: str) -> NamedArray | None:
+        """Return a field's coordinate. On a staggered grid each field has its own, such as x_u."""
+        staggered = [name for name in self.arrays if name in (f"{axis}_{field}", f"{axis}{field}")]
+        if staggered:
+            return self._first(staggered)
+        if all(map(self.find, self.axes)):
+            return self.find(axis)
+        return self._find_component(_POSITION_NAMES, axis) or self.find(axis)
+
+    def find_extras(self) -> dict[str, Floats]:
+        """Return any volumes, masses, densities, flags for solids, widths and line numbers."""
+        extras = {}
+        for name in ["volume", "mass", "rho", "solid", *(f"d{axis}" for axis in self.axes)]:
+            if name not in self.fields and (array := self.find(name)):
+                extras[name] = array.values
+        if "mass" in extras and "volume" not in extras:
+            with np.errstate(all="ignore"):
+                extras["volume"] = extras["mass"] / extras.get("rho", 1)
+        if self.table:
+            extras["line"] = self.table.lines.astype(float)
+        return extras
+
+    def _find_component(self, vector_names: Sequence[str], axis: str) -> NamedArray | None:
+        """Return one component of a vector.
+
+        The vector may be an array with a row or a column for each axis, or be split into columns
+        such as `Points:0`.
+        """
+        index_in_3d = "xyz".index(axis)
+        for name in self._names_like(vector_names):
+            values = self.arrays[name]
+            if values.ndim < 2:
+                continue
+            for array_axis in (-1, 0):
+                length = values.shape[array_axis]
+                if length in (len(self.axes), 3) and length < max(values.shape):
+                    index = index_in_3d if length == 3 else self.axes.index(axis)
+                    return NamedArray(name, np.moveaxis(values, array_axis, 0)[index])
+        keys = [f"{vector}{suffix}" for vector in vector_names for suffix in (axis, index_in_3d)]
+        return self._first(self._names_like(keys))
+
+    def _names_like(self, keys: Sequence[str]) -> list[str]:
+        """Return the names that have any of these keys, in the order of the keys."""
+        return [name for key in keys for name in self.arrays if _name_key(name) == key]
+
+    def _first(self, names: Sequence[str]) -> NamedArray | None:
+        return NamedArray(names[0], self.arrays[names[0]]) if names else None
