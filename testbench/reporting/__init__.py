@@ -1,1 +1,4 @@
-"""Stored results → one document → HTML, PDF and exports. Nothing here runs a solver."""
+"""Reports: stored results become one document, and that becomes HTML, PDF and exported files.
+
+Nothing here runs a solver.
+"""

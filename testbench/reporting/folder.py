@@ -11,23 +11,24 @@ from testbench.base.errors import InputError
 from testbench.base.files import LOCK, locked, probe
 from testbench.results import store
 
-HTML, PDF, EXPORT = "report.html", "report.pdf", "export"
-_MEND = "Choose another folder with --out."
-_SCRATCH = re.compile(r"\.report-\w{8}")
+HTML = "report.html"
+PDF = "report.pdf"
+EXPORT = "export"
+_SCRATCH_NAME = re.compile(r"\.report-\w{8}")
 
 
 def check_writable(out: Path) -> None:
-    """Refuse a folder that a report can't be written to. Nothing is left behind."""
+    """Refuse a folder that a report can't be written to. The check leaves nothing behind."""
     results = out / store.FOLDER
-    with _refusing(out):
+    with _os_errors_as_input_errors(out):
         for folder in (out, results):
-            nearest = next(each for each in (folder, *folder.parents) if _is_there(each))
+            nearest = next(path for path in (folder, *folder.parents) if _exists_or_is_link(path))
             if not nearest.is_dir():
-                raise InputError(f"{out}: can't be written ({nearest} is not a folder). {_MEND}")
+                raise _unwritable_error(out, f"{nearest} is not a folder")
             probe(nearest)
         for path in (out / HTML, out / PDF, *(results / name for name in store.FILES)):
             if path.is_dir():
-                raise InputError(f"{out}: can't be written ({path} is a folder). {_MEND}")
+                raise _unwritable_error(out, f"{path} is a folder")
             if path.parent == results and path.exists() and not store.holds_results(results):
                 raise InputError(
                     f"{path}: is not part of a testbench report, and would be overwritten. "
@@ -35,68 +36,73 @@ def check_writable(out: Path) -> None:
                 )
 
 
-def _is_there(path: Path) -> bool:
+def _exists_or_is_link(path: Path) -> bool:
+    """Return whether the name is taken, even if only by a broken link."""
     return path.exists() or path.is_symlink()
 
 
+def _unwritable_error(out: Path, cause: str | None) -> InputError:
+    return InputError(f"{out}: can't be written ({cause}). Choose another folder with --out.")
+
+
 @contextmanager
-def _refusing(out: Path) -> Iterator[None]:
+def _os_errors_as_input_errors(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{out}: can't be written ({error.strerror}). {_MEND}") from None
+        raise _unwritable_error(out, error.strerror) from None
 
 
 @contextmanager
 def staging(out: Path) -> Iterator[Path]:
     """Yield an empty folder, whose files move into `out` only if the block succeeds."""
     check_writable(out)
-    with _refusing(out):
+    with _os_errors_as_input_errors(out):
         out.mkdir(parents=True, exist_ok=True)
-        _sweep(out)
+        _remove_abandoned_scratch(out)
         scratch = out / f".report-{uuid.uuid4().hex[:8]}"
         try:
             with locked(scratch / LOCK):
-                new, old = scratch / "new", scratch / "old"
-                new.mkdir()
-                old.mkdir()
-                yield new
-                _swap(new, old, out)
+                staged = scratch / "new"
+                backups = scratch / "old"
+                staged.mkdir()
+                backups.mkdir()
+                yield staged
+                _move_into_place(staged, backups, out)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _sweep(out: Path) -> None:
-    """Remove what a killed report left. One that is still being written holds its lock."""
+def _remove_abandoned_scratch(out: Path) -> None:
+    """Remove what a killed report left. A report that is still being written holds its lock."""
     for scratch in out.glob(".report-*"):
-        if _SCRATCH.fullmatch(scratch.name) and (scratch / "new").is_dir():
-            with locked(scratch / LOCK) as abandoned:
-                pass  # Windows can't remove a file that is open
-            if abandoned:
+        if _SCRATCH_NAME.fullmatch(scratch.name) and (scratch / "new").is_dir():
+            with locked(scratch / LOCK) as is_abandoned:
+                pass  # the lock is released first, since Windows can't remove an open file
+            if is_abandoned:
                 shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _swap(new: Path, old: Path, out: Path) -> None:
-    files = sorted(path for path in new.rglob("*") if path.is_file())
-    moves = [(path, out / path.relative_to(new), old / str(i)) for i, path in enumerate(files)]
+def _move_into_place(staged: Path, backups: Path, out: Path) -> None:
+    """Move the staged files into `out`. On any failure, put back the files that they replaced."""
+    files = sorted(path for path in staged.rglob("*") if path.is_file())
+    moves = [
+        (path, out / path.relative_to(staged), backups / str(i)) for i, path in enumerate(files)
+    ]
+    # Unlike a rename, `shutil.move` also works when `results` is a link to another disk.
     try:
-        for source, target, kept in moves:
+        for source, target, backup in moves:
             target.parent.mkdir(parents=True, exist_ok=True)
             if target.is_dir():
-                raise InputError(f"{out}: can't be written ({target} is a folder). {_MEND}")
-            if _is_there(target):
-                _move(target, kept)
-            _move(source, target)
+                raise _unwritable_error(out, f"{target} is a folder")
+            if _exists_or_is_link(target):
+                shutil.move(target, backup)
+            shutil.move(source, target)
     except BaseException:
-        for source, target, kept in moves:
+        for source, target, backup in moves:
             with suppress(OSError):
                 if not source.exists():
                     target.unlink()
-                if _is_there(kept):
-                    _move(kept, target)
+                if _exists_or_is_link(backup):
+                    shutil.move(backup, target)
         raise
-
-
-def _move(source: Path, target: Path) -> None:
-    # Unlike a rename, this also works when `results` is a link to another disk.
-    shutil.move(source, target)

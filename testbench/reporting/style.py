@@ -11,35 +11,48 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Style:
+    """How one curve is drawn."""
+
     colour: str
     marker: str = ""
-    """As matplotlib names it."""
+    """The marker, as matplotlib names it."""
     dashes: tuple[float, ...] = ()
-    """Lengths of dash and gap, in line widths. Empty for a solid line."""
+    """The lengths of dashes and gaps, in line widths. A solid line has none."""
 
 
-BLUE, RED, GREEN, ORANGE, PINK = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-SKY, INDIGO, WINE, OLIVE, INK = "#56b4e9", "#332288", "#882255", "#8a8a2b", "#1c1c1c"
+BLUE = "#0072b2"
+RED = "#d55e00"
+GREEN = "#009e73"
+ORANGE = "#e69f00"
+PINK = "#cc79a7"
+SKY = "#56b4e9"
+INDIGO = "#332288"
+WINE = "#882255"
+OLIVE = "#8a8a2b"
+INK = "#1c1c1c"
 PALETTE = (BLUE, RED, GREEN, ORANGE, PINK, INDIGO, SKY, WINE, OLIVE)
-DASHED, DOTTED, CHAIN = (4.0, 1.6), (1.2, 1.4), (5.0, 1.4, 1.2, 1.4)
 
-REFERENCE = Style(INK, dashes=DASHED)
-"""Of the true solution, which no method shares."""
+DASHED = (4.0, 1.6)
+DOTTED = (1.2, 1.4)
+DASH_DOT = (5.0, 1.4, 1.2, 1.4)
 
-_BUILT_IN = {
+REFERENCE_STYLE = Style(INK, dashes=DASHED)
+"""The style of the reference solution, which no method shares."""
+
+_BUILT_IN_STYLES = {
     "euler": Style(RED, "o"),
     "midpoint": Style(SKY, "v"),
     "heun": Style(GREEN, "^", DASHED),
-    "ssprk3": Style(PINK, "<", CHAIN),
+    "ssprk3": Style(PINK, "<", DASH_DOT),
     "rk4": Style(INDIGO, "D"),
     "symplectic-euler": Style(BLUE, "s"),
     "verlet": Style(ORANGE, "P"),
     "yoshida4": Style(WINE, "p", DASHED),
-    "yoshida6": Style(GREEN, "*", CHAIN),
+    "yoshida6": Style(GREEN, "*", DASH_DOT),
     "ab2": Style(OLIVE, "X", DOTTED),
     "abm4": Style(SKY, ">", DASHED),
     "ode45": Style(WINE, "h"),
-    "bs3": Style(ORANGE, "d", CHAIN),
+    "bs3": Style(ORANGE, "d", DASH_DOT),
     "dopri5": Style(SKY, "P", DASHED),
     "tsit5": Style(GREEN, "X"),
     "dop853": Style(INDIGO, ">", DOTTED),
@@ -47,7 +60,7 @@ _BUILT_IN = {
     "trapezoid": Style(PINK, "p"),
     "implicit-midpoint": Style(BLUE, "<", DASHED),
     "gauss4": Style(ORANGE, "^", DOTTED),
-    "bdf2": Style(INDIGO, "v", CHAIN),
+    "bdf2": Style(INDIGO, "v", DASH_DOT),
     "radau5": Style(RED, "*", DASHED),
     "scipy:RK23": Style(ORANGE, "o", DOTTED),
     "scipy:RK45": Style(BLUE, "^", DOTTED),
@@ -57,33 +70,36 @@ _BUILT_IN = {
     "scipy:LSODA": Style(INDIGO, "X", DOTTED),
     "classic": Style(RED, "s"),
     "delta": Style(BLUE, "o", DASHED),
-    "corrected": Style(GREEN, "D", CHAIN),
+    "corrected": Style(GREEN, "D", DASH_DOT),
 }
 _SPARE_MARKERS = "Hx+1"
-_SPARES = len(PALETTE) * len(_SPARE_MARKERS)
+"""Markers that no built-in method has, for users' methods."""
+_SPARE_STYLE_COUNT = len(PALETTE) * len(_SPARE_MARKERS)
 
 
 def style_of(method: str) -> Style:
-    """A method's style. One that is not built in gets its own, which depends only on its name."""
+    """Return a method's style. That of a user's method depends only on its name."""
     return styles_of([method])[method]
 
 
 def styles_of(methods: Iterable[str]) -> dict[str, Style]:
-    """`style_of` each method, except that two names never draw the same spare style."""
+    """Return `style_of` each method, except that two methods avoid the same spare style."""
     styles: dict[str, Style] = {}
     for method in sorted(set(methods)):
         start = zlib.crc32(method.encode(errors="replace"))
-        spares = (_spare(start + i) for i in range(_SPARES))
-        free = (style for style in spares if style not in styles.values())
-        styles[method] = _BUILT_IN.get(method) or next(free, _spare(start))
+        spares = (_spare_style(start + i) for i in range(_SPARE_STYLE_COUNT))
+        unused = (style for style in spares if style not in styles.values())
+        styles[method] = _BUILT_IN_STYLES.get(method) or next(unused, _spare_style(start))
     return styles
 
 
 def nth_style(index: int) -> Style:
-    """For the curves of a chart that are not methods, such as one for each spacing."""
-    dashes = ((), (), DASHED, CHAIN, DOTTED)[index % 5]
-    return Style(PALETTE[index % len(PALETTE)], "os^DvP<X>p"[index % 10], dashes)
+    """Return a style for a curve that is not a method, such as one for each spacing."""
+    markers = "os^DvP<X>p"
+    dashes = ((), (), DASHED, DASH_DOT, DOTTED)
+    colour = PALETTE[index % len(PALETTE)]
+    return Style(colour, markers[index % len(markers)], dashes[index % len(dashes)])
 
 
-def _spare(index: int) -> Style:
+def _spare_style(index: int) -> Style:
     return Style(PALETTE[index % len(PALETTE)], _SPARE_MARKERS[index % len(_SPARE_MARKERS)])

@@ -1,9 +1,9 @@
 import pytest
 
 from testbench.expressions.operations import FUNCTIONS
-from testbench.reporting.figures.fonts import choose
-from testbench.reporting.formats.typesetting import set_equations
-from testbench.reporting.maths import name, typeset
+from testbench.reporting.figures.fonts import choose_fonts
+from testbench.reporting.formats.typesetting import typeset_equations
+from testbench.reporting.maths import typeset, typeset_name
 from testbench.results.records import Equation
 
 
@@ -42,12 +42,17 @@ def test_brackets_keep_the_meaning(formula, printed):
 
 
 def test_names():
-    assert [name(each) for each in ("omega", "Omega", "lambda", "ω")] == ["ω", "Ω", "λ", "ω"]
-    assert name("vx") == "attach(v, br: x)" and name("dx") == 'upright("dx")'
-    assert name("x1") == "attach(x, br: 1)"
-    assert name("rho_max") == 'attach(ρ, br: upright("max"))'
+    assert [typeset_name(each) for each in ("omega", "Omega", "lambda", "ω")] == [
+        "ω",
+        "Ω",
+        "λ",
+        "ω",
+    ]
+    assert typeset_name("vx") == "attach(v, br: x)" and typeset_name("dx") == 'upright("dx")'
+    assert typeset_name("x1") == "attach(x, br: 1)"
+    assert typeset_name("rho_max") == 'attach(ρ, br: upright("max"))'
     # Each of these means something to typst.
-    assert all(name(each) == f'upright("{each}")' for each in ("dot", "read", "_", "a__b"))
+    assert all(typeset_name(each) == f'upright("{each}")' for each in ("dot", "read", "_", "a__b"))
 
 
 def test_every_function_is_typeset():
@@ -59,7 +64,7 @@ def test_every_function_is_typeset():
         "1e999",
     ]
     equations = [Equation("definition", "é_ñ", formula) for formula in formulas]
-    (group,) = set_equations({0: equations}, choose(""))[0]
+    (group,) = typeset_equations({0: equations}, choose_fonts(""))[0]
     assert [line.text for line in group.lines if not line.svg] == []
 
 
@@ -69,6 +74,7 @@ def test_every_function_is_typeset():
 )
 def test_what_does_not_parse_or_fit_is_shown_as_text(formula):
     ((line,),) = (
-        x.lines for x in set_equations({0: [Equation("exact", "x", formula)]}, choose(""))[0]
+        x.lines
+        for x in typeset_equations({0: [Equation("exact", "x", formula)]}, choose_fonts(""))[0]
     )
-    assert (line.source, line.svg, line.text) == ("", "", f"x(t) = {formula}")
+    assert (line.source, line.svg, line.text) == (None, None, f"x(t) = {formula}")

@@ -1,4 +1,4 @@
-from testbench.reporting.style import REFERENCE, style_of, styles_of
+from testbench.reporting.style import REFERENCE_STYLE, style_of, styles_of
 
 FAMILIES = [
     "euler midpoint heun ssprk3 rk4",
@@ -20,5 +20,5 @@ def test_methods_drawn_together_differ_both_in_colour_and_in_grey():
 def test_no_two_methods_look_alike_even_with_many_of_the_users_own():
     methods = {*" ".join(FAMILIES).split(), *(f"mine-{i}" for i in range(30))}
     styles = styles_of(methods)
-    assert len(set(styles.values()) - {REFERENCE}) == len(methods)
+    assert len(set(styles.values()) - {REFERENCE_STYLE}) == len(methods)
     assert styles["rk4"] == style_of("rk4")

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib import font_manager
 
-from testbench.reporting.figures.fonts import choose
+from testbench.reporting.figures.fonts import choose_fonts
 from testbench.reporting.report import write_report
 from testbench.results.exhibits import Chart, Panel, Statement, Table, series
 from testbench.results.records import CaseResult, Equation, Results
@@ -83,7 +83,7 @@ def test_in_latex_and_markdown(marked_up):
 
 def test_japanese_and_chinese_are_set_in_a_font_that_has_them(tmp_path, pdf_pages):
     title = "ばね 弹簧"
-    if choose(title).missing:
+    if choose_fonts(title).missing:
         pytest.skip("no CJK font is installed")
     chart = Chart("", [Panel("時間", "y", [series("速さ", [0, 1], [0, 1])])])
     case = CaseResult(
@@ -95,7 +95,7 @@ def test_japanese_and_chinese_are_set_in_a_font_that_has_them(tmp_path, pdf_page
     assert "時間" in pdf_pages(next(tmp_path.glob("export/*.pdf")))[0]
 
 
-def test_a_missing_font_is_one_warning_that_names_the_mend(tmp_path, monkeypatch, recwarn):
+def test_a_missing_font_is_one_warning_that_names_the_remedy(tmp_path, monkeypatch, recwarn):
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
     chart = Chart("", [Panel("時", "y", [series("a", [0, 1], [0, 1])])])
     results = Results("a", [CaseResult("a", "a", "ode", exhibits=[chart])])

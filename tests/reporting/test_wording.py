@@ -1,6 +1,6 @@
 import pytest
 
-from testbench.reporting.wording import duration, listed, number, tidied
+from testbench.reporting.wording import format_duration, format_number, list_all, reformat_numbers
 
 
 @pytest.mark.parametrize(
@@ -20,18 +20,23 @@ from testbench.reporting.wording import duration, listed, number, tidied
     ],
 )
 def test_numbers(value, text):
-    assert number(value) == text
+    assert format_number(value) == text
 
 
 def test_a_parameter_keeps_its_digits():
-    assert [number(x, 15) for x in (9.80665, 100.0, 6.674e-11)] == ["9.80665", "100", "6.674×10⁻¹¹"]
+    assert [format_number(x, 15) for x in (9.80665, 100.0, 6.674e-11)] == [
+        "9.80665",
+        "100",
+        "6.674×10⁻¹¹",
+    ]
 
 
-def test_numbers_in_a_message_are_tidied_and_names_are_not():
+def test_numbers_in_a_message_are_reformatted_and_names_are_not():
     message = "run-1e-05x of rk-4 is within -2.53e-05, 2.1e+04 and 1e+16."
-    assert tidied(message) == "run-1e-05x of rk-4 is within −2.53×10⁻⁵, 21000 and 10¹⁶."
+    assert reformat_numbers(message) == "run-1e-05x of rk-4 is within −2.53×10⁻⁵, 21000 and 10¹⁶."
 
 
 def test_times_and_lists():
-    assert duration(2.5e-3, 1e-4).split() == ["2.5", "±", "0.1", "ms"]
-    assert [listed(list(x)) for x in ("", "a", "ab", "abc")] == ["", "a", "a and b", "a, b and c"]
+    assert format_duration(2.5e-3, 1e-4).split() == ["2.5", "±", "0.1", "ms"]
+    lists = [list_all(list(letters)) for letters in ("", "a", "ab", "abcdefg")]
+    assert lists == ["", "a", "a and b", "a, b, c, d, e, f and g"]

@@ -1,1 +1,1 @@
-"""What a report says: results in, blocks of a document out."""
+"""What a report says: each module turns results into the blocks of one part of a document."""

@@ -1,73 +1,91 @@
-"""Every claim of a case that could have failed, whatever its study."""
+"""The checks of a case: every finding that had a claim and so could have failed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from testbench.reporting.content.cells import study_name, tone_of, verdict_label
 from testbench.reporting.content.exhibits import exhibit_anchor
-from testbench.reporting.content.subject import (
-    Judged,
-    Subject,
-    records_of,
-    study_of,
-    tone_of,
-    verdict_words,
-)
-from testbench.reporting.document import (
-    Tone,
-)
-from testbench.reporting.wording import tidied
+from testbench.reporting.content.subject import CaseView, MethodFinding, for_method
+from testbench.reporting.document import Tone
+from testbench.reporting.wording import reformat_numbers
 from testbench.results.exhibits import Statement
 from testbench.results.records import Convergence, Drift
+
+_OUTCOME_LABELS = {"pass": "passed", "fail": "failed"}
 
 
 @dataclass(frozen=True)
 class Check:
-    subject: Subject
+    """A finding of any study, in the one form that page one counts and lists."""
+
+    view: CaseView
     study: str
-    what: str
-    """The method, or a finding's title."""
+    name: str
+    """What was checked: a method, or a statement's title."""
     verdict: str
     tone: Tone
     message: str
     anchor: str
 
 
-def checks_of(subject: Subject) -> list[Check]:
-    checks = []
-    for x in records_of(subject.case):
-        study, verdict, anchor = study_of(x), verdict_words(x), subject.anchor(x)
-        if (
-            isinstance(x, Convergence)
-            and x.refined == "spacing"
-            and not (x.expected_order or x.part)
-        ):
-            study = "convergence"  # all that is claimed is that the error falls
-        checks.append(
-            Check(
-                subject, study, _named(subject, x), verdict, tone_of(x), tidied(x.message), anchor
-            )
+def checks_of(view: CaseView) -> list[Check]:
+    """Return the case's checks. A finding that was only measured is not one."""
+    checks = [
+        Check(
+            view,
+            study=_checked_property(finding),
+            name=_check_name(view, finding),
+            verdict=verdict_label(finding),
+            tone=tone_of(finding),
+            message=reformat_numbers(finding.message),
+            anchor=view.finding_anchor(finding),
         )
-    for anchor, found in statements_of(subject):
-        verdict, tone = (
-            {"pass": "passed", "fail": "failed"}.get(found.outcome, found.outcome),
-            tone_of(found),
+        for finding in view.findings
+        if finding.outcome != "measured"
+    ]
+    checks += [
+        Check(
+            view,
+            study="other",
+            name=statement.title,
+            verdict=_OUTCOME_LABELS.get(statement.outcome, statement.outcome),
+            tone=tone_of(statement),
+            message=statement.message,
+            anchor=anchor,
         )
-        checks.append(Check(subject, "other", found.title, verdict, tone, found.message, anchor))
-    return [check for check in checks if check.tone]  # the rest could not have failed
+        for anchor, statement in statements_of(view)
+        if statement.outcome != "measured"
+    ]
+    return checks
 
 
-def _named(subject: Subject, record: Judged) -> str:
-    """Its method, and what sets it apart if the method has several records of its kind."""
-    if isinstance(record, Drift):
-        return f"{record.method} ({record.invariant})"
-    ladders = sum(x.method == record.method for x in subject.case.convergence)
-    if isinstance(record, Convergence) and ladders > 1:
-        return f"{record.method} ({record.part}{', ' * bool(record.part)}refining {record.refined})"
-    return record.method
+def _checked_property(finding: MethodFinding) -> str:
+    """Return the study's name, or "convergence" if the only claim is that the error falls."""
+    if (
+        isinstance(finding, Convergence)
+        and finding.refined == "spacing"
+        and not (finding.expected_order or finding.part)
+    ):
+        return "convergence"
+    return study_name(finding)
 
 
-def statements_of(subject: Subject) -> Iterator[tuple[str, Statement]]:
-    for name, shown in (("solution", subject.case.solution), ("evidence", subject.case.evidence)):
-        for i, exhibit in enumerate(shown, 1):
+def _check_name(view: CaseView, finding: MethodFinding) -> str:
+    """Return the method, with what sets this finding apart from the method's others."""
+    if isinstance(finding, Drift):
+        return f"{finding.method} ({finding.invariant})"
+    if (
+        isinstance(finding, Convergence)
+        and len(for_method(view.case.convergence, finding.method)) > 1
+    ):
+        details = ", ".join(filter(None, [finding.part, f"refining {finding.refined}"]))
+        return f"{finding.method} ({details})"
+    return finding.method
+
+
+def statements_of(view: CaseView) -> Iterator[tuple[str, Statement]]:
+    """Yield the anchor of each statement among the case's exhibits, with the statement."""
+    for section, exhibits in (("solution", view.case.solution), ("evidence", view.case.evidence)):
+        for position, exhibit in enumerate(exhibits, 1):
             if isinstance(exhibit, Statement):
-                yield exhibit_anchor(subject, name, i), exhibit
+                yield exhibit_anchor(view, section, position), exhibit

@@ -1,144 +1,186 @@
-"""What the findings on a case come to, in a few sentences that go before their evidence."""
+"""The conclusion on a case, and tallies of verdicts, which go before the evidence."""
 
 from collections.abc import Sequence
 
 from testbench.analysis.cost import by_time, ranked_costs
+from testbench.reporting.content.cells import verdict_label
 from testbench.reporting.content.subject import (
-    FOLD,
-    Record,
-    Subject,
-    grouped,
-    records_of,
-    verdict_words,
+    CaseView,
+    MethodFinding,
+    for_method,
+    group_by,
+    is_field_norm,
 )
-from testbench.reporting.wording import count, duration, listed, number, sentences
-from testbench.results.findings import Finding
+from testbench.reporting.content.verdict_table import MIN_ROWS_TO_MERGE
+from testbench.reporting.wording import format_duration, format_number, join_sentences, list_all
 from testbench.results.records import Convergence, Drift
+from testbench.sentences.phrases import counted
 
-NAMED = 3
-"""More methods than this are counted and not named."""
+MAX_NAMED_METHODS = 3
+"""A tally counts the methods with one verdict, and does not name them, if there are more."""
+_TALLY_LABELS = {
+    "confirmed": "as expected",
+    "higher": "above the expected order",
+    "lower": "below the expected order",
+    "conditional": "stable up to a limit",
+}
 
 
-def conclusion(subject: Subject, whose: str = "Its") -> str:
-    """What its own method gets wrong, how large a step it can take, and what to use instead."""
-    case = subject.case
+def conclusion(view: CaseView, name_the_case: bool = False) -> str:
+    """Return the error and the stable step of the case's own method, and what to use instead.
+
+    The text is empty if there is nothing to conclude.
+    """
+    case = view.case
     if not case.method:
         return ""
-    orders, drifts = _own(subject, case.convergence), _own(subject, case.energy)
-    faults = [_error(subject, orders), *map(_drift, drifts[:1])]
-    step = f" at {subject.step(case.dt)}" if case.dt else ""
-    own, steps = f"{whose} own method, {case.method}{step},", _steps(subject)
-    said = f"{own} {listed([x for x in faults if x])}." if any(faults) else ""
-    return sentences(said, steps and f"{'It' if said else own} is {steps}.", _instead(subject))
+    owner = f"The {case.name} case's" if name_the_case else "The case's"
+    step = f" at {view.format_step(case.dt)}" if case.dt else ""
+    subject = f"{owner} own method, {case.method}{step},"
+
+    drifts = for_method(case.energy, case.method)
+    clauses = [_error_clause(view), _drift_clause(drifts[0]) if drifts else None]
+    sentences = []
+    if any(clauses):
+        sentences.append(f"{subject} {list_all([clause for clause in clauses if clause])}.")
+        subject = "The method"
+    if stability := _stability_phrase(view):
+        sentences.append(f"{subject} is {stability}.")
+    if recommendation := _recommendation(view):
+        sentences.append(recommendation)
+    return join_sentences(*sentences)
 
 
-def _own(subject: Subject, records: Sequence[Record]) -> list[Record]:
-    return [x for x in records if x.method == subject.case.method]
+def _percentage(fraction: float) -> str:
+    return f"{format_number(100 * abs(fraction), 2)}%"
 
 
-def _share(fraction: float) -> str:
-    return f"{number(100 * abs(fraction), 2)}%"
+def _error_clause(view: CaseView) -> str | None:
+    """Return what to say of the own method's error, as in "has order 2.0 in the step"."""
+    findings = for_method(view.case.convergence, view.case.method)
+    if findings and findings[0].verdict == "exact":
+        return "is exact except for round-off"
+    if view.case.error is not None:
+        return f"has an error of up to {_percentage(view.case.error)} of the solution's size"
+    if not findings:
+        return None
+    finding = findings[0]
+    axis = "step" if finding.refined == "dt" else finding.refined
+    if finding.verdict in ("erratic", "stalled", "diverged"):
+        return f"does not converge steadily as the {axis} is refined"
+    if finding.order_is_unresolved:
+        verb = "converges" if finding.passed else "is not shown to converge"
+        return f"{verb} as the {axis} is refined"
+    if finding.order and finding.passed:
+        return f"has order {finding.order:.1f} in the {axis}"
+    return None
 
 
-def _error(subject: Subject, orders: list[Convergence]) -> str:
-    if orders and orders[0].verdict == "exact":
-        return "is exact but for round-off"
-    if (error := subject.case.error) is not None:
-        return f"is out by up to {_share(error)} of the solution's size"
-    if not orders:
-        return ""
-    found, what = orders[0], {"dt": "step"}.get(orders[0].refined, orders[0].refined)
-    if found.verdict in ("erratic", "stalled", "diverged"):
-        return f"does not converge steadily as the {what} is refined"
-    if found.order_is_unresolved:
-        falls = "converges" if found.passed else "is not shown to converge"
-        return f"{falls} as the {what} is refined"
-    return f"has order {found.order:.1f} in the {what}" if found.order and found.passed else ""
+def _drift_clause(drift: Drift) -> str | None:
+    """Return what a method does to an invariant, as in "keeps the energy within 5%"."""
+    if drift.verdict == "bounded" and drift.max_deviation is not None:
+        return f"keeps the {drift.invariant} within {_percentage(drift.max_deviation)}"
+    if drift.verdict in ("growing", "decaying") and drift.drift:
+        verb = "gains" if drift.drift > 0 else "loses"
+        return f"{verb} {_percentage(drift.drift)} in {drift.invariant}"
+    if drift.verdict == "conserved":
+        return f"conserves the {drift.invariant}"
+    if drift.verdict == "diverged":
+        return "blows up"
+    return None
 
 
-def _drift(found: Drift) -> str:
-    if found.verdict == "bounded" and found.max_deviation is not None:
-        return f"keeps the {found.invariant} within {_share(found.max_deviation)}"
-    if found.verdict in ("growing", "decaying") and found.drift:
-        change = "gains" if found.drift > 0 else "loses"
-        return f"{change} {_share(found.drift)} in {found.invariant}"
-    words = {"conserved": f"conserves the {found.invariant}", "diverged": "blows up"}
-    return words.get(found.verdict, "")
-
-
-def _steps(subject: Subject) -> str:
-    found = next((x for x in _own(subject, subject.case.stability) if x.passed), None)
-    if not found:
-        return ""
-    limit = {"always": "stable at any step", "never": "unstable at every step"}.get(found.verdict)
-    limit = limit or f"stable up to {subject.step(found.critical_dt or 0)}"
-    limit += f" at a spacing of {number(found.spacing)}" if found.spacing else ""
-    if any(x.verdict == "exact" for x in _own(subject, subject.case.convergence)):
-        return limit
-    joint = "but" if found.verdict == "never" else "and"
-    accurate = (
-        found.accurate_dt and f", {joint} accurate to 1% up to {subject.step(found.accurate_dt, 2)}"
+def _stability_phrase(view: CaseView) -> str | None:
+    """Return the own method's largest stable and accurate steps, as in "stable up to 0.2 s"."""
+    case = view.case
+    passed = [finding for finding in for_method(case.stability, case.method) if finding.passed]
+    if not passed:
+        return None
+    stability = passed[0]
+    if stability.verdict == "always":
+        phrase = "stable at any step"
+    elif stability.verdict == "never":
+        phrase = "unstable at every step"
+    else:
+        phrase = f"stable up to {view.format_step(stability.critical_dt or 0)}"
+    if stability.spacing:
+        phrase += f" at a spacing of {format_number(stability.spacing)}"
+    is_exact = any(
+        finding.verdict == "exact" for finding in for_method(case.convergence, case.method)
     )
-    return f"{limit}{accurate or ''}"
+    if stability.accurate_dt and not is_exact:
+        conjunction = "but" if stability.verdict == "never" else "and"
+        phrase += (
+            f", {conjunction} accurate to 1% up to {view.format_step(stability.accurate_dt, 2)}"
+        )
+    return phrase
 
 
-def _instead(subject: Subject) -> str:
-    """Never a method that failed a check here, however cheap it is."""
-    case = subject.case
-    failed = {x.method for x in records_of(case) if x.outcome == "fail"}
-    orders = [x for x in case.convergence if x.method not in failed]
-    exact = [x.method for x in orders if x.verdict == "exact"]
+def _recommendation(view: CaseView) -> str | None:
+    """Return a sentence on which method to use. One that failed a check here is never named."""
+    case = view.case
+    failed = {finding.method for finding in view.findings if finding.outcome == "fail"}
+    candidates = [finding for finding in case.convergence if finding.method not in failed]
+    exact = [finding.method for finding in candidates if finding.verdict == "exact"]
     if case.method in exact:
-        return ""
-    costs = [x for x in case.cheapest.costs if x.method not in failed] if case.cheapest else []
+        return None
+    all_costs = case.cheapest.costs if case.cheapest else []
+    costs = [cost for cost in all_costs if cost.method not in failed]
+
     if exact:
-        best = next(
-            (x.method for x in costs and ranked_costs(costs) if x.method in exact), exact[0]
-        )
-        others = f", as are {len(exact) - 1} others" * (len(exact) > 2)
-        return f"Use {best}, which is exact here{others}."
+        fastest = next((cost.method for cost in costs if cost.method in exact), exact[0])
+        others = f", as are {len(exact) - 1} others" if len(exact) > 2 else ""
+        return f"Use {fastest}, which is exact here{others}."
+
     if case.cheapest and costs and len(case.convergence) > 1:
-        first = ranked_costs(costs)[0]
-        price = (
-            duration(first.seconds)
-            if by_time(costs)
-            else count(round(first.evaluations), "evaluation")
-        )
-        return f"For an error of {number(case.cheapest.target)} use {first.method} ({price})."
-    own = _own(subject, case.convergence)[:1]
-    rivals = [x for x in orders if own and x.refined == own[0].refined and x.order]
-    sound = next((x for x in rivals if x.outcome == "pass"), None)
-    if sound and own[0].outcome != "pass":
-        return f"Use {sound.method}, which converges at order {sound.order:.1f}."
-    return ""
+        best = ranked_costs(costs)[0]
+        if by_time(costs):
+            price = format_duration(best.seconds)
+        else:
+            price = counted(round(best.evaluations), "evaluation")
+        return f"For an error of {format_number(case.cheapest.target)} use {best.method} ({price})."
+
+    own = for_method(case.convergence, case.method)
+    if own and own[0].outcome != "pass":
+        for finding in candidates:
+            if finding.refined == own[0].refined and finding.order and finding.outcome == "pass":
+                return f"Use {finding.method}, which converges at order {finding.order:.1f}."
+    return None
 
 
-def nearly_all_exact(subject: Subject) -> bool:
-    exact = sum(x.verdict == "exact" for x in subject.case.convergence)
-    return exact >= max(FOLD, 3 * (len(subject.case.convergence) - exact))
+def is_nearly_all_exact(view: CaseView) -> bool:
+    """Return whether several methods, and at least three in four, are exact on the case."""
+    exact = sum(finding.verdict == "exact" for finding in view.case.convergence)
+    inexact = len(view.case.convergence) - exact
+    return exact >= max(MIN_ROWS_TO_MERGE, 3 * inexact)
 
 
-def tally(records: Sequence[Record]) -> str:
-    """As in "Bounded: 12 methods. Growing: euler and heun." What did not pass comes first."""
-
-    def words(record: Record) -> str:
-        said = {"confirmed": "as expected", "higher": "above the expected order"}
-        said |= {"lower": "below the expected order", "conditional": "stable up to a limit"}
-        return said.get(record.verdict, verdict_words(record)) if record.passed else _fault(record)
-
-    groups = grouped(sorted(records, key=lambda x: x.passed), words)
-    return sentences(*(f"{name.capitalize()}: {_who(group)}." for name, group in groups.items()))
+def tally_verdicts(findings: Sequence[MethodFinding]) -> str:
+    """Return a tally such as "Bounded: 12 methods. Growing: euler and heun.", failures first."""
+    groups = group_by(sorted(findings, key=lambda finding: finding.passed), _tally_label)
+    return join_sentences(
+        *(f"{label.capitalize()}: {_names_or_count(group)}." for label, group in groups.items())
+    )
 
 
-def _fault(finding: Finding) -> str:
+def _tally_label(finding: MethodFinding) -> str:
+    if finding.passed:
+        return _TALLY_LABELS.get(finding.verdict, verdict_label(finding))
     return "failed" if finding.outcome == "fail" else "undecided"
 
 
-def _who(records: Sequence[Record]) -> str:
-    def named(record: Record) -> str:
-        part = f" ({record.part})" if isinstance(record, Convergence) and record.part else ""
-        return record.method + part + " in space" * (getattr(record, "refined", "") == "spacing")
+def _names_or_count(findings: Sequence[MethodFinding]) -> str:
+    names = list(dict.fromkeys(map(_tally_name, findings)))
+    if len(names) <= MAX_NAMED_METHODS:
+        return list_all(names)
+    return counted(len(names), "norm" if any(map(is_field_norm, findings)) else "method")
 
-    names = list(dict.fromkeys(map(named, records)))
-    noun = "norm" if any(getattr(x, "part", "") for x in records) else "method"
-    return listed(names) if len(names) <= NAMED else count(len(names), noun)
+
+def _tally_name(finding: MethodFinding) -> str:
+    name = finding.method
+    if isinstance(finding, Convergence):
+        if finding.part:
+            name += f" ({finding.part})"
+        if finding.refined == "spacing":
+            name += " in space"
+    return name

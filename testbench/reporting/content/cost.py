@@ -1,13 +1,14 @@
-"""What accuracy costs: the cheapest method, and error against work and against time."""
+"""The section on cost: the cheapest method, and error against work and against time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from testbench.analysis.cost import by_time, ranked_costs
-from testbench.reporting.content.order import error_limits
-from testbench.reporting.content.subject import Subject, quantity, timing
+from testbench.reporting.content.cells import number_cell, time_cell
+from testbench.reporting.content.order import error_axis_limits
+from testbench.reporting.content.subject import CaseView
 from testbench.reporting.document import (
     Block,
     Figure,
@@ -15,128 +16,157 @@ from testbench.reporting.document import (
     Row,
     Table,
     Text,
-    paragraph,
+    plain_paragraph,
     without_blank_columns,
 )
 from testbench.reporting.figures.layout import columns_for
-from testbench.reporting.figures.plots import Curve, Plot, extent, floats
-from testbench.reporting.style import REFERENCE
-from testbench.reporting.wording import listed, number, sentences, tidied
+from testbench.reporting.figures.plots import Curve, Plot, finite_range, to_floats
+from testbench.reporting.style import REFERENCE_STYLE
+from testbench.reporting.wording import format_number, join_sentences, list_all, reformat_numbers
 from testbench.results.records import Cheapest, Convergence, Level
 
-_MEASURES = {"evaluations": "evaluations", "seconds": "time (s)"}
+CostMeasure = Literal["evaluations", "seconds"]
+_MEASURE_LABELS: dict[CostMeasure, str] = {"evaluations": "evaluations", "seconds": "time (s)"}
 
 
-def cost_section(subject: Subject) -> Iterator[Block]:
-    cheapest = subject.case.cheapest
-    figures = list(_work_precision(subject))
+def cost_section(view: CaseView) -> Iterator[Block]:
+    """Yield the section, or nothing if there is neither a cheapest method nor a curve to draw."""
+    cheapest = view.case.cheapest
+    figures = list(_work_precision_figure(view))
     if cheapest or figures:
-        yield Heading("Cost", f"{subject.slug}-cost")
+        yield Heading("Cost", f"{view.slug}-cost")
     if cheapest:
-        yield paragraph(tidied(cheapest.message))
-
-    # If every method beat the target at once, their times are only the overhead of a call.
-    if cheapest and not all(cost.bound for cost in cheapest.costs):
-        yield _ranking(subject, cheapest)
+        yield plain_paragraph(reformat_numbers(cheapest.message))
+        # If every method beat the target at once, their times are only the overhead of a call.
+        if not all(cost.bound for cost in cheapest.costs):
+            yield _ranking_table(view, cheapest)
     yield from figures
 
 
-def _ranking(subject: Subject, cheapest: Cheapest) -> Table:
+def _ranking_table(view: CaseView, cheapest: Cheapest) -> Table:
+    """Return the table of what each method needs to reach the target error, cheapest first."""
+    is_timed = by_time(cheapest.costs)
     rows = []
-    timed = by_time(cheapest.costs)
     for cost in ranked_costs(cheapest.costs):
-        at_most = "≤\u00a0" if cost.bound else ""
-        ratio = cost.seconds / cheapest.costs[0].seconds if timed else None
+        prefix = "≤\u00a0" if cost.bound else ""
+        time_ratio = cost.seconds / cheapest.costs[0].seconds if is_timed else None
         cells = [
-            Text(cost.method, strong=cost.method == subject.case.method),
-            Text(at_most + number(round(cost.evaluations)), cost.evaluations),
-            timing(cost.seconds, cost.spread, at_most),
-            quantity(ratio, 2),
+            Text(cost.method, strong=cost.method == view.case.method),
+            Text(prefix + format_number(round(cost.evaluations)), cost.evaluations),
+            time_cell(cost.seconds, cost.spread, prefix),
+            number_cell(time_ratio, 2),
         ]
         rows.append(Row(cells))
-    caption = sentences(
-        f"What it takes to reach an error of {number(cheapest.target)},",
-        "fastest first." if timed else "fewest evaluations first.",
-        "≤ marks a method whose coarsest good run was already more accurate."
-        if any(cost.bound for cost in cheapest.costs)
-        else "",
-    )
+
+    ordering = "fastest first" if is_timed else "fewest evaluations first"
+    caption = f"The cost of reaching an error of {format_number(cheapest.target)}, {ordering}."
+    if any(cost.bound for cost in cheapest.costs):
+        caption += " ≤ marks a method whose coarsest good run was already more accurate."
+
     ranked = {cost.method for cost in cheapest.costs}
-    others = [x.method for x in subject.case.convergence if x.method not in ranked]
-    why = "had no timed run that reached this error within the work allowed."
-    notes = [paragraph(f"{listed(others)} {why}", "Not ranked.")] if others else []
+    unranked = [finding.method for finding in view.case.convergence if finding.method not in ranked]
+    notes = []
+    if unranked:
+        explanation = "had no timed run that reached this error within the work allowed."
+        notes.append(plain_paragraph(f"{list_all(unranked)} {explanation}", "Not ranked."))
     columns = ["Method", "Evaluations", "Time", "× fastest"]
-    return without_blank_columns(Table(f"{subject.slug}-cheapest", caption, columns, rows, notes))
+    return without_blank_columns(Table(f"{view.slug}-cheapest", caption, columns, rows, notes))
 
 
-def work_plot(subject: Subject, studies: list[Convergence]) -> Plot:
-    curves = [_curve(subject, x, "evaluations") for x in studies]
-    limits = error_limits([_runs(x) for x in studies])
-    return Plot("evaluations", "error", curves, log_x=True, log_y=True, y_limits=limits)
+def work_plot(view: CaseView, findings: list[Convergence]) -> Plot:
+    """Return one plot of error against evaluations, with all these methods in it."""
+    curves = [_cost_curve(view, finding, "evaluations") for finding in findings]
+    y_limits = error_axis_limits([_costed_runs(finding) for finding in findings])
+    return Plot("evaluations", "error", curves, log_x=True, log_y=True, y_limits=y_limits)
 
 
-def _runs(study: Convergence) -> list[Level]:
-    """An adaptive method is costed as it is used: with a tolerance."""
-    return [level for level in study.tolerances or study.levels if level.error]
+def _costed_runs(finding: Convergence) -> list[Level]:
+    """Return the runs to draw. An adaptive method is costed as it is used, with a tolerance."""
+    return [level for level in finding.tolerances or finding.levels if level.error]
 
 
-def _curve(subject: Subject, study: Convergence, measure: str) -> Curve:
-    runs = _runs(study)
-    setting = "tolerance" if study.tolerances else study.refined
+def _cost_curve(view: CaseView, finding: Convergence, measure: CostMeasure) -> Curve:
+    runs = _costed_runs(finding)
+    setting = "tolerance" if finding.tolerances else finding.refined
+    if measure == "seconds":
+        costs = to_floats([run.seconds or None for run in runs])
+        spread = to_floats([run.spread for run in runs])
+    else:
+        costs = to_floats([run.evaluations or None for run in runs])
+        spread = None
     return Curve(
-        study.method,
-        floats([getattr(level, measure) or None for level in runs]),
-        floats([level.error for level in runs]),
-        subject.styles[study.method],
-        "joined",
-        [not level.trusted for level in runs],
-        [f"{setting} = {number(level.h)}" for level in runs],
-        x_spread=floats([level.spread for level in runs]) if measure == "seconds" else None,
+        finding.method,
+        costs,
+        to_floats([run.error for run in runs]),
+        view.styles[finding.method],
+        "line-and-markers",
+        hollow=[not run.trusted for run in runs],
+        notes=[f"{setting} = {format_number(run.h)}" for run in runs],
+        x_spread=spread,
     )
 
 
-def _work_precision(subject: Subject) -> Iterator[Figure]:
-    studies = [study for study in subject.case.convergence if _runs(study)]
+def _work_precision_figure(view: CaseView) -> Iterator[Figure]:
+    """Yield the work–precision diagrams: first by evaluations, and then by time."""
+    findings = [finding for finding in view.case.convergence if _costed_runs(finding)]
     # A particle method's error in time is against a finer step only, so it is not the whole error.
-    studies = [study for study in studies if study.refined == "spacing"] or studies
-    shown = [study for study in studies if study.verdict != "exact"]
-    groups = subject.panels(shown)
-    target = subject.case.cheapest.target if subject.case.cheapest else None
-    y_limits = error_limits([_runs(study) for study in shown])
+    findings = [finding for finding in findings if finding.refined == "spacing"] or findings
+    drawn = [finding for finding in findings if finding.verdict != "exact"]
+    groups = view.split_into_panels(drawn)
+    y_limits = error_axis_limits([_costed_runs(finding) for finding in drawn])
+    target = view.case.cheapest.target if view.case.cheapest else None
     if not (target and y_limits and y_limits[0] <= target <= y_limits[1]):
         target = None
+
     plots = []
-    for measure, label in _MEASURES.items():
-        panels = [[_curve(subject, x, measure) for x in group] for _, group in groups]
-        x_limits = extent([curve.x for curves in panels for curve in curves], log=True)
-        for (title, _), curves in zip(groups, panels, strict=True) if x_limits else []:
-            others = [curve for each in panels if each is not curves for curve in each]
-            plot = Plot(label, "error", [*_background(others), *curves], title, True, True)
-            plots.append(replace(plot, x_limits=x_limits, y_limits=y_limits, y_rule=target))
-    caption = sentences(
-        "Error against cost: lower left is better.",
-        "Times are medians of stepping alone, and bars show their spread."
-        if any(level.spread for study in shown for level in _runs(study))
-        else "",
-        "The other panels' methods are in grey." if len(groups) > 1 else "",
-        f"The dotted line is an error of {number(target)}." if target else "",
-        "Exact methods are not drawn." if len(shown) < len(studies) else "",
-    )
-    if plots:
-        # The panels by time go under those by evaluations.
-        columns = (
-            len(groups)
-            if 2 < len(groups) <= 5
-            else 3
-            if len(groups) == 6
-            else columns_for(len(plots))
-        )
-        yield Figure(f"{subject.slug}-work", caption, plots, columns)
+    for measure, x_label in _MEASURE_LABELS.items():
+        panels = [[_cost_curve(view, finding, measure) for finding in group] for _, group in groups]
+        x_limits = finite_range([curve.x for curves in panels for curve in curves], log=True)
+        if x_limits is None:
+            continue
+        for (title, _), curves in zip(groups, panels, strict=True):
+            others = [curve for panel in panels if panel is not curves for curve in panel]
+            plot = Plot(
+                x_label,
+                "error",
+                [*_as_background(others), *curves],
+                title,
+                log_x=True,
+                log_y=True,
+                x_limits=x_limits,
+                y_limits=y_limits,
+                y_rule=target,
+            )
+            plots.append(plot)
+    if not plots:
+        return
+
+    caption = ["Error against cost: lower left is better."]
+    if any(run.spread for finding in drawn for run in _costed_runs(finding)):
+        caption.append("Times are medians of the stepping alone, and bars show their spread.")
+    if len(groups) > 1:
+        caption.append("The other panels' methods are in grey.")
+    if target:
+        caption.append(f"The dotted line is an error of {format_number(target)}.")
+    if len(drawn) < len(findings):
+        caption.append("Exact methods are not drawn.")
+    columns = _work_precision_columns(len(groups), len(plots))
+    yield Figure(f"{view.slug}-work", join_sentences(*caption), plots, columns)
 
 
-def _background(curves: list[Curve]) -> list[Curve]:
+def _work_precision_columns(groups: int, plots: int) -> int:
+    """Return a number of columns that puts the panels by time under those by evaluations."""
+    if 2 < groups <= 5:
+        return groups
+    if groups == 6:
+        return 3
+    return columns_for(plots)
+
+
+def _as_background(curves: list[Curve]) -> list[Curve]:
+    """Return the curves as one faint curve with gaps, or no curve if there are none."""
     if not curves:
         return []
     x = np.concatenate([np.append(curve.x, np.nan) for curve in curves])
     y = np.concatenate([np.append(curve.y, np.nan) for curve in curves])
-    return [Curve("", x, y, REFERENCE, "faint")]
+    return [Curve("", x, y, REFERENCE_STYLE, "background")]

@@ -1,125 +1,133 @@
-"""Energy and the other invariants: verdicts, and deviation against time."""
+"""The section on energy and other invariants: verdicts, and deviation against time."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.reporting.content.subject import (
-    Subject,
-    grouped,
-    quantity,
-    verdict_of,
-    verdict_table,
-)
+from testbench.reporting.content.cells import number_cell, verdict_cell
+from testbench.reporting.content.subject import CaseView, group_by
+from testbench.reporting.content.verdict_table import verdict_table
 from testbench.reporting.document import Block, Figure, Heading
 from testbench.reporting.figures.layout import columns_for
-from testbench.reporting.figures.plots import Curve, Plot, extent, floats, thinned
-from testbench.reporting.wording import sentences, with_unit
+from testbench.reporting.figures.plots import Curve, Plot, downsample, finite_range, to_floats
+from testbench.reporting.wording import with_unit
 from testbench.results.records import Drift
 
-EXAMPLES = 3
-ENVELOPE_POINTS = 60
+MAX_SIGNED_PANELS = 3
+"""At most this many methods have their signed deviation drawn, since each takes a panel."""
+MAX_ENVELOPE_POINTS = 60
+"""The curve of a method's largest deviation so far is drawn through at most this many points."""
 
 
-def drift_section(subject: Subject) -> Iterator[Block]:
-    invariants = grouped(subject.case.energy, lambda drift: drift.invariant)
-    if invariants:
-        title = "Energy" if list(invariants) == ["energy"] else "Invariants"
-        yield Heading(title, f"{subject.slug}-invariants")
-    for i, (invariant, drifts) in enumerate(invariants.items(), 1):
-        name = "drift" if i == 1 else f"drift-{i}"
-        yield from _verdicts(subject, name, invariant, drifts)
-        drawable = [x for x in drifts if x.deviation and any(x.deviation.y)]
-        rest = [x for x in drawable if x.verdict != "conserved"]
-        examples = _examples(subject, rest if rest and len(drawable) > EXAMPLES else drawable)
-        crowded = any(x not in examples for x in rest)
-        if examples and (i == 1 or not crowded):
-            yield _signed_figure(subject, f"{name}-signed", invariant, examples, crowded)
-        if crowded:
-            yield _envelope_figure(subject, f"{name}-largest", invariant, rest, drifts)
+def drift_section(view: CaseView) -> Iterator[Block]:
+    """Yield the section, or nothing if no invariant was studied."""
+    by_invariant = group_by(view.case.energy, lambda drift: drift.invariant)
+    if by_invariant:
+        title = "Energy" if list(by_invariant) == ["energy"] else "Invariants"
+        yield Heading(title, f"{view.slug}-invariants")
+    for position, (invariant, drifts) in enumerate(by_invariant.items(), 1):
+        name = "drift" if position == 1 else f"drift-{position}"
+        yield from _drift_table(view, name, invariant, drifts)
+
+        drawable = [drift for drift in drifts if drift.deviation and any(drift.deviation.y)]
+        not_conserved = [drift for drift in drawable if drift.verdict != "conserved"]
+        if not_conserved and len(drawable) > MAX_SIGNED_PANELS:
+            examples = _choose_examples(view, not_conserved)
+        else:
+            examples = _choose_examples(view, drawable)
+        omits_methods = any(drift not in examples for drift in not_conserved)
+        if examples and (position == 1 or not omits_methods):
+            yield _signed_figure(view, f"{name}-signed", invariant, examples, omits_methods)
+        if omits_methods:
+            yield _envelope_figure(view, f"{name}-largest", invariant, not_conserved, len(drifts))
 
 
-def _verdicts(subject: Subject, name: str, invariant: str, drifts: list[Drift]) -> Iterator[Block]:
-    steps = {x.dt for x in drifts if x.dt}
+def _drift_table(view: CaseView, name: str, invariant: str, drifts: list[Drift]) -> Iterator[Block]:
+    steps = {drift.dt for drift in drifts if drift.dt}
+    caption = (
+        f"What each method does to {invariant}, once physical gains and losses are subtracted. "
+        "The largest deviation is given as a fraction of the invariant's scale."
+    )
+    if len(steps) == 1:
+        caption += f" The fixed step is {view.format_step(min(steps))}."
+    if any(drift.phase_error is not None for drift in drifts):
+        caption += " Phase (in radians) and amplitude errors are per period."
     return verdict_table(
-        subject,
+        view,
         name,
-        sentences(
-            f"What each method does to {invariant}, once physical gains and losses are taken off. "
-            "The largest deviation is a fraction of its scale.",
-            f"Fixed steps are of {subject.step(min(steps))}." if len(steps) == 1 else "",
-            "Phase (in radians) and amplitude errors are per period."
-            if any(x.phase_error is not None for x in drifts)
-            else "",
-        ),
+        caption,
         {
-            "Verdict": verdict_of,
-            "Step": lambda x: quantity(x.dt if len(steps) > 1 else None),
-            "Deviation": lambda x: quantity(x.max_deviation, 2),
-            "Phase": lambda x: quantity(x.phase_error, 2),
-            "Amplitude": lambda x: quantity(x.amplitude_error, 2),
+            "Verdict": verdict_cell,
+            "Step": lambda drift: number_cell(drift.dt if len(steps) > 1 else None),
+            "Deviation": lambda drift: number_cell(drift.max_deviation, 2),
+            "Phase": lambda drift: number_cell(drift.phase_error, 2),
+            "Amplitude": lambda drift: number_cell(drift.amplitude_error, 2),
         },
         drifts,
-        lambda x: (x.max_deviation or 0) if x.verdict == "conserved" else None,
+        can_merge=lambda drift: drift.verdict == "conserved",
+        magnitude=lambda drift: drift.max_deviation or 0,
     )
 
 
-def _examples(subject: Subject, drifts: list[Drift]) -> list[Drift]:
-    """The case's own method, and the first of each other verdict."""
-    if len(drifts) <= EXAMPLES:
+def _choose_examples(view: CaseView, drifts: list[Drift]) -> list[Drift]:
+    """Return all if they fit, or else the case's own method and one for each other verdict."""
+    if len(drifts) <= MAX_SIGNED_PANELS:
         return drifts
-    ranked = subject.own_first(drifts)
-    return [group[0] for group in grouped(ranked, lambda drift: drift.verdict).values()][:EXAMPLES]
+    by_verdict = group_by(view.own_method_first(drifts), lambda drift: drift.verdict)
+    return [group[0] for group in by_verdict.values()][:MAX_SIGNED_PANELS]
 
 
-def _history(drift: Drift) -> tuple[Floats, Floats]:
+def _times_and_deviations(drift: Drift) -> tuple[Floats, Floats]:
     assert drift.deviation
-    return floats(drift.deviation.x), floats(drift.deviation.y)
+    return to_floats(drift.deviation.x), to_floats(drift.deviation.y)
 
 
 def _signed_figure(
-    subject: Subject, name: str, invariant: str, drifts: list[Drift], crowded: bool
+    view: CaseView, name: str, invariant: str, drifts: list[Drift], omits_methods: bool
 ) -> Figure:
-    plots = [
-        Plot(
-            with_unit("t", subject.case.time_unit),
-            "deviation",
-            [Curve(x.method, *thinned(*_history(x)), subject.styles[x.method])],
-            x.verdict,
-            y_rule=0.0,
-        )
-        for x in drifts
-    ]
-    caption = sentences(
-        f"The deviation of {invariant} against time, as a fraction of its scale.",
-        "One method stands for each verdict, on an axis of its own." if crowded else "",
-    )
-    return Figure(f"{subject.slug}-{name}", caption, plots, columns_for(len(plots)))
+    """Return the figure of deviation against time, with a panel for each method."""
+    time_label = with_unit("t", view.case.time_unit)
+    plots = []
+    for drift in drifts:
+        t, deviation = downsample(*_times_and_deviations(drift))
+        curve = Curve(drift.method, t, deviation, view.styles[drift.method])
+        plots.append(Plot(time_label, "deviation", [curve], drift.verdict, y_rule=0.0))
+    caption = f"The deviation of {invariant} against time, as a fraction of its scale."
+    if omits_methods:
+        caption += " One method is shown for each verdict, on an axis of its own."
+    return Figure(f"{view.slug}-{name}", caption, plots, columns_for(len(plots)))
 
 
-def _envelope(subject: Subject, drift: Drift) -> Curve:
-    t, deviation = _history(drift)
+def _envelope_curve(view: CaseView, drift: Drift) -> Curve:
+    """Return the running maximum of the absolute deviation."""
+    t, deviation = _times_and_deviations(drift)
     largest = np.where(np.isfinite(deviation), np.fmax.accumulate(np.abs(deviation)), np.nan)
-    kept = np.unique(np.linspace(0, len(t) - 1, ENVELOPE_POINTS).astype(int))
-    return Curve(drift.method, t[kept], largest[kept], subject.styles[drift.method])
+    kept = np.unique(np.linspace(0, len(t) - 1, MAX_ENVELOPE_POINTS).astype(int))
+    return Curve(drift.method, t[kept], largest[kept], view.styles[drift.method])
 
 
 def _envelope_figure(
-    subject: Subject, name: str, invariant: str, drifts: list[Drift], everything: list[Drift]
+    view: CaseView, name: str, invariant: str, drifts: list[Drift], total_methods: int
 ) -> Figure:
-    panels = [(title, [_envelope(subject, x) for x in xs]) for title, xs in subject.panels(drifts)]
-    # Every curve starts from zero, so it is their ends that set the scale.
-    ends = [np.fmax.reduce(curve.y, keepdims=True) for _, curves in panels for curve in curves]
-    low, high = extent(ends, log=True) or (1, 1)
-    limits = low / 30, min(high, max(1e4, 1e4 * low))
-    label = with_unit("t", subject.case.time_unit)
+    """Return the figure of each method's largest deviation so far, on a logarithmic axis."""
+    panels = [
+        (title, [_envelope_curve(view, drift) for drift in group])
+        for title, group in view.split_into_panels(drifts)
+    ]
+    # Every curve starts from zero, so their largest values set the scale.
+    maxima = [np.fmax.reduce(curve.y, keepdims=True) for _, curves in panels for curve in curves]
+    low, high = finite_range(maxima, log=True) or (1, 1)
+    y_limits = low / 30, min(high, max(1e4, 1e4 * low))
+    time_label = with_unit("t", view.case.time_unit)
     plots = [
-        Plot(label, "largest deviation so far", curves, title, log_y=True, y_limits=limits)
+        Plot(time_label, "largest deviation so far", curves, title, log_y=True, y_limits=y_limits)
         for title, curves in panels
     ]
-    caption = sentences(
-        f"The largest deviation of {invariant} up to each time. A level curve is a bounded error.",
-        "Methods that conserve it are not drawn." if len(drifts) < len(everything) else "",
+    caption = (
+        f"The largest deviation of {invariant} up to each time. A curve that levels off means "
+        "that the error is bounded."
     )
-    return Figure(f"{subject.slug}-{name}", caption, plots, columns_for(len(plots)))
+    if len(drifts) < total_methods:
+        caption += f" Methods that conserve {invariant} are not drawn."
+    return Figure(f"{view.slug}-{name}", caption, plots, columns_for(len(plots)))

@@ -3,27 +3,29 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from testbench.reporting.content.subject import Subject
+from testbench.reporting.content.subject import CaseView, group_by
 from testbench.reporting.document import Block, Heading, Paragraph, Text
-from testbench.reporting.wording import listed
+from testbench.reporting.wording import list_all
 from testbench.results.records import Estimate
 
 
-def estimates_section(subjects: Sequence[Subject]) -> Iterator[Block]:
-    if any(subject.case.estimates for subject in subjects):
+def estimates_section(views: Sequence[CaseView]) -> Iterator[Block]:
+    """Yield an item for each case and method that has estimates."""
+    if any(view.case.estimates for view in views):
         yield Heading("Best values", "estimates")
-    for subject in subjects:
-        for method in dict.fromkeys(each.method for each in subject.case.estimates):
-            values = [_worded(each) for each in subject.case.estimates if each.method == method]
-            name = f"{subject.case.name}, {method}"
-            where = Text(name, link=f"{subject.slug}-evidence", strong=True)
-            said = f": mean {listed(values)}. Each band takes in the spacing and the chaos."
-            yield Paragraph([where, Text(said)], item=True)
+    for view in views:
+        by_method = group_by(view.case.estimates, lambda estimate: estimate.method)
+        for method, estimates in by_method.items():
+            name = Text(f"{view.case.name}, {method}", link=f"{view.slug}-evidence", strong=True)
+            values = list_all([_format_estimate(estimate) for estimate in estimates])
+            text = f": mean {values}. Each uncertainty covers the spacing and the flow's chaos."
+            yield Paragraph([name, Text(text)], is_list_item=True)
 
 
-def _worded(found: Estimate) -> str:
-    """The value is given as far as the second digit of its uncertainty."""
-    places = 1 - math.floor(math.log10(found.uncertainty)) if found.uncertainty else 6
-    value, band = (f"{round(x, places):.12g}" for x in (found.value, found.uncertainty))
-    figure = "\u00a0".join(filter(None, [value, "±", band, found.unit]))
-    return f"{found.quantity.replace('_', ' ')} {figure}"
+def _format_estimate(estimate: Estimate) -> str:
+    """Return "name value ± uncertainty unit", rounded at the uncertainty's second digit."""
+    decimals = 1 - math.floor(math.log10(estimate.uncertainty)) if estimate.uncertainty else 6
+    value = f"{round(estimate.value, decimals):.12g}"
+    uncertainty = f"{round(estimate.uncertainty, decimals):.12g}"
+    amount = "\u00a0".join(filter(None, [value, "±", uncertainty, estimate.unit]))
+    return f"{estimate.quantity.replace('_', ' ')} {amount}"

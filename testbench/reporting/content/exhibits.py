@@ -1,169 +1,238 @@
-"""A study's exhibits as blocks."""
+"""A study's exhibits as blocks of the document."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from testbench.reporting.content.subject import Subject, marked, tone_of
+from testbench.base.arrays import Floats
+from testbench.reporting.content.cells import marked_text, number_cell, tone_of
+from testbench.reporting.content.subject import CaseView
 from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text
 from testbench.reporting.figures.layout import columns_for
-from testbench.reporting.figures.plots import Curve, Limits, Picture, Plot, extent, floats, thinned
-from testbench.reporting.style import INK, REFERENCE, Style, nth_style
-from testbench.reporting.wording import number, sentences, tidied
+from testbench.reporting.figures.plots import (
+    Curve,
+    Limits,
+    ParticlePlot,
+    Plot,
+    downsample,
+    finite_range,
+    to_floats,
+)
+from testbench.reporting.style import INK, PALETTE, REFERENCE_STYLE, Style, nth_style
+from testbench.reporting.wording import join_sentences, reformat_numbers
 from testbench.results import exhibits
-from testbench.results.exhibits import Animation, Chart, Exhibit, Panel, Series, Snapshot, Statement
+from testbench.results.exhibits import Animation, Chart, Exhibit, Panel, Series, Statement
 
-STILLS = np.array([0, 1, 3, 7]) / 7
-"""Of an animation. Uneven, so that they don't all catch a cycle at the same point."""
-RUNAWAY = 1e3
-"""A curve that ends this many times larger than it began, and than the others, has blown up."""
+STILL_FRAME_FRACTIONS = np.array([0, 1, 3, 7]) / 7
+"""Where an animation's stills are taken: unevenly, so as not to catch a cycle at one phase."""
+MAX_GROWTH_FACTOR = 1e3
+"""A curve has blown up if it gets this many times larger than its start and than the others."""
+MAX_RATIO_TO_REFERENCE = 8.0
+"""If a panel has a reference, a curve has blown up if it gets this many times larger than that."""
+MAX_MARKED_POINTS = 25
+"""A computed curve with no more points than this has a marker at each."""
+
+SeriesStyles = dict[tuple[str, str], Style]
+"""The styles of a chart's series, by label and role."""
 
 
-def exhibit_blocks(subject: Subject, shown: Sequence[Exhibit], name: str) -> Iterator[Block]:
-    for i, exhibit in enumerate(shown, 1):
-        anchor = exhibit_anchor(subject, name, i)
+def exhibit_blocks(view: CaseView, items: Sequence[Exhibit], section: str) -> Iterator[Block]:
+    """Yield a block for each exhibit that has something to show. `section` names the anchors."""
+    for position, exhibit in enumerate(items, 1):
+        anchor = exhibit_anchor(view, section, position)
         if isinstance(exhibit, Statement):
-            yield Paragraph(finding_runs(exhibit), [anchor])
+            yield Paragraph(statement_spans(exhibit), [anchor])
         elif isinstance(exhibit, exhibits.Table):
-            yield _table(exhibit, anchor)
+            yield _table_block(exhibit, anchor)
         elif isinstance(exhibit, Chart):
-            yield from _chart(subject, exhibit, anchor)
+            yield from _chart_figure(view, exhibit, anchor)
         else:
-            yield from _particles(exhibit, anchor, subject.case.units.get("spacing", ""))
+            yield from _particle_figure(exhibit, anchor, view.case.units.get("spacing", ""))
 
 
-def exhibit_anchor(subject: Subject, name: str, position: int) -> str:
-    return f"{subject.slug}-{name}-{position}"
+def exhibit_anchor(view: CaseView, section: str, position: int) -> str:
+    return f"{view.slug}-{section}-{position}"
 
 
-def finding_runs(finding: Statement) -> list[Text]:
-    title = finding.title if finding.title.endswith(tuple(".?!:")) else f"{finding.title}."
+def statement_spans(statement: Statement) -> list[Text]:
+    """Return a statement's title, in bold with the mark of its outcome, and then its message."""
+    title = statement.title
+    if not title.endswith((".", "?", "!", ":")):
+        title += "."
     return [
-        replace(marked(title, tone_of(finding)), strong=True),
-        Text(f" {tidied(finding.message)}"),
+        replace(marked_text(title, tone_of(statement)), strong=True),
+        Text(f" {reformat_numbers(statement.message)}"),
     ]
 
 
-def _table(table: exhibits.Table, anchor: str) -> Table:
+def _table_block(table: exhibits.Table, anchor: str) -> Table:
+    """Return the table with its rows padded to one length, and its wrong cells marked."""
     width = max([len(table.columns), *map(len, table.rows)])
-    rows = [Row([_cell(value) for value in (*row, *[None] * width)][:width]) for row in table.rows]
+    rows = []
+    for values in table.rows:
+        cells = [
+            Text(value) if isinstance(value, str) else number_cell(value, 6) for value in values
+        ]
+        rows.append(Row(cells + [Text("")] * (width - len(cells))))
     for row, column in table.wrong:
         if row < len(rows) and column < width:
-            rows[row].cells[column] = replace(
-                marked(rows[row].cells[column].text, "fail"), strong=True
-            )
-    return Table(anchor, table.caption, [*table.columns, *[""] * width][:width], rows)
+            cells = rows[row].cells
+            cells[column] = replace(marked_text(cells[column].text, "fail"), strong=True)
+    headings = [*table.columns, *[""] * (width - len(table.columns))]
+    return Table(anchor, table.caption, headings, rows)
 
 
-def _cell(value: str | float | None) -> Text:
-    return Text(value) if isinstance(value, str) else Text(number(value, 6), value)
+def _chart_figure(view: CaseView, chart: Chart, anchor: str) -> Iterator[Figure]:
+    styles = _series_styles(view, [series for panel in chart.panels for series in panel.series])
+    plots = [_panel_plot(panel, styles) for panel in chart.panels]
+    if not plots:
+        return
+    caption = chart.caption
+    if any(plot.y_limits for plot in plots):
+        caption = join_sentences(caption, "Curves that blow up are cut off.")
+    columns = 2 if len(plots) == 4 else min(len(plots), 3)
+    yield Figure(anchor, caption, plots, columns)
 
 
-def _columns(panels: int) -> int:
-    return panels if panels <= 3 else 2 if panels == 4 else 3
-
-
-def _chart(subject: Subject, chart: Chart, anchor: str) -> Iterator[Figure]:
-    styles = _styles(subject, [each for panel in chart.panels for each in panel.series])
-    plots = [_plot(panel, styles) for panel in chart.panels]
-    cut = "Curves that run away are cut off." if any(plot.y_limits for plot in plots) else ""
-    if plots:
-        yield Figure(anchor, sentences(chart.caption, cut), plots, _columns(len(plots)))
-
-
-def _styles(subject: Subject, series: list[Series]) -> dict[tuple[str, str], Style]:
-    """By label and role. A label that names a method, as "rk4, dt = 0.1" does, gets its style."""
-    styles: dict[tuple[str, str], Style] = {}
-    for label, role in dict.fromkeys((each.label, each.role) for each in series):
-        named = subject.styles.get(label) or subject.styles.get(label.split(" ")[0].rstrip(",:"))
-        inked = sum(style.colour == INK and other == role for (_, other), style in styles.items())
+def _series_styles(view: CaseView, all_series: list[Series]) -> SeriesStyles:
+    """Choose the styles. A label that names a method, as "rk4, dt = 0.1" does, gets its style."""
+    styles: SeriesStyles = {}
+    for label, role in dict.fromkeys((series.label, series.role) for series in all_series):
+        first_word = label.split(" ")[0].rstrip(",:")
+        method_style = view.styles.get(label) or view.styles.get(first_word)
+        # Black series of one role are told apart by their dashes or their markers.
+        black_count = sum(
+            style.colour == INK and other_role == role for (_, other_role), style in styles.items()
+        )
         if role == "reference":
-            style = replace(REFERENCE, dashes=nth_style(2 + inked).dashes)
-        elif role != "computed" and not named:
-            style = Style(INK, "os^Dv"[inked % 5] if role == "measured" else "x+1"[inked % 3])
-        elif named and (role != "computed" or named not in styles.values()):
-            style = named
+            style = replace(REFERENCE_STYLE, dashes=nth_style(2 + black_count).dashes)
+        elif role != "computed" and not method_style:
+            markers = "os^Dv" if role == "measured" else "x+1"
+            style = Style(INK, markers[black_count % len(markers)])
+        elif method_style and (role != "computed" or method_style not in styles.values()):
+            style = method_style
         else:
-            taken = {style.colour for style in styles.values()}
-            free = (nth_style(i) for i in range(9) if nth_style(i).colour not in taken)
-            style = next(free, nth_style(len(styles)))
+            used_colours = {style.colour for style in styles.values()}
+            unused = (
+                nth_style(i) for i, colour in enumerate(PALETTE) if colour not in used_colours
+            )
+            style = next(unused, nth_style(len(styles)))
         styles[label, role] = style
     return styles
 
 
-def _plot(panel: Panel, styles: dict[tuple[str, str], Style]) -> Plot:
-    curves = [_curve(each, styles[each.label, each.role]) for each in panel.series]
-    roles = [each.role for each in panel.series]
+def _panel_plot(panel: Panel, styles: SeriesStyles) -> Plot:
+    roles = [series.role for series in panel.series]
+    x_limits = y_limits = None
+    if not panel.log_x:
+        x_limits = _limits_without_blow_ups([to_floats(series.x) for series in panel.series], roles)
+    if not panel.log_y:
+        y_limits = _limits_without_blow_ups([to_floats(series.y) for series in panel.series], roles)
     return Plot(
         panel.x_label,
         panel.y_label,
-        curves,
+        [_series_curve(series, styles[series.label, series.role]) for series in panel.series],
         panel.title,
         panel.log_x,
         panel.log_y,
         panel.equal_axes,
-        None if panel.log_x else _view([floats(each.x) for each in panel.series], roles),
-        None if panel.log_y else _view([floats(each.y) for each in panel.series], roles),
+        x_limits,
+        y_limits,
     )
 
 
-def _curve(series: Series, style: Style) -> Curve:
-    x, y = floats(series.x), floats(series.y)
-    spread = floats(series.spread) if series.spread else None
+def _series_curve(series: Series, style: Style) -> Curve:
+    x, y = to_floats(series.x), to_floats(series.y)
+    spread = to_floats(series.spread) if series.spread else None
     if series.role in ("measured", "marks"):
-        return Curve(series.label, x, y, style, "points", y_spread=spread)
+        return Curve(series.label, x, y, style, "markers", y_spread=spread)
     if series.role == "reference":
-        return Curve(series.label, *thinned(x, y), style, "plain")
-    if len(x) <= 25 or spread is not None:
-        return Curve(series.label, x, y, style, "joined", y_spread=spread)
-    return Curve(series.label, *thinned(x, y), style)
+        return Curve(series.label, *downsample(x, y), style, "line")
+    if len(x) <= MAX_MARKED_POINTS or spread is not None:
+        return Curve(series.label, x, y, style, "line-and-markers", y_spread=spread)
+    return Curve(series.label, *downsample(x, y), style)
 
 
-def _view(curves: list[np.ndarray], roles: Sequence[str]) -> Limits | None:
-    """Limits that keep a curve that blew up from flattening the rest; None if none did."""
+def _limits_without_blow_ups(curves: list[Floats], roles: Sequence[str]) -> Limits | None:
+    """Return limits that keep a curve that blew up from flattening the rest, or None if none did.
 
-    def size(values: np.ndarray) -> float:
-        return max(map(abs, extent([values]) or (0.0,)))
-
-    steady = [c for c, role in zip(curves, roles, strict=True) if role == "reference"]
-    factor = 8.0 if steady else RUNAWAY
-    steady = steady or [c for c in curves if size(c) / RUNAWAY <= size(c[: len(c) // 4 + 1])]
-    scale = max(map(size, steady), default=0.0)
-    calm = [c for c in curves if size(c) / factor <= scale]
-    if len(calm) == len(curves) or not scale:
+    The scale is set by the references or, if there are none, by the curves that do not grow far
+    beyond their own first quarter.
+    """
+    baseline = [curve for curve, role in zip(curves, roles, strict=True) if role == "reference"]
+    if baseline:
+        max_ratio = MAX_RATIO_TO_REFERENCE
+    else:
+        max_ratio = MAX_GROWTH_FACTOR
+        baseline = [
+            curve
+            for curve in curves
+            if _magnitude(curve) / MAX_GROWTH_FACTOR <= _magnitude(curve[: len(curve) // 4 + 1])
+        ]
+    scale = max(map(_magnitude, baseline), default=0.0)
+    bounded = [curve for curve in curves if _magnitude(curve) / max_ratio <= scale]
+    if len(bounded) == len(curves) or not scale:
         return None
-    low, high = extent(calm) or (0, 0)
-    room = (high - low or scale) / 2
-    return low - room, high + room
+    low, high = finite_range(bounded) or (0, 0)
+    margin = (high - low or scale) / 2
+    return low - margin, high + margin
 
 
-def _particles(exhibit: exhibits.Particles | Animation, anchor: str, unit: str) -> Iterator[Figure]:
+def _magnitude(values: Floats) -> float:
+    """Return the largest finite absolute value, or 0 if no value is finite."""
+    return max(map(abs, finite_range([values]) or (0.0,)))
+
+
+def _particle_figure(
+    exhibit: exhibits.Particles | Animation, anchor: str, length_unit: str
+) -> Iterator[Figure]:
+    """Yield snapshots with common axes and colours. Of an animation, a few stills are taken."""
     animation = exhibit if isinstance(exhibit, Animation) else None
-    shots = exhibit.frames if isinstance(exhibit, Animation) else exhibit.snapshots
-    if not shots:
+    snapshots = exhibit.frames if isinstance(exhibit, Animation) else exhibit.snapshots
+    if not snapshots:
         return
-    x = _bounds(shots, [s.x for s in shots], [s.solid_x for s in shots])
-    y = _bounds(shots, [s.y for s in shots], [s.solid_y for s in shots])
-    values = np.concatenate([floats(shot.values) for shot in shots])
+    spacing = max(snapshot.spacing for snapshot in snapshots)
+    x_limits = _tank_limits(
+        [snapshot.x for snapshot in snapshots],
+        [snapshot.solid_x for snapshot in snapshots],
+        spacing,
+    )
+    y_limits = _tank_limits(
+        [snapshot.y for snapshot in snapshots],
+        [snapshot.solid_y for snapshot in snapshots],
+        spacing,
+    )
+
+    values = np.concatenate([to_floats(snapshot.values) for snapshot in snapshots])
     values = values[np.isfinite(values)]
     # A few stray particles should not take the whole colour scale.
     low, high = np.percentile(values, [0.5, 99.5]) if len(values) else (0, 1)
     if isinstance(exhibit, exhibits.Particles) and len(exhibit.limits) == 2:
         low, high = exhibit.limits
+    value_limits = float(low), float(high)
+
     if animation:
-        shots = [shots[i] for i in np.unique(np.rint(STILLS * (len(shots) - 1)).astype(int))]
-    shades = float(low), float(high)
-    pictures = [Picture(shot, exhibit.quantity, x, y, shades, unit) for shot in shots]
-    yield Figure(anchor, exhibit.caption, pictures, columns_for(len(pictures)), animation)
+        stills = np.unique(np.rint(STILL_FRAME_FRACTIONS * (len(snapshots) - 1)).astype(int))
+        snapshots = [snapshots[i] for i in stills]
+    panels = [
+        ParticlePlot(snapshot, exhibit.quantity, x_limits, y_limits, value_limits, length_unit)
+        for snapshot in snapshots
+    ]
+    yield Figure(anchor, exhibit.caption, panels, columns_for(len(panels)), animation)
 
 
-def _bounds(shots: list[Snapshot], fluid: list[list[float]], solid: list[list[float]]) -> Limits:
-    """Round the walls and the body of the fluid, but not round a particle that was flung away."""
-    positions = np.concatenate([floats(each) for each in fluid])
-    body = np.percentile(positions, [1, 99]) if len(positions) else floats([])
-    low, high = extent([body, *map(floats, solid)]) or (0, 1)
-    near = positions[np.abs(positions - (low + high) / 2) <= 0.8 * (high - low)]
-    low, high = extent([near, floats([low, high])]) or (0, 1)
-    room = max(shot.spacing for shot in shots) / 2
-    return (low - room, high + room) if high - low + room > 0 else (low - 1, high + 1)
+def _tank_limits(fluid: list[list[float]], solid: list[list[float]], spacing: float) -> Limits:
+    """Return limits that hold the walls and the body of the fluid, but not a particle flung away.
+
+    `fluid` and `solid` give one coordinate of the particles in each snapshot.
+    """
+    positions = np.concatenate([to_floats(coordinates) for coordinates in fluid])
+    body = np.percentile(positions, [1, 99]) if len(positions) else to_floats([])
+    low, high = finite_range([body, *map(to_floats, solid)]) or (0, 1)
+    nearby = positions[np.abs(positions - (low + high) / 2) <= 0.8 * (high - low)]
+    low, high = finite_range([nearby, to_floats([low, high])]) or (0, 1)
+    margin = spacing / 2
+    if high - low + margin > 0:
+        return low - margin, high + margin
+    return low - 1, high + 1

@@ -1,70 +1,72 @@
-"""Every method against every case, each verdict leading to its evidence."""
+"""The matrix of every method against every case, in which each verdict links to its evidence."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.cells import marked_text, study_name, tone_of, verdict_cell
 from testbench.reporting.content.order import has_orders
-from testbench.reporting.content.overview import order_verdict
-from testbench.reporting.content.subject import (
-    Judged,
-    Subject,
-    grouped,
-    marked,
-    records_of,
-    study_of,
-    tone_of,
-    verdict_of,
-)
+from testbench.reporting.content.overview import order_cell
+from testbench.reporting.content.subject import CaseView, MethodFinding, for_method, group_by
 from testbench.reporting.document import Row, Table, Text
 from testbench.results.records import Convergence
 
-WIDTH = 9
-"""Cases that fit across a page."""
-_ORDERS = (
+MAX_CASES_PER_MATRIX = 9
+"""No more cases than this fit across a page."""
+_KEY_TO_ORDERS = (
     "A number is the observed order (↑ above or ↓ below what was expected). “Tolerance” means "
-    "that only the control of the step could be judged. "
+    "that only the step-size control could be judged."
 )
-_MARKS = (
-    "✓ means that every check of the pair passed, ✗ names one that failed and ? one that could "
-    "not be decided. With no mark, nothing was claimed. A dash is a method that does not suit the "
-    "case. Each entry links to its evidence."
+_KEY_TO_MARKS = (
+    "✓ means that every check of the method on the case passed, ✗ names one that failed and ? one "
+    "that could not be decided. With no mark, nothing was claimed. A dash means that the method "
+    "does not suit the case. Each entry links to its evidence."
 )
 
 
-def matrices(subjects: Sequence[Subject]) -> Iterator[Table]:
-    """Particle schemes and ODE methods have no case in common, so each kind has its own."""
-    judged = [subject for subject in subjects if records_of(subject.case)]
-    key = _ORDERS * has_orders(x for each in judged for x in each.case.convergence) + _MARKS
-    parts = []
-    for group in grouped(judged, lambda subject: subject.case.kind == "sph").values():
-        size = math.ceil(len(group) / math.ceil(len(group) / WIDTH))
-        parts += [group[start : start + size] for start in range(0, len(group), size)]
-    for i, part in enumerate(parts, 1):
-        methods = dict.fromkeys(x.method for subject in part for x in records_of(subject.case))
-        rank = {method: i for i, method in enumerate(part[0].families)}
+def verdict_matrices(views: Sequence[CaseView]) -> Iterator[Table]:
+    """Yield as many matrices as it takes to hold the cases. The first one's caption has the key."""
+    studied = [view for view in views if view.findings]
+    key = _KEY_TO_MARKS
+    if has_orders(finding for view in studied for finding in view.case.convergence):
+        key = f"{_KEY_TO_ORDERS} {key}"
+    for position, group in enumerate(_split_into_matrices(studied), 1):
+        methods = dict.fromkeys(method for view in group for method in view.case.methods)
+        ranks = {method: rank for rank, method in enumerate(group[0].families)}
         rows = [
-            Row([Text(method), *(_entry(subject, method) for subject in part)])
-            for method in sorted(methods, key=lambda method: rank.get(method, len(rank)))
+            Row([Text(method), *(_matrix_cell(view, method) for view in group)])
+            for method in sorted(methods, key=lambda method: ranks.get(method, len(ranks)))
         ]
-        noun = "scheme" if part[0].case.kind == "sph" else "method"
-        caption = f"Verdicts by {noun} and case. {key if i == 1 else ''}".strip()
-        columns = [noun.title(), *(subject.case.name for subject in part)]
-        yield Table(f"matrix-{i}", caption, columns, rows, matrix=True)
+        noun = "scheme" if group[0].case.kind == "sph" else "method"
+        caption = f"Verdicts by {noun} and case."
+        if position == 1:
+            caption += f" {key}"
+        columns = [noun.title(), *(view.case.name for view in group)]
+        yield Table(f"matrix-{position}", caption, columns, rows, is_matrix=True)
 
 
-def _entry(subject: Subject, method: str) -> Text:
-    records = [x for x in records_of(subject.case) if x.method == method]
-    if not records:
-        unsuitable = method in subject.case.unsuitable
-        return Text("–", tone="quiet", link=f"{subject.slug}-not-run") if unsuitable else Text("")
-    return replace(_worst(subject, records), detail=subject.detail(method))
+def _split_into_matrices(views: list[CaseView]) -> Iterator[list[CaseView]]:
+    """Yield even groups that fit the page. Tanks go apart, as they share no method with ODEs."""
+    for group in group_by(views, lambda view: view.case.kind == "sph").values():
+        matrices = math.ceil(len(group) / MAX_CASES_PER_MATRIX)
+        size = math.ceil(len(group) / matrices)
+        for start in range(0, len(group), size):
+            yield group[start : start + size]
 
 
-def _worst(subject: Subject, records: list[Judged]) -> Text:
-    worst = min(records, key=lambda x: (x.passed, x.outcome != "fail"))
+def _matrix_cell(view: CaseView, method: str) -> Text:
+    if findings := for_method(view.findings, method):
+        return replace(_worst_verdict_cell(view, findings), screen_link=view.method_anchor(method))
+    if method in view.case.unsuitable:
+        return Text("–", tone="quiet", link=f"{view.slug}-not-run")
+    return Text("")
+
+
+def _worst_verdict_cell(view: CaseView, findings: list[MethodFinding]) -> Text:
+    """Return the cell of the first failure, or else the first undecided, or else the first."""
+    worst = min(findings, key=lambda finding: (finding.passed, finding.outcome != "fail"))
     if isinstance(worst, Convergence):
-        return order_verdict(subject, worst)
+        return order_cell(view, worst)
     if worst.passed:  # there is no order to show, so show what was found
-        return verdict_of(worst, subject.anchor(worst))
-    return marked(study_of(worst), tone_of(worst), subject.anchor(worst))
+        return verdict_cell(worst, view.finding_anchor(worst))
+    return marked_text(study_name(worst), tone_of(worst), view.finding_anchor(worst))

@@ -1,17 +1,12 @@
-"""Error and observed order: the verdicts, the ladders behind them, and their figures."""
+"""The section on error and observed order: the verdicts, the runs behind them, and figures."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from testbench.reporting.content.subject import (
-    Subject,
-    grouped,
-    quantity,
-    timing,
-    verdict_of,
-    verdict_table,
-)
+from testbench.reporting.content.cells import number_cell, time_cell, verdict_cell
+from testbench.reporting.content.subject import CaseView, group_by
+from testbench.reporting.content.verdict_table import verdict_table
 from testbench.reporting.document import (
     Block,
     Figure,
@@ -19,227 +14,302 @@ from testbench.reporting.document import (
     Row,
     Table,
     Text,
-    paragraph,
+    plain_paragraph,
     without_blank_columns,
 )
 from testbench.reporting.figures.layout import columns_for
-from testbench.reporting.figures.plots import Curve, Limits, Plot, extent, floats
-from testbench.reporting.style import REFERENCE, nth_style
-from testbench.reporting.wording import listed, sentences, with_unit
+from testbench.reporting.figures.plots import Curve, Limits, Plot, finite_range, to_floats
+from testbench.reporting.style import REFERENCE_STYLE, nth_style
+from testbench.reporting.wording import join_sentences, list_all, upper_first, with_unit
 from testbench.results.records import NORMS, Convergence, Level
 
-LADDERS = 3
-"""With more methods than this, only the case's own has its runs listed."""
-_REFINED = {"dt": "step", "spacing": "spacing", "tolerance": "tolerance"}
+MAX_METHODS_WITH_RUN_TABLES = 3
+"""With more methods than this, only the case's own method has its runs listed."""
+MAX_REASONS_IN_CAPTION = 5
+"""A caption gives at most this many reasons why runs were left out of the fit."""
+_AXIS_NOUNS = {"dt": "step", "spacing": "spacing", "tolerance": "tolerance"}
 
 
-def order_section(subject: Subject) -> Iterator[Block]:
-    studies = subject.case.convergence
-    if not studies:
+def order_section(view: CaseView) -> Iterator[Block]:
+    """Yield the section, or nothing if convergence was not studied."""
+    findings = view.case.convergence
+    if not findings:
         return
-    yield Heading("Error and order" if has_orders(studies) else "Error", f"{subject.slug}-order")
-    yield from _verdicts(subject, studies)
-    yield from _error_figure(subject, [x for x in studies if x.error is None])
-    few = len({study.method for study in studies}) <= LADDERS
-    for i, study in enumerate(studies):
-        own = study.method == subject.case.method and study.verdict != "exact"
-        if (
-            study.levels
-            and study.error is None
-            and (few or own)
-            and (study.norm == "L2" or not study.part)
-        ):
-            yield runs_table(subject, study, f"{subject.slug}-runs-{i + 1}")
-    read = [x for x in studies if x.reading and (x.norm == "L2" or not x.part)]
-    for method, group in grouped(read, lambda study: study.method).items():
-        readings = dict.fromkeys(study.reading for study in group)
-        yield paragraph(sentences(*readings), f"How {method} was read.")
+    yield Heading("Error and order" if has_orders(findings) else "Error", f"{view.slug}-order")
+    yield from _order_table(view, findings)
+    # Only a run that was judged alone has an `error` of its own.
+    yield from _error_figure(view, [finding for finding in findings if finding.error is None])
+
+    lists_every_method = (
+        len({finding.method for finding in findings}) <= MAX_METHODS_WITH_RUN_TABLES
+    )
+    for position, finding in enumerate(findings, 1):
+        is_ladder = bool(finding.levels) and finding.error is None
+        is_own = finding.method == view.case.method and finding.verdict != "exact"
+        if is_ladder and _is_in_main_norm(finding) and (lists_every_method or is_own):
+            yield runs_table(view, finding, f"{view.slug}-runs-{position}")
+
+    with_readings = [
+        finding for finding in findings if finding.reading and _is_in_main_norm(finding)
+    ]
+    for method, group in group_by(with_readings, lambda finding: finding.method).items():
+        readings = dict.fromkeys(finding.reading for finding in group)
+        yield plain_paragraph(join_sentences(*readings), f"How {method} was read.")
+
     yield from _tolerance_figure(
-        subject, [x for x in studies if x.verdict != "exact" and x.refined != "tolerance"]
+        view,
+        [
+            finding
+            for finding in findings
+            if finding.verdict != "exact" and finding.refined != "tolerance"
+        ],
     )
 
 
-def has_orders(studies: Iterable[Convergence]) -> bool:
-    return not all(study.single for study in studies)
+def has_orders(findings: Iterable[Convergence]) -> bool:
+    """Return whether any finding is about an order, and not about the error of a single run."""
+    return not all(finding.single for finding in findings)
 
 
-def observed(study: Convergence) -> str:
-    return "" if study.order is None else f"{study.order:.2f}".replace("-", "−")
+def format_order(order: float | None) -> str:
+    """Return an order or a slope to two decimals, or "" for None."""
+    return "" if order is None else f"{order:.2f}".replace("-", "−")
 
 
-def error_limits(ladders: Sequence[Sequence[Level]]) -> Limits | None:
-    """A range for errors that leaves out runs that blew up, unless there are no others."""
+def error_axis_limits(ladders: Sequence[Sequence[Level]]) -> Limits | None:
+    """Return limits for an axis of errors, or None if no error can be drawn.
+
+    Runs that blew up are left out of view, unless there are no others. So are errors under 1e-17,
+    unless the fit used them.
+    """
     levels = [level for ladder in ladders for level in ladder]
-    used = extent([floats([level.error for level in levels if level.used])], log=True)
-    whole = extent([floats([level.error for level in levels])], log=True)
-    if whole is None:
+    full_range = finite_range([to_floats([level.error for level in levels])], log=True)
+    if full_range is None:
         return None
-    ceiling = max(10.0, 10 * used[1] if used else 0, 1e3 * whole[0])
-    return max(whole[0], min(1e-17, used[0] if used else whole[1])), min(whole[1], ceiling)
+    smallest, largest = full_range
+    fitted = finite_range([to_floats([level.error for level in levels if level.used])], log=True)
+    bottom = min(1e-17, fitted[0] if fitted else largest)
+    top = max(10.0, 1e3 * smallest)
+    if fitted:
+        top = max(top, 10 * fitted[1])
+    return max(smallest, bottom), min(largest, top)
 
 
-def _label(subject: Subject, refined: str) -> str:
+def _is_in_main_norm(finding: Convergence) -> bool:
+    """Return False for a field's L1 and Linf findings, which share their runs with that in L2."""
+    return finding.norm == "L2" or not finding.part
+
+
+def _axis_label(view: CaseView, refined: str) -> str:
     if refined == "spacing":
-        return with_unit("spacing dx", subject.case.units.get("spacing", ""))
-    return subject.step_label if refined == "dt" else refined
+        return with_unit("spacing dx", view.case.units.get("spacing", ""))
+    return view.step_label if refined == "dt" else refined
 
 
-def _verdicts(subject: Subject, studies: list[Convergence]) -> Iterator[Block]:
-    mixed = any(study.refined != "dt" for study in studies)
-    against = " against the order expected on this case" * any(x.expected_order for x in studies)
-    ladders = has_orders(studies)
+def _order_table(view: CaseView, findings: list[Convergence]) -> Iterator[Block]:
+    if not has_orders(findings):
+        caption = "The error of each run, judged by itself."
+    elif any(finding.expected_order for finding in findings):
+        caption = "Observed order against the order expected on this case."
+    else:
+        caption = "Observed order."
+    error_heading = "Least error" if has_orders(findings) else "Error"
+    shows_axis = any(finding.refined != "dt" for finding in findings)
     return verdict_table(
-        subject,
+        view,
         "orders",
-        sentences(
-            f"Observed order{against}." if ladders else "Each run by itself.", _norms(studies)
-        ),
+        join_sentences(caption, _describe_norms(findings)),
         {
-            "Of": lambda x: Text(x.part),
-            "Refined": lambda x: Text(x.refined if mixed else ""),
-            "Verdict": verdict_of,
-            "Order": lambda x: Text(observed(x), x.order),
-            "Expected": lambda x: quantity(x.expected_order),
-            "Least error" if ladders else "Error": lambda x: quantity(
-                min(_errors(x), default=None), 2
-            ),
+            "Of": lambda finding: Text(finding.part),
+            "Refined": lambda finding: Text(finding.refined if shows_axis else ""),
+            "Verdict": verdict_cell,
+            "Order": lambda finding: Text(format_order(finding.order), finding.order),
+            "Expected": lambda finding: number_cell(finding.expected_order),
+            error_heading: lambda finding: number_cell(min(_errors(finding), default=None), 2),
         },
-        studies,
-        lambda x: max(_errors(x), default=0) if x.verdict == "exact" else None,
+        findings,
+        can_merge=lambda finding: finding.verdict == "exact",
+        magnitude=lambda finding: max(_errors(finding), default=0),
     )
 
 
-def _errors(study: Convergence) -> list[float]:
-    return [level.error for level in study.levels if level.error is not None]
+def _errors(finding: Convergence) -> list[float]:
+    return [level.error for level in finding.levels if level.error is not None]
 
 
-def _norms(studies: list[Convergence]) -> str:
-    norms = dict.fromkeys(study.norm.rstrip(".") for study in studies if study.norm)
-    if any(study.part for study in studies):
+def _describe_norms(findings: list[Convergence]) -> str:
+    """Return the sentence of a caption that says how the errors are measured."""
+    if any(finding.part for finding in findings):
         return (
             "Each norm weights the points by their volume, and is a fraction of the field's size."
         )
+    norms = dict.fromkeys(finding.norm.rstrip(".") for finding in findings if finding.norm)
     return f"Error: {'; '.join(norms)}." if norms else ""
 
 
-def runs_table(subject: Subject, study: Convergence, anchor: str) -> Table:
+def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
+    """Return a table with a row for each run of the finding's ladder."""
     rows = []
-    for coarser, level in zip([None, *study.levels], study.levels, strict=False):
-        slope = _slope(coarser, level) if coarser else None
+    for coarser, level in zip([None, *finding.levels], finding.levels, strict=False):
+        slope = _slope_between(coarser, level) if coarser else None
         cells = [
-            quantity(level.h, 4),
-            quantity(level.steps or None),
-            quantity(level.evaluations or None),
-            timing(level.seconds),
-            quantity(level.error),
-            Text("" if slope is None else f"{slope:.2f}".replace("-", "−"), slope),
-            quantity(level.events),
-            quantity(level.event_error, 2),
+            number_cell(level.h, 4),
+            number_cell(level.steps or None),
+            number_cell(level.evaluations or None),
+            time_cell(level.seconds),
+            number_cell(level.error),
+            Text(format_order(slope), slope),
+            number_cell(level.events),
+            number_cell(level.event_error, 2),
             Text("fitted") if level.used else Text(level.brief, tone="quiet"),
         ]
         rows.append(Row(cells))
-    first = _label(subject, study.refined)
-    columns = [first[0].upper() + first[1:], "Steps", "Evaluations", "Time", "Error", "Slope"]
-    columns += ["Events", "Event error", "Use"]
-    caption = (
-        f"The runs of {study.method} as the {_REFINED[study.refined]} is refined"
-        + f", with the L2 error of {study.field}" * bool(study.part)
-        + ". A slope is the order between a run and the one above it."
-    )
+    columns = [upper_first(_axis_label(view, finding.refined)), "Steps", "Evaluations", "Time"]
+    columns += ["Error", "Slope", "Events", "Event error", "Use"]
+    caption = f"The runs of {finding.method} as the {_AXIS_NOUNS[finding.refined]} is refined"
+    if finding.part:
+        caption += f", with the L2 error of {finding.field}"
+    caption += ". A slope is the order between a run and the one above it, log(e₁/e₂)/log(h₁/h₂)."
     return without_blank_columns(Table(anchor, caption, columns, rows))
 
 
-def _slope(a: Level, b: Level) -> float | None:
-    if not (a.error and b.error and a.trusted and b.trusted) or min(a.h, b.h) <= 0 or a.h == b.h:
+def _slope_between(coarser: Level, finer: Level) -> float | None:
+    """Return log(e₁/e₂)/log(h₁/h₂), or None if that would mean nothing."""
+    if not (coarser.error and finer.error and coarser.trusted and finer.trusted):
         return None
-    if a.error > 1 and not a.used:  # it blew up, so its slope would be noise
+    if min(coarser.h, finer.h) <= 0 or coarser.h == finer.h:
         return None
-    return (math.log(abs(a.error)) - math.log(abs(b.error))) / math.log(a.h / b.h)
+    if coarser.error > 1 and not coarser.used:  # the run blew up, so its slope would be noise
+        return None
+    log_error_ratio = math.log(abs(coarser.error)) - math.log(abs(finer.error))
+    return log_error_ratio / math.log(coarser.h / finer.h)
 
 
-def _curve(subject: Subject, method: str, levels: Sequence[Level], hollow: list[bool]) -> Curve:
-    h, error = floats([level.h for level in levels]), floats([level.error for level in levels])
-    notes = [level.reason and f"left out: {level.reason}" for level in levels]
-    return Curve(method, h, error, subject.styles[method], "joined", hollow, notes)
+def _error_curve(view: CaseView, method: str, levels: Sequence[Level], hollow: list[bool]) -> Curve:
+    h = to_floats([level.h for level in levels])
+    errors = to_floats([level.error for level in levels])
+    notes = [f"left out: {level.reason}" if level.reason else "" for level in levels]
+    return Curve(method, h, errors, view.styles[method], "line-and-markers", hollow, notes)
 
 
-def _worth_drawing(studies: list[Convergence]) -> list[Convergence]:
-    """Those that are not exact; or if all are, the one that best shows its round-off."""
-    inexact = [study for study in studies if study.verdict != "exact"]
-    noisy = [study for study in studies if sum(map(bool, _errors(study))) > 2]
-    return inexact or sorted(noisy, key=lambda study: -max(_errors(study)))[:1]
+def _findings_worth_drawing(findings: list[Convergence]) -> list[Convergence]:
+    """Return those that are not exact or, if all are, the one that best shows its round-off."""
+    inexact = [finding for finding in findings if finding.verdict != "exact"]
+    if inexact:
+        return inexact
+    noisy = [finding for finding in findings if sum(1 for error in _errors(finding) if error) > 2]
+    return [max(noisy, key=lambda finding: max(_errors(finding)))] if noisy else []
 
 
 def error_plots(
-    subject: Subject, studies: list[Convergence], refined: str, together: bool = False
+    view: CaseView, findings: list[Convergence], refined: str, in_one_panel: bool = False
 ) -> Iterator[Plot]:
-    errors = error_limits([study.levels for study in studies])
-    steps = _steps_in_view(studies, errors)
-    panels = [("", studies)] if together else subject.panels(studies)
-    by_norm = any(study.part for study in studies)
-    if by_norm:
-        panels = list(
-            grouped(studies, lambda x: f"{x.method}: {x.field}" if x.part else "").items()
-        )
+    """Yield plots of error against what is refined, which all have the same limits.
+
+    Each field of each solver gets a panel, with a curve for each norm. Otherwise a curve is a
+    method, and the methods are split by family unless `in_one_panel` is set.
+    """
+    y_limits = error_axis_limits([finding.levels for finding in findings])
+    x_limits = _step_axis_limits(findings, y_limits)
+    has_fields = any(finding.part for finding in findings)
+    if has_fields:
+        panels = list(group_by(findings, _field_panel_title).items())
+    elif in_one_panel:
+        panels = [("", findings)]
+    else:
+        panels = view.split_into_panels(findings)
     for title, group in panels:
-        curves = [
-            _curve(subject, x.method, x.levels, [not level.used for level in x.levels])
-            for x in group
-        ]
-        if by_norm and title:
-            curves = [
-                replace(curve, label=x.norm, style=nth_style(NORMS.index(x.norm)))
-                for curve, x in zip(curves, group, strict=True)
-            ]
-        slopes = {x.expected_order for x in group if x.expected_order and x.verdict != "exact"}
-        plot = Plot(_label(subject, refined), "error", curves, title, log_x=True, log_y=True)
-        yield replace(plot, x_limits=steps, y_limits=errors, slopes=sorted(slopes))
+        curves = []
+        for finding in group:
+            left_out = [not level.used for level in finding.levels]
+            curve = _error_curve(view, finding.method, finding.levels, left_out)
+            if finding.part:
+                curve = replace(
+                    curve, label=finding.norm, style=nth_style(NORMS.index(finding.norm))
+                )
+            curves.append(curve)
+        expected_orders = {
+            finding.expected_order
+            for finding in group
+            if finding.expected_order and finding.verdict != "exact"
+        }
+        yield Plot(
+            _axis_label(view, refined),
+            "error",
+            curves,
+            title,
+            log_x=True,
+            log_y=True,
+            x_limits=x_limits,
+            y_limits=y_limits,
+            guide_slopes=sorted(expected_orders),
+        )
 
 
-def _error_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figure]:
-    drawable = [study for study in studies if any(_errors(study))]
-    shown = _worth_drawing(drawable)
-    ladders = grouped(shown, lambda study: study.refined)
-    plots = [plot for refined, xs in ladders.items() for plot in error_plots(subject, xs, refined)]
-    reasons = [level.brief for x in shown for level in x.levels if level.reason]
-    left_out = "; ".join(list(dict.fromkeys(reasons))[:5])
-    lost = [study.method for study in studies if not _errors(study)]
-    exact = "Exact methods are not drawn."
-    if all(study.verdict == "exact" for study in shown):
-        exact = "Every method is exact; this one shows what round-off looks like."
-    caption = sentences(
-        f"Error against {listed([_REFINED[refined] for refined in ladders])}.",
-        "Thin black lines have the expected slopes." if any(plot.slopes for plot in plots) else "",
-        f"Open markers were left out of the fit ({left_out})." if left_out else "",
-        exact if len(shown) < len(studies) - len(lost) else "",
-        f"No run of {listed(lost)} has a finite error." if lost else "",
+def _field_panel_title(finding: Convergence) -> str:
+    return f"{finding.method}: {finding.field}" if finding.part else ""
+
+
+def _error_figure(view: CaseView, findings: list[Convergence]) -> Iterator[Figure]:
+    """Yield the figure of error against step, spacing or tolerance, if there is any to draw."""
+    drawn = _findings_worth_drawing([finding for finding in findings if any(_errors(finding))])
+    by_axis = group_by(drawn, lambda finding: finding.refined)
+    plots = [
+        plot for refined, group in by_axis.items() for plot in error_plots(view, group, refined)
+    ]
+    if not plots:
+        return
+
+    caption = [f"Error against {list_all([_AXIS_NOUNS[refined] for refined in by_axis])}."]
+    if any(plot.guide_slopes for plot in plots):
+        caption.append("Thin black lines have the expected slopes.")
+    reasons = dict.fromkeys(
+        level.brief for finding in drawn for level in finding.levels if level.reason
     )
-    if plots:
-        yield Figure(f"{subject.slug}-error", caption, plots, columns_for(len(plots)))
+    if why_left_out := "; ".join(list(reasons)[:MAX_REASONS_IN_CAPTION]):
+        caption.append(f"Open markers were left out of the fit ({why_left_out}).")
+    without_errors = [finding.method for finding in findings if not _errors(finding)]
+    if len(drawn) < len(findings) - len(without_errors):
+        if all(finding.verdict == "exact" for finding in drawn):
+            caption.append("Every method is exact, so one is drawn to show its round-off.")
+        else:
+            caption.append("Exact methods are not drawn.")
+    if without_errors:
+        caption.append(f"No run of {list_all(without_errors)} has a finite error.")
+    yield Figure(f"{view.slug}-error", join_sentences(*caption), plots, columns_for(len(plots)))
 
 
-def _steps_in_view(studies: list[Convergence], errors: Limits | None) -> Limits | None:
-    top = errors[1] if errors else math.inf
-    steps = [x.h for study in studies for x in study.levels if x.error and x.error <= top]
-    return extent([floats(steps)], log=True)
+def _step_axis_limits(findings: list[Convergence], error_limits: Limits | None) -> Limits | None:
+    """Return the range of the steps whose errors are not above the top of the plot."""
+    levels = [level for finding in findings for level in finding.levels]
+    top = error_limits[1] if error_limits else math.inf
+    steps = [level.h for level in levels if level.error and level.error <= top]
+    return finite_range([to_floats(steps)], log=True)
 
 
-def _tolerance_figure(subject: Subject, studies: list[Convergence]) -> Iterator[Figure]:
-    shown = [x for x in studies if any(level.trusted and level.error for level in x.tolerances)]
-    limits = error_limits([study.tolerances for study in shown])
+def _tolerance_figure(view: CaseView, findings: list[Convergence]) -> Iterator[Figure]:
+    """Yield the figure of error against tolerance, if any method is adaptive."""
+    drawn = [
+        finding
+        for finding in findings
+        if any(level.trusted and level.error for level in finding.tolerances)
+    ]
+    y_limits = error_axis_limits([finding.tolerances for finding in drawn])
     plots = []
-    for title, group in subject.panels(shown):
-        curves = [
-            _curve(subject, x.method, x.tolerances, [not level.trusted for level in x.tolerances])
-            for x in group
-        ]
-        ends = floats(extent([curve.x for curve in curves], log=True) or [])
-        curves.append(Curve("error = tolerance", ends, ends, REFERENCE, "plain"))
-        plots.append(Plot("tolerance", "error", curves, title, True, True, y_limits=limits))
+    for title, group in view.split_into_panels(drawn):
+        curves = []
+        for finding in group:
+            at_floor = [not level.trusted for level in finding.tolerances]
+            curves.append(_error_curve(view, finding.method, finding.tolerances, at_floor))
+        ends = to_floats(finite_range([curve.x for curve in curves], log=True) or [])
+        curves.append(Curve("error = tolerance", ends, ends, REFERENCE_STYLE, "line"))
+        plots.append(
+            Plot("tolerance", "error", curves, title, log_x=True, log_y=True, y_limits=y_limits)
+        )
     caption = (
         "Error against tolerance, for the adaptive methods. A tolerance bounds the error of one "
-        "step, so that of the whole run can be larger. Open markers are at the floor set by "
+        "step, so the error of the whole run can be larger. Open markers are at the floor set by "
         "round-off or the reference."
     )
     if plots:
-        yield Figure(f"{subject.slug}-tolerances", caption, plots, columns_for(len(plots)))
+        yield Figure(f"{view.slug}-tolerances", caption, plots, columns_for(len(plots)))

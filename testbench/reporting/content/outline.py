@@ -1,24 +1,28 @@
-"""The order in which a report says things."""
+"""The outline of a report: which sections it has, and in what order."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from testbench.reporting.content.checks import checks_of
-from testbench.reporting.content.comparison import comparison
-from testbench.reporting.content.conclusions import conclusion, nearly_all_exact, tally
+from testbench.reporting.content.comparison import comparison_section
+from testbench.reporting.content.conclusions import conclusion, is_nearly_all_exact, tally_verdicts
 from testbench.reporting.content.cost import cost_section
 from testbench.reporting.content.drift import drift_section
 from testbench.reporting.content.exhibits import exhibit_blocks
-from testbench.reporting.content.matrix import matrices
+from testbench.reporting.content.matrix import verdict_matrices
 from testbench.reporting.content.order import has_orders, order_section
-from testbench.reporting.content.overview import overview
+from testbench.reporting.content.overview import overview_section
 from testbench.reporting.content.scenarios import Scenario, scenarios_of
 from testbench.reporting.content.stability import stability_section
-from testbench.reporting.content.subject import PANEL_LIMIT, Subject, grouped, subjects
-from testbench.reporting.content.summary import all_failures, summary, told_by_scenario
+from testbench.reporting.content.subject import MAX_CURVES_PER_PANEL, CaseView, case_views, group_by
+from testbench.reporting.content.summary import (
+    failures_table,
+    is_summarised_by_scenario,
+    summary_section,
+)
 from testbench.reporting.document import (
-    END,
     Aside,
+    AsideEnd,
     Block,
     Contents,
     Document,
@@ -27,153 +31,207 @@ from testbench.reporting.document import (
     Paragraph,
     Table,
     Text,
-    numbered,
-    paragraph,
+    number_blocks,
+    plain_paragraph,
 )
 from testbench.reporting.maths import GREEK
-from testbench.reporting.wording import listed, number, sentences, tidied
+from testbench.reporting.wording import (
+    format_number,
+    join_sentences,
+    list_all,
+    reformat_numbers,
+    upper_first,
+)
 from testbench.results.exhibits import Exhibit
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 
 
 def compose(results: Results) -> Document:
-    cases = subjects(results)
-    blocks: list[Block] = [*summary(cases), Contents()]
-    rows = overview(cases) if told_by_scenario(cases) else []
-    if verdicts := [*rows, *matrices(cases), *all_failures(cases)]:
+    """Return the whole report: page one, the verdicts, each case, and how it was made."""
+    views = case_views(results)
+    blocks: list[Block] = [*summary_section(views), Contents()]
+    verdicts: list[Block] = []
+    if is_summarised_by_scenario(views):  # otherwise the overview is on page one
+        verdicts += overview_section(views)
+    verdicts += verdict_matrices(views)
+    verdicts += failures_table(views)
+    if verdicts:
         blocks += [Heading("Verdicts", "verdicts", level=1), *verdicts]
-    for scenario in scenarios_of(cases):
-        blocks += _scenario(scenario)
-    blocks += _provenance(results.provenance)
-    facts = {key.lower(): value for key, value in results.provenance.items()}
-    subtitle = " · ".join(filter(None, [results.author, facts.get("date", "").rpartition("; ")[2]]))
-    return Document(results.title, subtitle, numbered(blocks), results.author)
+    for scenario in scenarios_of(views):
+        blocks += _scenario_section(scenario)
+    blocks += _provenance_section(results.provenance)
+    return Document(results.title, _subtitle(results), number_blocks(blocks), results.author)
 
 
-def excerpt(records: Sequence[Convergence | Stability | Drift | Exhibit]) -> Document:
-    """Only the tables and figures of these records."""
+def compose_excerpt(records: Sequence[Convergence | Stability | Drift | Exhibit]) -> Document:
+    """Return a document with only the tables and figures of these records."""
+    by_case = group_by(records, lambda record: getattr(record, "case", ""))
     cases = [
         CaseResult(
             name,
             name,
             "ode",
-            convergence=[x for x in group if isinstance(x, Convergence)],
-            stability=[x for x in group if isinstance(x, Stability)],
-            energy=[x for x in group if isinstance(x, Drift)],
-            exhibits=[x for x in group if isinstance(x, Exhibit)],
+            convergence=[record for record in group if isinstance(record, Convergence)],
+            stability=[record for record in group if isinstance(record, Stability)],
+            energy=[record for record in group if isinstance(record, Drift)],
+            exhibits=[record for record in group if isinstance(record, Exhibit)],
         )
-        for name, group in grouped(records, lambda x: getattr(x, "case", "")).items()
+        for name, group in by_case.items()
     ]
     blocks: list[Block] = []
-    for subject in subjects(Results("", cases)):
+    for view in case_views(Results("", cases)):
         for section in (order_section, stability_section, drift_section):
-            blocks += [
-                replace(x, text=f"{x.text}: {subject.case.name}") if isinstance(x, Heading) else x
-                for x in section(subject)
-            ]
-        blocks += exhibit_blocks(subject, subject.case.evidence, "evidence")
+            for block in section(view):
+                if isinstance(block, Heading):
+                    block = replace(block, text=f"{block.text}: {view.case.name}")
+                blocks.append(block)
+        blocks += exhibit_blocks(view, view.case.evidence, "evidence")
     return Document("", "", blocks)
 
 
-def _scenario(scenario: Scenario) -> Iterator[Block]:
+def _subtitle(results: Results) -> str:
+    """Return the author and the date. Merged results list several dates, and the last is shown."""
+    provenance = {key.lower(): value for key, value in results.provenance.items()}
+    last_date = provenance.get("date", "").rpartition("; ")[2]
+    return " · ".join(filter(None, [results.author, last_date]))
+
+
+def _scenario_section(scenario: Scenario) -> Iterator[Block]:
+    """Yield the scenario's cases, which go one level down if the scenario has a heading."""
     if scenario.title:
         yield Heading(scenario.title, scenario.anchor, level=1)
-    for subject in scenario.subjects:
-        for block in _case(subject, leads=subject is scenario.subjects[0]):
+    for view in scenario.views:
+        for block in _case_section(view, is_first=view is scenario.views[0]):
             if scenario.title and isinstance(block, Heading):
                 block = replace(block, level=block.level + 1)
             yield block
 
 
-def _case(subject: Subject, leads: bool) -> Iterator[Block]:
-    """Evidence that is dull, or much like that of the case before it, is left to the screen."""
-    case = subject.case
-    yield Heading(case.title or case.name, subject.slug, level=1)
-    if said := conclusion(subject):
-        yield paragraph(said, "In short.")
-    yield from _definition(subject)
+def _case_section(view: CaseView, is_first: bool) -> Iterator[Block]:
+    """Yield all that the report says of a case. `is_first` is whether it opens its scenario."""
+    case = view.case
+    yield Heading(case.title or case.name, view.slug, level=1)
+    if in_short := conclusion(view):
+        yield plain_paragraph(in_short, "In short.")
+    yield from _definition_blocks(view)
+
     solution: list[Block] = []
     if case.solution:
-        solution = [Heading("Solution", f"{subject.slug}-solution")]
-        solution += exhibit_blocks(subject, case.solution, "solution")
-    evidence = list(_studies(subject))
+        solution = [Heading("Solution", f"{view.slug}-solution")]
+        solution += exhibit_blocks(view, case.solution, "solution")
+    evidence = list(_study_sections(view))
     if case.evidence and (evidence or solution):
-        evidence.append(Heading("Further evidence", f"{subject.slug}-evidence"))
-    evidence += exhibit_blocks(subject, case.evidence, "evidence")
+        evidence.append(Heading("Further evidence", f"{view.slug}-evidence"))
+    evidence += exhibit_blocks(view, case.evidence, "evidence")
 
-    repeats = not leads and len(subject.case.methods) > PANEL_LIMIT
-    if (repeats or nearly_all_exact(subject)) and all(x.tone == "pass" for x in checks_of(subject)):
-        yield from solution[1:] * leads
-        yield _brief(subject)
-        yield from [Aside("The evidence"), *solution * (not leads), *evidence, END]
+    if _should_abridge(view, is_first):
+        if is_first:
+            yield from solution[1:]  # the figures stay in the PDF, without their heading
+            folded = evidence
+        else:
+            folded = [*solution, *evidence]
+        yield _abridged_verdicts(view)
+        yield from [Aside("The evidence"), *folded, AsideEnd()]
     else:
         for block in (*solution, *evidence):
-            listing = isinstance(block, Table) and block.anchor.startswith(f"{subject.slug}-runs-")
-            yield from [Aside("Its runs"), block, END] if listing and case.scenario else [block]
-    yield from comparison(subject)
+            lists_runs = isinstance(block, Table) and block.anchor.startswith(f"{view.slug}-runs-")
+            if lists_runs and case.scenario:
+                yield from [Aside("Table of runs"), block, AsideEnd()]
+            else:
+                yield block
+    yield from comparison_section(view)
 
 
-def _studies(subject: Subject) -> Iterator[Block]:
-    case = subject.case
-    for section, verdicts in [
-        (order_section, tally(case.convergence)),
-        (stability_section, tally(case.stability)),
-        (drift_section, _drifts(subject)),
-        (cost_section, ""),
+def _should_abridge(view: CaseView, is_first: bool) -> bool:
+    """Return whether to leave the case's evidence out of the PDF.
+
+    That is done if every check passed, and the evidence has little to show or is much like that of
+    the scenario's first case.
+    """
+    is_repetitive = not is_first and len(view.case.methods) > MAX_CURVES_PER_PANEL
+    if not (is_repetitive or is_nearly_all_exact(view)):
+        return False
+    return all(check.tone == "pass" for check in checks_of(view))
+
+
+def _study_sections(view: CaseView) -> Iterator[Block]:
+    """Yield each study's section. With several methods, a tally follows its heading."""
+    case = view.case
+    for section, tally in [
+        (order_section, tally_verdicts(case.convergence)),
+        (stability_section, tally_verdicts(case.stability)),
+        (drift_section, _tally_drifts(view)),
+        (cost_section, None),
     ]:
-        blocks = list(section(subject))
-        several = verdicts and len(subject.case.methods) > 1
-        yield from [*blocks[:1], *[paragraph(verdicts)] * bool(several), *blocks[1:]]
+        blocks = list(section(view))
+        if tally and len(case.methods) > 1:
+            blocks.insert(1, plain_paragraph(tally))
+        yield from blocks
 
 
-def _drifts(subject: Subject) -> str:
-    invariants = grouped(subject.case.energy, lambda drift: drift.invariant)
-    named = len(invariants) > 1
-    return sentences(*(f"Of {name}. " * named + tally(group) for name, group in invariants.items()))
+def _tally_drifts(view: CaseView) -> str:
+    """Return a tally for each invariant, with its name if there are several."""
+    by_invariant = group_by(view.case.energy, lambda drift: drift.invariant)
+    sentences = []
+    for invariant, drifts in by_invariant.items():
+        if len(by_invariant) > 1:
+            sentences.append(f"Drift of {invariant}.")
+        sentences.append(tally_verdicts(drifts))
+    return join_sentences(*sentences)
 
 
-def _brief(subject: Subject) -> Paragraph:
-    case = subject.case
-    parts = {
-        "Order." if has_orders(case.convergence) else "Error.": tally(case.convergence),
-        "Stability.": tally(case.stability),
-        "Drift.": _drifts(subject),
+def _abridged_verdicts(view: CaseView) -> Paragraph:
+    """Return the paragraph that stands in the PDF for evidence that is left out."""
+    case = view.case
+    tallies = {
+        "Order." if has_orders(case.convergence) else "Error.": tally_verdicts(case.convergence),
+        "Stability.": tally_verdicts(case.stability),
+        "Drift.": _tally_drifts(view),
     }
-    runs = [run for lead, text in parts.items() if text for run in paragraph(f"{text} ", lead).runs]
-    rest = "No check failed; the evidence is in report.html and in results/."
-    return Paragraph([*runs, Text(rest, tone="quiet")])
+    spans = []
+    for lead, tally in tallies.items():
+        if tally:
+            spans += plain_paragraph(f"{tally} ", lead).spans
+    closing = "No check failed; the evidence is in report.html and in results/."
+    return Paragraph([*spans, Text(closing, tone="quiet")])
 
 
-def _definition(subject: Subject) -> Iterator[Block]:
-    case = subject.case
-    yield from (
-        paragraph(" ".join(part.split())) for part in case.description.split("\n\n") if part
-    )
+def _definition_blocks(view: CaseView) -> Iterator[Block]:
+    """Yield the case's description, equations, parameters, reference and unsuitable methods."""
+    case = view.case
+    for description in case.description.split("\n\n"):
+        if description:
+            yield plain_paragraph(" ".join(description.split()))
     if case.equations:
         yield Equations(case.equations)
-    parameters = [
-        "\u00a0".join([GREEK.get(name, name), "=", number(value, 15), case.units.get(name, "")])
-        for name, value in case.parameters.items()
-    ]
-    step = f" at dt = {subject.step(case.dt, 6)}" if case.dt else ""
-    facts = {
-        "Case.": f"{case.name}, solved with {case.method}{step}." if case.method else "",
-        "Parameters.": ",  ".join(map(str.strip, parameters)),
-        "Reference.": tidied(case.reference),
-        "Source.": case.credit,
-    }
-    if not case.reference and case.reference_error is not None:
-        facts["Reference."] = f"Its own error is about {number(case.reference_error, 2)}."
-    yield from (paragraph(text, lead) for lead, text in facts.items() if text)
+    if case.method:
+        step = f" at dt = {view.format_step(case.dt, 6)}" if case.dt else ""
+        yield plain_paragraph(f"{case.name}, solved with {case.method}{step}.", "Case.")
+    if case.parameters:
+        parameters = [_format_parameter(case, name) for name in case.parameters]
+        yield plain_paragraph(",  ".join(parameters), "Parameters.")
+    if case.reference:
+        yield plain_paragraph(reformat_numbers(case.reference), "Reference.")
+    elif case.reference_error is not None:
+        error = format_number(case.reference_error, 2)
+        yield plain_paragraph(f"The reference's own error is about {error}.", "Reference.")
+    if case.credit:
+        yield plain_paragraph(case.credit, "Source.")
     if case.unsuitable:
-        reasons = grouped(case.unsuitable, lambda method: case.unsuitable[method].rstrip("."))
-        text = " ".join(f"{listed(methods)}: {reason}." for reason, methods in reasons.items())
-        yield replace(paragraph(text, "Not run."), anchors=[f"{subject.slug}-not-run"])
+        by_reason = group_by(case.unsuitable, lambda method: case.unsuitable[method].rstrip("."))
+        text = " ".join(f"{list_all(methods)}: {reason}." for reason, methods in by_reason.items())
+        yield replace(plain_paragraph(text, "Not run."), anchors=[f"{view.slug}-not-run"])
 
 
-def _provenance(facts: dict[str, str]) -> Iterator[Block]:
-    if facts:
+def _format_parameter(case: CaseResult, name: str) -> str:
+    """Return a parameter as in "ω = 10 1/s", with spaces at which a line can't break."""
+    value = format_number(case.parameters[name], 15)
+    return "\u00a0".join([GREEK.get(name, name), "=", value, case.units.get(name, "")]).strip()
+
+
+def _provenance_section(provenance: dict[str, str]) -> Iterator[Block]:
+    if provenance:
         yield Heading("How this report was made", "provenance", level=1)
-    for key, value in facts.items():
-        lead = Text(f"{key[:1].upper()}{key[1:]}. ", strong=True)
+    for key, value in provenance.items():
+        lead = Text(f"{upper_first(key)}. ", strong=True)
         yield Paragraph([lead, Text(value, code=key.lower() in ("command", "commit"))])

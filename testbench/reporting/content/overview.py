@@ -1,20 +1,19 @@
-"""A row for each case with its own method, and the methods that are unstable on it."""
+"""The overview: a row for each case with its own method, and the methods that are unstable."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from testbench.analysis.cost import by_time, ranked_costs, tied_with_first
+from testbench.reporting.content.cells import marked_text, tone_of, verdict_cell
 from testbench.reporting.content.checks import checks_of
-from testbench.reporting.content.order import has_orders, observed
+from testbench.reporting.content.order import format_order, has_orders
 from testbench.reporting.content.subject import (
-    Record,
-    Subject,
-    grouped,
-    marked,
-    records_of,
-    tone_of,
-    verdict_of,
+    CaseView,
+    FindingT,
+    for_method,
+    group_by,
+    is_field_norm,
 )
 from testbench.reporting.document import (
     Block,
@@ -23,132 +22,188 @@ from testbench.reporting.document import (
     Row,
     Table,
     Text,
-    Tone,
     without_blank_columns,
 )
-from testbench.reporting.wording import count, duration, listed, number, sentences
+from testbench.reporting.wording import format_duration, format_number, list_all
 from testbench.results.findings import gravest
 from testbench.results.records import Convergence, Stability
+from testbench.sentences.phrases import counted
+
+_COLUMN_DESCRIPTIONS = {
+    "Order": "the observed order",
+    "Error": "the verdict on its error",
+    "Stable up to": "the largest stable step",
+    "Accurate up to": "the largest step that keeps the error within 1%",
+    "Invariant": "what happens to the case's first invariant",
+}
+_ORDER_SUFFIXES = {
+    "confirmed": "",
+    "observed": "",
+    "converges": "",
+    "higher": "\u00a0↑",
+    "lower": "\u00a0↓",
+}
+"""The verdicts that are shown as the observed order, with what follows the number."""
 
 
-def overview(subjects: Sequence[Subject]) -> Iterator[Block]:
-    if any(records_of(subject.case) for subject in subjects):
-        yield _overview(subjects)
-    yield from _unstable_steps(subjects)
+def overview_section(views: Sequence[CaseView]) -> Iterator[Block]:
+    """Yield the table of cases, and the list of unstable methods."""
+    if any(view.findings for view in views):
+        yield _overview_table(views)
+    yield from _unstable_methods(views)
 
 
-def _overview(subjects: Sequence[Subject]) -> Table:
-    targets = {s.case.cheapest.target for s in subjects if s.case.cheapest}
-    cheapest = f"Cheapest for {number(min(targets))}" if len(targets) == 1 else "Cheapest"
-    order = "Order" if has_orders(x for s in subjects for x in s.case.convergence) else "Error"
-    columns = ["Case", "Checks", "Method", "Step", order, "Stable up to", "Accurate up to"]
-    columns += ["Invariant", cheapest]
-    rows = [Row(_overview_row(subject, len(targets) > 1)) for subject in subjects]
+def _overview_table(views: Sequence[CaseView]) -> Table:
+    targets = {view.case.cheapest.target for view in views if view.case.cheapest}
+    convergence = [finding for view in views for finding in view.case.convergence]
+    columns = [
+        "Case",
+        "Checks",
+        "Method",
+        "Step",
+        "Order" if has_orders(convergence) else "Error",
+        "Stable up to",
+        "Accurate up to",
+        "Invariant",
+        f"Cheapest for {format_number(min(targets))}" if len(targets) == 1 else "Cheapest",
+    ]
+    rows = [_overview_row(view, shows_target=len(targets) > 1) for view in views]
     table = without_blank_columns(Table("findings-by-case", "", columns, rows))
-    about = {
-        "Order": "the observed order",
-        "Error": "the verdict on its error",
-        "Stable up to": "the largest stable step",
-        "Accurate up to": "the largest that keeps the error within 1%",
-        "Invariant": "what happens to its first invariant",
-    }
-    shown = listed([words for column, words in about.items() if column in table.columns])
-    caption = sentences(
-        f"Each case with its own method{f': {shown}' if shown else ''}.",
-        "The last column is the cheapest method for that error: the fastest, or where runs are too "
-        "short to time, the one with the fewest evaluations." * bool(targets),
-    )
+
+    caption = "Each case with its own method"
+    described = [text for column, text in _COLUMN_DESCRIPTIONS.items() if column in table.columns]
+    if described:
+        caption += f": {list_all(described)}"
+    caption += "."
+    if targets:
+        caption += (
+            " The last column is the cheapest method for the target error: the fastest or, where "
+            "runs are too short to time, the one with the fewest evaluations."
+        )
     return replace(table, caption=caption)
 
 
-def _overview_row(subject: Subject, with_target: bool) -> list[Text]:
-    case = subject.case
-    methods = case.methods
-    method = case.method if case.method in methods or not methods else methods[0]
-
-    def own(records: Sequence[Record]) -> Record | None:
-        found = [x for x in records if x.method == method]
-        by_norm = any(getattr(x, "part", "") for x in found)
-        return gravest(found) if by_norm else next(iter(found), None)
-
-    tones = [check.tone for check in checks_of(subject)]
-    tone: Tone = "fail" if "fail" in tones else "warn" if "warn" in tones else "pass"
-    order, limit, drift = own(case.convergence), own(case.stability), own(case.energy)
-    return [
-        Text(case.name, link=subject.slug),
-        marked(f"{tones.count('pass')}/{len(tones)}", tone) if tones else Text(""),
+def _overview_row(view: CaseView, shows_target: bool) -> Row:
+    """Return the row of the case's own method or, if that was not studied, of the first method."""
+    case = view.case
+    method = case.method
+    if case.methods and method not in case.methods:
+        method = case.methods[0]
+    convergence = _representative_finding(case.convergence, method)
+    stability = _representative_finding(case.stability, method)
+    drift = _representative_finding(case.energy, method)
+    cells = [
+        Text(case.name, link=view.slug),
+        _checks_cell(view),
         Text(method),
-        _step(subject, case.dt if method == case.method else None),
-        order_verdict(subject, order) if order else Text(""),
-        _limit(subject, limit) if limit else Text(""),
-        _step(subject, limit.accurate_dt if limit else None),
-        verdict_of(drift, subject.anchor(drift)) if drift else Text(""),
-        _cheapest(subject, with_target),
+        _step_cell(view, case.dt if method == case.method else None),
+        order_cell(view, convergence) if convergence else Text(""),
+        _stability_cell(view, stability) if stability else Text(""),
+        _step_cell(view, stability.accurate_dt if stability else None),
+        verdict_cell(drift, view.finding_anchor(drift)) if drift else Text(""),
+        _cheapest_cell(view, shows_target),
     ]
+    return Row(cells)
 
 
-def order_verdict(subject: Subject, study: Convergence) -> Text:
-    words = dict.fromkeys(["confirmed", "observed", "converges"], observed(study)) | {
-        "higher": f"{observed(study)}\u00a0↑"
-    }
-    words["lower"] = f"{observed(study)}\u00a0↓"
-    text = words.get(study.verdict, "") if study.order is not None else ""
-    if study.refined == "tolerance" and study.passed and study.verdict != "exact":
-        text = "tolerance"  # its slope is not the method's order, so it must not look like one
-    cell = marked(text or study.verdict, tone_of(study), subject.anchor(study))
-    return replace(cell, rank=study.order if text and text != "tolerance" else None)
+def _representative_finding(findings: Sequence[FindingT], method: str) -> FindingT | None:
+    """Return the method's first finding or, if it has one for each field and norm, its worst."""
+    own = for_method(findings, method)
+    if any(map(is_field_norm, own)):
+        return gravest(own)
+    return own[0] if own else None
 
 
-def _limit(subject: Subject, study: Stability) -> Text:
-    words = {"never": "no step", "always": "any step"}.get(study.verdict, study.verdict)
-    if study.verdict == "conditional" and study.critical_dt:
-        words = subject.step(study.critical_dt, 4)
-        if study.spacing:
-            words += f" at dx\u00a0=\u00a0{number(study.spacing)}"
-    cell = marked(words, "" if study.passed else tone_of(study), subject.anchor(study))
-    rank = {"never": 0, "always": sys.float_info.max}.get(study.verdict)
-    return replace(cell, value=study.critical_dt, unit=subject.case.time_unit, rank=rank)
+def _checks_cell(view: CaseView) -> Text:
+    """Return how many checks passed, as in "7/8", in the tone of the worst."""
+    tones = [check.tone for check in checks_of(view)]
+    for tone in ("fail", "warn", "pass"):
+        if tone in tones:
+            return marked_text(f"{tones.count('pass')}/{len(tones)}", tone)
+    return Text("")
 
 
-def _step(subject: Subject, dt: float | None) -> Text:
-    return Text(subject.step(dt), dt, unit=subject.case.time_unit) if dt else Text("")
+def order_cell(view: CaseView, finding: Convergence) -> Text:
+    """Return the observed order or, where no number would be right, the verdict."""
+    sort_value = None
+    if finding.refined == "tolerance" and finding.passed and finding.verdict != "exact":
+        text = "tolerance"  # the slope is not the method's order, so it must not look like one
+    elif finding.order is not None and finding.verdict in _ORDER_SUFFIXES:
+        text = format_order(finding.order) + _ORDER_SUFFIXES[finding.verdict]
+        sort_value = finding.order
+    else:
+        text = finding.verdict
+    cell = marked_text(text, tone_of(finding), view.finding_anchor(finding))
+    return replace(cell, sort_value=sort_value)
 
 
-def _cheapest(subject: Subject, with_target: bool) -> Text:
-    cheapest, link = subject.case.cheapest, f"{subject.slug}-cost"
+def _stability_cell(view: CaseView, finding: Stability) -> Text:
+    """Return the largest stable step, in words that follow "stable up to"."""
+    if finding.verdict == "conditional" and finding.critical_dt:
+        text = view.format_step(finding.critical_dt, 4)
+        if finding.spacing:
+            text += f" at dx\u00a0=\u00a0{format_number(finding.spacing)}"
+    else:
+        text = {"never": "no step", "always": "any step"}.get(finding.verdict, finding.verdict)
+    cell = marked_text(
+        text, "" if finding.passed else tone_of(finding), view.finding_anchor(finding)
+    )
+    sort_value = {"never": 0, "always": sys.float_info.max}.get(finding.verdict)
+    return replace(cell, value=finding.critical_dt, unit=view.case.time_unit, sort_value=sort_value)
+
+
+def _step_cell(view: CaseView, dt: float | None) -> Text:
+    return Text(view.format_step(dt), dt, unit=view.case.time_unit) if dt else Text("")
+
+
+def _cheapest_cell(view: CaseView, shows_target: bool) -> Text:
+    """Return the cheapest method, with its time and its ties if the runs could be timed."""
+    cheapest = view.case.cheapest
     if not cheapest:
         return Text("")
-    target = f" for {number(cheapest.target)}" if with_target else ""
+    link = f"{view.slug}-cost"
+    target = f" for {format_number(cheapest.target)}" if shows_target else ""
     if not cheapest.costs:
-        return Text(f"none reached it{target}", link=link)
+        return Text(f"none is accurate enough{target}", link=link)
     best = ranked_costs(cheapest.costs)[0]
     if not by_time(cheapest.costs):
         return Text(f"{best.method}{target}", link=link)
     ties = len(tied_with_first(cheapest.costs))
-    tied = f" or {count(ties, 'other')}" if ties else ""
-    return Text(f"{best.method}{tied}{target} ({duration(best.seconds)})", link=link)
+    others = f" or {counted(ties, 'other')}" if ties else ""
+    return Text(f"{best.method}{others}{target} ({format_duration(best.seconds)})", link=link)
 
 
-def _unstable_steps(subjects: Sequence[Subject]) -> Iterator[Block]:
-    """A divergence that theory predicts passes its check, but the reader must still hear of it."""
-    items = []
-    for subject in subjects:
-        dt = subject.case.dt
-        never = [x for x in subject.case.stability if x.verdict == "never"]
-        over = [x for x in subject.case.stability if dt and 0 < (x.critical_dt or 0) < dt]
-        if subject.case.kind == "sph":  # each scheme has a step of its own
-            over = [x for x in over if x.method == subject.case.method]
-        parts = [f"{listed([x.method for x in never])} at any step"] if never else []
-        if over and dt:
-            parts.append(f"{listed([x.method for x in over])} at its step of {subject.step(dt)}")
-        if parts:
-            items.append(("; ".join(parts), subject))
-    groups = list(grouped(items, lambda item: item[0]).items())
-    if groups:
+def _unstable_methods(views: Sequence[CaseView]) -> Iterator[Block]:
+    """Yield a list of the unstable methods on each case.
+
+    A divergence that theory predicts passes its check, but the reader must still hear of it.
+    """
+    by_description = group_by(views, _describe_instability)
+    by_description.pop(None, None)
+    if by_description:
         yield Heading("What is unstable", "unstable")
-    for text, group in groups:
-        runs = []
-        for _, subject in group:
-            name = Text(subject.case.name, link=f"{subject.slug}-stability", strong=True)
-            runs += [name, Text(", ")]
-        yield Paragraph([*runs[:-1], Text(f": {text}.")], item=True)
+    for description, group in by_description.items():
+        spans = []
+        for view in group:
+            spans += [Text(view.case.name, link=f"{view.slug}-stability", strong=True), Text(", ")]
+        yield Paragraph([*spans[:-1], Text(f": {description}.")], is_list_item=True)
+
+
+def _describe_instability(view: CaseView) -> str | None:
+    """Name the methods that are unstable at any step, and those that are at the case's step."""
+    case = view.case
+    clauses = []
+    never_stable = [finding.method for finding in case.stability if finding.verdict == "never"]
+    if never_stable:
+        clauses.append(f"{list_all(never_stable)} at any step")
+    if case.dt:
+        # Each SPH scheme has a step of its own, so the case's step applies to its own scheme only.
+        findings = for_method(case.stability, case.method) if case.kind == "sph" else case.stability
+        past_limit = [
+            finding.method for finding in findings if 0 < (finding.critical_dt or 0) < case.dt
+        ]
+        if past_limit:
+            clauses.append(
+                f"{list_all(past_limit)} at the case's step of {view.format_step(case.dt)}"
+            )
+    return "; ".join(clauses) or None

@@ -1,64 +1,78 @@
-"""Cases in their scenarios, and the picture and sentences that stand for each on page one."""
+"""Cases grouped into scenarios, and the card on page one that summarises each scenario."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from testbench.reporting.content.conclusions import conclusion
 from testbench.reporting.content.exhibits import exhibit_blocks
-from testbench.reporting.content.subject import Subject, grouped
+from testbench.reporting.content.subject import CaseView, group_by
 from testbench.reporting.document import Block, Figure, Paragraph, Text
-from testbench.reporting.figures.plots import Picture
-from testbench.reporting.wording import sentences
+from testbench.reporting.figures.plots import ParticlePlot, Plot
+from testbench.reporting.wording import join_sentences
 
-MOST_CARDS = 6
-"""That fit on a page."""
+MAX_CARDS = 6
+"""No more cards than this fit on page one."""
 
 
 @dataclass(frozen=True)
 class Scenario:
-    title: str
-    """Empty for a case that stands alone."""
-    subjects: list[Subject]
-    """The first speaks for all."""
+    """Cases that a report shows under one heading."""
+
+    title: str | None
+    """The heading, or None for a case that stands alone."""
+    views: list[CaseView]
+    """The cases. The first represents them all on page one."""
 
     @property
     def anchor(self) -> str:
-        return f"scenario-{self.subjects[0].slug}" if self.title else self.subjects[0].slug
+        slug = self.views[0].slug
+        return f"scenario-{slug}" if self.title else slug
 
 
-def scenarios_of(subjects: Sequence[Subject]) -> list[Scenario]:
-    groups = grouped(subjects, lambda x: (x.case.scenario, "" if x.case.scenario else x.slug))
-    return [Scenario(title, group) for (title, _), group in groups.items()]
+def scenarios_of(views: Sequence[CaseView]) -> list[Scenario]:
+    """Group the cases by scenario. A case that names none is a scenario by itself."""
+
+    def scenario_key(view: CaseView) -> tuple[str, str]:
+        return ("scenario", view.case.scenario) if view.case.scenario else ("case", view.slug)
+
+    groups = group_by(views, scenario_key).values()
+    return [Scenario(group[0].case.scenario or None, group) for group in groups]
 
 
-def cards(scenarios: Sequence[Scenario]) -> Iterator[Block]:
-    told = [scenario for scenario in scenarios if conclusion(scenario.subjects[0])]
-    for scenario in told if len(told) <= MOST_CARDS else ():
-        lead = scenario.subjects[0]
-        said = conclusion(lead, f"The {lead.case.name} case's" if scenario.title else "Its")
-        title = (scenario.title or lead.case.title or lead.case.name).rstrip(".")
-        text = sentences(said, *_terms(lead))
-        words = Paragraph([Text(f"{title}.", link=scenario.anchor, strong=True), Text(f" {text}")])
-        shown = exhibit_blocks(lead, lead.case.solution, "solution")
-        figure = next((block for block in shown if isinstance(block, Figure)), None)
-        yield (
-            Figure(f"card-{lead.slug}", "", _thumbnail(figure), 1, beside=[words])
-            if figure
-            else words
+def scenario_cards(scenarios: Sequence[Scenario]) -> Iterator[Block]:
+    """Yield a thumbnail and a conclusion for each scenario, or nothing if they would not fit."""
+    concluded = [scenario for scenario in scenarios if conclusion(scenario.views[0])]
+    if len(concluded) > MAX_CARDS:
+        return
+    for scenario in concluded:
+        view = scenario.views[0]
+        title = (scenario.title or view.case.title or view.case.name).rstrip(".")
+        text = join_sentences(
+            conclusion(view, name_the_case=scenario.title is not None), *_glossary_sentences(view)
         )
+        card_text = Paragraph(
+            [Text(f"{title}.", link=scenario.anchor, strong=True), Text(f" {text}")]
+        )
+        solution = exhibit_blocks(view, view.case.solution, "solution")
+        figure = next((block for block in solution if isinstance(block, Figure)), None)
+        if figure:
+            yield Figure(f"card-{view.slug}", "", _thumbnail(figure), 1, card_text=[card_text])
+        else:
+            yield card_text
 
 
-def _terms(subject: Subject) -> Iterator[str]:
-    """What the names that need explaining stand for."""
-    for name, summary in subject.case.glossary.items():
-        if name in subject.case.methods:
+def _glossary_sentences(view: CaseView) -> Iterator[str]:
+    """Yield a sentence for each method whose name does not say what it is."""
+    for name, summary in view.case.glossary.items():
+        if name in view.case.methods:
             yield f"“{name}” is {summary[:1].lower()}{summary[1:].rstrip('.')}."
 
 
-def _thumbnail(figure: Figure) -> Any:
-    """Particles have moved by the middle of their run."""
+def _thumbnail(figure: Figure) -> list[Plot] | list[ParticlePlot]:
+    """Return the figure's first plot or, since particles take time to move, its middle snapshot."""
     first = figure.panels[0]
-    if isinstance(first, Picture):
-        return [figure.panels[len(figure.panels) // 2]]
-    return [replace(first, title="")]
+    if isinstance(first, Plot):
+        return [replace(first, title="")]
+    middle = figure.panels[len(figure.panels) // 2]
+    assert isinstance(middle, ParticlePlot)
+    return [middle]

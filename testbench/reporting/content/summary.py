@@ -3,17 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.cells import marked_text
 from testbench.reporting.content.checks import Check, checks_of, statements_of
 from testbench.reporting.content.estimates import estimates_section
-from testbench.reporting.content.exhibits import finding_runs
-from testbench.reporting.content.overview import overview
-from testbench.reporting.content.scenarios import MOST_CARDS, cards, scenarios_of
-from testbench.reporting.content.subject import (
-    Subject,
-    grouped,
-    marked,
-    records_of,
-)
+from testbench.reporting.content.exhibits import statement_spans
+from testbench.reporting.content.overview import overview_section
+from testbench.reporting.content.scenarios import MAX_CARDS, scenario_cards, scenarios_of
+from testbench.reporting.content.subject import CaseView, group_by
 from testbench.reporting.document import (
     Block,
     Heading,
@@ -21,126 +17,155 @@ from testbench.reporting.document import (
     Row,
     Table,
     Text,
-    paragraph,
+    plain_paragraph,
 )
-from testbench.reporting.wording import count, listed, sentences
+from testbench.reporting.wording import join_sentences, list_all
+from testbench.sentences.phrases import counted
 
-LISTED = 6
-"""Page one explains this many failures, and leaves the rest to a table."""
+MAX_LISTED_FINDINGS = 6
+"""Page one explains at most this many findings. Further failures are left to a table."""
+_PASS_DESCRIPTIONS = {
+    "convergence": "the error fell, where theory gives no order, in",
+    "order": "the order was as expected or better in",
+    "error": "the error was within its bound in",
+    "stability": "the measured stability agreed with theory in",
+    "drift": "an invariant drifted no more than theory allows in",
+    "other": "other checks held in",
+}
+"""What a pass means in each study, worded to go before "3 of 4"."""
 
 
-def summary(subjects: Sequence[Subject]) -> Iterator[Block]:
-    checks = [check for subject in subjects for check in checks_of(subject)]
+def summary_section(views: Sequence[CaseView]) -> Iterator[Block]:
+    """Yield page one."""
+    checks = [check for view in views for check in checks_of(view)]
+    not_passed = [check for check in checks if check.tone != "pass"]
+    unresolved = list(_unresolved_orders(views))
+    cards = list(scenario_cards(scenarios_of(views)))
+
     yield Heading("Findings", "findings", level=1)
-    yield _headline(subjects, checks)
-    yield from _failures([check for check in checks if check.tone != "pass"])
-    unresolved = list(_unresolved_orders(subjects))
+    yield _headline(views, checks)
+    yield from _failure_list(not_passed)
     yield from unresolved
-    pictured = list(cards(scenarios_of(subjects)))
-    if pictured and (unresolved or any(check.tone != "pass" for check in checks)):
+    if cards and (unresolved or not_passed):
         yield Heading("The cases", "cases")
-    yield from pictured
-    yield from estimates_section(subjects)
-    if not told_by_scenario(subjects):
-        yield from overview(subjects)
-    remarks = [x for subject in subjects for x in statements_of(subject) if x[1].passed]
-    if (
-        0 < len(remarks) <= LISTED
-        and len({x.method for s in subjects for x in records_of(s.case)}) < 2
-    ):
-        yield Heading("What was found", "found")
-        for anchor, finding in remarks:
-            title, *rest = finding_runs(finding)
-            yield Paragraph([replace(title, link=anchor), *rest], item=True)
+    yield from cards
+    yield from estimates_section(views)
+    if not is_summarised_by_scenario(views):
+        yield from overview_section(views)
+    yield from _passed_statements(views)
 
 
-def told_by_scenario(subjects: Sequence[Subject]) -> bool:
-    """Then page one has no need of a row for each case."""
-    return all(x.case.scenario for x in subjects) and len(scenarios_of(subjects)) <= MOST_CARDS
+def is_summarised_by_scenario(views: Sequence[CaseView]) -> bool:
+    """Return whether scenarios' cards cover every case, so that page one needs no table."""
+    return all(view.case.scenario for view in views) and len(scenarios_of(views)) <= MAX_CARDS
 
 
-def _headline(subjects: Sequence[Subject], checks: list[Check]) -> Paragraph:
-    measured = sum(x.outcome == "measured" for each in subjects for x in records_of(each.case))
-    unchecked = f"Nothing was claimed for {count(measured, 'measurement')}." if measured else ""
+def _method_count(views: Sequence[CaseView]) -> int:
+    return len({method for view in views for method in view.case.methods})
+
+
+def _headline(views: Sequence[CaseView], checks: list[Check]) -> Paragraph:
+    """Return the opening paragraph, which counts the checks by outcome and by study."""
+    measured = sum(finding.outcome == "measured" for view in views for finding in view.findings)
+    unclaimed = f"Nothing was claimed for {counted(measured, 'measurement')}." if measured else ""
+    scope = counted(len(views), "case")
     if not checks:
-        covers = f"This report covers {count(len(subjects), 'case')} and makes no checks."
-        return paragraph(sentences(covers, unchecked))
+        return plain_paragraph(
+            join_sentences(f"This report covers {scope} and makes no checks.", unclaimed)
+        )
+
     tones = [check.tone for check in checks]
-    passed, failed, undecided = tones.count("pass"), tones.count("fail"), tones.count("warn")
-    lead = f"{passed:,} of {count(len(checks), 'check')} passed"
-    lead += f"; {failed:,} failed" if failed else ""
-    lead += f"; {undecided:,} could not be decided" if undecided else ""
-    claims = {
-        "convergence": "the error fell, where theory gives no order, in",
-        "order": "the order was as expected or better in",
-        "error": "the error was within its bound in",
-        "stability": "the measured stability agreed with theory in",
-        "drift": "an invariant drifted no more than theory allows in",
-        "other": "other checks held in",
-    }
-    parts = [
-        f"{claims[study]} {sum(x.tone == 'pass' for x in group):,} of {len(group):,}"
-        for study, group in grouped(checks, lambda check: check.study).items()
-    ]
-    methods = {x.method for subject in subjects for x in records_of(subject.case)}
-    scope = count(len(subjects), "case")
-    if any(subject.case.scenario for subject in subjects):
-        scope += f" in {count(len(scenarios_of(subjects)), 'scenario')}"
-    scope += f" and {count(len(methods), 'method')}"
-    detail = f"Over {scope}, {listed(parts)}." if methods else ""
-    return paragraph(sentences(detail, unchecked), f"{lead}.")
+    lead = f"{tones.count('pass'):,} of {counted(len(checks), 'check')} passed"
+    if "fail" in tones:
+        lead += f"; {tones.count('fail'):,} failed"
+    if "warn" in tones:
+        lead += f"; {tones.count('warn'):,} could not be decided"
+
+    breakdown = ""
+    if methods := _method_count(views):
+        if any(view.case.scenario for view in views):
+            scope += f" in {counted(len(scenarios_of(views)), 'scenario')}"
+        clauses = []
+        for study, group in group_by(checks, lambda check: check.study).items():
+            passed = sum(check.tone == "pass" for check in group)
+            clauses.append(f"{_PASS_DESCRIPTIONS[study]} {passed:,} of {len(group):,}")
+        breakdown = f"Over {scope} and {counted(methods, 'method')}, {list_all(clauses)}."
+    return plain_paragraph(join_sentences(breakdown, unclaimed), f"{lead}.")
 
 
-def _failures(checks: list[Check]) -> Iterator[Block]:
+def _failure_list(checks: list[Check]) -> Iterator[Block]:
+    """Yield the first few of the checks that failed or are undecided, each with its message."""
     if not checks:
         return
     yield Heading("What did not pass, and why", "failures")
-    # One solver's many failures must not crowd out another's only one.
-    groups = grouped(checks, lambda check: (check.what, check.tone)).values()
-    turns = [(i, check) for group in groups for i, check in enumerate(group)]
-    first = sorted(turns, key=lambda turn: (turn[0], turn[1].tone != "fail"))
-    ranked = [check for _, check in first]
-    ranked[:LISTED] = sorted(ranked[:LISTED], key=lambda check: check.tone != "fail")
-    for check in ranked[:LISTED]:
-        study = "" if check.study == "other" else f"{check.study} "
-        where = Text(f"{check.subject.case.name}, {check.what}", link=check.anchor, strong=True)
-        verdict = marked(study + check.verdict, check.tone)
-        yield Paragraph([where, Text(": "), verdict, Text(f". {check.message}")], item=True)
-    if len(ranked) > LISTED:
-        more = Text(f"{len(ranked) - LISTED:,} more", link="not-passed")
-        yield Paragraph([more, Text(" are explained after the matrix of verdicts.")], item=True)
+    for check in _choose_failures_to_list(checks):
+        name = Text(f"{check.view.case.name}, {check.name}", link=check.anchor, strong=True)
+        label = check.verdict if check.study == "other" else f"{check.study} {check.verdict}"
+        spans = [name, Text(": "), marked_text(label, check.tone), Text(f". {check.message}")]
+        yield Paragraph(spans, is_list_item=True)
+    if len(checks) > MAX_LISTED_FINDINGS:
+        more = Text(f"{len(checks) - MAX_LISTED_FINDINGS:,} more", link="not-passed")
+        spans = [more, Text(" are explained after the matrix of verdicts.")]
+        yield Paragraph(spans, is_list_item=True)
 
 
-def _unresolved_orders(subjects: Sequence[Subject]) -> Iterator[Block]:
-    """Where only a falling error is claimed, a pass must not be read as an order."""
-    runs: list[Text] = []
-    for subject in subjects:
-        for each in subject.case.convergence:
-            if each.order_is_unresolved:
-                name = f"{subject.case.name}, {each.method}"
-                runs += [Text(name, link=subject.anchor(each), strong=True), Text("; ")]
-    if runs:
+def _choose_failures_to_list(checks: list[Check]) -> list[Check]:
+    """Return the checks that page one explains, with failures before undecided ones.
+
+    The solvers take turns, so that one's many failures can't crowd out another's only one.
+    """
+    groups = group_by(checks, lambda check: (check.name, check.tone)).values()
+    turns = [(turn, check) for group in groups for turn, check in enumerate(group)]
+    turns.sort(key=lambda pair: (pair[0], pair[1].tone != "fail"))
+    chosen = [check for _, check in turns[:MAX_LISTED_FINDINGS]]
+    return sorted(chosen, key=lambda check: check.tone != "fail")
+
+
+def _unresolved_orders(views: Sequence[CaseView]) -> Iterator[Block]:
+    """Name the findings that claim only a falling error, so that no pass is read as an order."""
+    spans: list[Text] = []
+    for view in views:
+        for finding in view.case.convergence:
+            if finding.order_is_unresolved:
+                name = f"{view.case.name}, {finding.method}"
+                spans += [Text(name, link=view.finding_anchor(finding), strong=True), Text("; ")]
+    if spans:
         yield Heading("Unresolved orders", "unresolved")
-        said = ". Theory gives these no order in space, and their slopes have not settled on one."
-        yield Paragraph([*runs[:-1], Text(said)])
+        text = ". Theory gives no order in space for these, and their slopes have not settled."
+        yield Paragraph([*spans[:-1], Text(text)])
 
 
-def all_failures(subjects: Sequence[Subject]) -> Iterator[Table]:
-    """If there are more than page one holds."""
+def _passed_statements(views: Sequence[CaseView]) -> Iterator[Block]:
+    """Yield the statements that passed, if they are few and the report compares no methods."""
+    passed = [
+        (anchor, statement)
+        for view in views
+        for anchor, statement in statements_of(view)
+        if statement.passed
+    ]
+    if 0 < len(passed) <= MAX_LISTED_FINDINGS and _method_count(views) < 2:
+        yield Heading("What was found", "found")
+        for anchor, statement in passed:
+            title, message = statement_spans(statement)
+            yield Paragraph([replace(title, link=anchor), message], is_list_item=True)
+
+
+def failures_table(views: Sequence[CaseView]) -> Iterator[Table]:
+    """Yield a table of every check that did not pass, if there are more than page one lists."""
     rows = [
         Row(
             [
-                Text(subject.case.name, link=subject.slug),
-                Text(check.what),
+                Text(view.case.name, link=view.slug),
+                Text(check.name),
                 Text(check.study),
-                marked(check.verdict, check.tone, check.anchor),
+                marked_text(check.verdict, check.tone, check.anchor),
                 Text(check.message),
             ]
         )
-        for subject in subjects
-        for check in checks_of(subject)
+        for view in views
+        for check in checks_of(view)
         if check.tone != "pass"
     ]
-    if len(rows) > LISTED:
+    if len(rows) > MAX_LISTED_FINDINGS:
         columns = ["Case", "Of", "Check", "Verdict", "Why"]
         yield Table("not-passed", "Every check that did not pass.", columns, rows)

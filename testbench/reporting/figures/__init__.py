@@ -1,1 +1,1 @@
-"""Plots as data, and how they are drawn."""
+"""Figures: plots as plain data, their layout, and how matplotlib draws them."""

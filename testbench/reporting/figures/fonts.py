@@ -9,59 +9,73 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-FAMILY = "DejaVu Sans"
-FOLDER = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
-"""It comes with matplotlib, so every installation has it."""
+BUNDLED_FAMILY = "DejaVu Sans"
+"""The report's own font. It comes with matplotlib, so every installation has it."""
+BUNDLED_FONT_FOLDER = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
+MAX_NAMED_CHARACTERS = 5
+"""A warning names at most this many of the characters that no font has."""
 
 
 @dataclass(frozen=True)
 class Fonts:
+    """The fonts that were chosen to show a text."""
+
     families: list[str]
-    """In the order to try them."""
+    """The font families, in the order in which to try them."""
     missing: str
-    """The characters that none of them has."""
-    files: tuple[str, ...] = ()
-    """Of those that are the system's."""
+    """The characters that none of the families has."""
+    system_files: tuple[str, ...] = ()
+    """The files of the families that are not bundled."""
 
     def register(self) -> None:
-        """With this process's matplotlib, whose own list is a cache and may not have them."""
-        for path in set(self.files) - {each.fname for each in font_manager.fontManager.ttflist}:
+        """Add the fonts to this process's matplotlib, whose cached list may not have them."""
+        known = {font.fname for font in font_manager.fontManager.ttflist}
+        for path in set(self.system_files) - known:
             font_manager.fontManager.addfont(path)
 
     def warnings(self) -> list[str]:
+        """Return a warning that names the missing characters, if there are any."""
         if not self.missing:
             return []
-        shown = ", ".join(f"{each} (U+{ord(each):04X})" for each in self.missing[:5])
-        more = f" and {len(self.missing) - 5} more" if len(self.missing) > 5 else ""
+        named = self.missing[:MAX_NAMED_CHARACTERS]
+        characters = ", ".join(f"{character} (U+{ord(character):04X})" for character in named)
+        if len(self.missing) > len(named):
+            characters += f" and {len(self.missing) - len(named)} more"
         return [
-            f"No installed font has {shown}{more}, so the PDF and exported figures show boxes in "
+            f"No installed font has {characters}, so the PDF and exported figures show boxes in "
             "their place. Install a font that has them (for Japanese, Chinese and Korean, Noto "
             "Sans CJK: `apt install fonts-noto-cjk`), then redraw with `testbench report --from`."
         ]
 
 
-def choose(text: str) -> Fonts:
-    """The report's font, and as many of the system's as it takes to show `text`."""
-    wanted = {each for each in set(text) if unicodedata.category(each)[0] not in "CZ"}
-    wanted -= _covered(FT2Font(str(FOLDER / "DejaVuSans.ttf")), wanted)
-    families, files = [FAMILY], []
-    for path in sorted(font_manager.findSystemFonts() if wanted else [], key=_preference):
+def choose_fonts(text: str) -> Fonts:
+    """Return the report's font, and as many of the system's as it takes to show `text`."""
+    # Control characters (C) and separators (Z) need no glyph.
+    missing = {char for char in set(text) if unicodedata.category(char)[0] not in "CZ"}
+    missing -= _covered_characters(FT2Font(str(BUNDLED_FONT_FOLDER / "DejaVuSans.ttf")), missing)
+    families = [BUNDLED_FAMILY]
+    system_files = []
+    candidates = font_manager.findSystemFonts() if missing else []
+    for path in sorted(candidates, key=_preference_key):
         with suppress(OSError, RuntimeError, ValueError):  # not a font that can be drawn with
             font = FT2Font(path)
-            if font.scalable and "Last" not in font.family_name and _covered(font, wanted):
+            # A "Last Resort" font claims every character, and draws each as a box.
+            is_usable = font.scalable and "Last" not in font.family_name
+            if is_usable and (covered := _covered_characters(font, missing)):
                 font_manager.fontManager.addfont(path)
                 families.append(font.family_name)
-                files.append(path)
-                wanted -= _covered(font, wanted)
-        if not wanted:
+                system_files.append(path)
+                missing -= covered
+        if not missing:
             break
-    return Fonts(families, "".join(sorted(wanted)), tuple(files))
+    return Fonts(families, "".join(sorted(missing)), tuple(system_files))
 
 
-def _covered(font: FT2Font, characters: set[str]) -> set[str]:
-    return {each for each in characters if font.get_char_index(ord(each))}
+def _covered_characters(font: FT2Font, characters: set[str]) -> set[str]:
+    return {character for character in characters if font.get_char_index(ord(character))}
 
 
-def _preference(path: str) -> tuple[bool, bool, str]:
+def _preference_key(path: str) -> tuple[bool, bool, str]:
+    """Return a key that sorts sans-serif fonts first, and among them the regular weights."""
     name = Path(path).name.lower()
     return "sans" not in name, "regular" not in name, name

@@ -1,4 +1,4 @@
-"""The sizes of a figure's panels, in points. Worked out here, since matplotlib's way is slow."""
+"""The sizes of a figure's panels, in points. They are worked out here, as matplotlib is slow."""
 
 import textwrap
 import unicodedata
@@ -8,22 +8,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.reporting.figures.plots import Curve, Picture, Plot, extent, floats
+from testbench.reporting.figures.plots import Curve, ParticlePlot, Plot, finite_range, to_floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.wording import with_unit
 
-PAGE = 493.0
+POINTS_PER_INCH = 72
+PAGE_TEXT_WIDTH = 493.0
 """The width of the text on A4."""
-FONT = 7.0
-LINE = 1.25 * FONT
-RIGHT = 9.0
-COLOUR_BAR = 34.0
-THUMBNAIL = 150.0, 62.0
-_HEIGHTS = {1: 112.0, 2: 104.0, 3: 92.0}
+FONT_SIZE = 7.0
+LINE_HEIGHT = 1.25 * FONT_SIZE
+RIGHT_MARGIN = 9.0
+"""The space to the right of a panel's axes."""
+COLOUR_BAR_HEIGHT = 34.0
+"""The height of a colour bar with its ticks and its label."""
+THUMBNAIL_WIDTH = 150.0
+THUMBNAIL_HEIGHT = 62.0
+MIN_PARTICLE_PLOT_HEIGHT = 40.0
+"""A panel of particles takes the shape of its tank, but is no lower than this."""
+MAX_PARTICLE_PLOT_HEIGHT = 200.0
+"""A panel of particles takes the shape of its tank, but is no higher than this."""
+MAX_LABEL_LINES = 3
+"""A title or label that needs more lines than this is cut short."""
+MAX_POOLED_LEGEND_ENTRIES = 4
+"""If a figure has no more labels than this, they all go in one legend."""
+_AXES_HEIGHTS = {1: 112.0, 2: 104.0, 3: 92.0}
+"""The height of the axes by the number of columns. More columns get the same height as two."""
 
 
 @dataclass(frozen=True)
 class Axis:
+    """One axis of a panel, with the label of each tick by its value."""
+
     scale: Scale
     ticks: dict[float, str]
     label: str
@@ -31,7 +46,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Frame:
-    """One panel: its axes, and the margins round them."""
+    """One panel: its axes, their width and height, and the margins round them."""
 
     x: Axis
     y: Axis
@@ -41,20 +56,25 @@ class Frame:
     left: float
     top: float
     bottom: float
-    repeats_y: bool
-    """Whether its y axis is that of the panel to its left, so that print can leave it off."""
+    repeats_y_axis: bool
+    """Whether the y axis is that of the panel to the left, so that print can leave it off."""
 
     @property
-    def size(self) -> tuple[float, float]:
-        return self.left + self.width + RIGHT, self.top + self.height + self.bottom
+    def outer_width(self) -> float:
+        return self.left + self.width + RIGHT_MARGIN
+
+    @property
+    def outer_height(self) -> float:
+        return self.top + self.height + self.bottom
 
 
 def text_width(text: str) -> float:
-    """An estimate for DejaVu Sans, on the generous side."""
-    return FONT * max(sum(map(_character_width, line)) for line in text.split("\n"))
+    """Return a generous estimate of the width of the text's longest line in DejaVu Sans."""
+    return FONT_SIZE * max(sum(map(_character_width, line)) for line in text.split("\n"))
 
 
 def _character_width(character: str) -> float:
+    """Return the estimated width as a fraction of the font size."""
     if unicodedata.east_asian_width(character) in "WF":
         return 1.0
     if character in " .,:;()iljtfr-/" or "SUPERSCRIPT" in unicodedata.name(character, ""):
@@ -62,101 +82,143 @@ def _character_width(character: str) -> float:
     return 0.85 if character in "−×+=mwMW" else 0.65
 
 
-def wrapped(text: str, room: float, lines: int = 3) -> str:
-    if text_width(text) <= room:
+def wrap_text(text: str, max_width: float) -> str:
+    """Return the text broken into lines that fit `max_width`."""
+    if text_width(text) <= max_width:
         return text
-    columns = max(4, int(len(text) * room / text_width(text.replace("\n", " "))))
-    return textwrap.fill(text, columns, max_lines=lines, placeholder="…")
+    characters = max(4, int(len(text) * max_width / text_width(text.replace("\n", " "))))
+    return textwrap.fill(text, characters, max_lines=MAX_LABEL_LINES, placeholder="…")
 
 
 def columns_for(panels: int) -> int:
-    return panels if panels <= 4 else 3 if panels <= 6 else 4
+    """Return how many panels to put in a row."""
+    if panels <= 4:
+        return panels
+    return 3 if panels <= 6 else 4
 
 
-def frames(panels: Sequence[Plot | Picture], columns: int, small: bool = False) -> list[Frame]:
-    """Frames of one size, that fill the page's width at `columns` to a row."""
-    plots = [_as_plot(panel) for panel in panels]
-    height = _HEIGHTS.get(columns, 104.0) * (1.3 if plots[0].equal_axes and columns < 3 else 1)
-    y_axes = {(plot.y_label, plot.log_y, plot.y_limits, plot.equal_axes) for plot in plots}
-    shared = len(y_axes) == 1 and plots[0].y_limits is not None
-    page = PAGE if columns > 1 else 0.6 * PAGE
-    page, height, tallest = (*THUMBNAIL, THUMBNAIL[1]) if small else (page, height, 200.0)
+def lay_out_frames(
+    panels: Sequence[Plot | ParticlePlot], columns: int, is_thumbnail: bool = False
+) -> list[Frame]:
+    """Return frames of one size, which fill the page's width at `columns` to a row."""
+    plots = [_plot_for_axes(panel) for panel in panels]
+    if is_thumbnail:
+        row_width = THUMBNAIL_WIDTH
+        height = max_height = THUMBNAIL_HEIGHT
+    else:
+        row_width = PAGE_TEXT_WIDTH if columns > 1 else 0.6 * PAGE_TEXT_WIDTH
+        max_height = MAX_PARTICLE_PLOT_HEIGHT
+        height = _AXES_HEIGHTS.get(columns, _AXES_HEIGHTS[2])
+        if plots[0].equal_axes and columns < 3:
+            height *= 1.3
+    y_settings = {(plot.y_label, plot.log_y, plot.y_limits, plot.equal_axes) for plot in plots}
+    shares_y_axis = len(y_settings) == 1 and plots[0].y_limits is not None
 
     # The margin depends on the ticks, and with equal axes the ticks depend on the margin.
     left = 36.0
     for _ in range(2):
-        width = ((page - left) / columns if shared else page / columns - left) - RIGHT
-        if isinstance(panels[0], Picture):
+        assumed_left = left
+        if shares_y_axis:
+            width = (row_width - left) / columns - RIGHT_MARGIN
+        else:
+            width = row_width / columns - left - RIGHT_MARGIN
+        if isinstance(panels[0], ParticlePlot):
             (x0, x1), (y0, y1) = panels[0].x_limits, panels[0].y_limits
-            height = min(max(width * (y1 - y0) / (x1 - x0), 40.0), tallest)
-        axes = [_axes(plot, width, height) for plot in plots]
-        used, left = left, max(map(left_margin, (y for _, y in axes)))
-    width -= (left - used) / (columns if shared else 1)
-    shared = shared and all(y == axes[0][1] for _, y in axes)
+            height = min(max(width * (y1 - y0) / (x1 - x0), MIN_PARTICLE_PLOT_HEIGHT), max_height)
+        axes = [_make_axes(plot, width, height) for plot in plots]
+        left = max(left_margin(y) for _, y in axes)
+    width -= (left - assumed_left) / (columns if shares_y_axis else 1)
+    shares_y_axis = shares_y_axis and all(y == axes[0][1] for _, y in axes)
 
-    titles = [wrapped(plot.title, width) for plot in plots]
-    top = 5 + LINE * max(len(title.splitlines()) for title in titles)
-    bottom = 17 + LINE * max(len(x.label.splitlines()) for x, _ in axes)
+    titles = [wrap_text(plot.title, width) for plot in plots]
+    top = 5 + LINE_HEIGHT * max(len(title.splitlines()) for title in titles)
+    bottom = 17 + LINE_HEIGHT * max(len(x.label.splitlines()) for x, _ in axes)
     return [
-        Frame(x, y, title, width, height, left, top, bottom, shared and i % columns > 0)
+        Frame(x, y, title, width, height, left, top, bottom, shares_y_axis and i % columns > 0)
         for i, ((x, y), title) in enumerate(zip(axes, titles, strict=True))
     ]
 
 
-def _as_plot(panel: Plot | Picture) -> Plot:
+def _plot_for_axes(panel: Plot | ParticlePlot) -> Plot:
+    """Return the panel itself or, for particles, an empty plot with the same axes."""
     if isinstance(panel, Plot):
         return panel
-    title, x, y = panel.snapshot.title, panel.x_limits, panel.y_limits
-    across, up = (with_unit(axis, panel.length_unit) for axis in "xy")
-    return Plot(across, up, [], title, equal_axes=True, x_limits=x, y_limits=y)
-
-
-def left_margin(y: Axis) -> float:
-    return 10 + LINE * len(y.label.splitlines()) + max(map(text_width, ["0.0", *y.ticks.values()]))
-
-
-def label_places(scale: Scale, ticks: dict[float, str], width: float) -> Floats:
-    """Along the x axis. A label at either end is nudged inwards, or the next panel would cut it."""
-    halves = floats([text_width(label) / 2 for label in ticks.values()])
-    return np.clip(scale.place(floats(list(ticks))) * width, halves - 1, width + RIGHT - 6 - halves)
-
-
-def _axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
-    x_limits = plot.x_limits or extent([curve.x for curve in plot.curves], plot.log_x)
-    tops = [
-        c.y + sign * c.y_spread for c in plot.curves if c.y_spread is not None for sign in (1, -1)
-    ]
-    y_limits = plot.y_limits or extent([*(curve.y for curve in plot.curves), *tops], plot.log_y)
-    x, y = Scale.around(x_limits, plot.log_x), Scale.around(y_limits, plot.log_y)
-    if plot.equal_axes and not (plot.log_x or plot.log_y):
-        unit = max(x.span / width, y.span / height)
-        x, y = x.widened(unit * width), y.widened(unit * height)
-    for room in range(7, 1, -1):
-        ticks = x.ticks(room)
-        halves = floats([text_width(label) / 2 for label in ticks.values()])
-        if np.all(np.diff(label_places(x, ticks, width)) >= halves[1:] + halves[:-1] + 3):
-            break
-    y_ticks = y.ticks(max(3, int(height / 15)))
-    return (
-        Axis(x, ticks, wrapped(plot.x_label, width + RIGHT)),
-        Axis(y, y_ticks, wrapped(plot.y_label, height + 16)),
+    return Plot(
+        with_unit("x", panel.length_unit),
+        with_unit("y", panel.length_unit),
+        [],
+        panel.snapshot.title,
+        equal_axes=True,
+        x_limits=panel.x_limits,
+        y_limits=panel.y_limits,
     )
 
 
-def legends(panels: Sequence[Plot | Picture]) -> tuple[list[Curve], list[list[Curve]]]:
-    """The legend of the whole figure, and that of each panel.
+def left_margin(y: Axis) -> float:
+    """Return the width that the y axis needs for its label and its ticks."""
+    tick_width = max(map(text_width, ["0.0", *y.ticks.values()]))
+    return 10 + LINE_HEIGHT * len(y.label.splitlines()) + tick_width
 
-    What every panel shows goes in the first, as does everything if there is little. Of panels that
-    show the same, the last has the legend.
+
+def x_tick_label_centres(scale: Scale, ticks: dict[float, str], width: float) -> Floats:
+    """Return where the labels go. One at either end moves inwards, or the next panel cuts it."""
+    half_widths = _half_widths(ticks)
+    centres = scale.normalise(to_floats(list(ticks))) * width
+    return np.clip(centres, half_widths - 1, width + RIGHT_MARGIN - 6 - half_widths)
+
+
+def _half_widths(ticks: dict[float, str]) -> Floats:
+    return to_floats([text_width(label) / 2 for label in ticks.values()])
+
+
+def _make_axes(plot: Plot, width: float, height: float) -> tuple[Axis, Axis]:
+    """Return the plot's x and y axes at this size."""
+    x_values = [curve.x for curve in plot.curves]
+    y_values = [curve.y for curve in plot.curves]
+    for curve in plot.curves:
+        if curve.y_spread is not None:
+            y_values += [curve.y + curve.y_spread, curve.y - curve.y_spread]
+    x = Scale.around(plot.x_limits or finite_range(x_values, plot.log_x), plot.log_x)
+    y = Scale.around(plot.y_limits or finite_range(y_values, plot.log_y), plot.log_y)
+    if plot.equal_axes and not (plot.log_x or plot.log_y):
+        units_per_point = max(x.span / width, y.span / height)
+        x = x.with_span(units_per_point * width)
+        y = y.with_span(units_per_point * height)
+    return (
+        Axis(x, _x_ticks(x, width), wrap_text(plot.x_label, width + RIGHT_MARGIN)),
+        Axis(y, y.ticks(max(3, int(height / 15))), wrap_text(plot.y_label, height + 16)),
+    )
+
+
+def _x_ticks(scale: Scale, width: float) -> dict[float, str]:
+    """Return as many ticks, up to about 7, as leave 3 points between their labels."""
+    for max_ticks in range(7, 1, -1):
+        ticks = scale.ticks(max_ticks)
+        half_widths = _half_widths(ticks)
+        distances = np.diff(x_tick_label_centres(scale, ticks, width))
+        if np.all(distances >= half_widths[1:] + half_widths[:-1] + 3):
+            break
+    return ticks
+
+
+def assign_legends(panels: Sequence[Plot | ParticlePlot]) -> tuple[list[Curve], list[list[Curve]]]:
+    """Return the legend of the whole figure, and that of each panel.
+
+    The figure's legend has the labels that every panel shows, or all labels if there are few. Of
+    panels with the same labels, only the last has a legend.
     """
-    keys = [{c.label: c for c in x.legend()} if isinstance(x, Plot) else {} for x in panels]
-    every = {label: curve for each in keys for label, curve in each.items()}
-    if len(every) > 4:
-        every = {label: c for label, c in every.items() if all(label in each for each in keys)}
-    own = [
-        [curve for label, curve in each.items() if label not in every]
-        if not any(each.keys() == later.keys() for later in keys[i + 1 :])
-        else []
-        for i, each in enumerate(keys)
-    ]
-    return list(every.values()), own
+    legends = [panel.legend() if isinstance(panel, Plot) else {} for panel in panels]
+    common = {label: curve for legend in legends for label, curve in legend.items()}
+    if len(common) > MAX_POOLED_LEGEND_ENTRIES:
+        common = {
+            label: curve
+            for label, curve in common.items()
+            if all(label in legend for legend in legends)
+        }
+    panel_legends: list[list[Curve]] = []
+    for i, legend in enumerate(legends):
+        if any(legend.keys() == later.keys() for later in legends[i + 1 :]):
+            panel_legends.append([])
+        else:
+            panel_legends.append([curve for label, curve in legend.items() if label not in common])
+    return list(common.values()), panel_legends

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from matplotlib.figure import Figure as Sheet
+from matplotlib.figure import Figure as MplFigure
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
@@ -14,17 +14,30 @@ from PIL import Image
 
 from testbench.reporting.document import Figure
 from testbench.reporting.figures.fonts import Fonts
-from testbench.reporting.figures.layout import COLOUR_BAR, Frame, frames, legends
-from testbench.reporting.figures.painting import DPI, marker_size, paint, paint_colour_bar, settings
-from testbench.reporting.figures.plots import Curve, Picture, Plot
+from testbench.reporting.figures.layout import (
+    COLOUR_BAR_HEIGHT,
+    Frame,
+    assign_legends,
+    lay_out_frames,
+)
+from testbench.reporting.figures.painting import (
+    PARTICLE_DPI,
+    blank_figure,
+    marker_size,
+    paint_colour_bar,
+    paint_panel,
+    report_style,
+)
+from testbench.reporting.figures.plots import Curve, CurveMode, ParticlePlot, Plot
 from testbench.reporting.style import Style
 
-BAR_WIDTH = 220.0
+COLOUR_BAR_WIDTH = 220.0
+"""The width of a colour bar's SVG in points, with a margin at each end."""
 
 
 @dataclass(frozen=True)
-class Key:
-    """An entry of a legend."""
+class LegendEntry:
+    """A label, and a sample of its curve as SVG."""
 
     label: str
     svg: str
@@ -32,93 +45,116 @@ class Key:
 
 @dataclass(frozen=True)
 class DrawnPanel:
-    panel: Plot | Picture
+    """A panel as SVG, with the data and the layout that it was drawn from."""
+
+    panel: Plot | ParticlePlot
     frame: Frame
     svg: str
-    legend: list[Key]
+    legend: list[LegendEntry]
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """A whole figure as pieces of SVG."""
+
     panels: list[DrawnPanel]
-    legend: list[Key]
-    colour_bar: str
+    legend: list[LegendEntry]
+    colour_bar: str | None
+    """The SVG of the colour bar, if the panels show particles."""
 
 
-def draw(figure: Figure, fonts: Fonts, prefix: str = "") -> Drawing:
-    """`prefix` sets its ids apart from those of any other drawing on the same page."""
+def draw_figure(figure: Figure, fonts: Fonts, id_prefix: str = "") -> Drawing:
+    """Draw a figure. `id_prefix` keeps its ids apart from those of others on the same page."""
     fonts.register()
-    common, own = legends(figure.panels)
-    drawn = []
-    for i, frame in enumerate(frames(figure.panels, figure.columns, bool(figure.beside))):
+    figure_legend, panel_legends = assign_legends(figure.panels)
+    frames = lay_out_frames(figure.panels, figure.columns, is_thumbnail=bool(figure.card_text))
+    drawn_panels = []
+    for i, frame in enumerate(frames):
         panel = figure.panels[i]
-        with settings(fonts.families, f"{prefix}{figure.anchor}{i}"):
-            sheet = Sheet((frame.size[0] / 72, frame.size[1] / 72))
-            paint(sheet, panel, frame, (frame.left, frame.bottom), y_axis=True)
-            drawn.append(DrawnPanel(panel, frame, _svg(sheet), _keys(own[i])))
-    first, bar = figure.panels[0], ""
-    if isinstance(first, Picture):
-        with settings(fonts.families, prefix + figure.anchor):
-            sheet = Sheet((BAR_WIDTH / 72, COLOUR_BAR / 72))
-            paint_colour_bar(sheet, first, (25, COLOUR_BAR - 8), BAR_WIDTH - 50)
-            bar = _svg(sheet)
-    return Drawing(drawn, _keys(common), bar)
+        with report_style(fonts.families, f"{id_prefix}{figure.anchor}{i}"):
+            mpl_figure = blank_figure(frame.outer_width, frame.outer_height)
+            paint_panel(mpl_figure, panel, frame, (frame.left, frame.bottom), shows_y_axis=True)
+            svg = _to_compact_svg(mpl_figure)
+        drawn_panels.append(DrawnPanel(panel, frame, svg, _legend_entries(panel_legends[i])))
+
+    colour_bar = None
+    if isinstance(figure.panels[0], ParticlePlot):
+        with report_style(fonts.families, id_prefix + figure.anchor):
+            mpl_figure = blank_figure(COLOUR_BAR_WIDTH, COLOUR_BAR_HEIGHT)
+            corner = (25, COLOUR_BAR_HEIGHT - 8)
+            paint_colour_bar(mpl_figure, figure.panels[0], corner, COLOUR_BAR_WIDTH - 50)
+            colour_bar = _to_compact_svg(mpl_figure)
+    return Drawing(drawn_panels, _legend_entries(figure_legend), colour_bar)
 
 
-def _svg(sheet: Sheet) -> str:
-    text = io.StringIO()
-    sheet.savefig(text, format="svg", dpi=DPI, transparent=True)
-    svg = text.getvalue()
+def _to_compact_svg(mpl_figure: MplFigure) -> str:
+    """Return SVG that can go inside a page, with each curve's index in `data-curve`."""
+    buffer = io.StringIO()
+    mpl_figure.savefig(buffer, format="svg", dpi=PARTICLE_DPI, transparent=True)
+    svg = buffer.getvalue()
     svg = svg[svg.index("<svg ") :].replace("<svg ", '<svg stroke-linejoin="round" ', 1)
     # Users' text can't match these patterns: its angle brackets are escaped.
     svg = re.sub(r"(?s)<metadata>.*?</metadata>|<style .*?</style>", "", svg)
     svg = re.sub(r'<g id="curve-(\d+)">', r'<g data-curve="\1">', svg)
     svg = re.sub(r'<g id="[^"]*"', "<g", svg)
     svg = re.sub(r">\s*\n\s*<", "><", svg)
-    # The rest only makes it smaller, to a third or so.
-    svg = re.sub(r"<(?:path|use) [^>]*>", _shortened, svg)
-    svg = re.sub(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)*', _styled_once, svg)
-    return re.sub(r'(<image [^>]*?base64,)([^"]*)', _with_palette, svg)
+    # The rest only makes the SVG smaller, to a third or so.
+    svg = re.sub(r"<(?:path|use) [^>]*>", _shorten_coordinates, svg)
+    svg = re.sub(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)*', _hoist_shared_style, svg)
+    return re.sub(r'(<image [^>]*?base64,)([^"]*)', _reduce_image_colours, svg)
 
 
-def _shortened(tag: re.Match[str]) -> str:
+def _shorten_coordinates(tag: re.Match[str]) -> str:
+    """Return the tag with two decimals in each number, and no needless white space."""
     text = re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", tag[0]))
     return text.replace(" L ", "L").replace(" C ", "C")
 
 
-def _styled_once(markers: re.Match[str]) -> str:
-    return f"<g{markers[1]}>{markers[0].replace(markers[1], '')}</g>"
+def _hoist_shared_style(markers: re.Match[str]) -> str:
+    """Return the markers in a group, which holds the style that each of them had."""
+    style = markers[1]
+    return f"<g{style}>{markers[0].replace(style, '')}</g>"
 
 
-def _with_palette(image: re.Match[str]) -> str:
-    full = Image.open(io.BytesIO(base64.b64decode(image[2]))).convert("RGBA")
-    flat = Image.alpha_composite(Image.new("RGBA", full.size, "white"), full).convert("RGB")
-    packed = io.BytesIO()
-    flat.quantize(128).save(packed, "png")
-    return image[1] + base64.b64encode(packed.getvalue()).decode()
+def _reduce_image_colours(image_tag: re.Match[str]) -> str:
+    """Return the tag with its image flattened on to white and reduced to 128 colours."""
+    opening, data = image_tag.groups()
+    image = Image.open(io.BytesIO(base64.b64decode(data))).convert("RGBA")
+    opaque = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    buffer = io.BytesIO()
+    opaque.quantize(128).save(buffer, "png")
+    return opening + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _keys(curves: list[Curve]) -> list[Key]:
-    return [Key(curve.label, _swatch(curve.style, curve.look)) for curve in curves]
+def _legend_entries(curves: list[Curve]) -> list[LegendEntry]:
+    return [LegendEntry(curve.label, _swatch_svg(curve.style, curve.mode)) for curve in curves]
 
 
 @cache
-def _swatch(style: Style, look: str) -> str:
-    parts = []
-    if look != "points":
+def _swatch_svg(style: Style, mode: CurveMode) -> str:
+    """Return a sample of a curve's line and marker."""
+    paths = []
+    if mode != "markers":
         dashes = " ".join(map(str, style.dashes)) or "none"
-        parts.append(f'<path d="M-8 0H8" stroke-dasharray="{dashes}"/>')
-    if look != "plain" and style.marker:
-        marker = MarkerStyle(style.marker)
-        size = 1.15 * marker_size(style.marker)
-        path = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(size, -size))
-        letters = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE4: "C", Path.CLOSEPOLY: "Z"}
-        outline = "".join(
-            letters[code] + ("" if code == Path.CLOSEPOLY else " ".join(f"{v:.2f}" for v in points))
-            for points, code in path.iter_segments(simplify=False)
-        )
-        parts.append(f'<path d="{outline}" stroke-width="0.7"/>')
+        paths.append(f'<path d="M-8 0H8" stroke-dasharray="{dashes}"/>')
+    if mode != "line" and style.marker:
+        paths.append(f'<path d="{_marker_path_data(style.marker)}" stroke-width="0.7"/>')
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" width="16pt" height="8pt" viewBox="-8 -4 16 8" '
-        f'fill="{style.colour}" stroke="{style.colour}">{"".join(parts)}</svg>'
+        f'fill="{style.colour}" stroke="{style.colour}">{"".join(paths)}</svg>'
     )
+
+
+def _marker_path_data(name: str) -> str:
+    """Return the outline of one of matplotlib's markers as the `d` of an SVG path."""
+    marker = MarkerStyle(name)
+    size = 1.15 * marker_size(name)
+    path = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(size, -size))
+    letters = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE4: "C"}
+    commands = []
+    for coordinates, code in path.iter_segments(simplify=False):
+        if code == Path.CLOSEPOLY:
+            commands.append("Z")
+        else:
+            commands.append(letters[code] + " ".join(f"{value:.2f}" for value in coordinates))
+    return "".join(commands)

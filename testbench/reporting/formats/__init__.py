@@ -1,1 +1,1 @@
-"""A document as HTML, as PDF, and as files for papers."""
+"""Writing a document as HTML, as PDF, and as files for papers."""

@@ -7,7 +7,6 @@ import re
 import zipfile
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import matplotlib
@@ -18,125 +17,153 @@ from testbench.base.arrays import Floats
 from testbench.base.templates import escaping_templates
 from testbench.reporting.document import Figure, Table
 from testbench.reporting.figures.layout import Frame
-from testbench.reporting.figures.painting import COLOUR_MAP, SOLID
-from testbench.reporting.figures.plots import Picture, Plot, floats
+from testbench.reporting.figures.painting import COLOUR_MAP, SOLID_COLOUR
+from testbench.reporting.figures.plots import Curve, ParticlePlot, Plot, to_floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.figures.svg import Drawing, DrawnPanel
 from testbench.reporting.formats.rendering import Rendered
-from testbench.reporting.formats.tables import data_of
+from testbench.reporting.formats.tables import table_data
 from testbench.results.exhibits import Snapshot
 from testbench.results.tables import TABLES, inert, to_csv
 
-FILM_PARTICLES = 250_000
+MAX_ANIMATION_PARTICLES = 250_000
 """An animation keeps at most this many particles over all its frames, which is 1.7 MB."""
+_FLUID_SHADES = 64
+"""An animation's palette has this many colours for the fluid, and then the two below."""
+_SOLID_SHADE = _FLUID_SHADES
+_UNKNOWN_SHADE = _FLUID_SHADES + 1
 _GLYPH = re.compile(r"(?s)<symbol .*?</symbol>")
 
 
-def to_page(rendered: Rendered, results: Path) -> str:
-    """`results` is the folder of stored tables to offer for download."""
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
-        for name in sorted(TABLES):
-            # Undated, so that the same results always give the same page.
-            zipped.writestr(
-                zipfile.ZipInfo(name), (results / name).read_bytes(), zipped.compression
-            )
-    lines = [line for each in rendered.equations.values() for group in each for line in group.lines]
-    glyphs = dict.fromkeys(glyph for line in lines for glyph in _GLYPH.findall(line.svg))
+def to_page(rendered: Rendered, results_folder: Path) -> str:
+    """Return the whole page, which offers the tables in `results_folder` for download."""
+    formulas = [
+        line.svg
+        for groups in rendered.equations.values()
+        for group in groups
+        for line in group.lines
+        if line.svg
+    ]
+    glyphs = dict.fromkeys(glyph for svg in formulas for glyph in _GLYPH.findall(svg))
     page = _templates().get_template("page.html")
-    return page.render(vars(rendered), archive=archive.getvalue(), glyphs="".join(glyphs))
+    return page.render(vars(rendered), archive=_zip_tables(results_folder), glyphs="".join(glyphs))
 
 
 def to_fragment(rendered: Rendered) -> str:
+    """Return the document's blocks as HTML to put inside another page, such as a notebook."""
     return _templates().get_template("fragment.html").render(vars(rendered))
+
+
+def _zip_tables(results_folder: Path) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in sorted(TABLES):
+            # The entries are undated, so that the same results always give the same page.
+            entry = zipfile.ZipInfo(name)
+            archive.writestr(entry, (results_folder / name).read_bytes(), archive.compression)
+    return buffer.getvalue()
 
 
 @cache
 def _templates() -> jinja2.Environment:
     environment = escaping_templates(__package__)
-    environment.filters.update(uri=_uri, records=_records, points=_points, film=_film)
-    environment.filters["without_glyphs"] = lambda svg: _GLYPH.sub("", svg)
+    environment.filters.update(
+        data_uri=_data_uri,
+        csv_lines=_csv_lines,
+        plot_json=_plot_json,
+        animation_json=_animation_json,
+        without_glyphs=lambda svg: _GLYPH.sub("", svg),
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
 
-def _uri(content: str | bytes, media: str) -> str:
-    data = content.encode() if isinstance(content, str) else content
-    return f"data:{media};base64,{base64.b64encode(data).decode()}"
+def _data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def _records(table: Table) -> list[str]:
-    """The CSV's heading and then each row, so that the page can save them in its own order."""
-    headings, rows = data_of(table)
-    heading = to_csv(headings, [])
-    return [heading, *(to_csv(headings, [row]).removeprefix(heading) for row in rows)]
+def _csv_lines(table: Table) -> list[str]:
+    """Return the CSV's header and then each row, so that the page can save them in its order."""
+    headings, rows = table_data(table)
+    header = to_csv(headings, [])
+    return [header, *(to_csv(headings, [row]).removeprefix(header) for row in rows)]
 
 
-def _rounded(values: Floats) -> list[float | None]:
-    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values]
+def _plot_json(drawn: DrawnPanel) -> dict[str, object]:
+    """Return what controls.js needs to hide a plot's curves, show their values and save them."""
+    plot, frame = drawn.panel, drawn.frame
+    assert isinstance(plot, Plot)
+    return {
+        "box": _axes_box(frame),
+        "x": _axis_json(frame.x.scale, plot.x_label),
+        "y": _axis_json(frame.y.scale, plot.y_label),
+        "curves": [_curve_json(curve) if curve.label else None for curve in plot.curves],
+    }
 
 
-def _axis(scale: Scale, label: str) -> dict[str, Any]:
-    return {**vars(scale), "label": label, "csv": inert(label)}
-
-
-def _box(frame: Frame) -> list[float]:
-    """The axes' left, top, width and height, as fractions of the panel."""
-    width, height = frame.size
+def _axes_box(frame: Frame) -> list[float]:
+    """Return the axes' left, top, width and height, as fractions of the panel."""
+    width, height = frame.outer_width, frame.outer_height
     return [frame.left / width, frame.top / height, frame.width / width, frame.height / height]
 
 
-def _points(drawn: DrawnPanel) -> dict[str, Any]:
-    """What the page needs to toggle a plot's curves, show their values and save them."""
-    plot, frame = drawn.panel, drawn.frame
-    assert isinstance(plot, Plot)
-    curves = [
-        {
-            "label": c.label,
-            "csv": inert(c.label),
-            "x": _rounded(c.x),
-            "y": _rounded(c.y),
-            "notes": c.notes,
-        }
-        if c.label
-        else None
-        for c in plot.curves
-    ]
-    x, y = _axis(frame.x.scale, plot.x_label), _axis(frame.y.scale, plot.y_label)
-    return {"box": _box(frame), "x": x, "y": y, "curves": curves}
+def _axis_json(scale: Scale, label: str) -> dict[str, object]:
+    return {**vars(scale), "label": label, "csv": inert(label)}
 
 
-def _film(figure: Figure, drawing: Drawing) -> dict[str, Any]:
-    """The frames, packed as 16-bit positions and 8-bit shades, to be played on a canvas."""
-    picture, animation = drawing.panels[0].panel, figure.animation
-    assert isinstance(picture, Picture) and animation
-    x, y = Scale.around(picture.x_limits), Scale.around(picture.y_limits)
-    shade = Scale.around(picture.value_limits, margin=0)
-    total = sum(len(shot.x) + len(shot.solid_x) for shot in animation.frames)
-    stride = max(1, math.ceil(total / FILM_PARTICLES))
-    shots = animation.frames[::stride]
+def _curve_json(curve: Curve) -> dict[str, object]:
+    return {
+        "label": curve.label,
+        "csv": inert(curve.label),
+        "x": _to_six_digits(curve.x),
+        "y": _to_six_digits(curve.y),
+        "notes": curve.notes,
+    }
 
-    def packed(solid: set[tuple[float, float]], shot: Snapshot) -> str:
+
+def _to_six_digits(values: Floats) -> list[float | None]:
+    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values]
+
+
+def _animation_json(figure: Figure, drawing: Drawing) -> dict[str, object]:
+    """Return an animation's frames and palette, for controls.js to play on a canvas."""
+    plot, animation = drawing.panels[0].panel, figure.animation
+    assert isinstance(plot, ParticlePlot) and animation
+    x_scale = Scale.around(plot.x_limits)
+    y_scale = Scale.around(plot.y_limits)
+    colour_scale = Scale.around(plot.value_limits, margin=0)
+    particles = sum(len(frame.x) + len(frame.solid_x) for frame in animation.frames)
+    stride = max(1, math.ceil(particles / MAX_ANIMATION_PARTICLES))
+    snapshots = animation.frames[::stride]
+
+    def pack(solid: set[tuple[float, float]], fluid: Snapshot) -> str:
+        """Return base64 of every x and every y in 16 bits, and then every shade in 8 bits."""
         solid_x, solid_y = np.reshape(sorted(solid), (-1, 2)).T
-        across, up = x.place(np.append(solid_x, shot.x)), y.place(np.append(solid_y, shot.y))
-        fluid = np.nan_to_num(np.clip(shade.place(floats(shot.values)), 0, 1) * 63, nan=65)
-        shades = np.concatenate([np.full(len(solid), 64), fluid])
-        seen = (abs(across - 0.5) <= 0.5) & (abs(up - 0.5) <= 0.5)
-        places = (np.concatenate([across[seen], up[seen]]) * 65535).astype("<u2")
-        data = places.tobytes() + shades[seen].round().astype("u1").tobytes()
+        x = x_scale.normalise(np.append(solid_x, fluid.x))
+        y = y_scale.normalise(np.append(solid_y, fluid.y))
+        levels = np.clip(colour_scale.normalise(to_floats(fluid.values)), 0, 1)
+        fluid_shades = np.nan_to_num(levels * (_FLUID_SHADES - 1), nan=_UNKNOWN_SHADE)
+        shades = np.concatenate([np.full(len(solid), _SOLID_SHADE), fluid_shades])
+        visible = (abs(x - 0.5) <= 0.5) & (abs(y - 0.5) <= 0.5)
+        positions = (np.concatenate([x[visible], y[visible]]) * 65535).astype("<u2")
+        data = positions.tobytes() + shades[visible].round().astype("u1").tobytes()
         return base64.b64encode(data).decode()
 
-    solids = [set(zip(shot.solid_x, shot.solid_y, strict=True)) for shot in shots]
+    solids = [set(zip(snapshot.solid_x, snapshot.solid_y, strict=True)) for snapshot in snapshots]
     fixed = set.intersection(*solids)  # walls that never move are stored once
     frames = [
-        {"title": shot.title, "size": shot.spacing / x.span, "data": packed(solid - fixed, shot)}
-        for shot, solid in zip(shots, solids, strict=True)
+        {
+            "title": snapshot.title,
+            "size": snapshot.spacing / x_scale.span,
+            "data": pack(solid - fixed, snapshot),
+        }
+        for snapshot, solid in zip(snapshots, solids, strict=True)
     ]
-    ramp = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, 64))
+    fluid_colours = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, _FLUID_SHADES))
     return {
         "frames": frames,
-        "fixed": packed(fixed, Snapshot("", 0, [], [], [])),
+        "fixed": pack(fixed, Snapshot("", 0, [], [], [])),
         "rate": max(animation.frames_per_second / stride, 1),
-        "aspect": y.span / x.span,
-        "colours": [*map(to_hex, ramp), SOLID, "red"],
+        "aspect": y_scale.span / x_scale.span,
+        "colours": [*map(to_hex, fluid_colours), SOLID_COLOUR, "red"],
     }

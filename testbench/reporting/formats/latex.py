@@ -1,4 +1,7 @@
-"""A table as LaTeX that fits the page of a plain article, however long or wide it is."""
+"""A table as LaTeX that fits the page of a plain article, however long or wide it is.
+
+All widths are in units of one digit, at the size of a footnote.
+"""
 
 import math
 import re
@@ -8,21 +11,21 @@ from testbench.reporting.document import Table
 from testbench.reporting.maths import GREEK
 from testbench.reporting.wording import SUPERSCRIPTS
 
-ACROSS = 76
-"""Digits that fit across the 345 points of an article, in the size of its footnotes."""
-GAP = 1.4
-"""Between columns, in digits."""
-PROSE = 22
-"""A column of sentences gets at least this many."""
-LONGEST_WORD = 16
-"""A longer one may break anywhere."""
-MOST_LINES = 32
-"""A taller table does not float, so that it can go on over pages."""
+PAGE_WIDTH = 76
+"""This many digits fit across the 345 points of an article."""
+COLUMN_GAP = 1.4
+"""The space between two columns."""
+MIN_PROSE_WIDTH = 22
+"""A column of sentences is at least this wide."""
+MAX_UNBROKEN_WORD_LENGTH = 16
+"""A word with more characters than this may break anywhere."""
+MAX_FLOATING_TABLE_LINES = 32
+"""A table with more lines than this does not float, so that it can continue over pages."""
 
-_FROM_SUPERSCRIPTS = {above: plain for plain, above in SUPERSCRIPTS.items()}
-_LATEX = {
-    **{each: f"\\{each}" for each in "&%$#_{}"},
-    **{each: f"{{{each}}}" for each in "[]*"},
+_FROM_SUPERSCRIPTS = {superscript: plain for plain, superscript in SUPERSCRIPTS.items()}
+_ESCAPES = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},
     **{letter: f"$\\{name}$" for name, letter in GREEK.items() if name.islower()},
     **{
         GREEK[name]: f"$\\{name}$"
@@ -58,84 +61,119 @@ _LATEX = {
 }
 
 
-def as_latex(table: Table) -> str:
-    """If it is too wide it comes in parts, each of which repeats the first column."""
-    parts = [_part(table, columns, first=not i) for i, columns in enumerate(_parts(table))]
-    packages = "booktabs,tabularx" + ",longtable" * any("{longtable}" in part for part in parts)
-    notes = [rf"{{\footnotesize\raggedright {_latex(x.text)}\par}}" for x in table.notes]
+def table_to_latex(table: Table) -> str:
+    """Return the table. If it is too wide it comes in parts, which repeat the first column."""
+    parts = [
+        _part_to_latex(table, columns, is_first=i == 0)
+        for i, columns in enumerate(_split_columns(table))
+    ]
+    packages = "booktabs,tabularx"
+    if any("{longtable}" in part for part in parts):
+        packages += ",longtable"
+    notes = [rf"{{\footnotesize\raggedright {_escape(note.text)}\par}}" for note in table.notes]
     return "\n".join([rf"% Needs \usepackage{{{packages}}}", *parts, *notes]) + "\n"
 
 
-def _size(text: str) -> float:
-    return sum(1.8 if x in "mwMW%@" or not x.isascii() else 1.5 if x.isupper() else 1 for x in text)
+def _text_width(text: str) -> float:
+    return sum(map(_character_width, text))
 
 
-def _widths(table: Table, column: int) -> tuple[float, float]:
-    """The least that it can take, and all that it could use."""
-    texts = [table.columns[column], *(row.cells[column].text for row in table.rows)]
-    words = [word[:LONGEST_WORD] for text in texts for word in text.split(" ")]
-    least, most = max(map(_size, words)), max(map(_size, texts))
-    return max(least, min(most, PROSE) * (most > 2 * PROSE), 1), max(most, 1)
+def _character_width(character: str) -> float:
+    if character in "mwMW%@" or not character.isascii():
+        return 1.8
+    return 1.5 if character.isupper() else 1
 
 
-def _parts(table: Table) -> list[list[int]]:
+def _column_width_range(table: Table, column: int) -> tuple[float, float]:
+    """Return the least width that a column needs, and the width at which nothing in it wraps."""
+    texts = [table.columns[column], *(cell.text for cell in table.cells_in_column(column))]
+    words = [word[:MAX_UNBROKEN_WORD_LENGTH] for text in texts for word in text.split(" ")]
+    least = max(map(_text_width, words))
+    unwrapped = max(map(_text_width, texts))
+    if unwrapped > 2 * MIN_PROSE_WIDTH:
+        least = max(least, MIN_PROSE_WIDTH)
+    return max(least, 1), max(unwrapped, 1)
+
+
+def _split_columns(table: Table) -> list[list[int]]:
+    """Return the indices of the columns in each part of the table."""
     parts = [[0]] if table.columns else []
-    for i in range(1, len(table.columns)):
-        if sum(_widths(table, j)[0] + GAP for j in [*parts[-1], i]) > ACROSS:
+    for column in range(1, len(table.columns)):
+        needed = sum(_column_width_range(table, i)[0] + COLUMN_GAP for i in [*parts[-1], column])
+        if needed > PAGE_WIDTH:
             parts.append([0])
-        parts[-1].append(i)
+        parts[-1].append(column)
     return parts
 
 
-def _part(table: Table, columns: list[int], first: bool) -> str:
-    least, most = zip(*(_widths(table, i) for i in columns), strict=True)
-    spare = ACROSS - sum(least) - GAP * len(columns)
-    share = min(1, max(spare, 0) / (sum(most) - sum(least) or 1))
-    widths = [low + share * (high - low) for low, high in zip(least, most, strict=True)]
+def _column_widths(table: Table, columns: list[int]) -> list[float]:
+    """Give each column its least width, and the same fraction of what more it could use."""
+    least, unwrapped = zip(*(_column_width_range(table, i) for i in columns), strict=True)
+    spare = PAGE_WIDTH - sum(least) - COLUMN_GAP * len(columns)
+    fraction = min(1, max(spare, 0) / (sum(unwrapped) - sum(least) or 1))
+    return [low + fraction * (high - low) for low, high in zip(least, unwrapped, strict=True)]
+
+
+def _lines_in_cell(text: str, column_width: float) -> int:
+    """Estimate how many lines a cell takes, allowing a quarter more for ragged ends."""
+    width = _text_width(text)
+    return math.ceil(1.25 * width / column_width) if width > column_width else 1
+
+
+def _part_to_latex(table: Table, columns: list[int], is_first: bool) -> str:
+    """Return some columns of the table as a floating table or, if they are tall, a longtable."""
+    widths = _column_widths(table, columns)
     grid = [[table.columns[i] for i in columns]]
     grid += [[row.cells[i].text for i in columns] for row in table.rows]
-    # Ragged lines are a quarter empty.
-    height = sum(
-        max(
-            math.ceil(1.25 * _size(x) / w) if _size(x) > w else 1
-            for x, w in zip(row, widths, strict=True)
-        )
-        for row in grid
-    )
-    heading, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in grid)
-    layout = "".join(_layout(table, columns, widths))
-    caption = rf"\caption{{{_latex(table.caption)}}}\label{{tab:{table.anchor}}}"
-    caption = caption if first else r"\caption{Continued.}"
-    small, head = r"\footnotesize\setlength{\tabcolsep}{3pt}", [r"\toprule", heading, r"\midrule"]
-    if height > MOST_LINES:
-        opening = [f"{{{small}", rf"\begin{{longtable}}{{{layout}}}", rf"{caption}\\", *head]
-        opening += [r"\endfirsthead", *head, r"\endhead"]
-        return "\n".join([*opening, *rows, r"\bottomrule", r"\end{longtable}}"])
-    opening = [r"\begin{table}", rf"\centering{small}", caption, rf"\begin{{tabular}}{{{layout}}}"]
-    return "\n".join([*opening, *head, *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
+    lines = sum(max(map(_lines_in_cell, row, widths)) for row in grid)
+    headings, *rows = (" & ".join(map(_cell_to_latex, row)) + r" \\" for row in grid)
+    specifiers = "".join(_column_specifiers(table, columns, widths))
+    if is_first:
+        caption = rf"\caption{{{_escape(table.caption)}}}\label{{tab:{table.anchor}}}"
+    else:
+        caption = r"\caption{Continued.}"
+    small_type = r"\footnotesize\setlength{\tabcolsep}{3pt}"
+    header = [r"\toprule", headings, r"\midrule"]
+    if lines > MAX_FLOATING_TABLE_LINES:
+        opening = [f"{{{small_type}", rf"\begin{{longtable}}{{{specifiers}}}", rf"{caption}\\"]
+        opening += [*header, r"\endfirsthead", *header, r"\endhead"]
+        closing = [r"\end{longtable}}"]
+    else:
+        opening = [r"\begin{table}", rf"\centering{small_type}", caption]
+        opening += [rf"\begin{{tabular}}{{{specifiers}}}", *header]
+        closing = [r"\end{tabular}", r"\end{table}"]
+    return "\n".join([*opening, *rows, r"\bottomrule", *closing])
 
 
-def _layout(table: Table, columns: list[int], widths: list[float]) -> Iterator[str]:
-    kinds = table.alignments()
-    for i, width in zip(columns, widths, strict=True):
-        side = "raggedleft" if kinds[i] == "number" else "raggedright"
-        side = "centering" if table.matrix and i else side
-        share = math.floor(1000 * width / ACROSS) / 1000
-        yield rf">{{\{side}\arraybackslash}}p{{{share}\linewidth}}"
+def _column_specifiers(table: Table, columns: list[int], widths: list[float]) -> Iterator[str]:
+    kinds = table.column_kinds()
+    for column, width in zip(columns, widths, strict=True):
+        if table.is_matrix and column > 0:
+            alignment = "centering"
+        elif kinds[column] == "number":
+            alignment = "raggedleft"
+        else:
+            alignment = "raggedright"
+        fraction = math.floor(1000 * width / PAGE_WIDTH) / 1000
+        yield rf">{{\{alignment}\arraybackslash}}p{{{fraction}\linewidth}}"
 
 
-def _cell(text: str) -> str:
-    return " ".join(
-        r"\allowbreak{}".join(map(_latex, re.findall("(?s)[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+|.", word)))
-        if len(word) > LONGEST_WORD
-        else _latex(word)
-        for word in text.split(" ")
-    )
+def _cell_to_latex(text: str) -> str:
+    """Escape a cell's text, and let a long word break anywhere except inside an exponent."""
+    words = []
+    for word in text.split(" "):
+        if len(word) > MAX_UNBROKEN_WORD_LENGTH:
+            pieces = re.findall("(?s)[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+|.", word)
+            words.append(r"\allowbreak{}".join(map(_escape, pieces)))
+        else:
+            words.append(_escape(word))
+    return " ".join(words)
 
 
-def _latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(character, character) for character in text)
-    escaped = re.sub(r"-(?=-)", "-{}", escaped)
+def _escape(text: str) -> str:
+    """Return LaTeX that prints the text as it is."""
+    escaped = "".join(_ESCAPES.get(character, character) for character in text)
+    escaped = re.sub(r"-(?=-)", "-{}", escaped)  # or two hyphens would become a dash
     return re.sub(
-        "[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda x: f"$^{{{x[0].translate(_FROM_SUPERSCRIPTS)}}}$", escaped
+        "[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda match: f"$^{{{match[0].translate(_FROM_SUPERSCRIPTS)}}}$", escaped
     )

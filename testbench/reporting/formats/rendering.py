@@ -1,62 +1,71 @@
-"""What every format needs of a document, done once: its figures drawn and its formulas set."""
+"""The work that all formats share: drawing a document's figures and typesetting its formulas."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TypeVar, cast
 
 from testbench.base.pool import pool_size, process_pool
 from testbench.base.progress import Progress, silent
 from testbench.reporting.document import Document, Equations, Figure
-from testbench.reporting.figures.fonts import Fonts, choose
-from testbench.reporting.figures.svg import Drawing, draw
-from testbench.reporting.formats.typesetting import Group, set_equations
+from testbench.reporting.figures.fonts import Fonts, choose_fonts
+from testbench.reporting.figures.svg import Drawing, draw_figure
+from testbench.reporting.formats.typesetting import EquationGroup, typeset_equations
 from testbench.reporting.wording import printable
 
-WORTH_A_PROCESS = 15
-"""Figures. About so many can be drawn while a process starts."""
+MIN_FIGURES_PER_PROCESS = 15
+"""About this many figures can be drawn in the time that a process takes to start."""
+
+NodeT = TypeVar("NodeT")
 
 
 @dataclass(frozen=True)
 class Rendered:
+    """A document with its drawings and its typeset equations, by the position of their block."""
+
     document: Document
     fonts: Fonts
     drawings: dict[int, Drawing]
-    """By the position of their block, as are `equations`."""
-    equations: dict[int, list[Group]]
+    equations: dict[int, list[EquationGroup]]
 
 
 def render(
-    document: Document, progress: Progress = silent, prefix: str = "", jobs: int | None = 1
+    document: Document, progress: Progress = silent, id_prefix: str = "", jobs: int | None = 1
 ) -> Rendered:
-    """`prefix` sets the drawings' ids apart from those of other documents on the same page."""
+    """Draw the figures, on up to `jobs` cores, and typeset the equations.
+
+    `id_prefix` keeps the drawings' ids apart from those of other documents on the same page.
+    """
     texts: list[str] = []
-    document = _cleaned(document, texts)
-    fonts = choose("".join(texts))
+    document = _make_printable(document, texts)
+    fonts = choose_fonts("".join(texts))
     blocks = dict(enumerate(document.blocks))
     figures = {i: block for i, block in blocks.items() if isinstance(block, Figure)}
     equations = {i: block.equations for i, block in blocks.items() if isinstance(block, Equations)}
-    worthwhile = len(figures) // WORTH_A_PROCESS
-    size, drawings = min(pool_size(jobs, worthwhile), worthwhile), {}
-    with process_pool(size) if size > 1 else nullcontext() as pool:
-        one = partial(draw, fonts=fonts, prefix=prefix)
-        drawn = pool.map(one, figures.values()) if pool else map(one, figures.values())
-        formulas = set_equations(equations, fonts)
-        for done, i in enumerate(figures):
+
+    max_processes = len(figures) // MIN_FIGURES_PER_PROCESS
+    processes = min(pool_size(jobs, max_processes), max_processes)
+    draw = partial(draw_figure, fonts=fonts, id_prefix=id_prefix)
+    drawings = {}
+    with process_pool(processes) if processes > 1 else nullcontext() as pool:
+        pending = pool.map(draw, figures.values()) if pool else map(draw, figures.values())
+        equation_groups = typeset_equations(equations, fonts)  # while the pool draws
+        for done, position in enumerate(figures):
             progress("drawing figures", done / len(figures))
-            drawings[i] = next(drawn)
-    return Rendered(document, fonts, drawings, formulas)
+            drawings[position] = next(pending)
+    return Rendered(document, fonts, drawings, equation_groups)
 
 
-def _cleaned(item: Any, texts: list[str]) -> Any:
-    """`item` with all its text made printable, and added to `texts`."""
-    if isinstance(item, str):
-        texts.append(printable(item))
-        return texts[-1]
-    if isinstance(item, list) and item and (isinstance(item[0], str) or is_dataclass(item[0])):
-        return [_cleaned(each, texts) for each in item]
-    if is_dataclass(item) and not isinstance(item, type):
-        return replace(
-            item, **{f.name: _cleaned(getattr(item, f.name), texts) for f in fields(item)}
-        )
-    return item
+def _make_printable(node: NodeT, texts: list[str]) -> NodeT:
+    """Return a copy of part of a document with every string printable, and add those to `texts`."""
+    if isinstance(node, str):
+        texts.append(printable(node))
+        return cast(NodeT, texts[-1])
+    if isinstance(node, list) and node and (isinstance(node[0], str) or is_dataclass(node[0])):
+        return cast(NodeT, [_make_printable(item, texts) for item in node])
+    if is_dataclass(node) and not isinstance(node, type):
+        changes = {
+            field.name: _make_printable(getattr(node, field.name), texts) for field in fields(node)
+        }
+        return cast(NodeT, replace(node, **changes))
+    return node

@@ -7,43 +7,45 @@ from testbench.reporting.wording import with_unit
 from testbench.results.tables import to_csv
 
 
-def as_csv(table: Table) -> str:
-    return to_csv(*data_of(table))
+def table_to_csv(table: Table) -> str:
+    return to_csv(*table_data(table))
 
 
-def data_of(table: Table) -> tuple[list[str], list[list[object]]]:
-    """Numbers at full precision, and their unit in the heading or, if they differ, in a column."""
+def table_data(table: Table) -> tuple[list[str], list[list[object]]]:
+    """Return the headings and the rows, with numbers at full precision.
+
+    A column's unit goes in its heading or, if its cells differ in unit, in a column of its own.
+    """
     headings: list[str] = []
     columns: list[list[object]] = []
     for i, name in enumerate(table.columns):
-        cells = [row.cells[i] for row in table.rows]
+        cells = table.cells_in_column(i)
         units = {cell.unit for cell in cells if cell.value is not None}
         headings.append(with_unit(name, min(units)) if len(units) == 1 else name)
-        columns.append([*map(_datum, cells)])
+        columns.append([_cell_value(cell) for cell in cells])
         if len(units) > 1:
             headings.append(f"{name}, unit")
             columns.append([cell.unit for cell in cells])
     return headings, [list(row) for row in zip(*columns, strict=True)]
 
 
-def _datum(cell: Text) -> object:
+def _cell_value(cell: Text) -> float | str:
     return cell.text.replace("\u00a0", " ") if cell.value is None else cell.value
 
 
-def as_markdown(table: Table) -> str:
-    def line(cells: list[str]) -> str:
-        return f"| {' | '.join(cells)} |"
+def table_to_markdown(table: Table) -> str:
+    """Return the caption, the table if it has rows, and the notes."""
+    paragraphs = [f"Table: {_escape_markdown(table.caption)}"]
+    if table.rows:
+        grid = [
+            [_escape_markdown(heading) for heading in table.columns],
+            ["---:" if kind == "number" else "---" for kind in table.column_kinds()],
+            *([_escape_markdown(cell.text) for cell in row.cells] for row in table.rows),
+        ]
+        paragraphs.append("\n".join(f"| {' | '.join(cells)} |" for cells in grid))
+    paragraphs += [_escape_markdown(note.text) for note in table.notes if note.text]
+    return "\n\n".join(paragraphs) + "\n"
 
-    rules = ["---:" if each == "number" else "---" for each in table.alignments()]
-    rows = [line([_markdown(cell.text) for cell in row.cells]) for row in table.rows]
-    grid = "\n".join([line([*map(_markdown, table.columns)]), line(rules), *rows]) if rows else ""
-    parts = [
-        f"Table: {_markdown(table.caption)}",
-        grid,
-        *(_markdown(x.text) for x in table.notes),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
 
-
-def _markdown(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$~&#!])", r"\\\1", text).replace("\n", " ")

@@ -1,12 +1,12 @@
 from dataclasses import replace
 
 from testbench.reporting.content.outline import compose
-from testbench.reporting.document import Figure, Heading, Paragraph, Table, on_paper
+from testbench.reporting.document import Figure, Heading, Paragraph, Table, with_print_flags
 
 
 def printed(results, *cases):
     blocks = compose(replace(results, cases=list(cases))).blocks
-    return [block for block, kept in on_paper(blocks) if kept]
+    return [block for block, kept in with_print_flags(blocks) if kept]
 
 
 def test_a_scenario_gets_one_picture_and_its_answer_after_the_failures(results):
@@ -14,15 +14,22 @@ def test_a_scenario_gets_one_picture_and_its_answer_after_the_failures(results):
     limit = replace(spring.stability[1], accurate_dt=0.004)
     spring = replace(spring, stability=[spring.stability[0], limit])
     blocks = printed(results, spring, replace(spring, name="other", title="Another"))
-    (card,) = [x for x in blocks if isinstance(x, Figure) and x.beside]
-    assert card.beside[0].text.replace("\u00a0", " ") == (
-        "Springs. The spring case's own method, verlet at 0.01 s, is out by up to 3.1% of the "
-        "solution's size and keeps the energy within 5%. It is stable up to 0.2 s, and accurate to "
-        "1% up to 0.004 s. For an error of 10⁻⁶ use rk4 (128 evaluations)."
+    (card,) = [block for block in blocks if isinstance(block, Figure) and block.card_text]
+    assert card.card_text[0].text.replace("\u00a0", " ") == (
+        "Springs. The spring case's own method, verlet at 0.01 s, has an error of up to 3.1% of "
+        "the solution's size and keeps the energy within 5%. The method is stable up to 0.2 s, and "
+        "accurate to 1% up to 0.004 s. For an error of 10⁻⁶ use rk4 (128 evaluations)."
     )
-    levels = {x.text: x.level for x in blocks if isinstance(x, Heading)}
-    assert [levels[x] for x in ("Springs", "A spring", "Another", "Stability")] == [1, 2, 2, 3]
-    failure = next(x for x in blocks if isinstance(x, Paragraph) and "for mine" in x.text)
+    levels = {block.text: block.level for block in blocks if isinstance(block, Heading)}
+    assert [levels[block] for block in ("Springs", "A spring", "Another", "Stability")] == [
+        1,
+        2,
+        2,
+        3,
+    ]
+    failure = next(
+        block for block in blocks if isinstance(block, Paragraph) and "for mine" in block.text
+    )
     assert blocks.index(failure) < blocks.index(card)
 
 
@@ -30,17 +37,24 @@ def test_a_case_that_is_nearly_all_exact_gets_a_paragraph_unless_it_fails(
     results, make_convergence
 ):
     exact = [make_convergence(f"m{i}", 2, verdict="exact") for i in range(6)]
-    dull = replace(results.cases[0], stability=[], energy=[], cheapest=None)
+    bare = replace(results.cases[0], stability=[], energy=[], cheapest=None)
     for verdict, tabulated in ("confirmed", False), ("lower", True):
-        case = replace(dull, convergence=[*exact, make_convergence("verlet", 1, verdict=verdict)])
+        case = replace(bare, convergence=[*exact, make_convergence("verlet", 1, verdict=verdict)])
         blocks = printed(results, case)
-        assert any(isinstance(x, Table) and "orders" in x.anchor for x in blocks) == tabulated
-        assert any(isinstance(x, Paragraph) and "Exact: 6 methods" in x.text for x in blocks)
+        assert (
+            any(isinstance(block, Table) and "orders" in block.anchor for block in blocks)
+            == tabulated
+        )
+        assert any(
+            isinstance(block, Paragraph) and "Exact: 6 methods" in block.text for block in blocks
+        )
 
 
 def in_short(results, **changes):
     blocks = printed(results, replace(results.cases[0], **changes))
-    return next(x.text for x in blocks if isinstance(x, Paragraph) and "In short" in x.text)
+    return next(
+        block.text for block in blocks if isinstance(block, Paragraph) and "In short" in block.text
+    )
 
 
 def test_a_method_that_failed_is_not_recommended(results):
@@ -50,5 +64,5 @@ def test_a_method_that_failed_is_not_recommended(results):
 
 
 def test_a_limit_alone_names_its_method(results):
-    said = in_short(results, convergence=[], energy=[], cheapest=None).replace("\u00a0", " ")
-    assert said == "In short. Its own method, verlet at 0.01 s, is stable up to 0.2 s."
+    text = in_short(results, convergence=[], energy=[], cheapest=None).replace("\u00a0", " ")
+    assert text == "In short. The case's own method, verlet at 0.01 s, is stable up to 0.2 s."

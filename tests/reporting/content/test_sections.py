@@ -10,12 +10,12 @@ from testbench.results.exhibits import Chart, Panel, series
 from testbench.results.records import CaseResult, Results
 
 
-def block(results, name):
+def find_block(results, name):
     blocks = [x for x in compose(results).blocks if isinstance(x, Figure | Table)]
     return next(x for x in blocks if x.anchor.endswith(name))
 
 
-def of_case(families=None, **parts):
+def results_with(families=None, **parts):
     return Results("", [CaseResult("a", "a", "ode", **parts)], families=families or {})
 
 
@@ -26,13 +26,13 @@ def test_a_method_keeps_its_style_in_every_figure(results):
 
 
 def test_left_out_points_are_open_and_guides_have_the_expected_slopes(results):
-    (plot,) = block(results, "error").panels
+    (plot,) = find_block(results, "error").panels
     assert plot.curves[0].hollow == [True, False, False, False, False]
-    assert plot.slopes == [1, 2, 3, 4]
+    assert plot.guide_slopes == [1, 2, 3, 4]
 
 
 def test_the_table_of_runs_gives_the_slope_between_neighbours(results):
-    runs = block(results, "runs-2")
+    runs = find_block(results, "runs-2")
     slopes = [row.cells[runs.columns.index("Slope")].value for row in runs.rows]
     assert slopes == [None, *[pytest.approx(2)] * 4]
 
@@ -40,7 +40,7 @@ def test_the_table_of_runs_gives_the_slope_between_neighbours(results):
 def test_a_crowded_figure_is_split_by_family(make_convergence):
     families = {f"{family}{i}": family for i in range(4) for family in "abc"}
     studies = [make_convergence(method, 2) for method in families]
-    panels = block(of_case(families, convergence=studies), "error").panels
+    panels = find_block(results_with(families, convergence=studies), "error").panels
     assert [plot.title for plot in panels] == ["a", "b", "c"]
     assert all({curve.label[0] for curve in plot.curves} == {plot.title} for plot in panels)
 
@@ -48,13 +48,13 @@ def test_a_crowded_figure_is_split_by_family(make_convergence):
 def test_exact_methods_share_a_note_but_a_failure_keeps_its_row(make_convergence):
     exact = [replace(make_convergence(m, 9, verdict="exact"), message="Exact.") for m in "abcd"]
     failed = replace(make_convergence("e", 1, verdict="lower"), message="Exact.")
-    orders = block(of_case(convergence=[*exact, failed]), "orders")
+    orders = find_block(results_with(convergence=[*exact, failed]), "orders")
     assert [row.cells[0].text for row in orders.rows] == ["e"]
-    assert "a, b, c and d" in orders.notes[0].runs[1].text
+    assert "a, b, c and d" in orders.notes[0].spans[1].text
 
 
 def test_eigenvalues_are_drawn_at_the_cases_step(results):
-    (plot,) = block(results, "regions").panels
+    (plot,) = find_block(results, "regions").panels
     marks = next(curve for curve in plot.curves if curve.label.startswith("λ·dt"))
     assert marks.y == pytest.approx([0.1, -0.1])
 
@@ -63,14 +63,14 @@ def test_a_run_that_blew_up_does_not_flatten_the_errors(make_convergence):
     study = make_convergence("euler", 1)
     study = replace(study, levels=[replace(study.levels[0], error=1e200), *study.levels[1:]])
     for name in ("error", "work"):
-        assert block(of_case(convergence=[study]), name).panels[0].y_limits[1] < 100
+        assert find_block(results_with(convergence=[study]), name).panels[0].y_limits[1] < 100
 
 
 @pytest.mark.parametrize("role", ["reference", "computed"])
 def test_a_curve_that_blew_up_does_not_flatten_the_others(role):
     t = np.linspace(0, 10, 100)
     curves = [series("good", t, np.cos(t), role), series("bad", t, 10 ** (20 * t))]
-    figure = block(of_case(exhibits=[Chart("", [Panel("t", "x", curves)])]), "evidence-1")
+    figure = find_block(results_with(exhibits=[Chart("", [Panel("t", "x", curves)])]), "evidence-1")
     low, high = figure.panels[0].y_limits
     assert -3 < low < -1 and 1 < high < 3 and "cut off" in figure.caption
 
@@ -78,14 +78,14 @@ def test_a_curve_that_blew_up_does_not_flatten_the_others(role):
 def test_a_curve_that_is_merely_large_is_not_cut_off():
     t = np.linspace(0, 10, 100)
     curves = [series("kinetic", t, 100 * t**2), series("residual", t, 1e-6 * t)]
-    figure = block(of_case(exhibits=[Chart("", [Panel("t", "E", curves)])]), "evidence-1")
+    figure = find_block(results_with(exhibits=[Chart("", [Panel("t", "E", curves)])]), "evidence-1")
     assert figure.panels[0].y_limits is None
 
 
 def test_a_sentence_is_said_once_only_if_it_is_true_of_every_row(make_convergence):
     studies = [replace(make_convergence(m, 2), message=f"Of {m}. A caveat.") for m in "abc"]
-    orders = block(of_case(convergence=studies), "orders")
+    orders = find_block(results_with(convergence=studies), "orders")
     assert [row.cells[-1].text for row in orders.rows] == ["Of a.", "Of b.", "Of c."]
-    assert orders.notes[0].runs[-1].text == "A caveat."
-    orders = block(of_case(convergence=[*studies, make_convergence("d", 2)]), "orders")
+    assert orders.notes[0].spans[-1].text == "A caveat."
+    orders = find_block(results_with(convergence=[*studies, make_convergence("d", 2)]), "orders")
     assert orders.rows[0].cells[-1].text == "Of a. A caveat." and not orders.notes

@@ -14,9 +14,9 @@ def plain(text):
     return text.replace("\u00a0", " ")
 
 
-def sentences(results):
+def paragraph_texts(results):
     paragraphs = [x for x in compose(results).blocks if isinstance(x, Paragraph)]
-    return [plain("".join(run.text for run in each.runs)) for each in paragraphs]
+    return [plain(paragraph.text) for paragraph in paragraphs]
 
 
 def table(results, anchor):
@@ -57,30 +57,30 @@ def test_undecided_is_neither_passed_nor_failed(results):
     unsure = [
         replace(x, verdict="unresolved", reason="run-failed") for x in results.cases[0].energy
     ]
-    headline = sentences(with_spring(results, energy=unsure))[0]
+    headline = paragraph_texts(with_spring(results, energy=unsure))[0]
     assert headline.startswith("5 of 8 checks passed; 1 failed; 2 could not be decided.")
 
 
 def test_a_falling_error_is_not_passed_off_as_an_order(results):
     falling = {"verdict": "converges", "reason": "error-falls", "refined": "spacing"}
     tank = replace(results.cases[0].convergence[0], order=None, expected_order=None, **falling)
-    said = " ".join(sentences(with_spring(results, convergence=[tank])))
-    assert "the error fell, where theory gives no order, in 1 of 1" in said
-    assert f"spring, {tank.method}. Theory gives these no order in space" in said
+    text = " ".join(paragraph_texts(with_spring(results, convergence=[tank])))
+    assert "the error fell, where theory gives no order, in 1 of 1" in text
+    assert f"spring, {tank.method}. Theory gives no order in space" in text
 
 
 def test_what_nobody_claimed_is_not_counted_as_a_check(results):
     unclaimed = [replace(x, reason="unclaimed") for x in results.cases[0].energy]
-    headline = sentences(with_spring(results, energy=unclaimed))[0]
+    headline = paragraph_texts(with_spring(results, energy=unclaimed))[0]
     assert headline.startswith("5 of 6 checks passed; 1 failed.")
     assert "Nothing was claimed for 2 measurements." in headline
 
 
 @pytest.mark.parametrize(("dt", "warned"), [(0.19, False), (0.21, True)])
 def test_a_step_past_the_limit_is_pointed_out(results, dt, warned):
-    said = " ".join(sentences(with_spring(results, dt=dt)))
-    assert "euler at any step" in said
-    assert (f"verlet at its step of {dt} s" in said) == warned
+    text = " ".join(paragraph_texts(with_spring(results, dt=dt)))
+    assert "euler at any step" in text
+    assert (f"verlet at the case's step of {dt} s" in text) == warned
 
 
 def test_every_failure_is_explained_however_many():
@@ -93,7 +93,7 @@ def test_every_failure_is_explained_however_many():
 def test_a_report_of_findings_alone_opens_with_them():
     findings = [Statement("Drag", "Monotone, order 2.", reason="meets-target")]
     results = Results("", [CaseResult("a", "a", "external", exhibits=findings)])
-    assert sentences(results)[1] == "✓ Drag. Monotone, order 2."
+    assert paragraph_texts(results)[1] == "✓ Drag. Monotone, order 2."
 
 
 def test_a_slope_against_tolerance_is_not_shown_as_an_order(results, make_convergence):

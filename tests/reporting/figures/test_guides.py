@@ -1,19 +1,26 @@
 import numpy as np
 import pytest
 
-from testbench.reporting.figures.guides import fan
-from testbench.reporting.figures.layout import frames
+from testbench.reporting.figures.guides import place_slope_guides
+from testbench.reporting.figures.layout import lay_out_frames
 from testbench.reporting.figures.plots import Curve, Plot
-from testbench.reporting.style import REFERENCE
+from testbench.reporting.style import REFERENCE_STYLE
 
 H = np.geomspace(1e-4, 1, 9)
 
 
 def drawn(error, slopes):
-    plot = Plot("h", "e", [Curve("a", H, error, REFERENCE)], log_x=True, log_y=True, slopes=slopes)
-    (frame,) = frames([plot], 1)
-    curve = frame.x.scale.place(H) * frame.width, frame.y.scale.place(error) * frame.height
-    return curve, *fan(plot, frame)
+    plot = Plot(
+        "h",
+        "e",
+        [Curve("a", H, error, REFERENCE_STYLE)],
+        log_x=True,
+        log_y=True,
+        guide_slopes=slopes,
+    )
+    (frame,) = lay_out_frames([plot], 1)
+    curve = frame.x.scale.normalise(H) * frame.width, frame.y.scale.normalise(error) * frame.height
+    return curve, *place_slope_guides(plot, frame)
 
 
 def test_a_guide_is_parallel_to_data_of_its_order():

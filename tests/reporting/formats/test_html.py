@@ -46,8 +46,8 @@ def test_the_keyboard_skips_the_contents_and_reads_a_plot(page):
     page.wait_for_timeout(200)  # scrolling hides a tooltip
     for key in ("ArrowLeft", "ArrowLeft"):
         page.keyboard.press(key)
-    said = page.get_by_role("tooltip").inner_text().splitlines()
-    assert said == ["euler, mine", "step dt (s): 0.25", "error: 0.25"]  # the two coincide
+    lines = page.get_by_role("tooltip").inner_text().splitlines()
+    assert lines == ["euler, mine", "step dt (s): 0.25", "error: 0.25"]  # the two coincide
 
 
 def test_the_cost_table_names_what_it_leaves_out(page):

@@ -8,13 +8,13 @@ import subprocess
 import pytest
 
 from testbench.reporting.document import Row, Table, Text
-from testbench.reporting.formats.latex import as_latex
+from testbench.reporting.formats.latex import table_to_latex
 
-SAID = "It gains 0.0333 of its starting value; at small steps this goes as dt to the power 2.3. "
+MESSAGE = "It gains 0.0333 of its starting value; at small steps this goes as dt to the power 2.3. "
 NAME = "MY_VERY_LONG_SOLVER_NAME_WITH_NO_BREAK_WWWW.EXE"
 
 
-def made_up(name, columns, cells, count):
+def make_table(name, columns, cells, count):
     rows = [Row([Text(f"row{i}x"), *map(Text, cells)]) for i in range(count)]
     return Table(name, "A caption.", ["Method", *columns], rows)
 
@@ -23,13 +23,13 @@ def test_every_table_fits_the_page_and_keeps_its_rows(report, tmp_path, pdf_page
     if not shutil.which("pdflatex"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("pdflatex is not on the PATH")
     tables = [
-        made_up("long", ["Verdict", "Finding"], ["↗\u00a0growing", 3 * SAID], 22),
-        made_up("tall", ["Error"], ["1.25×10⁻¹²"], 120),
-        made_up("wide", ["circular-rotation"] * 14, ["✓\u00a0tolerance"] * 14, 3),
-        made_up("names", [NAME] * 3, [NAME] * 3, 2),
+        make_table("long", ["Verdict", "Finding"], ["↗\u00a0growing", 3 * MESSAGE], 22),
+        make_table("tall", ["Error"], ["1.25×10⁻¹²"], 120),
+        make_table("wide", ["circular-rotation"] * 14, ["✓\u00a0tolerance"] * 14, 3),
+        make_table("names", [NAME] * 3, [NAME] * 3, 2),
     ]
     texts = [path.read_text(encoding="utf-8") for path in (report / "export").glob("*.tex")]
-    texts += map(as_latex, tables)
+    texts += map(table_to_latex, tables)
     needs = {re.search(r"\\usepackage\S+", text)[0] for text in texts}
     body = "\\clearpage\n".join(texts)
     source = rf"\documentclass{{article}}{''.join(needs)}\begin{{document}}{body}\end{{document}}"

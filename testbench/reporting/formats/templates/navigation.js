@@ -1,4 +1,4 @@
-// The contents: folded away on a narrow screen, and marking the section in view.
+// The table of contents folds away on a narrow screen, and marks the section that is in view.
 (() => {
   const contents = document.querySelector("nav details");
   const narrow = matchMedia("(max-width: 999px)");
@@ -8,11 +8,11 @@
 
   const links = [...contents.querySelectorAll('a[href^="#"]')];
   for (const link of links) link.addEventListener("click", fold);
-  const mark = () => {
+  const markCurrentSection = () => {
     const above = (link) => document.getElementById(link.hash.slice(1)).getBoundingClientRect().top < 120;
     const current = links.findLast(above) ?? links[0];
     for (const link of links) link.ariaCurrent = link === current ? "location" : null;
   };
-  addEventListener("scroll", mark, { passive: true });
-  mark();
+  addEventListener("scroll", markCurrentSection, { passive: true });
+  markCurrentSection();
 })();

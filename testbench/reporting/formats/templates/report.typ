@@ -4,7 +4,7 @@
 #let accent = rgb("#15507a")
 #let colours = (pass: rgb("#0b6b4b"), fail: rgb("#a8330a"), warn: rgb("#7d5700"), quiet: grey)
 #let tints = (pass: rgb("#e4f3ed"), fail: rgb("#fbdccf"), warn: rgb("#fdefc3"))
-#let short(words) = if words.clusters().len() > 56 { words.clusters().slice(0, 55).join() + "…" } else { words }
+#let truncate(title) = if title.clusters().len() > 56 { title.clusters().slice(0, 55).join() + "…" } else { title }
 
 #set document(title: data.title, author: data.author)
 #set text(font: ("Libertinus Serif", ..data.fonts), size: 10pt, fill: ink, lang: "en")
@@ -13,10 +13,10 @@
   paper: "a4",
   margin: (x: 51pt, top: 56pt, bottom: 54pt),
   header: context if here().page() > 1 {
-    let begun(at) = at.page < here().page() or (at.page == here().page() and at.y < 300pt)
-    let sections = query(heading.where(level: 1)).filter(it => begun(it.location().position()))
+    let has-begun(at) = at.page < here().page() or (at.page == here().page() and at.y < 300pt)
+    let sections = query(heading.where(level: 1)).filter(it => has-begun(it.location().position()))
     set text(size: 8pt, fill: grey)
-    [#short(data.title) #h(1fr) #short(sections.last().body.text)]
+    [#truncate(data.title) #h(1fr) #truncate(sections.last().body.text)]
   },
   footer: context align(center, text(size: 8.5pt, fill: grey, counter(page).display("1 of 1", both: true))),
 )
@@ -30,56 +30,58 @@
 #show heading.where(level: 3): set block(above: 11pt, below: 6pt)
 #show heading.where(level: 2): set block(above: 13pt, below: 7pt)
 // A long path or name may break anywhere, or it would run off the page.
-#let (long-in-tile, long-in-cell) = (regex("[A-Za-z0-9_.]{13,}"), regex("[A-Za-z0-9_.]{24,}"))
-#let loosened(it) = it.text.clusters().map(box).join()
-#show regex("[\x21-\x7e]{36,}"): loosened
+#let (long-word-in-tile, long-word-in-cell) = (regex("[A-Za-z0-9_.]{13,}"), regex("[A-Za-z0-9_.]{24,}"))
+#let break-anywhere(it) = it.text.clusters().map(box).join()
+#show regex("[\x21-\x7e]{36,}"): break-anywhere
 
 // The font's own superscript digits are too small to read in a table.
-#let raised = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹".clusters().zip("−0123456789".clusters()).to-dict()
+#let from-superscript = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹".clusters().zip("−0123456789".clusters()).to-dict()
 #show regex("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+"): it => super(
-  typographic: false, size: 0.75em, baseline: -0.35em, it.text.clusters().map(each => raised.at(each)).join(),
+  typographic: false, size: 0.75em, baseline: -0.35em, it.text.clusters().map(each => from-superscript.at(each)).join(),
 )
 
 #let target(anchor) = if anchor != "" [#metadata(none)#label(anchor)]
-#let drawn(svg, ..size) = image(bytes(svg), format: "svg", ..size)
+#let svg-image(svg, ..size) = image(bytes(svg), format: "svg", ..size)
 
-#let run(it) = {
+#let span(it) = {
   let body = if it.code { text(font: ("DejaVu Sans Mono", ..data.fonts), size: 0.8em, it.text) } else { it.text }
   if it.strong { body = strong(body) }
   if it.tone != "" { body = text(fill: colours.at(it.tone), body) }
   if it.link == "" { body } else { link(label(it.link), text(fill: accent, body)) }
 }
 
-#let prose(it) = {
-  let body = it.anchors.map(target).join() + it.runs.map(run).join()
-  if it.item { block(spacing: 0.6em, text(size: 9.5pt, list(body))) } else { par(body) }
+#let paragraph(it) = {
+  let body = it.anchors.map(target).join() + it.spans.map(span).join()
+  if it.is_list_item { block(spacing: 0.6em, text(size: 9.5pt, list(body))) } else { par(body) }
 }
 
 #let caption(noun, it) = align(left, text(size: 8.5pt)[*#noun #it.number.* #it.caption])
 
-#let grid-of(it, rows) = {
-  let (tiles, count) = (it.matrix, it.columns.len())
+#let table-grid(it, rows) = {
+  let tiles = it.is_matrix
+  let count = it.columns.len()
   let widths = if tiles { (auto,) + (calc.min(70pt, 420pt / (count - 1)),) * (count - 1) } else {
-    let wide(x) = if "prose" in it.alignments.slice(x + 1) { 90pt } else { 1fr }
-    it.alignments.enumerate().map(((x, kind)) => if kind == "prose" { wide(x) } else { auto })
+    let prose-width(x) = if "prose" in it.column_kinds.slice(x + 1) { 90pt } else { 1fr }
+    it.column_kinds.enumerate().map(((x, kind)) => if kind == "prose" { prose-width(x) } else { auto })
   }
-  let sides = it.alignments.enumerate().map(((x, kind)) => {
+  let alignments = it.column_kinds.enumerate().map(((x, kind)) => {
     if tiles and x > 0 { center } else if kind == "number" { right } else { left }
   })
-  // An unseen last column ties rows in threes at each end, so that a page break strands none.
-  let tie(y) = {
-    let tied = rows.len() > 5 and rows.all(row => row.cells.all(cell => cell.text.len() < 600))
-    if not tied or (y > 2 and y < rows.len() - 3) { ([],) }
+  // An invisible last column keeps the first three rows together, and the last three, so that a page
+  // break never leaves one row by itself.
+  let keep-together(y) = {
+    let applies = rows.len() > 5 and rows.all(row => row.cells.all(cell => cell.text.len() < 600))
+    if not applies or (y > 2 and y < rows.len() - 3) { ([],) }
     else if y in (0, rows.len() - 3) { (table.cell(rowspan: 3, breakable: false, inset: 0pt)[],) } else { () }
   }
   let cells(y, row) = row.cells.enumerate().map(((x, cell)) => table.cell(
     breakable: cell.text.len() > 1500,
-    if x == 0 { target(row.anchor) } + run(cell),
-  )) + tie(y)
+    if x == 0 { target(row.anchor) } + span(cell),
+  )) + keep-together(y)
   table(
     columns: widths + (0pt,),
-    align: sides + (left,),
-    inset: (x: if tiles { 2pt } else if "prose" in it.alignments { 3.5pt } else { 5pt }, y: 2.4pt),
+    align: alignments + (left,),
+    inset: (x: if tiles { 2pt } else if "prose" in it.column_kinds { 3.5pt } else { 5pt }, y: 2.4pt),
     stroke: if tiles { 1pt + white } else { none },
     fill: (x, y) => if y == 0 or x == count { none } else if tiles {
       tints.at(rows.at(y - 1).cells.at(x).tone, default: none)
@@ -92,47 +94,47 @@
   )
 }
 
-#let may-break(it) = {
+#let may-break-across-pages(it) = {
   let letters = it.rows.map(row => row.cells.map(cell => cell.text.len())).flatten().sum(default: 0)
-  it.rows.len() > 32 or "prose" in it.alignments and (it.rows.len() > 5 or letters > 1500)
+  it.rows.len() > 32 or "prose" in it.column_kinds and (it.rows.len() > 5 or letters > 1500)
 }
 
-#let tabulated(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: may-break(it), {
+#let table-block(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: may-break-across-pages(it), {
   block(sticky: true, below: 5pt, target(it.anchor) + caption("Table", it))
-  set text(size: if it.matrix or it.columns.len() > 9 or "prose" in it.alignments { 7.8pt } else { 8.3pt }, number-width: "tabular")
+  set text(size: if it.is_matrix or it.columns.len() > 9 or "prose" in it.column_kinds { 7.8pt } else { 8.3pt }, number-width: "tabular")
   set par(leading: 0.4em)
-  show if it.matrix { long-in-tile } else { long-in-cell }: loosened
+  show if it.is_matrix { long-word-in-tile } else { long-word-in-cell }: break-anywhere
   if it.rows.len() > 0 and it.columns.len() > 0 {
-    if it.folded {
+    if it.in_two_halves {
       let half = calc.ceil(it.rows.len() / 2)
-      align(center, grid(columns: 2, gutter: 16pt, grid-of(it, it.rows.slice(0, half)), grid-of(it, it.rows.slice(half))))
-    } else { align(center, grid-of(it, it.rows)) }
+      align(center, grid(columns: 2, gutter: 16pt, table-grid(it, it.rows.slice(0, half)), table-grid(it, it.rows.slice(half))))
+    } else { align(center, table-grid(it, it.rows)) }
   }
   set text(size: 8.5pt)
-  it.notes.map(prose).join()
+  it.notes.map(paragraph).join()
 })
 
-#let legend(keys) = if keys.len() > 0 {
+#let legend(entries) = if entries.len() > 0 {
   set text(font: data.fonts, size: 6.2pt)
   set par(leading: 2.5pt)
-  keys.map(key => box[#box(baseline: 1.2pt, drawn(key.svg, width: 12pt))#h(1pt)#key.label#h(2pt)]).join(" ")
+  entries.map(entry => box[#box(baseline: 1.2pt, svg-image(entry.svg, width: 12pt))#h(1pt)#entry.label#h(2pt)]).join(" ")
 }
 
 #let panel(it) = {
   let width = (it.width - it.crop) * 1pt
   // A y axis that repeats its neighbour's is cropped away.
   let picture = box(width: width, height: it.height * 1pt, clip: it.crop > 0, place(
-    dx: -it.crop * 1pt, left + top, box(width: it.width * 1pt, drawn(it.svg, width: it.width * 1pt)),
+    dx: -it.crop * 1pt, left + top, box(width: it.width * 1pt, svg-image(it.svg, width: it.width * 1pt)),
   ))
   block(width: width, stack(picture, pad(left: calc.max(it.left - it.crop - 2, 0) * 1pt, right: 2pt, align(left, legend(it.legend)))))
 }
 
-#let pictured(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 2, {
+#let figure-block(it) = block(above: 11pt, below: 11pt, width: 100%, breakable: it.rows.len() > 2, {
   target(it.anchor)
-  let colour-bar = if it.colour_bar != "" { drawn(it.colour_bar, width: 190pt) }
+  let colour-bar = if it.colour_bar != none { svg-image(it.colour_bar, width: 190pt) }
   if it.rows.len() == 1 and it.rows.first().len() == 1 {
-    let beside = stack(spacing: 8pt, ..(legend(it.legend), colour-bar, caption("Figure", it)).filter(x => x != none))
-    grid(columns: (auto, 1fr), gutter: 6pt, align: horizon, panel(it.rows.first().first()), beside)
+    let side-column = stack(spacing: 8pt, ..(legend(it.legend), colour-bar, caption("Figure", it)).filter(x => x != none))
+    grid(columns: (auto, 1fr), gutter: 6pt, align: horizon, panel(it.rows.first().first()), side-column)
   } else {
     set align(center)
     for (i, row) in it.rows.enumerate() {
@@ -145,11 +147,11 @@
 })
 
 #let card(it) = block(above: 5pt, below: 5pt, breakable: false, grid(
-  columns: (auto, 1fr), gutter: 6pt, align: horizon, panel(it.rows.first().first()), text(size: 9.3pt, it.beside.map(prose).join()),
+  columns: (auto, 1fr), gutter: 6pt, align: horizon, panel(it.rows.first().first()), text(size: 9.3pt, it.card_text.map(paragraph).join()),
 ))
 
 #let formula(it) = {
-  if it.before != "" [#it.before#h(0.5em)]
+  if it.label != "" [#it.label#h(0.5em)]
   if it.formula == none { text(font: ("DejaVu Sans Mono", ..data.fonts), size: 8pt, it.text) } else {
     set text(top-edge: "bounds", bottom-edge: "bounds")
     box(text(size: 10pt * calc.min(1, 425 / it.width), formulas.at(it.formula)))
@@ -162,8 +164,8 @@
   ..it.groups.map(group => (
     text(size: 9pt, fill: grey, group.title),
     par(leading: 7pt, group.lines.enumerate().map(((i, line)) => {
-      let alone = line.formula == none or line.note != ""
-      if alone and i > 0 { linebreak() }
+      let needs-own-line = line.formula == none or line.note != ""
+      if needs-own-line and i > 0 { linebreak() }
       formula(line)
       if i < group.lines.len() - 1 [#h(2em, weak: true)#sym.zws]
     }).join()),
@@ -187,10 +189,10 @@
   } else if it.kind == "paragraph" {
     // A section's opening words stay with what they introduce.
     let next = data.blocks.at(i + 1, default: it).kind
-    if data.blocks.at(i - 1).kind == "heading" and next in ("equations", "figure", "table") { block(sticky: true, prose(it)) } else { prose(it) }
+    if data.blocks.at(i - 1).kind == "heading" and next in ("equations", "figure", "table") { block(sticky: true, paragraph(it)) } else { paragraph(it) }
   }
-  else if it.kind == "table" { tabulated(it) }
-  else if it.kind == "figure" { if it.beside.len() > 0 { card(it) } else { pictured(it) } }
+  else if it.kind == "table" { table-block(it) }
+  else if it.kind == "figure" { if it.card_text.len() > 0 { card(it) } else { figure-block(it) } }
   else if it.kind == "equations" { equations(it) }
   else { contents }
 }
