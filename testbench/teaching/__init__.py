@@ -1,1 +1,1 @@
-"""The lessons, the handout, animations, and pictures of single runs."""
+"""Teaching material: the lessons, the handout, animations, and pictures of single runs."""

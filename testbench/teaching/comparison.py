@@ -16,33 +16,44 @@ from testbench.solvers.ode.run import Run
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.teaching.explorer import page_methods, starting_dt
-from testbench.teaching.export import most_steps
-from testbench.teaching.lessons import EULERS
-from testbench.teaching.page import title_of
+from testbench.teaching.export import max_slider_steps
+from testbench.teaching.lessons import EULER_METHODS
+from testbench.teaching.page import method_title
 
-EITHER_SIDE = (0.95, 1.05)
+LIMIT_FACTORS = (0.95, 1.05)
+"""The case's own method is also run at these multiples of its stability limit."""
+ON_LIMIT_TOLERANCE = 1e-6
+"""A step within this fraction of the limit is said to be on the limit."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class ComparedRun:
+    """One method at one step, which is one row of the table."""
+
     method: Method
     dt: float
     limit: Limit | None
+    """The stability limit that linear theory predicts."""
     solution: Solution
     error: float | None
+    """The largest error, as a fraction of the solution's size."""
 
-    @property
-    def stability(self) -> str:
+    def describe_stability(self) -> str:
+        """Return the row's entry on where dt lies against the limit."""
         if self.limit is None:
             return "no limit found"
+        if self.limit.verdict == "always":
+            return "stable at every dt"
         if self.limit.verdict != "conditional":
-            return f"{'stable' if self.limit.verdict == 'always' else 'unstable'} at every dt"
-        side = "stable: under" if self.dt < self.limit.dt else "unstable: over"
-        near = abs(self.dt / self.limit.dt - 1) < 1e-6
-        return f"{'on the limit,' if near else side} {self.limit.dt:.4g}"
+            return "unstable at every dt"
+        if abs(self.dt / self.limit.dt - 1) < ON_LIMIT_TOLERANCE:
+            return f"on the limit, {self.limit.dt:.4g}"
+        if self.dt < self.limit.dt:
+            return f"stable: under {self.limit.dt:.4g}"
+        return f"unstable: over {self.limit.dt:.4g}"
 
-    @property
-    def accuracy(self) -> str:
+    def describe_error(self) -> str:
+        """Return the row's entry on the error or, if the run broke down, on when it did."""
         if not self.solution.completed:
             return f"{self.solution.status} at t = {self.solution.t[-1]:.3g}"
         if self.error is None:
@@ -53,50 +64,75 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    trials: list[Trial]
+class MethodComparison:
+    """The runs, a table with a row for each, and a note to go under the table."""
+
+    runs: list[ComparedRun]
     columns: list[str]
     rows: list[list[str]]
     note: str
 
 
-def compare_methods(case: FormulaCase) -> Comparison:
-    """The Eulers, RK4 and the case's own method; the last also on either side of its limit."""
-    own, trials = own_method(case).name, []
-    wanted = dict.fromkeys([*EULERS, "rk4", own])
-    methods = {method.name: method for method in page_methods(case)}
-    for method in (methods[name] for name in wanted if name in methods):
-        limit, steps = predicted_limit(case, method), [starting_dt(case)]
-        if method.name == own and limit and limit.verdict == "conditional":
-            longest = min(case.duration / 4, case.max_step or case.duration)
-            around = [float(f"{side * limit.dt:.3g}") for side in EITHER_SIDE]
-            steps += [dt for dt in around if case.duration / most_steps(case) <= dt <= longest]
-        trials += [_trial(case, method, dt, limit) for dt in dict.fromkeys(steps)]
+def compare_methods(case: FormulaCase) -> MethodComparison:
+    """Run the Euler methods, RK4 and the case's own method, the last also near its limit."""
+    own_name = own_method(case).name
+    available = {method.name: method for method in page_methods(case)}
+    runs = []
+    for name in dict.fromkeys([*EULER_METHODS, "rk4", own_name]):
+        if name not in available:
+            continue
+        method = available[name]
+        limit = predicted_limit(case, method)
+        steps = [starting_dt(case)]
+        if name == own_name and limit and limit.verdict == "conditional":
+            steps += _steps_around(case, limit.dt)
+        runs += [_run_method(case, method, dt, limit) for dt in dict.fromkeys(steps)]
 
-    columns = ["method", "dt", "stability", "largest error"]
-    rows = [[title_of(x.method.name), f"{x.dt:g}", x.stability, x.accuracy] for x in trials]
-    if "energy" in case.invariants and _energy(case, trials[0].solution)[0] > 0:
+    is_local = len(modes_of(case).times) > 1
+    columns = ["method", "dt", "local stability" if is_local else "stability", "largest error"]
+    rows = [
+        [
+            method_title(run.method.name),
+            f"{run.dt:g}",
+            run.describe_stability(),
+            run.describe_error(),
+        ]
+        for run in runs
+    ]
+    if "energy" in case.invariants and _first_and_last_energy(case, runs[0].solution)[0] > 0:
         columns.append("energy, end ÷ start")
-        for row, trial in zip(rows, trials, strict=True):
-            first, last = _energy(case, trial.solution)
-            known = trial.solution.completed and np.isfinite(last / first)
-            row.append(f"{last / first:.5g}" if known else "-")
-    note = "Stable means that small disturbances do not grow. It does not mean accurate."
-    if len(modes_of(case).times) > 1:
-        columns[2] = "local stability"
-        note += " Here it is judged with the equations frozen along the true path."
-    note += " The limits are only the linear guide: `testbench stability` tries real runs."
+        for row, run in zip(rows, runs, strict=True):
+            first, last = _first_and_last_energy(case, run.solution)
+            is_known = run.solution.completed and np.isfinite(last / first)
+            row.append(f"{last / first:.5g}" if is_known else "-")
+    return MethodComparison(runs, columns, rows, _table_note(case, is_local))
+
+
+def _steps_around(case: FormulaCase, limit: float) -> list[float]:
+    """Return a step on each side of the limit, except one that gives too many or too few steps."""
+    shortest = case.duration / max_slider_steps(case)
+    longest = min(case.duration / 4, case.max_step or case.duration)
+    steps = [float(f"{factor * limit:.3g}") for factor in LIMIT_FACTORS]
+    return [dt for dt in steps if shortest <= dt <= longest]
+
+
+def _run_method(case: FormulaCase, method: Method, dt: float, limit: Limit | None) -> ComparedRun:
+    solve = partial(integrate, case, method, choose_stepping(case, method, dt), max_rows=2**15)
+    solution = solve()
+    error = Run(case, method.name, solution, again=solve).error
+    return ComparedRun(method, dt, limit, solution, error)
+
+
+def _first_and_last_energy(case: FormulaCase, solution: Solution) -> list[float]:
+    values = case.values([case.invariants["energy"]], solution.t[[0, -1]], solution.y[:, [0, -1]])
+    return values[0].tolist()
+
+
+def _table_note(case: FormulaCase, is_local: bool) -> str:
+    note = "Stable means that small disturbances do not grow; a stable run need not be accurate."
+    if is_local:
+        note += " Here stability is judged with the Jacobian frozen at points of the true solution."
+    note += " The limits come from linear theory alone: `testbench stability` tries real runs."
     if breakdown := reference_for(case).breakdown:
-        note += f" A high-accuracy solve does not get through either. {breakdown}"
-    return Comparison(trials, columns, rows, note)
-
-
-def _trial(case: FormulaCase, method: Method, dt: float, limit: Limit | None) -> Trial:
-    run = partial(integrate, case, method, choose_stepping(case, method, dt), max_rows=2**15)
-    solution = run()
-    return Trial(method, dt, limit, solution, Run(case, method.name, solution, again=run).error)
-
-
-def _energy(case: FormulaCase, solution: Solution) -> list[float]:
-    ends = case.values([case.invariants["energy"]], solution.t[[0, -1]], solution.y[:, [0, -1]])
-    return ends[0].tolist()
+        note += f" A high-accuracy solve does not reach the end of the span either. {breakdown}"
+    return note

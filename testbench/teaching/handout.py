@@ -1,93 +1,112 @@
 """The one-page handout. The layout is in templates/handout.typ."""
 
 import io
+import math
 from importlib.resources import files
 
 from matplotlib.figure import Figure
 
 from testbench.problems.ode.case import OdeCase
-from testbench.reporting.figures.fonts import Fonts, choose
-from testbench.reporting.figures.painting import settings
-from testbench.reporting.formats.typesetting import run_typst, set_equations
+from testbench.reporting.figures.fonts import MAX_NAMED_CHARACTERS, Fonts, choose_fonts
+from testbench.reporting.figures.painting import report_style
+from testbench.reporting.formats.typesetting import compile_pdf, typeset_equations
 from testbench.reporting.style import INK, style_of
 from testbench.reporting.wording import printable
 from testbench.results.records import Equation
-from testbench.teaching.comparison import Comparison
-from testbench.teaching.page import title_of
-from testbench.teaching.staging import label, staging_of
-from testbench.teaching.truth import bounded, true_curve, view
+from testbench.teaching.comparison import MethodComparison
+from testbench.teaching.page import method_title
+from testbench.teaching.staging import axis_label, presentation_of
+from testbench.teaching.truth import hide_far_values, limits_around_reference, reference_curve
 from testbench.teaching.update_code import update_code
 
-MOST_EQUATIONS = 4
-MOST_PANELS = 6
+MAX_EQUATIONS = 4
+"""The equations share one line, so they are left out if there are more than this."""
+MAX_CODE_LISTINGS = 3
+"""The update code of this many methods is shown side by side."""
+MAX_PLOTTED_RUNS = 6
+"""Of more runs than this, only the last are plotted."""
 QUESTIONS = [
     "Halve dt. What happens to forward Euler's error? Does its stability change?",
-    "Find a run that is stable and wrong. How would you notice without the true solution?",
+    "Find a run that is stable but wrong. How would you notice without the true solution?",
     "Which method would you choose for this problem, with what dt, and why?",
 ]
 
 
-def handout(
-    case: OdeCase, comparison: Comparison, title: str, lead: str
+def make_handout(
+    case: OdeCase, comparison: MethodComparison, title: str, introduction: str
 ) -> tuple[bytes, list[str]]:
-    """The PDF, and warnings about it."""
-    methods = list(dict.fromkeys(trial.method for trial in comparison.trials))[:3]
-    values = [f"{name} = {value:g}" for name, value in case.parameters.items()]
-    starts = [f"{name} = {y:g}" for name, y in zip(case.states, case.initial, strict=True)]
+    """Return the PDF, and any warnings about its fonts."""
+    parameters = [f"{name} = {value:g}" for name, value in case.parameters.items()]
+    initial = [f"{name} = {y:g}" for name, y in zip(case.states, case.initial, strict=True)]
     texts = {
-        "title": _short(title, 90),
-        "lead": _short(lead, 480),
-        "given": _short(f"With {', '.join(values)}.", 160) if values else "",
-        "start": _short(f"Starts from {', '.join(starts)}.", 160),
+        "title": _shorten(title, 90),
+        "introduction": _shorten(introduction, 480),
+        "parameters": _shorten(f"Parameters: {', '.join(parameters)}.", 160) if parameters else "",
+        "initial": _shorten(f"Initial values: {', '.join(initial)}.", 160),
     }
-    code = [[title_of(each.name), printable(update_code(each, case))] for each in methods]
-    fonts = choose("".join([*texts.values(), *case.states, *case.file.units.values(), str(code)]))
-    equations = [Equation("derivative", *line) for line in case.file.derivatives.items()]
-    groups = set_equations({0: equations}, fonts)[0] if len(equations) <= MOST_EQUATIONS else []
-    lines = [line for group in groups for line in group.lines]
-    formulas = [line.source for line in lines] if all(line.source for line in lines) else []
+    methods = list(dict.fromkeys(run.method for run in comparison.runs))[:MAX_CODE_LISTINGS]
+    code = [[method_title(method.name), printable(update_code(method, case))] for method in methods]
+    all_text = "".join([*texts.values(), *case.states, *case.file.units.values(), str(code)])
+    fonts = choose_fonts(all_text)
+    formulas = _typeset_derivatives(case, fonts)
     data = {
         **texts,
         "fonts": fonts.families,
         "code": code,
-        "figure": _figure(case, comparison, fonts),
+        "figure": _runs_svg(case, comparison, fonts),
         "columns": comparison.columns,
         "rows": comparison.rows,
         "note": comparison.note,
         "questions": QUESTIONS,
     }
     template = (files(__package__) / "templates" / "handout.typ").read_text(encoding="utf-8")
-    warnings = [f"No installed font has {fonts.missing[:5]}, so the handout shows boxes instead."]
-    return run_typst(template, formulas, data, fonts, "pdf"), warnings if fonts.missing else []
+    warnings = []
+    if fonts.missing:
+        warnings.append(
+            f"No installed font has {fonts.missing[:MAX_NAMED_CHARACTERS]}, so the handout shows "
+            "boxes instead. Install a font that has these characters, and run the command again."
+        )
+    return compile_pdf(template, formulas, data, fonts), warnings
 
 
-def _short(text: str, most: int) -> str:
+def _typeset_derivatives(case: OdeCase, fonts: Fonts) -> list[str]:
+    """Return all the equations as typst maths, or none if they are too many or one is too long."""
+    equations = [Equation("derivative", *item) for item in case.file.derivatives.items()]
+    if len(equations) > MAX_EQUATIONS:
+        return []
+    groups = typeset_equations({0: equations}, fonts)[0]
+    sources = [line.source for group in groups for line in group.lines if line.source]
+    return sources if len(sources) == len(equations) else []
+
+
+def _shorten(text: str, max_length: int) -> str:
+    """Return the text on one line, cut short with an ellipsis if it is too long."""
     text = printable(" ".join(text.split()))
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"
 
 
-def _figure(case: OdeCase, comparison: Comparison, fonts: Fonts) -> str:
-    i, (t, y) = staging_of(case).state, true_curve(case)
-    trials = (
-        comparison.trials[-MOST_PANELS:]
-        if len(comparison.trials) > MOST_PANELS
-        else comparison.trials
-    )
-    columns = 2 if len(trials) in (2, 4) else 3
-    rows = -(-len(trials) // columns)
-    limits = view(y[i], [trial.solution.y[i] for trial in trials], room=1.5)
-    with settings(fonts.families):
-        sheet = Figure((7, 0.35 + 1.3 * rows), layout="constrained")
-        grid = sheet.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-        for axes, trial in zip(grid, trials, strict=False):
-            name, solution = trial.method.name, trial.solution
-            axes.plot(solution.t, bounded(solution.y[i], limits), color=style_of(name).colour, lw=1)
-            axes.plot(t, y[i], color=INK, lw=0.5, dashes=(3, 2))
+def _runs_svg(case: OdeCase, comparison: MethodComparison, fonts: Fonts) -> str:
+    """Return a figure with a panel for each run, which shows one state beside the reference."""
+    state = presentation_of(case).main_state
+    reference_t, reference_y = reference_curve(case)
+    runs = comparison.runs[-MAX_PLOTTED_RUNS:]
+    columns = 2 if len(runs) in (2, 4) else 3
+    rows = math.ceil(len(runs) / columns)
+    limits = limits_around_reference(reference_y[state], [run.solution.y[state] for run in runs])
+    with report_style(fonts.families):
+        figure = Figure((7, 0.35 + 1.3 * rows), layout="constrained")
+        panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+        for axes, run in zip(panels, runs, strict=False):
+            values = hide_far_values(run.solution.y[state], limits)
+            axes.plot(run.solution.t, values, color=style_of(run.method.name).colour, lw=1)
+            axes.plot(reference_t, reference_y[state], color=INK, lw=0.5, dashes=(3, 2))
             axes.set(xlim=case.span, ylim=limits)
-            axes.set_title(_short(f"{title_of(name)}, dt = {trial.dt:g}", 36), size=8.5)
-        for axes in grid[len(trials) :]:
+            title = f"{method_title(run.method.name)}, dt = {run.dt:g}"
+            axes.set_title(_shorten(title, 36), size=8.5)
+        for axes in panels[len(runs) :]:
             axes.set_visible(False)
-        sheet.supxlabel(_short(label(case, "t"), 30), size=8)
-        sheet.supylabel(_short(label(case, case.states[i]), 30), size=8)
-        sheet.savefig(drawing := io.StringIO(), format="svg")
-    return drawing.getvalue()
+        figure.supxlabel(_shorten(axis_label(case, "t"), 30), size=8)
+        figure.supylabel(_shorten(axis_label(case, case.states[state]), 30), size=8)
+        buffer = io.StringIO()
+        figure.savefig(buffer, format="svg")
+    return buffer.getvalue()

@@ -1,20 +1,19 @@
-"""What a page is made of."""
+"""What a lesson's page is made of."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 from testbench.methods.catalogue import METHODS
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.reporting.style import styles_of
-from testbench.teaching.export import Model, method_data
-from testbench.teaching.regions import region
-from testbench.teaching.staging import angles_of, staging_of
+from testbench.teaching.export import PageModel, method_json
+from testbench.teaching.regions import stability_region
+from testbench.teaching.staging import pendulum_angles, presentation_of
 from testbench.teaching.update_code import update_code
 
-TITLES = {
+METHOD_TITLES = {
     "euler": "forward Euler",
     "symplectic-euler": "semi-implicit Euler",
     "backward-euler": "backward Euler",
@@ -39,85 +38,102 @@ TITLES = {
     "radau5": "Radau IIA",
     "taylor": "Taylor series",
 }
-NO_COEFFICIENTS = "a page steps a method from its coefficients, and this one is not given by any"
+NO_COEFFICIENTS = "a page steps a method from its coefficients, and this method has none"
+"""Why a page can't offer such a method, worded to follow "is not offered:"."""
 
 
 @dataclass(frozen=True)
 class Slider:
+    """A slider with its text box. The page's JavaScript reads these fields by name."""
+
     key: str
-    """Its name in a link."""
+    """The name of the setting in a link."""
     label: str
     value: float
+    """The initial value."""
     stops: list[float]
-    """Its positions, in rising order."""
+    """The slider's positions, in rising order."""
     allowed: tuple[float, float]
-    """The least and the most that may be typed, which is all that the page can run."""
-    parameter: str = ""
-    """The parameter of the case that it sets, if any."""
+    """The least and the greatest value that may be typed, which is all that the page can run."""
+    parameter: str | None = None
+    """The parameter of the case that the slider sets, if any."""
     step: float | None = None
     """If given, the positions are this far apart, and `stops` has only the ends."""
     snaps: bool = False
-    """Whether only the positions will do or, if it has a `step`, only whole numbers."""
+    """Whether a typed value must be one of `stops` or, if there is a `step`, a whole number."""
 
 
 @dataclass(frozen=True)
 class Page:
+    """One lesson, or the page of a user's case."""
+
     file: str
     title: str
-    tab: str
-    """Its name where there is little room."""
+    short_title: str
+    """The title in the navigation of a narrow screen."""
     template: str
-    """The name of its words in templates/."""
+    """The name of the page's text in templates/."""
     script: str
-    """The name of its behaviour in web/lessons/."""
+    """The name of the page's behaviour in web/lessons/."""
     sliders: list[Slider]
-    models: list[Model] = field(default_factory=list)
-    methods: list[dict[str, Any]] = field(default_factory=list)
-    chosen: list[str] = field(default_factory=list)
-    several: bool = False
-    """Whether more than one method can be chosen."""
-    data: dict[str, Any] = field(default_factory=dict)
+    models: list[PageModel] = field(default_factory=list)
+    methods: list[dict[str, object]] = field(default_factory=list)
+    """The methods on offer, as `offer_methods` gives them."""
+    initial_methods: list[str] = field(default_factory=list)
+    """The methods that are ticked when the page opens."""
+    allows_several_methods: bool = False
+    data: dict[str, object] = field(default_factory=dict)
+    """Whatever else the page's own template and script need, as JSON."""
     declined: dict[str, str] = field(
         default_factory=lambda: {
-            name: NO_COEFFICIENTS for name, method in METHODS.items() if not steppable(method)
+            name: NO_COEFFICIENTS for name, method in METHODS.items() if not page_can_step(method)
         }
     )
-    """Why it does not offer a method that a link may ask for."""
+    """Why the page does not offer each method that a link may ask for."""
 
 
-def steppable(method: Method) -> bool:
+def page_can_step(method: Method) -> bool:
+    """Return whether the method is given by coefficients, which is all that a page can run."""
     return method.compiled and method.rule.coefficients is not None
 
 
-def title_of(method: str) -> str:
-    return TITLES.get(method, method.replace("scipy:", "SciPy's "))
+def method_title(method: str) -> str:
+    """Return the name by which a textbook knows the method."""
+    return METHOD_TITLES.get(method, method.replace("scipy:", "SciPy's "))
 
 
-def offered(
-    methods: Sequence[Method], case: FormulaCase, regions: bool = False
-) -> list[dict[str, Any]]:
-    """Each method's coefficients, with its look and its code."""
+def offer_methods(
+    methods: Sequence[Method], case: FormulaCase, with_regions: bool = False
+) -> list[dict[str, object]]:
+    """Return each method's coefficients, style, title, update code and stability region."""
     styles = styles_of(method.name for method in methods)
     return [
         {
-            **method_data(method, case),
+            **method_json(method, case),
             **asdict(styles[method.name]),
-            "title": title_of(method.name),
+            "title": method_title(method.name),
             "code": update_code(method, case),
-            "region": region(method.rule.coefficients) if regions else [],
+            "region": stability_region(method.rule.coefficients) if with_regions else [],
         }
         for method in methods
     ]
 
 
-def stage(case: FormulaCase, seconds: float) -> dict[str, Any]:
-    """`seconds` is how long the whole span takes to play."""
-    return {**asdict(staging_of(case)), "angles": angles_of(case), "seconds": seconds}
+def stage_json(case: FormulaCase, playing_seconds: float) -> dict[str, object]:
+    """Return how the page shows the case in motion, and how long the whole span takes to play."""
+    presentation = presentation_of(case)
+    return {
+        "state": presentation.main_state,
+        "planes": presentation.planes,
+        "spring": presentation.is_spring,
+        "angles": pendulum_angles(case),
+        "seconds": playing_seconds,
+    }
 
 
-def round_numbers(low: float, high: float) -> list[float]:
-    """Twenty to a decade, between `low` and `high`."""
-    leading = (10, 11, 12, 14, 16, 18, 20, 22, 25, 28, 32, 36, 40, 45, 50, 56, 63, 70, 80, 90)
-    decades = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)))
-    every = (float(f"{digits}e{decade}") for decade in decades for digits in leading)
-    return [value for value in every if low <= value <= high]
+def round_numbers_between(low: float, high: float) -> list[float]:
+    """Return numbers of two digits from `low` to `high`, twenty to a decade, in rising order."""
+    mantissas = (10, 11, 12, 14, 16, 18, 20, 22, 25, 28, 32, 36, 40, 45, 50, 56, 63, 70, 80, 90)
+    exponents = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)))
+    values = (float(f"{mantissa}e{exponent}") for exponent in exponents for mantissa in mantissas)
+    return [value for value in values if low <= value <= high]

@@ -8,22 +8,30 @@ import numpy as np
 from testbench.methods.amplification import amplification, splitting_matrix
 from testbench.methods.rules import Multistep, Splitting, Tableau
 
-REACH = 4.4
-"""Of the plane of λ·dt, which is more than a page shows."""
+MAX_REGION_EXTENT = 4.4
+"""Regions are found for Re and Im of λ·dt up to this magnitude, which is more than a page shows."""
+
+Polygon = list[list[float]]
+"""A closed ring of points, each [x, y]."""
 
 
 @cache
-def region(rule: Tableau | Splitting | Multistep) -> list[list[list[float]]]:
-    """A splitting has none in general; this is the one for a single damped oscillator."""
-    half = 40 if rule and rule.partitioned else 60
-    # A column just left of the imaginary axis, which is where many regions end.
-    x, y = np.linspace(-REACH, REACH, 2 * half + 1) - 1e-4, np.linspace(0, REACH, half + 1)
+def stability_region(rule: Tableau | Splitting | Multistep) -> list[Polygon]:
+    """Return the rings that bound the set of z = λ·dt at which the method is stable.
+
+    A splitting has no such region in general, so it gets that for a single damped oscillator.
+    """
+    half_cells = 40 if rule and rule.partitioned else 60
+    # The shift puts a column just left of the imaginary axis, which is where many regions end.
+    x = np.linspace(-MAX_REGION_EXTENT, MAX_REGION_EXTENT, 2 * half_cells + 1) - 1e-4
+    y = np.linspace(0, MAX_REGION_EXTENT, half_cells + 1)
     z = (x + 1j * y[:, None]).ravel()
     if isinstance(rule, Splitting):
-        excess = np.array([_oscillator_excess(rule, each) for each in z])
+        instability = np.array([_oscillator_instability(rule, point) for point in z])
     else:
-        excess = np.log(np.clip(np.nan_to_num(amplification(rule, z), nan=9), 1e-9, 1e9))
-    upper = excess.reshape(len(y), len(x))
+        instability = np.log(np.clip(np.nan_to_num(amplification(rule, z), nan=9), 1e-9, 1e9))
+    # A region is symmetric about the real axis, so the lower half is a mirror image.
+    upper = instability.reshape(len(y), len(x))
     contours = contourpy.contour_generator(
         x, np.append(-y[:0:-1], y), np.vstack([upper[:0:-1], upper]), fill_type="OuterOffset"
     )
@@ -35,10 +43,17 @@ def region(rule: Tableau | Splitting | Multistep) -> list[list[list[float]]]:
     ]
 
 
-def _oscillator_excess(rule: Splitting, z: complex) -> float:
-    """Negative where both roots are in the unit circle (Jury's test), and smooth at the edge."""
+def _oscillator_instability(rule: Splitting, z: complex) -> float:
+    """Return a value that is negative where the step is stable, and smooth at the region's edge.
+
+    The oscillator's eigenvalues are z and its conjugate. By Jury's test, both eigenvalues of the
+    step's matrix are inside the unit circle if det < 1 and |trace| < 1 + det.
+    """
     jacobian = np.array([[0, 1], [-(abs(z) ** 2), 2 * z.real]])
     (a, b), (c, d) = splitting_matrix(rule, jacobian, [0], 1.0)
+    trace = a + d
     determinant = a * d - b * c
-    at_one = (a + d - 1 - determinant) / abs(z) ** 2  # scaled, or it would vanish at the origin
-    return max(determinant - 1, -(a + d) - 1 - determinant, at_one)
+    # This condition is scaled, or it would vanish at the origin.
+    root_above_one = (trace - 1 - determinant) / abs(z) ** 2
+    root_below_minus_one = -trace - 1 - determinant
+    return max(determinant - 1, root_below_minus_one, root_above_one)

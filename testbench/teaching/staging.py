@@ -6,56 +6,74 @@ import numpy as np
 
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
+from testbench.reporting.wording import with_unit
 
-MOST_ANGLES = 16
+MAX_POSITIONS_TO_TEST = 16
+"""Only this many of a case's positions are tested for swinging like a pendulum."""
+MIN_REAL_TIME_SECONDS = 2
+"""A span shorter than this is not played at its true speed."""
+MAX_REAL_TIME_SECONDS = 40
+"""A span longer than this is not played at its true speed."""
 
 
 @dataclass(frozen=True)
-class Staging:
-    state: int
-    """The one to follow: the first position, or else the first state."""
+class Presentation:
+    """Which states a picture of a case shows, and as what. A state is given by its index."""
+
+    main_state: int
+    """The state to follow: the first position, or else the first state."""
     planes: list[tuple[int, int]]
-    """Pairs of states that are named as x and y are, and so move in a plane."""
-    spring: bool
-    """Whether it is one mass that is pulled back in proportion to its distance."""
+    """Pairs of states with names such as x1 and y1, which are drawn moving in a plane."""
+    is_spring: bool
+    """Whether the case is one mass that is pulled back in proportion to its displacement."""
 
 
-def staging_of(case: OdeCase) -> Staging:
-    index = {state: i for i, state in enumerate(case.states)}
-    partners = {i: "y" + state[1:] for state, i in index.items() if state.startswith("x")}
-    planes = [(i, index[name]) for i, name in partners.items() if name in index]
+def presentation_of(case: OdeCase) -> Presentation:
+    """Choose a case's presentation from the names of its states and from its Jacobian."""
+    index_of = {state: i for i, state in enumerate(case.states)}
+    planes = [
+        (i, index_of["y" + state[1:]])
+        for state, i in index_of.items()
+        if state.startswith("x") and "y" + state[1:] in index_of
+    ]
     position, velocity = next(iter(case.equations.velocity_of.items()), (0, None))
-    spring = False
-    linear = not (case.dependence.nonlinear or case.dependence.unsteady)
-    if linear and len(index) == 2 and velocity is not None and not planes:
-        jacobian = case.jacobians(case.initial[:1] * 0, case.initial[:, None])[0]
-        spring = bool(jacobian[velocity, position] < 0)
-    return Staging(position, planes, spring)
+    is_linear = not (case.dependence.nonlinear or case.dependence.unsteady)
+    is_spring = False
+    if is_linear and len(case.states) == 2 and velocity is not None and not planes:
+        jacobian = case.jacobians(np.zeros(1), case.initial[:, None])[0]
+        is_spring = bool(jacobian[velocity, position] < 0)
+    return Presentation(position, planes, is_spring)
 
 
-def angles_of(case: FormulaCase) -> list[int]:
-    """The positions that swing as a pendulum does.
+def pendulum_angles(case: FormulaCase) -> list[int]:
+    """Return the indices of the positions that swing as a pendulum does.
 
-    A whole turn changes nothing, and the pull is towards 0 from anywhere on either side.
+    The acceleration of such a position has a period of 2π, and pulls towards 0 from either side.
     """
-    angles, swing = [], np.array([-2.9, -1.3, -0.4, 0.4, 1.3, 2.9])
-    for position, velocity in list(case.equations.velocity_of.items())[:MOST_ANGLES]:
-        y = np.zeros((len(case.states), 2 * len(swing)))
-        y[position] = np.append(swing, swing + 2 * np.pi)
+    samples = np.array([-2.9, -1.3, -0.4, 0.4, 1.3, 2.9])
+    angles = []
+    for position, velocity in list(case.equations.velocity_of.items())[:MAX_POSITIONS_TO_TEST]:
+        y = np.zeros((len(case.states), 2 * len(samples)))
+        y[position] = np.append(samples, samples + 2 * np.pi)
+        t = np.full(y.shape[1], case.span[0])
         with np.errstate(all="ignore"):
-            force = [case.equations.derivatives[velocity]]
-            pull, turned = np.split(case.values(force, np.full(y.shape[1], case.span[0]), y)[0], 2)
-            if np.allclose(pull, turned, atol=0) and ((pull - pull[::-1]) * swing < 0).all():
+            values = case.values([case.equations.derivatives[velocity]], t, y)[0]
+            acceleration, after_a_turn = np.split(values, 2)
+            is_periodic = np.allclose(acceleration, after_a_turn, atol=0)
+            odd_part = acceleration - acceleration[::-1]
+            if is_periodic and (odd_part * samples < 0).all():
                 angles.append(position)
     return angles
 
 
-def label(case: OdeCase, name: str) -> str:
-    unit = case.file.units.get(name)
-    return f"{name} ({unit})" if unit else name
+def axis_label(case: OdeCase, name: str) -> str:
+    """Return the name of a state, a parameter or t, with its unit if the case gives one."""
+    return with_unit(name, case.file.units.get(name, ""))
 
 
-def real_seconds(case: OdeCase) -> float | None:
-    """The length of the span, if that is a time worth watching at its true speed."""
-    in_seconds = case.file.units.get("t") == "s"
-    return case.duration if in_seconds and 2 <= case.duration <= 40 else None
+def real_time_seconds(case: OdeCase) -> float | None:
+    """Return the length of the span if it is worth watching at its true speed, or else None."""
+    is_in_seconds = case.file.units.get("t") == "s"
+    if is_in_seconds and MIN_REAL_TIME_SECONDS <= case.duration <= MAX_REAL_TIME_SECONDS:
+        return case.duration
+    return None

@@ -2,11 +2,11 @@
 
 import base64
 from dataclasses import asdict, replace
-from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.colors import to_hex
+from numpy.typing import NDArray
 
 from testbench.base.arrays import Floats
 from testbench.base.progress import Progress, portion
@@ -20,75 +20,96 @@ from testbench.solvers.sph.solve import simulate
 from testbench.solvers.sph.theory import stable_dt
 from testbench.teaching.page import Page, Slider
 
-SCHEMES = {"classic": "the lecture's scheme", "delta": "δ⁺-SPH (delta)"}
-SPACINGS = (2, 1, 2 / 3)
-"""As multiples of the case's own."""
-STEPS = (0.33, 0.88, 1.02, 1.1)
-"""As multiples of the limit that theory gives for the lecture's scheme."""
-UNTIL = 1.0
-FRAMES = 51
-WINDOW = (-0.1, 0.7)
-"""The square that positions are stored in, with 12 bits an axis."""
-FASTEST = 1.5
+SCHEME_TITLES = {"classic": "the lecture's scheme", "delta": "δ⁺-SPH (delta)"}
+SPACING_FACTORS = (2, 1, 2 / 3)
+"""The spacings that are compared, as multiples of the case's own."""
+STEP_FACTORS = (0.33, 0.88, 1.02, 1.1)
+"""The steps that are compared, as multiples of the predicted limit of the lecture's scheme."""
+END_TIME = 1.0
+"""The length of each run, in seconds."""
+RECORDED_FRAMES = 51
+"""The number of frames that are kept of each run."""
+POSITION_LIMITS = (-0.1, 0.7)
+"""Both coordinates are stored as 12 bits between these limits, in metres."""
+MAX_COLOURED_SPEED = 1.5
 """The top of the colour scale, in m/s."""
-SHADES = 32
+SHADE_COUNT = 32
+"""The number of colours on the scale."""
 
 
-def tank(progress: Progress) -> Page:
+def tank_page(progress: Progress) -> Page:
+    """Run the tank at several spacings, and by each scheme at several steps, for lesson 5."""
     case = load("rotating-blade")
     assert isinstance(case, SphCase)
-    own = choose(case)
-    steps = sorted({own.dt, *(float(f"{stable_dt(own) * each:.2g}") for each in STEPS)})
-    plans = [choose(case, spacing=own.spacing * each, until=UNTIL) for each in SPACINGS]
-    plans += [
-        choose(case, scheme, dt=dt, until=UNTIL)
-        for scheme in SCHEMES
+    defaults = choose(case)
+    rounded_steps = (float(f"{stable_dt(defaults) * factor:.2g}") for factor in STEP_FACTORS)
+    steps = sorted({defaults.dt, *rounded_steps})
+    # The page finds the runs by spacing at the start of the list.
+    all_settings = [
+        choose(case, spacing=defaults.spacing * factor, until=END_TIME)
+        for factor in SPACING_FACTORS
+    ]
+    all_settings += [
+        choose(case, scheme, dt=dt, until=END_TIME)
+        for scheme in SCHEME_TITLES
         for dt in steps
-        if (scheme, dt) != (own.scheme.name, own.dt)
+        if (scheme, dt) != (defaults.scheme.name, defaults.dt)
     ]
     runs = []
-    for i, settings in enumerate(plans):
-        run = _film(settings, portion(progress, i / len(plans), (i + 1) / len(plans)))
-        runs.append(_recording(run) | {"limit": stable_dt(settings), "look": nth_style(i)})
-    colours = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, SHADES))
+    for i, settings in enumerate(all_settings):
+        run_progress = portion(progress, i / len(all_settings), (i + 1) / len(all_settings))
+        run = _record_run(settings, run_progress)
+        runs.append(_run_json(run) | {"limit": stable_dt(settings), "look": nth_style(i)})
+    colours = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, SHADE_COUNT))
     return Page(
-        "tank.html",
-        "The tank",
-        "Tank",
-        "tank",
-        "tank",
-        [Slider("dt", "step dt (s)", own.dt, steps, (steps[0], steps[-1]), snaps=True)],
+        file="tank.html",
+        title="The tank",
+        short_title="Tank",
+        template="tank",
+        script="tank",
+        sliders=[
+            Slider("dt", "step dt (s)", defaults.dt, steps, (steps[0], steps[-1]), snaps=True)
+        ],
         data={
             "runs": runs,
-            "spacings": len(SPACINGS),
-            "spacing": own.spacing,
+            "spacings": len(SPACING_FACTORS),
+            "spacing": defaults.spacing,
             "schemes": [
                 {"name": name, "title": title, **asdict(style_of(name))}
-                for name, title in SCHEMES.items()
+                for name, title in SCHEME_TITLES.items()
             ],
-            "until": UNTIL,
-            "window": WINDOW,
-            "fastest": FASTEST,
+            "until": END_TIME,
+            "window": POSITION_LIMITS,
+            "maxSpeed": MAX_COLOURED_SPEED,
             "shades": [to_hex(colour) for colour in colours],
         },
     )
 
 
-def _film(settings: Settings, progress: Progress) -> SphRun:
-    run = simulate(settings, frames=FRAMES, threads=1, progress=progress)
+def _record_run(settings: Settings, progress: Progress) -> SphRun:
+    """Return a run whose frames cover the span or, if it diverges, the time until it does."""
+    run = simulate(settings, frames=RECORDED_FRAMES, threads=1, progress=progress)
     if run.status != "diverged":
         return run
-    # It may be over in a frame or two, so film it more closely.
-    closer = simulate(replace(settings, until=run.last.t + run.dt), frames=FRAMES, threads=1)
-    return closer if closer.status == "diverged" else run
+    # The run may be over in a frame or two, so it is repeated with the frames closer together.
+    shortened = replace(settings, until=run.last.t + run.dt)
+    rerun = simulate(shortened, frames=RECORDED_FRAMES, threads=1)
+    return rerun if rerun.status == "diverged" else run
 
 
-def _recording(run: SphRun) -> dict[str, Any]:
+def _run_json(run: SphRun) -> dict[str, object]:
+    """Return what the page shows of a run. Solid particles that never move are stored once."""
     frames = [frame for frame in run.frames if frame.t < run.last.t] + [run.last]
     first = frames[0]
-    moves = np.any([(f.solid_x != first.solid_x) | (f.solid_y != first.solid_y) for f in frames], 0)
+    is_moving = np.any(
+        [(frame.solid_x != first.solid_x) | (frame.solid_y != first.solid_y) for frame in frames],
+        axis=0,
+    )
     return {
-        **{key: getattr(run, key) for key in ("scheme", "spacing", "dt", "status")},
+        "scheme": run.scheme,
+        "spacing": run.spacing,
+        "dt": run.dt,
+        "status": run.status,
         "particles": run.particles,
         "steps": run.steps,
         "t": run.t.tolist(),
@@ -96,25 +117,28 @@ def _recording(run: SphRun) -> dict[str, Any]:
             name: np.nan_to_num(run.quantities[name]).tolist()
             for name in ("kinetic_energy", "residual", "work")
         },
-        "walls": _packed(first.solid_x[~moves], first.solid_y[~moves]),
+        "walls": _pack_particles(first.solid_x[~is_moving], first.solid_y[~is_moving]),
         "frames": [
             {
                 "t": frame.t,
-                "water": _packed(frame.x, frame.y, np.hypot(frame.u, frame.v)),
-                "blade": _packed(frame.solid_x[moves], frame.solid_y[moves]),
+                "water": _pack_particles(frame.x, frame.y, np.hypot(frame.u, frame.v)),
+                "blade": _pack_particles(frame.solid_x[is_moving], frame.solid_y[is_moving]),
             }
             for frame in frames
         ],
     }
 
 
-def _packed(x: Floats, y: Floats, speed: Floats | float = 0) -> str:
-    """Four bytes a particle: x, y and the shade."""
+def _pack_particles(x: Floats, y: Floats, speed: Floats | float = 0) -> str:
+    """Return base64 of 32 bits a particle: 12 for x, 12 for y, and then the shade of its speed."""
+    x_bits = _quantise(x, *POSITION_LIMITS, levels=2**12)
+    y_bits = _quantise(y, *POSITION_LIMITS, levels=2**12)
+    shades = _quantise(speed, 0, MAX_COLOURED_SPEED, levels=SHADE_COUNT)
+    packed = x_bits | y_bits << 12 | shades << 24
+    return base64.b64encode(packed.astype("<u4").tobytes()).decode()
 
-    def level(values: Floats | float, low: float, high: float, count: int) -> np.ndarray:
-        scaled = (np.nan_to_num(values) - low) / (high - low)
-        return np.rint(np.clip(scaled, 0, 1) * (count - 1)).astype(np.uint32)
 
-    across, up = level(x, *WINDOW, 4096), level(y, *WINDOW, 4096)
-    words = across | up << 12 | level(speed, 0, FASTEST, SHADES) << 24
-    return base64.b64encode(words.astype("<u4").tobytes()).decode()
+def _quantise(values: Floats | float, low: float, high: float, levels: int) -> NDArray[np.uint32]:
+    """Map `low` to 0 and `high` to `levels` − 1, and clip what lies outside."""
+    fractions = (np.nan_to_num(values) - low) / (high - low)
+    return np.rint(np.clip(fractions, 0, 1) * (levels - 1)).astype(np.uint32)

@@ -3,8 +3,8 @@ from itertools import product
 import pytest
 
 import testbench as tb
-from testbench.teaching.explorer import explorer
-from testbench.teaching.site import render, write_site
+from testbench.teaching.explorer import explorer_page
+from testbench.teaching.site import render_page, write_site
 
 TWO_FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
@@ -62,8 +62,8 @@ def case_page(visit, tmp_path):
         if "\n" in source:
             (tmp_path / "mine.toml").write_text(source, encoding="utf-8")
         case = tb.load(tmp_path / "mine.toml" if "\n" in source else source)
-        page = explorer(case)
-        (tmp_path / "index.html").write_text(render(page, [page]), encoding="utf-8")
+        page = explorer_page(case)
+        (tmp_path / "index.html").write_text(render_page(page, [page]), encoding="utf-8")
         return case, visit(tmp_path / "index.html", setting)
 
     return open_

@@ -74,12 +74,12 @@ def test_a_users_text_stays_text(case_page):
 def test_a_saddle_does_not_hide_the_limit_at_the_bottom_of_the_swing(case_page):
     _, page = case_page("pendulum")
     angles = [0.1, 1, 2, 3, 3.14, 3.2, 3.5, 4]
-    for at, said in page.sweep(theta0=angles, dt=[0.6, 1], methods=["verlet,symplectic-euler"]):
+    for at, shown in page.sweep(theta0=angles, dt=[0.6, 1], methods=["verlet,symplectic-euler"]):
         for method in ("verlet", "symplectic-euler"):
-            word, detail = said[method]["stability"].splitlines()
+            word, detail = shown[method]["stability"].splitlines()
             assert word == ("Locally stable" if at["dt"] < 0.64 else "Locally unstable"), at
             assert detail.endswith(("near 0.64", "runs away")), at  # 2/√(g/L)
-        assert "only the linear guide" in said["page"]
+        assert "from linear theory" in shown["page"]
 
 
 @pytest.mark.slow
@@ -101,10 +101,10 @@ def test_nor_does_it_hide_it_from_the_stability_study(make_case, damping):
 def test_growth_beside_stable_is_always_explained(case_page, name, method, axes, leeway):
     _, page = case_page(name)
     excused = 0
-    for at, said in page.sweep(**axes, methods=[method]):
-        growth = float(said[method]["growth"].split()[2])
-        if said[method]["stability"].startswith("Locally stable") and growth > 1:
-            truly = re.search(r"grow here too, by (?:up to|over) ×.(\S+) a step", said["page"])
+    for at, shown in page.sweep(**axes, methods=[method]):
+        growth = float(shown[method]["growth"].split()[2])
+        if shown[method]["stability"].startswith("Locally stable") and growth > 1:
+            truly = re.search(r"grow here too, by (?:up to|over) ×.(\S+) a step", shown["page"])
             assert float(truly[1]) >= growth ** (1 / leeway), at
             excused += 1
     assert excused
@@ -122,12 +122,12 @@ def test_a_run_that_runs_away_is_not_called_stable_without_a_word(case_page):
 def test_a_method_that_a_page_can_not_run_is_declined_with_the_reason(case_page):
     _, page = case_page('method = "scipy:LSODA"' + DECAY, "methods=scipy:LSODA,verlet,tsit5,rk4")
     assert "SciPy's LSODA, is not offered: a page steps" in page.inner_text("#declined")
-    for reason in ("its coefficients", "positions with their velocities", "chooses its own steps"):
+    for reason in ("its coefficients", "velocities", "chooses its own steps"):
         assert reason in page.inner_text("#faults")
     assert page.locator(".card").count() == 1
 
 
-def test_a_step_that_the_case_shortens_is_owned_up_to(case_page):
+def test_a_step_that_the_case_shortens_is_pointed_out(case_page):
     source = DECAY.replace("dt = 0.01", 'dt = 0.01\nmax_step = "1/rate"')
     _, page = case_page(source, "dt=0.02&rate=100")
-    assert "max_step holds dt to 0.01" in page.inner_text("#caveats")
+    assert "max_step limits dt to 0.01" in page.inner_text("#caveats")

@@ -55,21 +55,23 @@ def distinct(rows):
     return rows[np.append(True, np.abs(np.diff(rows, axis=0)).max(axis=1) > 1e-12)]
 
 
-def agree(page, case, dt, parameters=None, until=None, which=0, only=None):
+def assert_agrees_with_solve(page, case, dt, parameters=None, until=None, which=0, only=None):
     runs = page.evaluate(EVERY_RUN, [which, parameters or {}, dt, until])
     runs = [run for run in map(json.loads, runs) if only in (None, run["method"])]
     assert runs
-    for found in runs:
-        run = tb.solve(case, found["method"], dt=dt, parameters=parameters, until=until)
+    for page_run in runs:
+        run = tb.solve(case, page_run["method"], dt=dt, parameters=parameters, until=until)
         where = f"{case.name} by {run.method}"
-        assert found["status"] == run.status, where
-        assert [each["name"] for each in found["events"]] == [x.name for x in run.events], where
-        times = [each["t"] for each in found["events"]]
+        assert page_run["status"] == run.status, where
+        assert [each["name"] for each in page_run["events"]] == [x.name for x in run.events], where
+        times = [each["t"] for each in page_run["events"]]
         assert times == pytest.approx([x.t for x in run.events], abs=1e-9), where
-        wanted = np.column_stack([run.t, run.y.T])
-        size = np.abs(wanted).max(axis=0)
-        rows = distinct(np.column_stack([found["t"], found["y"]]) / size)
-        np.testing.assert_allclose(rows, distinct(wanted / size), rtol=0, atol=1e-9, err_msg=where)
+        expected = np.column_stack([run.t, run.y.T])
+        size = np.abs(expected).max(axis=0)
+        rows = distinct(np.column_stack([page_run["t"], page_run["y"]]) / size)
+        np.testing.assert_allclose(
+            rows, distinct(expected / size), rtol=0, atol=1e-9, err_msg=where
+        )
 
 
 @pytest.mark.slow
@@ -89,22 +91,24 @@ def agree(page, case, dt, parameters=None, until=None, which=0, only=None):
 )
 def test_every_method_on_a_cases_page_agrees_with_solve(case_page, source, dt, parameters, until):
     case, page = case_page(source)
-    agree(page, case, dt, parameters, until)
+    assert_agrees_with_solve(page, case, dt, parameters, until)
 
 
 @pytest.mark.slow
 def test_the_lessons_agree_with_the_built_in_cases(site, visit):
     page = visit(site / "index.html")
     for dt in (0.01, 0.19, 0.21):
-        agree(page, tb.load("hanging-spring"), dt, {"k": 90})
+        assert_agrees_with_solve(page, tb.load("hanging-spring"), dt, {"k": 90})
     damped = lessons.with_resistance(tb.load("hanging-spring"), "c", "c*v/m")
-    agree(page, damped, 0.03, {"c": 1.5})
-    agree(visit(site / "order.html"), tb.load("vertical-throw"), 0.48, {"launch": 20})
-    agree(visit(site / "ball.html"), tb.load("bouncing-ball"), 0.1, until=32)
+    assert_agrees_with_solve(page, damped, 0.03, {"c": 1.5})
+    assert_agrees_with_solve(
+        visit(site / "order.html"), tb.load("vertical-throw"), 0.48, {"launch": 20}
+    )
+    assert_agrees_with_solve(visit(site / "ball.html"), tb.load("bouncing-ball"), 0.1, until=32)
     page = visit(site / "frames.html")
-    agree(page, tb.load("frame-spring"), 1, {"k": 3.9}, only="symplectic-euler")
+    assert_agrees_with_solve(page, tb.load("frame-spring"), 1, {"k": 3.9}, only="symplectic-euler")
     for which, name in enumerate(["circular-motion", "circular-rotation"], 1):
-        agree(page, tb.load(name), 1, {"period": 12}, which=which, only="euler")
+        assert_agrees_with_solve(page, tb.load(name), 1, {"period": 12}, which=which, only="euler")
 
 
 @pytest.mark.slow
@@ -120,8 +124,8 @@ def test_errors_agree_with_solve(case_page, name):
     )
     for method, error, floor in errors:
         assert floor < 1e-6
-        wanted = tb.solve(case, method, dt=0.1).error
-        assert error == pytest.approx(wanted, rel=0.01, abs=floor), method
+        expected = tb.solve(case, method, dt=0.1).error
+        assert error == pytest.approx(expected, rel=0.01, abs=floor), method
 
 
 def first_growth(case, rule):
@@ -144,8 +148,8 @@ def test_limits_are_where_growth_sets_in(case_page, name):
     )
     for method, limit in limits:
         if METHODS[method].family == "symplectic":
-            wanted = first_growth(case, METHODS[method].rule)
+            expected = first_growth(case, METHODS[method].rule)
         else:
-            found = tb.stability(case, method)
-            wanted = {"never": 0, "always": np.inf}.get(found.verdict, found.critical_dt)
-        assert limit == pytest.approx(wanted, rel=0.005), method
+            finding = tb.stability(case, method)
+            expected = {"never": 0, "always": np.inf}.get(finding.verdict, finding.critical_dt)
+        assert limit == pytest.approx(expected, rel=0.005), method

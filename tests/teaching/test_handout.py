@@ -5,7 +5,7 @@ from pypdf import PdfReader
 
 import testbench as tb
 from testbench.teaching.comparison import compare_methods
-from testbench.teaching.handout import handout
+from testbench.teaching.handout import make_handout
 
 
 @pytest.mark.slow
@@ -18,6 +18,6 @@ def test_the_lessons_handout_is_one_page_with_the_code_and_the_table(site):
 
 def test_long_and_odd_text_stays_text_on_one_page():
     case, title = tb.load("pendulum"), '#read("x") $a$ *b*'
-    pdf, _ = handout(case, compare_methods(case), title, "word " * 5000)
+    pdf, _ = make_handout(case, compare_methods(case), title, "word " * 5000)
     (page,) = PdfReader(io.BytesIO(pdf)).pages
     assert title in page.extract_text()

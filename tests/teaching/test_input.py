@@ -33,15 +33,15 @@ def test_a_bad_value_is_quoted_with_the_range_and_not_used(site, visit):
     bad = dict.fromkeys(["abc", "", "1/0", "0x10", "1 2", "1,000.5", "<b>"], "is not a number")
     bad |= {"1,000": "could mean 1 or 1000", "9999": "is out of range", "−5": "is out of range"}
     for text, fault in bad.items():
-        said = f"“{text}” {fault}. Give a value from 0.1 to 2500. The page shows 100."
-        assert enter(page, "k", text) == (100, True, said)
+        remark = f"“{text}” {fault}. Give a value from 0.1 to 2500. The page shows 100."
+        assert enter(page, "k", text) == (100, True, remark)
         assert page.input_value("#box-k") == text
     page.locator("#slider-k").press("ArrowRight")
     assert state(page, "k") == (105, False, "")
 
 
 def test_a_value_between_the_notches_is_refused_where_only_they_will_do(site, visit):
-    assert "is not whole" in enter(visit(site / "frames.html"), "period", "12.5")[2]
+    assert "is not a whole number" in enter(visit(site / "frames.html"), "period", "12.5")[2]
     assert "not recorded. Give one of" in enter(visit(site / "tank.html"), "dt", "0.0011")[2]
 
 
@@ -68,9 +68,9 @@ def test_a_link_keeps_a_fraction_and_that_no_method_is_ticked(site, visit, open_
 
 def test_halving_halves_and_says_when_it_can_not(site, visit):
     page = visit(site / "order.html", "dt=0.025")
-    for wanted in (0.0125, 0.00625):
+    for expected in (0.0125, 0.00625):
         page.click("#halve")
-        assert state(page, "dt") == (wanted, False, "")
+        assert state(page, "dt") == (expected, False, "")
     enter(page, "dt", "3")
     page.click("#double")
     assert state(page, "dt") == (3, False, "“6” is out of range. Give a value from 0.0005 to 4.")

@@ -12,7 +12,7 @@ def picture(page, canvas):
     return page.evaluate("(id) => byId(id).toDataURL()", canvas)
 
 
-def figures(text):
+def numbers_in(text):
     return [float(each) for each in re.findall(r"\d+(?:\.\d+)?", text)]
 
 
@@ -53,7 +53,7 @@ def test_backward_euler_is_stable_and_wrong_and_growth_is_as_theory_says(site, v
     assert page.says("backward-euler", "stability").startswith("Stable")
     assert page.says("backward-euler", "accuracy").startswith("Wrong")
     for method, factor in [("euler", 1.25**0.5), ("backward-euler", 1.25**-0.5), (SEMI, 1)]:
-        assert figures(page.says(method))[-3:] == pytest.approx([factor, factor, 1], abs=1e-5)
+        assert numbers_in(page.says(method))[-3:] == pytest.approx([factor, factor, 1], abs=1e-5)
 
 
 @pytest.mark.slow
@@ -74,13 +74,13 @@ def test_a_setting_is_shared_as_a_link(site, visit, open_page):
 def test_halving_dt_shows_each_methods_order(site, visit):
     page = visit(site / "order.html")
     assert "can't tell" in page.says("rk4")  # it is exact on a parabola
-    error = figures(page.says(SEMI))[0]
+    error = numbers_in(page.says(SEMI))[0]
     assert error == pytest.approx(9.80665 * 10.5 * 0.48 / 2 / 127.46, abs=0.005)
     page.click("#halve")
-    assert figures(page.says(SEMI))[0] == pytest.approx(error / 2, abs=0.005)
+    assert numbers_in(page.says(SEMI))[0] == pytest.approx(error / 2, abs=0.005)
     page.fill("#slider-drag", "0.3")
     for method, order in {"euler": 1, SEMI: 1, "midpoint": 2, "ssprk3": 3, "rk4": 4}.items():
-        assert figures(page.says(method))[-2:] == pytest.approx([order, order], abs=0.1)
+        assert numbers_in(page.says(method))[-2:] == pytest.approx([order, order], abs=0.1)
 
 
 def test_the_frame_spring_and_the_circles(site, visit):
@@ -88,7 +88,7 @@ def test_the_frame_spring_and_the_circles(site, visit):
     assert "Period: 6 frames, against the true 6.283" in page.says(SEMI)
     assert page.says("shifted", "end").startswith("0 px")
     turn = (1 + (math.pi / 6) ** 2) ** 6
-    assert figures(page.says("spiral", "turn")) == pytest.approx([turn], rel=1e-3)
+    assert numbers_in(page.says("spiral", "turn")) == pytest.approx([turn], rel=1e-3)
     for k, verdict in [("3.99", "Stable"), ("4", "On the limit"), ("4.01", "Unstable")]:
         page.fill("#slider-k", k)
         assert page.says(SEMI, "stability") == f"{verdict}\nits limit is k = 4"
@@ -130,7 +130,7 @@ def test_the_floor_check_is_late_and_the_located_bounces_pile_up(site, visit):
     assert page.says("located", "timing").startswith("On time")
     page.fill("#slider-e", "0.7")
     rest = first + 2 * speed / 9.8 * 0.7 / 0.3
-    assert figures(page.says("located", "ending")) == pytest.approx([rest, rest], rel=1e-3)
+    assert numbers_in(page.says("located", "ending")) == pytest.approx([rest, rest], rel=1e-3)
 
 
 def test_the_tank_shows_both_schemes_and_says_that_the_spacings_keep_their_dt(site, visit):

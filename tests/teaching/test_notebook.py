@@ -20,14 +20,14 @@ def test_the_example_runs_in_a_kernel_and_each_result_draws_itself(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("case", "settings", "words"),
+    ("case", "settings", "expected"),
     [
-        ("hanging-spring", {"dt": 0.3, "until": 300}, "Diverged"),
-        ("projectile", {}, "The first states"),
+        ("hanging-spring", {"dt": 0.3, "until": 300}, "diverged"),
+        ("projectile", {}, "to_frame()"),
         ("dam-break", {"spacing": 0.02, "until": 0.02}, "200 particles"),
     ],
 )
-def test_a_run_draws_itself(case, settings, words):
+def test_a_run_draws_itself(case, settings, expected):
     html = pickle.loads(pickle.dumps(tb.solve(case, **settings)))._repr_html_()
     assert "<svg" in html
-    assert words in html
+    assert expected in html.lower()

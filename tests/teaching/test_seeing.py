@@ -6,15 +6,15 @@ import pytest
 
 import testbench as tb
 from testbench.methods.catalogue import METHODS
-from testbench.teaching.page import title_of
-from testbench.teaching.staging import angles_of
+from testbench.teaching.page import method_title
+from testbench.teaching.staging import pendulum_angles
 
 pytestmark = pytest.mark.slow
 
 PAGES = ["index", "order", "frames", "ball", "tank"]
-HALL = {"width": 1280, "height": 720}
+PROJECTOR = {"width": 1280, "height": 720}
 PHONE = {"width": 360, "height": 640, "is_mobile": True, "has_touch": True}
-EVERY = "methods=euler,symplectic-euler,backward-euler,verlet,trapezoid,rk4"
+ALL_METHODS = "methods=euler,symplectic-euler,backward-euler,verlet,trapezoid,rk4"
 
 # Draws the page again, and gives the arguments of each call of a method of Plot on one canvas.
 CALLS = """([id, name]) => {
@@ -49,10 +49,10 @@ def on_screen(page, part, above=None):
 
 
 @pytest.mark.parametrize(
-    ("name", "setting"), [*((name, "") for name in PAGES), ("index", f"dt=0.201&{EVERY}")]
+    ("name", "setting"), [*((name, "") for name in PAGES), ("index", f"dt=0.201&{ALL_METHODS}")]
 )
 def test_a_lesson_fills_one_screen_in_a_hall_and_can_be_read(site, visit, name, setting):
-    page = visit(site / f"{name}.html", setting, **HALL)
+    page = visit(site / f"{name}.html", setting, **PROJECTOR)
     assert on_screen(page, ".controls + .views") and on_screen(page, ".controls")
     sizes = "(all) => all.map((each) => parseFloat(getComputedStyle(each).fontSize))"
     assert min(page.locator("main :is(small, td, label, figcaption)").evaluate_all(sizes)) >= 16
@@ -63,7 +63,7 @@ def test_a_lesson_fills_one_screen_in_a_hall_and_can_be_read(site, visit, name, 
 def test_an_explosion_is_marked_where_it_leaves_and_a_large_swing_is_not_called_one(site, visit):
     for dt, explodes, words in [(0.199, False, "reaches"), (0.201, True, "explodes to")]:
         page = visit(site / "index.html", f"dt={dt}&methods=symplectic-euler")
-        ((_, _, style, _),) = calls(page, "history", "edge")
+        ((_, _, style, _),) = calls(page, "history", "markEdge")
         assert style["explodes"] == explodes
         assert any(text.startswith(words) for text, *_ in calls(page, "history", "text"))
 
@@ -81,7 +81,7 @@ def test_a_pendulum_hangs_from_its_pivot(case_page):
     rods = [(xs, ys) for xs, ys, _ in calls(page, "stage", "line") if len(xs) == 2]
     assert rods == [([0, 1], pytest.approx([0, 0]))] * 2
     for other in ("van-der-pol", "damped-spring", "free-fall", "kepler"):
-        assert angles_of(tb.load(other)) == []
+        assert pendulum_angles(tb.load(other)) == []
 
 
 def test_the_phase_portrait_is_never_the_stage_again(case_page):
@@ -99,7 +99,7 @@ def test_thrown_balls_stay_on_the_ground(site, visit):
 
 
 def test_every_method_has_a_proper_name():
-    assert [name for name in METHODS if title_of(name) == name] == []
+    assert [name for name in METHODS if method_title(name) == name] == []
 
 
 @pytest.mark.parametrize("name", PAGES)

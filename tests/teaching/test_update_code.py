@@ -16,8 +16,8 @@ def test_the_code_takes_the_methods_step(name):
     names["f"] = lambda t, y: case.values(case.equations.derivatives, t, y)
     code = update_code(METHODS[name], case)
     exec(code, names)
-    found = names["y"] if "k1" in code else [names["x"], names["v"]]
-    assert found == pytest.approx(tb.solve(case, name, dt=dt, until=dt).y[:, -1], rel=1e-13)
+    state = names["y"] if "k1" in code else [names["x"], names["v"]]
+    assert state == pytest.approx(tb.solve(case, name, dt=dt, until=dt).y[:, -1], rel=1e-13)
 
 
 def test_each_euler_is_three_lines():

@@ -1,4 +1,4 @@
-"""Running a case and filming it."""
+"""Running a case and saving an animation of it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,22 +6,23 @@ from pathlib import Path
 from testbench.base.progress import Progress, portion
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
-from testbench.reporting.figures.fonts import choose
-from testbench.reporting.figures.painting import settings
-from testbench.teaching.animation import bodies, water
-from testbench.teaching.animation.film import save
-from testbench.teaching.animation.motion import motion_of
+from testbench.reporting.figures.fonts import choose_fonts
+from testbench.reporting.figures.painting import report_style
+from testbench.teaching.animation.bodies import make_ode_film
+from testbench.teaching.animation.film import save_film
+from testbench.teaching.animation.motion import record_motion
+from testbench.teaching.animation.water import make_sph_film, record_sph_runs
 
 
 def animate_ode(
     case: OdeCase, out: Path, methods: Sequence[str], dt: float | None, progress: Progress
 ) -> list[str]:
-    """Returns how each run ended, as does `animate_sph`."""
-    motion = motion_of(case, methods, dt, portion(progress, 0, 0.2))
-    text = "".join([case.title, *case.states, *case.file.units.values()])
-    with settings(choose(text).families):
-        save(bodies.film_of(motion), out, portion(progress, 0.2, 1))
-    return [f"{pane.method}, {pane.setting}: {pane.solution.message}" for pane in motion.panes]
+    """Write an animation of the methods side by side, and return how each run ended."""
+    motion = record_motion(case, methods, dt, portion(progress, 0, 0.2))
+    fonts = choose_fonts("".join([case.title, *case.states, *case.file.units.values()]))
+    with report_style(fonts.families):
+        save_film(make_ode_film(motion), out, portion(progress, 0.2, 1))
+    return [f"{panel.method}, {panel.setting}: {panel.solution.message}" for panel in motion.panels]
 
 
 def animate_sph(
@@ -33,7 +34,8 @@ def animate_sph(
     until: float | None,
     progress: Progress,
 ) -> list[str]:
-    runs = water.runs_of(case, schemes, spacings, dt, until, portion(progress, 0, 0.6))
-    with settings(choose(case.title).families):
-        save(water.film_of(case, runs, until), out, portion(progress, 0.6, 1))
+    """Write an animation of each scheme at each spacing, and return how each run ended."""
+    runs = record_sph_runs(case, schemes, spacings, dt, until, portion(progress, 0, 0.6))
+    with report_style(choose_fonts(case.title).families):
+        save_film(make_sph_film(case, runs, until), out, portion(progress, 0.6, 1))
     return [f"{run.scheme}, spacing {run.spacing:g}: {run.message}" for run in runs]

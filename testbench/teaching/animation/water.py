@@ -1,7 +1,8 @@
-"""SPH runs side by side, with the particles coloured by their speed."""
+"""A film of SPH runs side by side, with the particles coloured by their speed."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
+from typing import Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,22 +11,30 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import Normalize
 
+from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, portion
 from testbench.problems.sph.case import SphCase
-from testbench.reporting.figures.painting import COLOUR_MAP, SOLID
+from testbench.reporting.figures.painting import COLOUR_MAP, SOLID_COLOUR
 from testbench.reporting.wording import printable
 from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import choose
 from testbench.solvers.sph.solve import simulate
-from testbench.teaching.animation.film import RATE, Film, check_panels, columns_for, titled_sheet
+from testbench.teaching.animation.film import (
+    FRAMES_PER_SECOND,
+    Film,
+    check_panel_count,
+    grid_shape,
+    titled_figure,
+)
 
-FRAMES = 6 * RATE + 1
-MOST_PARTICLES = 150_000
-"""Over all the runs. Every frame of them is held in memory."""
+SPH_FILM_FRAMES = 6 * FRAMES_PER_SECOND + 1
+"""Every run plays for six seconds."""
+MAX_FILM_PARTICLES = 150_000
+"""All the runs together may have this many particles, since every frame is held in memory."""
 
 
-def runs_of(
+def record_sph_runs(
     case: SphCase,
     schemes: Sequence[str],
     spacings: Sequence[float],
@@ -33,91 +42,119 @@ def runs_of(
     until: float | None,
     progress: Progress,
 ) -> list[SphRun]:
-    pairs = list(
-        product(dict.fromkeys(schemes or [case.scheme]), dict.fromkeys(spacings or [case.spacing]))
-    )
-    check_panels(len(pairs))
-    plans = [choose(case, scheme, spacing=dx, dt=dt, until=until) for scheme, dx in pairs]
-    count = sum(case.geometry.particle_count(plan.spacing, plan.layers) for plan in plans)
-    if count > MOST_PARTICLES:
-        raise InputError(
-            f"{count:,.0f} particles are over an animation's limit of {MOST_PARTICLES:,}. Use a "
-            "larger spacing, or `testbench solve --vtk` and ParaView."
-        )
-    shares = [portion(progress, i / len(plans), (i + 1) / len(plans)) for i in range(len(plans))]
-    return [
-        simulate(plan, frames=FRAMES, progress=share)
-        for plan, share in zip(plans, shares, strict=True)
+    """Run each scheme at each spacing. If either list is empty, the case's own is used."""
+    distinct_schemes = dict.fromkeys(schemes or [case.scheme])
+    distinct_spacings = dict.fromkeys(spacings or [case.spacing])
+    run_count = len(distinct_schemes) * len(distinct_spacings)
+    check_panel_count(run_count)
+    all_settings = [
+        choose(case, scheme, spacing=spacing, dt=dt, until=until)
+        for scheme, spacing in product(distinct_schemes, distinct_spacings)
     ]
-
-
-def film_of(case: SphCase, runs: list[SphRun], until: float | None) -> Film:
-    sound = [run for run in runs if run.status == "finished"] or runs
-    frames = [frame for run in sound for frame in run.frames]
-    speeds = np.concatenate([np.hypot(frame.u, frame.v) for frame in frames[::3]])
-    scale = ScalarMappable(Normalize(0, np.nanpercentile(speeds, 99) or 1), COLOUR_MAP)
-    margin = max(run.spacing for run in runs)
-    across, up = (
-        np.concatenate(
-            [np.nanpercentile(getattr(f, axis), [1, 99]) for f in frames if len(f.x)]
-            + [getattr(run.frames[0], name) for run in runs for name in (axis, f"solid_{axis}")]
-            + [getattr(f, f"solid_{axis}") for f in frames]
-        )
-        for axis in "xy"
+    particles = sum(
+        case.geometry.particle_count(settings.spacing, settings.layers) for settings in all_settings
     )
-    shape = np.clip((np.ptp(up) + 2 * margin) / (np.ptp(across) + 2 * margin), 0.3, 1.3)
-    columns = columns_for(len(runs))
-    rows, width = -(-len(runs) // columns), 5.4 if len(runs) == 1 else 3.8
-    size = (width * columns + 1, 0.5 + rows * (0.5 + width * shape))
-    sheet, clock = titled_sheet(size, printable(case.title)[:40])
-    moving: list[Artist] = [clock]
-    panels = [sheet.add_subplot(rows, columns, i + 1) for i in range(len(runs))]
-    for axes in panels:
-        axes.set_xlim(across.min() - margin, across.max() + margin)
-        axes.set_ylim(up.min() - margin, up.max() + margin)
-    moves = [_panel(axes, run, scale, moving) for axes, run in zip(panels, runs, strict=True)]
-    bar = sheet.colorbar(scale, ax=panels, shrink=0.7)
-    bar.set_label("speed", size=10)
-    bar.ax.tick_params(labelsize=9)
-    times = np.linspace(0, until or case.until, FRAMES)
+    if particles > MAX_FILM_PARTICLES:
+        raise InputError(
+            f"{particles:,.0f} particles are over an animation's limit of {MAX_FILM_PARTICLES:,}. "
+            "Use a larger spacing, or `testbench solve --vtk` and ParaView."
+        )
+    runs = []
+    for i, settings in enumerate(all_settings):
+        run_progress = portion(progress, i / run_count, (i + 1) / run_count)
+        runs.append(simulate(settings, frames=SPH_FILM_FRAMES, progress=run_progress))
+    return runs
 
-    def pose(frame: int) -> None:
+
+def make_sph_film(case: SphCase, runs: list[SphRun], until: float | None) -> Film:
+    """Return a film with a panel for each run, all with the same limits and colour scale."""
+    frames = [frame for run in _runs_that_set_scales(runs) for frame in run.frames]
+    speeds = np.concatenate([np.hypot(frame.u, frame.v) for frame in frames[::3]])
+    colour_scale = ScalarMappable(Normalize(0, np.nanpercentile(speeds, 99) or 1), COLOUR_MAP)
+    x = _coordinates_in_view(runs, "x")
+    y = _coordinates_in_view(runs, "y")
+    margin = max(run.spacing for run in runs)
+    aspect = np.clip((np.ptp(y) + 2 * margin) / (np.ptp(x) + 2 * margin), 0.3, 1.3)
+
+    rows, columns = grid_shape(len(runs))
+    panel_width = 5.4 if len(runs) == 1 else 3.8
+    inches = (panel_width * columns + 1, 0.5 + rows * (0.5 + panel_width * aspect))
+    figure, clock = titled_figure(inches, printable(case.title)[:40])
+    panels = [figure.add_subplot(rows, columns, i + 1) for i in range(len(runs))]
+    moving_artists: list[Artist] = [clock]
+    updates = []
+    for axes, run in zip(panels, runs, strict=True):
+        axes.set_xlim(x.min() - margin, x.max() + margin)
+        axes.set_ylim(y.min() - margin, y.max() + margin)
+        artists, update = _add_panel(axes, run, colour_scale)
+        moving_artists += artists
+        updates.append(update)
+    colour_bar = figure.colorbar(colour_scale, ax=panels, shrink=0.7)
+    colour_bar.set_label("speed", size=10)
+    colour_bar.ax.tick_params(labelsize=9)
+    times = np.linspace(0, until or case.until, SPH_FILM_FRAMES)
+
+    def set_frame(frame: int) -> None:
         clock.set_text(f"t = {times[frame]:#.3g}")
-        for move in moves:
-            move(times[frame])
+        for update in updates:
+            update(times[frame])
 
-    return Film(sheet, moving, pose, FRAMES)
+    return Film(figure, moving_artists, set_frame, SPH_FILM_FRAMES)
 
 
-def _panel(
-    axes: Axes, run: SphRun, scale: ScalarMappable, moving: list[Artist]
-) -> Callable[[float], None]:
+def _runs_that_set_scales(runs: list[SphRun]) -> list[SphRun]:
+    """Return the runs that finished, or all of them if none did."""
+    return [run for run in runs if run.status == "finished"] or runs
+
+
+def _coordinates_in_view(runs: list[SphRun], axis: Literal["x", "y"]) -> Floats:
+    """Return values of one coordinate that must be in view, which leave out stray particles."""
+    coordinates = []
+    for run in runs:
+        coordinates += [getattr(run.frames[0], axis), getattr(run.frames[0], f"solid_{axis}")]
+    for run in _runs_that_set_scales(runs):
+        for frame in run.frames:
+            coordinates.append(getattr(frame, f"solid_{axis}"))
+            if len(frame.x):
+                coordinates.append(np.nanpercentile(getattr(frame, axis), [1, 99]))
+    return np.concatenate(coordinates)
+
+
+def _add_panel(
+    axes: Axes, run: SphRun, colour_scale: ScalarMappable
+) -> tuple[list[Artist], Callable[[float], None]]:
+    """Return a run's moving artists, and a function that shows its frame nearest to a time."""
     axes.set_aspect("equal")
     axes.set_axis_off()
     title = (
         f"{run.scheme}, spacing {run.spacing:.3g}\n{run.particles:,} particles, dt = {run.dt:.3g}"
     )
     axes.set_title(title, size=10.5)
-    size = 1.2 * run.spacing
-    solid, water = (
-        EllipseCollection(size, size, 0, units="xy", offset_transform=axes.transData, linewidths=0)
-        for _ in range(2)
-    )
-    solid.set_facecolor(SOLID)
-    for particles in (solid, water):
-        axes.add_collection(particles, autolim=False)
-    note = axes.text(0.5, 0.85, "", transform=axes.transAxes, ha="center", size=11)
-    note.set_bbox({"facecolor": "white", "edgecolor": SOLID})
-    moving += [solid, water, note]
+    solid = _add_particles(axes, run.spacing)
+    solid.set_facecolor(SOLID_COLOUR)
+    water = _add_particles(axes, run.spacing)
+    label = axes.text(0.5, 0.85, "", transform=axes.transAxes, ha="center", size=11)
+    label.set_bbox({"facecolor": "white", "edgecolor": SOLID_COLOUR})
     frames = [*run.frames, run.last]
     times = np.array([frame.t for frame in frames])
 
-    def move(t: float) -> None:
+    def update(t: float) -> None:
         frame = frames[np.abs(times - t).argmin()]
         solid.set_offsets(np.column_stack([frame.solid_x, frame.solid_y]))
         water.set_offsets(np.column_stack([frame.x, frame.y]))
-        water.set_facecolor(scale.to_rgba(np.hypot(frame.u, frame.v)))  # type: ignore[arg-type]
-        ended = run.status != "finished" and t >= run.last.t
-        note.set_text(f"{run.status} at t = {run.last.t:.3g}" if ended else "")
+        colours = colour_scale.to_rgba(np.hypot(frame.u, frame.v))
+        water.set_facecolor(colours)  # type: ignore[arg-type]
+        has_broken_down = run.status != "finished" and t >= run.last.t
+        label.set_text(f"{run.status} at t = {run.last.t:.3g}" if has_broken_down else "")
 
-    return move
+    return [solid, water, label], update
+
+
+def _add_particles(axes: Axes, spacing: float) -> EllipseCollection:
+    """Add an empty collection of discs, which are a little wider than the spacing."""
+    diameter = 1.2 * spacing
+    discs = EllipseCollection(
+        diameter, diameter, 0, units="xy", offset_transform=axes.transData, linewidths=0
+    )
+    axes.add_collection(discs, autolim=False)
+    return discs

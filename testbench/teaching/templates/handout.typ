@@ -12,10 +12,10 @@
   #text(size: 21pt, weight: "bold", fill: accent, data.title)
   #v(-12pt)
   #line(length: 100%, stroke: 0.6pt + accent)
-  #data.lead
+  #data.introduction
 
   #align(center, formulas.map(box).join(h(2.5em)))
-  #align(center, text(fill: grey)[#data.given #data.start])
+  #align(center, text(fill: grey)[#data.parameters #data.initial])
 
   = One step
   #grid(
@@ -34,15 +34,15 @@
     fill: (_, y) => if calc.even(y) and y > 0 { rgb("#f2f5f8") },
     ..data.columns.map(strong), ..data.rows.flatten(),
   )
-  #data.note The error is a share of each state's largest true size.
+  #data.note Each state's error is a fraction of its largest true magnitude.
 
   = Predict, then try it on the page
   #enum(spacing: 34pt, ..data.questions)
 ]
 
-// Whatever a case holds, it is shrunk to one page.
+// However much a case holds, the handout is shrunk to fit one page.
 #layout(size => {
-  let whole = block(width: size.width, align(left, sheet))
-  let fit = calc.min(1, size.height / measure(whole).height) * 100%
-  place(top + center, scale(fit, origin: top, reflow: true, whole))
+  let content-block = block(width: size.width, align(left, sheet))
+  let fit = calc.min(1, size.height / measure(content-block).height) * 100%
+  place(top + center, scale(fit, origin: top, reflow: true, content-block))
 })

@@ -1,10 +1,10 @@
 // Vectors and small dense linear systems.
 const EPSILON = Number.EPSILON;
 const range = (n) => Array.from({ length: n }, (_, i) => i);
-const zeros = (n) => Array.from({ length: n }, () => 0.5).fill(0); // born an array of doubles
-const table = (rows, columns) => range(rows).map(() => zeros(columns));
+const zeros = (n) => Array.from({ length: n }, () => 0.5).fill(0); // starting from 0.5 makes the engine store doubles
+const zeroMatrix = (rows, columns) => range(rows).map(() => zeros(columns));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+const maxAbs = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
 
 function copy(source, target) {
   for (let i = 0; i < source.length; i++) target[i] = source[i];
@@ -25,7 +25,7 @@ function combine(base, h, weights, rows, count, out) {
   }
 }
 
-// The last index of `values` that is not beyond `value`, when they run in `direction`.
+// Return the last index of `values` that is not beyond `value`, when they run in `direction`.
 function locate(values, value, direction = 1) {
   let low = 0,
     high = values.length - 1;
@@ -37,7 +37,7 @@ function locate(values, value, direction = 1) {
   return low;
 }
 
-// LU in place, with partial pivoting.
+// Compute the LU factors in place, with partial pivoting.
 function factor(matrix, pivots) {
   const n = matrix.length;
   for (let k = 0; k < n; k++) {

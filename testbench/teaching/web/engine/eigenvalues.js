@@ -14,7 +14,7 @@ const complex = {
   },
 };
 
-// A scale for each state that makes a real matrix's rows about as large as its columns.
+// Return a scale for each state that makes a real matrix's rows about as large as its columns.
 function balance(matrix) {
   const scale = matrix.map(() => 1);
   for (let sweep = 0; sweep < 8; sweep++) {
@@ -37,11 +37,11 @@ function realEigenvalues(matrix) {
   return eigenvalues(matrix.map((row, i) => row.map((x, j) => [(x * scale[j]) / scale[i], 0])));
 }
 
-// By shifted QR steps, which overwrite `a`. They are NaN if it does not converge.
+// Return the eigenvalues by shifted QR steps, which overwrite `a`. They are NaN if that does not converge.
 function eigenvalues(a) {
   const { abs, add, subtract } = complex,
     found = [];
-  const size = largest(a.flat().map(abs));
+  const size = maxAbs(a.flat().map(abs));
   for (let n = a.length, tries = 0; n > 0;) {
     const last = a[n - 1];
     if (last.slice(0, n - 1).every((entry) => abs(entry) <= EPSILON * size)) {

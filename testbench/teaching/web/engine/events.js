@@ -1,21 +1,21 @@
 // Finding the events inside a step.
-// It follows testbench/ode/compiled/events.py, which says why; the tests hold the two together.
+// It follows testbench/solvers/ode/compiled/events.py, which gives the reasons. Tests compare the two.
 class Events extends Impacts {
-  open() {
+  initialise() {
     const { w, g } = this;
-    this.survey();
-    for (const event of this.each) {
+    this.evaluateSurfaces();
+    for (const event of this.trackers) {
       if (Math.abs(g[event.k]) > this.noise(event)) event.side = Math.sign(g[event.k]);
       else if (event.rests && this.rate(event) === 0) event.wall = -event.direction;
     }
-    for (const event of this.each) {
+    for (const event of this.trackers) {
       if (event.side !== 0 || !event.sets || !(this.rate(event) * event.direction > 0)) continue;
       const before = w.y.slice();
       this.assign(event, false);
-      this.survey();
+      this.evaluateSurfaces();
       const reflects = this.rate(event) * event.direction <= 0;
       copy(before, w.y);
-      this.survey();
+      this.evaluateSurfaces();
       if (!reflects || event.stops) continue;
       Object.assign(event, { side: event.direction, due: true });
       this.log.push({ name: event.name, t: w.t });
@@ -24,19 +24,19 @@ class Events extends Impacts {
     }
   }
 
-  // Walk through the step. False if an event cut it short, or it has to be taken again.
-  uneventful() {
-    const { w, each } = this;
-    if (!each.length) return true;
+  // Search the step for events. Return false if one cut it short, or if it has to be taken again.
+  handleEvents() {
+    const { w, trackers } = this;
+    if (!trackers.length) return true;
     w.stepper.interpolant();
     this.logged = this.log.length;
-    this.survey();
-    for (const event of each) {
+    this.evaluateSurfaces();
+    for (const event of trackers) {
       event.noise = this.noise(event);
       event.sideBefore = event.side;
     }
-    this.survey(w.tNew, w.yNew);
-    for (const event of each) event.noise = Math.max(event.noise, this.noise(event));
+    this.evaluateSurfaces(w.tNew, w.yNew);
+    for (const event of trackers) event.noise = Math.max(event.noise, this.noise(event));
 
     for (let left = 0, width = 1; left < 1;) {
       const right = Math.min(left + width, 1);
@@ -44,12 +44,12 @@ class Events extends Impacts {
       const divisible = right - left > 4 * EPSILON * Math.max(right, Math.abs(w.t / w.h));
       if (
         divisible &&
-        !each.every((event) => this.resting(event) || settled(event.samples, 4 * event.noise))
+        !trackers.every((event) => this.resting(event) || hasAtMostOneRoot(event.samples, 4 * event.noise))
       ) {
         width = (right - left) / 2;
         continue;
       }
-      const broken = each.find((event) => this.breaksWall(event));
+      const broken = trackers.find((event) => this.breaksWall(event));
       if (broken) return this.shorten(broken);
       const theta = this.firstCrossing(left, right);
       if (theta > right) [left, width] = [right, 2 * (right - left)];
@@ -59,26 +59,27 @@ class Events extends Impacts {
     return true;
   }
 
-  look(theta) {
+  surfacesAt(theta) {
     const { w } = this;
     w.interpolate(theta, w.stage);
     return w.model.surfaces(w.timeAt(theta), w.stage, w.p, this.g);
   }
 
   sample(left, right) {
-    const { w, each } = this;
+    const { w, trackers } = this;
     for (let j = 0; j < SAMPLES; j++) {
-      const g = this.look(j === SAMPLES - 1 ? right : left + (right - left) * NODES[j]);
-      for (let k = 0; k < each.length; k++) each[k].samples[j] = g[k];
+      const g = this.surfacesAt(j === SAMPLES - 1 ? right : left + (right - left) * NODES[j]);
+      for (let k = 0; k < trackers.length; k++) trackers[k].samples[j] = g[k];
     }
-    if (!each.every((event) => allFinite(event.samples))) w.outcome = "an event is not a finite number";
-    return !w.spent();
+    if (!trackers.every((event) => allFinite(event.samples))) w.outcome = "an event is not a finite number";
+    return !w.isOverBudget();
   }
 
   breaksWall(event) {
     const value = event.samples[SAMPLES - 1];
     event.peak = Math.max(event.peak, Math.abs(value));
-    if (event.side !== 0 || this.resting(event) || Math.abs(value) <= event.band + event.noise) return false;
+    if (event.side !== 0 || this.resting(event) || Math.abs(value) <= event.deadBand + event.noise)
+      return false;
     if (value * event.wall < 0) return true;
     event.side = Math.sign(value);
     return false;
@@ -101,7 +102,7 @@ class Events extends Impacts {
     Object.assign(this.w, { aim: until, history: 0 });
     this.log.length = this.logged;
     this.retakes++;
-    for (const event of this.each) event.side = event.sideBefore;
+    for (const event of this.trackers) event.side = event.sideBefore;
     return false;
   }
 
@@ -109,13 +110,13 @@ class Events extends Impacts {
     const atEnd = right === 1 && this.w.tNew === this.w.end;
     let first = null,
       theta = 2;
-    for (const event of this.each) {
+    for (const event of this.trackers) {
       event.due = false;
       if (event.side === 0 || this.resting(event)) continue;
       const near = event.samples[0] * event.side,
         far = event.samples[SAMPLES - 1] * event.side;
       if (far < -event.noise || (atEnd && far <= event.noise && near > 1000 * event.noise)) {
-        const crossing = root((at) => this.look(at)[event.k] * event.side, left, right, near, far);
+        const crossing = findRoot((at) => this.surfacesAt(at)[event.k] * event.side, left, right, near, far);
         if (crossing < theta) [first, theta] = [event, crossing];
       }
     }
@@ -123,22 +124,22 @@ class Events extends Impacts {
     return theta;
   }
 
-  // Deal with the crossings at `theta`. True if the step goes on.
+  // Deal with the crossings at `theta`. Return whether the step goes on.
   fire(theta) {
     const { w } = this,
       t = w.timeAt(theta);
     w.interpolate(theta, w.stage);
-    this.survey(t, w.stage);
+    this.evaluateSurfaces(t, w.stage);
     const instant = 1e-11 * Math.abs(t - w.start) + 4 * EPSILON * Math.abs(t);
     let spurious = null;
-    for (const event of this.each) {
+    for (const event of this.trackers) {
       const approach = -this.rate(event) * event.side;
       event.due ||= approach > 0 && Math.abs(this.g[event.k]) <= approach * instant && !this.resting(event);
       if (event.due) event.side = -event.side;
       event.due &&= event.side * event.direction >= 0;
       if (event.due && event.sets && approach < 0) spurious = event;
     }
-    const due = this.each.filter((event) => event.due);
+    const due = this.trackers.filter((event) => event.due);
     const stops = due.some((event) => event.stops),
       sets = due.some((event) => event.sets);
     if (spurious && (spurious.wall !== 0 || this.canHalve())) return this.shorten(spurious);

@@ -1,6 +1,6 @@
 // What a step multiplies a small disturbance by: predicted from coefficients, and measured.
 
-// For a mode with λ·dt = z.
+// Return the factor by which one step multiplies a mode with λ·dt = z.
 function amplification(rule, z) {
   const { abs, add, subtract, scale, times, over } = complex,
     one = [1, 0];
@@ -15,10 +15,10 @@ function amplification(rule, z) {
     predicted ? add(weight, times(ahead, predicted[j])) : over(weight, subtract(one, ahead)),
   );
   const shift = recurrence.slice(1).map((_, i) => recurrence.map((_, j) => [+(i === j), 0]));
-  return largest(eigenvalues([recurrence, ...shift]).map(abs));
+  return maxAbs(eigenvalues([recurrence, ...shift]).map(abs));
 }
 
-// The eigenvalues of a splitting's step: the product of its kicks and drifts.
+// Return the eigenvalues of a splitting's step, which is the product of its kicks and drifts.
 function splittingRoots(rule, jacobian, velocityOf, dt) {
   let step = jacobian.map((row, i) => row.map((_, j) => +(i === j)));
   const move = (fraction, positions) =>
@@ -31,18 +31,18 @@ function splittingRoots(rule, jacobian, velocityOf, dt) {
     step = move(kick, false);
     step = move(rule.drifts[s], true);
   });
-  // Less the identity, since at a small step the roots crowd round 1.
+  // The identity is subtracted first, since at a small step the eigenvalues crowd round 1.
   const change = step.map((row, i) => row.map((entry, j) => entry - (i === j)));
   return realEigenvalues(change).map((root) => complex.add(root, [1, 0]));
 }
 
 // Step y' = jacobian·y, and average the growth with weights that fade out at both ends, which
-// cancels the wobble of an oscillation. No theory of the method is used. Null if the steps cover too
+// cancels the wobble of an oscillation. No theory of the method is used. Return null if the steps cover too
 // little of a swing for that, when the fastest mode turns through `angle` in each.
 function measuredGrowth(model, method, jacobian, dt, direction, angle) {
   const n = jacobian.length,
     scale = balance(jacobian);
-  const slopes = (t, y, p, out) => {
+  const derivatives = (t, y, p, out) => {
     for (let i = 0; i < n; i++) {
       let total = 0;
       for (let j = 0; j < n; j++) total += jacobian[i][j] * y[j];
@@ -50,8 +50,8 @@ function measuredGrowth(model, method, jacobian, dt, direction, angle) {
     }
     return out;
   };
-  const jvp = (t, y, p, out) => slopes(t, y.slice(n), p, out);
-  const w = new Work({ ...model, slopes, jvp }, []),
+  const jvp = (t, y, p, out) => derivatives(t, y.slice(n), p, out);
+  const w = new Workspace({ ...model, derivatives, jvp }, []),
     stepper = stepperFor(method.rule, w);
   Object.assign(w, { dt, h: direction * dt });
   copy(
@@ -64,7 +64,7 @@ function measuredGrowth(model, method, jacobian, dt, direction, angle) {
     for (let i = 0; i < n; i++) square += (w.y[i] / scale[i]) ** 2;
     if (!(square > 1e-280 && square < 1e280)) break;
     sizes.push(Math.log(square) / 2);
-    w.slope(0, w.y, w.f);
+    w.derivative(0, w.y, w.f);
     if (!stepper.step()) break;
     copy(w.yNew, w.y);
     w.history++;

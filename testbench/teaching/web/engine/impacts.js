@@ -1,10 +1,10 @@
 // What an event does: resetting the state, and noticing when resets accumulate.
-// It follows testbench/ode/compiled/impacts.py, which says why; the tests hold the two together.
+// It follows testbench/solvers/ode/compiled/impacts.py, which gives the reasons. Tests compare the two.
 class Impacts {
   constructor(w) {
     const { events } = w.model;
     Object.assign(this, { w, g: zeros(events.length), impact: [], log: [], retakes: 0 });
-    this.each = events.map((event, k) => ({
+    this.trackers = events.map((event, k) => ({
       ...event,
       k,
       flag: w.p.length - events.length + k,
@@ -15,7 +15,7 @@ class Impacts {
       sideBefore: 0,
       wall: 0,
       leaving: 0,
-      band: 0,
+      deadBand: 0,
       noise: 0,
       value: 0,
       peak: 0,
@@ -33,48 +33,48 @@ class Impacts {
   }
 
   noise(event) {
-    const bound = 4 * EPSILON * this.impact[this.each.length + event.k];
+    const bound = 4 * EPSILON * this.impact[this.trackers.length + event.k];
     return isFinite(bound) ? bound : 0;
   }
 
-  survey(t = this.w.t, y = this.w.y) {
+  evaluateSurfaces(t = this.w.t, y = this.w.y) {
     this.w.model.surfaces(t, y, this.w.p, this.g);
     this.w.model.impact(t, y, this.w.p, this.impact);
   }
 
   assign(event, atRest) {
-    const { w, each } = this,
+    const { w, trackers } = this,
       lines = w.model.assignments;
-    this.survey();
+    this.evaluateSurfaces();
     lines.forEach(([k, state, holds], j) => {
       if (k !== event.k || holds !== atRest) return;
-      const value = this.impact[2 * each.length + j];
+      const value = this.impact[2 * trackers.length + j];
       for (const [holder, held, rests] of value === w.y[state] ? [] : lines) {
-        if (!rests || held !== state || !this.resting(each[holder])) continue;
-        w.p[each[holder].flag] = each[holder].count = each[holder].side = 0;
+        if (!rests || held !== state || !this.resting(trackers[holder])) continue;
+        w.p[trackers[holder].flag] = trackers[holder].count = trackers[holder].side = 0;
       }
       w.y[state] = value;
     });
   }
 
   reset() {
-    const { w, each, g } = this,
-      setting = each.filter((event) => event.due && event.sets);
-    this.survey();
-    for (const event of each) {
+    const { w, trackers, g } = this,
+      setting = trackers.filter((event) => event.due && event.sets);
+    this.evaluateSurfaces();
+    for (const event of trackers) {
       event.value = g[event.k];
-      if (event.due) event.band = 2 * Math.abs(event.value);
+      if (event.due) event.deadBand = 2 * Math.abs(event.value);
     }
     for (const event of setting) this.assign(event, false);
-    w.arc += setting.length;
-    this.survey();
+    w.segment += setting.length;
+    this.evaluateSurfaces();
     w.record();
     w.restart();
-    for (const event of each) {
+    for (const event of trackers) {
       const cameFrom = -event.side,
         value = g[event.k];
       if (event.due || value !== event.value) {
-        event.side = Math.abs(value) > event.band + this.noise(event) ? Math.sign(value) : 0;
+        event.side = Math.abs(value) > event.deadBand + this.noise(event) ? Math.sign(value) : 0;
       }
       if (!setting.includes(event)) continue;
       event.leaving = this.rate(event) * cameFrom;
@@ -83,19 +83,19 @@ class Impacts {
       if (event.count++ === 0) event.first = w.t;
     }
     for (const event of setting) {
-      if (!w.outcome && this.pilingUp(event)) this.accumulate(event);
+      if (!w.outcome && this.isAccumulating(event)) this.accumulate(event);
       event.peak = 0;
     }
   }
 
-  // The sum of all the cycles still to come, in units of the last.
+  // Return the geometric sum of all the cycles still to come, in units of the last.
   remainder({ past, count }) {
     if (count < 5 || past[2][0] === past[4][0]) return Infinity;
     const ratio = (past[0][0] - past[2][0]) / (past[2][0] - past[4][0]);
     return ratio < 1 ? ratio / (1 - ratio) : Infinity;
   }
 
-  pilingUp(event) {
+  isAccumulating(event) {
     if (event.count < 7) return false;
     const { t, end } = this.w,
       elapsed = Math.abs(t - event.first);
@@ -121,13 +121,14 @@ class Impacts {
       }
     }
     w.accumulation ??= w.t;
-    w.arc++;
+    w.segment++;
     w.restart();
     if (event.rests) {
       this.assign(event, true);
       w.p[event.flag] = 1;
-      this.survey();
-      for (const other of this.each) if (this.g[other.k] * other.side <= this.noise(other)) other.side = 0;
+      this.evaluateSurfaces();
+      for (const other of this.trackers)
+        if (this.g[other.k] * other.side <= this.noise(other)) other.side = 0;
       w.arrive();
     } else {
       w.outcome = "accumulated";

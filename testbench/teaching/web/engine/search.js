@@ -1,4 +1,4 @@
-// The roots of an event's function in a piece of a step, as in testbench/ode/compiled/search.py.
+// The roots of an event's function in a piece of a step, as in testbench/solvers/ode/compiled/search.py.
 const SAMPLES = 9;
 const ANGLES = range(SAMPLES).map((j) => Math.PI * (1 - j / (SAMPLES - 1)));
 const NODES = ANGLES.map((angle) => (1 + Math.cos(angle)) / 2);
@@ -9,8 +9,8 @@ const CHEBYSHEV = range(SAMPLES).map((degree) =>
   ),
 );
 
-// Whether the function's Chebyshev expansion proves that it keeps off zero, or is monotone.
-function settled(values, noise) {
+// Return whether the function's Chebyshev expansion proves that it has no zero, or is monotone.
+function hasAtMostOneRoot(values, noise) {
   let mean = 0,
     linear = 0,
     swing = 0,
@@ -31,8 +31,9 @@ function settled(values, noise) {
   return mean > linear + swing + 4 * tail + noise || linear > steepest + 4 * SAMPLES ** 2 * tail;
 }
 
-// By regula falsi with the Illinois rule. `g` falls from `near` at `left` to `far` at `right`.
-function root(g, left, right, near, far) {
+// Find a root by regula falsi with the Illinois rule.
+// `g` falls from `near` at `left` to `far` at `right`.
+function findRoot(g, left, right, near, far) {
   if (near <= 0 || far >= 0) return near <= 0 ? left : right;
   for (let count = 0, moved = 0; count < 200; count++) {
     const theta = left + (right - left) * (count % 8 < 7 ? near / (near - far) : 0.5);

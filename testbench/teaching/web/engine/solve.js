@@ -1,6 +1,9 @@
-// A whole run, on the same grid of times as testbench/ode/compiled/timeline.py.
-const PATIENCE = 4000; // milliseconds, after which a run gives up so that the page goes on
-const RUNAWAY = 1e12;
+// A whole run, on the same grid of times as testbench/solvers/ode/compiled/timeline.py.
+
+// A run gives up after this long, so that the page stays responsive.
+const MAX_RUN_MILLISECONDS = 4000;
+// A run that breaks down after growing by more than this has diverged, rather than failed.
+const MAX_GROWTH_FACTOR = 1e12;
 const NOT_FINITE = "a derivative is not a finite number";
 
 // `stepping` is {dt}, or {tolerance, budget} for a reference.
@@ -10,27 +13,27 @@ function solve(problem, method, stepping) {
   return run.result();
 }
 
-class Run extends Work {
+class Run extends Workspace {
   constructor(problem, method, { dt = 0, tolerance = 0, budget = 400_000 }) {
     super(problem.model, problem.p.slice());
     const { model, start, end, direction, maxStep } = problem;
     Object.assign(this, { problem, method, start, end, direction, tolerance, budget, t: start });
-    Object.assign(this, { aim: NaN, limit: end, nextBreak: 0, arc: 0, tries: 0, outcome: "" });
-    Object.assign(this, { accumulation: null, deadline: performance.now() + PATIENCE });
+    Object.assign(this, { aim: NaN, limit: end, nextBreak: 0, segment: 0, tries: 0, outcome: "" });
+    Object.assign(this, { accumulation: null, deadline: performance.now() + MAX_RUN_MILLISECONDS });
     this.dt = Math.min(dt, maxStep);
     this.size = 1e-6 * Math.abs(end - start);
     this.scale = problem.initial.map(Math.abs);
     const met = problem.breaks.filter((t) => (t - start) * (t - end) <= 0);
     this.breaks = [...new Set(met)].sort((a, b) => (a - b) * direction).concat(end);
     this.stepper = stepperFor(method.rule, this);
-    this.jump = tolerance ? jumper(model, method.rule) : null;
-    this.path = { t: [], y: [], arcs: [], p: [] };
+    this.takeStep = tolerance ? makeStepFunction(model, method.rule) : null;
+    this.path = { t: [], y: [], segments: [], p: [] };
     this.events = new Events(this);
     copy(problem.initial, this.y);
     this.record();
     if (direction && allFinite([start, end, ...this.y, ...problem.breaks])) {
       this.arrive();
-      this.events.open();
+      this.events.initialise();
     } else {
       this.outcome = "the span or the initial values are not finite numbers";
     }
@@ -40,12 +43,12 @@ class Run extends Work {
     const { path } = this;
     path.t.push(this.t);
     path.y.push(this.y.slice());
-    path.arcs.push(this.arc);
-    path.p[this.arc] ??= this.p.slice();
+    path.segments.push(this.segment);
+    path.p[this.segment] ??= this.p.slice();
   }
 
-  // Whether the run has had its share of work.
-  spent() {
+  // Count one attempt, and return whether the run must end, as it does past its budget or its deadline.
+  isOverBudget() {
     if (++this.tries > this.budget || (this.tries % 8 === 0 && performance.now() > this.deadline)) {
       this.outcome = "unfinished";
     }
@@ -53,8 +56,8 @@ class Run extends Work {
   }
 
   step() {
-    if (this.spent()) return;
-    if (!this.fKnown) this.slope(this.t, this.y, this.f);
+    if (this.isOverBudget()) return;
+    if (!this.fKnown) this.derivative(this.t, this.y, this.f);
     this.fKnown = true;
     this.fNewKnown = false;
     this.limit = isNaN(this.aim) ? this.breaks[this.nextBreak] : this.aim;
@@ -66,7 +69,7 @@ class Run extends Work {
       this.outcome = NOT_FINITE;
     } else if (!solved) {
       this.outcome = "the implicit equations could not be solved";
-    } else if (this.events.uneventful()) {
+    } else if (this.events.handleEvents()) {
       this.advance();
     }
   }
@@ -89,14 +92,14 @@ class Run extends Work {
     this.h = this.tNew - this.t;
   }
 
-  // Hold the step against two of half its size, and choose the size of the next.
+  // Estimate the error by step doubling, choose the next step size, and return whether to accept.
   accepts(solved) {
     const { t, y, p, scale } = this,
       middle = t + this.h / 2;
-    const halves = this.jump(middle, this.jump(t, y, middle, p), this.tNew, p);
-    const least = 1e-6 * largest(scale) + 1e-6 * largest(halves) + 1e-300;
+    const halves = this.takeStep(middle, this.takeStep(t, y, middle, p), this.tNew, p);
+    const least = 1e-6 * maxAbs(scale) + 1e-6 * maxAbs(halves) + 1e-300;
     const gaps = halves.map((value, i) => (value - this.yNew[i]) / (scale[i] + Math.abs(value) + least));
-    const error = solved && allFinite(gaps) ? largest(gaps) / this.tolerance : Infinity;
+    const error = solved && allFinite(gaps) ? maxAbs(gaps) / this.tolerance : Infinity;
     const size = Math.abs(this.h) * clamp(0.8 * error ** (-1 / (this.method.order + 1)), 0.1, 4);
     this.size = error <= 1 && this.tNew === this.limit ? Math.max(size, this.size) : size;
     if (error <= 1) halves.forEach((value, i) => (scale[i] = Math.max(scale[i], Math.abs(value))));
@@ -133,9 +136,9 @@ class Run extends Work {
   result() {
     const { outcome, accumulation, problem, method, dt } = this;
     const completed = ["finished", "stopped", "accumulated"].includes(outcome);
-    const leap = (Math.abs(this.h) * largest(this.f)) / Math.max(1, largest(this.y));
+    const leap = (Math.abs(this.h) * maxAbs(this.f)) / Math.max(1, maxAbs(this.y));
     const overflowed = outcome === NOT_FINITE && leap > 100 && leap < Infinity;
-    const huge = overflowed || largest(this.y) > RUNAWAY * Math.max(1, largest(problem.initial));
+    const huge = overflowed || maxAbs(this.y) > MAX_GROWTH_FACTOR * Math.max(1, maxAbs(problem.initial));
     let status = completed || outcome === "unfinished" ? outcome : huge ? "diverged" : "failed";
     if (status === "finished" && accumulation !== null) status = "accumulated";
     const events = this.events.log;
@@ -143,7 +146,7 @@ class Run extends Work {
   }
 }
 
-// The state at any time, on straight lines between the steps. Past the end it is the last.
+// Return the state at any time by linear interpolation. Past the end, return the last state.
 function stateAt(path, t) {
   const row = locate(path.t, t, path.problem.direction);
   if (row === path.t.length - 1) return path.y[row];

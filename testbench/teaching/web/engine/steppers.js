@@ -1,5 +1,5 @@
-// One step of any method, from its coefficients. `step` goes from w.y, whose slope is w.f, to
-// w.yNew, and is false if the method's equations could not be solved.
+// One step of any method, from its coefficients. `step` goes from w.y, whose derivative is w.f, to
+// w.yNew, and returns false if the method's equations could not be solved.
 const stepperFor = (rule, w) => new { Explicit, Implicit, Splitting, Multistep }[rule.kind](rule, w);
 
 class Stepper {
@@ -13,13 +13,13 @@ class Stepper {
 }
 
 class Explicit extends Stepper {
-  k = table(this.rule.b.length, this.w.y.length);
+  k = zeroMatrix(this.rule.b.length, this.w.y.length);
 
   stages(first, last) {
     const { w, rule, k } = this;
     for (let s = first; s < last; s++) {
       combine(w.y, w.h, rule.a[s], k, s, w.stage);
-      w.slope(w.t + rule.c[s] * w.h, w.stage, k[s]);
+      w.derivative(w.t + rule.c[s] * w.h, w.stage, k[s]);
     }
   }
 
@@ -50,7 +50,7 @@ class Splitting extends Stepper {
     copy(w.y, y);
     copy(w.f, f);
     for (let s = 0, elapsed = 0; s < rule.kicks.length; elapsed += rule.drifts[s++]) {
-      if (s > 0) w.slope(w.t + elapsed * h, y, f);
+      if (s > 0) w.derivative(w.t + elapsed * h, y, f);
       for (let i = 0; i < y.length; i++) if (partner[i] < 0) y[i] += rule.kicks[s] * h * f[i];
       for (let i = 0; i < y.length; i++) if (partner[i] >= 0) y[i] += rule.drifts[s] * h * y[partner[i]];
     }
@@ -58,18 +58,18 @@ class Splitting extends Stepper {
   }
 }
 
-// Newton's method down to round-off, as in testbench/ode/compiled/implicit.py. An effort is the
-// largest ratio of one correction to the last that is put up with.
-const OLD_FACTORS = 0.01,
-  NEWTON = 0.25,
-  ANY_ROOT = Infinity;
+// Newton's method down to round-off, as in testbench/solvers/ode/compiled/implicit.py.
+// An attempt is given up when one correction is more than this ratio of the one before.
+const MAX_RATIO_WITH_OLD_FACTORS = 0.01;
+const MAX_RATIO_FOR_NEWTON = 0.25;
+const MAX_RATIO_FOR_ANY_ROOT = Infinity;
 
 class Implicit extends Stepper {
-  z = table(this.rule.b.length, this.w.y.length);
-  k = table(this.rule.b.length, this.w.y.length);
-  origin = table(this.rule.b.length, this.w.y.length);
+  z = zeroMatrix(this.rule.b.length, this.w.y.length);
+  k = zeroMatrix(this.rule.b.length, this.w.y.length);
+  origin = zeroMatrix(this.rule.b.length, this.w.y.length);
   correction = zeros(this.z.flat().length);
-  matrix = table(this.correction.length, this.correction.length);
+  matrix = zeroMatrix(this.correction.length, this.correction.length);
   pivots = range(this.correction.length);
 
   stage(base, h, s) {
@@ -78,8 +78,9 @@ class Implicit extends Stepper {
     return clamp(w.t + this.rule.c[s] * h, w.earliest, w.latest);
   }
 
-  slopes(base, h) {
-    for (let s = 0; s < this.k.length; s++) this.w.slope(this.stage(base, h, s), this.w.stage, this.k[s]);
+  derivatives(base, h) {
+    for (let s = 0; s < this.k.length; s++)
+      this.w.derivative(this.stage(base, h, s), this.w.stage, this.k[s]);
   }
 
   linearise(base, h) {
@@ -89,25 +90,25 @@ class Implicit extends Stepper {
       const jacobian = jacobianAt(w.model, this.stage(base, h, r), w.stage, w.p);
       for (let row = 0; row < matrix.length; row++) {
         const weight = h * rule.a[Math.floor(row / n)][r],
-          slopes = jacobian[row % n];
-        for (let j = 0; j < n; j++) matrix[row][r * n + j] = +(row === r * n + j) - weight * slopes[j];
+          derivatives = jacobian[row % n];
+        for (let j = 0; j < n; j++) matrix[row][r * n + j] = +(row === r * n + j) - weight * derivatives[j];
       }
     });
     factor(matrix, this.pivots);
     w.factored = w.h;
   }
 
-  // Improve the stages once. Returns the relative size of the correction.
+  // Take one Newton iteration, and return the relative size of the correction.
   iterate(base, h) {
     const { w, rule, z, k, correction } = this,
       n = base.length;
-    this.slopes(base, h);
+    this.derivatives(base, h);
     for (let s = 0; s < z.length; s++) {
       combine(z[s], -h, rule.a[s], k, k.length, w.stage);
       for (let i = 0; i < n; i++) correction[s * n + i] = -w.stage[i];
     }
     backSubstitute(this.matrix, this.pivots, correction);
-    const least = 1e-4 * Math.max(largest(base), 1e-300);
+    const least = 1e-4 * Math.max(maxAbs(base), 1e-300);
     let size = 0;
     for (let s = 0; s < z.length; s++) {
       for (let i = 0; i < n; i++) {
@@ -119,43 +120,46 @@ class Implicit extends Stepper {
     return isNaN(size) ? Infinity : size;
   }
 
-  converges(base, h, effort, anchor = this.origin) {
+  converges(base, h, maxRatio, anchor = this.origin) {
     for (let s = 0; s < anchor.length; s++) copy(anchor[s], this.z[s]);
     for (let count = 0, before = Infinity; count < 100; count++) {
-      if (effort !== OLD_FACTORS && before > 1e-8) this.linearise(base, h);
+      if (maxRatio !== MAX_RATIO_WITH_OLD_FACTORS && before > 1e-8) this.linearise(base, h);
       const size = this.iterate(base, h),
         ratio = size / before;
       if (size <= EPSILON || (count > 0 && size * ratio <= EPSILON / 8)) return true;
-      if (ratio > 0.25 && size <= (effort === OLD_FACTORS ? 1e-11 : 1e-8)) return true;
-      if (size === Infinity || (size > 1e-11 && ratio > effort)) return false;
+      if (ratio > 0.25 && size <= (maxRatio === MAX_RATIO_WITH_OLD_FACTORS ? 1e-11 : 1e-8)) return true;
+      if (size === Infinity || (size > 1e-11 && ratio > maxRatio)) return false;
       before = size;
     }
     return false;
   }
 
-  // Of a long step's several roots, find the one that is joined to the starting state.
+  // Of a long step's several roots, find the one that is continuous with the starting state.
   followRoot(base, h) {
     let done = 0,
       more = 1,
       anchor = this.origin;
     while (done < 1 && more > Math.max(1e-3 * done, 1e-30)) {
       const trial = Math.min(done + more, 1);
-      if (this.converges(base, trial * h, NEWTON, anchor))
+      if (this.converges(base, trial * h, MAX_RATIO_FOR_NEWTON, anchor))
         [done, more, anchor] = [trial, 2 * more, this.z.map((z) => z.slice())];
       else more = (trial - done) / 4;
     }
-    return done === 1 || this.converges(base, h, ANY_ROOT);
+    return done === 1 || this.converges(base, h, MAX_RATIO_FOR_ANY_ROOT);
   }
 
   step(base = this.w.y) {
     const { w, rule } = this,
       { h } = w;
-    if (!(w.factored === h && this.converges(base, h, OLD_FACTORS)) && !this.followRoot(base, h))
+    if (
+      !(w.factored === h && this.converges(base, h, MAX_RATIO_WITH_OLD_FACTORS)) &&
+      !this.followRoot(base, h)
+    )
       return false;
     if (rule.d.length) {
       combine(base, 1, rule.d, this.z, rule.d.length, w.yNew);
     } else {
-      this.slopes(base, h);
+      this.derivatives(base, h);
       combine(base, h, rule.b, this.k, rule.b.length, w.yNew);
     }
     return true;
@@ -165,10 +169,10 @@ class Implicit extends Stepper {
 class Multistep extends Stepper {
   starter = stepperFor(this.rule.starter, this.w);
   corrector = this.rule.corrector && stepperFor(this.rule.corrector, this.w);
-  past = this.rule.alpha.map(() => table(2, this.w.y.length));
+  past = this.rule.alpha.map(() => zeroMatrix(2, this.w.y.length));
   known = zeros(this.w.y.length);
 
-  // Shift the present into the past. True if that and this step are all whole steps.
+  // Add the present point to the history. Return whether all its steps, and this one, are of full size.
   hasHistory() {
     const { w, past } = this;
     if (Math.abs(w.h) !== w.dt) {
@@ -204,22 +208,22 @@ class Multistep extends Stepper {
     if (this.corrector) return this.corrector.step(this.extrapolate(rule.beta, this.known));
     this.extrapolate(rule.beta, w.yNew);
     if (rule.gamma) {
-      w.slope(w.tNew, this.extrapolate(rule.predictor, w.stage), w.fNew);
+      w.derivative(w.tNew, this.extrapolate(rule.predictor, w.stage), w.fNew);
       for (let i = 0; i < w.y.length; i++) w.yNew[i] += w.h * rule.gamma * w.fNew[i];
     }
     return true;
   }
 }
 
-// A function that takes one step of a one-step method from anywhere, without regard to events.
-function jumper(model, rule) {
-  const w = new Work(model, []),
+// Return a function that takes one step of a one-step method from anywhere, without regard to events.
+function makeStepFunction(model, rule) {
+  const w = new Workspace(model, []),
     stepper = stepperFor(rule, w);
   return (t, y, tNew, p) => {
     Object.assign(w, { t, tNew, h: tNew - t, p, factored: 0 });
     w.confine(t, tNew);
     copy(y, w.y);
-    w.slope(t, y, w.f);
+    w.derivative(t, y, w.f);
     return stepper.step() ? w.yNew.slice() : y.map(() => NaN);
   };
 }

@@ -1,16 +1,16 @@
-// All that a run remembers between steps. The names follow testbench/ode/compiled/.
-class Work {
+// All that a run remembers between steps. The names follow testbench/solvers/ode/compiled/.
+class Workspace {
   constructor(model, p) {
     const n = model.states.length;
     Object.assign(this, { model, p, t: 0, tNew: 0, h: 0, dt: 0, history: 0, factored: 0 });
     Object.assign(this, { earliest: -Infinity, latest: Infinity, fKnown: false, fNewKnown: false });
-    [this.y, this.f, this.yNew, this.fNew, this.stage] = table(5, n);
-    this.dense = table(7, n);
+    [this.y, this.f, this.yNew, this.fNew, this.stage] = zeroMatrix(5, n);
+    this.dense = zeroMatrix(7, n);
     this.terms = 0;
   }
 
-  slope(t, y, out) {
-    this.model.slopes(clamp(t, this.earliest, this.latest), y, this.p, out);
+  derivative(t, y, out) {
+    this.model.derivatives(clamp(t, this.earliest, this.latest), y, this.p, out);
   }
 
   // Keep evaluations between two times, clear of the round-off in a break point's formula.
@@ -24,10 +24,10 @@ class Work {
     Object.assign(this, { fKnown: false, history: 0, factored: 0 });
   }
 
-  // The cubic interpolant through both ends of the step.
+  // Set up the cubic Hermite interpolant through both ends of the step.
   hermite() {
     const { y, yNew, f, fNew, h, dense } = this;
-    if (!this.fNewKnown) this.slope(this.tNew, yNew, fNew);
+    if (!this.fNewKnown) this.derivative(this.tNew, yNew, fNew);
     this.fNewKnown = true;
     for (let i = 0; i < y.length; i++) {
       const change = (dense[0][i] = yNew[i] - y[i]);
@@ -52,7 +52,7 @@ class Work {
   }
 }
 
-// A case at chosen values of its parameters.
+// Return a case at chosen values of its parameters.
 function problemOf(model, values = {}) {
   const given = model.parameters.map(([name, own]) => (Object.hasOwn(values, name) ? values[name] : own));
   const [start, end, maxStep, ...breaks] = model.times(0, [], given, []);
@@ -61,21 +61,21 @@ function problemOf(model, values = {}) {
   return { model, p, start, end, maxStep, breaks, initial, direction: Math.sign(end - start) };
 }
 
-// Row i is the derivative of slope i by each state.
+// Return the Jacobian, whose entry [i][j] is ∂f[i]/∂y[j].
 function jacobianAt(model, t, y, p) {
   const columns = y.map((_, j) => {
     const column = model.jvp(t, y.concat(y.map((_, i) => +(i === j))), p, []);
     if (allFinite(column)) return column;
-    // At a corner, such as a speed of zero, take a difference.
+    // Where f has a kink, such as at a speed of zero, use a finite difference.
     const nudge = Math.sqrt(EPSILON) * Math.max(Math.abs(y[j]), 1e-5),
-      here = model.slopes(t, y, p, []);
-    const there = model.slopes(
+      here = model.derivatives(t, y, p, []);
+    const there = model.derivatives(
       t,
       y.map((value, i) => (i === j ? value + nudge : value)),
       p,
       [],
     );
-    return there.map((slope, i) => (slope - here[i]) / nudge);
+    return there.map((derivative, i) => (derivative - here[i]) / nudge);
   });
   return y.map((_, i) => columns.map((column) => column[i]));
 }

@@ -5,16 +5,16 @@ const LOCATED = { name: "located", title: "located events", colour: "#0072b2", m
 const ROUND_OFF = 1e-9; // in metres or seconds
 const player = new Player(problemOf(model).end),
   controls = new Controls(update, player);
-const truthFor = remembering((parameters) => new Reference(problemOf(model, parameters)));
+const referenceFor = memoiseLast((parameters) => new Reference(problemOf(model, parameters)));
 
 // The naive way: take a whole step, and apply the event's `set` if the ball is under the floor.
 function floorChecked(problem, method, dt) {
-  const jump = jumper(model, method.rule),
+  const takeStep = makeStepFunction(model, method.rule),
     { p, start, end } = problem;
   const run = { problem, t: [start], y: [problem.initial], events: [], accumulation: null };
   for (let count = 1; run.t.at(-1) < end - 1e-9; count++) {
     const t = Math.min(start + count * dt, end),
-      y = jump(run.t.at(-1), run.y.at(-1), t, p);
+      y = takeStep(run.t.at(-1), run.y.at(-1), t, p);
     if (model.surfaces(t, y, p, [])[0] < 0) {
       const values = model.impact(t, y, p, []).slice(2 * model.events.length);
       model.assignments.forEach(([, state, atRest], j) => atRest || (y[state] = values[j]));
@@ -27,23 +27,25 @@ function floorChecked(problem, method, dt) {
 }
 
 function update() {
-  const reference = truthFor(controls.parameters),
-    { problem, guide } = reference;
+  const reference = referenceFor(controls.parameters),
+    { problem, solution } = reference;
   const { dt } = controls,
     [method] = controls.methods;
-  const truth = { ...guide, t: reference.t, y: reference.y };
+  const referencePath = { ...solution, t: reference.t, y: reference.y };
   const shown = [
     [floorChecked(problem, method, dt), CHECKED],
     [solve(problem, method, { dt }), LOCATED],
-    [truth, TRUTH],
+    [referencePath, REFERENCE_STYLE],
   ];
-  byId("verdicts").replaceChildren(...shown.slice(0, 2).map(([run, style]) => ballCard(run, style, guide)));
-  const piles = guide.accumulation !== null;
+  byId("verdicts").replaceChildren(
+    ...shown.slice(0, 2).map(([run, style]) => ballCard(run, style, solution)),
+  );
+  const accumulates = solution.accumulation !== null;
   byId("count-caption").textContent =
-    `Bounces so far${piles ? ` (true pile-up: ${number(guide.accumulation, 4)} s)` : ""}`;
+    `Bounces so far${accumulates ? ` (true pile-up: ${number(solution.accumulation, 4)} s)` : ""}`;
 
-  const y = viewOf(
-      column(truth, 0),
+  const y = limitsAround(
+      column(referencePath, 0),
       shown.map(([run]) => column(run, 0)),
       0.4,
     ),
@@ -55,22 +57,22 @@ function update() {
       y,
     ),
     heights = new Plot("history", { x: span, y, ...labels });
-  const first = guide.events[0].t,
-    fall = dt * Math.abs(stateAt(guide, first - 1e-9)[1]);
+  const first = solution.events[0].t,
+    fall = dt * Math.abs(stateAt(solution, first - 1e-9)[1]);
   const impact = new Plot("impact", {
     x: [first - 3 * dt, first + 5 * dt],
     y: [-1.3 * fall, 3.5 * fall],
     ...labels,
   });
   const count = new Plot("count", { x: span, y: [0, 60], ...labels, yLabel: "bounces" });
-  for (const plot of [balls, heights, impact]) floor(plot, 0);
+  for (const plot of [balls, heights, impact]) drawGround(plot, 0);
   for (const [run, style] of shown) {
     const near = run.t.map((_, row) => row).filter((row) => Math.abs(run.t[row] - first) < 7 * dt);
     const close =
-      style === TRUTH
+      style === REFERENCE_STYLE
         ? range(81).map((i) => Math.max(0, first + ((i - 30) * dt) / 10))
         : near.map((row) => run.t[row]);
-    if (style === TRUTH)
+    if (style === REFERENCE_STYLE)
       impact.line(
         close,
         close.map((t) => reference.at(t)[0]),
@@ -86,21 +88,22 @@ function update() {
     const times = run.events.flatMap(({ t }) => [t, t]).concat(run.accumulation ?? problem.end);
     count.line([0, ...times], [0, ...times.map((_, i) => Math.ceil(i / 2))], style);
   }
-  if (piles) count.line([guide.accumulation, guide.accumulation], count.y, { colour: GREY, width: 0.4 });
-  for (const plot of [balls, heights]) plot.keep();
+  if (accumulates)
+    count.line([solution.accumulation, solution.accumulation], count.y, { colour: GREY, width: 0.4 });
+  for (const plot of [balls, heights]) plot.saveBackground();
   player.show((fraction) => {
     const t = fraction * problem.end;
-    for (const plot of [balls, heights]) plot.again();
+    for (const plot of [balls, heights]) plot.restoreBackground();
     shown.forEach(([run, style], lane) => {
-      balls.pin(lane, stateAt(run, t)[0], { colour: style.colour }, 0.55);
+      balls.markOrEdge(lane, stateAt(run, t)[0], { colour: style.colour }, 0.55);
       heights.mark(t, stateAt(run, t)[0], style);
     });
   });
 }
 
-function ballCard(run, style, guide) {
-  const late = run.events[0].t - guide.events[0].t,
-    deepest = -ends(column(run, 0))[0];
+function ballCard(run, style, solution) {
+  const late = run.events[0].t - solution.events[0].t,
+    deepest = -finiteRange(column(run, 0))[0];
   const timing =
     Math.abs(late) < ROUND_OFF
       ? ["good", "On time", "first bounce, to round-off"]
@@ -109,21 +112,22 @@ function ballCard(run, style, guide) {
     deepest > ROUND_OFF
       ? ["", `${number(deepest, 2)} m under`, "the floor, at most"]
       : ["", "Never under", "the floor"];
-  return card(style, { timing, ending: ending(run, guide.accumulation), depth });
+  return card(style, { timing, ending: ending(run, solution.accumulation), depth });
 }
 
 // `rest` is when the true ball comes to rest, or null if that is beyond the span.
 function ending(run, rest) {
-  const right = (run.accumulation === null) === (rest === null) && Math.abs(run.accumulation - rest) < 1e-5;
-  const digits = right || rest === null ? 4 : digitsApart(rest, [run.accumulation], 4);
-  const truly =
+  const isCorrect =
+    (run.accumulation === null) === (rest === null) && Math.abs(run.accumulation - rest) < 1e-5;
+  const digits = isCorrect || rest === null ? 4 : digitsApart(rest, [run.accumulation], 4);
+  const trueEnding =
     rest === null ? "the true ball bounces on" : `the true ball rests at ${number(rest, digits)} s`;
-  // It sticks when it is turned round for the second time under the floor, never to come up again.
+  // The ball sticks when it is reversed for the second time under the floor, and never comes up again.
   const sunk = run.y.findLastIndex(([height]) => height > -ROUND_OFF) + 2;
-  if (sunk < run.t.length) return ["bad", `Sticks at ${number(run.t[sunk])}\u00a0s`, truly];
+  if (sunk < run.t.length) return ["bad", `Sticks at ${number(run.t[sunk])}\u00a0s`, trueEnding];
   const word =
     run.accumulation === null
       ? `No rest by ${number(run.t.at(-1))}`
       : `Rests at ${number(run.accumulation, digits)}`;
-  return [right ? "good" : "bad", `${word}\u00a0s`, truly];
+  return [isCorrect ? "good" : "bad", `${word}\u00a0s`, trueEnding];
 }

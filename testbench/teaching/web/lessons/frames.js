@@ -9,7 +9,7 @@ const player = new Player(SECONDS),
 // The spring on the canvas, in pixels. Each axis is the case's own equation, with its own target.
 // It keeps its own time, so it answers the pointer whether or not the rest of the page is playing.
 const chase = {
-  jump: jumper(spring, semiImplicit.rule),
+  takeStep: makeStepFunction(spring, semiImplicit.rule),
   pointer: null,
   axes: null,
   trail: [],
@@ -28,9 +28,11 @@ const chase = {
     if (!this.pointer && this.frame === 0) this.restart(); // with no damping, jumps of the target add up
     const target = this.target(plot);
     this.axes ??= target.map((place) => [place - 20, 0]);
-    this.axes = this.axes.map((y, i) => this.jump(0, y, 1, problemOf(spring, { k, target: target[i] }).p));
+    this.axes = this.axes.map((y, i) =>
+      this.takeStep(0, y, 1, problemOf(spring, { k, target: target[i] }).p),
+    );
     this.trail = [...this.trail.slice(-14), this.axes.map(([x]) => x)];
-    if (!(largest(this.axes.flat()) < 1e5)) this.restart(1.5 * FRAME_RATE);
+    if (!(maxAbs(this.axes.flat()) < 1e5)) this.restart(1.5 * FRAME_RATE);
   },
 
   restart(wait = 0) {
@@ -55,7 +57,7 @@ const chase = {
   draw(plot) {
     const target = this.target(plot),
       ball = this.trail.at(-1);
-    plot.again().mark(...target, TRUTH, 0.5);
+    plot.restoreBackground().mark(...target, REFERENCE_STYLE, 0.5);
     if (!ball) {
       burst(plot.pen, ...target, 2 * plot.rem, semiImplicit);
       return plot.text("exploded: starting again", plot.width / 2, plot.rem, "center", INK);
@@ -63,7 +65,7 @@ const chase = {
     plot.line(...[0, 1].map((i) => this.trail.map((place) => place[i])), {
       colour: `${semiImplicit.colour}55`,
     });
-    plot.pin(...ball, { colour: semiImplicit.colour }, 0.7);
+    plot.markOrEdge(...ball, { colour: semiImplicit.colour }, 0.7);
   },
 };
 
@@ -84,7 +86,7 @@ byId("chase").onkeydown = (event) => {
   );
 };
 
-const circlesFor = remembering((period) =>
+const circlesFor = memoiseLast((period) =>
   circles.map((model) => {
     const problem = problemOf(model, { period });
     return { run: solve(problem, forward, { dt: 1 }), reference: new Reference(problem) };
@@ -112,12 +114,12 @@ function springView(k) {
     spring.velocityOf,
     1,
   );
-  const [period, truly] = [Math.atan2(im, re), judged.rates[0][1]].map(
+  const [period, truePeriod] = [Math.atan2(im, re), judged.lambdas[0][1]].map(
     (angle) => (2 * Math.PI) / Math.abs(angle),
   );
-  const digits = digitsApart(period, [truly], 4);
+  const digits = digitsApart(period, [truePeriod], 4);
   const stability = [tone, word, `its limit is k = ${number(k * judged.limit ** 2, 4)}`];
-  const note = `Period: ${number(period, digits)} frames, against the true ${number(truly, digits)}.`;
+  const note = `Period: ${number(period, digits)} frames, against the true ${number(truePeriod, digits)}.`;
   byId("verdicts").replaceChildren(
     card(
       { ...semiImplicit, title: `The spring at k\u00a0=\u00a0${controls.dials.get("k").text}` },
@@ -126,7 +128,7 @@ function springView(k) {
     ),
   );
 
-  const y = viewOf(column(reference, 0), [column(run, 0)]);
+  const y = limitsAround(column(reference, 0), [column(run, 0)]);
   const response = new Plot("response", {
     x: [0, problem.end],
     y,
@@ -134,25 +136,25 @@ function springView(k) {
     yLabel: axisLabel(spring, "x"),
   });
   const values = column(run, 0);
-  response.steps(run.t, values, { ...semiImplicit, width: 0.75, swings: true });
-  response.line(reference.t, column(reference, 0), TRUTH);
-  departures(response, [{ run, values, style: judged.style }]);
-  const plot = new Plot("chase", { x: [0, 1], y: [1, 0] }).keep();
+  response.steps(run.t, values, { ...semiImplicit, width: 0.75, drawsLongSegments: true });
+  response.line(reference.t, column(reference, 0), REFERENCE_STYLE);
+  labelExits(response, [{ run, values, style: judged.style }]);
+  const plot = new Plot("chase", { x: [0, 1], y: [1, 0] }).saveBackground();
   Object.assign(plot, { x: [plot.left, plot.right], y: [plot.bottom, plot.top] });
   chase.start(plot, k);
 }
 
 function circleView(id, { run, reference }) {
-  const [x, y] = [0, 1].map((i) => viewOf(column(reference, i), [column(run, i)]));
+  const [x, y] = [0, 1].map((i) => limitsAround(column(reference, i), [column(run, i)]));
   const plot = new Plot(id, { x, y, equal: true, xLabel: "x (px)", yLabel: "y (px)" });
   plot.steps(column(run, 0), column(run, 1), { ...forward, width: 0.75 });
-  plot.line(column(reference, 0), column(reference, 1), TRUTH);
-  departure(plot, column(run, 0), column(run, 1), forward);
-  plot.keep();
+  plot.line(column(reference, 0), column(reference, 1), REFERENCE_STYLE);
+  markExit(plot, column(run, 0), column(run, 1), forward);
+  plot.saveBackground();
   return (fraction) => {
     const frame = Math.round(fraction * run.problem.end);
-    plot.again().pin(...run.y[frame], forward, 0.45);
-    plot.mark(...reference.at(frame), TRUTH, 0.45);
+    plot.restoreBackground().markOrEdge(...run.y[frame], forward, 0.45);
+    plot.mark(...reference.at(frame), REFERENCE_STYLE, 0.45);
   };
 }
 
@@ -162,10 +164,10 @@ function shiftedCard({ run, reference }) {
   const gaps = run.y.map((y, frame) => complex.abs(complex.subtract(y, reference.at(frame))));
   const centre = complex.scale(run.y.slice(1).reduce(complex.add), 1 / (run.y.length - 1));
   return card(
-    { ...forward, name: "shifted", title: "It closes, on the wrong circle" },
+    { ...forward, name: "shifted", title: "The path closes, on the wrong circle" },
     {
       end: ["", pixels(gaps.at(-1)), "error after a whole turn"],
-      worst: ["", pixels(largest(gaps)), "largest error on the way"],
+      worst: ["", pixels(maxAbs(gaps)), "largest error on the way"],
       centre: ["", pixels(complex.abs(centre)), "from the true centre"],
     },
   );
@@ -175,7 +177,7 @@ function spiralCard({ run, reference }, period) {
   const radii = run.y.map(complex.abs),
     judged = new Stability(run.problem, reference).assess(forward, 1);
   return card(
-    { ...forward, name: "spiral", title: "It spirals outward" },
+    { ...forward, name: "spiral", title: "The path spirals outward" },
     {
       turn: ["", `×${number(complex.abs(stateAt(run, period)) / radii[0], 4)}`, "radius after one turn"],
       end: ["", `×${number(radii.at(-1) / radii[0], 4)}`, `after ${number(run.problem.end / period)} turns`],

@@ -4,16 +4,16 @@ const [model] = MODELS,
 const player = new Player(problemOf(model).end),
   controls = new Controls(update, player);
 
-const truthFor = remembering((parameters) => {
+const referenceFor = memoiseLast((parameters) => {
   const references = launches.map((launch) => new Reference(problemOf(model, { ...parameters, launch })));
-  const fastest = references.at(-1),
+  const maxSpeed = references.at(-1),
     known = new Map();
   const errorAt = (method, dt) => {
     const key = `${method.name} ${dt}`;
-    if (!known.has(key)) known.set(key, fastest.errorOf(solve(fastest.problem, method, { dt })));
+    if (!known.has(key)) known.set(key, maxSpeed.errorOf(solve(maxSpeed.problem, method, { dt })));
     return known.get(key);
   };
-  return { references, errorAt, least: fastest.floor };
+  return { references, errorAt, least: maxSpeed.floor };
 });
 
 for (const [id, factor] of [
@@ -27,7 +27,7 @@ for (const [id, factor] of [
 }
 
 function update() {
-  const truth = truthFor(controls.parameters),
+  const truth = referenceFor(controls.parameters),
     { dt } = controls,
     [method] = controls.methods;
   byId("orders").replaceChildren(...METHODS.map((each) => orderRow(each, each === method, dt, truth)));
@@ -38,7 +38,7 @@ function update() {
   const runs = references.map(({ problem }) => solve(problem, method, { dt }));
   const flights = runs.map(flightOf),
     trueFlights = references.map(flightOf);
-  const top = 1.1 * largest([...flights, ...trueFlights].map(({ z }) => ends(z)[1])),
+  const top = 1.1 * maxAbs([...flights, ...trueFlights].map(({ z }) => finiteRange(z)[1])),
     y = [-0.14 * top, top];
   const balls = lanes(
     "stage",
@@ -51,23 +51,23 @@ function update() {
     xLabel: axisLabel(model, "t"),
     yLabel: axisLabel(model, "z"),
   });
-  for (const plot of [balls, heights]) floor(plot, 0);
+  for (const plot of [balls, heights]) drawGround(plot, 0);
   for (const { t, z } of flights) heights.steps(t, z, method);
-  for (const { t, z } of trueFlights) heights.line(t, z, TRUTH);
-  for (const plot of [balls, heights]) plot.keep();
+  for (const { t, z } of trueFlights) heights.line(t, z, REFERENCE_STYLE);
+  for (const plot of [balls, heights]) plot.saveBackground();
   player.show((fraction) => {
     const now = fraction * end,
-      level = ({ t, z }) => heights.along(t, z, now);
-    for (const plot of [balls, heights]) plot.again();
+      level = ({ t, z }) => heights.heightAt(t, z, now);
+    for (const plot of [balls, heights]) plot.restoreBackground();
     flights.forEach((flight, lane) => {
       balls.mark(lane, level(flight), { colour: method.colour }, 0.5);
-      balls.mark(lane, level(trueFlights[lane]), TRUTH, 0.6);
+      balls.mark(lane, level(trueFlights[lane]), REFERENCE_STYLE, 0.6);
       heights.mark(Math.min(now, flight.t.at(-1)), level(flight), method);
     });
   });
 }
 
-// The times and heights of a path, as far as the ground.
+// Return the times and heights of a path, as far as the ground.
 function flightOf(path) {
   const z = column(path, 0),
     under = z.findIndex((height) => height < 0);
@@ -101,11 +101,11 @@ function orderRow(method, chosen, dt, { errorAt, least }) {
 function errorView(dt, { errorAt, least }) {
   const steps = [...new Set([...ladder, dt])].sort((a, b) => a - b);
   const x = [steps[0] / 1.6, steps.at(-1) * 1.3],
-    y = [least / 100, Math.max(1, 2 * largest(METHODS.map((method) => errorAt(method, steps.at(-1)))))];
+    y = [least / 100, Math.max(1, 2 * maxAbs(METHODS.map((method) => errorAt(method, steps.at(-1)))))];
   const plot = new Plot("errors", { x, y, logX: true, logY: true, xLabel: "dt (s)", yLabel: "error ÷ size" });
-  floor(plot, least);
-  plot.text("too small to measure", plot.left + 4, (plot.down(least) + plot.bottom) / 2, "left");
-  plot.line([dt, dt], y, TRUTH);
+  drawGround(plot, least);
+  plot.text("too small to measure", plot.left + 4, (plot.pixelY(least) + plot.bottom) / 2, "left");
+  plot.line([dt, dt], y, REFERENCE_STYLE);
   for (const method of METHODS) {
     const measurable = (step) => (errorAt(method, step) > least ? errorAt(method, step) : NaN);
     plot.steps(steps, steps.map(measurable), method);

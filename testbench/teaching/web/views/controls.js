@@ -14,16 +14,16 @@ class Controls {
       this.follow("");
       this.commit();
     };
-    addEventListener("hashchange", () => this.visit());
+    addEventListener("hashchange", () => this.openLink());
     for (const link of document.querySelectorAll("a[href^='#']"))
-      link.onclick = () => void (link.hash === location.hash && this.visit()); // no hashchange follows
-    addEventListener("keydown", (event) => this.press(event));
+      link.onclick = () => void (link.hash === location.hash && this.openLink()); // no hashchange follows
+    addEventListener("keydown", (event) => this.handleKey(event));
     addEventListener("resize", () => this.refresh());
     this.follow(location.hash);
   }
 
   // ← and → move the first slider, unless what has the focus has its own use for them.
-  press(event) {
+  handleKey(event) {
     const notches = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const taken = event.defaultPrevented || event.target.matches("input:not([type=checkbox]), select");
     if (!notches || taken || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -38,7 +38,7 @@ class Controls {
     byId("more").setAttribute("aria-expanded", unfolded);
   }
 
-  visit() {
+  openLink() {
     this.follow(location.hash);
     scrollTo({ top: 0 });
   }
@@ -52,28 +52,28 @@ class Controls {
     }
     const faults = [...given.keys()]
       .filter((key) => !keys.includes(key))
-      .map((key) => `This page has no setting ${quoted(key)}. It has ${keys.join(", ")}.`);
-    if (this.boxes.length) faults.push(...this.tick(given.get("methods")));
+      .map((key) => `This page has no setting ${quoted(key)}. The settings are ${keys.join(", ")}.`);
+    if (this.boxes.length) faults.push(...this.tickMethods(given.get("methods")));
     if (this.state) faults.push(...this.select(given.get("state")));
     byId("faults").textContent = faults.join(" ");
     if (this.form.querySelector(".slider:not(.leading) .remark:not(:empty)")) this.unfold(true);
     this.player.restart();
   }
 
-  // Tick the methods of a link, which may be none. Gives what was wrong with them.
-  tick(list) {
-    const names = list?.split(/[,\s]+/).filter(Boolean) ?? CHOSEN,
+  // Tick the methods of a link, which may be none. Return a sentence for each that is at fault.
+  tickMethods(list) {
+    const names = list?.split(/[,\s]+/).filter(Boolean) ?? INITIAL_METHODS,
       offered = this.boxes.map((box) => box.value);
     const known = names.filter((name) => offered.includes(name)),
       single = this.boxes[0].type === "radio";
-    const ticked = single ? [known[0] ?? CHOSEN[0]] : known;
+    const ticked = single ? [known[0] ?? INITIAL_METHODS[0]] : known;
     for (const box of this.boxes) box.checked = ticked.includes(box.value);
     const faults = names
       .filter((name) => !known.includes(name))
       .map((name) =>
         Object.hasOwn(DECLINED, name)
           ? `The method ${quoted(name)} is not offered: ${DECLINED[name]}.`
-          : `This page has no method ${quoted(name)}. It has ${offered.join(", ")}.`,
+          : `This page has no method ${quoted(name)}. The methods are ${offered.join(", ")}.`,
       );
     return single && names.length !== 1 ? [...faults, "This page shows one method at a time."] : faults;
   }

@@ -14,28 +14,28 @@ class Dial {
     const { stops, step } = this.slider,
       gaps = stops.map((stop) => Math.abs(stop - value));
     Object.assign(this, { value, text: typed || String(value) });
-    this.box.value = typed || spelled(value);
+    this.box.value = typed || typableNumber(value);
     this.input.value = step ? value : gaps.indexOf(Math.min(...gaps));
-    this.input.setAttribute("aria-valuetext", spelled(value));
-    this.say("");
+    this.input.setAttribute("aria-valuetext", typableNumber(value));
+    this.showRemark("");
     this.changed();
   }
 
   type(text) {
-    const { value, remark } = reading(this.slider, text.trim());
+    const { value, remark } = parseSetting(this.slider, text.trim());
     if (value === undefined) {
       this.box.value = text;
-      return this.say(`${remark} The page shows ${spelled(this.value)}.`, true);
+      return this.showRemark(`${remark} The page shows ${typableNumber(this.value)}.`, true);
     }
     this.set(value, text.trim().replaceAll(",", "."));
-    this.say(remark);
+    this.showRemark(remark);
   }
 
   scale(factor) {
     const scaled = factor * this.value,
-      { value, remark } = reading(this.slider, String(scaled));
+      { value, remark } = parseSetting(this.slider, String(scaled));
     this.set(value ?? this.value);
-    this.say(remark);
+    this.showRemark(remark);
   }
 
   nudge(notches) {
@@ -43,8 +43,8 @@ class Dial {
     this.input.oninput();
   }
 
-  say(words, invalid = false) {
-    this.remark.textContent = words;
+  showRemark(label, invalid = false) {
+    this.remark.textContent = label;
     this.box.setAttribute("aria-invalid", invalid);
   }
 }

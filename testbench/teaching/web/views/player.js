@@ -1,6 +1,6 @@
 // The clock that all the views share. `draw` is given the fraction of the span that has passed.
 class Player {
-  static REST = 1; // seconds for which the end stays on show
+  static END_PAUSE_SECONDS = 1; // seconds for which the end stays on show
 
   constructor(seconds) {
     Object.assign(this, { seconds, elapsed: 0, before: null, draw: () => {} });
@@ -31,7 +31,7 @@ class Player {
   tick(now) {
     if (this.playing) {
       const passed = Math.min(0.1, (now - (this.before ?? now)) / 1000);
-      this.elapsed = (this.elapsed + passed) % (this.seconds + Player.REST);
+      this.elapsed = (this.elapsed + passed) % (this.seconds + Player.END_PAUSE_SECONDS);
       this.show(this.draw);
     }
     this.before = now;

@@ -1,9 +1,10 @@
-// Axes on a canvas. What is drawn before `keep` stays; `again` wipes off what was drawn after it.
+// Axes on a canvas. What is drawn before `saveBackground` stays.
+// `restoreBackground` erases what was drawn after it.
 const INK = "#1c1c1c",
   GREY = "#505862",
   FAINT = "#e3e7eb";
-const TRUTH = { colour: INK, dashes: [3, 2.5], width: 0.6, hollow: true, title: "true" };
-const backdrops = new Map();
+const REFERENCE_STYLE = { colour: INK, dashes: [3, 2.5], width: 0.6, hollow: true, title: "true" };
+const backgrounds = new Map();
 
 class Plot {
   // `x` and `y` are the limits, from the left and from the bottom. An axis needs a label to be shown.
@@ -12,7 +13,7 @@ class Plot {
       { clientWidth: width, clientHeight: height } = canvas;
     const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
     Object.assign(this, { canvas, rem, width, height, logX, logY, pen: canvas.getContext("2d") });
-    this.sharpen(canvas);
+    this.matchDevicePixels(canvas);
     Object.assign(this, { left: (yLabel ? 4.1 : 0.3) * rem, right: width - 0.6 * rem, top: 0.4 * rem });
     this.bottom = height - foot * rem;
     this.x = logX ? x.map(Math.log10) : x;
@@ -29,7 +30,7 @@ class Plot {
     this.axes(xLabel, yLabel);
   }
 
-  sharpen(canvas) {
+  matchDevicePixels(canvas) {
     const [width, height] = [this.width, this.height].map((size) =>
       Math.max(1, Math.round(size * devicePixelRatio)),
     );
@@ -50,14 +51,15 @@ class Plot {
     [this.x, this.y] = [about(this.x, across), about(this.y, up)];
   }
 
-  across(value) {
+  // Convert a value to pixels from the left of the canvas, as `pixelY` does from its top.
+  pixelX(value) {
     const [low, high] = this.x;
     return (
       this.left + (((this.logX ? Math.log10(value) : value) - low) / (high - low)) * (this.right - this.left)
     );
   }
 
-  down(value) {
+  pixelY(value) {
     const [low, high] = this.y;
     return (
       this.bottom -
@@ -70,40 +72,40 @@ class Plot {
     pen.fillStyle = FAINT;
     const xs = xLabel ? ticks(this.x, this.logX, Math.max(4, (right - left) / rem / 4)) : [];
     const ys = yLabel ? ticks(this.y, this.logY, (bottom - top) / rem / 1.6) : [];
-    for (const x of xs) pen.fillRect(Math.round(this.across(x)), top, 1, bottom - top);
-    for (const y of ys) pen.fillRect(left, Math.round(this.down(y)), right - left, 1);
+    for (const x of xs) pen.fillRect(Math.round(this.pixelX(x)), top, 1, bottom - top);
+    for (const y of ys) pen.fillRect(left, Math.round(this.pixelY(y)), right - left, 1);
     // Height is scarce, so the label shares the line of the ticks, and takes the place of the last.
     const end = Math.min(this.width, right + 2 * rem);
-    const free = end - Math.min(this.breadth(xLabel ?? ""), (right - left) / 2) - 0.4 * rem;
-    for (const x of xs.filter((x) => this.across(x) + this.breadth(number(x, 8)) / 2 < free))
-      this.text(number(x, 8), this.across(x), bottom + 0.75 * rem);
+    const free = end - Math.min(this.textWidth(xLabel ?? ""), (right - left) / 2) - 0.4 * rem;
+    for (const x of xs.filter((x) => this.pixelX(x) + this.textWidth(number(x, 8)) / 2 < free))
+      this.text(number(x, 8), this.pixelX(x), bottom + 0.75 * rem);
     for (const y of ys)
       this.text(
-        this.logY ? `10${raised(Math.round(Math.log10(y)))}` : number(y, 8),
+        this.logY ? `10${superscript(Math.round(Math.log10(y)))}` : number(y, 8),
         left - 0.3 * rem,
-        this.down(y),
+        this.pixelY(y),
         "right",
         GREY,
         2.7 * rem,
       );
     if (xLabel) this.text(xLabel, end, bottom + 0.75 * rem, "right", INK, end - free);
-    if (yLabel) this.upright(yLabel, 0.55 * rem, this.height / 2, "center");
+    if (yLabel) this.verticalText(yLabel, 0.55 * rem, this.height / 2, "center");
   }
 
-  breadth(words) {
-    return this.pen.measureText(words).width;
+  textWidth(label) {
+    return this.pen.measureText(label).width;
   }
 
-  // Text that reads upward.
-  upright(words, x, y, textAlign) {
+  // Draw text that reads upward.
+  verticalText(label, x, y, textAlign) {
     this.pen.save();
     this.pen.rotate(-Math.PI / 2);
-    this.text(words, -y, x, textAlign, INK, this.height);
+    this.text(label, -y, x, textAlign, INK, this.height);
     this.pen.restore();
   }
 
-  text(words, x, y, textAlign = "center", fillStyle = GREY, room = this.width) {
-    Object.assign(this.pen, { textAlign, fillStyle }).fillText(words, x, y, room);
+  text(label, x, y, textAlign = "center", fillStyle = GREY, maxWidth = this.width) {
+    Object.assign(this.pen, { textAlign, fillStyle }).fillText(label, x, y, maxWidth);
   }
 
   // Stroke whatever `trace` adds to the path, inside the axes.
@@ -123,14 +125,14 @@ class Plot {
   }
 
   // A stretch that is far out of view is left out, so a run that diverges costs nothing to draw.
-  // With `swings`, a stretch from far above the frame to far below it is drawn.
+  // With `drawsLongSegments`, a stretch from far above the frame to far below it is drawn.
   line(xs, ys, style) {
     const reach = 5 * Math.max(this.width, this.height),
-      furthest = style.swings ? 0.4 * reach : Infinity;
+      furthest = style.drawsLongSegments ? 0.4 * reach : Infinity;
     this.stroke(style, (pen) => {
       for (let i = 0, x0 = NaN, y0 = NaN; i < xs.length; i++) {
-        const x = this.across(xs[i]),
-          y = clamp(this.down(ys[i]), -furthest, furthest);
+        const x = this.pixelX(xs[i]),
+          y = clamp(this.pixelY(ys[i]), -furthest, furthest);
         const length = Math.abs(x - x0) + Math.abs(y - y0),
           wasNear = Math.abs(x0) + Math.abs(y0) < reach;
         if (length < 1.5 && i < xs.length - 1) continue;
@@ -143,40 +145,41 @@ class Plot {
     });
   }
 
-  // A line, with a mark at each point if they are few enough to tell apart.
+  // Draw a line, with a mark at each point if they are few enough to tell apart.
   steps(xs, ys, style) {
     this.line(xs, ys, style);
     if (xs.length < this.width / 5) xs.forEach((x, i) => this.mark(x, ys[i], style, 0.17));
   }
 
-  // The height at `x` of the line that was drawn through these points.
-  along(xs, ys, x) {
+  // Return the height at `x` of the line that was drawn through these points.
+  heightAt(xs, ys, x) {
     const row = locate(xs, x, Math.sign(xs.at(-1) - xs[0])),
       part = clamp((x - xs[row]) / (xs[row + 1] - xs[row]) || 0, 0, 1);
     const [here, next] = [ys[row], ys[row + 1] ?? ys[row]];
     return this.logY ? here ** (1 - part) * next ** part : (1 - part) * here + part * next;
   }
 
-  holds(x, y) {
-    const across = this.across(x),
-      down = this.down(y);
+  contains(x, y) {
+    const across = this.pixelX(x),
+      down = this.pixelY(y);
     return (
       across >= this.left - 1 && across <= this.right + 1 && down >= this.top - 1 && down <= this.bottom + 1
     );
   }
 
   mark(x, y, style, size = 0.35) {
-    if (this.holds(x, y)) marker(this.pen, this.across(x), this.down(y), size * this.rem, style);
+    if (this.contains(x, y)) marker(this.pen, this.pixelX(x), this.pixelY(y), size * this.rem, style);
   }
 
   // As `mark`, but a point out of view is shown at the edge: by an arrow, or a burst if it `explodes`.
-  pin(x, y, style, size = 0.35) {
-    if (this.holds(x, y)) return this.mark(x, y, style, size);
-    this.edge(this.across(x), this.down(y), style);
+  markOrEdge(x, y, style, size = 0.35) {
+    if (this.contains(x, y)) return this.mark(x, y, style, size);
+    this.markEdge(this.pixelX(x), this.pixelY(y), style);
   }
 
-  // In pixels. An arrow points along `heading`, which is by default towards the point.
-  edge(across, down, style, heading) {
+  // Draw an arrow or a burst at the edge, for a point given in pixels.
+  // The arrow points along `heading`, which is by default towards the point.
+  markEdge(across, down, style, heading) {
     const inset = (style.explodes ? 0.9 : 0.55) * this.rem;
     const x = clamp(across, this.left + inset, this.right - inset),
       y = clamp(down, this.top + inset, this.bottom - inset);
@@ -184,11 +187,11 @@ class Plot {
     else arrow(this.pen, x, y, inset, heading ?? Math.atan2(down - y, across - x), style);
   }
 
-  keep() {
-    if (!backdrops.has(this.canvas)) backdrops.set(this.canvas, document.createElement("canvas"));
-    const backdrop = backdrops.get(this.canvas);
-    this.sharpen(backdrop);
-    Object.assign(backdrop.getContext("2d"), { globalCompositeOperation: "copy" }).drawImage(
+  saveBackground() {
+    if (!backgrounds.has(this.canvas)) backgrounds.set(this.canvas, document.createElement("canvas"));
+    const background = backgrounds.get(this.canvas);
+    this.matchDevicePixels(background);
+    Object.assign(background.getContext("2d"), { globalCompositeOperation: "copy" }).drawImage(
       this.canvas,
       0,
       0,
@@ -196,18 +199,24 @@ class Plot {
     return this;
   }
 
-  again() {
+  restoreBackground() {
     this.pen.clearRect(0, 0, this.width + 1, this.height + 1);
-    const backdrop = backdrops.get(this.canvas);
-    this.pen.drawImage(backdrop, 0, 0, backdrop.width / devicePixelRatio, backdrop.height / devicePixelRatio);
+    const background = backgrounds.get(this.canvas);
+    this.pen.drawImage(
+      background,
+      0,
+      0,
+      background.width / devicePixelRatio,
+      background.height / devicePixelRatio,
+    );
     return this;
   }
 }
 
-function ticks(limits, logarithmic, room) {
+function ticks(limits, logarithmic, maxTicks) {
   const low = Math.min(...limits),
     high = Math.max(...limits),
-    least = (high - low) / Math.max(room, 2.5);
+    least = (high - low) / Math.max(maxTicks, 2.5);
   const decade = 10 ** Math.floor(Math.log10(least));
   const step = logarithmic ? Math.ceil(least) : decade * [1, 2, 5, 10].find((each) => each * decade >= least);
   const first = Math.ceil(low / step - 1e-9),
@@ -217,8 +226,8 @@ function ticks(limits, logarithmic, room) {
   );
 }
 
-// The least and the greatest of the finite values.
-function ends(values) {
+// Return the least and the greatest of the finite values.
+function finiteRange(values) {
   let low = Infinity,
     high = -Infinity;
   for (const value of values) {
@@ -228,13 +237,13 @@ function ends(values) {
   return [low, high];
 }
 
-// Limits round the true values, and as much of the others as is within `room` times their range.
-function viewOf(truth, others = [], room = 1) {
-  const [low, high] = ends(truth.some(isFinite) ? truth : [0]).map((end) => clamp(end, -1e300, 1e300));
+// Return limits that hold the true values, and those of the others that are within `overshoot` times their range.
+function limitsAround(truth, others = [], overshoot = 1) {
+  const [low, high] = finiteRange(truth.some(isFinite) ? truth : [0]).map((end) => clamp(end, -1e300, 1e300));
   const size = high - low > 1e-6 * Math.abs(high) ? high - low : Math.abs(high) || 1;
-  const [least, most] = ends([low, high, ...others.flatMap(ends)]);
-  const from = Math.max(least, low - room * size),
-    to = Math.min(most, high + room * size);
+  const [least, most] = finiteRange([low, high, ...others.flatMap(finiteRange)]);
+  const from = Math.max(least, low - overshoot * size),
+    to = Math.min(most, high + overshoot * size);
   const margin = 0.07 * (to - from > 1e-6 * size ? to - from : size);
   return [from - margin, to + margin];
 }

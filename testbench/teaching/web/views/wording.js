@@ -1,5 +1,5 @@
 // Numbers and elements as a reader sees them. Text is never read as markup.
-const raised = (exponent) =>
+const superscript = (exponent) =>
   [...String(exponent)].map((c) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(c)]).join("");
 
 function number(value, digits = 3) {
@@ -10,13 +10,13 @@ function number(value, digits = 3) {
     .map(Number);
   const plain = exponent >= -4 && exponent < 5;
   const factor = { 1: "", "-1": "-" }[mantissa] ?? `${mantissa}×`;
-  return (plain ? String(Number(value.toPrecision(digits))) : `${factor}10${raised(exponent)}`).replace(
+  return (plain ? String(Number(value.toPrecision(digits))) : `${factor}10${superscript(exponent)}`).replace(
     "-",
     "−",
   );
 }
 
-// The fewest digits, from `digits` up, that tell `value` from each of `others`.
+// Return the fewest digits, from `digits` up, that tell `value` from each of `others`.
 function digitsApart(value, others, digits) {
   const alike = (other) => other !== value && number(other, digits) === number(value, digits);
   while (digits < 15 && others.some(alike)) digits++;
@@ -34,13 +34,13 @@ function axisLabel(model, name) {
 const byId = (id) => document.getElementById(id);
 
 function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
 }
 
-// A function that is worked out again only when its argument changes.
-function remembering(compute) {
+// Return a version of `compute` that is evaluated again only when its argument changes.
+function memoiseLast(compute) {
   let key, value;
   return (argument) => {
     if (JSON.stringify(argument) !== key) value = compute(argument);
