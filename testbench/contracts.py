@@ -1,9 +1,20 @@
-"""All that a new kind of solver or problem needs. Start here.
+"""The types through which the layers of the testbench talk to each other. Start here.
 
-A `Request` becomes `Experiment`s, each of which is one solver on one problem. An experiment runs
-at a `Setting`, measures each `Run` as a `Sample`, says what is claimed along each `Axis`, and
-offers `Evidence` about what it knows besides. It sets no verdict: `analysis.judge.decide` does.
-What only some experiments can do, such as stability trials, is a protocol at the end of this file.
+A `Request` says what to study. It becomes a `Subject`, which has an `Experiment` for each solver
+on one problem. A study then uses an experiment in four steps:
+
+1. `Experiment.axes` says what can be refined (the step, the tolerance or the spacing), and what
+   is claimed along each `Axis`.
+2. `Experiment.run` solves the problem at one `Setting`, and returns a `Run`.
+3. `Experiment.measure` turns that run into a `Sample`: its error, and the floor under it.
+4. `Experiment.diagnose` offers any `Evidence` that the samples do not show.
+
+An experiment sets no verdict. `analysis.judge.decide` does, from the samples, the claim and the
+evidence, and returns a `Judgement`. What only some experiments can do, such as stability trials,
+is a protocol at the end of this file.
+
+A run is typed `Any` where it is handed back to the experiment that made it, because each kind of
+experiment has its own class of run.
 """
 
 import math
@@ -17,6 +28,7 @@ from typing import (
     Literal,
     Protocol,
     Self,
+    TypedDict,
     get_args,
     runtime_checkable,
 )
@@ -27,6 +39,7 @@ from testbench.base.arrays import Floats
 from testbench.base.orders import by_name, orders_of
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.base.toml import Number, Positive, Section
+from testbench.results.exhibits import Series
 from testbench.results.findings import OUTCOMES, Judged, Outcome, Reason, Why
 from testbench.results.records import (
     COMPLETED,
@@ -39,6 +52,7 @@ from testbench.results.records import (
     StabilityVerdict,
     Status,
 )
+from testbench.sentences import floors as floor_sentences
 
 if TYPE_CHECKING:
     from testbench.analysis.oscillation import OscillationError
@@ -47,31 +61,40 @@ if TYPE_CHECKING:
 
 Study = Literal["convergence", "stability", "energy", "cost"]
 Promise = Literal["conserved", "bounded", ""]
-ROUND_OFF = Why("round-off", "at the round-off floor")
-SINGLE = Why("single-precision", "at the round-off floor of single precision")
-DIFFERENCES = Why("round-off", "at the floor that its differences of f set")
-BEYOND_REFERENCE = Why("beyond-reference", "beyond the reference")
+"""What theory guarantees for an invariant. The empty string means that it guarantees nothing."""
+
+ROUND_OFF = Why("round-off", floor_sentences.round_off())
+"""The floor that arithmetic in double precision sets."""
+SINGLE = Why("single-precision", floor_sentences.single_precision())
+"""The floor that arithmetic in single precision sets."""
+DIFFERENCES = Why("round-off", floor_sentences.finite_differences())
+"""The floor that a Jacobian from finite differences sets."""
+BEYOND_REFERENCE = Why("beyond-reference", floor_sentences.beyond_reference())
+"""The floor that the reference's own error sets."""
 
 
 # Runs and their errors
 
 
 class Problem(Protocol):
-    """What is solved. Its reference is the business of the experiments on it."""
+    """What is solved. The experiments on a problem, and not the problem, supply its reference."""
 
     @property
     def name(self) -> str: ...
 
     @property
     def fingerprint(self) -> str:
-        """Changes with anything that could change a run."""
+        """A digest that changes with anything that could change a run."""
 
     def nudged(self, ulps: int) -> Self:
-        """The same problem, from a start that differs only by round-off."""
+        """Return the same problem, from a start that differs only by round-off."""
 
 
 class Run(Protocol):
-    """One solve. Its quantities are for the experiment that made it to read."""
+    """One solve. Only the experiment that made a run reads the solution in it.
+
+    A run that is given to `Sample.of` must also have the counts `steps` and `evaluations`.
+    """
 
     @property
     def status(self) -> Status: ...
@@ -81,36 +104,39 @@ class Run(Protocol):
 
     @property
     def seconds(self) -> float:
-        """Of stepping alone; 0 if that can't be timed. It also counts `steps` and `evaluations`."""
+        """The time spent on stepping alone, or 0 if that can't be timed."""
 
 
 @dataclass(frozen=True)
 class Setting:
-    """How to run. What is None is the problem's own."""
+    """How to make one run. A field that is None takes the problem's own value."""
 
     dt: float | None = None
     tolerance: float | None = None
     spacing: float | None = None
     until: float | None = None
     keep: Literal["solution", "errors", "size", "invariants", "nothing"] = "solution"
-    """What the run is made for, so that it records no more."""
+    """What the run is made for, so that it records no more than that needs."""
     atol: float | None = None
     budget: float | None = None
-    """Seconds, for a run that is made just as a user would make it; see `Advisable`."""
+    """The seconds allowed for a run that is made just as a user would make it; see `Advisable`."""
+    step_tied_to_grid: bool = False
+    """Whether a field code takes a large stable step in proportion to `spacing`, and not `dt`."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One run, measured. `level.error` is None if it has no finite error."""
+    """One run's error, with the floor under it. `level.error` is None if no error is finite."""
 
     level: Level
     floor: float = 0.0
     """Errors up to this can't be measured."""
     floored_by: Why = ROUND_OFF
+    """What sets the floor."""
     unusable: Why | None = None
-    """Why it can't be used whatever its error, as after a failed run."""
+    """Why the sample can't be used whatever its error, as after a failed run."""
     stderr: float = 0.0
-    """The standard deviation of the error among runs like it, as a fraction of the error."""
+    """The standard deviation of the error among runs like this one, as a fraction of the error."""
     possible_floor: float = 0.0
     """Errors up to this count as a floor only if they stop falling at a steady rate."""
     saturates: bool = True
@@ -120,71 +146,78 @@ class Sample:
     def of(
         cls, run: Any, h: float, error: float | None, floor: float, floored_by: Why = ROUND_OFF
     ) -> "Sample":
-        """The sample of a run, whose `error` is a fraction of the solution's size."""
+        """Return the sample of a run, whose `error` is a fraction of the solution's size."""
         seconds = run.seconds or None
         level = Level(h, error, steps=run.steps, evaluations=run.evaluations, seconds=seconds)
         if run.status in COMPLETED:
             return cls(level, floor, floored_by)
-        failure = Why("run-failed", f"the run {run.status}: {run.message}")
+        failure = Why("run-failed", floor_sentences.run_failed(run.status, run.message))
         return cls(replace(level, error=None), unusable=failure)
 
     @property
     def error(self) -> float:
+        """The error, or NaN if there is none."""
         return math.nan if self.level.error is None else self.level.error
 
     @property
     def at_floor(self) -> bool:
+        """Whether the run is sound, but its error is too small to measure."""
         return not self.unusable and self.error <= self.floor
 
 
-# Claims. With None for a claim, errors are measured, and fail only if they stall or grow.
+# Claims
 
 
 @dataclass(frozen=True)
 class OrderClaim:
-    """The error falls as h to this power, or faster."""
+    """The claim that the error falls as h to the power `order`, or faster."""
 
     order: float
     by: Claimant = "user"
+    """Who makes the claim."""
     note: str = ""
+    """A sentence that explains the claim, for the finding's message."""
     stage_order: int = 0
     stiff_from: float = math.inf
-    """At larger steps than this, theory lets the order fall as far as the stage order."""
+    """At larger steps than this, theory lets the order fall as far as `stage_order`."""
     log_scale: float = 0
-    """If given, theory allows the error a further factor of log(log_scale / h)."""
+    """If this is not 0, theory allows the error a further factor of log(log_scale / h)."""
 
 
 @dataclass(frozen=True)
 class FallingError:
-    """The error falls, at whatever order. For where theory gives none."""
+    """The claim that the error falls at some order, for problems where theory gives none."""
 
 
 @dataclass(frozen=True)
 class MeasureOnly:
-    """Nothing is judged, not even whether the error falls."""
+    """The request to judge nothing, not even whether the error falls."""
 
 
 @dataclass(frozen=True)
 class ToleranceClaim:
-    """The error follows the tolerance, and is at most `within` times it, if that is given."""
+    """The claim that the error follows the tolerance."""
 
     within: float | None = None
+    """If given, the error is also claimed to be at most this many times the tolerance."""
 
 
 @dataclass(frozen=True)
 class Bound:
-    """The value of a single sample is at most `limit`. With no limit it is a measurement."""
+    """The claim that a single sample's value is at most `limit`. With no limit it is measured."""
 
     limit: float | None
     quantity: str = ""
     """What the value is, as the subject of a sentence, if it is not the error of a run."""
     at_least: bool = False
+    """Whether `limit` is a lower bound instead."""
 
 
 Claim = OrderClaim | FallingError | MeasureOnly | ToleranceClaim | Bound | None
+"""With None for a claim, the errors are measured, and fail only if they stall or grow."""
 
 
-# Evidence. No kind of it can make a finding pass.
+# Evidence
 
 
 @dataclass(frozen=True)
@@ -195,7 +228,7 @@ class Obstacle:
     words: str
     blocks: Literal["failure", "pass", "both"] = "both"
     next_run: float | None = None
-    """The step, spacing or tolerance of a run that would get past it."""
+    """The step, spacing or tolerance of a run that would get past the obstacle."""
 
     def __post_init__(self) -> None:
         outcome = OUTCOMES[self.reason]
@@ -217,40 +250,46 @@ class Defect:
             raise ValueError(f"'{self.reason}' is not the reason for a failure")
 
 
+Fact = str | float | Sequence[str] | Mapping[str, float] | None
+"""A value for a field of `results.records.Convergence`, such as `reading` or `worst_at`."""
+
+
 @dataclass(frozen=True)
 class Note:
-    """Words for the message, and further fields for the finding. It changes no outcome."""
+    """Sentences for a finding's message, and values for its fields. A note changes no outcome."""
 
     words: str = ""
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Fact] = field(default_factory=dict)
+    """Values by the name of the finding's field."""
     only_if: Outcome | None = None
-    """It is left out unless the finding has this outcome."""
+    """If given, the note is left out unless the finding has this outcome."""
 
 
 Evidence = Obstacle | Defect | Note
+"""What is known besides the samples. No kind of evidence can make a finding pass."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement(Judged):
-    """What `decide` returns. An experiment reads one to know what there is to explain."""
+    """What `decide` returns. An experiment reads one to learn what there is to explain."""
 
     verdict: Any
-    """What was seen, in the words of its study: see `results.records`."""
+    """What was seen. Each study has its own set of verdicts, in `results.records`."""
     message: str
     levels: Sequence[Level] = ()
-    """Coarsest first, each marked as used or with the reason why not."""
+    """The runs from coarsest to finest, each marked as used or with the reason why it is not."""
     rates: Sequence[float] = ()
-    """The slope from each usable run to the next, the finest last."""
+    """The slope from each usable run to the next, with the finest last."""
     expected_order: float | None = None
     claimed_by: Claimant | None = None
     order: float | None = None
     uncertainty: float | None = None
     settled: bool = False
-    """Finer runs would add little."""
+    """Whether finer runs would add little."""
     next_run: float | None = None
-    """If it is undecided, the step, spacing or tolerance of the run to make next."""
+    """If the outcome is undecided, the step, spacing or tolerance of the run to make next."""
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields of the finding."""
+    """Keyword arguments for the finding's record: the notes' facts, and any of the judge's own."""
 
 
 # Experiments
@@ -258,59 +297,73 @@ class Judgement(Judged):
 
 @dataclass(frozen=True)
 class Halving:
-    """A ladder of runs that extends itself until it has told all that it can."""
+    """A ladder that is refined until it reaches the floor, settles, or costs too much.
+
+    Each run has half the step or spacing of the last, or a tenth of its tolerance.
+    """
 
     coarsest: float
     span: float = 0
-    """If given, every value must divide it."""
+    """If this is not 0, every value of the ladder must divide it."""
     most_work: float = 60
     """The costliest run that an unsettled order is worth, in the units of `Experiment.work`."""
-    goes_on: Callable[[Mapping[float, Any], Judgement], bool] = lambda runs, seen: False
+    goes_on: Callable[[Mapping[float, Any], Judgement], bool] = lambda runs, judgement: False
     """Whether these runs call for finer ones, though their order has settled."""
 
 
 @dataclass(frozen=True)
 class Axis:
-    """One way to refine an experiment."""
+    """One way to refine an experiment, and what is claimed along it."""
 
     name: Refined
+    """The field of `Setting` that is refined."""
     claim: Claim
     ladder: Sequence[float] | Halving
+    """The values to run at, or the rule that chooses them."""
     base: Setting = Setting(keep="errors")
+    """The rest of the setting, which every run shares."""
     norm: str = ""
     """How the error is measured, and against what."""
     field: str | None = None
+    """The field whose error is measured, if each field and norm has an axis to itself."""
     measure: Callable[[Any, float], Sample] | None = None
-    """In place of the experiment's own, where each field and norm has an axis to itself."""
+    """A replacement for `Experiment.measure`, for such an axis."""
     distance: Callable[[Any, Any], float] | None = None
-    """For want of a reference: how far a run is from a finer one."""
+    """How far a run is from a finer one. That stands for its error if there is no reference."""
 
     def at(self, value: float) -> Setting:
+        """Return the setting of the run at this step, spacing or tolerance."""
         return replace(self.base, **{self.name: value})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Experiment(ABC):
-    """One solver on one problem."""
+    """One solver on one problem. A subclass needs only `axes`, `run` and `measure`."""
 
     problem: Problem
     name: str
+    """The solver's name."""
     family: str = "user"
     usual: Setting = Setting()
-    """For the one run whose error and work the gate holds."""
+    """The setting of the one run whose error and work the gate holds."""
     declines: Mapping[Study, str] = field(default_factory=dict)
-    """Studies that its kind can take part in, but not on this problem, and why."""
+    """Studies that this kind of solver can take part in, but not on this problem, and why."""
     obstacles: Sequence[Obstacle] = ()
-    """Those that stand in the way of every finding on it."""
+    """Obstacles that apply to every finding on this experiment."""
     reads_case: bool = True
-    """False if it has the problem written into it, so that changing the case changes nothing."""
+    """False if the solver has the problem written into it, so a changed case changes no run."""
     fingerprint: str = ""
-    """Empty if it runs a user's code, which can't travel or be known to be unchanged."""
+    """A digest of all that the results depend on.
+
+    It is empty for a user's code, which can't be sent to another process or be known to be
+    unchanged.
+    """
     seconds: float = 1
     """A rough guess at how long a study takes, for the progress bar."""
 
     @abstractmethod
-    def axes(self) -> list[Axis]: ...
+    def axes(self) -> list[Axis]:
+        """Return each way in which the solver can be refined."""
 
     @abstractmethod
     def run(self, setting: Setting) -> Run:
@@ -318,16 +371,19 @@ class Experiment(ABC):
 
     @abstractmethod
     def measure(self, run: Any, h: float) -> Sample:
-        """The error of a run at `h` on some axis, and the floor under it."""
+        """Return the error of a run at `h` on some axis, and the floor under it."""
 
     def work(self, run: Any, setting: Setting) -> float:
-        """What a run cost, counted and not timed. Up to 1 is routine; inf forbids a finer one."""
+        """Return what a run cost, counted and not timed.
+
+        A cost of up to 1 is routine, and an infinite one forbids a finer run.
+        """
         return 0
 
     def diagnose(
-        self, axis: Axis, runs: Mapping[float, Any], seen: Judgement
+        self, axis: Axis, runs: Mapping[float, Any], judgement: Judgement, /
     ) -> Sequence[Evidence]:
-        """What it knows about these runs, given what their errors alone would be `seen` to say."""
+        """Return what else is known about these runs, given the judgement on their errors alone."""
         return ()
 
 
@@ -335,6 +391,7 @@ class Experiment(ABC):
 
 
 Ladder = Annotated[list[Positive], Field(min_length=3, max_length=40)]
+"""The steps, tolerances or spacings that a user gives."""
 
 
 class Choices(Section):
@@ -357,11 +414,12 @@ class Choices(Section):
     skip: list[str] = Field(default_factory=list)
 
     @property
-    def chosen(self) -> tuple[Study, ...]:
+    def chosen_studies(self) -> tuple[Study, ...]:
+        """The studies that were named, or all of them if none was."""
         return tuple(self.studies or get_args(Study))
 
     def claim(self, *names: str) -> OrderClaim | None:
-        """The user's claim under the first of these names that has one."""
+        """Return the user's claim under the first of these names that has one."""
         orders = orders_of(self.order)
         return next((OrderClaim(orders[name]) for name in names if name in orders), None)
 
@@ -372,44 +430,46 @@ class Request:
 
     case: "AnyCase"
     choices: Choices = field(default_factory=Choices)
-    methods: Sequence[Any] = ()
-    """Methods or schemes, in place of the choices' own."""
+    methods: Sequence[object] = ()
+    """Methods, schemes or field codes as the user gave them, which replace those in `choices`."""
     program: "Program | None" = None
-    tables: Sequence[Any] = ()
-    """Paths, or tables that are in memory."""
+    tables: Sequence[object] = ()
+    """Saved runs: paths, or any of the forms in memory that `readers` accepts."""
     own: Setting | None = None
-    """For following the invariants, in place of the choices' own."""
+    """The run in which the invariants are followed, which replaces the one in `choices`."""
     name: str = ""
+    """A name for the request's program, its tables or its only method."""
     version: str = ""
-    """Like `name`, of its program, its tables or its only method."""
+    """The version of that solver."""
     scenario: str = ""
     timeout: float = DEFAULT_TIMEOUT
-    """On each run of a user's Python."""
+    """The seconds allowed for each run of a user's Python."""
     checked: bool = True
     """False leaves out the case's own checks, such as a tank's targets."""
 
     @property
     def joins(self) -> bool:
-        """Whether it is one solver, to be shown beside any others of its case."""
+        """Whether the request is for one solver, to be shown beside any others of its case."""
         return bool(self.program or self.tables or self.name)
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A request made ready to run."""
+    """A request that has been made ready to run."""
 
     problem: Problem
-    experiments: Mapping[Any, Sequence[Study]]
-    """Each `Experiment`, with the studies that are chosen for it."""
+    experiments: Mapping[Experiment, Sequence[Study]]
+    """Each experiment, with the studies that are chosen for it."""
     unsuitable: Mapping[str, str] = field(default_factory=dict)
     """Solvers that were asked for and can't run this problem, and why."""
     parts: Sequence[str] = ()
-    """What else an order may be claimed for, besides an experiment or an axis."""
+    """Names for which an order may be claimed besides experiments and axes, such as fields."""
     target: float = DEFAULT_TARGET
+    """The error at which the study of cost compares the solvers."""
     scenario: str = ""
 
 
-# What only some experiments can do
+# What only some experiments can do: stability
 
 
 @dataclass(frozen=True)
@@ -417,19 +477,22 @@ class Growth:
     """What a step of one size does to disturbances."""
 
     margin: float
-    """Growth in units of what round-off could explain. Over 1 the step is unstable."""
+    """The growth, in units of what round-off could explain. Over 1, the step is unstable."""
     factor: float
-    """The most that a disturbance which should not grow is multiplied by."""
+    """The most that one step multiplies a disturbance by, among those that should not grow."""
     failure: str = ""
     """Why a run ended early, if not for its growth."""
 
 
 @dataclass(frozen=True)
 class Limit:
+    """A stability limit, as it was measured or predicted."""
+
     verdict: StabilityVerdict
     dt: float
-    """The largest step that held; if none truly does, where growth is first seen."""
+    """The largest stable step. If no step is truly stable, the one where growth is first seen."""
     tried: Mapping[float, Growth] = field(default_factory=dict)
+    """The growth at each step that the search tried."""
 
 
 @dataclass(frozen=True)
@@ -437,10 +500,12 @@ class Scan:
     """How to search for the largest stable step."""
 
     steps: Floats
-    """Rising. From the one at `start` it goes up while they hold, or else down until one does."""
+    """The steps to try, in rising order."""
     start: int = 0
+    """The index of the first. The search goes up while steps hold, or else down until one does."""
     precision: float = 1e-7
-    fine: Callable[[float], Sequence[float]] = lambda top: ()
+    """The relative precision to which the limit is found."""
+    fine: Callable[[float], Sequence[float]] = lambda unstable: ()
     """Closer steps, rising, to try below the first unstable one in case of a narrow band."""
     ragged_margin: float = 1
     """The margin up to which a step holds, if margins jump about from one step to the next."""
@@ -448,43 +513,57 @@ class Scan:
     """Below this step, growth that does not set in at once was only hidden by round-off."""
 
 
+class StabilityFigureData(TypedDict, total=False):
+    """The fields of `results.records.Stability` that a theory may supply for the figures."""
+
+    growth: list[Series]
+    boundary: Series | None
+    eigenvalues: Series
+    spacing: float
+
+
 @dataclass(frozen=True)
 class Theory:
     """Where to look for the largest stable step, and what is known of it without trials."""
 
     scan: Scan | None
-    """For `HasStabilityLimit.trial`; None if trials can add nothing."""
+    """The steps for `HasStabilityLimit.trial`, or None if trials can add nothing."""
     words: str = ""
+    """Sentences for the finding's message."""
     predicted: Limit | None = None
-    """From the method that the solver is claimed to be; never from the solver itself."""
+    """The limit of the method that the solver is claimed to be; never from the solver itself."""
     linearised: Limit | None = None
-    """Measured on the solver itself, with the equations frozen."""
+    """The limit that is measured on the solver itself, with the equations linearised and frozen."""
     agreement: float = 1.005
     """The factor within which the prediction is right."""
     binding: bool = True
     """False if the prediction is for frozen equations, which a long run may outgrow."""
     cause: Cause = "trials"
-    """What it would be down to, if trials gave another limit."""
+    """What would be the cause, if trials gave another limit."""
     margin: float = 1
     """The fraction of the trials' limit that is safe."""
     spirals: bool = False
-    """The orbits are neutral and the solver amplifies them, which frozen equations can't show."""
+    """Whether the solver amplifies neutral orbits, which frozen equations can't show."""
     accuracy: Scan | None = None
-    """For the largest accurate step, if the error comes from the step alone."""
+    """The search for the largest accurate step, if the error comes from the step alone."""
     evidence: Callable[[], Sequence[Evidence]] = tuple
-    """What else bears on the prediction. It is called only by the study of stability."""
+    """Returns what else bears on the prediction. Only the study of stability calls this."""
     shown: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields of the finding, for its figures."""
+    """Keyword arguments for the finding's record, as `StabilityFigureData` lists them."""
 
 
 @runtime_checkable
 class HasStabilityLimit(Protocol):
     """An experiment that can be run at any step."""
 
-    def theory(self) -> Theory: ...
+    def theory(self) -> Theory:
+        """Return what is known of the stability limit before any trial."""
 
     def trial(self, dt: float) -> Growth:
-        """Whether a real run at this step stays bounded."""
+        """Make a real run at this step, and return how much it grew."""
+
+
+# What only some experiments can do: invariants
 
 
 @dataclass(frozen=True)
@@ -493,36 +572,45 @@ class Deviation:
 
     t: Floats
     values: Floats
-    """As fractions of `scale`, like `noise`. NaN if the physical change can't be taken off."""
+    """The deviation as fractions of `scale`; NaN if the physical change can't be taken off."""
     noise: float
-    """Up to this it is round-off."""
+    """A deviation of up to this fraction of `scale` is round-off."""
     scale: float
     of: str
-    """What the scale is, in words."""
+    """What the scale is, such as "its starting value"."""
     notes: Sequence[str] = ()
     cycles: float = math.inf
-    """Of the motion. Too few can't tell a drift from one flank of a swing."""
+    """How many cycles the motion makes. With too few, one flank of a swing looks like a drift."""
     oscillation: "OscillationError | None" = None
     floored_by: Why = ROUND_OFF
+    """What sets `noise`."""
     jumps: Sequence[Jump] = ()
-    """They have been taken out of `values`."""
+    """Discontinuities of the invariant itself, which have been taken out of `values`."""
 
 
 @dataclass(frozen=True)
 class Invariant:
+    """A quantity whose drift is to be studied."""
+
     name: str
     setting: Setting
-    """Of the run in which it is followed."""
+    """The setting of the run in which the quantity is followed."""
     deviation: Callable[[Any], Deviation]
+    """Returns the deviation in a run."""
     refinement: Axis | None = None
-    """The deviation falls along this, at the order that is claimed."""
+    """An axis along which the deviation falls, at the order that the axis claims."""
     promise: Promise = ""
-    """What theory promises besides."""
+    """What theory guarantees besides."""
 
 
 @runtime_checkable
 class HasInvariants(Protocol):
+    """An experiment with quantities that should not drift."""
+
     def invariants(self) -> list[Invariant]: ...
+
+
+# What only some experiments can do: checks, diagnoses, counts and advice
 
 
 @dataclass(frozen=True)
@@ -533,7 +621,7 @@ class Check:
     claim: Claim
     settings: Sequence[Setting]
     measure: Callable[[Sequence[Any]], Sequence[Sample]]
-    """From the runs at those settings."""
+    """Returns the samples, given the runs at those settings."""
     shares: Study = "convergence"
     """The study that makes the same runs, so that they are made once."""
     evidence: Sequence[Evidence] = ()
@@ -541,15 +629,17 @@ class Check:
 
 @runtime_checkable
 class HasChecks(Protocol):
+    """An experiment with claims besides its orders."""
+
     def checks(self) -> list[Check]: ...
 
 
 @runtime_checkable
 class ControlsSteps(Protocol):
-    """An experiment with a tolerance for an axis, whose step control can be looked into."""
+    """An experiment with a tolerance for an axis, whose step control can be inspected."""
 
     def diagnose_control(self, adaptive: Judgement, fixed: Judgement | None) -> Sequence[Evidence]:
-        """What is wrong with it, given its runs with tolerances and any with fixed steps."""
+        """Return the control's faults, given the runs with tolerances and any with fixed steps."""
 
 
 @runtime_checkable
@@ -557,7 +647,7 @@ class CouplesAxes(Protocol):
     """An experiment whose error along one axis may depend on the other."""
 
     def joint_axis(self, axis: Axis, runs: Mapping[float, Any]) -> Axis | None:
-        """A way to refine both at once, if these runs measured the other axis's error."""
+        """Return a way to refine both at once, if these runs measured the other axis's error."""
 
 
 @runtime_checkable
@@ -565,7 +655,7 @@ class CountsWork(Protocol):
     """An experiment whose work the gate can hold."""
 
     def counts(self, run: Any) -> tuple[dict[str, int], dict[str, int]]:
-        """A run's work by name: the counts that are exact, and those that rounding has a say in."""
+        """Return a run's work by name: the exact counts, and those that round-off can change."""
 
 
 class Advisable(Protocol):
@@ -579,7 +669,7 @@ class Advisable(Protocol):
 
     @property
     def order(self) -> float | None:
-        """That of its step, if that is known. It only guides the search."""
+        """The order of the solver's step, if that is known. It only guides the search."""
 
     def axes(self) -> list[Axis]: ...
 
@@ -588,7 +678,7 @@ class Advisable(Protocol):
     def measure(self, run: Any, h: float) -> Sample: ...
 
     def as_used(self, setting: Setting, budget: float) -> Setting:
-        """A setting that a user can repeat, given up on after `budget` seconds."""
+        """Return a setting that a user can repeat, whose run is stopped after `budget` seconds."""
 
     def least_seconds(self) -> float:
-        """What a run must take at any accuracy, for all that is known beforehand."""
+        """Return a lower bound on the time of a run at any accuracy, without making one."""

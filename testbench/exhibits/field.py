@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,144 +11,164 @@ from testbench.analysis.surface import largest_in_bins
 from testbench.base.arrays import Floats
 from testbench.base.jobs import Job
 from testbench.contracts import Subject
-from testbench.experiments.field.errors import Error, FieldRun
+from testbench.experiments.field.errors import FieldError, FieldRun
 from testbench.experiments.field.experiment import FieldExperiment
 from testbench.problems.field.case import FieldCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, Particles, Snapshot, series
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Equation
 
-MOST_GRIDS = 6
-BINS = {1: (256, 32), 2: (33, 16), 3: (33, 8)}
-"""A side, by the number of dimensions: of a map of the error, and of one of the order."""
-DECADES = 2
+MAX_MAPPED_GRIDS = 6
+"""Only so many of the finest grids have their error mapped."""
+MAX_ERROR_BINS = {1: 256, 2: 33, 3: 33}
+"""The most bins a side in a map of the error, by the number of dimensions."""
+MAX_ORDER_BINS = {1: 32, 2: 16, 3: 8}
+"""The same for a map of the local order."""
+COLOUR_DECADES = 2
 """How far under a grid's largest error its colours go. A boundary value may have none at all."""
 
 
-def jobs(subject: Subject) -> list[Job]:
+class _BinnedValues(NamedTuple):
+    """One panel of a map: a value for each bin of the box that an error lies in."""
+
+    title: str
+    error: FieldError
+    values: Floats
+
+    def centres(self) -> list[Floats]:
+        """Return the centres of the bins along each of the first two axes."""
+        fractions = (np.arange(len(self.values)) + 0.5) / len(self.values)
+        return [low + fractions * (high - low) for low, high in self.error.mesh.box[:2]]
+
+
+def exhibit_jobs(subject: Subject) -> list[Job]:
     return [Job(subject.problem.name, 0.0, describe, (subject.problem,))]
 
 
-def of_finding(
+def illustrate_finding(
     experiment: FieldExperiment, finding: Finding, runs: Sequence[FieldRun]
 ) -> list[CaseResult]:
+    """Return a field's maps. They go with its finding in the maximum norm, to be shown once."""
     if not (isinstance(finding, Convergence) and finding.norm == "Linf"):
         return []
-    shown = maps(finding, runs, experiment.reference.axes)
-    return [CaseResult(experiment.problem.name, solution=shown)]
+    maps = _maps(finding, runs, experiment.reference.axes)
+    return [CaseResult(experiment.problem.name, solution=maps)]
 
 
 def describe(case: FieldCase) -> CaseResult:
-    file, whose = case.file, "made up here" if case.made_up else "the case's own"
-    ranges = {**case.box, **({"t": case.span} if case.span else {})}
-    where = ", ".join(f"{axis} from {low:g} to {high:g}" for axis, (low, high) in ranges.items())
+    """Return the case's equations and solution, for the head of its section."""
+    file = case.file
+    origin = "made up here" if case.made_up else "the case's own"
+    ranges = dict(case.box)
+    if case.span:
+        ranges["t"] = case.span
+    domain = ", ".join(f"{axis} from {low:g} to {high:g}" for axis, (low, high) in ranges.items())
+    equations = [Equation("definition", name, text) for name, text in file.definitions.items()]
+    for name, text in file.equations.items():
+        equations.append(Equation("other", f"S_{name}", text, "the source"))
+    for name, text in (file.exact | case.made_up).items():
+        equations.append(Equation("other", name, text, "exact"))
     return CaseResult(
         case.name,
         case.title,
         "external",
         description=case.description,
         credit=file.credit,
-        equations=[
-            *(Equation("definition", name, text) for name, text in file.definitions.items()),
-            *(
-                Equation("other", f"S_{name}", text, "the source")
-                for name, text in file.equations.items()
-            ),
-            *(
-                Equation("other", name, text, "exact")
-                for name, text in (file.exact | case.made_up).items()
-            ),
-        ],
+        equations=equations,
         parameters=case.parameters,
         span=[end for ends in ranges.values() for end in ends],
-        reference=f"A manufactured solution, {whose}, for {where}. The sources make it exact.",
+        reference=f"A manufactured solution, {origin}, for {domain}. The sources make it exact.",
     )
 
 
-def maps(found: Convergence, runs: Sequence[FieldRun], axes: Sequence[str]) -> list[Exhibit]:
-    name = found.field or ""
-    errors = [run.errors[name] for run in runs if name in run.errors][-MOST_GRIDS:]
-    what, dimensions = f"{name} from {found.method}", len(axes)
-    if found.refined == "dt":
-        if found.passed or len(errors) < 2:
+def _maps(finding: Convergence, runs: Sequence[FieldRun], axes: Sequence[str]) -> list[Exhibit]:
+    """Return maps of the error and local order in space, or of the last change if time fails."""
+    name = finding.field or ""
+    errors = [run.errors[name] for run in runs if name in run.errors][-MAX_MAPPED_GRIDS:]
+    label = f"{name} from {finding.method}"
+    if finding.refined == "dt":
+        if finding.passed or len(errors) < 2:
             return []
-        caption = f"The change in {what} when its step is last halved, on one grid."
-        return [_errors(caption, [errors[-2].minus(errors[-1])], axes)]
-    errors = [x for x in errors if x.norms["Linf"] > x.floor]
+        caption = f"The change in {label} when its step is last halved, on one grid."
+        return [_error_map(caption, [errors[-2].minus(errors[-1])], axes)]
+    errors = [error for error in errors if error.is_above_floor]
     if not errors:
         return []
-    shown = [_errors(f"The error of {what} on each grid, as a fraction of its size.", errors, axes)]
+    caption = f"The error of {label} on each grid, as a fraction of its size."
+    maps = [_error_map(caption, errors, axes)]
     if len(errors) > 1:
         coarse, fine = errors[-2:]
-        bins = max(2, min(BINS[dimensions][1], _across(coarse) // 2))
-        before, after = (_binned(x, bins) for x in (coarse, fine))
-        orders = np.log(before / after) / math.log(coarse.mesh.h / fine.mesh.h)
-        limits = [0.0, 1 + round(max(found.expected_order or 0, found.order or 0, 1))]
+        bins = max(2, min(MAX_ORDER_BINS[len(axes)], _bins_a_side(coarse) // 2))
+        ratios = _largest_by_bin(coarse, bins) / _largest_by_bin(fine, bins)
+        orders = np.log(ratios) / math.log(coarse.mesh.h / fine.mesh.h)
+        highest = 1 + round(max(finding.expected_order or 0, finding.order or 0, 1))
         caption = (
-            f"The local order of {what}, from the largest error in each patch on the two finest "
-            "grids. It is ragged where the error changes sign."
+            f"The local order of {label}, from the largest error in each patch on the two finest "
+            "grids. The map is ragged where the error changes sign."
         )
-        shown.append(
-            _drawn(caption, "local order", [("", fine, orders.clip(0, limits[1]))], axes, limits)
-        )
-    return shown
+        panel = _BinnedValues("", fine, orders.clip(0, highest))
+        maps.append(_draw_map(caption, "local order", [panel], axes, [0.0, highest]))
+    return maps
 
 
-def _across(error: Error) -> int:
-    """So many bins a side that few are empty."""
-    if (grid := error.mesh.grid) and error.mesh.even:
-        return min(map(len, grid.lines))
-    if grid:
-        widest = max(
-            np.diff(x).max(initial=0) / np.ptp(ends)
-            for x, ends in zip(grid.lines, error.mesh.box, strict=True)
-        )
-        return max(2, int(1 / (widest or 1) + 1e-6))
-    return max(2, int(len(error.values) ** (1 / len(error.mesh.box)) / 1.5))
+def _bins_a_side(error: FieldError) -> int:
+    """Return the most bins a side that leave few of them without a point."""
+    mesh = error.mesh
+    if not mesh.grid:
+        return max(2, int(len(error.values) ** (1 / len(mesh.box)) / 1.5))
+    if mesh.even:
+        return min(map(len, mesh.grid.lines))
+    widest = max(
+        np.diff(line).max(initial=0) / np.ptp(ends)
+        for line, ends in zip(mesh.grid.lines, mesh.box, strict=True)
+    )
+    return max(2, int(1 / (widest or 1) + 1e-6))
 
 
-def _binned(error: Error, bins: int) -> Floats:
-    """In three dimensions, the largest along z."""
+def _largest_by_bin(error: FieldError, bins: int) -> Floats:
+    """Return the largest error in each bin, and in three dimensions the largest along z."""
     largest = largest_in_bins(error.mesh, error.values, bins)
-    largest = np.fmax.reduce(largest, axis=2) if largest.ndim == 3 else largest
+    if largest.ndim == 3:
+        largest = np.fmax.reduce(largest, axis=2)
     return np.maximum(largest, error.floor)
 
 
-def _errors(caption: str, errors: Sequence[Error], axes: Sequence[str]) -> Exhibit:
+def _error_map(caption: str, errors: Sequence[FieldError], axes: Sequence[str]) -> Exhibit:
+    """Return a panel for the logarithm of each error, all on one scale."""
     panels = []
     for error in errors:
-        sizes = _binned(error, min(BINS[len(axes)][0], _across(error)))
-        sizes = np.maximum(sizes, error.norms["Linf"] / 10**DECADES)
-        panels.append((f"h = {error.mesh.h:.3g}", error, np.log10(sizes)))
-    limits = [float(f([f(sizes) for *_, sizes in panels])) for f in (np.nanmin, np.nanmax)]
-    return _drawn(caption, "log₁₀ of the error", panels, axes, limits)
+        sizes = _largest_by_bin(error, min(MAX_ERROR_BINS[len(axes)], _bins_a_side(error)))
+        sizes = np.maximum(sizes, error.norms["Linf"] / 10**COLOUR_DECADES)
+        panels.append(_BinnedValues(f"h = {error.mesh.h:.3g}", error, np.log10(sizes)))
+    lowest = float(np.nanmin([np.nanmin(panel.values) for panel in panels]))
+    highest = float(np.nanmax([np.nanmax(panel.values) for panel in panels]))
+    return _draw_map(caption, "log₁₀ of the error", panels, axes, [lowest, highest])
 
 
-def _drawn(
+def _draw_map(
     caption: str,
     quantity: str,
-    panels: Sequence[tuple[str, Error, Floats]],
+    panels: Sequence[_BinnedValues],
     axes: Sequence[str],
     limits: list[float],
 ) -> Exhibit:
-    def centres(error: Error, values: Floats) -> list[Floats]:
-        middles = (np.arange(len(values)) + 0.5) / len(values)
-        return [low + middles * (high - low) for low, high in error.mesh.box[:2]]
-
+    """Return curves in one dimension, and otherwise patches that are coloured between `limits`."""
     if len(axes) == 1:
-        curves = [series(title or quantity, centres(x, y)[0], y) for title, x, y in panels]
+        curves = [
+            series(panel.title or quantity, panel.centres()[0], panel.values) for panel in panels
+        ]
         return Chart(caption, [Panel(axes[0], quantity, curves)])
     snapshots = []
-    for title, error, values in panels:
-        there = np.isfinite(values)
-        x, y = (
-            each[there].tolist() for each in np.meshgrid(*centres(error, values), indexing="ij")
-        )
-        width, height = (np.diff(error.mesh.box[:2])[:, 0] / len(values)).tolist()
-        shades = values[there].round(3).tolist()
-        snapshots.append(Snapshot(title, 0.0, x, y, shades, cell=[width, height]))
-    finest = min(max(each.cell) for each in snapshots)
-    snapshots = [replace(each, spacing=finest) for each in snapshots]
-    said = f" Each patch has the largest along {axes[2]}." if len(axes) == 3 else ""
-    named = f" {axes[0]} is across and {axes[1]} is up." * (list(axes[:2]) != ["x", "y"])
-    return Particles(caption + said + named, quantity, snapshots, limits=limits)
+    for panel in panels:
+        has_value = np.isfinite(panel.values)
+        x, y = (grid[has_value].tolist() for grid in np.meshgrid(*panel.centres(), indexing="ij"))
+        width, height = (np.diff(panel.error.mesh.box[:2])[:, 0] / len(panel.values)).tolist()
+        shades = panel.values[has_value].round(3).tolist()
+        snapshots.append(Snapshot(panel.title, 0.0, x, y, shades, cell=[width, height]))
+    finest = min(max(snapshot.cell) for snapshot in snapshots)
+    snapshots = [replace(snapshot, spacing=finest) for snapshot in snapshots]
+    if len(axes) == 3:
+        caption += f" Each patch has the largest along {axes[2]}."
+    if list(axes[:2]) != ["x", "y"]:
+        caption += f" {axes[0]} is across and {axes[1]} is up."
+    return Particles(caption, quantity, snapshots, limits=limits)

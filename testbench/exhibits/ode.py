@@ -1,7 +1,7 @@
-"""An ODE case's definition, and its own solution against its reference."""
+"""What a report shows of an ODE case: its definition, and its own solution beside its reference."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from testbench.base.arrays import Floats
 from testbench.base.jobs import Job
 from testbench.contracts import Subject
 from testbench.exhibits.statements import unfinished
+from testbench.experiments.ode.comparison import TableRun
 from testbench.experiments.ode.experiment import OdeExperiment
 from testbench.experiments.ode.method import MethodExperiment
 from testbench.experiments.ode.printed import PrintedExperiment
@@ -35,70 +36,91 @@ from testbench.solvers.ode.reference.reference import MOST_NODE_VALUES, referenc
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
 
-MOST_PANELS = 4
-MOST_ROWS = 12
+MAX_PANELS = 4
+"""The most panels in the chart of a run."""
+MAX_EVENT_ROWS = 12
+"""The most events that the table lists."""
 CURVE_POINTS = 1000
-PROFILES = 4
+"""The points at which the reference is drawn: so many evenly spaced, and so many of its steps."""
+PROFILE_COUNT = 4
+"""The number of times at which all the states of a large case are drawn."""
+MAX_PATH_POINTS = 3000
+"""The paths in a plane are thinned to about this many points in all."""
 
 
-def jobs(subject: Subject) -> list[Job]:
-    solved = any(isinstance(each, MethodExperiment) for each in subject.experiments)
-    return [Job(subject.problem.name, 0.3, describe, (subject.problem, solved))]
+def exhibit_jobs(subject: Subject) -> list[Job]:
+    has_methods = any(isinstance(item, MethodExperiment) for item in subject.experiments)
+    return [Job(subject.problem.name, 0.3, describe, (subject.problem, has_methods))]
 
 
-def of_finding(
-    experiment: OdeExperiment, finding: Finding, runs: Sequence[Any]
+def illustrate_finding(
+    experiment: OdeExperiment, finding: Finding, runs: Sequence[Solution]
 ) -> list[CaseResult]:
+    """Return a method's stability map, or the coarsest of a program's tables that was used."""
     case = experiment.problem
     if isinstance(finding, Stability) and isinstance(experiment, MethodExperiment):
-        found = experiment.map
-        return (
-            [CaseResult(case.name, exhibits=[_map(case, finding.method, found)])] if found else []
-        )
+        if not experiment.parameter_map:
+            return []
+        chart = _stability_chart(case, finding.method, experiment.parameter_map)
+        return [CaseResult(case.name, exhibits=[chart])]
     if not (isinstance(finding, Convergence) and isinstance(experiment, PrintedExperiment)):
         return []
-    pairs = [(level, run) for level, run in zip(finding.levels, runs, strict=False) if run.table]
-    if not pairs:
-        return []
-    level, run = next((pair for pair in pairs if pair[0].used), pairs[-1])
-    setting = f" with {finding.refined} = {level.h:g}" if len(finding.levels) > 1 else ""
-    return [
-        CaseResult(case.name, solution=[against_reference(case, finding.method + setting, run)])
+    readable = [
+        (level, run)
+        for level, run in zip(finding.levels, runs, strict=False)
+        if isinstance(run, TableRun) and run.table
     ]
+    if not readable:
+        return []
+    level, run = next(((level, run) for level, run in readable if level.used), readable[-1])
+    label = finding.method
+    if len(finding.levels) > 1:
+        label += f" with {finding.refined} = {level.h:g}"
+    return [CaseResult(case.name, solution=[_table_chart(case, label, run)])]
 
 
-def _map(case: OdeCase, method: str, found: StabilityMap) -> Chart:
-    (dt, value), stable = np.meshgrid(found.steps, found.values), found.stable
-    limits = np.where(found.limits > 0, found.limits, np.nan)
+def _stability_chart(case: OdeCase, method: str, stability: StabilityMap) -> Chart:
+    dt, value = np.meshgrid(stability.steps, stability.values)
+    stable = stability.stable
+    limits = np.where(stability.limits > 0, stability.limits, np.nan)
     curves = [
         series(f"{method}: stable", dt[stable], value[stable], "marks"),
         series("unstable", dt[~stable], value[~stable], "marks"),
-        series("predicted limit", limits, found.values, "reference"),
+        series("predicted limit", limits, stability.values, "reference"),
     ]
     unit = case.file.units.get("t")
-    labels = f"step dt ({unit})" if unit else "step dt", _label(case, found.parameter)
+    panel = Panel(
+        f"step dt ({unit})" if unit else "step dt",
+        _label(case, stability.parameter),
+        curves,
+        log_x=True,
+        log_y=bool(stability.values[0] > 0),
+    )
     caption = (
-        f"Stability of {method} over dt and {found.parameter}. Each point is judged by the growth "
-        "of a disturbance in one step, measured from runs. The line is predicted from the "
+        f"Stability of {method} over dt and {stability.parameter}. Each point is judged by the "
+        "growth of a disturbance in one step, measured from runs. The line is predicted from the "
         "coefficients."
     )
-    return Chart(caption, [Panel(*labels, curves, log_x=True, log_y=bool(found.values[0] > 0))])
+    return Chart(caption, [panel])
 
 
-def describe(case: OdeCase, solved: bool) -> CaseResult:
-    """If `solved`, with a run of the case's own method."""
+def describe(case: OdeCase, with_own_run: bool) -> CaseResult:
+    """Return the head of a case's section, and if asked a run of the case's own method."""
     method, reference = own_method(case), reference_for(case)
     if not (case.portable or case.method) and reference.solved.stiff:  # it names none of its own
         method = METHODS["radau5"]
-    run = _run(case, method) if solved and not objection(method, case) else None
+    run = _solve(case, method) if with_own_run and not objection(method, case) else None
+    error = None
+    if run and run.completed and not reference.blind:
+        error = finite(reference.error_of(run))
     return CaseResult(
         case.name,
         case.title,
         "ode",
         description=case.description,
         credit=case.file.credit,
-        method=method.name if solved else "",
-        dt=case.dt if solved else None,
+        method=method.name if with_own_run else "",
+        dt=case.dt if with_own_run else None,
         time_unit=case.file.units.get("t", ""),
         equations=_equations(case),
         parameters=dict(case.parameters),
@@ -106,42 +128,42 @@ def describe(case: OdeCase, solved: bool) -> CaseResult:
         reference=reference.source,
         reference_error=reference.error,
         span=list(case.span),
-        error=finite(reference.error_of(run))
-        if run and run.completed and not reference.blind
-        else None,
-        solution=_own_run(case, method, run) if run else [],
+        error=error,
+        solution=_own_run_exhibits(case, method, run) if run else [],
     )
 
 
 def _equations(case: OdeCase) -> list[Equation]:
+    """Return the lines that define a case, with any initial values that the user changed."""
     file = case.file
     derived = {name: text for name, text in file.parameters.items() if name not in case.parameters}
-    initial = file.initial | {
-        name: repr(v) for name, v in case.changes.items() if name in file.initial
-    }
+    changed = {name: repr(value) for name, value in case.changes.items() if name in file.initial}
     lines = [Equation("derivative", *line) for line in file.derivatives.items()]
     lines += [Equation("definition", *line) for line in (derived | file.definitions).items()]
-    lines += [Equation("initial", *line) for line in initial.items()]
-    lines += [Equation("exact", *line) for line in file.exact.items() if reference_for(case).exact]
+    lines += [Equation("initial", *line) for line in (file.initial | changed).items()]
+    if reference_for(case).exact:
+        lines += [Equation("exact", *line) for line in file.exact.items()]
     lines += [Equation("invariant", *line) for line in file.invariants.items()]
-    lines += [Equation("event", e.name or e.when, e.when, _effect(e)) for e in file.events]
-    for name, table in case.equations.tables.items() if isinstance(case, FormulaCase) else ():
-        ends = f"from {table.knots[0]:g} to {table.knots[-1]:g}, with between = {table.between}"
-        note = f"{len(table.knots):,} samples of {file.tables[name].file}, {ends}"
-        lines.append(Equation("other", name, "table", note))
+    for event in file.events:
+        lines.append(Equation("event", event.name or event.when, event.when, _event_note(event)))
+    if isinstance(case, FormulaCase):
+        for name, table in case.equations.tables.items():
+            ends = f"from {table.knots[0]:g} to {table.knots[-1]:g}, with between = {table.between}"
+            note = f"{len(table.knots):,} samples of {file.tables[name].file}, {ends}"
+            lines.append(Equation("other", name, "table", note))
     if file.pair_potential:
         note = f"the potential energy of each pair of the bodies {', '.join(file.bodies)}"
         lines.append(Equation("other", "V", file.pair_potential, note))
     return lines
 
 
-def _effect(event: EventSection) -> str:
-    crossing = {"either": "crosses", "rising": "rises through", "falling": "falls through"}
+def _event_note(event: EventSection) -> str:
+    crossings = {"either": "crosses", "rising": "rises through", "falling": "falls through"}
     effects = [f"{state} becomes {text}" for state, text in event.set.items()]
-    effects += ["the run stops"] * event.stop
-    return (
-        f"when this {crossing[event.direction]} zero, {', '.join(effects) or 'the time is noted'}"
-    )
+    if event.stop:
+        effects.append("the run stops")
+    effect = ", ".join(effects) or "the time is noted"
+    return f"when this {crossings[event.direction]} zero, {effect}"
 
 
 def _label(case: OdeCase, name: str) -> str:
@@ -149,14 +171,15 @@ def _label(case: OdeCase, name: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def _run(case: OdeCase, method: Method) -> Solution:
+def _solve(case: OdeCase, method: Method) -> Solution:
+    """Return a run at the case's own setting, which keeps its largest errors if it is thinned."""
     reference = reference_for(case)
     watch = None if reference.blind else reference.errors_along
     return integrate(case, method, choose_stepping(case, method), max_rows=2**15, watch=watch)
 
 
-def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:
-    """Evenly spaced, plus the reference's own steps, which have both sides of every reset."""
+def _reference_curve(case: OdeCase) -> tuple[Floats, Floats]:
+    """Return the reference at even times and at its own steps, which have both sides of resets."""
     reference = reference_for(case)
     if reference.error is None:
         return np.empty(0), np.empty((len(case.states), 0))
@@ -167,113 +190,134 @@ def _true_curve(case: OdeCase) -> tuple[Floats, Floats]:
     return np.append(t, even)[order], np.hstack([y, reference.curve.at(even)])[:, order]
 
 
-def _own_run(case: OdeCase, method: Method, run: Solution) -> list[Exhibit]:
-    stepping, (t, y) = choose_stepping(case, method), _true_curve(case)
+def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhibit]:
+    """Return a chart of the run, any comparisons that the case asks for, and its events."""
+    stepping = choose_stepping(case, method)
+    t, y = _reference_curve(case)
     setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
-    many = len(case.states) > MANY and not case.file.bodies
-    panels = _summary(case, run) if many else _planes(case, method.name, run, y)
-    shown = range(
-        0 if case.file.bodies or many else min(len(case.states), MOST_PANELS - len(panels))
-    )
-    panels += [_history(case, i, method.name, run, t, y) for i in shown]
     caption = f"The case's own run, {method.name} with {setting}, against the reference."
-    caption += f" Its {len(case.states):,} states are summarised." * many
+    if len(case.states) > MANY and not case.file.bodies:
+        panels = _summary_panels(case, run)
+        caption += f" The {len(case.states):,} states are summarised."
+    else:
+        panels = _path_panels(case, method.name, run, y)
+        if not case.file.bodies:
+            count = min(len(case.states), MAX_PANELS - len(panels))
+            panels += [_history_panel(case, i, method.name, run, t, y) for i in range(count)]
     if method.name == "symplectic-euler":  # tutorials call this one "Euler", so show the other too
-        panels.append(_history(case, 0, "euler", _run(case, METHODS["euler"]), t, y))
+        panels.append(_history_panel(case, 0, "euler", _solve(case, METHODS["euler"]), t, y))
         caption += " The last panel is forward Euler at the same step, which is a different method."
 
     exhibits: list[Exhibit] = [Chart(caption, panels)]
-    exhibits += [_comparison(case, method, *choice) for choice in case.file.compare.items()]
+    for parameter, values in case.file.compare.items():
+        exhibits.append(_parameter_chart(case, method, parameter, values))
     if not run.completed:
         exhibits.append(unfinished(f"{method.name} with {setting}", run.message))
     if run.events or reference_for(case).events:
-        exhibits.append(_events(case, method.name, run))
+        exhibits.append(_event_table(case, method.name, run))
     return exhibits
 
 
-def against_reference(case: OdeCase, label: str, run: Solution) -> Chart:
-    shown = np.flatnonzero(~np.isnan(run.y).all(axis=1)).tolist()
-    if len(shown) == len(case.states) > MANY:
-        panels = _summary(case, run)
+def _table_chart(case: OdeCase, label: str, run: Solution) -> Chart:
+    """Return a chart of the states that a user's table has, beside the reference."""
+    present = np.flatnonzero(~np.isnan(run.y).all(axis=1)).tolist()
+    if len(present) == len(case.states) > MANY:
+        panels = _summary_panels(case, run)
     else:
-        panels = [_history(case, i, label, run, *_true_curve(case)) for i in shown[:MOST_PANELS]]
+        t, y = _reference_curve(case)
+        panels = [_history_panel(case, i, label, run, t, y) for i in present[:MAX_PANELS]]
     return Chart(f"The run of {label}, against the reference.", panels)
 
 
-def _summary(case: OdeCase, run: Solution) -> list[Panel]:
-    """All the states at a few times, and their extremes at all times."""
-    reference, (t, y) = reference_for(case), _true_curve(case)
-    index, profiles = np.arange(float(len(case.states))), []
-    for row in np.unique(np.abs(run.t[:, None] - np.linspace(*case.span, PROFILES)).argmin(axis=0)):
+def _summary_panels(case: OdeCase, run: Solution) -> list[Panel]:
+    """Return all the states at a few times, and their extremes and mean at all times."""
+    reference = reference_for(case)
+    t, y = _reference_curve(case)
+    index = np.arange(float(len(case.states)))
+    times = np.linspace(*case.span, PROFILE_COUNT)
+    profiles = []
+    for row in np.unique(np.abs(run.t[:, None] - times).argmin(axis=0)):
         if len(t):
             true = reference.curve.at(run.t[[row]])[:, 0]
             profiles.append(outline("reference", index, true, "reference", 200))
         profiles.append(outline(f"t = {run.t[row]:.3g}", index, run.y[:, row], points=200))
     extremes = []
-    for word, reduced in ("largest", np.max), ("mean", np.mean), ("smallest", np.min):
-        extremes.append(outline("reference", t, reduced(y, axis=0), "reference", 200))
-        extremes.append(outline(word, run.t, reduced(run.y, axis=0), points=200))
+    for label, reduce in ("largest", np.max), ("mean", np.mean), ("smallest", np.min):
+        extremes.append(outline("reference", t, reduce(y, axis=0), "reference", 200))
+        extremes.append(outline(label, run.t, reduce(run.y, axis=0), points=200))
     return [
         Panel("index of the state", "value", profiles),
         Panel(_label(case, "t"), "value", extremes),
     ]
 
 
-def _history(case: OdeCase, i: int, name: str, run: Solution, t: Floats, y: Floats) -> Panel:
+def _history_panel(
+    case: OdeCase, state: int, label: str, run: Solution, t: Floats, y: Floats
+) -> Panel:
+    """Return one state of a run against time, beside the reference's `t` and `y`."""
     # A solution that spends its steps on the first thousandth of the span needs a logarithmic axis.
     nodes = reference_for(case).nodes(64)[0]
-    early = bool(nodes[0] == 0 and 0 < np.median(nodes) < 1e-3 * nodes[-1])
+    log_time = bool(nodes[0] == 0 and 0 < np.median(nodes) < 1e-3 * nodes[-1])
+    run_t, run_values, true_values = run.t, run.y[state], y[state]
+    if log_time:  # which has no place for t = 0
+        t, true_values = t[t > 0], true_values[t > 0]
+        run_t, run_values = run_t[1:], run_values[1:]
     curves = [
-        outline(
-            "reference", t[t > 0] if early else t, y[i, t > 0] if early else y[i], "reference", 600
-        ),
-        outline(name, run.t[early:], run.y[i, early:], points=600),
+        outline("reference", t, true_values, "reference", 600),
+        outline(label, run_t, run_values, points=600),
     ]
-    return Panel(_label(case, "t"), _label(case, case.states[i]), curves, log_x=early)
+    return Panel(_label(case, "t"), _label(case, case.states[state]), curves, log_x=log_time)
 
 
-def _planes(case: OdeCase, name: str, run: Solution, y: Floats) -> list[Panel]:
-    """Paths in the plane, for states that are named as x and y are."""
+def _path_panels(case: OdeCase, name: str, run: Solution, true_y: Floats) -> list[Panel]:
+    """Return the paths in the plane of any states that are named in pairs, as x1 and y1 are."""
     index = {state: i for i, state in enumerate(case.states)}
-    pairs = [
-        (i, index["y" + s[1:]]) for s, i in index.items() if s[0] == "x" and "y" + s[1:] in index
-    ]
-    if not pairs:
+    x_names = [state for state in index if state[0] == "x" and "y" + state[1:] in index]
+    if not x_names:
         return []
+    x_rows = [index[state] for state in x_names]
+    y_rows = [index["y" + state[1:]] for state in x_names]
 
-    def tracks(label: str, states: Floats, role: str) -> Series:
-        few = states[:, :: states.shape[1] * len(pairs) // 3000 + 1]
-        gapped = np.pad(few, [(0, 0), (0, 1)], constant_values=np.nan)
-        across, up = (gapped[list(rows)].ravel() for rows in zip(*pairs, strict=True))
-        return series(label, across, up, "reference" if role == "reference" else "computed")
+    def paths(label: str, states: Floats, role: Literal["reference", "computed"]) -> Series:
+        thinned = states[:, :: states.shape[1] * len(x_names) // MAX_PATH_POINTS + 1]
+        separated = np.pad(thinned, [(0, 0), (0, 1)], constant_values=np.nan)
+        return series(label, separated[x_rows].ravel(), separated[y_rows].ravel(), role)
 
-    curves = [tracks("reference", y, "reference"), tracks(name, run.y, "computed")]
+    curves = [paths("reference", true_y, "reference"), paths(name, run.y, "computed")]
     return [Panel(_label(case, "x"), _label(case, "y"), curves, equal_axes=True)]
 
 
-def _comparison(case: OdeCase, method: Method, parameter: str, values: list[float]) -> Chart:
+def _parameter_chart(case: OdeCase, method: Method, parameter: str, values: list[float]) -> Chart:
+    """Return the first state against time, at each value of a parameter."""
     curves = []
     for value in values:
         variant = case.with_parameters({parameter: value})
-        run, (t, y) = _run(variant, method), _true_curve(variant)
+        run = _solve(variant, method)
+        t, y = _reference_curve(variant)
         curves.append(outline("reference", t, y[0], "reference", 100))
         curves.append(outline(f"{parameter} = {value:g}", run.t, run.y[0], points=200))
     panel = Panel(_label(case, "t"), _label(case, case.states[0]), curves)
     return Chart(f"{method.name} at {len(values)} values of {parameter}.", [panel])
 
 
-def _events(case: OdeCase, name: str, run: Solution) -> Table:
-    true = reference_for(case).events
+def _event_table(case: OdeCase, name: str, run: Solution) -> Table:
+    """Return the times of the reference's events, each beside the run's next of the same name."""
+    true_events = reference_for(case).events
     unmatched = {
-        e.name: [o.t for o in run.events if o.name == e.name] for e in case.equations.events
+        event.name: [occurrence.t for occurrence in run.events if occurrence.name == event.name]
+        for event in case.equations.events
     }
     rows: list[list[str | int | float | None]] = []
-    for event in true[:MOST_ROWS]:
-        found = unmatched[event.name].pop(0) if unmatched[event.name] else None
-        gap = None if found is None else finite(found - event.t)
-        rows.append(
-            [event.name, f"{event.t:.12g}", "missed" if found is None else f"{found:.12g}", gap]
-        )
-    caption = f"Times of events: {name} finds {len(run.events)}, and the reference has {len(true)}."
-    caption += f" The first {MOST_ROWS} are shown." * (len(true) > MOST_ROWS)
+    for event in true_events[:MAX_EVENT_ROWS]:
+        if unmatched[event.name]:
+            t = unmatched[event.name].pop(0)
+            rows.append([event.name, f"{event.t:.12g}", f"{t:.12g}", finite(t - event.t)])
+        else:
+            rows.append([event.name, f"{event.t:.12g}", "missed", None])
+    caption = (
+        f"Times of events: {name} finds {len(run.events)}, and the reference has "
+        f"{len(true_events)}."
+    )
+    if len(true_events) > MAX_EVENT_ROWS:
+        caption += f" The first {MAX_EVENT_ROWS} are shown."
     return Table(caption, ["event", "reference", name, "difference"], rows)

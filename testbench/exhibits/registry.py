@@ -15,23 +15,28 @@ from testbench.results.records import CaseResult
 
 
 class Illustrator(NamedTuple):
+    """The two functions that make the exhibits of one kind of problem."""
+
     jobs: Callable[[Subject], list[Job]]
-    """The first describes the problem, and any others add evidence."""
+    """Returns a job that describes the problem, and then any that add further exhibits."""
     of_finding: Callable[[Any, Finding, Sequence[Any]], list[CaseResult]]
-    """What to show of the runs behind one of an experiment's findings."""
+    """Returns what to show of a finding, given this kind's experiment, the finding and its runs."""
 
 
-_KINDS = {
-    OdeCase: Illustrator(ode.jobs, ode.of_finding),
-    SphCase: Illustrator(sph.jobs, sph.of_finding),
-    FieldCase: Illustrator(field.jobs, field.of_finding),
+_ILLUSTRATORS = {
+    OdeCase: Illustrator(ode.exhibit_jobs, ode.illustrate_finding),
+    SphCase: Illustrator(sph.exhibit_jobs, sph.illustrate_finding),
+    FieldCase: Illustrator(field.exhibit_jobs, field.illustrate_finding),
 }
-_PLAIN = Illustrator(
+_NO_EXHIBITS = Illustrator(
     lambda subject: [Job(subject.problem.name, 0, CaseResult, (subject.problem.name,))],
     lambda experiment, finding, runs: [],
 )
 
 
 def illustrator_of(problem: Problem) -> Illustrator:
-    """A kind that has none is reported with its findings alone."""
-    return next((each for kind, each in _KINDS.items() if isinstance(problem, kind)), _PLAIN)
+    """Return a problem's illustrator. A kind that has none is reported with its findings alone."""
+    for kind, illustrator in _ILLUSTRATORS.items():
+        if isinstance(problem, kind):
+            return illustrator
+    return _NO_EXHIBITS

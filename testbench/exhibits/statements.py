@@ -6,6 +6,6 @@ from testbench.results.exhibits import Statement
 
 
 def unfinished(title: str, message: str) -> Statement:
-    """For a run that was made only to be shown, and broke off."""
+    """Return the statement on a run that was made only to be shown, and broke off."""
     judgement = decide([], None, [Obstacle("run-failed", message)])
     return Statement(title, judgement.message, reason=judgement.reason)

@@ -3,14 +3,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from testbench.exhibits.sph.budget import NUMERICAL, work_exhibits
-from testbench.experiments.sph.averages import mean_between, window
+from testbench.exhibits.sph.budget import NUMERICAL_LOSSES, work_exhibits
+from testbench.experiments.sph.averages import averaging_window, mean_between
 from testbench.problems.catalogue import load
 
 
 def test_the_window_is_the_whole_turns_after_the_first():
-    start, end, words = window(load("rotating-blade").with_parameters({"rpm": -90}))
-    assert "turns" in words and (start, end) == pytest.approx((2 / 3, 8 / 3))
+    start, end, over_turns = averaging_window(load("rotating-blade").with_parameters({"rpm": -90}))
+    assert over_turns and (start, end) == pytest.approx((2 / 3, 8 / 3))
 
 
 def test_a_mean_over_whole_turns_leaves_out_the_swing():
@@ -21,7 +21,7 @@ def test_a_mean_over_whole_turns_leaves_out_the_swing():
 
 def test_the_numerics_take_their_own_terms_and_what_is_unaccounted_for():
     def run(spacing, viscous):
-        final = dict.fromkeys(NUMERICAL, 10.0) | {"work": 200.0, "residual": -6.0}
+        final = dict.fromkeys(NUMERICAL_LOSSES, 10.0) | {"work": 200.0, "residual": -6.0}
         held = {"work": np.array([0, 200]), "kinetic_energy": np.ones(2)}
         return SimpleNamespace(
             scheme="delta",

@@ -5,82 +5,84 @@ import numpy as np
 from testbench.analysis.estimate import estimate, pooled_scatter
 from testbench.base.arrays import Floats
 from testbench.exhibits.sph.budget import work_exhibits
-from testbench.exhibits.sph.tables import table
+from testbench.exhibits.sph.tables import rounded_table
 from testbench.exhibits.statements import unfinished
-from testbench.experiments.sph.averages import Sampling, mean_between, window
-from testbench.experiments.sph.units import amount, labelled, unit_of
+from testbench.experiments.sph.averages import AveragingPlan, averaging_window, mean_between
+from testbench.experiments.sph.units import labelled, unit_of, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, remark, series
 from testbench.results.records import CaseResult, Estimate
+from testbench.sentences import tanks as tank_sentences
 from testbench.solvers.sph.run import SphRun
+from testbench.solvers.sph.settings import Settings
 from testbench.solvers.sph.solve import simulate
 
 
-def averages(plan: Sampling, made: SphRun | None = None) -> CaseResult:
-    """A run that was `made` already, over the whole span, is not made again."""
+def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) -> CaseResult:
+    """Make the plan's runs, other than an existing one, and estimate each average from them."""
     case = plan.runs[0][0].case
-    runs = [
-        made
-        if made
-        and seed is None
-        and (made.spacing, made.dt, made.t[-1]) == (x.spacing, x.dt, x.until)
-        else simulate(x, threads=1, seed=seed)
-        for x, seed in plan.runs
-    ]
+    runs = [_run_or_reuse(settings, seed, existing_run) for settings, seed in plan.runs]
     failures = {run.spacing: run for run in runs if run.status != "finished"}
     exhibits: list[Exhibit] = [
         unfinished(f"Averages at spacing {dx:.3g} ({run.scheme})", run.message)
         for dx, run in failures.items()
     ]
-    if not (runs := [run for run in runs if run.spacing not in failures]):
+    runs = [run for run in runs if run.spacing not in failures]
+    if not runs:
         return CaseResult(case.name, exhibits=exhibits)
 
-    start, end, words = window(case)
-    scheme, h = runs[0].scheme, np.array([run.spacing for run in runs])
-    over = f"{words}, from t = {start:.3g} to {amount(case, 't', end)}"
+    start, end, over_turns = averaging_window(case)
+    window = tank_sentences.averaging_window(start, with_unit(case, "t", end), over_turns)
+    scheme = runs[0].scheme
+    h = np.array([run.spacing for run in runs])
+    finest = float(h.min())
     means = {
         name: np.array([mean_between(case, run, name, start, end) for run in runs])
         for name in case.file.study.averages
     }
-    exhibits += _by_spacing(case, scheme, h, means, over)
+    exhibits += _exhibits_by_spacing(case, scheme, h, means, window)
     estimates = []
     for name, values in means.items():
-        title, unit = f"Average {name.replace('_', ' ')} ({scheme})", unit_of(case, name)
-        if band := plan.order and estimate(h, values, plan.order):
-            message = (
-                f"The mean over {over}, at spacing {h.min():.3g}. The uncertainty is "
-                f"{band.from_spacing:.2g} for the spacing and {band.from_scatter:.2g} for the "
-                "chaos, in quadrature."
+        title = f"Average {name.replace('_', ' ')} ({scheme})"
+        unit = unit_of(case, name)
+        band = estimate(h, values, plan.order) if plan.order else None
+        if band:
+            message = tank_sentences.average_estimate(
+                window, finest, band.from_spacing, band.from_scatter
             )
             estimates.append(Estimate(scheme, name, band.value, band.uncertainty, unit, message))
-            best = f"{band.value:.3g} ± {band.uncertainty:.2g} {unit}".strip()
-            exhibits.append(remark(title, f"{best}. {message}"))
+            value = tank_sentences.value_with_uncertainty(band.value, band.uncertainty, unit)
+            exhibits.append(remark(title, f"{value}. {message}"))
         else:
-            lacking = "runs at three spacings" if plan.order else "an order in the spacing"
-            mean, scatter = values[h == h.min()].mean(), pooled_scatter(h, values)[0]
-            finest = f"{mean:.3g} ± {scatter:.2g} {unit}".strip()
-            message = (
-                f"{finest} at spacing {h.min():.3g}, where ± is only how far runs scatter. To "
-                f"allow for the spacing as well would take {lacking}."
-            )
+            scatter, _ = pooled_scatter(h, values)
+            value = tank_sentences.value_with_uncertainty(values[h == finest].mean(), scatter, unit)
+            message = tank_sentences.average_without_estimate(value, finest, bool(plan.order))
             exhibits.append(remark(title, message))
     return CaseResult(case.name, exhibits=exhibits + work_exhibits(case, runs), estimates=estimates)
 
 
-def _by_spacing(
-    case: SphCase, scheme: str, h: Floats, means: dict[str, Floats], over: str
+def _run_or_reuse(settings: Settings, seed: int | None, existing: SphRun | None) -> SphRun:
+    wanted = settings.spacing, settings.dt, settings.until
+    if existing and seed is None and (existing.spacing, existing.dt, existing.t[-1]) == wanted:
+        return existing
+    return simulate(settings, threads=1, seed=seed)
+
+
+def _exhibits_by_spacing(
+    case: SphCase, scheme: str, h: Floats, means: dict[str, Floats], window: str
 ) -> list[Exhibit]:
-    spacings, across = np.unique(h)[::-1], labelled(case, "spacing")
-    columns, panels = (
-        {across: spacings.tolist(), "runs": [int((h == x).sum()) for x in spacings]},
-        [],
-    )
+    """Return a chart and a table of each average, given each run's spacing `h` and its means."""
+    spacings = np.unique(h)[::-1]
+    spacing_label = labelled(case, "spacing")
+    columns = {spacing_label: spacings.tolist(), "runs": [int((h == dx).sum()) for dx in spacings]}
+    panels = []
     for name, values in means.items():
-        label, (scatter, _) = labelled(case, name), pooled_scatter(h, values)
+        label = labelled(case, name)
+        scatter, _ = pooled_scatter(h, values)
         columns[label] = [float(values[h == dx].mean()) for dx in spacings]
         curve = series(scheme, spacings, columns[label], spread=[scatter] * len(spacings))
-        panels.append(Panel(across, label, [curve]))
-    caption = f"Averages by {scheme} over {over}."
+        panels.append(Panel(spacing_label, label, [curve]))
+    caption = f"Averages by {scheme} over {window}."
     bars = "Bars show the standard deviation among runs from slightly different starts."
     rows = list(zip(*columns.values(), strict=True))
-    return [Chart(f"{caption} {bars}", panels), table(caption, list(columns), rows)]
+    return [Chart(f"{caption} {bars}", panels), rounded_table(caption, list(columns), rows)]

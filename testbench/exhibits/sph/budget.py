@@ -4,18 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from testbench.exhibits.sph.tables import table
-from testbench.experiments.sph.budget import WORK, energy_scale
-from testbench.experiments.sph.units import amount, labelled
+from testbench.exhibits.sph.tables import rounded_table
+from testbench.experiments.sph.budget import energy_scale
+from testbench.experiments.sph.units import labelled, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, remark, series
+from testbench.sentences import tanks as tank_sentences
+from testbench.sentences.invariants import energy_scale_name
 from testbench.solvers.sph.run import SphRun
 
-TERMS = {
+HELD_TERM_LABELS = {
     "work": "work done on the fluid",
     "kinetic_energy": "kinetic",
     "potential_energy": "potential",
     "elastic_energy": "elastic",
+}
+"""The energy that the fluid is given, and the forms in which it holds it."""
+TERM_LABELS = {
+    **HELD_TERM_LABELS,
     "viscous_loss": "viscosity",
     "artificial_loss": "artificial viscosity",
     "diffusion_loss": "density diffusion",
@@ -25,66 +31,79 @@ TERMS = {
     "lost_energy": "lost particles",
     "residual": "residual",
 }
-NUMERICAL = ("artificial_loss", "diffusion_loss", "wall_loss", "shifting_loss", "venting_loss")
+"""All the terms of the budget, in the order in which they are shown."""
+NUMERICAL_LOSSES = (
+    "artificial_loss",
+    "diffusion_loss",
+    "wall_loss",
+    "shifting_loss",
+    "venting_loss",
+)
+"""The losses that belong to the scheme, and not to the fluid."""
 
 
 def budget_exhibits(case: SphCase, run: SphRun) -> list[Exhibit]:
+    """Return a chart of each term's change along a run, and a table of the final changes."""
     changes = {
-        label: run.quantities[name] - run.quantities[name][0] for name, label in TERMS.items()
+        label: run.quantities[name] - run.quantities[name][0] for name, label in TERM_LABELS.items()
     }
-    scale, name = energy_scale(case, run)
+    scale, kind = energy_scale(case, run)
     curves = [series(label, run.t, y) for label, y in changes.items() if np.abs(y).max() > 0]
-    held = [curve for curve in curves if curve.label in list(changes)[:4]]
+    held = [curve for curve in curves if curve.label in HELD_TERM_LABELS.values()]
+    lost = curves[len(held) :]
     caption = f"The energy budget of {run.scheme}, for a unit of depth"
-    t, energy = (labelled(case, name) for name in ("t", "energy"))
-    end = amount(case, "t", run.t[-1])
+    time_label, energy_label = labelled(case, "t"), labelled(case, "energy")
+    end = with_unit(case, "t", run.t[-1])
     return [
         Chart(
             f"{caption}: changes since the start.",
             [
-                Panel(t, energy, held, "Given and held"),
-                Panel(t, energy, curves[len(held) :], "Lost, and unaccounted for"),
+                Panel(time_label, energy_label, held, "Given and held"),
+                Panel(time_label, energy_label, lost, "Lost, and unaccounted for"),
             ],
         ),
-        table(
+        rounded_table(
             f"{caption}, at t = {end}. The residual is the other terms less the work.",
-            ["term", labelled(case, "energy", "change"), f"% of {name}"],
+            ["term", labelled(case, "energy", "change"), f"% of {energy_scale_name(kind)}"],
             [[label, y[-1], 100 * y[-1] / scale] for label, y in changes.items()],
         ),
     ]
 
 
 def work_exhibits(case: SphCase, runs: Sequence[SphRun]) -> list[Exhibit]:
-    """Against the spacing, the shares of the work that viscosity and the numerics take."""
-    if not all(energy_scale(case, run)[1] == WORK for run in runs):
-        return []
-    scheme, spacings = runs[0].scheme, sorted({run.spacing for run in runs}, reverse=True)
+    """Return the shares of the work that viscosity and the numerics take, against the spacing.
 
-    def share(names: Sequence[str]) -> list[float]:
-        each = [100 * sum(x.final[name] for name in names) / x.final["work"] for x in runs]
-        at = np.array([run.spacing for run in runs])
-        return [float(np.mean(each, where=at == dx)) for dx in spacings]
+    There are none unless the work done on the fluid is the largest energy in every run.
+    """
+    if not all(energy_scale(case, run)[1] == "work" for run in runs):
+        return []
+    scheme = runs[0].scheme
+    run_spacings = np.array([run.spacing for run in runs])
+    spacings = sorted({run.spacing for run in runs}, reverse=True)
+
+    def percent(names: Sequence[str]) -> list[float]:
+        """Return the mean percentage of the work that these terms take, at each spacing."""
+        by_run = [100 * sum(run.final[name] for name in names) / run.final["work"] for run in runs]
+        return [float(np.mean(by_run, where=run_spacings == dx)) for dx in spacings]
 
     # What no term accounts for has gone by the scheme's doing as well.
-    numerics = np.subtract(share(NUMERICAL), share(["residual"])).tolist()
-    real, across = share(["viscous_loss"]), labelled(case, "spacing")
-    curves = [series("viscosity", spacings, real), series("the numerics", spacings, numerics)]
-    parts = {TERMS[name]: share([name]) for name in NUMERICAL if any(share([name]))}
-    columns = {across: spacings, "viscosity": real, "the numerics": numerics, **parts}
+    numerics = np.subtract(percent(NUMERICAL_LOSSES), percent(["residual"])).tolist()
+    viscosity = percent(["viscous_loss"])
+    spacing_label = labelled(case, "spacing")
+    curves = [series("viscosity", spacings, viscosity), series("the numerics", spacings, numerics)]
+    columns = {"viscosity": viscosity, "the numerics": numerics}
+    for name in NUMERICAL_LOSSES:
+        if any(percent([name])):
+            columns[TERM_LABELS[name]] = percent([name])
     caption = f"What becomes of the work done on the fluid by the end, with {scheme}"
     rest = "The rest is held in the fluid, or has left with it. A share below 0 is energy made."
-    message = (
-        f"From spacing {spacings[0]:.3g} to {spacings[-1]:.3g}, the share that the fluid's own "
-        f"viscosity takes goes from {real[0]:.0f}% to {real[-1]:.0f}%, and that of the numerics "
-        f"from {numerics[0]:.0f}% to {numerics[-1]:.0f}%. Viscosity's share includes whatever it "
-        "takes from jitter among the particles."
-    )
+    message = tank_sentences.shares_of_work(spacings, viscosity, numerics)
     return [
-        Chart(f"{caption}. {rest}", [Panel(across, "% of the work", curves)]),
-        table(
+        Chart(f"{caption}. {rest}", [Panel(spacing_label, "% of the work", curves)]),
+        rounded_table(
             f"{caption}, in %. The numerics are the columns after them, less the residual.",
-            list(columns),
-            np.column_stack([spacings, *np.round(list(columns.values())[1:], 1)]),
+            [spacing_label, *columns],
+            np.column_stack([spacings, *np.round(list(columns.values()), 1)]),
         ),
         remark(f"Where the work goes ({scheme})", message),
     ]

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from testbench.exhibits.sph.tables import table
+from testbench.exhibits.sph.tables import Cell, rounded_table
 from testbench.experiments.sph.units import labelled, unit_of
 from testbench.problems.sph.case import SphCase
 from testbench.problems.sph.formulas import FIELDS
 from testbench.results.exhibits import Table
 from testbench.results.records import CaseResult, Equation
 from testbench.solvers.sph.schemes import SCHEMES
-from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.settings import choose
 
 
 def describe(case: SphCase, schemes: list[str]) -> CaseResult:
+    """Return the case's equations and reference, and how each of these schemes runs it."""
     return CaseResult(
         case.name,
         case.title,
@@ -26,45 +27,42 @@ def describe(case: SphCase, schemes: list[str]) -> CaseResult:
         glossary={name: SCHEMES[name].summary for name in schemes},
         equations=_equations(case, schemes),
         parameters=case.parameters,
-        reference=_reference(case),
-        solution=[_settings(case, [choose(case, scheme) for scheme in schemes])],
+        reference=_describe_reference(case),
+        solution=[_settings_table(case, schemes)],
     )
 
 
 def describe_flow(case: SphCase) -> CaseResult:
-    """For another code, which is none of the schemes."""
+    """Return the description for a user's own code, which is none of the schemes."""
     return replace(describe(case, []), method="", dt=None, solution=[])
 
 
 def _equations(case: SphCase, schemes: list[str]) -> list[Equation]:
+    """Return the weakly compressible Navier–Stokes equations, and then the case's own formulas."""
     note = "following the fluid; a subscript on u, v or p is a derivative"
     clipped = "in the classic scheme, never below 0" if "classic" in schemes else ""
-    laws = [
+    equations = [
         Equation("derivative", "ρ", "-ρ*(u_x + v_y)", note),
         Equation("derivative", "u", "(μ*(u_xx + u_yy) - p_x)/ρ + g_x"),
         Equation("derivative", "v", "(μ*(v_xx + v_yy) - p_y)/ρ + g_y"),
         Equation("other", "p", "c^2*(ρ - ρ_0)", clipped),
     ]
     file = case.file
-    initial = {name: text for name in FIELDS if (text := getattr(file.initial, name))}
-    own = [
-        *(Equation("definition", name, text) for name, text in case.formulas.definitions),
-        *(
-            Equation("derivative", n, s.derivative, "of the reference")
-            for n, s in file.exact_states.items()
-        ),
-        *(Equation("initial", name, text) for name, text in initial.items()),
-        *(Equation("exact", name, text) for name, text in file.exact.items()),
-    ]
-    return laws + own
+    equations += [Equation("definition", name, text) for name, text in case.formulas.definitions]
+    for name, state in file.exact_states.items():
+        equations.append(Equation("derivative", name, state.derivative, "of the reference"))
+    for name in FIELDS:
+        if text := getattr(file.initial, name):
+            equations.append(Equation("initial", name, text))
+    return equations + [Equation("exact", name, text) for name, text in file.exact.items()]
 
 
-def _reference(case: SphCase) -> str:
+def _describe_reference(case: SphCase) -> str:
     sentences = []
     if "u" in case.exact.entries:
-        checked = "the momentum equation, " if "p" in case.exact.entries else ""
+        momentum = "the momentum equation, " if "p" in case.exact.entries else ""
         sentences.append(
-            f"An exact incompressible flow, checked against {checked}the continuity equation and "
+            f"An exact incompressible flow, checked against {momentum}the continuity equation and "
             "the initial velocity. The schemes are slightly compressible, which leaves a floor of "
             "the order of the Mach number squared."
         )
@@ -75,33 +73,18 @@ def _reference(case: SphCase) -> str:
             "There is no exact solution, so each run is compared with a finer one up to "
             f"t = {case.horizon:.4g}."
         )
-    sentences += [f"Published values of {m.quantity} are from {m.source}." for m in case.measured]
+    for measured in case.measured:
+        sentences.append(f"Published values of {measured.quantity} are from {measured.source}.")
     return " ".join(sentences)
 
 
-def _settings(case: SphCase, chosen: list[Settings]) -> Table:
-    spacing, dt = labelled(case, "spacing"), labelled(case, "dt")
-    return table(
-        "How each scheme runs the case.",
-        [
-            "scheme",
-            "kernel",
-            "stepper",
-            spacing,
-            "h/dx",
-            dt,
-            labelled(case, "speed", "sound speed"),
-        ],
-        [
-            [
-                s.scheme.name,
-                s.kernel.name,
-                s.stepper.name,
-                s.spacing,
-                s.smoothing,
-                s.dt,
-                s.stiffness**0.5,
-            ]
-            for s in chosen
-        ],
-    )
+def _settings_table(case: SphCase, schemes: list[str]) -> Table:
+    columns = ["scheme", "kernel", "stepper", labelled(case, "spacing"), "h/dx"]
+    columns += [labelled(case, "dt"), labelled(case, "speed", "sound speed")]
+    rows: list[list[Cell]] = []
+    for scheme in schemes:
+        settings = choose(case, scheme)
+        names = settings.scheme.name, settings.kernel.name, settings.stepper.name
+        sound_speed = settings.stiffness**0.5
+        rows.append([*names, settings.spacing, settings.smoothing, settings.dt, sound_speed])
+    return rounded_table("How each scheme runs the case.", columns, rows)

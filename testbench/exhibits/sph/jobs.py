@@ -4,69 +4,86 @@ from collections.abc import Sequence
 from typing import Any
 
 from testbench.base.jobs import Job
-from testbench.contracts import Study, Subject
+from testbench.contracts import Subject
 from testbench.exhibits import field
 from testbench.exhibits.sph import sections
-from testbench.exhibits.sph.averages import averages
+from testbench.exhibits.sph.averages import averages_section
 from testbench.exhibits.sph.description import describe, describe_flow
-from testbench.exhibits.sph.published import against_published
+from testbench.exhibits.sph.published import published_chart
+from testbench.experiments.field.experiment import FieldExperiment
 from testbench.experiments.sph.scheme import SchemeExperiment
-from testbench.experiments.sph.spacings import seconds_for
-from testbench.experiments.sph.validation import published
+from testbench.experiments.sph.spacings import estimated_seconds
+from testbench.experiments.sph.validation import published_by_title
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Drift
 from testbench.solvers.sph.settings import Settings, choose
 
-SHOWN = 3
-"""The coarsest spacings, at which schemes are drawn side by side."""
+SIDE_BY_SIDE_SPACINGS = 3
+"""Schemes are drawn side by side at so many of the coarsest spacings."""
 
 
-def jobs(subject: Subject) -> list[Job]:
+def exhibit_jobs(subject: Subject) -> list[Job]:
+    """Return the job that describes a tank, and those that make runs only to show them."""
     name = subject.problem.name
-    schemes = {x: y for x, y in subject.experiments.items() if isinstance(x, SchemeExperiment)}
-    if not schemes:
+    studies_by_scheme = {
+        experiment: studies
+        for experiment, studies in subject.experiments.items()
+        if isinstance(experiment, SchemeExperiment)
+    }
+    if not studies_by_scheme:
         return [Job(name, 0.0, describe_flow, (subject.problem,))]
-    case, refined = next(iter(schemes)).problem, [x for x in schemes if "convergence" in schemes[x]]
-    found = [Job(name, 0.0, describe, (case, [each.name for each in schemes]))]
-    found += [job for each, chosen in schemes.items() for job in _own_run(each, chosen)]
+    case = next(iter(studies_by_scheme)).problem
+    jobs = [Job(name, 0.0, describe, (case, [scheme.name for scheme in studies_by_scheme]))]
+    for scheme, studies in studies_by_scheme.items():
+        if "energy" not in studies:  # otherwise that study's run is the one that is shown
+            jobs += _own_run_jobs(scheme)
+    refined = [scheme for scheme, studies in studies_by_scheme.items() if "convergence" in studies]
     if len(refined) > 1:
-        shown = max((each.spacings[:SHOWN] for each in refined), key=min)
+        spacings = max((scheme.spacings[:SIDE_BY_SIDE_SPACINGS] for scheme in refined), key=min)
         runs = [
-            choose(case, x.name, spacing=dx, until=case.horizon) for x in refined for dx in shown
+            choose(case, scheme.name, spacing=dx, until=case.horizon)
+            for scheme in refined
+            for dx in spacings
         ]
-        found.append(Job(f"{name}: side by side", _seconds(runs), sections.side_by_side, (runs,)))
+        label = f"{name}: side by side"
+        jobs.append(Job(label, _total_seconds(runs), sections.side_by_side_section, (runs,)))
     unbounded = all(case.geometry.periodic) and not case.geometry.solids
     if refined and "u" in case.exact.entries and unbounded:
         # With no boundary, the kernel's own errors are what such a case shows.
-        found.append(Job(f"{name}: kernels", 1.0, sections.kernels, (case,)))
-    return found
+        jobs.append(Job(f"{name}: kernels", 1.0, sections.kernel_section, (case,)))
+    return jobs
 
 
-def of_finding(experiment: Any, finding: Finding, runs: Sequence[Any]) -> list[CaseResult]:
+def illustrate_finding(
+    experiment: SchemeExperiment | FieldExperiment, finding: Finding, runs: Sequence[Any]
+) -> list[CaseResult]:
+    """Return what to show of the runs behind a finding, which are of the experiment's own kind."""
     if not isinstance(experiment, SchemeExperiment):
-        return field.of_finding(experiment, finding, runs)
-    case, plan = experiment.problem, experiment.averaged
+        return field.illustrate_finding(experiment, finding, runs)
+    case, plan = experiment.problem, experiment.averaging_plan
     if isinstance(finding, Drift):
-        shown = sections.own_run(case, runs[0], experiment.filmed, energy=True)
-        return [shown, averages(plan, runs[0])] if plan else [shown]
+        section = sections.run_section(case, runs[0], experiment.filmed, with_budget=True)
+        return [section, averages_section(plan, runs[0])] if plan else [section]
     if not isinstance(finding, Convergence):
         return []
-    if measured := published(case).get(finding.title):
-        return [CaseResult(case.name, exhibits=[against_published(case, measured, runs)])]
-    return [sections.spacings(case, runs)] if finding.refined == "spacing" else []
+    if measured := published_by_title(case).get(finding.title):
+        return [CaseResult(case.name, exhibits=[published_chart(case, measured, runs)])]
+    return [sections.ladder_section(case, runs)] if finding.refined == "spacing" else []
 
 
-def _own_run(experiment: SchemeExperiment, chosen: Sequence[Study]) -> list[Job]:
-    if "energy" in chosen:  # whose run is shown
-        return []
+def _own_run_jobs(experiment: SchemeExperiment) -> list[Job]:
+    """Return the jobs for a scheme's run at the case's own settings, and for any averages."""
     label = f"{experiment.problem.name}: {experiment.name}"
-    own = choose(experiment.problem, experiment.name)
-    found = [Job(f"{label}, solution", _seconds([own]), sections.solved, (own, experiment.filmed))]
-    if plan := experiment.averaged:
-        seconds = _seconds([settings for settings, _ in plan.runs])
-        found.append(Job(f"{label}, averages", seconds, averages, (plan,)))
-    return found
+    settings = choose(experiment.problem, experiment.name)
+    arguments = settings, experiment.filmed
+    jobs = [
+        Job(f"{label}, solution", estimated_seconds(settings), sections.solve_and_show, arguments)
+    ]
+    if plan := experiment.averaging_plan:
+        seconds = _total_seconds([settings for settings, _ in plan.runs])
+        jobs.append(Job(f"{label}, averages", seconds, averages_section, (plan,)))
+    return jobs
 
 
-def _seconds(runs: Sequence[Settings]) -> float:
-    return sum(map(seconds_for, runs))
+def _total_seconds(runs: Sequence[Settings]) -> float:
+    return sum(map(estimated_seconds, runs))

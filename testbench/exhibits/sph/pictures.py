@@ -7,50 +7,63 @@ from dataclasses import replace
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.experiments.sph.units import amount, labelled
+from testbench.experiments.sph.units import labelled, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Animation, Particles, Snapshot, finite
 from testbench.solvers.sph.run import Frame, SphRun
 
-MAX_POINTS = 20_000
+MAX_SNAPSHOT_POINTS = 20_000
+"""A frame with more particles is thinned to about this many."""
 FILM_SECONDS = 6
-STILLS = (0, 0.1, 0.4, 1)
-"""Of the span. Uneven, so that they don't all catch a turning body at the same angle."""
+"""How long a film takes to play."""
+MIN_FILMED_SPEED_FRACTION = 0.1
+"""Water that never reaches this fraction of the case's typical speed is not worth a film."""
+STILL_FRACTIONS = (0, 0.1, 0.4, 1)
+"""Where stills are taken in the span: unevenly, so as to catch a turning body at several angles."""
+
+TitledFrame = tuple[str, float, Frame]
+"""A title, the run's spacing and one of its frames."""
 
 
 def flow_picture(case: SphCase, run: SphRun, filmed: bool) -> Particles | Animation:
-    """Water that stays still is not worth a film."""
-    caption = f"The flow by {run.scheme}, at spacing {amount(case, 'spacing', run.spacing)}."
-    shots = [(f"t = {amount(case, 't', frame.t)}", run.spacing, frame) for frame in run.frames]
-    if filmed and (run.quantities["max_speed"] > 0.1 * case.fluid.speed).any():
-        film = picture(case, caption, "speed", shots)
-        return Animation(caption, film.quantity, film.snapshots, len(shots) / FILM_SECONDS)
-    shown = sorted({round(part * (len(shots) - 1)) for part in STILLS})
-    return picture(case, caption, "speed", [shots[i] for i in shown if shots])
+    """Return a film of the run's speed, or a few stills if it is not `filmed` or hardly moves."""
+    caption = f"The flow by {run.scheme}, at spacing {with_unit(case, 'spacing', run.spacing)}."
+    frames = [(f"t = {with_unit(case, 't', frame.t)}", run.spacing, frame) for frame in run.frames]
+    speeds = run.quantities["max_speed"]
+    if filmed and (speeds > MIN_FILMED_SPEED_FRACTION * case.fluid.speed).any():
+        film = picture(case, caption, "speed", frames)
+        return Animation(caption, film.quantity, film.snapshots, len(frames) / FILM_SECONDS)
+    indices = sorted({round(fraction * (len(frames) - 1)) for fraction in STILL_FRACTIONS})
+    stills = [frames[i] for i in indices] if frames else []
+    return picture(case, caption, "speed", stills)
 
 
-def picture(
-    case: SphCase, caption: str, field: str, shots: Sequence[tuple[str, float, Frame]]
-) -> Particles:
-    """`field` is "pressure" or "speed"; each shot is a title, a spacing and a frame."""
+def picture(case: SphCase, caption: str, field: str, frames: Sequence[TitledFrame]) -> Particles:
+    """Return frames whose particles are coloured by `field`, which is "pressure" or "speed"."""
     if field == "pressure" and not case.geometry.free_surface:  # so its level is arbitrary
-        shots = [(title, dx, replace(each, p=each.p - each.p.mean())) for title, dx, each in shots]
-        caption += " Its mean is taken off."
-    return Particles(caption, labelled(case, field), [_snapshot(*shot, field) for shot in shots])
+        frames = [
+            (title, spacing, replace(frame, p=frame.p - frame.p.mean()))
+            for title, spacing, frame in frames
+        ]
+        caption += " The mean pressure is taken off."
+    snapshots = [_snapshot(title, spacing, frame, field) for title, spacing, frame in frames]
+    return Particles(caption, labelled(case, field), snapshots)
 
 
 def _snapshot(title: str, spacing: float, frame: Frame, field: str) -> Snapshot:
     values = frame.p if field == "pressure" else np.hypot(frame.u, frame.v)
-    shown: slice | np.ndarray = slice(None)
-    if len(values) > MAX_POINTS:  # one particle from each cell of a coarser grid
-        spacing *= math.sqrt(len(values) / MAX_POINTS)
+    kept: slice | np.ndarray = slice(None)
+    if len(values) > MAX_SNAPSHOT_POINTS:  # one particle from each cell of a coarser grid
+        spacing *= math.sqrt(len(values) / MAX_SNAPSHOT_POINTS)
         cells = np.floor(frame.x / spacing) + 1j * np.floor(frame.y / spacing)
-        shown = np.unique(cells, return_index=True)[1]
-    x, y = (_rounded(each[shown], spacing / 10) for each in (frame.x, frame.y))
-    colours = _rounded(values[shown], float(np.abs(values).max(initial=0)) / 500)
-    solid_x, solid_y = (_rounded(each, spacing / 10) for each in (frame.solid_x, frame.solid_y))
+        kept = np.unique(cells, return_index=True)[1]
+    precision = spacing / 10
+    x, y = _round_to(frame.x[kept], precision), _round_to(frame.y[kept], precision)
+    solid_x, solid_y = _round_to(frame.solid_x, precision), _round_to(frame.solid_y, precision)
+    colours = _round_to(values[kept], float(np.abs(values).max(initial=0)) / 500)
     return Snapshot(title, spacing, x, y, [finite(value) for value in colours], solid_x, solid_y)
 
 
-def _rounded(values: Floats, precision: float) -> list[float]:
+def _round_to(values: Floats, precision: float) -> list[float]:
+    """Return the values with the fewest decimals that resolve `precision`."""
     return values.round(math.ceil(-math.log10(max(precision, 1e-100)))).tolist()

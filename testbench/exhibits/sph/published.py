@@ -1,11 +1,11 @@
-"""Runs beside the published measurements that they are held against."""
+"""Runs beside the published measurements that they are compared with."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from testbench.experiments.sph.units import labelled
-from testbench.experiments.sph.validation import clock_shift, deviation, filled
+from testbench.experiments.sph.validation import clock_shift, fill_dry_gauge, largest_deviation
 from testbench.problems.sph.case import SphCase
 from testbench.problems.sph.evidence import Measured
 from testbench.results.exhibits import Chart, Panel, series
@@ -13,35 +13,35 @@ from testbench.solvers.sph.accuracy import profile
 from testbench.solvers.sph.run import SphRun
 
 
-def against_published(case: SphCase, measured: Measured, runs: Sequence[SphRun]) -> Chart:
+def published_chart(case: SphCase, measured: Measured, runs: Sequence[SphRun]) -> Chart:
+    """Return a curve for each finished run, and the published points. A dry gauge is a gap."""
     scheme, name = runs[0].scheme, measured.quantity
-    axis, abscissa = "t", np.array(measured.t)
     if measured.points:
         points = np.array(measured.points)
-        upright = np.ptp(points.imag) > np.ptp(points.real)
-        axis, abscissa = ("y", points.imag) if upright else ("x", points.real)
-    curves = []
-    compared = [filled(case, name, run) for run in runs]
-    for run, whole in (
-        (x, y) for x, y in zip(runs, compared, strict=True) if x.status == "finished"
-    ):
+        is_upright = np.ptp(points.imag) > np.ptp(points.real)
+        axis, abscissa = ("y", points.imag) if is_upright else ("x", points.real)
+    else:
+        axis, abscissa = "t", np.array(measured.t)
+    curves, deviations = [], []
+    for run in runs:
+        if run.status != "finished":
+            continue
+        wet_run = fill_dry_gauge(case, name, run)
         label = f"spacing {run.spacing:.3g}"
         if measured.points:
             curves.append(series(label, abscissa, profile(measured, run.last)))
         else:
-            t = run.t + (clock_shift(measured, whole) or 0.0)
-            shown = t <= 1.1 * abscissa[-1]
-            curves.append(series(label, t[shown], run.quantities[name][shown]))
+            t = run.t + (clock_shift(measured, wet_run) or 0.0)
+            in_range = t <= 1.1 * abscissa[-1]
+            curves.append(series(label, t[in_range], run.quantities[name][in_range]))
+        deviation = largest_deviation(measured, wet_run)
+        if deviation is not None:
+            deviations.append(f"{deviation:.2g} at {label}")
     curves.append(series("published", abscissa, measured.values, "measured"))
 
     caption = f"Values of {name.replace('_', ' ')} by {scheme}, against {measured.source}"
     if measured.align is not None:
         caption += f", with clocks aligned at {name} = {measured.align:g}"
-    figures = [
-        f"{largest:.2g} at spacing {run.spacing:.3g}"
-        for run in compared
-        if (largest := deviation(measured, run)) is not None
-    ]
-    if len(figures) > 1:
-        caption += f". The largest deviation is {', '.join(figures)}"
+    if len(deviations) > 1:
+        caption += f". The largest deviation is {', '.join(deviations)}"
     return Chart(f"{caption}.", [Panel(labelled(case, axis), labelled(case, name), curves)])

@@ -1,4 +1,4 @@
-"""What a report shows of a tank, besides its findings."""
+"""The parts of a report on a tank that show its runs: one run, a ladder, or several schemes."""
 
 from collections.abc import Sequence
 
@@ -7,128 +7,137 @@ import numpy as np
 from testbench.exhibits.sph.budget import budget_exhibits
 from testbench.exhibits.sph.kernels import kernel_exhibits
 from testbench.exhibits.sph.pictures import flow_picture, picture
-from testbench.exhibits.sph.tables import Cell, table
+from testbench.exhibits.sph.tables import Cell, rounded_table
 from testbench.exhibits.statements import unfinished
 from testbench.experiments.sph.scheme import frame_count
-from testbench.experiments.sph.units import amount, labelled
+from testbench.experiments.sph.units import labelled, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, Statement, Table, remark, series
 from testbench.results.records import CaseResult
+from testbench.sentences import tanks as tank_sentences
 from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import Settings
 from testbench.solvers.sph.solve import simulate
 
 
-def solved(settings: Settings, filmed: bool = False) -> CaseResult:
+def solve_and_show(settings: Settings, filmed: bool = False) -> CaseResult:
+    """Make a run only to show it, and so without its energy budget."""
     run = simulate(settings, threads=1, frames=frame_count(settings, filmed))
-    return own_run(settings.case, run, filmed, energy=False)
+    return run_section(settings.case, run, filmed, with_budget=False)
 
 
-def own_run(case: SphCase, run: SphRun, filmed: bool, energy: bool) -> CaseResult:
-    """One run over the whole span: its looks, its budget, and any water that it lost."""
-    exhibits = budget_exhibits(case, run) if energy else []
+def run_section(case: SphCase, run: SphRun, filmed: bool, with_budget: bool) -> CaseResult:
+    """Show one run over all of the span: its flow, its budget, and any water that it lost."""
+    exhibits = budget_exhibits(case, run) if with_budget else []
     if run.status != "finished":
         exhibits.append(unfinished(f"The run of {run.scheme}", run.message))
     elif run.lost:
-        exhibits.append(_lost(case, run))
-    solution: list[Exhibit] = [flow_picture(case, run, filmed), _histories(case, run)]
+        exhibits.append(_lost_particles_remark(case, run))
+    solution: list[Exhibit] = [flow_picture(case, run, filmed), _history_chart(case, run)]
     return CaseResult(case.name, solution=solution, exhibits=exhibits)
 
 
-def spacings(case: SphCase, runs: Sequence[SphRun]) -> CaseResult:
-    scheme, finished = runs[0].scheme, [run for run in runs if run.status == "finished"]
+def ladder_section(case: SphCase, runs: Sequence[SphRun]) -> CaseResult:
+    """Show a scheme's runs at each spacing: a table, and the final pressure and speed."""
+    scheme = runs[0].scheme
     exhibits: list[Exhibit] = [_ladder_table(case, runs)]
-    exhibits += [
-        unfinished(f"Spacing {run.spacing:.3g} ({scheme})", run.message)
-        for run in runs
-        if run.status != "finished"
-    ]
-    shots = [
-        (f"dx = {amount(case, 'spacing', run.spacing)}", run.spacing, run.last) for run in finished
-    ]
-    when = amount(case, "t", case.horizon, 4)
-    for field in ("pressure", "speed") if shots else ():
-        caption = f"The {field} by {scheme} at t = {when}, at each spacing."
-        exhibits.append(picture(case, caption, field, shots))
+    frames = []
+    for run in runs:
+        if run.status == "finished":
+            title = f"dx = {with_unit(case, 'spacing', run.spacing)}"
+            frames.append((title, run.spacing, run.last))
+        else:
+            exhibits.append(unfinished(f"Spacing {run.spacing:.3g} ({scheme})", run.message))
+    if frames:
+        when = with_unit(case, "t", case.horizon, 4)
+        for field in ("pressure", "speed"):
+            caption = f"The {field} by {scheme} at t = {when}, at each spacing."
+            exhibits.append(picture(case, caption, field, frames))
     return CaseResult(case.name, exhibits=exhibits)
 
 
-def side_by_side(chosen: Sequence[Settings]) -> CaseResult:
-    """Runs of several schemes at the same spacings, on one colour scale."""
-    case, runs = chosen[0].case, [simulate(each, threads=1, samples=1) for each in chosen]
-    shots = [
-        (f"{run.scheme}, dx = {amount(case, 'spacing', run.spacing)}", run.spacing, run.last)
+def side_by_side_section(run_settings: Sequence[Settings]) -> CaseResult:
+    """Make runs of several schemes at the same spacings, and show them on one colour scale."""
+    case = run_settings[0].case
+    runs = [simulate(settings, threads=1, samples=1) for settings in run_settings]
+    frames = [
+        (f"{run.scheme}, dx = {with_unit(case, 'spacing', run.spacing)}", run.spacing, run.last)
         for run in runs
         if run.status == "finished"
     ]
-    caption = f"The pressure by each scheme at t = {amount(case, 't', case.horizon, 4)}."
-    return CaseResult(case.name, solution=[picture(case, caption, "pressure", shots)])
+    caption = f"The pressure by each scheme at t = {with_unit(case, 't', case.horizon, 4)}."
+    return CaseResult(case.name, solution=[picture(case, caption, "pressure", frames)])
 
 
-def kernels(case: SphCase) -> CaseResult:
+def kernel_section(case: SphCase) -> CaseResult:
     return CaseResult(case.name, exhibits=kernel_exhibits())
 
 
-def _histories(case: SphCase, run: SphRun) -> Chart:
+def _history_chart(case: SphCase, run: SphRun) -> Chart:
+    """Return the kinetic energy against time, and each quantity that the case names."""
     exact = case.exact.histories(run.t)
-    names = [
-        "kinetic_energy",
-        *exact,
-        *(q.name for q in case.quantities),
-        *case.file.study.averages,
-    ]
-    names += [m.quantity for m in case.measured if m.t] + ["max_speed"] * (len(names) < 2)
+    names = ["kinetic_energy", *exact, *(gauge.name for gauge in case.quantities)]
+    names += case.file.study.averages
+    has_only_energy = len(names) == 1
+    names += [measured.quantity for measured in case.measured if measured.t]
+    if has_only_energy:
+        names.append("max_speed")
     panels = []
     for name in dict.fromkeys(names):
         curves = [series(run.scheme, run.t, run.quantities[name])]
         if name in exact:
             curves.append(series("exact", run.t, exact[name], "reference"))
         panels.append(Panel(labelled(case, "t"), labelled(case, name), curves))
-    exhibit = f"Quantities by {run.scheme}, for a unit of depth."
-    return Chart(exhibit, panels + _against_exact(case, run))
+    caption = f"Quantities by {run.scheme}, for a unit of depth."
+    return Chart(caption, panels + _exact_profile_panels(case, run))
 
 
-def _against_exact(case: SphCase, run: SphRun) -> list[Panel]:
-    """The exact field that varies most along a line through the fluid, and the particles on it."""
+def _exact_profile_panels(case: SphCase, run: SphRun) -> list[Panel]:
+    """Return the exact field that varies most along an upright line, and the particles on it."""
+    if "velocity_error" in run.errors:
+        names = ["u", "v"]
+    elif "pressure_error" in run.errors:
+        names = ["p"]
+    else:
+        return []
     frame, box = run.last, case.geometry.fluid_box
-    names = "uv" if "velocity_error" in run.errors else "p" * ("pressure_error" in run.errors)
     x = box.centre.real + 0.1 * box.width  # off any axis of symmetry
     on_line = np.flatnonzero(np.abs(frame.x - x) <= run.spacing / 2)
-    if not names or not len(on_line):
+    if not len(on_line):
         return []
     on_line = on_line[frame.y[on_line].argsort()]
     y = frame.y[on_line]
     exact = case.exact.fields(frame.x[on_line] + 1j * y, frame.t)
     name = max(names, key=lambda name: np.ptp(exact[name]))
     gaps = np.flatnonzero(np.diff(y) > 5 * run.spacing) + 1  # where the line crosses a body
+    broken_y, broken_exact = np.insert(y, gaps, np.nan), np.insert(exact[name], gaps, np.nan)
     curves = [
         series(run.scheme, y, getattr(frame, name)[on_line], "marks"),
-        series(
-            "exact", np.insert(y, gaps, np.nan), np.insert(exact[name], gaps, np.nan), "reference"
-        ),
+        series("exact", broken_y, broken_exact, "reference"),
     ]
-    return [
-        Panel(labelled(case, "y"), labelled(case, name, f"final {name} near x = {x:.3g}"), curves)
-    ]
+    label = labelled(case, name, f"final {name} near x = {x:.3g}")
+    return [Panel(labelled(case, "y"), label, curves)]
 
 
-def _lost(case: SphCase, run: SphRun) -> Statement:
-    held = run.final.get("penetration", 0.0) < run.spacing
-    sides = " or ".join(case.file.tank.open) if case.file.tank and held else ""
-    way = f"splashed over the open {sides} and out of" if sides else "left"
-    said = f"{run.lost} of {run.particles} particles {way} the bounds."
-    return remark(f"Lost particles ({run.scheme})", said)
+def _lost_particles_remark(case: SphCase, run: SphRun) -> Statement:
+    """Count the lost particles, and blame the open sides unless some may have crossed a wall."""
+    walls_held = run.final.get("penetration", 0.0) < run.spacing
+    open_sides: list[str] = list(case.file.tank.open) if case.file.tank and walls_held else []
+    message = tank_sentences.particles_lost(run.lost, run.particles, open_sides)
+    return remark(f"Lost particles ({run.scheme})", message)
 
 
 def _ladder_table(case: SphCase, runs: Sequence[SphRun]) -> Table:
+    """Return each run's work and its errors, or with no exact solution its final quantities."""
     names = list(dict.fromkeys(name for run in runs for name in run.errors))
-    names = names or ["kinetic_energy", *["front"] * case.geometry.free_surface]
+    if not names:
+        names = ["kinetic_energy", "front"] if case.geometry.free_surface else ["kinetic_energy"]
     columns = ["spacing", "particles", "steps", "pairs", *names, "lost"]
     rows: list[list[Cell]] = []
     for run in runs:
         final = run.final if run.status == "finished" else {}
         work = run.particles, run.steps, run.pairs
         rows.append([run.spacing, *work, *map(final.get, names), run.lost])
-    end = amount(case, "t", case.horizon, 4)
+    end = with_unit(case, "t", case.horizon, 4)
     caption = f"The runs of {runs[0].scheme} to t = {end}. Pairs are neighbours visited."
-    return table(caption, [labelled(case, column) for column in columns], rows)
+    return rounded_table(caption, [labelled(case, column) for column in columns], rows)

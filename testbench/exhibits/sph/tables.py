@@ -7,10 +7,11 @@ from testbench.results.exhibits import Table, finite
 Cell = str | int | float | None
 
 
-def table(caption: str, columns: Iterable[str], rows: Iterable[Iterable[Cell]]) -> Table:
+def rounded_table(caption: str, columns: Iterable[str], rows: Iterable[Iterable[Cell]]) -> Table:
+    """Return a table whose floats have four significant digits."""
     headings = [column.replace("_", " ") for column in columns]
-    return Table(caption, headings, [[_rounded(cell) for cell in row] for row in rows])
+    return Table(caption, headings, [[_round_cell(cell) for cell in row] for row in rows])
 
 
-def _rounded(cell: Cell) -> Cell:
+def _round_cell(cell: Cell) -> Cell:
     return finite(float(f"{cell:.4g}")) if isinstance(cell, float) else cell

@@ -1,1 +1,1 @@
-"""Codes that solve for fields, and their saved files, held against an exact solution."""
+"""Codes that solve for fields, and their saved files, compared with an exact solution."""

@@ -11,62 +11,70 @@ from testbench.base.processes import last_lines
 from testbench.base.time_limit import Overdue
 from testbench.base.tracebacks import where_raised
 from testbench.experiments.field.errors import BlownUp, FieldRun, errors_in, require_fields
-from testbench.experiments.field.reference import Reference
+from testbench.experiments.field.reference import FieldReference
 from testbench.readers.fields.arrays import arrays_of
 from testbench.solvers.ode.user_code import contained
 from testbench.usercode.loading import load_object
 from testbench.usercode.program import GRIDS, STEPS, TOLERANCES, Program, ProgramFailed
 
-_MEANINGS = {
+_PARAMETER_NAMES = {
     "n": ("n", "nx", "ny", "nz", "cells", "ncells", "numcells", "resolution", "nelements", "nel"),
     "h": ("h", "dx", "spacing"),
     "steps": ("steps", "nt", "nsteps", "numsteps", "timesteps"),
     "dt": ("dt", "timestep", "tau"),
     "until": ("until", "tend", "tfinal", "tmax", "tf"),
 }
-"""What a function's parameter is given, by its name without underscores."""
+"""For each value that a function can be given, the parameters that take it, without underscores."""
 
-Values = Mapping[str, float]
+RunValues = Mapping[str, float]
+"""The values of n and h for one run, and of steps, dt and until if the case is unsteady."""
 
 
 @dataclass(frozen=True)
-class Code:
+class FieldCode:
+    """A user's program or function, in the one form that the experiment calls."""
+
     name: str
-    call: Callable[[Values], Any]
-    """Given n, h, steps, dt and until. It raises `ProgramFailed`."""
-    stepped: bool
-    """False if it has no step, or chooses its own."""
+    call: Callable[[RunValues], object]
+    """Runs the code and returns its output, or raises `ProgramFailed`."""
+    takes_steps: bool
+    """False if the code has no time step, or chooses its own."""
     timeout: float
 
-    def run(self, reference: Reference, averages: bool, n: int, steps: int) -> FieldRun:
-        """With `n` cells a side. `steps` is 0 unless it is `stepped`."""
+    def run(self, reference: FieldReference, averages: bool, n: int, steps: int) -> FieldRun:
+        """Run the code with `n` cells a side. `steps` is 0 for a code that is given none."""
         values: dict[str, float] = {"n": n, "h": reference.side / n}
         if span := reference.span:
             values |= {"steps": steps, "dt": (span[1] - span[0]) / max(steps, 1), "until": span[1]}
+        source = f"the output of {self.name} with n = {n}"
+        if steps:
+            source += f" and {steps} steps"
         started = time.monotonic()
-        source = f"the output of {self.name} with n = {n}" + f" and {steps} steps" * bool(steps)
         try:
             output = self.call(values)
         except ProgramFailed as failure:
-            return FieldRun({}, "failed", str(failure), steps, patience=failure.stopped)
-        run = FieldRun(steps=steps, patience=(time.monotonic() - started) / self.timeout)
+            used = 1 if failure.stopped else 0
+            return FieldRun({}, "failed", str(failure), steps, timeout_fraction=used)
+        run = FieldRun(steps=steps, timeout_fraction=(time.monotonic() - started) / self.timeout)
         try:
-            sets = arrays_of(output, source, reference.axes, reference.fields)
+            array_sets = arrays_of(output, source, reference.axes, reference.fields)
         except InputError as error:  # a step that is too large may spoil a table
             if not isinstance(output, bytes):
                 raise
-            last = f" Its last lines:\n{last_lines(output)}" * (b"\0" not in output[-4000:])
-            refusal = InputError(f"{error}{last}")
-            return replace(run, status="failed", message=str(error), refusal=refusal)
+            message = str(error)
+            if b"\0" not in output[-4000:]:  # binary output has no lines to show
+                message += f" The output's last lines:\n{last_lines(output)}"
+            return replace(run, status="failed", message=str(error), refusal=InputError(message))
         try:
-            errors = errors_in(sets, reference, averages, steps)
+            errors = errors_in(array_sets, reference, averages, steps)
         except BlownUp as error:
             return replace(run, status="diverged", message=str(error))
-        require_fields(errors, sets, reference.required)
+        require_fields(errors, array_sets, reference.required_fields)
         return replace(run, errors=errors)
 
 
-def program_code(program: Program, reference: Reference) -> Code:
+def program_code(program: Program, reference: FieldReference) -> FieldCode:
+    """Wrap a program, after checking that its placeholders suit the case."""
     if not program.takes(*GRIDS):
         raise InputError(
             "command: has no {n} or {h}, so the grid would never be refined. Write it as in "
@@ -77,53 +85,77 @@ def program_code(program: Program, reference: Reference) -> Code:
     if program.takes(*STEPS, "until") and not reference.span:
         raise InputError(f"command: {reference.name} is steady, so it has no steps. Remove them.")
 
-    def call(values: Values) -> bytes:
-        return program.run({name: repr(x).removesuffix(".0") for name, x in values.items()})
+    def call(values: RunValues) -> bytes:
+        return program.run({name: repr(value).removesuffix(".0") for name, value in values.items()})
 
-    return Code(program.name, call, program.takes(*STEPS), program.timeout)
+    return FieldCode(program.name, call, program.takes(*STEPS), program.timeout)
 
 
-def function_code(given: Any, reference: Reference, timeout: float) -> Code:
+def function_code(given: object, reference: FieldReference, timeout: float) -> FieldCode:
+    """Wrap a Python function, or the one that `given` names in a file."""
     name, function = load_object(given, timeout)
     name = "solver" if name == "stepper" else name
-    meanings = _meanings(name, function, bool(reference.span))
+    meanings = _parameter_meanings(name, function, bool(reference.span))
 
-    def call(values: Values) -> Any:
+    def call(values: RunValues) -> object:
         arguments = {parameter: values[meaning] for parameter, meaning in meanings.items()}
-        first = [x for x in arguments if x.kind is x.POSITIONAL_ONLY]
-        named = {x.name: value for x, value in arguments.items() if x not in first}
+        positional, keywords = [], {}
+        for parameter, value in arguments.items():
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                positional.append(value)
+            else:
+                keywords[parameter.name] = value
         try:
             with contained(name, timeout):
-                return function(*map(arguments.get, first), **named)
+                return function(*positional, **keywords)
         except (Exception, SystemExit) as error:
             if isinstance(error.__context__, Overdue):
                 raise ProgramFailed(str(error), stopped=True) from None
-            shown = ", ".join(f"{x.name}={value:g}" for x, value in arguments.items())
-            raise ProgramFailed(f"{name}({shown}) raised {where_raised(error)}.") from None
+            listing = ", ".join(f"{key.name}={value:g}" for key, value in arguments.items())
+            raise ProgramFailed(f"{name}({listing}) raised {where_raised(error)}.") from None
 
-    return Code(name, call, bool({*STEPS} & {*meanings.values()}), timeout)
+    takes_steps = any(meaning in STEPS for meaning in meanings.values())
+    return FieldCode(name, call, takes_steps, timeout)
 
 
-def _meanings(name: str, function: Any, unsteady: bool) -> dict[inspect.Parameter, str]:
-    """By name. Of the others that it needs, the first is n and the second the number of steps."""
-    known = {x: meaning for meaning, names in _MEANINGS.items() for x in names}
-    known = {x: meaning for x, meaning in known.items() if unsteady or meaning in GRIDS}
+def _parameter_meanings(
+    name: str, function: Callable[..., Any], unsteady: bool
+) -> dict[inspect.Parameter, str]:
+    """Return which value each of a function's parameters is given.
+
+    A parameter is known by its name. Of the others that have no default, the first is n and the
+    second the number of steps.
+    """
+    known = {
+        alias: meaning
+        for meaning, aliases in _PARAMETER_NAMES.items()
+        for alias in aliases
+        if unsteady or meaning in GRIDS
+    }
     try:
-        every = inspect.signature(function).parameters.values()
+        declared = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         raise InputError(f"{name}: has no signature. Wrap it, as in lambda n: {name}(n).") from None
-    parameters = [x for x in every if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
+    named = [p for p in declared if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    required = {p.name for p in named if p.default is p.empty}
     # A default of an unhashable kind would spoil a parameter as a key.
-    needed = {x.name for x in parameters if x.default is x.empty}
-    parameters = [inspect.Parameter(x.name, x.kind) for x in parameters]
-    found = {x: known[key] for x in parameters if (key := x.name.lower().replace("_", "")) in known}
-    for kinds, meaning in ((GRIDS, "n"), *[(STEPS, "steps")] * unsteady):
-        rest = [x for x in parameters if x not in found and x.name in needed]
-        if rest and not {*kinds} & {*found.values()}:
-            found[rest[0]] = meaning
-    missing = needed - {x.name for x in found}
-    if missing or not {*GRIDS} & {*found.values()}:
-        wanted = f"{name}(n, steps) or {name}(n, dt)" if unsteady else f"{name}(n)"
-        cause = f"needs '{min(missing)}'" if missing else "takes no number of cells"
-        raise InputError(f"{name}: {cause}. Write it as {wanted}, with defaults for anything else.")
-    return found
+    parameters = [inspect.Parameter(p.name, p.kind) for p in named]
+    meanings = {}
+    for parameter in parameters:
+        alias = parameter.name.lower().replace("_", "")
+        if alias in known:
+            meanings[parameter] = known[alias]
+
+    def has_any(kinds: tuple[str, ...]) -> bool:
+        return any(meaning in kinds for meaning in meanings.values())
+
+    unknown = [p for p in parameters if p not in meanings and p.name in required]
+    if unknown and not has_any(GRIDS):
+        meanings[unknown.pop(0)] = "n"
+    if unknown and unsteady and not has_any(STEPS):
+        meanings[unknown.pop(0)] = "steps"
+    if unknown or not has_any(GRIDS):
+        form = f"{name}(n, steps) or {name}(n, dt)" if unsteady else f"{name}(n)"
+        cause = f"needs '{min(p.name for p in unknown)}'" if unknown else "takes no number of cells"
+        raise InputError(f"{name}: {cause}. Write it as {form}, with defaults for anything else.")
+    return meanings

@@ -14,27 +14,33 @@ from testbench.analysis.mesh import Mesh
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, located
 from testbench.contracts import ROUND_OFF, SINGLE
-from testbench.experiments.field.reference import Reference
+from testbench.experiments.field.reference import FieldReference
 from testbench.readers.fields.arrays import Arrays
 from testbench.readers.fields.columns import Sampled, names_in, sampled
 from testbench.results.findings import Why
 from testbench.results.records import Status
+from testbench.sentences import fields as field_sentences
+from testbench.sentences import floors as floor_sentences
 
-FEWEST_POINTS = 3
-BLOWN_UP = 1e6
-"""An error of this many times the solution's size."""
-CLEAR = 3
+MIN_FIELD_POINTS = 3
+"""A field with fewer points is refused."""
+MAX_RELATIVE_ERROR = 1e6
+"""An error of this many times the solution's size means that the run blew up."""
+PRINTING_MARGIN = 3
 """An error must be this many times the most that printing can add, to show its slope."""
-DIGITS = Why("too-few-digits", "too small for the digits printed")
+PRINTED_DIGITS = Why("too-few-digits", floor_sentences.field_digits())
+
+_MeshCache = list[tuple[Floats, Mesh]]
+"""The meshes that have been made for one run, each with its points. Most fields share theirs."""
 
 
 class BlownUp(InputError):
-    """In a saved file that is bad input; from a run, it shows that the run blew up."""
+    """A field is not finite, or is huge. That is bad input in a file, and divergence in a run."""
 
 
 @dataclass(frozen=True, eq=False)
-class Error:
-    """One field's, as a fraction of that field's size."""
+class FieldError:
+    """The error of one field at each of its points, as a fraction of that field's size."""
 
     source: str
     mesh: Mesh
@@ -45,8 +51,9 @@ class Error:
     floor: float
     floored_by: Why
     notes: Sequence[str] = ()
-    doubt: Mapping[str, float] = field(default_factory=dict)
-    """In each norm, how much of it may be the time step's."""
+    """Sentences on how the field was read."""
+    step_error: Mapping[str, float] = field(default_factory=dict)
+    """In each norm, how much of the error may be the time step's."""
 
     @cached_property
     def norms(self) -> dict[str, float]:
@@ -54,128 +61,143 @@ class Error:
 
     @cached_property
     def irregularity(self) -> float:
-        """From 0 to 1: how much it depends on just where the points of an irregular mesh lie."""
+        """How much the error depends on where the points of an irregular mesh lie, from 0 to 1."""
         mesh = self.mesh
         return 0.0 if mesh.regular else scatter.irregularity(mesh.points, mesh.h, self.values)
 
     @property
     def worst_at(self) -> list[float]:
+        """The coordinates of the largest error."""
         return self.mesh.points[:, np.abs(self.values).argmax()].tolist()
 
-    def minus(self, other: "Error") -> "Error":
-        """Of two runs on one mesh. Particles have moved a little, and may be in another order."""
-        theirs = other.values
+    @property
+    def is_above_floor(self) -> bool:
+        return self.norms["Linf"] > self.floor
+
+    def minus(self, other: "FieldError") -> "FieldError":
+        """Return the difference between two runs on one mesh.
+
+        Particles have moved a little, and may be in another order, so each takes the nearest.
+        """
+        other_values = other.values
         if not np.array_equal(self.mesh.points, other.mesh.points):
             from scipy.spatial import KDTree  # slow to import
 
-            theirs = theirs[KDTree(other.mesh.points.T).query(self.mesh.points.T)[1]]
-        return replace(self, values=self.values - theirs)
+            other_values = other_values[KDTree(other.mesh.points.T).query(self.mesh.points.T)[1]]
+        return replace(self, values=self.values - other_values)
 
 
 @dataclass(frozen=True, eq=False)
 class FieldRun:
-    errors: Mapping[str, Error] = field(default_factory=dict)
+    """One run of a code, or one grid's files."""
+
+    errors: Mapping[str, FieldError] = field(default_factory=dict)
+    """The error of each field, by name. A run that failed has none."""
     status: Status = "finished"
     message: str = ""
     steps: int = 0
-    patience: float = 0
-    """The fraction of its time limit that it took."""
+    timeout_fraction: float = 0
+    """The fraction of its time limit that the run took."""
     refusal: InputError | None = None
-    """Why its output could not be read."""
+    """Why the output could not be read."""
     seconds: float = 0
     evaluations: int = 0
 
-    def is_same(self, other: "FieldRun") -> bool:
+    def has_same_fields(self, other: "FieldRun") -> bool:
+        if not (self.errors and other.errors):
+            return False
         pairs = zip(self.errors.values(), other.errors.values(), strict=False)
-        both = bool(self.errors and other.errors)
-        return both and all(np.array_equal(a.values, b.values) for a, b in pairs)
+        return all(np.array_equal(mine.values, theirs.values) for mine, theirs in pairs)
 
 
 def errors_in(
-    sets: Sequence[Arrays], reference: Reference, averages: bool, steps: int = 0
-) -> dict[str, Error]:
-    """Of the fields that are there."""
-    errors: dict[str, Error] = {}
-    shared: list[tuple[Floats, Mesh]] = []
-    with located(sets[0].source):
+    array_sets: Sequence[Arrays], reference: FieldReference, averages: bool, steps: int = 0
+) -> dict[str, FieldError]:
+    """Return the error of each of the reference's fields that the arrays hold."""
+    errors: dict[str, FieldError] = {}
+    meshes: _MeshCache = []
+    # A VTK file may have a field at its points and then in its cells, where averages belong.
+    preferred_first = array_sets[::-1] if averages else array_sets
+    with located(array_sets[0].source):
         for name in reference.fields:
-            # A VTK file may have a field twice, and averages belong to cells.
-            found = (sampled(arrays, name, reference) for arrays in sets[:: -1 if averages else 1])
-            if given := next(filter(None, found), None):
-                errors[name] = _error(
-                    _checked(given, name, reference), name, reference, averages, steps, shared
-                )
+            candidates = (sampled(arrays, name, reference) for arrays in preferred_first)
+            given = next(filter(None, candidates), None)
+            if given:
+                _require_usable(given, name, reference)
+                given = _drop_points_in_solids(given, reference)
+                errors[name] = _measure_field(given, name, reference, averages, steps, meshes)
     return errors
 
 
 def require_fields(
-    errors: Mapping[str, Error], sets: Sequence[Arrays], wanted: Sequence[str]
+    errors: Mapping[str, FieldError], array_sets: Sequence[Arrays], wanted: Sequence[str]
 ) -> None:
-    for name in (name for name in wanted if name not in errors):
-        raise InputError(
-            f"{sets[0].source}: has no field '{name}'. {names_in(sets)} Add it, or rename it."
-        )
+    """Refuse arrays in which any of the `wanted` fields was not found."""
+    for name in wanted:
+        if name not in errors:
+            raise InputError(
+                f"{array_sets[0].source}: has no field '{name}'. {names_in(array_sets)} Add the "
+                "field, or rename it."
+            )
 
 
-def _checked(given: Sampled, name: str, reference: Reference) -> Sampled:
-    if len(given.values) < FEWEST_POINTS:
+def _require_usable(given: Sampled, name: str, reference: FieldReference) -> None:
+    """Refuse a field that has too few points, is at the start, or is not finite."""
+    if len(given.values) < MIN_FIELD_POINTS:
         raise InputError(f"has too few points ({len(given.values)}). Save the whole field.")
     if reference.span and not reference.span[0] < (given.t or 0) < math.inf:
         raise InputError(
-            f"its last time is t = {given.t:g}, and the case starts at {reference.span[0]:g}, so "
+            f"the last time is t = {given.t:g}, and the case starts at {reference.span[0]:g}, so "
             "nothing has been solved. Save the end of the run."
         )
-    for what, row in (*zip(reference.axes, given.points, strict=True), (name, given.values)):
+    for column, row in (*zip(reference.axes, given.points, strict=True), (name, given.values)):
         bad = np.flatnonzero(~np.isfinite(row))
-        if len(bad):
-            line = f"line {given.extras['line'][bad[0]]:.0f}: " if "line" in given.extras else ""
-            place = zip(reference.axes, given.points[:, bad[0]], strict=True)
-            raise BlownUp(
-                f"{line}{what} is {'NaN or missing' if np.isnan(row[bad[0]]) else 'infinite'} at "
-                f"{', '.join(f'{axis} = {x:g}' for axis, x in place)} (not finite at {len(bad):,} "
-                f"of {len(row):,} points). The run blew up, or left points unset."
-            )
-    kept = reference.kept(given.points, given.t, given.likely_blur)
-    if kept is None or kept.all():
+        if not len(bad):
+            continue
+        line = f"line {given.extras['line'][bad[0]]:.0f}: " if "line" in given.extras else ""
+        coordinates = zip(reference.axes, given.points[:, bad[0]], strict=True)
+        place = ", ".join(f"{axis} = {value:g}" for axis, value in coordinates)
+        fault = "NaN or missing" if np.isnan(row[bad[0]]) else "infinite"
+        raise BlownUp(
+            f"{line}{column} is {fault} at {place} (not finite at {len(bad):,} of {len(row):,} "
+            "points). The run blew up, or left points unset."
+        )
+
+
+def _drop_points_in_solids(given: Sampled, reference: FieldReference) -> Sampled:
+    compared = reference.points_to_compare(given.points, given.t, given.likely_blur)
+    if compared is None or compared.all():
         return given
-    note = f"Particles inside the solids were left out, {np.mean(~kept):.0%} of them all."
-    return replace(given.only(kept), notes=[*given.notes, note])
+    note = field_sentences.particles_in_solids(float(np.mean(~compared)))
+    return replace(given.only(compared), notes=[*given.notes, note])
 
 
-def _error(
+def _measure_field(
     given: Sampled,
     name: str,
-    reference: Reference,
+    reference: FieldReference,
     averages: bool,
     steps: int,
-    shared: list[tuple[Floats, Mesh]],
-) -> Error:
+    meshes: _MeshCache,
+) -> FieldError:
+    """Compare a field with the exact values at its points, or the exact means over its cells."""
     widths = [given.extras.get(f"d{axis}") for axis in reference.axes]
     cells: Cells | None = given.arrays.cells
-    if all(x is not None and (x > 0).all() for x in widths):
+    if all(width is not None and (width > 0).all() for width in widths):
         cells = cells or Bricks(given.points, np.array(widths))
-    mesh = next((x for points, x in shared if np.array_equal(points, given.points)), None)
-    if not mesh:
-        volumes = cells.volumes if isinstance(cells, Bricks) else given.extras.get("volume")
-        if volumes is not None and not (
-            np.isfinite(volumes).all() and 0 <= volumes.min() < volumes.sum()
-        ):
-            raise InputError(
-                "has a volume or a mass that is negative, or not a number. Correct it."
-            )
-        mesh = reference.mesh(given.points, given.blur, volumes)
-        shared.append((given.points, mesh))
+    mesh = _mesh_for(given, cells, reference, meshes)
 
     def exact(points: Floats) -> Floats:
         return reference.exact(name, points, given.t)
 
-    around = bricks_around(mesh) if averages else None
-    cells = around if mesh.even and around else cells or around
+    inferred_cells = bricks_around(mesh) if averages else None
+    if inferred_cells and (mesh.even or not cells):
+        cells = inferred_cells
     if averages and not cells:
+        columns = " and ".join(f"d{axis}" for axis in reference.axes)
         raise InputError(
             "averages need the cells, and these points are not the centres of a grid that fills "
-            f"the box. Add each cell's {' and '.join(f'd{x}' for x in reference.axes)}, or save it "
-            "as VTK."
+            f"the box. Add each cell's {columns}, or save it as VTK."
         )
     size, slopes = reference.sizes[name]
     with np.errstate(all="ignore"):
@@ -183,30 +205,52 @@ def _error(
         values, true = (given.values - true) / size, true / size
         if name in reference.free:
             values, true = values - mesh.weights @ values, true - mesh.weights @ true
-    if not np.abs(values).max() < BLOWN_UP:
-        raise BlownUp(f"{name} is over {BLOWN_UP:,.0f} times its exact size. The run blew up.")
+    if not np.abs(values).max() < MAX_RELATIVE_ERROR:
+        raise BlownUp(
+            f"{name} is over {MAX_RELATIVE_ERROR:,.0f} times its exact size. The run blew up."
+        )
     floors = _floors(given, mesh, reference, steps, size, slopes.sum())
-    return Error(
+    return FieldError(
         given.source,
         mesh,
         values,
         true,
         given.t,
-        float(sum(floors.values())),
-        max(floors, key=floors.__getitem__),
-        given.notes,
+        floor=float(sum(floors.values())),
+        floored_by=max(floors, key=floors.__getitem__),
+        notes=given.notes,
     )
 
 
+def _mesh_for(
+    given: Sampled, cells: Cells | None, reference: FieldReference, meshes: _MeshCache
+) -> Mesh:
+    """Return the mesh of a field's points, which is made and added to `meshes` if it is new."""
+    for points, mesh in meshes:
+        if np.array_equal(points, given.points):
+            return mesh
+    volumes = cells.volumes if isinstance(cells, Bricks) else given.extras.get("volume")
+    if volumes is not None and not (
+        np.isfinite(volumes).all() and 0 <= volumes.min() < volumes.sum()
+    ):
+        raise InputError("has a volume or a mass that is negative, or not a number. Correct it.")
+    mesh = reference.mesh(given.points, given.blur, volumes)
+    meshes.append((given.points, mesh))
+    return mesh
+
+
 def _floors(
-    given: Sampled, mesh: Mesh, reference: Reference, steps: int, size: float, slope: float
+    given: Sampled, mesh: Mesh, reference: FieldReference, steps: int, size: float, slope: float
 ) -> dict[Why, float]:
-    """Differences on n cells magnify round-off by n to their order. At random, half as much."""
-    across = mesh.across
-    blur = 0 if mesh.even else given.likely_blur
-    single = round_off(0, single=True) + SINGLE_EPSILON * across ** (reference.derivatives / 2)
+    """Return each floor under a field's error, by its cause.
+
+    Differences of order k on n cells magnify round-off by up to n^k, and at random by n^(k/2).
+    """
+    n, k = mesh.across, reference.derivative_order
+    coordinate_rounding = 0 if mesh.even else given.likely_blur
+    single = round_off(0, single=True) + SINGLE_EPSILON * n ** (k / 2) if given.single else 0.0
     return {
-        ROUND_OFF: round_off(steps) + EPSILON * across**reference.derivatives,
-        SINGLE: single * given.single,
-        DIGITS: CLEAR * (given.rounding / size + blur * slope),
+        ROUND_OFF: round_off(steps) + EPSILON * n**k,
+        SINGLE: single,
+        PRINTED_DIGITS: PRINTING_MARGIN * (given.rounding / size + coordinate_rounding * slope),
     }

@@ -1,4 +1,4 @@
-"""What a verdict on a field is down to: the axis, the place, the term, or the test itself."""
+"""What is behind a verdict on a field: the axis, the place, the term, or the test itself."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,254 +9,289 @@ import numpy as np
 from testbench.analysis.cells import bricks_around
 from testbench.analysis.judge.thresholds import MIN_RUNS, TOO_COARSE, tolerance_for
 from testbench.analysis.surface import surface_of
-from testbench.contracts import Axis, Bound, Defect, Evidence, Judgement, Note, Obstacle
+from testbench.contracts import Axis, Bound, Defect, Evidence, Fact, Judgement, Note, Obstacle
 from testbench.diagnosis.multiples import as_multiple
 from testbench.diagnosis.places import Place, by_inflow, confined
 from testbench.diagnosis.wrong_terms import WrongTerm, wrong_terms
-from testbench.experiments.field.errors import Error, FieldRun
-from testbench.experiments.field.limits import of_constant_error, remainder
-from testbench.experiments.field.reference import Reference
+from testbench.experiments.field.errors import FieldError, FieldRun
+from testbench.experiments.field.limits import constant_error_evidence, richardson_remainder
+from testbench.experiments.field.reference import FieldReference
 from testbench.problems.field.cautions import USUAL_ORDER
+from testbench.sentences import fields as field_sentences
+from testbench.sentences.phrases import paragraph
 
-RESOLVED = 0.25
+MAX_RESOLVED_CHANGE = 0.25
 """A grid resolves a field that changes by less than this much of its size across a cell."""
-MIXED_ORDER = 1.7
+MIN_MIXED_TERM_RATE = 1.7
 """With the grid tied to the step, a slope above this may be that of a term such as dt·h."""
-STALLING = 0.5
+MAX_STALLED_RATE = 0.5
 """A slope under this is nearer to none than to first order."""
-STEP_SIZED = 5e-3
+TYPICAL_STEP_ERROR = 5e-3
 """A step that anyone would use for a convergence study leaves no more error than this."""
-STEP_AT_MOST = 0.1
-"""Nor more than this, even where the grid's error has been seen to fall until it is reached."""
-CONSTANT = 0.1
-"""An error that varies by less than this fraction of its size is an offset."""
-TELLING = 0.05
+MAX_STEP_ERROR = 0.1
+"""No larger error is blamed on the step, even if the grid's error was seen to fall until then."""
+MAX_OFFSET_VARIATION = 0.1
+"""An error that varies by less than this fraction of its size is a constant offset."""
+MIN_WRONG_TERM_FRACTION = 0.05
 """A wrong term must be behind this much of the error, to overturn what the slopes say."""
 
 
 @dataclass(frozen=True, eq=False)
 class FieldEvidence:
-    reference: Reference
+    """The source of the evidence on all of one code's ladders, which remembers what they share."""
+
+    reference: FieldReference
     averages: bool
     cautions: Sequence[str]
-    apart: bool
-    terms: dict[tuple[float, ...], list[WrongTerm]] = field(default_factory=dict)
-    """By the spacings that they were sought on. All fields and norms ask for the same."""
+    """Warnings about faults that the manufactured solution could not show."""
+    separates_axes: bool
+    """Whether space and time are refined separately."""
+    wrong_term_cache: dict[tuple[float, ...], list[WrongTerm]] = field(default_factory=dict)
+    """By the order and the spacings that were searched. All fields and norms ask for the same."""
     faulty_in_space: set[str] = field(default_factory=set)
     """The fields that have failed in space, which is studied first."""
 
-    def on(self, axis: Axis, runs: Mapping[float, FieldRun], seen: Judgement) -> list[Evidence]:
-        name, last = axis.field or "", runs[min(runs)]
-        if last.refusal:
-            raise last.refusal
+    def gather(
+        self, axis: Axis, runs: Mapping[float, FieldRun], judgement: Judgement
+    ) -> list[Evidence]:
+        """Return the evidence on one ladder, given the judgement on its errors alone."""
+        name = axis.field or ""
+        finest_run = runs[min(runs)]
+        if finest_run.refusal:
+            raise finest_run.refusal
         runs = {h: run for h, run in runs.items() if name in run.errors}
         errors = [run.errors[name] for run in runs.values()]
-        shown = [a.minus(b) for a, b in pairwise(errors)] if axis.distance else errors
+        measured = errors
+        if axis.distance:
+            measured = [coarse.minus(fine) for coarse, fine in pairwise(errors)]
         evidence: list[Evidence] = []
-        if shown:
-            worst_at = dict(zip(self.reference.axes, shown[-1].worst_at, strict=True))
-            reading = self._reading(name, shown[-1], axis)
+        if measured:
+            worst_at = dict(zip(self.reference.axes, measured[-1].worst_at, strict=True))
+            reading = self._reading(name, measured[-1], axis)
             evidence.append(Note(facts={"reading": reading, "worst_at": worst_at}))
-        if last.status == "failed":
-            return [*evidence, Obstacle("crashed", last.message)]
+        if finest_run.status == "failed":
+            return [*evidence, Obstacle("crashed", finest_run.message)]
         if len(errors) < MIN_RUNS:
-            few = seen.reason == "too-few-runs" and not (
-                self.apart or isinstance(axis.claim, Bound)
-            )
-            return (
-                [*evidence, Note("Give a file for each of three grids or more.")]
-                if few
-                else evidence
-            )
+            needs_files = not (self.separates_axes or isinstance(axis.claim, Bound))
+            if judgement.reason == "too-few-runs" and needs_files:
+                evidence.append(Note(field_sentences.too_few_files()))
+            return evidence
         if axis.name == "dt":
-            return evidence + self._in_time(seen, axis, shown, errors[-1], list(runs.values()))
-        evidence += self._in_space(seen, name, runs)
-        if seen.outcome == "fail" or any(isinstance(each, Defect) for each in evidence):
+            return evidence + self._time_evidence(judgement, axis, measured, list(runs.values()))
+        evidence += self._space_evidence(judgement, name, runs)
+        if judgement.outcome == "fail" or any(isinstance(item, Defect) for item in evidence):
             self.faulty_in_space.add(name)
         return evidence
 
-    def _reading(self, name: str, error: Error, axis: Axis) -> str:
-        grid, size = error.mesh.grid, self.reference.sizes[name].largest
-        points = f"{len(error.values):,} scattered points"
-        if grid:
-            shape = " × ".join(str(len(line)) for line in grid.lines)
-            points = f"{shape} points of {'an even' if error.mesh.even else 'a stretched'} grid"
+    def _reading(self, name: str, error: FieldError, axis: Axis) -> str:
+        """Return the sentences on how the finest run was read and measured."""
+        grid = error.mesh.grid
+        shape = [len(line) for line in grid.lines] if grid else None
+        points = field_sentences.layout(len(error.values), shape, error.mesh.even)
         if axis.distance:
-            return f"In time, errors are from the change when the step is halved, on {points}."
+            return field_sentences.reading_in_time(points)
         if axis.name == "dt":
-            return (
-                "In time, errors are the change when the step is halved. The grid is refined with "
-                "it, since on one grid a part of that change is the grid's."
+            return field_sentences.reading_in_time_with_grid()
+        size = self.reference.sizes[name].largest
+        is_free = name in self.reference.free
+        sentences = [
+            field_sentences.reading_in_space(
+                name, points, error.t, size, averages=self.averages, free=is_free
             )
-        values = "cell averages" if self.averages else "values"
-        said = [
-            f"The finest {name} is {values} at {points}"
-            + ("." if error.t is None else f", at t = {error.t:g}."),
-            f"Its errors are fractions of {size:.3g}, the size of the exact {name}.",
-            "Their mean is taken off, since it is free up to a constant."
-            * (name in self.reference.free),
-            (_TIED if axis.base.dt else _EXTRAPOLATED) * self.apart,
         ]
-        return " ".join(filter(None, [*said, *error.notes]))
+        if axis.base.step_tied_to_grid:
+            sentences.append(field_sentences.step_tied_to_grid())
+        elif self.separates_axes:
+            sentences.append(field_sentences.extrapolated_in_time())
+        return paragraph([*sentences, *error.notes])
 
-    def _in_time(
-        self, seen: Judgement, axis: Axis, changes: list[Error], error: Error, runs: list[FieldRun]
+    def _time_evidence(
+        self, judgement: Judgement, axis: Axis, changes: list[FieldError], runs: list[FieldRun]
     ) -> list[Evidence]:
-        ends = [run.errors.values() for run in (runs[0], runs[-1])]
-        gaps = [a.minus(b) if axis.distance else b for a, b in zip(*ends, strict=True)]
-        if not any(gap.values.any() for gap in gaps):
-            said = "It gives the same fields whatever the step. See that it reads its arguments."
-            return [Obstacle("ignores-step", said)]
-        if seen.reason == "exact" and all(x.norms["Linf"] <= x.floor for x in gaps):
-            return self._untested()
-        usable = [x for x in changes if x.norms["Linf"] > x.floor]
-        if not (seen.outcome == "fail" and usable):
+        """Explain a ladder of steps. `changes` are what each halving does to the axis's field."""
+        name = axis.field or ""
+        ends = zip(runs[0].errors.values(), runs[-1].errors.values(), strict=True)
+        total_changes = [first.minus(last) if axis.distance else last for first, last in ends]
+        if not any(change.values.any() for change in total_changes):
+            return [Obstacle("ignores-step", field_sentences.ignores_step())]
+        if judgement.reason == "exact" and not any(c.is_above_floor for c in total_changes):
+            return self._no_order_shown()
+        usable = [change for change in changes if change.is_above_floor]
+        if not (judgement.outcome == "fail" and usable):
             return []
-        # The grid's error itself changes with the step, by about a step's share of the span.
-        slight = changes[-1].norms["L2"] * runs[-1].steps < error.norms["L2"]
-        mixed = max(seen.rates[-1:], default=0) > MIXED_ORDER
-        if (self.faulty_in_space and slight) if axis.distance else mixed:
-            said = "What falls too slowly may be the grid's error, which changes with the step."
-            mend = " Mend that first." if self.faulty_in_space else ""
-            return [Obstacle("coupled-errors", said + mend, blocks="failure")]
+
+        fails_in_space = bool(self.faulty_in_space)
+        if axis.distance:
+            # The grid's error itself changes with the step, by about a step's share of the span.
+            grid_error = runs[-1].errors[name].norms["L2"]
+            is_coupled = fails_in_space and changes[-1].norms["L2"] * runs[-1].steps < grid_error
+        else:
+            is_coupled = bool(judgement.rates) and judgement.rates[-1] > MIN_MIXED_TERM_RATE
+        if is_coupled:
+            message = field_sentences.coupled_errors(fails_in_space)
+            return [Obstacle("coupled-errors", message, blocks="failure")]
+
         change, case = usable[-1], self.reference.equations
         place = confined(change.mesh, change.values, self.reference.axes)
         if case and not place:
-            place = by_inflow(
-                case, axis.field or "", surface_of(change.mesh, change.values), change.t
-            )
-        hint = "Check the time at which the boundary values are taken."
-        if not (place and place.names):
-            hint = "Check the stepper, and the time at which the source is taken."
-        return [_located("in time", place), Note(hint)]
+            place = by_inflow(case, name, surface_of(change.mesh, change.values), change.t)
+        hint = field_sentences.what_to_check_in_time(at_a_place=bool(place and place.names))
+        return [_order_lost_note("time", place), Note(hint)]
 
-    def _in_space(
-        self, seen: Judgement, name: str, runs: Mapping[float, FieldRun]
+    def _space_evidence(
+        self, judgement: Judgement, name: str, runs: Mapping[float, FieldRun]
     ) -> list[Evidence]:
+        """Explain a ladder of grids, or look for a fault that its slopes hide."""
         errors = {h: run.errors[name] for h, run in runs.items()}
         coarse, finest = list(errors.values())[-2:]
         if len(finest.values) <= len(coarse.values) and finest.mesh.h >= coarse.mesh.h:
-            said = "Its grid is not refined as n grows. See that it reads its arguments."
-            return [Obstacle("ignores-step", said)]
-        if seen.verdict == "exact":
-            others = [x for x in runs[min(runs)].errors.values() if x.norms["Linf"] > x.floor]
-            return self._untested() if seen.reason == "exact" and not others else []
-        if coarse_grid := self._too_coarse(seen, name, finest):
-            return [coarse_grid]
-        trusted = [level.h for level in seen.levels if level.trusted and level.error]
+            return [Obstacle("ignores-step", field_sentences.ignores_grid())]
+        if judgement.verdict == "exact":
+            any_error = any(error.is_above_floor for error in runs[min(runs)].errors.values())
+            return self._no_order_shown() if judgement.reason == "exact" and not any_error else []
+        if obstacle := self._coarseness_obstacle(judgement, name, finest):
+            return [obstacle]
+        trusted = [level.h for level in judgement.levels if level.trusted and level.error]
         if len(trusted) < MIN_RUNS:
             return []
-        order = seen.expected_order or max(1, round(seen.order or USUAL_ORDER))
-        chosen = {h: runs[h] for h in trusted[-MIN_RUNS:]}
-        last_two = [errors[h] for h in chosen][-2:]
-        multiple = as_multiple(name, [(x.values, x.exact) for x in last_two])
-        if terms := self._wrong_terms(seen, name, chosen, order):
-            return [*_of_terms(terms, len(self.reference.fields) > 1), Note(multiple)]
-        if seen.outcome != "fail":
-            cautions = [Note(x, only_if=seen.outcome) for x in self.cautions if seen.passed]
-            return [*of_constant_error(name, runs, seen), *cautions]
-        return self._lost(seen, name, last_two, order, multiple)
 
-    def _too_coarse(self, seen: Judgement, name: str, finest: Error) -> Obstacle | None:
-        """On a grid that resolves the solution, a large error is no excuse for a failure."""
-        error = seen.levels[-1].error or 0
-        resolved = self.reference.sizes[name].slopes.max() * finest.mesh.h < RESOLVED
-        if error <= TOO_COARSE or (resolved and not seen.passed):
+        order = judgement.expected_order or max(1, round(judgement.order or USUAL_ORDER))
+        finest_runs = {h: runs[h] for h in trusted[-MIN_RUNS:]}
+        last_two = [errors[h] for h in finest_runs][-2:]
+        multiple = as_multiple(name, [(error.values, error.exact) for error in last_two])
+        if terms := self._find_wrong_terms(judgement, name, finest_runs, order):
+            return [*_wrong_term_evidence(terms, len(self.reference.fields) > 1), Note(multiple)]
+        if judgement.outcome == "fail":
+            return self._failure_evidence(judgement, name, last_two, order, multiple)
+        evidence = constant_error_evidence(name, runs, judgement)
+        if judgement.passed:
+            evidence += [Note(caution, only_if=judgement.outcome) for caution in self.cautions]
+        return evidence
+
+    def _coarseness_obstacle(
+        self, judgement: Judgement, name: str, finest: FieldError
+    ) -> Obstacle | None:
+        """Return an obstacle if the finest error is as large as the solution.
+
+        On a grid that resolves the solution, a large error is no excuse for a failure.
+        """
+        level = judgement.levels[-1]
+        error = level.error or 0
+        resolved = self.reference.sizes[name].slopes.max() * finest.mesh.h < MAX_RESOLVED_CHANGE
+        if error <= TOO_COARSE or (resolved and not judgement.passed):
             return None
-        said = f"Even in the finest run the error is as large as the solution ({error:.2g})."
-        return Obstacle("too-coarse", said, next_run=seen.levels[-1].h / 2)
+        return Obstacle("too-coarse", field_sentences.too_coarse(error), next_run=level.h / 2)
 
-    def _untested(self) -> list[Evidence]:
-        said = "So this solution can't show the order."
-        return [Obstacle("round-off", said, blocks="pass"), *map(Note, self.cautions)]
+    def _no_order_shown(self) -> list[Evidence]:
+        """Block the pass of a code that reproduces the solution exactly."""
+        message = field_sentences.solution_shows_no_order()
+        return [Obstacle("round-off", message, blocks="pass"), *map(Note, self.cautions)]
 
-    def _wrong_terms(
-        self, seen: Judgement, name: str, runs: Mapping[float, FieldRun], order: float
+    def _find_wrong_terms(
+        self, judgement: Judgement, name: str, runs: Mapping[float, FieldRun], order: float
     ) -> list[WrongTerm]:
+        """Return the terms of a steady case that the code has wrong, if they affect this field."""
         case = self.reference.equations
         if not case or case.span:
             return []
-        errors = {x: [run.errors.get(x) for run in runs.values()] for x in case.fields}
-        if not all(all(each) for each in errors.values()):
+        if not all(other in run.errors for other in case.fields for run in runs.values()):
             return []
         coarse, fine = (run.errors[name] for run in list(runs.values())[-2:])
-        if seen.passed and not fine.mesh.regular:
+        if judgement.passed and not fine.mesh.regular:
             return []
-        sizes = self.reference.sizes
-        if (key := (order, *runs)) not in self.terms:
-            pairs = [
+        key = (order, *runs)
+        if key not in self.wrong_term_cache:
+            remainders = [
                 {
-                    x: remainder(a.errors[x], b.errors[x], order, sizes[x].largest)
-                    for x in case.fields
+                    other: richardson_remainder(
+                        first.errors[other],
+                        second.errors[other],
+                        order,
+                        self.reference.sizes[other].largest,
+                    )
+                    for other in case.fields
                 }
-                for a, b in pairwise(runs.values())
+                for first, second in pairwise(runs.values())
             ]
-            self.terms[key] = wrong_terms(case, pairs, min(a / b for a, b in pairwise(runs)))
-        if seen.outcome == "fail" or not self.terms[key]:
-            return self.terms[key]
-        rest = remainder(coarse, fine, order)
-        behind = np.abs(rest.at(rest.coarse.lines)).max() > TELLING * fine.norms["Linf"]
-        return self.terms[key] if behind else []
+            refinement = min(h / finer_h for h, finer_h in pairwise(runs))
+            self.wrong_term_cache[key] = wrong_terms(case, remainders, refinement)
+        terms = self.wrong_term_cache[key]
+        if judgement.outcome == "fail" or not terms:
+            return terms
+        remainder = richardson_remainder(coarse, fine, order)
+        unexplained = np.abs(remainder.at(remainder.coarse.lines)).max()
+        return terms if unexplained > MIN_WRONG_TERM_FRACTION * fine.norms["Linf"] else []
 
-    def _lost(
-        self, seen: Judgement, name: str, errors: list[Error], order: float, multiple: str
+    def _failure_evidence(
+        self, judgement: Judgement, name: str, errors: list[FieldError], order: float, multiple: str
     ) -> list[Evidence]:
+        """Say where the order in space is lost, unless the time step may be to blame.
+
+        `multiple` is the sentence that the field is a multiple of the exact one, if it is.
+        """
         case, finest = self.reference.equations, errors[-1]
         place = confined(finest.mesh, finest.values, self.reference.axes)
         if case and not (place or multiple):
-            place = by_inflow(case, name, remainder(errors[0], finest, order), finest.t)
+            place = by_inflow(case, name, richardson_remainder(errors[0], finest, order), finest.t)
         place = place or Place("throughout")
-        together = bool(self.reference.span) and not self.apart
-        rates, claim = seen.rates or [0], seen.expected_order or USUAL_ORDER
-        stalls, small = rates[-1] < STALLING, finest.norms["L2"] < STEP_SIZED
-        could_be_the_step = small or (max(rates) > claim / 2 and finest.norms["L2"] < STEP_AT_MOST)
-        if together and stalls and could_be_the_step and place.kind == "throughout":
-            said = f"The error stalls at {finest.norms['L2']:.1e}, which the time step may set."
-            return [Obstacle("other-floor", f"{said} {_TOGETHER}", blocks="failure")]
-        located = _located("" if together else "in space", place)
+        includes_step_error = bool(self.reference.span) and not self.separates_axes
+        rates = judgement.rates or [0]
+        expected = judgement.expected_order or USUAL_ORDER
+        error = finest.norms["L2"]
+        stalls = rates[-1] < MAX_STALLED_RATE
+        fell_at_first = max(rates) > expected / 2
+        step_sized = error < TYPICAL_STEP_ERROR or (fell_at_first and error < MAX_STEP_ERROR)
+        if includes_step_error and stalls and step_sized and place.kind == "throughout":
+            message = field_sentences.step_may_set_floor(error)
+            return [Obstacle("other-floor", message, blocks="failure")]
+
+        evidence: list[Evidence] = [
+            _order_lost_note(None if includes_step_error else "space", place),
+            Note(multiple),
+        ]
         if multiple and stalls:
-            return [located, Note(multiple)]
-        hints = [multiple, _TOGETHER if together else "", *self._hints(seen, name, finest, place)]
-        return [located, *map(Note, hints)]
+            return evidence
+        if includes_step_error:
+            evidence.append(Note(field_sentences.errors_not_separated()))
+        return [*evidence, *map(Note, self._hints(judgement, name, finest, place))]
 
-    def _hints(self, seen: Judgement, name: str, finest: Error, place: Place) -> Iterator[str]:
-        rates, claim = seen.rates or [0], seen.expected_order or USUAL_ORDER
-        centred = not self.averages and bricks_around(finest.mesh)
-        if centred and claim > 2 and abs(rates[-1] - 2) < tolerance_for(2):
-            yield "If the values are cell averages, say so with --averages."
-        if rates[-1] >= STALLING:
+    def _hints(
+        self, judgement: Judgement, name: str, finest: FieldError, place: Place
+    ) -> Iterator[str]:
+        """Yield the common causes that fit a failure in space."""
+        rates = judgement.rates or [0]
+        expected = judgement.expected_order or USUAL_ORDER
+        at_cell_centres = not self.averages and bricks_around(finest.mesh)
+        if at_cell_centres and expected > 2 and abs(rates[-1] - 2) < tolerance_for(2):
+            yield field_sentences.may_be_averages()
+        if rates[-1] >= MAX_STALLED_RATE:
             return
-        if np.ptp(finest.values) < CONSTANT * finest.norms["Linf"]:
-            yield f'The error is a constant. If that is free, add up_to_constant = ["{name}"].'
-        elif seen.reason == "error-stalls" and (self.apart or not self.reference.span):
-            yield "The code converges to something else."
-        if place.kind == "throughout" and max(rates) > claim - STALLING:
-            yield "If it iterates, its tolerance may be too loose for the finest grids."
+        only_grid_error = self.separates_axes or not self.reference.span
+        if np.ptp(finest.values) < MAX_OFFSET_VARIATION * finest.norms["Linf"]:
+            yield field_sentences.error_is_constant(name)
+        elif judgement.reason == "error-stalls" and only_grid_error:
+            yield field_sentences.converges_elsewhere()
+        if place.kind == "throughout" and max(rates) > expected - MAX_STALLED_RATE:
+            yield field_sentences.loose_iteration()
         if self.reference.is_flow:
-            yield "A weakly compressible scheme stalls at about the Mach number squared."
-        if self.apart and place.kind == "throughout":
-            yield "A smaller step does not help: check the terms, the start and the end time."
+            yield field_sentences.weakly_compressible()
+        if self.separates_axes and place.kind == "throughout":
+            yield field_sentences.smaller_step_does_not_help()
 
 
-_EXTRAPOLATED = "In space, each grid's runs are extrapolated to a step of zero."
-_TIED = "The step is refined with the grid, since on one grid the error grows as the step shrinks."
-_TOGETHER = (
-    "These runs can't tell the grid's error from the step's: refine the step with the grid, or "
-    "give a command with {steps}."
-)
+def _order_lost_note(axis: str | None, place: Place | None) -> Note:
+    lost_at = str(place) if place else None
+    return Note(field_sentences.order_lost(axis, lost_at), {"lost_at": lost_at}, only_if="fail")
 
 
-def _located(axis: str, place: Place | None) -> Note:
-    where = "" if not place else f"at the {place}" if place.names else "throughout the box"
-    said = f"The order is lost {', '.join(filter(None, [axis, where]))}."
-    return Note(said, {"lost_at": place and str(place)}, only_if="fail")
-
-
-def _of_terms(terms: Sequence[WrongTerm], several: bool) -> list[Evidence]:
-    said = ["The code converges to something else, throughout the box."]
-    for term in terms:
-        lead = f"In the equation for {term.equation}" if several else "In the code"
-        rivals = "".join(f"; or, which fits as well, {rival}" for rival in term.rivals)
-        said.append(f"{lead}, {term}{rivals}.")
-    facts = {"lost_at": "throughout", "term": terms[0].term, "factor": terms[0].factor}
-    return [Defect("wrong-term", " ".join(said)), Note(facts=facts, only_if="fail")]
+def _wrong_term_evidence(terms: Sequence[WrongTerm], name_equations: bool) -> list[Evidence]:
+    faults = [
+        field_sentences.wrong_term(
+            str(term), list(map(str, term.rivals)), term.equation if name_equations else None
+        )
+        for term in terms
+    ]
+    first = terms[0]
+    facts: dict[str, Fact] = {"lost_at": "throughout", "term": first.term, "factor": first.factor}
+    defect = Defect("wrong-term", field_sentences.wrong_terms(faults))
+    return [defect, Note(facts=facts, only_if="fail")]

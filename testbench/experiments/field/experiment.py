@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
 from testbench.analysis.scatter import MOST_SCATTER
@@ -21,229 +22,296 @@ from testbench.contracts import (
     Sample,
     Setting,
 )
-from testbench.experiments.field.codes import Code
-from testbench.experiments.field.errors import Error, FieldRun
+from testbench.experiments.field.codes import FieldCode
+from testbench.experiments.field.errors import FieldError, FieldRun
 from testbench.experiments.field.evidence import FieldEvidence
-from testbench.experiments.field.limits import points_to_a_limit
-from testbench.experiments.field.reference import Reference
-from testbench.experiments.field.runs import Runs, distance
-from testbench.experiments.field.separation import IMPATIENT, MOST_STEPS
-from testbench.experiments.field.together import of_refining_both
+from testbench.experiments.field.limits import may_have_nonzero_limit
+from testbench.experiments.field.reference import FieldReference
+from testbench.experiments.field.runs import RunCache, field_distance
+from testbench.experiments.field.separation import MAX_TIME_STEPS, MAX_TIMEOUT_FRACTION
+from testbench.experiments.field.together import joint_refinement_evidence
 from testbench.results.findings import Why
 from testbench.results.records import NORMS, Refined
+from testbench.sentences import floors as floor_sentences
 
-CONDITIONING = 8
+
+class GridRange(NamedTuple):
+    """The cells a side of a ladder's first grid, of its last as a routine, and of its largest."""
+
+    first: int
+    routine: int
+    largest: int
+
+
+GRID_RANGES = {1: GridRange(8, 128, 1024), 2: GridRange(4, 64, 256), 3: GridRange(4, 32, 32)}
+"""The grids of a ladder, by the number of dimensions."""
+TIME_STUDY_CELLS = (8, 16, 32)
+"""The step is refined on the first of these grids that the code can run. On so coarse a grid an
+explicit code may take large steps, whose error is well above round-off."""
+TIED_CELLS = (8, 16, 32, 64, 128)
+"""The grids that are refined along with the step, as far as they are routine."""
+ROUTINE_STEPS = 256
+"""The time steps that count as one unit of work."""
+MAX_TIME_STUDY_WORK = 64
+"""The work allowed for the finest run in time, unless stability asks for more."""
+SLOW_RUN_WORK = 1e9
+"""The work of a slow run, which stops any ladder that has enough runs. Infinity stops all."""
+CONDITIONING_DIVISOR = 8
 """Errors of round-off in a second difference on n cells grow by at most n² over this."""
-INEXACT_WEIGHTS = 300
+MAX_WEIGHT_ULPS = 300
 """Stencil weights that come from solving a linear system are off by up to so many ulps."""
-CELLS = {1: (8, 128, 1024), 2: (4, 64, 256), 3: (4, 32, 32)}
-"""A side, by the number of dimensions: of the first grid, of the last as a routine, and at most."""
-CELLS_IN_TIME = (8, 16, 32)
-"""The step is refined on the first of these that the code can run. On so coarse a grid an explicit
-code may take large steps, whose error is well above round-off."""
-ROUTINE_STEPS, MOST_WORK_IN_TIME = 256, 64
-UNCLEAR = 10
-"""An error that is not this many times the doubt from the time step can't be measured."""
-HIDDEN = Why("other-floor", "hidden by the time step's error")
+STEP_ERROR_MARGIN = 10
+"""An error that is not this many times what the time step may have left can't be measured."""
+HIDDEN_BY_STEP = Why("other-floor", floor_sentences.time_step_error())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FieldExperiment(Experiment):
-    reference: Reference
+    """Any solver for fields. Each field has an axis for each norm, and they share their runs."""
+
+    reference: FieldReference
     averages: bool
-    claim: Callable[[str, str, Refined], Claim]
-    """For a field, a norm and an axis."""
+    """Whether the solver gives cell averages, and not values at points."""
+    user_claim: Callable[[str, str, Refined], Claim]
+    """Returns what the user claims for a field, a norm and an axis."""
     cautions: Sequence[str]
 
     @cached_property
     def _evidence(self) -> FieldEvidence:
-        return FieldEvidence(self.reference, self.averages, self.cautions, self.apart)
+        return FieldEvidence(self.reference, self.averages, self.cautions, self.separates_axes)
 
     @property
-    def apart(self) -> bool:
-        """Whether space and time are refined apart."""
+    def separates_axes(self) -> bool:
+        """Whether space and time are refined separately."""
         return False
 
-    def _claim_on(self, name: str, norm: str, axis: Refined) -> Claim:
-        """Beyond one dimension, the largest error of linear elements has a factor of log h."""
-        claim, reference = self.claim(name, norm, axis), self.reference
-        pointwise = (norm, axis) == ("Linf", "spacing") and len(reference.axes) > 1
+    def _claim_for(self, name: str, norm: str, axis: Refined) -> Claim:
+        """Return the user's claim, with any allowance that theory makes.
+
+        Beyond one dimension, the largest error of linear elements has a factor of log h.
+        """
+        claim = self.user_claim(name, norm, axis)
+        pointwise = norm == "Linf" and axis == "spacing" and len(self.reference.axes) > 1
         if pointwise and isinstance(claim, OrderClaim):
-            return replace(claim, log_scale=reference.side)
+            return replace(claim, log_scale=self.reference.side)
         return claim
 
-    def _each_norm(self, axis: Axis, name: str) -> list[Axis]:
+    def _axis_per_norm(self, template: Axis, name: str) -> list[Axis]:
+        """Return a copy of an axis for one field in each norm."""
         return [
             replace(
-                axis,
-                claim=self._claim_on(name, norm, axis.name),
+                template,
+                claim=self._claim_for(name, norm, template.name),
                 field=name,
                 norm=norm,
-                measure=partial(_sample, name, norm, axis.name),
-                distance=partial(distance, name, norm) if axis.name == "dt" else None,
+                measure=partial(_field_sample, name, norm, template.name),
+                distance=partial(field_distance, name, norm) if template.name == "dt" else None,
             )
             for norm in NORMS
         ]
 
     def measure(self, run: FieldRun, h: float) -> Sample:
-        return _sample(self.reference.fields[0], "L2", "spacing", run, h)
+        return _field_sample(self.reference.fields[0], "L2", "spacing", run, h)
 
     def diagnose(
-        self, axis: Axis, runs: Mapping[float, FieldRun], seen: Judgement
+        self, axis: Axis, runs: Mapping[float, FieldRun], judgement: Judgement
     ) -> list[Evidence]:
-        return self._evidence.on(axis, runs, seen)
+        return self._evidence.gather(axis, runs, judgement)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CodeExperiment(FieldExperiment):
-    code: Code
+    """A program or function, which can be run on any grid."""
+
+    code: FieldCode
     spacings: Sequence[float]
+    """The spacings that the user chose, from the coarsest. With none, the ladder chooses."""
 
     @property
-    def apart(self) -> bool:
-        return self.code.stepped
+    def separates_axes(self) -> bool:
+        return self.code.takes_steps
+
+    @property
+    def _grids(self) -> GridRange:
+        return GRID_RANGES[len(self.reference.axes)]
 
     @cached_property
-    def _runs(self) -> Runs:
-        routine = CELLS[len(self.reference.axes)][1]
-        tied = self._in_time if self.spacings else [n for n in (8, 16, 32, 64, 128) if n <= routine]
-        return Runs(partial(self.code.run, self.reference, self.averages), tied)
+    def _runs(self) -> RunCache:
+        routine_cells = [n for n in TIED_CELLS if n <= self._grids.routine]
+        tied_cells = self._time_study_cells if self.spacings else routine_cells
+        return RunCache(partial(self.code.run, self.reference, self.averages), tied_cells)
 
     @property
-    def _in_time(self) -> Sequence[int]:
-        return [round(self.reference.side / h) for h in self.spacings[:3]] or CELLS_IN_TIME
+    def _time_study_cells(self) -> Sequence[int]:
+        return [round(self.reference.side / h) for h in self.spacings[:3]] or TIME_STUDY_CELLS
 
     def axes(self) -> list[Axis]:
-        side, (first, routine, most) = self.reference.side, CELLS[len(self.reference.axes)]
-        space = Axis(
-            "spacing", None, self.spacings or Halving(side / first, most_work=most / routine)
-        )
-        self.run(space.at(max(self.spacings, default=side / first)))
-        trials = ((n, self.run(space.at(side / n))) for n in self._in_time)
-        n, run = next((each for each in trials if each[1].errors), (self._in_time[0], FieldRun()))
-        names = list(run.errors) or self.reference.required
-        axes = [each for name in names for each in self._each_norm(_wary(space, name), name)]
-        if self.code.stepped:
-            time = self._time(n, run)
-            axes += [each for name in names for each in self._each_norm(time, name)]
+        grids = self._grids
+        coarsest = self.reference.side / grids.first
+        ladder = self.spacings or Halving(coarsest, most_work=grids.largest / grids.routine)
+        space = Axis("spacing", None, ladder)
+        # The coarsest grid is run first, since each grid starts from the steps of the last.
+        self.run(space.at(max(self.spacings, default=coarsest)))
+        n, run = self._first_working_grid(space)
+        names = list(run.errors) or self.reference.required_fields
+        axes = []
+        for name in names:
+            axes += self._axis_per_norm(_watch_for_nonzero_limit(space, name), name)
+        if self.code.takes_steps:
+            time = self._time_axis(n, grid_works=bool(run.errors))
+            for name in names:
+                axes += self._axis_per_norm(time, name)
         return axes
 
-    def _time(self, n: int, limit: FieldRun) -> Axis:
-        """From the largest step that is stable on that grid."""
-        steps, base = self._runs.fewest_steps(n), Setting(spacing=self.reference.side / n)
+    def _first_working_grid(self, space: Axis) -> tuple[int, FieldRun]:
+        """Return the cells a side on which to refine the step, and the run on that grid."""
+        for n in self._time_study_cells:
+            run = self.run(space.at(self.reference.side / n))
+            if run.errors:
+                return n, run
+        return self._time_study_cells[0], FieldRun()
+
+    def _time_axis(self, n: int, grid_works: bool) -> Axis:
+        """Return a ladder of steps on one grid, from the largest that is stable there."""
+        steps = self._runs.fewest_stable_steps(n)
         dt = self.reference.duration / steps
-        most = max(MOST_WORK_IN_TIME, 32 * steps / ROUTINE_STEPS)
-        ladder = Halving(dt, most_work=most) if limit.errors else (dt, dt / 2, dt / 4, dt / 8)
-        return Axis("dt", None, ladder, base)
+        work = max(MAX_TIME_STUDY_WORK, 32 * steps / ROUTINE_STEPS)
+        ladder = Halving(dt, most_work=work) if grid_works else (dt, dt / 2, dt / 4, dt / 8)
+        return Axis("dt", None, ladder, Setting(spacing=self.reference.side / n))
 
     def joint_axis(self, axis: Axis, runs: Mapping[float, FieldRun]) -> Axis | None:
-        name, cells, side = axis.field or "", self._runs.tied_cells, self.reference.side
+        name = axis.field or ""
+        cells, side = self._runs.tied_cells, self.reference.side
         joint = replace(axis, distance=None)
         if axis.name == "spacing":
-            if axis.base.dt or not (self.apart and self._runs.needs_large_steps(name)):
+            if axis.base.step_tied_to_grid or not self.separates_axes:
                 return None
-            return replace(joint, ladder=[side / n for n in cells], base=Setting(dt=math.inf))
-        grid = axis.base.spacing
-        if not (grid and self._runs.is_mixed(name, round(side / grid), list(runs.values()))):
+            if not self._runs.needs_large_steps(name):
+                return None
+            spacings = [side / n for n in cells]
+            return replace(joint, ladder=spacings, base=Setting(step_tied_to_grid=True))
+        spacing = axis.base.spacing
+        if not spacing:  # the grid is refined with the step already
+            return None
+        if not self._runs.hides_time_order(name, round(side / spacing), list(runs.values())):
             return None
         steps = [self.reference.duration / self._runs.tied_steps(n) for n in cells]
         return replace(joint, ladder=steps, base=Setting())
 
     def diagnose(
-        self, axis: Axis, runs: Mapping[float, FieldRun], seen: Judgement
+        self, axis: Axis, runs: Mapping[float, FieldRun], judgement: Judgement
     ) -> list[Evidence]:
-        evidence = super().diagnose(axis, runs, seen)
+        evidence = super().diagnose(axis, runs, judgement)
         on_one_grid = axis.name == "dt" and axis.distance
-        if on_one_grid and seen.passed and not self._evidence.faulty_in_space:
-            evidence += self._with_both_refined(axis)
+        if on_one_grid and judgement.passed and not self._evidence.faulty_in_space:
+            evidence += self._refine_both(axis)
         return evidence
 
-    def _with_both_refined(self, axis: Axis) -> list[Evidence]:
-        name, runs, cells = axis.field or "", self._runs, self._runs.tied_cells
-        if any(b != 2 * a for a, b in pairwise(cells)):
+    def _refine_both(self, axis: Axis) -> list[Evidence]:
+        """Test whether the order in time survives when the grid is refined with the step."""
+        name = axis.field or ""
+        runs, cells = self._runs, self._runs.tied_cells
+        if any(fine != 2 * coarse for coarse, fine in pairwise(cells)):
             return []  # the user has chosen the grids
 
-        def measured(run: FieldRun, n: int) -> Sample:
-            return _sample(name, axis.norm, "dt", run, self.reference.duration / runs.tied_steps(n))
+        def measure(run: FieldRun, n: int) -> Sample:
+            dt = self.reference.duration / runs.tied_steps(n)
+            return _field_sample(name, axis.norm, "dt", run, dt)
 
-        changes = [measured(runs.change(runs.tied_steps(n)), n) for n in cells]
-        claims = [self._claim_on(name, axis.norm, each) for each in ("dt", "spacing")]
+        changes = [measure(runs.halving_change(runs.tied_steps(n)), n) for n in cells]
+        claims = [self._claim_for(name, axis.norm, refined) for refined in ("dt", "spacing")]
         orders = [claim for claim in claims if isinstance(claim, OrderClaim)]
-        lowest = min(orders, key=lambda each: each.order, default=None)
-        # With no claim in space, a term such as dt·h is allowed.
-        claim = (
-            lowest if len(orders) == len(claims) else lowest and OrderClaim(min(lowest.order, 2))
-        )
-        return of_refining_both(
-            changes, measured(runs.tied(cells[-1]), cells[-1]), claim, cells[-1]
-        )
+        lowest = min(orders, key=lambda claim: claim.order, default=None)
+        if lowest and len(orders) < len(claims):
+            # With no claim in space, a term such as dt·h is allowed.
+            lowest = OrderClaim(min(lowest.order, 2))
+        finest = measure(runs.tied_run(cells[-1]), cells[-1])
+        return joint_refinement_evidence(changes, finest, lowest, cells[-1])
 
     def run(self, setting: Setting) -> FieldRun:
-        """A step of inf is as large as is stable. With no spacing, the grid goes with the step."""
-        n = max(1, round(self.reference.side / (setting.spacing or math.inf)))
-        if setting.dt == math.inf:
-            return self._runs.tied(n)
+        """Return the run that a setting stands for.
+
+        With only a spacing, that is extrapolated to a step of zero. With only a step, it is the
+        change when that step is halved, on the grid that is tied to it.
+        """
+        n = max(1, round(self.reference.side / setting.spacing)) if setting.spacing else 1
+        if setting.step_tied_to_grid:
+            return self._runs.tied_run(n)
         if setting.dt:
             steps = round(self.reference.duration / setting.dt)
-            return self._runs.once(n, steps) if setting.spacing else self._runs.change(steps)
-        return self._runs.limit(n) if self.code.stepped else self._runs.once(n, 0)
+            return self._runs.run(n, steps) if setting.spacing else self._runs.halving_change(steps)
+        return self._runs.zero_step_limit(n) if self.code.takes_steps else self._runs.run(n, 0)
 
     def work(self, run: FieldRun, setting: Setting) -> float:
-        if setting.dt:
-            return math.inf if run.patience > IMPATIENT else run.steps / ROUTINE_STEPS
-        # The next grid has 4 to 8 times the cells, and an explicit code 4 times the steps.
-        if run.patience > IMPATIENT or 2 * run.steps > MOST_STEPS:
+        if run.timeout_fraction > MAX_TIMEOUT_FRACTION:
             return math.inf
-        dear = run.patience > IMPATIENT / 4 or 8 * run.steps > MOST_STEPS
-        cells = self.reference.side / (setting.spacing or 1)
-        return 1e9 if dear else round(cells) / CELLS[len(self.reference.axes)][1]
+        if setting.dt or setting.step_tied_to_grid:
+            return run.steps / ROUTINE_STEPS
+        # The next grid has 4 to 8 times the cells, and an explicit code 4 times the steps.
+        if 2 * run.steps > MAX_TIME_STEPS:
+            return math.inf
+        if run.timeout_fraction > MAX_TIMEOUT_FRACTION / 4 or 8 * run.steps > MAX_TIME_STEPS:
+            return SLOW_RUN_WORK
+        return round(self.reference.side / (setting.spacing or 1)) / self._grids.routine
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FilesExperiment(FieldExperiment):
-    saved: Mapping[float, FieldRun]
-    """By spacing. On a staggered grid the fields may differ in that."""
+    """Saved fields, each of which stands for the run at its spacing."""
+
+    runs_by_spacing: Mapping[float, FieldRun]
+    """On a staggered grid the fields may differ in their spacing, and so be in different runs."""
     within: float | None
+    """The bound that is claimed on the error of a single file."""
 
     def axes(self) -> list[Axis]:
         axes = []
         for name in self.reference.fields:
-            spacings = [h for h, run in self.saved.items() if name in run.errors]
-            for axis in self._each_norm(Axis("spacing", None, spacings), name) if spacings else ():
-                alone = len(spacings) == 1 and not isinstance(axis.claim, OrderClaim)
-                axes.append(replace(axis, claim=Bound(self.within)) if alone else axis)
+            spacings = [h for h, run in self.runs_by_spacing.items() if name in run.errors]
+            if not spacings:
+                continue
+            for axis in self._axis_per_norm(Axis("spacing", None, spacings), name):
+                is_single_run = len(spacings) == 1 and not isinstance(axis.claim, OrderClaim)
+                axes.append(replace(axis, claim=Bound(self.within)) if is_single_run else axis)
         return axes
 
     def run(self, setting: Setting) -> FieldRun:
-        return self.saved[setting.spacing or min(self.saved)]
+        return self.runs_by_spacing[setting.spacing or min(self.runs_by_spacing)]
 
 
-def _wary(space: Axis, name: str) -> Axis:
-    """Its ladder goes on while this field's error points to a limit that is not zero."""
+def _watch_for_nonzero_limit(space: Axis, name: str) -> Axis:
+    """Make the ladder go on while this field's error points to a limit that is not zero."""
     if not isinstance(space.ladder, Halving):
         return space
-    return replace(space, ladder=replace(space.ladder, goes_on=partial(points_to_a_limit, name)))
+    ladder = replace(space.ladder, goes_on=partial(may_have_nonzero_limit, name))
+    return replace(space, ladder=ladder)
 
 
-def _sample(name: str, norm: str, axis: Refined, run: FieldRun, h: float) -> Sample:
+def _field_sample(name: str, norm: str, axis: Refined, run: FieldRun, h: float) -> Sample:
+    """Return the error of one field in one norm, and the floor under it."""
     error = run.errors.get(name)
     if not error:
         sample = Sample.of(run, h, None, 0)
         crashed = run.status == "failed"
         return replace(sample, unusable=Why("crashed", run.message)) if crashed else sample
-    size, hidden = error.norms[norm], UNCLEAR * error.doubt.get(norm, 0)
-    if hidden > UNCLEAR * error.floor and hidden >= size:
-        return Sample.of(run, h, size, hidden, HIDDEN)
+    size = error.norms[norm]
+    step_floor = STEP_ERROR_MARGIN * error.step_error.get(norm, 0)
+    if step_floor > STEP_ERROR_MARGIN * error.floor and step_floor >= size:
+        return Sample.of(run, h, size, step_floor, HIDDEN_BY_STEP)
     sample = Sample.of(run, h, size, error.floor, error.floored_by)
-    sample = replace(sample, possible_floor=_lost_in_solving(error, run.steps))
+    sample = replace(sample, possible_floor=_worst_round_off(error, run.steps))
     if axis == "dt":
         return sample
     # A large error on a grid that resolves the solution is a real one; the evidence tells which.
     return replace(sample, stderr=MOST_SCATTER[norm] * error.irregularity, saturates=False)
 
 
-def _lost_in_solving(error: Error, steps: int) -> float:
-    """The floor allows for sound arithmetic, and for saving. A real solve may lose much more."""
+def _worst_round_off(error: FieldError, steps: int) -> float:
+    """Return what a real solve may lose to round-off.
+
+    That can be much more than the floor, which allows only for sound arithmetic and for saving.
+    """
+    n = error.mesh.across
     if error.floored_by != SINGLE:
-        return INEXACT_WEIGHTS * EPSILON * error.mesh.across**2
-    return round_off(steps, single=True) + SINGLE_EPSILON * error.mesh.across**2 / CONDITIONING
+        return MAX_WEIGHT_ULPS * EPSILON * n**2
+    return round_off(steps, single=True) + SINGLE_EPSILON * n**2 / CONDITIONING_DIVISOR

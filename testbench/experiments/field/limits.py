@@ -12,79 +12,100 @@ import numpy as np
 
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN, MIN_RUNS
 from testbench.analysis.surface import surface_of
+from testbench.base.arrays import Floats
 from testbench.contracts import Evidence, Judgement, Note, Obstacle
 from testbench.diagnosis.places import Remainder
-from testbench.experiments.field.errors import Error, FieldRun
+from testbench.experiments.field.errors import FieldError, FieldRun
+from testbench.sentences import fields as field_sentences
 
-VISIBLE = 0.02
-"""Of the finest error, besides what the time step may have left in it."""
-STEADY = 0.25
+MIN_VISIBLE_FRACTION = 0.02
+"""A limit shows if it is this much of the finest error, besides what the time step may add."""
+MAX_STEADY_CHANGE = 0.25
 """Two extrapolations that differ by less than this fraction point to the same limit."""
 
 
 @dataclass(frozen=True)
 class ExtrapolatedError:
-    """Mean sizes over the box, from the three finest grids."""
+    """The error at a spacing of zero, from the three finest grids. Sizes are means over the box."""
 
     limit: float
     """What is left once the error's first term is taken off, or its first two if that is less."""
     change: float
-    """In that, from the coarser pair of grids to the finer."""
-    least_visible: float
+    """The change in the limit from the coarser pair of grids to the finer."""
+    smallest_visible: float
+    """A limit under this can't be told from zero."""
 
     @property
-    def is_suspect(self) -> bool:
-        return self.limit > self.least_visible
+    def is_visible(self) -> bool:
+        return self.limit > self.smallest_visible
 
     @property
     def is_steady(self) -> bool:
-        return self.is_suspect and self.change < STEADY * self.limit
+        """Whether the limit is visible, and both pairs of grids agree on it."""
+        return self.is_visible and self.change < MAX_STEADY_CHANGE * self.limit
 
 
-def remainder(coarse: Error, fine: Error, order: float, size: float = 1) -> Remainder:
-    first, second = (surface_of(x.mesh, size * x.values) for x in (coarse, fine))
+def richardson_remainder(
+    coarse: FieldError, fine: FieldError, order: float, scale: float = 1
+) -> Remainder:
+    """Return what two errors, times `scale`, leave once their term in h^order is taken off."""
+    first, second = (surface_of(error.mesh, scale * error.values) for error in (coarse, fine))
     return Remainder(first, second, (coarse.mesh.h / fine.mesh.h) ** order)
 
 
-def extrapolated(
-    name: str, runs: Mapping[float, FieldRun], seen: Judgement
+def _extrapolate(
+    name: str, runs: Mapping[float, FieldRun], judgement: Judgement
 ) -> ExtrapolatedError | None:
-    """None unless three regular grids have shown an order."""
-    errors = [runs[level.h].errors[name] for level in seen.levels if level.used][-MIN_RUNS:]
-    if len(errors) < MIN_RUNS or not seen.order or not all(x.mesh.regular for x in errors):
+    """Extrapolate a field's error, or return None unless three regular grids show an order."""
+    errors = [runs[level.h].errors[name] for level in judgement.levels if level.used][-MIN_RUNS:]
+    if len(errors) < MIN_RUNS or not judgement.order:
         return None
-    whole = round(2 * seen.order) / 2
-    order = whole if abs(seen.order - whole) < 0.2 else seen.order
-    if order <= 0 or not seen.levels[-1].used:
+    if not all(error.mesh.regular for error in errors):
         return None
-    earlier, last = (remainder(*pair, order) for pair in pairwise(errors))
-    lines, finest = last.coarse.lines, errors[-1]
-    before, after = earlier.at(lines), last.at(lines)
-    twice = after + (after - before) / (last.ratio ** (1 + 1 / order) - 1)
-    parts = after, twice, after - before, last.fine.at(lines)
-    once, again, change, size = (float(np.abs(x).mean()) for x in parts)
-    least_visible = VISIBLE * size + 2 * finest.doubt.get("L1", 0) + FLOOR_MARGIN * finest.floor
-    return ExtrapolatedError(min(once, again), change, least_visible)
+    nearest_half = round(2 * judgement.order) / 2
+    order = nearest_half if abs(judgement.order - nearest_half) < 0.2 else judgement.order
+    if order <= 0 or not judgement.levels[-1].used:
+        return None
+    coarser, finer = (richardson_remainder(*pair, order) for pair in pairwise(errors))
+    lines, finest = finer.coarse.lines, errors[-1]
+    before, after = coarser.at(lines), finer.at(lines)
+    # A second extrapolation takes off the term in h^(order + 1).
+    twice = after + (after - before) / (finer.ratio ** (1 + 1 / order) - 1)
+    smallest_visible = (
+        MIN_VISIBLE_FRACTION * _mean_size(finer.fine.at(lines))
+        + 2 * finest.step_error.get("L1", 0)
+        + FLOOR_MARGIN * finest.floor
+    )
+    limit = min(_mean_size(after), _mean_size(twice))
+    return ExtrapolatedError(limit, _mean_size(after - before), smallest_visible)
 
 
-def points_to_a_limit(name: str, runs: Mapping[float, FieldRun], seen: Judgement) -> bool:
-    found = extrapolated(name, runs, seen)
-    return bool(found and found.is_suspect)
+def _mean_size(values: Floats) -> float:
+    return float(np.abs(values).mean())
 
 
-def of_constant_error(name: str, runs: Mapping[float, FieldRun], seen: Judgement) -> list[Evidence]:
-    """For errors that seem to have the order: a constant that they hold, or could."""
-    if not (seen.passed and seen.levels and (finest := seen.levels[-1].error)):
+def may_have_nonzero_limit(name: str, runs: Mapping[float, FieldRun], judgement: Judgement) -> bool:
+    """Return whether a field's error seems to tend to something other than zero."""
+    extrapolated = _extrapolate(name, runs, judgement)
+    return bool(extrapolated and extrapolated.is_visible)
+
+
+def constant_error_evidence(
+    name: str, runs: Mapping[float, FieldRun], judgement: Judgement
+) -> list[Evidence]:
+    """Block a pass if the errors hold a constant, or else say how large a one they could hide."""
+    if not (judgement.passed and judgement.levels):
         return []
-    found = extrapolated(name, runs, seen)
-    if found and found.is_steady:
-        said = (
-            f"Extrapolated to a spacing of zero, the error tends to {found.limit:.2g} and not to "
-            "0. Either the code converges to something else, or a time step or a tolerance that "
-            "was not refined leaves that much."
-        )
-        return [Obstacle("nonzero-limit", said, "pass", seen.levels[-1].h / 2)]
-    hidden = min(max(found.least_visible, found.limit + found.change), finest) if found else finest
-    hidden = max(hidden, seen.levels[-1].floor or 0)
-    said = f"A constant error under {hidden:.1e} could not have been seen."
-    return [Note(said, {"least_visible": hidden})]
+    finest = judgement.levels[-1]
+    if not finest.error:
+        return []
+    extrapolated = _extrapolate(name, runs, judgement)
+    if extrapolated and extrapolated.is_steady:
+        message = field_sentences.nonzero_limit(extrapolated.limit)
+        return [Obstacle("nonzero-limit", message, "pass", finest.h / 2)]
+    hidden = finest.error
+    if extrapolated:
+        possible = extrapolated.limit + extrapolated.change
+        hidden = min(max(extrapolated.smallest_visible, possible), finest.error)
+    hidden = max(hidden, finest.floor or 0)
+    return [Note(field_sentences.least_visible(hidden), {"least_visible": hidden})]

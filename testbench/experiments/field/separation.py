@@ -1,8 +1,8 @@
 """A grid's own error, with the time step's taken out of it.
 
-On each grid the number of steps is doubled until the runs are stable, and then until they can be
-extrapolated to a step of zero with little doubt. The order of that extrapolation is measured, not
-claimed, so a fault in time does not become one in space.
+On each grid the number of steps is doubled until the runs are stable, and then until Richardson
+extrapolation to a step of zero leaves little uncertainty. The order of that extrapolation is
+measured, not claimed, so a fault in time does not become one in space.
 """
 
 import math
@@ -11,20 +11,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from testbench.experiments.field.errors import Error, FieldRun
+from testbench.experiments.field.errors import FieldError, FieldRun
 
-FEWEST_STEPS, MOST_STEPS = 4, 2**17
-MOST_STABLE_RUNS = 8
-"""On one grid. If the step's error still hides the grid's, the grid has next to none."""
-SHARE = 0.02
-"""Of a grid's error, the most that may be the step's. It moves a slope by less than 0.03."""
-ALIKE = 2
+MIN_TIME_STEPS = 4
+"""The steps of the first run that is tried."""
+MAX_TIME_STEPS = 2**17
+"""No run is asked for more steps."""
+MAX_STABLE_RUNS = 8
+"""If the step's error still hides a grid's after so many runs, the grid has next to none."""
+MAX_STEP_ERROR_FRACTION = 0.02
+"""The most of a grid's error that may be the step's. It moves a slope by less than 0.03."""
+TREND_TOLERANCE = 2
 """The factor within which the step's error on one grid must be what the last grid's foretells."""
-IMPATIENT = 0.25
+MAX_TIMEOUT_FRACTION = 0.25
 """After a run that takes this much of the time limit, none is made with twice the steps."""
-OWN_LIMIT = 8
-"""Times n², more steps than explicit diffusion over a usual span needs."""
-HIGHEST_ORDER = 8
+MAX_SELF_IMPOSED_STEPS = 8
+"""This times n² is more steps than explicit diffusion over a usual span needs."""
+MAX_TIME_ORDER = 8
+"""A higher apparent order means that the first of three runs was not stable."""
 
 
 @dataclass(frozen=True)
@@ -34,78 +38,122 @@ class _Trend:
     order: int
     steps: int
     change: float
-    """From half of `steps` to `steps`."""
-    doubt: Mapping[str, float]
+    """The L2 change in the field from half of `steps` to `steps`."""
+    uncertainty: Mapping[str, float]
+    """That of the extrapolation from there, in each norm."""
+
+    def predicts(self, change: float, steps: int) -> bool:
+        """Return whether the change on doubling to this many steps follows the trend."""
+        ratio = change * (steps / self.steps) ** self.order / self.change
+        return 1 / TREND_TOLERANCE < ratio < TREND_TOLERANCE
 
 
-class Separation:
+@dataclass(frozen=True)
+class _Extrapolation:
+    """The limit that two or three successive runs on one grid point to."""
+
+    limit: FieldRun
+    trends: dict[str, _Trend]
+    first_steps: int
+    """The steps of the coarsest of those runs."""
+    excess: float
+    """The largest ratio of the step's remaining error to what is allowed. Up to 1 will do."""
+
+
+class StepExtrapolator:
+    """Finds the limit on one grid after another, starting each from what the last one needed."""
+
     def __init__(self, run: Callable[[int, int], FieldRun]) -> None:
         self._run = run
-        self._opening, self._fails = FEWEST_STEPS, False
+        self._first_steps = MIN_TIME_STEPS
+        self._has_failed = False
         self._trends: dict[str, _Trend] = {}
 
-    def limit(self, n: int) -> FieldRun:
-        """On a grid of n cells a side, as the step goes to zero."""
-        steps, failures = self._opening, 0
+    def zero_step_limit(self, n: int) -> FieldRun:
+        """Return the errors on a grid of n cells a side, as the step goes to zero."""
+        steps = self._first_steps
+        failures = 0
         stable: list[FieldRun] = []
-        found: list[tuple[float, int, FieldRun, dict[str, _Trend]]] = []
+        candidates: list[_Extrapolation] = []
         while True:
             run = self._run(n, steps)
-            self._fails |= not run.errors
-            # A code that never fails may be keeping to its own limit, whatever it is asked for.
-            if stable and not self._fails and steps <= OWN_LIMIT * n**2 and run.is_same(stable[-1]):
+            if run.errors:
+                # A code that never fails may keep to its own limit, whatever it is asked for.
+                may_set_own_steps = not self._has_failed and steps <= MAX_SELF_IMPOSED_STEPS * n**2
+                if stable and may_set_own_steps and run.has_same_fields(stable[-1]):
+                    stable = []
+                stable.append(run)
+            else:
+                self._has_failed = True
+                failures += 1
                 stable = []
-            stable = [*stable, run] if run.errors else []
             if len(stable) > 1:
-                limit, trends = self._extrapolated(stable[-3:])
-                found.append((_excess(limit), stable[-3:][0].steps, limit, trends))
-            failures += not run.errors
+                candidates.append(self._extrapolate(stable[-3:]))
             steps *= 2 if run.errors or failures <= 3 else 4
-            spent = (
-                steps > MOST_STEPS or run.patience > IMPATIENT or len(stable) == MOST_STABLE_RUNS
-            )
-            if spent or (found and found[-1][0] <= 1):
+            too_costly = steps > MAX_TIME_STEPS or run.timeout_fraction > MAX_TIMEOUT_FRACTION
+            is_accurate = candidates and candidates[-1].excess <= 1
+            if too_costly or is_accurate or len(stable) == MAX_STABLE_RUNS:
                 break
-        if not found:
+        if not candidates:
             if run.refusal:
                 raise run.refusal
-            unknown = {x: replace(error, doubt=error.norms) for x, error in run.errors.items()}
-            return replace(run, errors=unknown)
-        _, self._opening, limit, self._trends = min(found, key=lambda each: each[0])
-        return replace(limit, patience=run.patience)
+            # For all that is known, the whole error is the step's.
+            errors = {
+                name: replace(error, step_error=error.norms) for name, error in run.errors.items()
+            }
+            return replace(run, errors=errors)
+        best = min(candidates, key=lambda candidate: candidate.excess)
+        self._first_steps = best.first_steps
+        self._trends = best.trends
+        return replace(best.limit, timeout_fraction=run.timeout_fraction)
 
-    def _extrapolated(self, runs: Sequence[FieldRun]) -> tuple[FieldRun, dict[str, _Trend]]:
-        errors, trends, steps = {}, dict(self._trends), runs[-1].steps
+    def _extrapolate(self, runs: Sequence[FieldRun]) -> _Extrapolation:
+        """Extrapolate each field at the order that three runs show, or that the last grid did."""
+        errors = {}
+        trends = dict(self._trends)
+        steps = runs[-1].steps
         for name, last in runs[-1].errors.items():
             change = last.minus(runs[-2].errors[name])
-            size, known = change.norms["L2"], self._trends.get(name)
-            errors[name] = replace(last, doubt=change.norms)
+            size = change.norms["L2"]
+            errors[name] = replace(last, step_error=change.norms)
+            trend = self._trends.get(name)
             if len(runs) == 3 and size > last.floor:
-                before = replace(
-                    last, values=last.minus(runs[0].errors[name]).values - change.values
-                )
-                order = round(math.log2(max(before.norms["L2"] / size, 2)))
-                if order > HIGHEST_ORDER:  # the first was not stable
+                trend = _measure_trend(runs[0].errors[name], last, change, steps)
+                if not trend:
                     continue
-                # The extrapolations from the two pairs differ by thrice the error of the later.
-                apart = (2**order * change.values - before.values) / (2**order - 1)
-                known = trends[name] = _Trend(order, steps, size, last.mesh.norms(apart / 2))
-            if (
-                known
-                and 1 / ALIKE < size * (steps / known.steps) ** known.order / known.change < ALIKE
-            ):
-                fall = (known.steps / steps) ** (known.order + 1)
-                doubt = {norm: x * fall for norm, x in known.doubt.items()}
-                values = last.values + change.values / (2**known.order - 1)
-                if doubt["L2"] < size:
-                    errors[name] = replace(last, values=values, doubt=doubt)
-        return replace(runs[-1], errors=errors), trends
+                trends[name] = trend
+            if trend and trend.predicts(size, steps):
+                decay = (trend.steps / steps) ** (trend.order + 1)
+                remaining = {norm: value * decay for norm, value in trend.uncertainty.items()}
+                if remaining["L2"] < size:
+                    values = last.values + change.values / (2**trend.order - 1)
+                    errors[name] = replace(last, values=values, step_error=remaining)
+        limit = replace(runs[-1], errors=errors)
+        return _Extrapolation(limit, trends, runs[0].steps, _step_error_excess(limit))
 
 
-def _excess(run: FieldRun) -> float:
-    """The most that any doubt is, over what is allowed."""
+def _measure_trend(
+    first: FieldError, last: FieldError, change: FieldError, steps: int
+) -> _Trend | None:
+    """Return the trend of three runs, given the `change` from the second to the last.
 
-    def of(error: Error) -> list[float]:
-        return [x / (SHARE * error.norms[norm] + error.floor) for norm, x in error.doubt.items()]
+    Return None if the first was not stable.
+    """
+    earlier_change = replace(last, values=last.minus(first).values - change.values)
+    size = change.norms["L2"]
+    order = round(math.log2(max(earlier_change.norms["L2"] / size, 2)))
+    if order > MAX_TIME_ORDER:
+        return None
+    # The extrapolations from the two pairs differ by thrice the error of the later.
+    difference = (2**order * change.values - earlier_change.values) / (2**order - 1)
+    return _Trend(order, steps, size, last.mesh.norms(difference / 2))
 
-    return float(np.max([of(error) for error in run.errors.values()]))
+
+def _step_error_excess(run: FieldRun) -> float:
+    """Return the largest ratio of the step's error to what is allowed, in any field and norm."""
+    ratios = [
+        value / (MAX_STEP_ERROR_FRACTION * error.norms[norm] + error.floor)
+        for error in run.errors.values()
+        for norm, value in error.step_error.items()
+    ]
+    return float(np.max(ratios))

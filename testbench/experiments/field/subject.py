@@ -1,10 +1,11 @@
 """The experiments that a request asks for on a field case, or on a tank with another code."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -23,49 +24,68 @@ from testbench.contracts import (
     Subject,
 )
 from testbench.experiments.field.codes import function_code, program_code
-from testbench.experiments.field.errors import Error, FieldRun, errors_in, require_fields
+from testbench.experiments.field.errors import FieldError, FieldRun, errors_in, require_fields
 from testbench.experiments.field.experiment import (
-    CELLS_IN_TIME,
+    TIME_STUDY_CELLS,
     CodeExperiment,
     FilesExperiment,
 )
-from testbench.experiments.field.reference import Reference, field_reference
+from testbench.experiments.field.reference import FieldReference, field_reference
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.cautions import cautions
 from testbench.readers.fields.arrays import arrays_of
 from testbench.results.records import NORMS, Refined
+from testbench.sentences import fields as field_sentences
 from testbench.usercode.loading import is_python
 
-REFINED = 1.05
+MIN_REFINEMENT_RATIO = 1.05
 """The least ratio of two spacings. Less is only another mesh of the same size."""
-SAME_TIME = 0.1
-"""Of the span: codes that overshoot the end by a step differ by less."""
-_DECLINES: dict[Study, str] = {"cost": "only the order of a field is studied"}
+END_TIME_TOLERANCE = 0.1
+"""Files may differ in time by this much of the span, since a code can overshoot by a step."""
+_DECLINED_STUDIES: dict[Study, str] = {"cost": "only the order of a field is studied"}
 
 
-def functions_in(methods: Sequence[Any]) -> list[Any]:
-    return [*filter(is_python, methods)]
+class _SharedFields(TypedDict):
+    """The fields that are set alike for a code and for files."""
+
+    problem: Problem
+    name: str
+    reference: FieldReference
+    averages: bool
+    user_claim: Callable[[str, str, Refined], Claim]
+    cautions: Sequence[str]
+    reads_case: bool
+
+
+def python_functions(methods: Sequence[object]) -> list[object]:
+    """Return those of the methods that are a user's Python, or name it in a file."""
+    return [method for method in methods if is_python(method)]
 
 
 def field_subject(case: FieldCase, request: Request) -> Subject:
-    functions = functions_in(request.methods) or functions_in(request.choices.methods or ())
-    spacings, warned = request.choices.spacings or (), cautions_for(case, request.choices)
-    return subject_on(
-        case, field_reference(case), replace(request, methods=functions), spacings, warned
+    """Return the experiments of the user's codes and files on a field case."""
+    choices = request.choices
+    functions = python_functions(request.methods) or python_functions(choices.methods or ())
+    case_cautions = cautions_for(case, choices)
+    request = replace(request, methods=functions)
+    return user_code_subject(
+        case, field_reference(case), request, choices.spacings or (), case_cautions
     )
 
 
-def subject_on(
+def user_code_subject(
     case: Problem,
-    reference: Reference,
+    reference: FieldReference,
     request: Request,
     spacings: Sequence[float],
-    warned: Sequence[str] = (),
+    case_cautions: Sequence[str] = (),
 ) -> Subject:
-    """The user's code or files, on a field case or on a tank."""
+    """Return the experiments of the user's codes and files, on a field case or on a tank."""
     choices = request.choices
-    codes = [function_code(x, reference, request.timeout) for x in functions_in(request.methods)]
-    codes += [program_code(request.program, reference)] if request.program else []
+    functions = python_functions(request.methods)
+    codes = [function_code(function, reference, request.timeout) for function in functions]
+    if request.program:
+        codes.append(program_code(request.program, reference))
     if not (codes or request.tables):
         raise InputError(
             f"{case.name} is a field case, and the testbench solves no PDE itself. Give it your "
@@ -75,110 +95,125 @@ def subject_on(
         raise InputError("skip: is for the battery, or for states of an ODE case. Leave it out.")
     if choices.within and len(request.tables) != 1:
         raise InputError("within: is for the error of one saved file. For several, claim an order.")
-    if any(name.rpartition(".")[2] == "time" for name in choices.order) and not any(
-        x.stepped for x in codes
-    ):
+    claimed_in_time = any(name.rpartition(".")[2] == "time" for name in choices.order)
+    if claimed_in_time and not any(code.takes_steps for code in codes):
         raise InputError(
             "order: is claimed in time, but the step is not refined here. That needs an unsteady "
             "case, and a command with {steps} or {dt}, or a function that takes one."
         )
-    for said in warned:
-        warnings.warn(said, stacklevel=1)
+    for caution in case_cautions:
+        warnings.warn(caution, stacklevel=1)
 
-    def common(name: str) -> dict[str, Any]:
+    def shared_fields(default_name: str) -> _SharedFields:
+        name = request.name or default_name
         return {
             "problem": case,
-            "name": request.name or name,
+            "name": name,
             "reference": reference,
             "averages": choices.averages,
-            "claim": lambda *about: _claim(choices, request.name or name, *about),
-            "cautions": warned,
-            "declines": _DECLINES,
+            "user_claim": partial(_user_claim, choices, name),
+            "cautions": case_cautions,
             "reads_case": False,
         }
 
-    usual = Setting(spacing=max(spacings, default=reference.side / CELLS_IN_TIME[0]))
-    spacings = sorted(spacings, reverse=True)
+    coarsest = max(spacings, default=reference.side / TIME_STUDY_CELLS[0])
     experiments: list[Experiment] = [
-        CodeExperiment(**common(x.name), code=x, spacings=spacings, usual=usual) for x in codes
+        CodeExperiment(
+            **shared_fields(code.name),
+            declines=_DECLINED_STUDIES,
+            code=code,
+            spacings=sorted(spacings, reverse=True),
+            usual=Setting(spacing=coarsest),
+        )
+        for code in codes
     ]
     if request.tables:
-        saved = _saved(request.tables, reference, choices.averages)
-        experiments.append(FilesExperiment(**common("files"), saved=saved, within=choices.within))
-    studied = dict.fromkeys(experiments, choices.chosen)
+        files = FilesExperiment(
+            **shared_fields("files"),
+            declines=_DECLINED_STUDIES,
+            runs_by_spacing=_read_saved_runs(request.tables, reference, choices.averages),
+            within=choices.within,
+        )
+        experiments.append(files)
     names = [f"{name}{axis}" for name in reference.fields for axis in ("", ".space", ".time")]
-    return Subject(case, studied, parts=[*names, *NORMS])
+    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), parts=[*names, *NORMS])
 
 
-def _claim(choices: Choices, solver: str, field: str, norm: str, axis: Refined) -> Claim:
-    """Once anything is claimed, whatever is not is only measured."""
-    claim = _order_claimed(choices, solver, field, norm, axis)
+def _user_claim(choices: Choices, solver: str, field: str, norm: str, axis: Refined) -> Claim:
+    """Return the claim on one ladder. Once anything is claimed, the rest is only measured."""
+    claim = _claimed_order(choices, solver, field, norm, axis)
     return claim or (MeasureOnly() if choices.order else None)
 
 
-def _order_claimed(
+def _claimed_order(
     choices: Choices, solver: str, field: str, norm: str, axis: Refined
 ) -> OrderClaim | None:
+    """Return the most specific of the user's orders that applies to one ladder."""
     if axis == "spacing":
         return choices.claim(f"{field}.space", field, norm, "space", solver, UNNAMED)
-    if named := choices.claim(f"{field}.time", "time"):
-        return named
-    both = choices.claim(solver, UNNAMED)
-    return both and replace(both, note="An order with no name is claimed for the step too.")
+    if in_time := choices.claim(f"{field}.time", "time"):
+        return in_time
+    overall = choices.claim(solver, UNNAMED)
+    return overall and replace(overall, note=field_sentences.order_claimed_for_step())
 
 
 def cautions_for(case: FieldCase, choices: Choices) -> list[str]:
-    claims = {name: _order_claimed(choices, "", name, "L2", "spacing") for name in case.fields}
-    in_time = choices.claim("time", UNNAMED)
+    """Return warnings about what the case's solution could not show at the claimed orders."""
+    claims = {name: _claimed_order(choices, "", name, "L2", "spacing") for name in case.fields}
     in_space = {name: claim.order for name, claim in claims.items() if claim}
+    in_time = choices.claim("time", UNNAMED)
     return cautions(case, in_space, in_time.order if in_time else None)
 
 
-def _saved(tables: Sequence[Any], reference: Reference, averages: bool) -> dict[float, FieldRun]:
-    """A grid's fields may be in one file, or in several."""
-    ladders: dict[str, list[Error]] = {}
-    lacking = {}
-    for i, table in enumerate(tables, 1):
-        sets = arrays_of(table, f"table {i}", reference.axes, reference.fields)
-        errors = errors_in(sets, reference, averages)
-        require_fields(errors, sets, [] if errors else reference.required)
+def _read_saved_runs(
+    tables: Sequence[object], reference: FieldReference, averages: bool
+) -> dict[float, FieldRun]:
+    """Return a run for each spacing, from the coarsest. A grid's fields may be in several files."""
+    ladders: dict[str, list[FieldError]] = {}
+    last_file_without = {}
+    for number, table in enumerate(tables, 1):
+        array_sets = arrays_of(table, f"table {number}", reference.axes, reference.fields)
+        errors = errors_in(array_sets, reference, averages)
+        if not errors:
+            require_fields(errors, array_sets, reference.required_fields)
         for name in reference.fields:
             if name in errors:
                 ladders.setdefault(name, []).append(errors[name])
             else:
-                lacking[name] = errors, sets
-    grids = max(map(len, ladders.values()))
-    for name, (errors, sets) in lacking.items():
-        if len(ladders.get(name, ())) < grids and (name in ladders or name in reference.required):
-            require_fields(errors, sets, [name])
-    saved: dict[float, dict[str, Error]] = {}
+                last_file_without[name] = errors, array_sets
+    grid_count = max(map(len, ladders.values()))
+    for name, (errors, array_sets) in last_file_without.items():
+        is_expected = name in ladders or name in reference.required_fields
+        if is_expected and len(ladders.get(name, ())) < grid_count:
+            require_fields(errors, array_sets, [name])
+
+    by_spacing: dict[float, dict[str, FieldError]] = {}
     for name, ladder in ladders.items():
         ladder.sort(key=lambda error: -error.mesh.h)
         _require_refined(ladder, reference)
         for error in ladder:
-            saved.setdefault(float(f"{error.mesh.h:.12g}"), {})[name] = error
-    return {h: FieldRun(saved[h]) for h in sorted(saved, reverse=True)}
+            by_spacing.setdefault(float(f"{error.mesh.h:.12g}"), {})[name] = error
+    return {h: FieldRun(by_spacing[h]) for h in sorted(by_spacing, reverse=True)}
 
 
-def _require_refined(ladder: Sequence[Error], reference: Reference) -> None:
+def _require_refined(ladder: Sequence[FieldError], reference: FieldReference) -> None:
+    """Refuse files that are not at one time, or not refined along every axis that matters."""
     for coarse, fine in pairwise(ladder):
         both = f"{coarse.source} and {fine.source}"
-        if coarse.mesh.h < REFINED * fine.mesh.h:
+        if coarse.mesh.h < MIN_REFINEMENT_RATIO * fine.mesh.h:
             raise InputError(
                 f"{both} have the same spacing, about {fine.mesh.h:.3g}, so the grid is not "
-                "refined. "
-                "Give one file for each grid. To refine the time step, use a command with {steps}."
+                "refined. Give one file for each grid. To refine the time step, use a command with "
+                "{steps}."
             )
-        if abs((coarse.t or 0) - (fine.t or 0)) > SAME_TIME * reference.duration:
+        if abs((coarse.t or 0) - (fine.t or 0)) > END_TIME_TOLERANCE * reference.duration:
             raise InputError(
                 f"{both} are at t = {coarse.t:g} and {fine.t:g}. Take every run to the same time."
             )
     first, last = ladder[0].mesh.grid, ladder[-1].mesh.grid
-    for i in (
-        np.flatnonzero(np.less_equal(last.cells, first.cells))
-        if first and last and first is not last
-        else ()
-    ):
+    if not (first and last) or first is last:
+        return
+    for i in np.flatnonzero(np.less_equal(last.cells, first.cells)):
         if any(size.slopes[i] for size in reference.sizes.values()):
             raise InputError(
                 f"{ladder[0].source} and {ladder[-1].source} are not refined along "

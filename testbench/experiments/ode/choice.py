@@ -1,4 +1,4 @@
-"""Which methods a study uses."""
+"""The choice of the methods that a study uses."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -15,18 +15,20 @@ from testbench.usercode.loading import is_python
 from testbench.usercode.steppers.methods import user_method
 
 MethodLike = str | os.PathLike[str] | Method | Callable[..., Any]
+"""What a user may give as a solver: a name, a file, a `Method`, or a function or class."""
 
 
 def resolve_method(
     method: MethodLike, form: str | None = None, timeout: float = DEFAULT_TIMEOUT
 ) -> Method:
-    """The one place where whatever a user may give as a method becomes a `Method`."""
+    """Turn whatever a user may give as a method into a `Method`. Nothing else does that."""
     if callable(method) or is_python(method):
         return user_method(method, form, timeout)
     return find_method(method)
 
 
-def require_python(methods: Sequence[Any], form: str | None) -> None:
+def require_python(methods: Sequence[object], form: str | None) -> None:
+    """Refuse a `form` unless one of the methods is a user's Python."""
     if form and not any(map(is_python, methods)):
         raise InputError("form: is for a solver in Python, and none is given. Leave it out.")
 
@@ -38,15 +40,16 @@ def methods_for(
     form: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> list[Method]:
-    """Those named, or else the built-in ones and the case's own; SciPy's too if `full`."""
+    """Return the named methods, or else the built-in ones and the case's; SciPy's too if `full`."""
     require_python(names, form)
     if names:
         methods = [resolve_method(name, form, timeout) for name in names]
     else:
         methods = [method for method in METHODS.values() if method.compiled or full]
         methods.append(own_method(case))
-    by_name: dict[str, Method] = {}
-    for method in {method.fingerprint: method for method in methods}.values():
-        name = unique(method.name, by_name)  # a user's method may share its name with another
-        by_name[name] = method if name == method.name else replace(method, name=name)
-    return list(by_name.values())
+    distinct = {method.fingerprint: method for method in methods}
+    named: dict[str, Method] = {}
+    for method in distinct.values():
+        name = unique(method.name, named)  # a user's method may share its name with another
+        named[name] = method if name == method.name else replace(method, name=name)
+    return list(named.values())

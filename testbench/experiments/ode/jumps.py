@@ -6,43 +6,54 @@ import numpy as np
 
 from testbench.base.arrays import Floats, Ints
 
-BATCH = 256
-"""The largest changes are looked into first, so many at a time, until some batch has no jump."""
-HALVINGS = 10, 30
-"""Of a step. After the first few, what is smooth has shrunk and is dropped."""
-REMAINS = 0.25
-"""Of a step's change. A smooth change shrinks with the step, and a jump does not."""
-Function = Callable[[Floats, Floats], Floats]
+BATCH_SIZE = 256
+"""The largest changes are examined first, so many at a time, until some batch has no jump."""
+BISECTION_ROUNDS = 10, 30
+"""The bisections of a step in each round. After the first, smooth changes can be dropped."""
+MIN_REMAINING_FRACTION = 0.25
+"""A jump keeps this much of the step's change, while a smooth change shrinks with the interval."""
+
+InvariantFunction = Callable[[Floats, Floats], Floats]
 
 
-def jumps_in(invariant: Function, t: Floats, y: Floats, changes: Floats, noise: float) -> Floats:
-    """For each step, the part of its change that is a jump. `y` has a column for each time."""
-    jumps, sizes = np.zeros(len(changes)), np.nan_to_num(np.abs(changes), posinf=0)
+def find_jumps(
+    invariant: InvariantFunction, t: Floats, y: Floats, changes: Floats, noise: float
+) -> Floats:
+    """Return the part of each step's change that is a jump. `y` has a column for each time."""
+    jumps = np.zeros(len(changes))
+    sizes = np.nan_to_num(np.abs(changes), posinf=0)
     largest_first = np.argsort(-sizes)[: np.count_nonzero(sizes > 10 * noise)]
-    for start in range(0, len(largest_first), BATCH):
-        steps, found = _jumps_among(invariant, t, y, largest_first[start : start + BATCH], sizes)
+    for start in range(0, len(largest_first), BATCH_SIZE):
+        batch = largest_first[start : start + BATCH_SIZE]
+        steps, heights = _bisect_steps(invariant, t, y, batch, sizes)
         if not len(steps):
             break
-        jumps[steps] = found
+        jumps[steps] = heights
     return jumps
 
 
-def _jumps_among(
-    invariant: Function, t: Floats, y: Floats, steps: Ints, sizes: Floats
+def _bisect_steps(
+    invariant: InvariantFunction, t: Floats, y: Floats, steps: Ints, sizes: Floats
 ) -> tuple[Ints, Floats]:
-    """By bisection along the chord of each step, towards the half that changes more."""
+    """Return those of the steps that have a jump, and the height of each.
+
+    The chord of each step is bisected, always towards the half that changes more.
+    """
     points = np.vstack([t, y])
     low, high = points[:, steps], points[:, steps + 1]
-    before, after = (invariant(x[0], x[1:]) for x in (low, high))
-    for halvings in HALVINGS:
-        for _ in range(halvings if len(steps) else 0):
+    before, after = invariant(low[0], low[1:]), invariant(high[0], high[1:])
+    for bisections in BISECTION_ROUNDS:
+        if not len(steps):
+            break
+        for _ in range(bisections):
             middle = (low + high) / 2
             value = invariant(middle[0], middle[1:])
-            first = np.abs(value - before) > np.abs(after - value)
-            low, before = np.where(first, low, middle), np.where(first, before, value)
-            high, after = np.where(first, middle, high), np.where(first, value, after)
-        # Across a pole, the change grows without bound.
-        kept = np.abs(np.log(np.abs(after - before) / sizes[steps])) < -np.log(REMAINS)
+            in_first = np.abs(value - before) > np.abs(after - value)
+            low, before = np.where(in_first, low, middle), np.where(in_first, before, value)
+            high, after = np.where(in_first, middle, high), np.where(in_first, value, after)
+        # The test is two-sided because the change across a pole grows without bound.
+        remaining = np.abs(after - before) / sizes[steps]
+        kept = np.abs(np.log(remaining)) < -np.log(MIN_REMAINING_FRACTION)
         steps, low, high = steps[kept], low[:, kept], high[:, kept]
         before, after = before[kept], after[kept]
     return steps, after - before

@@ -1,4 +1,4 @@
-"""When it is the samples of a table, and not a solver, that limit an order."""
+"""When the samples of an interpolated table in a case, and not the solver, limit an order."""
 
 import math
 from collections.abc import Sequence
@@ -6,91 +6,104 @@ from collections.abc import Sequence
 import numpy as np
 
 from testbench.analysis.judge.thresholds import MIN_RUNS
+from testbench.base.arrays import Floats
 from testbench.contracts import Judgement, Obstacle
 from testbench.problems.ode.case import Kinks, OdeCase
+from testbench.sentences import ode as ode_sentences
 
-ORDERS = {"hold": 1, "linear": 2, "cubic": 4}
-"""The most that any method has, with steps that pass over the samples."""
-MANY_SAMPLES = 20
-"""With fewer, the steps can be as long as those of any ladder."""
-FORCED = 3
-"""With no more steps than this to a sample, it is the samples that set them."""
-ON_STEP = 1e-6
-"""Of a step: a sample this near its end falls on it."""
+MAX_ORDERS = {"hold": 1, "linear": 2, "cubic": 4}
+"""For each interpolation, the highest order of any method whose steps pass over the samples."""
+MIN_LIMITING_SAMPLES = 20
+"""With fewer samples, the steps can be as long as those of any ladder."""
+MAX_FORCED_STEPS_PER_SAMPLE = 3
+"""With no more steps than this to a sample, it is the samples that set the steps."""
+ALIGNMENT_TOLERANCE = 1e-6
+"""A sample that is within this fraction of a step from the step's end falls on that end."""
 
 
-def sample_times(case: OdeCase) -> np.ndarray:
-    """Those inside the span, rising."""
-    return np.unique(np.concatenate([[], *(each.times for each in case.kinks)]))
+def sample_times(case: OdeCase) -> Floats:
+    """Return the times of all the tables' samples that are inside the span, in rising order."""
+    return np.unique(np.concatenate([[], *(table.times for table in case.kinks)]))
+
+
+def _sample_gaps(case: OdeCase) -> Floats:
+    return np.diff(np.sort(np.append(sample_times(case), case.span)))
 
 
 def fewest_steps(case: OdeCase) -> int:
-    """Even ones, none of which is longer than a gap between samples; on them, if that is cheap."""
-    widest = np.diff(np.sort(np.append(sample_times(case), case.span))).max()
-    fewest, aligned = math.ceil(case.duration / widest - ON_STEP), aligned_steps(case)
+    """Return the fewest even steps that are no longer than the widest gap between samples.
+
+    Steps that fall on the samples are preferred, if there are at most four times as many.
+    """
+    fewest = math.ceil(case.duration / _sample_gaps(case).max() - ALIGNMENT_TOLERANCE)
+    aligned = aligned_steps(case)
     return aligned if aligned and aligned <= 4 * fewest else fewest
 
 
-def fall_on_steps(case: OdeCase, times: np.ndarray, h: float) -> bool:
+def _fall_on_steps(case: OdeCase, times: Floats, h: float) -> bool:
     counts = (times - case.span[0]) / h
-    return bool((np.abs(counts - counts.round()) <= ON_STEP).all())
+    return bool((np.abs(counts - counts.round()) <= ALIGNMENT_TOLERANCE).all())
 
 
 def aligned_steps(case: OdeCase) -> int | None:
-    """The fewest even steps that fall on all the samples, if those lie on such a grid."""
-    if not len(times := sample_times(case)):
+    """Return the fewest even steps that fall on all the samples, if those lie on such a grid."""
+    times = sample_times(case)
+    if not len(times):
         return None
-    count = round(case.duration / np.diff(np.sort(np.append(times, case.span))).min())
-    return count if fall_on_steps(case, times, case.duration / count) else None
+    count = round(case.duration / _sample_gaps(case).min())
+    return count if _fall_on_steps(case, times, case.duration / count) else None
 
 
-def passed_over(case: OdeCase, steps: Sequence[float]) -> Kinks | None:
-    """The roughest table whose samples some of these even steps pass over."""
-    missed = [x for x in case.kinks if not all(fall_on_steps(case, x.times, h) for h in steps)]
-    return min(missed, key=lambda each: ORDERS[each.between], default=None)
+def roughest_table_passed_over(case: OdeCase, steps: Sequence[float]) -> Kinks | None:
+    """Return the roughest table whose samples some of these even steps pass over."""
+    passed_over = [
+        table
+        for table in case.kinks
+        if not all(_fall_on_steps(case, table.times, h) for h in steps)
+    ]
+    return min(passed_over, key=lambda table: MAX_ORDERS[table.between], default=None)
 
 
-def is_coarser(case: OdeCase, seen: Judgement) -> bool:
-    """Whether even the finest steps skip samples, so that the error need not fall at all."""
+def steps_skip_samples(case: OdeCase, judgement: Judgement) -> bool:
+    """Return whether even the finest steps skip samples, so that the error need not fall at all."""
     count = len(sample_times(case))
-    return bool(seen.levels) and seen.levels[-1].h * count > case.duration / 2
+    return bool(judgement.levels) and judgement.levels[-1].h * count > case.duration / 2
 
 
-def is_below_them(case: OdeCase, kinks: Kinks, seen: Judgement) -> bool:
-    """Whether the solver has a steady order that is lower than the samples allow."""
-    least = ORDERS[kinks.between] - 0.5
-    return seen.settled and (seen.order or 0) < least and not is_coarser(case, seen)
+def solver_limits_order(case: OdeCase, table: Kinks, judgement: Judgement) -> bool:
+    """Return whether the solver has a steady order that is lower than the samples allow."""
+    is_lower = (judgement.order or 0) < MAX_ORDERS[table.between] - 0.5
+    return judgement.settled and is_lower and not steps_skip_samples(case, judgement)
 
 
-def hidden_by_samples(case: OdeCase, seen: Judgement) -> list[Obstacle]:
-    """For steps that end on the samples: no order shows if it is those that set the steps."""
+def close_sample_obstacles(case: OdeCase, judgement: Judgement) -> list[Obstacle]:
+    """Return an obstacle if steps that end on the samples were set by them, and show no order."""
     count = len(sample_times(case))
-    free = [
-        x for x in seen.levels if x.trusted and x.error is not None and x.steps > FORCED * count
+    verdict, reason = judgement.verdict, judgement.reason
+    if count < MIN_LIMITING_SAMPLES or verdict == "diverged" or reason == "run-failed":
+        return []
+    forced_steps = MAX_FORCED_STEPS_PER_SAMPLE * count
+    unforced = [
+        level
+        for level in judgement.levels
+        if level.trusted and level.error is not None and level.steps > forced_steps
     ]
     # A multistep method starts again at each sample, which scatters its slopes.
-    enough = len(free) >= MIN_RUNS and seen.verdict != "erratic"
-    shown = enough or (seen.passed and seen.verdict != "exact")
-    if count < MANY_SAMPLES or shown or seen.verdict == "diverged" or seen.reason == "run-failed":
+    if len(unforced) >= MIN_RUNS and verdict != "erratic":
         return []
-    if seen.settled and seen.verdict == "lower" and seen.reason != "ignores-tolerance":
+    if judgement.passed and verdict != "exact":
         return []
-    said = (
-        f"Every step ends on one of the {count:,} samples of the table '{case.kinks[0].table}' or "
-        "before it. They are too close to show the solver's own order."
-    )
-    return [Obstacle("case-limits-order", said)]
+    if judgement.settled and verdict == "lower" and reason != "ignores-tolerance":
+        return []
+    message = ode_sentences.samples_too_close(case.kinks[0].table, count)
+    return [Obstacle("case-limits-order", message)]
 
 
-def explanation(case: OdeCase, kinks: Kinks) -> str:
-    what = "jumps" if kinks.between == "hold" else "kinks"
-    said = (
-        f"The {what} at the samples of the table '{kinks.table}' limit the order, not the solver: "
-        f"steps that pass over them have order {ORDERS[kinks.between]} at best."
+def explain_limited_order(case: OdeCase, table: Kinks) -> str:
+    """Return the sentences on how this table limits the order, and how to get round that."""
+    times_known = len(table.times) > 0
+    aligned = aligned_steps(case) if times_known else None
+    order = MAX_ORDERS[table.between]
+    return ode_sentences.samples_limit_order(
+        table.table, table.between, order, times_known, aligned
     )
-    mends = ['use between = "cubic"'] * (kinks.between != "cubic")
-    if len(kinks.times):
-        count = aligned_steps(case)
-        example = f", as with {count:,} steps or a multiple" if count else ""
-        mends.insert(0, f"end the steps on the samples{example}")
-    return f"{said} To see the solver's own, {', or '.join(mends) or 'try a smooth case'}."

@@ -18,8 +18,8 @@ from testbench.analysis.growth import (
 )
 from testbench.analysis.oscillation import turning_points
 from testbench.base.arrays import Complexes, Floats, Ints
-from testbench.contracts import Growth, Limit, Theory
-from testbench.experiments.ode.invariants import quantity_of
+from testbench.contracts import Growth, Limit, StabilityFigureData, Theory
+from testbench.experiments.ode.invariants import invariant_quantity
 from testbench.methods.amplification import (
     amplification,
     region_boundary,
@@ -28,16 +28,23 @@ from testbench.methods.amplification import (
 from testbench.methods.rules import Method, Multistep, Splitting, Tableau
 from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import Series, series
+from testbench.sentences import linear_theory as theory_sentences
 from testbench.solvers.ode.propagator import Propagator
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.spectrum import outer_spectrum
 
-POINTS, LARGE_POINTS = 256, 6
-WHOLE = 12
-"""With more states, only the hardest mode is stepped: all of them take the cube of the time."""
-NON_NORMAL = 10
-"""Eigenvectors with a lower condition number allow no more transient growth than that."""
-Rule = Tableau | Splitting | Multistep
+MAX_FROZEN_POINTS = 256
+"""The most points of the path at which the equations are linearised."""
+LARGE_CASE_FROZEN_POINTS = 6
+"""The number of such points for a large case."""
+MAX_STEPPED_STATES = 12
+"""With more states only the limiting mode is stepped, since all of them take cubic time."""
+MAX_NORMAL_CONDITION = 10
+"""Eigenvectors with a lower condition number allow no more transient growth than this factor."""
+MAX_DRAWN_EIGENVALUES = 200
+"""The most eigenvalues that a finding keeps for its figure."""
+
+Coefficients = Tableau | Splitting | Multistep
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,34 +53,35 @@ class Modes:
 
     times: Floats
     jacobians: Floats
-    """Of a large case they are empty, and `spectrum` has only the outermost eigenvalues."""
+    """One for each time. Those of a large case are empty."""
     spectrum: Complexes
+    """The eigenvalues at every time; for a large case, only the outermost."""
     eigenvalues: Complexes
     """Those that can limit the step: in each direction from the origin, the largest."""
-    points: Ints
-    """Where each of them occurs."""
-    leeway: float
+    time_indices: Ints
+    """The index in `times` at which each of those occurs."""
+    true_growth_rate: float
     """The fastest that any oscillation truly grows."""
     constant: bool
-    """The Jacobian is the same everywhere."""
+    """Whether the Jacobian is the same everywhere."""
     nonlinear: bool
     forced: bool
-    """By t, or by events."""
+    """Whether t or events drive the case."""
 
     @property
-    def recurs(self) -> bool:
+    def is_linear_recurrence(self) -> bool:
         """Whether a run is a linear recurrence in which every mode decays or oscillates."""
-        steady = (self.spectrum.real <= NEGLIGIBLE * np.abs(self.spectrum)).all()
-        moving = self.fastest and constrains(self.spectrum, self.fastest).all()
-        return bool(self.constant and not self.forced and steady and moving)
+        none_grows = (self.spectrum.real <= NEGLIGIBLE * np.abs(self.spectrum)).all()
+        all_move = self.fastest and constrains(self.spectrum, self.fastest).all()
+        return bool(self.constant and not self.forced and none_grows and all_move)
 
     @property
-    def may_surge(self) -> bool:
+    def size_shows_transients(self) -> bool:
         """Whether the size of a run tells of transient growth, and not of a missed forcing."""
         if not self.jacobians.size:
             return True
         vectors = np.linalg.eig(scipy.linalg.matrix_balance(self.jacobians[0])[0])[1]
-        return not self.forced or bool(np.linalg.cond(vectors) > NON_NORMAL)
+        return not self.forced or bool(np.linalg.cond(vectors) > MAX_NORMAL_CONDITION)
 
     @property
     def neutral(self) -> bool:
@@ -84,39 +92,54 @@ class Modes:
 
     @property
     def fastest(self) -> float:
+        """The largest |λ| among the eigenvalues that can limit the step, or 0 if none can."""
         return float(np.abs(self.eigenvalues).max(initial=0))
+
+    @property
+    def spectral_radius(self) -> float:
+        """The largest |λ| of all, growing modes included."""
+        return float(np.abs(self.spectrum).max(initial=0))
 
 
 @lru_cache(maxsize=4)
 def modes_of(case: OdeCase) -> Modes:
+    """Linearise a case along its reference, or at its start if its Jacobian is constant."""
     forced, nonlinear, unsteady = case.dependence
     varying = nonlinear or unsteady
-    if varying:
-        t, y = reference_for(case).nodes(
-            LARGE_POINTS if case.large else max(8, min(POINTS, 4096 // len(case.states)))
-        )
-    else:
+    if not varying:
         t, y = np.array(case.span[:1]), case.initial[:, None]
-    t, jacobians, spectrum = _linearised(case, t, y)
+    elif case.large:
+        t, y = reference_for(case).nodes(LARGE_CASE_FROZEN_POINTS)
+    else:
+        t, y = reference_for(case).nodes(max(8, min(MAX_FROZEN_POINTS, 4096 // len(case.states))))
+    t, jacobians, spectrum = _linearise(case, t, y)
 
     size = np.abs(spectrum)
     limiting = constrains(spectrum, max(size.max(initial=0), 0.01 / case.duration))
     growing = (spectrum.real > NEGLIGIBLE * size) & (spectrum.imag > NEGLIGIBLE * size)
-    leeway = spectrum.real[growing].max(initial=0) if len(t) > 1 else 0
-    points, which = np.nonzero(limiting & (spectrum.imag >= 0))
-    order = np.argsort(-size[points, which], kind="stable")
-    eigenvalues, points = spectrum[points, which][order], points[order]
-    _, largest = np.unique(np.angle(eigenvalues).round(6), return_index=True)
-    kinds = not varying, nonlinear, forced or bool(case.equations.events)
-    limits = eigenvalues[largest], points[largest], float(leeway)
-    return Modes(t, jacobians, spectrum.ravel(), *limits, *kinds)
+    true_growth_rate = spectrum.real[growing].max(initial=0) if len(t) > 1 else 0
+    rows, columns = np.nonzero(limiting & (spectrum.imag >= 0))
+    largest_first = np.argsort(-size[rows, columns], kind="stable")
+    eigenvalues, rows = spectrum[rows, columns][largest_first], rows[largest_first]
+    _, outermost = np.unique(np.angle(eigenvalues).round(6), return_index=True)
+    return Modes(
+        times=t,
+        jacobians=jacobians,
+        spectrum=spectrum.ravel(),
+        eigenvalues=eigenvalues[outermost],
+        time_indices=rows[outermost],
+        true_growth_rate=float(true_growth_rate),
+        constant=not varying,
+        nonlinear=nonlinear,
+        forced=forced or bool(case.equations.events),
+    )
 
 
-def _linearised(case: OdeCase, t: Floats, y: Floats) -> tuple[Floats, Floats, Complexes]:
-    """The times at which the Jacobian is finite, and it and its eigenvalues there."""
+def _linearise(case: OdeCase, t: Floats, y: Floats) -> tuple[Floats, Floats, Complexes]:
+    """Return the times at which the Jacobian is finite, and the Jacobians and eigenvalues there."""
     direction = np.sign(case.span[1] - case.span[0])
     if case.large:
-        spectra = np.array([outer_spectrum(case, *at) for at in zip(t, y.T, strict=True)])
+        spectra = np.array([outer_spectrum(case, *point) for point in zip(t, y.T, strict=True)])
         usable = np.isfinite(spectra).all(axis=1)
         return t[usable], np.empty((usable.sum(), 0, 0)), direction * spectra[usable]
     jacobians = case.jacobians(t, y) * direction
@@ -125,8 +148,8 @@ def _linearised(case: OdeCase, t: Floats, y: Floats) -> tuple[Floats, Floats, Co
 
 
 @dataclass(frozen=True)
-class _Frozen:
-    """The equations at one point of the path, or only the mode that is hardest there."""
+class _FrozenSystem:
+    """The linearised equations at one point of the path, or only the limiting mode there."""
 
     modes: Modes
     time: float
@@ -134,127 +157,158 @@ class _Frozen:
     velocity_of: Mapping[int, int]
     partitioned: bool
 
-    def growth(self, step: Floats, dt: float) -> Growth:
-        fastest, leeway = self.modes.fastest, self.modes.leeway
-        return matrix_growth(step, self.jacobian, dt, fastest, leeway, self.partitioned)
+    def growth(self, step_matrix: Floats, dt: float) -> Growth:
+        fastest, allowed = self.modes.fastest, self.modes.true_growth_rate
+        return matrix_growth(step_matrix, self.jacobian, dt, fastest, allowed, self.partitioned)
 
-    def predicted(self, rule: Rule, dt: float) -> Growth:
+    def predicted_growth(self, rule: Coefficients, dt: float) -> Growth:
         if isinstance(rule, Splitting):
             return self.growth(splitting_matrix(rule, self.jacobian, [*self.velocity_of], dt), dt)
-        here = np.linalg.eigvals(self.jacobian).astype(complex)
-        return _of_modes(rule, self.modes, here[constrains(here, self.modes.fastest)], dt)[0]
+        eigenvalues = np.linalg.eigvals(self.jacobian).astype(complex)
+        limiting = eigenvalues[constrains(eigenvalues, self.modes.fastest)]
+        return _worst_mode(rule, self.modes, limiting, dt)[0]
 
-    def measurer(self, method: Method) -> Callable[[float], Growth]:
+    def growth_measurer(self, method: Method) -> Callable[[float], Growth]:
+        """Return a function of dt that measures the growth in the method's own step."""
         propagator = Propagator(method, self.jacobian, self.velocity_of)
         return cache(lambda dt: self.growth(propagator.matrix(dt), dt))
 
-    def limit(self, growth: Callable[[float], Growth]) -> Limit:
-        return find_limit(growth, linear_scan(self.modes.fastest, self.partitioned))
+    def limit(self, growth_at: Callable[[float], Growth]) -> Limit:
+        return find_limit(growth_at, linear_scan(self.modes.fastest, self.partitioned))
 
 
 def linear_theory(case: OdeCase, method: Method) -> Theory:
+    """Return a method's limit on the frozen equations, both measured and predicted."""
     modes, rule = modes_of(case), method.rule.coefficients
     if not len(modes.times):
-        words = "The Jacobian is not finite anywhere on the path."
-        return Theory(None, words, linearised=Limit("unresolved", 0), binding=False)
+        message = theory_sentences.jacobian_not_finite()
+        return Theory(None, message, linearised=Limit("unresolved", 0), binding=False)
     if not modes.fastest:
-        words = "No disturbance decays, or oscillates more than it grows: nothing limits the step."
-        return Theory(None, words)
+        return Theory(None, theory_sentences.nothing_limits())
 
     # A stepper's own coefficients predict nothing, but they tell where to look.
-    frozen = _hardest(case, modes, method.rule.tableau or rule)
-    measured = frozen.measurer(method)
-    steps = (SCAN[(SCAN >= 0.03) & (SCAN <= 30)] / modes.fastest).tolist()
-    curves = {"measured": measured} | (
-        {"predicted": partial(frozen.predicted, rule)} if rule else {}
-    )
-    with np.errstate(divide="ignore"):
-        growth = [
-            series(x, steps, np.log10([at(dt).factor for dt in steps])) for x, at in curves.items()
-        ]
-    shown = np.unique(modes.spectrum)
-    shown = shown[np.linspace(0, len(shown) - 1, min(len(shown), 200)).astype(int)]
-    rotation = replace(frozen, jacobian=_oscillator(1j * modes.fastest), velocity_of={0: 1})
+    frozen = _freeze_at_limiting_mode(case, modes, method.rule.tableau or rule)
+    measured_growth = frozen.growth_measurer(method)
+    figure_data = _figure_data(frozen, measured_growth, rule)
     return Theory(
         None,
-        "" if modes.constant else f"The equations were frozen at t = {frozen.time:.4g}.",
-        predicted_limit(case, method),
-        frozen.limit(measured),
+        "" if modes.constant else theory_sentences.frozen_at(frozen.time),
+        predicted=predicted_limit(case, method),
+        linearised=frozen.limit(measured_growth),
         binding=modes.constant,
-        spirals=not (modes.constant or modes.neutral or frozen.partitioned)
-        and _closed_orbits(case)
-        and rotation.limit(rotation.measurer(method)).verdict == "never",
-        shown={
-            "growth": growth,
-            "boundary": _boundary(rule) if isinstance(rule, Tableau | Multistep) else None,
-            "eigenvalues": series("eigenvalues", shown.real, shown.imag, "marks"),
-        },
+        spirals=_spirals_outwards(case, method, frozen),
+        shown=figure_data,
     )
+
+
+def _figure_data(
+    frozen: _FrozenSystem, measured_growth: Callable[[float], Growth], rule: Coefficients | None
+) -> StabilityFigureData:
+    """Return the growth against dt, the edge of the stability region, and the eigenvalues."""
+    steps = (SCAN[(SCAN >= 0.03) & (SCAN <= 30)] / frozen.modes.fastest).tolist()
+    curves = {"measured": measured_growth}
+    if rule:
+        curves["predicted"] = partial(frozen.predicted_growth, rule)
+    with np.errstate(divide="ignore"):
+        growth = [
+            series(label, steps, np.log10([growth_at(dt).factor for dt in steps]))
+            for label, growth_at in curves.items()
+        ]
+    distinct = np.unique(frozen.modes.spectrum)
+    count = min(len(distinct), MAX_DRAWN_EIGENVALUES)
+    drawn = distinct[np.linspace(0, len(distinct) - 1, count).astype(int)]
+    return {
+        "growth": growth,
+        "boundary": _region_edge(rule) if isinstance(rule, Tableau | Multistep) else None,
+        "eigenvalues": series("eigenvalues", drawn.real, drawn.imag, "marks"),
+    }
+
+
+def _spirals_outwards(case: OdeCase, method: Method, frozen: _FrozenSystem) -> bool:
+    """Return whether the orbits are closed, and the method amplifies a rotation at every step."""
+    modes = frozen.modes
+    if modes.constant or modes.neutral or frozen.partitioned or not _has_closed_orbits(case):
+        return False
+    rotation = replace(frozen, jacobian=_oscillator(1j * modes.fastest), velocity_of={0: 1})
+    return rotation.limit(rotation.growth_measurer(method)).verdict == "never"
 
 
 def predicted_limit(case: OdeCase, method: Method) -> Limit | None:
+    """Return the limit from the method's coefficients; None without them or a limiting mode."""
     modes, rule = modes_of(case), method.rule.coefficients
     if not (modes.fastest and rule):
         return None
     if isinstance(rule, Splitting):
-        frozen = _hardest(case, modes, rule)
-        return frozen.limit(partial(frozen.predicted, rule))
+        frozen = _freeze_at_limiting_mode(case, modes, rule)
+        return frozen.limit(partial(frozen.predicted_growth, rule))
     return _modal_limit(rule, modes)
 
 
-def _of_modes(
+def _worst_mode(
     rule: Tableau | Multistep, modes: Modes, eigenvalues: Complexes, dt: float
 ) -> tuple[Growth, int]:
-    return modal_growth(amplification(rule, eigenvalues * dt), eigenvalues, dt, modes.leeway)
+    """Return the growth of the least stable of these modes, and its index."""
+    factors = amplification(rule, eigenvalues * dt)
+    return modal_growth(factors, eigenvalues, dt, modes.true_growth_rate)
 
 
 @lru_cache(maxsize=4)
 def _modal_limit(rule: Tableau | Multistep, modes: Modes) -> Limit:
     scan = linear_scan(modes.fastest, False)
-    return find_limit(lambda dt: _of_modes(rule, modes, modes.eigenvalues, dt)[0], scan)
+    return find_limit(lambda dt: _worst_mode(rule, modes, modes.eigenvalues, dt)[0], scan)
 
 
-def _hardest(case: OdeCase, modes: Modes, rule: Rule | None) -> _Frozen:
+def _freeze_at_limiting_mode(
+    case: OdeCase, modes: Modes, rule: Coefficients | None
+) -> _FrozenSystem:
+    """Freeze the equations where the mode is that goes unstable first, or else the fastest."""
     sizes = np.abs(modes.eigenvalues)
-    which = int(sizes.argmax())
+    index = int(sizes.argmax())
     if isinstance(rule, Tableau | Multistep):
         limit = _modal_limit(rule, modes)
-        if beyond := min((dt for dt in limit.tried if dt > limit.dt), default=0):
-            which = _of_modes(rule, modes, modes.eigenvalues, beyond)[1]
-    swinging = modes.eigenvalues.imag > NEGLIGIBLE * sizes
-    if rule and rule.partitioned and swinging.any() and not swinging[which]:
+        unstable_steps = [dt for dt in limit.tried if dt > limit.dt]
+        if unstable_steps:
+            index = _worst_mode(rule, modes, modes.eigenvalues, min(unstable_steps))[1]
+    oscillates = modes.eigenvalues.imag > NEGLIGIBLE * sizes
+    if rule and rule.partitioned and oscillates.any() and not oscillates[index]:
         # The fastest mode may be a saddle's, which a splitting follows at any step.
-        rivals = [_frozen(case, modes, rule, i) for i in (which, int((sizes * swinging).argmax()))]
-        return min(rivals, key=lambda each: each.limit(partial(each.predicted, rule)).dt)
-    return _frozen(case, modes, rule, which)
+        fastest_oscillation = int(np.where(oscillates, sizes, 0).argmax())
+        systems = [_freeze_at_mode(case, modes, rule, i) for i in (index, fastest_oscillation)]
+        return min(
+            systems, key=lambda system: system.limit(partial(system.predicted_growth, rule)).dt
+        )
+    return _freeze_at_mode(case, modes, rule, index)
 
 
-def _frozen(case: OdeCase, modes: Modes, rule: Rule | None, which: int) -> _Frozen:
-    equations = case.equations
-    point, partitioned = modes.points[which], bool(rule and rule.partitioned)
-    jacobian, velocity_of = modes.jacobians[point], equations.velocity_of
-    mixes_modes = not rule or (partitioned and equations.velocities_in_forces)
-    if case.large or (len(jacobian) > WHOLE and not mixes_modes):
-        jacobian, velocity_of = _oscillator(modes.eigenvalues[which]), {0: 1}
-    return _Frozen(modes, modes.times[point], jacobian, velocity_of, partitioned)
+def _freeze_at_mode(
+    case: OdeCase, modes: Modes, rule: Coefficients | None, index: int
+) -> _FrozenSystem:
+    """Freeze the equations at the time of one of the limiting eigenvalues."""
+    point = modes.time_indices[index]
+    partitioned = bool(rule and rule.partitioned)
+    jacobian, velocity_of = modes.jacobians[point], case.equations.velocity_of
+    mixes_modes = not rule or (partitioned and case.equations.velocities_in_forces)
+    if case.large or (len(jacobian) > MAX_STEPPED_STATES and not mixes_modes):
+        jacobian, velocity_of = _oscillator(modes.eigenvalues[index]), {0: 1}
+    return _FrozenSystem(modes, modes.times[point], jacobian, velocity_of, partitioned)
 
 
 def _oscillator(eigenvalue: complex) -> Floats:
-    """The Jacobian of a position and its velocity with this mode, and no other that moves."""
+    """Return the Jacobian of a position and its velocity whose only moving mode is this one."""
     if abs(eigenvalue.imag) <= NEGLIGIBLE * abs(eigenvalue):
         return np.array([[0, 1], [0, eigenvalue.real]])
     return np.array([[0, 1], [-(abs(eigenvalue) ** 2), 2 * eigenvalue.real]])
 
 
-def _closed_orbits(case: OdeCase) -> bool:
-    """In the plane, a path that keeps turning while it conserves something is a closed one."""
+def _has_closed_orbits(case: OdeCase) -> bool:
+    """Return whether the path is plane, keeps turning and conserves something, and so is closed."""
     if len(case.states) != 2 or modes_of(case).forced:
         return False
     turns = min(len(turning_points(row)) for row in reference_for(case).nodes(4096)[1])
-    return turns > 2 and any(quantity_of(case, x).conserved for x in case.invariants)
+    return turns > 2 and any(invariant_quantity(case, name).conserved for name in case.invariants)
 
 
 @cache
-def _boundary(rule: Tableau | Multistep) -> Series:
+def _region_edge(rule: Tableau | Multistep) -> Series:
     edge = region_boundary(rule).round(3)
     return series("stability region", edge.real, np.where(np.isnan(edge), np.nan, edge.imag))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,98 +13,127 @@ from testbench.contracts import Axis, Bound, Evidence, Halving, Judgement, Note,
 from testbench.diagnosis import rows
 from testbench.diagnosis.defects import Rows
 from testbench.experiments.ode import coverage, limitations
-from testbench.experiments.ode.comparison import Printout, compare
+from testbench.experiments.ode.comparison import TableRun, compare
 from testbench.experiments.ode.experiment import OdeExperiment
 from testbench.experiments.ode.kinks import aligned_steps
 from testbench.problems.ode.case import OdeCase
+from testbench.sentences import ode as ode_sentences
+from testbench.sentences import tables as table_sentences
 from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.solution import Solution
 
-NO_BOUND = (
+MISPLACED_WITHIN_MESSAGE = (
     "within: is a claim on the error of one saved run, or on an adaptive solver's error over its "
     "tolerance. For fixed steps, claim an order."
 )
 ROUTINE_STEPS = 80_000
-MOST_VALUES = 1_000_000
+"""The steps of a program's run that count as one unit of work."""
+MAX_TABLE_VALUES = 1_000_000
 """No program is asked for a larger table than this."""
-MOST_ALIGNED = MOST_VALUES // 2**6
-"""Steps of the coarsest run that leave room for a ladder."""
+MAX_ALIGNED_STEPS = MAX_TABLE_VALUES // 2**6
+"""A coarsest run of up to this many steps leaves room for a ladder."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PrintedExperiment(OdeExperiment):
+    """A solver whose runs are read from tables."""
+
     ladder: Sequence[float]
+    """The steps or tolerances that the user gave. If there are none, the ladder chooses its own."""
     within: float | None
+    """The bound that is claimed on the error, or on the error over the tolerance."""
     skipped: Sequence[str] = ()
     """States that the user has left out."""
 
     def axes(self) -> list[Axis]:
         case, reference = self.problem, self.reference
-        if (reference.breakdown or reference.blind) and len(self.ladder) != 1:
+        is_single_run = len(self.ladder) == 1
+        if (reference.breakdown or reference.blind) and not is_single_run:
             raise InputError(
                 f"{case.name}: has no reference good enough to judge a solver by. "
                 f"{reference.source} Shorten the span with until, or choose another case."
             )
-        most_work = max(self.most_steps / ROUTINE_STEPS, 0.5)
-        ladder = self.ladder or Halving(coarsest_step(case), case.duration, most_work)
-        claim = Bound(self.within) if len(self.ladder) == 1 and not self.claim else self.claim
-        return [Axis("dt", claim, ladder, norm=f"{reference.norm}, against the reference")]
+        ladder = self.ladder or Halving(coarsest_step(case), case.duration, self.max_table_work)
+        claim = Bound(self.within) if is_single_run and not self.claim else self.claim
+        return [Axis("dt", claim, ladder, norm=ode_sentences.norm(reference.norm))]
 
     @property
-    def most_steps(self) -> float:
-        return MOST_VALUES / (len(self.problem.states) + 1)
+    def max_table_rows(self) -> float:
+        """The rows of the largest table that a program is asked for."""
+        return MAX_TABLE_VALUES / (len(self.problem.states) + 1)
 
-    def measure(self, run: Any, h: float) -> Sample:
+    @property
+    def max_table_work(self) -> float:
+        """The work of the run that prints that table."""
+        return max(self.max_table_rows / ROUTINE_STEPS, 0.5)
+
+    def measure(self, run: TableRun, h: float) -> Sample:
         return compare(run, self.reference, h)
 
-    def rounding(self, run: Any) -> float:
+    def relative_rounding(self, run: Solution) -> float:
+        assert isinstance(run, TableRun)
         return max(run.rounding, EPSILON)
 
     def diagnose(
-        self, axis: Axis, runs: Mapping[float, Printout], seen: Judgement
+        self, axis: Axis, runs: Mapping[float, TableRun], judgement: Judgement
     ) -> list[Evidence]:
-        last, tables = runs[min(runs)], {h: x for h, x in runs.items() if x.table}
-        if last.refusal:
-            raise (last if tables else runs[max(runs)]).refusal or last.refusal
-        if last.fault and last.status == "failed":
-            return [Obstacle(last.fault.reason, last.message)]
-        evidence: list[Evidence] = []
-        stepped = axis.name == "dt"
-        if len(tables) > MIN_RUNS and all(
-            np.array_equal(x.y, last.y, equal_nan=True) for x in tables.values()
-        ):
-            what = "step" if stepped else axis.name
-            said = f"It gives the same table whatever the {what}. See that it reads its arguments."
-            if stepped:
-                return [Obstacle("ignores-step", said)]
-            evidence.append(Note(said))
-        if len({tuple(x.table.states) for x in tables.values() if x.table}) > 1:
-            said = "The tables do not all have the same states. Give each the same columns."
-            return [Obstacle("columns-differ", said)]
-        if stepped and len(runs) > 1 and seen.reason not in ("too-few-digits", "single-precision"):
-            evidence += limitations.of_case(self.problem, seen, ends_on_breaks=False)
-        readings = dict.fromkeys(x.table.reading for x in reversed(tables.values()) if x.table)
-        reading = Note(facts={"reading": " ".join(list(filter(None, readings))[:2])})
-        evidence += coverage.of_missing_states(last, self.reference, self.skipped)
-        evidence += coverage.of_trace_states(last, self.reference, self.within if stepped else None)
-        evidence.append(Note(self.reference.blind_spots))
-        whole = {h: self._rows(run) for h, run in tables.items() if len(run.t) and not run.fault}
-        return [*evidence, *rows.diagnose(seen, whole, self.reference, stepped), reading]
+        finest = runs[min(runs)]
+        readable = {h: run for h, run in runs.items() if run.table}
+        tables = [run.table for run in runs.values() if run.table]
+        if finest.refusal:
+            # If no table could be read, the error in the shortest is the one to show.
+            raise (finest if readable else runs[max(runs)]).refusal or finest.refusal
+        if finest.fault and finest.status == "failed":
+            return [Obstacle(finest.fault.reason, finest.message)]
 
-    def _rows(self, run: Printout) -> Rows:
-        """A loop that steps before it prints leaves out the start."""
-        t, y, start = run.t, run.y, self.problem.span[0]
+        evidence: list[Evidence] = []
+        fixed_steps = axis.name == "dt"
+        if len(readable) > MIN_RUNS and all(
+            np.array_equal(run.y, finest.y, equal_nan=True) for run in readable.values()
+        ):
+            if fixed_steps:
+                return [Obstacle("ignores-step", table_sentences.same_table("step"))]
+            evidence.append(Note(table_sentences.same_table(axis.name)))
+        if len({tuple(table.states) for table in tables}) > 1:
+            return [Obstacle("columns-differ", table_sentences.columns_differ())]
+        lacks_digits = judgement.reason in ("too-few-digits", "single-precision")
+        if fixed_steps and len(runs) > 1 and not lacks_digits:
+            evidence += limitations.case_evidence(self.problem, judgement, ends_on_breaks=False)
+
+        bound = self.within if fixed_steps else None
+        evidence += coverage.missing_state_evidence(finest, self.reference, self.skipped)
+        evidence += coverage.trace_state_evidence(finest, self.reference, bound)
+        evidence.append(Note(self.reference.blind_spots))
+        complete = {
+            h: self._rows_from_start(run)
+            for h, run in readable.items()
+            if len(run.t) and not run.fault
+        }
+        evidence += rows.diagnose(judgement, complete, self.reference, fixed_steps)
+        readings = dict.fromkeys(table.reading for table in reversed(tables) if table.reading)
+        evidence.append(Note(facts={"reading": " ".join(list(readings)[:2])}))
+        return evidence
+
+    def _rows_from_start(self, run: TableRun) -> Rows:
+        """Return a run's rows, with the start put back if the loop steps before it prints."""
+        t, y = run.t, run.y
+        start = self.problem.span[0]
         if len(t) > 1 and 0 < abs(t[0] - start) < 1.5 * abs(t[1] - t[0]):
             t, y = np.append(start, t), np.column_stack([self.problem.initial, y])
-        blurred = float(run.blur.max()) / self.reference.time_scale
-        return Rows(self.reference, t, y, run.rounding + blurred)
+        from_times = float(run.time_uncertainty.max()) / self.reference.time_scale
+        return Rows(self.reference, t, y, run.rounding + from_times)
 
 
 def coarsest_step(case: OdeCase) -> float:
-    """Ten steps times a power of two keeps dt a short decimal. Far too large a step is no use.
+    """Return the step at which a program's ladder starts.
 
-    But on a table's even samples, only steps that fall on them can show a solver's own order.
+    Ten steps times a power of two keeps dt a short decimal, and the power is chosen so that the
+    step is not uselessly large. But if the case has a table with even samples, only steps that
+    fall on them can show a solver's own order.
     """
-    if (count := aligned_steps(case)) and count <= MOST_ALIGNED:
+    count = aligned_steps(case)
+    if count and count <= MAX_ALIGNED_STEPS:
         return case.duration / count
-    changes = case.duration / min(reference_for(case).time_scale, case.max_step or math.inf)
-    return case.duration / 10 / 2 ** int(np.clip(math.log2(max(changes, 1) / 10), 0, 6))
+    time_scales = case.duration / min(reference_for(case).time_scale, case.max_step or math.inf)
+    halvings = int(np.clip(math.log2(max(time_scales, 1) / 10), 0, 6))
+    return case.duration / 10 / 2**halvings

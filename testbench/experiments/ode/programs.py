@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -32,91 +32,109 @@ from testbench.diagnosis.control import (
     least_estimate,
     uncounted_steps,
 )
-from testbench.experiments.ode.comparison import Printout, failed, printout
-from testbench.experiments.ode.experiment import NO_INVARIANTS, RepeatableExperiment
-from testbench.experiments.ode.inspection import is_regular
+from testbench.experiments.ode.comparison import TableRun, failed_run, run_from_table
+from testbench.experiments.ode.experiment import NO_INVARIANTS_MESSAGE, RepeatableExperiment
+from testbench.experiments.ode.inspection import accuracy_sets_step
 from testbench.experiments.ode.printed import (
-    NO_BOUND,
+    MISPLACED_WITHIN_MESSAGE,
     ROUTINE_STEPS,
     PrintedExperiment,
     coarsest_step,
 )
-from testbench.experiments.ode.trials import Trials
+from testbench.experiments.ode.trials import TrialPlanner
 from testbench.problems.ode.case import OdeCase
 from testbench.readers.tables.reader import parse_table
 from testbench.readers.trajectory import trajectories
 from testbench.results.findings import Why
+from testbench.sentences import tables as table_sentences
 from testbench.solvers.ode.settings import DEFAULT_STEPS
 from testbench.usercode.program import STEPS, TOLERANCES, Program, ProgramFailed
 
-_COUNT = re.compile(rb"^#\s*(evaluations|steps|rejected|jacobians)\s*[:=]\s*(\d+)", re.I | re.M)
+_COUNT_LINE = re.compile(
+    rb"^#\s*(evaluations|steps|rejected|jacobians)\s*[:=]\s*(\d+)", re.I | re.M
+)
+"""A comment in which a program reports its work, such as `# steps: 120`."""
 _COUNT_NAMES = {"rejected": "rejected steps", "jacobians": "Jacobians"}
+"""The gate's names for those counts, where they differ."""
 
-USUAL_TOLERANCE = 1e-6
-MOST_TRIALS = 30
-"""In search of a narrow unstable band: a program may be slow to start."""
+DEFAULT_TOLERANCE = 1e-6
+"""The tolerance that an adaptive program is given in a run that names none."""
+MAX_BAND_TRIALS = 30
+"""The most trials in search of a narrow unstable band, since a program may be slow to start."""
+SLOW_RUN_WORK = 1e9
+"""The work of a slow run, which stops any ladder that has enough runs. Infinity stops all."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ProgramExperiment(PrintedExperiment, RepeatableExperiment):
+    """A program that is given its step."""
+
     program: Program
 
     @property
-    def trials(self) -> Trials:
-        return Trials(self.problem, self.most_steps, self.most_steps / MOST_TRIALS)
+    def trial_planner(self) -> TrialPlanner:
+        steps = self.max_table_rows
+        return TrialPlanner(self.problem, steps, overhead=steps / MAX_BAND_TRIALS)
 
-    def run(self, setting: Setting) -> Printout:
+    def run(self, setting: Setting) -> TableRun:
         case = self.problem.ending_at(setting.until)
         dt = self.program.nearest_step(setting.dt or case.duration, case.duration)
-        signed, steps = math.copysign(dt, np.diff(case.span)[0]), max(1, round(case.duration / dt))
-        return self._run(case, {"dt": signed, "steps": steps}, f"dt = {dt:g}", dt)
+        values = {
+            "dt": math.copysign(dt, np.diff(case.span)[0]),
+            "steps": max(1, round(case.duration / dt)),
+        }
+        return self._run_program(case, values, f"dt = {dt:g}", dt)
 
-    def _run(
+    def _run_program(
         self, case: OdeCase, values: Mapping[str, float], label: str, dt: float | None = None
-    ) -> Printout:
-        source, started = f"the table from {self.name} with {label}", time.monotonic()
+    ) -> TableRun:
+        """Run the program with these values for its placeholders, and read its table."""
+        source = f"the table from {self.name} with {label}"
+        started = time.monotonic()
         try:
             until = repr(float(case.span[1])).removesuffix(".0")
             output = self.program.run({**values, "until": until})
         except ProgramFailed as failure:
-            return replace(failed(case, Why("crashed", str(failure))), slow=failure.stopped)
+            return replace(failed_run(case, Why("crashed", str(failure))), is_slow=failure.stopped)
         try:
             table, *others = trajectories(parse_table(output, source), case)
             if others:
                 raise InputError(f"{others[0].source}: the time starts again. Print one run only.")
         except InputError as error:  # a step that is too large may spoil the table
-            refusal = InputError(f"{error} Its last lines:\n{last_lines(output)}")
-            return replace(failed(case, Why("crashed", str(error))), refusal=refusal)
-        counts = {name.decode().lower(): int(count) for name, count in _COUNT.findall(output)}
-        mend = "Have it run to the end of the span, which {until} passes."
+            refusal = InputError(f"{error} The output's last lines:\n{last_lines(output)}")
+            return replace(failed_run(case, Why("crashed", str(error))), refusal=refusal)
+        counts = {name.decode().lower(): int(count) for name, count in _COUNT_LINE.findall(output)}
+        step = dt or table.step or case.duration
+        run = run_from_table(table.without(self.skipped, case), case, step, from_program=True)
         return replace(
-            printout(
-                table.without(self.skipped, case), case, dt or table.step or case.duration, mend
-            ),
+            run,
             evaluations=counts.get("evaluations", 0),
             counts={_COUNT_NAMES.get(name, name): count for name, count in counts.items()},
-            slow=time.monotonic() - started > self.program.timeout / 4,
+            is_slow=time.monotonic() - started > self.program.timeout / 4,
         )
 
-    def work(self, run: Printout, setting: Setting) -> float:
-        if run.slow:  # twice the steps might not finish in time
-            return 1e9 if run.table else math.inf
+    def work(self, run: TableRun, setting: Setting) -> float:
+        if run.is_slow:  # twice the steps might not finish in time
+            return SLOW_RUN_WORK if run.table else math.inf
         return run.steps / ROUTINE_STEPS
 
-    def counts(self, run: Printout) -> tuple[dict[str, int], dict[str, int]]:
-        return {}, ({"steps": run.steps} if run.steps else {}) | dict(run.counts)
+    def counts(self, run: TableRun) -> tuple[dict[str, int], dict[str, int]]:
+        steps = {"steps": run.steps} if run.steps else {}
+        return {}, {**steps, **run.counts}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AdaptiveProgram(ProgramExperiment):
-    estimate: float | None = None
-    """The order that is claimed for its error estimate."""
+class AdaptiveProgramExperiment(ProgramExperiment):
+    """A program that is given a tolerance, and chooses its own steps."""
+
+    claimed_estimate_order: float | None = None
+    """The order that is claimed for the program's error estimate."""
     _inspections: dict[float, Inspection] = field(default_factory=dict)
+    """By tolerance, the runs whose number of steps can tell the order of that estimate."""
 
     def axes(self) -> list[Axis]:
         (axis,) = super().axes()
-        most_work = max(self.most_steps / ROUTINE_STEPS, 0.5)
-        ladder = self.ladder or Halving(LOOSEST, most_work=most_work)
+        ladder = self.ladder or Halving(LOOSEST, most_work=self.max_table_work)
         return [replace(axis, name="tolerance", claim=ToleranceClaim(self.within), ladder=ladder)]
 
     def diagnose_control(self, adaptive: Judgement, fixed: Judgement | None) -> list[Evidence]:
@@ -124,47 +142,61 @@ class AdaptiveProgram(ProgramExperiment):
         return control.diagnose(adaptive, fixed)
 
     def _estimate_order(self, order: float) -> float:
-        return self.estimate or least_estimate(order)
+        return self.claimed_estimate_order or least_estimate(order)
 
-    def run(self, setting: Setting) -> Printout:
-        tol = setting.tolerance or USUAL_TOLERANCE
-        atol = float(f"{tol * self._size:.12g}")
-        values = {"tol": tol, "rtol": tol, "atol": atol}
-        run = self._run(self.problem.ending_at(setting.until), values, f"a tolerance of {tol:g}")
+    def run(self, setting: Setting) -> TableRun:
+        tolerance = setting.tolerance or DEFAULT_TOLERANCE
+        atol = float(f"{tolerance * self._atol_ratio:.12g}")
+        values = {"tol": tolerance, "rtol": tolerance, "atol": atol}
+        case = self.problem.ending_at(setting.until)
+        run = self._run_program(case, values, f"a tolerance of {tolerance:g}")
         # Rows at even times are interpolated, or stopped at, and so do not count its steps.
         rows_are_steps = run.table and not run.table.even
         return replace(run, steps=run.counts.get("steps", len(run.t) - 1 if rows_are_steps else 0))
 
     @property
-    def _size(self) -> float:
-        """With both tolerances, the absolute one must not hide a state that is small."""
-        both = self.program.takes("rtol", "tol") and self.program.takes("atol")
-        return (
-            min(1, 10 ** math.floor(math.log10(self.reference.solved.early.min()))) if both else 1
-        )
+    def _atol_ratio(self) -> float:
+        """The ratio atol/rtol. If the program takes both, atol must not hide a small state."""
+        if not (self.program.takes("rtol", "tol") and self.program.takes("atol")):
+            return 1
+        return min(1, 10 ** math.floor(math.log10(self.reference.solved.early.min())))
 
-    def measure(self, run: Printout, h: float) -> Sample:
-        if run.steps and is_regular(self.problem, self.problem.duration / run.steps):
-            # Its norm is not known, so nothing is asked of single steps.
+    def measure(self, run: TableRun, h: float) -> Sample:
+        if run.steps and accuracy_sets_step(self.problem, self.problem.duration / run.steps):
+            # The program's norm is not known, so nothing is asked of single steps.
             self._inspections[h] = Inspection(run.steps, 0, 0, 0)
         return super().measure(run, h)
 
     def diagnose(
-        self, axis: Axis, runs: Mapping[float, Printout], seen: Judgement
+        self, axis: Axis, runs: Mapping[float, TableRun], judgement: Judgement
     ) -> list[Evidence]:
-        evidence = super().diagnose(axis, runs, seen)
-        halves = [name for name in TOLERANCES if self.program.takes(name)]
-        if seen.verdict == "stalled" and halves in (["rtol"], ["atol"]) and _improves(seen):
-            other = "atol" if halves == ["rtol"] else "rtol"
-            said = f"{seen.message} Its own {other} may be what stops it: pass {{{other}}} too."
-            evidence.append(Obstacle("other-floor", said))
-        mend = "Print every step, or a line `# steps: N`."
-        return [*evidence, *uncounted_steps(seen, self.claim, mend)]
+        evidence = super().diagnose(axis, runs, judgement)
+        passed = [name for name in TOLERANCES if self.program.takes(name)]
+        lacks_one = passed in (["rtol"], ["atol"])
+        if judgement.verdict == "stalled" and lacks_one and _error_has_halved(judgement):
+            other = "atol" if passed == ["rtol"] else "rtol"
+            message = table_sentences.other_tolerance(judgement.message, other)
+            evidence.append(Obstacle("other-floor", message))
+        advice = table_sentences.print_every_step()
+        return [*evidence, *uncounted_steps(judgement, self.claim, advice)]
 
 
-def _improves(seen: Judgement) -> bool:
-    errors = [level.error for level in seen.levels if level.error]
+def _error_has_halved(judgement: Judgement) -> bool:
+    errors = [level.error for level in judgement.levels if level.error]
     return errors[-1] < errors[0] / 2
+
+
+class _SharedFields(TypedDict):
+    """The fields that are set alike for both kinds of program."""
+
+    problem: OdeCase
+    name: str
+    reads_case: bool
+    claim: OrderClaim | None
+    takes_any_span: bool
+    within: float | None
+    skipped: list[str]
+    program: Program
 
 
 def program_experiment(
@@ -172,43 +204,44 @@ def program_experiment(
     name: str,
     claim: OrderClaim | None,
     program: Program,
-    own: Setting,
+    drift: Setting,
     choices: Choices,
 ) -> ProgramExperiment:
-    require_positive("dt", own.dt)
-    declines: dict[Study, str] = {
-        "cost": "its stepping can't be timed apart from its start and output"
+    """Return the experiment of a program, which is adaptive unless its command takes a step."""
+    require_positive("dt", drift.dt)
+    declined: dict[Study, str] = {
+        "cost": "a program's stepping can't be timed apart from its start and output"
     }
     if not case.invariants:
-        declines["energy"] = f"{case.name}: {NO_INVARIANTS}"
-    shared: dict[str, Any] = {
-        "problem": case,
-        "name": name,
-        "reads_case": False,
-        "claim": claim,
-        "any_span": program.takes("until"),
-        "within": choices.within,
-        "skipped": choices.skip,
-        "program": program,
-    }
+        declined["energy"] = f"{case.name}: {NO_INVARIANTS_MESSAGE}"
+    shared = _SharedFields(
+        problem=case,
+        name=name,
+        reads_case=False,
+        claim=claim,
+        takes_any_span=program.takes("until"),
+        within=choices.within,
+        skipped=choices.skip,
+        program=program,
+    )
     if not program.takes(*STEPS):
-        estimate = choices.claim("estimate")
-        return AdaptiveProgram(
+        declined["stability"] = f"{name} chooses its own steps, so it has no step limit."
+        estimate_claim = choices.claim("estimate")
+        return AdaptiveProgramExperiment(
             **shared,
-            own=Setting(until=own.until, keep="invariants"),
-            declines=declines
-            | {"stability": f"{name} chooses its own steps, so it has no step limit."},
+            drift_setting=Setting(until=drift.until, keep="invariants"),
+            declines=declined,
             ladder=choices.tolerances or (),
-            estimate=estimate.order if estimate else None,
+            claimed_estimate_order=estimate_claim.order if estimate_claim else None,
         )
     if choices.within:
-        raise InputError(NO_BOUND)
-    duration = case.ending_at(own.until).duration
-    dt = program.nearest_step(own.dt or case.dt or duration / DEFAULT_STEPS, duration)
+        raise InputError(MISPLACED_WITHIN_MESSAGE)
+    duration = case.ending_at(drift.until).duration
+    dt = program.nearest_step(drift.dt or case.dt or duration / DEFAULT_STEPS, duration)
     return ProgramExperiment(
         **shared,
-        own=Setting(dt, until=own.until, keep="invariants"),
+        drift_setting=Setting(dt, until=drift.until, keep="invariants"),
         usual=Setting(coarsest_step(case) / 2**MIN_RUNS),  # the last run that every ladder has
-        declines=declines,
+        declines=declined,
         ladder=choices.steps or (),
     )

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -21,106 +20,116 @@ from testbench.contracts import (
     Sample,
     Setting,
 )
-from testbench.experiments.ode.comparison import Printout, printout, worst_place
+from testbench.experiments.ode.comparison import TableRun, locate_largest_error, run_from_table
 from testbench.experiments.ode.printed import PrintedExperiment
 from testbench.problems.ode.case import OdeCase
 from testbench.readers.in_memory import trajectories_in
 from testbench.readers.trajectory import Trajectory
 from testbench.results.findings import Why
 from testbench.results.records import Level
+from testbench.sentences import tables as table_sentences
 from testbench.solvers.ode.reference.reference import reference_for
 
-MOST_SUSPECTS = 1000
-"""Times at which the reference is made to step. It finds the rest of a feature from those."""
+MAX_SUSPECT_TIMES = 1000
+"""The most times at which the reference is made to step. It finds the rest of a feature itself."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TablesExperiment(PrintedExperiment):
-    saved: Mapping[float, Printout]
+    """Saved tables, each of which stands for the run at its step."""
 
-    def run(self, setting: Setting) -> Printout:
-        return self.saved[setting.dt or min(self.saved)]
+    runs_by_step: Mapping[float, TableRun]
 
-    def measure(self, run: Printout, h: float) -> Sample:
+    def run(self, setting: Setting) -> TableRun:
+        return self.runs_by_step[setting.dt or min(self.runs_by_step)]
+
+    def measure(self, run: TableRun, h: float) -> Sample:
         reference = self.reference
         if not reference.blind:
             return super().measure(run, h)
-        growth = f"errors grow {reference.solved.amplification:.0e} times over the span"
-        cause = growth if reference.chaotic else f"there is no reference. {reference.source[:-1]}"
-        return Sample(
-            Level(h, None), unusable=Why("no-reference", f"{cause}. Shorten the span with until")
-        )
+        amplification = reference.solved.amplification if reference.chaotic else None
+        clause = table_sentences.no_reference_clause(reference.source, amplification)
+        return Sample(Level(h, None), unusable=Why("no-reference", clause))
 
     def diagnose(
-        self, axis: Axis, runs: Mapping[float, Printout], seen: Judgement
+        self, axis: Axis, runs: Mapping[float, TableRun], judgement: Judgement
     ) -> list[Evidence]:
         if self.reference.blind:
             return []
         evidence: list[Evidence] = []
-        finest, end = runs[min(runs)], float(self.reference.curve.ends[-1])
-        single = isinstance(axis.claim, Bound)
-        if single and not finest.fault:
-            state, t = worst_place(finest, self.reference)
-            facts = {"field": state, "worst_at": {"t": t}}
-            evidence.append(Note(f"It is largest in {state}, at t = {t:g}.", facts))
-        evidence += super().diagnose(axis, runs, seen)
-        if len(runs) < MIN_RUNS and not single:
-            evidence.append(Note("Give a table for each of several step sizes."))
+        finest = runs[min(runs)]
+        is_single_run = isinstance(axis.claim, Bound)
+        if is_single_run and not finest.fault:
+            state, t = locate_largest_error(finest, self.reference)
+            message = table_sentences.largest_error(state, t)
+            evidence.append(Note(message, {"field": state, "worst_at": {"t": t}}))
+        evidence += super().diagnose(axis, runs, judgement)
+        if len(runs) < MIN_RUNS and not is_single_run:
+            evidence.append(Note(table_sentences.too_few_tables()))
+
+        end = float(self.reference.curve.ends[-1])
         if abs(finest.until - end) <= min(1.5 * max(runs), self.problem.duration / 4):
             return evidence
-        said = f"The rows end at t = {finest.until:g}, so the span up to {end:g} is not checked."
-        if not seen.passed:
-            return [*evidence, Note(said)]
-        # The rest of the run may be where it went wrong.
-        said += f" If that is meant, give until as {finest.until:g}."
-        return [*evidence, Obstacle("stops-short", said, blocks="pass")]
+        message = table_sentences.span_not_covered(finest.until, end, judgement.passed)
+        if judgement.passed:  # the rest of the run may be where it went wrong
+            return [*evidence, Obstacle("stops-short", message, blocks="pass")]
+        return [*evidence, Note(message)]
 
 
 def tables_experiment(
     case: OdeCase,
     name: str,
     claim: OrderClaim | None,
-    given: Sequence[Any],
+    sources: Sequence[object],
     choices: Choices,
 ) -> TablesExperiment:
-    within, skipped = choices.within, choices.skip
-    runs = [x.without(skipped, case) for each in given for x in trajectories_in(each, case)]
-    case = _probed_at(runs, case)
-    tables = sorted(runs, key=lambda run: -run.step)
+    """Read saved runs from files or from memory, and return them as an experiment."""
+    tables = [
+        table.without(choices.skip, case)
+        for source in sources
+        for table in trajectories_in(source, case)
+    ]
+    case = _add_suspect_times(case, tables)
+    tables.sort(key=lambda table: -table.step)
     if len(tables) > 1:
-        _require_ladder(tables, within)
-    elif claim and within:
+        _require_ladder(tables, choices.within)
+    elif claim and choices.within:
         raise InputError("order: one run has none. Give within alone, or three runs or more.")
     start, end = case.span[0], float(reference_for(case).curve.ends[-1])
-    furthest = max((run.t[-1] for run in tables), key=lambda t: abs(t - start))
-    until, mend = float(sorted([start, furthest, end])[1]), "Take every run to the same time."
+    furthest = max((table.t[-1] for table in tables), key=lambda t: abs(t - start))
+    until = float(sorted([start, furthest, end])[1])  # clipped to a span of either direction
     if until == start:
         raise InputError(
             f"{tables[0].source}: has no time inside the span, from {start:g} to {end:g}. Save the "
             "whole run."
         )
-    steps = [each.step or abs(until - start) for each in tables]
-    saved = {h: printout(each, case, h, mend, until) for h, each in zip(steps, tables, strict=True)}
+    steps = [table.step or abs(until - start) for table in tables]
+    runs = {
+        h: run_from_table(table, case, h, until, from_program=False)
+        for h, table in zip(steps, tables, strict=True)
+    }
     return TablesExperiment(
         problem=case,
         name=name,
         declines={"cost": "saved runs can't be timed"},
         claim=claim,
         ladder=steps,
-        within=within,
-        skipped=skipped,
-        saved=saved,
+        within=choices.within,
+        skipped=choices.skip,
+        runs_by_step=runs,
     )
 
 
-def _probed_at(runs: Sequence[Trajectory], case: OdeCase) -> OdeCase:
-    """The user's solver may have stepped on something that the reference stepped over."""
-    missed = reference_for(case).missed_among(np.unique(np.hstack([run.t for run in runs])))
-    few = missed[:: len(missed) // MOST_SUSPECTS + 1]
-    return replace(case, suspect_times=tuple(few.tolist())) if len(few) else case
+def _add_suspect_times(case: OdeCase, tables: Sequence[Trajectory]) -> OdeCase:
+    """Make the reference step on any feature that the user's solver met and it stepped over."""
+    times = np.unique(np.hstack([table.t for table in tables]))
+    missed = reference_for(case).missed_among(times)
+    thinned = missed[:: len(missed) // MAX_SUSPECT_TIMES + 1]
+    return replace(case, suspect_times=tuple(thinned.tolist())) if len(thinned) else case
 
 
 def _require_ladder(tables: Sequence[Trajectory], within: float | None) -> None:
+    """Refuse several tables, sorted from the coarsest, unless each has a step of its own."""
     if within:
         raise InputError(f"within: is for one run, and there are {len(tables)}. Give one of them.")
     if not tables[-1].step:

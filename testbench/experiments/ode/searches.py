@@ -1,34 +1,40 @@
-"""Which searches by trial must bear out a stability limit that frozen equations predict."""
+"""Which searches by trial must confirm a stability limit that frozen equations predict."""
 
 import math
 from dataclasses import replace
 
 from testbench.contracts import Limit, Theory
-from testbench.experiments.ode.experiment import SPAN_ONLY
 from testbench.experiments.ode.linear import modes_of
-from testbench.experiments.ode.trials import MARGIN, SPACING, Trials
+from testbench.experiments.ode.trials import (
+    BAND_RESOLUTION,
+    MAX_SIZE_RATIO,
+    NONLINEAR_SAFE_FRACTION,
+    TrialPlanner,
+)
+from testbench.sentences import linear_theory as theory_sentences
 from testbench.solvers.ode.reference.reference import reference_for
 
 
-def with_searches(theory: Theory, trials: Trials) -> Theory:
-    case, limit = trials.case, theory.linearised
+def add_searches(theory: Theory, planner: TrialPlanner) -> Theory:
+    """Return the linear theory, with the scans by which real runs are to test it."""
+    case, limit = planner.case, theory.linearised
     modes, reference = modes_of(case), reference_for(case)
     if reference.breakdown:
-        words = f"No run can bear that out. {reference.source}"
-        return replace(theory, words=f"{theory.words} {words}".strip())
-    theory = replace(theory, accuracy=trials.for_accuracy())
+        message = theory_sentences.no_run_can_confirm(theory.words, reference.source)
+        return replace(theory, words=message)
+    theory = replace(theory, accuracy=planner.accuracy_scan())
     if modes.constant:
-        if limit and limit.verdict == "conditional" and modes.may_surge:
-            return replace(theory, scan=trials.for_transients(limit), cause="transient-growth")
+        if limit and limit.verdict == "conditional" and modes.size_shows_transients:
+            return replace(theory, scan=planner.transient_scan(limit), cause="transient-growth")
         return theory
     if (limit and limit.verdict == "never" and modes.neutral) or theory.spirals:
         return theory
     guess = limit.dt if limit and limit.verdict != "never" else case.duration
     return replace(
         theory,
-        scan=trials.for_bands(guess, case.duration),
-        words=SPAN_ONLY,
+        scan=planner.band_scan(guess, case.duration),
+        words=theory_sentences.holds_for_span_only(MAX_SIZE_RATIO),
         linearised=limit or Limit("always", math.inf),
         cause="nonlinearity" if modes.nonlinear else "varying-coefficients",
-        margin=MARGIN if modes.nonlinear else 1 - SPACING,
+        margin=NONLINEAR_SAFE_FRACTION if modes.nonlinear else 1 - BAND_RESOLUTION,
     )

@@ -3,67 +3,84 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from testbench.base.errors import InputError, suggest
 from testbench.base.orders import UNNAMED
 from testbench.contracts import Experiment, Request, Setting, Subject
-from testbench.experiments.ode.choice import methods_for
+from testbench.experiments.ode.choice import MethodLike, methods_for
 from testbench.experiments.ode.method import method_experiment
-from testbench.experiments.ode.printed import NO_BOUND
+from testbench.experiments.ode.printed import MISPLACED_WITHIN_MESSAGE
 from testbench.experiments.ode.programs import program_experiment
 from testbench.experiments.ode.saved import tables_experiment
 from testbench.methods.catalogue import objection, own_method
+from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.sph.schemes import SCHEMES
 from testbench.usercode.program import GRIDS
 
 
 def ode_subject(case: OdeCase, request: Request) -> Subject:
+    """Return an experiment for each suitable method, and one for any program or tables."""
     choices, program = request.choices, request.program
     if choices.averages or (program and program.takes(*GRIDS)):
         raise InputError(f"{case.name} is an ODE case, which has no {{n}}, {{h}} or averages.")
-    own = request.own or Setting(choices.energy_dt, until=choices.energy_until)
-    printed = bool(program or request.tables)
+    has_tables = bool(program or request.tables)
     for name in choices.skip:
-        if not printed:
+        if not has_tables:
             raise InputError("skip: is for the battery, or for states of a program or a table.")
         if name not in case.states:
             raise InputError(f"skip: unknown state '{name}'. {suggest(name, case.states)}")
-    named = [x for x in request.methods if x not in SCHEMES] or choices.methods or []
-    methods = (
-        methods_for(case, named, choices.full, choices.form, request.timeout)
-        if named or not printed
-        else []
-    )
-    if request.name and not printed:
-        if len(methods) != 1:
-            raise InputError("name: is for one solver. Give it such an entry.")
-        methods = [replace(methods[0], name=request.name)]
 
+    methods = _requested_methods(case, request, has_tables)
     unsuitable = {method.name: why for method in methods if (why := objection(method, case))}
     methods = [method for method in methods if method.name not in unsuitable]
-    # An order without a name is for the user's own solvers, if there are any.
-    for_all = not printed and all(method.family != "user" for method in methods)
+    has_user_solver = has_tables or any(method.family == "user" for method in methods)
+    drift = request.own or Setting(choices.energy_dt, until=choices.energy_until)
     experiments: list[Experiment] = []
     for method in methods:
-        claim = choices.claim(
-            method.name, *["time", UNNAMED] * (for_all or method.family == "user")
-        )
-        asked = own if method.takes_fixed_steps or request.own else replace(own, dt=None)
-        experiment = method_experiment(case, method, claim, asked, choices)
-        experiments.append(replace(experiment, mapped=method.name == own_method(case).name))
-    if printed:
-        in_files = all(isinstance(each, str | os.PathLike) for each in request.tables)
-        name = request.name or (program.name if program else "tables" if in_files else "solution")
-        claim = choices.claim(name, "time", UNNAMED)
-        if in_files and len(request.tables) == 1 and not (request.name or claim):
-            name = Path(str(request.tables[0])).name
-        experiments.append(
-            program_experiment(case, name, claim, program, own, choices)
-            if program
-            else tables_experiment(case, name, claim, request.tables, choices)
-        )
-    if choices.within and not any(x.adaptive for x in methods) and not printed:
-        raise InputError(NO_BOUND)
+        # An order without a name is for the user's own solvers, if there are any.
+        if method.family == "user" or not has_user_solver:
+            claim = choices.claim(method.name, "time", UNNAMED)
+        else:
+            claim = choices.claim(method.name)
+        setting = drift if method.takes_fixed_steps or request.own else replace(drift, dt=None)
+        experiment = method_experiment(case, method, claim, setting, choices)
+        experiments.append(replace(experiment, maps_stability=method.name == own_method(case).name))
+    if has_tables:
+        experiments.append(_printed_experiment(case, request, drift))
+    elif choices.within and not any(method.adaptive for method in methods):
+        raise InputError(MISPLACED_WITHIN_MESSAGE)
+    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
 
-    return Subject(case, dict.fromkeys(experiments, choices.chosen), unsuitable)
+
+def _requested_methods(case: OdeCase, request: Request, has_tables: bool) -> list[Method]:
+    """Return the methods to study. Beside a program or tables, there are none by default."""
+    choices = request.choices
+    # Whatever is not a method is refused when it is resolved.
+    given = [cast(MethodLike, method) for method in request.methods if method not in SCHEMES]
+    named = given or choices.methods or []
+    if has_tables and not named:
+        return []
+    methods = methods_for(case, named, choices.full, choices.form, request.timeout)
+    if has_tables or not request.name:
+        return methods
+    if len(methods) != 1:
+        raise InputError("name: is for one solver. Put it in an entry that has only one.")
+    return [replace(methods[0], name=request.name)]
+
+
+def _printed_experiment(case: OdeCase, request: Request, drift: Setting) -> Experiment:
+    """Return the experiment of the request's program, or else of its tables."""
+    choices, program = request.choices, request.program
+    in_files = all(isinstance(table, str | os.PathLike) for table in request.tables)
+    if program:
+        name = request.name or program.name
+    else:
+        name = request.name or ("tables" if in_files else "solution")
+    claim = choices.claim(name, "time", UNNAMED)
+    if in_files and len(request.tables) == 1 and not (request.name or claim):
+        name = Path(str(request.tables[0])).name
+    if program:
+        return program_experiment(case, name, claim, program, drift, choices)
+    return tables_experiment(case, name, claim, request.tables, choices)

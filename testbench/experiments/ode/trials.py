@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -15,70 +15,89 @@ from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.solution import Solution
 
-BOUND = 4
+MAX_SIZE_RATIO = 4
 """A run that gets this many times as large as the true solution has not stayed bounded."""
 RECURRENCE_STEPS = 200
-"""Enough to fit a recurrence to."""
-STRIDE = 1.25
-SPACING = 0.01
-"""Between the steps that are tried under the first failure, where more may lie scattered."""
-DEPTH = 8
-"""They are tried this far under it, and as far as a step that resolves the case."""
-MARGIN = 0.9
-"""Of the lowest failure of a nonlinear case, for rare ones between the steps that were tried."""
-LINEAR_STEPS = np.array([1 / 64, 1 / 16, 1 / 4, 0.5, 0.7, 0.9, 0.995])
-"""As fractions of the eigenvalues' limit, which is kept to 0.5%."""
+"""A run of this many steps is enough to fit a recurrence to."""
+SCAN_RATIO = 1.25
+"""The ratio between one step and the next on the way up to the first failure."""
+BAND_RESOLUTION = 0.01
+"""The relative gap between the steps tried under the first failure, where more may be scattered."""
+BAND_DEPTH = 8
+"""Those steps go down to the failure, or the case's time scale if that is less, over this."""
+NONLINEAR_SAFE_FRACTION = 0.9
+"""This much of a nonlinear case's lowest failure is safe, as rare ones lie between the trials."""
+LINEAR_LIMIT_FRACTIONS = np.array([1 / 64, 1 / 16, 1 / 4, 0.5, 0.7, 0.9, 0.995])
+"""The steps to try, as fractions of the eigenvalues' limit, which is kept to 0.5%."""
 
 
 @dataclass(frozen=True)
-class Trials:
-    case: OdeCase
-    most_steps: float
-    """That all the trials of one search may take together."""
-    overhead: float = 0
-    """Of starting a run, in steps."""
+class TrialPlanner:
+    """Chooses the steps of a case's stability trials, and reads the growth from their runs."""
 
-    def _steps(self, ratio: float, largest: float) -> Floats:
-        """Down from `largest`, as far as the sum of all the runs can be afforded; rising."""
-        least = self.case.duration / (self.most_steps * (1 - 1 / ratio))
-        count = max(0, math.floor(math.log(largest / least, ratio)))
+    case: OdeCase
+    max_total_steps: float
+    """The steps that all the trials of one search may take together."""
+    overhead: float = 0
+    """The cost of starting a run, in steps."""
+
+    def _affordable_steps(self, ratio: float, largest: float) -> Floats:
+        """Return a rising geometric series of steps up to `largest`, as long as can be afforded."""
+        smallest = self.case.duration / (self.max_total_steps * (1 - 1 / ratio))
+        count = max(0, math.floor(math.log(largest / smallest, ratio)))
         return largest / ratio ** np.arange(count, -1.0, -1)
 
-    def for_accuracy(self) -> Scan | None:
-        blind = reference_for(self.case).blind
-        return None if blind else Scan(self._steps(2, self.case.duration / 4), precision=0.03)
+    def accuracy_scan(self) -> Scan | None:
+        """Return the search for the largest accurate step, which needs a reference."""
+        if reference_for(self.case).blind:
+            return None
+        return Scan(self._affordable_steps(2, self.case.duration / 4), precision=0.03)
 
-    def for_transients(self, limit: Limit) -> Scan:
-        """With constant coefficients the growth only rises with the step."""
-        return Scan(limit.dt * LINEAR_STEPS, len(LINEAR_STEPS) - 1, 0.005)
+    def transient_scan(self, limit: Limit) -> Scan:
+        """Return a search down from the linear limit, for a case with constant coefficients.
 
-    def for_recurrence(self, any_span: bool) -> Scan:
+        A few steps are enough, since there the growth only rises with the step.
+        """
+        return Scan(limit.dt * LINEAR_LIMIT_FRACTIONS, len(LINEAR_LIMIT_FRACTIONS) - 1, 0.005)
+
+    def recurrence_scan(self, takes_any_span: bool) -> Scan:
+        """Return a search from |λ|·dt = 0.5, for a case whose runs are linear recurrences."""
         fastest, duration = modes_of(self.case).fastest, self.case.duration
         steps = 1.5 ** np.arange(-8.0, 18) / fastest
-        if not any_span:
-            steps = np.unique(np.clip(steps, duration / self.most_steps, duration / 4))
+        if not takes_any_span:
+            steps = np.unique(np.clip(steps, duration / self.max_total_steps, duration / 4))
         return Scan(steps, int(np.abs(steps * fastest - 0.5).argmin()), 1e-3, faint=1 / fastest)
 
-    def for_bands(self, guess: float, largest: float) -> Scan:
-        """Where stability may come and go: up from a guess, and then closely under the failure."""
-        steps = self._steps(STRIDE, largest)
-        start = int(np.searchsorted(steps, guess, "right").clip(1)) - 1
-        ragged = BOUND**-0.5 if modes_of(self.case).nonlinear else 1
-        return Scan(steps, start, SPACING, lambda top: list(self._under(top))[::-1], ragged)
+    def band_scan(self, guess: float, largest: float) -> Scan:
+        """Return a search for a case whose stability may come and go as the step changes.
 
-    def _under(self, top: float) -> Iterator[float]:
-        """A band that resonance with the coefficients opens is a step in the span wide, or more."""
-        duration, resolved = self.case.duration, reference_for(self.case).time_scale / DEPTH
-        first = duration / top
-        # While it can be afforded, every whole number of steps is tried.
-        count, left = first, self.most_steps * (not modes_of(self.case).nonlinear)
-        last = max(
-            2 * first, min(max(DEPTH * first, duration / resolved), SPACING * self.most_steps)
+        The search goes up from a guess, and then looks closely under the first failure.
+        """
+        steps = self._affordable_steps(SCAN_RATIO, largest)
+        start = int(np.searchsorted(steps, guess, "right").clip(1)) - 1
+        margin = MAX_SIZE_RATIO**-0.5 if modes_of(self.case).nonlinear else 1
+        return Scan(
+            steps, start, BAND_RESOLUTION, lambda dt: list(self._steps_under(dt))[::-1], margin
         )
-        spacing = max(SPACING, (last + self.overhead * math.log(last / first)) / self.most_steps)
-        while count < last:
-            count += min(1, spacing * count) if left > count else spacing * count
-            left -= count + self.overhead
+
+    def _steps_under(self, unstable_dt: float) -> Iterator[float]:
+        """Yield closely spaced steps, falling from an unstable one.
+
+        A band that resonance with the coefficients opens is at least as wide as one more step in
+        the span. So on a linear case every whole number of steps is tried, while that is afforded.
+        """
+        duration = self.case.duration
+        resolving_dt = reference_for(self.case).time_scale / BAND_DEPTH
+        first_count = duration / unstable_dt
+        wanted_count = max(BAND_DEPTH * first_count, duration / resolving_dt)
+        last_count = max(2 * first_count, min(wanted_count, BAND_RESOLUTION * self.max_total_steps))
+        cost = last_count + self.overhead * math.log(last_count / first_count)
+        relative_gap = max(BAND_RESOLUTION, cost / self.max_total_steps)
+        steps_left = 0.0 if modes_of(self.case).nonlinear else self.max_total_steps
+        count = first_count
+        while count < last_count:
+            count += min(1, relative_gap * count) if steps_left > count else relative_gap * count
+            steps_left -= count + self.overhead
             yield duration / count
 
     @cached_property
@@ -86,23 +105,27 @@ class Trials:
         return self._sizes(reference_for(self.case).nodes(4096)[1])
 
     def _sizes(self, states: Floats) -> Floats:
-        """From zero and from the start, so that neither an offset nor a decay hides growth."""
-        largest = partial(np.nanmax, initial=0)  # a program need not print every state
-        return np.array([largest(np.abs(states - x)) for x in (0, self.case.initial[:, None])])
+        """Return the largest distances from zero and from the start.
 
-    def growth(self, run: Solution, bound: float = BOUND) -> Growth:
+        With both, neither an offset nor a decay hides growth. A state that a program does not
+        print is NaN, and is left out.
+        """
+        origins = 0, self.case.initial[:, None]
+        return np.array([np.nanmax(np.abs(states - origin), initial=0) for origin in origins])
+
+    def growth_from_size(self, run: Solution, max_ratio: float = MAX_SIZE_RATIO) -> Growth:
+        """Return a run's growth, from how much larger than the true solution it gets."""
         if not run.completed:
             return Growth(math.inf, math.inf if run.status == "diverged" else math.nan, run.message)
-        true = self._true_sizes
-        size = float((self._sizes(run.y) / (np.maximum(true, RESOLUTION * true[0]) + 1e-300)).max())
-        return Growth(size / bound, max(size, 1) ** (1 / max(run.steps, 1)))
+        true_sizes = np.maximum(self._true_sizes, RESOLUTION * self._true_sizes[0]) + 1e-300
+        ratio = float((self._sizes(run.y) / true_sizes).max())
+        return Growth(ratio / max_ratio, max(ratio, 1) ** (1 / max(run.steps, 1)))
 
-    def recurrence(self, run: Solution, dt: float, rounding: float) -> Growth:
-        """On an unforced linear case a run shows its growth factor, however slight that is."""
+    def growth_from_recurrence(self, run: Solution, dt: float, rounding: float) -> Growth:
+        """Return the growth of a run on an unforced linear case, which shows however slight."""
         fitted = run.completed and fitted_growth(np.nan_to_num(run.y), rounding)
         if not fitted:
-            return self.growth(run)
-        factor, doubt = fitted
-        return Growth(
-            (factor - 1) / (RESOLUTION + doubt), factor ** (dt / abs(run.t[1] - run.t[0]))
-        )
+            return self.growth_from_size(run)
+        factor, uncertainty = fitted
+        rows_per_step = dt / abs(run.t[1] - run.t[0])
+        return Growth((factor - 1) / (RESOLUTION + uncertainty), factor**rows_per_step)

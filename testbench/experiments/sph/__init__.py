@@ -1,1 +1,1 @@
-"""SPH schemes as experiments, and what a report shows of a tank."""
+"""SPH schemes on a tank, as experiments."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,49 +13,75 @@ from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import Settings, choose
 from testbench.solvers.sph.solve import SAMPLES
 
-QUICK = {2: 4, 4 / 3: 1, 1: 1}
-FULL = {2: 4, 4 / 3: 3, 1: 4, 2 / 3: 1, 1 / 2: 3}
-"""Spacings, in the case's own, and the runs at each. Chaos is sampled most where it is cheapest."""
-GIVEN_RUNS = 3
-"""At each spacing of a recipe's own."""
+QUICK_RUN_COUNTS = {2: 4, 4 / 3: 1, 1: 1}
+"""The runs at each multiple of the case's spacing. Chaos is sampled most where it is cheapest."""
+FULL_RUN_COUNTS = {2: 4, 4 / 3: 3, 1: 4, 2 / 3: 1, 1 / 2: 3}
+"""The same for a full study."""
+RUNS_PER_GIVEN_SPACING = 3
+"""The runs at each spacing that a recipe gives."""
 
 
 @dataclass(frozen=True)
-class Sampling:
+class AveragingPlan:
+    """The runs from which a flow's averages are estimated."""
+
     runs: tuple[tuple[Settings, int | None], ...]
-    """Coarsest first. All but the first at each spacing have a seed, which perturbs the start."""
+    """Settings and seeds, coarsest first. A seed perturbs all but the first run at a spacing."""
     order: float | None
-    """The most that is assumed of the spacing's error, if the scheme has an order at all."""
+    """The highest order that is assumed of the spacing's error, if the scheme has one at all."""
 
 
-def sampling(
+class AveragingWindow(NamedTuple):
+    """The times between which a run is averaged."""
+
+    start: float
+    end: float
+    over_turns: bool
+    """Whether they are a whole number of a solid's turns apart."""
+
+
+def plan_averages(
     case: SphCase, scheme: str, order: float | None, given: Sequence[float], full: bool
-) -> Sampling:
-    unit = case.spacing if resolves(case, scheme, 2 * case.spacing) else case.spacing / 2
-    counts = {factor * unit: count for factor, count in (FULL if full else QUICK).items()}
-    counts = dict.fromkeys(sorted(given, reverse=True), GIVEN_RUNS) or counts
-    chosen = {dx: choose(case, scheme, spacing=dx) for dx in counts}
-    return Sampling(
-        tuple((chosen[dx], n or None) for dx in counts for n in range(counts[dx])), order
-    )
+) -> AveragingPlan:
+    """Plan runs at the `given` spacings, or if there are none, round the case's own."""
+    if given:
+        counts = dict.fromkeys(sorted(given, reverse=True), RUNS_PER_GIVEN_SPACING)
+    else:
+        unit = case.spacing if resolves(case, scheme, 2 * case.spacing) else case.spacing / 2
+        by_factor = FULL_RUN_COUNTS if full else QUICK_RUN_COUNTS
+        counts = {factor * unit: count for factor, count in by_factor.items()}
+    runs: list[tuple[Settings, int | None]] = []
+    for spacing, count in counts.items():
+        settings = choose(case, scheme, spacing=spacing)
+        runs += [(settings, seed) for seed in (None, *range(1, count))]
+    return AveragingPlan(tuple(runs), order)
 
 
-def window(case: SphCase) -> tuple[float, float, str]:
-    """Where averages start and end, and that in words. The start-up is left out."""
+def averaging_window(case: SphCase) -> AveragingWindow:
+    """Return the whole turns of a steadily turning solid, or else the last two thirds of the run.
+
+    Either way the start-up is left out.
+    """
     for solid in case.geometry.solids:
-        rates = solid.motion.poses(np.linspace(0, case.until, 7))[:, 5]
-        turns = math.floor(abs(rates[0]) * case.until / (2 * math.pi) + 1e-9)
-        if np.ptp(rates) == 0 and 2 <= turns <= SAMPLES / 4:
-            period = 2 * math.pi / abs(rates[0])
-            return period, turns * period, "the whole turns after the first"
-    return case.until / 3, case.until, "the last two thirds of the run"
+        angular_velocities = solid.motion.poses(np.linspace(0, case.until, 7))[:, 5]
+        speed = abs(angular_velocities[0])
+        turns = math.floor(speed * case.until / (2 * math.pi) + 1e-9)
+        if np.ptp(angular_velocities) == 0 and 2 <= turns <= SAMPLES / 4:
+            period = 2 * math.pi / speed
+            return AveragingWindow(period, turns * period, over_turns=True)
+    return AveragingWindow(case.until / 3, case.until, over_turns=False)
 
 
 def mean_between(case: SphCase, run: SphRun, name: str, start: float, end: float) -> float:
-    values = case.filled(name, run.quantities[name])
-    integral = np.append(0, np.cumsum(np.diff(run.t) * (values[1:] + values[:-1]) / 2))
+    """Return the mean of one of a run's quantities between two times.
+
+    A run records the integrals of torque and power itself. Others come from the trapezoid rule.
+    """
     if name == "torque":
         integral = run.impulse
     elif name == "power":
         integral = run.quantities["work"]
+    else:
+        values = case.filled(name, run.quantities[name])
+        integral = np.append(0, np.cumsum(np.diff(run.t) * (values[1:] + values[:-1]) / 2))
     return float(np.diff(np.interp([start, end], run.t, integral))[0] / (end - start))

@@ -1,33 +1,37 @@
-"""Where a run's energy went. What no term accounts for is the drift."""
+"""Where a run's energy went. What no term of the budget accounts for is the drift."""
 
 import numpy as np
 
 from testbench.analysis.floor import round_off
 from testbench.contracts import Deviation
 from testbench.problems.sph.case import SphCase
+from testbench.sentences.invariants import EnergyScale, energy_scale_name
 from testbench.solvers.sph.run import SphRun
 
-WORK = "the work done on the fluid"
+MIN_ENERGY_FRACTION = 1e-3
+"""With no energy above this fraction of that at the case's typical speed, the fluid is at rest."""
 
 
-def energy_scale(case: SphCase, run: SphRun) -> tuple[float, str]:
-    """What the residual is a fraction of, and its name."""
-    values = run.quantities
+def energy_scale(case: SphCase, run: SphRun) -> tuple[float, EnergyScale]:
+    """Return the energy that the residual is a fraction of, and which energy that is."""
+    quantities = run.quantities
+    potential = quantities["potential_energy"]
+    candidates: list[tuple[float, EnergyScale]] = [
+        (np.abs(quantities["work"]).max(), "work"),
+        (quantities["kinetic_energy"].max(), "kinetic"),
+        (potential[0] - potential.min(), "potential"),
+    ]
+    scale, kind = max(candidates)
     mass = case.fluid.density * run.spacing**2 * run.particles
-    work, kinetic = np.abs(values["work"]).max(), values["kinetic_energy"].max()
-    released = values["potential_energy"][0] - values["potential_energy"].min()
-    scale, name = max(
-        (work, WORK),
-        (kinetic, "the largest kinetic energy"),
-        (released, "the potential energy released"),
-    )
     typical = mass * case.fluid.speed**2 / 2
-    if not scale > 1e-3 * typical:  # the fluid stays at rest
-        return typical, "the kinetic energy at the case's typical speed"
-    return float(scale), name
+    if not scale > MIN_ENERGY_FRACTION * typical:
+        return typical, "typical"
+    return float(scale), kind
 
 
-def deviation(case: SphCase, run: SphRun) -> Deviation:
-    scale, name = energy_scale(case, run)
+def energy_deviation(case: SphCase, run: SphRun) -> Deviation:
+    """Return the budget's residual along a run, as a fraction of the energy's scale."""
+    scale, kind = energy_scale(case, run)
     noise = round_off(run.steps, run.particles)  # of sums over all the particles
-    return Deviation(run.t, run.quantities["residual"] / scale, noise, scale, name)
+    residual = run.quantities["residual"] / scale
+    return Deviation(run.t, residual, noise, scale, energy_scale_name(kind))

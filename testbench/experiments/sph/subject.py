@@ -7,111 +7,106 @@ from testbench.base.errors import InputError, suggest
 from testbench.base.orders import UNNAMED
 from testbench.contracts import FallingError, OrderClaim, Request, Setting, Subject
 from testbench.experiments.field.reference import flow_reference
-from testbench.experiments.field.subject import functions_in, subject_on
-from testbench.experiments.sph.averages import sampling
+from testbench.experiments.field.subject import python_functions, user_code_subject
+from testbench.experiments.sph.averages import plan_averages
 from testbench.experiments.sph.scheme import SchemeExperiment
-from testbench.experiments.sph.spacings import has_exact, seconds_for, spacing_ladder
+from testbench.experiments.sph.spacings import estimated_seconds, has_exact_solution, spacing_ladder
 from testbench.problems.sph.case import SphCase
+from testbench.sentences import tanks as tank_sentences
 from testbench.solvers.sph.lattice import kernel_sums
 from testbench.solvers.sph.schemes import SCHEMES
 from testbench.solvers.sph.settings import Settings, choose
 
-PUBLISHED_SPACINGS = 3
-"""The coarsest of a case's own, which are held against a published series."""
-_NO_THEORY = (
-    "A scheme's order is that of smooth flows with an exact solution, and nothing shows that this "
-    "flow is smooth."
-)
+PUBLISHED_SPACING_COUNT = 3
+"""So many of the coarsest of a case's own spacings are compared with a published series."""
 
 
 def sph_subject(case: SphCase, request: Request) -> Subject:
-    """With no scheme named: the case's own, or if `full` all that suit it."""
-    if request.program or request.tables or functions_in(request.methods):
-        spacings = spacing_ladder(case, case.scheme, request.choices.spacings or ())
-        return subject_on(case, flow_reference(case), request, spacings)
-    choices, unsuitable = request.choices, {}
-    named = [name for name in request.methods if name in SCHEMES] or choices.schemes or []
-    names = dict.fromkeys(named or [case.scheme, *(SCHEMES if choices.full else ())])
-    for name in names:
+    """Return the experiments of the user's own code, or else of the named schemes.
+
+    If none is named, the case's own scheme is studied, or with `full` every scheme that suits.
+    """
+    choices = request.choices
+    if request.program or request.tables or python_functions(request.methods):
+        spacings = spacing_ladder(case, case.scheme, choices.spacings or ())
+        return user_code_subject(case, flow_reference(case), request, spacings)
+    requested = [name for name in request.methods if isinstance(name, str) and name in SCHEMES]
+    named = requested or choices.schemes or []
+    by_default = [case.scheme, *SCHEMES] if choices.full else [case.scheme]
+    suitable, unsuitable = [], {}
+    for name in dict.fromkeys(named or by_default):
         if name not in SCHEMES:
             raise InputError(f"unknown scheme '{name}'. {suggest(name, SCHEMES)}")
         # One that is asked for by name is run if it can be at all: its failure is a finding.
         wanted = name in named or name == case.scheme
         possible = SCHEMES[name].free_surface or not case.geometry.free_surface
-        if (objection := SCHEMES[name].objection(case)) and not (wanted and possible):
+        objection = SCHEMES[name].objection(case)
+        if objection and not (wanted and possible):
             unsuitable[name] = objection
-    chosen = [name for name in names if name not in unsuitable]
-    # A film is large, so there is one a case, and only where a surface has a shape to change.
-    films = chosen[: case.geometry.free_surface]
-    compared = len(chosen) > 1
-    experiments = [_experiment(case, request, name, name in films, compared) for name in chosen]
-    return Subject(case, dict.fromkeys(experiments, choices.chosen), unsuitable)
+        else:
+            suitable.append(name)
+    experiments = []
+    for name in suitable:
+        # A film is large, so there is one a case, and only where a surface has a shape to change.
+        filmed = name == suitable[0] and bool(case.geometry.free_surface)
+        experiments.append(_scheme_experiment(case, request, name, filmed, len(suitable) > 1))
+    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
 
 
-def _experiment(
-    case: SphCase, request: Request, scheme: str, filmed: bool, compared: bool
+def _scheme_experiment(
+    case: SphCase, request: Request, scheme: str, filmed: bool, is_compared: bool
 ) -> SchemeExperiment:
-    choices, own = request.choices, request.own or Setting()
-    settings = choose(case, scheme, dt=own.dt, until=own.until, spacing=own.spacing)
-    hurried = compared and scheme != case.scheme and not (choices.full or choices.spacings)
-    quick = case.quick_spacings if hurried else ()
-    spacings = spacing_ladder(case, scheme, choices.spacings or quick)
+    """Return one scheme's experiment. One that is only there for comparison gets quick spacings."""
+    choices = request.choices
+    drift = request.own or Setting()
+    settings = choose(case, scheme, dt=drift.dt, until=drift.until, spacing=drift.spacing)
+    is_quick = is_compared and scheme != case.scheme and not (choices.full or choices.spacings)
+    quick_spacings = case.quick_spacings if is_quick else ()
+    spacings = spacing_ladder(case, scheme, choices.spacings or quick_spacings)
     ladder = [choose(case, scheme, spacing=dx, until=case.horizon) for dx in spacings]
+
     order = case.file.study.order or SCHEMES[scheme].order
-    claimed = choices.claim(scheme, "space", UNNAMED)
-    without_order = "" if claimed else _without_order(settings, ladder[0] if quick else None)
-    if order and not (claimed or without_order):
-        claimed = OrderClaim(order, "catalogue")
-    averaged = None
-    if case.file.study.averages and "convergence" in choices.chosen:
-        most = claimed.order if claimed else order
-        averaged = sampling(case, scheme, most, choices.spacings or (), choices.full)
-    runs = [settings, *ladder, *(x for x, _ in (averaged.runs if averaged else ()))]
+    claim = choices.claim(scheme, "space", UNNAMED)
+    why_no_order = None if claim else _why_no_order(settings, ladder[0] if quick_spacings else None)
+    if order and not (claim or why_no_order):
+        claim = OrderClaim(order, "catalogue")
+
+    runs = [settings, *ladder]
+    plan = None
+    if case.file.study.averages and "convergence" in choices.chosen_studies:
+        assumed_order = claim.order if claim else order
+        plan = plan_averages(case, scheme, assumed_order, choices.spacings or (), choices.full)
+        runs += [run_settings for run_settings, _ in plan.runs]
     return SchemeExperiment(
         problem=case,
         name=scheme,
         family="",
-        own=replace(own, dt=settings.dt, keep="invariants"),
+        drift_setting=replace(drift, dt=settings.dt, keep="invariants"),
         usual=Setting(spacing=spacings[0] if choices.spacings else None, until=case.horizon),
-        fingerprint=digest(case.fingerprint, choices, own, filmed, spacings, request.checked),
-        seconds=sum(map(seconds_for, runs)) / 3,
+        fingerprint=digest(case.fingerprint, choices, drift, filmed, spacings, request.checked),
+        seconds=sum(map(estimated_seconds, runs)) / 3,
         spacings=spacings,
-        published_spacings=spacings if choices.spacings else spacings[:PUBLISHED_SPACINGS],
-        in_space=claimed or FallingError(),
-        in_time=choices.claim("time"),
-        without_order=without_order,
-        checked=request.checked,
+        published_spacings=spacings if choices.spacings else spacings[:PUBLISHED_SPACING_COUNT],
+        space_claim=claim or FallingError(),
+        time_claim=choices.claim("time"),
+        why_no_order=why_no_order,
+        includes_checks=request.checked,
         filmed=filmed,
-        averaged=averaged,
+        averaging_plan=plan,
     )
 
 
-def _without_order(settings: Settings, hurried: Settings | None) -> str:
-    """Why theory gives no order in space; empty if it gives one. `hurried` is a quick first run."""
+def _why_no_order(settings: Settings, first_quick_run: Settings | None) -> str | None:
+    """Return why theory gives no order in space, or None if it gives one."""
     case = settings.case
     if not (case.file.study.order or settings.scheme.order):
-        return _lectures(settings)
-    if thin := _too_thin(hurried) if hurried else "":
-        return thin
-    return "" if case.file.study.order or has_exact(case) else _NO_THEORY
-
-
-def _lectures(settings: Settings) -> str:
-    packing, reach = kernel_sums(settings).packing, settings.support / settings.spacing
-    return (
-        "Nobody claims an order for the lecture's scheme. Its "
-        f"kernel reaches {reach:g} spacings however fine they are, so its sums never gain "
-        f"neighbours: the density starts {abs(packing - 1):.1%} {'low' if packing < 1 else 'high'} "
-        "at every spacing, and the pressure stays noisy."
-    )
-
-
-def _too_thin(coarsest: Settings) -> str:
-    """The two faces of such a body feel each other, which no order allows for."""
-    for solid in coarsest.case.geometry.solids:
-        if solid.shape.thickness < coarsest.support:
-            return (
-                f"These spacings are for a quick comparison. At the first, {solid.key} is thinner "
-                "than the kernel reaches, so they are not held to an order; --full has finer ones."
-            )
-    return ""
+        reach = settings.support / settings.spacing
+        return tank_sentences.scheme_has_no_order(reach, kernel_sums(settings).packing)
+    if first_quick_run:
+        for solid in first_quick_run.case.geometry.solids:
+            # The two faces of such a body feel each other, which no order allows for.
+            if solid.shape.thickness < first_quick_run.support:
+                return tank_sentences.solid_too_thin(solid.key)
+    if case.file.study.order or has_exact_solution(case):
+        return None
+    return tank_sentences.not_known_to_be_smooth()

@@ -13,22 +13,22 @@ from testbench.solvers.sph.run import SphRun
 
 
 def clock_shift(measured: Measured, run: SphRun) -> float | None:
-    """What to add to the run's time to align it. None if it never gets to the value."""
+    """Return what to add to the run's time to align it, or None if it never gets to the value."""
     if measured.align is None:
         return 0.0
-    theirs = _passes(np.array(measured.t), np.array(measured.values), measured.align)
-    ours = _passes(run.t, run.quantities[measured.quantity], measured.align)
-    return None if theirs is None or ours is None else theirs - ours
+    published = _first_rise(np.array(measured.t), np.array(measured.values), measured.align)
+    computed = _first_rise(run.t, run.quantities[measured.quantity], measured.align)
+    return None if published is None or computed is None else published - computed
 
 
-def deviation(measured: Measured, run: SphRun) -> float | None:
-    """The largest: of a profile in its unit, of a series relative to each value.
+def largest_deviation(measured: Measured, run: SphRun) -> float | None:
+    """Return the largest deviation from the data, or None if the run does not cover them all.
 
-    None if the run does not cover all the points.
+    That of a profile is in the profile's unit, and that of a series is relative to each value.
     """
-    values = np.array(measured.values)
     if run.status != "finished":
         return None
+    values = np.array(measured.values)
     if measured.points:
         return float(np.abs(profile(measured, run.last) - values).max() / measured.unit)
     shift = clock_shift(measured, run)
@@ -39,24 +39,25 @@ def deviation(measured: Measured, run: SphRun) -> float | None:
     return float((np.abs(computed - values) / size).max())
 
 
-def published(case: SphCase) -> dict[str, Measured]:
-    """The case's published data, by the title of the check on each."""
-    titles: dict[str, Measured] = {}
+def published_by_title(case: SphCase) -> dict[str, Measured]:
+    """Return the case's published data, by the title of the check on each."""
+    by_title: dict[str, Measured] = {}
     for measured in case.measured:
-        titles[unique(f"Published {measured.quantity}", titles)] = measured
-    return titles
+        by_title[unique(f"Published {measured.quantity}", by_title)] = measured
+    return by_title
 
 
-def filled(case: SphCase, name: str, run: SphRun) -> SphRun:
-    """With a value for each time at which a gauge is dry."""
-    values = {name: case.filled(name, run.quantities[name])} if name in run.quantities else {}
-    return replace(run, quantities=run.quantities | values)
+def fill_dry_gauge(case: SphCase, name: str, run: SphRun) -> SphRun:
+    """Return the run with a value for each time at which the named gauge is dry."""
+    if name not in run.quantities:
+        return run
+    return replace(run, quantities=run.quantities | {name: case.filled(name, run.quantities[name])})
 
 
-def _passes(t: Floats, values: Floats, level: float) -> float | None:
-    """When `values` first rises through `level`."""
+def _first_rise(t: Floats, values: Floats, level: float) -> float | None:
+    """Return the time at which `values` first rises through `level`, if it does."""
     rising = np.flatnonzero((values[:-1] < level) & (values[1:] >= level))
     if not len(rising):
         return None
-    around = slice(rising[0], rising[0] + 2)
-    return float(np.interp(level, values[around], t[around]))
+    step = slice(rising[0], rising[0] + 2)
+    return float(np.interp(level, values[step], t[step]))

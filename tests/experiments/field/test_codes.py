@@ -23,7 +23,7 @@ EXAMPLE = Path(__file__).parents[3] / "examples/solvers/heat.py"
 POISSON = tb.mms("poisson")
 
 
-def by_axis(found):
+def outcomes_by_axis(found):
     return [{x.outcome for x in found if x.refined == axis} for axis in ("spacing", "dt")]
 
 
@@ -74,7 +74,7 @@ def test_fipy():
 )
 def test_a_fault_on_one_axis_is_not_blamed_on_the_other(name, outcomes, place):
     found = tb.verify("heat", f"{EXAMPLE}:{name}", order={"space": 2, "time": 2})
-    assert by_axis(found) == outcomes
+    assert outcomes_by_axis(found) == outcomes
     assert found.lost_at == place or found.lost_at.startswith(place)
 
 
@@ -114,8 +114,18 @@ def explicit(tmp_path_factory):
 
 @pytest.mark.parametrize("past_its_limit", ["", "refuses"])
 def test_an_explicit_programs_limit_is_respected(explicit, past_its_limit, command):
-    words = ["verify", "burgers", "--command", f"{explicit} {{n}} {{steps}} {past_its_limit}"]
-    result = command(*words, "--order", "space=2", "--order", "time=1", "--json")
+    program = f"{explicit} {{n}} {{steps}} {past_its_limit}"
+    result = command(
+        "verify",
+        "burgers",
+        "--command",
+        program,
+        "--order",
+        "space=2",
+        "--order",
+        "time=1",
+        "--json",
+    )
     assert result.exit_code == 0, result.output
     orders = [each["order"] for each in json.loads(result.stdout)]
     assert orders == pytest.approx([2] * 3 + [1] * 3, abs=0.06)
@@ -136,7 +146,7 @@ def test_in_a_report_and_the_gate(explicit, tmp_path, command):
     build = ["gcc", "-O2", f"-I{explicit.parent}", "upwind.c", "-o", "burgers", "-lm"]
     subprocess.run(build, cwd=tmp_path, check=True)
     result = command("gate", recipe)
-    assert result.exit_code == 1 and "order of u in L2 in space" in result.stdout
+    assert result.exit_code == 1 and "u in L2" in result.stdout
 
 
 ADVECTION = """
@@ -165,9 +175,9 @@ def advected(viscosity):
 def test_schemes_that_mix_space_and_time(case_file):
     case = case_file(ADVECTION)
     lax_wendroff, upwind, lax_friedrichs = map(advected, (np.square, abs, lambda _: 1))
-    assert by_axis(tb.verify(case, lax_wendroff, order=2)) == [{"pass"}, {"pass"}]
-    assert by_axis(tb.verify(case, upwind, order=2)) == [{"fail"}, {"fail"}]
-    assert by_axis(tb.verify(case, lax_friedrichs, order={"space": 1}))[0] == {"pass"}
+    assert outcomes_by_axis(tb.verify(case, lax_wendroff, order=2)) == [{"pass"}, {"pass"}]
+    assert outcomes_by_axis(tb.verify(case, upwind, order=2)) == [{"fail"}, {"fail"}]
+    assert outcomes_by_axis(tb.verify(case, lax_friedrichs, order={"space": 1}))[0] == {"pass"}
     assert tb.verify(case, lambda n: lax_friedrichs(n, n), order=1).passed
 
 
@@ -179,7 +189,7 @@ def test_a_code_that_keeps_to_its_own_limit(case_file):
         return x, (growth * np.exp(2j * np.pi * x)).imag
 
     found = tb.verify(case_file(ADVECTION), solve, order={"space": 2, "time": 1})
-    assert by_axis(found) == [{"pass"}, {"pass"}]
+    assert outcomes_by_axis(found) == [{"pass"}, {"pass"}]
 
 
 def test_particles_that_move_and_change_places():
@@ -192,7 +202,7 @@ def test_particles_that_move_and_change_places():
         return {"points": np.c_[at.real, at.imag], "velocity": np.c_[u, v] + h**2 + dt / 10}
 
     found = tb.verify("taylor-green", solve, order={"space": 2, "time": 1})
-    assert by_axis(found) == [{"pass"}, {"pass"}] and len(found) == 12
+    assert outcomes_by_axis(found) == [{"pass"}, {"pass"}] and len(found) == 12
 
 
 def test_noise_from_an_iteration_is_no_fault_in_time(case_file):
@@ -232,15 +242,15 @@ def test_in_three_dimensions(case_file, weights, place, term, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("factors", "said"),
+    ("factors", "term", "factor"),
     [
-        ((1, 1, 1), ""),
-        ((1, -1, 1), "the term u*d(u, x) has the wrong sign"),
-        ((1, 1, 0), "In the equation for v, the term u*v is dropped"),
-        ((1.0002, 1, 1), "the term d(u, x, x) is scaled by 1.0002"),
+        ((1, 1, 1), None, None),
+        ((1, -1, 1), "u*d(u, x)", pytest.approx(-1, abs=0.01)),
+        ((1, 1, 0), "u*v", pytest.approx(0, abs=0.01)),
+        ((1.0002, 1, 1), "d(u, x, x)", pytest.approx(1.0002, abs=5e-5)),
     ],
 )
-def test_a_term_of_coupled_nonlinear_equations(case_file, factors, said):
+def test_a_term_of_coupled_nonlinear_equations(case_file, factors, term, factor):
     equations = 'u = "u*d(u, x) - d(u, x, x) + v"\nv = "u*v - d(v, x, x)"'
     case = case_file(f"[domain]\nx = [0, 1]\n[equations]\n{equations}")
     mms = tb.mms(case)
@@ -257,7 +267,9 @@ def test_a_term_of_coupled_nonlinear_equations(case_file, factors, said):
         return x, u, v
 
     found = tb.verify(case, solve, order=2)
-    assert found.passed == (not said) and said in found.message
+    assert (found.passed, found.term, found.factor) == (term is None, term, factor)
+    if term == "u*v":
+        assert "equation for v" in found.message
 
 
 @pytest.mark.slow
@@ -306,17 +318,17 @@ def test_codes_that_are_broken_outright(case, solver, reason):
 
 
 @pytest.mark.parametrize(
-    ("case", "options", "words"),
+    ("case", "options", "fault"),
     [
-        ("poisson", {"stepper": lambda n: planted(n)[2]}, "Give the coordinates"),
-        ("poisson", {"stepper": lambda n, kappa: None}, "needs 'kappa'"),
-        ("poisson", {"command": "a {n} {steps}"}, "is steady"),
-        ("heat", {"command": "a {steps}"}, "no {n} or {h}"),
-        ("heat", {"command": "a {n}", "order": {"time": 2}}, "the step is not refined"),
-        ("heat", {"command": "a {n}", "order": {"v": 2}}, "nothing here is called 'v'"),
-        ("pendulum", {"command": "a {n}"}, "is an ODE case"),
+        ("poisson", {"stepper": lambda n: planted(n)[2]}, "coordinates"),
+        ("poisson", {"stepper": lambda n, kappa: None}, "'kappa'"),
+        ("poisson", {"command": "a {n} {steps}"}, "poisson is steady"),
+        ("heat", {"command": "a {steps}"}, "{n} or {h}"),
+        ("heat", {"command": "a {n}", "order": {"time": 2}}, "order: .*{steps}"),
+        ("heat", {"command": "a {n}", "order": {"v": 2}}, "'v'"),
+        ("pendulum", {"command": "a {n}"}, "pendulum .*{n}"),
     ],
 )
-def test_bad_requests(case, options, words):
-    with pytest.raises(tb.InputError, match=words):
+def test_bad_requests(case, options, fault):
+    with pytest.raises(tb.InputError, match=fault):
         tb.verify(case, **options)

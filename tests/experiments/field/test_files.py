@@ -10,6 +10,7 @@ from pyevtk.hl import gridToVTK, pointsToVTK
 from scipy.spatial import Delaunay
 
 import testbench as tb
+from testbench.sentences import fields as field_sentences
 
 EXACT = tb.mms("poisson").exact_u
 GRIDS = (8, 16, 32)
@@ -67,7 +68,7 @@ def save(form, n, path):
         frame = pd.DataFrame({"U [K]": u, "X": x, "Y": y, "other": 1}).sample(frac=1)
         frame.to_csv(path, sep=";", decimal=",")
     elif form in ("headless", "six digits"):
-        header = "x y u" * (form != "headless")
+        header = "" if form == "headless" else "x y u"
         np.savetxt(path, np.c_[x, y, u], "%g" if header else "%.17g", header=header)
     else:
         arrays = {
@@ -160,8 +161,9 @@ def flow(n, offset=0.0):
         "uvp", ["nodes centres", "centres nodes", "centres centres"], strict=True
     ):
         x, y = np.meshgrid(*(line(n, kind) for kind in kinds.split()))
-        error = np.sin(x + y) / n ** (1 if name == "p" else 2) + 5 * (name == "p")
-        values = getattr(mms, f"exact_{name}")(x, y, 0.3) + error + offset * (name == "u")
+        error = np.sin(x + y) / n ** (1 if name == "p" else 2)
+        constant = {"u": offset, "v": 0, "p": 5}[name]
+        values = getattr(mms, f"exact_{name}")(x, y, 0.3) + error + constant
         arrays |= {f"x_{name}": x, f"y_{name}": y, name: values, "t": 0.3}
     return arrays
 
@@ -172,7 +174,7 @@ def test_a_pressure_is_free_and_a_velocity_is_not():
     assert orders(found) == pytest.approx([2] * 6 + [1] * 3, abs=0.1)
     found = tb.verify("navier-stokes", [flow(n, offset=0.1) for n in GRIDS], order=claims)
     assert [each.field for each in found if not each.passed] == ["u"] * 3
-    assert found.field == "u" and "constant" in found.message
+    assert found.field == "u" and field_sentences.error_is_constant("u") in found.message
 
 
 def test_the_last_time_of_a_history_is_used():
@@ -206,28 +208,28 @@ def changed(**columns):
 
 
 @pytest.mark.parametrize(
-    ("saved", "words"),
+    ("saved", "fault"),
     [
-        (changed(x=field(32)["x"] * 1.1), "outside the box: x runs from 0 to 1.1"),
-        (changed(y=field(32)["y"] / 2), "only a part of the box"),
-        (changed(u=None, w=field(32)["u"]), "no field 'u'. It has 'x', 'y', 'w'"),
-        (changed(y=None), "no coordinate y"),
-        (changed(u=np.r_[np.nan, field(32)["u"][1:]]), "u is NaN or missing at x = 0, y = 0"),
-        (changed(u=field(32)["u"] * 1e200), "blew up"),
-        (changed(x=[], y=[], u=[]), "too few points"),
-        (changed(u=np.ones(7)), "does not go with"),
-        ([field(8), field(16), field(16)], "not refined"),
+        (changed(x=field(32)["x"] * 1.1), r"\bx .* 1\.1\b"),
+        (changed(y=field(32)["y"] / 2), r"\by .* 0\.5\b"),
+        (changed(u=None, w=field(32)["u"]), "'u'.*'x', 'y'.* 'w'"),
+        (changed(y=None), "coordinate y"),
+        (changed(u=np.r_[np.nan, field(32)["u"][1:]]), "u is NaN .* x = 0, y = 0"),
+        (changed(u=field(32)["u"] * 1e200), "u .* 1,000,000"),
+        (changed(x=[], y=[], u=[]), r"points \(0\)"),
+        (changed(u=np.ones(7)), r"\b7\b"),
+        ([field(8), field(16), field(16)], r"table 2 and table 3 .* 0\.0625"),
         (
             [
                 {"x": line(n, "nodes"), "y": line(4, "nodes"), "u": np.ones((n + 1, 5))}
                 for n in GRIDS
             ],
-            "not refined along y",
+            "along y",
         ),
     ],
 )
-def test_bad_fields(saved, words):
-    with pytest.raises(tb.InputError, match=words):
+def test_bad_fields(saved, fault):
+    with pytest.raises(tb.InputError, match=fault):
         tb.verify("poisson", saved, order=2)
 
 

@@ -60,4 +60,4 @@ def test_a_small_constant_error_does_not_pass(tmp_path, speed, norm):
 def test_a_pass_says_how_small_a_constant_error_would_have_shown(tmp_path):
     found = tb.verify(saved(tmp_path, ADVECTION), upwind(1), order=1)
     assert found and 0 < found.least_visible < found.levels[-1].error
-    assert "constant error under" in found.message
+    assert f"{found.least_visible:.1e}" in found.message

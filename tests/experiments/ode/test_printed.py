@@ -58,13 +58,11 @@ def test_saved_tables(decay, saved, claimed, verdict):
     assert found.levels[0].error == pytest.approx(0.905**10 - np.exp(-1), rel=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("form", "words"), [("%g", "6 significant digits"), ("%.5f", "5 decimals")]
-)
-def test_too_few_digits_blames_the_file(decay, saved, form, words):
+@pytest.mark.parametrize(("form", "digits"), [("%g", "6 significant"), ("%.5f", "5 decimals")])
+def test_too_few_digits_blames_the_file(decay, saved, form, digits):
     found = tb.verify(decay, saved([taylor(4, h) for h in STEPS], form), order=4)
     assert (found.verdict, found.order) == ("unresolved", None)
-    assert words in found.message and "not the solver" in found.message
+    assert found.reason == "too-few-digits" and digits in found.message
 
 
 def test_rounded_times_are_put_back_on_their_steps(decay, saved):
@@ -74,23 +72,24 @@ def test_rounded_times_are_put_back_on_their_steps(decay, saved):
 
 def test_single_precision_is_not_taken_for_a_stall(decay, saved):
     found = tb.verify(decay, saved([taylor(4, h).astype("f4") for h in STEPS]), order=4)
-    assert found.verdict == "unresolved" and "single precision" in found.message
+    assert (found.verdict, found.reason) == ("unresolved", "single-precision")
 
 
 def test_a_fixed_number_of_steps_does_not_pass_for_one_order_more(decay, saved):
     found = tb.verify(decay, saved([taylor(1, h)[:11] for h in STEPS]), order=2)
-    assert not found.passed and "stops short" in found.message
+    assert not found.passed and "stops-short" in {level.code for level in found.levels}
 
 
 def test_another_equation_stalls(decay, saved):
     found = tb.verify(decay, saved([taylor(4, h, rate=1.001) for h in STEPS]))
-    assert found.verdict == "stalled" and "another problem" in found.message
+    assert (found.verdict, found.reason) == ("stalled", "error-stalls")
+    assert "another problem" in found.message
 
 
 def test_rows_printed_a_step_late_are_noticed(decay, saved):
     late = [np.column_stack([run[:-1, 0], run[1:, 1]]) for run in (taylor(4, h) for h in STEPS)]
     found = tb.verify(decay, saved(late), order=4)
-    assert found.verdict == "lower" and "its own time" in found.message
+    assert found.verdict == "lower" and "own time" in found.message
 
 
 @pytest.mark.slow
@@ -101,7 +100,7 @@ def test_an_order_that_is_not_whole_needs_a_claim(decay, saved):
 
 
 def test_tables_of_one_step_are_refused(decay, saved):
-    with pytest.raises(tb.InputError, match="same step"):
+    with pytest.raises(tb.InputError, match=r"0\.txt and .*1\.txt .* 0\.1\b"):
         tb.verify(decay, saved([taylor(2, h) for h in (0.1, 0.1, 0.05)]))
 
 
@@ -139,17 +138,21 @@ def test_a_program_may_crash_at_large_steps_and_print_banners(decay):
 
 
 @pytest.mark.parametrize(
-    ("body", "words"),
+    ("body", "reason"),
     [
-        ("import math\nfor i in range(11): print(i / 10, math.exp(-i / 10))", "whatever the step"),
-        ("for i in range(11): print(i * h, (1 - h) ** i)", "stops short"),
-        ("print(0, 1)", "stops short"),
-        ("assert n < 100, 'array full'\nprint(1, (1 - h) ** n)", "array full"),
+        ("import math\nfor i in range(11): print(i / 10, math.exp(-i / 10))", "ignores-step"),
+        ("for i in range(11): print(i * h, (1 - h) ** i)", "stops-short"),
+        ("print(0, 1)", "stops-short"),
     ],
 )
-def test_programs_that_prove_nothing(decay, body, words):
+def test_programs_that_prove_nothing(decay, body, reason):
     found = script(decay, body)
-    assert not found.passed and words in found.message
+    assert (found.outcome, found.reason) == ("undecided", reason)
+
+
+def test_a_program_that_crashes_at_small_steps_is_quoted(decay):
+    found = script(decay, "assert n < 100, 'array full'\nprint(1, (1 - h) ** n)")
+    assert found.reason == "crashed" and "array full" in found.message
 
 
 def test_the_c_example(tmp_path):
@@ -164,14 +167,14 @@ def test_the_javascript_example():
     found = tb.verify(
         "hanging-spring", command=[tool("node"), EXAMPLES / "spring.js", "{dt}"], order=1
     )
-    assert found.verdict == "confirmed"
-    assert "semi-implicit Euler" in found.message and "not forward Euler" in found.message
+    assert (found.verdict, found.identified) == ("confirmed", "symplectic-euler")
+    assert "forward Euler" in found.message  # which it is often taken for
 
 
 def test_the_python_example():
     command = [sys.executable, EXAMPLES / "pendulum.py", "{steps}", "{until}", "{out}"]
     found = tb.verify("pendulum", command=command, order=2, until=3)
-    assert found.verdict == "confirmed" and "velocity Verlet" in found.message
+    assert (found.verdict, found.identified) == ("confirmed", "verlet")
 
 
 @pytest.mark.parametrize("claimed", [3, None])
@@ -239,4 +242,4 @@ def test_a_programs_drift_that_cannot_be_told(step, form, settings, reason):
 def test_a_program_that_never_runs_has_no_stability_limit():
     found = tb.stability("hanging-spring", command=spring("sys.exit(3)"))
     assert (found.verdict, found.outcome) == ("unresolved", "undecided")
-    assert "exit status 3" in found.message
+    assert "status 3" in found.message

@@ -1,6 +1,7 @@
 """Programs that other people wrote: Boost odeint, the GSL, and one in Fortran."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,8 +16,8 @@ HERE = Path(__file__).parent
 
 def compiled(folder, compiler, source, *libraries):
     program = folder / Path(source).stem
-    words = [compiler, "-o", program, HERE / source, *libraries]
-    if not shutil.which(compiler) or subprocess.run(words).returncode:
+    arguments = [compiler, "-o", program, HERE / source, *libraries]
+    if not shutil.which(compiler) or subprocess.run(arguments).returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{source} can't be compiled")
     return program
 
@@ -49,7 +50,7 @@ def test_odeints_adams_bashforth_makes_its_error_as_it_starts(odeint, driven):
     if found.passed:
         pytest.skip("this version of Boost starts it properly")
     assert (found.verdict, round(found.order)) == ("lower", 1)
-    assert "made in its first 4 steps" in found.message
+    assert "4 steps" in found.message
     assert "Adams–Bashforth of order 5" in found.message
 
 
@@ -78,7 +79,7 @@ def test_odeint_with_a_tolerance(odeint, driven, name, claims, reason):
 def test_the_gsl_with_two_tolerances_and_the_time_last(gsl, driven, name, order):
     found = tb.verify(driven, command=[gsl, name, "{rtol}", "{atol}"], order=order)
     assert (found.outcome, found.identified) == ("pass", None)
-    assert "time is column 3" in found.reading
+    assert "column 3" in found.reading
 
 
 def test_the_gsl_with_a_clock_that_adds_up_its_steps(gsl, driven):
@@ -98,8 +99,8 @@ def test_one_changed_coefficient_is_named(tmp_path, make_case):
     command = [compiled(tmp_path, "gfortran", "cooling.f90"), "{steps}"]
     found = tb.verify(cooling, command=command, order=4)
     assert (found.verdict, round(found.order), found.identified) == ("lower", 1, None)
-    assert "a43 (the share of k3 in the state for k4) is 1/2 and should be 1." in found.message
-    assert "neither forcing nor nonlinearity" in found.message
+    assert re.search(r"a43 .* 1/2 .* 1\.", found.message)
+    assert "neither forcing" in found.message
 
 
 PYTHON = """
@@ -130,18 +131,18 @@ def test_a_clock_just_past_the_end_is_at_the_end(make_case, every):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("step", "order", "words"),
+    ("step", "order", "needs"),
     [
         ("a = f(t, y); y += h*(0.3*a + 0.7*f(t, y + h*a/1.4))", 2, "needs forcing"),
         ("y += h*f(t + h/2, y + h/2*f(t + h/3, y + h/3*f(t, y)))", 3, "nonlinearity to show"),
     ],
 )
-def test_what_a_fault_needs_to_show(make_case, step, order, words):
+def test_what_a_fault_needs_to_show(make_case, step, order, needs):
     """Neither is one slip from a known method. The second has order 3 on a spring."""
     message = in_python(make_case, step, order).message
-    assert words in message and "neither" not in message
+    assert needs in message and "neither" not in message
 
 
 def test_an_error_cannot_be_claimed_for_a_ladder_of_steps(driven):
-    with pytest.raises(tb.InputError, match="claim an order"):
+    with pytest.raises(tb.InputError, match="within"):
         tb.verify(driven, command="./solver {dt}", within=1e-3)

@@ -54,7 +54,7 @@ def test_every_tenth_row_is_enough(judged, make_case):
     rows = rk4(lambda y: np.array([y[1], -9 * np.sin(y[0])]), [2.0, 0], 0.02, 100)
     found = judged(T[::10], rows[::10], case=make_case([0, 2], x=("v", 2), v=("-9*sin(x)", 0)))
     assert (found.identified, found.dt) == ("rk4", 0.02)
-    assert "one row for every 10 steps" in found.message
+    assert "10 steps" in found.message
 
 
 @pytest.mark.parametrize("growth", [(1 - 0.7j * 0.02) / (1 + 0.3j * 0.02), np.exp(-0.02j)])
@@ -92,10 +92,10 @@ def test_one_run_confirms_no_order(judged):
 
 def test_on_the_command_line_with_a_report(command, tmp_path, spring):
     np.savetxt(tmp_path / "run.csv", np.column_stack([EULER.real, EULER.imag, T]), delimiter=",")
-    words = ["verify", tmp_path / "case.toml", tmp_path / "run.csv", "--within"]
-    (found,) = json.loads(command(*words, 0.1, "--json").stdout)
+    arguments = ["verify", tmp_path / "case.toml", tmp_path / "run.csv", "--within"]
+    (found,) = json.loads(command(*arguments, 0.1, "--json").stdout)
     assert (found["outcome"], found["identified"]) == ("pass", "euler")
-    assert command(*words, 0.01, "--out", tmp_path / "out").exit_code == 1
+    assert command(*arguments, 0.01, "--out", tmp_path / "out").exit_code == 1
     page = (tmp_path / "out/report.html").read_text()
-    assert "over the 0.01 allowed" in page
+    assert "0.01 allowed" in page
     assert not re.search(r">Order\b|(?i:observed|and) order", page)

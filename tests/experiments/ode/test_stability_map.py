@@ -7,7 +7,7 @@ import pytest
 import testbench as tb
 from testbench.base.progress import silent
 from testbench.contracts import Choices, Note, Request
-from testbench.experiments.ode import stability_map as study
+from testbench.experiments.ode import stability_map as maps
 from testbench.methods.catalogue import METHODS
 from testbench.problems.catalogue import load
 from testbench.studies.execute import AFRESH
@@ -27,7 +27,7 @@ SYMPLECTIC = METHODS["symplectic-euler"]
     ],
 )
 def test_the_map_parts_at_the_textbook_limit(name, mass, method, reach):
-    found = study.stability_map(
+    found = maps.stability_map(
         load(name).with_parameters({"m": mass} if mass else {}), METHODS[method]
     )
     frequencies = np.sqrt(found.values / (mass or 1))
@@ -40,28 +40,28 @@ def test_the_map_parts_at_the_textbook_limit(name, mass, method, reach):
 
 
 def test_a_wrong_prediction_fails_the_stability_finding_without_a_report(monkeypatch):
-    true = study.predicted_limit
+    true = maps.predicted_limit
 
     def hopeful(case, method):
         limit = true(case, method)
         return replace(limit, dt=1.2 * limit.dt)
 
     assert tb.stability("hanging-spring", "symplectic-euler").reason == "as-predicted"
-    monkeypatch.setattr(study, "predicted_limit", hopeful)
+    monkeypatch.setattr(maps, "predicted_limit", hopeful)
     found = tb.stability("hanging-spring", "symplectic-euler")
     assert found.reason == "against-prediction" and "stability map" in found.message
 
 
 @pytest.mark.parametrize("method", ["euler", "trapezoid"])
 def test_there_is_no_map_without_a_limit(method):
-    assert not study.stability_map(load("hanging-spring"), METHODS[method])
+    assert not maps.stability_map(load("hanging-spring"), METHODS[method])
 
 
 @pytest.mark.parametrize(
-    ("name", "maps"), [("hanging-spring", 1), ("pendulum", 0), ("free-fall", 0)]
+    ("name", "count"), [("hanging-spring", 1), ("pendulum", 0), ("free-fall", 0)]
 )
-def test_only_the_own_method_of_a_linear_case_is_mapped(name, maps):
+def test_only_the_own_method_of_a_linear_case_is_mapped(name, count):
     request = Request(load(name), Choices(studies=["stability"]), [SYMPLECTIC, "rk4"])
     (result,) = run_studies([subject_of(request)], AFRESH, silent, illustrated=True)
     charts = [x for x in result.exhibits if x.kind == "chart" and "Stability of" in x.caption]
-    assert len(charts) == sum("stability map" in x.message for x in result.stability) == maps
+    assert len(charts) == sum("stability map" in x.message for x in result.stability) == count

@@ -1,10 +1,11 @@
+import re
 from dataclasses import replace
 
 import pytest
 
 from testbench import converge, energy, stability
 from testbench.analysis.drift import classify_drift
-from testbench.experiments.sph.budget import deviation
+from testbench.experiments.sph.budget import energy_deviation
 from testbench.experiments.sph.spacings import spacing_ladder
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import build_sph_case
@@ -46,7 +47,8 @@ def test_a_claim_on_a_tank_is_judged_as_any_other():
 
 def test_self_convergence_asks_for_a_fourth_run():
     space, time, *_ = converge(coarse("dam-break", 0.02, spacings=[0.04, 0.02, 0.01], until=0.1))
-    assert space.verdict == "unresolved" and "needs 4" in space.message
+    assert (space.verdict, space.reason) == ("unresolved", "too-few-runs")
+    assert re.search(r"\b4\b", space.message)
     assert (time.verdict, time.expected_order) == ("confirmed", 1)
 
 
@@ -79,14 +81,14 @@ def test_the_lectures_scheme_makes_energy_and_less_at_a_smaller_step():
 def test_a_term_left_out_of_the_budget_shows_as_drift():
     settings = choose(load("dam-break"), "delta", spacing=0.02, until=0.3)
     run = simulate(settings)
-    assert classify_drift(deviation(settings.case, run)).max_deviation < 1e-3
+    assert classify_drift(energy_deviation(settings.case, run)).max_deviation < 1e-3
     short = run.quantities | {
         "residual": run.quantities["residual"] - run.quantities["viscous_loss"]
     }
-    drift = classify_drift(deviation(settings.case, replace(run, quantities=short)))
+    drift = classify_drift(energy_deviation(settings.case, replace(run, quantities=short)))
     assert drift.verdict == "decaying" and drift.max_deviation > 0.01
 
 
 def test_a_diverged_run_says_why():
     [drift] = energy(load("dam-break"), dt=0.004)
-    assert drift.verdict == "diverged" and drift.message.startswith("Diverged")
+    assert drift.verdict == "diverged" and "diverged" in drift.message.lower()

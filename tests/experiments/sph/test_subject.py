@@ -9,9 +9,9 @@ import testbench as tb
 from testbench.base.errors import InputError
 from testbench.base.progress import silent
 from testbench.contracts import Choices, OrderClaim, Request
-from testbench.exhibits.sph.jobs import jobs
+from testbench.exhibits.sph.jobs import exhibit_jobs
 from testbench.exhibits.sph.kernels import kernel_exhibits
-from testbench.exhibits.sph.sections import solved
+from testbench.exhibits.sph.sections import solve_and_show
 from testbench.experiments.sph.units import unit_of
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import build_sph_case
@@ -94,11 +94,11 @@ def test_full_takes_the_schemes_that_suit():
     assert list(subject(load("dam-break"), full=True).unsuitable) == ["corrected"]
     vortex = subject(load("taylor-green"), full=True)
     assert [each.name for each in vortex.experiments] == ["corrected", "delta"]
-    assert "kernels" in jobs(vortex)[-1].label
+    assert "kernels" in exhibit_jobs(vortex)[-1].label
 
 
 def test_a_bad_spacing_is_refused_before_any_job_runs():
-    with pytest.raises(InputError, match="across"):
+    with pytest.raises(InputError, match=r"0\.05"):
         subject(load("rotating-blade"), spacings=[0.05, 0.02, 0.01])
 
 
@@ -112,7 +112,7 @@ def test_the_kernel_study_shows_the_plateau():
     ("name", "field", "breaks"), [("oscillating-drop", "v", 0), ("taylor-couette", "u", 1)]
 )
 def test_the_solution_is_shown_against_the_exact_field(name, field, breaks):
-    part = solved(choose(load(name), spacing=0.1, until=0.1))
+    part = solve_and_show(choose(load(name), spacing=0.1, until=0.1))
     panel = part.solution[-1].panels[-1]
     computed, exact = panel.series
     assert panel.y_label.startswith(f"final {field}") and exact.y.count(None) == breaks
@@ -137,7 +137,7 @@ def test_fingerprints_differ_exactly_when_the_case_does():
 
 def test_a_tank_is_filmed_without_changing_its_figures():
     settings = choose(load("dam-break"), spacing=0.02, until=0.5)
-    filmed, still = solved(settings, filmed=True), solved(settings)
+    filmed, still = solve_and_show(settings, filmed=True), solve_and_show(settings)
     film = filmed.solution[0]
     assert (film.kind, film.quantity) == ("animation", "speed (m/s)")
     assert (film.frames[0].title, film.frames[-1].title) == ("t = 0 s", "t = 0.5 s")
@@ -155,7 +155,7 @@ def test_units_follow_from_those_of_time_length_and_mass():
     assert units(t="s", x="m", mass="kg") == ["m/s", "Pa", "N·m/m"]
     assert units(t="s", x="cm", mass="g") == ["cm/s", "g/(cm·s²)", "g·cm/s²"]
     assert units(t="s", x="{m}") == ["{m}/s", "", ""]
-    with pytest.raises(InputError, match="units: unknown quantity 'Mass'"):
+    with pytest.raises(InputError, match="'Mass'"):
         units(Mass="kg")
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from testbench.analysis.judge import decide
 from testbench.contracts import Choices, Request
-from testbench.exhibits.sph.published import against_published
-from testbench.experiments.sph.validation import deviation
+from testbench.exhibits.sph.published import published_chart
+from testbench.experiments.sph.validation import largest_deviation
 from testbench.problems.catalogue import load, shipped
 from testbench.problems.sph.case import build_sph_case
 from testbench.solvers.sph.solve import solve
@@ -29,7 +29,7 @@ def judged(case, title, run, scheme=None):
 
 def test_the_front_is_within_a_tenth_of_martin_and_moyce(run):
     [measured] = load("dam-break").measured
-    assert deviation(measured, run) <= 0.1
+    assert largest_deviation(measured, run) <= 0.1
     assert judged(load("dam-break"), "Published front", run).outcome == "pass"
 
 
@@ -37,8 +37,8 @@ def test_aligning_removes_a_late_clock_but_not_a_slow_front(run):
     [measured] = load("dam-break").measured
     t, front = np.array(measured.t), np.array(measured.values)
     late = replace(run, t=t + 0.05, quantities={"front": front})
-    assert deviation(measured, late) == pytest.approx(0, abs=1e-12)
-    assert deviation(measured, replace(late, t=2 * t)) > 0.2
+    assert largest_deviation(measured, late) == pytest.approx(0, abs=1e-12)
+    assert largest_deviation(measured, replace(late, t=2 * t)) > 0.2
 
 
 def test_a_run_that_ends_early_does_not_pass(run):
@@ -79,7 +79,7 @@ def test_the_gate_sees_a_missed_target(strict_tank, case_file, command):
     assert command("gate", recipe, "--update").exit_code == 0
     strict_tank.write_text(strict, "utf-8")
     done = command("gate", recipe)
-    assert done.exit_code == 1 and "max speed verdict" in done.stdout
+    assert done.exit_code == 1 and "max speed" in done.stdout
 
 
 @pytest.mark.parametrize(("last", "passed"), [(2.0, True), (np.nan, False)])
@@ -89,4 +89,4 @@ def test_a_dry_gauge_is_compared_as_zero_and_drawn_as_a_gap(run, last, passed):
     case = build_sph_case("dam", load("dam-break").file.model_dump(exclude_none=True) | changes)
     read = replace(run, t=np.array([0.0, 1]), quantities={"sensor": np.array([np.nan, last])})
     assert judged(case, "Published sensor", read).passed is passed
-    assert against_published(case, case.measured[0], [read]).panels[0].series[0].y[0] is None
+    assert published_chart(case, case.measured[0], [read]).panels[0].series[0].y[0] is None
