@@ -24,7 +24,7 @@ MAX_RESOLVED_CHANGE = 0.25
 """A grid resolves a field that changes by less than this much of its size across a cell."""
 MIN_MIXED_TERM_RATE = 1.7
 """With the grid tied to the step, a slope above this may be that of a term such as dt·h."""
-MAX_STALLED_RATE = 0.5
+MAX_FLAT_RATE = 0.5
 """A slope under this is nearer to none than to first order."""
 TYPICAL_STEP_ERROR = 5e-3
 """A step that anyone would use for a convergence study leaves no more error than this."""
@@ -238,7 +238,7 @@ class FieldEvidence:
         rates = judgement.rates or [0]
         expected = judgement.expected_order or USUAL_ORDER
         error = finest.norms["L2"]
-        stalls = rates[-1] < MAX_STALLED_RATE
+        stalls = rates[-1] < MAX_FLAT_RATE
         fell_at_first = max(rates) > expected / 2
         step_sized = error < TYPICAL_STEP_ERROR or (fell_at_first and error < MAX_STEP_ERROR)
         if includes_step_error and stalls and step_sized and place.kind == "throughout":
@@ -264,14 +264,14 @@ class FieldEvidence:
         at_cell_centres = not self.averages and bricks_around(finest.mesh)
         if at_cell_centres and expected > 2 and abs(rates[-1] - 2) < tolerance_for(2):
             yield field_sentences.may_be_averages()
-        if rates[-1] >= MAX_STALLED_RATE:
+        if rates[-1] >= MAX_FLAT_RATE:
             return
         only_grid_error = self.separates_axes or not self.reference.span
         if np.ptp(finest.values) < MAX_OFFSET_VARIATION * finest.norms["Linf"]:
             yield field_sentences.error_is_constant(name)
         elif judgement.reason == "error-stalls" and only_grid_error:
             yield field_sentences.converges_elsewhere()
-        if place.kind == "throughout" and max(rates) > expected - MAX_STALLED_RATE:
+        if place.kind == "throughout" and max(rates) > expected - MAX_FLAT_RATE:
             yield field_sentences.loose_iteration()
         if self.reference.is_flow:
             yield field_sentences.weakly_compressible()

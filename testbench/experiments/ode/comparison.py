@@ -34,7 +34,7 @@ class TableRun(Solution):
     """How far each time may be off, after the digits that printing took are put back."""
     rounding: float = 0
     """The rounding of the values, as a fraction of their size."""
-    is_single_precision: bool = False
+    single_precision: bool = False
     reset_lag: float = 0
     """The most that a reset is early or late, as a fraction of the span."""
     fault: Why | None = None
@@ -101,7 +101,7 @@ def run_from_table(
     run.y = np.full((len(case.states), len(rows)), np.nan)
     run.y[table.states] = y
     run.arcs = np.zeros(len(rows), np.int64)
-    run.rounding, run.is_single_precision = _relative_rounding(table, y)
+    run.rounding, run.single_precision = _relative_rounding(table, y)
     if reference:
         with np.errstate(all="ignore"):
             segments, run.reset_lag = _match_segments(table.states, reference, run.t, y)
@@ -157,7 +157,7 @@ def compare(run: TableRun, reference: Reference, h: float) -> Sample:
         BEYOND_REFERENCE: reference.floor,
         Why("too-few-digits", cause): FLOOR_MARGIN * float(from_digits[worst]),
     }
-    if run.is_single_precision:  # and its clock may be too
+    if run.single_precision:  # and its clock may be too
         lag = np.abs(t - _snap_to_steps(t, case.span[0], h)).max() if len(t) > run.steps else 0
         lag = min(lag, SINGLE_EPSILON * run.steps * case.duration)
         floors[SINGLE] = reference.round_off(run.steps, True) + FLOOR_MARGIN * lag * speeds.max()
