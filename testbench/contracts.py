@@ -414,7 +414,7 @@ class Choices(Section):
     skip: list[str] = Field(default_factory=list)
 
     @property
-    def chosen_studies(self) -> tuple[Study, ...]:
+    def chosen(self) -> tuple[Study, ...]:
         """The studies that were named, or all of them if none was."""
         return tuple(self.studies or get_args(Study))
 

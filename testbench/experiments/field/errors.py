@@ -136,8 +136,8 @@ def require_fields(
     for name in wanted:
         if name not in errors:
             raise InputError(
-                f"{array_sets[0].source}: has no field '{name}'. {names_in(array_sets)} Add the "
-                "field, or rename it."
+                f"{array_sets[0].source}: has no field '{name}'. {names_in(array_sets)} "
+                "Add the field, or rename it."
             )
 
 

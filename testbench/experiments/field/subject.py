@@ -136,7 +136,7 @@ def user_code_subject(
         )
         experiments.append(files)
     names = [f"{name}{axis}" for name in reference.fields for axis in ("", ".space", ".time")]
-    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), parts=[*names, *NORMS])
+    return Subject(case, dict.fromkeys(experiments, choices.chosen), parts=[*names, *NORMS])
 
 
 def _user_claim(choices: Choices, solver: str, field: str, norm: str, axis: Refined) -> Claim:

@@ -51,7 +51,7 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
         experiments.append(_printed_experiment(case, request, drift))
     elif choices.within and not any(method.adaptive for method in methods):
         raise InputError(MISPLACED_WITHIN_MESSAGE)
-    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
+    return Subject(case, dict.fromkeys(experiments, choices.chosen), unsuitable)
 
 
 def _requested_methods(case: OdeCase, request: Request, has_tables: bool) -> list[Method]:

@@ -50,7 +50,7 @@ def sph_subject(case: SphCase, request: Request) -> Subject:
         # A film is large, so there is one a case, and only where a surface has a shape to change.
         filmed = name == suitable[0] and bool(case.geometry.free_surface)
         experiments.append(_scheme_experiment(case, request, name, filmed, len(suitable) > 1))
-    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
+    return Subject(case, dict.fromkeys(experiments, choices.chosen), unsuitable)
 
 
 def _scheme_experiment(
@@ -73,7 +73,7 @@ def _scheme_experiment(
 
     runs = [settings, *ladder]
     plan = None
-    if case.file.study.averages and "convergence" in choices.chosen_studies:
+    if case.file.study.averages and "convergence" in choices.chosen:
         assumed_order = claim.order if claim else order
         plan = plan_averages(case, scheme, assumed_order, choices.spacings or (), choices.full)
         runs += [run_settings for run_settings, _ in plan.runs]
