@@ -135,9 +135,10 @@ def require_fields(
     """Refuse arrays in which any of the `wanted` fields was not found."""
     for name in wanted:
         if name not in errors:
+            present = names_in(array_sets)
             raise InputError(
-                f"{array_sets[0].source}: has no field '{name}'. {names_in(array_sets)} "
-                "Add the field, or rename it."
+                f"{array_sets[0].source}: has no field '{name}'. {present} Add the field, or "
+                "rename it."
             )
 
 
