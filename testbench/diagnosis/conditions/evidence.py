@@ -13,7 +13,7 @@ from testbench.diagnosis.conditions.catalogue import (
 )
 from testbench.diagnosis.conditions.examiner import Examiner
 from testbench.diagnosis.conditions.runs import Setup
-from testbench.methods.rules import Needs, Rule
+from testbench.methods.rules import Needs, Rule, Tableau
 from testbench.results.records import Condition
 from testbench.sentences import conditions as sentences
 
@@ -77,6 +77,7 @@ def _challenges(
         remembers=rule.remembers,
         single_precision=rule.single_precision,
         differences_jacobian=bool(rule.difference_step),
+        estimate_sees_end=_estimate_sees_end(rule.embedded_pair),
         timeout=rule.timeout,
     )
     sizes = (1,) if needs.scalar or needs.mechanical else CONTROL_SIZES
@@ -89,3 +90,11 @@ def _challenges(
         with_control = replace(examiner, controlled=True)
         yield from ((with_control, challenge) for challenge in step_control_challenges(solver))
     yield from ((examiner, challenge) for challenge in general_challenges(solver, plain))
+
+
+def _estimate_sees_end(pair: Tableau | None) -> bool:
+    """Whether the weights of a pair's error estimate at the end of the step do not cancel."""
+    if not (pair and pair.errors):
+        return False
+    at_end = [weight for weight, time in zip(pair.errors[0], pair.c, strict=False) if time > 0.999]
+    return abs(sum(at_end)) > 1e-3 * max(map(abs, pair.errors[0]))

@@ -70,6 +70,8 @@ class Examiner:
     remembers: bool
     single_precision: bool
     differences_jacobian: bool
+    estimate_sees_end: bool
+    """Whether the error estimate is known to feel a change of f at the very end of a step."""
     timeout: float
     _results: dict[tuple[Setup, float], RunResult] = field(default_factory=dict, init=False)
 
@@ -220,8 +222,10 @@ class Examiner:
             result = self._run(setup, tolerance)
             if not result.error > MAX_ERROR_OF_MISSED_FEATURE:
                 return SOUND
-        usual = self._run(challenge.controls[0], tolerance)
-        return _wrong_unless_warned(result, usual, sentences.unchecked(result.error))
+        behaviour = sentences.unchecked(result.error)
+        if not self.estimate_sees_end:  # several published pairs, such as Fehlberg's 7(8), do not
+            return Grade("limited", behaviour)
+        return _wrong_unless_warned(result, self._run(challenge.controls[0], tolerance), behaviour)
 
     def _interpolation(self, challenge: Challenge, setup: Setup) -> Grade:
         """An interpolant must be cubic, or at most one order below the step but not below 2."""

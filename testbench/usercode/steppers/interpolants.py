@@ -23,7 +23,7 @@ Readings = dict[str, Rows]
 
 
 def switches_among(parameters: Iterable[str]) -> list[str]:
-    """Return the parameters that ask a solver for its interpolant, as `solve_ivp`'s `dense_output` does."""
+    """Return the parameters that ask a solver for its interpolant, as `dense_output` does."""
     return [name for name in parameters if re.fullmatch(r"(return_|with_)?dense(_?output)?", name)]
 
 
