@@ -1,4 +1,4 @@
-"""What is counted on in other libraries beyond their documented interfaces.
+"""These tests check what is relied on in other libraries, beyond their documented interfaces.
 
 The compiler's own parts are tried in `base/test_jit.py`.
 """
@@ -14,7 +14,7 @@ import testbench
 from testbench.base import numba_internals
 
 PACKAGE = Path(testbench.__file__).parent
-HOMES = {
+ALLOWED_FILES = {
     r"numba\.core import .*\b(codegen|compiler|serialize)|rtsys|cpu_target|entry_point": {
         "base/numba_internals.py"
     },
@@ -25,10 +25,10 @@ HOMES = {
 }
 
 
-@pytest.mark.parametrize("pattern", HOMES)
-def test_each_has_one_home(pattern):
-    users = (x for x in PACKAGE.rglob("*.py") if re.search(pattern, x.read_text("utf-8")))
-    assert {x.relative_to(PACKAGE).as_posix() for x in users} == HOMES[pattern]
+@pytest.mark.parametrize("pattern", ALLOWED_FILES)
+def test_a_private_interface_is_used_in_only_one_file(pattern):
+    users = (file for file in PACKAGE.rglob("*.py") if re.search(pattern, file.read_text("utf-8")))
+    assert {file.relative_to(PACKAGE).as_posix() for file in users} == ALLOWED_FILES[pattern]
 
 
 def test_numba_counts_allocations():
@@ -47,8 +47,8 @@ def test_a_dispatcher_tells_of_its_cache_and_its_versions():
     double = numba.njit(lambda x: 2 * x)
     double(1)
     assert isinstance(double, Dispatcher), "the gate's probe would not find compiled functions"
-    told = double.stats.cache_path, sum(double.stats.cache_misses.values())
-    assert told == (None, 1), "`stats` has changed; see gate/timing/probe/origins.py"
+    stats = double.stats.cache_path, sum(double.stats.cache_misses.values())
+    assert stats == (None, 1), "`stats` has changed; see gate/timing/probe/origins.py"
     before = numba_internals.version_of(double)
     double.recompile()
     assert numba_internals.version_of(double) != before, "a recompiled model would be stale"
@@ -60,10 +60,10 @@ def test_numba_tells_the_size_of_a_value():
 
 
 def test_the_benchmark_fixture_can_be_given_times(benchmark):
-    see = "pytest-benchmark has changed; see gate/timing/probe/run_pytest.py"
-    assert {"__call__", "pedantic"} <= set(vars(type(benchmark))), see
+    hint = "pytest-benchmark has changed; see gate/timing/probe/run_pytest.py"
+    assert {"__call__", "pedantic"} <= set(vars(type(benchmark))), hint
     benchmark.disabled = False  # as it is under xdist
     benchmark.pedantic(int)
     benchmark.stats.stats.data[:] = [1.0, 3.0]
-    assert benchmark.stats.stats.mean == 2, see
+    assert benchmark.stats.stats.mean == 2, hint
     benchmark.stats.stats.data.clear()  # which keeps it out of the summary

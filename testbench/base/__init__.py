@@ -1,1 +1,1 @@
-"""Errors, files and compilation: what every other layer needs."""
+"""This package holds what every other layer needs: errors, files, the cache and compilation."""

@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""These are short names for the array types in signatures."""
 
 import numpy as np
 from numpy.typing import NDArray

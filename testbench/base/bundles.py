@@ -1,7 +1,8 @@
-"""Named tuples that compiled functions hand each other by their address.
+"""A bundle is a named tuple that compiled functions pass to each other by its address.
 
-numba passes a tuple as all its words, some ninety for a dozen arrays, and writes code to take them
-apart and put them together at every call. That code takes longer to compile than the numerics.
+numba passes a tuple as all its machine words, some ninety for a dozen arrays, and writes code to
+take them apart and put them together at every call. That code takes longer to compile than the
+numerics. numba has no type annotations, so its objects are `Any` here.
 """
 
 from typing import Any, TypeVar
@@ -28,7 +29,9 @@ from testbench.base.jit import compiled
 Class = TypeVar("Class", bound=type)
 
 
-class _Bundle(types.Type):
+class _BundleType(types.Type):
+    """The numba type of a pointer to a named tuple, whose own type is `contents`."""
+
     def __init__(self, contents: Any) -> None:
         self.contents = contents
         super().__init__(f"&{contents}")
@@ -38,90 +41,111 @@ class _Bundle(types.Type):
         return digest(self.name), ()
 
 
-def bundle(kind: Class) -> Class:
-    """Compiled code may read the fields of this `NamedTuple`, but not make, keep or return one."""
+def bundle(tuple_class: Class) -> Class:
+    """Make compiled code take instances of this `NamedTuple` class by address.
 
-    @typeof_impl.register(kind)
-    def _(value: Any, context: Any) -> Any:
-        return _Bundle(typeof_impl.dispatch(tuple)(value, context))
+    Compiled code may read the fields of a bundle, but may not make, keep or return one.
+    """
 
-    return kind
+    @typeof_impl.register(tuple_class)
+    def _(value: Any, context: Any) -> _BundleType:
+        return _BundleType(typeof_impl.dispatch(tuple)(value, context))
+
+    return tuple_class
 
 
-@register_model(_Bundle)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Bundle) -> None:
-        super().__init__(manager, kind, manager.lookup(kind.contents).get_value_type().as_pointer())
+@register_model(_BundleType)
+class _PointerModel(models.PrimitiveModel):
+    """Tells numba that a bundle is represented by a single pointer."""
+
+    def __init__(self, manager: Any, bundle_type: _BundleType) -> None:
+        pointer_type = manager.lookup(bundle_type.contents).get_value_type().as_pointer()
+        super().__init__(manager, bundle_type, pointer_type)
 
 
 @infer_getattr
-class _Fields(AttributeTemplate):
-    key = _Bundle
+class _FieldTypes(AttributeTemplate):
+    """Tells numba the type of each field of a bundle."""
 
-    def generic_resolve(self, kind: _Bundle, name: str) -> Any:
-        return dict(zip(kind.contents.fields, kind.contents, strict=True)).get(name)
+    key = _BundleType
+
+    def generic_resolve(self, bundle_type: _BundleType, name: str) -> Any:
+        contents = bundle_type.contents
+        return dict(zip(contents.fields, contents, strict=True)).get(name)
 
 
-@lower_getattr_generic(_Bundle)
-def _field(context: Any, builder: Any, kind: _Bundle, address: Any, name: str) -> Any:
-    index = kind.contents.fields.index(name)
+@lower_getattr_generic(_BundleType)
+def _load_field(
+    context: Any, builder: Any, bundle_type: _BundleType, address: Any, name: str
+) -> Any:
+    """Emit the load of a field, and tell LLVM that the field never changes."""
+    index = bundle_type.contents.fields.index(name)
     value = builder.load(cgutils.gep_inbounds(builder, address, 0, index))
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return value
 
 
-@unbox(_Bundle)
-def _unbox(kind: _Bundle, given: Any, c: Any) -> Any:
-    builder, pointer = c.builder, c.context.get_value_type(kind)
-    address = cgutils.alloca_once(builder, pointer)
+@unbox(_BundleType)
+def _unbox_bundle(bundle_type: _BundleType, argument: Any, unboxer: Any) -> Any:
+    """Emit the code that turns a Python argument, a tuple or a pinned address, into a pointer."""
+    builder = unboxer.builder
+    pointer_type = unboxer.context.get_value_type(bundle_type)
+    address = cgutils.alloca_once(builder, pointer_type)
     failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
-    check = ir.FunctionType(ir.IntType(32), [given.type])
-    is_number = cgutils.get_or_insert_function(builder.module, check, "PyIndex_Check")
-    is_pinned = cgutils.is_not_null(builder, builder.call(is_number, [given]))
+    check_type = ir.FunctionType(ir.IntType(32), [argument.type])
+    is_integer = cgutils.get_or_insert_function(builder.module, check_type, "PyIndex_Check")
+    is_pinned = cgutils.is_not_null(builder, builder.call(is_integer, [argument]))
     with builder.if_else(is_pinned) as (then, otherwise):
         with then:
-            builder.store(builder.bitcast(c.pyapi.long_as_voidptr(given), pointer), address)
+            raw_pointer = unboxer.pyapi.long_as_voidptr(argument)
+            builder.store(builder.bitcast(raw_pointer, pointer_type), address)
         with otherwise:
-            whole = c.unbox(kind.contents, given)
-            if whole.cleanup:  # early, but the tuple keeps its contents alive
-                whole.cleanup()
-            builder.store(cgutils.alloca_once_value(builder, whole.value), address)
-            builder.store(whole.is_error, failed)
+            unboxed = unboxer.unbox(bundle_type.contents, argument)
+            # Cleaning up this early is safe, because the tuple keeps its contents alive.
+            if unboxed.cleanup:
+                unboxed.cleanup()
+            builder.store(cgutils.alloca_once_value(builder, unboxed.value), address)
+            builder.store(unboxed.is_error, failed)
     return NativeValue(builder.load(address), builder.load(failed))
 
 
-class _Pinned(int):
-    """The address of a bundle's words."""
+class _PinnedAddress(int):
+    """The address of an unboxed bundle, which keeps alive the memory that it points to."""
 
-    kept: tuple[Any, ...]
+    owners: tuple[Any, ...]
 
 
 def pinned(value: Any) -> Any:
-    """What a compiled function's own entry point takes in place of a bundle, and reads at once.
+    """Unbox a bundle once, and return an address that a compiled entry point takes in its place.
 
-    Taking a bundle's arrays apart is otherwise done at each call, and takes microseconds.
+    Otherwise the bundle's arrays are unboxed at every call, which takes microseconds. A value that
+    is not a bundle is returned unchanged.
     """
-    if not isinstance(kind := typeof(value), _Bundle):
+    numba_type = typeof(value)
+    if not isinstance(numba_type, _BundleType):
         return value
     fields = value._make(map(pinned, value))
-    copy: Any = _copy
-    context = copy.targetctx
-    words = np.empty(context.get_abi_sizeof(context.get_value_type(kind.contents)), np.uint8)
-    copy.compile((kind, typeof(words)))(fields, words)
-    address = _Pinned(words.ctypes.data)
-    address.kept = fields, words
+    dispatcher: Any = _copy_to_buffer
+    context = dispatcher.targetctx
+    size = context.get_abi_sizeof(context.get_value_type(numba_type.contents))
+    buffer = np.empty(size, np.uint8)
+    dispatcher.compile((numba_type, typeof(buffer)))(fields, buffer)
+    address = _PinnedAddress(buffer.ctypes.data)
+    address.owners = fields, buffer
     return address
 
 
 @intrinsic
-def _store(typing: Any, source: Any, words: Any) -> Any:
+def _store_in_buffer(typing_context: Any, source: Any, buffer: Any) -> Any:
+    """Store the unboxed contents of the bundle `source` in an array of bytes."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        target = context.make_array(words)(context, builder, args[1]).data
+        target = context.make_array(buffer)(context, builder, args[1]).data
         builder.store(builder.load(args[0]), builder.bitcast(target, args[0].type))
 
-    return types.void(source, words), generate
+    return types.void(source, buffer), generate
 
 
 @compiled()
-def _copy(source: Any, words: Any) -> None:
-    _store(source, words)
+def _copy_to_buffer(source: Any, buffer: Any) -> None:
+    _store_in_buffer(source, buffer)

@@ -1,6 +1,7 @@
-"""What is kept between runs: compiled code, reference solutions and finished jobs.
+"""The cache keeps things between runs: compiled code, reference solutions and finished jobs.
 
-The cache only ever costs time. What is damaged, missing or can't be written is made again.
+A fault in the cache only ever costs time. An entry that is damaged, is missing or can't be written
+is made again.
 """
 
 import atexit
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import platformdirs
 
@@ -23,39 +24,47 @@ from testbench.base.files import LOCK, locked, probe, replacing
 
 Value = TypeVar("Value")
 Kind = Literal["compiled", "machine-code", "references", "finished", "gate"]
-"""The cache's folders. It may share its root with a user's own, which are never touched."""
+"""The cache's folders. A user's own folders may share their root, and are never touched."""
 FORMER_KINDS = ("generated",)
+"""Earlier releases wrote to these folders, so they are still pruned."""
 
-MOST_BYTES = 500 * 10**6
+MAX_CACHE_BYTES = 500 * 10**6
 """A default report keeps about a twentieth of this."""
-LARGEST_ENTRY = 0.25
-"""As a fraction of that. A larger one would push out too much else."""
-SLACK = 0.05
-"""The fraction that a process may add before it measures the cache again."""
-BLOCK = 4096
-"""The least that a file takes up on a disk."""
-PATIENCE = 60
-"""Seconds to wait for another process that is making the same thing. It may be suspended."""
-_OURS = re.compile(
+MAX_ENTRY_FRACTION = 0.25
+"""An entry over this fraction of the cache is not stored, as it would push out too much else."""
+HEADROOM_FRACTION = 0.05
+"""A process may add this fraction of `MAX_CACHE_BYTES` before it measures the cache again."""
+MIN_FILE_BYTES = 4096
+"""A file takes up at least one block of a disk."""
+MAX_WAIT_SECONDS = 60
+"""Another process that is making the same entry may be suspended, so the wait for it is bounded."""
+CHECKSUM_BYTES = 32
+"""An entry starts with the SHA-256 checksum of its key and its content."""
+_ENTRY_NAME = re.compile(
     r"(\.|testbench_|(testbench_)?generated_)?[0-9a-f]{24,40}(\.pickle|\.lock|\.py)?"
 )
-_room = 0.0
-"""What this process may still add before it prunes."""
+"""Only names that this or an earlier release writes are ever pruned."""
+_bytes_until_prune = 0.0
+"""This process may add this many more bytes before it prunes the cache."""
 
 
 def cache_root() -> Path:
-    given = os.environ.get("TESTBENCH_CACHE")
-    return _absolute(given or platformdirs.user_cache_dir("numerics-testbench"))
+    """Return the folder named by `TESTBENCH_CACHE`, or else the user's cache folder."""
+    configured = os.environ.get("TESTBENCH_CACHE")
+    return _absolute_path(configured or platformdirs.user_cache_dir("numerics-testbench"))
 
 
-_absolute = cache(lambda path: Path(path).absolute())  # a user's code may change the directory
+@cache
+def _absolute_path(path: str) -> Path:
+    """Make a path absolute only once, since a user's code may change the working directory."""
+    return Path(path).absolute()
 
 
 @cache
 def cache_folder(kind: Kind) -> Path:
-    """Room to work in: a folder of the cache, or a temporary one if that can't be written.
+    """Return a folder of the cache to work in, or a temporary one if that can't be written.
 
-    A folder inside it that is named by a `digest` is pruned whole, unless its `LOCK` is held.
+    A folder inside it that is named by a `digest` is pruned as a unit, unless its `LOCK` is held.
     """
     folder = cache_root().resolve() / kind
     try:
@@ -69,54 +78,68 @@ def cache_folder(kind: Kind) -> Path:
 
 
 def digest(*parts: object) -> str:
+    """Return 24 hexadecimal digits that identify `parts` by their `repr`."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 @cache
 def code_digest() -> str:
-    """Changes whenever any of the testbench's own code does."""
+    """Return a digest that changes whenever any of the testbench's own code does."""
     package = Path(__file__).parents[1]
     return source_digest(*sorted({file.parent for file in package.rglob("*.py")}))
 
 
 @cache
-def source_digest(*places: Path) -> str:
-    """Changes whenever one of the files does, or a Python file directly in one of the folders."""
-    files = (sorted(each.glob("*.py")) if each.is_dir() else [each] for each in places)
-    return digest(*(file.read_bytes() for some in files for file in some))
+def source_digest(*paths: Path) -> str:
+    """Return a digest of the given files, and of the Python files directly in the given folders."""
+    files: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            files += sorted(path.glob("*.py"))
+        else:
+            files.append(path)
+    return digest(*(file.read_bytes() for file in files))
 
 
 def recalled(kind: Kind, key: str) -> Any:
-    """What was remembered under this key, or None."""
+    """Return the value that is stored under `key`, or None if it is missing or damaged."""
     path = cache_root() / kind / f"{key}.pickle"
     with suppress(Exception):
         stored = path.read_bytes()
-        if _checksum(key, stored[32:]) == stored[:32]:
+        checksum, data = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+        if _checksum(key, data) == checksum:
             with suppress(OSError):
-                os.utime(path)
-            return pickle.loads(stored[32:])
+                os.utime(path)  # Pruning takes this as the time of last use.
+            return pickle.loads(data)
     return None
 
 
 def remember(kind: Kind, key: str, value: object) -> None:
-    """Keep `value` under `key`, which is a `digest`, if there is room."""
-    global _room
+    """Store `value` under `key`, which is a `digest`, unless it is too large or the write fails."""
+    global _bytes_until_prune
     data = pickle.dumps(value)
-    if len(data) > LARGEST_ENTRY * MOST_BYTES:
+    if len(data) > MAX_ENTRY_FRACTION * MAX_CACHE_BYTES:
         return
     with suppress(InputError, OSError), replacing(cache_root() / kind / f"{key}.pickle") as scratch:
         scratch.write_bytes(_checksum(key, data) + data)
-    _room -= max(len(data), BLOCK)
-    if _room < 0:
+    _bytes_until_prune -= max(len(data), MIN_FILE_BYTES)
+    if _bytes_until_prune < 0:
         prune()
 
 
-def made_once(kind: Kind, key: str, make: Callable[[], Value]) -> Value:
-    """What was remembered, or else `make()`. If another process is making it, wait for that."""
-    if (value := recalled(kind, key)) is None:
-        with locked(cache_root() / kind / f"{key}.lock", PATIENCE):
-            if (value := recalled(kind, key)) is None:
-                remember(kind, key, value := make())
+def load_or_make(kind: Kind, key: str, make: Callable[[], Value]) -> Value:
+    """Return the value stored under `key`, or else store and return `make()`.
+
+    If another process is already making the value, this waits for it.
+    """
+    value = recalled(kind, key)
+    if value is not None:
+        return value
+    with locked(cache_root() / kind / f"{key}.lock", MAX_WAIT_SECONDS):
+        value = recalled(kind, key)
+        if value is None:
+            value = make()
+            remember(kind, key, value)
     return value
 
 
@@ -124,42 +147,53 @@ def _checksum(key: str, data: bytes) -> bytes:
     return hashlib.sha256(key.encode() + data).digest()
 
 
+class _Entry(NamedTuple):
+    """A file or a folder in the cache. Entries sort from the least recently used."""
+
+    last_used: float
+    size: int
+    path: str
+
+
 def prune() -> None:
-    """Remove what has gone unused for longest, until the cache is within its bound."""
-    global _room
-    _room = SLACK * MOST_BYTES
-    entries = sorted(_entries())
-    excess = sum(size for _, size, _ in entries) + _room - MOST_BYTES
-    for _, size, path in entries:
+    """Remove the least recently used entries, until the cache is within its bound."""
+    global _bytes_until_prune
+    _bytes_until_prune = HEADROOM_FRACTION * MAX_CACHE_BYTES
+    entries = sorted(_list_entries())
+    excess = sum(entry.size for entry in entries) + _bytes_until_prune - MAX_CACHE_BYTES
+    for entry in entries:
         if excess <= 0:
             break
         with suppress(OSError):
-            excess -= size * _remove(Path(path))
+            if _remove_if_idle(Path(entry.path)):
+                excess -= entry.size
 
 
-def _entries() -> Iterator[tuple[float, int, str]]:
-    """When each was last used, its size and its path."""
+def _list_entries() -> Iterator[_Entry]:
+    """Yield every entry that the testbench wrote, skipping any that can't be examined."""
     for kind in (*get_args(Kind), *FORMER_KINDS):
-        with suppress(OSError), os.scandir(cache_root() / kind) as found:
-            for each in found:
-                if _OURS.fullmatch(each.name):
+        with suppress(OSError), os.scandir(cache_root() / kind) as listing:
+            for item in listing:
+                if _ENTRY_NAME.fullmatch(item.name):
                     with suppress(OSError):
-                        yield each.stat(follow_symlinks=False).st_mtime, _size(each), each.path
+                        last_used = item.stat(follow_symlinks=False).st_mtime
+                        yield _Entry(last_used, _bytes_on_disk(item), item.path)
 
 
-def _size(entry: os.DirEntry[str]) -> int:
-    if not entry.is_dir(follow_symlinks=False):
-        return max(entry.stat(follow_symlinks=False).st_size, BLOCK)
-    with os.scandir(entry) as inside:
-        return BLOCK + sum(map(_size, inside))
+def _bytes_on_disk(item: os.DirEntry[str]) -> int:
+    if not item.is_dir(follow_symlinks=False):
+        return max(item.stat(follow_symlinks=False).st_size, MIN_FILE_BYTES)
+    with os.scandir(item) as children:
+        return MIN_FILE_BYTES + sum(map(_bytes_on_disk, children))
 
 
-def _remove(path: Path) -> bool:
+def _remove_if_idle(path: Path) -> bool:
+    """Remove a file, or a folder whose lock is not held, and return whether it was removed."""
     if path.is_symlink() or not path.is_dir():
         path.unlink()
         return True
-    with locked(path / LOCK) as idle:
-        pass  # Windows can't remove a file that is open
-    if idle:
+    with locked(path / LOCK) as is_idle:
+        pass  # The lock is released first, because Windows can't remove a file that is open.
+    if is_idle:
         shutil.rmtree(path)
-    return idle
+    return is_idle

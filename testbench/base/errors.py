@@ -1,10 +1,13 @@
-"""The exceptions that users are meant to see, and help in wording them."""
+"""These are the exceptions that users are meant to see, with functions that help to word them."""
 
 import difflib
 import math
 import numbers
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+MAX_LISTED_NAMES = 40
+"""A message that offers names to choose from lists at most this many."""
 
 
 class InputError(ValueError):
@@ -33,16 +36,16 @@ class WorkerLost(RuntimeError):
 
 
 @contextmanager
-def located(place: object) -> Iterator[None]:
-    """Put a file or a key in front of any `InputError` raised inside."""
+def located(location: object) -> Iterator[None]:
+    """Put a file's path or a key in front of the message of any `InputError` from the block."""
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{place}: {error}") from None
+        raise type(error)(f"{location}: {error}") from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows "unknown ...": the nearest known name, or else all of them."""
+    """Return the sentence that follows "unknown ...": the nearest known name, or else a list."""
     names = list(known)
     by_lower_case = {candidate.lower(): candidate for candidate in names}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
@@ -50,10 +53,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
     if not names:
         return "There are none to choose from."
-    return f"Choose from: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."
+    if len(names) > MAX_LISTED_NAMES:
+        names = [*names[:MAX_LISTED_NAMES], "..."]
+    return f"Choose from: {', '.join(names)}."
 
 
 def require_number(name: str, value: object) -> None:
+    """Refuse a setting that is not a real number."""
     if not isinstance(value, float | int | numbers.Real):
         raise InputError(f"{name} is {value!r}; give a number.")
 

@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing so that nothing is ever half written."""
+"""These functions read text in the encodings that people use, and write files atomically."""
 
 import codecs
 import os
@@ -12,10 +12,10 @@ import filelock
 from testbench.base.errors import InputError
 
 LOCK = "lock"
-"""The file in a folder that is `locked` while the folder is in use."""
+"""While a folder is in use, the file of this name inside it is `locked`."""
 
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = [
+# UTF-32 comes first: its little-endian byte-order mark begins with UTF-16's.
+_BYTE_ORDER_MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -24,7 +24,7 @@ _MARKS = [
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """The file's content, refused without being read whole if it is over `limit` bytes."""
+    """Return the file's content. A file over `limit` bytes is refused before it is all read."""
     try:
         with path.open("rb") as file:
             too_large = os.fstat(file.fileno()).st_size > limit
@@ -37,8 +37,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def unicode_encoding(data: bytes) -> str:
-    """Which Unicode encoding `data` is in, going by its first bytes."""
-    for mark, encoding in _MARKS:
+    """Return the name of the Unicode encoding of `data`, judging by its first bytes."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return encoding
     if b"\0" in data[:2]:
@@ -47,22 +47,23 @@ def unicode_encoding(data: bytes) -> str:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """Text in any Unicode encoding or else in Windows' Western one, with plain line ends."""
+    """Return the text of a file in Unicode or Windows-1252, with each line ended by a newline."""
     data = read_bytes(path, limit)
     try:
         text = data.decode(unicode_encoding(data))
     except UnicodeDecodeError as error:
-        text = _western(path, data, error.start)
+        text = _decode_windows_1252(path, data, error.start)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _western(path: Path, data: bytes, position: int) -> str:
+def _decode_windows_1252(path: Path, data: bytes, error_position: int) -> str:
+    """Decode bytes that are not Unicode, or else refuse them and name the line at fault."""
     # Western text has an accent here and there; a run of high bytes is some other code page.
-    high = bytes(byte >> 7 for byte in data)
-    if b"\1\1\1" not in high and b"\0" not in data:
+    high_bits = bytes(byte >> 7 for byte in data)
+    if b"\1\1\1" not in high_bits and b"\0" not in data:
         with suppress(UnicodeDecodeError):
             return data.decode("cp1252")
-    line = data.count(b"\n", 0, position) + 1
+    line = data.count(b"\n", 0, error_position) + 1
     raise InputError(f"{path}: line {line} is not Unicode text. Save the file as UTF-8.")
 
 
@@ -70,7 +71,7 @@ def _western(path: Path, data: bytes, position: int) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     if path.is_char_device() or path.is_fifo():
-        yield path  # /dev/stdout and its kin can be written to, but must not be replaced
+        yield path  # A device such as /dev/stdout can be written to, but must not be replaced.
         return
     target = path.resolve()
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
@@ -88,12 +89,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically, leaving its line ends as they are."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse a place that can't be written to now, and not after a long run."""
+    """Refuse a path that can't be written, so that the user need not wait for a run to find out."""
     folder = next(parent for parent in path.resolve().parents if os.path.lexists(parent))
     if os.path.isdir(path) or not folder.is_dir() or not os.access(folder, os.W_OK):  # noqa: PTH112
         raise InputError(
@@ -102,13 +104,13 @@ def check_replaceable(path: Path) -> None:
 
 
 def probe(folder: Path) -> None:
-    """Raise `OSError` unless a file can be written there.
+    """Raise `OSError` unless a file can be written in `folder`.
 
-    `tempfile` would try for ever in a denied folder, on Windows before Python 3.13.
+    This avoids `tempfile`, which retries for ever in a denied folder on Windows before Python 3.13.
     """
     path = folder / f".{uuid.uuid4().hex}"
     try:
-        path.write_bytes(bytes(4096))  # an empty file fits even on a full disk
+        path.write_bytes(bytes(4096))  # An empty file would fit even on a full disk.
     finally:
         with suppress(OSError):
             path.unlink()

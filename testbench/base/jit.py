@@ -1,7 +1,7 @@
-"""Compiling with numba, behind a cache that can't go stale.
+"""These decorators compile with numba, behind a cache that can't go stale.
 
-Compiled code is kept under the source of every file in its function's folder. So the rule is:
-compiled code uses functions and constants of its own folder only.
+Compiled code is keyed by the source of every file in its function's folder. So compiled code may
+use only the functions and constants of its own folder.
 """
 
 import inspect
@@ -14,15 +14,17 @@ import numba
 
 from testbench.base.cache import digest, source_digest
 from testbench.base.errors import InputError
-from testbench.base.numba_internals import EntryPipeline, HelperPipeline
+from testbench.base.numba_internals import CalleePipeline, EntryPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _VECTOR = numba.types.CPointer(numba.float64)
 SIGNATURE = numba.void(numba.float64, _VECTOR, _VECTOR, _VECTOR)
-"""Of whatever compiled steppers call through a pointer: f(t, y, p, out)."""
+"""Whatever a compiled stepper calls through a pointer has this signature: f(t, y, p, out)."""
 
-
-_COMPILER = [Path(__file__).with_name(f"{x}.py") for x in ("jit", "numba_internals", "bundles")]
+_COMPILER_SOURCES = [
+    Path(__file__).with_name(f"{module}.py") for module in ("jit", "numba_internals", "bundles")
+]
+"""These files decide how everything is compiled, so they are a part of every key."""
 # Without numba's runtime nothing can allocate, and there is no counting of references, which would
 # cost more than a cheap step. Division is IEEE's, with no exception on zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -40,35 +42,40 @@ def require_jit() -> None:
 require_jit()
 
 
-def _pipeline(function: Callable[..., Any], unrolled: bool) -> Any:
-    source = source_digest(*_COMPILER, Path(inspect.getfile(function)).parent)
-    held = [cell.cell_contents for cell in function.__closure__ or ()]
-    key = digest(source, function.__module__, function.__qualname__, held)
+def _cached_pipeline(function: Callable[..., Any], unrolled: bool) -> partial[EntryPipeline]:
+    """Return a pipeline for numba, whose key covers the function's folder, name and closure."""
+    source = source_digest(*_COMPILER_SOURCES, Path(inspect.getfile(function)).parent)
+    closure_values = [cell.cell_contents for cell in function.__closure__ or ()]
+    key = digest(source, function.__module__, function.__qualname__, closure_values)
     return partial(EntryPipeline, key, unrolled)
 
 
-@cache  # also keeps the machine code alive
+@cache  # This also keeps the machine code alive.
 def pointed_to(function: Callable[..., None]) -> Any:
-    """`function` with the `SIGNATURE` and an `address`, cached."""
-    pipeline = _pipeline(function, False)
+    """Return `function` as a cached `numba.cfunc`, which has the `SIGNATURE` and an `address`."""
+    pipeline = _cached_pipeline(function, unrolled=False)
     return numba.cfunc(SIGNATURE, error_model="numpy", pipeline_class=pipeline)(function)
 
 
 def compiled(*, unrolled: bool = False, **options: Any) -> Callable[[Function], Function]:
-    """`numba.njit` for what Python calls: cached, and without the interpreter's lock.
+    """Return a `numba.njit` decorator for a function that Python calls.
 
-    Its loops are vectorised. If they are nested, it may pay to have them `unrolled` as well, which
-    takes longer to compile. Other options go to numba.
+    The function is cached, releases the interpreter's lock, and has its loops vectorised. Nested
+    loops may run faster if they are `unrolled` as well, which takes longer to compile. Other
+    options go to numba.
     """
 
     def decorate(function: Function) -> Function:
-        settings = {"nogil": True, "pipeline_class": _pipeline(function, unrolled)}
+        settings = {"nogil": True, "pipeline_class": _cached_pipeline(function, unrolled)}
         return cast(Function, numba.njit(**_OPTIONS | settings | options)(function))
 
     return decorate
 
 
 def helper(**options: Any) -> Callable[[Function], Function]:
-    """`numba.njit` for what only compiled code calls. It is optimised and cached with that."""
-    settings = {"no_cpython_wrapper": True, "pipeline_class": HelperPipeline}
+    """Return a `numba.njit` decorator for a function that only compiled code calls.
+
+    The function is optimised and cached as a part of each caller.
+    """
+    settings = {"no_cpython_wrapper": True, "pipeline_class": CalleePipeline}
     return numba.njit(**_OPTIONS | settings | options)

@@ -1,9 +1,13 @@
-"""Telling apart things that were given one name."""
+"""Things that were given the same name are told apart by a number."""
 
 from collections.abc import Container
-from itertools import count
 
 
 def unique(name: str, taken: Container[str], form: str = "{}-{}") -> str:
-    numbered = (form.format(name, n) if n > 1 else name for n in count(1))
-    return next(each for each in numbered if each not in taken)
+    """Return the first of `name`, name-2, name-3 and so on that is not `taken`."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = form.format(name, number)
+    return candidate

@@ -1,4 +1,4 @@
-"""What compiling needs of numba that numba does not publish.
+"""This module holds the uses of numba's unpublished interfaces that compiling needs.
 
 Each piece has a test in `tests/base/test_jit.py` or `tests/test_private_parts.py`, which says what
 it counts on.
@@ -20,11 +20,11 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
-from testbench.base.cache import digest, made_once, recalled
+from testbench.base.cache import digest, load_or_make, recalled
 from testbench.base.progress import compiling
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
-NEEDLESS_PASSES = {
+SKIPPED_PASSES = {
     "with_lifting",
     "inline_closure_likes",
     "rewrite_semantic_constants",
@@ -37,15 +37,15 @@ NEEDLESS_PASSES = {
     "inline_overloads",
     "nopython_rewrites",
 }
-"""They serve parts of Python that loops over arrays have no use for, such as closures."""
-_helpers: dict[tuple[Any, ...], Any] = {}
+"""These passes serve parts of Python that loops over arrays don't use, such as closures."""
+_compiled_callees: dict[tuple[Any, ...], Any] = {}
 
 
-class _HelperCode(codegen.JITCodeLibrary):
-    """LLVM code as it was written, to be optimised together with whatever calls it.
+class _CalleeLibrary(codegen.JITCodeLibrary):
+    """A library of unoptimised LLVM code, which is optimised together with whatever calls it.
 
     Left to itself numba optimises each function and makes machine code of it, and then does both
-    again inside each caller. That is most of its time.
+    again inside each caller. That takes most of its compile time.
     """
 
     def add_llvm_module(self, module: Any) -> None:
@@ -55,87 +55,108 @@ class _HelperCode(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class _EntryCode(_HelperCode):
-    """A function with all that it calls, optimised once."""
+class _EntryLibrary(_CalleeLibrary):
+    """A library that links a function with all that it calls, and optimises them once."""
 
     unrolled = False
 
     def finalize(self) -> None:
         module = self._final_module
-        own = {each.name for each in module.functions if not each.is_declaration}
+        exported = {function.name for function in module.functions if not function.is_declaration}
         for library in reversed(_callees_first(self, {})):
             if library is not self:
                 module.link_in(library._get_module_for_linking(), preserve=True)
-        for each in module.functions:
-            if not each.is_declaration and each.name not in own:
-                each.linkage = "internal"
+        for function in module.functions:
+            if not function.is_declaration and function.name not in exported:
+                function.linkage = "internal"
         tuning = llvm.create_pipeline_tuning_options(3)
-        tuning.loop_vectorization, tuning.slp_vectorization = True, False
-        tuning.loop_interleaving, tuning.loop_unrolling = True, self.unrolled
+        tuning.loop_vectorization = True
+        tuning.slp_vectorization = False
+        tuning.loop_interleaving = True
+        tuning.loop_unrolling = self.unrolled
         builder = llvm.create_pass_builder(self.codegen._tm, tuning)
         builder.getModulePassManager().run(module, builder)
         self._finalize_final_module()
 
 
-def _callees_first(library: Any, found: dict[Any, None]) -> dict[Any, None]:
-    """LLVM links in only what is already called for, so the order matters."""
-    if library not in found:
-        for each in library._linking_libraries:
-            _callees_first(each, found)
-        found[library] = None
-    return found
+def _callees_first(library: Any, ordered: dict[Any, None]) -> dict[Any, None]:
+    """Add a library to `ordered`, after every library that it calls, and return `ordered`.
+
+    The order matters because LLVM links in only the functions that are already called for.
+    """
+    if library not in ordered:
+        for callee in library._linking_libraries:
+            _callees_first(callee, ordered)
+        ordered[library] = None
+    return ordered
 
 
-class _Compiler(compiler.CompilerBase):
+class _ReducedCompiler(compiler.CompilerBase):
+    """numba's nopython compiler, without the `SKIPPED_PASSES`."""
+
     def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.passes[:] = [x for x in passes.passes if x[0].name() not in NEEDLESS_PASSES]
-        passes.finalize()
-        return [passes]
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes[:] = [
+            (compiler_pass, description)
+            for compiler_pass, description in manager.passes
+            if compiler_pass.name() not in SKIPPED_PASSES
+        ]
+        manager.finalize()
+        return [manager]
 
 
-class HelperPipeline(_Compiler):
-    """Stops short of machine code."""
+class CalleePipeline(_ReducedCompiler):
+    """A pipeline that stops at LLVM code, for a function that only compiled code calls."""
 
     def compile_extra(self, function: Any) -> Any:
-        # numba would compile it again for each constant that it is called with.
+        # Otherwise numba would compile the function again for each constant argument.
         self.state.args = tuple(map(numba.types.unliteral, self.state.args))
-        if (key := (function, self.state.args)) not in _helpers:
-            _helpers[key] = self._compile(function)
-        return _helpers[key]
+        key = function, self.state.args
+        if key not in _compiled_callees:
+            _compiled_callees[key] = self._compile(function)
+        return _compiled_callees[key]
 
     def _compile(self, function: Any) -> Any:
         context = self.state.targetctx
-        self.state.library = _HelperCode(context.codegen(), function.__qualname__)
+        self.state.library = _CalleeLibrary(context.codegen(), function.__qualname__)
         self.state.flags.no_compile = True
         result = super().compile_extra(function)
-        # Callers find a function by its entry point, which must be a built-in, and its own.
+        # Callers find a function by its entry point, which must be a distinct built-in function.
         result = result._replace(entry_point=[].clear, metadata=None)
         context.insert_user_function(result.entry_point, result.fndesc, [result.library])
         return result
 
 
 class EntryPipeline:
-    """Gives machine code, through our cache. numba's own trusts whatever it finds on the disk."""
+    """A pipeline that gives machine code, through the testbench's cache.
 
-    def __init__(self, key: str, unrolled: bool, *given: Any) -> None:
-        self.unrolled, self.given, self.result = unrolled, given, None
-        _, self.context, _, arguments, *_ = given
-        self.key = digest(key, arguments, _VERSIONS, self.context.codegen().magic_tuple())
+    numba's own cache is not used, because it trusts whatever it finds on the disk.
+    """
+
+    def __init__(self, key: str, unrolled: bool, *compiler_args: Any) -> None:
+        self.unrolled = unrolled
+        self.compiler_args = compiler_args
+        self.result = None
+        _, self.context, _, argument_types, *_ = compiler_args
+        self.key = digest(key, argument_types, _VERSIONS, self.context.codegen().magic_tuple())
 
     def compile_extra(self, function: Any) -> Any:
-        if (stored := recalled("compiled", self.key)) is None:
-            with compiling(), _without_collections():
-                stored = made_once("compiled", self.key, lambda: self._compile(function))
+        stored = recalled("compiled", self.key)
+        if stored is None:
+            with compiling(), _garbage_collection_paused():
+                stored = load_or_make("compiled", self.key, lambda: self._compile(function))
         return self.result or self._load(stored)
 
     def _compile(self, function: Any) -> bytes:
-        pipeline = _Compiler(*self.given)
-        pipeline.state.library = code = _EntryCode(self.context.codegen(), function.__qualname__)
-        code.unrolled = self.unrolled
-        code.enable_object_caching()
-        self.result = result = pipeline.compile_extra(function)
-        assert not code.has_dynamic_globals, "an address in this process can't be kept"
+        """Compile the function, keep it as `self.result`, and return it serialised."""
+        library = _EntryLibrary(self.context.codegen(), function.__qualname__)
+        library.unrolled = self.unrolled
+        library.enable_object_caching()
+        pipeline = _ReducedCompiler(*self.compiler_args)
+        pipeline.state.library = library
+        result = pipeline.compile_extra(function)
+        self.result = result
+        assert not library.has_dynamic_globals, "an address in this process can't be cached"
         return serialize.dumps(result._reduce())
 
     def _load(self, stored: bytes) -> Any:
@@ -146,44 +167,51 @@ class EntryPipeline:
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
-    """Compiling makes many objects and little garbage, so looking for any is a tenth of it."""
-    collecting = gc.isenabled()
+def _garbage_collection_paused() -> Iterator[None]:
+    """Pause the garbage collector, which would take a tenth of the compile time.
+
+    Compiling makes many objects and little garbage.
+    """
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if collecting:
+        if was_enabled:
             gc.enable()
 
 
-def bytes_of(kind: Any) -> int:
-    """The size of a value of this numba type."""
+def bytes_of(numba_type: Any) -> int:
+    """Return the size in bytes of a value of this numba type."""
     context = cpu_target.target_context
-    return context.get_abi_sizeof(context.get_value_type(kind))
+    return context.get_abi_sizeof(context.get_value_type(numba_type))
 
 
 def version_of(function: Any) -> int:
-    """It changes whenever a jitted function is compiled again."""
-    return hash(tuple(each.entry_point for each in function.overloads.values()))
+    """Return a number that changes whenever a jitted function is compiled again."""
+    return hash(tuple(overload.entry_point for overload in function.overloads.values()))
 
 
 def inner_address(function: Any, *examples: Any) -> int:
-    """Of `function`, compiled for such arguments, for `call_inner`."""
-    kinds = tuple(map(numba.typeof, examples))
-    function.compile(kinds)
-    result = function.overloads[kinds]
+    """Compile `function` for arguments like `examples`, and return its address for `call_inner`."""
+    argument_types = tuple(map(numba.typeof, examples))
+    function.compile(argument_types)
+    result = function.overloads[argument_types]
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
 @intrinsic
-def call_inner(typing: Any, address: Any, first: Any, second: Any) -> Any:
+def call_inner(typing_context: Any, address: Any, first: Any, second: Any) -> Any:
     """Call a compiled `f(first, second) -> bool` at its `inner_address`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention, kinds = context.call_conv, signature.args[1:]
-        kind = convention.get_function_type(numba.boolean, kinds)
-        function = builder.inttoptr(args[0], kind.as_pointer())
-        return convention.call_function(builder, function, numba.boolean, kinds, args[1:])[1]
+        convention = context.call_conv
+        argument_types = signature.args[1:]
+        function_type = convention.get_function_type(numba.boolean, argument_types)
+        function = builder.inttoptr(args[0], function_type.as_pointer())
+        _, result = convention.call_function(
+            builder, function, numba.boolean, argument_types, args[1:]
+        )
+        return result
 
     return numba.boolean(address, first, second), generate

@@ -1,4 +1,4 @@
-"""Orders that a user claims, by the name of what each is claimed for."""
+"""A user may claim one order for everything, or an order for each name."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,21 +8,32 @@ from testbench.base.errors import InputError, require_positive, suggest
 
 Orders = float | Mapping[str, float] | None
 UNNAMED = ""
-"""The key of an order that is claimed without saying for what."""
+"""An order that is claimed without a name has this key."""
 
 
 def by_name(order: Any) -> Any:
-    """A lone order as a mapping. Anything else is left as it is, to be validated."""
-    return order if isinstance(order, Mapping) else {} if order is None else {UNNAMED: order}
+    """Return a lone order or None as a mapping, leaving the values to be validated later."""
+    if isinstance(order, Mapping):
+        return order
+    if order is None:
+        return {}
+    return {UNNAMED: order}
 
 
 def orders_of(order: Orders) -> dict[str, float]:
-    """The orders by name. A user's stepper may be named as it was given, with its file."""
-    for value in by_name(order).values():
+    """Check the claimed orders, and return them by name.
+
+    A user's stepper may be named as it was given, FILE.py:NAME, which becomes NAME.
+    """
+    orders = by_name(order)
+    for value in orders.values():
         require_positive("order", value)
-    return {os.fspath(name).rpartition(".py:")[2]: x for name, x in by_name(order).items()}
+    return {os.fspath(name).rpartition(".py:")[2]: value for name, value in orders.items()}
 
 
 def require_known(orders: Mapping[str, float], names: Sequence[str]) -> None:
-    for name in orders.keys() - {UNNAMED, *names}:
+    """Refuse an order that is claimed for anything other than one of `names`."""
+    unknown = orders.keys() - {UNNAMED, *names}
+    if unknown:
+        name = next(iter(unknown))
         raise InputError(f"order: nothing here is called '{name}'. {suggest(name, names)}")

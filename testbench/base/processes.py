@@ -1,4 +1,4 @@
-"""Ending another program, and quoting what it printed."""
+"""These functions end another program, and quote what it printed."""
 
 import os
 import re
@@ -6,12 +6,17 @@ import signal
 import subprocess
 from contextlib import suppress
 
-LAST_LINES, BYTES_A_LINE = 8, 500
-_CONTROLS = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
+LAST_LINES = 8
+"""By default a message quotes this many lines from the end of a program's output."""
+BYTES_A_LINE = 500
+"""For each line to be quoted, this many bytes are read from the end of the output."""
+MAX_QUOTED_LINE_LENGTH = 200
+"""A quoted line is cut to this many characters."""
+_TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
 
 
 def end_with_children(process: subprocess.Popen[bytes]) -> None:
-    """It must have been started in a session of its own."""
+    """Kill a process and its children. The process must have been started in its own session."""
     if os.name == "nt":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
     else:
@@ -21,6 +26,9 @@ def end_with_children(process: subprocess.Popen[bytes]) -> None:
 
 
 def last_lines(output: bytes, count: int = LAST_LINES) -> str:
-    """Indented, and without the codes that would act on a terminal."""
-    lines = output[-count * BYTES_A_LINE :].decode(errors="replace").strip().splitlines()[-count:]
-    return "\n".join("  " + _CONTROLS.sub("", line)[:200] for line in lines)
+    """Return the end of the output, indented and without codes that would act on a terminal."""
+    tail = output[-count * BYTES_A_LINE :].decode(errors="replace")
+    lines = tail.strip().splitlines()[-count:]
+    return "\n".join(
+        "  " + _TERMINAL_CODES.sub("", line)[:MAX_QUOTED_LINE_LENGTH] for line in lines
+    )

@@ -1,32 +1,33 @@
-"""How long work tells its caller what it is doing."""
+"""Long-running work uses these callbacks to tell its caller what it is doing."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 Progress = Callable[[str, float], None]
-"""Called with what is being done, and the fraction of the whole that is finished."""
+"""A callback that takes a label for the current task, and the fraction of all work that is done."""
 
 compile_watchers: list[Callable[[int], None]] = []
-"""Each is called with 1 as something starts `compiling`, and with -1 as it ends."""
+"""Each watcher is called with 1 when a compilation starts, and with -1 when it ends."""
 
 
 def silent(label: str, done: float) -> None:
-    """The `Progress` of a caller who does not want to know."""
+    """Ignore a report of progress, for a caller who does not want one."""
 
 
 def portion(progress: Progress, start: float, end: float) -> Progress:
-    """The `Progress` for a part of the work that runs from `start` to `end` of the whole."""
+    """Return the `Progress` for the part of the work between the fractions `start` and `end`."""
     return lambda label, done: progress(label, start + done * (end - start))
 
 
 def announce_compile(change: int) -> None:
+    """Tell the watchers that a compilation has started (1) or ended (-1)."""
     for watcher in list(compile_watchers):
         watcher(change)
 
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Around a compilation that takes long enough for a user to wonder."""
+    """Announce the start and end of a compilation that is long enough for a user to notice."""
     announce_compile(1)
     try:
         yield

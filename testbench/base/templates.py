@@ -1,10 +1,13 @@
-"""How every page's templates are set up."""
+"""Every page's templates are set up in the same way, here."""
 
 import jinja2
 
 
 def escaping_templates(package: str) -> jinja2.Environment:
-    """Those in the package's `templates` folder. Users' text is escaped; a typo is an error."""
+    """Return the environment for the `templates` folder of a package.
+
+    Users' text is escaped, and an undefined name in a template is an error.
+    """
     return jinja2.Environment(
         loader=jinja2.PackageLoader(package),
         autoescape=True,

@@ -9,14 +9,14 @@ import time
 import pytest
 
 from testbench.base import cache
-from testbench.base.cache import digest, made_once, recalled, remember
+from testbench.base.cache import digest, load_or_make, recalled, remember
 from testbench.base.files import LOCK, locked
 
 
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("TESTBENCH_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "_room", 0)
+    monkeypatch.setattr(cache, "_bytes_until_prune", 0)
     return tmp_path
 
 
@@ -30,11 +30,11 @@ def root(tmp_path, monkeypatch):
     ],
 )
 def test_a_damaged_entry_is_made_again(root, damage):
-    assert made_once("compiled", digest(1), lambda: [1.0, 2.0]) == [1.0, 2.0]
-    assert made_once("compiled", digest(1), list) == [1.0, 2.0]
+    assert load_or_make("compiled", digest(1), lambda: [1.0, 2.0]) == [1.0, 2.0]
+    assert load_or_make("compiled", digest(1), list) == [1.0, 2.0]
     for file in root.glob("*/*"):
         file.write_bytes(damage(file.read_bytes() or b"no lock"))
-    assert made_once("compiled", digest(1), lambda: "again") == "again"
+    assert load_or_make("compiled", digest(1), lambda: "again") == "again"
     assert recalled("compiled", digest(1)) == "again"
 
 
@@ -47,7 +47,7 @@ def test_an_entry_under_another_name_is_not_used(root):
 def test_a_cache_that_cannot_be_made(root, monkeypatch):
     (root / "file").touch()
     monkeypatch.setenv("TESTBENCH_CACHE", str(root / "file"))
-    assert made_once("compiled", digest(1), lambda: "made") == "made"
+    assert load_or_make("compiled", digest(1), lambda: "made") == "made"
     folder = cache.cache_folder.__wrapped__("gate")
     assert folder.is_dir() and root not in folder.parents
 
@@ -60,10 +60,10 @@ def test_what_is_being_made_is_waited_for(root):
         time.sleep(0.2)
         return "first"
 
-    other = threading.Thread(target=made_once, args=("compiled", digest(1), slowly))
+    other = threading.Thread(target=load_or_make, args=("compiled", digest(1), slowly))
     other.start()
     started.wait()
-    assert made_once("compiled", digest(1), lambda: "second") == "first"
+    assert load_or_make("compiled", digest(1), lambda: "second") == "first"
     other.join()
 
 
@@ -75,15 +75,15 @@ def test_a_lock_dies_with_its_process(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code, tmp_path / LOCK], **pipes) as holder:
         holder.stdout.readline()
-        with locked(tmp_path / LOCK, 0.05) as mine:
-            assert not mine
+        with locked(tmp_path / LOCK, 0.05) as acquired:
+            assert not acquired
         holder.kill()
-    with locked(tmp_path / LOCK) as mine:
-        assert mine
+    with locked(tmp_path / LOCK) as acquired:
+        assert acquired
 
 
 def test_the_bound_drops_what_is_unused_and_nothing_of_the_users(root, monkeypatch):
-    monkeypatch.setattr(cache, "MOST_BYTES", 10**6)
+    monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 10**6)
 
     def plant(name, dated):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -104,7 +104,7 @@ def test_the_bound_drops_what_is_unused_and_nothing_of_the_users(root, monkeypat
         for i in range(60):
             remember(kinds[i % 4], digest(i), bytes(40_000))
             assert recalled("compiled", digest("used")) == "often"
-    assert all(each.exists() for each in spared) and not any(each.exists() for each in old)
+    assert all(path.exists() for path in spared) and not any(path.exists() for path in old)
     assert recalled("finished", digest(59)) and not recalled("machine-code", digest(1))
-    ours = [each for each in root.rglob("*") if each.is_file() and each not in spared[:2]]
-    assert 0.8e6 < sum(each.stat().st_size for each in ours) <= 1e6
+    ours = [path for path in root.rglob("*") if path.is_file() and path not in spared[:2]]
+    assert 0.8e6 < sum(path.stat().st_size for path in ours) <= 1e6

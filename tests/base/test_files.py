@@ -7,7 +7,7 @@ from testbench.base.files import replacing
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "kept.txt"
     path.write_text("old")
-    with pytest.raises(InputError, match="can't be written"), replacing(path) as scratch:
+    with pytest.raises(InputError, match=r"kept\.txt"), replacing(path) as scratch:
         scratch.write_text("half")
         raise OSError(28, "No space left on device")
-    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.txt", "old")]
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("kept.txt", "old")]

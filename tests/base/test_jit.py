@@ -57,11 +57,11 @@ def empty_cache(tmp_path, monkeypatch):
 def test_machine_code_is_kept_unless_it_is_stale_or_damaged_or_the_disk_is_full(tmp_path):
     """Counts on `CompileResult._reduce` and `_rebuild`, and on what a pipeline is made with."""
 
-    def run(*words):
-        command = [sys.executable, "-B", "-c", SCRIPT, *words]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert not done.stderr
-        return done.stdout.split()
+    def run(*arguments):
+        command = [sys.executable, "-B", "-c", SCRIPT, *arguments]
+        process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert not process.stderr
+        return process.stdout.split()
 
     (tmp_path / "module.py").write_text(MODULE)
     (tmp_path / "other.py").write_text(OTHER.format(3))
@@ -76,7 +76,8 @@ def test_machine_code_is_kept_unless_it_is_stale_or_damaged_or_the_disk_is_full(
 
 def test_only_what_python_calls_becomes_machine_code(monkeypatch):
     """Counts on the methods of `JITCodeLibrary`, and on the flag `no_compile`."""
-    made, finalize = [], codegen.JITCodeLibrary._finalize_final_module
+    made = []
+    finalize = codegen.JITCodeLibrary._finalize_final_module
     monkeypatch.setattr(
         codegen.JITCodeLibrary,
         "_finalize_final_module",
@@ -92,20 +93,20 @@ def test_only_what_python_calls_becomes_machine_code(monkeypatch):
         return scaled(x, 2) + scaled(x, 3)
 
     @compiled()
-    def whole(x):
+    def entry(x):
         return middle(x) + scaled(x, 4)
 
-    assert whole(1.0) == 9
+    assert entry(1.0) == 9
     ours = [name.rpartition(".")[2] for name in made if "<locals>" in name]
-    assert ours == ["whole"], "numba finishes its code libraries in another way"
-    assert len(scaled.overloads) == 1, "a helper is compiled for each constant again"
+    assert ours == ["entry"], "numba finishes its code libraries in another way"
+    assert len(scaled.overloads) == 1, "a callee is compiled for each constant again"
 
 
 def test_the_passes_that_are_left_out_are_still_numbas():
     plain = numba.njit(lambda: 0)
     plain()
     ran = plain.get_metadata(())["pipeline_times"]["nopython"]
-    missing = numba_internals.NEEDLESS_PASSES - {name.partition("_")[2] for name in ran}
+    missing = numba_internals.SKIPPED_PASSES - {name.partition("_")[2] for name in ran}
     assert not missing, "numba has renamed or dropped these passes"
 
 

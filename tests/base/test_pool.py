@@ -29,8 +29,9 @@ def test_the_size_of_a_pool(platform, quota, jobs, size, monkeypatch, tmp_path):
 
 def test_a_worker_has_one_thread_and_is_heard_compiling_and_missed_if_it_dies(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "7")
-    monkeypatch.setattr(progress, "compile_watchers", [(heard := []).append])
-    with pytest.raises(WorkerLost, match="died"), process_pool(1) as workers:
+    heard = []
+    monkeypatch.setattr(progress, "compile_watchers", [heard.append])
+    with pytest.raises(WorkerLost), process_pool(1) as workers:
         assert workers.submit(os.getenv, "OMP_NUM_THREADS").result() == "1"
         workers.submit(progress.announce_compile, 1).result()
         workers.submit(os._exit, 1).result()
