@@ -1,1 +1,1 @@
-"""Methods as data. Nothing here steps, and nothing imports numba."""
+"""This package describes methods as data. The engines are elsewhere, and nothing imports numba."""

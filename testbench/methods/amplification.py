@@ -1,4 +1,4 @@
-"""What theory says one step does to y' = J·y, from a method's coefficients alone."""
+"""Linear stability theory predicts what one step does to y' = J·y, from the coefficients alone."""
 
 import contourpy
 import numpy as np
@@ -8,7 +8,11 @@ from testbench.methods.rules import Multistep, Splitting, Tableau
 
 
 def amplification(rule: Tableau | Multistep, z: Complexes) -> Floats:
-    """The most that a mode with λ·dt = z is multiplied by in one step."""
+    """Return the largest factor by which one step multiplies a mode with λ·dt = z.
+
+    For a Runge–Kutta method this is |R(z)|, with R(z) = det(I − z·A + z·1·bᵀ)/det(I − z·A). If the
+    method is explicit, that is the polynomial 1 + Σ z^(k+1)·bᵀ·A^k·1.
+    """
     with np.errstate(all="ignore"):
         if isinstance(rule, Multistep):
             return _largest_root(rule, z)
@@ -16,11 +20,14 @@ def amplification(rule: Tableau | Multistep, z: Complexes) -> Floats:
             system = np.eye(len(rule.b)) - z[:, None, None] * rule.a
             return np.abs(np.linalg.det(system + z[:, None, None] * rule.b) / np.linalg.det(system))
         powers = [np.linalg.matrix_power(rule.a, k) for k in range(len(rule.b))]
-        return np.abs(np.polynomial.polynomial.polyval(z, [1, *(rule.b @ powers).sum(axis=1)]))
+        polynomial = [1, *(rule.b @ powers).sum(axis=1)]
+        return np.abs(np.polynomial.polynomial.polyval(z, polynomial))
 
 
 def _largest_root(rule: Multistep, z: Complexes) -> Floats:
-    z, alpha = z[:, None], np.array(rule.alpha)
+    """Return the largest modulus of the roots of the characteristic polynomial, at each z."""
+    z = z[:, None]
+    alpha = np.array(rule.alpha)
     recurrence = alpha + z * rule.beta
     if rule.predictor:
         recurrence += z * rule.gamma * (alpha + z * rule.predictor)
@@ -32,24 +39,29 @@ def _largest_root(rule: Multistep, z: Complexes) -> Floats:
 
 
 def splitting_matrix(rule: Splitting, jacobian: Floats, positions: list[int], dt: float) -> Floats:
-    """The product of a step's kicks and drifts."""
-    drift = np.zeros_like(jacobian)
-    drift[positions] = jacobian[positions]
+    """Return the matrix of one step of a splitting: the product of its kicks and drifts."""
+    position_rows = np.zeros_like(jacobian)
+    position_rows[positions] = jacobian[positions]
+    velocity_rows = jacobian - position_rows
     step = np.eye(len(jacobian))
-    for kicked, drifted in zip(rule.kicks, rule.drifts, strict=True):
-        step = step + kicked * dt * (jacobian - drift) @ step
-        step = step + drifted * dt * drift @ step
+    for kick, drift in zip(rule.kicks, rule.drifts, strict=True):
+        step = step + kick * dt * velocity_rows @ step
+        step = step + drift * dt * position_rows @ step
     return step
 
 
 def region_boundary(rule: Tableau | Multistep) -> Complexes:
-    """The edge of the stability region near the origin, with NaN between its pieces."""
-    reach = 7.5 if rule.implicit else max(4.0, 0.65 * len(getattr(rule, "weights", ())))
-    x, y = np.linspace(-reach, reach, 160), np.linspace(0, reach, 81)
-    upper = amplification(rule, (x + 1j * y[:, None]).ravel()).reshape(len(y), len(x))
-    heights = np.log(np.clip(np.vstack([upper[:0:-1], upper]), 1e-9, 1e9))
+    """Return the edge of the stability region near the origin, with NaN between its pieces."""
+    stages = len(rule.weights) if isinstance(rule, Tableau) else 0
+    half_width = 7.5 if rule.implicit else max(4.0, 0.65 * stages)
+    x = np.linspace(-half_width, half_width, 160)
+    y = np.linspace(0, half_width, 81)
+    upper_half = amplification(rule, (x + 1j * y[:, None]).ravel()).reshape(len(y), len(x))
+    # The coefficients are real, so the region is symmetric about the real axis.
+    both_halves = np.vstack([upper_half[:0:-1], upper_half])
+    log_amplification = np.log(np.clip(both_halves, 1e-9, 1e9))
     contours = contourpy.contour_generator(
-        x, np.append(-y[:0:-1], y), heights, line_type="Separate"
+        x, np.append(-y[:0:-1], y), log_amplification, line_type="Separate"
     )
     pieces = [np.append(np.asarray(line) @ [1, 1j], np.nan) for line in contours.lines(0)]
     return np.concatenate([*pieces, []])[:-1]

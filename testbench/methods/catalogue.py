@@ -1,4 +1,4 @@
-"""The built-in methods, finding one by name, and whether it suits a case."""
+"""The catalogue lists the built-in methods, finds one by name, and says whether it suits a case."""
 
 import os
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from testbench.base.errors import InputError, suggest
 from testbench.methods import tableaus
 from testbench.methods.dop853 import DOP853
-from testbench.methods.needs import unmet
+from testbench.methods.needs import unmet_requirement
 from testbench.methods.rules import (
     AdaptiveLoop,
     Control,
@@ -24,18 +24,22 @@ from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.model import SCIPY_ATOL, SCIPY_RTOL
 from testbench.problems.ode.schema import MAX_DENSE
+from testbench.sentences import methods as method_sentences
 
 
-def _composition(*outer: float) -> Splitting:
-    """Verlet steps of these fractions of dt, a middle one for the rest, and these again."""
+def _verlet_composition(*outer: float) -> Splitting:
+    """Return a symmetric composition of Verlet steps.
+
+    The steps are the `outer` fractions of dt, a middle step for the rest, and `outer` in reverse.
+    """
     drifts: Sequence[float] = [*outer, 1 - 2 * sum(outer), *reversed(outer)]
     return Splitting([(a + b) / 2 for a, b in pairwise([0, *drifts, 0])], [*drifts, 0])
 
 
-_ADAPTIVE = Control()
-_SOLVE_IVP = Control(namesake=(SCIPY_RTOL, SCIPY_ATOL))
-_SERIES = Control(least_rtol=1e-18)  # its sums are compensated
-_ODE45 = Control(
+_DEFAULT_CONTROL = Control()
+_SCIPY_CONTROL = Control(namesake=(SCIPY_RTOL, SCIPY_ATOL))
+_TAYLOR_CONTROL = Control(least_rtol=1e-18)  # The Taylor method's sums are compensated.
+_ODE45_CONTROL = Control(
     rtol=1e-3,
     atol=1e-6,
     namesake=(1e-3, 1e-6),
@@ -47,9 +51,11 @@ _ODE45 = Control(
     fewest_steps=10,
     refine=4,
 )
-# Yoshida (1990): the triple jump, and his solution A.
-_YOSHIDA4 = _composition(1 / (2 - 2 ** (1 / 3)))
-_YOSHIDA6 = _composition(0.78451361047755726382, 0.23557321335935813368, -1.17767998417887100695)
+# These are the triple jump and solution A of Yoshida (1990).
+_YOSHIDA4 = _verlet_composition(1 / (2 - 2 ** (1 / 3)))
+_YOSHIDA6 = _verlet_composition(
+    0.78451361047755726382, 0.23557321335935813368, -1.17767998417887100695
+)
 _AB2 = Multistep([1, 0], [3 / 2, -1 / 2], tableaus.RK4)
 _ABM4 = Multistep(
     alpha=[1, 0, 0, 0],
@@ -61,9 +67,11 @@ _ABM4 = Multistep(
 _BDF2 = Multistep([4 / 3, -1 / 3], [0, 0], tableaus.RADAU3, gamma=2 / 3)
 
 
-def _scipy(name: str, order: int | None, implicit: bool = False) -> Method:
+def _scipy_method(name: str, order: int | None, implicit: bool = False) -> Method:
     summary = f"SciPy's solve_ivp method {name}"
-    return Method(f"scipy:{name}", "scipy", order, ScipySolver(name, implicit), summary, _SOLVE_IVP)
+    return Method(
+        f"scipy:{name}", "scipy", order, ScipySolver(name, implicit), summary, _SCIPY_CONTROL
+    )
 
 
 # fmt: off
@@ -75,32 +83,36 @@ METHODS = {method.name: method for method in [
     Method("heun", "explicit", 2, tableaus.HEUN, "the explicit trapezoid rule, or improved Euler"),
     Method("ssprk3", "explicit", 3, tableaus.SSPRK3, "Shu and Osher's strong-stability method"),
     Method("rk4", "explicit", 4, tableaus.RK4, "the classical Runge–Kutta method"),
-    Method("verlet", "symplectic", 2, _composition(), "velocity Verlet, or leapfrog"),
+    Method("verlet", "symplectic", 2, _verlet_composition(), "velocity Verlet, or leapfrog"),
     Method("yoshida4", "symplectic", 4, _YOSHIDA4, "three Verlet steps"),
     Method("yoshida6", "symplectic", 6, _YOSHIDA6, "seven Verlet steps"),
     Method("ab2", "multistep", 2, _AB2, "Adams–Bashforth"),
     Method("abm4", "multistep", 4, _ABM4, "Adams–Bashforth–Moulton predictor and corrector"),
     Method("ode45", "adaptive", 5, tableaus.DOPRI5,
-           "Dormand–Prince, following the rules of MATLAB's ode45", _ODE45),
-    Method("bs3", "adaptive", 3, tableaus.BS3, "Bogacki–Shampine 3(2)", _ADAPTIVE),
-    Method("dopri5", "adaptive", 5, tableaus.DOPRI5, "Dormand–Prince 5(4)", _ADAPTIVE),
-    Method("tsit5", "adaptive", 5, tableaus.TSIT5, "Tsitouras 5(4)", _ADAPTIVE),
-    Method("dop853", "adaptive", 8, DOP853, "Dormand–Prince 8(5,3)", _ADAPTIVE),
+           "Dormand–Prince, following the rules of MATLAB's ode45", _ODE45_CONTROL),
+    Method("bs3", "adaptive", 3, tableaus.BS3, "Bogacki–Shampine 3(2)",
+           _DEFAULT_CONTROL),
+    Method("dopri5", "adaptive", 5, tableaus.DOPRI5, "Dormand–Prince 5(4)",
+           _DEFAULT_CONTROL),
+    Method("tsit5", "adaptive", 5, tableaus.TSIT5, "Tsitouras 5(4)", _DEFAULT_CONTROL),
+    Method("dop853", "adaptive", 8, DOP853, "Dormand–Prince 8(5,3)", _DEFAULT_CONTROL),
     Method("taylor", "adaptive", None, Taylor(),
-           "Taylor series of the case's formulas, with the order from the tolerance", _SERIES),
+           "Taylor series of the case's formulas, with the order from the tolerance",
+           _TAYLOR_CONTROL),
     Method("backward-euler", "implicit", 1, tableaus.BACKWARD_EULER, "implicit Euler"),
     Method("trapezoid", "implicit", 2, tableaus.TRAPEZOID, "the trapezoid rule, or Crank–Nicolson"),
     Method("implicit-midpoint", "implicit", 2, tableaus.IMPLICIT_MIDPOINT,
            "the implicit midpoint rule; symplectic"),
     Method("gauss4", "implicit", 4, tableaus.GAUSS4, "two-stage Gauss–Legendre; symplectic"),
     Method("bdf2", "implicit", 2, _BDF2, "the two-step backward differentiation formula"),
-    Method("radau5", "implicit", 5, tableaus.RADAU5, "Radau IIA, for stiff problems", _ADAPTIVE),
-    _scipy("RK23", 3),
-    _scipy("RK45", 5),
-    _scipy("DOP853", 8),
-    _scipy("Radau", 5, implicit=True),
-    _scipy("BDF", None, implicit=True),
-    _scipy("LSODA", None, implicit=True),
+    Method("radau5", "implicit", 5, tableaus.RADAU5, "Radau IIA, for stiff problems",
+           _DEFAULT_CONTROL),
+    _scipy_method("RK23", 3),
+    _scipy_method("RK45", 5),
+    _scipy_method("DOP853", 8),
+    _scipy_method("Radau", 5, implicit=True),
+    _scipy_method("BDF", None, implicit=True),
+    _scipy_method("LSODA", None, implicit=True),
 ]}
 # fmt: on
 ALIASES = {"semi-implicit-euler": "symplectic-euler", "leapfrog": "verlet"}
@@ -110,7 +122,7 @@ _BY_SPELLING = {name.lower(): method for name, method in METHODS.items()} | {
 
 
 def find_method(method: str | os.PathLike[str] | Method) -> Method:
-    """A built-in method by name, or a user's tableau by its path."""
+    """Return the built-in method with this name, or load a user's tableau from this path."""
     if isinstance(method, Method):
         return method
     name = os.fspath(method)
@@ -125,6 +137,7 @@ def find_method(method: str | os.PathLike[str] | Method) -> Method:
 
 
 def own_method(case: OdeCase) -> Method:
+    """Return the method that the case names, or else rk4 if it has a dt and dopri5 if not."""
     try:
         return find_method(case.method or ("dopri5" if case.dt is None else "rk4"))
     except InputError as error:
@@ -132,37 +145,31 @@ def own_method(case: OdeCase) -> Method:
 
 
 def objection(method: Method, case: OdeCase) -> str:
-    """Why `method` does not suit `case`; empty if it does."""
+    """Return a clause that says why `method` does not suit `case`, or "" if it does suit."""
+    rule = method.rule
+    state_count = len(case.states)
     if method.implicit and case.too_dense:
-        count = len(case.states)
-        return (
-            f"a dense Jacobian of {count:,} states is over the limit of {MAX_DENSE:,}, and would "
-            f"take {8e-9 * count**2:.2g} GB. Give the case its sparsity, as jac_sparsity or as "
-            "lband and uband"
-        )
-    if getattr(method.rule, "solver", None) == "LSODA" and case.large:
-        width = case.equations.bandwidth
-        if len(case.states) * min(3 * width, len(case.states)) > MAX_DENSE**2:
-            return f"it takes no sparse Jacobian, and this one's band is {width:,} wide"
-    if isinstance(method.rule, Taylor) and not isinstance(case, FormulaCase):
-        return "it expands the formulas of a case file, and can't see inside a Python function"
-    if isinstance(method.rule, StepFunction | AdaptiveLoop):
-        return unmet(method.rule, case)
-    if not isinstance(method.rule, Splitting):
-        return ""
-    if not case.equations.velocity_of:
-        return (
-            "it needs positions with their velocities, and no state's derivative is another state"
-        )
-    velocities = case.equations.velocities_in_forces
-    if velocities and min(method.rule.drifts) < 0:
-        return (
-            f"the forces depend on {velocities[0]}, so its Verlet steps are not symmetric and "
-            "composing them gains no order"
-        )
+        return method_sentences.dense_jacobian_too_large(state_count, MAX_DENSE)
+    if isinstance(rule, ScipySolver) and rule.solver == "LSODA" and case.large:
+        bandwidth = case.equations.bandwidth
+        banded_entries = state_count * min(3 * bandwidth, state_count)
+        if banded_entries > MAX_DENSE**2:
+            return method_sentences.band_too_wide(bandwidth)
+    if isinstance(rule, Taylor) and not isinstance(case, FormulaCase):
+        return method_sentences.needs_formulas()
+    if isinstance(rule, StepFunction | AdaptiveLoop):
+        return unmet_requirement(rule, case) or ""
+    if isinstance(rule, Splitting):
+        if not case.equations.velocity_of:
+            return method_sentences.needs_positions_and_velocities()
+        velocities = case.equations.velocities_in_forces
+        is_composition = min(rule.drifts) < 0
+        if velocities and is_composition:
+            return method_sentences.composition_gains_no_order(velocities[0])
     return ""
 
 
 def require_suitable(method: Method, case: OdeCase) -> None:
+    """Refuse a method that does not suit the case, and say why."""
     if reason := objection(method, case):
         raise InputError(f"{method.name} does not suit {case.name}: {reason}. Try rk4 or dopri5.")

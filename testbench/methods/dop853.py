@@ -1,4 +1,4 @@
-"""Dormand and Prince's pair of order 8, with its interpolant of order 7.
+"""This is Dormand and Prince's pair of order 8, with its interpolant of order 7.
 
 The coefficients are those of Hairer and Wanner's DOP853, as SciPy lists them, rounded to doubles.
 """

@@ -1,12 +1,11 @@
-"""The methods that a user's solver is likely to be, each as a plain function.
+"""These are the methods that a user's solver is likely to be, with steps in plain Python.
 
 A state may have a second axis, to take a step from many points at once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any
 
 import numpy as np
 
@@ -15,106 +14,133 @@ from testbench.methods import tableaus
 from testbench.methods.catalogue import METHODS
 from testbench.methods.dop853 import DOP853
 from testbench.methods.multistep import (
-    BACKWARD,
-    BASHFORTH,
+    ADAMS_BASHFORTH,
+    ADAMS_MOULTON,
+    BDF,
     FORMULAS,
     HAMMING,
+    MAX_FIXED_POINT_ITERATIONS,
     MILNE,
-    MOST_ITERATIONS,
-    MOULTON,
     SIMPSON,
     Formula,
     Formulas,
-    settled,
+    iteration_has_stopped,
 )
-from testbench.methods.rules import Rows, Splitting, Tableau
+from testbench.methods.rules import RightHandSide, Rows, Splitting, Tableau, Times
+from testbench.sentences import methods as method_sentences
 
 
 @dataclass(frozen=True)
 class Known:
+    """A method from the literature, with which a user's solver can be compared."""
+
     title: str
     order: int
     rule: Tableau | Splitting | Formulas
     remark: str = ""
-    """What someone who meant to write another method needs to hear."""
+    """Advice for someone who wrote this method but meant to write another."""
     name: str | None = None
-    """Of the built-in method that it is."""
+    """The name of the same method in the catalogue, if it is built in."""
 
-    def step(self, f: Any, t: Any, y: Floats, h: Any, velocity_of: Mapping[int, int]) -> Floats:
+    def step(
+        self, f: RightHandSide, t: Times, y: Floats, h: Times, velocity_of: Mapping[int, int]
+    ) -> Floats:
+        """Return the state after one step. A multistep method has `Formulas.march` instead."""
         if isinstance(self.rule, Tableau):
             return tableau_step(self.rule, f, t, y, h)
         assert isinstance(self.rule, Splitting)
-        y, positions = y.copy(), list(velocity_of)
-        others = [i for i in range(len(y)) if i not in velocity_of]
+        y = y.copy()
+        positions = list(velocity_of)
+        kicked = [i for i in range(len(y)) if i not in velocity_of]
         for kick, drift in zip(self.rule.kicks, self.rule.drifts, strict=True):
-            y[others] += kick * h * f(t, y)[others]
+            y[kicked] += kick * h * f(t, y)[kicked]
             y[positions] += drift * h * f(t, y)[positions]
             t = t + drift * h
         return y
 
 
-def tableau_step(tableau: Tableau, f: Any, t: Any, y: Floats, h: Any) -> Floats:
-    """Implicit stages are found by iteration, so for those the step must be small."""
+def tableau_step(tableau: Tableau, f: RightHandSide, t: Times, y: Floats, h: Times) -> Floats:
+    """Return the state after one Runge–Kutta step.
+
+    Implicit stages are found by fixed-point iteration, so for those the step must be small.
+    """
     k = np.zeros((len(tableau.b), *y.shape))
-    for _ in range(MOST_ITERATIONS if tableau.implicit else 1):
-        before = k.copy()
+    for _ in range(MAX_FIXED_POINT_ITERATIONS if tableau.implicit else 1):
+        previous = k.copy()
         for i, (row, c) in enumerate(zip(tableau.a, tableau.c, strict=True)):
             k[i] = f(t + c * h, y + h * np.tensordot(row, k, 1))
-        if tableau.implicit and settled(before, k):
+        if tableau.implicit and iteration_has_stopped(previous, k):
             break
     return y + h * np.tensordot(tableau.b, k, 1)
 
 
 def essential(tableau: Tableau, with_estimate: bool = False) -> Tableau:
-    """Without the stages that have no effect on the result, such as an error estimate's."""
+    """Return an explicit tableau without the stages that have no effect on its result.
+
+    Stages that serve only the error estimate are dropped too, unless `with_estimate` is true.
+    """
     errors = np.array(tableau.errors if with_estimate else []).reshape(-1, len(tableau.b))
-    live = (tableau.b != 0) | errors.any(axis=0)
-    for i in reversed(range(len(live))):
-        live |= live[i] & (tableau.a[i] != 0)
-    a, b, c = tableau.a[live][:, live], tableau.b[live], tableau.c[live]
-    kept = Tableau(a.tolist(), b.tolist(), c.tolist(), errors[:, live].tolist())
-    return kept if live.any() else tableau
-
-
-EIGHTH_ORDER = essential(DOP853)
-"""For following the true solution over a short way."""
-
-
-def _built_in(name: str, title: str, remark: str = "") -> Known:
-    rule, order = METHODS[name].rule, METHODS[name].order
-    assert order and isinstance(rule, Tableau | Splitting)
-    explicit = isinstance(rule, Tableau) and not rule.implicit
-    return Known(f"{title} ({name})", order, essential(rule) if explicit else rule, remark, name)  # type: ignore[arg-type]
-
-
-def _drifting_first(name: str, title: str) -> Known:
-    """A symmetric splitting keeps its order when kicks and drifts change places."""
-    rule, order = METHODS[name].rule, METHODS[name].order
-    assert order and isinstance(rule, Splitting)
-    return Known(title, order, Splitting([0, *rule.drifts[:-1]], rule.kicks))
-
-
-def _pair(title: str, order: int, rows: Rows, weights: Any, embedded: Any) -> Known:
-    return Known(
-        title, order, Tableau(rows, weights, (), [np.subtract(embedded, weights).tolist()])
+    used = (tableau.b != 0) | errors.any(axis=0)
+    for i in reversed(range(len(used))):
+        if used[i]:
+            used |= tableau.a[i] != 0
+    if not used.any():
+        return tableau
+    return Tableau(
+        rows=tableau.a[used][:, used].tolist(),
+        weights=tableau.b[used].tolist(),
+        times=tableau.c[used].tolist(),
+        errors=errors[:, used].tolist(),
     )
 
 
+EIGHTH_ORDER = essential(DOP853)
+"""This method stands in for the true solution over a short interval."""
+
+
+def _built_in(name: str, title: str, remark: str = "") -> Known:
+    """Return a one-step method of the catalogue, without any stages that a fixed step skips."""
+    method = METHODS[name]
+    rule = method.rule
+    assert method.order and isinstance(rule, Tableau | Splitting)
+    if isinstance(rule, Tableau) and not rule.implicit:
+        rule = essential(rule)
+    return Known(f"{title} ({name})", method.order, rule, remark, name)
+
+
+def _drift_first_variant(name: str, title: str) -> Known:
+    """Return a symmetric splitting with its kicks and drifts exchanged, which keeps its order."""
+    method = METHODS[name]
+    assert method.order and isinstance(method.rule, Splitting)
+    exchanged = Splitting(kicks=[0, *method.rule.drifts[:-1]], drifts=method.rule.kicks)
+    return Known(title, method.order, exchanged)
+
+
+def _embedded_pair(
+    title: str, order: int, rows: Rows, weights: Sequence[float], embedded: Sequence[float]
+) -> Known:
+    """Return a pair that advances with `weights`, and estimates its error against `embedded`."""
+    error_weights = np.subtract(embedded, weights).tolist()
+    return Known(title, order, Tableau(rows, weights, errors=[error_weights]))
+
+
+_BUILT_IN_MULTISTEP = {
+    "ab2": (ADAMS_BASHFORTH[2],),
+    "abm4": (ADAMS_BASHFORTH[4], ADAMS_MOULTON[4]),
+    "bdf2": (BDF[2],),
+}
+
+
 def _multistep(title: str, *formulas: Formula) -> Known:
-    built_in = {
-        "ab2": (BASHFORTH[2],),
-        "abm4": (BASHFORTH[4], MOULTON[4]),
-        "bdf2": (BACKWARD[2],),
-    }
-    name, rule = next((x for x in built_in if built_in[x] == formulas), None), Formulas(formulas)
-    return Known(title + f" ({name})" * bool(name), rule.order(), rule, name=name)
+    """Return a multistep method, with its name in the catalogue if it has one."""
+    rule = Formulas(formulas)
+    for name, built_in in _BUILT_IN_MULTISTEP.items():
+        if built_in == formulas:
+            return Known(f"{title} ({name})", rule.order(), rule, name=name)
+    return Known(title, rule.order(), rule)
 
 
-_NOT_FORWARD = (
-    "That is not forward Euler, though both have order 1: it {}. For forward Euler, work out every "
-    "derivative from the old state before you change any part of it."
-)
-_R = sqrt(2)
+_SQRT2 = sqrt(2)
 _FEHLBERG = [
     [],
     [1 / 4],
@@ -137,8 +163,10 @@ _CASH_KARP4 = [2825 / 27648, 0, 18575 / 48384, 13525 / 55296, 277 / 14336, 1 / 4
 _CASH_KARP5 = [37 / 378, 0, 250 / 621, 125 / 594, 0, 512 / 1771]
 _MERSON = [[], [1 / 3], [1 / 6, 1 / 6], [1 / 8, 0, 3 / 8], [1 / 2, 0, -3 / 2, 2]]
 _MERSON4 = [1 / 6, 0, 0, 2 / 3, 1 / 6]
-# Omelyan, Mryglod and Folk, Comput. Phys. Commun. 146 (2002) 188.
-_XI, _LAMBDA, _CHI = 0.1786178958448091, -0.2123418310626054, -0.06626458266981849
+# The constants of PEFRL are from Omelyan, Mryglod and Folk, Comput. Phys. Commun. 146 (2002) 188.
+_XI = 0.1786178958448091
+_LAMBDA = -0.2123418310626054
+_CHI = -0.06626458266981849
 
 # fmt: off
 KNOWN = [
@@ -159,8 +187,9 @@ KNOWN = [
     Known("Kutta's 3/8 rule", 4,
           Tableau([[], [1 / 3], [-1 / 3, 1], [1, -1, 1]], [1 / 8, 3 / 8, 3 / 8, 1 / 8])),
     Known("Gill's method", 4,
-          Tableau([[], [1 / 2], [(_R - 1) / 2, 1 - _R / 2], [0, -_R / 2, 1 + _R / 2]],
-                  [1 / 6, (2 - _R) / 6, (2 + _R) / 6, 1 / 6])),
+          Tableau([[], [1 / 2], [(_SQRT2 - 1) / 2, 1 - _SQRT2 / 2],
+                   [0, -_SQRT2 / 2, 1 + _SQRT2 / 2]],
+                  [1 / 6, (2 - _SQRT2) / 6, (2 + _SQRT2) / 6, 1 / 6])),
     Known("Fehlberg's fourth-order method", 4,
           Tableau(_FEHLBERG[:5], _FEHLBERG4[:5])),
     Known("Fehlberg's fifth-order method", 5, Tableau(_FEHLBERG, _FEHLBERG5)),
@@ -185,45 +214,48 @@ KNOWN = [
     Known("the two-stage Radau IIA method", 3, tableaus.RADAU3),
     _built_in("radau5", "the three-stage Radau IIA method"),
     _built_in("symplectic-euler", "semi-implicit Euler",
-              _NOT_FORWARD.format("updates the velocity, then moves with the new velocity")),
+              method_sentences.not_forward_euler(velocity_first=True)),
     Known("semi-implicit Euler, position first", 1, Splitting([0, 1], [1, 0]),
-          _NOT_FORWARD.format("moves the position, then takes the force at the new position")),
+          method_sentences.not_forward_euler(velocity_first=False)),
     _built_in("verlet", "velocity Verlet"),
-    _drifting_first("verlet", "position Verlet"),
+    _drift_first_variant("verlet", "position Verlet"),
     Known("Ruth's third-order method", 3, Splitting([7 / 24, 3 / 4, -1 / 24], [2 / 3, -2 / 3, 1])),
     Known("Ruth's third-order method, reversed", 3,
           Splitting([0, -1 / 24, 3 / 4, 7 / 24], [1, -2 / 3, 2 / 3, 0])),
     Known("Ruth's third-order method, reversed and kicking first", 3,
           Splitting([1, -2 / 3, 2 / 3], [-1 / 24, 3 / 4, 7 / 24])),
     _built_in("yoshida4", "Yoshida's fourth-order method"),
-    _drifting_first("yoshida4", "Forest and Ruth's method, or Yoshida's drifting first"),
+    _drift_first_variant("yoshida4", "Forest and Ruth's method, or Yoshida's drifting first"),
     Known("Omelyan, Mryglod and Folk's PEFRL", 4,
           Splitting([0, 1 / 2 - _LAMBDA, _LAMBDA, _LAMBDA, 1 / 2 - _LAMBDA],
                     [_XI, _CHI, 1 - 2 * (_CHI + _XI), _CHI, _XI])),
     _built_in("yoshida6", "Yoshida's sixth-order method"),
-    _drifting_first("yoshida6", "Yoshida's sixth-order method, drifting first"),
+    _drift_first_variant("yoshida6", "Yoshida's sixth-order method, drifting first"),
 ]
+"""These are the one-step methods with a fixed step."""
 
 PAIRS = [
-    _pair("Heun and Euler's pair", 2, [[], [1]], [1 / 2, 1 / 2], [1, 0]),
-    _pair("the midpoint rule with Euler", 2, [[], [1 / 2]], [0, 1], [1, 0]),
+    _embedded_pair("Heun and Euler's pair", 2, [[], [1]], [1 / 2, 1 / 2], [1, 0]),
+    _embedded_pair("the midpoint rule with Euler", 2, [[], [1 / 2]], [0, 1], [1, 0]),
     Known("Bogacki and Shampine's pair", 3, tableaus.BS3),
-    _pair("Merson's pair", 4, _MERSON, _MERSON4, [1 / 10, 0, 3 / 10, 2 / 5, 1 / 5]),
-    _pair("Fehlberg's pair", 4, _FEHLBERG, _FEHLBERG4, _FEHLBERG5),
-    _pair("Fehlberg's pair", 5, _FEHLBERG, _FEHLBERG5, _FEHLBERG4),
-    _pair("Cash and Karp's pair", 4, _CASH_KARP, _CASH_KARP4, _CASH_KARP5),
-    _pair("Cash and Karp's pair", 5, _CASH_KARP, _CASH_KARP5, _CASH_KARP4),
+    _embedded_pair("Merson's pair", 4, _MERSON, _MERSON4, [1 / 10, 0, 3 / 10, 2 / 5, 1 / 5]),
+    _embedded_pair("Fehlberg's pair", 4, _FEHLBERG, _FEHLBERG4, _FEHLBERG5),
+    _embedded_pair("Fehlberg's pair", 5, _FEHLBERG, _FEHLBERG5, _FEHLBERG4),
+    _embedded_pair("Cash and Karp's pair", 4, _CASH_KARP, _CASH_KARP4, _CASH_KARP5),
+    _embedded_pair("Cash and Karp's pair", 5, _CASH_KARP, _CASH_KARP5, _CASH_KARP4),
     Known("Dormand and Prince's pair", 5, tableaus.DOPRI5),
     Known("Tsitouras's pair", 5, tableaus.TSIT5),
 ]
+"""These are the embedded pairs. A pair that may advance with either order is listed twice."""
 
 MULTISTEP = [
-    *(_multistep(title, x) for title, x in FORMULAS.items() if x.steps > 1),
-    *(_multistep(f"Adams–Bashforth–Moulton of order {p}", BASHFORTH[p], MOULTON[p])
+    *(_multistep(title, formula) for title, formula in FORMULAS.items() if formula.steps > 1),
+    *(_multistep(f"Adams–Bashforth–Moulton of order {p}", ADAMS_BASHFORTH[p], ADAMS_MOULTON[p])
       for p in range(2, 7)),
     *(_multistep(f"Adams–Bashforth–Moulton of order {p}, with {p - 1} steps",
-                 BASHFORTH[p - 1], MOULTON[p]) for p in range(3, 7)),
+                 ADAMS_BASHFORTH[p - 1], ADAMS_MOULTON[p]) for p in range(3, 7)),
     _multistep("Milne's predictor and corrector", MILNE, SIMPSON),
     _multistep("Hamming's predictor and corrector", MILNE, HAMMING),
 ]
+"""These are the multistep methods: single formulas, and predictors with their correctors."""
 # fmt: on

@@ -1,4 +1,4 @@
-"""Whether a case gives a user's solver what it takes for granted."""
+"""A user's solver may take things for granted about a problem, which a case has to provide."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,46 +7,53 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.methods.rules import AdaptiveLoop, Method, StepFunction
+from testbench.methods.rules import AdaptiveLoop, Method, RightHandSide, StepFunction
 from testbench.problems.ode.case import OdeCase
+from testbench.sentences import methods as method_sentences
 
 
-def unmet(rule: StepFunction | AdaptiveLoop, case: OdeCase) -> str:
-    """Empty if nothing is."""
-    needs, equations, size = rule.needs, case.equations, len(case.states)
-    if needs.mechanical and 2 * len(equations.velocity_of) != size:
-        return "it needs every state to be a position or a velocity"
-    if needs.scalar and size > 1 + needs.mechanical:
-        return f"it takes plain numbers, and the case has {size} states"
+def unmet_requirement(rule: StepFunction | AdaptiveLoop, case: OdeCase) -> str | None:
+    """Return a clause on the first of the solver's requirements that the case fails, if any."""
+    needs = rule.needs
+    equations = case.equations
+    state_count = len(case.states)
+    if needs.mechanical and 2 * len(equations.velocity_of) != state_count:
+        return method_sentences.needs_mechanical_states()
+    max_scalar_states = 2 if needs.mechanical else 1
+    if needs.scalar and state_count > max_scalar_states:
+        return method_sentences.needs_scalar_state(state_count)
     if needs.autonomous and case.dependence.forced:
-        return "it gives f no time, and the case depends on it"
+        return method_sentences.needs_autonomous_case()
     if needs.undamped and (velocities := equations.velocities_in_forces):
-        return f"it gives the force no velocity, and that depends on {velocities[0]}"
+        return method_sentences.needs_undamped_case(velocities[0])
     if rule.loop and case.span[1] < case.span[0]:
-        return "a whole loop is run forwards only, and the case runs backwards"
-    if rule.loop and equations.events and getattr(rule, "remembers", True):
-        return "the case has events, and its loop can't be taken apart into steps to look for them"
-    return ""
+        return method_sentences.loop_runs_forwards_only()
+    if rule.loop and equations.events and rule.remembers:
+        return method_sentences.loop_hides_events()
+    return None
 
 
 def arranged(method: Method, velocity_of: Mapping[int, int]) -> Method:
-    """A solver of positions and velocities, for states that lie in another order."""
-    rule: Any = method.rule
-    order = [*velocity_of, *velocity_of.values()]
-    back = np.argsort(order)
-    if not (rule.needs.mechanical) or order == sorted(order):
+    """Adapt a solver that takes all positions and then all velocities to a case's own state order.
+
+    Any other method is returned unchanged.
+    """
+    rule: Any = method.rule  # It may have a user's step, a user's loop, or both.
+    to_solver = [*velocity_of, *velocity_of.values()]
+    if not rule.needs.mechanical or to_solver == sorted(to_solver):
         return method
+    to_case = np.argsort(to_solver)
 
-    def sorted_f(f: Any) -> Any:
-        return lambda t, y: f(t, y[back])[order]
+    def reordered(f: RightHandSide) -> RightHandSide:
+        return lambda t, y: f(t, y[to_case])[to_solver]
 
-    def step(f: Any, t: float, y: Floats, h: float) -> Floats:
-        return rule.step(sorted_f(f), t, y[order], h)[back]
+    def step(f: RightHandSide, t: float, y: Floats, h: float) -> Floats:
+        return rule.step(reordered(f), t, y[to_solver], h)[to_case]
 
-    def loop(f: Any, t: float, y: Floats, *rest: Any) -> tuple[Floats, Floats]:
-        times, rows = rule.loop(sorted_f(f), t, y[order], *rest)
-        return times, rows[:, back]
+    def loop(f: RightHandSide, t: float, y: Floats, *rest: object) -> tuple[Floats, Floats]:
+        times, states = rule.loop(reordered(f), t, y[to_solver], *rest)
+        return times, states[:, to_case]
 
-    parts = {"step": step, "loop": loop}
-    changed = {name: x for name, x in parts.items() if getattr(rule, name, None)}
-    return replace(method, rule=replace(rule, **changed))
+    wrappers = {"step": step, "loop": loop}
+    changes = {name: wrapper for name, wrapper in wrappers.items() if getattr(rule, name, None)}
+    return replace(method, rule=replace(rule, **changes))

@@ -1,4 +1,4 @@
-"""The kinds of method, each described by its coefficients alone."""
+"""A rule says how a method steps: by its coefficients, or by a user's code."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,10 +16,19 @@ from testbench.methods.trees import stage_order
 from testbench.results.exhibits import Table
 
 Rows = Sequence[Sequence[float]]
+Times = float | Floats
+"""A time or a step is an array when a step is taken from many points at once."""
+RightHandSide = Callable[[Any, Floats], Floats]
+"""This is f(t, y). Some take only a float for t, and others take any `Times`."""
+
+MIN_TAYLOR_ORDER = 6
+"""The Taylor method chooses no lower order, however loose the tolerance."""
+MAX_TAYLOR_ORDER = 24
+"""The Taylor method chooses no higher order, however tight the tolerance."""
 
 
 def padded(rows: Rows, width: int) -> Floats:
-    """Rows as a matrix, with zeros for what they leave out at their ends."""
+    """Return the rows as a matrix, with zeros added to the end of each short row."""
     return np.array([[*row, *[0] * (width - len(row))] for row in rows], float).reshape(-1, width)
 
 
@@ -30,23 +39,25 @@ class Needs:
     scalar: bool = False
     """The state is one number, or one position and its velocity."""
     autonomous: bool = False
+    """The solver passes no time to f."""
     mechanical: bool = False
     """The state is all the positions, and then their velocities."""
     undamped: bool = False
+    """The solver passes no velocity to the force."""
 
 
 class Rule:
-    """How a method steps. Each kind overrides what differs, so that nobody asks for its type."""
+    """How a method steps. Each kind overrides what differs, so that callers need not test types."""
 
     takes_fixed_steps: ClassVar[bool] = True
     compiled: ClassVar[bool] = True
-    """Whether the testbench's own compiled loop runs it."""
+    """Whether the testbench's own compiled loop runs the method."""
     partitioned: ClassVar[bool] = False
-    """Whether it treats positions and velocities differently."""
+    """Whether the method treats positions and velocities differently."""
     whole_span: ClassVar[bool] = False
-    """Whether it covers a span in one call, so that its single steps can't be looked into."""
+    """Whether the method covers a span in one call, so that its single steps can't be examined."""
 
-    # What is known of a user's code. A built-in rule has none of it.
+    # These are the defaults for a built-in rule. `UserCode` and `StepFunction` describe them.
     reading: str = ""
     runner: Runner | None = None
     needs: Needs = Needs()
@@ -68,16 +79,17 @@ class Rule:
 
     @property
     def coefficients(self) -> "Tableau | Splitting | Multistep | None":
-        """Those that theory may predict from. They are never taken from a user's own code."""
+        """The coefficients that theory may predict from, never recovered from a user's code."""
         return None
 
     @property
     def embedded_pair(self) -> "Tableau | None":
+        """The tableau that holds the weights of the error estimate, if there is one."""
         return None
 
     @property
     def stage_order(self) -> int | None:
-        """The order that is left on a stiff problem, if that can be less than its own."""
+        """The order that remains on a stiff problem, if that can be under the classical order."""
         return None
 
 
@@ -86,15 +98,16 @@ class Tableau(Rule):
     """A Runge–Kutta method. The stages after the last weight serve only the interpolant."""
 
     rows: Rows
+    """The rows of A, which may leave out trailing zeros."""
     weights: Sequence[float]
     times: Sequence[float] = ()
-    """By default the row sums."""
+    """The stage times c. If none are given, they are the row sums of A."""
     errors: Rows = ()
-    """Weights of the error estimate. A second row tempers the first, as in DOP853."""
+    """The weights of the error estimate. A second row tempers the first, as in DOP853."""
     error_order: int = 0
     """The order of the embedded method."""
     dense: Rows = ()
-    """Weights of the interpolant's terms beyond the cubic one."""
+    """The weights of the interpolant's terms beyond the cubic one."""
 
     @cached_property
     def a(self) -> Floats:
@@ -114,7 +127,10 @@ class Tableau(Rule):
 
     @cached_property
     def symplectic(self) -> bool:
-        """Then it also conserves every quadratic invariant (Cooper, 1987)."""
+        """Whether b[i]·a[i, j] + b[j]·a[j, i] = b[i]·b[j] for all i and j.
+
+        Such a method also conserves every quadratic invariant (Cooper, 1987).
+        """
         weighted = self.b[:, None] * self.a
         return np.allclose(weighted + weighted.T, np.outer(self.b, self.b), rtol=0, atol=1e-14)
 
@@ -132,14 +148,17 @@ class Tableau(Rule):
 
     @cached_property
     def last_is_end(self) -> bool:
-        """Whether a step's last stage is the slope at its end (FSAL)."""
+        """Whether a step's last stage is the slope at its end: first same as last."""
         last = len(self.weights) - 1
         return bool(self.c[last] == 1 and np.array_equal(self.a[last], self.b))
 
 
 @dataclass(frozen=True, eq=False)
 class Splitting(Rule):
-    """In turn: kick the velocities with the forces, and drift the positions with the velocities."""
+    """A method that alternates kicks and drifts, each for a fraction of the step.
+
+    A kick advances the velocities with the forces, and a drift the positions with the velocities.
+    """
 
     kicks: Sequence[float]
     drifts: Sequence[float]
@@ -156,15 +175,15 @@ class Splitting(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Multistep(Rule):
-    """y[n+1] = Σ alpha[j]·y[n−j] + h·Σ beta[j]·f[n−j] + h·gamma·f[n+1]."""
+    """The method y[n+1] = Σ alpha[j]·y[n−j] + h·Σ beta[j]·f[n−j] + h·gamma·f[n+1]."""
 
     alpha: Sequence[float]
     beta: Sequence[float]
     starter: Tableau
-    """Takes the first steps, and any that are not a whole dt."""
+    """The method that takes the first steps, and any step whose size is not dt."""
     gamma: float = 0
     predictor: Sequence[float] = ()
-    """The betas of an explicit formula that supplies f[n+1]. Without one it is solved for."""
+    """The betas of an explicit formula that supplies f[n+1]. If empty, f[n+1] is solved for."""
 
     @property
     def coefficients(self) -> "Multistep":
@@ -177,18 +196,22 @@ class Multistep(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Taylor(Rule):
-    """Each step is the solution's own Taylor series, worked out from the case's formulas."""
+    """A method that steps with the solution's Taylor series, derived from the case's formulas."""
 
     order: int | None = None
-    """By default it follows from the tolerance."""
+    """A fixed order, or None to choose the order from the tolerance."""
     takes_fixed_steps = False
 
     def order_at(self, rtol: float) -> int:
-        """Jorba and Zou (2005) find the fewest operations at 1 − ln(tol)/2.
+        """Return the order to use at this tolerance.
 
-        Four more take less time, as choosing and checking a step costs as much as several orders.
+        Jorba and Zou (2005) find the fewest operations at order 1 − ln(tol)/2. Four orders more
+        take less time, as choosing and checking a step costs as much as several orders.
         """
-        return self.order or min(max(math.ceil(5 - math.log(rtol) / 2), 6), 24)
+        if self.order:
+            return self.order
+        fastest = math.ceil(5 - math.log(rtol) / 2)
+        return min(max(fastest, MIN_TAYLOR_ORDER), MAX_TAYLOR_ORDER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,7 +220,7 @@ class ScipySolver(Rule):
 
     solver: str | type
     implicit: bool = False
-    """Whether it takes a Jacobian."""
+    """Whether the solver takes a Jacobian."""
     timeout: float = math.inf
     runner: Runner | None = None
     takes_fixed_steps = False
@@ -205,39 +228,45 @@ class ScipySolver(Rule):
 
 
 class Recovered(Protocol):
-    """A user's solver's own coefficients, in any family. They claim nothing."""
+    """The coefficients recovered from a user's solver, of any family. They claim no order."""
 
     @property
     def order(self) -> int: ...
 
     def explain(self, expected: float) -> str:
-        """Which method it is; and if it misses this order, which coefficient is at fault."""
+        """Say which method this is, and which coefficient is at fault if it misses the order."""
 
-    def table(self, expected: float) -> Table: ...
+    def table(self, expected: float) -> Table:
+        """Return the coefficients as a table for a report."""
 
 
 class Loop(Protocol):
+    """A user's function that covers a span in one call, in a standard form."""
+
     def __call__(
         self, f: Any, t: float, y: Floats, h: float, n: int, tolerances: tuple[float, float] = ...
     ) -> tuple[Floats, Floats]:
-        """The times and the states, a row each, that a user's loop gives for n steps of h.
+        """Return the times, and a row of states for each, from n steps of size h.
 
-        One that chooses its own steps covers the same span, with these rtol and atol.
+        A loop that chooses its own steps covers the same span, with `tolerances` as rtol and atol.
         """
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UserCode(Rule):
+    """A solver that a user wrote in Python."""
+
     needs: Needs = Needs()
     reading: str = ""
-    """How its arguments and its result were understood, in sentences."""
+    """Sentences that say how the solver's arguments and its result were understood."""
     timeout: float = math.inf
+    """The seconds that each run may take."""
     runner: Runner | None = None
     recovered: Recovered | None = None
     pair: Tableau | None = None
-    """Its own embedded pair, with the weights of the estimate if those could be found."""
+    """The solver's embedded pair, with the weights of the estimate if those could be found."""
     obstacles: Sequence[Obstacle] = ()
-    """Why no finding on it can be trusted."""
+    """Any reasons why no finding on the solver can be trusted."""
     compiled = False
 
     @property
@@ -247,58 +276,60 @@ class UserCode(Rule):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AdaptiveLoop(UserCode):
-    """A Python function that covers a whole span with steps of its own choosing."""
+    """A Python function that covers a span in one call, with steps of its own choosing."""
 
     loop: Loop
     counted: bool
-    """It returns a row for each of its steps."""
+    """Whether the loop returns a row for each step, so that its steps can be counted."""
     takes_fixed_steps = False
     whole_span = True
 
 
 @dataclass(frozen=True, eq=False)
 class StepFunction(UserCode):
-    """Python that takes fixed steps, in the form `step(f, t, y, h)` that returns the new y."""
+    """A Python solver with fixed steps, in the form `step(f, t, y, h)` that returns the new y."""
 
     step: Callable[..., Any]
     reset: Callable[[], None]
-    """Makes it forget every step that it has taken."""
+    """A function that makes the solver forget every step that it has taken."""
     loop: Loop | None = None
-    """If it was written as a whole loop, which is then what runs."""
+    """The solver's loop, if it was written as one. Runs then use the loop and not `step`."""
     tableau: Tableau | None = None
-    """Its own coefficients, if it is an explicit Runge–Kutta method. They claim nothing."""
+    """The recovered coefficients of an explicit Runge–Kutta method. They claim no order."""
     meant: Tableau | Splitting | None = None
-    """Those of the known method that it is evidently meant to be."""
+    """The coefficients of the known method that the solver is evidently meant to be."""
     remembers: bool = False
-    """Its steps depend on earlier ones."""
+    """Whether a step depends on the steps before it."""
     spoils_y: Callable[..., bool] = lambda *step: False
-    """Whether it changes its argument on the way, which `step` hides."""
+    """A function that tries whether a step overwrites its argument y, which `step` hides."""
     single_precision: bool = False
     difference_step: float = 0
-    """About the increment with which it takes differences of f, if those reach its result."""
+    """The rough increment of the solver's differences of f, or 0 if none affect its result."""
 
     @property
     def coefficients(self) -> Tableau | Splitting | None:
         return self.meant
 
     def afresh(self, *arguments: Any) -> Any:
-        """One step, as the first of a run."""
+        """Take one step and then reset the solver, so that each call is like the start of a run."""
         try:
             return self.step(*arguments)
         finally:
             self.reset()
 
-    def march(self, f: Any, t: float, y: Floats, h: float, n: int) -> tuple[Floats, Floats]:
-        """A run of n steps, as a `Loop` gives it."""
+    def march(
+        self, f: RightHandSide, t: float, y: Floats, h: float, n: int
+    ) -> tuple[Floats, Floats]:
+        """Take n steps, and return the times and the states as a `Loop` does."""
         if self.loop:
             return self.loop(f, t, y, h, n)
-        rows = [y]
+        states = [y]
         try:
             for i in range(n):
-                rows.append(self.step(f, t + i * h, rows[-1], h))
+                states.append(self.step(f, t + i * h, states[-1], h))
         finally:
             self.reset()
-        return t + h * np.arange(n + 1), np.array(rows)
+        return t + h * np.arange(n + 1), np.array(states)
 
 
 @dataclass(frozen=True)
@@ -308,19 +339,26 @@ class Control:
     rtol: float = 1e-6
     atol: float = 1e-9
     least_rtol: float = 1e-15
-    """Any less is below its round-off."""
+    """The smallest rtol allowed. A smaller one would be under the method's round-off."""
     namesake: tuple[float, float] | None = None
-    """The default rtol and atol of the tool of its name. With one given, the other holds."""
+    """The default rtol and atol of the tool that the method is named after.
+
+    If the user gives only one of the tolerances, the other comes from here.
+    """
     matlab: bool = False
-    """Use ode45's error test, first step and handling of rejections."""
+    """Whether to use ode45's error test, first step and handling of rejections."""
     safety: float = 0.9
+    """The fraction of the largest step that the error estimate allows, which is tried next."""
     most_growth: float = 10
+    """The largest ratio of a step to the one before."""
     most_shrinkage: float = 0.2
+    """The smallest ratio of a step to the one before."""
     stretch: float = 1
-    """How far a step may be lengthened to reach the end."""
+    """The factor by which a step may be lengthened to reach the end."""
     fewest_steps: int = 1
+    """Unless the case sets `max_step`, the largest step is the span divided by this."""
     refine: int = 1
-    """Output points for each step."""
+    """The number of output points for each step."""
 
 
 AnyRule = Tableau | Splitting | Multistep | Taylor | ScipySolver | StepFunction | AdaptiveLoop
@@ -329,22 +367,25 @@ Family = Literal["explicit", "symplectic", "multistep", "adaptive", "implicit", 
 
 @dataclass(frozen=True, eq=False)
 class Method:
+    """A named rule, with the order that is claimed for it and its step control."""
+
     name: str
     family: Family
     order: int | None
-    """What is claimed for it. None if it varies, or nothing is."""
+    """The claimed order, or None if the order varies or none is claimed."""
     rule: AnyRule = field(repr=False)
     summary: str = ""
     control: Control | None = None
-    """Present if the method can choose its own steps."""
+    """The step control, or None if the method can't choose its own steps."""
 
     @property
     def fingerprint(self) -> str:
+        """A digest that identifies the method, for caching and for finding duplicates."""
         return digest(self.name, self.order, self.rule, self.control)
 
     @property
     def portable(self) -> bool:
-        """Whether it is all data, with none of a user's Python in it."""
+        """Whether the method is all data, with none of a user's Python in it."""
         return self.compiled or isinstance(getattr(self.rule, "solver", None), str)
 
     @property

@@ -1,4 +1,4 @@
-"""Butcher tableaus. The tests hold each against the rooted-tree conditions for its order."""
+"""These are the built-in Butcher tableaus. The tests check each against its order conditions."""
 
 from math import sqrt
 
@@ -17,16 +17,16 @@ GAUSS4 = Tableau([[1 / 4, 1 / 4 - sqrt(3) / 6], [1 / 4 + sqrt(3) / 6, 1 / 4]], [
 RADAU3 = Tableau([[5 / 12, -1 / 12], [3 / 4, 1 / 4]], [3 / 4, 1 / 4])
 
 # fmt: off
-_BS3 = [2 / 9, 1 / 3, 4 / 9, 0]
+_BS3_WEIGHTS = [2 / 9, 1 / 3, 4 / 9, 0]
 BS3 = Tableau(  # Bogacki and Shampine (1989)
-    rows=[[], [1 / 2], [0, 3 / 4], _BS3],
-    weights=_BS3,
+    rows=[[], [1 / 2], [0, 3 / 4], _BS3_WEIGHTS],
+    weights=_BS3_WEIGHTS,
     times=[0, 1 / 2, 3 / 4, 1],
     errors=[[5 / 72, -1 / 12, -1 / 9, 1 / 8]],
     error_order=2,
 )
 
-_DOPRI5 = [35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84, 0]
+_DOPRI5_WEIGHTS = [35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84, 0]
 DOPRI5 = Tableau(  # Dormand and Prince (1980), with Shampine's interpolant
     rows=[
         [],
@@ -35,9 +35,9 @@ DOPRI5 = Tableau(  # Dormand and Prince (1980), with Shampine's interpolant
         [44 / 45, -56 / 15, 32 / 9],
         [19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729],
         [9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656],
-        _DOPRI5,
+        _DOPRI5_WEIGHTS,
     ],
-    weights=_DOPRI5,
+    weights=_DOPRI5_WEIGHTS,
     times=[0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1],
     errors=[[-71 / 57600, 0, 71 / 16695, -71 / 1920, 17253 / 339200, -22 / 525, 1 / 40]],
     error_order=4,
@@ -45,8 +45,8 @@ DOPRI5 = Tableau(  # Dormand and Prince (1980), with Shampine's interpolant
             701980252875 / 199316789632, -1453857185 / 822651844, 69997945 / 29380423]],
 )
 
-_TSIT5 = [0.09646076681806523, 0.01, 0.4798896504144996, 1.379008574103742, -3.290069515436081,
-          2.324710524099774, 0]
+_TSIT5_WEIGHTS = [0.09646076681806523, 0.01, 0.4798896504144996, 1.379008574103742,
+                  -3.290069515436081, 2.324710524099774, 0]
 TSIT5 = Tableau(  # Tsitouras (2011)
     rows=[
         [],
@@ -56,9 +56,9 @@ TSIT5 = Tableau(  # Tsitouras (2011)
         [5.325864828439257, -11.748883564062828, 7.4955393428898365, -0.09249506636175525],
         [5.86145544294642, -12.92096931784711, 8.159367898576159, -0.071584973281401,
          -0.028269050394068383],
-        _TSIT5,
+        _TSIT5_WEIGHTS,
     ],
-    weights=_TSIT5,
+    weights=_TSIT5_WEIGHTS,
     times=[0, 0.161, 0.327, 0.9, 0.9800255409045097, 1, 1],
     errors=[[-0.001780011052225777, -0.0008164344596567469, 0.007880878010261995,
              -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1 / 66]],
@@ -67,16 +67,16 @@ TSIT5 = Tableau(  # Tsitouras (2011)
             47.37952196281928, -34.87065786149661, 2.5]],
 )
 
-_S6 = sqrt(6)
-_RADAU5 = [(16 - _S6) / 36, (16 + _S6) / 36, 1 / 9]
+_SQRT6 = sqrt(6)
+_RADAU5_WEIGHTS = [(16 - _SQRT6) / 36, (16 + _SQRT6) / 36, 1 / 9]
 RADAU5 = Tableau(  # Radau IIA
     rows=[
-        [(88 - 7 * _S6) / 360, (296 - 169 * _S6) / 1800, (-2 + 3 * _S6) / 225],
-        [(296 + 169 * _S6) / 1800, (88 + 7 * _S6) / 360, (-2 - 3 * _S6) / 225],
-        _RADAU5,
+        [(88 - 7 * _SQRT6) / 360, (296 - 169 * _SQRT6) / 1800, (-2 + 3 * _SQRT6) / 225],
+        [(296 + 169 * _SQRT6) / 1800, (88 + 7 * _SQRT6) / 360, (-2 - 3 * _SQRT6) / 225],
+        _RADAU5_WEIGHTS,
     ],
-    weights=_RADAU5,
-    times=[(4 - _S6) / 10, (4 + _S6) / 10, 1],
+    weights=_RADAU5_WEIGHTS,
+    times=[(4 - _SQRT6) / 10, (4 + _SQRT6) / 10, 1],
     error_order=3,
 )
 # fmt: on

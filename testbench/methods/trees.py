@@ -1,4 +1,4 @@
-"""Butcher's rooted-tree conditions: the order of a Runge–Kutta method from its coefficients.
+"""Butcher's rooted-tree conditions give the order of a Runge–Kutta method from its coefficients.
 
 A tree is the tuple of its root's children. Where the stage times c are not the row sums of A, a
 leaf may also be `TIME`, which gives the further conditions for equations that depend on t.
@@ -13,11 +13,16 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.sentences import methods as method_sentences
 
 MAX_ORDER = 12
-TOLERANCE = 1e-9
-"""Relative to the terms of a condition, so coefficients need about ten digits."""
+"""The order conditions are checked up to this order."""
+CONDITION_TOLERANCE = 1e-9
+"""This is relative to the terms of a condition, so coefficients need about ten digits."""
+STAGE_ORDER_TOLERANCE = 1e-9
+"""This is the absolute tolerance on the conditions for the stage order."""
 TIME = ("t",)
+"""This leaf stands for a derivative of f with respect to t."""
 
 Tree = tuple[Any, ...]
 
@@ -28,18 +33,20 @@ class Condition:
 
     order: int
     formula: str
-    """Such as `b·(c*(A·c)) = 1/8`, where * is entry by entry."""
+    """The condition as text, such as `b·(c*(A·c)) = 1/8`, where * is entry by entry."""
     value: float
-    wanted: float
+    """The value of the left-hand side."""
+    required_value: float
 
     def __str__(self) -> str:
-        return f"the order-{self.order} condition {self.formula} fails: it gives {self.value:.12g}"
+        return method_sentences.order_condition_fails(self.order, self.formula, self.value)
 
 
 @cache
 def trees(order: int, timed: bool = False) -> tuple[Tree, ...]:
-    """Every rooted tree with `order` vertices."""
-    branches = [(TIME, 1)] * timed + [(t, n) for n in range(1, order) for t in trees(n, timed)]
+    """Return every rooted tree with `order` vertices, including `TIME` leaves if `timed`."""
+    branches: list[tuple[Tree, int]] = [(TIME, 1)] if timed else []
+    branches += [(tree, size) for size in range(1, order) for tree in trees(size, timed)]
 
     def forests(vertices: int, first: int) -> Iterator[Tree]:
         if vertices == 0:
@@ -54,58 +61,61 @@ def trees(order: int, timed: bool = False) -> tuple[Tree, ...]:
 
 
 def first_failure(
-    a: Floats, b: Floats, c: Floats, up_to: int = MAX_ORDER, tolerance: float = TOLERANCE
+    a: Floats, b: Floats, c: Floats, up_to: int = MAX_ORDER, tolerance: float = CONDITION_TOLERANCE
 ) -> Condition | None:
-    """The lowest order condition that fails, if any does up to order `up_to`."""
+    """Return the lowest order condition that fails, or None if all hold up to order `up_to`."""
     timed = not np.allclose(a.sum(axis=1), c, rtol=0, atol=tolerance)
-    both_a, both_c = np.array([a, np.abs(a)]), np.array([c, np.abs(c)])
+    a_and_abs = np.array([a, np.abs(a)])
+    c_and_abs = np.array([c, np.abs(c)])
 
     @cache
     def weights(tree: Tree) -> Floats:
-        """The stage weights of a tree, and below them what they would be with no cancelling."""
+        """Return a tree's stage weights, and in a second row their values if nothing cancelled."""
         factors = [
-            both_c if child == TIME else np.einsum("kij,kj->ki", both_a, weights(child))
+            c_and_abs if child == TIME else np.einsum("kij,kj->ki", a_and_abs, weights(child))
             for child in tree
         ]
-        return prod(factors, start=np.ones_like(both_c))
+        return prod(factors, start=np.ones_like(c_and_abs))
 
     for order in range(1, up_to + 1):
         for tree in trees(order, timed):
-            value, size = b @ weights(tree)[0], np.abs(b) @ weights(tree)[1]
+            value = b @ weights(tree)[0]
+            scale = np.abs(b) @ weights(tree)[1]
             density = _density(tree)
-            if not abs(value - 1 / density) <= tolerance * size:
-                wanted = f"1/{density}" if density > 1 else "1"
-                formula = f"b·{_formula(tree, timed)}" if tree else "sum(b)"
-                return Condition(order, f"{formula} = {wanted}", float(value), 1 / density)
+            if not abs(value - 1 / density) <= tolerance * scale:
+                product = _format_tree(tree, timed) if tree else None
+                formula = method_sentences.tree_condition("b", product, density)
+                return Condition(order, formula, float(value), 1 / density)
     return None
 
 
-def attained_order(a: Floats, b: Floats, c: Floats, tolerance: float = TOLERANCE) -> int:
+def attained_order(a: Floats, b: Floats, c: Floats, tolerance: float = CONDITION_TOLERANCE) -> int:
+    """Return the highest order, up to `MAX_ORDER`, whose conditions all hold."""
     failure = first_failure(a, b, c, tolerance=tolerance)
     return failure.order - 1 if failure else MAX_ORDER
 
 
 def stage_order(a: Floats, c: Floats) -> int:
-    """The degree of the polynomials that every stage follows exactly."""
-    order = 0
-    while order < MAX_ORDER and np.allclose(
-        a @ c**order, c ** (order + 1) / (order + 1), atol=1e-9
-    ):
-        order += 1
-    return order
+    """Return the stage order: the largest q for which A·c^(k−1) = c^k/k holds for all k ≤ q."""
+    for k in range(1, MAX_ORDER + 1):
+        if not np.allclose(a @ c ** (k - 1), c**k / k, atol=STAGE_ORDER_TOLERANCE):
+            return k - 1
+    return MAX_ORDER
 
 
 @cache
-def _size(tree: Tree) -> int:
-    return 1 if tree == TIME else 1 + sum(map(_size, tree))
+def _vertex_count(tree: Tree) -> int:
+    return 1 if tree == TIME else 1 + sum(map(_vertex_count, tree))
 
 
 @cache
 def _density(tree: Tree) -> int:
-    return 1 if tree == TIME else _size(tree) * prod(map(_density, tree))
+    """Return Butcher's γ: the tree's number of vertices times the densities of its children."""
+    return 1 if tree == TIME else _vertex_count(tree) * prod(map(_density, tree))
 
 
-def _formula(tree: Tree, timed: bool) -> str:
+def _format_tree(tree: Tree, timed: bool) -> str:
+    """Return a tree's stage weights as text, such as "(c*(A·c))"."""
     leaves = {TIME: "c", (): "(A·1)" if timed else "c"}
-    factors = [leaves.get(child) or f"(A·{_formula(child, timed)})" for child in tree]
+    factors = [leaves.get(child) or f"(A·{_format_tree(child, timed)})" for child in tree]
     return factors[0] if len(factors) == 1 else f"({'*'.join(factors)})"
