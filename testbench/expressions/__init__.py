@@ -1,1 +1,1 @@
-"""Arithmetic typed by users, as a graph that can be evaluated, differentiated and compiled."""
+"""A user's arithmetic becomes a graph, which can be evaluated, differentiated and compiled."""

@@ -1,6 +1,6 @@
-"""Expressions as machine code that compiled steppers call through a pointer.
+"""Expressions are compiled here to machine code, which steppers call through a pointer.
 
-The code holds only numbers, places in its arrays and our own functions: no text of the user's.
+The code holds only numbers, indices into its arrays and our own functions: no text of the user's.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -8,52 +8,57 @@ from functools import partial, reduce
 from operator import mul
 
 from testbench.base.jit import pointed_to
-from testbench.base.machine_code import provide
+from testbench.base.machine_code import register_symbol
 from testbench.expressions import tables
 from testbench.expressions.code import REAL, WHOLE, Array, Code, Value, call
 from testbench.expressions.graph import Expr, nodes
 from testbench.expressions.operations import OPERATIONS
 
 Places = Mapping[str, Callable[[], Value]]
-"""How to get each symbol's value, if it is needed."""
-MOST_FACTORS = 8
-"""Up to this, whole and half powers are several times faster as products than by pow()."""
+"""Each symbol has a function that emits the load of its value, called only if it is used."""
+MAX_MULTIPLIED_EXPONENT = 8
+"""Whole and half powers up to this are several times faster as products than by pow()."""
 
 
 def native(outputs: Sequence[Expr], states: Sequence[str], parameters: Sequence[str]) -> int:
-    """The address of `void f(double t, double *y, double *p, double *out)`."""
+    """Compile `outputs` as the function f(t, y, p, out) of a `Code`, and return its address."""
     code = Code()
-    places = {"t": lambda: code.t, **held_in(code.y, states), **held_in(code.p, parameters)}
-    for i, value in enumerate(values_of(outputs, code, places)):
+    loaders = {"t": lambda: code.t, **held_in(code.y, states), **held_in(code.p, parameters)}
+    for i, value in enumerate(values_of(outputs, code, loaders)):
         code.out.store(i, value)
     return code.address()
 
 
 def held_in(array: Array, names: Sequence[str], pitch: int = 1, width: int = 1) -> Places:
+    """Return loaders for symbols that lie in an array in this order, `pitch` entries apart."""
     return {name: partial(array.load, i * pitch, width) for i, name in enumerate(names)}
 
 
-def values_of(roots: Sequence[Expr], code: Code, places: Places, width: int = 1) -> list[Value]:
-    known: dict[Expr, Value] = {}
+def values_of(roots: Sequence[Expr], code: Code, loaders: Places, width: int = 1) -> list[Value]:
+    """Emit the code that evaluates the roots, and return their values."""
+    values: dict[Expr, Value] = {}
     for node in nodes(roots):
         if node.op == "number":
-            known[node] = code.constant([node.value] * width)
+            values[node] = code.constant([node.value] * width)
         elif node.op == "symbol":
-            known[node] = places[node.name]()
+            values[node] = loaders[node.name]()
         elif node.op == "table":
-            start = places[tables.slot(node.args[1].value)]()
-            known[node] = _look_up(known[node.args[0]], start, node.args[2].value)
+            start = loaders[tables.slot(node.args[1].value)]()
+            values[node] = _emit_table_lookup(values[node.args[0]], start, node.args[2].value)
         else:
-            known[node] = _operation(node, [known[arg] for arg in node.args])
-    return [known[root] for root in roots]
+            values[node] = _emit_operation(node, [values[arg] for arg in node.args])
+    return [values[root] for root in roots]
 
 
-def _operation(node: Expr, args: list[Value]) -> Value:
+def _emit_operation(node: Expr, args: list[Value]) -> Value:
+    """Emit one operation. A small constant power becomes products and a square root."""
     if node.op == "^" and node.args[1].op == "number":
         base, exponent = args[0], node.args[1].value
         whole, fraction = divmod(abs(exponent), 1)
-        if whole <= MOST_FACTORS and fraction in (0, 0.5):
-            factors = [base] * int(whole) + ([call("sqrt", base)] if fraction else [])
+        if whole <= MAX_MULTIPLIED_EXPONENT and fraction in (0, 0.5):
+            factors = [base] * int(whole)
+            if fraction:
+                factors.append(call("sqrt", base))
             result = reduce(mul, factors) if factors else base.like(1)
             return 1 / result if exponent < 0 else result
     compiled = OPERATIONS[node.op].compiled
@@ -61,11 +66,14 @@ def _operation(node: Expr, args: list[Value]) -> Value:
     return compiled(*args)
 
 
-def _look_up(x: Value, start: Value, derivative: float) -> Value:
-    code, name = x.code, "testbench_look_up"
-    provide(name, pointed_to(tables.look_up_packed).address)
+def _emit_table_lookup(x: Value, start: Value, derivative: float) -> Value:
+    """Emit a call of `look_up_packed`, on the table that lies in p from index `start`."""
+    code = x.code
+    name = "testbench_look_up"
+    register_symbol(name, pointed_to(tables.look_up_packed).address)
     code.declare("void", name, [REAL, *["double*"] * 3], "")
     arrays = code.p.after(start.to(WHOLE)), code.p, code.scratch
     code.scratch.store(0, x.like(derivative))
-    code.do(f"call void @{name}({x}, {', '.join(f'double* {a.name}' for a in arrays)})")
+    pointers = ", ".join(f"double* {array.name}" for array in arrays)
+    code.do(f"call void @{name}({x}, {pointers})")
     return code.scratch.load(0)

@@ -1,4 +1,4 @@
-"""Every operation that an expression may use.
+"""This module lists every operation that an expression may use.
 
 Each has its value, its compiled form, its derivatives, and the recurrence of its Taylor series.
 """
@@ -24,71 +24,91 @@ from testbench.expressions.recurrences import (
 )
 from testbench.expressions.tables import look_up
 
+KEPLER_ITERATIONS = 20
+"""Kepler's equation gets this many Newton iterations, with no test of convergence."""
+
 
 @dataclass(frozen=True)
 class Operation:
+    """An operator or a function, in each of the forms that the testbench needs."""
+
     evaluate: Callable[..., Any]
-    """On numpy arrays."""
+    """The operation on numpy arrays."""
     compiled: Callable[..., Value] | None
-    """The same in machine code, if it can be."""
+    """A function that emits the operation as machine code, or None if it can't be compiled."""
     partials: tuple[str | None, ...]
-    """The derivative by each of the arguments a, b, c; None where that must be a constant."""
+    """The derivative by each of the arguments a, b and c, or None for one that must be constant."""
     recurrence: Recurrence = chain
-    """The chain rule serves any function whose partials lead back to a few others."""
+    """The recurrence for the Taylor coefficients of the result.
+
+    The chain rule serves any function whose repeated partials use only a few other functions.
+    """
 
     @property
     def arity(self) -> int:
         return len(self.partials)
 
 
-def _special(name: str) -> Callable[..., Any]:
+def _scipy_special(name: str) -> Callable[..., Any]:
     # scipy.special is slow to import, and few cases need it.
     return lambda *args: getattr(importlib.import_module("scipy.special"), name)(*args)
 
 
-def _jacobi(index: int, derivative: str) -> Operation:
-    return Operation(lambda u, m: _special("ellipj")(u, m)[index], None, (derivative, None))
+def _jacobi_elliptic(index: int, derivative: str) -> Operation:
+    """Return sn, cn or dn, by its index in the results of SciPy's `ellipj`."""
+    return Operation(lambda u, m: _scipy_special("ellipj")(u, m)[index], None, (derivative, None))
 
 
 def _eccentric_anomaly(mean: Any, eccentricity: Any) -> Any:
-    """The root E of Kepler's equation E - e sin E = M, by Newton's method from Danby's start."""
+    """Solve Kepler's equation E - e sin E = M for E, by Newton's method from Danby's start."""
     anomaly = mean + 0.85 * eccentricity * np.sign(np.sin(mean))
-    for _ in range(20):
+    for _ in range(KEPLER_ITERATIONS):
         residual = anomaly - eccentricity * np.sin(anomaly) - mean
         anomaly = anomaly - residual / (1 - eccentricity * np.cos(anomaly))
     return anomaly
 
 
-def _test(function: Callable[..., Any], holds: Callable[..., Value], arity: int = 2) -> Operation:
+def _predicate(
+    function: Callable[..., Any], holds: Callable[..., Value], arity: int = 2
+) -> Operation:
+    """Return an operation whose value is 1 where a condition holds, and 0 elsewhere."""
     return Operation(
-        lambda *x: function(*x) * 1.0, lambda *x: holds(*x).choose(1, 0), ("0",) * arity, linear
+        evaluate=lambda *args: function(*args) * 1.0,
+        compiled=lambda *args: holds(*args).choose(1, 0),
+        partials=("0",) * arity,
+        recurrence=linear,
     )
 
 
 def _comparison(function: Callable[..., Any], relation: str) -> Operation:
-    return _test(function, lambda a, b: a.test(relation, b))
+    return _predicate(function, lambda a, b: a.test(relation, b))
 
 
-def _library(name: str, *partials: str, recurrence: Recurrence = chain) -> Operation:
-    """By its name in C."""
-    function = getattr(np, name, None) or _special(name)
+def _c_function(name: str, *partials: str, recurrence: Recurrence = chain) -> Operation:
+    """Return a function of C's library, which has the same name in numpy or scipy.special."""
+    function = getattr(np, name, None) or _scipy_special(name)
     return Operation(function, partial(call, name), partials, recurrence)
 
 
-def _extreme(function: Callable[..., Any], first: str, second: str) -> Operation:
-    def compiled(a: Value, b: Value) -> Value:
-        return (a.test(first, b) | a.test("!=", a)).choose(a, b)
+def _min_or_max(function: Callable[..., Any], picks_a: str, picks_b: str) -> Operation:
+    """Return min or max, given the relations of a to b under which each argument is the result."""
 
-    return Operation(function, compiled, (f"a {first} b", f"a {second} b"), linear)
+    def compiled(a: Value, b: Value) -> Value:
+        # a != a picks a when it is NaN, so that NaN propagates from either side, as in numpy.
+        return (a.test(picks_a, b) | a.test("!=", a)).choose(a, b)
+
+    return Operation(function, compiled, (f"a {picks_a} b", f"a {picks_b} b"), linear)
 
 
 def _sign(a: Value) -> Value:
+    """Emit the sign of a. As in numpy, it is 0 for zero and NaN for NaN."""
     return a.test(">", 0).choose(1, a.test("<", 0).choose(-1, abs(a)))
 
 
 def _modulo(a: Value, b: Value) -> Value:
-    rest = call("fmod", a, b)
-    return (_sign(rest) * b).test("<", 0).choose(rest + b, rest)
+    """Emit a mod b with the sign of b, as in Python. C's fmod gives it the sign of a."""
+    remainder = call("fmod", a, b)
+    return (_sign(remainder) * b).test("<", 0).choose(remainder + b, remainder)
 
 
 COMPARISONS = {
@@ -107,43 +127,43 @@ OPERATORS = {
     "/": Operation(np.divide, operator.truediv, ("1/b", "-(a/b)/b"), quotient),
     "^": Operation(np.power, partial(call, "pow"), ("b*a^(b - 1)", "a^b*log(a)"), power),
     "negate": Operation(np.negative, operator.neg, ("-1",), linear),
-    "and": _test(np.logical_and, lambda a, b: a.test("!=", 0) & b.test("!=", 0)),
-    "or": _test(np.logical_or, lambda a, b: a.test("!=", 0) | b.test("!=", 0)),
-    "not": _test(np.logical_not, lambda a: a.test("==", 0), arity=1),
+    "and": _predicate(np.logical_and, lambda a, b: a.test("!=", 0) & b.test("!=", 0)),
+    "or": _predicate(np.logical_or, lambda a, b: a.test("!=", 0) | b.test("!=", 0)),
+    "not": _predicate(np.logical_not, lambda a: a.test("==", 0), arity=1),
     **COMPARISONS,
 }
 
 FUNCTIONS = {
-    "sqrt": _library("sqrt", "0.5/sqrt(a)", recurrence=power),
-    "cbrt": _library("cbrt", "1/(3*cbrt(a)^2)"),
-    "exp": _library("exp", "exp(a)"),
-    "expm1": _library("expm1", "exp(a)"),
-    "log": _library("log", "1/a"),
-    "log1p": _library("log1p", "1/(1 + a)"),
-    "log2": _library("log2", "1/(a*log(2))"),
-    "log10": _library("log10", "1/(a*log(10))"),
-    "sin": _library("sin", "cos(a)"),
-    "cos": _library("cos", "-sin(a)"),
-    "tan": _library("tan", "1 + tan(a)^2"),
-    "asin": _library("asin", "1/sqrt(1 - a^2)"),
-    "acos": _library("acos", "-1/sqrt(1 - a^2)"),
-    "atan": _library("atan", "1/(1 + a^2)"),
-    "atan2": _library("atan2", "b/(a^2 + b^2)", "-a/(a^2 + b^2)"),
-    "sinh": _library("sinh", "cosh(a)"),
-    "cosh": _library("cosh", "sinh(a)"),
-    "tanh": _library("tanh", "1 - tanh(a)^2"),
-    "asinh": _library("asinh", "1/sqrt(a^2 + 1)"),
-    "acosh": _library("acosh", "1/sqrt(a^2 - 1)"),
-    "atanh": _library("atanh", "1/(1 - a^2)"),
-    "hypot": _library("hypot", "a/hypot(a, b)", "b/hypot(a, b)"),
-    "erf": _library("erf", "2/sqrt(pi)*exp(-a^2)"),
-    "erfc": _library("erfc", "-2/sqrt(pi)*exp(-a^2)"),
+    "sqrt": _c_function("sqrt", "0.5/sqrt(a)", recurrence=power),
+    "cbrt": _c_function("cbrt", "1/(3*cbrt(a)^2)"),
+    "exp": _c_function("exp", "exp(a)"),
+    "expm1": _c_function("expm1", "exp(a)"),
+    "log": _c_function("log", "1/a"),
+    "log1p": _c_function("log1p", "1/(1 + a)"),
+    "log2": _c_function("log2", "1/(a*log(2))"),
+    "log10": _c_function("log10", "1/(a*log(10))"),
+    "sin": _c_function("sin", "cos(a)"),
+    "cos": _c_function("cos", "-sin(a)"),
+    "tan": _c_function("tan", "1 + tan(a)^2"),
+    "asin": _c_function("asin", "1/sqrt(1 - a^2)"),
+    "acos": _c_function("acos", "-1/sqrt(1 - a^2)"),
+    "atan": _c_function("atan", "1/(1 + a^2)"),
+    "atan2": _c_function("atan2", "b/(a^2 + b^2)", "-a/(a^2 + b^2)"),
+    "sinh": _c_function("sinh", "cosh(a)"),
+    "cosh": _c_function("cosh", "sinh(a)"),
+    "tanh": _c_function("tanh", "1 - tanh(a)^2"),
+    "asinh": _c_function("asinh", "1/sqrt(a^2 + 1)"),
+    "acosh": _c_function("acosh", "1/sqrt(a^2 - 1)"),
+    "atanh": _c_function("atanh", "1/(1 - a^2)"),
+    "hypot": _c_function("hypot", "a/hypot(a, b)", "b/hypot(a, b)"),
+    "erf": _c_function("erf", "2/sqrt(pi)*exp(-a^2)"),
+    "erfc": _c_function("erfc", "-2/sqrt(pi)*exp(-a^2)"),
     "abs": Operation(np.abs, abs, ("sign(a)",), linear),
-    "min": _extreme(np.minimum, "<=", ">"),
-    "max": _extreme(np.maximum, ">=", "<"),
+    "min": _min_or_max(np.minimum, "<=", ">"),
+    "max": _min_or_max(np.maximum, ">=", "<"),
     "sign": Operation(np.sign, _sign, ("0",), linear),
-    "floor": _library("floor", "0", recurrence=linear),
-    "ceil": _library("ceil", "0", recurrence=linear),
+    "floor": _c_function("floor", "0", recurrence=linear),
+    "ceil": _c_function("ceil", "0", recurrence=linear),
     "mod": Operation(np.mod, _modulo, ("1", "-floor(a/b)"), linear),
     "where": Operation(
         lambda test, a, b: np.where(test != 0, a, b),
@@ -151,16 +171,16 @@ FUNCTIONS = {
         ("0", "a != 0", "a == 0"),
         branch,
     ),
-    "ellipk": Operation(_special("ellipk"), None, (None,)),
-    "ellipf": Operation(_special("ellipkinc"), None, ("1/sqrt(1 - b*sin(a)^2)", None)),
-    "sn": _jacobi(0, "cn(a, b)*dn(a, b)"),
-    "cn": _jacobi(1, "-sn(a, b)*dn(a, b)"),
-    "dn": _jacobi(2, "-b*sn(a, b)*cn(a, b)"),
+    "ellipk": Operation(_scipy_special("ellipk"), None, (None,)),
+    "ellipf": Operation(_scipy_special("ellipkinc"), None, ("1/sqrt(1 - b*sin(a)^2)", None)),
+    "sn": _jacobi_elliptic(0, "cn(a, b)*dn(a, b)"),
+    "cn": _jacobi_elliptic(1, "-sn(a, b)*dn(a, b)"),
+    "dn": _jacobi_elliptic(2, "-b*sn(a, b)*cn(a, b)"),
     "kepler": Operation(_eccentric_anomaly, None, ("1/(1 - b*cos(kepler(a, b)))", None)),
 }
 
 OPERATIONS = OPERATORS | FUNCTIONS
-WITH_TABLES = OPERATIONS | {"table": Operation(look_up, None, ("", None, None))}
+OPERATIONS_AND_TABLE = OPERATIONS | {"table": Operation(look_up, None, ("", None, None))}
 """A table's derivative and compiled form are special cases, in `calculus` and `native`."""
 
 SWITCHES = {
@@ -169,10 +189,10 @@ SWITCHES = {
     **dict.fromkeys(["floor", "ceil"], "sin(pi*a)"),
     "mod": "sin(pi*a/b)",
 }
-"""For each operation that is not smooth, what changes sign where it is not."""
+"""Each operation that is not smooth has a formula that changes sign at its kinks or jumps."""
 
 STEEP = ("exp", "expm1", "tanh", "cosh", "erf", "erfc", "atan")
-"""Far from zero these are flat, or their inverses are: the makings of a pulse or a smooth step."""
+"""Far from zero these or their reciprocals are flat, so they can make a pulse or a smooth step."""
 
 SHORTHANDS = {
     "ln": "log(a)",
@@ -187,4 +207,4 @@ SHORTHANDS = {
     "clip": "min(max(a, b), c)",
     "if": "where(a, b, c)",
 }
-"""Functions that are rewritten in terms of the others as they are read."""
+"""These functions are rewritten in terms of the others as they are read."""

@@ -1,4 +1,4 @@
-"""Text to expression graph. Only arithmetic has a grammar here, so nothing else can be run."""
+"""The parser turns text into a graph. Its grammar is only arithmetic, so nothing else can run."""
 
 import math
 import re
@@ -12,8 +12,11 @@ from testbench.expressions.graph import Expr, apply, nodes, number, substitute, 
 from testbench.expressions.operations import COMPARISONS, FUNCTIONS, SHORTHANDS
 
 MAX_LENGTH = 10_000
+"""A formula may have this many characters."""
 MAX_DEPTH = 100
+"""A formula may be nested this deep. The parser is recursive, so it needs a bound."""
 MAX_NODES = 20_000
+"""The formulas of a case may have this many operations, and so may a series or a derivative."""
 
 NAME = r"[^\W\d²³][^\W²³]*"
 _TOKEN = re.compile(
@@ -21,8 +24,9 @@ _TOKEN = re.compile(
     rf"|(?P<name>{NAME})|(?P<mark>\*\*|[<>=!]=|\S)"
 )
 _SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">="}
+# These are the levels of precedence, from the loosest to the tightest.
 _IF, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _SIGN, _POWER = range(1, 10)
-_BINDING = {
+_PRECEDENCE = {
     "if": _IF,
     "or": _OR,
     "and": _AND,
@@ -34,33 +38,39 @@ _BINDING = {
 
 
 class _Token(NamedTuple):
+    """A piece of a formula, whose kind is "number", "name", "mark" or "end"."""
+
     kind: str
     text: str
     column: int
 
 
 def start_value(state: str) -> str:
-    """The name of the symbol that `state(t0)` is read as."""
+    """Return the name of the symbol that `state(t0)` is read as."""
     return f"{state}(t0)"
 
 
 def parse(text: str, states: Collection[str] = ()) -> Expr:
-    """The formula as typed, its names still unresolved. For `states`, `y(t0)` is a symbol."""
+    """Return a formula's graph, with its names unresolved. For a state y, `y(t0)` is a symbol."""
     return Parser(text, states).whole()
 
 
 @cache
-def template(text: str) -> Expr:
-    """One of our own formulas in the placeholders a, b and c."""
+def parse_template(text: str) -> Expr:
+    """Parse one of the testbench's own formulas, which use the placeholders a, b and c."""
     return substitute(parse(text), {"pi": number(math.pi)})
 
 
 def fill(text: str, *args: Expr) -> Expr:
-    return substitute(template(text), dict(zip("abc", args, strict=False)))
+    """Return the template `text` with `args` in the place of a, b and c."""
+    return substitute(parse_template(text), dict(zip("abc", args, strict=False)))
 
 
 class Parser:
-    """Precedence climbing. Words such as `if` and `and` are keywords only between operands."""
+    """A parser by precedence climbing.
+
+    Words such as `if` and `and` are keywords only between operands, so they can also be names.
+    """
 
     def __init__(self, text: str, states: Collection[str]) -> None:
         if len(text) > MAX_LENGTH:
@@ -70,69 +80,88 @@ class Parser:
         self.text = text.replace("²", "^2").replace("³", "^3")
         self.states = states
         self.tokens = [
-            _Token(found.lastgroup or "", _SPELLINGS.get(found[0], found[0]), found.start() + 1)
-            for found in _TOKEN.finditer(self.text)
+            _Token(match.lastgroup or "", _SPELLINGS.get(match[0], match[0]), match.start() + 1)
+            for match in _TOKEN.finditer(self.text)
         ]
         self.tokens.append(_Token("end", "", len(self.text) + 1))
-        self.position = self.depth = self.unrolled = 0
+        self.position = 0
+        self.depth = 0
+        self.unrolled_nodes = 0
 
     @property
     def next(self) -> _Token:
         return self.tokens[self.position]
 
     def take(self) -> _Token:
+        """Consume the next token, and return it."""
         self.position += 1
         return self.tokens[self.position - 1]
 
     def accept(self, text: str) -> bool:
-        return self.next.text == text and bool(self.take())
+        """Consume the next token if it is `text`, and return whether it was."""
+        if self.next.text != text:
+            return False
+        self.take()
+        return True
 
     def expect(self, text: str) -> None:
+        """Consume the next token, which must be `text`."""
         if not self.accept(text):
             self.refuse(f"Put '{text}' there.")
 
-    def refuse(self, mend: str) -> NoReturn:
+    def refuse(self, advice: str) -> NoReturn:
+        """Raise a syntax error at the next token. A common slip gets its own advice instead."""
         token = self.next
         after_operand = self.position > 0 and (
             self.tokens[self.position - 1].kind != "mark"
             or self.tokens[self.position - 1].text == ")"
         )
         if after_operand and (token.kind in ("name", "number") or token.text == "("):
-            mend = "Put an operator before it: products need *, as in 2*x."
+            advice = "Put an operator before it: products need *, as in 2*x."
         elif token.text == "," and self.tokens[self.position + 1].kind == "number":
-            mend = "Write decimals with a point, not a comma."
-        found = f"unexpected {token.text!r} at column {token.column}" if token.text else "it ends"
-        shown = self.text if len(self.text) < 80 else self.text[:77] + "..."
-        raise InputError(f"{shown!r} is not arithmetic: {found}. {mend}")
+            advice = "Write decimals with a point, not a comma."
+        if token.text:
+            problem = f"unexpected {token.text!r} at column {token.column}"
+        else:
+            problem = "the formula ends too soon"
+        quoted = self.text if len(self.text) < 80 else self.text[:77] + "..."
+        raise InputError(f"{quoted!r} is not arithmetic: {problem}. {advice}")
 
     def whole(self) -> Expr:
+        """Parse all of the text as one expression."""
         result = self.expression()
         if self.next.kind != "end":
             self.refuse("Use only numbers, names, + - * / ^, comparisons and functions.")
         return result
 
-    def expression(self, weakest: int = _IF) -> Expr:
+    def expression(self, min_precedence: int = _IF) -> Expr:
+        """Parse an expression, up to the first operator that is looser than `min_precedence`."""
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise InputError(f"is nested over {MAX_DEPTH} deep. Split it into [definitions].")
         left = self.operand()
-        while (binding := _BINDING.get(self.next.text, 0)) >= weakest:
-            left = self.comparison(left) if binding == _COMPARE else self.binary(left, binding)
+        while (precedence := _PRECEDENCE.get(self.next.text, 0)) >= min_precedence:
+            if precedence == _COMPARE:
+                left = self.comparison(left)
+            else:
+                left = self.binary(left, precedence)
         self.depth -= 1
         return left
 
-    def binary(self, left: Expr, binding: int) -> Expr:
+    def binary(self, left: Expr, precedence: int) -> Expr:
+        """Parse the operator after `left`, and its right operand. Only ^ groups to the right."""
         op = self.take().text
         if op == "if":
             condition = self.expression(_OR)
             self.expect("else")
             return apply("where", condition, left, self.expression())
-        right = self.expression(_SIGN if op == "^" else binding + 1)
+        right = self.expression(_SIGN if op == "^" else precedence + 1)
         return apply("mod" if op == "%" else op, left, right)
 
     def comparison(self, left: Expr) -> Expr:
-        """`a < b < c` means `a < b and b < c`."""
-        ops, sides = [], [left]
+        """Parse a chain of comparisons, in which `a < b < c` means `a < b and b < c`."""
+        ops = []
+        sides = [left]
         while self.next.text in COMPARISONS:
             ops.append(self.take().text)
             sides.append(self.expression(_SUM))
@@ -140,6 +169,7 @@ class Parser:
         return reduce(lambda a, b: apply("and", a, b), tests)
 
     def operand(self) -> Expr:
+        """Parse a number, a name, a call, a bracket, or a prefix operator with its operand."""
         if self.accept("-"):
             return apply("negate", self.expression(_SIGN))
         if self.accept("+"):
@@ -158,6 +188,7 @@ class Parser:
         return self.call(name) if self.accept("(") else symbol(name)
 
     def call(self, name: str) -> Expr:
+        """Parse the arguments of a call, whose name and opening bracket have been consumed."""
         known = [*FUNCTIONS, *SHORTHANDS, "piecewise", "sum"]
         if name not in known and name not in self.states:
             raise InputError(
@@ -174,24 +205,25 @@ class Parser:
             raise InputError(f"'{name}' is a state. Write {name}, or {name}(t0) in [exact].")
         if name == "sum":
             return self.series(args)
-        return _piecewise(args) if name == "piecewise" else _function(name, args)
+        return _piecewise(args) if name == "piecewise" else _function_call(name, args)
 
     def series(self, args: list[Expr]) -> Expr:
-        """`sum(term, n, first, last)`, written out."""
-        if [arg.op for arg in args[1:]] != ["symbol", "number", "number"] or any(
-            not arg.value.is_integer() for arg in args[2:]
-        ):
+        """Return `sum(term, n, first, last)` written out term by term."""
+        has_right_form = [arg.op for arg in args[1:]] == ["symbol", "number", "number"]
+        if not (has_right_form and all(limit.value.is_integer() for limit in args[2:])):
             raise InputError("write a series as sum(term, n, 0, 20), with whole numbers as limits.")
         term, index, first, last = args
-        self.unrolled += len(nodes([term])) * max(0, int(last.value - first.value) + 1)
-        if self.unrolled > MAX_NODES:
+        term_count = max(0, int(last.value - first.value) + 1)
+        self.unrolled_nodes += len(nodes([term])) * term_count
+        if self.unrolled_nodes > MAX_NODES:
             raise InputError(f"the series has over {MAX_NODES:,} operations. Use fewer terms.")
-        counts = range(int(first.value), int(last.value) + 1)
-        terms = [substitute(term, {index.name: number(n)}) for n in counts]
+        indices = range(int(first.value), int(last.value) + 1)
+        terms = [substitute(term, {index.name: number(n)}) for n in indices]
         return reduce(lambda a, b: apply("+", a, b), terms or [number(0)])
 
 
 def _piecewise(args: list[Expr]) -> Expr:
+    """Return `piecewise(condition, value, ..., otherwise)` as nested `where` operations."""
     if len(args) < 3 or len(args) % 2 == 0:
         raise InputError("write piecewise(condition, value, ..., value otherwise).")
     result = args[-1]
@@ -200,11 +232,13 @@ def _piecewise(args: list[Expr]) -> Expr:
     return result
 
 
-def _function(name: str, args: list[Expr]) -> Expr:
+def _function_call(name: str, args: list[Expr]) -> Expr:
+    """Return a call of a function or a shorthand, after checking its number of arguments."""
     if name in ("min", "max", "hypot") and len(args) > 2:
         return reduce(lambda a, b: apply(name, a, b), args)
     shorthand = SHORTHANDS.get(name)
-    arity = len(symbols([template(shorthand)])) if shorthand else FUNCTIONS[name].arity
+    arity = len(symbols([parse_template(shorthand)])) if shorthand else FUNCTIONS[name].arity
     if len(args) != arity:
-        raise InputError(f"{name}() takes {arity} argument(s), not {len(args)}.")
+        noun = "argument" if arity == 1 else "arguments"
+        raise InputError(f"{name}() takes {arity} {noun}, not {len(args)}.")
     return fill(shorthand, *args) if shorthand else apply(name, *args)

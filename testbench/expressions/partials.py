@@ -1,4 +1,4 @@
-"""Formulas with partial derivatives, such as `d(k*d(u, x), x)`.
+"""The formulas of a field case may have partial derivatives, such as `d(k*d(u, x), x)`.
 
 An unknown field and each of its derivatives is a symbol of its own, a jet variable. An equation is
 then an ordinary formula in those, which holds for an exact field and a computed one alike.
@@ -13,19 +13,22 @@ from testbench.expressions.parser import MAX_NODES, Parser
 from testbench.expressions.scope import Scope
 
 VARIABLES = ("x", "y", "z", "t")
-HIGHEST_DERIVATIVE = 8
+MAX_DERIVATIVE_ORDER = 8
+"""A derivative of a field may have at most this order."""
 
 
 class PartialsParser(Parser):
-    """`d(f, x, y)` becomes the operation "d" on f and x, and again on that and y."""
+    """A parser that reads `d(f, x, y)` as the nested operations d(d(f, x), y)."""
 
     def call(self, name: str) -> Expr:
         if name != "d":
             return super().call(name)
-        result, count = self.expression(), 0
+        result = self.expression()
+        order = 0
         while self.accept(",") and self.next.text in VARIABLES:
-            result, count = apply("d", result, symbol(self.take().text)), count + 1
-        if not (count and self.accept(")")):
+            result = apply("d", result, symbol(self.take().text))
+            order += 1
+        if order == 0 or not self.accept(")"):
             raise InputError(
                 "write a derivative as d(u, x), or d(u, x, x) for a second one, by x, y, z or t."
             )
@@ -33,39 +36,51 @@ class PartialsParser(Parser):
 
 
 class PartialsScope(Scope):
+    """A scope whose formulas may use `d(...)`."""
+
     def parse(self, text: str) -> Expr:
         return PartialsParser(text, ()).whole()
 
 
 def jet(field: str, by: str) -> str:
-    """The name of a field's derivative by each of the letters in `by`. No user can type it."""
+    """Return the name of a field's derivative by the letters in `by`, such as u'xx.
+
+    No user can type such a name, so it can't clash with one of theirs.
+    """
     return f"{field}'{''.join(sorted(by))}" if by else field
 
 
 def jets_in(roots: Collection[Expr], fields: Collection[str]) -> list[tuple[str, str]]:
-    """Each as the field and the letters that it is differentiated by."""
-    pairs = (name.partition("'")[::2] for name in sorted(symbols(roots)))
-    return [(field, by) for field, by in pairs if field in fields]
+    """Return the jet variables in `roots`, each as its field and the letters of its derivative."""
+    jets = []
+    for name in sorted(symbols(roots)):
+        field, _, by = name.partition("'")
+        if field in fields:
+            jets.append((field, by))
+    return jets
 
 
 def expanded(root: Expr, fields: Collection[str] = ()) -> Expr:
-    """With every "d" carried out."""
-    new: dict[Expr, Expr] = {}
+    """Return `root` with every "d" operation carried out."""
+    results: dict[Expr, Expr] = {}
     for node in nodes([root]):
-        args = [new[arg] for arg in node.args]
+        args = [results[arg] for arg in node.args]
         if node.op == "d":
-            new[node] = derivative(args[0], args[1].name, fields)
+            results[node] = derivative(args[0], args[1].name, fields)
         else:
-            new[node] = apply(node.op, *args) if args else node
-    return new[root]
+            results[node] = apply(node.op, *args) if args else node
+    return results[root]
 
 
 def derivative(root: Expr, by: str, fields: Collection[str] = ()) -> Expr:
-    """By each of the letters in `by`."""
+    """Return the total derivative of `root` by each of the letters in `by` in turn.
+
+    The jet variables of `fields` are functions of x, y, z and t, and other symbols are constants.
+    """
     for variable in by:
         jets = jets_in([root], fields)
-        if any(len(letters) >= HIGHEST_DERIVATIVE for _, letters in jets):
-            raise InputError(f"has a derivative of order over {HIGHEST_DERIVATIVE}. Lower it.")
+        if any(len(letters) >= MAX_DERIVATIVE_ORDER for _, letters in jets):
+            raise InputError(f"has a derivative of order over {MAX_DERIVATIVE_ORDER}. Lower it.")
         rates = {
             jet(field, letters): symbol(jet(field, letters + variable)) for field, letters in jets
         }
@@ -76,5 +91,5 @@ def derivative(root: Expr, by: str, fields: Collection[str] = ()) -> Expr:
 
 
 def jets_of(roots: Collection[Expr], fields: Mapping[str, Expr]) -> dict[str, Expr]:
-    """What to put for each jet variable in `roots`, given each field's formula."""
+    """Return the formula for each jet variable in `roots`, given each field's formula."""
     return {jet(name, by): derivative(fields[name], by) for name, by in jets_in(roots, fields)}

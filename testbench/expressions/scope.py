@@ -1,4 +1,4 @@
-"""Giving names their meaning: from a formula as typed to one in the case's own variables."""
+"""A scope resolves the names in a formula, which leaves a formula in the case's own variables."""
 
 import copy
 import graphlib
@@ -13,9 +13,13 @@ from testbench.expressions.parser import MAX_NODES, NAME, parse
 from testbench.expressions.tables import table_in
 
 RESERVED = ("t", "t0", "pi")
+"""Formulas give these names their own meanings, so a case can't define them."""
+MAX_LISTED_NAMES = 20
+"""A message lists at most this many variables or definitions."""
 
 
 def check_name(name: str) -> None:
+    """Refuse a name that is reserved, or that a formula could not refer to."""
     if name in RESERVED:
         raise InputError(f"'{name}' is reserved, as {', '.join(RESERVED)} are. Rename it.")
     if not re.fullmatch(NAME, name):
@@ -36,49 +40,54 @@ class Scope:
         self.variables = dict.fromkeys(variables)
         self.states = states
         self.meanings = {"pi": number(math.pi)}
-        self.size = 0
-        typed = {}
+        self.size = 0  # This counts the operations resolved so far, against `MAX_NODES`.
+        parsed = {}
         for name, text in (definitions or {}).items():
             with located(f"{section}.{name}"):
-                typed[name] = self.parse(text)
-        self.defined = list(typed)
-        for name in _in_order_of_use(typed, section):
+                parsed[name] = self.parse(text)
+        self.defined = list(parsed)
+        for name in _dependency_order(parsed, section):
             with located(f"{section}.{name}"):
-                self.meanings[name] = self.resolve(typed[name])
+                self.meanings[name] = self.resolve(parsed[name])
 
     def parse(self, text: str) -> Expr:
+        """Parse `text` without resolving its names. A subclass may use another parser."""
         return parse(text, self.states)
 
     def extended(self, variables: Collection[str]) -> "Scope":
-        """A copy that knows some more variables."""
-        wider = copy.copy(self)
-        wider.variables = self.variables | dict.fromkeys(variables)
-        return wider
+        """Return a copy of this scope that has these variables too."""
+        scope = copy.copy(self)
+        scope.variables = self.variables | dict.fromkeys(variables)
+        return scope
 
     def read(self, text: str, allowed: Collection[str] | None = None) -> Expr:
         """Parse and resolve `text`, which in the end may depend only on the `allowed` variables."""
         result = self.resolve(self.parse(text))
-        if allowed is not None and (barred := sorted(symbols([result]) - set(allowed))):
-            usable = ", ".join(list(allowed)[:20]) or "numbers"
-            raise InputError(f"can't depend on '{barred[0]}'. Use only {usable}.")
+        if allowed is None:
+            return result
+        forbidden = sorted(symbols([result]) - set(allowed))
+        if forbidden:
+            usable = ", ".join(list(allowed)[:MAX_LISTED_NAMES]) or "numbers"
+            raise InputError(f"can't depend on '{forbidden[0]}'. Use only {usable}.")
         return result
 
-    def resolve(self, typed: Expr) -> Expr:
-        """Substitute definitions and work out constants."""
-        new: dict[Expr, Expr] = {}
-        for node in nodes([typed]):
+    def resolve(self, parsed: Expr) -> Expr:
+        """Return a parsed formula with its definitions substituted and its constants worked out."""
+        resolved: dict[Expr, Expr] = {}
+        for node in nodes([parsed]):
             if node.op == "symbol":
-                new[node] = self._meaning(node)
+                resolved[node] = self._resolve_symbol(node)
+            elif node.args:
+                args = [resolved[arg] for arg in node.args]
+                resolved[node] = _fold_constants(apply(node.op, *args))
             else:
-                new[node] = _folded(
-                    apply(node.op, *(new[a] for a in node.args)) if node.args else node
-                )
-        self.size += sum(bool(node.args) for node in new)
+                resolved[node] = _fold_constants(node)
+        self.size += sum(1 for node in resolved if node.args)
         if self.size > MAX_NODES:
             raise InputError(f"takes the case past {MAX_NODES:,} operations. Make it smaller.")
-        return new[typed]
+        return resolved[parsed]
 
-    def _meaning(self, node: Expr) -> Expr:
+    def _resolve_symbol(self, node: Expr) -> Expr:
         if node.name in self.variables:
             return node
         if node.name in self.meanings:
@@ -90,7 +99,8 @@ class Scope:
         )
 
 
-def _folded(node: Expr) -> Expr:
+def _fold_constants(node: Expr) -> Expr:
+    """Replace an operation on numbers by its value, and refuse a value that is not finite."""
     if node.op in ("/", "mod") and node.args[1].op == "number" and node.args[1].value == 0:
         raise InputError("divides by zero. Correct the divisor.")
     if any(arg.op != "number" for arg in node.args):
@@ -100,13 +110,13 @@ def _folded(node: Expr) -> Expr:
         raise InputError(f"{table_in(node).refusal(node.args[0].value)}.")
     if not math.isfinite(value):
         operands = ", ".join(f"{arg.value:g}" for arg in node.args)
-        what = f"'{node.op}' of {operands}" if node.args else "a number in it"
-        raise InputError(f"{what} is not a finite real number. Correct the constant.")
+        subject = f"'{node.op}' of {operands}" if node.args else "a number in the formula"
+        raise InputError(f"{subject} is not a finite real number. Correct the constant.")
     return number(value) if value else ZERO
 
 
 def read_parameters(texts: Mapping[str, str]) -> tuple[dict[str, float], dict[str, str]]:
-    """Those that are numbers, and the formulas of those that are worked out from the others."""
+    """Return the values of the constant parameters, and the formulas of the derived ones."""
     numbers, derived = {}, {}
     for name, text in texts.items():
         with located(f"parameters.{name}"):
@@ -114,16 +124,18 @@ def read_parameters(texts: Mapping[str, str]) -> tuple[dict[str, float], dict[st
                 derived[name] = text
             else:
                 numbers[name] = Scope(()).read(text).value
-    Scope(numbers, derived, section="parameters")  # they may use only each other
+    # Building this scope checks that the derived parameters use only other parameters.
+    Scope(numbers, derived, section="parameters")
     return numbers, derived
 
 
-def _in_order_of_use(typed: Mapping[str, Expr], section: str) -> list[str]:
-    uses = {name: sorted(symbols([formula]) & typed.keys()) for name, formula in typed.items()}
+def _dependency_order(parsed: Mapping[str, Expr], section: str) -> list[str]:
+    """Return the definitions' names, each after those that it uses, or else refuse a cycle."""
+    uses = {name: sorted(symbols([formula]) & parsed.keys()) for name, formula in parsed.items()}
     try:
         return list(graphlib.TopologicalSorter(uses).static_order())
     except graphlib.CycleError as error:
-        cycle = " -> ".join(error.args[1][:20])
+        cycle = " -> ".join(error.args[1][:MAX_LISTED_NAMES])
         raise InputError(
-            f"{section}: {cycle} is a circle. Define one without the others."
+            f"{section}: {cycle} is a circular definition. Define one of these without the others."
         ) from None

@@ -1,6 +1,7 @@
 import contextlib
 import ctypes
 import math
+import re
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import ONE, apply, nodes, number, symbol
 from testbench.expressions.native import native
 from testbench.expressions.operations import OPERATIONS
+from testbench.expressions.parser import MAX_DEPTH, MAX_LENGTH, MAX_NODES
 from testbench.expressions.scope import Scope
 
 
@@ -54,36 +56,36 @@ def test_values(text, value):
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"),
+    ("text", "culprit"),
     [
-        ("__import__('os').system('true')", "unknown function"),
-        ("x.real", "not arithmetic"),
-        ("[x for x in x]", "not arithmetic"),
-        ("lambda: 1", "not arithmetic"),
-        ("", "it ends"),
-        ("2x", r"products need \*"),
-        ("9,81*x", "point, not a comma"),
-        ("9^9^9", "not a finite"),
-        ("1e999", "not a finite"),
-        ("sqrt(-1)", "not a finite"),
-        ("x/(1 - 1)", "divides by zero"),
-        ("sin(x, x)", "takes 1"),
-        ("sine(x)", "Did you mean 'sin'"),
-        ("X", "Did you mean 'x'"),
-        ("(" * 500 + "x" + ")" * 500, "nested over"),
-        ("x+" * 6000 + "x", "characters long"),
-        ("sum(n*x, n, 1, 1e9)", "fewer terms"),
+        ("__import__('os').system('true')", "'__import__'"),
+        ("x.real", "'.' at column 2"),
+        ("[x for x in x]", "'[' at column 1"),
+        ("lambda: 1", "':' at column 7"),
+        ("", "''"),
+        ("2x", "2*x"),
+        ("9,81*x", "comma"),
+        ("9^9^9", "'^' of 9, 3.8742e+08"),
+        ("1e999", "finite"),
+        ("sqrt(-1)", "'sqrt' of -1"),
+        ("x/(1 - 1)", "zero"),
+        ("sin(x, x)", "sin() takes 1"),
+        ("sine(x)", "'sin'"),
+        ("X", "'x'"),
+        ("(" * 500 + "x" + ")" * 500, f"{MAX_DEPTH}"),
+        ("x+" * 6000 + "x", f"{MAX_LENGTH:,}"),
+        ("sum(n*x, n, 1, 1e9)", f"{MAX_NODES:,}"),
     ],
 )
-def test_refusals(text, complaint):
-    with pytest.raises(InputError, match=complaint):
+def test_refusals(text, culprit):
+    with pytest.raises(InputError, match=re.escape(culprit)):
         read(text)
 
 
 def test_definitions_do_not_multiply_out():
     doubling = {f"a{i}": f"a{i + 1}*a{i + 1}" for i in range(200)} | {"a200": "x"}
     assert len(nodes([Scope(["x"], doubling).read("a0")])) == 201
-    with pytest.raises(InputError, match="circle"):
+    with pytest.raises(InputError, match="a -> b"):
         Scope([], {"a": "b", "b": "a"})
 
 
@@ -103,7 +105,7 @@ def test_derivatives_match_differences(op):
 
 
 def test_compiled_forms_match_numpy():
-    formulas = [sample(op) for op, each in OPERATIONS.items() if each.compiled]
+    formulas = [sample(op) for op, operation in OPERATIONS.items() if operation.compiled]
     formulas += [apply("^", symbol("x"), number(p)) for p in (0, 0.5, 1.5, 3, -2, 2.7)]
     assert compiled(formulas, 0.3) == approx(evaluate(formulas, {"x": 0.3}), rel=1e-14)
 

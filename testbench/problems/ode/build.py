@@ -1,4 +1,4 @@
-"""From the content of a case file to a checked `FormulaCase`."""
+"""This module builds a checked `FormulaCase` from the content of a case file."""
 
 import copyreg
 from collections.abc import Callable, Collection, Mapping
@@ -25,10 +25,13 @@ from testbench.problems.ode.schema import (
 )
 
 ReadSamples = Callable[[str, TableSection], Table]
+"""Given a table's name and its section, this reads the samples from the table's file."""
 
 
 def build_ode_case(name: str, table: dict[str, Any], read: ReadSamples | None) -> FormulaCase:
-    file, tables = validate(OdeFile, table), {}
+    """Return the case in a parsed TOML file, after checking its exact solution and comparisons."""
+    file = validate(OdeFile, table)
+    tables = {}
     for key, section in file.tables.items():
         with located(f"tables.{key}"):
             assert read, "no built-in case has tables"
@@ -43,22 +46,24 @@ def build_ode_case(name: str, table: dict[str, Any], read: ReadSamples | None) -
 
 
 def assemble(name: str, file: OdeFile, tables: Mapping[str, Table] | None = None) -> FormulaCase:
-    of_bodies = body_starts(file)
-    states = (*of_bodies, *file.derivatives)
-    _check_shape(file, states, of_bodies)
-    reader = _Reader(file, states, tables or {})
-    with_time = [*reader.parameters, "t", "t0"]
+    """Parse the formulas of a validated case file, and put them together as a case."""
+    body_initials = body_starts(file)
+    states = (*body_initials, *file.derivatives)
+    _check_structure(file, states, body_initials)
+    reader = _FormulaReader(file, states, tables or {})
+    initial_variables = [*reader.parameters, "t", "t0"]
     bodies = mechanics(file, reader.scope, list(reader.parameters))
-    derivatives = bodies.derivatives | reader.table("derivatives", file.derivatives)
-    starts = reader.table("initial", of_bodies | file.initial, with_time)
-    exact = reader.table("exact", file.exact, [*with_time, *map(start_value, states)])
+    derivatives = bodies.derivatives | reader.section("derivatives", file.derivatives)
+    starts = reader.section("initial", body_initials | file.initial, initial_variables)
+    exact = reader.section("exact", file.exact, [*initial_variables, *map(start_value, states)])
     events = tuple(reader.event(i, event) for i, event in enumerate(file.events, 1))
     if len({event.name for event in events}) < len(events):
-        raise InputError("events: two have the same name. Give each its own.")
-    slopes = tuple(derivatives[state] for state in states)
-    equations = Formulas(states, tuple(reader.parameters), slopes, events, tables or {})
-    _check_rests(equations)
-    steps = {key: text for key in ("dt", "max_step") if (text := getattr(file, key)) is not None}
+        raise InputError("events: two events have the same name. Give each its own.")
+    right_hand_sides = tuple(derivatives[state] for state in states)
+    equations = Formulas(states, tuple(reader.parameters), right_hand_sides, events, tables or {})
+    _check_rest_states(equations)
+    step_keys = {"dt": file.dt, "max_step": file.max_step}
+    steps = {key: text for key, text in step_keys.items() if text is not None}
     return FormulaCase(
         name=name,
         file=file,
@@ -66,15 +71,15 @@ def assemble(name: str, file: OdeFile, tables: Mapping[str, Table] | None = None
         parameters=reader.parameters,
         starts=tuple(starts[state] for state in states),
         ends=(reader.constant("span", file.span[0]), reader.constant("span", file.span[1])),
-        exact=tuple(exact[state] for state in states if exact),
-        invariants=bodies.invariants | reader.table("invariants", file.invariants),
+        exact=tuple(exact[state] for state in states) if exact else (),
+        invariants=bodies.invariants | reader.section("invariants", file.invariants),
         breaks=tuple(reader.constant("break_points", text) for text in file.break_points),
         steps={key: reader.constant(key, text) for key, text in steps.items()},
         method=file.method,
     ).checked()
 
 
-def _rebuilt(
+def _rebuild_case(
     name: str,
     file: OdeFile,
     tables: Mapping[str, Table],
@@ -82,33 +87,48 @@ def _rebuilt(
     changes: dict[str, float],
     until: float | None,
 ) -> FormulaCase:
+    """Build a pickled case again, with the changes that had been made to it."""
     case = replace(assemble(name, file, tables), method=method)
     return case.with_parameters(changes).ending_at(until)
 
 
-# Graph nodes are compared by identity, so a copy is built afresh from the file's content.
-copyreg.pickle(
-    FormulaCase,
-    lambda x: (_rebuilt, (x.name, x.file, x.equations.tables, x.method, dict(x.changes), x.until)),
-)
+def _reduce_case(case: FormulaCase) -> tuple[Callable[..., FormulaCase], tuple[object, ...]]:
+    """Pickle a case as the content of its file, because graph nodes are compared by identity."""
+    tables = case.equations.tables
+    return _rebuild_case, (
+        case.name,
+        case.file,
+        tables,
+        case.method,
+        dict(case.changes),
+        case.until,
+    )
 
 
-def _check_shape(file: OdeFile, states: tuple[str, ...], of_bodies: Collection[str]) -> None:
+copyreg.pickle(FormulaCase, _reduce_case)
+
+
+def _check_structure(
+    file: OdeFile, states: tuple[str, ...], body_initials: Collection[str]
+) -> None:
+    """Check a file's sizes and names, before any of its formulas is read."""
     if not states:
         raise InputError('derivatives: is missing. Add [derivatives], with lines such as y = "-y".')
     if len(states) > MAX_STATES:
         raise InputError(f"derivatives: {len(states)} states are over the limit of {MAX_STATES}.")
     if len(file.events) > MAX_EVENTS:
-        raise InputError(f"events: {len(file.events)} are over the limit of {MAX_EVENTS}.")
+        raise InputError(f"events: {len(file.events)} events are over the limit of {MAX_EVENTS}.")
     if len(file.span) != 2:
         raise InputError(
             f"span: has {len(file.span)} numbers. Write [start, end], with points in decimals."
         )
-    for name in file.tables.keys() & {*FUNCTIONS, *SHORTHANDS, "piecewise", "sum", "not"}:
-        raise InputError(f"tables.{name}: is the name of a function. Rename the table.")
-    owners: dict[str, str] = {}
+    function_names = {*FUNCTIONS, *SHORTHANDS, "piecewise", "sum", "not"}
+    for name in file.tables:
+        if name in function_names:
+            raise InputError(f"tables.{name}: is the name of a function. Rename the table.")
+    section_of: dict[str, str] = {}
     for section, names in [
-        ("bodies", of_bodies),
+        ("bodies", body_initials),
         ("derivatives", file.derivatives),
         ("parameters", file.parameters),
         ("definitions", file.definitions),
@@ -117,53 +137,64 @@ def _check_shape(file: OdeFile, states: tuple[str, ...], of_bodies: Collection[s
         for name in names:
             with located(f"{section}.{name}"):
                 check_name(name)
-                if owners.setdefault(name, section) != section:
-                    raise InputError(f"is also under [{owners[name]}]. Rename one of them.")
-    _require_states("initial", file.initial, list(file.derivatives), every=True)
-    _require_states("exact", file.exact, states, every=bool(file.exact))
+                if section_of.setdefault(name, section) != section:
+                    raise InputError(f"is also under [{section_of[name]}]. Rename one of them.")
+    _require_states("initial", file.initial, list(file.derivatives), require_all=True)
+    _require_states("exact", file.exact, states, require_all=bool(file.exact))
     _require_states("published.final", file.published.final if file.published else {}, states)
-    known = ["t", *owners, *file.invariants, *(["energy"] if of_bodies else [])]
+    known = ["t", *section_of, *file.invariants]
+    if body_initials:
+        known.append("energy")
     for name in file.units:
         if name not in known:
             raise InputError(f"units.{name}: nothing has that name. {suggest(name, known)}")
 
 
-def _check_rests(equations: Formulas) -> None:
-    for count, event in enumerate(equations.events, 1):
+def _check_rest_states(equations: Formulas) -> None:
+    """Refuse an event whose `rest` holds a position still without setting its velocity to zero."""
+    for number, event in enumerate(equations.events, 1):
         for i, j in equations.velocity_of.items():
             position, velocity = equations.states[i], equations.states[j]
             if position in event.rest and event.rest.get(velocity) is not ZERO:
                 raise InputError(
-                    f"events[{count}].rest: holds {position} still. Add {velocity} = 0 to it."
+                    f"events[{number}].rest: holds {position} still. Add {velocity} = 0 to it."
                 )
 
 
 def _require_states(
-    section: str, names: Collection[str], states: Collection[str], every: bool = False
+    section: str, names: Collection[str], states: Collection[str], require_all: bool = False
 ) -> None:
+    """Refuse a key that is not a state, and with `require_all` a state that has no key."""
     for name in names:
         if name not in states:
             raise InputError(f"{section}.{name}: is not a state. {suggest(name, states)}")
-    for state in states if every else ():
+    if not require_all:
+        return
+    for state in states:
         if state not in names:
             raise InputError(f"{section}.{state}: is missing. Add {state} = ... under [{section}].")
 
 
-class _Reader:
-    """Reads formulas in the scope of one file, and names the key of any that is wrong."""
+class _FormulaReader:
+    """A reader of the formulas in one file, whose errors name the key at fault."""
 
     def __init__(self, file: OdeFile, states: tuple[str, ...], tables: Mapping[str, Table]) -> None:
         self.states = states
         self.parameters, derived = read_parameters(file.parameters)
-        self.running = [*states, *self.parameters, "t", "t0"]
-        variables = [*self.running, *map(start_value, states)]
+        self.run_time_variables = [*states, *self.parameters, "t", "t0"]
+        variables = [*self.run_time_variables, *map(start_value, states)]
         self.scope = TableScope(tables, variables, derived | file.definitions, states)
 
     def formula(self, key: str, text: str, allowed: Collection[str] | None = None) -> Expr:
-        """By default a formula of the running state, which must be fit to compile."""
+        """Read a formula in the `allowed` variables.
+
+        By default it is a formula that is evaluated during a run, so it must also be compilable.
+        """
         with located(key):
-            result = self.scope.read(text, self.running if allowed is None else allowed)
-            for node in nodes([result]) if allowed is None else ():
+            if allowed is not None:
+                return self.scope.read(text, allowed)
+            result = self.scope.read(text, self.run_time_variables)
+            for node in nodes([result]):
                 if node.op in OPERATIONS and not OPERATIONS[node.op].compiled:
                     raise InputError(
                         f"{node.op}() is for [exact] and [initial]. Use a number here."
@@ -171,15 +202,18 @@ class _Reader:
         return result
 
     def constant(self, key: str, text: str) -> Expr:
+        """Read a formula that may depend only on the parameters."""
         return self.formula(key, text, self.parameters)
 
-    def table(
+    def section(
         self, section: str, texts: Mapping[str, str], allowed: Collection[str] | None = None
     ) -> dict[str, Expr]:
+        """Read every formula in a section, and return them by key."""
         return {key: self.formula(f"{section}.{key}", text, allowed) for key, text in texts.items()}
 
-    def event(self, count: int, event: EventSection) -> FormulaEvent:
-        key = f"events[{count}]"
+    def event(self, number: int, event: EventSection) -> FormulaEvent:
+        """Read and check an event. Events are numbered from 1."""
+        key = f"events[{number}]"
         _require_states(f"{key}.set", event.set, self.states)
         _require_states(f"{key}.rest", event.rest, self.states)
         when = self.formula(f"{key}.when", event.when)
@@ -190,14 +224,14 @@ class _Reader:
             )
         if not symbols([when]) & {"t", *self.states}:
             raise InputError(f"{key}.when: never changes. Make it depend on t or on a state.")
-        rest = self.table(f"{key}.rest", event.rest)
+        rest = self.section(f"{key}.rest", event.rest)
         if rest and not event.set:
             raise InputError(f"{key}.rest: only an event with `set` can accumulate. Add `set`.")
-        if "t" in symbols([*rest.values(), when] if rest else []):
+        if rest and "t" in symbols([*rest.values(), when]):
             raise InputError(
                 f"{key}.rest: nothing can be held still on a moving surface. Remove it."
             )
-        changes = self.table(f"{key}.set", event.set)
+        changes = self.section(f"{key}.set", event.set)
         return FormulaEvent(
             event.name or event.when, event.direction, event.stop, when, changes, rest
         )
