@@ -1,4 +1,4 @@
-"""Uses the installed package from an empty folder. tox runs this; pytest does not.
+"""This script uses the installed package from an empty folder. tox runs it; pytest does not.
 
 Any arguments are the cases to report on, in place of the default report.
 """
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-USES = {
+EXPECTED_FILES = {
     f"report --out report {' '.join(sys.argv[1:])}": [
         "report/report.html",
         "report/report.pdf",
@@ -21,10 +21,12 @@ USES = {
 }
 
 with tempfile.TemporaryDirectory() as folder:
-    where = [sys.executable, "-c", "import testbench; print(testbench.__file__)"]
-    home = subprocess.run(where, cwd=folder, check=True, capture_output=True, text=True).stdout
-    assert Path(home.strip()).is_relative_to(sys.prefix), f"not the installed package: {home}"
+    locate = [sys.executable, "-c", "import testbench; print(testbench.__file__)"]
+    location = subprocess.run(locate, cwd=folder, check=True, capture_output=True, text=True).stdout
+    assert Path(location.strip()).is_relative_to(sys.prefix), (
+        f"not the installed package: {location}"
+    )
     shutil.copy(CHECKOUT / "examples" / "solvers" / "steppers.py", folder)
-    for words, files in USES.items():
-        subprocess.run(["testbench", *words.split()], cwd=folder, check=True)
-        assert all(Path(folder, file).exists() for file in files), f"{words} left out a file"
+    for arguments, files in EXPECTED_FILES.items():
+        subprocess.run(["testbench", *arguments.split()], cwd=folder, check=True)
+        assert all(Path(folder, file).exists() for file in files), f"{arguments} left out a file"

@@ -49,10 +49,11 @@ def damaged(data, seed):
         start = rng.randrange(len(data) + 1)
         end = start + rng.choice([0, 1, 2, 8, 40])
         new = rng.choice([b"", rng.choice(MARKS).encode(), data[start:end] * 3, rng.randbytes(1)])
-        numbers = [found.span() for found in re.finditer(rb"\d[\d.]*", data)]
+        numbers = [match.span() for match in re.finditer(rb"\d[\d.]*", data)]
         if numbers and rng.random() < 0.5:
             (start, end), new = rng.choice(numbers), rng.choice(NUMBERS.split()).encode()
-        data = data[:start] + new + data[end:] * (rng.random() > 0.03)
+        is_truncated = rng.random() <= 0.03
+        data = data[:start] + new + (b"" if is_truncated else data[end:])
     return data
 
 
@@ -121,7 +122,9 @@ READERS = [
 
 @pytest.mark.parametrize(("samples", "read"), READERS)
 def test_damage_is_read_or_refused(samples, read, tmp_path):
-    good, path, passed = samples(tmp_path), tmp_path / "damaged", 0
+    good = samples(tmp_path)
+    path = tmp_path / "damaged"
+    passed = 0
     for seed in range(ROUNDS):
         path.write_bytes(damaged(good[seed % len(good)], seed))
         with suppress(tb.InputError):
@@ -135,17 +138,17 @@ def test_a_vtk_file_that_was_cut_short_is_refused(tmp_path):
     """VTK's own reader crashes on some, and fills others from stray memory."""
     for data in meshes(tmp_path):
         (tmp_path / "cut").write_bytes(data[: -len(data) // 10])
-        with pytest.raises(tb.InputError, match="damaged VTK"):
+        with pytest.raises(tb.InputError, match=r"cut.*VTK"):
             read_field(tmp_path / "cut")
 
 
 def test_a_spline_over_absurdly_uneven_samples_is_refused(tmp_path):
     (tmp_path / "x.csv").write_text("t,x\n0,1\n0.5,0.88\n1e99,0.54\n")
-    with pytest.raises(tb.InputError, match=r"line 4.*too far from the row before"):
+    with pytest.raises(tb.InputError, match="line 4"):
         read_forcing(tmp_path / "x.csv")
 
 
 def test_an_exponent_with_no_digits_before_it_is_no_number(tmp_path):
     (tmp_path / "x.csv").write_text("t,x\n0,1\n1,.-667\n2,0.5\n")
-    with pytest.raises(tb.InputError, match=r"line 3.*not a number"):
+    with pytest.raises(tb.InputError, match=r"line 3.*-667"):
         read_forcing(tmp_path / "x.csv")

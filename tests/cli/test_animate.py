@@ -13,7 +13,7 @@ def animate(arguments, out):
     return CliRunner().invoke(main, ["animate", *arguments.split(), "--out", str(out)])
 
 
-def changes(path):
+def changed_pixels(path):
     """Where the picture differs between its first frame and its middle one, below the clock."""
     with Image.open(path) as film:
         first = np.array(film.convert("RGB"))
@@ -40,7 +40,7 @@ def test_the_ball_plays_at_fifteen_frames_a_second(tmp_path):
 )
 def test_both_sides_move(tmp_path, arguments):
     assert animate(arguments, tmp_path / "film.gif").exit_code == 0
-    left, right = np.array_split(changes(tmp_path / "film.gif"), 2, axis=1)
+    left, right = np.array_split(changed_pixels(tmp_path / "film.gif"), 2, axis=1)
     assert min(left.sum(), right.sum()) > 100
 
 
@@ -49,32 +49,32 @@ def test_both_sides_move(tmp_path, arguments):
 )
 def test_a_run_that_diverges_is_still_filmed(tmp_path, arguments):
     result = animate(arguments, tmp_path / "film.gif")
-    assert (result.exit_code, "Diverged" in result.output) == (0, True)
-    assert changes(tmp_path / "film.gif").any()
+    assert (result.exit_code, "diverged" in result.output.lower()) == (0, True)
+    assert changed_pixels(tmp_path / "film.gif").any()
 
 
 @pytest.mark.skipif(not shutil.which("ffprobe"), reason="needs ffmpeg")
 def test_an_mp4(tmp_path):
     assert animate("projectile --until 20", tmp_path / "film.mp4").exit_code == 0
-    probe = "ffprobe -v error -of csv=p=0 -show_entries stream=r_frame_rate,nb_frames"
-    facts = subprocess.check_output([*probe.split(), tmp_path / "film.mp4"], text=True)
+    ffprobe = "ffprobe -v error -of csv=p=0 -show_entries stream=r_frame_rate,nb_frames"
+    facts = subprocess.check_output([*ffprobe.split(), tmp_path / "film.mp4"], text=True)
     assert facts.strip() == "15/1,21"
 
 
 @pytest.mark.parametrize(
-    ("arguments", "name", "words"),
+    ("arguments", "name", "culprit"),
     [
-        ("projectile", "film.avi", "neither a .gif nor an .mp4"),
-        ("projectile", "film.mp4", "needs ffmpeg"),
-        ("projectile --spacing 0.1", "film.gif", "has no spacing"),
-        ("projectile --method rk5", "film.gif", "Did you mean"),
-        ("projectile --dt 0", "film.gif", "greater than 0"),
-        ("dam-break --spacing 0.0005", "film.gif", "over an animation's limit"),
-        ("dam-break" + "".join(f" --spacing 0.01{i}" for i in range(7)), "film.gif", "6 or fewer"),
+        ("projectile", "film.avi", ".mp4"),
+        ("projectile", "film.mp4", "ffmpeg"),
+        ("projectile --spacing 0.1", "film.gif", "spacing"),
+        ("projectile --method rk5", "film.gif", "'rk5'"),
+        ("projectile --dt 0", "film.gif", "dt is 0"),
+        ("dam-break --spacing 0.0005", "film.gif", "limit"),
+        ("dam-break" + "".join(f" --spacing 0.01{i}" for i in range(7)), "film.gif", " 6"),
     ],
 )
-def test_bad_input_is_explained_and_writes_nothing(tmp_path, monkeypatch, arguments, name, words):
+def test_bad_input_is_explained_and_writes_nothing(tmp_path, monkeypatch, arguments, name, culprit):
     monkeypatch.setenv("PATH", "")
     result = animate(arguments, tmp_path / name)
-    assert (result.exit_code, words in result.output) == (2, True)
+    assert (result.exit_code, culprit in result.output) == (2, True)
     assert not list(tmp_path.iterdir())

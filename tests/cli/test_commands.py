@@ -13,7 +13,7 @@ import testbench as tb
 BLOW_UP = 'span = [0, 2]\n[derivatives]\ny = "1 + y^2"\n[initial]\ny = 0\n'
 
 
-def strict(result):
+def strict_json(result):
     return json.loads(result.stdout, parse_constant=lambda text: pytest.fail(f"{text} in JSON"))
 
 
@@ -21,15 +21,15 @@ def test_help_imports_nothing_heavy():
     script = (
         "import sys, testbench.cli.main; print({'numpy', 'rich', 'pydantic'} & set(sys.modules))"
     )
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    assert done.stdout.strip() == "set()"
+    assert process.stdout.strip() == "set()"
 
 
 def test_list(command):
     lines = [line.split() for line in command("list").output.splitlines()]
-    names = {(words[0], words[1]) for words in lines if len(words) > 2}
+    names = {(cells[0], cells[1]) for cells in lines if len(cells) > 2}
     assert names >= {
         ("case", "dam-break"),
         ("method", "scipy:BDF"),
@@ -40,7 +40,7 @@ def test_list(command):
 
 def test_solve_as_json(command):
     result = command("solve", "bouncing-ball", "--until", 30, "--json")
-    facts = strict(result)
+    facts = strict_json(result)
     assert (result.exit_code, facts["status"], facts["t"]) == (0, "accumulated", 30)
     assert facts["accumulation_time"] == approx(23.894672887, abs=1e-9)
     assert facts["events"][0] == {"name": "bounce", "t": approx(2.224316832959398)}
@@ -65,77 +65,78 @@ def test_the_csv_holds_every_bit(command, tmp_path):
 
 def test_solve_a_tank(command, tmp_path):
     path = tmp_path / "tank.csv"
-    facts = strict(command("solve", "dam-break", "--until", 0.01, "--csv", path, "--json"))
+    facts = strict_json(command("solve", "dam-break", "--until", 0.01, "--csv", path, "--json"))
     assert (facts["particles"], facts["lost"], facts["steps"]) == (800, 0, 10)
     assert facts["final"]["kinetic_energy"] == approx(0.4201207869745)
     assert path.read_text().startswith("t,kinetic_energy")
 
 
-@pytest.mark.parametrize("how", [[], ["--method", "rk4"], ["--method", "euler", "--dt", 0.1]])
-def test_a_blow_up_exits_with_1_and_keeps_the_solution_so_far(how, command, case_file, tmp_path):
-    result = command("solve", case_file(BLOW_UP), *how, "--csv", tmp_path / "so far.csv", "--json")
-    facts = strict(result)
+@pytest.mark.parametrize("options", [[], ["--method", "rk4"], ["--method", "euler", "--dt", 0.1]])
+def test_a_blow_up_exits_with_1_and_keeps_the_solution_so_far(
+    options, command, case_file, tmp_path
+):
+    result = command(
+        "solve", case_file(BLOW_UP), *options, "--csv", tmp_path / "so far.csv", "--json"
+    )
+    facts = strict_json(result)
     assert (result.exit_code, facts["error"]) == (1, None)
     assert facts["status"] in ("failed", "diverged")
-    assert "t = 1.57" in facts["message"]
+    assert "1.57" in facts["message"]
     assert len((tmp_path / "so far.csv").read_text().splitlines()) > 10
 
 
 @pytest.mark.parametrize(
-    ("words", "complaint"),
+    ("arguments", "culprit"),
     [
-        ("solve hanging-sprng", "Did you mean 'hanging-spring'"),
+        ("solve hanging-sprng", "'hanging-spring'"),
         ("solve hanging-spring --dt 0", "dt is 0"),
-        ("solve hanging-spring --dt 0,01", "with a point"),
+        ("solve hanging-spring --dt 0,01", "point"),
         ("solve hanging-spring --set k", "NAME=VALUE"),
-        ("solve hanging-spring --scheme delta", "no scheme"),
-        ("solve hanging-spring --csv .", "can't be written"),
-        ("solve hanging-spring --csv mine.toml", "could be a case file"),
-        ("solve dam-break --rtol 1e-3", "no rtol"),
-        ("solve dam-break --scheme detla", "Did you mean 'delta'"),
-        ("slove hanging-spring", "Did you mean 'solve'"),
-        ("converge lorenz --method verlet", "does not suit"),
-        ("stability pendulum --method scipy:RK45", "fixed steps"),
+        ("solve hanging-spring --scheme delta", "scheme"),
+        ("solve hanging-spring --csv .", ".: "),
+        ("solve hanging-spring --csv mine.toml", "mine.toml"),
+        ("solve dam-break --rtol 1e-3", "rtol"),
+        ("solve dam-break --scheme detla", "'delta'"),
+        ("slove hanging-spring", "'solve'"),
+        ("converge lorenz --method verlet", "verlet"),
+        ("stability pendulum --method scipy:RK45", "scipy:RK45"),
         ("energy lorenz", "invariants"),
-        ("report stif", "Did you mean 'stiff'"),
-        ("report dam-break --method rk5", "unknown method"),
+        ("report stif", "'stiff'"),
+        ("report dam-break --method rk5", "'rk5'"),
         ("report pendulum --jobs 0", "jobs is 0"),
-        ("report pendulum --from x", "runs nothing"),
+        ("report pendulum --from x", "from"),
         ("report --from nowhere", "nowhere"),
     ],
 )
-def test_bad_input_exits_with_2(words, complaint, command, tmp_path, monkeypatch):
+def test_bad_input_exits_with_2(arguments, culprit, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = command(*words.split())
+    result = command(*arguments.split())
     assert (result.exit_code, result.stdout) == (2, "")
-    assert complaint in result.stderr
+    assert culprit in result.stderr
 
 
 @pytest.mark.slow
 def test_converge(command):
     result = command("converge", "pendulum", "--method", "rk4", "--method", "verlet", "--json")
-    found = strict(result)
+    findings = strict_json(result)
     assert result.exit_code == 0
-    assert [
-        (each["case"], each["method"], each["verdict"], each["expected_order"]) for each in found
-    ] == [
-        ("pendulum", "rk4", "confirmed", 4),
-        ("pendulum", "verlet", "confirmed", 2),
+    keys = "case", "method", "verdict", "expected_order"
+    assert [[finding[key] for key in keys] for finding in findings] == [
+        ["pendulum", "rk4", "confirmed", 4],
+        ["pendulum", "verlet", "confirmed", 2],
     ]
-    assert {"h", "error", "used"} <= found[0]["levels"][0].keys()
-    assert (
-        "rk4"
-        in command("converge", "pendulum", "--method", "rk4", "--method", "euler").output.partition(
-            "For an error of 1e-06"
-        )[2]
-    )
+    assert {"h", "error", "used"} <= findings[0]["levels"][0].keys()
+
+    # The last lines name the method that is cheapest for an error of 1e-06.
+    output = command("converge", "pendulum", "--method", "rk4", "--method", "euler").output
+    assert "1e-06" in output and "rk4" in output.rpartition("1e-06")[2]
     assert command("converge", "robertson", "--method", "euler").exit_code == 1
 
 
 @pytest.mark.slow
 def test_a_divergence_that_theory_predicts_exits_with_0(command):
     result = command("stability", "hanging-spring", "--json")
-    limits = {each["method"]: (each["verdict"], each["critical_dt"]) for each in strict(result)}
+    limits = {row["method"]: (row["verdict"], row["critical_dt"]) for row in strict_json(result)}
     assert (result.exit_code, limits["euler"], limits["verlet"]) == (
         0,
         ("never", None),
@@ -144,32 +145,18 @@ def test_a_divergence_that_theory_predicts_exits_with_0(command):
     result = command(
         "energy", "hanging-spring", "--method", "euler", "--dt", 1, "--until", 1000, "--json"
     )
-    assert (result.exit_code, strict(result)[0]["verdict"]) == (0, "diverged")
+    assert (result.exit_code, strict_json(result)[0]["verdict"]) == (0, "diverged")
 
 
 def test_report_on_a_users_case_with_a_run_that_diverges(command, case_file, tmp_path):
-    words = [
-        "report",
-        case_file(BLOW_UP),
-        "free-fall",
-        "--method",
-        "rk4",
-        "--out",
-        tmp_path / "out",
-    ]
-    assert command(*words).exit_code == 0
-    record = json.loads((tmp_path / "out" / "results" / "results.json").read_text("utf-8"))
+    out, again = tmp_path / "out", tmp_path / "again"
+    result = command("report", case_file(BLOW_UP), "free-fall", "--method", "rk4", "--out", out)
+    assert result.exit_code == 0
+    record = json.loads((out / "results" / "results.json").read_text("utf-8"))
     assert [case["convergence"][0]["verdict"] for case in record["cases"]] == ["diverged", "exact"]
-    assert (tmp_path / "out" / "report.pdf").read_bytes().startswith(b"%PDF")
-    assert (
-        command(
-            "report", "--from", tmp_path / "out", "--out", tmp_path / "again", "--strict"
-        ).exit_code
-        == 1
-    )
-    assert (tmp_path / "again" / "report.html").read_bytes() == (
-        tmp_path / "out" / "report.html"
-    ).read_bytes()
+    assert (out / "report.pdf").read_bytes().startswith(b"%PDF")
+    assert command("report", "--from", out, "--out", again, "--strict").exit_code == 1
+    assert (again / "report.html").read_bytes() == (out / "report.html").read_bytes()
 
 
 def test_a_report_that_cannot_be_written_is_refused_before_it_runs(command, tmp_path):

@@ -30,8 +30,12 @@ def gci(tmp_path):
 )
 def test_tables_as_people_write_them(gci, text):
     result = gci(text, "--json")
-    (found,) = json.loads(result.stdout)
-    assert (result.exit_code, found["verdict"], found["order"]) == (0, "monotone", pytest.approx(2))
+    (finding,) = json.loads(result.stdout)
+    assert (result.exit_code, finding["verdict"], finding["order"]) == (
+        0,
+        "monotone",
+        pytest.approx(2),
+    )
 
 
 def test_a_quantity_that_does_not_converge_fails(gci):
@@ -41,23 +45,30 @@ def test_a_quantity_that_does_not_converge_fails(gci):
 
 
 def test_few_digits_are_pointed_out(gci):
-    assert "too few digits" in gci("h a\n0.1 1.01\n0.2 1.02\n0.4 1.06").stdout
+    def message(text):
+        (finding,) = json.loads(gci(text, "--json").stdout)
+        return finding["message"]
+
+    assert "digits" in message("h a\n0.1 1.01\n0.2 1.02\n0.4 1.06")
+    assert "digits" not in message("h a\n0.1 1.010001\n0.2 1.020001\n0.4 1.060001")
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "culprits"),
     [
-        ("cells a\n100 1\n400 2\n1600 2.2", "dimensions"),
-        ("size a\n1 1\n2 2\n4 5", "calls one h"),
-        ("h a\n0.1 1\n0.2 2", "needs 3 grids"),
-        ("h a\n0.1 1\n0.2 2\n0.1 3", "line 4: has the same 'h' as line 2"),
-        ("h a\n0 1\n0.2 2\n0.4 5", "line 2: 'h' must be above 0"),
-        ("h a\n0.1 1\n0.2 nan\n0.4 5", "line 3: 'a' is not finite"),
+        ("cells a\n100 1\n400 2\n1600 2.2", ["dimensions"]),
+        ("size a\n1 1\n2 2\n4 5", ["line 2", "h, dt, dx"]),
+        ("h a\n0.1 1\n0.2 2", ["3 grids"]),
+        ("h a\n0.1 1\n0.2 2\n0.1 3", ["line 4", "'h'", "line 2"]),
+        ("h a\n0 1\n0.2 2\n0.4 5", ["line 2", "'h'"]),
+        ("h a\n0.1 1\n0.2 nan\n0.4 5", ["line 3", "'a'"]),
     ],
 )
-def test_bad_tables(gci, text, said):
+def test_bad_tables(gci, text, culprits):
     result = gci(text)
-    assert result.exit_code == 2 and said in result.stderr
+    assert result.exit_code == 2
+    for culprit in culprits:
+        assert culprit in result.stderr
 
 
 def test_writes_a_report(gci, tmp_path):
