@@ -9,160 +9,200 @@ from testbench.diagnosis import pairs, tableaus
 from testbench.methods.rules import Recovered, Tableau
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Convergence
+from testbench.sentences import battery as battery_sentences
+from testbench.sentences import coefficients as coefficient_sentences
 
-OFF_ORDER = 0.2
-"""An order that is further than this from a whole number is not that number."""
-_OF_CONTROL = (
+ORDER_TOLERANCE = 0.2
+"""An order that is further than this from an integer is not that integer."""
+_STEP_CONTROL_REASONS = (
     "ignores-tolerance",
     "estimate-order",
     "error-over-tolerance",
     "interpolant-order",
     "interpolant-ends",
 )
+"""Findings with these reasons are about an adaptive solver's parts, and are quoted as they are."""
 
 
 @dataclass(frozen=True)
-class Pattern:
+class BatteryPattern:
     """A stepper's finding on each problem, the easiest first, and the `worst` of them."""
 
     cases: Sequence[OdeCase]
-    found: Sequence[Convergence]
+    findings: Sequence[Convergence]
     worst: Convergence
 
     @property
     def order(self) -> float:
-        """With no claim, it should have on every problem what it has on the easiest.
+        """The order that the stepper should have on every problem.
 
-        But the leading error of a high-order method may all but vanish on that one.
+        With no claim this is its order on the easiest. But the leading error of a high-order method
+        may all but vanish on that one, so there the worst problem's order may be one less.
         """
-        easiest, least = round(self.found[0].order or 0), round(self.worst.order or 0)
-        unclaimed = least if least >= max(HIGH_ORDER, easiest - 1) else easiest
-        return self.worst.expected_order or unclaimed
+        if self.worst.expected_order:
+            return self.worst.expected_order
+        on_easiest = round(self.findings[0].order or 0)
+        on_worst = round(self.worst.order or 0)
+        return on_worst if on_worst >= max(HIGH_ORDER, on_easiest - 1) else on_easiest
 
     @property
-    def short(self) -> list[OdeCase]:
-        """The problems on which it does not show that order."""
+    def failing_cases(self) -> list[OdeCase]:
+        """The problems on which the stepper does not show that order."""
 
-        def falls_short(x: Convergence) -> bool:
-            lower = (x.order or 0) + (x.uncertainty or 0) < self.order - OFF_ORDER
-            return not x.passed or (x.verdict == "observed" and lower)
+        def falls_short(finding: Convergence) -> bool:
+            if not finding.passed:
+                return True
+            at_most = (finding.order or 0) + (finding.uncertainty or 0)
+            return finding.verdict == "observed" and at_most < self.order - ORDER_TOLERANCE
 
-        return [case for case, x in zip(self.cases, self.found, strict=True) if falls_short(x)]
+        results = zip(self.cases, self.findings, strict=True)
+        return [case for case, finding in results if falls_short(finding)]
 
     def evidence(self, summary: str) -> list[Evidence]:
-        ratio = max(x.worst_ratio or 0 for x in self.found)
+        """Return what the findings show together, which none of them shows alone."""
+        ratio = max(finding.worst_ratio or 0 for finding in self.findings)
         evidence: list[Evidence] = [Note(facts={"worst_ratio": ratio or None})]
-        if ratio and not self.short:
-            evidence.append(Note(f"At worst the error is {ratio:.2g} times the tolerance."))
+        if ratio and not self.failing_cases:
+            evidence.append(Note(battery_sentences.worst_ratio(ratio)))
         if self.worst.claimed_by == "resemblance":
-            evidence.append(Note(f"No order was claimed; it seems meant to have {self.order:g}."))
-        elif self.worst.verdict == "observed" and self.short:
-            said = f"{summary} If the lower order is meant, claim it."
-            evidence.append(Obstacle("mixed-orders", said))
+            evidence.append(Note(battery_sentences.order_from_resemblance(self.order)))
+        elif self.worst.verdict == "observed" and self.failing_cases:
+            evidence.append(Obstacle("mixed-orders", battery_sentences.mixed_orders(summary)))
         elif self.worst.verdict == "observed":
-            evidence.append(Note("No order was claimed to hold it against."))
+            evidence.append(Note(battery_sentences.no_claim()))
         return evidence
 
-    def summary(self, cause_with_forcing: Callable[[], str]) -> str:
-        """`cause_with_forcing` is called if it falls short only on problems that depend on t."""
-        found, worst, order, short = self.found, self.worst, self.order, self.short
-        everywhere = (
-            f"on all {len(found)} problems" if found[1:] else f"on the {worst.case} problem"
-        )
-        if not short:
-            return self._success(everywhere)
-        if worst.reason in _OF_CONTROL:
-            return f"On the {worst.case} problem: {worst.message}"
+    def summary(self, has_wrong_stage_times: Callable[[], bool]) -> str:
+        """Return the message for the battery as a whole.
+
+        `has_wrong_stage_times` makes further runs, so it is called only if the stepper falls short
+        on just the problems that depend on t.
+        """
+        worst = self.worst
+        failing = self.failing_cases
+        names = [finding.case for finding in self.findings]
+        if not failing:
+            return self._summary_of_pass(names)
+        if worst.reason in _STEP_CONTROL_REASONS:
+            return battery_sentences.on_problem(worst.case, worst.message)
         if worst.verdict == "stalled":
-            return (
-                f"It does not converge to the solution: on the {worst.case} problem the error "
-                f"stays at {worst.levels[-1].error:.2g}, however small the step."
-            )
+            error = worst.levels[-1].error
+            assert error is not None
+            return battery_sentences.error_stalls(worst.case, error)
         if worst.verdict not in ("lower", "observed") or worst.order is None:
-            count = f"{len(short)} of {len(found)} problems"
-            return f"It does not pass on {count}. On the {worst.case} problem: {worst.message}"
-        if len(short) == len(found):
-            orders = ", ".join(f"{_order(each)} ({each.case})" for each in found)
-            same = len(set(map(_order, found))) == 1
-            return f"Order {f'{_order(worst)} {everywhere}' if same else orders}, not {order:g}."
-        cause = cause_with_forcing() if all(map(_forced, short)) else ""
-        return f"{self._contrast()}: {cause}." if cause else f"{self._contrast()}."
+            return battery_sentences.does_not_pass(
+                len(failing), len(names), worst.case, worst.message
+            )
+        if len(failing) == len(names):
+            observed = [_observed_order(finding) for finding in self.findings]
+            return battery_sentences.low_on_every_problem(self.order, names, observed)
+        return self._summary_of_contrast(all(map(_is_forced, failing)) and has_wrong_stage_times())
 
-    def _success(self, everywhere: str) -> str:
+    def _summary_of_pass(self, names: Sequence[str]) -> str:
+        where = battery_sentences.on_every_problem(names)
         if self.worst.refined == "tolerance":
-            return f"Its error follows the tolerance {everywhere}."
-        fixed = sum(x.refined == "dt" for x in self.found)
-        if fixed < len(self.found):
-            everywhere = f"on {fixed} problems with fixed steps"
+            return battery_sentences.follows_tolerance(where)
+        with_fixed_steps = sum(finding.refined == "dt" for finding in self.findings)
+        if with_fixed_steps < len(self.findings):
+            where = battery_sentences.on_fixed_step_problems(with_fixed_steps)
         if self.worst.verdict == "higher":
-            return f"Above order {self.order:g} {everywhere}; the lowest is {_order(self.worst)}."
-        return f"Order {self.order:g} {everywhere}."
+            return battery_sentences.above_order(self.order, where, _observed_order(self.worst))
+        return battery_sentences.has_order(self.order, where)
 
-    def _contrast(self) -> str:
-        short, worst = self.short, self.worst
-        good, bad = _kinds(self.cases, short)
-        each = zip(self.cases, self.found, strict=True)
-        unforced = [x for case, x in each if case in short and not _forced(case)]
-        if worst in unforced or not unforced or _order(unforced[0]) == _order(worst):
-            return f"Order {self.order:g} {good} but {_order(worst)} {bad}"
-        with_forcing = f"{_order(worst)} with forcing"
-        return f"Order {self.order:g} {good} but {_order(unforced[0])} {bad} and {with_forcing}"
+    def _summary_of_contrast(self, wrong_stage_times: bool) -> str:
+        """Contrast the problems on which the stepper keeps its order with the others."""
+        failing = self.failing_cases
+        unforced = [
+            finding
+            for case, finding in zip(self.cases, self.findings, strict=True)
+            if case in failing and not _is_forced(case)
+        ]
+        observed = _observed_order(self.worst)
+        with_forcing = None
+        if unforced and self.worst not in unforced and _observed_order(unforced[0]) != observed:
+            with_forcing = observed
+            observed = _observed_order(unforced[0])
+        return battery_sentences.low_on_some_problems(
+            self.order,
+            _describe_groups(self.cases, failing),
+            observed,
+            with_forcing=with_forcing,
+            wrong_stage_times=wrong_stage_times,
+        )
 
 
-def of_coefficients(found: Recovered, claim: float | None) -> list[Evidence]:
-    """Coefficients can be wrong by less than the runs are able to show."""
-    expected, explanation = claim or 1, Note(found.explain(claim or 1))
-    if found.order >= expected:
+def coefficient_evidence(recovered: Recovered, claimed_order: float | None) -> list[Evidence]:
+    """Return what the coefficients prove, since they can be wrong by less than runs can show."""
+    expected = claimed_order or 1
+    explanation = Note(recovered.explain(expected))
+    if recovered.order >= expected:
         return [explanation]
-    said = f"Its coefficients give it order {found.order}, below the {expected:g} expected."
-    defect = Defect(
-        "wrong-coefficients", said if found.order else "It does not converge.", found.order
-    )
-    return [defect, explanation]
+    message = coefficient_sentences.wrong_coefficients(recovered.order, expected)
+    return [Defect("wrong-coefficients", message, recovered.order), explanation]
 
 
-def _wanted(pair: Tableau, claim: float | None) -> float:
-    """With no claim, a pair's two methods are one order apart."""
+def estimate_is_low(pair: Tableau | None, claimed_order: float | None) -> bool:
+    """Return whether a pair's error estimate is known to have less than the order it needs."""
+    if not (pair and pair.errors):
+        return False
+    return pairs.estimate_order(pair) < _needed_estimate_order(pair, claimed_order)
+
+
+def estimate_evidence(pair: Tableau, claimed_order: float | None) -> Evidence:
+    """Return a defect if a pair's error estimate has too low an order, and otherwise a note."""
+    if not pair.errors:
+        return Note()
+    explanation = pairs.explain_estimate(pair, _needed_estimate_order(pair, claimed_order))
+    if estimate_is_low(pair, claimed_order):
+        return Defect("estimate-order", coefficient_sentences.estimate_order(explanation))
+    return Note(explanation)
+
+
+def _needed_estimate_order(pair: Tableau, claimed_order: float | None) -> float:
+    """Return the estimate's claimed order. With no claim, a pair's methods are one order apart."""
     order = tableaus.order_of(pair)
-    return min(order, claim or order - 1)
+    return min(order, claimed_order or order - 1)
 
 
-def estimate_is_low(pair: Tableau | None, claim: float | None) -> bool:
-    return bool(pair and pair.errors and pairs.estimate_order(pair) < _wanted(pair, claim))
+def _observed_order(finding: Convergence) -> str:
+    """Return a finding's order as it is compared and shown, or its verdict if it has no order."""
+    if finding.order is None:
+        return finding.verdict
+    nearest = round(finding.order)
+    if abs(finding.order - nearest) < ORDER_TOLERANCE:
+        return str(nearest)
+    return f"{finding.order:.1f}"
 
 
-def of_estimate(pair: Tableau, claim: float | None) -> Evidence:
-    said = pairs.explain_estimate(pair, _wanted(pair, claim)) if pair.errors else ""
-    if estimate_is_low(pair, claim):
-        return Defect("estimate-order", f"{said} If that is meant, claim it as estimate=Q.")
-    return Note(said)
-
-
-def _order(found: Convergence) -> str:
-    if found.order is None:
-        return found.verdict
-    whole = round(found.order)
-    return str(whole) if abs(found.order - whole) < OFF_ORDER else f"{found.order:.1f}"
-
-
-def _forced(case: OdeCase) -> bool:
+def _is_forced(case: OdeCase) -> bool:
     return case.dependence.forced
 
 
-def _nonlinear(case: OdeCase) -> bool:
+def _is_nonlinear(case: OdeCase) -> bool:
     return case.dependence.nonlinear
 
 
-def _kinds(cases: Sequence[OdeCase], short: Sequence[OdeCase]) -> tuple[str, str]:
-    """What the problems that it gets right have in common, and what the others have."""
-    if all(map(_forced, short)):
-        return "on autonomous problems", "with forcing"
-    if all(_nonlinear(case) or _forced(case) for case in short):
-        linear = "linear" if all(map(_nonlinear, short)) else "linear autonomous"
-        return f"on {linear} problems", "on nonlinear ones"
-    if all(x.equations.velocity_of and x.equations.velocities_in_forces for x in short):
-        return "without damping", "when the force depends on the velocity"
-    if all(len(case.states) > 1 for case in short):
-        return "on single equations", "on systems"
-    names = [", ".join(x.name for x in cases if (x in short) == side) for side in (False, True)]
-    return f"on some problems ({names[0]})", f"on others ({names[1]})"
+def _common_feature(cases: Sequence[OdeCase]) -> battery_sentences.Feature | None:
+    """Return the first feature that all of these problems have, if there is one."""
+    if all(map(_is_forced, cases)):
+        return "forcing"
+    if all(map(_is_nonlinear, cases)):
+        return "nonlinearity"
+    if all(_is_nonlinear(case) or _is_forced(case) for case in cases):
+        return "nonlinearity-or-forcing"
+    if all(case.equations.velocity_of and case.equations.velocities_in_forces for case in cases):
+        return "damping"
+    if all(len(case.states) > 1 for case in cases):
+        return "systems"
+    return None
+
+
+def _describe_groups(
+    cases: Sequence[OdeCase], failing: Sequence[OdeCase]
+) -> battery_sentences.Groups:
+    """Describe the problems that the stepper gets right, and those that it gets wrong."""
+    if feature := _common_feature(failing):
+        return battery_sentences.groups_by_feature(feature)
+    passed = [case.name for case in cases if case not in failing]
+    failed = [case.name for case in cases if case in failing]
+    return battery_sentences.groups_by_name(passed, failed)

@@ -8,142 +8,174 @@ from testbench.analysis.judge import decide
 from testbench.analysis.judge.thresholds import HIGH_ORDER, MIN_RUNS
 from testbench.contracts import Defect, Evidence, Judgement, Note, Obstacle, OrderClaim, Sample
 from testbench.results.records import Level
+from testbench.sentences import control as control_sentences
 
 LOOSEST = 1e-3
-"""The tolerance that a ladder starts from."""
-PRECISE = 1e-12
+"""A ladder of tolerances starts from this one."""
+MIN_USABLE_TOLERANCE = 1e-12
 """At a tighter tolerance, round-off in the estimate adds steps."""
-MANY_STEPS = 30
-"""With fewer, the first step and the last count for too much."""
-MOST_INSPECTED = 20_000
-"""Steps of a run whose interpolants are kept."""
+MIN_COUNTED_STEPS = 30
+"""In a run with fewer steps, the first and the last count for too much."""
+MAX_INSPECTED_STEPS = 20_000
+"""Only a run of up to this many steps is inspected, since the interpolant of each is kept."""
 SLACK = 0.5
-"""Orders are whole, so this parts the right one from the next below."""
-COUNT_SCATTER = 0.025
-"""Of the power that counts of steps give: 12% in two decades. High orders lie closer than this."""
+"""Orders are integers, so this margin parts the right one from the next below."""
+STEP_EXPONENT_SCATTER = 0.025
+"""The exponent that counts of steps give may be off by this, which is 12% in two decades.
+
+The exponents of high orders lie closer together than this.
+"""
 ERROR_SCATTER = 0.2
-"""Of an error, as a fraction of it, from which steps the control happens to take."""
-OVER = 30
-"""An estimate may be some times too low by chance, but not this many in every run."""
+"""An error varies by this fraction of itself with the steps that the control happens to take."""
+MAX_ERROR_IN_TOLERANCES = 30
+"""An estimate may be some times too low by chance, but not this many times in every run."""
 CUBIC = 4
-"""The order of the error of a cubic interpolant, which any method may use."""
-INTERPOLATED = 1e-13
+"""The error of a cubic interpolant has this order, and any method may use one."""
+INTERPOLANT_FLOOR = 1e-13
 """An interpolant's error below this is round-off."""
-MIN_GROWTH = 1.3
-"""Of the number of steps, for a slope against it to mean anything."""
+MIN_STEP_COUNT_GROWTH = 1.3
+"""The number of steps must grow by this factor, for a slope against it to mean anything."""
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """What single steps of one run show."""
+    """What the single steps of one run show."""
 
     steps: int
     local: float
-    """The largest error that one of them made, in tolerances."""
+    """The largest error that one step made, in tolerances."""
     between: float
-    """The usual error of the interpolant inside one, as a fraction of the solution's size."""
+    """The usual error of the interpolant inside a step, as a fraction of the solution's size."""
     gap: float
     """The most that the interpolant misses an end of its step by, in tolerances."""
 
 
 @dataclass(frozen=True)
 class StepControl:
-    """What is known of one solver's."""
+    """What is known of one solver's step control, and the means to learn more."""
 
     claim: OrderClaim | None
-    """For its step."""
+    """The order that is claimed for the solver's step."""
     inspect: Callable[[float], Inspection | None]
-    """Looks at single steps of the run with this tolerance, if that can be done."""
+    """Looks at single steps of the run with a given tolerance, if that can be done."""
     estimate_order: Callable[[float], float | None]
-    """The order that its error estimate needs, given that of its step."""
+    """Gives the order that the error estimate needs, from the order of the step."""
 
     def diagnose(self, adaptive: Judgement, fixed: Judgement | None) -> list[Evidence]:
-        if not (defect := self._defect(adaptive.levels, fixed)):
+        """Return the first fault that the runs with tolerances, and any with fixed steps, prove."""
+        defect = self._find_defect(adaptive.levels, fixed)
+        if not defect:
             return []
-        return [defect, Note(f"With fixed steps: {fixed.message}")] if fixed else [defect]
+        if not fixed:
+            return [defect]
+        return [defect, Note(control_sentences.with_fixed_steps(fixed.message))]
 
-    def _defect(self, levels: Sequence[Level], fixed: Judgement | None) -> Defect | None:
-        order = self.claim.order if self.claim else round(fixed.order or 0) if fixed else None
-        usable = [x for x in levels if x.error is not None and x.h >= PRECISE]
-        tightest = [x.h for x in usable if x.steps <= MOST_INSPECTED][-MIN_RUNS:]
-        inspections = [found for h in tightest if (found := self.inspect(h))]
+    def _step_order(self, fixed: Judgement | None) -> float | None:
+        """Return the claimed order of the step, or else the one that fixed steps show."""
+        if self.claim:
+            return self.claim.order
+        return round(fixed.order or 0) if fixed else None
+
+    def _find_defect(self, levels: Sequence[Level], fixed: Judgement | None) -> Defect | None:
+        order = self._step_order(fixed)
+        tolerances = [level.h for level in _usable(levels) if level.steps <= MAX_INSPECTED_STEPS]
+        inspections = list(filter(None, map(self.inspect, tolerances[-MIN_RUNS:])))
         # On a case that is stiff or not smooth, steps multiply through no fault of the estimate.
-        regular = fixed.passed if fixed else inspections
-        if not (order and regular):
-            return _in_steps(inspections, None)
-        estimate = self.estimate_order(order)
-        return (
-            (None if fixed else _in_order(levels, order))
-            or (_in_estimate(levels, estimate) if estimate else None)
-            or _in_steps(inspections, order)
-        )
+        is_regular = fixed.passed if fixed else bool(inspections)
+        if not (order and is_regular):
+            return _single_step_defect(inspections, None)
+        needed = self.estimate_order(order)
+        if not fixed and (defect := _step_order_defect(levels, order)):
+            return defect
+        if needed and (defect := _estimate_defect(levels, needed)):
+            return defect
+        return _single_step_defect(inspections, order)
 
 
 def least_estimate(order: float) -> float:
-    """For a solver that can't be looked into. It may bound the error for each unit of time."""
+    """Return the lowest order allowed of the estimate of a solver that can't be looked into.
+
+    This is one less than usual, since the solver may bound the error for each unit of time.
+    """
     return order - 2
 
 
-def uncounted_steps(seen: Judgement, claim: OrderClaim | None, mend: str) -> list[Obstacle]:
-    """A solver that takes only tolerances can't pass for an order unless its steps are counted."""
-    counted = len({level.steps for level in seen.levels}) >= MIN_RUNS
-    if not claim or counted or seen.verdict == "exact":
+def uncounted_steps(judgement: Judgement, claim: OrderClaim | None, advice: str) -> list[Obstacle]:
+    """Return an obstacle if an order is claimed, and the solver's steps are not counted.
+
+    A solver that takes only tolerances shows its order in no other way.
+    """
+    is_counted = len({level.steps for level in judgement.levels}) >= MIN_RUNS
+    if not claim or is_counted or judgement.verdict == "exact":
         return []
-    said = f"But its order shows only against the number of its steps. {mend}"
-    return [Obstacle("too-few-steps", said, blocks="pass")]
+    return [Obstacle("too-few-steps", control_sentences.too_few_steps(advice), blocks="pass")]
 
 
-def _in_estimate(levels: Sequence[Level], claim: float) -> Defect | None:
-    """An error estimate of order q makes the number of steps go as tolerance^(−1/(q + 1))."""
-    runs = [x for x in levels if x.error is not None and x.steps >= MANY_STEPS and x.h >= PRECISE]
+def _usable(levels: Sequence[Level]) -> list[Level]:
+    """Return the runs that have an error, and whose steps are not set by round-off."""
+    return [
+        level for level in levels if level.error is not None and level.h >= MIN_USABLE_TOLERANCE
+    ]
+
+
+def _estimate_defect(levels: Sequence[Level], needed: float) -> Defect | None:
+    """Return a defect if the steps multiply too fast for an estimate of the needed order.
+
+    An error estimate of order q makes the number of steps go as tolerance^(−1/(q + 1)).
+    """
+    runs = [level for level in _usable(levels) if level.steps >= MIN_COUNTED_STEPS][-3:]
     if len(runs) < 2:
         return None
-    coarse, fine = runs[-3:][0], runs[-1]
-    power = math.log(fine.steps / coarse.steps) / math.log(coarse.h / fine.h)
-    if power <= max(1 / (claim - SLACK + 1), 1 / (claim + 1) + COUNT_SCATTER):
+    loose, tight = runs[0], runs[-1]
+    exponent = math.log(tight.steps / loose.steps) / math.log(loose.h / tight.h)
+    if exponent <= max(1 / (needed - SLACK + 1), 1 / (needed + 1) + STEP_EXPONENT_SCATTER):
         return None
-    return Defect(
-        "estimate-order",
-        f"Its error estimate has order {max(0, 1 / power - 1):.1f}, not {claim:g}: it takes "
-        f"{fine.steps:,} steps at a tolerance of {fine.h:.0e}, against {coarse.steps:,} at "
-        f"{coarse.h:.0e}. Check the embedded weights, or if that is meant, claim it as estimate=Q.",
+    message = control_sentences.estimate_order(
+        max(0, 1 / exponent - 1), needed, (tight.h, tight.steps), (loose.h, loose.steps)
     )
+    return Defect("estimate-order", message)
 
 
-def _in_order(levels: Sequence[Level], claim: float) -> Defect | None:
-    """For want of fixed steps: the order of the step shows as error against the number of steps."""
-    errors = {x.steps: x.error for x in levels if x.used and x.steps >= MANY_STEPS}
-    samples = [Sample(Level(1 / n, error), stderr=ERROR_SCATTER) for n, error in errors.items()]
-    wanted = min(claim, HIGH_ORDER)  # a higher one reaches round-off before it shows in full
-    seen = decide(samples, OrderClaim(wanted - SLACK / 2))
-    if seen.outcome != "fail" or not seen.order:
+def _step_order_defect(levels: Sequence[Level], claimed: float) -> Defect | None:
+    """Return a defect if the error falls too slowly with the number of steps.
+
+    This is the test of the step's order for a solver that takes no fixed steps.
+    """
+    errors = {
+        level.steps: level.error
+        for level in levels
+        if level.used and level.steps >= MIN_COUNTED_STEPS
+    }
+    samples = [
+        Sample(Level(1 / steps, error), stderr=ERROR_SCATTER) for steps, error in errors.items()
+    ]
+    needed = min(claimed, HIGH_ORDER)  # a higher one reaches round-off before it shows in full
+    judgement = decide(samples, OrderClaim(needed - SLACK / 2))
+    if judgement.outcome != "fail" or not judgement.order:
         return None
-    said = f"Against the number of its steps its error has order {seen.order:.1f}, not {claim:g}."
-    return Defect("below-claim", said)
+    return Defect("below-claim", control_sentences.below_claim(judgement.order, claimed))
 
 
-def _in_steps(inspections: Sequence[Inspection], order: float | None) -> Defect | None:
-    """From runs at tighter and tighter tolerances. One odd run is chance, so all must agree."""
+def _single_step_defect(inspections: Sequence[Inspection], order: float | None) -> Defect | None:
+    """Return a fault that single steps show, in runs at tighter and tighter tolerances.
+
+    One odd run is chance, so the runs must agree.
+    """
     if len(inspections) < 2:
         return None
-    if (gap := min(x.gap for x in inspections[-2:])) > OVER:
-        said = f"Its interpolant misses an end of its step by {gap:.2g} times the tolerance."
-        return Defect("interpolant-ends", said)
-    if (local := min(x.local for x in inspections)) > OVER:
-        return Defect(
-            "error-over-tolerance",
-            f"Its step control accepts steps whose own error is {local:.2g} times the tolerance. "
-            "Check the scale of the error estimate, and that a bad step is taken again.",
-        )
-    coarse, fine = inspections[0], inspections[-1]
-    if fine.between < INTERPOLATED or fine.steps < MIN_GROWTH * coarse.steps:
+    gap = min(inspection.gap for inspection in inspections[-2:])
+    if gap > MAX_ERROR_IN_TOLERANCES:
+        return Defect("interpolant-ends", control_sentences.interpolant_ends(gap))
+    step_error = min(inspection.local for inspection in inspections)
+    if step_error > MAX_ERROR_IN_TOLERANCES:
+        return Defect("error-over-tolerance", control_sentences.error_over_tolerance(step_error))
+    loose, tight = inspections[0], inspections[-1]
+    if tight.between < INTERPOLANT_FLOOR or tight.steps < MIN_STEP_COUNT_GROWTH * loose.steps:
         return None
-    found = math.log(coarse.between / fine.between) / math.log(fine.steps / coarse.steps)
+    observed = math.log(loose.between / tight.between) / math.log(tight.steps / loose.steps)
     # Of a solver whose order varies, only the least can be asked.
-    wanted = min(CUBIC, order - 1) if order else 2
-    if found >= wanted - SLACK:
+    needed = min(CUBIC, order - 1) if order else 2
+    if observed >= needed - SLACK:
         return None
-    return Defect(
-        "interpolant-order",
-        f"Between the steps its interpolant has order {max(0, found):.1f}; it needs {wanted:g}.",
-    )
+    message = control_sentences.interpolant_order(max(0, observed), needed)
+    return Defect("interpolant-order", message)

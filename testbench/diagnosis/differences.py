@@ -1,83 +1,66 @@
-"""How a solver's coefficients differ from a known method's, in words."""
+"""Comparing a solver's recovered coefficients with a known method's."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-EQUAL = 1e-13
-ROUNDED = 1e-7
+from testbench.results.exhibits import Table
+from testbench.sentences.coefficients import Difference, Label, table_cell
+
+EQUAL_TOLERANCE = 1e-13
+"""Coefficients that differ by no more than this are equal but for round-off."""
+ROUNDED_TOLERANCE = 1e-7
 """Coefficients this close to the right ones were cut short, not mistyped."""
-MISTYPED = 0.01
+MIN_MISTYPED_SIZE = 0.01
 """A smaller difference is no sign that another method was meant."""
-MOST_LISTED = 8
 
 
-@dataclass(frozen=True)
-class Difference:
-    name: str
-    meaning: str
-    found: float
-    wanted: float
-    kind: str = ""
-    """In the plural, for listing several together."""
-
-    @property
-    def size(self) -> float:
-        return abs(self.found - self.wanted)
-
-    def __str__(self) -> str:
-        found, wanted = spelt(self.found), spelt(self.wanted)
-        return f"{self.name} ({self.meaning}) is {found} and should be {wanted}"
+def significant(
+    comparisons: Iterable[Difference], tolerance: float = EQUAL_TOLERANCE
+) -> list[Difference]:
+    """Return the comparisons in which |actual − expected| > tolerance·max(1, |expected|)."""
+    return [
+        difference
+        for difference in comparisons
+        if difference.size > tolerance * max(1, abs(difference.expected))
+    ]
 
 
-def differing(pairs: Iterable[Difference], precision: float = EQUAL) -> list[Difference]:
-    return [x for x in pairs if x.size > precision * max(1, abs(x.wanted))]
+def are_only_rounded(differences: Iterable[Difference]) -> bool:
+    """Return whether every difference could come from typing too few digits."""
+    return all(difference.size <= ROUNDED_TOLERANCE for difference in differences)
 
 
-def distance(changes: Sequence[Difference]) -> float:
-    """The number of edits, in which a slight one counts for less."""
-    return sum(min(1, 20 * x.size) for x in changes)
+def mistyped(differences: Iterable[Difference]) -> list[Difference]:
+    """Return the differences that are large enough to count as slips."""
+    return [difference for difference in differences if difference.size > MIN_MISTYPED_SIZE]
 
 
-def spelt(value: float) -> str:
-    """As a fraction, if it is a simple one or a textbook's; as it was typed, if a decimal."""
-    fraction = Fraction(value).limit_denominator(200_000)
-    exact = abs(fraction - value) <= 1e-15 * max(1, abs(value))
-    decimal = f"{value + 0:.12g}"
-    simple = fraction.denominator < 20 or len(str(fraction)) < len(decimal)
-    return str(fraction) if exact and simple else decimal
+def edit_distance(differences: Sequence[Difference]) -> float:
+    """Return the number of differences, in which one under 0.05 counts in proportion."""
+    return sum(min(1, 20 * difference.size) for difference in differences)
 
 
-def tidied(value: float, precision: float) -> float:
-    """What was probably typed, for a value that was measured only so well."""
+def simplest_within(value: float, precision: float) -> float:
+    """Return the simple fraction or short decimal that was probably typed for a measured value."""
     # Fractions with denominators up to d lie about 1/d² apart, so few are this near by chance.
     fraction = Fraction(value).limit_denominator(max(1, int(0.1 / precision**0.5)))
     if abs(fraction - value) <= precision:
         return float(fraction)
-    return next(x for n in range(18) if abs((x := round(value, n)) - value) <= precision or n > 16)
+    for decimals in range(17):
+        rounded = round(value, decimals)
+        if abs(rounded - value) <= precision:
+            return rounded
+    return round(value, 17)
 
 
-def listed(changes: Sequence[Difference]) -> str:
-    groups: Mapping[str, list[Difference]] = {x.kind: [] for x in changes}
-    for each in changes:
-        groups[each.kind].append(each)
-    parts: list[str] = []
-    for kind, group in groups.items():
-        if len(group) <= 2:
-            parts += map(str, group)
-            continue
-        shown, more = group[:MOST_LISTED], len(group) - MOST_LISTED
-        found, wanted = in_a_row(x.found for x in shown), in_a_row(x.wanted for x in shown)
-        names = ", ".join(x.name for x in shown)
-        rest = f" ({more} more differ)" * (more > 0)
-        parts.append(f"the {kind} {names} are {found} and should be {wanted}{rest}")
-    return "; ".join(parts)
-
-
-def in_a_row(values: Iterable[float]) -> str:
-    return ", ".join(map(spelt, values))
-
-
-def cell(value: float, changes: Sequence[Difference], name: str) -> str:
-    """For a table of coefficients."""
-    return spelt(value) + "".join(f", not {spelt(x.wanted)}" for x in changes if x.name == name)
+def coefficient_table(
+    caption: str, coefficients: Sequence[tuple[Label, float]], differences: Sequence[Difference]
+) -> Table:
+    """Return a table with a row for each coefficient, in which those that differ are marked."""
+    wrong_names = {difference.label.name for difference in differences}
+    rows: list[list[str | int | float | None]] = [
+        [label.name, label.meaning, table_cell(label.name, value, differences)]
+        for label, value in coefficients
+    ]
+    wrong_cells = [[i, 2] for i, (label, _) in enumerate(coefficients) if label.name in wrong_names]
+    return Table(caption, ["coefficient", "is", "value"], rows, wrong_cells)

@@ -1,7 +1,6 @@
-"""Slips of programming rather than of numerics."""
+"""Slips of programming rather than of numerics, found by probing a stepper."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -9,82 +8,86 @@ from testbench.analysis.floor import round_off
 from testbench.analysis.judge import decide
 from testbench.base.arrays import Floats
 from testbench.contracts import OrderClaim, Sample
-from testbench.diagnosis.differences import ROUNDED
-from testbench.diagnosis.probing import SAME, probe_for
+from testbench.diagnosis.differences import ROUNDED_TOLERANCE
+from testbench.diagnosis.probing import SAME_STEP_TOLERANCE, probe_problem
 from testbench.methods.rules import StepFunction
 from testbench.results.records import Level
+from testbench.sentences import slips as slip_sentences
 
-STEP = 1 / 64
+PROBE_STEP = 1 / 64
+"""This is the step of the short runs that look for slips."""
 
 
-def habits(rule: StepFunction) -> list[str]:
+def programming_slips(rule: StepFunction) -> list[str]:
+    """Return a sentence about the first slip that is found, or none."""
     try:
-        return _of_steps(rule) or _of_runs(rule)
-    except Exception:  # the runs have told of it
+        slip = _slip_in_states(rule) or _slip_in_times(rule)
+    except Exception:  # the battery's runs have already reported that the stepper raises
         return []
+    return [slip] if slip else []
 
 
-def mistimes_stages(rule: StepFunction, order: float) -> bool:
-    """Whether it has this order on a forced problem once the time is made one of the states.
+def has_wrong_stage_times(rule: StepFunction, order: float) -> bool:
+    """Return whether a stepper that loses `order` under forcing gives f the wrong times.
 
-    If it has, and not otherwise, then its fault lies in the times that it gives f.
+    It does if it regains the order once the time is made one of the states.
     """
     if rule.tableau:
-        return not np.allclose(rule.tableau.c, rule.tableau.a.sum(axis=1), rtol=0, atol=ROUNDED)
+        row_sums = rule.tableau.a.sum(axis=1)
+        return not np.allclose(rule.tableau.c, row_sums, rtol=0, atol=ROUNDED_TOLERANCE)
     if rule.needs.scalar or rule.needs.mechanical:
         return False
-    f, y = probe_for(rule.needs)
+    f, y = probe_problem(rule.needs)
 
-    def autonomous(t: float, state: Floats) -> Floats:
+    def autonomous_f(t: float, state: Floats) -> Floats:
         return np.append(f(state[-1], state[:-1]), 1)
 
-    single, counts = rule.single_precision, [2 * 2**halvings for halvings in range(6)]
+    counts = [2 * 2**halvings for halvings in range(6)]
     try:
-        ends = [rule.march(autonomous, 0.0, np.append(y, 0), 1 / n, n)[1][-1] for n in counts]
-    except Exception:  # the runs have told of it
+        ends = [rule.march(autonomous_f, 0.0, np.append(y, 0), 1 / n, n)[1][-1] for n in counts]
+    except Exception:  # the battery's runs have already reported that the stepper raises
         return False
-    gaps = [float(np.abs(coarse - fine).max()) for coarse, fine in pairwise(ends)]
+    changes = [float(np.abs(coarse - fine).max()) for coarse, fine in pairwise(ends)]
     samples = [
-        Sample(Level(1 / n, gap), round_off(n, single=single))
-        for n, gap in zip(counts, gaps, strict=False)
+        Sample(Level(1 / n, change), round_off(n, single=rule.single_precision))
+        for n, change in zip(counts, changes, strict=False)
     ]
     return decide(samples, OrderClaim(order)).passed
 
 
-def _of_steps(rule: StepFunction) -> list[str]:
-    f, y = probe_for(rule.needs)
-    times, rows = rule.march(f, 1.0, y, STEP, 8)
+def _slip_in_states(rule: StepFunction) -> str | None:
+    """Look for a slip in how the stepper stores and returns its states."""
+    f, y = probe_problem(rule.needs)
+    times, rows = rule.march(f, 1.0, y, PROBE_STEP, 8)
     if np.array_equal(rows[-1], y):
-        return ["It returns y unchanged: return the new y."]
+        return slip_sentences.returns_y_unchanged()
     if np.array_equal(rows[1:], np.round(rows[1:])):
-        return ["It returns whole numbers: see that its arrays hold floats."]
+        return slip_sentences.returns_integers()
     if len(times) > 3 and np.array_equal(rows[1], rows[-1]):
-        return ["Its rows are all the last state: `y += …` changes those that were stored too."]
-    if rule.spoils_y(f, 1.0, y, STEP):
-        return ["It changes y on the way: `z = y` makes no copy, so `z += …` changes both."]
-    return []
+        return slip_sentences.aliased_rows()
+    if rule.spoils_y(f, 1.0, y, PROBE_STEP):
+        return slip_sentences.overwrites_y()
+    return None
 
 
-def _of_runs(rule: StepFunction) -> list[str]:
-    """With y' = 1 the state is a clock, to hold the solver's own against."""
-    start, seen = 0 * probe_for(rule.needs)[1], list[float]()
+def _slip_in_times(rule: StepFunction) -> str | None:
+    """Look for a slip in how a run keeps time. With y' = 1 the state is a clock to compare with."""
+    start = 0 * probe_problem(rule.needs)[1]
+    call_times: list[float] = []
 
-    def f(t: float, y: Any) -> Floats:
-        seen.append(t)
+    def f(t: float, y: Floats) -> Floats:
+        call_times.append(t)
         return np.append(y[1:], 1) if rule.needs.mechanical else np.ones(len(start))
 
-    def gone(n: int) -> float:
-        """As a fraction of the time that its last row stands for."""
-        seen.clear()
-        times, rows = rule.march(f, 1.0, start, STEP, n)
-        return rows[-1, -1] / (times[-1] - 1)
+    def steps_ahead(n: int) -> float:
+        """Return by how many steps the last state of a run of n is ahead of its time."""
+        call_times.clear()
+        times, rows = rule.march(f, 1.0, start, PROBE_STEP, n)
+        return (rows[-1, -1] / (times[-1] - 1) - 1) * n
 
-    few, many = gone(16), gone(32)
-    if abs(abs(few - 1) * 16 - 1) < 0.1 and abs(abs(many - 1) * 32 - 1) < 0.1:
-        return [
-            f"Its last state is about one step {'behind' if few < 1 else 'ahead of'} its time: see "
-            "whether n counts steps in one place and points in another, or the loop is off by one."
-        ]
-    if not rule.needs.autonomous and np.ptp(seen) <= STEP + SAME:
-        return ["The time that it gives f does not move on from one step to the next."]
-    return []
+    leads = [steps_ahead(16), steps_ahead(32)]
+    if all(abs(abs(lead) - 1) < 0.1 for lead in leads):
+        return slip_sentences.off_by_one_step(behind=leads[0] < 0)
+    if not rule.needs.autonomous and np.ptp(call_times) <= PROBE_STEP + SAME_STEP_TOLERANCE:
+        return slip_sentences.time_stands_still()
+    return None

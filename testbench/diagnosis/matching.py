@@ -1,235 +1,339 @@
-"""Which known method leads from each row of a table to the next, as it is or with one slip."""
+"""Finding the known method that leads from each row of a table to the next, with up to one slip."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.diagnosis import recurrences, tableaus
-from testbench.diagnosis.defects import HUGE, NOISE, Intervals, Rows, size
-from testbench.diagnosis.differences import Difference, differing, spelt, tidied
+from testbench.diagnosis.defects import MAX_ERROR, MIN_NOISE, Intervals, Rows, typical_size
+from testbench.diagnosis.differences import significant, simplest_within
 from testbench.methods.known import KNOWN, MULTISTEP, Known
 from testbench.methods.multistep import Formulas
 from testbench.methods.rules import Splitting, Tableau
+from testbench.sentences.coefficients import Difference, format_coefficient, substep_label
 
-CLOSER = 300
+MIN_IMPROVEMENT = 300
 """A method is named if the rows are this many times nearer to its steps than to the true ones."""
-EXACT = 30
-"""Within this many times their rounding, rows are reproduced."""
-ALIGNED = 0.9
-"""The cosine between a method's errors and the rows', from which it is worth trying more steps."""
-MOST_STAGES = 4000
-"""Between two rows."""
-MOST_GUESSES, FEW, COARSE = 8, 8, 1e-2
-HISTORY = 7
-"""Rows before the first that is tried, for a multistep method and its starter."""
-MOST_EDITED = 7
-"""Stages. A longer tableau is copied, not typed."""
-Rule = Tableau | Splitting | Formulas
+NOISE_MARGIN = 30
+"""Rows count as reproduced if they are matched to within this many times their rounding."""
+MIN_ALIGNMENT = 0.9
+"""From this cosine between a method's errors and the rows', more steps are worth trying."""
+MAX_STAGES_PER_ROW = 4000
+"""The search for the number of steps between two rows stops at this many stages."""
+MAX_STEP_GUESSES = 8
+"""That search tries at most this many numbers of steps."""
+MAX_UNALIGNED_STEPS = 8
+"""A method whose errors do not point the way of the rows' is tried up to this many steps."""
+MAX_ASYMPTOTIC_ERROR = 1e-2
+"""A larger error over an interval is too coarse to estimate the number of steps from."""
+HISTORY_ROWS = 7
+"""A multistep method is tried from this row on, which leaves it a history and a starter."""
+MAX_EDITED_STAGES = 7
+"""Slips are not sought in a tableau with more stages, which is copied and not typed."""
+
+MatchedRule = Tableau | Splitting | Formulas
+Edit = Callable[[float], MatchedRule]
+"""Gives a rule in which one coefficient has the given value."""
 
 
 @dataclass(frozen=True)
 class Match:
+    """A known method, perhaps with a slip, and how well it reproduces the rows."""
+
     known: Known
-    miss: float
-    steps: int = 1
-    """From one row to the next."""
-    changes: tuple[Difference, ...] = ()
-    rule: Rule | None = None
-    """With those changes."""
+    mismatch: float
+    """The typical distance of its steps from the rows, as a fraction of the solution's size."""
+    steps_per_row: int = 1
+    differences: tuple[Difference, ...] = ()
+    edited_rule: MatchedRule | None = None
+    """The known method with those differences, if there are any."""
 
 
-def _ends(rule: Rule, intervals: Intervals, steps: int = 1) -> Floats:
-    rows, case, h = intervals.rows, intervals.rows.case, intervals.lengths / steps
+@np.errstate(all="ignore")
+def find_matches(rows: Rows, fixed_steps: bool) -> list[Match]:
+    """Return the method that fits best, followed by those that these rows can't tell from it."""
+    plain = [
+        (Match(known, typical_size(_mismatch(known.rule, intervals))), intervals)
+        for known, intervals in _candidates(rows, even_only=False)
+    ]
+    matches = [
+        match
+        for match, intervals in plain
+        if match.mismatch < typical_size(intervals.local_errors) / MIN_IMPROVEMENT
+    ]
+    noise = NOISE_MARGIN * rows.noise
+    if not any(match.mismatch <= noise for match in matches):
+        better: list[Match] = []
+        if fixed_steps and not matches:
+            for known, intervals in _candidates(rows, even_only=True):
+                if match_with_steps := _match_with_several_steps(known, intervals):
+                    better.append(match_with_steps)
+        if not better:
+            for match, intervals in plain:
+                better += _matches_with_one_slip(match, intervals)
+        matches = better or matches
+    best = min((match.mismatch for match in matches), default=0)
+    threshold = max(10 * best, noise)
+    return sorted((match for match in matches if match.mismatch <= threshold), key=_implausibility)
+
+
+@np.errstate(all="ignore")
+def fits_other_run(match: Match, rows: Rows) -> bool:
+    """Return whether a match also reproduces another run, as far as that run can tell.
+
+    On a linear case one slip can pass for another, but only at one step size.
+    """
+    rule = match.edited_rule or match.known.rule
+    intervals = _intervals_for(rule, rows, even_only=False)
+    return not intervals or typical_size(_mismatch(rule, intervals)) <= NOISE_MARGIN * rows.noise
+
+
+def _implausibility(match: Match) -> tuple[int, int, bool]:
+    """Rank matches: fewer slips come first, then simpler values, then built-in methods."""
+    digits = sum(len(format_coefficient(difference.actual)) for difference in match.differences)
+    return len(match.differences), digits, not match.known.name
+
+
+def _is_implicit(rule: MatchedRule) -> bool:
+    return getattr(rule, "implicit", False)
+
+
+def _mismatch(rule: MatchedRule, intervals: Intervals, steps: int = 1) -> Floats:
+    """Return how far the rows are from where the rule gets to in `steps` steps an interval."""
+    rows = intervals.rows
+    case = rows.case
+    h = intervals.lengths / steps
     if not isinstance(rule, Formulas):
-        y, known = intervals.y, Known("", 0, rule)
-        pairs = case.equations.velocity_of if isinstance(rule, Splitting) else {}
+        method = Known("", 0, rule)
+        velocity_of = case.equations.velocity_of if isinstance(rule, Splitting) else {}
+        y = intervals.y
         for i in range(steps):
-            y = known.step(case.rhs, intervals.t + i * h, y, h, pairs)
-        return y
+            y = method.step(case.rhs, intervals.t + i * h, y, h, velocity_of)
+        return intervals.mismatch(y)
     if steps == 1:
-        past = [rows.y[:, intervals.starts - j] for j in range(rule.steps)]
+        past = [rows.y[:, intervals.starts - lag] for lag in range(rule.steps)]
     else:  # the steps before a row were not saved, but each added its share of the error
-        around = (intervals.defects + intervals.before.defects) / 2
-        share = around * rows.reference.solved.scale[:, None] / steps
-        past = [intervals.flow(-j * h, 1) - j * share for j in range(rule.steps)]
-    return rule.march(case.rhs, intervals.t, past, h, steps)
+        nearby_error = (intervals.local_errors + intervals.preceding.local_errors) / 2
+        error_per_step = nearby_error * rows.scale_column / steps
+        past = [intervals.flow(-lag * h, 1) - lag * error_per_step for lag in range(rule.steps)]
+    return intervals.mismatch(rule.march(case.rhs, intervals.t, past, h, steps))
 
 
-def _intervals(rows: Rows, rule: Rule, even: bool) -> Intervals | None:
-    multistep = isinstance(rule, Formulas)
-    return rows.spread(HISTORY * multistep, even or multistep)
+def _intervals_for(rule: MatchedRule, rows: Rows, even_only: bool) -> Intervals | None:
+    """Return the intervals to try a rule on. A multistep rule needs even ones, with a history."""
+    if isinstance(rule, Formulas):
+        return rows.pick_intervals(HISTORY_ROWS, even_only=True)
+    return rows.pick_intervals(0, even_only)
 
 
-def _suspects(rows: Rows, even: bool) -> Iterator[tuple[Known, Intervals]]:
-    """The likelier first."""
-    mechanical = bool(rows.case.equations.velocity_of)
-    for known in sorted([*KNOWN, *MULTISTEP], key=lambda x: getattr(x.rule, "implicit", False)):
-        intervals = _intervals(rows, known.rule, even)
-        telling = intervals and CLOSER * NOISE < size(intervals.defects) < HUGE
-        if intervals and telling and (mechanical or not isinstance(known.rule, Splitting)):
+def _candidates(rows: Rows, even_only: bool) -> Iterator[tuple[Known, Intervals]]:
+    """Yield each method that the rows can test, with its intervals. Explicit ones are likelier."""
+    has_velocities = bool(rows.case.equations.velocity_of)
+    for known in sorted([*KNOWN, *MULTISTEP], key=lambda known: _is_implicit(known.rule)):
+        if isinstance(known.rule, Splitting) and not has_velocities:
+            continue
+        intervals = _intervals_for(known.rule, rows, even_only)
+        if not intervals:
+            continue
+        if MIN_IMPROVEMENT * MIN_NOISE < typical_size(intervals.local_errors) < MAX_ERROR:
             yield known, intervals
 
 
-@np.errstate(all="ignore")
-def matches(rows: Rows, fixed: bool) -> list[Match]:
-    """The best first, then those that these rows can't tell from it. Steps may be `fixed`."""
-    suspects = list(_suspects(rows, False))
-    plain = [(Match(x, size(each.miss(_ends(x.rule, each)))), each) for x, each in suspects]
-    near = [x for x, each in plain if x.miss < size(each.defects) / CLOSER]
-    if not any(x.miss <= EXACT * rows.noise for x in near):
-        sparse = _suspects(rows, True) if fixed and not near else ()
-        near = (
-            [x for each in sparse if (x := _between_rows(*each))]
-            or [x for base, each in plain for x in _slips(base, each)]
-            or near
-        )
-    bar = max(10 * min((x.miss for x in near), default=0), EXACT * rows.noise)
-
-    def oddness(match: Match) -> tuple[int, int, bool]:
-        digits = sum(len(spelt(x.found)) for x in match.changes)
-        return len(match.changes), digits, not match.known.name
-
-    return sorted((x for x in near if x.miss <= bar), key=oddness)
+def _match_with_several_steps(known: Known, intervals: Intervals) -> Match | None:
+    """Return a match if some number of the method's steps leads from each row to the next."""
+    mismatches = _search_step_counts(known, intervals)
+    if not mismatches:
+        return None
+    steps = min(mismatches, key=mismatches.__getitem__)
+    mismatch = mismatches[steps]
+    rows = intervals.rows
+    error = typical_size(intervals.local_errors)
+    if isinstance(known.rule, Formulas) and rows.case.dependence.nonlinear:
+        # A multistep method's history is only estimated, and its error has a shape of its own.
+        improvement = MIN_IMPROVEMENT
+    else:
+        # Some number of steps gives any method about the right error, so the bar rises with them.
+        improvement = MIN_IMPROVEMENT * steps
+    fits = mismatch < error / improvement
+    is_exact = mismatch < min(error / MIN_IMPROVEMENT, 3 * rows.noise)
+    return Match(known, mismatch, steps) if fits or is_exact else None
 
 
-@np.errstate(all="ignore")
-def holds_for(match: Match, rows: Rows) -> bool:
-    """On a linear case one slip can pass for another, but only at one step size."""
-    rule = match.rule or match.known.rule
-    intervals = _intervals(rows, rule, False)
-    return not intervals or size(intervals.miss(_ends(rule, intervals))) <= EXACT * rows.noise
+def _search_step_counts(known: Known, intervals: Intervals) -> dict[int, float]:
+    """Return the mismatch at each number of steps that was tried.
 
-
-def _between_rows(known: Known, intervals: Intervals) -> Match | None:
-    """Its error falls as the steps to its order, which tells how many it would have to take."""
-    theirs, steps, tried = intervals.defects, 2, dict[int, float]()
-    cost = len(getattr(known.rule, "b", "12")) * (1 + 5 * getattr(known.rule, "implicit", False))
-    while 1 < steps <= MOST_STAGES / cost and steps not in tried and len(tried) < MOST_GUESSES:
-        misses = intervals.miss(_ends(known.rule, intervals, steps))
-        tried[steps], own = size(misses), theirs - misses
-        guess = round(steps * min(size(own) / size(theirs), HUGE) ** (1 / known.order))
-        cosine = np.sum(own * theirs) / (np.linalg.norm(own) * np.linalg.norm(theirs))
-        if size(own) > COARSE:
+    A method's error falls as steps^(−order), which tells how many it needs to have the rows' error.
+    """
+    row_errors = intervals.local_errors
+    cost = len(known.rule.b) if isinstance(known.rule, Tableau) else 2
+    if _is_implicit(known.rule):
+        cost *= 6
+    mismatches: dict[int, float] = {}
+    steps = 2
+    while (
+        1 < steps <= MAX_STAGES_PER_ROW / cost
+        and steps not in mismatches
+        and len(mismatches) < MAX_STEP_GUESSES
+    ):
+        mismatch = _mismatch(known.rule, intervals, steps)
+        mismatches[steps] = typical_size(mismatch)
+        method_errors = row_errors - mismatch
+        ratio = min(typical_size(method_errors) / typical_size(row_errors), MAX_ERROR)
+        guess = round(steps * ratio ** (1 / known.order))
+        norms = np.linalg.norm(method_errors) * np.linalg.norm(row_errors)
+        cosine = np.sum(method_errors * row_errors) / norms
+        if typical_size(method_errors) > MAX_ASYMPTOTIC_ERROR:
             steps *= 4
+        elif cosine > MIN_ALIGNMENT:
+            steps = guess
         else:  # with few steps its error need not have the direction of its leading term
-            steps = guess if cosine > ALIGNED else max(steps, min(guess, FEW))
-    # Some number of steps gives any method about the right error, so the bar rises with them.
-    best = min(tried, key=tried.__getitem__, default=0)
-    # But a multistep method's history is only estimated, and its error has a shape of its own.
-    estimated = isinstance(known.rule, Formulas) and intervals.rows.case.dependence.nonlinear
-    fits = best and tried[best] < size(intervals.defects) / (CLOSER * (1 if estimated else best))
-    exact = best and tried[best] < min(size(intervals.defects) / CLOSER, 3 * intervals.rows.noise)
-    return Match(known, tried[best], best) if fits or exact else None
+            steps = max(steps, min(guess, MAX_UNALIGNED_STEPS))
+    return mismatches
 
 
-def _slips(base: Match, intervals: Intervals) -> Iterator[Match]:
-    known, noise = base.known, EXACT * intervals.rows.noise
-    if getattr(known.rule, "implicit", False) or len(getattr(known.rule, "b", ())) > MOST_EDITED:
+def _matches_with_one_slip(plain: Match, intervals: Intervals) -> Iterator[Match]:
+    """Yield each single change to a known method with which it reproduces the rows."""
+    known = plain.known
+    noise = NOISE_MARGIN * intervals.rows.noise
+    is_long = isinstance(known.rule, Tableau) and len(known.rule.b) > MAX_EDITED_STAGES
+    if _is_implicit(known.rule) or is_long:
         return
-    if min(base.miss, size(intervals.defects)) < CLOSER * noise:
+    if min(plain.mismatch, typical_size(intervals.local_errors)) < MIN_IMPROVEMENT * noise:
         return
 
-    def miss(rule: Rule) -> Floats:
-        return np.nan_to_num(intervals.miss(_ends(rule, intervals)))
+    def mismatch_of(rule: MatchedRule) -> Floats:
+        return np.nan_to_num(_mismatch(rule, intervals))
 
-    start = miss(known.rule)
-    fitted = (_fitted(edit, value, miss, start, noise) for value, edit in _edits(known.rule))
-    for rule in [*filter(None, fitted), *_misplaced(known.rule)]:
-        if (found := size(miss(rule))) <= noise:
-            yield Match(known, found, 1, tuple(_differences(rule, known)), rule)
+    unedited = mismatch_of(known.rule)
+    fitted = [
+        _fit_coefficient(edit, value, mismatch_of, unedited, noise)
+        for value, edit in _single_edits(known.rule)
+    ]
+    for rule in [*filter(None, fitted), *_compound_slips(known.rule)]:
+        mismatch = typical_size(mismatch_of(rule))
+        if mismatch <= noise:
+            yield Match(known, mismatch, 1, tuple(_differences(rule, known)), rule)
 
 
-def _fitted(
-    edit: Callable[[float], Rule],
-    value: float,
-    miss: Callable[[Rule], Floats],
-    last: Floats,
+def _fit_coefficient(
+    edit: Edit,
+    last_value: float,
+    mismatch_of: Callable[[MatchedRule], Floats],
+    last_mismatch: Floats,
     noise: float,
-) -> Rule | None:
-    """The one coefficient by secants, for as long as that brings the rows much nearer."""
-    new = value + 0.01
-    found = miss(edit(new))
-    while size(found) > noise:
-        slope, bar = (found - last) / (new - value), min(size(found), size(last)) / 2
-        value, last = new, found
-        new -= float(np.median((slope * found).sum(axis=0) / (slope * slope).sum(axis=0)))
-        if not abs(new) < 100 or not size(found := miss(edit(new))) < bar:
+) -> MatchedRule | None:
+    """Fit one coefficient by the secant method, from a value whose mismatch is known.
+
+    Return None as soon as an iteration fails to halve the mismatch.
+    """
+    value = last_value + 0.01
+    mismatch = mismatch_of(edit(value))
+    while typical_size(mismatch) > noise:
+        slope = (mismatch - last_mismatch) / (value - last_value)
+        target = min(typical_size(mismatch), typical_size(last_mismatch)) / 2
+        last_value, last_mismatch = value, mismatch
+        value -= float(np.median((slope * mismatch).sum(axis=0) / (slope * slope).sum(axis=0)))
+        if not abs(value) < 100:
             return None
-    simple = (tidied(new, 10.0**-digits) for digits in range(3, 15))
-    return next((edit(x) for x in simple if size(miss(edit(x))) <= noise), edit(new))
+        mismatch = mismatch_of(edit(value))
+        if not typical_size(mismatch) < target:
+            return None
+    for digits in range(3, 15):
+        simpler = edit(simplest_within(value, 10.0**-digits))
+        if typical_size(mismatch_of(simpler)) <= noise:
+            return simpler
+    return edit(value)
 
 
-def _with(values: Floats, place: tuple[int, ...], value: float) -> list:
+def _with_entry(values: Floats, index: tuple[int, ...], value: float) -> list[Any]:
+    """Return a vector or a matrix as lists, with one entry replaced."""
     changed = np.array(values, float)
-    changed[place] = value
+    changed[index] = value
     return changed.tolist()
 
 
-def _edits(rule: Rule) -> Iterator[tuple[float, Callable[[float], Rule]]]:
-    """Each coefficient, and the rule with another value for it."""
+def _with_coefficient(
+    rule: Tableau | Splitting, field: str, index: tuple[int, ...], value: float
+) -> MatchedRule:
+    """Return the rule with one entry of one of its fields replaced."""
+    changes: dict[str, Any] = {field: _with_entry(getattr(rule, field), index, value)}
+    return replace(rule, **changes)
 
-    def edited(part: Any, name: str, place: tuple[int, ...], value: float) -> Rule:
-        return replace(part, **{name: _with(getattr(part, name), place, value)})
 
+def _with_formula_coefficient(
+    rule: Formulas, position: int, coefficients: Floats, index: int, value: float
+) -> Formulas:
+    """Return the rule with one of a formula's `coefficients`, which are α, β and γ, replaced."""
+    *values, gamma = _with_entry(coefficients, (index,), value)
+    alphas = len(rule.each[position].alpha)
+    formula = replace(rule.each[position], alpha=values[:alphas], beta=values[alphas:], gamma=gamma)
+    return Formulas([*rule.each[:position], formula, *rule.each[position + 1 :]])
+
+
+def _single_edits(rule: MatchedRule) -> Iterator[tuple[float, Edit]]:
+    """Yield each coefficient that could be mistyped, with a function that replaces it."""
     if isinstance(rule, Formulas):
-        for i, formula in enumerate(rule.each):
-            flat = np.array([*formula.alpha, *formula.beta, formula.gamma])
-            for j in np.flatnonzero(flat).tolist():
-                yield flat[j], partial(_edited_formula, rule, i, flat, j)
+        for position, formula in enumerate(rule.each):
+            values = np.array([*formula.alpha, *formula.beta, formula.gamma])
+            for i in np.flatnonzero(values).tolist():
+                yield values[i], partial(_with_formula_coefficient, rule, position, values, i)
         return
     if isinstance(rule, Splitting):
-        for name in ("kicks", "drifts"):
-            for i in np.flatnonzero(getattr(rule, name)).tolist():
-                yield getattr(rule, name)[i], partial(edited, rule, name, (i,))
+        for field in ("kicks", "drifts"):
+            for i in np.flatnonzero(getattr(rule, field)).tolist():
+                yield getattr(rule, field)[i], partial(_with_coefficient, rule, field, (i,))
         return
-    whole = Tableau(rule.a.tolist(), rule.b.tolist(), rule.c.tolist())
-    for place in ((i, j) for i in range(len(rule.b)) for j in range(i)):
-        yield rule.a[place], partial(edited, whole, "rows", place)
-        if rule.a[place]:  # and where the times are worked out from the shares
-            yield rule.a[place], partial(edited, replace(whole, times=()), "rows", place)
+    with_own_times = Tableau(rule.a.tolist(), rule.b.tolist(), rule.c.tolist())
+    with_row_sums = replace(with_own_times, times=())  # for a solver that works c out from A
     for i in range(len(rule.b)):
-        yield rule.b[i], partial(edited, whole, "weights", (i,))
-        yield rule.c[i], partial(edited, whole, "times", (i,))
+        for j in range(i):
+            yield rule.a[i, j], partial(_with_coefficient, with_own_times, "rows", (i, j))
+            if rule.a[i, j]:
+                yield rule.a[i, j], partial(_with_coefficient, with_row_sums, "rows", (i, j))
+    for i in range(len(rule.b)):
+        yield rule.b[i], partial(_with_coefficient, with_own_times, "weights", (i,))
+        yield rule.c[i], partial(_with_coefficient, with_own_times, "times", (i,))
 
 
-def _edited_formula(rule: Formulas, i: int, flat: Floats, j: int, value: float) -> Formulas:
-    *values, gamma = _with(flat, (j,), value)
-    count = len(rule.each[i].alpha)
-    formula = replace(rule.each[i], alpha=values[:count], beta=values[count:], gamma=gamma)
-    return Formulas([*rule.each[:i], formula, *rule.each[i + 1 :]])
+def _compound_slips(rule: MatchedRule) -> Iterator[MatchedRule]:
+    """Yield tableaus in which one slip changes several coefficients.
 
-
-def _misplaced(rule: Rule) -> Iterator[Rule]:
-    """One slip that changes several coefficients: the wrong k, or the same time for every stage."""
+    The slips are using the same time for every stage, and using the wrong k.
+    """
     if not isinstance(rule, Tableau):
         return
     yield replace(rule, times=[0.0] * len(rule.b))
-    rows = np.vstack([rule.a, rule.b])
-    for i in range(2, len(rows)):
-        for meant, used in (x for x in permutations(range(i), 2) if rows[i, x[0]]):
-            moved = rows.copy()
-            moved[i, used], moved[i, meant] = rows[i, used] + rows[i, meant], 0
+    shares = np.vstack([rule.a, rule.b])
+    for i in range(2, len(shares)):
+        for intended, used in permutations(range(i), 2):
+            if not shares[i, intended]:
+                continue
+            moved = shares.copy()
+            moved[i, used] += shares[i, intended]
+            moved[i, intended] = 0
             yield Tableau(moved[:-1].tolist(), moved[-1].tolist(), rule.c.tolist())
 
 
-def _differences(rule: Rule, known: Known) -> list[Difference]:
-    other = known.rule
+def _differences(rule: MatchedRule, known: Known) -> list[Difference]:
+    """Return the coefficients in which an edited rule differs from the method it was made from."""
+    original = known.rule
     if isinstance(rule, Tableau):
-        return tableaus.differences(rule, known)
-    if isinstance(rule, Formulas) and isinstance(other, Formulas):
-        pairs = zip(recurrences.named(rule), other.each, strict=True)
-        return differing(
-            x for (ours, whose), y in pairs for x in recurrences.compared(ours, y, whose)
-        )
-    return differing(
-        Difference(f"{kind[:-1]} {i}", "as a share of h", x, y, kind)
-        for kind in ("kicks", "drifts")
-        for i, (x, y) in enumerate(
-            ((x, y) for x, y in zip(getattr(rule, kind), getattr(other, kind), strict=True) if y), 1
-        )
-    )
+        return tableaus.differences_from(rule, known)
+    comparisons: list[Difference] = []
+    if isinstance(rule, Formulas):
+        assert isinstance(original, Formulas)
+        for (formula, role), other in zip(recurrences.with_roles(rule), original.each, strict=True):
+            comparisons += recurrences.compare_formulas(formula, other, role)
+        return significant(comparisons)
+    substeps: tuple[Literal["kick", "drift"], ...] = ("kick", "drift")
+    for substep in substeps:
+        values = zip(getattr(rule, f"{substep}s"), getattr(original, f"{substep}s"), strict=True)
+        nonzero = [(actual, expected) for actual, expected in values if expected]
+        for number, (actual, expected) in enumerate(nonzero, 1):
+            comparisons.append(Difference(substep_label(substep, number), actual, expected))
+    return significant(comparisons)

@@ -1,41 +1,40 @@
-"""Whether an error is a multiple of the exact solution, as after a wrong factor or unit."""
+"""Finding whether an error is a multiple of the exact solution, as after a wrong factor or unit."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.sentences import terms as term_sentences
 
-UNEXPLAINED = 0.1
-"""The most of an error that the multiple may leave."""
-STEADY = 0.1
-"""Of its distance from 1. A factor that changes by more from run to run is still converging."""
+MAX_UNEXPLAINED_FRACTION = 0.1
+"""The multiple may leave at most this fraction of an error."""
+MAX_FACTOR_CHANGE = 0.1
+"""A factor that changes by more than this fraction of its distance from 1 is still converging."""
 
 
 def as_multiple(name: str, runs: Sequence[tuple[Floats, Floats]]) -> str:
-    """A sentence that gives the factor; empty if there is none.
+    """Return a sentence that gives the factor, or an empty string if there is none.
 
     Each run is its error and the exact solution at the same points, and the finest comes last. The
     finest suggests the multiple, and the run before it must bear that out.
     """
-    factors = [_factor(error, exact) for error, exact in runs[-2:]]
-    if len(factors) < 2 or factors[0] is None or factors[1] is None:
+    if len(runs) < 2:
         return ""
-    coarse, fine = factors[0], factors[1]
-    decimals = max(2, 1 - math.floor(math.log10(abs(fine - 1))))
-    said = f"The error is a multiple of the exact solution: {name} is {fine:.{decimals}f} times"
-    if abs(coarse - fine) <= STEADY * abs(fine - 1):
-        return f"{said} the exact {name}."
-    return (
-        f"{said} the exact {name} in the finest run, and {coarse:.{decimals}f} in the one before."
-    )
+    coarse, fine = (_fit_factor(error, exact) for error, exact in runs[-2:])
+    if coarse is None or fine is None:
+        return ""
+    if abs(coarse - fine) <= MAX_FACTOR_CHANGE * abs(fine - 1):
+        return term_sentences.multiple_of_solution(name, fine)
+    return term_sentences.multiple_of_solution(name, fine, earlier_factor=coarse)
 
 
-def _factor(error: Floats, exact: Floats) -> float | None:
-    size = float(exact @ exact)
-    if not (size and np.isfinite(error).all() and error.any()):
+def _fit_factor(error: Floats, exact: Floats) -> float | None:
+    """Return the least-squares c in exact + error = c·exact, or None if no c but 1 fits."""
+    squared_norm = float(exact @ exact)
+    if not (squared_norm and np.isfinite(error).all() and error.any()):
         return None
-    share = float(error @ exact) / size
-    left = np.linalg.norm(error - share * exact) / np.linalg.norm(error)
-    return 1 + share if left <= UNEXPLAINED and 1 + share != 1 else None
+    excess = float(error @ exact) / squared_norm
+    unexplained = np.linalg.norm(error - excess * exact) / np.linalg.norm(error)
+    factor = 1 + excess
+    return factor if unexplained <= MAX_UNEXPLAINED_FRACTION and factor != 1 else None

@@ -7,42 +7,58 @@ weight of a stage in it is found from how large the stage may be, before the ste
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.diagnosis.differences import Difference, differing, listed, tidied
+from testbench.diagnosis.differences import significant, simplest_within
 from testbench.diagnosis.probing import Enough
 from testbench.methods.known import PAIRS, Known, essential
 from testbench.methods.rules import Tableau
 from testbench.methods.tableau_file import MAX_STAGES
 from testbench.methods.trees import attained_order, first_failure
+from testbench.sentences import coefficients as coefficient_sentences
+from testbench.sentences.coefficients import Difference
 from testbench.solvers.ode.user_code import Rhs, StepFailed
 
-Attempt = Callable[[Rhs, float], object]
-"""Runs the solver on one equation from t = 0 and y = 0, with this rtol and atol."""
+AdaptiveProbe = Callable[[Rhs, float], object]
+"""Runs the solver on one equation from t = 0 and y = 0, with one number as rtol and atol."""
 
-FAINT = 2.0**-40
-"""A slope that no estimate minds, and by which division is exact."""
-TIGHT = 1e-12
-PRECISION = 1e-7
-"""Of a weight of the estimate. The solver's scale of errors moves a little with the state."""
-SLOPES = 1e-16, 1e8
-HALVINGS = 36
-WATCHED_STEPS, WATCHED_CALLS, WATCHED_TOLERANCE = 8, 250, 1e-8
-"""Of the run that a tableau must predict. There are calls enough for some steps to be rejected."""
+TINY_SLOPE = 2.0**-40
+"""No estimate rejects a step for this slope, and division by it is exact."""
+BISECTION_TOLERANCE = 1e-12
+"""The solver is given this tolerance while the largest slope that it accepts is sought."""
+MIN_SLOPE = 1e-16
+"""That search starts from this lower end."""
+MAX_SLOPE = 1e8
+"""That search starts from this upper end."""
+BISECTIONS = 36
+"""This many halvings of the logarithm's range leave the slope known to about 1e-9 of itself."""
+WEIGHT_PRECISION = 1e-7
+"""A weight of the estimate is found only this well: the scale of errors moves with the state."""
+CHECKED_STEPS = 8
+"""A recovered tableau must predict this many steps after the first on a nonlinear problem."""
+MAX_CHECKED_CALLS = 250
+"""That run ends after this many calls of f, which are enough for some steps to be rejected."""
+CHECKED_TOLERANCE = 1e-8
+"""That run has this tolerance."""
 
 
 @dataclass(frozen=True)
 class _Calls:
+    """The time and the state of each call of f."""
+
     times: Floats
     states: Floats
 
 
-def _calls(attempt: Attempt, slopes: Mapping[int, float], tolerance: float, count: int) -> _Calls:
+def _record_calls(
+    probe: AdaptiveProbe, slope: Callable[[int, float, float], float], tolerance: float, count: int
+) -> _Calls:
+    """Return the first `count` calls of an f that gives `slope(index of the call, t, y)`."""
     times: list[float] = []
     states: list[float] = []
 
@@ -51,169 +67,207 @@ def _calls(attempt: Attempt, slopes: Mapping[int, float], tolerance: float, coun
         states.append(float(np.ravel(y)[0]))
         if len(times) >= count:
             raise Enough
-        return np.array([slopes.get(len(times) - 1, 0.0)])
+        return np.array([slope(len(times) - 1, times[-1], states[-1])])
 
     with suppress(Enough, StepFailed, InputError):
-        attempt(f, tolerance)
+        probe(f, tolerance)
     return _Calls(np.array(times), np.array(states))
 
 
-def recover_pair(attempt: Attempt) -> Tableau | None:
-    """Its estimate is found up to a factor, and only if it is a plain sum of the stages."""
-    first = _calls(attempt, {0: FAINT}, 1, MAX_STAGES)
-    if len(first.times) < 3:
+def _calls_with_slopes(
+    probe: AdaptiveProbe, slopes: Mapping[int, float], tolerance: float, count: int
+) -> _Calls:
+    """Return the first calls of an f that gives these slopes by index, and otherwise 0."""
+    return _record_calls(probe, lambda index, t, y: slopes.get(index, 0.0), tolerance, count)
+
+
+def recover_pair(probe: AdaptiveProbe) -> Tableau | None:
+    """Return the solver's tableau, or None if it is no explicit Runge–Kutta method.
+
+    The error estimate is found up to a factor, and only if it is a plain sum of the stages.
+    """
+    first = _calls_with_slopes(probe, {0: TINY_SLOPE}, 1, MAX_STAGES)
+    calls = len(first.times)
+    if calls < 3:
         return None
     # After the first step the state stays as it is, and the time goes on.
-    ended = np.abs(first.states - first.states[-1]) <= 1e-14 * abs(first.states[-1])
-    result = np.flatnonzero(~ended).max(initial=0) + 1
-    h = first.times[min(result, len(ended) - 1)]
-    count = int(result + np.argmax(np.append(np.abs(first.times[result:] - h) > 1e-9 * h, True)))
-    if not (count < len(ended) and h > 0):
+    is_at_result = np.abs(first.states - first.states[-1]) <= 1e-14 * abs(first.states[-1])
+    result_call = np.flatnonzero(~is_at_result).max(initial=0) + 1
+    h = first.times[min(result_call, calls - 1)]
+    is_past_step = np.abs(first.times[result_call:] - h) > 1e-9 * h
+    stages = int(result_call + np.argmax(np.append(is_past_step, True)))
+    if not (stages < calls and h > 0):
         return None
-    columns = [first.states[:count]]
-    for j in range(1, count):
-        # With the first call's slope too, since an estimate of zero may be divided by.
-        other = _calls(attempt, {0: FAINT, j: FAINT}, 1, count + 1)
-        if len(other.times) <= count or not np.array_equal(other.times[:-1], first.times[:count]):
+    columns = [first.states[:stages]]
+    for stage in range(1, stages):
+        # The first call keeps its slope too, since the solver may divide by an estimate of zero.
+        other = _calls_with_slopes(probe, {0: TINY_SLOPE, stage: TINY_SLOPE}, 1, stages + 1)
+        if len(other.times) <= stages or not np.array_equal(other.times[:-1], first.times[:stages]):
             return None
-        columns.append(other.states[:count] - columns[0])
-    shares = np.array(columns).T / (h * FAINT)
-    rows = [[tidied(x, 1e-14 * max(1, abs(x))) for x in row] for row in shares.tolist()]
-    weights = rows[result]
-    times = [tidied(x, 1e-14) for x in (first.times[:count] / h).tolist()]
-    if not _predicts(attempt, essential(Tableau(rows, weights, times))):
+        columns.append(other.states[:stages] - columns[0])
+    shares = np.array(columns).T / (h * TINY_SLOPE)
+    rows = [
+        [simplest_within(share, 1e-14 * max(1, abs(share))) for share in row]
+        for row in shares.tolist()
+    ]
+    weights = rows[result_call]
+    times = [simplest_within(time, 1e-14) for time in (first.times[:stages] / h).tolist()]
+    if not _predicts_steps(probe, essential(Tableau(rows, weights, times))):
         return None
-    errors = _estimate(attempt, times)
+    errors = _recover_error_weights(probe, times)
     if errors is None:
         return essential(Tableau(rows, weights, times))
     return essential(Tableau(rows, weights, times, [errors.tolist()]), with_estimate=True)
 
 
-def _predicts(attempt: Attempt, tableau: Tableau) -> bool:
-    """Whether the solver's first steps on a nonlinear problem are those of this tableau.
+def _nonlinear_slope(t: float, y: float) -> float:
+    return 1 + math.sin(3 * y + 2 * t)
+
+
+def _predicts_steps(probe: AdaptiveProbe, tableau: Tableau) -> bool:
+    """Return whether the solver's first steps on a nonlinear problem are those of this tableau.
 
     A multistep solver can pass for a tableau until it raises its order, a few steps in.
     """
-    times, states = [], []
-
-    def slope(t: float, y: float) -> float:
-        return 1 + math.sin(3 * y + 2 * t)
-
-    def f(t: float, y: Floats) -> Floats:
-        times.append(float(t))
-        states.append(float(np.ravel(y)[0]))
-        if len(times) >= WATCHED_CALLS:
-            raise Enough
-        return np.array([slope(times[-1], states[-1])])
+    calls = _record_calls(
+        probe, lambda index, t, y: _nonlinear_slope(t, y), CHECKED_TOLERANCE, MAX_CHECKED_CALLS
+    )
+    times = calls.times.tolist()
+    latest_stage = tableau.c.max(initial=0) or 1
 
     def was_called_at(y: float) -> bool:
-        return bool(np.isclose(states, y, rtol=1e-11, atol=0).any())
+        return bool(np.isclose(calls.states, y, rtol=1e-11, atol=0).any())
 
-    def follows(t: float, y: float, taken: int) -> bool:
-        reach = tableau.c.max(initial=0) or 1
-        for h in {(time - t) / reach for time in times if time > t}:
-            slopes = np.zeros(len(tableau.b))
-            for i, (shares, part) in enumerate(zip(tableau.a, tableau.c, strict=True)):
-                if not was_called_at(stage := y + h * shares @ slopes):
-                    break
-                slopes[i] = slope(t + part * h, stage)
-            else:
-                end = y + h * float(tableau.b @ slopes)
-                is_last = taken > 0 and max(times) <= (t + h * max(1, reach)) * (1 + 1e-12)
-                if is_last or (
-                    was_called_at(end)
-                    and (taken == WATCHED_STEPS or follows(t + h, end, taken + 1))
-                ):
-                    return True
+    def end_of_step(t: float, y: float, h: float) -> float | None:
+        """Return where this step ends, or None if f was not called at all of its stages."""
+        slopes = np.zeros(len(tableau.b))
+        for i, (shares, fraction) in enumerate(zip(tableau.a, tableau.c, strict=True)):
+            state = y + h * shares @ slopes
+            if not was_called_at(state):
+                return None
+            slopes[i] = _nonlinear_slope(t + fraction * h, state)
+        return y + h * float(tableau.b @ slopes)
+
+    def continues_from(t: float, y: float, steps_taken: int) -> bool:
+        """Try every size of step that the times of the later calls suggest."""
+        for h in {(time - t) / latest_stage for time in times if time > t}:
+            end = end_of_step(t, y, h)
+            if end is None:
+                continue
+            is_last = max(times) <= (t + h * max(1, latest_stage)) * (1 + 1e-12)
+            if steps_taken > 0 and is_last:
+                return True
+            if not was_called_at(end):
+                continue
+            if steps_taken == CHECKED_STEPS or continues_from(t + h, end, steps_taken + 1):
+                return True
         return False
 
-    with suppress(Enough, StepFailed, InputError):
-        attempt(f, WATCHED_TOLERANCE)
-    return follows(0.0, 0.0, 0)
+    return continues_from(0.0, 0.0, 0)
 
 
-def _estimate(attempt: Attempt, times: list[float]) -> Floats | None:
-    count, last = len(times), int(np.argmax(times))
-
-    def size(direction: Floats) -> float:
-        """Of the estimate, for slopes in this proportion and a step of 1."""
-        (low, high), found = SLOPES, 0.0
-        for _ in range(HALVINGS):
-            slope = math.sqrt(low * high)
-            calls = _calls(attempt, dict(enumerate(slope * direction)), TIGHT, count + 1).times
-            # The calls that follow a rejected step go back into it.
-            if len(calls) > count and calls[count] <= (h := calls[marker] / times[marker]):
-                high, found = slope, TIGHT / (slope * h)
-            else:
-                low = slope
-        return found
-
+def _recover_error_weights(probe: AdaptiveProbe, times: list[float]) -> Floats | None:
+    """Return the weight of each stage in the estimate, or None if it is not linear in them."""
+    stages = len(times)
+    latest = int(np.argmax(times))
     # The last call at the end of the step may belong to the next, so an earlier one measures h.
-    marker = max((i for i in range(last) if times[i] > 0), default=last)
-    units = np.eye(count)
-    sizes = np.array([size(unit) for unit in units])
+    timing_stage = max((i for i in range(latest) if times[i] > 0), default=latest)
+
+    def estimate_for(direction: Floats) -> float:
+        """Return the size of the estimate, for slopes in this proportion and a step of 1."""
+        low, high = MIN_SLOPE, MAX_SLOPE
+        estimate = 0.0
+        for _ in range(BISECTIONS):
+            slope = math.sqrt(low * high)
+            slopes = dict(enumerate(slope * direction))
+            call_times = _calls_with_slopes(probe, slopes, BISECTION_TOLERANCE, stages + 1).times
+            if len(call_times) > stages:
+                h = call_times[timing_stage] / times[timing_stage]
+                # The calls that follow a rejected step go back into it.
+                if call_times[stages] <= h:
+                    high = slope
+                    estimate = BISECTION_TOLERANCE / (slope * h)
+                    continue
+            low = slope
+        return estimate
+
+    units = np.eye(stages)
+    sizes = np.array([estimate_for(unit) for unit in units])
     largest = int(sizes.argmax())
-    together = np.array(
-        [size(units[largest] + x) if y else 0 for x, y in zip(units, sizes, strict=True)]
+    # A weight has the sign of the largest if the two together give a larger estimate.
+    with_largest = np.array(
+        [
+            estimate_for(units[largest] + unit) if size else 0
+            for unit, size in zip(units, sizes, strict=True)
+        ]
     )
-    errors = np.where(together > sizes[largest], sizes, -sizes)
-    mixed = np.cos(np.arange(count) ** 2)
-    linear = abs(size(mixed) - abs(errors @ mixed)) <= PRECISION * sizes[largest]
-    return errors if linear and sizes[largest] else None
+    weights = np.where(with_largest > sizes[largest], sizes, -sizes)
+    mixture = np.cos(np.arange(stages) ** 2)
+    nonlinearity = abs(estimate_for(mixture) - abs(weights @ mixture))
+    is_linear = nonlinearity <= WEIGHT_PRECISION * sizes[largest]
+    return weights if is_linear and sizes[largest] else None
 
 
-def _embedded(tableau: Tableau) -> Floats:
-    """A method that differs by a multiple of the estimate. Its order does not depend on which."""
+def _embedded_weights(tableau: Tableau) -> Floats:
+    """Return b plus a multiple of the estimate's weights. The order does not depend on which."""
     errors = np.array(tableau.errors[0])
     return tableau.b + errors / np.abs(errors).max()
 
 
 def estimate_order(tableau: Tableau) -> int:
-    """As far as the order of the step itself."""
-    return attained_order(tableau.a, _embedded(tableau), tableau.c, PRECISION)
+    """Return the order of a pair's embedded method, as far as the order of the step itself."""
+    return attained_order(tableau.a, _embedded_weights(tableau), tableau.c, WEIGHT_PRECISION)
 
 
-def _changes(found: Floats, pair: Tableau) -> list[Difference]:
-    wanted = np.array(pair.errors[0])
-    both = found * wanted != 0
+def _weight_differences(errors: Floats, pair: Tableau) -> list[Difference]:
+    """Return the fewest differences from a known pair's embedded weights, over scalings."""
+    known_errors = np.array(pair.errors[0])
 
-    def scaled(factor: float) -> list[Difference]:
-        weights = zip(pair.b + factor * found, pair.b + wanted, strict=True)
-        pairs = (
-            Difference(f"b̂{i}", f"the embedded weight of k{i}", x, y, "embedded weights")
-            for i, (x, y) in enumerate(weights, 1)
-        )
-        changes = differing(pairs, PRECISION)
+    def differences_at(factor: float) -> list[Difference]:
+        weights = zip(pair.b + factor * errors, pair.b + known_errors, strict=True)
+        comparisons = [
+            Difference(coefficient_sentences.embedded_weight_label(stage), actual, expected)
+            for stage, (actual, expected) in enumerate(weights, 1)
+        ]
         return [
-            replace(x, found=tidied(x.found, PRECISION / 10), wanted=tidied(x.wanted, 1e-15))
-            for x in changes
+            Difference(
+                difference.label,
+                simplest_within(difference.actual, WEIGHT_PRECISION / 10),
+                simplest_within(difference.expected, 1e-15),
+            )
+            for difference in significant(comparisons, WEIGHT_PRECISION)
         ]
 
-    return min(map(scaled, [1, -1, *(wanted[both] / found[both])]), key=len)
+    in_both = errors * known_errors != 0
+    factors = [1, -1, *(known_errors[in_both] / errors[in_both])]
+    return min(map(differences_at, factors), key=len)
 
 
-def _nearest(tableau: Tableau) -> tuple[Known, list[Difference]] | None:
-    """Among the known pairs that take the same step."""
-    count = len(tableau.b)
+def _pair_with_same_step(tableau: Tableau) -> tuple[Known | None, list[Difference]]:
+    """Return the first known pair that takes the same step, and how the estimates differ."""
+    stages = len(tableau.b)
+    agree = partial(np.allclose, rtol=0, atol=WEIGHT_PRECISION)
     for known in PAIRS:
         pair = known.rule
         assert isinstance(pair, Tableau)
         # A last stage that is only the estimate's has dropped out, if it was given no weight.
-        if count <= len(pair.b) <= count + pair.last_is_end:
-            same = partial(np.allclose, rtol=0, atol=PRECISION)
-            if same(tableau.a, pair.a[:count, :count]) and same(tableau.b, pair.b[:count]):
-                errors = np.pad(tableau.errors[0], (0, len(pair.b) - count))
-                return known, _changes(errors, pair)
-    return None
+        dropped = len(pair.b) - stages
+        if not (dropped == 0 or (dropped == 1 and pair.last_is_end)):
+            continue
+        if agree(tableau.a, pair.a[:stages, :stages]) and agree(tableau.b, pair.b[:stages]):
+            return known, _weight_differences(np.pad(tableau.errors[0], (0, dropped)), pair)
+    return None, []
 
 
-def explain_estimate(tableau: Tableau, wanted: float) -> str:
-    """`wanted` is the order that the estimate needs."""
-    order, near = estimate_order(tableau), _nearest(tableau)
-    if order >= wanted:
-        return f"Its error estimate is that of {near[0].title}." if near and not near[1] else ""
-    said = f"The weights of its error estimate give it order {order}, not {wanted:g}"
-    if near and near[1]:
-        return f"{said}: it is nearest to {near[0].title}, but {listed(near[1])}."
-    failure = first_failure(tableau.a, _embedded(tableau), tableau.c, tolerance=PRECISION)
-    return f"{said}: the embedded method misses {failure.formula}." if failure else f"{said}."
+def explain_estimate(tableau: Tableau, needed: float) -> str:
+    """Say why an estimate lacks the `needed` order, or else name it if it is a known one."""
+    order = estimate_order(tableau)
+    known, differences = _pair_with_same_step(tableau)
+    if order >= needed:
+        return coefficient_sentences.same_estimate(known.title) if known and not differences else ""
+    if known and differences:
+        return coefficient_sentences.estimate_differs(order, needed, known.title, differences)
+    embedded = _embedded_weights(tableau)
+    failure = first_failure(tableau.a, embedded, tableau.c, tolerance=WEIGHT_PRECISION)
+    formula = failure.formula if failure else None
+    return coefficient_sentences.estimate_misses(order, needed, formula)

@@ -1,4 +1,4 @@
-"""Where in its box a code makes an error of too low an order.
+"""Finding where in its box a code makes an error of too low an order.
 
 An error that is made at a face spreads through the whole box, so the local order alone can't say
 where it comes from. The energy identity can. For -div(A grad e) + b.grad e = r,
@@ -21,26 +21,34 @@ from testbench.expressions.calculus import differentiate
 from testbench.expressions.graph import ONE
 from testbench.expressions.partials import jet
 from testbench.problems.field.case import FieldCase
+from testbench.sentences import terms as term_sentences
 
-PEAK = 0.5
-"""Points with this fraction of the largest error, or more, are its peak."""
-CELLS = 2.6
-"""A peak within so many cells of a place is confined to it, however fine the grid."""
-NEAR = 0.2
-"""But no further than this fraction of the box."""
-INFLOW = 0.2
-"""If the faces bring in this share of the error's energy, the error is made there."""
-CARRIED = 0.01
-"""The same for one field that is only advected. A right inflow has no error at all, and a wrong one
-may have little just at the last time."""
-MINOR = 0.04
-"""A face that brings in less than this share of what another does is not named."""
-PECLET = 5
-"""Under this a code may well be given the flux where the flow enters, and its error is then carried
-in through no fault of that face. Over it, the value must be given there."""
-PROBES = 24
-MARGIN = 2
-"""Probes at each end of a face that are left out: at a corner, two faces can't be told apart."""
+PEAK_FRACTION = 0.5
+"""The points with this fraction of the largest error, or more, are the error's peak."""
+MAX_PEAK_CELLS = 2.6
+"""A peak within this many cells of a place is confined to it, however fine the grid."""
+MAX_PEAK_WIDTH = 0.2
+"""A confined peak also reaches no further than this fraction of the box."""
+PERIODIC_TOLERANCE = 0.2
+"""Opposite faces are taken as periodic if their errors agree to this fraction of the largest."""
+MIN_INFLOW_FRACTION = 0.2
+"""If the faces bring in more than this fraction of the error's energy, the error is made there."""
+MIN_ADVECTED_INFLOW_FRACTION = 0.01
+"""This is the same bound for one field that is only advected.
+
+A right inflow has no error at all, and a wrong one may have little just at the last time.
+"""
+MIN_FACE_FRACTION = 0.04
+"""A face that brings in less than this fraction of what another does is not named."""
+MAX_DIFFUSIVE_PECLET = 5
+"""Under this Péclet number a code may well be given the flux where the flow enters.
+
+Its error is then carried in through no fault of that face. Over it, the value must be given there.
+"""
+POINTS_PER_AXIS = 24
+"""The integrals use the midpoint rule with this many points along each axis."""
+CORNER_MARGIN = 2
+"""This many points are left out at each end of a face: at a corner, faces can't be told apart."""
 
 Face = tuple[int, int]
 """An axis, and 0 for its lower end or 1 for its upper."""
@@ -48,113 +56,139 @@ Face = tuple[int, int]
 
 @dataclass(frozen=True)
 class Place:
+    """The part of the box in which an error is made."""
+
     kind: Literal["face", "corner", "point", "throughout"]
     names: tuple[str, ...] = ()
-    """Such as "x = 1" for a face, and "x = 1, y = 0" for a corner."""
+    """A name for each, such as "x = 1" for a face, and "x = 1, y = 0" for a corner."""
 
     def __str__(self) -> str:
-        if not self.names:
-            return self.kind
-        names = self.names if self.kind == "face" else [f"({name})" for name in self.names]
-        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-        return f"{self.kind}{'s' * (len(names) > 1)} {listed}"
+        return term_sentences.place(self.kind, self.names)
 
 
 @dataclass(frozen=True, eq=False)
 class Remainder:
-    """Of a field's error, what two runs leave once the part of the right order is taken off."""
+    """What two runs leave of a field's error, once the part of the right order is taken off."""
 
     coarse: Surface
     fine: Surface
     ratio: float
-    """By which that part falls from one to the other."""
+    """The factor by which that part falls from the coarse run to the fine one."""
 
     def at(self, lines: Sequence[Floats], by: Sequence[int] = (), degree: int = 3) -> Floats:
-        fine, coarse = (each.at(lines, by, degree) for each in (self.fine, self.coarse))
+        """Return the Richardson extrapolation on a grid, differentiated along the axes in `by`."""
+        fine = self.fine.at(lines, by, degree)
+        coarse = self.coarse.at(lines, by, degree)
         return fine + (fine - coarse) / (self.ratio - 1)
 
 
 def confined(mesh: Mesh, error: Floats, axes: Sequence[str]) -> Place | None:
-    """The place, if the error's peak is only a few cells wide."""
-    size, dimensions = np.abs(error), len(axes)
-    peak = mesh.fractions[:, size >= PEAK * size.max()]
-    reach = min(NEAR, CELLS * mesh.h / float(np.diff(mesh.box).prod()) ** (1 / dimensions))
-    if not mesh.even and mesh.weights[size >= PEAK * size.max()].sum() > 2 * dimensions * reach:
+    """Return the place of the error's peak, or None unless it is only a few cells wide."""
+    size = np.abs(error)
+    dimensions = len(axes)
+    in_peak = size >= PEAK_FRACTION * size.max()
+    peak = mesh.fractions[:, in_peak]
+    mean_side = float(np.diff(mesh.box).prod()) ** (1 / dimensions)
+    reach = min(MAX_PEAK_WIDTH, MAX_PEAK_CELLS * mesh.h / mean_side)
+    if not mesh.even and mesh.weights[in_peak].sum() > 2 * dimensions * reach:
         return None
-    near = np.abs(peak - 0.5) >= 0.5 - reach
-    if dimensions > 1 and near.all():
-        corners = np.unique(peak.T > 0.5, axis=0)
-        names = [_named(mesh.box, axes, list(enumerate(map(int, x)))) for x in corners]
-        return Place("corner", tuple(", ".join(x) for x in names))
-    if near.any(axis=0).all():
-        clear = near & (near.sum(axis=0) == 1)
-        clear = clear if clear.any() else near  # an edge of a cube belongs to two faces
+    near_face = np.abs(peak - 0.5) >= 0.5 - reach
+    if dimensions > 1 and near_face.all():
+        corners = []
+        for ends in np.unique(peak.T > 0.5, axis=0):
+            meeting = list(enumerate(map(int, ends)))
+            corners.append(", ".join(_face_names(mesh.box, axes, meeting)))
+        return Place("corner", tuple(corners))
+    if near_face.any(axis=0).all():
+        near_one_face = near_face & (near_face.sum(axis=0) == 1)
+        # An edge of a cube belongs to two faces.
+        counted = near_one_face if near_one_face.any() else near_face
         faces = [
             (axis, end)
             for axis in range(dimensions)
             for end in (0, 1)
-            if (clear[axis] & ((peak[axis] > 0.5) == end)).any()
+            if (counted[axis] & ((peak[axis] > 0.5) == end)).any()
         ]
-        return Place("face", tuple(_named(mesh.box, axes, faces)))
-    if dimensions > 1 and np.ptp(peak, axis=1).max() <= min(NEAR, 2 * reach):
+        return Place("face", _face_names(mesh.box, axes, faces))
+    if dimensions > 1 and np.ptp(peak, axis=1).max() <= min(MAX_PEAK_WIDTH, 2 * reach):
         worst = zip(axes, mesh.points[:, size.argmax()], strict=True)
-        return Place("point", (", ".join(f"{axis} = {x:.3g}" for axis, x in worst),))
+        return Place("point", (", ".join(f"{axis} = {value:.3g}" for axis, value in worst),))
     return None
 
 
 def by_inflow(
     case: FieldCase, field: str, error: Remainder | Surface, t: float | None
 ) -> Place | None:
-    """None if the field's own equation does not carry it, as with a pressure."""
-    box, axes = np.array(list(case.box.values())), list(case.box)
+    """Return the faces that bring in the error's energy, or "throughout" if they bring in little.
+
+    Return None if the field's own equation neither diffuses nor advects it, as with a pressure.
+    """
+    box = np.array(list(case.box.values()))
+    axes = list(case.box)
     sides = np.diff(box)[:, 0]
-    inner = [low + (np.arange(PROBES) + 0.5) / PROBES * (high - low) for low, high in box]
-    diffusion, advection = _coefficients(case, field, inner, t)
+    midpoints = (np.arange(POINTS_PER_AXIS) + 0.5) / POINTS_PER_AXIS
+    interior = [low + midpoints * (high - low) for low, high in box]
+    diffusion, advection = _transport_coefficients(case, field, interior, t)
     if not (diffusion.any() or advection.any()):
         return None
-    spent = sum((diffusion[i] * error.at(inner, [i]) ** 2).mean() for i in range(len(axes)))
-    if case.span and t is not None:  # some is still there at the end
-        spent += (error.at(inner) ** 2).mean() / 2 / (t - case.span[0])
-    whole = spent
+    in_box = sum((diffusion[i] * error.at(interior, [i]) ** 2).mean() for i in range(len(axes)))
+    if case.span and t is not None:  # some of the energy is still there at the end
+        in_box += (error.at(interior) ** 2).mean() / 2 / (t - case.span[0])
+
+    to_explain = in_box
     inflow: dict[Face, float] = {}
-    for axis in range(len(axes)):
-        lines = [box[axis] if i == axis else x[MARGIN:-MARGIN] for i, x in enumerate(inner)]
-        a, b = (_by_end(x[axis], axis) for x in _coefficients(case, field, lines, t))
-        value, slope = _by_end(error.at(lines), axis), _by_end(error.at(lines, [axis]), axis)
-        both = np.array([a * value * slope, -b * value**2 / 2]).mean(axis=2) * [-1, 1] / sides[axis]
-        if np.abs(value[0] - value[1]).max() < NEAR * np.abs(value).max():
-            both[:] = both.mean(axis=1, keepdims=True)  # what leaves a periodic box comes back in
-        diffusive = np.abs(b).mean(axis=1) * sides[axis] < PECLET * a.mean(axis=1)
-        innocent = np.maximum(both[1], 0) * diffusive
-        flux = both.sum(axis=0) - innocent
-        spent -= innocent.sum()
-        spent += np.maximum(-flux, 0).sum()
-        inflow |= {(axis, end): max(flux[end], 0.0) for end in (0, 1)}
-    carried = len(case.fields) == 1 and not diffusion.any()
-    if sum(inflow.values()) <= (CARRIED if carried else INFLOW) * max(spent, whole / 2):
+    for axis, side in enumerate(sides):
+        lines = [line[CORNER_MARGIN:-CORNER_MARGIN] for line in interior]
+        lines[axis] = box[axis]
+        a, b = (
+            _split_by_face(coefficient[axis], axis)
+            for coefficient in _transport_coefficients(case, field, lines, t)
+        )
+        value = _split_by_face(error.at(lines), axis)
+        gradient = _split_by_face(error.at(lines, [axis]), axis)
+        # The rows are the diffusive and the advective flux inwards, and the columns are the faces.
+        fluxes = np.array([a * value * gradient, -b * value**2 / 2]).mean(axis=2) * [-1, 1] / side
+        if np.abs(value[0] - value[1]).max() < PERIODIC_TOLERANCE * np.abs(value).max():
+            # What leaves a periodic box comes back in.
+            fluxes[:] = fluxes.mean(axis=1, keepdims=True)
+        is_diffusive = np.abs(b).mean(axis=1) * side < MAX_DIFFUSIVE_PECLET * a.mean(axis=1)
+        blameless = np.maximum(fluxes[1], 0) * is_diffusive
+        net_flux = fluxes.sum(axis=0) - blameless
+        to_explain -= blameless.sum()
+        to_explain += np.maximum(-net_flux, 0).sum()
+        inflow |= {(axis, end): max(net_flux[end], 0.0) for end in (0, 1)}
+
+    is_only_advected = len(case.fields) == 1 and not diffusion.any()
+    fraction = MIN_ADVECTED_INFLOW_FRACTION if is_only_advected else MIN_INFLOW_FRACTION
+    if sum(inflow.values()) <= fraction * max(to_explain, in_box / 2):
         return Place("throughout")
-    faces = [face for face, x in inflow.items() if x >= MINOR * max(inflow.values())]
-    return Place("face", tuple(_named(box, axes, faces)))
+    largest = max(inflow.values())
+    faces = [face for face, flux in inflow.items() if flux >= MIN_FACE_FRACTION * largest]
+    return Place("face", _face_names(box, axes, faces))
 
 
-def _by_end(values: Floats, axis: int) -> Floats:
+def _split_by_face(values: Floats, axis: int) -> Floats:
+    """Return the values on an axis's two faces as two rows."""
     return np.moveaxis(values, axis, 0).reshape(2, -1)
 
 
-def _coefficients(
+def _transport_coefficients(
     case: FieldCase, field: str, lines: Sequence[Floats], t: float | None
 ) -> tuple[Floats, Floats]:
-    """A and b along each axis, of the field's own equation linearised about the solution."""
-    names = [jet(field, by) for by in ("t", *(2 * x for x in case.box), *case.box)]
-    partials = [differentiate([case.operators[field]], {name: ONE})[0] for name in names]
-    at = dict(zip(case.box, np.meshgrid(*lines, indexing="ij"), strict=True))
-    rate, *rest = case.values(case.applied(partials), {**at, "t": t or 0.0})
-    second, first = np.split(np.array(rest), 2)
+    """Return A and b along each axis, for the field's equation linearised about the solution."""
+    derivatives = ["t", *(axis + axis for axis in case.box), *case.box]
+    partials = [
+        differentiate([case.operators[field]], {jet(field, derivative): ONE})[0]
+        for derivative in derivatives
+    ]
+    coordinates = dict(zip(case.box, np.meshgrid(*lines, indexing="ij"), strict=True))
+    in_time, *in_space = case.values(case.applied(partials), {**coordinates, "t": t or 0.0})
+    second_order, first_order = np.split(np.array(in_space), 2)
     # An equation may be written with either sign, and may be scaled by a density.
-    sign = np.sign(-second.sum()) or np.sign(rate.sum()) or 1
-    scale = sign * (np.abs(rate).mean() or 1)
-    return np.abs(second / scale), first / scale
+    sign = np.sign(-second_order.sum()) or np.sign(in_time.sum()) or 1
+    scale = sign * (np.abs(in_time).mean() or 1)
+    return np.abs(second_order / scale), first_order / scale
 
 
-def _named(box: Floats, axes: Sequence[str], faces: Sequence[Face]) -> list[str]:
-    return [f"{axes[axis]} = {box[axis, end]:g}" for axis, end in faces]
+def _face_names(box: Floats, axes: Sequence[str], faces: Sequence[Face]) -> tuple[str, ...]:
+    return tuple(f"{axes[axis]} = {box[axis, end]:g}" for axis, end in faces)

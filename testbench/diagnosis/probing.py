@@ -17,40 +17,62 @@ from testbench.base.errors import InputError
 from testbench.methods.known import KNOWN, Known, tableau_step
 from testbench.methods.rules import Needs, Splitting, Tableau
 from testbench.methods.tableau_file import MAX_STAGES
+from testbench.sentences import slips as slip_sentences
 from testbench.solvers.ode.user_code import Rhs, Step, StepFailed
 
-SAME = 1e-11
-ITERATED = 1e-7
-"""An implicit step is solved only so well."""
-GAIN_STEP = 0.125
-FAINT, LOUD = 1e-12, 1e-5
-"""Noise in f: far under the last digit of single precision, and well over it."""
-LARGEST_INCREMENT = 1e-4
-"""Of a difference. A larger one is a fault, and no floor."""
+SAME_STEP_TOLERANCE = 1e-11
+"""Two explicit steps, or two of their coefficients, are the same if they agree to this."""
+IMPLICIT_STEP_TOLERANCE = 1e-7
+"""Two implicit steps need only agree to this, since their equations are solved only so well."""
+NOISE_PROBE_STEP = 0.125
+"""This is the step with which a solver's response to noise and rounding is measured."""
+FAINT_NOISE = 1e-12
+"""Noise of this size in f is far under the last digit of single precision."""
+LOUD_NOISE = 1e-5
+"""Noise of this size in f is well over the last digit of single precision."""
+MAX_DIFFERENCE_INCREMENT = 1e-4
+"""A finite difference with a larger increment is a fault, and sets no floor."""
 
 
 class Enough(BaseException):
-    """Raised by f to end a run. Not an Exception, so that it gets past a solver's own handlers."""
+    """Raised by f to end a run. It is no Exception, so that it gets past a solver's handlers."""
 
 
-def tangled(t: float, y: Floats) -> Floats:
+def _coupled_rhs(t: float, y: Floats) -> Floats:
+    """Return the slope of a forced nonlinear system of three equations."""
     return np.array([np.sin(y[1] + t) - y[2], y[0] * y[2] + np.cos(2 * t), t * y[1] - y[0] ** 2])
 
 
-def swinging(t: float, y: Floats) -> Floats:
+def _scalar_rhs(t: float, y: Floats) -> Floats:
+    """Return the slope of one forced nonlinear equation."""
+    return np.sin(3 * y + t) - t * y**2
+
+
+def oscillator_rhs(t: float, y: Floats) -> Floats:
+    """Return the slope of a nonlinear oscillator, whose state is a position and its velocity."""
     return np.array([y[1], -np.sin(y[0]) - y[0] ** 2])
 
 
-def probe_for(needs: Needs) -> tuple[Rhs, Floats]:
-    """The hardest problem that such a solver can be given, and its start."""
+def oscillator_start() -> Floats:
+    """Return a new array with the state from which that oscillator starts."""
+    return np.array([0.8, -0.5])
+
+
+def probe_problem(needs: Needs) -> tuple[Rhs, Floats]:
+    """Return f and the initial state of the hardest problem that such a solver can be given."""
     if needs.mechanical:
-        return swinging, np.array([0.8, -0.5])
-    f = (lambda t, y: np.sin(3 * y + t) - t * y**2) if needs.scalar else tangled
+        return oscillator_rhs, oscillator_start()
+    f = _scalar_rhs if needs.scalar else _coupled_rhs
     start = np.array([0.8] if needs.scalar else [0.8, -0.5, 0.3])
-    return (lambda t, y: f(0.7, y)) if needs.autonomous else f, start
+    if needs.autonomous:
+        return (lambda t, y: f(0.7, y)), start
+    return f, start
 
 
-def agree(step: Step, other: Step, f: Rhs, y: Floats, tolerance: float = SAME) -> bool:
+def steps_agree(
+    step: Step, other: Step, f: Rhs, y: Floats, tolerance: float = SAME_STEP_TOLERANCE
+) -> bool:
+    """Return whether two steppers give the same result, at two times and sizes of step."""
     with suppress(StepFailed, InputError):
         return all(
             np.abs(step(f, t, y.copy(), h) - other(f, t, y.copy(), h)).max() <= tolerance
@@ -60,15 +82,22 @@ def agree(step: Step, other: Step, f: Rhs, y: Floats, tolerance: float = SAME) -
 
 
 @dataclass(frozen=True)
-class Trace:
+class CallTrace:
+    """What one step passed to f, and what it returned."""
+
     times: Floats
-    """Of each call of f."""
+    """The time of each call of f."""
     states: Floats
-    """At each call, and last the result."""
+    """The state at each call, followed by the result."""
 
 
-def trace(run: Callable[[Rhs], Floats], answer: Callable[[int, Floats], Floats]) -> Trace | None:
-    """What a run passes to an f that gives `answer(number of the call, state)`."""
+def trace_calls(
+    run: Callable[[Rhs], Floats], answer: Callable[[int, Floats], Floats]
+) -> CallTrace | None:
+    """Return what a run passes to an f that gives `answer(index of the call, state)`.
+
+    Return None if the run fails, never calls f, calls it too often, or is not finite.
+    """
     times: list[float] = []
     states: list[Floats] = []
 
@@ -81,150 +110,187 @@ def trace(run: Callable[[Rhs], Floats], answer: Callable[[int, Floats], Floats])
 
     with suppress(Enough, StepFailed, InputError, ValueError):
         result = run(f)
-        if times and np.isfinite(rows := np.array([*states, result])).all():
-            return Trace(np.array(times), rows)
+        rows = np.array([*states, result])
+        if times and np.isfinite(rows).all():
+            return CallTrace(np.array(times), rows)
     return None
 
 
-def responses(
+def impulse_responses(
     run: Callable[[Rhs], Floats], answer: Callable[[float, Floats], Floats]
 ) -> Floats | None:
-    """By call, component and the call that was answered with 1. `answer` gets that 1, or a 0."""
+    """Return the states of a step when each call of f in turn gets an impulse of 1.
 
-    def to(j: int) -> Trace | None:
-        return trace(run, lambda i, y: answer(float(i == j), y))
+    f gives `answer(impulse, state)`, where the impulse is 0 in all other calls. The result is
+    indexed by call, component and the call that got the 1. It is None if the calls vary in number.
+    """
 
-    if not (first := to(0)):
+    def response_to(chosen: int) -> CallTrace | None:
+        return trace_calls(run, lambda call, y: answer(1.0 if call == chosen else 0.0, y))
+
+    first = response_to(0)
+    if not first:
         return None
-    found = [first, *map(to, range(1, len(first.times)))]
-    states = [x.states for x in found if x and len(x.times) == len(found)]
-    return np.stack(states, axis=-1) if len(states) == len(found) else None
+    calls = len(first.times)
+    traces = [first, *map(response_to, range(1, calls))]
+    states = [trace.states for trace in traces if trace and len(trace.times) == calls]
+    return np.stack(states, axis=-1) if len(states) == calls else None
 
 
 @dataclass(frozen=True)
 class _Stages:
-    """A row for each call of f, and but for the times a last one for the result."""
+    """The coefficients of one step, where each state is y_shares[i]·y + h·slope_shares[i]·k.
+
+    The shares have a row for each call of f, and a last one for the result.
+    """
 
     times: Floats
-    slopes: Floats
-    carried: Floats
-    """The share of y itself."""
+    """The time of each call of f, in steps after t."""
+    slope_shares: Floats
+    y_shares: Floats
 
 
-def _stages(step: Step, t: float, h: float) -> _Stages | None:
-    still = trace(lambda f: step(f, t, np.ones(1), h), lambda i, y: np.zeros(1))
-    moved = responses(lambda f: step(f, t, np.zeros(1), h), lambda unit, y: np.array([unit]))
-    if not still or moved is None or len(moved) != len(still.states):
+def _probe_stages(step: Step, t: float, h: float) -> _Stages | None:
+    """Return the coefficients that a step from t of size h shows, if it can be traced."""
+    at_rest = trace_calls(lambda f: step(f, t, np.ones(1), h), lambda call, y: np.zeros(1))
+    responses = impulse_responses(
+        lambda f: step(f, t, np.zeros(1), h), lambda impulse, y: np.array([impulse])
+    )
+    if not at_rest or responses is None or len(responses) != len(at_rest.states):
         return None
-    return _Stages((still.times - t) / h, moved[:, 0] / h, still.states[:, 0])
+    return _Stages((at_rest.times - t) / h, responses[:, 0] / h, at_rest.states[:, 0])
 
 
 def recover_tableau(step: Step, needs: Needs = Needs()) -> Tableau | None:  # noqa: B008
-    """None unless the coefficients found also reproduce its steps on a nonlinear problem."""
-    found = None if needs.mechanical else _stages(step, 0, 1)
-    if not found:
+    """Return the stepper's tableau, or None unless it gives its steps on a nonlinear problem."""
+    stages = None if needs.mechanical else _probe_stages(step, 0, 1)
+    if not stages:
         return None
-    *rows, weights = found.slopes.tolist()
-    tableau = Tableau(rows, weights, [] if needs.autonomous else found.times.tolist())
-    reproduced = agree(step, lambda *given: tableau_step(tableau, *given), *probe_for(needs))
-    return tableau if reproduced else None
+    *rows, weights = stages.slope_shares.tolist()
+    tableau = Tableau(rows, weights, [] if needs.autonomous else stages.times.tolist())
+
+    def recovered_step(f: Rhs, t: float, y: Floats, h: float) -> Floats:
+        return tableau_step(tableau, f, t, y, h)
+
+    return tableau if steps_agree(step, recovered_step, *probe_problem(needs)) else None
 
 
-def _predicts(step: Step, needs: Needs) -> bool:
-    """Whether the shares that probing finds for one step give that step on a nonlinear problem."""
-    (f, y), t, h = probe_for(needs), 0.7, 0.31
-    if not (stages := _stages(step, t, h)):
+def _is_linear_in_stages(step: Step, needs: Needs) -> bool:
+    """Return whether the shares that probing finds for one step give it on a nonlinear problem."""
+    f, y = probe_problem(needs)
+    t, h = 0.7, 0.31
+    stages = _probe_stages(step, t, h)
+    if not stages:
         return False
     slopes = np.zeros((len(stages.times), len(y)))
     for i, time in enumerate(stages.times):
-        slopes[i] = f(t + h * time, stages.carried[i] * y + h * stages.slopes[i] @ slopes)
-    predicted = stages.carried[-1] * y + h * stages.slopes[-1] @ slopes
+        slopes[i] = f(t + h * time, stages.y_shares[i] * y + h * stages.slope_shares[i] @ slopes)
+    predicted = stages.y_shares[-1] * y + h * stages.slope_shares[-1] @ slopes
     with suppress(StepFailed, InputError):
-        return bool(np.abs(step(f, t, y.copy(), h) - predicted).max() <= SAME)
+        return bool(np.abs(step(f, t, y.copy(), h) - predicted).max() <= SAME_STEP_TOLERANCE)
     return False
 
 
-def malformations(step: Step, needs: Needs) -> list[str]:
-    """What keeps a stepper that is shaped like a Runge–Kutta method from being one."""
-    if needs.mechanical or not _predicts(step, needs):
+def malformed_stages(step: Step, needs: Needs) -> list[str]:
+    """Say what keeps a stepper that is shaped like a Runge–Kutta method from being one."""
+    if needs.mechanical or not _is_linear_in_stages(step, needs):
         return []
-    plain, shorter, later = _stages(step, 0, 1), _stages(step, 0, 0.5), _stages(step, 4, 1)
-    if not (
-        plain and shorter and later and len({len(x.times) for x in (plain, shorter, later)}) < 2
-    ):
+    unit = _probe_stages(step, 0, 1)
+    halved = _probe_stages(step, 0, 0.5)
+    later = _probe_stages(step, 4, 1)
+    if not (unit and halved and later and len(unit.times) == len(halved.times) == len(later.times)):
         return []
-    places = [f"the state given to call {i} of f" for i in range(1, len(plain.times) + 1)]
     faults = []
-    for i, place in enumerate([*places, "the result"]):
+    for i, call in enumerate([*range(1, len(unit.times) + 1), None]):
         # In an exponential method the shares are functions of h by design, and not its powers.
-        carried, shares = plain.carried[i], plain.slopes[i]
-        if abs(carried - 1) > SAME and np.isclose(shorter.carried[i], [carried, carried / 2]).any():
-            faults.append(f"In {place}, y is multiplied by {carried:.12g}: start from y.")
-        as_power = np.isclose(shorter.slopes[i], np.outer([2, 0.5], shares), 1e-9, 0).any(axis=0)
-        for j in np.flatnonzero(as_power & (np.abs(shares) > SAME))[:1]:
-            faults.append(f"In {place}, k{j + 1} is not multiplied by h exactly once.")
-    moved = np.abs([shorter.times - plain.times, later.times - plain.times]).max(axis=0)
-    for i in np.flatnonzero(moved > SAME).tolist():
-        faults.append(f"The time given to call {i + 1} of f is not t plus a fixed fraction of h.")
+        y_share = unit.y_shares[i]
+        is_scaled = abs(y_share - 1) > SAME_STEP_TOLERANCE
+        if is_scaled and np.isclose(halved.y_shares[i], [y_share, y_share / 2]).any():
+            faults.append(slip_sentences.scaled_y(call, y_share))
+        shares = unit.slope_shares[i]
+        with_wrong_powers = np.outer([2, 0.5], shares)  # what h⁰ and h² give at half the step
+        has_wrong_power = np.isclose(halved.slope_shares[i], with_wrong_powers, 1e-9, 0).any(axis=0)
+        misscaled = np.flatnonzero(has_wrong_power & (np.abs(shares) > SAME_STEP_TOLERANCE))
+        if len(misscaled):
+            faults.append(slip_sentences.misscaled_slope(call, int(misscaled[0]) + 1))
+    time_changes = np.abs([halved.times - unit.times, later.times - unit.times]).max(axis=0)
+    for i in np.flatnonzero(time_changes > SAME_STEP_TOLERANCE).tolist():
+        faults.append(slip_sentences.malformed_time(i + 1))
     return faults
 
 
-def noise_gain(step: Step, needs: Needs, noise: float) -> float:
-    """How many times a step magnifies noise of this size in f. A plain sum of slopes gives 1."""
-    (f, y), t, h, calls = probe_for(needs), 0.7, GAIN_STEP, count(1)
+def _noise_gain(step: Step, needs: Needs, noise: float) -> float:
+    """Return how many times a step magnifies noise in f. A plain sum of slopes gives about 1."""
+    f, y = probe_problem(needs)
+    t, h = 0.7, NOISE_PROBE_STEP
+    calls = count(1)
 
-    def noisy(time: float, state: Floats) -> Floats:
+    def noisy_f(time: float, state: Floats) -> Floats:
         slope = f(time, state)
         return slope + noise * np.cos(next(calls) ** 2 + np.arange(slope.size))
 
     with suppress(StepFailed, InputError):
-        change = step(noisy, t, y.copy(), h) - step(f, t, y.copy(), h)
+        change = step(noisy_f, t, y.copy(), h) - step(f, t, y.copy(), h)
         return float(np.abs(change).max() / (noise * h))
     return 1.0
 
 
-def arithmetic_of(step: Step, needs: Needs) -> tuple[bool, float]:
-    """Whether it works in single precision, and the increment of any differences that it takes.
+@dataclass(frozen=True)
+class Arithmetic:
+    """What limits the precision of a stepper's results."""
+
+    is_single: bool = False
+    """Whether it works in single precision."""
+    increment: float | None = None
+    """About the increment of its finite differences of f, if it takes any."""
+
+
+def probe_arithmetic(step: Step, needs: Needs) -> Arithmetic:
+    """Find whether a stepper works in single precision, or takes finite differences.
 
     Single precision swallows faint noise and passes on louder. A difference quotient magnifies
     noise by the step over its increment, in proportion, where an iteration that merely stops one
     turn sooner or later does not.
     """
     if _rounds_time_to_single(step, needs):
-        return True, 0.0
-    faint, fainter = (noise_gain(step, needs, noise) for noise in (FAINT, FAINT / 10))
-    if faint == 0:
-        return noise_gain(step, needs, LOUD) > 0.01, 0.0
-    proportional = faint / 2 < fainter < 2 * faint
-    increment = GAIN_STEP / faint
-    return False, increment if proportional and increment <= LARGEST_INCREMENT else 0.0
+        return Arithmetic(is_single=True)
+    gain = _noise_gain(step, needs, FAINT_NOISE)
+    fainter_gain = _noise_gain(step, needs, FAINT_NOISE / 10)
+    if gain == 0:
+        return Arithmetic(is_single=_noise_gain(step, needs, LOUD_NOISE) > 0.01)
+    is_proportional = gain / 2 < fainter_gain < 2 * gain
+    increment = NOISE_PROBE_STEP / gain
+    if is_proportional and increment <= MAX_DIFFERENCE_INCREMENT:
+        return Arithmetic(increment=increment)
+    return Arithmetic()
 
 
 def _rounds_time_to_single(step: Step, needs: Needs) -> bool:
-    """Whether it tells neighbouring 32-bit values of t or of h apart, and nothing closer."""
-    f, y = probe_for(needs)
+    """Return whether it tells neighbouring 32-bit values of t or of h apart, and nothing closer."""
+    f, y = probe_problem(needs)
+    t, h = 0.75, NOISE_PROBE_STEP
 
-    def differs(t: float, h: float) -> bool:
-        return not np.array_equal(step(f, t, y.copy(), h), step(f, 0.75, y.copy(), GAIN_STEP))
+    def differs_at(other_t: float, other_h: float) -> bool:
+        return not np.array_equal(step(f, other_t, y.copy(), other_h), step(f, t, y.copy(), h))
 
-    close, next_single = 1 + SINGLE_EPSILON / 64, 1 + 2 * SINGLE_EPSILON
+    same_single = 1 + SINGLE_EPSILON / 64
+    next_single = 1 + 2 * SINGLE_EPSILON
     with suppress(StepFailed, InputError):
-        in_t = differs(0.75 * next_single, GAIN_STEP) and not differs(0.75 * close, GAIN_STEP)
-        in_h = differs(0.75, GAIN_STEP * next_single) and not differs(0.75, GAIN_STEP * close)
-        return in_t or in_h
+        rounds_t = differs_at(t * next_single, h) and not differs_at(t * same_single, h)
+        rounds_h = differs_at(t, h * next_single) and not differs_at(t, h * same_single)
+        return rounds_t or rounds_h
     return False
 
 
-def recognise(step: Step, needs: Needs = Needs()) -> Known | None:  # noqa: B008
-    """The implicit method whose steps it takes."""
+def recognise_implicit(step: Step, needs: Needs = Needs()) -> Known | None:  # noqa: B008
+    """Return the known implicit method whose steps the stepper takes, if there is one."""
     for known in KNOWN:
-        rule = known.rule
-        if isinstance(rule, Splitting) or not rule.implicit:
+        if isinstance(known.rule, Splitting) or not known.rule.implicit:
             continue
 
-        def other(f: Rhs, t: float, y: Floats, h: float, known: Known = known) -> Floats:
+        def known_step(f: Rhs, t: float, y: Floats, h: float, known: Known = known) -> Floats:
             return known.step(f, t, y, h, {})
 
-        if agree(step, other, *probe_for(needs), ITERATED):
+        if steps_agree(step, known_step, *probe_problem(needs), IMPLICIT_STEP_TOLERANCE):
             return known
     return None

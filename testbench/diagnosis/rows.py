@@ -3,187 +3,264 @@
 import math
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from testbench.analysis.judge.thresholds import MIN_RUNS, TOO_COARSE
+from testbench.base.arrays import Floats
 from testbench.contracts import Defect, Evidence, Judgement, Note, Obstacle
 from testbench.diagnosis import tableaus
-from testbench.diagnosis.defects import Intervals, Rows, size
-from testbench.diagnosis.differences import ROUNDED, listed
-from testbench.diagnosis.matching import Match, holds_for, matches
+from testbench.diagnosis.defects import Intervals, Rows, have_usual_length
+from testbench.diagnosis.differences import ROUNDED_TOLERANCE
+from testbench.diagnosis.matching import Match, find_matches, fits_other_run
 from testbench.diagnosis.multiples import as_multiple
-from testbench.diagnosis.terms import needed_to_show
+from testbench.diagnosis.terms import explain_leading_error, is_above_noise
 from testbench.methods.multistep import Formulas
 from testbench.methods.nystrom import Nystrom
 from testbench.methods.rules import Splitting, Tableau
+from testbench.sentences import coefficients as coefficient_sentences
+from testbench.sentences import rows as row_sentences
+from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.reference.reference import Reference
 
-SAME_START = 1e-5
-"""Initial values typed with six digits are this near."""
-MOST_TRIED = 4
-"""Runs, of which the coarse ones tell most about a method."""
-EARLY = 10
-"""Rows: more than any starter takes."""
-DOMINANT = 5
-"""Errors that are this many times the rest's are where the error is made."""
-_MENDS = {
-    "too-few-digits": "The file is at fault, not the solver: it has too few digits. Print 17 "
-    "significant digits, as %.17g does, or use larger steps.",
-    "single-precision": "Use double precision, or larger steps.",
-}
+INITIAL_VALUE_TOLERANCE = 1e-5
+"""Initial values that are typed with six digits are this near to the case's."""
+MAX_MATCHED_RUNS = 4
+"""A method is sought in this many runs, from the coarse end, where they tell most about it."""
+EARLY_ROWS = 10
+"""This many rows count as the start of a run, which is more than any starter takes."""
+DOMINANCE_FACTOR = 5
+"""The error is made at the start if that adds this many times as much as the rest of the run."""
 
 
 def diagnose(
-    seen: Judgement, runs: dict[float, Rows], reference: Reference, stepped: bool
+    judgement: Judgement, runs: dict[float, Rows], reference: Reference, fixed_steps: bool
 ) -> list[Evidence]:
-    """`runs` are by their step if `stepped`, and otherwise by their tolerance."""
+    """Return the method that the rows follow, and the cause of any failure.
+
+    `runs` are keyed by their step if they have `fixed_steps`, and otherwise by their tolerance.
+    """
     evidence: list[Evidence] = []
-    used = [level.h for level in seen.levels if level.used]
-    unsteady = sum(level.trusted and not level.used for level in seen.levels[2:])
-    if len(reference.curve.arcs) > 1 and len(used) == MIN_RUNS and unsteady > 1 and stepped:
-        said = "Only the finest three runs line up, which with events may be luck."
-        evidence.append(Obstacle("not-asymptotic", said, "pass" if seen.passed else "failure"))
+    levels = judgement.levels
+    used = [level.h for level in levels if level.used]
+    unsteady = sum(level.trusted and not level.used for level in levels[2:])
+    if _has_resets(reference) and len(used) == MIN_RUNS and unsteady > 1 and fixed_steps:
+        message = row_sentences.lined_up_by_luck()
+        evidence.append(
+            Obstacle("not-asymptotic", message, "pass" if judgement.passed else "failure")
+        )
     if not runs:
         return evidence
-    whole = {h: x for h, x in runs.items() if np.isfinite(x.y).all()}
-    measured = [
-        x.h for x in seen.levels if x.h in whole and x.trusted and (x.error or 1) < TOO_COARSE
+    complete = {h: rows for h, rows in runs.items() if np.isfinite(rows.y).all()}
+    resolved = [
+        level.h
+        for level in levels
+        if level.h in complete and level.trusted and (level.error or 1) < TOO_COARSE
     ]
-    tried = {h: whole[h] for h in [*used[:1], *(measured or whole)] if h in whole}
-    rows, found = _identified(list(tried.values()), stepped)
-    if rows:
-        evidence += _followed(seen, found, rows, stepped)
-    cause = "" if seen.passed else _MENDS.get(seen.reason) or _cause(seen, runs, bool(found))
-    if stepped and seen.outcome != "pass" and len(seen.levels) > 1 and not cause:
-        cause = _where(seen, [whole[h] for h in measured])
-    return [*evidence, Note(cause)]
+    candidates = {h: complete[h] for h in [*used[:1], *(resolved or complete)] if h in complete}
+    identified = _identify_method(list(candidates.values()), fixed_steps)
+    if identified:
+        evidence += _method_evidence(judgement, *identified, fixed_steps)
+    cause = None if judgement.passed else _explain_failure(judgement, runs, bool(identified))
+    if fixed_steps and judgement.outcome != "pass" and len(levels) > 1 and not cause:
+        resolved_runs = [complete[h] for h in resolved]
+        cause = _blame_start(judgement, resolved_runs) or _blame_terms(judgement, resolved_runs)
+    return [*evidence, Note(cause or "")]
 
 
-def _identified(runs: Sequence[Rows], stepped: bool) -> tuple[Rows | None, list[Match]]:
-    """The first run that follows a known method, and those methods. A slip must fit another too."""
-    for rows in runs[: MOST_TRIED if stepped else 1]:
-        if not (found := matches(rows, stepped)):
+def _has_resets(reference: Reference) -> bool:
+    return len(reference.curve.arcs) > 1
+
+
+def _identify_method(runs: Sequence[Rows], fixed_steps: bool) -> tuple[Rows, list[Match]] | None:
+    """Return the first run that follows a known method, and the methods that it follows.
+
+    A slip must fit a second run too. Without one, it counts only on a forced or nonlinear case.
+    """
+    for rows in runs[: MAX_MATCHED_RUNS if fixed_steps else 1]:
+        matches = find_matches(rows, fixed_steps)
+        if not matches:
             continue
-        other, kind = next((x for x in runs if x is not rows), None), rows.case.dependence
-        if other or not (kind.forced or kind.nonlinear):
-            found = [x for x in found if not x.changes or (other and holds_for(x, other))]
-        return rows if found else None, found
-    return None, []
+        other = next((run for run in runs if run is not rows), None)
+        dependence = rows.case.dependence
+        if other:
+            matches = [
+                match for match in matches if not match.differences or fits_other_run(match, other)
+            ]
+        elif not (dependence.forced or dependence.nonlinear):
+            matches = [match for match in matches if not match.differences]
+        return (rows, matches) if matches else None
+    return None
 
 
-def _followed(seen: Judgement, found: Sequence[Match], rows: Rows, stepped: bool) -> list[Evidence]:
-    best, alone = found[0], len(seen.levels) == 1
-    gaps = np.abs(np.diff(rows.t))
-    even = stepped and np.mean(np.abs(gaps / np.median(gaps) - 1) < 1e-3) > 0.5
-    dt = float(f"{np.median(gaps) / best.steps:.10g}") if even and alone else None
-    start = "After its start its" if isinstance(best.known.rule, Formulas) else "Its"
-    said = f"{start} steps are those of {_described(best)}" + f", at dt = {dt or 0:g}" * bool(dt)
-    said += f", with one row for every {best.steps} steps" * (best.steps > 1)
-    for other in found[1:2]:
-        said += f"; or of one that this case can't tell from it, such as {_described(other)}"
-    facts = {"identified": None if best.changes else best.known.name, "dt": dt}
-    remark = _stage_times(best) if best.changes else best.known.remark
-    notes: list[Evidence] = [Note(f"{said}.", facts), Note(remark)]
+def _method_evidence(
+    judgement: Judgement, rows: Rows, matches: Sequence[Match], fixed_steps: bool
+) -> list[Evidence]:
+    """Name the method that the rows follow, and hold its order against the claim."""
+    best = matches[0]
+    is_single_run = len(judgement.levels) == 1
+    dt = _even_step(rows, best.steps_per_row) if fixed_steps and is_single_run else None
+    message = row_sentences.identified(
+        _describe(best),
+        multistep=isinstance(best.known.rule, Formulas),
+        dt=dt,
+        steps_per_row=best.steps_per_row,
+        alternative=_describe(matches[1]) if len(matches) > 1 else None,
+    )
+    facts = {"identified": None if best.differences else best.known.name, "dt": dt}
+    evidence: list[Evidence] = [Note(message, facts), Note(_remark_on(best))]
+    if is_single_run:
+        return evidence
 
-    order, claim = max(map(_order, found)), seen.expected_order if stepped else None
-    if best.changes and not alone and order < (claim or 1) and seen.outcome != "fail":
-        fault = f"Its coefficients give it order {order}, not {claim or 1:g}."
-        notes.append(
-            Defect("wrong-coefficients", fault if order else "It does not converge.", order)
-        )
-    elif stepped and not alone and order < (claim or round(seen.order or 0)):
-        said = f"Its method has order {order} only, which these steps or this case do not show."
-        notes.append(Obstacle("not-asymptotic", said, blocks="pass"))
-    return notes
-
-
-def _described(match: Match) -> str:
-    return match.known.title + f", except that {listed(match.changes)}" * bool(match.changes)
-
-
-def _stage_times(match: Match) -> str:
-    timed = all(x.kind == "times" for x in match.changes)
-    return "Check the stage times: each stage needs its own t + c·h." * timed
+    order = max(map(_order_of_match, matches))
+    claimed = judgement.expected_order if fixed_steps else None
+    if best.differences and order < (claimed or 1) and judgement.outcome != "fail":
+        message = coefficient_sentences.wrong_coefficients(order, claimed or 1)
+        evidence.append(Defect("wrong-coefficients", message, order))
+    elif fixed_steps and order < (claimed or round(judgement.order or 0)):
+        message = row_sentences.order_not_shown(order)
+        evidence.append(Obstacle("not-asymptotic", message, blocks="pass"))
+    return evidence
 
 
-def _order(match: Match) -> int:
-    if isinstance(match.rule, Tableau):
-        return tableaus.order_of(match.rule)
-    rule = Nystrom.of(match.rule) if isinstance(match.rule, Splitting) else match.rule
-    return rule.order(ROUNDED) if rule else match.known.order
+def _even_step(rows: Rows, steps_per_row: int) -> float | None:
+    """Return the solver's step to ten digits, or None unless most rows are evenly spaced."""
+    lengths = np.abs(np.diff(rows.t))
+    if np.mean(have_usual_length(lengths)) > 0.5:
+        return float(f"{np.median(lengths) / steps_per_row:.10g}")
+    return None
 
 
-def _cause(seen: Judgement, runs: dict[float, Rows], named: bool) -> str:
-    run = runs[min(runs)]
-    case, reference = run.case, run.reference
-    multiple = _multiple([runs[h] for h in sorted(runs, reverse=True)[-2:]])
-    off = np.abs(run.y[:, 0] - case.initial) > SAME_START * reference.solved.scale
-    if run.t[0] == case.span[0] and off.any():
-        i = off.argmax()
-        return (
-            f"It starts with {case.states[i]} = {run.y[i, 0]:.9g}, and the case with "
-            f"{case.initial[i]:.9g}. Check the initial values, the units and the order of the "
-            f"columns, and that each row is printed with its own time. {multiple}"
-        ).strip()
+def _describe(match: Match) -> str:
+    return row_sentences.describe_method(match.known.title, match.differences)
+
+
+def _remark_on(match: Match) -> str:
+    """Return the known method's own remark, or advice if only its stage times are wrong."""
+    if not match.differences:
+        return match.known.remark
+    if all(difference.label.kind == "times" for difference in match.differences):
+        return row_sentences.wrong_stage_times()
+    return ""
+
+
+def _order_of_match(match: Match) -> int:
+    """Return the order of the matched method, with its slip if it has one."""
+    rule = match.edited_rule
+    if rule is None:
+        return match.known.order
+    if isinstance(rule, Tableau):
+        return tableaus.order_of(rule)
+    if isinstance(rule, Splitting):
+        return Nystrom.of(rule).order(ROUNDED_TOLERANCE)
+    return rule.order(ROUNDED_TOLERANCE)
+
+
+def _explain_failure(
+    judgement: Judgement, runs: dict[float, Rows], is_identified: bool
+) -> str | None:
+    """Return a cause that lies outside the method: the digits, the start, a factor or events."""
+    if judgement.reason == "too-few-digits":
+        return row_sentences.too_few_digits()
+    if judgement.reason == "single-precision":
+        return row_sentences.single_precision()
+    finest = runs[min(runs)]
+    case, reference = finest.case, finest.reference
+    multiple = _explain_as_multiple([runs[h] for h in sorted(runs, reverse=True)[-2:]])
+    start = finest.y[:, 0]
+    is_wrong = np.abs(start - case.initial) > INITIAL_VALUE_TOLERANCE * reference.solved.scale
+    if finest.t[0] == case.span[0] and is_wrong.any():
+        i = is_wrong.argmax()
+        wrong_start = row_sentences.wrong_start(case.states[i], start[i], case.initial[i])
+        return paragraph([wrong_start, multiple])
     if multiple:
         return multiple
-    if len(reference.curve.arcs) > 1 and len(seen.levels) > 1:
-        return (
-            "The case has events. Unless each is located within its step, they leave an error of "
-            "order 1 that scatters from run to run."
-        )
-    errors = [level.error or math.inf for level in seen.levels[-3:]]
-    astray = len(errors) == 3 and TOO_COARSE < max(errors) < 1.1 * min(errors)
-    other = "It seems to solve another problem: check its equations, parameters and columns."
-    return other * (not named and (astray or seen.reason == "error-stalls"))
+    if _has_resets(reference) and len(judgement.levels) > 1:
+        return row_sentences.unlocated_events()
+    errors = [level.error or math.inf for level in judgement.levels[-3:]]
+    stays_large = len(errors) == 3 and TOO_COARSE < max(errors) < 1.1 * min(errors)
+    if not is_identified and (stays_large or judgement.reason == "error-stalls"):
+        return row_sentences.another_problem()
+    return None
 
 
-def _multiple(runs: Sequence[Rows]) -> str:
-    """If one factor holds for all the states that are there."""
-    pairs, reference = [], runs[-1].reference
-    if len(reference.curve.arcs) > 1:
-        return ""
-    there = np.flatnonzero(np.isfinite(runs[-1].y).all(axis=1))
-    for run in runs:
-        exact, scale = reference.curve.at(run.t), reference.solved.scale[:, None]
-        pairs.append((((run.y - exact) / scale)[there].ravel(), (exact / scale)[there].ravel()))
-    return as_multiple(reference.case.states[there[0]] if len(there) == 1 else "y", pairs)
-
-
-def _where(seen: Judgement, runs: Sequence[Rows]) -> str:
-    """Where in a run its error is made; or else which problems would show it."""
-    with np.errstate(all="ignore"):
-        splits = [split for run in runs if (split := _early_and_late(run))]
-    if len(splits) > 1 and all(early.sum() > DOMINANT * late for early, late, _ in splits[-2:]):
-        early = splits[-1][0]
-        count = int(np.flatnonzero(early > early.max() / DOMINANT**2)[-1]) + 1
-        where = "its first step" if count == 1 else f"its first {count} steps"
-        where = (
-            where if splits[-1][2] > 0.9 * seen.levels[-1].steps or count > 1 else "its first steps"
-        )
-        said = f"Its error is made in {where}"
-        clear = [
-            (late, n) for _, late, n in splits if 3 * EARLY <= n < late / runs[-1].noise / 100
-        ][-2:]
-        if len(clear) == 2:
-            order = math.log(clear[0][0] / clear[1][0]) / math.log(clear[1][1] / clear[0][1])
-            said += f"; those that follow have order {order:.1f}"
-        return f"{said}. Check how it is started."
-    if not (seen.verdict == "lower" and seen.order):
-        return ""
-    spreads = (run.spread(EARLY) for run in reversed(runs))
-    clear_enough = (x for x in spreads if x and size(x.defects) > 1e3 * x.rows.noise)
-    kinds = [needed_to_show(x, round(seen.order)) for x in islice(clear_enough, 2)]
-    return kinds[0] if len(kinds) == 2 and kinds[0] == kinds[1] else ""  # a second run must agree
-
-
-def _early_and_late(run: Rows) -> tuple[np.ndarray, float, int] | None:
-    """The error that each early interval adds, that of all the rest together, and how many."""
-    count = len(run.t) - 1
-    first = min(EARLY, count // 3)
-    if not (first and (late := run.spread(first))):
+def _explain_as_multiple(runs: Sequence[Rows]) -> str | None:
+    """Return a sentence if one factor on the exact solution gives all the tables' states."""
+    reference = runs[-1].reference
+    if _has_resets(reference):
         return None
-    early = np.abs(Intervals(run, np.arange(first)).defects).max(axis=0)
-    rest = float(np.abs(late.defects).max(axis=0)[1:].mean()) * (count - first)
-    return (early, rest, count) if np.isfinite([*early, rest]).all() else None
+    present = np.flatnonzero(np.isfinite(runs[-1].y).all(axis=1))
+    scale = runs[-1].scale_column
+    errors_and_solutions = []
+    for rows in runs:
+        exact = reference.curve.at(rows.t)
+        error = (rows.y - exact) / scale
+        errors_and_solutions.append((error[present].ravel(), (exact / scale)[present].ravel()))
+    name = reference.case.states[present[0]] if len(present) == 1 else "y"
+    return as_multiple(name, errors_and_solutions) or None
+
+
+class _ErrorSplit(NamedTuple):
+    """A run's local errors, parted into those at its start and the rest."""
+
+    early: Floats
+    """The error that each early interval adds."""
+    late: float
+    """The error that all the later intervals add together."""
+    intervals: int
+    """The number of intervals in the run."""
+
+
+def _split_errors(rows: Rows) -> _ErrorSplit | None:
+    """Return the split, or None if the run is too short or its local errors are not finite."""
+    intervals = len(rows.t) - 1
+    early_count = min(EARLY_ROWS, intervals // 3)
+    later = rows.pick_intervals(early_count) if early_count else None
+    if not later:
+        return None
+    early = np.abs(Intervals(rows, np.arange(early_count)).local_errors).max(axis=0)
+    mean_later_error = float(np.abs(later.local_errors).max(axis=0)[1:].mean())
+    late = mean_later_error * (intervals - early_count)
+    return _ErrorSplit(early, late, intervals) if np.isfinite([*early, late]).all() else None
+
+
+def _blame_start(judgement: Judgement, runs: Sequence[Rows]) -> str | None:
+    """Return a sentence if the two finest runs make most of their error in their first steps."""
+    with np.errstate(all="ignore"):
+        splits = list(filter(None, map(_split_errors, runs)))
+    if len(splits) < 2:
+        return None
+    if not all(split.early.sum() > DOMINANCE_FACTOR * split.late for split in splits[-2:]):
+        return None
+    finest = splits[-1]
+    is_large = finest.early > finest.early.max() / DOMINANCE_FACTOR**2
+    early_rows = int(np.flatnonzero(is_large)[-1]) + 1
+    # One row may hide any number of steps.
+    has_row_per_step = finest.intervals > 0.9 * judgement.levels[-1].steps
+    steps = early_rows if has_row_per_step or early_rows > 1 else None
+
+    measurable = [
+        split
+        for split in splits
+        if 3 * EARLY_ROWS <= split.intervals < split.late / runs[-1].noise / 100
+    ]
+    later_order = None
+    if len(measurable) >= 2:
+        coarse, fine = measurable[-2:]
+        refinement = fine.intervals / coarse.intervals
+        later_order = math.log(coarse.late / fine.late) / math.log(refinement)
+    return row_sentences.error_made_at_start(steps, later_order)
+
+
+def _blame_terms(judgement: Judgement, runs: Sequence[Rows]) -> str | None:
+    """Say which problems would show too low an order, if two runs agree on that."""
+    if not (judgement.verdict == "lower" and judgement.order):
+        return None
+    picked = (rows.pick_intervals(EARLY_ROWS) for rows in reversed(runs))
+    usable = (intervals for intervals in picked if intervals and is_above_noise(intervals))
+    order = round(judgement.order)
+    explanations = [explain_leading_error(intervals, order) for intervals in islice(usable, 2)]
+    if len(explanations) == 2 and explanations[0] == explanations[1]:
+        return explanations[0]
+    return None

@@ -3,204 +3,268 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.diagnosis.differences import (
-    MISTYPED,
-    ROUNDED,
-    Difference,
-    cell,
-    differing,
-    distance,
-    listed,
-    spelt,
-    tidied,
+    ROUNDED_TOLERANCE,
+    are_only_rounded,
+    coefficient_table,
+    edit_distance,
+    mistyped,
+    significant,
+    simplest_within,
 )
-from testbench.diagnosis.probing import SAME, agree, responses, swinging, trace
+from testbench.diagnosis.probing import (
+    SAME_STEP_TOLERANCE,
+    impulse_responses,
+    oscillator_rhs,
+    oscillator_start,
+    steps_agree,
+    trace_calls,
+)
 from testbench.methods.known import KNOWN, Known
 from testbench.methods.nystrom import Nystrom
 from testbench.methods.rules import Splitting, Tableau
 from testbench.results.exhibits import Table
+from testbench.sentences import coefficients as coefficient_sentences
+from testbench.sentences import slips as slip_sentences
+from testbench.sentences.coefficients import Difference, Label
+from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.user_code import Step, StepFailed
 
-SUMMED = 1e-14
-"""Drifts are found from their sums, which round."""
+DRIFT_PRECISION = 1e-14
+"""Drifts are known only this well, since they are found from their sums, which round."""
 
 
 @dataclass(frozen=True)
 class KicksAndDrifts:
+    """A position-and-velocity stepper's own coefficients, as a Runge–Kutta–Nyström method."""
+
     rule: Nystrom
-    repeats: bool
-    """It takes the force twice at one position, and uses both."""
-    mistimed: str = ""
+    repeats_force: bool
+    """Whether the stepper takes the force twice at one position, and uses both."""
+    timing_fault: str | None = None
+    """A sentence about a force that is taken at the wrong time, if there is one."""
 
     @cached_property
     def order(self) -> int:
-        return self.rule.order(ROUNDED)
+        return self.rule.order(ROUNDED_TOLERANCE)
 
     @cached_property
     def nearest(self) -> tuple[Known, list[Difference]] | None:
+        """The known method that the fewest edits would give, and those edits."""
         candidates = [
             (known, _differences(self.rule, other))
-            for known, other in _known()
+            for known, other in _known_as_nystrom().items()
             if len(other.b) == len(self.rule.b)
         ]
-        candidates += _with_one_left_out(self.rule) if self.order == 0 else []
-        return min(candidates, key=lambda each: distance(each[1]), default=None)
+        if self.order == 0:
+            candidates += _matches_without_one_substep(self.rule)
+        return min(candidates, key=lambda candidate: edit_distance(candidate[1]), default=None)
 
     @property
-    def meant(self) -> Known | None:
-        """Nobody takes the force twice for a method that needs it once."""
-        if not self.nearest or (self.repeats and self.order == 1):
+    def _has_misplaced_kick(self) -> bool:
+        """Nobody takes the force twice for a method of order 1, which needs it once."""
+        return self.repeats_force and self.order == 1
+
+    @property
+    def intended(self) -> Known | None:
+        """The known method that the stepper is evidently meant to be, if there is one."""
+        if not self.nearest or self._has_misplaced_kick:
             return None
-        slips = [x for x in self.nearest[1] if x.size > MISTYPED]
-        return self.nearest[0] if len(slips) <= min(2, len(self.rule.b)) else None
+        known, differences = self.nearest
+        return known if len(mistyped(differences)) <= min(2, len(self.rule.b)) else None
 
     def explain(self, expected: float) -> str:
-        short, near = self.order < expected, self.nearest
-        if near and not near[1]:
-            lacks = f", which has order {self.order}, not {expected:g}" * short
-            words = [f"Its steps are those of {near[0].title}{lacks}."]
-            if self.repeats and self.order == 1:
-                words.append(
-                    "It takes the force twice at one position, so its second kick comes before the "
-                    "drift, or its first one after. Verlet has the drift between the two."
-                )
+        """Say which method this is and, if it lacks the expected order, what is at fault."""
+        known, differences = self.nearest or (None, [])
+        if known and not differences:
+            sentences = [
+                coefficient_sentences.same_steps_with_order(known.title, self.order, expected)
+            ]
+            if self._has_misplaced_kick:
+                sentences.append(coefficient_sentences.repeated_force())
             else:
-                words.append(near[0].remark)
-        elif near and all(x.size <= ROUNDED for x in near[1]):
-            words = [f"Its coefficients are those of {near[0].title}, but rounded: {near[1][0]}."]
+                sentences.append(known.remark)
+        elif known and are_only_rounded(differences):
+            sentences = [coefficient_sentences.rounded(known.title, differences[0])]
         else:
-            kind = "splitting" if self.rule.splits else "Runge–Kutta–Nyström method"
-            count = len(self.rule.b)
-            words = [f"It is a {kind} that takes the force at {count} position{'s' * (count > 1)}."]
-            if not short:
-                words.append(f"It meets every order condition up to order {self.order}.")
-            elif near:
-                words.append(f"It is nearest to {near[0].title}, but {listed(near[1])}.")
-            words += [f"In its coefficients {self.rule.failure(ROUNDED)}."] * short
-        return " ".join(filter(None, [*words, self.mistimed]))
+            sentences = [coefficient_sentences.other_nystrom(self.rule.splits, len(self.rule.b))]
+            if self.order >= expected:
+                sentences.append(coefficient_sentences.meets_conditions(self.order))
+            else:
+                if known:
+                    sentences.append(coefficient_sentences.nearest_but(known.title, differences))
+                failure = self.rule.failure(ROUNDED_TOLERANCE)
+                sentences.append(coefficient_sentences.nystrom_fails(str(failure)))
+        return paragraph([*sentences, self.timing_fault])
 
     def table(self, expected: float) -> Table:
-        near = self.nearest
-        alike = near and len(dict(_known())[near[0]].b) == len(self.rule.b)
-        changes = near[1] if near and alike and self.order < expected else []
-        like = dict(_known())[near[0]] if near and changes else None
-        own = _coefficients(self.rule, self.rule.splits, like=like)
-        if not {x.name for x in changes} <= {x[0] for x in own}:
-            own = _coefficients(self.rule, False)
-        caption = "The coefficients of its step, recovered from how it asks for the force."
-        caption += f" Marked cells differ from {near[0].title}." if near and changes else ""
-        wrong = [[i, 2] for i, x in enumerate(own) if x[0] in [y.name for y in changes]]
-        rows = [[name, meaning, cell(value, changes, name)] for name, meaning, value, _ in own]
-        return Table(caption, ["coefficient", "is", "value"], [[*row] for row in rows], wrong)
+        """Return the coefficients, with the wrong ones marked if the expected order is missed."""
+        known, differences = self.nearest or (None, [])
+        other = _known_as_nystrom()[known] if known else None
+        if not (other and len(other.b) == len(self.rule.b) and self.order < expected):
+            differences = []
+        numbered_like = other if differences else None
+        coefficients = _coefficients(self.rule, self.rule.splits, numbered_like=numbered_like)
+        names = {coefficient.label.name for coefficient in coefficients}
+        if not all(difference.label.name in names for difference in differences):
+            coefficients = _coefficients(self.rule, as_splitting=False)
+        compared_with = known.title if known and differences else None
+        caption = coefficient_sentences.table_caption("nystrom", compared_with)
+        return coefficient_table(caption, coefficients, differences)
 
 
 @cache
-def _known() -> list[tuple[Known, Nystrom]]:
-    """Splittings come first, so that they win a tie."""
-    found = [
+def _known_as_nystrom() -> dict[Known, Nystrom]:
+    """Return the known explicit methods in Nyström's form. Splittings come first, to win a tie."""
+    methods = [
         (known, Nystrom.of(known.rule))
         for known in KNOWN
         if isinstance(known.rule, Splitting | Tableau) and not known.rule.implicit
     ]
-    return sorted(found, key=lambda each: isinstance(each[0].rule, Tableau))
+    return dict(sorted(methods, key=lambda method: isinstance(method[0].rule, Tableau)))
 
 
-def _with_one_left_out(rule: Nystrom) -> Iterator[tuple[Known, list[Difference]]]:
-    """Without a kick or a drift, those on either side of it run together."""
-    for known, whole in _known():
-        if not isinstance(known.rule, Splitting) or len(whole.b) <= len(rule.b):
+def _matches_without_one_substep(rule: Nystrom) -> Iterator[tuple[Known, list[Difference]]]:
+    """Yield each longer splitting that becomes this rule when it loses one kick or drift.
+
+    The substeps on either side of the lost one then run together.
+    """
+    for known, longer in _known_as_nystrom().items():
+        if not isinstance(known.rule, Splitting) or len(longer.b) <= len(rule.b):
             continue
-        values = _coefficients(whole, True)  # drifts and kicks in turn
-        for name, meaning, value, kind in values:
-            rest = [0.0, *(x[2] * (x[0] != name) for x in values)]
-            other = Nystrom.of(Splitting(rest[::2], rest[1::2]))
-            if len(other.b) == len(rule.b) and not _differences(rule, other):
-                yield known, [Difference(name, meaning, 0, value, kind)]
+        substeps = _coefficients(longer, as_splitting=True)  # drifts and kicks in turn
+        for lost in substeps:
+            values = [0.0, *(0.0 if substep is lost else substep.value for substep in substeps)]
+            shortened = Nystrom.of(Splitting(values[::2], values[1::2]))
+            if len(shortened.b) == len(rule.b) and not _differences(rule, shortened):
+                yield known, [Difference(lost.label, 0, lost.value)]
 
 
 def _ends_with_force(rule: Nystrom) -> bool:
-    return bool(np.ptp(np.column_stack([rule.c, rule.a])[-2:], axis=0).max() <= SAME)
+    """Return whether the last force is taken at the new position."""
+    last_two_positions = np.column_stack([rule.c, rule.a])[-2:]
+    return bool(np.ptp(last_two_positions, axis=0).max() <= SAME_STEP_TOLERANCE)
+
+
+class _Coefficient(NamedTuple):
+    label: Label
+    value: float
 
 
 def _coefficients(
-    rule: Nystrom, as_splitting: bool, ends_with_force: bool = False, like: Nystrom | None = None
-) -> list[tuple[str, str, float, str]]:
-    """Each with its name, its meaning, its value and its kind."""
-    count, found = len(rule.b), []
-    first = int((like or rule).c[0] != 0)  # a method that kicks first has a drift 0 of nothing
-    places = [*(f"the position for force {i + 1}" for i in range(count)), "the new position"]
-    for i, place in enumerate(places):
+    rule: Nystrom,
+    as_splitting: bool,
+    ends_with_force: bool = False,
+    numbered_like: Nystrom | None = None,
+) -> list[_Coefficient]:
+    """Return a rule's coefficients in the order in which a step uses them.
+
+    With `ends_with_force`, the position of the last force is left out, as it is the new position.
+    """
+    forces = len(rule.b)
+    # A method that kicks first has a drift 0 of nothing.
+    first_drift = 0 if (numbered_like or rule).c[0] == 0 else 1
+    labelled: list[tuple[Label, float]] = []
+    for i, force in enumerate([*range(1, forces + 1), None]):
         if as_splitting:
-            when = f"before kick {i + 1}" if i < count else "after the last kick"
-            found.append(
-                (f"drift {i + first}", f"the share of h·v {when}", rule.drifts[i], "drifts")
-            )
-        elif not (ends_with_force and i == count - 1):
-            name = f"c{i + 1}" if i < count else "c"
-            found.append((name, f"the share of h·v in {place}", rule.c[i], "shares of h·v"))
-            for j, x in enumerate(rule.a[i, :i], 1):
-                name = f"a{i + 1}{j}" if i < count else f"b̄{j}"
-                found.append((name, f"the share of h²·force {j} in {place}", x, "shares of forces"))
-        if i < count:
-            meaning = f"the share of h·force {i + 1} in the velocity"
-            found.append((f"kick {i + 1}", meaning, rule.b[i], "kicks"))
-    return [(name, meaning, tidied(x, SUMMED), kind) for name, meaning, x, kind in found]
+            label = coefficient_sentences.drift_label(first_drift + i, force)
+            labelled.append((label, rule.drifts[i]))
+        elif not (ends_with_force and force == forces):
+            labelled.append((coefficient_sentences.velocity_share_label(force), rule.c[i]))
+            for earlier, share in enumerate(rule.a[i, :i], 1):
+                labelled.append((coefficient_sentences.force_share_label(force, earlier), share))
+        if force is not None:
+            labelled.append((coefficient_sentences.kick_label(force), rule.b[i]))
+    return [
+        _Coefficient(label, simplest_within(value, DRIFT_PRECISION)) for label, value in labelled
+    ]
 
 
 def _differences(rule: Nystrom, other: Nystrom) -> list[Difference]:
+    """Return the coefficients in which a rule differs from another with as many forces."""
+    as_splitting = rule.splits and other.splits
     # Verlet takes its last force at the new position, and one slip there is not two.
-    alike = rule.splits and other.splits, _ends_with_force(rule) and _ends_with_force(other)
-    pairs = zip(_coefficients(rule, *alike, other), _coefficients(other, *alike), strict=True)
-    return differing(Difference(x[0], x[1], x[2], wanted[2], x[3]) for x, wanted in pairs)
+    ends_with_force = _ends_with_force(rule) and _ends_with_force(other)
+    ours = _coefficients(rule, as_splitting, ends_with_force, numbered_like=other)
+    theirs = _coefficients(other, as_splitting, ends_with_force)
+    return significant(
+        Difference(actual.label, actual.value, expected.value)
+        for actual, expected in zip(ours, theirs, strict=True)
+    )
 
 
-def _raw(step: Step, h: float) -> tuple[Nystrom, Floats] | None:
-    """With the times of the forces."""
-    drifting = trace(lambda f: step(f, 0, np.array([0.0, 1]), h), lambda i, y: y[::-1] * [1, 0])
-    kicked = responses(lambda f: step(f, 0, np.zeros(2), h), lambda unit, y: np.array([y[1], unit]))
+class _ProbedStep(NamedTuple):
+    """The coefficients that one step shows, with a stage for every call of the force."""
+
+    rule: Nystrom
+    force_times: Floats
+    """The time of each call, in steps after t."""
+
+
+def _probe_step(step: Step, h: float) -> _ProbedStep | None:
+    """Trace a step of free motion, and a step from rest with each force in turn set to 1."""
+    drifting = trace_calls(
+        lambda f: step(f, 0, np.array([0.0, 1]), h), lambda call, y: y[::-1] * [1, 0]
+    )
+    kicked = impulse_responses(
+        lambda f: step(f, 0, np.zeros(2), h), lambda impulse, y: np.array([y[1], impulse])
+    )
     if not drifting or kicked is None or len(kicked) != len(drifting.states):
         return None
     rule = Nystrom(drifting.states[:, 0] / h, kicked[:, 0] / h**2, kicked[-1, 1] / h)
-    return rule, drifting.times / h
+    return _ProbedStep(rule, drifting.times / h)
 
 
-def recover_kicks(step: Step, timed: bool) -> KicksAndDrifts | None:
-    """Of a step on a position and its velocity, if they reproduce it on a nonlinear problem."""
-    found = _raw(step, 1)
-    if not (found and agree(step, found[0].step, swinging, np.array([0.8, -0.5]))):
+def recover_kicks(step: Step, uses_time: bool) -> KicksAndDrifts | None:
+    """Return a step's coefficients, or None unless they reproduce it on a nonlinear problem."""
+    probed = _probe_step(step, 1)
+    if not (probed and steps_agree(step, probed.rule.step, oscillator_rhs, oscillator_start())):
         return None
-    (raw, times), rule = found, found[0].condensed()
-    used = np.abs(np.vstack([raw.a, raw.b])).max(axis=0) > 0
-    mistimed = [
-        f"Force {np.count_nonzero(used[: i + 1])} is taken at the time t + {spelt(times[i])}·h, "
-        f"but the position has drifted for {spelt(tidied(raw.c[i], SUMMED))}·h."
-        for i in np.flatnonzero(used & timed & (np.abs(times - raw.c[:-1]) > ROUNDED))[:1]
-    ]
+    rule = probed.rule.condensed()
     if not len(rule.b):
         return None
-    return KicksAndDrifts(rule, used.sum() > len(rule.b), "".join(mistimed) * (rule.order() > 1))
+    is_used = np.abs(np.vstack([probed.rule.a, probed.rule.b])).max(axis=0) > 0
+    fault = _find_timing_fault(probed, is_used) if uses_time and rule.order() > 1 else None
+    return KicksAndDrifts(rule, is_used.sum() > len(rule.b), fault)
 
 
-def misscaled(step: Step) -> list[str]:
-    """Terms that have the wrong power of h."""
-    plain, shorter = _raw(step, 1), _raw(step, 0.5)
-    if not (plain and shorter and len(plain[1]) == len(shorter[1])):
+def _find_timing_fault(probed: _ProbedStep, is_used: np.ndarray) -> str | None:
+    """Return a sentence about the first force whose time is not that of its position."""
+    drifted = probed.rule.c[:-1]
+    mistimed = np.flatnonzero(is_used & (np.abs(probed.force_times - drifted) > ROUNDED_TOLERANCE))
+    if not len(mistimed):
+        return None
+    call = mistimed[0]
+    return coefficient_sentences.mistimed_force(
+        int(np.count_nonzero(is_used[: call + 1])),
+        probed.force_times[call],
+        simplest_within(drifted[call], DRIFT_PRECISION),
+    )
+
+
+def wrong_powers_of_h(step: Step) -> list[str]:
+    """Return a sentence for each term of a step that has the wrong power of h."""
+    unit = _probe_step(step, 1)
+    halved = _probe_step(step, 0.5)
+    if not (unit and halved and len(unit.force_times) == len(halved.force_times)):
         return []
-    start = np.array([0.8, -0.5])
     try:  # the coefficients found must give that step on a nonlinear problem
-        miss = step(swinging, 0, start.copy(), 0.5) - shorter[0].step(swinging, 0, start, 0.5)
+        actual = step(oscillator_rhs, 0, oscillator_start(), 0.5)
+        predicted = halved.rule.step(oscillator_rhs, 0, oscillator_start(), 0.5)
     except (StepFailed, InputError):
         return []
-    if not np.abs(miss).max() <= SAME:
+    if not np.abs(actual - predicted).max() <= SAME_STEP_TOLERANCE:
         return []
-    pairs = zip(*(_coefficients(x[0], False) for x in (plain, shorter)), strict=True)
+    at_unit_step = _coefficients(unit.rule, as_splitting=False)
+    at_half_step = _coefficients(halved.rule, as_splitting=False)
     return [
-        f"{one[1].capitalize()} changes with h: check its power of h."
-        for one, other in pairs
-        if abs(one[2] - other[2]) > SAME
+        slip_sentences.wrong_power_of_h(one.label.meaning)
+        for one, other in zip(at_unit_step, at_half_step, strict=True)
+        if abs(one.value - other.value) > SAME_STEP_TOLERANCE
     ]

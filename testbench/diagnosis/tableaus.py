@@ -1,4 +1,4 @@
-"""What a recovered tableau is, and where it goes wrong, in words."""
+"""Finding which Runge–Kutta method a recovered tableau is, and where it goes wrong."""
 
 from dataclasses import dataclass
 
@@ -6,23 +6,32 @@ import numpy as np
 
 from testbench.analysis.judge.thresholds import HIGH_ORDER
 from testbench.diagnosis.differences import (
-    EQUAL,
-    MISTYPED,
-    ROUNDED,
-    Difference,
-    differing,
-    distance,
-    listed,
-    spelt,
+    EQUAL_TOLERANCE,
+    ROUNDED_TOLERANCE,
+    are_only_rounded,
+    edit_distance,
+    mistyped,
+    significant,
 )
 from testbench.methods.known import KNOWN, Known, essential
 from testbench.methods.rules import Tableau
 from testbench.methods.trees import MAX_ORDER, attained_order, first_failure
 from testbench.results.exhibits import Table
+from testbench.sentences import coefficients as coefficient_sentences
+from testbench.sentences.coefficients import (
+    Difference,
+    format_coefficient,
+    stage_share_label,
+    stage_time_label,
+    weight_label,
+)
+from testbench.sentences.phrases import paragraph
 
 
 @dataclass(frozen=True)
-class RungeKutta:
+class RecoveredTableau:
+    """An explicit Runge–Kutta stepper's own coefficients."""
+
     tableau: Tableau
 
     @property
@@ -30,156 +39,188 @@ class RungeKutta:
         return order_of(self.tableau)
 
     @property
-    def meant(self) -> Known | None:
-        return resembled(self.tableau)
+    def intended(self) -> Known | None:
+        """The known method that the stepper is evidently meant to be, if there is one."""
+        return _intended_method(self.tableau)
 
     def explain(self, expected: float) -> str:
-        return explain(self.tableau, expected)
+        """Say which method this is and, if it lacks the expected order, what is at fault."""
+        return _explain_tableau(self.tableau, expected)
 
     def table(self, expected: float) -> Table:
-        return butcher_table(self.tableau, expected)
+        """Return the Butcher tableau, with the wrong cells marked if the order is missed."""
+        return _butcher_table(self.tableau, expected)
 
 
 def order_of(tableau: Tableau) -> int:
-    return attained_order(tableau.a, tableau.b, tableau.c, ROUNDED)
+    """Return a tableau's order, allowing for coefficients that were typed with too few digits."""
+    return attained_order(tableau.a, tableau.b, tableau.c, ROUNDED_TOLERANCE)
 
 
 def inexactness(tableau: Tableau) -> float:
-    """How far it misses its order conditions, if that is as little as for ten published digits."""
+    """Return how far a tableau misses its order conditions, as a power of ten.
+
+    Return 0 if it meets them to round-off, or misses by more than ten published digits would.
+    """
     order = attained_order(tableau.a, tableau.b, tableau.c)
     for tolerance in 10.0 ** np.arange(-13, -8):
         if attained_order(tableau.a, tableau.b, tableau.c, tolerance) >= order:
-            return float(tolerance) * (tolerance > 2 * EQUAL)
+            return float(tolerance) if tolerance > 2 * EQUAL_TOLERANCE else 0.0
     return 0
 
 
-def linear_order(tableau: Tableau) -> int:
-    """Its order on y' = λy, which is all that a spring can show."""
-    order, stages, factorial = 0, np.ones(len(tableau.b)), 1
-    while order < MAX_ORDER and abs(tableau.b @ stages * factorial - 1) <= ROUNDED:
+def _linear_order(tableau: Tableau) -> int:
+    """Return the order on y' = λy, which is all that a spring can show.
+
+    It is the largest p for which b·A^(k−1)·1 = 1/k! holds for every k up to p.
+    """
+    stages = np.ones(len(tableau.b))
+    order = 0
+    factorial = 1
+    while order < MAX_ORDER and abs(tableau.b @ stages * factorial - 1) <= ROUNDED_TOLERANCE:
         order += 1
-        stages, factorial = tableau.a @ stages, factorial * (order + 1)
+        stages = tableau.a @ stages
+        factorial *= order + 1
     return order
 
 
-def differences(tableau: Tableau, known: Known) -> list[Difference]:
+def differences_from(tableau: Tableau, known: Known) -> list[Difference]:
+    """Return the entries of b, A and c, in that order, that differ from a known method's."""
     other = known.rule
     assert isinstance(other, Tableau)
-    stages = range(1, len(tableau.b) + 1)
-    comma = "," * (len(stages) > 9)
-    every = [
-        Difference(
-            f"a{i}{comma}{j}",
-            f"the share of k{j} in the state for k{i}",
-            tableau.a[i - 1, j - 1],
-            other.a[i - 1, j - 1],
-            "shares of earlier stages",
-        )
-        for i in stages
-        for j in range(1, i)
+    stages = len(tableau.b)
+    weights = [
+        Difference(weight_label(stage), *values)
+        for stage, values in enumerate(zip(tableau.b, other.b, strict=True), 1)
     ]
-    for letter, meaning, kind in [
-        ("b", "the weight of k{}", "weights"),
-        ("c", "the time of k{}, in steps after t", "times"),
-    ]:
-        pairs = zip(stages, getattr(tableau, letter), getattr(other, letter), strict=True)
-        every += [Difference(f"{letter}{i}", meaning.format(i), x, y, kind) for i, x, y in pairs]
-    return differing(sorted(every, key=lambda x: x.kind != "weights"))
+    shares = [
+        Difference(stage_share_label(i + 1, j + 1, stages), tableau.a[i, j], other.a[i, j])
+        for i in range(stages)
+        for j in range(i)
+    ]
+    times = [
+        Difference(stage_time_label(stage), *values)
+        for stage, values in enumerate(zip(tableau.c, other.c, strict=True), 1)
+    ]
+    return significant([*weights, *shares, *times])
 
 
-def nearest(tableau: Tableau) -> tuple[Known, list[Difference]] | None:
-    """Among the known methods with as many stages, the one that the fewest edits would give."""
+def nearest_method(tableau: Tableau) -> tuple[Known | None, list[Difference]]:
+    """Return the known method with as many stages that the fewest edits give, and those edits."""
     # A stage without effect is either there for an error estimate, or was meant to have one.
     candidates = [
-        (known, differences(form, known))
+        (known, differences_from(form, known))
         for form in (essential(tableau), tableau)
         for known in KNOWN
         if isinstance(known.rule, Tableau)
         and not known.rule.implicit
         and len(known.rule.b) == len(form.b)
     ]
-    return min(candidates, key=lambda each: distance(each[1]), default=None)
+    if not candidates:
+        return None, []
+    return min(candidates, key=lambda candidate: edit_distance(candidate[1]))
 
 
-def resembled(tableau: Tableau) -> Known | None:
-    """The known method that it is evidently meant to be, if there is one."""
-    if not (near := nearest(tableau)):
+def _intended_method(tableau: Tableau) -> Known | None:
+    """Return the nearest known method, if the differences from it look like slips."""
+    known, differences = nearest_method(tableau)
+    if not known:
         return None
-    known, order = near[0], order_of(tableau)
-    edits = [x.name[0] for x in near[1] if x.size > MISTYPED]
-    # A slip or two; or one slip throughout, unless the result is too good to be an accident.
-    slipped = len(edits) <= 2 or (len({*edits}) == 1 and order < HIGH_ORDER)
-    # At odds with its own stage times, yet on a spring it can't be told from the known method.
-    disguised = bool(_stage_times(tableau)) and linear_order(tableau) == known.order > order
-    return known if slipped or disguised else None
+    order = order_of(tableau)
+    slips = mistyped(differences)
+    if len(slips) <= 2:
+        return known
+    # One slip may run through a kind of coefficient, unless the order is too good for an accident.
+    if len({slip.label.kind for slip in slips}) == 1 and order < HIGH_ORDER:
+        return known
+    # The tableau is at odds with its own stage times, yet on a spring it is the known method.
+    if _stage_time_fault(tableau) and _linear_order(tableau) == known.order > order:
+        return known
+    return None
 
 
-def _is_close(tableau: Tableau, changes: list[Difference]) -> bool:
-    """Whether so few coefficients differ from a known method's that they could be slips."""
-    return bool(resembled(tableau)) or distance(changes) <= max(3, len(tableau.b) / 2)
+def _could_be_slips(tableau: Tableau, differences: list[Difference]) -> bool:
+    """Return whether so few coefficients differ from a known method's that they could be slips."""
+    if _intended_method(tableau):
+        return True
+    return edit_distance(differences) <= max(3, len(tableau.b) / 2)
 
 
-def butcher_table(tableau: Tableau, expected: float) -> Table:
-    """If it misses its order, the cells that differ from the nearest known method are marked."""
-    count, comma = len(tableau.b), "," * (len(tableau.b) > 9)
-    stages, near = range(1, count + 1), nearest(tableau)
-    rows: list[list[str | int | float | None]] = [
-        [f"k{i}", spelt(c), *map(spelt, a[: i - 1]), *[""] * (count + 1 - i)]
-        for i, c, a in zip(stages, tableau.c, tableau.a, strict=True)
-    ]
-    rows.append(["weights b", "", *map(spelt, tableau.b)])
-    places = {f"a{i}{comma}{j}": [i - 1, j + 1] for i in stages for j in range(1, i)}
-    places |= {f"b{i}": [count, i + 1] for i in stages} | {f"c{i}": [i - 1, 1] for i in stages}
-    caption, wrong = "The Butcher tableau, recovered from how the stepper calls f.", []
-    exact = attained_order(tableau.a, tableau.b, tableau.c, EQUAL)
-    close = near and near[1] and _is_close(tableau, near[1])
-    if near and close and exact < expected and len(getattr(near[0].rule, "b", ())) == count:
-        caption += f" Marked cells differ from {near[0].title}."
-        for each in near[1]:
-            wrong.append(places[each.name])
-            rows[wrong[-1][0]][wrong[-1][1]] = f"{spelt(each.found)}, not {spelt(each.wanted)}"
-    return Table(caption, ["stage", "time c", *(f"share of k{j}" for j in stages)], rows, wrong)
+def _butcher_table(tableau: Tableau, expected: float) -> Table:
+    stages = len(tableau.b)
+    rows: list[list[str | int | float | None]] = []
+    cell_of: dict[str, list[int]] = {}
+    for i, (time, shares) in enumerate(zip(tableau.c, tableau.a, strict=True)):
+        stage = i + 1
+        blanks = [""] * (stages - i)
+        rows.append([f"k{stage}", *map(format_coefficient, [time, *shares[:i]]), *blanks])
+        cell_of[stage_time_label(stage).name] = [i, 1]
+        cell_of[weight_label(stage).name] = [stages, i + 2]
+        for j in range(i):
+            cell_of[stage_share_label(stage, j + 1, stages).name] = [i, j + 2]
+    rows.append(["weights b", "", *map(format_coefficient, tableau.b)])
+
+    known, differences = nearest_method(tableau)
+    compared_with = None
+    wrong_cells = []
+    if (
+        known
+        and differences
+        and isinstance(known.rule, Tableau)
+        and len(known.rule.b) == stages
+        and attained_order(tableau.a, tableau.b, tableau.c, EQUAL_TOLERANCE) < expected
+        and _could_be_slips(tableau, differences)
+    ):
+        compared_with = known.title
+        for difference in differences:
+            name = difference.label.name
+            row, column = cell_of[name]
+            wrong_cells.append([row, column])
+            rows[row][column] = coefficient_sentences.table_cell(
+                name, difference.actual, [difference]
+            )
+    caption = coefficient_sentences.table_caption("tableau", compared_with)
+    columns = ["stage", "time c", *(f"share of k{stage}" for stage in range(1, stages + 1))]
+    return Table(caption, columns, rows, wrong_cells)
 
 
-def explain(tableau: Tableau, expected: float) -> str:
-    order, near = order_of(tableau), nearest(tableau)
+def _explain_tableau(tableau: Tableau, expected: float) -> str:
+    order = order_of(tableau)
+    known, differences = nearest_method(tableau)
     stages = len(essential(tableau).b)
-    unused = []
+    unused = None
     if order < expected and stages < len(tableau.b):
-        unused = [f"It calls f {len(tableau.b)} times, and only {stages} affect the result."]
-    if near and not near[1]:
-        short = f", which has order {order}, not {expected:g}" * (order < expected)
-        return " ".join([f"Its coefficients are those of {near[0].title}{short}.", *unused])
-    if near and all(x.size <= ROUNDED for x in near[1]):
-        return (
-            f"Its coefficients are those of {near[0].title}, but rounded: {near[1][0]}. "
-            "Write them as fractions, or with 16 digits."
-        )
-    words = [f"It is an explicit Runge–Kutta method with {stages} stage{'s' * (stages > 1)}."]
+        unused = coefficient_sentences.unused_stages(len(tableau.b), stages)
+    if known and not differences:
+        return paragraph([coefficient_sentences.same_tableau(known.title, order, expected), unused])
+    if known and are_only_rounded(differences):
+        return coefficient_sentences.rounded_tableau(known.title, differences[0])
+
+    sentences: list[str | None] = [coefficient_sentences.explicit_runge_kutta(stages)]
     if order >= expected:
-        words.append(f"It meets every order condition up to order {order}.")
-        words += [f"The nearest known method is {near[0].title}."] if near else []
-        return " ".join(words)
+        sentences.append(coefficient_sentences.meets_conditions(order))
+        if known:
+            sentences.append(coefficient_sentences.nearest_method(known.title))
+        return paragraph(sentences)
 
-    if near and _is_close(tableau, near[1]):
-        words = [f"It is nearest to {near[0].title}, but {listed(near[1])}."]
-    failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED)
-    words += [f"In its tableau {failure}.", *_stage_times(tableau), *unused]
+    if known and _could_be_slips(tableau, differences):
+        sentences = [coefficient_sentences.nearest_but(known.title, differences)]
+    failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED_TOLERANCE)
+    sentences.append(coefficient_sentences.tableau_fails(str(failure)))
+    sentences += [_stage_time_fault(tableau), unused]
     if order == 0:
-        words.append("The weights must add up to 1, or it solves another equation.")
-    elif linear_order(tableau) >= expected:
-        words.append("A linear problem without forcing, such as a spring, can't show this.")
-    return " ".join(words)
+        sentences.append(coefficient_sentences.inconsistent_weights())
+    elif _linear_order(tableau) >= expected:
+        sentences.append(coefficient_sentences.hidden_on_linear_problems())
+    return paragraph(sentences)
 
 
-def _stage_times(tableau: Tableau) -> list[str]:
-    sums = tableau.a.sum(axis=1)
-    if np.allclose(tableau.c, sums, rtol=0, atol=ROUNDED):
-        return []
+def _stage_time_fault(tableau: Tableau) -> str | None:
+    """Return a sentence if c is not the row sums of A."""
+    row_sums = tableau.a.sum(axis=1)
+    if np.allclose(tableau.c, row_sums, rtol=0, atol=ROUNDED_TOLERANCE):
+        return None
     if not tableau.c.any():
-        return ["Every stage is evaluated at t: give f each stage's own time, t + c·h."]
-    i = int(np.argmax(np.abs(tableau.c - sums) > ROUNDED))
-    return [
-        f"The state for k{i + 1} moves on by h times {spelt(sums[i])}, but its time by h times "
-        f"{spelt(tableau.c[i])}: the two must agree."
-    ]
+        return coefficient_sentences.frozen_stage_times()
+    i = int(np.argmax(np.abs(tableau.c - row_sums) > ROUNDED_TOLERANCE))
+    return coefficient_sentences.stage_time_mismatch(i + 1, row_sums[i], tableau.c[i])

@@ -5,75 +5,112 @@ forks is left on a linear problem without forcing; one with a leaf of time needs
 """
 
 from itertools import product
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.diagnosis.defects import Intervals, size
+from testbench.diagnosis.defects import Intervals, typical_size
 from testbench.methods.trees import TIME, Tree, trees
+from testbench.sentences import terms as term_sentences
 
-HIGHEST = 3
-"""Order. Beyond it the differences lose their digits."""
-MOVE = 3e-3
-"""Of the solution's size and its time scale, for differences up to the third."""
-EXPLAINED, UNEXPLAINED = 0.05, 0.2
-"""What may be left of the errors by the terms that make them, and must be by those that don't."""
+MAX_ANALYSED_ORDER = 3
+"""Beyond this order the finite differences lose their digits."""
+DIFFERENCE_FRACTION = 3e-3
+"""Differences up to the third move by this fraction of the solution's size or its time scale."""
+MIN_SIGNAL_TO_NOISE = 1e3
+"""Local errors must be this many times the rows' rounding, to be split into terms."""
+MAX_EXPLAINED_RESIDUAL = 0.05
+"""The terms that make the errors leave less than this fraction of them."""
+MIN_UNEXPLAINED_RESIDUAL = 0.2
+"""The terms that do not make the errors leave more than this fraction of them."""
+
+TermKind = Literal["linear", "forcing", "nonlinearity"]
+"""What a problem must have for a term not to vanish."""
+
+
+def is_above_noise(intervals: Intervals) -> bool:
+    """Return whether the local errors are large enough to be split into terms."""
+    return typical_size(intervals.local_errors) > MIN_SIGNAL_TO_NOISE * intervals.rows.noise
 
 
 @np.errstate(all="ignore")
-def needed_to_show(intervals: Intervals, order: int) -> str:
-    """In a sentence; empty if the rows don't tell."""
-    kind = intervals.rows.case.dependence
-    if not (kind.forced or kind.nonlinear):
-        return "The fault needs neither forcing nor nonlinearity to show: this case has none."
-    if not 1 <= order <= HIGHEST or not size(intervals.defects) > 1e3 * intervals.rows.noise:
-        return ""
-    scale = intervals.rows.reference.solved.scale[:, None]
-    groups: dict[str, list[Floats]] = {"linear": [], "forcing": [], "nonlinearity": []}
+def explain_leading_error(intervals: Intervals, order: int) -> str | None:
+    """Say what a problem needs to show an error of this order, or None if the rows don't tell."""
+    dependence = intervals.rows.case.dependence
+    if not (dependence.forced or dependence.nonlinear):
+        return term_sentences.shows_on_this_linear_case()
+    if not 1 <= order <= MAX_ANALYSED_ORDER or not is_above_noise(intervals):
+        return None
+    terms: dict[TermKind, list[Floats]] = {"linear": [], "forcing": [], "nonlinearity": []}
     for tree in trees(order + 1, timed=True):
-        groups[_kind(tree)].append((_differential(intervals, tree) / scale).ravel())
-    errors = (intervals.defects / intervals.lengths ** (order + 1)).ravel()
-    if not np.isfinite([errors, *(x for group in groups.values() for x in group)]).all():
-        return ""
+        differential = _elementary_differential(intervals, tree) / intervals.rows.scale_column
+        terms[_term_kind(tree)].append(differential.ravel())
+    errors = (intervals.local_errors / intervals.lengths ** (order + 1)).ravel()
+    if not np.isfinite([errors, *(term for group in terms.values() for term in group)]).all():
+        return None
 
-    def left(*kinds: str) -> float:
-        terms = np.array([0 * errors, *(x for each in kinds for x in groups[each])]).T
-        weights = np.linalg.lstsq(terms, errors, rcond=1e-3)[0]
-        return float(np.linalg.norm(terms @ weights - errors) / np.linalg.norm(errors))
+    def residual(*kinds: TermKind) -> float:
+        """Return the fraction of the errors that a least-squares fit of these terms leaves."""
+        matrix = np.array([0 * errors, *(term for kind in kinds for term in terms[kind])]).T
+        weights = np.linalg.lstsq(matrix, errors, rcond=1e-3)[0]
+        return float(np.linalg.norm(matrix @ weights - errors) / np.linalg.norm(errors))
 
-    if left(*groups) < EXPLAINED and left("forcing", "nonlinearity") > UNEXPLAINED:
-        return "The fault needs neither forcing nor nonlinearity to show."
-    for needed, other in ("forcing", "nonlinearity"), ("nonlinearity", "forcing"):
-        if left(needed) < EXPLAINED and left("linear", other) > UNEXPLAINED:
-            advice = "check the stage times" if needed == "forcing" else "check the stages' states"
-            return f"Its error of order {order} needs {needed} to show: {advice}."
-    if left("forcing", "nonlinearity") < EXPLAINED and left("linear") > UNEXPLAINED:
-        return f"Its error of order {order} needs forcing or nonlinearity to show."
-    return ""
+    def suffice(*kinds: TermKind) -> bool:
+        return residual(*kinds) < MAX_EXPLAINED_RESIDUAL
+
+    def fall_short(*kinds: TermKind) -> bool:
+        return residual(*kinds) > MIN_UNEXPLAINED_RESIDUAL
+
+    if suffice(*terms) and fall_short("forcing", "nonlinearity"):
+        return term_sentences.shows_on_linear_problems()
+    if suffice("forcing") and fall_short("linear", "nonlinearity"):
+        return term_sentences.needs_forcing(order)
+    if suffice("nonlinearity") and fall_short("linear", "forcing"):
+        return term_sentences.needs_nonlinearity(order)
+    if suffice("forcing", "nonlinearity") and fall_short("linear"):
+        return term_sentences.needs_forcing_or_nonlinearity(order)
+    return None
 
 
-def _kind(tree: Tree) -> str:
-    kinds = ["forcing" if x == TIME else _kind(x) for x in tree] + ["nonlinearity"] * (
-        len(tree) > 1
-    )
-    return next((x for x in ("forcing", "nonlinearity") if x in kinds), "linear")
+def _term_kind(tree: Tree) -> TermKind:
+    """Return "forcing" for a tree with a leaf of time, or else "nonlinearity" if it forks."""
+    kinds = ["forcing" if branch == TIME else _term_kind(branch) for branch in tree]
+    if "forcing" in kinds:
+        return "forcing"
+    if len(tree) > 1 or "nonlinearity" in kinds:
+        return "nonlinearity"
+    return "linear"
 
 
-def _differential(intervals: Intervals, tree: Tree) -> Floats:
-    reference, t, y = intervals.rows.reference, intervals.t, intervals.y
-    moves = []
-    for branch in tree:
-        along = 0 * y if branch == TIME else _differential(intervals, branch)
-        pace = np.abs(along / reference.solved.scale[:, None]).max()
-        length = (
-            MOVE * min(reference.time_scale, reference.case.duration)
-            if branch == TIME
-            else MOVE / (pace or 1)
-        )
-        moves.append((length, length * (branch == TIME), length * along))
-    total = 0 * y
-    for signs in product([1, -1], repeat=len(moves)):
-        time = t + sum(sign * x[1] for sign, x in zip(signs, moves, strict=True))
-        state = y + sum(sign * x[2] for sign, x in zip(signs, moves, strict=True))
-        total += np.prod(signs) * reference.case.rhs(time, state)
-    return total / np.prod([2 * x[0] for x in moves])
+class _Displacement(NamedTuple):
+    """Half of a central difference: `length` times a direction in t and y."""
+
+    length: float
+    dt: float
+    dy: Floats
+
+
+def _elementary_differential(intervals: Intervals, tree: Tree) -> Floats:
+    """Return a tree's elementary differential at the start of each interval.
+
+    It is the derivative of f along those of the tree's branches, by central differences.
+    """
+    displacements = [_displacement_along(intervals, branch) for branch in tree]
+    total = 0 * intervals.y
+    for signs in product([1, -1], repeat=len(displacements)):
+        signed = list(zip(signs, displacements, strict=True))
+        time = intervals.t + sum(sign * displacement.dt for sign, displacement in signed)
+        state = intervals.y + sum(sign * displacement.dy for sign, displacement in signed)
+        total += np.prod(signs) * intervals.rows.case.rhs(time, state)
+    return total / np.prod([2 * displacement.length for displacement in displacements])
+
+
+def _displacement_along(intervals: Intervals, branch: Tree) -> _Displacement:
+    reference = intervals.rows.reference
+    if branch == TIME:
+        length = DIFFERENCE_FRACTION * min(reference.time_scale, reference.case.duration)
+        return _Displacement(length, length, 0 * intervals.y)
+    direction = _elementary_differential(intervals, branch)
+    length = DIFFERENCE_FRACTION / (np.abs(direction / intervals.rows.scale_column).max() or 1)
+    return _Displacement(length, 0.0, length * direction)

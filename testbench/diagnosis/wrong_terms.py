@@ -1,11 +1,11 @@
-"""Which term of a steady equation a code has wrong, from the answer that it converges to.
+"""Finding which term of a steady equation a code has wrong, from the answer that it converges to.
 
 If the code has c times the term T, then its answer leaves a residual of (1 - c) T in the true
 equation. Every term is tried, and so is the source.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,118 +16,145 @@ from testbench.expressions.graph import Expr, symbol
 from testbench.expressions.partials import expanded, jet, jets_in
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.terms import is_of_one_kind, suspects, text_of
+from testbench.sentences import terms as term_sentences
 
-INNER = (0.25, 0.75)
-"""The part of the box that is used. Nearer the faces there may be layers and singular corners."""
-PROBES = 12
-DEGREE = 5
-"""Of the splines that differentiate the error."""
-UNEXPLAINED = 0.05
-"""The most of the residual that a term may leave, if it is to be named."""
-TIE = 1.5
+INTERIOR_FRACTIONS = (0.25, 0.75)
+"""Only this part of each axis is used. Near the faces there may be layers and singular corners."""
+POINTS_PER_AXIS = 12
+"""The residual is evaluated at this many points along each axis."""
+SPLINE_DEGREE = 5
+"""The error is differentiated with splines of this degree."""
+MAX_UNEXPLAINED_FRACTION = 0.05
+"""A term is named only if it leaves less than this fraction of the residual."""
+TIE_FACTOR = 1.5
 """Terms that leave within this factor of the least can't be told from the best."""
-STEADY = 0.2
-"""Of the fault's size, from one pair of grids to the next. An error that vanishes would halve."""
-VANISHING = 1e-6
+MAX_FAULT_CHANGE = 0.2
+"""A fault's size changes by less than this fraction from one pair of grids to the next.
+
+An error that vanishes would halve.
+"""
+VANISHING_FRACTION = 1e-6
 """A term that is this much smaller on the exact solution than on the answer is zero there."""
-ROUND = 0.02
-"""A factor this near 0 or -1 is that."""
-SOURCE = "the source"
+MAX_RIVALS = 2
+"""At most this many other terms are named that fit as well."""
+
+Answer = Mapping[str, Floats]
+"""The coordinates of some points, and a solution's fields and their derivatives there, by name."""
 
 
 @dataclass(frozen=True)
 class WrongTerm:
+    """A term of an equation that a code has with the wrong factor."""
+
     equation: str
     term: str
     factor: float
     """What the code has, over what it should have."""
     rivals: tuple["WrongTerm", ...] = ()
-    """Others that explain it as well."""
+    """Other terms that explain the residual as well."""
 
     def __str__(self) -> str:
-        name = self.term if self.term == SOURCE else f"the term {self.term}"
-        if abs(self.factor) < ROUND:
-            return f"{name} is dropped (a factor of 0)"
-        if abs(self.factor + 1) < ROUND:
-            return f"{name} has the wrong sign (a factor of -1)"
-        digits = 2 + max(1, -int(np.floor(np.log10(abs(self.factor - 1)))))
-        return f"{name} is scaled by {self.factor:.{digits}g}"
+        return term_sentences.wrong_term(self.term, self.factor)
 
 
-class _Fits(NamedTuple):
-    """All but the residual have an entry for each term, and then one for the source."""
+class _TermFits(NamedTuple):
+    """The least-squares fit of each term to an answer's residual.
+
+    All but the residual have an entry for each term, and then one for the source.
+    """
 
     residual: Floats
-    shapes: Floats
-    changes: Floats
+    terms: Floats
+    """The values of the term at the points."""
+    excesses: Floats
     """The best c - 1."""
-    left: Floats
+    unexplained: Floats
     """The fraction of the residual that this leaves."""
 
 
 def wrong_terms(
     case: FieldCase, pairs: Sequence[Mapping[str, Remainder]], ratio: float
 ) -> list[WrongTerm]:
-    """One at most for each equation.
+    """Return the wrong term of each equation that has one.
 
     `pairs` has each field's error from two pairs of grids, which are refined by `ratio` or more.
     """
-    lines = [a + (b - a) * np.linspace(*INNER, PROBES) for a, b in case.box.values()]
-    earlier, last = (_answer(case, errors, lines) for errors in pairs)
-    exact, found = _answer(case, None, lines), []
+    fractions = np.linspace(*INTERIOR_FRACTIONS, POINTS_PER_AXIS)
+    lines = [low + (high - low) * fractions for low, high in case.box.values()]
+    coarse, fine = (_evaluate_answer(case, errors, lines) for errors in pairs)
+    exact = _evaluate_answer(case, None, lines)
+    max_change = MAX_FAULT_CHANGE * min(1, ratio - 1)
+    faults = []
     for equation in case.fields:
-        terms = suspects(case, equation)
-        names = [*(text_of(case, term) for term in terms), SOURCE]
-        roots = [expanded(term, case.fields) for term in terms]
-        coarse, fine = (_fits(case, equation, roots, x) for x in (earlier, last))
-        changes, left, margin = fine.changes, fine.left, STEADY * min(1, ratio - 1)
-        # The coarser grids must predict the finer ones' residual, which so is not going to zero.
-        misses = np.linalg.norm(fine.residual + coarse.changes[:, None] * coarse.shapes, axis=1)
-        steady = misses < (margin + UNEXPLAINED) * np.linalg.norm(fine.residual)
-        steady &= np.abs(changes - coarse.changes) < margin * np.abs(changes)
-        # A term that is zero on the exact solution can be scaled without changing the answer.
-        steady &= np.linalg.norm(_fits(case, equation, roots, exact).shapes, axis=1) > (
-            VANISHING * np.linalg.norm(fine.shapes, axis=1)
-        )
-        good = steady & (left < min(UNEXPLAINED, TIE * left.min() + np.finfo(float).eps ** 0.5))
-        alike = [terms.index(case.equations[equation]), len(terms)]
-        good[alike] |= good[alike].any() & steady[alike] & (left[alike] < UNEXPLAINED)
-        # A term is there in several spellings, which all have one factor.
-        chosen = sorted({f"{changes[i]:.6e}": i for i in np.flatnonzero(good[:-1])[::-1]}.values())
-        # Scaling the source is the same as scaling all the rest, and is likelier if that is mixed.
-        source = [len(roots)] * bool(good[-1])
-        chosen = chosen + source if is_of_one_kind(case, equation) else source + chosen
-        faults = [WrongTerm(equation, names[i], float(1 + changes[i])) for i in chosen]
-        if faults:
-            first, *others = faults
-            found.append(WrongTerm(equation, first.term, first.factor, tuple(others[:2])))
-    return found
+        if fitting := _fitting_terms(case, equation, (coarse, fine, exact), max_change):
+            best, *rivals = fitting
+            faults.append(replace(best, rivals=tuple(rivals[:MAX_RIVALS])))
+    return faults
 
 
-def _answer(
+def _fitting_terms(
+    case: FieldCase, equation: str, answers: tuple[Answer, Answer, Answer], max_change: float
+) -> list[WrongTerm]:
+    """Return the terms whose scaling explains one equation's residual, the likeliest first.
+
+    `answers` are those of the coarser grids, of the finer grids, and the exact one.
+    """
+    terms = suspects(case, equation)
+    names = [*(text_of(case, term) for term in terms), term_sentences.SOURCE]
+    source = len(terms)
+    expressions = [expanded(term, case.fields) for term in terms]
+    coarse, fine, exact = (_fit_terms(case, equation, expressions, answer) for answer in answers)
+
+    # The coarser grids must predict the finer ones' residual, which so is not going to zero.
+    mispredicted = np.linalg.norm(fine.residual + coarse.excesses[:, None] * coarse.terms, axis=1)
+    allowed = (max_change + MAX_UNEXPLAINED_FRACTION) * np.linalg.norm(fine.residual)
+    is_steady = mispredicted < allowed
+    is_steady &= np.abs(fine.excesses - coarse.excesses) < max_change * np.abs(fine.excesses)
+    # A term that is zero on the exact solution can be scaled without changing the answer.
+    negligible = VANISHING_FRACTION * np.linalg.norm(fine.terms, axis=1)
+    is_steady &= np.linalg.norm(exact.terms, axis=1) > negligible
+
+    tied_with_best = TIE_FACTOR * fine.unexplained.min() + np.finfo(float).eps ** 0.5
+    fits = is_steady & (fine.unexplained < min(MAX_UNEXPLAINED_FRACTION, tied_with_best))
+    # Scaling the source is the same as scaling all the rest, and is likelier if that is mixed.
+    both_sides = [terms.index(case.equations[equation]), source]
+    if fits[both_sides].any():
+        is_explained = fine.unexplained[both_sides] < MAX_UNEXPLAINED_FRACTION
+        fits[both_sides] |= is_steady[both_sides] & is_explained
+
+    # A term is there in several spellings, which all have one factor.
+    first_with_factor: dict[str, int] = {}
+    for i in np.flatnonzero(fits[:source]).tolist():
+        first_with_factor.setdefault(f"{fine.excesses[i]:.6e}", i)
+    chosen = list(first_with_factor.values())
+    if fits[source]:
+        chosen = [*chosen, source] if is_of_one_kind(case, equation) else [source, *chosen]
+    return [WrongTerm(equation, names[i], float(1 + fine.excesses[i])) for i in chosen]
+
+
+def _evaluate_answer(
     case: FieldCase, errors: Mapping[str, Remainder] | None, lines: Sequence[Floats]
-) -> dict[str, Floats]:
-    """The coordinates, and each jet variable of the code's answer; or of the exact one."""
+) -> Answer:
+    """Return the code's answer on a grid, or the exact one if there are no `errors`."""
     axes = list(case.box)
-    at = dict(zip(axes, np.meshgrid(*lines, indexing="ij"), strict=True))
-    every = [expanded(x, case.fields) for name in case.fields for x in suspects(case, name)]
-    jets = jets_in(every, case.fields)
-    exact = case.values(case.applied([symbol(jet(*each)) for each in jets]), at)
-    for (field, by), values in zip(jets, exact, strict=True):
-        error = errors[field].at(lines, [*map(axes.index, by)], DEGREE) if errors else 0
-        at[jet(field, by)] = values + error
-    return {name: values.ravel() for name, values in at.items()}
+    values = dict(zip(axes, np.meshgrid(*lines, indexing="ij"), strict=True))
+    terms = [expanded(term, case.fields) for name in case.fields for term in suspects(case, name)]
+    jets = jets_in(terms, case.fields)
+    exact = case.values(case.applied([symbol(jet(field, by)) for field, by in jets]), values)
+    for (field, by), exact_values in zip(jets, exact, strict=True):
+        error = errors[field].at(lines, [*map(axes.index, by)], SPLINE_DEGREE) if errors else 0
+        values[jet(field, by)] = exact_values + error
+    return {name: array.ravel() for name, array in values.items()}
 
 
-def _fits(
-    case: FieldCase, equation: str, terms: Sequence[Expr], answer: Mapping[str, Floats]
-) -> _Fits:
-    roots = [case.operators[equation], *terms, case.sources[equation]]
-    values = np.nan_to_num(case.values(roots, answer))
-    residual, shapes = values[0] - values[-1], np.vstack([values[1:-1], -values[-1]])
-    tiny = np.finfo(float).tiny
+def _fit_terms(case: FieldCase, equation: str, terms: Sequence[Expr], answer: Answer) -> _TermFits:
+    """Fit each term, and the source, to the residual that an answer leaves in an equation."""
+    expressions = [case.operators[equation], *terms, case.sources[equation]]
+    operator, *term_values, source = np.nan_to_num(case.values(expressions, answer))
+    residual = operator - source
+    values = np.vstack([*term_values, -source])
     with np.errstate(all="ignore"):
-        changes = -(shapes @ residual) / ((shapes**2).sum(axis=1) + tiny)
-        left = np.linalg.norm(residual + changes[:, None] * shapes, axis=1)
-        left = np.nan_to_num(left / np.linalg.norm(residual), nan=1.0)
-    return _Fits(residual, shapes, changes, left)
+        excesses = -(values @ residual) / ((values**2).sum(axis=1) + np.finfo(float).tiny)
+        remaining = np.linalg.norm(residual + excesses[:, None] * values, axis=1)
+        unexplained = np.nan_to_num(remaining / np.linalg.norm(residual), nan=1.0)
+    return _TermFits(residual, values, excesses, unexplained)

@@ -1,4 +1,4 @@
-"""`tb.load`: a case by its built-in name, by its path, or as FILE.py:NAME."""
+"""Loading a case by its built-in name, by its path, or as FILE.py:NAME."""
 
 import os
 from dataclasses import replace
@@ -13,23 +13,49 @@ from testbench.usercode.loading import is_python, load_object
 
 
 def load(case: str | os.PathLike[str]) -> AnyCase:
-    """Load a built-in case by name, a case file by its path, or a `tb.Case` as FILE.py:NAME."""
+    """Load a case from the catalogue, from a case file or from a Python file.
+
+    Parameters
+    ----------
+    case : str or path
+        The name of a built-in case, the path of a case file, or FILE.py:NAME for a `tb.Case` that
+        a Python file defines.
+
+    Returns
+    -------
+    case
+        The case, which any function that takes one accepts.
+
+    Raises
+    ------
+    InputError
+        If there is no such case, or its file is not valid.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> tb.load("pendulum").name
+    'pendulum'
+    """
     if callable(case):
         raise InputError("a function alone is not a case. Give tb.Case(f, t_span, y0).")
-    return _from_python(os.fspath(case)) if is_python(case) else catalogue.load(case, read_samples)
+    if is_python(case):
+        return _load_python_case(os.fspath(case))
+    return catalogue.load(case, read_samples)
 
 
-def _from_python(spec: str) -> FunctionCase:
-    if spec.lower().rstrip(":").endswith(".py"):
-        file = spec.rstrip(":")
+def _load_python_case(spec: str) -> FunctionCase:
+    """Return the case that FILE.py:NAME names."""
+    file = spec.rstrip(":")
+    if file.lower().endswith(".py"):
         raise InputError(f"{file}: say which tb.Case in it, as in {file}:case.")
-    name, found = load_object(spec)
-    if not isinstance(found, FunctionCase):
+    name, loaded = load_object(spec)
+    if not isinstance(loaded, FunctionCase):
         raise InputError(
             f"{spec}: is not a case. Add case = tb.Case({name}, t_span, y0) to the file, and name "
             "that."
         )
     path = Path(spec[: -len(name)].rstrip(":")).expanduser().resolve()
     # Most files call theirs `case`, and results are filed by name.
-    shown = path.stem if name == "case" else name
-    return replace(found, name=shown, origin=f"{path}:{name}").afresh()
+    case_name = path.stem if name == "case" else name
+    return replace(loaded, name=case_name, origin=f"{path}:{name}").afresh()

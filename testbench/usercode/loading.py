@@ -19,75 +19,86 @@ from testbench.base.tracebacks import where_raised
 from testbench.solvers.ode.user_code import contained
 from testbench.usercode.script import run_script
 
-MAX_BYTES = 2**24
+MAX_SOURCE_BYTES = 2**24
+"""A Python file that is larger than this is refused."""
 _SPEC = re.compile(r"(.*\.py)(?:::?([^:/\\]*))?", re.IGNORECASE | re.DOTALL)
+"""This matches FILE.py, FILE.py:NAME and FILE.py::NAME."""
 
 
 def is_python(given: object) -> bool:
-    """Whether this is a user's function or class, or names one in a file."""
+    """Return whether this is a user's function, class or object, or names one in a file."""
     if isinstance(given, str | os.PathLike):
         return bool(_SPEC.fullmatch(os.fspath(given)))
-    return callable(given) or any(callable(getattr(given, x, None)) for x in ("step", "solve"))
+    has_method = (callable(getattr(given, method, None)) for method in ("step", "solve"))
+    return callable(given) or any(has_method)
 
 
 @dataclass(frozen=True)
-class Member:
-    """`Class.method`, which needs an object first."""
+class UnboundMethod:
+    """A method that was named as `Class.method`, and needs an object to be made first."""
 
     owner: type
     name: str
 
 
 def load_object(given: Any, timeout: float = DEFAULT_TIMEOUT) -> tuple[str, Any]:
-    """A name for it, and the thing itself."""
+    """Return a name for what a user gave, and the object itself, from its file if it names one."""
     if not is_python(given):
         raise InputError(
             f"{given!r:.80} is not a stepper. Give step(f, t, y, h), or FILE.py:FUNCTION."
         )
     if not isinstance(given, str | os.PathLike):
-        name = getattr(getattr(given, "func", given), "__name__", type(given).__name__)
-        return "stepper" if name == "<lambda>" else name, given
+        function = getattr(given, "func", given)  # a `partial` has no name of its own
+        name = getattr(function, "__name__", type(given).__name__)
+        return ("stepper" if name == "<lambda>" else name), given
 
     file, name = _SPEC.findall(os.fspath(given))[0]
-    found: Any = _run_file(Path(file).expanduser(), name.partition(".")[0], timeout)
-    own = [
+    module = _run_file(Path(file).expanduser(), name.partition(".")[0], timeout)
+    defined = [
         key
-        for key, value in vars(found).items()
-        if callable(value) and getattr(value, "__module__", None) == found.__name__
+        for key, value in vars(module).items()
+        if callable(value) and getattr(value, "__module__", None) == module.__name__
     ]
     if not name:
-        raise InputError(f"{file}: say which function, as in {file}:{own[-1] if own else 'step'}.")
+        example = defined[-1] if defined else "step"
+        raise InputError(f"{file}: say which function, as in {file}:{example}.")
+    target: Any = module
     for part in name.split("."):
-        if not hasattr(found, part):
-            raise InputError(f"{file}: has no '{name}'. {suggest(name, own)}")
-        owner, found = found, getattr(found, part)
+        if not hasattr(target, part):
+            raise InputError(f"{file}: has no '{name}'. {suggest(name, defined)}")
+        owner, target = target, getattr(target, part)
     if isinstance(owner, type) and isinstance(inspect.getattr_static(owner, part), FunctionType):
-        return name, Member(owner, part)
-    if not callable(found) and type(found).__module__.partition(".")[0] in ("builtins", "numpy"):
-        raise InputError(f"{file}: '{name}' is not a function. {suggest('', own)}")
-    return name, found
+        return name, UnboundMethod(owner, part)
+    if not callable(target) and type(target).__module__.partition(".")[0] in ("builtins", "numpy"):
+        raise InputError(f"{file}: '{name}' is not a function. {suggest('', defined)}")
+    return name, target
 
 
-def _run_file(path: Path, wanted: str, timeout: float) -> ModuleType:
-    source, path = read_bytes(path, MAX_BYTES), path.resolve()
+def _run_file(path: Path, target: str, timeout: float) -> ModuleType:
+    """Return a new module, in which the file has been run as far as the name `target` needs."""
+    source = read_bytes(path, MAX_SOURCE_BYTES)
+    path = path.resolve()
     root = path.parent
     while (root / "__init__.py").is_file() and root != root.parent:
         root = root.parent
-    # A name of its own, so that a file called random.py does not displace the real one.
+    # The module gets a name of its own, so that a file called random.py displaces nothing.
     module = ModuleType(f"_testbench_user_{path.stem}")
-    module.__file__, module.__package__ = str(path), ".".join(path.parent.relative_to(root).parts)
+    module.__file__ = str(path)
+    module.__package__ = ".".join(path.parent.relative_to(root).parts)
     sys.modules[module.__name__] = module
     if re.search(rb"\b(?:pyplot|pylab)\b", source):
         importlib.import_module("matplotlib.pyplot")  # so that its windows can be held back
-    with contained(path.name, timeout), _neighbours(path.parent, root):
-        _execute(source, path, module, wanted)
+    with contained(path.name, timeout), _neighbours_importable(path.parent, root):
+        _execute(source, path, module, target)
     return module
 
 
-def _execute(source: bytes, path: Path, module: ModuleType, wanted: str) -> None:
-    arguments, sys.argv = sys.argv, [str(path)]
+def _execute(source: bytes, path: Path, module: ModuleType, target: str) -> None:
+    """Run the source with no command-line arguments, and report any failure as bad input."""
+    own_arguments = sys.argv
+    sys.argv = [str(path)]
     try:
-        run_script(source, path, vars(module), wanted)
+        run_script(source, path, vars(module), target)
     except SystemExit:
         raise InputError(
             f'{path.name}: exits when imported. Put its script under `if __name__ == "__main__":`.'
@@ -95,21 +106,22 @@ def _execute(source: bytes, path: Path, module: ModuleType, wanted: str) -> None
     except Exception as error:
         raise InputError(f"{path.name}: importing it raised {where_raised(error)}.") from None
     finally:
-        sys.argv = arguments
+        sys.argv = own_arguments
 
 
 @contextmanager
-def _neighbours(folder: Path, root: Path) -> Iterator[None]:
-    """Files beside it can be imported, and are then forgotten: another folder may use the names."""
-    places, before = [str(folder), str(root)], set(sys.modules)
-    sys.path[:0] = places
+def _neighbours_importable(folder: Path, root: Path) -> Iterator[None]:
+    """Let a file import those beside it, and then forget them: another folder may use the names."""
+    search_paths = [str(folder), str(root)]
+    already_imported = set(sys.modules)
+    sys.path[:0] = search_paths
     try:
         yield
     finally:
-        for place in places:
-            sys.path.remove(place)
-            if place not in sys.path:
-                sys.path.append(place)  # for imports inside its functions
-        for name in set(sys.modules) - before:
+        for search_path in search_paths:
+            sys.path.remove(search_path)
+            if search_path not in sys.path:
+                sys.path.append(search_path)  # for imports inside the file's functions
+        for name in set(sys.modules) - already_imported:
             if Path(getattr(sys.modules[name], "__file__", None) or "").parent == folder:
                 del sys.modules[name]

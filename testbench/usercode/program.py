@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from testbench.base.errors import InputError, require_positive, suggest
 from testbench.base.files import read_bytes
@@ -18,59 +19,70 @@ from testbench.base.processes import BYTES_A_LINE, LAST_LINES, end_with_children
 from testbench.readers.tables.reader import MAX_BYTES
 
 Command = str | Sequence[str | os.PathLike[str]]
-STEPS, TOLERANCES = ("dt", "steps"), ("tol", "rtol", "atol")
+_Status = int | Literal["time-limit", "output-limit"]
+"""A program's exit status, or the limit at which it was ended."""
+
+STEPS = ("dt", "steps")
+"""These placeholders set a program's time step."""
+TOLERANCES = ("tol", "rtol", "atol")
+"""These placeholders set an adaptive program's tolerance."""
 GRIDS = ("n", "h")
-REFINING = (*STEPS, *TOLERANCES, *GRIDS)
-PLACEHOLDERS = (*REFINING, "until", "out")
-TAIL_BYTES = LAST_LINES * BYTES_A_LINE
+"""These placeholders set a program's grid."""
+REFINING_PLACEHOLDERS = (*STEPS, *TOLERANCES, *GRIDS)
+"""A command needs one of these, or all of its runs would be the same."""
+PLACEHOLDERS = (*REFINING_PLACEHOLDERS, "until", "out")
+"""These are all the names that may stand in braces in a command."""
+MAX_TAIL_BYTES = LAST_LINES * BYTES_A_LINE
+"""This much of the end of a failed program's output is read, for its last lines."""
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_ARGUMENT = re.compile(r"(?:[-\w]+=)?\{(\w+)\}")
-_SHELL = {"|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1"}
+_PLACEHOLDER_ARGUMENT = re.compile(r"(?:[-\w]+=)?\{(\w+)\}")
+"""This matches an argument that is only a placeholder, as `{dt}` and `--dt={dt}` are."""
+_SHELL_OPERATORS = {"|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1", ">{out}"}
 
 
 class ProgramFailed(Exception):
-    """The message has its exit status and last lines."""
+    """A run gave no output to read. The message has the program's exit status and last lines."""
 
     def __init__(self, message: str, stopped: bool = False) -> None:
         super().__init__(message)
         self.stopped = stopped
-        """Whether it was ended from here, for its time or the size of its output."""
+        """Whether the testbench ended the program, for its time or the size of its output."""
 
 
 @dataclass(frozen=True)
 class Program:
+    """A user's command, with placeholders such as `{dt}` that are filled in for each run."""
+
     words: tuple[str, ...]
+    """The executable and its arguments."""
     timeout: float
     folder: Path = Path()
-    """Where it is run."""
+    """The folder in which the program is run."""
 
     @classmethod
     def of(cls, command: Command, timeout: float, folder: Path = Path()) -> "Program":
+        """Return a command's program, or raise `InputError` if no ladder can be run with it."""
         require_positive("timeout", timeout)
-        try:
-            if isinstance(command, str):
-                command = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
-        except ValueError as error:
-            raise InputError(f"command: {str(error).lower()}. Check its quotes.") from None
-        words = tuple(map(str, command))
-        for word in words:
-            if word in _SHELL or word == ">{out}":
+        arguments = _split_command(command)
+        placeholders: set[str] = set()
+        for argument in arguments:
+            if argument in _SHELL_OPERATORS:
                 raise InputError(
-                    f"command: '{word}' needs a shell, and the command is not given to one. What "
-                    "it prints is read as it is; for anything more, put it in a script."
+                    f"command: '{argument}' needs a shell, and the command is not given to one. "
+                    "What it prints is read as it is; for anything more, put it in a script."
                 )
-            if (typo := _ARGUMENT.fullmatch(word)) and typo[1] not in PLACEHOLDERS:
-                raise InputError(
-                    f"command: unknown {{{typo[1]}}}. {suggest(typo[1], PLACEHOLDERS)}"
-                )
-        program = cls(words, timeout, folder)
-        if not program.takes(*REFINING):
+            if match := _PLACEHOLDER_ARGUMENT.fullmatch(argument):
+                name = match[1]
+                if name not in PLACEHOLDERS:
+                    raise InputError(f"command: unknown {{{name}}}. {suggest(name, PLACEHOLDERS)}")
+                placeholders.add(name)
+        program = cls(arguments, timeout, folder)
+        if not program.takes(*REFINING_PLACEHOLDERS):
             raise InputError(
                 "command: has no {dt} or {steps}, nor a {tol} or {n}, so every run would be the "
                 'same. Write it as in "./solver {dt}".'
             )
-        arguments = {found[1] for found in map(_ARGUMENT.fullmatch, words) if found}
-        if program.takes(*STEPS) and arguments & {*TOLERANCES}:
+        if program.takes(*STEPS) and placeholders.intersection(TOLERANCES):
             raise InputError(
                 "command: has both a step and a tolerance, and only one can be refined. Write the "
                 "other as a number."
@@ -79,82 +91,115 @@ class Program:
 
     @property
     def name(self) -> str:
-        """The script, if an interpreter runs one; otherwise the program."""
-        scripts = [x for x in self.words[1:2] if Path(x).suffix and os.path.isfile(self.folder / x)]  # noqa: PTH113
-        return Path([*scripts, self.words[0]][0]).name
+        """The name of the script, if an interpreter runs one, and otherwise of the executable."""
+        if len(self.words) > 1:
+            script = Path(self.words[1])
+            if script.suffix and os.path.isfile(self.folder / script):  # noqa: PTH113
+                return script.name
+        return Path(self.words[0]).name
 
     def takes(self, *placeholders: str) -> bool:
-        """Any of these."""
-        return any(f"{{{name}}}" in word for word in self.words for name in placeholders)
+        """Return whether the command has any of these placeholders."""
+        return any(f"{{{name}}}" in argument for argument in self.words for name in placeholders)
 
     def nearest_step(self, dt: float, duration: float) -> float:
-        """The least from `dt` up that it can be given: a number of steps has to be whole."""
+        """Return the least step from `dt` up that can be given, as {steps} must be an integer."""
         return duration / max(1, int(duration / dt + 1e-6)) if self.takes("steps") else dt
 
     def run(self, values: Mapping[str, object]) -> bytes:
-        """What it wrote to {out}, or else what it printed. Other words in braces are left alone."""
+        """Run the program with these placeholders filled in, and return its output.
+
+        That is what it wrote to {out}, or else what it printed. Other words in braces are left
+        alone. Raise `ProgramFailed` if it fails or gives nothing.
+        """
         with tempfile.TemporaryDirectory(prefix="testbench-", ignore_cleanup_errors=True) as folder:
             out, stdout, stderr = (Path(folder, name) for name in ("table.csv", "stdout", "stderr"))
-            given = {**values, "out": out}
-            words = [_PLACEHOLDER.sub(lambda m: str(given.get(m[1], m[0])), x) for x in self.words]
-            status = self._wait(_start(words, self.folder, stdout, stderr), [out, stdout, stderr])
-            # NumPy and VTK's writers add a suffix of their own.
-            written = out if out.exists() else next(Path(folder).glob(f"{out.stem}*"), out)
-            wanted = written if self.takes("out") else stdout
-            if status == 0 and wanted.is_file() and wanted.stat().st_size:
-                return read_bytes(wanted, MAX_BYTES)
-            if isinstance(status, str):
-                cause = status
-            elif status < 0:
-                cause = f"was killed by signal {-status} ({signal.strsignal(-status)})"
-            else:
-                nothing = (
-                    " but wrote nothing to {out}" if wanted is written else " but printed nothing"
-                )
-                cause = f"ended with exit status {status}{nothing * (status == 0)}"
-            last = last_lines(_tail(stderr)) or last_lines(_tail(stdout))
-            message = f"`{shlex.join(words)}` {cause}." + f" Its last lines:\n{last}" * bool(last)
+            filled = {**values, "out": out}
+            arguments = [
+                _PLACEHOLDER.sub(lambda match: str(filled.get(match[1], match[0])), argument)
+                for argument in self.words
+            ]
+            process = _start(arguments, self.folder, stdout, stderr)
+            status = self._wait(process, [out, stdout, stderr])
+            output = stdout
+            if self.takes("out"):
+                # NumPy and VTK's writers add a suffix of their own.
+                output = out if out.exists() else next(Path(folder).glob(f"{out.stem}*"), out)
+            if status == 0 and output.is_file() and output.stat().st_size:
+                return read_bytes(output, MAX_BYTES)
+            message = f"`{shlex.join(arguments)}` {self._describe_failure(status)}."
+            if lines := last_lines(_read_tail(stderr)) or last_lines(_read_tail(stdout)):
+                message += f" Its last lines:\n{lines}"
             raise ProgramFailed(message, stopped=isinstance(status, str))
 
-    def _wait(self, process: subprocess.Popen[bytes], outputs: Sequence[Path]) -> int | str:
-        """Its exit status, or why it was ended. Nothing that it started is left running."""
+    def _wait(self, process: subprocess.Popen[bytes], outputs: Sequence[Path]) -> _Status:
+        """Wait until the program ends or passes a limit. Nothing that it started lives on."""
         deadline = time.monotonic() + self.timeout
         try:
             while time.monotonic() < deadline:
                 with suppress(subprocess.TimeoutExpired):
                     return process.wait(0.02)
                 if any(path.is_file() and path.stat().st_size > MAX_BYTES for path in outputs):
-                    return f"was ended for writing more than {MAX_BYTES // 2**20} MiB"
-            return f"was ended at the time limit of {self.timeout:g} s, which timeout sets"
+                    return "output-limit"
+            return "time-limit"
         finally:
             end_with_children(process)
 
+    def _describe_failure(self, status: _Status) -> str:
+        """Return what became of a run that gave no output, as the rest of a sentence."""
+        if status == "output-limit":
+            return f"was ended for writing more than {MAX_BYTES // 2**20} MiB"
+        if status == "time-limit":
+            return f"was ended at the time limit of {self.timeout:g} s, which timeout sets"
+        if status < 0:
+            return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+        if status > 0:
+            return f"ended with exit status {status}"
+        if self.takes("out"):
+            return "ended with exit status 0 but wrote nothing to {out}"
+        return "ended with exit status 0 but printed nothing"
 
-def _start(words: list[str], folder: Path, stdout: Path, stderr: Path) -> subprocess.Popen[bytes]:
-    # Files, not pipes: a child that keeps a pipe open would keep us waiting.
-    with stdout.open("wb") as printed, stderr.open("wb") as errors:
+
+def _split_command(command: Command) -> tuple[str, ...]:
+    """Return a command's arguments. A string is split at spaces and quotes, as by a shell."""
+    if not isinstance(command, str):
+        return tuple(map(str, command))
+    if os.name == "nt":  # there a backslash is part of a path
+        command = command.replace("\\", "\\\\")
+    try:
+        return tuple(shlex.split(command))
+    except ValueError as error:
+        raise InputError(f"command: {str(error).lower()}. Check its quotes.") from None
+
+
+def _start(
+    arguments: list[str], folder: Path, stdout: Path, stderr: Path
+) -> subprocess.Popen[bytes]:
+    """Start a program in a session of its own, with no input."""
+    # Its output goes to files, since a child that kept a pipe open would keep us waiting.
+    with stdout.open("wb") as stdout_file, stderr.open("wb") as stderr_file:
         try:
             return subprocess.Popen(
-                words,
+                arguments,
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=errors,
+                stdout=stdout_file,
+                stderr=stderr_file,
                 start_new_session=True,
             )
         except OSError as error:
-            here = isinstance(error, FileNotFoundError) and os.path.isfile(folder / words[0])  # noqa: PTH113
-            mend = (
-                f"Write ./{words[0]}."
-                if here and "/" not in words[0]
-                else ("Check the path; build it first, or put its interpreter before it.")
-            )
+            executable = arguments[0]
+            is_not_on_path = isinstance(error, FileNotFoundError) and "/" not in executable
+            if is_not_on_path and os.path.isfile(folder / executable):  # noqa: PTH113
+                advice = f"Write ./{executable}."
+            else:
+                advice = "Check the path; build it first, or put its interpreter before it."
             raise InputError(
-                f"command: '{words[0]}' can't be run ({error.strerror}). {mend}"
+                f"command: '{executable}' can't be run ({error.strerror}). {advice}"
             ) from None
 
 
-def _tail(path: Path) -> bytes:
+def _read_tail(path: Path) -> bytes:
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - TAIL_BYTES))
-        return file.read(TAIL_BYTES)
+        file.seek(max(0, path.stat().st_size - MAX_TAIL_BYTES))
+        return file.read(MAX_TAIL_BYTES)

@@ -1,1 +1,1 @@
-"""Users' Python steppers: loading them, and finding out which method they are."""
+"""Calling users' Python solvers as they are written, and finding out which method each is."""

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,60 +12,86 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.tracebacks import where_raised
 from testbench.solvers.ode.user_code import Rhs, StepFailed
-from testbench.usercode.steppers.entry import STEPS, Entry
+from testbench.usercode.steppers.entry import STEP_METHODS, EntryPoint
 from testbench.usercode.steppers.form import Form
-from testbench.usercode.steppers.functions import adapted, classified, jacobian, packed
+from testbench.usercode.steppers.functions import (
+    adapted,
+    classify_rhs_arguments,
+    jacobian,
+    to_container,
+)
 from testbench.usercode.steppers.results import Layout, Returned
-from testbench.usercode.steppers.roles import ENDS, FUNCTIONS, is_loop
+from testbench.usercode.steppers.roles import ENDS, FUNCTIONS, make_a_loop
 from testbench.usercode.steppers.state import Checkpoint
 
-BLOWN_UP = 1e30
-ITERATED = 1e-12, 1e-12
-"""The tolerances of a solver with fixed steps, which can only be for its iterations."""
-MOST_ITERATIONS = 50
+MAX_SANE_STATE = 1e30
+"""A solver that fails on a larger state has blown up, and is not tried again with a tiny step."""
+ITERATION_TOLERANCES = 1e-12, 1e-12
+"""A solver with fixed steps gets this rtol and atol, which can only be for its iterations."""
+MAX_ITERATIONS = 50
+"""A solver with fixed steps gets this for the role `most`."""
+MAX_ADAPTIVE_STEPS = 10**6
+"""A solver that chooses its steps gets this for the role `most`."""
 MASS = 1.0
-EASY_STEPS = 12
-"""A run that any starter fits into."""
-MOST_TRIES = 10**6
+"""A solver gets this for the role `mass`, so that a force is an acceleration."""
+RETRY_STEPS = 12
+"""A loop that failed is tried again with this many tiny steps, which any starter fits into."""
+
 Tolerances = tuple[float, float]
+"""An rtol and an atol."""
+StepResult = tuple[float, Floats, Returned]
+"""The time that a step reached, the new state, and all that the solver returned."""
+_Result = TypeVar("_Result")
 
 
 class Caller:
-    """The solver gets copies, and what it returns is copied, so it may change or reuse either."""
+    """Calls one solver in one form.
 
-    def __init__(self, entry: Entry, form: Form, checkpoint: Checkpoint) -> None:
-        self.entry, self.form, self._checkpoint = entry, form, checkpoint
-        roles = set(form.roles.values())
-        holds_state = any(form.roles.get(x.name) in ("y", "x") for x in entry.early)
-        self.driven = holds_state and (entry.method in STEPS or not is_loop(roles))
-        """It keeps the state itself, and is asked for one step after another."""
-        self.loops = is_loop(roles) or self.driven or entry.yields
-        self._told_start = form.has("t0", "span", "times")
-        """If not, its own clock begins at 0."""
-        self._times = [x for x in form.roles.items() if x[1] in ("t0", "t1")]
-        self._states = [x for x in form.roles.items() if x[1] in ("y", "x", "v", "slope")]
-        self.restores = True
-        """False once it is known to need none, which spares its own logs and counters."""
-        self.tolerances = ITERATED
+    The solver gets copies, and what it returns is copied, so it may change or reuse either.
+    """
+
+    def __init__(self, entry: EntryPoint, form: Form, checkpoint: Checkpoint) -> None:
+        self.entry = entry
+        self.form = form
+        self._checkpoint = checkpoint
+        takes_a_span = make_a_loop(set(form.roles.values()))
+        made_with_state = any(
+            form.roles.get(parameter.name) in ("y", "x") for parameter in entry.early
+        )
+        self.driven = made_with_state and (entry.method in STEP_METHODS or not takes_a_span)
+        """Whether the solver keeps the state itself, and is asked for one step after another."""
+        self.loops = takes_a_span or self.driven or entry.is_generator
+        """Whether the solver is run a span at a time, and can't be given single steps."""
+        self._takes_start_time = form.has("t0", "span", "times")
+        """If it does not, the solver's own clock begins at 0."""
+        parameters = form.roles.items()
+        self._time_parameters = [(name, role) for name, role in parameters if role in ("t0", "t1")]
+        self._state_parameters = [
+            (name, role) for name, role in parameters if role in ("y", "x", "v", "slope")
+        ]
+        self.restores_checkpoint = True
+        """This is False for a solver that keeps nothing, which spares its own logs and counters."""
+        self.tolerances = ITERATION_TOLERANCES
         self.reset()
 
     def reset(self) -> None:
-        if self.restores:
+        """Make the solver forget every step that it has taken."""
+        if self.restores_checkpoint:
             self._checkpoint.restore()
-        self._owner: Any = None
-        self._setting: object = None
-        self._slope: Floats | None = None
+        self._instance: Any = None
+        self._run_key: object = None
+        self._last_slope: Floats | None = None
 
     def with_constants(self, constants: Mapping[str, Any]) -> "Caller":
-        """Another caller, which passes these in place of what their roles would give."""
+        """Return another caller, which passes these in place of what their roles would give."""
         form = replace(self.form, constants={**self.form.constants, **constants})
         other = Caller(self.entry, form, self._checkpoint)
-        other.restores = self.restores
+        other.restores_checkpoint = self.restores_checkpoint
         return other
 
     def clock_offset(self, start: float) -> float:
-        """How far the solver's own clock is behind, in a call that begins at `start`."""
-        return 0.0 if self._told_start else start
+        """Return how far the solver's own clock is behind, in a call that begins at `start`."""
+        return 0.0 if self._takes_start_time else start
 
     @property
     def _layout(self) -> Layout:
@@ -75,202 +101,239 @@ class Caller:
     def invoke(
         self, f: Rhs, t: float, y: Floats, h: float, n: float, tolerances: Tolerances
     ) -> Returned:
-        """One call, with a new object if it needs one. `n` is whole if the solver takes a count."""
-        if self._setting != (setting := (f, h, n, tolerances)):
-            self._setting, self._values = setting, self._lasting(f, t, y, h, n, tolerances)
-        values, half = self._values, len(y) // 2
-        for name, role in self._times:
-            start = t if self._told_start else 0.0
-            values[name] = start if role == "t0" else start + n * h
-        states = {}
-        for name, role in self._states:
-            if role == "slope":
-                part = (
-                    f(t, y)[half * self.form.mechanical :] if self._slope is None else self._slope
-                )
-            else:
-                part = y if role == "y" else y[:half] if role == "x" else y[half:]
-            values[name] = states[role] = packed(part, self.form.container)
-        if self._owner is None:
-            self._owner = self.entry.made(values)
-        value = self.entry.call(self._owner, values)
-        if hasattr(value, "__next__"):  # it may yield one array again and again, and never end
-            most = None if self.form.has(*ENDS, "n", "times") else round(n) + 1
-            value = [copy.deepcopy(x) for x in islice(value, most)]
-        return Returned(value, self._owner, states)
+        """Call the solver once, after making its object if it needs one.
 
-    def _lasting(
+        `n` is the number of steps, which must be an integer if the solver takes a count.
+        """
+        run_key = f, h, n, tolerances
+        if self._run_key != run_key:
+            self._arguments = self._run_arguments(f, t, y, h, n, tolerances)
+            self._run_key = run_key
+        arguments = self._arguments
+        start = t if self._takes_start_time else 0.0
+        for name, role in self._time_parameters:
+            arguments[name] = start if role == "t0" else start + n * h
+        states = {}
+        for name, role in self._state_parameters:
+            part = y if role == "y" else self._part_of_state(role, f, t, y)
+            arguments[name] = states[role] = to_container(part, self.form.container)
+        if self._instance is None:
+            self._instance = self.entry.instantiate(arguments)
+        value = self.entry.call(self._instance, arguments)
+        if hasattr(value, "__next__"):  # it may yield one array again and again, and never end
+            max_rows = None if self.form.has(*ENDS, "n", "times") else round(n) + 1
+            value = [copy.deepcopy(row) for row in islice(value, max_rows)]
+        return Returned(value, self._instance, states)
+
+    def _part_of_state(self, role: str, f: Rhs, t: float, y: Floats) -> Floats:
+        """Return the positions, the velocities or the slope at the start of a step."""
+        half = len(y) // 2
+        if role == "x":
+            return y[:half]
+        if role == "v":
+            return y[half:]
+        if self._last_slope is not None:
+            return self._last_slope
+        return f(t, y)[half:] if self.form.mechanical else f(t, y)
+
+    def _run_arguments(
         self, f: Rhs, t: float, y: Floats, h: float, n: float, tolerances: Tolerances
     ) -> dict[str, Any]:
-        """The arguments that stay the same through a run."""
-        form, start, (rtol, atol) = self.form, t if self._told_start else 0.0, tolerances
-        known = form.arguments is not None
+        """Return the arguments that stay the same through a run, by the parameters' names."""
+        form = self.form
+        start = t if self._takes_start_time else 0.0
+        rtol, atol = tolerances
         by_role = {
             "span": (start, start + n * h),
             "duration": n * h,
             "times": start + h * np.arange(n + 1) if form.has("times") else None,
             "h": h,
-            "n": n + bool(form.points),
+            "n": n + 1 if form.counts_points else n,
             "tol": rtol,
             "rtol": rtol,
             "atol": atol,
             "hmax": abs(n * h) / 4,
             "hmin": 1e-14 * abs(n * h),
-            "most": MOST_ITERATIONS if form.has("h", "n") else MOST_TRIES,
+            "most": MAX_ITERATIONS if form.has("h", "n") else MAX_ADAPTIVE_STEPS,
             "jac": jacobian(f, form, t, t - start),
             "mass": MASS,
             "args": (),
-            "size": len(y) // (1 + form.mechanical),
+            "size": len(y) // 2 if form.mechanical else len(y),
         }
-        function = adapted(f, form, t, y, t - start) if known else self._spy(f, t, y, start)
+        if form.rhs_arguments is None:
+            function = self._learning_rhs(f, t, y, start)
+        else:
+            function = adapted(f, form, t, y, t - start)
         by_role |= dict.fromkeys(FUNCTIONS, function)
         return {name: by_role.get(role) for name, role in form.roles.items()} | {**form.constants}
 
-    def _spy(self, f: Rhs, t: float, y: Floats, start: float) -> Callable[..., Any]:
-        """An f that learns from its first call how it is called."""
+    def _learning_rhs(self, f: Rhs, t: float, y: Floats, start: float) -> Callable[..., Any]:
+        """Return an f that learns from its first call how the solver calls it."""
         learnt: Callable[..., Any] | None = None
 
-        def function(*ordered: Any, **named: Any) -> Any:
+        def function(*positional: Any, **keywords: Any) -> Any:
             nonlocal learnt
-            if self.form.arguments is None:
-                passed = dict(enumerate(ordered)) | named
-                arguments = classified(
-                    passed, self.form, start, y, [MASS, *self.form.constants.values()]
-                )
-                # A lone step that is told no time can only pass a dummy.
-                timed = self.loops or self.form.has("t0", "span")
-                self.form = replace(
-                    self.form, arguments=[x for x in arguments if timed or x[1] != "t"]
-                )
+            if self.form.rhs_arguments is None:
+                passed = dict(enumerate(positional)) | keywords
+                constants = [MASS, *self.form.constants.values()]
+                arguments = classify_rhs_arguments(passed, self.form, start, y, constants)
+                if not (self.loops or self.form.has("t0", "span")):
+                    # A lone step that is told no time can only pass a dummy.
+                    arguments = [(key, meaning) for key, meaning in arguments if meaning != "t"]
+                self.form = replace(self.form, rhs_arguments=arguments)
             learnt = learnt or adapted(f, self.form, t, y, t - start)
-            return learnt(*ordered, **named)
+            return learnt(*positional, **keywords)
 
         return function
 
     def step(self, f: Rhs, t: float, y: Floats, h: float) -> Floats:
+        """Return the state after one step, whether the solver is a step or a loop."""
         if not self.loops:
-            return self.whole_step(f, t, y, h)[1]
+            return self.guarded_step(f, t, y, h)[1]
         for n in (1, 2):  # a loop may leave out its last row
             times, states = self.loop(f, t, y, h, n)
-            for row in np.flatnonzero(np.abs(times - t - h) <= 1e-6 * abs(h)):
-                return states[row]
+            after_one_step = np.flatnonzero(np.abs(times - t - h) <= 1e-6 * abs(h))
+            if len(after_one_step):
+                return states[after_one_step[0]]
         raise StepFailed(f"{self.entry.name} gives no row after one step")
 
-    def whole_step(
+    def guarded_step(
         self, f: Rhs, t: float, y: Floats, h: float, tolerances: Tolerances | None = None
-    ) -> tuple[float, Floats, Returned]:
-        """With the time that it reached, and all else that it returned."""
-        given = tolerances or self.tolerances
-        return self._guarded(lambda h, _: self.unguarded_step(f, t, y, h, given), y, h)
+    ) -> StepResult:
+        """Take one step, and raise `StepFailed` or `InputError` for whatever the solver raises."""
+        rtol_and_atol = tolerances or self.tolerances
+        return self._guard(lambda h, _: self.unguarded_step(f, t, y, h, rtol_and_atol), y, h, 1)
 
     def unguarded_step(
         self, f: Rhs, t: float, y: Floats, h: float, tolerances: Tolerances, n: int = 1
-    ) -> tuple[float, Floats, Returned]:
-        """As `whole_step`, passing on whatever the solver raises. It is one of `n` steps."""
-        returned, layout = self.invoke(f, t, y, h, n, tolerances), self._layout
-        times, states = self._read(returned, len(y), 1)
-        if layout.slope is not None:
-            self._slope = layout.spares(returned)[layout.slope]
+    ) -> StepResult:
+        """Take one step of a run of `n`, and pass on whatever the solver raises."""
+        returned = self.invoke(f, t, y, h, n, tolerances)
+        layout = self._layout
+        times, states = self._read(returned, layout, len(y), one_row=True)
+        if layout.slope_key is not None:
+            self._last_slope = layout.extra_outputs(returned)[layout.slope_key]
         reached = t + h if times is None else times[0] + self.clock_offset(t)
-        return reached, states[0] + y if layout.change else states[0], returned
+        new_y = states[0] + y if layout.is_increment else states[0]
+        return reached, new_y, returned
 
     def loop(
         self, f: Rhs, t: float, y: Floats, h: float, n: int, tolerances: Tolerances | None = None
     ) -> tuple[Floats, Floats]:
+        """Return the times and the states of a run of n steps, from a fresh start."""
+
         def run(h: float, n: int) -> tuple[Floats, Floats]:
             self.reset()
             try:
-                return self._rows(f, t, y, h, n, tolerances or self.tolerances)
+                return self._unguarded_loop(f, t, y, h, n, tolerances or self.tolerances)
             finally:
                 self.reset()
 
-        return self._guarded(lambda step, easy: run(step, EASY_STEPS if easy else n), y, h)
+        return self._guard(run, y, h, n)
 
-    def _rows(
+    def _unguarded_loop(
         self, f: Rhs, t: float, y: Floats, h: float, n: int, tolerances: Tolerances
     ) -> tuple[Floats, Floats]:
         if not self.driven:
-            return self.timed_rows(self.invoke(f, t, y, h, n, tolerances), self._layout, t, y, h, n)
+            returned = self.invoke(f, t, y, h, n, tolerances)
+            return self.rows_from_start(returned, self._layout, t, y, h, n)
         rows = [y]
         for i in range(n):
             returned = self.invoke(f, t + i * h, rows[-1], h, n, tolerances)
-            rows.append(self._read(returned, len(y), 1)[1][0])
+            _, states = self._read(returned, self._layout, len(y), one_row=True)
+            rows.append(states[0])
         return t + h * np.arange(n + 1), np.array(rows)
 
-    def timed_rows(
+    def rows_from_start(
         self, returned: Returned, layout: Layout, t: float, y: Floats, h: float, n: int
     ) -> tuple[Floats, Floats]:
-        """From the start on, whether or not it returned that."""
-        times, states = self._read(returned, len(y), None, layout)
+        """Return a run's times and states, with the start even if the solver left that out."""
+        times, states = self._read(returned, layout, len(y), one_row=False)
         if times is not None:
             times = times + self.clock_offset(t)
         elif layout.final:
             times = np.array([t + n * h])
         else:
-            times = t + h * (np.arange(len(states)) + (not layout.initial))
+            first_step = 0 if layout.initial else 1
+            times = t + h * (first_step + np.arange(len(states)))
         if abs(times[0] - t) <= 1e-9 * abs(h):
             return times, states
         return np.append(t, times), np.vstack([y, states])
 
     def _read(
-        self, returned: Returned, size: int, count: int | None, layout: Layout | None = None
+        self, returned: Returned, layout: Layout, size: int, one_row: bool
     ) -> tuple[Floats | None, Floats]:
+        """Return any times and the states in a result, or raise `InputError` if it has none."""
         try:
-            times, states = (layout or self._layout).read(returned, size)
-            if count is None or len(states) == count:
+            times, states = layout.read(returned, size)
+            if not one_row or len(states) == 1:
                 return times, states
         except ValueError:
             pass
-        raise InputError(wrong_result(self.entry, returned, size, self.loops and not self.driven))
+        expects_rows = self.loops and not self.driven
+        raise InputError(describe_wrong_result(self.entry, returned, size, expects_rows))
 
-    def _guarded(self, call: Callable[[float, bool], Any], y: Floats, h: float) -> Any:
-        """Failing at a step that is too large is a finding. Failing at any step is bad input."""
+    def _guard(self, call: Callable[[float, int], _Result], y: Floats, h: float, n: int) -> _Result:
+        """Return `call(h, n)`, and if the solver raises, find out whether the step is to blame.
+
+        Failing at a step that is too large is a finding, and raises `StepFailed`. Failing at a tiny
+        step too is bad input.
+        """
         try:
-            return call(h, False)
+            return call(h, n)
         except (InputError, StepFailed):
             raise
         except (Exception, SystemExit) as error:
-            cause = f"{self.entry.name} {went_wrong(error)}"
-            if not isinstance(error, OverflowError) and np.abs(y).max() < BLOWN_UP:
+            cause = f"{self.entry.name} {describe_exception(error)}"
+            if not isinstance(error, OverflowError) and np.abs(y).max() < MAX_SANE_STATE:
                 try:
-                    call(h * (1e-4 if self.loops else 1e-9), True)
+                    call(h * (1e-4 if self.loops else 1e-9), RETRY_STEPS)
                 except (Exception, SystemExit):
-                    raise InputError(f"{cause}. {self.described(len(y))}") from None
+                    raise InputError(f"{cause}. {self.describe_call(len(y))}") from None
             raise StepFailed(cause) from None
 
-    def described(self, size: int) -> str:
-        kinds = {"array": "a NumPy array", "list": "a list", "float": "a number"}
-        size //= 1 + self.form.mechanical
-        length = f", here of length {size}" * (self.form.container != "float")
-        call = replace(self.form, layout=None, returns=()).written(self.entry.required)
-        state = kinds[self.form.container] + length
-        return f"It is called as {self.entry.name}({call}), where the state is {state}."
+    def describe_call(self, size: int) -> str:
+        """Return a sentence that shows how the solver is called on a state of this length."""
+        length = size // 2 if self.form.mechanical else size
+        if self.form.container == "float":
+            state = "a number"
+        elif self.form.container == "list":
+            state = f"a list, here of length {length}"
+        else:
+            state = f"a NumPy array, here of length {length}"
+        arguments = replace(self.form, layout=None, returns=()).as_text(self.entry.required)
+        return (
+            f"The solver is called as {self.entry.name}({arguments}), where the state is {state}."
+        )
 
-    def spoils_y(self, f: Rhs, t: float, y: Floats, h: float) -> bool:
-        """Whether a step leaves the y that it was given neither as it was nor at its result."""
+    def overwrites_y(self, f: Rhs, t: float, y: Floats, h: float) -> bool:
+        """Return whether a step leaves the y that it got neither as it was nor at its result."""
         if self.loops or self.form.container != "array":
             return False
-        _, result, returned = self.whole_step(f, t, y, h)
+        _, result, returned = self.guarded_step(f, t, y, h)
         self.reset()
-        by_role = returned.arguments
-        after = by_role["y"] if "y" in by_role else np.append(by_role["x"], by_role["v"])
+        passed = returned.arguments
+        after = passed["y"] if "y" in passed else np.append(passed["x"], passed["v"])
         return not np.all((after == y) | (after == result))
 
 
-def went_wrong(error: BaseException) -> str:
-    said = where_raised(error)
-    return (
-        f"tried to end the program, with {said}"
-        if isinstance(error, SystemExit)
-        else f"raised {said}"
-    )
+def describe_exception(error: BaseException) -> str:
+    """Return what a solver did in raising this, as the rest of a sentence."""
+    if isinstance(error, SystemExit):
+        return f"tried to end the program, with {where_raised(error)}"
+    return f"raised {where_raised(error)}"
 
 
-def wrong_result(entry: Entry, returned: Returned, size: int, loops: bool) -> str:
-    value = returned.value
-    shown = " ".join(repr(value).split())
-    if shape := getattr(value, "shape", None):
+def describe_wrong_result(
+    entry: EntryPoint, returned: Returned, size: int, expects_rows: bool
+) -> str:
+    """Return a message that shows a result with no states in it, and says what to return."""
+    shown = " ".join(repr(returned.value).split())
+    if shape := getattr(returned.value, "shape", None):
         shown = f"an array of shape {shape}"
-    wanted = "a row of states for each step, with or without times" if loops else "the new y"
-    wanted += ", with both positions and velocities" * ("v" in returned.arguments)
-    return f"{entry.name} returned {shown:.80}. Return {wanted}; a state has length {size} here."
+    expected = (
+        "a row of states for each step, with or without times" if expects_rows else "the new y"
+    )
+    if "v" in returned.arguments:
+        expected += ", with both positions and velocities"
+    return f"{entry.name} returned {shown:.80}. Return {expected}; a state has length {size} here."

@@ -10,187 +10,285 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from inspect import Parameter
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
-from testbench.usercode.loading import Member
+from testbench.usercode.loading import UnboundMethod
 from testbench.usercode.steppers.roles import FUNCTIONS, roles_for
 
-STEPS = ("step", "do_step", "advance", "update", "take_step", "next_step", "__step__")
-RUNS = ("solve", "integrate", "run", "simulate")
+STEP_METHODS = ("step", "do_step", "advance", "update", "take_step", "next_step", "__step__")
+"""A method with one of these names is taken to make one step."""
+RUN_METHODS = ("solve", "integrate", "run", "simulate")
+"""A method with one of these names is taken to make a run."""
 SETTERS = ("set_initial_condition", "set_initial_conditions", "set_initial_value", "initialize")
-USUAL = ("f", "t", "y", "h")
-_OPEN = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+"""A method with one of these names is taken to set the initial state."""
+PLAIN_STEP_PARAMETERS = ("f", "t", "y", "h")
+"""A function that does not name its parameters is taken to have these."""
+MAX_OTHER_METHODS = 3
+"""Of an object that has none of the usual methods, this many public ones are tried."""
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 @dataclass(frozen=True)
-class Call:
+class Signature:
+    """The named parameters of one callable, and the way to pass values to them."""
+
     parameters: tuple[Parameter, ...]
-    open: bool = False
-    """It takes any further keywords."""
+    takes_any_keyword: bool = False
 
     @classmethod
-    def of(cls, function: Any, skipped: int = 0) -> "Call":
+    def from_callable(cls, function: Any, is_unbound: bool = False) -> "Signature":
+        """Return a callable's signature, without `self` if it is an unbound method."""
         try:
-            every = list(inspect.signature(function).parameters.values())[skipped:]
+            parameters = list(inspect.signature(function).parameters.values())
         except (TypeError, ValueError):  # compiled code may not say
-            every = [Parameter("given", Parameter.VAR_POSITIONAL)]
-        named = [x for x in every if x.kind not in _OPEN]
-        if not named and any(x.kind is Parameter.VAR_POSITIONAL for x in every):
-            named = [] if isinstance(function, type) else [*map(_positional, USUAL)]
-        return cls(tuple(named), any(x.kind is Parameter.VAR_KEYWORD for x in every))
+            parameters = [Parameter("args", Parameter.VAR_POSITIONAL)]
+        else:
+            if is_unbound:
+                parameters = parameters[1:]
+        kinds = {parameter.kind for parameter in parameters}
+        named = [parameter for parameter in parameters if parameter.kind not in _VARIADIC]
+        if not named and Parameter.VAR_POSITIONAL in kinds and not isinstance(function, type):
+            named = [_positional_parameter(name) for name in PLAIN_STEP_PARAMETERS]
+        return cls(tuple(named), Parameter.VAR_KEYWORD in kinds)
 
     @cached_property
-    def _places(self) -> tuple[list[str], list[str]]:
-        ordered = [x.name for x in self.parameters if _required(x) and x.kind != x.KEYWORD_ONLY]
-        return ordered, [x.name for x in self.parameters if x.name not in ordered]
+    def positional_names(self) -> list[str]:
+        """The parameters that are passed by position, which are those that have no default."""
+        return [
+            parameter.name
+            for parameter in self.parameters
+            if _is_required(parameter) and parameter.kind != Parameter.KEYWORD_ONLY
+        ]
 
-    def __call__(self, function: Any, values: Mapping[str, Any], **more: Any) -> Any:
-        ordered, named = self._places
-        more |= {name: values[name] for name in named if name in values}
-        return function(*[values[name] for name in ordered], **more)
+    @cached_property
+    def _keyword_names(self) -> list[str]:
+        names = [parameter.name for parameter in self.parameters]
+        return [name for name in names if name not in self.positional_names]
+
+    def call(self, function: Any, values: Mapping[str, Any], /, **keywords: Any) -> Any:
+        """Call the function with those of the values that it has parameters for."""
+        keywords |= {name: values[name] for name in self._keyword_names if name in values}
+        return function(*[values[name] for name in self.positional_names], **keywords)
+
+    def __str__(self) -> str:
+        return f"({', '.join(parameter.name for parameter in self.parameters)})"
 
 
-def _positional(name: str) -> Parameter:
+class Setter(NamedTuple):
+    """A method that gives an object its initial state."""
+
+    name: str
+    signature: Signature
+
+
+def _positional_parameter(name: str) -> Parameter:
     return Parameter(name, Parameter.POSITIONAL_ONLY)
 
 
-def _required(parameter: Parameter) -> bool:
+def _is_required(parameter: Parameter) -> bool:
     return parameter.default is Parameter.empty
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class EntryPoint:
+    """One way to get a step or a run out of what a user gave."""
+
     name: str
-    given: Any
-    last: Call
+    solver: Any
+    """The function, class, factory or object that the user gave."""
+    signature: Signature
+    """The signature of the last call, which takes the step or makes the run."""
     method: str = "__call__"
-    maker: Call | None = None
-    setter: tuple[str, Call] | None = None
-    yields: bool = False
+    constructor: Signature | None = None
+    """The signature of the class or the factory, if an object must be made first."""
+    setter: Setter | None = None
+    is_generator: bool = False
     namespace: dict[str, Any] = field(default_factory=dict)
-    """Of its file."""
-    outside: str = ""
-    """The name of a function in its file that it calls, in place of taking f."""
+    """The globals of the solver's file."""
+    global_rhs: str | None = None
+    """The name of a function in its file that the solver calls, in place of taking f."""
 
     @cached_property
     def early(self) -> list[Parameter]:
-        """The parameters that come before the last call."""
-        calls = [self.maker, self.setter and self.setter[1]]
-        return [x for call in calls if call for x in call.parameters]
+        """The parameters of the constructor and the setter, which come before the last call."""
+        parameters: list[Parameter] = []
+        if self.constructor:
+            parameters += self.constructor.parameters
+        if self.setter:
+            parameters += self.setter.signature.parameters
+        return parameters
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        outside = [_positional(self.outside)] if self.outside else []
-        found: dict[str, Parameter] = {}
-        for each in (*outside, *self.early, *self.last.parameters):
-            found[each.name] = each if _required(each) else found.get(each.name, each)
-        return found
+        """The parameters of all the calls, by name. One is required if any call requires it."""
+        rhs = [_positional_parameter(self.global_rhs)] if self.global_rhs else []
+        by_name: dict[str, Parameter] = {}
+        for parameter in (*rhs, *self.early, *self.signature.parameters):
+            if _is_required(parameter) or parameter.name not in by_name:
+                by_name[parameter.name] = parameter
+        return by_name
 
     @property
     def required(self) -> list[str]:
-        return [name for name, each in self.parameters.items() if _required(each)]
+        """The names of the parameters that have no default."""
+        return [name for name, parameter in self.parameters.items() if _is_required(parameter)]
 
     def __str__(self) -> str:
-        def listed(call: Call) -> str:
-            return f"({', '.join(x.name for x in call.parameters)})"
-
-        text = self.name.partition(".")[0] + listed(self.maker) if self.maker else self.name
-        text += f".{self.setter[0]}{listed(self.setter[1])}" if self.setter else ""
-        return text + f".{self.method}" * (self.method != "__call__") + listed(self.last)
-
-    def made(self, values: Mapping[str, Any]) -> Any:
-        owner = self.maker(self.given, values) if self.maker else self.given
+        text = self.name
+        if self.constructor:
+            text = f"{self.name.partition('.')[0]}{self.constructor}"
         if self.setter:
-            self.setter[1](getattr(owner, self.setter[0]), values)
-        return owner
+            text += f".{self.setter.name}{self.setter.signature}"
+        if self.method != "__call__":
+            text += f".{self.method}"
+        return f"{text}{self.signature}"
 
-    def call(self, owner: Any, values: Mapping[str, Any]) -> Any:
-        function = owner if self.method == "__call__" else getattr(owner, self.method)
-        if not self.outside:
-            more = {x: values[x] for x in values.keys() - self.parameters} if self.last.open else {}
-            return self.last(function, values, **more)
-        own, self.namespace[self.outside] = self.namespace[self.outside], values[self.outside]
+    def instantiate(self, values: Mapping[str, Any]) -> Any:
+        """Make the calls before the last, and return the object or function that takes that one."""
+        instance = self.constructor.call(self.solver, values) if self.constructor else self.solver
+        if self.setter:
+            self.setter.signature.call(getattr(instance, self.setter.name), values)
+        return instance
+
+    def call(self, instance: Any, values: Mapping[str, Any]) -> Any:
+        """Make the last call, with the problem's f in place of any global one."""
+        function = instance if self.method == "__call__" else getattr(instance, self.method)
+        if not self.global_rhs:
+            extra = {}
+            if self.signature.takes_any_keyword:
+                extra = {name: values[name] for name in values.keys() - self.parameters}
+            return self.signature.call(function, values, **extra)
+        own_rhs = self.namespace[self.global_rhs]
+        self.namespace[self.global_rhs] = values[self.global_rhs]
         try:
-            return self.last(function, values)
+            return self.signature.call(function, values)
         finally:
-            self.namespace[self.outside] = own
+            self.namespace[self.global_rhs] = own_rhs
 
 
-def entries(name: str, given: Any) -> Iterator[Entry]:
-    """The likeliest first."""
-    given = getattr(given, "py_func", given)  # numba's own version takes only a compiled f
-    if isinstance(given, Member):
-        yield from _of_object(name, given.owner, Call.of(given.owner), given.owner, given.name)
-    elif isinstance(given, type):
-        yield from _of_object(name, given, Call.of(given), given)
-    elif not _is_function(given):
-        yield from _of_object(name, given, None, given)
+def entry_points(name: str, solver: Any) -> Iterator[EntryPoint]:
+    """Yield every way in which the solver might be called, the likeliest first."""
+    solver = getattr(solver, "py_func", solver)  # numba's own version takes only a compiled f
+    if isinstance(solver, UnboundMethod):
+        constructor = Signature.from_callable(solver.owner)
+        yield from _object_entry_points(name, solver.owner, constructor, solver.owner, solver.name)
+    elif isinstance(solver, type):
+        yield from _object_entry_points(name, solver, Signature.from_callable(solver), solver)
+    elif not _is_function(solver):
+        yield from _object_entry_points(name, solver, None, solver)
     else:
-        direct = _entry(name, given, given)
+        direct = _entry_point(name, solver, solver)
         yield direct
-        if (made := _product(given, direct)) is not None:
-            yield from _of_object(name, given, direct.last, made)
-        for outside in _functions_called(given):
-            yield _entry(name, given, given, outside=outside)
+        product = _factory_product(solver, direct)
+        if product is not None:
+            yield from _object_entry_points(name, solver, direct.signature, product)
+        for global_rhs in _global_rhs_names(solver):
+            yield _entry_point(name, solver, solver, global_rhs=global_rhs)
 
 
-def _is_function(thing: Any) -> bool:
-    return inspect.isroutine(thing) or hasattr(thing, "func") or hasattr(thing, "__wrapped__")
+def _is_function(value: object) -> bool:
+    """Return whether this is a function, a `partial` or a decorated function."""
+    return inspect.isroutine(value) or hasattr(value, "func") or hasattr(value, "__wrapped__")
 
 
-def _entry(name: str, given: Any, function: Any, skipped: int = 0, **rest: Any) -> Entry:
-    inner = inspect.unwrap(getattr(function, "func", function))
-    yields, namespace = inspect.isgeneratorfunction(inner), getattr(inner, "__globals__", {})
-    return Entry(
-        name, given, Call.of(function, skipped), yields=yields, namespace=namespace, **rest
+def _entry_point(
+    name: str,
+    solver: Any,
+    function: Any,
+    is_unbound: bool = False,
+    *,
+    method: str = "__call__",
+    constructor: Signature | None = None,
+    setter: Setter | None = None,
+    global_rhs: str | None = None,
+) -> EntryPoint:
+    """Return the entry point whose last call is to `function`."""
+    unwrapped = inspect.unwrap(getattr(function, "func", function))
+    return EntryPoint(
+        name,
+        solver,
+        Signature.from_callable(function, is_unbound),
+        method=method,
+        constructor=constructor,
+        setter=setter,
+        is_generator=inspect.isgeneratorfunction(unwrapped),
+        namespace=getattr(unwrapped, "__globals__", {}),
+        global_rhs=global_rhs,
     )
 
 
-def _of_object(
-    name: str, given: Any, maker: Call | None, owner: Any, method: str = ""
-) -> Iterator[Entry]:
-    """`owner` is the class, or an object like the one that will be made."""
+def _object_entry_points(
+    name: str, solver: Any, constructor: Signature | None, owner: Any, method: str | None = None
+) -> Iterator[EntryPoint]:
+    """Yield an entry point for each likely method, without and with any setter.
+
+    `owner` is the class, or an object like the one that will be made.
+    """
     if _is_function(owner):
-        yield _entry(name, given, owner, maker=maker)
+        yield _entry_point(name, solver, owner, constructor=constructor)
         return
 
-    def call(name: str) -> tuple[Any, int]:
-        unbound = isinstance(inspect.getattr_static(owner, name, None), FunctionType)
-        return getattr(owner, name), int(unbound and isinstance(owner, type))
+    def is_unbound(attribute: str) -> bool:
+        value = inspect.getattr_static(owner, attribute, None)
+        return isinstance(value, FunctionType) and isinstance(owner, type)
 
-    kind = owner if isinstance(owner, type) else type(owner)
-    methods = [x for x in dir(kind) if callable(getattr(kind, x, None))]
-    public = [x for x in methods if not x.startswith("_") and x not in SETTERS]
-    chosen = [x for x in (*RUNS, "__call__", *STEPS) if x in methods] or public[:3]
-    # A plain step that needs nothing else is the likeliest to be meant, so it is tried first.
-    plain = [x for x in ("__call__", "step") if x in methods and not (maker and maker._places[0])]
-    chosen = [x for x in plain if len(Call.of(*call(x))._places[0]) == len(USUAL)] + chosen
-    setter = next(((x, Call.of(*call(x))) for x in SETTERS if x in methods), None)
-    for each in [method] if method else dict.fromkeys(chosen):
-        for before in dict.fromkeys([None, setter]):
-            yield _entry(name, given, *call(each), method=each, maker=maker, setter=before)
+    def signature_of(attribute: str) -> Signature:
+        return Signature.from_callable(getattr(owner, attribute), is_unbound(attribute))
+
+    owner_type = owner if isinstance(owner, type) else type(owner)
+    methods = [key for key in dir(owner_type) if callable(getattr(owner_type, key, None))]
+    usual = [key for key in (*RUN_METHODS, "__call__", *STEP_METHODS) if key in methods]
+    public = [key for key in methods if not key.startswith("_") and key not in SETTERS]
+    candidates = usual or public[:MAX_OTHER_METHODS]
+    if not (constructor and constructor.positional_names):
+        # A plain step that needs nothing else is the likeliest to be meant, so it is tried first.
+        plain_steps = [
+            key
+            for key in ("__call__", "step")
+            if key in methods
+            and len(signature_of(key).positional_names) == len(PLAIN_STEP_PARAMETERS)
+        ]
+        candidates = plain_steps + candidates
+    first_setter = next((Setter(key, signature_of(key)) for key in SETTERS if key in methods), None)
+    for candidate in [method] if method else dict.fromkeys(candidates):
+        for setter in dict.fromkeys([None, first_setter]):
+            yield _entry_point(
+                name,
+                solver,
+                getattr(owner, candidate),
+                is_unbound(candidate),
+                method=candidate,
+                constructor=constructor,
+                setter=setter,
+            )
 
 
-def _product(factory: Any, direct: Entry) -> Any:
-    """What it makes, if it is a factory. Those take no state, so any numbers will do."""
-    roles = {name: roles_for(name) for name in direct.required}
-    if sum("y" in x or "x" in x for x in roles.values()) or direct.yields:
+def _factory_product(factory: Any, direct: EntryPoint) -> Any:
+    """Return the solver that a function makes, or None if it is no factory.
+
+    A factory takes no state, so any numbers will do for its arguments.
+    """
+    if direct.is_generator:
         return None
-    values = {name: print if {*x[:1]} & {*FUNCTIONS} else 1 for name, x in roles.items()}
+    values: dict[str, Any] = {}
+    for name in direct.required:
+        roles = roles_for(name)
+        if "y" in roles or "x" in roles:
+            return None
+        values[name] = _zero_rhs if roles and roles[0] in FUNCTIONS else 1
     with suppress(Exception, SystemExit):
-        made = direct.call(
-            factory, {name: _nothing if x is print else x for name, x in values.items()}
-        )
-        return made if callable(made) or any(hasattr(made, x) for x in (*STEPS, *RUNS)) else None
+        product = direct.call(factory, values)
+        if callable(product) or any(hasattr(product, key) for key in (*STEP_METHODS, *RUN_METHODS)):
+            return product
     return None
 
 
-def _nothing(*_: Any) -> float:
+def _zero_rhs(*_: Any) -> float:
     return 0.0
 
 
-def _functions_called(function: Callable[..., Any]) -> list[str]:
-    """Those of its own file that are named like derivatives or forces."""
+def _global_rhs_names(function: Callable[..., Any]) -> list[str]:
+    """Return the functions of its own file that it uses, and are named like f or a force."""
     if not isinstance(function, FunctionType):
         return []
     return [
@@ -198,5 +296,5 @@ def _functions_called(function: Callable[..., Any]) -> list[str]:
         for name in function.__code__.co_names
         if isinstance(function.__globals__.get(name), FunctionType)
         and function.__globals__[name].__globals__ is function.__globals__
-        and {*roles_for(name)} & {*FUNCTIONS}
+        and any(role in FUNCTIONS for role in roles_for(name))
     ]

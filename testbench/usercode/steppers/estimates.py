@@ -9,39 +9,58 @@ from testbench.diagnosis.pairs import recover_pair
 from testbench.methods.rules import Tableau
 from testbench.solvers.ode.user_code import Rhs, StepFailed
 from testbench.usercode.steppers.calling import Caller
-from testbench.usercode.steppers.trial import start_for
+from testbench.usercode.steppers.trial import probe_start
+
+FIRST_STEP = 0.125
+"""A solver whose pair is sought is offered this step first."""
+SPAN_IN_STEPS = 64
+"""Its run covers up to this many steps of that size."""
 
 
-def pair_of_loop(caller: Caller) -> Tableau | None:
-    def attempt(f: Rhs, tolerance: float) -> None:
-        caller.loop(f, 0.0, np.zeros(1), 0.125, 64, (tolerance, tolerance))
+def recover_pair_from_loop(caller: Caller) -> Tableau | None:
+    """Return the embedded pair of a loop that chooses its own steps, if it has one."""
 
-    return recover_pair(attempt)
+    def probe(f: Rhs, tolerance: float) -> None:
+        caller.loop(f, 0.0, np.zeros(1), FIRST_STEP, SPAN_IN_STEPS, (tolerance, tolerance))
+
+    return recover_pair(probe)
 
 
-def pair_of_step(caller: Caller, adaptive: bool) -> Tableau | None:
-    """From a step that controls its own error, or returns an estimate or a second solution."""
-    layout, y = caller.form.layout, start_for(caller.form, True)
+def recover_pair_from_step(caller: Caller, adaptive: bool) -> Tableau | None:
+    """Return the embedded pair of a single step, if it has one.
+
+    The step controls its own error, or else returns an estimate or a second solution.
+    """
+    layout = caller.form.layout
     assert layout
     with suppress(InputError, StepFailed):
-        _, new, returned = caller.whole_step(lambda t, y: -y, 0.0, y, 0.01)
-        spares = layout.spares(returned) if layout.source == "items" else {}
-        key = next((x for x in spares if x != layout.slope and not adaptive), None)
-        second = key is not None and np.allclose(spares[key], new, 0.01)
+        start = probe_start(caller.form, scalar=True)
+        _, result, returned = caller.guarded_step(lambda t, y: -y, 0.0, start, 0.01)
+        extras = layout.extra_outputs(returned) if layout.source == "items" else {}
+        estimate_key = None
+        if not adaptive:
+            estimate_key = next((key for key in extras if key != layout.slope_key), None)
+        is_solution = estimate_key is not None and np.allclose(extras[estimate_key], result, 0.01)
 
-        def attempt(f: Rhs, tolerance: float) -> None:
-            t, y, h = 0.0, np.zeros(1), 0.125
+        def probe(f: Rhs, tolerance: float) -> None:
+            """Take steps, and halve the size of any that is refused or is over the tolerance."""
+            t = 0.0
+            y = np.zeros(1)
+            h = FIRST_STEP
             caller.reset()
-            for _ in range(64):
-                reached, new, returned = caller.whole_step(f, t, y, h, (tolerance, tolerance))
-                error = 0 if key is None else layout.spares(returned)[key] - second * new
-                if reached == t or np.abs(error).max() > tolerance:
+            for _ in range(SPAN_IN_STEPS):
+                reached, new_y, returned = caller.guarded_step(f, t, y, h, (tolerance, tolerance))
+                error = 0.0
+                if estimate_key is not None:
+                    estimate = layout.extra_outputs(returned)[estimate_key]
+                    error = np.abs(estimate - new_y if is_solution else estimate).max()
+                if reached == t or error > tolerance:
                     h /= 2
                 else:
-                    t, y = reached, new
+                    t, y = reached, new_y
 
         try:
-            return recover_pair(attempt) if adaptive or key is not None else None
+            return recover_pair(probe) if adaptive or estimate_key is not None else None
         finally:
             caller.reset()
     return None

@@ -2,133 +2,166 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from testbench.base.errors import InputError, suggest
-from testbench.usercode.steppers.results import RESULTS, Layout
-from testbench.usercode.steppers.roles import FUNCTIONS, ROLES, lacking, roles_for
+from testbench.usercode.steppers.results import RESULT_WORDS, Layout
+from testbench.usercode.steppers.roles import FUNCTIONS, ROLES, roles_for, unmet_requirement
 
-CONTAINERS = ("array", "list", "float")
-_ARGUMENTS = ("t", "y", "x", "v", "out", "_")
-EXAMPLE = "f(y, t), y0, t0, t1, n -> t, y"
-Argument = tuple[int | str, str]
-"""Of f: its place or keyword, and whether it is t, y, x, v, or the array to write `out` to."""
+Container = Literal["array", "list", "float"]
+"""The type as which a state is passed."""
+RhsArgument = tuple[int | str, str]
+"""The position or keyword of an argument of f, and its meaning: t, y, x, v, or an array `out`."""
+
+CONTAINERS: tuple[Container, ...] = ("array", "list", "float")
+"""These are tried in this order."""
+EXAMPLE_FORM = "f(y, t), y0, t0, t1, n -> t, y"
+"""Messages show this as the way to write a form."""
+_RHS_ARGUMENT_WORDS = ("t", "y", "x", "v", "out", "_")
 
 
 @dataclass(frozen=True)
 class Form:
-    """What is None or empty is still to be found out."""
+    """What each of a solver's parameters is given, and how its result is read.
+
+    A field that is None is still to be found out.
+    """
 
     roles: Mapping[str, str]
-    """By the name of the parameter."""
+    """The role of each parameter, by its name."""
     constants: Mapping[str, Any] = field(default_factory=dict)
-    arguments: Sequence[Argument] | None = None
-    container: str = ""
-    """What a state is passed as."""
-    points: bool | None = None
-    """Its n counts the start too."""
+    """The value of each parameter that is given one in place of a role."""
+    rhs_arguments: Sequence[RhsArgument] | None = None
+    """What the solver passes to f."""
+    container: Container | None = None
+    counts_points: bool | None = None
+    """Whether the solver's n counts the start too, and so is one more than its steps."""
     returns: Sequence[str] = ()
+    """What the user says that the solver returns, if anything."""
     layout: Layout | None = None
 
     def has(self, *roles: str) -> bool:
-        """Any of these."""
+        """Return whether some parameter has any of these roles."""
         return any(role in roles for role in self.roles.values())
 
     @property
     def mechanical(self) -> bool:
+        """Whether the solver takes positions and velocities, and not one state."""
         return self.has("x")
 
-    def gives_f(self, what: str) -> bool:
-        return any(kind == what for _, kind in self.arguments or ())
+    def passes_to_rhs(self, meaning: str) -> bool:
+        """Return whether the solver gives f an argument with this meaning."""
+        return any(passed == meaning for _, passed in self.rhs_arguments or ())
 
-    def written(self, required: Sequence[str], in_full: bool = False) -> str:
-        """As a `Statement` reads it."""
-        words = {name: self._word(role, in_full) for name, role in self.roles.items()}
-        words |= {name: repr(value) for name, value in self.constants.items()}
-        given = [words.pop(name) for name in required if name in words]
-        given += [f"{name}={word}" for name, word in words.items()]
-        returns = self.layout.words if self.layout else self.returns
-        return ", ".join(given) + f" -> {', '.join(returns)}" * bool(returns)
+    def as_text(self, required: Sequence[str], show_container: bool = False) -> str:
+        """Return the form as a user would write it, which `StatedForm.parse` reads back."""
+        entries = {name: self._role_text(role, show_container) for name, role in self.roles.items()}
+        entries |= {name: repr(value) for name, value in self.constants.items()}
+        positional = [entries.pop(name) for name in required if name in entries]
+        keywords = [f"{name}={entry}" for name, entry in entries.items()]
+        text = ", ".join([*positional, *keywords])
+        returns = self.layout.result_words if self.layout else self.returns
+        return f"{text} -> {', '.join(returns)}" if returns else text
 
-    def _word(self, role: str, in_full: bool) -> str:
-        if role in FUNCTIONS and self.arguments:
-            kinds = dict(self.arguments)
-            places = range(max((x + 1 for x in kinds if isinstance(x, int)), default=0))
-            words = [kinds.get(i, "_") for i in places]
-            words += [f"{name}={kind}" for name, kind in kinds.items() if isinstance(name, str)]
-            return f"{role}({', '.join(words)})"
-        if role in ("y", "x") and (in_full or self.container not in ("", "array")):
+    def _role_text(self, role: str, show_container: bool) -> str:
+        if role in FUNCTIONS and self.rhs_arguments:
+            meanings = dict(self.rhs_arguments)
+            count = max((key + 1 for key in meanings if isinstance(key, int)), default=0)
+            arguments = [meanings.get(position, "_") for position in range(count)]
+            arguments += [f"{key}={meanings[key]}" for key in meanings if isinstance(key, str)]
+            return f"{role}({', '.join(arguments)})"
+        if role in ("y", "x") and (show_container or self.container in ("list", "float")):
             return f"{self.container}({role})"
-        return "points" if role == "n" and self.points else role
+        return "points" if role == "n" and self.counts_points else role
 
 
 @dataclass(frozen=True)
-class Statement:
-    """A form as a user wrote it."""
+class StatedForm:
+    """A form as a user wrote it, before it is matched to a solver's parameters."""
 
-    entries: Sequence[ast.expr]
-    named: Mapping[str, ast.expr]
+    positional: Sequence[ast.expr]
+    keywords: Mapping[str, ast.expr]
     returns: Sequence[str]
 
     @classmethod
-    def of(cls, text: str) -> "Statement":
-        given, _, returned = text.replace("→", "->").partition("->")
+    def parse(cls, text: str) -> "StatedForm":
+        """Return the entries of a form's text, or raise `InputError` if it can't be read."""
+        arguments, _, results = text.replace("→", "->").partition("->")
         try:
-            call = ast.parse(f"_({given.strip()})", mode="eval").body
+            call = ast.parse(f"_({arguments.strip()})", mode="eval").body
             assert isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
         except (SyntaxError, ValueError, AssertionError, RecursionError, MemoryError):
-            raise InputError(f"form: can't be read. Write it as in '{EXAMPLE}'.") from None
-        whole = call.args[0] if len(call.args) == 1 and not call.keywords else None
-        call = whole if isinstance(whole, ast.Call) else call  # with the solver's name
-        entries = whole.elts if isinstance(whole, ast.Tuple) else call.args
-        return cls(entries, {str(x.arg): x.value for x in call.keywords}, _returns(returned))
+            raise InputError(f"form: can't be read. Write it as in '{EXAMPLE_FORM}'.") from None
+        sole_entry = call.args[0] if len(call.args) == 1 and not call.keywords else None
+        if isinstance(sole_entry, ast.Call):  # it was written with the solver's name
+            call = sole_entry
+        positional = sole_entry.elts if isinstance(sole_entry, ast.Tuple) else call.args
+        keywords = {str(keyword.arg): keyword.value for keyword in call.keywords}
+        return cls(positional, keywords, _parse_returns(results))
 
-    def form(self, names: Sequence[str]) -> Form:
-        """`names` are the solver's parameters, in order."""
-        found: dict[str, Any] = {"roles": {}, "constants": {}, "returns": self.returns}
-        for name, node in {**dict(zip(names, self.entries, strict=False)), **self.named}.items():
-            _note(name, node, found)
+    def bind(self, names: Sequence[str]) -> Form:
+        """Return the form for a solver whose parameters have these names, in order."""
+        form = Form({}, returns=self.returns)
+        entries = {**dict(zip(names, self.positional, strict=False)), **self.keywords}
+        for name, entry in entries.items():
+            form = _with_entry(form, name, entry)
         # A velocity tells a position from a state, and a force from f.
-        paired = "v" in found["roles"].values()
-        swaps = {"y": "x", "f": "force"} if paired else {"x": "y"}
-        found["roles"] = {name: swaps.get(role, role) for name, role in found["roles"].items()}
-        if missing := lacking(found["roles"].values()):
-            raise InputError(f"form: needs {missing}. Write it as in '{EXAMPLE}'.")
-        if found.get("arguments") and not paired:
-            found["arguments"] = [(at, swaps.get(x, x)) for at, x in found["arguments"]]
-        return Form(**found)
+        has_velocity = form.has("v")
+        synonyms = {"y": "x", "f": "force"} if has_velocity else {"x": "y"}
+        roles = {name: synonyms.get(role, role) for name, role in form.roles.items()}
+        if missing := unmet_requirement(roles.values()):
+            raise InputError(f"form: needs {missing}. Write it as in '{EXAMPLE_FORM}'.")
+        arguments = form.rhs_arguments
+        if arguments and not has_velocity:
+            arguments = [(key, synonyms.get(meaning, meaning)) for key, meaning in arguments]
+        return replace(form, roles=roles, rhs_arguments=arguments)
 
 
-def _note(name: str, node: ast.expr, found: dict[str, Any]) -> None:
-    if isinstance(node, ast.Call) and getattr(node.func, "id", "") in CONTAINERS and node.args:
-        found["container"], node = getattr(node.func, "id", ""), node.args[0]
-    if isinstance(node, ast.Call):
-        passed = [*enumerate(node.args), *((str(x.arg), x.value) for x in node.keywords)]
-        kinds = [(place, _known(ast.unparse(x), _ARGUMENTS)) for place, x in passed]
-        found["arguments"], node = [x for x in kinds if x[1] != "_"], node.func
-        if getattr(node, "id", "") == "a":
-            node = ast.Name("force")
-    if not isinstance(node, ast.Name):
+def _with_entry(form: Form, name: str, entry: ast.expr) -> Form:
+    """Return the form with what one entry, such as `h`, `list(y)` or `f(y, t)`, says added."""
+    if isinstance(entry, ast.Call) and entry.args:
+        called = getattr(entry.func, "id", None)
+        if called in CONTAINERS:
+            form = replace(form, container=called)
+            entry = entry.args[0]
+    if isinstance(entry, ast.Call):
+        form = replace(form, rhs_arguments=_parse_rhs_arguments(entry))
+        is_acceleration = getattr(entry.func, "id", None) == "a"
+        entry = ast.Name("force") if is_acceleration else entry.func
+    if not isinstance(entry, ast.Name):
         try:
-            found["constants"][name] = ast.literal_eval(node)
+            value = ast.literal_eval(entry)
         except (ValueError, TypeError):
             raise InputError(
-                f"form: '{ast.unparse(node)}' is neither a role nor a value."
+                f"form: '{ast.unparse(entry)}' is neither a role nor a value."
             ) from None
-    elif node.id in ("n", "points"):
-        found["roles"][name], found["points"] = "n", node.id == "points" or None
-    else:
-        usual = () if node.id in ROLES else roles_for(node.id)
-        found["roles"][name] = usual[0] if usual else _known(node.id, ROLES)
+        return replace(form, constants={**form.constants, name: value})
+    if entry.id in ("n", "points"):
+        counts_points = True if entry.id == "points" else None  # an n may count either
+        return replace(form, roles={**form.roles, name: "n"}, counts_points=counts_points)
+    suggested = () if entry.id in ROLES else roles_for(entry.id)
+    role = suggested[0] if suggested else _require_one_of(entry.id, ROLES)
+    return replace(form, roles={**form.roles, name: role})
 
 
-def _returns(text: str) -> list[str]:
-    words = [word.strip() for word in text.strip(" ()").split(",") if word.strip()]
-    return [_known(word, [*RESULTS, "_"]) for word in words]
+def _parse_rhs_arguments(call: ast.Call) -> list[RhsArgument]:
+    """Return the arguments of an entry such as `f(y, t)`, leaving out any that are `_`."""
+    passed: list[tuple[int | str, ast.expr]] = [*enumerate(call.args)]
+    passed += [(str(keyword.arg), keyword.value) for keyword in call.keywords]
+    arguments = [
+        (key, _require_one_of(ast.unparse(node), _RHS_ARGUMENT_WORDS)) for key, node in passed
+    ]
+    return [(key, meaning) for key, meaning in arguments if meaning != "_"]
 
 
-def _known(word: str, words: Sequence[str]) -> str:
-    if word not in words:
-        raise InputError(f"form: unknown '{word}'. {suggest(word, words)}")
+def _parse_returns(text: str) -> list[str]:
+    """Return the words after a form's arrow."""
+    entries = [entry.strip() for entry in text.strip(" ()").split(",")]
+    return [_require_one_of(entry, [*RESULT_WORDS, "_"]) for entry in entries if entry]
+
+
+def _require_one_of(word: str, allowed: Sequence[str]) -> str:
+    if word not in allowed:
+        raise InputError(f"form: unknown '{word}'. {suggest(word, allowed)}")
     return word

@@ -1,4 +1,4 @@
-"""The f that a solver is given, which takes its arguments in that solver's own order."""
+"""The f and the Jacobian that a solver is given, which take their arguments in its own order."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,91 +8,121 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.solvers.ode.user_code import Rhs
-from testbench.usercode.steppers.form import Argument, Form
+from testbench.usercode.steppers.form import Container, Form, RhsArgument
 
-PLAIN = [(0, "t"), (1, "y")]
-DIFFERENCE = 1e-6
-"""For a Jacobian by central differences."""
+PLAIN_RHS_ARGUMENTS: list[RhsArgument] = [(0, "t"), (1, "y")]
+"""These are the arguments of `f(t, y)`."""
+JACOBIAN_INCREMENT = 1e-6
+"""A Jacobian's central differences move each state by this fraction of its size."""
 
 
-def packed(values: Floats, container: str) -> Any:
+def to_container(values: Floats, container: Container | None) -> Any:
+    """Return a copy of the values as the type that a solver takes."""
     if container == "float":
         return values[0].item()
     return values.tolist() if container == "list" else values.copy()
 
 
 def adapted(f: Rhs, form: Form, t: float, y: Floats, offset: float) -> Callable[..., Any]:
-    """For a call that starts at `t` and `y`. The solver's own clock is behind by `offset`."""
-    places, container = {kind: place for place, kind in form.arguments or ()}, form.container
-    half, sign = len(y) // 2, -1 if form.has("gradient") else 1
+    """Return f as a solver of this form calls it, for a call of the solver that starts at t and y.
 
-    def function(*ordered: Any, **named: Any) -> Any:
-        given = {kind: named[x] if isinstance(x, str) else ordered[x] for kind, x in places.items()}
-        time = given["t"] + offset if "t" in given else t
-        state = given["y"] if "y" in given else given["x"]
+    The solver's own clock is behind by `offset`. If it passes no time or no velocity, those of the
+    start are used.
+    """
+    key_of = {meaning: key for key, meaning in form.rhs_arguments or ()}
+    container = form.container
+    half = len(y) // 2
+    sign = -1 if form.has("gradient") else 1
+
+    def general_rhs(*positional: Any, **keywords: Any) -> Any:
+        passed = {
+            meaning: keywords[key] if isinstance(key, str) else positional[key]
+            for meaning, key in key_of.items()
+        }
+        time = passed["t"] + offset if "t" in passed else t
+        state = passed["y"] if "y" in passed else passed["x"]
         if form.mechanical:
-            slope = sign * f(time, np.append(state, given.get("v", y[half:])))[half:]
+            slope = sign * f(time, np.append(state, passed.get("v", y[half:])))[half:]
         else:
             slope = f(time, np.ravel(state))
-        if "out" in given:
-            given["out"][:] = slope
-        return _like(state, slope) if container == "array" else packed(slope, container)
+        if "out" in passed:
+            passed["out"][:] = slope
+        if container != "array":
+            return to_container(slope, container)
+        # A solver may keep its state as a column.
+        return slope.reshape(state.shape) if getattr(state, "ndim", 1) > 1 else slope
 
-    if form.arguments == PLAIN and container == "array" and not offset:
-        return lambda time, state, *_, **__: (
-            f(time, state) if np.ndim(state) == 1 else function(time, state)
-        )
-    return function
+    def plain_rhs(time: float, state: Any, *_: Any, **__: Any) -> Any:
+        """Skip the lookups of the general form, since most solvers call f(t, y) on a vector."""
+        return f(time, state) if np.ndim(state) == 1 else general_rhs(time, state)
 
-
-def _like(state: Any, slope: Floats) -> Floats:
-    """A solver may keep its state as a column."""
-    return slope.reshape(state.shape) if getattr(state, "ndim", 1) > 1 else slope
+    if form.rhs_arguments == PLAIN_RHS_ARGUMENTS and container == "array" and not offset:
+        return plain_rhs
+    return general_rhs
 
 
 def jacobian(f: Rhs, form: Form, t: float, offset: float, size: float = 1) -> Callable[..., Any]:
-    """It takes the state, and perhaps the time before or after that. `size` is a usual state's."""
+    """Return a function that gives ∂f/∂y by central differences.
 
-    def columns(time: float, state: Floats) -> Floats:
-        moves = np.diag(DIFFERENCE * np.maximum(size, np.abs(state)))
-        return np.array(
-            [(f(time, state + x) - f(time, state - x)) / (2 * x.max()) for x in moves]
-        ).T
+    It takes the state, and perhaps the time before or after that. `size` is that of a usual state.
+    """
 
-    def function(*given: Any) -> Any:
-        times = [x for x in given[:2] if np.ndim(x) == 0] if given[1:] else []
-        if len(times) == 2:  # plain numbers, in the order that f takes them
-            times = [given[(1, "t") in (form.arguments or ())]]
-        state = next((x for x in given if not times or x is not times[0]), given[0])
-        matrix = columns(times[0] + offset if times else t, np.ravel(state).astype(float))
+    def differentiate(time: float, state: Floats) -> Floats:
+        moves = np.diag(JACOBIAN_INCREMENT * np.maximum(size, np.abs(state)))
+        columns = [
+            (f(time, state + move) - f(time, state - move)) / (2 * move.max()) for move in moves
+        ]
+        return np.array(columns).T
+
+    def function(*passed: Any) -> Any:
+        numbers = [value for value in passed[:2] if np.ndim(value) == 0] if len(passed) > 1 else []
+        if numbers:
+            own_time = numbers[0]
+            # If both are plain numbers, they come in the order in which f takes them.
+            if len(numbers) == 2 and (1, "t") in (form.rhs_arguments or ()):
+                own_time = numbers[1]
+            time = own_time + offset
+            state = next((value for value in passed if value is not own_time), passed[0])
+        else:
+            time, state = t, passed[0]
+        matrix = differentiate(time, np.ravel(state).astype(float))
         return float(matrix[0, 0]) if form.container == "float" else matrix
 
     return function
 
 
-def classified(
+def classify_rhs_arguments(
     passed: Mapping[int | str, Any], form: Form, t: float, y: Floats, constants: Sequence[Any]
-) -> list[Argument]:
-    """What a solver's first call of f means. The probe's time and states lie far apart."""
-    numbers = {}
-    for place, value in passed.items():
+) -> list[RhsArgument]:
+    """Return the meaning of each argument in a solver's first call of f.
+
+    Each is known by what it is nearest to, since the probe's time and states lie far apart.
+    """
+    numeric = {}
+    for key, value in passed.items():
         with suppress(TypeError, ValueError):
-            if value is not None and not any(value is x for x in constants):
-                numbers[place] = np.array(value, float)
+            if value is not None and not any(value is constant for constant in constants):
+                numeric[key] = np.array(value, float)
     half = len(y) // 2
-    wanted = {"x": y[:half], "v": y[half:]} if form.mechanical else {"y": y}
-    found: dict[int | str, str] = {}
-    for kind, value in wanted.items():
-        fitting = [x for x in numbers if x not in found and numbers[x].size == value.size]
-        gaps = {x: np.abs(numbers[x].ravel() - value).max() for x in fitting}
-        nearest = min(gaps, key=gaps.__getitem__, default=None)
-        if nearest is not None and (kind != "v" or gaps[nearest] < abs(value[0] - t) / 2):
-            found[nearest] = kind
-        elif kind != "v":
-            raise TypeError("f was not given the state")
-    rest = [x for x in numbers if x not in found]
-    if times := [x for x in rest if numbers[x].ndim == 0]:
-        found[min(times, key=lambda x: abs(numbers[x] - t))] = "t"
-    outs = [x for x in rest if numbers[x].ndim and numbers[x].size == len(y) // len(wanted)]
-    found |= dict.fromkeys(outs[:1], "out")
-    return [(place, found[place]) for place in passed if place in found]
+    parts = {"x": y[:half], "v": y[half:]} if form.mechanical else {"y": y}
+    meanings: dict[int | str, str] = {}
+    for meaning, part in parts.items():
+        distances = {
+            key: np.abs(value.ravel() - part).max()
+            for key, value in numeric.items()
+            if key not in meanings and value.size == part.size
+        }
+        nearest = min(distances, key=distances.__getitem__, default=None)
+        if meaning != "v":
+            if nearest is None:
+                raise TypeError("f was not given the state")
+            meanings[nearest] = meaning
+        elif nearest is not None and distances[nearest] < abs(part[0] - t) / 2:
+            meanings[nearest] = meaning  # a force need not be given the velocity
+    others = {key: value for key, value in numeric.items() if key not in meanings}
+    if scalars := [key for key, value in others.items() if value.ndim == 0]:
+        meanings[min(scalars, key=lambda key: abs(others[key] - t))] = "t"
+    slope_size = len(y) // len(parts)
+    if arrays := [key for key, value in others.items() if value.ndim and value.size == slope_size]:
+        meanings[arrays[0]] = "out"
+    return [(key, meanings[key]) for key in passed if key in meanings]

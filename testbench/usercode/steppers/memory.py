@@ -1,4 +1,4 @@
-"""Finding out by trial whether a solver keeps anything from one step, or run, to the next."""
+"""Probing whether a solver keeps anything from one step, or run, to the next."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,52 +8,65 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.contracts import Obstacle
-from testbench.diagnosis.probing import (
-    probe_for,
-    swinging,
-)
+from testbench.diagnosis.probing import oscillator_rhs, oscillator_start, probe_problem
 from testbench.methods.rules import StepFunction
+from testbench.sentences import slips as slip_sentences
 from testbench.solvers.ode.user_code import Rhs, StepFailed
 from testbench.usercode.steppers.calling import Caller
 
 PROBE_STEPS = 12
-"""Past the start-up of any multistep method."""
-_LEAKS = Obstacle(
-    "keeps-state",
-    "The same run gave two results, so it keeps something that can't be put back, or is random. "
-    "Give a class or a factory that makes a new stepper.",
-)
+"""A run of this many steps gets past the start-up of any multistep method."""
+SAME_END_TOLERANCE = 1e-9
+"""Runs end alike if they agree to this, as an iteration may start from its last answer."""
 
 
-def with_memory(caller: Caller, rule: StepFunction) -> StepFunction:
-    probes = [(*probe_for(rule.needs), 0.07)]
+def probe_memory(caller: Caller, rule: StepFunction) -> StepFunction:
+    """Return the rule, marked with whether its steps depend on earlier ones.
+
+    A solver whose runs can't be repeated gets an obstacle. If the solver does not need its
+    checkpoint, the caller stops restoring that.
+    """
+    problems = [(*probe_problem(rule.needs), 0.07)]
     if not rule.needs.scalar:  # it may take y to be a position and its velocity
-        probes.append((swinging, np.array([0.8, -0.5]), 0.1))
-    probes += probes
+        problems.append((oscillator_rhs, oscillator_start(), 0.1))
+    twice_over = problems + problems
 
-    def end(f: Rhs, y: Floats, h: float, singly: bool) -> Floats:
-        with suppress(InputError, StepFailed):
-            if not singly:
-                times, rows = rule.march(f, 0.0, y, h, PROBE_STEPS + 1)  # it may omit its last
-                if len(rows) == 2:  # or give no other
-                    times, rows = rule.march(f, 0.0, y, h, PROBE_STEPS)
-                return rows[np.abs(times - PROBE_STEPS * h).argmin()]
-            for i in range(PROBE_STEPS):
-                y = rule.afresh(f, i * h, y, h)
-            return y
-        return y * np.nan
+    ends = [_end_of_run(rule, *problem) for problem in twice_over]
+    ends_of_single_steps = [_end_of_single_steps(rule, *problem) for problem in twice_over]
+    has_memory = not _agree(ends, ends_of_single_steps)
 
-    def runs(singly: bool) -> list[Floats]:
-        return [end(*probe, singly) for probe in probes]
-
-    def same(ours: list[Floats], theirs: list[Floats]) -> bool:
-        # An iteration that starts from its last answer differs by its tolerance.
-        return np.allclose(np.hstack(ours), np.hstack(theirs), rtol=0, atol=1e-9, equal_nan=True)
-
-    fresh = runs(False)
-    remembers = not same(fresh, runs(True))
-    caller.restores = False
-    caller.restores = not (same(fresh, runs(False)) and (caller.entry.maker or not remembers))
+    caller.restores_checkpoint = False
+    unrestored_ends = [_end_of_run(rule, *problem) for problem in twice_over]
+    keeps_memory_outside_instance = has_memory and not caller.entry.constructor
+    caller.restores_checkpoint = keeps_memory_outside_instance or not _agree(ends, unrestored_ends)
     caller.reset()
-    repeats = same(fresh[: len(probes) // 2], fresh[len(probes) // 2 :])
-    return replace(rule, remembers=remembers and repeats, obstacles=[] if repeats else [_LEAKS])
+
+    if _agree(ends[: len(problems)], ends[len(problems) :]):
+        return replace(rule, remembers=has_memory, obstacles=[])
+    obstacle = Obstacle("keeps-state", slip_sentences.keeps_state())
+    return replace(rule, remembers=False, obstacles=[obstacle])
+
+
+def _end_of_run(rule: StepFunction, f: Rhs, y: Floats, h: float) -> Floats:
+    """Return the state after the probe's steps are taken in one run, or NaN if that fails."""
+    with suppress(InputError, StepFailed):
+        times, rows = rule.march(f, 0.0, y, h, PROBE_STEPS + 1)  # a loop may omit its last row
+        if len(rows) == 2:  # or give no other
+            times, rows = rule.march(f, 0.0, y, h, PROBE_STEPS)
+        return rows[np.abs(times - PROBE_STEPS * h).argmin()]
+    return y * np.nan
+
+
+def _end_of_single_steps(rule: StepFunction, f: Rhs, y: Floats, h: float) -> Floats:
+    """Return the state after each step is taken from a fresh start, or NaN if one fails."""
+    with suppress(InputError, StepFailed):
+        for i in range(PROBE_STEPS):
+            y = rule.afresh(f, i * h, y, h)
+        return y
+    return y * np.nan
+
+
+def _agree(ends: list[Floats], others: list[Floats]) -> bool:
+    return np.allclose(
+        np.hstack(ends), np.hstack(others), rtol=0, atol=SAME_END_TOLERANCE, equal_nan=True
+    )

@@ -1,6 +1,5 @@
 """A user's Python solver as a `Method`, to stand wherever a built-in one can."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,170 +8,221 @@ from testbench.base.errors import InputError
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.diagnosis.pairs import recover_pair
 from testbench.diagnosis.probing import (
-    arithmetic_of,
-    malformations,
-    recognise,
+    malformed_stages,
+    probe_arithmetic,
+    recognise_implicit,
     recover_tableau,
 )
-from testbench.diagnosis.recurrences import Recurrence, recover_recurrence
+from testbench.diagnosis.recurrences import RecoveredMultistep, recover_recurrence
 from testbench.diagnosis.splittings import KicksAndDrifts, recover_kicks
-from testbench.diagnosis.tableaus import RungeKutta
+from testbench.diagnosis.tableaus import RecoveredTableau
 from testbench.methods.known import Known
 from testbench.methods.multistep import Formulas
 from testbench.methods.rules import AdaptiveLoop, Control, Method, Needs, ScipySolver, StepFunction
 from testbench.problems.ode.case import OdeCase
+from testbench.sentences import reading as reading_sentences
+from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.user_code import SteppedSolver, contained, named_options
 from testbench.usercode.loading import load_object
 from testbench.usercode.steppers import scipy_solvers
 from testbench.usercode.steppers.calling import Caller
-from testbench.usercode.steppers.entry import entries
-from testbench.usercode.steppers.estimates import pair_of_loop, pair_of_step
-from testbench.usercode.steppers.form import Statement
-from testbench.usercode.steppers.memory import with_memory
+from testbench.usercode.steppers.entry import entry_points
+from testbench.usercode.steppers.estimates import recover_pair_from_loop, recover_pair_from_step
+from testbench.usercode.steppers.form import StatedForm
+from testbench.usercode.steppers.memory import probe_memory
 from testbench.usercode.steppers.reading import read_solver
-from testbench.usercode.steppers.roles import STEPPING, TOLERANCES
+from testbench.usercode.steppers.roles import STEP_ROLES, TOLERANCES
 from testbench.usercode.steppers.runner import FormRunner
 from testbench.usercode.steppers.state import Checkpoint
-from testbench.usercode.steppers.trial import adapts, obeys_step
+from testbench.usercode.steppers.trial import chooses_own_steps, obeys_step
 
-WIDE = 1e6, 1e6
-"""Tolerances that no step fails."""
+ACCEPT_ALL_TOLERANCES = 1e6, 1e6
+"""No step fails this rtol and atol, so an adaptive step takes the size that it is given."""
 
 
 def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Method:
-    name, thing = load_object(given, timeout)
-    if isinstance(thing, OdeCase):
+    """Return a user's solver as a method, with all that probing can find out about it.
+
+    `given` is the solver or its FILE.py:NAME, and `form` says how to call it if that is stated.
+    """
+    name, solver = load_object(given, timeout)
+    if isinstance(solver, OdeCase):
         raise InputError(f"{name} is a case, not a solver. Give it a run or a command to verify.")
-    if scipy_solvers.is_scipy_solver(thing):
+    if scipy_solvers.is_scipy_solver(solver):
         if form:
             raise InputError(f"form: {name} is an OdeSolver, which has only one. Leave it out.")
         with contained(name, timeout):
-            return _of_scipy(name, thing, timeout)
+            return _scipy_method(name, solver, timeout)
     with contained(name, timeout):
-        checkpoint = Checkpoint(thing)
-        trial = read_solver(name, thing, Statement.of(form) if form else None, checkpoint)
-        caller = Caller(trial.entry, trial.form, checkpoint)
-        adaptive = adapts(trial, checkpoint) or (
-            trial.form.has(*TOLERANCES) and not trial.form.has(*STEPPING)
+        checkpoint = Checkpoint(solver)
+        probe = read_solver(name, solver, StatedForm.parse(form) if form else None, checkpoint)
+        caller = Caller(probe.entry, probe.form, checkpoint)
+        takes_tolerance = probe.form.has(*TOLERANCES)
+        adaptive = chooses_own_steps(probe, checkpoint) or (
+            takes_tolerance and not probe.form.has(*STEP_ROLES)
         )
-        if not trial.form.has(*TOLERANCES) and not obeys_step(trial, checkpoint):
+        if not takes_tolerance and not obeys_step(probe, checkpoint):
             raise InputError(
-                f"{trial.entry} chooses its own steps, or ignores the one that it is given, and "
+                f"{probe.entry} chooses its own steps, or ignores the one that it is given, and "
                 "has no tolerance to tighten. Let it take a step or a tolerance."
             )
     with contained(name, timeout):
-        return _method(caller, adaptive, timeout)
+        if adaptive and caller.loops:
+            return _adaptive_loop_method(caller, timeout)
+        return _fixed_step_method(caller, adaptive, timeout)
 
 
-def _of_scipy(name: str, solver: type, timeout: float) -> Method:
-    checkpoint, options = Checkpoint(solver), named_options(solver)
+def _scipy_method(name: str, solver: type, timeout: float) -> Method:
+    """Return the method of an `OdeSolver`, which takes fixed steps too if it can be made to."""
+    checkpoint = Checkpoint(solver)
+    options = named_options(solver)
     step = scipy_solvers.as_step(solver)
     checkpoint.restore()
     method = None
-    # If it takes tolerances, what is wrong with it shows when it runs with those.
-    with suppress(*[InputError] * ("rtol" in options)):
-        if plain := step or scipy_solvers.as_loop(solver):
-            trial = read_solver(name, plain, None, checkpoint)
-            if step or not adapts(trial, checkpoint):
-                method = _method(Caller(trial.entry, trial.form, checkpoint), False, timeout)
+    try:
+        if function := step or scipy_solvers.as_loop(solver):
+            probe = read_solver(name, function, None, checkpoint)
+            if step or not chooses_own_steps(probe, checkpoint):
+                caller = Caller(probe.entry, probe.form, checkpoint)
+                method = _fixed_step_method(caller, adaptive=False, timeout=timeout)
+    except InputError:
+        # If it takes tolerances, what is wrong with it shows when it runs with those.
+        if "rtol" not in options:
+            raise
     if not method:
-        runner = _runner_of_scipy(name, solver, checkpoint, adaptive=True)
-        adaptive = ScipySolver(solver, "jac" in options, timeout, runner)
-        return Method(name, "user", None, adaptive, "a SciPy solver", Control())
+        runner = _scipy_runner(name, solver, checkpoint, adaptive=True)
+        adaptive_rule = ScipySolver(solver, "jac" in options, timeout, runner)
+        return Method(name, "user", None, adaptive_rule, "a SciPy solver", Control())
     assert isinstance(method.rule, StepFunction)
-    controlled = bool(step) and "rtol" in options
-    runner = _runner_of_scipy(name, solver, checkpoint, controlled)
+    is_also_adaptive = bool(step) and "rtol" in options
+    runner = _scipy_runner(name, solver, checkpoint, is_also_adaptive)
     rule = replace(method.rule, reading="", runner=runner)
-    if not controlled:
+    if not is_also_adaptive:
         return replace(method, rule=rule)
-    pair = recover_pair(partial(scipy_solvers.attempt_of, solver))
+    pair = recover_pair(partial(scipy_solvers.run_pair_probe, solver))
     stepped = SteppedSolver(**vars(replace(rule, pair=pair)), solver=solver)
     return replace(method, rule=stepped, control=Control())
 
 
-def _runner_of_scipy(name: str, solver: type, checkpoint: Checkpoint, adaptive: bool) -> FormRunner:
-    whole, form = scipy_solvers.as_solve_ivp(solver, adaptive)
-    return FormRunner(Caller(next(entries(name, whole)), form, checkpoint), adaptive)
+def _scipy_runner(name: str, solver: type, checkpoint: Checkpoint, adaptive: bool) -> FormRunner:
+    solve, form = scipy_solvers.as_solve_ivp(solver, adaptive)
+    return FormRunner(Caller(next(entry_points(name, solve)), form, checkpoint), adaptive)
 
 
-def _method(caller: Caller, adaptive: bool, timeout: float) -> Method:
+def _needs_of(caller: Caller) -> Needs:
+    """Return what a solver's form shows that it takes for granted about a problem."""
     form = caller.form
-    needs = Needs(
-        form.container == "float",
-        not form.gives_f("t"),
-        form.mechanical,
-        form.mechanical and not form.gives_f("v"),
+    is_scalar = form.container == "float"
+    is_autonomous = not form.passes_to_rhs("t")
+    is_undamped = form.mechanical and not form.passes_to_rhs("v")
+    return Needs(is_scalar, is_autonomous, form.mechanical, is_undamped)
+
+
+def _can_probe_pair(needs: Needs) -> bool:
+    """Return whether a pair can be sought, which takes one state and the times of the calls."""
+    return not (needs.mechanical or needs.autonomous)
+
+
+def _adaptive_loop_method(caller: Caller, timeout: float) -> Method:
+    """Return the method of a loop that chooses its own steps."""
+    form = caller.form
+    needs = _needs_of(caller)
+    reading = _describe_reading(caller, adaptive=True)
+    runner = FormRunner(caller, True)
+    pair = recover_pair_from_loop(caller) if _can_probe_pair(needs) else None
+    recovered = RecoveredTableau(pair) if pair else None
+    rule = AdaptiveLoop(
+        loop=caller.loop,
+        counted=not (form.has("times") or (form.layout and form.layout.final)),
+        recovered=recovered,
+        pair=pair,
+        needs=needs,
+        reading=reading,
+        timeout=timeout,
+        runner=runner,
     )
-    shared: Any = {"needs": needs, "reading": _reading(caller, adaptive), "timeout": timeout}
-    shared["runner"] = FormRunner(caller, adaptive)
-    probed = not (needs.mechanical or needs.autonomous)
-    if adaptive and caller.loops:
-        pair = pair_of_loop(caller) if probed else None
-        found = RungeKutta(pair) if pair else None
-        counted = not (form.has("times") or (form.layout and form.layout.final))
-        loop = AdaptiveLoop(loop=caller.loop, counted=counted, recovered=found, pair=pair, **shared)
-        return _named(caller, loop, found.meant if found else None, Control())
+    return _as_method(caller, rule, recovered.intended if recovered else None, Control())
+
+
+def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method:
+    """Return the method of a step or a loop that takes, or can be made to take, fixed steps."""
+    needs = _needs_of(caller)
+    rule = StepFunction(
+        caller.step,
+        caller.reset,
+        caller.loop if caller.loops else None,
+        spoils_y=caller.overwrites_y,
+        needs=needs,
+        reading=_describe_reading(caller, adaptive),
+        timeout=timeout,
+        runner=FormRunner(caller, adaptive),
+    )
     if adaptive:
-        caller.tolerances = WIDE
-    rule = with_memory(
-        caller,
-        StepFunction(
-            caller.step,
-            caller.reset,
-            caller.loop if caller.loops else None,
-            spoils_y=caller.spoils_y,
-            **shared,
-        ),
-    )
-    rule, known = _identified(rule)
-    if rule.tableau and probed and not caller.loops:
-        rule = replace(rule, pair=pair_of_step(caller, adaptive))
-    return _named(caller, rule, known)
+        caller.tolerances = ACCEPT_ALL_TOLERANCES
+    rule, known = _identify(probe_memory(caller, rule))
+    if rule.tableau and _can_probe_pair(needs) and not caller.loops:
+        rule = replace(rule, pair=recover_pair_from_step(caller, adaptive))
+    return _as_method(caller, rule, known)
 
 
-def _named(
-    caller: Caller, rule: Any, known: Known | None, control: Control | None = None
+def _as_method(
+    caller: Caller,
+    rule: StepFunction | AdaptiveLoop,
+    known: Known | None,
+    control: Control | None = None,
 ) -> Method:
-    about = f"{known.title}. {known.remark}".rstrip(". ") if known else ""
-    return Method(caller.entry.name, "user", known.order if known else None, rule, about, control)
+    """Return the method, with the order and the title of the known one that it is meant to be."""
+    order = known.order if known else None
+    summary = f"{known.title}. {known.remark}".rstrip(". ") if known else ""
+    return Method(caller.entry.name, "user", order, rule, summary, control)
 
 
-def _identified(rule: StepFunction) -> tuple[StepFunction, Known | None]:
-    """With its own coefficients, and the known method that it is evidently meant to be."""
+def _identify(rule: StepFunction) -> tuple[StepFunction, Known | None]:
+    """Return the rule with its own coefficients, and the method that it is evidently meant as."""
     needs = rule.needs
-    found: Recurrence | RungeKutta | KicksAndDrifts | None = None
+    recovered: RecoveredMultistep | RecoveredTableau | KicksAndDrifts | None = None
     if rule.remembers:
-        found = recover_recurrence(rule)
+        recovered = recover_recurrence(rule)
     elif tableau := recover_tableau(rule.afresh, needs):
-        rule, found = replace(rule, tableau=tableau), RungeKutta(tableau)
-    elif needs.mechanical or not (needs.scalar or malformations(rule.afresh, needs)):
-        found = recover_kicks(rule.afresh, not needs.autonomous)
-    if not (found and (rule.tableau or rule.remembers)):
-        single, increment = arithmetic_of(rule.afresh, needs)
-        rule = replace(rule, single_precision=single, difference_step=increment)
-    known = found.meant if found else None if rule.remembers else recognise(rule.afresh, needs)
-    meant = known.rule if known and not isinstance(known.rule, Formulas) else None
-    return replace(rule, recovered=found, meant=meant), known
+        rule = replace(rule, tableau=tableau)
+        recovered = RecoveredTableau(tableau)
+    elif needs.mechanical or not (needs.scalar or malformed_stages(rule.afresh, needs)):
+        recovered = recover_kicks(rule.afresh, uses_time=not needs.autonomous)
+    if not (recovered and (rule.tableau or rule.remembers)):
+        arithmetic = probe_arithmetic(rule.afresh, needs)
+        increment = arithmetic.increment or 0.0
+        rule = replace(rule, single_precision=arithmetic.is_single, difference_step=increment)
+    known = None
+    if recovered:
+        known = recovered.intended
+    elif not rule.remembers:
+        known = recognise_implicit(rule.afresh, needs)
+    intended_rule = known.rule if known and not isinstance(known.rule, Formulas) else None
+    return replace(rule, recovered=recovered, meant=intended_rule), known
 
 
-def _reading(caller: Caller, adaptive: bool) -> str:
+def _describe_reading(caller: Caller, adaptive: bool) -> str:
+    """Return the sentences that say how the solver's arguments and result were understood."""
     entry, form = caller.entry, caller.form
-    kind = "a whole loop" if caller.loops and not caller.driven else "one step"
-    kind += " that chooses its own steps" * (adaptive and caller.loops)
-    kind += " of a position and a velocity" * form.mechanical
     layout = form.layout
     assert layout
-    notes = {
-        f"Its file's {entry.outside} is replaced with each problem's.": entry.outside,
-        "It changes its arguments in place.": layout.source == "arguments",
-        f"Its result is read from {' and '.join(str(x.key) for x in layout.picks)}.": (
-            layout.source == "fields"
-        ),
-        "Its order is measured with a tolerance that no step fails.": (
-            adaptive and not caller.loops
-        ),
-        f"Its steps are fixed, so its tolerance is taken to be an iteration's, and set to "
-        f"{caller.tolerances[0]:g}.": form.has(*TOLERANCES) and not adaptive,
-    }
-    said = f"{entry} was read as {kind}, with the form '{form.written(entry.required)}'."
-    return " ".join([said, *(note for note, holds in notes.items() if holds)])
+    sentences = [
+        reading_sentences.read_as(
+            str(entry),
+            form.as_text(entry.required),
+            loop=caller.loops and not caller.driven,
+            adaptive=adaptive and caller.loops,
+            mechanical=form.mechanical,
+        )
+    ]
+    if entry.global_rhs:
+        sentences.append(reading_sentences.global_rhs_replaced(entry.global_rhs))
+    if layout.source == "arguments":
+        sentences.append(reading_sentences.works_in_place())
+    if layout.source == "fields":
+        sentences.append(reading_sentences.result_fields([str(part.key) for part in layout.blocks]))
+    if adaptive and not caller.loops:
+        sentences.append(reading_sentences.control_disabled())
+    if form.has(*TOLERANCES) and not adaptive:
+        sentences.append(reading_sentences.iteration_tolerance(caller.tolerances[0]))
+    return paragraph(sentences)

@@ -1,275 +1,355 @@
-"""Working out how a solver is to be called: its names propose, and trial runs decide.
+"""Working out how a solver is to be called: its names propose forms, and probes decide.
 
-A reading under which it solves an easy problem is right. If there is none, the solver may be at
-fault, but that is said only where its names leave no doubt about the reading.
+A form under which it solves an easy problem is right. If there is none, the solver may be at
+fault, but that is said only where its names leave no doubt about the form.
 """
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from testbench.base.errors import InputError
-from testbench.usercode.steppers.entry import USUAL, Entry, entries
-from testbench.usercode.steppers.form import CONTAINERS, EXAMPLE, Form, Statement
-from testbench.usercode.steppers.functions import PLAIN
-from testbench.usercode.steppers.results import Layout, Pick
+from testbench.usercode.steppers.entry import EntryPoint, entry_points
+from testbench.usercode.steppers.form import CONTAINERS, EXAMPLE_FORM, Form, StatedForm
+from testbench.usercode.steppers.functions import PLAIN_RHS_ARGUMENTS
+from testbench.usercode.steppers.results import Block, Layout
 from testbench.usercode.steppers.roles import (
     ENDS,
-    ESSENTIAL,
     FUNCTIONS,
-    STEPPING,
+    GUESSABLE_ROLES,
+    STEP_ROLES,
     TOLERANCES,
-    assignments,
-    lacking,
+    role_assignments,
     roles_for,
+    unmet_requirement,
 )
 from testbench.usercode.steppers.state import Checkpoint
-from testbench.usercode.steppers.trial import COUNT, Trial, adapts, attempt, obeys_step
+from testbench.usercode.steppers.trial import (
+    PROBE_STEPS,
+    FormProbe,
+    chooses_own_steps,
+    obeys_step,
+    probe_form,
+)
 
-MOST_UNKNOWN = 6
-"""Of names that say nothing. With more there are too many readings to try."""
-MOST_ASKED = 3
-_PLAIN = ("f", "t0", "y", "h")
-_ALWAYS = (*FUNCTIONS, "y", "x", "v", "t0", *ENDS, *TOLERANCES, "mass")
-"""What is passed even if the solver has a default for it."""
+MAX_UNKNOWN_NAMES = 6
+"""With more parameters whose names say nothing, there are too many forms to try."""
+MAX_OFFERED_FORMS = 3
+"""A message that asks which form is meant lists at most this many."""
+_PLAIN_STEP_ROLES = ("f", "t0", "y", "h")
+"""These are the roles of `step(f, t, y, h)`."""
+_ALWAYS_PASSED_ROLES = (*FUNCTIONS, "y", "x", "v", "t0", *ENDS, *TOLERANCES, "mass")
+"""These are passed even if the solver has a default for them."""
+_EXCLUSIVE_ROLES = [
+    FUNCTIONS,
+    ENDS,
+    ("y", "x"),
+    ("y", "v"),
+    ("t0", "span"),
+    ("times", "t0"),
+    ("times", "t1", "duration"),
+]
+"""A solver has at most one role out of each of these groups."""
 
 
-def read_solver(name: str, given: Any, stated: Statement | None, checkpoint: Checkpoint) -> Trial:
-    tried: list[Trial] = []
-    fallback, first = None, None
-    for entry in entries(name, given):
-        first = first or entry
-        for forms in _tiers(entry, stated):
-            trials: list[Trial] = []
+def read_solver(
+    name: str, solver: Any, stated: StatedForm | None, checkpoint: Checkpoint
+) -> FormProbe:
+    """Return the probe of the entry point and the form with which a solver is to be called.
+
+    Raise `InputError` if there is none, or if there are several and the user must choose.
+    """
+    all_probes: list[FormProbe] = []
+    fallback = None
+    first_entry = None
+    for entry in entry_points(name, solver):
+        first_entry = first_entry or entry
+        for forms in _candidate_forms(entry, stated):
+            probes: list[FormProbe] = []
             for form in forms:  # an n is the state's size only if it can't be a count
-                if stated or not (form.has("size") and _counts_with_n([*tried, *trials])):
-                    trials.append(_in_its_container(entry, form, checkpoint))
-            tried += trials
-            if not (sound := _distinct([x for x in trials if x.sound])):
+                if stated or not (form.has("size") and _n_ran_as_count([*all_probes, *probes])):
+                    probes.append(_probe_containers(entry, form, checkpoint))
+            all_probes += probes
+            solving = _distinct([probe for probe in probes if probe.solves])
+            if not solving:
                 continue
-            if len(sound) > 1:
-                sound = [x for x in sound if obeys_step(x, checkpoint)] or sound
-            if len(sound) > 1 or not (stated or _natural(sound[0])):
-                raise _question(sound)
-            found = _counting(sound[0], checkpoint)
+            if len(solving) > 1:
+                solving = [probe for probe in solving if obeys_step(probe, checkpoint)] or solving
+            if len(solving) > 1 or not (stated or _cannot_be_a_slip(solving[0])):
+                raise _ambiguous_form_error(solving)
+            chosen = _settle_meaning_of_n(solving[0], checkpoint)
             # Its tolerance may be for an iteration, and its step may have a default.
             if (
-                found.form.has(*STEPPING)
-                or not found.form.has(*TOLERANCES)
-                or adapts(found, checkpoint)
+                chosen.form.has(*STEP_ROLES)
+                or not chosen.form.has(*TOLERANCES)
+                or chooses_own_steps(chosen, checkpoint)
             ):
-                return found
-            fallback = fallback or found
+                return chosen
+            fallback = fallback or chosen
     if fallback:
         return fallback
-    return _counting(_unsound(name, first, tried, stated), checkpoint)
+    if first_entry is None:
+        raise InputError(f"{name} has no method that steps or solves. Give a function.")
+    faulty = _read_faulty_solver(name, first_entry, all_probes, stated)
+    return _settle_meaning_of_n(faulty, checkpoint)
 
 
-def _counts_with_n(trials: Sequence[Trial]) -> bool:
-    return any(x.ran and x.form.roles.get("n", x.form.roles.get("N")) == "n" for x in trials)
-
-
-def _tiers(entry: Entry, stated: Statement | None) -> Iterator[list[Form]]:
-    """Readings, in groups of which the first that has a sound one counts."""
-    if stated:
-        yield from _as_stated(entry, stated)
-        return
-    required = {name: roles_for(name) for name in entry.required}
-    if _is_plain(entry):
-        yield [Form(dict(zip(required, _PLAIN, strict=True)))]
-    if sum(not roles for roles in required.values()) > MOST_UNKNOWN:
-        return
-    optional = {name: roles_for(name) for name in entry.parameters if name not in required}
-    options = [*assignments({name: roles or ESSENTIAL for name, roles in required.items()})]
-    steps_to_an_end = []
-    for wanted in [(), ("h",), ("n",), ("h", "n"), ("times",)]:
-        forms = []
-        for roles in options:
-            roles = _with_defaults(roles, optional, (*_ALWAYS, *wanted), entry)
-            if {*wanted} <= {*map(roles.get, optional)} and not lacking(roles.values()):
-                forms.append(Form(roles))
-        steps_to_an_end += [x for x in forms if not x.has(*STEPPING, *TOLERANCES)]
-        yield [x for x in forms if x.has(*STEPPING, *TOLERANCES)]
-    yield steps_to_an_end
-
-
-def _as_stated(entry: Entry, stated: Statement) -> Iterator[list[Form]]:
-    """A form that does not fit this way in may fit another."""
-    if len(stated.entries) <= len(entry.parameters):
-        form = stated.form(list(entry.parameters))
-        given = {*form.roles, *form.constants}
-        if given >= {*entry.required} and (entry.last.open or given <= entry.parameters.keys()):
-            yield [form]
-
-
-def _is_plain(entry: Entry) -> bool:
-    """Whether it may be `step(f, t, y, h)`."""
-    names = entry.required
-    if len(names) != len(USUAL) or any(x.name in names for x in entry.early) or entry.outside:
-        return False
-    return not entry.yields and all(
-        role in (roles_for(name) or ESSENTIAL) for name, role in zip(names, _PLAIN, strict=True)
+def _n_ran_as_count(probes: Sequence[FormProbe]) -> bool:
+    """Return whether a parameter called n or N has already worked as a count of steps."""
+    return any(
+        probe.ran and probe.form.roles.get("n", probe.form.roles.get("N")) == "n"
+        for probe in probes
     )
 
 
-def _with_defaults(
-    roles: dict[str, str], optional: dict[str, tuple[str, ...]], wanted: Sequence[str], entry: Entry
+def _candidate_forms(entry: EntryPoint, stated: StatedForm | None) -> Iterator[list[Form]]:
+    """Yield forms in groups, the likeliest first. The first group that solves the probe counts."""
+    if stated:
+        # A stated form that does not fit this entry point may fit another.
+        if form := _bind_if_it_fits(entry, stated):
+            yield [form]
+        return
+    required = {name: roles_for(name) for name in entry.required}
+    if _may_be_plain_step(entry):
+        yield [Form(dict(zip(required, _PLAIN_STEP_ROLES, strict=True)))]
+    if sum(not roles for roles in required.values()) > MAX_UNKNOWN_NAMES:
+        return
+    optional = {name: roles_for(name) for name in entry.parameters if name not in required}
+    candidates = {name: roles or GUESSABLE_ROLES for name, roles in required.items()}
+    assignments = list(role_assignments(candidates))
+    single_steps_to_an_end = []
+    for overridden in [(), ("h",), ("n",), ("h", "n"), ("times",)]:
+        refinable = []
+        for assignment in assignments:
+            roles = _with_optional_roles(
+                assignment, optional, (*_ALWAYS_PASSED_ROLES, *overridden), entry
+            )
+            optional_roles = {roles.get(name) for name in optional}
+            if not optional_roles.issuperset(overridden) or unmet_requirement(roles.values()):
+                continue
+            form = Form(roles)
+            if form.has(*STEP_ROLES, *TOLERANCES):
+                refinable.append(form)
+            else:
+                single_steps_to_an_end.append(form)
+        yield refinable
+    yield single_steps_to_an_end
+
+
+def _bind_if_it_fits(entry: EntryPoint, stated: StatedForm) -> Form | None:
+    """Return the stated form, if it covers the required parameters and names no others."""
+    if len(stated.positional) > len(entry.parameters):
+        return None
+    form = stated.bind(list(entry.parameters))
+    covered = {*form.roles, *form.constants}
+    all_are_accepted = entry.signature.takes_any_keyword or covered <= entry.parameters.keys()
+    return form if covered.issuperset(entry.required) and all_are_accepted else None
+
+
+def _may_be_plain_step(entry: EntryPoint) -> bool:
+    """Return whether the entry point's names allow it to be `step(f, t, y, h)`."""
+    names = entry.required
+    if len(names) != len(_PLAIN_STEP_ROLES) or entry.global_rhs or entry.is_generator:
+        return False
+    if any(parameter.name in names for parameter in entry.early):
+        return False
+    return all(
+        role in (roles_for(name) or GUESSABLE_ROLES)
+        for name, role in zip(names, _PLAIN_STEP_ROLES, strict=True)
+    )
+
+
+def _is_plain_step(entry: EntryPoint, form: Form) -> bool:
+    return _may_be_plain_step(entry) and tuple(form.roles.values()) == _PLAIN_STEP_ROLES
+
+
+def _with_optional_roles(
+    required: dict[str, str],
+    optional: dict[str, tuple[str, ...]],
+    allowed: Sequence[str],
+    entry: EntryPoint,
 ) -> dict[str, str]:
-    roles = dict(roles)
+    """Return the required roles, with the first allowed role of each optional parameter."""
+    roles = dict(required)
     for name, candidates in optional.items():
-        for role in (x for x in candidates if x in wanted and x not in roles.values()):
-            if _compatible([*roles.values(), role]) and (candidates[0], role) != ("times", "span"):
+        for role in candidates:
+            if role not in allowed or role in roles.values():
+                continue
+            takes_times_for_span = candidates[0] == "times" and role == "span"
+            if _are_compatible([*roles.values(), role]) and not takes_times_for_span:
                 roles[name] = role
                 break
-    # As `solve_ivp` takes its tolerances.
-    if (
-        entry.last.open
-        and "span" in roles.values()
-        and not {*roles.values()} & {*STEPPING, *TOLERANCES}
-    ):
+    # `solve_ivp` takes its tolerances among any keywords, and so may a wrapper of it.
+    can_be_refined = any(role in (*STEP_ROLES, *TOLERANCES) for role in roles.values())
+    if entry.signature.takes_any_keyword and "span" in roles.values() and not can_be_refined:
         roles |= {"rtol": "rtol", "atol": "atol"}
     return roles
 
 
-def _compatible(roles: Sequence[str]) -> bool:
-    has = set(roles)
-    rivals = [
-        FUNCTIONS,
-        ENDS,
-        ("y", "x"),
-        ("y", "v"),
-        ("t0", "span"),
-        ("times", "t0"),
-        ("times", "t1", "duration"),
-    ]
-    return ("x" in has or "mass" not in has) and all(
-        len(has.intersection(each)) < 2 for each in rivals
-    )
+def _are_compatible(roles: Sequence[str]) -> bool:
+    """Return whether one solver could have all of these roles."""
+    given = set(roles)
+    if "mass" in given and "x" not in given:
+        return False
+    return all(len(given.intersection(group)) < 2 for group in _EXCLUSIVE_ROLES)
 
 
-def _in_its_container(entry: Entry, form: Form, checkpoint: Checkpoint) -> Trial:
-    """Code for numbers or lists may run on arrays and go wrong, since += and [:] make no copies."""
+def _probe_containers(entry: EntryPoint, form: Form, checkpoint: Checkpoint) -> FormProbe:
+    """Probe a form with the state as an array, a list and a number, and return the likeliest.
+
+    Code for numbers or lists may run on arrays and go wrong, since += and [:] make no copies.
+    """
     if form.container:
-        return attempt(entry, form, checkpoint)
-    array, listed, number = (
-        attempt(entry, replace(form, container=kind), checkpoint) for kind in CONTAINERS
+        return probe_form(entry, form, checkpoint)
+    with_array, with_list, with_number = (
+        probe_form(entry, replace(form, container=container), checkpoint)
+        for container in CONTAINERS
     )
-    number = array if form.has("size") else number  # a count of steps would pass for a size of 1
-    if not array.ran:
-        return next(
-            (x for x in (listed, number) if x.sound),
-            next((x for x in (listed, number) if x.ran), array),
-        )
-    if listed.sound and not listed.same_as(array):
-        return _either(array, listed)
-    plain = _is_plain(entry) and tuple(form.roles.values()) == _PLAIN
-    if number.sound and number is not array and not plain:
-        short = attempt(entry, array.form, checkpoint, scalar=True)
-        mixes_parts = not array.sound and array.miss > 10 * number.miss
-        if mixes_parts or (short.ran and not number.same_as(short)):
-            return _either(array, number)
-    return array
+    number_counts = not form.has("size")  # a count of steps would pass for a size of 1
+    if not with_array.ran:
+        others = [with_list, with_number] if number_counts else [with_list]
+        solving = [probe for probe in others if probe.solves]
+        running = [probe for probe in others if probe.ran]
+        return (solving or running or [with_array])[0]
+    if with_list.solves and not with_list.ends_like(with_array):
+        return _choose_container(with_array, with_list)
+    if number_counts and with_number.solves and not _is_plain_step(entry, form):
+        with_short_array = probe_form(entry, with_array.form, checkpoint, scalar=True)
+        mixes_components = not with_array.solves and with_array.error > 10 * with_number.error
+        differs = with_short_array.ran and not with_number.ends_like(with_short_array)
+        if mixes_components or differs:
+            return _choose_container(with_array, with_number)
+    return with_array
 
 
-def _either(array: Trial, other: Trial) -> Trial:
-    entry, form = array.entry, array.form
-    state = next(name for name, role in form.roles.items() if role in ("y", "x"))
+def _choose_container(with_array: FormProbe, other: FormProbe) -> FormProbe:
+    """Choose between containers that give different results, by the annotation and the imports."""
+    entry = with_array.entry
+    container = other.form.container
+    assert container
+    state = next(name for name, role in with_array.form.roles.items() if role in ("y", "x"))
     annotation = str(entry.parameters[state].annotation).lower()
-    numpy = sys.modules["numpy"]
-    with_numpy = any(x is numpy or x is numpy.array for x in entry.namespace.values())
+    imports_numpy = any(value is np or value is np.array for value in entry.namespace.values())
     if "array" in annotation:
-        return array
-    if other.form.container in annotation or not with_numpy:
+        return with_array
+    if container in annotation or not imports_numpy:
         return other
-    kind = {"list": "lists", "float": "plain numbers"}[other.form.container]
-    stated = [x.form.written(entry.required, True) for x in (array, other)]
+    other_type = "lists" if container == "list" else "plain numbers"
+    array_form = with_array.form.as_text(entry.required, show_container=True)
+    other_form = other.form.as_text(entry.required, show_container=True)
     raise InputError(
-        f"{entry} gives other results for arrays than for {kind}: on an array `y += …` and `y[:]` "
-        f"make no copy. If it is meant for arrays that is its fault, and to see it give the form "
-        f"'{stated[0]}'. If not, give '{stated[1]}'."
+        f"{entry} gives other results for arrays than for {other_type}: on an array `y += …` and "
+        f"`y[:]` make no copy. If it is meant for arrays that is its fault, and to see it give the "
+        f"form '{array_form}'. If not, give '{other_form}'."
     )
 
 
-def _distinct(trials: Sequence[Trial]) -> list[Trial]:
-    def alike(one: Trial, other: Trial) -> bool:
-        differ = {*one.form.roles.values()} ^ {*other.form.roles.values()}
-        return one.same_as(other) or differ == {"span", "times"}
+def _distinct(probes: Sequence[FormProbe]) -> list[FormProbe]:
+    """Return the probes that do not merely repeat an earlier one."""
 
-    return [x for i, x in enumerate(trials) if not any(alike(x, y) for y in trials[:i])]
+    def are_equivalent(one: FormProbe, other: FormProbe) -> bool:
+        differing_roles = set(one.form.roles.values()) ^ set(other.form.roles.values())
+        return one.ends_like(other) or differing_roles == {"span", "times"}
 
-
-def _natural(trial: Trial) -> bool:
-    """Whether the reading could not just as well be a slip: a lost y, or a wrong sign."""
-    form = trial.form
-    signed = [name for name, role in form.roles.items() if role == "gradient"]
-    return not (form.layout and form.layout.change) and all(
-        roles_for(name)[:1] == ("gradient",) for name in signed
-    )
+    return [
+        probe
+        for i, probe in enumerate(probes)
+        if not any(are_equivalent(probe, earlier) for earlier in probes[:i])
+    ]
 
 
-def _question(trials: Sequence[Trial]) -> InputError:
-    entry = trials[0].entry
-    forms = [x.form for x in trials]
-    if len(forms) == 1 and (layout := forms[0].layout):
-        roles = {x: "force" if role == "gradient" else role for x, role in forms[0].roles.items()}
-        forms.append(replace(forms[0], roles=roles, layout=replace(layout, change=False)))
-    listed = " or ".join(f"'{x.written(entry.required)}'" for x in forms[:MOST_ASKED])
-    return InputError(f"{entry} can be read in more than one way. Say which with form: {listed}.")
+def _cannot_be_a_slip(probe: FormProbe) -> bool:
+    """Return False if the form could just as well be a slip: a lost y, or a wrong sign."""
+    form = probe.form
+    if form.layout and form.layout.is_increment:
+        return False
+    gradients = [name for name, role in form.roles.items() if role == "gradient"]
+    return all(roles_for(name)[:1] == ("gradient",) for name in gradients)
 
 
-def _counting(trial: Trial, checkpoint: Checkpoint) -> Trial:
-    """Its n may count points, and not steps."""
-    form, states = trial.form, trial.states
-    if not form.has("n") or form.points is not None or states is None or len(states) != COUNT:
-        return trial
-    other = attempt(trial.entry, replace(form, points=True, layout=None), checkpoint)
-    fills = other.states is not None and len(other.states) == COUNT + 1 and other.ends
-    return other if fills and other.miss <= 2 * trial.miss + 1e-9 else trial
+def _ambiguous_form_error(probes: Sequence[FormProbe]) -> InputError:
+    """Return an error that offers these forms. A lone one is offered beside the slip it may be."""
+    entry = probes[0].entry
+    forms = [probe.form for probe in probes]
+    first = forms[0]
+    if len(forms) == 1 and first.layout:
+        roles = {
+            name: "force" if role == "gradient" else role for name, role in first.roles.items()
+        }
+        forms.append(replace(first, roles=roles, layout=replace(first.layout, is_increment=False)))
+    offered = " or ".join(f"'{form.as_text(entry.required)}'" for form in forms[:MAX_OFFERED_FORMS])
+    return InputError(f"{entry} can be read in more than one way. Say which with form: {offered}.")
 
 
-def _unsound(
-    name: str, entry: Entry | None, tried: Sequence[Trial], stated: Statement | None
-) -> Trial:
-    """The one reading that its names allow, under which it is then at fault."""
-    if entry is None:
-        raise InputError(f"{name} has no method that steps or solves. Give a function.")
+def _settle_meaning_of_n(probe: FormProbe, checkpoint: Checkpoint) -> FormProbe:
+    """Return the probe, or one in which n counts points and not steps, if that fits better."""
+    form = probe.form
+    if not form.has("n") or form.counts_points is not None:
+        return probe
+    if probe.states is None or len(probe.states) != PROBE_STEPS:
+        return probe
+    by_points = probe_form(probe.entry, replace(form, counts_points=True, layout=None), checkpoint)
+    has_every_row = by_points.states is not None and len(by_points.states) == PROBE_STEPS + 1
+    is_as_accurate = by_points.error <= 2 * probe.error + 1e-9
+    return by_points if has_every_row and by_points.reaches_end and is_as_accurate else probe
 
-    def certain(trial: Trial) -> bool:
-        named = all(map(roles_for, trial.form.roles))
-        plain = _is_plain(trial.entry) and tuple(trial.form.roles.values()) == _PLAIN
-        return bool(stated or ((named or plain) and _natural(trial) and not trial.entry.outside))
 
-    ran = [x for x in tried if x.ran and _natural(x)] if not stated else [x for x in tried if x.ran]
+def _read_faulty_solver(
+    name: str, entry: EntryPoint, probes: Sequence[FormProbe], stated: StatedForm | None
+) -> FormProbe:
+    """Return the one form that a solver's names allow, where no form solves the probe.
+
+    Under that form the solver is at fault. Raise `InputError` if the form is in any doubt.
+    """
+
+    def is_certain(probe: FormProbe) -> bool:
+        if stated:
+            return True
+        names_tell = all(map(roles_for, probe.form.roles)) or _is_plain_step(
+            probe.entry, probe.form
+        )
+        return names_tell and _cannot_be_a_slip(probe) and not probe.entry.global_rhs
+
+    running = [probe for probe in probes if probe.ran and (stated or _cannot_be_a_slip(probe))]
     # An array that was passed for the time looks like one to write to.
-    ran = [x for x in ran if not (x.astray or x.form.gives_f("out"))] or ran
-    ran = _distinct([x for x in ran if x.entry is ran[0].entry])
-    if ran and certain(ran[0]) and (len(ran) == 1 or _is_plain(ran[0].entry)):
-        return ran[0]
-    if len(ran) > 1 and certain(ran[0]):
-        raise _question(ran)
-    if not (ran or stated) and _is_plain(entry):  # it may be written for states of another size
-        roles = dict(zip(entry.required, _PLAIN, strict=True))
-        return Trial(
-            entry, Form(roles, {}, PLAIN, "array", layout=Layout("whole", (Pick(0, "y"),)))
-        )
-    if failed := [x for x in tried if not x.ran and certain(x) and not ran]:
-        complaint = min(failed, key=lambda trial: trial.astray).complaint
-        raise InputError(
-            complaint + " If that is not how it is called, give its form." * (not stated)
-        )
-    takes = f"{name} takes {str(entry).removeprefix(name)}"
-    if stated:
-        raise InputError(f"form: must give each parameter a role or a value, and {takes}.")
-    unknown = [x for x in entry.required if not roles_for(x)]
-    cause = (
-        f"Nothing tells what {', '.join(unknown)} stands for" if unknown else "That is no solver"
-    )
-    if not unknown:
-        options = islice(assignments({x: roles_for(x) for x in entry.required}), 1)
-        cause = f"It needs {next((lacking(x.values()) for x in options), '') or 'other arguments'}"
-    raise InputError(
-        f"{takes}. {cause}. Give its form, with a role or a value for each parameter, as in "
-        f"'{EXAMPLE}'."
+    plausible = [
+        probe for probe in running if not (probe.has_stray_times or probe.form.passes_to_rhs("out"))
+    ]
+    running = plausible or running
+    if running:
+        first = running[0]
+        running = _distinct([probe for probe in running if probe.entry is first.entry])
+        if is_certain(first):
+            if len(running) == 1 or _may_be_plain_step(first.entry):
+                return first
+            raise _ambiguous_form_error(running)
+    elif not stated and _may_be_plain_step(entry):  # it may be written for states of another size
+        roles = dict(zip(entry.required, _PLAIN_STEP_ROLES, strict=True))
+        layout = Layout("array", (Block(0, "y"),))
+        return FormProbe(entry, Form(roles, {}, PLAIN_RHS_ARGUMENTS, "array", layout=layout))
+    elif failed := [probe for probe in probes if not probe.ran and is_certain(probe)]:
+        failure = min(failed, key=lambda probe: probe.has_stray_times).failure
+        if stated:
+            raise InputError(f"{failure}")
+        raise InputError(f"{failure} If that is not how it is called, give its form.")
+    raise _unreadable_error(name, entry, is_stated=stated is not None)
+
+
+def _unreadable_error(name: str, entry: EntryPoint, is_stated: bool) -> InputError:
+    """Return the error for a solver to which no form can be fitted."""
+    parameters = f"{name} takes {str(entry).removeprefix(name)}"
+    if is_stated:
+        return InputError(f"form: must give each parameter a role or a value, and {parameters}.")
+    candidates = {parameter: roles_for(parameter) for parameter in entry.required}
+    if unknown := [parameter for parameter, roles in candidates.items() if not roles]:
+        cause = f"Nothing tells what {', '.join(unknown)} stands for"
+    else:
+        likeliest = next(role_assignments(candidates), None)
+        missing = None if likeliest is None else unmet_requirement(likeliest.values())
+        cause = f"A solver needs {missing or 'other arguments'}"
+    return InputError(
+        f"{parameters}. {cause}. Give its form, with a role or a value for each parameter, as in "
+        f"'{EXAMPLE_FORM}'."
     )

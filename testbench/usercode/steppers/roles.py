@@ -1,23 +1,43 @@
-"""What a solver's parameters may stand for, going by their names."""
+"""The roles that a solver's parameters may have, going by their names.
+
+A role is a word of a form, such as `h` or `span`; docs/python-solvers.md lists them.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 FUNCTIONS = ("f", "force", "gradient")
+"""A solver takes one of these, for the right-hand side."""
 ENDS = ("t1", "duration", "span")
-STEPPING = ("h", "n", "times")
+"""Each of these tells a solver where to end."""
+STEP_ROLES = ("h", "n", "times")
+"""Each of these sets the size of a solver's steps."""
 TOLERANCES = ("tol", "rtol", "atol")
-ESSENTIAL = ("f", "force", "gradient", "y", "x", "v", "t0", *ENDS, *STEPPING)
+"""Each of these is a tolerance, for the step control or for an iteration."""
+GUESSABLE_ROLES = (*FUNCTIONS, "y", "x", "v", "t0", *ENDS, *STEP_ROLES)
 """A name that says nothing may stand for these only, since a wrong guess at them shows."""
-ROLES = (*ESSENTIAL, *TOLERANCES, "slope", "jac", "mass", "args", "size", "hmax", "hmin", "most")
+ROLES = (
+    *GUESSABLE_ROLES,
+    *TOLERANCES,
+    "slope",
+    "jac",
+    "mass",
+    "args",
+    "size",
+    "hmax",
+    "hmin",
+    "most",
+)
+"""These are all the roles."""
 
-_BEFORE = r"(?:init|initial|cur|curr|current|start|starting|old|this)?"
-_AFTER = r"(?:0|i|j|k|n|in|ini|init|initial|start|cur|curr|current|old|prev|now|vec|vector|o)?"
-_LAST = r"(?:f|e|2|end|fin|final|stop|bound|last|next|new)"
-_MANY = r"(?:s|eval|grid|vals|values|points|pts|array|arr|list|mesh|out|samples)"
+# These patterns are the affixes with which names are commonly written.
+_PREFIX = r"(?:init|initial|cur|curr|current|start|starting|old|this)?"
+_SUFFIX = r"(?:0|i|j|k|n|in|ini|init|initial|start|cur|curr|current|old|prev|now|vec|vector|o)?"
+_END_SUFFIX = r"(?:f|e|2|end|fin|final|stop|bound|last|next|new)"
+_PLURAL_SUFFIX = r"(?:s|eval|grid|vals|values|points|pts|array|arr|list|mesh|out|samples)"
 
-# The first that matches counts, and its likeliest role comes first.
-_NAMES = {
+# The first pattern that matches counts, and its likeliest role comes first.
+_ROLES_BY_PATTERN = {
     r"jac\w*|dfd[xyu]|j": "jac",
     r"df|fprime": "f jac",
     r"rtol|rel\w*|epsrel|tolrel": "rtol",
@@ -33,27 +53,27 @@ _NAMES = {
     r"m": "mass n",
     r"mass|masses": "mass",
     r"step": "h n",
-    rf"{_BEFORE}(?:h|d[txs]|tau|[δΔ]t|delta[tx]?|stepsize|steplength|stepwidth|timestep|tstep"
-    rf"|timedelta|increment){_AFTER}|(?:first|init|initial)step|htry": "h",
+    rf"{_PREFIX}(?:h|d[txs]|tau|[δΔ]t|delta[tx]?|stepsize|steplength|stepwidth|timestep|tstep"
+    rf"|timedelta|increment){_SUFFIX}|(?:first|init|initial)step|htry": "h",
     r"\w*(?:span|interval|range|bounds|lims?|limits|domain)": "span times",
-    rf"(?:t|time){_MANY}|tt|grid|mesh|(?:t|time)vec(?:tor)?": "times span",
-    rf"x{_MANY}": "times y x",
+    rf"(?:t|time){_PLURAL_SUFFIX}|tt|grid|mesh|(?:t|time)vec(?:tor)?": "times span",
+    rf"x{_PLURAL_SUFFIX}": "times y x",
     r"t|time": "t0 times t1 span duration",
     r"t1|tn": "t1 t0",
-    rf"(?:t|time|x){_LAST}|(?:end|final|stop)(?:t|time|x)?|b|until": "t1",
+    rf"(?:t|time|x){_END_SUFFIX}|(?:end|final|stop)(?:t|time|x)?|b|until": "t1",
     r"(?:t|time|x)max|max(?:t|time)": "t1 duration",
     r"duration|(?:total|sim|run)(?:t|time)|ttotal|tsim": "duration t1",
-    rf"{_BEFORE}(?:t|time){_AFTER}|start|begin|tbegin|tmin|xmin": "t0",
+    rf"{_PREFIX}(?:t|time){_SUFFIX}|start|begin|tbegin|tmin|xmin": "t0",
     r"a": "t0 force slope",
     r"x": "y x t0 times t1",
     r"x1|xn": "t1 t0 y x",
-    rf"{_BEFORE}x{_AFTER}": "y x t0 times",
-    rf"{_BEFORE}(?:pos|positions?|coords?){_AFTER}": "x",
-    rf"{_BEFORE}(?:vel|velocit(?:y|ies)|speed|momentum|momenta|omega){_AFTER}": "v",
-    rf"{_BEFORE}v{_AFTER}": "v y",
-    rf"p{_AFTER}": "v args y",
-    rf"{_BEFORE}(?:[yuwzsrq]|theta|states?|vals?|values?|conditions?|cond|ics?|alpha)"
-    rf"{_AFTER}|init|initial|[yu]s": "y x",
+    rf"{_PREFIX}x{_SUFFIX}": "y x t0 times",
+    rf"{_PREFIX}(?:pos|positions?|coords?){_SUFFIX}": "x",
+    rf"{_PREFIX}(?:vel|velocit(?:y|ies)|speed|momentum|momenta|omega){_SUFFIX}": "v",
+    rf"{_PREFIX}v{_SUFFIX}": "v y",
+    rf"p{_SUFFIX}": "v args y",
+    rf"{_PREFIX}(?:[yuwzsrq]|theta|states?|vals?|values?|conditions?|cond|ics?|alpha)"
+    rf"{_SUFFIX}|init|initial|[yu]s": "y x",
     r"(?:a|acc|accel|acceleration|f|force|dy|dydt)(?:0|n|old|prev|cur|curr|current)|k1": "slope f",
     r"args|params?|parameters|pars|constants": "args",
     r"\w*grad\w*|d[vu](?:d[xqr])?|dhdq": "gradient force f",
@@ -65,49 +85,56 @@ _NAMES = {
 
 
 def roles_for(name: str) -> tuple[str, ...]:
-    """Empty if the name says nothing."""
-    key = name.replace("_", "").lower()
-    found = next((roles for names, roles in _NAMES.items() if re.fullmatch(names, key)), "")
-    return tuple(found.split())
+    """Return the roles that a parameter's name suggests, the likeliest first, or none."""
+    plain_name = name.replace("_", "").lower()
+    for pattern, roles in _ROLES_BY_PATTERN.items():
+        if re.fullmatch(pattern, plain_name):
+            return tuple(roles.split())
+    return ()
 
 
-def is_loop(roles: Collection[str]) -> bool:
-    refined = any(x in roles for x in (*STEPPING, *TOLERANCES))
-    return "n" in roles or "times" in roles or (refined and any(x in roles for x in ENDS))
+def make_a_loop(roles: Collection[str]) -> bool:
+    """Return whether a solver with these roles covers a span in one call."""
+    if "n" in roles or "times" in roles:
+        return True
+    can_be_refined = any(role in roles for role in (*STEP_ROLES, *TOLERANCES))
+    return can_be_refined and any(role in roles for role in ENDS)
 
 
-def lacking(roles: Collection[str]) -> str:
-    """What keeps these from being all that a solver needs; empty if nothing does."""
-    has = set(roles)
-    ends, mechanical = has.intersection(ENDS), {"x", "v"} <= has
-    if len(has.intersection(FUNCTIONS)) != 1:
+def unmet_requirement(roles: Collection[str]) -> str | None:
+    """Return what a solver needs and these roles do not give, or None if they are complete."""
+    given = set(roles)
+    ends = given.intersection(ENDS)
+    is_mechanical = {"x", "v"} <= given
+    if len(given.intersection(FUNCTIONS)) != 1:
         return "one function for the derivatives or the force"
-    if ("y" in has) == mechanical or len(has & {"x", "v"}) == 1:
+    if ("y" in given) == is_mechanical or len(given & {"x", "v"}) == 1:
         return "the state, or a position and a velocity"
-    if ("f" in has) == mechanical:
+    if ("f" in given) == is_mechanical:
         return "f with a state, or a force with a position and a velocity"
-    if len(ends) > 1 or {"span", "t0"} <= has or ("duration" in has and "t0" not in has):
+    if len(ends) > 1 or {"span", "t0"} <= given or ("duration" in given and "t0" not in given):
         return "one way to tell where it starts and ends"
-    if "times" in has:
-        return "times, with no other start, end or count" * bool(
-            has & {"t0", "t1", "duration", "n"}
-        )
-    stepped = "h" in has or (ends and (is_loop(has) or "t0" in has))
-    return "" if stepped else "a step, a count with an end, times, or a tolerance"
+    if "times" in given:
+        if given & {"t0", "t1", "duration", "n"}:
+            return "times, with no other start, end or count"
+        return None
+    if "h" in given or (ends and (make_a_loop(given) or "t0" in given)):
+        return None
+    return "a step, a count with an end, times, or a tolerance"
 
 
-def assignments(candidates: Mapping[str, Sequence[str]]) -> Iterator[dict[str, str]]:
-    """Every way to give each parameter a role of its own, the likeliest first."""
+def role_assignments(candidates: Mapping[str, Sequence[str]]) -> Iterator[dict[str, str]]:
+    """Yield every way to give each parameter a role of its own, the likeliest first."""
     names = list(candidates)
 
-    def extend(roles: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-        if len(roles) == len(names):
-            yield roles
+    def extend(assigned: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        if len(assigned) == len(names):
+            yield assigned
             return
-        for role in candidates[names[len(roles)]]:
-            rivals = next((x for x in (FUNCTIONS, ENDS) if role in x), (role,))
-            if not any(x in roles for x in rivals):
-                yield from extend((*roles, role))
+        for role in candidates[names[len(assigned)]]:
+            exclusive = next((group for group in (FUNCTIONS, ENDS) if role in group), (role,))
+            if not any(other in assigned for other in exclusive):
+                yield from extend((*assigned, role))
 
     for roles in extend(()):
         yield dict(zip(names, roles, strict=True))

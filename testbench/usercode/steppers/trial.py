@@ -1,242 +1,344 @@
-"""Trying one reading of a solver on an easy problem, to see whether it makes sense."""
+"""Probing a solver in one form on an easy problem, to see whether that form makes sense."""
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.diagnosis.probing import Enough
-from testbench.usercode.steppers.calling import Caller, went_wrong, wrong_result
-from testbench.usercode.steppers.entry import Entry
-from testbench.usercode.steppers.form import Form
-from testbench.usercode.steppers.results import Layout, Returned, layouts
+from testbench.usercode.steppers.calling import Caller, describe_exception, describe_wrong_result
+from testbench.usercode.steppers.entry import EntryPoint
+from testbench.usercode.steppers.form import Form, RhsArgument
+from testbench.usercode.steppers.functions import PLAIN_RHS_ARGUMENTS
+from testbench.usercode.steppers.results import MAX_ITEMS, Layout, Returned, possible_layouts
 from testbench.usercode.steppers.roles import TOLERANCES
 from testbench.usercode.steppers.state import Checkpoint
 
-# Far apart, so that none can be taken for another.
-START, STEP, COUNT = 0.5, 0.02, 12
-POSITIONS, VELOCITIES = (3.0, 3.5), (6.0, 6.5)
-MOST_CALLS = 20_000
-SOUND = 0.25
-"""Of the change in the state. Even a poor method misses by less, and a wrong reading by more."""
-NEAR = 2.5 * STEP
-"""A loop may be off by one, and a stage may lie outside its step."""
+# The probe's numbers lie far apart, so that none can be taken for another.
+PROBE_START = 0.5
+"""The probe starts at this time."""
+PROBE_STEP = 0.02
+"""The probe has this step."""
+PROBE_STEPS = 12
+"""A loop is asked for this many steps."""
+PROBE_POSITIONS = (3.0, 3.5)
+"""The probe's springs start from these positions."""
+PROBE_VELOCITIES = (6.0, 6.5)
+"""The probe's springs start with these velocities."""
+MAX_PROBE_CALLS = 20_000
+"""A solver that calls f more often than this in a probe is stopped."""
+MAX_SOLVING_ERROR = 0.25
+"""Even a poor method misses by less than this fraction of the change, and a wrong form by more."""
+TIME_MARGIN = 2.5 * PROBE_STEP
+"""A time may be this far out: a loop may be off by one, and a stage may lie outside its step."""
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    entry: Entry
+class FormProbe:
+    """What a solver did on the easy problem, when it was called in one form."""
+
+    entry: EntryPoint
     form: Form
-    complaint: str = ""
-    """Why it gave nothing that could be read."""
-    miss: float = math.inf
+    """The form, completed with all that the probe showed."""
+    failure: str | None = None
+    """Why the solver gave nothing that could be read, if so."""
+    error: float = math.inf
+    """The largest error of its states, as a fraction of the true change in the state."""
     states: Floats | None = None
-    astray: bool = False
-    """It asked for f at times outside its span, or never."""
-    ends: bool = False
-    """Its last row is at the very end."""
+    has_stray_times: bool = False
+    """Whether the solver asked for f at times outside its span, or never asked."""
+    reaches_end: bool = False
+    """Whether its last row is at the very end of the span."""
 
     @property
     def ran(self) -> bool:
-        return not self.complaint
+        """Whether the solver gave states that could be read."""
+        return self.failure is None
 
     @property
-    def sound(self) -> bool:
-        return self.miss < SOUND
+    def solves(self) -> bool:
+        """Whether those states are near the true solution."""
+        return self.error < MAX_SOLVING_ERROR
 
-    def same_as(self, other: "Trial") -> bool:
-        ours, theirs = self.states, other.states
-        return ours is not None and theirs is not None and np.allclose(ours[-1], theirs[-1], 1e-12)
+    def ends_like(self, other: "FormProbe") -> bool:
+        """Return whether two probes gave the same last state."""
+        if self.states is None or other.states is None:
+            return False
+        return np.allclose(self.states[-1], other.states[-1], 1e-12)
 
 
-def start_for(form: Form, scalar: bool) -> Floats:
+def probe_start(form: Form, scalar: bool) -> Floats:
+    """Return the probe's initial state. If `scalar`, each state argument gets one number."""
+    count = 1 if scalar else 2
     if form.mechanical:
-        return np.array([POSITIONS, VELOCITIES])[:, : 2 - scalar].ravel()
-    return np.array([POSITIONS[0], VELOCITIES[0]][: 2 - scalar])
+        return np.array([*PROBE_POSITIONS[:count], *PROBE_VELOCITIES[:count]])
+    return np.array([PROBE_POSITIONS[0], PROBE_VELOCITIES[0]][:count])
 
 
-def easy(t: float, y: Floats) -> Floats:
-    """A decay for one state; otherwise springs, with the positions first."""
+def _easy_rhs(t: float, y: Floats) -> Floats:
+    """Return the slope of a decay for one state, or else of springs, with the positions first."""
     half = len(y) // 2
     return np.append(y[half:], -y[:half]) if half else -y
 
 
-def _solution(times: Floats, y: Floats) -> Floats:
-    elapsed = times[:, None] - START
+def _exact_solution(times: Floats, y: Floats) -> Floats:
+    """Return a row of the easy problem's solution from y for each time."""
+    elapsed = times[:, None] - PROBE_START
     if len(y) == 1:
         return y * np.exp(-elapsed)
-    return y * np.cos(elapsed) + easy(0, y) * np.sin(elapsed)
+    return y * np.cos(elapsed) + _easy_rhs(0, y) * np.sin(elapsed)
 
 
-def attempt(
-    entry: Entry, form: Form, checkpoint: Checkpoint, scalar: bool = False, tight: bool = True
-) -> Trial:
-    caller, seen = Caller(entry, form, checkpoint), list[float]()
-    y = start_for(form, scalar or form.container == "float")
-    n = COUNT if caller.loops and not caller.driven else 1
+class _LayoutFit(NamedTuple):
+    """One way to read a solver's result, and how near that puts it to the true solution."""
+
+    layout: Layout
+    error: float
+    """This is NaN if the times end in the wrong place."""
+    states: Floats
+
+
+def probe_form(
+    entry: EntryPoint, form: Form, checkpoint: Checkpoint, scalar: bool = False, tight: bool = True
+) -> FormProbe:
+    """Call a solver in a form on the easy problem, and return the best reading of its result.
+
+    With `scalar` each state argument has one number, and with `tight` a loop has a tight tolerance.
+    """
+    caller = Caller(entry, form, checkpoint)
+    y = probe_start(form, scalar or form.container == "float")
+    steps = PROBE_STEPS if caller.loops and not caller.driven else 1
     # A step must not be refused, and a loop must give more rows than it has states.
-    tolerance = 1e-9 if n > 1 and tight else 0.1
+    tolerance = 1e-9 if steps > 1 and tight else 0.1
+    call_times: list[float] = []
 
     def f(t: float, state: Floats) -> Floats:
-        seen.append(float(t))
-        if len(seen) > MOST_CALLS:
+        call_times.append(float(t))
+        if len(call_times) > MAX_PROBE_CALLS:
             raise Enough
         if np.size(state) != len(y):
             raise TypeError(f"f was given {np.size(state)} numbers for a state of {len(y)}")
-        return easy(t, np.asarray(state, float))
+        return _easy_rhs(t, np.asarray(state, float))
 
     try:
-        returned = caller.invoke(f, START, y, STEP, COUNT if caller.loops else 1, (tolerance,) * 2)
-        fits = [*_fits(caller, returned, y, n, bool(seen))]
+        steps_in_run = PROBE_STEPS if caller.loops else 1
+        returned = caller.invoke(
+            f, PROBE_START, y, PROBE_STEP, steps_in_run, (tolerance, tolerance)
+        )
+        fits = list(_fit_layouts(caller, returned, y, steps, called_f=bool(call_times)))
     except Enough:
         if tight and form.has(*TOLERANCES):  # a faulty estimate makes for tiny steps
-            return attempt(entry, form, checkpoint, scalar, tight=False)
-        said = f"{entry.name} called f {MOST_CALLS:,} times for {n} steps, and was stopped"
-        return Trial(entry, caller.form, f"{said}. Look for a loop that never ends.")
+            return probe_form(entry, form, checkpoint, scalar, tight=False)
+        message = (
+            f"{entry.name} called f {MAX_PROBE_CALLS:,} times for {steps} steps, and was stopped. "
+            "Look for a loop that never ends."
+        )
+        return FormProbe(entry, caller.form, message)
     except (Exception, SystemExit) as error:
-        said = f"{entry.name} {went_wrong(error)}. {caller.described(len(y))}"
-        return Trial(entry, caller.form, said, astray=not seen)
+        message = f"{entry.name} {describe_exception(error)}. {caller.describe_call(len(y))}"
+        return FormProbe(entry, caller.form, message, has_stray_times=not call_times)
     finally:
         checkpoint.restore()
     if not fits:
-        return Trial(entry, caller.form, wrong_result(entry, returned, len(y), n > 1))
+        message = describe_wrong_result(entry, returned, len(y), expects_rows=steps > 1)
+        return FormProbe(entry, caller.form, message)
     # Times that it returns are its own word on where its rows are, and are never passed over.
-    fits = [x for x in fits if x[0].timed] or fits
-    layout, miss, states = min(fits, key=lambda fit: (fit[0].change and fit[1] >= SOUND, fit[1]))
-    if math.isnan(miss):
-        return Trial(entry, caller.form, f"{entry.name} does not end where it is asked to.")
-    astray = not seen or np.abs(np.array(seen) - START - n * STEP / 2).max() > n * STEP / 2 + NEAR
-    form = replace(caller.form, layout=layout, arguments=caller.form.arguments or _usual(form))
-    last = caller.timed_rows(returned, layout, START, y, STEP, n)[0][-1]
-    return Trial(entry, form, "", miss, states, bool(astray), math.isclose(last, START + n * STEP))
+    fits = [fit for fit in fits if fit.layout.timed] or fits
+    best = min(fits, key=_rank_fit)
+    if math.isnan(best.error):
+        return FormProbe(entry, caller.form, f"{entry.name} does not end where it is asked to.")
+
+    duration = steps * PROBE_STEP
+    from_middle = np.abs(np.array(call_times) - PROBE_START - duration / 2)
+    has_stray_times = not call_times or from_middle.max() > duration / 2 + TIME_MARGIN
+    rhs_arguments = caller.form.rhs_arguments or _usual_rhs_arguments(form)
+    times, _ = caller.rows_from_start(returned, best.layout, PROBE_START, y, PROBE_STEP, steps)
+    return FormProbe(
+        entry,
+        replace(caller.form, layout=best.layout, rhs_arguments=rhs_arguments),
+        error=best.error,
+        states=best.states,
+        has_stray_times=bool(has_stray_times),
+        reaches_end=math.isclose(times[-1], PROBE_START + duration),
+    )
 
 
-def _usual(form: Form) -> list[tuple[int | str, str]]:
-    return [(0, "x")] if form.mechanical else [(0, "t"), (1, "y")]
+def _rank_fit(fit: _LayoutFit) -> tuple[bool, float]:
+    """Rank by the error, but read a result as an increment only if that solves the problem."""
+    return fit.layout.is_increment and fit.error >= MAX_SOLVING_ERROR, fit.error
 
 
-def _fits(
-    caller: Caller, returned: Returned, y: Floats, n: int, called: bool
-) -> Iterator[tuple[Layout, float, Floats]]:
-    """Each way to read the result, with its miss: NaN if its times end in the wrong place."""
+def _usual_rhs_arguments(form: Form) -> list[RhsArgument]:
+    """Return the arguments that are assumed for a solver that never called f."""
+    return [(0, "x")] if form.mechanical else list(PLAIN_RHS_ARGUMENTS)
+
+
+def _fit_layouts(
+    caller: Caller, returned: Returned, y: Floats, steps: int, called_f: bool
+) -> Iterator[_LayoutFit]:
+    """Yield each way to read the result of `steps` steps from y, with its error."""
     form = caller.form
-    change = np.abs(_solution(np.array([START + n * STEP]), y) - y).max()
-    for found in layouts(returned, len(y), form.mechanical):
-        times, states = found.read(returned, len(y))
-        unused = found.source in ("arguments", "fields") and np.array_equal(states[-1], y)
-        if unused or (found.source == "arguments" and not called) or (n == 1 and not found.final):
-            continue
-        if found.source == "arguments" and _returns_states(returned, y, form):
-            continue
-        if _are_no_states(states, y, found, n):
-            continue
-        found = replace(found, initial=np.allclose(states[0], y, 1e-6))
-        if times is None and not found.final and abs(len(states) - found.initial - n) > 2:
-            continue
+    end = PROBE_START + steps * PROBE_STEP
+    true_change = np.abs(_exact_solution(np.array([end]), y) - y).max()
+    for layout in _plausible_layouts(form, returned, y, steps, called_f):
         with suppress(InputError):
-            times, states = caller.timed_rows(returned, found, START, y, STEP, n)
-            if not _are_times(times, found, n):
-                continue
-            ended = abs(times[-1] - START - n * STEP) <= max(
-                NEAR, np.ptp(times[-2:]) * (len(times) > 2)
+            times, states = caller.rows_from_start(
+                returned, layout, PROBE_START, y, PROBE_STEP, steps
             )
-            true = _solution(times, y)
-            ways = [(found, states)]
-            if n == 1 and not form.mechanical and not caller.driven:
-                ways.append((replace(found, change=True), np.vstack([y, y + states[-1]])))
-            for layout, rows in ways:
-                if (
-                    form.returns
-                    and [*form.returns] != (layout.words + ["_"] * 8)[: len(form.returns)]
-                ):
+            if not _could_be_times(times, layout, steps):
+                continue
+            last_step = np.ptp(times[-2:]) if len(times) > 2 else 0
+            overshoot = times[-1] - PROBE_START - steps * PROBE_STEP
+            ends_in_place = abs(overshoot) <= max(TIME_MARGIN, last_step)
+            exact = _exact_solution(times, y)
+            variants = [(layout, states)]
+            if steps == 1 and not form.mechanical and not caller.driven:
+                as_increment = replace(layout, is_increment=True)
+                variants.append((as_increment, np.vstack([y, y + states[-1]])))
+            for variant, rows in variants:
+                if not _agrees_with_stated_returns(variant, form):
                     continue
-                miss = float(np.nan_to_num(np.abs(rows - true).max() / change, nan=1e300))
-                yield (
-                    _with_slope(layout, form, returned, rows[-1]),
-                    miss if ended else math.nan,
-                    rows,
-                )
+                error = float(np.nan_to_num(np.abs(rows - exact).max() / true_change, nan=1e300))
+                with_slope = _with_slope_key(variant, form, returned, rows[-1])
+                yield _LayoutFit(with_slope, error if ends_in_place else math.nan, rows)
 
 
-def _are_no_states(states: Floats, y: Floats, layout: Layout, n: int) -> bool:
-    """Even a faulty solver's rows begin near the start, and none of its states is the time."""
+def _plausible_layouts(
+    form: Form, returned: Returned, y: Floats, steps: int, called_f: bool
+) -> Iterator[Layout]:
+    """Yield the layouts under which the result holds states, in about the right number of rows."""
+    for layout in possible_layouts(returned, len(y), form.mechanical):
+        times, states = layout.read(returned, len(y))
+        if layout.source in ("arguments", "fields") and np.array_equal(states[-1], y):
+            continue  # the solver has left these as they were
+        if steps == 1 and not layout.final:
+            continue
+        if layout.source == "arguments" and (not called_f or _returns_states(returned, y, form)):
+            continue
+        if _cannot_be_states(states, y, layout, steps):
+            continue
+        has_start = np.allclose(states[0], y, 1e-6)
+        rows_after_start = len(states) - 1 if has_start else len(states)
+        if times is None and not layout.final and abs(rows_after_start - steps) > 2:
+            continue
+        yield replace(layout, initial=has_start)
+
+
+def _agrees_with_stated_returns(layout: Layout, form: Form) -> bool:
+    """Return whether a layout begins with the results that the user stated, if any."""
+    padded = layout.result_words + ["_"] * MAX_ITEMS
+    return list(form.returns) == padded[: len(form.returns)]
+
+
+def _cannot_be_states(states: Floats, y: Floats, layout: Layout, steps: int) -> bool:
+    """Return whether rows begin far from the start, or a lone state is the time.
+
+    Not even a faulty solver's states do that.
+    """
     if layout.final:
-        return bool(
-            np.isclose(states, START + n * STEP).any() or np.isclose(states, n * STEP).any()
-        )
+        duration = steps * PROBE_STEP
+        return any(np.isclose(states, time).any() for time in (PROBE_START + duration, duration))
     return bool(np.any(np.abs(states[0] - y) > y / 2))
 
 
 def _returns_states(returned: Returned, y: Floats, form: Form) -> bool:
-    """Then those are its result, whatever it has done to its arguments."""
-    others = layouts(returned._replace(arguments={}), len(y), form.mechanical)
-    return returned.value is not None and any(x.source != "fields" for x in others)
+    """Return whether the value holds states, which then count whatever became of the arguments."""
+    layouts = possible_layouts(returned._replace(arguments={}), len(y), form.mechanical)
+    return returned.value is not None and any(layout.source != "fields" for layout in layouts)
 
 
-def _are_times(times: Floats, layout: Layout, n: int) -> bool:
+def _could_be_times(times: Floats, layout: Layout, steps: int) -> bool:
+    """Return whether the numbers that a layout takes for times move through the probe's span."""
     if not layout.timed:
         return True
+    duration = steps * PROBE_STEP
+    elapsed = times - PROBE_START
     if layout.final:
-        return bool(abs(times[-1] - START - n * STEP) <= min(NEAR, n * STEP / 2))
-    rising = np.all(np.diff(times) >= 0) and times[-1] - START > n * STEP / 4
-    return bool(rising and times[1] - START <= 1.001 * n * STEP)
+        return bool(abs(elapsed[-1] - duration) <= min(TIME_MARGIN, duration / 2))
+    is_rising = np.all(np.diff(times) >= 0) and elapsed[-1] > duration / 4
+    return bool(is_rising and elapsed[1] <= 1.001 * steps * PROBE_STEP)
 
 
-def _with_slope(layout: Layout, form: Form, returned: Returned, y: Floats) -> Layout:
+def _with_slope_key(layout: Layout, form: Form, returned: Returned, y: Floats) -> Layout:
+    """Return the layout with the result that is the slope at y, if the solver takes that back."""
     if not form.has("slope"):
         return layout
-    part = len(y) // 2 * form.mechanical
-    old, new = (easy(0, x)[part:] for x in (start_for(form, len(y) - part == 1), y))
-    for key, spare in layout.spares(returned).items():
-        untouched = layout.source == "arguments" and np.array_equal(spare, old)
-        if spare.shape == new.shape and np.allclose(spare, new, SOUND) and not untouched:
-            return replace(layout, slope=key)
+    first = len(y) // 2 if form.mechanical else 0
+    start = probe_start(form, scalar=len(y) - first == 1)
+    old_slope = _easy_rhs(0, start)[first:]
+    new_slope = _easy_rhs(0, y)[first:]
+    for key, output in layout.extra_outputs(returned).items():
+        if layout.source == "arguments" and np.array_equal(output, old_slope):
+            continue  # the solver has left this as it was
+        if output.shape == new_slope.shape and np.allclose(output, new_slope, MAX_SOLVING_ERROR):
+            return replace(layout, slope_key=key)
     return layout
 
 
-def obeys_step(trial: Trial, checkpoint: Checkpoint) -> bool:
-    """Whether a loop asks for f more often when it is given a smaller step."""
-    caller, calls = Caller(trial.entry, trial.form, checkpoint), [0, 0]
-    y = start_for(trial.form, trial.form.container == "float")
-    for i, n in enumerate([4 * COUNT, 16 * COUNT]):
+def obeys_step(probe: FormProbe, checkpoint: Checkpoint) -> bool:
+    """Return whether a loop asks for f more often when it is given a smaller step.
 
-        def f(t: float, state: Floats, i: int = i) -> Floats:
-            calls[i] += 1
-            return easy(t, np.asarray(state, float))
+    A single step is taken to obey.
+    """
+    caller = Caller(probe.entry, probe.form, checkpoint)
+    if not caller.loops:
+        return True
+    y = probe_start(probe.form, probe.form.container == "float")
+
+    def calls_with(steps: int) -> int:
+        calls = 0
+
+        def f(t: float, state: Floats) -> Floats:
+            nonlocal calls
+            calls += 1
+            return _easy_rhs(t, np.asarray(state, float))
 
         with suppress(ArithmeticError, InputError):
-            caller.loop(f, START, y, COUNT * STEP / n, n) if caller.loops else None
-    return calls[1] >= 1.5 * calls[0]
+            caller.loop(f, PROBE_START, y, PROBE_STEPS * PROBE_STEP / steps, steps)
+        return calls
+
+    coarse_calls = calls_with(4 * PROBE_STEPS)
+    return calls_with(16 * PROBE_STEPS) >= 1.5 * coarse_calls
 
 
-def adapts(trial: Trial, checkpoint: Checkpoint) -> bool:
-    """Whether it chooses its steps. An iteration's tolerance changes only how often f is asked."""
-    form, y = trial.form, start_for(trial.form, trial.form.container == "float")
-    caller = Caller(trial.entry, form, checkpoint)
+def chooses_own_steps(probe: FormProbe, checkpoint: Checkpoint) -> bool:
+    """Return whether the tolerance changes the times that a solver visits.
+
+    An iteration's tolerance changes only how often f is called at the same times.
+    """
+    form = probe.form
+    y = probe_start(form, form.container == "float")
+    caller = Caller(probe.entry, form, checkpoint)
     if not form.has(*TOLERANCES):
         return False
 
     def times_at(tolerance: float) -> tuple[Floats, Floats]:
-        seen, reached = [], np.zeros(1)
+        """Return the distinct times of the calls of f, and the times of the rows."""
+        call_times = []
+        row_times = np.zeros(1)
 
         def f(t: float, state: Floats) -> Floats:
-            seen.append(t)
-            if len(seen) > MOST_CALLS:
+            call_times.append(t)
+            if len(call_times) > MAX_PROBE_CALLS:
                 raise Enough
-            return easy(t, np.asarray(state, float))
+            return _easy_rhs(t, np.asarray(state, float))
 
+        tolerances = tolerance, tolerance
         with suppress(Enough, InputError, ArithmeticError):
             if caller.loops:
-                reached = caller.loop(f, START, y, 0.25, 8, (tolerance, tolerance))[0]
+                row_times = caller.loop(f, PROBE_START, y, 0.25, 8, tolerances)[0]
             else:
-                reached[0] = caller.whole_step(f, START, y, 0.5, (tolerance, tolerance))[0]
+                row_times[0] = caller.guarded_step(f, PROBE_START, y, 0.5, tolerances)[0]
         caller.reset()
-        return np.unique(np.round(seen, 9)), reached
+        return np.unique(np.round(call_times, 9)), row_times
 
-    loose, tight = times_at(0.1), times_at(1e-8)
-    uneven = len(tight[1]) > 3 and np.ptp(np.diff(tight[1])[:-1]) > 1e-6
-    return bool(uneven) or not all(map(np.array_equal, loose, tight))
+    loose_calls, loose_rows = times_at(0.1)
+    tight_calls, tight_rows = times_at(1e-8)
+    if len(tight_rows) > 3 and np.ptp(np.diff(tight_rows)[:-1]) > 1e-6:
+        return True  # its steps are uneven, even without the last
+    return not (np.array_equal(loose_calls, tight_calls) and np.array_equal(loose_rows, tight_rows))
