@@ -1,19 +1,18 @@
 import numpy as np
 import pytest
 
-from testbench.diagnosis.differences import spelt
 from testbench.diagnosis.pairs import explain_estimate, recover_pair
-from testbench.diagnosis.probing import recognise, recover_tableau
+from testbench.diagnosis.probing import recognise_implicit, recover_tableau
 from testbench.diagnosis.recurrences import recover_recurrence
 from testbench.diagnosis.splittings import recover_kicks
-from testbench.diagnosis.tableaus import nearest
+from testbench.diagnosis.tableaus import nearest_method
 from testbench.methods.known import KNOWN, MULTISTEP, PAIRS
 from testbench.methods.rules import StepFunction, Tableau
 from testbench.methods.trees import attained_order
 
 
 @pytest.mark.parametrize("known", KNOWN, ids=lambda known: known.title)
-def test_each_has_its_order_and_is_known_again_from_its_steps(known):
+def test_each_one_step_method_has_its_order_and_is_recognised_from_its_steps(known):
     def step(f, t, y, h):
         return known.step(f, t, y, h, {0: 1})
 
@@ -21,13 +20,13 @@ def test_each_has_its_order_and_is_known_again_from_its_steps(known):
     if isinstance(rule, Tableau):
         assert attained_order(rule.a, rule.b, rule.c) == known.order
     if isinstance(rule, Tableau) and not rule.implicit:
-        assert nearest(recover_tableau(step)) == (known, [])
+        assert nearest_method(recover_tableau(step)) == (known, [])
     elif isinstance(rule, Tableau):
         assert recover_tableau(step) is None
-        assert recognise(step) is known
+        assert recognise_implicit(step) is known
     else:
-        found = recover_kicks(step, timed=True)
-        assert (found.nearest, found.order) == ((known, []), known.order)
+        recovered = recover_kicks(step, uses_time=True)
+        assert (recovered.nearest, recovered.order) == ((known, []), known.order)
 
 
 @pytest.mark.parametrize("known", MULTISTEP, ids=lambda known: known.title)
@@ -45,33 +44,40 @@ def test_each_multistep_method_has_its_order_and_is_recovered_from_a_run(known):
         return abs(known.rule.march(lambda t, y: y, 0, past, h, 1)[0] - np.exp(h))
 
     assert np.log2(error(0.04) / error(0.02)) == pytest.approx(known.order + 1, abs=0.4)
-    found = recover_recurrence(StepFunction(None, None, loop))
-    assert found.rule.order() == known.order
-    assert [changes for _, changes in found.nearest] == [[]] * len(known.rule.each)
+    recovered = recover_recurrence(StepFunction(None, None, loop))
+    assert recovered.rule.order() == known.order
+    assert [differences for _, differences in recovered.nearest] == [[]] * len(known.rule.each)
 
 
 @pytest.mark.parametrize("known", PAIRS, ids=lambda known: known.title)
 def test_each_pair_is_recovered_from_what_it_accepts(known):
     pair = known.rule
 
-    def attempt(f, tolerance):
+    def probe(f, tolerance):
         t, y, h = 0, np.zeros(1), 0.1
         while True:
             k = []
             for row, c in zip(pair.a, pair.c, strict=True):
-                k.append(f(t + c * h, y + h * sum(x * y for x, y in zip(row, k, strict=False))))
+                k.append(
+                    f(t + c * h, y + h * sum(a * slope for a, slope in zip(row, k, strict=False)))
+                )
             accepted = abs(h * np.dot(pair.errors[0], k)) <= tolerance
-            t, y, h = (t + h, y + h * pair.b @ k, h) if accepted else (t, y, h / 2)
+            if accepted:
+                t, y = t + h, y + h * pair.b @ k
+            else:
+                h /= 2
 
     embedded = attained_order(pair.a, pair.b + pair.errors[0], pair.c)
     assert abs(embedded - known.order) == 1
-    assert known.title in explain_estimate(recover_pair(attempt), known.order - 1)
+    assert known.title in explain_estimate(recover_pair(probe), known.order - 1)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_any_explicit_tableau_is_recovered(seed):
-    random, stages = np.random.default_rng(seed), seed + 2
-    a, (b, c) = np.tril(random.random((stages, stages)), -1), random.random((2, stages))
+    random = np.random.default_rng(seed)
+    stages = seed + 2
+    a = np.tril(random.random((stages, stages)), -1)
+    b, c = random.random((2, stages))
 
     def step(f, t, y, h):
         k = []
@@ -79,18 +85,9 @@ def test_any_explicit_tableau_is_recovered(seed):
             k.append(f(t + c[i] * h, y + h * sum(a[i, j] * k[j] for j in range(i))))
         return y + h * (b @ k)
 
-    found = recover_tableau(step)
-    assert np.allclose([*found.a, found.b, found.c], [*a, b, c], rtol=0, atol=1e-15)
+    recovered = recover_tableau(step)
+    assert np.allclose([*recovered.a, recovered.b, recovered.c], [*a, b, c], rtol=0, atol=1e-15)
 
 
 def test_a_stepper_that_only_looks_linear_to_the_probe_has_no_tableau():
     assert recover_tableau(lambda f, t, y, h: y + h * f(t, y) ** 3) is None
-
-
-def test_coefficients_are_spelt_as_they_were_typed():
-    assert list(map(spelt, [1 / 6, 0.1667, -2187 / 6784, -0.0])) == [
-        "1/6",
-        "0.1667",
-        "-2187/6784",
-        "0",
-    ]

@@ -1,4 +1,4 @@
-"""An adaptive solver is judged whole, and the finding says which part is at fault."""
+"""An adaptive solver is judged as a whole, and the finding says which part is at fault."""
 
 import sys
 
@@ -41,7 +41,7 @@ def test_an_estimate_of_low_order_may_be_claimed(case_file):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("dials", "reason"),
+    ("faults", "reason"),
     [
         ({}, "as-claimed"),
         ({"dense": RK45.P * [1, 1, 1, -1]}, "interpolant-ends"),
@@ -51,8 +51,8 @@ def test_an_estimate_of_low_order_may_be_claimed(case_file):
         ({"tolerance": lambda given: max(given, 1e-4)}, "ignores-tolerance"),
     ],
 )
-def test_each_part_is_named(dials, reason):
-    assert tb.converge("forced-spring", solver(RK45, **dials), order=5).reason == reason
+def test_each_part_is_named(faults, reason):
+    assert tb.converge("forced-spring", solver(RK45, **faults), order=5).reason == reason
 
 
 @pytest.mark.slow
@@ -62,9 +62,10 @@ def test_scipys_own_pass_the_battery(method, order):
 
 
 def test_the_worst_ratio_is_given():
-    found = tb.converge("kepler", "scipy:BDF")
-    assert found.passed
-    assert found.worst_ratio == max(x.error / x.h for x in found.tolerances if x.trusted) > 100
+    finding = tb.converge("kepler", "scipy:BDF")
+    assert finding.passed
+    ratios = [level.error / level.h for level in finding.tolerances if level.trusted]
+    assert finding.worst_ratio == max(ratios) > 100
 
 
 @pytest.mark.parametrize(("within", "outcome"), [(1, "pass"), (1e-15, "undecided")])
@@ -72,8 +73,8 @@ def test_a_bound_on_a_solver_that_is_exact(within, outcome, make_case):
     """No run can show an error under 1e-18, which is 1e-15 of the loosest tolerance."""
     rows = "for t in (0, 0.3, 0.7, 2): print('%.16e %.16e' % (t, 1 + t*t))"
     command = [sys.executable, "-S", "-c", rows, "{tol}"]
-    found = tb.verify(make_case([0, 2], y=("2*t", 1)), command=command, within=within)
-    assert (found.outcome, found.worst_ratio) == (outcome, None)
+    finding = tb.verify(make_case([0, 2], y=("2*t", 1)), command=command, within=within)
+    assert (finding.outcome, finding.worst_ratio) == (outcome, None)
 
 
 @pytest.mark.parametrize(
@@ -83,4 +84,4 @@ def test_scatter_is_no_stall(last, verdict):
     """The first are the errors of SciPy's DOP853 on y' = y·cos t."""
     errors = [4e-4, 3e-4, 1.5e-5, 2e-6, 6e-8, 2e-7, *last]
     levels = map(Level, 10.0 ** -np.arange(3, 13), errors)
-    assert decide([Sample(x, 0) for x in levels], ToleranceClaim()).verdict == verdict
+    assert decide([Sample(level, 0) for level in levels], ToleranceClaim()).verdict == verdict

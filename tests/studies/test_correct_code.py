@@ -7,6 +7,7 @@ from scipy.linalg import expm
 from sksundae.cvode import CVODE
 
 import testbench as tb
+from testbench.sentences import terms as term_sentences
 
 
 def odepack(name, **options):
@@ -44,8 +45,8 @@ def sundials(method):
     ids=["VODE BDF", "VODE Adams", "LSODA", "CVODE BDF", "CVODE Adams"],
 )
 def test_a_multistep_library_is_not_taken_for_a_wrong_tableau(solver):
-    found = tb.verify(solver)
-    assert found.reason == "follows-tolerance" and "coefficients" not in found.message
+    finding = tb.verify(solver)
+    assert finding.reason == "follows-tolerance" and "coefficients" not in finding.message
 
 
 def rk4(f, t, y, h):
@@ -82,9 +83,9 @@ def exponential(f, t, y, h):
 
 
 def test_a_difference_jacobian_is_a_floor_and_hides_no_lower_order():
-    right, boast = (tb.verify(exponential, order=order) for order in (2, 3))
-    assert (right.outcome, boast.outcome) == ("pass", "fail")
-    assert "multiplied" not in boast.message
+    right, overclaimed = (tb.verify(exponential, order=order) for order in (2, 3))
+    assert (right.outcome, overclaimed.outcome) == ("pass", "fail")
+    assert "multiplied" not in overclaimed.message
 
 
 def test_an_adaptive_run_at_unix_times_is_compared_where_it_is():
@@ -101,8 +102,11 @@ def test_an_adaptive_run_at_unix_times_is_compared_where_it_is():
 def test_saved_runs_in_another_unit_are_called_a_multiple():
     case = tb.Case(lambda t, y: np.cos(t) + 0 * y, (0, 3), [0.0])
     times = [np.linspace(0, 3, n + 1) for n in (20, 40, 80)]
-    found = tb.verify(case, *[(t, 0.7 * np.sin(t) + t[1] ** 2 * t / 100) for t in times], order=2)
-    assert found.outcome == "fail" and "is 0.70 times the exact" in found.message
+    finding = tb.verify(case, *[(t, 0.7 * np.sin(t) + t[1] ** 2 * t / 100) for t in times], order=2)
+    assert (
+        finding.outcome == "fail"
+        and term_sentences.multiple_of_solution(case.states[0], 0.7) in finding.message
+    )
 
 
 @pytest.mark.parametrize("rounded", ["t", "h"])
@@ -123,5 +127,5 @@ def test_no_coefficient_is_blamed_from_an_unrelated_method():
             slopes = np.array([f(t + row.sum() * h, y + h * row @ slopes) for row in a])
         return y + h * slopes.mean(axis=0)
 
-    found = tb.verify(two_iterations_of_gauss, order=4)
-    assert found.outcome == "fail" and "should be" not in found.message
+    finding = tb.verify(two_iterations_of_gauss, order=4)
+    assert finding.outcome == "fail" and "should be" not in finding.message

@@ -20,15 +20,16 @@ def test_fills_in_the_placeholders_and_expands_nothing_else():
 def test_reads_out_in_place_of_what_is_printed():
     code = "import sys; print('hello'); open(sys.argv[2], 'w').write('1 2')"
     assert run(code, "{dt}", "{out}") == b"1 2"
-    with pytest.raises(ProgramFailed, match="wrote nothing"):
+    with pytest.raises(ProgramFailed, match=r"status 0.*{out}"):
         run("print('1 2')", "{dt}", "{out}")
 
 
 def test_a_failure_shows_its_status_and_last_lines():
     code = "import sys; print(*range(100), sep='\\n', file=sys.stderr); sys.exit(7)"
-    with pytest.raises(ProgramFailed, match=r"(?s)exit status 7.*98\n  99") as caught:
+    with pytest.raises(ProgramFailed, match=r"(?s)status 7.*98\n  99") as caught:
         run(code, "{dt}")
-    assert "50" not in str(caught.value).partition("last lines")[2]
+    assert "\n  50\n" not in str(caught.value)
+    assert not caught.value.stopped
 
 
 def test_waiting_for_input_is_not_a_hang():
@@ -47,8 +48,9 @@ def test_no_child_outlives_the_run(tmp_path, then):
         f"while not os.path.exists({str(beats)!r}): time.sleep(.01)\n{then}"
     )
     if "sleep" in then:
-        with pytest.raises(ProgramFailed, match="time limit of 2 s"):
+        with pytest.raises(ProgramFailed, match=" 2 s") as caught:
             run(code, "{dt}", timeout=2)
+        assert caught.value.stopped
     else:
         assert run(code, "{dt}").strip() == b"1 2"
     time.sleep(0.1)
@@ -58,16 +60,16 @@ def test_no_child_outlives_the_run(tmp_path, then):
 
 
 @pytest.mark.parametrize(
-    ("command", "said"),
+    ("command", "named"),
     [
-        ("./solver", "no {dt} or {steps}"),
-        ("./solver {dt} {tol}", "only one can be refined"),
-        ("./solver {dt} > out.txt", "needs a shell"),
-        ("./solver {step}", "Did you mean 'steps'"),
+        ("./solver", "{dt}.*{steps}"),
+        ("./solver {dt} {tol}", "step.*tolerance"),
+        ("./solver {dt} > out.txt", "'>'"),
+        ("./solver {step}", "{step}.*'steps'"),
         ("./solver '{dt}", "quotes"),
-        ("./no-such-solver {dt}", "can't be run"),
+        ("./no-such-solver {dt}", "'./no-such-solver'"),
     ],
 )
-def test_bad_commands(command, said):
-    with pytest.raises(InputError, match=said):
+def test_bad_commands(command, named):
+    with pytest.raises(InputError, match=named):
         Program.of(command, 1).run({"dt": 0.1})

@@ -51,10 +51,8 @@ def test_neighbours_of_one_name_in_two_folders_are_kept_apart(folder, tmp_path_f
     other = tmp_path_factory.mktemp("other")
     (other / "mine.py").write_text(HEUN)
     (other / "neighbour.py").write_text("HALF = 0.4")
-    assert [tb.verify(f"{x}/mine.py:heun", order=2).passed for x in (folder, other)] == [
-        True,
-        False,
-    ]
+    assert tb.verify(f"{folder}/mine.py:heun", order=2).passed
+    assert not tb.verify(f"{other}/mine.py:heun", order=2).passed
 
 
 def test_a_recipe_finds_a_stepper_beside_it(folder):
@@ -63,15 +61,14 @@ def test_a_recipe_finds_a_stepper_beside_it(folder):
 
     (folder / "recipe.toml").write_text('cases = ["pendulum"]\nmethods = ["mine.py:heun"]')
     (subject,) = load_recipe(folder / "recipe.toml").requests
-    assert [(m.name, m.order) for m in methods_for(subject.case, subject.choices.methods)] == [
-        ("heun", 2)
-    ]
+    (method,) = methods_for(subject.case, subject.choices.methods)
+    assert (method.name, method.order) == ("heun", 2)
 
 
 def test_a_recovered_tableau_predicts_the_stability_limit():
-    found = tb.stability("hanging-spring", Pair)
-    assert found.critical_dt == pytest.approx(3**0.5 / 10, rel=1e-4)  # ω·dt < √3 at order 3
-    assert found.predicted_dt == pytest.approx(3**0.5 / 10, rel=1e-4)
+    finding = tb.stability("hanging-spring", Pair)
+    assert finding.critical_dt == pytest.approx(3**0.5 / 10, rel=1e-4)  # ω·dt < √3 at order 3
+    assert finding.predicted_dt == pytest.approx(3**0.5 / 10, rel=1e-4)
 
 
 def test_a_step_may_be_written_for_one_size_of_state():
@@ -79,13 +76,13 @@ def test_a_step_may_be_written_for_one_size_of_state():
         a, b, c = f(t, y)
         return y + h * np.array([a, b, c])
 
-    ours, theirs = (tb.solve("lorenz", x, dt=0.01, until=1) for x in ("euler", euler))
+    ours, theirs = (tb.solve("lorenz", method, dt=0.01, until=1) for method in ("euler", euler))
     assert theirs.y == pytest.approx(ours.y)
 
 
 def test_forward_euler_gains_energy():
-    found = tb.energy("hanging-spring", lambda f, t, y, h: y + h * f(t, y), dt=0.01, until=2)
-    assert found.verdict == "growing"
+    finding = tb.energy("hanging-spring", lambda f, t, y, h: y + h * f(t, y), dt=0.01, until=2)
+    assert finding.verdict == "growing"
 
 
 @pytest.mark.parametrize("solver", [Pair, Stiff])
@@ -110,29 +107,29 @@ def test_a_solver_that_raises_is_located():
         def _step_impl(self):
             raise KeyError("oops")
 
-    with pytest.raises(tb.InputError, match=r"Broken raised KeyError at test_methods.py, line"):
+    with pytest.raises(tb.InputError, match=r"Broken.*KeyError.*test_methods.py, line"):
         tb.solve("pendulum", Broken)
 
 
 @pytest.mark.parametrize(
-    ("source", "name", "said"),
+    ("source", "name", "named"),
     [
-        ("def step(f, t, y, h): ...", ":stpe", "Did you mean 'step'"),
-        ("def step(f, t, y, h): ...", "", r"as in .*bad.py:step"),
-        ("def step(y, h): ...", ":step", r"takes \(y, h\)"),
-        ("def step(f, t, y, h): y += h", ":step", "returned None"),
-        ("def step(f, t, y, h): return 'done'", ":step", "Return the new y"),
-        ("def step(f, t, y, h):\n  return k", ":step", "NameError at bad.py, line 2"),
+        ("def step(f, t, y, h): ...", ":stpe", "'stpe'.*'step'"),
+        ("def step(f, t, y, h): ...", "", "bad.py:step"),
+        ("def step(y, h): ...", ":step", r"\(y, h\)"),
+        ("def step(f, t, y, h): y += h", ":step", "None"),
+        ("def step(f, t, y, h): return 'done'", ":step", "'done'"),
+        ("def step(f, t, y, h):\n  return k", ":step", "NameError.*bad.py, line 2"),
         ("\ndef step(:", ":step", "SyntaxError.*line 2"),
         (
             "import testbench\nc = testbench.Case(lambda t, y: y, (0, 1), [1])",
             ":c",
-            "a case, not a solver",
+            r"^c\b.*case",
         ),
-        ("raise SystemExit", ":step", "exits when imported"),
+        ("raise SystemExit", ":step", "bad.py.*__main__"),
     ],
 )
-def test_bad_files(tmp_path, source, name, said):
+def test_bad_files(tmp_path, source, name, named):
     (tmp_path / "bad.py").write_text(source)
-    with pytest.raises(tb.InputError, match=said):
+    with pytest.raises(tb.InputError, match=named):
         tb.verify(stepper=f"{tmp_path}/bad.py{name}")

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import testbench as tb
+from testbench.sentences import coefficients as coefficient_sentences
+from testbench.sentences import slips as slip_sentences
 from testbench.usercode.steppers.methods import user_method
 
 WRITTEN = runpy.run_path(str(Path(__file__).with_name("written.py")))
@@ -18,19 +20,21 @@ def test_each_form_is_read_and_known_for_what_it_is(name, order, make_case):
     method = user_method(WRITTEN[name])
     assert method.order == order
     decay, spring = {"y": ("-y", 1)}, {"v": ("-x", 0), "x": ("v", 1)}
-    paired = getattr(getattr(method.rule, "needs", None), "mechanical", False)
-    case = make_case([1, 2], **(spring if paired else decay))
+    mechanical = getattr(getattr(method.rule, "needs", None), "mechanical", False)
+    case = make_case([1, 2], **(spring if mechanical else decay))
     run = tb.solve(case, method, **({"rtol": 1e-6} if method.adaptive else {"dt": 0.01}))
-    true = np.cos(run.t[-1] - 1) if paired else np.exp(1 - run.t[-1])
+    true = np.cos(run.t[-1] - 1) if mechanical else np.exp(1 - run.t[-1])
     assert run.t[-1] > 1.98 and run.y[-1, -1] == pytest.approx(true, abs=1e-4)
 
 
 @pytest.mark.parametrize(
     "name", ["over_a_span", "counting_points", "last_state_only", "leapfrog", "wrapped_scipy"]
 )
-def test_they_pass_the_battery(name):
-    found = tb.verify(WRITTEN[name], order=WRITTEN["ORDERS"][name])
-    assert found.outcome == "pass" and "was read as a whole loop" in found.reading
+def test_loops_pass_the_battery(name):
+    finding = tb.verify(WRITTEN[name], order=WRITTEN["ORDERS"][name])
+    assert finding.outcome == "pass"
+    rule = user_method(WRITTEN[name]).rule
+    assert rule.loop is not None and finding.reading == rule.reading
 
 
 @pytest.mark.parametrize("name", ["state_first", "counting_points", "verlet", "Remembering"])
@@ -79,7 +83,7 @@ def test_where_a_slip_would_look_the_same_it_asks(solver, right, wrong):
 
 
 def test_a_parameter_that_cannot_be_guessed_is_given_its_value(command, tmp_path):
-    with pytest.raises(tb.InputError, match="Nothing tells what share stands for"):
+    with pytest.raises(tb.InputError, match=r"\).*\bshare\b"):
         tb.verify(weighted)
     spec, form = f"{__file__}:weighted", "f, t, y, dt, 0.5"
     result = command("converge", "forced-spring", "--method", spec, "--form", form, "--until", 1)
@@ -91,17 +95,17 @@ def test_a_parameter_that_cannot_be_guessed_is_given_its_value(command, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("form", "said"),
+    ("form", "named"),
     [
-        ("f, t, y", "needs a step"),
-        ("f, t, y, hh, 1", "unknown 'hh'"),
-        ("f(t, y", "can't be read"),
-        ("f, t, y, h", "each parameter"),
-        ("f, t, y, h, 1 + x", "neither a role nor a value"),
+        ("f, t, y", "form: .*step"),
+        ("f, t, y, hh, 1", "'hh'"),
+        ("f(t, y", "form: .*read"),
+        ("f, t, y, h", r"form: .*\(f, t, y, h, share\)"),
+        ("f, t, y, h, 1 + x", r"'1 \+ x'"),
     ],
 )
-def test_bad_forms(form, said):
-    with pytest.raises(tb.InputError, match=said):
+def test_bad_forms(form, named):
+    with pytest.raises(tb.InputError, match=named):
         tb.verify(weighted, form=form)
 
 
@@ -136,6 +140,9 @@ def history_lost(f, t, y, h, n):
     return rows
 
 
+FORCE_IN_NEW_POSITION = coefficient_sentences.force_share_label(None, 1)
+
+
 def kicks_together(accel, x, v, dt):
     v = v + dt / 2 * accel(x)
     v = v + dt / 2 * accel(x)
@@ -154,34 +161,40 @@ def square_lost(accel, x, v, dt):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("solver", "order", "words"),
+    ("solver", "order", "expected"),
     [
-        (by_points, 4, "counts steps in one place and points in another"),
-        (clock_stopped, 4, "does not move on"),
-        (euler_start, 3, "first step is that of forward Euler (euler), which limits"),
-        (history_lost, 2, "After its start this is forward Euler"),
+        (by_points, 4, slip_sentences.off_by_one_step(behind=True)),
+        (clock_stopped, 4, slip_sentences.time_stands_still()),
+        (euler_start, 3, coefficient_sentences.starter_limits_order("forward Euler (euler)", 2, 2)),
+        (history_lost, 2, coefficient_sentences.same_formulas("forward Euler", 1, 2)),
         (kicks_together, 2, "semi-implicit Euler"),
-        (half_lost, 2, "h²·force 1 in the new position) is 1 and should be 1/2"),
-        (square_lost, 2, "check its power of h"),
+        (
+            half_lost,
+            2,
+            coefficient_sentences.describe_difference(
+                coefficient_sentences.Difference(FORCE_IN_NEW_POSITION, 1, 1 / 2)
+            ),
+        ),
+        (square_lost, 2, slip_sentences.wrong_power_of_h(FORCE_IN_NEW_POSITION.meaning)),
     ],
 )
-def test_the_loop_itself_is_what_runs_and_its_fault_is_named(solver, order, words):
-    found = tb.verify(solver, order=order)
-    assert found.outcome == "fail" and words in found.message, found.message
+def test_the_loop_itself_is_what_runs_and_its_fault_is_named(solver, order, expected):
+    finding = tb.verify(solver, order=order)
+    assert finding.outcome == "fail" and expected in finding.message, finding.message
 
 
 @pytest.mark.parametrize(
-    ("name", "case", "why"),
+    ("name", "case", "named"),
     [
-        ("without_time", "forced-spring", "gives f no time"),
-        ("counting_points", "pendulum", "takes plain numbers"),
-        ("verlet", "damped-spring", "no velocity"),
-        ("verlet", "lorenz", "position or a velocity"),
-        ("predictor_corrector", "bouncing-ball", "has events"),
+        ("without_time", "forced-spring", r"\btime\b"),
+        ("counting_points", "pendulum", "number"),
+        ("verlet", "damped-spring", "velocit"),
+        ("verlet", "lorenz", "position"),
+        ("predictor_corrector", "bouncing-ball", "events"),
     ],
 )
-def test_a_case_that_it_was_not_written_for_is_refused(name, case, why):
-    with pytest.raises(tb.InputError, match=why):
+def test_a_case_that_it_was_not_written_for_is_refused(name, case, named):
+    with pytest.raises(tb.InputError, match=named):
         tb.converge(case, WRITTEN[name])
 
 
@@ -193,7 +206,7 @@ def test_positions_alone_are_not_taken_for_a_whole_state(timed):
             xs.append(2 * xs[-1] - xs[-2] + dt**2 * a(xs[-1]))
         return (dt * np.arange(n + 1), xs) if timed else xs
 
-    with pytest.raises(tb.InputError, match="both positions and velocities"):
+    with pytest.raises(tb.InputError, match="velocities"):
         tb.verify(stormer)
 
 
@@ -208,18 +221,18 @@ def test_a_loop_has_every_study():
 
 
 @pytest.mark.parametrize(
-    ("body", "said"),
+    ("body", "named"),
     [
-        ("while True: pass", r"did not return in 0.5 s, and was stopped at bad.py, line 2"),
-        ("while n < 50 or True: f(t0, y0)", "never ends"),
-        ("raise SystemExit(3)", "tried to end the program"),
-        ("return f(t0, y0)[5]", "IndexError at bad.py, line 2"),
-        ("return [f(t0, y0)[0]] * 5", "Return a row of states"),
+        ("while True: pass", r"0.5 s.*bad.py, line 2"),
+        ("while n < 50 or True: f(t0, y0)", "20,000"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("return f(t0, y0)[5]", "IndexError.*bad.py, line 2"),
+        ("return [f(t0, y0)[0]] * 5", r"returned \[.*row"),
     ],
 )
-def test_a_loop_that_misbehaves(tmp_path, body, said):
+def test_a_loop_that_misbehaves(tmp_path, body, named):
     (tmp_path / "bad.py").write_text(f"def solve(f, t0, y0, h, n):\n    {body}")
-    with pytest.raises(tb.InputError, match=said):
+    with pytest.raises(tb.InputError, match=named):
         tb.verify(f"{tmp_path}/bad.py:solve", timeout=0.5 if "pass" in body else 60)
 
 

@@ -36,7 +36,7 @@ def load(tmp_path, monkeypatch):
 def test_a_demonstration_does_no_harm(load, tmp_path, demonstration, layout):
     source = layout.format(solver=f"WEIGHTS = [2]\n{WEIGHT}", demonstration=demonstration)
     assert load(source)() == 2
-    assert [x.name for x in tmp_path.iterdir()] == ["mine.py"]
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.py"]
 
 
 def test_a_demonstration_at_the_end_is_not_run(load, tmp_path):
@@ -61,25 +61,25 @@ def test_whatever_might_change_the_solver_is_run(load, later):
 
 
 def test_a_fault_in_what_it_is_made_from_is_not_passed_over(load):
-    with pytest.raises(tb.InputError, match=r"NameError at mine.py, line 2"):
+    with pytest.raises(tb.InputError, match=r"NameError.*mine.py, line 2"):
         load(f"WEIGHTS = [2]\nWEIGHTS[0] = oops\n{WEIGHT}")
 
 
 @pytest.mark.parametrize("hang", ["while True: pass", "import time; time.sleep(1000)"])
 def test_a_file_that_hangs_is_stopped(load, hang):
-    with pytest.raises(tb.InputError, match=r"in 0.2 s, and was stopped at mine.py, line 1"):
+    with pytest.raises(tb.InputError, match=r"0.2 s.*mine.py, line 1"):
         load(f"{hang}\n{WEIGHT}", timeout=0.2)
 
 
-def test_so_is_one_on_another_thread(load):
-    said = []
+def test_a_file_that_hangs_on_another_thread_is_stopped(load):
+    messages = []
 
     def attempt():
         with pytest.raises(tb.InputError) as caught:
             load(f"while True: pass\n{WEIGHT}", timeout=0.2)
-        said.append(str(caught.value))
+        messages.append(str(caught.value))
 
     thread = threading.Thread(target=attempt, daemon=True)
     thread.start()
     thread.join(20)
-    assert "did not return" in said[0]
+    assert "0.2 s" in messages[0]

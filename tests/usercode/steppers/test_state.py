@@ -72,23 +72,24 @@ def file(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS.split())
 def test_adams_bashforth_has_order_two_however_it_is_written(file, form):
-    found = tb.converge("forced-spring", f"{file}:{form}", until=3)
-    assert (found.verdict, found.outcome, found.expected_order) == ("confirmed", "pass", 2)
-    assert found.order == pytest.approx(2, abs=0.05)
+    finding = tb.converge("forced-spring", f"{file}:{form}", until=3)
+    assert (finding.verdict, finding.outcome, finding.expected_order) == ("confirmed", "pass", 2)
+    assert finding.order == pytest.approx(2, abs=0.05)
 
 
 def test_an_object_is_left_as_it_was_given():
-    exec(AB2, names := {"__name__": "mine"})
+    names = {"__name__": "mine"}
+    exec(AB2, names)
     first, second = (tb.solve("pendulum", names["instance"], dt=0.01) for _ in range(2))
     assert np.array_equal(first.y, second.y) and names["instance"].last is None
 
 
-def test_it_has_the_stability_limit_of_its_formula(file, make_case):
-    found = tb.stability(make_case([0, 1], y=("-50*y", 1)), f"{file}:instance")
-    assert (found.critical_dt, found.outcome) == (pytest.approx(1 / 50, rel=2e-3), "measured")
+def test_a_multistep_stepper_has_the_stability_limit_of_its_formula(file, make_case):
+    finding = tb.stability(make_case([0, 1], y=("-50*y", 1)), f"{file}:instance")
+    assert (finding.critical_dt, finding.outcome) == (pytest.approx(1 / 50, rel=2e-3), "measured")
 
 
-def test_it_starts_again_after_an_impact(file):
+def test_a_multistep_stepper_starts_again_after_an_impact(file):
     assert tb.solve("bouncing-ball", f"{file}:instance", dt=0.05).error < 1e-9  # a parabola
 
 
@@ -106,7 +107,7 @@ def test_a_stepper_without_memory_keeps_its_own_log():
 @pytest.mark.slow
 def test_what_cannot_be_put_back_is_not_blamed_on_the_method():
     calls = itertools.count()
-    found = tb.converge(
+    finding = tb.converge(
         "pendulum", lambda f, t, y, h: y + h * f(t, y) * (1 + 1 / (1 + next(calls)))
     )
-    assert (found.outcome, found.reason) == ("undecided", "keeps-state")
+    assert (finding.outcome, finding.reason) == ("undecided", "keeps-state")
