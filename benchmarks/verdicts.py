@@ -22,11 +22,11 @@ from corpus import adaptive, grid_studies, loops, planted, problems, programs
 import testbench as tb
 from testbench.contracts import Choices, Request
 from testbench.experiments.ode.choice import resolve_method
-from testbench.methods.catalogue import METHODS, objection
+from testbench.methods.catalogue import METHODS, why_unsuitable
 from testbench.methods.rules import Method, Tableau
 from testbench.methods.trees import attained_order
 from testbench.studies.convergence import convergence
-from testbench.studies.subjects import subject_of
+from testbench.studies.subjects import build_subject
 
 CASES = (
     tb.load("forced-spring"),
@@ -79,7 +79,7 @@ def faulty_methods(seed: int, low: float = 1e-4, high: float = 1e-1) -> Iterator
 
 def converge(case, method):
     """As `tb.converge`, without the timings."""
-    (experiment,) = subject_of(Request(case, Choices(), [method])).experiments
+    (experiment,) = build_subject(Request(case, Choices(), [method])).experiments
     return next(convergence(experiment))[0]
 
 
@@ -194,7 +194,7 @@ def correct(seed: int = 0, standard: bool = True) -> Iterator[tuple[str, str]]:
     """The order of eight built-in methods, drawn at random, on each problem."""
     rng = np.random.default_rng(seed)
     for problem, case in cases(seed, standard):
-        suitable = [method for method in METHODS.values() if not objection(method, case)]
+        suitable = [method for method in METHODS.values() if not why_unsuitable(method, case)]
         for method in rng.choice(suitable, 8, replace=False):
             found = converge(case, method)
             yield found.outcome, f"{problem.name}, {method.name}: {found.reason}. {found.message}"

@@ -36,7 +36,7 @@ from typing import (
 from pydantic import BeforeValidator, Field
 
 from testbench.base.arrays import Floats
-from testbench.base.orders import by_name, orders_of
+from testbench.base.orders import as_order_mapping, orders_by_name
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.base.toml import Number, Positive, Section
 from testbench.results.exhibits import Series
@@ -65,9 +65,9 @@ Promise = Literal["conserved", "bounded", ""]
 
 ROUND_OFF = Why("round-off", floor_sentences.round_off())
 """The floor that arithmetic in double precision sets."""
-SINGLE = Why("single-precision", floor_sentences.single_precision())
+SINGLE_PRECISION_FLOOR = Why("single-precision", floor_sentences.single_precision())
 """The floor that arithmetic in single precision sets."""
-DIFFERENCES = Why("round-off", floor_sentences.finite_differences())
+FINITE_DIFFERENCE_FLOOR = Why("round-off", floor_sentences.finite_differences())
 """The floor that a Jacobian from finite differences sets."""
 BEYOND_REFERENCE = Why("beyond-reference", floor_sentences.beyond_reference())
 """The floor that the reference's own error sets."""
@@ -93,7 +93,7 @@ class Problem(Protocol):
 class Run(Protocol):
     """One solve. Only the experiment that made a run reads the solution in it.
 
-    A run that is given to `Sample.of` must also have the counts `steps` and `evaluations`.
+    A run that is given to `Sample.from_run` must also have the counts `steps` and `evaluations`.
     """
 
     @property
@@ -143,7 +143,7 @@ class Sample:
     """Whether an error near 1 may only mean that the run is too coarse to follow the solution."""
 
     @classmethod
-    def of(
+    def from_run(
         cls, run: Any, h: float, error: float | None, floor: float, floored_by: Why = ROUND_OFF
     ) -> "Sample":
         """Return the sample of a run, whose `error` is a fraction of the solution's size."""
@@ -225,7 +225,7 @@ class Obstacle:
     """A reason why the samples can't prove a failure, a pass, or either."""
 
     reason: Reason
-    words: str
+    message: str
     blocks: Literal["failure", "pass", "both"] = "both"
     next_run: float | None = None
     """The step, spacing or tolerance of a run that would get past the obstacle."""
@@ -241,7 +241,7 @@ class Defect:
     """Proof of a fault from outside the samples, such as a wrong coefficient."""
 
     reason: Reason
-    words: str
+    message: str
     order: float | None = None
     """The order that the fault leaves, if that is known."""
 
@@ -258,7 +258,7 @@ Fact = str | float | Sequence[str] | Mapping[str, float] | None
 class Note:
     """Sentences for a finding's message, and values for its fields. A note changes no outcome."""
 
-    words: str = ""
+    message: str = ""
     facts: Mapping[str, Fact] = field(default_factory=dict)
     """Values by the name of the finding's field."""
     only_if: Outcome | None = None
@@ -305,9 +305,11 @@ class Halving:
     coarsest: float
     span: float = 0
     """If this is not 0, every value of the ladder must divide it."""
-    most_work: float = 60
+    max_work: float = 60
     """The costliest run that an unsettled order is worth, in the units of `Experiment.work`."""
-    goes_on: Callable[[Mapping[float, Any], Judgement], bool] = lambda runs, judgement: False
+    needs_finer_runs: Callable[[Mapping[float, Any], Judgement], bool] = lambda runs, judgement: (
+        False
+    )
     """Whether these runs call for finer ones, though their order has settled."""
 
 
@@ -344,9 +346,9 @@ class Experiment(ABC):
     name: str
     """The solver's name."""
     family: str = "user"
-    usual: Setting = Setting()
+    gate_setting: Setting = Setting()
     """The setting of the one run whose error and work the gate holds."""
-    declines: Mapping[Study, str] = field(default_factory=dict)
+    declined_studies: Mapping[Study, str] = field(default_factory=dict)
     """Studies that this kind of solver can take part in, but not on this problem, and why."""
     obstacles: Sequence[Obstacle] = ()
     """Obstacles that apply to every finding on this experiment."""
@@ -400,7 +402,9 @@ class Choices(Section):
     methods: list[str] | None = None
     schemes: list[str] | None = None
     studies: list[Study] | None = None
-    order: Annotated[dict[str, Positive], BeforeValidator(by_name)] = Field(default_factory=dict)
+    order: Annotated[dict[str, Positive], BeforeValidator(as_order_mapping)] = Field(
+        default_factory=dict
+    )
     form: str | None = None
     within: Positive | None = None
     steps: Ladder | None = None
@@ -414,13 +418,13 @@ class Choices(Section):
     skip: list[str] = Field(default_factory=list)
 
     @property
-    def chosen(self) -> tuple[Study, ...]:
+    def chosen_studies(self) -> tuple[Study, ...]:
         """The studies that were named, or all of them if none was."""
         return tuple(self.studies or get_args(Study))
 
     def claim(self, *names: str) -> OrderClaim | None:
         """Return the user's claim under the first of these names that has one."""
-        orders = orders_of(self.order)
+        orders = orders_by_name(self.order)
         return next((OrderClaim(orders[name]) for name in names if name in orders), None)
 
 
@@ -435,7 +439,7 @@ class Request:
     program: "Program | None" = None
     tables: Sequence[object] = ()
     """Saved runs: paths, or any of the forms in memory that `readers` accepts."""
-    own: Setting | None = None
+    drift_setting: Setting | None = None
     """The run in which the invariants are followed, which replaces the one in `choices`."""
     name: str = ""
     """A name for the request's program, its tables or its only method."""
@@ -448,7 +452,7 @@ class Request:
     """False leaves out the case's own checks, such as a tank's targets."""
 
     @property
-    def joins(self) -> bool:
+    def is_single_solver(self) -> bool:
         """Whether the request is for one solver, to be shown beside any others of its case."""
         return bool(self.program or self.tables or self.name)
 
@@ -505,11 +509,11 @@ class Scan:
     """The index of the first. The search goes up while steps hold, or else down until one does."""
     precision: float = 1e-7
     """The relative precision to which the limit is found."""
-    fine: Callable[[float], Sequence[float]] = lambda unstable: ()
+    closer_steps: Callable[[float], Sequence[float]] = lambda unstable: ()
     """Closer steps, rising, to try below the first unstable one in case of a narrow band."""
     ragged_margin: float = 1
     """The margin up to which a step holds, if margins jump about from one step to the next."""
-    faint: float = 0
+    hidden_growth_below: float = 0
     """Below this step, growth that does not set in at once was only hidden by round-off."""
 
 
@@ -528,7 +532,7 @@ class Theory:
 
     scan: Scan | None
     """The steps for `HasStabilityLimit.trial`, or None if trials can add nothing."""
-    words: str = ""
+    message: str = ""
     """Sentences for the finding's message."""
     predicted: Limit | None = None
     """The limit of the method that the solver is claimed to be; never from the solver itself."""
@@ -536,11 +540,11 @@ class Theory:
     """The limit that is measured on the solver itself, with the equations linearised and frozen."""
     agreement: float = 1.005
     """The factor within which the prediction is right."""
-    binding: bool = True
+    holds_for_any_span: bool = True
     """False if the prediction is for frozen equations, which a long run may outgrow."""
     cause: Cause = "trials"
     """What would be the cause, if trials gave another limit."""
-    margin: float = 1
+    safe_fraction: float = 1
     """The fraction of the trials' limit that is safe."""
     spirals: bool = False
     """Whether the solver amplifies neutral orbits, which frozen equations can't show."""
@@ -548,7 +552,7 @@ class Theory:
     """The search for the largest accurate step, if the error comes from the step alone."""
     evidence: Callable[[], Sequence[Evidence]] = tuple
     """Returns what else bears on the prediction. Only the study of stability calls this."""
-    shown: Mapping[str, Any] = field(default_factory=dict)
+    figure_data: Mapping[str, Any] = field(default_factory=dict)
     """Keyword arguments for the finding's record, as `StabilityFigureData` lists them."""
 
 
@@ -576,7 +580,7 @@ class Deviation:
     noise: float
     """A deviation of up to this fraction of `scale` is round-off."""
     scale: float
-    of: str
+    scale_name: str
     """What the scale is, such as "its starting value"."""
     notes: Sequence[str] = ()
     cycles: float = math.inf
@@ -622,7 +626,7 @@ class Check:
     settings: Sequence[Setting]
     measure: Callable[[Sequence[Any]], Sequence[Sample]]
     """Returns the samples, given the runs at those settings."""
-    shares: Study = "convergence"
+    shares_runs_with: Study = "convergence"
     """The study that makes the same runs, so that they are made once."""
     evidence: Sequence[Evidence] = ()
 
@@ -677,8 +681,8 @@ class Advisable(Protocol):
 
     def measure(self, run: Any, h: float) -> Sample: ...
 
-    def as_used(self, setting: Setting, budget: float) -> Setting:
+    def repeatable_setting(self, setting: Setting, budget: float) -> Setting:
         """Return a setting that a user can repeat, whose run is stopped after `budget` seconds."""
 
-    def least_seconds(self) -> float:
+    def min_seconds(self) -> float:
         """Return a lower bound on the time of a run at any accuracy, without making one."""

@@ -10,16 +10,16 @@ import pytest
 from pyevtk.hl import gridToVTK, imageToVTK
 
 import testbench as tb
-from testbench.experiments.field.errors import errors_in
+from testbench.experiments.field.errors import field_errors
 from testbench.experiments.field.reference import field_reference
 from testbench.expressions.calculus import differentiate
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import ONE
 from testbench.expressions.scope import Scope
 from testbench.problems.ode.schema import TableSection
-from testbench.readers.fields.arrays import arrays_of
+from testbench.readers.fields.arrays import read_arrays
+from testbench.readers.tables.function_table import read_function_table
 from testbench.readers.tables.reader import read_table
-from testbench.readers.tables.samples import read_samples
 from testbench.readers.trajectory import trajectories
 
 ROUNDS = 150
@@ -79,7 +79,7 @@ def read_grids(path):
 
 
 def read_forcing(path):
-    read_samples(path.parent, "x", TableSection(file=path.name, between="cubic"))
+    read_function_table(path.parent, "x", TableSection(file=path.name, between="cubic"))
 
 
 def fields(folder):
@@ -107,7 +107,7 @@ def meshes(folder):
 
 def read_field(path):
     reference = field_reference(tb.load("poisson"))
-    errors_in(arrays_of(path, "", reference.axes, reference.fields), reference, averages=False)
+    field_errors(read_arrays(path, "", reference.axes, reference.fields), reference, averages=False)
 
 
 READERS = [

@@ -49,14 +49,14 @@ def test_a_dispatcher_tells_of_its_cache_and_its_versions():
     assert isinstance(double, Dispatcher), "the gate's probe would not find compiled functions"
     stats = double.stats.cache_path, sum(double.stats.cache_misses.values())
     assert stats == (None, 1), "`stats` has changed; see gate/timing/probe/origins.py"
-    before = numba_internals.version_of(double)
+    before = numba_internals.compilation_id(double)
     double.recompile()
-    assert numba_internals.version_of(double) != before, "a recompiled model would be stale"
+    assert numba_internals.compilation_id(double) != before, "a recompiled model would be stale"
 
 
 def test_numba_tells_the_size_of_a_value():
     kind = numba.typeof((1.0, np.int64(2), 3j))
-    assert numba_internals.bytes_of(kind) == 32, "numba lays out tuples in another way"
+    assert numba_internals.size_in_bytes(kind) == 32, "numba lays out tuples in another way"
 
 
 def test_the_benchmark_fixture_can_be_given_times(benchmark):

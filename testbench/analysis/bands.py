@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from testbench.analysis.judge.thresholds import HIGH_ORDER, ORDER_GAP, tolerance_for
+from testbench.analysis.judge.thresholds import HIGH_ORDER, ORDER_GAP, order_tolerance
 from testbench.base.arrays import Floats
 
 CAUTIOUS_ORDER = 2.0
@@ -52,8 +52,8 @@ def order_for_band(order: float, claim: float | None, confirmed: bool) -> float:
     band.
     """
     if claim:
-        return claim if order > claim + tolerance_for(claim) else order
-    plausible = confirmed or order <= HIGH_ORDER + tolerance_for(HIGH_ORDER)
+        return claim if order > claim + order_tolerance(claim) else order
+    plausible = confirmed or order <= HIGH_ORDER + order_tolerance(HIGH_ORDER)
     return order if plausible else CAUTIOUS_ORDER
 
 

@@ -82,7 +82,7 @@ class Polytopes:
 Cells = Bricks | Polytopes
 
 
-def means(function: Callable[[Floats], Floats], cells: Cells) -> Floats:
+def cell_means(function: Callable[[Floats], Floats], cells: Cells) -> Floats:
     """Return the mean of a function over each cell."""
     total, volume = np.zeros(1), np.zeros(1)
     for points, weights in cells.quadrature():

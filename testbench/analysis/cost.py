@@ -12,14 +12,14 @@ MIN_TIMED_SECONDS = 1e-4
 """In a shorter run, the cost of starting hides the cost of the method."""
 
 
-def by_time(costs: Sequence[Cost]) -> bool:
+def can_rank_by_time(costs: Sequence[Cost]) -> bool:
     """Return whether every run is long enough for the methods to be ranked by time."""
     return min(cost.seconds for cost in costs) >= MIN_TIMED_SECONDS
 
 
 def ranked_costs(costs: Sequence[Cost]) -> list[Cost]:
     """Sort costs, cheapest first: by time where that can be measured, and else by evaluations."""
-    if by_time(costs):
+    if can_rank_by_time(costs):
         return sorted(costs, key=lambda cost: cost.seconds)
     return sorted(costs, key=lambda cost: cost.evaluations)
 
@@ -46,7 +46,7 @@ def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> 
 
     fastest = reached[0]
     fewest_evaluations = min(reached, key=lambda cost: cost.evaluations)
-    if not by_time(reached):
+    if not can_rank_by_time(reached):
         message = cost_sentences.too_short_to_time(target, fewest_evaluations)
         return Cheapest(target, message, reached)
     sentences = [cost_sentences.fastest(target, fastest)]

@@ -11,7 +11,7 @@ from testbench.results.records import COMPLETED
 from testbench.sentences import order as order_sentences
 
 
-def of_ladder(axis: Axis, runs: Sequence[Run], samples: Sequence[Sample]) -> list[Sample]:
+def ladder_samples(axis: Axis, runs: Sequence[Run], samples: Sequence[Sample]) -> list[Sample]:
     """Return the samples of a ladder, with errors from distances if its axis measures those."""
     if not axis.distance:
         return list(samples)
@@ -20,10 +20,10 @@ def of_ladder(axis: Axis, runs: Sequence[Run], samples: Sequence[Sample]) -> lis
         both_completed = coarse.status in COMPLETED and fine.status in COMPLETED
         distances.append(axis.distance(coarse, fine) if both_completed else math.nan)
     order = axis.claim.order if isinstance(axis.claim, OrderClaim) else 1
-    return from_distances(samples, distances, order)
+    return samples_from_distances(samples, distances, order)
 
 
-def from_distances(
+def samples_from_distances(
     samples: Sequence[Sample], distances: Sequence[float], order: float = 1
 ) -> list[Sample]:
     """Estimate each run's error from its distance to the next finer run, as if `order` held.

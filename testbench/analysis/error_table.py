@@ -13,10 +13,10 @@ import numpy as np
 from testbench.analysis.floor import EPSILON, round_off
 from testbench.analysis.judge.thresholds import (
     FLOOR_MARGIN,
+    MAX_STALLED_RATE,
+    MAX_USABLE_ERROR,
     ORDER_GAP,
-    STALLED,
-    TOO_COARSE,
-    tolerance_for,
+    order_tolerance,
 )
 from testbench.base.arrays import Floats
 from testbench.contracts import ROUND_OFF, Judgement, Obstacle, Sample
@@ -102,14 +102,14 @@ class ErrorTable:
         if judgement.passed and self._has_one_digit and is_rough:
             return [Obstacle("too-few-digits", grid_sentences.one_digit_errors(), blocks="pass")]
         order = judgement.order or 0
-        at_whole_order = round(order) > 0 and abs(order - round(order)) <= tolerance_for(order)
+        at_whole_order = round(order) > 0 and abs(order - round(order)) <= order_tolerance(order)
         if judgement.outcome != "fail" or (judgement.reason == "below-claim" and at_whole_order):
             return []
         if self.plateau and self._has_other_floor and not self.refines_time:
             message = grid_sentences.other_floor(self.plateau)
             return [Obstacle("other-floor", message, blocks="failure")]
         finest = self.errors[-1]
-        if TOO_COARSE < finest < MAX_SATURATED_ERROR and judgement.reason != "error-grows":
+        if MAX_USABLE_ERROR < finest < MAX_SATURATED_ERROR and judgement.reason != "error-grows":
             return [Obstacle("too-coarse", grid_sentences.too_coarse(finest), blocks="failure")]
         if judgement.reason == "below-claim" or self.plateau:
             return []
@@ -229,6 +229,6 @@ def _fit_plateau(h: Floats, errors: Floats) -> float | None:
             coefficients = np.linalg.lstsq(terms / column_scales, signs)[0] / column_scales
             fits.append((np.abs(terms @ coefficients - signs).max(), abs(coefficients[0])))
     residual, plateau = min(fits)
-    if residual < PLATEAU_FIT_TOLERANCE and plateau > STALLED * errors[-1]:
+    if residual < PLATEAU_FIT_TOLERANCE and plateau > MAX_STALLED_RATE * errors[-1]:
         return float(plateau)
     return None

@@ -35,7 +35,7 @@ def round_off(
     return floor
 
 
-def is_single(values: Floats, rounding: Floats | float = 0) -> bool:
+def is_single_precision(values: Floats, rounding: Floats | float = 0) -> bool:
     """Return whether the values are all 32-bit floats, as far as their printed digits can tell."""
     with np.errstate(all="ignore"):
         single = values.astype(np.float32)

@@ -16,10 +16,10 @@ from testbench.analysis.floor import round_off
 from testbench.analysis.judge import TwoRunsSuffice, ask_for_run, decide, with_next_run
 from testbench.analysis.judge.thresholds import (
     FLOOR_MARGIN,
+    MAX_STALLED_RATE,
     MIN_RUNS,
     ORDER_TOLERANCE,
-    STALLED,
-    tolerance_for,
+    order_tolerance,
 )
 from testbench.analysis.richardson import (
     CAUTIOUS_SAFETY_FACTOR,
@@ -108,7 +108,7 @@ def extrapolate(
         quantity,
         verdict,
         gci=_relative_band(band, values[0]),
-        message=paragraph([evidence.words, about_band, ask_for_run(judgement, "h")]),
+        message=paragraph([evidence.message, about_band, ask_for_run(judgement, "h")]),
         h=h.tolist(),
         values=values.tolist(),
         next_run=judgement.next_run,
@@ -217,7 +217,7 @@ def order_of_errors(quantity: str, table: ErrorTable, claim: GridClaim) -> Extra
         verdict = "monotone"
         order, rates = measurement.order, measurement.rates
         used = len(above_plateau)
-    if order is None or (judgement.uncertainty or 0) > tolerance_for(order):
+    if order is None or (judgement.uncertainty or 0) > order_tolerance(order):
         order, used = (rates[-1], 2) if rates else (None, 0)
     return Extrapolation(
         quantity,
@@ -236,7 +236,7 @@ def order_of_errors(quantity: str, table: ErrorTable, claim: GridClaim) -> Extra
 def _classify_errors(judgement: Judgement) -> GridVerdict:
     """Return how a column of errors behaves, from its last two rates."""
     rates = judgement.rates
-    if not rates or abs(rates[-1]) < STALLED or judgement.verdict == "stalled":
+    if not rates or abs(rates[-1]) < MAX_STALLED_RATE or judgement.verdict == "stalled":
         return "flat"
     if min(rates[-2:]) < 0:
         return "diverging" if rates[-1] < 0 else "oscillatory"

@@ -14,13 +14,13 @@ import scipy.linalg
 from testbench.base.arrays import Bools, Complexes, Floats
 from testbench.contracts import Growth, Limit, Scan
 
-RESOLUTION = 1e-12
+MIN_RESOLVED_GROWTH = 1e-12
 """Growth in one step below this can't be told from round-off."""
-NEGLIGIBLE = 1e-6
+ZERO_EIGENVALUE_FRACTION = 1e-6
 """An eigenvalue, or its real part, below this fraction of the largest is taken as zero."""
 SLOW_GROWTH_FRACTION = 0.2
 """A mode whose real part is below this fraction of its size oscillates more than it grows."""
-SCAN = np.concatenate(
+SCALED_SCAN_STEPS = np.concatenate(
     [np.geomspace(1e-7, 0.03, 12)[:-1], np.geomspace(0.03, 30, 50), np.geomspace(30, 1e3, 5)[1:]]
 )
 """These values of |λ|·dt are tried, before the first unstable one is narrowed down."""
@@ -45,7 +45,11 @@ def linear_scan(fastest: float, partitioned: bool) -> Scan:
     """
     log_spacing = 0.005 if partitioned else 0.04
     close_steps = 0.3 * np.exp(np.arange(0, math.log(100), log_spacing)) / fastest
-    return Scan(SCAN / fastest, fine=lambda top: close_steps.tolist(), faint=1 / fastest)
+    return Scan(
+        SCALED_SCAN_STEPS / fastest,
+        closer_steps=lambda top: close_steps.tolist(),
+        hidden_growth_below=1 / fastest,
+    )
 
 
 def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
@@ -67,7 +71,7 @@ def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
         return Limit("never", steps[0], tried)
     unstable = next((dt for dt in steps[first_stable:] if not is_stable(dt)), math.inf)
 
-    while lower := [dt for dt in scan.fine(min(unstable, steps[-1])) if dt < unstable]:
+    while lower := [dt for dt in scan.closer_steps(min(unstable, steps[-1])) if dt < unstable]:
         band = next((dt for dt in lower if not is_stable(dt)), None)
         if band is None:
             break
@@ -91,7 +95,9 @@ def find_limit(growth_at: Callable[[float], Growth], scan: Scan) -> Limit:
             unstable = middle
     # Past a true limit growth sets in at once. Growth that is there at every step only rises out
     # of the round-off, like a power of dt.
-    is_gradual = unstable < scan.faint and growth_at(1.25 * unstable).margin < MIN_ONSET_MARGIN
+    is_gradual = (
+        unstable < scan.hidden_growth_below and growth_at(1.25 * unstable).margin < MIN_ONSET_MARGIN
+    )
     return Limit("never" if is_gradual else "conditional", stable, tried)
 
 
@@ -137,13 +143,15 @@ def fitted_growth(states: Floats, rounding: float) -> tuple[float, float] | None
     return min(factors), uncertainty
 
 
-def constrains(eigenvalues: Complexes, fastest: float) -> Bools:
+def limiting_modes(eigenvalues: Complexes, fastest: float) -> Bools:
     """Return which modes a stable method must not let grow: those that truly decay or oscillate.
 
     An oscillation that grows slowly counts too, but only growth well beyond its own is unstable.
     """
     size = np.abs(eigenvalues)
-    return (eigenvalues.real <= SLOW_GROWTH_FRACTION * size) & (size > NEGLIGIBLE * fastest)
+    return (eigenvalues.real <= SLOW_GROWTH_FRACTION * size) & (
+        size > ZERO_EIGENVALUE_FRACTION * fastest
+    )
 
 
 def modal_growth(
@@ -156,12 +164,12 @@ def modal_growth(
     """
     if not len(factors):
         return Growth(0, np.nan), 0
-    negligible = NEGLIGIBLE * np.abs(eigenvalues)
+    negligible = ZERO_EIGENVALUE_FRACTION * np.abs(eigenvalues)
     spiralling = (np.abs(eigenvalues.real) > negligible) & (np.abs(eigenvalues.imag) > negligible)
     true_rate = np.maximum(np.where(spiralling, leeway, 0.0), 2 * eigenvalues.real)
     with np.errstate(over="ignore"):
         true_factors = np.exp(np.minimum(dt * true_rate, 700))
-        margins = (factors - true_factors) / (RESOLUTION + noise)
+        margins = (factors - true_factors) / (MIN_RESOLVED_GROWTH + noise)
     worst = int(np.nan_to_num(margins, nan=np.inf).argmax())
     return Growth(float(margins[worst]), float(factors.max())), worst
 
@@ -188,14 +196,14 @@ def matrix_growth(
         if partitioned:
             eigenvalues = scipy.linalg.eigvals(jacobian)
             kept = _roots_beyond_true_growth(roots, eigenvalues, fastest)
-            largest_rate = eigenvalues[constrains(eigenvalues, fastest)].real.max(initial=0)
+            largest_rate = eigenvalues[limiting_modes(eigenvalues, fastest)].real.max(initial=0)
             rates = np.full(len(roots), largest_rate + 0j)
         else:
             modes = right[:n]
             # The Rayleigh quotient gives the eigenvalue of the Jacobian that each root stands for.
             squared_norms = (abs(modes) ** 2).sum(axis=0)
             rates = (modes.conj() * (jacobian @ modes)).sum(axis=0) / squared_norms
-            kept = np.flatnonzero(constrains(rates, fastest))
+            kept = np.flatnonzero(limiting_modes(rates, fastest))
     return modal_growth(np.abs(roots[kept]), rates[kept], dt, leeway, noise[kept])[0]
 
 
@@ -207,7 +215,7 @@ def _roots_beyond_true_growth(
     A partitioned method mixes the modes, so they can only be discounted by counting: one of the
     roots nearest to 1 for each constant mode, and one of the largest for each growing mode.
     """
-    constant = np.abs(eigenvalues) <= NEGLIGIBLE * fastest
-    growing = ~constant & ~constrains(eigenvalues, fastest)
+    constant = np.abs(eigenvalues) <= ZERO_EIGENVALUE_FRACTION * fastest
+    growing = ~constant & ~limiting_modes(eigenvalues, fastest)
     others = np.argsort(np.abs(roots - 1))[constant.sum() :]
     return others[np.argsort(-np.abs(roots[others]))][growing.sum() :]

@@ -83,7 +83,7 @@ class Mesh:
             }
 
 
-def mesh_of(points: Floats, box: Floats, rounding: float, volumes: Floats | None = None) -> Mesh:
+def build_mesh(points: Floats, box: Floats, rounding: float, volumes: Floats | None = None) -> Mesh:
     """Build a mesh from points whose coordinates may be off by `rounding`.
 
     Any `volumes` of the points are taken as they are. Otherwise they are worked out.

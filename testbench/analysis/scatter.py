@@ -10,7 +10,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 
-MOST_SCATTER = {"L1": 0.08, "L2": 0.08, "Linf": 0.15}
+MAX_NORM_SCATTER = {"L1": 0.08, "L2": 0.08, "Linf": 0.15}
 """Each norm scatters by up to this fraction. Linf is the error of one point, so scatters most."""
 FULL_SCATTER_ROUGHNESS = 0.05
 """An error has the full scatter if local polynomials miss it by this fraction or more."""
@@ -21,7 +21,7 @@ LOCAL_FIT_DEGREE = 3
 
 
 def irregularity(points: Floats, h: float, errors: Floats) -> float:
-    """Return the fraction of `MOST_SCATTER` that these errors have.
+    """Return the fraction of `MAX_NORM_SCATTER` that these errors have.
 
     `points` has a row for each axis, and `h` is their spacing.
     """

@@ -37,7 +37,7 @@ class Surface:
         return values
 
 
-def surface_of(mesh: Mesh, values: Floats) -> Surface:
+def fit_surface(mesh: Mesh, values: Floats) -> Surface:
     """Return the values on a mesh as a smooth function."""
     if mesh.grid and mesh.regular:
         kept = [

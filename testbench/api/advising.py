@@ -10,11 +10,16 @@ from testbench.analysis.cost import DEFAULT_TARGET, duration
 from testbench.api.arguments import CaseLike, as_case
 from testbench.api.findings import frame_of
 from testbench.base.errors import InputError, require_positive
-from testbench.base.progress import Progress, portion, silent
+from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.studies import ode_advice
-from testbench.studies.advice import NEGLIGIBLE, SLOWER, Confirmed, race
+from testbench.studies.advice import (
+    MAX_SLOWDOWN,
+    NEGLIGIBLE_SECONDS,
+    ConfirmedSetting,
+    find_cheapest_settings,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -167,7 +172,7 @@ def advise(
     *,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Advice:
     """Find the cheapest methods and settings that solve an ODE case to a given error.
 
@@ -203,19 +208,19 @@ def advise(
         raise InputError(f"{loaded.name} is an SPH case. Use `testbench converge` for its costs.")
     progress("solving it closely, for a reference", 0)
     stiff, about_stiffness = ode_advice.stiffness(loaded)
-    if obstacle := ode_advice.obstacle(loaded, target):
+    if obstacle := ode_advice.why_unconfirmable(loaded, target):
         return Advice([], stiff, f"{loaded.title}: {obstacle}", {})
 
     experiments, unsuitable = ode_advice.candidates(loaded)
     built_in = [each for each in experiments if each.family != "scipy"]
-    found, dropped = race(built_in, target, portion(progress, 0.3, 0.8))
+    found, dropped = find_cheapest_settings(built_in, target, sub_progress(progress, 0.3, 0.8))
     if found:
         time_limit = max(MAX_SCIPY_SLOWDOWN * found[0].seconds, MIN_SCIPY_SECONDS)
     else:
         time_limit = MAX_SECONDS_WITHOUT_RIVAL
     from_scipy = [each for each in experiments if each.family == "scipy"]
-    found_in_scipy, dropped_from_scipy = race(
-        from_scipy, target, portion(progress, 0.8, 1), time_limit, MAX_SLOWDOWN_AMONG_SCIPY
+    found_in_scipy, dropped_from_scipy = find_cheapest_settings(
+        from_scipy, target, sub_progress(progress, 0.8, 1), time_limit, MAX_SLOWDOWN_AMONG_SCIPY
     )
     confirmed = sorted(found + found_in_scipy, key=lambda each: each.seconds)
     if not confirmed:
@@ -223,7 +228,7 @@ def advise(
         message += f" {about_stiffness}"
         return Advice([], stiff, message, dropped | dropped_from_scipy)
 
-    longest = max(SLOWER * confirmed[0].seconds, NEGLIGIBLE)
+    longest = max(MAX_SLOWDOWN * confirmed[0].seconds, NEGLIGIBLE_SECONDS)
     kept = [each for each in confirmed if each.seconds <= longest or each in found_in_scipy[:1]]
     dropped |= dropped_from_scipy | {
         each.method: "too slow" for each in confirmed if each not in kept
@@ -236,17 +241,19 @@ def advise(
     return Advice(
         (_recommended(loaded, given, changes, stiff, each) for each in kept),
         stiff,
-        f"{advice} {about_stiffness} {reference_for(loaded).blind_spots}".strip(),
+        f"{advice} {about_stiffness} {reference_for(loaded).resolution_note}".strip(),
         dropped,
     )
 
 
 def _recommended(
-    case: OdeCase, given: str, changes: Mapping[str, Any], stiff: bool, found: Confirmed
+    case: OdeCase, given: str, changes: Mapping[str, Any], stiff: bool, found: ConfirmedSetting
 ) -> Recommendation:
     """Return a confirmed setting with its line to paste. `given` is the case, as Python source."""
     method, setting, level = found.method, found.setting, found.level
-    named = ode_advice.keywords(setting) | {k: v for k, v in changes.items() if v not in (None, {})}
+    named = ode_advice.solve_keywords(setting) | {
+        k: v for k, v in changes.items() if v not in (None, {})
+    }
     line = ode_advice.scipy_line(case, method, setting) if method.startswith("scipy:") else ""
     return Recommendation(
         method,
@@ -258,5 +265,5 @@ def _recommended(
         level.steps,
         level.evaluations,
         stiff,
-        line or ode_advice.call("tb.solve", given, f'"{method}"', **named),
+        line or ode_advice.format_call("tb.solve", given, f'"{method}"', **named),
     )

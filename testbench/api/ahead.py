@@ -40,8 +40,8 @@ def _compile_for(name: str) -> None:
     from testbench.methods.catalogue import METHODS
     from testbench.problems.ode.formulas import FormulaCase
     from testbench.solvers.ode.compiled.events import search_address
-    from testbench.solvers.ode.compiled.timeline import arrive
-    from testbench.solvers.ode.marching import march_for
+    from testbench.solvers.ode.compiled.timeline import open_break_points
+    from testbench.solvers.ode.marching import build_march
     from testbench.solvers.ode.settings import Stepping
     from testbench.solvers.ode.workspace import workspace
     from testbench.usercode.cases import load
@@ -56,8 +56,8 @@ def _compile_for(name: str) -> None:
     if case.equations.events:
         search_address(work, events)
     for method in ["dop853"] if case.exact else ["taylor", "dop853"]:
-        march_for(small, METHODS[method], work, events, binding)
-    arrive(work)
+        build_march(small, METHODS[method], work, events, binding)
+    open_break_points(work)
 
 
 if __name__ == "__main__":

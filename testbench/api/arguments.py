@@ -35,7 +35,7 @@ def load_any_case(
     """Load a case of any kind, and give it these parameters and this end."""
     loaded = case if isinstance(case, AnyCase) else load(case)
     if isinstance(loaded, OdeCase):
-        loaded = loaded.afresh()
+        loaded = loaded.without_cache()
     if parameters:
         loaded = loaded.with_parameters(parameters)
     if not isinstance(loaded, SphCase):

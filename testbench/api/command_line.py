@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from testbench.base.orders import Orders, orders_of
+from testbench.base.orders import Orders, orders_by_name
 
 
 def command_line(*arguments: object) -> str:
@@ -15,7 +15,7 @@ def order_options(order: Orders) -> list[str]:
     """Return an `--order` option for each claim."""
     return [
         f"--order={name}={value:g}" if name else f"--order={value:g}"
-        for name, value in orders_of(order).items()
+        for name, value in orders_by_name(order).items()
     ]
 
 

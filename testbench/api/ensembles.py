@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from testbench.api.arguments import CaseLike, as_case
 from testbench.base.errors import InputError
 from testbench.experiments.ode.choice import MethodLike, resolve_method
-from testbench.methods.catalogue import own_method
+from testbench.methods.catalogue import default_method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode import ensemble
 
@@ -61,5 +61,5 @@ def solve_many(
     case = as_case(case)
     if not isinstance(case, OdeCase):
         raise InputError(f"{case.name} is an SPH case. Call solve for each of its runs.")
-    chosen = own_method(case) if method is None else resolve_method(method)
+    chosen = default_method(case) if method is None else resolve_method(method)
     return ensemble.solve_many(case, chosen, parameters or {}, dt, until, rtol, atol, threads)

@@ -8,9 +8,9 @@ from testbench.api.command_line import options_given, order_options
 from testbench.api.publishing import FileName, check_report_folder, write_report_of
 from testbench.api.results import GciResult
 from testbench.base.errors import InputError
-from testbench.base.orders import Orders, orders_of
-from testbench.base.progress import Progress, silent
-from testbench.readers.grids import table_of, zones_in
+from testbench.base.orders import Orders, orders_by_name
+from testbench.base.progress import Progress, no_progress
+from testbench.readers.grids import read_grid_studies, table_from_columns
 from testbench.studies.grids import grid_result, study_grids
 
 
@@ -21,7 +21,7 @@ def gci(
     order: Orders = None,
     column: Mapping[str, str] | None = None,
     out: FileName | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> GciResult:
     """Extrapolate each quantity of a grid study to a spacing of zero, and give its error band.
 
@@ -59,8 +59,10 @@ def gci(
     if dimensions not in (None, 1, 2, 3):
         raise InputError(f"dimensions is {dimensions}; give 1, 2 or 3.")
     check_report_folder(out)
-    source = Path(table) if isinstance(table, str | os.PathLike) else table_of(table)
-    result = GciResult(study_grids(zones_in(source, dimensions, column), orders_of(order)))
+    source = Path(table) if isinstance(table, str | os.PathLike) else table_from_columns(table)
+    result = GciResult(
+        study_grids(read_grid_studies(source, dimensions, column), orders_by_name(order))
+    )
     if out is not None:
         name = str(source) if isinstance(source, Path) else source.source
         roles = [f"--column={title}={role}" for title, role in (column or {}).items()]

@@ -7,7 +7,7 @@ from typing import Any, overload
 
 from testbench.api.arguments import CaseLike, load_any_case
 from testbench.base.errors import InputError
-from testbench.base.orders import Orders, orders_of, require_known
+from testbench.base.orders import Orders, orders_by_name, require_known_orders
 from testbench.contracts import Choices
 from testbench.experiments.field.subject import cautions_for
 from testbench.problems.field.case import FieldCase
@@ -73,9 +73,9 @@ def mms(
             f"{loaded.name} is not a field case. Give one with [domain] and [equations], such as "
             "heat."
         )
-    require_known(orders_of(order), [*loaded.fields, "space", "time"])
+    require_known_orders(orders_by_name(order), [*loaded.fields, "space", "time"])
     source = listing(loaded, emit or "python")
-    for caution in cautions_for(loaded, Choices(order=orders_of(order))):
+    for caution in cautions_for(loaded, Choices(order=orders_by_name(order))):
         warnings.warn(caution, stacklevel=2)
     if emit:
         return source

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from testbench.api.command_line import command_line
-from testbench.base.progress import Progress, portion
+from testbench.base.progress import Progress, sub_progress
 from testbench.reporting.report import check_writable
 from testbench.results.records import CaseResult, Results
 from testbench.studies.provenance import provenance
@@ -32,4 +32,4 @@ def write_report_of(
     from testbench.api.reports import publish  # it imports every kind of experiment
 
     results = Results(title, cases, provenance(command_line(*arguments)))
-    publish(results, Path(out), progress=portion(progress, STUDY_FRACTION, 1))
+    publish(results, Path(out), progress=sub_progress(progress, STUDY_FRACTION, 1))

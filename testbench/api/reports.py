@@ -15,8 +15,8 @@ from testbench.api.command_line import command_line, options_given, order_option
 from testbench.api.findings import FindingField, Findings, frame_of, require_all_hold
 from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
 from testbench.base.errors import InputError
-from testbench.base.orders import Orders, orders_of
-from testbench.base.progress import Progress, portion, silent
+from testbench.base.orders import Orders, orders_by_name
+from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.contracts import Request
 from testbench.experiments.ode.choice import resolve_method
 from testbench.reporting.report import check_writable, write_report
@@ -25,12 +25,12 @@ from testbench.results.exhibits import Statement
 from testbench.results.findings import Finding, all_hold
 from testbench.results.records import Results
 from testbench.solvers.sph.schemes import SCHEMES
-from testbench.studies.dossier import combined
+from testbench.studies.combining import combine_results
 from testbench.studies.execute import Workers
 from testbench.studies.harness import run_studies
 from testbench.studies.provenance import provenance
-from testbench.studies.recipe import gather
-from testbench.studies.subjects import subjects_of
+from testbench.studies.recipe import gather_recipe
+from testbench.studies.subjects import build_subjects
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,7 +121,7 @@ def report(
     export: bool = False,
     title: str = "",
     author: str = "",
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Report:
     """Study the order, stability, drift and cost of methods, and write an HTML and a PDF report.
 
@@ -164,20 +164,22 @@ def report(
     True
     """
     names = [name for given in cases for name in as_list(given)]
-    recipe, workers = gather(names, full), Workers(jobs, scheduler, fresh)
-    if recipe.apart and orders_of(order):
+    recipe, workers = gather_recipe(names, full), Workers(jobs, scheduler, fresh)
+    if recipe.standalone and orders_by_name(order):
         raise InputError(
-            f"order: can't reach {recipe.apart[0].name}, which has no case. Put it in the recipe."
+            f"order: can't reach {recipe.standalone[0].name}, which has no case. Put it in the recipe."
         )
     check_writable(Path(out))
     # Here, so that a mistyped name is an error even if no case would use it.
     methods = [name if name in SCHEMES else resolve_method(name) for name in as_list(method)]
-    requests = [_with_overrides(each, methods, full, orders_of(order)) for each in recipe.requests]
-    subjects = subjects_of(requests)
-    ends = np.linspace(0, 0.75, len(recipe.apart) + 2).tolist()
-    first, *rest = (portion(progress, *each) for each in pairwise(ends))
+    requests = [
+        _with_overrides(each, methods, full, orders_by_name(order)) for each in recipe.requests
+    ]
+    subjects = build_subjects(requests)
+    ends = np.linspace(0, 0.75, len(recipe.standalone) + 2).tolist()
+    first, *rest = (sub_progress(progress, *each) for each in pairwise(ends))
     found = [run_studies(subjects, workers, first, illustrated=True)]
-    found += [each.study(shown) for each, shown in zip(recipe.apart, rest, strict=True)]
+    found += [each.study(shown) for each, shown in zip(recipe.standalone, rest, strict=True)]
 
     arguments = [
         *names,
@@ -186,15 +188,15 @@ def report(
     ]
     facts = provenance(command_line("report", *arguments, *order_options(order)))
     versions = [f"{_solver_name(each)} {each.version}" for each in requests if each.version]
-    versions += [f"{each.name} {each.version}" for each in recipe.apart if each.version]
+    versions += [f"{each.name} {each.version}" for each in recipe.standalone if each.version]
     if versions:
         facts["solvers"] = ", ".join(dict.fromkeys(versions))
     families = {x.name: x.family for each in subjects for x in each.experiments if x.family}
     parts = [
         Results(title or recipe.title, x, facts, families, author or recipe.author) for x in found
     ]
-    results = combined(parts)
-    return publish(results, Path(out), export, portion(progress, 0.75, 1), jobs)
+    results = combine_results(parts)
+    return publish(results, Path(out), export, sub_progress(progress, 0.75, 1), jobs)
 
 
 def _with_overrides(
@@ -206,7 +208,7 @@ def _with_overrides(
     """
     choices = request.choices
     changes = {"full": full or choices.full, "order": choices.order | orders}
-    kept = request.name or (request.joins and not choices.methods)
+    kept = request.name or (request.is_single_solver and not choices.methods)
     return replace(
         request, choices=choices.model_copy(update=changes), methods=() if kept else methods
     )
@@ -227,7 +229,7 @@ def redraw(
     progress: Progress,
 ) -> Report:
     """Draw stored results again as one report. A single set is by default redrawn where it is."""
-    results = combined([store.load(each) for each in stored])
+    results = combine_results([store.load(each) for each in stored])
     results = replace(results, title=title or results.title, author=author or results.author)
     if out is None and len(stored) > 1:
         out = Path(DEFAULT_FOLDER)
@@ -244,7 +246,7 @@ def publish(
     results: Results,
     out: Path,
     export: bool = False,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
     jobs: int | None = 1,
 ) -> Report:
     """Write the report on these results, and return its files and findings."""

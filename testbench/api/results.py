@@ -7,7 +7,7 @@ these declarations to the findings' own.
 from testbench.analysis.gci import Extrapolation, GridVerdict
 from testbench.api.findings import FindingField, Findings
 from testbench.results.exhibits import Series
-from testbench.results.findings import gravest
+from testbench.results.findings import worst_finding
 from testbench.results.records import (
     Cause,
     Claimant,
@@ -106,7 +106,7 @@ class VerificationResult(ConvergenceResult):
     """
 
     def _representative(self, field: str) -> Convergence:
-        return gravest(self) if self[0].part else self[0]
+        return worst_finding(self) if self[0].part else self[0]
 
 
 class StabilityResult(Findings[Stability]):

@@ -9,16 +9,16 @@ from typing import Any
 from testbench.api.arguments import CaseLike, as_case, chosen_scheme, refuse_inapplicable
 from testbench.api.runs import Run, SphRun
 from testbench.base.errors import InputError
-from testbench.base.progress import Progress, silent
-from testbench.experiments.ode.choice import MethodLike, require_python, resolve_method
-from testbench.methods.catalogue import METHODS, own_method
+from testbench.base.progress import Progress, no_progress
+from testbench.experiments.ode.choice import MethodLike, require_python_for_form, resolve_method
+from testbench.methods.catalogue import METHODS, default_method
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.sph.case import SphCase
 from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reusable import ReusableSolver, can_reuse_solver
 from testbench.solvers.ode.settings import choose_stepping
-from testbench.solvers.ode.standing import Standing, can_stand
-from testbench.solvers.ode.whole import runs_whole
+from testbench.solvers.ode.user_loop import uses_own_loop
 
 MAX_REUSABLE_SOLVERS = 16
 """How many solvers are kept for calls that repeat. The one that was used longest ago goes first."""
@@ -48,7 +48,7 @@ def solve(
     stepper: str | None = None,
     threads: int | None = None,
     vtk: str | os.PathLike[str] | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Run | SphRun:
     """Solve a case once, by default with its own method and step.
 
@@ -117,7 +117,7 @@ def solve(
             solver = _reusable_solvers.pop(call, None)  # so that no other thread uses it meanwhile
         except TypeError:  # a solver of the user's need not be hashable
             solver = None
-        if isinstance(solver, Standing) and (solution := solver.solve(parameters)):
+        if isinstance(solver, ReusableSolver) and (solution := solver.solve(parameters)):
             _reusable_solvers[call] = solver
             changes = parameters and dict(parameters)
             return Run(solver.case, solver.method.name, solution, solver.rtol, changes)
@@ -151,10 +151,10 @@ def _solve_ode(
     """Solve an ODE case from the start, and keep the solver if the call is a repeated one."""
     given, method, form, dt, rtol, atol, until, max_steps, *names = call
     case = given.with_parameters(parameters).ending_at(until)
-    require_python([method], form)
-    chosen = own_method(case) if method is None else resolve_method(method, form)
+    require_python_for_form([method], form)
+    chosen = default_method(case) if method is None else resolve_method(method, form)
     stepping = choose_stepping(case, chosen, dt, rtol, atol, max_steps)
-    if runs_whole(chosen, case) and (case.dense_output or case.t_eval is not None):
+    if uses_own_loop(chosen, case) and (case.dense_output or case.t_eval is not None):
         raise InputError(
             f"{chosen.name} is a loop, which returns its own rows and nothing between "
             "them. Leave out t_eval and dense_output."
@@ -172,11 +172,15 @@ def _solve_ode(
     if solution.refusal:
         raise solution.refusal
     built_in = METHODS.get(chosen.name) is chosen  # a tableau's file may change
-    if built_in and isinstance(case, FormulaCase) and can_stand(case, chosen, names, solution):
+    if (
+        built_in
+        and isinstance(case, FormulaCase)
+        and can_reuse_solver(case, chosen, names, solution)
+    ):
         for old in list(_reusable_solvers)[:-MAX_REUSABLE_SOLVERS]:
             _reusable_solvers.pop(old, None)
         _reusable_solvers[call] = (
-            Standing(case, chosen, stepping, names, solution.evaluations)
+            ReusableSolver(case, chosen, stepping, names, solution.evaluations)
             if is_repeated
             else _CALLED_ONCE
         )

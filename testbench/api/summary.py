@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from testbench.base.files import replacing
+from testbench.base.files import replacing_atomically
 from testbench.results.records import COMPLETED
-from testbench.results.tables import inert
-from testbench.solvers.ode.reference.overrun import overrun
+from testbench.results.tables import escape_formula
+from testbench.solvers.ode.reference.overrun import describe_overrun
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.run import Run
 from testbench.solvers.sph.run import SphRun
@@ -43,7 +43,7 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
 
 def _against_reference(run: Run) -> dict[str, str]:
     """Return any change to the status and message that only the reference can reveal."""
-    if message := overrun(run._case, run._solution):
+    if message := describe_overrun(run._case, run._solution):
         return {"status": "failed", "message": message}
     reference = reference_for(run._case)
     if run.error is None:
@@ -52,7 +52,7 @@ def _against_reference(run: Run) -> dict[str, str]:
         note = f"The error is beyond the reference, which is good to {reference.error:.0e}."
     elif run.error > 0.5:
         note = "The run's error is as large as the solution, or larger."
-        smallest = reference.solved.scale.min()
+        smallest = reference.numerical.scale.min()
         if smallest < 1e-5:
             note += f" A state is as small as {smallest:.0e}; atol must be well below that."
     else:
@@ -66,9 +66,12 @@ def write_csv(run: Run | SphRun, path: Path) -> None:
         names, columns = list(run.quantities), np.array(list(run.quantities.values()))
     else:
         names, columns = list(run.final), run._solution.y
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with (
+        replacing_atomically(path) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["t", *map(inert, names)])
+        writer.writerow(["t", *map(escape_formula, names)])
         rows = np.vstack([run.t, columns]).T
         if isinstance(run, SphRun):  # a dry gauge reads as empty
             rows = np.where(np.isnan(rows), np.array(None), rows)

@@ -6,16 +6,16 @@ from dataclasses import replace
 from testbench.api.arguments import CaseLike, Methods, as_case, as_list, refuse_inapplicable
 from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
 from testbench.base.errors import InputError
-from testbench.base.orders import Orders, orders_of
-from testbench.base.progress import Progress, silent
+from testbench.base.orders import Orders, orders_by_name
+from testbench.base.progress import Progress, no_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import Choices, Request, Setting
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.results.records import CaseResult
-from testbench.studies.execute import AFRESH
-from testbench.studies.harness import declined, run_studies
-from testbench.studies.subjects import subjects_of
+from testbench.studies.execute import UNCACHED_WORKERS
+from testbench.studies.harness import declined_studies, run_studies
+from testbench.studies.subjects import build_subjects
 from testbench.usercode.program import Command, Program
 
 
@@ -28,7 +28,7 @@ def converge(
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     scheme: str | Sequence[str] | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> ConvergenceResult:
     """Measure the order at which a method's error falls, and hold it against the claim.
 
@@ -69,7 +69,7 @@ def converge(
     [('euler', 1), ('rk4', 4)]
     """
     loaded = as_case(case, parameters, until)
-    choices = Choices(studies=["convergence", "cost"], order=orders_of(order), form=form)
+    choices = Choices(studies=["convergence", "cost"], order=orders_by_name(order), form=form)
     found = _study(Request(loaded, choices), method, scheme, progress)
     return ConvergenceResult([*found.convergence, *found.checks])
 
@@ -83,7 +83,7 @@ def stability(
     parameters: Mapping[str, float] | None = None,
     scheme: str | Sequence[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> StabilityResult:
     """Find the largest step at which a method's runs stay bounded, and hold it against theory.
 
@@ -121,7 +121,7 @@ def stability(
     0.2
     """
     loaded = as_case(case, parameters)
-    program = Program.of(command, timeout) if command else None
+    program = Program.from_command(command, timeout) if command else None
     choices = Choices(studies=["stability"], form=form)
     request = Request(loaded, choices, program=program, timeout=timeout)
     return StabilityResult(_study(request, method, scheme, progress).stability)
@@ -139,7 +139,7 @@ def energy(
     scheme: str | Sequence[str] | None = None,
     spacing: float | None = None,
     timeout: float = DEFAULT_TIMEOUT,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> EnergyResult:
     """Measure what a method does to the energy and the case's other invariants.
 
@@ -185,14 +185,14 @@ def energy(
     ['growing', 'bounded']
     """
     loaded = as_case(case, parameters)
-    program = Program.of(command, timeout) if command else None
+    program = Program.from_command(command, timeout) if command else None
     if isinstance(loaded, OdeCase):
         refuse_inapplicable(loaded, spacing=spacing)
     request = Request(
         loaded,
         Choices(studies=["energy"], form=form),
         program=program,
-        own=Setting(dt, spacing=spacing, until=until),
+        drift_setting=Setting(dt, spacing=spacing, until=until),
         timeout=timeout,
         checked=False,
     )
@@ -216,13 +216,13 @@ def _study(
         refuse_inapplicable(case, form=request.choices.form)
         named += as_list(scheme)
         choices = request.choices.model_copy(update={"schemes": list(map(str, named))})
-    (subject,) = subjects_of([replace(request, choices=choices)])
+    (subject,) = build_subjects([replace(request, choices=choices)])
     if named and subject.unsuitable:
         name, why = next(iter(subject.unsuitable.items()))
         raise InputError(f"{name} does not suit {case.name}: {why}. Choose another method.")
-    study = choices.chosen[0]
-    refusals = [why[study] for why in map(declined, subject.experiments) if study in why]
+    study = choices.chosen_studies[0]
+    refusals = [why[study] for why in map(declined_studies, subject.experiments) if study in why]
     if refusals and (named or len(refusals) == len(subject.experiments)):
         raise InputError(refusals[0])
-    (result,) = run_studies([subject], AFRESH, progress)
+    (result,) = run_studies([subject], UNCACHED_WORKERS, progress)
     return result

@@ -12,19 +12,19 @@ from testbench.api.command_line import options_given, order_options
 from testbench.api.publishing import STUDY_FRACTION, FileName, check_report_folder, write_report_of
 from testbench.api.results import VerificationResult
 from testbench.base.errors import InputError, require_positive
-from testbench.base.orders import Orders, orders_of
-from testbench.base.progress import Progress, portion, silent
+from testbench.base.orders import Orders, orders_by_name
+from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import Choices, Request
-from testbench.experiments.ode.choice import require_python
+from testbench.experiments.ode.choice import require_python_for_form
 from testbench.problems.field.case import FieldCase
 from testbench.problems.sph.case import SphCase
-from testbench.readers.in_memory import runs_given
+from testbench.readers.in_memory import split_runs
 from testbench.results.exhibits import remark
 from testbench.studies.battery import verify_stepper
-from testbench.studies.execute import AFRESH
+from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
-from testbench.studies.subjects import subjects_of
+from testbench.studies.subjects import build_subjects
 from testbench.usercode.loading import is_python
 from testbench.usercode.program import Command, Program
 from testbench.usercode.steppers.methods import user_method
@@ -46,7 +46,7 @@ def verify(
     parameters: Mapping[str, float] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     out: FileName | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> VerificationResult:
     """Check your own solver, or its results, and say where it is wrong.
 
@@ -118,21 +118,25 @@ def verify(
     require_positive("within", within)
     skip = [skip] if isinstance(skip, str) else list(skip)
     choices = Choices(
-        studies=["convergence"], order=orders_of(order), within=within, averages=averages, skip=skip
+        studies=["convergence"],
+        order=orders_by_name(order),
+        within=within,
+        averages=averages,
+        skip=skip,
     )
     if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
     loaded = None if case is None or callable(case) else load_any_case(case, parameters, until)
     solves_for_fields = isinstance(loaded, FieldCase | SphCase)
-    runs = _one_item_for_each_grid(tables) if solves_for_fields else runs_given(tables)
+    runs = _one_item_for_each_grid(tables) if solves_for_fields else split_runs(tables)
     if [stepper is not None, command is not None, bool(runs)].count(True) != 1:
         raise InputError(
             "give one thing to verify: a stepper, a case with a command, or a case with its tables."
         )
-    require_python([stepper], form)
+    require_python_for_form([stepper], form)
     check_report_folder(out)
     illustrated = out is not None
-    study_progress = portion(progress, 0, STUDY_FRACTION if illustrated else 1)
+    study_progress = sub_progress(progress, 0, STUDY_FRACTION if illustrated else 1)
 
     arguments: list[object]
     if stepper is not None and not solves_for_fields:
@@ -147,12 +151,14 @@ def verify(
     elif loaded is None:
         raise InputError("no case is given. Name the case that your solver solves.")
     else:
-        program = None if command is None else Program.of(command, timeout)
+        program = None if command is None else Program.from_command(command, timeout)
         codes = [each for each in (stepper, *runs) if solves_for_fields and is_python(each)]
         saved = [each for each in runs if not (solves_for_fields and is_python(each))]
         request = Request(loaded, choices, codes, program, saved, timeout=timeout)
-        cases = run_studies(subjects_of([request]), AFRESH, study_progress, illustrated)
-        arguments = [case, *(["--command", shlex.join(program.words)] if program else codes)]
+        cases = run_studies(
+            build_subjects([request]), UNCACHED_WORKERS, study_progress, illustrated
+        )
+        arguments = [case, *(["--command", shlex.join(program.argv)] if program else codes)]
         arguments += [each if isinstance(each, str | os.PathLike) else "TABLE" for each in saved]
 
     result = VerificationResult(finding for each in cases for finding in each.convergence)

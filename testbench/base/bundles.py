@@ -115,7 +115,7 @@ class _PinnedAddress(int):
     owners: tuple[Any, ...]
 
 
-def pinned(value: Any) -> Any:
+def pin_bundle(value: Any) -> Any:
     """Unbox a bundle once, and return an address that a compiled entry point takes in its place.
 
     Otherwise the bundle's arrays are unboxed at every call, which takes microseconds. A value that
@@ -124,7 +124,7 @@ def pinned(value: Any) -> Any:
     numba_type = typeof(value)
     if not isinstance(numba_type, _BundleType):
         return value
-    fields = value._make(map(pinned, value))
+    fields = value._make(map(pin_bundle, value))
     dispatcher: Any = _copy_to_buffer
     context = dispatcher.targetctx
     size = context.get_abi_sizeof(context.get_value_type(numba_type.contents))

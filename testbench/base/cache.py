@@ -20,7 +20,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 import platformdirs
 
 from testbench.base.errors import InputError
-from testbench.base.files import LOCK, locked, probe, replacing
+from testbench.base.files import LOCK_FILE, locked, replacing_atomically, write_test_file
 
 Value = TypeVar("Value")
 Kind = Literal["compiled", "machine-code", "references", "finished", "gate"]
@@ -64,12 +64,12 @@ def _absolute_path(path: str) -> Path:
 def cache_folder(kind: Kind) -> Path:
     """Return a folder of the cache to work in, or a temporary one if that can't be written.
 
-    A folder inside it that is named by a `digest` is pruned as a unit, unless its `LOCK` is held.
+    A folder inside it that is named by a `digest` is pruned as a unit, unless its `LOCK_FILE` is held.
     """
     folder = cache_root().resolve() / kind
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        probe(folder)
+        write_test_file(folder)
     except OSError:
         folder = Path(tempfile.mkdtemp(prefix="testbench-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -101,7 +101,7 @@ def source_digest(*paths: Path) -> str:
     return digest(*(file.read_bytes() for file in files))
 
 
-def recalled(kind: Kind, key: str) -> Any:
+def load_cached(kind: Kind, key: str) -> Any:
     """Return the value that is stored under `key`, or None if it is missing or damaged."""
     path = cache_root() / kind / f"{key}.pickle"
     with suppress(Exception):
@@ -114,13 +114,16 @@ def recalled(kind: Kind, key: str) -> Any:
     return None
 
 
-def remember(kind: Kind, key: str, value: object) -> None:
+def store_cached(kind: Kind, key: str, value: object) -> None:
     """Store `value` under `key`, which is a `digest`, unless it is too large or the write fails."""
     global _bytes_until_prune
     data = pickle.dumps(value)
     if len(data) > MAX_ENTRY_FRACTION * MAX_CACHE_BYTES:
         return
-    with suppress(InputError, OSError), replacing(cache_root() / kind / f"{key}.pickle") as scratch:
+    with (
+        suppress(InputError, OSError),
+        replacing_atomically(cache_root() / kind / f"{key}.pickle") as scratch,
+    ):
         scratch.write_bytes(_checksum(key, data) + data)
     _bytes_until_prune -= max(len(data), MIN_FILE_BYTES)
     if _bytes_until_prune < 0:
@@ -132,14 +135,14 @@ def load_or_make(kind: Kind, key: str, make: Callable[[], Value]) -> Value:
 
     If another process is already making the value, this waits for it.
     """
-    value = recalled(kind, key)
+    value = load_cached(kind, key)
     if value is not None:
         return value
     with locked(cache_root() / kind / f"{key}.lock", MAX_WAIT_SECONDS):
-        value = recalled(kind, key)
+        value = load_cached(kind, key)
         if value is None:
             value = make()
-            remember(kind, key, value)
+            store_cached(kind, key, value)
     return value
 
 
@@ -192,7 +195,7 @@ def _remove_if_idle(path: Path) -> bool:
     if path.is_symlink() or not path.is_dir():
         path.unlink()
         return True
-    with locked(path / LOCK) as is_idle:
+    with locked(path / LOCK_FILE) as is_idle:
         pass  # The lock is released first, because Windows can't remove a file that is open.
     if is_idle:
         shutil.rmtree(path)

@@ -36,7 +36,7 @@ class WorkerLost(RuntimeError):
 
 
 @contextmanager
-def located(location: object) -> Iterator[None]:
+def prefix_errors(location: object) -> Iterator[None]:
     """Put a file's path or a key in front of the message of any `InputError` from the block."""
     try:
         yield

@@ -11,7 +11,7 @@ import filelock
 
 from testbench.base.errors import InputError
 
-LOCK = "lock"
+LOCK_FILE = "lock"
 """While a folder is in use, the file of this name inside it is `locked`."""
 
 # UTF-32 comes first: its little-endian byte-order mark begins with UTF-16's.
@@ -68,7 +68,7 @@ def _decode_windows_1252(path: Path, data: bytes, error_position: int) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing_atomically(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     if path.is_char_device() or path.is_fifo():
         yield path  # A device such as /dev/stdout can be written to, but must not be replaced.
@@ -90,7 +90,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     """Write a UTF-8 file atomically, leaving its line ends as they are."""
-    with replacing(path) as scratch:
+    with replacing_atomically(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
@@ -103,7 +103,7 @@ def check_replaceable(path: Path) -> None:
         )
 
 
-def probe(folder: Path) -> None:
+def write_test_file(folder: Path) -> None:
     """Raise `OSError` unless a file can be written in `folder`.
 
     This avoids `tempfile`, which retries for ever in a denied folder on Windows before Python 3.13.

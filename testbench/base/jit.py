@@ -51,7 +51,7 @@ def _cached_pipeline(function: Callable[..., Any], unrolled: bool) -> partial[En
 
 
 @cache  # This also keeps the machine code alive.
-def pointed_to(function: Callable[..., None]) -> Any:
+def compile_cfunc(function: Callable[..., None]) -> Any:
     """Return `function` as a cached `numba.cfunc`, which has the `SIGNATURE` and an `address`."""
     pipeline = _cached_pipeline(function, unrolled=False)
     return numba.cfunc(SIGNATURE, error_model="numpy", pipeline_class=pipeline)(function)
@@ -72,7 +72,7 @@ def compiled(*, unrolled: bool = False, **options: Any) -> Callable[[Function], 
     return decorate
 
 
-def helper(**options: Any) -> Callable[[Function], Function]:
+def compiled_callee(**options: Any) -> Callable[[Function], Function]:
     """Return a `numba.njit` decorator for a function that only compiled code calls.
 
     The function is optimised and cached as a part of each caller.

@@ -10,7 +10,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from testbench.base.cache import digest, recalled, remember
+from testbench.base.cache import digest, load_cached, store_cached
 
 ENTRY = "@function"
 """Every listing defines one function, and gives it this name."""
@@ -44,7 +44,7 @@ def _object_code(listing: str, name: str) -> bytes:
     """Return an object file that defines the listing's function as `name`, cached if it is long."""
     line_count = listing.count("\n")
     should_cache = line_count >= MIN_CACHED_LINES
-    if should_cache and (cached := recalled("machine-code", name)):
+    if should_cache and (cached := load_cached("machine-code", name)):
         return cached
     machine = _shared_machine(optimise=line_count <= MAX_OPTIMISED_LINES)
     module = llvm.parse_assembly(listing.replace(ENTRY, f"@{name}"), _context())
@@ -52,7 +52,7 @@ def _object_code(listing: str, name: str) -> bytes:
     module.data_layout = str(machine.target_data)
     code = machine.emit_object(module)
     if should_cache:
-        remember("machine-code", name, code)
+        store_cached("machine-code", name, code)
     return code
 
 

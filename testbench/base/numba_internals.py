@@ -20,7 +20,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
-from testbench.base.cache import digest, load_or_make, recalled
+from testbench.base.cache import digest, load_cached, load_or_make
 from testbench.base.progress import compiling
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
@@ -141,7 +141,7 @@ class EntryPipeline:
         self.key = digest(key, argument_types, _VERSIONS, self.context.codegen().magic_tuple())
 
     def compile_extra(self, function: Any) -> Any:
-        stored = recalled("compiled", self.key)
+        stored = load_cached("compiled", self.key)
         if stored is None:
             with compiling(), _garbage_collection_paused():
                 stored = load_or_make("compiled", self.key, lambda: self._compile(function))
@@ -181,19 +181,19 @@ def _garbage_collection_paused() -> Iterator[None]:
             gc.enable()
 
 
-def bytes_of(numba_type: Any) -> int:
+def size_in_bytes(numba_type: Any) -> int:
     """Return the size in bytes of a value of this numba type."""
     context = cpu_target.target_context
     return context.get_abi_sizeof(context.get_value_type(numba_type))
 
 
-def version_of(function: Any) -> int:
+def compilation_id(function: Any) -> int:
     """Return a number that changes whenever a jitted function is compiled again."""
     return hash(tuple(overload.entry_point for overload in function.overloads.values()))
 
 
-def inner_address(function: Any, *examples: Any) -> int:
-    """Compile `function` for arguments like `examples`, and return its address for `call_inner`."""
+def native_address(function: Any, *examples: Any) -> int:
+    """Compile `function` for arguments like `examples`, and return its address for `call_at_address`."""
     argument_types = tuple(map(numba.typeof, examples))
     function.compile(argument_types)
     result = function.overloads[argument_types]
@@ -201,8 +201,8 @@ def inner_address(function: Any, *examples: Any) -> int:
 
 
 @intrinsic
-def call_inner(typing_context: Any, address: Any, first: Any, second: Any) -> Any:
-    """Call a compiled `f(first, second) -> bool` at its `inner_address`."""
+def call_at_address(typing_context: Any, address: Any, first: Any, second: Any) -> Any:
+    """Call a compiled `f(first, second) -> bool` at its `native_address`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         convention = context.call_conv

@@ -11,7 +11,7 @@ UNNAMED = ""
 """An order that is claimed without a name has this key."""
 
 
-def by_name(order: Any) -> Any:
+def as_order_mapping(order: Any) -> Any:
     """Return a lone order or None as a mapping, leaving the values to be validated later."""
     if isinstance(order, Mapping):
         return order
@@ -20,18 +20,18 @@ def by_name(order: Any) -> Any:
     return {UNNAMED: order}
 
 
-def orders_of(order: Orders) -> dict[str, float]:
+def orders_by_name(order: Orders) -> dict[str, float]:
     """Check the claimed orders, and return them by name.
 
     A user's stepper may be named as it was given, FILE.py:NAME, which becomes NAME.
     """
-    orders = by_name(order)
+    orders = as_order_mapping(order)
     for value in orders.values():
         require_positive("order", value)
     return {os.fspath(name).rpartition(".py:")[2]: value for name, value in orders.items()}
 
 
-def require_known(orders: Mapping[str, float], names: Sequence[str]) -> None:
+def require_known_orders(orders: Mapping[str, float], names: Sequence[str]) -> None:
     """Refuse an order that is claimed for anything other than one of `names`."""
     unknown = orders.keys() - {UNNAMED, *names}
     if unknown:

@@ -6,16 +6,16 @@ import signal
 import subprocess
 from contextlib import suppress
 
-LAST_LINES = 8
+MAX_QUOTED_LINES = 8
 """By default a message quotes this many lines from the end of a program's output."""
-BYTES_A_LINE = 500
+MAX_BYTES_PER_LINE = 500
 """For each line to be quoted, this many bytes are read from the end of the output."""
 MAX_QUOTED_LINE_LENGTH = 200
 """A quoted line is cut to this many characters."""
 _TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*\w|[\0-\x08\x0b-\x1f]")
 
 
-def end_with_children(process: subprocess.Popen[bytes]) -> None:
+def kill_process_tree(process: subprocess.Popen[bytes]) -> None:
     """Kill a process and its children. The process must have been started in its own session."""
     if os.name == "nt":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
@@ -25,9 +25,9 @@ def end_with_children(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-def last_lines(output: bytes, count: int = LAST_LINES) -> str:
+def last_lines(output: bytes, count: int = MAX_QUOTED_LINES) -> str:
     """Return the end of the output, indented and without codes that would act on a terminal."""
-    tail = output[-count * BYTES_A_LINE :].decode(errors="replace")
+    tail = output[-count * MAX_BYTES_PER_LINE :].decode(errors="replace")
     lines = tail.strip().splitlines()[-count:]
     return "\n".join(
         "  " + _TERMINAL_CODES.sub("", line)[:MAX_QUOTED_LINE_LENGTH] for line in lines

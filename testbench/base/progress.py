@@ -10,11 +10,11 @@ compile_watchers: list[Callable[[int], None]] = []
 """Each watcher is called with 1 when a compilation starts, and with -1 when it ends."""
 
 
-def silent(label: str, done: float) -> None:
+def no_progress(label: str, done: float) -> None:
     """Ignore a report of progress, for a caller who does not want one."""
 
 
-def portion(progress: Progress, start: float, end: float) -> Progress:
+def sub_progress(progress: Progress, start: float, end: float) -> Progress:
     """Return the `Progress` for the part of the work between the fractions `start` and `end`."""
     return lambda label, done: progress(label, start + done * (end - start))
 

@@ -14,13 +14,13 @@ MAX_LIMIT_SECONDS = 1e6
 """A longer limit is treated as no limit, because it is too long for some timers."""
 
 
-class Overdue(BaseException):
+class TimeLimitExceeded(BaseException):
     """The time limit has passed. This is not an `Exception`, so that it gets past most handlers."""
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Raise `Overdue` inside the block once it has run for `seconds`.
+    """Raise `TimeLimitExceeded` inside the block once it has run for `seconds`.
 
     Compiled code that never returns to Python can't be interrupted.
     """
@@ -36,7 +36,7 @@ def time_limit(seconds: float) -> Iterator[None]:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, previous_handler or signal.SIG_DFL)
     else:
-        arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(Overdue)
+        arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(TimeLimitExceeded)
         timer = threading.Timer(seconds, ctypes.pythonapi.PyThreadState_SetAsyncExc, arguments)
         timer.daemon = True
         timer.start()
@@ -56,4 +56,4 @@ def _can_use_alarm() -> bool:
 
 
 def _interrupt(*_: object) -> None:
-    raise Overdue
+    raise TimeLimitExceeded

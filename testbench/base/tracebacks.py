@@ -22,7 +22,7 @@ MAX_EXCEPTION_LENGTH = 300
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def silencing_user_code() -> Iterator[None]:
     """Send what a user's code prints to standard error, and hide its warnings.
 
     Standard output is kept for results, and the results say what went wrong.
@@ -51,7 +51,7 @@ def place_raised(error: BaseException) -> str:
     return f" at {place(innermost.filename, innermost.lineno)}"
 
 
-def where_raised(error: BaseException) -> str:
+def format_user_exception(error: BaseException) -> str:
     """Return an exception's type, the user's line that raised it, and its message."""
     return f"{type(error).__name__}{place_raised(error)} ({str(error)[:MAX_EXCEPTION_LENGTH]})"
 

@@ -37,10 +37,10 @@ def animate(
     with progress_bar() as progress:
         from testbench.api.arguments import as_case, refuse_inapplicable
         from testbench.problems.ode.case import OdeCase
-        from testbench.teaching.animation.film import check_target
-        from testbench.teaching.animation.making import animate_ode, animate_sph
+        from testbench.teaching.animation.animate import animate_ode, animate_sph
+        from testbench.teaching.animation.film import check_film_path
 
-        check_target(out)
+        check_film_path(out)
         loaded = as_case(case, parameters)
         if isinstance(loaded, OdeCase):
             refuse_inapplicable(loaded, scheme=schemes or None, spacing=spacings or None)

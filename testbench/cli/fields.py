@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def show_fields(found: Sequence["Convergence"]) -> None:
     """Print, for each field and axis, the errors in every norm and the worst finding."""
-    from testbench.results.findings import gravest
+    from testbench.results.findings import worst_finding
 
     for (field, refined), group in groupby(found, lambda each: (each.field, each.refined)):
         norms, axis = list(group), "space" if refined == "spacing" else "time"
@@ -26,7 +26,7 @@ def show_fields(found: Sequence["Convergence"]) -> None:
         rows.append(["order", *(None if x.order is None else f"{x.order:.2f}" for x in norms)])
         rows.append(["outcome", *(x.outcome for x in norms)])
         print_table([refined, *(each.norm for each in norms)], rows)
-        worst = gravest(norms[::-1])
+        worst = worst_finding(norms[::-1])
         print_paragraph(f"\n{field} in {axis}: {worst.verdict}. {worst.norm}: {worst.message}")
         if worst.worst_at and not worst.passed:
             place = ", ".join(f"{name} = {x:.4g}" for name, x in worst.worst_at.items())

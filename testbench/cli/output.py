@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 
 import click
 
-from testbench.base.progress import Progress, compile_watchers, silent
+from testbench.base.progress import Progress, compile_watchers, no_progress
 
 Cell = str | int | float | None
 MAX_WIDTH = 100
@@ -98,7 +98,7 @@ def _format_cell(value: Cell) -> str:
 def progress_bar() -> Iterator[Progress]:
     """Show a progress bar if standard error is a terminal. Otherwise, only announce compiling."""
     with (
-        _bar() if sys.stderr.isatty() else nullcontext((silent, _compile_notice())) as (
+        _bar() if sys.stderr.isatty() else nullcontext((no_progress, _compile_notice())) as (
             shown,
             watcher,
         )

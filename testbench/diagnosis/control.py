@@ -10,7 +10,7 @@ from testbench.contracts import Defect, Evidence, Judgement, Note, Obstacle, Ord
 from testbench.results.records import Level
 from testbench.sentences import control as control_sentences
 
-LOOSEST = 1e-3
+LOOSEST_TOLERANCE = 1e-3
 """A ladder of tolerances starts from this one."""
 MIN_USABLE_TOLERANCE = 1e-12
 """At a tighter tolerance, round-off in the estimate adds steps."""
@@ -18,7 +18,7 @@ MIN_COUNTED_STEPS = 30
 """In a run with fewer steps, the first and the last count for too much."""
 MAX_INSPECTED_STEPS = 20_000
 """Only a run of up to this many steps is inspected, since the interpolant of each is kept."""
-SLACK = 0.5
+ORDER_MARGIN = 0.5
 """Orders are integers, so this margin parts the right one from the next below."""
 STEP_EXPONENT_SCATTER = 0.025
 """The exponent that counts of steps give may be off by this, which is 12% in two decades.
@@ -29,7 +29,7 @@ ERROR_SCATTER = 0.2
 """An error varies by this fraction of itself with the steps that the control happens to take."""
 MAX_ERROR_IN_TOLERANCES = 30
 """An estimate may be some times too low by chance, but not this many times in every run."""
-CUBIC = 4
+CUBIC_INTERPOLANT_ORDER = 4
 """The error of a cubic interpolant has this order, and any method may use one."""
 INTERPOLANT_FLOOR = 1e-13
 """An interpolant's error below this is round-off."""
@@ -42,9 +42,9 @@ class Inspection:
     """What the single steps of one run show."""
 
     steps: int
-    local: float
+    local_error: float
     """The largest error that one step made, in tolerances."""
-    between: float
+    interpolant_error: float
     """The usual error of the interpolant inside a step, as a fraction of the solution's size."""
     gap: float
     """The most that the interpolant misses an end of its step by, in tolerances."""
@@ -92,7 +92,7 @@ class StepControl:
         return _single_step_defect(inspections, order)
 
 
-def least_estimate(order: float) -> float:
+def lowest_estimate_order(order: float) -> float:
     """Return the lowest order allowed of the estimate of a solver that can't be looked into.
 
     This is one less than usual, since the solver may bound the error for each unit of time.
@@ -100,7 +100,9 @@ def least_estimate(order: float) -> float:
     return order - 2
 
 
-def uncounted_steps(judgement: Judgement, claim: OrderClaim | None, advice: str) -> list[Obstacle]:
+def uncounted_step_obstacles(
+    judgement: Judgement, claim: OrderClaim | None, advice: str
+) -> list[Obstacle]:
     """Return an obstacle if an order is claimed, and the solver's steps are not counted.
 
     A solver that takes only tolerances shows its order in no other way.
@@ -128,7 +130,7 @@ def _estimate_defect(levels: Sequence[Level], needed: float) -> Defect | None:
         return None
     loose, tight = runs[0], runs[-1]
     exponent = math.log(tight.steps / loose.steps) / math.log(loose.h / tight.h)
-    if exponent <= max(1 / (needed - SLACK + 1), 1 / (needed + 1) + STEP_EXPONENT_SCATTER):
+    if exponent <= max(1 / (needed - ORDER_MARGIN + 1), 1 / (needed + 1) + STEP_EXPONENT_SCATTER):
         return None
     message = control_sentences.estimate_order(
         max(0, 1 / exponent - 1), needed, (tight.h, tight.steps), (loose.h, loose.steps)
@@ -150,7 +152,7 @@ def _step_order_defect(levels: Sequence[Level], claimed: float) -> Defect | None
         Sample(Level(1 / steps, error), stderr=ERROR_SCATTER) for steps, error in errors.items()
     ]
     needed = min(claimed, HIGH_ORDER)  # a higher one reaches round-off before it shows in full
-    judgement = decide(samples, OrderClaim(needed - SLACK / 2))
+    judgement = decide(samples, OrderClaim(needed - ORDER_MARGIN / 2))
     if judgement.outcome != "fail" or not judgement.order:
         return None
     return Defect("below-claim", control_sentences.below_claim(judgement.order, claimed))
@@ -166,16 +168,21 @@ def _single_step_defect(inspections: Sequence[Inspection], order: float | None) 
     gap = min(inspection.gap for inspection in inspections[-2:])
     if gap > MAX_ERROR_IN_TOLERANCES:
         return Defect("interpolant-ends", control_sentences.interpolant_ends(gap))
-    step_error = min(inspection.local for inspection in inspections)
+    step_error = min(inspection.local_error for inspection in inspections)
     if step_error > MAX_ERROR_IN_TOLERANCES:
         return Defect("error-over-tolerance", control_sentences.error_over_tolerance(step_error))
     loose, tight = inspections[0], inspections[-1]
-    if tight.between < INTERPOLANT_FLOOR or tight.steps < MIN_STEP_COUNT_GROWTH * loose.steps:
+    if (
+        tight.interpolant_error < INTERPOLANT_FLOOR
+        or tight.steps < MIN_STEP_COUNT_GROWTH * loose.steps
+    ):
         return None
-    observed = math.log(loose.between / tight.between) / math.log(tight.steps / loose.steps)
+    observed = math.log(loose.interpolant_error / tight.interpolant_error) / math.log(
+        tight.steps / loose.steps
+    )
     # Of a solver whose order varies, only the least can be asked.
-    needed = min(CUBIC, order - 1) if order else 2
-    if observed >= needed - SLACK:
+    needed = min(CUBIC_INTERPOLANT_ORDER, order - 1) if order else 2
+    if observed >= needed - ORDER_MARGIN:
         return None
     message = control_sentences.interpolant_order(max(0, observed), needed)
     return Defect("interpolant-order", message)

@@ -10,10 +10,16 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.diagnosis import recurrences, tableaus
-from testbench.diagnosis.defects import MAX_ERROR, MIN_NOISE, Intervals, Rows, typical_size
 from testbench.diagnosis.differences import significant, simplest_within
-from testbench.methods.known import KNOWN, MULTISTEP, Known
-from testbench.methods.multistep import Formulas
+from testbench.diagnosis.local_errors import (
+    MAX_ERROR,
+    MIN_NOISE,
+    Intervals,
+    TabulatedRun,
+    typical_size,
+)
+from testbench.methods.known import KNOWN_METHODS, KNOWN_MULTISTEP, KnownMethod
+from testbench.methods.multistep import MultistepScheme
 from testbench.methods.rules import Splitting, Tableau
 from testbench.sentences.coefficients import Difference, format_coefficient, substep_label
 
@@ -36,7 +42,7 @@ HISTORY_ROWS = 7
 MAX_EDITED_STAGES = 7
 """Slips are not sought in a tableau with more stages, which is copied and not typed."""
 
-MatchedRule = Tableau | Splitting | Formulas
+MatchedRule = Tableau | Splitting | MultistepScheme
 Edit = Callable[[float], MatchedRule]
 """Gives a rule in which one coefficient has the given value."""
 
@@ -45,7 +51,7 @@ Edit = Callable[[float], MatchedRule]
 class Match:
     """A known method, perhaps with a slip, and how well it reproduces the rows."""
 
-    known: Known
+    known: KnownMethod
     mismatch: float
     """The typical distance of its steps from the rows, as a fraction of the solution's size."""
     steps_per_row: int = 1
@@ -55,7 +61,7 @@ class Match:
 
 
 @np.errstate(all="ignore")
-def find_matches(rows: Rows, fixed_steps: bool) -> list[Match]:
+def find_matches(rows: TabulatedRun, fixed_steps: bool) -> list[Match]:
     """Return the method that fits best, followed by those that these rows can't tell from it."""
     plain = [
         (Match(known, typical_size(_mismatch(known.rule, intervals))), intervals)
@@ -83,7 +89,7 @@ def find_matches(rows: Rows, fixed_steps: bool) -> list[Match]:
 
 
 @np.errstate(all="ignore")
-def fits_other_run(match: Match, rows: Rows) -> bool:
+def fits_other_run(match: Match, rows: TabulatedRun) -> bool:
     """Return whether a match also reproduces another run, as far as that run can tell.
 
     On a linear case one slip can pass for another, but only at one step size.
@@ -108,8 +114,8 @@ def _mismatch(rule: MatchedRule, intervals: Intervals, steps: int = 1) -> Floats
     rows = intervals.rows
     case = rows.case
     h = intervals.lengths / steps
-    if not isinstance(rule, Formulas):
-        method = Known("", 0, rule)
+    if not isinstance(rule, MultistepScheme):
+        method = KnownMethod("", 0, rule)
         velocity_of = case.equations.velocity_of if isinstance(rule, Splitting) else {}
         y = intervals.y
         for i in range(steps):
@@ -124,17 +130,19 @@ def _mismatch(rule: MatchedRule, intervals: Intervals, steps: int = 1) -> Floats
     return intervals.mismatch(rule.march(case.rhs, intervals.t, past, h, steps))
 
 
-def _intervals_for(rule: MatchedRule, rows: Rows, even_only: bool) -> Intervals | None:
+def _intervals_for(rule: MatchedRule, rows: TabulatedRun, even_only: bool) -> Intervals | None:
     """Return the intervals to try a rule on. A multistep rule needs even ones, with a history."""
-    if isinstance(rule, Formulas):
+    if isinstance(rule, MultistepScheme):
         return rows.pick_intervals(HISTORY_ROWS, even_only=True)
     return rows.pick_intervals(0, even_only)
 
 
-def _candidates(rows: Rows, even_only: bool) -> Iterator[tuple[Known, Intervals]]:
+def _candidates(rows: TabulatedRun, even_only: bool) -> Iterator[tuple[KnownMethod, Intervals]]:
     """Yield each method that the rows can test, with its intervals. Explicit ones are likelier."""
     has_velocities = bool(rows.case.equations.velocity_of)
-    for known in sorted([*KNOWN, *MULTISTEP], key=lambda known: _is_implicit(known.rule)):
+    for known in sorted(
+        [*KNOWN_METHODS, *KNOWN_MULTISTEP], key=lambda known: _is_implicit(known.rule)
+    ):
         if isinstance(known.rule, Splitting) and not has_velocities:
             continue
         intervals = _intervals_for(known.rule, rows, even_only)
@@ -144,7 +152,7 @@ def _candidates(rows: Rows, even_only: bool) -> Iterator[tuple[Known, Intervals]
             yield known, intervals
 
 
-def _match_with_several_steps(known: Known, intervals: Intervals) -> Match | None:
+def _match_with_several_steps(known: KnownMethod, intervals: Intervals) -> Match | None:
     """Return a match if some number of the method's steps leads from each row to the next."""
     mismatches = _search_step_counts(known, intervals)
     if not mismatches:
@@ -153,7 +161,7 @@ def _match_with_several_steps(known: Known, intervals: Intervals) -> Match | Non
     mismatch = mismatches[steps]
     rows = intervals.rows
     error = typical_size(intervals.local_errors)
-    if isinstance(known.rule, Formulas) and rows.case.dependence.nonlinear:
+    if isinstance(known.rule, MultistepScheme) and rows.case.dependence.nonlinear:
         # A multistep method's history is only estimated, and its error has a shape of its own.
         improvement = MIN_IMPROVEMENT
     else:
@@ -164,7 +172,7 @@ def _match_with_several_steps(known: Known, intervals: Intervals) -> Match | Non
     return Match(known, mismatch, steps) if fits or is_exact else None
 
 
-def _search_step_counts(known: Known, intervals: Intervals) -> dict[int, float]:
+def _search_step_counts(known: KnownMethod, intervals: Intervals) -> dict[int, float]:
     """Return the mismatch at each number of steps that was tried.
 
     A method's error falls as steps^(−order), which tells how many it needs to have the rows' error.
@@ -266,19 +274,21 @@ def _with_coefficient(
 
 
 def _with_formula_coefficient(
-    rule: Formulas, position: int, coefficients: Floats, index: int, value: float
-) -> Formulas:
+    rule: MultistepScheme, position: int, coefficients: Floats, index: int, value: float
+) -> MultistepScheme:
     """Return the rule with one of a formula's `coefficients`, which are α, β and γ, replaced."""
     *values, gamma = _with_entry(coefficients, (index,), value)
-    alphas = len(rule.each[position].alpha)
-    formula = replace(rule.each[position], alpha=values[:alphas], beta=values[alphas:], gamma=gamma)
-    return Formulas([*rule.each[:position], formula, *rule.each[position + 1 :]])
+    alphas = len(rule.formulas[position].alpha)
+    formula = replace(
+        rule.formulas[position], alpha=values[:alphas], beta=values[alphas:], gamma=gamma
+    )
+    return MultistepScheme([*rule.formulas[:position], formula, *rule.formulas[position + 1 :]])
 
 
 def _single_edits(rule: MatchedRule) -> Iterator[tuple[float, Edit]]:
     """Yield each coefficient that could be mistyped, with a function that replaces it."""
-    if isinstance(rule, Formulas):
-        for position, formula in enumerate(rule.each):
+    if isinstance(rule, MultistepScheme):
+        for position, formula in enumerate(rule.formulas):
             values = np.array([*formula.alpha, *formula.beta, formula.gamma])
             for i in np.flatnonzero(values).tolist():
                 yield values[i], partial(_with_formula_coefficient, rule, position, values, i)
@@ -319,15 +329,17 @@ def _compound_slips(rule: MatchedRule) -> Iterator[MatchedRule]:
             yield Tableau(moved[:-1].tolist(), moved[-1].tolist(), rule.c.tolist())
 
 
-def _differences(rule: MatchedRule, known: Known) -> list[Difference]:
+def _differences(rule: MatchedRule, known: KnownMethod) -> list[Difference]:
     """Return the coefficients in which an edited rule differs from the method it was made from."""
     original = known.rule
     if isinstance(rule, Tableau):
         return tableaus.differences_from(rule, known)
     comparisons: list[Difference] = []
-    if isinstance(rule, Formulas):
-        assert isinstance(original, Formulas)
-        for (formula, role), other in zip(recurrences.with_roles(rule), original.each, strict=True):
+    if isinstance(rule, MultistepScheme):
+        assert isinstance(original, MultistepScheme)
+        for (formula, role), other in zip(
+            recurrences.with_roles(rule), original.formulas, strict=True
+        ):
             comparisons += recurrences.compare_formulas(formula, other, role)
         return significant(comparisons)
     substeps: tuple[Literal["kick", "drift"], ...] = ("kick", "drift")

@@ -13,7 +13,7 @@ MAX_FACTOR_CHANGE = 0.1
 """A factor that changes by more than this fraction of its distance from 1 is still converging."""
 
 
-def as_multiple(name: str, runs: Sequence[tuple[Floats, Floats]]) -> str:
+def describe_multiple(name: str, runs: Sequence[tuple[Floats, Floats]]) -> str:
     """Return a sentence that gives the factor, or an empty string if there is none.
 
     Each run is its error and the exact solution at the same points, and the finest comes last. The

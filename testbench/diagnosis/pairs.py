@@ -15,8 +15,8 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.diagnosis.differences import significant, simplest_within
-from testbench.diagnosis.probing import Enough
-from testbench.methods.known import PAIRS, Known, essential
+from testbench.diagnosis.probing import StopProbe
+from testbench.methods.known import KNOWN_PAIRS, KnownMethod, drop_unused_stages
 from testbench.methods.rules import Tableau
 from testbench.methods.tableau_file import MAX_STAGES
 from testbench.methods.trees import attained_order, first_failure
@@ -66,10 +66,10 @@ def _record_calls(
         times.append(float(t))
         states.append(float(np.ravel(y)[0]))
         if len(times) >= count:
-            raise Enough
+            raise StopProbe
         return np.array([slope(len(times) - 1, times[-1], states[-1])])
 
-    with suppress(Enough, StepFailed, InputError):
+    with suppress(StopProbe, StepFailed, InputError):
         probe(f, tolerance)
     return _Calls(np.array(times), np.array(states))
 
@@ -112,12 +112,12 @@ def recover_pair(probe: AdaptiveProbe) -> Tableau | None:
     ]
     weights = rows[result_call]
     times = [simplest_within(time, 1e-14) for time in (first.times[:stages] / h).tolist()]
-    if not _predicts_steps(probe, essential(Tableau(rows, weights, times))):
+    if not _predicts_steps(probe, drop_unused_stages(Tableau(rows, weights, times))):
         return None
     errors = _recover_error_weights(probe, times)
     if errors is None:
-        return essential(Tableau(rows, weights, times))
-    return essential(Tableau(rows, weights, times, [errors.tolist()]), with_estimate=True)
+        return drop_unused_stages(Tableau(rows, weights, times))
+    return drop_unused_stages(Tableau(rows, weights, times, [errors.tolist()]), with_estimate=True)
 
 
 def _nonlinear_slope(t: float, y: float) -> float:
@@ -243,16 +243,16 @@ def _weight_differences(errors: Floats, pair: Tableau) -> list[Difference]:
     return min(map(differences_at, factors), key=len)
 
 
-def _pair_with_same_step(tableau: Tableau) -> tuple[Known | None, list[Difference]]:
+def _pair_with_same_step(tableau: Tableau) -> tuple[KnownMethod | None, list[Difference]]:
     """Return the first known pair that takes the same step, and how the estimates differ."""
     stages = len(tableau.b)
     agree = partial(np.allclose, rtol=0, atol=WEIGHT_PRECISION)
-    for known in PAIRS:
+    for known in KNOWN_PAIRS:
         pair = known.rule
         assert isinstance(pair, Tableau)
         # A last stage that is only the estimate's has dropped out, if it was given no weight.
         dropped = len(pair.b) - stages
-        if not (dropped == 0 or (dropped == 1 and pair.last_is_end)):
+        if not (dropped == 0 or (dropped == 1 and pair.fsal)):
             continue
         if agree(tableau.a, pair.a[:stages, :stages]) and agree(tableau.b, pair.b[:stages]):
             return known, _weight_differences(np.pad(tableau.errors[0], (0, dropped)), pair)

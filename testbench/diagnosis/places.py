@@ -82,7 +82,7 @@ class Remainder:
         return fine + (fine - coarse) / (self.ratio - 1)
 
 
-def confined(mesh: Mesh, error: Floats, axes: Sequence[str]) -> Place | None:
+def locate_peak(mesh: Mesh, error: Floats, axes: Sequence[str]) -> Place | None:
     """Return the place of the error's peak, or None unless it is only a few cells wide."""
     size = np.abs(error)
     dimensions = len(axes)
@@ -116,7 +116,7 @@ def confined(mesh: Mesh, error: Floats, axes: Sequence[str]) -> Place | None:
     return None
 
 
-def by_inflow(
+def locate_by_inflow(
     case: FieldCase, field: str, error: Remainder | Surface, t: float | None
 ) -> Place | None:
     """Return the faces that bring in the error's energy, or "throughout" if they bring in little.
@@ -182,7 +182,9 @@ def _transport_coefficients(
         for derivative in derivatives
     ]
     coordinates = dict(zip(case.box, np.meshgrid(*lines, indexing="ij"), strict=True))
-    in_time, *in_space = case.values(case.applied(partials), {**coordinates, "t": t or 0.0})
+    in_time, *in_space = case.values(
+        case.substitute_exact(partials), {**coordinates, "t": t or 0.0}
+    )
     second_order, first_order = np.split(np.array(in_space), 2)
     # An equation may be written with either sign, and may be scaled by a density.
     sign = np.sign(-second_order.sum()) or np.sign(in_time.sum()) or 1

@@ -14,8 +14,8 @@ import numpy as np
 from testbench.analysis.floor import SINGLE_EPSILON
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.methods.known import KNOWN, Known, tableau_step
-from testbench.methods.rules import Needs, Splitting, Tableau
+from testbench.methods.known import KNOWN_METHODS, KnownMethod, tableau_step
+from testbench.methods.rules import SolverRequirements, Splitting, Tableau
 from testbench.methods.tableau_file import MAX_STAGES
 from testbench.sentences import slips as slip_sentences
 from testbench.solvers.ode.user_code import Rhs, Step, StepFailed
@@ -34,7 +34,7 @@ MAX_DIFFERENCE_INCREMENT = 1e-4
 """A finite difference with a larger increment is a fault, and sets no floor."""
 
 
-class Enough(BaseException):
+class StopProbe(BaseException):
     """Raised by f to end a run. It is no Exception, so that it gets past a solver's handlers."""
 
 
@@ -58,7 +58,7 @@ def oscillator_start() -> Floats:
     return np.array([0.8, -0.5])
 
 
-def probe_problem(needs: Needs) -> tuple[Rhs, Floats]:
+def probe_problem(needs: SolverRequirements) -> tuple[Rhs, Floats]:
     """Return f and the initial state of the hardest problem that such a solver can be given."""
     if needs.mechanical:
         return oscillator_rhs, oscillator_start()
@@ -103,12 +103,12 @@ def trace_calls(
 
     def f(time: float, y: Floats) -> Floats:
         if len(times) == MAX_STAGES:
-            raise Enough
+            raise StopProbe
         states.append(np.array(y, float).ravel())
         times.append(float(time))
         return answer(len(times) - 1, states[-1])
 
-    with suppress(Enough, StepFailed, InputError, ValueError):
+    with suppress(StopProbe, StepFailed, InputError, ValueError):
         result = run(f)
         rows = np.array([*states, result])
         if times and np.isfinite(rows).all():
@@ -161,7 +161,7 @@ def _probe_stages(step: Step, t: float, h: float) -> _Stages | None:
     return _Stages((at_rest.times - t) / h, responses[:, 0] / h, at_rest.states[:, 0])
 
 
-def recover_tableau(step: Step, needs: Needs = Needs()) -> Tableau | None:  # noqa: B008
+def recover_tableau(step: Step, needs: SolverRequirements = SolverRequirements()) -> Tableau | None:  # noqa: B008
     """Return the stepper's tableau, or None unless it gives its steps on a nonlinear problem."""
     stages = None if needs.mechanical else _probe_stages(step, 0, 1)
     if not stages:
@@ -175,7 +175,7 @@ def recover_tableau(step: Step, needs: Needs = Needs()) -> Tableau | None:  # no
     return tableau if steps_agree(step, recovered_step, *probe_problem(needs)) else None
 
 
-def _is_linear_in_stages(step: Step, needs: Needs) -> bool:
+def _is_linear_in_stages(step: Step, needs: SolverRequirements) -> bool:
     """Return whether the shares that probing finds for one step give it on a nonlinear problem."""
     f, y = probe_problem(needs)
     t, h = 0.7, 0.31
@@ -191,7 +191,7 @@ def _is_linear_in_stages(step: Step, needs: Needs) -> bool:
     return False
 
 
-def malformed_stages(step: Step, needs: Needs) -> list[str]:
+def malformed_stages(step: Step, needs: SolverRequirements) -> list[str]:
     """Say what keeps a stepper that is shaped like a Runge–Kutta method from being one."""
     if needs.mechanical or not _is_linear_in_stages(step, needs):
         return []
@@ -219,7 +219,7 @@ def malformed_stages(step: Step, needs: Needs) -> list[str]:
     return faults
 
 
-def _noise_gain(step: Step, needs: Needs, noise: float) -> float:
+def _noise_gain(step: Step, needs: SolverRequirements, noise: float) -> float:
     """Return how many times a step magnifies noise in f. A plain sum of slopes gives about 1."""
     f, y = probe_problem(needs)
     t, h = 0.7, NOISE_PROBE_STEP
@@ -245,7 +245,7 @@ class Arithmetic:
     """About the increment of its finite differences of f, if it takes any."""
 
 
-def probe_arithmetic(step: Step, needs: Needs) -> Arithmetic:
+def probe_arithmetic(step: Step, needs: SolverRequirements) -> Arithmetic:
     """Find whether a stepper works in single precision, or takes finite differences.
 
     Single precision swallows faint noise and passes on louder. A difference quotient magnifies
@@ -265,7 +265,7 @@ def probe_arithmetic(step: Step, needs: Needs) -> Arithmetic:
     return Arithmetic()
 
 
-def _rounds_time_to_single(step: Step, needs: Needs) -> bool:
+def _rounds_time_to_single(step: Step, needs: SolverRequirements) -> bool:
     """Return whether it tells neighbouring 32-bit values of t or of h apart, and nothing closer."""
     f, y = probe_problem(needs)
     t, h = 0.75, NOISE_PROBE_STEP
@@ -282,13 +282,15 @@ def _rounds_time_to_single(step: Step, needs: Needs) -> bool:
     return False
 
 
-def recognise_implicit(step: Step, needs: Needs = Needs()) -> Known | None:  # noqa: B008
+def recognise_implicit(
+    step: Step, needs: SolverRequirements = SolverRequirements()
+) -> KnownMethod | None:  # noqa: B008
     """Return the known implicit method whose steps the stepper takes, if there is one."""
-    for known in KNOWN:
+    for known in KNOWN_METHODS:
         if isinstance(known.rule, Splitting) or not known.rule.implicit:
             continue
 
-        def known_step(f: Rhs, t: float, y: Floats, h: float, known: Known = known) -> Floats:
+        def known_step(f: Rhs, t: float, y: Floats, h: float, known: KnownMethod = known) -> Floats:
             return known.step(f, t, y, h, {})
 
         if steps_agree(step, known_step, *probe_problem(needs), IMPLICIT_STEP_TOLERANCE):

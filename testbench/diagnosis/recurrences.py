@@ -23,9 +23,9 @@ from testbench.diagnosis.differences import (
     significant,
     simplest_within,
 )
-from testbench.diagnosis.probing import IMPLICIT_STEP_TOLERANCE, Enough
-from testbench.methods.known import KNOWN, Known
-from testbench.methods.multistep import FORMULAS, Formula, Formulas
+from testbench.diagnosis.probing import IMPLICIT_STEP_TOLERANCE, StopProbe
+from testbench.methods.known import KNOWN_METHODS, KnownMethod
+from testbench.methods.multistep import FORMULAS, Formula, MultistepScheme
 from testbench.methods.rules import StepFunction, Tableau
 from testbench.results.exhibits import Table
 from testbench.sentences import coefficients as coefficient_sentences
@@ -69,8 +69,8 @@ def _rough_in_state(t: float, y: Floats) -> Floats:
 class RecoveredMultistep:
     """A multistep solver's own formulas, with the method of its first step if that is known."""
 
-    rule: Formulas
-    starter: Known | None
+    rule: MultistepScheme
+    starter: KnownMethod | None
     timing_fault: str | None
     """A sentence about a wrong time that the solver gives f, if it gives one."""
 
@@ -96,14 +96,14 @@ class RecoveredMultistep:
         return list(dict.fromkeys(every))
 
     @property
-    def intended(self) -> Known | None:
+    def intended(self) -> KnownMethod | None:
         """The known method that the solver is evidently meant to be, if there is one."""
-        rule = Formulas([FORMULAS[title] for title, _ in self.nearest])
+        rule = MultistepScheme([FORMULAS[title] for title, _ in self.nearest])
         if rule.steps <= 1:  # nobody writes a starter for a method that needs none
             return None
         slips = {(slip.label.name, slip.actual) for slip in mistyped(self._differences)}
         if len(slips) <= min(2, rule.steps - 1) and rule.order():
-            return Known(self._title, rule.order(), rule)
+            return KnownMethod(self._title, rule.order(), rule)
         return None
 
     def explain(self, expected: float) -> str:
@@ -138,7 +138,7 @@ class RecoveredMultistep:
             if failure and failure.order <= expected:
                 yield coefficient_sentences.formula_fails(role, str(failure))
                 break
-        if not self.rule.each[-1].zero_stable:
+        if not self.rule.formulas[-1].zero_stable:
             yield coefficient_sentences.not_zero_stable()
 
     def table(self, expected: float) -> Table:
@@ -156,9 +156,9 @@ class RecoveredMultistep:
         return coefficient_table(caption, list(values.items()), differences)
 
 
-def with_roles(rule: Formulas) -> list[tuple[Formula, FormulaRole]]:
+def with_roles(rule: MultistepScheme) -> list[tuple[Formula, FormulaRole]]:
     """Return each of a method's formulas with the part that it has."""
-    first, *correctors = rule.each
+    first, *correctors = rule.formulas
     if not correctors:
         return [(first, "sole")]
     return [(first, "predictor"), *((formula, "corrector") for formula in correctors)]
@@ -208,7 +208,7 @@ def _record_run(rule: StepFunction, rhs: Rhs, steps: int) -> _ProbeRun:
     def f(t: float, y: Floats) -> Floats:
         slope = rhs(t, np.asarray(y, float))
         if len(calls) > MAX_PROBE_CALLS:
-            raise Enough
+            raise StopProbe
         calls.append([t, *np.ravel(y), *np.ravel(slope)])
         return slope
 
@@ -308,9 +308,9 @@ def _find_timing_fault(run: _ProbeRun, predictions: int, check_history: bool) ->
     return None
 
 
-def _identify_starter(run: _ProbeRun, rhs: Rhs) -> Known | None:
+def _identify_starter(run: _ProbeRun, rhs: Rhs) -> KnownMethod | None:
     """Return the known Runge–Kutta method that gives the run's first step, if there is one."""
-    for known in KNOWN:
+    for known in KNOWN_METHODS:
         if isinstance(known.rule, Tableau):
             first_row = known.step(rhs, run.t[0], run.y[:1], PROBE_STEP, {})[0]
             if abs(first_row - run.y[1]) < IMPLICIT_STEP_TOLERANCE / 100:
@@ -339,7 +339,7 @@ def recover_recurrence(rule: StepFunction) -> RecoveredMultistep | None:
         return None
     uses_time = not rule.needs.autonomous
     for rhs in [_rough_in_time, _rough_in_state] if uses_time else [_rough_in_state]:
-        with suppress(Enough, StepFailed, InputError, ValueError, IndexError):
+        with suppress(StopProbe, StepFailed, InputError, ValueError, IndexError):
             run, predictions = _run_with_all_rows(rule, rhs)
             formulas = _fit_formulas(run, rhs, predictions)
             if not formulas:
@@ -348,5 +348,7 @@ def recover_recurrence(rule: StepFunction) -> RecoveredMultistep | None:
             if uses_time:
                 fault = _find_timing_fault(run, len(formulas) - 1, rhs is _rough_in_state)
             if not _may_be_hybrid(formulas, fault is not None, uses_time):
-                return RecoveredMultistep(Formulas(formulas), _identify_starter(run, rhs), fault)
+                return RecoveredMultistep(
+                    MultistepScheme(formulas), _identify_starter(run, rhs), fault
+                )
     return None

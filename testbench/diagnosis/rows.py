@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbench.analysis.judge.thresholds import MIN_RUNS, TOO_COARSE
+from testbench.analysis.judge.thresholds import MAX_USABLE_ERROR, MIN_RUNS
 from testbench.base.arrays import Floats
 from testbench.contracts import Defect, Evidence, Judgement, Note, Obstacle
 from testbench.diagnosis import tableaus
-from testbench.diagnosis.defects import Intervals, Rows, have_usual_length
 from testbench.diagnosis.differences import ROUNDED_TOLERANCE
+from testbench.diagnosis.local_errors import Intervals, TabulatedRun, have_usual_length
 from testbench.diagnosis.matching import Match, find_matches, fits_other_run
-from testbench.diagnosis.multiples import as_multiple
+from testbench.diagnosis.multiples import describe_multiple
 from testbench.diagnosis.terms import explain_leading_error, is_above_noise
-from testbench.methods.multistep import Formulas
+from testbench.methods.multistep import MultistepScheme
 from testbench.methods.nystrom import Nystrom
 from testbench.methods.rules import Splitting, Tableau
 from testbench.sentences import coefficients as coefficient_sentences
@@ -35,7 +35,7 @@ DOMINANCE_FACTOR = 5
 
 
 def diagnose(
-    judgement: Judgement, runs: dict[float, Rows], reference: Reference, fixed_steps: bool
+    judgement: Judgement, runs: dict[float, TabulatedRun], reference: Reference, fixed_steps: bool
 ) -> list[Evidence]:
     """Return the method that the rows follow, and the cause of any failure.
 
@@ -56,7 +56,7 @@ def diagnose(
     resolved = [
         level.h
         for level in levels
-        if level.h in complete and level.trusted and (level.error or 1) < TOO_COARSE
+        if level.h in complete and level.trusted and (level.error or 1) < MAX_USABLE_ERROR
     ]
     candidates = {h: complete[h] for h in [*used[:1], *(resolved or complete)] if h in complete}
     identified = _identify_method(list(candidates.values()), fixed_steps)
@@ -70,10 +70,12 @@ def diagnose(
 
 
 def _has_resets(reference: Reference) -> bool:
-    return len(reference.curve.arcs) > 1
+    return len(reference.curve.segments) > 1
 
 
-def _identify_method(runs: Sequence[Rows], fixed_steps: bool) -> tuple[Rows, list[Match]] | None:
+def _identify_method(
+    runs: Sequence[TabulatedRun], fixed_steps: bool
+) -> tuple[TabulatedRun, list[Match]] | None:
     """Return the first run that follows a known method, and the methods that it follows.
 
     A slip must fit a second run too. Without one, it counts only on a forced or nonlinear case.
@@ -95,7 +97,7 @@ def _identify_method(runs: Sequence[Rows], fixed_steps: bool) -> tuple[Rows, lis
 
 
 def _method_evidence(
-    judgement: Judgement, rows: Rows, matches: Sequence[Match], fixed_steps: bool
+    judgement: Judgement, rows: TabulatedRun, matches: Sequence[Match], fixed_steps: bool
 ) -> list[Evidence]:
     """Name the method that the rows follow, and hold its order against the claim."""
     best = matches[0]
@@ -103,7 +105,7 @@ def _method_evidence(
     dt = _even_step(rows, best.steps_per_row) if fixed_steps and is_single_run else None
     message = row_sentences.identified(
         _describe(best),
-        multistep=isinstance(best.known.rule, Formulas),
+        multistep=isinstance(best.known.rule, MultistepScheme),
         dt=dt,
         steps_per_row=best.steps_per_row,
         alternative=_describe(matches[1]) if len(matches) > 1 else None,
@@ -124,7 +126,7 @@ def _method_evidence(
     return evidence
 
 
-def _even_step(rows: Rows, steps_per_row: int) -> float | None:
+def _even_step(rows: TabulatedRun, steps_per_row: int) -> float | None:
     """Return the solver's step to ten digits, or None unless most rows are evenly spaced."""
     lengths = np.abs(np.diff(rows.t))
     if np.mean(have_usual_length(lengths)) > 0.5:
@@ -153,12 +155,12 @@ def _order_of_match(match: Match) -> int:
     if isinstance(rule, Tableau):
         return tableaus.order_of(rule)
     if isinstance(rule, Splitting):
-        return Nystrom.of(rule).order(ROUNDED_TOLERANCE)
+        return Nystrom.from_rule(rule).order(ROUNDED_TOLERANCE)
     return rule.order(ROUNDED_TOLERANCE)
 
 
 def _explain_failure(
-    judgement: Judgement, runs: dict[float, Rows], is_identified: bool
+    judgement: Judgement, runs: dict[float, TabulatedRun], is_identified: bool
 ) -> str | None:
     """Return a cause that lies outside the method: the digits, the start, a factor or events."""
     if judgement.reason == "too-few-digits":
@@ -169,7 +171,7 @@ def _explain_failure(
     case, reference = finest.case, finest.reference
     multiple = _explain_as_multiple([runs[h] for h in sorted(runs, reverse=True)[-2:]])
     start = finest.y[:, 0]
-    is_wrong = np.abs(start - case.initial) > INITIAL_VALUE_TOLERANCE * reference.solved.scale
+    is_wrong = np.abs(start - case.initial) > INITIAL_VALUE_TOLERANCE * reference.numerical.scale
     if finest.t[0] == case.span[0] and is_wrong.any():
         i = is_wrong.argmax()
         wrong_start = row_sentences.wrong_start(case.states[i], start[i], case.initial[i])
@@ -179,13 +181,13 @@ def _explain_failure(
     if _has_resets(reference) and len(judgement.levels) > 1:
         return row_sentences.unlocated_events()
     errors = [level.error or math.inf for level in judgement.levels[-3:]]
-    stays_large = len(errors) == 3 and TOO_COARSE < max(errors) < 1.1 * min(errors)
+    stays_large = len(errors) == 3 and MAX_USABLE_ERROR < max(errors) < 1.1 * min(errors)
     if not is_identified and (stays_large or judgement.reason == "error-stalls"):
         return row_sentences.another_problem()
     return None
 
 
-def _explain_as_multiple(runs: Sequence[Rows]) -> str | None:
+def _explain_as_multiple(runs: Sequence[TabulatedRun]) -> str | None:
     """Return a sentence if one factor on the exact solution gives all the tables' states."""
     reference = runs[-1].reference
     if _has_resets(reference):
@@ -198,7 +200,7 @@ def _explain_as_multiple(runs: Sequence[Rows]) -> str | None:
         error = (rows.y - exact) / scale
         errors_and_solutions.append((error[present].ravel(), (exact / scale)[present].ravel()))
     name = reference.case.states[present[0]] if len(present) == 1 else "y"
-    return as_multiple(name, errors_and_solutions) or None
+    return describe_multiple(name, errors_and_solutions) or None
 
 
 class _ErrorSplit(NamedTuple):
@@ -212,7 +214,7 @@ class _ErrorSplit(NamedTuple):
     """The number of intervals in the run."""
 
 
-def _split_errors(rows: Rows) -> _ErrorSplit | None:
+def _split_errors(rows: TabulatedRun) -> _ErrorSplit | None:
     """Return the split, or None if the run is too short or its local errors are not finite."""
     intervals = len(rows.t) - 1
     early_count = min(EARLY_ROWS, intervals // 3)
@@ -225,7 +227,7 @@ def _split_errors(rows: Rows) -> _ErrorSplit | None:
     return _ErrorSplit(early, late, intervals) if np.isfinite([*early, late]).all() else None
 
 
-def _blame_start(judgement: Judgement, runs: Sequence[Rows]) -> str | None:
+def _blame_start(judgement: Judgement, runs: Sequence[TabulatedRun]) -> str | None:
     """Return a sentence if the two finest runs make most of their error in their first steps."""
     with np.errstate(all="ignore"):
         splits = list(filter(None, map(_split_errors, runs)))
@@ -253,7 +255,7 @@ def _blame_start(judgement: Judgement, runs: Sequence[Rows]) -> str | None:
     return row_sentences.error_made_at_start(steps, later_order)
 
 
-def _blame_terms(judgement: Judgement, runs: Sequence[Rows]) -> str | None:
+def _blame_terms(judgement: Judgement, runs: Sequence[TabulatedRun]) -> str | None:
     """Say which problems would show too low an order, if two runs agree on that."""
     if not (judgement.verdict == "lower" and judgement.order):
         return None

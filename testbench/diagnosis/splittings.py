@@ -26,7 +26,7 @@ from testbench.diagnosis.probing import (
     steps_agree,
     trace_calls,
 )
-from testbench.methods.known import KNOWN, Known
+from testbench.methods.known import KNOWN_METHODS, KnownMethod
 from testbench.methods.nystrom import Nystrom
 from testbench.methods.rules import Splitting, Tableau
 from testbench.results.exhibits import Table
@@ -55,7 +55,7 @@ class KicksAndDrifts:
         return self.rule.order(ROUNDED_TOLERANCE)
 
     @cached_property
-    def nearest(self) -> tuple[Known, list[Difference]] | None:
+    def nearest(self) -> tuple[KnownMethod, list[Difference]] | None:
         """The known method that the fewest edits would give, and those edits."""
         candidates = [
             (known, _differences(self.rule, other))
@@ -72,7 +72,7 @@ class KicksAndDrifts:
         return self.repeats_force and self.order == 1
 
     @property
-    def intended(self) -> Known | None:
+    def intended(self) -> KnownMethod | None:
         """The known method that the stepper is evidently meant to be, if there is one."""
         if not self.nearest or self._has_misplaced_kick:
             return None
@@ -93,7 +93,9 @@ class KicksAndDrifts:
         elif known and are_only_rounded(differences):
             sentences = [coefficient_sentences.rounded(known.title, differences[0])]
         else:
-            sentences = [coefficient_sentences.other_nystrom(self.rule.splits, len(self.rule.b))]
+            sentences = [
+                coefficient_sentences.other_nystrom(self.rule.is_splitting, len(self.rule.b))
+            ]
             if self.order >= expected:
                 sentences.append(coefficient_sentences.meets_conditions(self.order))
             else:
@@ -110,7 +112,7 @@ class KicksAndDrifts:
         if not (other and len(other.b) == len(self.rule.b) and self.order < expected):
             differences = []
         numbered_like = other if differences else None
-        coefficients = _coefficients(self.rule, self.rule.splits, numbered_like=numbered_like)
+        coefficients = _coefficients(self.rule, self.rule.is_splitting, numbered_like=numbered_like)
         names = {coefficient.label.name for coefficient in coefficients}
         if not all(difference.label.name in names for difference in differences):
             coefficients = _coefficients(self.rule, as_splitting=False)
@@ -120,17 +122,17 @@ class KicksAndDrifts:
 
 
 @cache
-def _known_as_nystrom() -> dict[Known, Nystrom]:
+def _known_as_nystrom() -> dict[KnownMethod, Nystrom]:
     """Return the known explicit methods in Nyström's form. Splittings come first, to win a tie."""
     methods = [
-        (known, Nystrom.of(known.rule))
-        for known in KNOWN
+        (known, Nystrom.from_rule(known.rule))
+        for known in KNOWN_METHODS
         if isinstance(known.rule, Splitting | Tableau) and not known.rule.implicit
     ]
     return dict(sorted(methods, key=lambda method: isinstance(method[0].rule, Tableau)))
 
 
-def _matches_without_one_substep(rule: Nystrom) -> Iterator[tuple[Known, list[Difference]]]:
+def _matches_without_one_substep(rule: Nystrom) -> Iterator[tuple[KnownMethod, list[Difference]]]:
     """Yield each longer splitting that becomes this rule when it loses one kick or drift.
 
     The substeps on either side of the lost one then run together.
@@ -141,7 +143,7 @@ def _matches_without_one_substep(rule: Nystrom) -> Iterator[tuple[Known, list[Di
         substeps = _coefficients(longer, as_splitting=True)  # drifts and kicks in turn
         for lost in substeps:
             values = [0.0, *(0.0 if substep is lost else substep.value for substep in substeps)]
-            shortened = Nystrom.of(Splitting(values[::2], values[1::2]))
+            shortened = Nystrom.from_rule(Splitting(values[::2], values[1::2]))
             if len(shortened.b) == len(rule.b) and not _differences(rule, shortened):
                 yield known, [Difference(lost.label, 0, lost.value)]
 
@@ -188,7 +190,7 @@ def _coefficients(
 
 def _differences(rule: Nystrom, other: Nystrom) -> list[Difference]:
     """Return the coefficients in which a rule differs from another with as many forces."""
-    as_splitting = rule.splits and other.splits
+    as_splitting = rule.is_splitting and other.is_splitting
     # Verlet takes its last force at the new position, and one slip there is not two.
     ends_with_force = _ends_with_force(rule) and _ends_with_force(other)
     ours = _coefficients(rule, as_splitting, ends_with_force, numbered_like=other)

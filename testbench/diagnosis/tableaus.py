@@ -13,7 +13,7 @@ from testbench.diagnosis.differences import (
     mistyped,
     significant,
 )
-from testbench.methods.known import KNOWN, Known, essential
+from testbench.methods.known import KNOWN_METHODS, KnownMethod, drop_unused_stages
 from testbench.methods.rules import Tableau
 from testbench.methods.trees import MAX_ORDER, attained_order, first_failure
 from testbench.results.exhibits import Table
@@ -39,7 +39,7 @@ class RecoveredTableau:
         return order_of(self.tableau)
 
     @property
-    def intended(self) -> Known | None:
+    def intended(self) -> KnownMethod | None:
         """The known method that the stepper is evidently meant to be, if there is one."""
         return _intended_method(self.tableau)
 
@@ -57,7 +57,7 @@ def order_of(tableau: Tableau) -> int:
     return attained_order(tableau.a, tableau.b, tableau.c, ROUNDED_TOLERANCE)
 
 
-def inexactness(tableau: Tableau) -> float:
+def order_condition_residual(tableau: Tableau) -> float:
     """Return how far a tableau misses its order conditions, as a power of ten.
 
     Return 0 if it meets them to round-off, or misses by more than ten published digits would.
@@ -84,7 +84,7 @@ def _linear_order(tableau: Tableau) -> int:
     return order
 
 
-def differences_from(tableau: Tableau, known: Known) -> list[Difference]:
+def differences_from(tableau: Tableau, known: KnownMethod) -> list[Difference]:
     """Return the entries of b, A and c, in that order, that differ from a known method's."""
     other = known.rule
     assert isinstance(other, Tableau)
@@ -105,13 +105,13 @@ def differences_from(tableau: Tableau, known: Known) -> list[Difference]:
     return significant([*weights, *shares, *times])
 
 
-def nearest_method(tableau: Tableau) -> tuple[Known | None, list[Difference]]:
+def nearest_method(tableau: Tableau) -> tuple[KnownMethod | None, list[Difference]]:
     """Return the known method with as many stages that the fewest edits give, and those edits."""
     # A stage without effect is either there for an error estimate, or was meant to have one.
     candidates = [
         (known, differences_from(form, known))
-        for form in (essential(tableau), tableau)
-        for known in KNOWN
+        for form in (drop_unused_stages(tableau), tableau)
+        for known in KNOWN_METHODS
         if isinstance(known.rule, Tableau)
         and not known.rule.implicit
         and len(known.rule.b) == len(form.b)
@@ -121,7 +121,7 @@ def nearest_method(tableau: Tableau) -> tuple[Known | None, list[Difference]]:
     return min(candidates, key=lambda candidate: edit_distance(candidate[1]))
 
 
-def _intended_method(tableau: Tableau) -> Known | None:
+def _intended_method(tableau: Tableau) -> KnownMethod | None:
     """Return the nearest known method, if the differences from it look like slips."""
     known, differences = nearest_method(tableau)
     if not known:
@@ -187,7 +187,7 @@ def _butcher_table(tableau: Tableau, expected: float) -> Table:
 def _explain_tableau(tableau: Tableau, expected: float) -> str:
     order = order_of(tableau)
     known, differences = nearest_method(tableau)
-    stages = len(essential(tableau).b)
+    stages = len(drop_unused_stages(tableau).b)
     unused = None
     if order < expected and stages < len(tableau.b):
         unused = coefficient_sentences.unused_stages(len(tableau.b), stages)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.diagnosis.defects import Intervals, typical_size
+from testbench.diagnosis.local_errors import Intervals, typical_size
 from testbench.methods.trees import TIME, Tree, trees
 from testbench.sentences import terms as term_sentences
 

@@ -13,9 +13,9 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.diagnosis.places import Remainder
 from testbench.expressions.graph import Expr, symbol
-from testbench.expressions.partials import expanded, jet, jets_in
+from testbench.expressions.partials import expand_derivatives, jet, jets_in
 from testbench.problems.field.case import FieldCase
-from testbench.problems.field.terms import is_of_one_kind, suspects, text_of
+from testbench.problems.field.terms import candidate_terms, format_term, has_one_derivative_order
 from testbench.sentences import terms as term_sentences
 
 INTERIOR_FRACTIONS = (0.25, 0.75)
@@ -99,10 +99,10 @@ def _fitting_terms(
 
     `answers` are those of the coarser grids, of the finer grids, and the exact one.
     """
-    terms = suspects(case, equation)
-    names = [*(text_of(case, term) for term in terms), term_sentences.SOURCE]
+    terms = candidate_terms(case, equation)
+    names = [*(format_term(case, term) for term in terms), term_sentences.SOURCE]
     source = len(terms)
-    expressions = [expanded(term, case.fields) for term in terms]
+    expressions = [expand_derivatives(term, case.fields) for term in terms]
     coarse, fine, exact = (_fit_terms(case, equation, expressions, answer) for answer in answers)
 
     # The coarser grids must predict the finer ones' residual, which so is not going to zero.
@@ -128,7 +128,9 @@ def _fitting_terms(
         first_with_factor.setdefault(f"{fine.excesses[i]:.6e}", i)
     chosen = list(first_with_factor.values())
     if fits[source]:
-        chosen = [*chosen, source] if is_of_one_kind(case, equation) else [source, *chosen]
+        chosen = (
+            [*chosen, source] if has_one_derivative_order(case, equation) else [source, *chosen]
+        )
     return [WrongTerm(equation, names[i], float(1 + fine.excesses[i])) for i in chosen]
 
 
@@ -138,9 +140,15 @@ def _evaluate_answer(
     """Return the code's answer on a grid, or the exact one if there are no `errors`."""
     axes = list(case.box)
     values = dict(zip(axes, np.meshgrid(*lines, indexing="ij"), strict=True))
-    terms = [expanded(term, case.fields) for name in case.fields for term in suspects(case, name)]
+    terms = [
+        expand_derivatives(term, case.fields)
+        for name in case.fields
+        for term in candidate_terms(case, name)
+    ]
     jets = jets_in(terms, case.fields)
-    exact = case.values(case.applied([symbol(jet(field, by)) for field, by in jets]), values)
+    exact = case.values(
+        case.substitute_exact([symbol(jet(field, by)) for field, by in jets]), values
+    )
     for (field, by), exact_values in zip(jets, exact, strict=True):
         error = errors[field].at(lines, [*map(axes.index, by)], SPLINE_DEGREE) if errors else 0
         values[jet(field, by)] = exact_values + error

@@ -58,7 +58,7 @@ def illustrate_finding(
 def describe(case: FieldCase) -> CaseResult:
     """Return the case's equations and solution, for the head of its section."""
     file = case.file
-    origin = "made up here" if case.made_up else "the case's own"
+    origin = "made up here" if case.made_up_exact else "the case's own"
     ranges = dict(case.box)
     if case.span:
         ranges["t"] = case.span
@@ -66,7 +66,7 @@ def describe(case: FieldCase) -> CaseResult:
     equations = [Equation("definition", name, text) for name, text in file.definitions.items()]
     for name, text in file.equations.items():
         equations.append(Equation("other", f"S_{name}", text, "the source"))
-    for name, text in (file.exact | case.made_up).items():
+    for name, text in (file.exact | case.made_up_exact).items():
         equations.append(Equation("other", name, text, "exact"))
     return CaseResult(
         case.name,

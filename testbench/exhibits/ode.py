@@ -9,17 +9,17 @@ from testbench.analysis.outline import outline
 from testbench.base.arrays import Floats
 from testbench.base.jobs import Job
 from testbench.contracts import Subject
-from testbench.exhibits.statements import unfinished
+from testbench.exhibits.statements import unfinished_run_statement
 from testbench.experiments.ode.comparison import TableRun
 from testbench.experiments.ode.experiment import OdeExperiment
 from testbench.experiments.ode.method import MethodExperiment
 from testbench.experiments.ode.printed import PrintedExperiment
 from testbench.experiments.ode.stability_map import StabilityMap
-from testbench.methods.catalogue import METHODS, objection, own_method
+from testbench.methods.catalogue import METHODS, default_method, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
-from testbench.problems.ode.schema import MANY, EventSection
+from testbench.problems.ode.schema import MAX_LISTED_STATES, EventSection
 from testbench.results.exhibits import (
     Chart,
     Exhibit,
@@ -32,7 +32,7 @@ from testbench.results.exhibits import (
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Equation, Stability
 from testbench.solvers.ode.integrate import integrate
-from testbench.solvers.ode.reference.reference import MOST_NODE_VALUES, reference_for
+from testbench.solvers.ode.reference.reference import MAX_NODE_VALUES, reference_for
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
 
@@ -106,12 +106,12 @@ def _stability_chart(case: OdeCase, method: str, stability: StabilityMap) -> Cha
 
 def describe(case: OdeCase, with_own_run: bool) -> CaseResult:
     """Return the head of a case's section, and if asked a run of the case's own method."""
-    method, reference = own_method(case), reference_for(case)
-    if not (case.portable or case.method) and reference.solved.stiff:  # it names none of its own
+    method, reference = default_method(case), reference_for(case)
+    if not (case.portable or case.method) and reference.numerical.stiff:  # it names none of its own
         method = METHODS["radau5"]
-    run = _solve(case, method) if with_own_run and not objection(method, case) else None
+    run = _solve(case, method) if with_own_run and not why_unsuitable(method, case) else None
     error = None
-    if run and run.completed and not reference.blind:
+    if run and run.completed and not reference.too_inaccurate:
         error = finite(reference.error_of(run))
     return CaseResult(
         case.name,
@@ -174,7 +174,7 @@ def _label(case: OdeCase, name: str) -> str:
 def _solve(case: OdeCase, method: Method) -> Solution:
     """Return a run at the case's own setting, which keeps its largest errors if it is thinned."""
     reference = reference_for(case)
-    watch = None if reference.blind else reference.errors_along
+    watch = None if reference.too_inaccurate else reference.errors_along
     return integrate(case, method, choose_stepping(case, method), max_rows=2**15, watch=watch)
 
 
@@ -184,7 +184,7 @@ def _reference_curve(case: OdeCase) -> tuple[Floats, Floats]:
     if reference.error is None:
         return np.empty(0), np.empty((len(case.states), 0))
     t, y = reference.nodes(CURVE_POINTS)
-    count = min(CURVE_POINTS, MOST_NODE_VALUES // len(y))
+    count = min(CURVE_POINTS, MAX_NODE_VALUES // len(y))
     even = np.linspace(reference.curve.starts[0], reference.curve.ends[-1], count)
     order = np.argsort(np.append(t, even) * reference.curve.direction, kind="stable")
     return np.append(t, even)[order], np.hstack([y, reference.curve.at(even)])[:, order]
@@ -196,7 +196,7 @@ def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhi
     t, y = _reference_curve(case)
     setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
     caption = f"The case's own run, {method.name} with {setting}, against the reference."
-    if len(case.states) > MANY and not case.file.bodies:
+    if len(case.states) > MAX_LISTED_STATES and not case.file.bodies:
         panels = _summary_panels(case, run)
         caption += f" The {len(case.states):,} states are summarised."
     else:
@@ -212,7 +212,7 @@ def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhi
     for parameter, values in case.file.compare.items():
         exhibits.append(_parameter_chart(case, method, parameter, values))
     if not run.completed:
-        exhibits.append(unfinished(f"{method.name} with {setting}", run.message))
+        exhibits.append(unfinished_run_statement(f"{method.name} with {setting}", run.message))
     if run.events or reference_for(case).events:
         exhibits.append(_event_table(case, method.name, run))
     return exhibits
@@ -221,7 +221,7 @@ def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhi
 def _table_chart(case: OdeCase, label: str, run: Solution) -> Chart:
     """Return a chart of the states that a user's table has, beside the reference."""
     present = np.flatnonzero(~np.isnan(run.y).all(axis=1)).tolist()
-    if len(present) == len(case.states) > MANY:
+    if len(present) == len(case.states) > MAX_LISTED_STATES:
         panels = _summary_panels(case, run)
     else:
         t, y = _reference_curve(case)

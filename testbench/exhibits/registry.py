@@ -19,7 +19,7 @@ class Illustrator(NamedTuple):
 
     jobs: Callable[[Subject], list[Job]]
     """Returns a job that describes the problem, and then any that add further exhibits."""
-    of_finding: Callable[[Any, Finding, Sequence[Any]], list[CaseResult]]
+    illustrate_finding: Callable[[Any, Finding, Sequence[Any]], list[CaseResult]]
     """Returns what to show of a finding, given this kind's experiment, the finding and its runs."""
 
 

@@ -13,7 +13,7 @@ from testbench.base.machine_code import ENTRY, address_of
 
 # A value's `kind` is one of these scalar types of LLVM's.
 REAL = "double"
-WHOLE = "i64"
+INTEGER = "i64"
 BOOLEAN = "i1"
 
 WIDTH = 8
@@ -294,7 +294,7 @@ class Code:
         emitted_before = dict(self._emitted)
         block_before = self._block
         head, inside, after = (f"{label}{start}" for label in ("head", "inside", "after"))
-        initial = [self.constant([0], WHOLE), *carried]
+        initial = [self.constant([0], INTEGER), *carried]
         current = [
             Value(self, f"%c{start}.{j}", value.kind, value.width)
             for j, value in enumerate(initial)

@@ -52,7 +52,7 @@ def start_value(state: str) -> str:
 
 def parse(text: str, states: Collection[str] = ()) -> Expr:
     """Return a formula's graph, with its names unresolved. For a state y, `y(t0)` is a symbol."""
-    return Parser(text, states).whole()
+    return Parser(text, states).parse_all()
 
 
 @cache
@@ -127,7 +127,7 @@ class Parser:
         quoted = self.text if len(self.text) < 80 else self.text[:77] + "..."
         raise InputError(f"{quoted!r} is not arithmetic: {problem}. {advice}")
 
-    def whole(self) -> Expr:
+    def parse_all(self) -> Expr:
         """Parse all of the text as one expression."""
         result = self.expression()
         if self.next.kind != "end":

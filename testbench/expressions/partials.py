@@ -39,7 +39,7 @@ class PartialsScope(Scope):
     """A scope whose formulas may use `d(...)`."""
 
     def parse(self, text: str) -> Expr:
-        return PartialsParser(text, ()).whole()
+        return PartialsParser(text, ()).parse_all()
 
 
 def jet(field: str, by: str) -> str:
@@ -60,7 +60,7 @@ def jets_in(roots: Collection[Expr], fields: Collection[str]) -> list[tuple[str,
     return jets
 
 
-def expanded(root: Expr, fields: Collection[str] = ()) -> Expr:
+def expand_derivatives(root: Expr, fields: Collection[str] = ()) -> Expr:
     """Return `root` with every "d" operation carried out."""
     results: dict[Expr, Expr] = {}
     for node in nodes([root]):
@@ -90,6 +90,6 @@ def derivative(root: Expr, by: str, fields: Collection[str] = ()) -> Expr:
     return root
 
 
-def jets_of(roots: Collection[Expr], fields: Mapping[str, Expr]) -> dict[str, Expr]:
+def jet_formulas(roots: Collection[Expr], fields: Mapping[str, Expr]) -> dict[str, Expr]:
     """Return the formula for each jet variable in `roots`, given each field's formula."""
     return {jet(name, by): derivative(fields[name], by) for name, by in jets_in(roots, fields)}

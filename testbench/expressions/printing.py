@@ -52,7 +52,7 @@ class _Text(NamedTuple):
         return self.text if self.precedence >= min_precedence else f"({self.text})"
 
 
-def typed(root: Expr, names: Mapping[Expr, str]) -> str:
+def format_formula(root: Expr, names: Mapping[Expr, str]) -> str:
     """Return a formula as a user would type it, using the `names` of any definitions."""
     texts: dict[Expr, _Text] = {}
     for node in nodes([root]):

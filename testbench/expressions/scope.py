@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 
-from testbench.base.errors import InputError, located, suggest
+from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import ZERO, Expr, apply, nodes, number, symbols
 from testbench.expressions.parser import MAX_NODES, NAME, parse
@@ -40,14 +40,14 @@ class Scope:
         self.variables = dict.fromkeys(variables)
         self.states = states
         self.meanings = {"pi": number(math.pi)}
-        self.size = 0  # This counts the operations resolved so far, against `MAX_NODES`.
+        self.operation_count = 0  # This counts the operations resolved so far, against `MAX_NODES`.
         parsed = {}
         for name, text in (definitions or {}).items():
-            with located(f"{section}.{name}"):
+            with prefix_errors(f"{section}.{name}"):
                 parsed[name] = self.parse(text)
         self.defined = list(parsed)
         for name in _dependency_order(parsed, section):
-            with located(f"{section}.{name}"):
+            with prefix_errors(f"{section}.{name}"):
                 self.meanings[name] = self.resolve(parsed[name])
 
     def parse(self, text: str) -> Expr:
@@ -82,8 +82,8 @@ class Scope:
                 resolved[node] = _fold_constants(apply(node.op, *args))
             else:
                 resolved[node] = _fold_constants(node)
-        self.size += sum(1 for node in resolved if node.args)
-        if self.size > MAX_NODES:
+        self.operation_count += sum(1 for node in resolved if node.args)
+        if self.operation_count > MAX_NODES:
             raise InputError(f"takes the case past {MAX_NODES:,} operations. Make it smaller.")
         return resolved[parsed]
 
@@ -107,7 +107,7 @@ def _fold_constants(node: Expr) -> Expr:
         return node
     value = float(evaluate([node], {})[0])
     if not math.isfinite(value) and node.op == "table":
-        raise InputError(f"{table_in(node).refusal(node.args[0].value)}.")
+        raise InputError(f"{table_in(node).describe_out_of_range(node.args[0].value)}.")
     if not math.isfinite(value):
         operands = ", ".join(f"{arg.value:g}" for arg in node.args)
         subject = f"'{node.op}' of {operands}" if node.args else "a number in the formula"
@@ -119,7 +119,7 @@ def read_parameters(texts: Mapping[str, str]) -> tuple[dict[str, float], dict[st
     """Return the values of the constant parameters, and the formulas of the derived ones."""
     numbers, derived = {}, {}
     for name, text in texts.items():
-        with located(f"parameters.{name}"):
+        with prefix_errors(f"parameters.{name}"):
             if symbols([parse(text)]) - {"pi"}:
                 derived[name] = text
             else:

@@ -40,23 +40,23 @@ class Table:
     """The number that identifies the table in a graph."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return table_of, (self.name, self.between, self.knots, self.coefficients[:, 0].copy())
+        return make_table, (self.name, self.between, self.knots, self.coefficients[:, 0].copy())
 
     @property
-    def reach(self) -> tuple[float, float]:
+    def domain(self) -> tuple[float, float]:
         """The least and the greatest argument at which the table has a value."""
         first, last = self.knots[[0, -1]].tolist()
         margin = END_TOLERANCE * max(abs(first), abs(last))
         return first - margin, last + margin
 
-    def refusal(self, x: float) -> str:
+    def describe_out_of_range(self, x: float) -> str:
         """Return a clause that says that x is outside the table."""
         first, last = self.knots[[0, -1]].tolist()
         verb, end = ("starts", first) if x < first else ("ends", last)
         asked = "beyond that" if f"{x:.9g}" == f"{end:.9g}" else f"at {x:.9g}"
         return f"the table '{self.name}' {verb} at {end:.12g}, and is asked for a value {asked}"
 
-    def of(self, argument: Expr) -> Expr:
+    def called_with(self, argument: Expr) -> Expr:
         """Return the node for the table's value at `argument`."""
         return apply("table", argument, number(self.key), ZERO)
 
@@ -67,13 +67,13 @@ class Table:
     def packed(self) -> Floats:
         """Return the table as one array, for `look_up_packed`: a header, knots and coefficients."""
         shape = self.coefficients.shape
-        return np.concatenate([shape, self.reach, self.knots, self.coefficients.ravel()])
+        return np.concatenate([shape, self.domain, self.knots, self.coefficients.ravel()])
 
 
 _tables: WeakValueDictionary[float, Table] = WeakValueDictionary()
 
 
-def table_of(name: str, between: Between, knots: Floats, values: Floats) -> Table:
+def make_table(name: str, between: Between, knots: Floats, values: Floats) -> Table:
     """Return the table through these samples, whose key is a digest of the arguments.
 
     A graph holds only the key, so whoever uses the table in a formula must keep a reference to it.
@@ -99,7 +99,7 @@ def table_in(node: Expr) -> Table:
     return _tables[node.args[1].value]
 
 
-def slot(key: float) -> str:
+def table_offset_name(key: float) -> str:
     """Return the name of the parameter that holds a table's offset in p. No user can type it."""
     return f"#table {key:.0f}"
 
@@ -117,7 +117,7 @@ def look_up(x: Floats, key: SupportsFloat, derivative: SupportsInt) -> Floats:
     total = np.zeros(np.shape(x))
     for k in range(table.coefficients.shape[1] - 1, order - 1, -1):
         total = total * distance + math.perm(k, order) * table.coefficients[intervals, k]
-    low, high = table.reach
+    low, high = table.domain
     return np.where((low <= x) & (x <= high), total, np.nan)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from testbench.base.cache import code_digest, source_digest
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import check_replaceable
 from testbench.base.progress import Progress
 from testbench.gate.baseline import Baseline, read_baseline, reproducible_values, write_baseline
@@ -112,7 +112,7 @@ def _measure(
     _require_running_checkout(recipe.path)
     for i, (name, solver) in enumerate(solvers):
         progress(name, i / len(solvers))
-        with located(f"{recipe.path}: {name}"):
+        with prefix_errors(f"{recipe.path}: {name}"):
             runs = [solver.measure(ulps) for ulps in (0, *perturbations)]
         yield name, runs
 

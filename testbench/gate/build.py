@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from testbench.base.errors import InputError
-from testbench.base.processes import end_with_children, last_lines
+from testbench.base.processes import kill_process_tree, last_lines
 from testbench.gate.checks import Check, Layer
 from testbench.gate.settings import Command
 from testbench.sentences import gate as gate_sentences
@@ -56,7 +56,7 @@ def run_build(command: Command, place: str, environment: Mapping[str, str]) -> N
         try:
             status = process.wait()
         finally:
-            end_with_children(process)
+            kill_process_tree(process)
         if status:
             log.seek(max(0, log.seek(0, os.SEEK_END) - MAX_LOG_BYTES))
             printed = log.read().replace(os.fsencode(f"{command.folder}{os.sep}"), b"")

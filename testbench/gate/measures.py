@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from testbench.analysis.judge.thresholds import tolerance_for
+from testbench.analysis.judge.thresholds import order_tolerance
 from testbench.contracts import Sample
 from testbench.gate.settings import Thresholds
 from testbench.results.exhibits import finite
@@ -173,7 +173,7 @@ def finding_measures(result: CaseResult, thresholds: Thresholds) -> Measures:
 def order_measures(finding: Convergence, thresholds: Thresholds, name: str) -> Measures:
     """Gate an order and the verdict on it."""
     # The verdict is the finer test. Two fits that both pass it can be twice its tolerance apart.
-    tolerance = tolerance_for(finding.expected_order or finding.order or 0)
+    tolerance = order_tolerance(finding.expected_order or finding.order or 0)
     slack = _or_default(thresholds.order, 2 * tolerance)
     verdict_name = f"{name} verdict"
     return {

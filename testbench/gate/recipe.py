@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from testbench.base.errors import InputError, located, suggest
+from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import read_toml, validate
 from testbench.contracts import Request
 from testbench.gate.settings import Settings, SettingsKeys, Thresholds
 from testbench.gate.subjects import GatedSolver, SolverOnBattery, SolverOnCase
 from testbench.studies import recipe as report
-from testbench.studies.subjects import check_claims, subject_of
+from testbench.studies.subjects import build_subject, check_claims
 
 
 class _Entry(report.Entry):
@@ -21,7 +21,7 @@ class _Entry(report.Entry):
     thresholds: Thresholds = Field(default_factory=Thresholds)
 
 
-_Entries = list[Annotated[_Entry, BeforeValidator(report.as_entry)]]
+_Entries = list[Annotated[_Entry, BeforeValidator(report.expand_entry)]]
 
 
 class _File(report.RecipeFile, SettingsKeys):
@@ -53,19 +53,21 @@ class GateRecipe:
         solvers: list[tuple[str, GatedSolver]] = []
         requests, subjects, entry_names = [], [], set()
         for number, entry in enumerate(self.file.cases, 1):
-            with located(f"{self.path}: cases[{number}]"):
+            with prefix_errors(f"{self.path}: cases[{number}]"):
                 overrides = entry.thresholds.model_dump(exclude_none=True)
                 thresholds = self.file.thresholds.model_copy(update=overrides)
                 if entry.name and (entry.case, entry.name) in entry_names:
                     raise InputError(f"name: another entry is called '{entry.name}'. Change one.")
                 entry_names.add((entry.case, entry.name))
                 if not entry.case:
-                    method, choices = report.for_the_battery(self.file, entry, self.path.parent)
+                    method, choices = report.load_battery_stepper(
+                        self.file, entry, self.path.parent
+                    )
                     solver = SolverOnBattery(method, choices, thresholds)
                     solvers.append((f"battery: {method.name}", solver))
                     continue
                 request = self._request(entry)
-                subject = subject_of(request)
+                subject = build_subject(request)
                 if not subject.experiments:
                     raise InputError("none of the entry's methods suits the case. Choose others.")
                 requests.append(request)
@@ -74,13 +76,13 @@ class GateRecipe:
                 labels = dict.fromkeys(filter(None, [entry.name, experiment.name]))
                 name = ": ".join([request.case.name, *labels])
                 solvers.append((name, SolverOnCase(request, index, thresholds)))
-        with located(self.path):
+        with prefix_errors(self.path):
             check_claims(requests, subjects)
         return solvers
 
     def _request(self, entry: _Entry) -> Request:
         """Return an entry's request. The entry's name goes to its solver, if it has only one."""
-        request = report.on_a_case(self.file, entry, self.path.parent)
+        request = report.case_request(self.file, entry, self.path.parent)
         solver_count = len(request.choices.methods or [])
         if request.program:
             solver_count += 1
@@ -99,12 +101,12 @@ def load_gate_recipe(name: str) -> GateRecipe:
             )
         path, baseline = built_in[name], "reports" / baseline
     table = read_toml(path)
-    with located(path):
+    with prefix_errors(path):
         if {key.lower() for key in table}.isdisjoint(["cases", *SettingsKeys.model_fields]):
             raise InputError('cases: is missing. A recipe lists them, as in cases = ["ball.toml"].')
         file = validate(_File, table)
         for number, entry in enumerate(file.cases, 1):
-            with located(f"cases[{number}]"):
+            with prefix_errors(f"cases[{number}]"):
                 report.require_one_subject(entry)
                 if entry.tables or entry.grids:
                     raise InputError(

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from testbench.base.errors import InputError, require_positive
-from testbench.base.progress import Progress, portion
+from testbench.base.progress import Progress, sub_progress
 from testbench.gate import accept
 from testbench.gate.build import BuildFailed, run_build
 from testbench.gate.checks import GateReport
@@ -48,9 +48,9 @@ def check(recipe_name: str | None, options: Settings, progress: Progress) -> Gat
             _build_in_place(settings, progress)
         except BuildFailed as error:
             return GateReport([error.as_check("accuracy")])
-        report = against_baseline.check(recipe, portion(progress, 0, baseline_share))
+        report = against_baseline.check(recipe, sub_progress(progress, 0, baseline_share))
     if time_layer:
-        report += time_layer.run(portion(progress, baseline_share if report.checks else 0, 1))
+        report += time_layer.run(sub_progress(progress, baseline_share if report.checks else 0, 1))
     return _apply_acceptances(report, options, settings, time_layer)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Protocol
 
-from testbench.base.progress import silent
+from testbench.base.progress import no_progress
 from testbench.contracts import Choices, CountsWork, Experiment, Request, Run, Setting
 from testbench.gate import measures
 from testbench.gate.allocations import with_allocations
@@ -17,9 +17,9 @@ from testbench.methods.rules import Method
 from testbench.results.records import COMPLETED, CaseResult, Convergence
 from testbench.studies.battery import verify_stepper
 from testbench.studies.battery_problems import problems_for
-from testbench.studies.execute import AFRESH
+from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
-from testbench.studies.subjects import subject_of
+from testbench.studies.subjects import build_subject
 
 MeasuresFor = Callable[[Mapping[str, Stored] | None], Measures]
 """A function from a subject's stored values to the measures to compare with them.
@@ -49,9 +49,9 @@ class SolverOnCase:
     def measure(self, ulps: int) -> MeasuresFor:
         case = self.request.case
         request = replace(self.request, case=case.nudged(ulps) if ulps else case)
-        usual = list(subject_of(request).experiments)[self.experiment_index].usual
+        usual = list(build_subject(request).experiments)[self.experiment_index].gate_setting
         # If its usual run is cut short, its full span is too long to follow the energy over.
-        subject = subject_of(replace(request, own=usual) if usual.until else request)
+        subject = build_subject(replace(request, drift_setting=usual) if usual.until else request)
         experiment = list(subject.experiments)[self.experiment_index]
         if ulps and not experiment.reads_case:
             return lambda stored: {}
@@ -59,7 +59,7 @@ class SolverOnCase:
             "convergence" if study == "cost" else study for study in subject.experiments[experiment]
         ]
         single_subject = replace(subject, experiments={experiment: studies})
-        (result,) = run_studies([single_subject], AFRESH, silent)
+        (result,) = run_studies([single_subject], UNCACHED_WORKERS, no_progress)
 
         @cache
         def measure_run(setting: Setting) -> Measures:
@@ -96,12 +96,14 @@ class SolverOnBattery:
     def measure(self, ulps: int) -> MeasuresFor:
         if ulps:  # The battery's problems are chosen not to amplify round-off.
             return lambda stored: {}
-        overall, *results = verify_stepper(self.method, self.choices, silent, illustrated=False)
+        overall, *results = verify_stepper(
+            self.method, self.choices, no_progress, illustrated=False
+        )
         choices = self.choices.model_copy(update={"skip": []})
         experiments = [
             experiment
             for case in problems_for(self.method).cases
-            for experiment in subject_of(Request(case, choices, [self.method])).experiments
+            for experiment in build_subject(Request(case, choices, [self.method])).experiments
         ]
         verdicts = measures.order_measures(overall.convergence[0], self.thresholds, "order")
         verdicts |= measures.condition_measures(overall.convergence[0])
@@ -155,7 +157,7 @@ def _choose_gated_run(
     Only in a ladder's fitted range does an error follow the method. The choice is stored, since
     that range moves with the code.
     """
-    usual = experiment.usual
+    usual = experiment.gate_setting
     names = {axis: measures.gated_step_name(axis, suffix) for axis in measures.STEP_AXES}
     steps: dict[str, Stored | None] = {}
     if stored is not None:

@@ -23,7 +23,7 @@ from testbench.methods.tableau_file import load_tableau
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.model import SCIPY_ATOL, SCIPY_RTOL
-from testbench.problems.ode.schema import MAX_DENSE
+from testbench.problems.ode.schema import MAX_DENSE_STATES
 from testbench.sentences import methods as method_sentences
 
 
@@ -37,18 +37,18 @@ def _verlet_composition(*outer: float) -> Splitting:
 
 
 _DEFAULT_CONTROL = Control()
-_SCIPY_CONTROL = Control(namesake=(SCIPY_RTOL, SCIPY_ATOL))
-_TAYLOR_CONTROL = Control(least_rtol=1e-18)  # The Taylor method's sums are compensated.
+_SCIPY_CONTROL = Control(upstream_tolerances=(SCIPY_RTOL, SCIPY_ATOL))
+_TAYLOR_CONTROL = Control(min_rtol=1e-18)  # The Taylor method's sums are compensated.
 _ODE45_CONTROL = Control(
     rtol=1e-3,
     atol=1e-6,
-    namesake=(1e-3, 1e-6),
+    upstream_tolerances=(1e-3, 1e-6),
     matlab=True,
     safety=0.8,
-    most_growth=5,
-    most_shrinkage=0.1,
+    max_step_factor=5,
+    min_step_factor=0.1,
     stretch=1.1,
-    fewest_steps=10,
+    min_steps=10,
     refine=4,
 )
 # These are the triple jump and solution A of Yoshida (1990).
@@ -136,7 +136,7 @@ def find_method(method: str | os.PathLike[str] | Method) -> Method:
     )
 
 
-def own_method(case: OdeCase) -> Method:
+def default_method(case: OdeCase) -> Method:
     """Return the method that the case names, or else rk4 if it has a dt and dopri5 if not."""
     try:
         return find_method(case.method or ("dopri5" if case.dt is None else "rk4"))
@@ -144,16 +144,16 @@ def own_method(case: OdeCase) -> Method:
         raise InputError(f"{case.name}: method: {error}") from None
 
 
-def objection(method: Method, case: OdeCase) -> str:
+def why_unsuitable(method: Method, case: OdeCase) -> str:
     """Return a clause that says why `method` does not suit `case`, or "" if it does suit."""
     rule = method.rule
     state_count = len(case.states)
     if method.implicit and case.too_dense:
-        return method_sentences.dense_jacobian_too_large(state_count, MAX_DENSE)
+        return method_sentences.dense_jacobian_too_large(state_count, MAX_DENSE_STATES)
     if isinstance(rule, ScipySolver) and rule.solver == "LSODA" and case.large:
         bandwidth = case.equations.bandwidth
         banded_entries = state_count * min(3 * bandwidth, state_count)
-        if banded_entries > MAX_DENSE**2:
+        if banded_entries > MAX_DENSE_STATES**2:
             return method_sentences.band_too_wide(bandwidth)
     if isinstance(rule, Taylor) and not isinstance(case, FormulaCase):
         return method_sentences.needs_formulas()
@@ -171,5 +171,5 @@ def objection(method: Method, case: OdeCase) -> str:
 
 def require_suitable(method: Method, case: OdeCase) -> None:
     """Refuse a method that does not suit the case, and say why."""
-    if reason := objection(method, case):
+    if reason := why_unsuitable(method, case):
         raise InputError(f"{method.name} does not suit {case.name}: {reason}. Try rk4 or dopri5.")

@@ -23,7 +23,7 @@ from testbench.methods.multistep import (
     MILNE,
     SIMPSON,
     Formula,
-    Formulas,
+    MultistepScheme,
     iteration_has_stopped,
 )
 from testbench.methods.rules import RightHandSide, Rows, Splitting, Tableau, Times
@@ -31,12 +31,12 @@ from testbench.sentences import methods as method_sentences
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownMethod:
     """A method from the literature, with which a user's solver can be compared."""
 
     title: str
     order: int
-    rule: Tableau | Splitting | Formulas
+    rule: Tableau | Splitting | MultistepScheme
     remark: str = ""
     """Advice for someone who wrote this method but meant to write another."""
     name: str | None = None
@@ -45,7 +45,7 @@ class Known:
     def step(
         self, f: RightHandSide, t: Times, y: Floats, h: Times, velocity_of: Mapping[int, int]
     ) -> Floats:
-        """Return the state after one step. A multistep method has `Formulas.march` instead."""
+        """Return the state after one step. A multistep method has `MultistepScheme.march` instead."""
         if isinstance(self.rule, Tableau):
             return tableau_step(self.rule, f, t, y, h)
         assert isinstance(self.rule, Splitting)
@@ -74,7 +74,7 @@ def tableau_step(tableau: Tableau, f: RightHandSide, t: Times, y: Floats, h: Tim
     return y + h * np.tensordot(tableau.b, k, 1)
 
 
-def essential(tableau: Tableau, with_estimate: bool = False) -> Tableau:
+def drop_unused_stages(tableau: Tableau, with_estimate: bool = False) -> Tableau:
     """Return an explicit tableau without the stages that have no effect on its result.
 
     Stages that serve only the error estimate are dropped too, unless `with_estimate` is true.
@@ -94,34 +94,34 @@ def essential(tableau: Tableau, with_estimate: bool = False) -> Tableau:
     )
 
 
-EIGHTH_ORDER = essential(DOP853)
+EIGHTH_ORDER = drop_unused_stages(DOP853)
 """This method stands in for the true solution over a short interval."""
 
 
-def _built_in(name: str, title: str, remark: str = "") -> Known:
+def _built_in(name: str, title: str, remark: str = "") -> KnownMethod:
     """Return a one-step method of the catalogue, without any stages that a fixed step skips."""
     method = METHODS[name]
     rule = method.rule
     assert method.order and isinstance(rule, Tableau | Splitting)
     if isinstance(rule, Tableau) and not rule.implicit:
-        rule = essential(rule)
-    return Known(f"{title} ({name})", method.order, rule, remark, name)
+        rule = drop_unused_stages(rule)
+    return KnownMethod(f"{title} ({name})", method.order, rule, remark, name)
 
 
-def _drift_first_variant(name: str, title: str) -> Known:
+def _drift_first_variant(name: str, title: str) -> KnownMethod:
     """Return a symmetric splitting with its kicks and drifts exchanged, which keeps its order."""
     method = METHODS[name]
     assert method.order and isinstance(method.rule, Splitting)
     exchanged = Splitting(kicks=[0, *method.rule.drifts[:-1]], drifts=method.rule.kicks)
-    return Known(title, method.order, exchanged)
+    return KnownMethod(title, method.order, exchanged)
 
 
 def _embedded_pair(
     title: str, order: int, rows: Rows, weights: Sequence[float], embedded: Sequence[float]
-) -> Known:
+) -> KnownMethod:
     """Return a pair that advances with `weights`, and estimates its error against `embedded`."""
     error_weights = np.subtract(embedded, weights).tolist()
-    return Known(title, order, Tableau(rows, weights, errors=[error_weights]))
+    return KnownMethod(title, order, Tableau(rows, weights, errors=[error_weights]))
 
 
 _BUILT_IN_MULTISTEP = {
@@ -131,13 +131,13 @@ _BUILT_IN_MULTISTEP = {
 }
 
 
-def _multistep(title: str, *formulas: Formula) -> Known:
+def _multistep(title: str, *formulas: Formula) -> KnownMethod:
     """Return a multistep method, with its name in the catalogue if it has one."""
-    rule = Formulas(formulas)
+    rule = MultistepScheme(formulas)
     for name, built_in in _BUILT_IN_MULTISTEP.items():
         if built_in == formulas:
-            return Known(f"{title} ({name})", rule.order(), rule, name=name)
-    return Known(title, rule.order(), rule)
+            return KnownMethod(f"{title} ({name})", rule.order(), rule, name=name)
+    return KnownMethod(title, rule.order(), rule)
 
 
 _SQRT2 = sqrt(2)
@@ -169,38 +169,38 @@ _LAMBDA = -0.2123418310626054
 _CHI = -0.06626458266981849
 
 # fmt: off
-KNOWN = [
+KNOWN_METHODS = [
     _built_in("euler", "forward Euler"),
     _built_in("midpoint", "the explicit midpoint rule"),
     _built_in("heun", "Heun's method"),
-    Known("Ralston's second-order method", 2, Tableau([[], [2 / 3]], [1 / 4, 3 / 4])),
-    Known("Ralston's second-order method with a stage at 3/4", 2,
+    KnownMethod("Ralston's second-order method", 2, Tableau([[], [2 / 3]], [1 / 4, 3 / 4])),
+    KnownMethod("Ralston's second-order method with a stage at 3/4", 2,
           Tableau([[], [3 / 4]], [1 / 3, 2 / 3])),
-    Known("Kutta's third-order method", 3, Tableau([[], [1 / 2], [-1, 2]], [1 / 6, 2 / 3, 1 / 6])),
-    Known("Heun's third-order method", 3, Tableau([[], [1 / 3], [0, 2 / 3]], [1 / 4, 0, 3 / 4])),
-    Known("Nyström's third-order method", 3,
+    KnownMethod("Kutta's third-order method", 3, Tableau([[], [1 / 2], [-1, 2]], [1 / 6, 2 / 3, 1 / 6])),
+    KnownMethod("Heun's third-order method", 3, Tableau([[], [1 / 3], [0, 2 / 3]], [1 / 4, 0, 3 / 4])),
+    KnownMethod("Nyström's third-order method", 3,
           Tableau([[], [2 / 3], [0, 2 / 3]], [1 / 4, 3 / 8, 3 / 8])),
-    Known("Wray's method", 3, Tableau([[], [8 / 15], [1 / 4, 5 / 12]], [1 / 4, 0, 3 / 4])),
+    KnownMethod("Wray's method", 3, Tableau([[], [8 / 15], [1 / 4, 5 / 12]], [1 / 4, 0, 3 / 4])),
     _built_in("ssprk3", "Shu and Osher's method"),
     _built_in("bs3", "Bogacki and Shampine's method"),
     _built_in("rk4", "the classical Runge–Kutta method"),
-    Known("Kutta's 3/8 rule", 4,
+    KnownMethod("Kutta's 3/8 rule", 4,
           Tableau([[], [1 / 3], [-1 / 3, 1], [1, -1, 1]], [1 / 8, 3 / 8, 3 / 8, 1 / 8])),
-    Known("Gill's method", 4,
+    KnownMethod("Gill's method", 4,
           Tableau([[], [1 / 2], [(_SQRT2 - 1) / 2, 1 - _SQRT2 / 2],
                    [0, -_SQRT2 / 2, 1 + _SQRT2 / 2]],
                   [1 / 6, (2 - _SQRT2) / 6, (2 + _SQRT2) / 6, 1 / 6])),
-    Known("Fehlberg's fourth-order method", 4,
+    KnownMethod("Fehlberg's fourth-order method", 4,
           Tableau(_FEHLBERG[:5], _FEHLBERG4[:5])),
-    Known("Fehlberg's fifth-order method", 5, Tableau(_FEHLBERG, _FEHLBERG5)),
-    Known("Cash and Karp's method", 5, Tableau(_CASH_KARP, _CASH_KARP5)),
-    Known("Cash and Karp's fourth-order method", 4, Tableau(_CASH_KARP, _CASH_KARP4)),
-    Known("Merson's method", 4, Tableau(_MERSON, _MERSON4)),
-    Known("Butcher's fifth-order method", 5,
+    KnownMethod("Fehlberg's fifth-order method", 5, Tableau(_FEHLBERG, _FEHLBERG5)),
+    KnownMethod("Cash and Karp's method", 5, Tableau(_CASH_KARP, _CASH_KARP5)),
+    KnownMethod("Cash and Karp's fourth-order method", 4, Tableau(_CASH_KARP, _CASH_KARP4)),
+    KnownMethod("Merson's method", 4, Tableau(_MERSON, _MERSON4)),
+    KnownMethod("Butcher's fifth-order method", 5,
           Tableau([[], [1 / 4], [1 / 8, 1 / 8], [0, -1 / 2, 1], [3 / 16, 0, 0, 9 / 16],
                    [-3 / 7, 2 / 7, 12 / 7, -12 / 7, 8 / 7]],
                   [7 / 90, 0, 32 / 90, 12 / 90, 32 / 90, 7 / 90])),
-    Known("Nyström's fifth-order method", 5,
+    KnownMethod("Nyström's fifth-order method", 5,
           Tableau([[], [1 / 3], [4 / 25, 6 / 25], [1 / 4, -3, 15 / 4],
                    [2 / 27, 10 / 9, -50 / 81, 8 / 81], [2 / 25, 12 / 25, 2 / 15, 8 / 75]],
                   [23 / 192, 0, 125 / 192, 0, -27 / 64, 125 / 192])),
@@ -211,22 +211,22 @@ KNOWN = [
     _built_in("trapezoid", "the trapezoid rule"),
     _built_in("implicit-midpoint", "the implicit midpoint rule"),
     _built_in("gauss4", "the two-stage Gauss method"),
-    Known("the two-stage Radau IIA method", 3, tableaus.RADAU3),
+    KnownMethod("the two-stage Radau IIA method", 3, tableaus.RADAU3),
     _built_in("radau5", "the three-stage Radau IIA method"),
     _built_in("symplectic-euler", "semi-implicit Euler",
               method_sentences.not_forward_euler(velocity_first=True)),
-    Known("semi-implicit Euler, position first", 1, Splitting([0, 1], [1, 0]),
+    KnownMethod("semi-implicit Euler, position first", 1, Splitting([0, 1], [1, 0]),
           method_sentences.not_forward_euler(velocity_first=False)),
     _built_in("verlet", "velocity Verlet"),
     _drift_first_variant("verlet", "position Verlet"),
-    Known("Ruth's third-order method", 3, Splitting([7 / 24, 3 / 4, -1 / 24], [2 / 3, -2 / 3, 1])),
-    Known("Ruth's third-order method, reversed", 3,
+    KnownMethod("Ruth's third-order method", 3, Splitting([7 / 24, 3 / 4, -1 / 24], [2 / 3, -2 / 3, 1])),
+    KnownMethod("Ruth's third-order method, reversed", 3,
           Splitting([0, -1 / 24, 3 / 4, 7 / 24], [1, -2 / 3, 2 / 3, 0])),
-    Known("Ruth's third-order method, reversed and kicking first", 3,
+    KnownMethod("Ruth's third-order method, reversed and kicking first", 3,
           Splitting([1, -2 / 3, 2 / 3], [-1 / 24, 3 / 4, 7 / 24])),
     _built_in("yoshida4", "Yoshida's fourth-order method"),
     _drift_first_variant("yoshida4", "Forest and Ruth's method, or Yoshida's drifting first"),
-    Known("Omelyan, Mryglod and Folk's PEFRL", 4,
+    KnownMethod("Omelyan, Mryglod and Folk's PEFRL", 4,
           Splitting([0, 1 / 2 - _LAMBDA, _LAMBDA, _LAMBDA, 1 / 2 - _LAMBDA],
                     [_XI, _CHI, 1 - 2 * (_CHI + _XI), _CHI, _XI])),
     _built_in("yoshida6", "Yoshida's sixth-order method"),
@@ -234,21 +234,21 @@ KNOWN = [
 ]
 """These are the one-step methods with a fixed step."""
 
-PAIRS = [
+KNOWN_PAIRS = [
     _embedded_pair("Heun and Euler's pair", 2, [[], [1]], [1 / 2, 1 / 2], [1, 0]),
     _embedded_pair("the midpoint rule with Euler", 2, [[], [1 / 2]], [0, 1], [1, 0]),
-    Known("Bogacki and Shampine's pair", 3, tableaus.BS3),
+    KnownMethod("Bogacki and Shampine's pair", 3, tableaus.BS3),
     _embedded_pair("Merson's pair", 4, _MERSON, _MERSON4, [1 / 10, 0, 3 / 10, 2 / 5, 1 / 5]),
     _embedded_pair("Fehlberg's pair", 4, _FEHLBERG, _FEHLBERG4, _FEHLBERG5),
     _embedded_pair("Fehlberg's pair", 5, _FEHLBERG, _FEHLBERG5, _FEHLBERG4),
     _embedded_pair("Cash and Karp's pair", 4, _CASH_KARP, _CASH_KARP4, _CASH_KARP5),
     _embedded_pair("Cash and Karp's pair", 5, _CASH_KARP, _CASH_KARP5, _CASH_KARP4),
-    Known("Dormand and Prince's pair", 5, tableaus.DOPRI5),
-    Known("Tsitouras's pair", 5, tableaus.TSIT5),
+    KnownMethod("Dormand and Prince's pair", 5, tableaus.DOPRI5),
+    KnownMethod("Tsitouras's pair", 5, tableaus.TSIT5),
 ]
 """These are the embedded pairs. A pair that may advance with either order is listed twice."""
 
-MULTISTEP = [
+KNOWN_MULTISTEP = [
     *(_multistep(title, formula) for title, formula in FORMULAS.items() if formula.steps > 1),
     *(_multistep(f"Adams–Bashforth–Moulton of order {p}", ADAMS_BASHFORTH[p], ADAMS_MOULTON[p])
       for p in range(2, 7)),

@@ -76,29 +76,29 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Formulas:
+class MultistepScheme:
     """A multistep method, which is either a single formula or a predictor and its correctors."""
 
-    each: Sequence[Formula]
+    formulas: Sequence[Formula]
     """The formulas in the order of use. A corrector takes f[n+1] from the formula before it."""
 
     @property
     def implicit(self) -> bool:
-        return bool(self.each[0].gamma)
+        return bool(self.formulas[0].gamma)
 
     @property
     def steps(self) -> int:
-        return max(formula.steps for formula in self.each)
+        return max(formula.steps for formula in self.formulas)
 
     def order(self, tolerance: float = CONDITION_TOLERANCE) -> int:
         """Return the order of convergence, which is 0 unless the last formula is zero-stable.
 
         Each correction gains one order, up to the corrector's own.
         """
-        order = self.each[0].order(tolerance)
-        for corrector in self.each[1:]:
+        order = self.formulas[0].order(tolerance)
+        for corrector in self.formulas[1:]:
             order = min(order + 1, corrector.order(tolerance))
-        return order if self.each[-1].zero_stable else 0
+        return order if self.formulas[-1].zero_stable else 0
 
     def march(
         self, f: RightHandSide, t: Times, past: Sequence[Floats], h: Times, count: int
@@ -112,7 +112,7 @@ class Formulas:
         sweeps = MAX_FIXED_POINT_ITERATIONS if self.implicit else 1
         for n in range(1, count + 1):
             y, slope = states[0], slopes[0]
-            for formula in list(self.each) * sweeps:
+            for formula in list(self.formulas) * sweeps:
                 previous = y
                 y = formula.explicit_part(states, slopes, h) + h * formula.gamma * slope
                 slope = f(t + n * h, y)

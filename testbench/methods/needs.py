@@ -33,7 +33,7 @@ def unmet_requirement(rule: StepFunction | AdaptiveLoop, case: OdeCase) -> str |
     return None
 
 
-def arranged(method: Method, velocity_of: Mapping[int, int]) -> Method:
+def with_states_reordered(method: Method, velocity_of: Mapping[int, int]) -> Method:
     """Adapt a solver that takes all positions and then all velocities to a case's own state order.
 
     Any other method is returned unchanged.

@@ -34,7 +34,7 @@ class Nystrom:
     b: Floats
 
     @classmethod
-    def of(cls, rule: Splitting | Tableau) -> "Nystrom":
+    def from_rule(cls, rule: Splitting | Tableau) -> "Nystrom":
         """Return the method that a splitting or a Runge–Kutta method becomes on x'' = a(x)."""
         if isinstance(rule, Tableau):
             rows = np.vstack([rule.a, rule.b])
@@ -61,7 +61,7 @@ class Nystrom:
         return Nystrom(self.c[rows], a[rows][:, used], b[used])
 
     @property
-    def splits(self) -> bool:
+    def is_splitting(self) -> bool:
         """Whether the method is made of kicks and drifts, and so is symplectic."""
         expected = _splitting_coefficients(self.c, self.b)
         return np.allclose(self.a, expected, rtol=0, atol=COEFFICIENT_TOLERANCE)

@@ -33,7 +33,7 @@ def padded(rows: Rows, width: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Needs:
+class SolverRequirements:
     """What a user's solver takes for granted about a problem."""
 
     scalar: bool = False
@@ -54,13 +54,13 @@ class Rule:
     """Whether the testbench's own compiled loop runs the method."""
     partitioned: ClassVar[bool] = False
     """Whether the method treats positions and velocities differently."""
-    whole_span: ClassVar[bool] = False
+    hides_steps: ClassVar[bool] = False
     """Whether the method covers a span in one call, so that its single steps can't be examined."""
 
     # These are the defaults for a built-in rule. `UserCode` and `StepFunction` describe them.
     reading: str = ""
     runner: Runner | None = None
-    needs: Needs = Needs()
+    needs: SolverRequirements = SolverRequirements()
     timeout: float = math.inf
     recovered: "Recovered | None" = None
     tableau: "Tableau | None" = None
@@ -147,7 +147,7 @@ class Tableau(Rule):
         return stage_order(self.a, self.c) if self.implicit else None
 
     @cached_property
-    def last_is_end(self) -> bool:
+    def fsal(self) -> bool:
         """Whether a step's last stage is the slope at its end: first same as last."""
         last = len(self.weights) - 1
         return bool(self.c[last] == 1 and np.array_equal(self.a[last], self.b))
@@ -256,7 +256,7 @@ class Loop(Protocol):
 class UserCode(Rule):
     """A solver that a user wrote in Python."""
 
-    needs: Needs = Needs()
+    needs: SolverRequirements = SolverRequirements()
     reading: str = ""
     """Sentences that say how the solver's arguments and its result were understood."""
     timeout: float = math.inf
@@ -279,10 +279,10 @@ class AdaptiveLoop(UserCode):
     """A Python function that covers a span in one call, with steps of its own choosing."""
 
     loop: Loop
-    counted: bool
+    returns_every_step: bool
     """Whether the loop returns a row for each step, so that its steps can be counted."""
     takes_fixed_steps = False
-    whole_span = True
+    hides_steps = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -296,11 +296,11 @@ class StepFunction(UserCode):
     """The solver's loop, if it was written as one. Runs then use the loop and not `step`."""
     tableau: Tableau | None = None
     """The recovered coefficients of an explicit Runge–Kutta method. They claim no order."""
-    meant: Tableau | Splitting | None = None
+    intended_method: Tableau | Splitting | None = None
     """The coefficients of the known method that the solver is evidently meant to be."""
     remembers: bool = False
     """Whether a step depends on the steps before it."""
-    spoils_y: Callable[..., bool] = lambda *step: False
+    overwrites_y: Callable[..., bool] = lambda *step: False
     """A function that tries whether a step overwrites its argument y, which `step` hides."""
     single_precision: bool = False
     difference_step: float = 0
@@ -308,9 +308,9 @@ class StepFunction(UserCode):
 
     @property
     def coefficients(self) -> Tableau | Splitting | None:
-        return self.meant
+        return self.intended_method
 
-    def afresh(self, *arguments: Any) -> Any:
+    def independent_step(self, *arguments: Any) -> Any:
         """Take one step and then reset the solver, so that each call is like the start of a run."""
         try:
             return self.step(*arguments)
@@ -338,9 +338,9 @@ class Control:
 
     rtol: float = 1e-6
     atol: float = 1e-9
-    least_rtol: float = 1e-15
+    min_rtol: float = 1e-15
     """The smallest rtol allowed. A smaller one would be under the method's round-off."""
-    namesake: tuple[float, float] | None = None
+    upstream_tolerances: tuple[float, float] | None = None
     """The default rtol and atol of the tool that the method is named after.
 
     If the user gives only one of the tolerances, the other comes from here.
@@ -349,13 +349,13 @@ class Control:
     """Whether to use ode45's error test, first step and handling of rejections."""
     safety: float = 0.9
     """The fraction of the largest step that the error estimate allows, which is tried next."""
-    most_growth: float = 10
+    max_step_factor: float = 10
     """The largest ratio of a step to the one before."""
-    most_shrinkage: float = 0.2
+    min_step_factor: float = 0.2
     """The smallest ratio of a step to the one before."""
     stretch: float = 1
     """The factor by which a step may be lengthened to reach the end."""
-    fewest_steps: int = 1
+    min_steps: int = 1
     """Unless the case sets `max_step`, the largest step is the span divided by this."""
     refine: int = 1
     """The number of output points for each step."""

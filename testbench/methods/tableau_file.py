@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.base.toml import Formula, Section, read_toml, validate
 from testbench.expressions.scope import Scope
 from testbench.methods.rules import Control, Method, Tableau, padded
@@ -35,7 +35,7 @@ def load_tableau(path: Path) -> Method:
     table = read_toml(path)
     if "A" in table and "a" not in table:  # Textbooks write the matrix with a capital.
         table["a"] = table.pop("A")
-    with located(path):
+    with prefix_errors(path):
         file = validate(TableauFile, table)
         tableau = _build_tableau(file)
         if failure := first_failure(tableau.a, tableau.b, tableau.c, file.order):
@@ -74,7 +74,7 @@ def _build_tableau(file: TableauFile) -> Tableau:
 
 def _evaluate_row(key: str, texts: list[str], count: int | None = None) -> list[float]:
     """Return the values of a row of coefficients, which must have `count` entries if given."""
-    with located(key):
+    with prefix_errors(key):
         if count is not None and len(texts) != count:
             raise InputError(f"has {len(texts)} entries; give {count}, one for each stage.")
         return [Scope(()).read(text).value for text in texts]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from testbench.base.errors import InputError, located, suggest
+from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import read_toml
 from testbench.expressions.tables import Table
 from testbench.problems.field.case import FieldCase, build_field_case
@@ -21,7 +21,7 @@ AnyCase = Case | FieldCase
 """This adds field cases, which only a user's code can solve."""
 
 
-def shipped(folder: str) -> Path:
+def data_folder(folder: str) -> Path:
     """Return a data folder, which is inside the installed package or beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     installed = package / "_data" / folder
@@ -31,7 +31,7 @@ def shipped(folder: str) -> Path:
 @cache
 def built_in_cases() -> dict[str, Path]:
     """Return the path of each built-in case, by name."""
-    return {path.stem: path for path in sorted(shipped("cases").glob("*/*.toml"))}
+    return {path.stem: path for path in sorted(data_folder("cases").glob("*/*.toml"))}
 
 
 def is_field(name: str) -> bool:
@@ -65,7 +65,7 @@ def _load_built_in(name: str) -> AnyCase:
 def _load_file(path: Path, read: ReadSamples | None = None) -> AnyCase:
     """Return the case in a TOML file, whose sections show which kind it is."""
     table = read_toml(path)
-    with located(path):
+    with prefix_errors(path):
         if any(key.lower() == "fluid" for key in table):
             return build_sph_case(path.stem, table)
         if any(key.lower() in ("domain", "equations") for key in table):

@@ -69,7 +69,7 @@ class Grids:
     """The table's name, if its file has several tables or gives it one."""
 
 
-def table_of(columns: Mapping[str, Sequence[float]]) -> NumberTable:
+def table_from_columns(columns: Mapping[str, Sequence[float]]) -> NumberTable:
     """Return a dictionary of columns, or a DataFrame, as a table whose numbers are exact."""
     try:
         values = np.column_stack([np.asarray(columns[name], float) for name in columns])
@@ -81,7 +81,7 @@ def table_of(columns: Mapping[str, Sequence[float]]) -> NumberTable:
     return NumberTable("the table", list(map(str, columns)), values, np.arange(len(values)) + 1, [])
 
 
-def zones_in(
+def read_grid_studies(
     table: Path | NumberTable, dimensions: int | None, column: Mapping[str, str] | None = None
 ) -> list[Grids]:
     """Return a grid study for each zone. `column` has any roles that the user has given by name."""

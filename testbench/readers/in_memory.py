@@ -12,9 +12,9 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
-from testbench.problems.ode.complex_states import joined, parts_of
-from testbench.problems.ode.schema import MANY
-from testbench.readers.grids import table_of
+from testbench.problems.ode.complex_states import from_real_parts, to_real_parts
+from testbench.problems.ode.schema import MAX_LISTED_STATES
+from testbench.readers.grids import table_from_columns
 from testbench.readers.tables.numbers import EXACT
 from testbench.readers.tables.reader import read_table
 from testbench.readers.tables.table import NumberTable
@@ -24,7 +24,7 @@ from testbench.sentences import columns as column_sentences
 _ACCEPTED_FORMS = "Give solve_ivp's result, a DataFrame, (t, y) or the path of a table."
 
 
-def runs_given(given: Sequence[Any]) -> list[Any]:
+def split_runs(given: Sequence[Any]) -> list[Any]:
     """Return one item for each run. Nested lists are flattened, unless one is a run's (t, y)."""
     if len(given) == 2 and _is_times(given[0]):
         return [tuple(given)]
@@ -34,7 +34,7 @@ def runs_given(given: Sequence[Any]) -> list[Any]:
         if is_one_run or not isinstance(item, Iterable):
             runs.append(item)
         else:
-            runs += runs_given(list(item))
+            runs += split_runs(list(item))
     return runs
 
 
@@ -51,7 +51,7 @@ def _is_rows(given: Any) -> bool:
     return isinstance(given, list) and len(given) > 2 and isinstance(given[0], list)
 
 
-def trajectories_in(given: Any, case: OdeCase) -> list[Trajectory]:
+def read_trajectories(given: Any, case: OdeCase) -> list[Trajectory]:
     """Return the runs of a case in a path, a table, a DataFrame, a solver's result or arrays."""
     if isinstance(given, str | os.PathLike):
         return trajectories(read_table(Path(given)), case)
@@ -65,7 +65,7 @@ def trajectories_in(given: Any, case: OdeCase) -> list[Trajectory]:
             run = replace(run, reading=column_sentences.solver_gave_up(given.message))
         return [run]
     if isinstance(given, Mapping):
-        return trajectories(table_of(given), case)
+        return trajectories(table_from_columns(given), case)
     if isinstance(given, tuple):
         return [_read_arrays(given[0], given[1], case)]
     values = _real_array(given)
@@ -86,7 +86,9 @@ def _read_frame(frame: Any, case: OdeCase) -> list[Trajectory]:
     names = list(map(str, frame.columns))
     values = _real_array(frame)
     state_count = len(case.states)
-    if state_count > MANY and len(names) == state_count + 1:  # Too many to match one by one.
+    if (
+        state_count > MAX_LISTED_STATES and len(names) == state_count + 1
+    ):  # Too many to match one by one.
         time = next((j for j, name in enumerate(names) if name.lower() in ("t", "time")), 0)
         column_by_name = {name: j for j, name in enumerate(names)}
         if column_by_name.keys() >= set(case.states):
@@ -119,7 +121,7 @@ def _read_arrays(times: Any, states: Any, case: OdeCase, states_first: bool = Fa
     size, initial = len(case.states), case.initial
     is_complex = case.complex_states and np.iscomplexobj(states)
     if is_complex:
-        size, initial = size // 2, joined(initial)
+        size, initial = size // 2, from_real_parts(initial)
     y = np.atleast_2d(states if is_complex else _real_array(states))
     if not len(t) or not np.isfinite(t).all():
         raise InputError("the solution's times are missing, or not finite. Give a complete run.")
@@ -134,7 +136,7 @@ def _read_arrays(times: Any, states: Any, case: OdeCase, states_first: bool = Fa
             f"are {len(t):,} times. Give every state at every time."
         )
     if is_complex:
-        y = parts_of(y)
+        y = to_real_parts(y)
     order = np.argsort(t * np.sign(case.span[1] - case.span[0]), kind="stable")
     indices = list(range(len(case.states)))
     precisions = [EXACT] * len(indices)

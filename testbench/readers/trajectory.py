@@ -38,7 +38,7 @@ class Trajectory:
     """The values, with a row for each of `states`."""
     states: list[int]
     """The indices of the case's states that the table has."""
-    clock: PrintedPrecision
+    time_precision: PrintedPrecision
     """The digits with which the times were printed."""
     printed: list[PrintedPrecision]
     """The digits with which each of `states` was printed."""
@@ -72,7 +72,7 @@ class Trajectory:
         if not len(gaps):
             return 0.0
         median = np.sort(gaps)[len(gaps) // 2]
-        rounding = min(2 * float(self.clock.rounding(self.t).max()), median / 2)
+        rounding = min(2 * float(self.time_precision.rounding(self.t).max()), median / 2)
         last_is_short = len(gaps) > 1 and gaps[-1] < gaps[:-1].min()
         full_steps = gaps[:-1] if last_is_short else gaps
         usual = full_steps[np.abs(full_steps - median) <= rounding + SAME_STEP_FRACTION * median]

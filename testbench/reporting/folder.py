@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from testbench.base.errors import InputError
-from testbench.base.files import LOCK, locked, probe
+from testbench.base.files import LOCK_FILE, locked, write_test_file
 from testbench.results import store
 
 HTML = "report.html"
@@ -25,7 +25,7 @@ def check_writable(out: Path) -> None:
             nearest = next(path for path in (folder, *folder.parents) if _exists_or_is_link(path))
             if not nearest.is_dir():
                 raise _unwritable_error(out, f"{nearest} is not a folder")
-            probe(nearest)
+            write_test_file(nearest)
         for path in (out / HTML, out / PDF, *(results / name for name in store.FILES)):
             if path.is_dir():
                 raise _unwritable_error(out, f"{path} is a folder")
@@ -62,7 +62,7 @@ def staging(out: Path) -> Iterator[Path]:
         _remove_abandoned_scratch(out)
         scratch = out / f".report-{uuid.uuid4().hex[:8]}"
         try:
-            with locked(scratch / LOCK):
+            with locked(scratch / LOCK_FILE):
                 staged = scratch / "new"
                 backups = scratch / "old"
                 staged.mkdir()
@@ -77,7 +77,7 @@ def _remove_abandoned_scratch(out: Path) -> None:
     """Remove what a killed report left. A report that is still being written holds its lock."""
     for scratch in out.glob(".report-*"):
         if _SCRATCH_NAME.fullmatch(scratch.name) and (scratch / "new").is_dir():
-            with locked(scratch / LOCK) as is_abandoned:
+            with locked(scratch / LOCK_FILE) as is_abandoned:
                 pass  # the lock is released first, since Windows can't remove an open file
             if is_abandoned:
                 shutil.rmtree(scratch, ignore_errors=True)

@@ -107,7 +107,7 @@ def _typeset_word(word: str) -> str:
 def _typeset_formula(formula: str, states: Collection[str]) -> str | None:
     """Return the formula as typst maths, or None if it does not parse or is too long."""
     try:
-        root = _SumKeepingParser(formula, states).whole()
+        root = _SumKeepingParser(formula, states).parse_all()
     except InputError:
         return None
     printed: dict[Expr, _Printed] = {}

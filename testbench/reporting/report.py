@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from testbench.base.progress import Progress, portion, silent
+from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.reporting.folder import EXPORT, HTML, PDF, check_writable, staging
 from testbench.results import store
 from testbench.results.records import Results
@@ -16,7 +16,7 @@ def write_report(
     *,
     export: bool = False,
     jobs: int | None = 1,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> list[str]:
     """Write the HTML, the PDF and the results into `out`, and return any warnings.
 
@@ -29,16 +29,16 @@ def write_report(
     from testbench.reporting.formats.pdf import to_pdf
     from testbench.reporting.formats.rendering import render
 
-    drawing = portion(progress, 0, 0.3 if export else 1)
+    drawing = sub_progress(progress, 0, 0.3 if export else 1)
     with staging(out) as new:
         drawing("storing the results", 0)
         store.save(results, new / store.FOLDER)
-        rendered = render(compose(store.load(new)), portion(drawing, 0.1, 0.75), jobs=jobs)
+        rendered = render(compose(store.load(new)), sub_progress(drawing, 0.1, 0.75), jobs=jobs)
         drawing("writing the HTML", 0.75)
         (new / HTML).write_text(to_page(rendered, new / store.FOLDER), encoding="utf-8")
         drawing("typesetting the PDF", 0.8)
         (new / PDF).write_bytes(to_pdf(rendered))
         if export:
-            export_all(rendered, new / EXPORT, portion(progress, 0.3, 1))
+            export_all(rendered, new / EXPORT, sub_progress(progress, 0.3, 1))
     progress("report written", 1)
     return rendered.fonts.warnings()

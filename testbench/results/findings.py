@@ -55,7 +55,7 @@ class Why(NamedTuple):
     """A reason for code to branch on, with its explanation for people."""
 
     reason: Reason
-    words: str
+    message: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +102,6 @@ def all_hold(findings: Iterable[Judged]) -> bool | None:
     return outcomes == {"pass"} if outcomes else None
 
 
-def gravest(findings: Iterable[AnyJudged]) -> AnyJudged:
+def worst_finding(findings: Iterable[AnyJudged]) -> AnyJudged:
     """Return the first finding with the worst outcome: fail, undecided, pass and then measured."""
     return min(findings, key=lambda finding: WORST_FIRST.index(finding.outcome))

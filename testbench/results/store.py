@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_text, write_text
 from testbench.results.migrations import MIGRATIONS
 from testbench.results.records import Results
@@ -96,7 +96,7 @@ def load(folder: Path) -> Results:
             "Give a folder that `testbench report` wrote."
         )
     text = read_text(path, MAX_RECORD_BYTES)
-    with located(path):
+    with prefix_errors(path):
         data = _decode_json(text)
         _check_version(data.get(_VERSION_KEY) if isinstance(data, dict) else None)
         for migrate in MIGRATIONS[data[_VERSION_KEY] - 1 :]:

@@ -12,7 +12,7 @@ Rows = Iterator[Sequence[object]]
 CURVES = "curves.csv"
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Return text that a spreadsheet will show and not run, with an apostrophe before a formula."""
     text = text.encode(errors="replace").decode()
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
@@ -24,7 +24,7 @@ def to_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     text.write("\ufeff")
     writer = csv.writer(text)
-    writer.writerow(map(inert, columns))
+    writer.writerow(map(escape_formula, columns))
     writer.writerows(map(_csv_cell, row) for row in rows)
     return text.getvalue()
 
@@ -33,7 +33,7 @@ def _csv_cell(value: object) -> object:
     """Return a value as it is written: a float in full, or empty if it is not finite."""
     if isinstance(value, float):
         return repr(float(value)) if math.isfinite(value) else ""
-    return inert(value) if isinstance(value, str) else value
+    return escape_formula(value) if isinstance(value, str) else value
 
 
 def _read_fields(record: object, names: str) -> list[object]:

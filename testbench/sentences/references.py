@@ -73,9 +73,9 @@ def solve_unconfirmed(solver: str) -> str:
     return f"No independent solve could confirm the one with {solver}, so there is no reference."
 
 
-def too_stiff(objection: str) -> str:
+def too_stiff(why_unsuitable: str) -> str:
     """Say that a stiff case can't be solved, given why the implicit solver does not suit it."""
-    return f"The case is stiff, and {objection}."
+    return f"The case is stiff, and {why_unsuitable}."
 
 
 def agrees_with_published(difference: float, credit: str) -> str:

@@ -17,9 +17,9 @@ from testbench.results.records import COMPLETED, Level
 from testbench.sentences import advice as advice_sentences
 from testbench.studies.ladder import MIN_TOLERANCE
 
-SLOWER = 4
+MAX_SLOWDOWN = 4
 """A method that would take this many times as long as the best so far is dropped."""
-NEGLIGIBLE = 0.01
+NEGLIGIBLE_SECONDS = 0.01
 """No run is given up on if it takes fewer seconds than this."""
 AIM_FRACTION = 0.8
 """A setting is worked out for this fraction of the target, so that its run usually meets it."""
@@ -40,7 +40,7 @@ ASSUMED_ORDER = 5
 
 
 @dataclass(frozen=True)
-class Confirmed:
+class ConfirmedSetting:
     """A method and a setting with which a real run met the target."""
 
     method: str
@@ -61,26 +61,26 @@ class _Attempt(NamedTuple):
     completed: bool
 
 
-def race(
+def find_cheapest_settings(
     experiments: Sequence[Advisable],
     target: float,
     progress: Progress,
-    patience: float = math.inf,
-    slower: float = SLOWER,
-) -> tuple[list[Confirmed], dict[str, str]]:
+    max_seconds: float = math.inf,
+    max_slowdown: float = MAX_SLOWDOWN,
+) -> tuple[list[ConfirmedSetting], dict[str, str]]:
     """Return the methods that meet the target, cheapest first, and why each other was dropped.
 
     Put the likeliest experiments first, since the best so far sets the time that the others get:
-    `slower` times its own. No run may take more than `patience` seconds.
+    `max_slowdown` times its own. No run may take more than `max_seconds` seconds.
     """
-    confirmed: list[Confirmed] = []
+    confirmed: list[ConfirmedSetting] = []
     dropped: dict[str, str] = {}
     for count, experiment in enumerate(experiments):
         progress(experiment.name, count / len(experiments))
-        budget = patience
+        budget = max_seconds
         first_steps = MIN_FIRST_STEPS
         if confirmed:
-            budget = min(patience, max(slower * confirmed[0].seconds, NEGLIGIBLE))
+            budget = min(max_seconds, max(max_slowdown * confirmed[0].seconds, NEGLIGIBLE_SECONDS))
             first_steps = max(MIN_FIRST_STEPS, confirmed[0].level.steps)
         result = _search(experiment, target, budget, first_steps)
         if isinstance(result, str):
@@ -92,9 +92,9 @@ def race(
 
 def _search(
     experiment: Advisable, target: float, budget: float, first_steps: int
-) -> Confirmed | str:
+) -> ConfirmedSetting | str:
     """Return the cheapest setting that met the target, or else why the experiment is dropped."""
-    if experiment.least_seconds() > budget:
+    if experiment.min_seconds() > budget:
         return advice_sentences.LIMITED_BY_STABILITY
     axis = experiment.axes()[-1]  # which is the tolerance, if the method has one
     order = experiment.order or ASSUMED_ORDER
@@ -102,18 +102,18 @@ def _search(
     first_h = ladder.span / first_steps if axis.name == "dt" else max(target, MIN_TOLERANCE)
     h = _round_down(axis, min(first_h, ladder.coarsest))
 
-    best: Confirmed | None = None
+    best: ConfirmedSetting | None = None
     missed: float | None = None
     runs_on_target = 0
     for _ in range(MAX_RUNS):
-        setting = experiment.as_used(axis.at(h), budget)
+        setting = experiment.repeatable_setting(axis.at(h), budget)
         try:
             attempt = _attempt(experiment, setting, h, target)
         except InputError:  # The run would take more steps than any run may.
             return best or advice_sentences.TOO_SLOW
         level = attempt.level
         if attempt.meets_target:
-            best = Confirmed(experiment.name, setting, level)
+            best = ConfirmedSetting(experiment.name, setting, level)
             runs_on_target += 1
         elif not attempt.completed and (level.seconds or 0) > budget:
             return best or advice_sentences.TOO_SLOW
@@ -149,7 +149,7 @@ def _change_factor(attempt: _Attempt, target: float, power: float) -> float:
 
 
 def _next_setting(
-    axis: Axis, proposed: float, best: Confirmed | None, missed: float | None
+    axis: Axis, proposed: float, best: ConfirmedSetting | None, missed: float | None
 ) -> float | None:
     """Return the h to try next, between the `best` that met the target and the last that `missed`.
 
@@ -193,9 +193,9 @@ def _attempt(experiment: Advisable, setting: Setting, h: float, target: float) -
 
 
 def _timing_repeats(seconds: float) -> int:
-    if seconds < NEGLIGIBLE / 4:
+    if seconds < NEGLIGIBLE_SECONDS / 4:
         return 4
-    return 1 if seconds < 2 * NEGLIGIBLE else 0
+    return 1 if seconds < 2 * NEGLIGIBLE_SECONDS else 0
 
 
 def _round_down(axis: Axis, h: float) -> float:

@@ -3,28 +3,28 @@
 from dataclasses import replace
 
 from testbench.analysis.judge import AllOf, decide
-from testbench.analysis.judge.thresholds import TOO_COARSE
+from testbench.analysis.judge.thresholds import MAX_USABLE_ERROR
 from testbench.base.errors import InputError, suggest
 from testbench.base.orders import UNNAMED
 from testbench.base.progress import Progress
 from testbench.contracts import Choices, Defect, Evidence, Note, Request
 from testbench.diagnosis import battery
 from testbench.diagnosis.conditions.evidence import try_conditions
-from testbench.diagnosis.habits import has_wrong_stage_times, programming_slips
 from testbench.diagnosis.probing import malformed_stages
+from testbench.diagnosis.slips import has_wrong_stage_times, programming_slips
 from testbench.diagnosis.splittings import wrong_powers_of_h
-from testbench.methods.catalogue import objection
+from testbench.methods.catalogue import why_unsuitable
 from testbench.methods.rules import Method, ScipySolver, StepFunction, UserCode
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CONDITIONS, CaseResult, Convergence
 from testbench.sentences import battery as battery_sentences
 from testbench.sentences import coefficients as coefficient_sentences
-from testbench.solvers.ode.user_code import SteppedSolver, contained
+from testbench.solvers.ode.user_code import SteppedSolver, guarding_user_code
 from testbench.studies.battery_problems import ChosenProblems, problems, problems_for
-from testbench.studies.convergence import finding_of, judgement_of
-from testbench.studies.execute import AFRESH
+from testbench.studies.convergence import to_finding, to_judgement
+from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
-from testbench.studies.subjects import subjects_of
+from testbench.studies.subjects import build_subjects
 
 BATTERY_CASE = "battery"
 """The result on the battery as a whole is filed under this name."""
@@ -55,7 +55,7 @@ def verify_stepper(
 
     order_is_low = bool(rule.recovered and rule.recovered.order < (expected_order or 1))
     if order_is_low or (
-        rule.whole_span and battery.estimate_is_low(rule.embedded_pair, estimate_order)
+        rule.hides_steps and battery.estimate_is_low(rule.embedded_pair, estimate_order)
     ):
         steps = [chosen.cases[0].duration / count for count in SHORT_LADDER_STEPS]
         choices = choices.model_copy(update={"steps": steps, "tolerances": SHORT_LADDER_TOLERANCES})
@@ -97,7 +97,7 @@ def _judge_battery(
 ) -> Convergence:
     """Return the finding on the battery as a whole, in which the worst problem speaks for all."""
     rule = method.rule
-    parts = [judgement_of(finding) for finding in findings]
+    parts = [to_judgement(finding) for finding in findings]
     worst_index = parts.index(decide(parts, AllOf()))
     worst = replace(findings[worst_index], message=parts[worst_index].message)
     pattern = battery.BatteryPattern(chosen.cases, findings, worst)
@@ -106,7 +106,7 @@ def _judge_battery(
     def check_stage_times() -> bool:
         return stepper is not None and has_wrong_stage_times(stepper, pattern.order)
 
-    with contained(method.name, rule.timeout):
+    with guarding_user_code(method.name, rule.timeout):
         claim = AllOf(pattern.summary(check_stage_times))
         evidence = pattern.evidence(claim.summary) + evidence
         before_conditions = decide(parts, claim, evidence)
@@ -118,7 +118,7 @@ def _judge_battery(
     coverage = try_conditions(rule, chosen.needs, order, skip, failed)
     evidence += coverage.evidence(claim.summary, failed)
     evidence += coverage.limits(chosen.limits, skip)
-    return finding_of(decide(parts, claim, evidence), BATTERY_CASE, method.name)
+    return to_finding(decide(parts, claim, evidence), BATTERY_CASE, method.name)
 
 
 def _find_slips(rule: StepFunction) -> list[str]:
@@ -126,9 +126,9 @@ def _find_slips(rule: StepFunction) -> list[str]:
     if rule.recovered:
         malformed = []
     elif rule.needs.mechanical:
-        malformed = wrong_powers_of_h(rule.afresh)
+        malformed = wrong_powers_of_h(rule.independent_step)
     else:
-        malformed = malformed_stages(rule.afresh, rule.needs)
+        malformed = malformed_stages(rule.independent_step, rule.needs)
     return malformed[:MAX_MALFORMED_TERMS] + programming_slips(rule)
 
 
@@ -145,10 +145,10 @@ def _run_problems(
     (sudden,) = problems("general", ("sudden",))
     if isinstance(rule, SteppedSolver):  # fixed steps show no high order across a sudden change
         method = replace(method, rule=ScipySolver(rule.solver, method.implicit, rule.timeout))
-    if method.adaptive and not objection(method, sudden):
+    if method.adaptive and not why_unsuitable(method, sudden):
         cases = [*cases, sudden]
         requests.append(Request(sudden, choices, [method]))
-    results = run_studies(subjects_of(requests), AFRESH, progress, illustrated)
+    results = run_studies(build_subjects(requests), UNCACHED_WORKERS, progress, illustrated)
     for result in results:
         result.convergence[0] = _fail_if_error_stays_large(result.convergence[0])
     return cases, results
@@ -164,8 +164,8 @@ def _fail_if_error_stays_large(finding: Convergence) -> Convergence:
     # An adaptive solver may give up at a tolerance too tight for it, so all its runs must be bad.
     levels = finding.levels[-1:] if finding.refined == "dt" else finding.levels
     errors = [level.error for level in levels]
-    if any(error is not None and error <= TOO_COARSE for error in errors):
+    if any(error is not None and error <= MAX_USABLE_ERROR for error in errors):
         return finding
-    part = judgement_of(finding)
+    part = to_judgement(finding)
     defect = Defect("error-grows" if errors[-1] is None else "error-stalls", part.message)
-    return finding_of(decide([part], AllOf(), [defect]), finding.case, finding.method)
+    return to_finding(decide([part], AllOf(), [defect]), finding.case, finding.method)

@@ -12,12 +12,12 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.diagnosis.splittings import KicksAndDrifts
-from testbench.methods.catalogue import objection
-from testbench.methods.rules import Method, Needs, StepFunction
-from testbench.problems.catalogue import load, shipped
+from testbench.methods.catalogue import why_unsuitable
+from testbench.methods.rules import Method, SolverRequirements, StepFunction
+from testbench.problems.catalogue import data_folder, load
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import conditions as sentences
-from testbench.solvers.ode.user_code import Rhs, StepFailed, contained
+from testbench.solvers.ode.user_code import Rhs, StepFailed, guarding_user_code
 
 GENERAL = ("autonomous", "forced", "nonlinear", "coupled", "coupled-forced")
 MECHANICAL = ("spring", "forced", "nonlinear", "damped")
@@ -30,26 +30,26 @@ class ChosenProblems:
     """The problems that a solver is tried on."""
 
     cases: list[OdeCase]
-    needs: Needs
+    needs: SolverRequirements
     """What all of the problems have in common."""
     limits: dict[str, str]
     """The same in words, by the code of what is not covered."""
 
 
 def problems(kind: str, names: tuple[str, ...]) -> list[OdeCase]:
-    cases = (load(shipped("cases") / "battery" / kind / f"{name}.toml") for name in names)
+    cases = (load(data_folder("cases") / "battery" / kind / f"{name}.toml") for name in names)
     return [case for case in cases if isinstance(case, OdeCase)]
 
 
 def problems_for(method: Method) -> ChosenProblems:
     """Choose the problems for a solver, and note what they leave uncovered."""
     general, mechanical = (
-        [case for case in problems(*kind) if not objection(method, case)]
+        [case for case in problems(*kind) if not why_unsuitable(method, case)]
         for kind in (("general", GENERAL), ("mechanical", MECHANICAL))
     )
     rule, needs, refused = method.rule, method.rule.needs, []
     if isinstance(rule, StepFunction):
-        with contained(method.name, rule.timeout):
+        with guarding_user_code(method.name, rule.timeout):
             splitting = _is_splitting(rule)
             paired = needs.mechanical or (
                 not needs.scalar and _takes_y_for_a_pair(rule, mechanical[0], general)
@@ -79,7 +79,7 @@ def problems_for(method: Method) -> ChosenProblems:
 def _is_splitting(rule: StepFunction) -> bool:
     found, meant = rule.recovered, rule.coefficients
     return isinstance(found, KicksAndDrifts) and (
-        found.rule.splits or bool(meant and meant.partitioned)
+        found.rule.is_splitting or bool(meant and meant.partitioned)
     )
 
 
@@ -100,7 +100,7 @@ def _short_step(rule: StepFunction, case: OdeCase, f: Rhs | None = None) -> Floa
     """Return the state after one short step, or None if the solver refuses the case."""
     f = f or partial(case.values, case.equations.derivatives)
     try:
-        return rule.afresh(f, case.span[0], case.initial, SHORT_STEP)
+        return rule.independent_step(f, case.span[0], case.initial, SHORT_STEP)
     except (InputError, StepFailed):
         return None
 

@@ -43,7 +43,7 @@ def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, Runs]]:
                 fixed, runs = judged.pop()
             judged.append((_judge_adaptive_solver(experiment, axis.claim, fixed, adaptive), runs))
     for judgement, runs in judged:
-        yield finding_of(judgement, experiment.problem.name, experiment.name), runs
+        yield to_finding(judgement, experiment.problem.name, experiment.name), runs
 
 
 def judge_check(experiment: Experiment, check: Check, runs: dict[Setting, Run]) -> Convergence:
@@ -54,10 +54,10 @@ def judge_check(experiment: Experiment, check: Check, runs: dict[Setting, Run]) 
     samples = check.measure([runs[setting] for setting in check.settings])
     facts = Note(facts={"title": check.title, "refined": ""})
     judgement = decide(samples, check.claim, [*experiment.obstacles, *check.evidence, facts])
-    return finding_of(judgement, experiment.problem.name, experiment.name)
+    return to_finding(judgement, experiment.problem.name, experiment.name)
 
 
-def finding_of(judgement: Judgement, case: str, method: str) -> Convergence:
+def to_finding(judgement: Judgement, case: str, method: str) -> Convergence:
     """Return the record of a judgement on a ladder or on a check."""
     variable = judgement.facts.get("refined") or "spacing"
     return Convergence(
@@ -76,8 +76,8 @@ def finding_of(judgement: Judgement, case: str, method: str) -> Convergence:
     )
 
 
-def judgement_of(finding: Convergence) -> Judgement:
-    """Undo `finding_of`, so that a finding can be one part of a larger claim."""
+def to_judgement(finding: Convergence) -> Judgement:
+    """Undo `to_finding`, so that a finding can be one part of a larger claim."""
     facts = {spec.name: getattr(finding, spec.name) for spec in fields(finding) if spec.init}
     shared = {spec.name: facts.pop(spec.name) for spec in fields(Judgement) if spec.name in facts}
     del facts["case"], facts["method"]
@@ -96,7 +96,11 @@ def _judge_axis(experiment: Experiment, axis: Axis) -> tuple[Judgement, Runs]:
         if joint_axis:
             return _judge_axis(experiment, joint_axis)
 
-    facts: dict[str, object] = {"refined": axis.name, "norm": axis.norm, "field": axis.field}
+    facts: dict[str, str | float | None] = {
+        "refined": axis.name,
+        "norm": axis.norm,
+        "field": axis.field,
+    }
     if isinstance(axis.claim, Bound):
         facts["error"] = preliminary.levels[0].error
     evidence: list[Evidence] = [*experiment.obstacles, Note(facts=facts)]

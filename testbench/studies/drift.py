@@ -8,7 +8,7 @@ from functools import cache
 from testbench.analysis.drift import DriftFit, classify_drift
 from testbench.analysis.judge import AllOf, Behaviour, DriftClaim, decide
 from testbench.analysis.judge.samples import why_excluded
-from testbench.analysis.judge.thresholds import MIN_DRIFT_CYCLES, STALLED
+from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_DRIFT_CYCLES
 from testbench.analysis.outline import outline
 from testbench.contracts import (
     Deviation,
@@ -125,7 +125,7 @@ def _is_predicted_stable(experiment: Runnable, setting: Setting) -> bool | None:
     limit = 0 if theory.predicted.verdict == "never" else theory.predicted.dt / theory.agreement
     measured = largest_step(experiment, theory)
     if measured.reason != "against-prediction":
-        covers_this_span = theory.binding or setting.until is None
+        covers_this_span = theory.holds_for_any_span or setting.until is None
         if measured.verdict == "never" or not covers_this_span:
             return False
         limit = min(limit, measured.critical_dt or math.inf)
@@ -174,10 +174,10 @@ def _measure_dt_exponent(
 
     def largest_deviation(run: Run, dt: float) -> Sample:
         deviation = invariant.deviation(run)
-        return Sample.of(run, dt, classify_drift(deviation).max_deviation, deviation.noise)
+        return Sample.from_run(run, dt, classify_drift(deviation).max_deviation, deviation.noise)
 
     if isinstance(axis.ladder, Halving):
-        axis = replace(axis, ladder=replace(axis.ladder, most_work=MAX_EXTRA_WORK))
+        axis = replace(axis, ladder=replace(axis.ladder, max_work=MAX_EXTRA_WORK))
     ladder = refine(experiment, axis, largest_deviation, routine_work=0)
     judgement = ladder.judgement
     exponent = judgement.order
@@ -202,11 +202,11 @@ def _describe(
         return drift_sentences.conserved(fit.max_deviation)
     if exponent is None:
         scaling = None
-    elif abs(exponent) < STALLED:
+    elif abs(exponent) < MAX_STALLED_RATE:
         scaling = drift_sentences.independent_of_step()
     else:
         scaling = drift_sentences.scales_with_step(exponent)
     if "bounded" in (fit.verdict, behaviour.verdict):
         lowest, highest = deviation.values.min(), deviation.values.max()
-        return drift_sentences.stays_between(lowest, highest, deviation.of, scaling)
-    return drift_sentences.changes_by(fit.drift, deviation.of, scaling)
+        return drift_sentences.stays_between(lowest, highest, deviation.scale_name, scaling)
+    return drift_sentences.changes_by(fit.drift, deviation.scale_name, scaling)

@@ -36,7 +36,7 @@ class Workers:
             raise InputError(f"jobs is {self.jobs}; give 1 or more.")
 
 
-AFRESH = Workers(fresh=True, cache_results=False)
+UNCACHED_WORKERS = Workers(fresh=True, cache_results=False)
 """These workers run everything in this process, and neither read nor write the cache of jobs."""
 
 

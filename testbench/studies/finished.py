@@ -5,7 +5,7 @@ from functools import cache
 from importlib import metadata
 from typing import NamedTuple
 
-from testbench.base.cache import code_digest, digest, recalled, remember
+from testbench.base.cache import code_digest, digest, load_cached, store_cached
 from testbench.base.jobs import Job
 from testbench.results.records import CaseResult
 from testbench.studies.provenance import LIBRARIES, hardware
@@ -22,14 +22,16 @@ class Finished(NamedTuple):
 def recall(jobs: Sequence[Job]) -> Iterator[tuple[int, Finished]]:
     """Yield the index and the result of each job that is in the cache."""
     for i, job in enumerate(jobs):
-        if job.portable and isinstance(result := recalled("finished", _cache_key(job)), Finished):
+        if job.portable and isinstance(
+            result := load_cached("finished", _cache_key(job)), Finished
+        ):
             yield i, result
 
 
 def keep(job: Job, result: Finished) -> None:
     """Cache a job's result, unless the job runs a user's code, which may change unseen."""
     if job.portable:
-        remember("finished", _cache_key(job), result)
+        store_cached("finished", _cache_key(job), result)
 
 
 def _cache_key(job: Job) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from testbench.analysis.error_table import ErrorTable
 from testbench.analysis.gci import Extrapolation, GridClaim, extrapolate, order_of_errors
-from testbench.base.orders import UNNAMED, require_known
+from testbench.base.orders import UNNAMED, require_known_orders
 from testbench.contracts import MeasureOnly, OrderClaim
 from testbench.readers.grids import Grids, Quantity
 from testbench.readers.roles import is_norm
@@ -32,7 +32,7 @@ def claimable_names(zones: Sequence[Grids]) -> list[str]:
 
 def study_grids(zones: Sequence[Grids], orders: Mapping[str, float]) -> list[Extrapolation]:
     """Return a finding for each quantity of each zone, given the orders claimed by name."""
-    require_known(orders, claimable_names(zones))
+    require_known_orders(orders, claimable_names(zones))
     return [
         _judge_quantity(grids, quantity, orders) for grids in zones for quantity in grids.quantities
     ]

@@ -6,7 +6,7 @@ from itertools import islice
 
 from testbench.analysis.cost import cheapest
 from testbench.base.jobs import Job
-from testbench.base.progress import Progress, portion
+from testbench.base.progress import Progress, sub_progress
 from testbench.contracts import (
     Experiment,
     HasChecks,
@@ -61,7 +61,9 @@ def run_studies(
 ) -> list[CaseResult]:
     """Return a result for each subject. If `illustrated`, it has all that a report shows."""
     study_jobs = [_plan_jobs(subject, illustrated) for subject in subjects]
-    studied = _execute_groups(study_jobs, workers, portion(progress, 0, STUDY_SHARE_OF_PROGRESS))
+    studied = _execute_groups(
+        study_jobs, workers, sub_progress(progress, 0, STUDY_SHARE_OF_PROGRESS)
+    )
     results = []
     timing_jobs = []
     for subject, parts in zip(subjects, studied, strict=True):
@@ -72,21 +74,21 @@ def run_studies(
 
     # Timing comes last, one job at a time, so that nothing else competes for the machine.
     serial = replace(workers, jobs=1, scheduler=None)
-    timed = _execute_groups(timing_jobs, serial, portion(progress, STUDY_SHARE_OF_PROGRESS, 1))
+    timed = _execute_groups(timing_jobs, serial, sub_progress(progress, STUDY_SHARE_OF_PROGRESS, 1))
     return [
         _add_timings(result, timings, subject.target)
         for subject, result, timings in zip(subjects, results, timed, strict=True)
     ]
 
 
-def declined(experiment: Experiment) -> dict[Study, str]:
+def declined_studies(experiment: Experiment) -> dict[Study, str]:
     """Return the studies that an experiment can't take part in, each with the reason why."""
     lacking = {
         study: why
         for study, (protocol, why) in REQUIRED_PROTOCOLS.items()
         if not isinstance(experiment, protocol)
     }
-    return lacking | dict(experiment.declines)
+    return lacking | dict(experiment.declined_studies)
 
 
 def _plan_jobs(subject: Subject, illustrated: bool) -> list[Job]:
@@ -108,7 +110,9 @@ def _plan_experiment_jobs(
     wanted = set(chosen)
     if "cost" in wanted:
         wanted.add("convergence")
-    studies = [study for study in STUDIES if study in wanted and study not in declined(experiment)]
+    studies = [
+        study for study in STUDIES if study in wanted and study not in declined_studies(experiment)
+    ]
     jobs = [
         Job(label, experiment.seconds, _run_study, (experiment, study, illustrated))
         for study in studies
@@ -117,7 +121,7 @@ def _plan_experiment_jobs(
     # makes gets a job of its own.
     checks = experiment.checks() if isinstance(experiment, HasChecks) else []
     if "convergence" in studies:
-        for study in sorted({check.shares for check in checks} - set(studies)):
+        for study in sorted({check.shares_runs_with for check in checks} - set(studies)):
             jobs.append(
                 Job(label, experiment.seconds, _run_checks, (experiment, study, illustrated))
             )
@@ -131,8 +135,8 @@ def _list_not_run(subject: Subject) -> CaseResult:
     """
     unsuitable = dict(subject.unsuitable)
     for experiment, chosen in subject.experiments.items():
-        for study, why in declined(experiment).items():
-            others_can = (study not in declined(other) for other in subject.experiments)
+        for study, why in declined_studies(experiment).items():
+            others_can = (study not in declined_studies(other) for other in subject.experiments)
             if study in chosen and any(others_can):
                 unsuitable[f"{experiment.name} ({study})"] = why
     return CaseResult(subject.problem.name, scenario=subject.scenario, unsuitable=unsuitable)
@@ -161,7 +165,7 @@ def _run_checks(
     runs = dict(existing_runs or {})
     checks = experiment.checks() if isinstance(experiment, HasChecks) else []
     for check in checks:
-        if check.shares != study:
+        if check.shares_runs_with != study:
             continue
         finding = judge_check(experiment, check, runs)
         result.checks.append(finding)
@@ -172,7 +176,7 @@ def _run_checks(
 
 
 def _illustrate(experiment: Experiment, finding: Finding, runs: Sequence[Run]) -> list[CaseResult]:
-    return illustrator_of(experiment.problem).of_finding(experiment, finding, runs)
+    return illustrator_of(experiment.problem).illustrate_finding(experiment, finding, runs)
 
 
 def _plan_timing_jobs(subject: Subject, result: CaseResult, crowded: bool) -> list[Job]:
@@ -180,7 +184,7 @@ def _plan_timing_jobs(subject: Subject, result: CaseResult, crowded: bool) -> li
     jobs = []
     for experiment, chosen in subject.experiments.items():
         ladders = [finding for finding in result.convergence if finding.method == experiment.name]
-        if ladders and "cost" in chosen and "cost" not in declined(experiment):
+        if ladders and "cost" in chosen and "cost" not in declined_studies(experiment):
             arguments = experiment, ladders[0], crowded
             jobs.append(Job(f"{result.name}: timing", TIMING_JOB_SECONDS, _run_timing, arguments))
     return jobs

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from testbench.analysis.distances import of_ladder
+from testbench.analysis.distances import ladder_samples
 from testbench.analysis.judge import decide
 from testbench.analysis.judge.samples import finest_usable
 from testbench.analysis.judge.thresholds import (
@@ -62,7 +62,7 @@ class Ladder:
     def samples(self) -> list[Sample]:
         """The samples, coarsest first. If errors are distances, the finest run has none."""
         runs = self.runs
-        return of_ladder(self.axis, list(runs.values()), [self._samples[h] for h in runs])
+        return ladder_samples(self.axis, list(runs.values()), [self._samples[h] for h in runs])
 
     @property
     def judgement(self) -> Judgement:
@@ -106,7 +106,7 @@ def _extend(ladder: Ladder, halving: Halving, routine_work: float) -> None:
         may_stop = len(samples) > MIN_RUNS + 1 and next_work > routine_work
         if may_stop and _has_settled(ladder, halving):
             return
-        if _is_too_costly(samples, next_work, halving.most_work) or _is_hopeless(samples):
+        if _is_too_costly(samples, next_work, halving.max_work) or _is_hopeless(samples):
             return
         if axis.name == "tolerance":
             h = float(f"{h / 10:.12g}")
@@ -119,7 +119,7 @@ def _extend(ladder: Ladder, halving: Halving, routine_work: float) -> None:
 def _has_settled(ladder: Ladder, halving: Halving) -> bool:
     """Return whether the order has settled, and the experiment asks for no finer runs."""
     judgement = ladder.judgement
-    return judgement.settled and not halving.goes_on(ladder.runs, judgement)
+    return judgement.settled and not halving.needs_finer_runs(ladder.runs, judgement)
 
 
 def _is_too_costly(samples: Sequence[Sample], next_work: float, max_work: float) -> bool:

@@ -8,7 +8,7 @@ from testbench.base.errors import InputError
 from testbench.contracts import Advisable, Choices, Setting
 from testbench.experiments.ode.linear import modes_of
 from testbench.experiments.ode.method import method_experiment
-from testbench.methods.catalogue import METHODS, objection
+from testbench.methods.catalogue import METHODS, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.functions import FunctionCase
@@ -26,7 +26,7 @@ def candidates(case: OdeCase) -> tuple[list[Advisable], dict[str, str]]:
     The likeliest to be cheap come first: adaptive, implicit only if the case is stiff, and then of
     high order.
     """
-    stiff = reference_for(case).solved.stiff
+    stiff = reference_for(case).numerical.stiff
 
     def likelihood(method: Method) -> tuple[bool, bool, float]:
         return method.adaptive, method.implicit == stiff, method.order or 6
@@ -34,25 +34,25 @@ def candidates(case: OdeCase) -> tuple[list[Advisable], dict[str, str]]:
     experiments: list[Advisable] = []
     unsuitable = {}
     for method in sorted(METHODS.values(), key=likelihood, reverse=True):
-        if why := objection(method, case):
+        if why := why_unsuitable(method, case):
             unsuitable[method.name] = why
         else:
             experiments.append(method_experiment(case, method, None, Setting(), Choices()))
     return experiments, unsuitable
 
 
-def obstacle(case: OdeCase, target: float) -> str | None:
+def why_unconfirmable(case: OdeCase, target: float) -> str | None:
     """Return why no run could be shown to meet the target, or None if one could."""
     reference = reference_for(case)
-    if reference.error is None and case.too_dense and reference.solved.stiff:
-        raise InputError(f"{case.name}: {reference.solved.solution.message}")
+    if reference.error is None and case.too_dense and reference.numerical.stiff:
+        raise InputError(f"{case.name}: {reference.numerical.solution.message}")
     if reference.error is None:
         return advice_sentences.no_reference(reference.source)
     smallest_error = max(reference.floor, reference.round_off(100)) / FLOOR_MARGIN
-    if smallest_error < target and not reference.blind:
+    if smallest_error < target and not reference.too_inaccurate:
         return None
     if reference.chaotic:
-        return advice_sentences.chaotic(target, reference.solved.amplification)
+        return advice_sentences.chaotic(target, reference.numerical.amplification)
     return advice_sentences.beyond_reference(target, smallest_error)
 
 
@@ -61,19 +61,19 @@ def stiffness(case: OdeCase) -> tuple[bool, str]:
 
     A case is stiff if stability, and not accuracy, sets most of an explicit method's many steps.
     """
-    if not reference_for(case).solved.stiff:
+    if not reference_for(case).numerical.stiff:
         return False, advice_sentences.not_stiff()
     fastest = modes_of(case).fastest
     return True, advice_sentences.stiff(1 / fastest if fastest else None, case.duration)
 
 
-def keywords(setting: Setting) -> dict[str, float]:
+def solve_keywords(setting: Setting) -> dict[str, float]:
     """Return a setting as the keyword arguments of `tb.solve`."""
     given = {"dt": setting.dt, "rtol": setting.tolerance, "atol": setting.atol}
     return {key: value for key, value in given.items() if value}
 
 
-def call(function: str, *arguments: str, **named: object) -> str:
+def format_call(function: str, *arguments: str, **named: object) -> str:
     """Return the source text of a call, whose arguments are written as they are given."""
     assignments = [f"{name}={value}" for name, value in named.items()]
     return f"{function}({', '.join([*arguments, *assignments])})"
@@ -85,7 +85,7 @@ def scipy_line(case: OdeCase, method: str, setting: Setting) -> str:
     if case.complex_states or len(case.break_points) or any(event.resets for event in events):
         return ""
     options: dict[str, object] = {"method": f'"{method.removeprefix("scipy:")}"'}
-    options.update(keywords(setting))
+    options.update(solve_keywords(setting))
     jacobian: Mapping[str, object] = {"jac": "jac"} if METHODS[method].implicit else {}
     function = "f"
     if isinstance(case, FunctionCase):
@@ -107,7 +107,7 @@ def scipy_line(case: OdeCase, method: str, setting: Setting) -> str:
     if case.max_step:
         options["max_step"] = case.max_step
     y0 = _literal_or_name(list, case.initial, "y0")
-    return call("solve_ivp", function, str(case.span), y0, **options)
+    return format_call("solve_ivp", function, str(case.span), y0, **options)
 
 
 def _literal_or_name(container: type, values: Collection[object], name: str) -> str:

@@ -9,20 +9,20 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from testbench.base.errors import InputError, located, suggest
-from testbench.base.orders import UNNAMED, orders_of
+from testbench.base.errors import InputError, prefix_errors, suggest
+from testbench.base.orders import UNNAMED, orders_by_name
 from testbench.base.progress import Progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
 from testbench.contracts import Choices, Request
 from testbench.methods.rules import Method
-from testbench.problems.catalogue import AnyCase, built_in_cases, is_field, shipped
+from testbench.problems.catalogue import AnyCase, built_in_cases, data_folder, is_field
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
-from testbench.readers.grids import zones_in
+from testbench.readers.grids import read_grid_studies
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
-from testbench.studies.dossier import COMBINED_TITLE
+from testbench.studies.combining import COMBINED_TITLE
 from testbench.studies.grids import claimable_names, grid_result, study_grids
 from testbench.usercode.cases import load
 from testbench.usercode.loading import is_python
@@ -54,7 +54,7 @@ class Entry(CaseEntry):
     column: dict[str, str] = Field(default_factory=dict)
 
 
-def as_entry(value: object) -> object:
+def expand_entry(value: object) -> object:
     """Expand an entry that is only the name of a case into a table."""
     return {"case": value} if isinstance(value, str) else value
 
@@ -65,7 +65,7 @@ class RecipeFile(Choices):
     title: str = ""
     author: str = ""
     cases: Annotated[
-        list[Annotated[Entry, BeforeValidator(as_entry)]], Field(min_length=1, max_length=500)
+        list[Annotated[Entry, BeforeValidator(expand_entry)]], Field(min_length=1, max_length=500)
     ]
 
 
@@ -86,7 +86,7 @@ class Recipe:
     title: str
     requests: list[Request]
     """The entries that have a case."""
-    apart: list[StandaloneEntry] = field(default_factory=list)
+    standalone: list[StandaloneEntry] = field(default_factory=list)
     """The entries that have no case."""
     author: str = ""
 
@@ -94,11 +94,11 @@ class Recipe:
 @cache
 def built_in_recipes() -> dict[str, Path]:
     """Return the path of each recipe that comes with the testbench, by name."""
-    files = sorted(shipped("reports").glob("*.toml"))
+    files = sorted(data_folder("reports").glob("*.toml"))
     return {path.stem: path for path in files if "cases" in read_toml(path)}
 
 
-def gather(names: Sequence[str | os.PathLike[str] | AnyCase], full: bool) -> Recipe:
+def gather_recipe(names: Sequence[str | os.PathLike[str] | AnyCase], full: bool) -> Recipe:
     """Make one recipe from any mix of cases and recipes.
 
     With none, it is the core recipe or, if `full`, every built-in case.
@@ -108,7 +108,7 @@ def gather(names: Sequence[str | os.PathLike[str] | AnyCase], full: bool) -> Rec
     parts = [_load_case_or_recipe(name) for name in names or ["core"]]
     title = parts[0].title if len(parts) == 1 else COMBINED_TITLE
     requests = [request for part in parts for request in part.requests]
-    standalone_entries = [entry for part in parts for entry in part.apart]
+    standalone_entries = [entry for part in parts for entry in part.standalone]
     author = ", ".join(dict.fromkeys(part.author for part in parts if part.author))
     return Recipe(title, requests, standalone_entries, author)
 
@@ -124,7 +124,9 @@ def _every_built_in_case() -> Recipe:
 def _load_case_or_recipe(name: str | os.PathLike[str] | AnyCase) -> Recipe:
     """Load a recipe, or make one of a single case. A TOML file with `cases` is a recipe."""
     if isinstance(name, AnyCase):
-        return Recipe(name.title, [Request(name.afresh() if isinstance(name, OdeCase) else name)])
+        return Recipe(
+            name.title, [Request(name.without_cache() if isinstance(name, OdeCase) else name)]
+        )
     if not is_python(name) and (text := os.fspath(name)) not in built_in_cases():
         path = built_in_recipes().get(text, Path(text))
         if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):  # noqa: PTH113
@@ -138,16 +140,16 @@ def _load_case_or_recipe(name: str | os.PathLike[str] | AnyCase) -> Recipe:
 def load_recipe(path: Path) -> Recipe:
     """Read and check a recipe's file, and load the cases and solvers that it names."""
     table = read_toml(path)
-    with located(path):
+    with prefix_errors(path):
         file = validate(RecipeFile, table)
         recipe = Recipe(file.title or path.stem, [], author=file.author)
         for count, entry in enumerate(file.cases, 1):
-            with located(f"cases[{count}]"):
+            with prefix_errors(f"cases[{count}]"):
                 require_one_subject(entry)
                 if entry.case:
-                    recipe.requests.append(on_a_case(file, entry, path.parent))
+                    recipe.requests.append(case_request(file, entry, path.parent))
                 else:
-                    recipe.apart.append(_standalone_entry(file, entry, path.parent))
+                    recipe.standalone.append(_standalone_entry(file, entry, path.parent))
     return recipe
 
 
@@ -176,7 +178,7 @@ def _path_in(folder: Path, name: str) -> Path:
     return folder / name.replace("\\", "/")
 
 
-def on_a_case(file: RecipeFile, entry: Entry, folder: Path) -> Request:
+def case_request(file: RecipeFile, entry: Entry, folder: Path) -> Request:
     """Return the request of an entry that has a case. `folder` is that of the recipe."""
     if entry.stepper:
         entry = entry.model_copy(update={"methods": [*(entry.methods or []), entry.stepper]})
@@ -197,19 +199,19 @@ def _standalone_entry(file: RecipeFile, entry: Entry, folder: Path) -> Standalon
     """
     if entry.grids:
         path = _path_in(folder, entry.grids)
-        zones = zones_in(path, entry.dimensions, entry.column)
+        zones = read_grid_studies(path, entry.dimensions, entry.column)
         findings = study_grids(
             zones, entry.order or _recipe_wide_orders(file, claimable_names(zones))
         )
         result = grid_result(findings, entry.name or path.name)
         return StandaloneEntry(result.name, entry.version, lambda progress: [result])
-    method, choices = for_the_battery(file, entry, folder)
+    method, choices = load_battery_stepper(file, entry, folder)
     return StandaloneEntry(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
 
 
-def for_the_battery(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Method, Choices]:
+def load_battery_stepper(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Method, Choices]:
     """Return the stepper of an entry that has no case, and what is claimed for it."""
     method = user_method(_resolve_name(folder, entry.stepper), entry.form, entry.timeout)
     method = replace(method, name=entry.name or method.name)
@@ -221,7 +223,9 @@ def for_the_battery(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Metho
 
 def _recipe_wide_orders(file: RecipeFile, names: Sequence[str]) -> dict[str, float]:
     """Return the orders that the recipe claims for any of these names, or with no name."""
-    return {key: order for key, order in orders_of(file.order).items() if key in (UNNAMED, *names)}
+    return {
+        key: order for key, order in orders_by_name(file.order).items() if key in (UNNAMED, *names)
+    }
 
 
 def _resolve_name(folder: Path, name: str) -> str:
@@ -246,7 +250,7 @@ def _build_request(file: RecipeFile, entry: CaseEntry, folder: Path) -> Request:
         chosen["methods"] = [_resolve_name(folder, name) for name in chosen["methods"]]
     program = None
     if entry.command is not None:
-        program = Program.of(entry.command, entry.timeout, folder)
+        program = Program.from_command(entry.command, entry.timeout, folder)
         if entry.methods is None:  # The recipe's own methods are for its other entries.
             chosen.pop("methods", None)
     return Request(

@@ -63,11 +63,11 @@ def largest_step(
     judgement = decide(
         [compared] if compared else [],
         prediction,
-        [*experiment.obstacles, *explanation, Note(theory.words), *evidence],
+        [*experiment.obstacles, *explanation, Note(theory.message), *evidence],
     )
 
     accurate_dt = _accurate_step(experiment, theory.accuracy, limit) if theory.accuracy else None
-    figures = {"growth": [_growth_curve(trials)] if trials else [], **theory.shown}
+    figures = {"growth": [_growth_curve(trials)] if trials else [], **theory.figure_data}
     return Stability(
         case=experiment.problem.name,
         method=experiment.name,
@@ -105,7 +105,7 @@ def _combine_limits(theory: Theory, trials: Limit | None) -> tuple[Limit, Cause]
         return trials, "trials"
 
     all_stable = trials.verdict == "always"
-    trial_dt = max(trials.tried) if all_stable else theory.margin * trials.dt
+    trial_dt = max(trials.tried) if all_stable else theory.safe_fraction * trials.dt
     if trial_dt <= MAX_TRIAL_OVERSHOOT * linear_dt and (all_stable or linear_dt <= trial_dt):
         return linear, "eigenvalues"
     return Limit("conditional", trial_dt), "span" if trial_dt > linear_dt else theory.cause

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from testbench.base.names import unique
-from testbench.base.orders import orders_of, require_known
+from testbench.base.orders import orders_by_name, require_known_orders
 from testbench.contracts import Request, Subject
 from testbench.experiments.field.subject import field_subject
 from testbench.experiments.ode.subject import ode_subject
@@ -24,14 +24,14 @@ KINDS: dict[type, Callable[[Any, Request], Subject]] = {
 """For each kind of case, the function that builds the subject of a request on it."""
 
 
-def subject_of(request: Request) -> Subject:
+def build_subject(request: Request) -> Subject:
     """Build the experiments of one request."""
     (build,) = (builder for kind, builder in KINDS.items() if isinstance(request.case, kind))
     subject = build(request.case, request)
     return replace(subject, target=request.choices.target_error, scenario=request.scenario)
 
 
-def subjects_of(requests: Sequence[Request]) -> list[Subject]:
+def build_subjects(requests: Sequence[Request]) -> list[Subject]:
     """Build the subjects of several requests.
 
     Results are filed by name, so a case that is repeated gets a number. But a request for a single
@@ -41,11 +41,11 @@ def subjects_of(requests: Sequence[Request]) -> list[Subject]:
     first_requests: dict[str, Request] = {}
     for request in requests:
         first = first_requests.setdefault(request.case.fingerprint, request)
-        if first is not request and (first.joins or request.joins):
+        if first is not request and (first.is_single_solver or request.is_single_solver):
             subjects[first.case.name] = _add_solvers(subjects[first.case.name], first, request)
             continue
         case = replace(request.case, name=unique(request.case.name, subjects))
-        subjects[case.name] = subject_of(replace(request, case=case))
+        subjects[case.name] = build_subject(replace(request, case=case))
         if first is request:
             first_requests[request.case.fingerprint] = replace(request, case=case)
     check_claims(requests, list(subjects.values()))
@@ -57,12 +57,14 @@ def check_claims(requests: Sequence[Request], subjects: Sequence[Subject]) -> No
     names = [experiment.name for subject in subjects for experiment in subject.experiments]
     names += [name for subject in subjects for name in (*subject.unsuitable, *subject.parts)]
     for request in requests:
-        require_known(orders_of(request.choices.order), [*dict.fromkeys(names), *CLAIMABLE_AXES])
+        require_known_orders(
+            orders_by_name(request.choices.order), [*dict.fromkeys(names), *CLAIMABLE_AXES]
+        )
 
 
 def _add_solvers(subject: Subject, first: Request, request: Request) -> Subject:
     """Add a request's solvers to the subject that was built for the `first` one on its case."""
-    other = subject_of(replace(request, case=first.case))
+    other = build_subject(replace(request, case=first.case))
     experiments = dict(subject.experiments)
     for experiment, studies in other.experiments.items():
         name = unique(experiment.name, [earlier.name for earlier in experiments])

@@ -7,7 +7,7 @@ import numpy as np
 
 from testbench.contracts import Limit
 from testbench.experiments.ode.linear import modes_of, predicted_limit
-from testbench.methods.catalogue import own_method
+from testbench.methods.catalogue import default_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.integrate import integrate
@@ -16,9 +16,9 @@ from testbench.solvers.ode.run import Run
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.teaching.explorer import page_methods, starting_dt
-from testbench.teaching.export import max_slider_steps
 from testbench.teaching.lessons import EULER_METHODS
 from testbench.teaching.page import method_title
+from testbench.teaching.page_data import max_slider_steps
 
 LIMIT_FACTORS = (0.95, 1.05)
 """The case's own method is also run at these multiples of its stability limit."""
@@ -75,7 +75,7 @@ class MethodComparison:
 
 def compare_methods(case: FormulaCase) -> MethodComparison:
     """Run the Euler methods, RK4 and the case's own method, the last also near its limit."""
-    own_name = own_method(case).name
+    own_name = default_method(case).name
     available = {method.name: method for method in page_methods(case)}
     runs = []
     for name in dict.fromkeys([*EULER_METHODS, "rk4", own_name]):

@@ -3,16 +3,10 @@
 import math
 
 from testbench.experiments.ode.choice import methods_for
-from testbench.methods.catalogue import METHODS, objection, own_method
+from testbench.methods.catalogue import METHODS, default_method, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.solvers.ode.settings import DEFAULT_STEPS
-from testbench.teaching.export import (
-    MAX_STATES_FOR_JACOBIAN,
-    max_slider_steps,
-    min_typed_dt,
-    page_model,
-)
 from testbench.teaching.page import (
     NO_COEFFICIENTS,
     Page,
@@ -23,7 +17,13 @@ from testbench.teaching.page import (
     round_numbers_between,
     stage_json,
 )
-from testbench.teaching.staging import axis_label, real_time_seconds
+from testbench.teaching.page_data import (
+    MAX_STATES_FOR_JACOBIAN,
+    max_slider_steps,
+    min_typed_dt,
+    page_model,
+)
+from testbench.teaching.presentation import axis_label, real_time_seconds
 
 MAX_PARAMETER_SLIDERS = 12
 """Only this many of a case's parameters get a slider."""
@@ -37,7 +37,7 @@ def explorer_page(case: FormulaCase) -> Page:
     """Return a page with sliders for dt and the parameters, and every method that it can run."""
     methods = page_methods(case)
     offered_names = [method.name for method in methods]
-    own = own_method(case)
+    own = default_method(case)
     declined = {
         method.name: reason
         for method in [*METHODS.values(), own]
@@ -72,7 +72,7 @@ def explorer_page(case: FormulaCase) -> Page:
 
 def page_methods(case: FormulaCase) -> list[Method]:
     """Return the fixed-step methods that suit the case, and its own if that can fix its step."""
-    suitable = methods_for(case, [*METHODS.values(), own_method(case)])
+    suitable = methods_for(case, [*METHODS.values(), default_method(case)])
     return [method for method in suitable if not _reason_to_decline(method, case)]
 
 
@@ -80,13 +80,13 @@ def _reason_to_decline(method: Method, case: FormulaCase) -> str | None:
     """Return why a page can't offer the method, as a clause after its name, or None if it can."""
     if not page_can_step(method):
         return NO_COEFFICIENTS
-    if method.adaptive and method.fingerprint != own_method(case).fingerprint:
+    if method.adaptive and method.fingerprint != default_method(case).fingerprint:
         return "the method chooses its own steps, and this page is about the choice of dt"
     if method.implicit and len(case.states) > MAX_STATES_FOR_JACOBIAN:
         return (
             f"an implicit method is too slow for a page with over {MAX_STATES_FOR_JACOBIAN} states"
         )
-    return objection(method, case) or None
+    return why_unsuitable(method, case) or None
 
 
 def starting_dt(case: FormulaCase) -> float:

@@ -15,8 +15,12 @@ from testbench.reporting.wording import printable
 from testbench.results.records import Equation
 from testbench.teaching.comparison import MethodComparison
 from testbench.teaching.page import method_title
-from testbench.teaching.staging import axis_label, presentation_of
-from testbench.teaching.truth import hide_far_values, limits_around_reference, reference_curve
+from testbench.teaching.presentation import axis_label, presentation_of
+from testbench.teaching.reference_curve import (
+    hide_far_values,
+    limits_around_reference,
+    reference_curve,
+)
 from testbench.teaching.update_code import update_code
 
 MAX_EQUATIONS = 4

@@ -5,8 +5,8 @@ from testbench.methods.rules import Method
 from testbench.problems.catalogue import load
 from testbench.problems.ode.build import assemble
 from testbench.problems.ode.formulas import FormulaCase
-from testbench.teaching.export import min_typed_dt, page_model
 from testbench.teaching.page import Page, Slider, offer_methods, stage_json
+from testbench.teaching.page_data import min_typed_dt, page_model
 
 EULER_METHODS = ("euler", "symplectic-euler", "backward-euler")
 

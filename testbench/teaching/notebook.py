@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 from testbench.analysis.outline import outline
 from testbench.base.arrays import Floats
-from testbench.exhibits.sph.pictures import picture
-from testbench.exhibits.statements import unfinished
-from testbench.experiments.sph.units import labelled
+from testbench.exhibits.sph.pictures import particle_picture
+from testbench.exhibits.statements import unfinished_run_statement
+from testbench.experiments.sph.units import label_with_unit
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.reporting.notebook import to_html
@@ -16,8 +16,8 @@ from testbench.results.records import COMPLETED
 from testbench.sentences.phrases import counted
 from testbench.solvers.ode.run import Run
 from testbench.solvers.sph.run import SphRun
-from testbench.teaching.staging import axis_label, presentation_of
-from testbench.teaching.truth import reference_curve
+from testbench.teaching.presentation import axis_label, presentation_of
+from testbench.teaching.reference_curve import reference_curve
 
 MAX_NOTEBOOK_PANELS = 3
 """A run is shown in at most this many panels, so further states are left out."""
@@ -83,11 +83,13 @@ def sph_html(case: SphCase, run: SphRun) -> str:
     ]
     if len(run.last.x):
         last_frame = (f"t = {run.last.t:.4g}", run.spacing, run.last)
-        exhibits.append(picture(case, "The fluid at the end.", "speed", [last_frame]))
+        exhibits.append(particle_picture(case, "The fluid at the end.", "speed", [last_frame]))
     energy = series(run.scheme, run.t, run.quantities["kinetic_energy"])
-    panel = Panel(labelled(case, "t"), labelled(case, "kinetic_energy"), [energy])
+    panel = Panel(label_with_unit(case, "t"), label_with_unit(case, "kinetic_energy"), [energy])
     return to_html([*exhibits, Chart("", [panel])])
 
 
 def _run_statement(title: str, summary: str, status: str) -> Statement:
-    return remark(title, summary) if status in COMPLETED else unfinished(title, summary)
+    return (
+        remark(title, summary) if status in COMPLETED else unfinished_run_statement(title, summary)
+    )

@@ -8,9 +8,9 @@ from testbench.methods.catalogue import METHODS
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.reporting.style import styles_of
-from testbench.teaching.export import PageModel, method_json
+from testbench.teaching.page_data import PageModel, method_json
+from testbench.teaching.presentation import pendulum_angles, presentation_of
 from testbench.teaching.regions import stability_region
-from testbench.teaching.staging import pendulum_angles, presentation_of
 from testbench.teaching.update_code import update_code
 
 METHOD_TITLES = {

@@ -8,8 +8,8 @@ from pathlib import Path
 import jinja2
 
 from testbench.base.errors import InputError
-from testbench.base.files import check_replaceable, replacing
-from testbench.base.progress import Progress, portion, silent
+from testbench.base.files import check_replaceable, replacing_atomically
+from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.base.templates import escaping_templates
 from testbench.problems.catalogue import Case
 from testbench.problems.ode.formulas import FormulaCase
@@ -36,7 +36,7 @@ HANDOUT_INTRODUCTION = (
 )
 
 
-def write_site(case: Case | None, out: Path, progress: Progress = silent) -> MethodComparison:
+def write_site(case: Case | None, out: Path, progress: Progress = no_progress) -> MethodComparison:
     """Write the page of a case, or with no case the five lessons, and the handout.
 
     Return the comparison of methods that the handout shows.
@@ -61,11 +61,11 @@ def write_site(case: Case | None, out: Path, progress: Progress = silent) -> Met
         handout, font_warnings = make_handout(
             spring, comparison, pages[0].title, HANDOUT_INTRODUCTION
         )
-        pages.append(tank_page(portion(progress, 0.3, 1)))
+        pages.append(tank_page(sub_progress(progress, 0.3, 1)))
     contents = {page.file: render_page(page, pages).encode(errors="replace") for page in pages}
     contents[HANDOUT] = handout
     for name, content in contents.items():
-        with replacing(out / name) as scratch:
+        with replacing_atomically(out / name) as scratch:
             scratch.write_bytes(content)
     for warning in font_warnings:
         warnings.warn(warning, stacklevel=2)

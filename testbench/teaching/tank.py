@@ -9,13 +9,13 @@ from matplotlib.colors import to_hex
 from numpy.typing import NDArray
 
 from testbench.base.arrays import Floats
-from testbench.base.progress import Progress, portion
+from testbench.base.progress import Progress, sub_progress
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import SphCase
 from testbench.reporting.figures.painting import COLOUR_MAP
 from testbench.reporting.style import nth_style, style_of
 from testbench.solvers.sph.run import SphRun
-from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.settings import Settings, choose_settings
 from testbench.solvers.sph.solve import simulate
 from testbench.solvers.sph.theory import stable_dt
 from testbench.teaching.page import Page, Slider
@@ -41,23 +41,23 @@ def tank_page(progress: Progress) -> Page:
     """Run the tank at several spacings, and by each scheme at several steps, for lesson 5."""
     case = load("rotating-blade")
     assert isinstance(case, SphCase)
-    defaults = choose(case)
+    defaults = choose_settings(case)
     rounded_steps = (float(f"{stable_dt(defaults) * factor:.2g}") for factor in STEP_FACTORS)
     steps = sorted({defaults.dt, *rounded_steps})
     # The page finds the runs by spacing at the start of the list.
     all_settings = [
-        choose(case, spacing=defaults.spacing * factor, until=END_TIME)
+        choose_settings(case, spacing=defaults.spacing * factor, until=END_TIME)
         for factor in SPACING_FACTORS
     ]
     all_settings += [
-        choose(case, scheme, dt=dt, until=END_TIME)
+        choose_settings(case, scheme, dt=dt, until=END_TIME)
         for scheme in SCHEME_TITLES
         for dt in steps
         if (scheme, dt) != (defaults.scheme.name, defaults.dt)
     ]
     runs = []
     for i, settings in enumerate(all_settings):
-        run_progress = portion(progress, i / len(all_settings), (i + 1) / len(all_settings))
+        run_progress = sub_progress(progress, i / len(all_settings), (i + 1) / len(all_settings))
         run = _record_run(settings, run_progress)
         runs.append(_run_json(run) | {"limit": stable_dt(settings), "look": nth_style(i)})
     colours = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, SHADE_COUNT))

@@ -8,7 +8,7 @@ from testbench.base.errors import InputError
 from testbench.problems import catalogue
 from testbench.problems.catalogue import AnyCase
 from testbench.problems.ode.functions import FunctionCase
-from testbench.readers.tables.samples import read_samples
+from testbench.readers.tables.function_table import read_function_table
 from testbench.usercode.loading import is_python, load_object
 
 
@@ -41,7 +41,7 @@ def load(case: str | os.PathLike[str]) -> AnyCase:
         raise InputError("a function alone is not a case. Give tb.Case(f, t_span, y0).")
     if is_python(case):
         return _load_python_case(os.fspath(case))
-    return catalogue.load(case, read_samples)
+    return catalogue.load(case, read_function_table)
 
 
 def _load_python_case(spec: str) -> FunctionCase:
@@ -58,4 +58,4 @@ def _load_python_case(spec: str) -> FunctionCase:
     path = Path(spec[: -len(name)].rstrip(":")).expanduser().resolve()
     # Most files call theirs `case`, and results are filed by name.
     case_name = path.stem if name == "case" else name
-    return replace(loaded, name=case_name, origin=f"{path}:{name}").afresh()
+    return replace(loaded, name=case_name, origin=f"{path}:{name}").without_cache()

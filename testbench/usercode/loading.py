@@ -15,8 +15,8 @@ from typing import Any
 from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
 from testbench.base.time_limit import DEFAULT_TIMEOUT
-from testbench.base.tracebacks import where_raised
-from testbench.solvers.ode.user_code import contained
+from testbench.base.tracebacks import format_user_exception
+from testbench.solvers.ode.user_code import guarding_user_code
 from testbench.usercode.script import run_script
 
 MAX_SOURCE_BYTES = 2**24
@@ -88,7 +88,7 @@ def _run_file(path: Path, target: str, timeout: float) -> ModuleType:
     sys.modules[module.__name__] = module
     if re.search(rb"\b(?:pyplot|pylab)\b", source):
         importlib.import_module("matplotlib.pyplot")  # so that its windows can be held back
-    with contained(path.name, timeout), _neighbours_importable(path.parent, root):
+    with guarding_user_code(path.name, timeout), _neighbours_importable(path.parent, root):
         _execute(source, path, module, target)
     return module
 
@@ -104,7 +104,9 @@ def _execute(source: bytes, path: Path, module: ModuleType, target: str) -> None
             f'{path.name}: exits when imported. Put its script under `if __name__ == "__main__":`.'
         ) from None
     except Exception as error:
-        raise InputError(f"{path.name}: importing it raised {where_raised(error)}.") from None
+        raise InputError(
+            f"{path.name}: importing it raised {format_user_exception(error)}."
+        ) from None
     finally:
         sys.argv = own_arguments
 

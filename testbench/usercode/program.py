@@ -15,24 +15,29 @@ from typing import Literal
 
 from testbench.base.errors import InputError, require_positive, suggest
 from testbench.base.files import read_bytes
-from testbench.base.processes import BYTES_A_LINE, LAST_LINES, end_with_children, last_lines
+from testbench.base.processes import (
+    MAX_BYTES_PER_LINE,
+    MAX_QUOTED_LINES,
+    kill_process_tree,
+    last_lines,
+)
 from testbench.readers.tables.reader import MAX_BYTES
 
 Command = str | Sequence[str | os.PathLike[str]]
 _Status = int | Literal["time-limit", "output-limit"]
 """A program's exit status, or the limit at which it was ended."""
 
-STEPS = ("dt", "steps")
+STEP_PLACEHOLDERS = ("dt", "steps")
 """These placeholders set a program's time step."""
-TOLERANCES = ("tol", "rtol", "atol")
+TOLERANCE_PLACEHOLDERS = ("tol", "rtol", "atol")
 """These placeholders set an adaptive program's tolerance."""
-GRIDS = ("n", "h")
+GRID_PLACEHOLDERS = ("n", "h")
 """These placeholders set a program's grid."""
-REFINING_PLACEHOLDERS = (*STEPS, *TOLERANCES, *GRIDS)
+REFINING_PLACEHOLDERS = (*STEP_PLACEHOLDERS, *TOLERANCE_PLACEHOLDERS, *GRID_PLACEHOLDERS)
 """A command needs one of these, or all of its runs would be the same."""
 PLACEHOLDERS = (*REFINING_PLACEHOLDERS, "until", "out")
 """These are all the names that may stand in braces in a command."""
-MAX_TAIL_BYTES = LAST_LINES * BYTES_A_LINE
+MAX_TAIL_BYTES = MAX_QUOTED_LINES * MAX_BYTES_PER_LINE
 """This much of the end of a failed program's output is read, for its last lines."""
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PLACEHOLDER_ARGUMENT = re.compile(r"(?:[-\w]+=)?\{(\w+)\}")
@@ -53,14 +58,14 @@ class ProgramFailed(Exception):
 class Program:
     """A user's command, with placeholders such as `{dt}` that are filled in for each run."""
 
-    words: tuple[str, ...]
+    argv: tuple[str, ...]
     """The executable and its arguments."""
     timeout: float
     folder: Path = Path()
     """The folder in which the program is run."""
 
     @classmethod
-    def of(cls, command: Command, timeout: float, folder: Path = Path()) -> "Program":
+    def from_command(cls, command: Command, timeout: float, folder: Path = Path()) -> "Program":
         """Return a command's program, or raise `InputError` if no ladder can be run with it."""
         require_positive("timeout", timeout)
         arguments = _split_command(command)
@@ -82,7 +87,7 @@ class Program:
                 "command: has no {dt} or {steps}, nor a {tol} or {n}, so every run would be the "
                 'same. Write it as in "./solver {dt}".'
             )
-        if program.takes(*STEPS) and placeholders.intersection(TOLERANCES):
+        if program.takes(*STEP_PLACEHOLDERS) and placeholders.intersection(TOLERANCE_PLACEHOLDERS):
             raise InputError(
                 "command: has both a step and a tolerance, and only one can be refined. Write the "
                 "other as a number."
@@ -92,15 +97,15 @@ class Program:
     @property
     def name(self) -> str:
         """The name of the script, if an interpreter runs one, and otherwise of the executable."""
-        if len(self.words) > 1:
-            script = Path(self.words[1])
+        if len(self.argv) > 1:
+            script = Path(self.argv[1])
             if script.suffix and os.path.isfile(self.folder / script):  # noqa: PTH113
                 return script.name
-        return Path(self.words[0]).name
+        return Path(self.argv[0]).name
 
     def takes(self, *placeholders: str) -> bool:
         """Return whether the command has any of these placeholders."""
-        return any(f"{{{name}}}" in argument for argument in self.words for name in placeholders)
+        return any(f"{{{name}}}" in argument for argument in self.argv for name in placeholders)
 
     def nearest_step(self, dt: float, duration: float) -> float:
         """Return the least step from `dt` up that can be given, as {steps} must be an integer."""
@@ -117,7 +122,7 @@ class Program:
             filled = {**values, "out": out}
             arguments = [
                 _PLACEHOLDER.sub(lambda match: str(filled.get(match[1], match[0])), argument)
-                for argument in self.words
+                for argument in self.argv
             ]
             process = _start(arguments, self.folder, stdout, stderr)
             status = self._wait(process, [out, stdout, stderr])
@@ -143,7 +148,7 @@ class Program:
                     return "output-limit"
             return "time-limit"
         finally:
-            end_with_children(process)
+            kill_process_tree(process)
 
     def _describe_failure(self, status: _Status) -> str:
         """Return what became of a run that gave no output, as the rest of a sentence."""

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from testbench.base.tracebacks import where_raised
+from testbench.base.tracebacks import format_user_exception
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -56,7 +56,7 @@ def run_script(source: bytes, path: Path, namespace: dict[str, Any], target: str
         except (Exception, SystemExit) as error:
             if statement in required or not may_skip:
                 raise
-            print(f"{path.name}: passed over {where_raised(error)}.", file=sys.stderr)
+            print(f"{path.name}: passed over {format_user_exception(error)}.", file=sys.stderr)
 
 
 def _compile_statement(node: ast.stmt, path: Path, flags: int) -> _Statement:

@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from testbench.analysis.cost import by_time, cheapest, ranked_costs, tied_with_first
+from testbench.analysis.cost import can_rank_by_time, cheapest, ranked_costs, tied_with_first
 from testbench.results.records import Convergence, Level
 
 H = 0.5 ** np.arange(1, 13)
@@ -25,7 +25,7 @@ def test_the_cheapest_method():
         ("second", approx(1000)),
         ("third", approx(100)),
     ]
-    assert by_time(answer.costs) and answer.costs[0].seconds == approx(2e-3)
+    assert can_rank_by_time(answer.costs) and answer.costs[0].seconds == approx(2e-3)
     assert answer.message.index("second") < answer.message.index("third")
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from testbench.analysis.distances import from_distances
+from testbench.analysis.distances import samples_from_distances
 from testbench.analysis.judge import decide
 from testbench.contracts import FallingError, OrderClaim, Sample, ToleranceClaim
 from testbench.results.findings import Why
@@ -177,14 +177,14 @@ def test_exact_with_nothing_claimed_is_no_check():
 
 @pytest.mark.parametrize(("order", "verdict"), [(1, "lower"), (2, "confirmed")])
 def test_self_convergence_recovers_a_planted_order(order, verdict):
-    estimated = from_distances(samples([None] * 5), -np.diff(H[:5] ** order), 2)
+    estimated = samples_from_distances(samples([None] * 5), -np.diff(H[:5] ** order), 2)
     fit = decide(estimated, OrderClaim(2))
     assert (fit.verdict, fit.order) == (verdict, approx(order))
 
 
 def test_a_distance_from_a_failed_run_is_unusable():
     ladder = [*samples([None]), Sample(Level(0.1, None), unusable=Why("run-failed", ""))]
-    assert from_distances(ladder, [1e-3])[0].unusable.reason == "run-failed"
+    assert samples_from_distances(ladder, [1e-3])[0].unusable.reason == "run-failed"
 
 
 def test_errors_under_a_poor_reference_are_not_called_exact():

@@ -9,8 +9,8 @@ import time
 import pytest
 
 from testbench.base import cache
-from testbench.base.cache import digest, load_or_make, recalled, remember
-from testbench.base.files import LOCK, locked
+from testbench.base.cache import digest, load_cached, load_or_make, store_cached
+from testbench.base.files import LOCK_FILE, locked
 
 
 @pytest.fixture
@@ -35,13 +35,13 @@ def test_a_damaged_entry_is_made_again(root, damage):
     for file in root.glob("*/*"):
         file.write_bytes(damage(file.read_bytes() or b"no lock"))
     assert load_or_make("compiled", digest(1), lambda: "again") == "again"
-    assert recalled("compiled", digest(1)) == "again"
+    assert load_cached("compiled", digest(1)) == "again"
 
 
 def test_an_entry_under_another_name_is_not_used(root):
-    remember("finished", digest(1), "one")
+    store_cached("finished", digest(1), "one")
     (root / "finished" / f"{digest(1)}.pickle").rename(root / "finished" / f"{digest(2)}.pickle")
-    assert recalled("finished", digest(2)) is None
+    assert load_cached("finished", digest(2)) is None
 
 
 def test_a_cache_that_cannot_be_made(root, monkeypatch):
@@ -73,12 +73,12 @@ def test_a_lock_dies_with_its_process(tmp_path):
         "with locked(pathlib.Path(sys.argv[1])): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", code, tmp_path / LOCK], **pipes) as holder:
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path / LOCK_FILE], **pipes) as holder:
         holder.stdout.readline()
-        with locked(tmp_path / LOCK, 0.05) as acquired:
+        with locked(tmp_path / LOCK_FILE, 0.05) as acquired:
             assert not acquired
         holder.kill()
-    with locked(tmp_path / LOCK) as acquired:
+    with locked(tmp_path / LOCK_FILE) as acquired:
         assert acquired
 
 
@@ -98,13 +98,13 @@ def test_the_bound_drops_what_is_unused_and_nothing_of_the_users(root, monkeypat
     spared = [plant(name, name) for name in ("references/paper.pdf", f"data/{digest(0)}.pickle")]
     spared.append(plant(f"gate/{digest(1)}/part", f"gate/{digest(1)}"))
     kinds = ["compiled", "machine-code", "references", "finished"]
-    with locked(spared[-1].with_name(LOCK)):
+    with locked(spared[-1].with_name(LOCK_FILE)):
         os.utime(spared[-1].parent, (1, 1))
-        remember("compiled", digest("used"), "often")
+        store_cached("compiled", digest("used"), "often")
         for i in range(60):
-            remember(kinds[i % 4], digest(i), bytes(40_000))
-            assert recalled("compiled", digest("used")) == "often"
+            store_cached(kinds[i % 4], digest(i), bytes(40_000))
+            assert load_cached("compiled", digest("used")) == "often"
     assert all(path.exists() for path in spared) and not any(path.exists() for path in old)
-    assert recalled("finished", digest(59)) and not recalled("machine-code", digest(1))
+    assert load_cached("finished", digest(59)) and not load_cached("machine-code", digest(1))
     ours = [path for path in root.rglob("*") if path.is_file() and path not in spared[:2]]
     assert 0.8e6 < sum(path.stat().st_size for path in ours) <= 1e6

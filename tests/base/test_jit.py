@@ -11,9 +11,9 @@ import pytest
 from numba.core import codegen
 
 from testbench.base import numba_internals
-from testbench.base.bundles import bundle, pinned
-from testbench.base.jit import compiled, helper
-from testbench.base.numba_internals import call_inner, inner_address
+from testbench.base.bundles import bundle, pin_bundle
+from testbench.base.jit import compiled, compiled_callee
+from testbench.base.numba_internals import call_at_address, native_address
 
 MODULE = """
 from testbench.base.jit import compiled
@@ -23,7 +23,9 @@ from other import times
 def function(x):
     return times(x) + 1
 """
-OTHER = "from testbench.base.jit import helper\ntimes = helper()(lambda x: {} * x)"
+OTHER = (
+    "from testbench.base.jit import compiled_callee\ntimes = compiled_callee()(lambda x: {} * x)"
+)
 SCRIPT = """
 import resource, signal, sys
 from testbench.base.progress import compile_watchers
@@ -84,11 +86,11 @@ def test_only_what_python_calls_becomes_machine_code(monkeypatch):
         lambda code: made.append(code.name) or finalize(code),
     )
 
-    @helper()
+    @compiled_callee()
     def scaled(x, factor):
         return x * factor
 
-    @helper()
+    @compiled_callee()
     def middle(x):
         return scaled(x, 2) + scaled(x, 3)
 
@@ -121,11 +123,11 @@ def test_a_bundle_goes_by_its_address_even_through_a_pointer():
 
     @compiled()
     def through(address, outer):
-        return call_inner(address, outer, 0.5)
+        return call_at_address(address, outer, 0.5)
 
     for scale in (2.0, -3.0):
         outer = Outer(Inner(np.array([1.0, 2.0]), scale), np.zeros(2))
-        assert through(inner_address(fill, outer, 0.5), outer) == (scale > 0)
+        assert through(native_address(fill, outer, 0.5), outer) == (scale > 0)
         assert outer.out.tolist() == [scale + 0.5, 2 * scale + 0.5]
     (code,) = fill.overloads.values()
     assert len(code.target_context.get_arg_packer(code.signature.args).argument_types) == 2
@@ -140,7 +142,7 @@ def test_a_pinned_bundle_is_the_same_bundle_for_as_long_as_it_is_held():
 
     out = np.zeros(1)
     outer = Outer(Inner(np.array([1.0, 2.0]), 3.0), out)
-    entry, address = add.compile((numba.typeof(outer),)), pinned(outer)
+    entry, address = add.compile((numba.typeof(outer),)), pin_bundle(outer)
     outer.inner.values[1] = 5.0
     del outer
     litter = [np.full(2, np.nan) for _ in range(100)]  # would take the place of a freed array

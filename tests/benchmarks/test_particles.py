@@ -4,11 +4,13 @@ import pytest
 
 import testbench as tb
 from testbench.solvers.sph.flow import Flow
-from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.settings import choose_settings
 
 
 def test_neighbour_search(benchmark):
-    flow = Flow(choose(tb.load("dam-break"), "classic", spacing=0.004), threads=1, seed=None)
+    flow = Flow(
+        choose_settings(tb.load("dam-break"), "classic", spacing=0.004), threads=1, seed=None
+    )
     with closing(flow.threads):
         benchmark(flow.search, sort=True)
     assert flow.neighbours.pairs > 10 * flow.n_fluid

@@ -6,12 +6,12 @@ from testbench.diagnosis.probing import recognise_implicit, recover_tableau
 from testbench.diagnosis.recurrences import recover_recurrence
 from testbench.diagnosis.splittings import recover_kicks
 from testbench.diagnosis.tableaus import nearest_method
-from testbench.methods.known import KNOWN, MULTISTEP, PAIRS
+from testbench.methods.known import KNOWN_METHODS, KNOWN_MULTISTEP, KNOWN_PAIRS
 from testbench.methods.rules import StepFunction, Tableau
 from testbench.methods.trees import attained_order
 
 
-@pytest.mark.parametrize("known", KNOWN, ids=lambda known: known.title)
+@pytest.mark.parametrize("known", KNOWN_METHODS, ids=lambda known: known.title)
 def test_each_one_step_method_has_its_order_and_is_recognised_from_its_steps(known):
     def step(f, t, y, h):
         return known.step(f, t, y, h, {0: 1})
@@ -29,7 +29,7 @@ def test_each_one_step_method_has_its_order_and_is_recognised_from_its_steps(kno
         assert (recovered.nearest, recovered.order) == ((known, []), known.order)
 
 
-@pytest.mark.parametrize("known", MULTISTEP, ids=lambda known: known.title)
+@pytest.mark.parametrize("known", KNOWN_MULTISTEP, ids=lambda known: known.title)
 def test_each_multistep_method_has_its_order_and_is_recovered_from_a_run(known):
     def loop(f, t, y, h, n):
         rows = [y]
@@ -46,10 +46,10 @@ def test_each_multistep_method_has_its_order_and_is_recovered_from_a_run(known):
     assert np.log2(error(0.04) / error(0.02)) == pytest.approx(known.order + 1, abs=0.4)
     recovered = recover_recurrence(StepFunction(None, None, loop))
     assert recovered.rule.order() == known.order
-    assert [differences for _, differences in recovered.nearest] == [[]] * len(known.rule.each)
+    assert [differences for _, differences in recovered.nearest] == [[]] * len(known.rule.formulas)
 
 
-@pytest.mark.parametrize("known", PAIRS, ids=lambda known: known.title)
+@pytest.mark.parametrize("known", KNOWN_PAIRS, ids=lambda known: known.title)
 def test_each_pair_is_recovered_from_what_it_accepts(known):
     pair = known.rule
 

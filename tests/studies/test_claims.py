@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import testbench as tb
-from testbench.base.progress import silent
+from testbench.base.progress import no_progress
 from testbench.contracts import (
     Axis,
     Experiment,
@@ -25,7 +25,7 @@ from testbench.contracts import (
     Theory,
 )
 from testbench.results.findings import OUTCOMES
-from testbench.studies.execute import AFRESH
+from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
 
 ROOT = Path(__file__).parents[2]
@@ -172,7 +172,7 @@ def test_a_new_kind_of_solver_needs_only_the_contracts():
             )
 
         def measure(self, run, h):
-            return Sample.of(run, h, abs(run.y - 0.36787944117144233), 1e-9)
+            return Sample.from_run(run, h, abs(run.y - 0.36787944117144233), 1e-9)
 
         def theory(self):
             return Theory(Scan(np.geomspace(0.1, 10, 9)))
@@ -182,7 +182,9 @@ def test_a_new_kind_of_solver_needs_only_the_contracts():
 
     problem = SimpleNamespace(name="e")
     experiments = {Product(problem=problem, name="product"): ["convergence", "stability", "energy"]}
-    (result,) = run_studies([Subject(problem, experiments)], AFRESH, silent, illustrated=True)
+    (result,) = run_studies(
+        [Subject(problem, experiments)], UNCACHED_WORKERS, no_progress, illustrated=True
+    )
     assert not result.energy
     assert (result.convergence[0].outcome, result.stability[0].critical_dt) == (
         "pass",

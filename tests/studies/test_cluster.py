@@ -17,13 +17,13 @@ import pytest
 import testbench as tb
 from testbench.base.errors import WorkerLost
 from testbench.base.jobs import Job
-from testbench.base.progress import silent
+from testbench.base.progress import no_progress
 from testbench.studies import cluster as clusters
 from testbench.studies import finished
 from testbench.studies.execute import Workers, execute
 from testbench.studies.harness import _plan_jobs
-from testbench.studies.recipe import gather
-from testbench.studies.subjects import subjects_of
+from testbench.studies.recipe import gather_recipe
+from testbench.studies.subjects import build_subjects
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text("utf-8")
 
@@ -54,7 +54,7 @@ class Dask:
     def add_worker(self, **settings):
         return self.start("worker", self.address, "--no-nanny", **settings)
 
-    def run(self, jobs, progress=silent):
+    def run(self, jobs, progress=no_progress):
         return [x.result for x in execute(jobs, Workers(scheduler=self.address), progress)]
 
 
@@ -89,7 +89,7 @@ def test_the_same_results_even_if_a_worker_is_lost(dask, case_file):
     path = case_file(text, "decay.toml")
     recipe = case_file('cases = ["decay.toml"]\nstudies = ["stability"]', "recipe.toml")
     first, _ = dask.add_worker(), dask.add_worker()
-    jobs = _plan_jobs(subjects_of(gather([recipe], False).requests)[0], True)
+    jobs = _plan_jobs(build_subjects(gather_recipe([recipe], False).requests)[0], True)
     serial = [job.function(*job.args) for job in jobs]
     path.unlink()
     assert dask.run(jobs, lambda *_: first.kill()) == serial

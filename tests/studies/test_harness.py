@@ -10,14 +10,14 @@ from dataclasses import replace
 import pytest
 
 import testbench as tb
-from testbench.base.progress import silent
+from testbench.base.progress import no_progress
 from testbench.results import store
 from testbench.results.store import to_data
 from testbench.studies import execute, finished, harness
 from testbench.studies.execute import Workers
 from testbench.studies.harness import STUDIES, run_studies
-from testbench.studies.recipe import built_in_recipes, gather
-from testbench.studies.subjects import subjects_of
+from testbench.studies.recipe import built_in_recipes, gather_recipe
+from testbench.studies.subjects import build_subjects
 
 DECAY = 'span = [0, 1]\n[parameters]\nk = 2\n[derivatives]\ny = "-k*y"\n[initial]\ny = 1\n'
 RECIPE = """
@@ -34,11 +34,11 @@ cases = [
 @pytest.fixture
 def recipe(case_file):
     case_file(DECAY, "decay.toml")
-    return gather([case_file(RECIPE, "mine.toml")], False)
+    return gather_recipe([case_file(RECIPE, "mine.toml")], False)
 
 
-def study(recipe, progress=silent, **workers):
-    return run_studies(subjects_of(recipe.requests), Workers(**workers), progress, True)
+def study(recipe, progress=no_progress, **workers):
+    return run_studies(build_subjects(recipe.requests), Workers(**workers), progress, True)
 
 
 def without_times(data):
@@ -59,7 +59,7 @@ def test_a_recipe_chooses_cases_methods_ladders_and_studies(recipe):
 
 @pytest.mark.parametrize("name", built_in_recipes())
 def test_shipped_recipes_load(name):
-    assert gather([name], False).requests
+    assert gather_recipe([name], False).requests
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_shipped_recipes_load(name):
 )
 def test_bad_recipes(text, complaint, case_file):
     with pytest.raises(tb.InputError, match=f"bad.toml: .*{complaint}"):
-        gather([case_file(text, "bad.toml")], False)
+        gather_recipe([case_file(text, "bad.toml")], False)
 
 
 def test_an_interrupted_study_does_only_what_is_missing(recipe, monkeypatch, case_file):

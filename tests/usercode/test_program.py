@@ -8,7 +8,7 @@ from testbench.usercode.program import Program, ProgramFailed
 
 
 def run(code, *arguments, timeout=30):
-    program = Program.of([sys.executable, "-Sc", code, *arguments], timeout)
+    program = Program.from_command([sys.executable, "-Sc", code, *arguments], timeout)
     return program.run({"dt": 0.25, "steps": 8, "until": 2})
 
 
@@ -72,4 +72,4 @@ def test_no_child_outlives_the_run(tmp_path, then):
 )
 def test_bad_commands(command, named):
     with pytest.raises(InputError, match=named):
-        Program.of(command, 1).run({"dt": 0.1})
+        Program.from_command(command, 1).run({"dt": 0.1})

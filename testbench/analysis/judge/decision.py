@@ -9,7 +9,7 @@ from testbench.analysis.judge.bound import read_bound
 from testbench.analysis.judge.combined import AdaptiveSolver, AllOf, read_adaptive, read_all
 from testbench.analysis.judge.order import TwoRunsSuffice, read_order
 from testbench.analysis.judge.samples import next_run
-from testbench.analysis.judge.thresholds import tolerance_for
+from testbench.analysis.judge.thresholds import order_tolerance
 from testbench.analysis.judge.tolerance import read_tolerances
 from testbench.contracts import (
     Bound,
@@ -145,11 +145,11 @@ def _apply_obstacle(judgement: Judgement, obstacle: Obstacle) -> Judgement:
     samples_count = obstacle.blocks != "both"
     message_stands = judgement.outcome == "undecided" or blew_up or reason in _PARTIAL_COMPARISON
     if not samples_count:
-        message = obstacle.words
+        message = obstacle.message
     elif message_stands or not judgement.rates:
-        message = paragraph([judgement.message, obstacle.words])
+        message = paragraph([judgement.message, obstacle.message])
     else:
-        message = paragraph([obstacle.words, order_sentences.finest_slope(judgement.rates[-1])])
+        message = paragraph([obstacle.message, order_sentences.finest_slope(judgement.rates[-1])])
     # Where the case limits the order, that order is still worth reporting.
     keeps_order = samples_count and reason in ("not-smooth", "case-limits-order")
     needs_run = samples_count and reason in _NEEDS_ANOTHER_RUN
@@ -167,18 +167,18 @@ def _apply_obstacle(judgement: Judgement, obstacle: Obstacle) -> Judgement:
 def _apply_defect(judgement: Judgement, defect: Defect) -> Judgement:
     """Make the judgement fail for a defect, or add the defect as the cause of its failure."""
     order = defect.order
-    runs_overstate = order is not None and (judgement.order or 0) > order + tolerance_for(order)
+    runs_overstate = order is not None and (judgement.order or 0) > order + order_tolerance(order)
     if judgement.reason in _SHOWN_BY_RUNS and not runs_overstate:
-        return _apply_notes(judgement, [Note(defect.words)])
+        return _apply_notes(judgement, [Note(defect.message)])
     verdict = "stalled" if order == 0 else _VERDICT_BY_REASON.get(defect.reason, "lower")
-    failed = replace(judgement, verdict=verdict, reason=defect.reason, message=defect.words)
+    failed = replace(judgement, verdict=verdict, reason=defect.reason, message=defect.message)
     return failed if order is None else replace(failed, order=order, uncertainty=None)
 
 
 def _apply_notes(judgement: Judgement, notes: Sequence[Note]) -> Judgement:
     """Add the sentences and the facts of the notes that apply to the judgement's outcome."""
     notes = [note for note in notes if note.only_if in (None, judgement.outcome)]
-    message = paragraph([judgement.message, *(note.words for note in notes)])
+    message = paragraph([judgement.message, *(note.message for note in notes)])
     facts = dict(judgement.facts)
     for note in notes:
         facts.update(note.facts)

@@ -10,8 +10,15 @@ from testbench.analysis.floor import ROUND_OFF_MARGIN, SINGLE_ROUND_OFF_MARGIN
 from testbench.analysis.judge import thresholds
 from testbench.analysis.judge.rates import Rates
 from testbench.analysis.judge.samples import finest_usable, mark_levels, read_without_fit
-from testbench.analysis.judge.thresholds import MIN_RUNS, STALLED, tolerance_for
-from testbench.contracts import ROUND_OFF, SINGLE, FallingError, Judgement, OrderClaim, Sample
+from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS, order_tolerance
+from testbench.contracts import (
+    ROUND_OFF,
+    SINGLE_PRECISION_FLOOR,
+    FallingError,
+    Judgement,
+    OrderClaim,
+    Sample,
+)
 from testbench.results.findings import OUTCOMES, Reason, Why
 from testbench.results.records import OrderVerdict
 from testbench.sentences import order as order_sentences
@@ -131,7 +138,7 @@ def _rates_between(samples: Sequence[Sample], usable: Sequence[int]) -> Rates:
 
 def _floor_contribution(sample: Sample) -> float:
     """Return about how much the cause of a sample's floor has added to its error."""
-    margins = {ROUND_OFF: ROUND_OFF_MARGIN, SINGLE: SINGLE_ROUND_OFF_MARGIN}
+    margins = {ROUND_OFF: ROUND_OFF_MARGIN, SINGLE_PRECISION_FLOOR: SINGLE_ROUND_OFF_MARGIN}
     return sample.floor / margins.get(sample.floored_by, thresholds.FLOOR_MARGIN)
 
 
@@ -146,7 +153,7 @@ def _rests_at_order(rates: Rates, order: int, passed: bool) -> bool:
     else:
         tolerance = thresholds.SETTLED_ORDER_TOLERANCE / 3
     # Where rates scatter, one of them alone may be whole by chance.
-    by_chance = rates.stderr[-1] > tolerance and previous_gap > tolerance_for(order)
+    by_chance = rates.stderr[-1] > tolerance and previous_gap > order_tolerance(order)
     allowed_gap = min(tolerance, max(previous_gap, thresholds.MAX_RESTING_CHANGE))
     return last_gap <= allowed_gap and not by_chance
 
@@ -157,9 +164,9 @@ def _falls_steadily(judgement: Judgement) -> bool:
     Round-off never falls steadily, so such errors are real however small they are.
     """
     recent = judgement.rates[-3:]
-    if not recent or min(recent) < STALLED:
+    if not recent or min(recent) < MAX_STALLED_RATE:
         return False
-    return judgement.outcome != "undecided" and np.ptp(recent) <= tolerance_for(recent[-1])
+    return judgement.outcome != "undecided" and np.ptp(recent) <= order_tolerance(recent[-1])
 
 
 def _raise_to_possible_floor(samples: Sequence[Sample]) -> list[Sample] | None:

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from testbench.analysis.judge import thresholds
-from testbench.analysis.judge.thresholds import STALLED, tolerance_for
+from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, order_tolerance
 from testbench.base.arrays import Floats
 from testbench.results.findings import OUTCOMES, Reason
 
@@ -75,7 +75,7 @@ class Rates:
     def read_claim(self, claim: float) -> Reason:
         """Return what the rates say of the claim that the order is `claim` or more."""
         if len(self.values) == 1:
-            near = abs(self.last - claim) <= tolerance_for(claim)
+            near = abs(self.last - claim) <= order_tolerance(claim)
             return "as-claimed" if near else "far-from-claim"
         if_smooth = (
             self._read_pass(claim) or self._read_stall_or_growth() or self._read_shortfall(claim)
@@ -89,13 +89,15 @@ class Rates:
     def read_unclaimed(self) -> Reason:
         """Return whether the rates have settled on some order, when none is claimed."""
         if len(self.values) == 1:
-            return "unclaimed" if self.last >= STALLED else "too-few-runs"
+            return "unclaimed" if self.last >= MAX_STALLED_RATE else "too-few-runs"
         if failure := self._proven_stall_or_growth():
             return failure
         order = max(1, round(self.last))
-        if self.read_claim(order) == "as-claimed" or (self._has_settled and self.last >= STALLED):
+        if self.read_claim(order) == "as-claimed" or (
+            self._has_settled and self.last >= MAX_STALLED_RATE
+        ):
             return "unclaimed"
-        tolerance = tolerance_for(order)
+        tolerance = order_tolerance(order)
         cut_short_by_floor = self.reaches_floor and order >= thresholds.HIGH_ORDER
         agree = abs(self.last - self.previous) <= 2 * tolerance
         if cut_short_by_floor and agree and self.last <= max(self.previous, order) + tolerance / 3:
@@ -107,7 +109,9 @@ class Rates:
         if failure := self._proven_stall_or_growth():
             return failure
         final_rate = self.last + self._remaining_change(min(0, self.last - self.previous))
-        keeps_falling = min(self.previous, self.last) >= STALLED and final_rate >= STALLED
+        keeps_falling = (
+            min(self.previous, self.last) >= MAX_STALLED_RATE and final_rate >= MAX_STALLED_RATE
+        )
         return "error-falls" if keeps_falling and len(self.values) > 1 else "not-asymptotic"
 
     def fit(self, order: float) -> Fit:
@@ -119,7 +123,7 @@ class Rates:
             line = self._line_through_scatter
             return Fit(line.order, thresholds.LIKELY_SIGMAS * line.uncertainty, line.runs)
         runs = min(thresholds.MIN_RUNS, len(self.log_h))
-        max_spread = tolerance_for(order) / 3
+        max_spread = order_tolerance(order) / 3
         while runs < len(self.log_h) and np.ptp(self.values[-runs:]) <= max_spread:
             runs += 1
         slope = float(np.polyfit(self.log_h[-runs:], self.log_errors[-runs:], 1)[0])
@@ -130,7 +134,7 @@ class Rates:
 
     def _read_pass(self, claim: float) -> Reason | None:
         """Return a pass if the rates are at the claim, or above it, and are staying there."""
-        tolerance = tolerance_for(claim)
+        tolerance = order_tolerance(claim)
         last, previous = self.last, self.previous
         if last < claim - tolerance:
             return None
@@ -157,14 +161,14 @@ class Rates:
     def _is_contradicted_by_fit(self, claim: float) -> bool:
         """Return whether the last rate may be near the claim by chance, while the fit is not."""
         line = self._line_through_scatter
-        tolerance = tolerance_for(claim)
+        tolerance = order_tolerance(claim)
         is_noisy = self._rate_stderr[-1] > tolerance
         highest_likely = line.order + thresholds.LIKELY_SIGMAS * line.uncertainty
         return is_noisy and highest_likely < claim - tolerance
 
     def _is_arriving(self, order: float, change: float) -> bool:
         """Return whether rates that have just changed by this much will stop near an order."""
-        tolerance = tolerance_for(order)
+        tolerance = order_tolerance(order)
         excess = self.last - order
         if abs(change) <= thresholds.MAX_RESTING_CHANGE:
             return True
@@ -186,13 +190,13 @@ class Rates:
     def _read_stall_or_growth(self) -> Reason | None:
         """Return a failure if the error has stopped falling, and its rates can't recover."""
         cannot_recover = self._highest_reachable_rate < thresholds.ORDER_GAP
-        if max(abs(self.previous), abs(self.last)) < STALLED and cannot_recover:
+        if max(abs(self.previous), abs(self.last)) < MAX_STALLED_RATE and cannot_recover:
             return "error-stalls"
         if self.last < thresholds.ORDER_GAP and self._levels_off:
             return "error-stalls"
         # An error that has just passed through zero grows for a run or two, ever more slowly.
         if max(self.previous, self.last) < 0 and cannot_recover:
-            return "error-grows" if self.last <= -STALLED else "error-stalls"
+            return "error-grows" if self.last <= -MAX_STALLED_RATE else "error-stalls"
         return None
 
     @property
@@ -205,7 +209,7 @@ class Rates:
         if np.ptp(log_ratios) > thresholds.EVEN_LADDER_TOLERANCE * log_ratios.min():
             return False
         powers = -np.diff(np.log(decreases)) / log_ratios[1:]
-        if powers.min() < thresholds.ORDER_GAP or np.ptp(powers) > tolerance_for(powers[-1]):
+        if powers.min() < thresholds.ORDER_GAP or np.ptp(powers) > order_tolerance(powers[-1]):
             return False
         remaining_decrease = decreases[-1] / math.expm1(powers[-1] * log_ratios[-1])
         finest_error = math.exp(self.log_errors[-1])
@@ -213,7 +217,7 @@ class Rates:
 
     def _read_shortfall(self, claim: float) -> Reason | None:
         """Return a failure if the rates are under the claim and can't reach it."""
-        lowest_passing = claim - tolerance_for(claim)
+        lowest_passing = claim - order_tolerance(claim)
         if self._highest_reachable_rate >= lowest_passing:
             return None
         # A rate far above the claim tells of terms that cancelled, which unsettles the next few.
@@ -254,7 +258,7 @@ class Rates:
 
     def _is_regular(self, order: float) -> bool:
         """Return whether the last three rates move one way, or are all near this order."""
-        near = np.abs(self.values[-3:] - order).max() <= tolerance_for(order)
+        near = np.abs(self.values[-3:] - order).max() <= order_tolerance(order)
         return self._is_monotone or bool(near)
 
     def _read_undecided(self, claim: float) -> Reason:
@@ -276,7 +280,7 @@ class Rates:
     def _scatters(self, order: float) -> bool:
         """Return whether the rates are too noisy, or zigzag too much, to be read one by one."""
         largest_change = np.abs(np.diff(self.values[-3:])).max(initial=0)
-        tolerance = tolerance_for(order) / 3
+        tolerance = order_tolerance(order) / 3
         return bool(
             self._rate_stderr[-2:].max() > tolerance
             or (self._zigzags and largest_change > tolerance)
@@ -313,7 +317,7 @@ class Rates:
     def _read_through_scatter(self, claim: float) -> Reason | None:
         """Return the pass or the failure that fitted lines prove in spite of the scatter."""
         likely, certain = thresholds.LIKELY_SIGMAS, thresholds.CERTAIN_SIGMAS
-        tolerance = tolerance_for(claim)
+        tolerance = order_tolerance(claim)
         overall = self._line_through_scatter
         finest, _ = self._weighted_line(thresholds.MIN_RUNS)
 
@@ -340,7 +344,7 @@ class Rates:
         )
         if highest_possible >= claim - tolerance or overall.order > claim - thresholds.ORDER_GAP:
             return None
-        if abs(overall.order) + overall.uncertainty < STALLED:
+        if abs(overall.order) + overall.uncertainty < MAX_STALLED_RATE:
             return "error-stalls"
         has_one_order = likely * overall.uncertainty <= thresholds.ORDER_GAP / 2
         shortfall: Reason = "below-claim" if has_one_order else "no-single-order"

@@ -7,11 +7,11 @@ from dataclasses import replace
 from testbench.analysis.judge.thresholds import (
     MAX_EXACT_ERROR,
     MAX_EXACT_ERROR_WITH_DIFFERENCES,
+    MAX_USABLE_ERROR,
     MIN_REFINEMENT_RATIO,
     MIN_RUNS,
-    TOO_COARSE,
 )
-from testbench.contracts import DIFFERENCES, Judgement, Sample
+from testbench.contracts import FINITE_DIFFERENCE_FLOOR, Judgement, Sample
 from testbench.results.exhibits import finite
 from testbench.results.findings import Reason, Why
 from testbench.results.records import Level, OrderVerdict
@@ -24,7 +24,7 @@ def why_excluded(sample: Sample) -> Why | None:
         return sample.unusable or sample.floored_by
     if not math.isfinite(sample.error):
         return Why("run-failed", order_sentences.error_not_finite())
-    if sample.saturates and sample.error > TOO_COARSE:
+    if sample.saturates and sample.error > MAX_USABLE_ERROR:
         return Why("too-coarse", order_sentences.error_as_large_as_solution())
     return None
 
@@ -101,7 +101,7 @@ def _explain_lack_of_fit(
     """Return the verdict, reason and message, mostly from why the finest run is unusable."""
     excluded = why_excluded(samples[-1]) if samples else None
     if len(samples) < MIN_RUNS:
-        cause = excluded.words if excluded else None
+        cause = excluded.message if excluded else None
         message = order_sentences.too_few_runs(len(samples), MIN_RUNS, cause)
         return "unresolved", "too-few-runs", message
 
@@ -136,5 +136,9 @@ def _is_too_high_for_exact(samples: Sequence[Sample], floored_by: Why) -> bool:
     printing_floors = [
         sample.floor for sample in samples if sample.floored_by.reason == "too-few-digits"
     ]
-    allowed = MAX_EXACT_ERROR_WITH_DIFFERENCES if floored_by == DIFFERENCES else MAX_EXACT_ERROR
+    allowed = (
+        MAX_EXACT_ERROR_WITH_DIFFERENCES
+        if floored_by == FINITE_DIFFERENCE_FLOOR
+        else MAX_EXACT_ERROR
+    )
     return max(errors + printing_floors) > allowed

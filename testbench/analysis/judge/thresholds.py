@@ -8,7 +8,7 @@ size.
 
 MIN_RUNS = 3
 """Three runs give two rates, which are the fewest that can be seen to agree."""
-TOO_COARSE = 0.5
+MAX_USABLE_ERROR = 0.5
 """An error above this is comparable to the solution, and says nothing about order."""
 MAX_EXACT_ERROR = 1e-10
 """Errors at a floor that is higher than this are too large to be called exact."""
@@ -41,7 +41,7 @@ SETTLED_ORDER_TOLERANCE = 0.03
 REMAINING_CHANGE_SAFETY = 4
 """The next term of the error predicts how far the rates have still to move. Later terms can move
 them further, so a failure must survive this many times that prediction."""
-STALLED = 0.2
+MAX_STALLED_RATE = 0.2
 """Rates within this of zero mean that refining no longer reduces the error."""
 ORDER_GAP = 0.5
 """True orders are multiples of this. The rates of a correct method can pause at any value on their
@@ -81,6 +81,6 @@ MIN_DRIFT_CYCLES = 12
 """With fewer cycles of the motion, a drift can't be told from one flank of a slow oscillation."""
 
 
-def tolerance_for(order: float) -> float:
+def order_tolerance(order: float) -> float:
     """Return how far a rate may be from this order and still be near it."""
     return max(ORDER_TOLERANCE, RELATIVE_ORDER_TOLERANCE * order)

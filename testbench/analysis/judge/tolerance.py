@@ -8,7 +8,7 @@ import numpy as np
 
 from testbench.analysis.judge import thresholds
 from testbench.analysis.judge.samples import mark_levels, read_without_fit, why_excluded
-from testbench.analysis.judge.thresholds import MIN_RUNS, MIN_TOLERANCE_POWER, STALLED
+from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS, MIN_TOLERANCE_POWER
 from testbench.base.arrays import Floats
 from testbench.contracts import Judgement, Sample
 from testbench.results.findings import Reason, Why
@@ -75,8 +75,10 @@ def _stalls(log_tolerances: Floats, log_errors: Floats) -> bool:
 
     An error estimate that vanishes by chance spoils one run, which is scatter and not a stall.
     """
-    narrow_range = np.ptp(log_errors) < STALLED * np.ptp(log_tolerances)
-    return bool(narrow_range and abs(np.polyfit(log_tolerances, log_errors, 1)[0]) < STALLED)
+    narrow_range = np.ptp(log_errors) < MAX_STALLED_RATE * np.ptp(log_tolerances)
+    return bool(
+        narrow_range and abs(np.polyfit(log_tolerances, log_errors, 1)[0]) < MAX_STALLED_RATE
+    )
 
 
 def worst_ratio(levels: Sequence[Level]) -> float | None:

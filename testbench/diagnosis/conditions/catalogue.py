@@ -9,7 +9,7 @@ import numpy as np
 from testbench.diagnosis.conditions import problems
 from testbench.diagnosis.conditions.problems import AbruptEnd, LinearProblem, RejectionProblem
 from testbench.diagnosis.conditions.runs import Setup
-from testbench.methods.rules import Needs
+from testbench.methods.rules import SolverRequirements
 from testbench.methods.runner import Ability
 from testbench.results.records import Condition
 from testbench.sentences.conditions import situation
@@ -60,7 +60,7 @@ class Challenge:
 class SolverTraits:
     """What must be known of a solver to choose its challenges."""
 
-    needs: Needs
+    needs: SolverRequirements
     abilities: frozenset[Ability]
     remembers: bool
     may_interleave: bool

@@ -13,7 +13,7 @@ from testbench.diagnosis.conditions.catalogue import (
 )
 from testbench.diagnosis.conditions.examiner import Examiner
 from testbench.diagnosis.conditions.runs import Setup
-from testbench.methods.rules import Needs, Rule, Tableau
+from testbench.methods.rules import Rule, SolverRequirements, Tableau
 from testbench.results.records import Condition
 from testbench.sentences import conditions as sentences
 
@@ -44,7 +44,11 @@ class Coverage:
 
 
 def try_conditions(
-    rule: Rule, needs: Needs, order: float | None, skip: Collection[str], failed_already: bool
+    rule: Rule,
+    needs: SolverRequirements,
+    order: float | None,
+    skip: Collection[str],
+    failed_already: bool,
 ) -> Coverage:
     """Try a solver under each condition. It has shown `order` on problems with these `needs`."""
     coverage = Coverage()
@@ -63,7 +67,7 @@ def try_conditions(
 
 
 def _challenges(
-    rule: Rule, needs: Needs, order: float | None, failed_already: bool
+    rule: Rule, needs: SolverRequirements, order: float | None, failed_already: bool
 ) -> Iterator[tuple[Examiner, Challenge]]:
     runner = rule.runner
     if runner is None or rule.obstacles:

@@ -7,10 +7,10 @@ from typing import Literal
 from testbench.analysis.judge import decide
 from testbench.analysis.judge.thresholds import (
     HIGH_ORDER,
+    MAX_USABLE_ERROR,
     MIN_RUNS,
     NEAR_ORDER,
     ORDER_GAP,
-    TOO_COARSE,
 )
 from testbench.contracts import Judgement, OrderClaim, Sample
 from testbench.diagnosis.conditions.catalogue import ONLY_LIMITS, Challenge
@@ -150,7 +150,9 @@ class Examiner:
         ratio = result.error / max(usual.error, ROUND_OFF_FLOOR)
         is_small = result.error <= self._floor(setup) or not ratio > SIMILAR_ERROR_RATIO
         is_proven = (
-            judgement.outcome == "fail" or ratio > FAULTY_ERROR_RATIO or result.error > TOO_COARSE
+            judgement.outcome == "fail"
+            or ratio > FAULTY_ERROR_RATIO
+            or result.error > MAX_USABLE_ERROR
         )
         if judgement.passed or is_small or not is_proven:
             return self._grade_of_ending(result, usual)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.methods.rules import Needs
+from testbench.methods.rules import SolverRequirements
 
 START = 0.5
 DURATION = 1.5
@@ -118,7 +118,7 @@ class LinearProblem:
         return replace(self, transient=self.transient + initial - self.initial)
 
 
-def coupled(size: int, needs: Needs) -> LinearProblem:
+def coupled(size: int, needs: SolverRequirements) -> LinearProblem:
     """Return a system in which each state, or position, depends on all, and stays positive."""
     random = np.random.default_rng(size)
     basis = np.linalg.qr(random.normal(size=(size, size)))[0]
@@ -131,7 +131,7 @@ def coupled(size: int, needs: Needs) -> LinearProblem:
     return LinearProblem(rotation - rotation.T - symmetric, level, transient, wave=wave)
 
 
-def uncoupled(fast: Floats, initial: Floats, needs: Needs) -> LinearProblem:
+def uncoupled(fast: Floats, initial: Floats, needs: SolverRequirements) -> LinearProblem:
     """Return a system in which the states that are marked as `fast` make all of the error."""
     rates, zeros = np.where(fast, FAST_RATE, CALM_RATE), np.zeros(len(fast))
     if needs.mechanical:
@@ -139,7 +139,7 @@ def uncoupled(fast: Floats, initial: Floats, needs: Needs) -> LinearProblem:
     return LinearProblem(np.diag(-rates), zeros, initial)
 
 
-def clock(needs: Needs) -> LinearProblem:
+def clock(needs: SolverRequirements) -> LinearProblem:
     """Return uniform motion, which any consistent method follows exactly if it keeps time."""
     if needs.mechanical:
         return LinearProblem(np.eye(2, k=1), np.ones(2), np.zeros(2), drift=np.array([1.0, 0]))

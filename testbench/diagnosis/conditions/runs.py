@@ -11,10 +11,10 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.diagnosis.conditions.problems import Problem
-from testbench.diagnosis.probing import Enough
+from testbench.diagnosis.probing import StopProbe
 from testbench.methods.runner import MassConvention, Rows, Runner, Task
 from testbench.sentences import conditions as sentences
-from testbench.solvers.ode.user_code import contained
+from testbench.solvers.ode.user_code import guarding_user_code
 
 MAX_CALLS = 100_000
 """The calls of f after which a run is stopped. These problems need a few thousand."""
@@ -108,7 +108,7 @@ class _CountedFunction:
     def __call__(self, t: float, y: Floats) -> Floats:
         self.calls += 1
         if self.calls > self.max_calls:
-            raise Enough
+            raise StopProbe
         return self.problem.f(t, np.asarray(y, float))
 
 
@@ -117,7 +117,7 @@ def run(runner: Runner, setup: Setup, task: Task, timeout: float) -> RunResult:
     printed = io.StringIO()
     try:
         with (
-            contained("the solver", timeout),
+            guarding_user_code("the solver", timeout),
             redirect_stdout(printed),
             redirect_stderr(printed),
             np.errstate(all="ignore"),
@@ -129,7 +129,7 @@ def run(runner: Runner, setup: Setup, task: Task, timeout: float) -> RunResult:
             if not readings:
                 return RunResult(refusal=sentences.NO_INTERPOLANT)
             error, last_time = min((_largest_error(setup, rows), rows[0][-1]) for rows in readings)
-    except Enough:
+    except StopProbe:
         return RunResult(refusal=sentences.NEVER_ENDS)
     except (Exception, SystemExit) as raised:
         return RunResult(refusal=sentences.raises(raised))

@@ -6,9 +6,9 @@ from testbench.analysis.estimate import estimate, pooled_scatter
 from testbench.base.arrays import Floats
 from testbench.exhibits.sph.budget import work_exhibits
 from testbench.exhibits.sph.tables import rounded_table
-from testbench.exhibits.statements import unfinished
+from testbench.exhibits.statements import unfinished_run_statement
 from testbench.experiments.sph.averages import AveragingPlan, averaging_window, mean_between
-from testbench.experiments.sph.units import labelled, unit_of, with_unit
+from testbench.experiments.sph.units import label_with_unit, unit_of, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, remark, series
 from testbench.results.records import CaseResult, Estimate
@@ -24,7 +24,7 @@ def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) ->
     runs = [_run_or_reuse(settings, seed, existing_run) for settings, seed in plan.runs]
     failures = {run.spacing: run for run in runs if run.status != "finished"}
     exhibits: list[Exhibit] = [
-        unfinished(f"Averages at spacing {dx:.3g} ({run.scheme})", run.message)
+        unfinished_run_statement(f"Averages at spacing {dx:.3g} ({run.scheme})", run.message)
         for dx, run in failures.items()
     ]
     runs = [run for run in runs if run.spacing not in failures]
@@ -73,11 +73,11 @@ def _exhibits_by_spacing(
 ) -> list[Exhibit]:
     """Return a chart and a table of each average, given each run's spacing `h` and its means."""
     spacings = np.unique(h)[::-1]
-    spacing_label = labelled(case, "spacing")
+    spacing_label = label_with_unit(case, "spacing")
     columns = {spacing_label: spacings.tolist(), "runs": [int((h == dx).sum()) for dx in spacings]}
     panels = []
     for name, values in means.items():
-        label = labelled(case, name)
+        label = label_with_unit(case, name)
         scatter, _ = pooled_scatter(h, values)
         columns[label] = [float(values[h == dx].mean()) for dx in spacings]
         curve = series(scheme, spacings, columns[label], spread=[scatter] * len(spacings))

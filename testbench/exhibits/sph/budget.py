@@ -6,7 +6,7 @@ import numpy as np
 
 from testbench.exhibits.sph.tables import rounded_table
 from testbench.experiments.sph.budget import energy_scale
-from testbench.experiments.sph.units import labelled, with_unit
+from testbench.experiments.sph.units import label_with_unit, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, remark, series
 from testbench.sentences import tanks as tank_sentences
@@ -52,7 +52,7 @@ def budget_exhibits(case: SphCase, run: SphRun) -> list[Exhibit]:
     held = [curve for curve in curves if curve.label in HELD_TERM_LABELS.values()]
     lost = curves[len(held) :]
     caption = f"The energy budget of {run.scheme}, for a unit of depth"
-    time_label, energy_label = labelled(case, "t"), labelled(case, "energy")
+    time_label, energy_label = label_with_unit(case, "t"), label_with_unit(case, "energy")
     end = with_unit(case, "t", run.t[-1])
     return [
         Chart(
@@ -64,7 +64,7 @@ def budget_exhibits(case: SphCase, run: SphRun) -> list[Exhibit]:
         ),
         rounded_table(
             f"{caption}, at t = {end}. The residual is the other terms less the work.",
-            ["term", labelled(case, "energy", "change"), f"% of {energy_scale_name(kind)}"],
+            ["term", label_with_unit(case, "energy", "change"), f"% of {energy_scale_name(kind)}"],
             [[label, y[-1], 100 * y[-1] / scale] for label, y in changes.items()],
         ),
     ]
@@ -89,7 +89,7 @@ def work_exhibits(case: SphCase, runs: Sequence[SphRun]) -> list[Exhibit]:
     # What no term accounts for has gone by the scheme's doing as well.
     numerics = np.subtract(percent(NUMERICAL_LOSSES), percent(["residual"])).tolist()
     viscosity = percent(["viscous_loss"])
-    spacing_label = labelled(case, "spacing")
+    spacing_label = label_with_unit(case, "spacing")
     curves = [series("viscosity", spacings, viscosity), series("the numerics", spacings, numerics)]
     columns = {"viscosity": viscosity, "the numerics": numerics}
     for name in NUMERICAL_LOSSES:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from testbench.exhibits.sph.tables import Cell, rounded_table
-from testbench.experiments.sph.units import labelled, unit_of
+from testbench.experiments.sph.units import label_with_unit, unit_of
 from testbench.problems.sph.case import SphCase
 from testbench.problems.sph.formulas import FIELDS
 from testbench.results.exhibits import Table
 from testbench.results.records import CaseResult, Equation
 from testbench.solvers.sph.schemes import SCHEMES
-from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.settings import choose_settings
 
 
 def describe(case: SphCase, schemes: list[str]) -> CaseResult:
@@ -21,7 +21,7 @@ def describe(case: SphCase, schemes: list[str]) -> CaseResult:
         description=case.description,
         credit=case.file.credit,
         method=case.scheme,
-        dt=choose(case).dt,
+        dt=choose_settings(case).dt,
         time_unit=unit_of(case, "t"),
         units={**case.file.units, "spacing": unit_of(case, "spacing")},
         glossary={name: SCHEMES[name].summary for name in schemes},
@@ -79,11 +79,11 @@ def _describe_reference(case: SphCase) -> str:
 
 
 def _settings_table(case: SphCase, schemes: list[str]) -> Table:
-    columns = ["scheme", "kernel", "stepper", labelled(case, "spacing"), "h/dx"]
-    columns += [labelled(case, "dt"), labelled(case, "speed", "sound speed")]
+    columns = ["scheme", "kernel", "stepper", label_with_unit(case, "spacing"), "h/dx"]
+    columns += [label_with_unit(case, "dt"), label_with_unit(case, "speed", "sound speed")]
     rows: list[list[Cell]] = []
     for scheme in schemes:
-        settings = choose(case, scheme)
+        settings = choose_settings(case, scheme)
         names = settings.scheme.name, settings.kernel.name, settings.stepper.name
         sound_speed = settings.stiffness**0.5
         rows.append([*names, settings.spacing, settings.smoothing, settings.dt, sound_speed])

@@ -16,7 +16,7 @@ from testbench.experiments.sph.spacings import estimated_seconds
 from testbench.experiments.sph.validation import published_by_title
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Drift
-from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.settings import Settings, choose_settings
 
 SIDE_BY_SIDE_SPACINGS = 3
 """Schemes are drawn side by side at so many of the coarsest spacings."""
@@ -41,7 +41,7 @@ def exhibit_jobs(subject: Subject) -> list[Job]:
     if len(refined) > 1:
         spacings = max((scheme.spacings[:SIDE_BY_SIDE_SPACINGS] for scheme in refined), key=min)
         runs = [
-            choose(case, scheme.name, spacing=dx, until=case.horizon)
+            choose_settings(case, scheme.name, spacing=dx, until=case.horizon)
             for scheme in refined
             for dx in spacings
         ]
@@ -74,7 +74,7 @@ def illustrate_finding(
 def _own_run_jobs(experiment: SchemeExperiment) -> list[Job]:
     """Return the jobs for a scheme's run at the case's own settings, and for any averages."""
     label = f"{experiment.problem.name}: {experiment.name}"
-    settings = choose(experiment.problem, experiment.name)
+    settings = choose_settings(experiment.problem, experiment.name)
     arguments = settings, experiment.filmed
     jobs = [
         Job(f"{label}, solution", estimated_seconds(settings), sections.solve_and_show, arguments)

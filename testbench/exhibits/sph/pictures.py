@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.experiments.sph.units import labelled, with_unit
+from testbench.experiments.sph.units import label_with_unit, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Animation, Particles, Snapshot, finite
 from testbench.solvers.sph.run import Frame, SphRun
@@ -31,14 +31,16 @@ def flow_picture(case: SphCase, run: SphRun, filmed: bool) -> Particles | Animat
     frames = [(f"t = {with_unit(case, 't', frame.t)}", run.spacing, frame) for frame in run.frames]
     speeds = run.quantities["max_speed"]
     if filmed and (speeds > MIN_FILMED_SPEED_FRACTION * case.fluid.speed).any():
-        film = picture(case, caption, "speed", frames)
+        film = particle_picture(case, caption, "speed", frames)
         return Animation(caption, film.quantity, film.snapshots, len(frames) / FILM_SECONDS)
     indices = sorted({round(fraction * (len(frames) - 1)) for fraction in STILL_FRACTIONS})
     stills = [frames[i] for i in indices] if frames else []
-    return picture(case, caption, "speed", stills)
+    return particle_picture(case, caption, "speed", stills)
 
 
-def picture(case: SphCase, caption: str, field: str, frames: Sequence[TitledFrame]) -> Particles:
+def particle_picture(
+    case: SphCase, caption: str, field: str, frames: Sequence[TitledFrame]
+) -> Particles:
     """Return frames whose particles are coloured by `field`, which is "pressure" or "speed"."""
     if field == "pressure" and not case.geometry.free_surface:  # so its level is arbitrary
         frames = [
@@ -47,7 +49,7 @@ def picture(case: SphCase, caption: str, field: str, frames: Sequence[TitledFram
         ]
         caption += " The mean pressure is taken off."
     snapshots = [_snapshot(title, spacing, frame, field) for title, spacing, frame in frames]
-    return Particles(caption, labelled(case, field), snapshots)
+    return Particles(caption, label_with_unit(case, field), snapshots)
 
 
 def _snapshot(title: str, spacing: float, frame: Frame, field: str) -> Snapshot:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from testbench.experiments.sph.units import labelled
+from testbench.experiments.sph.units import label_with_unit
 from testbench.experiments.sph.validation import clock_shift, fill_dry_gauge, largest_deviation
 from testbench.problems.sph.case import SphCase
-from testbench.problems.sph.evidence import Measured
+from testbench.problems.sph.quantities import Measured
 from testbench.results.exhibits import Chart, Panel, series
 from testbench.solvers.sph.accuracy import profile
 from testbench.solvers.sph.run import SphRun
@@ -44,4 +44,6 @@ def published_chart(case: SphCase, measured: Measured, runs: Sequence[SphRun]) -
         caption += f", with clocks aligned at {name} = {measured.align:g}"
     if len(deviations) > 1:
         caption += f". The largest deviation is {', '.join(deviations)}"
-    return Chart(f"{caption}.", [Panel(labelled(case, axis), labelled(case, name), curves)])
+    return Chart(
+        f"{caption}.", [Panel(label_with_unit(case, axis), label_with_unit(case, name), curves)]
+    )

@@ -6,11 +6,11 @@ import numpy as np
 
 from testbench.exhibits.sph.budget import budget_exhibits
 from testbench.exhibits.sph.kernels import kernel_exhibits
-from testbench.exhibits.sph.pictures import flow_picture, picture
+from testbench.exhibits.sph.pictures import flow_picture, particle_picture
 from testbench.exhibits.sph.tables import Cell, rounded_table
-from testbench.exhibits.statements import unfinished
+from testbench.exhibits.statements import unfinished_run_statement
 from testbench.experiments.sph.scheme import frame_count
-from testbench.experiments.sph.units import labelled, with_unit
+from testbench.experiments.sph.units import label_with_unit, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, Statement, Table, remark, series
 from testbench.results.records import CaseResult
@@ -30,7 +30,7 @@ def run_section(case: SphCase, run: SphRun, filmed: bool, with_budget: bool) -> 
     """Show one run over all of the span: its flow, its budget, and any water that it lost."""
     exhibits = budget_exhibits(case, run) if with_budget else []
     if run.status != "finished":
-        exhibits.append(unfinished(f"The run of {run.scheme}", run.message))
+        exhibits.append(unfinished_run_statement(f"The run of {run.scheme}", run.message))
     elif run.lost:
         exhibits.append(_lost_particles_remark(case, run))
     solution: list[Exhibit] = [flow_picture(case, run, filmed), _history_chart(case, run)]
@@ -47,12 +47,14 @@ def ladder_section(case: SphCase, runs: Sequence[SphRun]) -> CaseResult:
             title = f"dx = {with_unit(case, 'spacing', run.spacing)}"
             frames.append((title, run.spacing, run.last))
         else:
-            exhibits.append(unfinished(f"Spacing {run.spacing:.3g} ({scheme})", run.message))
+            exhibits.append(
+                unfinished_run_statement(f"Spacing {run.spacing:.3g} ({scheme})", run.message)
+            )
     if frames:
         when = with_unit(case, "t", case.horizon, 4)
         for field in ("pressure", "speed"):
             caption = f"The {field} by {scheme} at t = {when}, at each spacing."
-            exhibits.append(picture(case, caption, field, frames))
+            exhibits.append(particle_picture(case, caption, field, frames))
     return CaseResult(case.name, exhibits=exhibits)
 
 
@@ -66,7 +68,7 @@ def side_by_side_section(run_settings: Sequence[Settings]) -> CaseResult:
         if run.status == "finished"
     ]
     caption = f"The pressure by each scheme at t = {with_unit(case, 't', case.horizon, 4)}."
-    return CaseResult(case.name, solution=[picture(case, caption, "pressure", frames)])
+    return CaseResult(case.name, solution=[particle_picture(case, caption, "pressure", frames)])
 
 
 def kernel_section(case: SphCase) -> CaseResult:
@@ -87,7 +89,7 @@ def _history_chart(case: SphCase, run: SphRun) -> Chart:
         curves = [series(run.scheme, run.t, run.quantities[name])]
         if name in exact:
             curves.append(series("exact", run.t, exact[name], "reference"))
-        panels.append(Panel(labelled(case, "t"), labelled(case, name), curves))
+        panels.append(Panel(label_with_unit(case, "t"), label_with_unit(case, name), curves))
     caption = f"Quantities by {run.scheme}, for a unit of depth."
     return Chart(caption, panels + _exact_profile_panels(case, run))
 
@@ -115,8 +117,8 @@ def _exact_profile_panels(case: SphCase, run: SphRun) -> list[Panel]:
         series(run.scheme, y, getattr(frame, name)[on_line], "marks"),
         series("exact", broken_y, broken_exact, "reference"),
     ]
-    label = labelled(case, name, f"final {name} near x = {x:.3g}")
-    return [Panel(labelled(case, "y"), label, curves)]
+    label = label_with_unit(case, name, f"final {name} near x = {x:.3g}")
+    return [Panel(label_with_unit(case, "y"), label, curves)]
 
 
 def _lost_particles_remark(case: SphCase, run: SphRun) -> Statement:
@@ -140,4 +142,4 @@ def _ladder_table(case: SphCase, runs: Sequence[SphRun]) -> Table:
         rows.append([run.spacing, *work, *map(final.get, names), run.lost])
     end = with_unit(case, "t", case.horizon, 4)
     caption = f"The runs of {runs[0].scheme} to t = {end}. Pairs are neighbours visited."
-    return rounded_table(caption, [labelled(case, column) for column in columns], rows)
+    return rounded_table(caption, [label_with_unit(case, column) for column in columns], rows)

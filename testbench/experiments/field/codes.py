@@ -8,14 +8,20 @@ from typing import Any
 
 from testbench.base.errors import InputError
 from testbench.base.processes import last_lines
-from testbench.base.time_limit import Overdue
-from testbench.base.tracebacks import where_raised
-from testbench.experiments.field.errors import BlownUp, FieldRun, errors_in, require_fields
+from testbench.base.time_limit import TimeLimitExceeded
+from testbench.base.tracebacks import format_user_exception
+from testbench.experiments.field.errors import BlownUp, FieldRun, field_errors, require_fields
 from testbench.experiments.field.reference import FieldReference
-from testbench.readers.fields.arrays import arrays_of
-from testbench.solvers.ode.user_code import contained
+from testbench.readers.fields.arrays import read_arrays
+from testbench.solvers.ode.user_code import guarding_user_code
 from testbench.usercode.loading import load_object
-from testbench.usercode.program import GRIDS, STEPS, TOLERANCES, Program, ProgramFailed
+from testbench.usercode.program import (
+    GRID_PLACEHOLDERS,
+    STEP_PLACEHOLDERS,
+    TOLERANCE_PLACEHOLDERS,
+    Program,
+    ProgramFailed,
+)
 
 _PARAMETER_NAMES = {
     "n": ("n", "nx", "ny", "nz", "cells", "ncells", "numcells", "resolution", "nelements", "nel"),
@@ -57,7 +63,7 @@ class FieldCode:
             return FieldRun({}, "failed", str(failure), steps, timeout_fraction=used)
         run = FieldRun(steps=steps, timeout_fraction=(time.monotonic() - started) / self.timeout)
         try:
-            array_sets = arrays_of(output, source, reference.axes, reference.fields)
+            array_sets = read_arrays(output, source, reference.axes, reference.fields)
         except InputError as error:  # a step that is too large may spoil a table
             if not isinstance(output, bytes):
                 raise
@@ -66,7 +72,7 @@ class FieldCode:
                 message += f" The output's last lines:\n{last_lines(output)}"
             return replace(run, status="failed", message=str(error), refusal=InputError(message))
         try:
-            errors = errors_in(array_sets, reference, averages, steps)
+            errors = field_errors(array_sets, reference, averages, steps)
         except BlownUp as error:
             return replace(run, status="diverged", message=str(error))
         require_fields(errors, array_sets, reference.required_fields)
@@ -75,20 +81,20 @@ class FieldCode:
 
 def program_code(program: Program, reference: FieldReference) -> FieldCode:
     """Wrap a program, after checking that its placeholders suit the case."""
-    if not program.takes(*GRIDS):
+    if not program.takes(*GRID_PLACEHOLDERS):
         raise InputError(
             "command: has no {n} or {h}, so the grid would never be refined. Write it as in "
             '"./solver {n} {out}".'
         )
-    if program.takes(*TOLERANCES):
+    if program.takes(*TOLERANCE_PLACEHOLDERS):
         raise InputError("command: a field's tolerance is not refined. Write it as a number.")
-    if program.takes(*STEPS, "until") and not reference.span:
+    if program.takes(*STEP_PLACEHOLDERS, "until") and not reference.span:
         raise InputError(f"command: {reference.name} is steady, so it has no steps. Remove them.")
 
     def call(values: RunValues) -> bytes:
         return program.run({name: repr(value).removesuffix(".0") for name, value in values.items()})
 
-    return FieldCode(program.name, call, program.takes(*STEPS), program.timeout)
+    return FieldCode(program.name, call, program.takes(*STEP_PLACEHOLDERS), program.timeout)
 
 
 def function_code(given: object, reference: FieldReference, timeout: float) -> FieldCode:
@@ -106,15 +112,17 @@ def function_code(given: object, reference: FieldReference, timeout: float) -> F
             else:
                 keywords[parameter.name] = value
         try:
-            with contained(name, timeout):
+            with guarding_user_code(name, timeout):
                 return function(*positional, **keywords)
         except (Exception, SystemExit) as error:
-            if isinstance(error.__context__, Overdue):
+            if isinstance(error.__context__, TimeLimitExceeded):
                 raise ProgramFailed(str(error), stopped=True) from None
             listing = ", ".join(f"{key.name}={value:g}" for key, value in arguments.items())
-            raise ProgramFailed(f"{name}({listing}) raised {where_raised(error)}.") from None
+            raise ProgramFailed(
+                f"{name}({listing}) raised {format_user_exception(error)}."
+            ) from None
 
-    takes_steps = any(meaning in STEPS for meaning in meanings.values())
+    takes_steps = any(meaning in STEP_PLACEHOLDERS for meaning in meanings.values())
     return FieldCode(name, call, takes_steps, timeout)
 
 
@@ -130,7 +138,7 @@ def _parameter_meanings(
         alias: meaning
         for meaning, aliases in _PARAMETER_NAMES.items()
         for alias in aliases
-        if unsteady or meaning in GRIDS
+        if unsteady or meaning in GRID_PLACEHOLDERS
     }
     try:
         declared = inspect.signature(function).parameters.values()
@@ -150,11 +158,11 @@ def _parameter_meanings(
         return any(meaning in kinds for meaning in meanings.values())
 
     unknown = [p for p in parameters if p not in meanings and p.name in required]
-    if unknown and not has_any(GRIDS):
+    if unknown and not has_any(GRID_PLACEHOLDERS):
         meanings[unknown.pop(0)] = "n"
-    if unknown and unsteady and not has_any(STEPS):
+    if unknown and unsteady and not has_any(STEP_PLACEHOLDERS):
         meanings[unknown.pop(0)] = "steps"
-    if unknown or not has_any(GRIDS):
+    if unknown or not has_any(GRID_PLACEHOLDERS):
         form = f"{name}(n, steps) or {name}(n, dt)" if unsteady else f"{name}(n)"
         cause = f"needs '{min(p.name for p in unknown)}'" if unknown else "takes no number of cells"
         raise InputError(f"{name}: {cause}. Write it as {form}, with defaults for anything else.")

@@ -8,15 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from testbench.analysis import scatter
-from testbench.analysis.cells import Bricks, Cells, bricks_around, means
+from testbench.analysis.cells import Bricks, Cells, bricks_around, cell_means
 from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
 from testbench.analysis.mesh import Mesh
 from testbench.base.arrays import Floats
-from testbench.base.errors import InputError, located
-from testbench.contracts import ROUND_OFF, SINGLE
+from testbench.base.errors import InputError, prefix_errors
+from testbench.contracts import ROUND_OFF, SINGLE_PRECISION_FLOOR
 from testbench.experiments.field.reference import FieldReference
 from testbench.readers.fields.arrays import Arrays
-from testbench.readers.fields.columns import Sampled, names_in, sampled
+from testbench.readers.fields.columns import PointValues, describe_array_names, extract_field
 from testbench.results.findings import Why
 from testbench.results.records import Status
 from testbench.sentences import fields as field_sentences
@@ -110,7 +110,7 @@ class FieldRun:
         return all(np.array_equal(mine.values, theirs.values) for mine, theirs in pairs)
 
 
-def errors_in(
+def field_errors(
     array_sets: Sequence[Arrays], reference: FieldReference, averages: bool, steps: int = 0
 ) -> dict[str, FieldError]:
     """Return the error of each of the reference's fields that the arrays hold."""
@@ -118,9 +118,9 @@ def errors_in(
     meshes: _MeshCache = []
     # A VTK file may have a field at its points and then in its cells, where averages belong.
     preferred_first = array_sets[::-1] if averages else array_sets
-    with located(array_sets[0].source):
+    with prefix_errors(array_sets[0].source):
         for name in reference.fields:
-            candidates = (sampled(arrays, name, reference) for arrays in preferred_first)
+            candidates = (extract_field(arrays, name, reference) for arrays in preferred_first)
             given = next(filter(None, candidates), None)
             if given:
                 _require_usable(given, name, reference)
@@ -135,14 +135,14 @@ def require_fields(
     """Refuse arrays in which any of the `wanted` fields was not found."""
     for name in wanted:
         if name not in errors:
-            present = names_in(array_sets)
+            present = describe_array_names(array_sets)
             raise InputError(
                 f"{array_sets[0].source}: has no field '{name}'. {present} Add the field, or "
                 "rename it."
             )
 
 
-def _require_usable(given: Sampled, name: str, reference: FieldReference) -> None:
+def _require_usable(given: PointValues, name: str, reference: FieldReference) -> None:
     """Refuse a field that has too few points, is at the start, or is not finite."""
     if len(given.values) < MIN_FIELD_POINTS:
         raise InputError(f"has too few points ({len(given.values)}). Save the whole field.")
@@ -165,16 +165,16 @@ def _require_usable(given: Sampled, name: str, reference: FieldReference) -> Non
         )
 
 
-def _drop_points_in_solids(given: Sampled, reference: FieldReference) -> Sampled:
-    compared = reference.points_to_compare(given.points, given.t, given.likely_blur)
+def _drop_points_in_solids(given: PointValues, reference: FieldReference) -> PointValues:
+    compared = reference.points_to_compare(given.points, given.t, given.likely_coordinate_rounding)
     if compared is None or compared.all():
         return given
     note = field_sentences.particles_in_solids(float(np.mean(~compared)))
-    return replace(given.only(compared), notes=[*given.notes, note])
+    return replace(given.subset(compared), notes=[*given.notes, note])
 
 
 def _measure_field(
-    given: Sampled,
+    given: PointValues,
     name: str,
     reference: FieldReference,
     averages: bool,
@@ -202,7 +202,7 @@ def _measure_field(
         )
     size, slopes = reference.sizes[name]
     with np.errstate(all="ignore"):
-        true = means(exact, cells) if averages and cells else exact(mesh.points)
+        true = cell_means(exact, cells) if averages and cells else exact(mesh.points)
         values, true = (given.values - true) / size, true / size
         if name in reference.free:
             values, true = values - mesh.weights @ values, true - mesh.weights @ true
@@ -224,7 +224,7 @@ def _measure_field(
 
 
 def _mesh_for(
-    given: Sampled, cells: Cells | None, reference: FieldReference, meshes: _MeshCache
+    given: PointValues, cells: Cells | None, reference: FieldReference, meshes: _MeshCache
 ) -> Mesh:
     """Return the mesh of a field's points, which is made and added to `meshes` if it is new."""
     for points, mesh in meshes:
@@ -235,23 +235,23 @@ def _mesh_for(
         np.isfinite(volumes).all() and 0 <= volumes.min() < volumes.sum()
     ):
         raise InputError("has a volume or a mass that is negative, or not a number. Correct it.")
-    mesh = reference.mesh(given.points, given.blur, volumes)
+    mesh = reference.mesh(given.points, given.coordinate_rounding, volumes)
     meshes.append((given.points, mesh))
     return mesh
 
 
 def _floors(
-    given: Sampled, mesh: Mesh, reference: FieldReference, steps: int, size: float, slope: float
+    given: PointValues, mesh: Mesh, reference: FieldReference, steps: int, size: float, slope: float
 ) -> dict[Why, float]:
     """Return each floor under a field's error, by its cause.
 
     Differences of order k on n cells magnify round-off by up to n^k, and at random by n^(k/2).
     """
     n, k = mesh.across, reference.derivative_order
-    coordinate_rounding = 0 if mesh.even else given.likely_blur
+    coordinate_rounding = 0 if mesh.even else given.likely_coordinate_rounding
     single = round_off(0, single=True) + SINGLE_EPSILON * n ** (k / 2) if given.single else 0.0
     return {
         ROUND_OFF: round_off(steps) + EPSILON * n**k,
-        SINGLE: single,
+        SINGLE_PRECISION_FLOOR: single,
         PRINTED_DIGITS: PRINTING_MARGIN * (given.rounding / size + coordinate_rounding * slope),
     }

@@ -7,16 +7,16 @@ from itertools import pairwise
 import numpy as np
 
 from testbench.analysis.cells import bricks_around
-from testbench.analysis.judge.thresholds import MIN_RUNS, TOO_COARSE, tolerance_for
-from testbench.analysis.surface import surface_of
+from testbench.analysis.judge.thresholds import MAX_USABLE_ERROR, MIN_RUNS, order_tolerance
+from testbench.analysis.surface import fit_surface
 from testbench.contracts import Axis, Bound, Defect, Evidence, Fact, Judgement, Note, Obstacle
-from testbench.diagnosis.multiples import as_multiple
-from testbench.diagnosis.places import Place, by_inflow, confined
+from testbench.diagnosis.multiples import describe_multiple
+from testbench.diagnosis.places import Place, locate_by_inflow, locate_peak
 from testbench.diagnosis.wrong_terms import WrongTerm, wrong_terms
+from testbench.experiments.field.constant_error import constant_error_evidence, richardson_remainder
 from testbench.experiments.field.errors import FieldError, FieldRun
-from testbench.experiments.field.limits import constant_error_evidence, richardson_remainder
 from testbench.experiments.field.reference import FieldReference
-from testbench.problems.field.cautions import USUAL_ORDER
+from testbench.problems.field.cautions import ASSUMED_ORDER
 from testbench.sentences import fields as field_sentences
 from testbench.sentences.phrases import paragraph
 
@@ -132,9 +132,9 @@ class FieldEvidence:
             return [Obstacle("coupled-errors", message, blocks="failure")]
 
         change, case = usable[-1], self.reference.equations
-        place = confined(change.mesh, change.values, self.reference.axes)
+        place = locate_peak(change.mesh, change.values, self.reference.axes)
         if case and not place:
-            place = by_inflow(case, name, surface_of(change.mesh, change.values), change.t)
+            place = locate_by_inflow(case, name, fit_surface(change.mesh, change.values), change.t)
         hint = field_sentences.what_to_check_in_time(at_a_place=bool(place and place.names))
         return [_order_lost_note("time", place), Note(hint)]
 
@@ -155,10 +155,10 @@ class FieldEvidence:
         if len(trusted) < MIN_RUNS:
             return []
 
-        order = judgement.expected_order or max(1, round(judgement.order or USUAL_ORDER))
+        order = judgement.expected_order or max(1, round(judgement.order or ASSUMED_ORDER))
         finest_runs = {h: runs[h] for h in trusted[-MIN_RUNS:]}
         last_two = [errors[h] for h in finest_runs][-2:]
-        multiple = as_multiple(name, [(error.values, error.exact) for error in last_two])
+        multiple = describe_multiple(name, [(error.values, error.exact) for error in last_two])
         if terms := self._find_wrong_terms(judgement, name, finest_runs, order):
             return [*_wrong_term_evidence(terms, len(self.reference.fields) > 1), Note(multiple)]
         if judgement.outcome == "fail":
@@ -178,7 +178,7 @@ class FieldEvidence:
         level = judgement.levels[-1]
         error = level.error or 0
         resolved = self.reference.sizes[name].slopes.max() * finest.mesh.h < MAX_RESOLVED_CHANGE
-        if error <= TOO_COARSE or (resolved and not judgement.passed):
+        if error <= MAX_USABLE_ERROR or (resolved and not judgement.passed):
             return None
         return Obstacle("too-coarse", field_sentences.too_coarse(error), next_run=level.h / 2)
 
@@ -230,13 +230,15 @@ class FieldEvidence:
         `multiple` is the sentence that the field is a multiple of the exact one, if it is.
         """
         case, finest = self.reference.equations, errors[-1]
-        place = confined(finest.mesh, finest.values, self.reference.axes)
+        place = locate_peak(finest.mesh, finest.values, self.reference.axes)
         if case and not (place or multiple):
-            place = by_inflow(case, name, richardson_remainder(errors[0], finest, order), finest.t)
+            place = locate_by_inflow(
+                case, name, richardson_remainder(errors[0], finest, order), finest.t
+            )
         place = place or Place("throughout")
         includes_step_error = bool(self.reference.span) and not self.separates_axes
         rates = judgement.rates or [0]
-        expected = judgement.expected_order or USUAL_ORDER
+        expected = judgement.expected_order or ASSUMED_ORDER
         error = finest.norms["L2"]
         stalls = rates[-1] < MAX_FLAT_RATE
         fell_at_first = max(rates) > expected / 2
@@ -260,9 +262,9 @@ class FieldEvidence:
     ) -> Iterator[str]:
         """Yield the common causes that fit a failure in space."""
         rates = judgement.rates or [0]
-        expected = judgement.expected_order or USUAL_ORDER
+        expected = judgement.expected_order or ASSUMED_ORDER
         at_cell_centres = not self.averages and bricks_around(finest.mesh)
-        if at_cell_centres and expected > 2 and abs(rates[-1] - 2) < tolerance_for(2):
+        if at_cell_centres and expected > 2 and abs(rates[-1] - 2) < order_tolerance(2):
             yield field_sentences.may_be_averages()
         if rates[-1] >= MAX_FLAT_RATE:
             return

@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
-from testbench.analysis.scatter import MOST_SCATTER
+from testbench.analysis.scatter import MAX_NORM_SCATTER
 from testbench.contracts import (
-    SINGLE,
+    SINGLE_PRECISION_FLOOR,
     Axis,
     Bound,
     Claim,
@@ -23,13 +23,13 @@ from testbench.contracts import (
     Setting,
 )
 from testbench.experiments.field.codes import FieldCode
+from testbench.experiments.field.constant_error import may_have_nonzero_limit
 from testbench.experiments.field.errors import FieldError, FieldRun
 from testbench.experiments.field.evidence import FieldEvidence
-from testbench.experiments.field.limits import may_have_nonzero_limit
+from testbench.experiments.field.joint_refinement import joint_refinement_evidence
 from testbench.experiments.field.reference import FieldReference
 from testbench.experiments.field.runs import RunCache, field_distance
-from testbench.experiments.field.separation import MAX_TIME_STEPS, MAX_TIMEOUT_FRACTION
-from testbench.experiments.field.together import joint_refinement_evidence
+from testbench.experiments.field.step_extrapolation import MAX_TIME_STEPS, MAX_TIMEOUT_FRACTION
 from testbench.results.findings import Why
 from testbench.results.records import NORMS, Refined
 from testbench.sentences import floors as floor_sentences
@@ -148,7 +148,7 @@ class CodeExperiment(FieldExperiment):
     def axes(self) -> list[Axis]:
         grids = self._grids
         coarsest = self.reference.side / grids.first
-        ladder = self.spacings or Halving(coarsest, most_work=grids.largest / grids.routine)
+        ladder = self.spacings or Halving(coarsest, max_work=grids.largest / grids.routine)
         space = Axis("spacing", None, ladder)
         # The coarsest grid is run first, since each grid starts from the steps of the last.
         self.run(space.at(max(self.spacings, default=coarsest)))
@@ -176,7 +176,7 @@ class CodeExperiment(FieldExperiment):
         steps = self._runs.fewest_stable_steps(n)
         dt = self.reference.duration / steps
         work = max(MAX_TIME_STUDY_WORK, 32 * steps / ROUTINE_STEPS)
-        ladder = Halving(dt, most_work=work) if grid_works else (dt, dt / 2, dt / 4, dt / 8)
+        ladder = Halving(dt, max_work=work) if grid_works else (dt, dt / 2, dt / 4, dt / 8)
         return Axis("dt", None, ladder, Setting(spacing=self.reference.side / n))
 
     def joint_axis(self, axis: Axis, runs: Mapping[float, FieldRun]) -> Axis | None:
@@ -283,7 +283,7 @@ def _watch_for_nonzero_limit(space: Axis, name: str) -> Axis:
     """Make the ladder go on while this field's error points to a limit that is not zero."""
     if not isinstance(space.ladder, Halving):
         return space
-    ladder = replace(space.ladder, goes_on=partial(may_have_nonzero_limit, name))
+    ladder = replace(space.ladder, needs_finer_runs=partial(may_have_nonzero_limit, name))
     return replace(space, ladder=ladder)
 
 
@@ -291,19 +291,19 @@ def _field_sample(name: str, norm: str, axis: Refined, run: FieldRun, h: float) 
     """Return the error of one field in one norm, and the floor under it."""
     error = run.errors.get(name)
     if not error:
-        sample = Sample.of(run, h, None, 0)
+        sample = Sample.from_run(run, h, None, 0)
         crashed = run.status == "failed"
         return replace(sample, unusable=Why("crashed", run.message)) if crashed else sample
     size = error.norms[norm]
     step_floor = STEP_ERROR_MARGIN * error.step_error.get(norm, 0)
     if step_floor > STEP_ERROR_MARGIN * error.floor and step_floor >= size:
-        return Sample.of(run, h, size, step_floor, HIDDEN_BY_STEP)
-    sample = Sample.of(run, h, size, error.floor, error.floored_by)
+        return Sample.from_run(run, h, size, step_floor, HIDDEN_BY_STEP)
+    sample = Sample.from_run(run, h, size, error.floor, error.floored_by)
     sample = replace(sample, possible_floor=_worst_round_off(error, run.steps))
     if axis == "dt":
         return sample
     # A large error on a grid that resolves the solution is a real one; the evidence tells which.
-    return replace(sample, stderr=MOST_SCATTER[norm] * error.irregularity, saturates=False)
+    return replace(sample, stderr=MAX_NORM_SCATTER[norm] * error.irregularity, saturates=False)
 
 
 def _worst_round_off(error: FieldError, steps: int) -> float:
@@ -312,6 +312,6 @@ def _worst_round_off(error: FieldError, steps: int) -> float:
     That can be much more than the floor, which allows only for sound arithmetic and for saving.
     """
     n = error.mesh.across
-    if error.floored_by != SINGLE:
+    if error.floored_by != SINGLE_PRECISION_FLOOR:
         return MAX_WEIGHT_ULPS * EPSILON * n**2
     return round_off(steps, single=True) + SINGLE_EPSILON * n**2 / CONDITIONING_DIVISOR

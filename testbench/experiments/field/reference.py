@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbench.analysis.mesh import Mesh, mesh_of
+from testbench.analysis.mesh import Mesh, build_mesh
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.expressions.partials import jets_in
@@ -107,7 +107,7 @@ class FieldReference:
 
     def mesh(self, points: Floats, rounding: float, volumes: Floats | None) -> Mesh:
         """Return the mesh of these points, which gives their weights and their spacing."""
-        return mesh_of(points, self.box, rounding, volumes)
+        return build_mesh(points, self.box, rounding, volumes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -166,7 +166,7 @@ def field_reference(case: FieldCase) -> FieldReference:
         box=np.array(list(case.box.values())),
         span=case.span,
         fields=case.fields,
-        free=case.free,
+        free=case.up_to_constant,
         exact=exact,
         derivative_order=max(len(variables.replace("t", "")) for _, variables in derivatives),
     )

@@ -8,9 +8,13 @@ from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
 
-from testbench.analysis.judge.thresholds import TOO_COARSE
+from testbench.analysis.judge.thresholds import MAX_USABLE_ERROR
 from testbench.experiments.field.errors import FieldRun
-from testbench.experiments.field.separation import MAX_TIME_STEPS, MIN_TIME_STEPS, StepExtrapolator
+from testbench.experiments.field.step_extrapolation import (
+    MAX_TIME_STEPS,
+    MIN_TIME_STEPS,
+    StepExtrapolator,
+)
 
 MAX_FALLING_RATIO = 0.7
 """An error that a halving of the spacing or the step multiplies by less than this is falling."""
@@ -118,5 +122,5 @@ def field_distance(name: str, norm: str, coarse: FieldRun, fine: FieldRun) -> fl
 
 def _roughly_agree(run: FieldRun, other: FieldRun) -> bool:
     return bool(run.errors) and all(
-        field_distance(name, "Linf", run, other) < TOO_COARSE for name in run.errors
+        field_distance(name, "Linf", run, other) < MAX_USABLE_ERROR for name in run.errors
     )

@@ -24,7 +24,7 @@ from testbench.contracts import (
     Subject,
 )
 from testbench.experiments.field.codes import function_code, program_code
-from testbench.experiments.field.errors import FieldError, FieldRun, errors_in, require_fields
+from testbench.experiments.field.errors import FieldError, FieldRun, field_errors, require_fields
 from testbench.experiments.field.experiment import (
     TIME_STUDY_CELLS,
     CodeExperiment,
@@ -33,7 +33,7 @@ from testbench.experiments.field.experiment import (
 from testbench.experiments.field.reference import FieldReference, field_reference
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.cautions import cautions
-from testbench.readers.fields.arrays import arrays_of
+from testbench.readers.fields.arrays import read_arrays
 from testbench.results.records import NORMS, Refined
 from testbench.sentences import fields as field_sentences
 from testbench.usercode.loading import is_python
@@ -120,23 +120,23 @@ def user_code_subject(
     experiments: list[Experiment] = [
         CodeExperiment(
             **shared_fields(code.name),
-            declines=_DECLINED_STUDIES,
+            declined_studies=_DECLINED_STUDIES,
             code=code,
             spacings=sorted(spacings, reverse=True),
-            usual=Setting(spacing=coarsest),
+            gate_setting=Setting(spacing=coarsest),
         )
         for code in codes
     ]
     if request.tables:
         files = FilesExperiment(
             **shared_fields("files"),
-            declines=_DECLINED_STUDIES,
+            declined_studies=_DECLINED_STUDIES,
             runs_by_spacing=_read_saved_runs(request.tables, reference, choices.averages),
             within=choices.within,
         )
         experiments.append(files)
     names = [f"{name}{axis}" for name in reference.fields for axis in ("", ".space", ".time")]
-    return Subject(case, dict.fromkeys(experiments, choices.chosen), parts=[*names, *NORMS])
+    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), parts=[*names, *NORMS])
 
 
 def _user_claim(choices: Choices, solver: str, field: str, norm: str, axis: Refined) -> Claim:
@@ -172,8 +172,8 @@ def _read_saved_runs(
     ladders: dict[str, list[FieldError]] = {}
     last_file_without = {}
     for number, table in enumerate(tables, 1):
-        array_sets = arrays_of(table, f"table {number}", reference.axes, reference.fields)
-        errors = errors_in(array_sets, reference, averages)
+        array_sets = read_arrays(table, f"table {number}", reference.axes, reference.fields)
+        errors = field_errors(array_sets, reference, averages)
         if not errors:
             require_fields(errors, array_sets, reference.required_fields)
         for name in reference.fields:

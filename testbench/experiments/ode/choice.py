@@ -8,7 +8,7 @@ from typing import Any
 from testbench.base.errors import InputError
 from testbench.base.names import unique
 from testbench.base.time_limit import DEFAULT_TIMEOUT
-from testbench.methods.catalogue import METHODS, find_method, own_method
+from testbench.methods.catalogue import METHODS, default_method, find_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.usercode.loading import is_python
@@ -27,7 +27,7 @@ def resolve_method(
     return find_method(method)
 
 
-def require_python(methods: Sequence[object], form: str | None) -> None:
+def require_python_for_form(methods: Sequence[object], form: str | None) -> None:
     """Refuse a `form` unless one of the methods is a user's Python."""
     if form and not any(map(is_python, methods)):
         raise InputError("form: is for a solver in Python, and none is given. Leave it out.")
@@ -41,12 +41,12 @@ def methods_for(
     timeout: float = DEFAULT_TIMEOUT,
 ) -> list[Method]:
     """Return the named methods, or else the built-in ones and the case's; SciPy's too if `full`."""
-    require_python(names, form)
+    require_python_for_form(names, form)
     if names:
         methods = [resolve_method(name, form, timeout) for name in names]
     else:
         methods = [method for method in METHODS.values() if method.compiled or full]
-        methods.append(own_method(case))
+        methods.append(default_method(case))
     distinct = {method.fingerprint: method for method in methods}
     named: dict[str, Method] = {}
     for method in distinct.values():

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, is_single
+from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, is_single_precision
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
-from testbench.contracts import BEYOND_REFERENCE, ROUND_OFF, SINGLE, Sample
+from testbench.contracts import BEYOND_REFERENCE, ROUND_OFF, SINGLE_PRECISION_FLOOR, Sample
 from testbench.problems.ode.case import OdeCase
 from testbench.readers.trajectory import Trajectory
 from testbench.results.findings import Why
@@ -52,7 +52,7 @@ def failed_run(case: OdeCase, why: Why) -> TableRun:
     t = np.array(case.span[:1])
     y = case.initial[:, None]
     arcs = np.zeros(1, np.int64)
-    return TableRun("failed", why.words, t, y, arcs, [], case.span[1], fault=why)
+    return TableRun("failed", why.message, t, y, arcs, [], case.span[1], fault=why)
 
 
 def run_from_table(
@@ -74,7 +74,7 @@ def run_from_table(
     rows = np.flatnonzero((elapsed >= -slack) & (elapsed <= abs(end - start) + slack))
     passes_end = bool(elapsed[-1] > duration)
     # An adaptive run ends on its own time for the last event, which may be a little late.
-    stopped = reference and reference.solved.solution.status == "stopped" and not table.even
+    stopped = reference and reference.numerical.solution.status == "stopped" and not table.even
     ends_late = bool(stopped) and len(rows) == len(t) - 1 and passes_end
     if ends_late:
         rows = np.arange(len(t))
@@ -100,12 +100,12 @@ def run_from_table(
     run.steps = round(duration / h)
     run.y = np.full((len(case.states), len(rows)), np.nan)
     run.y[table.states] = y
-    run.arcs = np.zeros(len(rows), np.int64)
+    run.segments = np.zeros(len(rows), np.int64)
     run.rounding, run.single_precision = _relative_rounding(table, y)
     if reference:
         with np.errstate(all="ignore"):
             segments, run.reset_lag = _match_segments(table.states, reference, run.t, y)
-            run.arcs = reference.curve.arcs[segments]
+            run.segments = reference.curve.segments[segments]
             if ends_late:
                 run.reset_lag = max(run.reset_lag, float(elapsed[-1] / duration - 1))
     return run
@@ -114,7 +114,7 @@ def run_from_table(
 def _relative_rounding(table: Trajectory, y: Floats) -> tuple[float, bool]:
     """Return the largest relative rounding of the values, and whether they are single precision."""
     roundings = np.array([form.rounding(row) for form, row in zip(table.printed, y, strict=True)])
-    single_precision = is_single(y, roundings)
+    single_precision = is_single_precision(y, roundings)
     with np.errstate(all="ignore"):
         # A column such as a constant 1 has few digits because it needs no more.
         relative = np.where(np.ptp(y, axis=1) > 0, roundings.max(axis=1) / np.abs(y).max(axis=1), 0)
@@ -133,10 +133,10 @@ def compare(run: TableRun, reference: Reference, h: float) -> Sample:
 
     case, curve, t = reference.case, reference.curve, run.t
     y = run.y[table.states]
-    scale = reference.solved.scale[table.states]
+    scale = reference.numerical.scale[table.states]
     thinned = slice(None, None, len(t) // MAX_DERIVATIVE_ROWS + 1)
     with np.errstate(all="ignore"):
-        true = curve.at(t, np.searchsorted(curve.arcs, run.arcs))
+        true = curve.at(t, np.searchsorted(curve.segments, run.segments))
         errors = np.maximum(np.abs(y - true[table.states]).max(axis=1) / scale, run.reset_lag)
         derivatives = case.values(case.equations.derivatives, t[thinned], true[:, thinned])
         speeds = np.nan_to_num(np.abs(derivatives)[table.states], posinf=0).T / scale
@@ -149,7 +149,7 @@ def compare(run: TableRun, reference: Reference, h: float) -> Sample:
     from_digits = np.minimum(from_values + from_times, errors)
     worst = int(np.argmax(from_digits))
     if from_times[worst] > from_values[worst]:
-        cause = floor_sentences.time_digits(table.clock.describe(float(np.abs(t).max())))
+        cause = floor_sentences.time_digits(table.time_precision.describe(float(np.abs(t).max())))
     else:
         cause = floor_sentences.table_digits(table.printed[worst].describe(sizes[worst]))
     floors = {
@@ -160,14 +160,16 @@ def compare(run: TableRun, reference: Reference, h: float) -> Sample:
     if run.single_precision:  # and its clock may be too
         lag = np.abs(t - _snap_to_steps(t, case.span[0], h)).max() if len(t) > run.steps else 0
         lag = min(lag, SINGLE_EPSILON * run.steps * case.duration)
-        floors[SINGLE] = reference.round_off(run.steps, True) + FLOOR_MARGIN * lag * speeds.max()
+        floors[SINGLE_PRECISION_FLOOR] = (
+            reference.round_off(run.steps, True) + FLOOR_MARGIN * lag * speeds.max()
+        )
     why = ROUND_OFF if errors.max() <= floors[ROUND_OFF] else max(floors, key=floors.__getitem__)
     return Sample(replace(level, error=float(errors.max())), float(max(floors.values())), why)
 
 
 def locate_largest_error(run: TableRun, reference: Reference) -> tuple[str, float]:
     """Return the state that has the largest error, and the time at which it has it."""
-    errors = np.abs(reference.curve.differences(run)) / reference.solved.scale[:, None]
+    errors = np.abs(reference.curve.differences(run)) / reference.numerical.scale[:, None]
     state, row = np.unravel_index(np.nan_to_num(errors, nan=-1).argmax(), errors.shape)
     return reference.case.states[state], float(run.t[row])
 
@@ -188,7 +190,7 @@ def _restore_times(table: Trajectory, start: float, end: float, h: float) -> tup
     A time that was rounded from the end of a step is put back there.
     """
     t = table.t
-    rounding = table.clock.rounding(t)
+    rounding = table.time_precision.rounding(t)
     drift = _clock_drift(start, end, h)
     duration = abs(end - start)
     even_times = _snap_to_steps(t, start, duration / max(1, round(duration / h)))
@@ -213,9 +215,9 @@ def _match_segments(
     compared with the end of the segment that they are still on, and the lag counts as an error too.
     """
     curve = reference.curve
-    scale = reference.solved.scale[states, None]
+    scale = reference.numerical.scale[states, None]
     index = curve.index_at(t)
-    candidates = np.clip([index, index - 1, index + 1], 0, len(curve.arcs) - 1)
+    candidates = np.clip([index, index - 1, index + 1], 0, len(curve.segments) - 1)
     lags = np.abs(t - np.array([t, curve.starts[index], curve.ends[index]]))
     lags /= reference.case.duration
     gaps = [(np.abs(curve.at(t, row)[states] - y) / scale).max(axis=0) for row in candidates]

@@ -44,7 +44,7 @@ def trace_state_evidence(
     """
     if not reference.case.on_grid or run.fault:
         return []
-    scale = reference.solved.scale
+    scale = reference.numerical.scale
     sizes = np.abs(reference.nodes(256)[1]).max(axis=1)
     is_trace = _beyond_a_cliff(sizes) & (sizes < scale) & (sizes > 0)
     if not is_trace.any():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from testbench.contracts import Axis, Defect, Evidence, Judgement, Note, Obstacle, OrderClaim
 from testbench.diagnosis import pairs, tableaus
-from testbench.diagnosis.control import uncounted_steps
+from testbench.diagnosis.control import uncounted_step_obstacles
 from testbench.experiments.ode import kinks, limitations
 from testbench.experiments.ode.linear import predicted_limit
 from testbench.methods.rules import Method
@@ -54,18 +54,20 @@ class MethodEvidence:
                 evidence += from_case + self._event_evidence(judgement, runs)
             else:
                 evidence += from_case or self._coarseness_obstacles(judgement, runs[min(runs)])
-        elif rule.whole_span and not rule.embedded_pair:
-            evidence += uncounted_steps(judgement, self.claim, ode_sentences.return_every_step())
-        if axis.name == "dt" or rule.whole_span:
+        elif rule.hides_steps and not rule.embedded_pair:
+            evidence += uncounted_step_obstacles(
+                judgement, self.claim, ode_sentences.return_every_step()
+            )
+        if axis.name == "dt" or rule.hides_steps:
             evidence += self._coefficient_evidence(judgement)
         return evidence
 
     def _missing_reference(self, axis: Axis) -> list[Evidence]:
         """Without a reference, steps are judged by self-convergence, and tolerances not at all."""
         reference = self.reference
-        if not reference.blind:
+        if not reference.too_inaccurate:
             return []
-        amplification = reference.solved.amplification if reference.chaotic else None
+        amplification = reference.numerical.amplification if reference.chaotic else None
         if axis.name == "tolerance":
             message = ode_sentences.no_reference(reference.source, amplification)
             return [Obstacle("no-reference", message)]
@@ -78,7 +80,7 @@ class MethodEvidence:
             return []
         if rule.recovered and rule.recovered.order < claim.order:
             explanation = rule.recovered.explain(claim.order)
-            if rule.whole_span and judgement.passed:  # runs with tolerances show no order
+            if rule.hides_steps and judgement.passed:  # runs with tolerances show no order
                 return [Defect("wrong-coefficients", explanation)]
             caveat = Note(ode_sentences.passes_on_this_case_only(), only_if="pass")
             return [caveat, Note(explanation)]

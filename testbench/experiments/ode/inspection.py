@@ -43,11 +43,11 @@ def inspect_steps(case: OdeCase, method: Method, stepping: Stepping) -> Inspecti
     if case.large or not _is_smooth(case):
         return None
     run = integrate(case, method, stepping, keep_dense=True)
-    lengths = run.lengths[1:]
+    lengths = run.step_sizes[1:]
     is_full_step = np.isclose(np.diff(run.t), lengths, rtol=1e-6, atol=0) & (lengths != 0)
     if run.accumulation_time is not None:  # from there on some states are held still
         is_full_step &= np.abs(run.t[1:] - run.t[0]) < abs(run.accumulation_time - run.t[0])
-    stiffness = np.abs(run.lengths) * modes_of(case).spectral_radius
+    stiffness = np.abs(run.step_sizes) * modes_of(case).spectral_radius
     if not run.completed or np.mean(stiffness > MAX_STIFFNESS) > MAX_STIFF_FRACTION:
         return None
     rows = np.flatnonzero(is_full_step & (stiffness[1:] <= MAX_STIFFNESS))
@@ -55,7 +55,7 @@ def inspect_steps(case: OdeCase, method: Method, stepping: Stepping) -> Inspecti
     if not len(rows):
         return None
 
-    t, y, h = run.t[rows], run.y[:, rows], run.lengths[rows + 1]
+    t, y, h = run.t[rows], run.y[:, rows], run.step_sizes[rows + 1]
     f = partial(case.values, case.equations.derivatives)
     true = [y]
     substeps = np.diff(STEP_FRACTIONS, prepend=0)
@@ -70,6 +70,8 @@ def inspect_steps(case: OdeCase, method: Method, stepping: Stepping) -> Inspecti
     # Such a loop may also have one tolerance only, and take that as absolute.
     atol = stepping.atol if run.dense.size else max(stepping.atol, stepping.rtol)
     allowed = atol + stepping.rtol * np.maximum(np.abs(y), np.abs(true[-1]))
-    interpolated = (errors[:-1] / reference_for(case).solved.scale[:, None]).max(axis=(0, 1))
+    interpolated = (errors[:-1] / reference_for(case).numerical.scale[:, None]).max(axis=(0, 1))
     local = np.sqrt(np.mean((errors[-1] / allowed) ** 2, axis=0))
-    return Inspection(run.steps, float(local.max()), float(np.median(interpolated)), run.gap)
+    return Inspection(
+        run.steps, float(local.max()), float(np.median(interpolated)), run.interpolant_gap
+    )

@@ -81,7 +81,7 @@ class InvariantQuantity(ABC):
 
         That includes resets in a table, which has no events and need not show both sides of one.
         """
-        return not (self.conserved and (run.events or not run.arcs[-1]))
+        return not (self.conserved and (run.events or not run.segments[-1]))
 
     def _true_states(self, run: Solution) -> Floats:
         return run.y - reference_for(self.case.ending_at(run.until)).curve.differences(run)
@@ -158,7 +158,7 @@ class InvariantQuantity(ABC):
     def _oscillation_error(self, run: Solution) -> OscillationError | None:
         """Return the errors in amplitude and phase, for a case with two states and no resets."""
         reference = reference_for(self.case)
-        if len(run.y) != 2 or run.arcs[-1] or not run.completed:
+        if len(run.y) != 2 or run.segments[-1] or not run.completed:
             return None
         if reference.floor > MAX_REFERENCE_FLOOR:
             return None
@@ -169,7 +169,7 @@ class InvariantQuantity(ABC):
 
 def _changes_between_resets(run: Solution, values: Floats) -> Floats:
     """Return the change in `values` over each step, with 0 across a reset."""
-    return np.where(np.diff(run.arcs), 0, np.diff(values))
+    return np.where(np.diff(run.segments), 0, np.diff(values))
 
 
 class _FormulaInvariant(InvariantQuantity):
@@ -184,7 +184,7 @@ class _FormulaInvariant(InvariantQuantity):
     def _is_conserved(self, t: Floats, y: Floats) -> bool:
         """Return whether the time derivative is only round-off at random points near the path."""
         case = self.case
-        scale = reference_for(case).solved.scale
+        scale = reference_for(case).numerical.scale
         offsets = np.random.default_rng(0).normal(size=y.shape) * scale[:, None]
         rate = case.equations.rates([self.formula])[0]
         rates, noise = case.values([rate, calculus.round_off(rate)], t, y + 1e-3 * offsets)
@@ -209,7 +209,7 @@ class _FormulaInvariant(InvariantQuantity):
             return False
         reference = reference_for(case)
         t, y = reference.nodes(16)
-        y = y + np.random.default_rng(0).random(y.shape) * reference.solved.scale[:, None]
+        y = y + np.random.default_rng(0).random(y.shape) * reference.numerical.scale[:, None]
         momenta = [
             calculus.differentiate([self.formula], {case.states[i]: ONE})[0] for i in velocities
         ]
@@ -228,14 +228,14 @@ class _FunctionInvariant(InvariantQuantity):
         if len(not_finite):
             first = not_finite[0]
             if fault := self.formula.fault(float(t[first]), y[:, first], self.case.equations.args):
-                raise InputError(f"{self.case.name}: {fault.words}")
+                raise InputError(f"{self.case.name}: {fault.message}")
         noise = self.case.noise([self.formula], t, y)
         # A relative change in the states changes a quadratic term by twice as much.
         return np.vstack([np.maximum(np.abs(values), (noise - np.abs(values)) / 2), noise])
 
     def _is_conserved(self, t: Floats, y: Floats) -> bool:
         """Return whether the reference keeps it to within what its steps' errors add up to."""
-        solved = reference_for(self.case).solved
+        solved = reference_for(self.case).numerical
         allowed = self.sensitivity * solved.rtol * (100 + solved.solution.steps)
         if np.ptp(self.at(t, y)) <= allowed:
             return True

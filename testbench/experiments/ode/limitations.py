@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from testbench.analysis.judge import decide
-from testbench.analysis.judge.thresholds import MIN_RUNS, STALLED, tolerance_for
+from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS, order_tolerance
 from testbench.contracts import Evidence, Judgement, Note, Obstacle, Sample
 from testbench.experiments.ode import kinks
 from testbench.methods.catalogue import METHODS
@@ -31,7 +31,7 @@ def case_evidence(case: OdeCase, judgement: Judgement, ends_on_breaks: bool) -> 
     if table and kinks.solver_limits_order(case, table, judgement):
         return []
     if not table and len(switches):
-        table = next((candidate for candidate in case.kinks if candidate.of_state), None)
+        table = next((candidate for candidate in case.kinks if candidate.depends_on_state), None)
 
     if table:
         message = kinks.explain_limited_order(case, table)
@@ -55,25 +55,30 @@ def _singularity_evidence(case: OdeCase, judgement: Judgement) -> list[Evidence]
     """Blame the case if an eighth-order method has the same low order at the same steps."""
     reference = reference_for(case)
     order, verdict = judgement.order or 0, judgement.verdict
-    fractional = verdict == "observed" and abs(order - round(order)) > tolerance_for(order)
+    fractional = verdict == "observed" and abs(order - round(order)) > order_tolerance(order)
     fell_short = fractional or (verdict in _SHORTFALL_VERDICTS and judgement.rates)
-    if not fell_short or reference.blind or reference.solved.stiff:
+    if not fell_short or reference.too_inaccurate or reference.numerical.stiff:
         return []
     samples = []
     for h in _measured_steps(judgement):
         run = integrate(case, METHODS["dop853"], Stepping(h), max_rows=2048)
         floor = max(reference.floor, reference.round_off(run.steps))
-        samples.append(Sample.of(run, h, reference.error_of(run), floor))
+        samples.append(Sample.from_run(run, h, reference.error_of(run), floor))
         if samples[-1].at_floor:
             break
     case_order = decide(samples, None).order
     expected = min(judgement.expected_order or math.inf, METHODS["dop853"].order or 0)
-    if case_order is None or not STALLED < case_order < expected - tolerance_for(expected):
+    if case_order is None or not MAX_STALLED_RATE < case_order < expected - order_tolerance(
+        expected
+    ):
         return []
-    if abs((order or judgement.rates[-1]) - case_order) > 2 * STALLED and verdict != "erratic":
+    if (
+        abs((order or judgement.rates[-1]) - case_order) > 2 * MAX_STALLED_RATE
+        and verdict != "erratic"
+    ):
         return []
     # The reference takes its shortest step at the singularity. Its last is only cut short.
-    times = reference.solved.solution.t
+    times = reference.numerical.solution.t
     singular_time = times[np.abs(np.diff(times))[:-1].argmin()]
     message = ode_sentences.case_limits_order(case_order, singular_time)
     return [Obstacle("case-limits-order", message, blocks="pass" if fractional else "failure")]

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.linalg
 
 from testbench.analysis.growth import (
-    NEGLIGIBLE,
-    SCAN,
-    constrains,
+    SCALED_SCAN_STEPS,
+    ZERO_EIGENVALUE_FRACTION,
     find_limit,
+    limiting_modes,
     linear_scan,
     matrix_growth,
     modal_growth,
@@ -71,8 +71,8 @@ class Modes:
     @property
     def is_linear_recurrence(self) -> bool:
         """Whether a run is a linear recurrence in which every mode decays or oscillates."""
-        none_grows = (self.spectrum.real <= NEGLIGIBLE * np.abs(self.spectrum)).all()
-        all_move = self.fastest and constrains(self.spectrum, self.fastest).all()
+        none_grows = (self.spectrum.real <= ZERO_EIGENVALUE_FRACTION * np.abs(self.spectrum)).all()
+        all_move = self.fastest and limiting_modes(self.spectrum, self.fastest).all()
         return bool(self.constant and not self.forced and none_grows and all_move)
 
     @property
@@ -87,7 +87,7 @@ class Modes:
     def neutral(self) -> bool:
         """Whether some oscillation neither grows nor decays, at most points and not just a few."""
         spectrum = self.spectrum.reshape(len(self.times), -1)
-        undamped = np.abs(spectrum.real) < NEGLIGIBLE * np.abs(spectrum)
+        undamped = np.abs(spectrum.real) < ZERO_EIGENVALUE_FRACTION * np.abs(spectrum)
         return bool(undamped.any(axis=1).mean() > 0.5)
 
     @property
@@ -115,8 +115,10 @@ def modes_of(case: OdeCase) -> Modes:
     t, jacobians, spectrum = _linearise(case, t, y)
 
     size = np.abs(spectrum)
-    limiting = constrains(spectrum, max(size.max(initial=0), 0.01 / case.duration))
-    growing = (spectrum.real > NEGLIGIBLE * size) & (spectrum.imag > NEGLIGIBLE * size)
+    limiting = limiting_modes(spectrum, max(size.max(initial=0), 0.01 / case.duration))
+    growing = (spectrum.real > ZERO_EIGENVALUE_FRACTION * size) & (
+        spectrum.imag > ZERO_EIGENVALUE_FRACTION * size
+    )
     true_growth_rate = spectrum.real[growing].max(initial=0) if len(t) > 1 else 0
     rows, columns = np.nonzero(limiting & (spectrum.imag >= 0))
     largest_first = np.argsort(-size[rows, columns], kind="stable")
@@ -165,7 +167,7 @@ class _FrozenSystem:
         if isinstance(rule, Splitting):
             return self.growth(splitting_matrix(rule, self.jacobian, [*self.velocity_of], dt), dt)
         eigenvalues = np.linalg.eigvals(self.jacobian).astype(complex)
-        limiting = eigenvalues[constrains(eigenvalues, self.modes.fastest)]
+        limiting = eigenvalues[limiting_modes(eigenvalues, self.modes.fastest)]
         return _worst_mode(rule, self.modes, limiting, dt)[0]
 
     def growth_measurer(self, method: Method) -> Callable[[float], Growth]:
@@ -182,7 +184,7 @@ def linear_theory(case: OdeCase, method: Method) -> Theory:
     modes, rule = modes_of(case), method.rule.coefficients
     if not len(modes.times):
         message = theory_sentences.jacobian_not_finite()
-        return Theory(None, message, linearised=Limit("unresolved", 0), binding=False)
+        return Theory(None, message, linearised=Limit("unresolved", 0), holds_for_any_span=False)
     if not modes.fastest:
         return Theory(None, theory_sentences.nothing_limits())
 
@@ -195,9 +197,9 @@ def linear_theory(case: OdeCase, method: Method) -> Theory:
         "" if modes.constant else theory_sentences.frozen_at(frozen.time),
         predicted=predicted_limit(case, method),
         linearised=frozen.limit(measured_growth),
-        binding=modes.constant,
+        holds_for_any_span=modes.constant,
         spirals=_spirals_outwards(case, method, frozen),
-        shown=figure_data,
+        figure_data=figure_data,
     )
 
 
@@ -205,7 +207,10 @@ def _figure_data(
     frozen: _FrozenSystem, measured_growth: Callable[[float], Growth], rule: Coefficients | None
 ) -> StabilityFigureData:
     """Return the growth against dt, the edge of the stability region, and the eigenvalues."""
-    steps = (SCAN[(SCAN >= 0.03) & (SCAN <= 30)] / frozen.modes.fastest).tolist()
+    steps = (
+        SCALED_SCAN_STEPS[(SCALED_SCAN_STEPS >= 0.03) & (SCALED_SCAN_STEPS <= 30)]
+        / frozen.modes.fastest
+    ).tolist()
     curves = {"measured": measured_growth}
     if rule:
         curves["predicted"] = partial(frozen.predicted_growth, rule)
@@ -269,7 +274,7 @@ def _freeze_at_limiting_mode(
         unstable_steps = [dt for dt in limit.tried if dt > limit.dt]
         if unstable_steps:
             index = _worst_mode(rule, modes, modes.eigenvalues, min(unstable_steps))[1]
-    oscillates = modes.eigenvalues.imag > NEGLIGIBLE * sizes
+    oscillates = modes.eigenvalues.imag > ZERO_EIGENVALUE_FRACTION * sizes
     if rule and rule.partitioned and oscillates.any() and not oscillates[index]:
         # The fastest mode may be a saddle's, which a splitting follows at any step.
         fastest_oscillation = int(np.where(oscillates, sizes, 0).argmax())
@@ -295,7 +300,7 @@ def _freeze_at_mode(
 
 def _oscillator(eigenvalue: complex) -> Floats:
     """Return the Jacobian of a position and its velocity whose only moving mode is this one."""
-    if abs(eigenvalue.imag) <= NEGLIGIBLE * abs(eigenvalue):
+    if abs(eigenvalue.imag) <= ZERO_EIGENVALUE_FRACTION * abs(eigenvalue):
         return np.array([[0, 1], [0, eigenvalue.real]])
     return np.array([[0, 1], [-(abs(eigenvalue) ** 2), 2 * eigenvalue.real]])
 

@@ -7,15 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, is_single
+from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, is_single_precision
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN
 from testbench.base.cache import digest
 from testbench.base.errors import InputError
 from testbench.contracts import (
     BEYOND_REFERENCE,
-    DIFFERENCES,
+    FINITE_DIFFERENCE_FLOOR,
     ROUND_OFF,
-    SINGLE,
+    SINGLE_PRECISION_FLOOR,
     Axis,
     Choices,
     Evidence,
@@ -31,7 +31,12 @@ from testbench.contracts import (
     ToleranceClaim,
 )
 from testbench.diagnosis import tableaus
-from testbench.diagnosis.control import LOOSEST, Inspection, StepControl, least_estimate
+from testbench.diagnosis.control import (
+    LOOSEST_TOLERANCE,
+    Inspection,
+    StepControl,
+    lowest_estimate_order,
+)
 from testbench.experiments.ode import kinks, pricing
 from testbench.experiments.ode.evidence import MethodEvidence
 from testbench.experiments.ode.experiment import NO_INVARIANTS_MESSAGE, RepeatableExperiment
@@ -74,13 +79,13 @@ class MethodExperiment(RepeatableExperiment):
 
     def axes(self) -> list[Axis]:
         case, method = self.problem, self.method
-        has_reference = not self.reference.blind
+        has_reference = not self.reference.too_inaccurate
         count = max(MIN_LADDER_STEPS, math.ceil(case.duration / (case.max_step or math.inf)))
         if len(kinks.sample_times(case)):  # a longer step would be cut short at every sample
             fewest = kinks.fewest_steps(case)
             count = fewest * math.ceil(count / fewest)
         norm = ode_sentences.norm(self.reference.norm, has_reference)
-        work = Halving.most_work / (1 if method.compiled else pricing.PYTHON_ALLOWANCE)
+        work = Halving.max_work / (1 if method.compiled else pricing.PYTHON_ALLOWANCE)
         axes = []
         if method.takes_fixed_steps:
             steps = self.choices.steps or Halving(case.duration / count, case.duration, work)
@@ -88,7 +93,7 @@ class MethodExperiment(RepeatableExperiment):
             distance = None if has_reference else _distance_between
             axes.append(Axis("dt", claim, steps, norm=norm, distance=distance))
         if method.adaptive:
-            tolerances = self.choices.tolerances or Halving(LOOSEST)
+            tolerances = self.choices.tolerances or Halving(LOOSEST_TOLERANCE)
             axes.append(
                 Axis("tolerance", ToleranceClaim(self.choices.within), tolerances, norm=norm)
             )
@@ -122,7 +127,7 @@ class MethodExperiment(RepeatableExperiment):
             method = replace(method, control=replace(method.control, refine=1))
         rows = MAX_KEPT_ROWS[setting.keep]
         marks = None
-        if rows and setting.keep == "errors" and not self.reference.blind:
+        if rows and setting.keep == "errors" and not self.reference.too_inaccurate:
             marks = self.reference.nodes(rows // 2)[0]
         watch = self.drifts_along if setting.keep == "invariants" else None
         return integrate(case, method, stepping, max_rows=rows, marks=marks, watch=watch)
@@ -142,35 +147,37 @@ class MethodExperiment(RepeatableExperiment):
     def _stepping_for_tolerance(self, rtol: float) -> Stepping:
         """Return tolerances whose `atol` is small enough not to hide the smallest state."""
         file = self.problem.file
-        ratio = float(self.reference.solved.early.min())
+        ratio = float(self.reference.numerical.early_scale.min())
         if file.atol and file.rtol:
             ratio = min(ratio, file.atol / file.rtol)
         return Stepping(None, rtol, rtol * ratio, self._costs.max_adaptive_steps)
 
     def relative_rounding(self, run: Solution) -> float:
         method = self.method
-        single = method.rule.single_precision or (not method.compiled and is_single(run.y[:, 1:]))
+        single = method.rule.single_precision or (
+            not method.compiled and is_single_precision(run.y[:, 1:])
+        )
         return SINGLE_EPSILON if single else super().relative_rounding(run)
 
     @cached_property
     def _coefficient_rounding(self) -> float:
         tableau = self.method.rule.tableau
-        return tableaus.inexactness(tableau) if tableau else 0
+        return tableaus.order_condition_residual(tableau) if tableau else 0
 
     def _floors(self, run: Solution) -> dict[Why, float]:
         """Return each floor under a run's error, by its cause."""
         reference = self.reference
         single = self.relative_rounding(run) == SINGLE_EPSILON
-        arithmetic = SINGLE if single else ROUND_OFF
+        arithmetic = SINGLE_PRECISION_FLOOR if single else ROUND_OFF
         floors = {arithmetic: reference.round_off(run.steps, single)}
-        if reference.blind:
+        if reference.too_inaccurate:
             return floors
-        margin = FLOOR_MARGIN * reference.solved.amplification
+        margin = FLOOR_MARGIN * reference.numerical.amplification
         floors[ROUNDED_COEFFICIENTS] = margin * self._coefficient_rounding
         if increment := self.method.rule.difference_step:
             # The Jacobian is off by this much, which adds an error of first order.
             step = min(1, self.problem.duration / max(run.steps, 1) / reference.time_scale)
-            floors[DIFFERENCES] = margin * (increment + EPSILON / increment) * step
+            floors[FINITE_DIFFERENCE_FLOOR] = margin * (increment + EPSILON / increment) * step
         cause = arithmetic if reference.exact else BEYOND_REFERENCE
         floors[cause] = max(reference.floor, floors.get(cause, 0))
         return floors
@@ -178,9 +185,9 @@ class MethodExperiment(RepeatableExperiment):
     def measure(self, run: Solution, h: float) -> Sample:
         reference, floors = self.reference, self._floors(run)
         why = max(floors, key=floors.__getitem__)
-        if reference.blind or not run.completed:
-            return Sample.of(run, h, None, floors[why], why)
-        sample = Sample.of(run, h, reference.error_of(run), floors[why], why)
+        if reference.too_inaccurate or not run.completed:
+            return Sample.from_run(run, h, None, floors[why], why)
+        sample = Sample.from_run(run, h, reference.error_of(run), floors[why], why)
         if not self.problem.equations.events:
             return sample
         lag = reference.event_error(run)
@@ -206,8 +213,8 @@ class MethodExperiment(RepeatableExperiment):
         """
         if claim := self.choices.claim("estimate"):
             return claim.order
-        if self.method.rule.whole_span:
-            return least_estimate(order)
+        if self.method.rule.hides_steps:
+            return lowest_estimate_order(order)
         return None if self.method.implicit else order - 1
 
     # Work and advice
@@ -234,14 +241,14 @@ class MethodExperiment(RepeatableExperiment):
         inexact = adaptive or method.implicit or iterates or self.problem.equations.events
         return ({}, counts) if inexact else (counts, {})
 
-    def as_used(self, setting: Setting, budget: float) -> Setting:
+    def repeatable_setting(self, setting: Setting, budget: float) -> Setting:
         if setting.tolerance:
-            exponent = math.floor(math.log10(self.reference.solved.early.min()) + 0.5)
+            exponent = math.floor(math.log10(self.reference.numerical.early_scale.min()) + 0.5)
             setting = replace(setting, atol=float(f"{setting.tolerance * 10.0**exponent:.3g}"))
         return replace(setting, keep="solution", budget=budget)
 
-    def least_seconds(self) -> float:
-        stiff = not self.method.implicit and self.reference.solved.stiff
+    def min_seconds(self) -> float:
+        stiff = not self.method.implicit and self.reference.numerical.stiff
         return pricing.min_explicit_seconds(self.problem) if stiff else 0
 
     # Stability and invariants
@@ -327,7 +334,7 @@ def method_experiment(
         name=method.name,
         family=method.family,
         drift_setting=replace(drift, keep="invariants"),
-        declines=declined,
+        declined_studies=declined,
         obstacles=method.rule.obstacles,
         fingerprint=identity if method.portable and case.portable else "",
         seconds=0.03 if method.compiled else 0.3,
@@ -356,7 +363,7 @@ def _distance_between(coarse: Solution, fine: Solution) -> float:
     """Return the largest relative difference at the times that two runs share; NaN if too few."""
     dt = np.ptp(coarse.t) / coarse.steps
     # The imaginary part keeps the two sides of a reset apart.
-    keys = [np.round((run.t - run.t[0]) / dt, 6) + 1j * run.arcs for run in (coarse, fine)]
+    keys = [np.round((run.t - run.t[0]) / dt, 6) + 1j * run.segments for run in (coarse, fine)]
     _, coarse_rows, fine_rows = np.intersect1d(*keys, return_indices=True)
     if 2 * len(coarse_rows) < min(len(coarse.t), 100):
         return math.nan

@@ -53,8 +53,8 @@ class CostModel:
     @property
     def max_adaptive_steps(self) -> int:
         """The most steps that a run at a tolerance can be afforded."""
-        steps = Halving.most_work / (EVALUATIONS_PER_STEP * self.per_evaluation)
-        if self.method.rule.whole_span:
+        steps = Halving.max_work / (EVALUATIONS_PER_STEP * self.per_evaluation)
+        if self.method.rule.hides_steps:
             steps /= PYTHON_ALLOWANCE
         return int(steps) + 3 * len(self.case.break_points)
 

@@ -11,7 +11,7 @@ from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.base.errors import InputError
 from testbench.contracts import Axis, Bound, Evidence, Halving, Judgement, Note, Obstacle, Sample
 from testbench.diagnosis import rows
-from testbench.diagnosis.defects import Rows
+from testbench.diagnosis.local_errors import TabulatedRun
 from testbench.experiments.ode import coverage, limitations
 from testbench.experiments.ode.comparison import TableRun, compare
 from testbench.experiments.ode.experiment import OdeExperiment
@@ -48,7 +48,7 @@ class PrintedExperiment(OdeExperiment):
     def axes(self) -> list[Axis]:
         case, reference = self.problem, self.reference
         is_single_run = len(self.ladder) == 1
-        if (reference.breakdown or reference.blind) and not is_single_run:
+        if (reference.breakdown or reference.too_inaccurate) and not is_single_run:
             raise InputError(
                 f"{case.name}: has no reference good enough to judge a solver by. "
                 f"{reference.source} Shorten the span with until, or choose another case."
@@ -103,7 +103,7 @@ class PrintedExperiment(OdeExperiment):
         bound = self.within if fixed_steps else None
         evidence += coverage.missing_state_evidence(finest, self.reference, self.skipped)
         evidence += coverage.trace_state_evidence(finest, self.reference, bound)
-        evidence.append(Note(self.reference.blind_spots))
+        evidence.append(Note(self.reference.resolution_note))
         complete = {
             h: self._rows_from_start(run)
             for h, run in readable.items()
@@ -114,14 +114,14 @@ class PrintedExperiment(OdeExperiment):
         evidence.append(Note(facts={"reading": " ".join(list(readings)[:2])}))
         return evidence
 
-    def _rows_from_start(self, run: TableRun) -> Rows:
+    def _rows_from_start(self, run: TableRun) -> TabulatedRun:
         """Return a run's rows, with the start put back if the loop steps before it prints."""
         t, y = run.t, run.y
         start = self.problem.span[0]
         if len(t) > 1 and 0 < abs(t[0] - start) < 1.5 * abs(t[1] - t[0]):
             t, y = np.append(start, t), np.column_stack([self.problem.initial, y])
         from_times = float(run.time_uncertainty.max()) / self.reference.time_scale
-        return Rows(self.reference, t, y, run.rounding + from_times)
+        return TabulatedRun(self.reference, t, y, run.rounding + from_times)
 
 
 def coarsest_step(case: OdeCase) -> float:

@@ -26,11 +26,11 @@ from testbench.contracts import (
     ToleranceClaim,
 )
 from testbench.diagnosis.control import (
-    LOOSEST,
+    LOOSEST_TOLERANCE,
     Inspection,
     StepControl,
-    least_estimate,
-    uncounted_steps,
+    lowest_estimate_order,
+    uncounted_step_obstacles,
 )
 from testbench.experiments.ode.comparison import TableRun, failed_run, run_from_table
 from testbench.experiments.ode.experiment import NO_INVARIANTS_MESSAGE, RepeatableExperiment
@@ -48,7 +48,12 @@ from testbench.readers.trajectory import trajectories
 from testbench.results.findings import Why
 from testbench.sentences import tables as table_sentences
 from testbench.solvers.ode.settings import DEFAULT_STEPS
-from testbench.usercode.program import STEPS, TOLERANCES, Program, ProgramFailed
+from testbench.usercode.program import (
+    STEP_PLACEHOLDERS,
+    TOLERANCE_PLACEHOLDERS,
+    Program,
+    ProgramFailed,
+)
 
 _COUNT_LINE = re.compile(
     rb"^#\s*(evaluations|steps|rejected|jacobians)\s*[:=]\s*(\d+)", re.I | re.M
@@ -134,7 +139,7 @@ class AdaptiveProgramExperiment(ProgramExperiment):
 
     def axes(self) -> list[Axis]:
         (axis,) = super().axes()
-        ladder = self.ladder or Halving(LOOSEST, most_work=self.max_table_work)
+        ladder = self.ladder or Halving(LOOSEST_TOLERANCE, max_work=self.max_table_work)
         return [replace(axis, name="tolerance", claim=ToleranceClaim(self.within), ladder=ladder)]
 
     def diagnose_control(self, adaptive: Judgement, fixed: Judgement | None) -> list[Evidence]:
@@ -142,7 +147,7 @@ class AdaptiveProgramExperiment(ProgramExperiment):
         return control.diagnose(adaptive, fixed)
 
     def _estimate_order(self, order: float) -> float:
-        return self.claimed_estimate_order or least_estimate(order)
+        return self.claimed_estimate_order or lowest_estimate_order(order)
 
     def run(self, setting: Setting) -> TableRun:
         tolerance = setting.tolerance or DEFAULT_TOLERANCE
@@ -159,7 +164,7 @@ class AdaptiveProgramExperiment(ProgramExperiment):
         """The ratio atol/rtol. If the program takes both, atol must not hide a small state."""
         if not (self.program.takes("rtol", "tol") and self.program.takes("atol")):
             return 1
-        return min(1, 10 ** math.floor(math.log10(self.reference.solved.early.min())))
+        return min(1, 10 ** math.floor(math.log10(self.reference.numerical.early_scale.min())))
 
     def measure(self, run: TableRun, h: float) -> Sample:
         if run.steps and accuracy_sets_step(self.problem, self.problem.duration / run.steps):
@@ -171,14 +176,14 @@ class AdaptiveProgramExperiment(ProgramExperiment):
         self, axis: Axis, runs: Mapping[float, TableRun], judgement: Judgement
     ) -> list[Evidence]:
         evidence = super().diagnose(axis, runs, judgement)
-        passed = [name for name in TOLERANCES if self.program.takes(name)]
+        passed = [name for name in TOLERANCE_PLACEHOLDERS if self.program.takes(name)]
         lacks_one = passed in (["rtol"], ["atol"])
         if judgement.verdict == "stalled" and lacks_one and _error_has_halved(judgement):
             other = "atol" if passed == ["rtol"] else "rtol"
             message = table_sentences.other_tolerance(judgement.message, other)
             evidence.append(Obstacle("other-floor", message))
         advice = table_sentences.print_every_step()
-        return [*evidence, *uncounted_steps(judgement, self.claim, advice)]
+        return [*evidence, *uncounted_step_obstacles(judgement, self.claim, advice)]
 
 
 def _error_has_halved(judgement: Judgement) -> bool:
@@ -224,13 +229,13 @@ def program_experiment(
         skipped=choices.skip,
         program=program,
     )
-    if not program.takes(*STEPS):
+    if not program.takes(*STEP_PLACEHOLDERS):
         declined["stability"] = f"{name} chooses its own steps, so it has no step limit."
         estimate_claim = choices.claim("estimate")
         return AdaptiveProgramExperiment(
             **shared,
             drift_setting=Setting(until=drift.until, keep="invariants"),
-            declines=declined,
+            declined_studies=declined,
             ladder=choices.tolerances or (),
             claimed_estimate_order=estimate_claim.order if estimate_claim else None,
         )
@@ -241,7 +246,9 @@ def program_experiment(
     return ProgramExperiment(
         **shared,
         drift_setting=Setting(dt, until=drift.until, keep="invariants"),
-        usual=Setting(coarsest_step(case) / 2**MIN_RUNS),  # the last run that every ladder has
-        declines=declined,
+        gate_setting=Setting(
+            coarsest_step(case) / 2**MIN_RUNS
+        ),  # the last run that every ladder has
+        declined_studies=declined,
         ladder=choices.steps or (),
     )

@@ -23,7 +23,7 @@ from testbench.contracts import (
 from testbench.experiments.ode.comparison import TableRun, locate_largest_error, run_from_table
 from testbench.experiments.ode.printed import PrintedExperiment
 from testbench.problems.ode.case import OdeCase
-from testbench.readers.in_memory import trajectories_in
+from testbench.readers.in_memory import read_trajectories
 from testbench.readers.trajectory import Trajectory
 from testbench.results.findings import Why
 from testbench.results.records import Level
@@ -45,16 +45,16 @@ class TablesExperiment(PrintedExperiment):
 
     def measure(self, run: TableRun, h: float) -> Sample:
         reference = self.reference
-        if not reference.blind:
+        if not reference.too_inaccurate:
             return super().measure(run, h)
-        amplification = reference.solved.amplification if reference.chaotic else None
+        amplification = reference.numerical.amplification if reference.chaotic else None
         clause = table_sentences.no_reference_clause(reference.source, amplification)
         return Sample(Level(h, None), unusable=Why("no-reference", clause))
 
     def diagnose(
         self, axis: Axis, runs: Mapping[float, TableRun], judgement: Judgement
     ) -> list[Evidence]:
-        if self.reference.blind:
+        if self.reference.too_inaccurate:
             return []
         evidence: list[Evidence] = []
         finest = runs[min(runs)]
@@ -87,7 +87,7 @@ def tables_experiment(
     tables = [
         table.without(choices.skip, case)
         for source in sources
-        for table in trajectories_in(source, case)
+        for table in read_trajectories(source, case)
     ]
     case = _add_suspect_times(case, tables)
     tables.sort(key=lambda table: -table.step)
@@ -111,7 +111,7 @@ def tables_experiment(
     return TablesExperiment(
         problem=case,
         name=name,
-        declines={"cost": "saved runs can't be timed"},
+        declined_studies={"cost": "saved runs can't be timed"},
         claim=claim,
         ladder=steps,
         within=choices.within,
@@ -123,7 +123,7 @@ def tables_experiment(
 def _add_suspect_times(case: OdeCase, tables: Sequence[Trajectory]) -> OdeCase:
     """Make the reference step on any feature that the user's solver met and it stepped over."""
     times = np.unique(np.hstack([table.t for table in tables]))
-    missed = reference_for(case).missed_among(times)
+    missed = reference_for(case).inconsistent_times(times)
     thinned = missed[:: len(missed) // MAX_SUSPECT_TIMES + 1]
     return replace(case, suspect_times=tuple(thinned.tolist())) if len(thinned) else case
 

@@ -20,8 +20,8 @@ def add_searches(theory: Theory, planner: TrialPlanner) -> Theory:
     case, limit = planner.case, theory.linearised
     modes, reference = modes_of(case), reference_for(case)
     if reference.breakdown:
-        message = theory_sentences.no_run_can_confirm(theory.words, reference.source)
-        return replace(theory, words=message)
+        message = theory_sentences.no_run_can_confirm(theory.message, reference.source)
+        return replace(theory, message=message)
     theory = replace(theory, accuracy=planner.accuracy_scan())
     if modes.constant:
         if limit and limit.verdict == "conditional" and modes.size_shows_transients:
@@ -33,8 +33,8 @@ def add_searches(theory: Theory, planner: TrialPlanner) -> Theory:
     return replace(
         theory,
         scan=planner.band_scan(guess, case.duration),
-        words=theory_sentences.holds_for_span_only(MAX_SIZE_RATIO),
+        message=theory_sentences.holds_for_span_only(MAX_SIZE_RATIO),
         linearised=limit or Limit("always", math.inf),
         cause="nonlinearity" if modes.nonlinear else "varying-coefficients",
-        margin=NONLINEAR_SAFE_FRACTION if modes.nonlinear else 1 - BAND_RESOLUTION,
+        safe_fraction=NONLINEAR_SAFE_FRACTION if modes.nonlinear else 1 - BAND_RESOLUTION,
     )

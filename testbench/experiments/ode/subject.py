@@ -13,17 +13,17 @@ from testbench.experiments.ode.method import method_experiment
 from testbench.experiments.ode.printed import MISPLACED_WITHIN_MESSAGE
 from testbench.experiments.ode.programs import program_experiment
 from testbench.experiments.ode.saved import tables_experiment
-from testbench.methods.catalogue import objection, own_method
+from testbench.methods.catalogue import default_method, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.sph.schemes import SCHEMES
-from testbench.usercode.program import GRIDS
+from testbench.usercode.program import GRID_PLACEHOLDERS
 
 
 def ode_subject(case: OdeCase, request: Request) -> Subject:
     """Return an experiment for each suitable method, and one for any program or tables."""
     choices, program = request.choices, request.program
-    if choices.averages or (program and program.takes(*GRIDS)):
+    if choices.averages or (program and program.takes(*GRID_PLACEHOLDERS)):
         raise InputError(f"{case.name} is an ODE case, which has no {{n}}, {{h}} or averages.")
     has_tables = bool(program or request.tables)
     for name in choices.skip:
@@ -33,10 +33,10 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
             raise InputError(f"skip: unknown state '{name}'. {suggest(name, case.states)}")
 
     methods = _requested_methods(case, request, has_tables)
-    unsuitable = {method.name: why for method in methods if (why := objection(method, case))}
+    unsuitable = {method.name: why for method in methods if (why := why_unsuitable(method, case))}
     methods = [method for method in methods if method.name not in unsuitable]
     has_user_solver = has_tables or any(method.family == "user" for method in methods)
-    drift = request.own or Setting(choices.energy_dt, until=choices.energy_until)
+    drift = request.drift_setting or Setting(choices.energy_dt, until=choices.energy_until)
     experiments: list[Experiment] = []
     for method in methods:
         # An order without a name is for the user's own solvers, if there are any.
@@ -44,14 +44,18 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
             claim = choices.claim(method.name, "time", UNNAMED)
         else:
             claim = choices.claim(method.name)
-        setting = drift if method.takes_fixed_steps or request.own else replace(drift, dt=None)
+        setting = (
+            drift if method.takes_fixed_steps or request.drift_setting else replace(drift, dt=None)
+        )
         experiment = method_experiment(case, method, claim, setting, choices)
-        experiments.append(replace(experiment, maps_stability=method.name == own_method(case).name))
+        experiments.append(
+            replace(experiment, maps_stability=method.name == default_method(case).name)
+        )
     if has_tables:
         experiments.append(_printed_experiment(case, request, drift))
     elif choices.within and not any(method.adaptive for method in methods):
         raise InputError(MISPLACED_WITHIN_MESSAGE)
-    return Subject(case, dict.fromkeys(experiments, choices.chosen), unsuitable)
+    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
 
 
 def _requested_methods(case: OdeCase, request: Request, has_tables: bool) -> list[Method]:

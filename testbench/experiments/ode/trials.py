@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from testbench.analysis.growth import RESOLUTION, fitted_growth
+from testbench.analysis.growth import MIN_RESOLVED_GROWTH, fitted_growth
 from testbench.base.arrays import Floats
 from testbench.contracts import Growth, Limit, Scan
 from testbench.experiments.ode.linear import modes_of
@@ -49,7 +49,7 @@ class TrialPlanner:
 
     def accuracy_scan(self) -> Scan | None:
         """Return the search for the largest accurate step, which needs a reference."""
-        if reference_for(self.case).blind:
+        if reference_for(self.case).too_inaccurate:
             return None
         return Scan(self._affordable_steps(2, self.case.duration / 4), precision=0.03)
 
@@ -66,7 +66,12 @@ class TrialPlanner:
         steps = 1.5 ** np.arange(-8.0, 18) / fastest
         if not takes_any_span:
             steps = np.unique(np.clip(steps, duration / self.max_total_steps, duration / 4))
-        return Scan(steps, int(np.abs(steps * fastest - 0.5).argmin()), 1e-3, faint=1 / fastest)
+        return Scan(
+            steps,
+            int(np.abs(steps * fastest - 0.5).argmin()),
+            1e-3,
+            hidden_growth_below=1 / fastest,
+        )
 
     def band_scan(self, guess: float, largest: float) -> Scan:
         """Return a search for a case whose stability may come and go as the step changes.
@@ -117,7 +122,9 @@ class TrialPlanner:
         """Return a run's growth, from how much larger than the true solution it gets."""
         if not run.completed:
             return Growth(math.inf, math.inf if run.status == "diverged" else math.nan, run.message)
-        true_sizes = np.maximum(self._true_sizes, RESOLUTION * self._true_sizes[0]) + 1e-300
+        true_sizes = (
+            np.maximum(self._true_sizes, MIN_RESOLVED_GROWTH * self._true_sizes[0]) + 1e-300
+        )
         ratio = float((self._sizes(run.y) / true_sizes).max())
         return Growth(ratio / max_ratio, max(ratio, 1) ** (1 / max(run.steps, 1)))
 
@@ -128,4 +135,4 @@ class TrialPlanner:
             return self.growth_from_size(run)
         factor, uncertainty = fitted
         rows_per_step = dt / abs(run.t[1] - run.t[0])
-        return Growth((factor - 1) / (RESOLUTION + uncertainty), factor**rows_per_step)
+        return Growth((factor - 1) / (MIN_RESOLVED_GROWTH + uncertainty), factor**rows_per_step)

@@ -10,8 +10,8 @@ import numpy as np
 from testbench.experiments.sph.spacings import resolves
 from testbench.problems.sph.case import SphCase
 from testbench.solvers.sph.run import SphRun
-from testbench.solvers.sph.settings import Settings, choose
-from testbench.solvers.sph.solve import SAMPLES
+from testbench.solvers.sph.settings import Settings, choose_settings
+from testbench.solvers.sph.solve import RECORD_INTERVALS
 
 QUICK_RUN_COUNTS = {2: 4, 4 / 3: 1, 1: 1}
 """The runs at each multiple of the case's spacing. Chaos is sampled most where it is cheapest."""
@@ -52,7 +52,7 @@ def plan_averages(
         counts = {factor * unit: count for factor, count in by_factor.items()}
     runs: list[tuple[Settings, int | None]] = []
     for spacing, count in counts.items():
-        settings = choose(case, scheme, spacing=spacing)
+        settings = choose_settings(case, scheme, spacing=spacing)
         runs += [(settings, seed) for seed in (None, *range(1, count))]
     return AveragingPlan(tuple(runs), order)
 
@@ -66,7 +66,7 @@ def averaging_window(case: SphCase) -> AveragingWindow:
         angular_velocities = solid.motion.poses(np.linspace(0, case.until, 7))[:, 5]
         speed = abs(angular_velocities[0])
         turns = math.floor(speed * case.until / (2 * math.pi) + 1e-9)
-        if np.ptp(angular_velocities) == 0 and 2 <= turns <= SAMPLES / 4:
+        if np.ptp(angular_velocities) == 0 and 2 <= turns <= RECORD_INTERVALS / 4:
             period = 2 * math.pi / speed
             return AveragingWindow(period, turns * period, over_turns=True)
     return AveragingWindow(case.until / 3, case.until, over_turns=False)
@@ -82,6 +82,6 @@ def mean_between(case: SphCase, run: SphRun, name: str, start: float, end: float
     elif name == "power":
         integral = run.quantities["work"]
     else:
-        values = case.filled(name, run.quantities[name])
+        values = case.fill_dry_readings(name, run.quantities[name])
         integral = np.append(0, np.cumsum(np.diff(run.t) * (values[1:] + values[:-1]) / 2))
     return float(np.diff(np.interp([start, end], run.t, integral))[0] / (end - start))

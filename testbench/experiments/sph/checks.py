@@ -7,14 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from testbench.analysis.distances import from_distances
+from testbench.analysis.distances import samples_from_distances
 from testbench.analysis.judge import decide
 from testbench.contracts import Bound, Check, Claim, MeasureOnly, Note, Sample, Setting, Study
 from testbench.experiments.sph import validation
 from testbench.experiments.sph.budget import energy_deviation
 from testbench.experiments.sph.distances import history_gap
 from testbench.problems.sph.case import SphCase
-from testbench.problems.sph.evidence import Measured, error_name
+from testbench.problems.sph.quantities import Measured, error_name
 from testbench.results.exhibits import finite
 from testbench.results.findings import Why
 from testbench.results.records import Level
@@ -131,7 +131,7 @@ def _sample_last_run(
     """Return one sample, whose value is taken from the last of the runs."""
     run = runs[-1]
     value = finite(value_of(run)) if run.status == "finished" else None
-    sample = Sample.of(run, run.spacing, value, 0)
+    sample = Sample.from_run(run, run.spacing, value, 0)
     is_missing = sample.level.error is None and not sample.unusable
     return [replace(sample, unusable=why_missing) if is_missing else sample]
 
@@ -141,6 +141,8 @@ def _self_convergence_samples(case: SphCase, name: str, runs: Sequence[SphRun]) 
     finished = [run for run in runs if run.status == "finished"]
     gaps = []
     for coarse, fine in pairwise(finished):
-        size = np.abs(case.filled(name, fine.quantities[name])).max() or 1
+        size = np.abs(case.fill_dry_readings(name, fine.quantities[name])).max() or 1
         gaps.append(history_gap(case, coarse, fine, name) / size)
-    return from_distances([Sample.of(run, run.spacing, None, 0) for run in finished], gaps)
+    return samples_from_distances(
+        [Sample.from_run(run, run.spacing, None, 0) for run in finished], gaps
+    )

@@ -50,8 +50,8 @@ def history_gap(case: SphCase, coarse: SphRun, fine: SphRun, name: str) -> float
     """Return the RMS difference in one quantity over time."""
     from scipy.interpolate import CubicSpline  # slow to import
 
-    coarse_values = case.filled(name, coarse.quantities[name])
-    fine_values = CubicSpline(fine.t, case.filled(name, fine.quantities[name]))(coarse.t)
+    coarse_values = case.fill_dry_readings(name, coarse.quantities[name])
+    fine_values = CubicSpline(fine.t, case.fill_dry_readings(name, fine.quantities[name]))(coarse.t)
     return float(np.sqrt(np.mean((coarse_values - fine_values) ** 2)))
 
 

@@ -7,9 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from testbench.analysis.distances import of_ladder
+from testbench.analysis.distances import ladder_samples
 from testbench.analysis.floor import round_off
-from testbench.analysis.scatter import MOST_SCATTER, irregularity
+from testbench.analysis.scatter import MAX_NORM_SCATTER, irregularity
 from testbench.contracts import (
     Axis,
     Check,
@@ -38,8 +38,8 @@ from testbench.sentences import tanks as tank_sentences
 from testbench.sentences.phrases import paragraph
 from testbench.solvers.sph.accuracy import exact_errors
 from testbench.solvers.sph.run import SphRun
-from testbench.solvers.sph.settings import Settings, choose
-from testbench.solvers.sph.solve import SAMPLES, simulate
+from testbench.solvers.sph.settings import Settings, choose_settings
+from testbench.solvers.sph.solve import RECORD_INTERVALS, simulate
 from testbench.solvers.sph.theory import stable_dt
 
 FILM_FRAME_COUNTS = (101, 51, 41, 26, 21, 11)
@@ -52,7 +52,12 @@ TIME_LADDER_RUNS = 6
 """The number of runs when dt is refined."""
 ERROR_FRAMES = 11
 """Errors are taken along the run: at one instant, a passing sound wave can hide or swell them."""
-KEPT_ROWS = {"solution": SAMPLES, "invariants": SAMPLES, "errors": 50, "nothing": 1}
+KEPT_ROWS = {
+    "solution": RECORD_INTERVALS,
+    "invariants": RECORD_INTERVALS,
+    "errors": 50,
+    "nothing": 1,
+}
 """The times at which a run records its quantities, by what it is made for."""
 TRIAL_STEPS = 300
 """So many steps give sound the time to cross a small tank many times."""
@@ -85,7 +90,7 @@ class SchemeExperiment(Experiment):
     """The averages that a report shows. The run that follows the energy is one of theirs."""
 
     def _solver_settings(self, setting: Setting) -> Settings:
-        return choose(
+        return choose_settings(
             self.problem, self.name, dt=setting.dt, spacing=setting.spacing, until=setting.until
         )
 
@@ -128,7 +133,7 @@ class SchemeExperiment(Experiment):
 
     def _measure_space_ladder(self, runs: Sequence[SphRun]) -> list[Sample]:
         samples = [self.measure(run, run.spacing) for run in runs]
-        return of_ladder(self._space_axis, runs, samples)
+        return ladder_samples(self._space_axis, runs, samples)
 
     def run(self, setting: Setting) -> SphRun:
         settings = self._solver_settings(setting)
@@ -145,7 +150,7 @@ class SchemeExperiment(Experiment):
         if run.frames and run.status == "finished":
             errors = exact_errors(self.problem, run.frames, run.t, run.quantities)
             error = next(iter(errors.values()), None)
-        sample = Sample.of(run, h, error, round_off(run.steps, math.sqrt(run.particles)))
+        sample = Sample.from_run(run, h, error, round_off(run.steps, math.sqrt(run.particles)))
         if h == run.spacing and run.status == "finished":
             return replace(sample, stderr=self._scatter(run))
         return sample
@@ -162,8 +167,8 @@ class SchemeExperiment(Experiment):
             if name in exact:
                 errors = getattr(last, name) - exact[name]
                 roughness = irregularity(np.array([last.x, last.y]), run.spacing, errors)
-                return MOST_SCATTER["L2"] * roughness
-        return MOST_SCATTER["L2"]
+                return MAX_NORM_SCATTER["L2"] * roughness
+        return MAX_NORM_SCATTER["L2"]
 
     def counts(self, run: SphRun) -> tuple[dict[str, int], dict[str, int]]:
         return {"evaluations": run.evaluations, "steps": run.steps}, {"neighbour pairs": run.pairs}
@@ -187,7 +192,7 @@ class SchemeExperiment(Experiment):
             paragraph(sentences),
             Limit("conditional" if predicted else "never", predicted),
             agreement=THEORY_AGREEMENT,
-            shown={} if quick.spacing == self.problem.spacing else {"spacing": quick.spacing},
+            figure_data={} if quick.spacing == self.problem.spacing else {"spacing": quick.spacing},
         )
 
     def trial(self, dt: float) -> Growth:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from testbench.base.errors import InputError
 from testbench.problems.sph.case import SphCase
-from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.settings import Settings, choose_settings
 
 MIN_PARTICLES_ACROSS = 8
 """A run with fewer particles across the fluid is not worth making."""
@@ -36,7 +36,7 @@ def has_exact_solution(case: SphCase) -> bool:
 def resolves(case: SphCase, scheme: str, spacing: float) -> bool:
     """Return whether the scheme can run at this spacing, with enough particles across the fluid."""
     try:
-        choose(case, scheme, spacing=spacing)
+        choose_settings(case, scheme, spacing=spacing)
     except InputError:
         return False
     return case.geometry.fluid_box.thickness >= MIN_PARTICLES_ACROSS * spacing

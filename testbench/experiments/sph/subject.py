@@ -15,7 +15,7 @@ from testbench.problems.sph.case import SphCase
 from testbench.sentences import tanks as tank_sentences
 from testbench.solvers.sph.lattice import kernel_sums
 from testbench.solvers.sph.schemes import SCHEMES
-from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.settings import Settings, choose_settings
 
 PUBLISHED_SPACING_COUNT = 3
 """So many of the coarsest of a case's own spacings are compared with a published series."""
@@ -50,7 +50,7 @@ def sph_subject(case: SphCase, request: Request) -> Subject:
         # A film is large, so there is one a case, and only where a surface has a shape to change.
         filmed = name == suitable[0] and bool(case.geometry.free_surface)
         experiments.append(_scheme_experiment(case, request, name, filmed, len(suitable) > 1))
-    return Subject(case, dict.fromkeys(experiments, choices.chosen), unsuitable)
+    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
 
 
 def _scheme_experiment(
@@ -58,12 +58,12 @@ def _scheme_experiment(
 ) -> SchemeExperiment:
     """Return one scheme's experiment. One that is only there for comparison gets quick spacings."""
     choices = request.choices
-    drift = request.own or Setting()
-    settings = choose(case, scheme, dt=drift.dt, until=drift.until, spacing=drift.spacing)
+    drift = request.drift_setting or Setting()
+    settings = choose_settings(case, scheme, dt=drift.dt, until=drift.until, spacing=drift.spacing)
     is_quick = is_compared and scheme != case.scheme and not (choices.full or choices.spacings)
     quick_spacings = case.quick_spacings if is_quick else ()
     spacings = spacing_ladder(case, scheme, choices.spacings or quick_spacings)
-    ladder = [choose(case, scheme, spacing=dx, until=case.horizon) for dx in spacings]
+    ladder = [choose_settings(case, scheme, spacing=dx, until=case.horizon) for dx in spacings]
 
     order = case.file.study.order or SCHEMES[scheme].order
     claim = choices.claim(scheme, "space", UNNAMED)
@@ -73,7 +73,7 @@ def _scheme_experiment(
 
     runs = [settings, *ladder]
     plan = None
-    if case.file.study.averages and "convergence" in choices.chosen:
+    if case.file.study.averages and "convergence" in choices.chosen_studies:
         assumed_order = claim.order if claim else order
         plan = plan_averages(case, scheme, assumed_order, choices.spacings or (), choices.full)
         runs += [run_settings for run_settings, _ in plan.runs]
@@ -82,7 +82,7 @@ def _scheme_experiment(
         name=scheme,
         family="",
         drift_setting=replace(drift, dt=settings.dt, keep="invariants"),
-        usual=Setting(spacing=spacings[0] if choices.spacings else None, until=case.horizon),
+        gate_setting=Setting(spacing=spacings[0] if choices.spacings else None, until=case.horizon),
         fingerprint=digest(case.fingerprint, choices, drift, filmed, spacings, request.checked),
         seconds=sum(map(estimated_seconds, runs)) / 3,
         spacings=spacings,

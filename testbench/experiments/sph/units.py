@@ -1,7 +1,7 @@
 """The unit of each quantity, from the case's units of time, length and mass."""
 
 from testbench.problems.sph.case import SphCase
-from testbench.problems.sph.evidence import BUDGET
+from testbench.problems.sph.quantities import BUDGET
 
 _UNIT_TEMPLATES = {
     **dict.fromkeys(["x", "y", "spacing", "centre_x", "centre_y", "front", "penetration"], "{x}"),
@@ -34,7 +34,7 @@ def unit_of(case: SphCase, name: str) -> str:
     return _SI_NAMES.get(unit, unit)
 
 
-def labelled(case: SphCase, name: str, text: str = "") -> str:
+def label_with_unit(case: SphCase, name: str, text: str = "") -> str:
     """Return the label of an axis or a column: `text`, or else the name, and then the unit."""
     text = text or name.replace("_", " ")
     unit = unit_of(case, name)

@@ -7,7 +7,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.names import unique
 from testbench.problems.sph.case import SphCase
-from testbench.problems.sph.evidence import Measured
+from testbench.problems.sph.quantities import Measured
 from testbench.solvers.sph.accuracy import profile
 from testbench.solvers.sph.run import SphRun
 
@@ -51,7 +51,9 @@ def fill_dry_gauge(case: SphCase, name: str, run: SphRun) -> SphRun:
     """Return the run with a value for each time at which the named gauge is dry."""
     if name not in run.quantities:
         return run
-    return replace(run, quantities=run.quantities | {name: case.filled(name, run.quantities[name])})
+    return replace(
+        run, quantities=run.quantities | {name: case.fill_dry_readings(name, run.quantities[name])}
+    )
 
 
 def _first_rise(t: Floats, values: Floats, level: float) -> float | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from testbench.base.progress import Progress, portion, silent
+from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.gate.build import BuildFailed, require_contained
 from testbench.gate.checks import Check, GateReport
 from testbench.gate.settings import DEFAULT_TIME_THRESHOLD, DEFAULT_TIMEOUT_SECONDS, Settings
@@ -50,7 +50,7 @@ class TimeLayer:
         if self.build:
             require_contained(self.build, self.repository)
 
-    def run(self, progress: Progress = silent) -> GateReport:
+    def run(self, progress: Progress = no_progress) -> GateReport:
         """Time every suite against every commit."""
         progress("copying the sides", 0)
         report = GateReport([])
@@ -63,7 +63,7 @@ class TimeLayer:
                 except BuildFailed as error:
                     return GateReport([error.as_check("time")])
             for i, (base, commit) in enumerate(zip(self.bases, commits, strict=True)):
-                base_progress = portion(progress, i / len(commits), (i + 1) / len(commits))
+                base_progress = sub_progress(progress, i / len(commits), (i + 1) / len(commits))
                 part = self._time_against(base, staging, commit, tree, base_progress)
                 checks = [replace(check, against=base.ref) for check in part.checks]
                 report += GateReport(checks, part.notes)

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from testbench.base.processes import end_with_children
+from testbench.base.processes import kill_process_tree
 from testbench.gate.timing.sides import PROBE_PACKAGE, Side
 from testbench.gate.timing.suites import Suite
 from testbench.sentences import timing as timing_sentences
@@ -222,7 +222,7 @@ class Process:
         """End the process and any that it started."""
         assert self.process.stdin
         if not self.process.stdin.closed:
-            end_with_children(self.process)
+            kill_process_tree(self.process)
             with suppress(OSError):
                 self.process.stdin.close()
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from testbench.base.cache import cache_folder, digest
 from testbench.base.errors import InputError
-from testbench.base.progress import Progress, silent
+from testbench.base.progress import Progress, no_progress
 from testbench.gate.build import run_build
 from testbench.gate.settings import Command
 from testbench.gate.timing import git
@@ -76,7 +76,7 @@ class StagingArea:
         return Source("the working tree", "new", files)
 
     def make_side(
-        self, source: Source, files: Files | None = None, progress: Progress = silent
+        self, source: Source, files: Files | None = None, progress: Progress = no_progress
     ) -> Side:
         """Make and build a fresh side, which replaces the last one in the source's slot.
 

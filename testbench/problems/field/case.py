@@ -14,11 +14,17 @@ from pydantic import Field
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
-from testbench.base.errors import InputError, located, require_number, suggest
+from testbench.base.errors import InputError, prefix_errors, require_number, suggest
 from testbench.base.toml import Formula, Section, validate
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import Expr, substitute_all, symbols
-from testbench.expressions.partials import VARIABLES, PartialsScope, expanded, jets_in, jets_of
+from testbench.expressions.partials import (
+    VARIABLES,
+    PartialsScope,
+    expand_derivatives,
+    jet_formulas,
+    jets_in,
+)
 from testbench.expressions.scope import check_name, read_parameters
 from testbench.problems.field.made_up import MEAN_LEVELS, make_up_solution
 
@@ -127,12 +133,12 @@ class FieldCase:
         """Return the equations in jet variables."""
         operators = {}
         for name, equation in self.equations.items():
-            with located(f"equations.{name}"):
-                operators[name] = expanded(equation, self.fields)
+            with prefix_errors(f"equations.{name}"):
+                operators[name] = expand_derivatives(equation, self.fields)
         return operators
 
     @cached_property
-    def made_up(self) -> dict[str, str]:
+    def made_up_exact(self) -> dict[str, str]:
         """Return a made-up formula for each field that [exact] leaves out.
 
         It is about the first of `MEAN_LEVELS` that gives finite sources.
@@ -148,15 +154,17 @@ class FieldCase:
     @cached_property
     def exact(self) -> dict[str, Expr]:
         """Return the solution for each field, whether given or made up."""
-        return self._solution(self.made_up)
+        return self._solution(self.made_up_exact)
 
     @cached_property
     def sources(self) -> dict[str, Expr]:
         """Return each equation applied to the solution, which is the source that it must equal."""
-        return dict(zip(self.fields, self.applied(list(self.operators.values())), strict=True))
+        return dict(
+            zip(self.fields, self.substitute_exact(list(self.operators.values())), strict=True)
+        )
 
     @cached_property
-    def free(self) -> list[str]:
+    def up_to_constant(self) -> list[str]:
         """Return the fields that are known only up to a constant.
 
         Unless the file says, they are those that act like an incompressible flow's pressure: only
@@ -178,7 +186,7 @@ class FieldCase:
         pairs = zip(self._ranges.items(), fractions, strict=True)
         return {name: low + (high - low) * fraction for (name, (low, high)), fraction in pairs}
 
-    def applied(self, operators: Sequence[Expr]) -> list[Expr]:
+    def substitute_exact(self, operators: Sequence[Expr]) -> list[Expr]:
         """Return formulas in jet variables with the solution substituted."""
         return self._substitute(operators, self.exact)
 
@@ -250,8 +258,8 @@ class FieldCase:
 
     def _interval(self, key: str, ends: Sequence[str]) -> tuple[float, float]:
         """Return the values of two ends, of which the first must be the lower."""
-        with located(key):
-            roots = [expanded(self.scope.read(text, self.parameters)) for text in ends]
+        with prefix_errors(key):
+            roots = [expand_derivatives(self.scope.read(text, self.parameters)) for text in ends]
             low, high = self.values(roots, {}).tolist()
             if not 0 < high - low < math.inf:
                 raise InputError(f"runs from {low:g} to {high:g}. Give the lower end first.")
@@ -264,7 +272,7 @@ class FieldCase:
         allowed = {*self.variables, *self.parameters, *extra_names}
         formulas = {}
         for name, text in texts.items():
-            with located(f"{key}.{name}"):
+            with prefix_errors(f"{key}.{name}"):
                 root = self.scope.resolve(self.scope.parse(text))
                 undeclared = symbols([root]) - allowed
                 if undeclared:
@@ -279,16 +287,16 @@ class FieldCase:
     def _solution(self, made_up: Mapping[str, str]) -> dict[str, Expr]:
         """Return the given and the `made_up` formulas, with their derivatives carried out."""
         formulas = self._given_exact | self._parse_section("exact", made_up, ())
-        with located("exact"):
-            return {name: expanded(formulas[name]) for name in self.fields}
+        with prefix_errors("exact"):
+            return {name: expand_derivatives(formulas[name]) for name in self.fields}
 
     def _substitute(self, operators: Sequence[Expr], exact: Mapping[str, Expr]) -> list[Expr]:
-        with located("exact"):
-            return substitute_all(operators, jets_of(operators, exact))
+        with prefix_errors("exact"):
+            return substitute_all(operators, jet_formulas(operators, exact))
 
 
 def build_field_case(name: str, table: dict[str, Any]) -> FieldCase:
-    """Return the case in a file's content. Call it inside `located(path)`, to name the file."""
+    """Return the case in a file's content. Call it inside `prefix_errors(path)`, to name the file."""
     return FieldCase(name, validate(FieldFile, table)).checked()
 
 
@@ -308,7 +316,7 @@ def _check_names(file: FieldFile) -> None:
     section_of = dict.fromkeys(file.domain.model_fields_set, "domain")
     for section in ("parameters", "definitions", "equations"):
         for name in getattr(file, section):
-            with located(f"{section}.{name}"):
+            with prefix_errors(f"{section}.{name}"):
                 check_name(name)
                 if name in section_of or name in VARIABLES:
                     where = f"in [{section_of[name]}] too" if name in section_of else "a coordinate"

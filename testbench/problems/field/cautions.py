@@ -6,16 +6,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from testbench.expressions.graph import Expr, nodes, number, substitute_all
-from testbench.expressions.partials import expanded
+from testbench.expressions.partials import expand_derivatives
 from testbench.expressions.tidy import tidied
 from testbench.problems.field.case import FieldCase
-from testbench.problems.field.terms import single_terms, text_of
+from testbench.problems.field.terms import format_term, single_terms
 
 NEGLIGIBLE_FRACTION = 1e-10
 """A term that is this fraction of its equation's largest is only round-off."""
 MAX_TERMS_LISTED = 8
 """A warning names at most this many terms."""
-USUAL_ORDER = 2
+ASSUMED_ORDER = 2
 """A code for which no order is claimed is taken to have this one."""
 
 
@@ -29,11 +29,11 @@ def cautions(case: FieldCase, in_space: Mapping[str, float], in_time: float | No
     for name in case.file.exact:
         (exact,) = tidied(substitute_all([case.exact[name]], numbers))
         # A centred stencil gains a degree by symmetry, and treats each axis by itself.
-        order = in_space.get(name, USUAL_ORDER)
+        order = in_space.get(name, ASSUMED_ORDER)
         degree = max(_polynomial_degree(exact, axis) for axis in case.box)
         if degree <= order + 1:
             warnings.append(_polynomial_warning(name, degree, " and in ".join(case.box), order))
-        order = in_time or USUAL_ORDER
+        order = in_time or ASSUMED_ORDER
         degree = _polynomial_degree(exact, "t")
         if case.span and 0 < degree <= order:
             warnings.append(_polynomial_warning(name, degree, "t", order))
@@ -50,13 +50,13 @@ def _polynomial_warning(name: str, degree: float, variables: str, order: float) 
 def _vanishing_term_warnings(case: FieldCase, equation: str) -> list[str]:
     """Return a warning if any terms of the equation are zero for the case's solution."""
     terms = single_terms(case, equation)
-    applied = case.applied([expanded(term, case.fields) for term in terms])
+    applied = case.substitute_exact([expand_derivatives(term, case.fields) for term in terms])
     sizes = np.abs(case.values(applied, case.sample_points)).max(axis=1)
     threshold = NEGLIGIBLE_FRACTION * sizes.max()
     vanishing = [term for term, size in zip(terms, sizes, strict=True) if size <= threshold]
     if not vanishing:
         return []
-    listed = ", ".join(text_of(case, term) for term in vanishing[:MAX_TERMS_LISTED])
+    listed = ", ".join(format_term(case, term) for term in vanishing[:MAX_TERMS_LISTED])
     noun, verb = ("term", "is") if len(vanishing) == 1 else ("terms", "are")
     return [
         f"The {noun} {listed} of the equation for {equation} {verb} zero for this solution and "

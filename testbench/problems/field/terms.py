@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import reduce
 
 from testbench.expressions.graph import Expr, add, apply, symbols
-from testbench.expressions.partials import VARIABLES, expanded, jets_in
-from testbench.expressions.printing import typed
+from testbench.expressions.partials import VARIABLES, expand_derivatives, jets_in
+from testbench.expressions.printing import format_formula
 from testbench.problems.field.case import FieldCase
 
 MAX_TERMS = 200
@@ -16,11 +16,11 @@ _TIME_DERIVATIVE = -1
 """Time derivatives count as this order, so that they group apart and sort before the others."""
 
 
-def text_of(case: FieldCase, term: Expr) -> str:
+def format_term(case: FieldCase, term: Expr) -> str:
     """Return a term as text, in the case's own definitions, and unsigned unless it is a sum."""
     names = {root: name for name, root in case.scope.meanings.items() if root.args}
     unsigned = term.args[0] if term.op == "negate" else term
-    text = typed(unsigned, names)
+    text = format_formula(unsigned, names)
     return text if unsigned.op in ("+", "-") else text.removeprefix("-")
 
 
@@ -38,7 +38,7 @@ def single_terms(case: FieldCase, equation: str) -> list[Expr]:
     return terms + pending
 
 
-def suspects(case: FieldCase, equation: str) -> list[Expr]:
+def candidate_terms(case: FieldCase, equation: str) -> list[Expr]:
     """Return every term of the equation and every natural group of terms, the shortest first.
 
     A group is a part as it was typed, all terms of one order of derivative, or all terms with one
@@ -56,10 +56,10 @@ def suspects(case: FieldCase, equation: str) -> list[Expr]:
     ]
     groups += [[term for term in singles if name in symbols([term])] for name in case.parameters]
     candidates += [reduce(_signed_sum, group) for group in groups if group]
-    return sorted(dict.fromkeys(candidates), key=lambda term: len(text_of(case, term)))
+    return sorted(dict.fromkeys(candidates), key=lambda term: len(format_term(case, term)))
 
 
-def is_of_one_kind(case: FieldCase, equation: str) -> bool:
+def has_one_derivative_order(case: FieldCase, equation: str) -> bool:
     """Return whether all terms of the equation have one order of derivative.
 
     A Laplacian's do, so one coefficient may well be wrong in all of it.
@@ -69,7 +69,7 @@ def is_of_one_kind(case: FieldCase, equation: str) -> bool:
 
 def _derivative_order(case: FieldCase, term: Expr) -> int:
     """Return the order of the term's highest spatial derivative, or `_TIME_DERIVATIVE`."""
-    jets = jets_in([expanded(term, case.fields)], case.fields)
+    jets = jets_in([expand_derivatives(term, case.fields)], case.fields)
     return max((_TIME_DERIVATIVE if "t" in by else len(by) for _, by in jets), default=0)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import combinations
 
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.expressions.calculus import differentiate
 from testbench.expressions.graph import ONE, ZERO, Expr, add, apply, substitute, symbol
 from testbench.expressions.parser import fill
@@ -51,9 +51,9 @@ def mechanics(file: OdeFile, scope: Scope, parameters: list[str]) -> Mechanics:
         return Mechanics()
     masses = {}
     for name, body in file.bodies.items():
-        with located(f"bodies.{name}.mass"):
+        with prefix_errors(f"bodies.{name}.mass"):
             masses[name] = scope.read(body.mass, parameters)
-    with located("pair_potential"):
+    with prefix_errors("pair_potential"):
         taken = [name for name in PAIR_NAMES if name in (*scope.variables, *scope.defined)]
         if taken:
             raise InputError(f"m1, m2 and r belong to the pair. Rename your own '{taken[0]}'.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from testbench.base.errors import InputError, located, suggest
+from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import validate
 from testbench.expressions.graph import ZERO, Expr, nodes, symbols
 from testbench.expressions.operations import COMPARISONS, FUNCTIONS, OPERATIONS, SHORTHANDS
@@ -33,13 +33,13 @@ def build_ode_case(name: str, table: dict[str, Any], read: ReadSamples | None) -
     file = validate(OdeFile, table)
     tables = {}
     for key, section in file.tables.items():
-        with located(f"tables.{key}"):
+        with prefix_errors(f"tables.{key}"):
             assert read, "no built-in case has tables"
             tables[key] = read(key, section)
     case = assemble(name, file, tables)
     check_exact(case)
     for parameter, values in case.file.compare.items():
-        with located(f"compare.{parameter}"):
+        with prefix_errors(f"compare.{parameter}"):
             for value in values:
                 case.with_parameters({parameter: value})
     return case
@@ -135,7 +135,7 @@ def _check_structure(
         ("tables", file.tables),
     ]:
         for name in names:
-            with located(f"{section}.{name}"):
+            with prefix_errors(f"{section}.{name}"):
                 check_name(name)
                 if section_of.setdefault(name, section) != section:
                     raise InputError(f"is also under [{section_of[name]}]. Rename one of them.")
@@ -190,7 +190,7 @@ class _FormulaReader:
 
         By default it is a formula that is evaluated during a run, so it must also be compilable.
         """
-        with located(key):
+        with prefix_errors(key):
             if allowed is not None:
                 return self.scope.read(text, allowed)
             result = self.scope.read(text, self.run_time_variables)

@@ -115,7 +115,7 @@ def _read_event(name: str, function: Function) -> FunctionEvent:
         direction,
         stop=count > 0,
         function=UserFunction(f"event '{name}'", function, 1),
-        spared=max(count - 1, 0),
+        occurrences_before_stop=max(count - 1, 0),
     )
 
 

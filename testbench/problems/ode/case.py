@@ -40,15 +40,15 @@ class Dependence(NamedTuple):
     """The derivatives depend on t."""
     nonlinear: bool
     """The Jacobian depends on the states."""
-    unsteady: bool
+    time_varying_jacobian: bool
     """The Jacobian depends on t."""
 
 
 class Fault(NamedTuple):
     """A fault says why the equations have no value at some point."""
 
-    words: str
-    refuses: bool
+    message: str
+    is_input_error: bool
     """This is true for an error in the case, and false for a value that is merely not finite."""
 
 
@@ -60,7 +60,7 @@ class Kinks(NamedTuple):
     """This is how the table is interpolated between its samples."""
     times: Floats
     """The table's argument passes a sample at these times inside the span."""
-    of_state: bool
+    depends_on_state: bool
     """The table's argument depends on the states, so that no such times are known."""
 
 
@@ -122,8 +122,8 @@ class OdeCase(ABC):
     """The states are the real and imaginary parts, in turn, of the user's complex ones."""
     suspect_times: tuple[float, ...] = ()
     """At these times the equations do something that even an accurate solve may step over."""
-    visit: int = 0
-    """Whatever is cached about a case holds only while this is unchanged. See `afresh`."""
+    cache_epoch: int = 0
+    """Whatever is cached about a case holds only while this is unchanged. See `without_cache`."""
 
     portable: ClassVar[bool] = True
     """A portable case is all data, so it can go to other processes and its results be stored."""
@@ -174,7 +174,7 @@ class OdeCase(ABC):
         """Return the kinks of each use of a table in the derivatives."""
         return ()
 
-    def afresh(self) -> Self:
+    def without_cache(self) -> Self:
         """Return the case without anything cached about it, if its code may have changed."""
         return self
 
@@ -238,7 +238,7 @@ class OdeCase(ABC):
         """Return the same case with other initial values."""
 
     @abstractmethod
-    def on_surfaces(self) -> set[str]:
+    def states_on_event_surfaces(self) -> set[str]:
         """Return the states on which any event function that is zero at the start depends."""
 
     @abstractmethod

@@ -14,13 +14,13 @@ from testbench.base.arrays import Floats
 from testbench.problems.ode.user_function import UserFunction
 
 
-def parts_of(values: ArrayLike) -> Floats:
+def to_real_parts(values: ArrayLike) -> Floats:
     """Return the real and imaginary parts in turn, along the first axis."""
     numbers = np.array(values, complex, ndmin=1)
     return np.stack([numbers.real, numbers.imag], axis=1).reshape(-1, *numbers.shape[1:])
 
 
-def joined(parts: Floats) -> np.ndarray:
+def from_real_parts(parts: Floats) -> np.ndarray:
     """Return the complex numbers whose parts alternate along the first axis."""
     return parts[::2] + 1j * parts[1::2]
 
@@ -36,7 +36,7 @@ def wrap_complex_function(function: UserFunction, gives_states: bool) -> UserFun
     One that does not give states must give a real number, though perhaps of a complex type.
     """
     call = function.call
-    to_real: Callable[[Any], Any] = parts_of if gives_states else np.real_if_close
+    to_real: Callable[[Any], Any] = to_real_parts if gives_states else np.real_if_close
     return replace(
         function,
         call=lambda t, y, *args: to_real(call(t, y.view(complex), *args)),

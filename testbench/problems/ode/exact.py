@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import ONE, Expr
@@ -19,7 +19,7 @@ _SAMPLE_FRACTIONS = np.sort(np.arange(1, 258) * (np.sqrt(5) - 1) / 2 % 1)
 """These fractions of a segment are uneven, so that no periodic error can hide between them."""
 
 
-def along_arc(
+def evaluate_on_segment(
     case: FormulaCase, formulas: Sequence[Expr], t: Floats | float, t0: Floats | float, y0: Floats
 ) -> Floats:
     """Return `formulas` of the exact solution at `t`, on the segment that starts at (t0, y0)."""
@@ -34,19 +34,19 @@ def check_exact(case: FormulaCase) -> None:
     start, end = case.span
     if any(event.set or event.stop for event in case.equations.events):
         end = start + 1e-3 * (end - start)  # the formula need not hold past the first event
-    check_arc(case, start + _SAMPLE_FRACTIONS * (end - start), start, case.initial)
+    check_segment(case, start + _SAMPLE_FRACTIONS * (end - start), start, case.initial)
 
 
-def check_arc(case: FormulaCase, t: Floats, t0: Floats | float, y0: Floats) -> None:
+def check_segment(case: FormulaCase, t: Floats, t0: Floats | float, y0: Floats) -> None:
     """Refuse the exact formula if it fails at the times `t`.
 
     Each time may have a segment of its own, given by a column of `y0` and an entry of `t0`.
     """
     t0 = np.broadcast_to(t0, t.shape)
     y0 = y0.reshape(len(y0), -1) + 0 * t  # a column for each time
-    with located("exact"):
+    with prefix_errors("exact"):
         formula_derivatives = differentiate(case.exact, {"t": ONE})
-    y = along_arc(case, case.exact, t, t0, y0)
+    y = evaluate_on_segment(case, case.exact, t, t0, y0)
     if not np.isfinite(y).all():
         i, j = np.argwhere(~np.isfinite(y))[0]
         raise InputError(
@@ -59,7 +59,7 @@ def check_arc(case: FormulaCase, t: Floats, t0: Floats | float, y0: Floats) -> N
 
 def _check_start(case: FormulaCase, y: Floats, t0: Floats, y0: Floats) -> None:
     """Refuse a formula that does not give `y0` at `t0`. Its values `y` set the scale."""
-    at_start = along_arc(case, case.exact, t0, t0, y0)
+    at_start = evaluate_on_segment(case, case.exact, t0, t0, y0)
     size = np.nan_to_num(np.abs(y), posinf=0).max(axis=1, keepdims=True)
     noise = _formula_round_off(case, case.exact, t0, t0, y0) + np.minimum(size, 1)
     mismatch = _worst_mismatch(at_start, y0, noise)
@@ -88,7 +88,7 @@ def _check_residual(
     """Refuse a formula whose derivative differs from f(t, y) by more than round-off."""
     derivatives = case.equations.derivatives
     rhs = case.values(derivatives, t, y)
-    dydt = along_arc(case, formula_derivatives, t, t0, y0)
+    dydt = evaluate_on_segment(case, formula_derivatives, t, t0, y0)
     dydt = np.where(np.isfinite(dydt), dydt, rhs)  # it can overflow where the formula does not
     # The formula's own round-off reaches the right-hand side through the states.
     y_noise = np.nan_to_num(_formula_round_off(case, case.exact, t, t0, y0), posinf=0)
@@ -115,7 +115,7 @@ def _formula_round_off(
     case: FormulaCase, formulas: Sequence[Expr], t: Floats, t0: Floats, y0: Floats
 ) -> Floats:
     """Return the round-off of `formulas` on a segment, in units of the machine epsilon."""
-    return along_arc(case, [round_off(formula) for formula in formulas], t, t0, y0)
+    return evaluate_on_segment(case, [round_off(formula) for formula in formulas], t, t0, y0)
 
 
 def _worst_mismatch(actual: Floats, expected: Floats, noise: Floats) -> tuple[int, int] | None:

@@ -69,7 +69,7 @@ class Formulas(Equations):
     tables: Mapping[str, Table] = field(default_factory=dict)
 
     @cached_property
-    def look_ups(self) -> dict[Expr, bool]:
+    def table_lookups(self) -> dict[Expr, bool]:
         """Return each use of a table in the derivatives, and whether it depends on the states."""
         state_dependent = set(dependents(self.derivatives, self.states))
         varying = dependents(self.derivatives, ["t", *self.states])
@@ -100,7 +100,7 @@ class Formulas(Equations):
         switches = [fill(SWITCHES[node.op], *node.args) for node in varying if node.op in SWITCHES]
         # The samples of a table in t are break points.
         state_lookups = (
-            node for node, depends_on_state in self.look_ups.items() if depends_on_state
+            node for node, depends_on_state in self.table_lookups.items() if depends_on_state
         )
         return switches + [apply("table", *node.args[:2], number(PARITY)) for node in state_lookups]
 
@@ -186,7 +186,7 @@ class FormulaCase(OdeCase):
         constants = (*self.parameters.items(), ("t0", self.span[0]))
         return [
             (node, np.empty(0) if depends_on_state else kink_times(node, constants, self.span))
-            for node, depends_on_state in self.equations.look_ups.items()
+            for node, depends_on_state in self.equations.table_lookups.items()
         ]
 
     @cached_property
@@ -198,7 +198,7 @@ class FormulaCase(OdeCase):
                 table_in(node).name,
                 table_in(node).between,
                 times[(start + slack < times) & (times < end - slack)],
-                self.equations.look_ups[node],
+                self.equations.table_lookups[node],
             )
             for node, times in self._sample_times
         ]
@@ -210,7 +210,7 @@ class FormulaCase(OdeCase):
         if overrun is None:
             return None
         return Fault(
-            f"at t = {t:.9g} {overrun}. Extend the table, or shorten the span.", refuses=True
+            f"at t = {t:.9g} {overrun}. Extend the table, or shorten the span.", is_input_error=True
         )
 
     def _table_overrun(self, formulas: Sequence[Expr], t: float, y: Floats) -> str | None:
@@ -218,9 +218,9 @@ class FormulaCase(OdeCase):
         for node in nodes(formulas):
             if node.op == "table":
                 argument = float(self.values(node.args[:1], t, y)[0])
-                low, high = table_in(node).reach
+                low, high = table_in(node).domain
                 if argument < low or argument > high:
-                    return table_in(node).refusal(argument)
+                    return table_in(node).describe_out_of_range(argument)
         return None
 
     def checked(self) -> Self:
@@ -277,7 +277,7 @@ class FormulaCase(OdeCase):
         )
         return replace(self, starts=starts)
 
-    def on_surfaces(self) -> set[str]:
+    def states_on_event_surfaces(self) -> set[str]:
         functions = [event.when for event in self.equations.events]
         values = self.values(functions, self.span[0], self.initial)
         return symbols(

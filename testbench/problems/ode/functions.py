@@ -16,7 +16,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
-from testbench.base.tracebacks import quietly
+from testbench.base.tracebacks import silencing_user_code
 from testbench.problems.ode import probing
 from testbench.problems.ode.case import (
     ON_SURFACE_TOLERANCE,
@@ -26,7 +26,7 @@ from testbench.problems.ode.case import (
     Fault,
     OdeCase,
 )
-from testbench.problems.ode.schema import MANY, MAX_DENSE
+from testbench.problems.ode.schema import MAX_DENSE_STATES, MAX_LISTED_STATES
 from testbench.problems.ode.user_function import UserFunction
 
 MIN_SLOWDOWN = 5
@@ -57,7 +57,7 @@ class FunctionEvent(Event):
     """This event happens where a user's `function` crosses zero."""
 
     function: UserFunction
-    spared: int = 0
+    occurrences_before_stop: int = 0
     """The event happens this many times before the one that stops the run."""
 
 
@@ -81,7 +81,7 @@ class Functions(Equations):
 
     def at(self, t: float, y: Floats) -> Floats:
         """Return f(t, y) at one point, or NaN if the function fails there."""
-        with nullcontext() if self.fun.compiled else quietly():
+        with nullcontext() if self.fun.compiled else silencing_user_code():
             return self.fun.value(t, y, self.args)
 
     @cached_property
@@ -91,7 +91,7 @@ class Functions(Equations):
         # In Python each of a few states takes a microsecond, and many take a dozen calls of numpy.
         typical_ns = 50 + 3 * n if self.fun.compiled else min(1000 * (n + 3), 20_000) + 6 * n
         fastest_ns = math.inf
-        with quietly():
+        with silencing_user_code():
             for _ in range(3):
                 started = time.thread_time_ns()
                 self.fun.value(self.span[0], self.initial, self.args)
@@ -141,8 +141,10 @@ class FunctionCase(OdeCase):
 
     portable: ClassVar[bool] = False
 
-    def afresh(self) -> Self:
-        return _copy_fields(self, equations=_copy_fields(self.equations), visit=next(_cache_epochs))
+    def without_cache(self) -> Self:
+        return _copy_fields(
+            self, equations=_copy_fields(self.equations), cache_epoch=next(_cache_epochs)
+        )
 
     @cached_property
     def fingerprint(self) -> str:
@@ -177,7 +179,7 @@ class FunctionCase(OdeCase):
 
     @property
     def on_grid(self) -> bool:
-        return len(self.states) > MANY and not self.has_state_names
+        return len(self.states) > MAX_LISTED_STATES and not self.has_state_names
 
     @property
     def sparse(self) -> bool:
@@ -185,7 +187,7 @@ class FunctionCase(OdeCase):
 
     @property
     def too_dense(self) -> bool:
-        return len(self.states) > MAX_DENSE and not self.sparse
+        return len(self.states) > MAX_DENSE_STATES and not self.sparse
 
     def values(self, quantities: Sequence[UserFunction], t: Floats | float, y: Floats) -> Floats:
         """Return a row for each number that `quantities` give, by calling them point by point."""
@@ -196,7 +198,7 @@ class FunctionCase(OdeCase):
         result = np.empty((len(times), sum(sizes)))
         edges = np.cumsum([0, *sizes])
         args = self.equations.args
-        with quietly():
+        with silencing_user_code():
             for quantity, first, last in zip(quantities, edges, edges[1:], strict=False):
                 for row, now, state in zip(result[:, first:last], times, states, strict=True):
                     row[:] = quantity.value(now, state, args)
@@ -240,7 +242,7 @@ class FunctionCase(OdeCase):
         if self.on_grid:
             sizes = np.maximum(sizes, sizes.max())
         sizes = np.where(sizes > 0, sizes, sizes.max() or 1)
-        steps = sizes * (probing.CENTRAL if self.dependence.nonlinear else 1)
+        steps = sizes * (probing.CENTRAL_DIFFERENCE_STEP if self.dependence.nonlinear else 1)
         shifts = np.diag(2.0 ** np.round(np.log2(steps)))
         with np.errstate(all="ignore"):
             return np.array(
@@ -264,7 +266,7 @@ class FunctionCase(OdeCase):
     def starting_from(self, initial: Floats) -> Self:
         return replace(self, equations=replace(self.equations, initial=initial))
 
-    def on_surfaces(self) -> set[str]:
+    def states_on_event_surfaces(self) -> set[str]:
         """Return the states whose perturbation changes an event function that starts at zero."""
         start, y = self.span[0], self.initial
         functions = [event.function for event in self.equations.events]

@@ -38,7 +38,7 @@ class TableScope(Scope):
         super().__init__(variables, definitions, states=states)
 
     def parse(self, text: str) -> Expr:
-        return _TableParser(text, self.states, self.tables).whole()
+        return _TableParser(text, self.states, self.tables).parse_all()
 
 
 class _TableParser(Parser):
@@ -60,7 +60,7 @@ class _TableParser(Parser):
         if self.next.text == ",":
             raise InputError(f"{name}() takes one argument.")
         self.expect(")")
-        return self.tables[name].of(argument)
+        return self.tables[name].called_with(argument)
 
     def call(self, name: str) -> Expr:
         """Parse a function's call, but refuse an unknown name that is close to a table's."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_positive, suggest
-from testbench.base.tracebacks import quietly
+from testbench.base.tracebacks import silencing_user_code
 from testbench.problems.ode.callables import (
     Function,
     describe_model,
@@ -26,8 +26,8 @@ from testbench.problems.ode.callables import (
 )
 from testbench.problems.ode.complex_states import (
     names_of_parts,
-    parts_of,
     real_jacobian,
+    to_real_parts,
     wrap_complex_function,
 )
 from testbench.problems.ode.functions import FunctionCase, Functions
@@ -154,7 +154,7 @@ def _to_real_case(case: FunctionCase) -> FunctionCase:
         original,
         states=names_of_parts(original.states),
         fun=wrap_complex_function(original.fun, gives_states=True),
-        initial=parts_of(original.initial),
+        initial=to_real_parts(original.initial),
         events=events,
         jac=jac,
         sparsity=sparsity,
@@ -177,14 +177,16 @@ def _check_at_start(function: UserFunction, t: float, y: Floats, args: tuple[Any
     """Refuse a function that fails at (t, y), or returns the wrong shape there."""
     fault = function.fault(t, y, args)
     if function.compiled and not fault:  # compiled code does not check its indices
-        with quietly(), suppress(Exception):
+        with silencing_user_code(), suppress(Exception):
             try:
                 function.call.py_func(t, y.copy(), *args)  # type: ignore[attr-defined]
             except IndexError as error:
-                fault = function.raised(error, t)
+                fault = function.fault_from_exception(error, t)
     if fault:
         called = ", ".join(["t", "y", *(f"args[{i}]" for i in range(len(args)))])
-        raise InputError(f"{fault.words} The function is called with ({called}), as by solve_ivp.")
+        raise InputError(
+            f"{fault.message} The function is called with ({called}), as by solve_ivp."
+        )
 
 
 def _read_numbers(key: str, given: Any) -> Floats:
@@ -211,7 +213,7 @@ def _read_initial(y0: Any) -> Any:
     dtype: type = float
     with suppress(ValueError):  # a ragged list is refused below
         if np.iscomplexobj(y0) and np.ndim(y0) < 2:
-            y0, dtype = parts_of(y0), complex
+            y0, dtype = to_real_parts(y0), complex
     initial = _read_numbers("y0", y0)
     if initial.ndim != 1 or not len(initial):
         raise InputError(f"y0: has the shape {initial.shape}. Give a flat list, as y0.ravel() is.")

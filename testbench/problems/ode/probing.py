@@ -8,7 +8,7 @@ import numpy as np
 from testbench.base.arrays import Floats, Ints
 from testbench.problems.ode.case import Dependence
 
-CENTRAL = 2.0**-17
+CENTRAL_DIFFERENCE_STEP = 2.0**-17
 """At this relative step, near ε^⅓, a central difference's truncation and round-off balance."""
 PROBE_DISTANCES = (1e-3, 0.3, 3)
 """The points lie this far from the initial state, relative to its size.

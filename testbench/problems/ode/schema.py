@@ -11,9 +11,9 @@ MAX_STATES = 300
 """A case in formulas may have this many states. A Python case with more is called large."""
 MAX_FUNCTION_STATES = 100_000
 """A case in Python may have this many states."""
-MAX_DENSE = 2000
+MAX_DENSE_STATES = 2000
 """A Jacobian of unknown sparsity may have this many states. Its LU factors take about a second."""
-MANY = 30
+MAX_LISTED_STATES = 30
 """More states than this are not looked at one by one. If unnamed, they count as a grid's."""
 MAX_EVENTS = 100
 """A case may have this many events."""

@@ -9,15 +9,15 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.base.tracebacks import quietly, where_raised
-from testbench.problems.ode.schema import MAX_DENSE
+from testbench.base.tracebacks import format_user_exception, silencing_user_code
+from testbench.problems.ode.schema import MAX_DENSE_STATES
 
 MAX_SPARSE_ENTRIES = 2**24
 """A sparse Jacobian may have this many entries. Its factors have several times as many."""
 
 
 @dataclass(frozen=True, eq=False)
-class Constant:
+class ConstantJacobian:
     """This is a Jacobian that was given as a matrix, in the form of a function."""
 
     matrix: Any
@@ -38,7 +38,7 @@ def read_jacobian(
     import scipy.sparse
 
     n = len(y)
-    function = jac if jac is None or callable(jac) else Constant(jac)
+    function = jac if jac is None or callable(jac) else ConstantJacobian(jac)
     if lband is not None or uband is not None:
         offsets = _band_offsets(lband, uband, n)
         pattern = scipy.sparse.dia_array((np.ones((len(offsets), n)), offsets), (n, n))
@@ -61,7 +61,7 @@ def read_jacobian(
     pattern = scipy.sparse.csc_array(pattern).astype(bool)
     pattern.eliminate_zeros()
     longest_row = np.bincount(pattern.indices, minlength=1).max()
-    if not function and longest_row > MAX_DENSE:
+    if not function and longest_row > MAX_DENSE_STATES:
         raise InputError(
             f"jac_sparsity: has a row of {longest_row:,} entries, so a Jacobian by differences "
             "would take as many evaluations. Give jac, or leave the weak couplings out of the "
@@ -83,12 +83,12 @@ def _band_offsets(lband: Any, uband: Any, n: int) -> np.ndarray:
 def _call_jacobian(jac: Callable[..., Any], t: float, y: Floats, args: tuple[Any, ...]) -> Any:
     """Return the user's Jacobian at (t, y), turning any exception into an `InputError`."""
     try:
-        with quietly():
+        with silencing_user_code():
             return jac(t, y.copy(), *args)
     except MemoryError:
         raise InputError("jac: is too large to be dense. Return a sparse matrix.") from None
     except Exception as error:
-        raise InputError(f"at t = {t:.12g}, jac raised {where_raised(error)}.") from None
+        raise InputError(f"at t = {t:.12g}, jac raised {format_user_exception(error)}.") from None
 
 
 def _shape_or_none(matrix: Any) -> tuple[int, ...] | None:

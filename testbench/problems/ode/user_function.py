@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.base.tracebacks import place_raised, place_returned, quietly, where_raised
+from testbench.base.tracebacks import (
+    format_user_exception,
+    place_raised,
+    place_returned,
+    silencing_user_code,
+)
 from testbench.problems.ode.case import Fault
 from testbench.problems.ode.schema import MAX_STATES
 
@@ -31,11 +36,11 @@ class UserFunction:
     def value(self, t: float, y: Floats, args: tuple[Any, ...]) -> Floats:
         """Return the function's values, or NaN if it fails, like a formula outside its domain."""
         try:
-            return self.shaped(self.call(t, y.copy(), *args))
+            return self.to_vector(self.call(t, y.copy(), *args))
         except Exception:
             return np.full(self.size, math.nan)
 
-    def shaped(self, result: Any) -> Floats:
+    def to_vector(self, result: Any) -> Floats:
         """Return a result as a new flat array, or raise `ValueError` with what is wrong with it."""
         if type(result) is np.ndarray and result.shape == (self.size,) and result.dtype == float:
             return result.copy()
@@ -61,7 +66,7 @@ class UserFunction:
 
     def fault(self, t: float, y: Floats, args: tuple[Any, ...]) -> Fault | None:
         """Return what goes wrong at (t, y) and on which line, by calling again with tracing."""
-        with quietly():
+        with silencing_user_code():
             if np.isfinite(self.value(t, y, args)).all():
                 return None
             # Compiled code has no lines, but the function that it was made from has.
@@ -76,18 +81,20 @@ class UserFunction:
         try:
             result = call()
         except Exception as error:
-            return self.raised(error, t)
+            return self.fault_from_exception(error, t)
         at = f"at t = {t:.12g}"
         line = place_returned(call)
         try:
-            values = self.shaped(result)
+            values = self.to_vector(result)
         except ValueError as error:
             expected = (
                 f"a flat list or array of {_count_numbers(self.size)}"
                 if self.size > 1
                 else "a number"
             )
-            return Fault(f"{at}, {self.label} {error} ({line}). Return {expected}.", refuses=True)
+            return Fault(
+                f"{at}, {self.label} {error} ({line}). Return {expected}.", is_input_error=True
+            )
         if np.isfinite(values).all():
             return None
         i = int(np.isfinite(values).argmin())
@@ -100,11 +107,16 @@ class UserFunction:
         except FloatingPointError as error:
             line += f"; {error}{place_raised(error)}"
         advice = "Look for 0/0, or for a root or logarithm of a negative number."
-        return Fault(f"{at}, {self.label} returned {bad_value} ({line}). {advice}", refuses=False)
+        return Fault(
+            f"{at}, {self.label} returned {bad_value} ({line}). {advice}", is_input_error=False
+        )
 
-    def raised(self, error: BaseException, t: float) -> Fault:
+    def fault_from_exception(self, error: BaseException, t: float) -> Fault:
         """Return the fault for an exception that the function raised at time `t`."""
-        return Fault(f"at t = {t:.12g}, {self.label} raised {where_raised(error)}.", refuses=True)
+        return Fault(
+            f"at t = {t:.12g}, {self.label} raised {format_user_exception(error)}.",
+            is_input_error=True,
+        )
 
 
 def _count_numbers(count: int) -> str:

@@ -9,9 +9,14 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
-from testbench.base.errors import InputError, located, suggest
+from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import validate
-from testbench.problems.sph.evidence import (
+from testbench.problems.sph.exact import Exact, check_exact
+from testbench.problems.sph.fluid import Fluid, read_fluid
+from testbench.problems.sph.formulas import Formulas, read_formulas
+from testbench.problems.sph.gauges import Gauge
+from testbench.problems.sph.geometry import Geometry, check_overlaps, read_geometry
+from testbench.problems.sph.quantities import (
     Measured,
     Quantity,
     check_references,
@@ -19,11 +24,6 @@ from testbench.problems.sph.evidence import (
     read_quantities,
     recorded_names,
 )
-from testbench.problems.sph.exact import Exact, check_exact
-from testbench.problems.sph.fluid import Fluid, read_fluid
-from testbench.problems.sph.formulas import Formulas, read_formulas
-from testbench.problems.sph.gauges import Gauge
-from testbench.problems.sph.geometry import Geometry, check_overlaps, read_geometry
 from testbench.problems.sph.schema import CaseFile
 
 MIN_LAYERS = 4
@@ -83,7 +83,7 @@ class SphCase:
     def __repr__(self) -> str:
         return f"<SPH case {self.name!r}>"
 
-    def filled(self, name: str, values: Floats) -> Floats:
+    def fill_dry_readings(self, name: str, values: Floats) -> Floats:
         """Return a quantity's `values`, with a number for each reading of a gauge that was dry."""
         for quantity in self.quantities:
             if quantity.name == name and isinstance(quantity, Gauge):
@@ -122,7 +122,7 @@ class SphCase:
 
 
 def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
-    """Return the case in a file's content. Call it inside `located(path)`, to name the file."""
+    """Return the case in a file's content. Call it inside `prefix_errors(path)`, to name the file."""
     file = validate(CaseFile, table)
     formulas = read_formulas(file)
     start, until = formulas.interval("span", file.span)
@@ -141,7 +141,7 @@ def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
         ("study.spacings", file.study.spacings),
         ("study.quick_spacings", quick_spacings),
     ):
-        with located(key):
+        with prefix_errors(key):
             for candidate in spacings:
                 geometry.check_spacing(candidate, MIN_LAYERS)
 
@@ -150,7 +150,7 @@ def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
     check_references(file, formulas, recorded)
     measured = []
     for i, entry in enumerate(file.measured, 1):
-        with located(f"measured[{i}]"):
+        with prefix_errors(f"measured[{i}]"):
             measured.append(read_measured(entry, formulas, recorded))
     exact = _read_exact(file, formulas)
     fluid = read_fluid(file, formulas, geometry, until, exact.start)

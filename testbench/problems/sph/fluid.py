@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.problems.sph.formulas import FIELDS, MAX_MAGNITUDE, Formulas
 from testbench.problems.sph.geometry import Geometry, motion_check_times
 from testbench.problems.sph.schema import CaseFile
@@ -60,7 +60,7 @@ def read_fluid(
     variables: dict[str, Floats | float] = {"x": points.real, "y": points.imag, "t": 0, **states}
     start = {}
     for name, text in zip(FIELDS, initial, strict=True):
-        with located(f"initial.{name}"):
+        with prefix_errors(f"initial.{name}"):
             start[name] = formulas.field(text, variables)
             if not (np.abs(start[name]) < MAX_MAGNITUDE).all():
                 raise InputError("is not finite everywhere in the fluid. Correct the formula.")

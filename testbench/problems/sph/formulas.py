@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from testbench.base.arrays import Floats
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.expressions.evaluate import evaluate
 from testbench.expressions.graph import Expr
 from testbench.expressions.scope import Scope, check_name, read_parameters
@@ -49,7 +49,7 @@ class Formulas:
 
     def number(self, key: str, text: str, variables: Mapping[str, float] | None = None) -> float:
         """Return the value of `text`, which must be finite and at most `MAX_MAGNITUDE` in size."""
-        with located(key):
+        with prefix_errors(key):
             value = float(self.field(text, variables or {}))
             if not math.isfinite(value) or abs(value) > MAX_MAGNITUDE:
                 raise InputError(f"is {value:g}; give a finite number below {MAX_MAGNITUDE:g}.")
@@ -85,7 +85,7 @@ def read_formulas(file: CaseFile) -> Formulas:
     section_of: dict[str, str] = {}
     for section in ("parameters", "definitions", "exact_states"):
         for name in getattr(file, section):
-            with located(f"{section}.{name}"):
+            with prefix_errors(f"{section}.{name}"):
                 check_name(name)
                 if name in VARIABLES:
                     raise InputError(f"{', '.join(VARIABLES)} are taken in SPH. Rename it.")
@@ -111,5 +111,7 @@ def _scope(formulas: Formulas) -> Scope:
 @lru_cache(maxsize=1024)
 def _parse(formulas: Formulas, text: str, variables: tuple[str, ...]) -> Expr:
     scope = _scope(formulas)
-    scope.size = 0  # the scope outlives any one reading of the file, so its limit is per formula
+    scope.operation_count = (
+        0  # the scope outlives any one reading of the file, so its limit is per formula
+    )
     return scope.read(text, [*variables, *dict(formulas.parameters)])

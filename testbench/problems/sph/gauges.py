@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.problems.sph.formulas import FIELDS, Formulas
 from testbench.problems.sph.geometry import TOUCHING_TOLERANCE, Geometry, motion_check_times
 from testbench.problems.sph.schema import QuantityTable
@@ -41,15 +41,15 @@ def read_gauge(
     """Return the gauge in an entry of [quantities], after checking that fluid can reach it."""
     if table.level:
         x = formulas.number("level", table.level)
-        with located("level"):
+        with prefix_errors("level"):
             _check_level(x, geometry, until)
         return LevelGauge(name, x, geometry.box.y[0])
     if not (table.at and table.of):
         raise InputError('a gauge at a point needs both keys, as in { at = [0.1, 0], of = "p" }.')
-    with located("of"):
+    with prefix_errors("of"):
         formulas.read(table.of, ["x", "y", "t", *FIELDS])
     point = complex(*formulas.pair("at", table.at))
-    with located("at"):
+    with prefix_errors("at"):
         _check_point(point, geometry, until)
     return PointGauge(name, point, table.of)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.problems.sph.formulas import MAX_MAGNITUDE, Formulas
 from testbench.problems.sph.schema import CaseFile, RangesTable
 from testbench.problems.sph.shapes import Rectangle, Shape, box_around
@@ -135,7 +135,7 @@ def read_geometry(file: CaseFile, formulas: Formulas) -> Geometry:
     """Return the file's shapes and ranges, not yet checked against each other."""
     regions = []
     for i, table in enumerate(file.fluid.regions, 1):
-        with located(f"fluid.regions[{i}]"):
+        with prefix_errors(f"fluid.regions[{i}]"):
             regions.append(read_shape(table, formulas))
     solids = [read_solid("tank", file.tank, formulas)] if file.tank else []
     solids += [read_solid(f"bodies[{i}]", body, formulas) for i, body in enumerate(file.bodies, 1)]

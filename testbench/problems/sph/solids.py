@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.expressions.calculus import differentiate
 from testbench.expressions.graph import ONE, Expr, symbols
 from testbench.problems.sph.formulas import Formulas
@@ -131,7 +131,7 @@ def read_shape(table: ShapeTable, formulas: Formulas) -> Shape:
 
 def read_solid(key: str, table: TankTable | BodyTable, formulas: Formulas) -> Solid:
     """Return the tank or the body that is under `key` in the file."""
-    with located(key):
+    with prefix_errors(key):
         shape = read_shape(table, formulas)
         solid = Solid(key, shape, _read_motion(table, shape, formulas), table.slip)
         if isinstance(table, BodyTable):
@@ -158,7 +158,7 @@ def _read_motion(table: SolidTable, shape: Shape, formulas: Formulas) -> Motion:
     if table.rpm:
         angle = f"{formulas.number('rpm', table.rpm)!r}*(2*pi/60)*t"
     for key, text in (("angle", angle), ("shift", table.shift[0]), ("shift", table.shift[1])):
-        with located(key):
+        with prefix_errors(key):
             formulas.read(text, ["t"])
     pivot = complex(*formulas.pair("pivot", table.pivot)) if table.pivot else shape.centre
     return Motion(formulas, pivot, (table.shift[0], table.shift[1], angle))

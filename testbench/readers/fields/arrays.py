@@ -11,7 +11,7 @@ import numpy as np
 
 from testbench.analysis.cells import Polytopes
 from testbench.base.arrays import Floats
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_bytes
 from testbench.readers.fields.vtk import read_vtk, vtk_suffix
 from testbench.readers.tables.reader import MAX_BYTES, parse_table
@@ -40,7 +40,9 @@ class Arrays:
     """Sentences about how they were read."""
 
 
-def arrays_of(given: Any, source: str, axes: Sequence[str], fields: Sequence[str]) -> list[Arrays]:
+def read_arrays(
+    given: Any, source: str, axes: Sequence[str], fields: Sequence[str]
+) -> list[Arrays]:
     """Return the arrays in a path, in a file's bytes, or in what a user's function returned.
 
     A VTK file may give two sets, at its points and in its cells. Anything else gives one.
@@ -50,14 +52,14 @@ def arrays_of(given: Any, source: str, axes: Sequence[str], fields: Sequence[str
         given = read_bytes(Path(given), MAX_BYTES)
     if isinstance(given, bytes):
         if suffix := vtk_suffix(given):
-            with located(source):
+            with prefix_errors(source):
                 sets = read_vtk(given, suffix, axes)
             return [Arrays(source, named, cells=cells) for named, cells in sets]
         if not given.startswith((_ZIP_MAGIC, _NPY_MAGIC)):
             return [_table_arrays(parse_table(given, source), [*axes, *fields])]
-        with located(source):
+        with prefix_errors(source):
             given = _load_numpy(given)
-    with located(source):
+    with prefix_errors(source):
         return [_object_arrays(given, source, list(axes), list(fields))]
 
 
@@ -74,7 +76,7 @@ def _table_arrays(table: NumberTable, expected: Sequence[str]) -> Arrays:
     """Return a table's columns. With no header, they get the `expected` names in order."""
     notes = []
     if not table.names:
-        with located(table.source):
+        with prefix_errors(table.source):
             _require_column_count(table.values.shape[1], expected)
         notes.append(column_sentences.unnamed_columns(expected))
     names = [name or f"column {i}" for i, name in enumerate(table.names or expected, 1)]

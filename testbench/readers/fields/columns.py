@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from testbench.analysis.floor import SINGLE_EPSILON, is_single
+from testbench.analysis.floor import SINGLE_EPSILON, is_single_precision
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.readers.fields.arrays import Arrays
@@ -53,7 +53,7 @@ class ExpectedFields(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
+class PointValues:
     """The values of one field at some points."""
 
     source: str
@@ -66,9 +66,9 @@ class Sampled:
     """The most that printing can have changed a value."""
     single: bool
     """Whether the values were computed or stored in single precision."""
-    blur: float
+    coordinate_rounding: float
     """The most that printing or single precision can have changed a coordinate."""
-    likely_blur: float
+    likely_coordinate_rounding: float
     """The same, leaving out coordinates that may well be exact despite their few digits."""
     extras: dict[str, Floats]
     """Whichever of volume, mass, rho, solid, dx, dy, dz and line is known for each point."""
@@ -76,7 +76,7 @@ class Sampled:
     notes: list[str]
     """Sentences about how the arrays were read."""
 
-    def only(self, kept: Bools) -> "Sampled":
+    def subset(self, kept: Bools) -> "PointValues":
         """Return the field at the points where `kept` is true."""
         extras = {name: values[kept] for name, values in self.extras.items()}
         return replace(self, points=self.points[:, kept], values=self.values[kept], extras=extras)
@@ -106,7 +106,7 @@ class _Precision(NamedTuple):
     single: bool
 
 
-def sampled(arrays: Arrays, field: str, reference: ExpectedFields) -> Sampled | None:
+def extract_field(arrays: Arrays, field: str, reference: ExpectedFields) -> PointValues | None:
     """Return a field at its last time and outside any solid, or None if the arrays lack it."""
     finder = ArrayFinder(arrays, reference.axes, reference.fields, reference.is_flow)
     array = finder.find_field(field)
@@ -117,7 +117,7 @@ def sampled(arrays: Arrays, field: str, reference: ExpectedFields) -> Sampled | 
         coordinate = finder.find_coordinate(axis, field)
         if not coordinate:
             raise InputError(
-                f"has no coordinate {axis}. {names_in([arrays])} Add it, or rename it."
+                f"has no coordinate {axis}. {describe_array_names([arrays])} Add it, or rename it."
             )
         coordinate_names.append(coordinate.name)
         coordinates.append(coordinate.values)
@@ -149,7 +149,7 @@ def sampled(arrays: Arrays, field: str, reference: ExpectedFields) -> Sampled | 
     }
     precision = _inspect_precision(arrays, array.name, layout.values)
     possible_rounding, likely_rounding = _bound_coordinates(arrays, coordinate_names, layout.points)
-    result = Sampled(
+    result = PointValues(
         arrays.source,
         layout.points,
         layout.values,
@@ -165,10 +165,10 @@ def sampled(arrays: Arrays, field: str, reference: ExpectedFields) -> Sampled | 
     kept = extras.get("solid", np.zeros(1)) == 0
     if times and times.values.size == layout.values.size:
         kept = kept & (times.values.ravel() == t)
-    return result if kept.all() else result.only(kept)
+    return result if kept.all() else result.subset(kept)
 
 
-def names_in(sets: Sequence[Arrays]) -> str:
+def describe_array_names(sets: Sequence[Arrays]) -> str:
     """Return a sentence that lists the arrays' names, for an error about one that is missing."""
     names = list(dict.fromkeys(f"'{name:.40}'" for arrays in sets for name in arrays.named))
     if len(names) > MAX_ARRAYS_NAMED:
@@ -252,12 +252,12 @@ def _inspect_precision(arrays: Arrays, name: str, values: Floats) -> _Precision:
         printed = arrays.table.precision(column)
     else:
         # The values may have been through text before, as in an ASCII VTK file.
-        shortest = inspected.astype(np.float32) if is_single(inspected) else inspected
+        shortest = inspected.astype(np.float32) if is_single_precision(inspected) else inspected
         printed = PrintedPrecision.from_cells(map(str, shortest))
         if printed.digits < MIN_ROUNDED_DIGITS:
             printed = EXACT
     rounding = printed.rounding(inspected)
-    single = is_single(inspected, rounding if arrays.table else np.zeros_like(rounding))
+    single = is_single_precision(inspected, rounding if arrays.table else np.zeros_like(rounding))
     return _Precision(inspected, printed, zero_padded, float(rounding.max(initial=0)), single)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_bytes, unicode_encoding
 from testbench.readers.tables.brackets import apply_bracket_signs
 from testbench.readers.tables.header import (
@@ -48,7 +48,7 @@ def read_table(path: Path) -> NumberTable:
 
 def parse_table(data: bytes, source: str) -> NumberTable:
     """Parse text in any encoding as one table. `source` is what messages call it."""
-    with located(source):
+    with prefix_errors(source):
         lines = text_lines(data)
         separator = None
         if declaration := _SEPARATOR_DECLARATION.fullmatch(lines[0]):

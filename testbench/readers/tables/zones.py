@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbench.base.errors import InputError, located
+from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_bytes
 from testbench.base.names import unique
 from testbench.readers.tables.header import MAX_NAME_LENGTH
@@ -54,7 +54,7 @@ def read_zones(path: Path) -> dict[str | None, NumberTable]:
     """Return a file's tables by name. If it has only one, with no title, the name is None."""
     data = read_bytes(path, MAX_BYTES)
     source = str(path)
-    with located(source):
+    with prefix_errors(source):
         lines = text_lines(data)
         if len(lines) > MAX_SEARCHED_LINES:
             lines = []

@@ -1,6 +1,6 @@
 """The cells of a report's tables: numbers, times and verdicts."""
 
-from testbench.reporting.content.subject import MethodFinding
+from testbench.reporting.content.case_view import MethodFinding
 from testbench.reporting.document import Text, Tone
 from testbench.reporting.wording import format_duration, format_number
 from testbench.results.findings import Finding, Outcome

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from testbench.reporting.content.case_view import CaseView, MethodFinding, for_method
 from testbench.reporting.content.cells import study_name, tone_of, verdict_label
 from testbench.reporting.content.exhibits import exhibit_anchor
-from testbench.reporting.content.subject import CaseView, MethodFinding, for_method
 from testbench.reporting.document import Tone
 from testbench.reporting.wording import reformat_numbers
 from testbench.results.exhibits import Statement

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from testbench.reporting.content.case_view import MAX_CURVES_PER_PANEL, CaseView, for_method
 from testbench.reporting.content.cells import study_name, verdict_cell
 from testbench.reporting.content.cost import work_plot
 from testbench.reporting.content.order import error_plots, runs_table
-from testbench.reporting.content.subject import MAX_CURVES_PER_PANEL, CaseView, for_method
 from testbench.reporting.document import (
     Aside,
     AsideEnd,

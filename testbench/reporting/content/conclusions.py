@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from testbench.analysis.cost import by_time, ranked_costs
-from testbench.reporting.content.cells import verdict_label
-from testbench.reporting.content.subject import (
+from testbench.analysis.cost import can_rank_by_time, ranked_costs
+from testbench.reporting.content.case_view import (
     CaseView,
     MethodFinding,
     for_method,
     group_by,
     is_field_norm,
 )
+from testbench.reporting.content.cells import verdict_label
 from testbench.reporting.content.verdict_table import MIN_ROWS_TO_MERGE
 from testbench.reporting.wording import format_duration, format_number, join_sentences, list_all
 from testbench.results.records import Convergence, Drift
@@ -134,7 +134,7 @@ def _recommendation(view: CaseView) -> str | None:
 
     if case.cheapest and costs and len(case.convergence) > 1:
         best = ranked_costs(costs)[0]
-        if by_time(costs):
+        if can_rank_by_time(costs):
             price = format_duration(best.seconds)
         else:
             price = counted(round(best.evaluations), "evaluation")

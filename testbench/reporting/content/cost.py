@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from testbench.analysis.cost import by_time, ranked_costs
+from testbench.analysis.cost import can_rank_by_time, ranked_costs
+from testbench.reporting.content.case_view import CaseView
 from testbench.reporting.content.cells import number_cell, time_cell
 from testbench.reporting.content.order import error_axis_limits
-from testbench.reporting.content.subject import CaseView
 from testbench.reporting.document import (
     Block,
     Figure,
@@ -45,7 +45,7 @@ def cost_section(view: CaseView) -> Iterator[Block]:
 
 def _ranking_table(view: CaseView, cheapest: Cheapest) -> Table:
     """Return the table of what each method needs to reach the target error, cheapest first."""
-    is_timed = by_time(cheapest.costs)
+    is_timed = can_rank_by_time(cheapest.costs)
     rows = []
     for cost in ranked_costs(cheapest.costs):
         prefix = "≤\u00a0" if cost.bound else ""

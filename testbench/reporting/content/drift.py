@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.cells import number_cell, verdict_cell
-from testbench.reporting.content.subject import CaseView, group_by
 from testbench.reporting.content.verdict_table import verdict_table
 from testbench.reporting.document import Block, Figure, Heading
 from testbench.reporting.figures.layout import columns_for

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from testbench.reporting.content.subject import CaseView, group_by
+from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.document import Block, Heading, Paragraph, Text
 from testbench.reporting.wording import list_all
 from testbench.results.records import Estimate

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.reporting.content.case_view import CaseView
 from testbench.reporting.content.cells import marked_text, number_cell, tone_of
-from testbench.reporting.content.subject import CaseView
 from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import (

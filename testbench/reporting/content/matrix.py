@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.case_view import CaseView, MethodFinding, for_method, group_by
 from testbench.reporting.content.cells import marked_text, study_name, tone_of, verdict_cell
 from testbench.reporting.content.order import has_orders
 from testbench.reporting.content.overview import order_cell
-from testbench.reporting.content.subject import CaseView, MethodFinding, for_method, group_by
 from testbench.reporting.document import Row, Table, Text
 from testbench.results.records import Convergence
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.cells import number_cell, time_cell, verdict_cell
-from testbench.reporting.content.subject import CaseView, group_by
 from testbench.reporting.content.verdict_table import verdict_table
 from testbench.reporting.document import (
     Block,

@@ -3,6 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.case_view import (
+    MAX_CURVES_PER_PANEL,
+    CaseView,
+    case_views,
+    group_by,
+)
 from testbench.reporting.content.checks import checks_of
 from testbench.reporting.content.comparison import comparison_section
 from testbench.reporting.content.conclusions import conclusion, is_nearly_all_exact, tally_verdicts
@@ -14,7 +20,6 @@ from testbench.reporting.content.order import has_orders, order_section
 from testbench.reporting.content.overview import overview_section
 from testbench.reporting.content.scenarios import Scenario, scenarios_of
 from testbench.reporting.content.stability import stability_section
-from testbench.reporting.content.subject import MAX_CURVES_PER_PANEL, CaseView, case_views, group_by
 from testbench.reporting.content.summary import (
     failures_table,
     is_summarised_by_scenario,

@@ -4,17 +4,17 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from testbench.analysis.cost import by_time, ranked_costs, tied_with_first
-from testbench.reporting.content.cells import marked_text, tone_of, verdict_cell
-from testbench.reporting.content.checks import checks_of
-from testbench.reporting.content.order import format_order, has_orders
-from testbench.reporting.content.subject import (
+from testbench.analysis.cost import can_rank_by_time, ranked_costs, tied_with_first
+from testbench.reporting.content.case_view import (
     CaseView,
     FindingT,
     for_method,
     group_by,
     is_field_norm,
 )
+from testbench.reporting.content.cells import marked_text, tone_of, verdict_cell
+from testbench.reporting.content.checks import checks_of
+from testbench.reporting.content.order import format_order, has_orders
 from testbench.reporting.document import (
     Block,
     Heading,
@@ -25,7 +25,7 @@ from testbench.reporting.document import (
     without_blank_columns,
 )
 from testbench.reporting.wording import format_duration, format_number, list_all
-from testbench.results.findings import gravest
+from testbench.results.findings import worst_finding
 from testbench.results.records import Convergence, Stability
 from testbench.sentences.phrases import counted
 
@@ -110,7 +110,7 @@ def _representative_finding(findings: Sequence[FindingT], method: str) -> Findin
     """Return the method's first finding or, if it has one for each field and norm, its worst."""
     own = for_method(findings, method)
     if any(map(is_field_norm, own)):
-        return gravest(own)
+        return worst_finding(own)
     return own[0] if own else None
 
 
@@ -166,7 +166,7 @@ def _cheapest_cell(view: CaseView, shows_target: bool) -> Text:
     if not cheapest.costs:
         return Text(f"none is accurate enough{target}", link=link)
     best = ranked_costs(cheapest.costs)[0]
-    if not by_time(cheapest.costs):
+    if not can_rank_by_time(cheapest.costs):
         return Text(f"{best.method}{target}", link=link)
     ties = len(tied_with_first(cheapest.costs))
     others = f" or {counted(ties, 'other')}" if ties else ""

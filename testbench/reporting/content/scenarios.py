@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.conclusions import conclusion
 from testbench.reporting.content.exhibits import exhibit_blocks
-from testbench.reporting.content.subject import CaseView, group_by
 from testbench.reporting.document import Block, Figure, Paragraph, Text
 from testbench.reporting.figures.plots import ParticlePlot, Plot
 from testbench.reporting.wording import join_sentences

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.cells import marked_text
 from testbench.reporting.content.checks import Check, checks_of, statements_of
 from testbench.reporting.content.estimates import estimates_section
 from testbench.reporting.content.exhibits import statement_spans
 from testbench.reporting.content.overview import overview_section
 from testbench.reporting.content.scenarios import MAX_CARDS, scenario_cards, scenarios_of
-from testbench.reporting.content.subject import CaseView, group_by
 from testbench.reporting.document import (
     Block,
     Heading,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.case_view import CaseView, FindingT, group_by
 from testbench.reporting.content.cells import marked_text, verdict_cell, verdict_label
-from testbench.reporting.content.subject import CaseView, FindingT, group_by
 from testbench.reporting.document import (
     Paragraph,
     Row,

@@ -24,7 +24,7 @@ from testbench.reporting.figures.svg import Drawing, DrawnPanel
 from testbench.reporting.formats.rendering import Rendered
 from testbench.reporting.formats.tables import table_data
 from testbench.results.exhibits import Snapshot
-from testbench.results.tables import TABLES, inert, to_csv
+from testbench.results.tables import TABLES, escape_formula, to_csv
 
 MAX_ANIMATION_PARTICLES = 250_000
 """An animation keeps at most this many particles over all its frames, which is 1.7 MB."""
@@ -108,13 +108,13 @@ def _axes_box(frame: Frame) -> list[float]:
 
 
 def _axis_json(scale: Scale, label: str) -> dict[str, object]:
-    return {**vars(scale), "label": label, "csv": inert(label)}
+    return {**vars(scale), "label": label, "csv": escape_formula(label)}
 
 
 def _curve_json(curve: Curve) -> dict[str, object]:
     return {
         "label": curve.label,
-        "csv": inert(curve.label),
+        "csv": escape_formula(curve.label),
         "x": _to_six_digits(curve.x),
         "y": _to_six_digits(curve.y),
         "notes": curve.notes,

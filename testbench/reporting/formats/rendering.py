@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar, cast
 
 from testbench.base.pool import pool_size, process_pool
-from testbench.base.progress import Progress, silent
+from testbench.base.progress import Progress, no_progress
 from testbench.reporting.document import Document, Equations, Figure
 from testbench.reporting.figures.fonts import Fonts, choose_fonts
 from testbench.reporting.figures.svg import Drawing, draw_figure
@@ -30,7 +30,7 @@ class Rendered:
 
 
 def render(
-    document: Document, progress: Progress = silent, id_prefix: str = "", jobs: int | None = 1
+    document: Document, progress: Progress = no_progress, id_prefix: str = "", jobs: int | None = 1
 ) -> Rendered:
     """Draw the figures, on up to `jobs` cores, and typeset the equations.
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.base.jit import pointed_to
+from testbench.base.jit import compile_cfunc
 from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode.compiled.relay import BUFFERS, CALLBACK, relay
 from testbench.solvers.ode.compiled.state import Ending, Workspace
@@ -66,14 +66,14 @@ class Callbacks:
                     else:
                         raise ValueError
                 except (TypeError, ValueError):  # the slow way takes more forms
-                    slopes[...] = owner.shaped(value)
+                    slopes[...] = owner.to_vector(value)
             except BaseException as error:
                 slopes[...] = math.nan
                 self._handle_error(error, owner, t)
 
         self._alive.append(callback)
         p[CALLBACK] = id(callback)
-        return pointed_to(relay).address
+        return compile_cfunc(relay).address
 
     def wrap_state_function(
         self, owner: object, f: Callable[..., Any], args: tuple[Any, ...], size: int

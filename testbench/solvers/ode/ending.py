@@ -69,7 +69,7 @@ def describe_ending(
     hit_limit = code in (Ending.TOO_MANY_STEPS, Ending.TOO_MANY_EVENTS)
     if (ran_away or overflowed) and stepping.dt and not hit_limit:
         return "diverged", run_sentences.diverged(t, case.states, work.y, stepping.dt, method.name)
-    cause = fault.words if fault else _failure_cause(case, code, stepping, work, ran_away)
+    cause = fault.message if fault else _failure_cause(case, code, stepping, work, ran_away)
     return "failed", run_sentences.failed(t, case.states, work.y, cause)
 
 

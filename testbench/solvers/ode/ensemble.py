@@ -76,7 +76,7 @@ def solve_many(
     max_threads = count if method.compiled and case.portable else 1
     threads = min(threads or os.cpu_count() or 1, max_threads)
 
-    limits_steps = case.max_step or (method.control and method.control.fewest_steps > 1)
+    limits_steps = case.max_step or (method.control and method.control.min_steps > 1)
     needs_single_runs = case.equations.events or len(case.break_points) or limits_steps
     new_batch = None
     if isinstance(first, FormulaCase) and not needs_single_runs:

@@ -12,8 +12,8 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.base.progress import Progress, silent
-from testbench.methods.needs import arranged
+from testbench.base.progress import Progress, no_progress
+from testbench.methods.needs import with_states_reordered
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import runs as run_sentences
@@ -25,15 +25,15 @@ from testbench.solvers.ode.compiled.state import (
     TIME,
     Ending,
 )
-from testbench.solvers.ode.compiled.timeline import arrive
+from testbench.solvers.ode.compiled.timeline import open_break_points
 from testbench.solvers.ode.ending import describe_ending, find_fault
-from testbench.solvers.ode.marching import march_for, specialiser_for
+from testbench.solvers.ode.marching import build_march, specialiser_for
 from testbench.solvers.ode.output import Output, OutputAtTimes
 from testbench.solvers.ode.python_steppers import PythonStepper, python_stepper_for
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution, Watch
 from testbench.solvers.ode.specialised import SpecialisedSteps
-from testbench.solvers.ode.whole import run_user_loop, runs_whole
+from testbench.solvers.ode.user_loop import run_user_loop, uses_own_loop
 from testbench.solvers.ode.workspace import workspace
 
 MAX_PATH_VALUES = 2**23
@@ -60,7 +60,7 @@ def integrate(
     times: Floats | None = None,
     extra_breaks: Floats | None = None,
     specialise: bool = False,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Solution:
     """Run to the end of the span, or until something stops the run.
 
@@ -72,14 +72,14 @@ def integrate(
     """
     needs_interpolants = keep_dense or times is not None
     if method.rule.needs.mechanical:
-        method = arranged(method, case.equations.velocity_of)
+        method = with_states_reordered(method, case.equations.velocity_of)
     work, events, binding = workspace(case, method, stepping, needs_interpolants, extra_breaks)
     run, n = work.run, len(case.states)
     functions, counts, ending = run["functions"], run["counts"], run["ending"]
     row_limit = (
         math.inf if needs_interpolants else min(max_rows or math.inf, max_values // (STATES + n))
     )
-    if runs_whole(method, case):
+    if uses_own_loop(method, case):
         with binding.running():
             return run_user_loop(
                 case, stepping, PythonStepper(method, work, events), row_limit, watch
@@ -102,12 +102,12 @@ def integrate(
         python_stepper = None
         march: Callable[[], float]
         if method.compiled:
-            march = march_for(case, method, work, events, binding)
+            march = build_march(case, method, work, events, binding)
         else:
             python_stepper = python_stepper_for(method, work, events, binding.scipy_options(method))
             march = partial(python_stepper.march, pause_seconds)
         if len(work.breaks) > 1:
-            arrive(work)
+            open_break_points(work)
         if stepping.first_step:
             run["clock"]["proposed_size"] = stepping.first_step
         if len(events.g):
@@ -137,7 +137,7 @@ def integrate(
     status, message = describe_ending(case, method, stepping, work, fault)
     if python_stepper and python_stepper.failure and status == "failed" and not fault:
         message = run_sentences.stepper_failed(rows[-1, TIME], python_stepper.failure)
-    refused = fault and fault.refuses and status == "failed"
+    refused = fault and fault.is_input_error and status == "failed"
     code, _, accumulation, _ = ending.item()
     steps, rejected, evaluations, jacobians, _ = counts.item()
     return Solution(
@@ -145,7 +145,7 @@ def integrate(
         message,
         t=rows[:, TIME].copy(),
         y=rows[:, STATES : STATES + n].T.copy(),
-        arcs=rows[:, SEGMENT].astype(np.int64),
+        segments=rows[:, SEGMENT].astype(np.int64),
         events=output.events,
         until=case.span[1],
         accumulation_time=None if math.isnan(accumulation) else accumulation,
@@ -156,8 +156,8 @@ def integrate(
         seconds=seconds,
         refusal=InputError(f"{case.name}: {message}") if refused else None,
         stride=output.stride,
-        gap=python_stepper.interpolant_gap if python_stepper else 0,
+        interpolant_gap=python_stepper.interpolant_gap if python_stepper else 0,
         hit_limit=code in (Ending.TOO_MANY_STEPS, Ending.TOO_MANY_EVENTS),
-        lengths=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
+        step_sizes=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
         dense=rows[:, STATES + n :].reshape(-1, *work.dense.shape) if keep_dense else _NOT_KEPT,
     )

@@ -17,14 +17,14 @@ from numba.extending import intrinsic, overload
 
 from testbench.base.arrays import Floats
 from testbench.base.jit import SIGNATURE
-from testbench.base.numba_internals import bytes_of
+from testbench.base.numba_internals import size_in_bytes
 from testbench.solvers.ode.compiled.relay import BUFFERS
 
 
 @lru_cache(maxsize=64)
 def storage_size(args_type: Any) -> int:
     """Return how many of p's numbers are taken up by `args` of this numba type."""
-    return bytes_of(args_type) // 8 + 1
+    return size_in_bytes(args_type) // 8 + 1
 
 
 def _pointer(context: Any, builder: Any, storage: Any, storage_type: Any, args_type: Any) -> Any:

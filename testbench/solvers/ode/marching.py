@@ -11,7 +11,7 @@ from testbench.solvers.ode.steppers import March, build_stepper, dense_algebra
 from testbench.solvers.ode.taylor.stepper import TaylorMarch, taylor_code_for
 
 
-def march_for(
+def build_march(
     case: OdeCase, method: Method, work: Workspace, events: Events, binding: Binding
 ) -> March:
     """Return the method's compiled stepper, bound to this workspace."""

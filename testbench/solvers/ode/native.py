@@ -8,7 +8,7 @@ from testbench.expressions.calculus import differentiate, round_off
 from testbench.expressions.graph import ONE, ZERO, Expr, apply, dependents, nodes, number, symbol
 from testbench.expressions.native import native
 from testbench.expressions.operations import COMPARISONS
-from testbench.expressions.tables import slot
+from testbench.expressions.tables import table_offset_name
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.binding import DIRECTION_SIGNS, Binding
@@ -27,7 +27,7 @@ class NativeEquations:
         self.flags = [f"#resting {k}" for k in range(len(equations.events))]
         self.parameters = [*equations.parameters, "t0", *self.flags]
         packed = [table.packed() for table in equations.tables.values()]
-        self.parameters += [slot(table.key) for table in equations.tables.values()]
+        self.parameters += [table_offset_name(table.key) for table in equations.tables.values()]
         starts = len(self.parameters) + np.cumsum([0, *map(len, packed)])[:-1]
         self.tables = np.concatenate([starts, *packed], dtype=float)
         self.events = np.zeros(len(equations.events), EVENT)

@@ -6,8 +6,8 @@ import numpy as np
 from numba.extending import register_jitable
 
 from testbench.base.arrays import Floats
-from testbench.base.jit import pointed_to
-from testbench.methods.needs import arranged
+from testbench.base.jit import compile_cfunc
+from testbench.methods.needs import with_states_reordered
 from testbench.methods.rules import Method, Multistep, ScipySolver, Taylor, UserCode
 from testbench.solvers.ode.compiled.state import Ending
 from testbench.solvers.ode.python_steppers import python_stepper_for
@@ -45,14 +45,14 @@ class Propagator:
         n = len(jacobian)
         p = np.append(n, jacobian)
         self.work, self.events = bare_workspace(np.zeros(n), p, np.ones(1), 0.0)
-        self.work.run["functions"]["rhs"] = pointed_to(_product).address
-        self.work.run["functions"]["jvp"] = pointed_to(_jacobian_product).address
+        self.work.run["functions"]["rhs"] = compile_cfunc(_product).address
+        self.work.run["functions"]["jvp"] = compile_cfunc(_jacobian_product).address
         self.work.run["control"]["max_steps"] = self.work.run["control"]["pause_at"] = 2**62
         self.history = None
         self.march: Callable[[], object]
         if isinstance(method.rule, ScipySolver | UserCode):
             python_stepper = python_stepper_for(
-                arranged(method, velocity_of), self.work, self.events
+                with_states_reordered(method, velocity_of), self.work, self.events
             )
             self.march = lambda: python_stepper.march(np.inf)
         else:

@@ -11,11 +11,11 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.base.numba_internals import version_of
-from testbench.base.tracebacks import quietly
+from testbench.base.numba_internals import compilation_id
+from testbench.base.tracebacks import silencing_user_code
 from testbench.methods.rules import Method
 from testbench.problems.ode.functions import FunctionCase
-from testbench.problems.ode.sparsity import Constant
+from testbench.problems.ode.sparsity import ConstantJacobian
 from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode import jitted
 from testbench.solvers.ode.binding import DIRECTION_SIGNS, Binding
@@ -44,7 +44,8 @@ class FunctionBinding(Binding):
         if events:
             self.events = np.zeros(len(events), EVENT)
             settings = [
-                (DIRECTION_SIGNS[event.direction], event.stop, event.spared) for event in events
+                (DIRECTION_SIGNS[event.direction], event.stop, event.occurrences_before_stop)
+                for event in events
             ]
             self.events[["direction", "stops", "firings_before_stop"]] = settings
         self.uses_sparse_algebra = case.large or (case.sparse and n >= MIN_SPARSE_STATES)
@@ -72,7 +73,7 @@ class FunctionBinding(Binding):
         call: Any = function.call
         args, n = self.equations.args, len(self.work.y)
         if self.args_type is not None and function.compiled:
-            version = version_of(call)
+            version = compilation_id(call)
             if compiled := jitted.compile_callback(call, self.args_type, n, function.size, version):
                 return compiled.address
         self.calls_python = True
@@ -91,7 +92,7 @@ class FunctionBinding(Binding):
                 jitted.lend_args(storage, self.equations.args, False)
                 stack.callback(jitted.lend_args, storage, self.equations.args, True)
             if self.calls_python:
-                stack.enter_context(quietly())
+                stack.enter_context(silencing_user_code())
                 warnings.simplefilter("error", np.exceptions.ComplexWarning)
                 stack.enter_context(self.callbacks.running())
             yield
@@ -100,7 +101,7 @@ class FunctionBinding(Binding):
             if not (isinstance(error, Exception) and isinstance(owner, UserFunction)):
                 raise error
             self.work.run["ending"]["code"] = Ending.NOT_FINITE
-            self.fault = owner.raised(error, t)
+            self.fault = owner.fault_from_exception(error, t)
 
     def algebra(self) -> Algebra:
         if not self.uses_sparse_algebra:
@@ -122,7 +123,7 @@ class FunctionBinding(Binding):
             return jac(t, y, *self.equations.args)
         except Exception as error:
             assert self.jac
-            raise InputError(self.jac.raised(error, t).words) from None
+            raise InputError(self.jac.fault_from_exception(error, t).message) from None
 
 
 def jacobian_options(case: FunctionCase, method: Method) -> dict[str, Any]:
@@ -138,7 +139,7 @@ def jacobian_options(case: FunctionCase, method: Method) -> dict[str, Any]:
         offsets = np.subtract(*pattern.nonzero())
         lower, upper = int(offsets.max(initial=0)), -int(offsets.min(initial=0))
         return {"lband": lower, "uband": upper} if 2 * lower + upper < len(case.states) else {}
-    if isinstance(jac, Constant):
+    if isinstance(jac, ConstantJacobian):
         return {} if lsoda else {"jac": jac.matrix}
     if jac:
         return {"jac": jac}

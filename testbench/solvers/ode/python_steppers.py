@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.base.tracebacks import where_raised
+from testbench.base.tracebacks import format_user_exception
 from testbench.methods.rules import Method, ScipySolver, StepFunction
 from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.callbacks import C_FUNCTION
@@ -20,8 +20,8 @@ from testbench.solvers.ode.steppers import dense_basis
 from testbench.solvers.ode.user_code import (
     StepFailed,
     SteppedSolver,
-    accepted,
-    contained,
+    guarding_user_code,
+    supported_options,
 )
 
 MAX_CALLS_PER_STEP = 100_000
@@ -87,7 +87,7 @@ class PythonStepper:
         paused = False
         clock, ending = run["clock"], run["ending"]
         run["control"]["pause_at"] = 2**62
-        with contained(self.method.name, self.method.rule.timeout):
+        with guarding_user_code(self.method.name, self.method.rule.timeout):
             try:
                 while seconds < pause_after and begin_step(self.work):
                     self.time_bounds = float(clock["earliest"]), float(clock["latest"])
@@ -162,7 +162,9 @@ class _ScipyStepper(PythonStepper):
         if work.weights.max() > 1:
             options["atol"] *= work.weights
         jacobian = {"jac": self.jacobian} if method.implicit else {}
-        self.options = accepted(self.solver_class, {**options, **jacobian, **scipy_options})
+        self.options = supported_options(
+            self.solver_class, {**options, **jacobian, **scipy_options}
+        )
         self.jvp = C_FUNCTION(int(work.run["functions"]["jvp"]))
 
     def jacobian(self, t: float, y: Floats) -> Floats:
@@ -182,7 +184,7 @@ class _ScipyStepper(PythonStepper):
         except Exception as error:
             if self.method.portable:
                 raise
-            raise InputError(f"{self.method.name} raised {where_raised(error)}.") from None
+            raise InputError(f"{self.method.name} raised {format_user_exception(error)}.") from None
 
     def _advance(self) -> None:
         """Take one step. The solver is made anew after a reset, or for a new time to stop at."""
@@ -191,7 +193,7 @@ class _ScipyStepper(PythonStepper):
         if work.run["memory"]["steps_since_restart"] == 0 or self.solver.t_bound != limit:
             size = min(float(clock["proposed_size"]), abs(limit - t))
             clock["proposed_size"] = 0
-            first = accepted(self.solver_class, {"first_step": size}) if size else {}
+            first = supported_options(self.solver_class, {"first_step": size}) if size else {}
             self.solver = self.solver_class(
                 self.f, t, work.y.copy(), limit, **self.options, **first
             )

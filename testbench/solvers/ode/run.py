@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
-from testbench.problems.ode.complex_states import joined
+from testbench.problems.ode.complex_states import from_real_parts
 from testbench.results.exhibits import finite
 from testbench.results.records import Status
-from testbench.solvers.ode.reference.curve import interpolated
+from testbench.solvers.ode.reference.curve import curve_from_interpolants
 from testbench.solvers.ode.solution import Occurrence, Solution
 
 if TYPE_CHECKING:
@@ -45,11 +45,13 @@ class Run:
         self._again = again
         self._curve, self._rtol = None, rtol
         if len(solution.dense):
-            self._curve = interpolated(solution, np.sign(case.span[1] - case.span[0]))
+            self._curve = curve_from_interpolants(solution, np.sign(case.span[1] - case.span[0]))
         if self._curve and case.t_eval is not None:
             t = case.t_eval[(case.t_eval - solution.t[-1]) * self._curve.direction <= 0]
             t = t if len(t) else solution.t[-1:]
-            solution = replace(solution, t=t, y=self._curve.at(t), arcs=np.zeros(len(t), np.int64))
+            solution = replace(
+                solution, t=t, y=self._curve.at(t), segments=np.zeros(len(t), np.int64)
+            )
         self._base, self._changes, self._solution = case, changes, solution
         self.method = method
         self.t = solution.t
@@ -86,19 +88,19 @@ class Run:
     @cached_property
     def _overrun(self) -> str:
         """Say whether the run passed a singularity. This is lazy, as it may take another solve."""
-        from testbench.solvers.ode.reference.overrun import suspected_overrun
+        from testbench.solvers.ode.reference.overrun import describe_suspected_overrun
 
         return (
             ""
             if self._model_has_changed()
-            else suspected_overrun(self._case, self._solution, self._rtol)
+            else describe_suspected_overrun(self._case, self._solution, self._rtol)
         )
 
     def _model_has_changed(self) -> bool:
         return bool(self._fingerprint) and self._fingerprint != self._last_derivatives()
 
     def _with_complex_states(self, states: Floats) -> Any:
-        return joined(states) if self._base.complex_states else states
+        return from_real_parts(states) if self._base.complex_states else states
 
     def _last_derivatives(self) -> bytes:
         return self._case.rhs(float(self.t[-1]), self._solution.y[:, -1]).tobytes()

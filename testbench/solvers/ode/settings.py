@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_positive
-from testbench.methods.catalogue import own_method, require_suitable
+from testbench.methods.catalogue import default_method, require_suitable
 from testbench.methods.rules import Control, Method
 from testbench.problems.ode.case import OdeCase
 
@@ -62,7 +62,7 @@ def choose_stepping(
     if method.control and not dt and (rtol or atol or not _fixed_by_case(case, method)):
         weights = None if atol else case.atol_weights
         rtol, atol = _tolerances(case, method.control, rtol, atol)
-        min_rtol = method.control.least_rtol
+        min_rtol = method.control.min_rtol
         if rtol < min_rtol:
             raise InputError(
                 f"rtol is {rtol:g}, which is below round-off. Give {min_rtol:g} or more."
@@ -95,10 +95,10 @@ def _tolerances(
     named after another tool keeps that tool's default for the tolerance that is missing.
     """
     file = case.file
-    if control.namesake and (rtol or atol or file.rtol or file.atol):
-        rtol = rtol or file.rtol or control.namesake[0]
+    if control.upstream_tolerances and (rtol or atol or file.rtol or file.atol):
+        rtol = rtol or file.rtol or control.upstream_tolerances[0]
         if not (file.rtol and file.atol):
-            return rtol, atol or file.atol or control.namesake[1]
+            return rtol, atol or file.atol or control.upstream_tolerances[1]
     default_rtol = file.rtol or control.rtol
     default_atol = file.atol or default_rtol * control.atol / control.rtol
     rtol = rtol or default_rtol
@@ -108,4 +108,4 @@ def _tolerances(
 def _fixed_by_case(case: OdeCase, method: Method) -> bool:
     """Return whether the case names this adaptive method, with a dt and no tolerances."""
     asks_for_dt = case.dt is not None and not (case.file.rtol or case.file.atol)
-    return asks_for_dt and method.takes_fixed_steps and own_method(case).name == method.name
+    return asks_for_dt and method.takes_fixed_steps and default_method(case).name == method.name

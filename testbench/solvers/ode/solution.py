@@ -32,7 +32,7 @@ class Solution:
     t: Floats = field(repr=False)
     y: Floats = field(repr=False)
     """A row for each state and a column for each time. A reset has a column on either side."""
-    arcs: Ints = field(repr=False)
+    segments: Ints = field(repr=False)
     """For each time, the number of its segment: how many resets came before it."""
     events: Sequence[Occurrence] = field(repr=False)
     until: float
@@ -50,9 +50,9 @@ class Solution:
     """The error in the input that ended the run, such as a function that raised."""
     stride: int = 1
     """About one step in this many was kept. It is over 1 if the path was thinned."""
-    gap: float = 0
+    interpolant_gap: float = 0
     """The most that a solver's own interpolant missed an end of its step by, in tolerances."""
-    lengths: Floats = field(default_factory=_NOT_KEPT, repr=False)
+    step_sizes: Floats = field(default_factory=_NOT_KEPT, repr=False)
     """If interpolants were kept: for each time, the signed size of the step that led to it."""
     dense: Floats = field(default_factory=_NOT_KEPT, repr=False)
     """If interpolants were kept: for each time, that of the step that led to it."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
-from testbench.expressions.code import WHOLE, WIDTH, Code, Value
+from testbench.expressions.code import INTEGER, WIDTH, Code, Value
 from testbench.expressions.graph import (
     ZERO,
     Expr,
@@ -20,7 +20,7 @@ from testbench.expressions.graph import (
     substitute_all,
     symbol,
 )
-from testbench.expressions.native import held_in, values_of
+from testbench.expressions.native import array_loaders, emit_values
 from testbench.methods.rules import Method, Splitting, Tableau
 from testbench.problems.ode.formulas import Formulas
 from testbench.solvers.ode.native import native_equations
@@ -93,7 +93,7 @@ class SpecialisedSteps(Specialiser):
             else:
                 k.append(self._rhs(_time_at(rule.c[s]), state(rule.a[s].tolist())))
         y = state(rule.weights)
-        f = k[-1] if rule.last_is_end else self._rhs(T_NEW, y)
+        f = k[-1] if rule.fsal else self._rhs(T_NEW, y)
         return _Step(y, f, k, [weighted(row) for row in rule.errors])
 
     def _splitting(self, rule: Splitting) -> _Step:
@@ -121,14 +121,14 @@ class SpecialisedSteps(Specialiser):
         n, step = len(self.y), self.step
         places = {
             T.name: lambda: code.t,
-            **held_in(code.out, _names([H, *self.f])),
-            **held_in(code.y, _names(self.y)),
-            **held_in(code.p, self.native.parameters),
+            **array_loaders(code.out, _names([H, *self.f])),
+            **array_loaders(code.y, _names(self.y)),
+            **array_loaders(code.p, self.native.parameters),
         }
         stages, rest = _flat(step.stages), _flat([*step.estimates, step.y])
         # The results lie after all the stages, those for the interpolant included.
         cells = [*range(len(stages)), *(len(self.rule.b) * n + i for i in range(len(rest)))]
-        for cell, value in zip(cells, values_of(stages + rest, code, places), strict=True):
+        for cell, value in zip(cells, emit_values(stages + rest, code, places), strict=True):
             code.out.store(1 + cell, value)
         return code.address()
 
@@ -147,9 +147,9 @@ class SpecialisedSteps(Specialiser):
             symbols = [*_names([T, H, T_NEW, *self.f, *self.y]), *names]
             values = [start + k * h, h, start + (k + 1) * h, *state, *p]
             places = {name: partial(h.like, x) for name, x in zip(symbols, values, strict=True)}
-            return [k + 1, *values_of(self.step.f + self.step.y, code, places)]
+            return [k + 1, *emit_values(self.step.f + self.step.y, code, places)]
 
-        for i, value in enumerate(code.loop(count.to(WHOLE), step, first, *f, *y)[1:]):
+        for i, value in enumerate(code.loop(count.to(INTEGER), step, first, *f, *y)[1:]):
             code.out.store(4 + i, value)
         return code.address()
 
@@ -160,8 +160,8 @@ class SpecialisedSteps(Specialiser):
 
         def block(i: Value) -> None:
             buffer = code.y.after(i * WIDTH)
-            places = held_in(buffer, inputs, lanes, WIDTH)
-            results = values_of(_flat([step.y, step.f, *step.estimates]), code, places, WIDTH)
+            places = array_loaders(buffer, inputs, lanes, WIDTH)
+            results = emit_values(_flat([step.y, step.f, *step.estimates]), code, places, WIDTH)
             for row, value in enumerate(results, len(inputs)):
                 buffer.store(row * lanes, value)
 

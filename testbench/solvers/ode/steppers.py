@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
-from testbench.base.bundles import pinned
+from testbench.base.bundles import pin_bundle
 from testbench.methods.rules import Multistep, Splitting, Tableau, padded
 from testbench.solvers.ode.compiled import explicit, implicit, multistep, radau, splitting
 from testbench.solvers.ode.compiled.linear import Jacobians, System
@@ -38,7 +38,7 @@ class March:
     def prepared(self) -> Callable[[], object]:
         """Return a call of the machine code itself, which skips numba's check of the types."""
         entry = self.function.compile(tuple(map(numba.typeof, self.arguments)))
-        return partial(entry, *map(pinned, self.arguments))
+        return partial(entry, *map(pin_bundle, self.arguments))
 
 
 def dense_algebra(
@@ -106,7 +106,7 @@ def _explicit_coefficients(
     """Return the fields of `Explicit` that every run of this tableau shares."""
     stages, width = len(rule.weights), len(rule.b)
     errors, dense = padded(rule.errors, width), padded(rule.dense, width)
-    return rule.a, rule.b, rule.c, errors, dense, stages, rule.last_is_end
+    return rule.a, rule.b, rule.c, errors, dense, stages, rule.fsal
 
 
 def _implicit_arrays(rule: Tableau, n: int, algebra: Algebra) -> implicit.Implicit:

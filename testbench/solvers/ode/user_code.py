@@ -12,8 +12,8 @@ from typing import Any
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.base.time_limit import Overdue, time_limit
-from testbench.base.tracebacks import place_raised, quietly
+from testbench.base.time_limit import TimeLimitExceeded, time_limit
+from testbench.base.tracebacks import place_raised, silencing_user_code
 from testbench.methods.rules import StepFunction
 
 Rhs = Callable[[float, Floats], Floats]
@@ -34,15 +34,15 @@ class SteppedSolver(StepFunction):
 
 
 @contextmanager
-def contained(name: str = "The solver", seconds: float = math.inf) -> Iterator[None]:
+def guarding_user_code(name: str = "The solver", seconds: float = math.inf) -> Iterator[None]:
     """Keep a user's code from printing among the results, waiting for input, or running too long.
 
     After `seconds`, it is stopped with an `InputError` that calls it `name`.
     """
     try:
-        with quietly(), _unattended(), time_limit(seconds):
+        with silencing_user_code(), _unattended(), time_limit(seconds):
             yield
-    except Overdue as error:
+    except TimeLimitExceeded as error:
         raise InputError(
             f"{name} did not return in {seconds:g} s, and was stopped{place_raised(error)}. Look "
             "for a loop that never ends; if it is only slow, raise timeout."
@@ -82,6 +82,6 @@ def named_options(solver: Any) -> set[str]:
     return names
 
 
-def accepted(solver: Any, options: dict[str, Any]) -> dict[str, Any]:
+def supported_options(solver: Any, options: dict[str, Any]) -> dict[str, Any]:
     """Return those of the options that the solver's constructor takes by name."""
     return {name: value for name, value in options.items() if name in named_options(solver)}

@@ -167,11 +167,11 @@ def _set_control(
         work.weights[:] = stepping.weights
     record["ode45_rules"] = control.matlab
     record["safety_factor"] = control.safety
-    record["max_step_factor"] = control.most_growth
-    record["min_step_factor"] = control.most_shrinkage
+    record["max_step_factor"] = control.max_step_factor
+    record["min_step_factor"] = control.min_step_factor
     record["max_stretch"] = control.stretch
     work.run["output"]["points_per_step"] = control.refine if refined else 1
-    record["max_step"] = case.max_step or case.duration / control.fewest_steps
+    record["max_step"] = case.max_step or case.duration / control.min_steps
     if isinstance(method.rule, Tableau):
         record["exponent"] = 1 / (method.rule.error_order + 1)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
 from testbench.problems.sph.case import SphCase
-from testbench.problems.sph.evidence import Measured, error_name
+from testbench.problems.sph.quantities import Measured, error_name
 from testbench.solvers.sph.run import Frame
 
 FIT_POINTS = 24
@@ -38,7 +38,7 @@ def exact_errors(
     for name, values in case.exact.histories(t).items():
         # At the end alone, a wrong amplitude could pass unseen.
         second_half = t >= t[-1] / 2
-        errors = np.abs(case.filled(name, quantities[name]) - values)[second_half]
+        errors = np.abs(case.fill_dry_readings(name, quantities[name]) - values)[second_half]
         norms[error_name(name)] = np.array([errors.max(), np.abs(values).max()])
     return {name: float(error / size) for name, (error, size) in norms.items() if size}
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.problems.sph.evidence import LOSSES, STORES, Quantity
 from testbench.problems.sph.formulas import FIELDS
+from testbench.problems.sph.quantities import LOSSES, STORES, Quantity
 from testbench.sentences import tank_runs as tank_sentences
 from testbench.solvers.sph import gauges
 from testbench.solvers.sph.compiled import layout

@@ -113,7 +113,7 @@ class Settings:
         return self.until / math.ceil(min(steps, 1e300))  # ceil refuses infinity
 
 
-def choose(
+def choose_settings(
     case: SphCase,
     scheme: str | None = None,
     *,

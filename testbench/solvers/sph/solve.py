@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from testbench.base.errors import InputError
-from testbench.base.progress import Progress, silent
+from testbench.base.progress import Progress, no_progress
 from testbench.problems.sph.case import SphCase
 from testbench.results.records import Status
 from testbench.sentences import tank_runs as tank_sentences
@@ -18,11 +18,11 @@ from testbench.solvers.sph.accuracy import exact_errors, profile_errors
 from testbench.solvers.sph.flow import Flow
 from testbench.solvers.sph.recorder import Recorder
 from testbench.solvers.sph.run import Diverged, Frame, SphRun
-from testbench.solvers.sph.settings import Settings, choose
+from testbench.solvers.sph.settings import Settings, choose_settings
 from testbench.solvers.sph.stepping import Integrator
 from testbench.solvers.sph.theory import stable_dt
 
-SAMPLES = 200
+RECORD_INTERVALS = 200
 """The quantities are recorded at the ends of this many intervals, or at every step if fewer."""
 VTK_FRAMES = 101
 """A ParaView series has this many frames, unless `frames` is given."""
@@ -47,13 +47,13 @@ def solve(
     threads: int | None = None,
     frames: int = 0,
     vtk: Path | str | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> SphRun:
     """Run a case, and keep `frames` copies of the particles, evenly spaced from start to end.
 
     `vtk` is a folder for a ParaView series of those frames, or of `VTK_FRAMES` if none are kept.
     """
-    settings = choose(
+    settings = choose_settings(
         case,
         scheme,
         kernel=kernel,
@@ -73,10 +73,10 @@ def simulate(
     *,
     threads: int | None = None,
     seed: int | None = None,
-    samples: int = SAMPLES,
+    samples: int = RECORD_INTERVALS,
     frames: int = 0,
     vtk: Path | str | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> SphRun:
     """Run as `solve` does, with settings that are already chosen. A `seed` perturbs the start."""
     kept_frames: list[Frame] = []

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 from pyevtk.hl import pointsToVTK
 
-from testbench.base.files import replacing, write_text
+from testbench.base.files import replacing_atomically, write_text
 from testbench.solvers.sph.run import Frame
 
 
@@ -41,7 +41,7 @@ class VtkSeries:
             "id": np.pad(frame.ids, (0, n_solid), constant_values=-1),
             "solid": (np.arange(len(x)) >= len(frame.x)).astype(np.uint8),
         }
-        with replacing(self.folder / file) as scratch:
+        with replacing_atomically(self.folder / file) as scratch:
             pointsToVTK(str(scratch.with_suffix("")), x, y, np.zeros_like(x), data)
         ElementTree.SubElement(self.collection, "DataSet", timestep=repr(frame.t), file=file)
         self._write_index()

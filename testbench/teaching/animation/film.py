@@ -17,7 +17,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from testbench.base.errors import InputError
-from testbench.base.files import check_replaceable, replacing
+from testbench.base.files import check_replaceable, replacing_atomically
 from testbench.base.progress import Progress
 
 FRAMES_PER_SECOND = 15
@@ -37,7 +37,7 @@ class Film:
     frame_count: int
 
 
-def check_target(path: Path) -> None:
+def check_film_path(path: Path) -> None:
     """Refuse a path to which no film can be written."""
     suffix = path.suffix.lower()
     if suffix not in (".gif", ".mp4"):
@@ -81,7 +81,7 @@ def save_film(film: Film, path: Path, progress: Progress) -> None:
             progress("drawing frames", frame / film.frame_count)
             yield draw_frame(frame)
 
-    with replacing(path) as scratch:
+    with replacing_atomically(path) as scratch:
         if path.suffix.lower() == ".gif":
             sample_frames = np.linspace(0, film.frame_count - 1, 5).astype(int)
             palette = _shared_palette([draw_frame(frame) for frame in sample_frames])

@@ -6,19 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.base.progress import Progress, portion
+from testbench.base.progress import Progress, sub_progress
 from testbench.experiments.ode.choice import methods_for
-from testbench.methods.catalogue import METHODS, own_method
+from testbench.methods.catalogue import METHODS, default_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.solvers.ode.integrate import integrate
-from testbench.solvers.ode.reference.curve import interpolated
+from testbench.solvers.ode.reference.curve import curve_from_interpolants
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.teaching.animation.film import FRAMES_PER_SECOND, check_panel_count
-from testbench.teaching.staging import MAX_REAL_TIME_SECONDS, presentation_of, real_time_seconds
-from testbench.teaching.truth import reference_curve
+from testbench.teaching.presentation import (
+    MAX_REAL_TIME_SECONDS,
+    presentation_of,
+    real_time_seconds,
+)
+from testbench.teaching.reference_curve import reference_curve
 
 DEFAULT_FILM_SECONDS = 8
 """A span that is not played at its true speed takes this long."""
@@ -66,7 +70,7 @@ def record_motion(
     case: OdeCase, method_names: Sequence[str], dt: float | None, progress: Progress
 ) -> Motion:
     """Run the named methods, or else the case's own, and sample them at the frames."""
-    own = own_method(case)
+    own = default_method(case)
     # Tutorials call symplectic Euler just "Euler", so the method of that name is shown beside it.
     default_methods = [METHODS["euler"], own] if own.name == "symplectic-euler" else [own]
     methods = methods_for(case, method_names or default_methods)
@@ -78,7 +82,7 @@ def record_motion(
     times = _frame_times(case)
     panels = []
     for i, method in enumerate(methods):
-        method_progress = portion(progress, i / len(methods), (i + 1) / len(methods))
+        method_progress = sub_progress(progress, i / len(methods), (i + 1) / len(methods))
         panels.append(_run_method(variants, method, dt, times, method_progress))
     references = [_sample_track(*reference_curve(variant), times) for variant in variants]
     trusted_references = [track for track in references if len(track.t)]
@@ -114,7 +118,9 @@ def _run_method(
         solution = integrate(case, method, stepping, max_rows=2**14, progress=progress)
         t, y = solution.t, solution.y
         if not stepping.dt and 0 < solution.steps * len(y) <= MAX_DENSE_OUTPUT_VALUES:
-            curve = interpolated(integrate(case, method, stepping, keep_dense=True), direction)
+            curve = curve_from_interpolants(
+                integrate(case, method, stepping, keep_dense=True), direction
+            )
             extra_t = np.append(times, np.linspace(times[0], times[-1], 1000))
             extra_t = extra_t[(extra_t - t[-1]) * direction < 0]
             t = np.append(t, extra_t)
@@ -144,6 +150,6 @@ def _ground_level(case: OdeCase) -> float | None:
     levels = [event.y[state] for event in reference.events if event.name in reset_events]
     if not levels:
         return None
-    minimum = reference.solved.solution.y[state].min()
-    tolerance = 1e-6 * reference.solved.scale[state]
+    minimum = reference.numerical.solution.y[state].min()
+    tolerance = 1e-6 * reference.numerical.scale[state]
     return float(levels[0]) if np.abs(np.array(levels) - minimum).max() <= tolerance else None

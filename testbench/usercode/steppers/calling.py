@@ -10,19 +10,19 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.base.tracebacks import where_raised
+from testbench.base.tracebacks import format_user_exception
 from testbench.solvers.ode.user_code import Rhs, StepFailed
+from testbench.usercode.steppers.checkpoint import Checkpoint
 from testbench.usercode.steppers.entry import STEP_METHODS, EntryPoint
 from testbench.usercode.steppers.form import Form
 from testbench.usercode.steppers.functions import (
-    adapted,
+    adapt_rhs,
     classify_rhs_arguments,
-    jacobian,
+    difference_jacobian,
     to_container,
 )
-from testbench.usercode.steppers.results import Layout, Returned
-from testbench.usercode.steppers.roles import ENDS, FUNCTIONS, make_a_loop
-from testbench.usercode.steppers.state import Checkpoint
+from testbench.usercode.steppers.results import Layout, SolverOutput
+from testbench.usercode.steppers.roles import END_ROLES, RHS_ROLES, make_a_loop
 
 MAX_SANE_STATE = 1e30
 """A solver that fails on a larger state has blown up, and is not tried again with a tiny step."""
@@ -39,7 +39,7 @@ RETRY_STEPS = 12
 
 Tolerances = tuple[float, float]
 """An rtol and an atol."""
-StepResult = tuple[float, Floats, Returned]
+StepResult = tuple[float, Floats, SolverOutput]
 """The time that a step reached, the new state, and all that the solver returned."""
 _Result = TypeVar("_Result")
 
@@ -56,11 +56,11 @@ class Caller:
         self._checkpoint = checkpoint
         takes_a_span = make_a_loop(set(form.roles.values()))
         made_with_state = any(
-            form.roles.get(parameter.name) in ("y", "x") for parameter in entry.early
+            form.roles.get(parameter.name) in ("y", "x") for parameter in entry.setup_parameters
         )
-        self.driven = made_with_state and (entry.method in STEP_METHODS or not takes_a_span)
+        self.holds_state = made_with_state and (entry.method in STEP_METHODS or not takes_a_span)
         """Whether the solver keeps the state itself, and is asked for one step after another."""
-        self.loops = takes_a_span or self.driven or entry.is_generator
+        self.runs_as_loop = takes_a_span or self.holds_state or entry.is_generator
         """Whether the solver is run a span at a time, and can't be given single steps."""
         self._takes_start_time = form.has("t0", "span", "times")
         """If it does not, the solver's own clock begins at 0."""
@@ -100,7 +100,7 @@ class Caller:
 
     def invoke(
         self, f: Rhs, t: float, y: Floats, h: float, n: float, tolerances: Tolerances
-    ) -> Returned:
+    ) -> SolverOutput:
         """Call the solver once, after making its object if it needs one.
 
         `n` is the number of steps, which must be an integer if the solver takes a count.
@@ -121,9 +121,9 @@ class Caller:
             self._instance = self.entry.instantiate(arguments)
         value = self.entry.call(self._instance, arguments)
         if hasattr(value, "__next__"):  # it may yield one array again and again, and never end
-            max_rows = None if self.form.has(*ENDS, "n", "times") else round(n) + 1
+            max_rows = None if self.form.has(*END_ROLES, "n", "times") else round(n) + 1
             value = [copy.deepcopy(row) for row in islice(value, max_rows)]
-        return Returned(value, self._instance, states)
+        return SolverOutput(value, self._instance, states)
 
     def _part_of_state(self, role: str, f: Rhs, t: float, y: Floats) -> Floats:
         """Return the positions, the velocities or the slope at the start of a step."""
@@ -155,7 +155,7 @@ class Caller:
             "hmax": abs(n * h) / 4,
             "hmin": 1e-14 * abs(n * h),
             "most": MAX_ITERATIONS if form.has("h", "n") else MAX_ADAPTIVE_STEPS,
-            "jac": jacobian(f, form, t, t - start),
+            "jac": difference_jacobian(f, form, t, t - start),
             "mass": MASS,
             "args": (),
             "size": len(y) // 2 if form.mechanical else len(y),
@@ -163,8 +163,8 @@ class Caller:
         if form.rhs_arguments is None:
             function = self._learning_rhs(f, t, y, start)
         else:
-            function = adapted(f, form, t, y, t - start)
-        by_role |= dict.fromkeys(FUNCTIONS, function)
+            function = adapt_rhs(f, form, t, y, t - start)
+        by_role |= dict.fromkeys(RHS_ROLES, function)
         return {name: by_role.get(role) for name, role in form.roles.items()} | {**form.constants}
 
     def _learning_rhs(self, f: Rhs, t: float, y: Floats, start: float) -> Callable[..., Any]:
@@ -177,18 +177,18 @@ class Caller:
                 passed = dict(enumerate(positional)) | keywords
                 constants = [MASS, *self.form.constants.values()]
                 arguments = classify_rhs_arguments(passed, self.form, start, y, constants)
-                if not (self.loops or self.form.has("t0", "span")):
+                if not (self.runs_as_loop or self.form.has("t0", "span")):
                     # A lone step that is told no time can only pass a dummy.
                     arguments = [(key, meaning) for key, meaning in arguments if meaning != "t"]
                 self.form = replace(self.form, rhs_arguments=arguments)
-            learnt = learnt or adapted(f, self.form, t, y, t - start)
+            learnt = learnt or adapt_rhs(f, self.form, t, y, t - start)
             return learnt(*positional, **keywords)
 
         return function
 
     def step(self, f: Rhs, t: float, y: Floats, h: float) -> Floats:
         """Return the state after one step, whether the solver is a step or a loop."""
-        if not self.loops:
+        if not self.runs_as_loop:
             return self.guarded_step(f, t, y, h)[1]
         for n in (1, 2):  # a loop may leave out its last row
             times, states = self.loop(f, t, y, h, n)
@@ -234,7 +234,7 @@ class Caller:
     def _unguarded_loop(
         self, f: Rhs, t: float, y: Floats, h: float, n: int, tolerances: Tolerances
     ) -> tuple[Floats, Floats]:
-        if not self.driven:
+        if not self.holds_state:
             returned = self.invoke(f, t, y, h, n, tolerances)
             return self.rows_from_start(returned, self._layout, t, y, h, n)
         rows = [y]
@@ -245,23 +245,23 @@ class Caller:
         return t + h * np.arange(n + 1), np.array(rows)
 
     def rows_from_start(
-        self, returned: Returned, layout: Layout, t: float, y: Floats, h: float, n: int
+        self, returned: SolverOutput, layout: Layout, t: float, y: Floats, h: float, n: int
     ) -> tuple[Floats, Floats]:
         """Return a run's times and states, with the start even if the solver left that out."""
         times, states = self._read(returned, layout, len(y), one_row=False)
         if times is not None:
             times = times + self.clock_offset(t)
-        elif layout.final:
+        elif layout.final_state_only:
             times = np.array([t + n * h])
         else:
-            first_step = 0 if layout.initial else 1
+            first_step = 0 if layout.includes_start else 1
             times = t + h * (first_step + np.arange(len(states)))
         if abs(times[0] - t) <= 1e-9 * abs(h):
             return times, states
         return np.append(t, times), np.vstack([y, states])
 
     def _read(
-        self, returned: Returned, layout: Layout, size: int, one_row: bool
+        self, returned: SolverOutput, layout: Layout, size: int, one_row: bool
     ) -> tuple[Floats | None, Floats]:
         """Return any times and the states in a result, or raise `InputError` if it has none."""
         try:
@@ -270,7 +270,7 @@ class Caller:
                 return times, states
         except ValueError:
             pass
-        expects_rows = self.loops and not self.driven
+        expects_rows = self.runs_as_loop and not self.holds_state
         raise InputError(describe_wrong_result(self.entry, returned, size, expects_rows))
 
     def _guard(self, call: Callable[[float, int], _Result], y: Floats, h: float, n: int) -> _Result:
@@ -287,7 +287,7 @@ class Caller:
             cause = f"{self.entry.name} {describe_exception(error)}"
             if not isinstance(error, OverflowError) and np.abs(y).max() < MAX_SANE_STATE:
                 try:
-                    call(h * (1e-4 if self.loops else 1e-9), RETRY_STEPS)
+                    call(h * (1e-4 if self.runs_as_loop else 1e-9), RETRY_STEPS)
                 except (Exception, SystemExit):
                     raise InputError(f"{cause}. {self.describe_call(len(y))}") from None
             raise StepFailed(cause) from None
@@ -308,7 +308,7 @@ class Caller:
 
     def overwrites_y(self, f: Rhs, t: float, y: Floats, h: float) -> bool:
         """Return whether a step leaves the y that it got neither as it was nor at its result."""
-        if self.loops or self.form.container != "array":
+        if self.runs_as_loop or self.form.container != "array":
             return False
         _, result, returned = self.guarded_step(f, t, y, h)
         self.reset()
@@ -320,12 +320,12 @@ class Caller:
 def describe_exception(error: BaseException) -> str:
     """Return what a solver did in raising this, as the rest of a sentence."""
     if isinstance(error, SystemExit):
-        return f"tried to end the program, with {where_raised(error)}"
-    return f"raised {where_raised(error)}"
+        return f"tried to end the program, with {format_user_exception(error)}"
+    return f"raised {format_user_exception(error)}"
 
 
 def describe_wrong_result(
-    entry: EntryPoint, returned: Returned, size: int, expects_rows: bool
+    entry: EntryPoint, returned: SolverOutput, size: int, expects_rows: bool
 ) -> str:
     """Return a message that shows a result with no states in it, and says what to return."""
     shown = " ".join(repr(returned.value).split())

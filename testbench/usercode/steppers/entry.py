@@ -13,7 +13,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from testbench.usercode.loading import UnboundMethod
-from testbench.usercode.steppers.roles import FUNCTIONS, roles_for
+from testbench.usercode.steppers.roles import RHS_ROLES, roles_for
 
 STEP_METHODS = ("step", "do_step", "advance", "update", "take_step", "next_step", "__step__")
 """A method with one of these names is taken to make one step."""
@@ -109,7 +109,7 @@ class EntryPoint:
     """The name of a function in its file that the solver calls, in place of taking f."""
 
     @cached_property
-    def early(self) -> list[Parameter]:
+    def setup_parameters(self) -> list[Parameter]:
         """The parameters of the constructor and the setter, which come before the last call."""
         parameters: list[Parameter] = []
         if self.constructor:
@@ -123,7 +123,7 @@ class EntryPoint:
         """The parameters of all the calls, by name. One is required if any call requires it."""
         rhs = [_positional_parameter(self.global_rhs)] if self.global_rhs else []
         by_name: dict[str, Parameter] = {}
-        for parameter in (*rhs, *self.early, *self.signature.parameters):
+        for parameter in (*rhs, *self.setup_parameters, *self.signature.parameters):
             if _is_required(parameter) or parameter.name not in by_name:
                 by_name[parameter.name] = parameter
         return by_name
@@ -275,7 +275,7 @@ def _factory_product(factory: Any, direct: EntryPoint) -> Any:
         roles = roles_for(name)
         if "y" in roles or "x" in roles:
             return None
-        values[name] = _zero_rhs if roles and roles[0] in FUNCTIONS else 1
+        values[name] = _zero_rhs if roles and roles[0] in RHS_ROLES else 1
     with suppress(Exception, SystemExit):
         product = direct.call(factory, values)
         if callable(product) or any(hasattr(product, key) for key in (*STEP_METHODS, *RUN_METHODS)):
@@ -296,5 +296,5 @@ def _global_rhs_names(function: Callable[..., Any]) -> list[str]:
         for name in function.__code__.co_names
         if isinstance(function.__globals__.get(name), FunctionType)
         and function.__globals__[name].__globals__ is function.__globals__
-        and any(role in FUNCTIONS for role in roles_for(name))
+        and any(role in RHS_ROLES for role in roles_for(name))
     ]

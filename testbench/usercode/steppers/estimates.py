@@ -9,7 +9,7 @@ from testbench.diagnosis.pairs import recover_pair
 from testbench.methods.rules import Tableau
 from testbench.solvers.ode.user_code import Rhs, StepFailed
 from testbench.usercode.steppers.calling import Caller
-from testbench.usercode.steppers.trial import probe_start
+from testbench.usercode.steppers.form_probe import probe_start
 
 FIRST_STEP = 0.125
 """A solver whose pair is sought is offered this step first."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from testbench.base.errors import InputError, suggest
 from testbench.usercode.steppers.results import RESULT_WORDS, Layout
-from testbench.usercode.steppers.roles import FUNCTIONS, ROLES, roles_for, unmet_requirement
+from testbench.usercode.steppers.roles import RHS_ROLES, ROLES, roles_for, unmet_requirement
 
 Container = Literal["array", "list", "float"]
 """The type as which a state is passed."""
@@ -65,7 +65,7 @@ class Form:
         return f"{text} -> {', '.join(returns)}" if returns else text
 
     def _role_text(self, role: str, show_container: bool) -> str:
-        if role in FUNCTIONS and self.rhs_arguments:
+        if role in RHS_ROLES and self.rhs_arguments:
             meanings = dict(self.rhs_arguments)
             count = max((key + 1 for key in meanings if isinstance(key, int)), default=0)
             arguments = [meanings.get(position, "_") for position in range(count)]

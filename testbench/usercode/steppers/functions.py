@@ -23,7 +23,7 @@ def to_container(values: Floats, container: Container | None) -> Any:
     return values.tolist() if container == "list" else values.copy()
 
 
-def adapted(f: Rhs, form: Form, t: float, y: Floats, offset: float) -> Callable[..., Any]:
+def adapt_rhs(f: Rhs, form: Form, t: float, y: Floats, offset: float) -> Callable[..., Any]:
     """Return f as a solver of this form calls it, for a call of the solver that starts at t and y.
 
     The solver's own clock is behind by `offset`. If it passes no time or no velocity, those of the
@@ -61,7 +61,9 @@ def adapted(f: Rhs, form: Form, t: float, y: Floats, offset: float) -> Callable[
     return general_rhs
 
 
-def jacobian(f: Rhs, form: Form, t: float, offset: float, size: float = 1) -> Callable[..., Any]:
+def difference_jacobian(
+    f: Rhs, form: Form, t: float, offset: float, size: float = 1
+) -> Callable[..., Any]:
     """Return a function that gives ∂f/∂y by central differences.
 
     It takes the state, and perhaps the time before or after that. `size` is that of a usual state.

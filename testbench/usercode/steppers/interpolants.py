@@ -10,7 +10,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.methods.runner import Rows
-from testbench.usercode.steppers.results import Returned
+from testbench.usercode.steppers.results import SolverOutput
 from testbench.usercode.steppers.roles import roles_for
 
 _NAMED_LIKE_ONE = re.compile(r"sol(ution)?|(\w*_)?(dense|interp|spline|contin)\w*", re.IGNORECASE)
@@ -44,12 +44,12 @@ def output_times(start: float, end: float, step: float) -> Floats:
     )
 
 
-def sampled_over_run(returned: Returned, start: float, times: Floats, size: int) -> Readings:
+def sampled_over_run(returned: SolverOutput, start: float, times: Floats, size: int) -> Readings:
     """Return values from the first interpolant in the result of a whole run."""
     return _sampled(returned, times, {"time": times, "elapsed": times - start}, size)
 
 
-def sampled_over_step(returned: Returned, start: float, end: float, size: int) -> Readings:
+def sampled_over_step(returned: SolverOutput, start: float, end: float, size: int) -> Readings:
     """Return values from the first interpolant in the result of one step."""
     times = start + STEP_FRACTIONS * (end - start)
     arguments = {"time": times, "elapsed": times - start, "fraction": STEP_FRACTIONS}
@@ -57,7 +57,7 @@ def sampled_over_step(returned: Returned, start: float, end: float, size: int) -
 
 
 def _sampled(
-    returned: Returned, times: Floats, arguments: dict[str, Floats], size: int
+    returned: SolverOutput, times: Floats, arguments: dict[str, Floats], size: int
 ) -> Readings:
     for candidate in _callables(returned):
         readings = {}
@@ -84,7 +84,7 @@ def joined(steps: Iterable[Readings]) -> list[Rows]:
     ]
 
 
-def _callables(returned: Returned) -> Iterator[Callable[[float], Any]]:
+def _callables(returned: SolverOutput) -> Iterator[Callable[[float], Any]]:
     value = returned.value
     candidates = [value, *returned.parts("items").values()]
     for holder in (value, returned.owner):

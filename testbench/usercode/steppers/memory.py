@@ -61,7 +61,7 @@ def _end_of_single_steps(rule: StepFunction, f: Rhs, y: Floats, h: float) -> Flo
     """Return the state after each step is taken from a fresh start, or NaN if one fails."""
     with suppress(InputError, StepFailed):
         for i in range(PROBE_STEPS):
-            y = rule.afresh(f, i * h, y, h)
+            y = rule.independent_step(f, i * h, y, h)
         return y
     return y * np.nan
 

@@ -16,25 +16,32 @@ from testbench.diagnosis.probing import (
 from testbench.diagnosis.recurrences import RecoveredMultistep, recover_recurrence
 from testbench.diagnosis.splittings import KicksAndDrifts, recover_kicks
 from testbench.diagnosis.tableaus import RecoveredTableau
-from testbench.methods.known import Known
-from testbench.methods.multistep import Formulas
-from testbench.methods.rules import AdaptiveLoop, Control, Method, Needs, ScipySolver, StepFunction
+from testbench.methods.known import KnownMethod
+from testbench.methods.multistep import MultistepScheme
+from testbench.methods.rules import (
+    AdaptiveLoop,
+    Control,
+    Method,
+    ScipySolver,
+    SolverRequirements,
+    StepFunction,
+)
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import reading as reading_sentences
 from testbench.sentences.phrases import paragraph
-from testbench.solvers.ode.user_code import SteppedSolver, contained, named_options
+from testbench.solvers.ode.user_code import SteppedSolver, guarding_user_code, named_options
 from testbench.usercode.loading import load_object
 from testbench.usercode.steppers import scipy_solvers
 from testbench.usercode.steppers.calling import Caller
+from testbench.usercode.steppers.checkpoint import Checkpoint
 from testbench.usercode.steppers.entry import entry_points
 from testbench.usercode.steppers.estimates import recover_pair_from_loop, recover_pair_from_step
 from testbench.usercode.steppers.form import StatedForm
+from testbench.usercode.steppers.form_probe import chooses_own_steps, obeys_step
 from testbench.usercode.steppers.memory import probe_memory
 from testbench.usercode.steppers.reading import read_solver
-from testbench.usercode.steppers.roles import STEP_ROLES, TOLERANCES
+from testbench.usercode.steppers.roles import STEP_ROLES, TOLERANCE_ROLES
 from testbench.usercode.steppers.runner import FormRunner
-from testbench.usercode.steppers.state import Checkpoint
-from testbench.usercode.steppers.trial import chooses_own_steps, obeys_step
 
 ACCEPT_ALL_TOLERANCES = 1e6, 1e6
 """No step fails this rtol and atol, so an adaptive step takes the size that it is given."""
@@ -51,13 +58,13 @@ def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TI
     if scipy_solvers.is_scipy_solver(solver):
         if form:
             raise InputError(f"form: {name} is an OdeSolver, which has only one. Leave it out.")
-        with contained(name, timeout):
+        with guarding_user_code(name, timeout):
             return _scipy_method(name, solver, timeout)
-    with contained(name, timeout):
+    with guarding_user_code(name, timeout):
         checkpoint = Checkpoint(solver)
         probe = read_solver(name, solver, StatedForm.parse(form) if form else None, checkpoint)
         caller = Caller(probe.entry, probe.form, checkpoint)
-        takes_tolerance = probe.form.has(*TOLERANCES)
+        takes_tolerance = probe.form.has(*TOLERANCE_ROLES)
         adaptive = chooses_own_steps(probe, checkpoint) or (
             takes_tolerance and not probe.form.has(*STEP_ROLES)
         )
@@ -66,8 +73,8 @@ def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TI
                 f"{probe.entry} chooses its own steps, or ignores the one that it is given, and "
                 "has no tolerance to tighten. Let it take a step or a tolerance."
             )
-    with contained(name, timeout):
-        if adaptive and caller.loops:
+    with guarding_user_code(name, timeout):
+        if adaptive and caller.runs_as_loop:
             return _adaptive_loop_method(caller, timeout)
         return _fixed_step_method(caller, adaptive, timeout)
 
@@ -109,16 +116,16 @@ def _scipy_runner(name: str, solver: type, checkpoint: Checkpoint, adaptive: boo
     return FormRunner(Caller(next(entry_points(name, solve)), form, checkpoint), adaptive)
 
 
-def _needs_of(caller: Caller) -> Needs:
+def _needs_of(caller: Caller) -> SolverRequirements:
     """Return what a solver's form shows that it takes for granted about a problem."""
     form = caller.form
     is_scalar = form.container == "float"
     is_autonomous = not form.passes_to_rhs("t")
     is_undamped = form.mechanical and not form.passes_to_rhs("v")
-    return Needs(is_scalar, is_autonomous, form.mechanical, is_undamped)
+    return SolverRequirements(is_scalar, is_autonomous, form.mechanical, is_undamped)
 
 
-def _can_probe_pair(needs: Needs) -> bool:
+def _can_probe_pair(needs: SolverRequirements) -> bool:
     """Return whether a pair can be sought, which takes one state and the times of the calls."""
     return not (needs.mechanical or needs.autonomous)
 
@@ -133,7 +140,9 @@ def _adaptive_loop_method(caller: Caller, timeout: float) -> Method:
     recovered = RecoveredTableau(pair) if pair else None
     rule = AdaptiveLoop(
         loop=caller.loop,
-        counted=not (form.has("times") or (form.layout and form.layout.final)),
+        returns_every_step=not (
+            form.has("times") or (form.layout and form.layout.final_state_only)
+        ),
         recovered=recovered,
         pair=pair,
         needs=needs,
@@ -150,8 +159,8 @@ def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method
     rule = StepFunction(
         caller.step,
         caller.reset,
-        caller.loop if caller.loops else None,
-        spoils_y=caller.overwrites_y,
+        caller.loop if caller.runs_as_loop else None,
+        overwrites_y=caller.overwrites_y,
         needs=needs,
         reading=_describe_reading(caller, adaptive),
         timeout=timeout,
@@ -160,7 +169,7 @@ def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method
     if adaptive:
         caller.tolerances = ACCEPT_ALL_TOLERANCES
     rule, known = _identify(probe_memory(caller, rule))
-    if rule.tableau and _can_probe_pair(needs) and not caller.loops:
+    if rule.tableau and _can_probe_pair(needs) and not caller.runs_as_loop:
         rule = replace(rule, pair=recover_pair_from_step(caller, adaptive))
     return _as_method(caller, rule, known)
 
@@ -168,7 +177,7 @@ def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method
 def _as_method(
     caller: Caller,
     rule: StepFunction | AdaptiveLoop,
-    known: Known | None,
+    known: KnownMethod | None,
     control: Control | None = None,
 ) -> Method:
     """Return the method, with the order and the title of the known one that it is meant to be."""
@@ -177,28 +186,28 @@ def _as_method(
     return Method(caller.entry.name, "user", order, rule, summary, control)
 
 
-def _identify(rule: StepFunction) -> tuple[StepFunction, Known | None]:
+def _identify(rule: StepFunction) -> tuple[StepFunction, KnownMethod | None]:
     """Return the rule with its own coefficients, and the method that it is evidently meant as."""
     needs = rule.needs
     recovered: RecoveredMultistep | RecoveredTableau | KicksAndDrifts | None = None
     if rule.remembers:
         recovered = recover_recurrence(rule)
-    elif tableau := recover_tableau(rule.afresh, needs):
+    elif tableau := recover_tableau(rule.independent_step, needs):
         rule = replace(rule, tableau=tableau)
         recovered = RecoveredTableau(tableau)
-    elif needs.mechanical or not (needs.scalar or malformed_stages(rule.afresh, needs)):
-        recovered = recover_kicks(rule.afresh, uses_time=not needs.autonomous)
+    elif needs.mechanical or not (needs.scalar or malformed_stages(rule.independent_step, needs)):
+        recovered = recover_kicks(rule.independent_step, uses_time=not needs.autonomous)
     if not (recovered and (rule.tableau or rule.remembers)):
-        arithmetic = probe_arithmetic(rule.afresh, needs)
+        arithmetic = probe_arithmetic(rule.independent_step, needs)
         increment = arithmetic.increment or 0.0
         rule = replace(rule, single_precision=arithmetic.is_single, difference_step=increment)
     known = None
     if recovered:
         known = recovered.intended
     elif not rule.remembers:
-        known = recognise_implicit(rule.afresh, needs)
-    intended_rule = known.rule if known and not isinstance(known.rule, Formulas) else None
-    return replace(rule, recovered=recovered, meant=intended_rule), known
+        known = recognise_implicit(rule.independent_step, needs)
+    intended_rule = known.rule if known and not isinstance(known.rule, MultistepScheme) else None
+    return replace(rule, recovered=recovered, intended_method=intended_rule), known
 
 
 def _describe_reading(caller: Caller, adaptive: bool) -> str:
@@ -210,8 +219,8 @@ def _describe_reading(caller: Caller, adaptive: bool) -> str:
         reading_sentences.read_as(
             str(entry),
             form.as_text(entry.required),
-            loop=caller.loops and not caller.driven,
-            adaptive=adaptive and caller.loops,
+            loop=caller.runs_as_loop and not caller.holds_state,
+            adaptive=adaptive and caller.runs_as_loop,
             mechanical=form.mechanical,
         )
     ]
@@ -221,8 +230,8 @@ def _describe_reading(caller: Caller, adaptive: bool) -> str:
         sentences.append(reading_sentences.works_in_place())
     if layout.source == "fields":
         sentences.append(reading_sentences.result_fields([str(part.key) for part in layout.blocks]))
-    if adaptive and not caller.loops:
+    if adaptive and not caller.runs_as_loop:
         sentences.append(reading_sentences.control_disabled())
-    if form.has(*TOLERANCES) and not adaptive:
+    if form.has(*TOLERANCE_ROLES) and not adaptive:
         sentences.append(reading_sentences.iteration_tolerance(caller.tolerances[0]))
     return paragraph(sentences)

@@ -11,27 +11,27 @@ from typing import Any
 import numpy as np
 
 from testbench.base.errors import InputError
+from testbench.usercode.steppers.checkpoint import Checkpoint
 from testbench.usercode.steppers.entry import EntryPoint, entry_points
 from testbench.usercode.steppers.form import CONTAINERS, EXAMPLE_FORM, Form, StatedForm
-from testbench.usercode.steppers.functions import PLAIN_RHS_ARGUMENTS
-from testbench.usercode.steppers.results import Block, Layout
-from testbench.usercode.steppers.roles import (
-    ENDS,
-    FUNCTIONS,
-    GUESSABLE_ROLES,
-    STEP_ROLES,
-    TOLERANCES,
-    role_assignments,
-    roles_for,
-    unmet_requirement,
-)
-from testbench.usercode.steppers.state import Checkpoint
-from testbench.usercode.steppers.trial import (
+from testbench.usercode.steppers.form_probe import (
     PROBE_STEPS,
     FormProbe,
     chooses_own_steps,
     obeys_step,
     probe_form,
+)
+from testbench.usercode.steppers.functions import PLAIN_RHS_ARGUMENTS
+from testbench.usercode.steppers.results import Block, Layout
+from testbench.usercode.steppers.roles import (
+    END_ROLES,
+    GUESSABLE_ROLES,
+    RHS_ROLES,
+    STEP_ROLES,
+    TOLERANCE_ROLES,
+    role_assignments,
+    roles_for,
+    unmet_requirement,
 )
 
 MAX_UNKNOWN_NAMES = 6
@@ -40,11 +40,11 @@ MAX_OFFERED_FORMS = 3
 """A message that asks which form is meant lists at most this many."""
 _PLAIN_STEP_ROLES = ("f", "t0", "y", "h")
 """These are the roles of `step(f, t, y, h)`."""
-_ALWAYS_PASSED_ROLES = (*FUNCTIONS, "y", "x", "v", "t0", *ENDS, *TOLERANCES, "mass")
+_ALWAYS_PASSED_ROLES = (*RHS_ROLES, "y", "x", "v", "t0", *END_ROLES, *TOLERANCE_ROLES, "mass")
 """These are passed even if the solver has a default for them."""
 _EXCLUSIVE_ROLES = [
-    FUNCTIONS,
-    ENDS,
+    RHS_ROLES,
+    END_ROLES,
     ("y", "x"),
     ("y", "v"),
     ("t0", "span"),
@@ -83,7 +83,7 @@ def read_solver(
             # Its tolerance may be for an iteration, and its step may have a default.
             if (
                 chosen.form.has(*STEP_ROLES)
-                or not chosen.form.has(*TOLERANCES)
+                or not chosen.form.has(*TOLERANCE_ROLES)
                 or chooses_own_steps(chosen, checkpoint)
             ):
                 return chosen
@@ -130,7 +130,7 @@ def _candidate_forms(entry: EntryPoint, stated: StatedForm | None) -> Iterator[l
             if not optional_roles.issuperset(overridden) or unmet_requirement(roles.values()):
                 continue
             form = Form(roles)
-            if form.has(*STEP_ROLES, *TOLERANCES):
+            if form.has(*STEP_ROLES, *TOLERANCE_ROLES):
                 refinable.append(form)
             else:
                 single_steps_to_an_end.append(form)
@@ -153,7 +153,7 @@ def _may_be_plain_step(entry: EntryPoint) -> bool:
     names = entry.required
     if len(names) != len(_PLAIN_STEP_ROLES) or entry.global_rhs or entry.is_generator:
         return False
-    if any(parameter.name in names for parameter in entry.early):
+    if any(parameter.name in names for parameter in entry.setup_parameters):
         return False
     return all(
         role in (roles_for(name) or GUESSABLE_ROLES)
@@ -182,7 +182,7 @@ def _with_optional_roles(
                 roles[name] = role
                 break
     # `solve_ivp` takes its tolerances among any keywords, and so may a wrapper of it.
-    can_be_refined = any(role in (*STEP_ROLES, *TOLERANCES) for role in roles.values())
+    can_be_refined = any(role in (*STEP_ROLES, *TOLERANCE_ROLES) for role in roles.values())
     if entry.signature.takes_any_keyword and "span" in roles.values() and not can_be_refined:
         roles |= {"rtol": "rtol", "atol": "atol"}
     return roles

@@ -23,7 +23,7 @@ or a dict; or its own arguments, which it changes in place.
 """
 
 
-class Returned(NamedTuple):
+class SolverOutput(NamedTuple):
     """All that one call of a solver leaves behind."""
 
     value: Any
@@ -67,15 +67,15 @@ class Layout:
     blocks: tuple[Block, ...]
     is_increment: bool = False
     """Whether the solver gives the change in the state, and not the new state."""
-    initial: bool = True
+    includes_start: bool = True
     """Whether rows that have no times begin with the initial state."""
-    final: bool = False
+    final_state_only: bool = False
     """Whether the solver gives one state only."""
     slope_key: Hashable | None = None
     """The key of the new slope or force, which the next step takes back."""
 
     @property
-    def timed(self) -> bool:
+    def has_times(self) -> bool:
         """Whether the solver returns times."""
         return any("t" in block.columns for block in self.blocks)
 
@@ -89,7 +89,7 @@ class Layout:
             letters = "".join(columns.values())
         return ["dy" if self.is_increment and letter == "y" else letter for letter in letters]
 
-    def read(self, returned: Returned, size: int) -> tuple[Floats | None, Floats]:
+    def read(self, returned: SolverOutput, size: int) -> tuple[Floats | None, Floats]:
         """Return the times, or None if there are none, and a row of `size` states for each.
 
         Raise `ValueError` if the result does not have this layout.
@@ -114,7 +114,7 @@ class Layout:
             raise ValueError
         return times, states
 
-    def extra_outputs(self, returned: Returned) -> dict[Any, Floats]:
+    def extra_outputs(self, returned: SolverOutput) -> dict[Any, Floats]:
         """Return the other numbers that the solver gives, such as an error estimate."""
         parts = returned.parts(self.source) if self.source in ("items", "arguments") else {}
         used = [block.key for block in self.blocks]
@@ -143,7 +143,7 @@ def _numeric_parts(parts: Mapping[Any, Any]) -> dict[Any, Floats]:
     return arrays
 
 
-def possible_layouts(returned: Returned, size: int, mechanical: bool) -> Iterator[Layout]:
+def possible_layouts(returned: SolverOutput, size: int, mechanical: bool) -> Iterator[Layout]:
     """Yield every layout that fits the shapes of a result, the most usual first."""
     groupings = [["y"], ["t", "y"], ["ty"], ["yt"]]
     if mechanical:
@@ -160,4 +160,4 @@ def possible_layouts(returned: Returned, size: int, mechanical: bool) -> Iterato
                     layout = Layout(source, tuple(map(Block, keys, grouping, transposed)))
                     with suppress(ValueError):
                         _, states = layout.read(returned, size)
-                        yield replace(layout, final=len(states) == 1)
+                        yield replace(layout, final_state_only=len(states) == 1)

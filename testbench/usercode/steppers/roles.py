@@ -6,19 +6,19 @@ A role is a word of a form, such as `h` or `span`; docs/python-solvers.md lists 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-FUNCTIONS = ("f", "force", "gradient")
+RHS_ROLES = ("f", "force", "gradient")
 """A solver takes one of these, for the right-hand side."""
-ENDS = ("t1", "duration", "span")
+END_ROLES = ("t1", "duration", "span")
 """Each of these tells a solver where to end."""
 STEP_ROLES = ("h", "n", "times")
 """Each of these sets the size of a solver's steps."""
-TOLERANCES = ("tol", "rtol", "atol")
+TOLERANCE_ROLES = ("tol", "rtol", "atol")
 """Each of these is a tolerance, for the step control or for an iteration."""
-GUESSABLE_ROLES = (*FUNCTIONS, "y", "x", "v", "t0", *ENDS, *STEP_ROLES)
+GUESSABLE_ROLES = (*RHS_ROLES, "y", "x", "v", "t0", *END_ROLES, *STEP_ROLES)
 """A name that says nothing may stand for these only, since a wrong guess at them shows."""
 ROLES = (
     *GUESSABLE_ROLES,
-    *TOLERANCES,
+    *TOLERANCE_ROLES,
     "slope",
     "jac",
     "mass",
@@ -97,16 +97,16 @@ def make_a_loop(roles: Collection[str]) -> bool:
     """Return whether a solver with these roles covers a span in one call."""
     if "n" in roles or "times" in roles:
         return True
-    can_be_refined = any(role in roles for role in (*STEP_ROLES, *TOLERANCES))
-    return can_be_refined and any(role in roles for role in ENDS)
+    can_be_refined = any(role in roles for role in (*STEP_ROLES, *TOLERANCE_ROLES))
+    return can_be_refined and any(role in roles for role in END_ROLES)
 
 
 def unmet_requirement(roles: Collection[str]) -> str | None:
     """Return what a solver needs and these roles do not give, or None if they are complete."""
     given = set(roles)
-    ends = given.intersection(ENDS)
+    ends = given.intersection(END_ROLES)
     is_mechanical = {"x", "v"} <= given
-    if len(given.intersection(FUNCTIONS)) != 1:
+    if len(given.intersection(RHS_ROLES)) != 1:
         return "one function for the derivatives or the force"
     if ("y" in given) == is_mechanical or len(given & {"x", "v"}) == 1:
         return "the state, or a position and a velocity"
@@ -132,7 +132,7 @@ def role_assignments(candidates: Mapping[str, Sequence[str]]) -> Iterator[dict[s
             yield assigned
             return
         for role in candidates[names[len(assigned)]]:
-            exclusive = next((group for group in (FUNCTIONS, ENDS) if role in group), (role,))
+            exclusive = next((group for group in (RHS_ROLES, END_ROLES) if role in group), (role,))
             if not any(other in assigned for other in exclusive):
                 yield from extend((*assigned, role))
 

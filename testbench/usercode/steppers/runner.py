@@ -11,9 +11,9 @@ from testbench.base.arrays import Floats
 from testbench.methods.runner import Ability, MassConvention, Rows, Task
 from testbench.usercode.steppers import interpolants
 from testbench.usercode.steppers.calling import Caller
-from testbench.usercode.steppers.functions import adapted, jacobian
-from testbench.usercode.steppers.results import Returned
-from testbench.usercode.steppers.roles import ENDS, FUNCTIONS, TOLERANCES
+from testbench.usercode.steppers.functions import adapt_rhs, difference_jacobian
+from testbench.usercode.steppers.results import SolverOutput
+from testbench.usercode.steppers.roles import END_ROLES, RHS_ROLES, TOLERANCE_ROLES
 
 STEP_GROWTH = 2
 """A step that controls its own error is offered this many times its last one."""
@@ -24,7 +24,7 @@ class FormRunner:
 
     def __init__(self, caller: Caller, adaptive: bool) -> None:
         self._caller, self._form, self._adaptive = caller, caller.form, adaptive
-        self._stepwise = caller.driven or not caller.loops
+        self._stepwise = caller.holds_state or not caller.runs_as_loop
         assert caller.form.layout
         self._layout = caller.form.layout
 
@@ -35,19 +35,19 @@ class FormRunner:
     @cached_property
     def abilities(self) -> frozenset[Ability]:
         form, stepwise, adaptive = self._form, self._stepwise, self._adaptive
-        fixed = not (adaptive and self._caller.loops)
-        made_with = {form.roles.get(each.name) for each in self._caller.entry.early}
-        step_can_change = stepwise and made_with.isdisjoint(["h", "n", "times", *ENDS])
+        fixed = not (adaptive and self._caller.runs_as_loop)
+        made_with = {form.roles.get(each.name) for each in self._caller.entry.setup_parameters}
+        step_can_change = stepwise and made_with.isdisjoint(["h", "n", "times", *END_ROLES])
         # A step that may cover less than it is offered must say how far it got.
-        reports_progress = not stepwise or not fixed or (step_can_change and self._layout.timed)
+        reports_progress = not stepwise or not fixed or (step_can_change and self._layout.has_times)
         has: dict[Ability, bool] = {
             "fixed-steps": fixed,
             "step-control": adaptive and reports_progress,
             "whole-loop": not stepwise,
-            "own-last-step": fixed and not stepwise and form.has("h") and form.has(*ENDS),
+            "own-last-step": fixed and not stepwise and form.has("h") and form.has(*END_ROLES),
             "uneven-times": step_can_change if stepwise else form.has("times"),
             "mass": form.has("mass") and form.mechanical,
-            "tolerance": form.has(*TOLERANCES),
+            "tolerance": form.has(*TOLERANCE_ROLES),
             "rtol-and-atol": form.has("atol") and form.has("rtol", "tol"),
         }
         has["own-last-step"] &= not form.has("n", "times")
@@ -99,10 +99,10 @@ class FormRunner:
         """Return a caller that passes what the task sets, in place of the usual arguments."""
         offset = self._caller.clock_offset(task.start)
         by_role: dict[str, Any] = {
-            "jac": jacobian(task.f, self._form, task.start, offset, task.size)
+            "jac": difference_jacobian(task.f, self._form, task.start, offset, task.size)
         }
         by_role |= dict.fromkeys(
-            FUNCTIONS, adapted(task.f, self._form, task.start, task.initial, offset)
+            RHS_ROLES, adapt_rhs(task.f, self._form, task.start, task.initial, offset)
         )
         if task.times is not None and not self._stepwise:
             by_role["times"] = task.times.copy()
@@ -113,7 +113,7 @@ class FormRunner:
         given = {name: by_role[role] for name, role in self._form.roles.items() if role in by_role}
         return self._caller.with_constants(given | options)
 
-    def _call_loop(self, task: Task, options: dict[str, Any]) -> tuple[list[Rows], Returned]:
+    def _call_loop(self, task: Task, options: dict[str, Any]) -> tuple[list[Rows], SolverOutput]:
         """Call a loop once, and return the readings of its result, and the result itself."""
         caller = self._caller_for(task, options)
         # Making a caller puts the solver's state back, so both are made before either is used.
@@ -135,9 +135,9 @@ class FormRunner:
 
     def _implied_times(self, task: Task, rows: int) -> list[Floats]:
         """Return each set of times at which rows that come without any may be meant to lie."""
-        if self._layout.final:
+        if self._layout.final_state_only:
             return [np.full(rows, task.end)]
-        first = int(not self._layout.initial)
+        first = int(not self._layout.includes_start)
         if task.times is not None:
             return [task.times[first : first + rows]]
         whole_steps = task.start + task.step * (first + np.arange(rows))
@@ -146,16 +146,16 @@ class FormRunner:
 
     def _steps(
         self, task: Task, options: dict[str, Any]
-    ) -> Iterator[tuple[float, float, Floats, Returned]]:
+    ) -> Iterator[tuple[float, float, Floats, SolverOutput]]:
         """Yield the start, the end, the new state and the raw result of each step."""
         caller, t, y = self._caller_for(task, options), task.start, task.initial
-        count = round(task.steps) if caller.driven else 1
+        count = round(task.steps) if caller.holds_state else 1
 
-        def step(h: float) -> tuple[float, Floats, Returned]:
+        def step(h: float) -> tuple[float, Floats, SolverOutput]:
             return caller.unguarded_step(task.f, t, y, h, task.tolerances, count)
 
         try:
-            if task.controlled and not caller.driven:
+            if task.controlled and not caller.holds_state:
                 h = task.step
                 while abs(task.end - t) > 1e-9 * abs(task.step):
                     reached, new, returned = step(h := min(h, task.end - t, key=abs))

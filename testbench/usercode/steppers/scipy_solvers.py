@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.solvers.ode.user_code import Rhs, accepted, named_options
+from testbench.solvers.ode.user_code import Rhs, named_options, supported_options
 from testbench.usercode.steppers.estimates import FIRST_STEP, SPAN_IN_STEPS
 from testbench.usercode.steppers.form import Form
 from testbench.usercode.steppers.functions import PLAIN_RHS_ARGUMENTS
@@ -48,7 +48,7 @@ def _take_fixed_steps(solver: type, f: Rhs, t: float, y: Floats, h: float, steps
     """Return the state after steps of exactly h, with tolerances that no step can fail."""
     options = _step_options(solver, abs(h) * (1 + 1e-9) if steps == 1 else abs(h))
     options |= {"first_step": abs(t + h - t), "rtol": 1.0, "atol": _ACCEPT_ALL_ATOL}
-    instance = solver(f, t, y, t + steps * h, **accepted(solver, options))
+    instance = solver(f, t, y, t + steps * h, **supported_options(solver, options))
     for _ in range(steps):
         instance.step()
     if abs(instance.t - t - steps * h) > 1e-6 * abs(h) + 4 * np.spacing(abs(t)):
@@ -88,7 +88,7 @@ def as_loop(solver: type) -> Callable[..., list[tuple[float, Floats]]] | None:
         f: Rhs, t0: float, y: Floats, h: float, n: int, tol: float, jac: Callable[..., Any]
     ) -> list[tuple[float, Floats]]:
         options = _step_options(solver, h) | _count_options(solver, n)
-        options |= accepted(solver, {"rtol": tol, "atol": tol, "jac": jac})
+        options |= supported_options(solver, {"rtol": tol, "atol": tol, "jac": jac})
         instance = solver(f, t0, y, t0 + n * h, **options)
         rows = [(t0, y.copy())]
         # Its clock may fall short of the end by round-off, and leave a sliver of a step.
@@ -116,7 +116,7 @@ def as_solve_ivp(solver: type, adaptive: bool) -> tuple[Callable[..., SimpleName
         dense_output: bool = False,
     ) -> SimpleNamespace:
         start, end = span
-        options = accepted(solver, {"rtol": rtol, "atol": atol, "jac": jac})
+        options = supported_options(solver, {"rtol": rtol, "atol": atol, "jac": jac})
         if h:
             options |= _step_options(solver, abs(h))
             options |= _count_options(solver, round(abs((end - start) / h)))
@@ -147,6 +147,6 @@ def run_pair_probe(solver: type, f: Rhs, tolerance: float) -> None:
     options = {"rtol": tolerance, "atol": tolerance, "first_step": FIRST_STEP}
     end = FIRST_STEP * SPAN_IN_STEPS
     with suppress(Exception):
-        instance = solver(f, 0.0, np.zeros(1), end, **accepted(solver, options))
+        instance = solver(f, 0.0, np.zeros(1), end, **supported_options(solver, options))
         while instance.status == "running":
             instance.step()

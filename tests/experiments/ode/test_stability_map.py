@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import testbench as tb
-from testbench.base.progress import silent
+from testbench.base.progress import no_progress
 from testbench.contracts import Choices, Note, Request
 from testbench.experiments.ode import stability_map as maps
 from testbench.methods.catalogue import METHODS
 from testbench.problems.catalogue import load
-from testbench.studies.execute import AFRESH
+from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
-from testbench.studies.subjects import subject_of
+from testbench.studies.subjects import build_subject
 
 SYMPLECTIC = METHODS["symplectic-euler"]
 
@@ -62,6 +62,8 @@ def test_there_is_no_map_without_a_limit(method):
 )
 def test_only_the_own_method_of_a_linear_case_is_mapped(name, count):
     request = Request(load(name), Choices(studies=["stability"]), [SYMPLECTIC, "rk4"])
-    (result,) = run_studies([subject_of(request)], AFRESH, silent, illustrated=True)
+    (result,) = run_studies(
+        [build_subject(request)], UNCACHED_WORKERS, no_progress, illustrated=True
+    )
     charts = [x for x in result.exhibits if x.kind == "chart" and "Stability of" in x.caption]
     assert len(charts) == sum("stability map" in x.message for x in result.stability) == count

@@ -9,7 +9,7 @@ from testbench.experiments.sph.budget import energy_deviation
 from testbench.experiments.sph.spacings import spacing_ladder
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import build_sph_case
-from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.settings import choose_settings
 from testbench.solvers.sph.solve import simulate
 
 
@@ -70,7 +70,7 @@ def test_the_largest_stable_step_is_near_the_limit_in_theory(scheme, within, vis
     [found] = stability(case, scheme)
     assert found.verdict == "conditional" and found.agrees
     assert found.critical_dt == pytest.approx(found.predicted_dt, rel=within)
-    assert min(choose(case, scheme).limits().values()) < found.critical_dt
+    assert min(choose_settings(case, scheme).limits().values()) < found.critical_dt
 
 
 def test_the_lectures_scheme_makes_energy_and_less_at_a_smaller_step():
@@ -79,7 +79,7 @@ def test_the_lectures_scheme_makes_energy_and_less_at_a_smaller_step():
 
 
 def test_a_term_left_out_of_the_budget_shows_as_drift():
-    settings = choose(load("dam-break"), "delta", spacing=0.02, until=0.3)
+    settings = choose_settings(load("dam-break"), "delta", spacing=0.02, until=0.3)
     run = simulate(settings)
     assert classify_drift(energy_deviation(settings.case, run)).max_deviation < 1e-3
     short = run.quantities | {

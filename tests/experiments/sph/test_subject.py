@@ -7,7 +7,7 @@ import pytest
 
 import testbench as tb
 from testbench.base.errors import InputError
-from testbench.base.progress import silent
+from testbench.base.progress import no_progress
 from testbench.contracts import Choices, OrderClaim, Request
 from testbench.exhibits.sph.jobs import exhibit_jobs
 from testbench.exhibits.sph.kernels import kernel_exhibits
@@ -17,20 +17,20 @@ from testbench.problems.catalogue import load
 from testbench.problems.sph.case import build_sph_case
 from testbench.results.records import Results
 from testbench.results.tables import csv_tables
-from testbench.solvers.sph.settings import choose
-from testbench.studies.execute import AFRESH
+from testbench.solvers.sph.settings import choose_settings
+from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
-from testbench.studies.subjects import subject_of
+from testbench.studies.subjects import build_subject
 
 
 def subject(case, **choices):
-    return subject_of(Request(case, Choices(**choices)))
+    return build_subject(Request(case, Choices(**choices)))
 
 
 def study(name, studies=None, **changes):
     case = build_sph_case(name, load(name).file.model_dump(exclude_none=True) | changes)
     sent = pickle.dumps(subject(case, spacings=[0.02, 0.016, 0.01], studies=studies))
-    (result,) = run_studies([pickle.loads(sent)], AFRESH, silent, illustrated=True)
+    (result,) = run_studies([pickle.loads(sent)], UNCACHED_WORKERS, no_progress, illustrated=True)
     json.dumps(asdict(result), allow_nan=False)  # plain, finite data
     return result
 
@@ -64,7 +64,7 @@ def test_two_schemes_are_drawn_side_by_side_and_only_one_with_an_order_gives_a_b
     table = load("rotating-blade").file.model_dump(exclude_none=True) | changes
     chosen = {"schemes": ["classic", "delta"], "studies": ["convergence"]}
     both = subject(build_sph_case("blade", table), spacings=[0.02, 0.016, 0.0125], **chosen)
-    (result,) = run_studies([both], AFRESH, silent, illustrated=True)
+    (result,) = run_studies([both], UNCACHED_WORKERS, no_progress, illustrated=True)
     titles = [shot.title.split(",")[0] for shot in result.solution[-1].snapshots]
     assert titles == ["classic"] * 3 + ["delta"] * 3
     torque, power, lifted = result.estimates
@@ -112,7 +112,7 @@ def test_the_kernel_study_shows_the_plateau():
     ("name", "field", "breaks"), [("oscillating-drop", "v", 0), ("taylor-couette", "u", 1)]
 )
 def test_the_solution_is_shown_against_the_exact_field(name, field, breaks):
-    part = solve_and_show(choose(load(name), spacing=0.1, until=0.1))
+    part = solve_and_show(choose_settings(load(name), spacing=0.1, until=0.1))
     panel = part.solution[-1].panels[-1]
     computed, exact = panel.series
     assert panel.y_label.startswith(f"final {field}") and exact.y.count(None) == breaks
@@ -136,7 +136,7 @@ def test_fingerprints_differ_exactly_when_the_case_does():
 
 
 def test_a_tank_is_filmed_without_changing_its_figures():
-    settings = choose(load("dam-break"), spacing=0.02, until=0.5)
+    settings = choose_settings(load("dam-break"), spacing=0.02, until=0.5)
     filmed, still = solve_and_show(settings, filmed=True), solve_and_show(settings)
     film = filmed.solution[0]
     assert (film.kind, film.quantity) == ("animation", "speed (m/s)")

@@ -8,10 +8,10 @@ from testbench.analysis.judge import decide
 from testbench.contracts import Choices, Request
 from testbench.exhibits.sph.published import published_chart
 from testbench.experiments.sph.validation import largest_deviation
-from testbench.problems.catalogue import load, shipped
+from testbench.problems.catalogue import data_folder, load
 from testbench.problems.sph.case import build_sph_case
 from testbench.solvers.sph.solve import solve
-from testbench.studies.subjects import subject_of
+from testbench.studies.subjects import build_subject
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def run():
 def judged(case, title, run, scheme=None):
     """The judgement on one of a case's checks, had it made this run."""
     request = Request(case, Choices(schemes=[scheme or case.target_scheme]))
-    (experiment,) = subject_of(request).experiments
+    (experiment,) = build_subject(request).experiments
     (check,) = (each for each in experiment.checks() if each.title == title)
     return decide(check.measure([run]), check.claim, check.evidence)
 
@@ -57,7 +57,7 @@ def test_targets_bind_only_the_scheme_that_they_are_for(run, error, passed):
 @pytest.fixture
 def strict_tank(case_file):
     """Still water that is asked to be stiller than any scheme leaves it."""
-    text = (shipped("cases") / "sph" / "hydrostatic-tank.toml").read_text("utf-8")
+    text = (data_folder("cases") / "sph" / "hydrostatic-tank.toml").read_text("utf-8")
     return case_file(text.replace("0.01*sqrt(g*depth)", "1e-12"), "strict.toml")
 
 

@@ -46,9 +46,12 @@ def test_a_made_up_solution_stays_where_the_equation_is_defined(case_file):
 
 
 def test_only_a_pressure_is_free(case_file):
-    assert (tb.load("navier-stokes").free, tb.load("compressible-euler").free) == (["p"], [])
-    assert tb.load("poisson").free == []
-    assert tb.load(case_file('up_to_constant = ["u"]\n' + POISSON)).free == ["u"]
+    assert (
+        tb.load("navier-stokes").up_to_constant,
+        tb.load("compressible-euler").up_to_constant,
+    ) == (["p"], [])
+    assert tb.load("poisson").up_to_constant == []
+    assert tb.load(case_file('up_to_constant = ["u"]\n' + POISSON)).up_to_constant == ["u"]
 
 
 @pytest.mark.parametrize(

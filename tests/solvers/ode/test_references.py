@@ -22,7 +22,7 @@ def test_every_built_in_case_runs_and_has_a_reference(name):
     assert reference.exact == bool(case.exact)
     # The jumps of van der Pol's oscillator magnify errors 1e6 times.
     assert reference.error < (1e-5 if name == "van-der-pol" else 1e-9)
-    assert reference.solved.stiff == (case.method == "radau5")
+    assert reference.numerical.stiff == (case.method == "radau5")
     assert math.isfinite(tb.solve(case).error)
 
 
@@ -128,4 +128,4 @@ def test_a_long_formula_is_not_expanded(make_case):
     reference, n = reference_for(case), np.arange(1, 1501)
     terms = (np.cos(0.1 * n) + n * np.sin(0.1 * n) - math.exp(-0.1)) / (n**2 * (1 + n**2))
     assert "taylor" not in reference.source
-    assert reference.solved.solution.y[0, -1] == approx(terms.sum(), rel=1e-13)
+    assert reference.numerical.solution.y[0, -1] == approx(terms.sum(), rel=1e-13)

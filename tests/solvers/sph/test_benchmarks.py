@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from testbench.problems.catalogue import load
-from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.settings import choose_settings
 from testbench.solvers.sph.solve import solve
 
 
@@ -78,7 +78,7 @@ def test_the_cavity_matches_ghia(scheme):
 @pytest.mark.slow
 def test_the_blade_keeps_its_water_and_its_budget_for_three_turns():
     case = load("rotating-blade")
-    dt = choose(case, "delta", spacing=0.02).dt
+    dt = choose_settings(case, "delta", spacing=0.02).dt
     runs = [solve(case, "delta", spacing=0.02, dt=step) for step in (dt, dt / 3)]
     residuals = [np.abs(run.quantities["residual"]).max() / run.final["work"] for run in runs]
     assert residuals[1] < residuals[0] / 2 and residuals[0] <= 0.02

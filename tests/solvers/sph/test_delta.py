@@ -9,7 +9,7 @@ from testbench.problems.sph.case import build_sph_case
 from testbench.solvers.sph.compiled import layout
 from testbench.solvers.sph.flow import Flow
 from testbench.solvers.sph.forces import Delta
-from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.settings import choose_settings
 from testbench.solvers.sph.solve import solve
 
 DX, MU = 0.05, 3.0
@@ -19,7 +19,7 @@ def blob(u, v, p=lambda x, y: 0 * x, jitter=0.15, shifting=False, **settings):
     """A round blob of disordered particles, and the sums of its energy budget."""
     fluid = {"regions": [{"centre": [0, 0], "radius": 1}], "viscosity": MU, "speed": 1}
     table = {"span": [0, 1], "spacing": DX, "fluid": fluid | {"artificial_viscosity": 0}}
-    flow = Flow(choose(build_sph_case("blob", table), **settings), 1, None)
+    flow = Flow(choose_settings(build_sph_case("blob", table), **settings), 1, None)
     flow.constants["shift_speed"] = max(shifting, 1e-30)
     water, rng = flow.water, np.random.default_rng(0)
     for axis in "xy":

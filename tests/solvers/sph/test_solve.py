@@ -8,7 +8,7 @@ from testbench.base.errors import InputError
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import build_sph_case
 from testbench.solvers.sph.kernels import KERNELS
-from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.settings import choose_settings
 from testbench.solvers.sph.solve import solve
 
 EACH_SCHEME = [
@@ -21,7 +21,7 @@ EACH_SCHEME = [
 @pytest.mark.parametrize(("name", "scheme"), EACH_SCHEME)
 def test_neither_threads_nor_frames_change_a_digit(name, scheme):
     case = load(name)
-    until = 120 * choose(case, scheme).dt
+    until = 120 * choose_settings(case, scheme).dt
     one = solve(case, scheme, until=until, threads=1)
     three = solve(case, scheme, until=until, threads=3, frames=7)
     assert one.final == three.final and one.pairs == three.pairs
@@ -32,9 +32,9 @@ def test_neither_threads_nor_frames_change_a_digit(name, scheme):
 @pytest.mark.parametrize("factor", [6, 100, 1e6])
 def test_an_unstable_step_diverges(name, scheme, factor):
     case = load(name)
-    run = solve(case, scheme, dt=factor * choose(case, scheme).dt)
+    run = solve(case, scheme, dt=factor * choose_settings(case, scheme).dt)
     assert (run.status, run.error) == ("diverged", None)
-    limit = min(choose(case, scheme).limits().values())
+    limit = min(choose_settings(case, scheme).limits().values())
     assert f"{limit:.3g}" in run.message
 
 

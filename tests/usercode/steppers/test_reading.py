@@ -91,7 +91,7 @@ def test_a_parameter_that_cannot_be_guessed_is_given_its_value(command, tmp_path
     (tmp_path / "r.toml").write_text(f"[[cases]]\nstepper = '{spec}'\nform = '{form}'")
     from testbench.studies.recipe import load_recipe
 
-    assert load_recipe(tmp_path / "r.toml").apart[0].name == "weighted"
+    assert load_recipe(tmp_path / "r.toml").standalone[0].name == "weighted"
 
 
 @pytest.mark.parametrize(

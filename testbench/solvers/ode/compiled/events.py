@@ -2,7 +2,7 @@
 
 import math
 
-from testbench.base.numba_internals import call_inner, inner_address
+from testbench.base.numba_internals import call_at_address, native_address
 from testbench.solvers.ode.compiled.impacts import (
     accumulate,
     assign,
@@ -58,7 +58,7 @@ def finish_step(work: Workspace, events: Events) -> None:
     """Accept the step that has just been taken, up to the first event that changes its course."""
     if not all_finite(work.y_new):
         work.run.ending.code = Ending.NOT_FINITE
-    elif len(events.g) == 0 or call_inner(work.run.functions.search, work, events):
+    elif len(events.g) == 0 or call_at_address(work.run.functions.search, work, events):
         advance(work)
 
 
@@ -68,7 +68,7 @@ def search_address(work: Workspace, events: Events) -> int:
     A direct call would compile the search into every stepper, even for a case with no events.
     """
     if not _addresses:
-        _addresses.append(inner_address(search_step, work, events))
+        _addresses.append(native_address(search_step, work, events))
     return _addresses[0]
 
 

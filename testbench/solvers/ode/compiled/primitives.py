@@ -7,16 +7,16 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from testbench.base.arrays import Floats
-from testbench.base.jit import compiled, helper
+from testbench.base.jit import compiled, compiled_callee
 from testbench.solvers.ode.compiled.state import Record, Workspace
 
 entry = compiled()
 """Compiles a function that Python calls."""
 unrolled_entry = compiled(unrolled=True)
 """Compiles a function that Python calls and that factors matrices, with its loops unrolled."""
-inner = helper()
+inner = compiled_callee()
 """Compiles a function that only compiled code calls."""
-inline = helper(forceinline=True)
+inline = compiled_callee(forceinline=True)
 """Compiles a function on the hot path into each of its callers."""
 
 

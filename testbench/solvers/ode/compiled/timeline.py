@@ -168,7 +168,7 @@ def advance(work: Workspace) -> None:
 
 
 @entry
-def arrive(work: Workspace) -> None:
+def open_break_points(work: Workspace) -> None:
     """Do `pass_break_points` from Python, at the start of a run."""
     pass_break_points(work)
 

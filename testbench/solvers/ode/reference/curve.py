@@ -23,7 +23,7 @@ class Curve:
     """A solution as smooth segments, which are parted by resets."""
 
     direction: float
-    arcs: Ints
+    segments: Ints
     """The number of each segment. Resets at one instant skip numbers."""
     starts: Floats
     ends: Floats
@@ -53,7 +53,7 @@ class Curve:
         Each segment of the run is compared with the same segment of the curve. Otherwise a run that
         bounces a nanosecond late would for that nanosecond be wrong by twice its speed.
         """
-        segments = solution.arcs
+        segments = solution.segments
         ignored = np.zeros(len(solution.t), bool)
         at_rest = segments >= _resting_segment(solution)
         if self.resting is None:
@@ -62,15 +62,15 @@ class Curve:
             # The last hops were summed, not followed, and two runs need not sum the same ones.
             last_hop, rest = self.resting - 1, self.resting
             summed_time = 2 * abs(self.starts[rest] - self.starts[last_hop])
-            late = ~at_rest & (segments >= self.arcs[last_hop])
+            late = ~at_rest & (segments >= self.segments[last_hop])
             for limit in (self.starts[rest], solution.accumulation_time):
                 if limit is not None:
                     ignored |= late & (np.abs(solution.t - limit) <= summed_time)
-            rebased = segments - _resting_segment(solution) + self.arcs[rest]
+            rebased = segments - _resting_segment(solution) + self.segments[rest]
             segments = np.where(at_rest, rebased, np.where(late, _NO_SEGMENT, segments))
-        matched = np.searchsorted(self.arcs, segments).clip(max=len(self.arcs) - 1)
-        same = self.arcs[matched] == segments
-        ignored |= ~same & (segments < self.arcs[-1])  # between two resets that belong together
+        matched = np.searchsorted(self.segments, segments).clip(max=len(self.segments) - 1)
+        same = self.segments[matched] == segments
+        ignored |= ~same & (segments < self.segments[-1])  # between two resets that belong together
         gaps = solution.y - self.at(solution.t, np.where(same, matched, self.index_at(solution.t)))
         return np.where(ignored, 0, gaps)
 
@@ -83,12 +83,12 @@ def _resting_segment(solution: Solution) -> int:
     """Return the number of the segment that begins where the run's events accumulate."""
     if solution.accumulation_time is None:
         return _NO_SEGMENT
-    return int(solution.arcs[solution.t == solution.accumulation_time][-1])
+    return int(solution.segments[solution.t == solution.accumulation_time][-1])
 
 
 def segment_rows(solution: Solution) -> tuple[Ints, Ints, Ints]:
     """Return the number, the first row and the last row of each segment."""
-    segments, first = np.unique(solution.arcs, return_index=True)
+    segments, first = np.unique(solution.segments, return_index=True)
     return segments, first, np.append(first[1:] - 1, len(solution.t) - 1)
 
 
@@ -130,7 +130,7 @@ def curve_through_steps(solution: Solution, direction: float) -> Curve:
     return Curve(direction, np.zeros(1, np.int64), solution.t[:1], solution.t[-1:], read)
 
 
-def interpolated(solution: Solution, direction: float) -> Curve:
+def curve_from_interpolants(solution: Solution, direction: float) -> Curve:
     """Return the curve of a run that kept its interpolants."""
     segments, first, last = segment_rows(solution)
     forward = solution.t * direction
@@ -142,7 +142,9 @@ def interpolated(solution: Solution, direction: float) -> Curve:
         row = np.searchsorted(forward, t * direction).clip(first[index] + 1, None)
         row = np.minimum(row, last[index])
         stepped = row > first[index]
-        theta = np.divide(t - solution.t[row - 1], solution.lengths[row], out=0 * t, where=stepped)
+        theta = np.divide(
+            t - solution.t[row - 1], solution.step_sizes[row], out=0 * t, where=stepped
+        )
         change = np.einsum(
             "tj,tji->it", dense_basis(theta, solution.dense.shape[1]), solution.dense[row]
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats, Ints
 from testbench.expressions.calculus import round_off
-from testbench.problems.ode.exact import along_arc, check_arc
+from testbench.problems.ode.exact import check_segment, evaluate_on_segment
 from testbench.problems.ode.formulas import FormulaCase, FormulaEvent
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.reference.curve import Curve
@@ -29,14 +29,16 @@ class Chain:
 
     def state(self, t: float) -> Floats:
         """Return the state at t on the newest segment."""
-        return along_arc(self.case, self.case.exact, t, self.starts[-1], self.start_states[-1])
+        return evaluate_on_segment(
+            self.case, self.case.exact, t, self.starts[-1], self.start_states[-1]
+        )
 
     def beginnings(self, index: Ints) -> tuple[Floats, Floats]:
         """Return the starting times and states of the segments with these indices."""
         return np.array(self.starts)[index], np.array(self.start_states).T[:, index]
 
     def read(self, t: Floats, index: Ints) -> Floats:
-        return along_arc(self.case, self.case.exact, t, *self.beginnings(index))
+        return evaluate_on_segment(self.case, self.case.exact, t, *self.beginnings(index))
 
     def curve(self, numerical: Curve | None) -> Curve:
         """Return the curve. Past an accumulation it is `numerical`, as a formula has no rest."""
@@ -54,12 +56,12 @@ class Chain:
                 y[:, later] = numerical.read(t[later], index[later])
             return y
 
-        if len(numerical.arcs) > count:
+        if len(numerical.segments) > count:
             ends[-1] = numerical.ends[count - 1]
         starts = np.append(starts, numerical.starts[count:])
         starts = np.maximum.accumulate(starts * numerical.direction) * numerical.direction
         ends = np.append(ends, numerical.ends[count:])
-        return Curve(numerical.direction, numerical.arcs, starts, ends, read, numerical.resting)
+        return Curve(numerical.direction, numerical.segments, starts, ends, read, numerical.resting)
 
     def check(self, curve: Curve, t: Floats, scale: Floats) -> float:
         """Refuse the formula if it is wrong at any of the times, and return its round-off there."""
@@ -67,8 +69,10 @@ class Chain:
         covered = index < len(self.starts)
         t, (t0, y0) = t[covered], self.beginnings(index[covered])
         if len(t):
-            check_arc(self.case, t, t0, y0)
-        noise = along_arc(self.case, [round_off(formula) for formula in self.case.exact], t, t0, y0)
+            check_segment(self.case, t, t0, y0)
+        noise = evaluate_on_segment(
+            self.case, [round_off(formula) for formula in self.case.exact], t, t0, y0
+        )
         largest = np.nan_to_num(noise, posinf=0).max(axis=1, initial=0) / scale
         return float(EPSILON * max(1, largest.max()))
 

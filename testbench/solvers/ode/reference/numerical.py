@@ -8,14 +8,18 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.methods.catalogue import METHODS, objection
+from testbench.methods.catalogue import METHODS, why_unsuitable
 from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.sentences import references as reference_sentences
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.integrate import integrate
-from testbench.solvers.ode.reference.curve import Curve, curve_through_steps, interpolated
+from testbench.solvers.ode.reference.curve import (
+    Curve,
+    curve_from_interpolants,
+    curve_through_steps,
+)
 from testbench.solvers.ode.reference.landmarks import abrupt_changes
 from testbench.solvers.ode.reference.scales import early_scale, state_scale
 from testbench.solvers.ode.reference.scan import Scan, scan
@@ -85,14 +89,14 @@ LOOSENING_FACTORS = 1, 1e2, 1e4, 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Solved:
+class NumericalSolve:
     """A high-accuracy solve, with what is known of the case and of the solve's error."""
 
     solution: Solution
     """The run, with its interpolants. If it did not complete, nothing below `stiff` is known."""
     scale: Floats
     """The size of each state, which its errors are measured against."""
-    early: Floats
+    early_scale: Floats
     """The size of each state near the start, which absolute tolerances have to heed."""
     stiff: bool
     solver: str = ""
@@ -120,7 +124,7 @@ class Pilot(NamedTuple):
 
 def curve_of(case: OdeCase, solution: Solution) -> Curve:
     """Return the curve of a solve. A large case has kept its states, but no interpolants."""
-    make_curve = curve_through_steps if case.large else interpolated
+    make_curve = curve_through_steps if case.large else curve_from_interpolants
     return make_curve(solution, np.sign(case.span[1] - case.span[0]))
 
 
@@ -130,7 +134,7 @@ def relative_distance(curve: Curve, scale: Floats, run: Solution) -> float:
         return float((curve.largest_differences(run) / scale).max())
 
 
-def solve_accurately(case: OdeCase, checked: bool) -> Solved:
+def solve_accurately(case: OdeCase, checked: bool) -> NumericalSolve:
     """Solve to high accuracy. If `checked`, estimate the error by an independent second solve."""
     first_slopes = case.rhs(case.span[0], case.initial)
     _require_repeatable(case, first_slopes)
@@ -139,7 +143,7 @@ def solve_accurately(case: OdeCase, checked: bool) -> Solved:
     scale = state_scale(case, pilot)
     early_sizes = early_scale(case, pilot, scale)
     if not pilot.completed:
-        return Solved(pilot, scale, early_sizes, stiff)
+        return NumericalSolve(pilot, scale, early_sizes, stiff)
 
     breaks = np.append(breaks, case.suspect_times)
     scanned = None
@@ -152,7 +156,7 @@ def solve_accurately(case: OdeCase, checked: bool) -> Solved:
             if solution.completed or solution.refusal:
                 break
         if not solution.completed:
-            return Solved(solution, scale, early_sizes, stiff)
+            return NumericalSolve(solution, scale, early_sizes, stiff)
         if case.portable or case.large:
             break
         if len(breaks):  # a pulse that the pilot missed may have changed the sizes
@@ -161,11 +165,11 @@ def solve_accurately(case: OdeCase, checked: bool) -> Solved:
         if not len(scanned.missed):
             break
         if attempt == MAX_RESCANS:
-            return Solved(solution, scale, early_sizes, stiff, scan=scanned)
+            return NumericalSolve(solution, scale, early_sizes, stiff, scan=scanned)
         breaks = np.append(breaks, _breaks_for_missed(case, scanned, everywhere=attempt > 1))
 
     curve = curve_of(case, solution)
-    result = Solved(
+    result = NumericalSolve(
         solution,
         scale,
         early_sizes,
@@ -226,7 +230,9 @@ def _solver_plans(
 ) -> Iterator[tuple[Solver, list[Solver]]]:
     """Yield solvers to try in turn, each with those to check it: of another family, if possible."""
     solver, checker = _solvers(case, stiff)
-    series_suit = checked and not _has_long_formulas(case) and not objection(_SERIES.method, case)
+    series_suit = (
+        checked and not _has_long_formulas(case) and not why_unsuitable(_SERIES.method, case)
+    )
     if series_suit and not stiff:
         yield (
             _SERIES,
@@ -325,7 +331,7 @@ def solve_pilot(case: OdeCase) -> Pilot:
         if stiff or not pilot.hit_limit:
             break
     if stiff and case.too_dense and _too_many_explicit_steps(case, pilot):
-        message = reference_sentences.too_stiff(str(objection(METHODS["radau5"], case)))
+        message = reference_sentences.too_stiff(str(why_unsuitable(METHODS["radau5"], case)))
         return Pilot(replace(pilot, message=message), stiff, np.empty(0))
     solver = implicit if stiff and not case.too_dense else explicit
     if solver is implicit or not pilot.completed:
@@ -371,14 +377,14 @@ def _is_stiff(case: OdeCase, pilot: Solution) -> bool:
         step_sizes = (t - pilot.t[rows - 1]) * (len(pilot.t) - 1) / pilot.steps
     else:
         spectra = np.linalg.eigvals(np.nan_to_num(case.jacobians(t, y), posinf=0, neginf=0))
-        step_sizes = pilot.lengths[rows]
+        step_sizes = pilot.step_sizes[rows]
     return bool(np.mean(-(spectra.real * step_sizes[:, None]).min(axis=1) > 2) > 0.3)
 
 
 def _perturbed(case: OdeCase, perturbations: Floats, seed: int) -> OdeCase:
     """Return the case from slightly different initial values, still on any surface it starts on."""
     direction = np.random.default_rng(seed).normal(size=len(perturbations))
-    surfaces = case.on_surfaces()
+    surfaces = case.states_on_event_surfaces()
     free = np.array([state not in surfaces for state in case.states])
     moved = case.initial + direction / np.abs(direction).max() * perturbations * free
     return case.starting_from(moved)

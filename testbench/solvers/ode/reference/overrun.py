@@ -18,17 +18,17 @@ N steps across the mildest pole, 1/t, show a surge of N/(2 ln N).
 """
 
 
-def overrun(case: OdeCase, run: Solution) -> str:
+def describe_overrun(case: OdeCase, run: Solution) -> str:
     """Return the message for a run that outlasted the true solution; empty if it did not."""
     reference = reference_for(case)
     end = run.until if run.status == "finished" else run.t[-1]
-    start, breakdown = reference.solved.solution.t[[0, -1]]
+    start, breakdown = reference.numerical.solution.t[[0, -1]]
     if not reference.breakdown or abs(end - start) <= abs(breakdown - start):
         return ""
     return run_sentences.stepped_past_the_end(reference.breakdown)
 
 
-def suspected_overrun(case: OdeCase, run: Solution, rtol: float) -> str:
+def describe_suspected_overrun(case: OdeCase, run: Solution, rtol: float) -> str:
     """Return the same message, but solve again only if the run gives cause, and roughly first."""
     if not run.completed or 0 < rtol <= PILOT_RTOL:  # as accurate as the pilot would be
         return ""
@@ -40,7 +40,7 @@ def suspected_overrun(case: OdeCase, run: Solution, rtol: float) -> str:
         return ""
     try:
         pilot = solve_pilot(case).solution
-        return "" if pilot.completed or pilot.hit_limit else overrun(case, run)
+        return "" if pilot.completed or pilot.hit_limit else describe_overrun(case, run)
     except InputError:  # the case has no reference, which `error` explains
         return ""
 

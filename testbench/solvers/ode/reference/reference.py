@@ -10,8 +10,8 @@ import numpy as np
 
 from testbench.analysis.floor import round_off
 from testbench.base.arrays import Floats
-from testbench.base.cache import code_digest, digest, recalled, remember
-from testbench.base.errors import InputError, located
+from testbench.base.cache import code_digest, digest, load_cached, store_cached
+from testbench.base.errors import InputError, prefix_errors
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.functions import FunctionCase
@@ -22,14 +22,14 @@ from testbench.solvers.ode.reference import formula
 from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.reference.landmarks import undeclared_switches
 from testbench.solvers.ode.reference.numerical import (
-    Solved,
+    NumericalSolve,
     curve_of,
     relative_distance,
     solve_accurately,
 )
 from testbench.solvers.ode.reference.roughness import step_collapses
 from testbench.solvers.ode.reference.scales import MIN_GRID_SCALE_FRACTION
-from testbench.solvers.ode.reference.scan import missed_among
+from testbench.solvers.ode.reference.scan import inconsistent_times
 from testbench.solvers.ode.solution import Occurrence, Solution
 
 ACCURACY_MARGIN = 100
@@ -38,7 +38,7 @@ MAX_USABLE_FLOOR = 1e-2
 """A reference whose floor is above this leaves no range of errors to judge."""
 MAX_AMPLIFICATION = 1e6
 """Where errors grow by more than this, a run's error tells of the case and not of the method."""
-MOST_NODE_VALUES = 2**21
+MAX_NODE_VALUES = 2**21
 """The states that `Reference.nodes` returns hold at most this many numbers."""
 MAX_CACHED_BREAK_POINTS = 50_000
 """A reference with this many break points takes too much of the disk to be cached."""
@@ -57,7 +57,7 @@ class Reference:
     """A case's true solution as far as it is known, with its own error."""
 
     case: OdeCase
-    solved: Solved
+    numerical: NumericalSolve
     curve: Curve
     events: Sequence[Occurrence]
     error: float | None
@@ -68,12 +68,12 @@ class Reference:
 
     @property
     def accumulation_time(self) -> float | None:
-        return self.solved.solution.accumulation_time
+        return self.numerical.solution.accumulation_time
 
     @property
     def breakdown(self) -> str:
         """Why the true solution does not reach the end of the span; empty if it does."""
-        solution = self.solved.solution
+        solution = self.numerical.solution
         return "" if solution.completed or solution.hit_limit else solution.message
 
     @property
@@ -94,18 +94,18 @@ class Reference:
         return self.error if self.exact else self.error * ACCURACY_MARGIN
 
     @property
-    def blind(self) -> bool:
+    def too_inaccurate(self) -> bool:
         """Whether the reference is too inaccurate to judge any run."""
         return self.floor > MAX_USABLE_FLOOR
 
     @property
     def chaotic(self) -> bool:
         """Whether errors grow so much that they tell nothing of the method."""
-        return self.solved.amplification > MAX_AMPLIFICATION
+        return self.numerical.amplification > MAX_AMPLIFICATION
 
     def round_off(self, steps: int, single: bool = False) -> float:
         """Return the error that round-off may cause in so many steps, at either precision."""
-        return round_off(steps, self.solved.amplification, self._rates.t_rounding_gain, single)
+        return round_off(steps, self.numerical.amplification, self._rates.t_rounding_gain, single)
 
     def event_error(self, run: Solution) -> float:
         """Return the largest gap in time between an event of the run and the same one here."""
@@ -118,31 +118,35 @@ class Reference:
 
     def error_of(self, run: Solution) -> float:
         """Return the run's largest error, as a fraction of each state's size."""
-        return relative_distance(self.curve, self.solved.scale, run)
+        return relative_distance(self.curve, self.numerical.scale, run)
 
     def errors_along(self, run: Solution) -> Floats:
         """Return one row, with the error at each of the run's times. This serves as a `Watch`."""
-        errors = np.abs(self.curve.differences(run)) / self.solved.scale[:, None]
+        errors = np.abs(self.curve.differences(run)) / self.numerical.scale[:, None]
         return errors.max(axis=0, keepdims=True)
 
     @property
-    def blind_spots(self) -> str:
+    def resolution_note(self) -> str:
         """How narrow a feature of a Python model the reference may have missed, in sentences."""
-        return self.solved.scan.blind_spots if self.solved.scan and not self.blind else ""
+        return (
+            self.numerical.scan.resolution_note
+            if self.numerical.scan and not self.too_inaccurate
+            else ""
+        )
 
-    def missed_among(self, times: Floats) -> Floats:
+    def inconsistent_times(self, times: Floats) -> Floats:
         """Return those of `times` at which the reference does not solve a Python model."""
-        numerical = self.solved
+        numerical = self.numerical
         if self.exact or not numerical.scan:
             return times[:0]
-        return missed_among(
+        return inconsistent_times(
             times, self.case, self.curve, numerical.solution.t, numerical.scale, numerical.scan
         )
 
     def nodes(self, count: int) -> tuple[Floats, Floats]:
         """Return times and states along the solution, closest together where it changes fastest."""
-        solution = self.solved.solution
-        count = min(count, MOST_NODE_VALUES // len(solution.y))
+        solution = self.numerical.solution
+        count = min(count, MAX_NODE_VALUES // len(solution.y))
         rows = np.unique(np.linspace(0, len(solution.t) - 1, count).astype(int))
         return solution.t[rows], solution.y[:, rows]
 
@@ -150,8 +154,8 @@ class Reference:
     def switches(self) -> Floats:
         """The times at which the equations are not smooth, and no step is made to end."""
         if not isinstance(self.case, FormulaCase):
-            return step_collapses(self.solved.solution, self.solved.stops)
-        return undeclared_switches(self.case, self.curve, self.solved.solution.t)
+            return step_collapses(self.numerical.solution, self.numerical.stops)
+        return undeclared_switches(self.case, self.curve, self.numerical.solution.t)
 
     @property
     def time_scale(self) -> float:
@@ -163,7 +167,7 @@ class Reference:
         t, y = self.nodes(4096)
         slopes = self.case.rhs(t, y)
         with np.errstate(over="ignore"):
-            rates = np.nan_to_num(np.abs(slopes).T / self.solved.scale, posinf=0).max(axis=1)
+            rates = np.nan_to_num(np.abs(slopes).T / self.numerical.scale, posinf=0).max(axis=1)
             return _Rates(float(rates.max()), float((rates * np.abs(t)).max()))
 
 
@@ -172,10 +176,10 @@ _recent: dict[tuple[str, int], Reference] = {}
 
 def reference_for(case: OdeCase) -> Reference:
     """Return the case's reference. The latest few are kept in memory."""
-    key = case.fingerprint, case.visit
+    key = case.fingerprint, case.cache_epoch
     if key not in _recent:
         if case.large:
-            stale = [old for old in _recent if old[1] != case.visit]
+            stale = [old for old in _recent if old[1] != case.cache_epoch]
         else:
             stale = list(_recent)[:-3]
         for old in stale:
@@ -188,7 +192,7 @@ def _build_reference(case: OdeCase) -> Reference:
     """Return the exact solution if the case has one that holds, and otherwise a numerical one."""
     note = None
     try:
-        with located(case.name):
+        with prefix_errors(case.name):
             if isinstance(case, FormulaCase) and case.exact and (exact := _formula_reference(case)):
                 return exact
             if (
@@ -218,19 +222,19 @@ def _build_reference(case: OdeCase) -> Reference:
     reference = Reference(
         case, numerical, curve_of(case, solution), solution.events, numerical.error, source
     )
-    source = paragraph([note, source, _published_comparison(reference), reference.blind_spots])
+    source = paragraph([note, source, _published_comparison(reference), reference.resolution_note])
     return replace(reference, source=source)
 
 
-def _cached_solve(case: OdeCase) -> Solved:
+def _cached_solve(case: OdeCase) -> NumericalSolve:
     """Return the checked high-accuracy solve, from the cache on disk if the case allows."""
     if not case.portable:
         return solve_accurately(case, checked=True)
     key = digest(case.fingerprint, code_digest())
-    if (numerical := recalled("references", key)) is None:
+    if (numerical := load_cached("references", key)) is None:
         numerical = solve_accurately(case, checked=True)
         if len(case.break_points) < MAX_CACHED_BREAK_POINTS:
-            remember("references", key, numerical)
+            store_cached("references", key, numerical)
     return numerical
 
 
@@ -254,7 +258,7 @@ def _function_reference(case: FunctionCase) -> Reference | None:
         row, i = np.unravel_index(gaps.argmax(), gaps.shape)
         t = float(solution.t[row])
         if fault := exact.fault(t, case.initial, case.equations.args):
-            raise InputError(fault.words)
+            raise InputError(fault.message)
         raise InputError(
             f"exact: does not solve the equations. At t = {t:.9g} it gives {case.states[i]} = "
             f"{curve.at(np.array([t]))[i, 0]:.12g}, and a high-accuracy solve gives "
@@ -315,7 +319,7 @@ def published_gap(reference: Reference) -> float | None:
         return None
     rows = [case.states.index(state) for state in published.final]
     end = reference.curve.at(reference.curve.ends[-1:])[rows, 0]
-    gaps = np.abs(end - list(published.final.values())) / reference.solved.scale[rows]
+    gaps = np.abs(end - list(published.final.values())) / reference.numerical.scale[rows]
     return float(gaps.max(initial=0))
 
 

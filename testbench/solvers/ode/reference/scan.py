@@ -45,7 +45,7 @@ class Scan:
     """The most that a state moves between two points, as a fraction of its range."""
 
     @property
-    def blind_spots(self) -> str:
+    def resolution_note(self) -> str:
         """How narrow a feature the scan may have missed, in sentences."""
         return reference_sentences.scan_resolution(
             self.points, self.time_fraction, self.state_fraction
@@ -73,7 +73,7 @@ def scan(case: OdeCase, curve: Curve, nodes: Floats, scale: Floats) -> Scan:
     return Scan(missed, allowed, len(times), 1 / count, min(state_fraction, 1))
 
 
-def missed_among(
+def inconsistent_times(
     times: Floats, case: OdeCase, curve: Curve, nodes: Floats, scale: Floats, earlier: Scan
 ) -> Floats:
     """Return those of `times` at which the curve does not solve the equations."""

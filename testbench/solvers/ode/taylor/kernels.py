@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 
-from testbench.expressions.code import REAL, WHOLE, WIDTH, Array, Code, Index, Value, fma
+from testbench.expressions.code import INTEGER, REAL, WIDTH, Array, Code, Index, Value, fma
 from testbench.expressions.graph import Expr
-from testbench.expressions.native import Places, held_in, values_of
+from testbench.expressions.native import SymbolLoaders, array_loaders, emit_values
 from testbench.expressions.series import Expansion
 from testbench.solvers.ode.compiled.taylor import (
     ATOL,
@@ -93,7 +93,7 @@ class _Writer:
         self.lanes = WIDTH if kernels.members > 1 else 1
         self.pitch = pitch_of(len(self.expansion.states))
         self.blocks = [block.members for block in blocks_of(self.expansion.states, kernels.width)]
-        self.order: Index = kernels.order or self.cell(ORDER).to(WHOLE)
+        self.order: Index = kernels.order or self.cell(ORDER).to(INTEGER)
         self.unit = self.cell(UNIT)
 
     def cell(self, i: int) -> Value:
@@ -109,12 +109,12 @@ class _Writer:
     def values(self, time: int, row: int, roots: Sequence[Expr]) -> list[Value]:
         """Return the formulas' values, at the time in cell `time` and the states in `row`."""
         native, layout = self.kernels.native, (self.kernels.members, self.lanes)
-        places: Places = {
+        places: SymbolLoaders = {
             "t": partial(self.cell, time),
-            **held_in(self.row(row), native.equations.states, *layout),
-            **held_in(self.p, native.parameters, *layout),
+            **array_loaders(self.row(row), native.equations.states, *layout),
+            **array_loaders(self.p, native.parameters, *layout),
         }
-        return values_of(roots, self.code, places, self.lanes)
+        return emit_values(roots, self.code, places, self.lanes)
 
     def expand(self) -> None:
         """Generate the coefficients, and the step size that their last two orders allow."""
@@ -152,7 +152,7 @@ class _Writer:
                 self._log_overshoot([series.total(members, k) for members in blocks], changes, k)
                 for k in (1, 2)
             ]
-        size = (SAFETY_FACTOR * self.unit).bits_as(WHOLE) - reduce(_larger, limits).to(WHOLE)
+        size = (SAFETY_FACTOR * self.unit).bits_as(INTEGER) - reduce(_larger, limits).to(INTEGER)
         self.buffer.store(SIZE * self.kernels.members, size.bits_as(REAL))
 
     def _start(self, block: int) -> Value:
@@ -173,7 +173,7 @@ class _Writer:
         those of NaN are the largest of all.
         """
         pairs = zip(terms, allowed, strict=True)
-        worst = reduce(_larger, (abs(a).bits_as(WHOLE) - b.bits_as(WHOLE) for a, b in pairs))
+        worst = reduce(_larger, (abs(a).bits_as(INTEGER) - b.bits_as(INTEGER) for a, b in pairs))
         while worst.width > self.lanes:
             half = worst.width // 2
             halves = [

@@ -147,7 +147,7 @@ class TaylorMarch(March):
         """Step with the fallback, at a tolerance that it can meet, and return the seconds."""
         control = self.work.run["control"]
         rtol, atol = float(control["rtol"]), float(control["atol"])
-        loosening = max(1, Control.least_rtol / rtol)
+        loosening = max(1, Control.min_rtol / rtol)
         control["rtol"], control["atol"] = loosening * rtol, loosening * atol
         seconds = self.fallback()
         control["rtol"], control["atol"] = rtol, atol

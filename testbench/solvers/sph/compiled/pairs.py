@@ -7,14 +7,14 @@ from types import FunctionType
 
 import numpy as np
 
-from testbench.base.jit import compiled, helper
+from testbench.base.jit import compiled, compiled_callee
 from testbench.solvers.sph.compiled.layout import FASTMATH_FLAGS, Records
 
 POLY6, CUBIC, QUINTIC, WENDLAND_C2, WENDLAND_C4 = range(5)
 KERNEL = -1
 """In a loop under `for_each_kernel`, this is the code of the kernel that it is compiled for."""
 
-inlined = helper(fastmath=FASTMATH_FLAGS, forceinline=True)
+inlined = compiled_callee(fastmath=FASTMATH_FLAGS, forceinline=True)
 
 
 def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., None]]:

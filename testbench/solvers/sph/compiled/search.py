@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbench.base.jit import compiled, helper
+from testbench.base.jit import compiled, compiled_callee
 from testbench.solvers.sph.compiled.layout import FASTMATH_FLAGS, LANES, Records
 from testbench.solvers.sph.compiled.pairs import nearest_image
 from testbench.solvers.sph.compiled.simd import load, positive_mask
@@ -13,7 +13,7 @@ _SET_BITS = np.argsort(-_BITS, axis=1, kind="stable").astype(np.uint32)
 _BIT_COUNTS = _BITS.sum(axis=1)
 
 
-@helper(forceinline=True)
+@compiled_callee(forceinline=True)
 def _cell_index(position: float, count: int, periodic: bool) -> int:
     """Return the cell along one axis, which is within the grid for any position, even NaN."""
     if periodic:
@@ -21,7 +21,7 @@ def _cell_index(position: float, count: int, periodic: bool) -> int:
     return int(min(position, count - 1.0)) if position > 0 else 0
 
 
-@helper(forceinline=True)
+@compiled_callee(forceinline=True)
 def _cell(a: Records, mesh: Records, const: Records) -> tuple[int, int]:
     """Return the column and the row of the particle's cell."""
     column = _cell_index((a.x - mesh.x) * mesh.per_width, mesh.columns, const.period_x > 0)

@@ -13,7 +13,7 @@ from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.python_steppers import MAX_CALLS_PER_STEP, PythonStepper
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution, Watch, extreme_rows
-from testbench.solvers.ode.user_code import StepFailed, contained
+from testbench.solvers.ode.user_code import StepFailed, guarding_user_code
 
 OUTPUT_INTERVALS = 32
 """An adaptive loop that wants a first step, or times to report at, gets this many intervals."""
@@ -27,7 +27,7 @@ CLOCK_TOLERANCE = 1e-9
 """A clock that has added up to within this fraction of the span of the end is at the end."""
 
 
-def runs_whole(method: Method, case: OdeCase) -> bool:
+def uses_own_loop(method: Method, case: OdeCase) -> bool:
     """Return whether the method's own loop is run.
 
     Events rule that out, since they can be searched for only between single steps.
@@ -53,7 +53,7 @@ def run_user_loop(
     times, states = [np.array([start])], [case.initial[None]]
     failure = None
     started = time.perf_counter()
-    with contained(driver.method.name, rule.timeout * max(1, steps / STEPS_PER_TIMEOUT)):
+    with guarding_user_code(driver.method.name, rule.timeout * max(1, steps / STEPS_PER_TIMEOUT)):
         try:
             for edge in breaks:
                 if len(breaks) > 1:  # the equations may jump there
@@ -87,7 +87,7 @@ def run_user_loop(
         status, message = "finished", run_sentences.reached(t[-1], digits=6)
 
     if isinstance(rule, AdaptiveLoop):
-        steps_taken = len(t) - 1 if rule.counted else 0
+        steps_taken = len(t) - 1 if rule.returns_every_step else 0
     else:
         steps_taken = round(steps)
     stride = int(len(t) / max_rows) + 1
@@ -102,7 +102,7 @@ def run_user_loop(
         message,
         t=t[rows],
         y=y[rows].T,
-        arcs=np.zeros_like(rows),
+        segments=np.zeros_like(rows),
         events=[],
         until=end,
         steps=steps_taken,
@@ -110,7 +110,7 @@ def run_user_loop(
         seconds=seconds,
         hit_limit=driver.evaluations > driver.max_evaluations,
         stride=stride,
-        lengths=np.diff(t[rows], prepend=start) if rows_are_steps else np.zeros(len(rows)),
+        step_sizes=np.diff(t[rows], prepend=start) if rows_are_steps else np.zeros(len(rows)),
     )
 
 

@@ -37,7 +37,7 @@ def presentation_of(case: OdeCase) -> Presentation:
         if state.startswith("x") and "y" + state[1:] in index_of
     ]
     position, velocity = next(iter(case.equations.velocity_of.items()), (0, None))
-    is_linear = not (case.dependence.nonlinear or case.dependence.unsteady)
+    is_linear = not (case.dependence.nonlinear or case.dependence.time_varying_jacobian)
     is_spring = False
     if is_linear and len(case.states) == 2 and velocity is not None and not planes:
         jacobian = case.jacobians(np.zeros(1), case.initial[:, None])[0]

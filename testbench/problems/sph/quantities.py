@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.base.errors import InputError, located, suggest
+from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.expressions.scope import check_name
 from testbench.problems.sph.formulas import FIELDS, Formulas
 from testbench.problems.sph.gauges import Gauge, read_gauge
@@ -62,7 +62,7 @@ def read_quantities(
     """Return the quantities and gauges under [quantities]."""
     quantities: list[Quantity | Gauge] = []
     for name, table in file.quantities.items():
-        with located(f"quantities.{name}"):
+        with prefix_errors(f"quantities.{name}"):
             quantities.append(_read_quantity(name, table, formulas, geometry, until))
     return tuple(quantities)
 
@@ -97,11 +97,11 @@ def recorded_names(file: CaseFile, geometry: Geometry) -> list[str]:
 def check_references(file: CaseFile, formulas: Formulas, recorded: list[str]) -> None:
     """Refuse an entry of [exact], [targets], [study] or [units] that names nothing known."""
     for name, state in file.exact_states.items():
-        with located(f"exact_states.{name}.derivative"):
+        with prefix_errors(f"exact_states.{name}.derivative"):
             formulas.read(state.derivative, ["t", *formulas.states])
     for name, text in file.exact.items():
         _require_known(f"exact.{name}", name, [*FIELDS, *recorded])
-        with located(f"exact.{name}"):
+        with prefix_errors(f"exact.{name}"):
             coordinates = ["x", "y"] if name in FIELDS else []
             formulas.read(text, [*coordinates, "t", *formulas.states])
     if ("u" in file.exact) != ("v" in file.exact):

@@ -8,7 +8,7 @@ import numpy as np
 
 from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
-from testbench.expressions.tables import Table, table_of
+from testbench.expressions.tables import Table, make_table
 from testbench.problems.ode.schema import MAX_TABLE_ROWS, TableSection
 from testbench.readers.tables.header import bare_name
 from testbench.readers.tables.numbers import counts_up
@@ -21,7 +21,7 @@ MAX_LINES = 2 * MAX_TABLE_ROWS + 1000
 """This allows for a header and comments, and for programs that leave every second line empty."""
 
 
-def read_samples(folder: Path, name: str, section: TableSection) -> Table:
+def read_function_table(folder: Path, name: str, section: TableSection) -> Table:
     """Return the function `name` that a section of [tables] defines. `folder` is the case's."""
     path = folder / os.path.expanduser(section.file.replace("\\", "/"))  # noqa: PTH111
     data = read_bytes(path, MAX_BYTES)
@@ -69,7 +69,7 @@ def read_samples(folder: Path, name: str, section: TableSection) -> Table:
             'is too far from the row before for a spline. Correct it, or use between = "linear".',
         )
     rows = rows if ascending else rows[::-1]
-    return table_of(name, section.between, x[rows], y[rows])
+    return make_table(name, section.between, x[rows], y[rows])
 
 
 def _has_row_numbers(table: NumberTable) -> bool:

@@ -27,7 +27,7 @@ MAX_ERROR = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TabulatedRun:
     """The rows of one run. `y` has a column for each time, as in a `Solution`."""
 
     reference: Reference
@@ -49,7 +49,7 @@ class Rows:
     @property
     def scale_column(self) -> Floats:
         """The size of each state, as a column that divides `y`."""
-        return self.reference.solved.scale[:, None]
+        return self.reference.numerical.scale[:, None]
 
     def pick_intervals(self, first_row: int = 0, even_only: bool = False) -> "Intervals | None":
         """Return intervals from all over the run, or None if it has too few.
@@ -75,7 +75,7 @@ class Rows:
 class Intervals:
     """Some intervals of a run, each from one of the rows in `starts` to the next row."""
 
-    rows: Rows
+    rows: TabulatedRun
     starts: Ints
 
     @cached_property

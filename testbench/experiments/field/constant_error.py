@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN, MIN_RUNS
-from testbench.analysis.surface import surface_of
+from testbench.analysis.surface import fit_surface
 from testbench.base.arrays import Floats
 from testbench.contracts import Evidence, Judgement, Note, Obstacle
 from testbench.diagnosis.places import Remainder
@@ -49,7 +49,7 @@ def richardson_remainder(
     coarse: FieldError, fine: FieldError, order: float, scale: float = 1
 ) -> Remainder:
     """Return what two errors, times `scale`, leave once their term in h^order is taken off."""
-    first, second = (surface_of(error.mesh, scale * error.values) for error in (coarse, fine))
+    first, second = (fit_surface(error.mesh, scale * error.values) for error in (coarse, fine))
     return Remainder(first, second, (coarse.mesh.h / fine.mesh.h) ** order)
 
 

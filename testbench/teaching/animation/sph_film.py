@@ -13,12 +13,12 @@ from matplotlib.colors import Normalize
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.base.progress import Progress, portion
+from testbench.base.progress import Progress, sub_progress
 from testbench.problems.sph.case import SphCase
 from testbench.reporting.figures.painting import COLOUR_MAP, SOLID_COLOUR
 from testbench.reporting.wording import printable
 from testbench.solvers.sph.run import SphRun
-from testbench.solvers.sph.settings import choose
+from testbench.solvers.sph.settings import choose_settings
 from testbench.solvers.sph.solve import simulate
 from testbench.teaching.animation.film import (
     FRAMES_PER_SECOND,
@@ -48,7 +48,7 @@ def record_sph_runs(
     run_count = len(distinct_schemes) * len(distinct_spacings)
     check_panel_count(run_count)
     all_settings = [
-        choose(case, scheme, spacing=spacing, dt=dt, until=until)
+        choose_settings(case, scheme, spacing=spacing, dt=dt, until=until)
         for scheme, spacing in product(distinct_schemes, distinct_spacings)
     ]
     particles = sum(
@@ -61,7 +61,7 @@ def record_sph_runs(
         )
     runs = []
     for i, settings in enumerate(all_settings):
-        run_progress = portion(progress, i / run_count, (i + 1) / run_count)
+        run_progress = sub_progress(progress, i / run_count, (i + 1) / run_count)
         runs.append(simulate(settings, frames=SPH_FILM_FRAMES, progress=run_progress))
     return runs
 

@@ -65,7 +65,7 @@ def _slip_in_states(rule: StepFunction) -> str | None:
         return slip_sentences.returns_integers()
     if len(times) > 3 and np.array_equal(rows[1], rows[-1]):
         return slip_sentences.aliased_rows()
-    if rule.spoils_y(f, 1.0, y, PROBE_STEP):
+    if rule.overwrites_y(f, 1.0, y, PROBE_STEP):
         return slip_sentences.overwrites_y()
     return None
 

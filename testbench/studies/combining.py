@@ -18,7 +18,7 @@ _DEFINING_FIELDS = ("name", "kind", "span", "equations", "parameters")
 Item = TypeVar("Item")
 
 
-def combined(parts: Sequence[Results]) -> Results:
+def combine_results(parts: Sequence[Results]) -> Results:
     """Combine results. Only exact repeats are dropped, and a name that is taken gets a number."""
     parts = _without_repeats(parts)
     first, *others = parts

@@ -10,14 +10,14 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.diagnosis.probing import Enough
+from testbench.diagnosis.probing import StopProbe
 from testbench.usercode.steppers.calling import Caller, describe_exception, describe_wrong_result
+from testbench.usercode.steppers.checkpoint import Checkpoint
 from testbench.usercode.steppers.entry import EntryPoint
 from testbench.usercode.steppers.form import Form, RhsArgument
 from testbench.usercode.steppers.functions import PLAIN_RHS_ARGUMENTS
-from testbench.usercode.steppers.results import MAX_ITEMS, Layout, Returned, possible_layouts
-from testbench.usercode.steppers.roles import TOLERANCES
-from testbench.usercode.steppers.state import Checkpoint
+from testbench.usercode.steppers.results import MAX_ITEMS, Layout, SolverOutput, possible_layouts
+from testbench.usercode.steppers.roles import TOLERANCE_ROLES
 
 # The probe's numbers lie far apart, so that none can be taken for another.
 PROBE_START = 0.5
@@ -112,7 +112,7 @@ def probe_form(
     """
     caller = Caller(entry, form, checkpoint)
     y = probe_start(form, scalar or form.container == "float")
-    steps = PROBE_STEPS if caller.loops and not caller.driven else 1
+    steps = PROBE_STEPS if caller.runs_as_loop and not caller.holds_state else 1
     # A step must not be refused, and a loop must give more rows than it has states.
     tolerance = 1e-9 if steps > 1 and tight else 0.1
     call_times: list[float] = []
@@ -120,19 +120,19 @@ def probe_form(
     def f(t: float, state: Floats) -> Floats:
         call_times.append(float(t))
         if len(call_times) > MAX_PROBE_CALLS:
-            raise Enough
+            raise StopProbe
         if np.size(state) != len(y):
             raise TypeError(f"f was given {np.size(state)} numbers for a state of {len(y)}")
         return _easy_rhs(t, np.asarray(state, float))
 
     try:
-        steps_in_run = PROBE_STEPS if caller.loops else 1
+        steps_in_run = PROBE_STEPS if caller.runs_as_loop else 1
         returned = caller.invoke(
             f, PROBE_START, y, PROBE_STEP, steps_in_run, (tolerance, tolerance)
         )
         fits = list(_fit_layouts(caller, returned, y, steps, called_f=bool(call_times)))
-    except Enough:
-        if tight and form.has(*TOLERANCES):  # a faulty estimate makes for tiny steps
+    except StopProbe:
+        if tight and form.has(*TOLERANCE_ROLES):  # a faulty estimate makes for tiny steps
             return probe_form(entry, form, checkpoint, scalar, tight=False)
         message = (
             f"{entry.name} called f {MAX_PROBE_CALLS:,} times for {steps} steps, and was stopped. "
@@ -148,7 +148,7 @@ def probe_form(
         message = describe_wrong_result(entry, returned, len(y), expects_rows=steps > 1)
         return FormProbe(entry, caller.form, message)
     # Times that it returns are its own word on where its rows are, and are never passed over.
-    fits = [fit for fit in fits if fit.layout.timed] or fits
+    fits = [fit for fit in fits if fit.layout.has_times] or fits
     best = min(fits, key=_rank_fit)
     if math.isnan(best.error):
         return FormProbe(entry, caller.form, f"{entry.name} does not end where it is asked to.")
@@ -179,7 +179,7 @@ def _usual_rhs_arguments(form: Form) -> list[RhsArgument]:
 
 
 def _fit_layouts(
-    caller: Caller, returned: Returned, y: Floats, steps: int, called_f: bool
+    caller: Caller, returned: SolverOutput, y: Floats, steps: int, called_f: bool
 ) -> Iterator[_LayoutFit]:
     """Yield each way to read the result of `steps` steps from y, with its error."""
     form = caller.form
@@ -197,7 +197,7 @@ def _fit_layouts(
             ends_in_place = abs(overshoot) <= max(TIME_MARGIN, last_step)
             exact = _exact_solution(times, y)
             variants = [(layout, states)]
-            if steps == 1 and not form.mechanical and not caller.driven:
+            if steps == 1 and not form.mechanical and not caller.holds_state:
                 as_increment = replace(layout, is_increment=True)
                 variants.append((as_increment, np.vstack([y, y + states[-1]])))
             for variant, rows in variants:
@@ -209,14 +209,14 @@ def _fit_layouts(
 
 
 def _plausible_layouts(
-    form: Form, returned: Returned, y: Floats, steps: int, called_f: bool
+    form: Form, returned: SolverOutput, y: Floats, steps: int, called_f: bool
 ) -> Iterator[Layout]:
     """Yield the layouts under which the result holds states, in about the right number of rows."""
     for layout in possible_layouts(returned, len(y), form.mechanical):
         times, states = layout.read(returned, len(y))
         if layout.source in ("arguments", "fields") and np.array_equal(states[-1], y):
             continue  # the solver has left these as they were
-        if steps == 1 and not layout.final:
+        if steps == 1 and not layout.final_state_only:
             continue
         if layout.source == "arguments" and (not called_f or _returns_states(returned, y, form)):
             continue
@@ -224,9 +224,9 @@ def _plausible_layouts(
             continue
         has_start = np.allclose(states[0], y, 1e-6)
         rows_after_start = len(states) - 1 if has_start else len(states)
-        if times is None and not layout.final and abs(rows_after_start - steps) > 2:
+        if times is None and not layout.final_state_only and abs(rows_after_start - steps) > 2:
             continue
-        yield replace(layout, initial=has_start)
+        yield replace(layout, includes_start=has_start)
 
 
 def _agrees_with_stated_returns(layout: Layout, form: Form) -> bool:
@@ -240,13 +240,13 @@ def _cannot_be_states(states: Floats, y: Floats, layout: Layout, steps: int) -> 
 
     Not even a faulty solver's states do that.
     """
-    if layout.final:
+    if layout.final_state_only:
         duration = steps * PROBE_STEP
         return any(np.isclose(states, time).any() for time in (PROBE_START + duration, duration))
     return bool(np.any(np.abs(states[0] - y) > y / 2))
 
 
-def _returns_states(returned: Returned, y: Floats, form: Form) -> bool:
+def _returns_states(returned: SolverOutput, y: Floats, form: Form) -> bool:
     """Return whether the value holds states, which then count whatever became of the arguments."""
     layouts = possible_layouts(returned._replace(arguments={}), len(y), form.mechanical)
     return returned.value is not None and any(layout.source != "fields" for layout in layouts)
@@ -254,17 +254,17 @@ def _returns_states(returned: Returned, y: Floats, form: Form) -> bool:
 
 def _could_be_times(times: Floats, layout: Layout, steps: int) -> bool:
     """Return whether the numbers that a layout takes for times move through the probe's span."""
-    if not layout.timed:
+    if not layout.has_times:
         return True
     duration = steps * PROBE_STEP
     elapsed = times - PROBE_START
-    if layout.final:
+    if layout.final_state_only:
         return bool(abs(elapsed[-1] - duration) <= min(TIME_MARGIN, duration / 2))
     is_rising = np.all(np.diff(times) >= 0) and elapsed[-1] > duration / 4
     return bool(is_rising and elapsed[1] <= 1.001 * steps * PROBE_STEP)
 
 
-def _with_slope_key(layout: Layout, form: Form, returned: Returned, y: Floats) -> Layout:
+def _with_slope_key(layout: Layout, form: Form, returned: SolverOutput, y: Floats) -> Layout:
     """Return the layout with the result that is the slope at y, if the solver takes that back."""
     if not form.has("slope"):
         return layout
@@ -286,7 +286,7 @@ def obeys_step(probe: FormProbe, checkpoint: Checkpoint) -> bool:
     A single step is taken to obey.
     """
     caller = Caller(probe.entry, probe.form, checkpoint)
-    if not caller.loops:
+    if not caller.runs_as_loop:
         return True
     y = probe_start(probe.form, probe.form.container == "float")
 
@@ -314,7 +314,7 @@ def chooses_own_steps(probe: FormProbe, checkpoint: Checkpoint) -> bool:
     form = probe.form
     y = probe_start(form, form.container == "float")
     caller = Caller(probe.entry, form, checkpoint)
-    if not form.has(*TOLERANCES):
+    if not form.has(*TOLERANCE_ROLES):
         return False
 
     def times_at(tolerance: float) -> tuple[Floats, Floats]:
@@ -325,12 +325,12 @@ def chooses_own_steps(probe: FormProbe, checkpoint: Checkpoint) -> bool:
         def f(t: float, state: Floats) -> Floats:
             call_times.append(t)
             if len(call_times) > MAX_PROBE_CALLS:
-                raise Enough
+                raise StopProbe
             return _easy_rhs(t, np.asarray(state, float))
 
         tolerances = tolerance, tolerance
-        with suppress(Enough, InputError, ArithmeticError):
-            if caller.loops:
+        with suppress(StopProbe, InputError, ArithmeticError):
+            if caller.runs_as_loop:
                 row_times = caller.loop(f, PROBE_START, y, 0.25, 8, tolerances)[0]
             else:
                 row_times[0] = caller.guarded_step(f, PROBE_START, y, 0.5, tolerances)[0]

@@ -14,8 +14,8 @@ from testbench.reporting.wording import printable
 from testbench.teaching.animation.film import Film, grid_shape, titled_figure
 from testbench.teaching.animation.motion import MethodPanel, Motion, Track
 from testbench.teaching.page import method_title
-from testbench.teaching.staging import axis_label, presentation_of
-from testbench.teaching.truth import hide_far_values, limits_around_reference
+from testbench.teaching.presentation import axis_label, presentation_of
+from testbench.teaching.reference_curve import hide_far_values, limits_around_reference
 
 REFERENCE_COLOUR = "#8b949e"
 _COIL_OFFSETS = np.array([0, 0, *[1, -1] * 7, 0, 0])

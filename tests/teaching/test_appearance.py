@@ -7,7 +7,7 @@ import pytest
 import testbench as tb
 from testbench.methods.catalogue import METHODS
 from testbench.teaching.page import method_title
-from testbench.teaching.staging import pendulum_angles
+from testbench.teaching.presentation import pendulum_angles
 
 pytestmark = pytest.mark.slow
 

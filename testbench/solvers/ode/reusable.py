@@ -19,9 +19,9 @@ from testbench.results.records import Status
 from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.compiled.events import open_events, search_address
 from testbench.solvers.ode.compiled.state import RUN, SEGMENT, STATES, TIME, Ending
-from testbench.solvers.ode.compiled.timeline import arrive
+from testbench.solvers.ode.compiled.timeline import open_break_points
 from testbench.solvers.ode.ending import describe_ending
-from testbench.solvers.ode.marching import march_for, specialiser_for
+from testbench.solvers.ode.marching import build_march, specialiser_for
 from testbench.solvers.ode.output import Occurrences
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution
@@ -65,9 +65,11 @@ _FINISHED = int(Ending.FINISHED)
 _COMPLETE = Ending.FINISHED, Ending.STOPPED, Ending.ACCUMULATED
 
 
-def can_stand(case: FormulaCase, method: Method, names: Collection[str], run: Solution) -> bool:
+def can_reuse_solver(
+    case: FormulaCase, method: Method, names: Collection[str], run: Solution
+) -> bool:
     """Return whether `run` was short, and the values of `names` have no say in when steps end."""
-    timing = [*case.ends, *case.breaks, *case.steps.values(), *case.equations.look_ups]
+    timing = [*case.ends, *case.breaks, *case.steps.values(), *case.equations.table_lookups]
     short = (
         run.seconds < MAX_RUN_SECONDS and 2 * len(run.t) * (STATES + len(run.y)) < MAX_PATH_VALUES
     )
@@ -75,7 +77,7 @@ def can_stand(case: FormulaCase, method: Method, names: Collection[str], run: So
     return method.compiled and run.completed and short and plain
 
 
-class Standing:
+class ReusableSolver:
     """One case and method, with a workspace that is reset for each run."""
 
     def __init__(
@@ -94,11 +96,11 @@ class Standing:
         self.rtol = stepping.rtol
         work, events, binding = workspace(case, method, stepping, False, None, MAX_PATH_VALUES)
         self.work, self.events = work, events
-        march = march_for(case, method, work, events, binding)
+        march = build_march(case, method, work, events, binding)
         if specialiser := specialiser_for(case, method, work):
             specialiser.install(march)
         if len(work.breaks) > 1:
-            arrive(work)
+            open_break_points(work)
         self.open_events = None
         if len(events.g):
             work.run["functions"]["search"] = search_address(work, events)

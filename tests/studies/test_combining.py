@@ -10,8 +10,8 @@ import pytest
 import testbench as tb
 from testbench.results import store
 from testbench.results.exhibits import Chart, Table
-from testbench.studies.dossier import combined
-from testbench.studies.recipe import gather
+from testbench.studies.combining import combine_results
+from testbench.studies.recipe import gather_recipe
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "solvers"
 RECIPE = """
@@ -68,7 +68,7 @@ def test_a_recipe_holds_every_kind_of_solver(case_file, tmp_path):
 )
 def test_an_entry_that_makes_no_sense_is_refused(entry, complaint, case_file):
     with pytest.raises(tb.InputError, match=rf"cases\[1\].*{complaint}"):
-        gather([case_file(f"cases = [{entry}]", "bad.toml")], False)
+        gather_recipe([case_file(f"cases = [{entry}]", "bad.toml")], False)
 
 
 def test_stored_reports_merge_with_their_failures(command, case_file, tmp_path):
@@ -85,7 +85,7 @@ def test_stored_reports_merge_with_their_failures(command, case_file, tmp_path):
         ("pendulum", "heun", "fail"), ("pendulum", "heun-2", "pass"),
         ("pendulum-2", "heun", "pass"),
     ]  # fmt: skip
-    assert combined([merged]) == merged
+    assert combine_results([merged]) == merged
 
 
 @pytest.mark.parametrize(
