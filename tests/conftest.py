@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import testbench as tb
+from testbench.base import progress
 from testbench.cli.main import main
 
 settings.register_profile(
@@ -20,6 +21,37 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+FAST = (
+    "analysis/", "sentences/", "readers/", "results/", "expressions/", "problems/sph/",
+    "problems/field/", "experiments/field/test_files.py", "gate/test_compare.py",
+    "gate/test_baseline.py", "gate/test_output.py", "gate/test_accept.py", "base/test_files.py",
+    "reporting/test_maths.py", "reporting/test_wording.py", "reporting/test_style.py",
+)  # fmt: skip
+"""Where the tests are that compile no solver."""
+NEED_A_REFERENCE = ("test_in_memory.py", "judge_saved_runs")
+"""But for these, which compare with a high-accuracy solve."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        path = item.nodeid.removeprefix("tests/")
+        compiles = any(name in item.nodeid for name in NEED_A_REFERENCE)
+        if path.startswith(FAST) and not compiles and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.fast)
+
+
+@pytest.fixture(autouse=True)
+def no_compiling_if_fast(request, monkeypatch):
+    """With an empty cache, as `tox -e fast` has, this keeps the tier what it claims to be."""
+
+    def refuse(change):
+        pytest.fail("a test in the fast tier compiled a solver")
+
+    if request.node.get_closest_marker("fast"):
+        monkeypatch.setattr(progress, "compile_watchers", [refuse])
 
 
 def installed(*names):

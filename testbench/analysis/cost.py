@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from testbench.results.records import DEFAULT_TARGET, Cheapest, Convergence, Cost, Level
 from testbench.sentences import cost as cost_sentences
-from testbench.sentences.cost import duration as duration
 from testbench.sentences.phrases import paragraph
 
 MIN_TIMED_SECONDS = 1e-4

@@ -48,38 +48,70 @@ GridClaim = OrderClaim | MeasureOnly | None
 
 @dataclass(frozen=True)
 class Extrapolation(Finding):
-    """What refining the grid does to one quantity. Only a monotone one has an order and a limit."""
+    """What refining the grid does to one quantity. Only a monotone one has an order and a limit.
+
+    Attributes
+    ----------
+    quantity : str
+        The name of the table's column.
+    verdict : str
+        How the values behave as the grid is refined: monotone, oscillatory, diverging or flat.
+    order : float or None
+        The observed order of convergence, or None unless the verdict is "monotone".
+    extrapolated : float or None
+        The limit as h tends to 0. It is None for a column of errors, or if there is no order.
+    gci : float or None
+        The grid convergence index: half the error band of the finest value, as a fraction of it.
+    message : str
+        The finding in sentences, whose wording may change between releases.
+    h : list[float]
+        The size of each grid's cells or steps, finest first.
+    values : list[float]
+        The quantity on each grid, finest first.
+    used : int
+        How many of the finest grids the figures come from.
+    reading : str
+        How the table's columns were read, and how `h` was got from them.
+    expected_order : float or None
+        The order that was claimed, if any.
+    is_error : bool
+        Whether the column holds errors, which tend to 0 and so give the order directly.
+    floor : float or None
+        For a column of errors, the constant at which they level off, if they do.
+    zone : str or None
+        The name of the table, if the file holds several.
+    next_run : float or None
+        If the finding is undecided, the `h` of the grid to add.
+    id : str
+        A name for the finding that is the same from run to run.
+    outcome : {"pass", "fail", "undecided", "measured"}
+        What was decided. `passed` is true for "pass" and "measured".
+    reason : str
+        Why, as a stable code. `message` says it in words.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> finding = tb.gci({"h": [0.4, 0.2, 0.1], "drag": [1.16, 1.04, 1.01]})[0]
+    >>> finding.quantity, finding.verdict, finding.used
+    ('drag', 'monotone', 3)
+    """
 
     quantity: str
-    """The name of the table's column."""
     verdict: GridVerdict
-    """How the values behave as the grid is refined: monotone, oscillatory, diverging or flat."""
     order: float | None = None
-    """The observed order of convergence, or None unless the verdict is "monotone"."""
     extrapolated: float | None = None
-    """The limit as h tends to 0. It is None for a column of errors, or if there is no order."""
     gci: float | None = None
-    """The grid convergence index: half the error band of the finest value, as a fraction of it."""
     message: str = ""
-    """The finding in sentences, whose wording may change between releases."""
     h: list[float] = field(default_factory=list)
-    """The size of each grid's cells or steps, finest first."""
     values: list[float] = field(default_factory=list)
-    """The quantity on each grid, finest first."""
     used: int = 0
-    """How many of the finest grids the figures come from."""
     reading: str = ""
-    """How the table's columns were read, and how `h` was got from them."""
     expected_order: float | None = None
-    """The order that was claimed, if any."""
     is_error: bool = False
-    """Whether the column holds errors, which tend to 0 and so give the order directly."""
     floor: float | None = None
-    """For a column of errors, the constant at which they level off, if they do."""
     zone: str | None = None
-    """The name of the table, if the file holds several."""
     next_run: float | None = None
-    """If the finding is undecided, the `h` of the grid to add."""
 
     def _identity(self) -> list[str | None]:
         return ["gci", self.zone, self.quantity]

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
-from testbench.analysis.cost import DEFAULT_TARGET, duration
+from testbench.analysis.cost import DEFAULT_TARGET
 from testbench.api.arguments import CaseLike, as_case
 from testbench.api.findings import frame_of
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.problems.ode.case import OdeCase
+from testbench.sentences.cost import duration
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.studies import ode_advice
 from testbench.studies.advice import (

@@ -167,7 +167,8 @@ def report(
     recipe, workers = gather_recipe(names, full), Workers(jobs, scheduler, fresh)
     if recipe.standalone and orders_by_name(order):
         raise InputError(
-            f"order: can't reach {recipe.standalone[0].name}, which has no case. Put it in the recipe."
+            f"order: can't reach {recipe.standalone[0].name}, which has no case. Put the "
+            "order in the recipe."
         )
     check_writable(Path(out))
     # Here, so that a mistyped name is an error even if no case would use it.

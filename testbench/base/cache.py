@@ -64,7 +64,7 @@ def _absolute_path(path: str) -> Path:
 def cache_folder(kind: Kind) -> Path:
     """Return a folder of the cache to work in, or a temporary one if that can't be written.
 
-    A folder inside it that is named by a `digest` is pruned as a unit, unless its `LOCK_FILE` is held.
+    A folder inside it that is named by a `digest` is pruned as a unit, unless it is locked.
     """
     folder = cache_root().resolve() / kind
     try:

@@ -193,7 +193,7 @@ def compilation_id(function: Any) -> int:
 
 
 def native_address(function: Any, *examples: Any) -> int:
-    """Compile `function` for arguments like `examples`, and return its address for `call_at_address`."""
+    """Compile `function` for arguments like `examples`. Return an address for `call_at_address`."""
     argument_types = tuple(map(numba.typeof, examples))
     function.compile(argument_types)
     result = function.overloads[argument_types]

@@ -85,9 +85,7 @@ class BatteryPattern:
             return self._summary_of_pass(names)
         if worst.reason in _STEP_CONTROL_REASONS:
             return battery_sentences.on_problem(worst.case, worst.message)
-        if worst.verdict == "stalled":
-            error = worst.levels[-1].error
-            assert error is not None
+        if worst.verdict == "stalled" and (error := worst.levels[-1].error) is not None:
             return battery_sentences.error_stalls(worst.case, error)
         if worst.verdict not in ("lower", "observed") or worst.order is None:
             return battery_sentences.does_not_pass(

@@ -283,8 +283,9 @@ def _rounds_time_to_single(step: Step, needs: SolverRequirements) -> bool:
 
 
 def recognise_implicit(
-    step: Step, needs: SolverRequirements = SolverRequirements()
-) -> KnownMethod | None:  # noqa: B008
+    step: Step,
+    needs: SolverRequirements = SolverRequirements(),  # noqa: B008
+) -> KnownMethod | None:
     """Return the known implicit method whose steps the stepper takes, if there is one."""
     for known in KNOWN_METHODS:
         if isinstance(known.rule, Splitting) or not known.rule.implicit:

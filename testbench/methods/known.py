@@ -45,7 +45,7 @@ class KnownMethod:
     def step(
         self, f: RightHandSide, t: Times, y: Floats, h: Times, velocity_of: Mapping[int, int]
     ) -> Floats:
-        """Return the state after one step. A multistep method has `MultistepScheme.march` instead."""
+        """Return the state after one step. For a multistep method, see `MultistepScheme`."""
         if isinstance(self.rule, Tableau):
             return tableau_step(self.rule, f, t, y, h)
         assert isinstance(self.rule, Splitting)
@@ -176,8 +176,12 @@ KNOWN_METHODS = [
     KnownMethod("Ralston's second-order method", 2, Tableau([[], [2 / 3]], [1 / 4, 3 / 4])),
     KnownMethod("Ralston's second-order method with a stage at 3/4", 2,
           Tableau([[], [3 / 4]], [1 / 3, 2 / 3])),
-    KnownMethod("Kutta's third-order method", 3, Tableau([[], [1 / 2], [-1, 2]], [1 / 6, 2 / 3, 1 / 6])),
-    KnownMethod("Heun's third-order method", 3, Tableau([[], [1 / 3], [0, 2 / 3]], [1 / 4, 0, 3 / 4])),
+    KnownMethod(
+        "Kutta's third-order method", 3, Tableau([[], [1 / 2], [-1, 2]], [1 / 6, 2 / 3, 1 / 6])
+    ),
+    KnownMethod(
+        "Heun's third-order method", 3, Tableau([[], [1 / 3], [0, 2 / 3]], [1 / 4, 0, 3 / 4])
+    ),
     KnownMethod("Nyström's third-order method", 3,
           Tableau([[], [2 / 3], [0, 2 / 3]], [1 / 4, 3 / 8, 3 / 8])),
     KnownMethod("Wray's method", 3, Tableau([[], [8 / 15], [1 / 4, 5 / 12]], [1 / 4, 0, 3 / 4])),
@@ -219,7 +223,9 @@ KNOWN_METHODS = [
           method_sentences.not_forward_euler(velocity_first=False)),
     _built_in("verlet", "velocity Verlet"),
     _drift_first_variant("verlet", "position Verlet"),
-    KnownMethod("Ruth's third-order method", 3, Splitting([7 / 24, 3 / 4, -1 / 24], [2 / 3, -2 / 3, 1])),
+    KnownMethod(
+        "Ruth's third-order method", 3, Splitting([7 / 24, 3 / 4, -1 / 24], [2 / 3, -2 / 3, 1])
+    ),
     KnownMethod("Ruth's third-order method, reversed", 3,
           Splitting([0, -1 / 24, 3 / 4, 7 / 24], [1, -2 / 3, 2 / 3, 0])),
     KnownMethod("Ruth's third-order method, reversed and kicking first", 3,

@@ -28,7 +28,7 @@ def unmet_requirement(rule: StepFunction | AdaptiveLoop, case: OdeCase) -> str |
         return method_sentences.needs_undamped_case(velocities[0])
     if rule.loop and case.span[1] < case.span[0]:
         return method_sentences.loop_runs_forwards_only()
-    if rule.loop and equations.events and rule.remembers:
+    if rule.loop and equations.events and (rule.remembers or rule.hides_steps):
         return method_sentences.loop_hides_events()
     return None
 

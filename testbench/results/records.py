@@ -84,62 +84,106 @@ class Level:
 
 @dataclass(frozen=True)
 class Convergence(Finding):
-    """How the error of one method falls as it is refined or, with a `title`, another check."""
+    """How the error of one method falls as it is refined or, with a `title`, another check.
+
+    Attributes
+    ----------
+    case : str
+        The name of the case.
+    method : str
+        The name of the method, scheme or user's solver.
+    verdict : str
+        What the errors were seen to do, such as "confirmed", "lower" or "stalled".
+    order : float or None
+        The measured order, or None. For a ladder of tolerances it is their fitted power.
+    expected_order : float or None
+        The order that was claimed, or None if none was.
+    message : str
+        The finding in sentences, whose wording may change between releases.
+    levels : list[Level]
+        The runs of the ladder, coarsest first.
+    uncertainty : float or None
+        Half the width of the band about `order`.
+    refined : str
+        What `h` is in `levels`. It is empty for a check, which refines nothing.
+    norm : str
+        How the error is measured, and against what.
+    limits : list[str]
+        Codes for what the finding does not cover, such as "backwards".
+    failed_conditions : list[str]
+        The conditions under which the solver gives a wrong answer without a warning.
+    tolerances : list[Level]
+        For an adaptive method, its runs at ever tighter tolerances, each of which is an `h`.
+    claimed_by : str or None
+        Where `expected_order` comes from.
+    worst_ratio : float or None
+        For an adaptive method, the largest ratio of an error to its tolerance.
+    reading : str
+        How the solver, or its tables, were read, in sentences.
+    error : float or None
+        The error of a single run that was judged alone.
+    identified : str or None
+        The built-in method that the rows of the solver's tables follow, if any.
+    dt : float or None
+        The step with which a run that was judged alone follows a known method.
+    worst_at : dict[str, float] or None
+        The coordinates of the largest error.
+    field : str or None
+        For a field case, the name of the field whose error this is.
+    lost_at : str or None
+        Where in a field's box the order is lost, as "face x = 1", "corner (…)" or "throughout".
+    term : str or None
+        The term of an equation that the code has wrong, if one was found.
+    factor : float or None
+        The ratio of what the code has for `term` to what it should have.
+    least_visible : float or None
+        For a field that has its order in space, the least constant error that would have shown.
+    next_run : float or None
+        If the finding is undecided, the `h` of the run to make next.
+    title : str
+        For a check, what is checked, such as a tank's target. It is empty for an order.
+    id : str
+        A name for the finding that is the same from run to run.
+    outcome : {"pass", "fail", "undecided", "measured"}
+        What was decided. `passed` is true for "pass" and "measured".
+    reason : str
+        Why, as a stable code. `message` says it in words.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> finding = tb.converge("pendulum", "heun")[0]
+    >>> finding.id, finding.outcome, finding.expected_order
+    ('pendulum/heun/convergence/time', 'pass', 2)
+    """
 
     case: str
-    """The name of the case."""
     method: str
-    """The name of the method, scheme or user's solver."""
     verdict: OrderVerdict
-    """What the errors were seen to do, such as "confirmed", "lower" or "stalled"."""
     order: float | None
-    """The measured order, or None. For a ladder of tolerances it is their fitted power."""
     expected_order: float | None
-    """The order that was claimed, or None if none was."""
     message: str
-    """The finding in sentences, whose wording may change between releases."""
     levels: list[Level]
-    """The runs of the ladder, coarsest first."""
     uncertainty: float | None = None
-    """Half the width of the band about `order`."""
     refined: Refined | Literal[""] = "dt"
-    """What `h` is in `levels`. It is empty for a check, which refines nothing."""
     norm: str = ""
-    """How the error is measured, and against what."""
     limits: list[str] = field(default_factory=list)
-    """Codes for what the finding does not cover, such as "backwards"."""
     failed_conditions: list[Condition] = field(default_factory=list)
-    """The conditions under which the solver gives a wrong answer without a warning."""
     tolerances: list[Level] = field(default_factory=list)
-    """For an adaptive method, its runs at ever tighter tolerances, each of which is an `h`."""
     claimed_by: Claimant | None = None
-    """Where `expected_order` comes from."""
     worst_ratio: float | None = None
-    """For an adaptive method, the largest ratio of an error to its tolerance."""
     reading: str = ""
-    """How the solver, or its tables, were read, in sentences."""
     error: float | None = None
-    """The error of a single run that was judged alone."""
     identified: str | None = None
-    """The built-in method that the rows of the solver's tables follow, if any."""
     dt: float | None = None
-    """The step with which a run that was judged alone follows a known method."""
     worst_at: dict[str, float] | None = None
-    """The coordinates of the largest error."""
     field: str | None = None
-    """For a field case, the name of the field whose error this is."""
     lost_at: str | None = None
-    """Where in a field's box the order is lost, as "face x = 1", "corner (…)" or "throughout"."""
     term: str | None = None
-    """The term of an equation that the code has wrong, if one was found."""
     factor: float | None = None
-    """The ratio of what the code has for `term` to what it should have."""
     least_visible: float | None = None
-    """For a field that has its order in space, the least constant error that would have shown."""
     next_run: float | None = None
-    """If the finding is undecided, the `h` of the run to make next."""
     title: str = ""
-    """For a check, what is checked, such as a tank's target. It is empty for an order."""
 
     def _identity(self) -> list[str | None]:
         if self.title:
@@ -173,40 +217,73 @@ class Convergence(Finding):
 
 @dataclass(frozen=True)
 class Stability(Finding):
-    """The largest stable step of one method, measured and predicted."""
+    """The largest stable step of one method, measured and predicted.
+
+    Attributes
+    ----------
+    case : str
+        The name of the case.
+    method : str
+        The name of the method, scheme or user's solver.
+    verdict : str
+        "conditional" if steps below `critical_dt` are stable; or "never", "always", "unresolved".
+    critical_dt : float or None
+        The largest stable step that was measured, or None if there is no such limit.
+    predicted_dt : float or None
+        The largest stable step by theory, or None if theory predicts no such limit.
+    agrees : bool or None
+        Whether measurement and theory agree, or None if nothing was predicted.
+    message : str
+        The finding in sentences, whose wording may change between releases.
+    growth : list[Series]
+        The log10 of one step's growth factor against dt, as "measured" and perhaps "predicted".
+    boundary : Series or None
+        The edge of the stability region in the plane of λ·dt. None separates its pieces.
+    eigenvalues : Series or None
+        The case's eigenvalues λ, with the real parts in `x` and the imaginary parts in `y`.
+    spacing : float or None
+        For a tank, the spacing at which the limit was measured, if that is not the case's own.
+    precision : float
+        The relative precision of `critical_dt` if trial runs set it, and otherwise 0.
+    set_by : str or None
+        What sets the limit, such as "eigenvalues" or "nonlinearity".
+    linear_verdict : str or None
+        The verdict on the stepper alone, with the equations linearised and frozen.
+    linear_dt : float or None
+        The largest stable step with the equations linearised and frozen.
+    accurate_dt : float or None
+        The largest stable step with an error of 1% or less.
+    id : str
+        A name for the finding that is the same from run to run.
+    outcome : {"pass", "fail", "undecided", "measured"}
+        What was decided. `passed` is true for "pass" and "measured".
+    reason : str
+        Why, as a stable code. `message` says it in words.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> finding = tb.stability("hanging-spring", "verlet")[0]
+    >>> finding.verdict, finding.agrees
+    ('conditional', True)
+    """
 
     case: str
-    """The name of the case."""
     method: str
-    """The name of the method, scheme or user's solver."""
     verdict: StabilityVerdict
-    """"conditional" if steps below `critical_dt` are stable; or "never", "always", "unresolved"."""
     critical_dt: float | None
-    """The largest stable step that was measured, or None if there is no such limit."""
     predicted_dt: float | None
-    """The largest stable step by theory, or None if theory predicts no such limit."""
     agrees: bool | None
-    """Whether measurement and theory agree, or None if nothing was predicted."""
     message: str
-    """The finding in sentences, whose wording may change between releases."""
     growth: list[Series] = field(default_factory=list)
-    """The log10 of one step's growth factor against dt, as "measured" and perhaps "predicted"."""
     boundary: Series | None = None
-    """The edge of the stability region in the plane of λ·dt. None separates its pieces."""
     eigenvalues: Series | None = None
-    """The case's eigenvalues λ, with the real parts in `x` and the imaginary parts in `y`."""
     spacing: float | None = None
-    """For a tank, the spacing at which the limit was measured, if that is not the case's own."""
     precision: float = 0
-    """The relative precision of `critical_dt` if trial runs set it, and otherwise 0."""
     set_by: Cause | None = None
-    """What sets the limit, such as "eigenvalues" or "nonlinearity"."""
     linear_verdict: StabilityVerdict | None = None
-    """The verdict on the stepper alone, with the equations linearised and frozen."""
     linear_dt: float | None = None
-    """The largest stable step with the equations linearised and frozen."""
     accurate_dt: float | None = None
-    """The largest stable step with an error of 1% or less."""
 
     def _identity(self) -> list[str]:
         return [self.case, self.method, "stability"]
@@ -224,38 +301,70 @@ class Jump:
 
 @dataclass(frozen=True)
 class Drift(Finding):
-    """What one method does to one invariant, once physical gains and losses are taken off."""
+    """What one method does to one invariant, once physical gains and losses are taken off.
+
+    Attributes
+    ----------
+    case : str
+        The name of the case.
+    method : str
+        The name of the method, scheme or user's solver.
+    invariant : str
+        The name of the invariant, such as "energy".
+    verdict : str
+        What the invariant was seen to do, such as "conserved", "bounded" or "growing".
+    max_deviation : float or None
+        The size of the largest deviation in the run, as a fraction of `scale`.
+    drift : float or None
+        The net change over the run, as a signed fraction of `scale`.
+    message : str
+        The finding in sentences, whose wording may change between releases.
+    rate : float or None
+        The `drift` per unit of time.
+    scale : float or None
+        The size that deviations are divided by, which is usually the invariant's starting value.
+    dt : float or None
+        The step of the run, or None for an adaptive run.
+    dt_exponent : float or None
+        The power of dt to which the deviation is proportional, at small steps.
+    phase_error : float or None
+        For an oscillator, the phase gained in a period, in radians.
+    amplitude_error : float or None
+        For an oscillator, the fraction of the amplitude that is gained in a period.
+    deviation : Series or None
+        The deviation against time, as a fraction of `scale`, thinned for drawing.
+    jumps : list[Jump]
+        The invariant's discontinuities, which have been taken out of the deviation.
+    id : str
+        A name for the finding that is the same from run to run.
+    outcome : {"pass", "fail", "undecided", "measured"}
+        What was decided. `passed` is true for "pass" and "measured".
+    reason : str
+        Why, as a stable code. `message` says it in words.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> finding = tb.energy("hanging-spring", "euler")[0]
+    >>> finding.invariant, finding.drift > 0
+    ('energy', True)
+    """
 
     case: str
-    """The name of the case."""
     method: str
-    """The name of the method, scheme or user's solver."""
     invariant: str
-    """The name of the invariant, such as "energy"."""
     verdict: DriftVerdict
-    """What the invariant was seen to do, such as "conserved", "bounded" or "growing"."""
     max_deviation: float | None
-    """The size of the largest deviation in the run, as a fraction of `scale`."""
     drift: float | None
-    """The net change over the run, as a signed fraction of `scale`."""
     message: str
-    """The finding in sentences, whose wording may change between releases."""
     rate: float | None = None
-    """The `drift` per unit of time."""
     scale: float | None = None
-    """The size that deviations are divided by, which is usually the invariant's starting value."""
     dt: float | None = None
-    """The step of the run, or None for an adaptive run."""
     dt_exponent: float | None = None
-    """The power of dt to which the deviation is proportional, at small steps."""
     phase_error: float | None = None
-    """For an oscillator, the phase gained in a period, in radians."""
     amplitude_error: float | None = None
-    """For an oscillator, the fraction of the amplitude that is gained in a period."""
     deviation: Series | None = None
-    """The deviation against time, as a fraction of `scale`, thinned for drawing."""
     jumps: list[Jump] = field(default_factory=list)
-    """The invariant's discontinuities, which have been taken out of the deviation."""
 
     def _identity(self) -> list[str]:
         return [self.case, self.method, "drift", self.invariant]

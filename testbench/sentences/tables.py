@@ -41,7 +41,7 @@ def stops_short(source: str, clause: str, from_program: bool) -> str:
 def no_reference_clause(source: str, amplification: float | None) -> str:
     """Say why a saved run has no error. `amplification` is given only for a chaotic case."""
     if amplification is None:
-        cause = f"there is no reference. {source[:-1]}"
+        cause = source[0].lower() + source[1:-1]
     else:
         cause = f"errors grow {amplification:.0e} times over the span"
     return f"{cause}. Shorten the span with until"

@@ -25,7 +25,7 @@ class Prediction:
             return None
         if measured.verdict != "conditional" or self.limit.verdict != "conditional":
             return measured.verdict == self.limit.verdict
-        return 1 / self.agreement <= measured.dt / self.limit.dt <= self.agreement
+        return bool(1 / self.agreement <= measured.dt / self.limit.dt <= self.agreement)
 
 
 def read_limit(measured: Sequence[Limit], prediction: Prediction) -> Judgement:

@@ -9,8 +9,8 @@ from testbench.analysis.judge.thresholds import (
     HIGH_ORDER,
     MAX_USABLE_ERROR,
     MIN_RUNS,
-    NEAR_ORDER,
     ORDER_GAP,
+    ORDER_TOLERANCE,
 )
 from testbench.contracts import Judgement, OrderClaim, Sample
 from testbench.diagnosis.conditions.catalogue import ONLY_LIMITS, Challenge
@@ -169,7 +169,7 @@ class Examiner:
             self._run(setup, steps).error / max(self._run(control, steps).error, ROUND_OFF_FLOOR)
             for steps in STEP_COUNTS[:2]
         )
-        return fine <= min(SIMILAR_ERROR_RATIO, 2**NEAR_ORDER * coarse)
+        return fine <= min(SIMILAR_ERROR_RATIO, 2**ORDER_TOLERANCE * coarse)
 
     def _is_tolerable(
         self, challenge: Challenge, setup: Setup, judgement: Judgement, finest: RunResult

@@ -13,6 +13,7 @@ from testbench.contracts import Bound, Check, Claim, MeasureOnly, Note, Sample, 
 from testbench.experiments.sph import validation
 from testbench.experiments.sph.budget import energy_deviation
 from testbench.experiments.sph.distances import history_gap
+from testbench.experiments.sph.spacings import spacing_ladder
 from testbench.problems.sph.case import SphCase
 from testbench.problems.sph.quantities import Measured, error_name
 from testbench.results.exhibits import finite
@@ -75,7 +76,10 @@ class TankChecks:
             return Check(title, bound, self.ladder, self._sample_order)
         if name in map(error_name, case.exact.entries):
             spacing = self.ladder[-1].spacing or case.spacing
-            bound = Bound(limit, tank_sentences.quantity_at_spacing(name, spacing))
+            # The target is for the case's own finest spacing, and says nothing of a coarser one.
+            applies = spacing <= spacing_ladder(case, case.scheme)[-1]
+            quantity = tank_sentences.quantity_at_spacing(name, spacing)
+            bound = Bound(limit if applies else None, quantity)
             error = partial(_sample_last_run, lambda run: run.errors.get(name))
             return Check(title, bound, self.ladder[-1:], error)
 

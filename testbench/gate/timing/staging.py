@@ -7,17 +7,17 @@ files compiled code under its source's path and date, so neither need then be ma
 import os
 import re
 import shutil
-import sqlite3
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from testbench.base.cache import cache_folder, digest
 from testbench.base.errors import InputError
+from testbench.base.files import LOCK_FILE, locked
 from testbench.base.progress import Progress, no_progress
 from testbench.gate.build import run_build
 from testbench.gate.settings import Command
@@ -209,11 +209,7 @@ def _locked_folder(repository: Path) -> Iterator[Path]:
         cutoff = time.time() - MAX_UNUSED_SECONDS
         _remove(*(other for other in folder.parent.iterdir() if other.stat().st_mtime < cutoff))
     with ExitStack() as stack:
-        # SQLite's lock works on every system, and is released even by kill -9.
-        lock = stack.enter_context(closing(sqlite3.connect(folder / "lock", timeout=0)))
-        try:
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.Error:
+        if not stack.enter_context(locked(folder / LOCK_FILE)):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder.parent)))
         yield folder
 

@@ -296,7 +296,7 @@ class FieldCase:
 
 
 def build_field_case(name: str, table: dict[str, Any]) -> FieldCase:
-    """Return the case in a file's content. Call it inside `prefix_errors(path)`, to name the file."""
+    """Return the case in a file's content. Call it inside `prefix_errors(path)`."""
     return FieldCase(name, validate(FieldFile, table)).checked()
 
 

@@ -71,11 +71,76 @@ def Case(
     title: str = "",
     **unknown: Any,
 ) -> FunctionCase:
-    """A case from `fun(t, y, *args)`. The arguments up to `uband` are those of `solve_ivp`.
+    """Return a case for the initial value problem y′ = fun(t, y, *args).
 
-    `exact(t)` gives the true states, and each of `invariants` is a function of (t, y); both may
-    also take the `args`. Steps end on the `break_points`, the times at which `fun` jumps or has a
-    kink. `names` are those of the states.
+    The arguments up to `uband` are those of `scipy.integrate.solve_ivp`, with the same meanings.
+
+    Parameters
+    ----------
+    fun : callable
+        The right-hand side, `fun(t, y, *args)`. It may be compiled by numba.
+    t_span : pair of floats
+        The start and the end.
+    y0 : array_like
+        The initial states, real or complex.
+    method : str, optional
+        The case's own method: a built-in name, or one of SciPy's, such as "RK45".
+    t_eval : array_like, optional
+        The times at which a solve returns the states.
+    dense_output : bool
+        Whether a solve returns an interpolant.
+    events : callable or list of callables, optional
+        Functions `g(t, y, *args)` whose zeros are found. Each may have the attributes `terminal`
+        and `direction`.
+    vectorized : bool
+        Whether `fun` takes its states as columns.
+    args : tuple, optional
+        Further arguments of the functions. Those that are numbers become the case's parameters,
+        under the names that `fun` has for them.
+    rtol, atol : float or array_like, optional
+        The tolerances of an adaptive method.
+    first_step, max_step : float, optional
+        The first and the largest step of an adaptive method.
+    jac : callable, array_like or sparse matrix, optional
+        The Jacobian of `fun`.
+    jac_sparsity : array_like or sparse matrix, optional
+        The pattern of the Jacobian's nonzero entries.
+    lband, uband : int, optional
+        The lower and upper bandwidths of the Jacobian.
+    exact : callable, optional
+        The true states, `exact(t)`. It may also take the `args`.
+    invariants : callable, list or dict of callables, optional
+        Quantities whose drift is measured, as functions of y or of (t, y). They may also take the
+        `args` after (t, y).
+    break_points : array_like
+        The times at which `fun` jumps or has a kink. Steps end on them.
+    names : list of str, optional
+        The names of the states, which are otherwise y0, y1 and so on.
+    title : str
+        The title that reports show.
+    **unknown : dict
+        Any other keyword is refused, with the nearest known name.
+
+    Returns
+    -------
+    FunctionCase
+        The case, for `solve`, `converge` and the other studies.
+
+    Raises
+    ------
+    InputError
+        If an argument is invalid, or one of the functions fails at the start.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> def decay(t, y, k):
+    ...     return -k * y
+    >>> case = tb.Case(decay, (0, 1), [1.0], args=(2.0,), names=["u"])
+    >>> case
+    <ODE case 'decay': u>
+    >>> case.parameters
+    {'k': 2.0}
     """
     if unknown:
         option = next(iter(unknown))

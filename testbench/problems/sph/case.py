@@ -122,7 +122,7 @@ class SphCase:
 
 
 def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
-    """Return the case in a file's content. Call it inside `prefix_errors(path)`, to name the file."""
+    """Return the case in a file's content. Call it inside `prefix_errors(path)`."""
     file = validate(CaseFile, table)
     formulas = read_formulas(file)
     start, until = formulas.interval("span", file.span)

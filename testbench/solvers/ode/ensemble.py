@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,21 +34,51 @@ from testbench.solvers.ode.ending import RUNAWAY_FACTOR
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import DEFAULT_STEPS, Stepping, choose_stepping
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_MEMBERS = 10_000_000
 """An ensemble may have at most this many members."""
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """How each member's run ended. The paths are not kept."""
+    """The result of `solve_many`: how each member's run ended. The paths are not kept.
+
+    Attributes
+    ----------
+    states : tuple of str
+        The names of the states.
+    final : ndarray, shape (n_members, n_states)
+        The last state of each run.
+    t, status, steps : ndarray, shape (n_members,)
+        For each run, the time that it reached, how it ended, and its number of steps.
+    seconds : float
+        The time that all of the runs took.
+
+    Examples
+    --------
+    >>> import testbench as tb
+    >>> ensemble = tb.solve_many("hanging-spring", "rk4", dt=[0.01, 0.02], until=1)
+    >>> ensemble.to_frame()["steps"].tolist()
+    [100, 50]
+    """
 
     states: tuple[str, ...]
     final: Floats = field(repr=False)
-    """The last state of each run: a row for each member and a column for each state."""
     t: Floats = field(repr=False)
     status: np.ndarray = field(repr=False)
     steps: Ints = field(repr=False)
     seconds: float
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a table with a row for each member: its last time and states, status and steps."""
+        import pandas as pd  # slow to import
+
+        frame = pd.DataFrame(np.column_stack([self.t, self.final]), columns=["t", *self.states])
+        return pd.concat(
+            [frame, pd.DataFrame({"status": self.status, "steps": self.steps})], axis=1
+        )
 
 
 def solve_many(

@@ -338,7 +338,8 @@ def chooses_own_steps(probe: FormProbe, checkpoint: Checkpoint) -> bool:
         return np.unique(np.round(call_times, 9)), row_times
 
     loose_calls, loose_rows = times_at(0.1)
-    tight_calls, tight_rows = times_at(1e-8)
+    # As tight as a solver with fixed steps is given, or one of high order could pass for that.
+    tight_calls, tight_rows = times_at(1e-12)
     if len(tight_rows) > 3 and np.ptp(np.diff(tight_rows)[:-1]) > 1e-6:
         return True  # its steps are uneven, even without the last
     return not (np.array_equal(loose_calls, tight_calls) and np.array_equal(loose_rows, tight_rows))

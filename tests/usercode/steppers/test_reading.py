@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
 import testbench as tb
 from testbench.sentences import coefficients as coefficient_sentences
@@ -245,3 +246,8 @@ def test_nodepys_methods(name, order):
     method = loadRKM(name).__num__()
     assert user_method(method.__step__).rule.recovered.order == order
     assert tb.verify(method.__step__, order=order).outcome == "pass"
+
+
+def test_an_adaptive_loop_is_refused_on_a_case_with_events():
+    with pytest.raises(tb.InputError, match="events"):
+        tb.solve("bouncing-ball", solve_ivp)
