@@ -200,6 +200,8 @@ class ToleranceClaim:
 
     within: float | None = None
     """If given, the error is also claimed to be at most this many times the tolerance."""
+    step_order: float | None = None
+    """The order that is claimed for the solver's step. A low one allows a lower power."""
 
 
 @dataclass(frozen=True)

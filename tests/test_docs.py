@@ -52,8 +52,8 @@ def test_links(page):
 
 
 def test_the_public_api_is_the_documented_one():
-    documented = re.findall(r"^\| `tb\.(\w+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
-    assert sorted(documented) == sorted(tb.__all__)
+    rows = re.findall(r"^\| `tb\..*", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
+    assert {*re.findall(r"`tb\.(\w+)", "".join(rows))} == {*tb.__all__}
 
 
 def test_ci_calls_the_readmes_test_command():

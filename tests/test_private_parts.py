@@ -15,7 +15,7 @@ from testbench.base import numba_internals
 
 PACKAGE = Path(testbench.__file__).parent
 ALLOWED_FILES = {
-    r"numba\.core import .*\b(codegen|compiler|serialize)|rtsys|cpu_target|entry_point": {
+    r"numba\.core import .*\b(codegen|compiler|serialize)|rtsys|cpu_target|\.entry_point\b": {
         "base/numba_internals.py"
     },
     r"_nrt_python|CPUDispatcher": {"gate/allocations.py"},

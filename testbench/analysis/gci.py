@@ -202,7 +202,7 @@ def _extrapolate_monotone(
     if abs(fit.limit) < abs(finest) / 2:
         sentences.append(grid_sentences.may_tend_to_zero())
     sentences.append(_describe_judgement(judgement, claimed))
-    sentences += _warnings(fit.order, h[:3], values[:3], rounding[:3])
+    sentences += _warnings(fit.order, len(h), h[:3], values[:3], rounding[:3])
     return Extrapolation(
         quantity,
         "monotone",
@@ -320,11 +320,13 @@ def _describe_judgement(judgement: Judgement, claimed: float | None) -> str:
     return grid_sentences.below_claim(claimed)
 
 
-def _warnings(order: float, h: Floats, values: Floats, rounding: Floats) -> list[str]:
+def _warnings(order: float, grids: int, h: Floats, values: Floats, rounding: Floats) -> list[str]:
     """Return any reasons to distrust an order, given the three finest grids."""
     warnings = []
     if not bands.MIN_PLAUSIBLE_ORDER <= order <= bands.MAX_PLAUSIBLE_ORDER:
         warnings.append(grid_sentences.implausible_order())
+    if grids == MIN_RUNS:
+        warnings.append(grid_sentences.only_three_grids())
     if h[1] / h[0] < MIN_GRID_RATIO:
         warnings.append(grid_sentences.grids_too_close())
     extremes = [values + rounding * signs for signs in product((-1, 1), repeat=3)]

@@ -143,7 +143,7 @@ def _could_be_slips(tableau: Tableau, differences: list[Difference]) -> bool:
     """Return whether so few coefficients differ from a known method's that they could be slips."""
     if _intended_method(tableau):
         return True
-    return edit_distance(differences) <= max(3, len(tableau.b) / 2)
+    return edit_distance(differences) <= max(2, len(tableau.b) / 2)
 
 
 def _butcher_table(tableau: Tableau, expected: float) -> Table:

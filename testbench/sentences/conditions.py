@@ -19,6 +19,7 @@ Situation = Literal[
     "many-steps", "second-call", "mass", "backwards", "integers", "between-steps",
     "inside-last-step", "one-component", "fast-positive", "fast-negative", "opposite-errors",
     "small-atol", "large-atol", "rejections", "abrupt-end", "small-beside-large", "deep-decay",
+    "left-over-from", "decimal-step", "many-jumps",
 ]  # fmt: skip
 
 _SITUATIONS: dict[Situation, str] = {
@@ -34,6 +35,9 @@ _SITUATIONS: dict[Situation, str] = {
     "size": "on a solution of size {0:g}",
     "duration": "on a span of length {0:.2g}",
     "left-over": "with a step that does not divide the span ({0:g} of a step is left over)",
+    "left-over-from": "with a step that does not divide a span from t = {0:g}",
+    "decimal-step": "with a step of 0.1 on a span of 1",
+    "many-jumps": "when f jumps again and again",
     "short-span": "on a span that is shorter than one step",
     "uneven": "on unevenly spaced times",
     "symmetric": "on times that are closest together at both ends",
@@ -98,7 +102,7 @@ def inexact(error: float) -> str:
 
 
 def unchecked(error: float) -> str:
-    return f"the solver accepts a step whose error is {error:.2g} times the solution's size"
+    return f"the solver accepts steps that leave an error of {error:.2g} of the solution's size"
 
 
 def poor_interpolant(error: float, at_steps: float, order: float | None, needed: float) -> str:

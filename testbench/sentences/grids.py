@@ -68,6 +68,10 @@ def implausible_order() -> str:
     return "Few methods have such an order: the grids may be too coarse to trust it."
 
 
+def only_three_grids() -> str:
+    return "Three grids can't show scatter, so on rough data add a fourth before trusting the band."
+
+
 def grids_too_close() -> str:
     return "The finest grids are close; a ratio of 1.3 or more is advised."
 

@@ -32,7 +32,7 @@ def test_many_missing_states_are_cut_short():
 
 def test_a_saved_run_with_no_reference_is_told_to_shorten_the_span():
     assert tables.no_reference_clause("The solve failed.", None) == (
-        "there is no reference. The solve failed. Shorten the span with until"
+        "the solve failed. Shorten the span with until"
     )
     assert tables.no_reference_clause("unused", 2e8).startswith("errors grow 2e+08 times")
 

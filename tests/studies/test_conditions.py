@@ -219,7 +219,28 @@ def stays_at_rest(f, t, y, h):
     return rk4(f, t, y, h) if f(t, y).any() else y
 
 
+def remainder_last(f, t0, t1, y, h):
+    count = int((t1 - t0) / h)
+    for i in range(count):
+        y = rk4(f, t0 + i * h, y, h)
+    return rk4(f, t0 + count * h, y, (t1 - t0) % h)
+
+
+def euler_by_doubling(f, t0, t1, y0, tol):
+    times, rows, h = [t0], [np.array(y0, float)], (t1 - t0) / 50
+    while (t := times[-1]) < t1:
+        h, y = min(h, t1 - t), rows[-1]
+        new = euler(f, t + h / 2, euler(f, t, y, h / 2), h / 2)
+        error = np.abs(new - euler(f, t, y, h)).max() / tol
+        if error <= 1:
+            times.append(t1 if h == t1 - t else t + h)
+            rows.append(new)
+        h *= min(2, max(0.2, 0.9 / max(error, 1e-9) ** 0.5))
+    return np.array(times), np.array(rows)
+
+
 WRONG = {
+    "remainder of a decimal step": (remainder_last, 4, "partial-step"),
     "step kept from the last call": (remembers_its_step, 4, "second-call"),
     "mass not inverted": (verlet_with(lambda mass: mass**2), 2, "mass"),
     "short cut at rest": (stays_at_rest, 4, "zero-values"),
@@ -296,3 +317,8 @@ def test_an_absolute_margin_on_the_end_time_is_a_limit_and_no_failure():
 def test_an_unknown_condition_is_refused_with_the_nearest():
     with pytest.raises(tb.InputError, match="uneven-times"):
         tb.verify(rk4, skip=["uneven"])
+
+
+@pytest.mark.slow
+def test_an_adaptive_method_of_order_1_follows_the_square_root_of_its_tolerance():
+    assert tb.verify(euler_by_doubling, order=1).outcome != "fail"

@@ -68,8 +68,8 @@ MAX_FITTED_RUNS = 6
 
 # Adaptive solvers
 
-MIN_TOLERANCE_POWER = 2 / 3
-"""Control of the error in each step gives error ∝ tolerance^(p/(p + 1)) or better, at order p."""
+MIN_FRACTION_OF_POWER = 0.95
+"""A sound method's fitted power of the tolerance may fall this far short of theory's."""
 MAX_TOLERANCE_RATIO = 10
 """An error within this many times the tolerance is what was asked for, whatever its trend."""
 MIN_TOLERANCE_RUNS = 5
@@ -84,3 +84,13 @@ MIN_DRIFT_CYCLES = 12
 def order_tolerance(order: float) -> float:
     """Return how far a rate may be from this order and still be near it."""
     return max(ORDER_TOLERANCE, RELATIVE_ORDER_TOLERANCE * order)
+
+
+def min_tolerance_power(step_order: float | None) -> float:
+    """Return the least power of the tolerance with which a solver's error must fall.
+
+    Control of the error in each step gives the power p/(p + 1) at order p. No more is asked than at
+    order 2, since an estimate's order may be well under the step's.
+    """
+    order = min(step_order or 2, 2)
+    return MIN_FRACTION_OF_POWER * order / (order + 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from testbench.analysis.judge import thresholds
 from testbench.analysis.judge.samples import mark_levels, read_without_fit, why_excluded
-from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS, MIN_TOLERANCE_POWER
+from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS
 from testbench.base.arrays import Floats
 from testbench.contracts import Judgement, Sample
 from testbench.results.findings import Reason, Why
@@ -16,12 +16,12 @@ from testbench.results.records import Level, OrderVerdict
 from testbench.sentences import tolerance as tolerance_sentences
 
 
-def read_tolerances(samples: Sequence[Sample]) -> Judgement:
+def read_tolerances(samples: Sequence[Sample], step_order: float | None) -> Judgement:
     """Judge whether the error follows the tolerance, by one line through all the usable errors."""
     samples = sorted(samples, key=lambda sample: -sample.level.h)
     usable = [i for i, sample in enumerate(samples) if not why_excluded(sample)]
     if len(usable) >= MIN_RUNS and (samples[-1].at_floor or not why_excluded(samples[-1])):
-        judgement = _read_power_law(samples, usable)
+        judgement = _read_power_law(samples, usable, thresholds.min_tolerance_power(step_order))
     else:
         judgement = read_without_fit(samples, has_claim=True)
         # A solver that gives up at a tight tolerance has not diverged.
@@ -31,7 +31,9 @@ def read_tolerances(samples: Sequence[Sample]) -> Judgement:
     return replace(judgement, expected_order=1, claimed_by="theory", settled=settled)
 
 
-def _read_power_law(samples: Sequence[Sample], usable: Sequence[int]) -> Judgement:
+def _read_power_law(
+    samples: Sequence[Sample], usable: Sequence[int], min_power: float
+) -> Judgement:
     """Fit error = C·tolerance^power to the samples at the `usable` indices, and judge the power."""
     points = [(samples[i].level.h, samples[i].error) for i in usable]
     log_tolerances, log_errors = np.log10(points).T
@@ -41,7 +43,7 @@ def _read_power_law(samples: Sequence[Sample], usable: Sequence[int]) -> Judgeme
 
     verdict: OrderVerdict
     reason: Reason
-    if power < MIN_TOLERANCE_POWER and np.all(log_errors <= log_allowed):
+    if power < min_power and np.all(log_errors <= log_allowed):
         verdict, reason = "confirmed", "follows-tolerance"
         message = tolerance_sentences.near_tolerance()
     elif _stalls(log_tolerances[-4:], log_errors[-4:]) and not samples[-1].at_floor:
@@ -51,10 +53,10 @@ def _read_power_law(samples: Sequence[Sample], usable: Sequence[int]) -> Judgeme
         verdict = "erratic" if len(usable) >= thresholds.MIN_TOLERANCE_RUNS else "unresolved"
         reason = "unsteady-order"
         message = tolerance_sentences.too_scattered(power, uncertainty, len(usable))
-    elif MIN_TOLERANCE_POWER - uncertainty <= power < MIN_TOLERANCE_POWER:
+    elif min_power - uncertainty <= power < min_power:
         verdict, reason = "unresolved", "not-asymptotic"
         message = tolerance_sentences.borderline_power(power, uncertainty)
-    elif power < MIN_TOLERANCE_POWER:
+    elif power < min_power:
         verdict, reason = "lower", "ignores-tolerance"
         message = tolerance_sentences.ignores_tolerance(power, uncertainty)
     else:

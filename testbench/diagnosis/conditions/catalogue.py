@@ -7,7 +7,12 @@ from typing import Literal
 import numpy as np
 
 from testbench.diagnosis.conditions import problems
-from testbench.diagnosis.conditions.problems import AbruptEnd, LinearProblem, RejectionProblem
+from testbench.diagnosis.conditions.problems import (
+    AbruptEnd,
+    LinearProblem,
+    RejectionProblem,
+    SquareWave,
+)
 from testbench.diagnosis.conditions.runs import Setup
 from testbench.methods.rules import SolverRequirements
 from testbench.methods.runner import Ability
@@ -155,6 +160,11 @@ def _challenges_of_timekeeping(solver: SolverTraits, plain: Setup) -> Iterator[C
             yield from on_both("partial-step", situation("left-over", fraction), left_over=fraction)
         if not solver.remembers:
             yield on_clock("partial-step", situation("short-span"), steps=0.4)
+            early = replace(clock.problem, start=-8.03)
+            words = situation("left-over-from", early.start)
+            yield on_clock("partial-step", words, problem=early, left_over=LEFT_OVER_FRACTIONS[0])
+        unit_span = replace(clock.problem, start=0.0, duration=1.0)
+        yield on_clock("partial-step", situation("decimal-step"), problem=unit_span, steps=10)
     if "uneven-times" in solver.abilities:
         yield from on_both("uneven-times", situation("uneven"), spacing="graded")
         yield from on_both("uneven-times", situation("symmetric"), spacing="symmetric")
@@ -202,5 +212,6 @@ def step_control_challenges(solver: SolverTraits) -> Iterator[Challenge]:
         rough, calm = (Setup(RejectionProblem(flips, compared)) for flips in (True, False))
         yield Challenge("rejected-steps", situation("rejections"), (rough,), (calm,), "exactness")
     if not needs.autonomous:
-        abrupt = (Setup(AbruptEnd()),)
+        abrupt, jumping = (Setup(AbruptEnd()),), (Setup(SquareWave()),)
         yield Challenge("rejected-steps", situation("abrupt-end"), abrupt, controls, "boundedness")
+        yield Challenge("rejected-steps", situation("many-jumps"), jumping, controls, "boundedness")

@@ -14,6 +14,7 @@ from testbench.analysis.judge.thresholds import (
 )
 from testbench.contracts import Judgement, OrderClaim, Sample
 from testbench.diagnosis.conditions.catalogue import ONLY_LIMITS, Challenge
+from testbench.diagnosis.conditions.problems import AbruptEnd, SquareWave
 from testbench.diagnosis.conditions.runs import RunResult, Setup, run
 from testbench.methods.runner import Runner
 from testbench.results.records import Level
@@ -41,9 +42,8 @@ SINGLE_PRECISION_FLOOR = 1e-4
 MAX_ERROR_FROM_SCALING = 1e-3
 """An absolute tolerance inside a solver costs it some digits on a very small or large solution.
 That is common in sound code, so the solver fails only if fewer than three digits are left."""
-MAX_ERROR_OF_MISSED_FEATURE = 3
-"""A solver that steps over a feature is wrong by the feature's size. A larger error comes from a
-step that saw the feature and was accepted all the same."""
+MAX_INTERPOLATION_ERROR = 0.03
+"""Even straight lines between the longest steps on these problems have a smaller error."""
 CUBIC_INTERPOLANT_ORDER = 4
 
 
@@ -220,14 +220,15 @@ class Examiner:
 
     def _boundedness(self, challenge: Challenge, setup: Setup) -> Grade:
         """A solver may step over an abrupt feature, but not accept a step that has met it."""
-        for tolerance in TOLERANCES:
-            result = self._run(setup, tolerance)
-            if not result.error > MAX_ERROR_OF_MISSED_FEATURE:
+        assert isinstance(setup.problem, AbruptEnd | SquareWave)
+        for tolerance in reversed(TOLERANCES):
+            result, usual = self._run(setup, tolerance), self._run(challenge.controls[0], tolerance)
+            if not result.error > max(setup.problem.MAX_ERROR, FAULTY_ERROR_RATIO * usual.error):
                 return SOUND
         behaviour = sentences.unchecked(result.error)
         if not self.estimate_sees_end:  # several published pairs, such as Fehlberg's 7(8), do not
             return Grade("limited", behaviour)
-        return _wrong_unless_warned(result, self._run(challenge.controls[0], tolerance), behaviour)
+        return _wrong_unless_warned(result, usual, behaviour)
 
     def _interpolation(self, challenge: Challenge, setup: Setup) -> Grade:
         """An interpolant must be cubic, or at most one order below the step but not below 2."""
@@ -235,6 +236,11 @@ class Examiner:
             return SOUND
         control, step_order = challenge.controls[0], self.order or 2
         needed = max(min(CUBIC_INTERPOLANT_ORDER, step_order - 1), min(step_order, 2))
+        # With long steps, several output times fall in each.
+        coarsest = INTERPOLANT_TOLERANCES[0] if self.controlled else STEP_COUNTS[0]
+        error, at_steps = self._run(setup, coarsest).error, self._run(control, coarsest).error
+        if error > max(MAX_INTERPOLATION_ERROR, FAULTY_ERROR_RATIO * at_steps):
+            return Grade("wrong", sentences.poor_interpolant(error, at_steps, None, needed))
         finest: float
         if self.controlled:
             order, finest = self._order_against_calls(setup, control)

@@ -206,6 +206,9 @@ class AbruptEnd:
     scale: float = 1
 
     RATE = 20_000.0
+    MAX_ERROR = 3
+    """A solver that steps over the rise is wrong by its size. A larger error comes from a step that
+    met the rise and was accepted all the same."""
 
     @property
     def end(self) -> float:
@@ -231,4 +234,40 @@ class AbruptEnd:
         return np.outer(1 + np.sin(times - self.start) + rise, np.ones(2))
 
 
-Problem = LinearProblem | RejectionProblem | AbruptEnd
+@dataclass(frozen=True)
+class SquareWave:
+    """y′ = ±1 + cos(ωτ), whose sign flips often. The fast cosine keeps steps from passing two."""
+
+    start: float = START
+    duration: float = DURATION
+    scale: float = 1
+
+    HALF_PERIOD = 0.0973
+    FREQUENCY = 60.0
+    MAX_ERROR = 1e-3
+    """A jump costs sound step control some hundreds of tolerances, which is far less than this."""
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+    @property
+    def initial(self) -> Floats:
+        return np.zeros(2)
+
+    @property
+    def sizes(self) -> Floats:
+        return np.full(2, self.HALF_PERIOD)
+
+    def f(self, t: float, y: Floats) -> Floats:
+        elapsed = t - self.start
+        sign = 1 if elapsed // self.HALF_PERIOD % 2 == 0 else -1
+        return np.full(2, sign + np.cos(self.FREQUENCY * elapsed))
+
+    def exact(self, times: Floats) -> Floats:
+        elapsed = times - self.start
+        triangle = self.HALF_PERIOD - np.abs(elapsed % (2 * self.HALF_PERIOD) - self.HALF_PERIOD)
+        return np.outer(triangle + np.sin(self.FREQUENCY * elapsed) / self.FREQUENCY, np.ones(2))
+
+
+Problem = LinearProblem | RejectionProblem | AbruptEnd | SquareWave

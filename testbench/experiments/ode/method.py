@@ -95,7 +95,12 @@ class MethodExperiment(RepeatableExperiment):
         if method.adaptive:
             tolerances = self.choices.tolerances or Halving(LOOSEST_TOLERANCE)
             axes.append(
-                Axis("tolerance", ToleranceClaim(self.choices.within), tolerances, norm=norm)
+                Axis(
+                    "tolerance",
+                    ToleranceClaim(self.choices.within, self.order),
+                    tolerances,
+                    norm=norm,
+                )
             )
         return axes
 

@@ -140,7 +140,8 @@ class AdaptiveProgramExperiment(ProgramExperiment):
     def axes(self) -> list[Axis]:
         (axis,) = super().axes()
         ladder = self.ladder or Halving(LOOSEST_TOLERANCE, max_work=self.max_table_work)
-        return [replace(axis, name="tolerance", claim=ToleranceClaim(self.within), ladder=ladder)]
+        claim = ToleranceClaim(self.within, self.claim.order if self.claim else None)
+        return [replace(axis, name="tolerance", claim=claim, ladder=ladder)]
 
     def diagnose_control(self, adaptive: Judgement, fixed: Judgement | None) -> list[Evidence]:
         control = StepControl(self.claim, self._inspections.get, self._estimate_order)

@@ -53,6 +53,8 @@ def _take_fixed_steps(solver: type, f: Rhs, t: float, y: Floats, h: float, steps
         instance.step()
     if abs(instance.t - t - steps * h) > 1e-6 * abs(h) + 4 * np.spacing(abs(t)):
         raise ArithmeticError("the solver did not take the step that was asked for")
+    if instance.nlu:
+        raise ArithmeticError("the solver is implicit, and solves its stages only to the tolerance")
     return instance.y
 
 
