@@ -483,7 +483,7 @@ class Growth:
     """What a step of one size does to disturbances."""
 
     margin: float
-    """The growth, in units of what round-off could explain. Over 1, the step is unstable."""
+    """The observed growth over the growth that is allowed. Above 1, the step is unstable."""
     factor: float
     """The most that one step multiplies a disturbance by, among those that should not grow."""
     failure: str = ""

@@ -16,10 +16,10 @@ WINDOWS = 6
 MIN_POINTS = 2 * WINDOWS
 """Each window needs two points to have a range."""
 MAX_CONSERVED_DEVIATION = 1e-4
-"""Far from the origin rounding may explain a larger deviation, but it may also hide a drift."""
+"""With very large states, rounding may explain a larger deviation. But it may also hide a drift."""
 MIN_SHIFT_FRACTION = 0.05
-"""A band has shifted if it moves by this fraction of the largest deviation. Where a window cuts an
-oscillation moves the window's figures by less."""
+"""A band has shifted if it moves by this fraction of the largest deviation. A steady oscillation
+moves it by less, at whatever phase the windows begin."""
 RETURNING_FRACTION = 0.8
 """A last window that reaches under this fraction as far as the one before is on its way back."""
 
@@ -88,7 +88,7 @@ def _band_rises(scaled: Floats) -> bool:
         [np.percentile(window, [0, 25, 50, 75, 100]) for window in np.array_split(scaled, WINDOWS)]
     )
     band_shifts = _climbs(maxima) and _climbs(minima)
-    # Close encounters make spikes, which reach back to zero long after the rest has left it.
+    # Near misses of bodies make spikes, which reach back to zero long after the rest has left it.
     bulk_shifts = _climbs(medians) and lower_quartiles[-1] > abs(upper_quartiles[0])
     peaks_grow = _climbs(maxima) and maxima[-1] == 1 and maxima[WINDOWS // 2 - 1] < 2 / 3
     one_sided = minima[-2:].min() > -0.5

@@ -202,7 +202,10 @@ class Parser:
         if name in self.states and args == [symbol("t0")]:
             return symbol(start_value(name))
         if name not in known:
-            raise InputError(f"'{name}' is a state. Write {name}, or {name}(t0) in [exact].")
+            raise InputError(
+                f"'{name}' is a state, and not a function. Write just {name}. Only in [exact] may "
+                f"{name}(t0) stand for its initial value."
+            )
         if name == "sum":
             return self.series(args)
         return _piecewise(args) if name == "piecewise" else _function_call(name, args)

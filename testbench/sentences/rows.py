@@ -39,7 +39,9 @@ def order_not_shown(order: int) -> str:
 
 def lined_up_by_luck() -> str:
     """Say why three steady runs are too few on a case with events."""
-    return "Only the finest three runs line up, which with events may be luck."
+    return (
+        "Only the finest three runs fit one slope, which with events may be luck. Add a finer run."
+    )
 
 
 def too_few_digits() -> str:

@@ -60,7 +60,7 @@ def trials_too_costly() -> str:
 
 
 def _by_linear_theory(linear: StepLimit) -> str:
-    return f"By linear theory alone the method is {_stable_range(linear)}."
+    return f"By linear theory, with the equations frozen, the method is {_stable_range(linear)}."
 
 
 def _stable_range(limit: StepLimit) -> str:

@@ -37,11 +37,11 @@ def worst_ratio(ratio: float) -> str:
 
 
 def ratio_within_bound(bound: float) -> str:
-    return f"The error is within the {bound:g} times the tolerance allowed."
+    return f"The error is at most {bound:g} times the tolerance, as claimed."
 
 
 def ratio_over_bound(bound: float) -> str:
-    return f"The error is more than the {bound:g} times the tolerance allowed."
+    return f"The error was claimed to be at most {bound:g} times the tolerance, and is larger."
 
 
 def ratio_within_bound_at_floor(bound: float, tightest: float) -> str:

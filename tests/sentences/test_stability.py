@@ -31,7 +31,7 @@ def test_a_limit_that_trials_set():
     limit = StepLimit("conditional", 0.1)
     assert stability.set_by_trials(limit, "nonlinearity", LINEAR, None) == (
         "Stable for dt < 0.1. Real runs set that limit, since the equations are nonlinear. "
-        "By linear theory alone the method is stable for dt < 0.2."
+        "By linear theory, with the equations frozen, the method is stable for dt < 0.2."
     )
     assert "broke down: No root. By" in stability.set_by_trials(limit, "span", LINEAR, "No root.")
 

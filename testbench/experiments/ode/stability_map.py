@@ -25,7 +25,7 @@ MAP_COLUMNS = 36
 MAX_MAPPED_STATES = 20
 """A case with more states has no map. Each point takes one run more than there are states."""
 DISTURBANCE = 2.0**30
-"""In a linear case any size does, and beside a large one the forcing leaves no round-off."""
+"""A linear case allows a disturbance of any size, and a large one drowns out the forcing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ def _most_influential_parameter(case: FormulaCase) -> str | None:
 
 
 def _variants(case: FormulaCase, name: str, factors: Iterable[float]) -> list[FormulaCase]:
-    """Return the case with a parameter scaled by each factor, if a mode then limits the step."""
+    """Return the case with a parameter scaled by each factor, if it has a stability limit then."""
     variants = []
     for factor in factors:
         with suppress(InputError):  # the case can't be run with this value

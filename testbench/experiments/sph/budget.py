@@ -9,7 +9,7 @@ from testbench.sentences.invariants import EnergyScale, energy_scale_name
 from testbench.solvers.sph.run import SphRun
 
 MIN_ENERGY_FRACTION = 1e-3
-"""With no energy above this fraction of that at the case's typical speed, the fluid is at rest."""
+"""The fluid is at rest if every energy is under this fraction of its typical kinetic energy."""
 
 
 def energy_scale(case: SphCase, run: SphRun) -> tuple[float, EnergyScale]:

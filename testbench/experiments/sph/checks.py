@@ -1,4 +1,4 @@
-"""What a tank claims besides its orders: its targets, its published data, and sound walls."""
+"""What an SPH case claims besides its orders: its targets, published data and leakproof walls."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,9 +23,9 @@ from testbench.sentences import tanks as tank_sentences
 from testbench.solvers.sph.run import SphRun
 
 PUBLISHED_OVERRUN = 1.25
-"""Runs go on to this times the last published time, so that the clocks can be aligned."""
+"""Runs go on to this times the last published time, so that a shift in time can be fitted."""
 MAX_PENETRATION = 1
-"""In spacings: a solid is at least two thick, so a particle that is deeper may be half way."""
+"""In particle spacings. A wall is at least two thick, so any deeper may be half way through."""
 _UNSETTLED = Why("not-asymptotic", tank_sentences.slopes_unsettled_clause())
 _UNREACHED = Why("run-failed", tank_sentences.published_points_unreached_clause())
 
@@ -64,7 +64,7 @@ class TankChecks:
             yield self._for_this_scheme(self._published_check(title, measured))
         for name in dict.fromkeys(measured.quantity for measured in case.measured if measured.t):
             changes = partial(_self_convergence_samples, case, name)
-            # The flow as a whole is judged. One quantity's changes may cancel, so they are not.
+            # This is only measured: errors of opposite sign may cancel in a single quantity.
             yield Check(f"Self-convergence of {name}", MeasureOnly(), self.ladder, changes)
 
     def _target_check(self, name: str) -> Check:

@@ -49,11 +49,11 @@ class SphCase:
     exact: Exact
     measured: tuple[Measured, ...]
     targets: dict[str, float]
-    """These are the least order, and the most that each other named result may be."""
+    """A lower bound on the order, and an upper bound on each other named result."""
     horizon: float
     """Runs are compared with each other up to this time, before the flow turns chaotic."""
     quick_spacings: tuple[float, ...]
-    """A quick report uses these spacings for a scheme that it sets beside the case's own."""
+    """A quick report uses these spacings for a scheme that is only shown for comparison."""
 
     @property
     def title(self) -> str:

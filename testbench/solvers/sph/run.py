@@ -49,7 +49,7 @@ class SphRun:
     error: float | None
     """The first of the errors, which is in the velocity if there is an exact one."""
     impulse: Floats
-    """The torque's integral over time. Unlike samples of the torque, it misses no pressure wave."""
+    """The torque's integral up to each time. Unlike the torque, it misses no pressure wave."""
     steps: int
     evaluations: int
     pairs: int
@@ -59,6 +59,7 @@ class SphRun:
     particles: int
     """The number of fluid particles at the start."""
     lost: int
+    """The number of fluid particles that left the tank."""
     last: Frame
     frames: list[Frame] = field(default_factory=list)
 

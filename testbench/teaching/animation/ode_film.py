@@ -60,7 +60,7 @@ class _Scene:
         self.updates: list[Callable[[int], None]] = []
 
     def add_panel(self, axes: Axes, panel: MethodPanel) -> None:
-        """Draw one method's runs. If the last breaks down, a label appears at that time."""
+        """Draw one method's runs. If the last run breaks down, a label appears at that time."""
         colour = style_of(panel.method).colour
         title = f"{printable(method_title(panel.method))[:28]}, {panel.setting}"
         axes.set_title(title, color=INK, size=11, weight="bold")
@@ -144,7 +144,7 @@ class _Scene:
         start, end = self.case.span
         has_several_tracks = len(panel.tracks) > 1
         low, high = self._axis_limits(state)
-        if has_several_tracks:  # those that fall away would take the space of those that rise
+        if has_several_tracks:  # crop tracks that plunge, or they would flatten the others
             highest_minimum = max(track.y[state].min() for track in panel.tracks)
             bottom = min(highest_minimum, panel.tracks[0].y[state, 0])
             low = max(low, bottom - 0.06 * (high - bottom))
@@ -164,7 +164,7 @@ class _Scene:
             times = np.append(track.t, motion.times)
             self._add_trail(axes, track, times, _trail_values(track, state, (low, high)), colour)
 
-        # A lone run's ball is beside its reference's. Each of several is on top of its own.
+        # A single run's ball is beside the reference's. With several, each overlays its reference.
         for tracks, ball_colour, lone_offset, shared_size in [
             (motion.references, REFERENCE_COLOUR, 0.72, 13),
             (panel.tracks, colour, 0.3, 9),

@@ -1,4 +1,9 @@
-"""What an event does: it resets the state, and its resets may accumulate at a finite time."""
+"""What an event does: it resets the state, and its resets may accumulate at a finite time.
+
+Each event has a function g of the state, whose zero is its surface. In `events.impact` are the rate
+of change of each g, the size of its round-off, and the values that a reset assigns. `state.py`
+describes the other fields, such as an event's `side`, `wall` and `peak`.
+"""
 
 import math
 
@@ -67,7 +72,7 @@ def reset(work: Workspace, events: Events) -> None:
             assign(work, events, k, False)
             work.run.output.segment += 1
     evaluate_event_data(work, events)
-    record_row(work, clock.t, work.y, 0)
+    record_row(work, clock.t, work.y, 0)  # a row with step 0 is never thinned out
     restart(work.run.memory)
     if work.run.control.ode45_rules:
         clock.proposed_size = 0.0
@@ -127,7 +132,7 @@ def _is_accumulating(work: Workspace, events: Events, k: int) -> bool:
         return True
     geometric = last < middle < first and 0.5 < (last / middle) / (middle / first) < 2
     time_left = last * _remaining_cycles(events, k)
-    # On a surface far from zero, the hops sink into round-off sooner.
+    # On a surface far from zero, the bounce heights sink into round-off sooner.
     max_fraction = 1e-3 if event.peak <= 1e5 * event_round_off(events, k) else 1e-6
     return (
         geometric
@@ -163,4 +168,4 @@ def accumulate(work: Workspace, events: Events, k: int) -> None:
         pass_break_points(work)
     else:
         work.run.ending.code = Ending.ACCUMULATED
-    record_row(work, clock.t, work.y, 0)
+    record_row(work, clock.t, work.y, 0)  # a row with step 0 is never thinned out

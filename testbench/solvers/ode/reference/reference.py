@@ -85,9 +85,9 @@ class Reference:
 
     @property
     def floor(self) -> float:
-        """The error under which the reference's own hides a run's.
+        """The smallest error of a run that this reference can measure.
 
-        An exact solution needs no margin, since its error is a bound and not an estimate.
+        An exact solution needs no margin, since its stated error already has one.
         """
         if self.error is None:
             return math.inf
@@ -178,6 +178,7 @@ def reference_for(case: OdeCase) -> Reference:
     """Return the case's reference. The latest few are kept in memory."""
     key = case.fingerprint, case.cache_epoch
     if key not in _recent:
+        # References of large models take much memory, so only those of the present call are kept.
         if case.large:
             stale = [old for old in _recent if old[1] != case.cache_epoch]
         else:
@@ -285,6 +286,7 @@ def _formula_reference(case: FormulaCase) -> Reference | None:
 
     # Between the solver's steps, which crowd wherever anything happens and avoid the break points.
     wide = np.abs(np.diff(solution.t)) > 1e-9 * case.duration
+    # The fractions are golden ratios, which no period of the solution can alias.
     between = (solution.t[:-1] + 0.382 * np.diff(solution.t))[wide]
     spread = curve.starts[0] + np.arange(1, 500) * 0.618 % 1 * (curve.ends[-1] - curve.starts[0])
     times = np.concatenate([between[:: len(between) // 4000 + 1], [] if guided else spread])

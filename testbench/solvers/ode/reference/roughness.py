@@ -29,7 +29,7 @@ def sudden_forcing(case: OdeCase, curve: Curve) -> Floats:
     """Return times inside and around each pulse in t, which a long step might pass over."""
     count = int(np.clip(MAX_OPERATIONS / case.equations.operations, 16, MAX_POINTS))
     t = np.linspace(curve.starts[0], curve.ends[-1], count)
-    states = curve.at(t[[count // 3]])
+    states = curve.at(t[[count // 3]])  # any state on the path will do
     weights = np.random.default_rng(0).uniform(1, 2, len(states))
     parts = np.array_split(t, count * len(states) // 2**20 + 1)
     forcing = np.nan_to_num(
