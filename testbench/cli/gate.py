@@ -81,6 +81,7 @@ def gate(
     Time is measured against another commit, and needs no recipe.
     """
     from testbench.base.files import check_replaceable, write_text
+    from testbench.base.redaction import Redactor
     from testbench.gate import output, run
     from testbench.gate.settings import Command, Settings
 
@@ -102,7 +103,8 @@ def gate(
     )
 
     def warn(text: object, *_: object) -> None:
-        click.echo(output.wrap(f"Warning: {text}", _output_width()), err=True)
+        shown = Redactor(settings.command_lines).text(str(text))
+        click.echo(output.wrap(f"Warning: {shown}", _output_width()), err=True)
 
     # A cancelled CI job must clean up as Ctrl-C does.
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)

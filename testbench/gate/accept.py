@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from testbench.base.errors import InputError
+from testbench.base.redaction import redact_command
 from testbench.gate.checks import Check
 from testbench.gate.timing import git
 from testbench.sentences import gate as gate_sentences
@@ -29,15 +30,18 @@ class Acceptance:
         """Return the names of the checks that it covers, and its reason.
 
         A name may have spaces, so it is the longest run of leading words that covers any check.
+        A command may be named as it was typed, or as the gate shows it.
         """
         words = self.text.split()
+        shown = {check_name: redact_command(check_name) for check_name in check_names}
         for count in range(len(words), 0, -1):
             name = " ".join(words[:count])
             for spelling in (name, name.rstrip(",;:").strip("\"'`")):
                 covered = {
                     check_name
                     for check_name in check_names
-                    if _covers(spelling, check_name) and not _stops_at_colon(name, check_name)
+                    if (_covers(spelling, check_name) or _covers(spelling, shown[check_name]))
+                    and not _stops_at_colon(name, check_name)
                 }
                 if covered:
                     return covered, " ".join(words[count:]).lstrip("-–— ")
@@ -113,5 +117,6 @@ def warn_of_unmatched(checks: Sequence[Check], acceptances: Iterable[Acceptance]
     for acceptance in dict.fromkeys(acceptances):
         covered, _ = acceptance.match(names)
         if not covered:
-            message = gate_sentences.acceptance_names_no_check(acceptance.source, acceptance.text)
+            text = redact_command(acceptance.text)
+            message = gate_sentences.acceptance_names_no_check(acceptance.source, text)
             warnings.warn(message, stacklevel=1)

@@ -128,8 +128,8 @@ def _require_running_checkout(recipe: Path) -> None:
             folders = sorted({file.parent for file in package.rglob("*.py")})
             if source_digest(*folders) != code_digest():
                 raise InputError(
-                    f"{package} is not the code that is running, which is in "
-                    f"{Path(__file__).parents[1]}. Run `python -m testbench gate` in {folder}."
+                    f"{recipe} is in a checkout of the testbench, but another copy is running. "
+                    "Run `python -m testbench gate` in that checkout's top folder."
                 )
             return
 

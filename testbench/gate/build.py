@@ -9,6 +9,7 @@ from pathlib import Path
 
 from testbench.base.errors import InputError
 from testbench.base.processes import kill_process_tree, last_lines
+from testbench.base.redaction import Redactor
 from testbench.gate.checks import Check, Layer
 from testbench.gate.settings import Command
 from testbench.sentences import gate as gate_sentences
@@ -60,6 +61,7 @@ def run_build(command: Command, place: str, environment: Mapping[str, str]) -> N
         if status:
             log.seek(max(0, log.seek(0, os.SEEK_END) - MAX_LOG_BYTES))
             printed = log.read().replace(os.fsencode(f"{command.folder}{os.sep}"), b"")
+            printed = Redactor([command.text]).output(printed)
             message = gate_sentences.build_failed(command.text, status, place)
             raise BuildFailed(message, last_lines(printed, MAX_LOG_LINES))
 
@@ -78,6 +80,6 @@ def require_contained(command: Command, repository: Path) -> None:
     absolute_path = rf"(^|[\s='\"]|-[A-Z]){re.escape(str(repository))}([/\s'\"]|$)"
     if not command.folder.is_relative_to(repository) or re.search(absolute_path, without_programs):
         raise InputError(
-            f"build: would not run in each side's own copy of {repository}. Give it paths that "
+            "build: would not run in each side's own copy of the repository. Give it paths that "
             "are relative, and keep the recipe in the repository."
         )

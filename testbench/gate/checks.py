@@ -1,9 +1,12 @@
 """The records of what the gate finds, from which every output is made."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, get_args
+
+from testbench.base.names import unique
+from testbench.base.redaction import Redactor
 
 Layer = Literal["accuracy", "work", "time"]
 Result = Literal["fail", "inconclusive", "accepted", "improved", "new", "pass"]
@@ -44,6 +47,22 @@ class GateReport:
 
     def __add__(self, other: "GateReport") -> "GateReport":
         return GateReport(self.checks + other.checks, self.notes + other.notes)
+
+    def redacted(self, redactor: Redactor) -> "GateReport":
+        """Return the report as it may be shown. Names that become alike are numbered."""
+        names: dict[str, str] = {}
+        for name in dict.fromkeys(check.name for check in self.checks):
+            names[name] = unique(redactor.text(name), names.values(), "{} ({})")
+        checks = [
+            replace(
+                check,
+                name=names[check.name],
+                message=redactor.text(check.message),
+                log=check.log and redactor.text(check.log),
+            )
+            for check in self.checks
+        ]
+        return GateReport(checks, [redactor.text(note) for note in self.notes])
 
     @cached_property
     def _refs(self) -> set[str | None]:

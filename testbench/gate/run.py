@@ -1,10 +1,13 @@
 """The gate's entry points, which decide what layers a request calls for and run them."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, sub_progress
+from testbench.base.redaction import Redactor
 from testbench.gate import accept
 from testbench.gate.build import BuildFailed, run_build
 from testbench.gate.checks import GateReport
@@ -38,6 +41,25 @@ def check(recipe_name: str | None, options: Settings, progress: Progress) -> Gat
             "--benchmarks, --command, --threshold and --timeout are for times, which are compared "
             "with a commit's. Add --against GIT_REF."
         )
+    return _run_redacted(partial(_run_layers, recipe, options, settings), settings, progress)
+
+
+def _run_redacted(
+    work: Callable[[Progress], GateReport], settings: Settings, progress: Progress
+) -> GateReport:
+    """Do the work, and keep the commands' secrets out of its progress, errors and report."""
+    redactor = Redactor(settings.command_lines)
+    try:
+        report = work(lambda label, done: progress(redactor.text(label), done))
+    except InputError as error:
+        raise InputError(redactor.text(str(error))) from None
+    return report.redacted(redactor)
+
+
+def _run_layers(
+    recipe: "GateRecipe | None", options: Settings, settings: Settings, progress: Progress
+) -> GateReport:
+    """Check what the recipe lists against its baseline, and times against each commit."""
     time_layer = TimeLayer(settings) if settings.against else None
     baseline_share = BASELINE_PROGRESS_FRACTION if time_layer else 1
     report = GateReport([])
@@ -56,11 +78,16 @@ def check(recipe_name: str | None, options: Settings, progress: Progress) -> Gat
 
 def update(recipe_name: str | None, options: Settings, progress: Progress) -> GateReport:
     """Build the project, write the recipe's baseline anew, and report what changed."""
+    recipe = _load_recipe(recipe_name)
+    settings = options.with_defaults(recipe.settings)
+    return _run_redacted(partial(_build_and_update, recipe, settings), settings, progress)
+
+
+def _build_and_update(recipe: "GateRecipe", settings: Settings, progress: Progress) -> GateReport:
     from testbench.gate import against_baseline
 
-    recipe = _load_recipe(recipe_name)
     try:
-        _build_in_place(options.with_defaults(recipe.settings), progress)
+        _build_in_place(settings, progress)
     except BuildFailed as error:
         raise InputError(f"build: {error} The end of the build's log:\n{error.log}") from None
     return against_baseline.update(recipe, progress)

@@ -41,6 +41,11 @@ class Settings:
     timeout: float | None = None
     accept: Sequence[str] = ()
 
+    @property
+    def command_lines(self) -> list[str]:
+        """The text of each timed command, and of the build."""
+        return [command.text for command in (*self.commands.values(), self.build) if command]
+
     def with_defaults(self, recipe: "Settings") -> "Settings":
         """Return these options with the recipe's for any not given, and with both's `accept`."""
         values = {option.name: getattr(self, option.name) for option in fields(self)}

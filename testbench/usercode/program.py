@@ -21,6 +21,7 @@ from testbench.base.processes import (
     kill_process_tree,
     last_lines,
 )
+from testbench.base.redaction import Redactor, redact_command
 from testbench.readers.tables.reader import MAX_BYTES
 
 Command = str | Sequence[str | os.PathLike[str]]
@@ -101,7 +102,7 @@ class Program:
             script = Path(self.argv[1])
             if script.suffix and os.path.isfile(self.folder / script):  # noqa: PTH113
                 return script.name
-        return Path(self.argv[0]).name
+        return Path(_shown_executable(self.argv)).name
 
     def takes(self, *placeholders: str) -> bool:
         """Return whether the command has any of these placeholders."""
@@ -132,8 +133,11 @@ class Program:
                 output = out if out.exists() else next(Path(folder).glob(f"{out.stem}*"), out)
             if status == 0 and output.is_file() and output.stat().st_size:
                 return read_bytes(output, MAX_BYTES)
-            message = f"`{shlex.join(arguments)}` {self._describe_failure(status)}."
-            if lines := last_lines(_read_tail(stderr)) or last_lines(_read_tail(stdout)):
+            redactor = Redactor()
+            command = redactor.command(shlex.join(arguments))
+            message = f"`{command}` {self._describe_failure(status)}."
+            errors, printed = (redactor.output(_read_tail(path)) for path in (stderr, stdout))
+            if lines := last_lines(errors) or last_lines(printed):
                 message += f" Its last lines:\n{lines}"
             raise ProgramFailed(message, stopped=isinstance(status, str))
 
@@ -197,11 +201,20 @@ def _start(
             is_not_on_path = isinstance(error, FileNotFoundError) and "/" not in executable
             if is_not_on_path and os.path.isfile(folder / executable):  # noqa: PTH113
                 advice = f"Write ./{executable}."
+            elif _shown_executable(arguments) != executable:
+                advice = "To set a variable, put `env` before it."
             else:
                 advice = "Check the path; build it first, or put its interpreter before it."
             raise InputError(
-                f"command: '{executable}' can't be run ({error.strerror}). {advice}"
+                f"command: '{_shown_executable(arguments)}' can't be run ({error.strerror}). "
+                f"{advice}"
             ) from None
+
+
+def _shown_executable(arguments: Sequence[str]) -> str:
+    """Return a command's first word, without the value if it is meant to set a variable."""
+    first = arguments[0]
+    return redact_command(shlex.quote(first)) if re.match(r"\w+=", first) else first
 
 
 def _read_tail(path: Path) -> bytes:
