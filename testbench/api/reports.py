@@ -170,7 +170,7 @@ def report(
             f"order: can't reach {recipe.standalone[0].name}, which has no case. Put the "
             "order in the recipe."
         )
-    check_writable(Path(out))
+    check_writable(Path(out), export)
     # Here, so that a mistyped name is an error even if no case would use it.
     methods = [name if name in SCHEMES else resolve_method(name) for name in as_list(method)]
     requests = [

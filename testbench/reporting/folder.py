@@ -9,31 +9,29 @@ from pathlib import Path
 
 from testbench.base.errors import InputError
 from testbench.base.files import LOCK_FILE, locked, write_test_file
+from testbench.reporting import earlier
+from testbench.reporting.earlier import EXPORT, HTML, PDF
 from testbench.results import store
 
-HTML = "report.html"
-PDF = "report.pdf"
-EXPORT = "export"
 _SCRATCH_NAME = re.compile(r"\.report-\w{8}")
 
 
-def check_writable(out: Path) -> None:
-    """Refuse a folder that a report can't be written to. The check leaves nothing behind."""
+def check_writable(out: Path, export: bool = False) -> None:
+    """Refuse a folder that can't take a report, or has a user's file in its way.
+
+    The check leaves nothing behind.
+    """
     results = out / store.FOLDER
     with _os_errors_as_input_errors(out):
-        for folder in (out, results):
+        for folder in (out, results, out / EXPORT) if export else (out, results):
             nearest = next(path for path in (folder, *folder.parents) if _exists_or_is_link(path))
             if not nearest.is_dir():
                 raise _unwritable_error(out, f"{nearest} is not a folder")
             write_test_file(nearest)
-        for path in (out / HTML, out / PDF, *(results / name for name in store.FILES)):
+        for path in (out / HTML, out / PDF, *(results / name for name in store.MARKS)):
             if path.is_dir():
                 raise _unwritable_error(out, f"{path} is a folder")
-            if path.parent == results and path.exists() and not store.holds_results(results):
-                raise InputError(
-                    f"{path}: is not part of a testbench report, and would be overwritten. "
-                    "Move it, or choose another folder with --out."
-                )
+        earlier.require_only_earlier_report(out, export)
 
 
 def _exists_or_is_link(path: Path) -> bool:
@@ -54,9 +52,9 @@ def _os_errors_as_input_errors(out: Path) -> Iterator[None]:
 
 
 @contextmanager
-def staging(out: Path) -> Iterator[Path]:
+def staging(out: Path, export: bool) -> Iterator[Path]:
     """Yield an empty folder, whose files move into `out` only if the block succeeds."""
-    check_writable(out)
+    check_writable(out, export)
     with _os_errors_as_input_errors(out):
         out.mkdir(parents=True, exist_ok=True)
         _remove_abandoned_scratch(out)
@@ -68,6 +66,12 @@ def staging(out: Path) -> Iterator[Path]:
                 staged.mkdir()
                 backups.mkdir()
                 yield staged
+                # A file may have been saved there while the report was drawn.
+                earlier.require_only_earlier_report(out, export=False)
+                if export:
+                    names = [path.name for path in (staged / EXPORT).iterdir()]
+                    earlier.require_only_earlier_exports(out, names)
+                    earlier.record_exports(staged, out)
                 _move_into_place(staged, backups, out)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

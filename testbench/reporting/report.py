@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from testbench.base.progress import Progress, no_progress, sub_progress
-from testbench.reporting.folder import EXPORT, HTML, PDF, check_writable, staging
+from testbench.reporting.earlier import EXPORT, HTML, PDF
+from testbench.reporting.folder import check_writable, staging
 from testbench.results import store
 from testbench.results.records import Results
 
@@ -30,7 +31,7 @@ def write_report(
     from testbench.reporting.formats.rendering import render
 
     drawing = sub_progress(progress, 0, 0.3 if export else 1)
-    with staging(out) as new:
+    with staging(out, export) as new:
         drawing("storing the results", 0)
         store.save(results, new / store.FOLDER)
         rendered = render(compose(store.load(new)), sub_progress(drawing, 0.1, 0.75), jobs=jobs)

@@ -10,6 +10,8 @@ from typing import Any, NoReturn, TypeVar
 
 from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_text, write_text
+from testbench.base.ownership import has_marks
+from testbench.base.redaction import Redactor
 from testbench.results.migrations import MIGRATIONS
 from testbench.results.records import Results
 from testbench.results.tables import TABLES, csv_tables
@@ -20,11 +22,17 @@ FOLDER = "results"
 """The name of the results' folder inside a report's."""
 RECORD = "results.json"
 """The name of the JSON file."""
-FILES = (RECORD, *TABLES)
+MARKS = {RECORD: rb'\A\W*format_version":\s*\d+,\s*"title":'} | {
+    name: ",".join(["\\A\ufeffcase", *columns.split()[:2]]).encode()
+    for name, (columns, _) in TABLES.items()
+}
+"""How each file of the results begins, in every release, as a regular expression."""
 MAX_RECORD_BYTES = 2**29
 """A larger JSON file is refused without being read."""
 
 _VERSION_KEY = "format_version"
+_MATHEMATICAL_KEYS = ("formula", "unit", "units", "time_unit")
+"""The text under these keys is never a path, though it may look like one."""
 _REMEDY = "Restore the file, or run the study again."
 
 Record = TypeVar("Record")
@@ -75,13 +83,34 @@ def _validator(cls: Any) -> Any:
 
 
 def save(results: Results, folder: Path) -> None:
-    """Write the record and its tables into `folder`."""
+    """Write the record and its tables into `folder`, without absolute paths or secrets."""
+    data = to_data(results)
+    for_messages = Redactor()  # It learns the command's secrets, which a program may have printed.
+    if "command" in results.provenance:
+        data["provenance"]["command"] = for_messages.command(results.provenance["command"])
+    data = _redact(data, Redactor(), for_messages)
     # The round trip turns 4 into 4.0, so that saving loaded results writes the same files.
-    results = from_data(Results, to_data(results))
+    results = from_data(Results, data)
     data = {_VERSION_KEY: FORMAT, **to_data(results)}
     write_text(folder / RECORD, json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n")
     for name, text in csv_tables(results).items():
         write_text(folder / name, text)
+
+
+def _redact(data: Any, redactor: Redactor, for_messages: Redactor) -> Any:
+    """Return plain data in which every text is fit to be handed on."""
+    if isinstance(data, str):
+        return redactor.text(data)
+    if isinstance(data, dict):
+        redacted = {}
+        for key, value in data.items():
+            if key not in _MATHEMATICAL_KEYS:
+                value = _redact(value, for_messages if key == "message" else redactor, for_messages)
+            redacted[redactor.text(key)] = value
+        return redacted
+    if isinstance(data, list) and set(map(type, data)) != {float}:
+        return [_redact(item, redactor, for_messages) for item in data]
+    return data
 
 
 def load(folder: Path) -> Results:
@@ -106,10 +135,7 @@ def load(folder: Path) -> Results:
 
 def holds_results(folder: Path) -> bool:
     """Return whether `folder` holds the testbench's record, and not another file of that name."""
-    if not _is_file(folder / RECORD):
-        return False
-    with (folder / RECORD).open("rb") as file:
-        return f'"{_VERSION_KEY}"'.encode() in file.read(256)
+    return has_marks(folder / RECORD, MARKS[RECORD])
 
 
 def _is_file(path: Path) -> bool:

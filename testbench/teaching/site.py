@@ -9,6 +9,7 @@ import jinja2
 
 from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, replacing_atomically
+from testbench.base.ownership import require_absent_or_marked
 from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.base.templates import escaping_templates
 from testbench.problems.catalogue import Case
@@ -22,6 +23,11 @@ from testbench.teaching.page import Page
 from testbench.teaching.tank import tank_page
 
 HANDOUT = "handout.pdf"
+LESSON_FILES = ("index.html", "order.html", "frames.html", "ball.html", "tank.html")
+"""The pages of the five lessons. A case has only the first."""
+_PAGE_MARKS = (rb"\nconst SLIDERS = ", rb"\nconst METHODS = ", rb"\nconst MODELS = \[")
+"""A page of any release has these, by which it is told from a user's file of the same name."""
+_HANDOUT_MARKS = (rb"/Creator ?\(Typst", rb"/Title ?\(Predict, then try it on the page\)")
 SHARED_SCRIPTS = {
     "engine": "special algebra eigenvalues work steppers search impacts events solve reference "
     "growth stability",
@@ -42,8 +48,10 @@ def write_site(case: Case | None, out: Path, progress: Progress = no_progress) -
     Return the comparison of methods that the handout shows.
     """
     case = None if case is None else _require_formulas(case)
-    for name in ("index.html", HANDOUT):
+    page_files = LESSON_FILES[:1] if case else LESSON_FILES
+    for name, marks in {**dict.fromkeys(page_files, _PAGE_MARKS), HANDOUT: _HANDOUT_MARKS}.items():
         check_replaceable(out / name)
+        require_absent_or_marked(out / name, *marks)
     progress("running the methods", 0.0)
     if case:
         pages = [explorer_page(case)]

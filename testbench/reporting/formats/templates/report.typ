@@ -6,7 +6,8 @@
 #let tints = (pass: rgb("#e4f3ed"), fail: rgb("#fbdccf"), warn: rgb("#fdefc3"))
 #let truncate(title) = if title.clusters().len() > 56 { title.clusters().slice(0, 55).join() + "…" } else { title }
 
-#set document(title: data.title, author: data.author)
+// The keyword is how a later report knows that it may replace this file.
+#set document(title: data.title, author: data.author, keywords: "numerics-testbench")
 #set text(font: ("Libertinus Serif", ..data.fonts), size: 10pt, fill: ink, lang: "en")
 #set par(leading: 0.55em, spacing: 0.75em)
 #set page(
