@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from testbench.analysis.mesh import Mesh
-from testbench.base.arrays import Floats
+from testbench.base.arrays import Floats, Ints
 
 FACE_TOLERANCE = 0.01
 """Faces that are worked out from the centres must meet the box to this fraction of a cell."""
@@ -79,14 +79,39 @@ class Polytopes:
         return moments / np.maximum(volumes, np.finfo(float).tiny), volumes
 
 
-Cells = Bricks | Polytopes
+@dataclass(frozen=True, eq=False)
+class Mosaics:
+    """Cells that are each made of one or more parts, as a polygon is of a fan of triangles."""
+
+    parts: Polytopes
+    owners: Ints
+    """The cell of each part."""
+    signs: Floats
+    """Parts of opposite signs cancel, as where the fan of a concave polygon folds back."""
+
+    def sum_parts(self, integrals: Floats) -> Floats:
+        """Return the integrals over the cells, up to their signs, from those over the parts."""
+        return np.bincount(self.owners, self.signs * integrals).astype(float)
+
+    def centroids_and_volumes(self) -> tuple[Floats, Floats]:
+        """Return the centroids, with a row for each axis, and the volumes."""
+        centroids, volumes = self.parts.centroids_and_volumes()
+        moments = np.array([self.sum_parts(row * volumes) for row in centroids])
+        signed = self.sum_parts(volumes)
+        return moments / np.where(signed == 0, 1, signed), np.abs(signed)
+
+
+Cells = Bricks | Mosaics
 
 
 def cell_means(function: Callable[[Floats], Floats], cells: Cells) -> Floats:
     """Return the mean of a function over each cell."""
+    parts = cells.parts if isinstance(cells, Mosaics) else cells
     total, volume = np.zeros(1), np.zeros(1)
-    for points, weights in cells.quadrature():
+    for points, weights in parts.quadrature():
         total, volume = total + function(points) * weights, volume + weights
+    if isinstance(cells, Mosaics):
+        return cells.sum_parts(total) / cells.sum_parts(volume)
     return total / volume
 
 

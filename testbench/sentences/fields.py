@@ -14,6 +14,23 @@ def layout(count: int, shape: Sequence[int] | None, even: bool) -> str:
     return f"{' × '.join(map(str, shape))} points of {'an even' if even else 'a stretched'} grid"
 
 
+def ghosts_left_out(count: int, what: str) -> str:
+    """Say how many of a VTK file's points or cells, as `what` calls them, were not judged."""
+    return f"Ghost and hidden {what} were left out: {count:,} in all."
+
+
+def own_time_preferred(own: float, listed: float) -> str:
+    """Say which time was used, where a VTK file and the series that lists it disagree."""
+    return f"The file's own time, {own:g}, was used, and not the {listed:g} that its series lists."
+
+
+def capital_t(name: str, *, is_time: bool) -> str:
+    """Say whether an array called T, which may be a temperature, was taken for the time."""
+    if is_time:
+        return f"'{name}' was taken for the time, since the field fits the solution then."
+    return f"'{name}' was not taken for the time. If it is the time, call it t."
+
+
 def reading_in_space(
     name: str, points: str, t: float | None, size: float, *, averages: bool, free: bool
 ) -> str:

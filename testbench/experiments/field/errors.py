@@ -1,6 +1,5 @@
 """A run of a code, as the error of each of its fields."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,8 +14,13 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, prefix_errors
 from testbench.contracts import ROUND_OFF, SINGLE_PRECISION_FLOOR
 from testbench.experiments.field.reference import FieldReference
-from testbench.readers.fields.arrays import Arrays
-from testbench.readers.fields.columns import PointValues, describe_array_names, extract_field
+from testbench.readers.fields.array_set import Arrays
+from testbench.readers.fields.columns import (
+    MAX_OVERSHOOT,
+    PointValues,
+    describe_array_names,
+    extract_field,
+)
 from testbench.results.findings import Why
 from testbench.results.records import Status
 from testbench.sentences import fields as field_sentences
@@ -123,6 +127,7 @@ def field_errors(
             candidates = (extract_field(arrays, name, reference) for arrays in preferred_first)
             given = next(filter(None, candidates), None)
             if given:
+                _require_time_in_span(given.t, reference, steps)
                 _require_usable(given, name, reference)
                 given = _drop_points_in_solids(given, reference)
                 errors[name] = _measure_field(given, name, reference, averages, steps, meshes)
@@ -142,15 +147,29 @@ def require_fields(
             )
 
 
+def _require_time_in_span(t: float | None, reference: FieldReference, steps: int) -> None:
+    """Refuse a field that is at the start, or further past the end than a last step goes."""
+    if t is None or not reference.span:
+        return
+    start, end = reference.span
+    if t <= start:
+        raise InputError(
+            f"the last time is t = {t:g}, and the case starts at {start:g}, so nothing has been "
+            "solved. Save the end of the run."
+        )
+    step = 1 / steps if steps else 0
+    if not t <= end + (MAX_OVERSHOOT + step) * reference.duration:
+        raise InputError(
+            f"the last time is t = {t:g}, outside the case's span of {start:g} to {end:g}. Save "
+            "the field within that, or give the case a later end. If this is not the time, "
+            "rename it."
+        )
+
+
 def _require_usable(given: PointValues, name: str, reference: FieldReference) -> None:
-    """Refuse a field that has too few points, is at the start, or is not finite."""
+    """Refuse a field that has too few points, or is not finite."""
     if len(given.values) < MIN_FIELD_POINTS:
         raise InputError(f"has too few points ({len(given.values)}). Save the whole field.")
-    if reference.span and not reference.span[0] < (given.t or 0) < math.inf:
-        raise InputError(
-            f"the last time is t = {given.t:g}, and the case starts at {reference.span[0]:g}, so "
-            "nothing has been solved. Save the end of the run."
-        )
     for column, row in (*zip(reference.axes, given.points, strict=True), (name, given.values)):
         bad = np.flatnonzero(~np.isfinite(row))
         if not len(bad):

@@ -34,14 +34,13 @@ from testbench.experiments.field.reference import FieldReference, field_referenc
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.cautions import cautions
 from testbench.readers.fields.arrays import read_arrays
+from testbench.readers.fields.columns import MAX_OVERSHOOT
 from testbench.results.records import NORMS, Refined
 from testbench.sentences import fields as field_sentences
 from testbench.usercode.loading import is_python
 
 MIN_REFINEMENT_RATIO = 1.05
 """The least ratio of two spacings. Less is only another mesh of the same size."""
-END_TIME_TOLERANCE = 0.1
-"""Files may differ in time by this much of the span, since a code can overshoot by a step."""
 _DECLINED_STUDIES: dict[Study, str] = {"cost": "only the order of a field is studied"}
 
 
@@ -206,7 +205,7 @@ def _require_refined(ladder: Sequence[FieldError], reference: FieldReference) ->
                 "refined. Give one file for each grid. To refine the time step, use a command with "
                 "{steps}."
             )
-        if abs((coarse.t or 0) - (fine.t or 0)) > END_TIME_TOLERANCE * reference.duration:
+        if abs((coarse.t or 0) - (fine.t or 0)) > MAX_OVERSHOOT * reference.duration:
             raise InputError(
                 f"{both} are at t = {coarse.t:g} and {fine.t:g}. Take every run to the same time."
             )

@@ -1,43 +1,26 @@
 """Reads a code's output as arrays by name, from a table, a NumPy or VTK file, or an object."""
 
-import io
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from testbench.analysis.cells import Polytopes
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_bytes
-from testbench.readers.fields.vtk import read_vtk, vtk_suffix
-from testbench.readers.tables.reader import MAX_BYTES, parse_table
+from testbench.readers.fields.array_set import Arrays
+from testbench.readers.fields.numpy_files import NPY_MAGIC, ZIP_MAGIC, load_numpy
+from testbench.readers.fields.vtk import read_vtk
+from testbench.readers.fields.vtk_files import vtk_kind
+from testbench.readers.tables.reader import MAX_BYTES, parse_table, read_table
 from testbench.readers.tables.table import NumberTable
 from testbench.sentences import columns as column_sentences
 
-MAX_UNPACKED_BYTES = 4 * MAX_BYTES
-"""A compressed NumPy archive is refused if it would unpack to more than this."""
-
-_NPY_MAGIC = b"\x93NUMPY"
-_ZIP_MAGIC = b"PK\3\4"
-
-
-@dataclass(frozen=True, eq=False)
-class Arrays:
-    """A set of arrays that are given at the same points, or in the same cells."""
-
-    source: str
-    """What messages call them, such as their file's path."""
-    named: Mapping[str, Floats]
-    table: NumberTable | None = None
-    """The table that they came from, if they were printed. Its columns are in the same order."""
-    cells: Polytopes | None = None
-    """The shapes of the cells, if they are a VTK file's cell data."""
-    notes: list[str] = field(default_factory=list)
-    """Sentences about how they were read."""
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_WORKBOOK_MEMBER = b"[Content_Types].xml"
+"""This name tells a workbook from a NumPy archive, where a program's output has no suffix."""
 
 
 def read_arrays(
@@ -47,18 +30,22 @@ def read_arrays(
 
     A VTK file may give two sets, at its points and in its cells. Anything else gives one.
     """
+    path = None
     if isinstance(given, str | os.PathLike):
-        source = os.fspath(given)
-        given = read_bytes(Path(given), MAX_BYTES)
+        source, path = os.fspath(given), Path(given)
+        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+            return [_table_arrays(read_table(path), [*axes, *fields])]
+        given = read_bytes(path, MAX_BYTES)
     if isinstance(given, bytes):
-        if suffix := vtk_suffix(given):
+        is_archive = given.startswith(ZIP_MAGIC) and _WORKBOOK_MEMBER not in given
+        if is_archive or given.startswith(NPY_MAGIC):
             with prefix_errors(source):
-                sets = read_vtk(given, suffix, axes)
-            return [Arrays(source, named, cells=cells) for named, cells in sets]
-        if not given.startswith((_ZIP_MAGIC, _NPY_MAGIC)):
+                given = load_numpy(given)
+        elif vtk_kind(given):
+            with prefix_errors(source):
+                return read_vtk(given, path, source, axes)
+        else:
             return [_table_arrays(parse_table(given, source), [*axes, *fields])]
-        with prefix_errors(source):
-            given = _load_numpy(given)
     with prefix_errors(source):
         return [_object_arrays(given, source, list(axes), list(fields))]
 
@@ -85,35 +72,6 @@ def _table_arrays(table: NumberTable, expected: Sequence[str]) -> Arrays:
             raise InputError(f"{table.source}: two columns are called '{name}'. Rename one.")
     named = dict(zip(names, table.values.T, strict=True))
     return Arrays(table.source, named, table, notes=[*notes, *table.notes])
-
-
-def _load_numpy(data: bytes) -> object:
-    """Return a .npy file's array, or a .npz file's arrays: by name, or in order if unnamed."""
-    try:
-        if data.startswith(_NPY_MAGIC):
-            return np.load(io.BytesIO(data))
-        with np.load(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB. Save less.")
-            if "[Content_Types].xml" in archive or "mimetype" in archive:
-                raise InputError("is a spreadsheet. Save it as CSV.")
-            named = {name: _load_unless_pickled(archive, name) for name in archive}
-            unnamed = all(name.startswith("arr_") for name in named)
-            return tuple(named.values()) if unnamed else named
-    except InputError:
-        raise
-    except Exception as error:  # zipfile, zlib and NumPy each have their own kinds.
-        raise InputError(f"is a damaged NumPy file ({error}). Save it again.") from None
-
-
-def _load_unless_pickled(archive: Mapping[str, object], name: str) -> object:
-    """Return an archive's member, or None for a Python object, whose loading could run any code."""
-    try:
-        return archive[name]
-    except ValueError as error:
-        if "allow_pickle" in str(error):
-            return None
-        raise
 
 
 def _object_arrays(given: Any, source: str, axes: list[str], fields: list[str]) -> Arrays:

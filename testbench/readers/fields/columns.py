@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -10,11 +11,12 @@ import numpy as np
 from testbench.analysis.floor import SINGLE_EPSILON, is_single_precision
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
-from testbench.readers.fields.arrays import Arrays
-from testbench.readers.fields.names import ArrayFinder
+from testbench.readers.fields.array_set import Arrays
+from testbench.readers.fields.names import ArrayFinder, NamedArray
 from testbench.readers.tables.header import bare_name
 from testbench.readers.tables.numbers import EXACT, PrintedPrecision
 from testbench.sentences import columns as column_sentences
+from testbench.sentences import fields as field_sentences
 
 MAX_INSPECTED_VALUES = 400
 """At most this many values are inspected to count digits and to tell single precision."""
@@ -26,6 +28,10 @@ BINARY_FRACTION = 2.0**-20
 """Coordinates that are all multiples of this are taken as exact, since rounded ones seldom are."""
 LATTICE_TOLERANCE = 1e-9
 """Coordinates are evenly spaced if their gaps differ by at most this fraction."""
+MAX_OVERSHOOT = 0.1
+"""A run may end this much of the span late, since a code can overshoot by a step."""
+MIN_SNAPSHOT_EXTENT = 0.75
+"""The points at one time reach across this much of all the points. A hottest spot does not."""
 MAX_ARRAYS_NAMED = 20
 """An error names this many of the arrays that were found."""
 
@@ -112,6 +118,72 @@ def extract_field(arrays: Arrays, field: str, reference: ExpectedFields) -> Poin
     array = finder.find_field(field)
     if not array:
         return None
+
+    def extract_at(times: Floats | None) -> PointValues:
+        return _extract(arrays, finder, array, field, reference, times)
+
+    if not reference.span:
+        return extract_at(None)
+    if arrays.time is not None:
+        return extract_at(np.array(arrays.time))
+    if times := finder.find("t"):
+        return extract_at(times.values)
+    capital = finder.find_exactly("T")
+    if not capital or "T" in reference.fields:
+        return extract_at(None)
+    return _decide_on_capital_t(extract_at, capital, field, reference)
+
+
+def _decide_on_capital_t(
+    extract_at: Callable[[Floats | None], PointValues],
+    capital: NamedArray,
+    field: str,
+    reference: ExpectedFields,
+) -> PointValues:
+    """Return a field whose only possible time is called T, as a temperature usually is.
+
+    T is the time only if it is in the span, marks whole snapshots, and fits the solution better.
+    """
+    assert reference.span
+    start, end = reference.span
+    readings = []
+    with suppress(InputError):  # Without their times, the snapshots of a history fit no points.
+        readings.append((extract_at(None), False))
+    last = capital.values.max(initial=-np.inf)
+    if start < last <= end + MAX_OVERSHOOT * (end - start):
+        timed = extract_at(capital.values)
+        if not readings or _is_snapshot(timed, readings[0][0]):
+            readings.append((timed, True))
+    if not readings:
+        return extract_at(None)
+
+    def misfit(given: PointValues) -> float:
+        return float(np.std(given.values - reference.exact(field, given.points, given.t)))
+
+    with np.errstate(all="ignore"):
+        best, is_time = min(readings, key=lambda reading: misfit(reading[0]))
+    note = field_sentences.capital_t(capital.name, is_time=is_time)
+    return replace(best, notes=[*best.notes, note])
+
+
+def _is_snapshot(part: PointValues, whole: PointValues) -> bool:
+    """Return whether some of a field's points could be all that there are at one time."""
+    if not part.values.size or whole.values.size % part.values.size:
+        return False
+    with np.errstate(all="ignore"):
+        reach, full_reach = np.ptp(part.points, axis=1), np.ptp(whole.points, axis=1)
+    return bool((reach >= MIN_SNAPSHOT_EXTENT * full_reach).all())
+
+
+def _extract(
+    arrays: Arrays,
+    finder: ArrayFinder,
+    array: NamedArray,
+    field: str,
+    reference: ExpectedFields,
+    times: Floats | None,
+) -> PointValues:
+    """Return the field that is in `array`, at the last of `times` or else the end of the span."""
     coordinate_names, coordinates = [], []
     for axis in reference.axes:
         coordinate = finder.find_coordinate(axis, field)
@@ -127,10 +199,9 @@ def extract_field(arrays: Arrays, field: str, reference: ExpectedFields) -> Poin
 
     values = array.values
     t = reference.span[1] if reference.span else None
-    times = finder.find("t") if reference.span else None
-    if times:
-        t = float(times.values.max())
-        values = _at_last_time(values, times.values, coordinates)
+    if times is not None:
+        t = float(times.max(initial=-np.inf))
+        values = _at_last_time(values, times, coordinates)
 
     layouts = _possible_layouts(coordinates, values, array.name)
     layout = layouts[0]
@@ -163,9 +234,20 @@ def extract_field(arrays: Arrays, field: str, reference: ExpectedFields) -> Poin
         notes,
     )
     kept = extras.get("solid", np.zeros(1)) == 0
-    if times and times.values.size == layout.values.size:
-        kept = kept & (times.values.ravel() == t)
-    return result if kept.all() else result.subset(kept)
+    if times is not None and times.size == layout.values.size:
+        kept = kept & (times.ravel() == t)
+    if not kept.all():
+        result = result.subset(np.broadcast_to(kept, result.values.shape))
+    # Points that come with volumes have shared them out between their copies.
+    if arrays.repeats_points and "volume" not in extras:
+        return _without_copies(result)
+    return result
+
+
+def _without_copies(given: PointValues) -> PointValues:
+    """Return a field with one of each point, except where its copies differ in value."""
+    _, first = np.unique(np.vstack([given.points, given.values]), axis=1, return_index=True)
+    return given.subset(np.isin(np.arange(len(given.values)), first))
 
 
 def describe_array_names(sets: Sequence[Arrays]) -> str:
@@ -173,7 +255,8 @@ def describe_array_names(sets: Sequence[Arrays]) -> str:
     names = list(dict.fromkeys(f"'{name:.40}'" for arrays in sets for name in arrays.named))
     if len(names) > MAX_ARRAYS_NAMED:
         names[MAX_ARRAYS_NAMED:] = ["..."]
-    return f"The data has {', '.join(names) or 'no numbers'}."
+    unread = [sentence for arrays in sets for sentence in arrays.unread]
+    return " ".join([f"The data has {', '.join(names) or 'no numbers'}.", *unread])
 
 
 def _at_last_time(values: Floats, times: Floats, coordinates: Sequence[Floats]) -> Floats:

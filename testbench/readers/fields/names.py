@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.readers.fields.arrays import Arrays
+from testbench.readers.fields.array_set import Arrays
 from testbench.readers.tables.header import bare_name
 
 _POSITION_NAMES = (
@@ -40,6 +40,8 @@ _SYNONYMS = {
     "mass": ("m",),
     **{axis: (f"{axis}c", f"{axis}coord", f"coordinate{axis}", f"{axis}s") for axis in "xyz"},
 }
+_OTHER_QUANTITIES = {"t": ("T",), "mass": ("M",)}
+"""Capitals that usually mean something else: a temperature, and a Mach number."""
 
 
 class NamedArray(NamedTuple):
@@ -71,11 +73,14 @@ class ArrayFinder:
 
     def find(self, wanted: str, aliases: Sequence[str] = ()) -> NamedArray | None:
         """Return the array with this name, or else with a like one that is not something else's."""
-        reserved = {*self.axes, *self.fields, "t"} - {wanted}
-        matches = [name for name in self.arrays if bare_name(name) == wanted]
+        reserved = {*self.axes, *self.fields, "t", *_OTHER_QUANTITIES.get(wanted, ())} - {wanted}
         similar = self._names_like([_name_key(wanted), *_SYNONYMS.get(wanted, ()), *aliases])
-        matches += [name for name in similar if bare_name(name) not in reserved]
-        return self._first(matches)
+        unclaimed = [name for name in similar if bare_name(name) not in reserved]
+        return self.find_exactly(wanted) or self._first(unclaimed)
+
+    def find_exactly(self, wanted: str) -> NamedArray | None:
+        """Return the array with this name, in the same case, and perhaps with a unit."""
+        return self._first([name for name in self.arrays if bare_name(name) == wanted])
 
     def find_field(self, field: str) -> NamedArray | None:
         """Return a field, which for u, v or w may be a component of a velocity."""
@@ -85,11 +90,21 @@ class ArrayFinder:
         if axis is None or axis not in self.axes or not may_have_velocity:
             return scalar
         component = self._find_component(_VELOCITY_NAMES, axis)
-        if not (scalar and component):
+        if not scalar or len(self.axes) == 1:
             return scalar or component
-        # An array called u is the velocity vector if there is no v beside it.
-        is_vector = len(self.axes) > 1 and not (self.find("u") and self.find("v"))
-        return component if is_vector and scalar.name == component.name else scalar
+        if component and component.name == scalar.name:
+            # An array called u is the velocity vector, unless there is a v like it.
+            u, v = self.find("u"), self.find("v")
+            return scalar if u and v and u.values.ndim == v.values.ndim else component
+        if bare_name(scalar.name) == field.upper() and self._has_velocity_by_another_name():
+            return component
+        return scalar
+
+    def _has_velocity_by_another_name(self) -> bool:
+        """Return whether U, V and W must be other things, such as an energy and a volume."""
+        if any(map(self.find_exactly, ("u", "v"))):
+            return True
+        return all(self._find_component(_VELOCITY_NAMES, axis) for axis in self.axes)
 
     def find_coordinate(self, axis: str, field: str) -> NamedArray | None:
         """Return a field's coordinate. On a staggered grid each field has its own, such as x_u."""
