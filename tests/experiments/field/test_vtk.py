@@ -8,7 +8,9 @@ from vtkmodules import vtkIOXML
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData, vtkUnstructuredGrid
+from vtkmodules.vtkFiltersParallel import vtkExtractUnstructuredGridPiece
 from vtkmodules.vtkIOLegacy import vtkDataSetWriter
+from vtkmodules.vtkIOParallelXML import vtkXMLPUnstructuredGridWriter
 
 import testbench as tb
 from testbench.analysis.cells import cell_means
@@ -121,7 +123,7 @@ def test_pieces_of_one_file_may_list_their_arrays_differently(tmp_path):
 def test_a_parallel_file_from_vtks_own_writer(tmp_path):
     grid, centres, _ = strip(0, 8)
     add(grid.GetCellData(), u=POISSON(*centres))
-    writer = pytest.importorskip("vtkmodules.vtkIOParallelXML").vtkXMLPUnstructuredGridWriter()
+    writer = vtkXMLPUnstructuredGridWriter()
     writer.SetInputData(grid)
     writer.SetFileName(str(tmp_path / "u.pvtu"))
     writer.Write()
@@ -143,9 +145,7 @@ def test_pieces_of_an_image_that_name_the_whole_grid(tmp_path):
 def test_pieces_that_share_appended_data(is_raw, tmp_path):
     grid, centres, _ = strip(0, 8)
     add(grid.GetCellData(), u=HEAT(*centres, 0.25))
-    splitter = pytest.importorskip(
-        "vtkmodules.vtkFiltersParallel"
-    ).vtkExtractUnstructuredGridPiece()
+    splitter = vtkExtractUnstructuredGridPiece()
     splitter.SetInputData(grid)
     writer = vtkIOXML.vtkXMLUnstructuredGridWriter()
     writer.SetInputConnection(splitter.GetOutputPort())
