@@ -1,24 +1,17 @@
 """Processes that share work among this machine's cores."""
 
-import math
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from testbench.base.errors import WorkerLost
 from testbench.base.progress import announce_compile, compile_watchers
 
-MAX_WORKERS_ON_WINDOWS = 60
-"""Windows can wait on 63 handles at once, and the pool needs three of them for itself."""
-CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
-"""A container sees all of a machine's cores, though it may use only the share that is in here."""
 _THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
     "OMP_NUM_THREADS",
@@ -28,15 +21,16 @@ _THREAD_VARIABLES = (
 
 
 def pool_size(jobs: int | None, worthwhile: float) -> int:
-    """Return `jobs`, or as many workers as are `worthwhile`, but no more than there are cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, jobs or int(worthwhile)]
-    if sys.platform == "win32":
-        limits.append(MAX_WORKERS_ON_WINDOWS)
-    with suppress(OSError, ValueError):
-        allowed, period = map(int, CPU_QUOTA_FILE.read_text().split())
-        limits.append(math.ceil(allowed / period))
-    return max(1, min(limits))
+    """Return `jobs`, or as many workers as are `worthwhile`, but no more than there are cores.
+
+    loky's count allows for affinity, for a quota under cgroup v1 or v2, and for Windows' limit.
+    """
+    wanted = jobs or int(worthwhile)
+    if wanted <= 1:
+        return 1
+    from loky import cpu_count  # slow to import
+
+    return min(wanted, int(cpu_count()))
 
 
 @contextmanager

@@ -1,30 +1,38 @@
+import io
 import os
 import subprocess
 import sys
 
 import pytest
 
-from testbench.base import pool, progress
+from testbench.base import progress
 from testbench.base.errors import WorkerLost
 from testbench.base.pool import pool_size, process_pool
 
+V2 = "/sys/fs/cgroup/cpu.max"
+V1_QUOTA, V1_PERIOD = "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"
+
 
 @pytest.mark.parametrize(
-    ("platform", "quota", "jobs", "size"),
+    ("files", "jobs", "size"),
     [
-        ("linux", "max 100000", 500, 128),
-        ("linux", "max 100000", None, 70),
-        ("linux", "250000 100000", None, 3),
-        ("win32", "", 500, 60),
-        ("win32", "", 59, 59),
+        ({V2: "max 100000"}, 500, 128),
+        ({V2: "max 100000"}, None, 70),
+        ({V2: "250000 100000"}, None, 3),
+        ({V1_QUOTA: "150000\n", V1_PERIOD: "100000\n"}, 8, 2),
+        ({V1_QUOTA: "-1\n", V1_PERIOD: "100000\n"}, 500, 128),
     ],
 )
-def test_the_size_of_a_pool(platform, quota, jobs, size, monkeypatch, tmp_path):
-    (tmp_path / "quota").write_text(quota)
-    monkeypatch.setattr(pool, "CPU_QUOTA_FILE", tmp_path / "quota")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(128), raising=False)
-    monkeypatch.setattr(sys, "platform", platform)
-    assert pool_size(jobs, worthwhile=70.5) == size
+def test_the_size_of_a_pool(files, jobs, size, monkeypatch):
+    from loky.backend import context
+
+    with monkeypatch.context() as machine:
+        machine.setattr(context, "open", lambda path: io.StringIO(files[path]), raising=False)
+        machine.setattr(os.path, "exists", files.__contains__)
+        machine.setattr(os, "cpu_count", lambda: 128)
+        machine.setattr(os, "sched_getaffinity", lambda _: set(range(128)), raising=False)
+        found = pool_size(jobs, worthwhile=70.5)
+    assert found == size
 
 
 def test_a_worker_has_one_thread_and_is_heard_compiling_and_missed_if_it_dies(monkeypatch):
