@@ -12,13 +12,15 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
-from testbench.problems.ode.complex_states import from_real_parts, to_real_parts
+from testbench.problems.ode.complex_states import to_real_parts
 from testbench.problems.ode.schema import MAX_LISTED_STATES
 from testbench.readers.grids import table_from_columns
+from testbench.readers.orientation import choose_orientation
+from testbench.readers.state_columns import find_time_column, is_time_name
 from testbench.readers.tables.numbers import EXACT
 from testbench.readers.tables.reader import read_table
 from testbench.readers.tables.table import NumberTable
-from testbench.readers.trajectory import Trajectory, trajectories
+from testbench.readers.trajectory import Trajectory, require_time_in_span, trajectories
 from testbench.sentences import columns as column_sentences
 
 _ACCEPTED_FORMS = "Give solve_ivp's result, a DataFrame, (t, y) or the path of a table."
@@ -73,7 +75,8 @@ def read_trajectories(given: Any, case: OdeCase) -> list[Trajectory]:
         raise InputError(
             f"an array of the shape {values.shape} has no times beside it. {_ACCEPTED_FORMS}"
         )
-    t, *y = values.T if values.shape[1] == len(case.states) + 1 else values
+    ways = [rows for rows in (values.T, values) if len(rows) == len(case.states) + 1]
+    t, y = choose_orientation([(rows[0], rows[1:]) for rows in ways], case)
     return [_read_arrays(t, y, case, states_first=True)]
 
 
@@ -81,25 +84,26 @@ def _read_frame(frame: Any, case: OdeCase) -> list[Trajectory]:
     """Return the runs in a DataFrame. Its index may be the time, unless it only counts the rows."""
     frame = frame.select_dtypes("number")
     index = frame.index
-    if (index.name or index.dtype.kind == "f") and index.name not in frame.columns:
+    has_time_column = any(is_time_name(str(name)) for name in frame.columns)
+    may_be_time = index.name or (index.dtype.kind == "f" and not has_time_column)
+    if may_be_time and index.name not in frame.columns:
         frame = frame.reset_index(names=index.name or "t", allow_duplicates=True)
     names = list(map(str, frame.columns))
     values = _real_array(frame)
-    state_count = len(case.states)
-    if (
-        state_count > MAX_LISTED_STATES and len(names) == state_count + 1
-    ):  # Too many to match one by one.
-        time = next((j for j, name in enumerate(names) if name.lower() in ("t", "time")), 0)
-        column_by_name = {name: j for j, name in enumerate(names)}
-        if column_by_name.keys() >= set(case.states):
-            columns = [column_by_name[state] for state in case.states]
-        else:
-            columns = [j for j in range(len(names)) if j != time]
-        return [_read_arrays(values[:, time], values[:, columns].T, case, states_first=True)]
     if not values.size or values.shape[1] < 2:
         raise InputError("the DataFrame needs rows, with a column for the time and for a state.")
-    lines = np.arange(len(values)) + 1
-    return trajectories(NumberTable("the DataFrame", names, values, lines, []), case)
+    table = NumberTable("the DataFrame", names, values, np.arange(len(values)) + 1, [])
+    if len(case.states) <= MAX_LISTED_STATES or len(names) != len(case.states) + 1:
+        return trajectories(table, case)
+    # There are too many states to match one by one.
+    states = set(case.states)
+    time = find_time_column(table, case, [j for j, name in enumerate(names) if name not in states])
+    column_by_name = {name: j for j, name in enumerate(names)}
+    if column_by_name.keys() >= states:
+        columns = [column_by_name[state] for state in case.states]
+    else:
+        columns = [j for j in range(len(names)) if j != time]
+    return [_read_arrays(values[:, time], values[:, columns].T, case, states_first=True)]
 
 
 def _real_array(given: Any) -> Floats:
@@ -118,25 +122,21 @@ def _read_arrays(times: Any, states: Any, case: OdeCase, states_first: bool = Fa
     `states_first` says that a square array has a row for each state.
     """
     t = _real_array(times).ravel()
-    size, initial = len(case.states), case.initial
     is_complex = case.complex_states and np.iscomplexobj(states)
-    if is_complex:
-        size, initial = size // 2, from_real_parts(initial)
+    size = len(case.states) // 2 if is_complex else len(case.states)
     y = np.atleast_2d(states if is_complex else _real_array(states))
     if not len(t) or not np.isfinite(t).all():
         raise InputError("the solution's times are missing, or not finite. Give a complete run.")
-    if y.shape == (len(t), size):
-        # Only the initial values can tell which way a square array lies.
-        has_state_rows = size == len(t) and (states_first or np.allclose(y[:, 0], initial, atol=0))
-        if not has_state_rows:
-            y = y.T
-    if y.shape != (size, len(t)):
+    require_time_in_span("the solution", t, case)
+    ways = [rows for rows in (y, y.T) if rows.shape == (size, len(t))]
+    if not ways:
         raise InputError(
             f"the solution has the shape {y.shape}, but {case.name} has {size:,} states and there "
             f"are {len(t):,} times. Give every state at every time."
         )
     if is_complex:
-        y = to_real_parts(y)
+        ways = [to_real_parts(rows) for rows in ways]
+    y = ways[0] if states_first else choose_orientation([(t, rows) for rows in ways], case)[1]
     order = np.argsort(t * np.sign(case.span[1] - case.span[0]), kind="stable")
     indices = list(range(len(case.states)))
     precisions = [EXACT] * len(indices)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from testbench.base.arrays import Floats, Ints
+from testbench.base.arrays import Bools, Floats, Ints
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
 from testbench.readers.state_columns import (
@@ -22,6 +22,8 @@ SAME_STEP_FRACTION = 1e-3
 """A gap within this fraction of the median, besides the rounding of the times, is a usual step."""
 SAME_VALUE_FRACTION = 1e-9
 """Two rows at one time agree if each state differs by at most this fraction of its largest size."""
+SPAN_MARGIN = 0.02
+"""A time this fraction of the span outside it may be its end, with few digits or a drift."""
 MAX_SHUFFLED_STRETCH = 8
 """If time rises for longer than this many rows on average, the rows are not merely shuffled."""
 
@@ -88,6 +90,7 @@ def trajectories(table: NumberTable, case: OdeCase) -> list[Trajectory]:
         table = replace(table, names=[])
     match = match_columns(table, case)
     t = table.finite_column(match.time)
+    require_time_in_span(f"{table.source}: {table.title(match.time)}", t, case)
     y = np.array([table.column(column) for column in match.states.values()])
     precisions = [table.precision(column) for column in match.states.values()]
     reading = " ".join([match.reading, *table.notes])
@@ -114,6 +117,23 @@ def trajectories(table: NumberTable, case: OdeCase) -> list[Trajectory]:
         )
         for rows in runs
     ]
+
+
+def is_in_span(t: Floats, case: OdeCase) -> Bools:
+    """Return which of the times are in the case's span, or as good as."""
+    margin = SPAN_MARGIN * case.duration
+    return (min(case.span) - margin <= t) & (t <= max(case.span) + margin)
+
+
+def require_time_in_span(subject: str, t: Floats, case: OdeCase) -> None:
+    """Raise InputError if none of the times, which messages call `subject`, is in the span."""
+    if not is_in_span(t, case).any():
+        start, end = case.span
+        raise InputError(
+            f"{subject} runs from {t.min():g} to {t.max():g}, and has no time inside the span, "
+            f"from {start:g} to {end:g}. Give the run's times, under the name t and in the case's "
+            "units."
+        )
 
 
 def _split_into_runs(t: Floats) -> list[Ints]:

@@ -8,6 +8,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import testbench as tb
+from testbench.readers.in_memory import read_trajectories
 
 
 def spring(t, y):
@@ -52,6 +53,46 @@ def test_a_square_array_is_read_by_its_initial_values():
     y = np.array([np.cos(t), -np.sin(t)])
     assert tb.verify(CASE, (t, y), within=1e-9).passed
     assert tb.verify(CASE, (t, y.T), within=1e-9).passed
+
+
+def chain(t):
+    """Return the solution of A → B → C, with the rates 1 and 2."""
+    return np.array([np.exp(-t), np.exp(-t) - np.exp(-2 * t), (1 - np.exp(-t)) ** 2])
+
+
+CHAIN = tb.Case(lambda t, y: [-y[0], y[0] - 2 * y[1], 2 * y[1]], (0, 3), [1, 0, 0])
+
+
+@pytest.mark.parametrize("error", [0, 0.01])
+@pytest.mark.parametrize("times", [[1, 2, 3], [3, 1, 2], [0, 1, 3], [0, 1, 2, 3], [0.5, 1, 2, 3]])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_a_square_array_is_read_by_the_equations(times, error, turn):
+    t = np.array(times, float)
+    y = chain(t) * (1 + error)
+    (run,) = read_trajectories((t, turn(y)) if len(t) == 3 else turn(np.vstack([t, y])), CHAIN)
+    assert np.array_equal(run.y, y[:, np.argsort(t)])
+
+
+def test_a_square_array_that_fits_neither_way_is_refused():
+    with pytest.raises(tb.InputError, match="square"):
+        read_trajectories(([1, 2, 3], np.arange(9).reshape(3, 3)), CHAIN)
+
+
+def test_arrays_with_no_time_in_the_span_are_refused():
+    with pytest.raises(tb.InputError, match="100"):
+        read_trajectories((T + 100, Y), CASE)
+
+
+def test_a_frames_own_time_wins_over_its_index_and_a_temperature():
+    frame = pd.DataFrame({"T": 300.0, "time": T, "x": Y[0], "v": Y[1]}, index=T / 2)
+    assert np.array_equal(read_trajectories(frame, CASE)[0].t, T)
+
+
+def test_a_wide_frame_may_have_a_state_named_t():
+    names, t = ["T", *(f"c{i}" for i in range(39))], np.linspace(0, 1, 5)
+    case = tb.Case(lambda t, y: -y, (0, 1), np.ones(40), names=names)
+    frame = pd.DataFrame(dict.fromkeys(names, np.exp(-t))).assign(t=t)
+    assert np.array_equal(read_trajectories(frame, case)[0].t, t)
 
 
 @pytest.mark.slow

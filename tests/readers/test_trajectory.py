@@ -77,3 +77,57 @@ def test_a_short_last_step_does_not_move_the_step():
 def test_times_printed_too_coarsely_are_refused():
     with pytest.raises(tb.InputError, match=r"line 3: .*line 2"):
         read("t x v", np.round(T), X, V)
+
+
+@pytest.mark.parametrize("temperature", [300 + 0 * T, 0.1 + T[::-1], T**2, 2 * T])
+@pytest.mark.parametrize("time", ["t", "Time", "t[s]"])
+def test_a_temperature_is_not_the_time(time, temperature):
+    (run,) = read(f"T {time} x v", temperature, T, X, V)
+    assert np.array_equal([run.t, *run.y], [T, X, V])
+
+
+def test_a_capital_t_is_the_time_only_if_its_values_are():
+    assert np.array_equal(read("STEP X V T", range(7), X, V, T)[0].t, T)
+    assert np.array_equal(read("T s x v", 300 + T, T, X, V)[0].t, T)
+    for temperature in 300 + T, 1 + 0 * T:
+        with pytest.raises(tb.InputError, match="'T'"):
+            read("step T x v", range(7), temperature, X, V)
+
+
+@pytest.mark.parametrize("header", ["T t", "T time", "T t_s", "T x"])
+def test_a_state_named_t_is_not_the_time(header):
+    text = "\n".join([header, *(f"{t / 2} {t}" for t in T)])
+    case = tb.Case(lambda t, y: 0.5, (0, 1.5), [0], names=["T"])
+    (run,) = trajectories(parse_table(text.encode(), "a.txt"), case)
+    assert np.array_equal([run.t, *run.y], [T, T / 2])
+
+
+def test_a_volume_is_not_the_velocity():
+    volume = 5 + T
+    for header in "t x V v", "t x V vel":
+        assert np.array_equal(read(header, T, X, volume, V)[0].y, [X, V])
+    (run,) = read("t x V", T, X, volume)
+    assert run.states == [0]
+    assert "'V'" in run.reading
+
+
+@pytest.mark.parametrize("times", [T + 300, -1 - T])
+def test_a_table_with_no_time_in_the_span_is_refused(times):
+    with pytest.raises(tb.InputError, match=f"'t'.*{times.min():g}"):
+        read("t x v", times, X, V)
+
+
+@pytest.mark.parametrize(
+    ("header", "first_row", "initial"),
+    [
+        ("Step Time PotEng KinEng TotEng v_dist", "0 0 0 0.5 0.5 2.6", [0, 2.6, 0, -1]),
+        ("Step Time PotEng KinEng TotEng", "0 0 0 0.5 0.5", [0, 0.5, 1]),
+        ("Step Time PotEng KinEng", "0 0 0 0", [0, 0]),
+        ("Step Time Press Temp", "0 0 0 3", [0, 1]),
+    ],
+)
+def test_other_quantities_are_not_states_by_coincidence(header, first_row, initial):
+    second_row = " ".join(["1"] * len(header.split()))
+    table = parse_table(f"{header}\n{first_row}\n{second_row}".encode(), "a.log")
+    with pytest.raises(tb.InputError, match="y0, y1"):
+        trajectories(table, tb.Case(lambda t, y: y, (0, 1), initial))
