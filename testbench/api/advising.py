@@ -255,7 +255,10 @@ def _recommended(
     named = ode_advice.solve_keywords(setting) | {
         k: v for k, v in changes.items() if v not in (None, {})
     }
-    line = ode_advice.scipy_line(case, method, setting) if method.startswith("scipy:") else ""
+    line = ""
+    if method.startswith("scipy:"):
+        source = given if given.isidentifier() else f"tb.load({given})"
+        line = ode_advice.scipy_line(case, source, method, setting)
     return Recommendation(
         method,
         setting.dt,

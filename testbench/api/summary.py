@@ -20,7 +20,7 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
     facts = {
         "status": run.status,
         "message": run.message,
-        "t": float(run.t[-1]),
+        "t": float(run.t[-1] if isinstance(run, SphRun) else run._reached.t[-1]),
         "final": run.final,
         "events": [],
         "accumulation_time": None,
@@ -43,7 +43,7 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
 
 def _against_reference(run: Run) -> dict[str, str]:
     """Return any change to the status and message that only the reference can reveal."""
-    if message := describe_overrun(run._case, run._solution):
+    if message := describe_overrun(run._case, run._reached):
         return {"status": "failed", "message": message}
     reference = reference_for(run._case)
     if run.error is None:

@@ -1,7 +1,7 @@
 """What advice on an ODE case needs: the methods to try, its stiffness, and the lines to paste."""
 
+import math
 import numbers
-from collections.abc import Collection, Mapping
 
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN
 from testbench.base.errors import InputError
@@ -12,8 +12,9 @@ from testbench.methods.catalogue import METHODS, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.functions import FunctionCase
+from testbench.problems.ode.sparsity import ReshapedJacobian
 from testbench.sentences import advice as advice_sentences
-from testbench.solvers.ode.python_binding import jacobian_options
+from testbench.solvers.ode.python_binding import implicit_options
 from testbench.solvers.ode.reference.reference import reference_for
 
 MAX_WRITTEN_NUMBERS = 6
@@ -79,44 +80,76 @@ def format_call(function: str, *arguments: str, **named: object) -> str:
     return f"{function}({', '.join([*arguments, *assignments])})"
 
 
-def scipy_line(case: OdeCase, method: str, setting: Setting) -> str:
-    """Return the call of `solve_ivp` that takes the same steps, or "" if no single call can."""
+def scipy_line(case: OdeCase, source: str, method: str, setting: Setting) -> str:
+    """Return the call of `solve_ivp` that takes the same steps, or "" if no single call can.
+
+    What can't be written out is left to a variable that is named as the argument of `tb.Case` is.
+    What the user has in another form is taken from the case, which is `source` in Python.
+    """
     events = case.equations.events
     if case.complex_states or len(case.break_points) or any(event.resets for event in events):
         return ""
     options: dict[str, object] = {"method": f'"{method.removeprefix("scipy:")}"'}
     options.update(solve_keywords(setting))
-    jacobian: Mapping[str, object] = {"jac": "jac"} if METHODS[method].implicit else {}
     function = "f"
     if isinstance(case, FunctionCase):
-        jacobian = jacobian_options(case, METHODS[method])
-        label = case.equations.fun.label
-        if label == getattr(case.equations.fun.call, "__name__", ""):
-            function = label
-        if case.equations.args:
-            options["args"] = _literal_or_name(tuple, case.equations.args, "args")
-    for key, value in jacobian.items():
-        # A bandwidth is written out. A function or a matrix is left to a variable of that name.
-        options[key] = value if isinstance(value, int) else key
+        function = case.equations.fun_name or function
+        options.update(_function_options(case, source, METHODS[method]))
+    elif METHODS[method].implicit:
+        options["jac"] = "jac"
     if events:
         options["events"] = "events"
     if case.t_eval is not None:
-        options["t_eval"] = "t_eval"
+        first, last = sorted(case.span)  # `until` may have left some of the times outside
+        count = ((first <= case.t_eval) & (case.t_eval <= last)).sum()
+        options["t_eval"] = "t_eval" if count == len(case.t_eval) else f"t_eval[:{count}]"
     if case.first_step:
-        options["first_step"] = case.first_step
+        options["first_step"] = min(case.first_step, case.duration)
     if case.max_step:
         options["max_step"] = case.max_step
-    y0 = _literal_or_name(list, case.initial, "y0")
-    return format_call("solve_ivp", function, str(case.span), y0, **options)
+    return format_call("solve_ivp", function, str(case.span), _y0_source(case, source), **options)
 
 
-def _literal_or_name(container: type, values: Collection[object], name: str) -> str:
-    """Return a few real numbers as the text of a list or a tuple, and anything else as `name`."""
-    if len(values) > MAX_WRITTEN_NUMBERS:
-        return name
-    plain: list[float] = []
-    for value in values:
-        if not isinstance(value, numbers.Real):
-            return name
-        plain.append(int(value) if isinstance(value, numbers.Integral) else float(value))
-    return str(container(plain))
+def _function_options(case: FunctionCase, source: str, method: Method) -> dict[str, object]:
+    """Return, as Python, the options that tell `solve_ivp` about a user's functions."""
+    options: dict[str, object] = {}
+    if case.equations.vectorized:
+        options["vectorized"] = True
+    if case.equations.args:
+        options["args"] = _args_source(case)
+    for key, value in implicit_options(case, method).items():
+        if key in ("lband", "uband", "min_step"):
+            options[key] = value
+        elif isinstance(value, ReshapedJacobian) or (key == "jac_sparsity" and case.equations.band):
+            options[key] = f"{source}.{key}"
+        else:
+            options[key] = key
+    return options
+
+
+def _y0_source(case: OdeCase, source: str) -> str:
+    """Return the initial values as Python, with any changes that were made to them."""
+    if len(case.initial) <= MAX_WRITTEN_NUMBERS:
+        return str(case.initial.tolist())
+    if case.changes.keys().isdisjoint(case.states):
+        return "y0"
+    return f"{source}.with_parameters({dict(case.changes)}).initial"
+
+
+def _args_source(case: FunctionCase) -> str:
+    """Return `args` as Python, with any changes that were made to the parameters among them."""
+    literals = [_number_literal(value) for value in case.equations.args]
+    is_short = all(literals) and len(literals) <= MAX_WRITTEN_NUMBERS
+    if not is_short and case.changes.keys().isdisjoint(case.parameters):
+        return "args"
+    items = [literal or f"args[{i}]" for i, literal in enumerate(literals)]
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def _number_literal(value: object) -> str | None:
+    """Return a finite real number as Python, or None for anything else."""
+    if isinstance(value, bool):
+        return str(value)
+    if isinstance(value, numbers.Integral):
+        return str(int(value))
+    return str(float(value)) if isinstance(value, numbers.Real) and math.isfinite(value) else None

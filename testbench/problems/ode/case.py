@@ -114,7 +114,7 @@ class OdeCase(ABC):
     """The case ends here, if not at the end of the span that it was written with."""
     first_step: float | None = None
     atol_weights: Floats | None = None
-    """These are the states' absolute tolerances, as multiples of the file's `atol`."""
+    """These are the states' absolute tolerances, as multiples of the file's `atol`, or infinite."""
     t_eval: Floats | None = None
     dense_output: bool = False
     """Like `t_eval`, this affects only what a single solve returns."""

@@ -27,6 +27,7 @@ from testbench.problems.ode.case import (
     OdeCase,
 )
 from testbench.problems.ode.schema import MAX_DENSE_STATES, MAX_LISTED_STATES
+from testbench.problems.ode.sparsity import Band
 from testbench.problems.ode.user_function import UserFunction
 
 MIN_SLOWDOWN = 5
@@ -74,6 +75,12 @@ class Functions(Equations):
     jac: Callable[..., Any] | None = None
     sparsity: Any = None
     """This is the Jacobian's pattern as a sparse matrix, or None if it is not known."""
+    band: Band | None = None
+    """This is the band from which the pattern was made, if the user gave one."""
+    fun_name: str | None = None
+    """The user's code knows the right-hand side by this name, if it is a plain function."""
+    vectorized: bool = False
+    """The user's right-hand side takes states as columns, though `fun` takes a flat state."""
 
     @property
     def derivatives(self) -> list[UserFunction]:
@@ -138,6 +145,8 @@ class FunctionCase(OdeCase):
     invariants: Mapping[str, UserFunction] = field(default_factory=dict)
     breaks: Floats
     largest_step: float | None = None
+    min_step: float | None = None
+    """As in `solve_ivp`, only LSODA has a use for this."""
 
     portable: ClassVar[bool] = False
 
@@ -172,6 +181,16 @@ class FunctionCase(OdeCase):
     @property
     def max_step(self) -> float | None:
         return self.largest_step
+
+    @property
+    def jac(self) -> Callable[..., Any] | None:
+        """Return the user's Jacobian as Radau and BDF take it, which is as a square matrix."""
+        return self.equations.jac
+
+    @property
+    def jac_sparsity(self) -> Any:
+        """Return the Jacobian's pattern as Radau and BDF take it, even if a band was given."""
+        return self.equations.sparsity
 
     @property
     def dependence(self) -> Dependence:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import numbers
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -32,7 +33,7 @@ from testbench.problems.ode.complex_states import (
 )
 from testbench.problems.ode.functions import FunctionCase, Functions
 from testbench.problems.ode.schema import MAX_FUNCTION_STATES, OdeFile
-from testbench.problems.ode.sparsity import read_jacobian
+from testbench.problems.ode.sparsity import read_band, read_jacobian
 from testbench.problems.ode.user_function import UserFunction
 
 SCIPY_METHODS = ("RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA")
@@ -60,6 +61,7 @@ def Case(
     atol: ArrayLike | None = None,
     first_step: float | None = None,
     max_step: float | None = None,
+    min_step: float | None = None,
     jac: Any = None,
     jac_sparsity: Any = None,
     lband: int | None = None,
@@ -86,7 +88,8 @@ def Case(
     method : str, optional
         The case's own method: a built-in name, or one of SciPy's, such as "RK45".
     t_eval : array_like, optional
-        The times at which a solve returns the states.
+        The times at which a solve returns the states. A run that ends before the first of them
+        returns none.
     dense_output : bool
         Whether a solve returns an interpolant.
     events : callable or list of callables, optional
@@ -98,11 +101,15 @@ def Case(
         Further arguments of the functions. Those that are numbers become the case's parameters,
         under the names that `fun` has for them.
     rtol, atol : float or array_like, optional
-        The tolerances of an adaptive method.
+        The tolerances of an adaptive method. An infinite `atol` leaves a state's error out of the
+        control of the steps, unless the method needs it as a scale for that state.
     first_step, max_step : float, optional
         The first and the largest step of an adaptive method.
+    min_step : float, optional
+        The smallest step of LSODA. Other methods ignore it, as they do in `solve_ivp`.
     jac : callable, array_like or sparse matrix, optional
-        The Jacobian of `fun`.
+        The Jacobian of `fun`. For one state it may be a number. With `lband` or `uband` it may be
+        packed as for LSODA, with a row for each diagonal.
     jac_sparsity : array_like or sparse matrix, optional
         The pattern of the Jacobian's nonzero entries.
     lband, uband : int, optional
@@ -153,7 +160,17 @@ def Case(
     n = len(initial)
     states = _read_state_names(names, n)
     rhs = UserFunction(name, unvectorised(fun) if vectorized else fun, n)
-    jac, sparsity = read_jacobian(jac, jac_sparsity, lband, uband, span[0], initial, extra_args)
+    method = _read_method(method)
+    jac, sparsity, band = read_jacobian(
+        jac,
+        jac_sparsity,
+        read_band(lband, uband, n),
+        span[0],
+        initial,
+        extra_args,
+        square_is_full=method in ("scipy:Radau", "scipy:BDF"),
+    )
+    is_plain_function = name == getattr(fun, "__name__", None) and not inspect.ismethod(fun)
     equations = Functions(
         states=states,
         fun=rhs,
@@ -163,8 +180,10 @@ def Case(
         events=read_events(events),
         jac=jac,
         sparsity=sparsity,
+        band=band,
+        fun_name=name if is_plain_function else None,
+        vectorized=bool(vectorized),
     )
-    method = _read_method(method)
     file_rtol, file_atol, weights = _read_tolerances(
         rtol, atol, n, str(method).startswith("scipy:")
     )
@@ -172,6 +191,9 @@ def Case(
         method = "radau5"
     arg_indices = parameter_indices(fun, extra_args, states)
     require_positive("first_step", first_step)
+    if isinstance(min_step, numbers.Real) and not min_step:  # 0 is solve_ivp's default
+        min_step = None
+    require_positive("min_step", min_step)
     case = FunctionCase(
         name=name,
         file=OdeFile(
@@ -191,6 +213,7 @@ def Case(
         exact=None if exact is None else read_exact(exact, n, len(extra_args)),
         breaks=_read_numbers("break_points", break_points).ravel(),
         largest_step=None if max_step == math.inf else max_step,
+        min_step=min_step,
         first_step=first_step,
         atol_weights=weights,
         t_eval=None if t_eval is None else _read_t_eval(t_eval, span),
@@ -223,6 +246,7 @@ def _to_real_case(case: FunctionCase) -> FunctionCase:
         events=events,
         jac=jac,
         sparsity=sparsity,
+        band=None,
     )
     invariants = {
         name: wrap_complex_function(invariant, gives_states=False)
@@ -254,16 +278,17 @@ def _check_at_start(function: UserFunction, t: float, y: Floats, args: tuple[Any
         )
 
 
-def _read_numbers(key: str, given: Any) -> Floats:
-    """Return the argument `key` as an array of finite floats, or refuse it."""
+def _read_numbers(key: str, given: Any, *, may_be_infinite: bool = False) -> Floats:
+    """Return the argument `key` as an array of floats, or refuse it."""
     try:
         if not np.iscomplexobj(given):
             values = np.array(given, float, ndmin=1)
-            if np.isfinite(values).all():
+            if (~np.isnan(values) if may_be_infinite else np.isfinite(values)).all():
                 return values
     except (TypeError, ValueError):
         pass
-    raise InputError(f"{key}: is {given!r:.60}; give finite, real numbers.")
+    wanted = "real numbers" if may_be_infinite else "finite, real numbers"
+    raise InputError(f"{key}: is {given!r:.60}; give {wanted}.")
 
 
 def _read_span(t_span: Any) -> tuple[float, float]:
@@ -338,11 +363,12 @@ def _read_tolerances(
     if rtol is None and atol is None:
         return (SCIPY_RTOL if is_scipy_method else None), None, None
     relative = _read_numbers("rtol", SCIPY_RTOL if rtol is None else rtol)
-    absolute = _read_numbers("atol", SCIPY_ATOL if atol is None else atol)
+    absolute = _read_numbers("atol", SCIPY_ATOL if atol is None else atol, may_be_infinite=True)
     for key, values in ("rtol", relative), ("atol", absolute):
         if values.shape not in ((1,), (n,)) or (values < 0).any():
             raise InputError(f"{key}: give one number that is not negative, or one for each state.")
     absolute = np.maximum(absolute, MIN_ATOL)
     min_rtol = max(float(relative.min()), 100 * math.ulp(1))  # as solve_ivp raises it
-    weights = absolute / absolute.min() if np.ptp(absolute) else None
-    return min_rtol, float(absolute.min()), weights
+    smallest = float(absolute.min()) if np.isfinite(absolute).any() else SCIPY_ATOL
+    weights = np.broadcast_to(absolute / smallest, n)
+    return min_rtol, smallest, weights if weights.max() > 1 else None

@@ -3,11 +3,12 @@
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from testbench.base.arrays import Floats
+from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
 from testbench.base.tracebacks import format_user_exception, silencing_user_code
 from testbench.problems.ode.schema import MAX_DENSE_STATES
@@ -26,35 +27,93 @@ class ConstantJacobian:
         return self.matrix
 
 
-def read_jacobian(
-    jac: Any, pattern: Any, lband: Any, uband: Any, t: float, y: Floats, args: tuple[Any, ...]
-) -> tuple[Callable[..., Any] | None, Any]:
-    """Return the function `jac(t, y, *args)` and the sparsity pattern, each None if unknown.
+@dataclass(frozen=True, eq=False)
+class ReshapedJacobian:
+    """This is a square Jacobian, from a function that gives a number or a band's diagonals."""
 
-    The function is called at (t, y) to check its shape.
+    given: Callable[..., Any]
+    to_square: Callable[[Any], Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.to_square(self.given(*arguments))
+
+
+class Band(NamedTuple):
+    """These are the user's `lband` and `uband`, as LSODA takes them."""
+
+    lower: int
+    upper: int
+    packed_jac: Callable[..., Any] | None = None
+    """This is the user's `jac`, if it is a function that gives a row for each diagonal."""
+
+    @property
+    def offsets(self) -> Ints:
+        """Return the offsets of the diagonals, from the top one down."""
+        return np.arange(self.upper, -self.lower - 1, -1)
+
+
+class Jacobian(NamedTuple):
+    """This is all that the user has said of the Jacobian. What is unknown is None."""
+
+    function: Callable[..., Any] | None = None
+    """This is `jac(t, y, *args)`, which gives a square matrix."""
+    pattern: Any = None
+    band: Band | None = None
+
+
+def read_band(lband: Any, uband: Any, n: int) -> Band | None:
+    """Return the band of a Jacobian of `n` states, or None if neither width is given."""
+    if lband is None and uband is None:
+        return None
+    for key, width in ("lband", lband), ("uband", uband):
+        if width is not None and not (isinstance(width, numbers.Integral) and 0 <= int(width) < n):
+            raise InputError(f"{key}: is {width!r:.60}; give a whole number from 0 to {n - 1}.")
+    band = Band(int(lband or 0), int(uband or 0))
+    _require_few_entries("lband and uband", len(band.offsets) * n)
+    return band
+
+
+def read_jacobian(
+    jac: Any,
+    pattern: Any,
+    band: Band | None,
+    t: float,
+    y: Floats,
+    args: tuple[Any, ...],
+    *,
+    square_is_full: bool,
+) -> Jacobian:
+    """Return the Jacobian, whose function is called at (t, y) to learn its shape.
+
+    A band may have as many diagonals as there are states. `square_is_full` says that a square
+    matrix is then the Jacobian itself, as for Radau, and not its diagonals, as for LSODA.
     """
-    if jac is None and pattern is None and lband is None and uband is None:
-        return None, None
+    if jac is None and pattern is None and band is None:
+        return Jacobian()
     import scipy.sparse
 
     n = len(y)
+    if band:
+        pattern = _from_diagonals(band, n, np.ones((len(band.offsets), n)))
     function = jac if jac is None or callable(jac) else ConstantJacobian(jac)
-    if lband is not None or uband is not None:
-        offsets = _band_offsets(lband, uband, n)
-        pattern = scipy.sparse.dia_array((np.ones((len(offsets), n)), offsets), (n, n))
-        if function and _shape_or_none(_call_jacobian(function, t, y, args)) == (len(offsets), n):
-            packed = function  # as LSODA takes it, a row for each diagonal
-
-            def function(*given: Any) -> Any:
-                return scipy.sparse.dia_array((np.asarray(packed(*given), float), offsets), (n, n))
-
-    if function:
+    if function is not None:
         at_start = _call_jacobian(function, t, y, args)
-        _require_square("jac", at_start, n)
-        if pattern is None and scipy.sparse.issparse(at_start):
+        shape, is_sparse = _shape_or_none(at_start), scipy.sparse.issparse(at_start)
+        is_flat = shape is not None and len(shape) < 2
+        if is_flat and np.asarray(at_start).dtype.kind in "iufc":  # LSODA takes it as one row
+            shape = 1, np.size(at_start)
+        is_full = is_sparse or (square_is_full and shape == (n, n))
+        if band and shape == (len(band.offsets), n) and not is_full:
+            band = band._replace(packed_jac=jac if callable(jac) else None)
+            function = ReshapedJacobian(function, partial(_from_diagonals, band, n))
+        elif is_flat and shape == (n, n):
+            function = ReshapedJacobian(function, np.atleast_2d)
+        else:
+            _require_square("jac", at_start, n)
+        if pattern is None and is_sparse:
             pattern = at_start
     if pattern is None:
-        return function, None
+        return Jacobian(function)
     _require_square("jac_sparsity", pattern, n)
     count = pattern.nnz if scipy.sparse.issparse(pattern) else np.count_nonzero(pattern)
     _require_few_entries("jac_sparsity", int(count))
@@ -67,17 +126,14 @@ def read_jacobian(
             "would take as many evaluations. Give jac, or leave the weak couplings out of the "
             "pattern."
         )
-    return function, pattern
+    return Jacobian(function, pattern, band)
 
 
-def _band_offsets(lband: Any, uband: Any, n: int) -> np.ndarray:
-    """Return the offsets of a band's diagonals, from the top one down."""
-    for key, width in ("lband", lband), ("uband", uband):
-        if width is not None and not (isinstance(width, numbers.Integral) and 0 <= int(width) < n):
-            raise InputError(f"{key}: is {width!r:.60}; give a whole number from 0 to {n - 1}.")
-    offsets = np.arange(uband or 0, -(lband or 0) - 1, -1)
-    _require_few_entries("lband and uband", len(offsets) * n)
-    return offsets
+def _from_diagonals(band: Band, n: int, diagonals: Any) -> Any:
+    """Return the sparse matrix of a band that is packed as for LSODA, a row for each diagonal."""
+    import scipy.sparse
+
+    return scipy.sparse.dia_array((np.atleast_2d(diagonals) * 1.0, band.offsets), (n, n))
 
 
 def _call_jacobian(jac: Callable[..., Any], t: float, y: Floats, args: tuple[Any, ...]) -> Any:

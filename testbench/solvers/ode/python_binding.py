@@ -22,6 +22,7 @@ from testbench.solvers.ode.binding import DIRECTION_SIGNS, Binding
 from testbench.solvers.ode.callbacks import Callbacks
 from testbench.solvers.ode.compiled.relay import BUFFERS, COUNT
 from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Ending, Events, Workspace
+from testbench.solvers.ode.settings import is_lsoda
 from testbench.solvers.ode.steppers import Algebra, dense_algebra
 
 MIN_SPARSE_STATES = 40
@@ -111,7 +112,7 @@ class FunctionBinding(Binding):
         return partial(sparse_algebra, self.equations, self.work, self.callbacks, self.jac)
 
     def scipy_options(self, method: Method) -> dict[str, Any]:
-        options = jacobian_options(self.case, method)
+        options = implicit_options(self.case, method)
         if callable(jac := options.get("jac")):
             options["jac"] = partial(self._jacobian, jac)
         return {"jac": None, **options}
@@ -126,24 +127,30 @@ class FunctionBinding(Binding):
             raise InputError(self.jac.fault_from_exception(error, t).message) from None
 
 
-def jacobian_options(case: FunctionCase, method: Method) -> dict[str, Any]:
-    """Return the options that tell `solve_ivp` of the Jacobian.
-
-    LSODA takes a band, but no matrix.
-    """
-    jac, pattern = case.equations.jac, case.equations.sparsity
+def implicit_options(case: FunctionCase, method: Method) -> dict[str, Any]:
+    """Return the options of `solve_ivp` that only its implicit methods take."""
+    jac, pattern = case.jac, case.jac_sparsity
     if not method.implicit:
         return {}
-    lsoda = getattr(method.rule, "solver", None) == "LSODA"
-    if lsoda and pattern is not None:
-        offsets = np.subtract(*pattern.nonzero())
-        lower, upper = int(offsets.max(initial=0)), -int(offsets.min(initial=0))
-        return {"lband": lower, "uband": upper} if 2 * lower + upper < len(case.states) else {}
+    if is_lsoda(method):
+        options = {**_lsoda_jacobian(case), "min_step": case.min_step}
+        return {name: value for name, value in options.items() if value is not None}
     if isinstance(jac, ConstantJacobian):
-        return {} if lsoda else {"jac": jac.matrix}
+        return {"jac": jac.matrix}
     if jac:
         return {"jac": jac}
     return {} if pattern is None else {"jac_sparsity": pattern}
+
+
+def _lsoda_jacobian(case: FunctionCase) -> dict[str, Any]:
+    """Return what LSODA is told of the Jacobian. It takes a band or a function, but no matrix."""
+    if band := case.equations.band:
+        return {"lband": band.lower, "uband": band.upper, "jac": band.packed_jac}
+    if case.jac_sparsity is not None:
+        offsets = np.subtract(*case.jac_sparsity.nonzero())
+        lower, upper = int(offsets.max(initial=0)), -int(offsets.min(initial=0))
+        return {"lband": lower, "uband": upper} if 2 * lower + upper < len(case.states) else {}
+    return {} if isinstance(case.jac, ConstantJacobian) else {"jac": case.jac}
 
 
 def _numba_type(args: tuple[Any, ...]) -> Any:

@@ -52,7 +52,14 @@ class Run:
             solution = replace(
                 solution, t=t, y=self._curve.at(t), segments=np.zeros(len(t), np.int64)
             )
-        self._base, self._changes, self._solution = case, changes, solution
+        self._base, self._changes = case, changes
+        self._reached = solution
+        """The solution with at least one row: the last state, if no time of `t_eval` came."""
+        if case.t_eval is not None and solution.t[-1] not in case.t_eval:
+            solution = replace(
+                solution, t=solution.t[:0], y=solution.y[:, :0], segments=solution.segments[:0]
+            )
+        self._solution = solution
         self.method = method
         self.t = solution.t
         self.y = self._with_complex_states(solution.y)
@@ -93,7 +100,7 @@ class Run:
         return (
             ""
             if self._model_has_changed()
-            else describe_suspected_overrun(self._case, self._solution, self._rtol)
+            else describe_suspected_overrun(self._case, self._reached, self._rtol)
         )
 
     def _model_has_changed(self) -> bool:
@@ -103,7 +110,7 @@ class Run:
         return from_real_parts(states) if self._base.complex_states else states
 
     def _last_derivatives(self) -> bytes:
-        return self._case.rhs(float(self.t[-1]), self._solution.y[:, -1]).tobytes()
+        return self._case.rhs(float(self._reached.t[-1]), self._reached.y[:, -1]).tobytes()
 
     @property
     def t_events(self) -> list[Floats]:
@@ -130,7 +137,7 @@ class Run:
 
     @property
     def final(self) -> dict[str, float]:
-        return dict(zip(self._case.states, self._solution.y[:, -1].tolist(), strict=True))
+        return dict(zip(self._case.states, self._reached.y[:, -1].tolist(), strict=True))
 
     @cached_property
     def error(self) -> float | None:
@@ -152,7 +159,7 @@ class Run:
         if reference.floor > 1:
             return None
         again = self._again if self._solution.stride > 1 else None
-        path = again(watch=reference.errors_along) if again else self._solution
+        path = again(watch=reference.errors_along) if again else self._reached
         return finite(reference.error_of(path))
 
     def to_frame(self) -> "pd.DataFrame":

@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_positive
 from testbench.methods.catalogue import default_method, require_suitable
 from testbench.methods.rules import Control, Method
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.functions import FunctionCase
 
 MAX_FIXED_STEPS = 1_000_000_000
 """The default budget of a compiled method with fixed steps."""
@@ -60,7 +63,7 @@ def choose_stepping(
         raise InputError(f"{method.name} chooses its own steps. Give rtol and atol in place of dt.")
 
     if method.control and not dt and (rtol or atol or not _fixed_by_case(case, method)):
-        weights = None if atol else case.atol_weights
+        weights = None if atol else _atol_weights(case, method)
         rtol, atol = _tolerances(case, method.control, rtol, atol)
         min_rtol = method.control.min_rtol
         if rtol < min_rtol:
@@ -84,6 +87,26 @@ def choose_stepping(
     # Events and break points add steps of their own.
     spare = min(MAX_ADAPTIVE_STEPS, budget) + len(case.break_points)
     return Stepping(dt, max_steps=int(budget if max_steps else budget + spare))
+
+
+def _atol_weights(case: OdeCase, method: Method) -> Floats | None:
+    """Return the case's weights, with the largest finite one for any that must not be infinite.
+
+    An implicit method sizes the differences for its Jacobian by atol. SciPy's need none if they are
+    given the Jacobian, and LSODA none until the case is stiff, so they get what `solve_ivp` would.
+    """
+    weights = case.atol_weights
+    if weights is None or not method.implicit or is_lsoda(method):
+        return weights
+    if not method.compiled and isinstance(case, FunctionCase) and case.jac:
+        return weights
+    is_finite = np.isfinite(weights)
+    return np.where(is_finite, weights, weights.max(where=is_finite, initial=1))
+
+
+def is_lsoda(method: Method) -> bool:
+    """Return whether a method is SciPy's LSODA, whose options differ from the other solvers'."""
+    return getattr(method.rule, "solver", None) == "LSODA"
 
 
 def _tolerances(
