@@ -46,7 +46,9 @@ def _against_reference(run: Run) -> dict[str, str]:
     if message := describe_overrun(run._case, run._reached):
         return {"status": "failed", "message": message}
     reference = reference_for(run._case)
-    if run.error is None:
+    if not len(run.t):
+        note = "The run reached no time in t_eval, so its error was not measured."
+    elif run.error is None:
         note = f"The run's error can't be measured. {reference.source}"
     elif run.error < reference.floor and not reference.exact:
         note = f"The error is beyond the reference, which is good to {reference.error:.0e}."

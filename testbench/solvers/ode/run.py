@@ -144,11 +144,11 @@ class Run:
         """The largest error of any state at any step, as a fraction of that state's size.
 
         The reference is computed when this is first read, and a run whose path was thinned is made
-        again. None if the run did not complete, or there is no reference good enough to tell.
+        again. None if the run did not complete or has no rows, or no reference is good enough.
         """
         from testbench.solvers.ode.reference.reference import reference_for
 
-        if not self._solution.completed:
+        if not (self._solution.completed and len(self.t)):
             return None
         if self._model_has_changed():
             raise InputError(
@@ -159,7 +159,7 @@ class Run:
         if reference.floor > 1:
             return None
         again = self._again if self._solution.stride > 1 else None
-        path = again(watch=reference.errors_along) if again else self._reached
+        path = again(watch=reference.errors_along) if again else self._solution
         return finite(reference.error_of(path))
 
     def to_frame(self) -> "pd.DataFrame":

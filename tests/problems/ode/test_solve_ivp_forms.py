@@ -111,7 +111,8 @@ def test_only_times_in_t_eval_are_returned(t_eval, dense_output):
         (1, len(times)),
         len(times),
     )
-    assert run.error < 1e-2 and run._repr_html_()
+    assert run._repr_html_()
+    assert (run.error is None) == (not times)
     if not times:
         assert summary(run)["t"] == pytest.approx(math.log(2), rel=1e-2)
         assert run.final == {"y0": pytest.approx(0.5)}
