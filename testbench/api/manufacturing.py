@@ -47,6 +47,7 @@ def mms(
         A field case: a built-in one's name, a case file's path, or what `load` returns.
     emit : {"python", "c", "fortran", "matlab", "julia"}, optional
         The language in which to write the functions. Without it they are returned ready to call.
+        MATLAB's are the static methods of a class, to be saved as ``mms.m``.
     order : float or dict, optional
         The order that you will claim. A warning is given if the solution is too simple to show a
         fault at that order.

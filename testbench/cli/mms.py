@@ -11,7 +11,7 @@ from testbench.cli import options
 @options.case
 @click.option(
     "--emit", default="python", show_default=True, metavar="LANGUAGE",
-    help="python, c, fortran, matlab or julia.",
+    help="python, c, fortran, matlab (save it as mms.m) or julia.",
 )  # fmt: skip
 @options.order
 @options.parameters

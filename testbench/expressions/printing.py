@@ -1,7 +1,6 @@
 """Expressions are printed here as users type them, or as the source of another language."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -41,7 +40,7 @@ CASE_FILE_NOTATION = Notation(
 )
 
 
-class _Text(NamedTuple):
+class Text(NamedTuple):
     """A printed expression, with the precedence of its outermost operator."""
 
     text: str
@@ -54,76 +53,48 @@ class _Text(NamedTuple):
 
 def format_formula(root: Expr, names: Mapping[Expr, str]) -> str:
     """Return a formula as a user would type it, using the `names` of any definitions."""
-    texts: dict[Expr, _Text] = {}
+    texts: dict[Expr, Text] = {}
     for node in nodes([root]):
-        text = (
-            _Text(names[node]) if node in names else _format_node(node, texts, CASE_FILE_NOTATION)
-        )
+        text = Text(names[node]) if node in names else format_node(node, texts, CASE_FILE_NOTATION)
         if len(text.text) >= MAX_QUOTED_LENGTH:
-            text = _Text(f"({text.text[:MAX_INLINE_LENGTH]}…)")
+            text = Text(f"({text.text[:MAX_INLINE_LENGTH]}…)")
         texts[node] = text
     return texts[root].text
 
 
-def statements(root: Expr, notation: Notation) -> tuple[list[tuple[str, str]], str]:
-    """Return assignments (name, text) in order, and the text of `root` in terms of those names.
-
-    A sub-expression is assigned to a name if it is shared, or if a line would be too long with it.
-    """
-    ordered_nodes = nodes([root])
-    use_counts = Counter(arg for node in ordered_nodes for arg in node.args)
-    texts: dict[Expr, _Text] = {}
-    assignments: list[tuple[str, str]] = []
-
-    def assign_name(node: Expr) -> None:
-        name = f"v{len(assignments) + 1}"
-        assignments.append((name, texts[node].text))
-        texts[node] = _Text(name)
-
-    for node in ordered_nodes:
-        inline = [arg for arg in dict.fromkeys(node.args) if arg.args and use_counts[arg] == 1]
-        inline.sort(key=lambda arg: len(texts[arg].text))
-        while inline and len(_format_node(node, texts, notation).text) > MAX_INLINE_LENGTH:
-            assign_name(inline.pop())
-        texts[node] = _format_node(node, texts, notation)
-        if node.args and use_counts[node] > 1:
-            assign_name(node)
-    return assignments, texts[root].text
-
-
-def _format_node(node: Expr, texts: Mapping[Expr, _Text], notation: Notation) -> _Text:
+def format_node(node: Expr, texts: Mapping[Expr, Text], notation: Notation) -> Text:
     """Return the text of one node, given the texts of its arguments."""
     op = node.op
     args = [texts[arg] for arg in node.args]
     if op == "number":
-        return _Text(notation.number(node.value), _SUM if node.value < 0 else _ATOM)
+        return Text(notation.number(node.value), _SUM if node.value < 0 else _ATOM)
     if op == "symbol":
-        return _Text(node.name)
+        return Text(node.name)
     a, b = args[0], args[-1]
     if op in ("+", "-"):
-        return _Text(f"{a.text} {op} {b.bracketed_below(_PRODUCT)}", _SUM)
+        return Text(f"{a.text} {op} {b.bracketed_below(_PRODUCT)}", _SUM)
     if op == "negate":
-        return _Text(f"-{a.bracketed_below(_PRODUCT)}", _SUM)
+        return Text(f"-{a.bracketed_below(_PRODUCT)}", _SUM)
     if op in ("*", "/"):
         starts_with_sign = node.args[0].op in ("number", "negate") and a.precedence == _SUM
         left = a.text if starts_with_sign else a.bracketed_below(_PRODUCT)
         right = b.bracketed_below(_PRODUCT if op == "*" and "/" not in b.text else _POWER)
-        return _Text(f"{left}{notation.signs[op]}{right}", _SUM if starts_with_sign else _PRODUCT)
+        return Text(f"{left}{notation.signs[op]}{right}", _SUM if starts_with_sign else _PRODUCT)
     if op == "^" and op in notation.signs:
         exponent = node.args[1]
         is_small_integer = exponent.op == "number" and exponent.value in range(-999, 1000)
         if notation.whole_powers and is_small_integer:
-            b = _Text(str(int(exponent.value)), b.precedence)
-        return _Text(
+            b = Text(str(int(exponent.value)), b.precedence)
+        return Text(
             f"{a.bracketed_below(_ATOM)}{notation.signs[op]}{b.bracketed_below(_ATOM)}", _POWER
         )
     if op == "d" and node.args[0].op == "d" and a.text.startswith("d("):
         # d(d(u, x), y) is written as d(u, x, y).
-        return _Text(f"{a.text[:-1]}, {b.text})")
+        return Text(f"{a.text[:-1]}, {b.text})")
     if op not in notation.forms:
         arguments = ", ".join(arg.text for arg in args)
-        return _Text(notation.function.format(name=op, arguments=arguments))
+        return Text(notation.function.format(name=op, arguments=arguments))
     form = notation.forms[op]
     if form is None:
         raise InputError(f"{notation.name} has no function {op}(). Write the case without it.")
-    return _Text(form.format(*(arg.bracketed_below(_ATOM) for arg in args)))
+    return Text(form.format(*(arg.bracketed_below(_ATOM) for arg in args)))

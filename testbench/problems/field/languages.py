@@ -7,6 +7,31 @@ from testbench.expressions.printing import Notation
 
 
 @dataclass(frozen=True)
+class IfElse:
+    """A language whose functions take numbers writes a `where` as an if statement."""
+
+    start: tuple[str, ...]
+    """These lines open the statement that sets {name}, on the condition that {test} is nonzero."""
+    result: str
+    """This line ends a branch, by setting {name} to {value}."""
+    otherwise: str
+    end: str
+
+
+@dataclass(frozen=True)
+class Masks:
+    """A language whose functions take arrays works out each branch on the elements that take it."""
+
+    expand: str
+    """This line gives the argument {0} the shape of all the {arguments}, or of their {sum}."""
+    start: tuple[str, ...]
+    """These lines make an array {name} with the shape of {test}."""
+    if_true: str
+    """This follows an array's name, to index it where {} is nonzero."""
+    if_false: str
+
+
+@dataclass(frozen=True)
 class Language:
     """A language is a notation for formulas, and templates for the code round them."""
 
@@ -17,6 +42,7 @@ class Language:
     """This is the template of a function, with {name}, {arguments}, {body} and {value}."""
     local: str
     """This is the template of a line of the body, with {name} and {value}."""
+    branching: IfElse | Masks
     argument: str = "{}"
     declaration: str = ""
     """This declares local variables, ahead of the body."""
@@ -65,7 +91,6 @@ PYTHON = Language(
             "atan2": "np.arctan2({0}, {1})",
             "min": "np.minimum({0}, {1})",
             "max": "np.maximum({0}, {1})",
-            "where": "np.where({0} != 0, {1}, {2})",
         },
         "np.{name}({arguments})",
         {"*": "*", "/": "/", "^": "**"},
@@ -74,7 +99,13 @@ PYTHON = Language(
     head="import numpy as np\n",
     optional_head=((r"\bscipy\.", "import scipy.special\n"),),
     function="\n\ndef {name}({arguments}):\n{body}    return {value}\n",
-    local="    {name} = {value}\n",
+    local="{name} = {value}",
+    branching=Masks(
+        expand="{0} = {0} + np.zeros(np.broadcast({arguments}).shape)",
+        start=("{name} = np.zeros(np.shape({test}))",),
+        if_true="[{} != 0]",
+        if_false="[{} == 0]",
+    ),
     broadcast=" + np.zeros(np.shape({}))",
 )
 
@@ -90,17 +121,19 @@ C = Language(
             "min": "fmin({0}, {1})",
             "max": "fmax({0}, {1})",
             "sign": "({0} == 0 ? 0.0 : copysign(1.0, {0}))",
-            "mod": "({0} - {1}*floor({0}/{1}))",
-            "where": "({0} != 0 ? {1} : {2})",
+            "mod": "(fmod({0}, {1}) + (fmod({0}, {1})*{1} < 0 ? {1} : 0.0))",
         },
         signs={"*": "*", "/": "/"},
     ),
     comment="/* {} */",
     head="#include <math.h>\n",
     function="\ndouble {name}({arguments})\n{{\n{body}    return {value};\n}}\n",
-    local="    const double {name} = {value};\n",
+    local="const double {name} = {value};",
+    branching=IfElse(
+        ("double {name};", "if ({test} != 0) {{"), "{name} = {value};", "} else {", "}"
+    ),
     argument="double {}",
-    unused="    (void){};\n",
+    unused="(void){};",
 )
 
 FORTRAN = Language(
@@ -111,14 +144,14 @@ FORTRAN = Language(
             **_UNSUPPORTED_FUNCTIONS,
             **_logic_templates("merge(1d0, 0d0, TEST)", {"!=": "/=", "and": ".and.", "or": ".or."}),
             "cbrt": "sign(abs({0})**(1d0/3), {0})",
-            "expm1": "(2*exp({0}/2)*sinh({0}/2))",
-            "log1p": "(2*atanh({0}/(2 + {0})))",
+            "expm1": "(tanh({0}/2)*(exp({0}) + 1))",
+            "log1p": "asinh({0}/2*((2 + {0})/(1 + {0})))",
             "log2": "(log({0})/log(2d0))",
             "sign": "merge(0d0, sign(1d0, {0}), {0} == 0)",
-            "floor": "dble(floor({0}))",
-            "ceil": "dble(ceiling({0}))",
+            # Fortran's own floor and ceiling return integers, which overflow.
+            "floor": "(aint({0}) - merge(1d0, 0d0, aint({0}) > {0}))",
+            "ceil": "(aint({0}) + merge(1d0, 0d0, aint({0}) < {0}))",
             "mod": "modulo({0}, {1})",
-            "where": "merge({1}, {2}, {0} /= 0)",
         },
         signs={"*": "*", "/": "/", "^": "**"},
         whole_powers=True,
@@ -130,8 +163,9 @@ FORTRAN = Language(
         "    double precision, intent(in) :: {arguments}\n"
         "    double precision :: f\n{body}    f = {value}\n  end function\n"
     ),
-    declaration="    double precision :: {}\n",
-    local="    {name} = {value}\n",
+    declaration="double precision :: {}",
+    local="{name} = {value}",
+    branching=IfElse(("if ({test} /= 0) then",), "{name} = {value}", "else", "end if"),
     broadcast=" + 0*{}",
     tail="\nend module mms\n",
 )
@@ -144,23 +178,25 @@ MATLAB = Language(
             **_UNSUPPORTED_FUNCTIONS,
             **_logic_templates("double(TEST)", {"!=": "~=", "and": "&", "or": "|"}),
             "cbrt": "nthroot({0}, 3)",
-            "where": "mms_where({0}, {1}, {2})",
         },
         signs={"*": " .* ", "/": " ./ ", "^": " .^ "},
     ),
     comment="% {}",
-    head="1;  % a script, so that its functions may have any names\n",
-    optional_head=(
-        (
-            "mms_where",
-            "\nfunction f = mms_where(test, a, b)\n    zero = zeros(size(test + a + b));\n"
-            "    test = test + zero ~= 0;\n    a = a + zero;\n    f = b + zero;\n"
-            "    f(test) = a(test);\nend\n",
-        ),
+    # Another file can call only the first function in a file, but all the methods of a class.
+    head=(
+        "% Save this as mms.m, and call its functions as mms.source_NAME(...).\n"
+        "classdef mms\nmethods (Static)\n"
     ),
     function="\nfunction f = {name}({arguments})\n{body}    f = {value};\nend\n",
-    local="    {name} = {value};\n",
+    local="{name} = {value};",
+    branching=Masks(
+        expand="{0} = {0} + zeros(size({sum}));",
+        start=("{name} = zeros(size({test}));",),
+        if_true="({} ~= 0)",
+        if_false="({} == 0)",
+    ),
     broadcast=" + zeros(size({}))",
+    tail="\nend\nend\n",
 )
 
 JULIA = Language(
@@ -171,15 +207,19 @@ JULIA = Language(
             **_UNSUPPORTED_FUNCTIONS,
             **_logic_templates("(TEST ? 1.0 : 0.0)", {"and": "&&", "or": "||"}),
             "atan2": "atan({0}, {1})",
-            "where": "({0} != 0 ? {1} : {2})",
+            # Julia's own C library has these, so the listing needs no package.
+            **{
+                name: f"ccall((:{name}, Base.Math.libm), Float64, (Float64,), {{0}})"
+                for name in ("erf", "erfc")
+            },
         },
         signs={"*": " * ", "/": " / ", "^": "^"},
     ),
     comment="# {}",
     head="",
-    optional_head=((r"\berfc?\(", "using SpecialFunctions: erf, erfc\n"),),
     function="\nfunction {name}({arguments})\n{body}    return {value}\nend\n",
-    local="    {name} = {value}\n",
+    local="{name} = {value}",
+    branching=IfElse(("if {test} != 0",), "{name} = {value}", "else", "end"),
 )
 
 LANGUAGES = {"python": PYTHON, "c": C, "fortran": FORTRAN, "matlab": MATLAB, "julia": JULIA}

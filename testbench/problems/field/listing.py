@@ -9,10 +9,10 @@ import unicodedata
 
 from testbench.base.errors import InputError, suggest
 from testbench.base.names import unique
-from testbench.expressions.graph import Expr, number, substitute_all, symbols
+from testbench.expressions.graph import Expr, number, substitute_all
 from testbench.expressions.partials import derivative
-from testbench.expressions.printing import statements
 from testbench.expressions.tidy import tidied
+from testbench.problems.field.body import Body
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.languages import LANGUAGES, Language
 
@@ -97,19 +97,16 @@ def _header_text(case: FieldCase, names: dict[str, str]) -> str:
 
 def _function_source(language: Language, name: str, arguments: list[str], root: Expr) -> str:
     """Return the source of one function of `arguments`, which computes `root`."""
-    locals_, value = statements(root, language.notation)
-    unused = [argument for argument in arguments if argument not in symbols([root])]
-    if unused and language.broadcast and root.args:
-        # The value gets a name, so that the term which broadcasts it can be added safely.
-        locals_.append((f"v{len(locals_) + 1}", value))
-        value = locals_[-1][0]
-    body = [language.unused.format(argument) for argument in unused]
-    names = textwrap.wrap(", ".join(local for local, _ in locals_), 70)
-    body += [language.declaration.format(line.rstrip(",")) for line in names]
-    body += [language.local.format(name=local, value=text) for local, text in locals_]
+    body = Body(root, language, arguments)
+    unused = [argument for argument in arguments if argument not in body.arguments]
+    if unused and language.broadcast and root.args and not body.value.isidentifier():
+        body.name_value()
+    lines = [language.unused.format(argument) for argument in unused]
+    names = textwrap.wrap(", ".join(body.names), 70)
+    lines += [language.declaration.format(line.rstrip(",")) for line in names]
     return language.function.format(
         name=name,
         arguments=", ".join(map(language.argument.format, arguments)),
-        body="".join(body),
-        value=value + "".join(map(language.broadcast.format, unused)),
+        body="".join(f"    {line}\n" for line in [*lines, *body.lines] if line),
+        value=body.value + "".join(map(language.broadcast.format, unused)),
     )

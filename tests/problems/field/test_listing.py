@@ -1,14 +1,11 @@
 """What `mms` prints is run, and held against mpmath's differences of the same solution."""
 
-import os
-import shutil
-import subprocess
-
 import mpmath as mp
 import numpy as np
 import pytest
 
 import testbench as tb
+from tests.problems.field.running import COMPILED_AND_INTERPRETED, run_listing
 
 CASE = """
 span = [0, 1]
@@ -69,24 +66,6 @@ def expected(*at):
     }
 
 
-DRIVERS = {
-    "c": (
-        "mms.c",
-        "{source}\n#include <stdio.h>\nint main(void) {{\n{calls}\nreturn 0;\n}}\n",
-        'printf("%.17g\\n", {});',
-        ["gcc -std=c99 -pedantic -Wall -Wextra -Werror mms.c -lm -o mms", "./mms"],
-    ),
-    "fortran": (
-        "mms.f90",
-        "{source}\nprogram main\nuse mms\n{calls}\nend program\n",
-        "print '(es26.17)', {}",
-        ["gfortran -std=f2008 -Wall -Werror mms.f90 -o mms", "./mms"],
-    ),
-    "matlab": ("mms.m", "{source}\n{calls}\n", 'fprintf("%.17g\\n", {});', ["octave -q mms.m"]),
-    "julia": ("mms.jl", "{source}\n{calls}\n", "println({})", ["julia mms.jl"]),
-}
-
-
 @pytest.fixture(scope="module")
 def truth():
     with mp.workdps(30):
@@ -109,25 +88,11 @@ def test_python_on_arrays(case, truth, command):
     assert command("mms", case).stdout == tb.mms(case, "python")
 
 
-@pytest.mark.parametrize("language", DRIVERS)
+@pytest.mark.parametrize("language", COMPILED_AND_INTERPRETED)
 def test_other_languages(case, truth, language, tmp_path):
-    file, program, printing, commands = DRIVERS[language]
-    source, tool = tb.mms(case, language), commands[0].split()[0]
-    if not shutil.which(tool):
-        needed = os.environ.get("CI") and language in ("c", "fortran")
-        (pytest.fail if needed else pytest.skip)(f"{tool} is not on the PATH")
-    if language == "julia":  # so as to need no package
-        erf = "erf(x) = ccall(:erf, Float64, (Float64,), x)"
-        source = source.replace("using SpecialFunctions: erf, erfc", erf)
-    end = "d0" if language == "fortran" else ""
-    calls = [f"{name}({', '.join(f'{x}{end}' for x in at)})" for at in POINTS for name in truth[0]]
-    text = program.format(source=source, calls="\n".join(map(printing.format, calls)))
-    (tmp_path / file).write_text(text, "ascii")
-    for line in commands:
-        done = subprocess.run(line.split(), cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-    wanted = [value for row in truth for value in row.values()]
-    assert list(map(float, done.stdout.split())) == pytest.approx(wanted, rel=1e-12)
+    values = run_listing(tb.mms(case, language), language, list(truth[0]), POINTS, tmp_path)
+    for name, row in zip(truth[0], values, strict=True):
+        assert row == pytest.approx([at[name] for at in truth], rel=1e-12)
 
 
 def test_names_stay_apart_and_text_stays_out(case_file):
