@@ -104,6 +104,12 @@ class Program:
                 return script.name
         return Path(_shown_executable(self.argv)).name
 
+    def quote_output(self, output: bytes) -> str:
+        """Return the last lines that the program printed, without any of its command's secrets."""
+        redactor = Redactor()
+        redactor.command(shlex.join(self.argv))
+        return last_lines(redactor.output(output))
+
     def takes(self, *placeholders: str) -> bool:
         """Return whether the command has any of these placeholders."""
         return any(f"{{{name}}}" in argument for argument in self.argv for name in placeholders)
@@ -129,8 +135,7 @@ class Program:
             status = self._wait(process, [out, stdout, stderr])
             output = stdout
             if self.takes("out"):
-                # NumPy and VTK's writers add a suffix of their own.
-                output = out if out.exists() else next(Path(folder).glob(f"{out.stem}*"), out)
+                output = _file_written_for(out)
             if status == 0 and output.is_file() and output.stat().st_size:
                 return read_bytes(output, MAX_BYTES)
             redactor = Redactor()
@@ -221,3 +226,16 @@ def _read_tail(path: Path) -> bytes:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - MAX_TAIL_BYTES))
         return file.read(MAX_TAIL_BYTES)
+
+
+def _file_written_for(out: Path) -> Path:
+    """Return the file that a program wrote when it was told to write `out`.
+
+    NumPy and VTK's writers add a suffix of their own. A parallel VTK writer leaves an index beside
+    its pieces, and that is chosen, so that no single piece is taken for the whole field.
+    """
+    if out.exists():
+        return out
+    written = sorted(out.parent.glob(f"{out.stem}*"))
+    indexes = [path for path in written if path.suffix.startswith(".pv")]
+    return next(iter(indexes or written), out)

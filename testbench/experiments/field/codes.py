@@ -46,6 +46,8 @@ class FieldCode:
     takes_steps: bool
     """False if the code has no time step, or chooses its own."""
     timeout: float
+    quote_output: Callable[[bytes], str] = last_lines
+    """Returns the end of what the code printed, as it may be shown."""
 
     def run(self, reference: FieldReference, averages: bool, n: int, steps: int) -> FieldRun:
         """Run the code with `n` cells a side. `steps` is 0 for a code that is given none."""
@@ -69,7 +71,7 @@ class FieldCode:
                 raise
             message = str(error)
             if b"\0" not in output[-4000:]:  # binary output has no lines to show
-                message += f" The output's last lines:\n{last_lines(output)}"
+                message += f" The output's last lines:\n{self.quote_output(output)}"
             return replace(run, status="failed", message=str(error), refusal=InputError(message))
         try:
             errors = field_errors(array_sets, reference, averages, steps)
@@ -94,7 +96,8 @@ def program_code(program: Program, reference: FieldReference) -> FieldCode:
     def call(values: RunValues) -> bytes:
         return program.run({name: repr(value).removesuffix(".0") for name, value in values.items()})
 
-    return FieldCode(program.name, call, program.takes(*STEP_PLACEHOLDERS), program.timeout)
+    takes_steps = program.takes(*STEP_PLACEHOLDERS)
+    return FieldCode(program.name, call, takes_steps, program.timeout, program.quote_output)
 
 
 def function_code(given: object, reference: FieldReference, timeout: float) -> FieldCode:

@@ -11,7 +11,6 @@ import numpy as np
 
 from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.base.errors import InputError, require_positive
-from testbench.base.processes import last_lines
 from testbench.contracts import (
     Axis,
     Choices,
@@ -106,7 +105,8 @@ class ProgramExperiment(PrintedExperiment, RepeatableExperiment):
             if others:
                 raise InputError(f"{others[0].source}: the time starts again. Print one run only.")
         except InputError as error:  # a step that is too large may spoil the table
-            refusal = InputError(f"{error} The output's last lines:\n{last_lines(output)}")
+            quoted = self.program.quote_output(output)
+            refusal = InputError(f"{error} The output's last lines:\n{quoted}")
             return replace(failed_run(case, Why("crashed", str(error))), refusal=refusal)
         counts = {name.decode().lower(): int(count) for name, count in _COUNT_LINE.findall(output)}
         step = dt or table.step or case.duration
