@@ -1,26 +1,23 @@
 """These functions read text in the encodings that people use, and write files atomically."""
 
-import codecs
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
-from testbench.base.errors import InputError
+from testbench.base.errors import InputError, prefix_errors
 
 LOCK_FILE = "lock"
 """While a folder is in use, the file of this name inside it is `locked`."""
 
-# UTF-32 comes first: its little-endian byte-order mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+WESTERN_ENCODINGS = (
+    *("ascii", "cp1252", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+"""Text with formulas may be in these. In another code page its ² or × would become a letter."""
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -36,35 +33,24 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def unicode_encoding(data: bytes) -> str:
-    """Return the name of the Unicode encoding of `data`, judging by its first bytes."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    if b"\0" in data[:2]:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
+def decode(data: bytes, sample: bytes, encodings: Sequence[str]) -> str:
+    """Return `data` as text, in whichever of the encodings chardet finds for its `sample`."""
+    import chardet  # A command that reads no file need not wait for it.
+
+    encoding = chardet.detect(
+        sample, max_bytes=len(sample) + 1, include_encodings=encodings, prefer_superset=True
+    )["encoding"]
+    if encoding is None:
+        raise InputError("is not text. Save it as UTF-8, and a table as CSV or .xlsx.")
+    return data.decode(encoding, "replace")
 
 
 def read_text(path: Path, limit: int) -> str:
     """Return the text of a file in Unicode or Windows-1252, with each line ended by a newline."""
     data = read_bytes(path, limit)
-    try:
-        text = data.decode(unicode_encoding(data))
-    except UnicodeDecodeError as error:
-        text = _decode_windows_1252(path, data, error.start)
+    with prefix_errors(path):
+        text = decode(data, data, WESTERN_ENCODINGS)
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode_windows_1252(path: Path, data: bytes, error_position: int) -> str:
-    """Decode bytes that are not Unicode, or else refuse them and name the line at fault."""
-    # Western text has an accent here and there; a run of high bytes is some other code page.
-    high_bits = bytes(byte >> 7 for byte in data)
-    if b"\1\1\1" not in high_bits and b"\0" not in data:
-        with suppress(UnicodeDecodeError):
-            return data.decode("cp1252")
-    line = data.count(b"\n", 0, error_position) + 1
-    raise InputError(f"{path}: line {line} is not Unicode text. Save the file as UTF-8.")
 
 
 @contextmanager

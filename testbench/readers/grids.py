@@ -11,17 +11,21 @@ from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError, suggest
 from testbench.readers.roles import (
     CELL_COUNT_NAME,
-    SIZE_NAMES,
+    POINTS_PER_AXIS_NAME,
     SPACING_NAME,
     TIME_STEP_NAME,
     Role,
     column_role,
+    dimensions_in_name,
+    is_bookkeeping,
     is_named_as_error,
     is_rate,
+    is_root_of_count,
     is_size,
     name_key,
+    power_of_count,
 )
-from testbench.readers.tables.header import RATE_NAME, bare_name
+from testbench.readers.tables.header import MAX_NAME_LENGTH, RATE_NAME, bare_name
 from testbench.readers.tables.numbers import all_whole
 from testbench.readers.tables.table import NumberTable
 from testbench.readers.tables.zones import read_zones
@@ -85,9 +89,14 @@ def read_grid_studies(
     table: Path | NumberTable, dimensions: int | None, column: Mapping[str, str] | None = None
 ) -> list[Grids]:
     """Return a grid study for each zone. `column` has any roles that the user has given by name."""
-    tables = read_zones(table) if isinstance(table, Path) else {None: table}
+    given = column or {}
+
+    def is_ignored(name: str) -> bool:
+        return given[name] == "ignore" if name in given else is_bookkeeping(name)
+
+    tables = read_zones(table, is_ignored) if isinstance(table, Path) else {None: table}
     tables = {zone: _with_grids_as_rows(zone_table) for zone, zone_table in tables.items()}
-    roles = _validate_roles(column or {}, list(tables.values()))
+    roles = _validate_roles(given, list(tables.values()))
     # A zone of one row is a published value, which is drawn beside the others.
     skipped = [zone for zone, zone_table in tables.items() if zone and len(zone_table.values) == 1]
     if len(skipped) == len(tables):
@@ -104,7 +113,14 @@ def read_grid_studies(
 def _validate_roles(roles: Mapping[str, str], tables: Sequence[NumberTable]) -> Mapping[str, Role]:
     """Return the roles that the user gave, or raise InputError if a column or a role is unknown."""
     names = list(dict.fromkeys(name for table in tables for name in table.names))
+    text_columns = [name for table in tables for name in table.text_columns]
     for name, role in roles.items():
+        if name in text_columns and role == "ignore":
+            continue
+        if name in text_columns and name not in names:
+            raise InputError(
+                f"column: '{name}' holds no numbers, so it can't be '{role}'. Name another."
+            )
         if name not in names:
             raise InputError(f"column: none is called '{name}'. {suggest(name, names)}")
         if role not in get_args(Role):
@@ -163,9 +179,10 @@ def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, 
 
     guessed = [j for j in used if j in errors and not is_named_as_error(table.names[j])]
     unused = [j for j in others if j not in used]
+    labels = [f"'{name:.{MAX_NAME_LENGTH}}'" for name in table.text_columns if name]
     role_reading = column_sentences.column_roles(
         list(dict.fromkeys(map(table.title, guessed))),
-        list(dict.fromkeys(map(table.title, unused))),
+        list(dict.fromkeys([*map(table.title, unused), *labels])),
         may_override=any(
             table.names[j] not in given and not is_rate(table, j, rows[-1])
             for j in guessed + unused
@@ -180,7 +197,7 @@ def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, 
 def _is_count(table: NumberTable, size_column: int) -> bool:
     """Return whether the size is given as a count, such as N, and not as a spacing."""
     name = table.name(size_column)
-    if not name or SPACING_NAME.fullmatch(name_key(name)):
+    if not name or SPACING_NAME.fullmatch(name_key(name)) or is_root_of_count(name):
         return False
     return is_size(name) or all_whole(table.values[:, size_column])
 
@@ -214,17 +231,30 @@ def _find_size_column(table: NumberTable, given: Mapping[str, Role]) -> int | No
         if given.get(name) == "size":
             return j
     candidates = []
-    for rank, pattern in enumerate(SIZE_NAMES):
-        for j, (name, values) in enumerate(zip(table.names, table.values.T, strict=False)):
-            if pattern.fullmatch(name_key(name)) and name not in given:
-                # Any of these makes it less likely to be the size, and the first does so most.
-                is_constant = values.min() == values.max()
-                drawbacks = is_constant, name.startswith("H"), values.min() == 0
-                candidates.append((drawbacks, rank, j))
+    for j, (name, values) in enumerate(zip(table.names, table.values.T, strict=False)):
+        rank = _size_rank(name)
+        if rank is not None and name not in given:
+            # Any of these makes it less likely to be the size, and the first does so most.
+            is_constant = values.min() == values.max()
+            drawbacks = is_constant, name.startswith("H"), values.min() == 0
+            candidates.append((drawbacks, rank, j))
     if candidates:
         _, _, column = min(candidates)
         return column
     return 0 if not table.names and not all_whole(table.values[:, 0]) else None
+
+
+def _size_rank(name: str) -> int | None:
+    """Return a name's place among the ways to give the size, of which 0 is best, or else None."""
+    key = name_key(name)
+    is_count = power_of_count(name) is None
+    ways = [
+        SPACING_NAME.fullmatch(key),
+        is_root_of_count(name),
+        is_count and CELL_COUNT_NAME.fullmatch(key),
+        is_count and POINTS_PER_AXIS_NAME.fullmatch(key),
+    ]
+    return next((rank for rank, applies in enumerate(ways) if applies), None)
 
 
 def _require_halving(table: NumberTable, errors: Sequence[int]) -> None:
@@ -257,6 +287,8 @@ def _sizes_from_counts(
     """
     counts = table.values[rows, size_column]
     name = bare_name(table.names[size_column].partition("=")[0])
+    if dimensions is None:
+        dimensions = next(filter(None, map(dimensions_in_name, table.names)), None)
     if dimensions is None and CELL_COUNT_NAME.fullmatch(name_key(name)):
         raise InputError(
             f"{table.source}: {table.title(size_column)} gives a spacing only with the number of "

@@ -20,8 +20,8 @@ CELL_COUNT_NAME = re.compile(
     r"(?:n|num|numberof|active|nactive)?"
     r"(?:cells|elements|elems?|triangles|nodes|vertices|particles|dofs?|unknowns)|cellcount"
 )
-SIZE_NAMES = (SPACING_NAME, CELL_COUNT_NAME, POINTS_PER_AXIS_NAME)
-"""The kinds of name that give a grid's size, in order of preference."""
+_SIZE_NAMES = (SPACING_NAME, CELL_COUNT_NAME, POINTS_PER_AXIS_NAME)
+"""The kinds of name that give a grid's size."""
 _COUNTER = re.compile(
     r"|i|k|index|id|(?:ref|refinement)?(?:level|lvl|lev)|refs?|refinements?|cycle|grid|mesh|run|case"
     r"|step|(?:n|num|cg|gmres|newton|solver)?(?:its?|iters?|iterations?)|degree"
@@ -30,6 +30,12 @@ _COST = re.compile(r"(?:cpu|wall|run|solve|solver|assembly|elapsed)(?:time)?|sec
 _FUNCTION_OF_SIZE = re.compile(
     r"(?:sqrt|log\d*|ln)?(?:1/)?(?:sqrt)?(?:h|n|dx|dt|dofs|cells)(?:(?:\^|\*\*)[\d/]+|[²³2])?"
 )
+_POWER_OF_COUNT = re.compile(
+    r"(?P<outer>sqrt|√|cbrt|∛)?(?P<inverse>(?:1(?:\.0?)?|(?P<extent>a|area|v|vol|volume))/)?"
+    rf"(?P<inner>sqrt|√|cbrt|∛)?(?:n|{CELL_COUNT_NAME.pattern})"
+    r"(?:(?:\^|\*\*)(?P<power>-?(?:\d{1,2}\.?\d*|\.\d+))(?:/(?P<divisor>[1-9])\.?0?)?)?"
+)
+_ROOTS = {None: 1, "sqrt": 2, "√": 2, "cbrt": 3, "∛": 3}
 _ERROR = re.compile(r"(?<![a-z])err(?![a-z])|error|fehler|^err|err$", re.IGNORECASE)
 _NORM = re.compile(
     r"(?<![a-z])e?(?:l[\W_]*(?:1|2|inf(?:ty|inity)?|∞|oo|max)|h[\W_]*(?:1|div|curl))"
@@ -49,9 +55,46 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_\-#.]", "", bare_name(name.partition("=")[0])).lower()
 
 
+def _formula(name: str) -> str:
+    """Return a name in lower case, without its spaces, brackets and LaTeX's marks."""
+    return re.sub(r"[\s(){}_#$\\]|\[.*\]", "", name).replace("−", "-").lower()
+
+
+def power_of_count(name: str) -> float | None:
+    """Return p to two decimals if a name is a formula for N^p, such as `sqrt(1/N)`, but not N."""
+    match = _POWER_OF_COUNT.fullmatch(_formula(name))
+    if not match:
+        return None
+    power = float(match["power"] or 1) / int(match["divisor"] or 1)
+    power /= _ROOTS[match["outer"]] * _ROOTS[match["inner"]]
+    if power == 1 and (match["extent"] or not match["inverse"]):  # V/N may be a force in newtons.
+        return None
+    return round(-power if match["inverse"] else power, 2)
+
+
+def is_root_of_count(name: str) -> bool:
+    """Return whether a name is a formula for the spacing of N cells in 2 or 3 dimensions."""
+    return power_of_count(name.rpartition("=")[2]) in (-0.5, -0.33)
+
+
+def dimensions_in_name(name: str) -> int | None:
+    """Return the dimensions that a formula for h² implies: 2 for `h^2=1/N`, 3 for `N^(-2/3)`."""
+    left, _, right = name.rpartition("=")
+    power = power_of_count(right)
+    if power == -1 and _formula(left) in ("h^2", "h**2", "h²", "h2"):
+        return 2
+    return 3 if power in (-0.66, -0.67) else None
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Return whether a name is that of a counter or a cost."""
+    key = name_key(name)
+    return bool(key and (_COUNTER.fullmatch(key) or _COST.fullmatch(key)))
+
+
 def is_size(name: str) -> bool:
     """Return whether a name is that of a spacing, or of a count of cells or points."""
-    return any(pattern.fullmatch(name_key(name)) for pattern in SIZE_NAMES)
+    return any(pattern.fullmatch(name_key(name)) for pattern in _SIZE_NAMES)
 
 
 def is_named_as_error(name: str) -> bool:
@@ -84,7 +127,9 @@ def column_role(
         and (SPACING_NAME.fullmatch(key) or _FUNCTION_OF_SIZE.fullmatch(formula))
         and name[0] != "H"
     )
-    if is_count or is_other_size or _COST.fullmatch(key) or is_rate(table, column, coarsest_row):
+    is_formula = power_of_count(name.rpartition("=")[2]) is not None
+    is_about_grid = is_count or is_other_size or is_formula
+    if is_about_grid or _COST.fullmatch(key) or is_rate(table, column, coarsest_row):
         return "ignore"
     if table.name(column + 1) == "EOC" or is_named_as_error(name) or is_norm(name):
         return "error"

@@ -127,3 +127,12 @@ def field_under_other_name(field: str, array: str) -> str:
 def index_along_x(array: str, *, first: bool) -> str:
     """Say which way a square array was taken to be indexed."""
     return f"The {'first' if first else 'last'} index of '{array}' was taken to be along x."
+
+
+def runs_joined(count: int, left_out_lines: Sequence[int]) -> str:
+    """Say how many of a log's runs make the table, and on which lines the others begin."""
+    reading = f"The table is the output of {count} of the log's runs."
+    if left_out_lines:
+        lines = _abridged([str(line) for line in left_out_lines])
+        reading += f" The runs at these lines have other columns, and were left out: {lines}."
+    return reading

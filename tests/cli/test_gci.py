@@ -76,3 +76,52 @@ def test_writes_a_report(gci, tmp_path):
     assert gci(text, "--out", tmp_path / "out").exit_code == 1
     assert "lift: oscillatory" in (tmp_path / "out/report.html").read_text()
     assert (tmp_path / "out/report.pdf").read_bytes().startswith(b"%PDF")
+
+
+def only_order(result):
+    assert result.exit_code == 0, result.output
+    (finding,) = json.loads(result.stdout)
+    return finding["order"]
+
+
+@pytest.mark.parametrize(
+    ("name", "dimensions", "power"),
+    [("sqrt(1/N)", 2, 1), ("1/sqrt(N)", 2, 1), ("N**(-1/2)", 2, 1), ("$N^{-0.5}$", 2, 1),
+     ("(1/N)^(1/3)", 3, 1), ("(V/N)^(1/3)", 3, 1), ("h^2=1/N", 2, 2), ("N^(-2/3)", 3, 2)],
+)  # fmt: skip
+def test_the_size_that_the_table_gives_beside_a_count(gci, name, dimensions, power):
+    rows = [f"{n**dimensions},{n**-power},{1 + n**-2}" for n in (10, 20, 40)]
+    result = gci("\n".join([f"N,{name},drag", *rows]), "--json")
+    assert only_order(result) == pytest.approx(2)
+
+
+def with_column(cells, separator=","):
+    rows = zip(("0.4", "0.2", "0.1"), cells, ("1.16", "1.04", "1.01"), strict=True)
+    return "\n".join(map(separator.join, [("h", "extra", "drag"), *rows]))
+
+
+@pytest.mark.parametrize("label", ["{0}x{0}", "{0}×{0}×{0}", "{}^3", "{}k", "{}_fine", "12:30:{}"])
+@pytest.mark.parametrize("separator", [",", " "])
+@pytest.mark.parametrize("options", [[], ["--column", "extra=ignore"]])
+def test_labels_are_not_numbers(gci, label, separator, options):
+    text = with_column([label.format(n) for n in (12, 24, 48)], separator)
+    assert only_order(gci(text, "--json", *options)) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        with_column(["1.5", "failed", "2.5"]),
+        with_column(["*****", "1.2.3", "?"], " "),
+        with_column(["1,5", "2,5", "3,5"], "\t"),
+        with_column(["007", "008", "009"]),
+        with_column(["1.5s", "it took a very long time", "3"]),
+        "h,drag,extra\n0.4,1.16,\n0.2,1.04,restarted\n0.1,1.01,",
+    ],
+)
+def test_an_ignored_column_may_hold_anything(gci, text):
+    assert only_order(gci(text, "--json", "--column", "extra=ignore")) == pytest.approx(2)
+
+
+def test_numbers_with_units_are_not_dropped_as_labels(gci):
+    assert gci(with_column(["5N", "6N", "7N"])).exit_code == 2

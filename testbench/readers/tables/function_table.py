@@ -12,8 +12,9 @@ from testbench.expressions.tables import Table, make_table
 from testbench.problems.ode.schema import MAX_TABLE_ROWS, TableSection
 from testbench.readers.tables.header import bare_name
 from testbench.readers.tables.numbers import counts_up
-from testbench.readers.tables.reader import MAX_BYTES, parse_table
+from testbench.readers.tables.reader import MAX_BYTES, parse_tables
 from testbench.readers.tables.table import MAX_MAGNITUDE, NumberTable
+from testbench.readers.tables.workbook import is_workbook
 
 MAX_GAP_RATIO = 1e15
 """The longest gap between a spline's points may be this many times the shortest."""
@@ -25,9 +26,9 @@ def read_function_table(folder: Path, name: str, section: TableSection) -> Table
     """Return the function `name` that a section of [tables] defines. `folder` is the case's."""
     path = folder / os.path.expanduser(section.file.replace("\\", "/"))  # noqa: PTH111
     data = read_bytes(path, MAX_BYTES)
-    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+    if not is_workbook(data) and max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise InputError(f"{path}: is over the limit of {MAX_TABLE_ROWS:,} rows. Thin it out.")
-    table = parse_table(data, str(path))
+    table = _choose_sheet(parse_tables(data, str(path)), path, name, section.column)
     if not 2 <= len(table.values) <= MAX_TABLE_ROWS:
         raise InputError(
             f"{path}: has {len(table.values):,} rows. Give 2 or more, up to {MAX_TABLE_ROWS:,}."
@@ -70,6 +71,25 @@ def read_function_table(folder: Path, name: str, section: TableSection) -> Table
         )
     rows = rows if ascending else rows[::-1]
     return make_table(name, section.between, x[rows], y[rows])
+
+
+def _choose_sheet(
+    tables: dict[str | None, NumberTable], path: Path, name: str, requested: str | None
+) -> NumberTable:
+    """Return the only table, or the sheet with the function's name, or the one with its column."""
+    wanted = _folded_name(requested or name)
+    named = [
+        table
+        for sheet, table in tables.items()
+        if sheet and _folded_name(sheet) == _folded_name(name)
+    ]
+    with_column = [table for table in tables.values() if wanted in map(_folded_name, table.names)]
+    for candidates in list(tables.values()), named, with_column:
+        if len(candidates) == 1:
+            return candidates[0]
+    raise InputError(
+        f"{path}: has tables on {len(tables)} sheets. Name the one that is meant '{name}'."
+    )
 
 
 def _has_row_numbers(table: NumberTable) -> bool:

@@ -1,7 +1,7 @@
 """Finds the names of a table's columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from testbench.base.errors import InputError
 from testbench.readers.tables.numbers import is_number
@@ -18,6 +18,9 @@ RATE_NAME = re.compile(
     r"(?:^|[\W_])(?:order|rate|ratio|eoc|slope)s?(?:$|[\W_\d])|^p$", re.IGNORECASE
 )
 """This matches the name of a column that is worked out from two rows, so has no first value."""
+
+NameTest = Callable[[str], bool]
+"""A function that says whether a column's name is of some kind."""
 
 _BRACKETED = r"\[[^\]]*\]|\([^)]*\)"
 _NAME = re.compile(rf'"[^"]*"|(?:{_BRACKETED}|[^\s,])+(?:\s+(?:{_BRACKETED}|/\s+\S+))?')
@@ -98,6 +101,25 @@ def find_names(above: Sequence[tuple[int, str]], style: Style, has_row_numbers: 
         if not all(map(_UNIT.fullmatch, names)):
             return names
     return headers[0] if headers else []
+
+
+def find_ignored_columns(
+    lines: Sequence[str], is_ignored: NameTest | None, style: Style
+) -> frozenset[int]:
+    """Return the columns whose names are ignored, in the nearest header above the example row."""
+    if is_ignored is None:
+        return frozenset()
+    width = len(style.numeric)
+    above = [line for line in lines[: style.example_line - 1] if line.strip()]
+    for line in reversed(above[-MAX_HEADER_LINES:]):
+        names = split_names(line[:MAX_HEADER_CHARACTERS], style)
+        # Where there are separators, columns at the end may be empty in most rows.
+        fits = len(names) >= width if style.separator else len(names) == width
+        if fits and not any(map(is_number, names)):
+            ignored = frozenset(j for j, name in enumerate(names) if name and is_ignored(name))
+            if ignored:
+                return ignored
+    return frozenset()
 
 
 def _is_meant_as_header(line: str, names: Sequence[str], style: Style) -> bool:

@@ -4,16 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from testbench.base.errors import InputError, prefix_errors
-from testbench.base.files import read_bytes, unicode_encoding
+from testbench.base.files import read_bytes
+from testbench.readers.tables import lammps, xvg
 from testbench.readers.tables.brackets import apply_bracket_signs
+from testbench.readers.tables.cells import parse_zones
 from testbench.readers.tables.header import (
+    MAX_NAME_LENGTH,
+    NameTest,
     advice_on_cell_count,
+    find_ignored_columns,
     find_names,
     split_labelled,
     split_names,
@@ -24,20 +31,21 @@ from testbench.readers.tables.style import (
     COMMENT,
     MAX_INSPECTED_CHARACTERS,
     WORD,
+    NoRows,
     Style,
     find_style,
     normalise,
 )
 from testbench.readers.tables.table import INSPECTED_ROWS, NumberTable
+from testbench.readers.tables.tecplot import is_tecplot, tecplot_zones
+from testbench.readers.tables.text import text_lines
+from testbench.readers.tables.workbook import is_workbook, sheet_lines
 from testbench.sentences import columns as column_sentences
 
 MAX_BYTES = 2**28
 """A file that is larger than this is refused unread."""
-MAX_LINES = 5_000_000
-"""A table with more lines than this is refused before it is decoded."""
 
 _GOLDEN_FRACTION = 0.6180339887
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _SEPARATOR_DECLARATION = re.compile(r'"?sep=(.)"?[;,\s]*', re.IGNORECASE)
 
 
@@ -46,18 +54,109 @@ def read_table(path: Path) -> NumberTable:
     return parse_table(read_bytes(path, MAX_BYTES), str(path))
 
 
+def read_tables(path: Path) -> list[NumberTable]:
+    """Read each sheet of a workbook that has a table, or else the file as one table."""
+    return list(parse_tables(read_bytes(path, MAX_BYTES), str(path)).values())
+
+
 def parse_table(data: bytes, source: str) -> NumberTable:
-    """Parse text in any encoding as one table. `source` is what messages call it."""
+    """Parse a workbook, or text in any encoding, as one table. Messages call it `source`."""
+    tables = parse_tables(data, source)
+    if len(tables) > 1:
+        raise InputError(
+            f"{source}: has tables on {len(tables)} sheets ({', '.join(map(str, tables)):.200}), "
+            "where one is needed. Save that sheet by itself."
+        )
+    [table] = tables.values()
+    return table
+
+
+def parse_tables(data: bytes, source: str) -> dict[str | None, NumberTable]:
+    """Return a workbook's tables by sheet. A file's only table has the name None."""
+    if is_workbook(data):
+        return parse_sheets(data, source)
     with prefix_errors(source):
         lines = text_lines(data)
-        separator = None
+        zones = list(tecplot_zones(lines)) if is_tecplot(lines) else []
+    if zones:
+        return {None: _stack_zones(list(parse_zones(source, zones).values()), source)}
+    return {None: parse_lines(lines, source)}
+
+
+def _stack_zones(zones: Sequence[NumberTable], source: str) -> NumberTable:
+    """Return the zones of a Tecplot file as one table, in which each follows the last."""
+    empty_cells: dict[int, int] = {}
+    for zone in zones:
+        if zone.names != zones[0].names:
+            raise zone.error_at(
+                zone.lines[0], "has other variables than the first zone. Split the file."
+            )
+        empty_cells = zone.empty_cells | empty_cells
+    printed_rows = [row for zone in zones for row in zone.printed_rows]
+    return NumberTable(
+        source,
+        zones[0].names,
+        np.concatenate([zone.values for zone in zones]),
+        np.concatenate([zone.lines for zone in zones]),
+        [printed_rows[i] for i in _spread_indices(len(printed_rows))],
+        empty_cells=empty_cells,
+    )
+
+
+def parse_sheets(
+    data: bytes, source: str, is_ignored: NameTest | None = None
+) -> dict[str | None, NumberTable]:
+    """Return the table on each sheet that has one. A workbook's only table has the name None."""
+    with prefix_errors(source):
+        sheets = sheet_lines(data)
+    tables: dict[str | None, NumberTable] = {}
+    for name, lines in sheets.items():
+        # Numbers within a sentence do not make a table of a sheet of notes.
+        if any(_count_numbers(line.split("\t")) > 1 for line in lines):
+            with suppress(NoRows):
+                sheet_source = f"{source}, {name:.{MAX_NAME_LENGTH}}"
+                tables[name] = _parse_columns(lines, sheet_source, is_ignored, "\t")
+    if not tables:
+        raise InputError(
+            f"{source}: no sheet has rows of two or more numbers. Give each number a cell, and "
+            "save any formulas with their values."
+        )
+    return tables if len(tables) > 1 else {None: next(iter(tables.values()))}
+
+
+def _count_numbers(cells: Sequence[str]) -> int:
+    return sum(is_number(normalise(cell).replace(",", ".")) for cell in cells)
+
+
+def parse_lines(
+    lines: Sequence[str], source: str, is_ignored: NameTest | None = None
+) -> NumberTable:
+    """Parse lines as one table. A column whose name `is_ignored` may hold anything."""
+    if lammps.is_lammps_log(lines):
+        with prefix_errors(source):
+            rows, notes = lammps.thermo_lines(lines)
+        return replace(_parse_columns(rows, source, is_ignored, "\t"), notes=notes)
+    if labels := xvg.find_labels(lines):
+        table = _parse_columns(xvg.data_lines(lines), source)
+        with prefix_errors(source):
+            names = xvg.column_names(labels, table.values.shape[1])
+        return replace(table, names=names or table.names)
+    return _parse_columns(list(lines), source, is_ignored)
+
+
+def _parse_columns(
+    lines: list[str], source: str, is_ignored: NameTest | None = None, separator: str | None = None
+) -> NumberTable:
+    """Parse rows in any style, under the nearest header. This may change `lines`."""
+    with prefix_errors(source):
         if declaration := _SEPARATOR_DECLARATION.fullmatch(lines[0]):
             separator = declaration[1]
             lines[0] = ""
         labels = _strip_labels(lines)
         if labels and not separator:
             separator = "\t"
-        style = find_style([(i + 1, lines[i]) for i in _spread_indices(len(lines))], separator)
+        sample = [(i + 1, lines[i]) for i in _spread_indices(len(lines))]
+        style = find_style(sample, separator, partial(find_ignored_columns, lines, is_ignored))
         rows = parse_rows(lines, style)
         has_row_numbers = len(rows.values) > 2 and counts_up(rows.values[:, 0])
         all_names = labels or find_names(rows.text_above, style, has_row_numbers)
@@ -103,38 +202,6 @@ def _spread_indices(count: int) -> list[int]:
     return sorted({*indices[:40], *scattered, *indices[-10:]})
 
 
-def text_lines(data: bytes) -> list[str]:
-    """Decode text and split it into lines, without any of a terminal's colour codes."""
-    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
-        raise InputError(f"is over the limit of {MAX_LINES:,} lines. Save fewer rows.")
-    text = _decode(data)
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"line {line}: is not text. Save the table as CSV or plain text.")
-    if "\x1b" in text:
-        text = _COLOUR_CODE.sub("", text)
-    if "\r" in text:
-        text = re.sub(r"\r+\n|\r", "\n", text)
-    text = text.rstrip("\x1a\n")
-    if "\n" not in text:  # A list of rows may have been printed on one line.
-        text = re.sub(r"(?<=[\])}])\s*,\s*(?=[\[({])", "\n", text)
-    return text.split("\n")
-
-
-def _decode(data: bytes) -> str:
-    """Decode text as Unicode or else by a guess at its code page.
-
-    Digits are the same in every code page, so a wrong guess can only garble a name.
-    """
-    with suppress(UnicodeDecodeError):
-        return data.decode(unicode_encoding(data))
-    if re.search(rb"[\x80-\xff]{3}", data[:100_000]):
-        for encoding in ("cp932", "gb18030"):
-            with suppress(UnicodeDecodeError):
-                return data.decode(encoding)
-    return data.decode("cp1252", "replace")
-
-
 def _strip_labels(lines: list[str]) -> list[str]:
     """If the rows are like `t=0.1 x=2`, leave their values in `lines` and return the labels."""
     label_counts: Counter[tuple[str, ...]] = Counter()
@@ -172,8 +239,8 @@ def _refuse_split_decimals(cells_by_line: dict[int, list[str]], style: Style) ->
     has_points = any("." in cell for cells in cells_by_line.values() for cell in cells)
     leading_zero = r"0\d\d" if has_points else r"0\d+"
     for line, cells in cells_by_line.items():
-        for cell in cells[1:]:
-            if re.fullmatch(leading_zero, cell):
+        for j, cell in enumerate(cells[1:], 1):
+            if j not in style.ignored and re.fullmatch(leading_zero, cell):
                 raise InputError(
                     f"line {line}: '{cell}' is part of a number. {advice_on_cell_count(style)}"
                 )

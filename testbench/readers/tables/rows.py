@@ -12,7 +12,14 @@ from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
 from testbench.readers.tables.header import RATE_NAME, advice_on_cell_count, find_names, split_names
 from testbench.readers.tables.numbers import MISSING, is_number, parse_number
-from testbench.readers.tables.style import COMMENT, MAX_INSPECTED_CHARACTERS, WORD, Style, normalise
+from testbench.readers.tables.style import (
+    COMMENT,
+    MAX_INSPECTED_CHARACTERS,
+    WORD,
+    NoRows,
+    Style,
+    normalise,
+)
 from testbench.sentences.phrases import counted
 
 CHUNK_LINES = 128
@@ -42,7 +49,7 @@ def parse_rows(lines: Sequence[str], style: Style) -> Rows:
     for start in range(0, len(lines), CHUNK_LINES):
         parser.feed(lines[start : start + CHUNK_LINES], start + 1)
     if not parser.has_rows or sum(style.numeric) < 2:
-        raise InputError("has no rows of two or more numbers. Check that it is the right file.")
+        raise NoRows("has no rows of two or more numbers. Check that it is the right file.")
     return Rows(
         style,
         np.concatenate(parser.values),
@@ -122,6 +129,7 @@ class _RowParser:
             cells = self.style.split(normalise(line))
             if len(cells) < self.width and not self.has_rows and not WORD.search(line):
                 cells = self._pad_missing_rates(cells)
+            cells = self.style.without_ignored_text(cells)
             numeric_cells = list(compress(cells, self.style.numeric))
             values = [parse_number(self.style.standardise(cell)) for cell in numeric_cells]
             number_count = len(values) - values.count(None)

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from testbench.base.errors import InputError
@@ -40,7 +40,22 @@ _WITH_DECIMAL_POINT = re.compile(
 )
 _SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ ']\d{3})+(?:[.,]\d+)?")
 _SPREADSHEET_NUMBER = re.compile(r"(- *)?(\d[\d.,' ]{0,40}?) ?(%)?(-)?")
+_LABEL_WITH_DIGITS = re.compile(
+    r"""
+    [\d.]+ \s* [xX×*] \s* \d .*  # a mesh, as 2369x449
+    | \d+ (?: [²³] | \^[23] )  # or as 64^3
+    | [\d.]+ \s? [kM]  # a rounded count
+    | \d+ [-/.:] \d+ [-/.:] \d .*  # a date or a clock
+    | \d+ [-_\s]? (?! (?:[kmcµμn]?(?:m|s|g|J|N|Pa|K|Hz)|sec|min|h|rad|deg) (?:/|$) )
+      (?! [eEdD][-+]?\d ) [^\W\d] .*  # 2nd or 3D, but not a number with its unit
+    """,
+    re.VERBOSE,
+)
 _SWAP_MARKS = str.maketrans(",.", ".,")
+
+
+class NoRows(InputError):
+    """The error for text that holds no table at all, as against a damaged one."""
 
 
 def normalise(text: str) -> str:
@@ -64,6 +79,8 @@ class Style:
     """The first line that has just those cells."""
     trailing_blanks: int = 0
     """How many empty cells follow them on that line."""
+    ignored: frozenset[int] = frozenset()
+    """The columns that nobody will use, so whose cells may hold anything."""
 
     def split(self, line: str) -> list[str]:
         """Return the cells of a line that has been through `normalise`."""
@@ -81,7 +98,18 @@ class Style:
         cells = [cell.strip().strip("'\"") for cell in cells]
         while len(cells) > len(self.numeric) and not cells[-1]:
             cells.pop()
+        if not any(self.numeric[len(cells) :]):  # A last column of remarks may be left empty.
+            cells += [""] * (len(self.numeric) - len(cells))
         return cells
+
+    def without_ignored_text(self, cells: list[str]) -> list[str]:
+        """Return the cells with a dash for each that is ignored, where a number should be."""
+        if not self.ignored or not any(is_number(self.standardise(cell)) for cell in cells):
+            return cells
+        return [
+            "-" if j in self.ignored and numeric and not is_number(self.standardise(cell)) else cell
+            for j, (cell, numeric) in enumerate(zip(cells, self.numeric, strict=False))
+        ] + cells[len(self.numeric) :]
 
     def standardise(self, cell: str) -> str:
         """Return a cell with a decimal point, its sign in front, and no marks between thousands.
@@ -110,11 +138,18 @@ def _without_spreadsheet_format(cell: str) -> str:
     return f"{number}e-2" if percent else number
 
 
-def find_style(numbered_lines: Sequence[tuple[int, str]], separator: str | None) -> Style:
-    """Return the style of most of these lines. `separator` is given if the file declares one."""
+def find_style(
+    numbered_lines: Sequence[tuple[int, str]],
+    separator: str | None,
+    find_ignored: Callable[[Style], frozenset[int]],
+) -> Style:
+    """Return the style of most of these lines. `separator` is given if the file declares one.
+
+    `find_ignored` gets the style once its width is known, and returns the columns to pass over.
+    """
     rows = _likely_rows(numbered_lines)
     if not rows:
-        raise InputError(
+        raise NoRows(
             "has no rows of two or more numbers. A table needs a column of times or steps, and "
             "one or more of values."
         )
@@ -122,11 +157,18 @@ def find_style(numbered_lines: Sequence[tuple[int, str]], separator: str | None)
         separator or _find_separator([line[:MAX_INSPECTED_CHARACTERS] for _, line in rows])
     )
     split_rows = [(line_number, style.split(line)) for line_number, line in rows]
-    style = replace(style, decimal_comma=_has_decimal_commas(style, split_rows))
 
     # The rows are reversed so that, of two widths that are equally common, the later one wins.
     width = Counter(len(cells) for _, cells in reversed(split_rows)).most_common(1)[0][0]
     full_rows = [cells for _, cells in split_rows if len(cells) == width]
+    example_line = next(line_number for line_number, cells in split_rows if len(cells) == width)
+    style = replace(style, numeric=(True,) * width, example_line=example_line)
+    ignored = find_ignored(style)
+    used_cells = [
+        (line_number, [cell for j, cell in enumerate(cells) if j not in ignored])
+        for line_number, cells in split_rows
+    ]
+    style = replace(style, ignored=ignored, decimal_comma=_has_decimal_commas(style, used_cells))
 
     def holds_numbers(column: Sequence[str]) -> bool:
         words = [
@@ -134,15 +176,21 @@ def find_style(numbered_lines: Sequence[tuple[int, str]], separator: str | None)
             for cell in column
             if cell.lower() not in MISSING
             and not is_number(style.standardise(cell))
-            and WORD.match(cell)
+            and (WORD.match(cell) or _LABEL_WITH_DIGITS.fullmatch(cell))
         ]
         return any(column) and 2 * len(words) <= len(column)
 
     numeric = tuple(map(holds_numbers, zip(*full_rows, strict=True)))
-    example_line = next(line_number for line_number, cells in split_rows if len(cells) == width)
     example = dict(rows)[example_line].rstrip(" ")
     blanks = len(example) - len(example.rstrip(style.separator or ""))
-    return replace(style, numeric=numeric, example_line=example_line, trailing_blanks=blanks)
+    # Columns at the end that most rows leave empty may hold remarks.
+    for j in range(width, max(len(cells) for _, cells in split_rows)):
+        column = [cells[j] for _, cells in split_rows if j < len(cells) and cells[j]]
+        if j not in ignored and (not blanks or holds_numbers(column)):
+            break
+        numeric += (False,)
+        blanks = max(blanks - 1, 0)
+    return replace(style, numeric=numeric, trailing_blanks=blanks)
 
 
 def _likely_rows(numbered_lines: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
@@ -156,7 +204,9 @@ def _likely_rows(numbered_lines: Sequence[tuple[int, str]]) -> list[tuple[int, s
         words = len(WORD.findall(text[:MAX_INSPECTED_CHARACTERS]))
         if numerals > 1 and not words:
             only_numbers.append((line_number, text))
-        if numerals > max(1, words - 2):
+        # A cell of remarks may have any number of words.
+        cells = re.split(r"[,;|\t]", text[:MAX_INSPECTED_CHARACTERS])
+        if numerals > max(1, words - 2) or sum(map(is_number, cells)) > 1:
             mostly_numbers.append((line_number, text))
     return only_numbers if 3 * len(only_numbers) >= len(mostly_numbers) else mostly_numbers
 

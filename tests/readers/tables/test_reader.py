@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from testbench import InputError
 from testbench.readers.tables import reader
 from testbench.readers.tables.reader import parse_table, read_table
+from testbench.readers.tables.text import MAX_LINES
 
 ROWS = [(0, 1, 0), (0.25, 0.9689, -0.2474), (0.5, 0.8776, -0.4794), (0.75, 0.7317, -6.816e-5)]
 NAMES = ["t", "x", "v"]
@@ -143,7 +144,7 @@ CLEAN = rows("{} {} {}")
         ("t;x\n0;1\n#DIV/0!;0,5\n0,2;0,3", r"line 3: '#DIV/0!'"),
         ("t x v\n" + CLEAN + "t v x\n" + CLEAN, r"line 6: "),
         (rows("t={} x={} v={}") + "t=1 x=0.5", r"line 5: .*t, x,"),
-        (b"PK\3\4\x14\0\0\0", r"line 1: .*CSV"),
+        (b"PK\3\4\x14\0\0\0", r".*CSV"),
         ("", ".*no rows"),
     ],
 )
@@ -226,4 +227,4 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with pytest.raises(InputError, match="256 MiB"):
         read_table(tmp_path / "huge.csv")
     with pytest.raises(InputError, match="5,000,000 lines"):
-        parse(b"1 2\n" * (reader.MAX_LINES + 1))
+        parse(b"1 2\n" * (MAX_LINES + 1))

@@ -13,6 +13,16 @@ cycle cells dofs       val L2             H1
     1    64   81 4.000e-02 4.00 2.00 4.000e-01 1.00
     2   256  289 1.000e-02 4.00 2.00 2.000e-01 1.00
 """
+TWO_WORDS = """cells dofs      val L2        grad L2      val L2-post
+  256  1088 1.600e-01    - 1.600e+00    - 6.400e-02    -
+ 1024  4224 4.000e-02 2.00 4.000e-01 2.00 8.000e-03 3.00
+ 4096 16640 1.000e-02 2.00 1.000e-01 2.00 1.000e-03 3.00
+"""
+NAMED_RATES = """cells        L2    r        H1    r
+   16 1.600e-01    - 8.000e-01    -
+   64 4.000e-02 2.00 4.000e-01 1.00
+  256 1.000e-02 2.00 2.000e-01 1.00
+"""
 UNDER_ONE_NAME = """ cells        Linfty
 0    16 1.600e-01    -
 1    64 4.000e-02 2.00
@@ -83,6 +93,8 @@ def orders(tmp_path, command):
     ("text", "expected"),
     [
         (DEAL_II, {(None, "val L2"): 2, (None, "H1"): 1}),
+        (TWO_WORDS, {(None, "val L2"): 2, (None, "grad L2"): 2, (None, "val L2-post"): 3}),
+        (NAMED_RATES, {(None, "L2"): 2, (None, "H1"): 1}),
         (UNDER_ONE_NAME, {(None, "Linfty"): 2}),
         (ORG_MODE, {(None, "L2"): 2}),
         (TRIXI, {("l2", "rho"): 4, ("l2", "rho_v1"): 3, ("linf", "rho"): 2}),
