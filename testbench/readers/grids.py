@@ -11,6 +11,7 @@ from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError, suggest
 from testbench.readers.roles import (
     CELL_COUNT_NAME,
+    MESH_NAME,
     POINTS_PER_AXIS_NAME,
     SPACING_NAME,
     TIME_STEP_NAME,
@@ -40,6 +41,10 @@ MAX_SIZE_RATIO = 1e20
 """The coarsest grid's size may be this many times the finest's. No computer spans more."""
 SAME_SIZE_TOLERANCE = 1e-9
 """Two grids whose sizes differ by less than this fraction are the same grid."""
+MIN_CELL_COUNT = 8
+"""A `mesh` column with a smaller value numbers the grids, and does not count their cells."""
+MIN_CELL_COUNT_RATIO = 2
+"""Counts of cells span this ratio at least, unlike the numbers of grids in a catalogue."""
 PRINTED_ORDER_TOLERANCE = 0.03
 """A printed order is within this of the one from errors that are printed to three digits."""
 SHIFTED_ORDER_TOLERANCE = 0.01
@@ -147,6 +152,8 @@ def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, 
         )
     size_column = _find_size_column(table, given)
     if size_column is None:
+        size_column = _find_mesh_count(table, given, dimensions)
+    if size_column is None:
         rows = np.arange(row_count)[::-1]
     else:
         rows = _rows_finest_first(table, size_column)
@@ -244,6 +251,27 @@ def _find_size_column(table: NumberTable, given: Mapping[str, Role]) -> int | No
     return 0 if not table.names and not all_whole(table.values[:, 0]) else None
 
 
+def _find_mesh_count(
+    table: NumberTable, given: Mapping[str, Role], dimensions: int | None
+) -> int | None:
+    """Return a column such as `Mesh` whose values are counts of cells, which need `dimensions`."""
+    for j, (name, values) in enumerate(zip(table.names, table.values.T, strict=False)):
+        if name in given or not MESH_NAME.fullmatch(name_key(name)) or not all_whole(values):
+            continue
+        if MIN_CELL_COUNT <= values.min() <= values.max() / MIN_CELL_COUNT_RATIO:
+            if dimensions is None:
+                raise _dimensions_needed(table, j)
+            return j
+    return None
+
+
+def _dimensions_needed(table: NumberTable, size_column: int) -> InputError:
+    return InputError(
+        f"{table.source}: {table.title(size_column)} gives a spacing only with the number of "
+        "dimensions. Give dimensions as 1, 2 or 3."
+    )
+
+
 def _size_rank(name: str) -> int | None:
     """Return a name's place among the ways to give the size, of which 0 is best, or else None."""
     key = name_key(name)
@@ -290,10 +318,7 @@ def _sizes_from_counts(
     if dimensions is None:
         dimensions = next(filter(None, map(dimensions_in_name, table.names)), None)
     if dimensions is None and CELL_COUNT_NAME.fullmatch(name_key(name)):
-        raise InputError(
-            f"{table.source}: {table.title(size_column)} gives a spacing only with the number of "
-            "dimensions. Give dimensions as 1, 2 or 3."
-        )
+        raise _dimensions_needed(table, size_column)
     if dimensions and dimensions > 1:
         return counts ** (-1 / dimensions), column_sentences.size_from_cell_count(name, dimensions)
     for shift in (-1, 1):

@@ -20,6 +20,8 @@ CELL_COUNT_NAME = re.compile(
     r"(?:n|num|numberof|active|nactive)?"
     r"(?:cells|elements|elems?|triangles|nodes|vertices|particles|dofs?|unknowns)|cellcount"
 )
+MESH_NAME = re.compile(r"mesh|grid")
+"""A column with such a name may number the grids, or may count their cells."""
 _SIZE_NAMES = (SPACING_NAME, CELL_COUNT_NAME, POINTS_PER_AXIS_NAME)
 """The kinds of name that give a grid's size."""
 _COUNTER = re.compile(

@@ -125,3 +125,10 @@ def test_an_ignored_column_may_hold_anything(gci, text):
 
 def test_numbers_with_units_are_not_dropped_as_labels(gci):
     assert gci(with_column(["5N", "6N", "7N"])).exit_code == 2
+
+
+def test_a_mesh_column_of_cell_counts_needs_dimensions(gci):
+    text = "Mesh,phi\n1000,1.16\n8000,1.04\n64000,1.01"
+    assert "dimensions" in gci(text).output
+    assert only_order(gci(text, "--json", "--dimensions", "3")) == pytest.approx(2)
+    assert gci("Mesh,phi\n1,1.16\n2,1.04\n4,1.01", "--dimensions", "3").exit_code == 2

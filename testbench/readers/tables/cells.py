@@ -59,7 +59,7 @@ def parse_zones(source: str, zones: Sequence[Zone]) -> dict[str | None, NumberTa
     tables: dict[str | None, NumberTable] = {}
     for number, zone in enumerate(zones, 1):
         if zone.title or len(zones) > 1:
-            name = unique(zone.title or f"zone {number}", tables)
+            name = unique(zone.title or f"zone {number}", set(map(str, tables)))
             tables[name] = _parse_zone(f"{source}, {name:.{MAX_NAME_LENGTH}}", zone)
         else:
             tables[None] = _parse_zone(source, zone)

@@ -183,14 +183,32 @@ def find_style(
     numeric = tuple(map(holds_numbers, zip(*full_rows, strict=True)))
     example = dict(rows)[example_line].rstrip(" ")
     blanks = len(example) - len(example.rstrip(style.separator or ""))
-    # Columns at the end that most rows leave empty may hold remarks.
-    for j in range(width, max(len(cells) for _, cells in split_rows)):
-        column = [cells[j] for _, cells in split_rows if j < len(cells) and cells[j]]
-        if j not in ignored and (not blanks or holds_numbers(column)):
-            break
-        numeric += (False,)
-        blanks = max(blanks - 1, 0)
+    remark_count = _count_remark_columns(numbered_lines, style, blanks)
+    numeric += (False,) * remark_count
+    blanks = max(blanks - remark_count, 0)
     return replace(style, numeric=numeric, trailing_blanks=blanks)
+
+
+def _count_remark_columns(
+    numbered_lines: Sequence[tuple[int, str]], style: Style, blanks: int
+) -> int:
+    """Return how many columns follow the usual ones, which are empty in most rows.
+
+    They are ignored, or else hold words where the other rows end in `blanks` empty cells.
+    """
+    if not blanks and not style.ignored:
+        return 0
+    width = len(style.numeric)
+    lines = (style.split(normalise(line)) for _, line in numbered_lines if not COMMENT.match(line))
+    rows = [cells for cells in lines if any(is_number(style.standardise(c)) for c in cells[:width])]
+    count = 0
+    for j in range(width, min(max(map(len, rows), default=0), width + MAX_INSPECTED_CELLS)):
+        column = [cells[j] for cells in rows if j < len(cells) and cells[j]]
+        are_remarks = j < width + blanks and all(map(WORD.search, column))
+        if not are_remarks and j not in style.ignored:
+            break
+        count += 1
+    return count
 
 
 def _likely_rows(numbered_lines: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
