@@ -176,10 +176,23 @@ def order_measures(finding: Convergence, thresholds: Thresholds, name: str) -> M
     tolerance = order_tolerance(finding.expected_order or finding.order or 0)
     slack = _or_default(thresholds.order, 2 * tolerance)
     verdict_name = f"{name} verdict"
+    order = finding.order
+    if order is None and finding.verdict == "converges":
+        # The slopes have not settled on an order, but the error must not come to fall more slowly.
+        order = _mean_slope(finding)
     return {
         verdict_name: Verdict(finding.verdict, _ORDER_RANKS, finding.message, finding.passed),
-        name: Quantity(finding.order, slack=slack, more_is_better=True, verdict_name=verdict_name),
+        name: Quantity(order, slack=slack, more_is_better=True, verdict_name=verdict_name),
     }
+
+
+def _mean_slope(finding: Convergence) -> float | None:
+    """Return the slope from the first to the last run in the fit."""
+    used = [(level.h, level.error) for level in finding.levels if level.used and level.error]
+    if len(used) < 2:
+        return None
+    (coarse_h, coarse_error), (fine_h, fine_error) = used[0], used[-1]
+    return math.log(coarse_error / fine_error) / math.log(coarse_h / fine_h)
 
 
 def condition_measures(finding: Convergence) -> Measures:

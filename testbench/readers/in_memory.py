@@ -18,7 +18,7 @@ from testbench.readers.grids import table_from_columns
 from testbench.readers.orientation import choose_orientation
 from testbench.readers.state_columns import find_time_column, is_time_name
 from testbench.readers.tables.numbers import EXACT
-from testbench.readers.tables.reader import read_table
+from testbench.readers.tables.reader import read_tables
 from testbench.readers.tables.table import NumberTable
 from testbench.readers.trajectory import Trajectory, require_time_in_span, trajectories
 from testbench.sentences import columns as column_sentences
@@ -56,7 +56,7 @@ def _is_rows(given: Any) -> bool:
 def read_trajectories(given: Any, case: OdeCase) -> list[Trajectory]:
     """Return the runs of a case in a path, a table, a DataFrame, a solver's result or arrays."""
     if isinstance(given, str | os.PathLike):
-        return trajectories(read_table(Path(given)), case)
+        return [run for table in read_tables(Path(given)) for run in trajectories(table, case)]
     if isinstance(given, NumberTable):
         return trajectories(given, case)
     if hasattr(given, "columns"):

@@ -146,10 +146,10 @@ def largest(error, y, rtol, atol):
     return np.abs(error / (atol + rtol * np.abs(y))).max()
 
 
-def bogacki(norm=largest, stale=False, accepts_last=False):
+def bogacki(norm=largest, stale=False, retries=100):
     def loop(f, t0, t1, y0, rtol, atol):
         times, rows, h = [t0], [np.array(y0, float)], (t1 - t0) / 50
-        k1 = f(t0, rows[0])
+        k1, rejected = f(t0, rows[0]), 0
         while (t := times[-1]) < t1:
             h, y = min(h, t1 - t), rows[-1]
             k2 = f(t + h / 2, y + h / 2 * k1)
@@ -157,7 +157,8 @@ def bogacki(norm=largest, stale=False, accepts_last=False):
             new = y + h * (2 * k1 + 3 * k2 + 4 * k3) / 9
             k4 = f(t + h, new)
             error = norm(h * (-5 * k1 / 72 + k2 / 12 + k3 / 9 - k4 / 8), y, rtol, atol)
-            error = min(error, 1) if accepts_last and h == t1 - t else error
+            error = min(error, 1) if rejected == retries else error
+            rejected = 0 if error <= 1 else rejected + 1
             if error <= 1:
                 times.append(t1 if h == t1 - t else t + h)
                 rows.append(new)
@@ -244,7 +245,7 @@ WRONG = {
     "step kept from the last call": (remembers_its_step, 4, "second-call"),
     "mass not inverted": (verlet_with(lambda mass: mass**2), 2, "mass"),
     "short cut at rest": (stays_at_rest, 4, "zero-values"),
-    "last step never rejected": (bogacki(accepts_last=True), 3, "rejected-steps"),
+    "second try never rejected": (bogacki(retries=1), 3, "rejected-steps"),
     "odd state": (odd_one_left_behind, 4, "system-size"),
     "ninth state": (first_eight_only, 4, "system-size"),
     "negative time": (unsigned_time, 4, "start-time"),
@@ -302,7 +303,7 @@ def test_a_sound_solver_passes_with_its_limits_listed(solver, order, limits):
     found = tb.verify(solver, order=order)
     # Which solvers hold at extreme scales depends on the small constants inside them.
     listed = [code for code in found.limits if code not in ("extreme-scale", "time-scale")]
-    assert (found.outcome, listed) == ("pass", limits), found.message
+    assert (found.outcome, sorted(listed)) == ("pass", sorted(limits)), found.message
 
 
 def test_a_condition_that_is_skipped_is_on_the_record():

@@ -93,9 +93,10 @@ def test_rows_printed_a_step_late_are_noticed(decay, saved):
 
 
 @pytest.mark.slow
-def test_an_order_that_is_not_whole_needs_a_claim(decay, saved):
+def test_an_order_that_is_not_whole_is_measured_or_claimed(decay, saved):
     runs = [taylor(8, h) + np.array([0, h**0.5 / 100]) for h in STEPS]
-    assert tb.verify(decay, saved(runs)).verdict == "unresolved"
+    unclaimed = tb.verify(decay, saved(runs))
+    assert (unclaimed.outcome, unclaimed.order) == ("measured", pytest.approx(0.5, abs=0.01))
     assert tb.verify(decay, saved(runs), order=0.5).passed
 
 
