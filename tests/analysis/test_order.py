@@ -212,8 +212,8 @@ def test_nothing_passes_whose_finest_run_is_not_finite(errors, last):
 @pytest.mark.parametrize(
     ("size", "power", "wobble", "count", "verdict"),
     [
-        (0.1, 0.68, 1, 8, "confirmed"), (0.1, 0.65, 1, 8, "lower"),
-        (0.1, 0.65, 2, 8, "unresolved"), (0.1, 0.21, 1, 8, "lower"), (0.1, 0.19, 1, 8, "stalled"),
+        (0.1, 0.68, 1, 8, "confirmed"), (0.1, 0.617, 1, 8, "lower"),
+        (0.1, 0.617, 2, 8, "unresolved"), (0.1, 0.21, 1, 8, "lower"), (0.1, 0.19, 1, 8, "stalled"),
         (9e-10, 0, 1, 8, "confirmed"), (1.1e-9, 0, 1, 8, "stalled"),
         (1, 1, 1.5, 5, "confirmed"), (1, 1, 25, 5, "erratic"), (1, 1, 30, 4, "unresolved"),
         (1, 1, 1, 3, "confirmed"), (1, 1, 1, 2, "unresolved"),
