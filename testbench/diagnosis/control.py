@@ -87,7 +87,8 @@ class StepControl:
         needed = self.estimate_order(order)
         if not fixed and (defect := _step_order_defect(levels, order)):
             return defect
-        if needed and (defect := _estimate_defect(levels, needed)):
+        # Every estimate has at least order 0, so a need of 0 or less can't be missed.
+        if needed and needed > 0 and (defect := _estimate_defect(levels, needed)):
             return defect
         return _single_step_defect(inspections, order)
 
