@@ -46,6 +46,14 @@ def time_step_error() -> str:
     return "hidden by the time step's error"
 
 
+def sampling_noise() -> str:
+    return "within its sampling noise"
+
+
+def reference_or_tolerance() -> str:
+    return "at a constant level, such as a reference or an iteration's tolerance sets"
+
+
 def run_failed(status: str, message: str) -> str:
     """Say how a run ended. `status` is a verb in the past tense, such as "diverged"."""
     return f"the run {status}: {message}"

@@ -110,6 +110,44 @@ def _with_uncertainty(order: float, uncertainty: float) -> str:
     return f"{order:.2f} ± {max(uncertainty, MIN_SHOWN_UNCERTAINTY):.2f}"
 
 
+# Errors that fall faster than any power
+
+
+def spectral(rates: Sequence[float], decay: float | None, reaches_floor: bool) -> str:
+    """Describe spectral convergence. `decay` is the c of exp(−c/h), if the error has that form."""
+    if decay is None:
+        manner = "faster than any power, though more slowly than exponentially"
+    else:
+        manner = f"exponentially, about as exp(−{decay:.2g}/h)"
+    extent = "down to its floor" if reaches_floor else "as far as the runs go"
+    return (
+        f"The convergence is spectral {extent}: the error falls {manner} (slopes {slopes(rates)})."
+    )
+
+
+def collapses_to_floor(last_error: float) -> str:
+    return (
+        f"The convergence is spectral: the error drops from {last_error:.2g} to its floor in one "
+        "refinement, as when the method is exact from some size on."
+    )
+
+
+def not_spectral(rates: Sequence[float], order: float | None) -> str:
+    if order is None:
+        return f"The convergence is not spectral: the slopes ({slopes(rates)}) do not keep growing."
+    return (
+        f"The convergence is not spectral: the error falls only as h to the power {order:.2f} "
+        f"(slopes {slopes(rates)}). The method has a finite order, or the problem is not smooth."
+    )
+
+
+def not_yet_spectral(rates: Sequence[float]) -> str:
+    return (
+        f"The slopes ({slopes(rates)}) neither grow steadily, as spectral ones do, nor have "
+        "settled on an order."
+    )
+
+
 # Ladders with too few usable runs for a fit
 
 

@@ -9,6 +9,12 @@ from testbench.analysis.judge.bound import read_bound
 from testbench.analysis.judge.combined import AdaptiveSolver, AllOf, read_adaptive, read_all
 from testbench.analysis.judge.order import TwoRunsSuffice, read_order
 from testbench.analysis.judge.samples import next_run
+from testbench.analysis.judge.spectral import (
+    MayBeSpectral,
+    SpectralClaim,
+    read_may_be_spectral,
+    read_spectral,
+)
 from testbench.analysis.judge.thresholds import order_tolerance
 from testbench.analysis.judge.tolerance import read_tolerances
 from testbench.contracts import (
@@ -27,7 +33,8 @@ from testbench.results.records import OrderVerdict
 from testbench.sentences import order as order_sentences
 from testbench.sentences.phrases import paragraph
 
-AnyClaim = Claim | TwoRunsSuffice | Prediction | DriftClaim | AllOf | AdaptiveSolver
+_LadderClaim = Claim | TwoRunsSuffice | SpectralClaim | MayBeSpectral
+AnyClaim = _LadderClaim | Prediction | DriftClaim | AllOf | AdaptiveSolver
 
 _SHOWN_BY_RUNS = ("below-claim", "order-drops", "error-stalls", "error-grows")
 """The errors themselves show these failures, so a defect only adds their cause."""
@@ -45,6 +52,7 @@ _PARTIAL_COMPARISON: tuple[Reason, ...] = ("states-missing", "trace-state", "sto
 _NEEDS_ANOTHER_RUN: tuple[Reason, ...] = (
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "unsteady-order",
     "far-from-claim", "round-off", "single-precision", "too-few-digits", "beyond-reference",
+    "sampling-noise",
 )  # fmt: skip
 """A finding that is undecided for one of these reasons names the run to make next."""
 
@@ -102,6 +110,10 @@ def _read_samples(samples: Sequence[Any], claim: AnyClaim) -> Judgement:
             return _withdraw_claim(read_order(samples, None, min_runs=2))
         case TwoRunsSuffice():
             return _plan_next_run(read_order(samples, claim.claim, min_runs=2))
+        case SpectralClaim():
+            return _plan_next_run(read_spectral(samples))
+        case MayBeSpectral():
+            return _plan_next_run(read_may_be_spectral(samples, claim.claim))
     return _plan_next_run(read_order(samples, claim))
 
 

@@ -342,7 +342,10 @@ class Rates:
             recent.order + likely * recent.uncertainty,
             max(finest.order, self.last if rise else 0) + rise,
         )
-        if highest_possible >= claim - tolerance or overall.order > claim - thresholds.ORDER_GAP:
+        # Known scatter puts the fit to an order that is a half lower just above it half the time.
+        by_scatter = min(likely * self._rate_stderr.min(), tolerance / 2)
+        is_near_claim = overall.order - by_scatter > claim - thresholds.ORDER_GAP
+        if highest_possible >= claim - tolerance or is_near_claim:
             return None
         if abs(overall.order) + overall.uncertainty < MAX_STALLED_RATE:
             return "error-stalls"

@@ -66,6 +66,23 @@ CERTAIN_SIGMAS = 3
 MAX_FITTED_RUNS = 6
 """A fit through scatter takes at most this many of the finest runs, as coarser ones bend it."""
 
+# Errors that fall faster than any power
+
+MIN_SPECTRAL_RATIO = 1.3
+"""A slope is taken over at least this ratio of sizes, as odd and even sizes may differ."""
+MIN_SPECTRAL_SLOPE = 5
+"""Slopes that are still under this may be on their way to an ordinary order."""
+MIN_SPECTRAL_FALL = 1e3
+"""The error must fall by this factor before the shape of its curve says anything."""
+MIN_SPECTRAL_GROWTH = 0.35
+"""Spectral slopes grow at least as 1/h to this power. The slowest that is common is ½."""
+MIN_EXPONENTIAL_GROWTH = 0.75
+"""Slopes that grow as 1/h to this power are nearer to those of exp(−c/h) than of exp(−c/√h)."""
+MIN_EVEN_RISE = 0.9
+"""Slopes whose last rise is at least this fraction of their largest are not levelling off."""
+MIN_COLLAPSE_SLOPE = 20
+"""A drop to the floor at this slope is steeper than the order of any method in use."""
+
 # Adaptive solvers
 
 MIN_FRACTION_OF_POWER = 0.95
