@@ -24,7 +24,7 @@ from testbench.results.records import (
 
 
 class ConvergenceResult(Findings[Convergence]):
-    """The result of `converge`: a list of `Convergence` findings.
+    """The result of `converge` and `observed_order`: a list of `Convergence` findings.
 
     The result is true only if something was checked and every check holds. If there is just one
     finding, its fields can be read from the result.
@@ -190,6 +190,15 @@ class EnergyResult(Findings[Drift]):
     amplitude_error = FindingField[float | None]()
     jumps = FindingField[list[Jump]]()
     deviation = FindingField[Series | None]()
+    uncertainty = FindingField[float | None]()
+    fluctuation = FindingField[float | None]()
+    reading = FindingField[str]()
+
+    def _representative(self, field: str) -> Drift:
+        # Saved runs at several steps share one exponent.
+        if field == "dt_exponent" and len({finding.dt_exponent for finding in self}) == 1:
+            return self[0]
+        return super()._representative(field)
 
 
 class GciResult(Findings[Extrapolation]):

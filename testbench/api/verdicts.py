@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from testbench.api.arguments import CaseLike, Methods, as_case, as_list, refuse_inapplicable
 from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
+from testbench.api.series import Columns, SeriesLike, is_saved_series, judge_series
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
 from testbench.base.progress import Progress, no_progress
@@ -128,12 +130,15 @@ def stability(
 
 
 def energy(
-    case: CaseLike,
+    case: "CaseLike | SeriesLike | Sequence[SeriesLike]",
     method: Methods = None,
     *,
+    column: Columns = None,
+    order: float | None = None,
+    within: float | None = None,
     form: str | None = None,
     command: Command | None = None,
-    dt: float | None = None,
+    dt: float | Sequence[float] | None = None,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     scheme: str | Sequence[str] | None = None,
@@ -143,22 +148,31 @@ def energy(
 ) -> EnergyResult:
     """Measure what a method does to the energy and the case's other invariants.
 
-    Physical gains and losses, as from damping, are taken off first.
+    Physical gains and losses, as from damping, are taken off first. In place of a case, give the
+    energy that your own code saved, to learn whether it is bounded or drifts, and where it jumps.
 
     Parameters
     ----------
-    case : str, path or case
-        A built-in case's name, a case file's path, or what `load` or `Case` returns.
+    case : str, path, case, series or list of series
+        A built-in case's name, a case file's path, or what `load` or `Case` returns. A series is
+        the path of a log or a table, a DataFrame, a dict of columns or `(t, energy)`. Series at
+        several steps also give the order at which the fluctuation falls.
     method : str, path, callable or a list of those, optional
         A built-in method's name, a tableau file's path, or a Python solver. By default, every
         built-in method that suits the case.
+    column : str, int or a list of those, optional
+        For a series: the column to judge, by its name or its number from 1. By default, the energy.
+    order : float, optional
+        For series at several steps: the order at which you claim that the fluctuation falls.
+    within : float, optional
+        For a series: the largest change that it may have, as a fraction of its starting value.
     form : str, optional
         How a Python solver is called, if that can't be worked out. See `verify`.
     command : str or list of str, optional
         A program to study in place of a method. It is given `{dt}` or `{steps}`, and perhaps
         `{until}` and `{out}`, and prints a table of the time and the states.
-    dt : float, optional
-        The step, in place of the case's own.
+    dt : float or list of float, optional
+        The step, in place of the case's own. For series, the step of each, if they do not tell it.
     until : float, optional
         The end of the span, in place of the case's own.
     parameters : dict, optional
@@ -183,8 +197,34 @@ def energy(
     >>> result = tb.energy("hanging-spring", ["euler", "verlet"])
     >>> [finding.verdict for finding in result]
     ['growing', 'bounded']
+
+    >>> import numpy as np
+    >>> t = np.linspace(0, 100, 1001)
+    >>> saved = tb.energy((t, 2 + 1e-3 * np.sin(5 * t) + 2e-4 * t))
+    >>> saved.verdict, round(saved.rate, 6)
+    ('growing', 0.0001)
     """
-    loaded = as_case(case, parameters)
+    if is_saved_series(case):
+        for_a_case: dict[str, object] = {
+            "method": method,
+            "form": form,
+            "command": command,
+            "until": until,
+        }
+        for_a_case |= {"parameters": parameters, "scheme": scheme, "spacing": spacing}
+        for name, value in for_a_case.items():
+            if value:
+                raise InputError(
+                    f"{name} is for a case, and a saved series is given. Leave {name} out. "
+                    "Several series go in one list."
+                )
+        return judge_series(case, column, dt, order, within)
+    loaded = as_case(cast(CaseLike, case), parameters)
+    for name, setting in {"column": column or None, "order": order, "within": within}.items():
+        if setting is not None:
+            raise InputError(f"{name} is for a saved series, and {loaded.name} is a case.")
+    if isinstance(dt, Sequence):
+        raise InputError(f"dt is {dt!r:.60}, and a case is run at one step. Give one number.")
     program = Program.from_command(command, timeout) if command else None
     if isinstance(loaded, OdeCase):
         refuse_inapplicable(loaded, spacing=spacing)
