@@ -1,6 +1,6 @@
 """What all the results of the judging functions share: a list of findings with a truth value."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Record = TypeVar("Record", bound=Finding)
 Value = TypeVar("Value")
+
+listeners: list[Callable[[Sequence[Finding]], None]] = []
+"""Each of these is given every result as it is made. The pytest plugin gathers its report so."""
 
 
 class FindingField(Generic[Value]):
@@ -41,6 +44,11 @@ class Findings(list[Record]):
     outcome = FindingField[Outcome]()
     reason = FindingField[Reason]()
     message = FindingField[str]()
+
+    def __init__(self, findings: Iterable[Record] = ()) -> None:
+        super().__init__(findings)
+        for listener in listeners:
+            listener(self)
 
     @property
     def passed(self) -> bool | None:
@@ -104,12 +112,16 @@ class Findings(list[Record]):
 def require_all_hold(findings: Sequence[Finding]) -> None:
     """Raise `AssertionError`, with the diagnosis, unless there are checks and all of them hold."""
     __tracebackhide__ = True
-    passed = all_hold(findings)
-    if passed is None:
+    if text := diagnosis(findings):
+        raise AssertionError(text)
+
+
+def diagnosis(findings: Sequence[Finding]) -> str:
+    """Return why the findings do not make a true result, or "" if they do."""
+    if all_hold(findings) is None:
         measured = "\n".join(map(_describe, findings))
-        raise AssertionError(f"Nothing was checked. Claim an order or a bound.\n{measured}".strip())
-    if not passed:
-        raise AssertionError("\n".join(_describe(each) for each in findings if not each.passed))
+        return f"Nothing was checked. Claim an order or a bound.\n{measured}".strip()
+    return "\n".join(_describe(each) for each in findings if not each.passed)
 
 
 def frame_of(records: Iterable[Any]) -> "pd.DataFrame":
@@ -134,14 +146,15 @@ def _describe(finding: Finding) -> str:
             subject = f"{finding.method}, {finding.part} in {axis}"
             return f"{subject}: {finding.verdict}. {finding.message}"
         case Convergence():
-            subject = ", ".join(filter(None, [finding.case, finding.method, finding.title]))
+            parts = dict.fromkeys([finding.case, finding.method, finding.title])
+            subject = ", ".join(filter(None, parts))
             line = f"{subject}: {finding.verdict}. {finding.message}"
             return f"{line}\n{finding.reading}" if finding.levels and finding.reading else line
         case Stability():
             return f"{finding.case}, {finding.method}: {finding.verdict}. {finding.message}"
         case Drift():
             subject = f"{finding.case}, {finding.method}, {finding.invariant}"
-            return f"{subject}: {finding.verdict}. {finding.message}"
+            return f"{subject}: {finding.verdict}. {finding.message}\n{finding.reading}".strip()
         case Extrapolation():
             return f"{finding.label}: {finding.verdict}. {finding.message}"
     assert isinstance(finding, Statement)
