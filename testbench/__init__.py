@@ -5,10 +5,11 @@
 | define a problem | `load`, `Case`, `mms` |
 | solve it | `solve`, `solve_many`, `advise` |
 | study a method on it | `converge`, `stability`, `energy`, `report` |
-| check your own code or its results | `verify`, `assert_order`, `gci` |
+| check your own code or its results | `verify`, `assert_order`, `observed_order`, `gci` |
 
 The names that are exported here are the public API. Each is imported on first use, so that the
-command line starts without waiting for numpy and numba.
+command line starts without waiting for numpy and numba. The mark PYTEST_DONT_REWRITE stops pytest
+from warning if the package is imported before its plugin is loaded.
 """
 
 import importlib
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from testbench.api.ensembles import solve_many
     from testbench.api.grids import gci
     from testbench.api.manufacturing import mms
+    from testbench.api.orders import observed_order
     from testbench.api.reports import Report, report
     from testbench.api.results import (
         ConvergenceResult,
@@ -65,6 +67,7 @@ __all__ = [
     "gci",
     "load",
     "mms",
+    "observed_order",
     "report",
     "solve",
     "solve_many",
@@ -78,6 +81,7 @@ _NAMES_BY_MODULE = {
     "testbench.api.ensembles": ["solve_many"],
     "testbench.api.grids": ["gci"],
     "testbench.api.manufacturing": ["mms"],
+    "testbench.api.orders": ["observed_order"],
     "testbench.api.reports": ["Report", "report"],
     "testbench.api.results": [name for name in __all__ if name.endswith("Result")],
     "testbench.api.runs": ["Run", "SphRun"],

@@ -13,7 +13,7 @@ from testbench.results.findings import Finding, Reason
 
 OrderVerdict = Literal[
     "confirmed", "observed", "exact", "higher", "lower", "erratic", "stalled", "diverged",
-    "unresolved", "within", "outside", "converges", "wrong",
+    "unresolved", "within", "outside", "converges", "wrong", "spectral",
 ]  # fmt: skip
 """What the errors of a ladder, or a single value, were seen to do."""
 StabilityVerdict = Literal["conditional", "never", "always", "unresolved"]
@@ -165,7 +165,7 @@ class Convergence(Finding):
     message: str
     levels: list[Level]
     uncertainty: float | None = None
-    refined: Refined | Literal[""] = "dt"
+    refined: Refined | Literal["", "h", "n"] = "dt"
     norm: str = ""
     limits: list[str] = field(default_factory=list)
     failed_conditions: list[Condition] = field(default_factory=list)
@@ -189,7 +189,7 @@ class Convergence(Finding):
         if self.title:
             return [self.case, self.method, "check", self.title]
         # An adaptive method is judged on its step or on its tolerance, whichever the case allows.
-        axis = "space" if self.refined == "spacing" else "time"
+        axis = {"spacing": "space", "h": "size", "n": "size"}.get(self.refined, "time")
         norm = [self.field, self.norm] if self.part else []
         return [self.case, self.method, "convergence", axis, *norm]
 
@@ -335,6 +335,12 @@ class Drift(Finding):
         The deviation against time, as a fraction of `scale`, thinned for drawing.
     jumps : list[Jump]
         The invariant's discontinuities, which have been taken out of the deviation.
+    uncertainty : float or None
+        For a saved series, half the width of a 95% interval about `rate`.
+    fluctuation : float or None
+        For a saved series, the standard deviation of the deviation, as a fraction of `scale`.
+    reading : str
+        How a saved series was read, in sentences.
     id : str
         A name for the finding that is the same from run to run.
     outcome : {"pass", "fail", "undecided", "measured"}
@@ -365,6 +371,9 @@ class Drift(Finding):
     amplitude_error: float | None = None
     deviation: Series | None = None
     jumps: list[Jump] = field(default_factory=list)
+    uncertainty: float | None = None
+    fluctuation: float | None = None
+    reading: str = ""
 
     def _identity(self) -> list[str]:
         return [self.case, self.method, "drift", self.invariant]
@@ -438,8 +447,8 @@ class CaseResult:
     """The name of the case, which is unique within a study."""
     title: str = ""
     """The case's name for a heading."""
-    kind: Literal["ode", "sph", "external"] = "ode"
-    """"ode", "sph", or "external" for results of another kind, such as a grid study."""
+    kind: Literal["ode", "sph", "external", "test"] = "ode"
+    """"ode", "sph", "test" for a test's findings, or "external" for others, as a grid study."""
     description: str = ""
     """What the case is, in sentences."""
     credit: str = ""

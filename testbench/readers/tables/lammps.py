@@ -7,8 +7,8 @@ from testbench.base.errors import InputError
 from testbench.readers.tables.numbers import is_number
 from testbench.sentences import columns as column_sentences
 
-_RUN_STARTS = ("Per MPI rank memory allocation", "Memory usage per processor")
-_RUN_END = "Loop time of"
+RUN_STARTS = ("Per MPI rank memory allocation", "Memory usage per processor")
+RUN_END = "Loop time of"
 
 
 @dataclass
@@ -23,7 +23,7 @@ class _Run:
 
 def is_lammps_log(lines: Sequence[str]) -> bool:
     """Return whether some line is one that LAMMPS prints before or after each run."""
-    marks = (*_RUN_STARTS, _RUN_END)
+    marks = (*RUN_STARTS, RUN_END)
     return any(line.startswith(marks) for line in lines)
 
 
@@ -75,8 +75,8 @@ def _find_runs(lines: Sequence[str]) -> list[_Run]:
         cells = line.split()
         if not cells:
             continue
-        if line.startswith((*_RUN_STARTS, _RUN_END)):
-            run, awaits_header = None, line.startswith(_RUN_STARTS)
+        if line.startswith((*RUN_STARTS, RUN_END)):
+            run, awaits_header = None, line.startswith(RUN_STARTS)
         elif (awaits_header or cells[0] == "Step") and _are_keywords(cells):
             run, awaits_header = _Run(line_number, cells), False
             runs.append(run)

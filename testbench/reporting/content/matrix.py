@@ -26,7 +26,7 @@ _KEY_TO_MARKS = (
 
 def verdict_matrices(views: Sequence[CaseView]) -> Iterator[Table]:
     """Yield as many matrices as it takes to hold the cases. The first one's caption has the key."""
-    studied = [view for view in views if view.findings]
+    studied = [view for view in views if view.findings and view.case.kind != "test"]
     key = _KEY_TO_MARKS
     if has_orders(finding for view in studied for finding in view.case.convergence):
         key = f"{_KEY_TO_ORDERS} {key}"

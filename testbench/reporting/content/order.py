@@ -28,6 +28,7 @@ MAX_METHODS_WITH_RUN_TABLES = 3
 MAX_REASONS_IN_CAPTION = 5
 """A caption gives at most this many reasons why runs were left out of the fit."""
 _AXIS_NOUNS = {"dt": "step", "spacing": "spacing", "tolerance": "tolerance"}
+_AXIS_NOUNS |= {"h": "size", "n": "size"}
 
 
 def order_section(view: CaseView) -> Iterator[Block]:
@@ -103,6 +104,8 @@ def _is_in_main_norm(finding: Convergence) -> bool:
 def _axis_label(view: CaseView, refined: str) -> str:
     if refined == "spacing":
         return with_unit("spacing dx", view.case.units.get("spacing", ""))
+    if refined == "n":
+        return "1/n"
     return view.step_label if refined == "dt" else refined
 
 
