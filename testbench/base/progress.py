@@ -1,10 +1,30 @@
 """Long-running work uses these callbacks to tell its caller what it is doing."""
 
+import os
+import shutil
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, TypeVar, cast
 
 Progress = Callable[[str, float], None]
 """A callback that takes a label for the current task, and the fraction of all work that is done."""
+
+QUIET_SECONDS = 3.0
+"""Work that is over within this time shows no progress."""
+REDRAW_SECONDS = 0.5
+"""A terminal or a notebook has its line of progress redrawn at this interval."""
+LOG_SECONDS = 15.0
+"""A log, which keeps every line, gets one at this interval."""
+SWITCH_VARIABLE = "TESTBENCH_PROGRESS"
+"""Progress is not shown unasked if this environment variable is 0."""
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 compile_watchers: list[Callable[[int], None]] = []
 """Each watcher is called with 1 when a compilation starts, and with -1 when it ends."""
@@ -17,6 +37,119 @@ def no_progress(label: str, done: float) -> None:
 def sub_progress(progress: Progress, start: float, end: float) -> Progress:
     """Return the `Progress` for the part of the work between the fractions `start` and `end`."""
     return lambda label, done: progress(label, start + done * (end - start))
+
+
+class ProgressLine:
+    """A `Progress` that writes to standard error, once the work has taken a few seconds."""
+
+    def __init__(self) -> None:
+        self._label = "starting"
+        self._done = 0.0
+        self._started = time.monotonic()
+        self._due = self._started + QUIET_SECONDS
+        self._drawn_width = 0
+        self._stream = sys.stderr
+
+    def __call__(self, label: str, done: float) -> None:
+        self._label, self._done = label, done
+        self.show_if_due()
+
+    def show_if_due(self) -> None:
+        now = time.monotonic()
+        if now < self._due or os.environ.get(SWITCH_VARIABLE) == "0" or self._stream is None:
+            return
+        line = f"testbench: {now - self._started:.0f} s, {self._done:.0%}, {self._label}"
+        with suppress(OSError, ValueError):  # a closed stream is no reason to lose the work
+            is_notebook = type(self._stream).__module__.startswith("ipykernel")
+            if self._stream.isatty() or is_notebook:
+                self._due = now + REDRAW_SECONDS
+                self._draw(line[: shutil.get_terminal_size().columns - 1])
+            else:
+                self._due = now + LOG_SECONDS
+                print(line, file=self._stream, flush=True)
+
+    def erase(self) -> None:
+        if self._drawn_width:
+            with suppress(OSError, ValueError):
+                self._draw("")
+
+    def _draw(self, line: str) -> None:
+        print(f"\r{line:<{self._drawn_width}}\r", end="", file=self._stream, flush=True)
+        self._drawn_width = len(line)
+
+
+@contextmanager
+def ticking_line() -> Iterator[Progress]:
+    """Yield a `ProgressLine` that goes on being shown while nothing reports to it."""
+    line, finished = ProgressLine(), threading.Event()
+
+    def tick() -> None:
+        while not finished.wait(REDRAW_SECONDS):
+            line.show_if_due()
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield line
+    finally:
+        finished.set()
+        ticker.join()
+        line.erase()
+
+
+class _Tracker:
+    """A `Progress` that passes reports on, and remembers the last so that it can be added to."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+        self.label = ""
+        self.done = 0.0
+
+    def __call__(self, label: str, done: float) -> None:
+        self.label, self.done = label, done
+        self.progress(label, done)
+
+
+_tracker: ContextVar[_Tracker | None] = ContextVar("tracker", default=None)
+"""The progress of the public function that is running, if one is."""
+
+
+def announce_task(task: str) -> None:
+    """Name a part of the present job that may be slow, such as one run of a user's code."""
+    if tracker := _tracker.get():
+        tracker.progress(": ".join(filter(None, [tracker.label, task])), tracker.done)
+
+
+def showing_progress(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make a public function show its progress, unless its caller gives a `progress` for that."""
+
+    @wraps(function)
+    def shown(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if _tracker.get():  # called by a user's code, in a study whose progress is shown
+            return function(*args, **kwargs)
+        given = cast(Progress, kwargs.get("progress", no_progress))
+        with ticking_line() if given is no_progress else nullcontext(given) as progress:
+            kwargs["progress"] = tracker = _Tracker(progress)
+            token = _tracker.set(tracker)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                _tracker.reset(token)
+
+    return shown
+
+
+@contextmanager
+def progress_or_line(progress: Progress) -> Iterator[Progress]:
+    """Yield the caller's `progress`, or else a line, for a run too short to start a thread for."""
+    if progress is not no_progress or _tracker.get():
+        yield progress
+        return
+    line = ProgressLine()
+    try:
+        yield line
+    finally:
+        line.erase()
 
 
 def announce_compile(change: int) -> None:
