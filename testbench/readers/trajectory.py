@@ -1,7 +1,7 @@
 """Reads a table as the runs of a case: the states that it has, and their times."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -46,6 +46,10 @@ class Trajectory:
     """The digits with which each of `states` was printed."""
     reading: str
     """How the table was read, in sentences."""
+    single_precision: bool = False
+    """Whether the values came as 32-bit floats. A printed table shows that only by its digits."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """The work that the solver reported, such as its "steps" and "evaluations"."""
 
     def without(self, skipped: Collection[str], case: OdeCase) -> "Trajectory":
         """Return the run without the states that have these names."""

@@ -12,11 +12,11 @@ from functools import cached_property
 
 import numpy as np
 
-from testbench.analysis.floor import EPSILON, round_off
+from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
 from testbench.analysis.oscillation import OscillationError, oscillation_error, turning_points
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.contracts import ROUND_OFF, Deviation
+from testbench.contracts import MODEL_PRECISION_FLOOR, ROUND_OFF, SINGLE_PRECISION_FLOOR, Deviation
 from testbench.experiments.ode.jumps import find_jumps
 from testbench.expressions import calculus
 from testbench.expressions.graph import ONE, symbols
@@ -73,6 +73,11 @@ class InvariantQuantity(ABC):
         """Whether this is known to be Σ m·v²/2 plus a function of the positions, with all m > 0."""
         return False
 
+    @property
+    def own_rounding(self) -> float:
+        """The machine epsilon with which the quantity is computed, or 0 for a double's."""
+        return 0
+
     def at(self, t: Floats, y: Floats) -> Floats:
         return self.case.values([self.formula], t, y)[0]
 
@@ -112,7 +117,7 @@ class InvariantQuantity(ABC):
         usable = np.abs(values) < 1e300
         count = len(values) if usable.all() else max(1, int(usable.argmin()))
         noise = round_off(run.steps) * self.size
-        noise += self.sensitivity * max(EPSILON * math.sqrt(run.steps), 4 * rounding)
+        noise += self.sensitivity * self._accumulated_rounding(run, rounding)
         with np.errstate(all="ignore"):
             if run.completed:
                 jumps = self._jumps(run, run.y, values, noise)
@@ -141,12 +146,33 @@ class InvariantQuantity(ABC):
             notes,
             cycles=self._count_cycles(run),
             oscillation=self._oscillation_error(run),
-            floored_by=SOLVER_DIGITS if rounding > 100 * EPSILON else ROUND_OFF,
+            floored_by=self._cause_of_noise(rounding),
             jumps=[
                 Jump(float(run.t[i + 1]), float(jumps[i] / self.scale))
                 for i in np.flatnonzero(jumps)
             ],
         )
+
+    def _accumulated_rounding(self, run: Solution, rounding: float) -> float:
+        """Return the relative error that rounding leaves in the states, given that of each value.
+
+        Printed digits are lost once. A solver's arithmetic rounds the states at every step, and a
+        model's rounds only what each step adds to them.
+        """
+        model = self.case.equations.coarse_rounding
+        per_step = SINGLE_EPSILON if rounding == SINGLE_EPSILON else EPSILON
+        if model:
+            step = np.ptp(run.t) / max(run.steps, 1) / reference_for(self.case).time_scale
+            per_step = max(per_step, model * min(1, step))
+        return max(per_step * math.sqrt(run.steps), 4 * max(rounding, model, self.own_rounding))
+
+    def _cause_of_noise(self, rounding: float) -> Why:
+        """Return what hides a small deviation, given the rounding of the run's states."""
+        if rounding > 100 * EPSILON and rounding != SINGLE_EPSILON:
+            return SOLVER_DIGITS
+        if rounding == SINGLE_EPSILON or self.own_rounding:
+            return SINGLE_PRECISION_FLOOR
+        return MODEL_PRECISION_FLOOR if self.case.equations.coarse_rounding else ROUND_OFF
 
     def _count_cycles(self, run: Solution) -> float:
         """Return the cycles of the slowest state that varies, so 0 if a position never turns."""
@@ -222,6 +248,11 @@ class _FunctionInvariant(InvariantQuantity):
 
     case: FunctionCase
 
+    @cached_property
+    def own_rounding(self) -> float:
+        case = self.case
+        return self.formula.result_epsilon(case.span[0], case.initial, case.equations.args)
+
     def _size_and_round_off(self, t: Floats, y: Floats) -> Floats:
         values = self.case.values([self.formula], t, y)
         not_finite = np.flatnonzero(~np.isfinite(values[0]))
@@ -236,7 +267,8 @@ class _FunctionInvariant(InvariantQuantity):
     def _is_conserved(self, t: Floats, y: Floats) -> bool:
         """Return whether the reference keeps it to within what its steps' errors add up to."""
         solved = reference_for(self.case).numerical
-        allowed = self.sensitivity * solved.rtol * (100 + solved.solution.steps)
+        steps_error = solved.rtol * (100 + solved.solution.steps)
+        allowed = self.sensitivity * (steps_error + 4 * self.own_rounding)
         if np.ptp(self.at(t, y)) <= allowed:
             return True
         # The solve's steps crowd round a jump, so that nothing else changes across it.

@@ -19,21 +19,39 @@ MAX_STORED_VALUES = 2**21
 """A large case gets fewer points, to keep their states to about this many numbers in all."""
 LINEARITY_TOLERANCE = 1e-10
 """Increments that agree to this fraction differ only by round-off."""
+ROUNDING_MARGIN = 30
+"""Increments of a coarsely rounded function may differ by this many times its rounding."""
+
+
+def typical_sizes(initial: Floats) -> Floats:
+    """Return a size for each state, also for one that starts at zero."""
+    return np.maximum(np.abs(initial), np.abs(initial).mean() or 1)
+
+
+def central_difference_step(rounding: float) -> float:
+    """Return the relative step of a central difference, given any coarse rounding of the values."""
+    return max(CENTRAL_DIFFERENCE_STEP, rounding ** (1 / 3))
 
 
 class Probe:
     """A probe calls `f` at random points round the initial state.
 
-    A point at which `f` is not finite is outside its domain, and is left out.
+    A point at which `f` is not finite is outside its domain, and is left out. `rounding` is
+    that of `f`, if it is coarser than a double's.
     """
 
     def __init__(
-        self, f: Callable[[float, Floats], Floats], span: tuple[float, float], initial: Floats
+        self,
+        f: Callable[[float, Floats], Floats],
+        span: tuple[float, float],
+        initial: Floats,
+        rounding: float = 0,
     ) -> None:
         self.f = f
         self.span = span
         self.initial = initial
-        self.sizes = np.maximum(np.abs(initial), np.abs(initial).mean() or 1)
+        self.rounding = rounding
+        self.sizes = typical_sizes(initial)
         self.count = int(np.clip(MAX_STORED_VALUES // len(initial), 12, 48))
 
     @cached_property
@@ -47,6 +65,8 @@ class Probe:
             if k % 4 == 0:  # the states may be concentrations, which must stay positive
                 displacement = np.abs(displacement)
             y = self.initial + displacement
+            if self.rounding:  # so that a velocity comes back unchanged as a derivative
+                y = y.astype(np.float32).astype(float)
             dydt = self.f(t, y)
             if np.isfinite(dydt).all():
                 points.append((t, y, dydt))
@@ -101,6 +121,8 @@ class Probe:
         y = self.initial
         displacement = self.sizes * np.random.default_rng(1).uniform(0.5, 1, len(y))
 
+        tolerance = max(LINEARITY_TOLERANCE, ROUNDING_MARGIN * self.rounding)
+
         def increments_differ(one: tuple[float, Floats], other: tuple[float, Floats]) -> bool:
             values = np.array(
                 [self.f(t, state + k * displacement) for t, state in (one, other) for k in (0, 1)]
@@ -108,7 +130,7 @@ class Probe:
             with np.errstate(all="ignore"):
                 difference = np.abs(values[1] - values[0] - values[3] + values[2])
                 size = np.abs(values).max(axis=0)
-                return not (difference <= LINEARITY_TOLERANCE * (size + 1e-3 * size.mean())).all()
+                return not (difference <= tolerance * (size + 1e-3 * size.mean())).all()
 
         # Multiples of the golden ratio spread the times evenly, but with no period.
         times = start + np.arange(1, 5 * self.count) * 0.6180339887 % 1 * (self.span[1] - start)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.tensors import type_epsilon, without_tensors
 from testbench.base.tracebacks import (
     format_user_exception,
     place_raised,
@@ -40,10 +42,19 @@ class UserFunction:
         except Exception:
             return np.full(self.size, math.nan)
 
+    def result_epsilon(self, t: float, y: Floats, args: tuple[Any, ...]) -> float:
+        """Return the machine epsilon of the type that the function returns, or 0 for a double."""
+        with silencing_user_code(), suppress(Exception):
+            result = self.call(t, y.copy(), *args)
+            # JAX and PyTorch leave a plain y[1] in a list as the double that it was.
+            return max(map(type_epsilon, result if isinstance(result, list | tuple) else [result]))
+        return 0.0
+
     def to_vector(self, result: Any) -> Floats:
         """Return a result as a new flat array, or raise `ValueError` with what is wrong with it."""
         if type(result) is np.ndarray and result.shape == (self.size,) and result.dtype == float:
             return result.copy()
+        result = without_tensors(result)
         if result is None or isinstance(result, str):
             raise ValueError(f"returned {result!r:.40}")
         if (
