@@ -13,10 +13,12 @@ from testbench.api.publishing import STUDY_FRACTION, FileName, check_report_fold
 from testbench.api.results import VerificationResult
 from testbench.base.errors import InputError, require_positive
 from testbench.base.orders import Orders, orders_by_name
-from testbench.base.progress import Progress, no_progress, sub_progress
+from testbench.base.progress import Progress, no_progress, showing_progress, sub_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import Choices, Request
 from testbench.experiments.ode.choice import require_python_for_form
+from testbench.experiments.ode.subject import resolve_solver
+from testbench.methods.rules import Method
 from testbench.problems.field.case import FieldCase
 from testbench.problems.sph.case import SphCase
 from testbench.readers.in_memory import split_runs
@@ -27,11 +29,13 @@ from testbench.studies.harness import run_studies
 from testbench.studies.subjects import build_subjects
 from testbench.usercode.loading import is_python
 from testbench.usercode.program import Command, Program
+from testbench.usercode.run_function import load_run_function
 from testbench.usercode.steppers.methods import user_method
 
 StepperLike = Callable[..., Any] | FileName
 
 
+@showing_progress
 def verify(
     case: CaseLike | StepperLike | None = None,
     *tables: Any,
@@ -50,21 +54,23 @@ def verify(
 ) -> VerificationResult:
     """Check your own solver, or its results, and say where it is wrong.
 
-    There are five ways to call it:
+    There are six ways to call it:
 
     - `verify(step, order=4)` tries a Python step, loop or class on a battery of problems.
+    - `verify(case, run, order=2)` calls `run(steps)`, `run(dt)` or `run(tol)`, which runs your
+      solver on the case and returns the solution, at ever smaller steps or tolerances.
     - `verify(case, command="./solver {dt}", order=2)` runs a program at ever smaller steps.
     - `verify(case, "a.csv", "b.csv", "c.csv", order=2)` reads runs saved at several step sizes.
-    - `verify(case, run, within=1e-3)` judges one run by its error.
+    - `verify(case, solution, within=1e-3)` judges one run by its error.
     - `verify(field_case, solve, order=2)` refines the grid of a PDE code, `solve(n, steps)`.
 
     Parameters
     ----------
     case : str, path, case or callable, optional
         The problem that your solver solves. A Python solver may stand here in place of a case.
-    *tables : path, DataFrame, `solve_ivp` result, `(t, y)` or callable
-        Saved runs of the case. For a field case, a file or a dict of arrays for each grid, or the
-        function that solves it.
+    *tables : path, DataFrame, result of SciPy or Diffrax, `(t, y)` or callable
+        Saved runs of the case, or a function (or "FILE.py:NAME") that returns one. For a field
+        case, a file or a dict of arrays for each grid, or the function that solves it.
     stepper : callable or str, optional
         A Python solver, or "FILE.py:NAME", to try on the battery.
     command : str or list of str, optional
@@ -92,7 +98,8 @@ def verify(
     out : path, optional
         A folder in which to write an HTML and a PDF report.
     progress : callable, optional
-        Called as `progress(label, fraction_done)` while the work goes on.
+        Called as `progress(label, fraction_done)` while the work goes on. By default, work that
+        takes more than a few seconds shows its progress on standard error.
 
     Returns
     -------
@@ -113,6 +120,13 @@ def verify(
     >>> run = solve_ivp(decay, (0, 5), [1.0])
     >>> tb.verify(tb.Case(decay, (0, 5), [1.0]), run, within=1e-6).verdict
     'outside'
+
+    >>> import numpy as np
+    >>> def run(steps):  # the trapezoidal rule on the same decay
+    ...     h, k = 5 / steps, np.arange(steps + 1)
+    ...     return k * h, ((2 - h) / (2 + h)) ** k
+    >>> tb.verify(tb.Case(decay, (0, 5), [1.0]), run, order=2).verdict
+    'confirmed'
     """
     require_positive("timeout", timeout)
     require_positive("within", within)
@@ -129,9 +143,11 @@ def verify(
     loaded = None if case is None or callable(case) else load_any_case(case, parameters, until)
     solves_for_fields = isinstance(loaded, FieldCase | SphCase)
     runs = _one_item_for_each_grid(tables) if solves_for_fields else split_runs(tables)
-    if [stepper is not None, command is not None, bool(runs)].count(True) != 1:
+    mixes_runs = not solves_for_fields and len(runs) > 1 and any(map(_is_code, runs))
+    if [stepper is not None, command is not None, bool(runs)].count(True) != 1 or mixes_runs:
         raise InputError(
-            "give one thing to verify: a stepper, a case with a command, or a case with its tables."
+            "give one thing to verify: a stepper, or a case with a command, with a function that "
+            "runs it, or with its tables."
         )
     require_python_for_form([stepper], form)
     check_report_folder(out)
@@ -143,22 +159,25 @@ def verify(
         if case is not None or until is not None or parameters:
             raise InputError(
                 "a stepper is verified on a battery of its own, so it takes no case. To try it on "
-                "one, use `testbench converge CASE --method FILE.py:FUNCTION`."
+                "one, use `testbench converge CASE --method FILE.py:FUNCTION`. A function "
+                "of the steps goes after the case: `testbench verify CASE FILE.py:run`."
             )
-        method = user_method(stepper, form, timeout)
+        method = _battery_method(stepper, form, timeout)
         cases = verify_stepper(method, choices, study_progress, illustrated)
         arguments = ["--stepper", stepper if isinstance(stepper, str) else method]
     elif loaded is None:
         raise InputError("no case is given. Name the case that your solver solves.")
     else:
         program = None if command is None else Program.from_command(command, timeout)
-        codes = [each for each in (stepper, *runs) if solves_for_fields and is_python(each)]
-        saved = [each for each in runs if not (solves_for_fields and is_python(each))]
-        request = Request(loaded, choices, codes, program, saved, timeout=timeout)
+        codes = [each for each in (stepper, *runs) if _is_code(each)]
+        saved = [each for each in runs if not _is_code(each)]
+        solvers = codes if solves_for_fields else [load_run_function(x, timeout) for x in codes]
+        request = Request(loaded, choices, solvers, program, saved, timeout=timeout)
         cases = run_studies(
             build_subjects([request]), UNCACHED_WORKERS, study_progress, illustrated
         )
-        arguments = [case, *(["--command", shlex.join(program.argv)] if program else codes)]
+        arguments = [case, *(["--command", shlex.join(program.argv)] if program else [])]
+        arguments += [getattr(each, "__name__", each) for each in codes]
         arguments += [each if isinstance(each, str | os.PathLike) else "TABLE" for each in saved]
 
     result = VerificationResult(finding for each in cases for finding in each.convergence)
@@ -173,6 +192,25 @@ def verify(
         title = f"Verification of {result[0].method}"
         write_report_of(title, cases, ["verify", *arguments], out, progress)
     return result
+
+
+def _battery_method(stepper: StepperLike, form: str | None, timeout: float) -> Method:
+    """Return a user's stepper as a method, or refuse a run function, which has lost its case."""
+    if not is_python(stepper):
+        return user_method(stepper, form, timeout)  # which says what a stepper is
+    solver = resolve_solver(stepper, form, timeout)
+    if isinstance(solver, Method):
+        return solver
+    raise InputError(
+        f"{solver.name} runs a problem of its own, so it needs that problem's case. Write "
+        f"verify(case, {solver.name}), where case is tb.Case(f, t_span, y0) or a case file."
+    )
+
+
+def _is_code(given: object) -> bool:
+    """Return whether this is a user's code, and not a result that has a method such as `solve`."""
+    is_result = hasattr(given, "shape") or (hasattr(given, "t") and hasattr(given, "y"))
+    return is_python(given) and not is_result
 
 
 def _one_item_for_each_grid(given: Sequence[Any]) -> list[Any]:

@@ -19,7 +19,7 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 
 @click.command()
 @click.argument("case", required=False)
-@click.argument("tables", nargs=-1, metavar="[TABLE]...")
+@click.argument("tables", nargs=-1, metavar="[FILE.py:FUNCTION | TABLE...]")
 @click.option("--stepper", metavar="FILE.py:FUNCTION", help="A Python step, loop or class.")
 @options.form
 @options.command
@@ -41,7 +41,8 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Check the order of your own solver, and say where it is wrong.
 
-    Give --stepper, or a CASE and --command, or a CASE and saved runs: one TABLE for its error, or
+    Give --stepper, or a CASE with one of: FILE.py:FUNCTION, a function of the steps, the step or
+    the tolerance that runs your solver on it; --command; or saved runs, one TABLE for its error or
     one for each step size for their order. On a field case, give a file for each grid, or
     --command, or FILE.py:FUNCTION.
     """

@@ -77,6 +77,58 @@ def stepped_past_the_end(breakdown: str) -> str:
     )
 
 
+def function_stops_short(source: str, clause: str) -> str:
+    """Say that what a run function returned ends early. The clause says where."""
+    return (
+        f"In {source}, {clause}. Have the function run to the end of the span, which it is given "
+        "if it has a parameter `until`."
+    )
+
+
+def table_not_finite(source: str, sentence: str) -> str:
+    """Put the name of a table in front of the sentence that says where it stops being finite."""
+    return f"In {source}, {sentence[0].lower()}{sentence[1:]}"
+
+
+def first_failure(message: str) -> str:
+    """Point to the coarsest of a ladder's runs that failed, given that run's message."""
+    return f"The first run to fail ended as follows. {message}"
+
+
+def other_tolerance(message: str, function: str, other: str) -> str:
+    """Add to the `message` on a stalled error that the solver's `other` tolerance may set it."""
+    return (
+        f"{message} The solver's own {other} may be what stops the error from falling: write "
+        f"{function}(rtol, atol), and pass on both."
+    )
+
+
+def span_is_fixed(solver: str) -> str:
+    """Say that a code can't make a run of another length."""
+    return f"{solver} does not take `until`, so it can't be run over another span."
+
+
+def only_last_state(solver: str) -> str:
+    """Say that an invariant can't be followed in a table that has just the end of the run."""
+    return f"{solver} gives only the end of its run, which shows no drift. Have it give every step."
+
+
+def limit_from_fixed_span(whole_steps: bool) -> str:
+    """Say why a stability limit is rough for a code that always covers the case's span."""
+    cause = "slow growth may go unseen in a run of few steps"
+    if whole_steps:
+        cause = f"only steps that divide it are tried, and {cause}"
+    return (
+        f"The solver always covers the case's span, so {cause}. For a sharper limit, let it take "
+        "`until`."
+    )
+
+
+def return_every_step() -> str:
+    """Advise how to let the steps of a run function that takes a tolerance be counted."""
+    return "Return every step, and not only chosen times."
+
+
 def _at_state(t: float, states: Sequence[str], y: Floats) -> str:
     """Return a time and a state, as in "at t = 1, with x = 2, v = 0"."""
     shown = sorted(np.argsort(-np.abs(y))[:MAX_STATES_SHOWN])

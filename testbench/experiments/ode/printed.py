@@ -1,4 +1,4 @@
-"""Solvers that are known only by their tables: a user's program, or runs that were saved."""
+"""Solvers that are known only by their tables: a user's code, or runs that were saved."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,17 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.analysis.floor import EPSILON
+from testbench.analysis.floor import EPSILON, SINGLE_EPSILON
 from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.base.errors import InputError
+from testbench.base.progress import announce_task
 from testbench.contracts import Axis, Bound, Evidence, Halving, Judgement, Note, Obstacle, Sample
 from testbench.diagnosis import rows
 from testbench.diagnosis.local_errors import TabulatedRun
 from testbench.experiments.ode import coverage, limitations
-from testbench.experiments.ode.comparison import TableRun, compare
+from testbench.experiments.ode.comparison import TableRun, compare, run_from_table
 from testbench.experiments.ode.experiment import OdeExperiment
 from testbench.experiments.ode.kinks import aligned_steps
 from testbench.problems.ode.case import OdeCase
+from testbench.readers.trajectory import Trajectory
 from testbench.sentences import ode as ode_sentences
 from testbench.sentences import tables as table_sentences
 from testbench.solvers.ode.reference.reference import reference_for
@@ -26,8 +28,6 @@ MISPLACED_WITHIN_MESSAGE = (
     "within: is a claim on the error of one saved run, or on an adaptive solver's error over its "
     "tolerance. For fixed steps, claim an order."
 )
-ROUTINE_STEPS = 80_000
-"""The steps of a program's run that count as one unit of work."""
 MAX_TABLE_VALUES = 1_000_000
 """No program is asked for a larger table than this."""
 MAX_ALIGNED_STEPS = MAX_TABLE_VALUES // 2**6
@@ -53,19 +53,14 @@ class PrintedExperiment(OdeExperiment):
                 f"{case.name}: has no reference good enough to judge a solver by. "
                 f"{reference.source} Shorten the span with until, or choose another case."
             )
-        ladder = self.ladder or Halving(coarsest_step(case), case.duration, self.max_table_work)
+        ladder = self.ladder or Halving(coarsest_step(case), case.duration, self.max_work)
         claim = Bound(self.within) if is_single_run and not self.claim else self.claim
         return [Axis("dt", claim, ladder, norm=ode_sentences.norm(reference.norm))]
 
     @property
-    def max_table_rows(self) -> float:
-        """The rows of the largest table that a program is asked for."""
-        return MAX_TABLE_VALUES / (len(self.problem.states) + 1)
-
-    @property
-    def max_table_work(self) -> float:
-        """The work of the run that prints that table."""
-        return max(self.max_table_rows / ROUTINE_STEPS, 0.5)
+    def max_work(self) -> float:
+        """The work of the longest run that a ladder may ask for."""
+        return Halving.max_work
 
     def measure(self, run: TableRun, h: float) -> Sample:
         return compare(run, self.reference, h)
@@ -88,8 +83,9 @@ class PrintedExperiment(OdeExperiment):
 
         evidence: list[Evidence] = []
         fixed_steps = axis.name == "dt"
-        if len(readable) > MIN_RUNS and all(
-            np.array_equal(run.y, finest.y, equal_nan=True) for run in readable.values()
+        finished = [run for run in readable.values() if not run.fault]
+        if len(finished) > MIN_RUNS and all(
+            np.array_equal(run.y, finest.y, equal_nan=True) for run in finished
         ):
             if fixed_steps:
                 return [Obstacle("ignores-step", table_sentences.same_table("step"))]
@@ -109,10 +105,15 @@ class PrintedExperiment(OdeExperiment):
             for h, run in readable.items()
             if len(run.t) and not run.fault
         }
+        announce_task("looking for a known method in the rows")
         evidence += rows.diagnose(judgement, complete, self.reference, fixed_steps)
         readings = dict.fromkeys(table.reading for table in reversed(tables) if table.reading)
         evidence.append(Note(facts={"reading": " ".join(list(readings)[:2])}))
         return evidence
+
+    def shows_every_step(self, run: TableRun) -> bool:
+        """Return whether a run is known to have a row for each step, which a saved one never is."""
+        return False
 
     def _rows_from_start(self, run: TableRun) -> TabulatedRun:
         """Return a run's rows, with the start put back if the loop steps before it prints."""
@@ -121,7 +122,18 @@ class PrintedExperiment(OdeExperiment):
         if len(t) > 1 and 0 < abs(t[0] - start) < 1.5 * abs(t[1] - t[0]):
             t, y = np.append(start, t), np.column_stack([self.problem.initial, y])
         from_times = float(run.time_uncertainty.max()) / self.reference.time_scale
-        return TabulatedRun(self.reference, t, y, run.rounding + from_times)
+        rounding = max(run.rounding, self.problem.equations.coarse_rounding)
+        return TabulatedRun(self.reference, t, y, rounding + from_times, self.shows_every_step(run))
+
+
+def tabulated_run(
+    table: Trajectory, case: OdeCase, h: float, until: float | None = None
+) -> TableRun:
+    """Return the run that a table with steps of `h` records, whether printed, returned or saved."""
+    run = run_from_table(table, case, h, until, from_program=False)
+    if table.single_precision:  # a few values do not show it by their digits
+        run.rounding, run.single_precision = max(run.rounding, SINGLE_EPSILON), True
+    return run
 
 
 def coarsest_step(case: OdeCase) -> float:

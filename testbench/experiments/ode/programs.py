@@ -1,10 +1,10 @@
-"""A user's program on an ODE case, given ever smaller steps or tighter tolerances."""
+"""A user's program or run function on an ODE case, at ever smaller steps or tolerances."""
 
 import math
-import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from typing import TypedDict
 
 import numpy as np
@@ -17,11 +17,13 @@ from testbench.contracts import (
     Evidence,
     Halving,
     Judgement,
+    Note,
     Obstacle,
     OrderClaim,
     Sample,
     Setting,
     Study,
+    Theory,
     ToleranceClaim,
 )
 from testbench.diagnosis.control import (
@@ -31,35 +33,29 @@ from testbench.diagnosis.control import (
     lowest_estimate_order,
     uncounted_step_obstacles,
 )
-from testbench.experiments.ode.comparison import TableRun, failed_run, run_from_table
+from testbench.experiments.ode.codes import OdeCode, RunValues, UnreadableOutput
+from testbench.experiments.ode.comparison import TableRun, failed_run
 from testbench.experiments.ode.experiment import NO_INVARIANTS_MESSAGE, RepeatableExperiment
 from testbench.experiments.ode.inspection import accuracy_sets_step
+from testbench.experiments.ode.linear import modes_of
 from testbench.experiments.ode.printed import (
+    MAX_TABLE_VALUES,
     MISPLACED_WITHIN_MESSAGE,
-    ROUTINE_STEPS,
     PrintedExperiment,
     coarsest_step,
+    tabulated_run,
 )
 from testbench.experiments.ode.trials import TrialPlanner
 from testbench.problems.ode.case import OdeCase
-from testbench.readers.tables.reader import parse_table
-from testbench.readers.trajectory import trajectories
 from testbench.results.findings import Why
-from testbench.sentences import tables as table_sentences
+from testbench.sentences import runs as run_sentences
+from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.settings import DEFAULT_STEPS
 from testbench.usercode.program import (
     STEP_PLACEHOLDERS,
     TOLERANCE_PLACEHOLDERS,
-    Program,
     ProgramFailed,
 )
-
-_COUNT_LINE = re.compile(
-    rb"^#\s*(evaluations|steps|rejected|jacobians)\s*[:=]\s*(\d+)", re.I | re.M
-)
-"""A comment in which a program reports its work, such as `# steps: 120`."""
-_COUNT_NAMES = {"rejected": "rejected steps", "jacobians": "Jacobians"}
-"""The gate's names for those counts, where they differ."""
 
 DEFAULT_TOLERANCE = 1e-6
 """The tolerance that an adaptive program is given in a run that names none."""
@@ -67,61 +63,100 @@ MAX_BAND_TRIALS = 30
 """The most trials in search of a narrow unstable band, since a program may be slow to start."""
 SLOW_RUN_WORK = 1e9
 """The work of a slow run, which stops any ladder that has enough runs. Infinity stops all."""
+MAX_RESOLVING_STEP = 1
+"""In |λ|·dt: at a larger step a correct solver may overflow, or fail to solve its equations."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ProgramExperiment(PrintedExperiment, RepeatableExperiment):
-    """A program that is given its step."""
+    """A program or a run function that is given its step."""
 
-    program: Program
+    code: OdeCode
+
+    @property
+    def max_steps(self) -> float:
+        """The steps of the longest run that is asked for."""
+        return min(MAX_TABLE_VALUES / (len(self.problem.states) + 1), self.code.max_steps)
+
+    @property
+    def max_work(self) -> float:
+        return max(self.max_steps / self.code.routine_steps, 0.5)
 
     @property
     def trial_planner(self) -> TrialPlanner:
-        steps = self.max_table_rows
-        return TrialPlanner(self.problem, steps, overhead=steps / MAX_BAND_TRIALS)
+        return TrialPlanner(self.problem, self.max_steps, overhead=self.max_steps / MAX_BAND_TRIALS)
 
     def run(self, setting: Setting) -> TableRun:
         case = self.problem.ending_at(setting.until)
-        dt = self.program.nearest_step(setting.dt or case.duration, case.duration)
+        is_own_span = setting.until in (None, self.drift_setting.until)
+        if self.code.solver.takes("steps") and not (is_own_span or self.takes_any_span):
+            # More steps would only be shorter ones, over the same span.
+            return failed_run(case, Why("stops-short", run_sentences.span_is_fixed(self.name)))
+        dt = self.code.nearest_step(setting.dt or case.duration, case.duration)
         values = {
             "dt": math.copysign(dt, np.diff(case.span)[0]),
             "steps": max(1, round(case.duration / dt)),
         }
-        return self._run_program(case, values, f"dt = {dt:g}", dt)
+        run = self._run_code(case, values, dt)
+        if setting.keep == "invariants" and not run.fault and len(run.t) <= 2 < run.steps:
+            return failed_run(case, Why("too-few-steps", run_sentences.only_last_state(self.name)))
+        return run
 
-    def _run_program(
-        self, case: OdeCase, values: Mapping[str, float], label: str, dt: float | None = None
-    ) -> TableRun:
-        """Run the program with these values for its placeholders, and read its table."""
-        source = f"the table from {self.name} with {label}"
+    def theory(self) -> Theory:
+        theory = super().theory()
+        if self.takes_any_span or not theory.scan:
+            return theory
+        caveat = run_sentences.limit_from_fixed_span(self.code.solver.takes("steps"))
+        return replace(theory, message=paragraph([theory.message, caveat]))
+
+    def _run_code(self, case: OdeCase, values: RunValues, dt: float | None = None) -> TableRun:
+        """Run the code with these values for its placeholders, and read its table."""
         started = time.monotonic()
         try:
-            until = repr(float(case.span[1])).removesuffix(".0")
-            output = self.program.run({**values, "until": until})
+            table = self.code.run(case, {**values, "until": float(case.span[1])})
         except ProgramFailed as failure:
             return replace(failed_run(case, Why("crashed", str(failure))), is_slow=failure.stopped)
-        try:
-            table, *others = trajectories(parse_table(output, source), case)
-            if others:
-                raise InputError(f"{others[0].source}: the time starts again. Print one run only.")
-        except InputError as error:  # a step that is too large may spoil the table
-            quoted = self.program.quote_output(output)
-            refusal = InputError(f"{error} The output's last lines:\n{quoted}")
-            return replace(failed_run(case, Why("crashed", str(error))), refusal=refusal)
-        counts = {name.decode().lower(): int(count) for name, count in _COUNT_LINE.findall(output)}
+        except UnreadableOutput as error:
+            return replace(failed_run(case, Why("crashed", str(error))), refusal=error.refusal)
         step = dt or table.step or case.duration
-        run = run_from_table(table.without(self.skipped, case), case, step, from_program=True)
+        run = tabulated_run(table.without(self.skipped, case), case, step)
+        if run.fault and run.fault.reason == "stops-short":
+            run.message = self.code.describe_short_run(table.source, run.fault.message)
+        elif run.fault:
+            run.message = run_sentences.table_not_finite(table.source, run.message)
         return replace(
             run,
-            evaluations=counts.get("evaluations", 0),
-            counts={_COUNT_NAMES.get(name, name): count for name, count in counts.items()},
-            is_slow=time.monotonic() - started > self.program.timeout / 4,
+            evaluations=table.counts.get("evaluations", 0),
+            counts=table.counts,
+            is_slow=time.monotonic() - started > self.code.solver.timeout / 4,
         )
+
+    def measure(self, run: TableRun, h: float) -> Sample:
+        sample = super().measure(run, h)
+        if sample.unusable and self._may_crash_for_its_step(run, h):
+            # A ladder gives up after three crashes, but goes on after runs that merely failed.
+            return replace(sample, unusable=Why("run-failed", sample.unusable.message))
+        return sample
+
+    def _may_crash_for_its_step(self, run: TableRun, dt: float) -> bool:
+        """Return whether a run crashed at a step too large for the case, above one that is not."""
+        if run.table or run.refusal or not self.code.solver.takes(*STEP_PLACEHOLDERS):
+            return False
+        fastest = modes_of(self.problem).spectral_radius
+        return fastest * self.problem.duration / self.max_steps < MAX_RESOLVING_STEP < fastest * dt
+
+    def diagnose(
+        self, axis: Axis, runs: Mapping[float, TableRun], judgement: Judgement
+    ) -> list[Evidence]:
+        return [*super().diagnose(axis, runs, judgement), Note(_describe_failures(runs))]
+
+    def shows_every_step(self, run: TableRun) -> bool:
+        return len(run.t) >= run.steps
 
     def work(self, run: TableRun, setting: Setting) -> float:
         if run.is_slow:  # twice the steps might not finish in time
             return SLOW_RUN_WORK if run.table else math.inf
-        return run.steps / ROUTINE_STEPS
+        return run.steps / self.code.routine_steps
 
     def counts(self, run: TableRun) -> tuple[dict[str, int], dict[str, int]]:
         steps = {"steps": run.steps} if run.steps else {}
@@ -130,7 +165,7 @@ class ProgramExperiment(PrintedExperiment, RepeatableExperiment):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AdaptiveProgramExperiment(ProgramExperiment):
-    """A program that is given a tolerance, and chooses its own steps."""
+    """A program or a run function that is given a tolerance, and chooses its own steps."""
 
     claimed_estimate_order: float | None = None
     """The order that is claimed for the program's error estimate."""
@@ -139,7 +174,7 @@ class AdaptiveProgramExperiment(ProgramExperiment):
 
     def axes(self) -> list[Axis]:
         (axis,) = super().axes()
-        ladder = self.ladder or Halving(LOOSEST_TOLERANCE, max_work=self.max_table_work)
+        ladder = self.ladder or Halving(LOOSEST_TOLERANCE, max_work=self.max_work)
         claim = ToleranceClaim(self.within, self.claim.order if self.claim else None)
         return [replace(axis, name="tolerance", claim=claim, ladder=ladder)]
 
@@ -155,7 +190,7 @@ class AdaptiveProgramExperiment(ProgramExperiment):
         atol = float(f"{tolerance * self._atol_ratio:.12g}")
         values = {"tol": tolerance, "rtol": tolerance, "atol": atol}
         case = self.problem.ending_at(setting.until)
-        run = self._run_program(case, values, f"a tolerance of {tolerance:g}")
+        run = self._run_code(case, values)
         # Rows at even times are interpolated, or stopped at, and so do not count its steps.
         rows_are_steps = run.table and not run.table.even
         return replace(run, steps=run.counts.get("steps", len(run.t) - 1 if rows_are_steps else 0))
@@ -163,7 +198,8 @@ class AdaptiveProgramExperiment(ProgramExperiment):
     @property
     def _atol_ratio(self) -> float:
         """The ratio atol/rtol. If the program takes both, atol must not hide a small state."""
-        if not (self.program.takes("rtol", "tol") and self.program.takes("atol")):
+        solver = self.code.solver
+        if not (solver.takes("rtol", "tol") and solver.takes("atol")):
             return 1
         return min(1, 10 ** math.floor(math.log10(self.reference.numerical.early_scale.min())))
 
@@ -177,14 +213,30 @@ class AdaptiveProgramExperiment(ProgramExperiment):
         self, axis: Axis, runs: Mapping[float, TableRun], judgement: Judgement
     ) -> list[Evidence]:
         evidence = super().diagnose(axis, runs, judgement)
-        passed = [name for name in TOLERANCE_PLACEHOLDERS if self.program.takes(name)]
+        passed = [name for name in TOLERANCE_PLACEHOLDERS if self.code.solver.takes(name)]
         lacks_one = passed in (["rtol"], ["atol"])
         if judgement.verdict == "stalled" and lacks_one and _error_has_halved(judgement):
             other = "atol" if passed == ["rtol"] else "rtol"
-            message = table_sentences.other_tolerance(judgement.message, other)
+            message = self.code.describe_other_tolerance(judgement.message, other)
             evidence.append(Obstacle("other-floor", message))
-        advice = table_sentences.print_every_step()
+        advice = self.code.step_count_advice
         return [*evidence, *uncounted_step_obstacles(judgement, self.claim, advice)]
+
+
+def _describe_failures(runs: Mapping[float, TableRun]) -> str:
+    """Return where the runs, which are coarsest first, begin to fail, unless the verdict says so.
+
+    A failure before any run has finished is only what a step that is too large does.
+    """
+    ladder = list(runs.values())
+    finest = ladder[-1]
+    after_a_success = dropwhile(lambda run: run.fault, ladder)
+    first = next((run for run in after_a_success if run.fault), None)
+    if first is None and finest.status == "diverged":
+        first = ladder[0]
+    if first is None or (first is finest and finest.status == "failed"):
+        return ""
+    return run_sentences.first_failure(first.message)
 
 
 def _error_has_halved(judgement: Judgement) -> bool:
@@ -202,21 +254,21 @@ class _SharedFields(TypedDict):
     takes_any_span: bool
     within: float | None
     skipped: list[str]
-    program: Program
+    code: OdeCode
 
 
 def program_experiment(
     case: OdeCase,
     name: str,
     claim: OrderClaim | None,
-    program: Program,
+    code: OdeCode,
     drift: Setting,
     choices: Choices,
 ) -> ProgramExperiment:
-    """Return the experiment of a program, which is adaptive unless its command takes a step."""
+    """Return the experiment of a user's code, which is adaptive unless it takes a step."""
     require_positive("dt", drift.dt)
     declined: dict[Study, str] = {
-        "cost": "a program's stepping can't be timed apart from its start and output"
+        "cost": "the solver's stepping can't be timed apart from its start and output"
     }
     if not case.invariants:
         declined["energy"] = f"{case.name}: {NO_INVARIANTS_MESSAGE}"
@@ -225,12 +277,12 @@ def program_experiment(
         name=name,
         reads_case=False,
         claim=claim,
-        takes_any_span=program.takes("until"),
+        takes_any_span=code.solver.takes("until"),
         within=choices.within,
         skipped=choices.skip,
-        program=program,
+        code=code,
     )
-    if not program.takes(*STEP_PLACEHOLDERS):
+    if not code.solver.takes(*STEP_PLACEHOLDERS):
         declined["stability"] = f"{name} chooses its own steps, so it has no step limit."
         estimate_claim = choices.claim("estimate")
         return AdaptiveProgramExperiment(
@@ -243,7 +295,7 @@ def program_experiment(
     if choices.within:
         raise InputError(MISPLACED_WITHIN_MESSAGE)
     duration = case.ending_at(drift.until).duration
-    dt = program.nearest_step(drift.dt or case.dt or duration / DEFAULT_STEPS, duration)
+    dt = code.nearest_step(drift.dt or case.dt or duration / DEFAULT_STEPS, duration)
     return ProgramExperiment(
         **shared,
         drift_setting=Setting(dt, until=drift.until, keep="invariants"),

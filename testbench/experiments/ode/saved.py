@@ -20,8 +20,8 @@ from testbench.contracts import (
     Sample,
     Setting,
 )
-from testbench.experiments.ode.comparison import TableRun, locate_largest_error, run_from_table
-from testbench.experiments.ode.printed import PrintedExperiment
+from testbench.experiments.ode.comparison import TableRun, locate_largest_error
+from testbench.experiments.ode.printed import PrintedExperiment, tabulated_run
 from testbench.problems.ode.case import OdeCase
 from testbench.readers.in_memory import read_trajectories
 from testbench.readers.trajectory import Trajectory
@@ -104,10 +104,7 @@ def tables_experiment(
             "whole run."
         )
     steps = [table.step or abs(until - start) for table in tables]
-    runs = {
-        h: run_from_table(table, case, h, until, from_program=False)
-        for h, table in zip(steps, tables, strict=True)
-    }
+    runs = {h: tabulated_run(table, case, h, until) for h, table in zip(steps, tables, strict=True)}
     return TablesExperiment(
         problem=case,
         name=name,
