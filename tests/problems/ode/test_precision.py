@@ -75,6 +75,20 @@ def test_a_stiff_model():
     assert tb.verify(tb.Case(robertson, (0, 40), [1, 0, 0]), ([40], [published]), within=1e-4)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("band", [{}, {"lband": 1, "uband": 1}])
+def test_a_large_stiff_model(band):
+    n = 400
+    mode = np.sin(np.pi * np.arange(1, n + 1) / (n + 1))
+    rate = 4 * (n + 1) ** 2 * np.sin(np.pi / (2 * n + 2)) ** 2
+
+    def heat(t, u):
+        return np.diff(np.pad(np.float32(u), 1), 2) * (n + 1) ** 2
+
+    exact = [0.01], [mode * np.exp(-0.01 * rate)]
+    assert tb.verify(tb.Case(heat, (0, 0.01), mode, **band), exact, within=1e-3)
+
+
 def test_half_precision_is_refused():
     case = tb.Case(lambda t, y: -y.astype(np.float16), (0, 1), [1.0])
     with pytest.raises(tb.InputError, match="half precision"):

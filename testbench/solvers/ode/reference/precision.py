@@ -41,9 +41,10 @@ def least_visible_change(case: OdeCase) -> float:
 
 
 def with_usable_jacobian(case: OdeCase) -> OdeCase:
-    """Return the case with a Jacobian from wide differences, if it needs one and can afford it.
+    """Return the case with a Jacobian from wide differences, if it needs one.
 
-    A solver's own differences are narrower than the gap between two 32-bit floats.
+    A solver's own differences are narrower than the gap between two 32-bit floats. Those of a
+    large case are widened where they are taken, in `solvers.ode.sparse`.
     """
     if not isinstance(case, FunctionCase) or case.jac or case.large:
         return case
