@@ -67,6 +67,8 @@ ROUND_OFF = Why("round-off", floor_sentences.round_off())
 """The floor that arithmetic in double precision sets."""
 SINGLE_PRECISION_FLOOR = Why("single-precision", floor_sentences.single_precision())
 """The floor that arithmetic in single precision sets."""
+MODEL_PRECISION_FLOOR = Why("single-precision", floor_sentences.model_precision())
+"""The floor that a reference has if the case's own function computes in single precision."""
 FINITE_DIFFERENCE_FLOOR = Why("round-off", floor_sentences.finite_differences())
 """The floor that a Jacobian from finite differences sets."""
 BEYOND_REFERENCE = Why("beyond-reference", floor_sentences.beyond_reference())

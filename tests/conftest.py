@@ -21,6 +21,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+os.environ[progress.SWITCH_VARIABLE] = "0"  # or the output would depend on the machine's speed
 
 
 FAST = (

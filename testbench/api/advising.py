@@ -10,7 +10,7 @@ from testbench.analysis.cost import DEFAULT_TARGET
 from testbench.api.arguments import CaseLike, as_case
 from testbench.api.findings import frame_of
 from testbench.base.errors import InputError, require_positive
-from testbench.base.progress import Progress, no_progress, sub_progress
+from testbench.base.progress import Progress, no_progress, showing_progress, sub_progress
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences.cost import duration
 from testbench.solvers.ode.reference.reference import reference_for
@@ -167,6 +167,7 @@ class Advice(list[Recommendation]):
         return "\n".join(f"Left out: {', '.join(x)} ({cause})." for cause, x in by_cause.items())
 
 
+@showing_progress
 def advise(
     case: CaseLike,
     target: float = DEFAULT_TARGET,

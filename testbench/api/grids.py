@@ -9,11 +9,12 @@ from testbench.api.publishing import FileName, check_report_folder, write_report
 from testbench.api.results import GciResult
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
-from testbench.base.progress import Progress, no_progress
+from testbench.base.progress import Progress, no_progress, showing_progress
 from testbench.readers.grids import read_grid_studies, table_from_columns
 from testbench.studies.grids import grid_result, study_grids
 
 
+@showing_progress
 def gci(
     table: FileName | Mapping[str, Sequence[float]],
     dimensions: int | None = None,

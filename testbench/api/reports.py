@@ -16,9 +16,9 @@ from testbench.api.findings import FindingField, Findings, frame_of, require_all
 from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
-from testbench.base.progress import Progress, no_progress, sub_progress
+from testbench.base.progress import Progress, no_progress, showing_progress, sub_progress
 from testbench.contracts import Request
-from testbench.experiments.ode.choice import resolve_method
+from testbench.experiments.ode.subject import resolve_solver
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
@@ -109,6 +109,7 @@ class Report:
         return "\n".join(part._repr_html_() for part in parts if len(part))
 
 
+@showing_progress
 def report(
     *cases: CaseLike | Sequence[CaseLike],
     method: Methods = None,
@@ -172,7 +173,7 @@ def report(
         )
     check_writable(Path(out), export)
     # Here, so that a mistyped name is an error even if no case would use it.
-    methods = [name if name in SCHEMES else resolve_method(name) for name in as_list(method)]
+    methods = [name if name in SCHEMES else resolve_solver(name) for name in as_list(method)]
     requests = [
         _with_overrides(each, methods, full, orders_by_name(order)) for each in recipe.requests
     ]

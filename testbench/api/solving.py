@@ -9,7 +9,7 @@ from typing import Any
 from testbench.api.arguments import CaseLike, as_case, chosen_scheme, refuse_inapplicable
 from testbench.api.runs import Run, SphRun
 from testbench.base.errors import InputError
-from testbench.base.progress import Progress, no_progress
+from testbench.base.progress import Progress, no_progress, progress_or_line, showing_progress
 from testbench.experiments.ode.choice import MethodLike, require_python_for_form, resolve_method
 from testbench.methods.catalogue import METHODS, default_method
 from testbench.problems.ode.case import OdeCase
@@ -129,7 +129,7 @@ def solve(
     from testbench.solvers.sph.solve import solve as solve_sph
 
     refuse_inapplicable(case, form=form, rtol=rtol, atol=atol, max_steps=max_steps)
-    run = solve_sph(
+    run = showing_progress(solve_sph)(
         case,
         chosen_scheme(method, scheme),
         spacing=spacing,
@@ -168,7 +168,8 @@ def _solve_ode(
         times=None if case.dense_output else case.t_eval,
         specialise=True,
     )
-    solution = run(progress=progress)
+    with progress_or_line(progress) as shown:
+        solution = run(progress=shown)
     if solution.refusal:
         raise solution.refusal
     built_in = METHODS.get(chosen.name) is chosen  # a tableau's file may change

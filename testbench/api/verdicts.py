@@ -7,7 +7,7 @@ from testbench.api.arguments import CaseLike, Methods, as_case, as_list, refuse_
 from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
-from testbench.base.progress import Progress, no_progress
+from testbench.base.progress import Progress, no_progress, showing_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import Choices, Request, Setting
 from testbench.problems.ode.case import OdeCase
@@ -19,6 +19,7 @@ from testbench.studies.subjects import build_subjects
 from testbench.usercode.program import Command, Program
 
 
+@showing_progress
 def converge(
     case: CaseLike,
     method: Methods = None,
@@ -74,6 +75,7 @@ def converge(
     return ConvergenceResult([*found.convergence, *found.checks])
 
 
+@showing_progress
 def stability(
     case: CaseLike,
     method: Methods = None,
@@ -127,6 +129,7 @@ def stability(
     return StabilityResult(_study(request, method, scheme, progress).stability)
 
 
+@showing_progress
 def energy(
     case: CaseLike,
     method: Methods = None,

@@ -96,9 +96,9 @@ def _format_cell(value: Cell) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Show a progress bar if standard error is a terminal. Otherwise, only announce compiling."""
+    """Show a progress bar if standard error is a terminal. Otherwise, print lines at intervals."""
     with (
-        _bar() if sys.stderr.isatty() else nullcontext((no_progress, _compile_notice())) as (
+        _bar() if sys.stderr.isatty() else nullcontext((_log_progress(), _compile_notice())) as (
             shown,
             watcher,
         )
@@ -110,10 +110,19 @@ def progress_bar() -> Iterator[Progress]:
             compile_watchers.remove(watcher)
 
 
+def _prints_json() -> bool:
+    context = click.get_current_context(silent=True)
+    return bool(context and context.params.get("as_json"))
+
+
+def _log_progress() -> Progress:
+    """Return what leaves a public function to show its own progress, unless the output is JSON."""
+    return (lambda label, done: None) if _prints_json() else no_progress
+
+
 def _compile_notice() -> Callable[[int], None]:
     """Return a watcher that says once that compiling has begun, unless the output is JSON."""
-    context = click.get_current_context(silent=True)
-    stay_quiet = bool(context and context.params.get("as_json"))
+    stay_quiet = _prints_json()
 
     def watcher(change: int) -> None:
         nonlocal stay_quiet

@@ -117,7 +117,11 @@ def uncounted_step_obstacles(
 def _usable(levels: Sequence[Level]) -> list[Level]:
     """Return the runs that have an error, and whose steps are not set by round-off."""
     return [
-        level for level in levels if level.error is not None and level.h >= MIN_USABLE_TOLERANCE
+        level
+        for level in levels
+        if level.error is not None
+        and level.h >= MIN_USABLE_TOLERANCE
+        and level.code != "single-precision"
     ]
 
 

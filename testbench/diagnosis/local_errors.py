@@ -12,6 +12,8 @@ from testbench.solvers.ode.reference.reference import Reference
 
 MAX_INTERVALS = 40
 """At most this many intervals are picked from a run."""
+MAX_PYTHON_INTERVALS = 10
+"""A model in Python gets fewer, since it is called for one interval at a time."""
 MIN_INTERVALS = 4
 """A run that offers fewer intervals is not examined."""
 MIN_USABLE_FRACTION = 0.8
@@ -35,6 +37,8 @@ class TabulatedRun:
     y: Floats
     rounding: float
     """The rounding of the values, as a fraction of their size."""
+    has_every_step: bool = False
+    """Whether each row is known to be one step from the last."""
     _picked: "dict[tuple[int, bool], Intervals | None]" = field(default_factory=dict)
 
     @property
@@ -65,7 +69,8 @@ class TabulatedRun:
         lengths = np.diff(self.t)
         usable = have_usual_length(lengths) if even_only and len(lengths) else lengths != 0
         starts = np.flatnonzero(usable[first_row:]) + first_row
-        starts = starts[:: len(starts) // MAX_INTERVALS + 1]
+        count = MAX_INTERVALS if self.case.portable else MAX_PYTHON_INTERVALS
+        starts = starts[:: len(starts) // count + 1]
         if len(starts) >= MIN_INTERVALS and usable.mean() > MIN_USABLE_FRACTION:
             return Intervals(self, starts)
         return None
@@ -110,7 +115,8 @@ class Intervals:
             coarse, fine = fine, self.flow(self.lengths, 2**doublings)
             # The finer of the two is 2⁸ times nearer to the truth than to the other.
             change = typical_size((coarse - fine) / self.rows.scale_column)
-            if change < max(10 * MIN_NOISE, typical_size(self.mismatch(fine)) / 1e4):
+            noise = max(10 * MIN_NOISE, self.rows.case.equations.coarse_rounding)
+            if change < max(noise, typical_size(self.mismatch(fine)) / 1e4):
                 return fine
         return fine * np.nan
 

@@ -31,6 +31,8 @@ MIN_ALIGNMENT = 0.9
 """From this cosine between a method's errors and the rows', more steps are worth trying."""
 MAX_STAGES_PER_ROW = 4000
 """The search for the number of steps between two rows stops at this many stages."""
+MAX_GUESS_OPERATIONS = 2e8
+"""With a model in Python it stops sooner, where one guess takes this many nanoseconds."""
 MAX_STEP_GUESSES = 8
 """That search tries at most this many numbers of steps."""
 MAX_UNALIGNED_STEPS = 8
@@ -75,7 +77,7 @@ def find_matches(rows: TabulatedRun, fixed_steps: bool) -> list[Match]:
     noise = NOISE_MARGIN * rows.noise
     if not any(match.mismatch <= noise for match in matches):
         better: list[Match] = []
-        if fixed_steps and not matches:
+        if fixed_steps and not matches and not rows.has_every_step:
             for known, intervals in _candidates(rows, even_only=True):
                 if match_with_steps := _match_with_several_steps(known, intervals):
                     better.append(match_with_steps)
@@ -181,10 +183,12 @@ def _search_step_counts(known: KnownMethod, intervals: Intervals) -> dict[int, f
     cost = len(known.rule.b) if isinstance(known.rule, Tableau) else 2
     if _is_implicit(known.rule):
         cost *= 6
+    operations = len(intervals.starts) * intervals.rows.case.equations.operations
+    max_stages = min(MAX_STAGES_PER_ROW, MAX_GUESS_OPERATIONS / max(operations, 1))
     mismatches: dict[int, float] = {}
     steps = 2
     while (
-        1 < steps <= MAX_STAGES_PER_ROW / cost
+        1 < steps <= max_stages / cost
         and steps not in mismatches
         and len(mismatches) < MAX_STEP_GUESSES
     ):

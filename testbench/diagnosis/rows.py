@@ -28,6 +28,8 @@ INITIAL_VALUE_TOLERANCE = 1e-5
 """Initial values that are typed with six digits are this near to the case's."""
 MAX_MATCHED_RUNS = 4
 """A method is sought in this many runs, from the coarse end, where they tell most about it."""
+MAX_PYTHON_OPERATIONS = 1e5
+"""A search takes 10⁵ calls, so a Python model gets one, or none if a call takes this many ns."""
 EARLY_ROWS = 10
 """This many rows count as the start of a run, which is more than any starter takes."""
 DOMINANCE_FACTOR = 5
@@ -80,7 +82,10 @@ def _identify_method(
 
     A slip must fit a second run too. Without one, it counts only on a forced or nonlinear case.
     """
-    for rows in runs[: MAX_MATCHED_RUNS if fixed_steps else 1]:
+    count = MAX_MATCHED_RUNS if fixed_steps else 1
+    if runs and not runs[0].case.portable:
+        count = 1 if runs[0].case.equations.operations < MAX_PYTHON_OPERATIONS else 0
+    for rows in runs[:count]:
         matches = find_matches(rows, fixed_steps)
         if not matches:
             continue

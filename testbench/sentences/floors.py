@@ -12,6 +12,10 @@ def single_precision() -> str:
     return "at the round-off floor of single precision"
 
 
+def model_precision() -> str:
+    return "hidden by the single precision of the case's function"
+
+
 def finite_differences() -> str:
     return "at the floor that the solver's differences of f set"
 

@@ -114,10 +114,6 @@ class Program:
         """Return whether the command has any of these placeholders."""
         return any(f"{{{name}}}" in argument for argument in self.argv for name in placeholders)
 
-    def nearest_step(self, dt: float, duration: float) -> float:
-        """Return the least step from `dt` up that can be given, as {steps} must be an integer."""
-        return duration / max(1, int(duration / dt + 1e-6)) if self.takes("steps") else dt
-
     def run(self, values: Mapping[str, object]) -> bytes:
         """Run the program with these placeholders filled in, and return its output.
 

@@ -4,7 +4,14 @@ import math
 from dataclasses import replace
 
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN
-from testbench.contracts import BEYOND_REFERENCE, ROUND_OFF, Bound, Judgement, Sample
+from testbench.contracts import (
+    BEYOND_REFERENCE,
+    MODEL_PRECISION_FLOOR,
+    ROUND_OFF,
+    Bound,
+    Judgement,
+    Sample,
+)
 from testbench.results.findings import Reason, Why
 from testbench.results.records import OrderVerdict
 from testbench.sentences import bounds as bound_sentences
@@ -43,7 +50,7 @@ def _read_value(sample: Sample, bound: Bound) -> tuple[OrderVerdict, Reason, str
     else:
         uncertainty = sample.floor / FLOOR_MARGIN
         # What printing rounded off is already part of the error, so it is not added again.
-        can_hide_error = sample.floored_by in (ROUND_OFF, BEYOND_REFERENCE)
+        can_hide_error = sample.floored_by in (ROUND_OFF, BEYOND_REFERENCE, MODEL_PRECISION_FLOOR)
         largest_possible = value + uncertainty if can_hide_error else value
         meets = largest_possible <= limit
         misses = value - uncertainty > limit

@@ -9,7 +9,7 @@ from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, is_single_precisio
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN
 from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError
-from testbench.contracts import BEYOND_REFERENCE, ROUND_OFF, SINGLE_PRECISION_FLOOR, Sample
+from testbench.contracts import ROUND_OFF, SINGLE_PRECISION_FLOOR, Sample
 from testbench.problems.ode.case import OdeCase
 from testbench.readers.trajectory import Trajectory
 from testbench.results.findings import Why
@@ -154,7 +154,7 @@ def compare(run: TableRun, reference: Reference, h: float) -> Sample:
         cause = floor_sentences.table_digits(table.printed[worst].describe(sizes[worst]))
     floors = {
         ROUND_OFF: reference.round_off(run.steps),
-        BEYOND_REFERENCE: reference.floor,
+        reference.floored_by: reference.floor,
         Why("too-few-digits", cause): FLOOR_MARGIN * float(from_digits[worst]),
     }
     if run.single_precision:  # and its clock may be too

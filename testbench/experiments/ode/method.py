@@ -12,7 +12,6 @@ from testbench.analysis.judge.thresholds import FLOOR_MARGIN
 from testbench.base.cache import digest
 from testbench.base.errors import InputError
 from testbench.contracts import (
-    BEYOND_REFERENCE,
     FINITE_DIFFERENCE_FLOOR,
     ROUND_OFF,
     SINGLE_PRECISION_FLOOR,
@@ -183,7 +182,8 @@ class MethodExperiment(RepeatableExperiment):
             # The Jacobian is off by this much, which adds an error of first order.
             step = min(1, self.problem.duration / max(run.steps, 1) / reference.time_scale)
             floors[FINITE_DIFFERENCE_FLOOR] = margin * (increment + EPSILON / increment) * step
-        cause = arithmetic if reference.exact else BEYOND_REFERENCE
+        is_only_round_off = reference.exact and not self.problem.equations.coarse_rounding
+        cause = arithmetic if is_only_round_off else reference.floored_by
         floors[cause] = max(reference.floor, floors.get(cause, 0))
         return floors
 

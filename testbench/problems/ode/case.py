@@ -78,6 +78,11 @@ class Equations(ABC):
         return ()
 
     @property
+    def coarse_rounding(self) -> float:
+        """Return the relative rounding of the derivatives if it is more than a double's, or 0."""
+        return 0
+
+    @property
     @abstractmethod
     def operations(self) -> float:
         """Return the rough cost of one evaluation, in operations of about a nanosecond."""

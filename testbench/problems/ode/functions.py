@@ -17,7 +17,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
 from testbench.base.tracebacks import silencing_user_code
-from testbench.problems.ode import probing
+from testbench.problems.ode import precision, probing
 from testbench.problems.ode.case import (
     ON_SURFACE_TOLERANCE,
     Dependence,
@@ -114,8 +114,14 @@ class Functions(Equations):
         return int(np.abs(np.subtract(*self.sparsity.nonzero())).max(initial=0))
 
     @cached_property
+    def coarse_rounding(self) -> float:
+        by_type = self.fun.result_epsilon(self.span[0], self.initial, self.args)
+        sizes = probing.typical_sizes(self.initial)
+        return by_type or precision.measure_rounding(self.at, self.span, self.initial, sizes)
+
+    @cached_property
     def _probe(self) -> probing.Probe:
-        return probing.Probe(self.at, self.span, self.initial)
+        return probing.Probe(self.at, self.span, self.initial, self.coarse_rounding)
 
     @cached_property
     def velocity_of(self) -> dict[int, int]:
@@ -261,7 +267,8 @@ class FunctionCase(OdeCase):
         if self.on_grid:
             sizes = np.maximum(sizes, sizes.max())
         sizes = np.where(sizes > 0, sizes, sizes.max() or 1)
-        steps = sizes * (probing.CENTRAL_DIFFERENCE_STEP if self.dependence.nonlinear else 1)
+        relative_step = probing.central_difference_step(self.equations.coarse_rounding)
+        steps = sizes * (relative_step if self.dependence.nonlinear else 1)
         shifts = np.diag(2.0 ** np.round(np.log2(steps)))
         with np.errstate(all="ignore"):
             return np.array(

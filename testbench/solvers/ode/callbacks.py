@@ -65,7 +65,7 @@ class Callbacks:
                         slopes[...] = value
                     else:
                         raise ValueError
-                except (TypeError, ValueError):  # the slow way takes more forms
+                except (TypeError, ValueError, RuntimeError):  # the slow way takes more forms
                     slopes[...] = owner.to_vector(value)
             except BaseException as error:
                 slopes[...] = math.nan

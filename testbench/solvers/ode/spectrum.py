@@ -9,7 +9,7 @@ import numpy as np
 
 from testbench.base.arrays import Complexes, Floats
 from testbench.problems.ode.case import OdeCase
-from testbench.problems.ode.probing import CENTRAL_DIFFERENCE_STEP
+from testbench.problems.ode.probing import central_difference_step
 
 KRYLOV_DIMENSION = 80
 """This many vectors find the end of a dense spectrum, as of diffusion, to a few parts in 10⁴."""
@@ -47,7 +47,8 @@ def outer_spectrum(case: OdeCase, t: float, y: Floats, depth: int = KRYLOV_DIMEN
 
 def _jacobian_product(case: OdeCase, t: float, y: Floats) -> Product:
     """Return the function v ↦ J·v at (t, y), by a central difference."""
-    size = (np.abs(y).max() or 1) * (CENTRAL_DIFFERENCE_STEP if case.dependence.nonlinear else 1)
+    relative_step = central_difference_step(case.equations.coarse_rounding)
+    size = (np.abs(y).max() or 1) * (relative_step if case.dependence.nonlinear else 1)
 
     def product(v: Floats) -> Floats:
         step = size / np.abs(v).max()

@@ -31,6 +31,7 @@ from testbench.sentences import reading as reading_sentences
 from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.user_code import SteppedSolver, guarding_user_code, named_options
 from testbench.usercode.loading import load_object
+from testbench.usercode.run_function import offering_run_function
 from testbench.usercode.steppers import scipy_solvers
 from testbench.usercode.steppers.calling import Caller
 from testbench.usercode.steppers.checkpoint import Checkpoint
@@ -62,7 +63,8 @@ def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TI
             return _scipy_method(name, solver, timeout)
     with guarding_user_code(name, timeout):
         checkpoint = Checkpoint(solver)
-        probe = read_solver(name, solver, StatedForm.parse(form) if form else None, checkpoint)
+        with offering_run_function(name):
+            probe = read_solver(name, solver, StatedForm.parse(form) if form else None, checkpoint)
         caller = Caller(probe.entry, probe.form, checkpoint)
         takes_tolerance = probe.form.has(*TOLERANCE_ROLES)
         adaptive = chooses_own_steps(probe, checkpoint) or (

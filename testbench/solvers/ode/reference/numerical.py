@@ -8,6 +8,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
+from testbench.base.progress import announce_task
 from testbench.methods.catalogue import METHODS, why_unsuitable
 from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
@@ -15,6 +16,7 @@ from testbench.problems.ode.formulas import FormulaCase
 from testbench.sentences import references as reference_sentences
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.reference import precision
 from testbench.solvers.ode.reference.curve import (
     Curve,
     curve_from_interpolants,
@@ -69,6 +71,9 @@ class Solver(NamedTuple):
 
     def looser(self, factor: float) -> "Solver":
         return Solver(self.method, self.rtol * factor)
+
+    def attainable_on(self, case: OdeCase) -> "Solver":
+        return Solver(self.method, max(self.rtol, precision.tightest_tolerance(case, self.method)))
 
 
 def _solvers_named(*solvers: tuple[str, float]) -> list[Solver]:
@@ -136,6 +141,7 @@ def relative_distance(curve: Curve, scale: Floats, run: Solution) -> float:
 
 def solve_accurately(case: OdeCase, checked: bool) -> NumericalSolve:
     """Solve to high accuracy. If `checked`, estimate the error by an independent second solve."""
+    announce_task("solving for the reference")
     first_slopes = case.rhs(case.span[0], case.initial)
     _require_repeatable(case, first_slopes)
     pilot, stiff, breaks = solve_pilot(case)
@@ -157,7 +163,8 @@ def solve_accurately(case: OdeCase, checked: bool) -> NumericalSolve:
                 break
         if not solution.completed:
             return NumericalSolve(solution, scale, early_sizes, stiff)
-        if case.portable or case.large:
+        # Stiffness magnifies a model's coarse rounding into defects that the scan can't allow for.
+        if case.portable or case.large or (stiff and case.equations.coarse_rounding):
             break
         if len(breaks):  # a pulse that the pilot missed may have changed the sizes
             scale = np.maximum(scale, state_scale(case, solution))
@@ -203,6 +210,7 @@ def _amplification(
         count, size = min(3, len(scale)), PERTURBATION
         if _has_long_formulas(case):
             solver = solver._replace(rtol=max(LONG_PERTURBED_RTOL, solver.rtol))
+    size = max(size, precision.least_visible_change(case))
     runs = (
         _run(_perturbed(case, size * early_sizes, seed), solver, early_sizes, breaks)
         for seed in range(count)
@@ -229,7 +237,7 @@ def _solver_plans(
     case: OdeCase, stiff: bool, checked: bool
 ) -> Iterator[tuple[Solver, list[Solver]]]:
     """Yield solvers to try in turn, each with those to check it: of another family, if possible."""
-    solver, checker = _solvers(case, stiff)
+    solver, checker = (each.attainable_on(case) for each in _solvers(case, stiff))
     series_suit = (
         checked and not _has_long_formulas(case) and not why_unsuitable(_SERIES.method, case)
     )
@@ -264,10 +272,15 @@ def _require_repeatable(case: OdeCase, first_slopes: Floats) -> None:
 
 def _solvers(case: OdeCase, stiff: bool) -> list[Solver]:
     """Return the solver for this kind of case, and the one that checks it."""
+    if case.equations.coarse_rounding and not stiff:  # dop853's interpolant magnifies rounding
+        return _SMOOTH[::-1]
     if not case.large:
         return _STIFF if stiff else _SMOOTH
     if not stiff or case.too_dense:
         return _LARGE_SMOOTH
+    if case.equations.coarse_rounding:  # SciPy's differences are too narrow for such a model
+        solver = _LARGE_STIFF[0].attainable_on(case)
+        return [solver, solver.looser(10)]
     # With no pattern SciPy's would factor dense matrices, so the check is a looser run of our own.
     return _LARGE_STIFF if case.sparse else [_LARGE_STIFF[0], _LARGE_STIFF[0].looser(10)]
 
@@ -282,7 +295,7 @@ def _run(
 ) -> Solution:
     """Solve with steps that end on `breaks`. If `dense`, keep enough to draw a curve through."""
     n, break_count = len(scale), len(case.break_points)
-    method, rtol = solver
+    method, rtol = solver.attainable_on(case)
     keep_dense = dense and not case.large
     budget = min(MAX_ADAPTIVE_STEPS, _affordable_steps(case))
     if keep_dense or not (method.compiled or case.large):
@@ -293,7 +306,7 @@ def _run(
     # Some even steps, so that a flat start can't talk the solver into one giant leap.
     stops = np.concatenate([_even_stops(case, dense), () if breaks is None else breaks])
     return integrate(
-        case,
+        precision.with_usable_jacobian(case) if method.implicit else case,
         method,
         Stepping(None, rtol, rtol * float(scale.min()), budget),
         keep_dense=keep_dense,
@@ -324,7 +337,8 @@ def solve_pilot(case: OdeCase) -> Pilot:
     else:
         typical_size = sizes[sizes > 0].min()
     guess = np.full(len(sizes), 1e-3 * typical_size)
-    explicit, implicit = _solvers_named(("dop853", PILOT_RTOL), ("radau5", PILOT_RTOL))
+    rtol = max(PILOT_RTOL, precision.least_visible_change(case))
+    explicit, implicit = _solvers_named(("dop853", rtol), ("radau5", rtol))
     for steps in (50, 400, 3000) if case.large else (3000,):
         pilot = _run(case, explicit, guess, None, dense=True, max_steps=steps)
         stiff = _is_stiff(case, pilot)

@@ -12,9 +12,11 @@ from testbench.analysis.floor import round_off
 from testbench.base.arrays import Floats
 from testbench.base.cache import code_digest, digest, load_cached, store_cached
 from testbench.base.errors import InputError, prefix_errors
+from testbench.contracts import BEYOND_REFERENCE, MODEL_PRECISION_FLOOR
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.functions import FunctionCase
+from testbench.results.findings import Why
 from testbench.sentences import references as reference_sentences
 from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.compiled.state import EPSILON
@@ -92,6 +94,11 @@ class Reference:
         if self.error is None:
             return math.inf
         return self.error if self.exact else self.error * ACCURACY_MARGIN
+
+    @property
+    def floored_by(self) -> Why:
+        """What sets `floor`."""
+        return MODEL_PRECISION_FLOOR if self.case.equations.coarse_rounding else BEYOND_REFERENCE
 
     @property
     def too_inaccurate(self) -> bool:
@@ -254,7 +261,7 @@ def _function_reference(case: FunctionCase) -> Reference | None:
     )
     gaps = np.nan_to_num(np.abs(curve.differences(solution)).T / numerical.scale, nan=np.inf)
     gap = max(float(gaps.max()), EPSILON)
-    allowed = max(1e-9, 1000 * numerical.rtol)
+    allowed = max(1e-9, 1000 * numerical.rtol, 1000 * case.equations.coarse_rounding)
     if not gap <= allowed * numerical.amplification:
         row, i = np.unravel_index(gaps.argmax(), gaps.shape)
         t = float(solution.t[row])

@@ -12,6 +12,7 @@ from testbench.base.arrays import Floats
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import references as reference_sentences
 from testbench.solvers.ode.compiled.state import EPSILON
+from testbench.solvers.ode.reference import precision
 from testbench.solvers.ode.reference.curve import MAX_TIMES_AT_ONCE, Curve
 
 MAX_EVEN_POINTS = 2**16
@@ -99,9 +100,8 @@ def _defects(case: OdeCase, curve: Curve, nodes: Floats, scale: Floats, times: F
             slopes = case.rhs(t, curve.at(t))
             curve_slopes = (curve.at(t + delta) - curve.at(t - delta)) / (2 * delta)
             rounding = 100 * EPSILON * (scale[:, None] + np.abs(slopes * t)) / delta
-            harmless = NEGLIGIBLE_FRACTION * scale[
-                :, None
-            ] / step + DIFFERENCE_FRACTION**2 * np.abs(slopes)
+            negligible = max(NEGLIGIBLE_FRACTION, precision.least_visible_change(case))
+            harmless = negligible * scale[:, None] / step + DIFFERENCE_FRACTION**2 * np.abs(slopes)
             defects = np.abs(slopes - curve_slopes) - rounding - harmless
         inside = (t - delta > nodes[0]) & (t + delta < nodes[-1])
         return np.where(inside, np.nan_to_num(defects, posinf=0, neginf=0).clip(0), 0.0)

@@ -1,5 +1,6 @@
 """The Jacobians and linear systems of `compiled.linear`, for a case too large to be dense."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -43,6 +44,8 @@ class _Stages:
         if self.equations.jac:
             new = jacobian.from_user_function(self.equations, t, y)
         else:
+            # The increments suit double precision, and a coarser function would not feel them.
+            increments = increments * max(1, self.equations.coarse_rounding / math.ulp(1)) ** 0.5
             new = jacobian.by_differences(self.equations, partial(self._slope, t), y, increments)
         old = self.entries.get(stage)
         self.entries[stage] = new
