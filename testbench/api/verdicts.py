@@ -9,7 +9,7 @@ from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResu
 from testbench.api.series import Columns, SeriesLike, is_saved_series, judge_series
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
-from testbench.base.progress import Progress, no_progress
+from testbench.base.progress import Progress, no_progress, showing_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import Choices, Request, Setting
 from testbench.problems.ode.case import OdeCase
@@ -21,6 +21,7 @@ from testbench.studies.subjects import build_subjects
 from testbench.usercode.program import Command, Program
 
 
+@showing_progress
 def converge(
     case: CaseLike,
     method: Methods = None,
@@ -76,6 +77,7 @@ def converge(
     return ConvergenceResult([*found.convergence, *found.checks])
 
 
+@showing_progress
 def stability(
     case: CaseLike,
     method: Methods = None,
@@ -129,6 +131,7 @@ def stability(
     return StabilityResult(_study(request, method, scheme, progress).stability)
 
 
+@showing_progress
 def energy(
     case: "CaseLike | SeriesLike | Sequence[SeriesLike]",
     method: Methods = None,
