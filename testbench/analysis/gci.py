@@ -5,13 +5,13 @@ Arrays have the finest grid first, except in an `ErrorTable`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
 
 from testbench.analysis import bands
 from testbench.analysis.error_table import ErrorTable
+from testbench.analysis.extrapolation import Extrapolation
 from testbench.analysis.floor import round_off
 from testbench.analysis.judge import TwoRunsSuffice, ask_for_run, decide, with_next_run
 from testbench.analysis.judge.thresholds import (
@@ -33,7 +33,6 @@ from testbench.analysis.richardson import (
 )
 from testbench.base.arrays import Floats
 from testbench.contracts import Defect, Judgement, MeasureOnly, Obstacle, OrderClaim, Sample
-from testbench.results.findings import Finding
 from testbench.results.records import Level
 from testbench.sentences import grids as grid_sentences
 from testbench.sentences.phrases import paragraph
@@ -46,86 +45,12 @@ MIN_GRID_RATIO = 1.1
 GridClaim = OrderClaim | MeasureOnly | None
 
 
-@dataclass(frozen=True)
-class Extrapolation(Finding):
-    """What refining the grid does to one quantity. Only a monotone one has an order and a limit.
-
-    Attributes
-    ----------
-    quantity : str
-        The name of the table's column.
-    verdict : str
-        How the values behave as the grid is refined: monotone, oscillatory, diverging or flat.
-    order : float or None
-        The observed order of convergence, or None unless the verdict is "monotone".
-    extrapolated : float or None
-        The limit as h tends to 0. It is None for a column of errors, or if there is no order.
-    gci : float or None
-        The grid convergence index: half the error band of the finest value, as a fraction of it.
-    message : str
-        The finding in sentences, whose wording may change between releases.
-    h : list[float]
-        The size of each grid's cells or steps, finest first.
-    values : list[float]
-        The quantity on each grid, finest first.
-    used : int
-        How many of the finest grids the figures come from.
-    reading : str
-        How the table's columns were read, and how `h` was got from them.
-    expected_order : float or None
-        The order that was claimed, if any.
-    is_error : bool
-        Whether the column holds errors, which tend to 0 and so give the order directly.
-    floor : float or None
-        For a column of errors, the constant at which they level off, if they do.
-    zone : str or None
-        The name of the table, if the file holds several.
-    next_run : float or None
-        If the finding is undecided, the `h` of the grid to add.
-    id : str
-        A name for the finding that is the same from run to run.
-    outcome : {"pass", "fail", "undecided", "measured"}
-        What was decided. `passed` is true for "pass" and "measured".
-    reason : str
-        Why, as a stable code. `message` says it in words.
-
-    Examples
-    --------
-    >>> import testbench as tb
-    >>> finding = tb.gci({"h": [0.4, 0.2, 0.1], "drag": [1.16, 1.04, 1.01]})[0]
-    >>> finding.quantity, finding.verdict, finding.used
-    ('drag', 'monotone', 3)
-    """
-
-    quantity: str
-    verdict: GridVerdict
-    order: float | None = None
-    extrapolated: float | None = None
-    gci: float | None = None
-    message: str = ""
-    h: list[float] = field(default_factory=list)
-    values: list[float] = field(default_factory=list)
-    used: int = 0
-    reading: str = ""
-    expected_order: float | None = None
-    is_error: bool = False
-    floor: float | None = None
-    zone: str | None = None
-    next_run: float | None = None
-
-    def _identity(self) -> list[str | None]:
-        return ["gci", self.zone, self.quantity]
-
-    @property
-    def label(self) -> str:
-        """The quantity's name, after that of its zone if it has one."""
-        return f"{self.zone}, {self.quantity}" if self.zone else self.quantity
-
-
 def extrapolate(
     quantity: str, h: Floats, values: Floats, rounding: Floats, claim: GridClaim
 ) -> Extrapolation:
-    """Judge a quantity on three grids or more. Each value may be off by its `rounding`."""
+    """Judge a quantity on two grids or more. Each value may be off by its `rounding`."""
+    if len(h) < MIN_RUNS:
+        return _assume_order(quantity, h, values, rounding, claim)
     verdict = classify(h[:3], values[:3])
     if verdict == "monotone":
         return _extrapolate_monotone(quantity, h, values, rounding, claim)
@@ -144,6 +69,38 @@ def extrapolate(
         h=h.tolist(),
         values=values.tolist(),
         next_run=judgement.next_run,
+        uncertainty=band,
+        reason=judgement.reason,
+    )
+
+
+def _assume_order(
+    quantity: str, h: Floats, values: Floats, rounding: Floats, claim: GridClaim
+) -> Extrapolation:
+    """Return the band of two grids, which show no order, from the order that is claimed."""
+    obstacle = Obstacle("too-few-runs", grid_sentences.order_assumed(), next_run=next_finer(h))
+    judgement = decide([], claim, [obstacle])
+    sentences = [obstacle.message]
+    order = band = limit = None
+    if isinstance(claim, OrderClaim):
+        order = claim.order
+        correction = bands.remaining_error(h, values, order)
+        limit = float(values[0] + correction)
+        band = CAUTIOUS_SAFETY_FACTOR * abs(correction) or float(rounding[0])
+        sentences.append(grid_sentences.band_for_assumed_order(values[0], band, order))
+    return Extrapolation(
+        quantity,
+        "unresolved",
+        extrapolated=limit,
+        gci=_relative_band(band, values[0]),
+        message=paragraph([*sentences, ask_for_run(judgement, "h")]),
+        h=h.tolist(),
+        values=values.tolist(),
+        used=len(h),
+        next_run=judgement.next_run,
+        uncertainty=band,
+        band_order=order,
+        safety_factor=CAUTIOUS_SAFETY_FACTOR,
         reason=judgement.reason,
     )
 
@@ -156,8 +113,7 @@ def _extrapolate_monotone(
     finest = values[0]
     orders = local_orders(h, values)
     used = len(orders) + 2
-    coarser_scatter = used == MIN_RUNS and len(h) - used > 1
-    judgement = _judge_local_orders(claim, h, orders, coarser_scatter)
+    judgement = judge_local_orders(claim, h, orders)
 
     correction = bands.remaining_error(h, values, orders[0])
     finest_three = PowerLaw(orders[0], finest + correction, scatter=0.0)
@@ -201,7 +157,7 @@ def _extrapolate_monotone(
         sentences.append(grid_sentences.finest_three_alone(orders[0], celik_gci_percent))
     if abs(fit.limit) < abs(finest) / 2:
         sentences.append(grid_sentences.may_tend_to_zero())
-    sentences.append(_describe_judgement(judgement, claimed))
+    sentences.append(describe_judgement(judgement, claimed))
     sentences += _warnings(fit.order, len(h), h[:3], values[:3], rounding[:3])
     return Extrapolation(
         quantity,
@@ -214,6 +170,9 @@ def _extrapolate_monotone(
         values=values.tolist(),
         used=used,
         next_run=judgement.next_run,
+        uncertainty=None if band is None else float(band),
+        band_order=min(band_order, fit.order),
+        safety_factor=safety_factor,
         reason=judgement.reason,
     )
 
@@ -287,27 +246,35 @@ def _order_drifts(orders: Sequence[float]) -> bool:
     return fine_change * coarse_change > 0 and abs(fine_change) < 3 * abs(coarse_change)
 
 
-def _judge_local_orders(
-    claim: GridClaim, h: Floats, orders: list[float], coarser_scatter: bool
+def judge_local_orders(
+    claim: GridClaim,
+    h: Floats,
+    orders: list[float],
+    stderr: Sequence[float] = (),
+    obstacles: Sequence[Obstacle] = (),
 ) -> Judgement:
     """Judge the orders of successive triples of grids by the same rule as any other rates.
 
     They are the rates of the errors that the changes imply, on all grids but the coarsest.
+    `stderr` is the scatter of each change, as a fraction of it.
     """
     log_error_ratios = orders * np.diff(np.log(h[: len(orders) + 1]))
     errors = np.exp(np.cumsum([0, *log_error_ratios]))
-    rows = zip(h.tolist(), errors.tolist(), strict=False)
-    samples = [Sample(Level(size, error), saturates=False) for size, error in rows]
+    rows = zip(h.tolist(), errors.tolist(), stderr or [0.0] * len(h), strict=False)
+    samples = [
+        Sample(Level(size, error), stderr=scatter, saturates=False) for size, error, scatter in rows
+    ]
+    coarser_scatter = len(orders) == 1 and len(h) > MIN_RUNS + 1
     if coarser_scatter and not isinstance(claim, MeasureOnly):
         message = grid_sentences.coarser_grids_scatter()
-        obstacle = Obstacle("unsteady-order", message, next_run=_next_finer(h))
+        obstacle = Obstacle("unsteady-order", message, next_run=next_finer(h))
         return decide(samples, None, [obstacle])
     if isinstance(claim, OrderClaim):
-        return decide(samples, TwoRunsSuffice(claim))
+        return decide(samples, TwoRunsSuffice(claim), obstacles)
     return decide(samples, MeasureOnly())
 
 
-def _describe_judgement(judgement: Judgement, claimed: float | None) -> str:
+def describe_judgement(judgement: Judgement, claimed: float | None) -> str:
     """Say how the order compares with the claim. With no claim, only say if it is undecided."""
     if claimed is None:
         return with_next_run(judgement, "h") if judgement.outcome == "undecided" else ""
@@ -361,9 +328,9 @@ def _explain_non_monotone(
         message = paragraph([message, grid_sentences.add_finer_grids()])
         if has_claim:
             return Defect("does-not-settle", message)
-    return Obstacle("unsteady-order", message, next_run=_next_finer(h))
+    return Obstacle("unsteady-order", message, next_run=next_finer(h))
 
 
-def _next_finer(h: Floats) -> float:
+def next_finer(h: Floats) -> float:
     """Return the size of a grid that is finer than the finest by the same ratio again."""
     return float(h[0] ** 2 / h[1])

@@ -22,7 +22,7 @@ MIN_ORDER = 1e-6
 MAX_ORDER = 100.0
 """The search for an order ends here. Values that would need a higher one are flat."""
 
-GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat"]
+GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat", "unresolved"]
 
 
 class PowerLaw(NamedTuple):

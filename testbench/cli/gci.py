@@ -1,5 +1,6 @@
 """The `testbench gci` command."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,28 +18,58 @@ def _roles(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 
 @click.command()
-@click.argument("table")
+@click.argument("table", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "--command", metavar="COMMAND",
+    help="A program to run for each grid. It is given {n}, {h}, {steps}, {dt}, {out}.",
+)  # fmt: skip
+@click.option(
+    "--size", multiple=True, metavar="NAME=A,B,C",
+    help="Each run's cells, n, h, steps or dt, in the files' order; or those to run a code at.",
+)  # fmt: skip
 @click.option(
     "--dimensions", type=int, metavar="D", help="The grid's dimensions, if it counts cells."
 )
+@click.option("--along", metavar="x=0.5", help="Study a profile through a field.")
+@click.option("--averages", is_flag=True, help="A field's values are cell averages.")
+@click.option(
+    "--kind", type=click.Choice(["series", "history"]),
+    help="Give rows against time a band at each time, or take their final value or mean.",
+)  # fmt: skip
 @click.option(
     "--column", multiple=True, metavar="NAME=ROLE", callback=_roles,
     help="How to read a column: as a quantity, an error or the size, or ignore. May repeat.",
 )  # fmt: skip
 @options.order
+@click.option(
+    "--target", type=options.NUMBER, metavar="ERROR",
+    help="Say which grid would give this GCI, as a fraction.",
+)  # fmt: skip
+@options.timeout
+@click.option("--csv", type=Path, metavar="FILE", help="Write the finest run with its band.")
 @out
+@click.option(
+    "--export", is_flag=True, help="Also write each figure and table as files for papers."
+)
 @options.as_json
-def gci(table: str, out: Path | None, as_json: bool, **settings: Any) -> None:
-    """Extrapolate from several grids, with the convergence index.
+def gci(
+    table: tuple[str, ...], size: tuple[str, ...], out: Path | None, as_json: bool, **settings: Any
+) -> None:
+    """Estimate the error from several grids, with no exact solution.
 
-    TABLE has a column h, dt, dx, N or cells, and a column for each quantity or error.
+    Give one FILE for each grid, with a field, a profile, a time series or a solver's history. Or
+    give one table, with a column h, dt, dx, N or cells and a column for each quantity or error. Or
+    give --command, or FILE.py:FUNCTION, to have the runs made.
     """
     from testbench.api import grids
+    from testbench.studies.grids.options import parse_size
 
+    sizes = {name: values for text in size for name, values in parse_size(text).items()}
     with progress_bar() as progress:
-        found = grids.gci(table, **settings, out=out, progress=progress)
+        found = grids.gci(table or None, **settings, size=sizes, out=out, progress=progress)
     if as_json:
-        print_json(found)
+        without_arrays = [replace(each, pointwise=None, histories=[]) for each in found]
+        print_json(without_arrays, leave_out=["pointwise", "histories"])
     else:
         print_paragraph("\n".join(dict.fromkeys(each.reading for each in found)) + "\n")
         print_table(

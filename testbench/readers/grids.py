@@ -1,7 +1,7 @@
 """Reads a table as a grid study: which column is the grid's size, and which are quantities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast, get_args
 
@@ -76,6 +76,8 @@ class Grids:
     """Whether it is the time step that is refined."""
     zone: str | None = None
     """The table's name, if its file has several tables or gives it one."""
+    cells: list[int] = field(default_factory=list)
+    """The number of cells in each grid, if the size is given as that."""
 
 
 def table_from_columns(columns: Mapping[str, Sequence[float]]) -> NumberTable:
@@ -91,9 +93,15 @@ def table_from_columns(columns: Mapping[str, Sequence[float]]) -> NumberTable:
 
 
 def read_grid_studies(
-    table: Path | NumberTable, dimensions: int | None, column: Mapping[str, str] | None = None
+    table: Path | NumberTable,
+    dimensions: int | None,
+    column: Mapping[str, str] | None = None,
+    has_order: bool = False,
 ) -> list[Grids]:
-    """Return a grid study for each zone. `column` has any roles that the user has given by name."""
+    """Return a grid study for each zone. `column` has any roles that the user has given by name.
+
+    Two grids are enough for errors, and for anything if the user `has_order` to assume.
+    """
     given = column or {}
 
     def is_ignored(name: str) -> bool:
@@ -110,7 +118,7 @@ def read_grid_studies(
     studies = []
     for zone, zone_table in tables.items():
         if zone not in skipped:
-            grids = _read_grids(zone_table, dimensions, roles)
+            grids = _read_grids(zone_table, dimensions, roles, has_order)
             studies.append(replace(grids, zone=zone, reading=paragraph([grids.reading, note])))
     return studies
 
@@ -142,13 +150,15 @@ def _with_grids_as_rows(table: NumberTable) -> NumberTable:
     return table
 
 
-def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, Role]) -> Grids:
+def _read_grids(
+    table: NumberTable, dimensions: int | None, given: Mapping[str, Role], has_order: bool
+) -> Grids:
     """Return the grid study in one table. `given` has the roles that the user has settled."""
     row_count, column_count = table.values.shape
     if row_count > MAX_GRIDS or column_count > MAX_COLUMNS:
         raise InputError(
             f"{table.source}: is over the limit of {MAX_GRIDS} grids or {MAX_COLUMNS} columns. "
-            "Give one row for each grid; for saved runs, use `testbench verify`."
+            "Give one row for each grid; for fields, profiles or histories, give a file for each."
         )
     size_column = _find_size_column(table, given)
     if size_column is None:
@@ -169,17 +179,20 @@ def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, 
     quantities = [_read_quantity(table, j, rows, is_error=j in errors) for j in used]
     if not quantities:
         raise InputError(f"{table.source}: has no quantity. Add a column of results.")
-    needed = 2 if all(quantity.is_error for quantity in quantities) else 3
+    needed = 2 if has_order or all(quantity.is_error for quantity in quantities) else 3
     if row_count < needed:
         raise InputError(
-            f"{table.source}: an order needs {needed} grids, and the table has {row_count}."
+            f"{table.source}: an order needs {needed} grids, and the table has {row_count}. Add "
+            "one, or for a band from two give the order with --order."
         )
 
+    cells = []
     if size_column is None:
         h = 0.5 ** rows.astype(float)
         size_reading = column_sentences.size_halves()
     elif _is_count(table, size_column):
         h, size_reading = _sizes_from_counts(table, size_column, rows, dimensions, quantities[0])
+        cells = [round(count) for count in table.values[rows, size_column]]
     else:
         h = table.values[rows, size_column]
         size_reading = column_sentences.size_from_column(table.title(size_column))
@@ -198,7 +211,8 @@ def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, 
     in_time = size_column is not None and bool(
         TIME_STEP_NAME.fullmatch(name_key(table.name(size_column)))
     )
-    return Grids(h, quantities, paragraph([size_reading, role_reading, *table.notes]), in_time)
+    reading = paragraph([size_reading, role_reading, *table.notes])
+    return Grids(h, quantities, reading, in_time, cells=cells)
 
 
 def _is_count(table: NumberTable, size_column: int) -> bool:
@@ -296,7 +310,7 @@ def _require_halving(table: NumberTable, errors: Sequence[int]) -> None:
         raise table.error_at(
             table.lines[0],
             "no column above it is named as the grid's size. Add a header that calls one h, dt, "
-            "dx, N or cells, or give --column NAME=size.",
+            "dx, N or cells, or give --column NAME=size. If this is one run, give the others too.",
         )
 
 

@@ -110,6 +110,60 @@ def far_from_claim(claimed: float) -> str:
     )
 
 
+def agreement_only() -> str:
+    return (
+        "The runs agree with each other, which does not show that they solve the right equations."
+    )
+
+
+def order_assumed() -> str:
+    return "Two grids can't show an order, so none is checked."
+
+
+def band_for_assumed_order(value: float, half_width: float, order: float) -> str:
+    return (
+        f"If the order is {order:g}, the finest value is {value:.9g} ± {half_width:.3g}, with a "
+        "safety factor of 3."
+    )
+
+
+def point_of_profile(profile: str) -> str:
+    return f"The order and the band are those of the whole profile of {profile}."
+
+
+# The grid for a target error
+
+
+def target_met(target: float) -> str:
+    return f"That meets the target of {100 * target:.3g}%."
+
+
+def grid_for_target(target: float, h: float, refinement: float, cells: int | None) -> str:
+    count = f", with about {cells:,} cells" if cells else ""
+    return (
+        f"A GCI of {100 * target:.3g}% needs h = {h:.3g}, which is {refinement:.3g} times finer "
+        f"than the finest grid{count}."
+    )
+
+
+def target_needs_order(target: float) -> str:
+    return f"With no order, the grid for a GCI of {100 * target:.3g}% can't be predicted."
+
+
+def target_needs_convergence(target: float) -> str:
+    return (
+        f"No grid gives a GCI of {100 * target:.3g}% where the runs do not converge. Choose a line "
+        "away from there with --along."
+    )
+
+
+def target_under_run_error(target: float) -> str:
+    return (
+        f"No grid gives a GCI of {100 * target:.3g}% until the runs are longer, since their own "
+        "error is larger."
+    )
+
+
 # A quantity that does not converge monotonically
 
 

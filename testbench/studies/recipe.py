@@ -9,24 +9,28 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from testbench.analysis.extrapolation import Extrapolation
 from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.orders import UNNAMED, orders_by_name
-from testbench.base.progress import Progress
+from testbench.base.progress import Progress, no_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.base.toml import Formula, Number, Positive, read_toml, validate
 from testbench.contracts import Choices, Request
+from testbench.exhibits.grids.report import grid_result
 from testbench.methods.rules import Method
 from testbench.problems.catalogue import AnyCase, built_in_cases, data_folder, is_field
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
-from testbench.readers.grids import read_grid_studies
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
 from testbench.studies.combining import COMBINED_TITLE
-from testbench.studies.grids import claimable_names, grid_result, study_grids
+from testbench.studies.grids.code import study_code
+from testbench.studies.grids.options import GridOptions, ReadAs, parse_along, parse_size
+from testbench.studies.grids.request import name_of_runs, study_saved
 from testbench.usercode.cases import load
 from testbench.usercode.loading import is_python
 from testbench.usercode.program import Program
+from testbench.usercode.refined import refined_function, refined_program
 from testbench.usercode.steppers.methods import user_method
 
 
@@ -49,9 +53,17 @@ class Entry(CaseEntry):
     case: str = ""
     tables: list[str] = Field(default_factory=list)
     stepper: str = ""
-    grids: str = ""
+    grids: str | list[str] = ""
     dimensions: Literal[1, 2, 3] | None = None
     column: dict[str, str] = Field(default_factory=dict)
+    size: dict[str, list[Positive]] = Field(default_factory=dict)
+    along: str | None = None
+    kind: ReadAs | None = None
+    target: Positive | None = None
+
+
+_GRID_KEYS = ("dimensions", "column", "size", "along", "kind", "target")
+"""The keys that only a grid study takes."""
 
 
 def expand_entry(value: object) -> object:
@@ -158,17 +170,17 @@ def require_one_subject(entry: Entry) -> None:
     given = [key for key in ("command", "tables", "stepper", "grids") if getattr(entry, key)]
     if len(given) > 1:
         raise InputError(f"has both {given[0]} and {given[1]}. Give each an entry of its own.")
-    if entry.case and (entry.grids or entry.dimensions or entry.column):
-        raise InputError("grids and dimensions take no case. Give them an entry of their own.")
-    if not (entry.case or entry.stepper or entry.grids):
-        raise InputError("case: is missing. Only a stepper or grids can do without one.")
+    if entry.case and (keys := [key for key in ("grids", *_GRID_KEYS) if getattr(entry, key)]):
+        raise InputError(f"{keys[0]}: is for a grid study, which takes no case. Remove one.")
+    if not (entry.case or entry.stepper or entry.grids or entry.command):
+        raise InputError("case: is missing. Only a stepper or a grid study can do without one.")
     if entry.case:
         return
-    allowed = {"name", "version", "order", *given}
+    allowed = {"name", "version", "order", "thresholds", *given}
     if entry.stepper:
         allowed |= {"form", "within", "timeout", "skip"}
-    if entry.grids:
-        allowed |= {"dimensions", "column"}
+    else:
+        allowed |= {*_GRID_KEYS, "averages", "timeout"}
     if misplaced := entry.model_fields_set - allowed:
         raise InputError(f"{min(misplaced)}: is for an entry with a case. Remove it.")
 
@@ -195,20 +207,51 @@ def case_request(file: RecipeFile, entry: Entry, folder: Path) -> Request:
 def _standalone_entry(file: RecipeFile, entry: Entry, folder: Path) -> StandaloneEntry:
     """Prepare an entry that has no case.
 
-    Its file is read now, so that a fault in it is found before anything runs.
+    Its files are read now, so that a fault in them is found before anything runs.
     """
-    if entry.grids:
-        path = _path_in(folder, entry.grids)
-        zones = read_grid_studies(path, entry.dimensions, entry.column)
-        findings = study_grids(
-            zones, entry.order or _recipe_wide_orders(file, claimable_names(zones))
+    if not entry.stepper:
+        name, study = load_grid_study(file, entry, folder)
+        if not runs_code(entry):
+            findings = study(no_progress)
+            study = lambda progress: findings  # noqa: E731
+        return StandaloneEntry(
+            name, entry.version, lambda progress: [grid_result(study(progress), name)]
         )
-        result = grid_result(findings, entry.name or path.name)
-        return StandaloneEntry(result.name, entry.version, lambda progress: [result])
     method, choices = load_battery_stepper(file, entry, folder)
     return StandaloneEntry(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
+
+
+def runs_code(entry: Entry) -> bool:
+    """Return whether a grid study makes its runs, and does not read saved ones."""
+    return bool(entry.command) or is_python(entry.grids)
+
+
+def load_grid_study(
+    file: RecipeFile, entry: Entry, folder: Path
+) -> tuple[str, Callable[[Progress], list[Extrapolation]]]:
+    """Return the name of an entry's grid study, and the function that makes its findings."""
+    options = GridOptions(
+        orders_by_name(entry.order or file.order),
+        entry.dimensions,
+        entry.column,
+        parse_size(entry.size),
+        parse_along(entry.along),
+        entry.averages,
+        entry.kind,
+        entry.target,
+        shares_orders=not entry.order,
+    )
+    names = [entry.grids] if isinstance(entry.grids, str) else entry.grids
+    paths = [_path_in(folder, name) for name in names]
+    if not runs_code(entry):
+        return entry.name or name_of_runs(paths), partial(study_saved, paths, options)
+    if entry.command:
+        code = refined_program(Program.from_command(entry.command, entry.timeout, folder))
+    else:
+        code = refined_function(paths[0], entry.timeout)
+    return entry.name or code.name, partial(study_code, code, options)
 
 
 def load_battery_stepper(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Method, Choices]:

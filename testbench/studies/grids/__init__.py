@@ -1,0 +1,1 @@
+"""A grid study, which needs no case: from a table, from saved runs, or by running a code."""
