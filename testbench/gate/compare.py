@@ -107,8 +107,9 @@ def _compare_quantity(before: Stored, quantity: Quantity, value: float) -> _Comp
     """Compare a finite number with the number, the range or the "round-off" that is stored."""
     ends = before if isinstance(before, list) else [before]
     numbers = [quantity.floor if isinstance(end, str) else end for end in ends]
-    best, worst = sorted([numbers[0], numbers[-1]], reverse=quantity.more_is_better)
-    worsening_sign = -1 if quantity.more_is_better else 1
+    fall_is_worse = value < min(numbers) if quantity.two_sided else quantity.more_is_better
+    best, worst = sorted([numbers[0], numbers[-1]], reverse=fall_is_worse)
+    worsening_sign = -1 if fall_is_worse else 1
     # A floor is itself an estimate, which another machine makes a little differently.
     allowance = quantity.fraction * abs(worst) + quantity.slack + 2 * quantity.floor
     value = round_for_storage(value)
@@ -120,7 +121,7 @@ def _compare_quantity(before: Stored, quantity: Quantity, value: float) -> _Comp
         is_count = isinstance(value, int)
         limit = int(worst + allowance) if is_count else worst + worsening_sign * allowance
         message = gate_sentences.value_regressed(
-            before, after, ratio, limit, rose=not quantity.more_is_better
+            before, after, ratio, limit, rose=not fall_is_worse
         )
         return _Comparison("fail", message, compared_with)
     if worsening_sign * (best - value) > allowance and before != ROUND_OFF:

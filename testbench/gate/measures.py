@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from testbench.analysis.extrapolation import Extrapolation
 from testbench.analysis.judge.thresholds import order_tolerance
 from testbench.contracts import Sample
 from testbench.gate.settings import Thresholds
@@ -50,6 +51,8 @@ INEXACT_WORK_SLACK = 2
 """Such a count may rise by this much more, since the fraction of a small count is under 1."""
 DRIFT_FLOOR = 1e-11
 """A deviation of an invariant up to this size is taken to be round-off."""
+STORED_VALUE_FRACTION = 1e-3
+"""A value may move by this fraction, as that is the last digit that a baseline stores."""
 FLOOR_MARGIN = 10
 """An error within this factor of its floor differs from one processor to another."""
 
@@ -63,6 +66,7 @@ _ORDER_RANKS = {
     "unresolved": 1,
 }
 _TARGET_RANKS = {"within": 2, "unresolved": 1}
+_GRID_RANKS = {"converges": 2, "undecided": 1}
 _CONDITION_RANKS = {"covered": 2, "not covered": 1}
 _STABILITY_RANKS = {"always": 3, "conditional": 2, "never": 1}
 _DRIFT_RANKS = {"conserved": 3, "bounded": 2, "growing": 1, "decaying": 1}
@@ -97,6 +101,8 @@ class Quantity:
     more_is_better: bool = False
     verdict_name: str | None = None
     """The name of a verdict whose improvement may leave nothing to measure, as "exact" does."""
+    two_sided: bool = False
+    """Whether a change either way is for the worse."""
 
 
 @dataclass(frozen=True)
@@ -183,6 +189,30 @@ def order_measures(finding: Convergence, thresholds: Thresholds, name: str) -> M
     return {
         verdict_name: Verdict(finding.verdict, _ORDER_RANKS, finding.message, finding.passed),
         name: Quantity(order, slack=slack, more_is_better=True, verdict_name=verdict_name),
+    }
+
+
+def grid_measures(finding: Extrapolation, thresholds: Thresholds) -> Measures:
+    """Gate a grid study's verdict, order and band, and its answer to within that band.
+
+    Runs of the wrong equations may converge as well as any, and only their answer shows it.
+    """
+    name = finding.label
+    verdict_name = f"{name} verdict"
+    verdict = "converges" if finding.passed else finding.outcome
+    slack = _or_default(thresholds.order, 2 * order_tolerance(finding.order or 0))
+    fraction = _or_default(thresholds.error, DEFAULT_ERROR_FRACTION)
+    band = finding.uncertainty
+    if finding.pointwise:  # Its value is a root mean square, which moves by no more than this.
+        band = math.sqrt((finding.pointwise.uncertainty**2).mean())
+    floor = DRIFT_FLOOR * abs(finding.values[0])
+    return {
+        verdict_name: Verdict(verdict, _GRID_RANKS, finding.message, finding.passed),
+        f"order of {name}": Quantity(finding.order, slack=slack, more_is_better=True),
+        f"band of {name}": Quantity(band, fraction, floor=floor),
+        f"value of {name}": Quantity(
+            finding.values[0], STORED_VALUE_FRACTION, band or 0, two_sided=True
+        ),
     }
 
 

@@ -10,7 +10,7 @@ from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import read_toml, validate
 from testbench.contracts import Request
 from testbench.gate.settings import Settings, SettingsKeys, Thresholds
-from testbench.gate.subjects import GatedSolver, SolverOnBattery, SolverOnCase
+from testbench.gate.subjects import GatedSolver, SolverOnBattery, SolverOnCase, SolverOnGrids
 from testbench.studies import recipe as report
 from testbench.studies.subjects import build_subject, check_claims
 
@@ -59,6 +59,10 @@ class GateRecipe:
                 if entry.name and (entry.case, entry.name) in entry_names:
                     raise InputError(f"name: another entry is called '{entry.name}'. Change one.")
                 entry_names.add((entry.case, entry.name))
+                if not (entry.case or entry.stepper):
+                    name, study = report.load_grid_study(self.file, entry, self.path.parent)
+                    solvers.append((f"grids: {name}", SolverOnGrids(study, thresholds)))
+                    continue
                 if not entry.case:
                     method, choices = report.load_battery_stepper(
                         self.file, entry, self.path.parent
@@ -108,9 +112,14 @@ def load_gate_recipe(name: str) -> GateRecipe:
         for number, entry in enumerate(file.cases, 1):
             with prefix_errors(f"cases[{number}]"):
                 report.require_one_subject(entry)
-                if entry.tables or entry.grids:
+                if entry.tables or (entry.grids and not report.runs_code(entry)):
                     raise InputError(
                         "saved results don't change with the code, so they can't be gated. Give "
                         "the command that makes them."
+                    )
+                if not (entry.case or entry.stepper or entry.size):
+                    raise InputError(
+                        "size: is missing, and the gate must compare the same grids each time. "
+                        "Give them, as in size = { n = [16, 32, 64] }, or give a case."
                     )
     return GateRecipe(name, path, baseline, file)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Protocol
 
-from testbench.base.progress import no_progress
+from testbench.analysis.extrapolation import Extrapolation
+from testbench.base.progress import Progress, no_progress
 from testbench.contracts import Choices, CountsWork, Experiment, Request, Run, Setting
 from testbench.gate import measures
 from testbench.gate.allocations import with_allocations
@@ -139,6 +140,21 @@ class SolverOnBattery:
             exact, inexact = ({}, totals) if any_inexact else (totals, {})
             values |= measures.work_measures(exact, inexact, self.thresholds)
         return values
+
+
+@dataclass(frozen=True)
+class SolverOnGrids:
+    """A code with no case, gated by what its runs on several grids say of each other."""
+
+    study: Callable[[Progress], Sequence[Extrapolation]]
+    thresholds: Thresholds
+
+    def measure(self, ulps: int) -> MeasuresFor:
+        values: Measures = {}
+        if not ulps:  # With no case, there is no start to perturb.
+            for finding in self.study(no_progress):
+                values |= measures.grid_measures(finding, self.thresholds)
+        return lambda stored: values
 
 
 def _work_counts(experiment: Experiment, run: Run) -> tuple[dict[str, int], dict[str, int]]:
