@@ -1,5 +1,6 @@
 """`tb.gci`."""
 
+import numbers
 import os
 import re
 import shlex
@@ -104,7 +105,7 @@ def gci(
     >>> bool(result), all(abs(band.values - np.exp(band.coordinates["x"])) <= band.uncertainty)
     (True, True)
     """
-    if not isinstance(dimensions, int | float | None):
+    if not isinstance(dimensions, numbers.Real | None):
         raise InputError("dimensions: is not a number. Put runs in a list, as in gci([a, b, c]).")
     options = GridOptions(
         orders_by_name(order),

@@ -180,14 +180,18 @@ def _snapshot(
     return Snapshot(title, max(cell), x, y, shades[inside].tolist(), cell=cell)
 
 
-def local_order_table(findings: Sequence[Extrapolation]) -> Table:
-    """Return what Celik et al. ask of a profile, with a column for each quantity."""
-    columns = [_local_figures(finding) for finding in findings]
-    rows: list[list[str | int | float | None]] = [
+def labelled_rows(columns: Sequence[dict[str, str | None]]) -> list[list[str | int | float | None]]:
+    """Return a row for each label that has a figure in any column."""
+    return [
         [label, *(column[label] for column in columns)]
         for label in columns[0]
         if any(column[label] is not None for column in columns)
     ]
+
+
+def local_order_table(findings: Sequence[Extrapolation]) -> Table:
+    """Return what Celik et al. ask of a profile, with a column for each quantity."""
+    rows = labelled_rows([_local_figures(finding) for finding in findings])
     caption = (
         "The discretisation error, with the local orders that Celik et al. (2008) ask for. The GCI "
         "is the largest half-band over the largest value."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from testbench.analysis.extrapolation import Extrapolation
-from testbench.exhibits.grids.fields import thinned_curve
+from testbench.exhibits.grids.fields import labelled_rows, thinned_curve
 from testbench.results.exhibits import Panel, Series, Table, series
 
 MAX_TABULATED_GRIDS = 8
@@ -96,12 +96,7 @@ def _error_panel(finding: Extrapolation, label: str, limit: float) -> Panel:
 
 def celik_table(findings: Sequence[Extrapolation]) -> Table:
     """Return the table that Celik et al. ask for, with a column for each quantity."""
-    columns = [_celik_figures(finding) for finding in findings]
-    rows: list[list[str | int | float | None]] = [
-        [label, *(column[label] for column in columns)]
-        for label in columns[0]
-        if any(column[label] is not None for column in columns)
-    ]
+    rows = labelled_rows([_celik_figures(finding) for finding in findings])
     caption = "The discretisation error, in the form of Celik et al. (2008). Grid 1 is the finest."
     return Table(caption, ["", *(finding.label for finding in findings)], rows)
 

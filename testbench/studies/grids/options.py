@@ -33,10 +33,7 @@ class GridOptions:
 
     def __post_init__(self) -> None:
         if self.dimensions not in (None, 1, 2, 3):
-            raise InputError(
-                f"dimensions is {self.dimensions!r:.40}; give 1, 2 or 3. Several runs go in one "
-                "list, as in gci([a, b, c])."
-            )
+            raise InputError(f"dimensions is {self.dimensions}; give 1, 2 or 3.")
         if self.kind not in (None, "series", "history"):
             raise InputError(f"kind is {self.kind!r:.40}; give 'series' or 'history'.")
         require_positive("target", self.target)
