@@ -58,7 +58,7 @@ def read_run(given: object, source: str, roles: Mapping[str, str], first_axis: s
     # Where a file has a field both in cells and at points, the second is usually interpolated.
     sets = load_arrays(given, source, first_axis)
     for arrays in reversed(sets):
-        with prefix_errors(source):
+        with prefix_errors(source), np.errstate(all="ignore"):  # A blow-up is refused below.
             _read_set(run, arrays, roles)
     if not run.quantities:
         raise InputError(
