@@ -27,9 +27,10 @@ def write_report_of(
     arguments: Sequence[object],
     out: FileName,
     progress: Progress,
+    export: bool = False,
 ) -> None:
     """Write a report on these results. `arguments` are those of the command that repeats them."""
     from testbench.api.reports import publish  # it imports every kind of experiment
 
     results = Results(title, cases, provenance(command_line(*arguments)))
-    publish(results, Path(out), progress=sub_progress(progress, STUDY_FRACTION, 1))
+    publish(results, Path(out), export, sub_progress(progress, STUDY_FRACTION, 1))

@@ -5,6 +5,7 @@ these declarations to the findings' own.
 """
 
 from testbench.analysis.gci import Extrapolation, GridVerdict
+from testbench.analysis.runs.records import History, Pointwise
 from testbench.api.findings import FindingField, Findings
 from testbench.results.exhibits import Series
 from testbench.results.findings import worst_finding
@@ -202,7 +203,7 @@ class GciResult(Findings[Extrapolation]):
     ----------
     passed : bool or None
         Whether every check holds, or None if there are only measurements.
-    verdict : {"monotone", "oscillatory", "diverging", "flat"}
+    verdict : {"monotone", "oscillatory", "diverging", "flat", "unresolved"}
         How the quantity changes on the three finest grids.
     order, extrapolated : float or None
         The observed order, and the quantity's limit at a spacing of zero.
@@ -233,9 +234,19 @@ class GciResult(Findings[Extrapolation]):
     floor = FindingField[float | None]()
     next_run = FindingField[float | None]()
     reading = FindingField[str]()
+    uncertainty = FindingField[float | None]()
+    band_order = FindingField[float | None]()
+    safety_factor = FindingField[float | None]()
+    target_h = FindingField[float | None]()
+    cells = FindingField[list[int]]()
+    run_errors = FindingField[list[float]]()
+    parts_at = FindingField[float | None]()
+    unconverged_in = FindingField[dict[str, list[float]] | None]()
+    pointwise = FindingField[Pointwise | None]()
+    histories = FindingField[list[History]]()
 
     def _repr_html_(self) -> str:
+        from testbench.exhibits.grids.report import exhibits
         from testbench.reporting.notebook import to_html
-        from testbench.studies.grids import exhibits
 
         return to_html(exhibits(self))

@@ -1,6 +1,7 @@
 """`tb.verify` and `tb.assert_order`."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any
@@ -30,6 +31,11 @@ from testbench.usercode.program import Command, Program
 from testbench.usercode.steppers.methods import user_method
 
 StepperLike = Callable[..., Any] | FileName
+_SAVED_RUN = re.compile(r"\.(csv|tsv|dat|txt|out|xy|xlsx|np[yz]|p?vt[a-z]|pvd)$", re.IGNORECASE)
+_NO_CASE = (
+    "no case is given. Name the case that your solver solves. With no exact solution, use "
+    "`testbench gci`, which compares the runs with each other."
+)
 
 
 def verify(
@@ -126,6 +132,8 @@ def verify(
     )
     if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
+    if tables and isinstance(case, str | os.PathLike) and _SAVED_RUN.search(os.fspath(case)):
+        raise InputError(_NO_CASE)
     loaded = None if case is None or callable(case) else load_any_case(case, parameters, until)
     solves_for_fields = isinstance(loaded, FieldCase | SphCase)
     runs = _one_item_for_each_grid(tables) if solves_for_fields else split_runs(tables)
@@ -149,7 +157,7 @@ def verify(
         cases = verify_stepper(method, choices, study_progress, illustrated)
         arguments = ["--stepper", stepper if isinstance(stepper, str) else method]
     elif loaded is None:
-        raise InputError("no case is given. Name the case that your solver solves.")
+        raise InputError(_NO_CASE)
     else:
         program = None if command is None else Program.from_command(command, timeout)
         codes = [each for each in (stepper, *runs) if solves_for_fields and is_python(each)]
