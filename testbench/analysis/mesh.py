@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbench.analysis.elements import Elements
+from testbench.analysis.point_region import MAX_USUAL_GAP, cover_with_points
+from testbench.analysis.region import Region
 from testbench.base.arrays import Floats, Ints
 
 COORDINATE_TOLERANCE = 1e-10
@@ -51,6 +54,10 @@ class Mesh:
     """The tensor-product structure, or None if the points are scattered."""
     even: bool = False
     """Whether the coordinates are those of an even grid, from which rounding has been removed."""
+    region: Region | None = None
+    """The part of the box that the mesh covers, or None if it fills the box."""
+    elements: Elements | None = None
+    """The cells that have these points for their nodes, if they are known."""
 
     @property
     def fractions(self) -> Floats:
@@ -92,6 +99,34 @@ def build_mesh(points: Floats, box: Floats, rounding: float, volumes: Floats | N
     if grid := _find_grid(points, box):
         return _tensor_mesh(grid, box, rounding, weights)
     return _scattered_mesh(points, box, weights)
+
+
+def build_mesh_of_region(
+    points: Floats, box: Floats, rounding: float, volumes: Floats | None = None
+) -> Mesh:
+    """Build a mesh as `build_mesh` does, from points that need not fill the box."""
+    weights = None if volumes is None else volumes / volumes.sum()
+    grid = _find_grid(points, box)
+    fills_box = grid and all(map(_reaches_ends, grid.lines, box))
+    if not fills_box and (coverage := cover_with_points(points, box)):
+        weights = coverage.weights if weights is None else weights
+        return Mesh(box, points, weights, coverage.region.spacing, region=coverage.region)
+    if grid:
+        return _tensor_mesh(grid, box, rounding, weights)
+    return _scattered_mesh(points, box, weights)
+
+
+def tensor_mesh_if_any(points: Floats, box: Floats, rounding: float) -> Mesh | None:
+    """Return the mesh of points that form a tensor grid, or None if they form none."""
+    grid = _find_grid(points, box)
+    return _tensor_mesh(grid, box, rounding, None) if grid else None
+
+
+def _reaches_ends(line: Floats, ends: Floats) -> bool:
+    """Return whether a grid's lines come within about a cell of both faces of the box."""
+    if len(line) < 2:
+        return True
+    return max(line[0] - ends[0], ends[1] - line[-1]) <= MAX_USUAL_GAP * np.diff(line).max()
 
 
 def _tensor_mesh(grid: Grid, box: Floats, rounding: float, weights: Floats | None) -> Mesh:
