@@ -10,10 +10,11 @@ and none diffuses in at a face whose condition is met, whether Dirichlet's, Neum
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 
+from testbench.analysis.local_fit import LocalFit
 from testbench.analysis.mesh import Mesh
 from testbench.analysis.surface import Surface
 from testbench.base.arrays import Floats
@@ -21,6 +22,7 @@ from testbench.expressions.calculus import differentiate
 from testbench.expressions.graph import ONE
 from testbench.expressions.partials import jet
 from testbench.problems.field.case import FieldCase
+from testbench.sentences import regions as region_sentences
 from testbench.sentences import terms as term_sentences
 
 PEAK_FRACTION = 0.5
@@ -52,31 +54,39 @@ CORNER_MARGIN = 2
 
 Face = tuple[int, int]
 """An axis, and 0 for its lower end or 1 for its upper."""
+Smooth = TypeVar("Smooth", Surface, LocalFit)
+"""A smooth function. A surface is evaluated on a grid, and a local fit at any points."""
 
 
 @dataclass(frozen=True)
 class Place:
     """The part of the box in which an error is made."""
 
-    kind: Literal["face", "corner", "point", "throughout"]
+    kind: Literal["face", "wall", "corner", "point", "throughout"]
     names: tuple[str, ...] = ()
-    """A name for each, such as "x = 1" for a face, and "x = 1, y = 0" for a corner."""
+    """A name for each, such as "x = 1" for a face, and "x = 1, y = 0" for a corner.
+
+    Walls differ in kind, so each has its whole name, such as "outer wall".
+    """
+    is_curved: bool = False
 
     def __str__(self) -> str:
+        if self.kind == "wall":
+            return region_sentences.several_walls(self.names)
         return term_sentences.place(self.kind, self.names)
 
 
 @dataclass(frozen=True, eq=False)
-class Remainder:
+class Remainder(Generic[Smooth]):
     """What two runs leave of a field's error, once the part of the right order is taken off."""
 
-    coarse: Surface
-    fine: Surface
+    coarse: Smooth
+    fine: Smooth
     ratio: float
     """The factor by which that part falls from the coarse run to the fine one."""
 
     def at(self, lines: Sequence[Floats], by: Sequence[int] = (), degree: int = 3) -> Floats:
-        """Return the Richardson extrapolation on a grid, differentiated along the axes in `by`."""
+        """Return the Richardson extrapolation, differentiated along the axes in `by`."""
         fine = self.fine.at(lines, by, degree)
         coarse = self.coarse.at(lines, by, degree)
         return fine + (fine - coarse) / (self.ratio - 1)
@@ -128,7 +138,7 @@ def locate_by_inflow(
     sides = np.diff(box)[:, 0]
     midpoints = (np.arange(POINTS_PER_AXIS) + 0.5) / POINTS_PER_AXIS
     interior = [low + midpoints * (high - low) for low, high in box]
-    diffusion, advection = _transport_coefficients(case, field, interior, t)
+    diffusion, advection = transport_coefficients(case, field, _grid(interior), t)
     if not (diffusion.any() or advection.any()):
         return None
     in_box = sum((diffusion[i] * error.at(interior, [i]) ** 2).mean() for i in range(len(axes)))
@@ -142,7 +152,7 @@ def locate_by_inflow(
         lines[axis] = box[axis]
         a, b = (
             _split_by_face(coefficient[axis], axis)
-            for coefficient in _transport_coefficients(case, field, lines, t)
+            for coefficient in transport_coefficients(case, field, _grid(lines), t)
         )
         value = _split_by_face(error.at(lines), axis)
         gradient = _split_by_face(error.at(lines, [axis]), axis)
@@ -172,8 +182,12 @@ def _split_by_face(values: Floats, axis: int) -> Floats:
     return np.moveaxis(values, axis, 0).reshape(2, -1)
 
 
-def _transport_coefficients(
-    case: FieldCase, field: str, lines: Sequence[Floats], t: float | None
+def _grid(lines: Sequence[Floats]) -> Sequence[Floats]:
+    return np.meshgrid(*lines, indexing="ij")
+
+
+def transport_coefficients(
+    case: FieldCase, field: str, points: Sequence[Floats], t: float | None
 ) -> tuple[Floats, Floats]:
     """Return A and b along each axis, for the field's equation linearised about the solution."""
     derivatives = ["t", *(axis + axis for axis in case.box), *case.box]
@@ -181,7 +195,7 @@ def _transport_coefficients(
         differentiate([case.operators[field]], {jet(field, derivative): ONE})[0]
         for derivative in derivatives
     ]
-    coordinates = dict(zip(case.box, np.meshgrid(*lines, indexing="ij"), strict=True))
+    coordinates = dict(zip(case.box, points, strict=True))
     in_time, *in_space = case.values(
         case.substitute_exact(partials), {**coordinates, "t": t or 0.0}
     )

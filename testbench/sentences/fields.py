@@ -1,6 +1,7 @@
 """Sentences about codes that solve for fields, and about their saved files."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from testbench.sentences.phrases import paragraph, slopes
 
@@ -12,6 +13,12 @@ def layout(count: int, shape: Sequence[int] | None, even: bool) -> str:
     if shape is None:
         return f"{count:,} scattered points"
     return f"{' × '.join(map(str, shape))} points of {'an even' if even else 'a stretched'} grid"
+
+
+def each_sentence_once(readings: Iterable[str]) -> str:
+    """Join the readings of several fields and norms, without repeating what they share."""
+    sentences = (part for text in readings for part in re.split(r"(?<=\.) (?=[A-Z'])", text))
+    return paragraph(dict.fromkeys(sentences))
 
 
 def ghosts_left_out(count: int, what: str) -> str:

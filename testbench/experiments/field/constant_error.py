@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from testbench.analysis.judge.thresholds import FLOOR_MARGIN, MIN_RUNS
-from testbench.analysis.surface import fit_surface
+from testbench.analysis.surface import Surface, fit_surface
 from testbench.base.arrays import Floats
 from testbench.contracts import Evidence, Judgement, Note, Obstacle
 from testbench.diagnosis.places import Remainder
@@ -47,7 +47,7 @@ class ExtrapolatedError:
 
 def richardson_remainder(
     coarse: FieldError, fine: FieldError, order: float, scale: float = 1
-) -> Remainder:
+) -> Remainder[Surface]:
     """Return what two errors, times `scale`, leave once their term in h^order is taken off."""
     first, second = (fit_surface(error.mesh, scale * error.values) for error in (coarse, fine))
     return Remainder(first, second, (coarse.mesh.h / fine.mesh.h) ** order)
@@ -71,8 +71,9 @@ def _extrapolate(
     before, after = coarser.at(lines), finer.at(lines)
     # A second extrapolation takes off the term in h^(order + 1).
     twice = after + (after - before) / (finer.ratio ** (1 + 1 / order) - 1)
+    finest_size = finest.norms["L1"] if finest.mesh.elements else _mean_size(finer.fine.at(lines))
     smallest_visible = (
-        MIN_VISIBLE_FRACTION * _mean_size(finer.fine.at(lines))
+        MIN_VISIBLE_FRACTION * finest_size
         + 2 * finest.step_error.get("L1", 0)
         + FLOOR_MARGIN * finest.floor
     )

@@ -10,9 +10,19 @@ from testbench.analysis import scatter
 from testbench.analysis.cells import Bricks, Cells, bricks_around, cell_means
 from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
 from testbench.analysis.mesh import Mesh
-from testbench.base.arrays import Floats
+from testbench.base.arrays import Floats, Ints
 from testbench.base.errors import InputError, prefix_errors
 from testbench.contracts import ROUND_OFF, SINGLE_PRECISION_FLOOR
+from testbench.experiments.field.meshes import build_field_mesh, prepare_cells
+from testbench.experiments.field.norms import (
+    SEMINORM,
+    ErrorSizes,
+    ExactField,
+    exact_with_gradient,
+    gradient_scale,
+    mean_error,
+    measure_error,
+)
 from testbench.experiments.field.reference import FieldReference
 from testbench.readers.fields.array_set import Arrays
 from testbench.readers.fields.columns import (
@@ -34,8 +44,8 @@ PRINTING_MARGIN = 3
 """An error must be this many times the most that printing can add, to show its slope."""
 PRINTED_DIGITS = Why("too-few-digits", floor_sentences.field_digits())
 
-_MeshCache = list[tuple[Floats, Mesh]]
-"""The meshes that have been made for one run, each with its points. Most fields share theirs."""
+_MeshCache = list[tuple[PointValues, Mesh]]
+"""The meshes that have been made for one run, each with a field on it. Most fields share theirs."""
 
 
 class BlownUp(InputError):
@@ -58,10 +68,40 @@ class FieldError:
     """Sentences on how the field was read."""
     step_error: Mapping[str, float] = field(default_factory=dict)
     """In each norm, how much of the error may be the time step's."""
+    solution: ExactField | None = None
+    """The solution within the mesh's elements. In a difference of two runs it has cancelled."""
+    gradient: Floats | None = None
+    """The error of the derivatives that were given at the points, with a row for each axis."""
+    gradient_scale: float = 1
+    """The size of the exact gradient, on the scale of `values`."""
+    cells_from_file: bool = False
 
     @cached_property
+    def _sizes(self) -> ErrorSizes:
+        return measure_error(self)
+
+    @property
     def norms(self) -> dict[str, float]:
-        return self.mesh.norms(self.values)
+        return self._sizes.norms
+
+    @property
+    def peaks(self) -> Floats:
+        """The size of the error at each point or, if that is larger, in the elements beside it."""
+        return self._sizes.peaks
+
+    @property
+    def has_gradient(self) -> bool:
+        return bool(self.mesh.elements) or self.gradient is not None
+
+    def floor_in(self, norm: str) -> float:
+        return self.floor * self.floor_factor(norm)
+
+    def floor_factor(self, norm: str) -> float:
+        """Return how much a norm magnifies a floor under the values, as a difference does."""
+        is_printed_gradient = self.gradient is not None and self.floored_by == PRINTED_DIGITS
+        if norm != SEMINORM or is_printed_gradient:
+            return 1
+        return max(1, 1 / (self.mesh.h * self.gradient_scale))
 
     @cached_property
     def irregularity(self) -> float:
@@ -72,7 +112,7 @@ class FieldError:
     @property
     def worst_at(self) -> list[float]:
         """The coordinates of the largest error."""
-        return self.mesh.points[:, np.abs(self.values).argmax()].tolist()
+        return self.mesh.points[:, self.peaks.argmax()].tolist()
 
     @property
     def is_above_floor(self) -> bool:
@@ -83,12 +123,19 @@ class FieldError:
 
         Particles have moved a little, and may be in another order, so each takes the nearest.
         """
-        other_values = other.values
+        return replace(self.plus(-1, other), solution=None)
+
+    def plus(self, factor: float, other: "FieldError") -> "FieldError":
+        """Return this error with a multiple of another's values, and gradient, added to its own."""
+        nearest: slice | Ints = slice(None)
         if not np.array_equal(self.mesh.points, other.mesh.points):
             from scipy.spatial import KDTree  # slow to import
 
-            other_values = other_values[KDTree(other.mesh.points.T).query(self.mesh.points.T)[1]]
-        return replace(self, values=self.values - other_values)
+            nearest = KDTree(other.mesh.points.T).query(self.mesh.points.T)[1]
+        gradient = None
+        if self.gradient is not None and other.gradient is not None:
+            gradient = self.gradient + factor * other.gradient[:, nearest]
+        return replace(self, values=self.values + factor * other.values[nearest], gradient=gradient)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +175,7 @@ def field_errors(
             given = next(filter(None, candidates), None)
             if given:
                 _require_time_in_span(given.t, reference, steps)
+                given = prepare_cells(given, reference)
                 _require_usable(given, name, reference)
                 given = _drop_points_in_solids(given, reference)
                 errors[name] = _measure_field(given, name, reference, averages, steps, meshes)
@@ -170,7 +218,10 @@ def _require_usable(given: PointValues, name: str, reference: FieldReference) ->
     """Refuse a field that has too few points, or is not finite."""
     if len(given.values) < MIN_FIELD_POINTS:
         raise InputError(f"has too few points ({len(given.values)}). Save the whole field.")
-    for column, row in (*zip(reference.axes, given.points, strict=True), (name, given.values)):
+    columns = [*zip(reference.axes, given.points, strict=True), (name, given.values)]
+    if given.gradient is not None and not given.topology:
+        columns += zip((f"{name}_{axis}" for axis in reference.axes), given.gradient, strict=True)
+    for column, row in columns:
         bad = np.flatnonzero(~np.isfinite(row))
         if not len(bad):
             continue
@@ -205,6 +256,8 @@ def _measure_field(
     cells: Cells | None = given.arrays.cells
     if all(width is not None and (width > 0).all() for width in widths):
         cells = cells or Bricks(given.points, np.array(widths))
+    if averages and given.arrays.nodes is None:  # the points are then no nodes of elements
+        given = replace(given, topology=None)
     mesh = _mesh_for(given, cells, reference, meshes)
 
     def exact(points: Floats) -> Floats:
@@ -220,11 +273,19 @@ def _measure_field(
             f"the box. Add each cell's {columns}, or save it as VTK."
         )
     size, slopes = reference.sizes[name]
+    with_gradient = exact_with_gradient(reference, name, given.t)
+    solution = gradient = None
     with np.errstate(all="ignore"):
         true = cell_means(exact, cells) if averages and cells else exact(mesh.points)
         values, true = (given.values - true) / size, true / size
+        if with_gradient and mesh.elements:
+            solution = ExactField(true, with_gradient)
+        elif with_gradient and given.gradient is not None:
+            # At a singular corner the exact gradient is not finite, so there is none to miss.
+            gradient = given.gradient / size - with_gradient(mesh.points)[1:]
+            gradient[~np.isfinite(gradient)] = 0
         if name in reference.free:
-            values, true = values - mesh.weights @ values, true - mesh.weights @ true
+            values, true = values - mean_error(mesh, values, solution), true - mesh.weights @ true
     if not np.abs(values).max() < MAX_RELATIVE_ERROR:
         raise BlownUp(
             f"{name} is over {MAX_RELATIVE_ERROR:,.0f} times its exact size. The run blew up."
@@ -239,6 +300,10 @@ def _measure_field(
         floor=float(sum(floors.values())),
         floored_by=max(floors, key=floors.__getitem__),
         notes=given.notes,
+        solution=solution,
+        gradient=gradient,
+        gradient_scale=gradient_scale(reference, name),
+        cells_from_file=given.arrays.cells_are == "saved",
     )
 
 
@@ -246,16 +311,17 @@ def _mesh_for(
     given: PointValues, cells: Cells | None, reference: FieldReference, meshes: _MeshCache
 ) -> Mesh:
     """Return the mesh of a field's points, which is made and added to `meshes` if it is new."""
-    for points, mesh in meshes:
-        if np.array_equal(points, given.points):
+    for other, mesh in meshes:
+        theirs, ours = [each.topology.nodes if each.topology else () for each in (other, given)]
+        if np.array_equal(other.points, given.points) and np.array_equal(theirs, ours):
             return mesh
     volumes = cells.volumes if isinstance(cells, Bricks) else given.extras.get("volume")
     if volumes is not None and not (
         np.isfinite(volumes).all() and 0 <= volumes.min() < volumes.sum()
     ):
         raise InputError("has a volume or a mass that is negative, or not a number. Correct it.")
-    mesh = reference.mesh(given.points, given.coordinate_rounding, volumes)
-    meshes.append((given.points, mesh))
+    mesh = build_field_mesh(given, volumes, reference)
+    meshes.append((given, mesh))
     return mesh
 
 

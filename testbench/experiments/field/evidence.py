@@ -1,6 +1,6 @@
 """What is behind a verdict on a field: the axis, the place, the term, or the test itself."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -8,16 +8,30 @@ import numpy as np
 
 from testbench.analysis.cells import bricks_around
 from testbench.analysis.judge.thresholds import MAX_USABLE_ERROR, MIN_RUNS, order_tolerance
-from testbench.analysis.surface import fit_surface
 from testbench.contracts import Axis, Bound, Defect, Evidence, Fact, Judgement, Note, Obstacle
 from testbench.diagnosis.multiples import describe_multiple
-from testbench.diagnosis.places import Place, locate_by_inflow, locate_peak
+from testbench.diagnosis.places import Place
 from testbench.diagnosis.wrong_terms import WrongTerm, wrong_terms
 from testbench.experiments.field.constant_error import constant_error_evidence, richardson_remainder
 from testbench.experiments.field.errors import FieldError, FieldRun
+from testbench.experiments.field.norms import (
+    SEMINORM,
+    describe_norm,
+    element_limit_evidence,
+    nodal_evidence,
+    uneven_refinement_evidence,
+)
 from testbench.experiments.field.reference import FieldReference
+from testbench.experiments.field.regions import (
+    deep_points,
+    local_remainder,
+    locate_in_space,
+    locate_in_time,
+    require_same_region,
+)
 from testbench.problems.field.cautions import ASSUMED_ORDER
 from testbench.sentences import fields as field_sentences
+from testbench.sentences import regions as region_sentences
 from testbench.sentences.phrases import paragraph
 
 MAX_RESOLVED_CHANGE = 0.25
@@ -48,6 +62,8 @@ class FieldEvidence:
     """Whether space and time are refined separately."""
     wrong_term_cache: dict[tuple[float, ...], list[WrongTerm]] = field(default_factory=dict)
     """By the order and the spacings that were searched. All fields and norms ask for the same."""
+    place_cache: dict[Hashable, Place | None] = field(default_factory=dict)
+    """By the field and what it was held to. The norms of its values ask for the same."""
     faulty_in_space: set[str] = field(default_factory=set)
     """The fields that have failed in space, which is studied first."""
 
@@ -61,14 +77,18 @@ class FieldEvidence:
             raise finest_run.refusal
         runs = {h: run for h, run in runs.items() if name in run.errors}
         errors = [run.errors[name] for run in runs.values()]
+        if axis.name == "spacing":
+            require_same_region(errors, self.reference.axes)
         measured = errors
         if axis.distance:
             measured = [coarse.minus(fine) for coarse, fine in pairwise(errors)]
         evidence: list[Evidence] = []
         if measured:
             worst_at = dict(zip(self.reference.axes, measured[-1].worst_at, strict=True))
-            reading = self._reading(name, measured[-1], axis)
+            reading = self._reading(name, measured[-1], axis, len(errors))
             evidence.append(Note(facts={"reading": reading, "worst_at": worst_at}))
+        if errors and axis.name == "spacing":
+            evidence += nodal_evidence(errors[-1], self.averages, has_order=len(errors) > 1)
         if finest_run.status == "failed":
             return [*evidence, Obstacle("crashed", finest_run.message)]
         if len(errors) < MIN_RUNS:
@@ -78,16 +98,18 @@ class FieldEvidence:
             return evidence
         if axis.name == "dt":
             return evidence + self._time_evidence(judgement, axis, measured, list(runs.values()))
-        evidence += self._space_evidence(judgement, name, runs)
+        evidence += self._space_evidence(judgement, name, axis.norm, runs)
         if judgement.outcome == "fail" or any(isinstance(item, Defect) for item in evidence):
             self.faulty_in_space.add(name)
         return evidence
 
-    def _reading(self, name: str, error: FieldError, axis: Axis) -> str:
+    def _reading(self, name: str, error: FieldError, axis: Axis, grids: int) -> str:
         """Return the sentences on how the finest run was read and measured."""
         grid = error.mesh.grid
         shape = [len(line) for line in grid.lines] if grid else None
         points = field_sentences.layout(len(error.values), shape, error.mesh.even)
+        if elements := error.mesh.elements:
+            points = region_sentences.nodes_of_cells(len(error.values), elements.counts)
         if axis.distance:
             return field_sentences.reading_in_time(points)
         if axis.name == "dt":
@@ -97,8 +119,11 @@ class FieldEvidence:
         sentences = [
             field_sentences.reading_in_space(
                 name, points, error.t, size, averages=self.averages, free=is_free
-            )
+            ),
+            *describe_norm(name, axis.norm, error, size, self.averages),
         ]
+        if error.mesh.region and grids > 1:
+            sentences.append(region_sentences.same_region())
         if axis.base.step_tied_to_grid:
             sentences.append(field_sentences.step_tied_to_grid())
         elif self.separates_axes:
@@ -131,15 +156,12 @@ class FieldEvidence:
             message = field_sentences.coupled_errors(fails_in_space)
             return [Obstacle("coupled-errors", message, blocks="failure")]
 
-        change, case = usable[-1], self.reference.equations
-        place = locate_peak(change.mesh, change.values, self.reference.axes)
-        if case and not place:
-            place = locate_by_inflow(case, name, fit_surface(change.mesh, change.values), change.t)
+        place = locate_in_time(self.reference, name, usable[-1])
         hint = field_sentences.what_to_check_in_time(at_a_place=bool(place and place.names))
         return [_order_lost_note("time", place), Note(hint)]
 
     def _space_evidence(
-        self, judgement: Judgement, name: str, runs: Mapping[float, FieldRun]
+        self, judgement: Judgement, name: str, norm: str, runs: Mapping[float, FieldRun]
     ) -> list[Evidence]:
         """Explain a ladder of grids, or look for a fault that its slopes hide."""
         errors = {h: run.errors[name] for h, run in runs.items()}
@@ -156,14 +178,22 @@ class FieldEvidence:
             return []
 
         order = judgement.expected_order or max(1, round(judgement.order or ASSUMED_ORDER))
+        if norm == SEMINORM:
+            order += 1  # what follows is worked out from the values
         finest_runs = {h: runs[h] for h in trusted[-MIN_RUNS:]}
         last_two = [errors[h] for h in finest_runs][-2:]
         multiple = describe_multiple(name, [(error.values, error.exact) for error in last_two])
         if terms := self._find_wrong_terms(judgement, name, finest_runs, order):
             return [*_wrong_term_evidence(terms, len(self.reference.fields) > 1), Note(multiple)]
+        if limited := element_limit_evidence(judgement, norm, last_two):
+            return limited
         if judgement.outcome == "fail":
-            return self._failure_evidence(judgement, name, last_two, order, multiple)
-        evidence = constant_error_evidence(name, runs, judgement)
+            if uneven := uneven_refinement_evidence(
+                judgement, {h: errors[h] for h in trusted[-2:]}
+            ):
+                return uneven
+            return self._failure_evidence(judgement, name, norm, last_two, order, multiple)
+        evidence = [] if norm == SEMINORM else constant_error_evidence(name, runs, judgement)
         if judgement.passed:
             evidence += [Note(caution, only_if=judgement.outcome) for caution in self.cautions]
         return evidence
@@ -199,11 +229,14 @@ class FieldEvidence:
         coarse, fine = (run.errors[name] for run in list(runs.values())[-2:])
         if judgement.passed and not fine.mesh.regular:
             return []
+        meshes = [error.mesh for run in runs.values() for error in run.errors.values()]
+        is_gridded = all(mesh.regular for mesh in meshes)
+        find_remainder = richardson_remainder if is_gridded else local_remainder
         key = (order, *runs)
         if key not in self.wrong_term_cache:
             remainders = [
                 {
-                    other: richardson_remainder(
+                    other: find_remainder(
                         first.errors[other],
                         second.errors[other],
                         order,
@@ -214,28 +247,39 @@ class FieldEvidence:
                 for first, second in pairwise(runs.values())
             ]
             refinement = min(h / finer_h for h, finer_h in pairwise(runs))
-            self.wrong_term_cache[key] = wrong_terms(case, remainders, refinement)
+            points = None if is_gridded else deep_points(fine.mesh)
+            self.wrong_term_cache[key] = wrong_terms(case, remainders, refinement, points)
         terms = self.wrong_term_cache[key]
         if judgement.outcome == "fail" or not terms:
             return terms
-        remainder = richardson_remainder(coarse, fine, order)
-        unexplained = np.abs(remainder.at(remainder.coarse.lines)).max()
+        if is_gridded:
+            remainder = richardson_remainder(coarse, fine, order)
+            unexplained = np.abs(remainder.at(remainder.coarse.lines)).max()
+        else:
+            inside = list(deep_points(fine.mesh))
+            unexplained = np.abs(local_remainder(coarse, fine, order).at(inside)).max()
         return terms if unexplained > MIN_WRONG_TERM_FRACTION * fine.norms["Linf"] else []
 
     def _failure_evidence(
-        self, judgement: Judgement, name: str, errors: list[FieldError], order: float, multiple: str
+        self,
+        judgement: Judgement,
+        name: str,
+        norm: str,
+        errors: list[FieldError],
+        order: float,
+        multiple: str,
     ) -> list[Evidence]:
         """Say where the order in space is lost, unless the time step may be to blame.
 
         `multiple` is the sentence that the field is a multiple of the exact one, if it is.
         """
-        case, finest = self.reference.equations, errors[-1]
-        place = locate_peak(finest.mesh, finest.values, self.reference.axes)
-        if case and not (place or multiple):
-            place = locate_by_inflow(
-                case, name, richardson_remainder(errors[0], finest, order), finest.t
+        finest = errors[-1]
+        key = (name, norm == SEMINORM, order, *errors)
+        if key not in self.place_cache:
+            self.place_cache[key] = locate_in_space(
+                self.reference, name, norm, errors, order, by_inflow=not multiple
             )
-        place = place or Place("throughout")
+        place = self.place_cache[key] or Place("throughout")
         includes_step_error = bool(self.reference.span) and not self.separates_axes
         rates = judgement.rates or [0]
         expected = judgement.expected_order or ASSUMED_ORDER
@@ -264,8 +308,12 @@ class FieldEvidence:
         rates = judgement.rates or [0]
         expected = judgement.expected_order or ASSUMED_ORDER
         at_cell_centres = not self.averages and bricks_around(finest.mesh)
-        if at_cell_centres and expected > 2 and abs(rates[-1] - 2) < order_tolerance(2):
+        is_held_to_second_order = expected > 2 and abs(rates[-1] - 2) < order_tolerance(2)
+        if at_cell_centres and is_held_to_second_order:
             yield field_sentences.may_be_averages()
+        elements = finest.mesh.elements
+        if elements and elements.degree == 2 and place.is_curved and is_held_to_second_order:
+            yield region_sentences.wall_may_be_polygon()
         if rates[-1] >= MAX_FLAT_RATE:
             return
         only_grid_error = self.separates_axes or not self.reference.span

@@ -8,7 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from testbench.analysis.floor import EPSILON, SINGLE_EPSILON, round_off
+from testbench.analysis.nesting import MeshFamily
 from testbench.analysis.scatter import MAX_NORM_SCATTER
+from testbench.base.errors import InputError
 from testbench.contracts import (
     SINGLE_PRECISION_FLOOR,
     Axis,
@@ -27,6 +29,7 @@ from testbench.experiments.field.constant_error import may_have_nonzero_limit
 from testbench.experiments.field.errors import FieldError, FieldRun
 from testbench.experiments.field.evidence import FieldEvidence
 from testbench.experiments.field.joint_refinement import joint_refinement_evidence
+from testbench.experiments.field.norms import SEMINORM, missing_seminorm
 from testbench.experiments.field.reference import FieldReference
 from testbench.experiments.field.runs import RunCache, field_distance
 from testbench.experiments.field.step_extrapolation import MAX_TIME_STEPS, MAX_TIMEOUT_FRACTION
@@ -75,10 +78,18 @@ class FieldExperiment(Experiment):
     user_claim: Callable[[str, str, Refined], Claim]
     """Returns what the user claims for a field, a norm and an axis."""
     cautions: Sequence[str]
+    chosen_norms: Sequence[str] = ()
+    """The norms that the user chose to judge. With none, all are judged that the data allow."""
+    need_seminorm: Sequence[Sequence[str]] = ()
+    """Groups of fields, in each of which the user asks for H1 of at least one."""
 
     @cached_property
     def _evidence(self) -> FieldEvidence:
         return FieldEvidence(self.reference, self.averages, self.cautions, self.separates_axes)
+
+    @cached_property
+    def _meshes(self) -> MeshFamily:
+        return MeshFamily()
 
     @property
     def separates_axes(self) -> bool:
@@ -96,19 +107,45 @@ class FieldExperiment(Experiment):
             return replace(claim, log_scale=self.reference.side)
         return claim
 
-    def _axis_per_norm(self, template: Axis, name: str) -> list[Axis]:
-        """Return a copy of an axis for one field in each norm."""
+    def _norms_of(self, errors: Sequence[FieldError]) -> list[str]:
+        """Return the norms in which a field with these errors is judged."""
+        has_gradient = bool(errors) and all(error.has_gradient for error in errors)
+        chosen = [norm for norm in NORMS if norm in (self.chosen_norms or NORMS)]
+        allowed = [norm for norm in chosen if norm != SEMINORM or has_gradient]
+        return allowed if errors else allowed or chosen
+
+    def _require_gradients(self, errors: Mapping[str, FieldError]) -> None:
+        """Refuse a grid's fields if H1 is asked for, and they do not give it."""
+        for group in self.need_seminorm:
+            present = [name for name in group if name in errors]
+            if present and not any(errors[name].has_gradient for name in present):
+                raise missing_seminorm(errors[present[0]].source, present[0], self.reference.axes)
+
+    def _axis_per_norm(self, template: Axis, name: str, errors: Sequence[FieldError]) -> list[Axis]:
+        """Return a copy of an axis for one field in each norm. In time, H1 adds nothing to L2."""
+        for error in errors:
+            self._meshes.add(error.mesh)
+        norms = self._norms_of(errors)
+        if template.name == "dt" and len(norms) > 1:
+            norms = [norm for norm in norms if norm != SEMINORM]
         return [
             replace(
                 template,
                 claim=self._claim_for(name, norm, template.name),
                 field=name,
                 norm=norm,
-                measure=partial(_field_sample, name, norm, template.name),
+                measure=partial(self._sample, name, norm, template.name),
                 distance=partial(field_distance, name, norm) if template.name == "dt" else None,
             )
-            for norm in NORMS
+            for norm in norms
         ]
+
+    def _sample(self, name: str, norm: str, axis: Refined, run: FieldRun, h: float) -> Sample:
+        """Return a run's sample. Integrals do not scatter from a mesh to its own refinement."""
+        sample = _field_sample(name, norm, axis, run, h)
+        if sample.stderr and norm != "Linf" and self._meshes.is_nested(run.errors[name].mesh):
+            return replace(sample, stderr=0)
+        return sample
 
     def measure(self, run: FieldRun, h: float) -> Sample:
         return _field_sample(self.reference.fields[0], "L2", "spacing", run, h)
@@ -154,13 +191,16 @@ class CodeExperiment(FieldExperiment):
         self.run(space.at(max(self.spacings, default=coarsest)))
         n, run = self._first_working_grid(space)
         names = list(run.errors) or self.reference.required_fields
+        self._require_gradients(run.errors)
+        errors = {name: [run.errors[name]] if run.errors else [] for name in names}
         axes = []
         for name in names:
-            axes += self._axis_per_norm(_watch_for_nonzero_limit(space, name), name)
+            for axis in self._axis_per_norm(space, name, errors[name]):
+                axes.append(axis if axis.norm == SEMINORM else _watch_for_nonzero_limit(axis, name))
         if self.code.takes_steps:
             time = self._time_axis(n, grid_works=bool(run.errors))
             for name in names:
-                axes += self._axis_per_norm(time, name)
+                axes += self._axis_per_norm(time, name, errors[name])
         return axes
 
     def _first_working_grid(self, space: Axis) -> tuple[int, FieldRun]:
@@ -265,14 +305,20 @@ class FilesExperiment(FieldExperiment):
     """The bound that is claimed on the error of a single file."""
 
     def axes(self) -> list[Axis]:
+        runs = self.runs_by_spacing.values()
+        for run in runs:
+            self._require_gradients(run.errors)
         axes = []
         for name in self.reference.fields:
             spacings = [h for h, run in self.runs_by_spacing.items() if name in run.errors]
             if not spacings:
                 continue
-            for axis in self._axis_per_norm(Axis("spacing", None, spacings), name):
+            errors = [run.errors[name] for run in runs if name in run.errors]
+            for axis in self._axis_per_norm(Axis("spacing", None, spacings), name, errors):
+                is_bounded = axis.norm != SEMINORM or SEMINORM in self.chosen_norms
+                bound = Bound(self.within if is_bounded else None)
                 is_single_run = len(spacings) == 1 and not isinstance(axis.claim, OrderClaim)
-                axes.append(replace(axis, claim=Bound(self.within)) if is_single_run else axis)
+                axes.append(replace(axis, claim=bound) if is_single_run else axis)
         return axes
 
     def run(self, setting: Setting) -> FieldRun:
@@ -294,12 +340,15 @@ def _field_sample(name: str, norm: str, axis: Refined, run: FieldRun, h: float) 
         sample = Sample.from_run(run, h, None, 0)
         crashed = run.status == "failed"
         return replace(sample, unusable=Why("crashed", run.message)) if crashed else sample
+    if norm not in error.norms:
+        raise InputError(f"{error.source}: gives no gradient of {name}, as other runs do. Add it.")
     size = error.norms[norm]
     step_floor = STEP_ERROR_MARGIN * error.step_error.get(norm, 0)
-    if step_floor > STEP_ERROR_MARGIN * error.floor and step_floor >= size:
+    if step_floor > STEP_ERROR_MARGIN * error.floor_in(norm) and step_floor >= size:
         return Sample.from_run(run, h, size, step_floor, HIDDEN_BY_STEP)
-    sample = Sample.from_run(run, h, size, error.floor, error.floored_by)
-    sample = replace(sample, possible_floor=_worst_round_off(error, run.steps))
+    sample = Sample.from_run(run, h, size, error.floor_in(norm), error.floored_by)
+    possible_floor = error.floor_factor(norm) * _worst_round_off(error, run.steps)
+    sample = replace(sample, possible_floor=possible_floor)
     if axis == "dt":
         return sample
     # A large error on a grid that resolves the solution is a real one; the evidence tells which.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbench.analysis.mesh import Mesh, build_mesh
+from testbench.analysis.mesh import Mesh, build_mesh_of_region
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.expressions.partials import jets_in
@@ -18,8 +18,6 @@ SIZE_SAMPLE_POINTS = 500
 """The number of random points at which a field's size and slopes are measured."""
 OUTSIDE_TOLERANCE = 1e-6
 """How far round-off may take a point past a face, as a fraction of the box."""
-MAX_GAP_FRACTION = 0.3
-"""A gap of this much of the box between a face and the nearest point is more than a coarse cell."""
 
 
 class FieldSize(NamedTuple):
@@ -100,14 +98,11 @@ class FieldReference:
                     f"{count:,} of its points are outside the box: {extent}. Leave out any ghost "
                     "cells, or correct [domain]."
                 )
-            gap = max(first - low, high - last)
-            if gap > MAX_GAP_FRACTION * (high - low) and len(np.unique(row)) > 3:
-                raise InputError(f"covers only a part of the box: {extent}. Correct [domain].")
         return None
 
     def mesh(self, points: Floats, rounding: float, volumes: Floats | None) -> Mesh:
         """Return the mesh of these points, which gives their weights and their spacing."""
-        return build_mesh(points, self.box, rounding, volumes)
+        return build_mesh_of_region(points, self.box, rounding, volumes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -126,8 +126,8 @@ class StepExtrapolator:
                 decay = (trend.steps / steps) ** (trend.order + 1)
                 remaining = {norm: value * decay for norm, value in trend.uncertainty.items()}
                 if remaining["L2"] < size:
-                    values = last.values + change.values / (2**trend.order - 1)
-                    errors[name] = replace(last, values=values, step_error=remaining)
+                    extrapolated = last.plus(1 / (2**trend.order - 1), change)
+                    errors[name] = replace(extrapolated, step_error=remaining)
         limit = replace(runs[-1], errors=errors)
         return _Extrapolation(limit, trends, runs[0].steps, _step_error_excess(limit))
 
@@ -139,20 +139,21 @@ def _measure_trend(
 
     Return None if the first was not stable.
     """
-    earlier_change = replace(last, values=last.minus(first).values - change.values)
+    earlier_change = last.minus(first).minus(change)
     size = change.norms["L2"]
     order = round(math.log2(max(earlier_change.norms["L2"] / size, 2)))
     if order > MAX_TIME_ORDER:
         return None
     # The extrapolations from the two pairs differ by thrice the error of the later.
-    difference = (2**order * change.values - earlier_change.values) / (2**order - 1)
-    return _Trend(order, steps, size, last.mesh.norms(difference / 2))
+    difference = earlier_change.plus(-(2**order), change).norms
+    uncertainty = {norm: value / (2**order - 1) / 2 for norm, value in difference.items()}
+    return _Trend(order, steps, size, uncertainty)
 
 
 def _step_error_excess(run: FieldRun) -> float:
     """Return the largest ratio of the step's error to what is allowed, in any field and norm."""
     ratios = [
-        value / (MAX_STEP_ERROR_FRACTION * error.norms[norm] + error.floor)
+        value / (MAX_STEP_ERROR_FRACTION * error.norms[norm] + error.floor_in(norm))
         for error in run.errors.values()
         for norm, value in error.step_error.items()
     ]

@@ -30,13 +30,20 @@ from testbench.experiments.field.experiment import (
     CodeExperiment,
     FilesExperiment,
 )
+from testbench.experiments.field.norms import (
+    SEMINORM,
+    fields_that_need_seminorm,
+    require_known_norms,
+)
 from testbench.experiments.field.reference import FieldReference, field_reference
+from testbench.experiments.field.regions import require_same_region
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.cautions import cautions
 from testbench.readers.fields.arrays import read_arrays
 from testbench.readers.fields.columns import MAX_OVERSHOOT
 from testbench.results.records import NORMS, Refined
 from testbench.sentences import fields as field_sentences
+from testbench.sentences import regions as region_sentences
 from testbench.usercode.loading import is_python
 
 MIN_REFINEMENT_RATIO = 1.05
@@ -53,6 +60,8 @@ class _SharedFields(TypedDict):
     averages: bool
     user_claim: Callable[[str, str, Refined], Claim]
     cautions: Sequence[str]
+    chosen_norms: Sequence[str]
+    need_seminorm: Sequence[Sequence[str]]
     reads_case: bool
 
 
@@ -100,6 +109,7 @@ def user_code_subject(
             "order: is claimed in time, but the step is not refined here. That needs an unsteady "
             "case, and a command with {steps} or {dt}, or a function that takes one."
         )
+    require_known_norms(choices)
     for caution in case_cautions:
         warnings.warn(caution, stacklevel=1)
 
@@ -112,6 +122,8 @@ def user_code_subject(
             "averages": choices.averages,
             "user_claim": partial(_user_claim, choices, name),
             "cautions": case_cautions,
+            "chosen_norms": choices.norm,
+            "need_seminorm": fields_that_need_seminorm(choices, reference.fields),
             "reads_case": False,
         }
 
@@ -135,6 +147,7 @@ def user_code_subject(
         )
         experiments.append(files)
     names = [f"{name}{axis}" for name in reference.fields for axis in ("", ".space", ".time")]
+    names += [f"{name}.{norm}" for name in reference.fields for norm in NORMS]
     return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), parts=[*names, *NORMS])
 
 
@@ -148,12 +161,29 @@ def _claimed_order(
     choices: Choices, solver: str, field: str, norm: str, axis: Refined
 ) -> OrderClaim | None:
     """Return the most specific of the user's orders that applies to one ladder."""
+    if axis == "spacing" and norm == SEMINORM:
+        return _claimed_seminorm_order(choices, solver, field)
     if axis == "spacing":
-        return choices.claim(f"{field}.space", field, norm, "space", solver, UNNAMED)
+        names = (f"{field}.{norm}", f"{field}.space", field, norm, "space", solver, UNNAMED)
+        return choices.claim(*names)
     if in_time := choices.claim(f"{field}.time", "time"):
         return in_time
     overall = choices.claim(solver, UNNAMED)
     return overall and replace(overall, note=field_sentences.order_claimed_for_step())
+
+
+def _claimed_seminorm_order(choices: Choices, solver: str, field: str) -> OrderClaim | None:
+    """Return the claim on H1. An order that names no norm is for the values, if any are judged."""
+    if named := choices.claim(f"{field}.{SEMINORM}", SEMINORM):
+        return named
+    general = choices.claim(f"{field}.space", field, "space", solver, UNNAMED)
+    if not general or SEMINORM not in choices.norm:
+        return None
+    if set(choices.norm) == {SEMINORM}:
+        return general
+    if general.order <= 1:
+        return None
+    return OrderClaim(general.order - 1, note=region_sentences.claimed_for_seminorm())
 
 
 def cautions_for(case: FieldCase, choices: Choices) -> list[str]:
@@ -189,6 +219,7 @@ def _read_saved_runs(
     by_spacing: dict[float, dict[str, FieldError]] = {}
     for name, ladder in ladders.items():
         ladder.sort(key=lambda error: -error.mesh.h)
+        require_same_region(ladder, reference.axes)
         _require_refined(ladder, reference)
         for error in ladder:
             by_spacing.setdefault(float(f"{error.mesh.h:.12g}"), {})[name] = error

@@ -11,6 +11,7 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_bytes
 from testbench.readers.fields.array_set import Arrays
+from testbench.readers.fields.connectivity import read_cells
 from testbench.readers.fields.numpy_files import NPY_MAGIC, ZIP_MAGIC, load_numpy
 from testbench.readers.fields.vtk import read_vtk
 from testbench.readers.fields.vtk_files import vtk_kind
@@ -92,9 +93,14 @@ def _object_arrays(given: Any, source: str, axes: list[str], fields: list[str]) 
         example = ", ".join(f'"{name}": {name}' for name in expected)
         kind = "nothing" if given is None else f"a bare {type(given).__name__}"
         raise InputError(f"is {kind}. Give the coordinates and the fields, as in {{{example}}}.")
-    copies = {str(name): _real_copy(given[name]) for name in given.keys()}  # noqa: SIM118
+    given = {str(name): given[name] for name in given.keys()}  # noqa: SIM118
+    topologies = {}
+    for key in {"cells", *(f"cells_{name}" for name in fields)} - set(fields):
+        if key in given and (cells := read_cells(given[key], key, len(axes))):
+            topologies[key] = cells
+    copies = {name: _real_copy(given[name]) for name in given if name not in topologies}
     named = {name: values for name, values in copies.items() if values is not None}
-    return Arrays(source, named, notes=notes)
+    return Arrays(source, named, notes=notes, topologies=topologies)
 
 
 def _real_copy(given: Any) -> Floats | None:

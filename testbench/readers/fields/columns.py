@@ -12,7 +12,10 @@ from testbench.analysis.floor import SINGLE_EPSILON, is_single_precision
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.readers.fields.array_set import Arrays
+from testbench.readers.fields.connectivity import renumber_for_subset
+from testbench.readers.fields.field_cells import cells_of_field, move_into_cells
 from testbench.readers.fields.names import ArrayFinder, NamedArray
+from testbench.readers.fields.vtk_cells import Topology
 from testbench.readers.tables.header import bare_name
 from testbench.readers.tables.numbers import EXACT, PrintedPrecision
 from testbench.sentences import columns as column_sentences
@@ -81,11 +84,27 @@ class PointValues:
     arrays: Arrays
     notes: list[str]
     """Sentences about how the arrays were read."""
+    gradient: Floats | None = None
+    """The field's derivatives at the points, with a row for each axis, if they were given."""
+    topology: Topology | None = None
+    """The cells. The points are their nodes, or else their centres if `arrays` has the nodes."""
 
     def subset(self, kept: Bools) -> "PointValues":
         """Return the field at the points where `kept` is true."""
         extras = {name: values[kept] for name, values in self.extras.items()}
-        return replace(self, points=self.points[:, kept], values=self.values[kept], extras=extras)
+        topology = self.topology
+        if topology and self.arrays.nodes is not None:
+            topology = topology.subset(kept)
+        elif topology:
+            topology = renumber_for_subset(topology, np.vstack([self.points, self.values]), kept)
+        return replace(
+            self,
+            points=self.points[:, kept],
+            values=self.values[kept],
+            extras=extras,
+            gradient=None if self.gradient is None else self.gradient[:, kept],
+            topology=topology,
+        )
 
 
 class _Layout(NamedTuple):
@@ -118,6 +137,8 @@ def extract_field(arrays: Arrays, field: str, reference: ExpectedFields) -> Poin
     array = finder.find_field(field)
     if not array:
         return None
+    if in_cells := move_into_cells(arrays, finder, field, array):
+        return extract_field(in_cells, field, reference)
 
     def extract_at(times: Floats | None) -> PointValues:
         return _extract(arrays, finder, array, field, reference, times)
@@ -218,6 +239,14 @@ def _extract(
         for name, extra in (finder.find_extras() | layout.widths).items()
         if extra.size == layout.values.size
     }
+    derivatives = []
+    for derivative in finder.find_gradient(field, array).values():
+        slopes = derivative.values
+        if times is not None:
+            slopes = _at_last_time(slopes, times, coordinates)
+        if slopes.shape == values.shape:
+            ways = _possible_layouts(coordinates, slopes, derivative.name)
+            derivatives.append(next(way.values for way in ways if way.x_first == layout.x_first))
     precision = _inspect_precision(arrays, array.name, layout.values)
     possible_rounding, likely_rounding = _bound_coordinates(arrays, coordinate_names, layout.points)
     result = PointValues(
@@ -232,12 +261,14 @@ def _extract(
         extras,
         arrays,
         notes,
+        np.array(derivatives) if len(derivatives) == len(coordinates) else None,
     )
-    kept = extras.get("solid", np.zeros(1)) == 0
-    if times is not None and times.size == layout.values.size:
-        kept = kept & (times.ravel() == t)
-    if not kept.all():
-        result = result.subset(np.broadcast_to(kept, result.values.shape))
+    if times is not None and times.size == layout.values.size and (times != t).any():
+        result = result.subset(times.ravel() == t)
+    cells = cells_of_field(arrays, field, coordinate_names[0], len(result.values))
+    result = replace(result, topology=cells)
+    if "solid" in result.extras and result.extras["solid"].any():
+        result = result.subset(result.extras["solid"] == 0)
     # Points that come with volumes have shared them out between their copies.
     if arrays.repeats_points and "volume" not in extras:
         return _without_copies(result)

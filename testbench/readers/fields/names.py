@@ -115,6 +115,17 @@ class ArrayFinder:
             return self.find(axis)
         return self._find_component(_POSITION_NAMES, axis) or self.find(axis)
 
+    def find_gradient(self, field: str, array: NamedArray) -> dict[str, NamedArray]:
+        """Return a field's derivative along each axis, as u_x and u_y, or nothing if one lacks.
+
+        The field is in `array`, which has such a name itself if it is a component of a velocity.
+        """
+        names = {axis: f"{field}_{axis}" for axis in self.axes}
+        if {*names.values()} & {bare_name(array.name), *self.fields}:
+            return {}
+        found = {axis: each for axis, name in names.items() if (each := self.find_exactly(name))}
+        return found if len(found) == len(names) else {}
+
     def find_extras(self) -> dict[str, Floats]:
         """Return any volumes, masses, densities, flags for solids, widths and line numbers."""
         extras = {}

@@ -9,6 +9,7 @@ import numpy as np
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.readers.fields.array_set import Arrays
+from testbench.readers.fields.connectivity import distinct_kinds, renumber_for_subset
 from testbench.readers.fields.vtk_cells import cell_shapes, fills_space, unsupported_kind
 from testbench.readers.fields.vtk_files import gather_files
 from testbench.readers.fields.vtk_pieces import Piece, join_pieces, read_pieces, visible_parts
@@ -40,10 +41,14 @@ def read_vtk(data: bytes, path: Path | None, source: str, axes: Sequence[str]) -
         chosen |= dict(zip(axes, coordinates, strict=True))
         return {name: np.asarray(values, float) for name, values in chosen.items()}
 
+    distinct_kinds(mesh.cells)
     in_domain = fills_space(mesh.cells.kinds, len(axes))
     cells = mesh.cells.subset(kept_cells & in_domain)
     unsupported = unsupported_kind(cells.kinds, len(axes)) if mesh.cell_data else None
     unread = _describe_unread(pieces, mesh, unsupported)
+    topologies = {}
+    if len(cells.kinds):
+        topologies["cells"] = renumber_for_subset(cells, points, kept_points)
     at_points = Arrays(
         source,
         named(mesh.point_data, kept_points, points[:, kept_points]),
@@ -51,6 +56,8 @@ def read_vtk(data: bytes, path: Path | None, source: str, axes: Sequence[str]) -
         time=time,
         unread=unread,
         repeats_points=len(pieces) > 1,
+        topologies=topologies,
+        cells_are="implied" if mesh.is_structured else "saved",
     )
     if unsupported is not None or not (mesh.cell_data and len(cells.kinds)):
         return [at_points]
@@ -63,6 +70,8 @@ def read_vtk(data: bytes, path: Path | None, source: str, axes: Sequence[str]) -
         cells=shapes,
         notes=[*notes, *_note_left_out(kept_cells[in_domain], "cells")],
         time=time,
+        topologies={"cells": cells},
+        nodes=points,
     )
     return [at_points, in_cells]
 

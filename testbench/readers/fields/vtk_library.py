@@ -94,7 +94,7 @@ def piece_fields(dataset: Any) -> tuple[Any, ...]:
     """Return a data set's points, cells and arrays, in the order of `vtk_pieces.Piece`."""
     cells = (np.zeros(0, int),) * 3
     if not dataset.GetNumberOfPoints():
-        return np.zeros((0, 3)), {}, cells, {}, {}
+        return np.zeros((0, 3)), {}, cells, {}, {}, False
     data = dataset.GetPointData(), dataset.GetCellData(), dataset.GetFieldData()
     point_data, cell_data, field_data = map(numpy_arrays, data)
     grid = dataset
@@ -113,7 +113,9 @@ def piece_fields(dataset: Any) -> tuple[Any, ...]:
             np.diff(vtk_to_numpy(grid.GetCells().GetOffsetsArray())).astype(int),
             vtk_to_numpy(grid.GetCells().GetConnectivityArray()).astype(int),
         )
-    return vtk_to_numpy(grid.GetPoints().GetData()), point_data, cells, cell_data, field_data
+    points = vtk_to_numpy(grid.GetPoints().GetData())
+    is_structured = not (dataset.IsA("vtkUnstructuredGrid") or dataset.IsA("vtkPolyData"))
+    return points, point_data, cells, cell_data, field_data, is_structured
 
 
 def convert_folder(folder: Path, max_numbers: int) -> None:

@@ -6,13 +6,15 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from testbench.base.arrays import Bools, Floats
-from testbench.base.errors import InputError
+from testbench.base.errors import InputError, prefix_errors
+from testbench.readers.fields.connectivity import require_nodes_in_range
 from testbench.readers.fields.limits import (
     BYTES_PER_NUMBER,
     MAX_UNPACKED_BYTES,
@@ -42,17 +44,18 @@ class Piece(NamedTuple):
     cell_data: dict[str, Floats]
     field_data: dict[str, Floats]
     """What belongs to no point or cell, such as the time."""
+    is_structured: bool = False
+    """Whether the file has a grid of points, which only implies the cells."""
 
     @property
     def is_consistent(self) -> bool:
-        """Whether the cells have valid nodes, and each point and cell has one of each value."""
+        """Whether the cells have their nodes, and each point and cell has one of each value."""
         kinds, sizes, nodes = self.cells
         return (
             self.points.shape[1:] == (3,)
             and len(sizes) == len(kinds)
             and sizes.min(initial=0) >= 0
             and sizes.sum() == len(nodes)
-            and bool(((nodes >= 0) & (nodes < len(self.points))).all())
             and all(len(values) == len(self.points) for values in self.point_data.values())
             and all(len(values) == len(kinds) for values in self.cell_data.values())
         )
@@ -81,6 +84,8 @@ def read_pieces(files: VtkFiles) -> list[Piece]:
         piece = _load_piece(path.with_suffix(".pickle"))
         if not (piece and piece.is_consistent):
             raise InputError(f"{name}: {DAMAGED}" if name else DAMAGED)
+        with prefix_errors(name) if name else nullcontext():
+            require_nodes_in_range(piece.cells, len(piece.points))
         if len(piece.points):  # A process of a parallel run may have had no cells.
             pieces.append(piece)
     if not pieces:
@@ -91,8 +96,8 @@ def read_pieces(files: VtkFiles) -> list[Piece]:
 def _load_piece(path: Path) -> Piece | None:
     if not path.exists():
         return None
-    points, point_data, cells, cell_data, field_data = pickle.loads(path.read_bytes())
-    return Piece(points, point_data, Topology(*cells), cell_data, field_data)
+    points, point_data, cells, *rest = pickle.loads(path.read_bytes())
+    return Piece(points, point_data, Topology(*cells), *rest)
 
 
 def visible_parts(piece: Piece) -> tuple[Bools, Bools]:
@@ -136,6 +141,7 @@ def join_pieces(pieces: Sequence[Piece]) -> Piece:
         cells,
         _join_arrays([piece.cell_data for piece in pieces if len(piece.cells.kinds)]),
         pieces[0].field_data,
+        pieces[0].is_structured,
     )
 
 

@@ -102,11 +102,13 @@ def test_files_as_codes_save_them(form, tmp_path, command):
     result = command("verify", "poisson", *tmp_path.iterdir(), "--order", 2, "--json")
     assert result.exit_code == 0, result.output
     found = json.loads(result.stdout)
-    assert [(x["field"], x["refined"], x["norm"]) for x in found] == [
-        ("u", "spacing", norm) for norm in ("L1", "L2", "Linf")
-    ]
-    assert [x["order"] for x in found] == pytest.approx([2] * 3, abs=0.01)
-    assert found[0]["worst_at"] == {"x": 1, "y": 1}
+    has_cells = form in ("vtu", "vtk")
+    expected = {"L1": 2, "L2": 2, "Linf": 2} | ({"H1": 1} if has_cells else {})
+    assert {(x["field"], x["refined"]) for x in found} == {("u", "spacing")}
+    assert {x["norm"]: x["order"] for x in found} == pytest.approx(
+        expected, abs=0.1 if has_cells else 0.01
+    )
+    assert has_cells or found[0]["worst_at"] == {"x": 1, "y": 1}
 
 
 def test_too_few_digits_are_not_blamed_on_the_code(tmp_path):

@@ -235,7 +235,8 @@ def test_points_of_a_ghost_layer_and_hidden_points_are_left_out(tmp_path):
     hidden = np.arange(nodes.shape[1]) == 38
     add(grid.GetCellData(), vtkGhostType=((x < 0) | (x > 1)).astype("u1"))
     add(grid.GetPointData(), u=POISSON(*nodes) + hidden, vtkGhostType=2 * hidden.astype("u1"))
-    assert is_exact("poisson", save(grid, tmp_path / "u.vtu"))
+    # The error between the nodes is of interpolation, which is under h²/8 times the Laplacian.
+    assert tb.verify("poisson", save(grid, tmp_path / "u.vtu"), within=0.02).passed
 
 
 @pytest.mark.parametrize("file", ["u.vtu", "u.vtp"])
