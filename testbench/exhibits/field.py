@@ -1,7 +1,7 @@
-"""What a report shows of a field case: its equations, and maps of its error and local order."""
+"""What a report shows of a field case: its equations, its meshes, its solution and its error."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +11,15 @@ from testbench.analysis.surface import largest_in_bins
 from testbench.base.arrays import Floats
 from testbench.base.jobs import Job
 from testbench.contracts import Subject
+from testbench.exhibits.field_mesh import mesh_figure, solution_figure, spacing_title
 from testbench.experiments.field.errors import FieldError, FieldRun
 from testbench.experiments.field.experiment import FieldExperiment
+from testbench.experiments.field.reference import FieldReference
 from testbench.problems.field.case import FieldCase
 from testbench.results.exhibits import Chart, Exhibit, Panel, Particles, Snapshot, series
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Equation
+from testbench.sentences.phrases import listed
 
 MAX_MAPPED_GRIDS = 6
 """Only so many of the finest grids have their error mapped."""
@@ -48,11 +51,13 @@ def exhibit_jobs(subject: Subject) -> list[Job]:
 def illustrate_finding(
     experiment: FieldExperiment, finding: Finding, runs: Sequence[FieldRun]
 ) -> list[CaseResult]:
-    """Return a field's maps. They go with its finding in the maximum norm, to be shown once."""
-    if not (isinstance(finding, Convergence) and finding.norm == "Linf"):
+    """Return a field's figures. They go with its finding in one norm, to be shown once."""
+    norms = experiment.chosen_norms or ["Linf"]
+    shown_with = "Linf" if "Linf" in norms else min(norms, key=lambda norm: norm == "H1")
+    if not (isinstance(finding, Convergence) and finding.norm == shown_with):
         return []
-    maps = _maps(finding, runs, experiment.reference.axes)
-    return [CaseResult(experiment.problem.name, solution=maps)]
+    draw = _time_figures if finding.refined == "dt" else _space_figures
+    return [CaseResult(experiment.problem.name, solution=draw(finding, runs, experiment.reference))]
 
 
 def describe(case: FieldCase) -> CaseResult:
@@ -81,32 +86,66 @@ def describe(case: FieldCase) -> CaseResult:
     )
 
 
-def _maps(finding: Convergence, runs: Sequence[FieldRun], axes: Sequence[str]) -> list[Exhibit]:
-    """Return maps of the error and local order in space, or of the last change if time fails."""
+def _time_figures(
+    finding: Convergence, runs: Sequence[FieldRun], reference: FieldReference
+) -> list[Exhibit]:
+    """Return a map of the last change as the step is halved, if the finding did not pass."""
     name = finding.field or ""
-    errors = [run.errors[name] for run in runs if name in run.errors][-MAX_MAPPED_GRIDS:]
+    errors = [run.errors[name] for run in runs if name in run.errors]
+    if finding.passed or len(errors) < 2:
+        return []
+    caption = (
+        f"The change in {name} from {finding.method} when its step is last halved, on one grid."
+    )
+    return [_error_map(caption, {"": errors[-2].minus(errors[-1])}, reference.axes)]
+
+
+def _space_figures(
+    finding: Convergence, runs: Sequence[FieldRun], reference: FieldReference
+) -> list[Exhibit]:
+    """Return the meshes, the solution and the maps, each under the h of the finding's table."""
+    name = finding.field or ""
+    pairs = zip(finding.levels, runs, strict=True)
+    grids = {level.h: run.errors[name] for level, run in pairs if name in run.errors}
+    if not grids:
+        return []
+    h, finest = list(grids.items())[-1]
+    last_run = next(run for run in reversed(runs) if name in run.errors)
+    sharing = [other for other, error in last_run.errors.items() if error.mesh is finest.mesh]
+    figures = []
+    if name == sharing[0]:
+        meshes = {spacing: error.mesh for spacing, error in grids.items()}
+        figures += mesh_figure(f"{listed(sharing)} from {finding.method}", meshes, reference.axes)
     label = f"{name} from {finding.method}"
-    if finding.refined == "dt":
-        if finding.passed or len(errors) < 2:
-            return []
-        caption = f"The change in {label} when its step is last halved, on one grid."
-        return [_error_map(caption, [errors[-2].minus(errors[-1])], axes)]
-    errors = [error for error in errors if error.is_above_floor]
+    figures.append(solution_figure(name, label, finest, h, reference))
+    return [*figures, *_maps(finding, label, grids, reference.axes)]
+
+
+def _maps(
+    finding: Convergence, label: str, grids: Mapping[float, FieldError], axes: Sequence[str]
+) -> list[Exhibit]:
+    """Return maps of the error and of the local order in space."""
+    errors = {h: grids[h] for h in list(grids)[-MAX_MAPPED_GRIDS:] if grids[h].is_above_floor}
     if not errors:
         return []
     caption = f"The error of {label} on each grid, as a fraction of its size."
-    maps = [_error_map(caption, errors, axes)]
+    maps = [_error_map(caption, {spacing_title(h): x for h, x in errors.items()}, axes)]
     if len(errors) > 1:
-        coarse, fine = errors[-2:]
+        (coarse_h, coarse), (fine_h, fine) = list(errors.items())[-2:]
         bins = max(2, min(MAX_ORDER_BINS[len(axes)], _bins_a_side(coarse) // 2))
         ratios = _largest_by_bin(coarse, bins) / _largest_by_bin(fine, bins)
-        orders = np.log(ratios) / math.log(coarse.mesh.h / fine.mesh.h)
+        orders = np.log(ratios) / math.log(coarse_h / fine_h)
         highest = 1 + round(max(finding.expected_order or 0, finding.order or 0, 1))
         caption = (
             f"The local order of {label}, from the largest error in each patch on the two finest "
             "grids. The map is ragged where the error changes sign."
         )
         panel = _BinnedValues("", fine, orders.clip(0, highest))
+        if (region := fine.mesh.region) and len(axes) == 2:
+            # A patch that only clips a wall has too few points for an order.
+            centres = np.reshape(np.meshgrid(*panel.centres(), indexing="ij"), (2, -1))
+            is_outside = region.depths(centres)[0] < 0
+            panel.values.flat[np.flatnonzero(is_outside & ~is_outside.all())] = np.nan
         maps.append(_draw_map(caption, "local order", [panel], axes, [0.0, highest]))
     return maps
 
@@ -127,19 +166,19 @@ def _bins_a_side(error: FieldError) -> int:
 
 def _largest_by_bin(error: FieldError, bins: int) -> Floats:
     """Return the largest error in each bin, and in three dimensions the largest along z."""
-    largest = largest_in_bins(error.mesh, error.values, bins)
+    largest = largest_in_bins(error.mesh, error.peaks, bins)
     if largest.ndim == 3:
         largest = np.fmax.reduce(largest, axis=2)
     return np.maximum(largest, error.floor)
 
 
-def _error_map(caption: str, errors: Sequence[FieldError], axes: Sequence[str]) -> Exhibit:
-    """Return a panel for the logarithm of each error, all on one scale."""
+def _error_map(caption: str, errors: Mapping[str, FieldError], axes: Sequence[str]) -> Exhibit:
+    """Return a panel for the logarithm of each error, by its title, all on one scale."""
     panels = []
-    for error in errors:
+    for title, error in errors.items():
         sizes = _largest_by_bin(error, min(MAX_ERROR_BINS[len(axes)], _bins_a_side(error)))
         sizes = np.maximum(sizes, error.norms["Linf"] / 10**COLOUR_DECADES)
-        panels.append(_BinnedValues(f"h = {error.mesh.h:.3g}", error, np.log10(sizes)))
+        panels.append(_BinnedValues(title, error, np.log10(sizes)))
     lowest = float(np.nanmin([np.nanmin(panel.values) for panel in panels]))
     highest = float(np.nanmax([np.nanmax(panel.values) for panel in panels]))
     return _draw_map(caption, "log₁₀ of the error", panels, axes, [lowest, highest])

@@ -1,11 +1,12 @@
 """The checks of a case: every finding that had a claim and so could have failed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from testbench.reporting.content.case_view import CaseView, MethodFinding, for_method
 from testbench.reporting.content.cells import study_name, tone_of, verdict_label
 from testbench.reporting.content.exhibits import exhibit_anchor
+from testbench.reporting.content.shared_findings import describe_parts, sharing_groups
 from testbench.reporting.document import Tone
 from testbench.reporting.wording import reformat_numbers
 from testbench.results.exhibits import Statement
@@ -57,6 +58,22 @@ def checks_of(view: CaseView) -> list[Check]:
         if statement.outcome != "measured"
     ]
     return checks
+
+
+def unmet_checks(view: CaseView) -> list[Check]:
+    """Return the checks that did not pass, with one for all the fields and norms that share it."""
+    checks = {check.anchor: check for check in checks_of(view) if check.tone != "pass"}
+    for group in sharing_groups([each for each in view.case.convergence if not each.passed]):
+        speaker, *others = group
+        if not others:
+            continue
+        for other in others:
+            del checks[view.finding_anchor(other)]
+        check = checks[view.finding_anchor(speaker)]
+        name = f"{speaker.method} ({describe_parts(group)}, refining {speaker.refined})"
+        message = f"For {speaker.field} in {speaker.norm}: {check.message}"
+        checks[check.anchor] = replace(check, name=name, message=message)
+    return list(checks.values())
 
 
 def _checked_property(finding: MethodFinding) -> str:

@@ -12,6 +12,7 @@ from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, T
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import (
     Curve,
+    CurveMode,
     Limits,
     ParticlePlot,
     Plot,
@@ -32,6 +33,9 @@ MAX_RATIO_TO_REFERENCE = 8.0
 """If a panel has a reference, a curve has blown up if it gets this many times larger than that."""
 MAX_MARKED_POINTS = 25
 """A computed curve with no more points than this has a marker at each."""
+
+_MESH_MODES: dict[str, CurveMode] = {"mesh": "mesh", "points": "dots", "walls": "line"}
+"""How each part of a mesh is drawn. None is thinned, since each line is an edge."""
 
 SeriesStyles = dict[tuple[str, str], Style]
 """The styles of a chart's series, by label and role."""
@@ -92,6 +96,8 @@ def _chart_figure(view: CaseView, chart: Chart, anchor: str) -> Iterator[Figure]
     if any(plot.y_limits for plot in plots):
         caption = join_sentences(caption, "Curves that blow up are cut off.")
     columns = 2 if len(plots) == 4 else min(len(plots), 3)
+    if any(role in _MESH_MODES for _, role in styles):
+        columns = columns_for(len(plots))
     yield Figure(anchor, caption, plots, columns)
 
 
@@ -105,7 +111,9 @@ def _series_styles(view: CaseView, all_series: list[Series]) -> SeriesStyles:
         black_count = sum(
             style.colour == INK and other_role == role for (_, other_role), style in styles.items()
         )
-        if role == "reference":
+        if role in _MESH_MODES:
+            style = Style(INK)
+        elif role == "reference":
             style = replace(REFERENCE_STYLE, dashes=nth_style(2 + black_count).dashes)
         elif role != "computed" and not method_style:
             markers = "os^Dv" if role == "measured" else "x+1"
@@ -145,6 +153,8 @@ def _panel_plot(panel: Panel, styles: SeriesStyles) -> Plot:
 def _series_curve(series: Series, style: Style) -> Curve:
     x, y = to_floats(series.x), to_floats(series.y)
     spread = to_floats(series.spread) if series.spread else None
+    if series.role in _MESH_MODES:
+        return Curve(series.label, x, y, style, _MESH_MODES[series.role])
     if series.role in ("measured", "marks"):
         return Curve(series.label, x, y, style, "markers", y_spread=spread)
     if series.role == "reference":

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.cells import number_cell, time_cell, verdict_cell
+from testbench.reporting.content.shared_findings import norm_label, part_label
 from testbench.reporting.content.verdict_table import verdict_table
 from testbench.reporting.document import (
     Block,
@@ -22,6 +23,7 @@ from testbench.reporting.figures.plots import Curve, Limits, Plot, finite_range,
 from testbench.reporting.style import REFERENCE_STYLE, nth_style
 from testbench.reporting.wording import join_sentences, list_all, upper_first, with_unit
 from testbench.results.records import NORMS, Convergence, Level
+from testbench.sentences.fields import each_sentence_once
 
 MAX_METHODS_WITH_RUN_TABLES = 3
 """With more methods than this, only the case's own method has its runs listed."""
@@ -46,15 +48,19 @@ def order_section(view: CaseView) -> Iterator[Block]:
     for position, finding in enumerate(findings, 1):
         is_ladder = bool(finding.levels) and finding.error is None
         is_own = finding.method == view.case.method and finding.verdict != "exact"
-        if is_ladder and _is_in_main_norm(finding) and (lists_every_method or is_own):
+        if is_ladder and _is_in_main_norm(finding, findings) and (lists_every_method or is_own):
             yield runs_table(view, finding, f"{view.slug}-runs-{position}")
 
+    # The reading in H1 says all that the others do, and how the gradient was measured.
     with_readings = [
-        finding for finding in findings if finding.reading and _is_in_main_norm(finding)
+        finding
+        for finding in findings
+        if finding.reading and _is_in_main_norm(finding, findings, ("H1", "L2"))
     ]
     for method, group in group_by(with_readings, lambda finding: finding.method).items():
         readings = dict.fromkeys(finding.reading for finding in group)
-        yield plain_paragraph(join_sentences(*readings), f"How {method} was read.")
+        text = each_sentence_once(readings) if group[0].part else join_sentences(*readings)
+        yield plain_paragraph(text, f"How {method} was read.")
 
     yield from _tolerance_figure(
         view,
@@ -95,14 +101,20 @@ def error_axis_limits(ladders: Sequence[Sequence[Level]]) -> Limits | None:
     return max(smallest, bottom), min(largest, top)
 
 
-def _is_in_main_norm(finding: Convergence) -> bool:
-    """Return False for a field's L1 and Linf findings, which share their runs with that in L2."""
-    return finding.norm == "L2" or not finding.part
+def _is_in_main_norm(
+    finding: Convergence, findings: Sequence[Convergence], preferred: Sequence[str] = ("L2",)
+) -> bool:
+    """Return True for only one of a field's norms, which share their runs."""
+    ladder = finding.method, finding.field, finding.refined
+    norms = [each.norm for each in findings if (each.method, each.field, each.refined) == ladder]
+    return not finding.part or finding.norm == next(x for x in (*preferred, *norms) if x in norms)
 
 
 def _axis_label(view: CaseView, refined: str) -> str:
     if refined == "spacing":
-        return with_unit("spacing dx", view.case.units.get("spacing", ""))
+        # A field's spacing is called h, as its maps call it.
+        symbol = "h" if all(finding.part for finding in view.case.convergence) else "dx"
+        return with_unit(f"spacing {symbol}", view.case.units.get("spacing", ""))
     return view.step_label if refined == "dt" else refined
 
 
@@ -120,7 +132,7 @@ def _order_table(view: CaseView, findings: list[Convergence]) -> Iterator[Block]
         "orders",
         join_sentences(caption, _describe_norms(findings)),
         {
-            "Of": lambda finding: Text(finding.part),
+            "Of": lambda finding: Text(part_label(finding)),
             "Refined": lambda finding: Text(finding.refined if shows_axis else ""),
             "Verdict": verdict_cell,
             "Order": lambda finding: Text(format_order(finding.order), finding.order),
@@ -140,9 +152,10 @@ def _errors(finding: Convergence) -> list[float]:
 def _describe_norms(findings: list[Convergence]) -> str:
     """Return the sentence of a caption that says how the errors are measured."""
     if any(finding.part for finding in findings):
-        return (
-            "Each norm weights the points by their volume, and is a fraction of the field's size."
-        )
+        sentence = "Each norm is taken over the region, as a fraction of the field's size."
+        if any("nodal" in finding.limits for finding in findings):
+            sentence += " A nodal norm weights the error at each point by its volume."
+        return sentence
     norms = dict.fromkeys(finding.norm.rstrip(".") for finding in findings if finding.norm)
     return f"Error: {'; '.join(norms)}." if norms else ""
 
@@ -168,7 +181,7 @@ def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
     columns += ["Error", "Slope", "Events", "Event error", "Use"]
     caption = f"The runs of {finding.method} as the {_AXIS_NOUNS[finding.refined]} is refined"
     if finding.part:
-        caption += f", with the L2 error of {finding.field}"
+        caption += f", with the {norm_label(finding)} error of {finding.field}"
     caption += ". A slope is the order between a run and the one above it, log(e₁/e₂)/log(h₁/h₂)."
     return without_blank_columns(Table(anchor, caption, columns, rows))
 
@@ -225,7 +238,7 @@ def error_plots(
             curve = _error_curve(view, finding.method, finding.levels, left_out)
             if finding.part:
                 curve = replace(
-                    curve, label=finding.norm, style=nth_style(NORMS.index(finding.norm))
+                    curve, label=norm_label(finding), style=nth_style(NORMS.index(finding.norm))
                 )
             curves.append(curve)
         expected_orders = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.cells import marked_text
-from testbench.reporting.content.checks import Check, checks_of, statements_of
+from testbench.reporting.content.checks import Check, checks_of, statements_of, unmet_checks
 from testbench.reporting.content.estimates import estimates_section
 from testbench.reporting.content.exhibits import statement_spans
 from testbench.reporting.content.overview import overview_section
@@ -38,7 +38,7 @@ _PASS_DESCRIPTIONS = {
 def summary_section(views: Sequence[CaseView]) -> Iterator[Block]:
     """Yield page one."""
     checks = [check for view in views for check in checks_of(view)]
-    not_passed = [check for check in checks if check.tone != "pass"]
+    not_passed = [check for view in views for check in unmet_checks(view)]
     unresolved = list(_unresolved_orders(views))
     cards = list(scenario_cards(scenarios_of(views)))
 
@@ -163,8 +163,7 @@ def failures_table(views: Sequence[CaseView]) -> Iterator[Table]:
             ]
         )
         for view in views
-        for check in checks_of(view)
-        if check.tone != "pass"
+        for check in unmet_checks(view)
     ]
     if len(rows) > MAX_LISTED_FINDINGS:
         columns = ["Case", "Of", "Check", "Verdict", "Why"]

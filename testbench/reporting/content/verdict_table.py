@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from testbench.reporting.content.case_view import CaseView, FindingT, group_by
 from testbench.reporting.content.cells import marked_text, verdict_cell, verdict_label
+from testbench.reporting.content.shared_findings import part_label, sharing_groups
 from testbench.reporting.document import (
     Paragraph,
     Row,
@@ -15,6 +16,7 @@ from testbench.reporting.document import (
     without_blank_columns,
 )
 from testbench.reporting.wording import list_all, reformat_numbers
+from testbench.results.records import Convergence
 
 MIN_ROWS_TO_MERGE = 4
 """This many rows that say the same thing are replaced by one note under the table."""
@@ -54,8 +56,14 @@ def verdict_table(
     )
     if shared_sentence:
         notes.insert(0, plain_paragraph(shared_sentence, "For every row."))
+    references = {
+        id(finding): f"As for {part_label(speaker)}."
+        for speaker, *others in sharing_groups(unmerged)
+        for finding in others
+        if isinstance(speaker, Convergence)
+    }
     rows = [
-        _finding_row(view, finding, columns.values(), message)
+        _finding_row(view, finding, columns.values(), references.get(id(finding), message))
         for finding, message in zip(unmerged, messages, strict=True)
     ]
     if rows:

@@ -129,6 +129,12 @@ def make_line(curve: Curve, x: ArrayLike = (), y: ArrayLike = (), weight: float 
     """
     if curve.mode == "background":
         return Line2D(x, y, color="#d0d0d0", linewidth=0.6, zorder=1.2)
+    if curve.mode == "mesh":
+        return Line2D(x, y, color=AXIS_COLOUR, linewidth=0.25)
+    if curve.mode == "dots":
+        return Line2D(
+            x, y, color=AXIS_COLOUR, linestyle="none", marker="o", markersize=1, markeredgewidth=0
+        )
     style = curve.style
     linestyle: LineStyleType = "-"
     if curve.mode == "markers":

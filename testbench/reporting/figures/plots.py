@@ -11,8 +11,11 @@ from testbench.reporting.style import Style
 from testbench.results.exhibits import Snapshot
 
 Limits = tuple[float, float]
-CurveMode = Literal["line", "markers", "line-and-markers", "line-with-few-markers", "background"]
-"""How a curve is drawn. A background curve is a thin grey line behind the others."""
+CurveMode = Literal[
+    "line", "markers", "line-and-markers", "line-with-few-markers", "background", "mesh", "dots"
+]
+"""How a curve is drawn. A background curve is a thin grey line behind the others. A mesh's edges
+are thinner still, and dots are its points."""
 MAX_POINTS = 600
 """A curve with more points than this is downsampled before it is drawn."""
 
