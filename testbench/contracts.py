@@ -417,6 +417,7 @@ class Choices(Section):
     target_error: Positive = DEFAULT_TARGET
     full: bool = False
     averages: bool = False
+    norm: list[str] = Field(default_factory=list)
     skip: list[str] = Field(default_factory=list)
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 
-MAX_NORM_SCATTER = {"L1": 0.08, "L2": 0.08, "Linf": 0.15}
+MAX_NORM_SCATTER = {"L1": 0.08, "L2": 0.08, "Linf": 0.15, "H1": 0.08}
 """Each norm scatters by up to this fraction. Linf is the error of one point, so scatters most."""
 FULL_SCATTER_ROUGHNESS = 0.05
 """An error has the full scatter if local polynomials miss it by this fraction or more."""

@@ -42,6 +42,7 @@ def verify(
     within: float | None = None,
     skip: str | Sequence[str] = (),
     averages: bool = False,
+    norm: str | Sequence[str] = (),
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -83,6 +84,9 @@ def verify(
         Conditions of the battery, or states of a table, to leave out. They are listed in `limits`.
     averages : bool, default False
         Whether a field's values are cell averages, and not point values.
+    norm : str or list of str, optional
+        The norms in which to judge a field, of "L1", "L2", "Linf" and "H1". By default, all that
+        its data allow.
     until : float, optional
         The end of the span, in place of the case's own.
     parameters : dict, optional
@@ -117,17 +121,21 @@ def verify(
     require_positive("timeout", timeout)
     require_positive("within", within)
     skip = [skip] if isinstance(skip, str) else list(skip)
+    norms = [norm] if isinstance(norm, str) else list(norm)
     choices = Choices(
         studies=["convergence"],
         order=orders_by_name(order),
         within=within,
         averages=averages,
+        norm=norms,
         skip=skip,
     )
     if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
     loaded = None if case is None or callable(case) else load_any_case(case, parameters, until)
     solves_for_fields = isinstance(loaded, FieldCase | SphCase)
+    if norms and not solves_for_fields:
+        raise InputError("norm: is for a code that solves for fields. Leave it out.")
     runs = _one_item_for_each_grid(tables) if solves_for_fields else split_runs(tables)
     if [stepper is not None, command is not None, bool(runs)].count(True) != 1:
         raise InputError(
@@ -167,6 +175,7 @@ def verify(
             summary = remark(f"{result.method}: {result.verdict}", result.message)
             cases[0].exhibits.insert(0, summary)
         arguments += options_given(form=form, averages=averages)
+        arguments += [f"--norm={name}" for name in norms]
         arguments += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
         arguments += [*options_given(until=until), *order_options(order)]
         arguments += [*options_given(within=within), *(f"--skip={name}" for name in skip)]

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 def show_fields(found: Sequence["Convergence"]) -> None:
     """Print, for each field and axis, the errors in every norm and the worst finding."""
     from testbench.results.findings import worst_finding
+    from testbench.sentences.fields import each_sentence_once
 
+    readings = []
     for (field, refined), group in groupby(found, lambda each: (each.field, each.refined)):
         norms, axis = list(group), "space" if refined == "spacing" else "time"
         errors = [{level.h: level.error for level in each.levels} for each in norms]
@@ -25,12 +27,13 @@ def show_fields(found: Sequence["Convergence"]) -> None:
         ]
         rows.append(["order", *(None if x.order is None else f"{x.order:.2f}" for x in norms)])
         rows.append(["outcome", *(x.outcome for x in norms)])
-        print_table([refined, *(each.norm for each in norms)], rows)
+        headings = [f"nodal {x.norm}" if "nodal" in x.limits else x.norm for x in norms]
+        print_table([refined, *headings], rows)
         worst = worst_finding(norms[::-1])
         print_paragraph(f"\n{field} in {axis}: {worst.verdict}. {worst.norm}: {worst.message}")
         if worst.worst_at and not worst.passed:
             place = ", ".join(f"{name} = {x:.4g}" for name, x in worst.worst_at.items())
             click.echo(f"The error is largest at {place}.")
         click.echo()
-    readings = dict.fromkeys(each.reading for each in found if each.norm == "L2" and each.reading)
-    print_paragraph("\n".join(readings))
+        readings.append(max(norms, key=lambda x: (x.norm == "H1", x.norm == "L2")).reading)
+    print_paragraph(each_sentence_once(readings))

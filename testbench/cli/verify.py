@@ -33,6 +33,10 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
     help="Leave out a condition of the battery, or a state that a table lacks. May repeat.",
 )  # fmt: skip
 @click.option("--averages", is_flag=True, help="A field's values are cell averages.")
+@click.option(
+    "--norm", multiple=True, metavar="NAME",
+    help="A norm in which to judge a field: L1, L2, Linf or H1. May repeat.",
+)  # fmt: skip
 @options.until
 @options.parameters
 @options.timeout

@@ -73,16 +73,22 @@ class _TermFits(NamedTuple):
 
 
 def wrong_terms(
-    case: FieldCase, pairs: Sequence[Mapping[str, Remainder]], ratio: float
+    case: FieldCase,
+    pairs: Sequence[Mapping[str, Remainder]],
+    ratio: float,
+    points: Floats | None = None,
 ) -> list[WrongTerm]:
     """Return the wrong term of each equation that has one.
 
     `pairs` has each field's error from two pairs of grids, which are refined by `ratio` or more.
+    The residual is taken at `points` if the errors are local fits, and else on a grid.
     """
     fractions = np.linspace(*INTERIOR_FRACTIONS, POINTS_PER_AXIS)
     lines = [low + (high - low) * fractions for low, high in case.box.values()]
-    coarse, fine = (_evaluate_answer(case, errors, lines) for errors in pairs)
-    exact = _evaluate_answer(case, None, lines)
+    is_grid = points is None
+    lines = lines if points is None else list(points)
+    coarse, fine = (_evaluate_answer(case, errors, lines, is_grid) for errors in pairs)
+    exact = _evaluate_answer(case, None, lines, is_grid)
     max_change = MAX_FAULT_CHANGE * min(1, ratio - 1)
     faults = []
     for equation in case.fields:
@@ -135,11 +141,11 @@ def _fitting_terms(
 
 
 def _evaluate_answer(
-    case: FieldCase, errors: Mapping[str, Remainder] | None, lines: Sequence[Floats]
+    case: FieldCase, errors: Mapping[str, Remainder] | None, lines: Sequence[Floats], is_grid: bool
 ) -> Answer:
     """Return the code's answer on a grid, or the exact one if there are no `errors`."""
     axes = list(case.box)
-    values = dict(zip(axes, np.meshgrid(*lines, indexing="ij"), strict=True))
+    values = dict(zip(axes, np.meshgrid(*lines, indexing="ij") if is_grid else lines, strict=True))
     terms = [
         expand_derivatives(term, case.fields)
         for name in case.fields

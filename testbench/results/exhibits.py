@@ -7,8 +7,9 @@ from typing import Literal, SupportsFloat
 
 from testbench.results.findings import Finding
 
-Role = Literal["computed", "reference", "measured", "marks"]
-"""What a series is: a solver's curve, the curve it should follow, measured points, or markers."""
+Role = Literal["computed", "reference", "measured", "marks", "mesh", "points", "walls"]
+"""What a series is: a solver's curve, the curve it should follow, measured points, or markers; or
+the edges, the points or the outline of a mesh."""
 
 
 def finite(value: SupportsFloat | None) -> float | None:

@@ -39,8 +39,8 @@ CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 DEFAULT_TARGET = 1e-6
 """The cheapest method is sought for this error, unless another is given."""
-NORMS = ("L1", "L2", "Linf")
-"""The error of a field is measured in these norms."""
+NORMS = ("L1", "L2", "Linf", "H1")
+"""The error of a field is measured in these norms. H1 is the seminorm, of the gradient alone."""
 COMPLETED = ("finished", "stopped", "accumulated")
 """A run with one of these statuses has a solution that can be measured."""
 
@@ -131,7 +131,7 @@ class Convergence(Finding):
     field : str or None
         For a field case, the name of the field whose error this is.
     lost_at : str or None
-        Where in a field's box the order is lost, as "face x = 1", "corner (…)" or "throughout".
+        Where in a field's box the order is lost, as "face x = 1", "outer wall" or "throughout".
     term : str or None
         The term of an equation that the code has wrong, if one was found.
     factor : float or None
