@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import validate
 from testbench.expressions.graph import ZERO, Expr, nodes, symbols
@@ -48,23 +50,27 @@ def build_ode_case(name: str, table: dict[str, Any], read: ReadSamples | None) -
 def assemble(name: str, file: OdeFile, tables: Mapping[str, Table] | None = None) -> FormulaCase:
     """Parse the formulas of a validated case file, and put them together as a case."""
     body_initials = body_starts(file)
-    states = (*body_initials, *file.derivatives)
+    states = (*body_initials, *file.derivatives, *file.constraints)
     _check_structure(file, states, body_initials)
     reader = _FormulaReader(file, states, tables or {})
     initial_variables = [*reader.parameters, "t", "t0"]
     bodies = mechanics(file, reader.scope, list(reader.parameters))
     derivatives = bodies.derivatives | reader.section("derivatives", file.derivatives)
+    constraints = reader.section("constraints", file.constraints)
     starts = reader.section("initial", body_initials | file.initial, initial_variables)
     exact = reader.section("exact", file.exact, [*initial_variables, *map(start_value, states)])
     events = tuple(reader.event(i, event) for i, event in enumerate(file.events, 1))
     if len({event.name for event in events}) < len(events):
         raise InputError("events: two events have the same name. Give each its own.")
-    right_hand_sides = tuple(derivatives[state] for state in states)
-    equations = Formulas(states, tuple(reader.parameters), right_hand_sides, events, tables or {})
+    right_hand_sides = tuple(map((derivatives | constraints).__getitem__, states))
+    equations = Formulas(
+        states, tuple(reader.parameters), right_hand_sides, events, tables or {}, tuple(constraints)
+    )
+    _check_constraints(file, equations)
     _check_rest_states(equations)
     step_keys = {"dt": file.dt, "max_step": file.max_step}
     steps = {key: text for key, text in step_keys.items() if text is not None}
-    return FormulaCase(
+    case = FormulaCase(
         name=name,
         file=file,
         equations=equations,
@@ -72,11 +78,15 @@ def assemble(name: str, file: OdeFile, tables: Mapping[str, Table] | None = None
         starts=tuple(starts[state] for state in states),
         ends=(reader.constant("span", file.span[0]), reader.constant("span", file.span[1])),
         exact=tuple(exact[state] for state in states) if exact else (),
-        invariants=bodies.invariants | reader.section("invariants", file.invariants),
+        invariants=constraints | bodies.invariants | reader.section("invariants", file.invariants),
+        constraints=tuple(constraints),
         breaks=tuple(reader.constant("break_points", text) for text in file.break_points),
         steps={key: reader.constant(key, text) for key, text in steps.items()},
         method=file.method,
     ).checked()
+    if not constraints:
+        return case
+    return case.with_mass(np.diag([float(state in derivatives) for state in states]))
 
 
 def _rebuild_case(
@@ -130,6 +140,7 @@ def _check_structure(
     for section, names in [
         ("bodies", body_initials),
         ("derivatives", file.derivatives),
+        ("constraints", file.constraints),
         ("parameters", file.parameters),
         ("definitions", file.definitions),
         ("tables", file.tables),
@@ -139,7 +150,9 @@ def _check_structure(
                 check_name(name)
                 if section_of.setdefault(name, section) != section:
                     raise InputError(f"is also under [{section_of[name]}]. Rename one of them.")
-    _require_states("initial", file.initial, list(file.derivatives), require_all=True)
+    _require_states(
+        "initial", file.initial, [*file.derivatives, *file.constraints], require_all=True
+    )
     _require_states("exact", file.exact, states, require_all=bool(file.exact))
     _require_states("published.final", file.published.final if file.published else {}, states)
     known = ["t", *section_of, *file.invariants]
@@ -148,6 +161,32 @@ def _check_structure(
     for name in file.units:
         if name not in known:
             raise InputError(f"units.{name}: nothing has that name. {suggest(name, known)}")
+
+
+def _check_constraints(file: OdeFile, equations: Formulas) -> None:
+    """Refuse a constraint that can determine nothing, and what a DAE can't be combined with."""
+    formulas = dict(zip(equations.states, equations.derivatives, strict=True))
+    for name in file.constraints:
+        if formulas[name].op in (*COMPARISONS, "and", "or", "not"):
+            raise InputError(
+                f"constraints.{name}: is a condition. Give a quantity that is zero: for x = y, "
+                'write "x - y".'
+            )
+        if name not in symbols(equations.derivatives):
+            raise InputError(
+                f"constraints.{name}: no equation uses {name}, so nothing determines it. Name each "
+                "constraint after its unknown, such as the multiplier of its force."
+            )
+        if name in file.invariants:
+            raise InputError(
+                f"invariants.{name}: is also under [constraints]. Rename the invariant."
+            )
+    for number, event in enumerate(equations.events, 1):
+        if event.set and file.constraints:
+            raise InputError(
+                f"events[{number}].set: a DAE's states can't be reset, as they would leave its "
+                "constraints. Stop at the event, and start another run from there."
+            )
 
 
 def _check_rest_states(equations: Formulas) -> None:

@@ -10,6 +10,8 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_number, require_positive, suggest
+from testbench.problems.ode.dae import Dae, Matrix
+from testbench.problems.ode.pencil import Pencil
 from testbench.problems.ode.schema import MAX_STATES, OdeFile
 
 MAX_STATES_IN_REPR = 30
@@ -100,13 +102,19 @@ class Equations(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class OdeCase(ABC):
-    """An ODE case is the initial value problem y′ = f(t, y), with its events and defaults."""
+    """An ODE case is the initial value problem y′ = f(t, y), with its events and defaults.
+
+    If it has a `dae`, the problem is M·y′ = f(t, y), and f is no longer the solution's slope.
+    """
 
     name: str
     file: OdeFile
     equations: Equations
     parameters: Mapping[str, float]
     invariants: Mapping[str, Any] = field(default_factory=dict)
+    dae: Dae | None = None
+    constraints: tuple[str, ...] = ()
+    """These of the `invariants` are a DAE's constraints."""
     method: str | None = None
     changes: Mapping[str, float] = field(default_factory=dict)
     """These parameters and initial values differ from those that the case was written with."""
@@ -129,9 +137,10 @@ class OdeCase(ABC):
     """A portable case is all data, so it can go to other processes and its results be stored."""
 
     def __repr__(self) -> str:
+        kind = "DAE" if self.index else "ODE"
         if len(self.states) > MAX_STATES_IN_REPR:
-            return f"<ODE case {self.name!r}: {len(self.states):,} states>"
-        return f"<ODE case {self.name!r}: {', '.join(self.states)}>"
+            return f"<{kind} case {self.name!r}: {len(self.states):,} states>"
+        return f"<{kind} case {self.name!r}: {', '.join(self.states)}>"
 
     @property
     def title(self) -> str:
@@ -144,6 +153,11 @@ class OdeCase(ABC):
     @property
     def states(self) -> tuple[str, ...]:
         return self.equations.states
+
+    @property
+    def index(self) -> int:
+        """Return the differentiation index, which is 0 for an ODE."""
+        return self.dae.index if self.dae else 0
 
     @property
     def duration(self) -> float:
@@ -234,6 +248,20 @@ class OdeCase(ABC):
         """Return the Jacobian at each of the times, stacked along the first axis."""
 
     @abstractmethod
+    def pencil(self, mass: Floats, t: Floats, y: Floats) -> Pencil:
+        """Return M·y′ = f, linearised at each of the times. Here `y` has a row for each time."""
+
+    @abstractmethod
+    def rates_along(
+        self, t: Floats, path: Floats, windows: Floats, terms: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return f and its time derivatives along a path, as `differences.rates_along` does."""
+
+    @abstractmethod
+    def with_mass(self, mass: Matrix) -> Self:
+        """Return the case as M·y′ = f, after refusing a start that is not consistent."""
+
+    @abstractmethod
     def starting_from(self, initial: Floats) -> Self:
         """Return the same case with other initial values."""
 
@@ -251,11 +279,12 @@ class OdeCase(ABC):
             return self
         known = {*self.parameters, *self.states}
         given = {name: self._checked_value(name, value, known) for name, value in values.items()}
-        return replace(
+        changed = replace(
             self._changed(given),
             parameters={name: given.get(name, old) for name, old in self.parameters.items()},
             changes={**self.changes, **given},
         ).checked()
+        return changed.with_mass(self.dae.mass) if self.dae else changed
 
     def _checked_value(self, name: str, value: Any, known: set[str]) -> float:
         """Return the value as a float, or refuse an unknown name or a value that is not finite."""

@@ -90,6 +90,8 @@ def _check_residual(
     rhs = case.values(derivatives, t, y)
     dydt = evaluate_on_segment(case, formula_derivatives, t, t0, y0)
     dydt = np.where(np.isfinite(dydt), dydt, rhs)  # it can overflow where the formula does not
+    if case.dae:
+        dydt = case.dae.mass @ dydt
     # The formula's own round-off reaches the right-hand side through the states.
     y_noise = np.nan_to_num(_formula_round_off(case, case.exact, t, t0, y0), posinf=0)
     perturbed = y + MAX_ROUND_OFF_RATIO * EPSILON * y_noise
@@ -104,6 +106,12 @@ def _check_residual(
         return
     i, j = mismatch
     name = case.states[i]
+    if name in case.constraints:
+        raise InputError(
+            f"exact: does not solve the equations. At t = {t[j]:.9g} constraints.{name} is "
+            f"{rhs[i, j]:.15g}, and not 0. Correct the formulas, or remove [exact] to get a "
+            "numerical reference."
+        )
     raise InputError(
         f"exact.{name}: does not solve the equations. At t = {t[j]:.9g} its slope is "
         f"{dydt[i, j]:.15g}, but derivatives.{name} gives {rhs[i, j]:.15g}. Correct the formula "

@@ -26,6 +26,7 @@ from testbench.expressions.graph import (
 from testbench.expressions.operations import SWITCHES
 from testbench.expressions.parser import fill
 from testbench.expressions.tables import PARITY, Table, table_in
+from testbench.problems.ode import differences
 from testbench.problems.ode.case import (
     ON_SURFACE_TOLERANCE,
     Dependence,
@@ -35,7 +36,10 @@ from testbench.problems.ode.case import (
     Kinks,
     OdeCase,
 )
+from testbench.problems.ode.consistency import analyse
+from testbench.problems.ode.dae import MAX_INDEX
 from testbench.problems.ode.inputs import kink_times
+from testbench.problems.ode.pencil import EXACT_PRECISION, Pencil
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class Formulas(Equations):
     derivatives: tuple[Expr, ...]
     events: tuple[FormulaEvent, ...] = ()
     tables: Mapping[str, Table] = field(default_factory=dict)
+    algebraic: tuple[str, ...] = ()
+    """In `derivatives`, these states have their constraints."""
 
     @cached_property
     def table_lookups(self) -> dict[Expr, bool]:
@@ -80,9 +86,25 @@ class Formulas(Equations):
         return len(nodes(self.derivatives)) / 2
 
     def rates(self, quantities: Sequence[Expr]) -> list[Expr]:
-        """Return d/dt of each quantity along the solution."""
+        """Return d/dt of each quantity along the solution, with algebraic variables held still."""
         flow = dict(zip(self.states, self.derivatives, strict=True))
-        return differentiate(quantities, {"t": ONE, **flow})
+        return differentiate(quantities, {"t": ONE, **flow, **dict.fromkeys(self.algebraic, ZERO)})
+
+    @cached_property
+    def path_names(self) -> list[str]:
+        """Return the states, and then names for their first and their second derivatives."""
+        rates = (f"#{order} {state}" for order in range(1, MAX_INDEX) for state in self.states)
+        return [*self.states, *rates]
+
+    @cached_property
+    def path_rates(self) -> list[Expr]:
+        """Return f, and then its first and its second time derivatives along any path."""
+        n, names = len(self.states), self.path_names
+        rates = {"t": ONE} | dict(zip(names, map(symbol, names[n:]), strict=False))
+        formulas = list(self.derivatives)
+        for _ in range(1, MAX_INDEX):
+            formulas += differentiate(formulas[-n:], rates)
+        return formulas
 
     @cached_property
     def tangents(self) -> dict[str, Expr]:
@@ -152,6 +174,8 @@ class FormulaCase(OdeCase):
     """These are the file's own break points."""
     steps: Mapping[str, Expr] = field(default_factory=dict)
     """These are `dt` and `max_step`, where the file gives them."""
+    correction: Floats | None = None
+    """This moves a DAE's start onto its constraints, from as near as its digits allow."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -168,7 +192,8 @@ class FormulaCase(OdeCase):
     @cached_property
     def initial(self) -> Floats:
         start = self.span[0]
-        return evaluate(self.starts, {**self.parameters, "t": start, "t0": start})
+        values = evaluate(self.starts, {**self.parameters, "t": start, "t0": start})
+        return values if self.correction is None else values + self.correction
 
     @cached_property
     def break_points(self) -> Floats:
@@ -262,13 +287,41 @@ class FormulaCase(OdeCase):
         entries = evaluate(self.equations.linearised, self.variables(t, y) | directions)
         return entries.transpose(2, 0, 1)
 
+    def pencil(self, mass: Floats, t: Floats, y: Floats) -> Pencil:
+        jacobians = self.jacobians(t, y.T)
+        if not np.isfinite(jacobians).all():  # at a corner, such as a speed of zero
+            return Pencil(
+                mass, differences.jacobians(self.rhs, t, y), differences.JACOBIAN_PRECISION
+            )
+        return Pencil(mass, jacobians, EXACT_PRECISION)
+
+    def rates_along(
+        self, t: Floats, path: Floats, windows: Floats, terms: Floats
+    ) -> tuple[Floats, Floats]:
+        columns = path.reshape(len(t), -1).T
+        known = dict(zip(self.equations.path_names, columns, strict=False))
+        is_first_order = len(columns) == len(self.states)
+        formulas = self.equations.derivatives if is_first_order else self.equations.path_rates
+        rates = evaluate(formulas[: len(columns)], self.variables(t, path[:, 0].T) | known)
+        if not np.isfinite(rates).all():
+            return differences.rates_along(self.rhs, t, path, windows, terms)
+        return rates.T.reshape(path.shape), np.zeros(path.shape)
+
+    def with_mass(self, mass: Floats) -> Self:
+        def label(row: int) -> str:
+            return f"{'derivatives' if mass[row, row] else 'constraints'}.{self.states[row]}"
+
+        given = replace(self, correction=None)
+        dae, start = analyse(given, mass, "initial", label)
+        return replace(self, dae=dae, correction=start - given.initial)
+
     def variables(self, t: Floats | float, y: Floats) -> dict[str, Floats | float]:
         """Return the value of every name that a formula may use at (t, y)."""
         states = dict(zip(self.states, y, strict=True))
         return {**self.parameters, **states, "t": t, "t0": self.span[0]}
 
     def starting_from(self, initial: Floats) -> Self:
-        return replace(self, starts=tuple(map(number, initial)))
+        return replace(self, starts=tuple(map(number, initial)), correction=None)
 
     def _changed(self, given: Mapping[str, float]) -> Self:
         starts = tuple(

@@ -16,8 +16,9 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
+from testbench.base.errors import InputError
 from testbench.base.tracebacks import silencing_user_code
-from testbench.problems.ode import probing
+from testbench.problems.ode import differences, probing
 from testbench.problems.ode.case import (
     ON_SURFACE_TOLERANCE,
     Dependence,
@@ -26,6 +27,9 @@ from testbench.problems.ode.case import (
     Fault,
     OdeCase,
 )
+from testbench.problems.ode.consistency import analyse
+from testbench.problems.ode.dae import Matrix
+from testbench.problems.ode.pencil import Pencil
 from testbench.problems.ode.schema import MAX_DENSE_STATES, MAX_LISTED_STATES
 from testbench.problems.ode.sparsity import Band
 from testbench.problems.ode.user_function import UserFunction
@@ -274,6 +278,28 @@ class FunctionCase(OdeCase):
                     for now, state in zip(t, y.T, strict=True)
                 ]
             )
+
+    def pencil(self, mass: Floats, t: Floats, y: Floats) -> Pencil:
+        return Pencil(mass, differences.jacobians(self.rhs, t, y), differences.JACOBIAN_PRECISION)
+
+    def rates_along(
+        self, t: Floats, path: Floats, windows: Floats, terms: Floats
+    ) -> tuple[Floats, Floats]:
+        return differences.rates_along(self.rhs, t, path, windows, terms)
+
+    def with_mass(self, mass: Matrix) -> Self:
+        if self.too_dense:
+            raise InputError(
+                f"mass: a case of over {MAX_DENSE_STATES:,} states needs its Jacobian's pattern "
+                "too. Give jac_sparsity, or lband and uband."
+            )
+        if self.large:
+            from testbench.problems.ode import large_dae  # SciPy's sparse solvers import slowly
+
+            dae, start = large_dae.analyse(self, mass)
+        else:
+            dae, start = analyse(self, mass, "y0", lambda row: f"component {row} of {self.name}")
+        return replace(self.starting_from(start), dae=dae)
 
     def fault_at(self, t: float, y: Floats) -> Fault | None:
         equations = self.equations

@@ -32,6 +32,7 @@ from testbench.problems.ode.complex_states import (
     wrap_complex_function,
 )
 from testbench.problems.ode.functions import FunctionCase, Functions
+from testbench.problems.ode.mass import read_constraints, read_mass
 from testbench.problems.ode.schema import MAX_FUNCTION_STATES, OdeFile
 from testbench.problems.ode.sparsity import read_band, read_jacobian
 from testbench.problems.ode.user_function import UserFunction
@@ -66,6 +67,7 @@ def Case(
     jac_sparsity: Any = None,
     lband: int | None = None,
     uband: int | None = None,
+    mass: Any = None,
     exact: Function | None = None,
     invariants: Function | Sequence[Function] | Mapping[str, Function] | None = None,
     break_points: ArrayLike = (),
@@ -73,7 +75,7 @@ def Case(
     title: str = "",
     **unknown: Any,
 ) -> FunctionCase:
-    """Return a case for the initial value problem y′ = fun(t, y, *args).
+    """Return a case for the initial value problem y′ = fun(t, y, *args), or M·y′ = fun.
 
     The arguments up to `uband` are those of `scipy.integrate.solve_ivp`, with the same meanings.
 
@@ -114,6 +116,9 @@ def Case(
         The pattern of the Jacobian's nonzero entries.
     lband, uband : int, optional
         The lower and upper bandwidths of the Jacobian.
+    mass : array_like or sparse matrix, optional
+        The constant matrix M, or its diagonal. If it is singular the case is a DAE, whose index may
+        be up to 3, and `y0` must satisfy its constraints.
     exact : callable, optional
         The true states, `exact(t)`. It may also take the `args`.
     invariants : callable, list or dict of callables, optional
@@ -136,7 +141,8 @@ def Case(
     Raises
     ------
     InputError
-        If an argument is invalid, or one of the functions fails at the start.
+        If an argument is invalid, one of the functions fails at the start, or a DAE's start is not
+        consistent.
 
     Examples
     --------
@@ -159,6 +165,7 @@ def Case(
     name = function_name("fun", fun, "model")
     n = len(initial)
     states = _read_state_names(names, n)
+    matrix = read_mass(mass, n, np.iscomplexobj(initial))
     rhs = UserFunction(name, unvectorised(fun) if vectorized else fun, n)
     method = _read_method(method)
     jac, sparsity, band = read_jacobian(
@@ -227,7 +234,14 @@ def Case(
         functions.append(case.exact)
     for function in functions:
         _check_at_start(function, span[0], case.initial, extra_args)
-    return case
+    if matrix is None:
+        return case
+    case = case.with_mass(matrix)
+    assert case.dae
+    constraints = read_constraints(case.equations, case.dae, case.invariants)
+    return replace(
+        case, invariants={**constraints, **case.invariants}, constraints=tuple(constraints)
+    )
 
 
 def _to_real_case(case: FunctionCase) -> FunctionCase:

@@ -82,6 +82,7 @@ class OdeFile(Section):
     )
     bodies: dict[str, BodySection] = Field(default_factory=dict)
     derivatives: Formulas = Field(default_factory=dict)
+    constraints: Formulas = Field(default_factory=dict)
     initial: Formulas = Field(default_factory=dict)
     exact: Formulas = Field(default_factory=dict)
     invariants: Formulas = Field(default_factory=dict)
