@@ -28,6 +28,8 @@ class Run(ode.Run):
         The time at which infinitely many events pile up, as the bounces of a ball do.
     method : str
         The method's name.
+    index : int
+        The differentiation index of a DAE, or 0 for an ODE.
     steps, rejected, evaluations, jacobians : int
         The counts of accepted steps, rejected steps, evaluations and Jacobians.
     seconds : float

@@ -78,5 +78,7 @@ def _show_run(facts: dict[str, Any]) -> None:
     ]
     if len(events) > MAX_EVENTS_SHOWN:
         rows.append(("", f"and {len(events) - MAX_EVENTS_SHOWN:,} more"))
+    if facts.get("index"):
+        rows += [("", ""), ("index", facts["index"])]
     counts = ("method", "particles", "lost", "steps", "rejected", "evaluations", "seconds", "error")
     print_table(["", ""], [*rows, ("", ""), *((key, facts[key]) for key in counts if key in facts)])

@@ -8,7 +8,7 @@ from pathlib import Path
 from testbench.base.errors import InputError, suggest
 from testbench.methods import tableaus
 from testbench.methods.dop853 import DOP853
-from testbench.methods.needs import unmet_requirement
+from testbench.methods.needs import unmet_requirement, why_no_mass_matrix
 from testbench.methods.rules import (
     AdaptiveLoop,
     Control,
@@ -137,9 +137,13 @@ def find_method(method: str | os.PathLike[str] | Method) -> Method:
 
 
 def default_method(case: OdeCase) -> Method:
-    """Return the method that the case names, or else rk4 if it has a dt and dopri5 if not."""
+    """Return the method that the case names, or else rk4 if it has a dt and dopri5 if not.
+
+    For a DAE it is radau5.
+    """
+    ode_default = "dopri5" if case.dt is None else "rk4"
     try:
-        return find_method(case.method or ("dopri5" if case.dt is None else "rk4"))
+        return find_method(case.method or ("radau5" if case.dae else ode_default))
     except InputError as error:
         raise InputError(f"{case.name}: method: {error}") from None
 
@@ -148,6 +152,8 @@ def why_unsuitable(method: Method, case: OdeCase) -> str:
     """Return a clause that says why `method` does not suit `case`, or "" if it does suit."""
     rule = method.rule
     state_count = len(case.states)
+    if case.dae and not rule.dae_family:
+        return why_no_mass_matrix(method, case.index)
     if method.implicit and case.too_dense:
         return method_sentences.dense_jacobian_too_large(state_count, MAX_DENSE_STATES)
     if isinstance(rule, ScipySolver) and rule.solver == "LSODA" and case.large:
@@ -172,4 +178,5 @@ def why_unsuitable(method: Method, case: OdeCase) -> str:
 def require_suitable(method: Method, case: OdeCase) -> None:
     """Refuse a method that does not suit the case, and say why."""
     if reason := why_unsuitable(method, case):
-        raise InputError(f"{method.name} does not suit {case.name}: {reason}. Try rk4 or dopri5.")
+        others = "radau5, bdf2 or backward-euler" if case.dae else "rk4 or dopri5"
+        raise InputError(f"{method.name} does not suit {case.name}: {reason}. Try {others}.")

@@ -33,6 +33,15 @@ def unmet_requirement(rule: StepFunction | AdaptiveLoop, case: OdeCase) -> str |
     return None
 
 
+def why_no_mass_matrix(method: Method, index: int) -> str:
+    """Return a clause on why a method that is neither Radau IIA nor BDF can't solve M·y′ = f."""
+    if not method.compiled or index == 0:
+        return method_sentences.takes_no_mass_matrix(index, users_code=method.family == "user")
+    if not method.implicit:
+        return method_sentences.explicit_on_dae(index)
+    return method_sentences.unproven_on_dae(index)
+
+
 def with_states_reordered(method: Method, velocity_of: Mapping[int, int]) -> Method:
     """Adapt a solver that takes all positions and then all velocities to a case's own state order.
 

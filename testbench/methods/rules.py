@@ -25,6 +25,9 @@ MIN_TAYLOR_ORDER = 6
 """The Taylor method chooses no lower order, however loose the tolerance."""
 MAX_TAYLOR_ORDER = 24
 """The Taylor method chooses no higher order, however tight the tolerance."""
+MAX_RADAU_STAGES = 7
+"""A run has space for the collocation polynomial of this many stages."""
+DaeFamily = Literal["Radau IIA", "BDF"]
 
 
 def padded(rows: Rows, width: int) -> Floats:
@@ -92,6 +95,11 @@ class Rule:
         """The order that remains on a stiff problem, if that can be under the classical order."""
         return None
 
+    @property
+    def dae_family(self) -> "DaeFamily | None":
+        """The family whose theory for DAEs covers the method. Without one it solves none."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Tableau(Rule):
@@ -147,6 +155,19 @@ class Tableau(Rule):
         return stage_order(self.a, self.c) if self.implicit else None
 
     @cached_property
+    def dae_family(self) -> DaeFamily | None:
+        """Radau IIA, if the method is collocation that ends on a stage and has order 2s − 1."""
+        stages = len(self.b)
+        powers = np.arange(1, 2 * stages)[:, None]
+        is_radau = (
+            stages <= MAX_RADAU_STAGES
+            and (self.stage_order or 0) >= stages
+            and np.allclose(self.a[-1], self.b, rtol=0, atol=1e-12)
+            and np.allclose(powers * self.c ** (powers - 1) @ self.b, 1, rtol=0, atol=1e-9)
+        )
+        return "Radau IIA" if is_radau else None
+
+    @cached_property
     def fsal(self) -> bool:
         """Whether a step's last stage is the slope at its end: first same as last."""
         last = len(self.weights) - 1
@@ -192,6 +213,10 @@ class Multistep(Rule):
     @cached_property
     def implicit(self) -> bool:
         return bool(self.gamma and not self.predictor)
+
+    @property
+    def dae_family(self) -> DaeFamily | None:
+        return "BDF" if self.implicit and not any(self.beta) and self.starter.dae_family else None
 
 
 @dataclass(frozen=True, eq=False)

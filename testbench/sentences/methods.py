@@ -57,6 +57,30 @@ def band_too_wide(bandwidth: int) -> str:
     return f"the method takes no sparse Jacobian, and this Jacobian's band is {bandwidth:,} wide"
 
 
+def takes_no_mass_matrix(index: int, *, users_code: bool) -> str:
+    """Say that a solver of y′ = f can't run a case that has a mass matrix."""
+    kind = f"is a DAE of index {index}" if index else "has a mass matrix"
+    if users_code:
+        return (
+            f"the case {kind}, and a Python stepper is given only y′ = f. Verify your solver by "
+            "its results, its program or a function that runs it"
+        )
+    return f"the case {kind}, and the method solves only y′ = f"
+
+
+def explicit_on_dae(index: int) -> str:
+    """Say that an explicit method can't run a DAE."""
+    return f"the case is a DAE of index {index}, and an explicit method can't solve its constraints"
+
+
+def unproven_on_dae(index: int) -> str:
+    """Say that an implicit method outside the families for DAEs is not run on one."""
+    return (
+        f"the case is a DAE of index {index}, and only Radau IIA and BDF methods are sure to end "
+        "each step on its constraints and to damp the errors of its algebraic variables"
+    )
+
+
 def needs_formulas() -> str:
     """Say that the Taylor method can't run a case that is a Python function."""
     return "the method expands the formulas of a case file, and can't see inside a Python function"

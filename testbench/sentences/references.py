@@ -55,6 +55,16 @@ def numerical_solve(solver: str, checker: str, error: float) -> str:
     )
 
 
+def collocation(stages: int, steps: int) -> str:
+    """Name the solver of a DAE's reference."""
+    return f"{stages}-stage Radau IIA in {steps:,} steps"
+
+
+def error_at_low_index(error: float) -> str:
+    """Say that a DAE's reference is more accurate in some variables than in others."""
+    return f"Each variable has its own error, which for those of index 1 is at most {error:.1e}."
+
+
 def solve_did_not_finish(ending: str) -> str:
     """Say that there is no reference, given how its solve ended."""
     return f"No high-accuracy solve reached the end of the span, so there is no reference. {ending}"

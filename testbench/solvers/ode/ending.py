@@ -8,6 +8,7 @@ from testbench.expressions.graph import symbols
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import Fault, OdeCase
 from testbench.results.records import Status
+from testbench.sentences import dae as dae_sentences
 from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.compiled.state import Ending, Workspace
 from testbench.solvers.ode.settings import Stepping
@@ -93,6 +94,8 @@ def _failure_cause(
     if code == Ending.EVENT_NOT_FINITE:
         event = case.equations.events[work.run["ending"]["event"]]
         return run_sentences.event_not_finite(event.name)
+    if code == Ending.STEP_UNDERFLOW and case.index:
+        return dae_sentences.step_underflow()
     sentence = {
         Ending.STEP_UNDERFLOW: run_sentences.step_underflow,
         Ending.NO_CONVERGENCE: run_sentences.no_convergence,

@@ -29,6 +29,7 @@ from testbench.solvers.ode.compiled.timeline import open_break_points
 from testbench.solvers.ode.ending import describe_ending, find_fault
 from testbench.solvers.ode.marching import build_march, specialiser_for
 from testbench.solvers.ode.output import Output, OutputAtTimes
+from testbench.solvers.ode.projection import Restarts, project_output
 from testbench.solvers.ode.python_steppers import PythonStepper, python_stepper_for
 from testbench.solvers.ode.settings import Stepping
 from testbench.solvers.ode.solution import Solution, Watch
@@ -73,6 +74,8 @@ def integrate(
     needs_interpolants = keep_dense or times is not None
     if method.rule.needs.mechanical:
         method = with_states_reordered(method, case.equations.velocity_of)
+    if stepping.mesh is not None:
+        extra_breaks = np.append(stepping.mesh, () if extra_breaks is None else extra_breaks)
     work, events, binding = workspace(case, method, stepping, needs_interpolants, extra_breaks)
     run, n = work.run, len(case.states)
     functions, counts, ending = run["functions"], run["counts"], run["ending"]
@@ -93,6 +96,7 @@ def integrate(
     if isinstance(specialiser, SpecialisedSteps) and output.stride > 1 and not watch:
         constants = work.p.tolist() if planned_steps >= MIN_STEPS_TO_INLINE_PARAMETERS else ()
         functions["fused_steps"] = specialiser.fused_steps_kernel(constants)
+    restarts = Restarts(case, work, stepping.mesh) if case.index else None
     seconds = 0.0
     # The evaluations until the next pause. An implicit step's LU costs the cube of the states.
     effort = max(1, binding.quick_evaluations // n ** (3 if method.implicit else 1))
@@ -114,12 +118,16 @@ def integrate(
             functions["search"] = search_address(work, events)
             open_events(work, events)
         while True:
+            if restarts:
+                restarts.settle()
             if specialiser and specialiser.should_specialise(seconds):
                 specialiser.install(march)
             run["control"]["pause_at"] = pause = counts["evaluations"] + counts["pieces"] + effort
             elapsed = march()
             seconds += elapsed
             output.collect(events)
+            if restarts:
+                restarts.cross_undeclared_jump()
             if len(output.events) > MAX_EVENTS:
                 ending["code"] = Ending.TOO_MANY_EVENTS
             if seconds > stepping.max_seconds and not ending["code"]:
@@ -140,7 +148,7 @@ def integrate(
     refused = fault and fault.is_input_error and status == "failed"
     code, _, accumulation, _ = ending.item()
     steps, rejected, evaluations, jacobians, _ = counts.item()
-    return Solution(
+    solution = Solution(
         status,
         message,
         t=rows[:, TIME].copy(),
@@ -161,3 +169,6 @@ def integrate(
         step_sizes=rows[:, LENGTH].copy() if keep_dense else _NOT_KEPT,
         dense=rows[:, STATES + n :].reshape(-1, *work.dense.shape) if keep_dense else _NOT_KEPT,
     )
+    if case.index > 1 and stepping.projects and not stepping.dt:
+        project_output(case, solution, stepping.rtol)
+    return solution

@@ -1,5 +1,7 @@
 """Sets up a compiled stepper, and any specialised code for it, on one run's workspace."""
 
+from functools import partial
+
 from testbench.methods.rules import Method, ScipySolver, Splitting, Taylor, UserCode
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase, Formulas
@@ -21,13 +23,16 @@ def build_march(
         assert isinstance(equations, Formulas)
         return TaylorMarch(taylor_code_for(equations), rule, work, events)
     is_splitting = isinstance(rule, Splitting)
+    algebra = binding.algebra() if method.implicit else dense_algebra
+    if case.dae:
+        algebra = partial(algebra, dae=case.dae)
     function, arguments = build_stepper(
         rule,
         len(case.states),
         adaptive=not work.run["clock"]["dt"],
         velocity_of=equations.velocity_of if is_splitting else {},
         forces_use_velocity=is_splitting and bool(equations.velocities_in_forces),
-        algebra=binding.algebra() if method.implicit else dense_algebra,
+        algebra=algebra,
     )
     return March(function, work, events, *arguments)
 

@@ -74,6 +74,8 @@ def can_reuse_solver(
         run.seconds < MAX_RUN_SECONDS and 2 * len(run.t) * (STATES + len(run.y)) < MAX_PATH_VALUES
     )
     plain = case.t_eval is None and not case.dense_output and symbols(timing).isdisjoint(names)
+    if case.dae and (names or case.index > 1 or len(case.break_points)):
+        return False  # the start has to be checked, or states to be projected
     return method.compiled and run.completed and short and plain
 
 

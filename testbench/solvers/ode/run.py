@@ -136,6 +136,11 @@ class Run:
         return states if np.ndim(t) else states[:, 0]
 
     @property
+    def index(self) -> int:
+        """The differentiation index of the case, which is 0 for an ODE."""
+        return self._case.index
+
+    @property
     def final(self) -> dict[str, float]:
         return dict(zip(self._case.states, self._reached.y[:, -1].tolist(), strict=True))
 

@@ -36,6 +36,12 @@ class Stepping:
     first_step: float = 0
     """The size of the first adaptive step, or 0 to have it chosen."""
     max_seconds: float = math.inf
+    max_step: float = math.inf
+    """The largest adaptive step, if the case allows as much."""
+    mesh: Floats | None = None
+    """Times for a DAE's steps to end on, at which nothing jumps."""
+    projects: bool = True
+    """Whether an adaptive run of a DAE has its output moved onto the hidden constraints."""
 
 
 def choose_stepping(
@@ -57,7 +63,7 @@ def choose_stepping(
     if (rtol or atol) and not method.adaptive:
         raise InputError(
             f"{method.name} takes fixed steps, so it has no tolerances. Give dt, or choose an "
-            "adaptive method such as dopri5."
+            f"adaptive method such as {'radau5' if case.dae else 'dopri5'}."
         )
     if dt and not method.takes_fixed_steps:
         raise InputError(f"{method.name} chooses its own steps. Give rtol and atol in place of dt.")

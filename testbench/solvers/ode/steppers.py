@@ -11,14 +11,17 @@ import numpy as np
 from testbench.base.arrays import Complexes, Floats
 from testbench.base.bundles import pin_bundle
 from testbench.methods.rules import Multistep, Splitting, Tableau, padded
-from testbench.solvers.ode.compiled import explicit, implicit, multistep, radau, splitting
+from testbench.problems.ode.dae import Dae
+from testbench.solvers.ode.compiled import explicit, implicit, mass, multistep, radau, splitting
 from testbench.solvers.ode.compiled.linear import Jacobians, System
 from testbench.solvers.ode.compiled.state import Workspace
 
 Stepper = tuple[Callable[..., None], tuple[Any, ...]]
 """A function `march(work, events, *arguments)`, and those arguments."""
-Algebra = Callable[[int, Floats, Sequence[type]], tuple[Jacobians, list[System]]]
-"""Maps n states and the coupling of the stages to Jacobians, and a system of each dtype."""
+Algebra = Callable[..., tuple[Jacobians, list[System]]]
+"""Allocates Jacobians and a system of each dtype. It takes the arguments of `dense_algebra`."""
+NO_MASS = np.empty((0, 0))
+"""An ODE has this for each of the matrices that only a DAE needs."""
 
 
 class March:
@@ -42,7 +45,7 @@ class March:
 
 
 def dense_algebra(
-    n: int, coupling: Floats, dtypes: Sequence[type]
+    n: int, coupling: Floats, dtypes: Sequence[type], dae: Dae | None = None
 ) -> tuple[Jacobians, list[System]]:
     """Allocate dense Jacobians and systems, which compiled code factors itself."""
     size = n * len(coupling)
@@ -57,7 +60,17 @@ def dense_algebra(
         )
         for dtype in dtypes
     ]
-    return Jacobians(np.empty((len(coupling), n, n)), np.empty(3 * n), renew=0), systems
+    matrices = np.empty((len(coupling), n, n))
+    return Jacobians(matrices, np.empty((5 if dae else 3) * n), 0, *mass_arrays(dae)), systems
+
+
+def mass_arrays(dae: Dae | None) -> tuple[Floats, Floats]:
+    """Return `Jacobians.mass` and `Jacobians.scaling`."""
+    if dae is None:
+        return NO_MASS, NO_MASS
+    scaling = np.zeros((4, len(dae.indices)))
+    scaling[mass.INDEX], scaling[mass.SHARE] = dae.indices, np.sign(dae.combinations.sum(axis=0))
+    return dae.entries, scaling
 
 
 def build_stepper(
@@ -111,17 +124,26 @@ def _explicit_coefficients(
 
 def _implicit_arrays(rule: Tableau, n: int, algebra: Algebra) -> implicit.Implicit:
     jacobians, (system,) = algebra(n, rule.a, [float])
+    z = np.empty((len(rule.b), n))
+    has_mass = jacobians.scaling is not NO_MASS
     return implicit.Implicit(
         rule.a,
         rule.b,
         rule.c,
         _stage_weights(rule),
-        z=np.empty((len(rule.b), n)),
+        z=z,
+        mass_z=np.empty_like(z) if has_mass else z,
+        to_dense=_collocation_matrix(rule) if has_mass else NO_MASS,
         initial_guess=np.zeros((len(rule.b), n)),
         k=np.empty((len(rule.b), n)),
         jacobians=jacobians,
         system=system,
     )
+
+
+def _collocation_matrix(rule: Tableau) -> Floats:
+    """Return the matrix that takes z to the coefficients of the polynomial through the stages."""
+    return np.ascontiguousarray(np.linalg.inv(dense_basis(rule.c, len(rule.c))))
 
 
 @lru_cache(maxsize=64)
@@ -152,9 +174,11 @@ def _multistep_stepper(rule: Multistep, n: int, algebra: Algebra) -> Stepper:
 
 def _radau_arrays(rule: Tableau, n: int, algebra: Algebra) -> radau.Radau:
     jacobians, (real, paired) = algebra(n, np.ones((1, 1)), [float, complex])
+    z = np.empty((3, n))
     return radau.Radau(
         **_radau_coefficients(rule),
-        z=np.empty((3, n)),
+        z=z,
+        mass_z=z if jacobians.scaling is NO_MASS else np.empty_like(z),
         k=np.empty((3, n)),
         jacobians=jacobians,
         real=real,
@@ -191,5 +215,5 @@ def _radau_coefficients(rule: Tableau) -> _RadauCoefficients:
         "to_modes": np.ascontiguousarray(np.linalg.inv(vectors)[chosen]),
         "from_modes": np.ascontiguousarray(vectors.T[chosen] * [[1], [2]]),
         "errors": real_root * (embedded - rule.b) @ inverse,
-        "to_dense": np.ascontiguousarray(np.linalg.inv(dense_basis(rule.c, 3))),
+        "to_dense": _collocation_matrix(rule),
     }

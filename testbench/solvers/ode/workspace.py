@@ -129,6 +129,8 @@ def workspace(
     control, output = work.run["control"], work.run["output"]
     control["max_steps"] = stepping.max_steps
     control["max_step"] = case.max_step or math.inf
+    if case.dae:
+        control["has_mass"], control["index"] = True, case.index
     if stepping.dt:
         work.run["clock"]["dt"] = stepping.dt
     else:
@@ -171,7 +173,7 @@ def _set_control(
     record["min_step_factor"] = control.min_step_factor
     record["max_stretch"] = control.stretch
     work.run["output"]["points_per_step"] = control.refine if refined else 1
-    record["max_step"] = case.max_step or case.duration / control.min_steps
+    record["max_step"] = min(case.max_step or case.duration / control.min_steps, stepping.max_step)
     if isinstance(method.rule, Tableau):
         record["exponent"] = 1 / (method.rule.error_order + 1)
 

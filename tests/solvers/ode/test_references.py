@@ -21,7 +21,8 @@ def test_every_built_in_case_runs_and_has_a_reference(name):
     reference = reference_for(case)
     assert reference.exact == bool(case.exact)
     # The jumps of van der Pol's oscillator magnify errors 1e6 times.
-    assert reference.error < (1e-5 if name == "van-der-pol" else 1e-9)
+    # At index 3, a multiplier's round-off is magnified by 1/h².
+    assert reference.error < {"van-der-pol": 1e-5, "pendulum-index3": 1e-8}.get(name, 1e-9)
     assert reference.numerical.stiff == (case.method == "radau5")
     assert math.isfinite(tb.solve(case).error)
 

@@ -22,6 +22,9 @@ from testbench.solvers.ode.compiled.primitives import (
 )
 from testbench.solvers.ode.compiled.state import EPSILON, Workspace
 
+MIN_INCREMENT_FRACTION = 1e-4
+"""An increment under this fraction of the largest state's leaves a constraint under four digits."""
+
 
 @bundle
 class Jacobians(NamedTuple):
@@ -30,14 +33,18 @@ class Jacobians(NamedTuple):
     matrices: Floats
     """The transposes: row j of each is the derivative of the slopes by state j."""
     scratch: Floats
-    """Scratch space of the size of three states."""
+    """Scratch space of the size of three states, or of five with a mass matrix."""
     renew: int
     """The address of a callback that evaluates a large case's Jacobian, or 0."""
+    mass: Floats
+    """The row, column and value of each nonzero entry of the mass matrix, if there is one."""
+    scaling: Floats
+    """With a mass matrix, what `compiled.mass` weighs each variable by."""
 
 
 @bundle
 class System(NamedTuple):
-    """The linear system (diagonal·I − h·coupling ⊗ J)·x = b.
+    """The linear system (diagonal·M − h·coupling ⊗ J)·x = b, where M is I for an ODE.
 
     A state's stages lie side by side, so that a banded Jacobian gives a banded matrix.
     """
@@ -73,6 +80,8 @@ def linearise(work: Workspace, jacobians: Jacobians, stage: int, t: float, y: Fl
                 out[i, j], out[j, i] = out[j, i], out[i, j]
     else:
         _jacobian_by_differences(work, t, y, scratch, jacobians.matrices[stage])
+        if work.run.control.has_mass:
+            _restore_lost_differences(work, t, y, scratch, jacobians.matrices[stage])
 
 
 @inner
@@ -90,8 +99,15 @@ def factor(system: System, jacobians: Jacobians, diagonal: complex, h: float) ->
                 for j in range(n):
                     entry = -weight * jacobians.matrices[r, j, i]
                     system.matrix[i * stages + s, j * stages + r] = entry
-    for i in range(stages * n):
-        system.matrix[i, i] += diagonal
+    mass = jacobians.mass
+    if jacobians.scaling.size:
+        for k in range(len(mass)):
+            for s in range(stages):
+                row, column = int(mass[k, 0]) * stages + s, int(mass[k, 1]) * stages + s
+                system.matrix[row, column] += diagonal * mass[k, 2]
+    else:
+        for i in range(stages * n):
+            system.matrix[i, i] += diagonal
     _lu_decompose(system.matrix, system.pivots)
 
 
@@ -124,7 +140,7 @@ def _jacobian_by_differences(
 ) -> None:
     """Write the transposed Jacobian, by one-sided differences."""
     n = len(y)
-    perturbed, increments, slope = scratch[:n], scratch[n : 2 * n], scratch[2 * n :]
+    perturbed, increments, slope = scratch[:n], scratch[n : 2 * n], scratch[2 * n : 3 * n]
     copy(y, perturbed)
     _difference_increments(work, y, increments)
     rhs(work, t, y, slope)
@@ -138,6 +154,43 @@ def _jacobian_by_differences(
         perturbed[j] = y[j]
         for i in range(n):
             out[j, i] = (out[j, i] - slope[i]) / increments[j]
+
+
+@inner
+def term_sizes(transposed: Floats, y: Floats, out: Floats) -> None:
+    """Write |J|·|y|, which is about the size of the terms that each component of f sums."""
+    for i in range(len(y)):
+        out[i] = 0.0
+        for j in range(len(y)):
+            out[i] += abs(transposed[j, i] * y[j])
+
+
+@inner
+def _restore_lost_differences(
+    work: Workspace, t: float, y: Floats, scratch: Floats, out: Floats
+) -> None:
+    """Take a wider difference for each tiny state, and use it where round-off hid the narrow one.
+
+    An ODE forgives such an entry, but in a constraint it can make the system singular.
+    """
+    n = len(y)
+    perturbed, increments, slope = scratch[:n], scratch[n : 2 * n], scratch[2 * n : 3 * n]
+    terms, wide_slope = scratch[3 * n : 4 * n], scratch[4 * n :]
+    term_sizes(out, y, terms)
+    largest = 0.0
+    for j in range(n):
+        largest = max(largest, abs(y[j]))
+    wide = math.sqrt(EPSILON) * (largest if largest > 0 else 1.0)
+    for j in range(n):
+        if abs(increments[j]) < MIN_INCREMENT_FRACTION * wide:
+            perturbed[j] = y[j] + wide
+            rhs(work, t, perturbed, wide_slope)
+            perturbed[j] = y[j]
+            for i in range(n):
+                entry = (wide_slope[i] - slope[i]) / wide
+                noise = 4 * EPSILON * (terms[i] + abs(slope[i])) / abs(increments[j])
+                if abs(entry - out[j, i]) <= noise:
+                    out[j, i] = entry
 
 
 @inner

@@ -7,7 +7,7 @@ from testbench.base.bundles import bundle
 from testbench.solvers.ode.compiled import explicit
 from testbench.solvers.ode.compiled.events import finish_step
 from testbench.solvers.ode.compiled.explicit import Explicit
-from testbench.solvers.ode.compiled.implicit import Implicit, solve_step
+from testbench.solvers.ode.compiled.implicit import Implicit, fill_interpolant, solve_step
 from testbench.solvers.ode.compiled.primitives import (
     copy,
     entry,
@@ -97,13 +97,15 @@ def march_implicit(
         plan_fixed_step(clock)
         if _push_history(work, history):
             _extrapolate(work, history, history.beta, history.known)
-            solved = solve_step(work, corrector, history.known)
+            rk, base = corrector, history.known
+            solved = solve_step(work, rk, base)
         else:
             # The starter and the corrector have separate factors, but share this record of them.
             work.run.memory.factored_h = 0.0
-            solved = solve_step(work, starter, work.y)
+            rk, base = starter, work.y
+            solved = solve_step(work, rk, base)
             work.run.memory.factored_h = 0.0
         if solved:
             if work.run.output.wants_dense:
-                hermite(work)
+                fill_interpolant(work, rk, base)
             finish_step(work, events)

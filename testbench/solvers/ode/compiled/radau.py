@@ -17,8 +17,16 @@ from testbench.solvers.ode.compiled.control import (
 )
 from testbench.solvers.ode.compiled.events import finish_step
 from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, linearise, solve
-from testbench.solvers.ode.compiled.primitives import inline, inner, rhs, unrolled_entry
-from testbench.solvers.ode.compiled.state import EPSILON, Events, Workspace
+from testbench.solvers.ode.compiled.mass import multiply_by_mass, rescale, weighed
+from testbench.solvers.ode.compiled.primitives import (
+    all_finite,
+    end_rhs,
+    inline,
+    inner,
+    rhs,
+    unrolled_entry,
+)
+from testbench.solvers.ode.compiled.state import EPSILON, Events, Record, Workspace
 from testbench.solvers.ode.compiled.timeline import plan_adaptive_step, prepare_step
 
 MAX_NEWTON_ITERATIONS = 7
@@ -43,6 +51,8 @@ class Radau(NamedTuple):
     """The matrix that takes z to the coefficients of `Workspace.dense`."""
     z: Floats
     """Each stage's state less the starting state."""
+    mass_z: Floats
+    """The mass matrix times z. For an ODE it is the same array as z."""
     k: Floats
     jacobians: Jacobians
     real: System
@@ -58,6 +68,8 @@ def _factor(work: Workspace, radau: Radau) -> None:
         work.run.memory.jacobian_fresh = True
     factor(radau.real, radau.jacobians, radau.real_root / clock.h, 1.0)
     factor(radau.paired, radau.jacobians, radau.complex_root / clock.h, 1.0)
+    if work.run.control.has_mass:
+        rescale(work, radau.real, radau.jacobians, 1.0)
     work.run.memory.factored_h = clock.h
 
 
@@ -83,15 +95,18 @@ def _iterate(work: Workspace, radau: Radau) -> float:
         for i in range(n):
             work.stage[i] = work.y[i] + radau.z[s, i]
         rhs(work, clock.t + radau.c[s] * clock.h, work.stage, radau.k[s])
+    has_mass = work.run.control.has_mass
+    if has_mass:
+        multiply_by_mass(radau.jacobians, radau.z, radau.mass_z)
     real_rate, paired_rate = radau.real_root / clock.h, radau.complex_root * (1 / clock.h)
     for i in range(n):
         radau.real.x[i] = radau.paired.x[i] = 0.0
         for s in range(3):
             radau.real.x[i] += radau.to_modes[0, s].real * (
-                radau.k[s, i] - real_rate * radau.z[s, i]
+                radau.k[s, i] - real_rate * radau.mass_z[s, i]
             )
             radau.paired.x[i] += radau.to_modes[1, s] * (
-                radau.k[s, i] - paired_rate * radau.z[s, i]
+                radau.k[s, i] - paired_rate * radau.mass_z[s, i]
             )
     solve(radau.real)
     solve(radau.paired)
@@ -104,6 +119,8 @@ def _iterate(work: Workspace, radau: Radau) -> float:
                 + (radau.from_modes[1, s] * radau.paired.x[i]).real
             )
             radau.z[s, i] += change
+            if has_mass:
+                change = weighed(radau.jacobians, i, change)
             total += (change * weight) ** 2
     return math.sqrt(total / (3 * n))
 
@@ -136,13 +153,17 @@ def _filtered_error(work: Workspace, radau: Radau, f: Floats) -> float:
     """Return the norm of the error estimate, with its stiff parts damped by the real system."""
     for i in range(len(work.y)):
         defect = (
-            radau.errors[0] * radau.z[0, i]
-            + radau.errors[1] * radau.z[1, i]
-            + radau.errors[2] * radau.z[2, i]
+            radau.errors[0] * radau.mass_z[0, i]
+            + radau.errors[1] * radau.mass_z[1, i]
+            + radau.errors[2] * radau.mass_z[2, i]
         )
         radau.real.x[i] = f[i] + defect / work.run.clock.h
     solve(radau.real)
-    return scaled_norm(work, radau.real.x, work.y_new)
+    if not work.run.control.has_mass:
+        return scaled_norm(work, radau.real.x, work.y_new)
+    for i in range(len(work.y)):
+        work.stage[i] = weighed(radau.jacobians, i, radau.real.x[i])
+    return scaled_norm(work, work.stage, work.y_new)
 
 
 @inline
@@ -151,6 +172,8 @@ def _error(work: Workspace, radau: Radau) -> float:
     clock = work.run.clock
     for i in range(len(work.y)):
         work.y_new[i] = work.y[i] + radau.z[2, i]
+    if work.run.control.has_mass:
+        multiply_by_mass(radau.jacobians, radau.z, radau.mass_z)
     error = _filtered_error(work, radau, work.f)
     # A second pass damps the very stiff parts.
     if error > 1 and (clock.rejections or work.run.memory.steps_since_restart == 0):
@@ -158,6 +181,10 @@ def _error(work: Workspace, radau: Radau) -> float:
             work.stage[i] = work.y[i] + radau.real.x[i]
         rhs(work, clock.t, work.stage, work.f_new)
         error = _filtered_error(work, radau, work.f_new)
+    if work.run.control.has_mass and error <= 1:
+        end_rhs(work)
+        if not all_finite(work.f_new):  # the step has left the domain of f, so it is taken again
+            return math.inf
     return error
 
 
@@ -189,7 +216,8 @@ def _attempt(work: Workspace, radau: Radau) -> bool:
         growth *= min(1.0, trend)
     max_factor = 1.0 if clock.rejections else control.max_step_factor
     growth = min(max(growth, control.min_step_factor), max_factor)
-    if iterations > 2 and contraction > 1e-3:
+    # At a high index, old factors would turn a multiplier's error into a drift of the velocities.
+    if (iterations > 2 and contraction > 1e-3) or control.index > 1:
         memory.factored_h = 0.0
     elif 1 <= growth < 1.2:  # not worth new factors
         growth = 1.0
@@ -201,12 +229,25 @@ def _attempt(work: Workspace, radau: Radau) -> bool:
     return True
 
 
+@inline
+def _avoid_short_steps(run: Record) -> None:
+    """Start with a long step, and leave no sliver at the end: a high index magnifies round-off."""
+    clock = run.clock
+    if clock.proposed_size == 0:
+        clock.proposed_size = abs(clock.end - clock.start) * run.control.rtol**run.control.exponent
+    size, remaining = min(clock.proposed_size, run.control.max_step), abs(clock.limit - clock.t)
+    if size < remaining < 2 * size:
+        clock.proposed_size = remaining / 2
+
+
 @unrolled_entry
 def march(work: Workspace, events: Events, radau: Radau) -> None:
     """Take steps until the run ends or pauses."""
     clock = work.run.clock
     while prepare_step(work):
-        if clock.proposed_size == 0:
+        if work.run.control.index > 1:
+            _avoid_short_steps(work.run)
+        elif clock.proposed_size == 0:
             clock.proposed_size = initial_step_size(work)
         if plan_adaptive_step(work.run) and _attempt(work, radau):
             for i in range(len(work.y)):

@@ -71,6 +71,8 @@ CONTROL = _record(  # the rules that steps are chosen by
     land_on_changes=bool,  # take a step again, to end on an event that sets or stops
     land_on_all=bool,  # the same for every event
     tracks_undefined=bool,  # note where the equations have no value
+    has_mass=bool,  # the equations are M·y′ = f
+    index=_INT,  # their differentiation index
     max_steps=_INT,
     pause_at=_INT,  # return to Python when evaluations and pieces searched add up to this
 )

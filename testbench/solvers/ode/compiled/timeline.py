@@ -185,6 +185,8 @@ def pass_break_points(work: Workspace) -> None:
         clock.next_break += 1
         clock.proposed_size = 0.0
         restart(work.run.memory)
+        if work.run.control.has_mass:  # algebraic variables may jump here, which Python sees to
+            work.run.control.pause_at = 0
     # Evaluations keep to their side of a break point, clear of the round-off in its formula.
     behind, ahead = -clock.direction * math.inf, clock.direction * math.inf
     if clock.next_break > 0:

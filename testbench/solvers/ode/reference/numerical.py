@@ -111,6 +111,10 @@ class NumericalSolve:
     """The times that the steps were made to end on."""
     scan: Scan | None = None
     """The check against the equations, which only a Python model that is not large gets."""
+    errors: Floats | None = None
+    """For a DAE, each variable's own share of `error`."""
+    jumps: Floats = field(default_factory=lambda: np.empty(0))
+    """For a DAE in Python, those of `stops` at which it jumps though the case does not say so."""
 
 
 class Pilot(NamedTuple):
@@ -137,9 +141,9 @@ def relative_distance(curve: Curve, scale: Floats, run: Solution) -> float:
 def solve_accurately(case: OdeCase, checked: bool) -> NumericalSolve:
     """Solve to high accuracy. If `checked`, estimate the error by an independent second solve."""
     first_slopes = case.rhs(case.span[0], case.initial)
-    _require_repeatable(case, first_slopes)
+    require_repeatable(case, first_slopes)
     pilot, stiff, breaks = solve_pilot(case)
-    _require_repeatable(case, first_slopes)
+    require_repeatable(case, first_slopes)
     scale = state_scale(case, pilot)
     early_sizes = early_scale(case, pilot, scale)
     if not pilot.completed:
@@ -250,7 +254,7 @@ def _has_long_formulas(case: OdeCase) -> bool:
     return isinstance(case, FormulaCase) and case.equations.operations > MAX_SERIES_OPERATIONS
 
 
-def _require_repeatable(case: OdeCase, first_slopes: Floats) -> None:
+def require_repeatable(case: OdeCase, first_slopes: Floats) -> None:
     """Refuse a case whose slopes at the start are no longer `first_slopes`."""
     again = case.rhs(case.span[0], case.initial)
     # Not to the last bit, since threads may sum in any order.
@@ -268,8 +272,11 @@ def _solvers(case: OdeCase, stiff: bool) -> list[Solver]:
         return _STIFF if stiff else _SMOOTH
     if not stiff or case.too_dense:
         return _LARGE_SMOOTH
-    # With no pattern SciPy's would factor dense matrices, so the check is a looser run of our own.
-    return _LARGE_STIFF if case.sparse else [_LARGE_STIFF[0], _LARGE_STIFF[0].looser(10)]
+    # SciPy's takes no mass matrix, and with no pattern would factor dense matrices. The check is
+    # then a looser run of our own.
+    if case.dae or not case.sparse:
+        return [_LARGE_STIFF[0], _LARGE_STIFF[0].looser(10)]
+    return _LARGE_STIFF
 
 
 def _run(
@@ -325,6 +332,8 @@ def solve_pilot(case: OdeCase) -> Pilot:
         typical_size = sizes[sizes > 0].min()
     guess = np.full(len(sizes), 1e-3 * typical_size)
     explicit, implicit = _solvers_named(("dop853", PILOT_RTOL), ("radau5", PILOT_RTOL))
+    if case.dae:  # a large one, since a small one has a pilot of its own
+        return Pilot(_run(case, implicit, guess, None, dense=True), True, np.empty(0))
     for steps in (50, 400, 3000) if case.large else (3000,):
         pilot = _run(case, explicit, guess, None, dense=True, max_steps=steps)
         stiff = _is_stiff(case, pilot)

@@ -5,6 +5,7 @@ import numpy as np
 from testbench.base.errors import InputError
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import runs as run_sentences
+from testbench.solvers.ode.reference.collocation import solve_dae_pilot
 from testbench.solvers.ode.reference.numerical import PILOT_RTOL, solve_pilot
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.solution import Solution
@@ -39,7 +40,7 @@ def describe_suspected_overrun(case: OdeCase, run: Solution, rtol: float) -> str
     ):
         return ""
     try:
-        pilot = solve_pilot(case).solution
+        pilot = (solve_dae_pilot if case.dae and not case.large else solve_pilot)(case).solution
         return "" if pilot.completed or pilot.hit_limit else describe_overrun(case, run)
     except InputError:  # the case has no reference, which `error` explains
         return ""

@@ -19,6 +19,7 @@ from testbench.sentences import references as reference_sentences
 from testbench.sentences.phrases import paragraph
 from testbench.solvers.ode.compiled.state import EPSILON
 from testbench.solvers.ode.reference import formula
+from testbench.solvers.ode.reference.collocation import solve_dae_accurately
 from testbench.solvers.ode.reference.curve import Curve
 from testbench.solvers.ode.reference.landmarks import undeclared_switches
 from testbench.solvers.ode.reference.numerical import (
@@ -42,6 +43,8 @@ MAX_NODE_VALUES = 2**21
 """The states that `Reference.nodes` returns hold at most this many numbers."""
 MAX_CACHED_BREAK_POINTS = 50_000
 """A reference with this many break points takes too much of the disk to be cached."""
+MAX_JUMP_ULPS = 100
+"""Two rows this near in time are the two sides of a jump in a DAE's algebraic variables."""
 
 
 class _Rates(NamedTuple):
@@ -154,8 +157,31 @@ class Reference:
     def switches(self) -> Floats:
         """The times at which the equations are not smooth, and no step is made to end."""
         if not isinstance(self.case, FormulaCase):
-            return step_collapses(self.numerical.solution, self.numerical.stops)
+            numerical = self.numerical
+            return np.append(numerical.jumps, step_collapses(numerical.solution, numerical.stops))
         return undeclared_switches(self.case, self.curve, self.numerical.solution.t)
+
+    def slopes(self, t: Floats, y: Floats) -> Floats:
+        """Return dy/dt at points of the solution. A DAE's is the mean over the reference's step."""
+        if not self.case.dae:
+            return self.case.rhs(t, y)
+        solution, direction = self.numerical.solution, self.curve.direction
+        steps = np.diff(solution.t)
+        slopes = np.zeros_like(solution.y)
+        is_step = np.abs(steps) > MAX_JUMP_ULPS * np.spacing(np.abs(solution.t[1:]) + 1e-280)
+        np.divide(np.diff(solution.y), steps, out=slopes[:, 1:], where=is_step)
+        rows = np.searchsorted(solution.t * direction, t * direction)
+        return slopes[:, np.minimum(rows.clip(1), len(steps))]
+
+    def of_variables(self, variables: Sequence[int]) -> "Reference":
+        """Return a DAE's reference with the error of these variables alone."""
+        errors = self.numerical.errors
+        if errors is None or self.error is None:
+            return self
+        error = float(errors[variables].max())
+        return replace(
+            self, error=min(self.error, ACCURACY_MARGIN * error) if self.exact else error
+        )
 
     @property
     def time_scale(self) -> float:
@@ -165,7 +191,7 @@ class Reference:
     @cached_property
     def _rates(self) -> _Rates:
         t, y = self.nodes(4096)
-        slopes = self.case.rhs(t, y)
+        slopes = self.slopes(t, y)
         with np.errstate(over="ignore"):
             rates = np.nan_to_num(np.abs(slopes).T / self.numerical.scale, posinf=0).max(axis=1)
             return _Rates(float(rates.max()), float((rates * np.abs(t)).max()))
@@ -220,6 +246,9 @@ def _build_reference(case: OdeCase) -> Reference:
         source = reference_sentences.numerical_solve(
             numerical.solver, numerical.checker, numerical.error
         )
+        if case.index > 1 and case.dae and numerical.errors is not None:
+            low_index = float(numerical.errors[case.dae.indices == 1].max(initial=EPSILON))
+            source += f" {reference_sentences.error_at_low_index(low_index)}"
     reference = Reference(
         case, numerical, curve_of(case, solution), solution.events, numerical.error, source
     )
@@ -227,13 +256,20 @@ def _build_reference(case: OdeCase) -> Reference:
     return replace(reference, source=source)
 
 
+def _solve(case: OdeCase, checked: bool) -> NumericalSolve:
+    """Return a high-accuracy solve. That of a small DAE is always checked, to choose its steps."""
+    if case.dae and not case.large:
+        return solve_dae_accurately(case)
+    return solve_accurately(case, checked)
+
+
 def _cached_solve(case: OdeCase) -> NumericalSolve:
     """Return the checked high-accuracy solve, from the cache on disk if the case allows."""
     if not case.portable:
-        return solve_accurately(case, checked=True)
+        return _solve(case, checked=True)
     key = digest(case.fingerprint, code_digest())
     if (numerical := load_cached("references", key)) is None:
-        numerical = solve_accurately(case, checked=True)
+        numerical = _solve(case, checked=True)
         if len(case.break_points) < MAX_CACHED_BREAK_POINTS:
             store_cached("references", key, numerical)
     return numerical
@@ -245,7 +281,7 @@ def _function_reference(case: FunctionCase) -> Reference | None:
     Nothing bounds the function's round-off, so it is trusted as far as a high-accuracy solve
     agrees.
     """
-    numerical, exact = solve_accurately(case, checked=False), case.exact
+    numerical, exact = _solve(case, checked=False), case.exact
     solution = numerical.solution
     if not (solution.completed and exact):
         return None
@@ -275,7 +311,7 @@ def _formula_reference(case: FormulaCase) -> Reference | None:
 
     A formula that is wrong is refused with an `InputError`.
     """
-    numerical = solve_accurately(case, checked=False)
+    numerical = _solve(case, checked=False)
     solution = numerical.solution
     guided = solution.completed and len(solution.events) <= formula.MAX_EVENTS
     if not guided and (case.equations.events or not solution.hit_limit):

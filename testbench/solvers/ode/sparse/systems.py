@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from testbench.base.arrays import Floats
+from testbench.base.arrays import Floats, Ints
+from testbench.problems.ode.dae import Dae
 from testbench.problems.ode.functions import Functions
 from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode.callbacks import C_FUNCTION, Callbacks
@@ -14,17 +15,23 @@ from testbench.solvers.ode.compiled.state import Workspace
 from testbench.solvers.ode.sparse import jacobian
 from testbench.solvers.ode.sparse.jacobian import Entries
 from testbench.solvers.ode.sparse.solvers import Factor, Solve, factorisation
+from testbench.solvers.ode.steppers import mass_arrays
 
 
 class _Stages:
     """Each stage's Jacobian, and the pattern of coupling ⊗ J that they make together."""
 
     factor: Factor
+    places: Ints
+    """With a mass matrix, the place in the pattern of each entry of J and then of M."""
 
-    def __init__(self, equations: Functions, work: Workspace, coupling: Floats) -> None:
+    def __init__(
+        self, equations: Functions, work: Workspace, coupling: Floats, dae: Dae | None
+    ) -> None:
         self.equations, self.work, self.coupling = equations, work, coupling
         self.n = len(work.y)
-        self.scratch = np.empty(3 * self.n)
+        self.dae = dae
+        self.scratch = np.empty((4 if dae else 3) * self.n)
         self.entries: dict[int, Entries] = {}
         self.pattern_known = False
         """Whether `factor` was chosen for the present pattern."""
@@ -38,12 +45,14 @@ class _Stages:
 
     def renew(self, t: float) -> None:
         """Evaluate the Jacobian that `compiled.linear.linearise` asks for in `scratch`."""
-        y, increments, header = self.scratch.reshape(3, -1)
+        y, increments, header, *terms = self.scratch.reshape(-1, self.n)
         stage = int(header[0])
         if self.equations.jac:
             new = jacobian.from_user_function(self.equations, t, y)
         else:
             new = jacobian.by_differences(self.equations, partial(self._slope, t), y, increments)
+        if self.dae:  # |J|·|y|, for `compiled.mass.rescale`
+            terms[0][:] = np.bincount(new.rows, np.abs(new.values * y[new.columns]), self.n)
         old = self.entries.get(stage)
         self.entries[stage] = new
         same_pattern = old is not None and all(map(np.array_equal, old[:2], new[:2]))
@@ -51,16 +60,29 @@ class _Stages:
             self.pattern_known = False
 
     def factors(self, diagonal: complex, h: float) -> Solve:
-        """Factor diagonal·I − h·coupling ⊗ J, and return its solver."""
+        """Factor diagonal·M − h·coupling ⊗ J, and return its solver."""
         count = len(self.coupling)
         blocks = [(s, r, self.entries[r]) for s, r in np.argwhere(self.coupling).tolist()]
+        values = [-h * self.coupling[s, r] * block.values for s, r, block in blocks]
+        if self.dae:
+            places = self.dae.entries[:, :2].T.astype(np.int64)
+            mass = Entries(places[0], places[1], self.dae.entries[:, 2])
+            blocks += [(s, s, mass) for s in range(count)]
+            values += [diagonal * mass.values] * count
         if not self.pattern_known:
             rows = np.concatenate([block.rows * count + s for s, _, block in blocks])
             columns = np.concatenate([block.columns * count + r for _, r, block in blocks])
-            self.factor = factorisation(rows, columns, self.n * count)
+            size = self.n * count
+            if self.dae:  # M and J share places, whose values are summed
+                distinct, self.places = np.unique(rows * size + columns, return_inverse=True)
+                rows, columns = np.divmod(distinct, size)
+            self.factor = factorisation(rows, columns, size)
             self.pattern_known = True
-        values = [-h * self.coupling[s, r] * block.values for s, r, block in blocks]
-        return self.factor(np.concatenate(values), diagonal)
+        if not self.dae:
+            return self.factor(np.concatenate(values), diagonal)
+        sums = np.zeros(self.places.max() + 1, type(diagonal))
+        np.add.at(sums, self.places, np.concatenate(values))
+        return self.factor(sums, 0 * diagonal)
 
 
 class _System:
@@ -90,9 +112,10 @@ def sparse_algebra(
     n: int,
     coupling: Floats,
     dtypes: Sequence[type],
+    dae: Dae | None = None,
 ) -> tuple[Jacobians, list[System]]:
     """Return Jacobians and systems whose work is done by callbacks to SciPy."""
-    stages, systems = _Stages(equations, work, coupling), []
+    stages, systems = _Stages(equations, work, coupling, dae), []
     for dtype in dtypes:
         system = _System(stages, dtype)
         addresses = [
@@ -102,4 +125,4 @@ def sparse_algebra(
             System(coupling, system.x, np.empty((0, 0), dtype), np.empty(0, np.int64), *addresses)
         )
     renew = callbacks.wrap_scalar_function(jac, stages.renew)
-    return Jacobians(np.empty((0, 0, 0)), stages.scratch, renew), systems
+    return Jacobians(np.empty((0, 0, 0)), stages.scratch, renew, *mass_arrays(dae)), systems
