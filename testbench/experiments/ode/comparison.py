@@ -138,7 +138,7 @@ def compare(run: TableRun, reference: Reference, h: float) -> Sample:
     with np.errstate(all="ignore"):
         true = curve.at(t, np.searchsorted(curve.segments, run.segments))
         errors = np.maximum(np.abs(y - true[table.states]).max(axis=1) / scale, run.reset_lag)
-        derivatives = case.values(case.equations.derivatives, t[thinned], true[:, thinned])
+        derivatives = reference.slopes(t[thinned], true[:, thinned])
         speeds = np.nan_to_num(np.abs(derivatives)[table.states], posinf=0).T / scale
 
     from_times = (speeds * run.time_uncertainty[thinned, None]).max(axis=0)

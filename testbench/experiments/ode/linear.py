@@ -142,9 +142,17 @@ def _linearise(case: OdeCase, t: Floats, y: Floats) -> tuple[Floats, Floats, Com
     direction = np.sign(case.span[1] - case.span[0])
     if case.large:
         spectra = np.array([outer_spectrum(case, *point) for point in zip(t, y.T, strict=True)])
+        if case.dae:  # only the size of the fastest mode is asked of a DAE, and roughly
+            masses = abs(case.dae.mass).sum(axis=1)
+            spectra = (
+                -np.abs(spectra) * direction / masses.min(initial=np.inf, where=masses > 0) + 0j
+            )
         usable = np.isfinite(spectra).all(axis=1)
         return t[usable], np.empty((usable.sum(), 0, 0)), direction * spectra[usable]
-    jacobians = case.jacobians(t, y) * direction
+    if case.dae:
+        jacobians = case.pencil(case.dae.mass, t, y.T).ode_jacobians * direction
+    else:
+        jacobians = case.jacobians(t, y) * direction
     usable = np.isfinite(jacobians).all(axis=(1, 2))
     return t[usable], jacobians[usable], np.linalg.eigvals(jacobians[usable]).astype(complex)
 

@@ -207,6 +207,8 @@ class MethodExperiment(RepeatableExperiment):
 
     def diagnose_control(self, adaptive: Judgement, fixed: Judgement | None) -> list[Evidence]:
         def inspect_at(rtol: float) -> Inspection | None:
+            if self.problem.dae:  # single steps are compared with an explicit method's
+                return None
             return inspect_steps(self.problem, self.method, self._stepping_for_tolerance(rtol))
 
         return StepControl(self.claim, inspect_at, self._estimate_order).diagnose(adaptive, fixed)
@@ -268,6 +270,8 @@ class MethodExperiment(RepeatableExperiment):
         return None if self.method.rule.remembers else linear_theory(self.problem, self.method)
 
     def theory(self) -> Theory:
+        if self.problem.dae:
+            return Theory(None)
         if not self._linear_theory:
             return super().theory()
         theory = add_searches(self._linear_theory, self.trial_planner)
@@ -301,6 +305,8 @@ class MethodExperiment(RepeatableExperiment):
         """
         equations, rule = self.problem.equations, self.method.rule.coefficients
         dt = self.drift_setting.dt
+        if self.problem.dae:  # its methods end every step on the constraints
+            return "conserved" if dt and quantity.name in self.problem.constraints else ""
         if not (dt and rule and quantity.conserved) or equations.events or equations.switches:
             return ""
         stiffness = dt * modes_of(self.problem).spectral_radius
