@@ -202,6 +202,8 @@ class ToleranceClaim:
     """If given, the error is also claimed to be at most this many times the tolerance."""
     step_order: float | None = None
     """The order that is claimed for the solver's step. A low one allows a lower power."""
+    min_power: float | None = None
+    """The least power of the tolerance that the error must fall as, if not the usual one."""
 
 
 @dataclass(frozen=True)
@@ -638,6 +640,14 @@ class HasChecks(Protocol):
     """An experiment with claims besides its orders."""
 
     def checks(self) -> list[Check]: ...
+
+
+@runtime_checkable
+class HasParts(Protocol):
+    """An experiment whose solution may have parts that converge at orders of their own."""
+
+    def parts(self) -> Sequence[Experiment]:
+        """Return experiments that share this one's runs and are refined in its place, if any."""
 
 
 @runtime_checkable

@@ -1,6 +1,6 @@
 """The testbench beside its peers, on the same work in one run.
 
-    tox -e peers [-- series odes tanks start]
+    tox -e peers [-- series odes daes tanks start]
 
 Each ratio is the other's time over the testbench's, so above 1 the testbench is ahead.
 """
@@ -39,5 +39,5 @@ def start():
 
 
 print(hardware())
-for part in sys.argv[1:] or ["series", "odes", "tanks", "start"]:
+for part in sys.argv[1:] or ["series", "odes", "daes", "tanks", "start"]:
     start() if part == "start" else __import__(part).main()

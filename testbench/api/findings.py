@@ -134,7 +134,8 @@ def _describe(finding: Finding) -> str:
             subject = f"{finding.method}, {finding.part} in {axis}"
             return f"{subject}: {finding.verdict}. {finding.message}"
         case Convergence():
-            subject = ", ".join(filter(None, [finding.case, finding.method, finding.title]))
+            detail = finding.title or finding.variable
+            subject = ", ".join(filter(None, [finding.case, finding.method, detail]))
             line = f"{subject}: {finding.verdict}. {finding.message}"
             return f"{line}\n{finding.reading}" if finding.levels and finding.reading else line
         case Stability():

@@ -76,6 +76,7 @@ class ConvergenceResult(Findings[Convergence]):
     factor = FindingField[float | None]()
     least_visible = FindingField[float | None]()
     title = FindingField[str]()
+    variable_index = FindingField[int | None]()
 
 
 class VerificationResult(ConvergenceResult):
@@ -106,7 +107,7 @@ class VerificationResult(ConvergenceResult):
     """
 
     def _representative(self, field: str) -> Convergence:
-        return worst_finding(self) if self[0].part else self[0]
+        return worst_finding(self) if self[0].part or self[0].variable else self[0]
 
 
 class StabilityResult(Findings[Stability]):

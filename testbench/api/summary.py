@@ -35,6 +35,7 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
         "events": [event._asdict() for event in run.events],
         "accumulation_time": run.accumulation_time,
         "method": run.method,
+        "index": run.index,
         "rejected": run.rejected,
         "jacobians": run.jacobians,
         **(_against_reference(run) if run.status in COMPLETED else {}),

@@ -46,7 +46,7 @@ def converge(
         print_json(found)
     else:
         show_convergence(found)
-        if not any(each.refined == "spacing" for each in found):
+        if not any(each.refined == "spacing" or each.variable for each in found):
             print_paragraph(f"\n{cheapest(found, target).message}")
     raise SystemExit(1 if found.passed is False else 0)
 
@@ -60,7 +60,7 @@ def show_convergence(found: Sequence["Convergence"]) -> None:
         ["method", "verdict", "outcome", "order", "expected", "why"],
         (
             (
-                f"{finding.method}: {finding.title}" if finding.title else finding.method,
+                ": ".join(filter(None, [finding.method, finding.title or finding.variable])),
                 finding.verdict,
                 finding.outcome,
                 None if finding.order is None else f"{finding.order:.2f}",
@@ -70,12 +70,13 @@ def show_convergence(found: Sequence["Convergence"]) -> None:
             for finding in found
         ),
     )
-    for reading in filter(None, (each.reading for each in found)):
+    for reading in filter(None, dict.fromkeys(each.reading for each in found)):
         print_paragraph(reading)
 
 
 def show_ladders(found: "Convergence") -> None:
-    print_paragraph(f"{found.method} on {found.case}. The error is {found.norm}.\n")
+    subject = ": ".join(filter(None, [found.method, found.variable]))
+    print_paragraph(f"{subject} on {found.case}. The error is {found.norm}.\n")
     _show_ladder(found.refined, found.levels)
     if found.tolerances and found.refined != "tolerance":
         _show_ladder("tolerance", found.tolerances)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbench.cli import options
-from testbench.cli.converge import show_ladders
+from testbench.cli.converge import show_convergence, show_ladders
 from testbench.cli.fields import show_fields
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
@@ -60,6 +60,9 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
 def _show_verification(findings: Sequence["Convergence"]) -> None:
     """Print the battery's problems or a ladder of runs, and then the verdict on them all."""
     overall, *problems = findings
+    if overall.variable:
+        show_convergence(findings)
+        return
     if problems:
         rows = ((each.case, each.verdict, each.message) for each in problems)
         print_table(["problem", "verdict", "why"], rows)

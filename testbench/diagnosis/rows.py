@@ -53,6 +53,8 @@ def diagnose(
     if not runs:
         return evidence
     complete = {h: rows for h, rows in runs.items() if np.isfinite(rows.y).all()}
+    if reference.case.dae:  # methods are recognised by their steps on y′ = f
+        complete = {}
     resolved = [
         level.h
         for level in levels

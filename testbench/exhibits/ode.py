@@ -15,6 +15,7 @@ from testbench.experiments.ode.experiment import OdeExperiment
 from testbench.experiments.ode.method import MethodExperiment
 from testbench.experiments.ode.printed import PrintedExperiment
 from testbench.experiments.ode.stability_map import StabilityMap
+from testbench.experiments.ode.variables import variable_experiments
 from testbench.methods.catalogue import METHODS, default_method, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
@@ -65,6 +66,8 @@ def illustrate_finding(
         return [CaseResult(case.name, exhibits=[chart])]
     if not (isinstance(finding, Convergence) and isinstance(experiment, PrintedExperiment)):
         return []
+    if finding.variable and finding.variable != variable_experiments(experiment)[0].label:
+        return []  # one chart shows all of a DAE's variables
     readable = [
         (level, run)
         for level, run in zip(finding.levels, runs, strict=False)
@@ -139,6 +142,9 @@ def _equations(case: OdeCase) -> list[Equation]:
     derived = {name: text for name, text in file.parameters.items() if name not in case.parameters}
     changed = {name: repr(value) for name, value in case.changes.items() if name in file.initial}
     lines = [Equation("derivative", *line) for line in file.derivatives.items()]
+    for name, text in file.constraints.items():
+        note = f"the constraint that determines {name}, in a DAE of index {case.index}"
+        lines.append(Equation("other", "0", text, note))
     lines += [Equation("definition", *line) for line in (derived | file.definitions).items()]
     lines += [Equation("initial", *line) for line in (file.initial | changed).items()]
     if reference_for(case).exact:

@@ -129,7 +129,9 @@ class Convergence(Finding):
     worst_at : dict[str, float] or None
         The coordinates of the largest error.
     field : str or None
-        For a field case, the name of the field whose error this is.
+        For a field case, the name of the field whose error this is; for a DAE, of the variable.
+    variable_index : int or None
+        For a DAE, the index of that variable.
     lost_at : str or None
         Where in a field's box the order is lost, as "face x = 1", "corner (…)" or "throughout".
     term : str or None
@@ -184,19 +186,25 @@ class Convergence(Finding):
     least_visible: float | None = None
     next_run: float | None = None
     title: str = ""
+    variable_index: int | None = None
 
     def _identity(self) -> list[str | None]:
         if self.title:
             return [self.case, self.method, "check", self.title]
         # An adaptive method is judged on its step or on its tolerance, whichever the case allows.
         axis = "space" if self.refined == "spacing" else "time"
-        norm = [self.field, self.norm] if self.part else []
+        norm = [self.field, self.norm] if self.part else [self.variable]
         return [self.case, self.method, "convergence", axis, *norm]
 
     @property
     def part(self) -> str:
         """The field and norm, as "u, L2", which tell a field's findings apart. Otherwise empty."""
         return f"{self.field}, {self.norm}" if self.norm in NORMS else ""
+
+    @property
+    def variable(self) -> str:
+        """The variable of a DAE that this finding is about. Otherwise empty."""
+        return (self.field or "") if self.variable_index else ""
 
     @property
     def single(self) -> bool:
@@ -212,6 +220,8 @@ class Convergence(Finding):
     @property
     def measured(self) -> str:
         """What `order` is, in words: "order" or, for a field, such as "order of u in L2"."""
+        if self.variable:
+            return f"order of {self.variable}"
         return f"order of {self.field} in {self.norm}" if self.part else "order"
 
 

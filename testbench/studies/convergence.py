@@ -14,6 +14,7 @@ from testbench.contracts import (
     CouplesAxes,
     Evidence,
     Experiment,
+    HasParts,
     Judgement,
     Note,
     Run,
@@ -33,6 +34,10 @@ def convergence(experiment: Experiment) -> Iterator[tuple[Convergence, Runs]]:
 
     An adaptive solver's tolerance shares one finding with its step, if it can take fixed steps.
     """
+    if isinstance(experiment, HasParts) and (parts := experiment.parts()):
+        for part in parts:
+            yield from convergence(part)
+        return
     axes = experiment.axes()
     judged = [_judge_axis(experiment, axis) for axis in axes if axis.name != "tolerance"]
     for axis in axes:

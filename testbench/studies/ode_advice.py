@@ -14,6 +14,7 @@ from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.functions import FunctionCase
 from testbench.problems.ode.sparsity import ReshapedJacobian
 from testbench.sentences import advice as advice_sentences
+from testbench.sentences import dae as dae_sentences
 from testbench.solvers.ode.python_binding import implicit_options
 from testbench.solvers.ode.reference.reference import reference_for
 
@@ -62,6 +63,8 @@ def stiffness(case: OdeCase) -> tuple[bool, str]:
 
     A case is stiff if stability, and not accuracy, sets most of an explicit method's many steps.
     """
+    if case.dae:
+        return True, dae_sentences.only_implicit_methods(case.index)
     if not reference_for(case).numerical.stiff:
         return False, advice_sentences.not_stiff()
     fastest = modes_of(case).fastest

@@ -92,6 +92,10 @@ def _require_formulas(case: Case) -> FormulaCase:
             f"{case.name} is an SPH case, which a browser is too slow to run. Use `testbench "
             "animate` for it, or leave CASE out for the lessons, which include the tank."
         )
+    if case.dae:
+        raise InputError(
+            f"{case.name} is a DAE, and a live lesson runs only ODEs. Use `testbench animate`."
+        )
     if case.file.tables:
         raise InputError(
             f"{case.name} has [tables], and a live lesson needs formulas that a browser can run. "

@@ -97,7 +97,7 @@ def _read_samples(samples: Sequence[Any], claim: AnyClaim) -> Judgement:
         case Bound():
             return read_bound(samples[0], claim)
         case ToleranceClaim():
-            return _plan_next_run(read_tolerances(samples, claim.step_order), refinement=10)
+            return _plan_next_run(read_tolerances(samples, claim), refinement=10)
         case MeasureOnly():
             return _withdraw_claim(read_order(samples, None, min_runs=2))
         case TwoRunsSuffice():

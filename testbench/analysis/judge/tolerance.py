@@ -10,18 +10,19 @@ from testbench.analysis.judge import thresholds
 from testbench.analysis.judge.samples import mark_levels, read_without_fit, why_excluded
 from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS
 from testbench.base.arrays import Floats
-from testbench.contracts import Judgement, Sample
+from testbench.contracts import Judgement, Sample, ToleranceClaim
 from testbench.results.findings import Reason, Why
 from testbench.results.records import Level, OrderVerdict
 from testbench.sentences import tolerance as tolerance_sentences
 
 
-def read_tolerances(samples: Sequence[Sample], step_order: float | None) -> Judgement:
+def read_tolerances(samples: Sequence[Sample], claim: ToleranceClaim) -> Judgement:
     """Judge whether the error follows the tolerance, by one line through all the usable errors."""
     samples = sorted(samples, key=lambda sample: -sample.level.h)
     usable = [i for i, sample in enumerate(samples) if not why_excluded(sample)]
     if len(usable) >= MIN_RUNS and (samples[-1].at_floor or not why_excluded(samples[-1])):
-        judgement = _read_power_law(samples, usable, thresholds.min_tolerance_power(step_order))
+        min_power = claim.min_power or thresholds.min_tolerance_power(claim.step_order)
+        judgement = _read_power_law(samples, usable, min_power)
     else:
         judgement = read_without_fit(samples, has_claim=True)
         # A solver that gives up at a tight tolerance has not diverged.

@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -25,6 +26,7 @@ from testbench.experiments.ode import kinks
 from testbench.experiments.ode.invariants import InvariantQuantity, invariant_quantity
 from testbench.experiments.ode.linear import modes_of
 from testbench.experiments.ode.trials import MAX_SIZE_RATIO, RECURRENCE_STEPS, TrialPlanner
+from testbench.experiments.ode.variables import variable_experiments
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import linear_theory as theory_sentences
 from testbench.solvers.ode.reference.reference import Reference, reference_for
@@ -42,6 +44,11 @@ class OdeExperiment(Experiment):
 
     problem: OdeCase
     claim: OrderClaim | None
+    variable_claims: Mapping[str, OrderClaim] = field(default_factory=dict)
+    """The orders that are claimed for a DAE's variables, by name."""
+
+    def parts(self) -> Sequence[Experiment]:
+        return variable_experiments(self)
 
     @property
     def reference(self) -> Reference:
@@ -115,7 +122,8 @@ class RepeatableExperiment(OdeExperiment):
         setting = self.drift_setting
         switches = reference_for(self._shorter_case).switches
         is_smooth = not (len(switches) or len(kinks.sample_times(self.problem)))
-        claim = self.claim if is_smooth else None
+        # At a higher index, an invariant's order depends on which variables are in it.
+        claim = self.claim if is_smooth and self.problem.index < 2 else None
         refinement = Axis("dt", claim, Halving(setting.dt), setting) if setting.dt else None
         invariants = []
         for name, quantity in self._quantities.items():

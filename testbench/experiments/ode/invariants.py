@@ -27,6 +27,7 @@ from testbench.results.findings import Why
 from testbench.results.records import Jump
 from testbench.sentences import floors as floor_sentences
 from testbench.sentences import invariants as invariant_sentences
+from testbench.sentences.dae import is_constraint
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.solution import Solution
 
@@ -43,7 +44,7 @@ class InvariantQuantity(ABC):
     """One of a case's invariants, with what the true solution shows about it."""
 
     def __init__(self, case: OdeCase, name: str) -> None:
-        self.case = case
+        self.case, self.name = case, name
         self.formula = case.invariants[name]
         t, y = reference_for(case).nodes(256)
         start = abs(float(case.values([self.formula], case.span[0], case.initial)[0]))
@@ -52,7 +53,7 @@ class InvariantQuantity(ABC):
         self.scale_is_start = start > MIN_START_FRACTION * self.size
         """Whether the scale is the starting value, and not the size of the terms."""
         self.scale = start if self.scale_is_start else self.size or 1.0
-        self.conserved = self._is_conserved(t, y)
+        self.conserved = self._is_kept_by_dae(t, y) if case.dae else self._is_conserved(t, y)
         """Whether the equations conserve the quantity between events."""
 
     @abstractmethod
@@ -72,6 +73,12 @@ class InvariantQuantity(ABC):
     def is_hamiltonian(self) -> bool:
         """Whether this is known to be Σ m·v²/2 plus a function of the positions, with all m > 0."""
         return False
+
+    def _is_kept_by_dae(self, t: Floats, y: Floats) -> bool:
+        """Return whether the reference keeps it, since that may hold only on the constraints."""
+        error = max(reference_for(self.case).error or 0, round_off(len(t)))
+        is_constant = np.ptp(self.at(t, y)) <= 10 * self.sensitivity * error
+        return self.name in self.case.constraints or bool(is_constant)
 
     def at(self, t: Floats, y: Floats) -> Floats:
         return self.case.values([self.formula], t, y)[0]
@@ -129,7 +136,7 @@ class InvariantQuantity(ABC):
                 noise += self.sensitivity * (reference.error or 0)
             physical_change = float(values[count - 1] - values[0] - drift[count - 1] - jumps.sum())
             relative_drift = drift[:count] / self.scale
-        notes = []
+        notes = [is_constraint(self.name)] if self.name in self.case.constraints else []
         if run.completed and abs(physical_change) > 10 * noise:
             notes.append(invariant_sentences.physical_change(physical_change / self.scale))
         return Deviation(

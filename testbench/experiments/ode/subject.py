@@ -13,6 +13,7 @@ from testbench.experiments.ode.method import method_experiment
 from testbench.experiments.ode.printed import MISPLACED_WITHIN_MESSAGE
 from testbench.experiments.ode.programs import program_experiment
 from testbench.experiments.ode.saved import tables_experiment
+from testbench.experiments.ode.variables import fitted_to_dae, variable_groups
 from testbench.methods.catalogue import default_method, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
@@ -55,7 +56,9 @@ def ode_subject(case: OdeCase, request: Request) -> Subject:
         experiments.append(_printed_experiment(case, request, drift))
     elif choices.within and not any(method.adaptive for method in methods):
         raise InputError(MISPLACED_WITHIN_MESSAGE)
-    return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
+    experiments = [fitted_to_dae(experiment, choices) for experiment in experiments]
+    studies = dict.fromkeys(experiments, choices.chosen_studies)
+    return Subject(case, studies, unsuitable, list(variable_groups(case)))
 
 
 def _requested_methods(case: OdeCase, request: Request, has_tables: bool) -> list[Method]:

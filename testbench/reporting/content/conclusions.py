@@ -1,6 +1,7 @@
 """The conclusion on a case, and tallies of verdicts, which go before the evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from testbench.analysis.cost import can_rank_by_time, ranked_costs
 from testbench.reporting.content.case_view import (
@@ -39,6 +40,8 @@ def conclusion(view: CaseView, name_the_case: bool = False) -> str:
     subject = f"{owner} own method, {case.method}{step},"
 
     drifts = for_method(case.energy, case.method)
+    if drifts and any(finding.variable == drifts[0].invariant for finding in case.convergence):
+        drifts = [replace(drifts[0], invariant=f"constraint on {drifts[0].invariant}")]
     clauses = [_error_clause(view), _drift_clause(drifts[0]) if drifts else None]
     sentences = []
     if any(clauses):
@@ -173,14 +176,16 @@ def _names_or_count(findings: Sequence[MethodFinding]) -> str:
     names = list(dict.fromkeys(map(_tally_name, findings)))
     if len(names) <= MAX_NAMED_METHODS:
         return list_all(names)
+    if any(isinstance(finding, Convergence) and finding.variable for finding in findings):
+        return counted(len(names), "order")
     return counted(len(names), "norm" if any(map(is_field_norm, findings)) else "method")
 
 
 def _tally_name(finding: MethodFinding) -> str:
     name = finding.method
     if isinstance(finding, Convergence):
-        if finding.part:
-            name += f" ({finding.part})"
+        if finding.part or finding.variable:
+            name += f" ({finding.part or finding.variable})"
         if finding.refined == "spacing":
             name += " in space"
     return name

@@ -31,6 +31,8 @@ _MEASURE_LABELS: dict[CostMeasure, str] = {"evaluations": "evaluations", "second
 
 def cost_section(view: CaseView) -> Iterator[Block]:
     """Yield the section, or nothing if there is neither a cheapest method nor a curve to draw."""
+    if any(finding.variable for finding in view.case.convergence):
+        return  # a DAE's variables have no one error to set against the cost
     cheapest = view.case.cheapest
     figures = list(_work_precision_figure(view))
     if cheapest or figures:

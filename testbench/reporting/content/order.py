@@ -46,6 +46,8 @@ def order_section(view: CaseView) -> Iterator[Block]:
     for position, finding in enumerate(findings, 1):
         is_ladder = bool(finding.levels) and finding.error is None
         is_own = finding.method == view.case.method and finding.verdict != "exact"
+        if finding.variable and finding.outcome == "pass" and not is_own:
+            continue
         if is_ladder and _is_in_main_norm(finding) and (lists_every_method or is_own):
             yield runs_table(view, finding, f"{view.slug}-runs-{position}")
 
@@ -120,7 +122,7 @@ def _order_table(view: CaseView, findings: list[Convergence]) -> Iterator[Block]
         "orders",
         join_sentences(caption, _describe_norms(findings)),
         {
-            "Of": lambda finding: Text(finding.part),
+            "Of": lambda finding: Text(finding.part or finding.variable),
             "Refined": lambda finding: Text(finding.refined if shows_axis else ""),
             "Verdict": verdict_cell,
             "Order": lambda finding: Text(format_order(finding.order), finding.order),
@@ -128,7 +130,7 @@ def _order_table(view: CaseView, findings: list[Convergence]) -> Iterator[Block]
             error_heading: lambda finding: number_cell(min(_errors(finding), default=None), 2),
         },
         findings,
-        can_merge=lambda finding: finding.verdict == "exact",
+        can_merge=lambda finding: finding.verdict == "exact" and not finding.variable,
         magnitude=lambda finding: max(_errors(finding), default=0),
     )
 
@@ -169,6 +171,8 @@ def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
     caption = f"The runs of {finding.method} as the {_AXIS_NOUNS[finding.refined]} is refined"
     if finding.part:
         caption += f", with the L2 error of {finding.field}"
+    elif finding.variable:
+        caption += f", with the error of {finding.variable}"
     caption += ". A slope is the order between a run and the one above it, log(e₁/e₂)/log(h₁/h₂)."
     return without_blank_columns(Table(anchor, caption, columns, rows))
 
@@ -211,7 +215,7 @@ def error_plots(
     """
     y_limits = error_axis_limits([finding.levels for finding in findings])
     x_limits = _step_axis_limits(findings, y_limits)
-    has_fields = any(finding.part for finding in findings)
+    has_fields = any(finding.part or finding.variable for finding in findings)
     if has_fields:
         panels = list(group_by(findings, _field_panel_title).items())
     elif in_one_panel:
@@ -219,7 +223,7 @@ def error_plots(
     else:
         panels = view.split_into_panels(findings)
     for title, group in panels:
-        curves = []
+        curves: list[Curve] = []
         for finding in group:
             left_out = [not level.used for level in finding.levels]
             curve = _error_curve(view, finding.method, finding.levels, left_out)
@@ -227,6 +231,8 @@ def error_plots(
                 curve = replace(
                     curve, label=finding.norm, style=nth_style(NORMS.index(finding.norm))
                 )
+            elif finding.variable:
+                curve = replace(curve, label=finding.variable, style=nth_style(len(curves)))
             curves.append(curve)
         expected_orders = {
             finding.expected_order
@@ -247,7 +253,7 @@ def error_plots(
 
 
 def _field_panel_title(finding: Convergence) -> str:
-    return f"{finding.method}: {finding.field}" if finding.part else ""
+    return f"{finding.method}: {finding.field}" if finding.part else finding.method
 
 
 def _error_figure(view: CaseView, findings: list[Convergence]) -> Iterator[Figure]:
@@ -297,10 +303,13 @@ def _tolerance_figure(view: CaseView, findings: list[Convergence]) -> Iterator[F
     y_limits = error_axis_limits([finding.tolerances for finding in drawn])
     plots = []
     for title, group in view.split_into_panels(drawn):
-        curves = []
+        curves: list[Curve] = []
         for finding in group:
             at_floor = [not level.trusted for level in finding.tolerances]
-            curves.append(_error_curve(view, finding.method, finding.tolerances, at_floor))
+            curve = _error_curve(view, finding.method, finding.tolerances, at_floor)
+            if finding.variable:
+                curve = replace(curve, label=finding.variable, style=nth_style(len(curves)))
+            curves.append(curve)
         ends = to_floats(finite_range([curve.x for curve in curves], log=True) or [])
         curves.append(Curve("error = tolerance", ends, ends, REFERENCE_STYLE, "line"))
         plots.append(
