@@ -68,7 +68,7 @@ def _load_file(path: Path, read: ReadSamples | None = None) -> AnyCase:
     with prefix_errors(path):
         if any(key.lower() == "fluid" for key in table):
             return build_sph_case(path.stem, table)
-        if any(key.lower() in ("domain", "equations") for key in table):
+        if any(key.lower() in ("domain", "equations", "riemann") for key in table):
             return build_field_case(path.stem, table)
         loaded = build_ode_case(path.stem, table, read)
     if loaded.method and loaded.method.lower().endswith(".toml"):

@@ -6,18 +6,16 @@ In a formula "in jet variables", each derivative of a field is a symbol of its o
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Annotated, Any
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from testbench.base.arrays import Floats
 from testbench.base.cache import digest
 from testbench.base.errors import InputError, prefix_errors, require_number, suggest
-from testbench.base.toml import Formula, Section, validate
 from testbench.expressions.evaluate import evaluate
-from testbench.expressions.graph import Expr, substitute_all, symbols
+from testbench.expressions.graph import ZERO, Expr, nodes, substitute_all, symbols
 from testbench.expressions.partials import (
     VARIABLES,
     PartialsScope,
@@ -26,38 +24,17 @@ from testbench.expressions.partials import (
     jets_in,
 )
 from testbench.expressions.scope import check_name, read_parameters
-from testbench.problems.field.made_up import MEAN_LEVELS, make_up_solution
+from testbench.problems.field.fluxes import broken_flux
+from testbench.problems.field.interfaces import Interface, envelopes, find_interfaces
+from testbench.problems.field.made_up import MEAN_LEVELS, make_up_solution, radius_from_axis
+from testbench.problems.field.riemann import RiemannProblem
+from testbench.problems.field.schema import FieldFile, read_field_file, read_riemann_problem
+from testbench.problems.field.switches import Crossings, find_crossings
 
-MAX_FIELDS = 50
-"""A case may have this many fields, each with its equation."""
 SAMPLE_POINT_COUNT = 2000
 """Formulas are evaluated at this many random points, to see that they are finite or nonzero."""
-
-Ends = Annotated[list[Formula], Field(min_length=2, max_length=2)]
-Formulas = dict[str, Formula]
-
-
-class Domain(Section):
-    """This is [domain], which gives the ends of the box along one to three axes."""
-
-    x: Ends | None = None
-    y: Ends | None = None
-    z: Ends | None = None
-
-
-class FieldFile(Section):
-    """This is the content of a field case file, with its formulas still as text."""
-
-    title: str = ""
-    description: str = ""
-    credit: str = ""
-    span: Ends | None = None
-    up_to_constant: list[str] | None = None
-    domain: Domain
-    parameters: Formulas = Field(default_factory=dict)
-    definitions: Formulas = Field(default_factory=dict)
-    equations: Annotated[Formulas, Field(min_length=1, max_length=MAX_FIELDS)]
-    exact: Formulas = Field(default_factory=dict)
+MIN_JUMP = 1e-4
+"""A field that jumps by less than this fraction of its size has only rounded constants."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -95,8 +72,7 @@ class FieldCase:
     @property
     def variables(self) -> list[str]:
         """Return the coordinates, followed by t unless the case is steady."""
-        coordinates = list(self.file.domain.model_dump(exclude_none=True))
-        return [*coordinates, "t"] if self.file.span else coordinates
+        return [*self.file.axes, "t"] if self.file.span else self.file.axes
 
     @cached_property
     def parameters(self) -> dict[str, float]:
@@ -105,15 +81,15 @@ class FieldCase:
     @cached_property
     def scope(self) -> PartialsScope:
         definitions = read_parameters(self.file.parameters)[1] | self.file.definitions
-        return PartialsScope([*VARIABLES, *self.parameters, *self.fields], definitions)
+        return PartialsScope(
+            [*VARIABLES, *self.file.axes, *self.parameters, *self.fields], definitions
+        )
 
     @cached_property
     def box(self) -> dict[str, tuple[float, float]]:
         """Return the ends of the domain along each axis."""
-        given = self.file.domain.model_dump(exclude_none=True)
-        if not given:
-            raise InputError("domain: is empty. Give one to three of x, y and z, as in x = [0, 1].")
-        return {axis: self._interval(f"domain.{axis}", ends) for axis, ends in given.items()}
+        domain = self.file.domain
+        return {axis: self._interval(f"domain.{axis}", domain[axis]) for axis in self.file.axes}
 
     @cached_property
     def span(self) -> tuple[float, float] | None:
@@ -138,17 +114,54 @@ class FieldCase:
         return operators
 
     @cached_property
+    def riemann(self) -> RiemannProblem | None:
+        """Return the problem in [riemann], if there is one. Its waves run along the first axis."""
+        if not (self.file.riemann and self.span):
+            return None
+        ends = self.box[self.file.axes[0]]
+        return read_riemann_problem(self.file.riemann, self._number, ends, self.span[0])
+
+    @cached_property
+    def interfaces(self) -> list[Interface]:
+        """Return the surfaces across which a coefficient jumps."""
+        return find_interfaces(self)
+
+    @cached_property
+    def is_discontinuous(self) -> bool:
+        """Return whether a given solution jumps at any time, as a Riemann problem's does at first.
+
+        One that is made up jumps only at an interface, where a grid can be put.
+        """
+        if self.riemann or not self.file.exact:
+            return bool(self.riemann)
+        exact = list(self.exact.values())
+        sizes = np.abs(self.values(exact, self.sample_points)).max(axis=1, keepdims=True)
+        surfaces = self.crossings(exact)
+        return any((np.abs(surface.jumps(exact)) > MIN_JUMP * sizes).any() for surface in surfaces)
+
+    @cached_property
     def made_up_exact(self) -> dict[str, str]:
         """Return a made-up formula for each field that [exact] leaves out.
 
-        It is about the first of `MEAN_LEVELS` that gives finite sources.
+        It is about the first of `MEAN_LEVELS` that gives finite sources. If that makes a flux jump
+        at an interface, it is shaped so that it does not.
         """
         missing = [name for name in self.fields if name not in self.file.exact]
+        if self.riemann or not missing:
+            return {}
+        make_up = partial(make_up_solution, missing, self._ranges, self.operators, self.parameters)
         for level in MEAN_LEVELS:
-            texts = make_up_solution(missing, self._ranges, self.operators, level)
-            sources = self._substitute(list(self.operators.values()), self._solution(texts))
-            if np.isfinite(self.values(sources, self.sample_points)).all():
+            texts = make_up(level)
+            if self._has_finite_sources(texts):
                 break
+        if not (self.interfaces and broken_flux(self, self._solution(texts))):
+            return texts
+        for shapes in envelopes(
+            self, radius_from_axis(self._ranges, self.operators, self.parameters)
+        ):
+            shaped = make_up(level, shapes)
+            if self._has_finite_sources(shaped) and not broken_flux(self, self._solution(shaped)):
+                return shaped
         return texts
 
     @cached_property
@@ -159,6 +172,8 @@ class FieldCase:
     @cached_property
     def sources(self) -> dict[str, Expr]:
         """Return each equation applied to the solution, which is the source that it must equal."""
+        if self.riemann:
+            return dict.fromkeys(self.fields, ZERO)
         return dict(
             zip(self.fields, self.substitute_exact(list(self.operators.values())), strict=True)
         )
@@ -176,7 +191,9 @@ class FieldCase:
             name
             for name, own_equation in self.operators.items()
             if not jets_in([own_equation], [name])
-            and all(by in self.box for _, by in jets_in(self.operators.values(), [name]))
+            and all(
+                len(by) == 1 and "t" not in by for _, by in jets_in(self.operators.values(), [name])
+            )
         ]
 
     @cached_property
@@ -193,6 +210,11 @@ class FieldCase:
     def values(self, roots: Sequence[Expr], at: Mapping[str, Floats | float]) -> Floats:
         """Return a row for each formula in `roots`, at the coordinates `at`."""
         return evaluate(roots, {**self.parameters, **at})
+
+    def crossings(self, roots: Sequence[Expr]) -> list[Crossings]:
+        """Return points on each surface, in the box and the span, where a formula switches."""
+        span = {"t": self._ranges["t"]} if self.span else None
+        return find_crossings(roots, self.box, self.parameters, span)
 
     def nudged(self, ulps: int) -> "FieldCase":
         """Return the case unchanged: a user's code has the problem written into it."""
@@ -221,7 +243,7 @@ class FieldCase:
         return replace(self, until=float(until))
 
     def checked(self) -> "FieldCase":
-        """Return the case, after refusing bad names, unused fields and non-finite values."""
+        """Return the case, after refusing bad names, unused fields and unfit solutions."""
         _check_names(self.file)
         used = {name for name, _ in jets_in(self.operators.values(), self.fields)}
         for name in self.fields:
@@ -233,7 +255,32 @@ class FieldCase:
         exact, sources = self.exact, self.sources
         self._require_finite({f"exact.{name}:": root for name, root in exact.items()})
         self._require_finite({f"the source of {name}": root for name, root in sources.items()})
+        if not self.riemann:
+            self._require_continuous_fluxes()
         return self
+
+    def _require_continuous_fluxes(self) -> None:
+        fault = broken_flux(self, self.exact)
+        if fault and self.file.exact:
+            raise InputError(
+                f"exact: {fault}. The source would need a delta function there, so a correct code "
+                "would converge to something else. Give a solution whose flux is continuous, or "
+                "leave out [exact] to have one made up."
+            )
+        if fault:
+            raise InputError(
+                f"equations: no solution could be made up whose flux is continuous: {fault}. Give "
+                "one under [exact]."
+            )
+
+    def _has_finite_sources(self, made_up: Mapping[str, str]) -> bool:
+        sources = self._substitute(list(self.operators.values()), self._solution(made_up))
+        return bool(np.isfinite(self.values(sources, self.sample_points)).all())
+
+    def _number(self, text: str) -> float:
+        """Return the value of a formula in the parameters."""
+        root = expand_derivatives(self.scope.read(text, self.parameters))
+        return float(self.values([root], {})[0])
 
     def _require_finite(self, formulas: Mapping[str, Expr]) -> None:
         """Refuse a formula that is not finite at some sample point. Its key names it."""
@@ -259,8 +306,7 @@ class FieldCase:
     def _interval(self, key: str, ends: Sequence[str]) -> tuple[float, float]:
         """Return the values of two ends, of which the first must be the lower."""
         with prefix_errors(key):
-            roots = [expand_derivatives(self.scope.read(text, self.parameters)) for text in ends]
-            low, high = self.values(roots, {}).tolist()
+            low, high = map(self._number, ends)
             if not 0 < high - low < math.inf:
                 raise InputError(f"runs from {low:g} to {high:g}. Give the lower end first.")
         return low, high
@@ -277,12 +323,16 @@ class FieldCase:
                 undeclared = symbols([root]) - allowed
                 if undeclared:
                     raise _undeclared_error(min(undeclared))
+                by = [node.args[1] for node in nodes([root]) if node.op == "d"]
+                if any(variable.name not in self.variables for variable in by):
+                    raise InputError(f"a derivative must be by {' or '.join(self.variables)}.")
                 formulas[name] = root
         return formulas
 
     @cached_property
     def _given_exact(self) -> dict[str, Expr]:
-        return self._parse_section("exact", self.file.exact, ())
+        texts = self.riemann.formulas(self.file.axes[0]) if self.riemann else self.file.exact
+        return self._parse_section("exact", texts, ())
 
     def _solution(self, made_up: Mapping[str, str]) -> dict[str, Expr]:
         """Return the given and the `made_up` formulas, with their derivatives carried out."""
@@ -297,7 +347,7 @@ class FieldCase:
 
 def build_field_case(name: str, table: dict[str, Any]) -> FieldCase:
     """Return the case in a file's content. Call it inside `prefix_errors(path)`."""
-    return FieldCase(name, validate(FieldFile, table)).checked()
+    return FieldCase(name, read_field_file(table)).checked()
 
 
 def _undeclared_error(name: str) -> InputError:
@@ -313,7 +363,12 @@ def _undeclared_error(name: str) -> InputError:
 
 def _check_names(file: FieldFile) -> None:
     """Refuse a name that is used twice or has no equation, and an equation with an = sign."""
-    section_of = dict.fromkeys(file.domain.model_fields_set, "domain")
+    for axis in file.domain:
+        with prefix_errors(f"domain.{axis}"):
+            if axis == "t":
+                raise InputError("time is not a part of the box. Put span = [0, 1] at the top.")
+            check_name(axis)
+    section_of = dict.fromkeys(file.domain, "domain")
     for section in ("parameters", "definitions", "equations"):
         for name in getattr(file, section):
             with prefix_errors(f"{section}.{name}"):

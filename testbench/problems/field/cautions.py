@@ -6,13 +6,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from testbench.expressions.graph import Expr, nodes, number, substitute_all
-from testbench.expressions.partials import expand_derivatives
+from testbench.expressions.partials import derivative, expand_derivatives
 from testbench.expressions.tidy import tidied
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.terms import format_term, single_terms
 
 NEGLIGIBLE_FRACTION = 1e-10
 """A term that is this fraction of its equation's largest is only round-off."""
+IDLE_SLOPE_FRACTION = 1e-7
+"""A slope that is this fraction of the steepest is zero, but for the distance from an interface."""
 MAX_TERMS_LISTED = 8
 """A warning names at most this many terms."""
 ASSUMED_ORDER = 2
@@ -24,7 +26,10 @@ def cautions(case: FieldCase, in_space: Mapping[str, float], in_time: float | No
 
     `in_space` has the orders that are claimed in space, by field, and `in_time` the one in time.
     """
+    if case.is_discontinuous:  # its errors are made at the jumps, whatever lies between them
+        return []
     warnings = [warning for name in case.fields for warning in _vanishing_term_warnings(case, name)]
+    warnings += _idle_interface_warnings(case)
     numbers = {name: number(value) for name, value in case.parameters.items()}
     for name in case.file.exact:
         (exact,) = tidied(substitute_all([case.exact[name]], numbers))
@@ -38,6 +43,20 @@ def cautions(case: FieldCase, in_space: Mapping[str, float], in_time: float | No
         if case.span and 0 < degree <= order:
             warnings.append(_polynomial_warning(name, degree, "t", order))
     return warnings
+
+
+def _idle_interface_warnings(case: FieldCase) -> list[str]:
+    """Return a warning for each interface across which nothing diffuses."""
+    slopes = [derivative(exact, axis) for exact in case.exact.values() for axis in case.box]
+    if not case.interfaces:
+        return []
+    steepest = np.abs(case.values(slopes, case.sample_points)).max()
+    return [
+        f"The solution has no slope at the interface {interface.name}, so a fault in the flux "
+        "across it may not show. Give an [exact] solution that has a flux there."
+        for interface in case.interfaces
+        if np.abs(interface.crossings.values(slopes, 1)).max() < IDLE_SLOPE_FRACTION * steepest
+    ]
 
 
 def _polynomial_warning(name: str, degree: float, variables: str, order: float) -> str:

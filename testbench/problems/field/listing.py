@@ -6,10 +6,11 @@ Of the user's text, only names get into it, and those as ASCII letters, digits a
 import re
 import textwrap
 import unicodedata
+from collections.abc import Collection
 
 from testbench.base.errors import InputError, suggest
 from testbench.base.names import unique
-from testbench.expressions.graph import Expr, number, substitute_all
+from testbench.expressions.graph import Expr, number, substitute_all, symbol
 from testbench.expressions.partials import derivative
 from testbench.expressions.tidy import tidied
 from testbench.problems.field.body import Body
@@ -18,6 +19,8 @@ from testbench.problems.field.languages import LANGUAGES, Language
 
 MAX_NAME_LENGTH = 40
 """A field's name is cut to this, so that its functions' fit the 63 of Fortran and MATLAB."""
+MAX_VARIABLE_LENGTH = 10
+"""A coordinate's name is cut to this, for the same reason."""
 
 
 def listing(case: FieldCase, emit: str) -> str:
@@ -25,15 +28,21 @@ def listing(case: FieldCase, emit: str) -> str:
     if str(emit).lower() not in LANGUAGES:
         raise InputError(f"emit: unknown language '{emit}'. {suggest(str(emit), LANGUAGES)}")
     language = LANGUAGES[emit.lower()]
-    names = _field_identifiers(case, ignore_case=emit.lower() == "fortran")
+    suffixes = _variable_identifiers(case)
+    names = _field_identifiers(case, suffixes.values(), ignore_case=emit.lower() == "fortran")
     roots = {f"source_{names[field]}": case.sources[field] for field in case.fields}
     for field, exact in case.exact.items():
         roots[f"exact_{names[field]}"] = exact
-        roots |= {f"exact_{names[field]}_{by}": derivative(exact, by) for by in case.variables}
-    numbers = {name: number(value) for name, value in case.parameters.items()}
-    formulas = tidied(substitute_all(list(roots.values()), numbers))
+        roots |= {
+            f"exact_{names[field]}_{suffix}": derivative(exact, by)
+            for by, suffix in suffixes.items()
+        }
+    arguments = {variable: _argument(suffix) for variable, suffix in suffixes.items()}
+    replacements = {name: number(value) for name, value in case.parameters.items()}
+    replacements |= {variable: symbol(argument) for variable, argument in arguments.items()}
+    formulas = tidied(substitute_all(list(roots.values()), replacements))
     functions = "".join(
-        _function_source(language, name, case.variables, root)
+        _function_source(language, name, [*arguments.values()], root)
         for name, root in zip(roots, formulas, strict=True)
     )
     preamble = "".join(
@@ -59,7 +68,25 @@ def _to_ascii(name: str) -> str:
     return re.sub("[^A-Za-z0-9_]", lambda match: spelt(match[0]), plain)[:MAX_NAME_LENGTH]
 
 
-def _field_identifiers(case: FieldCase, ignore_case: bool) -> dict[str, str]:
+def _variable_identifiers(case: FieldCase) -> dict[str, str]:
+    """Return an identifier for each coordinate and for t, which differ even in Fortran."""
+    names: dict[str, str] = {}
+    for variable in sorted(case.variables, key=lambda name: name != "t"):
+        plain = _to_ascii(variable)[:MAX_VARIABLE_LENGTH]
+        plain = plain if plain[:1].isalpha() else f"c{plain}"
+        taken = {name.lower() for name in names.values()}
+        names[variable] = plain + unique(plain.lower(), taken, "{}_{}")[len(plain) :]
+    return {variable: names[variable] for variable in case.variables}
+
+
+def _argument(identifier: str) -> str:
+    """Return a name for an argument that is no keyword, function or local name in any language."""
+    return identifier if re.fullmatch("(?![fFvV])[A-Za-z][0-9]?", identifier) else f"{identifier}_"
+
+
+def _field_identifiers(
+    case: FieldCase, variables: Collection[str], ignore_case: bool
+) -> dict[str, str]:
     """Return an identifier for each field, such that no two give a function the same name.
 
     Otherwise u and u_x would clash, as would u and U in Fortran.
@@ -72,7 +99,7 @@ def _field_identifiers(case: FieldCase, ignore_case: bool) -> dict[str, str]:
         names[field] = plain + unique(fold(plain), taken, "{}_{}")[len(plain) :]
         taken |= {
             fold(names[field] + suffix)
-            for suffix in ("", *(f"_{variable}" for variable in case.variables))
+            for suffix in ("", *(f"_{variable}" for variable in variables))
         }
     return names
 
@@ -80,7 +107,9 @@ def _field_identifiers(case: FieldCase, ignore_case: bool) -> dict[str, str]:
 def _header_text(case: FieldCase, names: dict[str, str]) -> str:
     """Return the opening comment, which gives the box, the parameters and any renamed field."""
     ranges = {**case.box, **({"t": case.span} if case.span else {})}
-    where = ", ".join(f"{axis} in [{low:g}, {high:g}]" for axis, (low, high) in ranges.items())
+    where = ", ".join(
+        f"{_to_ascii(axis)} in [{low:g}, {high:g}]" for axis, (low, high) in ranges.items()
+    )
     values = ", ".join(f"{_to_ascii(name)} = {value!r}" for name, value in case.parameters.items())
     if values:
         where += f", with {values}"

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from typing import TYPE_CHECKING
 
 from testbench.expressions.graph import Expr, add, apply, symbols
-from testbench.expressions.partials import VARIABLES, expand_derivatives, jets_in
+from testbench.expressions.partials import expand_derivatives, jets_in
 from testbench.expressions.printing import format_formula
-from testbench.problems.field.case import FieldCase
+
+if TYPE_CHECKING:
+    from testbench.problems.field.case import FieldCase
 
 MAX_TERMS = 200
 """Splitting stops at about this many terms, since multiplying out can give very many."""
@@ -16,7 +19,7 @@ _TIME_DERIVATIVE = -1
 """Time derivatives count as this order, so that they group apart and sort before the others."""
 
 
-def format_term(case: FieldCase, term: Expr) -> str:
+def format_term(case: "FieldCase", term: Expr) -> str:
     """Return a term as text, in the case's own definitions, and unsigned unless it is a sum."""
     names = {root: name for name, root in case.scope.meanings.items() if root.args}
     unsigned = term.args[0] if term.op == "negate" else term
@@ -24,7 +27,7 @@ def format_term(case: FieldCase, term: Expr) -> str:
     return text if unsigned.op in ("+", "-") else text.removeprefix("-")
 
 
-def single_terms(case: FieldCase, equation: str) -> list[Expr]:
+def single_terms(case: "FieldCase", equation: str) -> list[Expr]:
     """Return the terms of the equation with its sums multiplied out. They add up to it."""
     pending = [case.equations[equation]]
     terms: list[Expr] = []
@@ -38,7 +41,7 @@ def single_terms(case: FieldCase, equation: str) -> list[Expr]:
     return terms + pending
 
 
-def candidate_terms(case: FieldCase, equation: str) -> list[Expr]:
+def candidate_terms(case: "FieldCase", equation: str) -> list[Expr]:
     """Return every term of the equation and every natural group of terms, the shortest first.
 
     A group is a part as it was typed, all terms of one order of derivative, or all terms with one
@@ -47,7 +50,7 @@ def candidate_terms(case: FieldCase, equation: str) -> list[Expr]:
     candidates = [case.equations[equation]]
     for term in candidates:  # the list grows as it is read, so that parts are split in their turn
         if len(candidates) < MAX_TERMS:
-            splits = _two_term_splits(term, {*case.fields, *VARIABLES}, MAX_SPLIT_DEPTH)
+            splits = _two_term_splits(term, {*case.fields, *case.variables}, MAX_SPLIT_DEPTH)
             candidates += [part for parts in splits for part in parts if part not in candidates]
     singles = single_terms(case, equation)
     orders = {term: _derivative_order(case, term) for term in singles}
@@ -59,7 +62,7 @@ def candidate_terms(case: FieldCase, equation: str) -> list[Expr]:
     return sorted(dict.fromkeys(candidates), key=lambda term: len(format_term(case, term)))
 
 
-def has_one_derivative_order(case: FieldCase, equation: str) -> bool:
+def has_one_derivative_order(case: "FieldCase", equation: str) -> bool:
     """Return whether all terms of the equation have one order of derivative.
 
     A Laplacian's do, so one coefficient may well be wrong in all of it.
@@ -67,7 +70,7 @@ def has_one_derivative_order(case: FieldCase, equation: str) -> bool:
     return len({_derivative_order(case, term) for term in single_terms(case, equation)}) == 1
 
 
-def _derivative_order(case: FieldCase, term: Expr) -> int:
+def _derivative_order(case: "FieldCase", term: Expr) -> int:
     """Return the order of the term's highest spatial derivative, or `_TIME_DERIVATIVE`."""
     jets = jets_in([expand_derivatives(term, case.fields)], case.fields)
     return max((_TIME_DERIVATIVE if "t" in by else len(by) for _, by in jets), default=0)

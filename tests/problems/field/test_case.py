@@ -9,6 +9,7 @@ from testbench.problems.catalogue import built_in_cases, is_field
 
 SQUARE = "[domain]\nx = [0, 1]\ny = [0, 1]\n"
 POISSON = SQUARE + '[equations]\nu = "-d(u, x, x) - d(u, y, y)"\n'
+MANUFACTURED = [name for name in built_in_cases() if is_field(name) and not tb.load(name).riemann]
 
 
 def warnings_of(case, **options):
@@ -18,7 +19,7 @@ def warnings_of(case, **options):
     return " ".join(str(warning.message) for warning in caught)
 
 
-@pytest.mark.parametrize("name", [*filter(is_field, built_in_cases())])
+@pytest.mark.parametrize("name", MANUFACTURED)
 def test_every_term_is_exercised_by_the_given_solution_and_by_a_made_up_one(name, case_file):
     bare = case_file(built_in_cases()[name].read_text("utf-8").partition("[exact]")[0])
     assert warnings_of(name) == warnings_of(bare) == ""
