@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.diagnosis.interfaces import near_interfaces
 from testbench.diagnosis.places import Remainder
 from testbench.expressions.graph import Expr, symbol
 from testbench.expressions.partials import expand_derivatives, jet, jets_in
@@ -20,6 +21,12 @@ from testbench.sentences import terms as term_sentences
 
 INTERIOR_FRACTIONS = (0.25, 0.75)
 """Only this part of each axis is used. Near the faces there may be layers and singular corners."""
+INTERIOR_FRACTIONS_WITH_INTERFACE = (0.12, 0.88)
+"""More is used if an interface takes some away."""
+INTERFACE_MARGIN = 0.15
+"""Splines ring near a kink, so points within this fraction of the box of one are left out."""
+MIN_CLEAR_POINTS = 8
+"""With fewer points than this away from the interfaces, some term might fit by chance."""
 POINTS_PER_AXIS = 12
 """The residual is evaluated at this many points along each axis."""
 SPLINE_DEGREE = 5
@@ -79,10 +86,21 @@ def wrong_terms(
 
     `pairs` has each field's error from two pairs of grids, which are refined by `ratio` or more.
     """
-    fractions = np.linspace(*INTERIOR_FRACTIONS, POINTS_PER_AXIS)
+    interior = INTERIOR_FRACTIONS_WITH_INTERFACE if case.interfaces else INTERIOR_FRACTIONS
+    fractions = np.linspace(*interior, POINTS_PER_AXIS * (2 if case.interfaces else 1))
     lines = [low + (high - low) * fractions for low, high in case.box.values()]
     coarse, fine = (_evaluate_answer(case, errors, lines) for errors in pairs)
     exact = _evaluate_answer(case, None, lines)
+    if case.interfaces:
+        points = np.array([exact[axis] for axis in case.box])
+        reach = INTERFACE_MARGIN * np.array([high - low for low, high in case.box.values()])
+        is_clear = ~near_interfaces(case, points, None, reach).any(axis=0)
+        if is_clear.sum() < MIN_CLEAR_POINTS:
+            return []
+        coarse, fine, exact = (
+            {name: values[is_clear] for name, values in answer.items()}
+            for answer in (coarse, fine, exact)
+        )
     max_change = MAX_FAULT_CHANGE * min(1, ratio - 1)
     faults = []
     for equation in case.fields:
@@ -147,11 +165,11 @@ def _evaluate_answer(
     ]
     jets = jets_in(terms, case.fields)
     exact = case.values(
-        case.substitute_exact([symbol(jet(field, by)) for field, by in jets]), values
+        case.substitute_exact([symbol(jet(field, *by)) for field, by in jets]), values
     )
     for (field, by), exact_values in zip(jets, exact, strict=True):
         error = errors[field].at(lines, [*map(axes.index, by)], SPLINE_DEGREE) if errors else 0
-        values[jet(field, by)] = exact_values + error
+        values[jet(field, *by)] = exact_values + error
     return {name: array.ravel() for name, array in values.items()}
 
 

@@ -65,7 +65,7 @@ def place(kind: str, names: Sequence[str]) -> str:
     """Return a phrase such as "faces x = 0 and x = 1" or "corner (x = 1, y = 0)"."""
     if not names:
         return kind
-    if kind != "face":
+    if kind not in ("face", "interface"):
         names = [f"({name})" for name in names]
     noun = f"{kind}s" if len(names) > 1 else kind
     return f"{noun} {listed(names, at_most=len(names))}"
