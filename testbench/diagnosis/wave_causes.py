@@ -1,0 +1,246 @@
+"""Finding why a code converges to the wrong discontinuous solution.
+
+A wrong constant, end time or starting place gives the solution of another Riemann problem. Each is
+fitted on the second finest grid, and is named only if it predicts every quantity on the finest.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from testbench.base.arrays import Floats
+from testbench.diagnosis.waves import MIN_DEVIATION, Profile, Quantity
+from testbench.problems.field.riemann import SYSTEMS, RiemannProblem
+from testbench.problems.field.waves import WavePattern, riemann_fields
+from testbench.results.records import WaveCause
+from testbench.sentences import shocks as shock_sentences
+
+SEARCH_FACTORS = np.geomspace(1 / 10, 10, 9)
+"""The search for γ - 1, g or the elapsed time starts from these multiples of the right value."""
+MAX_UNEXPLAINED_FRACTION = 0.1
+"""A cause may leave this fraction of a deviation, besides what finer grids could still change."""
+MAX_SLIP_CHANGE = 0.2
+"""A slip changes by less than this fraction from one grid to the next, where smearing would not."""
+POINTS_FOR_TOTALS = 8000
+"""A slip's totals come from this many points, which puts them within `MIN_DEVIATION`."""
+TOTALS_WEIGHT = 2
+"""Totals count this many times in a fit, since smearing does not bias them as it does L1."""
+TIE_FACTOR = 1.2
+"""Slips whose misfits are within this factor of the least can't be told from the best."""
+MAX_SOURCE = 1e-6
+"""A case is a conservation law if no source adds this fraction of a field over the span."""
+
+
+class Cause(NamedTuple):
+    """Why the solution is wrong, as a code and as a sentence."""
+
+    code: WaveCause
+    message: str
+
+
+class _Slip(NamedTuple):
+    """A mistake with one number in it."""
+
+    code: WaveCause
+    right: float
+    trials: Floats
+    """The values from which the search starts, in rising order."""
+    solution: Callable[[float, Floats], Mapping[str, Floats]]
+    """Returns the fields that a code with this value converges to, at some places."""
+    sentence: Callable[[float], str]
+
+
+def find_cause(quantities: Sequence[Quantity]) -> Cause:
+    """Return the cause, given quantities of which at least one is proven wrong."""
+    wrong = [quantity for quantity in quantities if quantity.trend == "wrong"]
+    kinds = {quantity.kind for quantity in wrong}
+    finest = wrong[0].profiles[-1]
+    pattern = finest.pattern
+    if _has_false_shock(quantities):
+        return Cause("entropy", shock_sentences.no_entropy_fix())
+    # A slip has a number to fit, so it could match any one plateau or position by chance.
+    is_testable = len(wrong) > 1 or "total" in kinds
+    if pattern.riemann and is_testable and (cause := _best_slip(pattern.riemann, quantities)):
+        return cause
+    if any(_is_at_an_end(quantity) for quantity in wrong):
+        return Cause("end-state", shock_sentences.wrong_end_state())
+    if "total" in kinds and _is_source_free(finest):
+        names = [quantity.subject for quantity in wrong if quantity.kind == "total"]
+        message = shock_sentences.not_conservative(names, is_only_clue=len(pattern.waves) < 2)
+        return Cause("conservation", message)
+    totals = [quantity for quantity in quantities if quantity.kind == "total"]
+    conserves = len(totals) == len(finest.fields)
+    conserves &= all(abs(total.deviation) < MIN_DEVIATION * total.scale for total in totals)
+    return Cause(
+        _what_is_wrong(quantities), shock_sentences.totals_are_right() if conserves else ""
+    )
+
+
+def _what_is_wrong(quantities: Sequence[Quantity]) -> WaveCause:
+    kinds = {quantity.kind for quantity in quantities if quantity.trend == "wrong"}
+    if "total" in kinds:
+        return "total"
+    return "position" if kinds <= {"position", "centroid"} else "plateau"
+
+
+def _has_false_shock(quantities: Sequence[Quantity]) -> bool:
+    """Return whether a step stays at a sonic point, and not because no wave has moved at all."""
+    steps = [q for q in quantities if q.kind == "sonic" and q.trend == "wrong" and q.deviation > 0]
+    totals = [q for q in quantities if q.kind == "total" and q.trend == "wrong"]
+    return bool(steps) and not totals
+
+
+def _is_at_an_end(quantity: Quantity) -> bool:
+    """Return whether a quantity is an outer plateau, and is wrong up to the end of the box."""
+    finest = quantity.profiles[-1]
+    if quantity.kind != "plateau" or not quantity.place:
+        return False
+    errors = np.abs(finest.fields[quantity.subject] - finest.exact[quantity.subject])
+    ends = zip(quantity.place, finest.pattern.ends, errors[[0, -1]], strict=True)
+    return any(x == end and error > abs(quantity.deviation) / 2 for x, end, error in ends)
+
+
+def _is_source_free(profile: Profile) -> bool:
+    case = profile.pattern.case
+    sources = np.abs(case.values(list(case.sources.values()), case.sample_points)).mean(axis=1)
+    sizes = np.array([profile.sizes[name] for name in case.fields])
+    return bool((sources * profile.pattern.elapsed < MAX_SOURCE * sizes).all())
+
+
+def _best_slip(problem: RiemannProblem, quantities: Sequence[Quantity]) -> Cause | None:
+    """Return the slip that fits the finest run best, among those that predicted it."""
+    coarser, finest = quantities[0].profiles[-2:]
+    confirmed = []
+    for slip in _slips(problem, finest):
+        earlier = _fit(slip, coarser)
+        if not _predicts(slip, earlier, quantities):
+            continue
+        value = _fit(slip, finest)
+        is_out_of_range = np.isclose(value, slip.trials[[0, -1]], rtol=0.01, atol=0).any()
+        if not is_out_of_range and abs(value - earlier) < MAX_SLIP_CHANGE * abs(value - slip.right):
+            cause = Cause(slip.code, slip.sentence(value))
+            confirmed.append((_misfit(slip, finest, value), cause))
+    if not confirmed:
+        return None
+    least, best = min(confirmed)
+    rivals = [
+        c for misfit, c in sorted(confirmed) if c.code != best.code and misfit < TIE_FACTOR * least
+    ]
+    if rivals:
+        return Cause(
+            _what_is_wrong(quantities), shock_sentences.either(best.message, rivals[0].message)
+        )
+    return best
+
+
+def _predicts(slip: _Slip, value: float, quantities: Sequence[Quantity]) -> bool:
+    """Return whether a slip explains each quantity that is wrong, and spoils none that is right."""
+    finest = quantities[0].profiles[-1]
+    pattern = finest.pattern
+    predicted = replace(finest, fields=slip.solution(value, finest.x))
+    means = dict(zip(pattern.densities, _means(slip, pattern, value), strict=True))
+    for quantity in quantities:
+        if quantity.trend == "unread" or quantity.kind == "sonic":
+            continue
+        if quantity.kind == "total":
+            expected = means[quantity.subject] * pattern.volume
+        else:
+            expected = quantity.read(predicted).value
+        allowed = np.nan_to_num(quantity.remaining_change)
+        allowed += MAX_UNEXPLAINED_FRACTION * abs(quantity.deviation)
+        allowed += quantity.reading.allowance * (0.5 if quantity.trend == "wrong" else 1)
+        # A wave that the slip takes out of the box has no position, and so refutes nothing.
+        if abs(expected - quantity.reading.value) > allowed:
+            return False
+    return True
+
+
+def _fit(slip: _Slip, profile: Profile) -> float:
+    from scipy.optimize import minimize_scalar  # slow to import
+
+    misfit = partial(_misfit, slip, profile)
+    best = int(np.argmin([misfit(value) for value in slip.trials.tolist()]))
+    low, high = slip.trials[[max(best - 1, 0), min(best + 1, len(slip.trials) - 1)]]
+    options = {"xatol": 1e-4 * (high - low)}
+    return float(minimize_scalar(misfit, bounds=(low, high), method="bounded", options=options).x)
+
+
+def _misfit(slip: _Slip, profile: Profile, value: float) -> float:
+    """Return how far a run is from a slip's solution: in L1, and in its totals, which are sharp."""
+    pattern = profile.pattern
+    computed, model, exact = (
+        pattern.case.values(list(pattern.densities.values()), fields)
+        for fields in (profile.fields, slip.solution(value, profile.x), profile.exact)
+    )
+    errors = np.abs(computed - model) @ profile.weights
+    errors += TOTALS_WEIGHT * np.abs(computed @ profile.weights - _means(slip, pattern, value))
+    sizes = np.abs(exact).max(axis=1)
+    return float((errors / np.where(sizes > 0, sizes, 1)).sum())
+
+
+def _means(slip: _Slip, pattern: WavePattern, value: float) -> Floats:
+    """Return the mean of each conserved quantity in a slip's solution."""
+    x = pattern.ends[0] + pattern.length * (np.arange(POINTS_FOR_TOTALS) + 0.5) / POINTS_FOR_TOTALS
+    return pattern.case.values(list(pattern.densities.values()), slip.solution(value, x)).mean(1)
+
+
+def _slips(problem: RiemannProblem, finest: Profile) -> Iterator[_Slip]:
+    """Yield the mistakes that turn one Riemann problem into another."""
+    pattern = finest.pattern
+    if len(pattern.densities) < len(SYSTEMS[problem.system].fields):
+        return
+
+    if problem.system == "shallow-water":
+        yield _Slip(
+            "constant",
+            problem.constant,
+            problem.constant * SEARCH_FACTORS,
+            lambda g, x: riemann_fields(replace(problem, constant=g), x, pattern.t),
+            partial(shock_sentences.wrong_constant, "g", problem.constant, []),
+        )
+    if problem.system == "euler":
+        for uses in list(product([True, False], repeat=len(shock_sentences.USES_OF_GAMMA)))[:-1]:
+            yield _Slip(
+                "constant",
+                problem.constant,
+                1 + (problem.constant - 1) * SEARCH_FACTORS,
+                partial(_with_wrong_gamma, problem, pattern.t, uses),
+                partial(shock_sentences.wrong_constant, "γ", problem.constant, uses),
+            )
+    if len(pattern.waves) == len(pattern.jumps) == 1:
+        return  # Any fault at all just puts a lone jump in another place.
+    yield _Slip(
+        "end-time",
+        pattern.elapsed,
+        pattern.elapsed * np.append(0, SEARCH_FACTORS),
+        lambda elapsed, x: riemann_fields(problem, x, problem.start + elapsed),
+        lambda elapsed: shock_sentences.wrong_end_time(
+            pattern.t, problem.start + _rounded(elapsed, pattern)
+        ),
+    )
+    yield _Slip(
+        "start-position",
+        problem.at,
+        np.linspace(*pattern.ends, 11),
+        lambda at, x: riemann_fields(replace(problem, at=at), x, pattern.t),
+        partial(shock_sentences.wrong_start_position, pattern.axis or "", problem.at),
+    )
+
+
+def _rounded(elapsed: float, pattern: WavePattern) -> float:
+    """Return a time without the digits that the fit does not know, so that none at all is 0."""
+    return round(elapsed / pattern.elapsed, 4) * pattern.elapsed
+
+
+def _with_wrong_gamma(
+    problem: RiemannProblem, t: float, uses: Sequence[bool], gamma: float, x: Floats
+) -> Mapping[str, Floats]:
+    """Return the solution if this γ is used for the starting energy, the flux, or the last p."""
+    start, flux, output = (gamma if is_used else problem.constant for is_used in uses)
+    changed = replace(problem.with_pressures((flux - 1) / (start - 1)), constant=flux)
+    fields = riemann_fields(changed, x, t)
+    return fields | {"p": fields["p"] * (output - 1) / (flux - 1)}
