@@ -30,7 +30,7 @@ POINTS_FOR_TOTALS = 8000
 TOTALS_WEIGHT = 2
 """Totals count this many times in a fit, since smearing does not bias them as it does L1."""
 TIE_FACTOR = 1.2
-"""Slips whose misfits are within this factor of the least can't be told from the best."""
+"""Slips whose misfits are within this factor of the least are as good, unless it pulls ahead."""
 MAX_SOURCE = 1e-6
 """A case is a conservation law if no source adds this fraction of a field over the span."""
 
@@ -62,8 +62,9 @@ def find_cause(quantities: Sequence[Quantity]) -> Cause:
     pattern = finest.pattern
     if _has_false_shock(quantities):
         return Cause("entropy", shock_sentences.no_entropy_fix())
-    # A slip has a number to fit, so it could match any one plateau or position by chance.
-    is_testable = len(wrong) > 1 or "total" in kinds
+    # A slip has a number to fit, so it could match any one plateau, and the shocks beside it.
+    has_only_shocks = all(wave.kind == "shock" for wave in pattern.waves)
+    is_testable = "total" in kinds or (len(wrong) > 1 and not has_only_shocks)
     if pattern.riemann and is_testable and (cause := _best_slip(pattern.riemann, quantities)):
         return cause
     if any(_is_at_an_end(quantity) for quantity in wrong):
@@ -123,17 +124,16 @@ def _best_slip(problem: RiemannProblem, quantities: Sequence[Quantity]) -> Cause
         is_out_of_range = np.isclose(value, slip.trials[[0, -1]], rtol=0.01, atol=0).any()
         if not is_out_of_range and abs(value - earlier) < MAX_SLIP_CHANGE * abs(value - slip.right):
             cause = Cause(slip.code, slip.sentence(value))
-            confirmed.append((_misfit(slip, finest, value), cause))
+            confirmed.append((_misfit(slip, finest, value), _misfit(slip, coarser, earlier), cause))
     if not confirmed:
         return None
-    least, best = min(confirmed)
-    rivals = [
-        c for misfit, c in sorted(confirmed) if c.code != best.code and misfit < TIE_FACTOR * least
-    ]
-    if rivals:
-        return Cause(
-            _what_is_wrong(quantities), shock_sentences.either(best.message, rivals[0].message)
-        )
+    (least, least_before, best), *others = sorted(confirmed)
+    for misfit, before, rival in others:
+        # Smearing can favour the wrong slip, but by less and less as the grid is refined.
+        pulls_ahead = misfit - least > before - least_before > 0
+        if rival.code != best.code and misfit < TIE_FACTOR * least and not pulls_ahead:
+            message = shock_sentences.either(best.message, rival.message)
+            return Cause(_what_is_wrong(quantities), message)
     return best
 
 

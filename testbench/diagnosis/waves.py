@@ -186,7 +186,13 @@ def measure_quantities(profiles: Sequence[Profile]) -> list[Quantity]:
     for wave in pattern.waves:
         name = finest.main_field(wave)
         # This shift of the wave would make the whole of the error that the grid could explain.
-        shift = finest.error_estimate(profiles[-2], name) / abs(wave.right[name] - wave.left[name])
+        # A strong shock into a thin gas is slow to find its place, and only the density tells so.
+        shift = max(
+            finest.error_estimate(profiles[-2], field) / jump
+            for field in (name, pattern.case.fields[0])
+            if (jump := abs(wave.right[field] - wave.left[field])) > least * finest.sizes[field]
+            or field == name
+        )
         read = partial(_read_position, wave, name, (least + shift) * pattern.length)
         is_resolved = finest.resolves(_distance_to_neighbours(pattern, wave))
         quantities.append(
@@ -204,6 +210,11 @@ def measure_quantities(profiles: Sequence[Profile]) -> list[Quantity]:
         name = pattern.case.fields[0]
         read = partial(_read_step, name, x, least * finest.sizes[name])
         quantities.append(Quantity("sonic", name, (x, x), finest.sizes[name], read, profiles))
+    wrong = [quantity for quantity in quantities if quantity.trend == "wrong"]
+    is_one_field = len({quantity.subject for quantity in wrong}) == 1 < len(pattern.densities)
+    if is_one_field and all(quantity.kind == "plateau" for quantity in wrong):
+        # No other weak solution differs in that alone, so it is the heat that the start left.
+        return [replace(each, is_resolved=False) if each in wrong else each for each in quantities]
     return quantities
 
 
@@ -251,6 +262,7 @@ def _plateau_quantities(
     window = (start, start + PLATEAU_FRACTION * width)
     exact = finest.pattern.fields_at(np.array(window))
     is_vacuum = finest.has_vacuum and not exact[finest.pattern.case.fields[0]].any()
+    is_resolved = finest.resolves(width / math.sqrt(_expansion(finest.pattern, start)))
     for name, size in finest.sizes.items():
         if is_vacuum and name == "u":
             continue
@@ -258,7 +270,17 @@ def _plateau_quantities(
         allowance = least * size + (0 if at_an_end else finest.error_estimate(profiles[-2], name))
         read = partial(_read_plateau, name, window, allowance, at_an_end)
         place = (region.start, region.end)
-        yield Quantity("plateau", name, place, size, read, profiles, finest.resolves(width))
+        yield Quantity("plateau", name, place, size, read, profiles, is_resolved)
+
+
+def _expansion(pattern: WavePattern, x: float) -> float:
+    """Return how much a gas has expanded by here, and the errors of its first steps with it."""
+    problem = pattern.riemann
+    if not (problem and problem.system == "euler"):
+        return 1.0
+    (rho,), (u,) = (pattern.fields_at(np.array([x]))[name] for name in ("rho", "u"))
+    side = problem.left if x < problem.at + u * pattern.elapsed else problem.right
+    return max(1.0, side["rho"] / rho) if rho else 1.0
 
 
 def _read_plateau(

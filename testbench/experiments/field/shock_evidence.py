@@ -6,7 +6,7 @@ from functools import cached_property
 
 from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.contracts import Defect, Evidence, Note, Obstacle
-from testbench.diagnosis.wave_causes import find_cause
+from testbench.diagnosis.wave_causes import Cause, find_cause
 from testbench.diagnosis.waves import Profile, Quantity, Trend, jump_shapes, measure_quantities
 from testbench.sentences import shocks as shock_sentences
 from testbench.sentences.phrases import paragraph
@@ -32,6 +32,11 @@ class WaveEvidence:
         return [quantity for quantity in self.quantities if quantity.trend == trend]
 
     @cached_property
+    def cause(self) -> Cause | None:
+        """Why the solution is wrong, or None unless some quantity is proven so."""
+        return find_cause(self.quantities) if self.with_trend("wrong") else None
+
+    @cached_property
     def shared(self) -> list[Evidence]:
         """The defect that the quantities prove, or what they leave in doubt, or their agreement."""
         if not self.quantities:
@@ -43,8 +48,7 @@ class WaveEvidence:
             message = shock_sentences.wave_may_reflect()
             blocks_all = bool(wrong or unclear)
             return [Obstacle("case-limits-order", message, "both" if blocks_all else "failure")]
-        if wrong:
-            cause = find_cause(self.quantities)
+        if cause := self.cause:
             message = shock_sentences.converges_elsewhere(cause.message, describe_faults(wrong))
             return [Defect("wrong-solution", message), Note(facts={"cause": cause.code})]
         evidence: list[Evidence] = []

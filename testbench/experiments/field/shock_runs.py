@@ -8,9 +8,9 @@ import numpy as np
 from testbench.analysis.cells import bricks_around
 from testbench.analysis.judge.thresholds import MAX_EXACT_ERROR
 from testbench.base.arrays import Floats
-from testbench.contracts import Sample
+from testbench.contracts import ROUND_OFF, Sample
 from testbench.diagnosis.waves import MAX_REMAINING_FRACTION, SLOWEST_ORDER, Profile
-from testbench.experiments.field.errors import FieldError, FieldRun
+from testbench.experiments.field.errors import PRINTED_DIGITS, FieldError, FieldRun
 from testbench.experiments.field.reference import FieldReference
 from testbench.problems.field.riemann import SYSTEMS
 from testbench.problems.field.waves import WavePattern
@@ -18,6 +18,8 @@ from testbench.results.findings import Why
 
 MIN_JUMP_ERROR = 0.05
 """A field that does not jump still takes up this fraction of its size from a jump in another."""
+MAX_ROUND_LEVELS = 5
+"""A field with no more different values than this has short ones by nature, and not by rounding."""
 MAX_JUMP_SCATTER = 0.2
 """Where a jump falls in its cell scatters an error by up to this fraction."""
 
@@ -39,7 +41,7 @@ def to_shock_run(
     shared = {spec.name: getattr(run, spec.name) for spec in fields(FieldRun)}
     if not run.errors:
         return ShockRun(**shared)
-    errors = dict(run.errors)
+    errors = {name: _without_false_rounding(error) for name, error in run.errors.items()}
     pattern = pattern_at(next(iter(errors.values())).t or 0.0)
     sizes = {name: reference.sizes[name].largest for name in errors}
     if averages and pattern.axis:
@@ -52,6 +54,14 @@ def to_shock_run(
     has_all_fields = len(errors) == len(reference.fields)
     profile = _profile(pattern, errors, sizes) if has_all_fields else None
     return replace(ShockRun(**shared), errors=errors, profile=profile)
+
+
+def _without_false_rounding(error: FieldError) -> FieldError:
+    """Drop the floor of printed digits from a field that is a few plateaus, such as 0 and 1."""
+    levels = np.unique((error.values + error.exact).round(12))
+    if error.floored_by == PRINTED_DIGITS and len(levels) <= MAX_ROUND_LEVELS:
+        return replace(error, floor=MAX_EXACT_ERROR, floored_by=ROUND_OFF)
+    return error
 
 
 def _exact_averages(pattern: WavePattern, name: str, error: FieldError) -> Floats | None:

@@ -129,7 +129,10 @@ class ShockExperiment(FieldExperiment):
         runs: dict[float, ShockRun] = {}
         for n in (*ROUTINE_CELLS[dimensions], *FURTHER_CELLS[dimensions]):
             h = self.reference.side / n
-            run = runs[h] = self.run(Setting(spacing=h))
+            run = self.run(Setting(spacing=h))
+            if len(runs) >= MIN_RUNS and run.timeout_fraction >= 1:
+                break  # Running out of time on a grid that nobody asked for is no fault.
+            runs[h] = run
             waves = _wave_evidence(runs)
             next_fraction = run.timeout_fraction * 2 ** (dimensions + 1)
             must_stop = not run.errors or next_fraction > MAX_NEXT_RUN_FRACTION
@@ -141,10 +144,10 @@ class ShockExperiment(FieldExperiment):
 
     def _needs_finer_grid(self, runs: Mapping[float, ShockRun], waves: WaveEvidence) -> bool:
         """Return whether a finer grid could decide a finding, or show a fault or its cause."""
-        if wrong := waves.with_trend("wrong"):
-            # A total that is not yet proven wrong may turn out to be the cause.
+        if cause := waves.cause:
+            # A total that is off, but not yet proven so or explained, may still give the cause.
             totals = [quantity for quantity in waves.quantities if quantity.kind == "total"]
-            has_cause = any(quantity.kind in ("total", "sonic") for quantity in wrong)
+            has_cause = cause.code not in ("total", "plateau", "position")
             return not has_cause and any(abs(q.deviation) > MIN_DEVIATION * q.scale for q in totals)
         if waves.with_trend("faint"):
             return True
@@ -338,6 +341,7 @@ def _wave_evidence(runs: Mapping[float, ShockRun]) -> WaveEvidence:
 
 def any_field_subject(case: FieldCase, request: Request) -> Subject:
     """Return the experiments on a field case, whether its solution is smooth or has jumps."""
+    case.require_continuous_fluxes()
     if not case.is_discontinuous:
         return field_subject(case, request)
     choices = request.choices

@@ -255,12 +255,15 @@ class FieldCase:
         exact, sources = self.exact, self.sources
         self._require_finite({f"exact.{name}:": root for name, root in exact.items()})
         self._require_finite({f"the source of {name}": root for name, root in sources.items()})
-        if not self.riemann:
-            self._require_continuous_fluxes()
+        if not self.file.exact:
+            self.require_continuous_fluxes()
+        elif self.interfaces:
+            self.require_continuous_fluxes([interface.crossings for interface in self.interfaces])
         return self
 
-    def _require_continuous_fluxes(self) -> None:
-        fault = broken_flux(self, self.exact)
+    def require_continuous_fluxes(self, surfaces: Sequence[Crossings] | None = None) -> None:
+        """Refuse a solution whose flux jumps on these surfaces, or by default anywhere."""
+        fault = None if self.riemann else broken_flux(self, self.exact, surfaces)
         if fault and self.file.exact:
             raise InputError(
                 f"exact: {fault}. The source would need a delta function there, so a correct code "

@@ -26,10 +26,10 @@ def cautions(case: FieldCase, in_space: Mapping[str, float], in_time: float | No
 
     `in_space` has the orders that are claimed in space, by field, and `in_time` the one in time.
     """
-    if case.is_discontinuous:  # its errors are made at the jumps, whatever lies between them
-        return []
-    warnings = [warning for name in case.fields for warning in _vanishing_term_warnings(case, name)]
-    warnings += _idle_interface_warnings(case)
+    warnings = []
+    if not case.is_discontinuous:  # A term that is zero between the jumps still acts at them.
+        warnings = [text for name in case.fields for text in _vanishing_term_warnings(case, name)]
+        warnings += _idle_interface_warnings(case)
     numbers = {name: number(value) for name, value in case.parameters.items()}
     for name in case.file.exact:
         (exact,) = tidied(substitute_all([case.exact[name]], numbers))

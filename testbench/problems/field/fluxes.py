@@ -73,13 +73,18 @@ def _linear_parts(node: Expr, factor: Expr) -> list[tuple[Expr, Expr]]:
     return [(a, factor), (b, factor if node.op == "+" else apply("negate", factor))]
 
 
-def broken_flux(case: "FieldCase", solution: Mapping[str, Expr]) -> str | None:
-    """Return a clause that says where a solution makes a flux jump, or None if it never does."""
+def broken_flux(
+    case: "FieldCase", solution: Mapping[str, Expr], surfaces: Sequence[Crossings] | None = None
+) -> str | None:
+    """Return a clause that says where a solution makes a flux jump, or None if it never does.
+
+    It is looked for on these `surfaces`, or else wherever any formula switches.
+    """
     if not switch_levels([*case.equations.values(), *solution.values()], [*case.box, *case.fields]):
         return None
     for name, equation in case.equations.items():
         for fluxes, is_first_order in _balances(equation):
-            if fault := _imbalance(case, solution, fluxes, is_first_order):
+            if fault := _imbalance(case, solution, fluxes, is_first_order, surfaces):
                 return f"in the equation for {name}, {fault}"
     return None
 
@@ -96,7 +101,11 @@ def _balances(equation: Expr) -> Iterator[tuple[list[Flux], bool]]:
 
 
 def _imbalance(
-    case: "FieldCase", solution: Mapping[str, Expr], fluxes: Sequence[Flux], is_first_order: bool
+    case: "FieldCase",
+    solution: Mapping[str, Expr],
+    fluxes: Sequence[Flux],
+    is_first_order: bool,
+    surfaces: Sequence[Crossings] | None,
 ) -> str | None:
     """Describe the first surface across which the normal part of these fluxes jumps."""
 
@@ -113,7 +122,7 @@ def _imbalance(
     ]
     sizes = np.nan_to_num(np.abs(case.values(inners, case.sample_points))).max(axis=1)[:, None]
     tolerance = MAX_SHOCK_MISMATCH if is_first_order else MAX_FLUX_MISMATCH
-    for crossings in case.crossings(inners):
+    for crossings in case.crossings(inners) if surfaces is None else surfaces:
         normal = crossings.values([derivative(crossings.level, flux.by) for flux in fluxes])
         mismatch = _mismatch(crossings, inners, factors, normal, sizes)
         # A term such as u*d(u, x) has no one meaning at a shock.

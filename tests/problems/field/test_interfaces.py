@@ -52,8 +52,18 @@ def test_a_solution_with_no_flux_at_the_interface_is_warned_of(case_file):
     [
         (WALL + '[exact]\nT = "sin(x)"', r"k\*d\(T, x\) jumps from 0.87758.* 17.5516.*x = 0.5"),
         (WALL + '[exact]\nT = "sin(x)/k"', "T jumps from 0.47942.*x = 0.5"),
-        (WALL.replace("where(x < 0.5, 1, 20)", "1") + '[exact]\nT = "abs(x - 0.3)"', "x = 0.3"),
         (WALL.replace("d(k*d(T, x), x)", "d(k*d(T, x, x), x, x)"), r"equations: .*\[exact\]"),
+    ],
+)
+def test_a_flux_that_jumps_at_an_interface_is_refused(case_file, text, named):
+    with pytest.raises(tb.InputError, match=named):
+        tb.load(case_file(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (WALL.replace("where(x < 0.5, 1, 20)", "1") + '[exact]\nT = "abs(x - 0.3)"', "x = 0.3"),
         (
             f'span = [0, 0.5]\n{LINE}[equations]\nu = "d(u, t) + d(u^2/2, x)"\n'
             '[exact]\nu = "x < 0.2 + t"',
@@ -61,6 +71,6 @@ def test_a_solution_with_no_flux_at_the_interface_is_warned_of(case_file):
         ),
     ],
 )
-def test_a_flux_that_jumps_is_refused(case_file, text, named):
+def test_no_code_is_held_to_a_flux_that_jumps_elsewhere(case_file, text, named):
     with pytest.raises(tb.InputError, match=named):
-        tb.load(case_file(text))
+        tb.verify(case_file(text), lambda n: None)
