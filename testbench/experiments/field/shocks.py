@@ -123,8 +123,8 @@ class ShockExperiment(FieldExperiment):
         if not isinstance(self.solver, CodeExperiment):
             return self._saved_runs, _wave_evidence(self._saved_runs)
         if self.solver.spacings:
-            runs = {h: self.run(Setting(spacing=h)) for h in self.solver.spacings}
-            return runs, _wave_evidence(runs)
+            chosen = {h: self.run(Setting(spacing=h)) for h in self.solver.spacings}
+            return chosen, _wave_evidence(chosen)
         dimensions = len(self.reference.axes)
         runs: dict[float, ShockRun] = {}
         for n in (*ROUTINE_CELLS[dimensions], *FURTHER_CELLS[dimensions]):
@@ -162,7 +162,7 @@ class ShockExperiment(FieldExperiment):
     @cached_property
     def _saved_runs(self) -> dict[float, ShockRun]:
         assert isinstance(self.solver, FilesExperiment)
-        runs = {}
+        runs: dict[float, FieldRun] = {}
         for run in self.solver.runs_by_spacing.values():
             h = float(f"{spacing_across_waves(self.pattern, next(iter(run.errors.values()))):.12g}")
             errors = {**runs[h].errors, **run.errors} if h in runs else run.errors
