@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, overload
 
@@ -12,6 +13,7 @@ from testbench.contracts import Choices
 from testbench.experiments.field.subject import cautions_for
 from testbench.problems.field.case import FieldCase
 from testbench.problems.field.listing import listing
+from testbench.problems.field.waves import WavePattern, cell_averages
 
 
 @overload
@@ -59,6 +61,7 @@ def mms(
     str or namespace
         The source code or, without `emit`, the functions `source_NAME` and `exact_NAME` of each
         field, and the exact solution's derivatives. They take the coordinates, and then the time.
+        A solution with jumps along one axis also has `average_NAME(faces, t)`.
 
     Examples
     --------
@@ -82,6 +85,10 @@ def mms(
         return source
     names: dict[str, Any] = {}
     exec(source, names)
+    averages = {}
+    if loaded.is_discontinuous and WavePattern(loaded, 0.0).axis:
+        averages = {f"average_{f}": partial(cell_averages, loaded, f) for f in loaded.fields}
     return SimpleNamespace(
-        **{name: value for name, value in names.items() if name.startswith(("source_", "exact_"))}
+        **averages,
+        **{name: value for name, value in names.items() if name.startswith(("source_", "exact_"))},
     )

@@ -20,6 +20,7 @@ from testbench.results.records import (
     OrderVerdict,
     Stability,
     StabilityVerdict,
+    WaveCause,
 )
 
 
@@ -75,6 +76,9 @@ class ConvergenceResult(Findings[Convergence]):
     term = FindingField[str | None]()
     factor = FindingField[float | None]()
     least_visible = FindingField[float | None]()
+    cause = FindingField[WaveCause | None]()
+    overshoots = FindingField[dict[str, float]]()
+    widths = FindingField[dict[str, float]]()
     title = FindingField[str]()
 
 

@@ -58,7 +58,7 @@ Face = tuple[int, int]
 class Place:
     """The part of the box in which an error is made."""
 
-    kind: Literal["face", "corner", "point", "throughout"]
+    kind: Literal["face", "corner", "point", "interface", "throughout"]
     names: tuple[str, ...] = ()
     """A name for each, such as "x = 1" for a face, and "x = 1, y = 0" for a corner."""
 
@@ -176,9 +176,9 @@ def _transport_coefficients(
     case: FieldCase, field: str, lines: Sequence[Floats], t: float | None
 ) -> tuple[Floats, Floats]:
     """Return A and b along each axis, for the field's equation linearised about the solution."""
-    derivatives = ["t", *(axis + axis for axis in case.box), *case.box]
+    derivatives = [["t"], *([axis] * 2 for axis in case.box), *([axis] for axis in case.box)]
     partials = [
-        differentiate([case.operators[field]], {jet(field, derivative): ONE})[0]
+        differentiate([case.operators[field]], {jet(field, *derivative): ONE})[0]
         for derivative in derivatives
     ]
     coordinates = dict(zip(case.box, np.meshgrid(*lines, indexing="ij"), strict=True))

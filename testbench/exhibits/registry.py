@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from testbench.base.jobs import Job
 from testbench.contracts import Problem, Subject
-from testbench.exhibits import field, ode
+from testbench.exhibits import ode, shocks
 from testbench.exhibits.sph import jobs as sph
 from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
@@ -26,7 +26,7 @@ class Illustrator(NamedTuple):
 _ILLUSTRATORS = {
     OdeCase: Illustrator(ode.exhibit_jobs, ode.illustrate_finding),
     SphCase: Illustrator(sph.exhibit_jobs, sph.illustrate_finding),
-    FieldCase: Illustrator(field.exhibit_jobs, field.illustrate_finding),
+    FieldCase: Illustrator(shocks.exhibit_jobs, shocks.illustrate_finding),
 }
 _NO_EXHIBITS = Illustrator(
     lambda subject: [Job(subject.problem.name, 0, CaseResult, (subject.problem.name,))],

@@ -4,12 +4,13 @@ An unknown field and each of its derivatives is a symbol of its own, a jet varia
 then an ordinary formula in those, which holds for an exact field and a computed one alike.
 """
 
+import re
 from collections.abc import Collection, Mapping
 
 from testbench.base.errors import InputError
 from testbench.expressions.calculus import differentiate
 from testbench.expressions.graph import ONE, Expr, apply, nodes, symbol, symbols
-from testbench.expressions.parser import MAX_NODES, Parser
+from testbench.expressions.parser import MAX_NODES, NAME, Parser
 from testbench.expressions.scope import Scope
 
 VARIABLES = ("x", "y", "z", "t")
@@ -25,12 +26,12 @@ class PartialsParser(Parser):
             return super().call(name)
         result = self.expression()
         order = 0
-        while self.accept(",") and self.next.text in VARIABLES:
+        while self.accept(",") and re.fullmatch(NAME, self.next.text):
             result = apply("d", result, symbol(self.take().text))
             order += 1
         if order == 0 or not self.accept(")"):
             raise InputError(
-                "write a derivative as d(u, x), or d(u, x, x) for a second one, by x, y, z or t."
+                "write a derivative as d(u, x), or d(u, x, x) for a second one, by t or an axis."
             )
         return result
 
@@ -42,21 +43,21 @@ class PartialsScope(Scope):
         return PartialsParser(text, ()).parse_all()
 
 
-def jet(field: str, by: str) -> str:
-    """Return the name of a field's derivative by the letters in `by`, such as u'xx.
+def jet(field: str, *by: str) -> str:
+    """Return the name of a field's derivative by these variables, such as u'x'x.
 
     No user can type such a name, so it can't clash with one of theirs.
     """
-    return f"{field}'{''.join(sorted(by))}" if by else field
+    return "'".join([field, *sorted(by)])
 
 
-def jets_in(roots: Collection[Expr], fields: Collection[str]) -> list[tuple[str, str]]:
-    """Return the jet variables in `roots`, each as its field and the letters of its derivative."""
+def jets_in(roots: Collection[Expr], fields: Collection[str]) -> list[tuple[str, tuple[str, ...]]]:
+    """Return the jet variables in `roots`, each as its field and what it is differentiated by."""
     jets = []
     for name in sorted(symbols(roots)):
-        field, _, by = name.partition("'")
+        field, *by = name.split("'")
         if field in fields:
-            jets.append((field, by))
+            jets.append((field, tuple(by)))
     return jets
 
 
@@ -66,23 +67,23 @@ def expand_derivatives(root: Expr, fields: Collection[str] = ()) -> Expr:
     for node in nodes([root]):
         args = [results[arg] for arg in node.args]
         if node.op == "d":
-            results[node] = derivative(args[0], args[1].name, fields)
+            results[node] = derivative(args[0], args[1].name, fields=fields)
         else:
             results[node] = apply(node.op, *args) if args else node
     return results[root]
 
 
-def derivative(root: Expr, by: str, fields: Collection[str] = ()) -> Expr:
-    """Return the total derivative of `root` by each of the letters in `by` in turn.
+def derivative(root: Expr, *by: str, fields: Collection[str] = ()) -> Expr:
+    """Return the total derivative of `root` by each of the variables in `by` in turn.
 
-    The jet variables of `fields` are functions of x, y, z and t, and other symbols are constants.
+    The jet variables of `fields` are functions of them all, and other symbols are constants.
     """
     for variable in by:
         jets = jets_in([root], fields)
         if any(len(letters) >= MAX_DERIVATIVE_ORDER for _, letters in jets):
             raise InputError(f"has a derivative of order over {MAX_DERIVATIVE_ORDER}. Lower it.")
         rates = {
-            jet(field, letters): symbol(jet(field, letters + variable)) for field, letters in jets
+            jet(field, *letters): symbol(jet(field, *letters, variable)) for field, letters in jets
         }
         (root,) = differentiate([root], {variable: ONE, **rates})
         if len(nodes([root])) > MAX_NODES:
@@ -92,4 +93,4 @@ def derivative(root: Expr, by: str, fields: Collection[str] = ()) -> Expr:
 
 def jet_formulas(roots: Collection[Expr], fields: Mapping[str, Expr]) -> dict[str, Expr]:
     """Return the formula for each jet variable in `roots`, given each field's formula."""
-    return {jet(name, by): derivative(fields[name], by) for name, by in jets_in(roots, fields)}
+    return {jet(name, *by): derivative(fields[name], *by) for name, by in jets_in(roots, fields)}

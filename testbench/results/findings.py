@@ -18,6 +18,7 @@ _FailReason = Literal[
     "error-grows", "ignores-tolerance", "against-prediction", "drifts", "blows-up",
     "estimate-order", "interpolant-order", "interpolant-ends", "error-over-tolerance",
     "misses-target", "does-not-settle", "wrong-term", "fails-condition", "order-reduction",
+    "wrong-solution",
 ]
 _UndecidedReason = Literal[
     "too-few-runs", "too-coarse", "not-asymptotic", "leaving-claim", "fractional-order",

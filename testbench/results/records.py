@@ -26,6 +26,11 @@ Cause = Literal[
     "eigenvalues", "transient-growth", "varying-coefficients", "nonlinearity", "span", "trials"
 ]
 """What sets a stability limit."""
+WaveCause = Literal[
+    "conservation", "entropy", "constant", "end-time", "start-position", "end-state", "total",
+    "plateau", "position",
+]  # fmt: skip
+"""Why a code converges to the wrong discontinuous solution or, failing that, what is wrong."""
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]
 """Where a claim on an order comes from."""
 Condition = Literal[
@@ -138,6 +143,10 @@ class Convergence(Finding):
         The ratio of what the code has for `term` to what it should have.
     least_visible : float or None
         For a field that has its order in space, the least constant error that would have shown.
+    cause : str or None
+        Why a code converges to the wrong discontinuous solution, such as "conservation".
+    overshoots, widths : dict[str, float]
+        For each jump in a field, its overshoot as a fraction of it, and its width in cells.
     next_run : float or None
         If the finding is undecided, the `h` of the run to make next.
     title : str
@@ -169,6 +178,8 @@ class Convergence(Finding):
     norm: str = ""
     limits: list[str] = field(default_factory=list)
     failed_conditions: list[Condition] = field(default_factory=list)
+    overshoots: dict[str, float] = field(default_factory=dict)
+    widths: dict[str, float] = field(default_factory=dict)
     tolerances: list[Level] = field(default_factory=list)
     claimed_by: Claimant | None = None
     worst_ratio: float | None = None
@@ -182,6 +193,7 @@ class Convergence(Finding):
     term: str | None = None
     factor: float | None = None
     least_visible: float | None = None
+    cause: WaveCause | None = None
     next_run: float | None = None
     title: str = ""
 

@@ -7,7 +7,7 @@ from typing import Any
 from testbench.base.names import unique
 from testbench.base.orders import orders_by_name, require_known_orders
 from testbench.contracts import Request, Subject
-from testbench.experiments.field.subject import field_subject
+from testbench.experiments.field.shocks import any_field_subject
 from testbench.experiments.ode.subject import ode_subject
 from testbench.experiments.sph.subject import sph_subject
 from testbench.problems.field.case import FieldCase
@@ -19,7 +19,7 @@ CLAIMABLE_AXES = ("space", "time", "estimate")
 KINDS: dict[type, Callable[[Any, Request], Subject]] = {
     OdeCase: ode_subject,
     SphCase: sph_subject,
-    FieldCase: field_subject,
+    FieldCase: any_field_subject,
 }
 """For each kind of case, the function that builds the subject of a request on it."""
 

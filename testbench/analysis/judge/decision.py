@@ -7,6 +7,7 @@ from typing import Any
 from testbench.analysis.judge.behaviour import DriftClaim, Prediction, read_drift, read_limit
 from testbench.analysis.judge.bound import read_bound
 from testbench.analysis.judge.combined import AdaptiveSolver, AllOf, read_adaptive, read_all
+from testbench.analysis.judge.fitted import FitOnly, FittedOrder, read_fitted
 from testbench.analysis.judge.order import TwoRunsSuffice, read_order
 from testbench.analysis.judge.samples import next_run
 from testbench.analysis.judge.thresholds import order_tolerance
@@ -35,6 +36,7 @@ _VERDICT_BY_REASON: dict[Reason, OrderVerdict] = {
     "not-smooth": "erratic",
     "no-solution": "diverged",
     "wrong-term": "stalled",
+    "wrong-solution": "stalled",
     "fails-condition": "wrong",
     "error-stalls": "stalled",
     "error-grows": "diverged",
@@ -98,6 +100,8 @@ def _read_samples(samples: Sequence[Any], claim: AnyClaim) -> Judgement:
             return read_bound(samples[0], claim)
         case ToleranceClaim():
             return _plan_next_run(read_tolerances(samples, claim.step_order), refinement=10)
+        case FittedOrder() | FitOnly():
+            return _plan_next_run(read_fitted(samples, claim))
         case MeasureOnly():
             return _withdraw_claim(read_order(samples, None, min_runs=2))
         case TwoRunsSuffice():
@@ -168,7 +172,8 @@ def _apply_defect(judgement: Judgement, defect: Defect) -> Judgement:
     """Make the judgement fail for a defect, or add the defect as the cause of its failure."""
     order = defect.order
     runs_overstate = order is not None and (judgement.order or 0) > order + order_tolerance(order)
-    if judgement.reason in _SHOWN_BY_RUNS and not runs_overstate:
+    says_it_all = defect.reason == "wrong-solution"  # which all the fields then share
+    if judgement.reason in _SHOWN_BY_RUNS and not (runs_overstate or says_it_all):
         return _apply_notes(judgement, [Note(defect.message)])
     verdict = "stalled" if order == 0 else _VERDICT_BY_REASON.get(defect.reason, "lower")
     failed = replace(judgement, verdict=verdict, reason=defect.reason, message=defect.message)

@@ -120,6 +120,7 @@ def field_errors(
     """Return the error of each of the reference's fields that the arrays hold."""
     errors: dict[str, FieldError] = {}
     meshes: _MeshCache = []
+    array_sets = [reference.derive(arrays) for arrays in array_sets]
     # A VTK file may have a field at its points and then in its cells, where averages belong.
     preferred_first = array_sets[::-1] if averages else array_sets
     with prefix_errors(array_sets[0].source):

@@ -10,6 +10,7 @@ from testbench.analysis.cells import bricks_around
 from testbench.analysis.judge.thresholds import MAX_USABLE_ERROR, MIN_RUNS, order_tolerance
 from testbench.analysis.surface import fit_surface
 from testbench.contracts import Axis, Bound, Defect, Evidence, Fact, Judgement, Note, Obstacle
+from testbench.diagnosis.interfaces import locate_at_interface
 from testbench.diagnosis.multiples import describe_multiple
 from testbench.diagnosis.places import Place, locate_by_inflow, locate_peak
 from testbench.diagnosis.wrong_terms import WrongTerm, wrong_terms
@@ -231,6 +232,8 @@ class FieldEvidence:
         """
         case, finest = self.reference.equations, errors[-1]
         place = locate_peak(finest.mesh, finest.values, self.reference.axes)
+        if case and not multiple:
+            place = locate_at_interface(case, name, finest.mesh, finest.values, finest.t) or place
         if case and not (place or multiple):
             place = locate_by_inflow(
                 case, name, richardson_remainder(errors[0], finest, order), finest.t

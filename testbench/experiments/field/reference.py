@@ -13,6 +13,7 @@ from testbench.base.errors import InputError
 from testbench.expressions.partials import jets_in
 from testbench.problems.field.case import FieldCase
 from testbench.problems.sph.case import SphCase
+from testbench.readers.fields.array_set import Arrays
 
 SIZE_SAMPLE_POINTS = 500
 """The number of random points at which a field's size and slopes are measured."""
@@ -52,6 +53,8 @@ class FieldReference:
     optional_fields: Sequence[str] = ()
     derivative_order: int = 2
     """That of the highest derivative in space, which sets how much round-off is magnified."""
+    derive: Callable[[Arrays], Arrays] = lambda arrays: arrays
+    """Adds fields that follow from those which a code gives, as u does from the momentum."""
 
     @property
     def required_fields(self) -> list[str]:
@@ -168,7 +171,7 @@ def field_reference(case: FieldCase) -> FieldReference:
         fields=case.fields,
         free=case.up_to_constant,
         exact=exact,
-        derivative_order=max(len(variables.replace("t", "")) for _, variables in derivatives),
+        derivative_order=max(len(by) - by.count("t") for _, by in derivatives),
     )
 
 

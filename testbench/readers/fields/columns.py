@@ -213,9 +213,12 @@ def _extract(
             )
         notes.append(column_sentences.index_along_x(array.name, first=layout.x_first))
 
+    widths = dict(
+        zip((f"d{axis}" for axis in reference.axes), layout.widths.values(), strict=False)
+    )
     extras = {
         name: extra.ravel()
-        for name, extra in (finder.find_extras() | layout.widths).items()
+        for name, extra in (finder.find_extras() | widths).items()
         if extra.size == layout.values.size
     }
     precision = _inspect_precision(arrays, array.name, layout.values)

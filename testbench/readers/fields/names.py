@@ -56,6 +56,13 @@ def _name_key(name: str) -> str:
     return re.sub(r"[\s_\-:.]", "", bare_name(name)).lower()
 
 
+def indices_in_3d(axes: Sequence[str]) -> list[int]:
+    """Return each axis's column among three. Names other than x, y and z take them in order."""
+    if {*axes} <= {*"xyz"}:
+        return ["xyz".index(axis) for axis in axes]
+    return list(range(len(axes)))
+
+
 class ArrayFinder:
     """Looks up a case's axes and fields in one set of arrays."""
 
@@ -134,7 +141,7 @@ class ArrayFinder:
         The vector may be an array with a row or a column for each axis, or be split into columns
         such as `Points:0`.
         """
-        index_in_3d = "xyz".index(axis)
+        index_in_3d = indices_in_3d(self.axes)[self.axes.index(axis)]
         for name in self._names_like(vector_names):
             values = self.arrays[name]
             if values.ndim < 2:

@@ -9,6 +9,7 @@ import numpy as np
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.readers.fields.array_set import Arrays
+from testbench.readers.fields.names import indices_in_3d
 from testbench.readers.fields.vtk_cells import cell_shapes, fills_space, unsupported_kind
 from testbench.readers.fields.vtk_files import gather_files
 from testbench.readers.fields.vtk_pieces import Piece, join_pieces, read_pieces, visible_parts
@@ -33,7 +34,7 @@ def read_vtk(data: bytes, path: Path | None, source: str, axes: Sequence[str]) -
     mesh = join_pieces(pieces)
     kept_points, kept_cells = map(np.concatenate, zip(*map(visible_parts, pieces), strict=True))
     time, notes = _find_time(pieces, files.listed_time)
-    points = mesh.points.T[["xyz".index(axis) for axis in axes]].astype(float)
+    points = mesh.points.T[indices_in_3d(axes)].astype(float)
 
     def named(arrays: dict[str, Floats], kept: Bools, coordinates: Floats) -> dict[str, Floats]:
         chosen = mesh.field_data | {name: values[kept] for name, values in arrays.items()}
