@@ -17,12 +17,12 @@ from testbench.analysis.gci import Extrapolation
 from testbench.api.findings import listeners
 from testbench.base.errors import InputError
 from testbench.base.names import unique
+from testbench.exhibits.grids.report import exhibits
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
-from testbench.studies.grids import exhibits
 from testbench.studies.provenance import provenance
 
 TITLE = "Findings of the tests"

@@ -12,6 +12,7 @@ from testbench.analysis.region import spread_sample
 from testbench.analysis.surface import fit_surface
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
+from testbench.diagnosis.interfaces import locate_at_interface
 from testbench.diagnosis.places import Place, Remainder, locate_by_inflow, locate_peak
 from testbench.diagnosis.walls import locate_inflow_at_walls, locate_peak_in_region
 from testbench.experiments.field.constant_error import richardson_remainder
@@ -99,6 +100,8 @@ def locate_in_space(
         by_inflow = by_inflow and rate is not None and rate < order - 1 - ORDER_GAP
     place = _locate_peak([(coarse.mesh, sizes[0]), (fine.mesh, sizes[1])], reference.axes)
     case = reference.equations
+    if case and by_inflow:
+        place = locate_at_interface(case, name, fine.mesh, fine.values, fine.t) or place
     if place or not (case and by_inflow):
         return place
     if region := fine.mesh.region:

@@ -46,12 +46,15 @@ def order_section(view: CaseView) -> Iterator[Block]:
     lists_every_method = (
         len({finding.method for finding in findings}) <= MAX_METHODS_WITH_RUN_TABLES
     )
+    judged_norms = {finding.norm for finding in findings if finding.outcome != "measured"}
+    main_norms = ("L1",) if judged_norms == {"L1"} else ("L2",)
     for position, finding in enumerate(findings, 1):
         is_ladder = bool(finding.levels) and finding.error is None
         is_own = finding.method == view.case.method and finding.verdict != "exact"
         if finding.variable and finding.outcome == "pass" and not is_own:
             continue
-        if is_ladder and _is_in_main_norm(finding, findings) and (lists_every_method or is_own):
+        is_main = _is_in_main_norm(finding, findings, main_norms)
+        if is_ladder and is_main and (lists_every_method or is_own):
             yield runs_table(view, finding, f"{view.slug}-runs-{position}")
 
     # The reading in H1 says all that the others do, and how the gradient was measured.
