@@ -1,6 +1,6 @@
 """What the pattern of passes and failures over the battery says about a stepper."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from testbench.analysis.judge.thresholds import HIGH_ORDER
@@ -72,11 +72,10 @@ class BatteryPattern:
             evidence.append(Note(battery_sentences.no_claim()))
         return evidence
 
-    def summary(self, has_wrong_stage_times: Callable[[], bool]) -> str:
+    def summary(self, wrong_stage_times: bool) -> str:
         """Return the message for the battery as a whole.
 
-        `has_wrong_stage_times` makes further runs, so it is called only if the stepper falls short
-        on just the problems that depend on t.
+        Wrong stage times are blamed only if the stepper falls short on just the forced problems.
         """
         worst = self.worst
         failing = self.failing_cases
@@ -94,7 +93,7 @@ class BatteryPattern:
         if len(failing) == len(names):
             observed = [_observed_order(finding) for finding in self.findings]
             return battery_sentences.low_on_every_problem(self.order, names, observed)
-        return self._summary_of_contrast(all(map(_is_forced, failing)) and has_wrong_stage_times())
+        return self._summary_of_contrast(all(map(_is_forced, failing)) and wrong_stage_times)
 
     def _summary_of_pass(self, names: Sequence[str]) -> str:
         where = battery_sentences.on_every_problem(names)

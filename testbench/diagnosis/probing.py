@@ -6,7 +6,8 @@ has one entry of A, and the result has one of b. The times of the calls give c.
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -14,8 +15,10 @@ import numpy as np
 from testbench.analysis.floor import SINGLE_EPSILON
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
-from testbench.methods.known import KNOWN_METHODS, KnownMethod, tableau_step
-from testbench.methods.rules import SolverRequirements, Splitting, Tableau
+from testbench.methods.equations import Equations
+from testbench.methods.known import KnownMethod, tableau_step
+from testbench.methods.known_implicit import KNOWN_IMPLICIT
+from testbench.methods.rules import SolverRequirements, Tableau
 from testbench.methods.tableau_file import MAX_STAGES
 from testbench.sentences import slips as slip_sentences
 from testbench.solvers.ode.user_code import Rhs, Step, StepFailed
@@ -67,6 +70,11 @@ def probe_problem(needs: SolverRequirements) -> tuple[Rhs, Floats]:
     if needs.autonomous:
         return (lambda t, y: f(0.7, y)), start
     return f, start
+
+
+def exact_jacobian(f: Rhs, t: float, y: Floats) -> Floats:
+    """Return ∂f/∂y of an analytic f to round-off, by a complex step."""
+    return np.array([f(t, y + 1e-30j * unit).imag * 1e30 for unit in np.eye(len(y))]).T
 
 
 def steps_agree(
@@ -172,7 +180,9 @@ def recover_tableau(step: Step, needs: SolverRequirements = SolverRequirements()
     def recovered_step(f: Rhs, t: float, y: Floats, h: float) -> Floats:
         return tableau_step(tableau, f, t, y, h)
 
-    return tableau if steps_agree(step, recovered_step, *probe_problem(needs)) else None
+    # The system's Jacobian has a zero diagonal, which is all that some implicit steps look at.
+    problems = probe_problem(needs), probe_problem(replace(needs, scalar=True))
+    return tableau if all(steps_agree(step, recovered_step, *each) for each in problems) else None
 
 
 def _is_linear_in_stages(step: Step, needs: SolverRequirements) -> bool:
@@ -229,8 +239,10 @@ def _noise_gain(step: Step, needs: SolverRequirements, noise: float) -> float:
         slope = f(time, state)
         return slope + noise * np.cos(next(calls) ** 2 + np.arange(slope.size))
 
+    # Only the solver's own differences count, so those that it is handed are free of noise.
+    quiet = Equations(f, partial(exact_jacobian, f), lambda time, state: 0 * state)
     with suppress(StepFailed, InputError):
-        change = step(noisy_f, t, y.copy(), h) - step(f, t, y.copy(), h)
+        change = step(replace(quiet, f=noisy_f), t, y.copy(), h) - step(quiet, t, y.copy(), h)
         return float(np.abs(change).max() / (noise * h))
     return 1.0
 
@@ -287,9 +299,7 @@ def recognise_implicit(
     needs: SolverRequirements = SolverRequirements(),  # noqa: B008
 ) -> KnownMethod | None:
     """Return the known implicit method whose steps the stepper takes, if there is one."""
-    for known in KNOWN_METHODS:
-        if isinstance(known.rule, Splitting) or not known.rule.implicit:
-            continue
+    for known in KNOWN_IMPLICIT:
 
         def known_step(f: Rhs, t: float, y: Floats, h: float, known: KnownMethod = known) -> Floats:
             return known.step(f, t, y, h, {})

@@ -51,6 +51,8 @@ PROBE_INITIAL_VALUE = 0.8
 """The run's one state starts from this value."""
 FIT_TOLERANCE = 1e-8
 """A formula may leave this residual, since an implicit one holds only as well as it is solved."""
+CONFIRMING_SHIFTS = (0.01, 0.02, 0.03, 0.04)
+"""The problem's state is shifted by each of these in turn, until a second run gives formulas."""
 COEFFICIENT_MARGIN = 100
 """A coefficient may be this many times as far off as the fit is."""
 
@@ -292,6 +294,20 @@ def _fit_formulas(run: _ProbeRun, rhs: Rhs, predictions: int) -> list[Formula] |
     return None
 
 
+def _depends_on_problem(rule: StepFunction, rhs: Rhs, formulas: Sequence[Formula]) -> bool:
+    """Return whether another problem gives other formulas, as a Jacobian that is kept makes it."""
+    for shift in CONFIRMING_SHIFTS:
+
+        def shifted(t: float, y: Floats, shift: float = shift) -> Floats:
+            return rhs(t, y + shift)
+
+        run, predictions = _run_with_all_rows(rule, shifted)
+        if others := _fit_formulas(run, shifted, predictions):
+            pairs = zip(formulas, others, strict=False)
+            return any(mistyped(compare_formulas(*pair, "sole")) for pair in pairs)
+    return False
+
+
 def _find_timing_fault(run: _ProbeRun, predictions: int, check_history: bool) -> str | None:
     """Return a sentence if the solver gives f a row, or a prediction, with the wrong time."""
     if check_history:
@@ -342,7 +358,7 @@ def recover_recurrence(rule: StepFunction) -> RecoveredMultistep | None:
         with suppress(StopProbe, StepFailed, InputError, ValueError, IndexError):
             run, predictions = _run_with_all_rows(rule, rhs)
             formulas = _fit_formulas(run, rhs, predictions)
-            if not formulas:
+            if not formulas or _depends_on_problem(rule, rhs, formulas):
                 continue
             fault = None
             if uses_time:

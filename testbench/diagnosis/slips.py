@@ -1,17 +1,11 @@
 """Slips of programming rather than of numerics, found by probing a stepper."""
 
-from itertools import pairwise
-
 import numpy as np
 
-from testbench.analysis.floor import round_off
-from testbench.analysis.judge import decide
 from testbench.base.arrays import Floats
-from testbench.contracts import OrderClaim, Sample
 from testbench.diagnosis.differences import ROUNDED_TOLERANCE
 from testbench.diagnosis.probing import SAME_STEP_TOLERANCE, probe_problem
 from testbench.methods.rules import StepFunction
-from testbench.results.records import Level
 from testbench.sentences import slips as slip_sentences
 
 PROBE_STEP = 1 / 64
@@ -27,32 +21,12 @@ def programming_slips(rule: StepFunction) -> list[str]:
     return [slip] if slip else []
 
 
-def has_wrong_stage_times(rule: StepFunction, order: float) -> bool:
-    """Return whether a stepper that loses `order` under forcing gives f the wrong times.
-
-    It does if it regains the order once the time is made one of the states.
-    """
-    if rule.tableau:
-        row_sums = rule.tableau.a.sum(axis=1)
-        return not np.allclose(rule.tableau.c, row_sums, rtol=0, atol=ROUNDED_TOLERANCE)
-    if rule.needs.scalar or rule.needs.mechanical:
+def has_wrong_stage_times(rule: StepFunction) -> bool:
+    """Return whether a stepper's recovered stage times are not the row sums of its tableau."""
+    if not rule.tableau:
         return False
-    f, y = probe_problem(rule.needs)
-
-    def autonomous_f(t: float, state: Floats) -> Floats:
-        return np.append(f(state[-1], state[:-1]), 1)
-
-    counts = [2 * 2**halvings for halvings in range(6)]
-    try:
-        ends = [rule.march(autonomous_f, 0.0, np.append(y, 0), 1 / n, n)[1][-1] for n in counts]
-    except Exception:  # the battery's runs have already reported that the stepper raises
-        return False
-    changes = [float(np.abs(coarse - fine).max()) for coarse, fine in pairwise(ends)]
-    samples = [
-        Sample(Level(1 / n, change), round_off(n, single=rule.single_precision))
-        for n, change in zip(counts, changes, strict=False)
-    ]
-    return decide(samples, OrderClaim(order)).passed
+    row_sums = rule.tableau.a.sum(axis=1)
+    return not np.allclose(rule.tableau.c, row_sums, rtol=0, atol=ROUNDED_TOLERANCE)
 
 
 def _slip_in_states(rule: StepFunction) -> str | None:

@@ -47,6 +47,12 @@ class RecoveredTableau:
         """Say which method this is and, if it lacks the expected order, what is at fault."""
         return _explain_tableau(self.tableau, expected)
 
+    def describe_failure(self) -> str:
+        """Give the weights and the first order condition that fails, and name no known method."""
+        tableau = drop_unused_stages(self.tableau)
+        failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED_TOLERANCE)
+        return coefficient_sentences.explicit_tableau_fails(tableau.b.tolist(), str(failure))
+
     def table(self, expected: float) -> Table:
         """Return the Butcher tableau, with the wrong cells marked if the order is missed."""
         return _butcher_table(self.tableau, expected)

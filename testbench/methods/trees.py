@@ -61,18 +61,28 @@ def trees(order: int, timed: bool = False) -> tuple[Tree, ...]:
 
 
 def first_failure(
-    a: Floats, b: Floats, c: Floats, up_to: int = MAX_ORDER, tolerance: float = CONDITION_TOLERANCE
+    a: Floats,
+    b: Floats,
+    c: Floats,
+    up_to: int = MAX_ORDER,
+    tolerance: float = CONDITION_TOLERANCE,
+    gamma: Floats | None = None,
 ) -> Condition | None:
-    """Return the lowest order condition that fails, or None if all hold up to order `up_to`."""
+    """Return the lowest order condition that fails, or None if all hold up to order `up_to`.
+
+    `gamma` is the Γ of a Rosenbrock method, which adds to A at each vertex that has one child.
+    """
     timed = not np.allclose(a.sum(axis=1), c, rtol=0, atol=tolerance)
     a_and_abs = np.array([a, np.abs(a)])
+    unbranched = a_and_abs if gamma is None else a_and_abs + np.array([gamma, np.abs(gamma)])
     c_and_abs = np.array([c, np.abs(c)])
 
     @cache
     def weights(tree: Tree) -> Floats:
         """Return a tree's stage weights, and in a second row their values if nothing cancelled."""
+        matrices = unbranched if len(tree) == 1 else a_and_abs
         factors = [
-            c_and_abs if child == TIME else np.einsum("kij,kj->ki", a_and_abs, weights(child))
+            c_and_abs if child == TIME else np.einsum("kij,kj->ki", matrices, weights(child))
             for child in tree
         ]
         return prod(factors, start=np.ones_like(c_and_abs))
@@ -83,7 +93,7 @@ def first_failure(
             scale = np.abs(b) @ weights(tree)[1]
             density = _density(tree)
             if not abs(value - 1 / density) <= tolerance * scale:
-                product = _format_tree(tree, timed) if tree else None
+                product = _format_tree(tree, timed, gamma is not None) if tree else None
                 formula = method_sentences.tree_condition("b", product, density)
                 return Condition(order, formula, float(value), 1 / density)
     return None
@@ -114,8 +124,12 @@ def _density(tree: Tree) -> int:
     return 1 if tree == TIME else _vertex_count(tree) * prod(map(_density, tree))
 
 
-def _format_tree(tree: Tree, timed: bool) -> str:
+def _format_tree(tree: Tree, timed: bool, rosenbrock: bool) -> str:
     """Return a tree's stage weights as text, such as "(c*(A·c))"."""
-    leaves = {TIME: "c", (): "(A·1)" if timed else "c"}
-    factors = [leaves.get(child) or f"(A·{_format_tree(child, timed)})" for child in tree]
+    matrix = "(A + Γ)" if rosenbrock and len(tree) == 1 else "A"
+    leaves = {TIME: "c", (): f"({matrix}·1)" if timed or matrix != "A" else "c"}
+    factors = [
+        leaves.get(child) or f"({matrix}·{_format_tree(child, timed, rosenbrock)})"
+        for child in tree
+    ]
     return factors[0] if len(factors) == 1 else f"({'*'.join(factors)})"

@@ -208,6 +208,14 @@ def tableau_fails(failure: str) -> str:
     return f"In its tableau {failure}."
 
 
+def explicit_tableau_fails(weights: Sequence[float], failure: str) -> str:
+    """Describe an explicit tableau by its weights, and give the first condition that it misses."""
+    return (
+        f"The solver is an explicit Runge–Kutta method with the weights {_format_all(weights)}. "
+        f"{tableau_fails(failure)}"
+    )
+
+
 def inconsistent_weights() -> str:
     """Explain a tableau of order 0."""
     return "The weights must add up to 1, or the solver solves another equation."

@@ -128,6 +128,8 @@ def fails_condition(summary: str, reports: Mapping[str, str]) -> str:
     first = next(iter(reports))
     advice = f"If the solver is not meant for that, leave it out with --skip {first}."
     lead = "But the solver gives a wrong answer without a warning."
+    if first == "stiff":  # there a solver with a proven fault fails even if it raises
+        lead = "But the solver fails where stiffness makes its Jacobian matter."
     return paragraph([summary, lead, wrong_under(reports), advice])
 
 

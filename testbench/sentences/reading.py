@@ -13,6 +13,14 @@ def read_as(signature: str, form: str, *, loop: bool, adaptive: bool, mechanical
     return f"{signature} was read as {kind}, with the form '{form}'."
 
 
+def split_into(parts: Sequence[str]) -> str:
+    """Say how a problem's f is shared between a split solver's two functions."""
+    return (
+        f"Each equation is shared between {' and '.join(parts)} in a different proportion, so that "
+        "the parts do not commute."
+    )
+
+
 def global_rhs_replaced(name: str) -> str:
     """Say that a function in the solver's file stands for f."""
     return f"The function {name} in the solver's file is replaced with each problem's."

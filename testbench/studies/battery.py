@@ -10,6 +10,7 @@ from testbench.base.progress import Progress
 from testbench.contracts import Choices, Defect, Evidence, Note, Request
 from testbench.diagnosis import battery
 from testbench.diagnosis.conditions.evidence import try_conditions
+from testbench.diagnosis.implicit.evidence import Diagnosis, diagnose, explain_small_scale
 from testbench.diagnosis.probing import malformed_stages
 from testbench.diagnosis.slips import has_wrong_stage_times, programming_slips
 from testbench.diagnosis.splittings import wrong_powers_of_h
@@ -62,10 +63,6 @@ def verify_stepper(
     cases, results = _run_problems(method, chosen.cases, choices, progress, illustrated)
 
     evidence: list[Evidence] = []
-    if rule.recovered:
-        evidence += battery.coefficient_evidence(rule.recovered, expected_order)
-    elif method.summary and isinstance(rule, UserCode):
-        evidence.append(Note(coefficient_sentences.same_steps(method.summary)))
     if isinstance(rule, UserCode) and rule.pair and not order_is_low:
         evidence.append(battery.estimate_evidence(rule.pair, estimate_order))
     evidence.append(Note(facts={"reading": rule.reading}))
@@ -102,28 +99,51 @@ def _judge_battery(
     worst = replace(findings[worst_index], message=parts[worst_index].message)
     pattern = battery.BatteryPattern(chosen.cases, findings, worst)
     stepper = rule if isinstance(rule, StepFunction) else None
-
-    def check_stage_times() -> bool:
-        return stepper is not None and has_wrong_stage_times(stepper, pattern.order)
-
+    claim = AllOf(pattern.summary(stepper is not None and has_wrong_stage_times(stepper)))
+    diagnosis = Diagnosis()
     with guarding_user_code(method.name, rule.timeout):
-        claim = AllOf(pattern.summary(check_stage_times))
-        evidence = pattern.evidence(claim.summary) + evidence
+        if stepper and not (chosen.needs.mechanical or rule.obstacles) and worst.refined == "dt":
+            has_order = not pattern.failing_cases
+            diagnosis = diagnose(stepper, max(1, pattern.order), has_order, "stiff" not in skip)
+        about_method = _evidence_on_method(method, claimed, diagnosis)
+        evidence = pattern.evidence(claim.summary) + about_method + evidence
         before_conditions = decide(parts, claim, evidence)
-        if stepper and not before_conditions.passed:
+        if stepper and not (before_conditions.passed or diagnosis.cause):
             evidence += [Note(slip) for slip in _find_slips(stepper)]
             stepper.reset()
     failed = before_conditions.outcome == "fail"
     order = pattern.order if pattern.worst.refined == "dt" else claimed
     coverage = try_conditions(rule, chosen.needs, order, skip, failed)
+    if stepper and "small-scale" in coverage.wrong and not (failed or diagnosis.cause):
+        with guarding_user_code(method.name, rule.timeout):
+            evidence += explain_small_scale(stepper, max(1, pattern.order))
+    if diagnosis.stiff_fault:
+        coverage = replace(coverage, wrong={"stiff": diagnosis.stiff_fault, **coverage.wrong})
+    elif diagnosis.stiff_limit:
+        coverage.limited["stiff"] = diagnosis.stiff_limit
     evidence += coverage.evidence(claim.summary, failed)
     evidence += coverage.limits(chosen.limits, skip)
     return to_finding(decide(parts, claim, evidence), BATTERY_CASE, method.name)
 
 
+def _evidence_on_method(
+    method: Method, claimed: float | None, diagnosis: Diagnosis
+) -> list[Evidence]:
+    """Return which method the solver is, and which of its coefficients or parts is at fault."""
+    rule, cause = method.rule, diagnosis.cause
+    evidence: list[Evidence] = []
+    if rule.recovered:
+        evidence += battery.coefficient_evidence(rule.recovered, claimed)
+        if rule.tableau and cause:  # its tableau is only that of an iteration that is cut short
+            evidence = [item for item in evidence if isinstance(item, Defect)]
+    elif method.summary and isinstance(rule, UserCode) and not cause:
+        evidence.append(Note(coefficient_sentences.same_steps(method.summary)))
+    return evidence + diagnosis.evidence(claimed)
+
+
 def _find_slips(rule: StepFunction) -> list[str]:
     """Return sentences about faults that no wrong coefficient describes."""
-    if rule.recovered:
+    if rule.recovered or rule.parts:
         malformed = []
     elif rule.needs.mechanical:
         malformed = wrong_powers_of_h(rule.independent_step)

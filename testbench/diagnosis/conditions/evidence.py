@@ -81,6 +81,7 @@ def _challenges(
         remembers=rule.remembers,
         single_precision=rule.single_precision,
         differences_jacobian=bool(rule.difference_step),
+        iteration_error=rule.iteration_error,
         estimate_sees_end=_estimate_sees_end(rule.embedded_pair),
         timeout=rule.timeout,
     )

@@ -70,6 +70,8 @@ class Examiner:
     remembers: bool
     single_precision: bool
     differences_jacobian: bool
+    iteration_error: float
+    """What a tight tolerance in the solver's own iteration may leave in each step."""
     estimate_sees_end: bool
     """Whether the error estimate is known to feel a change of f at the very end of a step."""
     timeout: float
@@ -117,7 +119,8 @@ class Examiner:
     def _floor(self, setup: Setup) -> float:
         """Return the error that says nothing. Far from t = 0, the time has fewer digits."""
         lateness = max(1, abs(setup.problem.start / setup.problem.duration) / 100)
-        return lateness * (SINGLE_PRECISION_FLOOR if self.single_precision else ITERATION_FLOOR)
+        floor = SINGLE_PRECISION_FLOOR if self.single_precision else ITERATION_FLOOR
+        return max(lateness * floor, STEP_COUNTS[ENOUGH_RUNS] * self.iteration_error)
 
     def _refine(
         self, setup: Setup, claim: OrderClaim, max_runs: int = len(STEP_COUNTS)
@@ -181,6 +184,8 @@ class Examiner:
             return converges or "whole-loop" not in self.runner.abilities
         if challenge.condition not in ("small-scale", "large-scale"):
             return False
+        if finest.error <= STEP_COUNTS[-1] * self.iteration_error / setup.problem.scale:
+            return True  # an absolute tolerance that is tight at the usual sizes explains it
         if self.differences_jacobian:  # a fixed increment is noisy, but matters less as h shrinks
             return finest.error <= MAX_ERROR_FROM_SCALING
         made = [steps for steps in STEP_COUNTS if (setup, steps) in self._results]

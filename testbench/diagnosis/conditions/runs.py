@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.diagnosis.conditions.problems import Problem
+from testbench.diagnosis.conditions.problems import LinearProblem, Problem
 from testbench.diagnosis.probing import StopProbe
 from testbench.methods.runner import MassConvention, Rows, Runner, Task
 from testbench.sentences import conditions as sentences
@@ -63,6 +63,7 @@ class Setup:
             self.unsigned_step,
             size,
             self.mass,
+            jacobian=problem.matrix if isinstance(problem, LinearProblem) else None,
         )
         if not self.after_another_call:
             return task

@@ -16,13 +16,14 @@ from testbench.usercode.steppers.checkpoint import Checkpoint
 from testbench.usercode.steppers.entry import STEP_METHODS, EntryPoint
 from testbench.usercode.steppers.form import Form
 from testbench.usercode.steppers.functions import (
+    adapt_derivatives,
     adapt_rhs,
     classify_rhs_arguments,
-    difference_jacobian,
+    right_hand_sides,
     to_container,
 )
 from testbench.usercode.steppers.results import Layout, SolverOutput
-from testbench.usercode.steppers.roles import END_ROLES, RHS_ROLES, make_a_loop
+from testbench.usercode.steppers.roles import DERIVATIVE_ROLES, END_ROLES, make_a_loop
 
 MAX_SANE_STATE = 1e30
 """A solver that fails on a larger state has blown up, and is not tried again with a tiny step."""
@@ -64,6 +65,7 @@ class Caller:
         """Whether the solver is run a span at a time, and can't be given single steps."""
         self._takes_start_time = form.has("t0", "span", "times")
         """If it does not, the solver's own clock begins at 0."""
+        self._takes_derivatives = form.has(*DERIVATIVE_ROLES)
         parameters = form.roles.items()
         self._time_parameters = [(name, role) for name, role in parameters if role in ("t0", "t1")]
         self._state_parameters = [
@@ -105,7 +107,8 @@ class Caller:
 
         `n` is the number of steps, which must be an integer if the solver takes a count.
         """
-        run_key = f, h, n, tolerances
+        # A derivative that is passed no time is taken at the start of each step.
+        run_key = f, h, n, tolerances, t if self._takes_derivatives else None
         if self._run_key != run_key:
             self._arguments = self._run_arguments(f, t, y, h, n, tolerances)
             self._run_key = run_key
@@ -155,33 +158,36 @@ class Caller:
             "hmax": abs(n * h) / 4,
             "hmin": 1e-14 * abs(n * h),
             "most": MAX_ITERATIONS if form.has("h", "n") else MAX_ADAPTIVE_STEPS,
-            "jac": difference_jacobian(f, form, t, t - start),
             "mass": MASS,
             "args": (),
             "size": len(y) // 2 if form.mechanical else len(y),
         }
-        if form.rhs_arguments is None:
-            function = self._learning_rhs(f, t, y, start)
-        else:
-            function = adapt_rhs(f, form, t, y, t - start)
-        by_role |= dict.fromkeys(RHS_ROLES, function)
+        for role, function in right_hand_sides(f, form, y).items():
+            if form.arguments_of(role) is None:
+                by_role[role] = self._learning_rhs(function, role, t, y, start)
+            else:
+                by_role[role] = adapt_rhs(function, form, t, y, t - start, role)
+        if self._takes_derivatives:
+            by_role |= adapt_derivatives(f, form, t, y, h, t - start)
         return {name: by_role.get(role) for name, role in form.roles.items()} | {**form.constants}
 
-    def _learning_rhs(self, f: Rhs, t: float, y: Floats, start: float) -> Callable[..., Any]:
+    def _learning_rhs(
+        self, f: Rhs, role: str, t: float, y: Floats, start: float
+    ) -> Callable[..., Any]:
         """Return an f that learns from its first call how the solver calls it."""
         learnt: Callable[..., Any] | None = None
 
         def function(*positional: Any, **keywords: Any) -> Any:
             nonlocal learnt
-            if self.form.rhs_arguments is None:
+            if self.form.arguments_of(role) is None:
                 passed = dict(enumerate(positional)) | keywords
                 constants = [MASS, *self.form.constants.values()]
                 arguments = classify_rhs_arguments(passed, self.form, start, y, constants)
                 if not (self.runs_as_loop or self.form.has("t0", "span")):
                     # A lone step that is told no time can only pass a dummy.
                     arguments = [(key, meaning) for key, meaning in arguments if meaning != "t"]
-                self.form = replace(self.form, rhs_arguments=arguments)
-            learnt = learnt or adapt_rhs(f, self.form, t, y, t - start)
+                self.form = self.form.with_arguments(role, arguments)
+            learnt = learnt or adapt_rhs(f, self.form, t, y, t - start, role)
             return learnt(*positional, **keywords)
 
         return function

@@ -273,7 +273,7 @@ def _factory_product(factory: Any, direct: EntryPoint) -> Any:
     values: dict[str, Any] = {}
     for name in direct.required:
         roles = roles_for(name)
-        if "y" in roles or "x" in roles:
+        if ("y" in roles or "x" in roles) and roles[0] != "t0":
             return None
         values[name] = _zero_rhs if roles and roles[0] in RHS_ROLES else 1
     with suppress(Exception, SystemExit):

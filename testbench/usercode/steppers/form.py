@@ -7,7 +7,13 @@ from typing import Any, Literal
 
 from testbench.base.errors import InputError, suggest
 from testbench.usercode.steppers.results import RESULT_WORDS, Layout
-from testbench.usercode.steppers.roles import RHS_ROLES, ROLES, roles_for, unmet_requirement
+from testbench.usercode.steppers.roles import (
+    DERIVATIVE_ROLES,
+    RHS_ROLES,
+    ROLES,
+    roles_for,
+    unmet_requirement,
+)
 
 Container = Literal["array", "list", "float"]
 """The type as which a state is passed."""
@@ -40,6 +46,8 @@ class Form:
     returns: Sequence[str] = ()
     """What the user says that the solver returns, if anything."""
     layout: Layout | None = None
+    f2_arguments: Sequence[RhsArgument] | None = None
+    """What a split solver passes to its second part."""
 
     def has(self, *roles: str) -> bool:
         """Return whether some parameter has any of these roles."""
@@ -50,9 +58,26 @@ class Form:
         """Whether the solver takes positions and velocities, and not one state."""
         return self.has("x")
 
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The names of a split solver's two functions. Any other solver has none."""
+        name_of = {role: name for name, role in self.roles.items()}
+        return (name_of["f"], name_of["f2"]) if "f2" in name_of else ()
+
+    def arguments_of(self, role: str) -> Sequence[RhsArgument] | None:
+        """Return what the solver passes to the function with this role, if that is known."""
+        return self.f2_arguments if role == "f2" else self.rhs_arguments
+
+    def with_arguments(self, role: str, arguments: Sequence[RhsArgument]) -> "Form":
+        """Return the form in which the function with this role is passed these arguments."""
+        if role == "f2":
+            return replace(self, f2_arguments=arguments)
+        return replace(self, rhs_arguments=arguments)
+
     def passes_to_rhs(self, meaning: str) -> bool:
-        """Return whether the solver gives f an argument with this meaning."""
-        return any(passed == meaning for _, passed in self.rhs_arguments or ())
+        """Return whether the solver gives f, or each part, an argument with this meaning."""
+        first = self.rhs_arguments or ()
+        return all(meaning in dict(each).values() for each in (first, self.f2_arguments or first))
 
     def as_text(self, required: Sequence[str], show_container: bool = False) -> str:
         """Return the form as a user would write it, which `StatedForm.parse` reads back."""
@@ -65,8 +90,7 @@ class Form:
         return f"{text} -> {', '.join(returns)}" if returns else text
 
     def _role_text(self, role: str, show_container: bool) -> str:
-        if role in RHS_ROLES and self.rhs_arguments:
-            meanings = dict(self.rhs_arguments)
+        if role in (*RHS_ROLES, "f2") and (meanings := dict(self.arguments_of(role) or ())):
             count = max((key + 1 for key in meanings if isinstance(key, int)), default=0)
             arguments = [meanings.get(position, "_") for position in range(count)]
             arguments += [f"{key}={meanings[key]}" for key in meanings if isinstance(key, str)]
@@ -112,10 +136,11 @@ class StatedForm:
         roles = {name: synonyms.get(role, role) for name, role in form.roles.items()}
         if missing := unmet_requirement(roles.values()):
             raise InputError(f"form: needs {missing}. Write it as in '{EXAMPLE_FORM}'.")
-        arguments = form.rhs_arguments
-        if arguments and not has_velocity:
-            arguments = [(key, synonyms.get(meaning, meaning)) for key, meaning in arguments]
-        return replace(form, roles=roles, rhs_arguments=arguments)
+        for role in () if has_velocity else ("f", "f2"):
+            if arguments := form.arguments_of(role):
+                renamed = [(key, synonyms.get(meaning, meaning)) for key, meaning in arguments]
+                form = form.with_arguments(role, renamed)
+        return replace(form, roles=roles)
 
 
 def _with_entry(form: Form, name: str, entry: ast.expr) -> Form:
@@ -126,9 +151,11 @@ def _with_entry(form: Form, name: str, entry: ast.expr) -> Form:
             form = replace(form, container=called)
             entry = entry.args[0]
     if isinstance(entry, ast.Call):
-        form = replace(form, rhs_arguments=_parse_rhs_arguments(entry))
-        is_acceleration = getattr(entry.func, "id", None) == "a"
-        entry = ast.Name("force") if is_acceleration else entry.func
+        function = getattr(entry.func, "id", "")
+        arguments = _parse_rhs_arguments(entry)
+        if function not in DERIVATIVE_ROLES:  # those tell the time from the state at each call
+            form = form.with_arguments(function, arguments)
+        entry = ast.Name("force") if function == "a" else entry.func
     if not isinstance(entry, ast.Name):
         try:
             value = ast.literal_eval(entry)
@@ -140,6 +167,8 @@ def _with_entry(form: Form, name: str, entry: ast.expr) -> Form:
     if entry.id in ("n", "points"):
         counts_points = True if entry.id == "points" else None  # an n may count either
         return replace(form, roles={**form.roles, name: "n"}, counts_points=counts_points)
+    if entry.id == "f1":
+        return replace(form, roles={**form.roles, name: "f"})
     suggested = () if entry.id in ROLES else roles_for(entry.id)
     role = suggested[0] if suggested else _require_one_of(entry.id, ROLES)
     return replace(form, roles={**form.roles, name: role})

@@ -34,6 +34,10 @@ MAX_PROBE_CALLS = 20_000
 """A solver that calls f more often than this in a probe is stopped."""
 MAX_SOLVING_ERROR = 0.25
 """Even a poor method misses by less than this fraction of the change, and a wrong form by more."""
+TIGHT_TOLERANCE = 1e-9
+"""With this tolerance a loop gives many rows, and an iteration solves its equations."""
+LOOSE_TOLERANCE = 0.1
+"""With this tolerance no step of the probe is refused."""
 TIME_MARGIN = 2.5 * PROBE_STEP
 """A time may be this far out: a loop may be off by one, and a stage may lie outside its step."""
 
@@ -104,17 +108,23 @@ class _LayoutFit(NamedTuple):
 
 
 def probe_form(
-    entry: EntryPoint, form: Form, checkpoint: Checkpoint, scalar: bool = False, tight: bool = True
+    entry: EntryPoint,
+    form: Form,
+    checkpoint: Checkpoint,
+    scalar: bool = False,
+    tolerance: float | None = None,
 ) -> FormProbe:
     """Call a solver in a form on the easy problem, and return the best reading of its result.
 
-    With `scalar` each state argument has one number, and with `tight` a loop has a tight tolerance.
+    With `scalar` each state argument has one number. Unless a `tolerance` is given, a tight and a
+    loose one are tried.
     """
     caller = Caller(entry, form, checkpoint)
     y = probe_start(form, scalar or form.container == "float")
     steps = PROBE_STEPS if caller.runs_as_loop and not caller.holds_state else 1
     # A step must not be refused, and a loop must give more rows than it has states.
-    tolerance = 1e-9 if steps > 1 and tight else 0.1
+    may_retry = tolerance is None and form.has(*TOLERANCE_ROLES)
+    tolerance = tolerance or (TIGHT_TOLERANCE if steps > 1 else LOOSE_TOLERANCE)
     call_times: list[float] = []
 
     def f(t: float, state: Floats) -> Floats:
@@ -132,8 +142,8 @@ def probe_form(
         )
         fits = list(_fit_layouts(caller, returned, y, steps, called_f=bool(call_times)))
     except StopProbe:
-        if tight and form.has(*TOLERANCE_ROLES):  # a faulty estimate makes for tiny steps
-            return probe_form(entry, form, checkpoint, scalar, tight=False)
+        if may_retry:  # a faulty estimate makes for tiny steps
+            return probe_form(entry, form, checkpoint, scalar, LOOSE_TOLERANCE)
         message = (
             f"{entry.name} called f {MAX_PROBE_CALLS:,} times for {steps} steps, and was stopped. "
             "Look for a loop that never ends."
@@ -152,6 +162,11 @@ def probe_form(
     best = min(fits, key=_rank_fit)
     if math.isnan(best.error):
         return FormProbe(entry, caller.form, f"{entry.name} does not end where it is asked to.")
+    if may_retry and steps == 1 and best.error >= MAX_SOLVING_ERROR:
+        # A loose tolerance may have kept an iteration from starting.
+        tighter = probe_form(entry, form, checkpoint, scalar, TIGHT_TOLERANCE)
+        if tighter.solves:
+            return tighter
 
     duration = steps * PROBE_STEP
     from_middle = np.abs(np.array(call_times) - PROBE_START - duration / 2)

@@ -1,4 +1,4 @@
-"""The f and the Jacobian that a solver is given, which take their arguments in its own order."""
+"""The f and the derivatives that a solver is given, which take their arguments in its own order."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,12 +8,12 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.solvers.ode.user_code import Rhs
+from testbench.usercode.steppers.derivatives import jacobian_of, parts_of, time_derivative_of
 from testbench.usercode.steppers.form import Container, Form, RhsArgument
+from testbench.usercode.steppers.roles import PART_JACOBIAN_ROLES, RHS_ROLES
 
 PLAIN_RHS_ARGUMENTS: list[RhsArgument] = [(0, "t"), (1, "y")]
 """These are the arguments of `f(t, y)`."""
-JACOBIAN_INCREMENT = 1e-6
-"""A Jacobian's central differences move each state by this fraction of its size."""
 
 
 def to_container(values: Floats, container: Container | None) -> Any:
@@ -23,13 +23,23 @@ def to_container(values: Floats, container: Container | None) -> Any:
     return values.tolist() if container == "list" else values.copy()
 
 
-def adapt_rhs(f: Rhs, form: Form, t: float, y: Floats, offset: float) -> Callable[..., Any]:
+def right_hand_sides(f: Rhs, form: Form, y: Floats, size: float = 1) -> dict[str, Rhs]:
+    """Return f, or its two parts, by role. `size` is that of a usual state."""
+    if form.parts:
+        return dict(zip(("f", "f2"), parts_of(f, len(y), size), strict=True))
+    return {role: f for role in RHS_ROLES if form.has(role)}
+
+
+def adapt_rhs(
+    f: Rhs, form: Form, t: float, y: Floats, offset: float, role: str = "f"
+) -> Callable[..., Any]:
     """Return f as a solver of this form calls it, for a call of the solver that starts at t and y.
 
     The solver's own clock is behind by `offset`. If it passes no time or no velocity, those of the
     start are used.
     """
-    key_of = {meaning: key for key, meaning in form.rhs_arguments or ()}
+    arguments = form.arguments_of(role) or form.rhs_arguments or ()
+    key_of = {meaning: key for key, meaning in arguments}
     container = form.container
     half = len(y) // 2
     sign = -1 if form.has("gradient") else 1
@@ -56,25 +66,26 @@ def adapt_rhs(f: Rhs, form: Form, t: float, y: Floats, offset: float) -> Callabl
         """Skip the lookups of the general form, since most solvers call f(t, y) on a vector."""
         return f(time, state) if np.ndim(state) == 1 else general_rhs(time, state)
 
-    if form.rhs_arguments == PLAIN_RHS_ARGUMENTS and container == "array" and not offset:
+    if arguments == PLAIN_RHS_ARGUMENTS and container == "array" and not offset:
         return plain_rhs
     return general_rhs
 
 
-def difference_jacobian(
-    f: Rhs, form: Form, t: float, offset: float, size: float = 1
-) -> Callable[..., Any]:
-    """Return a function that gives ∂f/∂y by central differences.
+def adapt_derivatives(
+    f: Rhs, form: Form, t: float, y: Floats, h: float, offset: float, size: float = 1
+) -> dict[str, Callable[..., Any]]:
+    """Return the derivatives of f that a solver of this form takes, by role."""
+    differentiated = {"jac": f}
+    if form.parts:
+        differentiated |= zip(PART_JACOBIAN_ROLES, parts_of(f, len(y), size), strict=True)
+    plain = {role: jacobian_of(of, size) for role, of in differentiated.items() if form.has(role)}
+    if form.has("dfdt"):
+        plain["dfdt"] = time_derivative_of(f, h)
+    return {role: _adapt_derivative(each, form, t, offset) for role, each in plain.items()}
 
-    It takes the state, and perhaps the time before or after that. `size` is that of a usual state.
-    """
 
-    def differentiate(time: float, state: Floats) -> Floats:
-        moves = np.diag(JACOBIAN_INCREMENT * np.maximum(size, np.abs(state)))
-        columns = [
-            (f(time, state + move) - f(time, state - move)) / (2 * move.max()) for move in moves
-        ]
-        return np.array(columns).T
+def _adapt_derivative(derivative: Rhs, form: Form, t: float, offset: float) -> Callable[..., Any]:
+    """Return a function that takes the state, and perhaps the time before or after that."""
 
     def function(*passed: Any) -> Any:
         numbers = [value for value in passed[:2] if np.ndim(value) == 0] if len(passed) > 1 else []
@@ -87,8 +98,11 @@ def difference_jacobian(
             state = next((value for value in passed if value is not own_time), passed[0])
         else:
             time, state = t, passed[0]
-        matrix = differentiate(time, np.ravel(state).astype(float))
-        return float(matrix[0, 0]) if form.container == "float" else matrix
+        values = derivative(time, np.ravel(state).astype(float))
+        if form.container == "float":
+            return values.item(0)
+        is_column = values.ndim == 1 and getattr(state, "ndim", 1) > 1
+        return values.reshape(state.shape) if is_column else values
 
     return function
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from testbench.base.errors import InputError
 from testbench.base.time_limit import DEFAULT_TIMEOUT
+from testbench.diagnosis.implicit.budget import within_budget
+from testbench.diagnosis.implicit.iterations import with_iteration_tolerance
 from testbench.diagnosis.pairs import recover_pair
 from testbench.diagnosis.probing import (
     malformed_stages,
@@ -40,7 +42,7 @@ from testbench.usercode.steppers.form import StatedForm
 from testbench.usercode.steppers.form_probe import chooses_own_steps, obeys_step
 from testbench.usercode.steppers.memory import probe_memory
 from testbench.usercode.steppers.reading import read_solver
-from testbench.usercode.steppers.roles import STEP_ROLES, TOLERANCE_ROLES
+from testbench.usercode.steppers.roles import PART_JACOBIAN_ROLES, STEP_ROLES, TOLERANCE_ROLES
 from testbench.usercode.steppers.runner import FormRunner
 
 ACCEPT_ALL_TOLERANCES = 1e6, 1e6
@@ -136,7 +138,7 @@ def _adaptive_loop_method(caller: Caller, timeout: float) -> Method:
     needs = _needs_of(caller)
     reading = _describe_reading(caller, adaptive=True)
     runner = FormRunner(caller, True)
-    pair = recover_pair_from_loop(caller) if _can_probe_pair(needs) else None
+    pair = recover_pair_from_loop(caller) if _can_probe_pair(needs) and not form.parts else None
     recovered = RecoveredTableau(pair) if pair else None
     rule = AdaptiveLoop(
         loop=caller.loop,
@@ -165,12 +167,21 @@ def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method
         reading=_describe_reading(caller, adaptive),
         timeout=timeout,
         runner=FormRunner(caller, adaptive),
+        takes_jacobian=caller.form.has("jac"),
+        parts=caller.form.parts,
+        parts_with_jacobian=tuple(
+            part
+            for part, role in zip(caller.form.parts, PART_JACOBIAN_ROLES, strict=False)
+            if caller.form.has(role)
+        ),
     )
     if adaptive:
         caller.tolerances = ACCEPT_ALL_TOLERANCES
     rule, known = _identify(probe_memory(caller, rule))
     if rule.tableau and _can_probe_pair(needs) and not caller.runs_as_loop:
         rule = replace(rule, pair=recover_pair_from_step(caller, adaptive))
+    if not (rule.tableau or needs.mechanical):
+        rule = with_iteration_tolerance(rule)
     return _as_method(caller, rule, known)
 
 
@@ -189,6 +200,8 @@ def _as_method(
 def _identify(rule: StepFunction) -> tuple[StepFunction, KnownMethod | None]:
     """Return the rule with its own coefficients, and the method that it is evidently meant as."""
     needs = rule.needs
+    if rule.parts:  # no one set of coefficients describes it
+        return _with_arithmetic(rule), None
     recovered: RecoveredMultistep | RecoveredTableau | KicksAndDrifts | None = None
     if rule.remembers:
         recovered = recover_recurrence(rule)
@@ -198,9 +211,7 @@ def _identify(rule: StepFunction) -> tuple[StepFunction, KnownMethod | None]:
     elif needs.mechanical or not (needs.scalar or malformed_stages(rule.independent_step, needs)):
         recovered = recover_kicks(rule.independent_step, uses_time=not needs.autonomous)
     if not (recovered and (rule.tableau or rule.remembers)):
-        arithmetic = probe_arithmetic(rule.independent_step, needs)
-        increment = arithmetic.increment or 0.0
-        rule = replace(rule, single_precision=arithmetic.is_single, difference_step=increment)
+        rule = _with_arithmetic(rule)
     known = None
     if recovered:
         known = recovered.intended
@@ -208,6 +219,13 @@ def _identify(rule: StepFunction) -> tuple[StepFunction, KnownMethod | None]:
         known = recognise_implicit(rule.independent_step, needs)
     intended_rule = known.rule if known and not isinstance(known.rule, MultistepScheme) else None
     return replace(rule, recovered=recovered, intended_method=intended_rule), known
+
+
+def _with_arithmetic(rule: StepFunction) -> StepFunction:
+    """Return the rule, marked with what limits the precision of its results."""
+    arithmetic = probe_arithmetic(within_budget(rule).independent_step, rule.needs)
+    increment = arithmetic.increment or 0.0
+    return replace(rule, single_precision=arithmetic.is_single, difference_step=increment)
 
 
 def _describe_reading(caller: Caller, adaptive: bool) -> str:
@@ -224,6 +242,8 @@ def _describe_reading(caller: Caller, adaptive: bool) -> str:
             mechanical=form.mechanical,
         )
     ]
+    if form.parts:
+        sentences.append(reading_sentences.split_into(form.parts))
     if entry.global_rhs:
         sentences.append(reading_sentences.global_rhs_replaced(entry.global_rhs))
     if layout.source == "arguments":

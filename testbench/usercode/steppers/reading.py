@@ -4,7 +4,7 @@ A form under which it solves an easy problem is right. If there is none, the sol
 fault, but that is said only where its names leave no doubt about the form.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +33,11 @@ from testbench.usercode.steppers.roles import (
     roles_for,
     unmet_requirement,
 )
+from testbench.usercode.steppers.split_forms import (
+    assign_jacobians,
+    parts_are_evident,
+    split_candidates,
+)
 
 MAX_UNKNOWN_NAMES = 6
 """With more parameters whose names say nothing, there are too many forms to try."""
@@ -40,13 +45,24 @@ MAX_OFFERED_FORMS = 3
 """A message that asks which form is meant lists at most this many."""
 _PLAIN_STEP_ROLES = ("f", "t0", "y", "h")
 """These are the roles of `step(f, t, y, h)`."""
-_ALWAYS_PASSED_ROLES = (*RHS_ROLES, "y", "x", "v", "t0", *END_ROLES, *TOLERANCE_ROLES, "mass")
+_ALWAYS_PASSED_ROLES = (
+    *RHS_ROLES,
+    "y",
+    "x",
+    "v",
+    "t0",
+    *END_ROLES,
+    *TOLERANCE_ROLES,
+    "mass",
+    "dfdt",
+)
 """These are passed even if the solver has a default for them."""
 _EXCLUSIVE_ROLES = [
     RHS_ROLES,
     END_ROLES,
     ("y", "x"),
     ("y", "v"),
+    ("x", "dfdt"),
     ("t0", "span"),
     ("times", "t0"),
     ("times", "t1", "duration"),
@@ -61,6 +77,14 @@ def read_solver(
 
     Raise `InputError` if there is none, or if there are several and the user must choose.
     """
+    probe = _choose_probe(name, solver, stated, checkpoint)
+    form = assign_jacobians(probe.entry, probe.form, checkpoint, stated=stated is not None)
+    return replace(probe, form=form)
+
+
+def _choose_probe(
+    name: str, solver: Any, stated: StatedForm | None, checkpoint: Checkpoint
+) -> FormProbe:
     all_probes: list[FormProbe] = []
     fallback = None
     first_entry = None
@@ -116,11 +140,24 @@ def _candidate_forms(entry: EntryPoint, stated: StatedForm | None) -> Iterator[l
         yield [Form(dict(zip(required, _PLAIN_STEP_ROLES, strict=True)))]
     if sum(not roles for roles in required.values()) > MAX_UNKNOWN_NAMES:
         return
-    optional = {name: roles_for(name) for name in entry.parameters if name not in required}
-    candidates = {name: roles or GUESSABLE_ROLES for name, roles in required.items()}
-    assignments = list(role_assignments(candidates))
+    yield from _forms_with_roles(entry, [required])
+    yield from _forms_with_roles(entry, list(split_candidates(required)))
+
+
+def _forms_with_roles(
+    entry: EntryPoint, choices: Sequence[Mapping[str, Sequence[str]]]
+) -> Iterator[list[Form]]:
+    """Yield forms in groups. Each choice has the possible roles of the required parameters."""
+    optional = {name: roles_for(name) for name in entry.parameters if name not in entry.required}
+    assignments = [
+        assignment
+        for choice in choices
+        for assignment in role_assignments(
+            {name: roles or GUESSABLE_ROLES for name, roles in choice.items()}
+        )
+    ]
     single_steps_to_an_end = []
-    for overridden in [(), ("h",), ("n",), ("h", "n"), ("times",)]:
+    for overridden in [(), ("h",), ("n",), ("h", "n"), ("times",), ("jac",)]:
         refinable = []
         for assignment in assignments:
             roles = _with_optional_roles(
@@ -307,6 +344,8 @@ def _read_faulty_solver(
     def is_certain(probe: FormProbe) -> bool:
         if stated:
             return True
+        if probe.form.parts:
+            return parts_are_evident(probe.form)
         names_tell = all(map(roles_for, probe.form.roles)) or _is_plain_step(
             probe.entry, probe.form
         )
@@ -319,6 +358,8 @@ def _read_faulty_solver(
     ]
     running = plausible or running
     if running:
+        # Where the names are those of parts, no other reading is in question.
+        running = [probe for probe in running if parts_are_evident(probe.form)] or running
         first = running[0]
         running = _distinct([probe for probe in running if probe.entry is first.entry])
         if is_certain(first):
@@ -334,6 +375,12 @@ def _read_faulty_solver(
         if stated:
             raise InputError(f"{failure}")
         raise InputError(f"{failure} If that is not how it is called, give its form.")
+    if split := next((probe for probe in running if probe.form.parts), None):
+        raise InputError(
+            f"{split.entry} does not solve an easy problem if {' + '.join(split.form.parts)} is "
+            "the right-hand side. If that is what they stand for, give the form "
+            f"'{split.form.as_text(split.entry.required)}' to see the fault. If not, give its own."
+        )
     raise _unreadable_error(name, entry, is_stated=stated is not None)
 
 

@@ -8,6 +8,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 RHS_ROLES = ("f", "force", "gradient")
 """A solver takes one of these, for the right-hand side."""
+PART_JACOBIAN_ROLES = ("jac1", "jac2")
+"""These are the Jacobians of a split solver's two parts, which have the roles f and f2."""
+DERIVATIVE_ROLES = ("jac", *PART_JACOBIAN_ROLES, "dfdt")
+"""Each of these is a function that gives a derivative of the right-hand side."""
 END_ROLES = ("t1", "duration", "span")
 """Each of these tells a solver where to end."""
 STEP_ROLES = ("h", "n", "times")
@@ -20,7 +24,8 @@ ROLES = (
     *GUESSABLE_ROLES,
     *TOLERANCE_ROLES,
     "slope",
-    "jac",
+    "f2",
+    *DERIVATIVE_ROLES,
     "mass",
     "args",
     "size",
@@ -38,8 +43,12 @@ _PLURAL_SUFFIX = r"(?:s|eval|grid|vals|values|points|pts|array|arr|list|mesh|out
 
 # The first pattern that matches counts, and its likeliest role comes first.
 _ROLES_BY_PATTERN = {
-    r"jac\w*|dfd[xyu]|j": "jac",
-    r"df|fprime": "f jac",
+    r"(?:df|del?f|partialf?)d?t(?:fn|func?)?|dtf|partialtf|f(?:un)?dt|d(?:rhs|fun)dt"
+    r"|timederiv\w*|tgrad|jact": "dfdt",
+    r"ft|fdot": "dfdt f force",
+    r"jac\w*|dfd[yu](?:fn|func?)?|j(?:f|fn|func?)?|(?:f|rhs|get)jac(?:obian)?": "jac",
+    r"dfdx": "jac dfdt",
+    r"df|fprime|fy": "f jac",
     r"rtol|rel\w*|epsrel|tolrel": "rtol",
     r"atol|abs\w*|epsabs|tolabs": "atol",
     r"\w*tol\w*|eps|epsilon|accuracy|precision|maxerr\w*": "tol",
@@ -63,7 +72,9 @@ _ROLES_BY_PATTERN = {
     rf"(?:t|time|x){_END_SUFFIX}|(?:end|final|stop)(?:t|time|x)?|b|until": "t1",
     r"(?:t|time|x)max|max(?:t|time)": "t1 duration",
     r"duration|(?:total|sim|run)(?:t|time)|ttotal|tsim": "duration t1",
-    rf"{_PREFIX}(?:t|time){_SUFFIX}|start|begin|tbegin|tmin|xmin": "t0",
+    r"(?:start|starting|begin|beginning)(?:0|at|point|val|value)?": "t0 y x",
+    r"init|initial": "y x t0",
+    rf"{_PREFIX}(?:t|time){_SUFFIX}|tbegin|tmin|xmin": "t0",
     r"a": "t0 force slope",
     r"x": "y x t0 times t1",
     r"x1|xn": "t1 t0 y x",
@@ -73,7 +84,7 @@ _ROLES_BY_PATTERN = {
     rf"{_PREFIX}v{_SUFFIX}": "v y",
     rf"p{_SUFFIX}": "v args y",
     rf"{_PREFIX}(?:[yuwzsrq]|theta|states?|vals?|values?|conditions?|cond|ics?|alpha)"
-    rf"{_SUFFIX}|init|initial|[yu]s": "y x",
+    rf"{_SUFFIX}|[yu]s": "y x",
     r"(?:a|acc|accel|acceleration|f|force|dy|dydt)(?:0|n|old|prev|cur|curr|current)|k1": "slope f",
     r"args|params?|parameters|pars|constants": "args",
     r"\w*grad\w*|d[vu](?:d[xqr])?|dhdq": "gradient force f",
@@ -112,6 +123,10 @@ def unmet_requirement(roles: Collection[str]) -> str | None:
         return "the state, or a position and a velocity"
     if ("f" in given) == is_mechanical:
         return "f with a state, or a force with a position and a velocity"
+    if is_mechanical and given & {"f2", "dfdt"}:
+        return "one state, and not a position and a velocity, beside f2 or dfdt"
+    if "f2" not in given and given.intersection(PART_JACOBIAN_ROLES):
+        return "two parts, f and f2, beside jac1 or jac2"
     if len(ends) > 1 or {"span", "t0"} <= given or ("duration" in given and "t0" not in given):
         return "one way to tell where it starts and ends"
     if "times" in given:

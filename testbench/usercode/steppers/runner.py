@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.methods.equations import Equations
 from testbench.methods.runner import Ability, MassConvention, Rows, Task
 from testbench.usercode.steppers import interpolants
 from testbench.usercode.steppers.calling import Caller
-from testbench.usercode.steppers.functions import adapt_rhs, difference_jacobian
+from testbench.usercode.steppers.functions import adapt_derivatives, adapt_rhs, right_hand_sides
 from testbench.usercode.steppers.results import SolverOutput
-from testbench.usercode.steppers.roles import END_ROLES, RHS_ROLES, TOLERANCE_ROLES
+from testbench.usercode.steppers.roles import END_ROLES, TOLERANCE_ROLES
 
 STEP_GROWTH = 2
 """A step that controls its own error is offered this many times its last one."""
@@ -67,7 +68,9 @@ class FormRunner:
         def force(t: float, state: Floats) -> Floats:
             return to_force * task.f(t, state / to_state)
 
-        readings = self._solve(replace(task, f=force, initial=task.initial * to_state))
+        readings = self._solve(
+            replace(task, f=force, initial=task.initial * to_state, jacobian=None)
+        )
         return [(times, states / to_state) for times, states in readings]
 
     def _solve(self, task: Task) -> list[Rows]:
@@ -98,12 +101,14 @@ class FormRunner:
     def _caller_for(self, task: Task, options: dict[str, Any]) -> Caller:
         """Return a caller that passes what the task sets, in place of the usual arguments."""
         offset = self._caller.clock_offset(task.start)
+        f, form, start, y = task.f, self._form, task.start, task.initial
         by_role: dict[str, Any] = {
-            "jac": difference_jacobian(task.f, self._form, task.start, offset, task.size)
+            role: adapt_rhs(function, form, start, y, offset, role)
+            for role, function in right_hand_sides(f, form, y, task.size).items()
         }
-        by_role |= dict.fromkeys(
-            RHS_ROLES, adapt_rhs(task.f, self._form, task.start, task.initial, offset)
-        )
+        if (matrix := task.jacobian) is not None:
+            f = Equations(f, lambda t, y: matrix.copy())
+        by_role |= adapt_derivatives(f, form, start, y, task.step, offset, task.size)
         if task.times is not None and not self._stepwise:
             by_role["times"] = task.times.copy()
         if task.mass:
