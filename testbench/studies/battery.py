@@ -33,6 +33,8 @@ SHORT_LADDER_STEPS = [5 * 2**halvings for halvings in range(9)]
 """These numbers of steps are enough once the coefficients have settled the verdict."""
 SHORT_LADDER_TOLERANCES = [1e-2, 5e-3, 2e-3, 1e-3]
 """These tolerances are enough then too, since the runs only show the verdict."""
+VAGUE_FAULTS = ("stage-times", "part")
+"""A slip of programming, such as a clock that stands still, may lie behind these faults."""
 MAX_MALFORMED_TERMS = 3
 """A message names at most this many malformed terms of a step."""
 
@@ -108,7 +110,8 @@ def _judge_battery(
         about_method = _evidence_on_method(method, claimed, diagnosis)
         evidence = pattern.evidence(claim.summary) + about_method + evidence
         before_conditions = decide(parts, claim, evidence)
-        if stepper and not (before_conditions.passed or diagnosis.cause):
+        is_explained = diagnosis.cause and diagnosis.cause.fault not in VAGUE_FAULTS
+        if stepper and not (before_conditions.passed or is_explained):
             evidence += [Note(slip) for slip in _find_slips(stepper)]
             stepper.reset()
     failed = before_conditions.outcome == "fail"
