@@ -270,7 +270,7 @@ WRONG = {
 MECHANICAL = ["general-systems", "forcing", "damping"]
 RIGHT = {
     "step": (rk4, 4, []),
-    "tight iteration": (trapezoid_to(1e-14), 2, []),
+    "tight iteration": (trapezoid_to(1e-14), 2, ["stiff"]),
     "shortened": (loop_with("shortened"), 4, ["backwards"]),
     "overshot": (loop_with("overshot"), 4, ["partial-step", "backwards"]),
     "refused": (loop_with("refused"), 4, ["partial-step", "backwards"]),

@@ -20,9 +20,11 @@ from testbench.sentences import implicit as sentences
 
 QUIETEST_NOISE = -15
 """Noise of 10 to this power is round-off, which no iteration can hope to get under."""
+NOISE_STEP = 2.0
+"""With this step, a stage's residual is about as large as the noise in f."""
 MEMORY_STEPS = 8
 """A run of this many steps gets past the starter of a multistep method."""
-MAX_TIGHT_TOLERANCE = 1e-9
+MAX_TIGHT_TOLERANCE = 1e-10
 """An iteration that stops at a residual of at most this is taken to solve its equations."""
 TIGHT_RESIDUAL = 1e-12
 """A problem is scaled up until an absolute tolerance is this fraction of its solution."""
@@ -52,7 +54,8 @@ def iteration_tolerance(rule: StepFunction) -> float | None:
 
         equations = Equations(f, lambda t, y: np.zeros((size, size)), lambda t, y: np.zeros(size))
         with suppress(*SOLVER_FAILURES):
-            rule.march(equations, START, np.ones(size), 1.0, MEMORY_STEPS if rule.remembers else 2)
+            steps = MEMORY_STEPS if rule.remembers else 2
+            rule.march(equations, START, np.ones(size), NOISE_STEP, steps)
         return calls
 
     # A solver with a very tight tolerance may stop at once only if there is no noise at all.
