@@ -75,6 +75,9 @@ class ConvergenceResult(Findings[Convergence]):
     term = FindingField[str | None]()
     factor = FindingField[float | None]()
     least_visible = FindingField[float | None]()
+    fault = FindingField[str | None]()
+    stiff_order = FindingField[float | None]()
+    stiff_damping = FindingField[float | None]()
     title = FindingField[str]()
 
 

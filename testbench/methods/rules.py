@@ -68,6 +68,7 @@ class Rule:
     remembers: bool = False
     single_precision: bool = False
     difference_step: float = 0
+    iteration_error: float = 0
 
     @property
     def implicit(self) -> bool:
@@ -305,6 +306,14 @@ class StepFunction(UserCode):
     single_precision: bool = False
     difference_step: float = 0
     """The rough increment of the solver's differences of f, or 0 if none affect its result."""
+    takes_jacobian: bool = False
+    parts: tuple[str, ...] = ()
+    """The names of the two functions that a split solver takes in place of f."""
+    parts_with_jacobian: tuple[str, ...] = ()
+    iteration_tolerance: float | None = None
+    """About the residual at which the solver's own iteration stops, if it has one."""
+    iteration_error: float = 0
+    """That residual if it is small enough to be no fault, so that each step may be off by it."""
 
     @property
     def coefficients(self) -> Tableau | Splitting | None:

@@ -45,6 +45,8 @@ class Task:
     """A mass other than 1. The problem's f still gives the acceleration."""
     preceded_by: "Task | None" = None
     """A task to do first, with nothing of the solver's put back in between."""
+    jacobian: Floats | None = None
+    """∂f/∂y, if that is constant. It spares the differences for a solver that takes one."""
 
     @property
     def step(self) -> float:

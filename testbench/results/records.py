@@ -32,9 +32,14 @@ Condition = Literal[
     "system-size", "start-time", "negative-values", "small-scale", "large-scale", "partial-step",
     "uneven-times", "backwards", "integer-start", "interpolant", "each-component", "error-signs",
     "unequal-tolerances", "rejected-steps", "zero-values", "many-steps", "second-call", "mass",
-    "extreme-scale", "time-scale", "mixed-sizes",
+    "extreme-scale", "time-scale", "mixed-sizes", "stiff",
 ]  # fmt: skip
 """A condition of real use, under which the battery tries a solver."""
+Fault = Literal[
+    "coefficients", "stage-times", "missing-dfdt", "wrong-dfdt", "transposed-jacobian",
+    "incomplete-jacobian", "jacobian-sign", "stale-jacobian", "loose-iteration", "part", "coupling",
+]  # fmt: skip
+"""A confirmed cause of the failure of an implicit, Rosenbrock or split solver."""
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 DEFAULT_TARGET = 1e-6
@@ -132,6 +137,7 @@ class Convergence(Finding):
         For a field case, the name of the field whose error this is.
     lost_at : str or None
         Where in a field's box the order is lost, as "face x = 1", "corner (…)" or "throughout".
+        For a split solver it is the name of a part, or "coupling".
     term : str or None
         The term of an equation that the code has wrong, if one was found.
     factor : float or None
@@ -142,6 +148,12 @@ class Convergence(Finding):
         If the finding is undecided, the `h` of the run to make next.
     title : str
         For a check, what is checked, such as a tank's target. It is empty for an order.
+    fault : str or None
+        For an implicit or split solver, the confirmed cause, such as "missing-dfdt".
+    stiff_order : float or None
+        For such a solver, its order on Prothero and Robinson's stiff problem.
+    stiff_damping : float or None
+        The factor by which one of its steps multiplies the size of a very stiff mode.
     id : str
         A name for the finding that is the same from run to run.
     outcome : {"pass", "fail", "undecided", "measured"}
@@ -184,6 +196,9 @@ class Convergence(Finding):
     least_visible: float | None = None
     next_run: float | None = None
     title: str = ""
+    fault: Fault | None = None
+    stiff_order: float | None = None
+    stiff_damping: float | None = None
 
     def _identity(self) -> list[str | None]:
         if self.title:

@@ -50,12 +50,14 @@ from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.results.findings import Why
 from testbench.sentences import floors as floor_sentences
+from testbench.sentences import implicit as implicit_sentences
 from testbench.sentences import ode as ode_sentences
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.settings import Stepping, choose_stepping
 from testbench.solvers.ode.solution import Solution
 
 ROUNDED_COEFFICIENTS = Why("too-few-digits", floor_sentences.rounded_coefficients())
+ITERATION_FLOOR = Why("round-off", implicit_sentences.iteration_floor())
 MIN_LADDER_STEPS = 5
 """The fewest steps in the coarsest run of a ladder."""
 MAX_KEPT_ROWS = {"solution": None, "errors": 2048, "size": 1024, "invariants": 2**15, "nothing": 64}
@@ -183,6 +185,7 @@ class MethodExperiment(RepeatableExperiment):
             # The Jacobian is off by this much, which adds an error of first order.
             step = min(1, self.problem.duration / max(run.steps, 1) / reference.time_scale)
             floors[FINITE_DIFFERENCE_FLOOR] = margin * (increment + EPSILON / increment) * step
+        floors[ITERATION_FLOOR] = self.method.rule.iteration_error * run.steps
         cause = arithmetic if reference.exact else BEYOND_REFERENCE
         floors[cause] = max(reference.floor, floors.get(cause, 0))
         return floors
@@ -193,6 +196,7 @@ class MethodExperiment(RepeatableExperiment):
         if reference.too_inaccurate or not run.completed:
             return Sample.from_run(run, h, None, floors[why], why)
         sample = Sample.from_run(run, h, reference.error_of(run), floors[why], why)
+        sample = replace(sample, possible_floor=FLOOR_MARGIN * floors[ITERATION_FLOOR])
         if not self.problem.equations.events:
             return sample
         lag = reference.event_error(run)
