@@ -80,6 +80,9 @@ class ConvergenceResult(Findings[Convergence]):
     cause = FindingField[WaveCause | None]()
     overshoots = FindingField[dict[str, float]]()
     widths = FindingField[dict[str, float]]()
+    fault = FindingField[str | None]()
+    stiff_order = FindingField[float | None]()
+    stiff_damping = FindingField[float | None]()
     title = FindingField[str]()
     variable_index = FindingField[int | None]()
 
