@@ -96,7 +96,7 @@ def _read_set(run: GridRun, arrays: Arrays, roles: Mapping[str, str]) -> None:
     if clock:
         _read_in_time(run, arrays, named, clock, forced)
     elif varying:
-        _read_in_space(run, arrays, named, varying, roles)
+        _read_in_space(run, arrays, named, varying, coordinates, roles)
 
     for name, values in named.items():
         if values.size == 1 and (name in forced or _is_single_result(name, values, bool(varying))):
@@ -211,9 +211,10 @@ def _read_in_space(
     arrays: Arrays,
     named: Mapping[str, Floats],
     varying: Mapping[str, Floats],
+    shared: dict[str, NamedArray],
     roles: Mapping[str, str],
 ) -> None:
-    """Add the fields, or the profiles, at their last time."""
+    """Add the fields, or the profiles, at their last time. `shared` are their coordinates."""
     run.varies_in = "space"
     clock = next((name for name in named if names.is_time(name) and name not in roles), None)
     times = named[clock] if clock else None
@@ -221,7 +222,6 @@ def _read_in_space(
         run.time = arrays.time if times is None else float(times.max())
 
     searched = replace(arrays, named=varying)
-    shared = space.find_coordinates(searched)
 
     def coordinates_of(name: str) -> dict[str, NamedArray]:
         staggered = {f"{axis}{joint}{name}" for axis in "xyz" for joint in ("", "_")}

@@ -19,6 +19,8 @@ from testbench.readers.fields.arrays import read_arrays
 from testbench.readers.fields.numpy_files import NPY_MAGIC, ZIP_MAGIC, load_numpy
 from testbench.readers.fields.vtk import read_vtk
 from testbench.readers.fields.vtk_files import vtk_kind
+from testbench.readers.fields.vtk_xml import parse_xml
+from testbench.readers.runs import fluent, names
 from testbench.readers.tables.header import split_labelled
 from testbench.readers.tables.numbers import parse_number
 from testbench.readers.tables.reader import MAX_BYTES, parse_table
@@ -43,6 +45,7 @@ OPENFOAM_TIME = "# Time"
 """The first column of OpenFOAM's histories keeps this name, by which they are known."""
 
 _OPENFOAM_TIME = re.compile(rb"^# +Time(?: *\t| {3}|\s*$)", re.MULTILINE)
+_ROW_OF_NUMBERS = re.compile(rb"^[ \t]*[-+.]*\d[-+.\deE]*[ \t,;]+[-+.]*\d", re.MULTILINE)
 
 
 def load_arrays(given: Any, source: str, first_axis: str) -> list[Arrays]:
@@ -63,11 +66,9 @@ def load_arrays(given: Any, source: str, first_axis: str) -> list[Arrays]:
         else:
             if _OPENFOAM_TIME.search(given, 0, MAX_HEADER_BYTES):
                 first_axis = OPENFOAM_TIME
-            try:
-                return [_table_arrays(parse_table(given, source), first_axis)]
-            except NoRows:
-                if not (given := _labelled_values(given)):
-                    raise
+            given = _table_or_results(fluent.as_plain_table(given), source)
+            if isinstance(given, NumberTable):
+                return [_table_arrays(given, first_axis)]
 
     if isinstance(given, numbers.Real) or getattr(given, "shape", None) == ():
         given = {SINGLE_VALUE: given}
@@ -103,6 +104,32 @@ def _single_number(data: bytes) -> float | None:
     return None
 
 
+def _table_or_results(data: bytes, source: str) -> NumberTable | dict[str, float]:
+    """Return the table in some text, or else the single results that a log states."""
+    try:
+        table = parse_table(data, source)
+    except InputError as error:
+        # Text with rows of numbers is a damaged table, whatever settings stand above them.
+        is_log = isinstance(error, NoRows) or not _ROW_OF_NUMBERS.search(data)
+        with prefix_errors(source):
+            results = _labelled_values(data) if is_log else {}
+        if not results or not (isinstance(error, NoRows) or _ends_with_results(data)):
+            raise
+        return results
+    residuals = names.residuals(table.names)
+    columns = zip(table.names, table.values.T, strict=False)
+    if residuals and all(name in residuals or names.is_counter(name, x) for name, x in columns):
+        return _labelled_values(data) or table
+    return table
+
+
+def _ends_with_results(data: bytes) -> bool:
+    """Return whether the last labels of a log are new ones, and not those of a table's rows."""
+    labels = [split_labelled(line)[0] for line in text_lines(data)[-MAX_LABELLED_LINES:]]
+    *earlier, last = filter(None, labels)
+    return not any(set(last) & set(each) for each in earlier)
+
+
 def _labelled_values(data: bytes) -> dict[str, float]:
     """Return the last of each value that is printed as in `drag = 1.2`."""
     values = {}
@@ -122,12 +149,12 @@ def _table_arrays(table: NumberTable, first_axis: str) -> Arrays:
     for name in table.names:
         if name and table.names.count(name) > 1:
             raise InputError(f"{table.source}: two columns are called '{name}'. Rename one.")
-    names = [name or f"column {i}" for i, name in enumerate(table.names, 1)]
+    labels = [name or f"column {i}" for i, name in enumerate(table.names, 1)]
     if not table.names[0]:
-        names[0] = "row"
-    if first_axis == OPENFOAM_TIME and names[0] == "Time":
-        names[0] = OPENFOAM_TIME
-    named = dict(zip(names, table.values.T, strict=True))
+        labels[0] = "row"
+    if first_axis == OPENFOAM_TIME and labels[0] == "Time":
+        labels[0] = OPENFOAM_TIME
+    named = dict(zip(labels, table.values.T, strict=True))
     return Arrays(table.source, named, table, notes=table.notes)
 
 
@@ -163,8 +190,20 @@ def _is_curve(columns: Sequence[Floats]) -> bool:
     return len(columns) == 2 or bool(is_ordered and columns[-1].ndim == 1)
 
 
+def _block_of_domain(data: bytes) -> str:
+    """Return the file in a .vtm that has the domain: OpenFOAM's "internal", or the only one."""
+    blocks = [block for block in parse_xml(data)[0].iter("DataSet") if block.get("file")]
+    chosen = [block for block in blocks if block.get("name") == "internal"] or blocks
+    if len(chosen) != 1:
+        raise InputError(f"has {len(chosen)} blocks. Give the file of the one to study.")
+    return chosen[0].attrib["file"].replace("\\", "/")
+
+
 def _read_vtk_of_any_dimension(data: bytes, path: Path | None, source: str) -> list[Arrays]:
     """Read a VTK file. A flat one is read again without its constant axes, to get its cells."""
+    if path and vtk_kind(data) == "vtkMultiBlockDataSet":
+        path = path.parent / _block_of_domain(data)
+        data = read_bytes(path, MAX_BYTES)
     sets = read_vtk(data, path, source, "xyz")
     extents = {axis: np.ptp(sets[0].named[axis]) for axis in "xyz" if sets[0].named[axis].size}
     axes = [axis for axis in extents if extents[axis] > CONSTANT_FRACTION * max(extents.values())]

@@ -55,7 +55,14 @@ def test_series_that_are_saved_at_the_same_times_need_their_steps():
 HISTORY_FORMATS = {
     "SU2": ('"Time_Iter","Inner_Iter",  "rms[Rho]" ,  "CD"  ,  "CSF"', "0, {i}, {log}, {cd}, 0"),
     "Fluent's report": ('"cd-rfile"\n"Iteration" "cd"\n("Iteration" "cd")', "{i} {cd}"),
-    "Fluent's console": ("  iter  continuity  x-velocity  k  cd", "{i} {res} {res} {res} {cd}"),
+    "Fluent's transient report": (
+        '"cd-rfile"\n"Time Step" "cd etc.."\n("Time Step" "cd" "flow-time" "delta-time")',
+        "{i} {cd} {i}e-2 0.01",
+    ),
+    "Fluent's console": (
+        "Hybrid initialization is done.\n\n  iter  continuity  x-velocity  k  cd  time/iter",
+        "  {i}  {res:.4e}  {res:.4e}  {res:.4e}  {cd}  0:00:14  149\n Reversed flow on 27 faces.",
+    ),
     "OpenFOAM": ("# Force coefficients\n# magUInf : 1.0e+00\n#\n# Time \tCd \tCs", "{i}\t{cd}\t0"),
     "OpenFOAM's probes": ("# Probe 0 (0.1 0.1 0)\n#  Probe  0\n#  Time", "{i}  ({cd} 0 0)"),
 }
