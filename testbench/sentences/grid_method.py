@@ -1,14 +1,15 @@
 """The paragraph of method for a grid study, in the voice of a paper."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from testbench.sentences.phrases import listed
 
 
-def grids(h: Sequence[float], cells: Sequence[int]) -> str:
+def grids(h: Sequence[float], cells: Sequence[int], counted: str = "cells") -> str:
     if cells:
-        sizes = f"of {listed([f'{count:,}' for count in cells])} cells"
+        sizes = f"of {listed([f'{count:,}' for count in cells])} {counted}"
     else:
         sizes = f"with h = {listed([f'{size:.4g}' for size in h])}"
     ratios = list(dict.fromkeys(f"{coarse / fine:.3g}" for fine, coarse in pairwise(h)))
@@ -20,14 +21,20 @@ def grids(h: Sequence[float], cells: Sequence[int]) -> str:
     )
 
 
-def pointwise(interpolation: str, count: int) -> str:
+def cut(along: Mapping[str, float]) -> str:
+    place = ", ".join(f"{axis} = {value:g}" for axis, value in along.items())
+    return f"The solutions were compared at {place}."
+
+
+def pointwise(interpolation: str, count: int, is_scattered: bool) -> str:
     transfer = f"Each solution was brought to the points of the next coarser grid {interpolation}."
+    nearby = "root mean square around it" if is_scattered else "largest value at it or beside it"
     if count == 2:
-        return f"{transfer} The band at a point is from the largest difference at it or beside it."
+        return f"{transfer} The band at a point is from the difference's {nearby}."
     return (
         f"{transfer} One order was found from the mean absolute differences between the solutions. "
-        "The band at a point is from the largest error that either of the two finest differences "
-        "implies at it or beside it, and includes the estimated error of any interpolation."
+        "Each of the two finest differences implies an error. The band at a point is from the "
+        f"larger one's {nearby}, and includes the estimated error of any interpolation."
     )
 
 
@@ -65,20 +72,40 @@ def _basis(order: float | None, safety_factor: float | None) -> str:
     return f"for order {order:.3g} and a safety factor of {safety_factor:g}"
 
 
-def largest_band(band: float, order: float | None, safety_factor: float | None) -> str:
-    return f"Its uncertainty is at most ± {band:.2g}, {_basis(order, safety_factor)}."
+def band(
+    name: str, median: float, largest: float, order: float | None, safety_factor: float | None
+) -> str:
+    return (
+        f"The uncertainty of {name} is ± {median:.2g} at the median point and ± {largest:.2g} at "
+        f"the worst, {_basis(order, safety_factor)}."
+    )
+
+
+def unrefined(axes: Sequence[str]) -> str:
+    return f"That leaves out the error along {listed(axes)}, where the grids were not refined."
 
 
 def value(
-    finest: float, band: float, gci: float | None, order: float | None, safety_factor: float | None
+    name: str,
+    finest: float,
+    band: float,
+    gci: float | None,
+    order: float | None,
+    safety_factor: float | None,
 ) -> str:
-    index = f" (a GCI of {100 * gci:.3g}%)" if gci else ""
-    return f"Its finest value is {finest:.6g} ± {band:.2g}{index}, {_basis(order, safety_factor)}."
+    """State a value to its band's second digit. One that may be 0 has no relative error."""
+    index = f" (a GCI of {100 * gci:.3g}%)" if gci and gci < 1 else ""
+    if band:
+        finest = round(finest, 1 - math.floor(math.log10(band))) + 0.0
+    return (
+        f"On the finest grid {name} is {finest:.15g} ± {band:.2g}{index}, "
+        f"{_basis(order, safety_factor)}."
+    )
 
 
 def unconverged(fraction: float) -> str:
     return (
-        f"At {100 * fraction:.2g}% of the points it does not converge, and the band may not hold."
+        f"At {100 * fraction:.2g}% of the points the runs do not converge, and the band may fail."
     )
 
 

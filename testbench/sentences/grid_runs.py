@@ -44,6 +44,18 @@ def not_refined_along(axes: Sequence[str]) -> str:
     return f"The grids are not refined along {listed(axes)}, so the band leaves out that error."
 
 
+def refine_along(axes: Sequence[str]) -> str:
+    return (
+        f"The solution varies along {listed(axes)}, where the grids are not refined, so its error "
+        "may be far outside the band. Refine along every axis, or to check only the others give "
+        "the runs' files with --size."
+    )
+
+
+def runs_identical() -> str:
+    return "The runs are identical, so the band means nothing. Check that the code uses its size."
+
+
 def not_quantities(names: Sequence[str]) -> str:
     return f"Not read as quantities: {listed([repr(name) for name in names], 12)}."
 

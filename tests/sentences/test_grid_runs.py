@@ -15,3 +15,10 @@ def test_the_method_names_unequal_ratios():
 
 def test_the_method_claims_no_more_than_was_decided():
     assert "does not confirm the formal order of 2" in grid_method.order("u", 1.7, 2, "undecided")
+
+
+def test_the_method_gives_a_value_to_the_digits_of_its_band():
+    assert "p is 101325.0012 ± 0.0031 (a GCI" in grid_method.value(
+        "p", 101325.00123, 0.0031, 3e-8, 2, 1.25
+    )
+    assert "Cl is 0 ± 0.015, for" in grid_method.value("Cl", -4e-6, 0.015, 3750, 1, 3)

@@ -106,7 +106,6 @@ def smooth_equivalents(
 def differences(runs: Sequence[Sampled], layouts: Layouts, averages: bool) -> list[Difference]:
     """Return the difference of each successive pair of runs, which are finest first."""
     values = [on_nodes(layout, run.values) for run, layout in zip(runs, layouts, strict=True)]
-    size = float(np.abs(values[0]).max())
     found = []
     for fine in range(len(runs) - 1):
         coarse = fine + 1
@@ -138,6 +137,7 @@ def differences(runs: Sequence[Sampled], layouts: Layouts, averages: bool) -> li
                 "another's. Give a surface in coordinates of its own, such as an arc length."
             )
         operations = math.ceil(len(values[fine]) ** (1 / len(runs[0].axes)))
+        size = float(max(np.abs(values[i]).max() for i in (fine, coarse)))
         likely_round_off = size * round_off(operations) / ROUND_OFF_MARGIN
         rounding = runs[fine].rounding + runs[coarse].rounding + likely_round_off
         difference = np.where(compared, values[coarse][kept] - brought, 0)

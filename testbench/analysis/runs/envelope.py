@@ -19,6 +19,7 @@ from testbench.analysis.runs.differences import (
     Layout,
     smooth_equivalents,
 )
+from testbench.analysis.runs.lattice import SPLINE_DEGREE
 from testbench.analysis.runs.records import LocalOrders
 from testbench.base.arrays import Bools, Floats, Ints
 
@@ -115,7 +116,7 @@ def at_common_points(pairs: Sequence[Difference]) -> tuple[Floats, Difference]:
     fine, coarse = pairs[:2]
     if isinstance(fine.layout, Cloud):
         return fine.values[fine.layout.nearest(coarse.layout)], coarse
-    return np.nan_to_num(fine.layout.transfer(fine.values, coarse.layout)[0]), coarse
+    return np.nan_to_num(fine.layout.resample(fine.values, coarse.layout, SPLINE_DEGREE)), coarse
 
 
 def local_orders(h: Floats, fine: Floats, coarse: Difference) -> LocalOrders | None:

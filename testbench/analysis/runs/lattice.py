@@ -65,19 +65,21 @@ class Lattice:
 
         With `averages`, the values are cell averages, and their integral is conserved.
         """
+        best = self.resample(values, target, SPLINE_DEGREE, averages)
+        return best, np.abs(best - self.resample(values, target, SPLINE_DEGREE - 2, averages))
 
-        def by_splines(degree: int) -> Floats:
-            result = values.reshape(self.shape)
-            for axis, (line, other) in enumerate(zip(self.lines, target.lines, strict=True)):
-                if averages:
-                    result = _restrict(self._faces(axis), result, target._faces(axis), axis, degree)
-                else:
-                    result = interpolate(line, result, other, axis, degree)
-            return result.ravel()
-
-        best = by_splines(SPLINE_DEGREE)
-        best = np.where(self._covers(target), best, np.nan)
-        return best, np.abs(best - by_splines(SPLINE_DEGREE - 2))
+    def resample(
+        self, values: Floats, target: "Lattice", degree: int, averages: bool = False
+    ) -> Floats:
+        """Return the values on another lattice by splines of one degree, or NaN outside."""
+        result = values.reshape(self.shape)
+        # The last axis is the quickest to read, so it goes first, while the array is largest.
+        for axis in reversed(range(len(self.lines))):
+            if averages:
+                result = _restrict(self._faces(axis), result, target._faces(axis), axis, degree)
+            else:
+                result = interpolate(self.lines[axis], result, target.lines[axis], axis, degree)
+        return np.where(self._covers(target), result.ravel(), np.nan)
 
     def _covers(self, target: "Lattice") -> Bools:
         """Return whether each node of `target` is in the domain, to a tenth of a cell."""

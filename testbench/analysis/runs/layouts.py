@@ -28,6 +28,8 @@ END_TOLERANCE = 0.25
 """An even grid ends within this fraction of the finest cell from where the other runs imply."""
 ON_FACE_FRACTION = 1e-6
 """A point this near a face of the box, as a fraction of its side, is on that face."""
+UNIFORM_FRACTION = 1e-6
+"""A field is uniform along an axis if it changes by under this fraction of its range."""
 DOMAIN_SAMPLE = 1000
 """So many of a run's scattered points are looked for among another's."""
 MAX_STRAY_FRACTION = 0.03
@@ -192,6 +194,14 @@ def unrefined_axes(layouts: Layouts) -> list[int]:
     """Return the axes along which every run has as many cells."""
     counts = np.array([layout.cells for layout in layouts if isinstance(layout, Lattice)])
     return np.flatnonzero(np.ptp(counts, axis=0) == 0).tolist() if counts.size else []
+
+
+def varies_along(run: Sampled, layout: Lattice | Cloud, axis: int) -> bool:
+    """Return whether a quantity changes along an axis by more than its rounding."""
+    if not isinstance(layout, Lattice):
+        return True
+    changes = np.ptp(on_nodes(layout, run.values).reshape(layout.shape), axis=axis)
+    return bool(changes.max() > 2 * run.rounding + UNIFORM_FRACTION * np.ptp(run.values))
 
 
 def grid_sizes(layouts: Layouts) -> Floats:

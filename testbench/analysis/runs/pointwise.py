@@ -13,6 +13,7 @@ import numpy as np
 
 from testbench.analysis.bands import MIN_PLAUSIBLE_ORDER
 from testbench.analysis.extrapolation import Extrapolation
+from testbench.analysis.floor import round_off
 from testbench.analysis.gci import GridClaim, describe_judgement, judge_local_orders, next_finer
 from testbench.analysis.judge import ask_for_run, decide
 from testbench.analysis.judge.thresholds import MIN_RUNS
@@ -54,8 +55,12 @@ def extrapolate_pointwise(
     layouts: Layouts,
     claim: GridClaim,
     averages: bool = False,
+    unrefined: Sequence[str] = (),
 ) -> Extrapolation:
-    """Return the finding on a quantity that each run gives at many points."""
+    """Return the finding on a quantity that each run gives at many points.
+
+    Along the `unrefined` axes it has an error that no difference shows, so no claim passes.
+    """
     claimed = claim.order if isinstance(claim, OrderClaim) else None
     finest = runs[0]
     pairs = differences(runs, layouts, averages)
@@ -64,7 +69,7 @@ def extrapolate_pointwise(
         parts_at, judged = parting.before_parting(finest, pairs)
     scattered = isinstance(layouts[0], Cloud) or finest.interpolation_error is not None
     common = envelope.at_common_points(judged) if len(judged) > 1 else None
-    reading = _read_differences(h, judged, common, finest, claim, scattered)
+    reading = _read_differences(h, judged, common, runs, claim, scattered, unrefined)
     judgement = reading.judgement
 
     order = reading.orders[0] if reading.orders else None
@@ -104,12 +109,16 @@ def extrapolate_pointwise(
         sentences.append(run_sentences.runs_part(parts_at))
     if not judged[0].at_floor and judged[0].floor > judged[0].norm / 10:
         sentences.append(run_sentences.floor_in_band(judged[0].floor / judged[0].norm))
-    if order:
+    if unrefined:
+        sentences.append(run_sentences.refine_along(unrefined))
+    if order and not (unrefined and judgement.reason == "other-floor"):
         sentences.append(describe_judgement(judgement, claimed))
     else:
         sentences.append(ask_for_run(judgement, "h"))
     local = envelope.local_orders(h, *common) if common and order else None
     norms = [pair.norm for pair in judged]
+    pointwise = Pointwise(quantity, runs, band, converges, norms, local, pairs[0].method)
+    pointwise = replace(pointwise, is_scattered=isinstance(layouts[0], Cloud), unrefined=unrefined)
     return Extrapolation(
         quantity,
         reading.verdict,
@@ -125,7 +134,7 @@ def extrapolate_pointwise(
         safety_factor=safety_factor,
         parts_at=parts_at,
         unconverged_in=region,
-        pointwise=Pointwise(quantity, runs, band, converges, norms, local, pairs[0].method),
+        pointwise=pointwise,
         reason=judgement.reason,
     )
 
@@ -140,21 +149,27 @@ def _read_differences(
     h: Floats,
     pairs: Sequence[Difference],
     common: tuple[Floats, Difference] | None,
-    finest: Sampled,
+    runs: Sequence[Sampled],
     claim: GridClaim,
     scattered: bool,
+    unrefined: Sequence[str],
 ) -> _Reading:
     """Judge the sizes of the differences, as if they were the changes of a single value."""
 
     def without_order(verdict: GridVerdict, evidence: Obstacle | Defect) -> _Reading:
         return _Reading(verdict, decide([], claim, [evidence]), evidence.message)
 
-    finer = next_finer(h)
+    finest, finer = runs[0], next_finer(h)
+    if _are_identical(runs):
+        return without_order("flat", Obstacle("ignores-step", run_sentences.runs_identical()))
     if len(h) < MIN_RUNS:
         message = grid_sentences.order_assumed()
         return without_order("unresolved", Obstacle("too-few-runs", message, next_run=finer))
     hidden = next((i for i, pair in enumerate(pairs) if not pair.at_floor), len(pairs))
     if len(pairs) - hidden < 2 or pairs[hidden + 1].at_floor:
+        if not hidden and _grows_past_floor(h, pairs):
+            message = run_sentences.differences_do_not_shrink(pairs[1].norm, pairs[0].norm)
+            return without_order("diverging", Obstacle("unsteady-order", message, next_run=finer))
         at_floor = next(pair for pair in pairs if pair.at_floor)
         return without_order(*_explain_floor(h, at_floor, finest))
     pairs, h = pairs[hidden:], h[hidden : len(pairs) + 1]
@@ -181,12 +196,29 @@ def _read_differences(
     if not is_resolved:
         obstacles.append(Obstacle("too-coarse", run_sentences.too_coarse(), "failure", finer))
         sentences.append(run_sentences.too_coarse())
+    if unrefined:
+        obstacles.append(Obstacle("other-floor", run_sentences.refine_along(unrefined), "pass"))
     if hidden:
         sentences.append(run_sentences.finest_at_floor(hidden))
     judgement = judge_local_orders(claim, h, orders, stderr=stderr, obstacles=obstacles)
     if hidden and judgement.next_run:
         judgement = replace(judgement, next_run=math.sqrt(h[0] * h[1]))
     return _Reading("monotone", judgement, paragraph(sentences), orders)
+
+
+def _grows_past_floor(h: Floats, pairs: Sequence[Difference]) -> bool:
+    """Return whether the finest difference is too large to converge, whatever the floors hide."""
+    fine, coarse = pairs[:2]
+    totals = np.cumsum([0, fine.norm - fine.floor, coarse.norm + coarse.floor])
+    return classify(h[:3], totals) == "diverging"
+
+
+def _are_identical(runs: Sequence[Sampled]) -> bool:
+    """Return whether runs that vary agree to the last bit, as no two computations would."""
+    first = runs[0].values
+    is_full_precision = runs[0].rounding <= round_off(1) * np.abs(first).max()
+    are_equal = all(np.array_equal(run.values, first) for run in runs[1:])
+    return bool(are_equal and is_full_precision and np.ptp(first))
 
 
 def _variation(values: Floats) -> float:

@@ -1,7 +1,7 @@
 """What one run gives of a quantity, and what is worked out from several."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from testbench.analysis.cells import Mosaics
@@ -56,6 +56,14 @@ class Pointwise:
     local_orders: LocalOrders | None
     interpolation: str
     """How the runs were brought to common points, as a phrase."""
+    is_scattered: bool = False
+    """Whether the points form no rectangular grid, so that the band is a local mean square."""
+    unrefined: Sequence[str] = ()
+    """The axes along which the quantity varies, but the grids are not refined."""
+    along: Mapping[str, float] = field(default_factory=dict)
+    """Where the field was cut, if it was."""
+    counts_points: bool = False
+    """Whether the finding's `cells` are counts of points, since the mesh's cells are not known."""
 
     @property
     def coordinates(self) -> dict[str, Floats]:

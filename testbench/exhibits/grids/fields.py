@@ -7,8 +7,9 @@ import numpy as np
 
 from testbench.analysis.extrapolation import Extrapolation
 from testbench.analysis.runs.cloud import Cloud
+from testbench.analysis.runs.envelope import TABULATED_ORDERS
 from testbench.analysis.runs.layouts import find_lines
-from testbench.analysis.runs.records import Pointwise, Sampled
+from testbench.analysis.runs.records import LocalOrders, Pointwise, Sampled
 from testbench.base.arrays import Floats
 from testbench.results.exhibits import (
     Chart,
@@ -199,6 +200,21 @@ def local_order_table(findings: Sequence[Extrapolation]) -> Table:
     return Table(caption, ["", *(x.pointwise.name for x in findings if x.pointwise)], rows)
 
 
+def percent(part: float | None, whole: float | None) -> str | None:
+    """Return one figure as a percentage of another, to three digits or to the unit."""
+    if part is None or not whole:
+        return None
+    value = 100 * abs(part / whole)
+    return f"{value:,.0f}%" if round(value, 1) >= 100 else f"{value:#.3g}%"
+
+
+def _order_range(local: LocalOrders) -> str:
+    """Return the range of the local orders, whose ends may be those of the search for them."""
+    lowest = f"{local.lowest:.2f}" if local.lowest else "≤ 0"
+    highest = f"≥ {local.highest:g}" if local.highest >= TABULATED_ORDERS[-1] else None
+    return f"{lowest} to {highest or format(local.highest, '.2f')}"
+
+
 def _local_figures(finding: Extrapolation) -> dict[str, str | None]:
     band = finding.pointwise
     assert band
@@ -207,9 +223,7 @@ def _local_figures(finding: Extrapolation) -> dict[str, str | None]:
     largest, size = band.uncertainty[trusted].max(initial=0), np.abs(band.values).max()
     return {
         "apparent order p": f"{finding.order:.3g}" if finding.order else None,
-        "range of the local orders": f"{local.lowest:.2f} to {local.highest:.2f}"
-        if local
-        else None,
+        "range of the local orders": _order_range(local) if local else None,
         "mean local order": f"{local.mean:.2f}" if local else None,
         "points that oscillate": f"{local.oscillating:.1%}" if local else None,
         "points that do not converge": f"{1 - band.converges.mean():.1%}" if local else None,
@@ -217,5 +231,5 @@ def _local_figures(finding: Extrapolation) -> dict[str, str | None]:
         "safety factor": f"{finding.safety_factor:g}",
         "median half-band": f"{np.median(band.uncertainty[trusted]):.3g}",
         "largest half-band": f"{largest:.3g}",
-        "fine-grid GCI": f"{100 * largest / size:#.3g}%" if size else None,
+        "fine-grid GCI": percent(largest, size),
     }

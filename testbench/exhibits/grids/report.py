@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
+
 from testbench.analysis.extrapolation import Extrapolation
 from testbench.exhibits.grids import fields, values
 from testbench.results.exhibits import Chart, Exhibit, Statement, Table, remark
@@ -56,11 +58,15 @@ def _side_by_side(findings: Sequence[Extrapolation]) -> list[Sequence[Extrapolat
     return [findings[start : start + MAX_TABLE_COLUMNS] for start in starts]
 
 
+def _counted(finding: Extrapolation) -> str:
+    return "points" if finding.pointwise and finding.pointwise.counts_points else "cells"
+
+
 def _grid_table(finding: Extrapolation) -> Table:
     h = finding.h
     columns: dict[str, Sequence[str | int | float | None]] = {"grid": range(1, len(h) + 1)}
     if finding.cells:
-        columns["cells"] = finding.cells
+        columns[_counted(finding)] = finding.cells
     columns["h"] = h
     columns["ratio to the next finer"] = [None, *(h[i] / h[i - 1] for i in range(1, len(h)))]
     subject = f"The grids of {finding.zone}" if finding.zone else "The grids"
@@ -71,9 +77,11 @@ def _grid_table(finding: Extrapolation) -> Table:
 def _method(findings: Sequence[Extrapolation]) -> Statement:
     """Return the paragraph that says what was done and what was found, for one set of grids."""
     first = findings[0]
-    sentences = [grid_method.grids(first.h, first.cells)]
+    sentences = [grid_method.grids(first.h, first.cells, _counted(first))]
     if band := next((finding.pointwise for finding in findings if finding.pointwise), None):
-        sentences.append(grid_method.pointwise(band.interpolation, len(first.h)))
+        if band.along:
+            sentences.append(grid_method.cut(band.along))
+        sentences.append(grid_method.pointwise(band.interpolation, len(first.h), band.is_scattered))
     histories = [finding.histories[0] for finding in findings if finding.histories]
     if any(history.averaged_from is None for history in histories):
         sentences.append(grid_method.final_values())
@@ -93,14 +101,15 @@ def _result_for_paper(finding: Extrapolation) -> str:
     used_for_band = finding.band_order, finding.safety_factor
     if band:
         trusted = band.converges if finding.parts_at is not None else slice(None)
-        largest = float(band.uncertainty[trusted].max(initial=0))
-        sentences.append(grid_method.largest_band(largest, *used_for_band))
+        widths = band.uncertainty[trusted]
+        sentences.append(grid_method.band(name, np.median(widths), widths.max(), *used_for_band))
+        if band.unrefined:
+            sentences.append(grid_method.unrefined(band.unrefined))
         if finding.unconverged_in:
             sentences.append(grid_method.unconverged(1 - float(band.converges.mean())))
         if finding.parts_at is not None:
             sentences.append(grid_method.parting(finding.parts_at))
     elif finding.uncertainty is not None:
-        sentences.append(
-            grid_method.value(finding.values[0], finding.uncertainty, finding.gci, *used_for_band)
-        )
+        figures = finding.values[0], finding.uncertainty, finding.gci
+        sentences.append(grid_method.value(name, *figures, *used_for_band))
     return paragraph(sentences)

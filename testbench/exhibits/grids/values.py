@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from testbench.analysis.extrapolation import Extrapolation
-from testbench.exhibits.grids.fields import labelled_rows, thinned_curve
+from testbench.exhibits.grids.fields import labelled_rows, percent, thinned_curve
 from testbench.results.exhibits import Panel, Series, Table, series
 
 MAX_TABULATED_GRIDS = 8
@@ -104,9 +104,6 @@ def celik_table(findings: Sequence[Extrapolation]) -> Table:
 def _celik_figures(finding: Extrapolation) -> dict[str, str | None]:
     def shown(value: float | None, spec: str) -> str | None:
         return None if value is None else format(value, spec)
-
-    def percent(part: float | None, whole: float | None) -> str | None:
-        return None if part is None or not whole else f"{100 * abs(part / whole):#.3g}%"
 
     h, values, limit = finding.h, finding.values, finding.extrapolated
     has_third = len(h) > 2

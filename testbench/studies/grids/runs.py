@@ -9,7 +9,8 @@ from testbench.analysis.extrapolation import Extrapolation
 from testbench.analysis.gci import GridClaim, extrapolate
 from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.analysis.runs import history
-from testbench.analysis.runs.layouts import Layouts, lay_out
+from testbench.analysis.runs.cloud import Cloud
+from testbench.analysis.runs.layouts import Layouts, lay_out, unrefined_axes, varies_along
 from testbench.analysis.runs.noisy import extrapolate_histories
 from testbench.analysis.runs.pointwise import extrapolate_pointwise
 from testbench.analysis.runs.records import Kind, Sampled
@@ -73,10 +74,18 @@ def study_runs(
         elif samples[0].axes:
             found = layouts.of(samples, sources)
             own: Layouts = [found[i] for i in finest_first]
+            unrefined = _unrefined(ordered[0], own) if sizes.from_points else []
+            counts_points = isinstance(own[0], Cloud) and ordered[0].cells is None
+            counts_points &= sizes.cells == [x.count for x in found if isinstance(x, Cloud)]
             if options.along:
                 ordered = cut(ordered, own, options.along)
                 own = lay_out(ordered, [sources[i] for i in finest_first])
-            finding = extrapolate_pointwise(name, h, ordered, own, claim, layouts.averages)
+            finding = extrapolate_pointwise(
+                name, h, ordered, own, claim, layouts.averages, unrefined
+            )
+            assert finding.pointwise
+            band = replace(finding.pointwise, along=options.along, counts_points=counts_points)
+            finding = replace(finding, pointwise=band)
         else:
             values, rounding = np.array([(x.values[0], x.rounding) for x in ordered]).T
             # A format that drops trailing zeros shows its digits only in the longest value.
@@ -84,6 +93,11 @@ def study_runs(
         cells = [sizes.cells[i] for i in finest_first] if sizes.cells else []
         findings.append(replace(with_claim(finding, claim), reading=reading, cells=cells))
     return findings
+
+
+def _unrefined(finest: Sampled, layouts: Layouts) -> list[str]:
+    """Return the axes along which a quantity varies, though its grids are not refined."""
+    return [finest.axes[i] for i in unrefined_axes(layouts) if varies_along(finest, layouts[0], i)]
 
 
 class _LayoutCache:

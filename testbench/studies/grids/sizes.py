@@ -28,6 +28,8 @@ class Sizes(NamedTuple):
     cells: list[int]
     """The number of cells or points, if that is known."""
     reading: str
+    from_points: bool = False
+    """Whether the runs' points are taken to be their grids, and not just samples."""
 
 
 def find_sizes(
@@ -63,6 +65,8 @@ def find_sizes(
         return refined
     if own is None:
         cause = "the runs are histories or single values, which do not tell the grids' sizes."
+        if runs[0].varies_in == "time" and not options.kind:
+            cause = paragraph([cause, run_sentences.how_to_read_otherwise("history")])
     else:
         _, i, j = _closest_pair(own.h)
         cause = (
@@ -88,7 +92,8 @@ def _sizes_of_points(layouts: Layouts, axes: Sequence[str]) -> Sizes:
     sentences = [run_sentences.sizes_from_points(len(axes))]
     if unrefined := unrefined_axes(layouts):
         sentences.append(run_sentences.not_refined_along([axes[i] for i in unrefined]))
-    return Sizes(grid_sizes(layouts), [] if axes == ["t"] else cells, paragraph(sentences))
+    cells = [] if axes == ["t"] else cells
+    return Sizes(grid_sizes(layouts), cells, paragraph(sentences), from_points=True)
 
 
 def _given_sizes(

@@ -171,6 +171,29 @@ def test_only_the_axis_that_is_refined_sets_the_size():
     assert result.order == pytest.approx(1) and "not refined along y" in result.reading
 
 
+def test_no_claim_passes_while_an_axis_that_matters_is_not_refined():
+    def strip(n, slope):
+        x, y = np.linspace(0, 1, n + 1), np.linspace(0, 1, 7)
+        return {"x": x, "y": y, "u": truth(x[:, None], slope * y) + 1 / n}
+
+    runs = [strip(n, 1) for n in (10, 20, 40)]
+    assert tb.gci(runs, order=1).reason == "other-floor"
+    assert tb.gci(runs, order=1, along="y=0.5").reason == "other-floor"
+    assert tb.gci(lambda n: strip(n, 1), order=1, size={"n": [10, 20, 40]}).reason == "other-floor"
+    assert tb.gci(runs, order=1, size={"n": [10, 20, 40]})
+    assert tb.gci([strip(n, 0) for n in (10, 20, 40)], order=1)
+
+
+def test_a_code_that_ignores_its_size_has_not_converged():
+    assert tb.gci(lambda n: field(12), order=2).reason == "ignores-step"
+
+
+def test_a_finest_run_that_explodes_is_not_put_down_to_a_floor():
+    runs = [field(n, 1, order=30) for n in (8, 16, 32)]
+    runs[-1]["u"] += 1e25 * (-1) ** np.arange(33)
+    assert tb.gci(runs, order=2).verdict == "diverging"
+
+
 def rename(run, old, new):
     return {new if name == old else name: values for name, values in run.items()}
 

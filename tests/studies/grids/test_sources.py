@@ -62,6 +62,13 @@ def test_numbered_columns_are_not_a_profile():
     assert [each.order for each in result] == pytest.approx([1, 2, 3, 4, 5])
 
 
+MULTIBLOCK = """<?xml version='1.0'?>
+<VTKFile type='vtkMultiBlockDataSet' version='1.0'><vtkMultiBlockDataSet>
+<DataSet name='{name}' file='{n}.vtu' />
+<Block name='boundary'><DataSet name='lid' file='lid.vtp' /></Block>
+</vtkMultiBlockDataSet></VTKFile>"""
+
+
 def test_a_slab_of_hexahedra_as_openfoam_writes_it(tmp_path):
     for n in (8, 16, 32):
         points = np.indices((n + 1, n + 1, 2)).reshape(3, -1).T / [n, n, 10]
@@ -76,6 +83,13 @@ def test_a_slab_of_hexahedra_as_openfoam_writes_it(tmp_path):
     result = tb.gci(list(tmp_path.iterdir()))
     orders = {each.quantity: each.order for each in result}
     assert orders == pytest.approx({"U_x": 2, "U_y": 1}, abs=0.01)
+
+    for n in (8, 16, 32):
+        (tmp_path / f"{n}.vtm").write_text(MULTIBLOCK.format(name="internal", n=n))
+    assert [each.order for each in tb.gci(list(tmp_path.glob("*.vtm")))] == list(orders.values())
+    (tmp_path / "8.vtm").write_text(MULTIBLOCK.format(name="fluid", n=8))
+    with pytest.raises(tb.InputError, match="2 blocks"):
+        tb.gci(list(tmp_path.glob("*.vtm")))
 
 
 def profile(n):
@@ -141,6 +155,35 @@ def test_a_program_that_prints_a_number(printed, command):
     program = shlex.join([sys.executable, "-S", "-c", script, "{dt}"])
     result = command("gci", "--command", program, "--size", "dt=0.4,0.2,0.1", "--json")
     assert json.loads(result.stdout)[0]["extrapolated"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Solver v1.2 starting, n = {n}\ndrag = {drag}\nelapsed = 8e-05\n",
+        "iter = 1 residual = 0.5\niter = 2 residual = 0.1\niter = 3 residual = 0.01\ndrag = {drag}",
+    ],
+)
+def test_results_at_the_end_of_a_log(log):
+    result = tb.gci(lambda n: log.format(n=n, drag=1 + n**-2).encode(), order=2)
+    assert (result.quantity, result.extrapolated) == ("drag", pytest.approx(1))
+
+
+def test_a_damaged_table_is_not_read_as_its_settings():
+    with pytest.raises(tb.InputError, match="line 4"):
+        tb.gci(lambda n: f"Re = {n}.5\nx,u\n0,1\n0.5,****\n0.7,2\n1,3\n".encode())
+
+
+def test_the_method_says_what_was_counted_and_where_the_runs_were_cut():
+    from testbench.exhibits.grids.report import exhibits
+
+    def particles(count):
+        x, y = np.random.default_rng(count).random((2, count))
+        return {"x": x, "y": y, "u": x + y * y + 10 / count}
+
+    result = tb.gci([particles(count) for count in (200, 800, 3200)], along="x=0.5")
+    method = repr(exhibits(result)[1])
+    assert "3,200, 800 and 200 points" in method and "x = 0.5" in method
 
 
 def test_a_program_that_fails_is_quoted():
