@@ -13,10 +13,11 @@ from testbench.analysis.judge import SpectralClaim
 from testbench.api.results import ConvergenceResult
 from testbench.base.errors import InputError, require_positive, suggest
 from testbench.base.orders import UNNAMED, as_order_mapping
+from testbench.base.progress import Progress, no_progress, showing_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import OrderClaim
 from testbench.studies.sequences import Claims, Errors, findings
-from testbench.studies.sizes import run_ladder
+from testbench.studies.sizes import MAX_DOUBLINGS, run_ladder
 from testbench.usercode.error_function import (
     Call,
     Variable,
@@ -33,6 +34,7 @@ MAX_SIZES = 1000
 """A longer sequence is a solution or a history, and not a list of errors at several sizes."""
 
 
+@showing_progress
 def observed_order(
     error: Callable[..., object] | Sequences,
     order: Order | Mapping[str, Order] | None = None,
@@ -42,6 +44,7 @@ def observed_order(
     stderr: Sequences | None = None,
     name: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress = no_progress,
 ) -> ConvergenceResult:
     """Measure the order at which an error of your own falls, and hold it against your claim.
 
@@ -64,8 +67,11 @@ def observed_order(
     name : str, optional
         What the findings are called. By default, the function's name.
     timeout : float, default 60
-        The time limit on each call, in seconds. A size is tried only if it is expected to take a
-        twentieth of that, unless there are too few runs without it.
+        The time limit on each call, in seconds. If a size that is needed would take longer, the
+        finding is undecided.
+    progress : callable, optional
+        Called as `progress(label, fraction_done)` before each call. By default, work that takes
+        more than a few seconds shows its progress on standard error.
 
     Returns
     -------
@@ -104,7 +110,8 @@ def observed_order(
         if sizes is None:
             variable = variable_of(error)
         errors = Errors(name or function_name(error), variable, claims)
-        _call_function(errors, partial(call_at, error, variable, timeout=timeout), sizes, timeout)
+        call = partial(call_at, error, variable, timeout=timeout)
+        _call_function(errors, call, sizes, timeout, progress)
     elif sizes is None:
         raise InputError("the errors have no sizes. Give their steps in h, or their counts in n.")
     else:
@@ -152,11 +159,18 @@ def _sizes(variable: Variable, given: ArrayLike) -> list[float]:
 
 
 def _call_function(
-    errors: Errors, call: Callable[[float], Call], sizes: list[float] | None, timeout: float
+    errors: Errors,
+    call: Callable[[float], Call],
+    sizes: list[float] | None,
+    timeout: float,
+    progress: Progress,
 ) -> None:
     """Call the function at the given sizes, or from the given size on, or at sizes that suit it."""
+    planned = len(sizes) if sizes and len(sizes) > 1 else MAX_DOUBLINGS[errors.variable] + 1
 
     def checked_call(size: float) -> Call:
+        done = len(errors.calls)
+        progress(f"{errors.name} at {errors.place(size)}", done / max(planned, done + 1))
         result = call(size)
         if result.errors and errors.names and result.errors.keys() != set(errors.names):
             raise InputError(

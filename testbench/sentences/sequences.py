@@ -69,8 +69,27 @@ def floor_from(place: str, cause: str) -> str:
     return f"From {place} on the error is {cause}, and is left out."
 
 
-def stopped_for_time(place: str) -> str:
-    return f"A run finer than {place} would take too long for the `timeout`."
+def may_be_own_reference(place: str) -> str:
+    return (
+        f"If the run with {place} is the reference, it makes the last slopes too steep. Give the "
+        "difference between each run and the next finer one instead."
+    )
+
+
+def stopped_for_effort(place: str) -> str:
+    return f"A run finer than {place} is tried only with a longer `timeout`, or if it is listed."
+
+
+def finer_sizes_are_costly() -> str:
+    return "Finer sizes are costly, and were not tried."
+
+
+def beyond_this_machine(place: str, variable: str, finished: Sequence[float]) -> str:
+    shown = ", ".join(f"{value:.10g}" for value in finished)
+    return (
+        f"This machine lacks the time or the memory for {place}, which could change the verdict. "
+        f"Raise the `timeout`, or give {variable}=[{shown}] to judge those sizes alone."
+    )
 
 
 def needs_more_samples() -> str:

@@ -34,8 +34,10 @@ class Errors:
     """What each size gave. A size is a step or a count, as `variable` says."""
     stderr: Mapping[str, Mapping[float, float]] = field(default_factory=dict)
     """For errors that are estimated by sampling, the standard error at each size."""
-    stopped_for_time: bool = False
-    """Whether finer sizes were wanted, but would have taken too long."""
+    stopped_for_effort: bool = False
+    """Whether finer sizes were wanted, but would be too much work on any machine."""
+    skipped_for_time: float | None = None
+    """A size that was wanted, but would have taken longer than the timeout on this machine."""
 
     @property
     def names(self) -> list[str]:
@@ -46,6 +48,12 @@ class Errors:
     def sizes(self) -> list[float]:
         """The sizes, coarsest first."""
         return sorted(self.calls, key=self.h, reverse=True)
+
+    @property
+    def unaffordable_size(self) -> float | None:
+        """The coarsest size for which this machine lacks the time or the memory, if any."""
+        stopped = (size for size in self.sizes if self.calls[size].is_too_costly)
+        return next(stopped, self.skipped_for_time)
 
     def h(self, size: float) -> float:
         """Return the h of a size. As a count's is 1/n, this also gives the size of an h."""
@@ -109,11 +117,11 @@ def _finding(errors: Errors, name: str) -> Convergence:
         sentences.append(grid_sentences.errors_level_off(sequence.plateau))
     next_size = None
     if judgement.outcome == "undecided":
-        next_size = _next_size(errors, judgement)
+        next_size = errors.unaffordable_size or _next_size(errors, judgement)
         if sequence.stderr is not None:
             sentences.append(sequence_sentences.needs_more_samples())
-        if errors.stopped_for_time:
-            sentences.append(sequence_sentences.stopped_for_time(errors.place(errors.sizes[-1])))
+        if errors.stopped_for_effort:
+            sentences.append(sequence_sentences.stopped_for_effort(errors.place(errors.sizes[-1])))
         if next_size:
             sentences.append(sequence_sentences.next_size(errors.place(next_size)))
 
@@ -121,6 +129,8 @@ def _finding(errors: Errors, name: str) -> Convergence:
     if sizes:
         finest_error = float(sequence.errors[-1])
         reading = sequence_sentences.covered(errors.variable, sizes[0], sizes[-1], finest_error)
+        if errors.stopped_for_effort:
+            reading = paragraph([reading, sequence_sentences.finer_sizes_are_costly()])
     return Convergence(
         errors.name,
         name or errors.name,
@@ -188,7 +198,34 @@ def _evidence(errors: Errors, name: str) -> list[Evidence]:
             message = paragraph([message, sequence_sentences.always_zero()])
             return [Obstacle("no-reference", message), *evidence]
         evidence.append(Note(message))
-    return evidence
+        evidence += _own_reference_evidence(errors, name)
+    return [*evidence, *_machine_evidence(errors, name)]
+
+
+def _own_reference_evidence(errors: Errors, name: str) -> list[Evidence]:
+    """Return a warning if only the finest error is at the floor, and that one is exactly zero.
+
+    So it is when the finest run serves as the reference, and that drop is no spectral convergence.
+    """
+    sizes, sequence = errors.sequence(name)
+    judgement = judge_error(errors, name)
+    if sequence.errors[-1] or not judgement.levels[-2].trusted:
+        return []
+    message = sequence_sentences.may_be_own_reference(errors.place(sizes[-1]))
+    above_floor = decide(sequence.samples()[:-1], errors.claim(name))
+    if judgement.verdict == "spectral" and above_floor.verdict != "spectral":
+        return [Obstacle("no-reference", message)]
+    return [Note(message, only_if="undecided")]
+
+
+def _machine_evidence(errors: Errors, name: str) -> list[Evidence]:
+    """Withhold the verdict if this machine could not make a run, as that run might reverse it."""
+    size = errors.unaffordable_size
+    if size is None:
+        return []
+    sizes, _ = errors.sequence(name)
+    message = sequence_sentences.beyond_this_machine(errors.place(size), errors.variable, sizes)
+    return [Obstacle("too-few-runs", message, blocks=side) for side in ("pass", "failure")]
 
 
 def _would_pass(errors: Errors, name: str) -> bool:

@@ -2,7 +2,8 @@
 
 The resolution is doubled until every error has reached its floor, or has settled at its order and
 is small. A code that is slightly wrong looks right at first, so cheap runs go on after the order
-has settled. Nothing is known of what a run costs, so this ladder alone watches the clock.
+has settled. Nothing is known beforehand of what a run costs, so its effort is measured, in a unit
+that is the same on a slow or busy machine. The clock can only leave a finding undecided.
 """
 
 import math
@@ -23,10 +24,10 @@ MIN_SETTLED_RUNS = 5
 DEEP_FALL = 1e-6
 """A settled error is followed down to this fraction of its first value. Further down, the user's
 own reference is as likely to be wrong as the method."""
-ROUTINE_SECONDS = 0.25
-"""Once the order has settled, a run is still made if it is expected to take no longer than this."""
-UNSETTLED_SHARE_OF_TIMEOUT = 0.05
-"""A run that might settle the order may be expected to take this fraction of the timeout."""
+ROUTINE_EFFORT = 0.25
+"""A settled order is followed until a run takes this effort, in a standard machine's seconds."""
+UNSETTLED_SHARE_OF_TIMEOUT = 1 / 60
+"""An order that has not settled is followed until a run's effort is this share of the timeout."""
 MAX_COST_RATIO = 16
 """Doubling the resolution in three dimensions and in time multiplies the cost by this."""
 MAX_FAILED_COARSE_RUNS = 9
@@ -44,11 +45,14 @@ CallAt = Callable[[float], Call]
 def run_ladder(errors: Errors, call_at: CallAt, coarsest: float | None, timeout: float) -> None:
     """Call the function at sizes that suit it, and put what it gives into `errors`."""
     size = coarsest or COARSEST[errors.variable]
-    for _ in range(MAX_DOUBLINGS[errors.variable] + 1):
+    for doublings in range(MAX_DOUBLINGS[errors.variable] + 1):
         errors.calls[size] = call_at(size)
         if _should_stop(errors, timeout):
             break
         size = size * 2 if errors.variable == "n" else size / 2
+        if doublings < MAX_DOUBLINGS[errors.variable] and _expected_seconds(errors) > timeout:
+            errors.skipped_for_time = size
+            break
 
     for _ in range(MAX_FILL_IN_PASSES):
         wanted = {size for name in errors.names for size in _sizes_to_add(errors, name)}
@@ -72,14 +76,21 @@ def _should_stop(errors: Errors, timeout: float) -> bool:
     if not unfinished:
         return True
 
-    expected = _expected_seconds(errors)
     if any(len(each.levels) < MIN_SETTLED_RUNS and not each.passed for each in unfinished):
-        errors.stopped_for_time = expected > timeout
-    elif all(each.settled and each.verdict != "stalled" for each in unfinished):
-        return expected > ROUTINE_SECONDS
-    else:
-        errors.stopped_for_time = expected > UNSETTLED_SHARE_OF_TIMEOUT * timeout
-    return errors.stopped_for_time
+        return False
+    allowed = ROUTINE_EFFORT
+    if not all(each.settled and each.verdict != "stalled" for each in unfinished):
+        allowed = max(allowed, UNSETTLED_SHARE_OF_TIMEOUT * timeout)
+    errors.stopped_for_effort = _effort_of_finest(errors) > allowed
+    return errors.stopped_for_effort
+
+
+def _effort_of_finest(errors: Errors) -> float:
+    """Return the effort that refining has added to a run, without any one pause or compilation."""
+    efforts = [errors.calls[size].effort for size in errors.sizes if errors.calls[size].errors]
+    if len(efforts) < 2:
+        return 0
+    return min(efforts[-1], MAX_COST_RATIO * efforts[-2]) - min(efforts)
 
 
 def _is_finished(errors: Errors, name: str, judgement: Judgement) -> bool:

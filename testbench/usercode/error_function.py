@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from testbench.base.effort import effort, processor_seconds
 from testbench.base.errors import InputError
 from testbench.base.orders import UNNAMED
 from testbench.base.time_limit import TimeLimitExceeded, time_limit
@@ -45,6 +46,8 @@ class Call:
     failure: str = ""
     """What the function did in place of returning, such as "raised ValueError (…)"."""
     exception: BaseException | None = None
+    effort: float = 0
+    """The seconds that the call would take on a standard machine with nothing else to do."""
 
     @property
     def is_too_costly(self) -> bool:
@@ -98,7 +101,7 @@ def call_at(
     """Call the function at one size. A result that can't be an error raises InputError."""
     argument = round(size) if variable == "n" else float(size)
     parameter = _size_parameter(function)
-    start = time.perf_counter()
+    start, processor_start = time.perf_counter(), processor_seconds()
     try:
         with silencing_user_code(), time_limit(timeout):
             if parameter and parameter.kind == parameter.KEYWORD_ONLY:
@@ -111,6 +114,8 @@ def call_at(
         failure = sequence_sentences.raised(format_user_exception(error))
         return Call(failure=failure, exception=error)
     seconds = time.perf_counter() - start
+    # Threads that wait for work use processor time too, so no more than the time passed counts.
+    busy_seconds = min(seconds, processor_seconds() - processor_start)
 
     values = by_name(returned)
     place = sequence_sentences.size(variable, size)
@@ -121,7 +126,7 @@ def call_at(
         for name, value in values.items()
     }
     single = any("float32" in str(getattr(value, "dtype", "")) for value in values.values())
-    return Call(errors, seconds, single)
+    return Call(errors, seconds, single, effort=effort(busy_seconds))
 
 
 def by_name(given: object) -> dict[str, object]:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections import Counter, namedtuple
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ import pytest
 from scipy import integrate
 
 import testbench as tb
+from testbench.base import effort
+from testbench.usercode import error_function
 
 
 def composite(rule, f=np.exp, exact=math.e - 1, dtype=float):
@@ -169,9 +172,64 @@ def test_a_zero_or_negative_error_names_its_size():
         tb.observed_order(lambda n: -1 if n == 16 else n**-2, 2)
 
 
-def test_a_call_that_hangs_leaves_the_others_to_be_judged():
+def test_a_call_that_hangs_leaves_the_finding_undecided():
     result = tb.observed_order(lambda n: n**-2 if n < 128 else time.sleep(60), 2, timeout=1)
-    assert result and "n = 128" in result.message
+    assert (result.outcome, result.next_run) == ("undecided", 1 / 128)
+    assert "n=[4, 8, 16, 32, 64]" in result.message
+
+
+@pytest.fixture
+def on_machine(monkeypatch):
+    """Claim order 2 for an error with a given cost, on a made-up machine that is slow or busy."""
+
+    def judge(error, cost, slowness=1, load=1):
+        clocks = SimpleNamespace(wall=0.0, processor=0.0)
+        monkeypatch.setattr(effort, "_slowness", lambda: slowness)
+        monkeypatch.setattr(error_function, "processor_seconds", lambda: clocks.processor)
+        wall_clock = SimpleNamespace(perf_counter=lambda: clocks.wall)
+        monkeypatch.setattr(error_function, "time", wall_clock)
+
+        def timed(n):
+            clocks.processor += slowness * cost(n)
+            clocks.wall += load * slowness * cost(n)
+            return error(n)
+
+        return tb.observed_order(timed, 2)
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    "error",
+    [lambda n: n**-2, lambda n: n**-2 + 1e-3 / n, lambda n: min(1 / n, 200 / n**2)],
+    ids=["right", "wrong from n = 1000", "right from n = 200"],
+)
+@pytest.mark.parametrize("cost", [lambda n: 1e-5 * n, lambda n: 1e-6 * n**3])
+def test_a_slow_or_busy_machine_can_only_withhold_a_verdict(on_machine, error, cost):
+    usual = on_machine(error, cost)
+    for machine in ({"slowness": 0.1}, {"slowness": 10}, {"load": 10}):
+        assert on_machine(error, cost, **machine).levels == usual.levels
+    crawling = on_machine(error, cost, slowness=100, load=100)
+    assert crawling.outcome == "undecided"
+    assert crawling.next_run == crawling.levels[-1].h / 2
+
+
+@pytest.mark.parametrize("cost", [lambda n: 2, lambda n: 2 if n == 64 else 1e-3])
+def test_a_compilation_or_a_pause_does_not_end_the_ladder(on_machine, cost):
+    assert on_machine(lambda n: n**-2 + 1e-6, cost).outcome == "fail"
+
+
+def test_progress_names_each_size():
+    reports = []
+    tb.observed_order(lambda n: n**-2, n=[4, 8, 16, 32], progress=lambda *x: reports.append(x))
+    assert [done for _, done in reports] == [0, 0.25, 0.5, 0.75] and "n = 32" in reports[-1][0]
+
+
+@pytest.mark.parametrize(("order", "claim"), [(1, 2), (2, 3), (4, "spectral")])
+def test_the_finest_run_as_the_reference_shows_no_spectral_convergence(order, claim):
+    n = 2.0 ** np.arange(3, 9)
+    result = tb.observed_order(n**-order - n[-1] ** -order, claim, n=n)
+    assert not result and result.verdict != "spectral"
 
 
 def test_named_errors_are_claimed_together_or_by_name():
