@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from testbench.analysis.floor import is_single_precision
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.tensors import SINGLE_EPSILON, type_epsilon, without_tensors
@@ -212,7 +213,8 @@ def _read_parts(times: Any, parts: Sequence[Any], case: OdeCase) -> Trajectory:
     if not columns:
         return _read_arrays(times, parts[0], case)
     run = _read_arrays(times, np.hstack(columns).T, case, states_first=True)
-    return replace(run, single_precision=_is_single_precision(parts[0]))
+    single = any(map(_is_single_precision, parts[: len(columns)]))
+    return replace(run, single_precision=single or run.single_precision)
 
 
 def _is_single_precision(values: Any) -> bool:
@@ -269,10 +271,12 @@ def _read_arrays(times: Any, states: Any, case: OdeCase, states_first: bool = Fa
     `states_first` says that a square array has a row for each state.
     """
     t = _real_array(times).ravel()
-    if type_epsilon(times):  # the ends of the span need not be 32-bit floats
+    # A clock in single precision limits the comparison, whatever the states are in.
+    has_single_times = _is_single_precision(times) or is_single_precision(t)
+    if has_single_times:  # the ends of the span need not be 32-bit floats
         for end in case.span:
             t = np.where(np.abs(t - end) <= SINGLE_EPSILON * abs(end), end, t)
-    single = _is_single_precision(states)
+    single = _is_single_precision(states) or has_single_times
     states = without_tensors(states)
     is_complex = case.complex_states and np.iscomplexobj(states)
     size = len(case.states) // 2 if is_complex else len(case.states)

@@ -157,14 +157,18 @@ def compare(run: TableRun, reference: Reference, h: float) -> Sample:
         reference.floored_by: reference.floor,
         Why("too-few-digits", cause): FLOOR_MARGIN * float(from_digits[worst]),
     }
+    possible_floor = 0.0
     if run.single_precision:  # and its clock may be too
+        # A step's matrix or coefficient that is rounded once errs the same way in every step.
+        possible_floor = run.steps * SINGLE_EPSILON / 2
         lag = np.abs(t - _snap_to_steps(t, case.span[0], h)).max() if len(t) > run.steps else 0
         lag = min(lag, SINGLE_EPSILON * run.steps * case.duration)
         floors[SINGLE_PRECISION_FLOOR] = (
             reference.round_off(run.steps, True) + FLOOR_MARGIN * lag * speeds.max()
         )
     why = ROUND_OFF if errors.max() <= floors[ROUND_OFF] else max(floors, key=floors.__getitem__)
-    return Sample(replace(level, error=float(errors.max())), float(max(floors.values())), why)
+    level = replace(level, error=float(errors.max()))
+    return Sample(level, float(max(floors.values())), why, possible_floor=possible_floor)
 
 
 def locate_largest_error(run: TableRun, reference: Reference) -> tuple[str, float]:

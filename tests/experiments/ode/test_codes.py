@@ -87,6 +87,27 @@ def test_each_way_to_take_the_size_and_to_return_the_run(spring, run):
     assert tb.verify(spring, run, order=2).verdict == "confirmed"
 
 
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_times_in_single_precision_are_a_floor(spring, dtype):
+    def run(steps):
+        t = np.linspace(0, 10, steps + 1)
+        error = (10 / steps) ** 4 * np.sin(t)
+        rounded = (t.astype(np.float32) / 3 * 3).astype(dtype)
+        return rounded, np.cos(2 * t) + error, -2 * np.sin(2 * t)
+
+    assert tb.verify(spring, run, order=4)
+    assert tb.verify(spring, run, order=5).outcome == "fail"
+
+
+def test_single_precision_may_err_the_same_way_in_each_step(spring):
+    def run(steps, lag=0):
+        t, y = verlet(steps, lag=lag)
+        return t, (y * (1 + 4e-8) ** np.arange(steps + 1)[:, None]).astype(np.float32)
+
+    assert tb.verify(spring, run, order=2)
+    assert tb.verify(spring, partial(run, lag=0.5), order=2).reason == "below-claim"
+
+
 def test_a_lower_order_fails(spring):
     found = tb.verify(spring, partial(verlet, lag=0.5), order=2)
     assert (found.outcome, round(found.order)) == ("fail", 1)
