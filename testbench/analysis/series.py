@@ -48,6 +48,8 @@ BAND_MARGIN = 0.1
 """A series has left its early band if it is out by this fraction of its whole range."""
 MIN_RUNAWAY = 0.5
 """An invariant that has changed by this fraction of itself, and is staying away, has drifted."""
+MIN_SWINGS = 3
+"""A series that passes through its middle fewer times has not been seen to repeat."""
 MAX_FLUCTUATION_STDERR = 0.25
 """A larger scatter among blocks comes from a few events, and is not sampling error."""
 
@@ -140,7 +142,8 @@ def _classify(
         drift = float(deviation[-1]) if is_evident or is_smooth else trend.rise
         return "growing" if drift > 0 else "decaying", drift, None
     suspect = max(trend.stderr, MIN_SUSPECT_RISE * float(residuals.std()), noise)
-    if abs(trend.rise) > suspect or _leaves_its_band(deviation, noise):
+    is_unsteady = _leaves_its_band(deviation, noise) or _is_one_swing(deviation, noise)
+    if abs(trend.rise) > suspect or is_unsteady:
         return "unresolved", trend.rise, Why("wanders", series_sentences.wanders())
     return "bounded", trend.rise, None
 
@@ -251,6 +254,13 @@ def _leaves_its_band(deviation: Floats, noise: float) -> bool:
         return True
     earlier = deviation[: -max(3, tenth)]
     return bool(abs(np.median(deviation[-3:]) - np.median(earlier)) > 3 * np.ptp(earlier) + noise)
+
+
+def _is_one_swing(deviation: Floats, noise: float) -> bool:
+    """Return whether the series only goes out and comes back, which shows no bound."""
+    low, high = np.percentile(deviation, [40, 60])
+    sides = (deviation > high)[(deviation < low) | (deviation > high)]
+    return bool(high - low > noise and np.count_nonzero(np.diff(sides)) < MIN_SWINGS)
 
 
 def fluctuations(fits: Sequence[SeriesFit]) -> list[tuple[float, float]]:

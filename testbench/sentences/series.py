@@ -36,10 +36,7 @@ def rate(value: float, uncertainty: float, is_drift: bool, scale: float | None) 
 
 
 def jumps_add_up(count: int) -> str:
-    return (
-        f"The drift comes in {counted(count, 'jump')}, as when each close encounter is too quick "
-        "for the step."
-    )
+    return f"The drift comes in {counted(count, 'jump')}."
 
 
 def blows_up(name: str, t: float) -> str:

@@ -98,6 +98,7 @@ def test_a_jump_in_noise_is_kept_apart_from_the_drift():
         (np.exp(T), "growing", "unclaimed"),
         (np.where(T < 30, 1, np.nan), "diverged", "blows-up"),
         (1 + 1e-6 * np.sin(9 * T) * np.exp(T / 10), "unresolved", "wanders"),
+        (1 + 0.05 * np.sin(np.pi * T / 50), "unresolved", "wanders"),
         (1 + T[:5], "unresolved", "too-few-steps"),
     ],
 )
