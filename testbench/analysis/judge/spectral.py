@@ -94,7 +94,8 @@ def _recognise(samples: Sequence[Sample], reason: Reason) -> Judgement | None:
         floor = at_floor[0].floor or EPSILON * errors[0]
         slope_to_floor = math.log(errors[-1] / floor, h[-1] / at_floor[0].level.h)
     grows = _keeps_growing(slopes, growth, errors, reaches_floor=bool(at_floor))
-    if not grows and slope_to_floor > slopes.max(initial=0):
+    # One run alone may be at the floor by luck, or by being the reference.
+    if not grows and len(at_floor) > 1 and slope_to_floor > slopes.max(initial=0):
         h, errors = np.append(h, at_floor[0].level.h), np.append(errors, floor)
         slopes, growth = _slopes_and_growth(h, errors)
         grows = _keeps_growing(slopes, growth, errors, reaches_floor=True)
