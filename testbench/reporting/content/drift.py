@@ -45,10 +45,14 @@ def drift_section(view: CaseView) -> Iterator[Block]:
 
 def _drift_table(view: CaseView, name: str, invariant: str, drifts: list[Drift]) -> Iterator[Block]:
     steps = {drift.dt for drift in drifts if drift.dt}
-    caption = (
-        f"What each method does to {invariant}, once physical gains and losses are subtracted. "
-        "The largest deviation is given as a fraction of the invariant's scale."
-    )
+    # Only a saved series has a reading, and nothing is known of its physics.
+    if all(drift.reading for drift in drifts):
+        caption = f"How {invariant} changes in each saved series."
+    else:
+        caption = (
+            f"What each method does to {invariant}, once physical gains and losses are subtracted."
+        )
+    caption += " The largest deviation is given as a fraction of the invariant's scale."
     if len(steps) == 1:
         caption += f" The fixed step is {view.format_step(min(steps))}."
     if any(drift.phase_error is not None for drift in drifts):
