@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from testbench.analysis.elements import Block, Elements, signed_volumes
+from testbench.analysis.elements import Block, Elements, corrected_node_order, signed_volumes
 from testbench.analysis.region import Region, facet_geometry, place_keys
 from testbench.base.arrays import Bools, Floats, Ints
 from testbench.base.errors import InputError
@@ -76,6 +76,11 @@ def cover_with_cells(blocks: Sequence[Block], points: Floats, box: Floats) -> Co
 
 def _solid_cells(block: Block, points: Floats, keys: Ints) -> tuple[Block, Floats]:
     """Return one of each cell that is not flat, with its signed volume."""
+    if order := corrected_node_order(block, points):
+        raise InputError(
+            f"the nodes of its {block.kind} cells are not in VTK's order, which would turn them "
+            f"inside out. Reorder them, as cells[:, {order}]."
+        )
     volumes, tangled = signed_volumes(block, points)
     corners = block.nodes[: len(block.element.shape.corners)]
     width = max(np.abs(row[corners[0]] - row[corners[-1]]).max() for row in points)

@@ -20,6 +20,8 @@ POINTS_PER_BATCH = 2**14
 """Arrays with a number for each of so many quadrature points stay in the processor's cache."""
 MAX_MEASURED_CELLS = 50_000
 """A mean diameter is taken over up to so many cells of each kind."""
+MAX_ORDER_SAMPLE = 500
+"""The order of the nodes is a convention, so it is checked in only so many cells of each kind."""
 
 Nodes = tuple[tuple[int, ...], ...]
 
@@ -186,6 +188,31 @@ def signed_volumes(block: Block, points: Floats) -> tuple[Floats, Bools]:
         volumes.append((rule.weights[:, None] * determinants).sum(axis=0))
         tangled.append((determinants.min(axis=0) < 0) & (determinants.max(axis=0) > 0))
     return np.concatenate(volumes), np.concatenate(tangled)
+
+
+def corrected_node_order(block: Block, points: Floats) -> list[int] | None:
+    """Return the columns that put quadratic cells' nodes in VTK's order, or None if they are.
+
+    Each node is matched to the nearest place for one in the straight-sided cell. Bending a thin
+    cell may crowd its nodes towards one side, but only another order makes them change places.
+    """
+    element = block.element
+    if element.degree == 1:
+        return None
+    cells = points[:, block.nodes[:, spread_sample(block.size, MAX_ORDER_SAMPLE)]]
+    straight = _corner_weights(element) @ cells[:, : len(element.shape.corners)]
+    nearest = np.linalg.norm(straight[:, :, None] - cells[:, None], axis=0).argmin(axis=1).T
+    in_order = np.arange(element.node_count)
+    is_permuted = (np.sort(nearest) == in_order).all(axis=1) & (nearest != in_order).any(axis=1)
+    return nearest[is_permuted.argmax()].tolist() if is_permuted.any() else None
+
+
+def _corner_weights(element: Element) -> Floats:
+    """Return the linear shape functions at an element's nodes, in a row for each node."""
+    nodes = element.reference_nodes
+    if element.shape.is_simplex:
+        return np.column_stack([1 - nodes.sum(axis=1), nodes])
+    return np.where(element.shape.corners, nodes[:, None], 1 - nodes[:, None]).prod(axis=2)
 
 
 class Integrals(NamedTuple):

@@ -5,7 +5,7 @@ import pytest
 from numpy.polynomial import Polynomial
 from vtkmodules.vtkCommonDataModel import vtkGenericCell
 
-from testbench.analysis.elements import Elements
+from testbench.analysis.elements import ELEMENTS, Block, Elements, corrected_node_order
 from testbench.readers.fields.connectivity import element_blocks
 from testbench.readers.fields.vtk_cells import Topology
 
@@ -50,3 +50,18 @@ def test_the_error_of_interpolation(kind, count):
     assert [found.mean, found.mean_square, found.mean_square_gradient] == pytest.approx(
         means, abs=1e-12
     )
+
+
+@pytest.mark.parametrize(
+    "kind", ["triangle6", "quad8", "quad9", "tetra10", "hexahedron20", "hexahedron27"]
+)
+def test_the_order_of_middle_nodes_is_found_and_a_thin_bent_cell_keeps_its_own(kind):
+    element = ELEMENTS[kind]
+    points, nodes = element.reference_nodes.T, np.arange(element.node_count)[:, None]
+    bent = points.copy()
+    bent[-1] = points[-1] / 1000 + points[0] ** 2 / 10
+    assert corrected_node_order(Block(kind, nodes), bent) is None
+    corners = len(element.shape.corners)
+    turned = np.vstack([nodes[:corners], np.roll(nodes[corners:], 1)])
+    order = corrected_node_order(Block(kind, turned), points)
+    assert (turned[order] == nodes).all()

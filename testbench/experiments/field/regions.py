@@ -38,10 +38,16 @@ def require_same_region(errors: Sequence[FieldError], axes: Sequence[str]) -> No
     """Refuse grids that cover different regions, or that are not measured in the same way."""
     for coarse, fine in pairwise(errors):
         for one, other in ((coarse, fine), (fine, coarse)):
-            if one.mesh.elements and not other.mesh.elements:
+            cells, other_cells = one.mesh.elements, other.mesh.elements
+            if cells and not other_cells:
                 raise InputError(
                     f"{one.source} has cells to integrate over and {other.source} has none, so "
                     "their norms differ. Give cells for every grid, or for none."
+                )
+            if cells and other_cells and cells.degree > other_cells.degree:
+                raise InputError(
+                    f"{one.source} has quadratic cells and {other.source} has linear ones, so "
+                    "they show no one order. Use cells of one degree on every grid."
                 )
             stray = _point_outside(one.mesh, other.mesh)
             if stray is not None:

@@ -373,3 +373,16 @@ def test_the_report_shows_the_mesh_and_the_solution(tmp_path):
     x, y = np.array([exact["x"], exact["y"]])
     assert not ((x > 0) & (y > 0)).any() and computed["values"] != exact["values"]
     assert exact["values"] == pytest.approx(MMS.exact_u(x, y), abs=0.1)
+
+
+def test_middle_nodes_in_another_order_are_refused():
+    """FEniCS numbers a triangle's edges by the opposite corner, which no Gauss point shows."""
+    field = square(4, skfem.ElementTriP2)
+    field["cells"] = {"triangle6": field["cells"]["triangle6"][:, [0, 1, 2, 4, 5, 3]]}
+    with pytest.raises(tb.InputError, match=re.escape("[0, 1, 2, 5, 3, 4]")):
+        tb.verify("poisson", field)
+
+
+def test_grids_of_different_degrees_are_refused():
+    with pytest.raises(tb.InputError, match="table 3 has quadratic"):
+        tb.verify("poisson", [square(4), square(8), square(16, skfem.ElementTriP2)], order=2)
