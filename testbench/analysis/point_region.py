@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbench.analysis.region import Region, facet_geometry, place_keys
+from testbench.analysis.region import Region, facet_geometry, place_keys, spread_sample
 from testbench.base.arrays import Bools, Floats, Ints
 from testbench.base.errors import InputError
 
 MAX_TRIANGULATED_POINTS = 2**13
 """Of more points than this, only those near an empty part of the box are triangulated."""
+MAX_WALL_POINTS_IN_3D = 400_000
+"""Triangulating so many points of a lattice takes about half a minute."""
 POINTS_PER_BIN = 16
 """A bin that would hold so many points, if they were spread evenly, is seldom empty by chance."""
 MAX_CROWDING = 10
@@ -71,6 +73,14 @@ def cover_with_points(points: Floats, box: Floats) -> PointCoverage | None:
     if not bins:
         return None
     chosen = np.flatnonzero(bins.is_triangulated)
+    if len(box) == 3 and len(chosen) > MAX_WALL_POINTS_IN_3D:
+        # A graded mesh leaves bins empty too, and a sample shows whether it fills the box.
+        if not cover_with_points(points[:, spread_sample(count, MAX_TRIANGULATED_POINTS)], box):
+            return None
+        raise InputError(
+            f"has {len(chosen):,} points near the walls of its region, and without cells the limit "
+            f"is {MAX_WALL_POINTS_IN_3D:,}. Give its cells, or use coarser grids."
+        )
     _, first, copy_of, copies = np.unique(
         place_keys(points[:, chosen]), return_index=True, return_inverse=True, return_counts=True
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import testbench as tb
+from testbench.analysis import point_region
 from testbench.problems.field.case import build_field_case
 
 BOX = {"x": [-1, 1], "y": [-1, 1]}
@@ -167,3 +168,11 @@ def test_a_profile_is_no_field():
     line = np.linspace(-1, 1, 20)
     with pytest.raises(tb.InputError, match="no volume"):
         tb.verify(CASE, field((line, line), np.add))
+
+
+def test_too_many_points_near_walls_are_refused_unless_they_fill_the_box(monkeypatch):
+    monkeypatch.setattr(point_region, "MAX_WALL_POINTS_IN_3D", 10_000)
+    points, box = np.random.default_rng(0).uniform(-1, 1, (3, 50_000)), np.array([[-1.0, 1]] * 3)
+    with pytest.raises(tb.InputError, match="10,000"):
+        point_region.cover_with_points(points[:, (points**2).sum(axis=0) < 1], box)
+    assert point_region.cover_with_points(points**3, box) is None
