@@ -14,7 +14,7 @@ from testbench.analysis.region import Region, spread_sample
 from testbench.base.arrays import Floats
 from testbench.diagnosis import places
 from testbench.diagnosis.places import Place, Remainder
-from testbench.diagnosis.wall_names import name_walls, point_place
+from testbench.diagnosis.wall_names import MIN_KEPT_BLAME, name_walls, point_place
 from testbench.problems.field.case import FieldCase
 
 MAX_PEAK_SAMPLE = 4000
@@ -30,6 +30,8 @@ INTERIOR_SAMPLE = 800
 """The energy in the region is the mean over so many points."""
 MAX_WALL_SAMPLE = 1200
 """The flux is worked out at up to so many facets."""
+ZERO_AT_WALL_CELLS = 1.0
+"""A fitted error that would reach zero within so many cells of a wall may be zero on it."""
 
 
 def locate_peak_in_region(
@@ -112,7 +114,8 @@ def locate_inflow_at_walls(
     areas = region.areas[facets] * len(region.areas) / len(facets) / region.volume
     a, b = places.transport_coefficients(case, field, on_walls, t)
     value = error.at(on_walls)
-    diffused = areas * value * sum(a[i] * normals[i] * error.at(on_walls, [i]) for i in axes)
+    gradient = np.array([error.at(on_walls, [i]) for i in axes])
+    diffused = areas * value * (a * normals * gradient).sum(axis=0)
     carried = -areas * (b * normals).sum(axis=0) * value**2 / 2
     side = np.ptp(mesh.points, axis=1).max()
     is_diffusive = np.abs(b).mean() * side < places.MAX_DIFFUSIVE_PECLET * a.mean()
@@ -127,5 +130,10 @@ def locate_inflow_at_walls(
     )
     if inflow.sum() <= fraction * max(to_explain, inside / 2):
         return Place("throughout")
+    # Where a steep error falls to zero at a wall, the fit's own error there looks like an inflow.
+    change = np.abs((normals * gradient).sum(axis=0)) * region.cell_sizes[facets]
+    certain = inflow * (np.abs(value) > ZERO_AT_WALL_CELLS * change)
+    if certain.sum() > MIN_KEPT_BLAME * inflow.sum():
+        inflow = certain
     blame = np.bincount(facets, inflow, len(region.areas)).astype(float)
     return name_walls(region, mesh.box, list(case.box), blame)

@@ -291,6 +291,8 @@ class FieldEvidence:
             message = field_sentences.step_may_set_floor(error)
             return [Obstacle("other-floor", message, blocks="failure")]
 
+        if self.reference.equations and not (self.place_cache[key] or multiple):
+            place = self._shared_place() or place
         evidence: list[Evidence] = [
             _order_lost_note(None if includes_step_error else "space", place),
             Note(multiple),
@@ -300,6 +302,14 @@ class FieldEvidence:
         if includes_step_error:
             evidence.append(Note(field_sentences.errors_not_separated()))
         return [*evidence, *map(Note, self._hints(judgement, name, finest, place))]
+
+    def _shared_place(self) -> Place | None:
+        """Return the one place at which the fields so far lose their order, if there is one.
+
+        A pressure's own equation can't tell where its error comes from, but a velocity's can.
+        """
+        places = {place for place in self.place_cache.values() if place and place.names}
+        return places.pop() if len(places) == 1 else None
 
     def _hints(
         self, judgement: Judgement, name: str, finest: FieldError, place: Place
