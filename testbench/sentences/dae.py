@@ -15,6 +15,14 @@ def step_underflow() -> str:
     )
 
 
+def left_constraints() -> str:
+    """Return the clause for a run of a DAE that ends near no consistent state."""
+    return (
+        "no state near this one satisfies the hidden constraints. Either they are singular there, "
+        "or round-off has swamped the steps, and a looser tolerance may get through."
+    )
+
+
 def reduced_order(classical: float, index: int, order: float) -> str:
     """Say why a variable is held to a lower order than the method has on an ODE."""
     variable = f"a variable of index {index}"
@@ -29,6 +37,16 @@ def order_depends_on_method(name: str, index: int, claimed: float, lowest: float
         f"In a variable of index {index}, BDF of order {claimed:g} keeps its order, but other "
         f"sound methods have as little as {lowest:g}. Claim what your method should have, as in "
         f"--order '{name}={lowest:g}'."
+    )
+
+
+def order_of_low_stage_order(name: str, order: int, stage_order: int) -> str:
+    """Say that a shortfall at index 2 is that of a sound diagonally implicit method."""
+    return (
+        f"At index 2, a sound method of stage order {stage_order}, such as a diagonally implicit "
+        f"one, may have only order {stage_order + 1} in the variables of index 1, and "
+        f"{stage_order} in the others. Claim what your method should have, as in "
+        f"--order '{name}={order}'."
     )
 
 

@@ -41,3 +41,9 @@ class Dae:
     def algebraic(self) -> Bools:
         """Return which variables have no derivative in the equations."""
         return abs(self.mass).sum(axis=0) == 0
+
+    @property
+    def is_semi_explicit(self) -> bool:
+        """Return whether each constraint is a zero row of M, and has a zero column to match."""
+        zero_rows = abs(self.mass).sum(axis=1) == 0
+        return bool(zero_rows.sum() == self.algebraic.sum() == self.combinations.shape[0])

@@ -28,7 +28,7 @@ from testbench.problems.ode.case import (
     OdeCase,
 )
 from testbench.problems.ode.consistency import analyse
-from testbench.problems.ode.dae import Matrix
+from testbench.problems.ode.dae import MAX_INDEX, Matrix
 from testbench.problems.ode.pencil import Pencil
 from testbench.problems.ode.schema import MAX_DENSE_STATES, MAX_LISTED_STATES
 from testbench.problems.ode.sparsity import Band
@@ -306,7 +306,16 @@ class FunctionCase(OdeCase):
             dae, start = large_dae.analyse(self, mass)
         else:
             dae, start = analyse(self, mass, "y0", lambda row: f"component {row} of {self.name}")
-        return replace(self.starting_from(start), dae=dae)
+        case = replace(self.starting_from(start), dae=dae)
+        if dae.index < MAX_INDEX or dae.is_semi_explicit or self.jac or self.sparse:
+            return case
+        # Entries must then cancel to less than h², which one-sided differences are too rough for.
+        return replace(case, equations=replace(case.equations, jac=self._central_jacobian))
+
+    def _central_jacobian(self, t: float, y: Floats, *args: Any) -> Floats:
+        """Return the Jacobian by central differences, as a user's `jac` would."""
+        case = _copy_fields(self, equations=_copy_fields(self.equations, args=args))
+        return differences.jacobians(case.rhs, np.array([t]), y[None])[0]
 
     def fault_at(self, t: float, y: Floats) -> Fault | None:
         equations = self.equations

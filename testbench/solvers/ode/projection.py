@@ -11,6 +11,8 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.consistency import Projection, project, project_ahead
+from testbench.sentences import dae as dae_sentences
+from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.compiled.state import LENGTH, SEGMENT, STATES, TIME, Ending, Workspace
 from testbench.solvers.ode.solution import Solution
 
@@ -116,7 +118,10 @@ def jump_times(case: OdeCase, y: Floats, starts: Floats, ends: Floats) -> Floats
 
 
 def project_output(case: OdeCase, run: Solution, rtol: float) -> None:
-    """Move an adaptive run's rows onto the hidden constraints, and count the time as its own."""
+    """Move an adaptive run's rows onto the hidden constraints, and count the time as its own.
+
+    A run whose last row is near no consistent state has failed, although its steps were accepted.
+    """
     assert case.dae
     started = time.perf_counter()
     rows = np.flatnonzero(run.t != case.span[0])
@@ -126,9 +131,13 @@ def project_output(case: OdeCase, run: Solution, rtol: float) -> None:
     for first in range(0, len(rows), at_once):
         part = rows[first : first + at_once]
         y = run.y[:, part].T
-        changes[:, part] = _sure_change(
-            project(case, case.dae.mass, t[part], y, windows[part]), y
-        ).T
+        with np.errstate(all="ignore"):  # a failed run may have overflowed
+            found = project(case, case.dae.mass, t[part], y, windows[part])
+            changes[:, part] = _sure_change(found, y).T
+        if part[-1] == rows[-1] and run.completed and not found.converged[-1]:
+            cause = dae_sentences.left_constraints()
+            run.status = "failed"
+            run.message = run_sentences.failed(run.t[-1], case.states, y[-1], cause)
     run.y += changes
     if len(run.dense):
         run.dense[1:, 0] += np.diff(changes).T

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,10 @@ from scipy.special import ellipj, ellipk
 
 import testbench as tb
 from testbench.methods.catalogue import METHODS
+from testbench.solvers.ode.integrate import integrate
+from testbench.solvers.ode.projection import project_output
 from testbench.solvers.ode.reference.reference import reference_for
+from testbench.solvers.ode.settings import Stepping
 
 JAY = """
 span = [0, 1]
@@ -178,3 +182,40 @@ def test_other_methods_decline(method):
 
 def test_the_command_reports_the_index(command):
     assert json.loads(command("solve", "pendulum-index2", "--json").stdout)["index"] == 2
+
+
+def test_a_formula_that_is_zero_at_the_start_leaves_the_reference_accurate(tmp_path):
+    path = tmp_path / "driven.toml"
+    path.write_text(
+        'span = [0, 1]\n[derivatives]\nx = "z"\n[constraints]\nz = "x - exp(t)"\n'
+        "[initial]\nx = 1\nz = 1\n"
+    )
+    t = np.linspace(0, 1, 11)
+    assert tb.verify(path, (t, np.exp([t, t])), within=1e-8)
+
+
+def rotated_pendulum():
+    """Return the pendulum in rotated variables, and the matrix that turns them back."""
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
+
+    def rod(t, state, gravity):
+        x, y, u, v, lam = rotation @ state
+        return [u, v, -lam * x, -lam * y - gravity, x * x + y * y - 1]
+
+    mass = np.diag([1, 1, 1, 1, 0]) @ rotation
+    return tb.Case(rod, (0, 2), rotation[0], args=(1,), mass=mass), rotation
+
+
+def test_index_3_in_rotated_variables():
+    case, rotation = rotated_pendulum()
+    run = tb.solve(case, rtol=1e-9, atol=1e-9)
+    assert run.status == "finished"
+    assert rotation @ run.y[:, -1] == approx(pendulum_at(2), abs=1e-7)
+
+
+def test_a_run_that_ends_near_no_consistent_state_has_failed():
+    case, _ = rotated_pendulum()
+    run = integrate(case, METHODS["radau5"], Stepping(None, 1e-6, 1e-6))
+    swamped = replace(run, y=run.y + 1e23 * (run.t == run.t[-1]))
+    project_output(case, swamped, 1e-9)
+    assert (run.status, swamped.status) == ("finished", "failed")

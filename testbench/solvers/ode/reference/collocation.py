@@ -48,6 +48,8 @@ MAX_ROUND_OFF = 1e-8
 """A difference under this that grows on a finer mesh is round-off, and would only grow further."""
 NEGLIGIBLE_FRACTION = 1e-9
 """A variable under this fraction of the largest may be zero but for round-off."""
+SLIVER_FRACTION = 1e-12
+"""A step of this fraction of the time leaves only round-off in a variable of a higher index."""
 PERTURBATION = 1e-7
 """The start is moved by this fraction, well above a multiplier's round-off, to see errors grow."""
 
@@ -75,6 +77,8 @@ def solve_dae_pilot(case: OdeCase) -> Pilot:
         if not case.portable:  # those times were found by sampling, and lie only near a jump
             times = np.union1d(times, _jumps_between(case, times))
         times = _apart_from_breaks(case, times)
+        if case.index > 1:  # a zero at t = 0, as that of the t in exp(t), is found just beside it
+            times = _apart_from_breaks(case, times, min_gap=SLIVER_FRACTION * case.duration)
         if not len(times) or np.array_equal(times, breaks):
             break
         breaks = times
@@ -123,12 +127,14 @@ def _error_rank(solve: NumericalSolve) -> float:
     return float(np.log(np.maximum(solve.errors, GOOD_ENOUGH)).mean())
 
 
-def _apart_from_breaks(case: OdeCase, times: Floats, *others: Floats) -> Floats:
+def _apart_from_breaks(
+    case: OdeCase, times: Floats, *others: Floats, min_gap: float = 1e-290
+) -> Floats:
     """Leave out the times at break points, or at `others`, which would make slivers of steps."""
     known = np.sort(np.concatenate([case.break_points, case.span, *others]))
     after = np.searchsorted(known, times).clip(1, len(known) - 1)
     gaps = np.minimum(np.abs(known[after] - times), np.abs(known[after - 1] - times))
-    return times[gaps > 1e-12 * np.abs(times) + 1e-290]
+    return times[gaps > SLIVER_FRACTION * np.abs(times) + min_gap]
 
 
 def _sizes(case: OdeCase, solution: Solution) -> Floats:
