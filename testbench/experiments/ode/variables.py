@@ -6,7 +6,7 @@ One error for them all would have the order of the worst, and hide a fault in an
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from math import ceil, inf
+from math import ceil, inf, log
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from testbench.analysis.floor import (
     SINGLE_EPSILON,
     SINGLE_ROUND_OFF_MARGIN,
 )
-from testbench.analysis.judge.thresholds import order_tolerance
+from testbench.analysis.judge.thresholds import MAX_USABLE_ERROR, ORDER_GAP, order_tolerance
 from testbench.base.arrays import Bools, Floats
 from testbench.contracts import (
     BEYOND_REFERENCE,
@@ -39,6 +39,7 @@ from testbench.contracts import (
 )
 from testbench.experiments.ode.comparison import TableRun, compare
 from testbench.experiments.ode.dae_orders import claim_at_index, lowest_order
+from testbench.experiments.ode.evidence import MAX_ASYMPTOTIC_ERROR, MIN_STEPS_PER_TIME_SCALE
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.dae import MAX_INDEX, Dae
 from testbench.problems.ode.schema import MAX_LISTED_STATES
@@ -59,7 +60,9 @@ Hairer and Wanner's RADAU5 has steps that go as its sixth root, and order 2 in a
 DIFFERENTIATION_GAIN = 5
 """Differentiating by a step of size h magnifies round-off by about this number over h."""
 LOOSE_ITERATION_FACTOR = 30
-"""Newton's method may be stopped this far above the floor, as a high index magnifies its error."""
+"""Newton's method may be stopped this far above round-off, and its error adds up over the steps."""
+MAX_DIAGONAL_STAGE_ORDER = 2
+"""No diagonally implicit Runge–Kutta method has a higher stage order."""
 UNCLAIMED_SETTLING_STEPS = 6
 """With no claim to go by, so many steps are left out at the start, as for BDF of order 3."""
 SENSITIVITY_POINTS = 16
@@ -261,14 +264,34 @@ class VariableExperiment(Experiment):
             sample = compare(replace(narrowed, table=table), reference, h)
             error = sample.error
         else:
-            errors = reference.curve.largest_differences(narrowed) / reference.numerical.scale
-            error = float(errors[self.variables].max())
+            error = float(self._errors(narrowed)[self.variables].max())
             round_off = reference.round_off(run.steps)
             is_round_off = reference.exact or round_off > reference.floor
             why = ROUND_OFF if is_round_off else BEYOND_REFERENCE
             sample = Sample(pooled.level, max(round_off, reference.floor), why)
-        sample = replace(sample, level=replace(pooled.level, error=error))
-        return self._with_magnified_round_off(sample, run)
+        level = replace(pooled.level, error=error)
+        saturates = error <= MAX_USABLE_ERROR or not self._is_resolved(run)
+        return self._with_magnified_round_off(
+            replace(sample, level=level, saturates=saturates), run
+        )
+
+    def _is_resolved(self, run: Solution) -> bool:
+        """Return whether coarse steps can't explain a large error in an algebraic variable.
+
+        That is so if they resolve every variable, and the differential ones are nearly right.
+        """
+        algebraic, step = self._dae.algebraic, self.problem.duration / max(run.steps, 1)
+        errors = self._errors(run)[~algebraic]
+        return bool(
+            algebraic[self.variables].all()
+            and MIN_STEPS_PER_TIME_SCALE * step < self.whole.reference.time_scale
+            and (errors < MAX_ASYMPTOTIC_ERROR).all()
+        )
+
+    def _errors(self, run: Solution) -> Floats:
+        """Return every variable's error for its size, or NaN for one that the run lacks."""
+        reference = self.whole.reference
+        return reference.curve.largest_differences(run) / reference.numerical.scale
 
     def _with_magnified_round_off(self, sample: Sample, run: Solution) -> Sample:
         """Raise the floor to the round-off in the constraints, as differentiating magnifies it."""
@@ -280,8 +303,8 @@ class VariableExperiment(Experiment):
         )
         floor, why = ROUND_OFF_MARGIN * EPSILON * gain, ROUND_OFF
         if isinstance(run, TableRun):
-            if self.index > 1:
-                sample = replace(sample, possible_floor=LOOSE_ITERATION_FACTOR * floor)
+            unavoidable = max(self._reference.round_off(run.steps), floor if self.index > 1 else 0)
+            sample = replace(sample, possible_floor=LOOSE_ITERATION_FACTOR * unavoidable)
             if run.single_precision:
                 floor, why = SINGLE_ROUND_OFF_MARGIN * SINGLE_EPSILON * gain, SINGLE_PRECISION_FLOOR
         return replace(sample, floor=floor, floored_by=why) if floor > sample.floor else sample
@@ -311,7 +334,7 @@ class VariableExperiment(Experiment):
                 for item in self.whole.diagnose(axis, narrowed, judgement)
                 if not (isinstance(item, Obstacle) and item.reason in irrelevant)
             ]
-            evidence += self._method_obstacles(judgement)
+            evidence += self._method_obstacles(runs, judgement)
             if steps:
                 has_breaks = len(self._jump_times) > 0
                 evidence.append(
@@ -321,22 +344,53 @@ class VariableExperiment(Experiment):
 
     def _others_are_as_wrong(self, run: Solution) -> bool:
         """Return whether some other differential variable has an error like this one's."""
-        reference = self.whole.reference
-        errors = np.nan_to_num(reference.curve.largest_differences(run) / reference.numerical.scale)
+        errors = np.nan_to_num(self._errors(run))
         others = np.delete(errors * ~self._dae.algebraic, self.variables)
         return bool(others.max(initial=0) > errors[self.variables].max() / 10)
 
-    def _method_obstacles(self, judgement: Judgement) -> list[Obstacle]:
+    def _method_obstacles(
+        self, runs: Mapping[float, Solution], judgement: Judgement
+    ) -> list[Obstacle]:
         """Return an obstacle if another sound method of the claimed order has the order seen."""
-        claim = self.whole.claim
+        claim, seen = self.whole.claim, judgement.order or 0
         if not claim or claim.by == "catalogue" or self.label in self.whole.variable_claims:
             return []
-        lowest = lowest_order(claim.order, self.index)
-        is_sound = (judgement.order or 0) >= lowest - order_tolerance(lowest)
-        if not (judgement.verdict == "lower" and is_sound and lowest < claim.order):
+        if judgement.verdict != "lower":
             return []
-        message = dae_sentences.order_depends_on_method(self.label, self.index, claim.order, lowest)
+        lowest = lowest_order(claim.order, self.index)
+        if lowest < claim.order and seen >= lowest - order_tolerance(lowest):
+            message = dae_sentences.order_depends_on_method(
+                self.label, self.index, claim.order, lowest
+            )
+        elif stage_order := self._apparent_stage_order(runs, judgement):
+            message = dae_sentences.order_of_low_stage_order(self.label, round(seen), stage_order)
+        else:
+            return []
         return [Obstacle("case-limits-order", message, blocks="failure")]
+
+    def _apparent_stage_order(
+        self, runs: Mapping[float, Solution], judgement: Judgement
+    ) -> int | None:
+        """Return q if the errors are those of a diagonally implicit method of stage order q.
+
+        At index 2 that has order q in the variables of index 2, and q + 1 or more in the rest.
+        """
+        steps = [level.h for level in judgement.levels if level.used][-2:]
+        order = round(judgement.order or 0)
+        stage_order = order if self.index == 2 else order - 1
+        is_whole = abs((judgement.order or 0) - order) <= order_tolerance(order)
+        if self.problem.index != 2 or len(steps) < 2 or not is_whole:
+            return None
+        if not 1 <= stage_order <= MAX_DIAGONAL_STAGE_ORDER:
+            return None
+        rates: dict[int, list[float]] = {1: [], 2: []}
+        for other in variable_experiments(self.whole):
+            coarse, fine = (other.measure(runs[h], h, settles=True) for h in steps)
+            if not (fine.unusable or fine.at_floor or coarse.at_floor):
+                rates[other.index].append(log(coarse.error / fine.error, steps[0] / steps[1]))
+        low, high = min(rates[1], default=inf), min(rates[2], default=stage_order)
+        fits = low > stage_order + 1 - ORDER_GAP and abs(high - stage_order) < ORDER_GAP
+        return stage_order if fits else None
 
     def diagnose_control(self, adaptive: Judgement, fixed: Judgement | None) -> list[Evidence]:
         """Return the faults in step control that show whatever the solver does about the index."""

@@ -112,6 +112,59 @@ def test_one_run_is_held_to_a_bound_in_each_variable():
     assert by_variable(result) == dict.fromkeys("xyuv", "pass") | {"lam": "fail"}
 
 
+def test_a_function_that_makes_a_run():
+    def run(steps):
+        return rattle(steps)
+
+    result = tb.verify("pendulum-index3", run, order=2, skip="lam")
+    assert by_variable(result, "reason") == dict.fromkeys("xyuv", "as-claimed")
+
+
+@pytest.mark.parametrize("factor", [2, -1])
+def test_a_multiplier_of_another_size_or_sign_fails(factor):
+    tables = [radau5_table(steps) for steps in STEPS]
+    for table in tables:
+        table["lam"] *= factor
+    result = tb.verify("pendulum-index3", *tables, order=5)
+    assert (result.field, result.reason) == ("lam", "error-stalls")
+
+
+def runs_with_errors(errors, counts=STEPS):
+    """Return a case of index 2, and its true solution with `errors(h)` added in proportion to t."""
+
+    def driven(t, state):
+        x, y, z = state
+        return [z, -y, x - math.sin(t)]
+
+    runs = []
+    for steps in counts:
+        t = np.linspace(0, 1, steps + 1)
+        true = np.array([np.sin(t), np.exp(-t), np.cos(t)])
+        runs.append((t, true + np.outer(errors(1 / steps), t)))
+    return tb.Case(driven, (0, 1), [0, 1, 1], mass=[1, 1, 0], names="x y z"), *runs
+
+
+@pytest.mark.parametrize(
+    ("orders", "outcomes"),
+    [
+        ([2, 2, 1], ["undecided"] * 3),
+        ([3, 3, 1], ["pass", "pass", "undecided"]),
+        ([2, 2, 2], ["fail", "fail", "pass"]),
+        ([1, 1, 1], ["fail"] * 3),
+    ],
+)
+def test_only_the_orders_of_a_diagonally_implicit_method_are_excused(orders, outcomes):
+    result = tb.verify(*runs_with_errors(lambda h: h ** np.array(orders)), order=3)
+    assert [finding.outcome for finding in result] == outcomes
+
+
+@pytest.mark.parametrize(("each_step", "fails"), [(2e-15, False), (1e-11, True)])
+def test_a_few_roundings_left_by_each_newton_iteration_are_no_fault(each_step, fails):
+    counts = 20 * 2 ** np.arange(11)
+    given = runs_with_errors(lambda h: np.full(3, h**3 + each_step / h), counts)
+    assert (tb.verify(*given, order=3).outcome == "fail") == fails
+
+
 def test_a_multiplier_that_is_zero_throughout():
     """Gear, Gupta and Leimkuhler's form of the pendulum has one."""
 
