@@ -56,7 +56,7 @@ def failed_run(case: OdeCase, why: Why) -> TableRun:
 
 
 def run_from_table(
-    table: Trajectory, case: OdeCase, h: float, until: float | None = None, *, from_program: bool
+    table: Trajectory, case: OdeCase, h: float, until: float | None = None
 ) -> TableRun:
     """Return the run that a table with steps of `h` records.
 
@@ -90,7 +90,7 @@ def run_from_table(
     # The last row may be missing, from a loop that prints before it steps, or steps over the end.
     elif not len(rows) or elapsed[rows[-1]] <= duration - min(1.5 * last_step, duration / 4):
         clause = table_sentences.stops_short_clause(t[0], t[-1], until, passes_end)
-        message = table_sentences.stops_short(table.source, clause, from_program)
+        message = table_sentences.stops_short(table.source, clause, from_program=False)
         short = failed_run(case, Why("stops-short", clause))
         return replace(short, message=message, table=table, until=until)
 

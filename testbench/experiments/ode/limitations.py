@@ -8,6 +8,7 @@ from testbench.analysis.judge import decide
 from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS, order_tolerance
 from testbench.contracts import Evidence, Judgement, Note, Obstacle, Sample
 from testbench.experiments.ode import kinks
+from testbench.experiments.ode.layers import layer_evidence
 from testbench.methods.catalogue import METHODS
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import ode as ode_sentences
@@ -38,7 +39,7 @@ def case_evidence(case: OdeCase, judgement: Judgement, ends_on_breaks: bool) -> 
     elif len(switches):
         message = ode_sentences.not_smooth(switches[0], can_declare_events=case.portable)
     else:
-        return _singularity_evidence(case, judgement)
+        return _singularity_evidence(case, judgement) or layer_evidence(case, judgement)
     if judgement.passed:
         return [Note(message)] if table and not judgement.expected_order else []
     aliased = table and judgement.verdict == "stalled" and kinks.steps_skip_samples(case, judgement)

@@ -130,7 +130,7 @@ def tabulated_run(
     table: Trajectory, case: OdeCase, h: float, until: float | None = None
 ) -> TableRun:
     """Return the run that a table with steps of `h` records, whether printed, returned or saved."""
-    run = run_from_table(table, case, h, until, from_program=False)
+    run = run_from_table(table, case, h, until)
     if table.single_precision:  # a few values do not show it by their digits
         run.rounding, run.single_precision = max(run.rounding, SINGLE_EPSILON), True
     return run
