@@ -76,6 +76,12 @@ def near_interfaces(
     return np.any([other != signs for other in moved], axis=0)
 
 
+def misses_a_material(case: FieldCase, points: Floats) -> bool:
+    """Return whether all the points are on one side of some interface of a steady case."""
+    signs = _signs(case, points, None)
+    return bool((signs == signs[:, :1]).all(axis=1).any())
+
+
 def _coordinates(case: FieldCase, points: Floats, t: float | None) -> Mapping[str, Floats | float]:
     return {**dict(zip(case.box, points, strict=True)), "t": t or 0.0}
 

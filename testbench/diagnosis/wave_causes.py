@@ -31,8 +31,12 @@ TOTALS_WEIGHT = 2
 """Totals count this many times in a fit, since smearing does not bias them as it does L1."""
 TIE_FACTOR = 1.2
 """Slips whose misfits are within this factor of the least are as good, unless it pulls ahead."""
+MAX_VARIATION_ACROSS = 0.5
+"""A run is not planar if averaging across the waves hides over this fraction of its error."""
 MAX_SOURCE = 1e-6
 """A case is a conservation law if no source adds this fraction of a field over the span."""
+
+Fields = Mapping[str, Floats]
 
 
 class Cause(NamedTuple):
@@ -49,7 +53,7 @@ class _Slip(NamedTuple):
     right: float
     trials: Floats
     """The values from which the search starts, in rising order."""
-    solution: Callable[[float, Floats], Mapping[str, Floats]]
+    solution: Callable[[float, Floats], Fields]
     """Returns the fields that a code with this value converges to, at some places."""
     sentence: Callable[[float], str]
 
@@ -60,12 +64,22 @@ def find_cause(quantities: Sequence[Quantity]) -> Cause:
     kinds = {quantity.kind for quantity in wrong}
     finest = wrong[0].profiles[-1]
     pattern = finest.pattern
+    # The mean across such a run solves no Riemann problem, so no slip may be fitted to it.
+    if min(profile.variation_across for profile in wrong[0].profiles[-2:]) > MAX_VARIATION_ACROSS:
+        return Cause("not-planar", shock_sentences.not_planar(pattern.axis or ""))
     if _has_false_shock(quantities):
         return Cause("entropy", shock_sentences.no_entropy_fix())
+    if _is_only_smeared(wrong):
+        return Cause("diffusion", shock_sentences.fixed_diffusion())
+    if pattern.riemann and (cause := _wrong_variable(pattern.riemann, quantities)):
+        return cause
     # A slip has a number to fit, so it could match any one plateau, and the shocks beside it.
     has_only_shocks = all(wave.kind == "shock" for wave in pattern.waves)
     is_testable = "total" in kinds or (len(wrong) > 1 and not has_only_shocks)
     if pattern.riemann and is_testable and (cause := _best_slip(pattern.riemann, quantities)):
+        if cause.code == "start-position" and not _has_moved(quantities):
+            leak = shock_sentences.not_conservative([wrong[0].subject], is_only_clue=False)
+            return Cause("total", shock_sentences.either(leak, cause.message))
         return cause
     if any(_is_at_an_end(quantity) for quantity in wrong):
         return Cause("end-state", shock_sentences.wrong_end_state())
@@ -85,7 +99,7 @@ def _what_is_wrong(quantities: Sequence[Quantity]) -> WaveCause:
     kinds = {quantity.kind for quantity in quantities if quantity.trend == "wrong"}
     if "total" in kinds:
         return "total"
-    return "position" if kinds <= {"position", "centroid"} else "plateau"
+    return "position" if kinds <= {"position", "centroid", "width"} else "plateau"
 
 
 def _has_false_shock(quantities: Sequence[Quantity]) -> bool:
@@ -95,10 +109,65 @@ def _has_false_shock(quantities: Sequence[Quantity]) -> bool:
     return bool(steps) and not totals
 
 
+def _is_only_smeared(wrong: Sequence[Quantity]) -> bool:
+    """Return whether a jump stays wide, while it is in its place and the totals are right."""
+    wide = {quantity.subject for quantity in wrong if quantity.kind == "width"}
+    moved = {quantity.subject for quantity in wrong if quantity.kind == "position"}
+    return bool(wide - moved) and all(quantity.kind != "total" for quantity in wrong)
+
+
+def _has_moved(quantities: Sequence[Quantity]) -> bool:
+    """Return whether more than one total speaks for another start, since a leak changes one too."""
+    return sum(quantity.trend == "wrong" for quantity in quantities) > 1 or any(
+        quantity.kind == "position" and abs(quantity.deviation) > quantity.remaining_change
+        for quantity in quantities
+        if quantity.trend == "faint"
+    )
+
+
+def _wrong_variable(problem: RiemannProblem, quantities: Sequence[Quantity]) -> Cause | None:
+    """Return the one mix-up of variables that predicts every quantity, if there is one."""
+    t = quantities[0].profiles[-1].pattern.t
+    causes = [
+        Cause("variable", shock_sentences.wrong_variable(*names))
+        for names in _mix_ups(problem, t, np.array([problem.at]))
+        if _predicts(partial(_with_mix_up, problem, t, names), quantities)
+    ]
+    return causes[0] if len(causes) == 1 else None
+
+
+def _with_mix_up(problem: RiemannProblem, t: float, names: tuple[str, str], x: Floats) -> Fields:
+    return {**riemann_fields(problem, x, t), **_mix_ups(problem, t, x)[names]}
+
+
+def _mix_ups(problem: RiemannProblem, t: float, x: Floats) -> dict[tuple[str, str], Fields]:
+    """Return the field that is read, by the variable that is expected and the one that is given."""
+    if problem.system == "burgers" or problem.has_vacuum:
+        return {}
+    fields = riemann_fields(problem, x, t)
+    rho, u = fields[SYSTEMS[problem.system].fields[0]], fields["u"]
+    mix_ups: dict[tuple[str, str], Fields] = {("velocity", "momentum"): {"u": rho * u}}
+    if problem.system == "euler":
+        internal, kinetic = fields["p"] / (problem.constant - 1), rho * u**2 / 2
+        mix_ups["pressure", "total energy"] = {"p": internal + kinetic}
+        for name, energy in (
+            ("internal energy per volume", internal),
+            ("internal energy per mass", internal / rho),
+            ("total energy per mass", (internal + kinetic) / rho),
+        ):
+            pressure = (problem.constant - 1) * (energy - kinetic)
+            mix_ups["total energy per volume", name] = {"p": pressure}
+    return mix_ups
+
+
 def _is_at_an_end(quantity: Quantity) -> bool:
-    """Return whether a quantity is an outer plateau, and is wrong up to the end of the box."""
+    """Return whether a quantity is a plateau that no wave has made, and is wrong up to an end."""
     finest = quantity.profiles[-1]
     if quantity.kind != "plateau" or not quantity.place:
+        return False
+    pattern, middle = finest.pattern, np.array([np.mean(quantity.place)])
+    at_first = replace(pattern, t=pattern.t - (1 - 1e-9) * pattern.elapsed).fields_at(middle)
+    if not np.allclose([*at_first.values()], [*pattern.fields_at(middle).values()], atol=0):
         return False
     errors = np.abs(finest.fields[quantity.subject] - finest.exact[quantity.subject])
     ends = zip(quantity.place, finest.pattern.ends, errors[[0, -1]], strict=True)
@@ -118,7 +187,7 @@ def _best_slip(problem: RiemannProblem, quantities: Sequence[Quantity]) -> Cause
     confirmed = []
     for slip in _slips(problem, finest):
         earlier = _fit(slip, coarser)
-        if not _predicts(slip, earlier, quantities):
+        if not _predicts(partial(slip.solution, earlier), quantities):
             continue
         value = _fit(slip, finest)
         is_out_of_range = np.isclose(value, slip.trials[[0, -1]], rtol=0.01, atol=0).any()
@@ -137,14 +206,14 @@ def _best_slip(problem: RiemannProblem, quantities: Sequence[Quantity]) -> Cause
     return best
 
 
-def _predicts(slip: _Slip, value: float, quantities: Sequence[Quantity]) -> bool:
-    """Return whether a slip explains each quantity that is wrong, and spoils none that is right."""
+def _predicts(solution: Callable[[Floats], Fields], quantities: Sequence[Quantity]) -> bool:
+    """Return whether a solution explains each wrong quantity, and spoils none that is right."""
     finest = quantities[0].profiles[-1]
     pattern = finest.pattern
-    predicted = replace(finest, fields=slip.solution(value, finest.x))
-    means = dict(zip(pattern.densities, _means(slip, pattern, value), strict=True))
+    predicted = replace(finest, fields=solution(finest.x))
+    means = dict(zip(pattern.densities, _means(solution, pattern), strict=True))
     for quantity in quantities:
-        if quantity.trend == "unread" or quantity.kind == "sonic":
+        if quantity.trend == "unread" or quantity.kind in ("sonic", "width"):
             continue
         if quantity.kind == "total":
             expected = means[quantity.subject] * pattern.volume
@@ -177,15 +246,16 @@ def _misfit(slip: _Slip, profile: Profile, value: float) -> float:
         for fields in (profile.fields, slip.solution(value, profile.x), profile.exact)
     )
     errors = np.abs(computed - model) @ profile.weights
-    errors += TOTALS_WEIGHT * np.abs(computed @ profile.weights - _means(slip, pattern, value))
+    means = _means(partial(slip.solution, value), pattern)
+    errors += TOTALS_WEIGHT * np.abs(computed @ profile.weights - means)
     sizes = np.abs(exact).max(axis=1)
     return float((errors / np.where(sizes > 0, sizes, 1)).sum())
 
 
-def _means(slip: _Slip, pattern: WavePattern, value: float) -> Floats:
-    """Return the mean of each conserved quantity in a slip's solution."""
+def _means(solution: Callable[[Floats], Fields], pattern: WavePattern) -> Floats:
+    """Return the mean of each conserved quantity in a solution."""
     x = pattern.ends[0] + pattern.length * (np.arange(POINTS_FOR_TOTALS) + 0.5) / POINTS_FOR_TOTALS
-    return pattern.case.values(list(pattern.densities.values()), slip.solution(value, x)).mean(1)
+    return pattern.case.values(list(pattern.densities.values()), solution(x)).mean(axis=1)
 
 
 def _slips(problem: RiemannProblem, finest: Profile) -> Iterator[_Slip]:
@@ -238,7 +308,7 @@ def _rounded(elapsed: float, pattern: WavePattern) -> float:
 
 def _with_wrong_gamma(
     problem: RiemannProblem, t: float, uses: Sequence[bool], gamma: float, x: Floats
-) -> Mapping[str, Floats]:
+) -> Fields:
     """Return the solution if this γ is used for the starting energy, the flux, or the last p."""
     start, flux, output = (gamma if is_used else problem.constant for is_used in uses)
     changed = replace(problem.with_pressures((flux - 1) / (start - 1)), constant=flux)

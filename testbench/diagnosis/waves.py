@@ -38,8 +38,12 @@ SONIC_CELLS = 1.5
 """A false shock is looked for within this many cells of a sonic point."""
 RISE_FRACTIONS = (0.1, 0.9)
 """The width of a jump is the distance between these fractions of it."""
+MAX_SHARP_CELLS = 4
+"""A jump of up to this many cells is as sharp as a scheme can make it."""
+MIN_JUMP_FOR_WIDTH = 0.1
+"""The width of a jump under this fraction of its field is lost in the errors of the start."""
 
-Kind = Literal["total", "plateau", "position", "centroid", "sonic"]
+Kind = Literal["total", "plateau", "position", "centroid", "sonic", "width"]
 Trend = Literal["right", "faint", "unread", "unclear", "wrong"]
 """A "faint" deviation is steady, but small enough for the grid to explain."""
 
@@ -60,6 +64,8 @@ class Profile:
     """The size of each exact field."""
     floor: float
     """The fraction of its size by which round-off or printing may have changed a field."""
+    variation_across: float = 0
+    """The fraction of a field's error that averaging over the other axes hides, at the most."""
 
     @property
     def x(self) -> Floats:
@@ -160,7 +166,9 @@ class Quantity:
         if is_steady:
             return "wrong"
         finest = self.profiles[-1]
-        for profile, earlier in zip(self.profiles[-3:-1], self._deviations[-3:-1], strict=True):
+        # A width never pauses, and a constant one shows last.
+        before = slice(-2 if self.kind == "width" else -3, -1)
+        for profile, earlier in zip(self.profiles[before], self._deviations[before], strict=True):
             if size < abs(earlier) * (finest.h / profile.h) ** MIN_FALLING_ORDER:
                 return "right"
         return "unclear"
@@ -172,7 +180,7 @@ class Quantity:
 
 
 def measure_quantities(profiles: Sequence[Profile]) -> list[Quantity]:
-    """Return each total, plateau, position and sonic point, given three or four grids."""
+    """Return each total, plateau, position, width and sonic point, given three or four grids."""
     finest = profiles[-1]
     pattern = finest.pattern
     least = finest.floor + (MIN_DEVIATION if pattern.case.riemann else MIN_DEVIATION_FROM_TYPED)
@@ -194,10 +202,17 @@ def measure_quantities(profiles: Sequence[Profile]) -> list[Quantity]:
             or field == name
         )
         read = partial(_read_position, wave, name, (least + shift) * pattern.length)
-        is_resolved = finest.resolves(_distance_to_neighbours(pattern, wave))
+        is_resolved = finest.resolves(distance_to_neighbours(pattern, wave))
         quantities.append(
             Quantity("position", wave.name, None, pattern.length, read, profiles, is_resolved)
         )
+        is_large = abs(wave.right[name] - wave.left[name]) > MIN_JUMP_FOR_WIDTH * finest.sizes[name]
+        # A jump that runs into its neighbours seems to stop widening on the coarser grids.
+        is_clear = 2 * jump_width(finest, wave, name) < distance_to_neighbours(pattern, wave)
+        if wave.kind != "fan" and is_large and is_resolved and is_clear:
+            read = partial(_read_width, wave, name)
+            width = Quantity("width", wave.name, None, pattern.length, read, profiles)
+            quantities += [] if width.trend == "unread" else [width]
     for i, axis in enumerate(() if pattern.axis else pattern.case.box):
         for name in pattern.case.fields:
             subject = shock_sentences.centroid(name, axis)
@@ -305,6 +320,19 @@ def _read_position(wave: Wave, name: str, allowance: float, profile: Profile) ->
     return Reading(position, middle, allowance + profile.widest_cell)
 
 
+def _read_width(wave: Wave, name: str, profile: Profile) -> Reading:
+    """Measure how wide a jump is, which must shrink with the cells."""
+    return Reading(jump_width(profile, wave, name), 0.0, MAX_SHARP_CELLS * profile.widest_cell)
+
+
+def jump_width(profile: Profile, wave: Wave, name: str) -> float:
+    """Return the distance in which a field makes most of a jump, or NaN if it meets another."""
+    middle = _crossing(profile, wave, name, 0.5, wave.start)
+    start, end = (_crossing(profile, wave, name, part, middle) for part in RISE_FRACTIONS)
+    reach = distance_to_neighbours(profile.pattern, wave)
+    return end - start if wave.start - reach < start < end < wave.start + reach else math.nan
+
+
 def _read_centroid(name: str, axis: int, profile: Profile) -> Reading:
     """Find the centre of what a field has above its least value, which smearing hardly moves."""
     values, exact = (
@@ -328,7 +356,7 @@ def _crossing(profile: Profile, wave: Wave, name: str, fraction: float, near: fl
     return float(places[np.abs(places - near).argmin()]) if len(places) else math.nan
 
 
-def _distance_to_neighbours(pattern: WavePattern, wave: Wave) -> float:
+def distance_to_neighbours(pattern: WavePattern, wave: Wave) -> float:
     """Return the distance from the middle of a wave to the nearest other wave or end of the box."""
     others = [x for other in pattern.waves if other is not wave for x in (other.start, other.end)]
     return min(abs(x - (wave.start + wave.end) / 2) for x in (*others, *pattern.ends))
@@ -343,33 +371,3 @@ def _read_step(name: str, x: float, least: float, profile: Profile) -> Reading:
     )
     # A scheme that smears the fan has a smaller step, and that is no false shock.
     return Reading(max(step, exact), exact, least + exact / 2)
-
-
-class JumpShape(NamedTuple):
-    """How a scheme renders one jump in one field."""
-
-    overshoot: float
-    """How far the field goes beyond its exact range near the jump, as a fraction of the jump."""
-    width: float | None
-    """The cells from 10% to 90% of the jump, or None if the field does not pass both nearby."""
-
-
-def jump_shapes(profile: Profile, name: str) -> dict[str, JumpShape]:
-    """Return the shape of each jump that a field has, by the wave's name."""
-    shapes = {}
-    for wave in profile.pattern.jumps:
-        size = abs(wave.right[name] - wave.left[name])
-        reach = _distance_to_neighbours(profile.pattern, wave) / 2
-        near = np.abs(profile.x - wave.start) <= reach
-        if size < MIN_DEVIATION_FROM_TYPED * profile.sizes[name] or not near.any():
-            continue
-        values, exact = profile.fields[name][near], profile.exact[name][near]
-        exact = np.append(exact, [wave.left[name], wave.right[name]])
-        overshoot = max(0.0, values.max() - exact.max(), exact.min() - values.min()) / size
-        middle = _crossing(profile, wave, name, 0.5, wave.start)
-        start, end = (_crossing(profile, wave, name, part, middle) for part in RISE_FRACTIONS)
-        is_whole = wave.start - 2 * reach < start < end < wave.start + 2 * reach
-        shapes[wave.name] = JumpShape(
-            float(overshoot), (end - start) / profile.h if is_whole else None
-        )
-    return shapes

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from testbench.base.jobs import Job
 from testbench.contracts import Subject
-from testbench.diagnosis.waves import Profile, jump_shapes
+from testbench.diagnosis.jump_shapes import jump_shapes
+from testbench.diagnosis.waves import Profile
 from testbench.exhibits import field
 from testbench.experiments.field.errors import FieldRun
 from testbench.experiments.field.experiment import FieldExperiment
@@ -76,7 +77,7 @@ def _quantities(solver: str, waves: WaveEvidence) -> list[Exhibit]:
         shown = [None if number is None else f"{number:.6g}" for number in (value, exact)]
         rows.append([describe_quantity(quantity), *shown, _TREND_WORDS[quantity.trend]])
     caption = (
-        f"The totals, wave positions and plateaus of {solver} at h = {waves.profiles[-1].h:.3g}. "
+        f"The totals, waves and plateaus of {solver} at h = {waves.profiles[-1].h:.3g}. "
         "One is wrong if its deviation stays as the grid is refined."
     )
     wrong = [[i, 1] for i, quantity in enumerate(quantities) if quantity.trend == "wrong"]

@@ -35,12 +35,17 @@ def fitted_order(
     return paragraph([sentences[reason], note if raised else None])
 
 
-def order_by_theory(kinds: Sequence[str], is_sharp: bool) -> str:
-    """Say why theory claims its order. `is_sharp` means that there are only strong shocks."""
+def order_by_theory(kinds: Sequence[str], is_sharp: bool, is_flat: bool) -> str:
+    """Say why theory claims its order.
+
+    `is_sharp` means that there are only strong shocks, and `is_flat` only plateaus between them.
+    """
     if is_sharp:
         return "A shock allows order 1 in L1, whatever the scheme."
     slowest = next((kind for kind in ("contact", "fan") if kind in kinds), None)
     cause = slowest or ("weak shock" if "shock" in kinds else "jump")
+    if not (slowest or is_flat):
+        cause = "jump and a state that varies"
     return f"With a {cause}, theory promises a first-order scheme only order 1/2 in L1."
 
 
@@ -109,6 +114,10 @@ def wrong_position(wave: str, axis: str, value: float, exact: float) -> str:
     return f"{subject} is at {axis} = {_against(value, exact)}."
 
 
+def stays_wide(wave: str, width: float) -> str:
+    return f"The {wave} is still {width:.2g} wide."
+
+
 def centroid(name: str, axis: str) -> str:
     """Return a phrase for where a field's mass is, which stands in for its waves' positions."""
     return f"centroid of {name} along {axis}"
@@ -150,13 +159,13 @@ def no_entropy_fix() -> str:
 
 
 def not_conservative(names: Sequence[str], is_only_clue: bool) -> str:
-    """Name the totals that are off. With one jump for a clue, other faults would look the same."""
+    """Name the totals that are off. With one wave for a clue, other faults would look the same."""
     sentence = (
         f"The scheme does not conserve {listed(names)}: check that it is in conservation form"
     )
     if is_only_clue:
-        return f"{sentence}. With a single jump, a wrong flux, start or end time looks the same."
-    return f"{sentence}, with the case's fluxes."
+        return f"{sentence}. With a single wave, a wrong flux, start or end time looks the same."
+    return f"{sentence}, with the case's fluxes and variables."
 
 
 def wrong_constant(symbol: str, right: float, uses: Sequence[bool], value: float) -> str:
@@ -178,6 +187,24 @@ def wrong_end_time(right: float, value: float) -> str:
 
 def wrong_start_position(axis: str, right: float, value: float) -> str:
     return f"The jump starts in the wrong place: {axis} is about {_against(value, right)}."
+
+
+def fixed_diffusion() -> str:
+    return (
+        "A jump keeps its width as the grid is refined: check for a viscosity or a smoothing that "
+        "does not shrink with the cells."
+    )
+
+
+def wrong_variable(expected: str, given: str) -> str:
+    return f"What the code returns as the {expected} is the {given}. Convert it, or rename it."
+
+
+def not_planar(axis: str) -> str:
+    return (
+        f"The exact solution depends on {axis} alone, but the code's varies across it: check the "
+        "boundary conditions at the sides, and the range of each loop."
+    )
 
 
 def either(cause: str, rival: str) -> str:
@@ -226,11 +253,11 @@ def waves_not_followed() -> str:
 
 
 def quantity(kind: str, subject: str, axis: str, place: tuple[float, float] | None) -> str:
-    """Return a phrase for a "total", "position", "centroid", "plateau" or a "sonic" point."""
+    """Return a phrase for a "total", "position", "width", "centroid", "plateau" or "sonic"."""
     if kind == "centroid":
         return f"the {subject}"
     if not place:
-        return f"the total of {subject}" if kind == "total" else f"the position of the {subject}"
+        return f"the total of {subject}" if kind == "total" else f"the {kind} of the {subject}"
     if kind == "sonic":
         return f"the step in {subject} at the sonic point {axis} = {place[0]:.3g}"
     return f"{subject} on the plateau from {axis} = {place[0]:.3g} to {place[1]:.3g}"

@@ -33,6 +33,15 @@ def test_reasons(errors, claim, reason):
     assert decide(samples(errors), FittedOrder(claim)).reason == reason
 
 
+def test_three_grids_whose_rate_drops_below_the_claim_do_not_pass():
+    def reason(rates):
+        errors = 0.5 * 2.0 ** -np.cumsum([0, *rates, 0, 0, 0])
+        return decide(samples(errors)[:3], FittedOrder(0.5)).reason
+
+    assert reason([0.55, 0.33]) == "not-asymptotic"
+    assert reason([0.38, 0.5]) == reason([0.9, 0.55]) == "as-claimed"
+
+
 def test_the_order_is_fitted_over_all_grids_and_only_measured_without_a_claim():
     judgement = decide(samples(H**0.25), FitOnly())
     assert (judgement.outcome, judgement.order) == ("measured", pytest.approx(0.25))

@@ -79,7 +79,7 @@ def _read_lines(samples: Sequence[Sample], claimed: float | None) -> Judgement:
     rates = (np.diff(log_errors) / np.diff(log_h)).tolist()
     earlier = _line(rows[-MIN_RUNS - 1 : -1])
     reason = _read_claim(overall, earlier, finest, rates[-1], claimed) if claimed else "unclaimed"
-    if reason == "as-claimed" and _levels_off(rows, rates):
+    if reason == "as-claimed" and (_levels_off(rows, rates) or _drops_below(rows, claimed or 0)):
         reason = "not-asymptotic"
     was_raised = any(samples[i].error < counted[i].error for i in usable)
     message = shock_sentences.fitted_order(
@@ -118,6 +118,15 @@ def _levels_off(samples: Sequence[Sample], rates: Sequence[float]) -> bool:
         return False
     limit = third - (second - third) ** 2 / (first - 2 * second + third)
     return limit > MAX_LIMIT_FRACTION * third
+
+
+def _drops_below(samples: Sequence[Sample], claim: float) -> bool:
+    """Return whether three grids, which have only one line, end on a rate that leaves the claim."""
+    if len(samples) > MIN_RUNS:
+        return False
+    first, last = _line(samples[:-1]), _line(samples[1:])
+    falls_short = last.order + last.uncertainty < claim - FITTED_ORDER_TOLERANCE * min(1, 2 * claim)
+    return falls_short and last.order < first.order - MAX_SETTLED_CHANGE
 
 
 def _line(samples: Sequence[Sample]) -> Fit:

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.contracts import Defect, Evidence, Note, Obstacle
+from testbench.diagnosis.jump_shapes import jump_shapes
 from testbench.diagnosis.wave_causes import Cause, find_cause
-from testbench.diagnosis.waves import Profile, Quantity, Trend, jump_shapes, measure_quantities
+from testbench.diagnosis.waves import Profile, Quantity, Trend, measure_quantities
 from testbench.sentences import shocks as shock_sentences
 from testbench.sentences.phrases import paragraph
 
@@ -96,7 +97,7 @@ def describe_quantity(quantity: Quantity) -> str:
 
 
 def describe_faults(quantities: Sequence[Quantity]) -> list[str]:
-    """Return a sentence for each false shock, total, position and plateau among these."""
+    """Return a sentence for each false shock, total, position, width and plateau among these."""
     axis = quantities[0].profiles[-1].pattern.axis or ""
     sentences: list[str] = []
     plateaus: dict[tuple[float, float], dict[str, tuple[float, float]]] = {}
@@ -106,6 +107,8 @@ def describe_faults(quantities: Sequence[Quantity]) -> list[str]:
             sentences.append(shock_sentences.wrong_total(name, *values))
         elif quantity.kind == "centroid":
             sentences.append(shock_sentences.wrong_centroid(name, *values))
+        elif quantity.kind == "width":
+            sentences.append(shock_sentences.stays_wide(name, quantity.deviation))
         elif not quantity.place:
             sentences.append(shock_sentences.wrong_position(name, axis, *values))
         elif quantity.kind == "plateau":

@@ -108,15 +108,19 @@ def _profile(
         return x[None], summed, computed, exact
 
     points, weights, *_ = along_axis(first)
-    computed, exact = {}, {}
+    computed, exact, across = {}, {}, 0.0
     for name, error in errors.items():
         places, _, *rows = along_axis(error)
+        if pattern.axis:
+            means = np.interp(error.mesh.points[axis], places[0], rows[0] - rows[1])
+            hidden, whole = np.abs([error.values - means, error.values]) @ error.mesh.weights
+            across = max(across, float(hidden / (whole + error.floor + MAX_EXACT_ERROR)))
         if error.mesh is not first.mesh:  # as on a staggered grid
             rows = [np.interp(points[0], places[0], row) for row in rows]
         computed[name], exact[name] = (sizes[name] * row for row in rows)
     floor = max(error.floor for error in errors.values())
     h = spacing_across_waves(pattern, first)
-    return Profile(pattern, h, points, weights, computed, exact, sizes, floor)
+    return Profile(pattern, h, points, weights, computed, exact, sizes, floor, across)
 
 
 def shock_sample(

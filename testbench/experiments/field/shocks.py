@@ -145,10 +145,11 @@ class ShockExperiment(FieldExperiment):
     def _needs_finer_grid(self, runs: Mapping[float, ShockRun], waves: WaveEvidence) -> bool:
         """Return whether a finer grid could decide a finding, or show a fault or its cause."""
         if cause := waves.cause:
-            # A total that is off, but not yet proven so or explained, may still give the cause.
+            # A total or a width that is not yet proven off, or explained, may give the cause.
             totals = [quantity for quantity in waves.quantities if quantity.kind == "total"]
-            has_cause = cause.code not in ("total", "plateau", "position")
-            return not has_cause and any(abs(q.deviation) > MIN_DEVIATION * q.scale for q in totals)
+            has_clue = any(abs(q.deviation) > MIN_DEVIATION * q.scale for q in totals)
+            has_clue |= any(quantity.kind == "width" for quantity in waves.with_trend("unclear"))
+            return has_clue and cause.code in ("total", "plateau", "position")
         if waves.with_trend("faint"):
             return True
         for name in self.reference.fields:
@@ -247,9 +248,11 @@ class ShockExperiment(FieldExperiment):
         """Return the order that any consistent, stable and conservative scheme has."""
         pattern = self.pattern
         least = MIN_SHARPNESS * pattern.fastest_speed * pattern.length
-        is_sharp = bool(pattern.waves) and all(region.is_plateau for region in pattern.regions)
+        is_flat = all(region.is_plateau for region in pattern.regions)
+        is_sharp = bool(pattern.waves) and is_flat
         is_sharp &= all(wave.steepening**2 * pattern.elapsed > least for wave in pattern.waves)
-        note = shock_sentences.order_by_theory([wave.kind for wave in pattern.waves], is_sharp)
+        kinds = [wave.kind for wave in pattern.waves]
+        note = shock_sentences.order_by_theory(kinds, is_sharp, is_flat)
         return FittedOrder(HIGHEST_ORDERS[norm] * (1 if is_sharp else 0.5), "theory", note)
 
     # The evidence

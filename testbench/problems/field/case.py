@@ -33,6 +33,8 @@ from testbench.problems.field.switches import Crossings, find_crossings
 
 SAMPLE_POINT_COUNT = 2000
 """Formulas are evaluated at this many random points, to see that they are finite or nonzero."""
+FIRST_INSTANT = 1e-14
+"""After this fraction of the span a fan still looks like a jump, and a diffusing step does not."""
 MIN_JUMP = 1e-4
 """A field that jumps by less than this fraction of its size has only rounded constants."""
 
@@ -137,6 +139,10 @@ class FieldCase:
         exact = list(self.exact.values())
         sizes = np.abs(self.values(exact, self.sample_points)).max(axis=1, keepdims=True)
         surfaces = self.crossings(exact)
+        if self.span:  # A jump that opens into a fan is gone by any later time.
+            start, end = self.span
+            just_after = {**self.parameters, "t": start + FIRST_INSTANT * (end - start)}
+            surfaces = [*surfaces, *find_crossings(exact, self.box, just_after)]
         return any((np.abs(surface.jumps(exact)) > MIN_JUMP * sizes).any() for surface in surfaces)
 
     @cached_property

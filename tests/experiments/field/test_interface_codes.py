@@ -41,6 +41,24 @@ def test_a_fault_elsewhere_is_not_put_on_the_interface(layers):
     assert (in_a_term.term, round(in_a_term.factor, 2)) == ("3*T", 2)
 
 
+def test_a_term_is_not_called_wrong_in_a_layer_that_is_too_thin_to_check(layers):
+    case = layers("where(x < 0.25, 50, 2)")
+    found = tb.verify(case, finite_volumes(case, lambda x: np.where(x < 0.25, 50, 2.2)), order=2)
+    assert round(found.factor, 2) == 1.1 and "thick enough" in found.message
+
+
+@pytest.mark.parametrize("columns", [[0, 1, 2], [0, 2, 1]])
+def test_r_and_z_are_read_from_whichever_plane_a_vtk_file_fills(case_file, tmp_path, columns):
+    meshio = pytest.importorskip("meshio")
+    case = case_file('[domain]\nr = [1, 2]\nz = [0, 3]\n[equations]\nT = "d(T, r) - d(T, z, z)"')
+    r, z = (each.ravel() for each in np.meshgrid(np.linspace(1, 2, 21), np.linspace(0, 3, 21)))
+    corners = np.arange(21 * 21).reshape(21, 21)[:-1, :-1].reshape(-1, 1)
+    cells = {"quad": corners + np.array([0, 1, 22, 21])}
+    points = np.column_stack([r, z, 0 * r])[:, columns]
+    meshio.Mesh(points, cells, {"T": tb.mms(case).exact_T(r, z)}).write(tmp_path / "rod.vtu")
+    assert tb.verify(case, [tmp_path / "rod.vtu"], within=0.01)
+
+
 @pytest.mark.slow
 def test_a_staircase_loses_the_order_at_a_circle(layers):
     case = layers("where(x^2 + y^2 < 0.4, 10, 1)", dimensions=2)

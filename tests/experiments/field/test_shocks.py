@@ -1,5 +1,5 @@
 import json
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -133,6 +133,86 @@ def test_a_function_is_refined_until_the_cause_shows(case, tube, flux, options, 
     assert (found.outcome, found.cause) == ("fail", cause)
 
 
+def test_a_viscosity_that_does_not_shrink_with_the_cells_never_passes():
+    def grids(name, viscosity, courant):
+        def flux(tube, left, right, ratio, n):
+            jump = tube.conserved(right) - tube.conserved(left)
+            return hll(tube, left, right, ratio) - viscosity * n * jump
+
+        return files(lambda n: scheme(TUBES[name], partial(flux, n=n), courant=courant)(n), 100)
+
+    assert tb.verify("sod", grids("sod", 1.3e-3, 0.2)).outcome == "undecided"
+    assert tb.verify("burgers-shock", grids("burgers-shock", 0.009, 0.1)).cause == "diffusion"
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda rho, m, E: {"u": m, "p": 0.4 * (E - m**2 / rho / 2)}, "is the momentum"),
+        (lambda rho, m, E: {"m": m, "E": E / rho}, "total energy per mass"),
+        (lambda rho, m, E: {"m": m, "E": E - m**2 / rho / 2}, "internal energy per volume"),
+    ],
+)
+def test_a_variable_under_the_name_of_another(change, named):
+    grids = [
+        {"x": run["x"], "rho": run["rho"], **change(run["rho"], run["m"], run["E"])}
+        for run in files(code("sod", hll, conserved=True))
+    ]
+    found = tb.verify("sod", grids)
+    assert found.cause == "variable" and named in found.message
+
+
+def test_a_row_that_is_never_updated_is_not_put_on_gamma(case_file):
+    strip = case_file(TUBES["sod"].case_text().replace("[riemann]", "y = [0, 1]\n[riemann]"))
+
+    def solve(n):
+        moved, stuck = code("sod", hll)(n), code("sod", hll, until=0)(n)
+        rows = {name: np.transpose([moved[name]] * 7 + [stuck[name]]) for name in ("rho", "u", "p")}
+        return {"x": moved["x"], "y": (np.arange(8) + 0.5) / 8, **rows}
+
+    assert tb.verify(strip, files(solve)).cause == "not-planar"
+
+
+def test_a_small_leak_is_not_put_on_the_start():
+    def leaks(n):
+        fields = code("ritter", hll)(n)
+        return fields | {"h": fields["h"] - 4e-3 * (abs(fields["x"] - 0.3) < 0.05)}
+
+    found = tb.verify("ritter", files(leaks))
+    assert (found.outcome, found.cause) == ("fail", "total")
+
+
+def test_a_users_own_jump_that_opens_into_a_fan(case_file):
+    own = case_file(
+        'span = [0, 0.2]\n[domain]\nx = [0, 1]\n[equations]\nu = "d(u, t) + d(u^2/2, x)"\n'
+        '[exact]\nu = "clip((x - 0.5)/t, -1, 1)"'
+    )
+    fan = {"left": (-1,), "right": (1,), "at": 0.5, "until": 0.2}
+    assert tb.verify(own, files(code("burgers-fan", godunov, **fan))).claimed_by == "theory"
+    assert tb.verify(own, files(code("burgers-fan", roe_without_fix, **fan))).cause == "entropy"
+
+
+@slow
+def test_pyro_on_sods_tube(case_file, tmp_path, monkeypatch):
+    pyro = pytest.importorskip("pyro")
+    monkeypatch.chdir(tmp_path)  # pyro writes its settings to the working folder
+    strip = case_file(TUBES["sod"].case_text().replace("[riemann]", "y = [0, 0.05]\n[riemann]"))
+
+    def solve(n, gamma=1.4):
+        solver = pyro.Pyro("compressible")
+        settings = {"mesh.nx": n, "mesh.ny": 4, "eos.gamma": gamma, "driver.max_steps": 1000}
+        solver.initialize_problem("sod", inputs_dict=settings)
+        solver.run_sim()
+        cells = solver.sim.cc_data
+        grid = cells.grid
+        fields = {name: np.array(cells.get_var(name).v()) for name in cells.names}
+        return {"x": grid.x[grid.ng : -grid.ng], "y": grid.y[grid.ng : -grid.ng], **fields}
+
+    tb.verify(strip, files(solve, 32), averages=True).require()
+    found = tb.verify(strip, files(partial(solve, gamma=5 / 3), 32), averages=True)
+    assert found.cause == "constant"
+
+
 def test_theory_claims_what_the_waves_allow():
     for tube, order in (("burgers-shock", 1), ("sod", 0.5), ("ritter", 0.5)):
         found = tb.verify(tube, files(code(tube, hll)))
@@ -250,6 +330,12 @@ def test_a_strip_that_is_refined_along_the_tube_only(case_file):
 def test_a_reflection_from_an_open_end_is_not_blamed_on_the_code():
     found = tb.verify("sod", files(code("sod", hll, until=0.4)), until=0.4)
     assert found.outcome != "fail"
+
+
+def test_columns_may_have_their_full_names():
+    names = {"x": "x", "density": "rho", "velocity": "u", "pressure": "p"}
+    grids = [{name: run[key] for name, key in names.items()} for run in files(code("sod", hll))]
+    assert tb.verify("sod", grids)
 
 
 def test_tables_of_conserved_variables_on_the_command_line(command, tmp_path):
