@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.diagnosis.interfaces import near_interfaces
+from testbench.diagnosis.interfaces import misses_a_material, near_interfaces
 from testbench.diagnosis.places import Remainder
 from testbench.expressions.graph import Expr, symbol
 from testbench.expressions.partials import expand_derivatives, jet, jets_in
@@ -59,9 +59,11 @@ class WrongTerm:
     """What the code has, over what it should have."""
     rivals: tuple["WrongTerm", ...] = ()
     """Other terms that explain the residual as well."""
+    is_partial: bool = False
+    """Whether some material is too thin for the term to be checked in it."""
 
     def __str__(self) -> str:
-        return term_sentences.wrong_term(self.term, self.factor)
+        return term_sentences.wrong_term(self.term, self.factor, self.is_partial)
 
 
 class _TermFits(NamedTuple):
@@ -97,12 +99,14 @@ def wrong_terms(
     lines = lines if points is None else list(points)
     coarse, fine = (_evaluate_answer(case, errors, lines, is_grid) for errors in pairs)
     exact = _evaluate_answer(case, None, lines, is_grid)
+    is_partial = False
     if case.interfaces:
         sites = np.array([exact[axis] for axis in case.box])
         reach = INTERFACE_MARGIN * np.array([high - low for low, high in case.box.values()])
         is_clear = ~near_interfaces(case, sites, None, reach).any(axis=0)
         if is_clear.sum() < MIN_CLEAR_POINTS:
             return []
+        is_partial = misses_a_material(case, sites[:, is_clear])
         coarse, fine, exact = (
             {name: values[is_clear] for name, values in answer.items()}
             for answer in (coarse, fine, exact)
@@ -112,7 +116,7 @@ def wrong_terms(
     for equation in case.fields:
         if fitting := _fitting_terms(case, equation, (coarse, fine, exact), max_change):
             best, *rivals = fitting
-            faults.append(replace(best, rivals=tuple(rivals[:MAX_RIVALS])))
+            faults.append(replace(best, rivals=tuple(rivals[:MAX_RIVALS]), is_partial=is_partial))
     return faults
 
 

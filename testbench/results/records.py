@@ -28,7 +28,7 @@ Cause = Literal[
 """What sets a stability limit."""
 WaveCause = Literal[
     "conservation", "entropy", "constant", "end-time", "start-position", "end-state", "total",
-    "plateau", "position",
+    "plateau", "position", "diffusion", "variable", "not-planar",
 ]  # fmt: skip
 """Why a code converges to the wrong discontinuous solution or, failing that, what is wrong."""
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]

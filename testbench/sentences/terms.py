@@ -50,9 +50,11 @@ def multiple_of_solution(name: str, factor: float, earlier_factor: float | None 
     return f"{sentence}."
 
 
-def wrong_term(term: str, factor: float) -> str:
+def wrong_term(term: str, factor: float, is_partial: bool = False) -> str:
     """Return a clause that says what a code has done to a term of its equation."""
     subject = term if term == SOURCE else f"the term {term}"
+    if is_partial:
+        subject += ", in the materials that are thick enough to check,"
     if abs(factor) < FACTOR_TOLERANCE:
         return f"{subject} is dropped (a factor of 0)"
     if abs(factor + 1) < FACTOR_TOLERANCE:

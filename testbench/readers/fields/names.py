@@ -97,8 +97,10 @@ class ArrayFinder:
         if axis is None or axis not in self.axes or not may_have_velocity:
             return scalar
         component = self._find_component(_VELOCITY_NAMES, axis)
-        if not scalar or len(self.axes) == 1:
-            return scalar or component
+        if len(self.axes) == 1:
+            return scalar or component or self.find(field, ("velocity", "vel"))
+        if not scalar:
+            return component
         if component and component.name == scalar.name:
             # An array called u is the velocity vector, unless there is a v like it.
             u, v = self.find("u"), self.find("v")

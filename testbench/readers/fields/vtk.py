@@ -35,7 +35,11 @@ def read_vtk(data: bytes, path: Path | None, source: str, axes: Sequence[str]) -
     mesh = join_pieces(pieces)
     kept_points, kept_cells = map(np.concatenate, zip(*map(visible_parts, pieces), strict=True))
     time, notes = _find_time(pieces, files.listed_time)
-    points = mesh.points.T[indices_in_3d(axes)].astype(float)
+    columns = indices_in_3d(axes)
+    varying = np.flatnonzero((mesh.points != mesh.points[:1]).any(axis=0)).tolist()
+    if len(varying) == len(axes) and not {*axes} <= {*"xyz"}:
+        columns = varying  # r and z are often saved in the plane of x and z
+    points = mesh.points.T[columns].astype(float)
 
     def named(arrays: dict[str, Floats], kept: Bools, coordinates: Floats) -> dict[str, Floats]:
         chosen = mesh.field_data | {name: values[kept] for name, values in arrays.items()}
