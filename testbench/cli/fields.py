@@ -18,6 +18,7 @@ def show_fields(found: Sequence["Convergence"]) -> None:
     from testbench.sentences.fields import each_sentence_once
 
     readings = []
+    first_field_by_message: dict[str, str | None] = {}
     for (field, refined), group in groupby(found, lambda each: (each.field, each.refined)):
         norms, axis = list(group), "space" if refined == "spacing" else "time"
         errors = [{level.h: level.error for level in each.levels} for each in norms]
@@ -30,7 +31,9 @@ def show_fields(found: Sequence["Convergence"]) -> None:
         headings = [f"nodal {x.norm}" if "nodal" in x.limits else x.norm for x in norms]
         print_table([refined, *headings], rows)
         worst = worst_finding(norms[::-1])
-        print_paragraph(f"\n{field} in {axis}: {worst.verdict}. {worst.norm}: {worst.message}")
+        first_field = first_field_by_message.setdefault(worst.message, field)
+        message = worst.message if first_field == field else f"The same as for {first_field}."
+        print_paragraph(f"\n{field} in {axis}: {worst.verdict}. {worst.norm}: {message}")
         if worst.worst_at and not worst.passed:
             place = ", ".join(f"{name} = {x:.4g}" for name, x in worst.worst_at.items())
             click.echo(f"The error is largest at {place}.")

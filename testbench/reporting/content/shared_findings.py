@@ -19,6 +19,8 @@ def sharing_groups(findings: Sequence[FindingT]) -> list[list[FindingT]]:
 def _what_it_says(finding: MethodFinding) -> Hashable:
     if not (isinstance(finding, Convergence) and finding.part) or finding.single:
         return id(finding)
+    if finding.reason == "wrong-solution":  # its message gives no order, so those may differ
+        return finding.method, finding.message
     nearest_half = None if finding.order is None else round(2 * finding.order)
     claim = finding.method, finding.refined, finding.expected_order
     cause = finding.lost_at, finding.term, finding.next_run

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from testbench.reporting.content.case_view import CaseView
 from testbench.reporting.content.checks import checks_of, unmet_checks
 from testbench.results.records import CaseResult, Convergence, Level
@@ -18,3 +20,11 @@ def test_only_findings_that_agree_are_said_once():
     assert len(checks_of(view)) == 6 and len(rest) == 2
     assert "u and v in L1 and L2" in first.name
     assert first.anchor == view.finding_anchor(shared[1])
+
+
+def test_a_wrong_solution_is_said_once_whatever_the_order_of_each_field():
+    findings = [
+        replace(failure(field, "L1", order), reason="wrong-solution", message="The γ is wrong.")
+        for field, order in [("rho", 0.4), ("p", 0.0)]
+    ]
+    assert len(unmet_checks(CaseView(CaseResult("sod", convergence=findings), "sod", {}, {}))) == 1
