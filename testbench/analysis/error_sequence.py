@@ -12,7 +12,8 @@ import numpy as np
 
 from testbench.analysis.error_table import MAX_DERIVATIVE, ErrorTable
 from testbench.analysis.floor import EPSILON, ROUND_OFF_MARGIN, SINGLE_EPSILON
-from testbench.analysis.judge.thresholds import CERTAIN_SIGMAS, FLOOR_MARGIN, ORDER_GAP
+from testbench.analysis.judge.thresholds import FLOOR_MARGIN, ORDER_GAP
+from testbench.analysis.sampling import with_standard_errors
 from testbench.base.arrays import Floats
 from testbench.contracts import ROUND_OFF, SINGLE_PRECISION_FLOOR, Judgement, Obstacle, Sample
 from testbench.results.findings import Why
@@ -35,7 +36,6 @@ MAX_PAUSED_RATE = 0.4
 MIN_ROUGHNESS = 0.05
 """The slopes of round-off differ by more than this, while those of a real error settle."""
 
-SAMPLING_NOISE = Why("sampling-noise", floor_sentences.sampling_noise())
 CONSTANT_LEVEL = Why("beyond-reference", floor_sentences.reference_or_tolerance())
 
 
@@ -58,17 +58,7 @@ class ErrorSequence:
             samples = self._table.samples()
         if self._fall:
             samples = [self._with_floor(sample, row) for row, sample in enumerate(samples)]
-        if self.stderr is None:
-            return samples
-        return [
-            replace(
-                sample,
-                stderr=float(stderr / sample.error) if sample.error else 0.0,
-                floor=float(CERTAIN_SIGMAS * stderr),
-                floored_by=SAMPLING_NOISE if stderr else sample.floored_by,
-            )
-            for sample, stderr in zip(samples, self.stderr, strict=True)
-        ]
+        return with_standard_errors(samples, self.stderr)
 
     def obstacles(self, judgement: Judgement) -> list[Obstacle]:
         """Return what else could explain a failure that the samples alone seem to prove."""

@@ -13,8 +13,10 @@ from testbench.base.progress import Progress, no_progress
 from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import Choices, Request, Setting
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.sde.case import SdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.results.records import CaseResult
+from testbench.solvers.sde.paths import checked_seed
 from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import declined_studies, run_studies
 from testbench.studies.subjects import build_subjects
@@ -30,6 +32,7 @@ def converge(
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     scheme: str | Sequence[str] | None = None,
+    seed: int | None = None,
     progress: Progress = no_progress,
 ) -> ConvergenceResult:
     """Measure the order at which a method's error falls, and hold it against the claim.
@@ -54,6 +57,8 @@ def converge(
         New values for the case's parameters or, by the name of a state, its initial values.
     scheme : str or list of str, optional
         For an SPH case: "classic", "delta" or "corrected".
+    seed : int, optional
+        For a case with noise: chooses the Brownian paths. By default, 0.
     progress : callable, optional
         Called as `progress(label, fraction_done)` while the work goes on.
 
@@ -61,7 +66,8 @@ def converge(
     -------
     ConvergenceResult
         A finding for each method. An SPH scheme has one in spacing and one in time, and then one
-        with a `title` for each of the tank's checks.
+        with a `title` for each of the tank's checks. A stochastic solver has one for its strong
+        order and one for its weak order.
 
     Examples
     --------
@@ -71,7 +77,14 @@ def converge(
     [('euler', 1), ('rk4', 4)]
     """
     loaded = as_case(case, parameters, until)
-    choices = Choices(studies=["convergence", "cost"], order=orders_by_name(order), form=form)
+    if not isinstance(loaded, SdeCase):
+        refuse_inapplicable(loaded, seed=seed)
+    choices = Choices(
+        studies=["convergence", "cost"],
+        order=orders_by_name(order),
+        form=form,
+        seed=checked_seed(seed),
+    )
     found = _study(Request(loaded, choices), method, scheme, progress)
     return ConvergenceResult([*found.convergence, *found.checks])
 
@@ -248,7 +261,7 @@ def _study(
     just that study, so it is an error.
     """
     case, named = request.case, as_list(method)
-    if isinstance(case, OdeCase):
+    if isinstance(case, OdeCase | SdeCase):
         refuse_inapplicable(case, scheme=scheme or None)
         choices = request.choices.model_copy(update={"methods": named})
     else:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @options.order
 @options.until
 @options.parameters
+@options.seed
 @click.option(
     "--target", type=NUMBER, default=1e-6, show_default=True, metavar="ERROR",
     help="Say which method is cheapest for this error.",
@@ -46,7 +47,7 @@ def converge(
         print_json(found)
     else:
         show_convergence(found)
-        if not any(each.refined == "spacing" for each in found):
+        if not any(each.refined == "spacing" or each.sense for each in found):
             print_paragraph(f"\n{cheapest(found, target).message}")
     raise SystemExit(1 if found.passed is False else 0)
 
@@ -60,7 +61,7 @@ def show_convergence(found: Sequence["Convergence"]) -> None:
         ["method", "verdict", "outcome", "order", "expected", "why"],
         (
             (
-                f"{finding.method}: {finding.title}" if finding.title else finding.method,
+                ": ".join(filter(None, [finding.method, finding.title, finding.sense])),
                 finding.verdict,
                 finding.outcome,
                 None if finding.order is None else f"{finding.order:.2f}",
@@ -70,12 +71,25 @@ def show_convergence(found: Sequence["Convergence"]) -> None:
             for finding in found
         ),
     )
-    for reading in filter(None, (each.reading for each in found)):
+    for reading in dict.fromkeys(each.reading for each in found if each.reading):
         print_paragraph(reading)
 
 
+def show_stochastic_battery(found: Sequence["Convergence"]) -> None:
+    """Print the orders on each problem, and then the verdicts on them all."""
+    overall = [each for each in found if each.case == found[0].case]
+    print_table(
+        ["problem", "error", "paths", "verdict", "why"],
+        ((x.case, x.sense, x.paths, x.verdict, x.message) for x in found[len(overall) :]),
+    )
+    for each in overall:
+        print_paragraph(f"\n{each.method}, {each.measured}: {each.verdict}. {each.message}")
+    print_paragraph(f"\n{found[0].reading}")
+
+
 def show_ladders(found: "Convergence") -> None:
-    print_paragraph(f"{found.method} on {found.case}. The error is {found.norm}.\n")
+    norm = f"the {found.sense} one, from {found.paths:,} paths" if found.sense else found.norm
+    print_paragraph(f"{found.method} on {found.case}. The error is {norm}.\n")
     _show_ladder(found.refined, found.levels)
     if found.tolerances and found.refined != "tolerance":
         _show_ladder("tolerance", found.tolerances)

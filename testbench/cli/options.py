@@ -64,7 +64,8 @@ parameters = click.option(
 )  # fmt: skip
 order = click.option(
     "--order", multiple=True, metavar="[NAME=]P", callback=_orders,
-    help="The order that you claim; NAME is a method, a column, space or time. May repeat.",
+    help="The order that you claim; NAME is a method, a column, space, time, strong "
+    "or weak. May repeat.",
 )  # fmt: skip
 command = click.option(
     "--command", metavar="COMMAND",
@@ -74,6 +75,7 @@ timeout = click.option(
     "--timeout", type=NUMBER, default=60, show_default=True, metavar="SECONDS",
     help="The time limit on each run of the solver.",
 )  # fmt: skip
+seed = click.option("--seed", type=int, metavar="N", help="Chooses the Brownian paths, with noise.")
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print strict JSON and nothing else."
 )

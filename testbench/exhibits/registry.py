@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from testbench.base.jobs import Job
 from testbench.contracts import Problem, Subject
-from testbench.exhibits import field, ode
+from testbench.exhibits import field, ode, sde
 from testbench.exhibits.sph import jobs as sph
 from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.sde.case import SdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult
@@ -27,6 +28,7 @@ _ILLUSTRATORS = {
     OdeCase: Illustrator(ode.exhibit_jobs, ode.illustrate_finding),
     SphCase: Illustrator(sph.exhibit_jobs, sph.illustrate_finding),
     FieldCase: Illustrator(field.exhibit_jobs, field.illustrate_finding),
+    SdeCase: Illustrator(sde.exhibit_jobs, lambda experiment, finding, runs: []),
 }
 _NO_EXHIBITS = Illustrator(
     lambda subject: [Job(subject.problem.name, 0, CaseResult, (subject.problem.name,))],

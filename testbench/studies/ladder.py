@@ -7,6 +7,7 @@ rest. A ladder counts work, not time, so a verdict is the same on every machine.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,7 +20,7 @@ from testbench.analysis.judge.thresholds import (
     MIN_TOLERANCE_RUNS,
     SETTLED_ORDER_TOLERANCE,
 )
-from testbench.contracts import Axis, Halving, Judgement, Run, Sample
+from testbench.contracts import Axis, Halving, Judgement, Run, Sample, Sampling
 from testbench.studies.protocols import Runnable
 
 MIN_TOLERANCE = 1e-13
@@ -32,6 +33,10 @@ MAX_UNCHANGED_RUNS = 6
 """An error that is the same to three digits for this many runs is not going to fall."""
 MAX_FILL_IN_PASSES = 2
 """Runs are added between those just above the floor up to this many times."""
+MAX_SAMPLING_WORK = 1
+"""A ladder on random paths grows only while the next one costs no more than this."""
+PATHS_GROWTH = 4
+"""This many times the paths halve an interval, and the earlier runs add a third to the cost."""
 
 Measure = Callable[[Run, float], Sample]
 """A function that gives the sample of a run at some h."""
@@ -77,6 +82,8 @@ def refine(
 
     Even a ladder whose order has settled goes on to runs that cost up to `routine_work`.
     """
+    if isinstance(axis.ladder, Sampling):
+        return _sample(experiment, axis, axis.ladder, measure or experiment.measure)
     ladder = Ladder(experiment, axis, measure or experiment.measure)
     if isinstance(axis.ladder, Halving):
         _extend(ladder, axis.ladder, routine_work)
@@ -85,6 +92,26 @@ def refine(
         for h in axis.ladder:
             ladder.add(h)
     return ladder
+
+
+def _sample(experiment: Runnable, axis: Axis, sampling: Sampling, measure: Measure) -> Ladder:
+    """Make runs on shared paths, with more paths or finer steps until the interval decides."""
+    steps, paths = list(sampling.steps), sampling.paths
+    while True:
+        shared = replace(axis, base=replace(axis.base, paths=paths, shared_steps=tuple(steps)))
+        ladder = Ladder(experiment, shared, measure)
+        for h in steps:
+            ladder.add(h)
+        judgement = ladder.judgement
+        work = experiment.work(ladder.runs[steps[-1]], shared.at(steps[-1]))
+        if judgement.settled or PATHS_GROWTH * work > MAX_SAMPLING_WORK:
+            return ladder
+        if judgement.more_samples or judgement.levels[-1].code == "sampling-noise":
+            paths *= PATHS_GROWTH
+        elif judgement.levels[-1].trusted or judgement.reason == "beyond-reference":
+            steps += [steps[-1] / 2, steps[-1] / 4]
+        else:
+            return ladder
 
 
 def _extend(ladder: Ladder, halving: Halving, routine_work: float) -> None:

@@ -9,9 +9,11 @@ from testbench.base.orders import orders_by_name, require_known_orders
 from testbench.contracts import Request, Subject
 from testbench.experiments.field.subject import field_subject
 from testbench.experiments.ode.subject import ode_subject
+from testbench.experiments.sde.experiment import sde_subject
 from testbench.experiments.sph.subject import sph_subject
 from testbench.problems.field.case import FieldCase
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.sde.case import SdeCase
 from testbench.problems.sph.case import SphCase
 
 CLAIMABLE_AXES = ("space", "time", "estimate")
@@ -20,6 +22,7 @@ KINDS: dict[type, Callable[[Any, Request], Subject]] = {
     OdeCase: ode_subject,
     SphCase: sph_subject,
     FieldCase: field_subject,
+    SdeCase: sde_subject,
 }
 """For each kind of case, the function that builds the subject of a request on it."""
 

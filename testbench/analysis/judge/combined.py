@@ -1,5 +1,6 @@
 """Claims that are made of other claims. Their samples are the judgements on those parts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,8 @@ class AllOf:
 
     summary: str = ""
     """A message to replace that of the worst part."""
+    resolution: float | None = None
+    """Orders are rounded to this before they are ranked, as the least of noisy ones is biased."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,11 @@ class AdaptiveSolver:
 
 def read_all(parts: Sequence[Judgement], claim: AllOf) -> Judgement:
     """Return the judgement on the worst part."""
-    worst = min(parts, key=_severity_rank)
+    worst = min(parts, key=lambda part: _severity_rank(part, claim.resolution))
     return replace(worst, message=claim.summary or worst.message)
 
 
-def _severity_rank(part: Judgement) -> tuple[int, bool, int, float]:
+def _severity_rank(part: Judgement, resolution: float | None) -> tuple[int, bool, int, float]:
     """Return a sort key that puts the worst part first: by outcome, verdict and then order."""
     outcome_rank = WORST_FIRST.index(part.outcome)
     # The power of a tolerance is not an order, so such a pass is reported only if no other part is.
@@ -59,7 +62,10 @@ def _severity_rank(part: Judgement) -> tuple[int, bool, int, float]:
     if passed_on_tolerance:
         outcome_rank += 2
     verdict_rank = [*_VERDICTS_WORST_FIRST, part.verdict].index(part.verdict)
-    return outcome_rank, passed_on_tolerance, verdict_rank, part.order or 0
+    order = part.order or 0
+    if resolution:
+        order = round(order / resolution) if part.order is not None else math.inf
+    return outcome_rank, passed_on_tolerance, verdict_rank, order
 
 
 def read_adaptive(parts: Sequence[Judgement], claim: AdaptiveSolver) -> Judgement:

@@ -119,7 +119,7 @@ def _read_samples(samples: Sequence[Any], claim: AnyClaim) -> Judgement:
 
 def _plan_next_run(judgement: Judgement, refinement: float = 2) -> Judgement:
     """Add the run to make next, if another run could settle the judgement."""
-    if judgement.reason not in _NEEDS_ANOTHER_RUN:
+    if judgement.reason not in _NEEDS_ANOTHER_RUN or judgement.more_samples:
         return judgement
     return replace(judgement, next_run=next_run(judgement.levels, refinement))
 

@@ -9,6 +9,7 @@ import numpy as np
 from testbench.analysis.floor import ROUND_OFF_MARGIN, SINGLE_ROUND_OFF_MARGIN
 from testbench.analysis.judge import thresholds
 from testbench.analysis.judge.rates import Rates
+from testbench.analysis.judge.sampled import read_sampled
 from testbench.analysis.judge.samples import finest_usable, mark_levels, read_without_fit
 from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS, order_tolerance
 from testbench.contracts import (
@@ -78,11 +79,13 @@ def _read_rates(
     samples: Sequence[Sample], claim: OrderClaim | FallingError | None, min_runs: int
 ) -> Judgement:
     """Judge samples, coarsest first, by the rates between the finest usable ones."""
+    claimed = claim.order if isinstance(claim, OrderClaim) else None
+    if len(samples) >= MIN_RUNS and all(sample.sampled for sample in samples):
+        return read_sampled(samples, claimed)
     usable = finest_usable(samples)
     if len(usable) < min_runs:
         return read_without_fit(samples, has_claim=claim is not None)
     rates = _rates_between(samples, usable)
-    claimed = claim.order if isinstance(claim, OrderClaim) else None
     if claimed:
         reason = rates.read_claim(claimed)
     elif claim:

@@ -66,6 +66,18 @@ CERTAIN_SIGMAS = 3
 MAX_FITTED_RUNS = 6
 """A fit through scatter takes at most this many of the finest runs, as coarser ones bend it."""
 
+# Errors that are estimated by sampling
+
+SAMPLED_ORDER_TOLERANCE = 0.1
+"""An order may lie this far under its claim however narrow its interval, as rates settle late."""
+SAMPLED_FAILURE_SIGMAS = 4
+"""A failure needs this many standard deviations, since a battery takes many looks at many fits."""
+TYPICAL_NEXT_TERM = 0.4
+"""Where noise hides it, the next term is taken to be about this fraction of the coarsest error."""
+UNFITTED_FRACTION = 0.5
+"""The terms that a fit leaves out may move the order by this fraction of what the last one did.
+At an order such as ½ the next term may be in √h, and twice as much is allowed."""
+
 # Errors that fall faster than any power
 
 MIN_SPECTRAL_RATIO = 1.3

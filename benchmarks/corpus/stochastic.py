@@ -1,0 +1,146 @@
+"""Stochastic solvers, sound and faulty, each with what its author would claim.
+
+The schemes and their orders are the textbook ones. The solvers and the faults are model-written.
+"""
+
+import math
+
+import numpy as np
+
+HALF, ONE = {"strong": 0.5, "weak": 1}, {"strong": 1, "weak": 1}
+
+
+def euler(f, g, t, y, h, dW):
+    return y + h * f(t, y) + g(t, y) * dW
+
+
+def milstein(f, g, dg, t, y, h, dW):
+    return euler(f, g, t, y, h, dW) + g(t, y) * dg(t, y) * (dW**2 - h) / 2
+
+
+def derivative_free(f, g, t, y, h, dW, power=0.5):
+    support = y + h * f(t, y) + h**power * g(t, y)
+    return euler(f, g, t, y, h, dW) + (g(t, support) - g(t, y)) * (dW**2 - h) / (2 * np.sqrt(h))
+
+
+def heun(f, g, t, y, h, dW):
+    predicted = euler(f, g, t, y, h, dW)
+    return (predicted + y + h * f(t + h, predicted) + g(t + h, predicted) * dW) / 2
+
+
+def platen_weak_2(f, g, t, y, h, dW):
+    a, b, root = f(t, y), g(t, y), np.sqrt(h)
+    up, down = g(t + h, y + a * h + b * root), g(t + h, y + a * h - b * root)
+    drift = (f(t + h, y + a * h + b * dW) + a) * h / 2
+    return y + drift + (up + down + 2 * b) * dW / 4 + (up - down) * (dW**2 - h) / (4 * root)
+
+
+def matrix_loop(f, g, y0, times, dW):
+    rows = [y0]
+    for t, h, increment in zip(times, np.diff(times), dW, strict=False):
+        rows.append(rows[-1] + h * f(rows[-1], t) + g(rows[-1], t) @ increment)
+    return np.array(rows)
+
+
+def with_areas(f, g, dg, t, y, h, dW, I):  # noqa: E741
+    b = g(t, y)
+    second = np.einsum("lj...,ikl...,jk...->i...", b, dg(t, y), I)
+    return y + h * f(t, y) + np.einsum("ik...,k...->i...", b, dW) + second
+
+
+def plain_numbers(drift, diffusion, x0, T, n, dW):
+    x, h = float(x0), T / n
+    for increment in dW:
+        x += h * drift(x) / math.hypot(1, h * drift(x)) + diffusion(x) * increment
+    return x
+
+
+def own_noise(f, g, t, y, h, rng):
+    return euler(f, g, t, y, h, np.sqrt(h) * rng.standard_normal(y.shape))
+
+
+SOUND = {
+    "Euler–Maruyama": (euler, HALF, "ito"),
+    "Milstein": (milstein, ONE, "ito"),
+    "derivative-free Milstein": (derivative_free, ONE, "ito"),
+    "Heun": (heun, ONE, "stratonovich"),
+    "Platen, weak order 2": (platen_weak_2, {"strong": 1, "weak": 2}, "ito"),
+    "a loop with a matrix": (matrix_loop, HALF, "ito"),
+    "Milstein with Lévy areas": (with_areas, ONE, "ito"),
+    "tamed, on plain numbers": (plain_numbers, HALF, "ito"),
+    "its own noise": (own_noise, {"weak": 1}, "ito"),
+}
+
+
+def _scaled(scale):
+    return lambda f, g, t, y, h, dW: euler(f, g, t, y, h, scale(h) * dW)
+
+
+def _milstein_times(factor):
+    def step(f, g, dg, t, y, h, dW):
+        return milstein(f, g, lambda t, y: factor * dg(t, y), t, y, h, dW)
+
+    return step
+
+
+def _drawn(draw):
+    return lambda f, g, t, y, h, rng: euler(f, g, t, y, h, draw(rng, h, y.shape))
+
+
+def _heun_at_old_time(f, g, t, y, h, dW):
+    return heun(lambda _, x: f(0, x), g, t, y, h, dW)
+
+
+def _transposed_areas(f, g, dg, t, y, h, dW, I):  # noqa: E741
+    return with_areas(f, g, dg, t, y, h, dW, I.swapaxes(0, 1))
+
+
+def _stale_increment(f, g, y0, times, dW):
+    return matrix_loop(f, g, y0, times, np.roll(dW, 1, axis=0) * (np.arange(len(dW)) > 0)[:, None])
+
+
+def _weak_2_with_euler_drift(f, g, t, y, h, dW):
+    return platen_weak_2(lambda s, x: f(t, x), g, t, y, h, dW)
+
+
+FAULTY = {
+    "dW times √h": (_scaled(np.sqrt), HALF, "ito", "√h times"),
+    "dW over √h": (_scaled(lambda h: h**-0.5), HALF, "ito", "1/√h times"),
+    "dW times √2": (_scaled(lambda h: 2**0.5), HALF, None, "1.41 times"),
+    "dW 3% large": (_scaled(lambda h: 1.03), HALF, None, "1.03 times"),
+    "dW negated": (_scaled(lambda h: -1), HALF, None, "-1 times"),
+    "Heun as Itô": (heun, ONE, "ito", "solves the Stratonovich"),
+    "Euler as Stratonovich": (euler, HALF, "stratonovich", "solves the Itô"),
+    "no Milstein term": (euler, ONE, "ito", "is missing"),
+    "Milstein term doubled": (_milstein_times(2), ONE, "ito", "is 2 times"),
+    "Milstein term negated": (_milstein_times(-1), ONE, "ito", "is -1 times"),
+    "Milstein term 10% small": (_milstein_times(0.9), ONE, "ito", "is 0.9 times"),
+    "support moved by h": (
+        lambda f, g, t, y, h, dW: derivative_free(f, g, t, y, h, dW, 1), ONE, "ito", "fades",
+    ),
+    "drift 1% large": (
+        lambda f, g, t, y, h, dW: euler(f, g, t, y, 1.01 * h, dW), HALF, "ito", None,
+    ),
+    "drift at t = 0": (_heun_at_old_time, ONE, None, None),
+    "areas transposed": (_transposed_areas, ONE, "ito", None),
+    "G transposed": (
+        lambda f, g, t, y, h, dW: y + h * f(t, y) + dW @ g(t, y), HALF, "ito", None,
+    ),
+    "stale increment": (_stale_increment, ONE, "ito", None),
+    "Milstein as weak 2": (milstein, {"weak": 2}, "ito", None),
+    "weak 2 at the old time": (_weak_2_with_euler_drift, {"weak": 2}, "ito", None),
+    "drawn without √h": (
+        _drawn(lambda rng, h, shape: rng.normal(size=shape)), {"weak": 1}, "ito", "1/√h times",
+    ),
+    "drawn with deviation h": (
+        _drawn(lambda rng, h, shape: rng.normal(0, h, shape)), {"weak": 1}, "ito", "√h times",
+    ),
+    "drawn uniformly": (
+        _drawn(lambda rng, h, shape: h**0.5 * rng.uniform(-1, 1, shape)), {"weak": 1}, "ito", "0.5",
+    ),
+    "drawn 10% large": (
+        _drawn(lambda rng, h, shape: rng.normal(0, 1.1 * h**0.5, shape)), {"weak": 1}, "ito", None,
+    ),
+    "own noise as Stratonovich": (own_noise, {"weak": 1}, "stratonovich", "solves the Itô"),
+}  # fmt: skip
+"""Each fault also has words that its diagnosis should hold, or None if it need not be named."""

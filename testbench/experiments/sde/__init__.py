@@ -1,0 +1,1 @@
+"""The strong and weak errors of a stochastic solver."""

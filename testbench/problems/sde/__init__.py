@@ -1,0 +1,1 @@
+"""Stochastic differential equations, as case files define them."""

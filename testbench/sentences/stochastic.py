@@ -1,0 +1,151 @@
+"""Sentences about stochastic solvers."""
+
+from collections.abc import Mapping, Sequence
+
+from testbench.sentences.phrases import listed
+
+CALCULI = {"ito": "Itô", "stratonovich": "Stratonovich"}
+UNTRIED: Mapping[str, str] = {
+    "system-size": "systems of equations",
+    "forcing": "equations that depend on t",
+    "multiplicative-noise": "noise that depends on the states",
+    "diagonal-noise": "a noise for each state",
+    "commuting-noise": "noises that several states share",
+    "non-commuting-noise": "noises that do not commute",
+    "strong-order": "the strong order",
+}
+"""What each code in `limits` stands for."""
+_NOISES = {
+    "general": "any noise: g gives a matrix, with a column for each noise",
+    "diagonal": "diagonal noise: g gives a vector, and each state has a noise of its own",
+    "one": "one noise: g gives a vector, and all states share the increment",
+    "scalar": "one equation, whose state is a plain number",
+}
+ERRORS = (
+    "The strong error is the mean distance from the true final state on the same path. The weak "
+    "error is that in the final state's first two moments."
+)
+
+
+def reading(name: str, roles: Sequence[str], is_loop: bool, noise: str, own_noise: bool) -> str:
+    kind = "loop" if is_loop else "step"
+    written_for = _NOISES[noise.removesuffix("-in-array")]
+    sentence = f"{name} was read as a stochastic {kind} ({', '.join(roles)}) for {written_for}."
+    if own_noise:
+        return f"{sentence} The solver draws its own noise, so only its weak order is measured."
+    return sentence
+
+
+def cannot_take(limit: str) -> str:
+    """Return a lower-case phrase for why a solver does not suit a case."""
+    return f"the solver is not written for {UNTRIED[limit]}"
+
+
+def not_covered(limits: Sequence[str]) -> str:
+    return f"The verdict does not cover {listed([UNTRIED[limit] for limit in limits])}."
+
+
+def holds_throughout(sense: str, problems: int, calculus: str) -> str:
+    return (
+        f"The {sense} error falls on all {problems} problems, as a solution of the "
+        f"{CALCULI[calculus]} equation."
+    )
+
+
+def on_problem(problem: str, sense: str, message: str) -> str:
+    return f"The {sense} error on '{problem}': {message}"
+
+
+def refused(problem: str, error: str) -> str:
+    return f"The problem '{problem}' is left out, since {error}"
+
+
+def hidden_by_noise(problems: Sequence[str]) -> str:
+    names = listed([f"'{problem}'" for problem in problems])
+    return f"On {names} the weak error is too small beside the sampling noise to give an order."
+
+
+def needs_areas() -> str:
+    return "The noises do not commute, so without Lévy areas no solver has a strong order above ½."
+
+
+def paths_lost(lost: int, count: int) -> str:
+    return f"{lost:,} of {count:,} paths did not stay finite"
+
+
+def paths_needed(used: int, needed: float) -> str:
+    return f"The runs had {used:,} paths, and about {float(f'{needed:.1g}'):,.0f} would settle it."
+
+
+def reference_not_finite() -> str:
+    return "The reference is not finite on every path. Give the case a smaller dt or shorter span."
+
+
+def peer_too_coarse(peer: str) -> str:
+    return f"These steps are too large for the built-in {peer} too. Give the case a smaller dt."
+
+
+def peer_falls_short(peer: str, order: float) -> str:
+    return (
+        f"At these steps the built-in {peer} does not show order {order:g} on this case, which may "
+        "not be smooth enough, or may need a smaller dt."
+    )
+
+
+def no_stability(case: str) -> str:
+    return f"{case} has noise, and stability limits are found only for equations without it."
+
+
+def no_energy(case: str) -> str:
+    return f"{case} has noise, and invariants are followed only for equations without it."
+
+
+def no_cost() -> str:
+    return "The solvers are not ranked by cost; each run's time is for 1,000 paths."
+
+
+def reference(is_exact: bool, refinement: int) -> str:
+    if is_exact:
+        return "The reference is the exact solution on each Brownian path."
+    return (
+        f"The reference is stochastic Heun on the same paths, at 1/{refinement} of the finest step."
+    )
+
+
+def _confirmed(case: str) -> str:
+    return f"A run on '{case}' confirms this."
+
+
+def wrong_scale(factor: float, power: float, digits: int, case: str) -> str:
+    powers = {0: "", 0.5: "√h", -0.5: "1/√h", 1: "h", -1: "1/h"}
+    parts = [powers.get(power, f"h^{power:g}")]
+    if not power or abs(factor - 1) > 0.05:
+        parts.insert(0, f"{factor:.{digits}g}")
+    return (
+        f"The noise has the wrong scale: it is {'·'.join(filter(None, parts))} times what it "
+        f"should be. An increment dW has variance h, and enters as g·dW. {_confirmed(case)}"
+    )
+
+
+def wrong_calculus(found: str, claimed: str, case: str) -> str:
+    return (
+        f"The solver solves the {CALCULI[found]} equation, and not the {CALCULI[claimed]} one: the "
+        f"drifts of the two differ by ½·g·g′. {_confirmed(case)}"
+    )
+
+
+def wrong_milstein_term(factor: float, case: str) -> str:
+    return (
+        f"The Milstein term ½·g·g′·(dW² − h) is {factor:.2g} times what it should be. "
+        f"{_confirmed(case)}"
+    )
+
+
+def missing_milstein_term(fades: bool, case: str) -> str:
+    if fades:
+        fault = (
+            "fades as h falls, as when a supporting value moves by h·g where √h·g belongs, which"
+        )
+    else:
+        fault = "is missing, which"
+    return f"The Milstein term ½·g·g′·(dW² − h) {fault} leaves strong order ½. {_confirmed(case)}"

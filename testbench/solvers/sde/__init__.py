@@ -1,0 +1,1 @@
+"""Brownian paths, and the built-in solvers of stochastic equations."""

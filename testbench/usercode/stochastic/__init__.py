@@ -1,0 +1,1 @@
+"""Reading and calling a stochastic solver that a user wrote in Python."""

@@ -1,0 +1,217 @@
+"""Finds by probes which noise a user's solver is written for, its calculus, and how to batch it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from inspect import Parameter
+from typing import Any
+
+import numpy as np
+
+from testbench.base.errors import InputError
+from testbench.base.tracebacks import format_user_exception
+from testbench.problems.sde.case import Calculus, SdeCase
+from testbench.sentences import stochastic as sentences
+from testbench.solvers.ode.user_code import guarding_user_code
+from testbench.solvers.sde.paths import Paths, draw_paths
+from testbench.solvers.sde.solver import Limit, Solved, StochasticSolver
+from testbench.usercode.stochastic.calling import (
+    Batching,
+    Caller,
+    Entries,
+    Equation,
+    Noise,
+    seeded,
+)
+from testbench.usercode.stochastic.equations import equation_of
+from testbench.usercode.stochastic.signature import NOISE_ROLES, read_roles
+
+STACKED_PATHS = 64
+"""This many paths go into one large system. More would slow a solver that forms its matrices."""
+PROBE_STATE = 100.0
+"""A probe starts here, far above its times, which shows which argument of f is the state."""
+_NOISES: tuple[Noise, ...] = ("general", "diagonal", "one", "one-in-array", "scalar")
+_BATCHINGS: tuple[Batching, ...] = ("last", "first", "columns", "stacked")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UserSolver(StochasticSolver):
+    """A user's step or loop."""
+
+    caller: Caller
+    timeout: float
+    _batchings: dict[SdeCase | None, Batching] = field(default_factory=dict)
+
+    def cannot_take(self, case: SdeCase) -> Limit | None:
+        caller = self.caller
+        knows_time = caller.is_loop or "t0" in caller.roles
+        if case.is_forced and (caller.without_time or not knows_time):
+            return "forcing"
+        if caller.noise == "scalar" and len(case.states) > 1:
+            return "system-size"
+        if caller.noise == "general" or len(case.states) == len(case.noises) == 1:
+            return None
+        if not case.commutes:
+            return "non-commuting-noise"
+        if len(case.noises) == 1:
+            has_shared_noise = caller.noise == "diagonal" and not case.is_diagonal
+            return "commuting-noise" if has_shared_noise else None
+        if case.is_diagonal:
+            return None if caller.noise == "diagonal" else "diagonal-noise"
+        return "commuting-noise"
+
+    def paths_per_call(self, case: SdeCase) -> int | None:
+        batching = self._batching(case, self._equation(case), len(case.noises))
+        return {"single": 1, "stacked": STACKED_PATHS}.get(batching)
+
+    def solve(self, case: SdeCase, paths: Paths) -> Solved:
+        equation = self._equation(case)
+        return self._solve(equation, paths, self._batching(case, equation, len(case.noises)))
+
+    def probe(self, slope: float, paths: Paths) -> Solved:
+        """Solve dy = g·dW from y = 1, where g is 1 at the start and has this slope in y."""
+        functions: dict[str, Entries] = {
+            "f": lambda t, y: [0.0],
+            "g": lambda t, y: [1 + slope * (y[0] - 1)],
+            "dg": lambda t, y: [slope],
+        }
+        equation = Equation(functions, 0.0, np.ones(1), [0])
+        curved = replace(equation, functions=functions | {"g": lambda t, y: [1 + y[0] / 2]})
+        return self._solve(equation, paths, self._batching(None, curved, 1))
+
+    def _equation(self, case: SdeCase) -> Equation:
+        return equation_of(case, self.calculus, self.caller.noise, "dg" in self.caller.roles)
+
+    def _solve(self, equation: Equation, paths: Paths, batching: Batching) -> Solved:
+        """Solve in as many calls as the batching needs. Arithmetic that fails gives NaN."""
+        size = {"single": 1, "stacked": STACKED_PATHS}.get(batching, paths.count)
+        parts = []
+        with guarding_user_code(self.name, self.timeout), seeded(paths) as generator:
+            for start in range(0, paths.count, size):
+                some = paths[start : start + size]
+                try:
+                    parts.append(self.caller.call(equation, some, batching, generator))
+                except (ArithmeticError, np.linalg.LinAlgError):
+                    lost = np.full((len(equation.initial), some.count), np.nan)
+                    parts.append(Solved(lost, lost[:, :1], 0))
+                except Exception as error:
+                    raise InputError(
+                        f"{self.name} raised {format_user_exception(error)}."
+                    ) from None
+        return parts[0]._replace(ends=np.hstack([part.ends for part in parts]))
+
+    def _batching(self, key: SdeCase | None, equation: Equation, noises: int) -> Batching:
+        """Return the first way to give many paths at once that changes no path's result."""
+        if key not in self._batchings:
+            allowed = (each for each in _BATCHINGS if self._allows(each, equation, noises))
+            self._batchings[key] = next(allowed, "single")
+        return self._batchings[key]
+
+    def _allows(self, batching: Batching, equation: Equation, noises: int) -> bool:
+        (paths,) = draw_paths(0, 0.07, 7, noises, 11, self.takes_integrals)
+        with suppress(InputError):
+            if self.draws_own_noise:
+                # Each path must get noise of its own, and without noise nothing may change.
+                ends = self._solve(equation, paths, batching).ends
+                if len(np.unique(ends, axis=1).T) < 3:
+                    return False
+                g = equation.functions["g"]
+                quiet = {"g": lambda t, y: [0 * entry for entry in g(t, y)]}
+                equation = replace(equation, functions={**equation.functions, **quiet}, one_path={})
+            together = self._solve(equation, paths, batching)
+            alone = self._solve(equation, paths[-3:], "single")
+            tolerance = 1e-5 if together.single else 1e-10
+            return np.allclose(together.ends[:, -3:], alone.ends, rtol=tolerance, atol=0)
+        return False
+
+
+def read_solver(
+    name: str,
+    function: Callable[..., Any],
+    form: str | None,
+    calculus: Calculus | None,
+    timeout: float,
+) -> UserSolver:
+    """Return a user's solver. Its calculus is found out, unless one is claimed."""
+    roles = read_roles(name, function, form)
+    draws_own_noise = not roles.keys() & {*NOISE_ROLES}
+    with guarding_user_code(name, timeout):
+        caller = _find_caller(name, function, roles)
+    takes_areas = bool(roles.keys() & {"I", "J", "area"})
+    solver = UserSolver(
+        name=name,
+        calculus="ito",
+        draws_own_noise=draws_own_noise,
+        takes_areas=takes_areas,
+        takes_integrals=takes_areas or "dZ" in roles,
+        reading=sentences.reading(name, list(roles), caller.is_loop, caller.noise, draws_own_noise),
+        caller=caller,
+        timeout=timeout,
+    )
+    if draws_own_noise:
+        first, second = (solver.probe(1, probe_paths(solver, 1, 8, 16, seed)) for seed in (0, 1))
+        if np.array_equal(first.ends, second.ends):
+            raise InputError(
+                f"{name} takes no increments, and gives the same path on every call. Let it take "
+                "dW, or an rng or a seed from which it draws its noise."
+            )
+    return replace(solver, calculus=calculus or find_calculus(solver))
+
+
+def probe_paths(
+    solver: UserSolver, duration: float, steps: int, count: int, seed: int = 0
+) -> Paths:
+    """Return paths of one noise for `UserSolver.probe`."""
+    return next(draw_paths(seed, duration, steps, 1, count, solver.takes_integrals))
+
+
+def find_calculus(solver: UserSolver) -> Calculus:
+    """Solve dy = y·dW, for which log y − W is −t/2 by Itô's calculus and 0 by Stratonovich's."""
+    paths = probe_paths(solver, 1, 32, 1024 if solver.draws_own_noise else 32)
+    w = 0 if solver.draws_own_noise else paths.increments.sum(axis=0)
+    with np.errstate(all="ignore"):
+        shift = np.mean(np.log(np.abs(solver.probe(1, paths).ends)) - w)
+    return "stratonovich" if shift > -1 / 4 else "ito"
+
+
+def _find_caller(name: str, function: Callable[..., Any], roles: Mapping[str, Parameter]) -> Caller:
+    """Return the caller for the most general noise that gives results of the right shape.
+
+    Whether the results are right plays no part, so that a fault can't narrow what is tried.
+    """
+    is_loop = bool(roles.keys() & {"n", "times", "t1", "span"})
+    # A solver that is given a step and all the increments may count them itself.
+    may_count = not is_loop and bool(roles.keys() & {*NOISE_ROLES})
+    failures = {}
+    for as_loop in (True, False) if may_count else (is_loop,):
+        for noise in _NOISES:
+            caller = Caller(function, roles, noise, as_loop)
+            try:
+                if _accepts(caller):
+                    return caller
+            except Exception as error:
+                failures[noise] = format_user_exception(error)
+    raise InputError(
+        f"{name} can't be called as a stochastic solver. With a matrix from g it gave "
+        f"{failures.get('general')}, and with a vector {failures.get('diagonal')}. The drift and "
+        "the diffusion are functions of (t, y), and the solver returns the new state."
+    )
+
+
+def _accepts(caller: Caller) -> bool:
+    """Return whether the solver runs with constant noise of the caller's kind."""
+    states = 1 if caller.noise == "scalar" else 3
+    noises = states if caller.noise in ("general", "diagonal") else 1
+    g = np.eye(states).ravel() if caller.noise == "general" else np.ones(states)
+    dg = np.zeros(states**3 if caller.noise == "general" else states)
+    entries = {"f": np.zeros(states), "g": g, "dg": dg}
+    functions: dict[str, Any] = {role: lambda t, y, x=x: x for role, x in entries.items()}
+    equation = Equation(functions, 0.0, np.full(states, PROBE_STATE), range(states))
+    (paths,) = draw_paths(0, 0.5, 7, noises, 4, with_integrals=True)
+    with seeded(paths) as generator:
+        runs = [caller.call(equation, paths[i : i + 1], "single", generator) for i in range(4)]
+    if caller.is_loop and runs[0].evaluations < paths.steps and "times" not in caller.roles:
+        return bool(caller.roles.keys() & {"n", "t1", "span"})
+    ends = np.hstack([run.ends for run in runs])
+    is_shared = (ends == ends[0]).all() and (ends != PROBE_STATE).any()
+    return not (noises > 1 and is_shared)
