@@ -96,7 +96,16 @@ def _transposed_areas(f, g, dg, t, y, h, dW, I):  # noqa: E741
 
 
 def _stale_increment(f, g, y0, times, dW):
-    return matrix_loop(f, g, y0, times, np.roll(dW, 1, axis=0) * (np.arange(len(dW)) > 0)[:, None])
+    rows = [y0]
+    for i, t in enumerate(times[:-1]):
+        rows.append(euler(f, g, t, rows[-1], times[i + 1] - t, dW[i - 1]))
+    return np.array(rows)
+
+
+def _one_step_short(f, g, y0, times, dW):
+    for i in range(len(dW) - 1):
+        y0 = euler(f, g, times[i], y0, times[i + 1] - times[i], dW[i])
+    return y0
 
 
 def _weak_2_with_euler_drift(f, g, t, y, h, dW):
@@ -126,7 +135,8 @@ FAULTY = {
     "G transposed": (
         lambda f, g, t, y, h, dW: y + h * f(t, y) + dW @ g(t, y), HALF, "ito", None,
     ),
-    "stale increment": (_stale_increment, ONE, "ito", None),
+    "stale increment": (_stale_increment, HALF, "ito", "off by one"),
+    "one step short": (_one_step_short, HALF, "ito", "off by one"),
     "Milstein as weak 2": (milstein, {"weak": 2}, "ito", None),
     "weak 2 at the old time": (_weak_2_with_euler_drift, {"weak": 2}, "ito", None),
     "drawn without √h": (

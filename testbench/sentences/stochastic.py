@@ -127,6 +127,20 @@ def wrong_scale(factor: float, power: float, digits: int, case: str) -> str:
     )
 
 
+def ignores_increment(which: str, case: str) -> str:
+    return (
+        f"The loop is off by one: its result does not depend on the {which} increment. "
+        f"{_confirmed(case)}"
+    )
+
+
+def increment_too_early(case: str) -> str:
+    return (
+        "The loop is off by one: its first step uses the last increment, as dW[i - 1] does at "
+        f"i = 0. {_confirmed(case)}"
+    )
+
+
 def wrong_calculus(found: str, claimed: str, case: str) -> str:
     return (
         f"The solver solves the {CALCULI[found]} equation, and not the {CALCULI[claimed]} one: the "

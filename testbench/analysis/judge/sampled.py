@@ -13,10 +13,15 @@ from functools import cached_property
 import numpy as np
 
 from testbench.analysis.judge import thresholds
-from testbench.analysis.judge.samples import finest_usable, mark_levels, read_without_fit
+from testbench.analysis.judge.samples import (
+    finest_usable,
+    mark_levels,
+    read_without_fit,
+    why_excluded,
+)
 from testbench.analysis.judge.thresholds import MAX_STALLED_RATE, MIN_RUNS, ORDER_GAP
 from testbench.base.arrays import Floats
-from testbench.contracts import Judgement, Sample
+from testbench.contracts import SAMPLING_NOISE, Judgement, Sample
 from testbench.results.findings import OUTCOMES, Reason, Why
 from testbench.results.records import OrderVerdict
 from testbench.sentences import order as order_sentences
@@ -81,9 +86,10 @@ class SampledErrors:
             log_errors = np.append(log_errors, 0)
             covariance = np.pad(covariance, (0, 1))
             covariance[-1, -1] = thresholds.TYPICAL_NEXT_TERM**2
-        weights = np.diag(covariance) ** -0.5
-        estimator = np.linalg.pinv(terms * weights[:, None]) * weights
-        residuals = (weights * (log_errors - terms @ estimator @ log_errors))[:runs]
+        independent = thresholds.LEAST_INDEPENDENT_VARIANCE * np.diag(np.diag(covariance))
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance + independent))
+        estimator = np.linalg.pinv(whitening @ terms) @ whitening
+        residuals = (whitening @ (log_errors - terms @ estimator @ log_errors))[:runs]
         misfit = residuals @ residuals / max(1, runs - terms.shape[1]) if with_next_term else 1
         variance = estimator[0] @ covariance @ estimator[0] * max(1, misfit)
         return Slope(float(estimator[0] @ log_errors), math.sqrt(variance), runs)
@@ -101,16 +107,18 @@ class SampledErrors:
     @cached_property
     def order(self) -> Slope:
         """The order, from as many of the finest runs as give the narrowest interval."""
-        most = min(len(self.samples), thresholds.MAX_FITTED_RUNS)
+        most = min(len(self.samples), thresholds.MAX_SAMPLED_RUNS)
         estimates = []
         for runs in range(min(MIN_RUNS + 1, most), most + 1):
             rows = slice(-runs, None)
             curved = self._fit(rows, with_next_term=True)
             correction = abs(curved.value - self._fit(rows).value)
-            is_half = round(curved.value / ORDER_GAP) % 2
-            bias = thresholds.UNFITTED_FRACTION * correction * (2 if is_half else 1)
+            bias = thresholds.UNFITTED_FRACTION * correction
+            if round(curved.value / ORDER_GAP) % 2:
+                bias += thresholds.UNFITTED_AT_HALF
             estimates.append(Slope(curved.value, curved.stderr, runs, bias))
-        return min(estimates, key=Slope.margin)
+        # The narrowest of several intervals is narrow partly by luck, so fewer runs must gain much.
+        return min(estimates, key=lambda fit: fit.margin() / thresholds.GAIN_PER_RUN**fit.runs)
 
     @cached_property
     def _highest_possible(self) -> float:
@@ -119,26 +127,30 @@ class SampledErrors:
         previous, last = self.rates[-2:]
         by_chance = thresholds.LIKELY_SIGMAS * (last.stderr + previous.stderr)
         rise = max(0, last.value - previous.value - by_chance)
-        extrapolated = self.order.value + self.order.margin(sigmas)
-        still_to_rise = thresholds.REMAINING_CHANGE_SAFETY * max(
-            rise, self.order.value - self.finest.value
-        )
-        from_finest = self.finest.value + self.finest.margin(sigmas) + still_to_rise
-        rising = last.value + thresholds.REMAINING_CHANGE_SAFETY * rise if rise else -math.inf
-        return max(min(extrapolated, from_finest), rising)
+        highest = self.order.value + self.order.margin(sigmas)
+        if self._bends_down:  # The fit is then poor, and the finest runs are a closer bound.
+            highest = min(highest, self.finest.value + self.finest.margin(sigmas))
+        if rise:
+            highest = max(highest, last.value + thresholds.REMAINING_CHANGE_SAFETY * rise)
+        return highest
+
+    @cached_property
+    def _bends_down(self) -> bool:
+        """Whether the slope of the finest runs is surely under that of the coarser ones too."""
+        overall = self._fit(slice(-thresholds.MAX_FITTED_RUNS, None))
+        return self.finest.value + self.finest.margin(thresholds.CERTAIN_SIGMAS) < overall.value
 
     def _falls_away(self, order: float) -> bool:
-        """Return whether the finest runs are under this order, and under the coarser runs too."""
-        overall = self._fit(slice(-thresholds.MAX_FITTED_RUNS, None))
+        """Return whether the finest runs have dropped under this order."""
         highest = self.finest.value + self.finest.margin()
-        return highest < min(order - thresholds.SAMPLED_ORDER_TOLERANCE, overall.value)
+        return self._bends_down and highest < order - thresholds.SAMPLED_ORDER_TOLERANCE
 
     def _reaches(self, claim: float) -> bool:
         """Return whether the interval reaches the claim, and rules out the next lower order."""
         order = self.order
-        allowed = max(order.margin(), thresholds.SAMPLED_ORDER_TOLERANCE)
-        lowest = order.value - order.margin(thresholds.CERTAIN_SIGMAS)
-        reaches = order.value + allowed >= claim and lowest > claim - min(ORDER_GAP, claim / 2)
+        margin = order.margin(thresholds.CERTAIN_SIGMAS)
+        highest = order.value + max(margin, thresholds.SAMPLED_ORDER_TOLERANCE)
+        reaches = highest >= claim and order.value - margin > claim - min(ORDER_GAP, claim / 2)
         return reaches and not self._falls_away(claim)
 
     def read(self, claim: float | None) -> Reason:
@@ -160,7 +172,9 @@ class SampledErrors:
             if self.finest.value < MAX_STALLED_RATE:
                 return "error-stalls"
             if claim:
-                return "order-drops" if order.bias > tolerance else "below-claim"
+                return (
+                    "order-drops" if self._bends_down and order.bias > tolerance else "below-claim"
+                )
         if self._falls_away(target):
             return "leaving-claim"
         is_noisy = order.margin(thresholds.CERTAIN_SIGMAS) - order.bias > max(order.bias, tolerance)
@@ -173,7 +187,9 @@ class SampledErrors:
 
 def read_sampled(samples: Sequence[Sample], claim: float | None) -> Judgement:
     """Judge samples, coarsest first, by the interval from the finest usable ones."""
-    usable = finest_usable(samples)
+    # An error may dip into its noise by chance, which does not break the row of usable ones.
+    audible = [i for i, sample in enumerate(samples) if why_excluded(sample) != SAMPLING_NOISE]
+    usable = [audible[i] for i in finest_usable([samples[i] for i in audible])]
     if len(usable) < MIN_RUNS:
         return _read_too_few(samples, has_claim=claim is not None)
     errors = SampledErrors([samples[i] for i in usable])

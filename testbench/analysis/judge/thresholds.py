@@ -75,8 +75,15 @@ SAMPLED_FAILURE_SIGMAS = 4
 TYPICAL_NEXT_TERM = 0.4
 """Where noise hides it, the next term is taken to be about this fraction of the coarsest error."""
 UNFITTED_FRACTION = 0.5
-"""The terms that a fit leaves out may move the order by this fraction of what the last one did.
-At an order such as ½ the next term may be in √h, and twice as much is allowed."""
+"""The terms that a fit leaves out may move the order by this fraction of what the last one did."""
+UNFITTED_AT_HALF = 0.04
+"""At an order such as ½ the next term may be in √h. One of typical size moves the fit so far."""
+MAX_SAMPLED_RUNS = 8
+"""A fit takes at most this many runs. The finest may be so noisy that they add little."""
+GAIN_PER_RUN = 1.3
+"""A coarse run is left out of a fit only if that narrows the interval by this factor."""
+LEAST_INDEPENDENT_VARIANCE = 0.05
+"""A fit's weights take this much of each variance to be independent, as correlations are noisy."""
 
 # Errors that fall faster than any power
 

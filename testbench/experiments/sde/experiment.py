@@ -48,14 +48,14 @@ from testbench.solvers.sde.solver import StochasticSolver
 from testbench.usercode.loading import is_python, load_object
 from testbench.usercode.stochastic.solver import read_solver
 
-LADDER_RUNS = 6
-"""A ladder starts with as many runs as the judge fits."""
 PATH_STEPS_PER_CALL = 2**19
 """A ladder may cost this many calls of a solver that takes one path, which is several seconds."""
 MAX_BATCH_GAIN = 32
 """Taking all paths at once makes a solver in NumPy at least this many times as fast."""
-MAX_COARSEST_STEPS = 64
-"""However small a case's own step is, its ladders start from at most this many times as many."""
+STACKING_GAIN = 16
+"""Taking some paths at once, as one large system, makes it about this many times as fast."""
+MAX_EXTRA_REFINEMENT = 64
+"""However small a case's own step is, it makes the ladders at most this many times finer."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,17 +81,15 @@ class SdeExperiment(Experiment):
         """Return the first runs. A weak error needs large steps to stand out from its noise."""
         is_batched = self.solver.paths_per_call(self.problem) != 1
         if sense == "strong":
-            steps, paths = (32, 512) if is_batched else (8, 64)
+            steps, runs, paths = (32, 6, 512) if is_batched else (8, 6, 64)
         elif self.solver.draws_own_noise:
-            steps, paths = (2, 32768) if is_batched else (2, 2048)
+            steps, runs, paths = (2, 5, 65536) if is_batched else (2, 5, 4096)
         else:
-            steps, paths = (2, 2048) if is_batched else (2, 256)
+            steps, runs, paths = (2, 7, 2048) if is_batched else (2, 6, 256)
         # A case whose own step is under a hundredth of its span needs finer runs throughout.
         own_steps = self.problem.duration / (self.problem.deterministic.dt or math.inf)
-        steps *= min(MAX_COARSEST_STEPS, 2 ** round(math.log2(max(1, own_steps / 100))))
-        has_finer_run = sense == "weak" and is_batched and not self.solver.draws_own_noise
-        counts = [steps << i for i in range(LADDER_RUNS + has_finer_run)]
-        return Sampling([self.problem.duration / count for count in counts], paths)
+        steps *= min(MAX_EXTRA_REFINEMENT, 2 ** round(math.log2(max(1, own_steps / 100))))
+        return Sampling([self.problem.duration / (steps << i) for i in range(runs)], paths)
 
     def run(self, setting: Setting) -> PathsRun:
         case = self.problem
@@ -111,7 +109,9 @@ class SdeExperiment(Experiment):
         return measure(self.problem, self.solver, sense, run)
 
     def work(self, run: PathsRun, setting: Setting) -> float:
-        gain = {None: MAX_BATCH_GAIN, 1: 1}.get(self.solver.paths_per_call(self.problem), 16)
+        gain = {None: MAX_BATCH_GAIN, 1: 1}.get(
+            self.solver.paths_per_call(self.problem), STACKING_GAIN
+        )
         path_steps = 2 * run.steps * run.ends.shape[1]  # The coarser runs add as many again.
         for_reference = 0 if self.problem.exact else REFERENCE_REFINEMENT / (8 * MAX_BATCH_GAIN)
         return path_steps * (1 / gain + for_reference) / PATH_STEPS_PER_CALL

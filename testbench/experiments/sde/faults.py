@@ -4,11 +4,14 @@ Each is found by a probe with no drift, and is stated only if it predicts a run 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import get_args
 
 import numpy as np
 
+from testbench.base.arrays import Floats
 from testbench.contracts import Defect, Evidence, Note
 from testbench.experiments.sde.errors import measure, run_on_shared_paths
 from testbench.expressions.graph import multiply, number
@@ -16,7 +19,8 @@ from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
 from testbench.sentences import stochastic as sentences
 from testbench.solvers.sde.built_in import EULER_MARUYAMA, MILSTEIN
-from testbench.solvers.sde.paths import draw_paths
+from testbench.solvers.sde.paths import Paths, draw_paths
+from testbench.solvers.sde.solver import Solved
 from testbench.usercode.stochastic.solver import UserSolver, find_calculus, probe_paths
 
 MAX_UNEXPLAINED = 0.3
@@ -35,6 +39,8 @@ def find_faults(
     A wrong factor is a defect even if it is too small for the slopes to show.
     """
     with np.errstate(all="ignore"):
+        if fault := _misplaced_increment(solver, case):
+            return {"strong": [Defect("fails-condition", fault)]}
         if fault := _wrong_scale(solver, case):
             return {sense: [Defect("wrong-coefficients", fault)] for sense in get_args(Sense)}
         if has_failed and (fault := _wrong_calculus(solver, case)):
@@ -42,6 +48,32 @@ def find_faults(
         if (strong_claim or 0) > 0.5 and (fault := _wrong_milstein_term(solver, case)):
             return {"strong": [Defect("wrong-coefficients", fault, order=0.5)]}
     return {}
+
+
+def _misplaced_increment(solver: UserSolver, case: SdeCase) -> str | None:
+    """Look for a loop that is off by one, which order ½ hides, since it too costs only √h."""
+    if solver.draws_own_noise or not solver.caller.is_loop:
+        return None
+
+    def fault_in(solve: Callable[[Paths], Solved], steps: int) -> str | None:
+        paths = probe_paths(solver, case.duration, steps, 1)
+        before = solve(paths).first_path[0]
+
+        def moved_by(step: int) -> Floats:
+            increments = paths.increments.copy()
+            increments[step] += 0.1
+            return np.abs(solve(replace(paths, increments=increments)).first_path[0] - before)
+
+        first, middle, last = moved_by(0), moved_by(steps // 2), moved_by(-1)
+        if not middle[-1] > 0:
+            return None
+        if first[-1] == 0 or last[-1] == 0:
+            return sentences.ignores_increment("last" if last[-1] == 0 else "first", case.name)
+        is_early = last[1] > 0 and middle[1] == 0
+        return sentences.increment_too_early(case.name) if is_early else None
+
+    found = fault_in(partial(solver.probe, 0), 8)
+    return found if found and found == fault_in(partial(solver.solve, case), 16) else None
 
 
 def _wrong_scale(solver: UserSolver, case: SdeCase) -> str | None:

@@ -172,7 +172,9 @@ class SdeCase:
         comparisons = {"the initial value": (y[:, :1], self.deterministic.initial[:, None])}
         # The ordinary chain rule holds in Stratonovich's calculus.
         slopes = {"t": ("the drift", self.drift("stratonovich"))}
-        slopes |= {w: (f"the noise {w}", g) for w, g in zip(self.noises, self.columns, strict=True)}
+        slopes |= {
+            w: (f"the noise {w}", [*g]) for w, g in zip(self.noises, self.columns, strict=True)
+        }
         for name, (what, expected) in slopes.items():
             rates = {name: ONE}
             if self.needs_area and name in self.noises[:2]:

@@ -24,21 +24,10 @@ _ROLES_BY_PATTERN = {
 _ROLES_BY_NAME = {"I": "I", "J": "J", "W": "W", "T": "t1", "a": "f", "b": "g", "noise": "dW"}
 _ROLES_BY_NAME |= dict.fromkeys(("xi", "z", "Z", "eta", "normal", "normals"), "normal")
 _ORDINARY_ROLES = ("f", "y", "t0", "h", "times", "t1", "span", "n")
-_OPTIONAL_ROLES = (
-    *NOISE_ROLES,
-    "dZ",
-    "I",
-    "J",
-    "area",
-    "rng",
-    "seed",
-    "t0",
-    "t1",
-    "h",
-    "n",
-    "span",
-)
+_OPTIONAL_ROLES = ("dW", "dZ", "I", "J", "area", "rng", "seed", "t0", "t1", "h", "n", "span")
 """A parameter that has a default is given a value only if it has one of these roles."""
+_SETTING_NAME = re.compile(r"iter|its?$|max|min|^m$|^dx$|^delta$|sub")
+"""A parameter with such a name and a default is the solver's own, and no step or count of steps."""
 _DIFFUSION_NAME = re.compile(r"diffusion|sigma|vol|volatility", re.IGNORECASE)
 _DRIFT_NAME = re.compile(r"drift|mu", re.IGNORECASE)
 
@@ -94,7 +83,8 @@ def read_roles(
             if label in ("z", "Z") and "y" in roles:
                 candidates = ["dZ"]
         if parameter.default is not parameter.empty and not in_form:
-            candidates = [role for role in candidates[:1] if role in _OPTIONAL_ROLES]
+            is_setting = bool(_SETTING_NAME.search(label))
+            candidates = [x for x in candidates[:1] if x in _OPTIONAL_ROLES and not is_setting]
         elif not candidates:
             raise InputError(
                 f"{name}: what to pass for '{label}' is not known. Give it a default, or name the "
