@@ -111,7 +111,7 @@ def test_bad_input_is_named(solver, arguments, named):
 def test_sdeint(name, orders, calculus):
     import sdeint
 
-    result = tb.verify(getattr(sdeint, name), order=orders, skip="diagonal-noise")
+    result = tb.verify(getattr(sdeint, name), order=orders, skip=SCALAR_ONLY)
     assert result and result.calculus == calculus
 
 

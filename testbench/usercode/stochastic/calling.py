@@ -161,8 +161,8 @@ class Caller:
 
         def function(*arguments: Any) -> Any:
             calls[role] += 1
-            if role not in self.state_at:  # The first probe's states are far above its times.
-                self.state_at[role] = int(np.argmax([np.abs(each).max() for each in arguments]))
+            if role not in self.state_at:
+                self.state_at[role] = _place_of_state(arguments)
             if len(arguments) == 1:
                 self.without_time.add(role)
                 t, y = 0.0, arguments[0]
@@ -219,6 +219,12 @@ class Caller:
             "area": lambda: iterated("area"),
         }
         return {role: make() for role, make in makers.items() if role in self.roles}
+
+
+def _place_of_state(arguments: Sequence[Any]) -> int:
+    """Return which argument is the state: the array, or else the first probe's large number."""
+    arrays = [i for i, argument in enumerate(arguments) if np.ndim(argument)]
+    return arrays[0] if arrays else int(np.argmax(arguments))
 
 
 @contextmanager
