@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from testbench.problems.ode.model import Case
     from testbench.results.records import Convergence, Drift, Stability
     from testbench.solvers.ode.ensemble import Ensemble
+    from testbench.solvers.sde.run import SdeRun
     from testbench.usercode.cases import load
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "Recommendation",
     "Report",
     "Run",
+    "SdeRun",
     "SphRun",
     "Stability",
     "StabilityResult",
@@ -92,6 +94,7 @@ _NAMES_BY_MODULE = {
     "testbench.problems.ode.model": ["Case"],
     "testbench.results.records": ["Convergence", "Drift", "Stability"],
     "testbench.solvers.ode.ensemble": ["Ensemble"],
+    "testbench.solvers.sde.run": ["SdeRun"],
     "testbench.usercode.cases": ["load"],
 }
 

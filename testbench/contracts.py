@@ -71,6 +71,8 @@ FINITE_DIFFERENCE_FLOOR = Why("round-off", floor_sentences.finite_differences())
 """The floor that a Jacobian from finite differences sets."""
 BEYOND_REFERENCE = Why("beyond-reference", floor_sentences.beyond_reference())
 """The floor that the reference's own error sets."""
+SAMPLING_NOISE = Why("sampling-noise", floor_sentences.sampling_noise())
+"""The floor that a finite number of random samples sets."""
 
 
 # Runs and their errors
@@ -122,6 +124,10 @@ class Setting:
     """The seconds allowed for a run that is made just as a user would make it; see `Advisable`."""
     step_tied_to_grid: bool = False
     """Whether a field code takes a large stable step in proportion to `spacing`, and not `dt`."""
+    paths: int | None = None
+    """The number of Brownian paths of a stochastic run."""
+    shared_steps: tuple[float, ...] = ()
+    """The steps of all the runs that are to have the same paths as this one."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +147,10 @@ class Sample:
     """Errors up to this count as a floor only if they stop falling at a steady rate."""
     saturates: bool = True
     """Whether an error near 1 may only mean that the run is too coarse to follow the solution."""
+    sampled: bool = False
+    """Whether the error is an estimate from random samples, so that an order gets an interval."""
+    batches: Sequence[float] = ()
+    """The estimate from each batch of the samples, if the runs of a ladder share their batches."""
 
     @classmethod
     def from_run(
@@ -290,6 +300,8 @@ class Judgement(Judged):
     """Whether finer runs would add little."""
     next_run: float | None = None
     """If the outcome is undecided, the step, spacing or tolerance of the run to make next."""
+    more_samples: float | None = None
+    """If sampling leaves the order unsettled, the factor by which the samples must grow."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Keyword arguments for the finding's record: the notes' facts, and any of the judge's own."""
 
@@ -316,13 +328,23 @@ class Halving:
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """A ladder whose runs share random paths, and which gains paths or runs until it settles."""
+
+    steps: Sequence[float]
+    """The first steps, each half the one before."""
+    paths: int
+    """The first number of paths."""
+
+
+@dataclass(frozen=True)
 class Axis:
     """One way to refine an experiment, and what is claimed along it."""
 
     name: Refined
     """The field of `Setting` that is refined."""
     claim: Claim
-    ladder: Sequence[float] | Halving
+    ladder: Sequence[float] | Halving | Sampling
     """The values to run at, or the rule that chooses them."""
     base: Setting = Setting(keep="errors")
     """The rest of the setting, which every run shares."""
@@ -418,6 +440,8 @@ class Choices(Section):
     full: bool = False
     averages: bool = False
     skip: list[str] = Field(default_factory=list)
+    seed: Annotated[int, Field(ge=0)] = 0
+    calculus: Literal["ito", "stratonovich"] | None = None
 
     @property
     def chosen_studies(self) -> tuple[Study, ...]:

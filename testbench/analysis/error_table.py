@@ -18,6 +18,7 @@ from testbench.analysis.judge.thresholds import (
     ORDER_GAP,
     order_tolerance,
 )
+from testbench.analysis.sampling import with_standard_errors
 from testbench.base.arrays import Floats
 from testbench.contracts import ROUND_OFF, Judgement, Obstacle, Sample
 from testbench.results.findings import Why
@@ -65,6 +66,8 @@ class ErrorTable:
     """Whether the errors are norms over a grid, so that space and time may both add to them."""
     refines_time: bool = False
     """Whether h is the time step."""
+    stderr: Floats | None = None
+    """The standard error of each error, if they are estimated by sampling."""
 
     def samples(self) -> list[Sample]:
         """Return a sample for each row, with the floor that is certain and one that is possible."""
@@ -90,7 +93,7 @@ class ErrorTable:
             samples.append(
                 Sample(level, floor, floored_by, None, stderr, possible_floor, saturates=False)
             )
-        return samples
+        return with_standard_errors(samples, self.stderr)
 
     def obstacles(self, judgement: Judgement) -> list[Obstacle]:
         """Return what stands against a judgement that was made from the samples alone.

@@ -36,6 +36,7 @@ from testbench.contracts import Defect, Judgement, MeasureOnly, Obstacle, OrderC
 from testbench.results.findings import Finding
 from testbench.results.records import Level
 from testbench.sentences import grids as grid_sentences
+from testbench.sentences import order as order_sentences
 from testbench.sentences.phrases import paragraph
 
 STEADY_ORDER_FRACTION = 0.02
@@ -230,6 +231,8 @@ def order_of_errors(quantity: str, table: ErrorTable, claim: GridClaim) -> Extra
     rates = judgement.rates
 
     sentences = [with_next_run(judgement, "h")]
+    if judgement.more_samples and not judgement.passed:
+        sentences.append(order_sentences.samples_needed(judgement.more_samples))
     if rates and judgement.passed:
         sentences.append(grid_sentences.pairwise_slopes(rates))
     at_floor = [level for level in judgement.levels if not level.trusted]
@@ -249,7 +252,8 @@ def order_of_errors(quantity: str, table: ErrorTable, claim: GridClaim) -> Extra
         verdict = "monotone"
         order, rates = measurement.order, measurement.rates
         used = len(above_plateau)
-    if order is None or (judgement.uncertainty or 0) > order_tolerance(order):
+    is_rough = order is not None and (judgement.uncertainty or 0) > order_tolerance(order)
+    if order is None or (is_rough and table.stderr is None):
         order, used = (rates[-1], 2) if rates else (None, 0)
     return Extrapolation(
         quantity,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from testbench.analysis.cost import DEFAULT_TARGET
-from testbench.api.arguments import CaseLike, as_case
+from testbench.api.arguments import CaseLike, as_case, kind_of
 from testbench.api.findings import frame_of
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, no_progress, sub_progress
@@ -206,7 +206,9 @@ def advise(
     require_positive("target", target)
     loaded = as_case(case, parameters, until)
     if not isinstance(loaded, OdeCase):
-        raise InputError(f"{loaded.name} is an SPH case. Use `testbench converge` for its costs.")
+        raise InputError(
+            f"{loaded.name} is {kind_of(loaded)} case. Use `testbench converge` for its costs."
+        )
     progress("solving it closely, for a reference", 0)
     stiff, about_stiffness = ode_advice.stiffness(loaded)
     if obstacle := ode_advice.why_unconfirmable(loaded, target):

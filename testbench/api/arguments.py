@@ -53,9 +53,16 @@ def as_list(given: Any) -> list[Any]:
     return [given]
 
 
+def kind_of(case: Case) -> str:
+    """Return the kind of a case with its article, as "an ODE"."""
+    if isinstance(case, SphCase):
+        return "an SPH"
+    return "an ODE" if isinstance(case, OdeCase) else "a stochastic"
+
+
 def refuse_inapplicable(case: Case, **settings: object) -> None:
     """Refuse any of these settings that is given, since they are for the other kind of case."""
-    kind = "an ODE" if isinstance(case, OdeCase) else "an SPH"
+    kind = kind_of(case)
     for name, value in settings.items():
         if value is not None:
             raise InputError(f"{case.name} is {kind} case, which has no {name}. Leave {name} out.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from numpy.typing import ArrayLike
 
-from testbench.api.arguments import CaseLike, as_case
+from testbench.api.arguments import CaseLike, as_case, kind_of
 from testbench.base.errors import InputError
 from testbench.experiments.ode.choice import MethodLike, resolve_method
 from testbench.methods.catalogue import default_method
@@ -60,6 +60,6 @@ def solve_many(
     """
     case = as_case(case)
     if not isinstance(case, OdeCase):
-        raise InputError(f"{case.name} is an SPH case. Call solve for each of its runs.")
+        raise InputError(f"{case.name} is {kind_of(case)} case. Call solve for each of its runs.")
     chosen = default_method(case) if method is None else resolve_method(method)
     return ensemble.solve_many(case, chosen, parameters or {}, dt, until, rtol, atol, threads)

@@ -146,7 +146,7 @@ def _describe(finding: Finding) -> str:
             subject = f"{finding.method}, {finding.part} in {axis}"
             return f"{subject}: {finding.verdict}. {finding.message}"
         case Convergence():
-            parts = dict.fromkeys([finding.case, finding.method, finding.title])
+            parts = dict.fromkeys([finding.case, finding.method, finding.title, finding.sense])
             subject = ", ".join(filter(None, parts))
             line = f"{subject}: {finding.verdict}. {finding.message}"
             return f"{line}\n{finding.reading}" if finding.levels and finding.reading else line

@@ -76,6 +76,8 @@ class ConvergenceResult(Findings[Convergence]):
     factor = FindingField[float | None]()
     least_visible = FindingField[float | None]()
     title = FindingField[str]()
+    calculus = FindingField[str | None]()
+    paths = FindingField[int | None]()
 
 
 class VerificationResult(ConvergenceResult):
@@ -106,6 +108,8 @@ class VerificationResult(ConvergenceResult):
     """
 
     def _representative(self, field: str) -> Convergence:
+        if self[0].sense:
+            return worst_finding(each for each in self if each.case == self[0].case)
         return worst_finding(self) if self[0].part else self[0]
 
 

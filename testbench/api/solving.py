@@ -11,14 +11,17 @@ from testbench.api.runs import Run, SphRun
 from testbench.base.errors import InputError
 from testbench.base.progress import Progress, no_progress
 from testbench.experiments.ode.choice import MethodLike, require_python_for_form, resolve_method
+from testbench.experiments.sde.experiment import solve_with_noise
 from testbench.methods.catalogue import METHODS, default_method
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
+from testbench.problems.sde.case import SdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reusable import ReusableSolver, can_reuse_solver
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.user_loop import uses_own_loop
+from testbench.solvers.sde.run import SdeRun
 
 MAX_REUSABLE_SOLVERS = 16
 """How many solvers are kept for calls that repeat. The one that was used longest ago goes first."""
@@ -41,6 +44,8 @@ def solve(
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     max_steps: int | None = None,
+    paths: int | None = None,
+    seed: int | None = None,
     scheme: str | None = None,
     spacing: float | None = None,
     smoothing: float | None = None,
@@ -49,7 +54,7 @@ def solve(
     threads: int | None = None,
     vtk: str | os.PathLike[str] | None = None,
     progress: Progress = no_progress,
-) -> Run | SphRun:
+) -> Run | SphRun | SdeRun:
     """Solve a case once, by default with its own method and step.
 
     A run that diverges or fails does not raise an error. It says so in `status` and `message`, and
@@ -75,6 +80,8 @@ def solve(
         New values for the case's parameters or, by the name of a state, its initial values.
     max_steps : int, optional
         The most steps that the run may take.
+    paths, seed : int, optional
+        For a case with noise: how many Brownian paths to take, and which. By default, 1 and 0.
     scheme : {"classic", "delta", "corrected"}, optional
         For an SPH case: the scheme.
     spacing : float, optional
@@ -92,7 +99,7 @@ def solve(
 
     Returns
     -------
-    Run or SphRun
+    Run, SphRun or SdeRun
         The solution, with its `error` against the case's reference and the work that it took.
 
     Raises
@@ -108,6 +115,14 @@ def solve(
     ('finished', (2, 201), True)
     """
     given = case if isinstance(case, FormulaCase) else as_case(case)
+    if isinstance(given, SdeCase):
+        unused = rtol, atol, max_steps, scheme, spacing, smoothing, kernel, stepper, threads, vtk
+        names = "rtol", "atol", "max_steps", *_SPH_SETTINGS
+        refuse_inapplicable(given, **dict(zip(names, unused, strict=True)))
+        changed = given.with_parameters(parameters or {}).ending_at(until)
+        return solve_with_noise(changed, method, form, dt, paths, seed)
+    if paths is not None or seed is not None:
+        refuse_inapplicable(given, paths=paths, seed=seed)
     if isinstance(given, OdeCase):
         sph_settings = scheme, spacing, smoothing, kernel, stepper, threads, vtk
         if sph_settings != _NO_SPH_SETTINGS:

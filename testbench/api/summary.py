@@ -12,15 +12,16 @@ from testbench.results.tables import escape_formula
 from testbench.solvers.ode.reference.overrun import describe_overrun
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.run import Run
+from testbench.solvers.sde.run import SdeRun
 from testbench.solvers.sph.run import SphRun
 
 
-def summary(run: Run | SphRun) -> dict[str, Any]:
+def summary(run: Run | SphRun | SdeRun) -> dict[str, Any]:
     """Return the facts about a run, as `testbench solve --json` prints them."""
     facts = {
         "status": run.status,
         "message": run.message,
-        "t": float(run.t[-1] if isinstance(run, SphRun) else run._reached.t[-1]),
+        "t": float(run._reached.t[-1] if isinstance(run, Run) else run.t[-1]),
         "final": run.final,
         "events": [],
         "accumulation_time": None,
@@ -29,6 +30,8 @@ def summary(run: Run | SphRun) -> dict[str, Any]:
         "seconds": run.seconds,
         "error": run.error,
     }
+    if isinstance(run, SdeRun):
+        return facts | {"method": run.method, "paths": run.ends.shape[1]}
     if isinstance(run, SphRun):
         return facts | {"method": run.scheme, "particles": run.particles, "lost": run.lost}
     return facts | {
@@ -62,12 +65,12 @@ def _against_reference(run: Run) -> dict[str, str]:
     return {"message": f"{run.message} {note}"}
 
 
-def write_csv(run: Run | SphRun, path: Path) -> None:
+def write_csv(run: Run | SphRun | SdeRun, path: Path) -> None:
     """Write a run as a table, with every number such that it reads back to the last bit."""
     if isinstance(run, SphRun):
         names, columns = list(run.quantities), np.array(list(run.quantities.values()))
     else:
-        names, columns = list(run.final), run._solution.y
+        names, columns = list(run.final), run.y if isinstance(run, SdeRun) else run._solution.y
     with (
         replacing_atomically(path) as scratch,
         scratch.open("w", encoding="utf-8", newline="") as file,

@@ -18,14 +18,17 @@ from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.contracts import Choices, Request
 from testbench.experiments.ode.choice import require_python_for_form
 from testbench.problems.field.case import FieldCase
+from testbench.problems.sde.case import checked_calculus
 from testbench.problems.sph.case import SphCase
 from testbench.readers.in_memory import split_runs
 from testbench.results.exhibits import remark
+from testbench.solvers.sde.paths import checked_seed
 from testbench.studies.battery import verify_stepper
 from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
+from testbench.studies.stochastic_battery import read_if_stochastic, verify_stochastic
 from testbench.studies.subjects import build_subjects
-from testbench.usercode.loading import is_python
+from testbench.usercode.loading import Loaded, is_python, load_object
 from testbench.usercode.program import Command, Program
 from testbench.usercode.steppers.methods import user_method
 
@@ -42,6 +45,8 @@ def verify(
     within: float | None = None,
     skip: str | Sequence[str] = (),
     averages: bool = False,
+    calculus: str | None = None,
+    seed: int | None = None,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -83,6 +88,10 @@ def verify(
         Conditions of the battery, or states of a table, to leave out. They are listed in `limits`.
     averages : bool, default False
         Whether a field's values are cell averages, and not point values.
+    calculus : {"ito", "stratonovich"}, optional
+        The equation that a stochastic solver is claimed to solve. By default this is found out.
+    seed : int, optional
+        Chooses the Brownian paths for a stochastic solver. By default, 0.
     until : float, optional
         The end of the span, in place of the case's own.
     parameters : dict, optional
@@ -123,6 +132,8 @@ def verify(
         within=within,
         averages=averages,
         skip=skip,
+        seed=checked_seed(seed),
+        calculus=checked_calculus(calculus),
     )
     if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
@@ -145,9 +156,13 @@ def verify(
                 "a stepper is verified on a battery of its own, so it takes no case. To try it on "
                 "one, use `testbench converge CASE --method FILE.py:FUNCTION`."
             )
-        method = user_method(stepper, form, timeout)
-        cases = verify_stepper(method, choices, study_progress, illustrated)
-        arguments = ["--stepper", stepper if isinstance(stepper, str) else method]
+        solver = Loaded(*load_object(stepper, timeout))
+        if stochastic := read_if_stochastic(solver, form, choices, timeout):
+            cases = verify_stochastic(stochastic, choices, study_progress, illustrated)
+        else:
+            method = user_method(solver, form, timeout)
+            cases = verify_stepper(method, choices, study_progress, illustrated)
+        arguments = ["--stepper", stepper if isinstance(stepper, str) else solver.name]
     elif loaded is None:
         raise InputError("no case is given. Name the case that your solver solves.")
     else:
@@ -166,7 +181,7 @@ def verify(
         if result.passed is not False:  # page one explains only failures, unless it has a remark
             summary = remark(f"{result.method}: {result.verdict}", result.message)
             cases[0].exhibits.insert(0, summary)
-        arguments += options_given(form=form, averages=averages)
+        arguments += options_given(form=form, averages=averages, calculus=calculus, seed=seed)
         arguments += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
         arguments += [*options_given(until=until), *order_options(order)]
         arguments += [*options_given(within=within), *(f"--skip={name}" for name in skip)]

@@ -37,6 +37,7 @@ def animate(
     with progress_bar() as progress:
         from testbench.api.arguments import as_case, refuse_inapplicable
         from testbench.problems.ode.case import OdeCase
+        from testbench.problems.sph.case import SphCase
         from testbench.teaching.animation.animate import animate_ode, animate_sph
         from testbench.teaching.animation.film import check_film_path
 
@@ -45,6 +46,8 @@ def animate(
         if isinstance(loaded, OdeCase):
             refuse_inapplicable(loaded, scheme=schemes or None, spacing=spacings or None)
             endings = animate_ode(loaded.ending_at(until), out, methods, dt, progress)
+        elif not isinstance(loaded, SphCase):
+            raise click.UsageError(f"{loaded.name} has noise, and can't be animated.")
         else:
             endings = animate_sph(loaded, out, methods + schemes, spacings, dt, until, progress)
     click.echo("\n".join([*endings, f"Wrote {out}"]))

@@ -13,6 +13,7 @@ def listing(as_json: bool) -> None:
     from testbench.base.toml import read_toml
     from testbench.methods.catalogue import ALIASES, METHODS
     from testbench.problems.catalogue import built_in_cases, is_field
+    from testbench.solvers.sde.built_in import SOLVERS
     from testbench.solvers.sph.schemes import SCHEMES
     from testbench.studies.recipe import built_in_recipes
 
@@ -26,7 +27,8 @@ def listing(as_json: bool) -> None:
         "case": {name: title for name, title in cases.items() if not is_field(name)},
         "field": {name: title for name, title in cases.items() if is_field(name)},
         "recipe": {name: read_toml(path)["title"] for name, path in built_in_recipes().items()},
-        "method": {name: about(name) for name in METHODS},
+        "method": {name: about(name) for name in METHODS}
+        | {name: f"stochastic: {solver.summary}" for name, solver in SOLVERS.items()},
         "scheme": {name: scheme.summary for name, scheme in SCHEMES.items()},
     }
     rows = [(kind, *line) for kind, lines in sections.items() for line in lines.items()]

@@ -25,6 +25,8 @@ MAX_STATES_SHOWN = 50
 @options.parameters
 @click.option("--max-steps", type=NUMBER, metavar="N", help="The step budget.")
 @click.option("--csv", type=Path, metavar="FILE", help="Write the solution here.")
+@click.option("--paths", type=int, metavar="N", help="With noise: how many paths to take.")
+@options.seed
 @click.option("--scheme", metavar="S", help="SPH: classic, delta or corrected.")
 @options.spacing
 @click.option("--smoothing", type=NUMBER, metavar="H_OVER_DX", help="SPH: the smoothing length.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbench.cli import options
-from testbench.cli.converge import show_ladders
+from testbench.cli.converge import show_ladders, show_stochastic_battery
 from testbench.cli.fields import show_fields
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
@@ -33,6 +33,8 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
     help="Leave out a condition of the battery, or a state that a table lacks. May repeat.",
 )  # fmt: skip
 @click.option("--averages", is_flag=True, help="A field's values are cell averages.")
+@click.option("--calculus", metavar="NAME", help="A stochastic solver's: ito or stratonovich.")
+@options.seed
 @options.until
 @options.parameters
 @options.timeout
@@ -51,6 +53,9 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
         found = verifying.verify(case, *tables, **settings, progress=progress)
     if as_json:
         print_json(found)
+    elif found[0].sense:
+        show_stochastic_battery(found)
+        show_folder(settings["out"])
     else:
         (show_fields if found[0].part else _show_verification)(found)
         show_folder(settings["out"])

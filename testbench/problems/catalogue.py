@@ -13,9 +13,11 @@ from testbench.problems.field.case import FieldCase, build_field_case
 from testbench.problems.ode.build import ReadSamples, build_ode_case
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.schema import TableSection
+from testbench.problems.sde.build import build_sde_case
+from testbench.problems.sde.case import SdeCase
 from testbench.problems.sph.case import SphCase, build_sph_case
 
-Case = OdeCase | SphCase
+Case = OdeCase | SphCase | SdeCase
 """The testbench can solve these kinds of case itself."""
 AnyCase = Case | FieldCase
 """This adds field cases, which only a user's code can solve."""
@@ -70,6 +72,8 @@ def _load_file(path: Path, read: ReadSamples | None = None) -> AnyCase:
             return build_sph_case(path.stem, table)
         if any(key.lower() in ("domain", "equations") for key in table):
             return build_field_case(path.stem, table)
+        if any(key.lower() == "noise" for key in table):
+            return build_sde_case(path.stem, table)
         loaded = build_ode_case(path.stem, table, read)
     if loaded.method and loaded.method.lower().endswith(".toml"):
         return replace(loaded, method=str(path.resolve().parent / loaded.method))

@@ -26,6 +26,7 @@ from testbench.readers.roles import (
     name_key,
     power_of_count,
 )
+from testbench.readers.standard_errors import standard_error_columns
 from testbench.readers.tables.header import MAX_NAME_LENGTH, RATE_NAME, bare_name
 from testbench.readers.tables.numbers import all_whole
 from testbench.readers.tables.table import NumberTable
@@ -61,6 +62,8 @@ class Quantity:
     """The most that printing can have changed each value."""
     is_error: bool
     """Whether it is an error, which tends to 0, and not a value with an unknown limit."""
+    stderr: Floats | None = None
+    """The standard error of each value, if the table gives those."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +160,8 @@ def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, 
         rows = np.arange(row_count)[::-1]
     else:
         rows = _rows_finest_first(table, size_column)
-    others = [j for j in range(column_count) if j != size_column]
+    stderr_of = standard_error_columns(table, given)
+    others = [j for j in range(column_count) if j not in (size_column, *stderr_of.values())]
     roles = {j: column_role(table, j, rows[-1], given) for j in others}
     errors = [j for j in others if roles[j] == "error"]
     if size_column is None:
@@ -167,6 +171,9 @@ def _read_grids(table: NumberTable, dimensions: int | None, given: Mapping[str, 
     all_zero = [j for j in errors if not table.values[:, j].any()]
     used = [j for j in used if j not in all_zero] or used
     quantities = [_read_quantity(table, j, rows, is_error=j in errors) for j in used]
+    for i, j in enumerate(used):
+        if j in stderr_of:
+            quantities[i] = replace(quantities[i], stderr=table.values[rows, stderr_of[j]])
     if not quantities:
         raise InputError(f"{table.source}: has no quantity. Add a column of results.")
     needed = 2 if all(quantity.is_error for quantity in quantities) else 3

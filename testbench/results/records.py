@@ -22,6 +22,8 @@ DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged"
 Status = Literal["finished", "stopped", "accumulated", "diverged", "failed"]
 """How a run ended."""
 Refined = Literal["dt", "spacing", "tolerance"]
+Sense = Literal["strong", "weak"]
+"""A stochastic solver's error is on each path ("strong") or in the moments ("weak")."""
 Cause = Literal[
     "eigenvalues", "transient-growth", "varying-coefficients", "nonlinearity", "span", "trials"
 ]
@@ -140,6 +142,10 @@ class Convergence(Finding):
         For a field that has its order in space, the least constant error that would have shown.
     next_run : float or None
         If the finding is undecided, the `h` of the run to make next.
+    calculus : str or None
+        For a stochastic solver, "ito" or "stratonovich": the equation that it was held to.
+    paths : int or None
+        For a stochastic solver, the number of Brownian paths in each run.
     title : str
         For a check, what is checked, such as a tank's target. It is empty for an order.
     id : str
@@ -184,6 +190,8 @@ class Convergence(Finding):
     least_visible: float | None = None
     next_run: float | None = None
     title: str = ""
+    calculus: str | None = None
+    paths: int | None = None
 
     def _identity(self) -> list[str | None]:
         if self.title:
@@ -191,7 +199,12 @@ class Convergence(Finding):
         # An adaptive method is judged on its step or on its tolerance, whichever the case allows.
         axis = {"spacing": "space", "h": "size", "n": "size"}.get(self.refined, "time")
         norm = [self.field, self.norm] if self.part else []
-        return [self.case, self.method, "convergence", axis, *norm]
+        return [self.case, self.method, "convergence", axis, *norm, self.sense]
+
+    @property
+    def sense(self) -> str:
+        """For a stochastic solver, "strong" or "weak". Otherwise empty."""
+        return self.norm if self.norm in get_args(Sense) else ""
 
     @property
     def part(self) -> str:
@@ -212,6 +225,8 @@ class Convergence(Finding):
     @property
     def measured(self) -> str:
         """What `order` is, in words: "order" or, for a field, such as "order of u in L2"."""
+        if self.sense:
+            return f"{self.sense} order"
         return f"order of {self.field} in {self.norm}" if self.part else "order"
 
 

@@ -71,7 +71,12 @@ def _level_rows(case: CaseResult) -> Rows:
         ladders = (finding.refined, finding.levels), ("tolerance", finding.tolerances)
         for refined, levels in ladders:
             for level in levels:
-                yield [finding.method, refined, *_read_fields(level, _LEVEL_COLUMNS), finding.part]
+                yield [
+                    finding.method,
+                    refined,
+                    *_read_fields(level, _LEVEL_COLUMNS),
+                    finding.part or finding.sense,
+                ]
 
 
 def _cost_rows(case: CaseResult) -> Rows:

@@ -47,7 +47,7 @@ def time_step_error() -> str:
 
 
 def sampling_noise() -> str:
-    return "within its sampling noise"
+    return "within the sampling noise"
 
 
 def reference_or_tolerance() -> str:

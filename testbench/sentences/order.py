@@ -72,6 +72,17 @@ def measured_order(order: float, uncertainty: float) -> str:
     return f"The measured order is {_with_uncertainty(order, uncertainty)}."
 
 
+def interval_too_wide(order: float, uncertainty: float) -> str:
+    return (
+        f"The order is {_with_uncertainty(order, uncertainty)}, and sampling noise makes that "
+        "interval too wide to decide."
+    )
+
+
+def samples_needed(factor: float) -> str:
+    return f"About {float(f'{factor:.1g}'):,.0f} times as many samples would settle it."
+
+
 def no_settled_order() -> str:
     return "The slopes have not settled on one order."
 

@@ -56,10 +56,12 @@ def _judge_quantity(grids: Grids, quantity: Quantity, orders: Mapping[str, float
             rounding=quantity.rounding[::-1],
             is_field_norm=is_norm(quantity.name),
             refines_time=grids.in_time,
+            stderr=None if quantity.stderr is None else quantity.stderr[::-1],
         )
         finding = order_of_errors(quantity.name, table, claim)
     else:
-        finding = extrapolate(quantity.name, grids.h, quantity.values, quantity.rounding, claim)
+        noise = quantity.rounding + (0 if quantity.stderr is None else 2 * quantity.stderr)
+        finding = extrapolate(quantity.name, grids.h, quantity.values, noise, claim)
     return replace(
         finding,
         values=quantity.values.tolist(),

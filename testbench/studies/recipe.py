@@ -24,8 +24,9 @@ from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
 from testbench.studies.combining import COMBINED_TITLE
 from testbench.studies.grids import claimable_names, grid_result, study_grids
+from testbench.studies.stochastic_battery import read_if_stochastic, verify_stochastic
 from testbench.usercode.cases import load
-from testbench.usercode.loading import is_python
+from testbench.usercode.loading import Loaded, is_python, load_object
 from testbench.usercode.program import Program
 from testbench.usercode.steppers.methods import user_method
 
@@ -166,7 +167,7 @@ def require_one_subject(entry: Entry) -> None:
         return
     allowed = {"name", "version", "order", *given}
     if entry.stepper:
-        allowed |= {"form", "within", "timeout", "skip"}
+        allowed |= {"form", "within", "timeout", "skip", "seed", "calculus"}
     if entry.grids:
         allowed |= {"dimensions", "column"}
     if misplaced := entry.model_fields_set - allowed:
@@ -205,15 +206,22 @@ def _standalone_entry(file: RecipeFile, entry: Entry, folder: Path) -> Standalon
         )
         result = grid_result(findings, entry.name or path.name)
         return StandaloneEntry(result.name, entry.version, lambda progress: [result])
-    method, choices = load_battery_stepper(file, entry, folder)
+    solver = Loaded(*load_object(_resolve_name(folder, entry.stepper), entry.timeout))
+    name = entry.name or solver.name
+    if stochastic := read_if_stochastic((name, solver.target), entry.form, entry, entry.timeout):
+        study = partial(verify_stochastic, stochastic, entry, illustrated=True)
+        return StandaloneEntry(name, entry.version, study)
+    method, choices = load_battery_stepper(file, entry, folder, solver)
     return StandaloneEntry(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
 
 
-def load_battery_stepper(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Method, Choices]:
+def load_battery_stepper(
+    file: RecipeFile, entry: Entry, folder: Path, loaded: Loaded | None = None
+) -> tuple[Method, Choices]:
     """Return the stepper of an entry that has no case, and what is claimed for it."""
-    method = user_method(_resolve_name(folder, entry.stepper), entry.form, entry.timeout)
+    method = user_method(loaded or _resolve_name(folder, entry.stepper), entry.form, entry.timeout)
     method = replace(method, name=entry.name or method.name)
     order = entry.order or _recipe_wide_orders(file, [method.name])
     return method, Choices(

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from testbench.base.errors import InputError, suggest
 from testbench.base.files import read_bytes
@@ -41,8 +41,17 @@ class UnboundMethod:
     name: str
 
 
+class Loaded(NamedTuple):
+    """What a user gave, once it has been loaded, so that its file is not run again."""
+
+    name: str
+    target: Any
+
+
 def load_object(given: Any, timeout: float = DEFAULT_TIMEOUT) -> tuple[str, Any]:
     """Return a name for what a user gave, and the object itself, from its file if it names one."""
+    if isinstance(given, Loaded):
+        return given
     if not is_python(given):
         raise InputError(
             f"{given!r:.80} is not a stepper. Give step(f, t, y, h), or FILE.py:FUNCTION."

@@ -78,7 +78,9 @@ def _check_name(view: CaseView, finding: MethodFinding) -> str:
         isinstance(finding, Convergence)
         and len(for_method(view.case.convergence, finding.method)) > 1
     ):
-        details = ", ".join(filter(None, [finding.part, f"refining {finding.refined}"]))
+        details = ", ".join(
+            filter(None, [finding.part, finding.sense, f"refining {finding.refined}"])
+        )
         return f"{finding.method} ({details})"
     return finding.method
 

@@ -72,7 +72,7 @@ def _error_clause(view: CaseView) -> str | None:
         verb = "converges" if finding.passed else "is not shown to converge"
         return f"{verb} as the {axis} is refined"
     if finding.order and finding.passed:
-        return f"has order {finding.order:.1f} in the {axis}"
+        return f"has {finding.measured} {finding.order:.1f} in the {axis}"
     return None
 
 
@@ -173,14 +173,16 @@ def _names_or_count(findings: Sequence[MethodFinding]) -> str:
     names = list(dict.fromkeys(map(_tally_name, findings)))
     if len(names) <= MAX_NAMED_METHODS:
         return list_all(names)
+    if any(isinstance(finding, Convergence) and finding.sense for finding in findings):
+        return counted(len(names), "order")
     return counted(len(names), "norm" if any(map(is_field_norm, findings)) else "method")
 
 
 def _tally_name(finding: MethodFinding) -> str:
     name = finding.method
     if isinstance(finding, Convergence):
-        if finding.part:
-            name += f" ({finding.part})"
+        if finding.part or finding.sense:
+            name += f" ({finding.part or finding.sense})"
         if finding.refined == "spacing":
             name += " in space"
     return name

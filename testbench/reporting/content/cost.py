@@ -111,6 +111,7 @@ def _work_precision_figure(view: CaseView) -> Iterator[Figure]:
     findings = [finding for finding in view.case.convergence if _costed_runs(finding)]
     # A particle method's error in time is against a finer step only, so it is not the whole error.
     findings = [finding for finding in findings if finding.refined == "spacing"] or findings
+    findings = [finding for finding in findings if finding.sense == "strong"] or findings
     drawn = [finding for finding in findings if finding.verdict != "exact"]
     groups = view.split_into_panels(drawn)
     y_limits = error_axis_limits([_costed_runs(finding) for finding in drawn])

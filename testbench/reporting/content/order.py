@@ -22,6 +22,7 @@ from testbench.reporting.figures.plots import Curve, Limits, Plot, finite_range,
 from testbench.reporting.style import REFERENCE_STYLE, nth_style
 from testbench.reporting.wording import join_sentences, list_all, upper_first, with_unit
 from testbench.results.records import NORMS, Convergence, Level
+from testbench.sentences.stochastic import ERRORS as STOCHASTIC_ERRORS
 
 MAX_METHODS_WITH_RUN_TABLES = 3
 """With more methods than this, only the case's own method has its runs listed."""
@@ -123,7 +124,7 @@ def _order_table(view: CaseView, findings: list[Convergence]) -> Iterator[Block]
         "orders",
         join_sentences(caption, _describe_norms(findings)),
         {
-            "Of": lambda finding: Text(finding.part),
+            "Of": lambda finding: Text(finding.part or finding.sense),
             "Refined": lambda finding: Text(finding.refined if shows_axis else ""),
             "Verdict": verdict_cell,
             "Order": lambda finding: Text(format_order(finding.order), finding.order),
@@ -146,6 +147,8 @@ def _describe_norms(findings: list[Convergence]) -> str:
         return (
             "Each norm weights the points by their volume, and is a fraction of the field's size."
         )
+    if any(finding.sense for finding in findings):
+        return STOCHASTIC_ERRORS
     norms = dict.fromkeys(finding.norm.rstrip(".") for finding in findings if finding.norm)
     return f"Error: {'; '.join(norms)}." if norms else ""
 
@@ -172,6 +175,8 @@ def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
     caption = f"The runs of {finding.method} as the {_AXIS_NOUNS[finding.refined]} is refined"
     if finding.part:
         caption += f", with the L2 error of {finding.field}"
+    if finding.sense:
+        caption += f", with the {finding.sense} error from {finding.paths:,} paths"
     caption += ". A slope is the order between a run and the one above it, log(e₁/e₂)/log(h₁/h₂)."
     return without_blank_columns(Table(anchor, caption, columns, rows))
 
@@ -214,7 +219,7 @@ def error_plots(
     """
     y_limits = error_axis_limits([finding.levels for finding in findings])
     x_limits = _step_axis_limits(findings, y_limits)
-    has_fields = any(finding.part for finding in findings)
+    has_fields = any(finding.part or finding.sense for finding in findings)
     if has_fields:
         panels = list(group_by(findings, _field_panel_title).items())
     elif in_one_panel:
@@ -250,7 +255,7 @@ def error_plots(
 
 
 def _field_panel_title(finding: Convergence) -> str:
-    return f"{finding.method}: {finding.field}" if finding.part else ""
+    return f"{finding.method}: {finding.field}" if finding.part else finding.sense
 
 
 def _error_figure(view: CaseView, findings: list[Convergence]) -> Iterator[Figure]:
