@@ -146,7 +146,7 @@ def _describe(finding: Finding) -> str:
             subject = f"{finding.method}, {finding.part} in {axis}"
             return f"{subject}: {finding.verdict}. {finding.message}"
         case Convergence():
-            detail = finding.title or finding.variable
+            detail = finding.title or finding.component
             parts = dict.fromkeys([finding.case, finding.method, detail])
             subject = ", ".join(filter(None, parts))
             line = f"{subject}: {finding.verdict}. {finding.message}"

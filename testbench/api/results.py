@@ -85,6 +85,8 @@ class ConvergenceResult(Findings[Convergence]):
     stiff_damping = FindingField[float | None]()
     title = FindingField[str]()
     variable_index = FindingField[int | None]()
+    calculus = FindingField[str | None]()
+    paths = FindingField[int | None]()
 
 
 class VerificationResult(ConvergenceResult):
@@ -115,7 +117,9 @@ class VerificationResult(ConvergenceResult):
     """
 
     def _representative(self, field: str) -> Convergence:
-        return worst_finding(self) if self[0].part or self[0].variable else self[0]
+        if self[0].sense:
+            return worst_finding(each for each in self if each.case == self[0].case)
+        return worst_finding(self) if self[0].component else self[0]
 
 
 class StabilityResult(Findings[Stability]):

@@ -21,17 +21,19 @@ from testbench.experiments.ode.choice import require_python_for_form
 from testbench.experiments.ode.subject import resolve_solver
 from testbench.methods.rules import Method
 from testbench.problems.field.case import FieldCase
+from testbench.problems.sde.case import checked_calculus
 from testbench.problems.sph.case import SphCase
 from testbench.readers.in_memory import split_runs
 from testbench.results.exhibits import remark
+from testbench.solvers.sde.paths import checked_seed
 from testbench.studies.battery import verify_stepper
 from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
+from testbench.studies.stochastic_battery import read_if_stochastic, verify_stochastic
 from testbench.studies.subjects import build_subjects
-from testbench.usercode.loading import is_python
+from testbench.usercode.loading import Loaded, is_python, load_object
 from testbench.usercode.program import Command, Program
 from testbench.usercode.run_function import load_run_function
-from testbench.usercode.steppers.methods import user_method
 
 StepperLike = Callable[..., Any] | FileName
 _SAVED_RUN = re.compile(r"\.(csv|tsv|dat|txt|out|xy|xlsx|np[yz]|p?vt[a-z]|pvd)$", re.IGNORECASE)
@@ -53,6 +55,8 @@ def verify(
     skip: str | Sequence[str] = (),
     averages: bool = False,
     norm: str | Sequence[str] = (),
+    calculus: str | None = None,
+    seed: int | None = None,
     until: float | None = None,
     parameters: Mapping[str, float] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -99,6 +103,10 @@ def verify(
     norm : str or list of str, optional
         The norms in which to judge a field, of "L1", "L2", "Linf" and "H1". By default, all that
         its data allow.
+    calculus : {"ito", "stratonovich"}, optional
+        The equation that a stochastic solver is claimed to solve. By default this is found out.
+    seed : int, optional
+        Chooses the Brownian paths for a stochastic solver. By default, 0.
     until : float, optional
         The end of the span, in place of the case's own.
     parameters : dict, optional
@@ -149,6 +157,8 @@ def verify(
         averages=averages,
         norm=norms,
         skip=skip,
+        seed=checked_seed(seed),
+        calculus=checked_calculus(calculus),
     )
     if stepper is None and is_python(case) and (callable(case) or not (tables or command)):
         case, stepper = None, case
@@ -178,9 +188,13 @@ def verify(
                 "one, use `testbench converge CASE --method FILE.py:FUNCTION`. A function "
                 "of the steps goes after the case: `testbench verify CASE FILE.py:run`."
             )
-        method = _battery_method(stepper, form, timeout)
-        cases = verify_stepper(method, choices, study_progress, illustrated)
-        arguments = ["--stepper", stepper if isinstance(stepper, str) else method]
+        solver = Loaded(*load_object(stepper, timeout))
+        if stochastic := read_if_stochastic(solver, form, choices, timeout):
+            cases = verify_stochastic(stochastic, choices, study_progress, illustrated)
+        else:
+            method = _battery_method(solver, form, timeout)
+            cases = verify_stepper(method, choices, study_progress, illustrated)
+        arguments = ["--stepper", stepper if isinstance(stepper, str) else solver.name]
     elif loaded is None:
         raise InputError(_NO_CASE)
     else:
@@ -201,7 +215,7 @@ def verify(
         if result.passed is not False:  # page one explains only failures, unless it has a remark
             summary = remark(f"{result.method}: {result.verdict}", result.message)
             cases[0].exhibits.insert(0, summary)
-        arguments += options_given(form=form, averages=averages)
+        arguments += options_given(form=form, averages=averages, calculus=calculus, seed=seed)
         arguments += [f"--norm={name}" for name in norms]
         arguments += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
         arguments += [*options_given(until=until), *order_options(order)]
@@ -211,10 +225,8 @@ def verify(
     return result
 
 
-def _battery_method(stepper: StepperLike, form: str | None, timeout: float) -> Method:
+def _battery_method(stepper: Loaded, form: str | None, timeout: float) -> Method:
     """Return a user's stepper as a method, or refuse a run function, which has lost its case."""
-    if not is_python(stepper):
-        return user_method(stepper, form, timeout)  # which says what a stepper is
     solver = resolve_solver(stepper, form, timeout)
     if isinstance(solver, Method):
         return solver

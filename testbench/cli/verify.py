@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbench.cli import options
-from testbench.cli.converge import show_convergence, show_ladders
+from testbench.cli.converge import show_convergence, show_ladders, show_stochastic_battery
 from testbench.cli.fields import show_fields
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
@@ -37,6 +37,8 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
     "--norm", multiple=True, metavar="NAME",
     help="A norm in which to judge a field: L1, L2, Linf or H1. May repeat.",
 )  # fmt: skip
+@click.option("--calculus", metavar="NAME", help="A stochastic solver's: ito or stratonovich.")
+@options.seed
 @options.until
 @options.parameters
 @options.timeout
@@ -56,6 +58,9 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
         found = verifying.verify(case, *tables, **settings, progress=progress)
     if as_json:
         print_json(found)
+    elif found[0].sense:
+        show_stochastic_battery(found)
+        show_folder(settings["out"])
     else:
         (show_fields if found[0].part else _show_verification)(found)
         show_folder(settings["out"])

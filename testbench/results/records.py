@@ -22,6 +22,8 @@ DriftVerdict = Literal["conserved", "bounded", "growing", "decaying", "diverged"
 Status = Literal["finished", "stopped", "accumulated", "diverged", "failed"]
 """How a run ended."""
 Refined = Literal["dt", "spacing", "tolerance"]
+Sense = Literal["strong", "weak"]
+"""A stochastic solver's error is on each path ("strong") or in the moments ("weak")."""
 Cause = Literal[
     "eigenvalues", "transient-growth", "varying-coefficients", "nonlinearity", "span", "trials"
 ]
@@ -157,6 +159,10 @@ class Convergence(Finding):
         For each jump in a field, its overshoot as a fraction of it, and its width in cells.
     next_run : float or None
         If the finding is undecided, the `h` of the run to make next.
+    calculus : str or None
+        For a stochastic solver, "ito" or "stratonovich": the equation that it was held to.
+    paths : int or None
+        For a stochastic solver, the number of Brownian paths in each run.
     title : str
         For a check, what is checked, such as a tank's target. It is empty for an order.
     fault : str or None
@@ -214,14 +220,26 @@ class Convergence(Finding):
     fault: Fault | None = None
     stiff_order: float | None = None
     stiff_damping: float | None = None
+    calculus: str | None = None
+    paths: int | None = None
 
     def _identity(self) -> list[str | None]:
         if self.title:
             return [self.case, self.method, "check", self.title]
         # An adaptive method is judged on its step or on its tolerance, whichever the case allows.
         axis = {"spacing": "space", "h": "size", "n": "size"}.get(self.refined, "time")
-        norm = [self.field, self.norm] if self.part else [self.variable]
+        norm = [self.field, self.norm] if self.part else [self.component]
         return [self.case, self.method, "convergence", axis, *norm]
+
+    @property
+    def component(self) -> str:
+        """What tells this from the solver's other findings on the same runs, if there are any."""
+        return self.part or self.variable or self.sense
+
+    @property
+    def sense(self) -> str:
+        """For a stochastic solver, "strong" or "weak". Otherwise empty."""
+        return self.norm if self.norm in get_args(Sense) else ""
 
     @property
     def part(self) -> str:
@@ -249,6 +267,8 @@ class Convergence(Finding):
         """What `order` is, in words: "order" or, for a field, such as "order of u in L2"."""
         if self.variable:
             return f"order of {self.variable}"
+        if self.sense:
+            return f"{self.sense} order"
         return f"order of {self.field} in {self.norm}" if self.part else "order"
 
 

@@ -71,8 +71,8 @@ def _level_rows(case: CaseResult) -> Rows:
         ladders = (finding.refined, finding.levels), ("tolerance", finding.tolerances)
         for refined, levels in ladders:
             for level in levels:
-                part = finding.part or finding.variable
-                yield [finding.method, refined, *_read_fields(level, _LEVEL_COLUMNS), part]
+                fields = _read_fields(level, _LEVEL_COLUMNS)
+                yield [finding.method, refined, *fields, finding.component]
 
 
 def _cost_rows(case: CaseResult) -> Rows:

@@ -27,8 +27,9 @@ from testbench.studies.combining import COMBINED_TITLE
 from testbench.studies.grids.code import study_code
 from testbench.studies.grids.options import GridOptions, ReadAs, parse_along, parse_size
 from testbench.studies.grids.request import name_of_runs, study_saved
+from testbench.studies.stochastic_battery import read_if_stochastic, verify_stochastic
 from testbench.usercode.cases import load
-from testbench.usercode.loading import is_python
+from testbench.usercode.loading import Loaded, is_python, load_object
 from testbench.usercode.program import Program
 from testbench.usercode.refined import refined_function, refined_program
 from testbench.usercode.steppers.methods import user_method
@@ -178,7 +179,7 @@ def require_one_subject(entry: Entry) -> None:
         return
     allowed = {"name", "version", "order", "thresholds", *given}
     if entry.stepper:
-        allowed |= {"form", "within", "timeout", "skip"}
+        allowed |= {"form", "within", "timeout", "skip", "seed", "calculus"}
     else:
         allowed |= {*_GRID_KEYS, "averages", "timeout"}
     if misplaced := entry.model_fields_set - allowed:
@@ -217,7 +218,12 @@ def _standalone_entry(file: RecipeFile, entry: Entry, folder: Path) -> Standalon
         return StandaloneEntry(
             name, entry.version, lambda progress: [grid_result(study(progress), name)]
         )
-    method, choices = load_battery_stepper(file, entry, folder)
+    solver = Loaded(*load_object(_resolve_name(folder, entry.stepper), entry.timeout))
+    name = entry.name or solver.name
+    if stochastic := read_if_stochastic((name, solver.target), entry.form, entry, entry.timeout):
+        battery = partial(verify_stochastic, stochastic, entry, illustrated=True)
+        return StandaloneEntry(name, entry.version, battery)
+    method, choices = load_battery_stepper(file, entry, folder, solver)
     return StandaloneEntry(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
@@ -254,9 +260,11 @@ def load_grid_study(
     return entry.name or code.name, partial(study_code, code, options)
 
 
-def load_battery_stepper(file: RecipeFile, entry: Entry, folder: Path) -> tuple[Method, Choices]:
+def load_battery_stepper(
+    file: RecipeFile, entry: Entry, folder: Path, loaded: Loaded | None = None
+) -> tuple[Method, Choices]:
     """Return the stepper of an entry that has no case, and what is claimed for it."""
-    method = user_method(_resolve_name(folder, entry.stepper), entry.form, entry.timeout)
+    method = user_method(loaded or _resolve_name(folder, entry.stepper), entry.form, entry.timeout)
     method = replace(method, name=entry.name or method.name)
     order = entry.order or _recipe_wide_orders(file, [method.name])
     return method, Choices(

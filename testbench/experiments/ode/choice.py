@@ -11,10 +11,10 @@ from testbench.base.time_limit import DEFAULT_TIMEOUT
 from testbench.methods.catalogue import METHODS, default_method, find_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
-from testbench.usercode.loading import is_python
+from testbench.usercode.loading import Loaded, is_python
 from testbench.usercode.steppers.methods import user_method
 
-MethodLike = str | os.PathLike[str] | Method | Callable[..., Any]
+MethodLike = str | os.PathLike[str] | Method | Callable[..., Any] | Loaded
 """What a user may give as a solver: a name, a file, a `Method`, or a function or class."""
 
 

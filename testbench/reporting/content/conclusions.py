@@ -75,7 +75,7 @@ def _error_clause(view: CaseView) -> str | None:
         verb = "converges" if finding.passed else "is not shown to converge"
         return f"{verb} as the {axis} is refined"
     if finding.order and finding.passed:
-        return f"has order {finding.order:.1f} in the {axis}"
+        return f"has {finding.measured} {finding.order:.1f} in the {axis}"
     return None
 
 
@@ -176,7 +176,7 @@ def _names_or_count(findings: Sequence[MethodFinding]) -> str:
     names = list(dict.fromkeys(map(_tally_name, findings)))
     if len(names) <= MAX_NAMED_METHODS:
         return list_all(names)
-    if any(isinstance(finding, Convergence) and finding.variable for finding in findings):
+    if any(isinstance(each, Convergence) and (each.variable or each.sense) for each in findings):
         return counted(len(names), "order")
     return counted(len(names), "norm" if any(map(is_field_norm, findings)) else "method")
 
@@ -184,8 +184,8 @@ def _names_or_count(findings: Sequence[MethodFinding]) -> str:
 def _tally_name(finding: MethodFinding) -> str:
     name = finding.method
     if isinstance(finding, Convergence):
-        if finding.part or finding.variable:
-            name += f" ({finding.part or finding.variable})"
+        if finding.component:
+            name += f" ({finding.component})"
         if finding.refined == "spacing":
             name += " in space"
     return name

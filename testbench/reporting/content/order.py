@@ -24,6 +24,7 @@ from testbench.reporting.style import REFERENCE_STYLE, nth_style
 from testbench.reporting.wording import join_sentences, list_all, upper_first, with_unit
 from testbench.results.records import NORMS, Convergence, Level
 from testbench.sentences.fields import each_sentence_once
+from testbench.sentences.stochastic import ERRORS as STOCHASTIC_ERRORS
 
 MAX_METHODS_WITH_RUN_TABLES = 3
 """With more methods than this, only the case's own method has its runs listed."""
@@ -140,7 +141,7 @@ def _order_table(view: CaseView, findings: list[Convergence]) -> Iterator[Block]
         "orders",
         join_sentences(caption, _describe_norms(findings)),
         {
-            "Of": lambda finding: Text(part_label(finding) or finding.variable),
+            "Of": lambda finding: Text(part_label(finding) or finding.component),
             "Refined": lambda finding: Text(finding.refined if shows_axis else ""),
             "Verdict": verdict_cell,
             "Order": lambda finding: Text(format_order(finding.order), finding.order),
@@ -164,6 +165,8 @@ def _describe_norms(findings: list[Convergence]) -> str:
         if any("nodal" in finding.limits for finding in findings):
             sentence += " A nodal norm weights the error at each point by its volume."
         return sentence
+    if any(finding.sense for finding in findings):
+        return STOCHASTIC_ERRORS
     norms = dict.fromkeys(finding.norm.rstrip(".") for finding in findings if finding.norm)
     return f"Error: {'; '.join(norms)}." if norms else ""
 
@@ -192,6 +195,8 @@ def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
         caption += f", with the {norm_label(finding)} error of {finding.field}"
     elif finding.variable:
         caption += f", with the error of {finding.variable}"
+    elif finding.sense:
+        caption += f", with the {finding.sense} error from {finding.paths:,} paths"
     caption += ". A slope is the order between a run and the one above it, log(e₁/e₂)/log(h₁/h₂)."
     return without_blank_columns(Table(anchor, caption, columns, rows))
 
@@ -234,7 +239,7 @@ def error_plots(
     """
     y_limits = error_axis_limits([finding.levels for finding in findings])
     x_limits = _step_axis_limits(findings, y_limits)
-    has_fields = any(finding.part or finding.variable for finding in findings)
+    has_fields = any(finding.component for finding in findings)
     if has_fields:
         panels = list(group_by(findings, _field_panel_title).items())
     elif in_one_panel:
@@ -272,7 +277,9 @@ def error_plots(
 
 
 def _field_panel_title(finding: Convergence) -> str:
-    return f"{finding.method}: {finding.field}" if finding.part else finding.method
+    if finding.part:
+        return f"{finding.method}: {finding.field}"
+    return finding.sense or finding.method
 
 
 def _error_figure(view: CaseView, findings: list[Convergence]) -> Iterator[Figure]:
