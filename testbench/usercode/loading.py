@@ -30,7 +30,7 @@ def is_python(given: object) -> bool:
     if isinstance(given, str | os.PathLike):
         return bool(_SPEC.fullmatch(os.fspath(given)))
     has_method = (callable(getattr(given, method, None)) for method in ("step", "solve"))
-    return isinstance(given, Loaded) or callable(given) or any(has_method)
+    return callable(given) or any(has_method)
 
 
 @dataclass(frozen=True)

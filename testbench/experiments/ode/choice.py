@@ -22,7 +22,7 @@ def resolve_method(
     method: MethodLike, form: str | None = None, timeout: float = DEFAULT_TIMEOUT
 ) -> Method:
     """Turn whatever a user may give as a method into a `Method`. Nothing else does that."""
-    if callable(method) or is_python(method):
+    if isinstance(method, Loaded) or callable(method) or is_python(method):
         return user_method(method, form, timeout)
     return find_method(method)
 
