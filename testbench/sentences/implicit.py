@@ -147,6 +147,11 @@ def loose_tolerance(tolerance: float, factor: float) -> str:
     )
 
 
+def needs_tighter_tolerance(report: str, parameters: Sequence[str]) -> str:
+    """Add to a report on a small solution that the iteration's tolerance must be scaled to it."""
+    return f"{report}, so scale {listed(parameters)} to the size of the solution"
+
+
 def short_iteration(title: str | None, order: int, linear: bool, tolerance: float | None) -> str:
     """Say that the tableau is right where the iteration is exact, and is not followed elsewhere."""
     if linear:

@@ -10,7 +10,8 @@ DRIFTS_SUM_TO_ONE = "that the drifts add up to 1"
 
 def order_condition_fails(order: int, formula: str, value: float) -> str:
     """Return the clause for an order condition whose left-hand side comes to `value`."""
-    return f"the order-{order} condition {formula} fails: it gives {value:.12g}"
+    shown = value if abs(value) > 1e-15 else 0  # less is the round-off of a fitted zero
+    return f"the order-{order} condition {formula} fails: it gives {shown:.12g}"
 
 
 def tree_condition(weights: str, stage_product: str | None, density: int) -> str:

@@ -45,5 +45,5 @@ def iteration_tolerance(tolerance: float) -> str:
     """Say what is done with the tolerance of a solver that takes fixed steps."""
     return (
         "The solver's steps are fixed, so its tolerance is taken to be an iteration's, and set to "
-        f"{tolerance:g}."
+        f"{tolerance:g}. To verify the value that you use, put it in the form."
     )

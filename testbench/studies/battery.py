@@ -9,8 +9,8 @@ from testbench.base.orders import UNNAMED
 from testbench.base.progress import Progress
 from testbench.contracts import Choices, Defect, Evidence, Note, Request
 from testbench.diagnosis import battery
-from testbench.diagnosis.conditions.evidence import try_conditions
-from testbench.diagnosis.implicit.evidence import Diagnosis, diagnose, explain_small_scale
+from testbench.diagnosis.conditions.evidence import Coverage, try_conditions
+from testbench.diagnosis.implicit.evidence import Diagnosis, diagnose, find_small_scale_cause
 from testbench.diagnosis.probing import malformed_stages
 from testbench.diagnosis.slips import has_wrong_stage_times, programming_slips
 from testbench.diagnosis.splittings import wrong_powers_of_h
@@ -20,6 +20,7 @@ from testbench.problems.ode.case import OdeCase
 from testbench.results.records import CONDITIONS, CaseResult, Convergence
 from testbench.sentences import battery as battery_sentences
 from testbench.sentences import coefficients as coefficient_sentences
+from testbench.sentences import implicit as implicit_sentences
 from testbench.solvers.ode.user_code import SteppedSolver, guarding_user_code
 from testbench.studies.battery_problems import ChosenProblems, problems, problems_for
 from testbench.studies.convergence import to_finding, to_judgement
@@ -33,8 +34,8 @@ SHORT_LADDER_STEPS = [5 * 2**halvings for halvings in range(9)]
 """These numbers of steps are enough once the coefficients have settled the verdict."""
 SHORT_LADDER_TOLERANCES = [1e-2, 5e-3, 2e-3, 1e-3]
 """These tolerances are enough then too, since the runs only show the verdict."""
-VAGUE_FAULTS = ("stage-times", "part")
-"""A slip of programming, such as a clock that stands still, may lie behind these faults."""
+VAGUE_CAUSES = ("stage-times", "part")
+"""A slip of programming, such as a clock that stands still, may lie behind these causes."""
 MAX_MALFORMED_TERMS = 3
 """A message names at most this many malformed terms of a step."""
 
@@ -110,7 +111,7 @@ def _judge_battery(
         about_method = _evidence_on_method(method, claimed, diagnosis)
         evidence = pattern.evidence(claim.summary) + about_method + evidence
         before_conditions = decide(parts, claim, evidence)
-        is_explained = diagnosis.cause and diagnosis.cause.fault not in VAGUE_FAULTS
+        is_explained = diagnosis.cause and diagnosis.cause.code not in VAGUE_CAUSES
         if stepper and not (before_conditions.passed or is_explained):
             evidence += [Note(slip) for slip in _find_slips(stepper)]
             stepper.reset()
@@ -119,7 +120,7 @@ def _judge_battery(
     coverage = try_conditions(rule, chosen.needs, order, skip, failed)
     if stepper and "small-scale" in coverage.wrong and not (failed or diagnosis.cause):
         with guarding_user_code(method.name, rule.timeout):
-            evidence += explain_small_scale(stepper, max(1, pattern.order))
+            evidence += _explain_small_scale(stepper, max(1, pattern.order), coverage)
     if diagnosis.stiff_fault:
         coverage = replace(coverage, wrong={"stiff": diagnosis.stiff_fault, **coverage.wrong})
     elif diagnosis.stiff_limit:
@@ -127,6 +128,22 @@ def _judge_battery(
     evidence += coverage.evidence(claim.summary, failed)
     evidence += coverage.limits(chosen.limits, skip)
     return to_finding(decide(parts, claim, evidence), BATTERY_CASE, method.name)
+
+
+def _explain_small_scale(rule: StepFunction, order: float, coverage: Coverage) -> list[Evidence]:
+    """Return the cause of a failure on small solutions, if that is an iteration's tolerance.
+
+    Where a parameter sets that tolerance the failure becomes a limit, since whoever has such a
+    solution can scale it to match, as they would an `atol`.
+    """
+    cause = find_small_scale_cause(rule, order)
+    if cause and rule.tolerance_parameters:
+        report = coverage.wrong.pop("small-scale")
+        coverage.limited["small-scale"] = implicit_sentences.needs_tighter_tolerance(
+            report, rule.tolerance_parameters
+        )
+        return []
+    return Diagnosis(cause).evidence(None)
 
 
 def _evidence_on_method(

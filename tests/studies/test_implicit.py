@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.linalg import expm
 
 import testbench as tb
 from testbench.diagnosis.implicit.evidence import diagnose
@@ -65,7 +66,7 @@ LOSES_ORDER_SLOWLY = {
 )
 def test_a_lost_order_gets_its_own_cause(solver, order, fault):
     cause = examined(solver, order).cause
-    assert (cause and cause.fault) == fault
+    assert (cause and cause.code) == fault
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_a_lost_order_gets_its_own_cause(solver, order, fault):
 )
 def test_a_wrong_coefficient_is_named_even_if_runs_do_not_show_it(solver, order, has_order, slip):
     cause = examined(solver, order, has_order).cause
-    assert cause.fault == "coefficients" and cause.order < order
+    assert cause.code == "coefficients" and cause.order < order
     assert f"but {slip} (" in cause.message
 
 
@@ -95,7 +96,7 @@ def test_a_wrong_coefficient_is_named_even_if_runs_do_not_show_it(solver, order,
 @pytest.mark.parametrize("wrap", [S.same, S.with_own_jacobian])
 def test_a_jacobian_that_an_iteration_hides_shows_on_stiff_systems(jacobian, fault, wrap):
     found = examined(wrap(S.newton(S.RADAU3, jacobian=jacobian)), 3, has_order=True)
-    assert (found.cause and found.cause.fault) == fault
+    assert (found.cause and found.cause.code) == fault
     assert bool(found.stiff_fault) == bool(fault)
 
 
@@ -134,7 +135,7 @@ def test_an_iteration_that_stiffness_keeps_going_is_stopped_and_is_only_a_limit(
 )
 def test_a_split_solver_loses_its_order_in_one_part_or_in_the_coupling(solver, lost_at, fault):
     found = examined(solver, 2)
-    assert (found.facts["lost_at"], found.cause.fault) == (lost_at, fault)
+    assert (found.facts["lost_at"], found.cause.code) == (lost_at, fault)
 
 
 def implicit_first(F, G, dF, u, t, dt):
@@ -157,6 +158,10 @@ def optional_derivatives(f, t, y, h, jac=None, dfdt=None):
     return S.rosenbrock(S.RODAS3)(f, jac, dfdt, t, y, h)
 
 
+def shampines_names(F, J, T, t, y, h):
+    return S.rosenbrock(S.RODAS3)(F, J, T, t, y, h)
+
+
 def start_is_a_state(rhs, times, start):
     rows = [start]
     for t, h in zip(times, np.diff(times), strict=False):
@@ -173,10 +178,11 @@ def start_is_a_time(f, initial, start, stop, steps):
     [
         (implicit_first, "f(t, y), f2(t, y), jac1, y, t0, h -> y"),
         (crossed_jacobians, "f(t, y), f2(t, y), jac2, jac1, t0, y, h -> y"),
-        (with_tolerance, "f(t, y), f2(t, y), jac2, t0, y, h, tol=tol -> y"),
+        (with_tolerance, "f(t, y), f2(t, y), jac2, t0, y, h, tol=1e-10 -> y"),
         (one_untimed_part, "f(t, y), f2(y), t0, y, h -> y"),
         (S.sbdf2(), "f(t, y), jac1, f2(t, y), span, y, n -> t, y"),
         (optional_derivatives, "f(t, y), t0, y, h, jac=jac, dfdt=dfdt -> y"),
+        (shampines_names, "f(t, y), jac, dfdt, t0, y, h -> y"),
         (start_is_a_state, "f(t, y), times, y -> y"),
         (start_is_a_time, "f(t, y), y, t0, t1, n -> y"),
     ],
@@ -206,13 +212,13 @@ def test_two_functions_that_may_not_be_parts_are_not_blamed():
 )
 def test_correct_solvers_pass(solver, order):
     found = tb.verify(solver, order=order)
-    assert (found.outcome, found.fault) == ("pass", None)
+    assert (found.outcome, found.cause) == ("pass", None)
 
 
 @slow
 def test_a_missing_dfdt_is_not_put_down_to_the_stage_times():
     found = tb.verify(own(S.RODAS3, term=lambda h: 0), order=3)
-    assert (found.outcome, found.fault) == ("fail", "missing-dfdt")
+    assert (found.outcome, found.cause) == ("fail", "missing-dfdt")
     assert "stage times" not in found.message
 
 
@@ -220,7 +226,7 @@ def test_a_missing_dfdt_is_not_put_down_to_the_stage_times():
 def test_the_stiff_condition_fails_a_solver_unless_it_is_skipped():
     solver = S.ros2(jacobian=np.transpose)
     found = tb.verify(solver, order=2)
-    assert (found.failed_conditions, found.fault) == (["stiff"], "transposed-jacobian")
+    assert (found.failed_conditions, found.cause) == (["stiff"], "transposed-jacobian")
     skipped = tb.verify(solver, order=2, skip=["stiff"])
     assert skipped and "stiff" in skipped.limits
 
@@ -229,3 +235,91 @@ def test_the_stiff_condition_fails_a_solver_unless_it_is_skipped():
 def test_parts_do_not_commute_on_a_single_equation():
     found = tb.verify(lambda f, g, t, y, h: S.lie(f, g, t, float(y), h), order=2)
     assert (found.outcome, found.lost_at) == ("fail", "coupling")
+
+
+def with_default_tolerance(default, weight):
+    """Return a θ-method that tests its residual first, and so may never leave its predictor."""
+
+    def step(f, jac, t, y, h, tol=default):
+        known = y + (1 - weight) * h * f(t, y)
+        z = y + h * f(t, y)
+        for _ in range(20):
+            residual = z - known - weight * h * f(t + h, z)
+            if np.linalg.norm(residual) < tol:
+                break
+            z = z - np.linalg.solve(np.eye(len(y)) - weight * h * jac(t + h, z), residual)
+        return z
+
+    return step
+
+
+def test_an_iteration_keeps_the_default_of_its_tolerance():
+    solver, y, h = with_default_tolerance(1e-3, 0.5), np.ones(2), 0.01
+    as_called = user_method(solver).rule.step(lambda t, y: -y, 0.0, y, h)
+    tightened = user_method(solver, "f, jac, t0, y, h, tol=tol").rule.step(lambda t, y: -y, 0, y, h)
+    assert as_called == pytest.approx(1 - h, abs=1e-12)  # forward Euler
+    assert tightened == pytest.approx((2 - h) / (2 + h), abs=1e-12)
+
+
+@slow
+def test_a_default_tolerance_that_costs_the_order_fails():
+    found = tb.verify(with_default_tolerance(1e-3, 0.5), order=2)
+    assert (found.outcome, found.cause) == ("fail", "loose-iteration")
+
+
+@slow
+def test_a_default_tolerance_that_only_small_solutions_feel_is_a_limit():
+    def backward_euler(f, jac, t, y, h, tol=1e-8):
+        z = y
+        for _ in range(20):
+            residual = z - y - h * f(t + h, z)
+            if np.linalg.norm(residual) < tol:
+                break
+            z = z - np.linalg.solve(np.eye(len(y)) - h * jac(t + h, z), residual)
+        return z
+
+    found = tb.verify(backward_euler, order=1)
+    assert found.outcome == "pass" and "small-scale" in found.limits
+
+
+@slow
+def test_round_off_in_the_given_jacobian_does_not_fail_an_exponential_method():
+    def exponential_euler(f, jac, dfdt, t, y, h):
+        n, size = len(y), np.linalg.norm(f(t, y)) or 1
+        matrix = np.zeros((n + 2, n + 2))
+        matrix[:n] = np.column_stack([jac(t, y), dfdt(t, y) / size, f(t, y) / size])
+        matrix[n, n + 1] = 1
+        return y + size * expm(h * matrix)[:n, -1]
+
+    assert tb.verify(exponential_euler, order=2).outcome == "pass"
+
+
+def matrix_first(L, N, t, u, dt):
+    return np.linalg.solve(np.eye(len(u)) - dt * L, u + dt * N(t, u))
+
+
+def matrix_named_like_a_slope(f, A, t, y, h):
+    return np.linalg.solve(np.eye(len(y)) - h * A, y + h * f(t, y))
+
+
+def two_flows(diffusion, reaction, u, dt):
+    return diffusion(reaction(diffusion(u, dt / 2), dt), dt / 2)
+
+
+def one_flow(linear, f_nonlinear, t, u, dt):
+    return linear(u + dt * f_nonlinear(t, u), dt)
+
+
+@pytest.mark.parametrize(
+    ("solver", "part"),
+    [
+        (matrix_first, "matrix for L,"),
+        (matrix_named_like_a_slope, "matrix for A,"),
+        (two_flows, "flow for diffusion and reaction,"),
+        (one_flow, "flow for linear,"),
+    ],
+)
+def test_a_part_that_is_a_matrix_or_a_flow_is_refused_and_not_blamed(solver, part):
+    with pytest.raises(tb.InputError, match=part) as refusal:
+        user_method(solver)
+    assert "tb.verify(case, run)" in str(refusal.value)

@@ -52,7 +52,7 @@ class Diagnosis:
         """Return the cause and the remarks. Only wrong coefficients are a defect by themselves."""
         evidence: list[Evidence] = [Note(facts=self.facts)]
         if cause := self.cause:
-            evidence.append(Note(cause.message, {"fault": cause.fault}))
+            evidence.append(Note(cause.message, {"cause": cause.code}))
             if expected and cause.order is not None:
                 message = coefficient_sentences.wrong_coefficients(cause.order, expected)
                 evidence.append(Defect("wrong-coefficients", message, cause.order))
@@ -84,11 +84,9 @@ def diagnose(rule: StepFunction, order: float, has_order: bool, try_stiff: bool)
 
 
 @np.errstate(all="ignore")
-def explain_small_scale(rule: StepFunction, order: float) -> list[Evidence]:
+def find_small_scale_cause(rule: StepFunction, order: float) -> Cause | None:
     """Return the cause of a failure on small solutions, if that is an iteration's tolerance."""
-    return Diagnosis(
-        _attempt(find_loose_tolerance, OrderRuns(within_budget(rule), order))
-    ).evidence(None)
+    return _attempt(find_loose_tolerance, OrderRuns(within_budget(rule), order))
 
 
 def _attempt(find: Callable[[OrderRuns], Cause | None], runs: OrderRuns) -> Cause | None:
@@ -201,7 +199,7 @@ def _locate_lost_order(
     cause = _attempt(_cause_in_part, runs[lost[0]])
     if cause:
         message = sentences.with_cause_in_part(message, lost[0], cause.message)
-    diagnosis.cause = Cause(cause.fault if cause else "part", message)
+    diagnosis.cause = Cause(cause.code if cause else "part", message)
 
 
 def _cause_in_part(runs: OrderRuns) -> Cause | None:

@@ -17,7 +17,7 @@ from testbench.diagnosis.probing import exact_jacobian, probe_problem
 from testbench.methods.equations import Equations, Function
 from testbench.methods.known import EIGHTH_ORDER, tableau_step
 from testbench.methods.rules import StepFunction
-from testbench.results.records import Fault, Level
+from testbench.results.records import FailureCause, Level
 
 START = 0.5
 """Every run here starts at this time, and lasts for one unit."""
@@ -35,7 +35,7 @@ SYSTEM_SIZE = 3
 class Cause:
     """A fault that a run has confirmed."""
 
-    fault: Fault
+    code: FailureCause
     message: str
     order: int | None = None
     """The order that the fault leaves, if the coefficients prove that."""

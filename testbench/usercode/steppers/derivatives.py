@@ -10,6 +10,8 @@ from testbench.methods.equations import Equations, Function
 
 JACOBIAN_INCREMENT = 1e-6
 """A Jacobian's central differences move each state by this fraction of its size."""
+JACOBIAN_ERROR = math.ulp(1) / JACOBIAN_INCREMENT
+"""Round-off leaves this relative error in them, which is all the error of an exact method."""
 TIME_INCREMENT = 1 / 256
 """Differences in t are about this fraction of a step, so their error is far under the step's."""
 FORWARD_WEIGHTS = np.array([-25, 48, -36, 16, -3]) / 12

@@ -35,15 +35,21 @@ from testbench.solvers.ode.user_code import SteppedSolver, guarding_user_code, n
 from testbench.usercode.loading import load_object
 from testbench.usercode.run_function import offering_run_function
 from testbench.usercode.steppers import scipy_solvers
-from testbench.usercode.steppers.calling import Caller
+from testbench.usercode.steppers.calling import ITERATION_TOLERANCES, Caller
 from testbench.usercode.steppers.checkpoint import Checkpoint
+from testbench.usercode.steppers.derivatives import JACOBIAN_ERROR
 from testbench.usercode.steppers.entry import entry_points
 from testbench.usercode.steppers.estimates import recover_pair_from_loop, recover_pair_from_step
-from testbench.usercode.steppers.form import StatedForm
-from testbench.usercode.steppers.form_probe import chooses_own_steps, obeys_step
+from testbench.usercode.steppers.form import Form, StatedForm
+from testbench.usercode.steppers.form_probe import FormProbe, chooses_own_steps, obeys_step
 from testbench.usercode.steppers.memory import probe_memory
 from testbench.usercode.steppers.reading import read_solver
-from testbench.usercode.steppers.roles import PART_JACOBIAN_ROLES, STEP_ROLES, TOLERANCE_ROLES
+from testbench.usercode.steppers.roles import (
+    PART_JACOBIAN_ROLES,
+    STEP_ROLES,
+    TOLERANCE_ROLES,
+    roles_for,
+)
 from testbench.usercode.steppers.runner import FormRunner
 
 ACCEPT_ALL_TOLERANCES = 1e6, 1e6
@@ -67,7 +73,6 @@ def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TI
         checkpoint = Checkpoint(solver)
         with offering_run_function(name):
             probe = read_solver(name, solver, StatedForm.parse(form) if form else None, checkpoint)
-        caller = Caller(probe.entry, probe.form, checkpoint)
         takes_tolerance = probe.form.has(*TOLERANCE_ROLES)
         adaptive = chooses_own_steps(probe, checkpoint) or (
             takes_tolerance and not probe.form.has(*STEP_ROLES)
@@ -78,9 +83,40 @@ def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TI
                 "has no tolerance to tighten. Let it take a step or a tolerance."
             )
     with guarding_user_code(name, timeout):
+        called_as = probe.form if adaptive or form else _with_own_tolerances(probe)
+        caller = Caller(probe.entry, called_as, checkpoint)
         if adaptive and caller.runs_as_loop:
             return _adaptive_loop_method(caller, timeout)
         return _fixed_step_method(caller, adaptive, timeout)
+
+
+def _with_own_tolerances(probe: FormProbe) -> Form:
+    """Return the form in which an iteration's tolerances keep their defaults, as for its user."""
+    form, entry = probe.form, probe.entry
+    defaults = {
+        name: entry.parameters[name].default
+        for name, role in form.roles.items()
+        if role in TOLERANCE_ROLES and name in entry.parameters and name not in entry.required
+    }
+    roles = {name: role for name, role in form.roles.items() if name not in defaults}
+    # A number is shown in the reading, and anything else is left for Python to fill in.
+    numbers = {name: value for name, value in defaults.items() if type(value) is float}
+    return replace(form, roles=roles, constants={**form.constants, **numbers})
+
+
+def _tolerance_parameters(caller: Caller, rule: StepFunction) -> tuple[str, ...]:
+    """Return the parameters named like tolerances, if they can make a loose iteration tight."""
+    names = tuple(
+        name
+        for name in caller.entry.parameters
+        if name not in caller.form.roles and set(roles_for(name)) & set(TOLERANCE_ROLES)
+    )
+    if not (names and rule.iteration_tolerance) or rule.iteration_error:
+        return ()
+    tight = caller.with_constants(dict.fromkeys(names, ITERATION_TOLERANCES[0]))
+    loop = tight.loop if tight.runs_as_loop else None
+    tightened = replace(rule, step=tight.step, reset=tight.reset, loop=loop)
+    return names if with_iteration_tolerance(tightened).iteration_error else ()
 
 
 def _scipy_method(name: str, solver: type, timeout: float) -> Method:
@@ -170,6 +206,7 @@ def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method
         timeout=timeout,
         runner=FormRunner(caller, adaptive),
         takes_jacobian=caller.form.has("jac"),
+        jacobian_error=JACOBIAN_ERROR if caller.form.has("jac", *PART_JACOBIAN_ROLES) else 0,
         parts=caller.form.parts,
         parts_with_jacobian=tuple(
             part
@@ -184,6 +221,7 @@ def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method
         rule = replace(rule, pair=recover_pair_from_step(caller, adaptive))
     if not (rule.tableau or needs.mechanical):
         rule = with_iteration_tolerance(rule)
+        rule = replace(rule, tolerance_parameters=_tolerance_parameters(caller, rule))
     return _as_method(caller, rule, known)
 
 

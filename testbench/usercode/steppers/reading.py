@@ -6,6 +6,8 @@ fault, but that is said only where its names leave no doubt about the form.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ from testbench.usercode.steppers.form_probe import (
     probe_form,
 )
 from testbench.usercode.steppers.functions import PLAIN_RHS_ARGUMENTS
+from testbench.usercode.steppers.other_parts import refuse_flows, refuse_matrices
 from testbench.usercode.steppers.results import Block, Layout
 from testbench.usercode.steppers.roles import (
     END_ROLES,
@@ -35,12 +38,15 @@ from testbench.usercode.steppers.roles import (
 )
 from testbench.usercode.steppers.split_forms import (
     assign_jacobians,
+    may_be_part,
     parts_are_evident,
     split_candidates,
 )
 
 MAX_UNKNOWN_NAMES = 6
 """With more parameters whose names say nothing, there are too many forms to try."""
+MAX_UNKNOWN_BESIDE_MATRIX = 2
+"""The search for a matrix tries every form anew for each parameter, and so allows fewer."""
 MAX_OFFERED_FORMS = 3
 """A message that asks which form is meant lists at most this many."""
 _PLAIN_STEP_ROLES = ("f", "t0", "y", "h")
@@ -78,6 +84,8 @@ def read_solver(
     Raise `InputError` if there is none, or if there are several and the user must choose.
     """
     probe = _choose_probe(name, solver, stated, checkpoint)
+    if probe.form.has("slope") and not stated:  # a matrix A may pass for an acceleration
+        refuse_matrices(probe.entry, partial(_forms_without, probe.entry), checkpoint)
     form = assign_jacobians(probe.entry, probe.form, checkpoint, stated=stated is not None)
     return replace(probe, form=form)
 
@@ -116,6 +124,9 @@ def _choose_probe(
         return fallback
     if first_entry is None:
         raise InputError(f"{name} has no method that steps or solves. Give a function.")
+    refuse_flows(all_probes, checkpoint)
+    if not stated:
+        refuse_matrices(first_entry, partial(_forms_without, first_entry), checkpoint)
     faulty = _read_faulty_solver(name, first_entry, all_probes, stated)
     return _settle_meaning_of_n(faulty, checkpoint)
 
@@ -136,12 +147,26 @@ def _candidate_forms(entry: EntryPoint, stated: StatedForm | None) -> Iterator[l
             yield [form]
         return
     required = {name: roles_for(name) for name in entry.required}
+    if "T" in required and ("jac",) in required.values():  # Shampine's name for ∂f/∂t
+        required["T"] += ("dfdt",)
     if _may_be_plain_step(entry):
         yield [Form(dict(zip(required, _PLAIN_STEP_ROLES, strict=True)))]
     if sum(not roles for roles in required.values()) > MAX_UNKNOWN_NAMES:
         return
     yield from _forms_with_roles(entry, [required])
     yield from _forms_with_roles(entry, list(split_candidates(required)))
+
+
+def _forms_without(entry: EntryPoint, omitted: str) -> Iterator[Form]:
+    """Yield the forms that give a role to every required parameter but one."""
+    others = {name: roles_for(name) for name in entry.required if name != omitted}
+    if sum(not roles for roles in others.values()) > MAX_UNKNOWN_BESIDE_MATRIX:
+        return
+    choices = {
+        name: (*roles, "f") if roles and "f" not in roles and may_be_part(name) else roles
+        for name, roles in others.items()
+    }
+    yield from chain.from_iterable(_forms_with_roles(entry, [choices]))
 
 
 def _forms_with_roles(

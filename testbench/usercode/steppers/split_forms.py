@@ -39,22 +39,19 @@ def is_named_as_part(name: str) -> bool:
     return _matches(_ANY_PART, name)
 
 
+def may_be_part(name: str) -> bool:
+    """Return whether a name allows its parameter to be a part of f."""
+    roles = set(roles_for(name))
+    is_operator = is_named_as_part(name) or name in _OPERATOR_LETTERS
+    return is_operator or not roles or not roles.isdisjoint(RHS_ROLES)
+
+
 def split_candidates(
     required: Mapping[str, Sequence[str]],
 ) -> Iterator[dict[str, Sequence[str]]]:
     """Yield the roles that the parameters may have, for each pair that could be the two parts."""
     jacobians = [name for name in required if _matches(_JACOBIAN, name)]
-    functions = [
-        name
-        for name, roles in required.items()
-        if name not in jacobians
-        and (
-            not roles
-            or set(roles) & set(RHS_ROLES)
-            or is_named_as_part(name)
-            or name in _OPERATOR_LETTERS
-        )
-    ]
+    functions = [name for name in required if name not in jacobians and may_be_part(name)]
     jacobian_roles = [("jac",)] if len(jacobians) == 1 else [("jac1",), ("jac2",)]
     if len(jacobians) > len(jacobian_roles):
         return
