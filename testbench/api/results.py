@@ -16,12 +16,12 @@ from testbench.results.records import (
     Convergence,
     Drift,
     DriftVerdict,
+    FailureCause,
     Jump,
     Level,
     OrderVerdict,
     Stability,
     StabilityVerdict,
-    WaveCause,
 )
 
 
@@ -77,10 +77,9 @@ class ConvergenceResult(Findings[Convergence]):
     term = FindingField[str | None]()
     factor = FindingField[float | None]()
     least_visible = FindingField[float | None]()
-    cause = FindingField[WaveCause | None]()
+    cause = FindingField[FailureCause | None]()
     overshoots = FindingField[dict[str, float]]()
     widths = FindingField[dict[str, float]]()
-    fault = FindingField[str | None]()
     stiff_order = FindingField[float | None]()
     stiff_damping = FindingField[float | None]()
     title = FindingField[str]()

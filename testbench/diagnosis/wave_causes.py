@@ -16,7 +16,7 @@ from testbench.base.arrays import Floats
 from testbench.diagnosis.waves import MIN_DEVIATION, Profile, Quantity
 from testbench.problems.field.riemann import SYSTEMS, RiemannProblem
 from testbench.problems.field.waves import WavePattern, riemann_fields
-from testbench.results.records import WaveCause
+from testbench.results.records import FailureCause
 from testbench.sentences import shocks as shock_sentences
 
 SEARCH_FACTORS = np.geomspace(1 / 10, 10, 9)
@@ -38,14 +38,14 @@ MAX_SOURCE = 1e-6
 class Cause(NamedTuple):
     """Why the solution is wrong, as a code and as a sentence."""
 
-    code: WaveCause
+    code: FailureCause
     message: str
 
 
 class _Slip(NamedTuple):
     """A mistake with one number in it."""
 
-    code: WaveCause
+    code: FailureCause
     right: float
     trials: Floats
     """The values from which the search starts, in rising order."""
@@ -81,7 +81,7 @@ def find_cause(quantities: Sequence[Quantity]) -> Cause:
     )
 
 
-def _what_is_wrong(quantities: Sequence[Quantity]) -> WaveCause:
+def _what_is_wrong(quantities: Sequence[Quantity]) -> FailureCause:
     kinds = {quantity.kind for quantity in quantities if quantity.trend == "wrong"}
     if "total" in kinds:
         return "total"

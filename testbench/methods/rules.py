@@ -72,6 +72,7 @@ class Rule:
     single_precision: bool = False
     difference_step: float = 0
     iteration_error: float = 0
+    jacobian_error: float = 0
 
     @property
     def implicit(self) -> bool:
@@ -339,6 +340,10 @@ class StepFunction(UserCode):
     """About the residual at which the solver's own iteration stops, if it has one."""
     iteration_error: float = 0
     """That residual if it is small enough to be no fault, so that each step may be off by it."""
+    tolerance_parameters: tuple[str, ...] = ()
+    """The parameters with which a user can tighten that residual, if it is not so small."""
+    jacobian_error: float = 0
+    """The relative error of the Jacobian that the solver is given, if it takes one."""
 
     @property
     def coefficients(self) -> Tableau | Splitting | None:

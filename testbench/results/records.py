@@ -26,11 +26,13 @@ Cause = Literal[
     "eigenvalues", "transient-growth", "varying-coefficients", "nonlinearity", "span", "trials"
 ]
 """What sets a stability limit."""
-WaveCause = Literal[
+FailureCause = Literal[
+    "coefficients", "stage-times", "missing-dfdt", "wrong-dfdt", "transposed-jacobian",
+    "incomplete-jacobian", "jacobian-sign", "stale-jacobian", "loose-iteration", "part", "coupling",
     "conservation", "entropy", "constant", "end-time", "start-position", "end-state", "total",
     "plateau", "position",
 ]  # fmt: skip
-"""Why a code converges to the wrong discontinuous solution or, failing that, what is wrong."""
+"""Why a stepper fails, or a code converges to the wrong discontinuous solution."""
 Claimant = Literal["user", "catalogue", "resemblance", "theory"]
 """Where a claim on an order comes from."""
 Condition = Literal[
@@ -40,11 +42,6 @@ Condition = Literal[
     "extreme-scale", "time-scale", "mixed-sizes", "stiff",
 ]  # fmt: skip
 """A condition of real use, under which the battery tries a solver."""
-Fault = Literal[
-    "coefficients", "stage-times", "missing-dfdt", "wrong-dfdt", "transposed-jacobian",
-    "incomplete-jacobian", "jacobian-sign", "stale-jacobian", "loose-iteration", "part", "coupling",
-]  # fmt: skip
-"""A confirmed cause of the failure of an implicit, Rosenbrock or split solver."""
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 DEFAULT_TARGET = 1e-6
@@ -207,11 +204,10 @@ class Convergence(Finding):
     term: str | None = None
     factor: float | None = None
     least_visible: float | None = None
-    cause: WaveCause | None = None
+    cause: FailureCause | None = None
     next_run: float | None = None
     title: str = ""
     variable_index: int | None = None
-    fault: Fault | None = None
     stiff_order: float | None = None
     stiff_damping: float | None = None
 

@@ -196,7 +196,9 @@ class MethodExperiment(RepeatableExperiment):
         if reference.too_inaccurate or not run.completed:
             return Sample.from_run(run, h, None, floors[why], why)
         sample = Sample.from_run(run, h, reference.error_of(run), floors[why], why)
-        sample = replace(sample, possible_floor=FLOOR_MARGIN * floors[ITERATION_FLOOR])
+        from_jacobian = self.method.rule.jacobian_error * min(1, h / reference.time_scale)
+        possible_floor = FLOOR_MARGIN * max(floors[ITERATION_FLOOR], from_jacobian)
+        sample = replace(sample, possible_floor=possible_floor)
         if not self.problem.equations.events:
             return sample
         lag = reference.event_error(run)
