@@ -178,7 +178,7 @@ def start_is_a_time(f, initial, start, stop, steps):
     [
         (implicit_first, "f(t, y), f2(t, y), jac1, y, t0, h -> y"),
         (crossed_jacobians, "f(t, y), f2(t, y), jac2, jac1, t0, y, h -> y"),
-        (with_tolerance, "f(t, y), f2(t, y), jac2, t0, y, h, tol=1e-10 -> y"),
+        (with_tolerance, "f(t, y), f2(t, y), jac2, t0, y, h, tol=tol -> y"),
         (one_untimed_part, "f(t, y), f2(y), t0, y, h -> y"),
         (S.sbdf2(), "f(t, y), jac1, f2(t, y), span, y, n -> t, y"),
         (optional_derivatives, "f(t, y), t0, y, h, jac=jac, dfdt=dfdt -> y"),
@@ -268,8 +268,13 @@ def test_a_default_tolerance_that_costs_the_order_fails():
 
 
 @slow
+def test_a_customary_default_tolerance_does_not_cost_the_order():
+    assert tb.verify(with_default_tolerance(1e-8, 0.5), order=2)
+
+
+@slow
 def test_a_default_tolerance_that_only_small_solutions_feel_is_a_limit():
-    def backward_euler(f, jac, t, y, h, tol=1e-8):
+    def backward_euler(f, jac, t, y, h, tol=3e-8):
         z = y
         for _ in range(20):
             residual = z - y - h * f(t + h, z)

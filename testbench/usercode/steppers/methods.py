@@ -54,6 +54,11 @@ from testbench.usercode.steppers.runner import FormRunner
 
 ACCEPT_ALL_TOLERANCES = 1e6, 1e6
 """No step fails this rtol and atol, so an adaptive step takes the size that it is given."""
+CONVERGED_TOLERANCE = 1.5e-8
+"""An iteration customarily counts as converged at √ε, so a default up to this is no fault.
+
+Such a tolerance is tightened, because the battery's finest steps are smaller than any in real use.
+"""
 
 
 def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Method:
@@ -91,13 +96,15 @@ def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TI
 
 
 def _with_own_tolerances(probe: FormProbe) -> Form:
-    """Return the form in which an iteration's tolerances keep their defaults, as for its user."""
+    """Return the form in which an iteration's loose tolerances keep their defaults."""
     form, entry = probe.form, probe.entry
     defaults = {
         name: entry.parameters[name].default
         for name, role in form.roles.items()
         if role in TOLERANCE_ROLES and name in entry.parameters and name not in entry.required
     }
+    if all(type(value) is float and value <= CONVERGED_TOLERANCE for value in defaults.values()):
+        return form
     roles = {name: role for name, role in form.roles.items() if name not in defaults}
     # A number is shown in the reading, and anything else is left for Python to fill in.
     numbers = {name: value for name, value in defaults.items() if type(value) is float}
