@@ -11,6 +11,7 @@ import pickle
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -25,8 +26,8 @@ from testbench.base.files import LOCK_FILE, locked, replacing_atomically, write_
 Value = TypeVar("Value")
 Kind = Literal["compiled", "machine-code", "references", "finished", "gate"]
 """The cache's folders. A user's own folders may share their root, and are never touched."""
-FORMER_KINDS = ("generated",)
-"""Earlier releases wrote to these folders, so they are still pruned."""
+MARK_FILE = ".made-by-testbench"
+"""A folder is only ever removed if it holds a file of this name."""
 
 MAX_CACHE_BYTES = 500 * 10**6
 """A default report keeps about a twentieth of this."""
@@ -40,10 +41,8 @@ MAX_WAIT_SECONDS = 60
 """Another process that is making the same entry may be suspended, so the wait for it is bounded."""
 CHECKSUM_BYTES = 32
 """An entry starts with the SHA-256 checksum of its key and its content."""
-_ENTRY_NAME = re.compile(
-    r"(\.|testbench_|(testbench_)?generated_)?[0-9a-f]{24,40}(\.pickle|\.lock|\.py)?"
-)
-"""Only names that this or an earlier release writes are ever pruned."""
+_ENTRY_NAME = re.compile(r"(testbench_)?[0-9a-f]{24}\.(pickle|lock)")
+"""The names of the cache's files. A user's file may have one too, so a name is never proof."""
 _bytes_until_prune = 0.0
 """This process may add this many more bytes before it prunes the cache."""
 
@@ -64,7 +63,7 @@ def _absolute_path(path: str) -> Path:
 def cache_folder(kind: Kind) -> Path:
     """Return a folder of the cache to work in, or a temporary one if that can't be written.
 
-    A folder inside it that is named by a `digest` is pruned as a unit, unless it is locked.
+    A folder inside it that `mark_folder` has marked is pruned as a unit, unless it is locked.
     """
     folder = cache_root().resolve() / kind
     try:
@@ -75,6 +74,26 @@ def cache_folder(kind: Kind) -> Path:
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
     prune()
     return folder
+
+
+def mark_folder(folder: Path) -> None:
+    """Make a folder that is the testbench's own to remove, and count it as just used."""
+    folder.mkdir(exist_ok=True)
+    (folder / MARK_FILE).touch()
+    folder.touch()
+
+
+def is_marked(folder: Path) -> bool:
+    """Return whether `mark_folder` made this folder. A link to one is the user's own."""
+    return not folder.is_symlink() and (folder / MARK_FILE).is_file()
+
+
+def remove_unused(parent: Path, seconds: float) -> None:
+    """Remove the marked folders in `parent` that have gone unused for this long."""
+    for folder in parent.iterdir():
+        with suppress(OSError):
+            if is_marked(folder) and folder.stat().st_mtime < time.time() - seconds:
+                _remove_if_ours(folder)
 
 
 def digest(*parts: object) -> str:
@@ -105,9 +124,7 @@ def load_cached(kind: Kind, key: str) -> Any:
     """Return the value that is stored under `key`, or None if it is missing or damaged."""
     path = cache_root() / kind / f"{key}.pickle"
     with suppress(Exception):
-        stored = path.read_bytes()
-        checksum, data = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
-        if _checksum(key, data) == checksum:
+        if data := _read_entry(path):
             with suppress(OSError):
                 os.utime(path)  # Pruning takes this as the time of last use.
             return pickle.loads(data)
@@ -146,6 +163,13 @@ def load_or_make(kind: Kind, key: str, make: Callable[[], Value]) -> Value:
     return value
 
 
+def _read_entry(path: Path) -> bytes | None:
+    """Return a stored value's bytes, or None unless their checksum is right."""
+    stored = path.read_bytes()
+    checksum, data = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+    return data if _checksum(path.stem, data) == checksum else None
+
+
 def _checksum(key: str, data: bytes) -> bytes:
     return hashlib.sha256(key.encode() + data).digest()
 
@@ -168,19 +192,25 @@ def prune() -> None:
         if excess <= 0:
             break
         with suppress(OSError):
-            if _remove_if_idle(Path(entry.path)):
+            if _remove_if_ours(Path(entry.path)):
                 excess -= entry.size
 
 
 def _list_entries() -> Iterator[_Entry]:
-    """Yield every entry that the testbench wrote, skipping any that can't be examined."""
-    for kind in (*get_args(Kind), *FORMER_KINDS):
+    """Yield what look like the testbench's entries, skipping any that can't be examined."""
+    for kind in get_args(Kind):
         with suppress(OSError), os.scandir(cache_root() / kind) as listing:
             for item in listing:
-                if _ENTRY_NAME.fullmatch(item.name):
-                    with suppress(OSError):
+                with suppress(OSError):
+                    if _looks_like_entry(item):
                         last_used = item.stat(follow_symlinks=False).st_mtime
                         yield _Entry(last_used, _bytes_on_disk(item), item.path)
+
+
+def _looks_like_entry(item: os.DirEntry[str]) -> bool:
+    if item.is_file(follow_symlinks=False):
+        return bool(_ENTRY_NAME.fullmatch(item.name))
+    return is_marked(Path(item.path))
 
 
 def _bytes_on_disk(item: os.DirEntry[str]) -> int:
@@ -190,11 +220,16 @@ def _bytes_on_disk(item: os.DirEntry[str]) -> int:
         return MIN_FILE_BYTES + sum(map(_bytes_on_disk, children))
 
 
-def _remove_if_idle(path: Path) -> bool:
-    """Remove a file, or a folder whose lock is not held, and return whether it was removed."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink()
-        return True
+def _remove_if_ours(path: Path) -> bool:
+    """Remove an entry that has the testbench's mark and is idle, and return whether it did.
+
+    A stored value's mark is its checksum, and a lock is empty.
+    """
+    if not is_marked(path):
+        is_ours = path.stat().st_size == 0 if path.suffix == ".lock" else bool(_read_entry(path))
+        if is_ours:
+            path.unlink()
+        return is_ours
     with locked(path / LOCK_FILE) as is_idle:
         pass  # The lock is released first, because Windows can't remove a file that is open.
     if is_idle:

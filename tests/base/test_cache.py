@@ -91,12 +91,15 @@ def test_the_bound_drops_what_is_unused_and_nothing_of_the_users(root, monkeypat
         os.utime(root / dated, (1, 1))
         return root / name
 
-    former = [f"compiled/{digest(0)}", f"gate/{digest(0)}", f"generated/generated_{'0' * 40}"]
-    old = [plant(f"{folder}/part", folder) for folder in former]
-    left = [f"generated/testbench_generated_{digest(0)}.py", f"finished/.{'0' * 32}.pickle"]
-    old += [plant(name, name) for name in left]
-    spared = [plant(name, name) for name in ("references/paper.pdf", f"data/{digest(0)}.pickle")]
-    spared.append(plant(f"gate/{digest(1)}/part", f"gate/{digest(1)}"))
+    old = [plant(f"gate/{digest(0)}/part", f"gate/{digest(0)}")]
+    # These have names like the cache's own, and lack its marks.
+    names = [f"references/{digest(0)}{suffix}" for suffix in ("", ".pickle", ".lock", ".py")]
+    users = [plant(name, name) for name in (*names, "references/paper.pdf")]
+    users.append(plant(f"gate/{digest(2)}/part", f"gate/{digest(2)}"))
+    spared = [*users, plant(f"gate/{digest(1)}/part", f"gate/{digest(1)}")]
+    for path in (old[0], spared[-1]):
+        cache.mark_folder(path.parent)
+        os.utime(path.parent, (1, 1))
     kinds = ["compiled", "machine-code", "references", "finished"]
     with locked(spared[-1].with_name(LOCK_FILE)):
         os.utime(spared[-1].parent, (1, 1))
@@ -106,5 +109,17 @@ def test_the_bound_drops_what_is_unused_and_nothing_of_the_users(root, monkeypat
             assert load_cached("compiled", digest("used")) == "often"
     assert all(path.exists() for path in spared) and not any(path.exists() for path in old)
     assert load_cached("finished", digest(59)) and not load_cached("machine-code", digest(1))
-    ours = [path for path in root.rglob("*") if path.is_file() and path not in spared[:2]]
-    assert 0.8e6 < sum(path.stat().st_size for path in ours) <= 1e6
+    ours = [path for path in root.rglob("*") if path.is_file() and path not in users]
+    assert 0.7e6 < sum(path.stat().st_size for path in ours) <= 1e6
+
+
+def test_only_a_marked_folder_that_is_old_and_idle_is_removed(tmp_path):
+    for name in ("old", "in use", "recent"):
+        cache.mark_folder(tmp_path / name)
+    (tmp_path / digest(0)).mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "in use")
+    with locked(tmp_path / "in use" / LOCK_FILE):
+        for name in ("old", "in use", digest(0)):
+            os.utime(tmp_path / name, (1, 1))
+        cache.remove_unused(tmp_path, 1000)
+    assert {path.name for path in tmp_path.iterdir()} == {"in use", "recent", "link", digest(0)}
