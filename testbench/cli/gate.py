@@ -37,7 +37,7 @@ PROGRESS_INTERVAL_SECONDS = 15
 )  # fmt: skip
 @click.option(
     "--command", "commands", multiple=True, metavar="COMMAND",
-    help="A command to time from start to finish. May repeat.",
+    help="A command to time, as a whole or by the figures that it prints. May repeat.",
 )  # fmt: skip
 @click.option(
     "--build", metavar="COMMAND",
@@ -75,22 +75,25 @@ def gate(
     markdown: Path | None,
     as_json: bool,
 ) -> None:
-    """Fail if accuracy, work or time has regressed.
+    """Fail if accuracy, work, time or memory has regressed.
 
     Accuracy and work are compared with the baseline beside RECIPE, by default reports/gate.toml.
-    Time is measured against another commit, and needs no recipe.
+    Time and peak memory are measured against another commit, and need no recipe.
     """
-    from testbench.base.files import check_replaceable, write_text
     from testbench.base.redaction import Redactor
-    from testbench.gate import output, run
+    from testbench.gate import destinations, output, run
     from testbench.gate.settings import Command, Settings
 
     if update and any([against, benchmarks, commands, threshold, timeout, accept, junit, markdown]):
         raise click.UsageError("--update only writes the baseline. Run the gate itself afterwards.")
     if any(text is not None and not text.strip() for text in (build, *commands, *accept)):
         raise click.UsageError("--build, --command or --accept is empty. Fill it in, or remove it.")
-    for path in filter(None, (junit, markdown)):
-        check_replaceable(path)
+    if junit and markdown and junit.resolve() == markdown.resolve() and not junit.is_char_device():
+        raise click.UsageError("--junit and --markdown name the same file. Give each its own.")
+    if junit:
+        destinations.require_writable(junit, destinations.JUNIT_MARK)
+    if markdown:
+        destinations.require_writable(markdown, destinations.MARKDOWN_MARK)
     here = Path.cwd().resolve()
     settings = Settings(
         against=against,
@@ -129,9 +132,9 @@ def gate(
     if update:
         return
     if junit:
-        write_text(junit, output.as_junit(report, strict))
+        destinations.write(junit, output.as_junit(report, strict), destinations.JUNIT_MARK)
     if markdown:
-        write_text(markdown, output.as_markdown(report))
+        destinations.write(markdown, output.as_markdown(report), destinations.MARKDOWN_MARK)
     if report.result == "inconclusive" and not strict:
         warn("the gate could not decide; --strict makes that a failure.")
     failed = report.result == "fail" or (strict and report.result != "pass")

@@ -87,10 +87,10 @@ def trailers_since(*commits: str) -> list[Acceptance]:
 
 def trailers_of_head() -> list[Acceptance]:
     """Return the trailers of HEAD and of any commits that it merged, unless files have changed."""
-    with suppress(InputError):  # There may be changes, or no repository, or no commit.
-        git.run(Path.cwd(), "diff", "--quiet", "HEAD", "--")
-        parents = git.run(Path.cwd(), "rev-parse", "HEAD^@").split()
-        return trailers_since(*parents[:1])
+    with suppress(InputError):  # There may be no repository, or no commit.
+        if not git.has_changes(Path.cwd()):
+            parents = git.run(Path.cwd(), "rev-parse", "HEAD^@").split()
+            return trailers_since(*parents[:1])
     return []
 
 

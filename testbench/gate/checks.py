@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from testbench.base.names import unique
 from testbench.base.redaction import Redactor
 
-Layer = Literal["accuracy", "work", "time"]
+Layer = Literal["accuracy", "work", "time", "memory"]
 Result = Literal["fail", "inconclusive", "accepted", "improved", "new", "pass"]
 """The result of a check. Results are listed from worst to best, which is how they are shown."""
 Value = str | int | float | None
@@ -16,7 +16,7 @@ Value = str | int | float | None
 
 @dataclass(frozen=True)
 class Check:
-    """The comparison of one value with the baseline's, or of one time with a commit's."""
+    """The comparison of one value with the baseline's, or of a time or a peak with a commit's."""
 
     layer: Layer
     name: str
@@ -28,9 +28,9 @@ class Check:
     interval: tuple[float, float] | None = None
     """For a time, the confidence interval on after/before."""
     pairs: int | None = None
-    """For a time, the number of pairs of processes that were measured."""
+    """For a time or a peak of memory, the number of pairs of processes that were measured."""
     against: str | None = None
-    """For a time, the git ref that it was compared with."""
+    """For a time or a peak of memory, the git ref that it was compared with."""
     broken: bool = False
     """Whether something crashed, hung or did not build, which can't be accepted as intended."""
     log: str | None = None

@@ -12,7 +12,7 @@ from testbench.gate import accept
 from testbench.gate.build import BuildFailed, run_build
 from testbench.gate.checks import GateReport
 from testbench.gate.settings import Settings
-from testbench.gate.timing import git
+from testbench.gate.timing import git, history
 from testbench.gate.timing.layer import TimeLayer
 from testbench.sentences import timing as timing_sentences
 
@@ -123,9 +123,11 @@ def _apply_acceptances(
         against_ref = [check for check in report.checks if check.against == ref]
         checks += accept.apply_acceptances(against_ref, stated + trailers[ref])
     notes = list(report.notes)
-    if any(
-        check.result == "fail" and check.layer == "time" and not check.broken for check in checks
-    ):
+    commits = {base.ref: base.commit for base in time_layer.bases} if time_layer else {}
+    failed = {check.against for check in checks if check.result == "fail" and not check.broken}
+    if any(history.is_cut_short(Path.cwd(), commits.get(ref or "")) for ref in failed):
+        notes.append(timing_sentences.history_cut_short())
+    elif failed - {None}:
         notes.append(timing_sentences.how_to_accept())
     return GateReport(checks, notes)
 

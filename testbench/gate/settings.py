@@ -13,6 +13,8 @@ from testbench.gate.timing.git import find_checkout
 
 DEFAULT_TIME_THRESHOLD = 0.05
 """A benchmark fails if it is slower by more than this fraction."""
+DEFAULT_MEMORY_THRESHOLD = 0.2
+"""A benchmark fails if its peak memory rises by more than this fraction."""
 DEFAULT_TIMEOUT_SECONDS = 900.0
 """The time limit on a benchmark is generous, since its first call may compile."""
 
@@ -40,6 +42,7 @@ class Settings:
     threshold: float | None = None
     timeout: float | None = None
     accept: Sequence[str] = ()
+    memory_threshold: float | None = None
 
     @property
     def command_lines(self) -> list[str]:
@@ -67,9 +70,10 @@ class Thresholds(Section):
 
 
 class _AllThresholds(Thresholds):
-    """A recipe's thresholds, which unlike an entry's include that on time."""
+    """A recipe's thresholds, which unlike an entry's include those on time and memory."""
 
     time: Positive | None = None
+    memory: Allowance | None = None
 
 
 def _string_to_list(value: object) -> object:
@@ -107,6 +111,7 @@ class SettingsKeys(Section):
             threshold=self.thresholds.time,
             timeout=self.timeout,
             accept=self.accept,
+            memory_threshold=self.thresholds.memory,
         )
 
 

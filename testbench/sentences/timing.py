@@ -1,4 +1,4 @@
-"""The gate's sentences about the times of benchmarks, and about why some could not be timed.
+"""The gate's sentences about the times and memory of benchmarks, and why some were not measured.
 
 A *fault* is a phrase that completes "The benchmark ...", such as "raised ValueError at solver.py,
 line 3". The functions that make one come first, and those that put one in a sentence follow.
@@ -16,6 +16,12 @@ _OPENINGS = {
     "improved": "The benchmark is faster",
     "inconclusive": "The change in time is too close to call",
     "pass": "The time is within the limit",
+}
+_MEMORY_OPENINGS = {
+    "fail": "The peak memory rose",
+    "improved": "The peak memory fell",
+    "inconclusive": "The peak memory varies too much from run to run to call",
+    "pass": "The peak memory is within the limit",
 }
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 
@@ -167,6 +173,59 @@ def _duration(seconds: float) -> str:
     return f"{seconds / size:.3g} {unit}"
 
 
+def timed_on_all_cores(cores_before: float, cores_after: float) -> str:
+    """Say that a benchmark is parallel, and how many cores each side could keep busy."""
+    sentence = "The benchmark uses several cores, so it was timed by the wall clock on all of them"
+    if not (cores_before and cores_after):
+        return f"{sentence}."
+    return f"{sentence}; it had work for {cores_before:.1f} before, and {cores_after:.1f} now."
+
+
+def machine_crowded() -> str:
+    """Say why the wall clock decided nothing."""
+    return "Other work took the cores that it needed. Run the gate again on a quiet machine."
+
+
+def fixed_time() -> str:
+    """Say that the whole time of a command shows nothing, and what would."""
+    return (
+        "The command seems to fit its work to a fixed time, so its whole time can't show a "
+        "slowdown, and the two sides gave no figures to compare. Give it a fixed amount of work, "
+        'or have it print {"benchmarks": [{"name": "solve", "seconds": 0.0012}]}. Name a Catch2 '
+        "program in the command itself, or give it `--reporter xml`."
+    )
+
+
+def no_figure() -> str:
+    """Say that a command names a benchmark, and gives no time for it that can be used."""
+    return (
+        "The command's figure for this benchmark can't be read. Have every run give a positive "
+        "time, with at least three digits."
+    )
+
+
+def peak_memory(result: str, before: int, after: int, threshold: float, min_rise: int) -> str:
+    """Give a benchmark's peaks, which are in bytes, and the limit on their rise."""
+    change = f" ({after / before - 1:+.0%})" if before >= 10**6 else ""
+    return (
+        f"{_MEMORY_OPENINGS[result]}: {before / 1e6:.1f} MB to {after / 1e6:.1f} MB{change}. "
+        f"A rise fails if it is over both {100 * threshold:g}% and {min_rise / 1e6:g} MB."
+    )
+
+
+def memory_not_measured() -> str:
+    """Say that the system does not give a process's peak memory."""
+    return "The peak memory can't be measured on this system. Run the gate on Linux."
+
+
+def not_run_alone() -> str:
+    """Say that a benchmark's memory could not be measured in a process of its own."""
+    return (
+        "The peak memory was not measured, since the benchmark did not run in a process of its "
+        "own. Make it independent of the other benchmarks."
+    )
+
+
 def ran_commits_suite(edited_file: str, commit: str) -> str:
     """Say that an edited suite was timed in the commit's version."""
     return f"{edited_file} has been edited, so both sides ran the benchmarks of {commit}."
@@ -261,6 +320,15 @@ def build_reused(ref: str) -> str:
 def how_to_accept() -> str:
     """Say how to let a slowdown through."""
     return (
-        "To accept an intended change of time, give --accept NAME, or end a commit's message with "
+        "To accept an intended change, give --accept NAME, or end a commit's message with "
         "`Gate-Accept: NAME reason`."
+    )
+
+
+def history_cut_short() -> str:
+    """Say that a trailer may lie in the commits that a shallow clone lacks."""
+    return (
+        "This is a shallow clone whose history is cut short, so a `Gate-Accept` trailer in one of "
+        "the missing commits was not seen. Run `git fetch --unshallow`; in GitHub Actions, give "
+        "actions/checkout `fetch-depth: 0`."
     )

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,7 @@ _HOOK_VARIABLES = {
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
 }
+_WITHOUT_LFS = ("filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.required=false")
 _CONFIG_OVERRIDES = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false")
 
 
@@ -40,18 +42,27 @@ def find_checkout(folder: Path) -> Path | None:
     return next((candidate for candidate in candidates if (candidate / ".git").exists()), None)
 
 
-def run(folder: Path, *arguments: str, index: Path | None = None) -> str:
-    """Return the output of a git command, or raise InputError. `index` replaces git's own."""
+def run(
+    folder: Path,
+    *arguments: str,
+    variables: Mapping[str, str] | None = None,
+    settings: Sequence[str] = (),
+    given: str = "",
+) -> str:
+    """Return the output of a git command, or raise InputError.
+
+    `variables` are added to its environment and `settings` to git's own, and `given` is its input.
+    """
     environment = environment_without_hook() if find_checkout(folder) else dict(os.environ)
-    environment["GIT_OPTIONAL_LOCKS"] = "0"
-    if index:
-        environment["GIT_INDEX_FILE"] = str(index)
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", **(variables or {})}
     command = ["git"]
-    for override in _CONFIG_OVERRIDES:
+    for override in (*_CONFIG_OVERRIDES, *settings):
         command += ["-c", override]
     command += arguments
     try:
-        process = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
+        process = subprocess.run(
+            command, cwd=folder, env=environment, input=os.fsencode(given), capture_output=True
+        )
     except FileNotFoundError:
         raise InputError("--against needs git. Install it and put it on the PATH.") from None
     if process.returncode:
@@ -65,6 +76,18 @@ def repository_root(folder: Path) -> Path:
         return Path(run(folder, "rev-parse", "--show-toplevel")).resolve()
     except InputError as error:
         raise InputError(f"{error}\nRun --against inside a git repository.") from None
+
+
+def own_path(root: Path, name: str) -> Path:
+    """Return where a repository keeps one of git's own files, such as "objects"."""
+    return (root / run(root, "rev-parse", "--git-path", name)).resolve()
+
+
+def has_changes(folder: Path) -> bool:
+    """Return whether any tracked file differs from HEAD's."""
+    with tempfile.TemporaryDirectory() as scratch:  # Git LFS stores whatever it is asked about.
+        settings = [f"lfs.storage={scratch}", f"core.hooksPath={scratch}"]
+        return bool(run(folder, "status", "--porcelain", "-uno", settings=settings))
 
 
 def resolve(root: Path, ref: str) -> str:
@@ -89,19 +112,35 @@ def copy_commit(root: Path, commit: str, target: Path) -> None:
     """Copy a commit's files, with its submodules, through a temporary index.
 
     `git worktree` would leave traces in the repository, and `git archive` would leave files out.
+    The files of Git LFS are left as pointers.
     """
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        index = Path(scratch, "index")
-        run(root, "read-tree", commit, index=index)
-        run(root, "checkout-index", "--all", f"--prefix={target.as_posix()}/", index=index)
-    for entry in run(root, "ls-tree", "-rz", commit).split("\0"):
-        details, _, name = entry.partition("\t")
-        if details.startswith(SUBMODULE_MODE) and (root / name / ".git").exists():
-            submodule_commit = details.split()[2]
-            _require_commit(root / name, submodule_commit)
-            copy_commit(root / name, submodule_commit, target / name)
+        # A partial clone downloads the objects that it lacks, and they must not land in its store.
+        objects = Path(scratch, "objects")
+        (objects / "info").mkdir(parents=True)
+        (objects / "info/alternates").write_bytes(os.fsencode(own_path(root, "objects")))
+        elsewhere = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": str(objects)}
+        run(root, "read-tree", commit, variables=elsewhere)
+        prefix = f"--prefix={target.as_posix()}/"
+        run(root, "checkout-index", "--all", prefix, variables=elsewhere, settings=_WITHOUT_LFS)
+    for name, submodule_commit in submodules(root, run(root, "ls-tree", "-rz", commit)):
+        _require_commit(root / name, submodule_commit)
+        copy_commit(root / name, submodule_commit, target / name)
     _copy_version_files(root, target)
+
+
+def submodules(root: Path, entries: str) -> list[tuple[str, str]]:
+    """Return the path and the commit of each submodule that is checked out.
+
+    `entries` is the output of `ls-tree -z` or of `ls-files --stage -z`.
+    """
+    listed = (entry.partition("\t") for entry in entries.split("\0"))
+    return [
+        (name, max(details.split(), key=len))
+        for details, _, name in listed
+        if details.startswith(SUBMODULE_MODE) and (root / name / ".git").exists()
+    ]
 
 
 def _require_commit(submodule: Path, commit: str) -> None:

@@ -1,4 +1,4 @@
-"""The gate's third layer, which times the working tree against each commit in turn."""
+"""The gate's third layer, which holds the working tree's time and memory to each commit's."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,7 +6,12 @@ from pathlib import Path
 from testbench.base.progress import Progress, no_progress, sub_progress
 from testbench.gate.build import BuildFailed, require_contained
 from testbench.gate.checks import Check, GateReport
-from testbench.gate.settings import DEFAULT_TIME_THRESHOLD, DEFAULT_TIMEOUT_SECONDS, Settings
+from testbench.gate.settings import (
+    DEFAULT_MEMORY_THRESHOLD,
+    DEFAULT_TIME_THRESHOLD,
+    DEFAULT_TIMEOUT_SECONDS,
+    Settings,
+)
 from testbench.gate.timing import git
 from testbench.gate.timing.ratio import CONFIDENCE
 from testbench.gate.timing.sources import Source
@@ -38,6 +43,8 @@ class TimeLayer:
         self.repository = git.repository_root(Path.cwd())
         self.build = settings.build
         self.threshold = settings.threshold or DEFAULT_TIME_THRESHOLD
+        memory = settings.memory_threshold
+        self.memory_threshold = DEFAULT_MEMORY_THRESHOLD if memory is None else memory
         self.timeout = settings.timeout or DEFAULT_TIMEOUT_SECONDS
         # Two refs may name one commit: just after a release, its tag is also the parent.
         refs_by_commit: dict[str, str] = {}
@@ -80,7 +87,7 @@ class TimeLayer:
         """Time every suite against one commit, and gather the notes into one paragraph."""
         report = GateReport([])
         for suite in base.suites:
-            timer = Timer(suite, self.threshold, self.timeout, progress)
+            timer = Timer(suite, self.threshold, self.timeout, progress, self.memory_threshold)
             try:
                 report += SuiteComparison(staging, commit, tree, timer).run()
             except BuildFailed as error:

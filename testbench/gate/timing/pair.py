@@ -1,11 +1,15 @@
 """Takes a pair of fresh processes, one for each side, through a suite."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from testbench.base.errors import InputError
+from testbench.gate.timing.cores import usable_cores
+from testbench.gate.timing.pair_timing import PairTiming, pair_timing
+from testbench.gate.timing.participant import Participant
+from testbench.gate.timing.probe.figures import Figure
 from testbench.gate.timing.process import (
     START_GRACE_SECONDS,
     Fault,
@@ -15,7 +19,7 @@ from testbench.gate.timing.process import (
 )
 from testbench.gate.timing.sides import Side
 from testbench.gate.timing.suites import Suite
-from testbench.gate.timing.turns import PairTiming, Participant, pair_timing, take_turns
+from testbench.gate.timing.turns import take_turns
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,25 @@ class SideRecord:
     suite_fault: Fault | None = None
     """Why the suite can't be run at all."""
     provenance: Provenance = Provenance()
+    memory_only: Collection[str] = ()
+    """The benchmarks that measure memory and no time, which are asv's `peakmem_*`."""
+    peaks: dict[str, int] = field(default_factory=dict)
+    """The bytes of each benchmark's peak memory, where that was measured."""
+    figures: dict[str, Mapping[str, Figure]] = field(default_factory=dict)
+    """The benchmarks for which each command gives figures of its own."""
+    fixed_time: set[str] = field(default_factory=set)
+    """The commands that seem to fit their work to a fixed time."""
+
+    def add(self, name: str, participant: Participant) -> None:
+        """Record how a benchmark ended."""
+        if participant.fault:
+            self.faults[name] = participant.fault
+            return
+        self.figures[name] = participant.figures
+        if (peak := participant.last_message.get("peak_bytes")) is not None:
+            self.peaks[name] = peak
+        if participant.last_message.get("fixed_time"):
+            self.fixed_time.add(name)
 
     def fault_of(self, name: str) -> Fault | None:
         """Return a benchmark's own fault, or else the suite's."""
@@ -68,6 +91,8 @@ class Pair:
     timeout: float
     announce: Callable[[str], None] = lambda name: None
     """This is called with each benchmark's name before it runs."""
+    timed: bool = True
+    """Whether the benchmarks are timed. Memory is measured if they are not, and in a first pair."""
 
     def run(self, wanted: Collection[str] | None) -> tuple[dict[str, PairTiming], list[SideRecord]]:
         """Run the `wanted` benchmarks, or all. Return their timings and each side's record."""
@@ -87,13 +112,7 @@ class Pair:
         if self.index % 2:
             sides.reverse()
         with ExitStack() as stack:
-            # Until their turns, which is mostly importing and compiling, each has its own core.
-            started = [
-                stack.enter_context(
-                    closing(Process(side, self.suite, _core(i), self.index, self.timeout))
-                )
-                for i, side in enumerate(sides)
-            ]
+            started = [stack.enter_context(closing(self._start(side))) for side in sides]
             processes = [process for process in started if self._collect(process)]
             names = [
                 name
@@ -110,6 +129,17 @@ class Pair:
                 self._check_provenance(process)
         return True
 
+    def _start(self, side: Side) -> Process:
+        is_first = self.index == 0
+        return Process(
+            side,
+            self.suite,
+            self.index,
+            self.timeout,
+            measures_memory=len(self.sides) == 2 and (is_first or not self.timed),
+            examines_commands=is_first and side is self.sides[-1],
+        )
+
     def _collect(self, process: Process) -> bool:
         """Receive a process's list of benchmarks, and return whether its suite can be run."""
         record = self.records[process.side]
@@ -120,6 +150,7 @@ class Pair:
         else:
             record.suite_fault = reported_fault(message)
             record.places = {} if record.suite_fault else message["places"]
+            record.memory_only = message["memory_only"]
         return not record.suite_fault
 
     def _run_benchmark(self, name: str, processes: list[Process]) -> bool:
@@ -131,13 +162,13 @@ class Pair:
             if name in self.records[process.side].places
         }
         participants = list(by_side.values())
-        on_both_sides = len(participants) == 2
-        take_turns(participants, _core(self.index // 2), timed=on_both_sides)
+        memory_only = name in self.records[self.sides[-1]].memory_only
+        timed = self.timed and len(participants) == 2 and not memory_only
+        take_turns(participants, _core(self.index // 2), timed=timed, memory_only=memory_only)
         self.timings.pop(name, None)
         for side, participant in by_side.items():
-            if participant.fault:
-                self.records[side].faults[name] = participant.fault
-        if on_both_sides and not any(participant.fault for participant in participants):
+            self.records[side].add(name, participant)
+        if timed and not any(participant.fault for participant in participants):
             self.timings[name] = pair_timing(*(by_side[side] for side in self.sides))
         if any(participant.lost for participant in participants):
             self.fatal_benchmarks.add(name)
@@ -161,7 +192,7 @@ class Pair:
             )
 
 
-def _core(offset: int) -> int | None:
-    """Return one of the cores that we may use, or None where processes can't be pinned."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    return cores[(os.getpid() + offset) % len(cores)] if cores else None
+def _core(offset: int) -> list[int]:
+    """Return one of the cores that we may use, or none where processes can't be pinned."""
+    cores = usable_cores()
+    return [cores[(os.getpid() + offset) % len(cores)]] if cores else []

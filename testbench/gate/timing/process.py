@@ -10,12 +10,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from testbench.base.processes import kill_process_tree
+from testbench.gate.timing.cores import can_poll_state, runnable_threads
 from testbench.gate.timing.sides import PROBE_PACKAGE, Side
 from testbench.gate.timing.suites import Suite
 from testbench.sentences import timing as timing_sentences
@@ -24,6 +25,8 @@ START_GRACE_SECONDS = 30
 """Starting or ending a process may take this long, besides the time limit."""
 POLL_SECONDS = 0.001
 """The state of a process is polled at this interval, to see whether it is asleep."""
+MAX_IDLE_WAIT_SECONDS = 0.03
+"""A pool's threads spin for a while after their work, and are given this long to fall asleep."""
 STACK_DUMP_SECONDS = 0.5
 """A process that hangs is given this long to write down its stack."""
 EXIT_SECONDS = 10
@@ -70,6 +73,11 @@ class Message(TypedDict, total=False):
     rounds: int | None
     start_seconds: float
     seconds: list[float]
+    setup_seconds: float
+    figures: dict[str, tuple[float | None, float | None, str | None]] | None
+    memory_only: list[str]
+    peak_bytes: int | None
+    fixed_time: bool
     span: list[float]
     started_programs: bool
     provenance: dict[str, Any]
@@ -94,11 +102,17 @@ class Process:
     """A Python process in which the probe runs one side's suite."""
 
     def __init__(
-        self, side: Side, suite: Suite, core: int | None, pair_index: int, timeout: float
+        self,
+        side: Side,
+        suite: Suite,
+        pair_index: int,
+        timeout: float,
+        *,
+        measures_memory: bool,
+        examines_commands: bool,
     ) -> None:
         """Start the process. Only in the first pair are the programs that it starts watched."""
         self.side = side
-        self.core = core
         self.timeout = timeout
         self.log_file = side.tree.with_name("log")
         self.stack_file = side.tree.with_name("stack")
@@ -109,7 +123,9 @@ class Process:
         config = {
             "kind": suite.kind,
             "suite": suite.target_on(side),
-            "core": core,
+            "timeout": timeout,
+            "measures_memory": measures_memory,
+            "examines_commands": examines_commands,
             "folder": side.folder,
             "tree": side.tree,
             "repository": side.repository,
@@ -153,6 +169,9 @@ class Process:
         except queue.Empty:
             raise ProcessLost(self._stop_hung()) from None
         message: Message = json.loads(line or "{}")
+        if message.get("event") == "working":
+            self.send("go on")
+            return self.receive(*events, grace=grace)
         if message.get("event") not in events:
             raise ProcessLost(self._diagnose_exit())
         return message
@@ -168,26 +187,34 @@ class Process:
     def _seconds_left(self) -> float:
         return self.last_sent + self.timeout - time.monotonic()
 
-    def poll_state(self) -> list[tuple[float, bool]]:
+    def poll_state(self) -> list[tuple[float, int]]:
         """Poll the process until it answers.
 
-        Return the time of each poll, and whether the process and all its children were asleep.
+        Return the time of each poll, and how many threads of it and its children were runnable.
         """
         polls = []
-        pid = str(self.process.pid)
         while can_poll_state() and self.lines.empty() and self._seconds_left() > 0:
             # It looks twice, since one process may hand over to another in the middle of a look.
-            asleep = not (_is_runnable(pid) or _is_runnable(pid))
-            polls.append((time.monotonic(), asleep))
+            count = runnable_threads(self.process.pid) or runnable_threads(self.process.pid)
+            polls.append((time.monotonic(), count))
             time.sleep(POLL_SECONDS)
         return polls
 
-    def pin_to(self, core: int | None) -> None:
-        """Move all the process's threads to one core, where the system allows that."""
-        if core is not None:
+    def wait_until_idle(self) -> None:
+        """Wait a little for the process's threads to stop spinning."""
+        deadline = time.monotonic() + MAX_IDLE_WAIT_SECONDS
+        while can_poll_state() and runnable_threads(self.process.pid):
+            if time.monotonic() > deadline:
+                return
+            time.sleep(POLL_SECONDS)
+
+    def pin_to(self, cores: Collection[int]) -> None:
+        """Move all the process's threads to these cores, if there are any."""
+        if cores:
             with suppress(OSError):
                 for task in Path(f"/proc/{self.process.pid}/task").iterdir():
-                    os.sched_setaffinity(int(task.name), {core})
+                    with suppress(OSError):  # The thread may just have ended.
+                        os.sched_setaffinity(int(task.name), cores)
 
     def _stop_hung(self) -> Fault:
         """Ask a process that has passed the time limit where it is, and end it."""
@@ -233,20 +260,3 @@ def _working_folder(side: Side) -> Path:
     if here.is_relative_to(side.repository) and side.copy_of(here).is_dir():
         return side.copy_of(here)
     return side.tree
-
-
-def can_poll_state() -> bool:
-    """Return whether the system shows the state of a process and of its children, as Linux does."""
-    return Path("/proc/thread-self/children").exists()
-
-
-def _is_runnable(pid: str) -> bool:
-    """Return whether a process, or any below it, is running or waiting for a core."""
-    try:
-        return any(
-            (task / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
-            or any(map(_is_runnable, (task / "children").read_text().split()))
-            for task in Path(f"/proc/{pid}/task").iterdir()
-        )
-    except OSError:  # The process has just ended.
-        return True

@@ -15,6 +15,8 @@ PROBE_PACKAGE = "_testbench_probe"
 """The probe runs under this name, since `testbench` may be the very package that is compared."""
 SEARCH_PATH_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 """The variables by which programs and libraries are found, which must lead to a side's own."""
+OPENBLAS_SPIN_EXPONENT = 18
+"""OpenBLAS's idle threads sleep after 2 to this power of cycles, which is about 0.1 ms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,8 @@ class Side:
         for name in SEARCH_PATH_VARIABLES:
             if name in os.environ:
                 environment[name] = self._with_copies_first(os.environ[name])
+        # OpenBLAS's idle threads would spin, and any import of NumPy would look like parallel work.
+        environment.setdefault("OPENBLAS_THREAD_TIMEOUT", str(OPENBLAS_SPIN_EXPONENT))
         return environment | {
             "PYTHONPATH": self._python_path(),
             "NUMBA_CACHE_DIR": str(self.folder / "numba" / self.fingerprint),

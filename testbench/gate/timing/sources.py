@@ -40,6 +40,8 @@ class Source:
     slot: Literal["old", "new"]
     """The folder of the staging area in which its sides are made."""
     files: Files
+    commit: str | None = None
+    """The commit's hash, or None for the working tree."""
 
 
 def list_files(folder: Path, untracked: Collection[Path] = ()) -> dict[str, File]:

@@ -11,17 +11,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from testbench.base.cache import cache_folder, digest
+from testbench.base.cache import cache_folder, digest, mark_folder, remove_unused
 from testbench.base.errors import InputError
 from testbench.base.files import LOCK_FILE, locked
 from testbench.base.progress import Progress, no_progress
 from testbench.gate.build import run_build
 from testbench.gate.settings import Command
-from testbench.gate.timing import git
+from testbench.gate.timing import git, history
+from testbench.gate.timing.large_files import fill_in_large_files
 from testbench.gate.timing.sides import PROBE_PACKAGE, Side
 from testbench.gate.timing.sources import (
     File,
@@ -63,7 +64,8 @@ class StagingArea:
     def copy_commit(self, commit: str, label: str) -> Source:
         """Copy a commit's files out of the repository."""
         git.copy_commit(self.repository, commit, self.scratch / commit)
-        return Source(label, "old", list_files(self.scratch / commit))
+        fill_in_large_files(self.repository, self.scratch / commit)
+        return Source(label, "old", list_files(self.scratch / commit), commit)
 
     def copy_working_tree(self) -> Source:
         """Copy the working tree, with its uncommitted files."""
@@ -91,28 +93,33 @@ class StagingArea:
             # Benchmarks in Python can be exchanged without building again.
             only_python = all(name.endswith(".py") for name in differing_files(source.files, files))
             built = replace(side, files=source.files) if only_python else side
-            self._build(built, self.build, progress, keep=source.slot == "old")
+            self._build(built, self.build, source.commit, progress)
             _sync_files(side.tree, files, built.files)
         else:
             _sync_files(side.tree, files, {})
+            history.lend_history(self.repository, source.commit, side.tree)
         _touch_and_evict(side.folder / "numba" / side.fingerprint)
         return side
 
-    def _build(self, side: Side, command: Command, progress: Progress, *, keep: bool) -> None:
-        """Build a side, or copy a cached build of it. With `keep`, the cache outlives this run."""
-        key = digest(side.fingerprint, _toolchain(side, command))
-        cached = (self.folder if keep else self.scratch) / "builds" / key
+    def _build(self, side: Side, command: Command, commit: str | None, progress: Progress) -> None:
+        """Build a side, or copy a cached build of it. Only a commit's build outlives this run."""
+        version = history.describe(self.repository, commit)
+        key = digest(side.fingerprint, version, _toolchain(side, command))
+        cached = (self.folder if commit else self.scratch) / "builds" / key
         _touch_and_evict(cached)
         if (cached / "tree").exists():
             shutil.copytree(cached / "tree", side.tree, symlinks=True)
+            history.lend_history(self.repository, commit, side.tree)
             if cached not in self._new_builds:
                 self.reused_builds.add(side.label)
             return
         progress(f"building {side.label}", 0)
         _sync_files(side.tree, side.files, {})
+        history.lend_history(self.repository, commit, side.tree)
         in_copy = replace(command, folder=side.copy_of(command.folder))
         run_build(in_copy, side.label, side.environment())
-        shutil.copytree(side.tree, self.scratch / "built", symlinks=True)
+        without_history = shutil.ignore_patterns(".git")
+        shutil.copytree(side.tree, self.scratch / "built", symlinks=True, ignore=without_history)
         (self.scratch / "built").rename(cached / "tree")  # A rename leaves no partial build.
         self._new_builds.add(cached)
 
@@ -203,14 +210,13 @@ def _touch_and_evict(folder: Path) -> None:
 def _locked_folder(repository: Path) -> Iterator[Path]:
     """Hold the repository's usual folder or, while another gate has that, a temporary one."""
     folder = cache_folder("gate") / digest(str(repository), sys.prefix)
-    folder.mkdir(exist_ok=True)
-    folder.touch()
-    with suppress(OSError):
-        cutoff = time.time() - MAX_UNUSED_SECONDS
-        _remove(*(other for other in folder.parent.iterdir() if other.stat().st_mtime < cutoff))
+    mark_folder(folder)
+    remove_unused(folder.parent, MAX_UNUSED_SECONDS)
     with ExitStack() as stack:
         if not stack.enter_context(locked(folder / LOCK_FILE)):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder.parent)))
+            stack.enter_context(locked(folder / LOCK_FILE))
+            mark_folder(folder)
         yield folder
 
 

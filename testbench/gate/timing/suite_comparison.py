@@ -12,12 +12,12 @@ from testbench.gate.timing.sides import Side
 from testbench.gate.timing.sources import Source, differing_files
 from testbench.gate.timing.staging import StagingArea
 from testbench.gate.timing.suites import SUITE_ADVICE
-from testbench.gate.timing.timer import Timer, Timings
+from testbench.gate.timing.timer import Timer, Timings, part_name
 from testbench.sentences import timing as timing_sentences
 
 _WHAT_A_SUITE_HOLDS = {
     "pytest": "test that uses the `benchmark` fixture",
-    "asv": "`time_*` benchmark",
+    "asv": "`time_*` or `peakmem_*` benchmark",
 }
 
 
@@ -72,7 +72,7 @@ class SuiteComparison:
             new_suite = self._time_suite_of(self.tree, remaining, [])
             attempts.append(new_suite)
             for name in remaining:
-                checks[name] = _fallback_check(name, old_suite, new_suite)
+                checks[name] = _fallback_checks(name, old_suite, new_suite)
 
         audit = next(
             (timings.audit for timings in attempts if timings.checks and timings.audit), None
@@ -80,7 +80,7 @@ class SuiteComparison:
         notes = []
         if audit and not audit.ran_project_code:
             message = timing_sentences.edited_with_no_project_code(edited_file)
-            checks = {name: Check("time", name, "inconclusive", message) for name in checks}
+            checks = {name: [Check("time", name, "inconclusive", message)] for name in checks}
         elif any(name not in remaining for name in checks):
             notes.append(timing_sentences.ran_commits_suite(edited_file, self.commit.label))
         return GateReport([], notes) + self._report(old_suite.before, current, checks, audit)
@@ -101,7 +101,11 @@ class SuiteComparison:
         return self.timer.time(sides, wanted, untimed)
 
     def _report(
-        self, before: SideRecord, after: SideRecord, timed: dict[str, Check], audit: Audit | None
+        self,
+        before: SideRecord,
+        after: SideRecord,
+        timed: dict[str, list[Check]],
+        audit: Audit | None,
     ) -> GateReport:
         """Add to the `timed` checks those for other benchmarks, and any for the suite itself."""
         suite, label = self.timer.suite, self.commit.label
@@ -115,8 +119,11 @@ class SuiteComparison:
             )
         checks = []
         for name in sorted({*before.places, *after.places}):
-            if check := self._unpaired_check(name, before, after) or timed.get(name):
-                checks.append(replace(check, name=check.name.removeprefix(f"{suite.name}/")))
+            if check := self._unpaired_check(name, before, after):
+                checks.append(check)
+            elif name in timed:
+                checks += self._with_untimed_parts(name, before, after, timed[name])
+        checks = [replace(c, name=c.name.removeprefix(f"{suite.name}/")) for c in checks]
 
         caveat = audit.caveat if audit and timed else None
         if before.suite_fault:
@@ -125,7 +132,24 @@ class SuiteComparison:
             caveat = timing_sentences.nothing_in_common(label)
         if caveat:
             checks.insert(0, Check("time", suite.name, "inconclusive", caveat))
+        checks = [
+            replace(check, layer="memory")
+            if check.name in (*before.memory_only, *after.memory_only)
+            else check
+            for check in checks
+        ]
         return GateReport(checks, [audit.note] if audit and audit.note and timed else [])
+
+    def _with_untimed_parts(
+        self, name: str, before: SideRecord, after: SideRecord, timed: list[Check]
+    ) -> list[Check]:
+        """Add to a command's checks those for its own benchmarks that were not timed."""
+        old, new = _parts_record(name, before), _parts_record(name, after)
+        checks = {check.name: check for check in timed}
+        for part in sorted({*old.places, *new.places}):
+            unread = Check("time", part, "inconclusive", timing_sentences.no_figure())
+            checks[part] = self._unpaired_check(part, old, new) or checks.get(part, unread)
+        return list(checks.values())
 
     def _unpaired_check(self, name: str, before: SideRecord, after: SideRecord) -> Check | None:
         """Return the check for a benchmark that does not run on both sides, or None if it does."""
@@ -159,14 +183,25 @@ class SuiteComparison:
         )
 
 
-def _fallback_check(name: str, old_suite: Timings, new_suite: Timings) -> Check:
-    """Return the check for a benchmark whose old version does not run on the new code."""
-    if check := new_suite.checks.get(name):
+def _parts_record(command: str, record: SideRecord) -> SideRecord:
+    """Return the record of a command's own benchmarks, as if they were a suite."""
+    parts = SideRecord()
+    for part, figure in record.figures.get(command, {}).items():
+        name = part_name(command, part)
+        parts.places[name] = ""
+        if figure.skipped is not None:
+            parts.faults[name] = Fault("skipped", timing_sentences.skipped(figure.skipped))
+    return parts
+
+
+def _fallback_checks(name: str, old_suite: Timings, new_suite: Timings) -> list[Check]:
+    """Return the checks for a benchmark whose old version does not run on the new code."""
+    if checks := new_suite.checks.get(name):
         remark = timing_sentences.ran_working_trees_benchmark()
-        return replace(check, message=f"{check.message} {remark}")
+        return [replace(check, message=f"{check.message} {remark}") for check in checks]
     old_fault = old_suite.after.fault_of(name)
     new_fault = new_suite.before.fault_of(name) or new_suite.after.fault_of(name)
     message = timing_sentences.neither_version_runs(
         old_fault.description if old_fault else None, new_fault.description if new_fault else None
     )
-    return Check("time", name, "inconclusive", message)
+    return [Check("time", name, "inconclusive", message)]

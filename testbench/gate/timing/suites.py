@@ -95,7 +95,7 @@ def find_suites(settings: Settings, repository: Path, commit: str) -> list[Suite
         return suites
     name = _locate_suite(settings.benchmarks, repository, commit)
     is_asv = git.has_python_matching(
-        repository, commit, name, r"^[[:space:]]*def (time_|Time[A-Z_])"
+        repository, commit, name, r"^[[:space:]]*def (time_|peakmem_|(Time|PeakMem)[A-Z_])"
     )
     if is_asv:
         suites.append(Suite("asv", name))

@@ -1,18 +1,18 @@
 """Runs pairs of processes until each benchmark is decided, or the limit on pairs is reached."""
 
-import statistics
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from testbench.base.progress import Progress
 from testbench.gate.checks import Check
-from testbench.gate.timing import ratio
+from testbench.gate.timing import peak_memory, ratio
 from testbench.gate.timing.binaries import Audit, audit_binaries
 from testbench.gate.timing.pair import Pair, SideRecord
+from testbench.gate.timing.pair_timing import PairTiming
 from testbench.gate.timing.process import Fault
 from testbench.gate.timing.sides import Side
 from testbench.gate.timing.suites import Suite
-from testbench.gate.timing.turns import PairTiming
+from testbench.gate.timing.time_check import judge_time
 from testbench.sentences import timing as timing_sentences
 
 
@@ -23,8 +23,8 @@ class Timings:
     before: SideRecord
     after: SideRecord
     audit: Audit | None = None
-    checks: dict[str, Check] = field(default_factory=dict)
-    """A check for each benchmark that was timed."""
+    checks: dict[str, list[Check]] = field(default_factory=dict)
+    """The checks of each benchmark that was measured: its time or its parts', and its memory."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Timer:
     threshold: float
     timeout: float
     progress: Progress
+    memory_threshold: float
 
     def run_untimed(self, side: Side) -> SideRecord:
         """Run each benchmark once on one side, to see which of them work."""
@@ -62,13 +63,28 @@ class Timer:
         if not any(record.suite_fault for record in records):
             provenances = [record.provenance for record in records]
             timings.audit = audit_binaries(sides, provenances, self.suite)
-        history: dict[str, list[PairTiming]] = {name: [] for name in latest if name not in untimed}
-        undecided = list(history)
+        timed = {name: timing for name, timing in latest.items() if name not in untimed}
+        self._time_until_decided(sides, timings, timed)
+        for name in timings.after.places:
+            is_wanted = (wanted is None or name in wanted) and name not in untimed
+            runs = name in timings.before.places and not any(r.fault_of(name) for r in records)
+            if is_wanted and runs and (check := self._compare_memory(sides, timings, name)):
+                timings.checks.setdefault(name, []).append(check)
+        return timings
+
+    def _time_until_decided(
+        self, sides: Sequence[Side], timings: Timings, latest: dict[str, PairTiming]
+    ) -> None:
+        """Add pairs to the first, whose timings are `latest`, and put the checks in `timings`."""
+        records = [timings.before, timings.after]
+        histories = {name: _History(name, timing) for name, timing in latest.items()}
+        benchmarks = sum(len(history.pairs) for history in histories.values())
+        undecided = list(histories)
         pairs_run = 1
         while True:
             slow_start = any(map(_has_slow_start, records))
             if slow_start:
-                pairs_to_fail = ratio.slow_start_pairs_to_fail(len(history))
+                pairs_to_fail = ratio.slow_start_pairs_to_fail(benchmarks)
                 max_pairs = ratio.MAX_SLOW_START_PAIRS
             else:
                 pairs_to_fail = ratio.MIN_PAIRS_TO_FAIL
@@ -78,15 +94,42 @@ class Timer:
                     _record_late_fault(timings, name, records)
                     undecided.remove(name)
                     continue
-                history[name].append(latest[name])
+                history = histories[name]
+                history.add(latest[name])
                 if slow_start or pairs_run >= ratio.MIN_PAIRS:
-                    timings.checks[name] = self._judge(name, history[name], pairs_to_fail)
-                    if timings.checks[name].result != "inconclusive":
+                    if history.decide(self.threshold, pairs_to_fail):
                         undecided.remove(name)
+                    timings.checks[name] = _time_checks(history, timings)
             if not undecided or pairs_run >= max_pairs:
-                return timings
+                return
             latest, records = self._run_pair(sides, pairs_run, undecided)
             pairs_run += 1
+
+    def _compare_memory(self, sides: Sequence[Side], timings: Timings, name: str) -> Check | None:
+        """Return the check on a benchmark's peak memory, or None if the system can't measure it.
+
+        Other benchmarks leave their traces in a process, so a rise is confirmed without them.
+        asv's `peakmem_*` are the peak of a whole process, and are always measured in that way.
+        """
+        memory_only = name in timings.after.memory_only
+        title = name if memory_only else f"{name}: peak memory"
+        if not (name in timings.before.peaks and name in timings.after.peaks):
+            message = timing_sentences.memory_not_measured()
+            return Check("memory", title, "inconclusive", message) if memory_only else None
+        first = timings.before.peaks[name], timings.after.peaks[name]
+        check = peak_memory.judge_peaks(title, [first], self.memory_threshold)
+        peaks: list[peak_memory.Peaks] = []
+        while len(peaks) < peak_memory.PAIRS_TO_FAIL:
+            if check.result != "inconclusive" and (peaks or not memory_only):
+                break
+            self.progress(f"measuring the memory of {name}", 1)
+            pair = Pair(sides, self.suite, len(peaks) + 1, self.timeout, timed=False)
+            _, (old, new) = pair.run([name])
+            if not (name in old.peaks and name in new.peaks):
+                return Check("memory", title, "inconclusive", timing_sentences.not_run_alone())
+            peaks.append((old.peaks[name], new.peaks[name]))
+            check = peak_memory.judge_peaks(title, peaks, self.memory_threshold)
+        return check
 
     def _run_pair(
         self, sides: Sequence[Side], index: int, wanted: Collection[str] | None
@@ -100,19 +143,50 @@ class Timer:
         announce("starting")
         return Pair(sides, self.suite, index, self.timeout, announce).run(wanted)
 
-    def _judge(self, name: str, pairs: list[PairTiming], pairs_to_fail: int) -> Check:
-        """Return a benchmark's check, from the pairs that have timed it so far."""
-        ratios = [pair.ratio for pair in pairs]
-        if len(ratios) < ratio.MIN_PAIRS:
-            change = ratio.estimate_from_few_pairs(ratios, pairs[0].standard_error)
-        else:
-            change = ratio.estimate_ratio(ratios)
-        result = change.decide(self.threshold, pairs_to_fail)
-        before = statistics.median(pair.seconds[0] for pair in pairs)
-        after = before * change.estimate
-        interval = change.low, change.high
-        message = timing_sentences.timed(result, before, change.estimate, interval, change.pairs)
-        return Check("time", name, result, message, before, after, interval, change.pairs)
+
+def part_name(command: str, part: str) -> str:
+    """Return the name of the check on one of a command's own benchmarks."""
+    return f"{command}: {part}"
+
+
+class _History:
+    """The pairs that have timed a benchmark, or each part of it, and the checks so far."""
+
+    def __init__(self, name: str, first: PairTiming) -> None:
+        self.name = name
+        self.has_parts = bool(first.parts)
+        self.pairs: dict[str, list[PairTiming]] = {title: [] for title in self._by_title(first)}
+        self.checks: dict[str, Check] = {}
+
+    def _by_title(self, timing: PairTiming) -> dict[str, PairTiming]:
+        if not self.has_parts:
+            return {self.name: timing}
+        return {part_name(self.name, part): each for part, each in timing.parts.items()}
+
+    def add(self, timing: PairTiming) -> None:
+        for title, each in self._by_title(timing).items():
+            if title in self.pairs:
+                self.pairs[title].append(each)
+
+    def decide(self, threshold: float, pairs_to_fail: int) -> bool:
+        """Judge what is still undecided, and return whether all is now decided."""
+        for title, pairs in self.pairs.items():
+            if title not in self.checks or self.checks[title].result == "inconclusive":
+                self.checks[title] = judge_time(title, pairs, threshold, pairs_to_fail)
+        return all(check.result != "inconclusive" for check in self.checks.values())
+
+
+def _time_checks(history: _History, timings: Timings) -> list[Check]:
+    """Return a benchmark's checks. The whole time of a harness proves no pass."""
+    name, checks = history.name, list(history.checks.values())
+    gives_figures = timings.before.figures.get(name) or timings.after.figures.get(name)
+    if history.has_parts or not (gives_figures or name in timings.after.fixed_time):
+        return checks
+    message = timing_sentences.fixed_time()
+    return [
+        check if check.result == "fail" else replace(check, result="inconclusive", message=message)
+        for check in checks
+    ]
 
 
 def _has_slow_start(record: SideRecord) -> bool:

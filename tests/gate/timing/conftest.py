@@ -61,12 +61,17 @@ def hurried(monkeypatch):
 
 @pytest.fixture
 def gate(repository, hurried, command):
-    """The exit status, the checks by name, and the notes or the error. The limit is +50%."""
+    """The exit status, the checks by name, and the notes or the error. The limit is +50%.
 
-    def run(*words):
-        done = command("gate", "--json", "--threshold", "0.5", *words)
+    The checks are those of one layer.
+    """
+
+    def run(*words, layer="time", threshold=0.5):
+        done = command("gate", "--json", "--threshold", str(threshold), *words)
         data = json.loads(done.stdout) if done.stdout else {"checks": [], "notes": [done.stderr]}
-        checks = {check["name"]: Check(**check) for check in data["checks"]}
+        checks = {
+            check["name"]: Check(**check) for check in data["checks"] if check["layer"] == layer
+        }
         return done.exit_code, checks, " ".join(data["notes"])
 
     return run

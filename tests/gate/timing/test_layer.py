@@ -12,7 +12,7 @@ from testbench import InputError
 from testbench.gate.settings import Settings
 from testbench.gate.timing.layer import TimeLayer
 from testbench.gate.timing.pair import Pair, Provenance, SideRecord
-from testbench.gate.timing.turns import PairTiming
+from testbench.gate.timing.pair_timing import PairTiming
 from testbench.sentences import timing as timing_sentences
 
 LIBRARY = """
@@ -74,7 +74,11 @@ def test_each_planted_fault_fails_for_its_own_reason_and_nothing_is_touched(repo
 
     report = compare(suite="perf")
 
-    found = {check.name.removeprefix("test_it.py::test_"): check for check in report.checks}
+    found = {
+        check.name.removeprefix("test_it.py::test_"): check
+        for check in report.checks
+        if check.layer == "time"
+    }
     # Each has its result, whether it was timed, and whether it is broken.
     assert {name: (c.result, bool(c.pairs), c.broken) for name, c in found.items()} == {
         "slowed": ("fail", True, False),

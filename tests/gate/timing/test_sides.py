@@ -32,7 +32,7 @@ sys.meta_path.append(Finder())
 @contextmanager
 def two_sides(repository):
     with staging_area(repository.root) as staging:
-        old = staging.make_side(staging.copy_commit("main", "main"))
+        old = staging.make_side(staging.copy_commit(repository.git("rev-parse", "main"), "main"))
         yield old, staging.make_side(staging.copy_working_tree())
 
 
@@ -116,6 +116,7 @@ def test_what_each_copy_holds(repository):
             {x.relative_to(side.tree).as_posix() for x in side.tree.rglob("*") if x.is_file()}
             for side in sides
         )
+    old, new = ({name for name in side if not name.startswith(".git/")} for side in (old, new))
     assert old == {*files, "p/_version.py"}
     assert new == old - {"deleted"} | {"new é.py"}
 

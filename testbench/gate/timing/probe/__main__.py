@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import os
 import sys
 
 from .session import Session
@@ -10,8 +9,6 @@ from .session import Session
 
 def main(config_json: str) -> None:
     config = json.loads(config_json)
-    if config["core"] is not None:  # This must come before any library sizes its pool of threads.
-        os.sched_setaffinity(0, {config["core"]})
     session = Session(config)
     runner = importlib.import_module(f".run_{config['kind']}", __package__)
     runner.run(session, config["suite"])

@@ -36,8 +36,8 @@ class Channel:
         self.children_seconds_at_answer = children_seconds()
         return json.loads(answer)
 
-    def report_turn(self, seconds: list[float]) -> int:
+    def report_turn(self, **facts: object) -> int:
         """Say what a turn took and when it was, and return the number of calls in the next."""
         span = [self.time_at_answer, time.monotonic()]
         started_programs = children_seconds() > self.children_seconds_at_answer
-        return self.ask(event="time", seconds=seconds, span=span, started_programs=started_programs)
+        return self.ask(event="time", span=span, started_programs=started_programs, **facts)

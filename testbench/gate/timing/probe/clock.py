@@ -19,7 +19,7 @@ def timed(
 ) -> tuple[Any, list[float]]:
     """Call a function so many times.
 
-    Return its last result, and for one call the seconds spent computing and those spent waiting.
+    Return its last result, and for one call the seconds of computing, of waiting and in all.
     """
     clock = _cpu_clock()
     result = None
@@ -35,7 +35,8 @@ def timed(
         cpu += children_after - children_before
     # A process that never gave up the core was only ever kept waiting by others.
     waiting = max(wall - cpu, 0) if sleeps_after > sleeps_before else 0
-    return result, [max(cpu, MIN_CPU_SECONDS) / calls, waiting / calls]
+    seconds = max(cpu, MIN_CPU_SECONDS), waiting, max(wall, MIN_CPU_SECONDS)
+    return result, [total / calls for total in seconds]
 
 
 def cpu_seconds() -> float:

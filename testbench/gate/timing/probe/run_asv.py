@@ -1,7 +1,8 @@
-"""Runs the `time_*` benchmarks of a suite that is written for airspeed velocity (asv).
+"""Runs the `time_*` and `peakmem_*` benchmarks of a suite for airspeed velocity (asv).
 
-asv itself is not needed. Its rules are followed: an attribute is looked for on the function, its
-class and its module in turn, and the `setup` of each is called, the module's first.
+asv itself is not needed. The rules of its runner, asv_runner 0.3, are followed: an attribute is
+looked for on the function, its class and its module in turn, and the `setup` of each is called
+before every timed call, the module's first.
 """
 
 import copy
@@ -18,13 +19,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from . import peaks
 from .session import Fault, Session, make_fault
 
 FIXED_NUMBER_ROUNDS = 10
-"""A benchmark that fixes its `number` of calls after each set-up gets this many rounds."""
+"""A benchmark that has no set-up and fixes its `number` of calls gets this many rounds."""
 
-_TIMING_NAME = re.compile(r"time_.|Time[A-Z_].")
-_MAY_DEFINE_BENCHMARKS = re.compile(r"^\s*(def (time_|Time)|class )", re.M)
+_MEMORY_NAME = re.compile(r"peakmem_.|PeakMem[A-Z_].")
+_BENCHMARK_NAME = re.compile(rf"time_.|Time[A-Z_].|{_MEMORY_NAME.pattern}")
+_MAY_DEFINE_BENCHMARKS = re.compile(r"^\s*(def (time_|Time|peakmem_|PeakMem)|class )", re.M)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ def run(session: Session, suite: str) -> None:
         return
     places = {name: _place(session, benchmark) for name, benchmark in benchmarks.items()}
     caches: dict[Any, Any] = {}
-    for name in session.choose_benchmarks(places):
+    memory_only = [name for name, found in benchmarks.items() if _MEMORY_NAME.match(found.name)]
+    for name in session.choose_benchmarks(places, memory_only=memory_only):
         session.report_finished(_run_benchmark(session, benchmarks[name], caches))
     session.report_provenance()
 
@@ -83,9 +87,9 @@ def _find_benchmarks(module: ModuleType) -> Iterator[tuple[str, _Benchmark]]:
             continue
         if inspect.isclass(value) and not inspect.isabstract(value):
             for method in dir(value):
-                if _TIMING_NAME.match(method) and callable(getattr(value, method)):
+                if _BENCHMARK_NAME.match(method) and callable(getattr(value, method)):
                     definitions.append(([name, method], _Benchmark(module, value, method)))
-        elif inspect.isfunction(value) and _TIMING_NAME.match(name):
+        elif inspect.isfunction(value) and _BENCHMARK_NAME.match(name):
             definitions.append(([name], _Benchmark(module, None, name)))
     for path, definition in definitions:
         stem = ".".join([*module.__name__.split(".")[1:], *path])
@@ -99,7 +103,8 @@ def _parameter_sets(benchmark: _Benchmark) -> Iterator[tuple[str, tuple[Any, ...
 
     A label leaves out the addresses of objects, which change from run to run.
     """
-    axes = list(_attribute(benchmark.scopes(), "params") or [])
+    params = _attribute(benchmark.scopes(), "params")
+    axes = [] if params is None else list(params)  # An array has no truth value.
     if axes and not isinstance(axes[0], list | tuple):
         axes = [axes]
     labels: list[str] = []
@@ -114,12 +119,14 @@ def _parameter_sets(benchmark: _Benchmark) -> Iterator[tuple[str, tuple[Any, ...
 
 def _attribute(scopes: list[Any], name: str) -> Any:
     """Return an attribute from the first scope that has it, or None."""
-    return next((getattr(scope, name) for scope in scopes if hasattr(scope, name)), None)
+    values = (getattr(scope, name, None) for scope in scopes)
+    return next((value for value in values if value is not None), None)
 
 
 def _hooks(scopes: list[Any], name: str) -> list[Any]:
     """Return each scope's hook of this name in any case, since asv also takes `setUp`."""
-    return [getattr(scope, key) for scope in scopes for key in dir(scope) if key.lower() == name]
+    hooks = [getattr(scope, key) for scope in scopes for key in dir(scope) if key.lower() == name]
+    return list(filter(callable, hooks))
 
 
 def _place(session: Session, benchmark: _Benchmark) -> str:
@@ -136,13 +143,21 @@ def _run_benchmark(session: Session, benchmark: _Benchmark, caches: dict[Any, An
         skip_params = _attribute(scopes, "skip_params") or []
         if _attribute(scopes, "skip_benchmark") or benchmark.parameters in skip_params:
             return skipped
-        cached = _cached_arguments(session, _attribute(scopes, "setup_cache"), caches)
+        cached = _cached_arguments(session, scopes, caches)
         arguments = (*cached, *benchmark.parameters)
+        is_peak = _MEMORY_NAME.match(benchmark.name)
+        if is_peak and _attribute(scopes, "setup_cache"):
+            peaks.restart_peak()  # asv runs that in another process.
         try:
             _call_all(_hooks(scopes[::-1], "setup"), arguments)
         except NotImplementedError:
             return skipped
-        _time_benchmark(session, scopes, arguments)
+        if is_peak:
+            scopes[0](*arguments)
+            session.peak_bytes = peaks.own_peak()
+        else:
+            _time_benchmark(session, scopes, arguments)
+        _call_all(_hooks(scopes, "teardown"), arguments)
     except (Exception, SystemExit) as error:
         if type(error).__name__ == "SkipNotImplemented":
             return skipped
@@ -150,38 +165,41 @@ def _run_benchmark(session: Session, benchmark: _Benchmark, caches: dict[Any, An
     return None
 
 
-def _cached_arguments(session: Session, setup_cache: Any, caches: dict[Any, Any]) -> list[Any]:
+def _cached_arguments(session: Session, scopes: list[Any], caches: dict[Any, Any]) -> list[Any]:
     """Return the first argument if `setup_cache` gives one, and move to the folder of its files."""
+    setup_cache = _attribute(scopes, "setup_cache")
     key = getattr(setup_cache, "__func__", setup_cache)
     folder = session.tree.with_name("tmp") / f"{os.getpid()}-{id(key)}"
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     if key not in caches:
+        if setup_cache:
+            _call_all(list(filter(_needs_no_arguments, _hooks(scopes[::-1], "setup"))), ())
         caches[key] = setup_cache and setup_cache()
     return [] if caches[key] is None else [copy.deepcopy(caches[key])]
 
 
+def _needs_no_arguments(setup: Any) -> bool:
+    """Return whether a set-up is a plain function that asv would call before `setup_cache`."""
+    try:
+        inspect.signature(setup).bind()
+    except TypeError:
+        return False
+    return not inspect.ismethod(setup)
+
+
 def _time_benchmark(session: Session, scopes: list[Any], arguments: tuple[Any, ...]) -> None:
-    """Time a benchmark that has been set up once, and tear it down."""
+    """Time a benchmark that has been set up once."""
     function = partial(scopes[0], *arguments)
-    number = _attribute(scopes, "number")
-    setup = partial(_call_all, _hooks(scopes[::-1], "setup"), arguments)
-    teardown = partial(_call_all, _hooks(scopes, "teardown"), arguments)
     session.keep_gc = False  # asv times with timeit, which turns the collector off.
-    if number:
+    if setups := _hooks(scopes[::-1], "setup"):
+        hooks = [*_hooks(scopes, "teardown"), *setups]
+        session.time_prepared_calls(function, partial(_call_all, hooks, arguments))
+    elif number := _attribute(scopes, "number"):
         function()  # This call is not timed, since it may compile.
-        teardown()
-        session.time_rounds(
-            [],
-            function,
-            setup=setup,
-            teardown=teardown,
-            rounds=FIXED_NUMBER_ROUNDS,
-            iterations=number,
-        )
+        session.time_rounds([], function, rounds=FIXED_NUMBER_ROUNDS, iterations=int(number))
     else:
         session.time_calls([], function)
-        teardown()
 
 
 def _call_all(functions: list[Any], arguments: tuple[Any, ...]) -> None:
