@@ -15,6 +15,7 @@ _OPENINGS = {
     "fail": "The benchmark is slower",
     "improved": "The benchmark is faster",
     "inconclusive": "The change in time is too close to call",
+    "crowded": "The machine is too busy for this time to be judged",
     "pass": "The time is within the limit",
 }
 _MEMORY_OPENINGS = {
@@ -157,7 +158,10 @@ def commit_does_not_build(build_failure: str) -> str:
 def timed(
     result: str, seconds_before: float, ratio: float, interval: tuple[float, float], pairs: int
 ) -> str:
-    """Give a benchmark's times, and its change with the confidence interval on that."""
+    """Give a benchmark's times, and its change with the confidence interval on that.
+
+    `result` is the check's, or "crowded" if a busy machine made it inconclusive.
+    """
     low, high = interval
     return (
         f"{_OPENINGS[result]}: {_duration(seconds_before)} to {_duration(seconds_before * ratio)}, "

@@ -44,6 +44,11 @@ def cores_asked(polls: Sequence[int]) -> float:
     return sum(min(count, available) for count in polls) / len(polls) if polls else 0
 
 
+def cores_while_awake(polls: Sequence[int]) -> float:
+    """Return that mean without the polls in which all were asleep, or 0 if there are no others."""
+    return cores_asked([count for count in polls if count])
+
+
 def shows_several_cores(polls: Sequence[int], *, has_parts: bool) -> bool:
     """Return whether polls show work on several cores.
 
@@ -51,4 +56,4 @@ def shows_several_cores(polls: Sequence[int], *, has_parts: bool) -> bool:
     """
     if len(usable_cores()) < 2 or sum(count > 1 for count in polls) < MIN_PARALLEL_POLLS:
         return False
-    return has_parts or cores_asked([count for count in polls if count]) > MIN_PARALLEL_CORES
+    return has_parts or cores_while_awake(polls) > MIN_PARALLEL_CORES

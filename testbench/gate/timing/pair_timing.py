@@ -50,7 +50,7 @@ def _compare(
     crowded = old.was_crowded or new.was_crowded
     old_walls, new_walls = ([turn.wall for turn in turns] for turns in (before, after))
     if old.uses_several_cores or new.uses_several_cores:
-        asked = cores.cores_asked(old.polls), cores.cores_asked(new.polls)
+        asked = cores.cores_while_awake(old.polls), cores.cores_while_awake(new.polls)
         return replace(_average(old_walls, new_walls, varies), cores_asked=asked, crowded=crowded)
     if any(turn.cpu is None for turn in (*before, *after)):
         # On one core, other work can only add to the wall clock's time.

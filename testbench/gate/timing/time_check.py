@@ -11,8 +11,8 @@ from testbench.sentences import timing as timing_sentences
 
 CROWDED_MARGIN_FACTOR = 2
 """On a crowded machine the wall clock's noise has long tails, so to fail takes a wider margin."""
-MIN_KEPT_CORES_FRACTION = 0.85
-"""A benchmark that asks for less than this fraction of its former cores has lost parallel work."""
+MIN_KEPT_CORES_FRACTION = 0.7
+"""A benchmark has lost parallel work if it keeps under this fraction of its cores beyond one."""
 
 
 def judge_time(
@@ -35,15 +35,16 @@ def judge_time(
         margin = CROWDED_MARGIN_FACTOR * math.log(change.estimate / change.low)
         if math.log(change.estimate) - margin <= math.log1p(threshold):
             result = "inconclusive"
-    elif crowded and cores and cores[1] < MIN_KEPT_CORES_FRACTION * cores[0]:
+    elif crowded and cores and cores[1] - 1 < MIN_KEPT_CORES_FRACTION * (cores[0] - 1):
         result = "inconclusive"  # The old side never had the cores that would show its advantage.
 
     before = statistics.median(pair.seconds[0] for pair in pairs)
     interval = change.low, change.high
-    sentences = [timing_sentences.timed(result, before, change.estimate, interval, change.pairs)]
+    opening = "crowded" if crowded and result == "inconclusive" else result
+    sentences = [timing_sentences.timed(opening, before, change.estimate, interval, change.pairs)]
     if cores:
         sentences.append(timing_sentences.timed_on_all_cores(*cores))
-    if crowded and result == "inconclusive":
+    if opening == "crowded":
         sentences.append(timing_sentences.machine_crowded())
     after = before * change.estimate
     return Check("time", name, result, " ".join(sentences), before, after, interval, change.pairs)
