@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from testbench.base.cache import is_marked, mark_folder
 from testbench.base.errors import InputError
 from testbench.base.files import LOCK_FILE, locked, write_test_file
 from testbench.reporting import earlier
@@ -61,6 +62,7 @@ def staging(out: Path, export: bool) -> Iterator[Path]:
         scratch = out / f".report-{uuid.uuid4().hex[:8]}"
         try:
             with locked(scratch / LOCK_FILE):
+                mark_folder(scratch)
                 staged = scratch / "new"
                 backups = scratch / "old"
                 staged.mkdir()
@@ -80,7 +82,7 @@ def staging(out: Path, export: bool) -> Iterator[Path]:
 def _remove_abandoned_scratch(out: Path) -> None:
     """Remove what a killed report left. A report that is still being written holds its lock."""
     for scratch in out.glob(".report-*"):
-        if _SCRATCH_NAME.fullmatch(scratch.name) and (scratch / "new").is_dir():
+        if _SCRATCH_NAME.fullmatch(scratch.name) and is_marked(scratch):
             with locked(scratch / LOCK_FILE) as is_abandoned:
                 pass  # the lock is released first, since Windows can't remove an open file
             if is_abandoned:
