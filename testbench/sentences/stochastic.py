@@ -12,6 +12,7 @@ UNTRIED: Mapping[str, str] = {
     "diagonal-noise": "a noise for each state",
     "commuting-noise": "noises that several states share",
     "non-commuting-noise": "noises that do not commute",
+    "uneven-times": "times that are unevenly spaced",
     "strong-order": "the strong order",
 }
 """What each code in `limits` stands for."""
@@ -138,6 +139,56 @@ def increment_too_early(case: str) -> str:
     return (
         "The loop is off by one: its first step uses the last increment, as dW[i - 1] does at "
         f"i = 0. {_confirmed(case)}"
+    )
+
+
+def biased_noise(mean: float, case: str) -> str:
+    return (
+        f"The increments have a mean of {mean:.2g}·√h, which should be zero. Draws from rand in "
+        f"place of randn have a mean of ½. {_confirmed(case)}"
+    )
+
+
+def rows_all_alike(case: str) -> str:
+    return (
+        "Every state that the loop returns is its last, as when one array is stored at each step "
+        f"and then changed in place. {_confirmed(case)}"
+    )
+
+
+def wrong_rows(case: str) -> str:
+    return (
+        "The loop ends with the right state, but the earlier ones that it returns are not those "
+        f"at their times. {_confirmed(case)}"
+    )
+
+
+def assumes_equal_steps(case: str) -> str:
+    return (
+        "The loop takes any times, but is wrong if they are unevenly spaced, as when one step is "
+        f"used throughout. {_confirmed(case)} If it is meant for equal steps, skip uneven-times."
+    )
+
+
+def shares_noise() -> str:
+    return (
+        "The solver drives every state of a system by the same noise, as g·dW[0] or a single draw "
+        "does. That is right for one noise, and wrong if each state has its own. If it is meant "
+        "for one noise, skip diagonal-noise, and it passes."
+    )
+
+
+def not_an_ode_solver(name: str) -> str:
+    return (
+        f"{name} is a stochastic solver, so it needs a case with [noise]. To check it on problems "
+        "of its own kind, use `testbench verify --stepper`."
+    )
+
+
+def cannot_be_gated(name: str) -> str:
+    return (
+        f"{name} is stochastic, and the gate does not run stochastic solvers or cases. Remove the "
+        "entry, and check it with `testbench verify --stepper` or `testbench report --strict`."
     )
 
 

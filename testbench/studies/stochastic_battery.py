@@ -10,9 +10,10 @@ from testbench.analysis.judge.thresholds import ORDER_GAP
 from testbench.base.errors import InputError, suggest
 from testbench.base.orders import orders_by_name, require_known_orders
 from testbench.base.progress import Progress
-from testbench.contracts import Choices, Evidence, Note, Subject
+from testbench.contracts import Choices, Defect, Evidence, Note, Obstacle, Subject
 from testbench.experiments.sde.experiment import claims_on, sde_experiment
 from testbench.experiments.sde.faults import find_faults
+from testbench.experiments.sde.loops import assumes_equal_steps
 from testbench.problems.catalogue import data_folder, load
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import CaseResult, Convergence, Sense
@@ -24,7 +25,7 @@ from testbench.studies.convergence import to_finding, to_judgement
 from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
 from testbench.usercode.stochastic.signature import looks_stochastic
-from testbench.usercode.stochastic.solver import UserSolver, read_solver
+from testbench.usercode.stochastic.solver import SplitStepper, UserSolver, read_solver
 
 PROBLEMS = {
     "multiplicative": ("multiplicative-noise",),
@@ -37,7 +38,7 @@ PROBLEMS = {
     "non-commuting": ("multiplicative-noise", "system-size", "non-commuting-noise"),
 }
 """Each problem, with the codes by which a user may leave it out."""
-SKIPPABLE = tuple(dict.fromkeys(code for codes in PROBLEMS.values() for code in codes))
+SKIPPABLE = (*dict.fromkeys(code for codes in PROBLEMS.values() for code in codes), "uneven-times")
 
 
 @cache
@@ -54,7 +55,11 @@ def read_if_stochastic(
     is_claimed = bool(choices.calculus or choices.order.keys() & {*get_args(Sense)})
     if callable(function) and not isinstance(function, type):
         if is_claimed or looks_stochastic(function, form):
-            return read_solver(name, function, form, choices.calculus, timeout)
+            try:
+                return read_solver(name, function, form, choices.calculus, timeout)
+            except SplitStepper:
+                if is_claimed:
+                    raise
     elif is_claimed:
         raise InputError(f"{name}: give a stochastic solver as a function, or a bound method.")
     return None
@@ -99,10 +104,12 @@ def verify_stochastic(
     if "multiplicative-noise" not in choices.skip:
         strong_claim = findings[0].expected_order if findings[0].sense == "strong" else None
         faults = find_faults(solver, problem("nonlinear"), strong_claim, has_failed)
+    conditions, refused = _try_conditions(solver, choices.skip)
+    limits += refused
     overall = []
     for sense in get_args(Sense):
         if parts := [finding for finding in findings if finding.sense == sense]:
-            evidence = [*faults.get(sense, []), *refusals]
+            evidence = [*faults.get(sense, []), *conditions, *refusals]
             overall.append(_judge_battery(solver, parts, limits, evidence))
     summary = CaseResult(
         "battery",
@@ -112,6 +119,20 @@ def verify_stochastic(
         convergence=overall,
     )
     return [summary, *(replace(result, method="", dt=None, solution=[]) for result in results)]
+
+
+def _try_conditions(solver: UserSolver, skip: Sequence[str]) -> tuple[list[Evidence], list[str]]:
+    """Return what is amiss on input that the problems don't give, and what the solver refuses."""
+    evidence: list[Evidence] = []
+    if solver.shares_noise and not {"diagonal-noise", "system-size"} & {*skip}:
+        evidence.append(Obstacle("shared-noise", sentences.shares_noise(), "pass"))
+    case = problem("nonlinear")
+    try:
+        if "uneven-times" not in skip and assumes_equal_steps(solver, case):
+            evidence.append(Defect("fails-condition", sentences.assumes_equal_steps(case.name)))
+    except InputError:
+        return evidence, ["uneven-times"]
+    return evidence, []
 
 
 def _refusal(solver: UserSolver, case: SdeCase) -> str | None:

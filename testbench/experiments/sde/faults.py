@@ -4,29 +4,28 @@ Each is found by a probe with no drift, and is stated only if it predicts a run 
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import get_args
 
 import numpy as np
 
-from testbench.base.arrays import Floats
 from testbench.contracts import Defect, Evidence, Note
 from testbench.experiments.sde.errors import measure, run_on_shared_paths
+from testbench.experiments.sde.loops import misplaced_increment, wrong_rows
 from testbench.expressions.graph import multiply, number
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
 from testbench.sentences import stochastic as sentences
 from testbench.solvers.sde.built_in import EULER_MARUYAMA, MILSTEIN
-from testbench.solvers.sde.paths import Paths, draw_paths
-from testbench.solvers.sde.solver import Solved
+from testbench.solvers.sde.paths import draw_paths
 from testbench.usercode.stochastic.solver import UserSolver, find_calculus, probe_paths
 
 MAX_UNEXPLAINED = 0.3
 """A fault is confirmed if it leaves at most this fraction of the discrepancy unexplained."""
 MIN_FAULT = 0.02
 """A factor that is within this of 1 is not called wrong, as a probe's own step moves it so much."""
+MIN_BIAS = 8
+"""A mean that is this many standard errors from zero is no accident."""
 CONFIRMING_STEPS = 256
 """The run that confirms a fault has this many steps, so that the method's own error is small."""
 
@@ -39,9 +38,11 @@ def find_faults(
     A wrong factor is a defect even if it is too small for the slopes to show.
     """
     with np.errstate(all="ignore"):
-        if fault := _misplaced_increment(solver, case):
+        if fault := misplaced_increment(solver, case):
             return {"strong": [Defect("fails-condition", fault)]}
-        if fault := _wrong_scale(solver, case):
+        if fault := wrong_rows(solver, case):
+            return {sense: [Defect("fails-condition", fault)] for sense in get_args(Sense)}
+        if fault := _biased_noise(solver, case) or _wrong_scale(solver, case):
             return {sense: [Defect("wrong-coefficients", fault)] for sense in get_args(Sense)}
         if has_failed and (fault := _wrong_calculus(solver, case)):
             return {sense: [Note(fault, only_if="fail")] for sense in get_args(Sense)}
@@ -50,30 +51,20 @@ def find_faults(
     return {}
 
 
-def _misplaced_increment(solver: UserSolver, case: SdeCase) -> str | None:
-    """Look for a loop that is off by one, which order ½ hides, since it too costs only √h."""
-    if solver.draws_own_noise or not solver.caller.is_loop:
+def _biased_noise(solver: UserSolver, case: SdeCase) -> str | None:
+    """Look for a solver whose own draws do not have a mean of zero."""
+    if not solver.draws_own_noise:
         return None
-
-    def fault_in(solve: Callable[[Paths], Solved], steps: int) -> str | None:
-        paths = probe_paths(solver, case.duration, steps, 1)
-        before = solve(paths).first_path[0]
-
-        def moved_by(step: int) -> Floats:
-            increments = paths.increments.copy()
-            increments[step] += 0.1
-            return np.abs(solve(replace(paths, increments=increments)).first_path[0] - before)
-
-        first, middle, last = moved_by(0), moved_by(steps // 2), moved_by(-1)
-        if not middle[-1] > 0:
-            return None
-        if first[-1] == 0 or last[-1] == 0:
-            return sentences.ignores_increment("last" if last[-1] == 0 else "first", case.name)
-        is_early = last[1] > 0 and middle[1] == 0
-        return sentences.increment_too_early(case.name) if is_early else None
-
-    found = fault_in(partial(solver.probe, 0), 8)
-    return found if found and found == fault_in(partial(solver.solve, case), 16) else None
+    h, steps, count = 2.0**-14, 16, 1024
+    moves = solver.probe(0, probe_paths(solver, steps * h, steps, count)).ends - 1
+    if not abs(moves.mean()) > MIN_BIAS * moves.std() / count**0.5:
+        return None
+    bias = float(moves.mean() / (steps * h) ** 0.5)  # in standard deviations of the true noise
+    paths = probe_paths(solver, steps * h, steps, count, seed=1)
+    found, right = solver.solve(case, paths).ends, MILSTEIN.solve(case, paths).ends
+    if abs((found.mean() - right.mean()) / right.std() - bias) < MAX_UNEXPLAINED * abs(bias):
+        return sentences.biased_noise(bias / steps**0.5, case.name)
+    return None
 
 
 def _wrong_scale(solver: UserSolver, case: SdeCase) -> str | None:

@@ -10,7 +10,7 @@ from testbench.solvers.sde.paths import Paths
 
 Limit = Literal[
     "system-size", "forcing", "multiplicative-noise", "diagonal-noise", "commuting-noise",
-    "non-commuting-noise", "strong-order",
+    "non-commuting-noise", "strong-order", "uneven-times",
 ]  # fmt: skip
 """A code for what a finding on a stochastic solver does not cover."""
 

@@ -39,6 +39,8 @@ class Equation:
     """For a solver of diagonal noise, the noise that each state is given."""
     one_path: Mapping[str, OnePath] = field(default_factory=dict)
     """Faster forms of the functions, if there are any."""
+    uneven_times: Floats | None = None
+    """If given, the times since the start, in place of the paths' equal steps."""
 
 
 def namespace_of(array: Any) -> Any:
@@ -110,6 +112,8 @@ class Caller:
         layout = Layout(self.noise, batching, len(equation.initial), paths.count)
         start = equation.start if self.roles.keys() & {"t0", "times", "span"} else 0.0
         times = start + paths.h * np.arange(paths.steps + 1)
+        if equation.uneven_times is not None:
+            times = start + equation.uneven_times
         calls = dict.fromkeys(equation.functions, 0)
         fixed: dict[str, Any] = {
             role: self._wrap(role, equation, layout, equation.start - start, calls)

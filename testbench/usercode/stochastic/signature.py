@@ -57,9 +57,26 @@ def _names_in(form: str) -> list[str]:
     return [name.strip() for name in form.split(",")]
 
 
+def _is_input(parameter: inspect.Parameter) -> bool:
+    """Return whether a parameter has no default, or is a source of noise that may be left out."""
+    roles = _candidates(parameter.name)
+    is_source = "rng" in roles or "seed" in roles or ("dW" in roles and parameter.default is None)
+    return parameter.default is parameter.empty or is_source
+
+
+def needs_noise(solver: Callable[..., Any]) -> bool:
+    """Return whether a solver can't be called without a diffusion and a source of noise."""
+    names = [each.name for each in _parameters(solver) if each.default is each.empty]
+    roles = {role for name in names for role in _candidates(name)[:1]}
+    return "g" in roles and bool(roles & {"dW", "rng"})
+
+
 def looks_stochastic(solver: Callable[..., Any], form: str | None) -> bool:
-    """Return whether the names show a solver to be stochastic. A second function alone does not."""
-    names = _names_in(form) if form else [each.name for each in _parameters(solver)]
+    """Return whether the names show a solver to be stochastic.
+
+    A second function alone does not, and nor does a setting such as `mu=1` or `increments=4`.
+    """
+    names = _names_in(form) if form else [x.name for x in _parameters(solver) if _is_input(x)]
     roles = {role for name in names for role in _candidates(name)[:1]}
     is_named = any(map(_DIFFUSION_NAME.match, names)) and any(map(_DRIFT_NAME.match, names))
     return "g" in roles and (is_named or bool(roles & {"dW", "rng", "seed"}))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.tracebacks import format_user_exception
 from testbench.problems.sde.case import Calculus, SdeCase
@@ -34,12 +35,18 @@ _NOISES: tuple[Noise, ...] = ("general", "diagonal", "one", "one-in-array", "sca
 _BATCHINGS: tuple[Batching, ...] = ("last", "first", "columns", "stacked")
 
 
+class SplitStepper(InputError):
+    """The solver draws no noise, and takes its two functions as the parts of an ODE."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UserSolver(StochasticSolver):
     """A user's step or loop."""
 
     caller: Caller
     timeout: float
+    shares_noise: bool = False
+    """Whether, given a noise for each state, it drives them all by one without complaint."""
     _batchings: dict[SdeCase | None, Batching] = field(default_factory=dict)
 
     def cannot_take(self, case: SdeCase) -> Limit | None:
@@ -61,25 +68,33 @@ class UserSolver(StochasticSolver):
         return "commuting-noise"
 
     def paths_per_call(self, case: SdeCase) -> int | None:
-        batching = self._batching(case, self._equation(case), len(case.noises))
+        batching = self._batching(case)
         return {"single": 1, "stacked": STACKED_PATHS}.get(batching)
 
     def solve(self, case: SdeCase, paths: Paths) -> Solved:
-        equation = self._equation(case)
-        return self._solve(equation, paths, self._batching(case, equation, len(case.noises)))
+        return self._solve(self.equation(case), paths, self._batching(case))
+
+    def solve_alone(self, equation: Equation, path: Paths) -> Solved:
+        """Solve an equation on one path."""
+        return self._solve(equation, path, "single")
+
+    def visited(self, equation: Equation, path: Paths) -> Floats:
+        """Return the first state at each call of the drift, on one path."""
+        states = []
+
+        def drift(t: float, y: Any) -> Floats:
+            states.append(np.ravel(y)[0])
+            return np.array(equation.functions["f"](t, list(np.ravel(y))), float)
+
+        self.solve_alone(replace(equation, one_path={**equation.one_path, "f": drift}), path)
+        return np.array(states)
 
     def probe(self, slope: float, paths: Paths) -> Solved:
         """Solve dy = g·dW from y = 1, where g is 1 at the start and has this slope in y."""
-        functions: dict[str, Entries] = {
-            "f": lambda t, y: [0.0],
-            "g": lambda t, y: [1 + slope * (y[0] - 1)],
-            "dg": lambda t, y: [slope],
-        }
-        equation = Equation(functions, 0.0, np.ones(1), [0])
-        curved = replace(equation, functions=functions | {"g": lambda t, y: [1 + y[0] / 2]})
-        return self._solve(equation, paths, self._batching(None, curved, 1))
+        return self._solve(probe_equation(slope), paths, self._batching(None))
 
-    def _equation(self, case: SdeCase) -> Equation:
+    def equation(self, case: SdeCase) -> Equation:
+        """Return a case's functions as this solver takes them."""
         return equation_of(case, self.calculus, self.caller.noise, "dg" in self.caller.roles)
 
     def _solve(self, equation: Equation, paths: Paths, batching: Batching) -> Solved:
@@ -100,12 +115,17 @@ class UserSolver(StochasticSolver):
                     ) from None
         return parts[0]._replace(ends=np.hstack([part.ends for part in parts]))
 
-    def _batching(self, key: SdeCase | None, equation: Equation, noises: int) -> Batching:
-        """Return the first way to give many paths at once that changes no path's result."""
-        if key not in self._batchings:
-            allowed = (each for each in _BATCHINGS if self._allows(each, equation, noises))
-            self._batchings[key] = next(allowed, "single")
-        return self._batchings[key]
+    def _batching(self, case: SdeCase | None) -> Batching:
+        """Return the first way to give many paths at once that changes no path's result.
+
+        It must hold on a probe too, since a term that mixes the paths may vanish on the case.
+        """
+        if case not in self._batchings:
+            trials = [(probe_equation(0.5), 1)]
+            trials += [(self.equation(case), len(case.noises))] if case else []
+            allowed = (x for x in _BATCHINGS if all(self._allows(x, *trial) for trial in trials))
+            self._batchings[case] = next(allowed, "single")
+        return self._batchings[case]
 
     def _allows(self, batching: Batching, equation: Equation, noises: int) -> bool:
         (paths,) = draw_paths(0, 0.07, 7, noises, 11, self.takes_integrals)
@@ -115,14 +135,29 @@ class UserSolver(StochasticSolver):
                 ends = self._solve(equation, paths, batching).ends
                 if len(np.unique(ends, axis=1).T) < 3:
                     return False
-                g = equation.functions["g"]
-                quiet = {"g": lambda t, y: [0 * entry for entry in g(t, y)]}
-                equation = replace(equation, functions={**equation.functions, **quiet}, one_path={})
+                equation = without_noise(equation)
             together = self._solve(equation, paths, batching)
             alone = self._solve(equation, paths[-3:], "single")
             tolerance = 1e-5 if together.single else 1e-10
             return np.allclose(together.ends[:, -3:], alone.ends, rtol=tolerance, atol=0)
         return False
+
+
+def probe_equation(slope: float, drift: float = 0.0) -> Equation:
+    """Return dy = drift·dt + g·dW from y = 1, where g is 1 at the start and has this slope in y."""
+    functions: dict[str, Entries] = {
+        "f": lambda t, y: [drift],
+        "g": lambda t, y: [1 + slope * (y[0] - 1)],
+        "dg": lambda t, y: [slope],
+    }
+    return Equation(functions, 0.0, np.ones(1), [0])
+
+
+def without_noise(equation: Equation) -> Equation:
+    """Return the equation with a diffusion of zero."""
+    g = equation.functions["g"]
+    quiet = {"g": lambda t, y: [0 * entry for entry in g(t, y)]}
+    return replace(equation, functions={**equation.functions, **quiet}, one_path={})
 
 
 def read_solver(
@@ -137,6 +172,7 @@ def read_solver(
     draws_own_noise = not roles.keys() & {*NOISE_ROLES}
     with guarding_user_code(name, timeout):
         caller = _find_caller(name, function, roles)
+        shares_noise = _shares_noise(caller)
     takes_areas = bool(roles.keys() & {"I", "J", "area"})
     solver = UserSolver(
         name=name,
@@ -147,11 +183,14 @@ def read_solver(
         reading=sentences.reading(name, list(roles), caller.is_loop, caller.noise, draws_own_noise),
         caller=caller,
         timeout=timeout,
+        shares_noise=shares_noise,
     )
     if draws_own_noise:
         first, second = (solver.probe(1, probe_paths(solver, 1, 8, 16, seed)) for seed in (0, 1))
         if np.array_equal(first.ends, second.ends):
-            raise InputError(
+            # As a second part of the slope, g = 1 takes y from 1 to 2.
+            is_split = np.allclose(solver.probe(0, probe_paths(solver, 1, 8, 1)).ends, 2)
+            raise (SplitStepper if is_split else InputError)(
                 f"{name} takes no increments, and gives the same path on every call. Let it take "
                 "dW, or an rng or a seed from which it draws its noise."
             )
@@ -196,6 +235,14 @@ def _find_caller(name: str, function: Callable[..., Any], roles: Mapping[str, Pa
         f"{failures.get('general')}, and with a vector {failures.get('diagonal')}. The drift and "
         "the diffusion are functions of (t, y), and the solver returns the new state."
     )
+
+
+def _shares_noise(caller: Caller) -> bool:
+    """Return whether a solver of one noise also runs on several, and moves all states alike."""
+    if caller.noise in ("one", "one-in-array"):
+        with suppress(Exception):
+            return not _accepts(replace(caller, noise="diagonal"))
+    return False
 
 
 def _accepts(caller: Caller) -> bool:

@@ -1,0 +1,138 @@
+"""Faults that final states on equal steps hide, and what is not to be taken as stochastic."""
+
+import numpy as np
+import pytest
+from corpus.stochastic import euler, matrix_loop, own_noise
+
+import testbench as tb
+from testbench.contracts import Choices
+from testbench.experiments.sde.faults import find_faults
+from testbench.experiments.sde.loops import assumes_equal_steps
+from testbench.studies.stochastic_battery import problem, read_if_stochastic
+
+QUICK = ["system-size", "forcing"]
+SOURCE = "def step(f, g, t, y, h, dW):\n    return y + h * f(t, y) + g(t, y) * dW\n"
+
+
+def read(solver, **claims):
+    return read_if_stochastic(("solver", solver), None, Choices(**claims), 60)
+
+
+def last_used_first(f, g, y0, times, dW):
+    for k, h in enumerate(np.diff(times)):
+        y0 = euler(f, g, times[k], y0, h, dW[k - 1])
+    return y0
+
+
+def changed_in_place(f, g, y0, times, dW):
+    rows = [y0]
+    for k, h in enumerate(np.diff(times)):
+        y0 += h * f(times[k], y0) + g(times[k], y0) * dW[k]
+        rows.append(y0)
+    return np.array(rows)
+
+
+def rows_early(f, g, y0, times, dW):
+    rows = matrix_loop(f, g, y0, times, dW)
+    return np.concatenate([rows[1:], rows[-1:]])
+
+
+def path_as_increments(f, g, y0, times, W):
+    return matrix_loop(f, g, y0, times, W)
+
+
+def uniform_draws(f, g, t, y, h, rng):
+    return euler(f, g, t, y, h, h**0.5 * rng.random(y.shape))
+
+
+def first_step_throughout(f, g, y0, times, dW):
+    for t, increment in zip(times, dW, strict=False):
+        y0 = euler(f, g, t, y0, times[1] - times[0], increment)
+    return y0
+
+
+@pytest.mark.parametrize(
+    ("solver", "words"),
+    [
+        (last_used_first, "uses the last increment"),
+        (changed_in_place, "changed in place"),
+        (rows_early, "not those at their times"),
+        (uniform_draws, "mean of 0.5·√h"),
+        (path_as_increments, None),
+        (matrix_loop, None),
+        (own_noise, None),
+    ],
+)
+def test_a_fault_is_named_only_if_it_is_there(solver, words):
+    faults = find_faults(read(solver, calculus="ito"), problem("nonlinear"), 0.5, has_failed=False)
+    assert words in faults["strong"][0].message if words else not faults
+
+
+def test_a_loop_must_follow_uneven_times_or_refuse_them():
+    def refusing(f, g, y0, times, dW):
+        assert np.allclose(np.diff(times, 2), 0)
+        return first_step_throughout(f, g, y0, times, dW)
+
+    assert tb.verify(first_step_throughout, order=0.5, skip=QUICK).reason == "fails-condition"
+    for solver, skip in (refusing, []), (first_step_throughout, ["uneven-times"]):
+        result = tb.verify(solver, order=0.5, skip=QUICK + skip)
+        assert result and "uneven-times" in result.limits
+
+
+def test_a_loop_that_takes_a_span_may_ignore_what_lies_between_its_ends():
+    def solve(f, g, y0, tspan, dW):
+        return matrix_loop(f, g, y0, np.linspace(tspan[0], tspan[-1], len(dW) + 1), dW)
+
+    assert not assumes_equal_steps(read(solve), problem("nonlinear"))
+
+
+def test_one_noise_for_every_state_passes_only_if_it_is_meant():
+    def step(f, g, t, y, h, dW):
+        return euler(f, g, t, y, h, dW[0])
+
+    result = tb.verify(step, order=0.5)
+    assert (result.outcome, result.reason) == ("undecided", "shared-noise")
+    assert tb.verify(step, order=0.5, skip="diagonal-noise")
+
+
+def test_a_term_that_mixes_paths_is_seen_even_where_it_vanishes():
+    def step(f, g, dg, t, y, h, dW):
+        return euler(f, g, t, y, h, dW) + np.sum(g(t, y) * dg(t, y) * (dW**2 - h)) / 2
+
+    assert read(step).paths_per_call(problem("additive")) == 1
+
+
+@pytest.mark.parametrize(
+    "stepper",
+    [
+        lambda f, t, y, h: y + h * f(t, y),
+        lambda f, t, y, h, mu=0.5, sigma=1: y + h * f(t, y),
+        lambda f, t, y, h, g=9.81, seed=0: y + h * f(t, y),
+        lambda f, g, t, y, h: y + h * (f(t, y) + g(t, y)),
+        lambda f, g, t, y, h, increments=1: y + h * (f(t, y) + g(t, y)),
+        lambda drift, diffusion, t, y, h: y + h * (drift(t, y) + diffusion(t, y)),
+    ],
+)
+def test_an_ode_stepper_is_not_read_as_stochastic(stepper):
+    assert read(stepper) is None
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        'stepper = "solver.py:step"',
+        'case = "geometric-brownian"',
+        'case = "pendulum", stepper = "solver.py:step"',
+    ],
+)
+def test_the_gate_refuses_what_is_stochastic(command, tmp_path, entry):
+    (tmp_path / "solver.py").write_text(SOURCE)
+    (tmp_path / "gate.toml").write_text(f"cases = [{{ {entry} }}]")
+    result = command("gate", tmp_path / "gate.toml")
+    assert result.exit_code == 2 and "stochastic" in result.output.replace(str(tmp_path), "")
+
+
+@pytest.mark.slow
+def test_a_report_compares_a_solver_with_a_built_in_one(tmp_path):
+    report = tb.report("geometric-brownian", method=[euler, "milstein"], out=tmp_path, jobs=1)
+    assert report.passed and "milstein" in report.html.read_text("utf-8")
