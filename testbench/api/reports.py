@@ -19,6 +19,7 @@ from testbench.base.orders import Orders, orders_by_name
 from testbench.base.progress import Progress, no_progress, showing_progress, sub_progress
 from testbench.contracts import Request
 from testbench.experiments.ode.subject import resolve_solver
+from testbench.problems.sde.case import SdeCase
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
@@ -173,9 +174,16 @@ def report(
         )
     check_writable(Path(out), export)
     # Here, so that a mistyped name is an error even if no case would use it.
-    methods = [name if name in SCHEMES else resolve_solver(name) for name in as_list(method)]
+    methods: Sequence[object] = as_list(method)
+    noisy = [isinstance(each.case, SdeCase) for each in recipe.requests]
+    all_noisy = any(noisy) and all(noisy)  # Such cases read their own solvers.
+    if not all_noisy:
+        methods = [name if name in SCHEMES else resolve_solver(name) for name in as_list(method)]
     requests = [
-        _with_overrides(each, methods, full, orders_by_name(order)) for each in recipe.requests
+        _with_overrides(
+            each, methods if has_noise == all_noisy else (), full, orders_by_name(order)
+        )
+        for each, has_noise in zip(recipe.requests, noisy, strict=True)
     ]
     subjects = build_subjects(requests)
     ends = np.linspace(0, 0.75, len(recipe.standalone) + 2).tolist()

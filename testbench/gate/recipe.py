@@ -11,7 +11,10 @@ from testbench.base.toml import read_toml, validate
 from testbench.contracts import Request
 from testbench.gate.settings import Settings, SettingsKeys, Thresholds
 from testbench.gate.subjects import GatedSolver, SolverOnBattery, SolverOnCase, SolverOnGrids
+from testbench.problems.sde.case import SdeCase
+from testbench.sentences.stochastic import cannot_be_gated
 from testbench.studies import recipe as report
+from testbench.studies.stochastic_battery import read_if_stochastic
 from testbench.studies.subjects import build_subject, check_claims
 
 
@@ -64,13 +67,18 @@ class GateRecipe:
                     solvers.append((f"grids: {name}", SolverOnGrids(study, thresholds)))
                     continue
                 if not entry.case:
+                    loaded = report.load_stepper(entry, self.path.parent)
+                    if read_if_stochastic(loaded, entry.form, entry, entry.timeout):
+                        raise InputError(cannot_be_gated(loaded.name))
                     method, choices = report.load_battery_stepper(
-                        self.file, entry, self.path.parent
+                        self.file, entry, self.path.parent, loaded
                     )
                     solver = SolverOnBattery(method, choices, thresholds)
                     solvers.append((f"battery: {method.name}", solver))
                     continue
                 request = self._request(entry)
+                if isinstance(request.case, SdeCase):
+                    raise InputError(cannot_be_gated(request.case.name))
                 subject = build_subject(request)
                 if not subject.experiments:
                     raise InputError("none of the entry's methods suits the case. Choose others.")

@@ -218,15 +218,22 @@ def _standalone_entry(file: RecipeFile, entry: Entry, folder: Path) -> Standalon
         return StandaloneEntry(
             name, entry.version, lambda progress: [grid_result(study(progress), name)]
         )
-    solver = Loaded(*load_object(_resolve_name(folder, entry.stepper), entry.timeout))
+    solver = load_stepper(entry, folder)
     name = entry.name or solver.name
     if stochastic := read_if_stochastic((name, solver.target), entry.form, entry, entry.timeout):
-        battery = partial(verify_stochastic, stochastic, entry, illustrated=True)
+        order = entry.order or _recipe_wide_orders(file, [name, "strong", "weak"])
+        claimed = entry.model_copy(update={"order": order})
+        battery = partial(verify_stochastic, stochastic, claimed, illustrated=True)
         return StandaloneEntry(name, entry.version, battery)
     method, choices = load_battery_stepper(file, entry, folder, solver)
     return StandaloneEntry(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
+
+
+def load_stepper(entry: Entry, folder: Path) -> Loaded:
+    """Return the object that an entry's `stepper` names."""
+    return Loaded(*load_object(_resolve_name(folder, entry.stepper), entry.timeout))
 
 
 def runs_code(entry: Entry) -> bool:

@@ -31,6 +31,7 @@ from testbench.methods.rules import (
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import reading as reading_sentences
 from testbench.sentences.phrases import paragraph
+from testbench.sentences.stochastic import not_an_ode_solver
 from testbench.solvers.ode.user_code import SteppedSolver, guarding_user_code, named_options
 from testbench.usercode.loading import load_object
 from testbench.usercode.run_function import offering_run_function
@@ -45,6 +46,7 @@ from testbench.usercode.steppers.memory import probe_memory
 from testbench.usercode.steppers.reading import read_solver
 from testbench.usercode.steppers.roles import PART_JACOBIAN_ROLES, STEP_ROLES, TOLERANCE_ROLES
 from testbench.usercode.steppers.runner import FormRunner
+from testbench.usercode.stochastic.signature import needs_noise
 
 ACCEPT_ALL_TOLERANCES = 1e6, 1e6
 """No step fails this rtol and atol, so an adaptive step takes the size that it is given."""
@@ -58,6 +60,8 @@ def user_method(given: Any, form: str | None = None, timeout: float = DEFAULT_TI
     name, solver = load_object(given, timeout)
     if isinstance(solver, OdeCase):
         raise InputError(f"{name} is a case, not a solver. Give it a run or a command to verify.")
+    if not form and needs_noise(solver):
+        raise InputError(not_an_ode_solver(name))
     if scipy_solvers.is_scipy_solver(solver):
         if form:
             raise InputError(f"form: {name} is an OdeSolver, which has only one. Leave it out.")
