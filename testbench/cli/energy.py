@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
 def _steps(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[float]:
     """Return the steps, which may be listed with commas if there are several files."""
-    is_list = len(ctx.params["subjects"]) > 1
+    is_list = len(ctx.params["case"]) > 1
     texts = [part for text in given for part in (text.split(",") if is_list else [text])]
     return [options.NUMBER.convert(text, param, ctx) for text in texts]
 
 
 @click.command()
-@click.argument("subjects", nargs=-1, required=True, is_eager=True, metavar="CASE | FILE...")
+@click.argument("case", nargs=-1, required=True, is_eager=True, metavar="CASE | FILE...")
 @options.methods
 @options.form
 @options.schemes
@@ -46,7 +46,7 @@ def _steps(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 )  # fmt: skip
 @options.as_json
 def energy(
-    subjects: tuple[str, ...],
+    case: tuple[str, ...],
     methods: tuple[str, ...],
     schemes: tuple[str, ...],
     dt: list[float],
@@ -56,7 +56,7 @@ def energy(
     """Measure the drift of energy and other invariants, on a case or in your code's logs."""
     from testbench.api import verdicts
 
-    subject = subjects[0] if len(subjects) == 1 else list(subjects)
+    subject = case[0] if len(case) == 1 else list(case)
     steps = dt[0] if len(dt) == 1 else dt or None
     with progress_bar() as progress:
         found = verdicts.energy(
