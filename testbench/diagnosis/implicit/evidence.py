@@ -242,7 +242,8 @@ def _try_stiff_problems(
     damping = stiffness.measure_damping(rule)
     if not (damping and damping.is_stable):
         # Only a solver that is evidently implicit is expected to bear stiffness.
-        if rule.takes_jacobian or (not part and (rule.iteration_tolerance or rule.intended_method)):
+        is_known = isinstance(rule.intended_method, Tableau) and rule.intended_method.implicit
+        if rule.takes_jacobian or (not part and (rule.iteration_tolerance or is_known)):
             behaviour = sentences.unstable(*damping) if damping else sentences.refuses_stiffness()
             diagnosis.stiff_limit = sentences.on_stiff_mode(part, behaviour)
         return
