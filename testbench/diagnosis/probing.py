@@ -48,6 +48,7 @@ def _coupled_rhs(t: float, y: Floats) -> Floats:
 
 def _scalar_rhs(t: float, y: Floats) -> Floats:
     """Return the slope of one forced nonlinear equation."""
+    y = np.asarray(y)  # a solver may hand over a list
     return np.sin(3 * y + t) - t * y**2
 
 
