@@ -16,10 +16,10 @@ import testbench as tb
 from testbench.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These take minutes, or need a cluster or a git history, and have tests of their own.
 ONLY_PARSED = re.compile(r"^gate|--full|--scheduler")
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.mark.slow
@@ -52,7 +52,7 @@ def test_links(page):
 
 
 def test_the_public_api_is_the_documented_one():
-    rows = re.findall(r"^\| `tb\..*", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
+    rows = re.findall(r"^\| `tb\..*", (ROOT / "docs/reference/api.md").read_text("utf-8"), re.M)
     assert {*re.findall(r"`tb\.(\w+)", "".join(rows))} == {*tb.__all__}
 
 

@@ -35,7 +35,7 @@ _MeasuredReason = Literal[
 # fmt: on
 
 Reason = Literal[_PassReason, _FailReason, _UndecidedReason, _MeasuredReason]
-"""Why a finding has its outcome. Scripts read these codes, which docs/findings.md explains."""
+"""Why a finding has its outcome. docs/reference/findings.md explains these codes for scripts."""
 _REASONS_BY_OUTCOME: dict[Outcome, tuple[Reason, ...]] = {
     "pass": get_args(_PassReason),
     "fail": get_args(_FailReason),

@@ -194,7 +194,7 @@ def test_a_new_kind_of_solver_needs_only_the_contracts():
 
 def test_the_manual_lists_every_reason_under_its_outcome():
     rows = re.findall(
-        r"^\| (`.*?`) \| `(\w+)` \|", (ROOT / "docs/findings.md").read_text("utf-8"), re.M
+        r"^\| (`.*?`) \| `(\w+)` \|", (ROOT / "docs/reference/findings.md").read_text("utf-8"), re.M
     )
     assert {
         x: outcome for codes, outcome in rows[1:] for x in re.findall("`(.*?)`", codes)

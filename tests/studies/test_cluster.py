@@ -25,7 +25,7 @@ from testbench.studies.harness import _plan_jobs
 from testbench.studies.recipe import gather_recipe
 from testbench.studies.subjects import build_subjects
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/cluster.md").read_text("utf-8")
 
 
 class Dask:

@@ -1,6 +1,6 @@
 """The roles that a solver's parameters may have, going by their names.
 
-A role is a word of a form, such as `h` or `span`; docs/python-solvers.md lists them.
+A role is a word of a form, such as `h` or `span`; docs/reference/python-solvers.md lists them.
 """
 
 import re

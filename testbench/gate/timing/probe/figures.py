@@ -1,6 +1,7 @@
 """Reads the times that a program gives for its own benchmarks.
 
-It knows Google Benchmark's JSON and table, Catch2's XML, and the JSON form of docs/gate.md.
+It knows Google Benchmark's JSON and table, Catch2's XML, and the JSON form that
+docs/reference/gate.md describes.
 """
 
 import json
