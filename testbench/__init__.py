@@ -15,7 +15,7 @@ from warning if the package is imported before its plugin is loaded.
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from testbench.analysis.gci import Extrapolation
