@@ -2,7 +2,7 @@
 
 - A block whose first line is a comment with a file's name, as in `# ball.toml`, is saved there.
 - Any other `python` block is run, and so is each `testbench` or `python` line of an `sh` block.
-- In a `console` block each command after `$ ` must print what follows it. `...` stands for any text.
+- In a `console` block each command after `$ ` must print what follows it; `...` is any text.
 """
 
 import os
