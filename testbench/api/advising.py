@@ -77,7 +77,7 @@ class Recommendation:
 
 
 class Advice(list[Recommendation]):
-    """The result of `advise`: a list of `Recommendation`s, the cheapest first.
+    """The result of `advise`: a list with a `Recommendation` for each method, cheapest first.
 
     The result is true if any method reached the target.
 

@@ -23,7 +23,10 @@ class Run(ode.Run):
     error : float or None
         The largest error of any state at any step, as a fraction of that state's size.
     events, t_events, y_events : list
-        The events that happened, and for each kind of event their times and states.
+        The events that happened, each with its `name` and `t`, and for each kind of event their
+        times and states.
+    sol : callable
+        `sol(t)` gives the states at any times, if the case asks for `dense_output`.
     accumulation_time : float or None
         The time at which infinitely many events pile up, as the bounces of a ball do.
     method : str
@@ -61,6 +64,9 @@ class SphRun(sph.SphRun):
         Energies, torques and gauges at those times. `to_frame()` gives them as a table.
     final : dict
         The last value of each quantity, and the errors.
+    last : object
+        The particles at the end. The fluid's `x`, `y`, `u`, `v`, `p`, `density` and `mass` are
+        arrays, and `solid_x` and `solid_y` are the positions of the walls' and bodies' particles.
     status : str
         How the run ended. `message` says it in words.
     error : float or None

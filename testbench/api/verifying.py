@@ -268,6 +268,7 @@ def assert_order(stepper: StepperLike, order: float, *, form: str | None = None)
     Returns
     -------
     None
+        Nothing is returned if the order is confirmed.
 
     Raises
     ------

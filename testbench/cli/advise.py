@@ -18,7 +18,11 @@ from testbench.cli.output import print_json, progress_bar
 @options.parameters
 @options.as_json
 def advise(case: str, as_json: bool, **settings: Any) -> None:
-    """List the cheapest methods and settings that reach an error."""
+    """List the cheapest methods and settings that reach an error.
+
+    The candidates are run on CASE, which is an ODE. The output says whether the case is stiff, and
+    gives a line of Python that makes each run.
+    """
     with progress_bar() as progress:
         from testbench.api import advising
 

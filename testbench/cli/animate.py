@@ -10,7 +10,9 @@ from testbench.cli.output import progress_bar
 
 @click.command()
 @options.case
-@click.option("--out", type=Path, required=True, metavar="FILE", help="A .gif, or an .mp4.")
+@click.option(
+    "--out", type=Path, required=True, metavar="FILE", help="The .gif or .mp4 file to write."
+)
 @click.option(
     "--method", "methods", multiple=True, metavar="M",
     help="A method's name or a tableau's path. May repeat.  [default: the case's own]",

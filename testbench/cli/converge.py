@@ -35,7 +35,11 @@ def converge(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Measure error and observed order, and hold them against theory."""
+    """Measure error and observed order, and hold them against theory.
+
+    Each method is run on CASE at ever smaller steps, or tighter tolerances, until its order has
+    settled or round-off is reached. An SPH scheme is refined in its particle spacing too.
+    """
     from testbench.analysis.cost import cheapest
     from testbench.api import verdicts
     from testbench.base.errors import require_positive

@@ -18,7 +18,10 @@ from testbench.cli.output import print_paragraph, print_table, progress_bar
     help="Where to write the pages and the handout.",
 )
 def demo(case: str | None, out: Path) -> None:
-    """Write live lessons for a browser, or one live page for a CASE."""
+    """Write live lessons for a browser, or one live page for a CASE.
+
+    Each page is one file that needs no network. A handout is written beside them, as a PDF.
+    """
     with progress_bar() as progress:
         from testbench.api.arguments import as_case
         from testbench.teaching.site import HANDOUT, write_site

@@ -53,7 +53,12 @@ def energy(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Measure the drift of energy and other invariants, on a case or in your code's logs."""
+    """Measure the drift of energy and other invariants, on a case or in your code's logs.
+
+    Give a CASE to run methods on it; physical gains and losses are taken off first. Or give a FILE
+    in which your own code saved its energy, or one for each of several steps, to learn whether the
+    energy is bounded or drifts, and where it jumps.
+    """
     from testbench.api import verdicts
 
     subject = case[0] if len(case) == 1 else list(case)

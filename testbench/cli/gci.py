@@ -21,11 +21,13 @@ def _roles(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @click.argument("table", nargs=-1, metavar="[FILE]...")
 @click.option(
     "--command", metavar="COMMAND",
-    help="A program to run for each grid. It is given {n}, {h}, {steps}, {dt}, {out}.",
+    help="A program to run for each grid. In its arguments, {n} and {h} become the cells a side "
+    "and their width, {steps} and {dt} the number of steps and the step, and {out} a file's name.",
 )  # fmt: skip
 @click.option(
     "--size", multiple=True, metavar="NAME=A,B,C",
-    help="Each run's cells, n, h, steps or dt, in the files' order; or those to run a code at.",
+    help="The runs' sizes, in the order of the files, or the sizes at which to run a code. NAME is "
+    "cells, n, h, steps or dt.",
 )  # fmt: skip
 @click.option(
     "--dimensions", type=int, metavar="D", help="The grid's dimensions, if it counts cells."
@@ -34,7 +36,8 @@ def _roles(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @click.option("--averages", is_flag=True, help="A field's values are cell averages.")
 @click.option(
     "--kind", type=click.Choice(["series", "history"]),
-    help="Give rows against time a band at each time, or take their final value or mean.",
+    help="How to read rows against time. A series gets an error bar at each time, and a history "
+    "gives its final value or its mean.",
 )  # fmt: skip
 @click.option(
     "--column", multiple=True, metavar="NAME=ROLE", callback=_roles,
@@ -43,10 +46,10 @@ def _roles(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @options.order
 @click.option(
     "--target", type=options.NUMBER, metavar="ERROR",
-    help="Say which grid would give this GCI, as a fraction.",
+    help="Say which grid would give an error bar of this size, as a fraction of the value.",
 )  # fmt: skip
 @options.timeout
-@click.option("--csv", type=Path, metavar="FILE", help="Write the finest run with its band.")
+@click.option("--csv", type=Path, metavar="FILE", help="Write the finest run and its error bars.")
 @out
 @click.option(
     "--export", is_flag=True, help="Also write each figure and table as files for papers."

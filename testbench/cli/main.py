@@ -71,8 +71,9 @@ class _Commands(click.Group):
 def main() -> None:
     """Is this numerical solution right, and what did it cost?
 
-    CASE is a built-in name (see `testbench list`), the path of a case file or FILE.py:NAME. The
-    exit status is 0 if every check holds, 1 if a check or a run failed, and 2 for bad input.
+    A CASE is a problem to solve. Give a built-in one's name (see `testbench list`), the path of a
+    case file, or FILE.py:NAME for a case that is defined in Python. The exit status is 0 if every
+    check holds, 1 if a check failed or is undecided or a run failed, and 2 for bad input.
     """
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a narrow code page must not turn a ± into a crash

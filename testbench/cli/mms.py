@@ -11,12 +11,16 @@ from testbench.cli import options
 @options.case
 @click.option(
     "--emit", default="python", show_default=True, metavar="LANGUAGE",
-    help="python, c, fortran, matlab (save it as mms.m) or julia.",
+    help="The language to print: python, c, fortran, matlab (save it as mms.m) or julia.",
 )  # fmt: skip
 @options.order
 @options.parameters
 def mms(case: str, **settings: Any) -> None:
-    """Print a field case's sources and solution, for your own code."""
+    """Print a field case's sources and solution, for your own code.
+
+    This is the method of manufactured solutions. Add the printed sources to your PDE code, take its
+    boundary and initial values from the printed solution, and then run `testbench verify`.
+    """
     from testbench.api import manufacturing
 
     click.echo(manufacturing.mms(case, **settings), nl=False)

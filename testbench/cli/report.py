@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 @click.option(
     "--export", is_flag=True, help="Also write each figure and table as files for papers."
 )
-@click.option("--strict", is_flag=True, help="Exit with 1 if any verdict fails.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if a check fails or is undecided.")
 @options.as_json
 def report(
     cases: tuple[str, ...],
@@ -54,7 +54,9 @@ def report(
 ) -> None:
     """Write an HTML and a PDF report.
 
-    With no CASE or RECIPE, the report is on the five core scenarios.
+    The report gives each method's order, stability limit, drift and cost on each case. A RECIPE is
+    a built-in name or a TOML file that lists cases and methods. With no CASE or RECIPE, the report
+    is on the five core scenarios.
     """
     if stored and (
         cases or methods or any(settings[x] for x in ("full", "scheduler", "fresh", "order"))

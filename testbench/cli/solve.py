@@ -16,27 +16,34 @@ MAX_STATES_SHOWN = 50
 
 @click.command()
 @options.case
-@click.option("--method", metavar="M", help="A name, a tableau's path or FILE.py:NAME.")
+@click.option(
+    "--method", metavar="M", help="A built-in method, a tableau file, or a solver as FILE.py:NAME."
+)
 @options.form
 @options.dt
-@click.option("--rtol", type=NUMBER, metavar="R", help="The relative tolerance.")
-@click.option("--atol", type=NUMBER, metavar="A", help="The absolute tolerance.")
+@click.option("--rtol", type=NUMBER, metavar="R", help="An adaptive method's relative tolerance.")
+@click.option("--atol", type=NUMBER, metavar="A", help="An adaptive method's absolute tolerance.")
 @options.until
 @options.parameters
-@click.option("--max-steps", type=NUMBER, metavar="N", help="The step budget.")
-@click.option("--csv", type=Path, metavar="FILE", help="Write the solution here.")
+@click.option("--max-steps", type=NUMBER, metavar="N", help="The most steps that the run may take.")
+@click.option("--csv", type=Path, metavar="FILE", help="Write the solution to this CSV file.")
 @click.option("--paths", type=int, metavar="N", help="With noise: how many paths to take.")
 @options.seed
 @click.option("--scheme", metavar="S", help="SPH: classic, delta or corrected.")
 @options.spacing
-@click.option("--smoothing", type=NUMBER, metavar="H_OVER_DX", help="SPH: the smoothing length.")
-@click.option("--kernel", metavar="K", help="SPH: the kernel.")
-@click.option("--stepper", metavar="S", help="SPH: the time stepper.")
+@click.option(
+    "--smoothing", type=NUMBER, metavar="H_OVER_DX", help="SPH: the smoothing length, in spacings."
+)
+@click.option("--kernel", metavar="K", help="SPH: the kernel, such as cubic or wendland-c2.")
+@click.option("--stepper", metavar="S", help="SPH: the time stepper, such as midpoint or rk4.")
 @click.option("--threads", type=int, metavar="N", help="SPH: how many threads to use.")
 @click.option("--vtk", type=Path, metavar="DIR", help="SPH: write a time series for ParaView here.")
 @options.as_json
 def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
-    """Run a case once, by default with its own method and step."""
+    """Run a case once, by default with its own method and step.
+
+    It prints the final state, the events, the work and the error against the case's reference.
+    """
     from testbench.api.ahead import compiling_ahead
 
     click.get_current_context().with_resource(compiling_ahead(case))

@@ -20,7 +20,11 @@ from testbench.cli.output import print_json, print_table, progress_bar
 def stability(
     case: str, methods: tuple[str, ...], schemes: tuple[str, ...], as_json: bool, **settings: Any
 ) -> None:
-    """Find the largest stable dt, measured and predicted."""
+    """Find the largest stable dt, measured and predicted.
+
+    For each method, the step at which its runs on CASE stop being bounded is held against the limit
+    that theory gives. The "accurate dt" is the largest stable step with an error of 1% or less.
+    """
     from testbench.api import verdicts
 
     with progress_bar() as progress:

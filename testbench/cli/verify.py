@@ -20,13 +20,17 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 @click.command()
 @click.argument("case", required=False)
 @click.argument("tables", nargs=-1, metavar="[FILE.py:FUNCTION | TABLE...]")
-@click.option("--stepper", metavar="FILE.py:FUNCTION", help="A Python step, loop or class.")
+@click.option(
+    "--stepper", metavar="FILE.py:FUNCTION",
+    help="A Python step, loop or class, to try on a battery of problems.",
+)  # fmt: skip
 @options.form
 @options.command
 @options.order
 @click.option(
     "--within", type=options.NUMBER, metavar="E",
-    help="The largest error of one saved run, or of an adaptive solver over its tolerance.",
+    help="The largest error allowed: for one saved run as a fraction of the solution's size, and "
+    "for an adaptive solver as a multiple of its tolerance.",
 )  # fmt: skip
 @click.option(
     "--skip", multiple=True, metavar="NAME",
@@ -37,7 +41,10 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
     "--norm", multiple=True, metavar="NAME",
     help="A norm in which to judge a field: L1, L2, Linf or H1. May repeat.",
 )  # fmt: skip
-@click.option("--calculus", metavar="NAME", help="A stochastic solver's: ito or stratonovich.")
+@click.option(
+    "--calculus", metavar="NAME",
+    help="The equation that a stochastic solver is claimed to solve: ito or stratonovich.",
+)  # fmt: skip
 @options.seed
 @options.until
 @options.parameters
@@ -47,10 +54,15 @@ out = click.option("--out", type=Path, metavar="DIR", help="Also write an HTML a
 def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Check the order of your own solver, and say where it is wrong.
 
-    Give --stepper, or a CASE with one of: FILE.py:FUNCTION, a function of the steps, the step or
-    the tolerance that runs your solver on it; --command; or saved runs, one TABLE for its error or
-    one for each step size for their order. On a field case, give a file for each grid, or
-    --command, or FILE.py:FUNCTION.
+    To check a Python solver that takes any right-hand side, give --stepper and no CASE.
+
+    Otherwise name the CASE that your code solves, and give the code in one of three ways.
+    FILE.py:FUNCTION is a function that runs it, given the number of steps, the step or the
+    tolerance. --command is a program. A TABLE is a saved run: one is judged by its error, and one
+    for each of several steps gives the order.
+
+    For a PDE code, CASE is a field case, and the function, the program or the files give the
+    solution on each grid.
     """
     from testbench.api import verifying
 
