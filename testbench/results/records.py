@@ -151,7 +151,7 @@ class Convergence(Finding):
     least_visible : float or None
         For a field that has its order in space, the least constant error that would have shown.
     cause : str or None
-        Why a code converges to the wrong discontinuous solution, such as "conservation".
+        The confirmed cause of a failure, such as "missing-dfdt" or "conservation".
     overshoots, widths : dict[str, float]
         For each jump in a field, its overshoot as a fraction of it, and its width in cells.
     next_run : float or None
@@ -162,10 +162,8 @@ class Convergence(Finding):
         For a stochastic solver, the number of Brownian paths in each run.
     title : str
         For a check, what is checked, such as a tank's target. It is empty for an order.
-    fault : str or None
-        For an implicit or split solver, the confirmed cause, such as "missing-dfdt".
     stiff_order : float or None
-        For such a solver, its order on Prothero and Robinson's stiff problem.
+        For an implicit or split solver, its order on Prothero and Robinson's stiff problem.
     stiff_damping : float or None
         The factor by which one of its steps multiplies the size of a very stiff mode.
     id : str

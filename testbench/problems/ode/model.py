@@ -75,7 +75,7 @@ def Case(
     title: str = "",
     **unknown: Any,
 ) -> FunctionCase:
-    """Return a case for the initial value problem y′ = fun(t, y, *args), or M·y′ = fun.
+    """Return a case for the initial value problem `y′ = fun(t, y, *args)`, or `M·y′ = fun`.
 
     The arguments up to `uband` are those of `scipy.integrate.solve_ivp`, with the same meanings.
 
