@@ -3,6 +3,8 @@
 - A block whose first line is a comment with a file's name, as in `# ball.toml`, is saved there.
 - Any other `python` block is run, and so is each `testbench` or `python` line of an `sh` block.
 - In a `console` block each command after `$ ` must print what follows it; `...` is any text.
+
+The gallery's scripts are run by `test_gallery.py`.
 """
 
 import os
@@ -19,6 +21,7 @@ from testbench.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [page for page in PAGES if page.parent.name != "gallery"]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 FILE_NAME = re.compile(r"(?:#|//) (\S+\.\w+)\n")
 # These take minutes, or need a cluster or a git history, and have tests of their own.
@@ -58,6 +61,7 @@ def test_examples(page, tmp_path, monkeypatch, command):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # A page may save a file again, mended.
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {}
     for language, text in BLOCK.findall(page.read_text("utf-8")):
