@@ -13,7 +13,7 @@ from testbench.diagnosis.differences import (
     mistyped,
     significant,
 )
-from testbench.methods.known import KNOWN_METHODS, KnownMethod, drop_unused_stages
+from testbench.methods.known import KNOWN_METHODS, KnownMethod, drop_unused_stages, used_stages
 from testbench.methods.rules import Tableau
 from testbench.methods.trees import MAX_ORDER, attained_order, first_failure
 from testbench.results.exhibits import Table
@@ -222,11 +222,12 @@ def _explain_tableau(tableau: Tableau, expected: float) -> str:
 
 
 def _stage_time_fault(tableau: Tableau) -> str | None:
-    """Return a sentence if c is not the row sums of A."""
+    """Return a sentence if c is not the row sum of A, in a stage that affects the result."""
     row_sums = tableau.a.sum(axis=1)
-    if np.allclose(tableau.c, row_sums, rtol=0, atol=ROUNDED_TOLERANCE):
+    mismatched = used_stages(tableau) & (np.abs(tableau.c - row_sums) > ROUNDED_TOLERANCE)
+    if not mismatched.any():
         return None
     if not tableau.c.any():
         return coefficient_sentences.frozen_stage_times()
-    i = int(np.argmax(np.abs(tableau.c - row_sums) > ROUNDED_TOLERANCE))
+    i = int(np.argmax(mismatched))
     return coefficient_sentences.stage_time_mismatch(i + 1, row_sums[i], tableau.c[i])

@@ -74,16 +74,24 @@ def tableau_step(tableau: Tableau, f: RightHandSide, t: Times, y: Floats, h: Tim
     return y + h * np.tensordot(tableau.b, k, 1)
 
 
+def used_stages(tableau: Tableau, with_estimate: bool = False) -> np.ndarray:
+    """Return which stages of an explicit tableau affect its result, or also its error estimate."""
+    used = tableau.b != 0
+    if with_estimate:
+        used |= np.reshape(tableau.errors, (-1, len(used))).any(axis=0)
+    for i in reversed(range(len(used))):
+        if used[i]:
+            used |= tableau.a[i] != 0
+    return used
+
+
 def drop_unused_stages(tableau: Tableau, with_estimate: bool = False) -> Tableau:
     """Return an explicit tableau without the stages that have no effect on its result.
 
     Stages that serve only the error estimate are dropped too, unless `with_estimate` is true.
     """
     errors = np.array(tableau.errors if with_estimate else []).reshape(-1, len(tableau.b))
-    used = (tableau.b != 0) | errors.any(axis=0)
-    for i in reversed(range(len(used))):
-        if used[i]:
-            used |= tableau.a[i] != 0
+    used = used_stages(tableau, with_estimate)
     if not used.any():
         return tableau
     return Tableau(

@@ -5,7 +5,7 @@ from testbench.diagnosis.pairs import explain_estimate, recover_pair
 from testbench.diagnosis.probing import recognise_implicit, recover_tableau
 from testbench.diagnosis.recurrences import recover_recurrence
 from testbench.diagnosis.splittings import recover_kicks
-from testbench.diagnosis.tableaus import nearest_method
+from testbench.diagnosis.tableaus import RecoveredTableau, nearest_method
 from testbench.methods.known import KNOWN_METHODS, KNOWN_MULTISTEP, KNOWN_PAIRS
 from testbench.methods.rules import StepFunction, Tableau
 from testbench.methods.trees import attained_order
@@ -91,3 +91,16 @@ def test_any_explicit_tableau_is_recovered(seed):
 
 def test_a_stepper_that_only_looks_linear_to_the_probe_has_no_tableau():
     assert recover_tableau(lambda f, t, y, h: y + h * f(t, y) ** 3) is None
+
+
+def test_a_call_whose_result_is_thrown_away_is_not_blamed_for_its_time():
+    def explanation(time_of_k2):
+        def midpoint(f, t, y, h):
+            k1 = f(t, y)
+            f(t + h / 2, y)
+            return y + h * f(t + time_of_k2 * h, y + h / 2 * k1)
+
+        return RecoveredTableau(recover_tableau(midpoint)).explain(3)
+
+    assert "must agree" not in explanation(1 / 2)
+    assert "must agree" in explanation(1 / 4)
