@@ -35,6 +35,8 @@ class Text:
     """The number to sort by, which lets words such as "no step" sort among the steps."""
     screen_link: str = ""
     """The anchor that replaces `link` in the HTML, which holds more detail than the PDF."""
+    spread: float | None = None
+    """The ± that goes with `value`, in the same unit."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Heading:
     anchor: str
     level: int = 2
     number: str = ""
+    is_case: bool = False
+    """Whether the section is a case, which the contents list whatever its level."""
     kind: Literal["heading"] = "heading"
 
 
@@ -150,11 +154,20 @@ class AsideEnd:
 
 @dataclass(frozen=True)
 class MethodPicker:
-    """Check boxes that choose the methods in every figure whose anchor starts with `scope`."""
+    """Check boxes that choose the methods in the blocks that follow, beside which they stay."""
 
-    scope: str
+    case: str
     methods: list[str]
+    joint_figure: str
+    """The anchor of the figure, if there is one, that appears only when methods are picked."""
     kind: Literal["picker"] = "picker"
+
+
+@dataclass(frozen=True)
+class MethodPickerEnd:
+    """The end of the blocks that a `MethodPicker` controls."""
+
+    kind: Literal["picker-end"] = "picker-end"
 
 
 @dataclass(frozen=True)
@@ -178,6 +191,7 @@ Block = (
     | Aside
     | AsideEnd
     | MethodPicker
+    | MethodPickerEnd
     | MethodDetails
 )
 
@@ -200,7 +214,8 @@ def with_print_flags(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
             in_aside = isinstance(block, Aside)
             yield block, False
         else:
-            yield block, not in_aside
+            is_control = isinstance(block, MethodPicker | MethodPickerEnd | MethodDetails)
+            yield block, not (in_aside or is_control)
 
 
 def anchors_of(block: Block) -> list[str]:

@@ -38,6 +38,8 @@ class Curve:
     """Half the length of each point's horizontal error bar."""
     y_spread: Floats | None = None
     """Half the length of each point's vertical error bar."""
+    method: str | None = None
+    """The method that the curve shows, if it shows one."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Plot:
     """The x at which to draw a vertical dotted line."""
     y_rule: float | None = None
     """The y at which to draw a horizontal dotted line."""
+    method: str | None = None
+    """The method that the whole panel shows, if its curves name none."""
 
     def legend(self) -> dict[str, Curve]:
         """Return the first curve of each label."""
@@ -81,6 +85,14 @@ class ParticlePlot:
     value_limits: Limits
     """The ends of the colour scale."""
     length_unit: str = ""
+    method: str | None = None
+    """The method that the panel shows, if it shows one."""
+
+
+def methods_in(panel: Plot | ParticlePlot) -> list[str]:
+    """Return the methods that a panel shows."""
+    curves = panel.curves if isinstance(panel, Plot) else []
+    return list(dict.fromkeys(filter(None, [panel.method, *(curve.method for curve in curves)])))
 
 
 def to_floats(values: Sequence[float | None]) -> Floats:
