@@ -80,9 +80,7 @@ class CaseView:
 
 def case_views(results: Results) -> list[CaseView]:
     """Return a view of each case. A method has the same style in all of them."""
-    styles = styles_of(
-        finding.method for case in results.cases for finding in _method_findings(case)
-    )
+    styles = styles_of(*(case.methods for case in results.cases))
     views = []
     for position, case in enumerate(results.cases, 1):
         name = re.sub("[^a-z0-9]+", "-", case.name.lower())[:40].strip("-")

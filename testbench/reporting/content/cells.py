@@ -19,7 +19,7 @@ def number_cell(value: float | None, digits: int = 3) -> Text:
 
 def time_cell(seconds: float | None, spread: float | None = None, prefix: str = "") -> Text:
     """Return a cell that shows a time in a suitable unit and keeps it in seconds."""
-    return Text(prefix + format_duration(seconds, spread), seconds, unit="s")
+    return Text(prefix + format_duration(seconds, spread), seconds, unit="s", spread=spread)
 
 
 def tone_of(finding: Finding) -> Tone:

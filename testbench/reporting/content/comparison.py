@@ -13,40 +13,53 @@ from testbench.reporting.document import (
     Block,
     Figure,
     MethodDetails,
-    MethodPicker,
     Paragraph,
     Table,
     Text,
     plain_paragraph,
 )
-from testbench.reporting.wording import reformat_numbers, upper_first
+from testbench.reporting.figures.plots import finite_range
+from testbench.reporting.wording import list_all, reformat_numbers, upper_first
 from testbench.results.records import Drift
 
 
-def comparison_section(view: CaseView) -> Iterator[Block]:
-    """Yield the picker, a figure with all methods together, and the details of each method."""
-    yield Aside()
-    if len(view.case.methods) > 1:
-        yield MethodPicker(view.slug, view.case.methods)
+def joint_figure(view: CaseView) -> Iterator[Block]:
+    """Yield a figure with all methods together, if the other figures split them into panels."""
     findings = [
         finding
         for finding in view.case.convergence
-        if finding.refined == "dt" and any(level.error for level in finding.levels)
+        if not finding.component and any(level.error for level in finding.levels)
     ]
-    if len(findings) > MAX_CURVES_PER_PANEL:  # with fewer, the other figures keep them together
-        plots = [*error_plots(view, findings, "dt", in_one_panel=True), work_plot(view, findings)]
-        plots = [replace(plot, guide_slopes=[]) for plot in plots]
-        caption = "The picked methods together: error against step, and against evaluations."
-        yield Figure(f"{view.slug}-together", caption, plots, columns=2)
-    for method in view.case.methods:
-        yield _method_details(view, method)
-    yield AsideEnd()
+    if len(findings) <= MAX_CURVES_PER_PANEL:
+        return
+    stepped = [finding for finding in findings if finding.refined == "dt"]
+    plots = [
+        *error_plots(view, stepped, "dt", in_one_panel=True),
+        work_plot(view, findings, "evaluations"),
+        work_plot(view, findings, "seconds"),
+    ]
+    plots = [
+        replace(plot, guide_slopes=[])
+        for plot in plots
+        if finite_range([curve.x for curve in plot.curves], log=True)
+    ]
+    caption = "The picked methods together: their error against the step and against the cost."
+    if others := [finding.method for finding in findings if finding.refined != "dt"]:
+        caption += f" With no fixed step, {list_all(others)} can be drawn only against the cost."
+    if plots:
+        figure = Figure(f"{view.slug}-together", caption, plots, columns=len(plots))
+        yield from [Aside(), figure, AsideEnd()]
+
+
+def method_details(view: CaseView) -> list[MethodDetails]:
+    """Return the details of each method on the case."""
+    return [_method_details(view, method) for method in view.case.methods]
 
 
 def _method_details(view: CaseView, method: str) -> MethodDetails:
     """Return every message and table of runs of a method, under a title with its verdicts."""
     anchor = view.method_anchor(method)
-    title = [Text(method, strong=True)]
+    title = [Text(method, strong=True), Text(f" on {view.case.name}")]
     blocks: list[Paragraph | Table] = []
     for finding in for_method(view.findings, method):
         topic = finding.invariant if isinstance(finding, Drift) else study_name(finding)

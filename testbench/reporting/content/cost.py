@@ -75,11 +75,12 @@ def _ranking_table(view: CaseView, cheapest: Cheapest) -> Table:
     return without_blank_columns(Table(f"{view.slug}-cheapest", caption, columns, rows, notes))
 
 
-def work_plot(view: CaseView, findings: list[Convergence]) -> Plot:
-    """Return one plot of error against evaluations, with all these methods in it."""
-    curves = [_cost_curve(view, finding, "evaluations") for finding in findings]
+def work_plot(view: CaseView, findings: list[Convergence], measure: CostMeasure) -> Plot:
+    """Return one plot of error against cost, with all these methods in it."""
+    curves = [_cost_curve(view, finding, measure) for finding in findings]
     y_limits = error_axis_limits([_costed_runs(finding) for finding in findings])
-    return Plot("evaluations", "error", curves, log_x=True, log_y=True, y_limits=y_limits)
+    x_label = _MEASURE_LABELS[measure]
+    return Plot(x_label, "error", curves, log_x=True, log_y=True, y_limits=y_limits)
 
 
 def _costed_runs(finding: Convergence) -> list[Level]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.reporting.content.attribution import method_named_in
 from testbench.reporting.content.case_view import CaseView
 from testbench.reporting.content.cells import marked_text, number_cell, tone_of
 from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text
@@ -20,7 +22,7 @@ from testbench.reporting.figures.plots import (
     finite_range,
     to_floats,
 )
-from testbench.reporting.style import INK, PALETTE, REFERENCE_STYLE, Style, nth_style
+from testbench.reporting.style import INK, REFERENCE_STYLE, Style, nth_style
 from testbench.reporting.wording import join_sentences, reformat_numbers
 from testbench.results import exhibits
 from testbench.results.exhibits import Animation, Chart, Exhibit, Panel, Series, Statement
@@ -104,9 +106,11 @@ def _chart_figure(view: CaseView, chart: Chart, anchor: str) -> Iterator[Figure]
 def _series_styles(view: CaseView, all_series: list[Series]) -> SeriesStyles:
     """Choose the styles. A label that names a method, as "rk4, dt = 0.1" does, gets its style."""
     styles: SeriesStyles = {}
+    labels = {series.label for series in all_series}
+    methods = {label: method_named_in(label, list(view.styles)) for label in labels}
+    method_styles = {label: view.styles[method] for label, method in methods.items() if method}
     for label, role in dict.fromkeys((series.label, series.role) for series in all_series):
-        first_word = label.split(" ")[0].rstrip(",:")
-        method_style = view.styles.get(label) or view.styles.get(first_word)
+        method_style = method_styles.get(label)
         # Black series of one role are told apart by their dashes or their markers.
         black_count = sum(
             style.colour == INK and other_role == role for (_, other_role), style in styles.items()
@@ -121,11 +125,8 @@ def _series_styles(view: CaseView, all_series: list[Series]) -> SeriesStyles:
         elif method_style and (role != "computed" or method_style not in styles.values()):
             style = method_style
         else:
-            used_colours = {style.colour for style in styles.values()}
-            unused = (
-                nth_style(i) for i, colour in enumerate(PALETTE) if colour not in used_colours
-            )
-            style = next(unused, nth_style(len(styles)))
+            used_colours = {style.colour for style in (*styles.values(), *method_styles.values())}
+            style = next(x for x in map(nth_style, count()) if x.colour not in used_colours)
         styles[label, role] = style
     return styles
 

@@ -144,7 +144,9 @@ def _order_table(view: CaseView, findings: list[Convergence]) -> Iterator[Block]
             "Of": lambda finding: Text(part_label(finding) or finding.component),
             "Refined": lambda finding: Text(finding.refined if shows_axis else ""),
             "Verdict": verdict_cell,
-            "Order": lambda finding: Text(format_order(finding.order), finding.order),
+            "Order": lambda finding: Text(
+                format_order(finding.order), finding.order, spread=finding.uncertainty
+            ),
             "Expected": lambda finding: number_cell(finding.expected_order),
             error_heading: lambda finding: number_cell(min(_errors(finding), default=None), 2),
         },
@@ -217,7 +219,8 @@ def _error_curve(view: CaseView, method: str, levels: Sequence[Level], hollow: l
     h = to_floats([level.h for level in levels])
     errors = to_floats([level.error for level in levels])
     notes = [f"left out: {level.reason}" if level.reason else "" for level in levels]
-    return Curve(method, h, errors, view.styles[method], "line-and-markers", hollow, notes)
+    style = view.styles[method]
+    return Curve(method, h, errors, style, "line-and-markers", hollow, notes, method=method)
 
 
 def _findings_worth_drawing(findings: list[Convergence]) -> list[Convergence]:
@@ -334,7 +337,8 @@ def _tolerance_figure(view: CaseView, findings: list[Convergence]) -> Iterator[F
             at_floor = [not level.trusted for level in finding.tolerances]
             curve = _error_curve(view, finding.method, finding.tolerances, at_floor)
             if finding.variable:
-                curve = replace(curve, label=finding.variable, style=nth_style(len(curves)))
+                label = f"{finding.method}: {finding.variable}"
+                curve = replace(curve, label=label, style=nth_style(len(curves)))
             curves.append(curve)
         ends = to_floats(finite_range([curve.x for curve in curves], log=True) or [])
         curves.append(Curve("error = tolerance", ends, ends, REFERENCE_STYLE, "line"))
