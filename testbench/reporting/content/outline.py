@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.attribution import attribute_to_methods
 from testbench.reporting.content.case_view import (
     MAX_CURVES_PER_PANEL,
     CaseView,
@@ -10,7 +11,7 @@ from testbench.reporting.content.case_view import (
     group_by,
 )
 from testbench.reporting.content.checks import checks_of
-from testbench.reporting.content.comparison import comparison_section
+from testbench.reporting.content.comparison import joint_figure, method_details
 from testbench.reporting.content.conclusions import conclusion, is_nearly_all_exact, tally_verdicts
 from testbench.reporting.content.cost import cost_section
 from testbench.reporting.content.drift import drift_section
@@ -32,7 +33,10 @@ from testbench.reporting.document import (
     Contents,
     Document,
     Equations,
+    Figure,
     Heading,
+    MethodPicker,
+    MethodPickerEnd,
     Paragraph,
     Table,
     Text,
@@ -63,7 +67,7 @@ def compose(results: Results) -> Document:
     if verdicts:
         blocks += [Heading("Verdicts", "verdicts", level=1), *verdicts]
     for scenario in scenarios_of(views):
-        blocks += _scenario_section(scenario)
+        blocks += _scenario_section(scenario, views)
     blocks += _provenance_section(results.provenance)
     return Document(results.title, _subtitle(results), number_blocks(blocks), results.author)
 
@@ -101,25 +105,46 @@ def _subtitle(results: Results) -> str:
     return " · ".join(filter(None, [results.author, last_date]))
 
 
-def _scenario_section(scenario: Scenario) -> Iterator[Block]:
+def _scenario_section(scenario: Scenario, all_views: Sequence[CaseView]) -> Iterator[Block]:
     """Yield the scenario's cases, which go one level down if the scenario has a heading."""
     if scenario.title:
         yield Heading(scenario.title, scenario.anchor, level=1)
     for view in scenario.views:
-        for block in _case_section(view, is_first=view is scenario.views[0]):
+        heading = Heading(_case_title(view, all_views), view.slug, level=1, is_case=True)
+        for block in (heading, *_case_section(view, is_first=view is scenario.views[0])):
             if scenario.title and isinstance(block, Heading):
                 block = replace(block, level=block.level + 1)
             yield block
 
 
+def _case_title(view: CaseView, all_views: Sequence[CaseView]) -> str:
+    """Return the case's title, with its name if another case has that title too."""
+    case = view.case
+    if case.title and sum(other.case.title == case.title for other in all_views) > 1:
+        return f"{case.title} ({case.name})"
+    return case.title or case.name
+
+
 def _case_section(view: CaseView, is_first: bool) -> Iterator[Block]:
     """Yield all that the report says of a case. `is_first` is whether it opens its scenario."""
     case = view.case
-    yield Heading(case.title or case.name, view.slug, level=1)
     if in_short := conclusion(view):
         yield plain_paragraph(in_short, "In short.")
     yield from _definition_blocks(view)
 
+    blocks = [*joint_figure(view), *_evidence_blocks(view, is_first), *method_details(view)]
+    if len(case.methods) < 2:
+        yield from blocks
+        return
+    yield MethodPicker(case.name, case.methods, joint_figure=f"{view.slug}-together")
+    for block in blocks:
+        yield attribute_to_methods(block, case.methods) if isinstance(block, Figure) else block
+    yield MethodPickerEnd()
+
+
+def _evidence_blocks(view: CaseView, is_first: bool) -> Iterator[Block]:
+    """Yield the case's solution, its studies and its further evidence."""
+    case = view.case
     solution: list[Block] = []
     if case.solution:
         solution = [Heading("Solution", f"{view.slug}-solution")]
@@ -144,7 +169,6 @@ def _case_section(view: CaseView, is_first: bool) -> Iterator[Block]:
                 yield from [Aside("Table of runs"), block, AsideEnd()]
             else:
                 yield block
-    yield from comparison_section(view)
 
 
 def _should_abridge(view: CaseView, is_first: bool) -> bool:
@@ -171,7 +195,11 @@ def _study_sections(view: CaseView) -> Iterator[Block]:
         blocks = list(section(view))
         if tally and len(case.methods) > 1:
             blocks.insert(1, plain_paragraph(tally))
-        yield from blocks
+        for block in blocks:
+            # The matrix links to these rows, far from the heading that names their case.
+            if isinstance(block, Table) and any(row.anchor for row in block.rows):
+                block = replace(block, caption=f"Case {case.name}. {block.caption}")
+            yield block
 
 
 def _tally_drifts(view: CaseView) -> str:
@@ -197,7 +225,7 @@ def _abridged_verdicts(view: CaseView) -> Paragraph:
     for lead, tally in tallies.items():
         if tally:
             spans += plain_paragraph(f"{tally} ", lead).spans
-    closing = "No check failed; the evidence is in report.html and in results/."
+    closing = f"No check failed on {case.name}; the evidence is in report.html and in results/."
     return Paragraph([*spans, Text(closing, tone="quiet")])
 
 
@@ -225,7 +253,8 @@ def _definition_blocks(view: CaseView) -> Iterator[Block]:
     if case.unsuitable:
         by_reason = group_by(case.unsuitable, lambda method: case.unsuitable[method].rstrip("."))
         text = " ".join(f"{list_all(methods)}: {reason}." for reason, methods in by_reason.items())
-        yield replace(plain_paragraph(text, "Not run."), anchors=[f"{view.slug}-not-run"])
+        paragraph = plain_paragraph(text, f"Not run on {case.name}.")
+        yield replace(paragraph, anchors=[f"{view.slug}-not-run"])
 
 
 def _format_parameter(case: CaseResult, name: str) -> str:

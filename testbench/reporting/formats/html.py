@@ -1,6 +1,7 @@
 """The report as one HTML file that needs no network. The layout is in templates/."""
 
 import base64
+import gzip
 import io
 import math
 import re
@@ -18,9 +19,10 @@ from testbench.base.templates import escaping_templates
 from testbench.reporting.document import Figure, Table
 from testbench.reporting.figures.layout import Frame
 from testbench.reporting.figures.painting import COLOUR_MAP, SOLID_COLOUR
-from testbench.reporting.figures.plots import Curve, ParticlePlot, Plot, to_floats
+from testbench.reporting.figures.plots import Curve, ParticlePlot, Plot, methods_in, to_floats
 from testbench.reporting.figures.scales import Scale
 from testbench.reporting.figures.svg import Drawing, DrawnPanel
+from testbench.reporting.formats.figure_data import CURVE_COLUMNS, figure_to_csv, has_data
 from testbench.reporting.formats.rendering import Rendered
 from testbench.reporting.formats.tables import table_data
 from testbench.results.exhibits import Snapshot
@@ -70,10 +72,14 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         data_uri=_data_uri,
         csv_lines=_csv_lines,
+        gzipped_csv=_gzipped_csv,
+        has_data=has_data,
+        methods_in=methods_in,
         plot_json=_plot_json,
         animation_json=_animation_json,
         without_glyphs=lambda svg: _GLYPH.sub("", svg),
     )
+    environment.globals["curve_columns"] = CURVE_COLUMNS
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
@@ -89,12 +95,18 @@ def _csv_lines(table: Table) -> list[str]:
     return [header, *(to_csv(headings, [row]).removeprefix(header) for row in rows)]
 
 
+def _gzipped_csv(figure: Figure) -> str:
+    """Return a figure's CSV in base64. That of particles would otherwise outweigh its pictures."""
+    return base64.b64encode(gzip.compress(figure_to_csv(figure).encode(), 3, mtime=0)).decode()
+
+
 def _plot_json(drawn: DrawnPanel) -> dict[str, object]:
     """Return what controls.js needs to hide a plot's curves, show their values and save them."""
     plot, frame = drawn.panel, drawn.frame
     assert isinstance(plot, Plot)
     return {
         "box": _axes_box(frame),
+        "csv": escape_formula(plot.title),
         "x": _axis_json(frame.x.scale, plot.x_label),
         "y": _axis_json(frame.y.scale, plot.y_label),
         "curves": [_curve_json(curve) if curve.label else None for curve in plot.curves],
@@ -112,17 +124,24 @@ def _axis_json(scale: Scale, label: str) -> dict[str, object]:
 
 
 def _curve_json(curve: Curve) -> dict[str, object]:
+    """Return a curve to six digits or, since an error bar can be shorter than that, in full."""
+    digits = 6 if curve.x_spread is None and curve.y_spread is None else 17
     return {
         "label": curve.label,
+        "method": curve.method,
         "csv": escape_formula(curve.label),
-        "x": _to_six_digits(curve.x),
-        "y": _to_six_digits(curve.y),
+        "x": _rounded(curve.x, digits),
+        "y": _rounded(curve.y, digits),
+        "xSpread": _rounded(curve.x_spread, digits),
+        "ySpread": _rounded(curve.y_spread, digits),
         "notes": curve.notes,
     }
 
 
-def _to_six_digits(values: Floats) -> list[float | None]:
-    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values]
+def _rounded(values: Floats | None, digits: int) -> list[float | None]:
+    if values is None:
+        return []
+    return [float(f"{value:.{digits}g}") if math.isfinite(value) else None for value in values]
 
 
 def _animation_json(figure: Figure, drawing: Drawing) -> dict[str, object]:

@@ -15,18 +15,31 @@ def table_data(table: Table) -> tuple[list[str], list[list[object]]]:
     """Return the headings and the rows, with numbers at full precision.
 
     A column's unit goes in its heading or, if its cells differ in unit, in a column of its own.
+    So does the ± of its numbers, and the ≤ of any that is only a bound.
     """
     headings: list[str] = []
     columns: list[list[object]] = []
     for i, name in enumerate(table.columns):
         cells = table.cells_in_column(i)
         units = {cell.unit for cell in cells if cell.value is not None}
-        headings.append(with_unit(name, min(units)) if len(units) == 1 else name)
+        unit = min(units) if len(units) == 1 else ""
+        headings.append(with_unit(name, unit))
         columns.append([_cell_value(cell) for cell in cells])
+        if any(cell.spread for cell in cells):
+            headings.append(with_unit(f"{name}, ±", unit))
+            columns.append([cell.spread for cell in cells])
+        bounds: list[object] = ["≤" if _is_upper_bound(cell) else "" for cell in cells]
+        if any(bounds):
+            headings.append(f"{name}, bound")
+            columns.append(bounds)
         if len(units) > 1:
             headings.append(f"{name}, unit")
             columns.append([cell.unit for cell in cells])
     return headings, [list(row) for row in zip(*columns, strict=True)]
+
+
+def _is_upper_bound(cell: Text) -> bool:
+    return cell.value is not None and cell.text.startswith("≤")
 
 
 def _cell_value(cell: Text) -> float | str:

@@ -8,8 +8,8 @@ from testbench.reporting.document import Figure, Table
 
 
 @pytest.mark.slow
-def test_every_figure_and_table_is_exported_in_three_forms(results, report):
-    forms = {Figure: ("svg", "pdf", "png"), Table: ("csv", "md", "tex")}
+def test_every_figure_and_table_is_exported_in_each_form(results, report):
+    forms = {Figure: ("svg", "pdf", "png", "csv"), Table: ("csv", "md", "tex")}
     blocks = [x for x in compose(results).blocks if type(x) in forms and x.caption]
     expected = {f"{x.anchor}.{form}" for x in blocks for form in forms[type(x)]}
     assert {path.name for path in (report / "export").iterdir()} == expected

@@ -23,11 +23,13 @@ def test_every_link_leads_somewhere_and_no_id_repeats(page):
 
 def test_the_matrix_leads_to_the_evidence(page):
     page.locator(".matrix tr", has_text="mine").get_by_role("link").click()
+    assert page.inner_text(":target > summary").startswith("mine on spring")
     assert "Order 1 was measured for mine." in page.inner_text(":target")
     assert page.locator(":target table").is_visible()
 
 
 def test_methods_are_picked_once_for_the_whole_case(page):
+    page.get_by_text("Pick methods").click()
     for method in ("euler", "rk4"):
         page.get_by_role("checkbox", name=method).check()
     for anchor in ("1-spring-error", "1-spring-work"):
@@ -137,3 +139,62 @@ def test_on_a_phone_nothing_overflows_and_the_contents_fold(report, open_page):
     page.get_by_text("Contents").click()
     link.click()
     assert not link.is_visible() and page.inner_text(":target").endswith("A tank")
+
+
+def pick(page, case, *methods):
+    picker = page.locator(f'.picker[data-case="{case}"]')
+    picker.evaluate("picker => picker.open = true")
+    for method in methods:
+        picker.get_by_role("checkbox", name=method, exact=True).check()
+    return picker
+
+
+def test_a_method_without_a_fixed_step_is_in_the_joint_figure(crowded_page, open_page):
+    page = open_page(crowded_page)
+    joint = page.locator('[id="1-orbit-together"]')
+    assert not joint.is_visible()
+    picker = pick(page, "orbit", "taylor")
+    assert joint.locator(".legend button:visible").all_inner_texts() == ["taylor"]
+    assert joint.locator(".panel:visible").count() == 2 and "taylor" in joint.inner_text()
+    assert by_id(page, "1-orbit-evidence-1").locator(".panel").is_visible()  # it is of no method
+    above = picker.bounding_box()
+    assert 0 < joint.bounding_box()["y"] - above["y"] - above["height"] < 50
+
+
+def test_a_figure_says_which_picked_method_it_lacks(report, open_page):
+    page = open_page(report / "report.html")
+    growth, drift = by_id(page, "1-spring-growth"), by_id(page, "1-spring-drift-signed")
+    pick(page, "spring", "verlet", "rk4")
+    assert growth.locator(".absent").is_visible() and not growth.locator(".panel").is_visible()
+    assert drift.locator(".panel:visible").count() == 1
+    assert drift.locator(".absent").inner_text().endswith(": rk4.")
+
+
+def test_methods_that_can_be_picked_together_differ_in_colour(crowded_page, open_page):
+    page = open_page(crowded_page)
+    swatches = page.locator('[id="1-orbit-together"] .legend svg')
+    assert len(set(swatches.evaluate_all("all => all.map(x => x.getAttribute('fill'))"))) == 7
+
+
+def test_the_other_solver_of_a_pde_is_hidden(crowded_page, open_page):
+    page = open_page(crowded_page)
+    panels = page.locator('[id^="2-plate"]:not([id$="-work"]) .panel:visible')
+    assert panels.count() == 4
+    picker = pick(page, "plate", "solve (2)")
+    assert panels.count() == 2 and page.locator('[id="2-plate-solution-2"] .panel').is_visible()
+    assert "solve (2): u" in page.locator('[id="2-plate-error"] .panel:visible').inner_text()
+    picker.get_by_role("button", name="Show all").click()
+    assert panels.count() == 4 and page.locator(".absent:visible").count() == 0
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_picker_stays_beside_each_figure_and_covers_none(crowded_page, open_page, width):
+    page = open_page(crowded_page, width=width, height=700)
+    picker = pick(page, "orbit")
+    page.wait_for_function("document.querySelector('.pickable').style.cssText")
+    for name in ("error", "work", "evidence-1"):
+        figure = page.locator(f'[id="1-orbit-{name}"]')
+        figure.evaluate("x => new Promise(requestAnimationFrame).then(() => x.scrollIntoView())")
+        above = picker.bounding_box()
+        assert 0 <= above["y"] < 50 and above["y"] + above["height"] <= figure.bounding_box()["y"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= width

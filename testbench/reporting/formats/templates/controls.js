@@ -2,6 +2,7 @@
 // Text from the data reaches the page only through textContent.
 (() => {
   const dataOf = (element) => JSON.parse(element.querySelector(":scope > script").textContent);
+  const bytesOf = (base64) => Uint8Array.from(atob(base64), (each) => each.charCodeAt(0));
 
   // Show the figure's CSV link. `makeCsv` is called at each click, so the file follows the page.
   function offerCsv(figure, makeCsv) {
@@ -10,6 +11,17 @@
     Object.assign(save, { hidden: false, href: "#" });
     save.addEventListener("click", () => {
       save.href = URL.createObjectURL(new Blob([makeCsv()], { type: "text/csv" }));
+    });
+  }
+
+  // Show the CSV link of a figure of particles or patches, which holds its data as gzip in base64.
+  function offerPackedCsv(save) {
+    Object.assign(save, { hidden: false, href: "#" });
+    save.addEventListener("click", async (event) => {
+      event.preventDefault();
+      const stream = new Blob([bytesOf(save.dataset.gzip)]).stream().pipeThrough(new DecompressionStream("gzip"));
+      const file = new Blob([await new Response(stream).blob()], { type: "text/csv" });
+      Object.assign(document.createElement("a"), { download: save.download, href: URL.createObjectURL(file) }).click();
     });
   }
 
@@ -49,15 +61,22 @@
     return ((axis.log ? Math.log10(value) : value) - axis.low) / (axis.high - axis.low);
   }
 
-  function formatValue(value) {
-    const size = Math.abs(value);
-    return size && (size < 1e-3 || size >= 1e6) ? value.toExponential() : String(value);
+  function formatNumber(value, digits) {
+    const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded);
+    return size && (size < 1e-3 || size >= 1e6) ? rounded.toExponential() : String(rounded);
+  }
+
+  // Write a value to six digits, or to as many more as its error bar needs.
+  function formatValue(value, spread) {
+    if (!spread) return formatNumber(value, 6);
+    const digits = Math.min(17, Math.max(6, 2 + Math.ceil(Math.log10(Math.abs(value / spread)))));
+    return `${formatNumber(value, digits)} ± ${formatNumber(spread, 2)}`;
   }
 
   // Return the visible points, with their positions in pixels from the panel's corner.
-  function visiblePoints(plot, hiddenLabels, frame) {
+  function visiblePoints(plot, isShown, frame) {
     const [left, top, width, height] = plot.box;
-    return plot.curves.filter((curve) => curve && !hiddenLabels.has(curve.label)).flatMap((curve) =>
+    return plot.curves.filter(isShown).flatMap((curve) =>
       curve.x.flatMap((value, i) => {
         const across = normalise(plot.x, value), up = normalise(plot.y, curve.y[i]);
         if (!(across >= 0 && across <= 1 && up >= 0 && up <= 1)) return [];
@@ -66,11 +85,11 @@
   }
 
   // Show a tooltip for the point that is nearest to the pointer, or that the arrow keys have reached.
-  function addTooltips(panel, plot, hiddenLabels, tooltip) {
+  function addTooltips(panel, plot, isShown, tooltip) {
     const svg = panel.querySelector("svg");
     const ring = Object.assign(document.createElement("div"), { className: "ring", hidden: true });
     panel.append(ring);
-    const points = () => visiblePoints(plot, hiddenLabels, svg.getBoundingClientRect());
+    const points = () => visiblePoints(plot, isShown, svg.getBoundingClientRect());
     const distance = (one, other) => Math.hypot(one.x - other.x, one.y - other.y);
     const closest = (among, to) => among.reduce((best, each) => (!best || distance(each, to) < distance(best, to) ? each : best), null);
     let current = null;
@@ -80,8 +99,8 @@
       const names = new Set([point, ...all.filter((each) => distance(each, point) < 1.5)].map((each) => each.curve.label));
       tooltip.textContent = [
         [...names].join(", "),
-        `${plot.x.label}: ${formatValue(curve.x[i])}`,
-        `${plot.y.label}: ${formatValue(curve.y[i])}`,
+        `${plot.x.label}: ${formatValue(curve.x[i], curve.xSpread[i])}`,
+        `${plot.y.label}: ${formatValue(curve.y[i], curve.ySpread[i])}`,
         curve.notes[i],
       ].filter(Boolean).join("\n");
       tooltip.hidden = ring.hidden = false;
@@ -116,30 +135,38 @@
     });
   }
 
-  function plotsToCsv(plots, hiddenLabels) {
+  // The columns are those of figure_data.py.
+  function curveRows(plot, number, isShown) {
     const quoted = (text) => `"${text.replaceAll('"', '""')}"`;
-    const lines = ["\ufeffpanel,series,x_label,y_label,x,y,note"];
-    plots.forEach((plot, index) => {
-      for (const curve of plot.curves.filter((each) => each && !hiddenLabels.has(each.label))) {
-        const names = [curve.csv, plot.x.csv, plot.y.csv].map(quoted);
-        curve.x.forEach((x, i) => lines.push([index + 1, ...names, x, curve.y[i], quoted(curve.notes[i] ?? "")].join()));
-      }
+    return plot.curves.filter(isShown).flatMap((curve) => {
+      const names = [curve.csv, plot.x.csv, plot.y.csv].map(quoted);
+      return curve.x.map((x, i) => [
+        number, ...names, x, curve.y[i], quoted(curve.notes[i] ?? ""), curve.xSpread[i], curve.ySpread[i], quoted(plot.csv),
+      ].join());
     });
-    return lines.join("\r\n");
   }
 
   function makeInteractive(figure, tooltip) {
     const panels = [...figure.querySelectorAll(".panel:has(> script)")];
     if (!panels.length) return;
     const plots = panels.map(dataOf), hiddenLabels = new Set();
-    panels.forEach((panel, i) => addTooltips(panel, plots[i], hiddenLabels, tooltip));
+    let picked = [];
+    const isPicked = (curve) => !picked.length || !curve.method || picked.includes(curve.method);
+    const isShown = (curve) => curve && isPicked(curve) && !hiddenLabels.has(curve.label);
+    const shownPlots = () => plots.filter((_, i) => !panels[i].hidden);
+    panels.forEach((panel, i) => addTooltips(panel, plots[i], isShown, tooltip));
 
     const legendButtons = figure.querySelectorAll(".legend button");
     const redraw = () => {
-      for (const each of legendButtons) each.ariaPressed = !hiddenLabels.has(each.dataset.label);
+      const curves = shownPlots().flatMap((plot) => plot.curves).filter((curve) => curve && isPicked(curve));
+      for (const key of legendButtons) {
+        key.hidden = !curves.some((curve) => curve.label === key.dataset.label);
+        key.ariaPressed = !key.hidden && !hiddenLabels.has(key.dataset.label);
+      }
       panels.forEach((panel, i) => {
         for (const drawn of panel.querySelectorAll("[data-curve]")) {
-          drawn.style.display = hiddenLabels.has(plots[i].curves[drawn.dataset.curve]?.label) ? "none" : "";
+          const curve = plots[i].curves[drawn.dataset.curve];
+          drawn.style.display = !curve || isShown(curve) ? "" : "none";
         }
       });
     };
@@ -147,37 +174,62 @@
       if (!hiddenLabels.delete(key.dataset.label)) hiddenLabels.add(key.dataset.label);
       redraw();
     });
-    figure.addEventListener("picked", ({ detail: hidden }) => {
+    figure.addEventListener("picked", ({ detail }) => {
+      picked = detail;
       hiddenLabels.clear();
-      for (const label of hidden) hiddenLabels.add(label);
       redraw();
     });
-    offerCsv(figure, () => plotsToCsv(plots, hiddenLabels));
+    offerCsv(figure, () => [
+      `\ufeff${figure.querySelector(".save").dataset.columns}`,
+      ...shownPlots().flatMap((plot) => curveRows(plot, plots.indexOf(plot) + 1, isShown)),
+    ].join("\r\n"));
   }
 
-  function connectPicker(picker, root) {
-    const boxes = [...picker.querySelectorAll("input")];
-    const inScope = (selector) => [...root.querySelectorAll(selector)].filter((each) => each.id.startsWith(picker.dataset.scope));
-    const apply = () => {
-      const picked = boxes.filter((box) => box.checked).map((box) => box.value);
-      const detail = picked.length ? boxes.filter((box) => !box.checked).map((box) => box.value) : [];
-      for (const figure of inScope(".chart:not([id*='-solution-'])")) figure.dispatchEvent(new CustomEvent("picked", { detail }));
-      for (const fold of inScope("details[data-method]")) {
-        fold.open = picked.includes(fold.dataset.method);
-        fold.hidden = detail.includes(fold.dataset.method);
-      }
+  // Hide the panels that show none of the picked methods, and say which of those the figure lacks.
+  function showPicked(figure, picked) {
+    const panels = [...figure.querySelectorAll(".panel")], drawn = new Set();
+    for (const panel of panels) {
+      const methods = JSON.parse(panel.dataset.methods);
+      panel.hidden = picked.length > 0 && methods.length > 0 && !methods.some((method) => picked.includes(method));
+      for (const method of methods) drawn.add(method);
+    }
+    const isEmpty = panels.every((panel) => panel.hidden), absent = picked.filter((method) => !drawn.has(method));
+    figure.classList.toggle("unpicked", isEmpty);
+    Object.assign(figure.querySelector(".absent"), {
+      hidden: !(isEmpty || (absent.length && drawn.size > 1)),
+      textContent: isEmpty
+        ? "This figure is hidden, since it shows none of the picked methods."
+        : `Picked, but not in this figure: ${absent.join(", ")}.`,
+    });
+    figure.dispatchEvent(new CustomEvent("picked", { detail: picked }));
+  }
+
+  function connectPicker(picker) {
+    const area = picker.parentElement, boxes = [...picker.querySelectorAll("input")];
+    const status = picker.querySelector("summary span");
+    const jointFigure = document.getElementById(picker.dataset.jointFigure);
+    const describe = (picked) => {
+      status.textContent = picked.join(", ") || `all ${boxes.length}`;
+      if (jointFigure) jointFigure.hidden = !picked.length;
     };
-    picker.addEventListener("change", apply);
+    picker.addEventListener("change", () => {
+      const picked = boxes.filter((box) => box.checked).map((box) => box.value);
+      describe(picked);
+      for (const figure of area.querySelectorAll(".chart")) showPicked(figure, picked);
+      for (const fold of area.querySelectorAll("details[data-method]")) {
+        fold.open = picked.includes(fold.dataset.method);
+        fold.hidden = picked.length > 0 && !fold.open;
+      }
+    });
     picker.querySelector("button").addEventListener("click", () => {
       for (const box of boxes) box.checked = false;
-      apply();
+      picker.dispatchEvent(new Event("change", { bubbles: true }));
     });
-  }
-
-  // Open the folded block that holds the target of a link.
-  function unfold(hash) {
-    const fold = document.getElementById(hash.slice(1))?.closest(".testbench details");
-    if (fold) Object.assign(fold, { open: true, hidden: false });
+    describe([]);
+    // The picker stays in view, so it starts open only if a few boxes fit on one line.
+    Object.assign(picker, { hidden: false, open: boxes.length <= 3 });
+    const makeRoom = () => area.style.setProperty("--picker-height", `${picker.offsetHeight}px`);
+    new ResizeObserver(makeRoom).observe(picker);
   }
 
   function connectAnimation(element) {
@@ -189,7 +241,7 @@
     const context = canvas.getContext("2d");
     // `data` holds every x and every y in 16 bits, and then every shade in 8 bits.
     const drawParticles = (data, size) => {
-      const bytes = Uint8Array.from(atob(data), (each) => each.charCodeAt(0));
+      const bytes = bytesOf(data);
       const count = bytes.length / 5, view = new DataView(bytes.buffer);
       const at = (i) => view.getUint16(2 * i, true) / 65535;
       for (let i = 0; i < count; i++) {
@@ -232,8 +284,7 @@
     root.querySelectorAll("table").forEach(makeSortable);
     root.querySelectorAll(".chart").forEach((figure) => makeInteractive(figure, tooltip));
     root.querySelectorAll(".film").forEach(connectAnimation);
-    root.querySelectorAll(".picker").forEach((picker) => connectPicker(picker, root));
-    root.addEventListener("click", (event) => unfold(event.target.closest("a")?.hash ?? ""));
-    unfold(location.hash);
+    root.querySelectorAll("[data-gzip]").forEach(offerPackedCsv);
+    root.querySelectorAll(".picker").forEach(connectPicker);
   }
 })();

@@ -12,10 +12,10 @@
 #set par(leading: 0.55em, spacing: 0.75em)
 #set page(
   paper: "a4",
-  margin: (x: 51pt, top: 56pt, bottom: 54pt),
+  margin: (x: 51pt, top: 51pt, bottom: 46pt),
   header: context if here().page() > 1 {
     let has-begun(at) = at.page < here().page() or (at.page == here().page() and at.y < 300pt)
-    let sections = query(heading.where(level: 1)).filter(it => has-begun(it.location().position()))
+    let sections = query(heading.where(outlined: true)).filter(it => has-begun(it.location().position()))
     set text(size: 8pt, fill: grey)
     [#truncate(data.title) #h(1fr) #truncate(sections.last().body.text)]
   },
@@ -173,11 +173,12 @@
   )).flatten(),
 ))
 
+#let is-listed(it) = it.level == 1 or it.is_case
 #let contents = block(above: 18pt, breakable: false, {
   show outline.entry: set block(above: 0.5em)
   block(below: 8pt, text(size: 11pt, weight: "bold", fill: accent)[Contents])
   set text(size: 9.5pt)
-  outline(title: none, depth: 1)
+  outline(title: none, indent: 1.8em)
 })
 
 #block(below: 8pt, text(size: 21pt, weight: "bold", data.title))
@@ -186,7 +187,7 @@
 #for (i, it) in data.blocks.enumerate() {
   if it.kind == "heading" {
     let number = if it.number == "" { none } else { (..) => it.number }
-    [#heading(level: it.level, numbering: number, it.text)#label(it.anchor)]
+    [#heading(level: it.level, numbering: number, outlined: is-listed(it), bookmarked: true, it.text)#label(it.anchor)]
   } else if it.kind == "paragraph" {
     // A section's opening words stay with what they introduce.
     let next = data.blocks.at(i + 1, default: it).kind
