@@ -31,8 +31,8 @@ MAX_LABEL_LINES = 3
 """A title or label that needs more lines than this is cut short."""
 MAX_POOLED_LEGEND_ENTRIES = 4
 """If a figure has no more labels than this, they all go in one legend."""
-_AXES_HEIGHTS = {1: 112.0, 2: 104.0, 3: 92.0}
-"""The height of the axes by the number of columns. More columns get the same height as two."""
+_AXES_HEIGHTS = {1: 106.0, 2: 92.0, 3: 88.0, 4: 100.0}
+"""The height of the axes by the number of columns. More columns get the same height as four."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def lay_out_frames(
     else:
         row_width = PAGE_TEXT_WIDTH if columns > 1 else 0.6 * PAGE_TEXT_WIDTH
         max_height = MAX_PARTICLE_PLOT_HEIGHT
-        height = _AXES_HEIGHTS.get(columns, _AXES_HEIGHTS[2])
+        height = _AXES_HEIGHTS.get(columns, _AXES_HEIGHTS[4])
         if plots[0].equal_axes and columns < 3:
             height *= 1.3
     y_settings = {(plot.y_label, plot.log_y, plot.y_limits, plot.equal_axes) for plot in plots}
@@ -204,12 +204,12 @@ def _x_ticks(scale: Scale, width: float) -> dict[float, str]:
 def assign_legends(panels: Sequence[Plot | ParticlePlot]) -> tuple[list[Curve], list[list[Curve]]]:
     """Return the legend of the whole figure, and that of each panel.
 
-    The figure's legend has the labels that every panel shows, or all labels if there are few. Of
-    panels with the same labels, only the last has a legend.
+    The figure's legend has the labels that every panel shows, or all labels if there are few or one
+    panel has them all. Of panels with the same labels, only the last has a legend.
     """
     legends = [panel.legend() if isinstance(panel, Plot) else {} for panel in panels]
     common = {label: curve for legend in legends for label, curve in legend.items()}
-    if len(common) > MAX_POOLED_LEGEND_ENTRIES:
+    if len(common) > max(MAX_POOLED_LEGEND_ENTRIES, *map(len, legends)):
         common = {
             label: curve
             for label, curve in common.items()
