@@ -47,8 +47,9 @@ def joint_figure(view: CaseView) -> Iterator[Block]:
     if others := [finding.method for finding in findings if finding.refined != "dt"]:
         caption += f" With no fixed step, {list_all(others)} can be drawn only against the cost."
     if plots:
-        figure = Figure(f"{view.slug}-together", caption, plots, columns=len(plots))
-        yield from [Aside(), figure, AsideEnd()]
+        yield Aside()
+        yield Figure(f"{view.slug}-together", caption, plots, columns=len(plots))
+        yield AsideEnd()
 
 
 def method_details(view: CaseView) -> list[MethodDetails]:
