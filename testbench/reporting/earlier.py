@@ -24,9 +24,10 @@ _REPORT_MARKS = {
 }
 _EXPORT_MARKS = [
     {".svg": rb"<dc:title>Matplotlib", ".pdf": rb"/Creator \(Matplotlib", ".png": rb"Matplotlib"},
+    {".csv": rb"\A\xef\xbb\xbfpanel,", ".png": rb"Matplotlib"},
     {".csv": rb"\A\xef\xbb\xbf", ".md": rb"\ATable: ", ".tex": rb"\A% Needs \\usepackage"},
 ]
-"""The forms in which a figure and a table are exported, each with what marks it."""
+"""The forms in which a figure, its data and a table are exported, each with what marks it."""
 _EXPORT_NAME = re.compile(
     r"(findings-by-case|not-passed|matrix-\d+"
     r"|\d+-[a-z0-9-]+-((solution|evidence|runs)-\d+|drift(-\d+)?(-signed|-largest)?"

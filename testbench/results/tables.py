@@ -5,7 +5,7 @@ import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from testbench.results.exhibits import Chart, Panel, Statement, Table
+from testbench.results.exhibits import Chart, Panel, Particles, Statement, Table
 from testbench.results.records import CaseResult, Results
 
 Rows = Iterator[Sequence[object]]
@@ -90,13 +90,15 @@ def _statement_rows(case: CaseResult) -> Rows:
 
 
 def _curve_rows(case: CaseResult) -> Rows:
-    """Yield a row for each point of each chart, growth curve and deviation."""
+    """Yield a row for each point of each chart, growth curve, stability region and deviation."""
     panels = []
     for exhibit in (*case.solution, *case.exhibits):
         if isinstance(exhibit, Chart):
             panels += exhibit.panels
     for limit in case.stability:
         panels.append(Panel("dt", "log10 growth", limit.growth, f"growth: {limit.method}"))
+        if limit.boundary:
+            panels.append(Panel("Re λ·dt", "Im λ·dt", [limit.boundary], f"region: {limit.method}"))
     for finding in case.energy:
         if finding.deviation:
             title = f"{finding.invariant}: {finding.method}"
@@ -106,6 +108,16 @@ def _curve_rows(case: CaseResult) -> Rows:
             labels = [panel.title, panel.x_label, panel.y_label, curve.label, curve.role]
             spread = curve.spread or [None] * len(curve.x)
             yield from ([*labels, *row] for row in zip(curve.x, curve.y, spread, strict=False))
+
+
+def _map_rows(case: CaseResult) -> Rows:
+    """Yield a row for each patch of each map. Particles are too many, and stay in the JSON."""
+    for exhibit in (*case.solution, *case.exhibits):
+        if isinstance(exhibit, Particles):
+            figure = exhibit.caption.partition(". ")[0]
+            for panel in (snapshot for snapshot in exhibit.snapshots if snapshot.cell):
+                for point in zip(panel.x, panel.y, panel.values, strict=True):
+                    yield [figure, panel.title, exhibit.quantity, *point]
 
 
 def _table_cell_rows(case: CaseResult) -> Rows:
@@ -135,6 +147,7 @@ TABLES: dict[str, tuple[str, Callable[[CaseResult], Rows]]] = {
     ),
     "findings.csv": (_STATEMENT_COLUMNS, _statement_rows),
     CURVES: ("panel x_label y_label series role x y spread", _curve_rows),
+    "maps.csv": ("figure panel quantity x y value", _map_rows),
     "tables.csv": ("table row column value", _table_cell_rows),
 }
 """Each file's columns after `case`, and its rows for one case."""
