@@ -108,7 +108,7 @@ def _title_with_shortfall(title: str, order: int, expected: float) -> str:
 def wrong_coefficients(order: int, expected: float) -> str:
     """Say that the coefficients give too low an order, or none."""
     if not order:
-        return "The solver does not converge."
+        return "The solver's coefficients are inconsistent, so no step is small enough."
     return f"The solver's coefficients give it order {order}, below the {expected:g} expected."
 
 

@@ -58,7 +58,7 @@ def test_a_known_method_is_given_its_order_only_if_that_is_too_low():
 
 
 def test_order_zero_is_no_convergence():
-    assert coefficients.wrong_coefficients(0, 4) == "The solver does not converge."
+    assert "inconsistent" in coefficients.wrong_coefficients(0, 4)
     assert "order 2, below the 4 expected" in coefficients.wrong_coefficients(2, 4)
 
 
