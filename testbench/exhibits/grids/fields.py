@@ -70,11 +70,12 @@ def pointwise_exhibits(finding: Extrapolation) -> list[Exhibit]:
     ]
     where = f" Each patch has the worst along {finest.axes[2]}." if len(finest.axes) == 3 else ""
     where += _across(finest)
-    if largest := band.uncertainty.max():
-        logs = np.log10(band.uncertainty.clip(largest / 10**COLOUR_DECADES))
+    if band.uncertainty.any():
+        with np.errstate(divide="ignore"):
+            logs = np.log10(band.uncertainty)
         caption = f"The estimated error of {name} on the finest grid: half its band.{where}"
         patches = [_snapshot("", finest.points[:2], logs, largest_in_patch=True)]
-        limits = [float(logs.min()), float(logs.max())]
+        limits = [float(max(logs.min(), logs.max() - COLOUR_DECADES)), float(logs.max())]
         figures.append(Particles(caption, "log₁₀ of half the band", patches, limits=limits))
     if finding.unconverged_in:
         caption = f"Where the runs of {name} do not converge (1), and where they do (0).{where}"
@@ -176,6 +177,7 @@ def _snapshot(
     if not find_lines(points):
         inside = distances <= HOLE_FRACTION * cloud.spacing_at(nearest)
         inside[own] = True
+    inside &= np.isfinite(shades)  # a band of no width has no logarithm
     cell = (sides[:, 0] / MAP_BINS).tolist()
     x, y = centres[:, inside].tolist()
     return Snapshot(title, max(cell), x, y, shades[inside].tolist(), cell=cell)
