@@ -16,6 +16,14 @@ def _is_whole_field(finding: Extrapolation) -> bool:
     return finding.pointwise is not None and finding.pointwise.name == finding.quantity
 
 
+def _may_be_zero(finding: Extrapolation) -> bool:
+    """Return whether a value can't be told from 0, so that a percentage of it means nothing."""
+    if _is_whole_field(finding):
+        return False
+    band = np.ptp(finding.values[:3]) if finding.uncertainty is None else finding.uncertainty
+    return bool(abs(finding.values[0]) <= max([band, *finding.run_errors[:1]]))
+
+
 def summary_table(findings: Sequence[Extrapolation]) -> Table:
     """Return a table with a row for each quantity, and without any column that would be empty."""
     columns: dict[str, list[str | float | None]] = {
@@ -25,7 +33,9 @@ def summary_table(findings: Sequence[Extrapolation]) -> Table:
         "claimed": [finding.expected_order for finding in findings],
         "finest": [None if _is_whole_field(x) else x.values[0] for x in findings],
         "extrapolated": [finding.extrapolated for finding in findings],
-        "GCI (%)": [None if finding.gci is None else 100 * finding.gci for finding in findings],
+        "GCI (%)": [
+            100 * x.gci if x.gci is not None and not _may_be_zero(x) else None for x in findings
+        ],
     }
     columns = {name: cells for name, cells in columns.items() if set(cells) != {None}}
     caption = "What refining does to each quantity."
@@ -98,6 +108,10 @@ def celik_table(findings: Sequence[Extrapolation]) -> Table:
     """Return the table that Celik et al. ask for, with a column for each quantity."""
     rows = labelled_rows([_celik_figures(finding) for finding in findings])
     caption = "The discretisation error, in the form of Celik et al. (2008). Grid 1 is the finest."
+    if any(map(_may_be_zero, findings)):
+        caption += (
+            " A quantity that can't be told from 0 has absolute errors, and no relative ones."
+        )
     return Table(caption, ["", *(finding.label for finding in findings)], rows)
 
 
@@ -108,7 +122,7 @@ def _celik_figures(finding: Extrapolation) -> dict[str, str | None]:
     h, values, limit = finding.h, finding.values, finding.extrapolated
     has_third = len(h) > 2
     error = finding.run_errors[0] if finding.run_errors else None
-    return {
+    figures = {
         "cells N₁, N₂, N₃": "; ".join(f"{count:,}" for count in finding.cells[:3]) or None,
         "ratio r₂₁": shown(h[1] / h[0], ".4g"),
         "ratio r₃₂": shown(h[2] / h[1] if has_third else None, ".4g"),
@@ -117,11 +131,26 @@ def _celik_figures(finding: Extrapolation) -> dict[str, str | None]:
         "value φ₃": shown(values[2] if has_third else None, ".7g"),
         "apparent order p": shown(finding.order, ".3g"),
         "extrapolated value": shown(limit, ".7g"),
-        "approximate relative error": percent(values[0] - values[1], values[0]),
-        "extrapolated relative error": percent(None if limit is None else limit - values[0], limit),
+    }
+    change, remainder = (
+        abs(values[0] - values[1]),
+        None if limit is None else abs(limit - values[0]),
+    )
+    relative = {
+        "approximate relative error": percent(change, values[0]),
+        "extrapolated relative error": percent(remainder, limit),
         "iterative or sampling error": percent(error, values[0]),
         "fine-grid GCI": percent(finding.gci, 1),
     }
+    absolute = {
+        "approximate absolute error": shown(change, ".3g"),
+        "extrapolated absolute error": shown(remainder, ".3g"),
+        "absolute iterative or sampling error": shown(error, ".3g"),
+        "half the band": shown(finding.uncertainty, ".3g"),
+    }
+    if _may_be_zero(finding):
+        return figures | dict.fromkeys(relative) | absolute
+    return figures | relative | dict.fromkeys(absolute)
 
 
 def history_panel(finding: Extrapolation) -> Panel:
