@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from testbench.exhibits.sph.averages import _exhibits_by_spacing
 from testbench.exhibits.sph.budget import NUMERICAL_LOSSES, work_exhibits
 from testbench.experiments.sph.averages import averaging_window, mean_between
 from testbench.problems.catalogue import load
@@ -34,3 +35,10 @@ def test_the_numerics_take_their_own_terms_and_what_is_unaccounted_for():
     chart, *_ = work_exhibits(load("rotating-blade"), [run(0.02, 40), run(0.02, 60), run(0.01, 90)])
     viscosity, numerics = chart.panels[0].series
     assert (viscosity.x, viscosity.y, numerics.y) == ([0.02, 0.01], [25, 45], [28, 28])
+
+
+def test_a_spacing_with_one_run_has_no_standard_deviation():
+    h, torques = np.array([0.02, 0.02, 0.02, 0.01]), np.array([24.0, 25, 26, 22])
+    chart, _ = _exhibits_by_spacing(load("rotating-blade"), "delta", h, {"torque": torques}, "")
+    (curve,) = chart.panels[0].series
+    assert (curve.y, curve.spread) == ([25, 22], [1, None])

@@ -1,5 +1,7 @@
 """A chaotic flow's averages against the spacing, and the best value of each."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from testbench.analysis.estimate import estimate, pooled_scatter
@@ -40,7 +42,6 @@ def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) ->
         name: np.array([mean_between(case, run, name, start, end) for run in runs])
         for name in case.file.study.averages
     }
-    exhibits += _exhibits_by_spacing(case, scheme, h, means, window)
     estimates = []
     for name, values in means.items():
         title = f"Average {name.replace('_', ' ')} ({scheme})"
@@ -52,12 +53,13 @@ def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) ->
             )
             estimates.append(Estimate(scheme, name, band.value, band.uncertainty, unit, message))
             value = tank_sentences.value_with_uncertainty(band.value, band.uncertainty, unit)
-            exhibits.append(remark(title, f"{value}. {message}"))
+            message = f"{value}. {message}"
         else:
             scatter, _ = pooled_scatter(h, values)
             value = tank_sentences.value_with_uncertainty(values[h == finest].mean(), scatter, unit)
             message = tank_sentences.average_without_estimate(value, finest, bool(plan.order))
-            exhibits.append(remark(title, message))
+        exhibits.append(replace(remark(title, message), quantity=name))
+    exhibits += _exhibits_by_spacing(case, scheme, h, means, window)
     return CaseResult(case.name, exhibits=exhibits + work_exhibits(case, runs), estimates=estimates)
 
 
@@ -78,11 +80,14 @@ def _exhibits_by_spacing(
     panels = []
     for name, values in means.items():
         label = label_with_unit(case, name)
-        scatter, _ = pooled_scatter(h, values)
+        scatters = [values[h == dx].std(ddof=1) if (h == dx).sum() > 1 else None for dx in spacings]
         columns[label] = [float(values[h == dx].mean()) for dx in spacings]
-        curve = series(scheme, spacings, columns[label], spread=[scatter] * len(spacings))
+        curve = series(scheme, spacings, columns[label], spread=scatters)
         panels.append(Panel(spacing_label, label, [curve]))
     caption = f"Averages by {scheme} over {window}."
-    bars = "Bars show the standard deviation among runs from slightly different starts."
+    bars = (
+        "A bar shows the standard deviation among runs from slightly different starts. A spacing "
+        "with one run has none."
+    )
     rows = list(zip(*columns.values(), strict=True))
     return [Chart(f"{caption} {bars}", panels), rounded_table(caption, list(columns), rows)]
