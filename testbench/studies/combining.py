@@ -1,17 +1,18 @@
 """Combines several sets of results into one, in which solvers of the same case share figures."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 from testbench.analysis.cost import cheapest
 from testbench.base.names import unique
 from testbench.results.records import CaseResult, Results, merge
 from testbench.sentences import cost as cost_sentences
-from testbench.sentences.phrases import paragraph
+from testbench.sentences.phrases import listed, paragraph
+from testbench.studies.renaming import rename
 
-COMBINED_TITLE = "Convergence report"
-"""A report has this title if its parts have different ones."""
+MAX_NAMES_IN_TITLE = 3
+"""A title counts any further names, so that it stays short."""
 _DEFINING_FIELDS = ("name", "kind", "span", "equations", "parameters")
 """Two results are of the same problem if they agree in these."""
 
@@ -26,20 +27,39 @@ def combine_results(parts: Sequence[Results]) -> Results:
         return first
     cases = list(first.cases)
     families = dict(first.families)
+    provenance = _join_provenance(parts)
+    renamings = [provenance.pop("names")] if "names" in provenance else []
     for part in others:
         matches = [_index_of_same_problem(case, cases) for case in part.cases]
         new_names = _rename_clashing_methods(part.cases, matches, cases)
+        date = f", of {part.provenance['date']}," if "date" in part.provenance else ""
+        renamings += [
+            f"{new} is the solver that its own results{date} call {old}"
+            for old, new in new_names.items()
+        ]
         renamed = {new_names.get(name, name): family for name, family in part.families.items()}
         families = renamed | families
         for case, match in zip(part.cases, matches, strict=True):
             if match is None:
                 name = unique(case.name, [earlier.name for earlier in cases])
-                cases.append(_rename(case, name, new_names))
+                cases.append(rename(case, name, new_names))
             else:
-                cases[match] = _join(cases[match], _rename(case, cases[match].name, new_names))
-    title = first.title if all(part.title == first.title for part in others) else COMBINED_TITLE
+                case = _without_exhibits_of(cases[match], case)
+                cases[match] = _join(cases[match], rename(case, cases[match].name, new_names))
+    if renamings:
+        provenance["names"] = "; ".join(renamings)
+    title = first.title if all(part.title == first.title for part in others) else title_of(cases)
     author = ", ".join(_without_repeats([part.author for part in parts if part.author]))
-    return Results(title, cases, _join_provenance(parts), {**first.families, **families}, author)
+    return Results(title, cases, provenance, {**first.families, **families}, author)
+
+
+def title_of(cases: Sequence[CaseResult]) -> str:
+    """Return a title that names the cases, and the solvers too if they are few."""
+    subject = listed([case.name for case in cases], MAX_NAMES_IN_TITLE)
+    methods = _without_repeats([method for case in cases for method in case.methods])
+    if len(methods) <= MAX_NAMES_IN_TITLE and all(case.methods for case in cases):
+        return f"Report on {subject}, by {listed(methods)}"
+    return f"Report on {subject}"
 
 
 def _without_repeats(items: Sequence[Item]) -> list[Item]:
@@ -82,24 +102,20 @@ def _rename_clashing_methods(
     }
 
 
-def _rename(case: CaseResult, name: str, method_names: Mapping[str, str]) -> CaseResult:
-    """Return a result in which every record has the new names of the case and of its methods."""
+def _without_exhibits_of(first: CaseResult, second: CaseResult) -> CaseResult:
+    """Return the second result without the figures and tables that the first one has already.
 
-    def rename_record(record: Any) -> Any:
-        if not hasattr(record, "method"):
-            return record
-        record = replace(record, method=method_names.get(record.method, record.method))
-        return replace(record, case=name) if hasattr(record, "case") else record
-
-    changes: dict[str, Any] = {"name": name}
-    for spec in fields(case):
-        value = getattr(case, spec.name)
-        if isinstance(value, list):
-            changes[spec.name] = [rename_record(record) for record in value]
-    if case.cheapest:
-        costs = [rename_record(cost) for cost in case.cheapest.costs]
-        changes["cheapest"] = replace(case.cheapest, costs=costs)
-    return replace(case, **changes)
+    A statement stays until it is renamed, since two solvers' statements may say the same.
+    """
+    return replace(
+        second,
+        solution=[exhibit for exhibit in second.solution if exhibit not in first.solution],
+        exhibits=[
+            exhibit
+            for exhibit in second.exhibits
+            if exhibit not in first.exhibits or exhibit.kind == "finding"
+        ],
+    )
 
 
 def _join(first: CaseResult, second: CaseResult) -> CaseResult:
@@ -114,7 +130,6 @@ def _join(first: CaseResult, second: CaseResult) -> CaseResult:
         case,
         span=first.span,
         equations=first.equations,
-        solution=_without_repeats(case.solution),
         exhibits=_without_repeats(case.exhibits),
         cheapest=comparison,
     )
