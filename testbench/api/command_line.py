@@ -1,7 +1,9 @@
 """The command that gives the same results as a call, for a report's record of its origin."""
 
+import inspect
 import os
 import shlex
+from collections.abc import Callable
 
 from testbench.base.orders import Orders, orders_by_name
 
@@ -29,4 +31,20 @@ def options_given(**values: object) -> list[str]:
 
 
 def _as_argument(value: object) -> str:
-    return str(value if isinstance(value, str | os.PathLike) else getattr(value, "name", value))
+    """Return what stands for a value on a command line, which never depends on its address."""
+    if isinstance(value, str | os.PathLike):
+        return str(value)
+    if isinstance(name := getattr(value, "name", None), str):
+        return name
+    return _name_of_code(value) if callable(value) else "TABLE"
+
+
+def _name_of_code(code: Callable[..., object]) -> str:
+    """Return FILE.py:NAME for code that a command can load, and otherwise only a name."""
+    function = getattr(code, "func", code)  # a `partial` has no name of its own
+    name = getattr(function, "__name__", type(code).__name__)
+    module = inspect.getmodule(code)
+    file = getattr(module, "__file__", None) or ""
+    if file.endswith(".py") and getattr(module, name, None) is code:
+        return f"{file}:{name}"
+    return name if name.isidentifier() else "FUNCTION"

@@ -20,13 +20,14 @@ from testbench.base.progress import Progress, no_progress, showing_progress, sub
 from testbench.contracts import Request
 from testbench.experiments.ode.subject import resolve_solver
 from testbench.problems.sde.case import SdeCase
+from testbench.problems.sph.case import SphCase
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
 from testbench.results.findings import Finding, all_hold
 from testbench.results.records import Results
 from testbench.solvers.sph.schemes import SCHEMES
-from testbench.studies.combining import combine_results
+from testbench.studies.combining import combine_results, title_of
 from testbench.studies.execute import Workers
 from testbench.studies.harness import run_studies
 from testbench.studies.provenance import provenance
@@ -206,6 +207,7 @@ def report(
         Results(title or recipe.title, x, facts, families, author or recipe.author) for x in found
     ]
     results = combine_results(parts)
+    results = replace(results, title=results.title or title_of(results.cases))
     return publish(results, Path(out), export, sub_progress(progress, 0.75, 1), jobs)
 
 
@@ -217,7 +219,11 @@ def _with_overrides(
     An entry that stands for one particular solver keeps that solver.
     """
     choices = request.choices
-    changes = {"full": full or choices.full, "order": choices.order | orders}
+    changes: dict[str, object] = {"full": full or choices.full, "order": choices.order | orders}
+    case = request.case
+    if isinstance(case, SphCase) and not (choices.schemes or changes["full"]):
+        # A tank's answer comes from the scheme that is held to its targets, if that is another.
+        changes["schemes"] = [case.scheme, case.target_scheme]
     kept = request.name or (request.is_single_solver and not choices.methods)
     return replace(
         request, choices=choices.model_copy(update=changes), methods=() if kept else methods
