@@ -47,6 +47,8 @@ PROFILE_COUNT = 4
 """The number of times at which all the states of a large case are drawn."""
 MAX_PATH_POINTS = 3000
 """The paths in a plane are thinned to about this many points in all."""
+MAX_LINEAR_ERROR = 10
+"""An error of more than this many times the solution's size is drawn on a logarithmic axis."""
 
 
 def exhibit_jobs(subject: Subject) -> list[Job]:
@@ -113,9 +115,12 @@ def describe(case: OdeCase, with_own_run: bool) -> CaseResult:
     if not (case.portable or case.method) and reference.numerical.stiff:  # it names none of its own
         method = METHODS["radau5"]
     run = _solve(case, method) if with_own_run and not why_unsuitable(method, case) else None
-    error = None
-    if run and run.completed and not reference.too_inaccurate:
-        error = finite(reference.error_of(run))
+    error = history = None
+    if run and len(run.t) > 1 and not reference.too_inaccurate:
+        with np.errstate(all="ignore"):
+            (errors,) = reference.errors_along(run)
+            history = _error_panel(case, method.name, run.t, errors)
+        error = finite(errors.max()) if run.completed else None
     return CaseResult(
         case.name,
         case.title,
@@ -132,6 +137,7 @@ def describe(case: OdeCase, with_own_run: bool) -> CaseResult:
         reference_error=reference.error,
         span=list(case.span),
         error=error,
+        error_history=history,
         solution=_own_run_exhibits(case, method, run) if run else [],
     )
 
@@ -257,13 +263,26 @@ def _summary_panels(case: OdeCase, run: Solution) -> list[Panel]:
     ]
 
 
+def _needs_log_time(case: OdeCase) -> bool:
+    """Return whether the solution spends its steps on the first thousandth of the span."""
+    nodes = reference_for(case).nodes(64)[0]
+    return bool(nodes[0] == 0 and 0 < np.median(nodes) < 1e-3 * nodes[-1])
+
+
+def _error_panel(case: OdeCase, label: str, t: Floats, errors: Floats) -> Panel:
+    """Return a run's error against time, in percent of the solution's size."""
+    log_time = _needs_log_time(case)
+    diverges = not errors.max() <= MAX_LINEAR_ERROR
+    shown = slice(1 if log_time or diverges else 0, None)  # the start has no logarithm
+    curve = outline(label, t[shown], 100 * errors[shown])
+    return Panel(_label(case, "t"), "error (%)", [curve], log_x=log_time, log_y=diverges)
+
+
 def _history_panel(
     case: OdeCase, state: int, label: str, run: Solution, t: Floats, y: Floats
 ) -> Panel:
     """Return one state of a run against time, beside the reference's `t` and `y`."""
-    # A solution that spends its steps on the first thousandth of the span needs a logarithmic axis.
-    nodes = reference_for(case).nodes(64)[0]
-    log_time = bool(nodes[0] == 0 and 0 < np.median(nodes) < 1e-3 * nodes[-1])
+    log_time = _needs_log_time(case)
     run_t, run_values, true_values = run.t, run.y[state], y[state]
     if log_time:  # which has no place for t = 0
         t, true_values = t[t > 0], true_values[t > 0]

@@ -1,5 +1,6 @@
 """A case as the sections of a report see it: its results, anchors and styles."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from testbench.results.records import CaseResult, Convergence, Drift, Results, S
 
 MAX_CURVES_PER_PANEL = 6
 """A reader can't follow more curves than this in one panel."""
+BOUND_PRECISION = 1e-6
+"""A limit is measured no closer than this fraction, so one as near to a round number is that."""
 
 MethodFinding = Convergence | Stability | Drift
 """A finding about one method on one case."""
@@ -46,6 +49,10 @@ class CaseView:
             unit = unit.removesuffix("s")
         return f"{format_number(dt, digits)}\u00a0{unit}".strip()
 
+    def format_limit(self, dt: float, digits: int = 3) -> str:
+        """Return a limit on the step, rounded down so that every step below it is within it."""
+        return self.format_step(round_bound(dt, digits, math.floor), digits)
+
     def finding_anchor(self, finding: MethodFinding) -> str:
         """Return the anchor of the finding's row in its table."""
         index = next(i for i, other in enumerate(self.findings) if other is finding)
@@ -76,6 +83,15 @@ class CaseView:
                 else:
                     panels.append(([family], batch))
         return [(", ".join(filter(None, families)), members) for families, members in panels]
+
+
+def round_bound(value: float, digits: int, direction: Callable[[float], int]) -> float:
+    """Round a bound that is not negative, by `math.floor` or `math.ceil`, so that it stays true."""
+    nearest = float(f"{value:.{digits - 1}e}")
+    if math.isclose(nearest, value, rel_tol=BOUND_PRECISION):
+        return nearest
+    unit = 10.0 ** (math.floor(math.log10(value)) + 1 - digits)
+    return direction(value / unit) * unit
 
 
 def case_views(results: Results) -> list[CaseView]:

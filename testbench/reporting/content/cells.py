@@ -9,7 +9,8 @@ from testbench.results.records import Convergence, Stability
 _TONES: dict[Outcome, Tone] = {"pass": "pass", "fail": "fail", "undecided": "warn", "measured": ""}
 _TONE_SIGNS = {"pass": "✓\u00a0", "fail": "✗\u00a0", "warn": "?\u00a0"}
 _DRIFT_ARROWS = {"growing": "↗\u00a0", "decaying": "↘\u00a0"}
-_VERDICT_LABELS = {"never": "never stable", "always": "always stable"}
+_VERDICT_LABELS = {"never": "never stable", "always": "always stable", "conserved": "no drift"}
+"""A verdict on drift is about the method's error. The invariant itself need not be conserved."""
 
 
 def number_cell(value: float | None, digits: int = 3) -> Text:

@@ -27,6 +27,8 @@ class Check:
     tone: Tone
     message: str
     anchor: str
+    method: str
+    """The method that was checked, or "" for a statement that names none."""
 
 
 def checks_of(view: CaseView) -> list[Check]:
@@ -40,10 +42,16 @@ def checks_of(view: CaseView) -> list[Check]:
             tone=tone_of(finding),
             message=reformat_numbers(finding.message),
             anchor=view.finding_anchor(finding),
+            method=finding.method,
         )
         for finding in view.findings
         if finding.outcome != "measured"
     ]
+    # The case's evidence starts with a statement for each of its own checks.
+    methods = {
+        exhibit_anchor(view, "evidence", position): finding.method
+        for position, finding in enumerate(view.case.checks, 1)
+    }
     checks += [
         Check(
             view,
@@ -51,8 +59,9 @@ def checks_of(view: CaseView) -> list[Check]:
             name=statement.title,
             verdict=_OUTCOME_LABELS.get(statement.outcome, statement.outcome),
             tone=tone_of(statement),
-            message=statement.message,
+            message=reformat_numbers(statement.message),
             anchor=anchor,
+            method=methods.get(anchor, ""),
         )
         for anchor, statement in statements_of(view)
         if statement.outcome != "measured"

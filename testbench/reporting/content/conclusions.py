@@ -1,19 +1,20 @@
 """The conclusion on a case, and tallies of verdicts, which go before the evidence."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 
-from testbench.analysis.cost import can_rank_by_time, ranked_costs
 from testbench.reporting.content.case_view import (
     CaseView,
     MethodFinding,
     for_method,
     group_by,
     is_field_norm,
+    round_bound,
 )
 from testbench.reporting.content.cells import verdict_label
+from testbench.reporting.content.recommendation import is_exact, recommendation
 from testbench.reporting.content.verdict_table import MIN_ROWS_TO_MERGE
-from testbench.reporting.wording import format_duration, format_number, join_sentences, list_all
+from testbench.reporting.wording import format_number, join_sentences, list_all
 from testbench.results.records import Convergence, Drift
 from testbench.sentences.phrases import counted
 
@@ -23,7 +24,7 @@ _TALLY_LABELS = {
     "confirmed": "as expected",
     "higher": "above the expected order",
     "lower": "below the expected order",
-    "conditional": "stable up to a limit",
+    "conditional": "stable below a limit",
 }
 
 
@@ -40,31 +41,28 @@ def conclusion(view: CaseView, name_the_case: bool = False) -> str:
     subject = f"{owner} own method, {case.method}{step},"
 
     drifts = for_method(case.energy, case.method)
-    if drifts and any(finding.variable == drifts[0].invariant for finding in case.convergence):
-        drifts = [replace(drifts[0], invariant=f"constraint on {drifts[0].invariant}")]
-    clauses = [_error_clause(view), _drift_clause(drifts[0]) if drifts else None]
+    clauses = [_error_clause(view), _drift_clause(view, drifts[0]) if drifts else None]
     sentences = []
     if any(clauses):
-        sentences.append(f"{subject} {list_all([clause for clause in clauses if clause])}.")
+        sentences.append(f"{subject} {', and '.join(filter(None, clauses))}.")
         subject = "The method"
     if stability := _stability_phrase(view):
         sentences.append(f"{subject} is {stability}.")
-    if recommendation := _recommendation(view):
-        sentences.append(recommendation)
-    return join_sentences(*sentences)
+    return join_sentences(*sentences, recommendation(view) or "")
 
 
-def _percentage(fraction: float) -> str:
-    return f"{format_number(100 * abs(fraction), 2)}%"
+def _upper_percentage(fraction: float) -> str:
+    """Return a percentage that is rounded up, so that it holds as a bound."""
+    return f"{format_number(round_bound(100 * fraction, 2, math.ceil), 2)}%"
 
 
 def _error_clause(view: CaseView) -> str | None:
     """Return what to say of the own method's error, as in "has order 2.0 in the step"."""
     findings = for_method(view.case.convergence, view.case.method)
-    if findings and findings[0].verdict == "exact":
+    if is_exact(view, view.case.method):
         return "is exact except for round-off"
     if view.case.error is not None:
-        return f"has an error of up to {_percentage(view.case.error)} of the solution's size"
+        return f"has an error of up to {_upper_percentage(view.case.error)} of the solution's size"
     if not findings:
         return None
     finding = findings[0]
@@ -79,22 +77,42 @@ def _error_clause(view: CaseView) -> str | None:
     return None
 
 
-def _drift_clause(drift: Drift) -> str | None:
-    """Return what a method does to an invariant, as in "keeps the energy within 5%"."""
+def _drift_clause(view: CaseView, drift: Drift) -> str | None:
+    """Return a method's error in an invariant, as in "keeps the error in the energy within 5%".
+
+    The invariant itself may change, as a ball's energy does at a bounce, so nothing is said of it.
+    """
+    name = drift.invariant
+    if any(finding.variable == name for finding in view.case.convergence):
+        name = f"constraint on {name}"
     if drift.verdict == "bounded" and drift.max_deviation is not None:
-        return f"keeps the {drift.invariant} within {_percentage(drift.max_deviation)}"
-    if drift.verdict in ("growing", "decaying") and drift.drift:
-        verb = "gains" if drift.drift > 0 else "loses"
-        return f"{verb} {_percentage(drift.drift)} in {drift.invariant}"
-    if drift.verdict == "conserved":
-        return f"conserves the {drift.invariant}"
-    if drift.verdict == "diverged":
-        return "blows up"
-    return None
+        clause = f"keeps the error in the {name} within {_upper_percentage(drift.max_deviation)}"
+    elif drift.verdict in ("growing", "decaying") and drift.drift:
+        change = "gain" if drift.drift > 0 else "loss"
+        size = format_number(100 * abs(drift.drift), 2)
+        clause = f"has a numerical {change} of {size}% in the {name}"
+    elif drift.verdict == "conserved":
+        clause = f"adds no error to the {name}"
+    elif drift.verdict == "diverged":
+        clause = "blows up"
+    else:
+        return None
+    return clause + _other_run(view, drift)
+
+
+def _other_run(view: CaseView, drift: Drift) -> str:
+    """Return words for the step and the end of a drift's run, where they are not the case's."""
+    case, words = view.case, ""
+    if drift.dt and not math.isclose(drift.dt, case.dt or 0):
+        words += f" at a step of {view.format_step(drift.dt)}"
+    end = drift.deviation.x[-1] if drift.deviation and drift.deviation.x else None
+    if end is not None and case.span and not math.isclose(end, case.span[1]):
+        words += f" up to t\u00a0=\u00a0{view.format_step(end)}"
+    return words
 
 
 def _stability_phrase(view: CaseView) -> str | None:
-    """Return the own method's largest stable and accurate steps, as in "stable up to 0.2 s"."""
+    """Return the own method's stable and accurate steps, as in "stable below 0.2 s"."""
     case = view.case
     passed = [finding for finding in for_method(case.stability, case.method) if finding.passed]
     if not passed:
@@ -105,50 +123,15 @@ def _stability_phrase(view: CaseView) -> str | None:
     elif stability.verdict == "never":
         phrase = "unstable at every step"
     else:
-        phrase = f"stable up to {view.format_step(stability.critical_dt or 0)}"
+        phrase = f"stable below {view.format_limit(stability.critical_dt or 0)}"
     if stability.spacing:
         phrase += f" at a spacing of {format_number(stability.spacing)}"
-    is_exact = any(
-        finding.verdict == "exact" for finding in for_method(case.convergence, case.method)
-    )
-    if stability.accurate_dt and not is_exact:
+    if stability.accurate_dt and not is_exact(view, case.method):
         conjunction = "but" if stability.verdict == "never" else "and"
         phrase += (
-            f", {conjunction} accurate to 1% up to {view.format_step(stability.accurate_dt, 2)}"
+            f", {conjunction} accurate to 1% up to {view.format_limit(stability.accurate_dt, 2)}"
         )
     return phrase
-
-
-def _recommendation(view: CaseView) -> str | None:
-    """Return a sentence on which method to use. One that failed a check here is never named."""
-    case = view.case
-    failed = {finding.method for finding in view.findings if finding.outcome == "fail"}
-    candidates = [finding for finding in case.convergence if finding.method not in failed]
-    exact = [finding.method for finding in candidates if finding.verdict == "exact"]
-    if case.method in exact:
-        return None
-    all_costs = case.cheapest.costs if case.cheapest else []
-    costs = [cost for cost in all_costs if cost.method not in failed]
-
-    if exact:
-        fastest = next((cost.method for cost in costs if cost.method in exact), exact[0])
-        others = f", as are {len(exact) - 1} others" if len(exact) > 2 else ""
-        return f"Use {fastest}, which is exact here{others}."
-
-    if case.cheapest and costs and len(case.convergence) > 1:
-        best = ranked_costs(costs)[0]
-        if can_rank_by_time(costs):
-            price = format_duration(best.seconds)
-        else:
-            price = counted(round(best.evaluations), "evaluation")
-        return f"For an error of {format_number(case.cheapest.target)} use {best.method} ({price})."
-
-    own = for_method(case.convergence, case.method)
-    if own and own[0].outcome != "pass":
-        for finding in candidates:
-            if finding.refined == own[0].refined and finding.order and finding.outcome == "pass":
-                return f"Use {finding.method}, which converges at order {finding.order:.1f}."
-    return None
 
 
 def is_nearly_all_exact(view: CaseView) -> bool:
@@ -161,8 +144,12 @@ def is_nearly_all_exact(view: CaseView) -> bool:
 def tally_verdicts(findings: Sequence[MethodFinding]) -> str:
     """Return a tally such as "Bounded: 12 methods. Growing: euler and heun.", failures first."""
     groups = group_by(sorted(findings, key=lambda finding: finding.passed), _tally_label)
+    has_space = any(isinstance(x, Convergence) and x.refined == "spacing" for x in findings)
     return join_sentences(
-        *(f"{label.capitalize()}: {_names_or_count(group)}." for label, group in groups.items())
+        *(
+            f"{label.capitalize()}: {_names_or_count(group, has_space)}."
+            for label, group in groups.items()
+        )
     )
 
 
@@ -172,8 +159,8 @@ def _tally_label(finding: MethodFinding) -> str:
     return "failed" if finding.outcome == "fail" else "undecided"
 
 
-def _names_or_count(findings: Sequence[MethodFinding]) -> str:
-    names = list(dict.fromkeys(map(_tally_name, findings)))
+def _names_or_count(findings: Sequence[MethodFinding], names_axis: bool) -> str:
+    names = list(dict.fromkeys(_tally_name(finding, names_axis) for finding in findings))
     if len(names) <= MAX_NAMED_METHODS:
         return list_all(names)
     if any(isinstance(each, Convergence) and (each.variable or each.sense) for each in findings):
@@ -181,11 +168,11 @@ def _names_or_count(findings: Sequence[MethodFinding]) -> str:
     return counted(len(names), "norm" if any(map(is_field_norm, findings)) else "method")
 
 
-def _tally_name(finding: MethodFinding) -> str:
+def _tally_name(finding: MethodFinding, names_axis: bool) -> str:
     name = finding.method
     if isinstance(finding, Convergence):
         if finding.component:
             name += f" ({finding.component})"
-        if finding.refined == "spacing":
-            name += " in space"
+        if names_axis:
+            name += " in space" if finding.refined == "spacing" else " in time"
     return name

@@ -1,14 +1,15 @@
 """The section on cost: the cheapest method, and error against work and against time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
 
-from testbench.analysis.cost import can_rank_by_time, ranked_costs
+from testbench.analysis.cost import MIN_TIMED_SECONDS, can_rank_by_time
 from testbench.reporting.content.case_view import CaseView
 from testbench.reporting.content.cells import number_cell, time_cell
 from testbench.reporting.content.order import error_axis_limits
+from testbench.reporting.content.recommendation import sums_a_series
 from testbench.reporting.document import (
     Block,
     Figure,
@@ -22,7 +23,13 @@ from testbench.reporting.document import (
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Plot, finite_range, to_floats
 from testbench.reporting.style import REFERENCE_STYLE
-from testbench.reporting.wording import format_number, join_sentences, list_all, reformat_numbers
+from testbench.reporting.wording import (
+    format_duration,
+    format_number,
+    join_sentences,
+    list_all,
+    reformat_numbers,
+)
 from testbench.results.records import Cheapest, Convergence, Level
 
 CostMeasure = Literal["evaluations", "seconds"]
@@ -49,7 +56,7 @@ def _ranking_table(view: CaseView, cheapest: Cheapest) -> Table:
     """Return the table of what each method needs to reach the target error, cheapest first."""
     is_timed = can_rank_by_time(cheapest.costs)
     rows = []
-    for cost in ranked_costs(cheapest.costs):
+    for cost in cheapest.costs:
         prefix = "≤\u00a0" if cost.bound else ""
         time_ratio = cost.seconds / cheapest.costs[0].seconds if is_timed else None
         cells = [
@@ -60,8 +67,10 @@ def _ranking_table(view: CaseView, cheapest: Cheapest) -> Table:
         ]
         rows.append(Row(cells))
 
-    ordering = "fastest first" if is_timed else "fewest evaluations first"
-    caption = f"The cost of reaching an error of {format_number(cheapest.target)}, {ordering}."
+    caption = f"The cost of reaching an error of {format_number(cheapest.target)}, fastest first."
+    if not is_timed:
+        caption += f" Times under {format_duration(MIN_TIMED_SECONDS)} count as a tie."
+    caption = join_sentences(caption, _series_caveat(cost.method for cost in cheapest.costs))
     if any(cost.bound for cost in cheapest.costs):
         caption += " ≤ marks a method whose coarsest good run was already more accurate."
 
@@ -73,6 +82,16 @@ def _ranking_table(view: CaseView, cheapest: Cheapest) -> Table:
         notes.append(plain_paragraph(f"{list_all(unranked)} {explanation}", "Not ranked."))
     columns = ["Method", "Evaluations", "Time", "× fastest"]
     return without_blank_columns(Table(f"{view.slug}-cheapest", caption, columns, rows, notes))
+
+
+def _series_caveat(methods: Iterable[str]) -> str:
+    """Return a warning against comparing evaluations, if any of these methods needs one."""
+    if series_methods := list(filter(sums_a_series, methods)):
+        return (
+            f"The evaluations of {list_all(series_methods)} are terms of a series, and can't be "
+            "compared with the others'."
+        )
+    return ""
 
 
 def work_plot(view: CaseView, findings: list[Convergence]) -> Plot:
@@ -147,6 +166,7 @@ def _work_precision_figure(view: CaseView) -> Iterator[Figure]:
     caption = ["Error against cost: lower left is better."]
     if any(run.spread for finding in drawn for run in _costed_runs(finding)):
         caption.append("Times are medians of the stepping alone, and bars show their spread.")
+    caption.append(_series_caveat(finding.method for finding in drawn))
     if len(groups) > 1:
         caption.append("The other panels' methods are in grey.")
     if target:

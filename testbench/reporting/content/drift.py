@@ -6,7 +6,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.reporting.content.case_view import CaseView, group_by
-from testbench.reporting.content.cells import number_cell, verdict_cell
+from testbench.reporting.content.cells import number_cell, verdict_cell, verdict_label
 from testbench.reporting.content.verdict_table import verdict_table
 from testbench.reporting.document import Block, Figure, Heading
 from testbench.reporting.figures.layout import columns_for
@@ -96,7 +96,7 @@ def _signed_figure(
     for drift in drifts:
         t, deviation = downsample(*_times_and_deviations(drift))
         curve = Curve(drift.method, t, deviation, view.styles[drift.method])
-        plots.append(Plot(time_label, "deviation", [curve], drift.verdict, y_rule=0.0))
+        plots.append(Plot(time_label, "deviation", [curve], verdict_label(drift), y_rule=0.0))
     caption = f"The deviation of {invariant} against time, as a fraction of its scale."
     if omits_methods:
         caption += " One method is shown for each verdict, on an axis of its own."
@@ -133,5 +133,5 @@ def _envelope_figure(
         "that the error is bounded."
     )
     if len(drifts) < total_methods:
-        caption += f" Methods that conserve {invariant} are not drawn."
+        caption += " Methods with no drift are not drawn."
     return Figure(f"{view.slug}-{name}", caption, plots, columns_for(len(plots)))

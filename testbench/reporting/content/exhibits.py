@@ -87,16 +87,24 @@ def _table_block(table: exhibits.Table, anchor: str) -> Table:
     return Table(anchor, table.caption, headings, rows)
 
 
-def _chart_figure(view: CaseView, chart: Chart, anchor: str) -> Iterator[Figure]:
+def chart_plots(view: CaseView, chart: Chart) -> list[Plot]:
+    """Return a plot for each panel. A label has one style in all of them."""
     styles = _series_styles(view, [series for panel in chart.panels for series in panel.series])
-    plots = [_panel_plot(panel, styles) for panel in chart.panels]
+    return [_panel_plot(panel, styles) for panel in chart.panels]
+
+
+def _chart_figure(view: CaseView, chart: Chart, anchor: str) -> Iterator[Figure]:
+    plots = chart_plots(view, chart)
     if not plots:
         return
     caption = chart.caption
     if any(plot.y_limits for plot in plots):
         caption = join_sentences(caption, "Curves that blow up are cut off.")
     columns = 2 if len(plots) == 4 else min(len(plots), 3)
-    if any(role in _MESH_MODES for _, role in styles):
+    # Meshes, and one run's quantities, need no legends of their own and so fit in narrow panels.
+    all_series = [series for panel in chart.panels for series in panel.series]
+    has_one_label = len({series.label for series in all_series}) == 1
+    if has_one_label or any(series.role in _MESH_MODES for series in all_series):
         columns = columns_for(len(plots))
     yield Figure(anchor, caption, plots, columns)
 

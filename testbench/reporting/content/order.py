@@ -41,8 +41,10 @@ def order_section(view: CaseView) -> Iterator[Block]:
         return
     yield Heading("Error and order" if has_orders(findings) else "Error", f"{view.slug}-order")
     yield from _order_table(view, findings)
+    adaptive = _adaptive_findings(findings)
     # Only a run that was judged alone has an `error` of its own.
-    yield from _error_figure(view, [finding for finding in findings if finding.error is None])
+    ladders = [finding for finding in findings if finding.error is None]
+    yield from _error_figure(view, [x for x in ladders if x.refined != "tolerance" or not adaptive])
 
     lists_every_method = (
         len({finding.method for finding in findings}) <= MAX_METHODS_WITH_RUN_TABLES
@@ -69,14 +71,21 @@ def order_section(view: CaseView) -> Iterator[Block]:
         text = each_sentence_once(readings) if group[0].part else join_sentences(*readings)
         yield plain_paragraph(text, f"How {method} was read.")
 
-    yield from _tolerance_figure(
-        view,
-        [
-            finding
-            for finding in findings
-            if finding.verdict != "exact" and finding.refined != "tolerance"
-        ],
-    )
+    yield from _tolerance_figure(view, adaptive)
+
+
+def _adaptive_findings(findings: Sequence[Convergence]) -> list[Convergence]:
+    """Return the findings for the figure of error against tolerance.
+
+    There are none unless a method has fixed steps too. Otherwise the main figure is that figure.
+    """
+    candidates = [
+        replace(finding, tolerances=finding.levels) if finding.refined == "tolerance" else finding
+        for finding in findings
+        if finding.verdict != "exact" and finding.error is None
+    ]
+    drawn = [x for x in candidates if any(level.trusted and level.error for level in x.tolerances)]
+    return drawn if any(finding.refined != "tolerance" for finding in drawn) else []
 
 
 def has_orders(findings: Iterable[Convergence]) -> bool:
@@ -319,13 +328,8 @@ def _step_axis_limits(findings: list[Convergence], error_limits: Limits | None) 
     return finite_range([to_floats(steps)], log=True)
 
 
-def _tolerance_figure(view: CaseView, findings: list[Convergence]) -> Iterator[Figure]:
+def _tolerance_figure(view: CaseView, drawn: list[Convergence]) -> Iterator[Figure]:
     """Yield the figure of error against tolerance, if any method is adaptive."""
-    drawn = [
-        finding
-        for finding in findings
-        if any(level.trusted and level.error for level in finding.tolerances)
-    ]
     y_limits = error_axis_limits([finding.tolerances for finding in drawn])
     plots = []
     for title, group in view.split_into_panels(drawn):

@@ -1,20 +1,20 @@
-"""The overview: a row for each case with its own method, and the methods that are unstable."""
+"""The overview: rows for each case and its chief methods, and the methods that are unstable."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from testbench.analysis.cost import can_rank_by_time, ranked_costs, tied_with_first
+from testbench.analysis.cost import can_rank_by_time
 from testbench.reporting.content.case_view import (
     CaseView,
     FindingT,
     for_method,
     group_by,
-    is_field_norm,
 )
-from testbench.reporting.content.cells import marked_text, tone_of, verdict_cell
-from testbench.reporting.content.checks import checks_of
-from testbench.reporting.content.order import format_order, has_orders
+from testbench.reporting.content.cells import marked_text, study_name, tone_of, verdict_cell
+from testbench.reporting.content.checks import Check, checks_of
+from testbench.reporting.content.order import format_order
+from testbench.reporting.content.recommendation import cheapest_choice
 from testbench.reporting.document import (
     Block,
     Heading,
@@ -24,17 +24,20 @@ from testbench.reporting.document import (
     Text,
     without_blank_columns,
 )
-from testbench.reporting.wording import format_duration, format_number, list_all
-from testbench.results.findings import worst_finding
+from testbench.reporting.wording import format_number, list_all
 from testbench.results.records import Convergence, Stability
 from testbench.sentences.phrases import counted
 
+MAX_METHODS_WITH_ROWS = 4
+"""If a case has more methods than this, the built-in ones that pass are left to the matrix."""
 _COLUMN_DESCRIPTIONS = {
+    "Checks": "the checks that each method passed",
     "Order": "the observed order",
     "Error": "the verdict on its error",
-    "Stable up to": "the largest stable step",
+    "Order or error": "the observed order or the verdict on a single run's error",
+    "Stable below": "the limit on a stable step",
     "Accurate up to": "the largest step that keeps the error within 1%",
-    "Invariant": "what happens to the case's first invariant",
+    "Drift": "what the method's error does to the first invariant",
 }
 _ORDER_SUFFIXES = {
     "confirmed": "",
@@ -55,68 +58,93 @@ def overview_section(views: Sequence[CaseView]) -> Iterator[Block]:
 
 def _overview_table(views: Sequence[CaseView]) -> Table:
     targets = {view.case.cheapest.target for view in views if view.case.cheapest}
-    convergence = [finding for view in views for finding in view.case.convergence]
+    studies = {study_name(finding) for view in views for finding in view.case.convergence}
     columns = [
         "Case",
         "Checks",
         "Method",
         "Step",
-        "Order" if has_orders(convergence) else "Error",
-        "Stable up to",
+        " or ".join(sorted(studies, reverse=True)).capitalize(),
+        "Stable below",
         "Accurate up to",
-        "Invariant",
+        "Drift",
         f"Cheapest for {format_number(min(targets))}" if len(targets) == 1 else "Cheapest",
     ]
-    rows = [_overview_row(view, shows_target=len(targets) > 1) for view in views]
+    rows = [row for view in views for row in _case_rows(view, shows_target=len(targets) > 1)]
     table = without_blank_columns(Table("findings-by-case", "", columns, rows))
 
-    caption = "Each case with its own method"
+    caption = "The cases and their methods"
     described = [text for column, text in _COLUMN_DESCRIPTIONS.items() if column in table.columns]
     if described:
         caption += f": {list_all(described)}"
     caption += "."
     if targets:
         caption += (
-            " The last column is the cheapest method for the target error: the fastest or, where "
-            "runs are too short to time, the one with the fewest evaluations."
+            " The cheapest method takes the least time to reach the target error, or is one of "
+            "those that are too quick to time."
         )
     return replace(table, caption=caption)
 
 
-def _overview_row(view: CaseView, shows_target: bool) -> Row:
-    """Return the row of the case's own method or, if that was not studied, of the first method."""
+def _case_rows(view: CaseView, shows_target: bool) -> Iterator[Row]:
+    """Yield a row for each chief method, and one for any checks that belong to no method."""
+    checks = group_by(checks_of(view), lambda check: check.method)
+    methods = _chief_methods(view, checks)
+    if "" in checks or not methods:
+        methods.append("")
+    for method in methods:
+        cells = [
+            Text(view.case.name, link=view.slug),
+            _checks_cell(checks.get(method, [])),
+            *_method_cells(view, method),
+            _cheapest_cell(view, shows_target) if method == methods[0] else Text(""),
+        ]
+        yield Row(cells)
+
+
+def _chief_methods(view: CaseView, checks: Mapping[str, list[Check]]) -> list[str]:
+    """Return the methods that get a row, starting with the case's own if that was studied."""
+    methods = sorted(view.case.methods, key=lambda method: method != view.case.method)
+    if len(methods) <= MAX_METHODS_WITH_ROWS:
+        return methods
+    return [
+        method
+        for method in methods
+        if method == methods[0]
+        or view.families.get(method, "user") == "user"
+        or any(check.tone != "pass" for check in checks.get(method, []))
+    ]
+
+
+def _method_cells(view: CaseView, method: str) -> list[Text]:
+    """Return a method's name, step, order, stable step, accurate step and drift."""
     case = view.case
-    method = case.method
-    if case.methods and method not in case.methods:
-        method = case.methods[0]
     convergence = _representative_finding(case.convergence, method)
     stability = _representative_finding(case.stability, method)
-    drift = _representative_finding(case.energy, method)
-    cells = [
-        Text(case.name, link=view.slug),
-        _checks_cell(view),
+    drifts = for_method(case.energy, method)
+    order = order_cell(view, convergence) if convergence else Text("")
+    if convergence and (part := convergence.sense or convergence.variable):
+        order = replace(order, text=f"{order.text} ({part})")
+    accurate_dt = stability.accurate_dt if stability else None
+    return [
         Text(method),
-        _step_cell(view, case.dt if method == case.method else None),
-        order_cell(view, convergence) if convergence else Text(""),
+        _step_cell(view, case.dt if method == case.method else None, view.format_step),
+        order,
         _stability_cell(view, stability) if stability else Text(""),
-        _step_cell(view, stability.accurate_dt if stability else None),
-        verdict_cell(drift, view.finding_anchor(drift)) if drift else Text(""),
-        _cheapest_cell(view, shows_target),
+        _step_cell(view, accurate_dt, view.format_limit),
+        verdict_cell(drifts[0], view.finding_anchor(drifts[0])) if drifts else Text(""),
     ]
-    return Row(cells)
 
 
 def _representative_finding(findings: Sequence[FindingT], method: str) -> FindingT | None:
-    """Return the method's first finding or, if it has one for each field and norm, its worst."""
+    """Return the method's first failure, or else its first undecided finding, or else its first."""
     own = for_method(findings, method)
-    if any(map(is_field_norm, own)):
-        return worst_finding(own)
-    return own[0] if own else None
+    return min(own, key=lambda each: (each.passed, each.outcome != "fail"), default=None)
 
 
-def _checks_cell(view: CaseView) -> Text:
+def _checks_cell(checks: Sequence[Check]) -> Text:
     """Return how many checks passed, as in "7/8", in the tone of the worst."""
-    tones = [check.tone for check in checks_of(view)]
+    tones = [check.tone for check in checks]
     for tone in ("fail", "warn", "pass"):
         if tone in tones:
             return marked_text(f"{tones.count('pass')}/{len(tones)}", tone)
@@ -138,9 +166,9 @@ def order_cell(view: CaseView, finding: Convergence) -> Text:
 
 
 def _stability_cell(view: CaseView, finding: Stability) -> Text:
-    """Return the largest stable step, in words that follow "stable up to"."""
+    """Return the limit on the step, in words that follow "stable below"."""
     if finding.verdict == "conditional" and finding.critical_dt:
-        text = view.format_step(finding.critical_dt, 4)
+        text = view.format_limit(finding.critical_dt)
         if finding.spacing:
             text += f" at dx\u00a0=\u00a0{format_number(finding.spacing)}"
     else:
@@ -152,25 +180,24 @@ def _stability_cell(view: CaseView, finding: Stability) -> Text:
     return replace(cell, value=finding.critical_dt, unit=view.case.time_unit, sort_value=sort_value)
 
 
-def _step_cell(view: CaseView, dt: float | None) -> Text:
-    return Text(view.format_step(dt), dt, unit=view.case.time_unit) if dt else Text("")
+def _step_cell(view: CaseView, dt: float | None, formatter: Callable[[float], str]) -> Text:
+    return Text(formatter(dt), dt, unit=view.case.time_unit) if dt else Text("")
 
 
 def _cheapest_cell(view: CaseView, shows_target: bool) -> Text:
-    """Return the cheapest method, with its time and its ties if the runs could be timed."""
+    """Return the cheapest method, and how many others tie with it."""
     cheapest = view.case.cheapest
     if not cheapest:
         return Text("")
     link = f"{view.slug}-cost"
     target = f" for {format_number(cheapest.target)}" if shows_target else ""
-    if not cheapest.costs:
-        return Text(f"none is accurate enough{target}", link=link)
-    best = ranked_costs(cheapest.costs)[0]
-    if not can_rank_by_time(cheapest.costs):
-        return Text(f"{best.method}{target}", link=link)
-    ties = len(tied_with_first(cheapest.costs))
-    others = f" or {counted(ties, 'other')}" if ties else ""
-    return Text(f"{best.method}{others}{target} ({format_duration(best.seconds)})", link=link)
+    choice = cheapest_choice(view)
+    if not choice:
+        why = "none passes its checks" if cheapest.costs else "none is accurate enough"
+        return Text(f"{why}{target}", link=link)
+    is_timed = can_rank_by_time([choice.cost])  # otherwise most methods may tie
+    others = f" or {counted(choice.ties, 'other')}" if is_timed and choice.ties else ""
+    return Text(f"{choice.cost.method}{others}{target}", link=link)
 
 
 def _unstable_methods(views: Sequence[CaseView]) -> Iterator[Block]:
@@ -200,7 +227,7 @@ def _describe_instability(view: CaseView) -> str | None:
         # Each SPH scheme has a step of its own, so the case's step applies to its own scheme only.
         findings = for_method(case.stability, case.method) if case.kind == "sph" else case.stability
         past_limit = [
-            finding.method for finding in findings if 0 < (finding.critical_dt or 0) < case.dt
+            finding.method for finding in findings if 0 < (finding.critical_dt or 0) <= case.dt
         ]
         if past_limit:
             clauses.append(

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from testbench.reporting.content.case_view import CaseView, group_by
+from testbench.reporting.content.case_view import CaseView, for_method, group_by
 from testbench.reporting.content.conclusions import conclusion
-from testbench.reporting.content.exhibits import exhibit_blocks
+from testbench.reporting.content.exhibits import chart_plots, exhibit_blocks
+from testbench.reporting.content.order import error_plots
 from testbench.reporting.document import Block, Figure, Paragraph, Text
 from testbench.reporting.figures.plots import ParticlePlot, Plot
 from testbench.reporting.wording import join_sentences
+from testbench.results.exhibits import Chart
 
 MAX_CARDS = 6
 """No more cards than this fit on page one."""
@@ -53,10 +55,8 @@ def scenario_cards(scenarios: Sequence[Scenario]) -> Iterator[Block]:
         card_text = Paragraph(
             [Text(f"{title}.", link=scenario.anchor, strong=True), Text(f" {text}")]
         )
-        solution = exhibit_blocks(view, view.case.solution, "solution")
-        figure = next((block for block in solution if isinstance(block, Figure)), None)
-        if figure:
-            yield Figure(f"card-{view.slug}", "", _thumbnail(figure), 1, card_text=[card_text])
+        if thumbnail := _error_thumbnail(view) or _solution_thumbnail(view):
+            yield Figure(f"card-{view.slug}", "", thumbnail, 1, card_text=[card_text])
         else:
             yield card_text
 
@@ -68,8 +68,31 @@ def _glossary_sentences(view: CaseView) -> Iterator[str]:
             yield f"“{name}” is {summary[:1].lower()}{summary[1:].rstrip('.')}."
 
 
-def _thumbnail(figure: Figure) -> list[Plot] | list[ParticlePlot]:
-    """Return the figure's first plot or, since particles take time to move, its middle snapshot."""
+def _error_thumbnail(view: CaseView) -> list[Plot]:
+    """Return the own method's error: against time if that is stored, or else against the step.
+
+    A good solution lies on its reference, so a picture of the two would not show the error.
+    """
+    case = view.case
+    if case.error_history:
+        return chart_plots(view, Chart("", [case.error_history]))
+    ladders = [
+        finding
+        for finding in for_method(case.convergence, case.method)
+        if any(level.error for level in finding.levels)
+    ]
+    if case.kind != "ode" or not ladders:
+        return []
+    (plot,) = error_plots(view, ladders[:1], ladders[0].refined)
+    return [replace(plot, title="", guide_slopes=[])]
+
+
+def _solution_thumbnail(view: CaseView) -> list[Plot] | list[ParticlePlot]:
+    """Return the solution's first plot or, since particles take time to move, a middle snapshot."""
+    solution = exhibit_blocks(view, view.case.solution, "solution")
+    figure = next((block for block in solution if isinstance(block, Figure)), None)
+    if not figure:
+        return []
     first = figure.panels[0]
     if isinstance(first, Plot):
         return [replace(first, title="")]

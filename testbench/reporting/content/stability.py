@@ -58,7 +58,7 @@ def stability_section(view: CaseView) -> Iterator[Block]:
 
 
 def _limits_table(view: CaseView, findings: list[Stability]) -> Iterator[Block]:
-    caption = "The largest stable step, measured from runs"
+    caption = "The step below which each method is stable, measured from runs"
     if any(finding.predicted_dt for finding in findings):
         caption += " and predicted from theory"
     if any(finding.accurate_dt for finding in findings):

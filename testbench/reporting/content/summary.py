@@ -1,13 +1,15 @@
 """Page one: how many checks passed, which did not and why, and what each scenario shows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from testbench.reporting.content.answers import (
+    anchors_moved_to_page_one,
+    answers_section,
+    best_values_section,
+)
 from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.cells import marked_text
-from testbench.reporting.content.checks import Check, checks_of, statements_of, unmet_checks
-from testbench.reporting.content.estimates import estimates_section
-from testbench.reporting.content.exhibits import statement_spans
+from testbench.reporting.content.checks import Check, checks_of, unmet_checks
 from testbench.reporting.content.overview import overview_section
 from testbench.reporting.content.scenarios import MAX_CARDS, scenario_cards, scenarios_of
 from testbench.reporting.document import (
@@ -49,10 +51,10 @@ def summary_section(views: Sequence[CaseView]) -> Iterator[Block]:
     if cards and (unresolved or not_passed):
         yield Heading("The cases", "cases")
     yield from cards
-    yield from estimates_section(views)
+    yield from best_values_section(views)
+    yield from answers_section(views)
     if not is_summarised_by_scenario(views):
         yield from overview_section(views)
-    yield from _passed_statements(views)
 
 
 def is_summarised_by_scenario(views: Sequence[CaseView]) -> bool:
@@ -99,10 +101,12 @@ def _failure_list(checks: list[Check]) -> Iterator[Block]:
         return
     yield Heading("What did not pass, and why", "failures")
     for check in _choose_failures_to_list(checks):
-        name = Text(f"{check.view.case.name}, {check.name}", link=check.anchor, strong=True)
+        anchors = anchors_moved_to_page_one(check.view, check.anchor)
+        link = check.view.slug if anchors else check.anchor
+        name = Text(f"{check.view.case.name}, {check.name}", link=link, strong=True)
         label = check.verdict if check.study == "other" else f"{check.study} {check.verdict}"
         spans = [name, Text(": "), marked_text(label, check.tone), Text(f". {check.message}")]
-        yield Paragraph(spans, is_list_item=True)
+        yield Paragraph(spans, anchors, is_list_item=True)
     if len(checks) > MAX_LISTED_FINDINGS:
         more = Text(f"{len(checks) - MAX_LISTED_FINDINGS:,} more", link="not-passed")
         spans = [more, Text(" are explained after the matrix of verdicts.")]
@@ -133,21 +137,6 @@ def _unresolved_orders(views: Sequence[CaseView]) -> Iterator[Block]:
         yield Heading("Unresolved orders", "unresolved")
         text = ". Theory gives no order in space for these, and their slopes have not settled."
         yield Paragraph([*spans[:-1], Text(text)])
-
-
-def _passed_statements(views: Sequence[CaseView]) -> Iterator[Block]:
-    """Yield the statements that passed, if they are few and the report compares no methods."""
-    passed = [
-        (anchor, statement)
-        for view in views
-        for anchor, statement in statements_of(view)
-        if statement.passed
-    ]
-    if 0 < len(passed) <= MAX_LISTED_FINDINGS and _method_count(views) < 2:
-        yield Heading("What was found", "found")
-        for anchor, statement in passed:
-            title, message = statement_spans(statement)
-            yield Paragraph([replace(title, link=anchor), message], is_list_item=True)
 
 
 def failures_table(views: Sequence[CaseView]) -> Iterator[Table]:

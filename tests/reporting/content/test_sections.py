@@ -89,3 +89,16 @@ def test_a_sentence_is_said_once_only_if_it_is_true_of_every_row(make_convergenc
     assert orders.notes[0].spans[-1].text == "A caveat."
     orders = find_block(results_with(convergence=[*studies, make_convergence("d", 2)]), "orders")
     assert orders.rows[0].cells[-1].text == "Of a. A caveat." and not orders.notes
+
+
+def test_a_method_without_fixed_steps_is_drawn_beside_the_other_adaptive_ones(make_convergence):
+    pair, series_method = make_convergence("dopri5", 5), make_convergence("taylor", 1)
+    studies = [replace(pair, tolerances=pair.levels), replace(series_method, refined="tolerance")]
+
+    def labels(convergence, name):
+        (plot,) = find_block(results_with(convergence=convergence), name).panels
+        return [curve.label for curve in plot.curves]
+
+    assert labels(studies, "error") == ["dopri5"]
+    assert labels(studies, "tolerances")[:2] == ["dopri5", "taylor"]
+    assert labels(studies[1:], "error") == ["taylor"]

@@ -21,7 +21,14 @@ def paragraph_texts(results):
 
 def table(results, anchor):
     found = next(x for x in compose(results).blocks if isinstance(x, Table) and x.anchor == anchor)
-    return {row.cells[0].text: [plain(cell.text) for cell in row.cells[1:]] for row in found.rows}
+    rows = reversed(found.rows)  # so that a case's first row is the one that is kept
+    return {row.cells[0].text: [plain(cell.text) for cell in row.cells[1:]] for row in rows}
+
+
+def overview(results):
+    found = next(x for x in compose(results).blocks if isinstance(x, Table))
+    texts = [[plain(cell.text) for cell in row.cells] for row in found.rows]
+    return [dict(zip(found.columns, row, strict=True)) for row in texts]
 
 
 def with_spring(results, **changes):
@@ -30,7 +37,7 @@ def with_spring(results, **changes):
 
 def test_the_table_of_findings(results):
     assert table(results, "findings-by-case")["spring"] == [
-        "✗ 7/8", "verlet", "0.01 s", "✓ 2.00", "0.2 s", "bounded", "rk4",
+        "✓ 3/3", "verlet", "0.01 s", "✓ 2.00", "0.2 s", "bounded", "rk4",
     ]  # fmt: skip
 
 
@@ -99,3 +106,32 @@ def test_a_report_of_findings_alone_opens_with_them():
 def test_a_slope_against_tolerance_is_not_shown_as_an_order(results, make_convergence):
     study = replace(make_convergence("radau5", 1), refined="tolerance")
     assert table(with_spring(results, convergence=[study]), "matrix-1")["radau5"] == ["✓ tolerance"]
+
+
+def test_a_row_counts_only_the_checks_of_its_own_method(make_convergence):
+    unclaimed = replace(make_convergence("mine", 1), reason="unclaimed")
+    orders = [
+        replace(make_convergence("milstein", 1), norm=norm, paths=9) for norm in ("strong", "weak")
+    ]
+    rows = overview(Results("", [CaseResult("a", convergence=[unclaimed, *orders])]))
+    assert [(row["Method"], row["Checks"], row["Order"]) for row in rows] == [
+        ("mine", "", "1.00"), ("milstein", "✓ 2/2", "✓ 1.00 (strong)"),
+    ]  # fmt: skip
+
+
+def test_among_many_methods_the_users_and_those_that_fail_get_rows(make_convergence):
+    findings = [make_convergence(method, 2) for method in ("a", "b", "own", "mine")]
+    findings.append(make_convergence("bad", 1, expected=2, verdict="lower"))
+    families = dict.fromkeys(["a", "b", "own", "bad"], "explicit") | {"mine": "user"}
+    case = CaseResult("c", method="own", convergence=findings)
+    rows = overview(Results("", [case], families=families))
+    assert [row["Method"] for row in rows] == ["own", "mine", "bad"]
+
+
+def test_the_verdict_on_one_run_is_never_headed_order(make_convergence):
+    ladder = make_convergence("ladder", 2)
+    run = replace(ladder, method="run", verdict="within", levels=ladder.levels[:1], error=0.25)
+    assert "Error" in overview(Results("", [CaseResult("a", convergence=[run])]))[0]
+    assert (
+        "Order or error" in overview(Results("", [CaseResult("a", convergence=[run, ladder])]))[0]
+    )
