@@ -16,18 +16,15 @@ def can_rank_by_time(costs: Sequence[Cost]) -> bool:
     return min(cost.seconds for cost in costs) >= MIN_TIMED_SECONDS
 
 
-def ranked_costs(costs: Sequence[Cost]) -> list[Cost]:
-    """Sort costs, cheapest first: by time where that can be measured, and else by evaluations."""
-    if can_rank_by_time(costs):
-        return sorted(costs, key=lambda cost: cost.seconds)
-    return sorted(costs, key=lambda cost: cost.evaluations)
-
-
 def tied_with_first(costs: Sequence[Cost]) -> list[str]:
-    """Return the other methods whose timings overlap those of the first."""
+    """Return the other methods whose timings overlap the first's, or are too short to rank."""
     best, *others = costs
     slowest_of_best = best.seconds + best.spread
-    return [cost.method for cost in others if cost.seconds - cost.spread <= slowest_of_best]
+    return [
+        cost.method
+        for cost in others
+        if cost.seconds - cost.spread <= slowest_of_best or cost.seconds < MIN_TIMED_SECONDS
+    ]
 
 
 def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> Cheapest:
@@ -44,15 +41,13 @@ def cheapest(ladders: Sequence[Convergence], target: float = DEFAULT_TARGET) -> 
         return Cheapest(target, cost_sentences.none_reached(target), [])
 
     fastest = reached[0]
-    fewest_evaluations = min(reached, key=lambda cost: cost.evaluations)
     if not can_rank_by_time(reached):
-        message = cost_sentences.too_short_to_time(target, fewest_evaluations)
+        quick = [cost.method for cost in reached if cost.seconds < MIN_TIMED_SECONDS]
+        message = cost_sentences.too_short_to_time(target, quick, MIN_TIMED_SECONDS)
         return Cheapest(target, message, reached)
     sentences = [cost_sentences.fastest(target, fastest)]
     if tied := tied_with_first(reached):
         sentences.append(cost_sentences.ties(fastest.method, tied))
-    if fewest_evaluations.evaluations < fastest.evaluations:
-        sentences.append(cost_sentences.fewest_evaluations(fewest_evaluations))
     return Cheapest(target, paragraph(sentences), reached)
 
 

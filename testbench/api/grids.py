@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from testbench.api.command_line import options_given, order_options
-from testbench.api.publishing import STUDY_FRACTION, FileName, check_report_folder, write_report_of
+from testbench.api.publishing import (
+    STUDY_FRACTION,
+    FileName,
+    check_report_folder,
+    grid_study_title,
+    write_report_of,
+)
 from testbench.api.results import GciResult
 from testbench.base.errors import InputError, require_positive
 from testbench.base.orders import Orders, orders_by_name
@@ -129,7 +135,7 @@ def gci(
 
     study_progress = sub_progress(progress, 0, 1 if out is None else STUDY_FRACTION)
     items = [] if table is None else as_runs(table)
-    arguments = [x if isinstance(x, str | os.PathLike) else "TABLE" for x in items]
+    arguments = [x if isinstance(x, str | os.PathLike) or callable(x) else "TABLE" for x in items]
     if command is not None or (len(items) == 1 and _is_function(items[0])):
         # Loading a user's code imports the engines, which saved results need not wait for.
         from testbench.studies.grids.code import study_code
@@ -149,7 +155,8 @@ def gci(
     if out is not None:
         arguments += [*_as_arguments(options), *order_options(order)]
         cases = [grid_result(result, name)]
-        write_report_of("Grid convergence", cases, ["gci", *arguments], out, progress, export)
+        title = grid_study_title(result, name)
+        write_report_of(title, cases, ["gci", *arguments], out, progress, export)
     return result
 
 

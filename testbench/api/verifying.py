@@ -10,7 +10,13 @@ import numpy as np
 
 from testbench.api.arguments import CaseLike, load_any_case
 from testbench.api.command_line import options_given, order_options
-from testbench.api.publishing import STUDY_FRACTION, FileName, check_report_folder, write_report_of
+from testbench.api.publishing import (
+    STUDY_FRACTION,
+    FileName,
+    check_report_folder,
+    verification_title,
+    write_report_of,
+)
 from testbench.api.results import VerificationResult
 from testbench.base.errors import InputError, require_positive
 from testbench.base.orders import Orders, orders_by_name
@@ -194,7 +200,7 @@ def verify(
         else:
             method = _battery_method(solver, form, timeout)
             cases = verify_stepper(method, choices, study_progress, illustrated)
-        arguments = ["--stepper", stepper if isinstance(stepper, str) else solver.name]
+        arguments = ["--stepper", stepper]
     elif loaded is None:
         raise InputError(_NO_CASE)
     else:
@@ -207,7 +213,7 @@ def verify(
             build_subjects([request]), UNCACHED_WORKERS, study_progress, illustrated
         )
         arguments = [case, *(["--command", shlex.join(program.argv)] if program else [])]
-        arguments += [getattr(each, "__name__", each) for each in codes]
+        arguments += codes
         arguments += [each if isinstance(each, str | os.PathLike) else "TABLE" for each in saved]
 
     result = VerificationResult(finding for each in cases for finding in each.convergence)
@@ -220,7 +226,7 @@ def verify(
         arguments += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
         arguments += [*options_given(until=until), *order_options(order)]
         arguments += [*options_given(within=within), *(f"--skip={name}" for name in skip)]
-        title = f"Verification of {result[0].method}"
+        title = verification_title(cases[0], [each for each in runs if not _is_code(each)])
         write_report_of(title, cases, ["verify", *arguments], out, progress)
     return result
 

@@ -46,10 +46,7 @@ class _FlatWall(NamedTuple):
 
 def name_walls(region: Region, box: Floats, axes: Sequence[str], blame: Floats) -> Place:
     """Return the walls that bear a fair share of the `blame`, which is given for each facet."""
-    loops = _connected_pieces(region, np.ones(len(blame), bool))
-    heights = ((region.centres - box.mean(axis=1, keepdims=True)) * region.normals).sum(axis=0)
-    # By the divergence theorem, the wall of a hole encloses a negative volume.
-    in_hole = (np.bincount(loops, heights * region.areas)[loops] < 0) & (len(axes) > 1)
+    in_hole = _find_holes(region, box)
     walls, flats = _label_walls(region, box, axes, in_hole)
     shares = np.bincount(walls + 1, _away_from_junctions(region, walls, blame))[1:]
     if not shares.any():
@@ -66,6 +63,24 @@ def name_walls(region: Region, box: Floats, axes: Sequence[str], blame: Floats) 
         for wall in blamed
     ]
     return Place("wall", tuple(names), is_curved=blamed[-1] >= len(flats))
+
+
+def facets_of_walls(region: Region, box: Floats, axes: Sequence[str]) -> dict[str, Bools]:
+    """Return which facets each wall has, under the name that `name_walls` gives it."""
+    in_hole = _find_holes(region, box)
+    walls, flats = _label_walls(region, box, axes, in_hole)
+    named = {region_sentences.flat_wall(*flat): walls == wall for wall, flat in enumerate(flats)}
+    for wall in np.unique(walls[walls >= len(flats)]):
+        named[_name_piece(region, axes, walls == wall, in_hole)] = walls == wall
+    return named
+
+
+def _find_holes(region: Region, box: Floats) -> Bools:
+    """Return the facets that are on the wall of a hole."""
+    loops = _connected_pieces(region, np.ones(len(region.areas), bool))
+    heights = ((region.centres - box.mean(axis=1, keepdims=True)) * region.normals).sum(axis=0)
+    # By the divergence theorem, the wall of a hole encloses a negative volume.
+    return (np.bincount(loops, heights * region.areas)[loops] < 0) & (len(box) > 1)
 
 
 def _label_walls(

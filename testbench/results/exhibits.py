@@ -124,6 +124,8 @@ class Statement(Finding):
     title: str
     message: str
     kind: Literal["finding"] = "finding"
+    quantity: str = ""
+    """The name of the quantity, if the statement gives a value of one."""
 
     def _identity(self) -> list[str]:
         return [self.title]

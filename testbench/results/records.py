@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
-from testbench.results.exhibits import Exhibit, Series, Statement
+from testbench.results.exhibits import Exhibit, Panel, Series, Statement
 from testbench.results.findings import Finding, Reason
 
 OrderVerdict = Literal[
@@ -548,6 +548,8 @@ class CaseResult:
     """The best values of quantities that have no exact answer."""
     checks: list[Convergence] = field(default_factory=list)
     """The findings on claims other than an order, such as a tank's targets."""
+    error_history: Panel | None = None
+    """The error of the case's own run against time, of which `error` is the largest."""
 
     @property
     def evidence(self) -> list[Exhibit]:

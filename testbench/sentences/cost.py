@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from testbench.results.records import Cost
+from testbench.sentences.phrases import listed
 
 
 def none_reached(target: float) -> str:
@@ -20,16 +21,11 @@ def ties(method: str, others: Sequence[str]) -> str:
     return f"Within the spread of the timings, {method} ties with {', '.join(others)}."
 
 
-def fewest_evaluations(cost: Cost) -> str:
-    return f"{cost.method} needs the fewest evaluations, {cost.evaluations:,.0f}."
-
-
-def too_short_to_time(target: float, cost: Cost) -> str:
-    """Name the method with the fewest evaluations, and say why time was not used."""
+def too_short_to_time(target: float, methods: Sequence[str], seconds: float) -> str:
+    """Name the methods that take less than `seconds`, and say why their times are not compared."""
     return (
-        f"For an error of {target:g}, {cost.method} needs the fewest evaluations: "
-        f"{cost.evaluations:,.0f}{_at_most(cost)}. The best runs are too short to be ranked by "
-        "time."
+        f"An error of {target:g} takes under {duration(seconds)} with {listed(methods)}. In so "
+        "short a run, the cost of starting hides that of the method."
     )
 
 

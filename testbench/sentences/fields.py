@@ -136,7 +136,7 @@ def order_lost(axis: str | None, place: str | None) -> str:
     if axis:
         parts.append(f"in {axis}")
     if place:
-        parts.append("throughout the box" if place == "throughout" else f"at the {place}")
+        parts.append("throughout the domain" if place == "throughout" else f"at the {place}")
     return f"The order is lost {', '.join(parts)}."
 
 
@@ -179,7 +179,7 @@ def wrong_term(fault: str, rivals: Sequence[str], equation: str | None) -> str:
 
 def wrong_terms(faults: Sequence[str]) -> str:
     """Introduce the sentences that `wrong_term` made."""
-    return paragraph(["The code converges to something else, throughout the box.", *faults])
+    return paragraph(["The code converges to something else, throughout the domain.", *faults])
 
 
 # Constant errors

@@ -128,8 +128,8 @@ def value_with_uncertainty(value: float, uncertainty: float, unit: str) -> str:
 def average_without_estimate(value: str, spacing: float, has_order: bool) -> str:
     needed = "runs at three spacings" if has_order else "an order in the spacing"
     return (
-        f"{value} at spacing {spacing:.3g}, where ± is only how far runs scatter. To allow for "
-        f"the spacing as well would take {needed}."
+        f"{value} at spacing {spacing:.3g}, where ± is only how far runs scatter at the spacings "
+        f"that have several. To allow for the spacing as well would take {needed}."
     )
 
 

@@ -23,7 +23,6 @@ from testbench.problems.ode.case import OdeCase
 from testbench.problems.sph.case import SphCase
 from testbench.results.records import CaseResult
 from testbench.studies.battery import verify_stepper
-from testbench.studies.combining import COMBINED_TITLE
 from testbench.studies.grids.code import study_code
 from testbench.studies.grids.options import GridOptions, ReadAs, parse_along, parse_size
 from testbench.studies.grids.request import name_of_runs, study_saved
@@ -119,7 +118,7 @@ def gather_recipe(names: Sequence[str | os.PathLike[str] | AnyCase], full: bool)
     if not names and full:
         return _every_built_in_case()
     parts = [_load_case_or_recipe(name) for name in names or ["core"]]
-    title = parts[0].title if len(parts) == 1 else COMBINED_TITLE
+    title = parts[0].title if len(parts) == 1 else ""
     requests = [request for part in parts for request in part.requests]
     standalone_entries = [entry for part in parts for entry in part.standalone]
     author = ", ".join(dict.fromkeys(part.author for part in parts if part.author))

@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from testbench.analysis.cost import can_rank_by_time, cheapest, ranked_costs, tied_with_first
+from testbench.analysis.cost import can_rank_by_time, cheapest, tied_with_first
 from testbench.results.records import Convergence, Level
 
 H = 0.5 ** np.arange(1, 13)
@@ -26,14 +26,14 @@ def test_the_cheapest_method():
         ("third", approx(100)),
     ]
     assert can_rank_by_time(answer.costs) and answer.costs[0].seconds == approx(2e-3)
-    assert answer.message.index("second") < answer.message.index("third")
+    assert "second" in answer.message and "third" not in answer.message
 
 
-def test_runs_too_short_to_time_are_ranked_by_evaluations():
-    answer = cheapest([ladder("second", 2, 1e-8), ladder("third", 3, 1e-6)])
-    assert [cost.method for cost in answer.costs] == ["second", "third"]
-    assert [cost.method for cost in ranked_costs(answer.costs)] == ["third", "second"]
-    assert "third" in answer.message and "second" not in answer.message
+def test_runs_too_short_to_time_tie():
+    ladders = [ladder("second", 2, 1e-8), ladder("third", 3, 5e-7), ladder("fourth", 4, 1e-5)]
+    answer = cheapest(ladders)
+    assert tied_with_first(answer.costs) == ["third"]
+    assert "second and third" in answer.message and "fourth" not in answer.message
 
 
 def test_a_lead_within_the_spread_is_a_tie():

@@ -34,7 +34,7 @@ def test_page_one_answers_the_reader(report, pdf_pages):
     first = pdf_pages(report / "report.pdf")[0]
     for answer in ("8 of 9 checks passed; 1 failed", "Order 1 was measured for mine", "0.2 s"):
         assert answer.replace(" ", "") in first
-    assert "userk4(128evaluations)" in first and "Contents" in first
+    assert "userk4(under100µs)" in first and "Contents" in first
 
 
 def test_both_formats_hold_every_numbered_figure_and_table(results, report, pdf_pages):

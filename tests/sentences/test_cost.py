@@ -19,8 +19,8 @@ def test_the_fastest_method():
 
 
 def test_runs_too_short_to_time():
-    sentence = cost.too_short_to_time(1e-6, Cost("rk4", 100, 1e-6, 0))
-    assert "rk4 needs the fewest evaluations: 100." in sentence and "fastest" not in sentence
+    sentence = cost.too_short_to_time(1e-6, ["rk4", "heun"], 1e-4)
+    assert "under 100 µs with rk4 and heun." in sentence and "fastest" not in sentence
 
 
 def test_a_tie():

@@ -28,7 +28,7 @@ def test_a_reading_gives_the_time_and_the_scale():
     ("axis", "place", "where"),
     [
         ("space", "face x = 1", "in space, at the face x = 1"),
-        (None, "throughout", "throughout the box"),
+        (None, "throughout", "throughout the domain"),
         ("time", None, "in time"),
     ],
 )

@@ -47,8 +47,8 @@ def sph_subject(case: SphCase, request: Request) -> Subject:
             suitable.append(name)
     experiments = []
     for name in suitable:
-        # A film is large, so there is one a case, and only where a surface has a shape to change.
-        filmed = name == suitable[0] and bool(case.geometry.free_surface)
+        # A film is large, so few schemes get one, and only where a surface has a shape to change.
+        filmed = name in (suitable[0], case.target_scheme) and bool(case.geometry.free_surface)
         experiments.append(_scheme_experiment(case, request, name, filmed, len(suitable) > 1))
     return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
 

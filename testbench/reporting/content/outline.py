@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testbench.reporting.content.answers import without_repeats
 from testbench.reporting.content.case_view import (
     MAX_CURVES_PER_PANEL,
     CaseView,
@@ -65,7 +66,9 @@ def compose(results: Results) -> Document:
     for scenario in scenarios_of(views):
         blocks += _scenario_section(scenario)
     blocks += _provenance_section(results.provenance)
-    return Document(results.title, _subtitle(results), number_blocks(blocks), results.author)
+    return Document(
+        results.title, _subtitle(results), number_blocks(without_repeats(blocks)), results.author
+    )
 
 
 def compose_excerpt(records: Sequence[Convergence | Stability | Drift | Exhibit]) -> Document:

@@ -22,7 +22,7 @@ RIGHT_MARGIN = 9.0
 COLOUR_BAR_HEIGHT = 34.0
 """The height of a colour bar with its ticks and its label."""
 THUMBNAIL_WIDTH = 150.0
-THUMBNAIL_HEIGHT = 62.0
+THUMBNAIL_HEIGHT = 48.0
 MIN_PARTICLE_PLOT_HEIGHT = 40.0
 """A panel of particles takes the shape of its tank, but is no lower than this."""
 MAX_PARTICLE_PLOT_HEIGHT = 200.0

@@ -102,7 +102,7 @@ def test_the_data_can_be_downloaded(page, report):
     assert [row["height"] for row in rows("2-tank-evidence-2")] == ["1e-05", "0.2", ""]
     by_id(page, "2-tank-evidence-2").get_by_role("button", name="spacing").click()
     assert [row["height"] for row in rows("2-tank-evidence-2")] == ["", "0.2", "1e-05"]
-    assert rows("findings-by-case")[0]["Stable up to (s)"] == "0.2"
+    assert rows("findings-by-case")[0]["Stable below (s)"] == "0.2"
     assert [row["Method"] for row in rows("1-spring-cheapest")] == ["rk4", "verlet"]
     by_id(page, "1-spring-error").get_by_role("button", name="rk4").click()
     assert {row["series"] for row in rows("1-spring-error")} == {"euler", "verlet", "mine"}
