@@ -6,7 +6,9 @@ over 1.
 """
 
 import math
+import sys
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 import scipy.linalg
@@ -170,52 +172,78 @@ def modal_growth(
     with np.errstate(over="ignore"):
         true_factors = np.exp(np.minimum(dt * true_rate, 700))
         margins = (factors - true_factors) / (MIN_RESOLVED_GROWTH + noise)
-    worst = int(np.nan_to_num(margins, nan=np.inf).argmax())
+    worst = int(margins.argmax())  # NaN counts as the largest
     return Growth(float(margins[worst]), float(factors.max())), worst
 
 
-def matrix_growth(
-    step: Floats, jacobian: Floats, dt: float, fastest: float, leeway: float, partitioned: bool
-) -> Growth:
-    """Return the growth of the linear map `step`, beyond what y' = jacobian·y has itself.
+class LinearSystem:
+    """The equations y' = jacobian·y, against whose own growth the growth of a step is measured.
 
-    The map of a multistep method acts on several states, the newest first.
+    A search tries hundreds of steps, so what depends on the equations alone is worked out once.
+    `fastest` is the largest |λ| that can limit the step, and `leeway` is that of `modal_growth`.
     """
-    if not np.isfinite(step).all():
-        # An implicit step that is too ill-conditioned to solve is no evidence of growth.
-        return Growth(0, np.nan) if dt * fastest > 30 else Growth(np.inf, np.inf)
-    n = len(jacobian)
-    jacobian, (scale, _) = scipy.linalg.matrix_balance(jacobian, permute=False, separate=True)
-    scale = np.tile(scale, len(step) // n)
-    step = step * scale / scale[:, None]
-    roots, left, right = scipy.linalg.eig(step, left=True)
-    with np.errstate(all="ignore"):
-        condition_numbers = np.minimum(1 / np.abs((left.conj() * right).sum(axis=0)), 1e9)
-        noise = 30 * np.finfo(float).eps * max(1, np.abs(step).max()) * condition_numbers
-        noise *= 1 + (dt * fastest) ** 2  # an implicit step's equations grow ill-conditioned
-        if partitioned:
-            eigenvalues = scipy.linalg.eigvals(jacobian)
-            kept = _roots_beyond_true_growth(roots, eigenvalues, fastest)
-            largest_rate = eigenvalues[limiting_modes(eigenvalues, fastest)].real.max(initial=0)
-            rates = np.full(len(roots), largest_rate + 0j)
-        else:
-            modes = right[:n]
-            # The Rayleigh quotient gives the eigenvalue of the Jacobian that each root stands for.
-            squared_norms = (abs(modes) ** 2).sum(axis=0)
-            rates = (modes.conj() * (jacobian @ modes)).sum(axis=0) / squared_norms
-            kept = np.flatnonzero(limiting_modes(rates, fastest))
-    return modal_growth(np.abs(roots[kept]), rates[kept], dt, leeway, noise[kept])[0]
+
+    def __init__(self, jacobian: Floats, fastest: float, leeway: float, partitioned: bool) -> None:
+        self.fastest, self.leeway, self.partitioned = fastest, leeway, partitioned
+        self.jacobian, (self.scale, _) = scipy.linalg.matrix_balance(
+            jacobian, permute=False, separate=True
+        )
+        eigenvalues = scipy.linalg.eigvals(self.jacobian)
+        limiting = limiting_modes(eigenvalues, fastest)
+        constant = np.abs(eigenvalues) <= ZERO_EIGENVALUE_FRACTION * fastest
+        self.largest_rate = complex(eigenvalues[limiting].real.max(initial=0))
+        self.constant_modes = int(constant.sum())
+        self.growing_modes = int((~constant & ~limiting).sum())
+
+    def growth(self, step: Floats, dt: float) -> Growth:
+        """Return the growth of the linear map `step`, beyond what the equations have themselves.
+
+        The map of a multistep method acts on several states, the newest first.
+        """
+        if not np.isfinite(step).all():
+            # An implicit step that is too ill-conditioned to solve is no evidence of growth.
+            return Growth(0, np.nan) if dt * self.fastest > 30 else Growth(np.inf, np.inf)
+        n = len(self.jacobian)
+        scale = np.concatenate([self.scale] * (len(step) // n))
+        step = step * scale / scale[:, None]
+        roots, left, right = _eigensystem(step)
+        with np.errstate(all="ignore"):
+            condition_numbers = np.minimum(1 / np.abs((left.conj() * right).sum(axis=0)), 1e9)
+            noise = 30 * sys.float_info.epsilon * max(1, np.abs(step).max()) * condition_numbers
+            noise *= 1 + (dt * self.fastest) ** 2  # an implicit step grows ill-conditioned
+            if self.partitioned:
+                kept = self._roots_beyond_true_growth(roots)
+                rates = np.full(len(roots), self.largest_rate)
+            else:
+                modes = right[:n]
+                # The Rayleigh quotient gives the Jacobian's eigenvalue that each root stands for.
+                squared_norms = (abs(modes) ** 2).sum(axis=0)
+                rates = (modes.conj() * (self.jacobian @ modes)).sum(axis=0) / squared_norms
+                kept = limiting_modes(rates, self.fastest).nonzero()[0]
+        return modal_growth(np.abs(roots[kept]), rates[kept], dt, self.leeway, noise[kept])[0]
+
+    def _roots_beyond_true_growth(self, roots: Complexes) -> np.ndarray:
+        """Return the indices of the roots that stand for neither a constant mode nor a growing one.
+
+        A partitioned method mixes the modes, so they can only be discounted by counting: one of the
+        roots nearest to 1 for each constant mode, and one of the largest for each growing mode.
+        """
+        others = np.abs(roots - 1).argsort()[self.constant_modes :]
+        return others[(-np.abs(roots[others])).argsort()][self.growing_modes :]
 
 
-def _roots_beyond_true_growth(
-    roots: Complexes, eigenvalues: Complexes, fastest: float
-) -> np.ndarray:
-    """Return the indices of the roots that stand for neither a constant mode nor a growing one.
+def _eigensystem(matrix: Floats) -> tuple[Complexes, np.ndarray, np.ndarray]:
+    """Return the eigenvalues, and the left and right eigenvectors, as `scipy.linalg.eig` does.
 
-    A partitioned method mixes the modes, so they can only be discounted by counting: one of the
-    roots nearest to 1 for each constant mode, and one of the largest for each growing mode.
+    On a small matrix that function spends most of its time on checking its arguments.
     """
-    constant = np.abs(eigenvalues) <= ZERO_EIGENVALUE_FRACTION * fastest
-    growing = ~constant & ~limiting_modes(eigenvalues, fastest)
-    others = np.argsort(np.abs(roots - 1))[constant.sum() :]
-    return others[np.argsort(-np.abs(roots[others]))][growing.sum() :]
+    real, imaginary, left, right, status = scipy.linalg.lapack.dgeev(matrix)
+    if status:
+        raise np.linalg.LinAlgError("the eigenvalues of a step's matrix did not converge")
+    if pairs := (imaginary > 0).nonzero()[0].tolist():
+        # LAPACK gives a conjugate pair's vectors as their real part and their imaginary part.
+        left, right = left.astype(complex), right.astype(complex)
+        for vectors, i in product((left, right), pairs):
+            vectors.imag[:, i] = vectors.real[:, i + 1]
+            vectors[:, i + 1] = vectors[:, i].conj()
+    return real + 1j * imaginary, left, right

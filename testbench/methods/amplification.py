@@ -1,5 +1,7 @@
 """Linear stability theory predicts what one step does to y' = J·y, from the coefficients alone."""
 
+from functools import lru_cache
+
 import contourpy
 import numpy as np
 
@@ -19,9 +21,14 @@ def amplification(rule: Tableau | Multistep, z: Complexes) -> Floats:
         if rule.implicit:
             system = np.eye(len(rule.b)) - z[:, None, None] * rule.a
             return np.abs(np.linalg.det(system + z[:, None, None] * rule.b) / np.linalg.det(system))
-        powers = [np.linalg.matrix_power(rule.a, k) for k in range(len(rule.b))]
-        polynomial = [1, *(rule.b @ powers).sum(axis=1)]
-        return np.abs(np.polynomial.polynomial.polyval(z, polynomial))
+        return np.abs(np.polynomial.polynomial.polyval(z, _stability_polynomial(rule)))
+
+
+@lru_cache(maxsize=64)
+def _stability_polynomial(rule: Tableau) -> Floats:
+    """Return the coefficients of an explicit method's R(z), from the constant term up."""
+    powers = [np.linalg.matrix_power(rule.a, k) for k in range(len(rule.b))]
+    return np.append(1, (rule.b @ powers).sum(axis=1))
 
 
 def _largest_root(rule: Multistep, z: Complexes) -> Floats:

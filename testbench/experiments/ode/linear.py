@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 import scipy.linalg
@@ -10,10 +10,10 @@ import scipy.linalg
 from testbench.analysis.growth import (
     SCALED_SCAN_STEPS,
     ZERO_EIGENVALUE_FRACTION,
+    LinearSystem,
     find_limit,
     limiting_modes,
     linear_scan,
-    matrix_growth,
     modal_growth,
 )
 from testbench.analysis.oscillation import turning_points
@@ -167,21 +167,26 @@ class _FrozenSystem:
     velocity_of: Mapping[int, int]
     partitioned: bool
 
-    def growth(self, step_matrix: Floats, dt: float) -> Growth:
+    @cached_property
+    def _system(self) -> LinearSystem:
         fastest, allowed = self.modes.fastest, self.modes.true_growth_rate
-        return matrix_growth(step_matrix, self.jacobian, dt, fastest, allowed, self.partitioned)
+        return LinearSystem(self.jacobian, fastest, allowed, self.partitioned)
+
+    @cached_property
+    def _limiting_eigenvalues(self) -> Complexes:
+        eigenvalues = np.linalg.eigvals(self.jacobian).astype(complex)
+        return eigenvalues[limiting_modes(eigenvalues, self.modes.fastest)]
 
     def predicted_growth(self, rule: Coefficients, dt: float) -> Growth:
         if isinstance(rule, Splitting):
-            return self.growth(splitting_matrix(rule, self.jacobian, [*self.velocity_of], dt), dt)
-        eigenvalues = np.linalg.eigvals(self.jacobian).astype(complex)
-        limiting = eigenvalues[limiting_modes(eigenvalues, self.modes.fastest)]
-        return _worst_mode(rule, self.modes, limiting, dt)[0]
+            step_matrix = splitting_matrix(rule, self.jacobian, [*self.velocity_of], dt)
+            return self._system.growth(step_matrix, dt)
+        return _worst_mode(rule, self.modes, self._limiting_eigenvalues, dt)[0]
 
     def growth_measurer(self, method: Method) -> Callable[[float], Growth]:
         """Return a function of dt that measures the growth in the method's own step."""
         propagator = Propagator(method, self.jacobian, self.velocity_of)
-        return cache(lambda dt: self.growth(propagator.matrix(dt), dt))
+        return cache(lambda dt: self._system.growth(propagator.matrix(dt), dt))
 
     def limit(self, growth_at: Callable[[float], Growth]) -> Limit:
         return find_limit(growth_at, linear_scan(self.modes.fastest, self.partitioned))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbench.analysis.growth import matrix_growth
+from testbench.analysis.growth import LinearSystem
 from testbench.base.arrays import Bools, Floats
 from testbench.base.errors import InputError
 from testbench.contracts import Defect, Evidence, Note, Theory
@@ -141,10 +141,9 @@ def _measure_stability(
     partitioned = method.rule.partitioned
     stable = []
     for modes, row_matrices in zip(map(modes_of, variants), matrices, strict=True):
-        jacobian, fastest, allowed = modes.jacobians[0], modes.fastest, modes.true_growth_rate
-        growths = (
-            matrix_growth(matrix, jacobian, dt, fastest, allowed, partitioned)
-            for matrix, dt in zip(row_matrices, steps, strict=True)
+        system = LinearSystem(
+            modes.jacobians[0], modes.fastest, modes.true_growth_rate, partitioned
         )
+        growths = map(system.growth, row_matrices, steps)
         stable.append([growth.margin <= 1 for growth in growths])
     return np.array(stable)
