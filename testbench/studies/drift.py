@@ -38,24 +38,31 @@ MAX_STORED_JUMPS = 10_000
 """A finding lists up to this many of an invariant's jumps."""
 DRIFTING = ("growing", "decaying")
 
-RunAt = Callable[[Setting], Run]
-"""A function that gives the run at a setting, and makes each run only once."""
+
+class _SharedRuns:
+    """An experiment that makes each run only once, for all of its invariants and their ladders."""
+
+    def __init__(self, experiment: Runnable) -> None:
+        self.problem, self.name = experiment.problem, experiment.name
+        self.obstacles = experiment.obstacles
+        self.measure, self.work = experiment.measure, experiment.work
+        self.run: Callable[[Setting], Run] = cache(experiment.run)
 
 
 def drift(experiment: DriftExperiment) -> Iterator[tuple[Drift, dict[Setting, Run]]]:
     """Yield a finding for each invariant, with the run that it was followed in."""
-    run_at = cache(experiment.run)  # The invariants share their runs.
+    shared = _SharedRuns(experiment)
     for invariant in experiment.invariants():
-        finding = _judge_invariant(experiment, invariant, run_at)
-        yield finding, {invariant.setting: run_at(invariant.setting)}
+        finding = _judge_invariant(experiment, invariant, shared)
+        yield finding, {invariant.setting: shared.run(invariant.setting)}
 
 
-def _judge_invariant(experiment: Runnable, invariant: Invariant, run_at: RunAt) -> Drift:
+def _judge_invariant(experiment: Runnable, invariant: Invariant, shared: Runnable) -> Drift:
     """Judge one invariant on theory's promise, and on how its deviation falls with the step."""
-    run = run_at(invariant.setting)
+    run = shared.run(invariant.setting)
     deviation = invariant.deviation(run)
     fit = classify_drift(deviation)
-    behaviour, longer_fit = _confirm_with_longer_run(experiment, invariant, run_at, deviation, fit)
+    behaviour, longer_fit = _confirm_with_longer_run(shared, invariant, deviation, fit)
 
     claim = DriftClaim(invariant.promise)
     obstacles: list[Evidence] = [*experiment.obstacles]
@@ -72,7 +79,7 @@ def _judge_invariant(experiment: Runnable, invariant: Invariant, run_at: RunAt) 
         obstacles.append(Obstacle(*fit.undecided))
     else:
         if behaviour.verdict != "conserved":
-            exponent, order_judgement = _measure_dt_exponent(experiment, invariant)
+            exponent, order_judgement = _measure_dt_exponent(shared, invariant)
         sentences.append(_describe(behaviour, fit, deviation, exponent))
         if longer_fit and behaviour.verdict != fit.verdict:
             sentences.append(
@@ -133,7 +140,7 @@ def _is_predicted_stable(experiment: Runnable, setting: Setting) -> bool | None:
 
 
 def _confirm_with_longer_run(
-    experiment: Runnable, invariant: Invariant, run_at: RunAt, deviation: Deviation, fit: DriftFit
+    experiment: Runnable, invariant: Invariant, deviation: Deviation, fit: DriftFit
 ) -> tuple[Behaviour, DriftFit | None]:
     """Return the invariant's behaviour, and the fit to a longer run if one decided it.
 
@@ -144,14 +151,14 @@ def _confirm_with_longer_run(
     if fit.verdict == "bounded" and not invariant.promise:
         # To call it bounded is to say what it will go on doing, so that is worth more work.
         max_work *= LONGER_RUN_FACTOR
-    too_costly = LONGER_RUN_FACTOR * experiment.work(run_at(setting), setting) > max_work
+    too_costly = LONGER_RUN_FACTOR * experiment.work(experiment.run(setting), setting) > max_work
     above_noise = fit.max_deviation > deviation.noise
     cycles_needed = math.inf if fit.verdict == "bounded" else MIN_DRIFT_CYCLES
     if not above_noise or deviation.cycles >= cycles_needed or too_costly:
         return Behaviour(fit.verdict, deviation.cycles), None
 
     start, end = deviation.t[[0, -1]]
-    longer_run = run_at(replace(setting, until=start + LONGER_RUN_FACTOR * (end - start)))
+    longer_run = experiment.run(replace(setting, until=start + LONGER_RUN_FACTOR * (end - start)))
     longer_deviation = invariant.deviation(longer_run)
     longer_fit = classify_drift(longer_deviation)
     if longer_run.status not in COMPLETED or longer_fit.verdict in ("unresolved", "conserved"):

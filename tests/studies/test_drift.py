@@ -166,3 +166,15 @@ def test_an_orbit_that_escapes_has_no_rate(make_case):
     case = make_case([0, 100], "", tables, x=("u", 0), y=("v", 0.1), **forces)
     finding = tb.energy(case, "euler", dt=0.1)
     assert (finding.verdict, finding.rate, finding.drift) == ("diverged", None, None)
+
+
+def test_invariants_and_their_ladders_share_their_runs(monkeypatch):
+    settings, run = [], engine.MethodExperiment.run
+
+    def watched(experiment, setting):
+        settings.append(setting)
+        return run(experiment, setting)
+
+    monkeypatch.setattr(engine.MethodExperiment, "run", watched)
+    assert len(tb.energy("kepler", "heun")) > 1
+    assert len(settings) == len(set(settings)) > 2
