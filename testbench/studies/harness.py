@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Protocol, runtime_checkable
 
 from testbench.analysis.cost import cheapest
 from testbench.base.jobs import Job
@@ -38,6 +39,14 @@ TIMING_JOB_SECONDS = 0.05
 """This is a rough guess at how long it takes to time one ladder."""
 
 
+@runtime_checkable
+class HasUnevenStudies(Protocol):
+    """An experiment whose studies differ so much in length that their order matters."""
+
+    def study_seconds(self, study: Study) -> float:
+        """Return a rough guess at how long one study takes, in place of `Experiment.seconds`."""
+
+
 def _stability_study(experiment: Experiment) -> Iterable[tuple[Finding, Runs]]:
     assert isinstance(experiment, HasStabilityLimit)
     return stability(experiment)
@@ -68,6 +77,8 @@ def run_studies(
     timing_jobs = []
     for subject, parts in zip(subjects, studied, strict=True):
         result = merge([*(part.result for part in parts), _list_not_run(subject)])
+        if illustrated:
+            result = illustrator_of(subject.problem).assemble(result)
         results.append(result)
         crowded = any(part.crowded for part in parts)
         timing_jobs.append(_plan_timing_jobs(subject, result, crowded))
@@ -114,7 +125,7 @@ def _plan_experiment_jobs(
         study for study in STUDIES if study in wanted and study not in declined_studies(experiment)
     ]
     jobs = [
-        Job(label, experiment.seconds, _run_study, (experiment, study, illustrated))
+        Job(label, _guess_seconds(experiment, study), _run_study, (experiment, study, illustrated))
         for study in studies
     ]
     # All checks are made whenever convergence is studied. A check whose runs no chosen study
@@ -122,10 +133,15 @@ def _plan_experiment_jobs(
     checks = experiment.checks() if isinstance(experiment, HasChecks) else []
     if "convergence" in studies:
         for study in sorted({check.shares_runs_with for check in checks} - set(studies)):
-            jobs.append(
-                Job(label, experiment.seconds, _run_checks, (experiment, study, illustrated))
-            )
+            seconds = _guess_seconds(experiment, study)
+            jobs.append(Job(label, seconds, _run_checks, (experiment, study, illustrated)))
     return jobs
+
+
+def _guess_seconds(experiment: Experiment, study: Study) -> float:
+    if isinstance(experiment, HasUnevenStudies):
+        return experiment.study_seconds(study)
+    return experiment.seconds
 
 
 def _list_not_run(subject: Subject) -> CaseResult:

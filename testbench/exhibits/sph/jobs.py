@@ -6,7 +6,7 @@ from typing import Any
 from testbench.base.jobs import Job
 from testbench.contracts import Subject
 from testbench.exhibits import field
-from testbench.exhibits.sph import sections
+from testbench.exhibits.sph import sections, side_by_side
 from testbench.exhibits.sph.averages import averages_section
 from testbench.exhibits.sph.description import describe, describe_flow
 from testbench.exhibits.sph.published import published_chart
@@ -17,9 +17,6 @@ from testbench.experiments.sph.validation import published_by_title
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Drift
 from testbench.solvers.sph.settings import Settings, choose_settings
-
-SIDE_BY_SIDE_SPACINGS = 3
-"""Schemes are drawn side by side at so many of the coarsest spacings."""
 
 
 def exhibit_jobs(subject: Subject) -> list[Job]:
@@ -38,15 +35,6 @@ def exhibit_jobs(subject: Subject) -> list[Job]:
         if "energy" not in studies:  # otherwise that study's run is the one that is shown
             jobs += _own_run_jobs(scheme)
     refined = [scheme for scheme, studies in studies_by_scheme.items() if "convergence" in studies]
-    if len(refined) > 1:
-        spacings = max((scheme.spacings[:SIDE_BY_SIDE_SPACINGS] for scheme in refined), key=min)
-        runs = [
-            choose_settings(case, scheme.name, spacing=dx, until=case.horizon)
-            for scheme in refined
-            for dx in spacings
-        ]
-        label = f"{name}: side by side"
-        jobs.append(Job(label, _total_seconds(runs), sections.side_by_side_section, (runs,)))
     unbounded = all(case.geometry.periodic) and not case.geometry.solids
     if refined and "u" in case.exact.entries and unbounded:
         # With no boundary, the kernel's own errors are what such a case shows.
@@ -68,7 +56,9 @@ def illustrate_finding(
         return []
     if measured := published_by_title(case).get(finding.title):
         return [CaseResult(case.name, exhibits=[published_chart(case, measured, runs)])]
-    return [sections.ladder_section(case, runs)] if finding.refined == "spacing" else []
+    if finding.refined != "spacing":
+        return []
+    return [sections.ladder_section(case, runs), side_by_side.row_section(experiment, runs)]
 
 
 def _own_run_jobs(experiment: SchemeExperiment) -> list[Job]:

@@ -1,4 +1,4 @@
-"""The parts of a report on a tank that show its runs: one run, a ladder, or several schemes."""
+"""The parts of a report on a tank that show its runs: one run, or a ladder."""
 
 from collections.abc import Sequence
 
@@ -56,19 +56,6 @@ def ladder_section(case: SphCase, runs: Sequence[SphRun]) -> CaseResult:
             caption = f"The {field} by {scheme} at t = {when}, at each spacing."
             exhibits.append(particle_picture(case, caption, field, frames))
     return CaseResult(case.name, exhibits=exhibits)
-
-
-def side_by_side_section(run_settings: Sequence[Settings]) -> CaseResult:
-    """Make runs of several schemes at the same spacings, and show them on one colour scale."""
-    case = run_settings[0].case
-    runs = [simulate(settings, threads=1, samples=1) for settings in run_settings]
-    frames = [
-        (f"{run.scheme}, dx = {with_unit(case, 'spacing', run.spacing)}", run.spacing, run.last)
-        for run in runs
-        if run.status == "finished"
-    ]
-    caption = f"The pressure by each scheme at t = {with_unit(case, 't', case.horizon, 4)}."
-    return CaseResult(case.name, solution=[particle_picture(case, caption, "pressure", frames)])
 
 
 def kernel_section(case: SphCase) -> CaseResult:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
@@ -25,13 +26,14 @@ from testbench.contracts import (
     Sample,
     Scan,
     Setting,
+    Study,
     Theory,
 )
 from testbench.experiments.sph import distances
 from testbench.experiments.sph.averages import AveragingPlan
 from testbench.experiments.sph.budget import energy_deviation
 from testbench.experiments.sph.checks import TankChecks
-from testbench.experiments.sph.spacings import has_exact_solution, quick_spacing
+from testbench.experiments.sph.spacings import estimated_seconds, has_exact_solution, quick_spacing
 from testbench.experiments.sph.units import with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.sentences import tanks as tank_sentences
@@ -61,6 +63,8 @@ KEPT_ROWS = {
 """The times at which a run records its quantities, by what it is made for."""
 TRIAL_STEPS = 300
 """So many steps give sound the time to cross a small tank many times."""
+TYPICAL_TRIALS = 6
+"""The search for the step limit takes about this many trials."""
 STEP_LIMIT_PRECISION = 0.03
 """Nearer to the step limit than this fraction, whether a trial holds is down to chance."""
 THEORY_AGREEMENT = 2.0
@@ -77,6 +81,8 @@ class SchemeExperiment(Experiment):
     spacings: Sequence[float]
     published_spacings: Sequence[float]
     """The spacings at which the scheme is compared with published series."""
+    compared_spacings: Sequence[float] = ()
+    """The spacings at which a report draws the scheme beside the others, if there are any."""
     space_claim: OrderClaim | FallingError
     time_claim: OrderClaim | None
     """The user's claim in time. Without one, the stepper's own order is claimed."""
@@ -170,6 +176,18 @@ class SchemeExperiment(Experiment):
                 return MAX_NORM_SCATTER["L2"] * roughness
         return MAX_NORM_SCATTER["L2"]
 
+    def study_seconds(self, study: Study) -> float:
+        """Return a rough guess at how long one study takes, with the runs that a report adds."""
+        if study == "stability":
+            quick = self._quick_settings
+            return TYPICAL_TRIALS * estimated_seconds(replace(quick, until=TRIAL_STEPS * quick.dt))
+        if study == "convergence":
+            settings = [axis.at(h) for axis in self.axes() for h in cast(list[float], axis.ladder)]
+            return sum(estimated_seconds(self._solver_settings(each)) for each in settings)
+        if self.averaging_plan:
+            return sum(estimated_seconds(each) for each, _ in self.averaging_plan.runs)
+        return estimated_seconds(self._solver_settings(self.drift_setting))
+
     def counts(self, run: SphRun) -> tuple[dict[str, int], dict[str, int]]:
         return {"evaluations": run.evaluations, "steps": run.steps}, {"neighbour pairs": run.pairs}
 
@@ -209,7 +227,9 @@ class SchemeExperiment(Experiment):
         """Return the energy budget, with no order claimed in dt: much of it is the spacing's."""
         settings = self._solver_settings(self.drift_setting)
         steps = MAX_HALVING_EVALUATIONS // max(1, len(settings.stepper.weights))
-        short_run = replace(self.drift_setting, until=min(settings.until, steps * settings.dt))
+        short_run = self.drift_setting
+        if steps < settings.steps:
+            short_run = replace(short_run, until=steps * settings.dt)
         halving = Axis("dt", None, [settings.dt, settings.dt / 2], short_run)
         deviation = partial(energy_deviation, self.problem)
         return [Invariant("energy", self.drift_setting, deviation, halving)]

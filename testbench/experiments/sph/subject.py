@@ -10,7 +10,7 @@ from testbench.experiments.field.reference import flow_reference
 from testbench.experiments.field.subject import python_functions, user_code_subject
 from testbench.experiments.sph.averages import plan_averages
 from testbench.experiments.sph.scheme import SchemeExperiment
-from testbench.experiments.sph.spacings import estimated_seconds, has_exact_solution, spacing_ladder
+from testbench.experiments.sph.spacings import has_exact_solution, spacing_ladder
 from testbench.problems.sph.case import SphCase
 from testbench.sentences import tanks as tank_sentences
 from testbench.solvers.sph.lattice import kernel_sums
@@ -19,6 +19,8 @@ from testbench.solvers.sph.settings import Settings, choose_settings
 
 PUBLISHED_SPACING_COUNT = 3
 """So many of the coarsest of a case's own spacings are compared with a published series."""
+COMPARED_SPACING_COUNT = 3
+"""Schemes are drawn side by side at so many of the coarsest spacings."""
 
 
 def sph_subject(case: SphCase, request: Request) -> Subject:
@@ -50,7 +52,18 @@ def sph_subject(case: SphCase, request: Request) -> Subject:
         # A film is large, so there is one a case, and only where a surface has a shape to change.
         filmed = name == suitable[0] and bool(case.geometry.free_surface)
         experiments.append(_scheme_experiment(case, request, name, filmed, len(suitable) > 1))
+    if len(experiments) > 1:
+        experiments = _with_compared_spacings(experiments)
     return Subject(case, dict.fromkeys(experiments, choices.chosen_studies), unsuitable)
+
+
+def _with_compared_spacings(experiments: list[SchemeExperiment]) -> list[SchemeExperiment]:
+    """Give every scheme the spacings at which to be drawn beside the others, which are coarse."""
+    spacings = max((each.spacings[:COMPARED_SPACING_COUNT] for each in experiments), key=min)
+    return [
+        replace(each, compared_spacings=spacings, fingerprint=digest(each.fingerprint, spacings))
+        for each in experiments
+    ]
 
 
 def _scheme_experiment(
@@ -71,12 +84,10 @@ def _scheme_experiment(
     if order and not (claim or why_no_order):
         claim = OrderClaim(order, "catalogue")
 
-    runs = [settings, *ladder]
     plan = None
     if case.file.study.averages and "convergence" in choices.chosen_studies:
         assumed_order = claim.order if claim else order
         plan = plan_averages(case, scheme, assumed_order, choices.spacings or (), choices.full)
-        runs += [run_settings for run_settings, _ in plan.runs]
     return SchemeExperiment(
         problem=case,
         name=scheme,
@@ -84,7 +95,6 @@ def _scheme_experiment(
         drift_setting=replace(drift, dt=settings.dt, keep="invariants"),
         gate_setting=Setting(spacing=spacings[0] if choices.spacings else None, until=case.horizon),
         fingerprint=digest(case.fingerprint, choices, drift, filmed, spacings, request.checked),
-        seconds=sum(map(estimated_seconds, runs)) / 3,
         spacings=spacings,
         published_spacings=spacings if choices.spacings else spacings[:PUBLISHED_SPACING_COUNT],
         space_claim=claim or FallingError(),

@@ -17,6 +17,7 @@ from testbench.problems.catalogue import load
 from testbench.problems.sph.case import build_sph_case
 from testbench.results.records import Results
 from testbench.results.tables import csv_tables
+from testbench.solvers.sph.flow import Flow
 from testbench.solvers.sph.settings import choose_settings
 from testbench.studies.execute import UNCACHED_WORKERS
 from testbench.studies.harness import run_studies
@@ -72,6 +73,34 @@ def test_two_schemes_are_drawn_side_by_side_and_only_one_with_an_order_gives_a_b
     assert power.value == pytest.approx(2 * math.pi * torque.value) and torque.uncertainty > 0
     rows = csv_tables(Results("", [result]))["estimates.csv"].splitlines()
     assert rows[1].startswith(f"blade,delta,torque,{torque.value},{torque.uncertainty},")
+
+
+def test_no_tank_is_run_twice_with_the_same_settings(monkeypatch):
+    """Only the runs that are timed may be made again, so cost is not studied here."""
+    started, start = [], Flow.__init__
+
+    def watched(flow, settings, threads, seed):
+        started.append((repr(settings), seed))
+        start(flow, settings, threads, seed)
+
+    monkeypatch.setattr(Flow, "__init__", watched)
+    table = load("dam-break").file.model_dump(exclude_none=True)
+    spacings = {"spacings": [0.04, 0.025, 0.02], "quick_spacings": [0.05, 0.04, 0.025]}
+    table |= {"span": [0, 0.12], "spacing": 0.04, "measured": [], "study": spacings}
+    table["study"]["until"] = 0.1
+    chosen = {"schemes": ["classic", "delta"], "studies": ["convergence", "energy"]}
+    both = subject(build_sph_case("dam", table), **chosen)
+    (result,) = run_studies([both], UNCACHED_WORKERS, no_progress, illustrated=True)
+    assert len(started) == len(set(started)) > 20
+    shots = result.solution[-1].snapshots
+    assert [shot.title.split(",")[0] for shot in shots] == ["classic"] * 3 + ["delta"] * 3
+    assert [len(shot.x) for shot in shots] == [4 * 8, 5 * 10, 8 * 16] * 2
+
+
+def test_the_long_runs_of_the_averages_are_guessed_to_take_longest():
+    *_, delta = subject(load("rotating-blade"), schemes=["classic", "delta"]).experiments
+    guesses = [delta.study_seconds(study) for study in ("stability", "convergence", "energy")]
+    assert 0 < guesses[0] < guesses[1] < guesses[2]
 
 
 @pytest.mark.parametrize(
