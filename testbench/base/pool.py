@@ -1,5 +1,6 @@
 """Processes that share work among this machine's cores."""
 
+import gc
 import os
 import signal
 import threading
@@ -18,6 +19,8 @@ _THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
 )
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Python's default of 700 has a worker go through numba's many objects again and again."""
 
 
 def pool_size(jobs: int | None, worthwhile: float) -> int:
@@ -68,6 +71,7 @@ def process_pool(size: int) -> Iterator[Executor]:
 def _start_worker(announcer: Connection, lifeline: Connection) -> None:
     """Leave Ctrl-C to the parent, and end with the parent even if that is killed by kill -9."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     compile_watchers.append(announcer.send)
 
     def end_with_parent() -> None:

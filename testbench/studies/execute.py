@@ -1,5 +1,6 @@
 """Runs jobs in this process, in a pool of processes, or on a Dask cluster."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -16,6 +17,8 @@ from testbench.studies.finished import Finished
 
 MIN_SECONDS_PER_PROCESS = 2.0
 """A process takes about a second to start, so it must have this much work to be worth it."""
+MAX_SHORT_SECONDS = 0.5
+"""A job that is guessed to take no longer than this can't keep the others waiting at the end."""
 
 
 @dataclass(frozen=True)
@@ -76,23 +79,27 @@ def _count_processes(workers: Workers, seconds: list[float]) -> int:
 
     However many there are, the work lasts as long as its longest job.
     """
-    worthwhile = sum(seconds) / max([MIN_SECONDS_PER_PROCESS, *seconds])
+    total, longest = sum(seconds), max([MIN_SECONDS_PER_PROCESS, *seconds])
+    worth_starting = 1 + (total - longest) / MIN_SECONDS_PER_PROCESS
+    worthwhile = min(math.ceil(total / longest), worth_starting)
     return min(pool_size(workers.jobs, worthwhile), len(seconds))
 
 
 def _run_in_pool(
     jobs: dict[int, Job], submit: Callable[..., Future[CaseResult]], size: int
 ) -> Iterator[tuple[int, CaseResult]]:
-    """Yield each job's key and result as it finishes, with `size` jobs running at a time.
+    """Yield each job's key and result as it finishes, keeping `size` processes busy.
 
     Half of the processes take the longest job that is left, so that none is left for the end. The
-    others take the jobs in order. The two halves then compile different code at the same time, and
-    a process that has a case's reference in hand stays with that case.
+    others first take the short jobs in order, since those may have code to compile, which no guess
+    allows for. The two halves then compile different code at the same time.
     """
     waiting = dict(jobs)
     running: dict[Future[CaseResult], tuple[int, deque[int]]] = {}
-    longest_first = deque(sorted(jobs, key=lambda i: (-jobs[i].seconds, -i)))
-    in_order = deque(jobs)
+    by_length = sorted(jobs, key=lambda i: (-jobs[i].seconds, -i))
+    short = [i for i in jobs if jobs[i].seconds <= MAX_SHORT_SECONDS]
+    longest_first, short_first = deque(by_length), deque(short + by_length)
+    spare = deque(short)
 
     def start_next(queue: deque[int]) -> None:
         while queue and queue[0] not in waiting:
@@ -102,7 +109,9 @@ def _run_in_pool(
             running[submit(job.function, *job.args)] = queue[0], queue
 
     for process in range(size):
-        start_next(longest_first if process % 2 == 0 else in_order)
+        start_next(longest_first if process % 2 == 0 else short_first)
+    # One more short job is always queued, or a process would wait about as long as it works.
+    start_next(spare)
     while running:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             i, queue = running.pop(future)
