@@ -1,6 +1,6 @@
 """Times the runs of a ladder again, several times over, for their median and spread."""
 
-import statistics
+from bisect import insort
 from dataclasses import replace
 
 from testbench.contracts import Axis, Experiment
@@ -9,9 +9,11 @@ from testbench.results.records import Convergence, Level
 SECONDS_PER_LEVEL = 0.01
 """A short run is repeated for about this long in all."""
 MIN_REPEATS = 3
-"""A short run is repeated at least this many times, so that it has a median and a spread."""
+"""A short run's time is the median of at least this many repeats."""
 MAX_REPEATS = 7
 """However short a run is, it is repeated at most this many times."""
+MEDIAN_PRECISION = 0.03
+"""Repeats that could change the median by less than this fraction are not made."""
 MAX_REPEATED_SECONDS = 0.1
 """A longer run is timed only once: by the ladder itself, if that had the machine to itself."""
 
@@ -43,8 +45,19 @@ def _time_level(experiment: Experiment, axis: Axis, level: Level, crowded: bool)
     else:
         return level
     setting = replace(axis.at(level.h), keep="nothing")
-    seconds = [experiment.run(setting).seconds for _ in range(repeats)]
+    seconds: list[float] = []
+    while len(seconds) < repeats and not _median_is_settled(seconds, repeats):
+        insort(seconds, experiment.run(setting).seconds)
     # A busy machine only ever adds time, so the slowest runs say nothing about the method.
-    median = statistics.median_low(seconds)
+    median = seconds[(repeats - 1) // 2]
     spread = median - min(seconds) if repeats > 1 else None
     return replace(level, seconds=median, spread=spread)
+
+
+def _median_is_settled(seconds: list[float], repeats: int) -> bool:
+    """Return whether these times, fastest first, fix the median of all the repeats.
+
+    Once more than half of the repeats agree, the median lies among them whatever the rest take.
+    """
+    majority = seconds[: repeats // 2 + 1]
+    return 2 * len(majority) > repeats and majority[-1] <= (1 + MEDIAN_PRECISION) * majority[0]
