@@ -1,5 +1,7 @@
 """Writing a report: store the results, then draw what was stored."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from testbench.base.progress import Progress, no_progress, sub_progress
@@ -25,7 +27,6 @@ def write_report(
     """
     # These bring in matplotlib and typst, which `check_writable` should not wait for.
     from testbench.reporting.content.outline import compose
-    from testbench.reporting.formats.export import export_all
     from testbench.reporting.formats.html import to_page
     from testbench.reporting.formats.pdf import to_pdf
     from testbench.reporting.formats.rendering import render
@@ -33,13 +34,24 @@ def write_report(
     drawing = sub_progress(progress, 0, 0.3 if export else 1)
     with staging(out, export) as new:
         drawing("storing the results", 0)
-        store.save(results, new / store.FOLDER)
-        rendered = render(compose(store.load(new)), sub_progress(drawing, 0.1, 0.75), jobs=jobs)
-        drawing("writing the HTML", 0.75)
-        (new / HTML).write_text(to_page(rendered, new / store.FOLDER), encoding="utf-8")
-        drawing("typesetting the PDF", 0.8)
-        (new / PDF).write_bytes(to_pdf(rendered))
+        stored = store.as_stored(results)
+        rendered = render(
+            compose(stored),
+            sub_progress(drawing, 0.1, 0.75),
+            jobs=jobs,
+            meanwhile=partial(store.write, stored, new / store.FOLDER),
+        )
+        drawing("writing the HTML and the PDF", 0.75)
+        # Typst lets go of the interpreter's lock, so a thread is enough to use a second core.
+        with ThreadPoolExecutor(1) as typesetter:
+            pdf = typesetter.submit(to_pdf, rendered)
+            if jobs == 1:
+                pdf.result()
+            (new / HTML).write_text(to_page(rendered, new / store.FOLDER), encoding="utf-8")
+            (new / PDF).write_bytes(pdf.result())
         if export:
+            from testbench.reporting.formats.export import export_all  # slow to import
+
             export_all(rendered, new / EXPORT, sub_progress(progress, 0.3, 1))
     progress("report written", 1)
     return rendered.fonts.warnings()

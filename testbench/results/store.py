@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -84,32 +84,42 @@ def _validator(cls: Any) -> Any:
 
 def save(results: Results, folder: Path) -> None:
     """Write the record and its tables into `folder`, without absolute paths or secrets."""
+    write(as_stored(results), folder)
+
+
+def as_stored(results: Results) -> Results:
+    """Return the results as `load` would read them back, without absolute paths or secrets."""
     data = to_data(results)
     for_messages = Redactor()  # It learns the command's secrets, which a program may have printed.
     if "command" in results.provenance:
         data["provenance"]["command"] = for_messages.command(results.provenance["command"])
-    data = _redact(data, Redactor(), for_messages)
+    # Most texts, such as the keys, come thousands of times.
+    data = _redact(data, cache(Redactor().text), cache(for_messages.text))
     # The round trip turns 4 into 4.0, so that saving loaded results writes the same files.
-    results = from_data(Results, data)
-    data = {_VERSION_KEY: FORMAT, **to_data(results)}
+    return from_data(Results, data)
+
+
+def write(stored: Results, folder: Path) -> None:
+    """Write the record and the tables of results that `as_stored` has returned."""
+    data = {_VERSION_KEY: FORMAT, **to_data(stored)}
     write_text(folder / RECORD, json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n")
-    for name, text in csv_tables(results).items():
+    for name, text in csv_tables(stored).items():
         write_text(folder / name, text)
 
 
-def _redact(data: Any, redactor: Redactor, for_messages: Redactor) -> Any:
+def _redact(data: Any, redact: Callable[[str], str], for_messages: Callable[[str], str]) -> Any:
     """Return plain data in which every text is fit to be handed on."""
     if isinstance(data, str):
-        return redactor.text(data)
+        return redact(data)
     if isinstance(data, dict):
         redacted = {}
         for key, value in data.items():
             if key not in _MATHEMATICAL_KEYS:
-                value = _redact(value, for_messages if key == "message" else redactor, for_messages)
-            redacted[redactor.text(key)] = value
+                value = _redact(value, for_messages if key == "message" else redact, for_messages)
+            redacted[redact(key)] = value
         return redacted
     if isinstance(data, list) and set(map(type, data)) != {float}:
-        return [_redact(item, redactor, for_messages) for item in data]
+        return [_redact(item, redact, for_messages) for item in data]
     return data
 
 

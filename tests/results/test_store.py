@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from testbench.base.errors import InputError
 from testbench.results.exhibits import Animation, Particles, Table, remark
 from testbench.results.records import CaseResult, Convergence, Level, Results
-from testbench.results.store import from_data, load, save, to_data
+from testbench.results.store import as_stored, from_data, load, save, to_data
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 
@@ -34,6 +34,12 @@ def test_every_digit_comes_back_from_json_and_from_csv(tmp_path_factory, errors)
     assert load(folder) == results
     table = pd.read_csv(folder / "levels.csv", converters={"error": float})
     assert table["error"].tolist() == errors
+
+
+def test_what_a_report_draws_is_what_is_read_back(tmp_path):
+    results = with_levels(Level(1, float("nan")), Level(np.float64(0.1), 1 / 3))
+    save(results, tmp_path)
+    assert repr(as_stored(results)) == repr(load(tmp_path))
 
 
 def test_csv_text_is_safe_in_a_spreadsheet_and_negative_numbers_are_numbers(tmp_path):

@@ -1,5 +1,6 @@
 """The work that all formats share: drawing a document's figures and typesetting its formulas."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
@@ -30,11 +31,16 @@ class Rendered:
 
 
 def render(
-    document: Document, progress: Progress = no_progress, id_prefix: str = "", jobs: int | None = 1
+    document: Document,
+    progress: Progress = no_progress,
+    id_prefix: str = "",
+    jobs: int | None = 1,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Rendered:
     """Draw the figures, on up to `jobs` cores, and typeset the equations.
 
     `id_prefix` keeps the drawings' ids apart from those of other documents on the same page.
+    `meanwhile` is other work of the caller's, which is done while any other processes draw.
     """
     texts: list[str] = []
     document = _make_printable(document, texts)
@@ -49,7 +55,8 @@ def render(
     drawings = {}
     with process_pool(processes) if processes > 1 else nullcontext() as pool:
         pending = pool.map(draw, figures.values()) if pool else map(draw, figures.values())
-        equation_groups = typeset_equations(equations, fonts)  # while the pool draws
+        meanwhile()
+        equation_groups = typeset_equations(equations, fonts)
         for done, position in enumerate(figures):
             progress("drawing figures", done / len(figures))
             drawings[position] = next(pending)
