@@ -1,8 +1,10 @@
 """Painting one panel on matplotlib axes that run from 0 to 1 in both directions."""
 
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import matplotlib
@@ -69,6 +71,21 @@ def report_style(font_families: Sequence[str], id_salt: str = "") -> Iterator[No
 def blank_figure(width: float, height: float) -> MplFigure:
     """Return an empty matplotlib figure of this size in points."""
     return MplFigure((width / POINTS_PER_INCH, height / POINTS_PER_INCH))
+
+
+def reused_figure(width: float, height: float) -> MplFigure:
+    """Return a figure for `paint_panel` to paint one panel on, valid only until the next call.
+
+    Making axes takes as long as painting on them, so this figure keeps its own from call to call.
+    """
+    mpl_figure = _kept_figure(threading.get_ident())
+    mpl_figure.set_size_inches(width / POINTS_PER_INCH, height / POINTS_PER_INCH)
+    return mpl_figure
+
+
+@cache
+def _kept_figure(thread: int) -> MplFigure:
+    return MplFigure()
 
 
 def paint_panel(
@@ -167,9 +184,15 @@ def _blank_axes(
     """Add axes that have a border and nothing else. The arguments are in points."""
     figure_width, figure_height = mpl_figure.get_size_inches() * POINTS_PER_INCH
     left, bottom = corner
-    axes = mpl_figure.add_axes(
-        (left / figure_width, bottom / figure_height, width / figure_width, height / figure_height)
-    )
+    box = left / figure_width, bottom / figure_height, width / figure_width, height / figure_height
+    if mpl_figure is _kept_figure(threading.get_ident()) and mpl_figure.axes:
+        (axes,) = mpl_figure.axes
+        axes.set_position(box)
+        painted = axes.artists, axes.collections, axes.images, axes.lines, axes.patches, axes.texts
+        for artist in [artist for kind in painted for artist in kind]:
+            artist.remove()
+    else:
+        axes = mpl_figure.add_axes(box)
     axes.set(xlim=(0, 1), ylim=(0, 1))
     axes.set_axis_off()
     border = [_horizontal(0), _horizontal(1), _vertical(0), _vertical(1)]

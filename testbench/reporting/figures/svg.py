@@ -27,6 +27,7 @@ from testbench.reporting.figures.painting import (
     paint_colour_bar,
     paint_panel,
     report_style,
+    reused_figure,
 )
 from testbench.reporting.figures.plots import Curve, CurveMode, ParticlePlot, Plot
 from testbench.reporting.style import Style
@@ -72,7 +73,7 @@ def draw_figure(figure: Figure, fonts: Fonts, id_prefix: str = "") -> Drawing:
     for i, frame in enumerate(frames):
         panel = figure.panels[i]
         with report_style(fonts.families, f"{id_prefix}{figure.anchor}{i}"):
-            mpl_figure = blank_figure(frame.outer_width, frame.outer_height)
+            mpl_figure = reused_figure(frame.outer_width, frame.outer_height)
             paint_panel(mpl_figure, panel, frame, (frame.left, frame.bottom), shows_y_axis=True)
             svg = _to_compact_svg(mpl_figure)
         drawn_panels.append(DrawnPanel(panel, frame, svg, _legend_entries(panel_legends[i])))
