@@ -14,7 +14,7 @@ import numba
 
 from testbench.base.cache import digest, source_digest
 from testbench.base.errors import InputError
-from testbench.base.numba_internals import CalleePipeline, EntryPipeline
+from testbench.base.numba_internals import CalleePipeline, ColdCalleePipeline, EntryPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _VECTOR = numba.types.CPointer(numba.float64)
@@ -72,10 +72,12 @@ def compiled(*, unrolled: bool = False, **options: Any) -> Callable[[Function], 
     return decorate
 
 
-def compiled_callee(**options: Any) -> Callable[[Function], Function]:
+def compiled_callee(*, cold: bool = False, **options: Any) -> Callable[[Function], Function]:
     """Return a `numba.njit` decorator for a function that only compiled code calls.
 
-    The function is optimised and cached as a part of each caller.
+    The function is optimised and cached as a part of each caller. A `cold` one takes little of a
+    run's time, so it is not inlined, unrolled or vectorised, which would take long to compile.
     """
-    settings = {"no_cpython_wrapper": True, "pipeline_class": CalleePipeline}
+    pipeline = ColdCalleePipeline if cold else CalleePipeline
+    settings = {"no_cpython_wrapper": True, "pipeline_class": pipeline}
     return numba.njit(**_OPTIONS | settings | options)

@@ -127,6 +127,17 @@ class CalleePipeline(_ReducedCompiler):
         return result
 
 
+class ColdCalleePipeline(CalleePipeline):
+    """A pipeline for a callee that LLVM is to keep small, and to leave out of its callers."""
+
+    def _compile(self, function: Any) -> Any:
+        result = super()._compile(function)
+        compiled = result.library.get_function(result.fndesc.llvm_func_name)
+        compiled.add_function_attribute("cold")
+        compiled.add_function_attribute("optsize")
+        return result
+
+
 class EntryPipeline:
     """A pipeline that gives machine code, through the testbench's cache.
 

@@ -16,6 +16,7 @@ from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, lin
 from testbench.solvers.ode.compiled.mass import WEIGHT, multiply_by_mass, rescale, weighed
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
+    cold,
     combine,
     copy,
     hermite,
@@ -109,7 +110,7 @@ def _iterate(work: Workspace, rk: Implicit, base: Floats, h: float) -> float:
     return size
 
 
-@inner
+@cold
 def _settle_multipliers(work: Workspace, rk: Implicit, base: Floats, h: float) -> None:
     """Take some steps of Newton's method in which every variable counts in full.
 
@@ -150,14 +151,14 @@ def _converges(work: Workspace, rk: Implicit, base: Floats, h: float, strategy: 
     return False
 
 
-@inner
+@cold
 def _clear_guess(rk: Implicit) -> None:
     for s in range(len(rk.b)):
         for i in range(rk.z.shape[1]):
             rk.initial_guess[s, i] = 0.0
 
 
-@inner
+@cold
 def _solve_by_continuation(work: Workspace, rk: Implicit, base: Floats) -> bool:
     """Solve by Newton's method, with continuation in the step size where it converges slowly.
 
@@ -178,7 +179,7 @@ def _solve_by_continuation(work: Workspace, rk: Implicit, base: Floats) -> bool:
     return reached == 1 or _converges(work, rk, base, work.run.clock.h, ANY_ROOT)
 
 
-@inner
+@cold
 def _solve_within_domain(work: Workspace, rk: Implicit, base: Floats) -> bool:
     """Start from the present state, and halve any correction that leaves the domain of f.
 

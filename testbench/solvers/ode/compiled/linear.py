@@ -15,6 +15,7 @@ from testbench.solvers.ode.compiled.primitives import (
     all_finite,
     call,
     clamp_time,
+    cold,
     copy,
     inline,
     inner,
@@ -120,7 +121,7 @@ def solve(system: System) -> None:
         _lu_solve(system.matrix, system.pivots, system.x)
 
 
-@inner
+@cold
 def _difference_increments(work: Workspace, y: Floats, out: Floats) -> None:
     """Write each state's finite-difference increment. One near zero is sized by the tolerances."""
     control = work.run.control
@@ -134,7 +135,7 @@ def _difference_increments(work: Workspace, y: Floats, out: Floats) -> None:
         out[i] = (y[i] + math.sqrt(EPSILON) * size) - y[i]
 
 
-@inner
+@cold
 def _jacobian_by_differences(
     work: Workspace, t: float, y: Floats, scratch: Floats, out: Floats
 ) -> None:
@@ -165,7 +166,7 @@ def term_sizes(transposed: Floats, y: Floats, out: Floats) -> None:
             out[i] += abs(transposed[j, i] * y[j])
 
 
-@inner
+@cold
 def _restore_lost_differences(
     work: Workspace, t: float, y: Floats, scratch: Floats, out: Floats
 ) -> None:
@@ -193,7 +194,7 @@ def _restore_lost_differences(
                     out[j, i] = entry
 
 
-@inner
+@cold
 def _jacobian_by_products(
     work: Workspace, t: float, y: Floats, scratch: Floats, out: Floats
 ) -> None:

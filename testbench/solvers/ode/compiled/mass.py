@@ -8,7 +8,7 @@ nor the length of the span matter.
 
 from testbench.base.arrays import Floats
 from testbench.solvers.ode.compiled.linear import Jacobians, System, solve, term_sizes
-from testbench.solvers.ode.compiled.primitives import inline, inner
+from testbench.solvers.ode.compiled.primitives import cold, inline, inner
 from testbench.solvers.ode.compiled.state import EPSILON, Workspace
 
 INDEX, SHARE, WEIGHT, NOISE = range(4)
@@ -44,7 +44,7 @@ def _step_in_time_scales(work: Workspace, scaling: Floats) -> float:
     return max(fraction, min(last_change / size * abs(clock.h) / memory.last_h, MAX_STEP_FRACTION))
 
 
-@inner
+@cold
 def rescale(work: Workspace, system: System, jacobians: Jacobians, h: float) -> None:
     """Set each variable's weight and round-off, for a system that has just been factored with `h`.
 

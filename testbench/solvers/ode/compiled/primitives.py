@@ -16,6 +16,8 @@ unrolled_entry = compiled(unrolled=True)
 """Compiles a function that Python calls and that factors matrices, with its loops unrolled."""
 inner = compiled_callee()
 """Compiles a function that only compiled code calls."""
+cold = compiled_callee(cold=True)
+"""Compiles such a function for size, if a run spends little of its time in the function's loops."""
 inline = compiled_callee(forceinline=True)
 """Compiles a function on the hot path into each of its callers."""
 
@@ -59,7 +61,7 @@ def track_undefined(work: Workspace, t: float, y: Floats, out: Floats) -> None:
         _note_undefined(work, t, y, out)
 
 
-@inner
+@cold
 def _note_undefined(work: Workspace, t: float, y: Floats, out: Floats) -> None:
     if not all_finite(out) and all_finite(y):
         work.undefined[0] = t
