@@ -694,6 +694,14 @@ class CouplesAxes(Protocol):
 
 
 @runtime_checkable
+class HasUnevenStudies(Protocol):
+    """An experiment whose studies differ so much in length that their order matters."""
+
+    def study_seconds(self, study: Study) -> float:
+        """Return a rough guess at how long one study takes, in place of `Experiment.seconds`."""
+
+
+@runtime_checkable
 class CountsWork(Protocol):
     """An experiment whose work the gate can hold."""
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Protocol, runtime_checkable
 
 from testbench.analysis.cost import cheapest
 from testbench.base.jobs import Job
@@ -13,6 +12,7 @@ from testbench.contracts import (
     HasChecks,
     HasInvariants,
     HasStabilityLimit,
+    HasUnevenStudies,
     Run,
     Setting,
     Study,
@@ -37,14 +37,6 @@ STUDY_SHARE_OF_PROGRESS = 0.85
 """The studies fill this much of the progress bar, and the timing of their ladders the rest."""
 TIMING_JOB_SECONDS = 0.05
 """This is a rough guess at how long it takes to time one ladder."""
-
-
-@runtime_checkable
-class HasUnevenStudies(Protocol):
-    """An experiment whose studies differ so much in length that their order matters."""
-
-    def study_seconds(self, study: Study) -> float:
-        """Return a rough guess at how long one study takes, in place of `Experiment.seconds`."""
 
 
 def _stability_study(experiment: Experiment) -> Iterable[tuple[Finding, Runs]]:
