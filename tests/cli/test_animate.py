@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from PIL import Image, ImageSequence
 
 from testbench.cli.main import main
+from tests.conftest import installed
 
 
 def animate(arguments, out):
@@ -59,6 +60,22 @@ def test_an_mp4(tmp_path):
     ffprobe = "ffprobe -v error -of csv=p=0 -show_entries stream=r_frame_rate,nb_frames"
     facts = subprocess.check_output([*ffprobe.split(), tmp_path / "film.mp4"], text=True)
     assert facts.strip() == "15/1,21"
+
+
+@pytest.mark.parametrize("name", ["film.gif", "film.mp4"])
+def test_only_an_earlier_film_is_replaced(tmp_path, name):
+    if name.endswith("mp4"):
+        installed("ffmpeg")
+    path = tmp_path / name
+    Image.new("P", (9, 9)).save(path, "GIF")
+    mine = path.read_bytes()
+    result = animate("projectile --until 10", path)
+    assert (result.exit_code, name in result.output, path.read_bytes()) == (2, True, mine)
+    path.unlink()
+    assert animate("projectile --until 10", path).exit_code == 0
+    first = path.read_bytes()
+    assert animate("projectile --until 11", path).exit_code == 0
+    assert path.read_bytes() != first
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,15 @@ from PIL import Image
 
 from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, replacing_atomically
+from testbench.base.ownership import has_marks
 from testbench.base.progress import Progress
 
 FRAMES_PER_SECOND = 15
 FILM_DPI = 100
 MAX_FILM_PANELS = 6
 """No more runs than this fit side by side."""
+FILM_MARK = "Made by numerics-testbench"
+"""A film has this as its comment, by which it is told from a user's file of the same name."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,18 @@ class Film:
 
 
 def check_film_path(path: Path) -> None:
-    """Refuse a path to which no film can be written."""
+    """Refuse a path to which no film can be written, or that holds anything but an earlier film."""
     suffix = path.suffix.lower()
     if suffix not in (".gif", ".mp4"):
         raise InputError(f"{path}: is neither a .gif nor an .mp4. End the name with one of them.")
     if suffix == ".mp4" and not shutil.which("ffmpeg"):
         raise InputError(f"{path}: an MP4 needs ffmpeg on the PATH. Install it, or write a .gif.")
     check_replaceable(path)
+    if path.is_file() and path.stat().st_size and not has_marks(path, FILM_MARK.encode()):
+        raise InputError(
+            f"{path}: is not marked as a film that the testbench made, and would be replaced. "
+            "Move or delete it, or give --out another name."
+        )
 
 
 def check_panel_count(count: int) -> None:
@@ -127,7 +135,13 @@ def _write_gif(
     hundredths = np.rint(np.arange(frame_count + 1) * 100 / FRAMES_PER_SECOND)
     delays_ms = 10 * np.diff(hundredths).astype(int)
     next(quantised).save(
-        scratch, "GIF", save_all=True, append_images=quantised, duration=delays_ms.tolist(), loop=0
+        scratch,
+        "GIF",
+        save_all=True,
+        append_images=quantised,
+        duration=delays_ms.tolist(),
+        loop=0,
+        comment=FILM_MARK,
     )
 
 
@@ -137,7 +151,8 @@ def _write_mp4(
     """Pipe the images through ffmpeg into `scratch`. An error names `path`, as the user gave it."""
     source = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {FRAMES_PER_SECOND} -i -"
     encoding = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white -pix_fmt yuv420p -f mp4"
-    command = [*f"ffmpeg -y -loglevel error {source} {encoding}".split(), str(scratch)]
+    command = f"ffmpeg -y -loglevel error {source} {encoding}".split()
+    command += ["-metadata", f"comment={FILM_MARK}", str(scratch)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
         assert ffmpeg.stdin
         with suppress(BrokenPipeError):  # ffmpeg has stopped, and its stderr says why
