@@ -43,19 +43,20 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
 
     from testbench.api import solving
     from testbench.api.summary import summary, write_csv
-    from testbench.base.files import check_replaceable
+    from testbench.base.receipts import require_free_or_receipted, write_receipt
     from testbench.results.records import COMPLETED
 
     if csv:
-        check_replaceable(csv)
-        if csv.suffix.lower() in (".toml", ".py") or csv.resolve() == Path(case).resolve():
+        if csv.suffix.lower() in (".toml", ".py"):
             raise click.BadParameter(
                 f"{csv} could be a case file. Name a .csv.", param_hint="--csv"
             )
+        require_free_or_receipted(csv)
     with progress_bar() as progress:
         run = solving.solve(case, **settings, progress=progress)
         if csv:
             write_csv(run, csv)
+            write_receipt(csv)
         facts = summary(run)
     if as_json:
         print_json(facts)
