@@ -16,12 +16,13 @@ from testbench.solvers.ode.run import Run
 from testbench.solvers.ode.settings import choose_stepping
 from testbench.solvers.ode.solution import Solution
 from testbench.teaching.explorer import page_methods, starting_dt
-from testbench.teaching.lessons import EULER_METHODS
-from testbench.teaching.page import method_title
+from testbench.teaching.page import handout_method_names, method_title
 from testbench.teaching.page_data import max_slider_steps
 
 LIMIT_FACTORS = (0.95, 1.05)
 """The case's own method is also run at these multiples of its stability limit."""
+LOCAL_LIMIT_DIGITS = 2
+"""A local limit moves by a few percent with the points of the path at which it is found."""
 ON_LIMIT_TOLERANCE = 1e-6
 """A step within this fraction of the limit is said to be on the limit."""
 
@@ -38,7 +39,7 @@ class ComparedRun:
     error: float | None
     """The largest error, as a fraction of the solution's size."""
 
-    def describe_stability(self) -> str:
+    def describe_stability(self, is_local: bool) -> str:
         """Return the row's entry on where dt lies against the limit."""
         if self.limit is None:
             return "no limit found"
@@ -48,9 +49,13 @@ class ComparedRun:
             return "unstable at every dt"
         if abs(self.dt / self.limit.dt - 1) < ON_LIMIT_TOLERANCE:
             return f"on the limit, {self.limit.dt:.4g}"
-        if self.dt < self.limit.dt:
-            return f"stable: under {self.limit.dt:.4g}"
-        return f"unstable: over {self.limit.dt:.4g}"
+        digits = LOCAL_LIMIT_DIGITS if is_local else 4
+        while f"{self.limit.dt:.{digits}g}" == f"{self.dt:.{digits}g}":
+            digits += 1
+        limit = f"{self.limit.dt:.{digits}g}"
+        if is_local:
+            limit = f"about {limit}"
+        return f"stable: under {limit}" if self.dt < self.limit.dt else f"unstable: over {limit}"
 
     def describe_error(self) -> str:
         """Return the row's entry on the error or, if the run broke down, on when it did."""
@@ -78,7 +83,7 @@ def compare_methods(case: FormulaCase) -> MethodComparison:
     own_name = default_method(case).name
     available = {method.name: method for method in page_methods(case)}
     runs = []
-    for name in dict.fromkeys([*EULER_METHODS, "rk4", own_name]):
+    for name in handout_method_names(case):
         if name not in available:
             continue
         method = available[name]
@@ -94,7 +99,7 @@ def compare_methods(case: FormulaCase) -> MethodComparison:
         [
             method_title(run.method.name),
             f"{run.dt:g}",
-            run.describe_stability(),
+            run.describe_stability(is_local),
             run.describe_error(),
         ]
         for run in runs
@@ -132,7 +137,7 @@ def _table_note(case: FormulaCase, is_local: bool) -> str:
     note = "Stable means that small disturbances do not grow; a stable run need not be accurate."
     if is_local:
         note += " Here stability is judged with the Jacobian frozen at points of the true solution."
-    note += " The limits come from linear theory alone: `testbench stability` tries real runs."
+    note += " The limits come from linear theory alone: “testbench stability” tries real runs."
     if breakdown := reference_for(case).breakdown:
         note += f" A high-accuracy solve does not reach the end of the span either. {breakdown}"
     return note

@@ -3,6 +3,7 @@
 import math
 
 from testbench.experiments.ode.choice import methods_for
+from testbench.experiments.ode.linear import modes_of
 from testbench.methods.catalogue import METHODS, default_method, why_unsuitable
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase
@@ -63,6 +64,7 @@ def explorer_page(case: FormulaCase) -> Page:
             "description": case.description,
             "equations": list(case.file.derivatives.items()),
             "definitions": list(case.file.definitions.items()),
+            "jacobians": _frozen_jacobians(case),
             "ownDt": case.dt,
             "ownMethod": {"title": method_title(own.name), "whyDeclined": declined.get(own.name)},
         },
@@ -96,6 +98,18 @@ def starting_dt(case: FormulaCase) -> float:
     if dt < shortest:
         dt = round_numbers_between(shortest, case.duration)[0]
     return min(dt, case.max_step or dt)
+
+
+def _frozen_jacobians(case: FormulaCase) -> list[list[list[float]]] | None:
+    """Return the Jacobians that the handout's limits come from, or None if a page judges none.
+
+    A limit depends on where the path is sampled, so the page would otherwise give another.
+    """
+    if len(case.states) > MAX_STATES_FOR_JACOBIAN:
+        return None
+    # Those of `modes_of` are for the direction of the run, and a page takes them for rising t.
+    direction = math.copysign(1, case.span[1] - case.span[0])
+    return list((direction * modes_of(case).jacobians).tolist())
 
 
 def _dt_slider(case: FormulaCase) -> Slider:

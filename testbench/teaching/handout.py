@@ -6,15 +6,16 @@ from importlib.resources import files
 
 from matplotlib.figure import Figure
 
+from testbench.base.arrays import Floats
 from testbench.problems.ode.case import OdeCase
 from testbench.reporting.figures.fonts import MAX_NAMED_CHARACTERS, Fonts, choose_fonts
 from testbench.reporting.figures.painting import report_style
 from testbench.reporting.formats.typesetting import compile_pdf, typeset_equations
-from testbench.reporting.style import INK, style_of
+from testbench.reporting.style import INK
 from testbench.reporting.wording import printable
 from testbench.results.records import Equation
 from testbench.teaching.comparison import MethodComparison
-from testbench.teaching.page import method_title
+from testbench.teaching.page import Page, method_title
 from testbench.teaching.presentation import axis_label, presentation_of
 from testbench.teaching.reference_curve import (
     hide_far_values,
@@ -37,13 +38,13 @@ QUESTIONS = [
 
 
 def make_handout(
-    case: OdeCase, comparison: MethodComparison, title: str, introduction: str
+    case: OdeCase, comparison: MethodComparison, page: Page, introduction: str
 ) -> tuple[bytes, list[str]]:
-    """Return the PDF, and any warnings about its fonts."""
+    """Return the PDF that goes with a page, and any warnings about its fonts."""
     parameters = [f"{name} = {value:g}" for name, value in case.parameters.items()]
     initial = [f"{name} = {y:g}" for name, y in zip(case.states, case.initial, strict=True)]
     texts = {
-        "title": _shorten(title, 90),
+        "title": _shorten(page.title, 90),
         "introduction": _shorten(introduction, 480),
         "parameters": _shorten(f"Parameters: {', '.join(parameters)}.", 160) if parameters else "",
         "initial": _shorten(f"Initial values: {', '.join(initial)}.", 160),
@@ -53,11 +54,14 @@ def make_handout(
     all_text = "".join([*texts.values(), *case.states, *case.file.units.values(), str(code)])
     fonts = choose_fonts(all_text)
     formulas = _typeset_derivatives(case, fonts)
+    colours = {str(method["name"]): str(method["colour"]) for method in page.methods}
+    reference = reference_curve(case)
     data = {
         **texts,
         "fonts": fonts.families,
         "code": code,
-        "figure": _runs_svg(case, comparison, fonts),
+        "figure": _runs_svg(case, comparison, reference, colours, fonts),
+        "hasReference": bool(reference[0].size),
         "columns": comparison.columns,
         "rows": comparison.rows,
         "note": comparison.note,
@@ -89,10 +93,16 @@ def _shorten(text: str, max_length: int) -> str:
     return text if len(text) <= max_length else text[: max_length - 1] + "…"
 
 
-def _runs_svg(case: OdeCase, comparison: MethodComparison, fonts: Fonts) -> str:
+def _runs_svg(
+    case: OdeCase,
+    comparison: MethodComparison,
+    reference: tuple[Floats, Floats],
+    colours: dict[str, str],
+    fonts: Fonts,
+) -> str:
     """Return a figure with a panel for each run, which shows one state beside the reference."""
     state = presentation_of(case).main_state
-    reference_t, reference_y = reference_curve(case)
+    reference_t, reference_y = reference
     runs = comparison.runs[-MAX_PLOTTED_RUNS:]
     columns = 2 if len(runs) in (2, 4) else 3
     rows = math.ceil(len(runs) / columns)
@@ -102,7 +112,7 @@ def _runs_svg(case: OdeCase, comparison: MethodComparison, fonts: Fonts) -> str:
         panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
         for axes, run in zip(panels, runs, strict=False):
             values = hide_far_values(run.solution.y[state], limits)
-            axes.plot(run.solution.t, values, color=style_of(run.method.name).colour, lw=1)
+            axes.plot(run.solution.t, values, color=colours[run.method.name], lw=1)
             axes.plot(reference_t, reference_y[state], color=INK, lw=0.5, dashes=(3, 2))
             axes.set(xlim=case.span, ylim=limits)
             title = f"{method_title(run.method.name)}, dt = {run.dt:g}"

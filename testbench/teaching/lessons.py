@@ -5,10 +5,9 @@ from testbench.methods.rules import Method
 from testbench.problems.catalogue import load
 from testbench.problems.ode.build import assemble
 from testbench.problems.ode.formulas import FormulaCase
-from testbench.teaching.page import Page, Slider, offer_methods, stage_json
+from testbench.reporting.style import INK
+from testbench.teaching.page import EULER_METHODS, Page, Slider, offer_methods, stage_json
 from testbench.teaching.page_data import min_typed_dt, page_model
-
-EULER_METHODS = ("euler", "symplectic-euler", "backward-euler")
 
 
 def load_formula_case(name: str) -> FormulaCase:
@@ -141,6 +140,7 @@ def ball_page() -> Page:
     """Return lesson 4, on a floor check after each step against located events."""
     ball = load_formula_case("bouncing-ball")
     case = assemble(ball.name, ball.file.model_copy(update={"span": ["0", "32"]}))
+    methods = offer_methods(_methods("rk4", "euler", "symplectic-euler"), case)
     return Page(
         file="ball.html",
         title="The bouncing ball",
@@ -154,6 +154,7 @@ def ball_page() -> Page:
             ),
         ],
         models=[page_model(case)],
-        methods=offer_methods(_methods("rk4", "euler", "symplectic-euler"), case),
+        # Here the colours stand for the two ways to bounce, so a method has none of its own.
+        methods=[method | {"colour": INK} for method in methods],
         initial_methods=["rk4"],
     )

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
-from testbench.methods.catalogue import METHODS
+from testbench.methods.catalogue import METHODS, default_method
 from testbench.methods.rules import Method
 from testbench.problems.ode.formulas import FormulaCase
-from testbench.reporting.style import styles_of
+from testbench.reporting.style import Style, styles_of
 from testbench.teaching.page_data import PageModel, method_json
 from testbench.teaching.presentation import pendulum_angles, presentation_of
 from testbench.teaching.regions import stability_region
 from testbench.teaching.update_code import update_code
 
+EULER_METHODS = ("euler", "symplectic-euler", "backward-euler")
 METHOD_TITLES = {
     "euler": "forward Euler",
     "symplectic-euler": "semi-implicit Euler",
@@ -106,7 +107,7 @@ def offer_methods(
     methods: Sequence[Method], case: FormulaCase, with_regions: bool = False
 ) -> list[dict[str, object]]:
     """Return each method's coefficients, style, title, update code and stability region."""
-    styles = styles_of(method.name for method in methods)
+    styles = _page_styles([method.name for method in methods], case)
     return [
         {
             **method_json(method, case),
@@ -117,6 +118,25 @@ def offer_methods(
         }
         for method in methods
     ]
+
+
+def _page_styles(names: list[str], case: FormulaCase) -> dict[str, Style]:
+    """Return a style for each method, with no colour twice, since any may be shown together.
+
+    The methods that are shown most, which are those of the handout, get the clearest colours.
+    """
+    styles = styles_of(names)
+    foremost = styles_of(name for name in handout_method_names(case) if name in names)
+    for name, style in foremost.items():
+        for holder in [other for other in names if styles[other].colour == style.colour]:
+            styles[holder] = replace(styles[holder], colour=styles[name].colour)
+        styles[name] = style
+    return styles
+
+
+def handout_method_names(case: FormulaCase) -> list[str]:
+    """Return the Euler methods, RK4 and the case's own method, which a handout compares."""
+    return list(dict.fromkeys([*EULER_METHODS, "rk4", default_method(case).name]))
 
 
 def stage_json(case: FormulaCase, playing_seconds: float) -> dict[str, object]:

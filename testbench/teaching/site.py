@@ -15,6 +15,7 @@ from testbench.base.templates import escaping_templates
 from testbench.problems.catalogue import Case
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.functions import FunctionCase
+from testbench.problems.sde.case import SdeCase
 from testbench.teaching import lessons
 from testbench.teaching.comparison import MethodComparison, compare_methods
 from testbench.teaching.explorer import explorer_page
@@ -56,7 +57,7 @@ def write_site(case: Case | None, out: Path, progress: Progress = no_progress) -
     if case:
         pages = [explorer_page(case)]
         comparison = compare_methods(case)
-        handout, font_warnings = make_handout(case, comparison, case.title, case.description)
+        handout, font_warnings = make_handout(case, comparison, pages[0], case.description)
     else:
         pages = [
             lessons.divergence_page(),
@@ -66,9 +67,7 @@ def write_site(case: Case | None, out: Path, progress: Progress = no_progress) -
         ]
         spring = lessons.load_formula_case("hanging-spring")
         comparison = compare_methods(spring)
-        handout, font_warnings = make_handout(
-            spring, comparison, pages[0].title, HANDOUT_INTRODUCTION
-        )
+        handout, font_warnings = make_handout(spring, comparison, pages[0], HANDOUT_INTRODUCTION)
         pages.append(tank_page(sub_progress(progress, 0.3, 1)))
     contents = {page.file: render_page(page, pages).encode(errors="replace") for page in pages}
     contents[HANDOUT] = handout
@@ -86,6 +85,10 @@ def _require_formulas(case: Case) -> FormulaCase:
         raise InputError(
             f"{case.name} is a Python function, and a live lesson needs formulas that a browser "
             "can run. Write it as a case file, or use `testbench animate`."
+        )
+    if isinstance(case, SdeCase):
+        raise InputError(
+            f"{case.name} has noise, and a live lesson runs only ODEs. Use `testbench report`."
         )
     if not isinstance(case, FormulaCase):
         raise InputError(

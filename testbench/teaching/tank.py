@@ -13,7 +13,7 @@ from testbench.base.progress import Progress, sub_progress
 from testbench.problems.catalogue import load
 from testbench.problems.sph.case import SphCase
 from testbench.reporting.figures.painting import COLOUR_MAP
-from testbench.reporting.style import nth_style, style_of
+from testbench.reporting.style import GREEN, INDIGO, ORANGE, style_of
 from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import Settings, choose_settings
 from testbench.solvers.sph.solve import simulate
@@ -23,6 +23,8 @@ from testbench.teaching.page import Page, Slider
 SCHEME_TITLES = {"classic": "the lecture's scheme", "delta": "δ⁺-SPH (delta)"}
 SPACING_FACTORS = (2, 1, 2 / 3)
 """The spacings that are compared, as multiples of the case's own."""
+SPACING_COLOURS = (GREEN, ORANGE, INDIGO)
+"""The colours of those spacings, which differ from the schemes' colours on the same page."""
 STEP_FACTORS = (0.33, 0.88, 1.02, 1.1)
 """The steps that are compared, as multiples of the predicted limit of the lecture's scheme."""
 END_TIME = 1.0
@@ -59,7 +61,7 @@ def tank_page(progress: Progress) -> Page:
     for i, settings in enumerate(all_settings):
         run_progress = sub_progress(progress, i / len(all_settings), (i + 1) / len(all_settings))
         run = _record_run(settings, run_progress)
-        runs.append(_run_json(run) | {"limit": stable_dt(settings), "look": nth_style(i)})
+        runs.append(_run_json(run) | {"limit": stable_dt(settings)})
     colours = matplotlib.colormaps[COLOUR_MAP](np.linspace(0, 1, SHADE_COUNT))
     return Page(
         file="tank.html",
@@ -73,6 +75,7 @@ def tank_page(progress: Progress) -> Page:
         data={
             "runs": runs,
             "spacings": len(SPACING_FACTORS),
+            "spacingColours": SPACING_COLOURS,
             "spacing": defaults.spacing,
             "schemes": [
                 {"name": name, "title": title, **asdict(style_of(name))}

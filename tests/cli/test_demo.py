@@ -36,6 +36,7 @@ def test_a_case_file_gets_one_page(tmp_path):
     ("case", "out", "culprit"),
     [
         ("dam-break", "new", "testbench animate"),
+        ("geometric-brownian", "new", "noise"),
         ("hanging-sprin", "new", "'hanging-spring'"),
         ("hanging-spring", "file", "file"),
     ],

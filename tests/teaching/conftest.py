@@ -58,12 +58,12 @@ def visit(open_page):
 def case_page(visit, tmp_path):
     """Gives a case and its open page, from a built-in name or the text of a case file."""
 
-    def open_(source, setting=""):
+    def open_(source, setting="", **options):
         if "\n" in source:
             (tmp_path / "mine.toml").write_text(source, encoding="utf-8")
         case = tb.load(tmp_path / "mine.toml" if "\n" in source else source)
         page = explorer_page(case)
         (tmp_path / "index.html").write_text(render_page(page, [page]), encoding="utf-8")
-        return case, visit(tmp_path / "index.html", setting)
+        return case, visit(tmp_path / "index.html", setting, **options)
 
     return open_

@@ -118,16 +118,32 @@ def test_the_order_lesson(site, visit):
                 assert small or float(observed[method]) == pytest.approx(order, abs=0.1), setting
 
 
+def test_a_step_that_is_too_long_shows_no_order(site, visit):
+    page, rises = visit(site / "order.html"), 0
+    for setting, cards in page.sweep(drag=[1, 5], dt=[0.48, 0.96, 4]):
+        for method in ("euler", SEMI, "midpoint", "ssprk3", "rk4"):
+            (coarse,), (fine,) = (numbers_in(cards[method][column]) for column in "12")
+            change, order = cards[method]["3"], cards[method]["4"]
+            if change == "it rises":
+                assert fine >= coarse and order == "can't tell", setting
+                rises += 1
+            else:
+                assert numbers_in(change) == pytest.approx([coarse / fine], rel=0.1), setting
+                assert coarse <= 1 or order == "can't tell", setting
+    assert rises
+
+
 def test_the_frame_spring(site, visit):
     page = visit(site / "frames.html")
     for setting, cards in page.sweep(k=[0.0001, 0.01, 1, 2.5, 3.999, 4.001, 4.2, 100]):
         k, card = setting["k"], cards[SEMI]
         assert numbers_in(card["0"]) == [k]
         assert card["stability"] == f"{'Stable' if k < 4 else 'Unstable'}\nits limit is k = 4"
-        period, truly = numbers_in(card["4"])
-        expected = [2 * math.pi / math.acos(max(1 - k / 2, -1)), 2 * math.pi / math.sqrt(k)]
-        assert [period, truly] == pytest.approx(expected, rel=1e-3)
-        assert k > 4 or (period < truly and numbers_in(card["growth"])[0] == 1)
+        *period, truly = numbers_in(card["4"])
+        assert truly == pytest.approx(2 * math.pi / math.sqrt(k), rel=1e-3)
+        expected = [2 * math.pi / math.acos(1 - k / 2)] if k < 4 else []  # or it never repeats
+        assert period == pytest.approx(expected, rel=1e-3)
+        assert k > 4 or (period[0] < truly and numbers_in(card["growth"])[0] == 1)
 
 
 def test_the_circles(site, visit):
@@ -164,6 +180,14 @@ def test_the_ball(site, visit):
     for setting, cards in page.sweep(e=[0.5, 1], dt=[0.01, 0.4, 1], methods=["euler", SEMI]):
         assert ("late" if setting["methods"] == "euler" else "early") in cards["located"]["timing"]
         assert ("bounces on" in cards["located"]["ending"]) == (setting["e"] == 1)
+
+
+def test_only_a_ball_that_never_comes_up_is_said_to_stick(site, visit):
+    """Under the floor, forward Euler's velocity tends to e·g·dt/(1 + e), which is upward."""
+    page, endings = visit(site / "ball.html"), set()
+    for _, cards in page.sweep(e=[0.01, 0.3, 0.6], dt=[0.01, 0.05, 0.22, 0.3], methods=["euler"]):
+        endings.add(cards["checked"]["ending"].split()[0])
+    assert endings == {"No", "Buried"}
 
 
 def test_the_tank(site, visit):

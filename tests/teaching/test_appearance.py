@@ -1,5 +1,6 @@
 """What is drawn, on a projector and on a phone."""
 
+import math
 import re
 
 import pytest
@@ -58,6 +59,39 @@ def test_a_lesson_fills_one_screen_in_a_hall_and_can_be_read(site, visit, name, 
     assert min(page.locator("main :is(small, td, label, figcaption)").evaluate_all(sizes)) >= 16
     assert min(page.locator(".good, .bad, .chosen td:nth-child(4)").evaluate_all(sizes)) >= 24
     assert page.evaluate(SQUEEZED) == []
+
+
+def test_the_plots_stay_on_the_screen_however_many_methods_are_ticked(case_page):
+    _, page = case_page("pendulum", ALL_METHODS, **PROJECTOR)
+    assert on_screen(page, "#region")
+    assert page.evaluate("byId('verdicts').scrollHeight <= byId('verdicts').clientHeight")
+    page.evaluate("() => { for (const box of controls.boxes) box.checked = true; update(); }")
+    assert page.locator(".card").count() > 12 and on_screen(page, "#region")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_nothing_that_is_shown_together_shares_a_colour(site, visit, name):
+    page = visit(site / f"{name}.html")
+    colours = page.evaluate(
+        {
+            "ball": "[CHECKED.colour, LOCATED.colour, ...new Set(METHODS.map((m) => m.colour))]",
+            "tank": "[...schemes.map((scheme) => scheme.colour), ...DATA.spacingColours]",
+        }.get(name, "METHODS.map((method) => method.colour)")
+    )
+    assert len(set(colours)) == len(colours) > 1
+
+
+def test_the_point_that_makes_a_method_unstable_is_filled_and_ringed(case_page):
+    _, page = case_page("lorenz", "methods=euler")
+    for dt in (0.02, 0.25):
+        ((_, shown),) = page.sweep(dt=[dt], methods=["euler"])
+        *points, (x, y, ring, _) = calls(page, "region", "markOrEdge")
+        assert ring["colour"] == page.evaluate("METHODS[0].colour")
+        assert {style["hollow"] for *at, style, _ in points if at == [x, y]} == {False}
+        factor, true, *allowed = map(float, re.findall(r"[\d.]+", shown["euler"]["growth"]))
+        assert factor == pytest.approx(abs(1 + complex(x, y)), rel=1e-4)
+        assert true == pytest.approx(math.exp(x), rel=0.005)
+        assert factor > max(1, true, *allowed)
 
 
 def test_an_explosion_is_marked_where_it_leaves_and_a_large_swing_is_not_called_one(site, visit):
@@ -146,6 +180,15 @@ def test_a_finger_moves_each_control_within_sight_of_what_it_changes(site, visit
     page.get_by_role("link", name="Order").tap()
     page.tap("#halve")
     assert page.input_value("#box-dt") == "0.24"
+
+
+def test_typing_on_a_phone_leaves_the_page_where_it_is(site, visit):
+    page = visit(site / "index.html", **PHONE)
+    box = page.locator("#box-dt").bounding_box()
+    page.touchscreen.tap(box["x"] + box["width"] - 3, box["y"] + box["height"] / 2)
+    page.keyboard.type("25")
+    page.settle()
+    assert (page.input_value("#box-dt"), page.evaluate("scrollY")) == ("0.0125", 0)
 
 
 def test_a_finger_drags_the_spring(site, visit):

@@ -36,7 +36,7 @@ def test_a_solution_that_blows_up_has_no_error(case_page):
     assert page.says("euler", "accuracy").startswith("Error unknown")
     assert page.says("euler", "stability").startswith("No stability limit")
     _, page = case_page(source.replace("1.001", "3"))
-    assert "the true solution breaks down at t = 1" in page.says("euler", "accuracy")
+    assert "an accurate solve also breaks down, at t = 1" in page.says("euler", "accuracy")
 
 
 def test_stability_is_only_local_if_the_equations_are_not_linear(case_page):
@@ -91,21 +91,21 @@ def test_nor_does_it_hide_it_from_the_stability_study(make_case, damping):
 
 
 @pytest.mark.parametrize(
-    ("name", "method", "axes", "leeway"),
+    ("name", "method", "axes"),
     [
-        ("lorenz", "euler", {"dt": [0.001, 0.01, 0.05], "rho": [1.4, 14, 28, 56]}, 1),
+        ("lorenz", "euler", {"dt": [0.001, 0.01, 0.05], "rho": [1.4, 14, 28, 56]}),
         # Slow growth beside fast decay. A method may grow at up to twice the true rate.
-        ("van-der-pol", "backward-euler", {"dt": [16]}, 2),
+        ("van-der-pol", "backward-euler", {"dt": [16]}),
     ],
 )
-def test_growth_beside_stable_is_always_explained(case_page, name, method, axes, leeway):
+def test_growth_beside_stable_is_always_explained(case_page, name, method, axes):
     _, page = case_page(name)
     excused = 0
     for at, shown in page.sweep(**axes, methods=[method]):
         growth = float(shown[method]["growth"].split()[2])
         if shown[method]["stability"].startswith("Locally stable") and growth > 1:
-            truly = re.search(r"grow here too, by (?:up to|over) ×.(\S+) a step", shown["page"])
-            assert float(truly[1]) >= growth ** (1 / leeway), at
+            allowed = re.search(r"allowed (\S+)", shown[method]["growth"])
+            assert float(allowed[1]) >= growth and "hollow" in shown["page"], at
             excused += 1
     assert excused
 
@@ -125,6 +125,28 @@ def test_a_method_that_a_page_can_not_run_is_declined_with_the_reason(case_page)
     for reason in ("its coefficients", "velocities", "chooses its own steps"):
         assert reason in page.inner_text("#faults")
     assert page.locator(".card").count() == 1
+
+
+def test_a_description_names_its_values_and_is_disowned_when_they_change(case_page):
+    _, page = case_page('description = "Gone in a tenth of a second."' + DECAY, "dt=1")
+    assert page.inner_text("#description").split() == [
+        "At",
+        "rate",
+        "=",
+        "50:",
+        "Gone",
+        "in",
+        "a",
+        "tenth",
+        "of",
+        "a",
+        "second.",
+    ]
+    assert not page.is_visible("#changes") and not page.is_visible("#changed")
+    page.locator("#slider-rate").press("Home")
+    page.settle()
+    assert "rate is 2.5 instead of 50" in page.inner_text("#changes")
+    assert page.is_visible("#changed")
 
 
 def test_a_step_that_the_case_shortens_is_pointed_out(case_page):

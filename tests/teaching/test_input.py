@@ -76,6 +76,29 @@ def test_halving_halves_and_says_when_it_can_not(site, visit):
     assert state(page, "dt") == (3, False, "“6” is out of range. Give a value from 0.0005 to 4.")
 
 
+@pytest.mark.parametrize(
+    ("name", "start", "left", "right"),
+    [
+        ("index", 1, 0.3, 1),
+        ("index", 0.0001, 0.0001, 0.001),
+        ("index", 0.0126, 0.012, 0.013),
+        ("order", 4, 0.96, 4),
+        ("order", 0.1, 0.06, 0.12),
+    ],
+)
+def test_an_arrow_moves_to_the_next_notch_on_its_side_or_stays(
+    site, visit, name, start, left, right
+):
+    page = visit(site / f"{name}.html")
+    for focus in ("#play", "#slider-dt"):
+        for key, expected in [("ArrowLeft", left), ("ArrowRight", right)]:
+            enter(page, "dt", str(start))
+            page.press(focus, key)
+            assert state(page, "dt")[0] == expected and f"dt={expected}&" in page.evaluate(
+                "location.hash"
+            )
+
+
 def test_a_try_link_restarts_the_playback_and_the_arrow_then_moves_dt(site, visit):
     page = visit(site / "index.html", reduced_motion="no-preference")
     for _ in range(2):  # the second time, the address does not change

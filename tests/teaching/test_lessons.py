@@ -71,6 +71,21 @@ def test_a_setting_is_shared_as_a_link(site, visit, open_page):
     assert page.input_value("#slider-dt") == "0.01"
 
 
+@pytest.mark.slow
+def test_back_restores_the_setting_from_a_link_another_lesson_and_the_handout(site, visit):
+    page = visit(site / "index.html")
+    page.fill("#slider-dt", "0.21")
+    page.get_by_label("RK4").check()
+    for link, arrival in [("dt = 0.19", "dt=0.19"), ("Order", "order.html"), ("Handout", ".pdf")]:
+        page.get_by_role("link", name=link).click()
+        page.wait_for_url(re.compile(re.escape(arrival)), wait_until="commit")
+        page.go_back()
+        page.locator("[data-name='rk4'] .stability").wait_for()
+        assert page.says(SEMI, "stability").startswith("Unstable")
+        assert page.input_value("#slider-dt") == page.input_value("#box-dt") == "0.21"
+        assert page.locator("[name=methods]:checked").count() == page.locator(".card").count() == 3
+
+
 def test_halving_dt_shows_each_methods_order(site, visit):
     page = visit(site / "order.html")
     assert "can't tell" in page.says("rk4")  # it is exact on a parabola

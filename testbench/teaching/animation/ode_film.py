@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from testbench.base.arrays import Floats
-from testbench.reporting.style import INK, style_of
+from testbench.reporting.style import INK, styles_of
 from testbench.reporting.wording import printable
 from testbench.teaching.animation.film import Film, grid_shape, titled_figure
 from testbench.teaching.animation.motion import MethodPanel, Motion, Track
@@ -56,12 +56,13 @@ class _Scene:
         self.motion = motion
         self.case = motion.case
         self.presentation = presentation_of(motion.case)
+        self.styles = styles_of(panel.method for panel in motion.panels)
         self.moving_artists: list[Artist] = []
         self.updates: list[Callable[[int], None]] = []
 
     def add_panel(self, axes: Axes, panel: MethodPanel) -> None:
         """Draw one method's runs. If the last run breaks down, a label appears at that time."""
-        colour = style_of(panel.method).colour
+        colour = self.styles[panel.method].colour
         title = f"{printable(method_title(panel.method))[:28]}, {panel.setting}"
         axes.set_title(title, color=INK, size=11, weight="bold")
         axes.tick_params(labelsize=9)

@@ -26,7 +26,11 @@
   = What happens
   #image(bytes(data.figure), format: "svg", width: 100%)
   #v(-6pt)
-  #align(center, text(size: 9pt, fill: grey)[A dashed line is the true solution.])
+  #align(center, text(size: 9pt, fill: grey, if data.hasReference [
+    A dashed line is the true solution.
+  ] else [
+    No true solution could be confirmed.
+  ]))
   #table(
     columns: (1fr, ..data.columns.slice(1).map(_ => auto)),
     inset: (x: 8pt, y: 3.6pt),

@@ -26,6 +26,16 @@ function floorChecked(problem, method, dt) {
   return run;
 }
 
+// Return when a floor check traps the ball under the floor, and whether it then sinks, or else null.
+// The ball is trapped when it is reversed for the second time there. The run goes on past the span,
+// so that a ball that is only part of the way through a bounce is not taken for trapped.
+function trapping(problem, method, dt) {
+  const run = floorChecked({ ...problem, end: 2 * problem.end }, method, dt),
+    heights = column(run, 0);
+  const t = run.t[heights.findLastIndex((height) => height > -ROUND_OFF) + 2];
+  return t <= problem.end ? { t, sinks: heights.at(-2) < heights.at(-4) } : null;
+}
+
 function update() {
   const reference = referenceFor(controls.parameters),
     { problem, solution } = reference;
@@ -38,7 +48,8 @@ function update() {
     [referencePath, REFERENCE_STYLE],
   ];
   byId("verdicts").replaceChildren(
-    ...shown.slice(0, 2).map(([run, style]) => ballCard(run, style, solution)),
+    ballCard(shown[0][0], CHECKED, solution, trapping(problem, method, dt)),
+    ballCard(shown[1][0], LOCATED, solution),
   );
   const accumulates = solution.accumulation !== null;
   byId("count-caption").textContent =
@@ -101,7 +112,7 @@ function update() {
   });
 }
 
-function ballCard(run, style, solution) {
+function ballCard(run, style, solution, trapped = null) {
   const late = run.events[0].t - solution.events[0].t,
     deepest = -finiteRange(column(run, 0))[0];
   const timing =
@@ -112,19 +123,20 @@ function ballCard(run, style, solution) {
     deepest > ROUND_OFF
       ? ["", `${number(deepest, 2)} m under`, "the floor, at most"]
       : ["", "Never under", "the floor"];
-  return card(style, { timing, ending: ending(run, solution.accumulation), depth });
+  return card(style, { timing, ending: ending(run, solution.accumulation, trapped), depth });
 }
 
 // `rest` is when the true ball comes to rest, or null if that is beyond the span.
-function ending(run, rest) {
+function ending(run, rest, trapped) {
   const isCorrect =
     (run.accumulation === null) === (rest === null) && Math.abs(run.accumulation - rest) < 1e-5;
   const digits = isCorrect || rest === null ? 4 : digitsApart(rest, [run.accumulation], 4);
   const trueEnding =
     rest === null ? "the true ball bounces on" : `the true ball rests at ${number(rest, digits)} s`;
-  // The ball sticks when it is reversed for the second time under the floor, and never comes up again.
-  const sunk = run.y.findLastIndex(([height]) => height > -ROUND_OFF) + 2;
-  if (sunk < run.t.length) return ["bad", `Sticks at ${number(run.t[sunk])}\u00a0s`, trueEnding];
+  if (trapped) {
+    const word = trapped.sinks ? "Sticks at" : "Buried at";
+    return ["bad", `${word} ${number(trapped.t)}\u00a0s`, trueEnding];
+  }
   const word =
     run.accumulation === null
       ? `No rest by ${number(run.t.at(-1))}`

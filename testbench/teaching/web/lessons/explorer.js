@@ -4,11 +4,16 @@ const [model] = MODELS,
 const player = new Player(stage.seconds),
   controls = new Controls(update, player);
 
+// The handout's limits come from DATA.jacobians, which hold at the case's own parameters.
 const referenceFor = memoiseLast((parameters) => {
   const problem = problemOf(model, parameters),
     reference = new Reference(problem);
-  return { problem, reference, stability: new Stability(problem, reference) };
+  const jacobians = changedSliders().length ? null : DATA.jacobians;
+  return { problem, reference, stability: new Stability(problem, reference, jacobians) };
 });
+
+const changedSliders = () =>
+  [...controls.dials.values()].filter(({ slider, value }) => slider.parameter && value !== slider.value);
 
 function update() {
   const { problem, reference, stability } = referenceFor(controls.parameters);
@@ -18,6 +23,7 @@ function update() {
   const cards = judged.map(({ style, verdicts }) => card(style, verdicts));
   byId("verdicts").replaceChildren(...(cards.length ? cards : ["Predict, and then tick a method."]));
   byId("caveats").textContent = caveats(judged, stability).join(" ");
+  if (byId("changes")) showChanges();
 
   const shown = judged.map(({ run, style }) => ({ path: run, style }));
   if (reference.trusted)
@@ -43,34 +49,62 @@ function update() {
   });
 }
 
+// A case's title and description were written for its own parameters, so say when those are changed.
+function showChanges() {
+  const changes = changedSliders().map(
+    ({ slider, text }) => `${slider.parameter} is ${text} instead of ${typableNumber(slider.value)}`,
+  );
+  byId("changed").hidden = byId("changes").hidden = !changes.length;
+  byId("changes").textContent =
+    `The title and the description may not hold here, since ${changes.join(", and ")}.`;
+}
+
 // Return the sentences that a reader needs to interpret the verdicts.
 function caveats(judged, stability) {
   if (!judged.length) return [];
   const { dt } = judged[0].run,
     sentences = [];
   if (dt < controls.dt) sentences.push(`The case's max_step limits dt to ${typableNumber(dt)}.`);
-  if (!DATA.limitIsExactWithout || controls.parameters[DATA.limitIsExactWithout]) {
+  const isExact = DATA.limitIsExactWithout && !controls.parameters[DATA.limitIsExactWithout];
+  if (judged[0].deciding && !isExact) {
     const where = hasConstantJacobian(model) ? "" : ", at the least stable point";
     sentences.push(
       `Stability is from linear theory${where}, and only a guide: “testbench stability” tries real runs.`,
     );
   }
-  const excused = judged.some(
-    ({ kind, lambdas }) => kind !== "unstable" && lambdas.some((lambda) => mayGrow(lambda, dt, stability)),
-  );
+  const excused = judged.some((each) => each.lambdas.some((lambda) => isExcused(each, lambda, stability)));
   if (excused) {
     const factor = Math.exp(dt * stability.fastestGrowth);
-    const most = Number.isFinite(factor) ? `up to ×\u00a0${growthFactor(factor)}` : "over ×\u00a01e308";
+    const most = `${isFinite(factor) ? "up to " : ""}${growthFactor(factor)}`;
     sentences.push(
-      `True disturbances grow here too, by ${most} a step. So some growth is excused: a hollow λ·dt may lie outside its region.`,
+      `True disturbances grow here too, by a factor of ${most} a step, so a hollow λ·dt may lie outside its region.`,
     );
+  }
+  const ringed = judged.filter(({ kind }) => kind === "unstable");
+  if (ringed.length && !DATA.limitIsExactWithout) {
+    const places = ringed.map(
+      ({ deciding, style }) => `${conjugates(complex.scale(deciding.lambda, dt))} for ${style.title}`,
+    );
+    sentences.push(`A coloured ring or arrow marks the λ·dt that grows too much: ${places.join("; ")}.`);
   }
   return sentences;
 }
 
-const mayGrow = (lambda, dt, stability) =>
-  stability.allowance(lambda) >
-  Math.max(2 * NEGLIGIBLE_FRACTION * complex.abs(lambda), GROWTH_TOLERANCE / dt);
+// Write a complex number together with its conjugate.
+function conjugates([re, im]) {
+  const [real, imaginary] = [re, Math.abs(im)].map((part) =>
+    Math.abs(part) > NEGLIGIBLE_FRACTION * Math.hypot(re, im) ? number(part, 2) : "",
+  );
+  return imaginary ? `${real}\u00a0±\u00a0${imaginary}i`.trim() : real;
+}
+
+// Return whether a mode may grow, and the method makes it grow by no more than it may.
+function isExcused({ run: { method, dt }, deciding }, [re, im], stability) {
+  const lambda = [re, Math.abs(im)];
+  if (!stability.mayGrow(lambda, dt)) return false;
+  if (!deciding || !stability.canLimit(lambda)) return true;
+  return stability.growthOf(method.rule, { lambda, point: deciding.point }, dt).margin <= 1;
+}
 
 function limitsOf({ basis, shown }, ...states) {
   const values = (path) => states.flatMap((i) => finiteRange(column(path, i)));
@@ -242,11 +276,19 @@ function regionView(judged, stability) {
         ring.forEach(([x, y], j) => pen[j ? "lineTo" : "moveTo"](plot.pixelX(x), plot.pixelY(y)));
     });
   });
-  judged.forEach(({ run: { dt }, lambdas }) => {
-    for (const [x, y] of lambdas) {
+  for (const each of judged) {
+    const { dt } = each.run;
+    for (const [x, y] of each.lambdas) {
       const far = Math.max(1, Math.hypot(x * dt, y * dt) / 10);
       plot.line([0, (x * dt) / far], [0, (y * dt) / far], { colour: INK, width: 0.4 });
-      plot.markOrEdge(x * dt, y * dt, { colour: INK, hollow: mayGrow([x, y], dt, stability) }, 0.28);
+      plot.markOrEdge(x * dt, y * dt, { colour: INK, hollow: isExcused(each, [x, y], stability) }, 0.22);
     }
-  });
+  }
+  // Several methods may fail at one point, so each ring is larger than the last.
+  judged
+    .filter(({ kind }) => kind === "unstable")
+    .forEach(({ run: { dt }, deciding, style: { colour } }, i) => {
+      const [x, y] = complex.scale(deciding.lambda, dt);
+      plot.markOrEdge(x, y, { colour, hollow: true }, 0.45 + 0.15 * i);
+    });
 }

@@ -39,8 +39,8 @@ const chase = {
     Object.assign(this, { axes: null, trail: [], wait });
   },
 
-  start(plot, k) {
-    Object.assign(this, { plot, k, frame: 0 }).restart();
+  start(plot, k, explodes) {
+    Object.assign(this, { plot, k, explodes, frame: 0 }).restart();
     this.step(plot, k);
     this.draw(plot);
   },
@@ -59,8 +59,9 @@ const chase = {
       ball = this.trail.at(-1);
     plot.restoreBackground().mark(...target, REFERENCE_STYLE, 0.5);
     if (!ball) {
-      burst(plot.pen, ...target, 2 * plot.rem, semiImplicit);
-      return plot.text("exploded: starting again", plot.width / 2, plot.rem, "center", INK);
+      if (this.explodes) burst(plot.pen, ...target, 2 * plot.rem, semiImplicit);
+      const cause = this.explodes ? "exploded" : "swung far out of view";
+      return plot.text(`${cause}: starting again`, plot.width / 2, plot.rem, "center", INK);
     }
     plot.line(...[0, 1].map((i) => this.trail.map((place) => place[i])), {
       colour: `${semiImplicit.colour}55`,
@@ -119,7 +120,10 @@ function springView(k) {
   );
   const digits = digitsApart(period, [truePeriod], 4);
   const stability = [tone, word, `its limit is k = ${number(k * judged.limit ** 2, 4)}`];
-  const note = `Period: ${number(period, digits)} frames, against the true ${number(truePeriod, digits)}.`;
+  const note =
+    judged.kind === "stable"
+      ? `Period: ${number(period, digits)} frames, against the true ${number(truePeriod, digits)}.`
+      : `It changes sides in every frame and never repeats. The true period is ${number(truePeriod, 4)} frames.`;
   byId("verdicts").replaceChildren(
     card(
       { ...semiImplicit, title: `The spring at k\u00a0=\u00a0${controls.dials.get("k").text}` },
@@ -141,7 +145,7 @@ function springView(k) {
   labelExits(response, [{ run, values, style: judged.style }]);
   const plot = new Plot("chase", { x: [0, 1], y: [1, 0] }).saveBackground();
   Object.assign(plot, { x: [plot.left, plot.right], y: [plot.bottom, plot.top] });
-  chase.start(plot, k);
+  chase.start(plot, k, judged.kind !== "stable");
 }
 
 function circleView(id, { run, reference }) {

@@ -1,6 +1,8 @@
 // Lesson 2: five throws, and what halving dt does to each method's error.
 const [model] = MODELS,
   { launches, ladder } = DATA;
+// A run whose error is as large as the solution itself is too coarse to show an order.
+const MAX_ERROR_FOR_ORDER = 1;
 const player = new Player(problemOf(model).end),
   controls = new Controls(update, player);
 
@@ -77,17 +79,19 @@ function flightOf(path) {
   return { t: [...path.t.slice(0, under), landing], z: [...z.slice(0, under), 0] };
 }
 
+// Return the cells on what halving dt did to the error, and on the order that this shows.
+function change(coarse, fine, least) {
+  if (Math.min(coarse, fine) <= least) return ["–", "can't tell"];
+  if (fine > coarse) return ["it rises", "can't tell"];
+  const ratio = coarse / fine,
+    order = coarse < MAX_ERROR_FOR_ORDER ? Math.log2(ratio).toFixed(2) : "can't tell";
+  return [`÷ ${ratio < 100 ? ratio.toFixed(1) : number(ratio, 2)}`, order];
+}
+
 function orderRow(method, chosen, dt, { errorAt, least }) {
-  const [coarse, fine] = [dt, dt / 2].map((step) => errorAt(method, step)),
-    measurable = fine > least;
+  const [coarse, fine] = [dt, dt / 2].map((step) => errorAt(method, step));
   const said = (error) => (error > least ? number(error, 2) : `< ${number(least, 1)}`);
-  const cells = [
-    method.title,
-    said(coarse),
-    said(fine),
-    measurable ? `÷ ${(coarse / fine).toFixed(1)}` : "–",
-  ];
-  cells.push(measurable ? Math.log2(coarse / fine).toFixed(2) : "can't tell", method.order);
+  const cells = [method.title, said(coarse), said(fine), ...change(coarse, fine, least), method.order];
   const row = element(
     "tr",
     { className: chosen ? "chosen" : "" },
@@ -101,7 +105,8 @@ function orderRow(method, chosen, dt, { errorAt, least }) {
 function errorView(dt, { errorAt, least }) {
   const steps = [...new Set([...ladder, dt])].sort((a, b) => a - b);
   const x = [steps[0] / 1.6, steps.at(-1) * 1.3],
-    y = [least / 100, Math.max(1, 2 * maxAbs(METHODS.map((method) => errorAt(method, steps.at(-1)))))];
+    errors = METHODS.flatMap((method) => steps.map((step) => errorAt(method, step)));
+  const y = [least / 100, Math.max(1, 2 * maxAbs(errors))];
   const plot = new Plot("errors", { x, y, logX: true, logY: true, xLabel: "dt (s)", yLabel: "error ÷ size" });
   drawGround(plot, least);
   plot.text("too small to measure", plot.left + 4, (plot.pixelY(least) + plot.bottom) / 2, "left");

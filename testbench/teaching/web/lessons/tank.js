@@ -63,9 +63,9 @@ function update() {
   // A run that diverges early is played more slowly.
   const played = Math.min(until, 1.3 * maxAbs(pair.map(({ t }) => t.at(-1))));
   const chosen = [...pair.map((run) => playback(run.scheme, run)), chart("made", "residual", pair, played)];
-  const named = bySpacing.map((run) => ({
+  const named = bySpacing.map((run, i) => ({
     ...run,
-    style: { ...run.look, title: `${number(1000 * run.spacing, 2)} mm` },
+    style: { colour: DATA.spacingColours[i], title: `${number(1000 * run.spacing, 2)} mm` },
   }));
   const fixed = [
     ...named.map((run, i) => playback(`spacing-${i}`, run)),

@@ -24,12 +24,11 @@ class Controls {
 
   // ← and → move the first slider, unless what has the focus has its own use for them.
   handleKey(event) {
-    const notches = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const taken = event.defaultPrevented || event.target.matches("input:not([type=checkbox]), select");
-    if (!notches || taken || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (!direction || taken || hasModifier(event)) return;
     event.preventDefault();
-    this.dials.get(SLIDERS[0].key).nudge(notches);
-    this.commit();
+    this.dials.get(SLIDERS[0].key).nudge(direction);
   }
 
   // On a phone, all but the first slider and the player are folded away.

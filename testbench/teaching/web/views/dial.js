@@ -1,3 +1,5 @@
+const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+
 // A slider with its box. It takes a typed value just as it is, or says why it does not.
 class Dial {
   constructor(slider, changed) {
@@ -5,7 +7,14 @@ class Dial {
       [input, box, remark] = ["slider", "box", "remark"].map((part) => byId(`${part}-${key}`));
     Object.assign(this, { slider, changed, input, box, remark });
     Object.assign(input, step ? { min: stops[0], max: stops.at(-1), step } : { max: stops.length - 1 });
-    input.oninput = () => this.set(step ? Number(input.value) : stops[input.value]);
+    input.oninput = () => this.set(this.notch);
+    // The slider's own position is not the value, if that was typed between its notches or past its end.
+    input.onkeydown = (event) => {
+      const direction = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+      if (!direction || hasModifier(event)) return;
+      event.preventDefault();
+      this.nudge(direction);
+    };
     box.onchange = () => this.type(box.value);
   }
 
@@ -38,9 +47,18 @@ class Dial {
     this.showRemark(remark);
   }
 
-  nudge(notches) {
-    this.input.stepUp(notches);
-    this.input.oninput();
+  // Move to the next notch above the value, or below it if `direction` is −1. With none there, stay.
+  nudge(direction) {
+    const { input, value } = this;
+    if ((this.notch - value) * direction <= 0) input.stepUp(direction);
+    if ((this.notch - value) * direction <= 0) return;
+    this.set(this.notch);
+    input.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+
+  // The value at the slider's position.
+  get notch() {
+    return this.slider.step ? Number(this.input.value) : this.slider.stops[this.input.value];
   }
 
   showRemark(label, invalid = false) {

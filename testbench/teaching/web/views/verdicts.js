@@ -29,22 +29,28 @@ function judge(run, reference, stability) {
   const ranAway = (run.status === "diverged" && reference.solution?.completed) || error >= MIN_RUNAWAY_ERROR;
   const explodes = run.status === "diverged" || (ranAway && judged.kind === "unstable");
   const verdicts = {
-    stability: stabilityVerdict(model, judged, ranAway),
+    stability: stabilityVerdict(model, judged, reference, ranAway),
     accuracy: accuracyVerdict(run, reference, error, explodes),
   };
-  if ("predicted" in judged) verdicts.growth = growthVerdict(judged);
+  if (judged.deciding) verdicts.growth = growthVerdict(judged);
   return { ...judged, run, verdicts, style: { ...run.method, explodes } };
 }
 
 // Return whether the Jacobian is the same all along the solution, so that freezing it loses nothing.
 const hasConstantJacobian = (model) => model.linear && !model.events.some((event) => event.sets);
 
-function stabilityVerdict(model, { kind, dt, limit }, ranAway) {
-  if (kind === "unknown") {
-    const why = model.hasJacobian ? "the Jacobian is not finite" : "too many states for a page";
-    return ["", "Stability unknown", why];
+function whyStabilityIsUnknown(model, reference) {
+  if (!model.hasJacobian) return "too many states for a page";
+  if (!model.linear && !reference.solution?.completed) return "no true solution was found";
+  return "the equations are not finite here";
+}
+
+function stabilityVerdict(model, { kind, dt, limit, lambdas }, reference, ranAway) {
+  if (kind === "unknown") return ["", "Stability unknown", whyStabilityIsUnknown(model, reference)];
+  if (kind === "unlimited") {
+    const spirals = lambdas.some(([re, im]) => re > 0 && im > NEGLIGIBLE_FRACTION * re);
+    return ["", "No stability limit", spirals ? "the true swing grows fast" : "nothing decays or oscillates"];
   }
-  if (kind === "unlimited") return ["", "No stability limit", "nothing decays or oscillates"];
   const digits = digitsApart(limit, kind === "edge" ? [] : [dt], model.linear ? 4 : 2);
   const at = `${model.linear ? "dt =" : "near"} ${number(limit, digits)}`;
   if (kind === "edge") return ["wary", "On the limit", `growth sets in ${model.linear ? "at " : ""}${at}`];
@@ -63,13 +69,13 @@ function stabilityVerdict(model, { kind, dt, limit }, ranAway) {
 }
 
 function accuracyVerdict(run, reference, error, explodes) {
-  const when = `t = ${number(run.t.at(-1))}`;
+  const when = run.t.length > 1 ? `t = ${number(run.t.at(-1))}` : "the start";
   const { solution, floor } = reference;
   if (run.status === "diverged" && solution && !solution.completed) {
     return [
       "wary",
       "Diverged",
-      `at ${when}; the true solution breaks down at t = ${number(solution.t.at(-1))}`,
+      `at ${when}; an accurate solve also breaks down, at t = ${number(solution.t.at(-1))}`,
     ];
   }
   if (run.status === "diverged") return ["bad", "Diverged", `overflowed at ${when}`];
@@ -91,21 +97,22 @@ function accuracyVerdict(run, reference, error, explodes) {
 
 // Format a factor to two digits of its distance from 1, or as many as `like` needs for that.
 function growthFactor(value, like) {
+  if (!isFinite(value)) return "over 10³⁰⁰";
   if (!(value > 0.01 && value < 100)) return number(value);
   const gap = Math.abs((like ?? value) - 1);
   if (gap < GROWTH_TOLERANCE) return like === undefined ? "1" : value.toFixed(5);
   return value.toFixed(Math.max(value < 10 ? 5 : 3, 1 - Math.floor(Math.log10(gap))));
 }
 
-function growthVerdict({ kind, predicted, measured, trueGrowth }) {
+// Give the figures of the mode that decides the verdict on stability.
+function growthVerdict({ kind, deciding, measured }) {
+  const { trueGrowth, allowed } = deciding;
   // At a limit two roots meet, which costs half of their digits.
-  const factor = kind === "edge" ? Number(predicted.toFixed(5)) : predicted;
-  const hidden = kind === "unstable" && Math.abs(factor - 1) < GROWTH_TOLERANCE;
-  const shownFactor = hidden ? "just over 1" : growthFactor(factor);
-  const measuredText = measured === null || hidden ? "" : `measured ${growthFactor(measured, factor)}, `;
-  return [
-    "",
-    `amplitude ×\u00a0${shownFactor} a\u00a0step`,
-    `${measuredText}true ${growthFactor(trueGrowth)}`,
-  ];
+  const factor = kind === "edge" ? Number(deciding.factor.toFixed(5)) : deciding.factor;
+  const hidden = kind === "unstable" && deciding.margin <= 1;
+  const figures = [`true ${growthFactor(trueGrowth)}`];
+  if (growthFactor(allowed) !== "1") figures.push(`allowed ${growthFactor(allowed)}`);
+  else if (measured !== null && !hidden) figures.unshift(`measured ${growthFactor(measured, factor)}`);
+  const shownFactor = hidden ? `just over ${growthFactor(allowed)}` : growthFactor(factor);
+  return ["", `amplitude ×\u00a0${shownFactor} a\u00a0step`, figures.join(", ")];
 }
