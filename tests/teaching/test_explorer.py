@@ -90,24 +90,23 @@ def test_nor_does_it_hide_it_from_the_stability_study(make_case, damping):
     assert tb.stability(case, "symplectic-euler").linear_dt == pytest.approx(limit, rel=0.005)
 
 
-@pytest.mark.parametrize(
-    ("name", "method", "axes"),
-    [
-        ("lorenz", "euler", {"dt": [0.001, 0.01, 0.05], "rho": [1.4, 14, 28, 56]}),
-        # Slow growth beside fast decay. A method may grow at up to twice the true rate.
-        ("van-der-pol", "backward-euler", {"dt": [16]}),
-    ],
-)
-def test_growth_beside_stable_is_always_explained(case_page, name, method, axes):
-    _, page = case_page(name)
+def test_growth_beside_stable_is_always_explained(case_page):
+    _, page = case_page("lorenz")
     excused = 0
-    for at, shown in page.sweep(**axes, methods=[method]):
-        growth = float(shown[method]["growth"].split()[2])
-        if shown[method]["stability"].startswith("Locally stable") and growth > 1:
-            allowed = re.search(r"allowed (\S+)", shown[method]["growth"])
+    for at, shown in page.sweep(dt=[0.001, 0.01, 0.05], rho=[1.4, 14, 28, 56], methods=["euler"]):
+        growth = float(shown["euler"]["growth"].split()[2])
+        if shown["euler"]["stability"].startswith("Locally stable") and growth > 1:
+            allowed = re.search(r"allowed (\S+)", shown["euler"]["growth"])
             assert float(allowed[1]) >= growth and "hollow" in shown["page"], at
             excused += 1
     assert excused
+
+
+def test_a_mode_that_sets_no_limit_is_not_the_one_whose_growth_is_shown(case_page):
+    """Backward Euler damps every mode that decays, and amplifies the slow one that truly grows."""
+    source = 'span = [0, 20]\nderivatives = { a = "0.1*a", b = "-5*b" }\ninitial = { a = 1, b = 1 }'
+    _, page = case_page(source, "dt=0.2&methods=backward-euler")
+    assert page.says("backward-euler", "growth").split()[2] == "0.50000"  # 1/(1 + 5·dt)
 
 
 def test_a_run_that_runs_away_is_not_called_stable_without_a_word(case_page):
