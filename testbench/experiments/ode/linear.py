@@ -282,6 +282,9 @@ def _freeze_at_limiting_mode(
         unstable_steps = [dt for dt in limit.tried if dt > limit.dt]
         if unstable_steps:
             index = _worst_mode(rule, modes, modes.eigenvalues, min(unstable_steps))[1]
+    is_damped = case.equations.velocities_in_forces and not (modes.constant or case.large)
+    if isinstance(rule, Splitting) and is_damped:
+        return _freeze_at_hardest_point(case, modes, rule, index)
     oscillates = modes.eigenvalues.imag > ZERO_EIGENVALUE_FRACTION * sizes
     if rule and rule.partitioned and oscillates.any() and not oscillates[index]:
         # The fastest mode may be a saddle's, which a splitting follows at any step.
@@ -291,6 +294,25 @@ def _freeze_at_limiting_mode(
             systems, key=lambda system: system.limit(partial(system.predicted_growth, rule)).dt
         )
     return _freeze_at_mode(case, modes, rule, index)
+
+
+def _freeze_at_hardest_point(
+    case: OdeCase, modes: Modes, rule: Splitting, fastest_index: int
+) -> _FrozenSystem:
+    """Freeze the equations where a splitting fails first. Damping moves that off the fastest."""
+    _, indices = np.unique(modes.time_indices, return_index=True)
+    systems = [_freeze_at_mode(case, modes, rule, index) for index in indices]
+    hardest = _freeze_at_mode(case, modes, rule, fastest_index)
+    for _ in systems:  # each round moves to a point with a lower limit
+        limit = hardest.limit(partial(hardest.predicted_growth, rule))
+        if limit.verdict == "never":
+            break
+        dt = min(limit.dt, SCALED_SCAN_STEPS[-1] / modes.fastest)
+        worst = max(systems, key=lambda system: system.predicted_growth(rule, dt).margin)
+        if worst.predicted_growth(rule, dt).margin <= 1:
+            break
+        hardest = worst
+    return hardest
 
 
 def _freeze_at_mode(
