@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from testbench.base.files import replacing_atomically
+from testbench.base.errors import InputError
+from testbench.base.files import check_replaceable, replacing_atomically
+from testbench.base.ownership import has_marks
 from testbench.results.records import COMPLETED
 from testbench.results.tables import escape_formula
 from testbench.solvers.ode.reference.overrun import describe_overrun
@@ -14,6 +16,10 @@ from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.run import Run
 from testbench.solvers.sde.run import SdeRun
 from testbench.solvers.sph.run import SphRun
+
+_FLOAT = rb"(-?(\d+\.\d+|[\d.]+e[+-]\d+|inf)|nan)"
+_START_OF_TABLE = rb"\At,[^\n]*\n" + _FLOAT + rb"(," + _FLOAT + rb"?)+\r?\n"
+"""A table of ours starts with the column `t`, and a row of numbers as Python prints floats."""
 
 
 def summary(run: Run | SphRun | SdeRun) -> dict[str, Any]:
@@ -64,6 +70,15 @@ def _against_reference(run: Run) -> dict[str, str]:
     else:
         return {}
     return {"message": f"{run.message} {note}"}
+
+
+def check_csv(path: Path) -> None:
+    """Refuse a path that can't be written, or that holds anything but an earlier run's table."""
+    check_replaceable(path)
+    if path.is_file() and path.stat().st_size and not has_marks(path, _START_OF_TABLE):
+        raise InputError(
+            f"--csv: {path} is not a run's table, and would be replaced. Name another."
+        )
 
 
 def write_csv(run: Run | SphRun | SdeRun, path: Path) -> None:

@@ -26,7 +26,12 @@ MAX_STATES_SHOWN = 50
 @options.until
 @options.parameters
 @click.option("--max-steps", type=NUMBER, metavar="N", help="The most steps that the run may take.")
-@click.option("--csv", type=Path, metavar="FILE", help="Write the solution to this CSV file.")
+@click.option(
+    "--csv",
+    type=Path,
+    metavar="FILE",
+    help="Write the solution to this CSV file. Only an earlier such table is replaced.",
+)
 @click.option("--paths", type=int, metavar="N", help="With noise: how many paths to take.")
 @options.seed
 @click.option("--scheme", metavar="S", help="SPH: classic, delta or corrected.")
@@ -49,21 +54,15 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
     click.get_current_context().with_resource(compiling_ahead(case))
 
     from testbench.api import solving
-    from testbench.api.summary import summary, write_csv
-    from testbench.base.receipts import require_free_or_receipted, write_receipt
+    from testbench.api.summary import check_csv, summary, write_csv
     from testbench.results.records import COMPLETED
 
     if csv:
-        if csv.suffix.lower() in (".toml", ".py"):
-            raise click.BadParameter(
-                f"{csv} could be a case file. Name a .csv.", param_hint="--csv"
-            )
-        require_free_or_receipted(csv)
+        check_csv(csv)
     with progress_bar() as progress:
         run = solving.solve(case, **settings, progress=progress)
         if csv:
             write_csv(run, csv)
-            write_receipt(csv)
         facts = summary(run)
     if as_json:
         print_json(facts)

@@ -55,6 +55,17 @@ def test_solve_for_people(command):
     assert "8.6007702115" in output
 
 
+@pytest.mark.parametrize("mine", ["span = [0, 1]\n", "t,x,v\n0,1,0\n", "time,x\n0.0,1.5\n"])
+def test_the_csv_replaces_only_an_earlier_run(command, tmp_path, mine):
+    path = tmp_path / "run.csv"
+    path.touch()
+    for case in ("pendulum", "free-fall", "pendulum"):
+        assert command("solve", case, "--csv", path).exit_code == 0
+    path.write_text(mine)
+    refused = command("solve", "pendulum", "--csv", path)
+    assert (refused.exit_code, "run.csv" in refused.output, path.read_text()) == (2, True, mine)
+
+
 def test_the_csv_holds_every_bit(command, tmp_path):
     path = tmp_path / "new folder" / "run.csv"
     assert command("solve", "pendulum", "--csv", path).exit_code == 0
@@ -94,7 +105,6 @@ def test_a_blow_up_exits_with_1_and_keeps_the_solution_so_far(
         ("solve hanging-spring --set k", "NAME=VALUE"),
         ("solve hanging-spring --scheme delta", "scheme"),
         ("solve hanging-spring --csv .", ".: "),
-        ("solve hanging-spring --csv mine.toml", "mine.toml"),
         ("solve dam-break --rtol 1e-3", "rtol"),
         ("solve dam-break --scheme detla", "'delta'"),
         ("slove hanging-spring", "'solve'"),
