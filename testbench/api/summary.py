@@ -76,9 +76,7 @@ def check_csv(path: Path) -> None:
     """Refuse a path that can't be written, or that holds anything but an earlier run's table."""
     check_replaceable(path)
     if path.is_file() and path.stat().st_size and not has_marks(path, _START_OF_TABLE):
-        raise InputError(
-            f"--csv: {path} is not a run's table, and would be replaced. Name another."
-        )
+        raise InputError(f"--csv: {path} is no table of a run. Name another file.")
 
 
 def write_csv(run: Run | SphRun | SdeRun, path: Path) -> None:
