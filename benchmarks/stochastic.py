@@ -10,7 +10,7 @@ import time
 from collections import Counter
 
 import numpy as np
-from corpus.stochastic import FAULTY, HALF, SOUND, euler
+from corpus.stochastic import FAULTY, HALF, SOUND, SUBTLE, euler
 
 import testbench as tb
 
@@ -31,6 +31,7 @@ def cpu_seconds(call, repeats=3):
 def seeds(count):
     """Give each seed to one sound solver. The slow solvers take one seed in ten between them."""
     outcomes, covered = Counter(), Counter()
+    started = time.process_time()
     for seed in range(count):
         name = SLOW[seed // 10 % 2] if seed % 10 == 9 else QUICK[seed % 4]
         solver, orders, _ = SOUND[name]
@@ -41,7 +42,7 @@ def seeds(count):
         for finding in result[: len(orders)]:
             miss = abs((finding.order or 0) - orders[finding.norm])
             covered[finding.norm, miss <= (finding.uncertainty or 0)] += 1
-    print(f"{count} seeds: {dict(outcomes)}")
+    print(f"{count} seeds in {time.process_time() - started:.0f} s of CPU: {dict(outcomes)}")
     for norm in ("strong", "weak"):
         held, missed = covered[norm, True], covered[norm, False]
         print(f"the interval holds the {norm} order in {held} of {held + missed}")
@@ -49,11 +50,11 @@ def seeds(count):
 
 def faults():
     outcomes, named = Counter(), Counter()
-    for name, (solver, orders, calculus, words) in FAULTY.items():
+    for name, (solver, orders, calculus, words) in (FAULTY | SUBTLE).items():
         result = tb.verify(solver, order=orders, calculus=calculus)
         outcomes[result.outcome] += 1
-        named[words in result.message if words else None] += 1
-        if result.outcome != "fail" or (words and words not in result.message):
+        named[words in result.message] += 1
+        if result.outcome != "fail" or words not in result.message:
             print(f"{name}: {result.message}")
     print(f"faults: {dict(outcomes)}; named {named[True]} of {named[True] + named[False]}")
 

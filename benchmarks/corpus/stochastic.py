@@ -4,6 +4,7 @@ The schemes and their orders are the textbook ones. The solvers and the faults a
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -55,6 +56,28 @@ def plain_numbers(drift, diffusion, x0, T, n, dW):
     return x
 
 
+def sriw1(f, g, t, y, h, dW, dZ, c2=0.75, b21=1.5):
+    """Rößler's SRIW1, of strong order 1.5 for diagonal noise. The defaults are its coefficients."""
+    root, f1, g1 = np.sqrt(h), f(t, y), g(t, y)
+    f2 = f(t + c2 * h, y + 0.75 * h * f1 + b21 * g1 * dZ / h)
+    g2 = g(t + h / 4, y + h * f1 / 4 + root * g1 / 2)
+    g3 = g(t + h, y + h * f1 - root * g1)
+    g4 = g(t + h / 4, y + h * f1 / 4 + root * (-5 * g1 + 3 * g2 + g3 / 2))
+    noise = dW * (-3 * g1 + 4 * g2 + 2 * g3) + (dW**2 - h) / (2 * root) * (-3 * g1 + 4 * g2 - g3)
+    noise += dZ / h * (6 * g1 - 4 * g2 - 2 * g3)
+    noise += (dW**3 - 3 * h * dW) / (6 * h) * (-6 * g1 + 5 * g2 - 2 * g3 + 3 * g4)
+    return y + h * (f1 + 2 * f2) / 3 + noise / 3
+
+
+def two_step(f, g, dg, y0, h, dW):
+    """Adams–Bashforth in the drift and Milstein in the noise, after a first step by Euler."""
+    before, y = f(0, y0), euler(f, g, 0, y0, h, dW[0])
+    for n in range(1, len(dW)):
+        now = f(n * h, y)
+        y, before = milstein(f, g, dg, n * h, y, h, dW[n]) + h * (now - before) / 2, now
+    return y
+
+
 def own_noise(f, g, t, y, h, rng):
     return euler(f, g, t, y, h, np.sqrt(h) * rng.standard_normal(y.shape))
 
@@ -65,6 +88,8 @@ SOUND = {
     "derivative-free Milstein": (derivative_free, ONE, "ito"),
     "Heun": (heun, ONE, "stratonovich"),
     "Platen, weak order 2": (platen_weak_2, {"strong": 1, "weak": 2}, "ito"),
+    "SRIW1": (sriw1, {"strong": 1.5}, "ito"),
+    "two steps": (two_step, ONE, "ito"),
     "a loop with a matrix": (matrix_loop, HALF, "ito"),
     "Milstein with Lévy areas": (with_areas, ONE, "ito"),
     "tamed, on plain numbers": (plain_numbers, HALF, "ito"),
@@ -79,6 +104,15 @@ def _scaled(scale):
 def _milstein_times(factor):
     def step(f, g, dg, t, y, h, dW):
         return milstein(f, g, lambda t, y: factor * dg(t, y), t, y, h, dW)
+
+    return step
+
+
+def _with_slope(slope):
+    """Return Milstein's step with `slope(g, dg, t, y)` for the derivative of g."""
+
+    def step(f, g, dg, t, y, h, dW):
+        return milstein(f, g, lambda t, y: slope(g, dg, t, y), t, y, h, dW)
 
     return step
 
@@ -128,17 +162,17 @@ FAULTY = {
         lambda f, g, t, y, h, dW: derivative_free(f, g, t, y, h, dW, 1), ONE, "ito", "fades",
     ),
     "drift 1% large": (
-        lambda f, g, t, y, h, dW: euler(f, g, t, y, 1.01 * h, dW), HALF, "ito", None,
+        lambda f, g, t, y, h, dW: euler(f, g, t, y, 1.01 * h, dW), HALF, "ito", "mean of a step",
     ),
-    "drift at t = 0": (_heun_at_old_time, ONE, None, None),
-    "areas transposed": (_transposed_areas, ONE, "ito", None),
+    "drift at t = 0": (_heun_at_old_time, ONE, None, "mean of a step"),
+    "areas transposed": (_transposed_areas, ONE, "ito", "do not commute: the random terms"),
     "G transposed": (
-        lambda f, g, t, y, h, dW: y + h * f(t, y) + dW @ g(t, y), HALF, "ito", None,
+        lambda f, g, t, y, h, dW: y + h * f(t, y) + dW @ g(t, y), HALF, "ito", "noise term",
     ),
     "stale increment": (_stale_increment, HALF, "ito", "off by one"),
     "one step short": (_one_step_short, HALF, "ito", "off by one"),
-    "Milstein as weak 2": (milstein, {"weak": 2}, "ito", None),
-    "weak 2 at the old time": (_weak_2_with_euler_drift, {"weak": 2}, "ito", None),
+    "Milstein as weak 2": (milstein, {"weak": 2}, "ito", "·h²"),
+    "weak 2 at the old time": (_weak_2_with_euler_drift, {"weak": 2}, "ito", "·h²"),
     "drawn without √h": (
         _drawn(lambda rng, h, shape: rng.normal(size=shape)), {"weak": 1}, "ito", "1/√h times",
     ),
@@ -149,8 +183,75 @@ FAULTY = {
         _drawn(lambda rng, h, shape: h**0.5 * rng.uniform(-1, 1, shape)), {"weak": 1}, "ito", "0.5",
     ),
     "drawn 10% large": (
-        _drawn(lambda rng, h, shape: rng.normal(0, 1.1 * h**0.5, shape)), {"weak": 1}, "ito", None,
+        _drawn(lambda rng, h, shape: rng.normal(0, 1.1 * h**0.5, shape)), {"weak": 1}, "ito", "1.1",
     ),
     "own noise as Stratonovich": (own_noise, {"weak": 1}, "stratonovich", "solves the Itô"),
 }  # fmt: skip
-"""Each fault also has words that its diagnosis should hold, or None if it need not be named."""
+"""Each fault also has words that its diagnosis should hold."""
+
+
+def _two_step_with_rough_slope(f, g, y0, h, dW):
+    return two_step(f, g, lambda t, y: (g(t, y + 0.02) - g(t, y)) / 0.02, y0, h, dW)
+
+
+def _weak_2_by_coin(f, g, t, y, h, rng):
+    return platen_weak_2(f, g, t, y, h, np.sqrt(h) * rng.choice([-1, 1], y.shape))
+
+
+def _correlated_draws(f, g, y0, h, n, rng):
+    normal = rng.standard_normal(y0.shape)
+    for i in range(n):
+        y0 = euler(f, g, i * h, y0, h, np.sqrt(h) * normal)
+        normal = 0.03 * normal + np.sqrt(1 - 0.03**2) * rng.standard_normal(y0.shape)
+    return y0
+
+
+SUBTLE = {
+    "|g′|": (_with_slope(lambda g, dg, t, y: abs(dg(t, y))), ONE, "ito", "term is wrong"),
+    "g′ at t = 0": (_with_slope(lambda g, dg, t, y: dg(0, y)), ONE, "ito", "term is wrong"),
+    "g′ at |y|": (_with_slope(lambda g, dg, t, y: dg(t, abs(y))), ONE, "ito", "term is wrong"),
+    "g′ by a forward difference of 0.1": (
+        _with_slope(lambda g, dg, t, y: (g(t, y + 0.1) - g(t, y)) / 0.1),
+        ONE, "ito", "term is wrong",
+    ),
+    "g′ by a central difference of 0.1": (
+        _with_slope(lambda g, dg, t, y: (g(t, y + 0.1) - g(t, y - 0.1)) / 0.2),
+        ONE, "ito", "term is wrong",
+    ),
+    "a rough g′ in two steps": (_two_step_with_rough_slope, ONE, "ito", "term is wrong"),
+    "dW² − 0.99·h": (
+        lambda f, g, dg, t, y, h, dW: (
+            milstein(f, g, dg, t, y, h, dW) + 0.005 * h * g(t, y) * dg(t, y)
+        ),
+        ONE, "ito", "0.005·g·g′·h",
+    ),
+    "time rounded": (
+        lambda f, g, t, y, h, dW: euler(f, g, np.round(t, 2), y, h, dW),
+        HALF, "ito", "mean of a step",
+    ),
+    "state within 1000": (
+        lambda f, g, t, y, h, dW: np.clip(euler(f, g, t, y, h, dW), -1e3, 1e3),
+        HALF, "ito", "fixed bounds",
+    ),
+    "small noise dropped": (
+        lambda f, g, t, y, h, dW: y + h * f(t, y) + (abs(g(t, y)) > 1e-3) * g(t, y) * dW,
+        HALF, "ito", "fixed bounds",
+    ),
+    "increments within 5·√h": (
+        lambda f, g, t, y, h, dW: euler(f, g, t, y, h, np.clip(dW, -5 * h**0.5, 5 * h**0.5)),
+        HALF, "ito", "clipped",
+    ),
+    "SRIW1 with a wrong time": (partial(sriw1, c2=0.7), {"strong": 1.5}, "ito", "·h²"),
+    "SRIW1 with a wrong weight": (partial(sriw1, b21=1.49), {"strong": 1.5}, "ito", "terms in dZ"),
+    "weak 2 by a coin": (_weak_2_by_coin, {"weak": 2}, "ito", "dW⁴ is 1·h²"),
+    "drawn 1% large": (
+        _drawn(lambda rng, h, shape: rng.normal(0, 1.01 * h**0.5, shape)),
+        {"weak": 1}, "ito", "dW² is 1.02·h",
+    ),
+    "draws correlated by 3%": (_correlated_draws, {"weak": 1}, "ito", "not independent"),
+    "drawn skewed": (
+        _drawn(lambda rng, h, shape: h**0.5 * (rng.exponential(size=shape) - 1)),
+        {"weak": 1}, "ito", "dW³",
+    ),
+}  # fmt: skip
+"""These faults leave a term that is small, or that most equations do not show."""

@@ -18,17 +18,15 @@ from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
 from testbench.base.progress import Progress, no_progress, showing_progress, sub_progress
 from testbench.contracts import Request
-from testbench.experiments.ode.subject import resolve_solver
-from testbench.problems.sde.case import SdeCase
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
 from testbench.results.findings import Finding, all_hold
 from testbench.results.records import Results
-from testbench.solvers.sph.schemes import SCHEMES
 from testbench.studies.combining import combine_results
 from testbench.studies.execute import Workers
 from testbench.studies.harness import run_studies
+from testbench.studies.named_solvers import solvers_for
 from testbench.studies.provenance import provenance
 from testbench.studies.recipe import gather_recipe
 from testbench.studies.subjects import build_subjects
@@ -173,17 +171,11 @@ def report(
             "order in the recipe."
         )
     check_writable(Path(out), export)
-    # Here, so that a mistyped name is an error even if no case would use it.
-    methods: Sequence[object] = as_list(method)
-    noisy = [isinstance(each.case, SdeCase) for each in recipe.requests]
-    all_noisy = any(noisy) and all(noisy)  # Such cases read their own solvers.
-    if not all_noisy:
-        methods = [name if name in SCHEMES else resolve_solver(name) for name in as_list(method)]
     requests = [
-        _with_overrides(
-            each, methods if has_noise == all_noisy else (), full, orders_by_name(order)
+        _with_overrides(each, solvers, full, orders_by_name(order))
+        for each, solvers in zip(
+            recipe.requests, solvers_for(recipe.requests, as_list(method)), strict=True
         )
-        for each, has_noise in zip(recipe.requests, noisy, strict=True)
     ]
     subjects = build_subjects(requests)
     ends = np.linspace(0, 0.75, len(recipe.standalone) + 2).tolist()

@@ -13,6 +13,7 @@ UNTRIED: Mapping[str, str] = {
     "commuting-noise": "noises that several states share",
     "non-commuting-noise": "noises that do not commute",
     "uneven-times": "times that are unevenly spaced",
+    "extreme-values": "very large or small states and very large increments",
     "strong-order": "the strong order",
 }
 """What each code in `limits` stands for."""
@@ -47,10 +48,8 @@ def not_covered(limits: Sequence[str]) -> str:
 
 
 def holds_throughout(sense: str, problems: int, calculus: str) -> str:
-    return (
-        f"The {sense} error falls on all {problems} problems, as a solution of the "
-        f"{CALCULI[calculus]} equation."
-    )
+    where = f"all {problems} problems" if problems > 1 else "the one problem that is left"
+    return f"The {sense} error falls on {where}, as a solution of the {CALCULI[calculus]} equation."
 
 
 def on_problem(problem: str, sense: str, message: str) -> str:
@@ -76,6 +75,13 @@ def paths_lost(lost: int, count: int) -> str:
 
 def paths_needed(used: int, needed: float) -> str:
     return f"The runs had {used:,} paths, and about {float(f'{needed:.1g}'):,.0f} would settle it."
+
+
+def one_path_at_a_time() -> str:
+    return (
+        "The solver takes one path at a time, which limits its runs. Let it take arrays with an "
+        "axis of paths, or try another seed."
+    )
 
 
 def reference_not_finite() -> str:
@@ -185,10 +191,10 @@ def not_an_ode_solver(name: str) -> str:
     )
 
 
-def cannot_be_gated(name: str) -> str:
+def cannot_be_gated(case: str) -> str:
     return (
-        f"{name} is stochastic, and the gate does not run stochastic solvers or cases. Remove the "
-        "entry, and check it with `testbench verify --stepper` or `testbench report --strict`."
+        f"{case} has noise, and the gate holds stochastic solvers only on their battery. Give the "
+        "entry a stepper and no case, or check it with `testbench report --strict`."
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import cast, get_args
 
 from testbench.analysis.judge import AllOf, decide
@@ -10,10 +11,20 @@ from testbench.analysis.judge.thresholds import ORDER_GAP
 from testbench.base.errors import InputError, suggest
 from testbench.base.orders import orders_by_name, require_known_orders
 from testbench.base.progress import Progress
-from testbench.contracts import Choices, Defect, Evidence, Note, Obstacle, Subject
+from testbench.contracts import (
+    Choices,
+    Defect,
+    Evidence,
+    MeasureOnly,
+    Note,
+    Obstacle,
+    OrderClaim,
+    Subject,
+)
 from testbench.experiments.sde.experiment import claims_on, sde_experiment
 from testbench.experiments.sde.faults import find_faults
 from testbench.experiments.sde.loops import assumes_equal_steps
+from testbench.experiments.sde.one_step import SYSTEMS, check_one_step
 from testbench.problems.catalogue import data_folder, load
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import CaseResult, Convergence, Sense
@@ -31,6 +42,7 @@ PROBLEMS = {
     "multiplicative": ("multiplicative-noise",),
     "nonlinear": ("multiplicative-noise",),
     "time-dependent": ("multiplicative-noise", "forcing"),
+    "curved": ("multiplicative-noise", "forcing"),
     "additive": ("forcing",),
     "one-noise": ("multiplicative-noise", "system-size", "commuting-noise"),
     "diagonal": ("multiplicative-noise", "system-size", "diagonal-noise"),
@@ -38,7 +50,7 @@ PROBLEMS = {
     "non-commuting": ("multiplicative-noise", "system-size", "non-commuting-noise"),
 }
 """Each problem, with the codes by which a user may leave it out."""
-SKIPPABLE = (*dict.fromkeys(code for codes in PROBLEMS.values() for code in codes), "uneven-times")
+SKIPPABLE = (*dict.fromkeys(chain(*PROBLEMS.values())), "uneven-times", "extreme-values")
 
 
 @cache
@@ -104,12 +116,13 @@ def verify_stochastic(
     if "multiplicative-noise" not in choices.skip:
         strong_claim = findings[0].expected_order if findings[0].sense == "strong" else None
         faults = find_faults(solver, problem("nonlinear"), strong_claim, has_failed)
+    of_steps = check_steps(solver, choices, limits)
     conditions, refused = _try_conditions(solver, choices.skip)
     limits += refused
     overall = []
     for sense in get_args(Sense):
         if parts := [finding for finding in findings if finding.sense == sense]:
-            evidence = [*faults.get(sense, []), *conditions, *refusals]
+            evidence = [*(faults.get(sense) or of_steps.get(sense, [])), *conditions, *refusals]
             overall.append(_judge_battery(solver, parts, limits, evidence))
     summary = CaseResult(
         "battery",
@@ -119,6 +132,24 @@ def verify_stochastic(
         convergence=overall,
     )
     return [summary, *(replace(result, method="", dt=None, solution=[]) for result in results)]
+
+
+def check_steps(
+    solver: UserSolver, choices: Choices, limits: Sequence[str]
+) -> dict[Sense, list[Evidence]]:
+    """Compare single steps with their expansion, for each kind of noise that the solver takes."""
+    claims = {
+        sense: claim.order if isinstance(claim, OrderClaim) else None
+        for sense, claim in claims_on(problem("nonlinear"), solver, choices).items()
+        if not isinstance(claim, MeasureOnly)
+    }
+    skipped = {*choices.skip} - {"multiplicative-noise"}  # The systems then get additive noise.
+    systems = [
+        name
+        for name in SYSTEMS
+        if not solver.cannot_take(problem(name)) and not skipped & {*PROBLEMS[name]}
+    ]
+    return check_one_step(solver, claims, systems, limits)
 
 
 def _try_conditions(solver: UserSolver, skip: Sequence[str]) -> tuple[list[Evidence], list[str]]:

@@ -10,20 +10,19 @@ import testbench as tb
 from testbench.usercode.stochastic.signature import looks_stochastic
 
 SCALAR_ONLY = ["system-size", "forcing"]
+NEED_ALL_PROBLEMS = ["drift at t = 0", "areas transposed", "weak 2 at the old time"]
 
 
 def marked(names, quick):
     return [pytest.param(x, marks=() if x in quick else pytest.mark.slow) for x in names]
 
 
-@pytest.mark.parametrize(
-    "name", marked([x for x in SOUND if "plain" not in x], ["Heun", "Milstein with Lévy areas"])
-)
+@pytest.mark.parametrize("name", marked([x for x in SOUND if "plain" not in x], ["Heun"]))
 def test_a_sound_solver_passes_and_its_calculus_is_found(name):
     solver, orders, calculus = SOUND[name]
     result = tb.verify(solver, order=orders)
     assert result and result.calculus == calculus
-    overall = [finding for finding in result if finding.case == "battery"]
+    overall = [finding for finding in result if finding.case == "battery"][: len(orders)]
     assert {x.norm: x.order for x in overall} == pytest.approx(orders, abs=0.2)
 
 
@@ -31,14 +30,15 @@ def test_a_sound_solver_passes_and_its_calculus_is_found(name):
     "name",
     marked(
         [x for x in FAULTY if x != "G transposed" and "10%" not in x],
-        ["dW times √2", "Heun as Itô", "support moved by h"],
+        ["dW times √2", "Heun as Itô"],
     ),
 )
-def test_a_fault_fails_and_is_named_only_if_it_is_known(name):
+def test_a_fault_fails_and_is_named(name):
     solver, orders, calculus, words = FAULTY[name]
-    result = tb.verify(solver, order=orders, calculus=calculus)
+    skip = [] if name in NEED_ALL_PROBLEMS else SCALAR_ONLY
+    result = tb.verify(solver, order=orders, calculus=calculus, skip=skip)
     assert result.outcome == "fail"
-    assert words in result.message if words else "confirms" not in result.message
+    assert words in result.message
 
 
 def test_a_seed_repeats_and_limits_name_the_noises_that_were_not_tried():

@@ -5,9 +5,10 @@ import pytest
 from corpus.stochastic import euler, matrix_loop, own_noise
 
 import testbench as tb
-from testbench.contracts import Choices
+from testbench.contracts import Choices, Request
 from testbench.experiments.sde.faults import find_faults
 from testbench.experiments.sde.loops import assumes_equal_steps
+from testbench.studies.named_solvers import solvers_for
 from testbench.studies.stochastic_battery import problem, read_if_stochastic
 
 QUICK = ["system-size", "forcing"]
@@ -120,12 +121,11 @@ def test_an_ode_stepper_is_not_read_as_stochastic(stepper):
 @pytest.mark.parametrize(
     "entry",
     [
-        'stepper = "solver.py:step"',
         'case = "geometric-brownian"',
         'case = "pendulum", stepper = "solver.py:step"',
     ],
 )
-def test_the_gate_refuses_what_is_stochastic(command, tmp_path, entry):
+def test_the_gate_refuses_noise_outside_the_battery(command, tmp_path, entry):
     (tmp_path / "solver.py").write_text(SOURCE)
     (tmp_path / "gate.toml").write_text(f"cases = [{{ {entry} }}]")
     result = command("gate", tmp_path / "gate.toml")
@@ -133,6 +133,38 @@ def test_the_gate_refuses_what_is_stochastic(command, tmp_path, entry):
 
 
 @pytest.mark.slow
-def test_a_report_compares_a_solver_with_a_built_in_one(tmp_path):
-    report = tb.report("geometric-brownian", method=[euler, "milstein"], out=tmp_path, jobs=1)
+def test_the_gate_holds_a_solver_to_its_orders(command, tmp_path):
+    solver, recipe = tmp_path / "solver.py", tmp_path / "gate.toml"
+    solver.write_text(SOURCE)
+    entry = f'stepper = "solver.py:step", order = {{ strong = 0.5, weak = 1 }}, skip = {QUICK}'
+    recipe.write_text(f"cases = [{{ {entry} }}]")
+    assert command("gate", recipe, "--update").exit_code == 0
+    assert command("gate", recipe).exit_code == 0
+    solver.write_text(SOURCE.replace("h * f", "1.002 * h * f"))
+    result = command("gate", recipe)
+    assert result.exit_code == 1 and "strong order" in result.output
+
+
+def test_each_kind_of_case_gets_its_own_solvers():
+    def ordinary(f, t, y, h):
+        return y + h * f(t, y)
+
+    requests = [Request(tb.load(name)) for name in ("free-fall", "geometric-brownian")]
+    plain, noisy = solvers_for(requests, ["milstein", "rk4", euler, ordinary])
+    assert [method.name for method in plain] == ["rk4", "ordinary"]
+    assert noisy == ["milstein", euler]
+    for some, name in (requests, "milstien"), (requests[:1], "milstein"), (requests[1:], "rk4"):
+        with pytest.raises(tb.InputError, match=name):
+            solvers_for(some, [name])
+
+
+@pytest.mark.slow
+def test_a_report_mixes_cases_with_and_without_noise(tmp_path):
+    cases, methods = ["free-fall", "geometric-brownian"], [euler, "heun", "milstein"]
+    report = tb.report(cases, method=methods, out=tmp_path, jobs=1)
     assert report.passed and "milstein" in report.html.read_text("utf-8")
+    assert {(finding.case, finding.method) for finding in report.convergence} == {
+        ("free-fall", "heun"),
+        ("geometric-brownian", "euler"),
+        ("geometric-brownian", "milstein"),
+    }

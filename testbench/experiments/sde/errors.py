@@ -58,6 +58,8 @@ class PathsRun:
     """Each noise's sum of squared increments, less its expected value given `w`."""
     steps: int
     evaluations: int
+    calls: int
+    """The calls that a user's solver made to the case's functions, for each path."""
     seconds: float
     single: bool
     status: Status
@@ -92,7 +94,7 @@ def run_on_shared_paths(
         ends = np.hstack([block.ends for block in blocks])
         lost = int((~np.isfinite(ends).all(axis=0)).sum())
         runs[n] = PathsRun(
-            ends, *shared, np.hstack(variations[n]), n, blocks[0].evaluations,
+            ends, *shared, np.hstack(variations[n]), n, blocks[0].evaluations, blocks[0].calls,
             seconds[n] * TIMED_PATHS / count, blocks[0].single,
             "diverged" if lost else "finished", sentences.paths_lost(lost, count) if lost else "",
         )  # fmt: skip

@@ -50,6 +50,8 @@ from testbench.usercode.stochastic.solver import read_solver
 
 PATH_STEPS_PER_CALL = 2**19
 """A ladder may cost this many calls of a solver that takes one path, which is several seconds."""
+CALLS_PER_STEP = 3
+"""A step on one path that calls the case's functions more often than this counts as more steps."""
 MAX_BATCH_GAIN = 32
 """Taking all paths at once makes a solver in NumPy at least this many times as fast."""
 STACKING_GAIN = 16
@@ -112,7 +114,9 @@ class SdeExperiment(Experiment):
         gain = {None: MAX_BATCH_GAIN, 1: 1}.get(
             self.solver.paths_per_call(self.problem), STACKING_GAIN
         )
-        path_steps = 2 * run.steps * run.ends.shape[1]  # The coarser runs add as many again.
+        path_steps = 2.0 * run.steps * run.ends.shape[1]  # The coarser runs add as many again.
+        if gain == 1:
+            path_steps *= max(1, run.calls / (CALLS_PER_STEP * run.steps))
         for_reference = 0 if self.problem.exact else REFERENCE_REFINEMENT / (8 * MAX_BATCH_GAIN)
         return path_steps * (1 / gain + for_reference) / PATH_STEPS_PER_CALL
 
@@ -126,6 +130,8 @@ class SdeExperiment(Experiment):
         if judgement.more_samples:
             needed = sentences.paths_needed(count, judgement.more_samples * count)
             evidence.append(Note(needed, only_if="undecided"))
+        if self.solver.paths_per_call(self.problem) == 1:
+            evidence.append(Note(sentences.one_path_at_a_time(), only_if="undecided"))
         if not np.isfinite(finest.reference).all():
             evidence.append(Obstacle("no-reference", sentences.reference_not_finite()))
         elif judgement.outcome == "fail" and not self.is_known_smooth:
@@ -190,6 +196,13 @@ def resolve_solver(
             f"{case.name} has noise, and '{name}' is no stochastic method. {suggest(name, SOLVERS)}"
         )
     return SOLVERS[name]
+
+
+def checked_solver(given: object, request: Request | None) -> object:
+    """Return what a user gave, if the subject of a request on a stochastic case can resolve it."""
+    assert request is not None and isinstance(request.case, SdeCase)
+    resolve_solver(request.case, given, request.choices.form, request.timeout)
+    return given
 
 
 def solve_with_noise(

@@ -10,7 +10,7 @@ from testbench.solvers.sde.paths import Paths
 
 Limit = Literal[
     "system-size", "forcing", "multiplicative-noise", "diagonal-noise", "commuting-noise",
-    "non-commuting-noise", "strong-order", "uneven-times",
+    "non-commuting-noise", "strong-order", "uneven-times", "extreme-values",
 ]  # fmt: skip
 """A code for what a finding on a stochastic solver does not cover."""
 
@@ -26,6 +26,8 @@ class Solved(NamedTuple):
     """The evaluations of the drift for each path."""
     single: bool = False
     """Whether the solver computes in single precision."""
+    calls: int = 0
+    """The calls that a user's solver made to the drift, the diffusion and its derivative."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -137,7 +137,8 @@ class Caller:
                 y = _state_of(self._call(fixed), shape, times[n + 1])
                 first_path[n + 1] = y.take(first)
         first_path = np.column_stack([equation.initial, first_path[1:].T])
-        return Solved(layout.rows(y).astype(float), first_path, calls["f"], y.dtype == np.float32)
+        ends, is_single = layout.rows(y).astype(float), y.dtype == np.float32
+        return Solved(ends, first_path, calls["f"], is_single, sum(calls.values()))
 
     def _call(self, values: dict[str, Any]) -> Any:
         if "seed" in self.roles:

@@ -29,6 +29,10 @@ from testbench.usercode.stochastic.signature import NOISE_ROLES, read_roles
 
 STACKED_PATHS = 64
 """This many paths go into one large system. More would slow a solver that forms its matrices."""
+STEPS_PER_TIME_LIMIT = 64
+"""The time limit is for each call, but calls share one until they have taken this many steps."""
+SAME_PATH = 1e-7
+"""Among others a path may change by this fraction, as an iteration then stops with the slowest."""
 PROBE_STATE = 100.0
 """A probe starts here, far above its times, which shows which argument of f is the state."""
 _NOISES: tuple[Noise, ...] = ("general", "diagonal", "one", "one-in-array", "scalar")
@@ -74,6 +78,10 @@ class UserSolver(StochasticSolver):
     def solve(self, case: SdeCase, paths: Paths) -> Solved:
         return self._solve(self.equation(case), paths, self._batching(case))
 
+    def solve_like(self, case: SdeCase, equation: Equation, paths: Paths) -> Solved:
+        """Solve another equation of a case's shape, on as many paths at once as the case allows."""
+        return self._solve(equation, paths, self._batching(case))
+
     def solve_alone(self, equation: Equation, path: Paths) -> Solved:
         """Solve an equation on one path."""
         return self._solve(equation, path, "single")
@@ -101,19 +109,25 @@ class UserSolver(StochasticSolver):
         """Solve in as many calls as the batching needs. Arithmetic that fails gives NaN."""
         size = {"single": 1, "stacked": STACKED_PATHS}.get(batching, paths.count)
         parts = []
-        with guarding_user_code(self.name, self.timeout), seeded(paths) as generator:
-            for start in range(0, paths.count, size):
-                some = paths[start : start + size]
-                try:
-                    parts.append(self.caller.call(equation, some, batching, generator))
-                except (ArithmeticError, np.linalg.LinAlgError):
-                    lost = np.full((len(equation.initial), some.count), np.nan)
-                    parts.append(Solved(lost, lost[:, :1], 0))
-                except Exception as error:
-                    raise InputError(
-                        f"{self.name} raised {format_user_exception(error)}."
-                    ) from None
+        per_limit = size * max(1, STEPS_PER_TIME_LIMIT // paths.steps)
+        with seeded(paths) as generator:
+            for first in range(0, paths.count, per_limit):
+                with guarding_user_code(self.name, self.timeout):
+                    for start in range(first, min(first + per_limit, paths.count), size):
+                        some = paths[start : start + size]
+                        parts.append(self._call(equation, some, batching, generator))
         return parts[0]._replace(ends=np.hstack([part.ends for part in parts]))
+
+    def _call(
+        self, equation: Equation, paths: Paths, batching: Batching, generator: np.random.Generator
+    ) -> Solved:
+        try:
+            return self.caller.call(equation, paths, batching, generator)
+        except (ArithmeticError, np.linalg.LinAlgError):
+            lost = np.full((len(equation.initial), paths.count), np.nan)
+            return Solved(lost, lost[:, :1], 0)
+        except Exception as error:
+            raise InputError(f"{self.name} raised {format_user_exception(error)}.") from None
 
     def _batching(self, case: SdeCase | None) -> Batching:
         """Return the first way to give many paths at once that changes no path's result.
@@ -138,8 +152,8 @@ class UserSolver(StochasticSolver):
                 equation = without_noise(equation)
             together = self._solve(equation, paths, batching)
             alone = self._solve(equation, paths[-3:], "single")
-            tolerance = 1e-5 if together.single else 1e-10
-            return np.allclose(together.ends[:, -3:], alone.ends, rtol=tolerance, atol=0)
+            tolerance = (1e-5 if together.single else SAME_PATH) * np.abs(alone.ends).max()
+            return bool(np.abs(together.ends[:, -3:] - alone.ends).max() <= tolerance)
         return False
 
 
