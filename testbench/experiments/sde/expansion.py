@@ -124,7 +124,8 @@ class Steps:
         """Return how far the solver moves the states."""
         t, y = start[0], np.array(start[1])
         if self.solver.draws_own_noise:
-            paths = draws.seeding_paths(paths.h, *self.increments.w.shape, self.confirming)
+            noises = len(self.case.noises)
+            paths = draws.seeding_paths(paths.h, noises, paths.count, self.confirming)
         equation = replace(self.solver.equation(self.case), start=t, initial=y)
         return self.solver.solve_like(self.case, equation, paths).ends - y[:, None]
 
