@@ -10,11 +10,11 @@ from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import read_toml, validate
 from testbench.contracts import Request
 from testbench.gate.settings import Settings, SettingsKeys, Thresholds
+from testbench.gate.stochastic import StochasticSolverOnBattery
 from testbench.gate.subjects import GatedSolver, SolverOnBattery, SolverOnCase, SolverOnGrids
 from testbench.problems.sde.case import SdeCase
 from testbench.sentences.stochastic import cannot_be_gated
 from testbench.studies import recipe as report
-from testbench.studies.stochastic_battery import read_if_stochastic
 from testbench.studies.subjects import build_subject, check_claims
 
 
@@ -68,8 +68,10 @@ class GateRecipe:
                     continue
                 if not entry.case:
                     loaded = report.load_stepper(entry, self.path.parent)
-                    if read_if_stochastic(loaded, entry.form, entry, entry.timeout):
-                        raise InputError(cannot_be_gated(loaded.name))
+                    if noisy := report.load_stochastic_stepper(self.file, entry, loaded):
+                        gated = StochasticSolverOnBattery(*noisy, thresholds)
+                        solvers.append((f"battery: {gated.solver.name}", gated))
+                        continue
                     method, choices = report.load_battery_stepper(
                         self.file, entry, self.path.parent, loaded
                     )

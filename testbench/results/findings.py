@@ -27,7 +27,7 @@ _UndecidedReason = Literal[
     "keeps-state", "not-smooth", "unstable-steps", "no-solution", "no-reference", "events-differ",
     "case-limits-order", "far-from-claim", "other-floor", "no-limit-found", "too-few-steps",
     "not-recorded", "coupled-errors", "states-missing", "trace-state", "nonzero-limit",
-    "sampling-noise", "shared-noise", "wanders",
+    "sampling-noise", "shared-noise", "one-equation-only", "wanders",
 ]
 _MeasuredReason = Literal[
     "unclaimed", "set-by-trials", "nothing-limits", "expected-blow-up", "remark",

@@ -33,6 +33,7 @@ from testbench.usercode.loading import Loaded, is_python, load_object
 from testbench.usercode.program import Program
 from testbench.usercode.refined import refined_function, refined_program
 from testbench.usercode.steppers.methods import user_method
+from testbench.usercode.stochastic.solver import UserSolver
 
 
 class CaseEntry(Choices):
@@ -219,16 +220,24 @@ def _standalone_entry(file: RecipeFile, entry: Entry, folder: Path) -> Standalon
             name, entry.version, lambda progress: [grid_result(study(progress), name)]
         )
     solver = load_stepper(entry, folder)
-    name = entry.name or solver.name
-    if stochastic := read_if_stochastic((name, solver.target), entry.form, entry, entry.timeout):
-        order = entry.order or _recipe_wide_orders(file, [name, "strong", "weak"])
-        claimed = entry.model_copy(update={"order": order})
-        battery = partial(verify_stochastic, stochastic, claimed, illustrated=True)
-        return StandaloneEntry(name, entry.version, battery)
+    if noisy := load_stochastic_stepper(file, entry, solver):
+        battery = partial(verify_stochastic, *noisy, illustrated=True)
+        return StandaloneEntry(noisy[0].name, entry.version, battery)
     method, choices = load_battery_stepper(file, entry, folder, solver)
     return StandaloneEntry(
         method.name, entry.version, partial(verify_stepper, method, choices, illustrated=True)
     )
+
+
+def load_stochastic_stepper(
+    file: RecipeFile, entry: Entry, loaded: Loaded
+) -> tuple[UserSolver, Choices] | None:
+    """Return an entry's stepper and what is claimed of it, if it is a stochastic one."""
+    name = entry.name or loaded.name
+    if solver := read_if_stochastic((name, loaded.target), entry.form, entry, entry.timeout):
+        order = entry.order or _recipe_wide_orders(file, [name, "strong", "weak"])
+        return solver, entry.model_copy(update={"order": order})
+    return None
 
 
 def load_stepper(entry: Entry, folder: Path) -> Loaded:
