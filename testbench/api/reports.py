@@ -18,23 +18,13 @@ from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
 from testbench.base.progress import Progress, no_progress, showing_progress, sub_progress
 from testbench.contracts import Request
-<<<<<<< HEAD
-from testbench.experiments.ode.subject import resolve_solver
-from testbench.problems.sde.case import SdeCase
 from testbench.problems.sph.case import SphCase
-=======
->>>>>>> sde
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
 from testbench.results.exhibits import Statement
 from testbench.results.findings import Finding, all_hold
 from testbench.results.records import Results
-<<<<<<< HEAD
-from testbench.solvers.sph.schemes import SCHEMES
 from testbench.studies.combining import combine_results, title_of
-=======
-from testbench.studies.combining import combine_results
->>>>>>> sde
 from testbench.studies.execute import Workers
 from testbench.studies.harness import run_studies
 from testbench.studies.named_solvers import solvers_for
