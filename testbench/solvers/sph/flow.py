@@ -8,7 +8,7 @@ from testbench.base.arrays import Floats
 from testbench.problems.sph.solids import POSE_SIZE
 from testbench.sentences import tank_runs as tank_sentences
 from testbench.solvers.sph.compiled import layout, moves
-from testbench.solvers.sph.neighbours import Neighbours
+from testbench.solvers.sph.neighbours import InterleavedLists, Neighbours
 from testbench.solvers.sph.run import Diverged, Frame
 from testbench.solvers.sph.settings import Settings
 from testbench.solvers.sph.start import make_constants, make_particles
@@ -45,8 +45,14 @@ class Flow:
         self.neighbours = Neighbours(
             settings.support + self.skin, settings.neighbours, self.threads
         )
+        self.fluid_lists, self.solid_lists = InterleavedLists(), InterleavedLists()
+        """`delta` reads the lists of the fluid and of the solids in this form."""
         self.fluid_moved = self.solids_moved = 0.0
-        """These are the furthest that any particle has moved since the lists were made."""
+        """These are the furthest that any particle has moved from the neighbours' `anchors`."""
+        self.slack = self.skin
+        """At the `anchors`, any unlisted pair was at least this far beyond the support."""
+        self.max_dt = min(settings.dt, settings.until)
+        self.support = settings.support
         self.max_speed = 0.0
         self.any_out_of_bounds = False
         solids = settings.case.geometry.solids
@@ -82,28 +88,36 @@ class Flow:
 
         A blow-up must be caught here, before it reaches the neighbour search.
         """
-        settings = self.settings
         arrays = self.particles, self.constants, self.neighbours.anchors
         by_thread = self.threads.run(moves.fluid_extremes, self.n_fluid, *arrays, cheap=True)
-        extremes = map(max, zip(*by_thread, strict=True))
+        extremes = by_thread[0] if len(by_thread) == 1 else map(max, *by_thread)
         self.fluid_moved, self.max_speed, density_change, self.any_out_of_bounds = extremes
         if not math.isfinite(self.max_speed):
             raise Diverged(tank_sentences.value_not_finite())
-        if self.max_speed * min(settings.dt, settings.until) > settings.support:
+        if self.max_speed * self.max_dt > self.support:
             raise Diverged(tank_sentences.kernel_crossed_in_one_step())
-        if density_change > MAX_DENSITY_CHANGE and settings.scheme.allows_tension:
+        if density_change > MAX_DENSITY_CHANGE and self.settings.scheme.allows_tension:
             raise Diverged(tank_sentences.density_off(density_change))
 
     def refresh_neighbours(self, between_steps: bool = False) -> None:
         """Rebuild the neighbour lists if a pair could be missing from them.
 
-        Rows can be sorted only between steps, so a search that the next step would need is made
-        early there.
+        `delta` first asks whether nearby particles have moved together, which leaves the lists as
+        good as new. The other schemes sort their rows only between steps, so a search that the next
+        step would need is made early there.
         """
+        if self.settings.scheme.name == "delta":
+            if max(self.fluid_moved, self.solids_moved) > self.slack / 2:
+                approach = self.neighbours.bound_approach(self.particles, self.constants)
+                self.slack = self.skin - approach
+                self.fluid_moved = self.solids_moved = 0.0
+                if self.slack < 0:
+                    self.search(sort=True)
+            return
         next_move = 0.0
         if between_steps and not self.is_leapfrog:
             next_move = self.max_speed * self.settings.dt
-        if max(self.fluid_moved + next_move, self.solids_moved) > self.skin / 2:
+        if max(self.fluid_moved + next_move, self.solids_moved) > self.slack / 2:
             self.search(sort=between_steps)
 
     def search(self, sort: bool) -> None:
@@ -115,16 +129,17 @@ class Flow:
         if sort:
             order = self.neighbours.order[: self.n_fluid]
             _reorder(self.water, order)
-            if self.is_leapfrog:
-                _reorder(self.history[: self.n_fluid], order)
+            _reorder(self.history, order)
             self.ids = self.ids.take(order)
             order[:] = np.arange(self.n_fluid, dtype=order.dtype)
         if self.settings.scheme.name == "delta":  # delta never sums over pairs of wall particles
             self.neighbours.build_lists(self.particles, self.constants, self.n_fluid)
-            self.neighbours.interleave(self.n_fluid)
+            self.fluid_lists.fill(self.neighbours, 0, self.n_fluid)
+            self.solid_lists.fill(self.neighbours, self.n_fluid, self.n_solid)
         else:
             self.neighbours.build_lists(self.particles, self.constants, self.n_fluid + self.n_solid)
         self.fluid_moved = self.solids_moved = 0.0
+        self.slack = self.skin
 
     def remove_out_of_bounds(self) -> layout.Records:
         """Remove the fluid particles that are out of bounds, and return them."""
@@ -173,5 +188,5 @@ def _wrap(values: Floats, periodic_range: tuple[float, float] | None) -> Floats:
 
 def _reorder(records: layout.Records, order: np.ndarray) -> None:
     """Permute the records in place."""
-    table = records.view(float).reshape(len(records), -1)  # numpy copies records field by field
-    table[:] = table.take(order, axis=0)
+    rows = records.view(f"V{records.itemsize}")  # numpy would copy records field by field
+    rows[:] = rows.take(order)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from testbench.base.arrays import Floats
 from testbench.solvers.sph.compiled import classic, corrected, delta, delta_walls, layout
+from testbench.solvers.sph.compiled.lanes import LANES
 from testbench.solvers.sph.flow import Flow
 
 STEPS_PER_SHIFT = 10
@@ -24,12 +24,11 @@ class Forces:
         self.flow = flow
         self.kernel_code = flow.settings.kernel.code
 
-    def evaluate(self) -> Floats:
-        """Fill the flow's `rates`, and return the sums that `layout.SUM_NAMES` lists."""
+    def evaluate(self) -> None:
+        """Fill the flow's `rates` and `block_sums`."""
         self.flow.refresh_neighbours()
         self.flow.block_sums.fill(0)
         self.run_passes()
-        return self.flow.block_sums.sum(axis=0)
 
     def run_pair_loop(
         self,
@@ -72,44 +71,27 @@ class Delta(Forces):
         super().__init__(flow)
         self.ghosts = layout.aligned_zeros(len(flow.particles), layout.PARTICLE)
         """These are the solids' particles as if they were fluid. The fluid's rows stay empty."""
+        self.faces = layout.aligned_zeros(len(flow.particles), layout.FACE)
         self.fluxes = layout.aligned_zeros(flow.n_fluid, layout.FLUX)
         self.gradients = layout.aligned_zeros(flow.n_fluid, layout.VELOCITY_GRADIENT)
         self.surfaces = layout.aligned_zeros(flow.n_fluid, layout.FREE_SURFACE)
-        self.near_surface = np.zeros(flow.n_fluid // layout.LANES + 1, np.bool_)
+        self.near_surface = np.zeros(flow.n_fluid // LANES + 1, np.bool_)
         """For each group of rows, this says whether any has a neighbour at a free surface."""
 
     def run_passes(self) -> None:
-        flow = self.flow
-        ghosts = self.ghosts[-len(flow.particles) :]  # the solids move up as fluid is lost
-        inputs = (
-            flow.particles,
-            flow.constants,
-            flow.neighbours.group_starts,
-            flow.neighbours.interleaved,
-        )
-        outputs = (
-            self.fluxes,
-            self.gradients,
-            self.surfaces,
-            self.near_surface,
-            flow.rates,
-            flow.block_sums,
-        )
-        wall_arrays = flow.walls, ghosts, flow.block_sums
+        flow, run, kernel = self.flow, self.flow.threads.run, self.kernel_code
+        rows = len(flow.particles)  # the solids move up as fluid is lost
+        ghosts, faces = self.ghosts[-rows:], self.faces[-rows:]
+        solids = flow.particles, flow.constants, flow.solid_lists.starts, flow.solid_lists.lines
+        fluid = flow.particles, flow.constants, flow.fluid_lists.starts, flow.fluid_lists.lines
+        shared = self.fluxes, self.gradients, self.surfaces, self.near_surface
+        outputs = flow.rates, flow.block_sums
         self.near_surface.fill(False)
-        self.run_pair_loop(delta_walls.compute_states, flow.n_solid, *wall_arrays, cheap=True)
-        flow.threads.run(
-            delta.compute_stresses(self.kernel_code), flow.n_fluid, *inputs, ghosts, *outputs
-        )
-        flow.threads.run(delta.compute_forces(self.kernel_code), flow.n_fluid, *inputs, *outputs)
-        self.run_pair_loop(
-            delta_walls.compute_forces,
-            flow.n_fluid,
-            *wall_arrays,
-            self.gradients,
-            flow.rates,
-            cheap=True,
-        )
+        states, wall_forces = delta_walls.compute_states(kernel), delta_walls.compute_forces(kernel)
+        run(states, flow.n_solid, *solids, flow.walls, ghosts, faces, flow.block_sums, cheap=True)
+        run(delta.compute_stresses(kernel), flow.n_fluid, *fluid, ghosts, *shared, *outputs)
+        run(delta.compute_forces(kernel), flow.n_fluid, *fluid, *shared, *outputs)
+        run(wall_forces, flow.n_fluid, *fluid, ghosts, faces, self.gradients, *outputs, cheap=True)
 
 
 class Corrected(Forces):

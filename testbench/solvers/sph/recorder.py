@@ -9,8 +9,9 @@ from testbench.problems.sph.formulas import FIELDS
 from testbench.problems.sph.quantities import LOSSES, STORES, Quantity
 from testbench.sentences import tank_runs as tank_sentences
 from testbench.solvers.sph import gauges
-from testbench.solvers.sph.compiled import layout
+from testbench.solvers.sph.compiled import layout, moves
 from testbench.solvers.sph.run import Diverged
+from testbench.solvers.sph.start import make_outlines
 from testbench.solvers.sph.stepping import Integrator
 
 MAX_UNCHECKED_TRAVEL = 1.0
@@ -18,6 +19,8 @@ MAX_UNCHECKED_TRAVEL = 1.0
 
 Solids are at least two spacings thick, so nothing gets through one unseen.
 """
+DEPTH_ROUND_OFF = 1e-6
+"""Two ways to work out a depth agree to far better than this many spacings."""
 
 
 class Recorder:
@@ -35,6 +38,7 @@ class Recorder:
         self.travelled = 0.0
         """The fluid has moved at most this far since penetration was last measured."""
         self.solid_speed = 0.0
+        self.outlines = make_outlines(self.settings)
         geometry = self.case.geometry
         water = self.flow.water
         # Along a periodic direction gravity has no potential, so there it counts as work.
@@ -75,9 +79,7 @@ class Recorder:
         The forces are evaluated for the row, but the run goes on as it would have.
         """
         flow = self.flow
-        sums = (
-            self.integrator.forces.evaluate() if flow.n_fluid else np.zeros(len(layout.SUM_NAMES))
-        )
+        sums = self.integrator.present_sums() if flow.n_fluid else np.zeros(len(layout.SUM_NAMES))
         self._measure_penetration()
         row = {
             "t": self.integrator.t,
@@ -187,19 +189,27 @@ class Recorder:
 
     def _mass_moment(self, particles: layout.Records, g: list[float]) -> float:
         """Return Σ m·g·x."""
+        if not any(g):
+            return 0.0
         return float((particles["mass"] * (g[0] * particles["x"] + g[1] * particles["y"])).sum())
 
     def _measure_penetration(self) -> None:
-        """Update the greatest depth to which any fluid particle has entered a solid."""
+        """Update the greatest depth to which any fluid particle has entered a solid.
+
+        The solids are asked only if a quick bound says that the depth may have grown.
+        """
         flow, settings = self.flow, self.settings
-        solids = flow.particles[flow.n_fluid :]
         self.travelled = 0.0
-        self.solid_speed = np.hypot(solids["u"], solids["v"]).max(initial=0)
+        if not len(self.outlines):
+            return
+        if self.integrator.moving:
+            solids = flow.particles[flow.n_fluid :]
+            self.solid_speed = float(np.hypot(solids["u"], solids["v"]).max(initial=0))
+        x, y = (values[: flow.n_fluid].copy() for values in flow.positions())
         counts = flow.neighbours.counts[: flow.n_fluid]
-        near_solid = np.flatnonzero(counts[:, 1] > counts[:, 0])
-        if len(near_solid):
-            x, y = flow.positions()
-            points = x[near_solid] + 1j * y[near_solid]
+        bound = moves.bound_depth(x, y, counts, self.outlines, flow.poses)
+        if bound + DEPTH_ROUND_OFF * settings.spacing > self.penetration:
+            points = (x + 1j * y)[counts[:, 1] > counts[:, 0]]
             thickness = settings.layers * settings.spacing
             for solid, pose in zip(self.case.geometry.solids, flow.poses, strict=True):
                 self.penetration = max(self.penetration, solid.depth(points, pose, thickness).max())

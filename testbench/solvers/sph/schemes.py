@@ -79,6 +79,7 @@ SCHEMES = {
             stepper="rk4",
             order=1,
             passes=1,
+            skin=0.08,  # its lists last until nearby particles move relative to each other
         ),
         Scheme(
             "corrected",

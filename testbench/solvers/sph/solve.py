@@ -94,7 +94,8 @@ def simulate(
     with closing(flow.threads), np.errstate(all="ignore"):
         integrator = Integrator(flow)
         recorder = Recorder(integrator)
-        seconds = last_reported = 0.0
+        last_reported = 0.0
+        last_step = settings.steps
         divergence_cause: str | None = None
         try:
             while True:
@@ -103,20 +104,20 @@ def simulate(
                 if integrator.steps in frame_steps:
                     for sink in sinks:
                         sink(flow.frame(integrator.t))
-                if integrator.steps == settings.steps or not flow.n_fluid:
+                if integrator.steps == last_step or not flow.n_fluid:
                     break
                 started = time.perf_counter()
                 try:
                     integrator.step()
                     recorder.after_step()
                 finally:
-                    seconds += time.perf_counter() - started
-                if seconds > last_reported + PROGRESS_SECONDS:
-                    last_reported = seconds
-                    progress(label, integrator.steps / settings.steps)
+                    integrator.seconds += time.perf_counter() - started
+                if integrator.seconds > last_reported + PROGRESS_SECONDS:
+                    last_reported = integrator.seconds
+                    progress(label, integrator.steps / last_step)
         except Diverged as error:
             divergence_cause = str(error)
-        run = _make_run(recorder, divergence_cause, seconds, kept_frames)
+        run = _make_run(recorder, divergence_cause, kept_frames)
     progress(label, 1.0)
     return run
 
@@ -127,9 +128,7 @@ def _evenly_spaced_steps(settings: Settings, count: int) -> set[int]:
     return {*steps.tolist(), settings.steps}
 
 
-def _make_run(
-    recorder: Recorder, divergence_cause: str | None, seconds: float, frames: list[Frame]
-) -> SphRun:
+def _make_run(recorder: Recorder, divergence_cause: str | None, frames: list[Frame]) -> SphRun:
     """Return the record of a run that has ended, with its errors if it finished."""
     integrator, settings, case = recorder.integrator, recorder.settings, recorder.case
     t = recorder.column("t")
@@ -154,7 +153,7 @@ def _make_run(
         steps=integrator.steps,
         evaluations=integrator.evaluations,
         pairs=integrator.pairs,
-        seconds=seconds,
+        seconds=integrator.seconds,
         particles=recorder.flow.n_fluid + recorder.lost,
         lost=recorder.lost,
         last=last,

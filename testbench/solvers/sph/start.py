@@ -8,7 +8,7 @@ from testbench.base.errors import InputError
 from testbench.problems.sph.fluid import DEFAULT_MACH
 from testbench.problems.sph.formulas import FIELDS
 from testbench.problems.sph.geometry import motion_check_times
-from testbench.problems.sph.shapes import Rectangle, box_around
+from testbench.problems.sph.shapes import Circle, Rectangle, box_around
 from testbench.solvers.sph.compiled import layout
 from testbench.solvers.sph.lattice import fluid_cloud, kernel_sums, solid_cloud, submerged_sums
 from testbench.solvers.sph.settings import Settings
@@ -56,6 +56,21 @@ def make_constants(settings: Settings, n_fluid: int, n_solid: int) -> layout.Rec
             settings
         )
     return constants
+
+
+def make_outlines(settings: Settings) -> layout.Records:
+    """Return an `OUTLINE` record for each solid."""
+    outlines = []
+    for solid in settings.case.geometry.solids:
+        face = solid.face(settings.layers * settings.spacing)
+        centre = face.centre - solid.motion.pivot
+        size = (
+            (0, 0, face.radius)
+            if isinstance(face, Circle)
+            else (face.width / 2, face.height / 2, 0)
+        )
+        outlines.append((centre.real, centre.imag, *size, 1 if solid.hollow else -1))
+    return np.array(outlines, layout.OUTLINE)
 
 
 def _bounds(settings: Settings) -> list[float]:

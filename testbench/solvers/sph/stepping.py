@@ -1,5 +1,6 @@
 """This module advances a flow in time, by leapfrog or by a Runge–Kutta method."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ _MIDDLE, _END = 1, 2
 
 
 class Integrator:
-    """An integrator steps one flow, and counts its steps, evaluations and pairs."""
+    """An integrator steps one flow, and counts its steps, evaluations, pairs and seconds."""
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
@@ -25,6 +26,10 @@ class Integrator:
         self.forces = FORCES[self.settings.scheme.name](flow)
         self.t = 0.0
         self.steps = self.evaluations = self.pairs = 0
+        self.seconds = 0.0
+        """This is the time that the steps took, with every evaluation that they used."""
+        self.spare_evaluation_seconds: float | None = None
+        """If `present_sums` has made the next step's first evaluation, this is how long it took."""
         self.totals = np.zeros(len(layout.SUM_NAMES))
         """These are the time integrals of `layout.SUM_NAMES`, by the same rule as the flow."""
         self.moving = any(solid.motion.moves for solid in self.settings.case.geometry.solids)
@@ -36,7 +41,22 @@ class Integrator:
         else:
             self._stage(0, 0.0, 0.0, is_first_stage=True)
         moves.fluid_extremes(0, 0, flow.particles, flow.constants, flow.neighbours.anchors)
+        moves.add_sums(flow.block_sums[:0], 0.0, self.totals)
+        if self.settings.scheme.name == "delta":
+            flow.neighbours.bound_approach(flow.particles, flow.constants)
         self.forces.after_step(0)
+
+    def present_sums(self) -> Floats:
+        """Return the sums that `layout.SUM_NAMES` lists, for the flow as it is now.
+
+        A Runge–Kutta step starts with the same evaluation, and so will not make it again. The very
+        first is not kept, since its time includes compiling.
+        """
+        started = time.perf_counter()
+        self.forces.evaluate()
+        if self.steps and not self.flow.is_leapfrog:
+            self.spare_evaluation_seconds = time.perf_counter() - started
+        return self.flow.block_sums.sum(axis=0)
 
     def step(self) -> None:
         """Take one step, which is shortened if it is the last."""
@@ -86,7 +106,12 @@ class Integrator:
 
     def _evaluate_forces(self, weight: float) -> None:
         """Evaluate the rates, and add the budget's sums to `totals` with this quadrature weight."""
-        self.totals += weight * self.forces.evaluate()
+        if self.spare_evaluation_seconds is None:
+            self.forces.evaluate()
+        else:
+            self.seconds += self.spare_evaluation_seconds
+            self.spare_evaluation_seconds = None
+        moves.add_sums(self.flow.block_sums, weight, self.totals)
         self.evaluations += 1
         self.pairs += self.flow.neighbours.pairs
 

@@ -45,6 +45,8 @@ class Threads:
 
         A `cheap` loop does little for each row, so it takes many more to be worth sharing.
         """
+        if self.count == 1:
+            return [loop(0, rows, *args)]
         min_rows = MIN_CHEAP_ROWS_PER_THREAD if cheap else MIN_ROWS_PER_THREAD
         pieces = min(self.count, rows // min_rows)
         if pieces < 2:

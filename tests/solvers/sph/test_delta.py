@@ -29,7 +29,8 @@ def blob(u, v, p=lambda x, y: 0 * x, jitter=0.15, shifting=False, **settings):
     water["u"], water["v"], water["p"] = u(x, y), v(x, y), p(x, y)
     water["rho"] = 1000 + water["p"] / flow.settings.stiffness
     water["volume"] = water["mass"] / water["rho"]
-    return flow, Delta(flow).evaluate()
+    Delta(flow).evaluate()
+    return flow, flow.block_sums.sum(axis=0)
 
 
 @pytest.mark.parametrize("smoothing", [1.5, 3])

@@ -9,15 +9,23 @@ conserves momentum and does exactly the work σ:∇u (Bonet and Lok, 1999).
 Viscosity is the pairwise form of Morris, Fox and Zhu (1997), with σ = μ(∇u + ∇uᵀ − B) added. That
 trades what the pairs dissipate in the fitted field for the true 2μD:D. The density diffuses only by
 what the fit misses (Antuono, Colagrossi, Marrone and Molteni, 2010), so still water stays still.
+
+With sums over the neighbours b, and δu the velocity of the shift, the rates are
+
+    dx/dt = u + δu
+    du/dt = [Σ V (σL|a + σL|b)·∇W + 2μ Σ V F (u_a − u_b)]/ρ + g + ∇u·δu
+    dρ/dt = −ρ P:B + δhc Σ V [2F (ρ_a − ρ_b) − (∇ρ_a + ∇ρ_b)·∇W] − venting + ∇ρ·δu
+
+Here σL = μ(∇u + ∇uᵀ − B)L − pP, and P is L, relaxed towards the identity at a free surface. The
+first pass sums all that needs only the neighbours' states, and the second adds their σL and ∇ρ.
 """
 
 import math
 
-from testbench.solvers.sph.compiled.lanes import Lanes
+from testbench.solvers.sph.compiled.lanes import LANES, Lanes
 from testbench.solvers.sph.compiled.layout import (
     BLOCK_ROWS,
     DIFFUSION,
-    LANES,
     SHIFTING,
     VENTING,
     VISCOUS,
@@ -41,12 +49,15 @@ from testbench.solvers.sph.compiled.shifting import (
 )
 from testbench.solvers.sph.compiled.simd import (
     gather,
+    local_copy,
     positive_mask,
     prefetch,
     rows_at,
     rows_from,
     scatter,
     sum_lanes,
+    where,
+    zeros,
 )
 
 SURFACE_COMPLETENESS_RANGE = (0.6, 0.9)
@@ -100,6 +111,26 @@ def _renormaliser(xx: Lanes, xy: Lanes, yy: Lanes) -> tuple[Matrix, Lanes]:
 
 
 @inlined
+def _viscous_stress(grad: Matrix, raw_grad: Matrix, mu: float) -> Matrix:
+    """Return μ(∇u + ∇uᵀ − B), given ∇u and B."""
+    shear = grad[1] + grad[2]
+    return (
+        mu * (2 * grad[0] - raw_grad[0]), mu * (shear - raw_grad[1]),
+        mu * (shear - raw_grad[2]), mu * (2 * grad[3] - raw_grad[3]),
+    )  # fmt: skip
+
+
+@inlined
+def _pressure_matrix(inverse: Matrix, surface_weight: Lanes) -> Matrix:
+    """Return P, which is L within the fluid, and has only a part of its correction at a surface."""
+    correction = 1 - (1 - SURFACE_CORRECTION_FRACTION) * surface_weight
+    return (
+        1 + correction * (inverse[0] - 1), correction * inverse[1],
+        correction * inverse[2], 1 + correction * (inverse[3] - 1),
+    )  # fmt: skip
+
+
+@inlined
 def _venting(a: Records, kernel_sum: Lanes, cx: Lanes, cy: Lanes, const: Records) -> Lanes:
     """Return how fast the density relaxes where there is air between the particles.
 
@@ -126,13 +157,10 @@ def _venting(a: Records, kernel_sum: Lanes, cx: Lanes, cy: Lanes, const: Records
 def _prefetch_next_group(
     records: Records, starts: Records, interleaved: Records, slot: int
 ) -> None:
-    """Prefetch the next group's lists, and the records that it will be the first to need.
+    """Prefetch the records that the next group will be the first to need.
 
     This group's lists start at `starts[slot]`; see `search.interleave`.
     """
-    # The next group's lists are taken to be as long as this one's.
-    for line in range(starts[slot + 2], 2 * starts[slot + 2] - starts[slot], LANES):
-        prefetch(interleaved, line)
     if starts[slot + 1] > starts[slot]:
         prefetch(records, max(rows_at(interleaved, starts[slot + 1] - 1)) + LANES)
 
@@ -154,11 +182,12 @@ def compute_stresses(
     block_sums: Records,
 ) -> None:
     """Compute gradients, stresses, and the part of each rate that needs no neighbour's stress."""
-    const = constants[0]
-    mu, self_w = const.viscosity, kernel(KERNEL, 0.0, const.support)[0]
-    per_spacing_w = 1 / kernel(KERNEL, const.spacing**2, const.support)[0]
-    for i in range(first, last, LANES):
-        rows, slot = rows_from(i, last), 2 * (i // LANES)
+    const = local_copy(constants)
+    mu, self_w = const.viscosity, kernel(KERNEL, zeros(), const.support)[0]
+    per_spacing_w = 1 / kernel(KERNEL, zeros() + const.spacing**2, const.support)[0]
+    for group in range(first // LANES, -(-last // LANES)):
+        i, slot = group * LANES, 2 * group
+        rows = rows_from(i, last)
         _prefetch_next_group(particles, starts, interleaved, slot)
         prefetch(fluxes, i)
         prefetch(gradients, i)
@@ -166,9 +195,9 @@ def compute_stresses(
         prefetch(rates, i)
         a = gather(particles, rows)
         # (xx, xy, yy) is M, (ux, uy, vx, vy) is B, and (cx, cy) is Σ V·∇W.
-        xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = 0.0
-        pairwise_u = pairwise_v = pairwise_rho = 0.0
-        cx = cy = crowd_x = crowd_y = overlap_x = overlap_y = 0.0
+        xx = xy = yy = ux = uy = vx = vy = rhox = rhoy = zeros()
+        pairwise_u = pairwise_v = pairwise_rho = zeros()
+        cx = cy = crowd_x = crowd_y = overlap_x = overlap_y = zeros()
         kernel_sum = a.volume * self_w
         # Walls count in the gradients, but their forces are left to `delta_walls`.
         for is_solid in range(2):
@@ -184,8 +213,8 @@ def compute_stresses(
                 rhox, rhoy, cx, cy = rhox + drho * wx, rhoy + drho * wy, cx + wx, cy + wy
                 pairwise_u, pairwise_v = pairwise_u - f * du, pairwise_v - f * dv
                 pairwise_rho -= f * drho
-                # The min leaves out the particle itself, with which short lists are padded.
-                kernel_sum += w * min(b.volume, 1e30 * r2)
+                # Short lists are padded with the particle itself, which is counted already.
+                kernel_sum += w * where(r2 > 0, b.volume, 0.0)
                 repulsion = crowding(w * per_spacing_w)
                 overlap_weight = overlap(r2, const) * b.volume
                 crowd_x, crowd_y = crowd_x + repulsion * wx, crowd_y + repulsion * wy
@@ -196,24 +225,9 @@ def compute_stresses(
         lxx, lxy, _, lyy = inverse
         grad = _matmul((ux, uy, vx, vy), inverse)
         rhox, rhoy = lxx * rhox + lxy * rhoy, lxy * rhox + lyy * rhoy
-        shear = grad[1] + grad[2]
-        viscous = _matmul(
-            (
-                mu * (2 * grad[0] - ux),
-                mu * (shear - uy),
-                mu * (shear - vx),
-                mu * (2 * grad[3] - vy),
-            ),
-            inverse,
-        )
+        viscous = _matmul(_viscous_stress(grad, (ux, uy, vx, vy), mu), inverse)
         surface_weight = 1 - ramp(completeness, *SURFACE_COMPLETENESS_RANGE)
-        correction = 1 - (1 - SURFACE_CORRECTION_FRACTION) * surface_weight
-        pressure_matrix = (
-            1 + correction * (lxx - 1),
-            correction * lxy,
-            correction * lxy,
-            1 + correction * (lyy - 1),
-        )
+        pressure_matrix = _pressure_matrix(inverse, surface_weight)
         sxx, sxy = viscous[0] - a.p * pressure_matrix[0], viscous[1] - a.p * pressure_matrix[1]
         syx, syy = viscous[2] - a.p * pressure_matrix[2], viscous[3] - a.p * pressure_matrix[3]
         volume = a.volume
@@ -221,14 +235,14 @@ def compute_stresses(
         scatter(fluxes, rows, (a.x, a.y, *flux))
         scatter(gradients, rows, (*grad, *viscous))
 
-        surface_weight *= 1.0 * const.free_surface
+        surface_weight = where(const.free_surface, surface_weight, 0.0)
         scatter(
             surfaces,
             rows,
-            (*surface_tensor(volume * surface_weight, cx, cy, const), completeness, 0, 0, 0, 0),
+            (*surface_tensor(volume * surface_weight, cx, cy, const), completeness),
         )
         if positive_mask(surface_weight):
-            near_surface[i // LANES] = True
+            near_surface[group] = True
             for line in range(starts[slot], starts[slot + 1]):
                 for j in rows_at(interleaved, line):
                     near_surface[j // LANES] = True
@@ -266,9 +280,10 @@ def compute_forces(
     block_sums: Records,
 ) -> None:
     """Complete the rates with the neighbours' stresses, density diffusion and shifting."""
-    const = constants[0]
-    for i in range(first, last, LANES):
-        rows, slot = rows_from(i, last), 2 * (i // LANES)
+    const = local_copy(constants)
+    for group in range(first // LANES, -(-last // LANES)):
+        i, slot = group * LANES, 2 * group
+        rows = rows_from(i, last)
         _prefetch_next_group(fluxes, starts, interleaved, slot)
         prefetch(gradients, i)
         prefetch(particles, i + LANES)
@@ -277,7 +292,7 @@ def compute_forces(
         a, sums, surface = gather(particles, rows), gather(rates, rows), gather(surfaces, rows)
         fx, fy, diffusion, per_volume = sums.u, sums.v, sums.diffusion, 1 / a.volume
         nxx, nxy, nyy = surface.xx * per_volume, surface.xy * per_volume, surface.yy * per_volume
-        has_surface = near_surface[i // LANES]
+        has_surface = near_surface[group]
         for line in range(starts[slot], starts[slot + 1]):
             others = rows_at(interleaved, line)
             b = gather(fluxes, others)

@@ -12,6 +12,7 @@ A wall particle takes the pressure of the fluid beside it. Four things are added
 
 import math
 
+from testbench.solvers.sph.compiled.lanes import LANES, Lanes
 from testbench.solvers.sph.compiled.layout import (
     BLOCK_ROWS,
     CONTACT,
@@ -29,6 +30,17 @@ from testbench.solvers.sph.compiled.pairs import (
     inlined,
     pair,
     ramp,
+)
+from testbench.solvers.sph.compiled.simd import (
+    gather,
+    local_copy,
+    positive_mask,
+    rows_at,
+    rows_from,
+    scatter,
+    sum_lanes,
+    where,
+    zeros,
 )
 
 MAX_WALL_TENSION = 1e-3
@@ -48,8 +60,8 @@ CONTACT_STIFFNESS = 0.5
 
 @inlined
 def _extrapolated_velocity(
-    wall: Records, x: float, y: float, u: float, v: float, const: Records
-) -> tuple[float, float]:
+    wall: Records, x: Lanes, y: Lanes, u: Lanes, v: Lanes, const: Records
+) -> tuple[Lanes, Lanes]:
     """Return a wall particle's velocity, if the fluid's is (u, v) at the offset (x, y) from it.
 
     Relative to the wall it is −(depth/clearance) times the fluid's, which puts zero on the surface.
@@ -61,13 +73,11 @@ def _extrapolated_velocity(
         clearance, 0.0, 2 * MIN_CLEARANCE
     )
     depth_ratio = wall.depth / (clearance * const.spacing)
-    if wall.slip:
-        normal_part = (1 + depth_ratio) * (u * wall.normal_x + v * wall.normal_y)
-        return (
-            wall.surface_u + u - normal_part * wall.normal_x,
-            wall.surface_v + v - normal_part * wall.normal_y,
-        )
-    return wall.surface_u - depth_ratio * u, wall.surface_v - depth_ratio * v
+    reflected = (1 + depth_ratio) * (u * wall.normal_x + v * wall.normal_y)
+    return (
+        wall.surface_u + where(wall.slip, u - reflected * wall.normal_x, -depth_ratio * u),
+        wall.surface_v + where(wall.slip, v - reflected * wall.normal_y, -depth_ratio * v),
+    )
 
 
 @for_each_kernel
@@ -76,45 +86,51 @@ def compute_states(
     last: int,
     particles: Records,
     constants: Records,
-    neighbours: Records,
-    counts: Records,
+    starts: Records,
+    interleaved: Records,
     walls: Records,
     ghosts: Records,
+    faces: Records,
     block_sums: Records,
 ) -> None:
     """Make each wall particle's ghost, whose volume is as much of the particle's as is wet.
 
     Its pressure is Σ W·[p_b + ρ_b(g − a_wall)·(x_a − x_b)] / Σ W, over the fluid.
     """
-    const = constants[0]
-    for row in range(first, last):
-        i = const.n_fluid + row
-        a, wall, ghost = particles[i], walls[row], ghosts[i]
+    const = local_copy(constants)
+    for group in range(first // LANES, -(-last // LANES)):
+        i, slot = group * LANES, 2 * group
+        if starts[slot] == starts[slot + 1]:
+            continue  # no fluid lists these particles, so their ghosts are not read
+        rows = rows_from(const.n_fluid + i, const.n_fluid + last)
+        a, wall = gather(particles, rows), gather(walls, rows_from(i, last))
         gx, gy = gravity(a, const)
-        sum_w = fluid_sum = p = hydrostatic = x = y = u = v = compression = 0.0
-        for n in range(counts[i, 0]):
-            b = particles[neighbours[i, n]]
-            dx, dy, _, w, f = pair(KERNEL, a, b, const)
+        sum_w = fluid_sum = p = hydrostatic = x = y = u = v = compression = zeros()
+        for line in range(starts[slot], starts[slot + 1]):
+            b = gather(particles, rows_at(interleaved, line))
+            dx, dy, r2, w, f = pair(KERNEL, a, b, const)
+            w = where(r2 > 0, w, 0.0)  # short lists are padded with the particle itself
             sum_w, fluid_sum, p = sum_w + w, fluid_sum + w * b.volume, p + w * b.p
             hydrostatic += w * b.rho * ((gx - wall.ax) * dx + (gy - wall.ay) * dy)
             x, y, u, v = x - w * dx, y - w * dy, u + w * b.u, v + w * b.v
             compression += b.volume * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
-        a.p = wall.compression = ghost.volume = 0.0
-        if sum_w > 0:
-            p, attachment, wet = (p + hydrostatic) / sum_w, 1.0, 1.0
-            if const.free_surface:
-                attachment = ramp(p, -MAX_WALL_TENSION * const.density * const.stiffness, 0.0)
-                wet = ramp(fluid_sum / wall.submerged_sum, *WETTING_RANGE)
-            ghost.x, ghost.y, ghost.volume = a.x, a.y, wet * a.volume
-            ghost.u, ghost.v = _extrapolated_velocity(
-                wall, x / sum_w, y / sum_w, u / sum_w, v / sum_w, const
-            )
-            ghost.rho = const.density + p / const.stiffness
-            a.p, wall.compression = (
-                attachment * p,
-                attachment * const.renormaliser * ghost.volume * compression / sum_w,
-            )
-            block_sums[row // BLOCK_ROWS, WALL_LOSS] += hydrostatic * wall.compression
+
+        per_w, wet = where(sum_w > 0, 1 / sum_w, 0.0), sum_w > 0
+        p, attachment = (p + hydrostatic) * per_w, wet
+        if const.free_surface:
+            attachment = ramp(p, -MAX_WALL_TENSION * const.density * const.stiffness, 0.0)
+            wet = ramp(fluid_sum / wall.submerged_sum, *WETTING_RANGE)
+        u, v = _extrapolated_velocity(wall, x * per_w, y * per_w, u * per_w, v * per_w, const)
+        rho, volume = const.density + p / const.stiffness, wet * a.volume
+        scatter(ghosts, rows, (a.x, a.y, u, v, rho, volume, attachment * p, a.mass))
+
+        compression *= attachment * const.renormaliser * volume * per_w
+        face_u = wall.surface_u - wall.omega * wall.depth * wall.normal_y
+        face_v = wall.surface_v + wall.omega * wall.depth * wall.normal_x
+        for_forces = wall.normal_x, wall.normal_y, wall.slip, compression, face_u, face_v
+        for_work = a.u, a.v, wall.arm_x, wall.arm_y, wall.depth, wall.driven
+        scatter(faces, rows, (*for_forces, *for_work))
+        block_sums[i // BLOCK_ROWS, WALL_LOSS] += sum_lanes(hydrostatic * compression, last - i)
 
 
 @for_each_kernel
@@ -123,57 +139,65 @@ def compute_forces(
     last: int,
     particles: Records,
     constants: Records,
-    neighbours: Records,
-    counts: Records,
-    walls: Records,
+    starts: Records,
+    interleaved: Records,
     ghosts: Records,
-    block_sums: Records,
+    faces: Records,
     gradients: Records,
     rates: Records,
+    block_sums: Records,
 ) -> None:
     """Add the solids' pressure, drag and contact springs to the fluid's rates."""
-    const = constants[0]
-    contact_range = CONTACT_RANGE * const.spacing
-    spring = CONTACT_STIFFNESS * const.stiffness / const.spacing**2
-    for i in range(first, last):
-        if counts[i, 0] == counts[i, 1]:
+    const = local_copy(constants)
+    mu, contact_range = const.viscosity, CONTACT_RANGE * const.spacing
+    spring = CONTACT_STIFFNESS * const.stiffness / (const.spacing * const.spacing)
+    for group in range(first // LANES, -(-last // LANES)):
+        i, slot = group * LANES, 2 * group
+        if starts[slot + 1] == starts[slot + 2]:
             continue
-        a, stress, rate, block = particles[i], gradients[i], rates[i], i // BLOCK_ROWS
-        fx = fy = compression = handed_back = dissipation = power = torque = 0.0
-        for n in range(counts[i, 0], counts[i, 1]):
-            j = neighbours[i, n]
-            b, ghost, wall = particles[j], ghosts[j], walls[j - const.n_fluid]
-            dx, dy, r2, w, f = pair(KERNEL, a, b, const)
+        rows = rows_from(i, last)
+        a, stress, rate = gather(particles, rows), gather(gradients, rows), gather(rates, rows)
+        fx = fy = compression = handed_back = zeros()
+        dissipation = power = torque = spring_energy = shift_power = zeros()
+        for line in range(starts[slot + 1], starts[slot + 2]):
+            others = rows_at(interleaved, line)
+            ghost, b = gather(ghosts, others), gather(faces, others)
+            dx, dy, r2, w, f = pair(KERNEL, a, ghost, const)
             f *= ghost.volume
             # The lattice's renormaliser is used, since a particle's own L would tilt the wall.
-            pressure_term = -const.renormaliser * f * (a.p + b.p)
-            if r2 < contact_range * contact_range:
-                r = math.sqrt(r2 + 1e-6 * const.h**2)
-                contact = spring * (contact_range - r) / r
+            pressure_term = -const.renormaliser * f * (a.p + ghost.p)
+            # Short lists are padded with empty ghosts, which have no mass.
+            touches = where(ghost.mass > 0, r2 < contact_range * contact_range, 0.0)
+            if positive_mask(touches):
+                r = math.sqrt(r2 + 1e-6 * const.h * const.h)
+                squeeze = where(touches, contact_range - r, 0.0)
+                contact = spring * squeeze / r
                 pressure_term += a.rho * contact
-                block_sums[block, CONTACT] += a.mass * spring * (contact_range - r) ** 2 / 2
-                block_sums[block, SHIFTING] += a.mass * contact * (rate.x * dx + rate.y * dy)
-            drag_x = 2 * f * (const.viscosity * (a.u - ghost.u) + stress.xx * dx + stress.xy * dy)
-            drag_y = 2 * f * (const.viscosity * (a.v - ghost.v) + stress.yx * dx + stress.yy * dy)
-            if wall.slip:
-                normal_part = drag_x * wall.normal_x + drag_y * wall.normal_y
-                drag_x, drag_y = normal_part * wall.normal_x, normal_part * wall.normal_y
-            fx, fy = fx + pressure_term * dx + drag_x, fy + pressure_term * dy + drag_y
+                spring_energy += spring * squeeze**2 / 2
+                shift_power += contact * (rate.x * dx + rate.y * dy)
+            drag_x = 2 * f * (mu * (a.u - ghost.u) + stress.xx * dx + stress.xy * dy)
+            drag_y = 2 * f * (mu * (a.v - ghost.v) + stress.yx * dx + stress.yy * dy)
+            normal_part = drag_x * b.normal_x + drag_y * b.normal_y
+            drag_x = where(b.slip, normal_part * b.normal_x, drag_x)
+            drag_y = where(b.slip, normal_part * b.normal_y, drag_y)
+            pair_x, pair_y = pressure_term * dx + drag_x, pressure_term * dy + drag_y
+            fx, fy = fx + pair_x, fy + pair_y
             compression += const.renormaliser * f * ((a.u - b.u) * dx + (a.v - b.v) * dy)
-            handed_back += w * wall.compression
-            # Drag acts on the surface, at (x, y) from the wall particle.
-            x, y = wall.depth * wall.normal_x, wall.depth * wall.normal_y
-            drag_power = drag_x * (wall.surface_u - wall.omega * y) + drag_y * (
-                wall.surface_v + wall.omega * x
-            )
-            dissipation += drag_power - drag_x * a.u - drag_y * a.v
-            if wall.driven:
-                power += pressure_term * (dx * b.u + dy * b.v) + drag_power
-                torque += pressure_term * (wall.arm_x * dy - wall.arm_y * dx)
-                torque += (wall.arm_x + x) * drag_y - (wall.arm_y + y) * drag_x
-        rate.u += fx / a.rho
-        rate.v += fy / a.rho
-        rate.rho += a.rho * (compression + handed_back / a.volume)
-        block_sums[block, VISCOUS] += a.volume * dissipation
-        block_sums[block, POWER] += a.volume * power
-        block_sums[block, TORQUE] += a.volume * torque
+            handed_back += w * b.compression
+            dissipation += drag_x * (b.face_u - a.u) + drag_y * (b.face_v - a.v)
+            if positive_mask(b.driven):
+                # Drag acts on the surface, which is `depth` from the wall particle.
+                drag_power = drag_x * b.face_u + drag_y * b.face_v
+                drag_moment = b.depth * (b.normal_x * drag_y - b.normal_y * drag_x)
+                power += b.driven * (pressure_term * (dx * b.u + dy * b.v) + drag_power)
+                torque += b.driven * (b.arm_x * pair_y - b.arm_y * pair_x + drag_moment)
+
+        drho = a.rho * (compression + handed_back / a.volume)
+        fields = rate.u + fx / a.rho, rate.v + fy / a.rho, rate.rho + drho
+        scatter(rates, rows, (*fields, rate.x, rate.y, 0, 0, 0))
+        block, count = i // BLOCK_ROWS, last - i
+        block_sums[block, VISCOUS] += sum_lanes(a.volume * dissipation, count)
+        block_sums[block, POWER] += sum_lanes(a.volume * power, count)
+        block_sums[block, TORQUE] += sum_lanes(a.volume * torque, count)
+        block_sums[block, CONTACT] += sum_lanes(a.mass * spring_energy, count)
+        block_sums[block, SHIFTING] += sum_lanes(a.mass * shift_power, count)

@@ -1,7 +1,7 @@
-"""This module defines a numba type that holds eight numbers and has the arithmetic of a float.
+"""This module defines a numba type that holds several numbers and has the arithmetic of a float.
 
-There is one lane for each of eight particles. So a formula is written once, as for one particle,
-and is compiled to vector instructions.
+There is one lane for each of several particles. So a formula is written once, as for one particle,
+and is compiled to vector instructions. A comparison gives 1 in the lanes where it holds, or else 0.
 """
 
 import math
@@ -10,17 +10,29 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from testbench.solvers.sph.compiled.layout import FASTMATH_FLAGS, LANES
+from testbench.solvers.sph.compiled.layout import FASTMATH_FLAGS
 
+
+def has_avx512() -> bool:
+    """Return whether numba compiles for AVX-512, which `NUMBA_CPU_FEATURES` may rule out."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
+    return "+avx512f" in features.split(",")
+
+
+LANES = 8 if has_avx512() else 4
+"""This many numbers fill a register. With more, the sums of a loop would spill into memory."""
 Lanes = Any
 """This marks such values in compiled code. A float that meets one is broadcast to all lanes."""
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+INT32 = ir.IntType(32)
 _FLAGS = sorted(FASTMATH_FLAGS)
 
 
@@ -36,39 +48,23 @@ lanes_type = _LanesType("Lanes")
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
-    """In registers, lanes are one LLVM vector."""
+    """Lanes are one LLVM vector."""
 
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, VECTOR)
 
-    def get_data_type(self) -> Any:
-        """Return an array type for memory, where numba does not align as a vector would need."""
-        return ir.ArrayType(ir.DoubleType(), LANES)
 
-    get_return_type = get_data_type
-
-    def as_data(self, builder: Any, value: Any) -> Any:
-        elements = [builder.extract_element(value, ir.IntType(32)(n)) for n in range(LANES)]
-        return cgutils.pack_array(builder, elements)
-
-    def from_data(self, builder: Any, value: Any) -> Any:
-        return _make_vector(builder, cgutils.unpack_tuple(builder, value, LANES))
-
-    as_return, from_return = as_data, from_data
-
-
-def _make_vector(builder: Any, values: list[Any]) -> Any:
-    """Emit a vector of the given scalars."""
-    vector = ir.Constant(VECTOR, ir.Undefined)
-    for lane, value in enumerate(values):
-        vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
-    return vector
+def repeated(builder: Any, value: Any) -> Any:
+    """Emit a vector with one scalar in every lane."""
+    single = builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, INT32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(INT32, LANES)(None))
 
 
 @lower_cast(types.Number, _LanesType)
+@lower_cast(types.Boolean, _LanesType)
 def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    """Emit a vector with one number in every lane."""
-    return _make_vector(builder, [context.cast(builder, value, source, types.float64)] * LANES)
+    """Emit lanes that all hold one number."""
+    return repeated(builder, context.cast(builder, value, source, types.float64))
 
 
 def _overload(function: Any, arity: int, generate: Callable[..., Any]) -> None:
@@ -115,12 +111,19 @@ def _select(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
+def _comparison(comparison: str) -> Callable[..., Any]:
+    """Return a generator of `a <comparison> b`, as 1 or 0 in each lane."""
+    return lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(comparison, a, b), VECTOR)
+
+
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _overload(getattr(operator, _name), 2, _instruction(_code))
     _overload(getattr(operator, f"i{_name}"), 2, _instruction(_code))
 _overload(operator.neg, 1, _instruction("fneg"))
 _overload(math.sqrt, 1, _llvm_intrinsic("sqrt"))
 _overload(np.rint, 1, _llvm_intrinsic("rint"))
+_overload(operator.gt, 2, _comparison(">"))
+_overload(operator.lt, 2, _comparison("<"))
 _overload(max, 2, _select(">"))
 _overload(min, 2, _select("<"))
 

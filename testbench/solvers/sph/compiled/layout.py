@@ -21,10 +21,11 @@ def _record(float_fields: str, **other_fields: type) -> np.dtype:
     )
 
 
-PARTICLE = _record("x y u v rho p volume mass")
-"""This is all that a neighbour needs to know of a particle, in one cache line."""
-LANES = PARTICLE.itemsize // 8
-"""`delta` works on this many particles at once, and on records of this many numbers."""
+PARTICLE = _record("x y u v rho volume p mass")
+"""This is all that a neighbour needs to know of a particle, in one cache line.
+
+The fields that `delta`'s first pass reads come first.
+"""
 RATE = _record("u v rho x y diffusion overlap_x overlap_y")
 """These are du/dt, dv/dt and dρ/dt, and in x and y the velocity of the shift.
 
@@ -34,8 +35,14 @@ FLUX = _record("x y xx xy yx yy rhox rhoy")
 """This is a position, and the volume times the renormalised stress and the density's gradient."""
 VELOCITY_GRADIENT = _record("ux uy vx vy xx xy yx yy")
 """This is the velocity's gradient, and the viscous part of the renormalised stress."""
-FREE_SURFACE = _record("xx xy yy completeness spare1 spare2 spare3 spare4")
+FREE_SURFACE = _record("xx xy yy completeness")
 """This is V·n⊗n at a free surface with the normal n, and the kernel's completeness."""
+FACE = _record("normal_x normal_y slip compression face_u face_v u v arm_x arm_y depth driven")
+"""This is what the fluid needs to know of a wall particle in `delta`, besides its ghost.
+
+`face` is the velocity of the nearest point of the solid's surface, and (u, v) is the particle's
+own. `compression` is the particle's rate of compression, over Σ W. The rest are as in `WALL`.
+"""
 HISTORY = _record("x y u v rho dx dy du dv drho")
 """This is the state at the start of a step, and the weighted sum of its stages' rates."""
 GRADIENT = _record("u v ux uy vx vy rhox rhoy lxx lxy lyy")
@@ -67,7 +74,16 @@ CONSTANTS = _record(
 """These are the numbers that stay fixed in a run, and the counts of its particles."""
 GRID = _record("x y per_width per_height radius", columns=np.int64, rows=np.int64)
 """This is the search grid: its corner, its cells per unit length, and the search radius."""
+BOX = _record("left right bottom top")
+"""This is the least box that holds some points. With none, its left is beyond its right."""
+OUTLINE = _record("x y half_width half_height radius outward")
+"""This is a solid's surface, as a rectangle grown by `radius`, with its centre from the pivot.
 
+`outward` is 1 if the solid is outside the shape, as a tank's wall is, and otherwise −1.
+"""
+
+CACHE_LINE_BYTES = 64
+"""Memory reaches the processor in pieces of this size."""
 BLOCK_ROWS = 128
 """Sums are kept for each block of this many rows, so that threads don't change their order."""
 SUM_NAMES = ("viscous", "diffusion", "wall", "shifting", "venting", "power", "torque", "contact")
@@ -80,8 +96,7 @@ FASTMATH_FLAGS = {"contract", "reassoc", "nsz", "arcp"}
 
 def aligned_zeros(count: int, dtype: np.dtype) -> Records:
     """Return zeroed records that start on a cache line, so that none lies across two."""
-    line_bytes = PARTICLE.itemsize
     size = count * dtype.itemsize
-    buffer = np.zeros(size + line_bytes, np.uint8)
-    start = -buffer.ctypes.data % line_bytes
+    buffer = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
+    start = -buffer.ctypes.data % CACHE_LINE_BYTES
     return buffer[start : start + size].view(dtype)

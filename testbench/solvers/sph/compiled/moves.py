@@ -1,4 +1,7 @@
-"""These loops move the fluid by a stage of a stepper, and the solids to their poses."""
+"""These loops move the fluid by a stage of a stepper, and the solids to their poses.
+
+Others here take stock of where the particles have got to.
+"""
 
 import math
 
@@ -81,7 +84,8 @@ def fluid_extremes(
     outside = False
     for i in range(first, last):
         a = particles[i]
-        moved = max(moved, (a.x - anchors[i, 0]) ** 2 + (a.y - anchors[i, 1]) ** 2)
+        dx, dy = a.x - anchors[i, 0], a.y - anchors[i, 1]
+        moved = max(moved, dx * dx + dy * dy)
         max_speed = max(max_speed, a.u * a.u + a.v * a.v)
         density_change = max(density_change, abs(a.rho - const.density))
         checksum += a.x + a.y + a.u + a.v + a.rho
@@ -90,6 +94,35 @@ def fluid_extremes(
         )
     max_speed = math.sqrt(max_speed) if math.isfinite(checksum) else math.inf
     return math.sqrt(moved), max_speed, density_change / const.density, outside
+
+
+@compiled()
+def add_sums(block_sums: Records, weight: float, totals: Records) -> None:
+    """Add `weight` times the sum over all blocks to `totals`."""
+    for column in range(len(totals)):
+        total = 0.0
+        for block in range(len(block_sums)):
+            total += block_sums[block, column]
+        totals[column] += weight * total
+
+
+@compiled()
+def bound_depth(
+    xs: Records, ys: Records, counts: Records, outlines: Records, poses: Records
+) -> float:
+    """Return the greatest distance behind a solid's surface of any fluid that lists a solid."""
+    deepest = -math.inf
+    for solid in range(len(outlines)):
+        shape, cos, sin = outlines[solid], math.cos(poses[solid, 2]), math.sin(poses[solid, 2])
+        for i in range(len(xs)):
+            if counts[i, 1] > counts[i, 0]:
+                x, y = xs[i] - poses[solid, 0], ys[i] - poses[solid, 1]
+                beyond_x = abs(cos * x + sin * y - shape.x) - shape.half_width
+                beyond_y = abs(cos * y - sin * x - shape.y) - shape.half_height
+                x, y = max(beyond_x, 0.0), max(beyond_y, 0.0)
+                distance = math.sqrt(x * x + y * y) + min(max(beyond_x, beyond_y), 0.0)
+                deepest = max(deepest, shape.outward * (distance - shape.radius))
+    return deepest
 
 
 @compiled()
@@ -117,8 +150,8 @@ def place_solids(
         wall.normal_x = cos * wall.rest_normal_x - sin * wall.rest_normal_y
         wall.normal_y = sin * wall.rest_normal_x + cos * wall.rest_normal_y
         wall.omega = omega
-        wall.ax = poses[solid, 6] - alpha * y - omega**2 * x
-        wall.ay = poses[solid, 7] + alpha * x - omega**2 * y
-        squared_distance = (a.x - anchors[fluid + i, 0]) ** 2 + (a.y - anchors[fluid + i, 1]) ** 2
-        moved = max(moved, squared_distance)
+        wall.ax = poses[solid, 6] - alpha * y - omega * omega * x
+        wall.ay = poses[solid, 7] + alpha * x - omega * omega * y
+        dx, dy = a.x - anchors[fluid + i, 0], a.y - anchors[fluid + i, 1]
+        moved = max(moved, dx * dx + dy * dy)
     return math.sqrt(moved)

@@ -1,16 +1,14 @@
 """These loops find neighbours through a grid of cells."""
 
+import math
+
 import numpy as np
 
 from testbench.base.jit import compiled, compiled_callee
-from testbench.solvers.sph.compiled.layout import FASTMATH_FLAGS, LANES, Records
-from testbench.solvers.sph.compiled.pairs import nearest_image
-from testbench.solvers.sph.compiled.simd import load, positive_mask
-
-_BITS = np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1
-_SET_BITS = np.argsort(-_BITS, axis=1, kind="stable").astype(np.uint32)
-"""For each byte, this lists the positions of its set bits, and then those of the others."""
-_BIT_COUNTS = _BITS.sum(axis=1)
+from testbench.solvers.sph.compiled.lanes import LANES
+from testbench.solvers.sph.compiled.layout import FASTMATH_FLAGS, Records
+from testbench.solvers.sph.compiled.pairs import inlined, nearest_image
+from testbench.solvers.sph.compiled.simd import copy_chosen, load, local_copy, positive_mask
 
 
 @compiled_callee(forceinline=True)
@@ -33,12 +31,13 @@ def extent(particles: Records) -> tuple[float, float, float, float]:
     """Return the left, right, bottom and top of the particles."""
     left = bottom = np.inf
     right = top = -np.inf
-    for a in particles:
+    for i in range(len(particles)):
+        a = particles[i]
         left, right, bottom, top = min(left, a.x), max(right, a.x), min(bottom, a.y), max(top, a.y)
     return left, right, bottom, top
 
 
-@compiled(_nrt=True)  # numba's runtime is needed to allocate `cells`
+@compiled()
 def sort_into_cells(
     particles: Records,
     constants: Records,
@@ -46,24 +45,49 @@ def sort_into_cells(
     starts: Records,
     order: Records,
     positions: Records,
+    cells: Records,
 ) -> None:
     """Sort the fluid into one copy of the grid and the solids into a second, by counting.
 
     Cell c then holds the rows `order[starts[c]:starts[c + 1]]`. Their x and y are in the same slots
-    of `positions`.
+    of `positions`. `cells` is filled with the cell of each row.
     """
     const, mesh = constants[0], grid[0]
-    cells = np.empty(len(order), np.int64)
-    for i in range(len(order)):
+    for i in range(len(cells)):
         column, row = _cell(particles[i], mesh, const)
         cells[i] = (row + mesh.rows * (i >= const.n_fluid)) * mesh.columns + column
         starts[cells[i]] += 1
     for cell in range(1, len(starts)):
         starts[cell] += starts[cell - 1]
-    for i in range(len(order) - 1, -1, -1):
+    for i in range(len(cells) - 1, -1, -1):
         starts[cells[i]] -= 1
         slot = starts[cells[i]]
         order[slot], positions[0, slot], positions[1, slot] = i, particles[i].x, particles[i].y
+
+
+@inlined
+def _list_candidates(
+    i: int,
+    a: Records,
+    slots: tuple[int, int],
+    order: Records,
+    positions: Records,
+    neighbours: Records,
+    count: int,
+    radius_squared: float,
+    const: Records,
+) -> int:
+    """Add those in a range of `slots` that are near `a` to its list, and return the new `count`."""
+    (slot, stop), x, y, width = slots, a.x, a.y, neighbours.shape[1]
+    while slot < stop:
+        xs, ys = load(positions, slot), load(positions, positions.shape[1] + slot)
+        dx, dy = nearest_image(x - xs, y - ys, const)
+        within = positive_mask(dx * dx + dy * dy < radius_squared)
+        within &= (1 << min(stop - slot, LANES)) - 1
+        free = i * width + min(count, width - LANES)
+        count += copy_chosen(order, slot, within, i, neighbours, free)
+        slot += LANES
+    return count
 
 
 @compiled(fastmath=FASTMATH_FLAGS)
@@ -79,26 +103,35 @@ def list_neighbours(
     solid_list_limit: int,
     neighbours: Records,
     counts: Records,
-) -> int:
+    anchors: Records,
+) -> tuple[int, int]:
     """List each row's fluid neighbours up to `counts[i, 0]`, then solid up to `counts[i, 1]`.
 
-    Rows from `solid_list_limit` on get no solid neighbours. The result is the length of the longest
-    list. If that does not leave `LANES` + 1 columns free, the lists were cut short and must be made
-    again with more columns.
+    Rows from `solid_list_limit` on get no solid neighbours. Each row's position goes to `anchors`.
+    The result is the length of the longest list, and that of all together. If the longest does not
+    leave `LANES` columns free, the lists were cut short and must be made again with more columns.
     """
-    const, mesh = constants[0], grid[0]
-    capacity, longest, radius_squared = neighbours.shape[1] - LANES, 0, mesh.radius**2
-    xs, ys = positions[0], positions[1]
-    for i in range(first, last):
-        x, y = particles[i].x, particles[i].y
-        column, row = _cell(particles[i], mesh, const)
+    const, mesh = local_copy(constants), local_copy(grid)
+    radius_squared = mesh.radius * mesh.radius
+    longest = total = 0
+    end_row = first
+    while end_row < last:
+        # Consecutive rows in one cell have the same candidates, so they are listed together.
+        first_row, lists_solids = end_row, end_row < solid_list_limit
+        column, row = _cell(particles[first_row], mesh, const)
+        while (
+            end_row < last
+            and _cell(particles[end_row], mesh, const) == (column, row)
+            and (end_row < solid_list_limit) == lists_solids
+        ):
+            anchors[end_row, 0], anchors[end_row, 1] = particles[end_row].x, particles[end_row].y
+            counts[end_row, 1] = 0
+            end_row += 1
         low, high = max(column - 1, 0), min(column + 2, mesh.columns)
         wraps = const.period_x > 0 and high - low < min(mesh.columns, 3)
         opposite = 0 if column else mesh.columns - 1
-        count = listed = 0
         for is_solid in range(2):
-            first_slot = min(count, capacity)
-            for step in range(3 if is_solid == 0 or i < solid_list_limit else 0):
+            for step in range(3 if is_solid == 0 or lists_solids else 0):
                 cell_row = row - 1 + step
                 if const.period_y > 0 and step < mesh.rows:
                     cell_row %= mesh.rows
@@ -107,38 +140,102 @@ def list_neighbours(
                 base = (cell_row + is_solid * mesh.rows) * mesh.columns
                 for part in range(1 + wraps):
                     begin, end = (opposite, opposite + 1) if part else (low, high)
-                    stop = int(starts[base + end])
-                    for slot in range(int(starts[base + begin]), stop, LANES):
-                        dx, dy = nearest_image(x - load(xs, slot), y - load(ys, slot), const)
-                        within = positive_mask(radius_squared - (dx * dx + dy * dy))
-                        within &= (1 << min(stop - slot, LANES)) - 1
-                        # Write all lanes and count after, since a branch would be mispredicted.
-                        offset, byte = np.uint64(min(count, capacity)), np.uint64(within)
-                        for lane in range(LANES):
-                            neighbours[i, offset + np.uint64(lane)] = slot + _SET_BITS[byte, lane]
-                        count += _BIT_COUNTS[byte]
-            # Turn the slots into rows, in place, and drop the particle's own.
-            for n in range(np.uint64(first_slot), np.uint64(min(count, capacity))):
-                neighbours[i, np.uint64(listed)] = other = order[neighbours[i, n]]
-                listed += other != i
-            counts[i, is_solid] = listed
-        longest = max(longest, count - 1)
-    return longest
+                    slots = np.int64(starts[base + begin]), np.int64(starts[base + end])
+                    for i in range(first_row, end_row if slots[0] < slots[1] else first_row):
+                        counts[i, 1] = _list_candidates(
+                            i,
+                            particles[i],
+                            slots,
+                            order,
+                            positions,
+                            neighbours,
+                            np.int64(counts[i, 1]),
+                            radius_squared,
+                            const,
+                        )
+            for i in range(first_row, end_row):
+                counts[i, is_solid] = counts[i, 1]
+        for i in range(first_row, end_row):
+            longest, total = max(longest, np.int64(counts[i, 1])), total + counts[i, 1]
+    return longest, total
+
+
+@compiled_callee(forceinline=True)
+def _nearby_cell(index: int, count: int, periodic: bool) -> int:
+    """Return the cell along one axis that stands for `index`, which may be beyond the grid."""
+    return index % count if periodic else min(max(index, 0), count - 1)
+
+
+@compiled()
+def bound_approach(
+    particles: Records,
+    constants: Records,
+    grid: Records,
+    starts: Records,
+    order: Records,
+    positions: Records,
+    boxes: Records,
+    anchors: Records,
+) -> float:
+    """Return how far within the search radius any pair that was not listed can now be.
+
+    A pair approaches by at most the difference of its displacements from `positions`. That is
+    bounded here for pairs that started up to two cells apart, through a box round the displacements
+    in each cell. Any other pair started at least two radii apart. Each particle's present position
+    goes to `anchors`.
+    """
+    const, mesh = local_copy(constants), local_copy(grid)
+    furthest = relative = 0.0
+    for cell in range(len(boxes)):
+        left = bottom = np.inf
+        right = top = -np.inf
+        for is_solid in range(2):
+            copy = cell + is_solid * len(boxes)
+            slot = starts[copy]
+            while slot < starts[copy + 1]:
+                i = order[np.uint64(slot)]
+                x = anchors[i, 0] = particles[i].x
+                y = anchors[i, 1] = particles[i].y
+                x, y = x - positions[0, np.uint64(slot)], y - positions[1, np.uint64(slot)]
+                left, right, bottom, top = min(left, x), max(right, x), min(bottom, y), max(top, y)
+                furthest, slot = max(furthest, x * x + y * y), slot + 1
+        box = boxes[cell]
+        box.left, box.right, box.bottom, box.top = left, right, bottom, top
+    for row in range(mesh.rows):
+        for column in range(mesh.columns):
+            box = boxes[row * mesh.columns + column]
+            if box.left > box.right:
+                continue  # the cell is empty
+            x = y = 0.0
+            for up in range(3):  # the rows below are compared with this one in their turn
+                base = _nearby_cell(row + up, mesh.rows, const.period_y > 0) * mesh.columns
+                for across in range(column - 2, column + 3):
+                    other = boxes[
+                        np.uint64(base + _nearby_cell(across, mesh.columns, const.period_x > 0))
+                    ]
+                    x = max(x, max(box.right - other.left, other.right - box.left))
+                    y = max(y, max(box.top - other.bottom, other.top - box.bottom))
+            relative = max(relative, x * x + y * y)
+    return max(math.sqrt(relative), 2 * math.sqrt(furthest) - mesh.radius)
 
 
 @compiled()
 def count_lines(counts: Records, starts: Records) -> None:
-    """Count the lines that each group needs in `interleave`, for the fluid and for the solids."""
-    for i in range(len(counts)):
-        slot = 2 * (i // LANES)
-        starts[slot + 1] = max(starts[slot + 1], counts[i, 0])
-        starts[slot + 2] = max(starts[slot + 2], counts[i, 1] - counts[i, 0])
+    """Set where the lines of each group start in `interleave`, for the fluid and for the solids."""
+    for group in range(len(starts) // 2):
+        fluid = solid = 0
+        for i in range(group * LANES, min((group + 1) * LANES, len(counts))):
+            fluid_count, count = np.int64(counts[i, 0]), np.int64(counts[i, 1])
+            fluid, solid = max(fluid, fluid_count), max(solid, count - fluid_count)
+        starts[2 * group + 1] = starts[2 * group] + fluid
+        starts[2 * group + 2] = starts[2 * group] + fluid + solid
 
 
 @compiled()
 def interleave(
     first: int,
     last: int,
+    first_row: int,
     neighbours: Records,
     counts: Records,
     starts: Records,
@@ -146,17 +243,18 @@ def interleave(
 ) -> None:
     """Set the lists of each group of `LANES` rows side by side, a neighbour of each to a line.
 
-    Group g has its fluid neighbours on the lines from `starts[2g]` up to `starts[2g + 1]`, and its
-    solid ones up to `starts[2g + 2]`. A short list is padded with its own particle, which exerts no
-    force.
+    Groups are counted from `first_row`, as are `first` and `last`. Group g has its fluid neighbours
+    on the lines from `starts[2g]` up to `starts[2g + 1]`, and its solid ones up to
+    `starts[2g + 2]`. A short list is padded with its own particle.
     """
     for group in range(first // LANES, -(-last // LANES)):
         for lane in range(LANES):
-            i = min(group * LANES + lane, last - 1)
+            i = first_row + min(group * LANES + lane, last - 1)
+            n = 0
             for is_solid in range(2):
-                own_list = neighbours[i, counts[i, 0] * is_solid : counts[i, is_solid]]
-                column = interleaved[
-                    starts[2 * group + is_solid] : starts[2 * group + is_solid + 1], lane
-                ]
-                for n in range(len(column)):
-                    column[n] = own_list[n] if n < len(own_list) else i
+                slot, end = 2 * group + is_solid, np.int64(counts[i, is_solid])
+                line = starts[slot]
+                while line < starts[slot + 1]:
+                    other = neighbours[i, np.uint64(n)]
+                    interleaved[np.uint64(line), lane] = other if n < end else i
+                    n, line = min(n + 1, end), line + 1
