@@ -4,8 +4,10 @@ Both get the same fluid, tank, kernel, support and threads. The water starts out
 is in mid-collapse: from rest, the testbench would hardly ever have to renew its neighbour lists.
 Times are of stepping alone, the neighbour search included. PySPH runs its plain weakly compressible
 scheme, which is quicker than its δ-SPH, and has only the three layers of wall that it needs.
+On a processor with AVX-512, the testbench is also timed as compiled for AVX2 alone.
 """
 
+import hashlib
 import math
 import os
 import subprocess
@@ -22,6 +24,7 @@ SPREADING = 5.0
 """u = 5x and v = −5y, so the top of the column falls at 2 m/s."""
 OUR_STEPS, THEIR_STEPS = 200, 40
 ROUNDS = 3
+AVX2_ONLY = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
 
 
 def pysph_rate(dx, cache):
@@ -57,12 +60,22 @@ def pysph_rate(dx, cache):
     return len(fluid.x) * (len(ticks) - 1) / (ticks[-1] - ticks[0])
 
 
-def their_rate(dx, threads):
-    """PySPH fixes its threads when it starts, so it gets a process of its own."""
-    environment = {**os.environ, "OMP_NUM_THREADS": str(threads)}
-    command = [sys.executable, __file__, str(dx)]
-    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
-    return float(done.stdout.split()[-1])
+def in_own_process(solver, dx, threads, settings):
+    """PySPH fixes its threads when it starts, and numba its instructions."""
+    environment = {**os.environ, "OMP_NUM_THREADS": str(threads), **settings}
+    command = [sys.executable, __file__, solver, str(dx)]
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, text=True)
+    return done.stdout.splitlines()[-1].split()
+
+
+def instruction_sets():
+    """The environment variables that select each set of instructions to be timed."""
+    from llvmlite.binding import get_host_cpu_features
+
+    features = get_host_cpu_features()
+    if features.get("avx512f"):
+        return {"AVX-512": {}, "AVX2": AVX2_ONLY}
+    return {"AVX2" if features.get("avx2") else "native": {}}
 
 
 def our_run(dx, threads):
@@ -83,24 +96,35 @@ def our_run(dx, threads):
 
 def main():
     print("\ndam break, in million fluid particles × force evaluations a second")
+    targets = instruction_sets()
     for wanted in (5000, 30_000):
         dx = WIDTH / round(math.sqrt(wanted * WIDTH / HEIGHT))
-        ends = set()
+        ends = {name: set() for name in targets}
         for threads in (1, 2):
-            ours = theirs = 0.0
+            ours, theirs = dict.fromkeys(targets, 0.0), 0.0
             for _ in range(ROUNDS):
-                run = our_run(dx, threads)
-                ends.add(np.array([run.last.x, run.last.y, run.last.p]).tobytes())
-                ours = max(ours, run.particles * run.evaluations / run.seconds)
-                theirs = max(theirs, their_rate(dx, threads))
-            print(
-                f"  {run.particles:6,} particles, {threads} thread(s): testbench {ours / 1e6:5.2f},"
-                f" PySPH {theirs / 1e6:4.2f}, {ours / theirs:4.1f}×",
-                flush=True,
-            )
-        assert len(ends) == 1, "the testbench's result depends on the number of threads"
+                for name, settings in targets.items():
+                    rate, particles, end = in_own_process("testbench", dx, threads, settings)
+                    ours[name] = max(ours[name], float(rate))
+                    ends[name].add(end)
+                theirs = max(theirs, float(in_own_process("pysph", dx, threads, {})[0]))
+            for name, rate in ours.items():
+                print(
+                    f"  {int(particles):6,} particles, {threads} thread(s), {name:7}:"
+                    f" testbench {rate / 1e6:5.2f}, PySPH {theirs / 1e6:4.2f},"
+                    f" {rate / theirs:4.1f}×",
+                    flush=True,
+                )
+        for end in ends.values():
+            assert len(end) == 1, "the testbench's result depends on the number of threads"
 
 
 if __name__ == "__main__":
-    # With its cache of neighbours or without, whichever is quicker.
-    print(max(pysph_rate(float(sys.argv[1]), cache) for cache in (False, True)))
+    solver, spacing = sys.argv[1], float(sys.argv[2])
+    if solver == "pysph":
+        # With its cache of neighbours or without, whichever is quicker.
+        print(max(pysph_rate(spacing, cache) for cache in (False, True)))
+    else:
+        run = our_run(spacing, int(os.environ["OMP_NUM_THREADS"]))
+        end = hashlib.sha256(np.array([run.last.x, run.last.y, run.last.p])).hexdigest()
+        print(run.particles * run.evaluations / run.seconds, run.particles, end)
