@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import int64
 
 from testbench.base.jit import compiled, compiled_callee
 from testbench.solvers.sph.compiled.lanes import LANES
@@ -140,7 +141,7 @@ def list_neighbours(
                 base = (cell_row + is_solid * mesh.rows) * mesh.columns
                 for part in range(1 + wraps):
                     begin, end = (opposite, opposite + 1) if part else (low, high)
-                    slots = np.int64(starts[base + begin]), np.int64(starts[base + end])
+                    slots = int64(starts[base + begin]), int64(starts[base + end])
                     for i in range(first_row, end_row if slots[0] < slots[1] else first_row):
                         counts[i, 1] = _list_candidates(
                             i,
@@ -149,14 +150,14 @@ def list_neighbours(
                             order,
                             positions,
                             neighbours,
-                            np.int64(counts[i, 1]),
+                            int64(counts[i, 1]),
                             radius_squared,
                             const,
                         )
             for i in range(first_row, end_row):
                 counts[i, is_solid] = counts[i, 1]
         for i in range(first_row, end_row):
-            longest, total = max(longest, np.int64(counts[i, 1])), total + counts[i, 1]
+            longest, total = max(longest, int64(counts[i, 1])), total + counts[i, 1]
     return longest, total
 
 
@@ -225,7 +226,7 @@ def count_lines(counts: Records, starts: Records) -> None:
     for group in range(len(starts) // 2):
         fluid = solid = 0
         for i in range(group * LANES, min((group + 1) * LANES, len(counts))):
-            fluid_count, count = np.int64(counts[i, 0]), np.int64(counts[i, 1])
+            fluid_count, count = int64(counts[i, 0]), int64(counts[i, 1])
             fluid, solid = max(fluid, fluid_count), max(solid, count - fluid_count)
         starts[2 * group + 1] = starts[2 * group] + fluid
         starts[2 * group + 2] = starts[2 * group] + fluid + solid
@@ -252,7 +253,7 @@ def interleave(
             i = first_row + min(group * LANES + lane, last - 1)
             n = 0
             for is_solid in range(2):
-                slot, end = 2 * group + is_solid, np.int64(counts[i, is_solid])
+                slot, end = 2 * group + is_solid, int64(counts[i, is_solid])
                 line = starts[slot]
                 while line < starts[slot + 1]:
                     other = neighbours[i, np.uint64(n)]
