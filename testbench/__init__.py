@@ -103,7 +103,10 @@ if not TYPE_CHECKING:  # a type checker would take this to mean that every name 
     def __getattr__(name: str) -> object:
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                globals()[name] = getattr(importlib.import_module(module), name)
+                from testbench.base.progress import loading
+
+                with loading():
+                    globals()[name] = getattr(importlib.import_module(module), name)
                 return globals()[name]
         raise AttributeError(f"module 'testbench' has no attribute {name!r}")
 

@@ -6,9 +6,7 @@ from pathlib import Path
 
 from testbench.api.command_line import command_line
 from testbench.base.progress import Progress, sub_progress
-from testbench.reporting.report import check_writable
 from testbench.results.records import CaseResult, Results
-from testbench.studies.provenance import provenance
 
 FileName = str | os.PathLike[str]
 STUDY_FRACTION = 0.7
@@ -18,6 +16,8 @@ STUDY_FRACTION = 0.7
 def check_report_folder(out: FileName | None) -> None:
     """Refuse a folder that can't take the report now, and not after a long study."""
     if out is not None:
+        from testbench.reporting.report import check_writable  # slow to import
+
         check_writable(Path(out))
 
 
@@ -31,6 +31,7 @@ def write_report_of(
 ) -> None:
     """Write a report on these results. `arguments` are those of the command that repeats them."""
     from testbench.api.reports import publish  # it imports every kind of experiment
+    from testbench.studies.provenance import provenance
 
     results = Results(title, cases, provenance(command_line(*arguments)))
     publish(results, Path(out), export, sub_progress(progress, STUDY_FRACTION, 1))

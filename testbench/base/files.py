@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import filelock
-
 from testbench.base.errors import InputError, prefix_errors
 
 LOCK_FILE = "lock"
@@ -110,6 +108,8 @@ def locked(path: Path, seconds: float = 0) -> Iterator[bool]:
     when its process ends, even by kill -9. Where no lock can be made, as in a read-only folder,
     nobody else can hold it either, so this yields True.
     """
+    import filelock  # A command that locks nothing need not wait for it.
+
     with ExitStack() as stack:
         try:
             stack.enter_context(filelock.FileLock(path, timeout=seconds))

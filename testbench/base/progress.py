@@ -6,20 +6,26 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import ParamSpec, TypeVar, cast
 
+from testbench.base.collector import garbage_collection_paused
+
 Progress = Callable[[str, float], None]
 """A callback that takes a label for the current task, and the fraction of all work that is done."""
 
-QUIET_SECONDS = 3.0
-"""Work that is over within this time shows no progress."""
-REDRAW_SECONDS = 0.5
+QUIET_SECONDS = 1.5
+"""Work that is over within this time shows no progress. With Python's start, that is under 2 s."""
+REDRAW_SECONDS = 0.25
 """A terminal or a notebook has its line of progress redrawn at this interval."""
-LOG_SECONDS = 15.0
-"""A log, which keeps every line, gets one at this interval."""
+LOG_SECONDS = 2.0
+"""A log, which keeps every line, is told of a new task no more often than this."""
+REPEAT_SECONDS = 10.0
+"""A log is reminded of a task that is still going on at this interval."""
+COMPILING = "compiling for first use"
+LOADING = "loading the testbench"
 SWITCH_VARIABLE = "TESTBENCH_PROGRESS"
 """Progress is not shown unasked if this environment variable is 0."""
 
@@ -40,10 +46,14 @@ def sub_progress(progress: Progress, start: float, end: float) -> Progress:
 
 
 class ProgressLine:
-    """A `Progress` that writes to standard error, once the work has taken a few seconds."""
+    """A `Progress` that writes to standard error, once the work has taken a second or two."""
 
-    def __init__(self) -> None:
-        self._label = "starting"
+    def __init__(self, label: str = "starting") -> None:
+        self._label = label
+        self._compiles = 0
+        self._logged_task = ""
+        self._logged_at = 0.0
+        self._lock = threading.RLock()  # a ticking line is shown by two threads
         self._done = 0.0
         self._started = time.monotonic()
         self._due = self._started + QUIET_SECONDS
@@ -54,18 +64,28 @@ class ProgressLine:
         self._label, self._done = label, done
         self.show_if_due()
 
+    def count_compiles(self, change: int) -> None:
+        """Note that a compilation has started (1) or ended (-1). This is a compile watcher."""
+        self._compiles += change
+
     def show_if_due(self) -> None:
         now = time.monotonic()
         if now < self._due or os.environ.get(SWITCH_VARIABLE) == "0" or self._stream is None:
             return
-        line = f"testbench: {now - self._started:.0f} s, {self._done:.0%}, {self._label}"
-        with suppress(OSError, ValueError):  # a closed stream is no reason to lose the work
+        parts = [COMPILING, self._label] if self._compiles > 0 else [self._label]
+        task = "; ".join(dict.fromkeys(parts))
+        line = f"testbench: {now - self._started:.0f} s, {self._done:.0%}, {task}"
+        with (
+            self._lock,
+            suppress(OSError, ValueError),
+        ):  # a closed stream must not end the work
             is_notebook = type(self._stream).__module__.startswith("ipykernel")
             if self._stream.isatty() or is_notebook:
                 self._due = now + REDRAW_SECONDS
                 self._draw(line[: shutil.get_terminal_size().columns - 1])
-            else:
+            elif task != self._logged_task or now >= self._logged_at + REPEAT_SECONDS:
                 self._due = now + LOG_SECONDS
+                self._logged_task, self._logged_at = task, now
                 print(line, file=self._stream, flush=True)
 
     def erase(self) -> None:
@@ -79,9 +99,9 @@ class ProgressLine:
 
 
 @contextmanager
-def ticking_line() -> Iterator[Progress]:
+def ticking_line(label: str = "starting") -> Iterator[Progress]:
     """Yield a `ProgressLine` that goes on being shown while nothing reports to it."""
-    line, finished = ProgressLine(), threading.Event()
+    line, finished = ProgressLine(label), threading.Event()
 
     def tick() -> None:
         while not finished.wait(REDRAW_SECONDS):
@@ -90,11 +110,34 @@ def ticking_line() -> Iterator[Progress]:
     ticker = threading.Thread(target=tick, daemon=True)
     ticker.start()
     try:
-        yield line
+        with watching_compiles(line.count_compiles):
+            yield line
     finally:
         finished.set()
         ticker.join()
         line.erase()
+
+
+@contextmanager
+def watching_compiles(watcher: Callable[[int], None]) -> Iterator[None]:
+    """Make `watcher` one of the `compile_watchers` during the block."""
+    compile_watchers.append(watcher)
+    try:
+        yield
+    finally:
+        compile_watchers.remove(watcher)
+
+
+def _own_line(label: str) -> AbstractContextManager[object]:
+    """Return a context that shows `label`, unless the progress of larger work is being reported."""
+    return nullcontext() if compile_watchers or _tracker.get() else ticking_line(label)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Import the testbench's modules in this block, which says so if that is slow."""
+    with _own_line(LOADING), garbage_collection_paused():
+        yield
 
 
 class _Tracker:
@@ -161,8 +204,9 @@ def announce_compile(change: int) -> None:
 @contextmanager
 def compiling() -> Iterator[None]:
     """Announce the start and end of a compilation that is long enough for a user to notice."""
-    announce_compile(1)
-    try:
-        yield
-    finally:
-        announce_compile(-1)
+    with _own_line(COMPILING):
+        announce_compile(1)
+        try:
+            yield
+        finally:
+            announce_compile(-1)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, progress_bar
 
 
@@ -20,7 +21,8 @@ from testbench.cli.output import print_json, progress_bar
 def advise(case: str, as_json: bool, **settings: Any) -> None:
     """List the cheapest methods and settings that reach an error."""
     with progress_bar() as progress:
-        from testbench.api import advising
+        with loading_command():
+            from testbench.api import advising
 
         found = advising.advise(case, **settings, progress=progress)
     if as_json:

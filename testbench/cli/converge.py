@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.options import NUMBER
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
@@ -36,12 +37,13 @@ def converge(
     **settings: Any,
 ) -> None:
     """Measure error and observed order, and hold them against theory."""
-    from testbench.analysis.cost import cheapest
-    from testbench.api import verdicts
-    from testbench.base.errors import require_positive
-
-    require_positive("target", target)
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.analysis.cost import cheapest
+            from testbench.api import verdicts
+            from testbench.base.errors import require_positive
+
+        require_positive("target", target)
         found = verdicts.converge(case, methods, scheme=schemes, **settings, progress=progress)
     if as_json:
         print_json(found)

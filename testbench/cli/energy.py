@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -54,11 +55,12 @@ def energy(
     **settings: Any,
 ) -> None:
     """Measure the drift of energy and other invariants, on a case or in your code's logs."""
-    from testbench.api import verdicts
-
     subject = case[0] if len(case) == 1 else list(case)
     steps = dt[0] if len(dt) == 1 else dt or None
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import verdicts
+
         found = verdicts.energy(
             subject, methods, scheme=schemes, dt=steps, **settings, progress=progress
         )

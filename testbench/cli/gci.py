@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 from testbench.cli.verify import out, show_folder
 
@@ -61,11 +62,12 @@ def gci(
     give one table, with a column h, dt, dx, N or cells and a column for each quantity or error. Or
     give --command, or FILE.py:FUNCTION, to have the runs made.
     """
-    from testbench.api import grids
-    from testbench.studies.grids.options import parse_size
-
-    sizes = {name: values for text in size for name, values in parse_size(text).items()}
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import grids
+            from testbench.studies.grids.options import parse_size
+
+        sizes = {name: values for text in size for name, values in parse_size(text).items()}
         found = grids.gci(table or None, **settings, size=sizes, out=out, progress=progress)
     if as_json:
         without_arrays = [replace(each, pointwise=None, histories=[]) for each in found]

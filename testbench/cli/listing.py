@@ -3,6 +3,7 @@
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, print_table
 
 
@@ -10,12 +11,13 @@ from testbench.cli.output import print_json, print_table
 @options.as_json
 def listing(as_json: bool) -> None:
     """List the built-in cases, recipes, methods and SPH schemes."""
-    from testbench.base.toml import read_toml
-    from testbench.methods.catalogue import ALIASES, METHODS
-    from testbench.problems.catalogue import built_in_cases, is_field
-    from testbench.solvers.sde.built_in import SOLVERS
-    from testbench.solvers.sph.schemes import SCHEMES
-    from testbench.studies.recipe import built_in_recipes
+    with loading_command():
+        from testbench.base.toml import read_toml
+        from testbench.methods.catalogue import ALIASES, METHODS
+        from testbench.problems.catalogue import built_in_cases, is_field
+        from testbench.solvers.sde.built_in import SOLVERS
+        from testbench.solvers.sph.schemes import SCHEMES
+        from testbench.studies.recipe import built_in_recipes
 
     def about(name: str) -> str:
         method = METHODS[name]

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.options import NUMBER
 from testbench.cli.output import Cell, print_json, print_paragraph, print_table, progress_bar
 
@@ -38,13 +39,9 @@ MAX_STATES_SHOWN = 50
 def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
     """Run a case once, by default with its own method and step."""
     from testbench.api.ahead import compiling_ahead
+    from testbench.base.files import check_replaceable
 
     click.get_current_context().with_resource(compiling_ahead(case))
-
-    from testbench.api import solving
-    from testbench.api.summary import summary, write_csv
-    from testbench.base.files import check_replaceable
-    from testbench.results.records import COMPLETED
 
     if csv:
         check_replaceable(csv)
@@ -53,6 +50,11 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
                 f"{csv} could be a case file. Name a .csv.", param_hint="--csv"
             )
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import solving
+            from testbench.api.summary import summary, write_csv
+            from testbench.results.records import COMPLETED
+
         run = solving.solve(case, **settings, progress=progress)
         if csv:
             write_csv(run, csv)

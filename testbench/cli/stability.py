@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, print_table, progress_bar
 
 
@@ -21,9 +22,10 @@ def stability(
     case: str, methods: tuple[str, ...], schemes: tuple[str, ...], as_json: bool, **settings: Any
 ) -> None:
     """Find the largest stable dt, measured and predicted."""
-    from testbench.api import verdicts
-
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import verdicts
+
         found = verdicts.stability(case, methods, scheme=schemes, **settings, progress=progress)
     if as_json:
         print_json(found, leave_out=["growth", "boundary", "eigenvalues"])

@@ -9,6 +9,7 @@ import click
 from testbench.cli import options
 from testbench.cli.converge import show_convergence, show_ladders, show_stochastic_battery
 from testbench.cli.fields import show_fields
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -52,9 +53,10 @@ def verify(case: str | None, tables: tuple[str, ...], as_json: bool, **settings:
     one for each step size for their order. On a field case, give a file for each grid, or
     --command, or FILE.py:FUNCTION.
     """
-    from testbench.api import verifying
-
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import verifying
+
         found = verifying.verify(case, *tables, **settings, progress=progress)
     if as_json:
         print_json(found)

@@ -1,6 +1,9 @@
-"""Work that takes more than a few seconds shows its progress."""
+"""Work that takes more than two seconds shows its progress."""
 
 import io
+import json
+import os
+import subprocess
 import sys
 import threading
 
@@ -85,3 +88,50 @@ def test_one_solve_shows_its_progress(watch):
     stream = watch()
     tb.solve(tb.Case(lambda t, y: -y, (0, 1), [1.0]), "rk4", dt=1e-3)
     assert "rk4" in stream.getvalue()
+
+
+def test_a_log_is_told_of_a_new_task_but_not_of_the_same_one_again_at_once(watch):
+    stream, line = watch(), progress.ProgressLine()
+    for label in "reading", "reading", "drawing":
+        line(label, 0.5)
+    assert [text.split()[-1] for text in stream.getvalue().splitlines()] == ["reading", "drawing"]
+
+
+@pytest.mark.parametrize(
+    ("task", "label"),
+    [(progress.compiling, progress.COMPILING), (progress.loading, progress.LOADING)],
+)
+def test_compiling_and_importing_are_shown_outside_any_study(watch, task, label):
+    stream = watch()
+    with task():
+        assert stream.written.wait(60)
+    assert label in stream.getvalue()
+
+
+def test_a_line_says_that_its_task_is_compiling(watch):
+    stream = watch()
+    with progress.ticking_line() as line:
+        with progress.compiling():
+            line("rk4", 0)
+        line("heun", 0)
+    assert f"{progress.COMPILING}; rk4\n" in stream.getvalue()
+    assert stream.getvalue().endswith("0%, heun\n")
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_a_command_shows_progress_in_a_log_but_never_among_its_json(tmp_path, is_merged):
+    table = tmp_path / "grids.csv"
+    table.write_text("h,drag\n0.1,1.01\n0.2,1.04\n0.4,1.16\n")
+    script = (
+        "from testbench.base import progress; progress.QUIET_SECONDS = 0\n"
+        "from testbench.cli.main import main; main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, "gci", table, "--json"],
+        env=os.environ | {progress.SWITCH_VARIABLE: "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT if is_merged else subprocess.PIPE,
+        text=True,
+    )
+    assert json.loads(done.stdout)[0]["order"] == pytest.approx(2)
+    assert is_merged or done.stderr.startswith("testbench: ")
