@@ -25,6 +25,7 @@ from testbench.problems.sde.case import checked_calculus
 from testbench.problems.sph.case import SphCase
 from testbench.readers.in_memory import split_runs
 from testbench.results.exhibits import remark
+from testbench.solvers.ode.first_use import interpreting_short_runs
 from testbench.solvers.sde.paths import checked_seed
 from testbench.studies.battery import verify_stepper
 from testbench.studies.execute import UNCACHED_WORKERS
@@ -44,6 +45,7 @@ _NO_CASE = (
 
 
 @showing_progress
+@interpreting_short_runs()
 def verify(
     case: CaseLike | StepperLike | None = None,
     *tables: Any,

@@ -4,11 +4,8 @@ Each piece has a test in `tests/base/test_jit.py` or `tests/test_private_parts.p
 it counts on.
 """
 
-import gc
 import pickle
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import llvmlite
@@ -21,6 +18,7 @@ from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from testbench.base.cache import digest, load_cached, load_or_make
+from testbench.base.collector import garbage_collection_paused
 from testbench.base.progress import compiling
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
@@ -39,6 +37,7 @@ SKIPPED_PASSES = {
 }
 """These passes serve parts of Python that loops over arrays don't use, such as closures."""
 _compiled_callees: dict[tuple[Any, ...], Any] = {}
+_entry_keys: dict[Any, str] = {}
 
 
 class _CalleeLibrary(codegen.JITCodeLibrary):
@@ -138,12 +137,12 @@ class EntryPipeline:
         self.compiler_args = compiler_args
         self.result = None
         _, self.context, _, argument_types, *_ = compiler_args
-        self.key = digest(key, argument_types, _VERSIONS, self.context.codegen().magic_tuple())
+        self.key = _entry_key(key, argument_types, self.context)
 
     def compile_extra(self, function: Any) -> Any:
         stored = load_cached("compiled", self.key)
         if stored is None:
-            with compiling(), _garbage_collection_paused():
+            with compiling(), garbage_collection_paused():
                 stored = load_or_make("compiled", self.key, lambda: self._compile(function))
         return self.result or self._load(stored)
 
@@ -166,19 +165,19 @@ class EntryPipeline:
         return result
 
 
-@contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """Pause the garbage collector, which would take a tenth of the compile time.
+def _entry_key(key: str, argument_types: tuple[Any, ...], context: Any) -> str:
+    return digest(key, argument_types, _VERSIONS, context.codegen().magic_tuple())
 
-    Compiling makes many objects and little garbage.
-    """
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+
+def is_compiled(function: Any, *examples: Any) -> bool:
+    """Return whether an entry point, which has one signature, is compiled or in the cache."""
+    if function.overloads:
+        return True
+    if function not in _entry_keys:
+        key, _ = function._compiler.pipeline_class.args
+        argument_types = tuple(map(numba.typeof, examples))
+        _entry_keys[function] = _entry_key(key, argument_types, function.targetctx)
+    return load_cached("compiled", _entry_keys[function]) is not None
 
 
 def size_in_bytes(numba_type: Any) -> int:

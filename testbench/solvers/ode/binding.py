@@ -1,6 +1,7 @@
 """The interface through which the steppers reach a case's equations, for one run."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -12,6 +13,8 @@ from testbench.problems.ode.case import Fault
 from testbench.solvers.ode.compiled.state import Events, Workspace
 from testbench.solvers.ode.steppers import Algebra, dense_algebra
 
+Function = Callable[[float, Floats, Floats], None]
+"""A case's function as Python calls it: `function(t, y, out)` writes its result to `out`."""
 DIRECTION_SIGNS = {"rising": 1, "falling": -1, "either": 0}
 """The sign of an event function's slope at the crossings that count; 0 for both."""
 
@@ -29,10 +32,19 @@ class Binding(ABC):
     """How many evaluations are sure to be quick, for a case with one state."""
     fault: Fault | None = None
     """The exception that ended the run, if one did."""
+    python_rhs: Function | None = None
+    """The right-hand side, if it is plain Python. Compiled code can call it only after `link`."""
 
     @abstractmethod
     def connect(self, work: Workspace, events: Events, implicit: bool) -> None:
         """Give the workspace the addresses of the case's functions."""
+
+    def link(self, work: Workspace) -> None:  # noqa: B027
+        """Compile what compiled code needs to call `python_rhs`, and give the workspace that."""
+
+    def python_function(self, address: int) -> Function | None:
+        """Return the plain Python that is behind the address of a function, if any is."""
+        return None
 
     def running(self) -> AbstractContextManager[None]:
         """Return a context manager, outside of which the functions must not be called."""

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.base.jit import compile_cfunc
 from testbench.problems.ode.user_function import UserFunction
-from testbench.solvers.ode.compiled.relay import BUFFERS, CALLBACK, relay
+from testbench.solvers.ode.binding import Function
+from testbench.solvers.ode.compiled.relay import BUFFERS, CALLBACK
 from testbench.solvers.ode.compiled.state import Ending, Workspace
 
 C_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_double, *[ctypes.c_void_p] * 3)
@@ -44,12 +44,18 @@ class Callbacks:
         """The first exception that ended the run."""
         self.source: tuple[object, float] = None, math.nan
         """The function that raised it, and the time t of that call."""
+        self.by_address: dict[int, Function] = {}
+        """What Python may call in place of an address from `wrap_state_function`."""
         self._alive: list[Any] = []
 
-    def wrap_rhs(self, owner: UserFunction, args: tuple[Any, ...]) -> int:
-        """Return the address of `out = f(t, y, *args)`. f gets its own y, to keep or to change."""
+    def wrap_rhs(self, owner: UserFunction, args: tuple[Any, ...]) -> Function:
+        """Return `out = f(t, y, *args)`, which `relay` then calls too.
+
+        f gets its own y, to keep or to change.
+        """
         f, n, p = owner.call, self.n, self.p
-        copy_of_y = p[BUFFERS : BUFFERS + n].copy
+        state = p[BUFFERS : BUFFERS + n]
+        copy_of_y = state.copy
         slopes = p[BUFFERS + n : BUFFERS + 2 * n]
         cells = (ctypes.c_double * n).from_buffer(slopes.data)  # takes a list twice as fast
 
@@ -71,9 +77,14 @@ class Callbacks:
                 slopes[...] = math.nan
                 self._handle_error(error, owner, t)
 
+        def rhs(t: float, y: Floats, out: Floats) -> None:
+            state[...] = y
+            callback(float(t))
+            out[...] = slopes
+
         self._alive.append(callback)
         p[CALLBACK] = id(callback)
-        return compile_cfunc(relay).address
+        return rhs
 
     def wrap_state_function(
         self, owner: object, f: Callable[..., Any], args: tuple[Any, ...], size: int
@@ -88,7 +99,16 @@ class Callbacks:
                 results[out][:] = math.nan
                 self._handle_error(error, owner, t)
 
-        return self._address(callback)
+        def direct(t: float, y: Floats, out: Floats) -> None:
+            try:
+                out.ravel()[:size] = f(float(t), y.copy(), *args)
+            except BaseException as error:
+                out.ravel()[:size] = math.nan
+                self._handle_error(error, owner, t)
+
+        address = self._address(callback)
+        self.by_address[address] = direct
+        return address
 
     def wrap_scalar_function(self, owner: object, f: Callable[[float], None]) -> int:
         """Return the address of `f(t)`, which takes one number and holds its own arrays."""
@@ -136,3 +156,4 @@ class Callbacks:
         finally:
             sys.unraisablehook = previous
             self._alive.clear()  # they refer back to this, and would keep a run's arrays alive
+            self.by_address.clear()

@@ -6,7 +6,6 @@ the output can be thinned to a fixed amount of memory.
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -17,17 +16,22 @@ from testbench.methods.needs import with_states_reordered
 from testbench.methods.rules import Method
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import runs as run_sentences
+from testbench.solvers.ode.binding import Binding
 from testbench.solvers.ode.compiled.events import open_events, search_address
+from testbench.solvers.ode.compiled.manual import end_step
 from testbench.solvers.ode.compiled.state import (
     LENGTH,
     SEGMENT,
     STATES,
     TIME,
     Ending,
+    Events,
+    Workspace,
 )
 from testbench.solvers.ode.compiled.timeline import open_break_points
 from testbench.solvers.ode.ending import describe_ending, find_fault
-from testbench.solvers.ode.marching import build_march, specialiser_for
+from testbench.solvers.ode.first_use import InterpretedMarch, may_interpret, should_interpret
+from testbench.solvers.ode.marching import build_march, specialiser_for, stepper_for
 from testbench.solvers.ode.output import Output, OutputAtTimes
 from testbench.solvers.ode.projection import Restarts, project_output
 from testbench.solvers.ode.python_steppers import PythonStepper, python_stepper_for
@@ -76,13 +80,17 @@ def integrate(
         method = with_states_reordered(method, case.equations.velocity_of)
     if stepping.mesh is not None:
         extra_breaks = np.append(stepping.mesh, () if extra_breaks is None else extra_breaks)
-    work, events, binding = workspace(case, method, stepping, needs_interpolants, extra_breaks)
+    is_own_loop = uses_own_loop(method, case)
+    is_interpretable = not (specialise or is_own_loop) and may_interpret(case, method)
+    work, events, binding = workspace(
+        case, method, stepping, needs_interpolants, extra_breaks, link=not is_interpretable
+    )
     run, n = work.run, len(case.states)
     functions, counts, ending = run["functions"], run["counts"], run["ending"]
     row_limit = (
         math.inf if needs_interpolants else min(max_rows or math.inf, max_values // (STATES + n))
     )
-    if uses_own_loop(method, case):
+    if is_own_loop:
         with binding.running():
             return run_user_loop(
                 case, stepping, PythonStepper(method, work, events), row_limit, watch
@@ -104,19 +112,12 @@ def integrate(
 
     with binding.running():
         python_stepper = None
-        march: Callable[[], float]
-        if method.compiled:
-            march = build_march(case, method, work, events, binding)
-        else:
+        if not method.compiled:
             python_stepper = python_stepper_for(method, work, events, binding.scipy_options(method))
-            march = partial(python_stepper.march, pause_seconds)
-        if len(work.breaks) > 1:
-            open_break_points(work)
-        if stepping.first_step:
-            run["clock"]["proposed_size"] = stepping.first_step
-        if len(events.g):
-            functions["search"] = search_address(work, events)
-            open_events(work, events)
+            python_stepper.pause_after = pause_seconds
+        march = _open_run(
+            case, method, stepping, work, events, binding, python_stepper, is_interpretable
+        )
         while True:
             if restarts:
                 restarts.settle()
@@ -172,3 +173,39 @@ def integrate(
     if case.index > 1 and stepping.projects and not stepping.dt:
         project_output(case, solution, stepping.rtol)
     return solution
+
+
+def _open_run(
+    case: OdeCase,
+    method: Method,
+    stepping: Stepping,
+    work: Workspace,
+    events: Events,
+    binding: Binding,
+    python_stepper: PythonStepper | None,
+    is_interpretable: bool,
+) -> Callable[[], float]:
+    """Ready the run for its first step, and return what steps it on and gives the seconds."""
+    if is_interpretable:
+        stepper = (end_step, ()) if python_stepper else stepper_for(case, method, work, binding)
+        if should_interpret(stepper, work, events):
+            interpreted = InterpretedMarch(
+                method, stepper, work, events, binding, python_stepper, stepping.max_seconds
+            )
+            interpreted.open(stepping.first_step)
+            return interpreted
+        binding.link(work)
+    march: Callable[[], float]
+    if python_stepper:
+        python_stepper.use(None)
+        march = python_stepper.march
+    else:
+        march = build_march(case, method, work, events, binding)
+    if len(work.breaks) > 1:
+        open_break_points(work)
+    if stepping.first_step:
+        work.run["clock"]["proposed_size"] = stepping.first_step
+    if len(events.g):
+        work.run["functions"]["search"] = search_address(work, events)
+        open_events(work, events)
+    return march

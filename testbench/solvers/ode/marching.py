@@ -9,7 +9,7 @@ from testbench.solvers.ode.binding import Binding
 from testbench.solvers.ode.compiled.state import Events, Workspace
 from testbench.solvers.ode.specialised import specialised_steps
 from testbench.solvers.ode.specialiser import Specialiser
-from testbench.solvers.ode.steppers import March, build_stepper, dense_algebra
+from testbench.solvers.ode.steppers import March, Stepper, build_stepper, dense_algebra
 from testbench.solvers.ode.taylor.stepper import TaylorMarch, taylor_code_for
 
 
@@ -17,16 +17,22 @@ def build_march(
     case: OdeCase, method: Method, work: Workspace, events: Events, binding: Binding
 ) -> March:
     """Return the method's compiled stepper, bound to this workspace."""
+    if isinstance(method.rule, Taylor):
+        assert isinstance(case.equations, Formulas)
+        return TaylorMarch(taylor_code_for(case.equations), method.rule, work, events)
+    function, arguments = stepper_for(case, method, work, binding)
+    return March(function, work, events, *arguments)
+
+
+def stepper_for(case: OdeCase, method: Method, work: Workspace, binding: Binding) -> Stepper:
+    """Return the function of a method with coefficients, and its arguments. Nothing is compiled."""
     rule, equations = method.rule, case.equations
-    assert not isinstance(rule, ScipySolver | UserCode)
-    if isinstance(rule, Taylor):
-        assert isinstance(equations, Formulas)
-        return TaylorMarch(taylor_code_for(equations), rule, work, events)
+    assert not isinstance(rule, ScipySolver | UserCode | Taylor)
     is_splitting = isinstance(rule, Splitting)
     algebra = binding.algebra() if method.implicit else dense_algebra
     if case.dae:
         algebra = partial(algebra, dae=case.dae)
-    function, arguments = build_stepper(
+    return build_stepper(
         rule,
         len(case.states),
         adaptive=not work.run["clock"]["dt"],
@@ -34,7 +40,6 @@ def build_march(
         forces_use_velocity=is_splitting and bool(equations.velocities_in_forces),
         algebra=algebra,
     )
-    return March(function, work, events, *arguments)
 
 
 def specialiser_for(case: OdeCase, method: Method, work: Workspace) -> Specialiser | None:

@@ -54,7 +54,7 @@ class Propagator:
             python_stepper = python_stepper_for(
                 with_states_reordered(method, velocity_of), self.work, self.events
             )
-            self.march = lambda: python_stepper.march(np.inf)
+            self.march = python_stepper.march
         else:
             assert not isinstance(method.rule, Taylor), "the Taylor method takes no fixed steps"
             march, arguments = build_stepper(

@@ -11,6 +11,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
+from testbench.base.jit import compile_cfunc
 from testbench.base.numba_internals import compilation_id
 from testbench.base.tracebacks import silencing_user_code
 from testbench.methods.rules import Method
@@ -18,9 +19,9 @@ from testbench.problems.ode.functions import FunctionCase
 from testbench.problems.ode.sparsity import ConstantJacobian
 from testbench.problems.ode.user_function import UserFunction
 from testbench.solvers.ode import jitted
-from testbench.solvers.ode.binding import DIRECTION_SIGNS, Binding
+from testbench.solvers.ode.binding import DIRECTION_SIGNS, Binding, Function
 from testbench.solvers.ode.callbacks import Callbacks
-from testbench.solvers.ode.compiled.relay import BUFFERS, COUNT
+from testbench.solvers.ode.compiled.relay import BUFFERS, COUNT, relay
 from testbench.solvers.ode.compiled.state import ASSIGNMENT, EVENT, Ending, Events, Workspace
 from testbench.solvers.ode.settings import is_lsoda
 from testbench.solvers.ode.steppers import Algebra, dense_algebra
@@ -69,6 +70,13 @@ class FunctionBinding(Binding):
         if self.calls_python:
             self.quick_evaluations = 100
 
+    def link(self, work: Workspace) -> None:
+        if self.python_rhs:
+            work.run["functions"]["rhs"] = compile_cfunc(relay).address
+
+    def python_function(self, address: int) -> Function | None:
+        return self.callbacks.by_address.get(address)
+
     def _address(self, function: UserFunction) -> int:
         """Return the address of the function's machine code, or else of a callback to it."""
         call: Any = function.call
@@ -79,7 +87,8 @@ class FunctionBinding(Binding):
                 return compiled.address
         self.calls_python = True
         if function is self.equations.fun:
-            return self.callbacks.wrap_rhs(function, args)
+            self.python_rhs = self.callbacks.wrap_rhs(function, args)
+            return 0  # until `link`
         if function is self.jac:
             call = partial(_flat_jacobian, call)
         return self.callbacks.wrap_state_function(function, call, args, function.size)

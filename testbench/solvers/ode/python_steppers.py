@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.callbacks import C_FUNCTION
 from testbench.solvers.ode.compiled.manual import begin_step, end_step
 from testbench.solvers.ode.compiled.state import DENSE_TERMS, Ending, Events, Workspace
+from testbench.solvers.ode.interpreter import Interpreter, as_python
 from testbench.solvers.ode.steppers import dense_basis
 from testbench.solvers.ode.user_code import (
     StepFailed,
@@ -46,25 +49,42 @@ class PythonStepper:
         self.n = len(work.y)
         self.evaluations = 0
         self.max_evaluations = math.inf
+        self.pause_after = math.inf
         self.failure: str | None = None
         """Why the stepper's own step failed, if that ended the run."""
         self.interpolant_gap = 0.0
         """See `Solution.interpolant_gap`."""
         self.argument, self.result = np.zeros(2 * self.n), np.zeros(self.n)
+        self.state = self.argument[: self.n]
         self.pointers = [array.ctypes.data for array in (self.argument, work.p, self.result)]
-        self.rhs = C_FUNCTION(int(work.run["functions"]["rhs"]))
+        self.use(None)
         self.time_bounds = -np.inf, np.inf
         """f is evaluated between these times, which keeps it on one side of a break point."""
         self.tracks_undefined = bool(work.run["control"]["tracks_undefined"])
+
+    def use(self, interpreter: Interpreter | None) -> None:
+        """Run the loop round the steps in this interpreter, or with None as compiled code."""
+        work, events = self.work, self.events
+        begin, end = begin_step, end_step
+        self.rhs: Callable[..., None] = C_FUNCTION(int(work.run["functions"]["rhs"]))
+        self.rhs_arguments: Sequence[object] = self.pointers
+        if interpreter:
+            work, events = interpreter.work, interpreter.events
+            begin, end = as_python(begin_step), as_python(end_step)
+        if interpreter and not self.work.run["functions"]["rhs"]:
+            self.rhs, self.rhs_arguments = interpreter.rhs, (self.state, self.result)
+        self.begin_step, self.end_step = partial(begin, work), partial(end, work, events)
 
     def f(self, t: float, y: ArrayLike) -> Floats:
         """Return the case's slopes in a new array, and count the call."""
         self.evaluations += 1
         if self.evaluations > self.max_evaluations:
             raise StepFailed(run_sentences.too_many_calls(self.method.name))
-        self.argument[: self.n] = y
-        t = min(max(t, self.time_bounds[0]), self.time_bounds[1])
-        self.rhs(t, *self.pointers)
+        self.state[...] = y
+        earliest, latest = self.time_bounds
+        if not earliest <= t <= latest:
+            t = min(max(t, earliest), latest)
+        self.rhs(t, *self.rhs_arguments)
         if (
             self.tracks_undefined
             and not math.isfinite(self.result @ self.result)
@@ -80,7 +100,7 @@ class PythonStepper:
     def close(self) -> None:
         """Leave nothing behind for the next run."""
 
-    def march(self, pause_after: float) -> float:
+    def march(self) -> float:
         """Step until the run ends or `pause_after` seconds are used, and return the seconds."""
         run = self.work.run
         seconds = 0.0
@@ -89,14 +109,14 @@ class PythonStepper:
         run["control"]["pause_at"] = 2**62
         with guarding_user_code(self.method.name, self.method.rule.timeout):
             try:
-                while seconds < pause_after and begin_step(self.work):
+                while seconds < self.pause_after and self.begin_step():
                     self.time_bounds = float(clock["earliest"]), float(clock["latest"])
                     started = time.perf_counter()
                     self.step()
                     seconds += time.perf_counter() - started
-                    if ending["code"] == Ending.RUNNING:
-                        end_step(self.work, self.events)
-                paused = ending["code"] == Ending.RUNNING
+                    if not ending["code"]:
+                        self.end_step()
+                paused = not ending["code"]
             finally:
                 if not paused:
                     self.close()
@@ -131,7 +151,7 @@ class _FunctionStepper(PythonStepper):
             y_new = y * np.nan
             self.failure = str(error)
         self.work.y_new[:] = np.ravel(y_new)
-        if self.failure or math.isfinite(self.work.y_new.sum()):
+        if self.failure or math.isfinite(np.add.reduce(self.work.y_new)):
             return
         if np.isfinite(self.result).all():  # otherwise the equations are at fault
             self.failure = run_sentences.result_not_finite()
@@ -171,7 +191,7 @@ class _ScipyStepper(PythonStepper):
         """Return the exact Jacobian, from its product with each unit vector."""
         self.work.run["counts"]["jacobians"] += 1
         matrix = np.empty((self.n, self.n))
-        self.argument[: self.n] = y
+        self.state[...] = y
         for j, direction in enumerate(np.eye(self.n)):
             self.argument[self.n :] = direction
             self.jvp(t, *self.pointers)

@@ -113,8 +113,12 @@ def workspace(
     keep_dense: bool,
     extra_breaks: Floats | None,
     buffer: int = BUFFER_VALUES,
+    link: bool = True,
 ) -> tuple[Workspace, Events, Binding]:
-    """Allocate for one run, connect the case's equations, and set the rules for its steps."""
+    """Allocate for one run, connect the case's equations, and set the rules for its steps.
+
+    Without `link`, the caller must call `Binding.link` before any compiled code runs.
+    """
     binding = FunctionBinding(case) if isinstance(case, FunctionCase) else FormulaBinding(case)
     start, breaks = case.span[0], _ordered_breaks(case, extra_breaks)
     event_tables = (
@@ -125,6 +129,8 @@ def workspace(
         case.initial, binding.p, breaks, start, keep_dense, event_tables, terms, buffer
     )
     binding.connect(work, events, method.implicit)
+    if link:
+        binding.link(work)
 
     control, output = work.run["control"], work.run["output"]
     control["max_steps"] = stepping.max_steps

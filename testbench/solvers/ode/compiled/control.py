@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.solvers.ode.compiled.primitives import inline, inner, rhs
+from testbench.solvers.ode.compiled.primitives import inline, inner, rhs, squared
 from testbench.solvers.ode.compiled.state import EPSILON, Record, Workspace
 
 
@@ -22,7 +22,7 @@ def scaled_norm(work: Workspace, values: Floats, y_new: Floats) -> float:
     total = 0.0
     for i in range(len(values)):
         allowed = allowed_error(work.run.control, work.y[i], y_new[i], work.weights[i])
-        total += (values[i] / allowed) ** 2
+        total += squared(values[i] / allowed)
     return math.sqrt(total / len(values))
 
 
@@ -37,11 +37,11 @@ def squared_error_norm(work: Workspace, y: Floats, y_new: Floats, estimates: Flo
     first_sum = second_sum = largest = 0.0
     for i in range(len(y)):
         weight = 1 / allowed_error(control, y[i], y_new[i], work.weights[i])
-        square = (estimates[0, i] * weight) ** 2
+        square = squared(estimates[0, i] * weight)
         first_sum += square + 0.0 * y_new[i]
         largest = max(largest, square)
         if len(estimates) > 1:
-            second_sum += (estimates[1, i] * weight) ** 2
+            second_sum += squared(estimates[1, i] * weight)
     if control.ode45_rules:
         return largest + 0.0 * first_sum
     if second_sum > 0:

@@ -226,7 +226,8 @@ def _lu_decompose(matrix: np.ndarray, pivots: Ints) -> None:
         pivots[k] = best
         for j in range(n):
             matrix[k, j], matrix[best, j] = matrix[best, j], matrix[k, j]
-        inverse = 1 / matrix[k, k] if largest > 0 else math.nan
+        # Compiled code divides complex numbers as Python does, and NumPy rounds differently.
+        inverse = 1 / matrix[k, k].item() if largest > 0 else math.nan
         matrix[k, k] = inverse
         pivot_row = matrix[k, k + 1 :]
         for i in range(k + 1, n):

@@ -67,6 +67,12 @@ def _note_undefined(work: Workspace, t: float, y: Floats, out: Floats) -> None:
 
 
 @inline
+def squared(x: float) -> float:
+    """Return x·x. Interpreted, `x**2` would call pow, which can round the other way."""
+    return x * x
+
+
+@inline
 def copy(source: Floats, target: Floats) -> None:
     for i in range(len(source)):
         target[i] = source[i]

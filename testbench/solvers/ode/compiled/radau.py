@@ -24,6 +24,7 @@ from testbench.solvers.ode.compiled.primitives import (
     inline,
     inner,
     rhs,
+    squared,
     unrolled_entry,
 )
 from testbench.solvers.ode.compiled.state import EPSILON, Events, Record, Workspace
@@ -121,7 +122,7 @@ def _iterate(work: Workspace, radau: Radau) -> float:
             radau.z[s, i] += change
             if has_mass:
                 change = weighed(radau.jacobians, i, change)
-            total += (change * weight) ** 2
+            total += squared(change * weight)
     return math.sqrt(total / (3 * n))
 
 

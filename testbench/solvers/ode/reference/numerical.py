@@ -15,6 +15,7 @@ from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.sentences import references as reference_sentences
 from testbench.solvers.ode.compiled.state import EPSILON
+from testbench.solvers.ode.first_use import expect_adaptive_runs
 from testbench.solvers.ode.integrate import integrate
 from testbench.solvers.ode.reference import precision
 from testbench.solvers.ode.reference.curve import (
@@ -50,6 +51,10 @@ LARGE_PERTURBED_RTOL = 1e-7
 """A perturbed solve of a large case is no tighter than this."""
 MAX_STEPS_OVER_PILOT = 1000
 """A solve with this many times the pilot's steps is chasing the noise in a function."""
+SMOOTH_WORK_OVER_PILOT = 25
+"""All the solves for a reference take about this many times the pilot's evaluations."""
+STIFF_WORK_OVER_PILOT = 80
+"""The same for a stiff case, whose solver has a lower order."""
 MAX_RESCANS = 5
 """A Python model is solved again at most this often, for features that were stepped over."""
 MIN_STIFF_STEPS = 300
@@ -155,6 +160,8 @@ def solve_accurately(case: OdeCase, checked: bool) -> NumericalSolve:
     if not pilot.completed:
         return NumericalSolve(pilot, scale, early_sizes, stiff)
 
+    multiple = STIFF_WORK_OVER_PILOT if stiff else SMOOTH_WORK_OVER_PILOT
+    expect_adaptive_runs(case, multiple * pilot.evaluations, implicit=stiff)
     breaks = np.append(breaks, case.suspect_times)
     scanned = None
     for attempt in range(MAX_RESCANS + 1):
