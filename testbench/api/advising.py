@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from testbench.analysis.cost import DEFAULT_TARGET
+from testbench.api.ahead import compiling_ahead_of_advice
 from testbench.api.arguments import CaseLike, as_case, kind_of
 from testbench.api.findings import frame_of
 from testbench.base.errors import InputError, require_positive
 from testbench.base.progress import Progress, no_progress, showing_progress, sub_progress
 from testbench.problems.ode.case import OdeCase
+from testbench.problems.ode.functions import FunctionCase
 from testbench.sentences.cost import duration
+from testbench.solvers.ode.first_use import interpreting_short_runs
 from testbench.solvers.ode.reference.reference import reference_for
 from testbench.studies import ode_advice
 from testbench.studies.advice import (
@@ -48,7 +51,8 @@ class Recommendation:
     error : float
         The run's largest error, as a fraction of the solution's size.
     seconds : float
-        The time that the run's steps took.
+        The time that the run's steps took. For a small model in plain Python, and a method that
+        has not been compiled yet, it is the time that they spent in the model.
     steps, evaluations : int
         The number of steps, and of evaluations of the right-hand side.
     stiff : bool
@@ -210,7 +214,20 @@ def advise(
         raise InputError(
             f"{loaded.name} is {kind_of(loaded)} case. Use `testbench converge` for its costs."
         )
-    progress("solving it closely, for a reference", 0)
+    given = json.dumps(os.fspath(case)) if isinstance(case, str | os.PathLike) else "case"
+    changes = {"until": until, "parameters": {k: float(v) for k, v in (parameters or {}).items()}}
+    # A run of a model in plain Python spends nearly all of its time in the model, and that time can
+    # be measured without compiling the stepper.
+    is_plain_python = isinstance(loaded, FunctionCase) and not loaded.equations.fun.compiled
+    with interpreting_short_runs() if is_plain_python else compiling_ahead_of_advice(loaded):
+        return _advise(loaded, target, given, changes, progress)
+
+
+def _advise(
+    loaded: OdeCase, target: float, given: str, changes: Mapping[str, Any], progress: Progress
+) -> Advice:
+    """Return the advice. `given` is the case as Python source, before the caller's `changes`."""
+    progress("finding whether the case is stiff", 0)
     stiff, about_stiffness = ode_advice.stiffness(loaded)
     if obstacle := ode_advice.why_unconfirmable(loaded, target):
         return Advice([], stiff, f"{loaded.title}: {obstacle}", {})
@@ -239,9 +256,7 @@ def advise(
     }
     if loaded.too_dense:
         dropped |= unsuitable
-    given = json.dumps(os.fspath(case)) if isinstance(case, str | os.PathLike) else "case"
     advice = f"{loaded.title}: for an error of {target:g}, use {kept[0].method}."
-    changes = {"until": until, "parameters": {k: float(v) for k, v in (parameters or {}).items()}}
     return Advice(
         (_recommended(loaded, given, changes, stiff, each) for each in kept),
         stiff,

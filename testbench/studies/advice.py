@@ -4,6 +4,7 @@ Estimates only choose what to run next, and which experiments to give up on.
 """
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,6 +22,8 @@ MAX_SLOWDOWN = 4
 """A method that would take this many times as long as the best so far is dropped."""
 NEGLIGIBLE_SECONDS = 0.01
 """No run is given up on if it takes fewer seconds than this."""
+MAX_TIMING_REPEATS = 4
+"""A short run is repeated up to this often, while that takes a negligible time."""
 AIM_FRACTION = 0.8
 """A setting is worked out for this fraction of the target, so that its run usually meets it."""
 MAX_RUNS = 12
@@ -76,7 +79,7 @@ def find_cheapest_settings(
     confirmed: list[ConfirmedSetting] = []
     dropped: dict[str, str] = {}
     for count, experiment in enumerate(experiments):
-        progress(experiment.name, count / len(experiments))
+        progress(f"trying {experiment.name}", count / len(experiments))
         budget = max_seconds
         first_steps = MIN_FIRST_STEPS
         if confirmed:
@@ -86,6 +89,7 @@ def find_cheapest_settings(
         if isinstance(result, str):
             dropped[experiment.name] = result
         else:
+            result = replace(result, level=_timed_again(experiment, result.setting, result.level))
             confirmed = sorted([*confirmed, result], key=lambda method: method.seconds)
     return confirmed, dropped
 
@@ -93,7 +97,10 @@ def find_cheapest_settings(
 def _search(
     experiment: Advisable, target: float, budget: float, first_steps: int
 ) -> ConfirmedSetting | str:
-    """Return the cheapest setting that met the target, or else why the experiment is dropped."""
+    """Return the cheapest setting that met the target, or else why the experiment is dropped.
+
+    Only the times that decide something are measured with care.
+    """
     if experiment.min_seconds() > budget:
         return advice_sentences.LIMITED_BY_STABILITY
     axis = experiment.axes()[-1]  # which is the tolerance, if the method has one
@@ -116,7 +123,9 @@ def _search(
             best = ConfirmedSetting(experiment.name, setting, level)
             runs_on_target += 1
         elif not attempt.completed and (level.seconds or 0) > budget:
-            return best or advice_sentences.TOO_SLOW
+            if best or (_timed_again(experiment, setting, level).seconds or 0) > budget:
+                return best or advice_sentences.TOO_SLOW
+            continue  # The machine was busy.
         elif attempt.completed and (level.floor or 0) >= FLOOR_MARGIN * target:
             # More steps would only raise the floor.
             return best or advice_sentences.HIDDEN_BY_ROUND_OFF
@@ -129,7 +138,9 @@ def _search(
         if next_h is None or runs_on_target == MAX_RUNS_ON_TARGET:
             break
         if not best and _predict_seconds(axis, order, level, h * factor) > budget:
-            return advice_sentences.TOO_SLOW
+            level = _timed_again(experiment, setting, level)
+            if _predict_seconds(axis, order, level, h * factor) > budget:
+                return advice_sentences.TOO_SLOW
         h = next_h
     return best or advice_sentences.TARGET_NOT_REACHED
 
@@ -178,24 +189,28 @@ def _predict_seconds(axis: Axis, order: float, level: Level, h: float) -> float:
 
 
 def _attempt(experiment: Advisable, setting: Setting, h: float, target: float) -> _Attempt:
-    """Run and measure one setting. A short run is repeated, to time it better."""
+    """Run and measure one setting."""
     run = experiment.run(setting)
     sample = experiment.measure(run, h)
-    seconds = run.seconds
-    for _ in range(_timing_repeats(seconds)):
-        # A busy machine only adds time, so the shortest time is the truest.
-        seconds = min(seconds, experiment.run(setting).seconds)
     return _Attempt(
-        replace(sample.level, seconds=seconds, floor=sample.floor),
+        replace(sample.level, seconds=run.seconds, floor=sample.floor),
         meets_target=decide([sample], Bound(target)).passed,
         completed=run.status in COMPLETED,
     )
 
 
-def _timing_repeats(seconds: float) -> int:
-    if seconds < NEGLIGIBLE_SECONDS / 4:
-        return 4
-    return 1 if seconds < 2 * NEGLIGIBLE_SECONDS else 0
+def _timed_again(experiment: Advisable, setting: Setting, level: Level) -> Level:
+    """Return the level with a truer time, by repeating its run if that is short."""
+    seconds = level.seconds or 0
+    if seconds >= 2 * NEGLIGIBLE_SECONDS:
+        return level
+    started = time.perf_counter()
+    for _ in range(MAX_TIMING_REPEATS):
+        # A busy machine only adds time, so the shortest time is the truest.
+        seconds = min(seconds, experiment.run(setting).seconds)
+        if time.perf_counter() - started > NEGLIGIBLE_SECONDS:
+            break
+    return replace(level, seconds=seconds)
 
 
 def _round_down(axis: Axis, h: float) -> float:
