@@ -24,7 +24,7 @@ from testbench.base.errors import InputError
 from testbench.base.files import LOCK_FILE, locked, replacing_atomically, write_test_file
 
 Value = TypeVar("Value")
-Kind = Literal["compiled", "machine-code", "references", "finished", "gate"]
+Kind = Literal["compiled", "interpreted", "machine-code", "references", "finished", "gate"]
 """The cache's folders. A user's own folders may share their root, and are never touched."""
 MARK_FILE = ".made-by-testbench"
 """A folder is only ever removed if it holds a file of this name."""

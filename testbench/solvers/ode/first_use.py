@@ -2,14 +2,16 @@
 
 Compiling a family of steppers takes seconds, and the runs of a small model often take less than
 that even as plain Python. They are interpreted until the work has cost about half of what compiling
-would. The work is counted and not timed, so the choice is the same on every machine.
+would. The count of that work is cached, so a command that is used again and again ends up compiled.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
 
+from testbench.base.cache import digest, load_cached, source_digest, store_cached
 from testbench.base.numba_internals import is_compiled
 from testbench.methods.rules import Method, Taylor
 from testbench.problems.ode.case import OdeCase
@@ -25,7 +27,7 @@ from testbench.solvers.ode.steppers import March, Stepper
 MAX_INTERPRETED_STATES = 12
 """With more states, a stepper's own arithmetic is no longer small beside a model in Python."""
 MAX_INTERPRETED_WORK = 1_000_000
-"""A process interprets each stepper for this many units of work, of some 3 µs each."""
+"""Each stepper is interpreted for this many units of work, of some 3 µs each."""
 MIN_SAMPLE_WORK = 30_000
 """A run's pace is first noted after this much work, and then each time that its work doubles."""
 MAX_STEADY_SPEED_UP = 1.25
@@ -42,8 +44,22 @@ EVALUATIONS_BETWEEN_PAUSES = 2000
 """An interpreted stepper takes some hundredths of a second over this many evaluations."""
 
 _allowed: ContextVar[bool] = ContextVar("interpreting", default=False)
-_work_done: defaultdict[object, float] = defaultdict(float)
-"""The work that each stepper has done in this process, as plain Python."""
+
+
+class _Tally(dict[Any, float]):
+    """The work that each stepper has done as plain Python, starting from that of earlier calls."""
+
+    def __missing__(self, function: Any) -> float:
+        self[function] = load_cached("interpreted", _tally_key(function)) or 0.0
+        return self[function]
+
+
+def _tally_key(function: Any) -> str:
+    folder = Path(explicit.__file__).parent
+    return digest(source_digest(folder), function.__module__, function.__name__)
+
+
+_work_done = _Tally()
 
 
 @contextmanager
@@ -53,11 +69,14 @@ def interpreting_short_runs() -> Iterator[None]:
     The seconds of such a run of a built-in method are only those spent in the case's functions. So
     use this where built-in methods are not timed, or where those functions are plain Python.
     """
-    token = _allowed.set(True)
+    token, before = _allowed.set(True), dict(_work_done)
     try:
         yield
     finally:
         _allowed.reset(token)
+        for function, work in list(_work_done.items()):
+            if work != before.get(function) and not function.overloads:
+                store_cached("interpreted", _tally_key(function), work)
 
 
 def may_interpret(case: OdeCase, method: Method) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import fields
 
+import numba
 import numpy as np
 import pytest
 
@@ -102,6 +103,17 @@ def test_a_reference_that_will_be_long_is_compiled_for_after_its_pilot(interpret
     with first_use.interpreting_short_runs():
         solve_accurately(tb.Case(lambda t, y: [y[1], -y[0]], (0, 1000), [1, 0]), checked=False)
     assert len(interpret.marches) == 1
+
+
+def test_work_is_remembered_for_the_next_process(monkeypatch, tmp_path):
+    monkeypatch.setenv("TESTBENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr(first_use, "_work_done", first_use._Tally())
+    never_compiled = numba.njit(van_der_pol)
+    for _ in range(2):
+        with first_use.interpreting_short_runs():
+            first_use._work_done[never_compiled] += 500
+        first_use._work_done.clear()
+    assert first_use._work_done[never_compiled] == 1000
 
 
 def test_large_models_and_solves_that_report_their_time_are_compiled(interpret):
