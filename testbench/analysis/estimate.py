@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from testbench.analysis.judge.thresholds import MIN_RUNS
 from testbench.analysis.richardson import SAFETY_FACTOR, classify, observed_order
@@ -72,5 +71,7 @@ def estimate(h: Floats, values: Floats, order: float) -> Band | None:
     misfit = np.linalg.norm(terms @ (limit, slope) - values[fine]) / math.sqrt(fine.sum() - 2)
     limit_stderr = max(scatter, misfit) * np.linalg.norm(pseudo_inverse[0])
     value = float(values[h == spacings[0]].mean())
+    from scipy.special import stdtrit  # slow to import
+
     student_t = stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2)
     return Band(value, float(SAFETY_FACTOR * abs(value - limit)), float(student_t * limit_stderr))

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import scipy.linalg
+import scipy  # which loads scipy.linalg on first use
 
 from testbench.base.arrays import Bools, Complexes, Floats
 from testbench.contracts import Growth, Limit, Scan

@@ -6,10 +6,10 @@ first, because the formulas give a plausible order for values that do not conver
 """
 
 import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, least_squares
 
 from testbench.base.arrays import Floats
 
@@ -21,6 +21,8 @@ MIN_ORDER = 1e-6
 """The search for an order starts here. Values that would need a lower one are diverging."""
 MAX_ORDER = 100.0
 """The search for an order ends here. Values that would need a higher one are flat."""
+SEARCH_FACTOR = 1.05
+"""A fit moves its order by this factor at a time, so that it stops in the nearest minimum."""
 
 GridVerdict = Literal["monotone", "oscillatory", "diverging", "flat", "unresolved"]
 
@@ -48,7 +50,17 @@ def classify(h: Floats, values: Floats) -> GridVerdict:
 
 def observed_order(h: Floats, values: Floats) -> float:
     """Return the order of three monotone grids: the root that Celik's iteration seeks."""
-    return float(brentq(_order_residual, MIN_ORDER, MAX_ORDER, (h, values), xtol=1e-14))
+    return _bisect(lambda order: _order_residual(order, h, values), MIN_ORDER, MAX_ORDER)
+
+
+def _bisect(rising: Callable[[float], float], low: float, high: float) -> float:
+    """Return where a function rises through zero, or the end nearest to that if it does not.
+
+    Importing `scipy.optimize` would take as long as all the rest of `gci` on a table.
+    """
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if rising(middle) < 0 else (low, middle)
+    return high
 
 
 def local_orders(h: Floats, values: Floats) -> list[float]:
@@ -82,14 +94,18 @@ def fit_power_law(h: Floats, values: Floats, initial_order: float) -> PowerLaw:
         coefficients = np.linalg.lstsq(terms * root_weights[:, None], scaled * root_weights)[0]
         return coefficients[0], terms @ coefficients
 
-    best = least_squares(
-        lambda order: root_weights * (fit_at(order[0])[1] - scaled),
-        initial_order,
-        bounds=(MIN_ORDER, MAX_ORDER),
-        xtol=1e-14,
-        ftol=1e-14,
-        gtol=None,
-    )
-    limit, fitted = fit_at(best.x[0])
-    scatter = math.sqrt(2 * best.cost / (len(h) - 3)) + abs(fitted[0])
-    return PowerLaw(float(best.x[0]), values[0] + value_range * limit, value_range * scatter)
+    def slope(order: float) -> float:
+        """Return half the derivative of the weighted sum of squares by the order."""
+        limit, fitted = fit_at(order)
+        return root_weights**2 * (fitted - scaled) @ ((fitted - limit) * np.log(h / h[-1]))
+
+    low = high = initial_order
+    while low > MIN_ORDER and slope(low) > 0:
+        low, high = max(low / SEARCH_FACTOR, MIN_ORDER), low
+    while high < MAX_ORDER and slope(high) < 0:
+        low, high = high, min(high * SEARCH_FACTOR, MAX_ORDER)
+    order = _bisect(slope, low, high)
+    limit, fitted = fit_at(order)
+    misfit = math.hypot(*root_weights * (fitted - scaled))
+    scatter = misfit / math.sqrt(len(h) - 3) + abs(fitted[0])
+    return PowerLaw(float(order), values[0] + value_range * limit, value_range * scatter)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from testbench.analysis.drift import MAX_CONSERVED_DEVIATION, MIN_POINTS, MIN_SHIFT_FRACTION
 from testbench.analysis.floor import round_off
@@ -86,6 +85,8 @@ class _Trend:
     degrees_of_freedom: int
 
     def half_width(self, confidence: float) -> float:
+        from scipy.special import stdtrit  # slow to import
+
         return float(self.stderr * stdtrit(self.degrees_of_freedom, (1 + confidence) / 2))
 
 

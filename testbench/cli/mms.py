@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.output import progress_bar
 
 
 @click.command()
@@ -17,6 +18,9 @@ from testbench.cli import options
 @options.parameters
 def mms(case: str, **settings: Any) -> None:
     """Print a field case's sources and solution, for your own code."""
-    from testbench.api import manufacturing
+    with progress_bar() as progress:
+        from testbench.api import manufacturing
 
-    click.echo(manufacturing.mms(case, **settings), nl=False)
+        progress("deriving the sources", 0)
+        listing = manufacturing.mms(case, **settings)
+    click.echo(listing, nl=False)

@@ -1,21 +1,21 @@
 """Printing for people and for programs."""
 
 import json
+import os
 import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import click
 
-from testbench.base.progress import Progress, compile_watchers, no_progress
+from testbench.base.progress import COMPILING, Progress, ticking_line, watching_compiles
 
 Cell = str | int | float | None
 MAX_WIDTH = 100
 """The columns that output may take. Longer lines of prose are hard to read."""
 EXPLANATION_COLUMNS = ("why", "message")
-COMPILING = "compiling for first use"
 
 
 def print_json(data: object, leave_out: Sequence[str] = ()) -> None:
@@ -96,18 +96,19 @@ def _format_cell(value: Cell) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Show a progress bar if standard error is a terminal. Otherwise, print lines at intervals."""
-    with (
-        _bar() if sys.stderr.isatty() else nullcontext((_log_progress(), _compile_notice())) as (
-            shown,
-            watcher,
-        )
-    ):
-        compile_watchers.append(watcher)
-        try:
-            yield shown
-        finally:
-            compile_watchers.remove(watcher)
+    """Show a progress bar if standard error is a terminal. Otherwise, print lines at intervals.
+
+    A command enters this before its imports, which can take seconds on a slow disk.
+    """
+    if sys.stderr.isatty():
+        with _bar() as (show, watcher), watching_compiles(watcher):
+            yield show
+    elif _prints_json() and not _has_separate_streams():
+        with watching_compiles(lambda change: None):
+            yield lambda label, done: None
+    else:
+        with ticking_line() as line, watching_compiles(_compile_notice()):
+            yield line
 
 
 def _prints_json() -> bool:
@@ -115,9 +116,12 @@ def _prints_json() -> bool:
     return bool(context and context.params.get("as_json"))
 
 
-def _log_progress() -> Progress:
-    """Return what leaves a public function to show its own progress, unless the output is JSON."""
-    return (lambda label, done: None) if _prints_json() else no_progress
+def _has_separate_streams() -> bool:
+    """Return whether standard error is known to go elsewhere than standard output does."""
+    try:
+        return not os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except (OSError, ValueError):
+        return False
 
 
 def _compile_notice() -> Callable[[int], None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
 import numpy as np
-import scipy.linalg
+import scipy  # which loads scipy.linalg on first use
 
 from testbench.analysis.growth import (
     SCALED_SCAN_STEPS,

@@ -19,6 +19,8 @@ from testbench.base.tracebacks import (
 from testbench.problems.ode.case import Fault
 from testbench.problems.ode.schema import MAX_STATES
 
+_PLAIN_NUMBERS = {float, int, np.float64}
+
 
 @dataclass(frozen=True, eq=False)
 class UserFunction:
@@ -54,6 +56,9 @@ class UserFunction:
         """Return a result as a new flat array, or raise `ValueError` with what is wrong with it."""
         if type(result) is np.ndarray and result.shape == (self.size,) and result.dtype == float:
             return result.copy()
+        is_list = type(result) is list or type(result) is tuple
+        if is_list and len(result) == self.size and _PLAIN_NUMBERS.issuperset(map(type, result)):
+            return np.array(result, float)
         result = without_tensors(result)
         if result is None or isinstance(result, str):
             raise ValueError(f"returned {result!r:.40}")
