@@ -11,7 +11,7 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-import scipy.linalg
+import scipy  # which loads scipy.linalg on first use
 
 from testbench.base.arrays import Bools, Complexes, Floats
 from testbench.contracts import Growth, Limit, Scan

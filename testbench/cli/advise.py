@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, progress_bar
 
 
@@ -24,7 +25,8 @@ def advise(case: str, as_json: bool, **settings: Any) -> None:
     gives a line of Python that makes each run.
     """
     with progress_bar() as progress:
-        from testbench.api import advising
+        with loading_command():
+            from testbench.api import advising
 
         found = advising.advise(case, **settings, progress=progress)
     if as_json:

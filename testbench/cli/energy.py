@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, print_paragraph, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -59,11 +60,12 @@ def energy(
     in which your own code saved its energy, or one for each of several steps, to learn whether the
     energy is bounded or drifts, and where it jumps.
     """
-    from testbench.api import verdicts
-
     subject = case[0] if len(case) == 1 else list(case)
     steps = dt[0] if len(dt) == 1 else dt or None
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import verdicts
+
         found = verdicts.energy(
             subject, methods, scheme=schemes, dt=steps, **settings, progress=progress
         )

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.output import progress_bar
 
 
 @click.command()
@@ -21,6 +22,9 @@ def mms(case: str, **settings: Any) -> None:
     This is the method of manufactured solutions. Add the printed sources to your PDE code, take its
     boundary and initial values from the printed solution, and then run `testbench verify`.
     """
-    from testbench.api import manufacturing
+    with progress_bar() as progress:
+        from testbench.api import manufacturing
 
-    click.echo(manufacturing.mms(case, **settings), nl=False)
+        progress("deriving the sources", 0)
+        listing = manufacturing.mms(case, **settings)
+    click.echo(listing, nl=False)

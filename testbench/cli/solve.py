@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.options import NUMBER
 from testbench.cli.output import Cell, print_json, print_paragraph, print_table, progress_bar
 
@@ -53,13 +54,14 @@ def solve(case: str, csv: Path | None, as_json: bool, **settings: Any) -> None:
 
     click.get_current_context().with_resource(compiling_ahead(case))
 
-    from testbench.api import solving
-    from testbench.api.summary import check_csv, summary, write_csv
-    from testbench.results.records import COMPLETED
-
-    if csv:
-        check_csv(csv)
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import solving
+            from testbench.api.summary import check_csv, summary, write_csv
+            from testbench.results.records import COMPLETED
+
+        if csv:
+            check_csv(csv)
         run = solving.solve(case, **settings, progress=progress)
         if csv:
             write_csv(run, csv)

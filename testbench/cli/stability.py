@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from testbench.cli import options
+from testbench.cli.loading import loading_command
 from testbench.cli.output import print_json, print_table, progress_bar
 
 
@@ -25,9 +26,10 @@ def stability(
     For each method, the step at which its runs on CASE stop being bounded is held against the limit
     that theory gives. The "accurate dt" is the largest stable step with an error of 1% or less.
     """
-    from testbench.api import verdicts
-
     with progress_bar() as progress:
+        with loading_command():
+            from testbench.api import verdicts
+
         found = verdicts.stability(case, methods, scheme=schemes, **settings, progress=progress)
     if as_json:
         print_json(found, leave_out=["growth", "boundary", "eigenvalues"])
