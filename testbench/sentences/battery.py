@@ -27,10 +27,10 @@ def title(solver: str) -> str:
 
 
 def description(problems: int) -> str:
-    """Say how the result on the battery is decided, and which runs it shows."""
+    """Say how the result on the battery is decided, and where its numbers come from."""
     return (
         f"The solver's order is confirmed only if it holds on each of the {problems} problems. "
-        "The runs shown here are those of the problem that it did worst on."
+        "The numbers in the table are those of the problem that it did worst on."
     )
 
 

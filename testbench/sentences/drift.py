@@ -22,13 +22,15 @@ def conserved(max_deviation: float) -> str:
 
 def stays_between(lowest: float, highest: float, scale_name: str, scaling: str | None) -> str:
     """Give the range of a bounded deviation. `scaling` is a clause about its dependence on dt."""
-    statement = f"The invariant stays between {lowest:+.3g} and {highest:+.3g} of {scale_name}"
+    low, high = (f"{end:+.3g}" if end else "0" for end in (lowest, highest))
+    statement = f"The invariant's change stays between {low} and {high} of {scale_name}"
     return _with_clause(statement, scaling)
 
 
 def changes_by(drift: float, scale_name: str, scaling: str | None) -> str:
     """Give the net change of an invariant. `scaling` is a clause about its dependence on dt."""
-    return _with_clause(f"The invariant {_gains_or_loses(drift)} of {scale_name}", scaling)
+    relation = "of" if round(abs(drift), 3) < 1 else "times"
+    return _with_clause(f"The invariant {_gains_or_loses(drift)} {relation} {scale_name}", scaling)
 
 
 def scales_with_step(exponent: float) -> str:

@@ -17,7 +17,8 @@ def layout(count: int, shape: Sequence[int] | None, even: bool) -> str:
 
 def each_sentence_once(readings: Iterable[str]) -> str:
     """Join the readings of several fields and norms, without repeating what they share."""
-    sentences = (part for text in readings for part in re.split(r"(?<=\.) (?=[A-Z'])", text))
+    # A sentence may start with a field's name, in lower case.
+    sentences = (part for text in readings for part in re.split(r"(?<=\.) ", text))
     return paragraph(dict.fromkeys(sentences))
 
 

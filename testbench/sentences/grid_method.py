@@ -33,8 +33,9 @@ def pointwise(interpolation: str, count: int, is_scattered: bool) -> str:
         return f"{transfer} The band at a point is from the difference's {nearby}."
     return (
         f"{transfer} One order was found from the mean absolute differences between the solutions. "
-        "Each of the two finest differences implies an error. The band at a point is from the "
-        f"larger one's {nearby}, and includes the estimated error of any interpolation."
+        "The error was estimated from each of the two finest differences, and the larger estimate "
+        f"was kept. The band at a point is from that estimate's {nearby}, and includes the "
+        "estimated error of any interpolation."
     )
 
 

@@ -3,6 +3,7 @@
 A *change* is the difference between the values on two successive grids.
 """
 
+import math
 from collections.abc import Sequence
 
 from testbench.sentences.phrases import slopes
@@ -26,12 +27,19 @@ def order_from_finest_three(order: float) -> str:
     return f"Order {order:.4g} from the 3 finest grids."
 
 
+def _with_band(value: float, half_width: float) -> str:
+    """Return a value and its band, both to the place of the band's third digit."""
+    if 0 < half_width < math.inf:
+        value = round(value, 2 - math.floor(math.log10(half_width))) + 0.0
+    return f"{value:.12g} ± {half_width:.3g}"
+
+
 def band(value: float, half_width: float) -> str:
-    return f"The finest value is {value:.9g} ± {half_width:.3g}."
+    return f"The finest value is {_with_band(value, half_width)}."
 
 
 def band_from_scatter(value: float, half_width: float) -> str:
-    return f"From the scatter of the changes, the finest value is {value:.9g} ± {half_width:.3g}."
+    return f"From the scatter of the changes, the finest value is {_with_band(value, half_width)}."
 
 
 def no_band() -> str:
@@ -92,7 +100,7 @@ def coarser_grids_scatter() -> str:
 
 
 def as_claimed(claimed: float) -> str:
-    return f"That is the order claimed, {claimed:g}."
+    return f"The order agrees with the {claimed:g} claimed."
 
 
 def above_claim(claimed: float) -> str:
@@ -122,7 +130,7 @@ def order_assumed() -> str:
 
 def band_for_assumed_order(value: float, half_width: float, order: float) -> str:
     return (
-        f"If the order is {order:g}, the finest value is {value:.9g} ± {half_width:.3g}, with a "
+        f"If the order is {order:g}, the finest value is {_with_band(value, half_width)}, with a "
         "safety factor of 3."
     )
 

@@ -8,7 +8,10 @@ def jacobian_not_finite() -> str:
 
 
 def nothing_limits() -> str:
-    return "No disturbance decays, or oscillates more than it grows: nothing limits the step."
+    return (
+        "Only a disturbance that decays or mainly oscillates can limit the step, and this case has "
+        "none."
+    )
 
 
 def frozen_at(t: float) -> str:

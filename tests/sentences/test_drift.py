@@ -28,3 +28,15 @@ def test_too_few_steps():
     assert drift.too_few_steps(7, 11).startswith(
         "Estimating drift needs at least 11 steps, and the run has 7."
     )
+
+
+def test_a_change_of_more_than_the_whole_is_a_multiple():
+    assert drift.changes_by(210, "its starting value", None) == (
+        "The invariant gains 210 times its starting value."
+    )
+
+
+def test_a_range_is_that_of_the_change_and_zero_has_no_sign():
+    assert drift.stays_between(-0.5, 0, "its starting value", None) == (
+        "The invariant's change stays between -0.5 and 0 of its starting value."
+    )

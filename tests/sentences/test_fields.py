@@ -54,3 +54,8 @@ def test_a_fault_in_space_is_to_be_fixed_first():
     assert fields.coupled_errors(True) == (
         f"{fields.coupled_errors(False)} Fix the fault in space first."
     )
+
+
+def test_a_shared_sentence_that_starts_with_a_name_is_said_once():
+    readings = ["The finest u is 1. u and p were worked out.", "So is p. u and p were worked out."]
+    assert fields.each_sentence_once(readings).count("worked out") == 1

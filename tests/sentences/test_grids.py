@@ -23,3 +23,7 @@ def test_an_unsteady_order_lists_the_six_finest():
 def test_changes_keep_their_signs_and_zero_is_positive():
     assert "changes by -0.2, then by +0.05" in grids.oscillatory(-0.2, 0.05, 0.2)
     assert "then by +0)" in grids.diverging(0.1, -0.0)
+
+
+def test_a_value_has_no_more_digits_than_its_band():
+    assert grids.band(0.301220703, 0.0015259) == "The finest value is 0.30122 ± 0.00153."
