@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from testbench.base.jobs import Job
-from testbench.contracts import Subject
+from testbench.contracts import OrderClaim, Subject
 from testbench.exhibits.field_maps import error_map, local_order_map
 from testbench.exhibits.field_mesh import mesh_figure, solution_figure, spacing_title
 from testbench.experiments.field.errors import FieldRun
@@ -12,7 +12,7 @@ from testbench.experiments.field.reference import FieldReference
 from testbench.problems.field.case import FieldCase
 from testbench.results.exhibits import Exhibit
 from testbench.results.findings import Finding
-from testbench.results.records import CaseResult, Convergence, Equation
+from testbench.results.records import NORMS, CaseResult, Convergence, Equation
 from testbench.sentences.phrases import listed
 
 MAX_MAPPED_GRIDS = 6
@@ -27,12 +27,20 @@ def illustrate_finding(
     experiment: FieldExperiment, finding: Finding, runs: Sequence[FieldRun]
 ) -> list[CaseResult]:
     """Return a field's figures. They go with its finding in one norm, to be shown once."""
-    norms = experiment.chosen_norms or ["Linf"]
-    shown_with = "Linf" if "Linf" in norms else min(norms, key=lambda norm: norm == "H1")
-    if not (isinstance(finding, Convergence) and finding.norm == shown_with):
+    if not (isinstance(finding, Convergence) and finding.norm == _norm_shown(experiment, finding)):
         return []
     draw = _time_figures if finding.refined == "dt" else _space_figures
     return [CaseResult(experiment.problem.name, solution=draw(finding, runs, experiment.reference))]
+
+
+def _norm_shown(experiment: FieldExperiment, finding: Convergence) -> str:
+    """Return the norm whose finding the figures mark: one with a claim, and Linf if that has."""
+    norms = [norm for norm in ("Linf", "L2", "L1") if norm in (experiment.chosen_norms or NORMS)]
+    for norm in norms:
+        claim = experiment.user_claim(finding.field or "", norm, finding.refined)
+        if isinstance(claim, OrderClaim):
+            return norm
+    return norms[0] if norms else "H1"
 
 
 def describe(case: FieldCase) -> CaseResult:

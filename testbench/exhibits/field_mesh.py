@@ -21,6 +21,7 @@ from testbench.results.exhibits import (
     Snapshot,
     series,
 )
+from testbench.sentences.phrases import listed
 
 MAX_DRAWN_MESHES = 4
 """So many meshes fit in a row: the coarsest, whose cells can be seen, and the finest."""
@@ -61,7 +62,7 @@ def mesh_figure(label: str, meshes: Mapping[float, Mesh], axes: Sequence[str]) -
     if any(mesh.region for mesh in meshes.values()):
         volumes = [_volume(meshes[h]) for h in spacings]
         noun = "area" if len(axes) == 2 else "volume"
-        caption += f" The {noun} is {', '.join(f'{volume:.4g}' for volume in volumes)}."
+        caption += f" From left to right, the {noun} is {listed([f'{x:.4g}' for x in volumes])}."
     if any(mesh.region and not mesh.region.from_cells for mesh in meshes.values()):
         caption += " Without cells, the walls join the outermost points."
     return [Chart(caption, panels)]

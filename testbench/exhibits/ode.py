@@ -153,8 +153,11 @@ def _equations(case: OdeCase) -> list[Equation]:
         lines.append(Equation("other", "0", text, note))
     lines += [Equation("definition", *line) for line in (derived | file.definitions).items()]
     lines += [Equation("initial", *line) for line in (file.initial | changed).items()]
-    if reference_for(case).exact:
-        lines += [Equation("exact", *line) for line in file.exact.items()]
+    if reference_for(case).exact and file.exact:
+        has_resets = any(event.set for event in file.events)
+        note = "between events, where t₀ is the time of the last one" if has_resets else ""
+        *others, last = file.exact.items()
+        lines += [*(Equation("exact", *line) for line in others), Equation("exact", *last, note)]
     lines += [Equation("invariant", *line) for line in file.invariants.items()]
     for event in file.events:
         lines.append(Equation("event", event.name or event.when, event.when, _event_note(event)))
@@ -216,6 +219,7 @@ def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhi
         if not case.file.bodies:
             count = min(len(case.states), MAX_PANELS - len(panels))
             panels += [_history_panel(case, i, method.name, run, t, y) for i in range(count)]
+            caption += _states_left_out(count, len(case.states))
     if method.name == "symplectic-euler":  # tutorials call this one "Euler", so show the other too
         panels.append(_history_panel(case, 0, "euler", _solve(case, METHODS["euler"]), t, y))
         caption += " The last panel is forward Euler at the same step, which is a different method."
@@ -233,12 +237,16 @@ def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhi
 def _table_chart(case: OdeCase, label: str, run: Solution) -> Chart:
     """Return a chart of the states that a user's table has, beside the reference."""
     present = np.flatnonzero(~np.isnan(run.y).all(axis=1)).tolist()
+    caption = f"The run of {label}, against the reference."
     if len(present) == len(case.states) > MAX_LISTED_STATES:
-        panels = _summary_panels(case, run)
-    else:
-        t, y = _reference_curve(case)
-        panels = [_history_panel(case, i, label, run, t, y) for i in present[:MAX_PANELS]]
-    return Chart(f"The run of {label}, against the reference.", panels)
+        return Chart(caption, _summary_panels(case, run))
+    t, y = _reference_curve(case)
+    panels = [_history_panel(case, i, label, run, t, y) for i in present[:MAX_PANELS]]
+    return Chart(caption + _states_left_out(len(panels), len(present)), panels)
+
+
+def _states_left_out(drawn: int, total: int) -> str:
+    return f" The first {drawn} of the {total} states are drawn." if drawn < total else ""
 
 
 def _summary_panels(case: OdeCase, run: Solution) -> list[Panel]:

@@ -8,7 +8,6 @@ from testbench.problems.sde.case import SdeCase
 from testbench.results.exhibits import Chart, Panel, remark, series
 from testbench.results.records import CaseResult, Equation
 from testbench.sentences import stochastic as sentences
-from testbench.sentences.phrases import paragraph
 from testbench.solvers.sde.run import solve
 
 MAX_PANELS = 4
@@ -37,15 +36,18 @@ def describe(case: SdeCase) -> CaseResult:
     ]
     derived = {name: text for name, text in file.parameters.items() if name not in ode.parameters}
     changed = {name: repr(value) for name, value in ode.changes.items() if name in file.initial}
-    lines = [Equation("derivative", *line, "the drift") for line in file.derivatives.items()]
+    lines = [
+        Equation("other", f"f_{state}", text, f"the drift, which multiplies dt in d{state}")
+        for state, text in file.derivatives.items()
+    ]
     for key, text in case.texts["noise"].items():
         state, noise = key.split(", ", 1)
-        note = f"multiplies d{noise} in d{state}, in the {sentences.CALCULI[case.calculus]} sense"
+        sense = sentences.CALCULI[case.calculus]
+        note = f"the diffusion, which multiplies d{noise} in d{state}, in the {sense} sense"
         lines.append(Equation("other", f"g_{state}", text, note))
     lines += [Equation("definition", *line) for line in (derived | file.definitions).items()]
     lines += [Equation("initial", *line) for line in (file.initial | changed).items()]
     lines += [Equation("exact", *line) for line in case.texts["exact"].items() if case.exact]
-    declined = [sentences.no_stability("The case"), sentences.no_energy("The case")]
     return CaseResult(
         case.name,
         case.title,
@@ -60,6 +62,6 @@ def describe(case: SdeCase) -> CaseResult:
         span=list(case.span),
         solution=[
             Chart(f"{DRAWN_PATHS} paths by {solver.name}.", panels),
-            remark("Studies that do not apply", paragraph([*declined, sentences.no_cost()])),
+            remark("Studies that do not apply", sentences.studies_left_out()),
         ],
     )

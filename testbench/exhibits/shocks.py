@@ -20,8 +20,8 @@ from testbench.results.records import CaseResult, Equation
 from testbench.sentences.phrases import listed
 
 _TREND_WORDS = {
-    "right": "right",
-    "faint": "right",
+    "right": "no fault shown",
+    "faint": "no fault shown",
     "unread": "not resolved",
     "unclear": "not settled",
     "wrong": "wrong",
@@ -60,7 +60,10 @@ def illustrate_finding(
     waves, name = experiment.waves, getattr(finding, "field", None)
     if name != experiment.reference.fields[-1] or not waves.profiles:
         return results
-    tables = [*_quantities(experiment.name, waves), *_shapes(experiment.name, waves.profiles[-1])]
+    tables = _quantities(experiment.name, waves)
+    # Shapes are measured against the exact jumps, so a wrong plateau would pass for an overshoot.
+    if not waves.with_trend("wrong"):
+        tables += _shapes(experiment.name, waves.profiles[-1])
     return [*results, CaseResult(experiment.problem.name, solution=tables)]
 
 
@@ -78,7 +81,8 @@ def _quantities(solver: str, waves: WaveEvidence) -> list[Exhibit]:
         rows.append([describe_quantity(quantity), *shown, _TREND_WORDS[quantity.trend]])
     caption = (
         f"The totals, waves and plateaus of {solver} at h = {waves.profiles[-1].h:.3g}. "
-        "One is wrong if its deviation stays as the grid is refined."
+        "One is wrong if its deviation stays as the grid is refined, and is more than the error "
+        "that is left on this grid could explain."
     )
     wrong = [[i, 1] for i, quantity in enumerate(quantities) if quantity.trend == "wrong"]
     return [Table(caption, ["Quantity", "Computed", "Exact", "Verdict"], rows, wrong)]

@@ -27,6 +27,7 @@ ERRORS = (
     "The strong error is the mean distance from the true final state on the same path. The weak "
     "error is that in the final state's first two moments."
 )
+TIMES = "Each time is for 1,000 paths."
 
 
 def reading(name: str, roles: Sequence[str], is_loop: bool, noise: str, own_noise: bool) -> str:
@@ -109,6 +110,13 @@ def no_energy(case: str) -> str:
 
 def no_cost() -> str:
     return "The solvers are not ranked by cost; each run's time is for 1,000 paths."
+
+
+def studies_left_out() -> str:
+    return (
+        "Stability limits and invariants are studied only for equations without noise, and the "
+        "solvers are not ranked by cost."
+    )
 
 
 def reference(is_exact: bool, refinement: int) -> str:

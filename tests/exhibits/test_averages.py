@@ -5,6 +5,7 @@ import pytest
 
 from testbench.exhibits.sph.averages import _exhibits_by_spacing
 from testbench.exhibits.sph.budget import NUMERICAL_LOSSES, work_exhibits
+from testbench.exhibits.sph.sections import _history
 from testbench.experiments.sph.averages import averaging_window, mean_between
 from testbench.problems.catalogue import load
 
@@ -42,3 +43,12 @@ def test_a_spacing_with_one_run_has_no_standard_deviation():
     chart, _ = _exhibits_by_spacing(load("rotating-blade"), "delta", h, {"torque": torques}, "")
     (curve,) = chart.panels[0].series
     assert (curve.y, curve.spread) == ([25, 22], [1, None])
+
+
+def test_the_drawn_loads_have_the_means_that_are_quoted():
+    """The samples are 0, as if each fell between two pressure waves, and the integrals are not."""
+    t = np.linspace(0, 3, 7)
+    quantities = {"torque": 0 * t, "power": 0 * t, "work": 150 * t}
+    run = SimpleNamespace(t=t, quantities=quantities, impulse=24 * t)
+    assert _history(run, "torque")[1] == pytest.approx(24)
+    assert _history(run, "power")[1] == pytest.approx(150)

@@ -18,13 +18,13 @@ PLATE = build_field_case(
 )
 
 
-def maps(case, points, error, sizes=(16, 32, 64)):
-    """Return the maps of the error and of the local order, for a claim of order 2."""
+def maps(case, points, error, sizes=(16, 32, 64), order=2):
+    """Return the maps of the error and of the local order, for a claim of this order."""
     exact, runs = tb.mms(case).exact_u, []
     for n in sizes:
         at = points(n)
         runs.append({**dict(zip("xy", at, strict=False)), "u": exact(*at) + error(*at, 1 / n)})
-    request = Request(case, Choices(studies=["convergence"], order=2), tables=runs)
+    request = Request(case, Choices(studies=["convergence"], order=order), tables=runs)
     (result,) = run_studies(build_subjects([request]), UNCACHED_WORKERS, no_progress, True)
     return result.solution[-2:]
 
@@ -93,3 +93,9 @@ def test_a_corner_gets_one_mark():
     _, orders = maps(PLATE, square, lambda x, y, h: h**2 + h * (x == 1) * (y == -1))
     (x,), (y,) = orders.snapshots[0].solid_x, orders.snapshots[0].solid_y
     assert 1 < x < 1.1 and -1.1 < y < -1
+
+
+def test_the_local_order_marks_a_claim_that_is_only_on_l2():
+    _, local = maps(ROD, line, lambda x, h: h * x, order={"L2": 2})
+    (expected,) = [each for each in local.panels[0].series if each.label == "expected order"]
+    assert expected.y == [2, 2]

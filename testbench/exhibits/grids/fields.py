@@ -38,6 +38,17 @@ MIN_LINE_POINTS = 5
 """A field's profile is drawn if this many of its points lie on one line."""
 
 
+def label_with_cut(finding: Extrapolation) -> str:
+    """Return a quantity's label, with the line or plane to which its finding is confined."""
+    return finding.label + _cut(finding.pointwise)
+
+
+def _cut(band: Pointwise | None) -> str:
+    if not (band and band.along):
+        return ""
+    return " at " + ", ".join(f"{axis} = {value:g}" for axis, value in band.along.items())
+
+
 def pointwise_exhibits(finding: Extrapolation) -> list[Exhibit]:
     """Return the figures of one profile, time series or field."""
     band = finding.pointwise
@@ -58,15 +69,16 @@ def pointwise_exhibits(finding: Extrapolation) -> list[Exhibit]:
             _differences_panel(finding, band),
         ]
         caption = (
-            f"{name} on each grid; the finest run with its error bars; half the width of its band; "
-            "and the mean difference between successive runs, against the finer one's h."
+            f"{name}{_cut(band)} on each grid; the finest run with its error bars; half the width "
+            "of its band; and the mean difference between successive runs, against the finer "
+            "one's h."
         )
         return [Chart(caption, panels)]
 
     where = f" A layer at the middle of {finest.axes[2]} is shown." if len(finest.axes) == 3 else ""
     solutions = [_snapshot(label, *_middle_layer(run)) for label, run in shown.items()]
     figures: list[Exhibit] = [
-        Particles(f"{name} on each grid.{where}{_across(finest)}", name, solutions)
+        Particles(f"{name}{_cut(band)} on each grid.{where}{_across(finest)}", name, solutions)
     ]
     where = f" Each patch has the worst along {finest.axes[2]}." if len(finest.axes) == 3 else ""
     where += _across(finest)

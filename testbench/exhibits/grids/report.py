@@ -26,7 +26,11 @@ def grid_result(findings: Sequence[Extrapolation], name: str) -> CaseResult:
 def exhibits(findings: Sequence[Extrapolation]) -> list[Exhibit]:
     """Return what a report shows of a grid study: verdicts, the method, tables and figures."""
     shown: list[Exhibit] = [
-        Statement(f"{finding.label}: {finding.verdict}", finding.message, reason=finding.reason)
+        Statement(
+            f"{fields.label_with_cut(finding)}: {finding.verdict}",
+            finding.message,
+            reason=finding.reason,
+        )
         for finding in findings
     ]
     # The columns of a table that are one profile share their band.
@@ -46,7 +50,12 @@ def exhibits(findings: Sequence[Extrapolation]) -> list[Exhibit]:
         shown += fields.pointwise_exhibits(finding)
     if plotted:
         caption = "Each quantity against the grid's size, with the fitted trend where it converges."
-        shown.append(Chart(caption, [x for each in plotted for x in values.value_panels(each)]))
+        panels = [panel for each in plotted for panel in values.value_panels(each)]
+        if any(finding.uncertainty for finding in with_limits):
+            caption += " The bar on the finest value is its band."
+        if any(panel.log_y for panel in panels):
+            caption += " On the logarithmic axes, the slope of an error is its order."
+        shown.append(Chart(caption, panels))
     if histories := [values.history_panel(finding) for finding in plotted if finding.histories]:
         shown.append(Chart("Each run's history, after its first tenth.", histories))
     zones = groupby(single, lambda finding: finding.zone)

@@ -24,17 +24,21 @@ def _may_be_zero(finding: Extrapolation) -> bool:
     return bool(abs(finding.values[0]) <= max([band, *finding.run_errors[:1]]))
 
 
+def _rounded(value: float | None, digits: int) -> float | None:
+    return None if value is None else float(f"{value:.{digits}g}")
+
+
 def summary_table(findings: Sequence[Extrapolation]) -> Table:
     """Return a table with a row for each quantity, and without any column that would be empty."""
     columns: dict[str, list[str | float | None]] = {
         "quantity": [finding.label for finding in findings],
         "verdict": [finding.verdict for finding in findings],
-        "order": [finding.order for finding in findings],
+        "order": [_rounded(finding.order, 4) for finding in findings],
         "claimed": [finding.expected_order for finding in findings],
         "finest": [None if _is_whole_field(x) else x.values[0] for x in findings],
         "extrapolated": [finding.extrapolated for finding in findings],
         "GCI (%)": [
-            100 * x.gci if x.gci is not None and not _may_be_zero(x) else None for x in findings
+            None if x.gci is None or _may_be_zero(x) else _rounded(100 * x.gci, 3) for x in findings
         ],
     }
     columns = {name: cells for name, cells in columns.items() if set(cells) != {None}}

@@ -97,11 +97,14 @@ def work_exhibits(case: SphCase, runs: Sequence[SphRun]) -> list[Exhibit]:
             columns[TERM_LABELS[name]] = percent([name])
     caption = f"What becomes of the work done on the fluid by the end, with {scheme}"
     rest = "The rest is held in the fluid, or has left with it. A share below 0 is energy made."
+    parts = "what the budget leaves unaccounted for"
+    if len(columns) > 2:
+        parts = f"the sum of the later columns, and {parts}"
     message = tank_sentences.shares_of_work(spacings, viscosity, numerics)
     return [
         Chart(f"{caption}. {rest}", [Panel(spacing_label, "% of the work", curves)]),
         rounded_table(
-            f"{caption}, in %. The numerics are the columns after them, less the residual.",
+            f"{caption}, in %. The numerics take {parts}.",
             [spacing_label, *columns],
             np.column_stack([spacings, *np.round(list(columns.values()), 1)]),
         ),

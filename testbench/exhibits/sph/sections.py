@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from testbench.base.arrays import Floats
 from testbench.exhibits.sph.budget import budget_exhibits
 from testbench.exhibits.sph.kernels import kernel_exhibits
 from testbench.exhibits.sph.pictures import flow_picture, particle_picture
@@ -12,9 +13,11 @@ from testbench.exhibits.statements import unfinished_run_statement
 from testbench.experiments.sph.scheme import frame_count
 from testbench.experiments.sph.units import label_with_unit, with_unit
 from testbench.problems.sph.case import SphCase
+from testbench.problems.sph.quantities import LOADS
 from testbench.results.exhibits import Chart, Exhibit, Panel, Statement, Table, remark, series
 from testbench.results.records import CaseResult
 from testbench.sentences import tanks as tank_sentences
+from testbench.sentences.phrases import listed
 from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import Settings
 from testbench.solvers.sph.solve import simulate
@@ -73,12 +76,26 @@ def _history_chart(case: SphCase, run: SphRun) -> Chart:
         names.append("max_speed")
     panels = []
     for name in dict.fromkeys(names):
-        curves = [series(run.scheme, run.t, run.quantities[name])]
+        curves = [series(run.scheme, *_history(run, name))]
         if name in exact:
             curves.append(series("exact", run.t, exact[name], "reference"))
         panels.append(Panel(label_with_unit(case, "t"), label_with_unit(case, name), curves))
     caption = f"Quantities by {run.scheme}, for a unit of depth."
+    if loads := [name for name in LOADS if name in names]:
+        caption += f" Each value of the {listed(loads)} is the mean since the one before."
     return Chart(caption, panels + _exact_profile_panels(case, run))
+
+
+def _history(run: SphRun, name: str) -> tuple[Floats, Floats]:
+    """Return the times and the values of a quantity.
+
+    A load is taken from its integral over the steps, as its average is. Its samples miss pressure
+    waves, and under leapfrog they do not see the solids where the steps do.
+    """
+    if name not in LOADS:
+        return run.t, run.quantities[name]
+    integral = run.impulse if name == "torque" else run.quantities["work"]
+    return run.t[1:], np.diff(integral) / np.diff(run.t)
 
 
 def _exact_profile_panels(case: SphCase, run: SphRun) -> list[Panel]:
