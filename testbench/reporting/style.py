@@ -87,8 +87,8 @@ _BUILT_IN_STYLES = {
     "delta": Style(BLUE, "o", DASHED),
     "corrected": Style(GREEN, "D", DASH_DOT),
 }
-_SPARE_MARKERS = "Hx+1"
-"""Markers that no built-in method has, for users' methods."""
+_SPARE_MARKERS = "HXPd"
+"""Markers for users' methods. Each has an inside, so that it can be drawn open."""
 
 
 def style_of(method: str) -> Style:

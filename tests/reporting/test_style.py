@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from matplotlib.markers import MarkerStyle
 
 from testbench.reporting.style import INK, PALETTE, nth_style, style_of, styles_of
 
@@ -67,3 +68,8 @@ def test_four_solvers_of_a_user_differ_in_grey():
     for start in range(20):
         styles = styles_of(f"mine-{i}" for i in range(start, start + 4))
         assert len({style.marker for style in styles.values()}) == 4
+
+
+def test_every_method_has_a_marker_that_can_be_drawn_open():
+    styles = styles_of([f"solver-{i}" for i in range(12)]).values()
+    assert all(MarkerStyle(style.marker).is_filled() for style in styles)

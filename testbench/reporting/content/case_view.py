@@ -33,6 +33,8 @@ class CaseView:
     """The style of every method in the report."""
     families: dict[str, str]
     """The family of every method in the report, such as "explicit"."""
+    others: Sequence[tuple[str, CaseResult]] = ()
+    """The slug and the results of each other case in the report."""
 
     @property
     def findings(self) -> list[MethodFinding]:
@@ -61,6 +63,24 @@ class CaseView:
     def method_anchor(self, method: str) -> str:
         """Return the anchor of the block that holds all the findings of a method."""
         return f"{self.slug}-method-{self.case.methods.index(method) + 1}"
+
+    def is_constraint(self, invariant: str) -> bool:
+        """Return whether an invariant is a DAE's constraint, which has its unknown's name."""
+        return any(finding.variable == invariant for finding in self.case.convergence)
+
+    def invariant_label(self, invariant: str) -> str:
+        """Return an invariant's name, in words that can't be taken for a variable of a DAE."""
+        return f"the constraint for {invariant}" if self.is_constraint(invariant) else invariant
+
+    def source_of_runs(self, finding: Convergence) -> tuple[str, CaseResult] | None:
+        """Return the case whose runs a finding only quotes, as the whole battery's does."""
+        if not (is_summary(self.case) and finding.levels):
+            return None
+        for slug, case in self.others:
+            own = for_method(case.convergence, finding.method)
+            if not is_summary(case) and any(other.levels == finding.levels for other in own):
+                return slug, case
+        return None
 
     def own_method_first(self, findings: Sequence[FindingT]) -> list[FindingT]:
         """Return the findings with those of the case's own method moved to the front."""
@@ -97,16 +117,24 @@ def round_bound(value: float, digits: int, direction: Callable[[float], int]) ->
 def case_views(results: Results) -> list[CaseView]:
     """Return a view of each case. A method has the same style in all of them."""
     styles = styles_of(*(case.methods for case in results.cases))
-    views = []
+    cases = []
     for position, case in enumerate(results.cases, 1):
         name = re.sub("[^a-z0-9]+", "-", case.name.lower())[:40].strip("-")
         # With its number in front, no name can clash with another or with the report's own.
-        views.append(CaseView(case, f"{position}-{name or 'case'}", styles, results.families))
-    return views
+        cases.append((f"{position}-{name or 'case'}", case))
+    return [
+        CaseView(case, slug, styles, results.families, cases[:i] + cases[i + 1 :])
+        for i, (slug, case) in enumerate(cases)
+    ]
 
 
 def _method_findings(case: CaseResult) -> list[MethodFinding]:
     return [*case.convergence, *case.stability, *case.energy]
+
+
+def is_summary(case: CaseResult) -> bool:
+    """Return whether a case has no problem of its own, like the battery as a whole."""
+    return case.kind == "external" and not (case.equations or case.span)
 
 
 def for_method(findings: Sequence[FindingT], method: str) -> list[FindingT]:

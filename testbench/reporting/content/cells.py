@@ -48,6 +48,8 @@ def verdict_label(finding: MethodFinding) -> str:
     """Return the finding's verdict in words that can stand alone."""
     if finding.reason == "against-prediction":
         return "differs from theory"
+    if finding.outcome == "fail" and finding.verdict in ("bounded", "conserved"):
+        return "not as expected"  # either verdict, beside a cross, would read as the fault
     return _VERDICT_LABELS.get(finding.verdict, finding.verdict)
 
 

@@ -99,7 +99,7 @@ def _checked_property(finding: MethodFinding) -> str:
 def _check_name(view: CaseView, finding: MethodFinding) -> str:
     """Return the method, with what sets this finding apart from the method's others."""
     if isinstance(finding, Drift):
-        return f"{finding.method} ({finding.invariant})"
+        return f"{finding.method} ({view.invariant_label(finding.invariant)})"
     if (
         isinstance(finding, Convergence)
         and len(for_method(view.case.convergence, finding.method)) > 1

@@ -31,6 +31,7 @@ from testbench.reporting.wording import (
     reformat_numbers,
 )
 from testbench.results.records import Cheapest, Convergence, Level
+from testbench.sentences.stochastic import TIMES as STOCHASTIC_TIMES
 
 CostMeasure = Literal["evaluations", "seconds"]
 _MEASURE_LABELS: dict[CostMeasure, str] = {"evaluations": "evaluations", "seconds": "time (s)"}
@@ -131,6 +132,7 @@ def _cost_curve(view: CaseView, finding: Convergence, measure: CostMeasure) -> C
 def _work_precision_figure(view: CaseView) -> Iterator[Figure]:
     """Yield the work–precision diagrams: first by evaluations, and then by time."""
     findings = [finding for finding in view.case.convergence if _costed_runs(finding)]
+    findings = [finding for finding in findings if not view.source_of_runs(finding)]
     # A particle method's error in time is against a finer step only, so it is not the whole error.
     findings = [finding for finding in findings if finding.refined == "spacing"] or findings
     findings = [finding for finding in findings if finding.sense == "strong"] or findings
@@ -164,7 +166,7 @@ def _work_precision_figure(view: CaseView) -> Iterator[Figure]:
     if not plots:
         return
 
-    caption = ["Error against cost: lower left is better."]
+    caption = _work_caption_opening(view, drawn)
     if any(run.spread for finding in drawn for run in _costed_runs(finding)):
         caption.append("Times are medians of the stepping alone, and bars show their spread.")
     caption.append(_series_caveat(finding.method for finding in drawn))
@@ -176,6 +178,18 @@ def _work_precision_figure(view: CaseView) -> Iterator[Figure]:
         caption.append("Exact methods are not drawn.")
     columns = _work_precision_columns(len(groups), len(plots))
     yield Figure(f"{view.slug}-work", join_sentences(*caption), plots, columns)
+
+
+def _work_caption_opening(view: CaseView, findings: list[Convergence]) -> list[str]:
+    """Return the sentences that say which error is set against the cost."""
+    if all(finding.sense == "strong" for finding in findings):
+        return ["The strong error against cost: lower left is better.", STOCHASTIC_TIMES]
+    if view.case.kind == "sph" and not any(line.section == "exact" for line in view.case.equations):
+        return [
+            "The change from one spacing to the next, against cost. A small change does not show "
+            "that a scheme is near the true flow, so this does not rank the schemes."
+        ]
+    return ["Error against cost: lower left is better."]
 
 
 def _work_precision_columns(groups: int, plots: int) -> int:

@@ -28,7 +28,8 @@ def drift_section(view: CaseView) -> Iterator[Block]:
         yield Heading(title, f"{view.slug}-invariants")
     for position, (invariant, drifts) in enumerate(by_invariant.items(), 1):
         name = "drift" if position == 1 else f"drift-{position}"
-        yield from _drift_table(view, name, invariant, drifts)
+        label = view.invariant_label(invariant)
+        yield from _drift_table(view, name, label, drifts)
 
         drawable = [drift for drift in drifts if drift.deviation and any(drift.deviation.y)]
         not_conserved = [drift for drift in drawable if drift.verdict != "conserved"]
@@ -38,9 +39,9 @@ def drift_section(view: CaseView) -> Iterator[Block]:
             examples = _choose_examples(view, drawable)
         omits_methods = any(drift not in examples for drift in not_conserved)
         if examples and (position == 1 or not omits_methods):
-            yield _signed_figure(view, f"{name}-signed", invariant, examples, omits_methods)
+            yield _signed_figure(view, f"{name}-signed", label, examples, omits_methods)
         if omits_methods:
-            yield _envelope_figure(view, f"{name}-largest", invariant, not_conserved, len(drifts))
+            yield _envelope_figure(view, f"{name}-largest", label, not_conserved, len(drifts))
 
 
 def _drift_table(view: CaseView, name: str, invariant: str, drifts: list[Drift]) -> Iterator[Block]:
@@ -53,6 +54,7 @@ def _drift_table(view: CaseView, name: str, invariant: str, drifts: list[Drift])
             f"What each method does to {invariant}, once physical gains and losses are subtracted."
         )
     caption += " The largest deviation is given as a fraction of the invariant's scale."
+    caption += _note_on_jumps(drifts)
     if len(steps) == 1:
         caption += f" The fixed step is {view.format_step(min(steps))}."
     if any(drift.phase_error is not None for drift in drifts):
@@ -72,6 +74,10 @@ def _drift_table(view: CaseView, name: str, invariant: str, drifts: list[Drift])
         can_merge=lambda drift: drift.verdict == "conserved",
         magnitude=lambda drift: drift.max_deviation or 0,
     )
+
+
+def _note_on_jumps(drifts: list[Drift]) -> str:
+    return " The jumps are taken out of it." if any(drift.jumps for drift in drifts) else ""
 
 
 def _choose_examples(view: CaseView, drifts: list[Drift]) -> list[Drift]:
@@ -98,6 +104,7 @@ def _signed_figure(
         curve = Curve(drift.method, t, deviation, view.styles[drift.method])
         plots.append(Plot(time_label, "deviation", [curve], verdict_label(drift), y_rule=0.0))
     caption = f"The deviation of {invariant} against time, as a fraction of its scale."
+    caption += _note_on_jumps(drifts)
     if omits_methods:
         caption += " One method is shown for each verdict, on an axis of its own."
     return Figure(f"{view.slug}-{name}", caption, plots, columns_for(len(plots)))
@@ -129,8 +136,8 @@ def _envelope_figure(
         for title, curves in panels
     ]
     caption = (
-        f"The largest deviation of {invariant} up to each time. A curve that levels off means "
-        "that the error is bounded."
+        f"The largest deviation of {invariant} up to each time.{_note_on_jumps(drifts)} A curve "
+        "that levels off means that the error is bounded."
     )
     if len(drifts) < total_methods:
         caption += " Methods with no drift are not drawn."

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from testbench.reporting.content.case_view import CaseView, group_by
 from testbench.reporting.content.cells import number_cell, time_cell, verdict_cell
-from testbench.reporting.content.shared_findings import norm_label, part_label
+from testbench.reporting.content.origins import links_to_runs, reading_paragraphs
+from testbench.reporting.content.shared_findings import is_in_main_norm, norm_label, part_label
 from testbench.reporting.content.verdict_table import verdict_table
 from testbench.reporting.document import (
     Block,
@@ -15,16 +16,21 @@ from testbench.reporting.document import (
     Row,
     Table,
     Text,
-    plain_paragraph,
     without_blank_columns,
 )
 from testbench.reporting.figures.layout import columns_for
 from testbench.reporting.figures.plots import Curve, Limits, Plot, finite_range, to_floats
 from testbench.reporting.style import REFERENCE_STYLE, nth_style
-from testbench.reporting.wording import join_sentences, list_all, upper_first, with_unit
+from testbench.reporting.wording import (
+    join_sentences,
+    list_all,
+    upper_first,
+    with_unit,
+)
 from testbench.results.records import NORMS, Convergence, Level
-from testbench.sentences.fields import each_sentence_once
+from testbench.sentences.phrases import listed
 from testbench.sentences.stochastic import ERRORS as STOCHASTIC_ERRORS
+from testbench.sentences.stochastic import TIMES as STOCHASTIC_TIMES
 
 MAX_METHODS_WITH_RUN_TABLES = 3
 """With more methods than this, only the case's own method has its runs listed."""
@@ -41,6 +47,8 @@ def order_section(view: CaseView) -> Iterator[Block]:
         return
     yield Heading("Error and order" if has_orders(findings) else "Error", f"{view.slug}-order")
     yield from _order_table(view, findings)
+    yield from links_to_runs(view)
+    findings = [finding for finding in findings if not view.source_of_runs(finding)]
     adaptive = _adaptive_findings(findings)
     # Only a run that was judged alone has an `error` of its own.
     ladders = [finding for finding in findings if finding.error is None]
@@ -56,21 +64,11 @@ def order_section(view: CaseView) -> Iterator[Block]:
         is_own = finding.method == view.case.method and finding.verdict != "exact"
         if finding.variable and finding.outcome == "pass" and not is_own:
             continue
-        is_main = _is_in_main_norm(finding, findings, main_norms)
+        is_main = is_in_main_norm(finding, findings, main_norms)
         if is_ladder and is_main and (lists_every_method or is_own):
             yield runs_table(view, finding, f"{view.slug}-runs-{position}")
 
-    # The reading in H1 says all that the others do, and how the gradient was measured.
-    with_readings = [
-        finding
-        for finding in findings
-        if finding.reading and _is_in_main_norm(finding, findings, ("H1", "L2"))
-    ]
-    for method, group in group_by(with_readings, lambda finding: finding.method).items():
-        readings = dict.fromkeys(finding.reading for finding in group)
-        text = each_sentence_once(readings) if group[0].part else join_sentences(*readings)
-        yield plain_paragraph(text, f"How {method} was read.")
-
+    yield from reading_paragraphs(view)
     yield from _tolerance_figure(view, adaptive)
 
 
@@ -95,7 +93,7 @@ def has_orders(findings: Iterable[Convergence]) -> bool:
 
 def format_order(order: float | None) -> str:
     """Return an order or a slope to two decimals, or "" for None."""
-    return "" if order is None else f"{order:.2f}".replace("-", "−")
+    return "" if order is None else f"{order:z.2f}".replace("-", "−")
 
 
 def error_axis_limits(ladders: Sequence[Sequence[Level]]) -> Limits | None:
@@ -115,15 +113,6 @@ def error_axis_limits(ladders: Sequence[Sequence[Level]]) -> Limits | None:
     if fitted:
         top = max(top, 10 * fitted[1])
     return max(smallest, bottom), min(largest, top)
-
-
-def _is_in_main_norm(
-    finding: Convergence, findings: Sequence[Convergence], preferred: Sequence[str] = ("L2",)
-) -> bool:
-    """Return True for only one of a field's norms, which share their runs."""
-    ladder = finding.method, finding.field, finding.refined
-    norms = [each.norm for each in findings if (each.method, each.field, each.refined) == ladder]
-    return not finding.part or finding.norm == next(x for x in (*preferred, *norms) if x in norms)
 
 
 def _axis_label(view: CaseView, refined: str) -> str:
@@ -178,8 +167,16 @@ def _describe_norms(findings: list[Convergence]) -> str:
         return sentence
     if any(finding.sense for finding in findings):
         return STOCHASTIC_ERRORS
-    norms = dict.fromkeys(finding.norm.rstrip(".") for finding in findings if finding.norm)
-    return f"Error: {'; '.join(norms)}." if norms else ""
+    by_norm = group_by([each for each in findings if each.norm], lambda each: each.norm.rstrip("."))
+    sentences = []
+    for norm, group in by_norm.items():
+        subject = "Error"
+        if len(by_norm) > 1:
+            axes = list(dict.fromkeys(_AXIS_NOUNS[finding.refined] for finding in group))
+            methods = list(dict.fromkeys(finding.method for finding in group))
+            subject += f" of {listed(methods)} in the {list_all(axes)}"
+        sentences.append(f"{subject}: {norm}.")
+    return join_sentences(*sentences)
 
 
 def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
@@ -199,7 +196,9 @@ def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
             Text("fitted") if level.used else Text(level.brief, tone="quiet"),
         ]
         rows.append(Row(cells))
-    columns = [upper_first(_axis_label(view, finding.refined)), "Steps", "Evaluations", "Time"]
+    axis = _axis_label(view, finding.refined)
+    columns = [axis, "n"] if finding.refined in ("h", "n") else [upper_first(axis), "Steps"]
+    columns += ["Evaluations", "Time"]
     columns += ["Error", "Slope", "Events", "Event error", "Use"]
     caption = f"The runs of {finding.method} as the {_AXIS_NOUNS[finding.refined]} is refined"
     if finding.part:
@@ -208,6 +207,8 @@ def runs_table(view: CaseView, finding: Convergence, anchor: str) -> Table:
         caption += f", with the error of {finding.variable}"
     elif finding.sense:
         caption += f", with the {finding.sense} error from {finding.paths:,} paths"
+        if any(level.seconds for level in finding.levels):
+            caption += f". {STOCHASTIC_TIMES.rstrip('.')}"
     caption += ". A slope is the order between a run and the one above it, log(e₁/e₂)/log(h₁/h₂)."
     return without_blank_columns(Table(anchor, caption, columns, rows))
 

@@ -1,5 +1,6 @@
 """The outline of a report: which sections it has, and in what order."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -59,7 +60,7 @@ from testbench.results.records import CaseResult, Convergence, Drift, Results, S
 def compose(results: Results) -> Document:
     """Return the whole report: page one, the verdicts, each case, and how it was made."""
     views = case_views(results)
-    blocks: list[Block] = [*summary_section(views), Contents()]
+    blocks: list[Block] = [*summary_section(views, results.provenance.get("names", "")), Contents()]
     verdicts: list[Block] = []
     if is_summarised_by_scenario(views):  # otherwise the overview is on page one
         verdicts += overview_section(views)
@@ -131,7 +132,8 @@ def _case_title(view: CaseView, all_views: Sequence[CaseView]) -> str:
 def _case_section(view: CaseView, is_first: bool) -> Iterator[Block]:
     """Yield all that the report says of a case. `is_first` is whether it opens its scenario."""
     case = view.case
-    if in_short := conclusion(view):
+    # The conclusion on a report's only case has just been given, on page one.
+    if view.others and (in_short := conclusion(view)):
         yield plain_paragraph(in_short, "In short.")
     yield from _definition_blocks(view)
 
@@ -196,7 +198,8 @@ def _study_sections(view: CaseView) -> Iterator[Block]:
         (cost_section, None),
     ]:
         blocks = list(section(view))
-        if tally and len(case.methods) > 1:
+        # A section with no table starts with notes that say as much as the tally.
+        if tally and len(case.methods) > 1 and any(isinstance(block, Table) for block in blocks):
             blocks.insert(1, plain_paragraph(tally))
         for block in blocks:
             # The matrix links to these rows, far from the heading that names their case.
@@ -210,9 +213,11 @@ def _tally_drifts(view: CaseView) -> str:
     by_invariant = group_by(view.case.energy, lambda drift: drift.invariant)
     sentences = []
     for invariant, drifts in by_invariant.items():
+        tally = tally_verdicts(drifts)
         if len(by_invariant) > 1:
-            sentences.append(f"Drift of {invariant}.")
-        sentences.append(tally_verdicts(drifts))
+            clauses = re.sub(r"(^|\. )([A-Z])", lambda match: match[0].lower(), tally)
+            tally = f"For {view.invariant_label(invariant)}, {clauses.replace('. ', '; ')}"
+        sentences.append(tally)
     return join_sentences(*sentences)
 
 
@@ -255,9 +260,18 @@ def _definition_blocks(view: CaseView) -> Iterator[Block]:
         yield plain_paragraph(case.credit, "Source.")
     if case.unsuitable:
         by_reason = group_by(case.unsuitable, lambda method: case.unsuitable[method].rstrip("."))
-        text = " ".join(f"{list_all(methods)}: {reason}." for reason, methods in by_reason.items())
+        text = join_sentences(*(_why_not_run(*item) for item in by_reason.items()))
         paragraph = plain_paragraph(text, f"Not run on {case.name}.")
         yield replace(paragraph, anchors=[f"{view.slug}-not-run"])
+
+
+def _why_not_run(reason: str, names: Sequence[str]) -> str:
+    """Return a reason after its methods, or its studies such as "taylor (stability)"."""
+    studies = [
+        re.sub(r"^(.+) \((convergence|stability|energy)\)$", r"The \2 study of \1", name)
+        for name in names
+    ]
+    return f"{list_all(studies)}: {reason}."
 
 
 def _format_parameter(case: CaseResult, name: str) -> str:
@@ -270,5 +284,7 @@ def _provenance_section(provenance: dict[str, str]) -> Iterator[Block]:
     if provenance:
         yield Heading("How this report was made", "provenance", level=1)
     for key, value in provenance.items():
+        if key == "names":  # page one has them
+            continue
         lead = Text(f"{upper_first(key)}. ", strong=True)
         yield Paragraph([lead, Text(value, code=key.lower() in ("command", "commit"))])

@@ -1,5 +1,6 @@
 """The overview: rows for each case and its chief methods, and the methods that are unstable."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from testbench.reporting.content.case_view import (
 from testbench.reporting.content.cells import marked_text, study_name, tone_of, verdict_cell
 from testbench.reporting.content.checks import Check, checks_of
 from testbench.reporting.content.order import format_order
-from testbench.reporting.content.recommendation import cheapest_choice
+from testbench.reporting.content.recommendation import cheapest_choice, is_exact
 from testbench.reporting.document import (
     Block,
     Heading,
@@ -78,6 +79,8 @@ def _overview_table(views: Sequence[CaseView]) -> Table:
     if described:
         caption += f": {list_all(described)}"
     caption += "."
+    if any("↑" in cell.text or "↓" in cell.text for row in rows for cell in row.cells):
+        caption += " An arrow marks an order that is above or below the one expected."
     if targets:
         caption += (
             " The cheapest method takes the least time to reach the target error, or is one of "
@@ -119,27 +122,36 @@ def _chief_methods(view: CaseView, checks: Mapping[str, list[Check]]) -> list[st
 def _method_cells(view: CaseView, method: str) -> list[Text]:
     """Return a method's name, step, order, stable step, accurate step and drift."""
     case = view.case
-    convergence = _representative_finding(case.convergence, method)
-    stability = _representative_finding(case.stability, method)
+    convergence = representative_finding(case.convergence, method)
+    stability = representative_finding(case.stability, method)
     drifts = for_method(case.energy, method)
     order = order_cell(view, convergence) if convergence else Text("")
-    if convergence and (part := convergence.sense or convergence.variable):
-        order = replace(order, text=f"{order.text} ({part})")
-    accurate_dt = stability.accurate_dt if stability else None
+    # An exact method is accurate at any step, and not only up to the largest that was tried.
+    accurate_dt = stability.accurate_dt if stability and not is_exact(view, method) else None
+    drift = verdict_cell(drifts[0], view.finding_anchor(drifts[0])) if drifts else Text("")
+    if drifts and view.is_constraint(drifts[0].invariant):
+        drift = replace(drift, text=f"{drift.text} (constraint)")
     return [
         Text(method),
         _step_cell(view, case.dt if method == case.method else None, view.format_step),
         order,
         _stability_cell(view, stability) if stability else Text(""),
         _step_cell(view, accurate_dt, view.format_limit),
-        verdict_cell(drifts[0], view.finding_anchor(drifts[0])) if drifts else Text(""),
+        drift,
     ]
 
 
-def _representative_finding(findings: Sequence[FindingT], method: str) -> FindingT | None:
-    """Return the method's first failure, or else its first undecided finding, or else its first."""
-    own = for_method(findings, method)
-    return min(own, key=lambda each: (each.passed, each.outcome != "fail"), default=None)
+def representative_finding(findings: Sequence[FindingT], method: str) -> FindingT | None:
+    """Return the method's first failure, or else its first undecided finding, or else its first.
+
+    Among a DAE's variables, the one of the lowest order comes first.
+    """
+
+    def rank(finding: FindingT) -> tuple[bool, bool, float]:
+        order = finding.order if isinstance(finding, Convergence) and finding.variable else None
+        return finding.passed, finding.outcome != "fail", round(order) if order else math.inf
+
+    return min(for_method(findings, method), key=rank, default=None)
 
 
 def _checks_cell(checks: Sequence[Check]) -> Text:
@@ -161,6 +173,8 @@ def order_cell(view: CaseView, finding: Convergence) -> Text:
         sort_value = finding.order
     else:
         text = finding.verdict
+    if part := finding.sense or finding.variable:
+        text += f" ({part})"
     cell = marked_text(text, tone_of(finding), view.finding_anchor(finding))
     return replace(cell, sort_value=sort_value)
 

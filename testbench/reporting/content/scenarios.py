@@ -7,6 +7,7 @@ from testbench.reporting.content.case_view import CaseView, for_method, group_by
 from testbench.reporting.content.conclusions import conclusion
 from testbench.reporting.content.exhibits import chart_plots, exhibit_blocks
 from testbench.reporting.content.order import error_plots
+from testbench.reporting.content.recommendation import is_exact
 from testbench.reporting.document import Block, Figure, Paragraph, Text
 from testbench.reporting.figures.plots import ParticlePlot, Plot
 from testbench.reporting.wording import join_sentences
@@ -71,9 +72,12 @@ def _glossary_sentences(view: CaseView) -> Iterator[str]:
 def _error_thumbnail(view: CaseView) -> list[Plot]:
     """Return the own method's error: against time if that is stored, or else against the step.
 
-    A good solution lies on its reference, so a picture of the two would not show the error.
+    A good solution lies on its reference, so a picture of the two would not show the error. An
+    exact method has none to show, but for round-off.
     """
     case = view.case
+    if is_exact(view, case.method):
+        return []
     if case.error_history:
         return chart_plots(view, Chart("", [case.error_history]))
     ladders = [

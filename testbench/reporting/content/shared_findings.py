@@ -27,6 +27,15 @@ def _what_it_says(finding: MethodFinding) -> Hashable:
     return claim, finding.reason, finding.verdict, nearest_half, cause
 
 
+def is_in_main_norm(
+    finding: Convergence, findings: Sequence[Convergence], preferred: Sequence[str] = ("L2",)
+) -> bool:
+    """Return True for only one of a field's norms, which share their runs."""
+    ladder = finding.method, finding.field, finding.refined
+    norms = [each.norm for each in findings if (each.method, each.field, each.refined) == ladder]
+    return not finding.part or finding.norm == next(x for x in (*preferred, *norms) if x in norms)
+
+
 def describe_parts(group: Sequence[Convergence]) -> str:
     """Return the fields and norms of a group, as in "u and v in L1 and L2; p in L2"."""
     by_field = group_by(group, lambda finding: finding.field or "")

@@ -21,24 +21,24 @@ from testbench.reporting.document import (
     Text,
     plain_paragraph,
 )
-from testbench.reporting.wording import join_sentences, list_all
+from testbench.reporting.wording import join_sentences
 from testbench.sentences.phrases import counted
 
 MAX_LISTED_FINDINGS = 6
 """Page one explains at most this many findings. Further failures are left to a table."""
 _PASS_DESCRIPTIONS = {
-    "convergence": "the error fell, where theory gives no order, in",
-    "order": "the order was as expected or better in",
-    "error": "the error was within its bound in",
-    "stability": "the measured stability agreed with theory in",
-    "drift": "an invariant drifted no more than theory allows in",
-    "other": "other checks held in",
+    "convergence": "Where theory gives no order, the error fell in {}.",
+    "order": "The order was as expected or better in {}.",
+    "error": "The error was within its bound in {}.",
+    "stability": "Stability agreed with theory in {}.",
+    "drift": "Drift was within what is allowed in {}.",
+    "other": "Other claims held in {}.",
 }
-"""What a pass means in each study, worded to go before "3 of 4"."""
+"""What a pass means in each study, as a sentence with a place for "3 of 4 checks"."""
 
 
-def summary_section(views: Sequence[CaseView]) -> Iterator[Block]:
-    """Yield page one."""
+def summary_section(views: Sequence[CaseView], renamings: str = "") -> Iterator[Block]:
+    """Yield page one. `renamings` explains the names that a merge has given to solvers."""
     checks = [check for view in views for check in checks_of(view)]
     not_passed = [check for view in views for check in unmet_checks(view)]
     unresolved = list(_unresolved_orders(views))
@@ -46,6 +46,8 @@ def summary_section(views: Sequence[CaseView]) -> Iterator[Block]:
 
     yield Heading("Findings", "findings", level=1)
     yield _headline(views, checks)
+    if renamings:
+        yield plain_paragraph(f"{renamings}.", "Names.")
     yield from _failure_list(not_passed)
     yield from unresolved
     if cards and (unresolved or not_passed):
@@ -70,7 +72,8 @@ def _headline(views: Sequence[CaseView], checks: list[Check]) -> Paragraph:
     """Return the opening paragraph, which counts the checks by outcome and by study."""
     measured = sum(finding.outcome == "measured" for view in views for finding in view.findings)
     unclaimed = f"Nothing was claimed for {counted(measured, 'measurement')}." if measured else ""
-    scope = counted(len(views), "case")
+    are_tests = bool(views) and all(view.case.kind == "test" for view in views)
+    scope = counted(len(views), "test" if are_tests else "case")
     if not checks:
         return plain_paragraph(
             join_sentences(f"This report covers {scope} and makes no checks.", unclaimed)
@@ -83,16 +86,20 @@ def _headline(views: Sequence[CaseView], checks: list[Check]) -> Paragraph:
     if "warn" in tones:
         lead += f"; {tones.count('warn'):,} could not be decided"
 
-    breakdown = ""
+    sentences = []
     if methods := _method_count(views):
         if any(view.case.scenario for view in views):
             scope += f" in {counted(len(scenarios_of(views)), 'scenario')}"
-        clauses = []
-        for study, group in group_by(checks, lambda check: check.study).items():
+        if not are_tests:
+            scope = f"{counted(methods, 'method')} on {scope}"
+        sentences.append(f"The report covers {scope}.")
+    by_study = group_by(checks, lambda check: check.study)
+    if len(by_study) > 1:  # otherwise the lead has given the count
+        for study, group in by_study.items():
             passed = sum(check.tone == "pass" for check in group)
-            clauses.append(f"{_PASS_DESCRIPTIONS[study]} {passed:,} of {len(group):,}")
-        breakdown = f"Over {scope} and {counted(methods, 'method')}, {list_all(clauses)}."
-    return plain_paragraph(join_sentences(breakdown, unclaimed), f"{lead}.")
+            count = f"{passed:,} of {counted(len(group), 'check')}"
+            sentences.append(_PASS_DESCRIPTIONS[study].format(count))
+    return plain_paragraph(join_sentences(*sentences, unclaimed), f"{lead}.")
 
 
 def _failure_list(checks: list[Check]) -> Iterator[Block]:
@@ -109,7 +116,7 @@ def _failure_list(checks: list[Check]) -> Iterator[Block]:
         yield Paragraph(spans, anchors, is_list_item=True)
     if len(checks) > MAX_LISTED_FINDINGS:
         more = Text(f"{len(checks) - MAX_LISTED_FINDINGS:,} more", link="not-passed")
-        spans = [more, Text(" are explained after the matrix of verdicts.")]
+        spans = [more, Text(" are explained among the verdicts.")]
         yield Paragraph(spans, is_list_item=True)
 
 
@@ -126,17 +133,19 @@ def _choose_failures_to_list(checks: list[Check]) -> list[Check]:
 
 
 def _unresolved_orders(views: Sequence[CaseView]) -> Iterator[Block]:
-    """Name the findings that claim only a falling error, so that no pass is read as an order."""
+    """Name the passes that claim only a falling error, so that none is read as an order."""
     spans: list[Text] = []
     for view in views:
         for finding in view.case.convergence:
-            if finding.order_is_unresolved:
-                name = f"{view.case.name}, {finding.method}"
-                spans += [Text(name, link=view.finding_anchor(finding), strong=True), Text("; ")]
+            if finding.order_is_unresolved and finding.passed:
+                name = f"{finding.method} on {view.case.name}"
+                spans += [Text(name, link=view.finding_anchor(finding), strong=True), Text(", ")]
+    if len(spans) > 2:
+        spans[-3] = Text(" and ")
     if spans:
         yield Heading("Unresolved orders", "unresolved")
-        text = ". Theory gives no order in space for these, and their slopes have not settled."
-        yield Paragraph([*spans[:-1], Text(text)])
+        text = ". Theory gives no order in space, and the slopes have not settled on one."
+        yield Paragraph([Text("The error falls for "), *spans[:-1], Text(text)])
 
 
 def failures_table(views: Sequence[CaseView]) -> Iterator[Table]:

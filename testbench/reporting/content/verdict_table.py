@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from testbench.reporting.content.case_view import CaseView, FindingT, group_by
+from testbench.reporting.content.case_view import CaseView, FindingT, MethodFinding, group_by
 from testbench.reporting.content.cells import marked_text, verdict_cell, verdict_label
 from testbench.reporting.content.shared_findings import part_label, sharing_groups
 from testbench.reporting.document import (
@@ -57,7 +57,7 @@ def verdict_table(
     if shared_sentence:
         notes.insert(0, plain_paragraph(shared_sentence, "For every row."))
     references = {
-        id(finding): f"As for {part_label(speaker)}."
+        id(finding): _reference_to(speaker, finding)
         for speaker, *others in sharing_groups(unmerged)
         for finding in others
         if isinstance(speaker, Convergence)
@@ -71,6 +71,13 @@ def verdict_table(
         yield without_blank_columns(Table(f"{view.slug}-{name}", caption, headings, rows, notes))
     else:
         yield from notes
+
+
+def _reference_to(speaker: Convergence, finding: MethodFinding) -> str:
+    """Return the words that stand for a message which another row has in all but its numbers."""
+    if finding.message == speaker.message:
+        return f"As for {part_label(speaker)}."
+    return f"Like {part_label(speaker)}, but with its own numbers."
 
 
 def _split_off_shared_sentence(messages: list[str]) -> tuple[list[str], str | None]:

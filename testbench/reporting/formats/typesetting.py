@@ -106,7 +106,9 @@ def typeset_equations(
 
 
 def _group_equations(equations: list[Equation]) -> list[EquationGroup]:
-    states = {equation.name for equation in equations if equation.section == "derivative"}
+    states = {
+        equation.name for equation in equations if equation.section in ("derivative", "initial")
+    }
     groups = []
     for section, title in _SECTION_TITLES.items():
         lines = [

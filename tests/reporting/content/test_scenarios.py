@@ -55,7 +55,7 @@ def test_a_case_that_is_nearly_all_exact_gets_a_paragraph_unless_it_fails(
 
 
 def in_short(results, **changes):
-    blocks = printed(results, replace(results.cases[0], **changes))
+    blocks = printed(results, replace(results.cases[0], **changes), results.cases[1])
     return next(
         block.text for block in blocks if isinstance(block, Paragraph) and "In short" in block.text
     )
@@ -74,7 +74,7 @@ def test_a_limit_alone_names_its_method(results):
 
 def test_a_method_without_drift_is_not_said_to_conserve_what_the_physics_changes(results):
     exact = replace(results.cases[0].energy[1], verdict="conserved", message="A loss is taken off.")
-    blocks = printed(results, replace(results.cases[0], energy=[exact]))
+    blocks = printed(results, replace(results.cases[0], energy=[exact]), results.cases[1])
     cells = [x for table in blocks if isinstance(table, Table) for r in table.rows for x in r.cells]
     words = " ".join(x.text for x in (*blocks, *cells) if hasattr(x, "text"))
     assert "adds no error to the energy" in words and "conserve" not in words.lower()

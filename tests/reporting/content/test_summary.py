@@ -72,8 +72,8 @@ def test_a_falling_error_is_not_passed_off_as_an_order(results):
     falling = {"verdict": "converges", "reason": "error-falls", "refined": "spacing"}
     tank = replace(results.cases[0].convergence[0], order=None, expected_order=None, **falling)
     text = " ".join(paragraph_texts(with_spring(results, convergence=[tank])))
-    assert "the error fell, where theory gives no order, in 1 of 1" in text
-    assert f"spring, {tank.method}. Theory gives no order in space" in text
+    assert "Where theory gives no order, the error fell in 1 of 1" in text
+    assert f"falls for {tank.method} on spring. Theory gives no order in space" in text
 
 
 def test_what_nobody_claimed_is_not_counted_as_a_check(results):

@@ -13,8 +13,9 @@
 #set page(
   paper: "a4",
   margin: (x: 51pt, top: 51pt, bottom: 46pt),
+  // The header names the section that the top of the page belongs to.
   header: context if here().page() > 1 {
-    let has-begun(at) = at.page < here().page() or (at.page == here().page() and at.y < 300pt)
+    let has-begun(at) = at.page < here().page() or (at.page == here().page() and at.y < 100pt)
     let sections = query(heading.where(outlined: true)).filter(it => has-begun(it.location().position()))
     set text(size: 8pt, fill: grey)
     [#truncate(data.title) #h(1fr) #truncate(sections.last().body.text)]
