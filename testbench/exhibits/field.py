@@ -12,7 +12,7 @@ from testbench.experiments.field.reference import FieldReference
 from testbench.problems.field.case import FieldCase
 from testbench.results.exhibits import Exhibit
 from testbench.results.findings import Finding
-from testbench.results.records import NORMS, CaseResult, Convergence, Equation
+from testbench.results.records import NORMS, CaseResult, Convergence, Equation, Refined
 from testbench.sentences.phrases import listed
 
 MAX_MAPPED_GRIDS = 6
@@ -36,8 +36,9 @@ def illustrate_finding(
 def _norm_shown(experiment: FieldExperiment, finding: Convergence) -> str:
     """Return the norm whose finding the figures mark: one with a claim, and Linf if that has."""
     norms = [norm for norm in ("Linf", "L2", "L1") if norm in (experiment.chosen_norms or NORMS)]
+    axis: Refined = "dt" if finding.refined == "dt" else "spacing"
     for norm in norms:
-        claim = experiment.user_claim(finding.field or "", norm, finding.refined)
+        claim = experiment.user_claim(finding.field or "", norm, axis)
         if isinstance(claim, OrderClaim):
             return norm
     return norms[0] if norms else "H1"

@@ -30,7 +30,7 @@ def description(problems: int) -> str:
     """Say how the result on the battery is decided, and where its numbers come from."""
     return (
         f"The solver's order is confirmed only if it holds on each of the {problems} problems. "
-        "The numbers in the table are those of the problem that it did worst on."
+        "The numbers in the table are from one of them: one that it did not pass, if there is any."
     )
 
 

@@ -12,8 +12,8 @@ from testbench.studies.harness import run_studies
 from testbench.studies.subjects import build_subjects
 
 
-def test_a_wrong_plateau_is_not_reported_as_an_overshoot():
-    other = tb.mms(load("sod").with_parameters({"gamma": 5 / 3}))
+def tables(gamma):
+    other = tb.mms(load("sod").with_parameters({"gamma": gamma}))
     runs = []
     for n in 100, 200, 400, 800:
         x = (np.arange(n) + 0.5) / n
@@ -21,6 +21,15 @@ def test_a_wrong_plateau_is_not_reported_as_an_overshoot():
         runs.append({"x": x, **fields})
     request = Request(load("sod"), Choices(studies=["convergence"]), tables=runs)
     (result,) = run_studies(build_subjects([request]), UNCACHED_WORKERS, no_progress, True)
-    (table,) = [exhibit for exhibit in result.solution if isinstance(exhibit, Table)]
+    return [exhibit for exhibit in result.solution if isinstance(exhibit, Table)]
+
+
+def test_the_right_solution_has_no_overshoot():
+    _, shapes = tables(1.4)
+    assert {row[-1] for row in shapes.rows} == {"0.0%"}
+
+
+def test_a_wrong_plateau_is_not_reported_as_an_overshoot():
+    (table,) = tables(5 / 3)
     verdicts = {row[-1] for row in table.rows}
     assert "wrong" in verdicts and "right" not in verdicts

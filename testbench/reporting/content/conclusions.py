@@ -20,8 +20,6 @@ from testbench.sentences.phrases import counted
 
 MAX_NAMED_METHODS = 3
 """A tally counts the methods with one verdict, and does not name them, if there are more."""
-MIN_FRACTION_IN_PERCENT = 1e-6
-"""A smaller fraction needs a power of ten anyway, which a percent sign would only obscure."""
 _TALLY_LABELS = {
     "confirmed": "as expected",
     "higher": "above the expected order",
@@ -53,10 +51,8 @@ def conclusion(view: CaseView, name_the_case: bool = False) -> str:
     return join_sentences(*sentences, recommendation(view) or "")
 
 
-def _upper_share(fraction: float) -> str:
-    """Return a percentage or a tiny fraction, rounded up so that it holds as a bound."""
-    if 0 < fraction < MIN_FRACTION_IN_PERCENT:
-        return format_number(round_bound(fraction, 2, math.ceil), 2)
+def _upper_percentage(fraction: float) -> str:
+    """Return a percentage that is rounded up, so that it holds as a bound."""
     return f"{format_number(round_bound(100 * fraction, 2, math.ceil), 2)}%"
 
 
@@ -66,7 +62,7 @@ def _error_clause(view: CaseView) -> str | None:
     if is_exact(view, view.case.method):
         return "is exact except for round-off"
     if view.case.error is not None:
-        return f"has an error of up to {_upper_share(view.case.error)} of the solution's size"
+        return f"has an error of up to {_upper_percentage(view.case.error)} of the solution's size"
     if not findings:
         return None
     finding = findings[0]
@@ -88,7 +84,7 @@ def _drift_clause(view: CaseView, drift: Drift) -> str | None:
     """
     name = view.invariant_label(drift.invariant).removeprefix("the ")
     if drift.verdict == "bounded" and drift.max_deviation is not None:
-        clause = f"keeps the error in the {name} within {_upper_share(drift.max_deviation)}"
+        clause = f"keeps the error in the {name} within {_upper_percentage(drift.max_deviation)}"
     elif drift.verdict in ("growing", "decaying") and drift.drift:
         change = "gain" if drift.drift > 0 else "loss"
         size = format_number(100 * abs(drift.drift), 2)

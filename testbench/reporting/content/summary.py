@@ -73,7 +73,9 @@ def _headline(views: Sequence[CaseView], checks: list[Check]) -> Paragraph:
     measured = sum(finding.outcome == "measured" for view in views for finding in view.findings)
     unclaimed = f"Nothing was claimed for {counted(measured, 'measurement')}." if measured else ""
     are_tests = bool(views) and all(view.case.kind == "test" for view in views)
-    scope = counted(len(views), "test" if are_tests else "case")
+    # The battery as a whole is no further case.
+    cases = sum(not any(map(view.source_of_runs, view.case.convergence)) for view in views)
+    scope = counted(cases, "test" if are_tests else "case")
     if not checks:
         return plain_paragraph(
             join_sentences(f"This report covers {scope} and makes no checks.", unclaimed)

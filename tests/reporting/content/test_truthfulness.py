@@ -47,6 +47,7 @@ def test_the_battery_links_to_its_worst_problem_and_does_not_repeat_it(results, 
     problem = CaseResult("forced", equations=results.cases[0].equations, convergence=[worst])
     assert all(x.anchor.startswith("2-forced") for x in printed(Figure, battery, problem))
     paragraphs = printed(Paragraph, battery, problem)
+    assert "1 method on 1 case." in paragraphs[0].text
     assert sum("A step." in paragraph.text for paragraph in paragraphs) == 1
     assert any(span.link == "2-forced-order" for each in paragraphs for span in each.spans)
 
