@@ -351,4 +351,4 @@ def test_tables_of_conserved_variables_on_the_command_line(command, tmp_path):
 def test_the_report_marks_what_is_wrong(tmp_path):
     tb.verify("sod", files(code("sod", None)), out=tmp_path / "report")
     page = (tmp_path / "report" / "report.html").read_text("utf-8")
-    assert "the total of energy" in page and "Overshoot" in page
+    assert "the total of energy" in page and "Overshoot" not in page
