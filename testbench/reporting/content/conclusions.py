@@ -82,9 +82,7 @@ def _drift_clause(view: CaseView, drift: Drift) -> str | None:
 
     The invariant itself may change, as a ball's energy does at a bounce, so nothing is said of it.
     """
-    name = drift.invariant
-    if any(finding.variable == name for finding in view.case.convergence):
-        name = f"constraint on {name}"
+    name = view.invariant_label(drift.invariant).removeprefix("the ")
     if drift.verdict == "bounded" and drift.max_deviation is not None:
         clause = f"keeps the error in the {name} within {_upper_percentage(drift.max_deviation)}"
     elif drift.verdict in ("growing", "decaying") and drift.drift:
