@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import cast
 
@@ -43,6 +44,8 @@ MAX_ORDERS: Mapping[Sense, float] = {"strong": 1.5, "weak": 2}
 """The expansion goes far enough to test these orders."""
 MAX_ORDERS_WITHOUT_COMMUTING = {"strong": (0.5, 1), "weak": (1, 2)}
 """If the noises do not commute, these are the highest orders without Lévy areas and with them."""
+MAX_EXTREME_SECONDS = 3.0
+"""Steps at extreme values get this long, since a sound iteration may never converge there."""
 
 
 @cache
@@ -73,8 +76,9 @@ def check_one_step(
         kind = _kind_of_steps(solver, cases[0])
         trials = [kind(solver, case) for case in cases] if kind else []
         if kind is Steps and "extreme-values" not in limits:
-            trials += [ScaledSteps(solver, one_step_problem("scalar", *variant, x)) for x in SIZES]
-            trials.append(LargeIncrementSteps(solver, cases[0]))
+            hurried = replace(solver, timeout=min(solver.timeout, MAX_EXTREME_SECONDS))
+            trials += [ScaledSteps(hurried, one_step_problem("scalar", *variant, x)) for x in SIZES]
+            trials.append(LargeIncrementSteps(hurried, cases[0]))
         evidence = {
             sense: _up_to_defect(_evidence(trials, sense, claim)) for sense, claim in claims.items()
         }
