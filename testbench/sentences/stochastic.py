@@ -13,6 +13,11 @@ UNTRIED: Mapping[str, str] = {
     "commuting-noise": "noises that several states share",
     "non-commuting-noise": "noises that do not commute",
     "uneven-times": "times that are unevenly spaced",
+    "zero-values": "a start from zero",
+    "step-count": "a span that is not a whole number of steps in binary, such as 0.3 by 0.1",
+    "many-steps": "runs of many thousands of steps",
+    "integer-start": "initial values that are integers",
+    "stored-arrays": "an f or g that returns its argument or a stored array",
     "extreme-values": "very large or small states and very large increments",
     "strong-order": "the strong order",
 }
@@ -173,6 +178,50 @@ def assumes_equal_steps(case: str) -> str:
     return (
         "The loop takes any times, but is wrong if they are unevenly spaced, as when one step is "
         f"used throughout. {_confirmed(case)} If it is meant for equal steps, skip uneven-times."
+    )
+
+
+def scales_noise_evenly() -> str:
+    return (
+        "The loop's noise has the wrong variance on unevenly spaced times, as when it is scaled by "
+        "one √h throughout. A run with the steps in reverse confirms this. If the loop is meant "
+        "for equal steps, skip uneven-times."
+    )
+
+
+def not_finite_from_zero() -> str:
+    return (
+        "A run from y = 0 is not finite, though runs from just beside it are, as when a step "
+        "divides by y, f or g. If the solver is not meant for such a start, skip zero-values."
+    )
+
+
+def wrong_from_zero(order: float) -> str:
+    return (
+        "A run from y = 0, where f, g or g′ is zero too, differs from the runs just beside it, as "
+        f"when a loop takes a shortcut from its first values. The gap falls at order {order:.1f}. "
+        "If the solver is not meant for such a start, skip zero-values."
+    )
+
+
+def miscounts_steps(span: float, h: float) -> str:
+    return (
+        f"The loop ends a step early or late on a span of {span:g} with h = {h:g}, and not with a "
+        "step that is exact in binary. Count the steps by round((T - t0) / h), or skip step-count."
+    )
+
+
+def loses_long_path(steps: int) -> str:
+    return (
+        f"The loop follows dy = dW in a short run, but not in a run of {steps:,} steps, as when an "
+        "index starts again in each block. A run on another path confirms this."
+    )
+
+
+def repeats_draws(lag: int) -> str:
+    return (
+        f"The solver's draws come again after {lag:,} steps, as when a block of random numbers is "
+        "not refilled. A run with another seed confirms this."
     )
 
 

@@ -13,7 +13,6 @@ from testbench.base.orders import orders_by_name, require_known_orders
 from testbench.base.progress import Progress
 from testbench.contracts import (
     Choices,
-    Defect,
     Evidence,
     MeasureOnly,
     Note,
@@ -21,9 +20,9 @@ from testbench.contracts import (
     OrderClaim,
     Subject,
 )
+from testbench.experiments.sde.conditions import CONDITIONS, try_conditions
 from testbench.experiments.sde.experiment import claims_on, sde_experiment
 from testbench.experiments.sde.faults import find_faults
-from testbench.experiments.sde.loops import assumes_equal_steps
 from testbench.experiments.sde.one_step import SYSTEMS, check_one_step
 from testbench.problems.catalogue import data_folder, load
 from testbench.problems.sde.case import SdeCase
@@ -50,7 +49,7 @@ PROBLEMS = {
     "non-commuting": ("multiplicative-noise", "system-size", "non-commuting-noise"),
 }
 """Each problem, with the codes by which a user may leave it out."""
-SKIPPABLE = (*dict.fromkeys(chain(*PROBLEMS.values())), "uneven-times", "extreme-values")
+SKIPPABLE = (*dict.fromkeys(chain(*PROBLEMS.values())), *CONDITIONS, "extreme-values")
 
 
 @cache
@@ -117,12 +116,18 @@ def verify_stochastic(
         strong_claim = findings[0].expected_order if findings[0].sense == "strong" else None
         faults = find_faults(solver, problem("nonlinear"), strong_claim, has_failed)
     of_steps = check_steps(solver, choices, limits)
-    conditions, refused = _try_conditions(solver, choices.skip)
-    limits += refused
+    defects, unmet = try_conditions(
+        solver, problem("nonlinear"), _claimed_orders(solver, choices), choices.skip
+    )
+    limits += unmet
+    remarks: list[Evidence] = [*refusals]
+    if solver.shares_noise and not {"diagonal-noise", "system-size"} & {*choices.skip}:
+        remarks.append(Obstacle("shared-noise", sentences.shares_noise(), "pass"))
     overall = []
     for sense in get_args(Sense):
         if parts := [finding for finding in findings if finding.sense == sense]:
-            evidence = [*(faults.get(sense) or of_steps.get(sense, [])), *conditions, *refusals]
+            named = faults.get(sense) or of_steps.get(sense, [])
+            evidence = [*named, *defects.get(sense, []), *remarks]
             overall.append(_judge_battery(solver, parts, limits, evidence))
     summary = CaseResult(
         "battery",
@@ -138,32 +143,22 @@ def check_steps(
     solver: UserSolver, choices: Choices, limits: Sequence[str]
 ) -> dict[Sense, list[Evidence]]:
     """Compare single steps with their expansion, for each kind of noise that the solver takes."""
-    claims = {
-        sense: claim.order if isinstance(claim, OrderClaim) else None
-        for sense, claim in claims_on(problem("nonlinear"), solver, choices).items()
-        if not isinstance(claim, MeasureOnly)
-    }
     skipped = {*choices.skip} - {"multiplicative-noise"}  # The systems then get additive noise.
     systems = [
         name
         for name in SYSTEMS
         if not solver.cannot_take(problem(name)) and not skipped & {*PROBLEMS[name]}
     ]
-    return check_one_step(solver, claims, systems, limits)
+    return check_one_step(solver, _claimed_orders(solver, choices), systems, limits)
 
 
-def _try_conditions(solver: UserSolver, skip: Sequence[str]) -> tuple[list[Evidence], list[str]]:
-    """Return what is amiss on input that the problems don't give, and what the solver refuses."""
-    evidence: list[Evidence] = []
-    if solver.shares_noise and not {"diagonal-noise", "system-size"} & {*skip}:
-        evidence.append(Obstacle("shared-noise", sentences.shares_noise(), "pass"))
-    case = problem("nonlinear")
-    try:
-        if "uneven-times" not in skip and assumes_equal_steps(solver, case):
-            evidence.append(Defect("fails-condition", sentences.assumes_equal_steps(case.name)))
-    except InputError:
-        return evidence, ["uneven-times"]
-    return evidence, []
+def _claimed_orders(solver: UserSolver, choices: Choices) -> dict[Sense, float | None]:
+    """Return each order that is judged, which is None if the error need only fall."""
+    return {
+        sense: claim.order if isinstance(claim, OrderClaim) else None
+        for sense, claim in claims_on(problem("nonlinear"), solver, choices).items()
+        if not isinstance(claim, MeasureOnly)
+    }
 
 
 def _refusal(solver: UserSolver, case: SdeCase) -> str | None:

@@ -16,6 +16,10 @@ from testbench.usercode.stochastic.solver import UserSolver
 
 SIGNIFICANT = 6
 """A mean that is this many standard errors from its right value is no accident."""
+SUSPICIOUS = 3
+"""A moment that is this many standard errors from its right value is worth a larger sample."""
+CONFIRMING_SAMPLES = 8
+"""That sample is up to this many times as large, and so confirms what the first could suspect."""
 MIN_MOMENT_ERROR = 1e-3
 """A moment is not called wrong by less than this, however many draws show it."""
 STEP = 2.0**-20
@@ -105,19 +109,24 @@ def wrong_moment(solver: UserSolver, case: SdeCase, order: float) -> Defect | No
     """Look for a moment of the increments that a weak order needs, and that two samples deny."""
     count = _affordable_draws(solver, case)
 
-    def wrong_in(seed: int) -> dict[tuple[int, ...], tuple[float, int]]:
+    def errors_in(seed: int) -> dict[tuple[tuple[int, ...], int], Floats]:
+        """Return the error of each moment and its variance, by the noises and the right value."""
         w = drawn_increments(solver, case, count, seed)
         return {
-            noises: (float(product.mean()), mean)
-            for noises, product, mean in _moments(w, round(2 * order) + 1)
-            if abs(product.mean() - mean)
-            > max(MIN_MOMENT_ERROR, SIGNIFICANT * product.std() / count**0.5)
+            (noises, right): np.array([product.mean() - right, product.var() / count])
+            for noises, product, right in _moments(w, round(2 * order) + 1)
         }
 
-    suspects = wrong_in(0)
-    for noises, (found, right) in (wrong_in(1) if suspects else {}).items():
-        if noises in suspects:
-            left = max(0, len(noises) / 2 - 1)
-            message = sentences.wrong_moment(noises, len(case.noises), found, right, left)
-            return Defect("wrong-coefficients", message, left)
+    def is_wrong(sums: Floats, samples: int, sigmas: float) -> bool:
+        return bool(abs(sums[0]) > max(samples * MIN_MOMENT_ERROR, sigmas * sums[1] ** 0.5))
+
+    suspects = {key: np.zeros(2) for key, x in errors_in(0).items() if is_wrong(x, 1, SUSPICIOUS)}
+    for samples in range(1, CONFIRMING_SAMPLES + 1) if suspects else ():
+        errors = errors_in(samples)
+        for (noises, right), sums in suspects.items():
+            sums += errors[noises, right]
+            if is_wrong(sums, samples, SIGNIFICANT):
+                found, left = right + float(sums[0]) / samples, max(0, len(noises) / 2 - 1)
+                message = sentences.wrong_moment(noises, len(case.noises), found, right, left)
+                return Defect("wrong-coefficients", message, left)
     return None

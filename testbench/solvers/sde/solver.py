@@ -10,7 +10,8 @@ from testbench.solvers.sde.paths import Paths
 
 Limit = Literal[
     "system-size", "forcing", "multiplicative-noise", "diagonal-noise", "commuting-noise",
-    "non-commuting-noise", "strong-order", "uneven-times", "extreme-values",
+    "non-commuting-noise", "strong-order", "uneven-times", "extreme-values", "zero-values",
+    "step-count", "many-steps", "integer-start", "stored-arrays",
 ]  # fmt: skip
 """A code for what a finding on a stochastic solver does not cover."""
 

@@ -1,0 +1,258 @@
+"""Ways in which users call a stochastic solver, and the battery's problems do not.
+
+Each check compares runs of the solver on simple equations, with and without the condition. A solver
+that refuses a condition raises an `InputError`.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from testbench.analysis.judge.thresholds import ORDER_GAP
+from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
+from testbench.contracts import Defect
+from testbench.experiments.sde.loops import SAME, STEPS, assumes_equal_steps
+from testbench.problems.sde.case import SdeCase
+from testbench.results.records import Sense
+from testbench.sentences import stochastic as sentences
+from testbench.solvers.sde.paths import Paths
+from testbench.usercode.stochastic.calling import Entries, Equation
+from testbench.usercode.stochastic.solver import (
+    UserSolver,
+    probe_equation,
+    probe_paths,
+    without_noise,
+)
+
+MAX_VARIANCE_RATIO = 1.2
+"""Uneven times move a variance by under 5%, and by 50% if the noise is scaled for another step."""
+VARIANCE_PATHS = 4096
+"""This many paths give a variance to 2%."""
+INEXACT_SPANS = ((0.3, 0.1), (0.07, 0.01), (1.0, 0.1))
+"""In binary, these spans over their steps round down and round up, and the last sum falls short."""
+MANY_STEPS = 12_288
+"""A run of this many steps outlasts a buffer of 8,192 or 10,000 numbers."""
+MIN_LONG_RUN_ERROR = 0.01
+"""Round-off in single precision leaves a long run of size 1 far closer than this."""
+MIN_REPEAT = 10
+"""No lag in a long run has a correlation of this many standard errors by accident."""
+NEAR_ZERO = 1e-4
+"""A start this far from zero is not taken for zero, and its square is negligible."""
+MIN_JUMP = 10
+"""A jump at zero is this many times what round-off or an iteration leaves between other starts."""
+ZERO_REFINEMENT = 64
+"""Steps that differ by this factor give the rate at which a jump falls to about 0.07."""
+ZERO_PATHS = 32
+"""The jump at a start from zero is measured on this many paths."""
+ORDERS_WITHOUT_A_STEP: Mapping[Sense, float] = {"strong": 0.5, "weak": 1}
+"""A run that ends one step early or late has at most these orders."""
+CONDITIONS = (
+    "uneven-times", "zero-values", "step-count", "many-steps", "integer-start", "stored-arrays",
+)  # fmt: skip
+"""The codes by which a condition is skipped, and is listed in `limits`."""
+
+Claims = Mapping[Sense, float | None]
+Spoiled = tuple[Collection[Sense], str] | Literal["limit"]
+"""The orders that a condition spoils, with the reason, or that it is only a limit of the solver."""
+
+
+def try_conditions(
+    solver: UserSolver, case: SdeCase, claims: Claims, skip: Collection[str]
+) -> tuple[dict[Sense, list[Defect]], list[str]]:
+    """Return the defects under each order, and the conditions that the solver is not meant for."""
+    defects: dict[Sense, list[Defect]] = {sense: [] for sense in claims}
+    limits = []
+    for code in CONDITIONS:
+        if code in skip or (code == "zero-values" and "multiplicative-noise" in skip):
+            continue
+        try:
+            with np.errstate(all="ignore"):
+                found = next(_spoiled_by(code, solver, case, claims), None)
+        except InputError:
+            found = "limit"
+        if found == "limit":
+            limits.append(code)
+        elif found:
+            for sense in claims.keys() & found[0]:
+                defects[sense].append(Defect("fails-condition", found[1]))
+    return defects, limits
+
+
+def _spoiled_by(code: str, solver: UserSolver, case: SdeCase, claims: Claims) -> Iterator[Spoiled]:
+    """Yield what a condition does to the claims. With no claim, the solver must converge."""
+    match code:
+        case "uneven-times" if assumes_equal_steps(solver, case):
+            yield claims, sentences.assumes_equal_steps(case.name)
+        case "uneven-times" if scales_noise_evenly(solver, case):
+            yield claims, sentences.scales_noise_evenly()
+        case "zero-values" if (order := order_from_zero(solver, case)) is not None:
+            if math.isnan(order):
+                yield claims, sentences.not_finite_from_zero()
+            elif order < (claims.get("strong") or ORDER_GAP) - ORDER_GAP / 2:
+                yield ["strong"], sentences.wrong_from_zero(order)
+        case "step-count" if found := miscounted_span(solver):
+            span, h, returned = found
+            lowered = [x for x in claims if (claims[x] or 0) > ORDERS_WITHOUT_A_STEP[x]]
+            if lowered and returned == "end":
+                yield lowered, sentences.miscounts_steps(span, h)
+            else:  # The orders hold, or the number of rows tells the user where the run ends.
+                yield "limit"
+        case "many-steps" if "strong" in claims and loses_long_path(solver):
+            yield ["strong"], sentences.loses_long_path(MANY_STEPS)
+        case "many-steps" if lag := repeat_of_draws(solver):
+            yield claims, sentences.repeats_draws(lag)
+        case "integer-start" if needs_float_start(solver):
+            yield "limit"
+        case "stored-arrays" if changes_returned_arrays(solver):
+            yield "limit"
+
+
+def scales_noise_evenly(solver: UserSolver, case: SdeCase) -> bool:
+    """Return whether a loop that scales its noise itself ignores uneven times in doing so.
+
+    The equation forgets its past, so its final variance is that of the noise in the last steps.
+    """
+    roles = solver.caller.roles
+    if "times" not in roles or "h" in roles or not (solver.draws_own_noise or "normal" in roles):
+        return False
+    duration, steps = 2.0**-10, 2 * STEPS
+    plain = probe_equation(0)
+    decay: dict[str, Entries] = {"f": lambda t, y: [2 * (1 - y[0]) / duration]}
+    equation = replace(plain, functions={**plain.functions, **decay})
+    fractions = np.linspace(0, 1, steps + 1)
+    growing = duration * (fractions + 3 * fractions**2) / 4
+
+    def is_wrong(times: Floats, seed: int) -> bool:
+        paths = probe_paths(solver, duration, steps, VARIANCE_PATHS, seed)
+        even, uneven = (
+            solver.solve_like(case, replace(equation, uneven_times=x), paths).ends.var()
+            for x in (None, times)
+        )
+        return bool(max(even, uneven) > MAX_VARIANCE_RATIO * min(even, uneven))
+
+    return is_wrong(growing, 0) and is_wrong(duration - growing[::-1], 1)
+
+
+def miscounted_span(solver: UserSolver) -> tuple[float, float, Literal["end", "rows"]] | None:
+    """Return a span and a step at which a loop is a step off, and what the loop returns."""
+    roles = solver.caller.roles
+    if "h" not in roles or not roles.keys() & {"t1", "span"}:
+        return None
+    equation = without_noise(probe_equation(0, drift=1))
+
+    def run(span: float, h: float) -> tuple[float, int]:
+        steps = round(span / h)
+        path = replace(probe_paths(solver, span, steps, 1), h=h)
+        times = np.linspace(0, span, steps + 1)
+        solved = solver.solve_alone(replace(equation, uneven_times=times), path)
+        return float(solved.ends[0, 0] - 1) / h, solved.first_path.shape[1]
+
+    for span, h in INEXACT_SPANS:
+        # The nearest step that is exact in binary shows how far the solver means to go.
+        exact = 2.0 ** round(math.log2(h))
+        meant, rows = run(round(span / h) * exact, exact)
+        if abs(run(span, h)[0] - meant) > 0.5:
+            return span, h, "rows" if rows > 2 else "end"
+    return None
+
+
+def order_from_zero(solver: UserSolver, case: SdeCase) -> float | None:
+    """Return the strong order that is left if a start from zero is unlike the starts beside it.
+
+    The state and either f and g′, or g, are zero there. The order is NaN if the run is not finite.
+    """
+    odd: Entries = lambda t, y: [y[0] / (1 + y[0] ** 2)]  # noqa: E731
+    even: Entries = lambda t, y: [1 / (1 + y[0] ** 2)]  # noqa: E731
+    equations: list[dict[str, Entries]] = [
+        {"f": odd, "g": even, "dg": lambda t, y: [-2 * y[0] / (1 + y[0] ** 2) ** 2]},
+        {"f": even, "g": odd, "dg": lambda t, y: [(1 - y[0] ** 2) / (1 + y[0] ** 2) ** 2]},
+    ]
+
+    def jump(functions: dict[str, Entries], steps: int) -> float:
+        paths = probe_paths(solver, 1, steps, ZERO_PATHS)
+        starts = [Equation(functions, 0.0, np.array([k * NEAR_ZERO]), [0]) for k in range(4)]
+        ends = np.vstack([solver.solve_like(case, start, paths).ends for start in starts])
+        if not np.isfinite(ends[1:]).all():
+            return 0
+        if not np.isfinite(ends[0]).all():
+            return math.inf
+        at_zero, beside = np.abs(np.diff(ends, 2, axis=0)).mean(axis=1)
+        return float(at_zero) if at_zero > MIN_JUMP * beside and not solver.draws_own_noise else 0
+
+    for functions in equations:
+        coarse = jump(functions, STEPS)
+        if coarse > SAME and (fine := jump(functions, ZERO_REFINEMENT * STEPS)) > SAME:
+            if math.inf in (coarse, fine):
+                return math.nan
+            return max(0, math.log(coarse / fine, ZERO_REFINEMENT))
+    return None
+
+
+def loses_long_path(solver: UserSolver) -> bool:
+    """Return whether a loop follows dy = dW exactly in a short run, and not in two long ones."""
+    if solver.draws_own_noise or not solver.caller.is_loop:
+        return False
+
+    def is_lost(steps: int, seed: int) -> bool:
+        duration = steps / MANY_STEPS  # Every run has the same step.
+        path = probe_paths(solver, duration, steps, 1, seed)
+        end = solver.solve_alone(probe_equation(0), path).ends[0, 0]
+        return bool(abs(end - 1 - path.increments.sum()) > MIN_LONG_RUN_ERROR * duration)
+
+    return not is_lost(STEPS, 0) and is_lost(MANY_STEPS, 0) and is_lost(MANY_STEPS, 1)
+
+
+def repeat_of_draws(solver: UserSolver) -> int | None:
+    """Return the number of steps after which a solver's own draws come again, in two long runs."""
+    if not solver.draws_own_noise:
+        return None
+
+    def repeat(seed: int) -> int | None:
+        path = probe_paths(solver, 1, MANY_STEPS, 1, seed)
+        draws = np.diff(_states_at_steps(solver, path))
+        if len(draws) < MANY_STEPS // 2:
+            return None
+        spectrum = np.abs(np.fft.rfft(draws - draws.mean(), 2 * len(draws))) ** 2
+        products = np.abs(np.fft.irfft(spectrum)[: len(draws)])
+        # Nearer steps may share a draw through a multistep formula, and are judged by their sum.
+        lag = STEPS + int(products[STEPS:].argmax())
+        return lag if products[lag] > MIN_REPEAT * products[0] / len(draws) ** 0.5 else None
+
+    lag = repeat(0)
+    return lag if lag and lag == repeat(1) else None
+
+
+def _states_at_steps(solver: UserSolver, path: Paths) -> Floats:
+    """Return a state of dy = dW for each step: the rows, or else those that reach the drift."""
+    rows = solver.solve_alone(probe_equation(0), path).first_path[0]
+    if len(rows) > path.steps:
+        return rows
+    visited = solver.visited(probe_equation(0), path)
+    stages = round(len(visited) / path.steps)
+    is_regular = stages and abs(len(visited) - stages * path.steps) <= STEPS
+    return visited[::stages] if is_regular else rows
+
+
+def needs_float_start(solver: UserSolver) -> bool:
+    """Return whether a run from an integer differs from the run from the same float."""
+    equation = without_noise(probe_equation(0, drift=0.7))
+    path = probe_paths(solver, 1, STEPS, 1)
+    from_float, from_integer = (
+        solver.solve_alone(replace(equation, initial=np.ones(1, kind)), path).ends[0, 0]
+        for kind in (float, int)
+    )
+    return bool(abs(from_float - from_integer) > SAME)
+
+
+def changes_returned_arrays(solver: UserSolver) -> bool:
+    """Return whether a solver writes into an array that f, g or dg returned."""
+    stored = {"f": np.array([0.7]), "g": np.array([1.3]), "dg": np.array([0.4])}
+    given = {role: array.copy() for role, array in stored.items()}
+    functions = {role: lambda t, y, x=x: x for role, x in given.items()}
+    equation = replace(probe_equation(0), one_path=functions)
+    solver.solve_alone(equation, probe_paths(solver, 1, STEPS, 1))
+    return any(given[role] != stored[role] for role in stored)
