@@ -120,11 +120,6 @@ class Steps:
         """Return whether such a term in these steps would rule out the order."""
         return order_left(part, power) < order
 
-    @property
-    def ordinary_case(self) -> SdeCase:
-        """The case on which it is tried how many paths the solver takes at once."""
-        return self.case
-
     def _run(self, start: Start, paths: Paths) -> Floats:
         """Return how far the solver moves the states."""
         t, y = start[0], np.array(start[1])
@@ -132,7 +127,7 @@ class Steps:
             noises = len(self.case.noises)
             paths = draws.seeding_paths(paths.h, noises, paths.count, self.confirming)
         equation = replace(self.solver.equation(self.case), start=t, initial=y)
-        return self.solver.solve_like(self.ordinary_case, equation, paths).ends - y[:, None]
+        return self.solver.solve_like(self.case, equation, paths).ends - y[:, None]
 
     def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
         """Return how far a step of the solver moves the states, and how far the expansion does."""
@@ -239,10 +234,6 @@ class ScaledSteps(_ExtremeSteps):
     @property
     def size(self) -> float:
         return self.case.constants["size"]
-
-    @cached_property
-    def ordinary_case(self) -> SdeCase:
-        return self.case.with_parameters({"size": 1})
 
     @property
     def starts(self) -> list[Start]:
