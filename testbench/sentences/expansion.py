@@ -66,6 +66,13 @@ def wrong_mean(degree: int, power: float, size: float, place: str) -> str:
     return f"The {_MOMENTS[degree]} of a step {place} is off by {size:.2g}·{_power(power)}."
 
 
+def after_longer_step(fault: str) -> str:
+    return (
+        "The loop's step is wrong after a step of another size, as when one h or √h is used "
+        f"throughout. {fault} If the loop is meant for equal steps, skip uneven-times."
+    )
+
+
 def extreme_state(state: float) -> str:
     return (
         f"A step is right from states near 1 and wrong from y = {state:g}, as when a value is held "

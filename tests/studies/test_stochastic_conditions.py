@@ -5,11 +5,12 @@ import pytest
 from corpus.stochastic import euler, matrix_loop, own_noise
 
 import testbench as tb
-from testbench.contracts import Choices, Request
+from testbench.contracts import Choices, Defect, Request
+from testbench.experiments.sde.conditions import scales_noise_evenly
 from testbench.experiments.sde.faults import find_faults
 from testbench.experiments.sde.loops import assumes_equal_steps
 from testbench.studies.named_solvers import solvers_for
-from testbench.studies.stochastic_battery import problem, read_if_stochastic
+from testbench.studies.stochastic_battery import check_steps, problem, read_if_stochastic
 
 QUICK = ["system-size", "forcing"]
 SOURCE = "def step(f, g, t, y, h, dW):\n    return y + h * f(t, y) + g(t, y) * dW\n"
@@ -85,6 +86,39 @@ def test_a_loop_that_takes_a_span_may_ignore_what_lies_between_its_ends():
         return matrix_loop(f, g, y0, np.linspace(tspan[0], tspan[-1], len(dW) + 1), dW)
 
     assert not assumes_equal_steps(read(solve), problem("nonlinear"))
+    assert not defects_of_steps(solve, order=0.5)
+
+
+def defects_of_steps(solver, limits=(), **claims):
+    found = check_steps(read(solver, calculus="ito"), Choices(**claims), limits)
+    return [x.message for items in found.values() for x in items if isinstance(x, Defect)]
+
+
+@pytest.mark.parametrize("keeps_h", [False, True])
+def test_no_term_of_a_step_may_keep_the_first_step_size(keeps_h):
+    def solve(f, g, y0, times, dW):
+        y, root = y0, np.diff(times).mean() ** 0.5  # Any small distance serves for the support.
+        first = times[1] - times[0]
+        for t, h, w in zip(times, np.diff(times), dW, strict=False):
+            slope = (g(t, y + root * g(t, y)) - g(t, y)) / root
+            y = euler(f, g, t, y, h, w) + slope * (w**2 - (first if keeps_h else h)) / 2
+        return y
+
+    found = defects_of_steps(solve, order=1)
+    assert "after a step of another size" in found[0] if keeps_h else not found
+    assert not defects_of_steps(solve, ["uneven-times"], order=1)
+
+
+def test_draws_that_cancel_in_pairs_are_not_blamed_on_uneven_times():
+    def solve(f, g, y0, times, rng):
+        z = 0
+        for k, h in enumerate(np.diff(times)):
+            z = -z if k % 2 else rng.standard_normal(y0.shape)
+            y0 = euler(f, g, times[k], y0, h, h**0.5 * z)
+        return y0
+
+    assert not scales_noise_evenly(read(solve), problem("nonlinear"))
+    assert "independent" in defects_of_steps(solve, order=1)[0]
 
 
 def test_one_noise_for_every_state_passes_only_if_it_is_meant():

@@ -15,6 +15,7 @@ from testbench.analysis.judge.thresholds import ORDER_GAP
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.contracts import Defect
+from testbench.experiments.sde.draws import correlated_steps
 from testbench.experiments.sde.loops import SAME, STEPS, assumes_equal_steps
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
@@ -134,7 +135,10 @@ def scales_noise_evenly(solver: UserSolver, case: SdeCase) -> bool:
         )
         return bool(max(even, uneven) > MAX_VARIANCE_RATIO * min(even, uneven))
 
-    return is_wrong(growing, 0) and is_wrong(duration - growing[::-1], 1)
+    if not (is_wrong(growing, 0) and is_wrong(duration - growing[::-1], 1)):
+        return False
+    # Correlated draws change the variance too, however they are scaled.
+    return not (solver.draws_own_noise and correlated_steps(solver, case))
 
 
 def miscounted_span(solver: UserSolver) -> tuple[float, float, Literal["end", "rows"]] | None:

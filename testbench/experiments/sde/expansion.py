@@ -54,6 +54,8 @@ FINEST_STEP_IN_RUN = 2.0**-24
 """In a run of several steps they are finer, so that the whole run is short."""
 HALF_RUNS = (8, 14)
 """Half the steps of the runs that find and that confirm a term. A start-up's trace would differ."""
+LEAD_IN = 4
+"""On uneven times, the step before the one that is compared is this many times as long."""
 TO_ZERO = np.array([1, -6, 8]) / 3
 """These weights extrapolate from the steps 16h, 4h and h, removing the terms in √h and h."""
 NODES = (4, 7)
@@ -219,6 +221,25 @@ class StepsInRun(Steps):
             as_one = Increments.plain(steps**0.5 * self.increments.w).over(steps * h)
             right.append(taylor_move(self.case, start, as_one))
         return (found[1] - found[0]) / half, (right[1] - right[0]) / half
+
+
+class UnevenSteps(Steps):
+    """A loop's step after a longer one without noise, of which it must keep no h or √h."""
+
+    def can_test(self, part: Part, power: float, order: float) -> bool:
+        # Higher terms of the first step may depend on the whole grid, as through its mean step.
+        return power <= 1 and super().can_test(part, power, order)
+
+    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
+        t, y = start
+        equation = replace(self.solver.equation(self.case), start=t, initial=np.array(y))
+        times = h * np.array([0, LEAD_IN, LEAD_IN + 1])
+        paths = self.increments.over(h)
+        both = paths.after_quiet_step()
+        lead_in = replace(equation, uneven_times=times[:2])
+        middle = self.solver.solve_alone(lead_in, both.until(1)[:1]).ends
+        ends = self.solver.solve_like(self.case, replace(equation, uneven_times=times), both).ends
+        return ends - middle, taylor_move(self.case, (t + times[1], tuple(middle[:, 0])), paths)
 
 
 class _ExtremeSteps(Steps):

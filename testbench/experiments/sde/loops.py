@@ -3,11 +3,13 @@
 Each is found by a probe with constant noise, and is stated only if a run on a case shows it too.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from testbench.base.arrays import Floats
+from testbench.base.errors import InputError
 from testbench.problems.sde.case import SdeCase
 from testbench.sentences import stochastic as sentences
 from testbench.solvers.sde.paths import Paths
@@ -79,8 +81,7 @@ def wrong_rows(solver: UserSolver, case: SdeCase) -> str | None:
         return None
     # A row should be what the solver itself ends with, if it is stopped there.
     steps = int(errors.argmax()) + 1
-    parts = (None if x is None else x[:steps] for x in (path.areas, path.integrals))
-    stopped = solver.solve(case, Paths(path.h, path.increments[:steps], *parts)).ends[0, 0]
+    stopped = solver.solve(case, path.until(steps)).ends[0, 0]
     return sentences.wrong_rows(case.name) if abs(on_case[steps - 1] - stopped) > SAME else None
 
 
@@ -108,6 +109,23 @@ def assumes_equal_steps(solver: UserSolver, case: SdeCase) -> bool:
         return bool(np.abs(found - right).max() > MAX_UNEVEN_ERROR * np.ptp(right))
 
     return is_wrong(probe_equation(0, drift=1)) and is_wrong(solver.equation(case))
+
+
+def follows_uneven_times(solver: UserSolver) -> bool:
+    """Return whether a loop that is given times, and no step, solves dy = dt through uneven ones.
+
+    One that reads only the two ends of the times does not, and nor does one that refuses them.
+    """
+    if "times" not in solver.caller.roles or "h" in solver.caller.roles:
+        return False
+    times = np.array([0, 0.8, 1])
+    equation = replace(without_noise(probe_equation(0, drift=1)), uneven_times=times)
+    path = probe_paths(solver, 1, 2, 1)
+    with suppress(InputError):
+        end = solver.solve_alone(equation, path).ends[0, 0]
+        from_middle = np.abs(solver.visited(equation, path) - 1 - times[1]).min(initial=1)
+        return bool(max(abs(end - 2), from_middle) < SAME)
+    return False
 
 
 def _nudged(path: Paths, step: int) -> Paths:

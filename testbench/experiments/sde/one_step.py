@@ -11,7 +11,7 @@ import numpy as np
 
 from testbench.base.errors import InputError
 from testbench.contracts import Defect, Evidence, Note, Obstacle
-from testbench.experiments.sde.draws import correlated_steps, wrong_moment
+from testbench.experiments.sde.draws import correlated_steps, draws_afresh, wrong_moment
 from testbench.experiments.sde.expansion import (
     LARGE_INCREMENT,
     MIN_TERM,
@@ -22,10 +22,12 @@ from testbench.experiments.sde.expansion import (
     Steps,
     StepsInRun,
     Term,
+    UnevenSteps,
     is_one_step_method,
     moment_of,
     order_left,
 )
+from testbench.experiments.sde.loops import follows_uneven_times
 from testbench.experiments.sde.taylor import coefficients
 from testbench.problems.catalogue import data_folder, load
 from testbench.problems.sde.case import SdeCase
@@ -79,9 +81,16 @@ def check_one_step(
             hurried = replace(solver, timeout=min(solver.timeout, MAX_EXTREME_SECONDS))
             trials += [ScaledSteps(hurried, one_step_problem("scalar", *variant, x)) for x in SIZES]
             trials.append(LargeIncrementSteps(hurried, cases[0]))
+        may_be_uneven = kind is Steps and not solver.draws_own_noise
+        if may_be_uneven and "uneven-times" not in limits and follows_uneven_times(solver):
+            trials.append(UnevenSteps(solver, cases[0]))
         evidence = {
             sense: _up_to_defect(_evidence(trials, sense, claim)) for sense, claim in claims.items()
         }
+        if solver.draws_own_noise and not kind and "weak" in evidence:
+            with suppress(InputError):
+                if not draws_afresh(solver, cases[0]) and (x := correlated_steps(solver, cases[0])):
+                    evidence["weak"].append(x)
     for sense, claim in claims.items():
         if kind is not Steps and not (kind and sense == "strong" and claim == 1):
             evidence[sense].append(Note(sentences.not_compared(), only_if="pass"))
@@ -134,6 +143,8 @@ def _as_evidence(steps: Steps, sense: Sense, terms: Sequence[Term]) -> Evidence:
     if isinstance(steps, ScaledSteps):
         return Defect("fails-condition", sentences.extreme_state(terms[0].start[1][0]))
     message = sentences.proven(_describe(steps, terms[0]), sense, order)
+    if isinstance(steps, UnevenSteps):
+        return Defect("fails-condition", sentences.after_longer_step(message))
     return Defect("wrong-coefficients", message, order)
 
 

@@ -38,6 +38,20 @@ class Paths:
         extras = (None if x is None else x[..., chosen] for x in (self.areas, self.integrals))
         return Paths(self.h, self.increments[..., chosen], *extras)
 
+    def until(self, steps: int) -> "Paths":
+        """Return the first steps of the paths."""
+        extras = (None if x is None else x[:steps] for x in (self.areas, self.integrals))
+        return Paths(self.h, self.increments[:steps], *extras)
+
+    def after_quiet_step(self) -> "Paths":
+        """Return the paths with a step before them in which the noises stay at zero."""
+
+        def padded(x: Floats) -> Floats:
+            return np.insert(x, 0, 0, axis=0)
+
+        extras = (None if x is None else padded(x) for x in (self.areas, self.integrals))
+        return Paths(self.h, padded(self.increments), *extras)
+
     def coarsened(self) -> "Paths":
         """Return the same paths at twice the step."""
         first, second = self.increments[::2], self.increments[1::2]
