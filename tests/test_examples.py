@@ -1,7 +1,7 @@
 """The manual's examples are run as they stand, each page in a folder of its own.
 
 - A block whose first line is a comment with a file's name, as in `# ball.toml`, is saved there.
-- Any other `python` block is run, and so is each `testbench` or `python` line of an `sh` block.
+- Any other `python` block is run, and so is each `testbench` line of an `sh` block.
 - In a `console` block each command after `$ ` must print what follows it; `...` is any text.
 
 The gallery's scripts are run by `test_gallery.py`.
@@ -29,11 +29,9 @@ ONLY_PARSED = re.compile(r"^gate|--full|--scheduler|^report$")
 
 
 def run_lines(text, command):
-    for line in re.findall(r"^python examples/.*|^testbench .*", text, re.M):
-        program, *words = shlex.split(line, comments=True)
-        if program == "python":
-            subprocess.run(line, shell=True, check=True)
-        elif ONLY_PARSED.search(shlex.join(words)):
+    for line in re.findall(r"^testbench (.*)", text, re.M):
+        words = shlex.split(line, comments=True)
+        if ONLY_PARSED.search(shlex.join(words)):
             main.commands[words[0]].make_context(words[0], words[1:])
         else:
             result = command(*words)

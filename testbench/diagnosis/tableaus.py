@@ -147,9 +147,19 @@ def _intended_method(tableau: Tableau) -> KnownMethod | None:
 
 def _could_be_slips(tableau: Tableau, differences: list[Difference]) -> bool:
     """Return whether so few coefficients differ from a known method's that they could be slips."""
+    kinds = {slip.label.kind for slip in mistyped(differences)}
+    if kinds - {stage_time_label(1).kind} and _only_times_are_wrong(tableau):
+        return False  # It is another method of that order, whose weights are not to blame.
     if _intended_method(tableau):
         return True
     return edit_distance(differences) <= max(2, len(tableau.b) / 2)
+
+
+def _only_times_are_wrong(tableau: Tableau) -> bool:
+    """Return whether times that fit the rows of A would give the nearest known method's order."""
+    known, _ = nearest_method(tableau)
+    retimed = attained_order(tableau.a, tableau.b, tableau.a.sum(axis=1), ROUNDED_TOLERANCE)
+    return known is not None and retimed >= known.order > order_of(tableau)
 
 
 def _butcher_table(tableau: Tableau, expected: float) -> Table:

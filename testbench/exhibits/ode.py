@@ -1,6 +1,7 @@
 """What a report shows of an ODE case: its definition, and its own solution beside its reference."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -52,8 +53,10 @@ MAX_LINEAR_ERROR = 10
 
 
 def exhibit_jobs(subject: Subject) -> list[Job]:
-    has_methods = any(isinstance(item, MethodExperiment) for item in subject.experiments)
-    return [Job(subject.problem.name, 0.3, describe, (subject.problem, has_methods))]
+    methods = [item.method for item in subject.experiments if isinstance(item, MethodExperiment)]
+    built_in = {method.name for method in methods if method.compiled}
+    users_names = sorted({item.name for item in subject.experiments} - built_in)
+    return [Job(subject.problem.name, 0.3, describe, (subject.problem, bool(methods), users_names))]
 
 
 def illustrate_finding(
@@ -109,11 +112,16 @@ def _stability_chart(case: OdeCase, method: str, stability: StabilityMap) -> Cha
     return Chart(caption, [panel])
 
 
-def describe(case: OdeCase, with_own_run: bool) -> CaseResult:
-    """Return the head of a case's section, and if asked a run of the case's own method."""
+def describe(case: OdeCase, with_own_run: bool, users_names: Sequence[str] = ()) -> CaseResult:
+    """Return the head of a case's section, and if asked a run of the case's own method.
+
+    That method is told apart from a user's solver of the same name, such as their own `rk4`.
+    """
     method, reference = default_method(case), reference_for(case)
     if not (case.portable or case.method) and reference.numerical.stiff:  # it names none of its own
         method = METHODS["radau5"]
+    if method.compiled and method.name in users_names:
+        method = replace(method, name=f"built-in {method.name}")
     run = _solve(case, method) if with_own_run and not why_unsuitable(method, case) else None
     error = history = None
     if run and len(run.t) > 1 and not reference.too_inaccurate:

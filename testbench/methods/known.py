@@ -194,7 +194,7 @@ KNOWN_METHODS = [
           Tableau([[], [2 / 3], [0, 2 / 3]], [1 / 4, 3 / 8, 3 / 8])),
     KnownMethod("Wray's method", 3, Tableau([[], [8 / 15], [1 / 4, 5 / 12]], [1 / 4, 0, 3 / 4])),
     _built_in("ssprk3", "Shu and Osher's method"),
-    _built_in("bs3", "Bogacki and Shampine's method"),
+    _built_in("bs3", "Ralston's third-order method, which Bogacki and Shampine's pair uses"),
     _built_in("rk4", "the classical Runge–Kutta method"),
     KnownMethod("Kutta's 3/8 rule", 4,
           Tableau([[], [1 / 3], [-1 / 3, 1], [1, -1, 1]], [1 / 8, 3 / 8, 3 / 8, 1 / 8])),

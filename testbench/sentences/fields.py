@@ -80,7 +80,7 @@ def particles_in_solids(fraction: float) -> str:
 
 
 def order_claimed_for_step() -> str:
-    return "An order with no name is claimed for the step too."
+    return "The order is claimed for time as well as space. To claim them apart, give time=P."
 
 
 # Why the runs prove nothing

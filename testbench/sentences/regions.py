@@ -78,7 +78,7 @@ def nodal_norms() -> str:
 
 
 def order_is_nodal() -> str:
-    return "This is the order at the points alone."
+    return "That is the order of the error at the grid's points, and not between them."
 
 
 def seminorm_scale(name: str, slope: float, from_cells: bool) -> str:

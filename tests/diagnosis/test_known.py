@@ -104,3 +104,19 @@ def test_a_call_whose_result_is_thrown_away_is_not_blamed_for_its_time():
 
     assert "must agree" not in explanation(1 / 2)
     assert "must agree" in explanation(1 / 4)
+
+
+def test_a_wrong_time_in_an_unknown_method_is_not_blamed_on_its_weights():
+    """Williamson's low-storage method of order 3 has c3 = 3/4."""
+
+    def low_storage(f, t, y, h):
+        change = 0 * y
+        for a, b, c in [(0, 1 / 3, 0), (-5 / 9, 15 / 16, 1 / 3), (-153 / 128, 8 / 15, 2 / 3)]:
+            change = a * change + h * f(t + c * h, y)
+            y = y + b * change
+        return y
+
+    recovered = RecoveredTableau(recover_tableau(low_storage))
+    assert "should be" not in recovered.explain(3)
+    assert "k3 moves on by h times 3/4, but its time by h times 2/3" in recovered.explain(3)
+    assert not recovered.table(3).wrong

@@ -31,3 +31,13 @@ def test_a_drift_is_not_written_as_an_ordinary_differential_equation():
         "f_x",
         "g_x",
     ]
+
+
+@pytest.mark.slow
+def test_the_own_run_is_not_taken_for_a_users_solver_of_the_same_name(tmp_path):
+    def rk4(f, t, y, h):
+        return y + h * f(t, y)
+
+    written = tb.report("forced-spring", method=rk4, out=tmp_path)
+    assert written.convergence.method == "rk4"
+    assert "own method, built-in rk4 at" in written.html.read_text("utf-8")

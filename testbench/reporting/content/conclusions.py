@@ -38,6 +38,8 @@ def conclusion(view: CaseView, name_the_case: bool = False) -> str:
         return ""
     owner = f"The {case.name} case's" if name_the_case else "The case's"
     step = f" at {view.format_step(case.dt)}" if case.dt else ""
+    if case.methods and case.method not in case.methods:
+        owner = f"For comparison, {owner[0].lower()}{owner[1:]}"
     subject = f"{owner} own method, {case.method}{step},"
 
     drifts = for_method(case.energy, case.method)
