@@ -58,6 +58,7 @@ def test_targets_bind_only_the_scheme_that_they_are_for(run, error, passed):
 def strict_tank(case_file):
     """Still water that is asked to be stiller than any scheme leaves it."""
     text = (data_folder("cases") / "sph" / "hydrostatic-tank.toml").read_text("utf-8")
+    text = text.replace("span = [0, 5]", "span = [0, 0.5]")
     return case_file(text.replace("0.01*sqrt(g*depth)", "1e-12"), "strict.toml")
 
 
