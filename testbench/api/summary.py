@@ -8,7 +8,7 @@ import numpy as np
 
 from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, replacing_atomically
-from testbench.base.ownership import has_marks
+from testbench.base.ownership import holds_other_content
 from testbench.results.records import COMPLETED
 from testbench.results.tables import escape_formula
 from testbench.solvers.ode.reference.overrun import describe_overrun
@@ -75,7 +75,7 @@ def _against_reference(run: Run) -> dict[str, str]:
 def check_csv(path: Path) -> None:
     """Refuse a path that can't be written, or that holds anything but an earlier run's table."""
     check_replaceable(path)
-    if path.is_file() and path.stat().st_size and not has_marks(path, _START_OF_TABLE):
+    if holds_other_content(path, _START_OF_TABLE):
         raise InputError(f"--csv: {path} is no table of a run. Name another file.")
 
 

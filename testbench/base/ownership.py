@@ -22,6 +22,12 @@ def has_marks(path: Path, *marks: bytes) -> bool:
     return all(re.search(mark, content) for mark in marks)
 
 
+def holds_other_content(path: Path, *marks: bytes) -> bool:
+    """Return whether `path` is a file that is not empty, and lacks any of these marks."""
+    is_in_use = os.path.isfile(path) and path.stat().st_size > 0  # noqa: PTH113
+    return is_in_use and not has_marks(path, *marks)
+
+
 def require_absent_or_marked(path: Path, *marks: bytes) -> None:
     """Refuse to replace a file that lacks any of the marks which the testbench's own has."""
     if os.path.lexists(path) and not has_marks(path, *marks):

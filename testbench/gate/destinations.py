@@ -7,7 +7,7 @@ from pathlib import Path
 
 from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, write_text
-from testbench.base.ownership import has_marks
+from testbench.base.ownership import holds_other_content
 
 JUNIT_MARK = rb'\A<\?xml[^>]*>\s*<testsuites [^>]*name="testbench gate"'
 """The gate's own JUnit XML starts like this."""
@@ -20,7 +20,7 @@ def require_writable(path: Path, mark: bytes) -> None:
     if _is_shared(path) or path.is_char_device() or path.is_fifo():
         return
     check_replaceable(path)
-    if path.exists() and path.stat().st_size and not has_marks(path, mark):
+    if holds_other_content(path, mark):
         raise InputError(
             f"{path}: is not as the gate wrote it, and would be replaced. Move it, or name "
             "another file."

@@ -1,13 +1,12 @@
 """Writes the finest run of a grid study, with its band, as a CSV file."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from testbench.analysis.extrapolation import Extrapolation
 from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, replacing_atomically
-from testbench.base.ownership import has_marks
+from testbench.base.ownership import holds_other_content
 from testbench.results.tables import escape_formula
 
 SUFFIX = "_uncertainty"
@@ -17,8 +16,7 @@ SUFFIX = "_uncertainty"
 def check_band_table(path: Path) -> None:
     """Refuse a path that can't be written, or that holds anything but an earlier such table."""
     check_replaceable(path)
-    is_in_use = os.path.isfile(path) and path.stat().st_size  # noqa: PTH113
-    if is_in_use and not has_marks(path, rb"\A[^\n]*" + SUFFIX.encode()):
+    if holds_other_content(path, rb"\A[^\n]*" + SUFFIX.encode()):
         raise InputError(
             f"csv: {path} is not a table of bands, and would be replaced. Name another."
         )

@@ -18,7 +18,7 @@ from PIL import Image
 
 from testbench.base.errors import InputError
 from testbench.base.files import check_replaceable, replacing_atomically
-from testbench.base.ownership import has_marks
+from testbench.base.ownership import holds_other_content
 from testbench.base.progress import Progress
 
 FRAMES_PER_SECOND = 15
@@ -48,7 +48,7 @@ def check_film_path(path: Path) -> None:
     if suffix == ".mp4" and not shutil.which("ffmpeg"):
         raise InputError(f"{path}: an MP4 needs ffmpeg on the PATH. Install it, or write a .gif.")
     check_replaceable(path)
-    if path.is_file() and path.stat().st_size and not has_marks(path, FILM_MARK.encode()):
+    if holds_other_content(path, FILM_MARK.encode()):
         raise InputError(
             f"{path}: is not marked as a film that the testbench made, and would be replaced. "
             "Move or delete it, or give --out another name."
