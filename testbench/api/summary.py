@@ -75,6 +75,8 @@ def _against_reference(run: Run) -> dict[str, str]:
 def check_csv(path: Path) -> None:
     """Refuse a path that can't be written, or that holds anything but an earlier run's table."""
     check_replaceable(path)
+    if path.suffix.lower() in (".toml", ".py"):
+        raise InputError(f"--csv: {path} could be a case file. Name a .csv.")
     if holds_other_content(path, _START_OF_TABLE):
         raise InputError(f"--csv: {path} is no table of a run. Name another file.")
 

@@ -105,6 +105,7 @@ def test_a_blow_up_exits_with_1_and_keeps_the_solution_so_far(
         ("solve hanging-spring --set k", "NAME=VALUE"),
         ("solve hanging-spring --scheme delta", "scheme"),
         ("solve hanging-spring --csv .", ".: "),
+        ("solve hanging-spring --csv mine.toml", "mine.toml"),
         ("solve dam-break --rtol 1e-3", "rtol"),
         ("solve dam-break --scheme detla", "'delta'"),
         ("slove hanging-spring", "'solve'"),
