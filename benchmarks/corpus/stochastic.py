@@ -237,6 +237,16 @@ SUBTLE = {
         lambda f, g, t, y, h, dW: y + h * f(t, y) + (abs(g(t, y)) > 1e-3) * g(t, y) * dW,
         HALF, "ito", "fixed bounds",
     ),
+    "a floor under |g|": (
+        lambda f, g, t, y, h, dW: (
+            y + h * f(t, y) + np.copysign(np.maximum(abs(g(t, y)), 1e-8), g(t, y)) * dW
+        ),
+        HALF, "ito", "has a floor",
+    ),
+    "noise close to zero dropped": (
+        lambda f, g, t, y, h, dW: y + h * f(t, y) + ~np.isclose(g(t, y), 0) * g(t, y) * dW,
+        HALF, "ito", "taken for zero",
+    ),
     "increments within 5·√h": (
         lambda f, g, t, y, h, dW: euler(f, g, t, y, h, np.clip(dW, -5 * h**0.5, 5 * h**0.5)),
         HALF, "ito", "clipped",

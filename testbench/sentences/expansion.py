@@ -81,6 +81,14 @@ def extreme_state(state: float) -> str:
     )
 
 
+def weak_noise(strength: float) -> str:
+    return (
+        f"A step's noise is right where g is near 1 and wrong where it is near {strength:g}, as "
+        "when g has a floor, or a small g is taken for zero. Far smaller steps confirm this. If "
+        "that is meant, skip extreme-values."
+    )
+
+
 def large_increment(deviations: float) -> str:
     return (
         f"A step is wrong for an increment of {deviations:g}·√h however small h is, as when "

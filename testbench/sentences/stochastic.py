@@ -197,6 +197,14 @@ def scales_noise_evenly() -> str:
     )
 
 
+def corrects_drift_evenly() -> str:
+    return (
+        "The loop converges to another solution on unevenly spaced times, as when the −h in the "
+        "Milstein term is the mean step. A run with finer steps confirms this. If the loop is "
+        "meant for equal steps, skip uneven-times."
+    )
+
+
 def not_finite_from_zero() -> str:
     return (
         "A run from y = 0 is not finite, though runs from just beside it are, as when a step "

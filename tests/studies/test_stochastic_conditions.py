@@ -6,7 +6,7 @@ from corpus.stochastic import euler, matrix_loop, own_noise
 
 import testbench as tb
 from testbench.contracts import Choices, Defect, Request
-from testbench.experiments.sde.conditions import scales_noise_evenly
+from testbench.experiments.sde.conditions import corrects_drift_evenly, scales_noise_evenly
 from testbench.experiments.sde.faults import find_faults
 from testbench.experiments.sde.loops import assumes_equal_steps
 from testbench.studies.named_solvers import solvers_for
@@ -107,6 +107,30 @@ def test_no_term_of_a_step_may_keep_the_first_step_size(keeps_h):
     found = defects_of_steps(solve, order=1)
     assert "after a step of another size" in found[0] if keeps_h else not found
     assert not defects_of_steps(solve, ["uneven-times"], order=1)
+
+
+def milstein_loop(h_in_term):
+    def solve(f, g, y0, times, dW):
+        y, steps = y0, np.diff(times)
+        for t, h, w in zip(times, steps, dW, strict=False):
+            slope = (g(t, y + h * f(t, y) + h**0.5 * g(t, y)) - g(t, y)) / h**0.5
+            y = euler(f, g, t, y, h, w) + slope * (w**2 - h_in_term(h, steps)) / 2
+        return y
+
+    return solve
+
+
+def milstein_with_integrals(f, g, dg, y0, times, dW, I):  # noqa: E741
+    for k, h in enumerate(np.diff(times)):
+        y0 = euler(f, g, times[k], y0, h, dW[k]) + g(times[k], y0) * dg(times[k], y0) * I[k]
+    return y0
+
+
+def test_the_milstein_term_may_not_take_the_mean_step():
+    result = tb.verify(milstein_loop(lambda h, steps: steps.mean()), order=1, skip=QUICK)
+    assert result.reason == "fails-condition" and "the mean step" in result.message
+    for sound in milstein_loop(lambda h, steps: h), milstein_with_integrals, matrix_loop:
+        assert not corrects_drift_evenly(read(sound))
 
 
 def test_draws_that_cancel_in_pairs_are_not_blamed_on_uneven_times():

@@ -16,7 +16,9 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.contracts import Defect
 from testbench.experiments.sde.draws import correlated_steps
-from testbench.experiments.sde.loops import SAME, STEPS, assumes_equal_steps
+from testbench.experiments.sde.expansion import STEADY
+from testbench.experiments.sde.loops import SAME, STEPS, assumes_equal_steps, follows_uneven_times
+from testbench.experiments.sde.taylor import Increments
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
 from testbench.sentences import stochastic as sentences
@@ -90,6 +92,8 @@ def _spoiled_by(code: str, solver: UserSolver, case: SdeCase, claims: Claims) ->
             yield claims, sentences.assumes_equal_steps(case.name)
         case "uneven-times" if scales_noise_evenly(solver, case):
             yield claims, sentences.scales_noise_evenly()
+        case "uneven-times" if corrects_drift_evenly(solver):
+            yield claims, sentences.corrects_drift_evenly()
         case "zero-values" if (order := order_from_zero(solver, case)) is not None:
             if math.isnan(order):
                 yield claims, sentences.not_finite_from_zero()
@@ -124,8 +128,7 @@ def scales_noise_evenly(solver: UserSolver, case: SdeCase) -> bool:
     plain = probe_equation(0)
     decay: dict[str, Entries] = {"f": lambda t, y: [2 * (1 - y[0]) / duration]}
     equation = replace(plain, functions={**plain.functions, **decay})
-    fractions = np.linspace(0, 1, steps + 1)
-    growing = duration * (fractions + 3 * fractions**2) / 4
+    growing = _growing_times(duration, steps)
 
     def is_wrong(times: Floats, seed: int) -> bool:
         paths = probe_paths(solver, duration, steps, VARIANCE_PATHS, seed)
@@ -139,6 +142,34 @@ def scales_noise_evenly(solver: UserSolver, case: SdeCase) -> bool:
         return False
     # Correlated draws change the variance too, however they are scaled.
     return not (solver.draws_own_noise and correlated_steps(solver, case))
+
+
+def corrects_drift_evenly(solver: UserSolver) -> bool:
+    """Return whether a loop's terms in g·g′·h make it converge elsewhere on uneven times.
+
+    While the increments are zero, a solver follows an ODE, whose solution the times can't change.
+    Single steps may miss this fault, since errors about the mean step cancel between neighbours.
+    """
+    if solver.draws_own_noise or not follows_uneven_times(solver):
+        return False
+    equation = probe_equation(1, drift=1)
+
+    def gap(steps: int) -> float:
+        path = Increments.plain(np.zeros((1, 1))).over(1 / steps, steps)
+        even, uneven = (
+            solver.solve_alone(replace(equation, uneven_times=times), path).ends[0, 0]
+            for times in (None, _growing_times(1, steps))
+        )
+        return float(uneven - even)
+
+    coarse = gap(4 * STEPS)
+    return abs(coarse) > SAME and abs(gap(64 * STEPS) - coarse) < STEADY * abs(coarse)
+
+
+def _growing_times(duration: float, steps: int) -> Floats:
+    """Return times from zero whose steps grow evenly, to about seven times the first."""
+    fractions = np.linspace(0, 1, steps + 1)
+    return duration * (fractions + 3 * fractions**2) / 4
 
 
 def miscounted_span(solver: UserSolver) -> tuple[float, float, Literal["end", "rows"]] | None:

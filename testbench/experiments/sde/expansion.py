@@ -38,6 +38,8 @@ The times are exact in binary, so that a loop finds the same step from their dif
 """
 SIZES = (2e4, 1e-5)
 """States of these sizes occur in users' units, and are past most bounds that are built in."""
+WEAK_NOISE = 1e-10
+"""A noise this much weaker than the drift occurs in users' units, and is under most floors."""
 LARGE_INCREMENT = 5.5
 """An increment of this many standard deviations comes up in a large simulation."""
 MIN_TERM = 5e-4
@@ -267,6 +269,22 @@ class ScaledSteps(_ExtremeSteps):
     def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
         found, right = super()._move(start, h)
         return found / self.size, right / self.size
+
+
+class WeakNoiseSteps(_ExtremeSteps):
+    """Steps on a case whose noise is scaled by `WEAK_NOISE`, and whose drift is not."""
+
+    @property
+    def starts(self) -> list[Start]:
+        # The states are small, so that rounding them leaves the noise's share of a step.
+        return [(t, (y[0] / 1024,)) for t, y in STARTS[:2]]
+
+    def can_test(self, part: Part, power: float, order: float) -> bool:
+        return (part, power) == ("scatter", 0.5)
+
+    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
+        found, right = super()._move(start, h)
+        return found / WEAK_NOISE, right / WEAK_NOISE
 
 
 class LargeIncrementSteps(_ExtremeSteps):

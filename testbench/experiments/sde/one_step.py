@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import cast
 
 import numpy as np
@@ -17,12 +17,14 @@ from testbench.experiments.sde.expansion import (
     MIN_TERM,
     SIZES,
     STEADY,
+    WEAK_NOISE,
     LargeIncrementSteps,
     ScaledSteps,
     Steps,
     StepsInRun,
     Term,
     UnevenSteps,
+    WeakNoiseSteps,
     is_one_step_method,
     moment_of,
     order_left,
@@ -51,11 +53,11 @@ MAX_EXTREME_SECONDS = 3.0
 
 
 @cache
-def one_step_problem(name: str, timed: bool, multiplicative: bool, size: float = 1) -> SdeCase:
+def one_step_problem(name: str, timed: bool, multiplicative: bool, **scales: float) -> SdeCase:
     """Return a problem, which may be without the time, with additive noise, or scaled."""
     case = cast(SdeCase, load(data_folder("cases") / f"battery/stochastic/one-step/{name}.toml"))
     changes = {"timed": float(timed), "multiplicative": float(multiplicative)}
-    return case.with_parameters(changes | ({"size": size} if size != 1 else {}))
+    return case.with_parameters(changes | scales)
 
 
 def check_one_step(
@@ -78,9 +80,7 @@ def check_one_step(
         kind = _kind_of_steps(solver, cases[0])
         trials = [kind(solver, case) for case in cases] if kind else []
         if kind is Steps and "extreme-values" not in limits:
-            hurried = replace(solver, timeout=min(solver.timeout, MAX_EXTREME_SECONDS))
-            trials += [ScaledSteps(hurried, one_step_problem("scalar", *variant, x)) for x in SIZES]
-            trials.append(LargeIncrementSteps(hurried, cases[0]))
+            trials += _extreme_steps(solver, *variant)
         may_be_uneven = kind is Steps and not solver.draws_own_noise
         if may_be_uneven and "uneven-times" not in limits and follows_uneven_times(solver):
             trials.append(UnevenSteps(solver, cases[0]))
@@ -105,6 +105,17 @@ def _kind_of_steps(solver: UserSolver, case: SdeCase) -> type[Steps] | None:
         if is_one_step_method(solver, case):
             return Steps
     return None if solver.draws_own_noise else StepsInRun
+
+
+def _extreme_steps(solver: UserSolver, timed: bool, multiplicative: bool) -> list[Steps]:
+    """Return the steps from large and small states, with weak noise, and with large increments."""
+    hurried = replace(solver, timeout=min(solver.timeout, MAX_EXTREME_SECONDS))
+    scalar = partial(one_step_problem, "scalar", timed, multiplicative)
+    return [
+        *(ScaledSteps(hurried, scalar(size=size)) for size in SIZES),
+        WeakNoiseSteps(hurried, scalar(strength=WEAK_NOISE)),
+        LargeIncrementSteps(hurried, scalar()),
+    ]
 
 
 def _up_to_defect(found: Iterator[Evidence]) -> list[Evidence]:
@@ -140,6 +151,8 @@ def _as_evidence(steps: Steps, sense: Sense, terms: Sequence[Term]) -> Evidence:
         return Obstacle("one-equation-only", sentences.one_equation_only(sense, order), "pass")
     if isinstance(steps, LargeIncrementSteps):
         return Defect("fails-condition", sentences.large_increment(LARGE_INCREMENT))
+    if isinstance(steps, WeakNoiseSteps):
+        return Defect("fails-condition", sentences.weak_noise(WEAK_NOISE))
     if isinstance(steps, ScaledSteps):
         return Defect("fails-condition", sentences.extreme_state(terms[0].start[1][0]))
     message = sentences.proven(_describe(steps, terms[0]), sense, order)

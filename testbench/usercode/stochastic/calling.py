@@ -209,7 +209,8 @@ class Caller:
             if role != "area":
                 integrals += dw[:, :, None] * dw[:, None] / 2
             if role == "I":
-                integrals -= paths.h / 2 * np.eye(dw.shape[1])[:, :, None]
+                h = paths.h if equation.uneven_times is None else np.diff(equation.uneven_times)
+                integrals -= np.multiply.outer(h / 2, np.eye(dw.shape[1])[:, :, None])
             if self.noise == "general":
                 return layout.tensor(integrals, 2)
             return shown(np.einsum("niip->nip", integrals))
