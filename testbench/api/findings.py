@@ -135,7 +135,8 @@ def frame_of(records: Iterable[Any]) -> "pd.DataFrame":
         for name, value in row.items()
         if not isinstance(value, str | int | float | None)
     }
-    return pd.DataFrame(rows).drop(columns=sorted(nested))
+    # A statement's template would only repeat its title.
+    return pd.DataFrame(rows).drop(columns=[*nested, "template"], errors="ignore")
 
 
 def _describe(finding: Finding) -> str:

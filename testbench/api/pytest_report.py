@@ -20,7 +20,7 @@ from testbench.base.names import unique
 from testbench.exhibits.grids.report import exhibits
 from testbench.reporting.report import check_writable, write_report
 from testbench.results import store
-from testbench.results.exhibits import Statement
+from testbench.results.exhibits import CASE, Statement
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 from testbench.studies.provenance import provenance
@@ -129,7 +129,7 @@ def _natural(name: str) -> list[str]:
 
 def case_of_test(name: str, description: str, results: Sequence[Sequence[Finding]]) -> CaseResult:
     """Return the results that one test made as a case with its name."""
-    case = CaseResult(name, name, "test", description)
+    case = CaseResult(name, name, "test", description, title_template=CASE)
     seen: list[Finding] = []
     fresh_results = []
     for result in results:

@@ -30,7 +30,7 @@ from testbench.problems.field.case import FieldCase
 from testbench.problems.sde.case import checked_calculus
 from testbench.problems.sph.case import SphCase
 from testbench.readers.in_memory import split_runs
-from testbench.results.exhibits import remark
+from testbench.results.exhibits import METHOD, remark
 from testbench.solvers.ode.first_use import interpreting_short_runs
 from testbench.solvers.sde.paths import checked_seed
 from testbench.studies.battery import verify_stepper
@@ -221,7 +221,7 @@ def verify(
     result = VerificationResult(finding for each in cases for finding in each.convergence)
     if out is not None:
         if result.passed is not False:  # page one explains only failures, unless it has a remark
-            summary = remark(f"{result.method}: {result.verdict}", result.message)
+            summary = remark(f"{METHOD}: {result.verdict}", result.message).of(result.method)
             cases[0].exhibits.insert(0, summary)
         arguments += options_given(form=form, averages=averages, calculus=calculus, seed=seed)
         arguments += [f"--norm={name}" for name in norms]

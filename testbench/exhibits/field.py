@@ -10,7 +10,7 @@ from testbench.experiments.field.errors import FieldRun
 from testbench.experiments.field.experiment import FieldExperiment
 from testbench.experiments.field.reference import FieldReference
 from testbench.problems.field.case import FieldCase
-from testbench.results.exhibits import Exhibit
+from testbench.results.exhibits import METHOD, Exhibit
 from testbench.results.findings import Finding
 from testbench.results.records import NORMS, CaseResult, Convergence, Equation, Refined
 from testbench.sentences.phrases import listed
@@ -30,7 +30,8 @@ def illustrate_finding(
     if not (isinstance(finding, Convergence) and finding.norm == _norm_shown(experiment, finding)):
         return []
     draw = _time_figures if finding.refined == "dt" else _space_figures
-    return [CaseResult(experiment.problem.name, solution=draw(finding, runs, experiment.reference))]
+    figures = [figure.of(finding.method) for figure in draw(finding, runs, experiment.reference)]
+    return [CaseResult(experiment.problem.name, solution=figures)]
 
 
 def _norm_shown(experiment: FieldExperiment, finding: Convergence) -> str:
@@ -78,9 +79,7 @@ def _time_figures(
     errors = [run.errors[name] for run in runs if name in run.errors]
     if finding.passed or len(errors) < 2:
         return []
-    caption = (
-        f"The change in {name} from {finding.method} when its step is last halved, on one grid."
-    )
+    caption = f"The change in {name} from {METHOD} when its step is last halved, on one grid."
     return error_map(caption, {"": errors[-2].minus(errors[-1])}, reference.axes)
 
 
@@ -99,8 +98,8 @@ def _space_figures(
     figures = []
     if name == sharing[0]:
         meshes = {spacing: error.mesh for spacing, error in grids.items()}
-        figures += mesh_figure(f"{listed(sharing)} from {finding.method}", meshes, reference.axes)
-    label = f"{name} from {finding.method}"
+        figures += mesh_figure(f"{listed(sharing)} from {METHOD}", meshes, reference.axes)
+    label = f"{name} from {METHOD}"
     figures.append(solution_figure(name, label, finest, h, reference))
     errors = {h: grids[h] for h in list(grids)[-MAX_MAPPED_GRIDS:] if grids[h].is_above_floor}
     caption = f"The error of {label} on each grid, as a fraction of its size."

@@ -23,6 +23,7 @@ from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.schema import MAX_LISTED_STATES, EventSection
 from testbench.results.exhibits import (
+    METHOD,
     Chart,
     Exhibit,
     Panel,
@@ -81,10 +82,10 @@ def illustrate_finding(
     if not readable:
         return []
     level, run = next(((level, run) for level, run in readable if level.used), readable[-1])
-    label = finding.method
+    label = METHOD
     if len(finding.levels) > 1:
         label += f" with {finding.refined} = {level.h:g}"
-    return [CaseResult(case.name, solution=[_table_chart(case, label, run)])]
+    return [CaseResult(case.name, solution=[_table_chart(case, finding.method, label, run)])]
 
 
 def _stability_chart(case: OdeCase, method: str, stability: StabilityMap) -> Chart:
@@ -92,7 +93,7 @@ def _stability_chart(case: OdeCase, method: str, stability: StabilityMap) -> Cha
     stable = stability.stable
     limits = np.where(stability.limits > 0, stability.limits, np.nan)
     curves = [
-        series(f"{method}: stable", dt[stable], value[stable], "marks"),
+        series(f"{METHOD}: stable", dt[stable], value[stable], "marks").of(method),
         series("unstable", dt[~stable], value[~stable], "marks"),
         series("predicted limit", limits, stability.values, "reference"),
     ]
@@ -105,23 +106,19 @@ def _stability_chart(case: OdeCase, method: str, stability: StabilityMap) -> Cha
         log_y=bool(stability.values[0] > 0),
     )
     caption = (
-        f"Stability of {method} over dt and {stability.parameter}. Each point is judged by the "
+        f"Stability of {METHOD} over dt and {stability.parameter}. Each point is judged by the "
         "growth of a disturbance in one step, measured from runs. The line is predicted from the "
         "coefficients."
     )
-    return Chart(caption, [panel])
+    return Chart(caption, [panel]).of(method)
 
 
 def describe(case: OdeCase, with_own_run: bool, users_names: Sequence[str] = ()) -> CaseResult:
-    """Return the head of a case's section, and if asked a run of the case's own method.
-
-    That method is told apart from a user's solver of the same name, such as their own `rk4`.
-    """
+    """Return the head of a case's section, and if asked a run of the case's own method."""
     method, reference = default_method(case), reference_for(case)
     if not (case.portable or case.method) and reference.numerical.stiff:  # it names none of its own
         method = METHODS["radau5"]
-    if method.compiled and method.name in users_names:
-        method = replace(method, name=f"built-in {method.name}")
+    method = _told_apart(method, users_names)
     run = _solve(case, method) if with_own_run and not why_unsuitable(method, case) else None
     error = history = None
     if run and len(run.t) > 1 and not reference.too_inaccurate:
@@ -146,8 +143,15 @@ def describe(case: OdeCase, with_own_run: bool, users_names: Sequence[str] = ())
         span=list(case.span),
         error=error,
         error_history=history,
-        solution=_own_run_exhibits(case, method, run) if run else [],
+        solution=_own_run_exhibits(case, method, run, users_names) if run else [],
     )
+
+
+def _told_apart(method: Method, users_names: Sequence[str]) -> Method:
+    """Return a built-in method under a name that no user's solver has, as their own `rk4` may."""
+    if method.compiled and method.name in users_names:
+        return replace(method, name=f"built-in {method.name}")
+    return method
 
 
 def _equations(case: OdeCase) -> list[Equation]:
@@ -213,12 +217,14 @@ def _reference_curve(case: OdeCase) -> tuple[Floats, Floats]:
     return np.append(t, even)[order], np.hstack([y, reference.curve.at(even)])[:, order]
 
 
-def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhibit]:
+def _own_run_exhibits(
+    case: OdeCase, method: Method, run: Solution, users_names: Sequence[str]
+) -> list[Exhibit]:
     """Return a chart of the run, any comparisons that the case asks for, and its events."""
     stepping = choose_stepping(case, method)
     t, y = _reference_curve(case)
     setting = f"dt = {stepping.dt:g}" if stepping.dt else f"rtol = {stepping.rtol:g}"
-    caption = f"The case's own run, {method.name} with {setting}, against the reference."
+    caption = f"The case's own run, {METHOD} with {setting}, against the reference."
     if len(case.states) > MAX_LISTED_STATES and not case.file.bodies:
         panels = _summary_panels(case, run)
         caption += f" The {len(case.states):,} states are summarised."
@@ -229,28 +235,29 @@ def _own_run_exhibits(case: OdeCase, method: Method, run: Solution) -> list[Exhi
             panels += [_history_panel(case, i, method.name, run, t, y) for i in range(count)]
             caption += _states_left_out(count, len(case.states))
     if method.name == "symplectic-euler":  # tutorials call this one "Euler", so show the other too
-        panels.append(_history_panel(case, 0, "euler", _solve(case, METHODS["euler"]), t, y))
+        euler = _told_apart(METHODS["euler"], users_names)
+        panels.append(_history_panel(case, 0, euler.name, _solve(case, euler), t, y))
         caption += " The last panel is forward Euler at the same step, which is a different method."
 
     exhibits: list[Exhibit] = [Chart(caption, panels)]
     for parameter, values in case.file.compare.items():
         exhibits.append(_parameter_chart(case, method, parameter, values))
     if not run.completed:
-        exhibits.append(unfinished_run_statement(f"{method.name} with {setting}", run.message))
+        exhibits.append(unfinished_run_statement(f"{METHOD} with {setting}", run.message))
     if run.events or reference_for(case).events:
-        exhibits.append(_event_table(case, method.name, run))
-    return exhibits
+        exhibits.append(_event_table(case, run))
+    return [exhibit.of(method.name) for exhibit in exhibits]
 
 
-def _table_chart(case: OdeCase, label: str, run: Solution) -> Chart:
+def _table_chart(case: OdeCase, method: str, label: str, run: Solution) -> Chart:
     """Return a chart of the states that a user's table has, beside the reference."""
     present = np.flatnonzero(~np.isnan(run.y).all(axis=1)).tolist()
     caption = f"The run of {label}, against the reference."
     if len(present) == len(case.states) > MAX_LISTED_STATES:
-        return Chart(caption, _summary_panels(case, run))
+        return Chart(caption, _summary_panels(case, run)).of(method)
     t, y = _reference_curve(case)
-    panels = [_history_panel(case, i, label, run, t, y) for i in present[:MAX_PANELS]]
-    return Chart(caption + _states_left_out(len(panels), len(present)), panels)
+    panels = [_history_panel(case, i, method, run, t, y, label) for i in present[:MAX_PANELS]]
+    return Chart(caption + _states_left_out(len(panels), len(present)), panels).of(method)
 
 
 def _states_left_out(drawn: int, total: int) -> str:
@@ -285,17 +292,17 @@ def _needs_log_time(case: OdeCase) -> bool:
     return bool(nodes[0] == 0 and 0 < np.median(nodes) < 1e-3 * nodes[-1])
 
 
-def _error_panel(case: OdeCase, label: str, t: Floats, errors: Floats) -> Panel:
+def _error_panel(case: OdeCase, method: str, t: Floats, errors: Floats) -> Panel:
     """Return a run's error against time, in percent of the solution's size."""
     log_time = _needs_log_time(case)
     diverges = not errors.max() <= MAX_LINEAR_ERROR
     shown = slice(1 if log_time or diverges else 0, None)  # the start has no logarithm
-    curve = outline(label, t[shown], 100 * errors[shown])
+    curve = outline(METHOD, t[shown], 100 * errors[shown]).of(method)
     return Panel(_label(case, "t"), "error (%)", [curve], log_x=log_time, log_y=diverges)
 
 
 def _history_panel(
-    case: OdeCase, state: int, label: str, run: Solution, t: Floats, y: Floats
+    case: OdeCase, state: int, method: str, run: Solution, t: Floats, y: Floats, label: str = METHOD
 ) -> Panel:
     """Return one state of a run against time, beside the reference's `t` and `y`."""
     log_time = _needs_log_time(case)
@@ -305,12 +312,12 @@ def _history_panel(
         run_t, run_values = run_t[1:], run_values[1:]
     curves = [
         outline("reference", t, true_values, "reference", 600),
-        outline(label, run_t, run_values, points=600),
+        outline(label, run_t, run_values, points=600).of(method),
     ]
     return Panel(_label(case, "t"), _label(case, case.states[state]), curves, log_x=log_time)
 
 
-def _path_panels(case: OdeCase, name: str, run: Solution, true_y: Floats) -> list[Panel]:
+def _path_panels(case: OdeCase, method: str, run: Solution, true_y: Floats) -> list[Panel]:
     """Return the paths in the plane of any states that are named in pairs, as x1 and y1 are."""
     index = {state: i for i, state in enumerate(case.states)}
     x_names = [state for state in index if state[0] == "x" and "y" + state[1:] in index]
@@ -324,7 +331,7 @@ def _path_panels(case: OdeCase, name: str, run: Solution, true_y: Floats) -> lis
         separated = np.pad(thinned, [(0, 0), (0, 1)], constant_values=np.nan)
         return series(label, separated[x_rows].ravel(), separated[y_rows].ravel(), role)
 
-    curves = [paths("reference", true_y, "reference"), paths(name, run.y, "computed")]
+    curves = [paths("reference", true_y, "reference"), paths(METHOD, run.y, "computed").of(method)]
     return [Panel(_label(case, "x"), _label(case, "y"), curves, equal_axes=True)]
 
 
@@ -338,10 +345,10 @@ def _parameter_chart(case: OdeCase, method: Method, parameter: str, values: list
         curves.append(outline("reference", t, y[0], "reference", 100))
         curves.append(outline(f"{parameter} = {value:g}", run.t, run.y[0], points=200))
     panel = Panel(_label(case, "t"), _label(case, case.states[0]), curves)
-    return Chart(f"{method.name} at {len(values)} values of {parameter}.", [panel])
+    return Chart(f"{METHOD} at {len(values)} values of {parameter}.", [panel])
 
 
-def _event_table(case: OdeCase, name: str, run: Solution) -> Table:
+def _event_table(case: OdeCase, run: Solution) -> Table:
     """Return the times of the reference's events, each beside the run's next of the same name."""
     true_events = reference_for(case).events
     unmatched = {
@@ -356,9 +363,9 @@ def _event_table(case: OdeCase, name: str, run: Solution) -> Table:
         else:
             rows.append([event.name, f"{event.t:.12g}", "missed", None])
     caption = (
-        f"Times of events: {name} finds {len(run.events)}, and the reference has "
+        f"Times of events: {METHOD} finds {len(run.events)}, and the reference has "
         f"{len(true_events)}."
     )
     if len(true_events) > MAX_EVENT_ROWS:
         caption += f" The first {MAX_EVENT_ROWS} are shown."
-    return Table(caption, ["event", "reference", name, "difference"], rows)
+    return Table(caption, ["event", "reference", METHOD, "difference"], rows, method_column=2)

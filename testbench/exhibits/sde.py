@@ -5,7 +5,7 @@ from testbench.contracts import Subject
 from testbench.experiments.sde.errors import REFERENCE_REFINEMENT
 from testbench.experiments.sde.experiment import resolve_solver
 from testbench.problems.sde.case import SdeCase
-from testbench.results.exhibits import Chart, Panel, remark, series
+from testbench.results.exhibits import METHOD, Chart, Panel, remark, series
 from testbench.results.records import CaseResult, Equation
 from testbench.sentences import stochastic as sentences
 from testbench.solvers.sde.run import solve
@@ -61,7 +61,7 @@ def describe(case: SdeCase) -> CaseResult:
         reference=sentences.reference(bool(case.exact), REFERENCE_REFINEMENT),
         span=list(case.span),
         solution=[
-            Chart(f"{DRAWN_PATHS} paths by {solver.name}.", panels),
+            Chart(f"{DRAWN_PATHS} paths by {METHOD}.", panels).of(solver.name),
             remark("Studies that do not apply", sentences.studies_left_out()),
         ],
     )

@@ -14,7 +14,7 @@ from testbench.experiments.field.experiment import FieldExperiment
 from testbench.experiments.field.shock_evidence import WaveEvidence, describe_quantity
 from testbench.experiments.field.shocks import ShockExperiment
 from testbench.problems.field.case import FieldCase
-from testbench.results.exhibits import Exhibit, Table, finite
+from testbench.results.exhibits import METHOD, Exhibit, Table, finite
 from testbench.results.findings import Finding
 from testbench.results.records import CaseResult, Equation
 from testbench.sentences.phrases import listed
@@ -60,14 +60,15 @@ def illustrate_finding(
     waves, name = experiment.waves, getattr(finding, "field", None)
     if name != experiment.reference.fields[-1] or not waves.profiles:
         return results
-    tables = _quantities(experiment.name, waves)
+    tables = _quantities(waves)
     # Shapes are measured against the exact jumps, so a wrong plateau would pass for an overshoot.
     if not waves.with_trend("wrong"):
-        tables += _shapes(experiment.name, waves.profiles[-1])
+        tables += _shapes(waves.profiles[-1])
+    tables = [table.of(experiment.name) for table in tables]
     return [*results, CaseResult(experiment.problem.name, solution=tables)]
 
 
-def _quantities(solver: str, waves: WaveEvidence) -> list[Exhibit]:
+def _quantities(waves: WaveEvidence) -> list[Exhibit]:
     """Return a table of the totals, positions and plateaus on the finest grid."""
     quantities = [q for q in waves.quantities if math.isfinite(q.reading.exact)]
     if not quantities:
@@ -80,7 +81,7 @@ def _quantities(solver: str, waves: WaveEvidence) -> list[Exhibit]:
         shown = [None if number is None else f"{number:.6g}" for number in (value, exact)]
         rows.append([describe_quantity(quantity), *shown, _TREND_WORDS[quantity.trend]])
     caption = (
-        f"The totals, waves and plateaus of {solver} at h = {waves.profiles[-1].h:.3g}. "
+        f"The totals, waves and plateaus of {METHOD} at h = {waves.profiles[-1].h:.3g}. "
         "One is wrong if its deviation stays as the grid is refined, and is more than the error "
         "that is left on this grid could explain."
     )
@@ -88,7 +89,7 @@ def _quantities(solver: str, waves: WaveEvidence) -> list[Exhibit]:
     return [Table(caption, ["Quantity", "Computed", "Exact", "Verdict"], rows, wrong)]
 
 
-def _shapes(solver: str, finest: Profile) -> list[Exhibit]:
+def _shapes(finest: Profile) -> list[Exhibit]:
     """Return a table of each jump's width and overshoot, in each field that has it."""
     rows: list[list[str | int | float | None]] = [
         [wave, name, None if width is None else f"{width:.1f}", f"{overshoot:.1%}"]
@@ -96,7 +97,7 @@ def _shapes(solver: str, finest: Profile) -> list[Exhibit]:
         for wave, (overshoot, width) in jump_shapes(finest, name).items()
     ]
     caption = (
-        f"The jumps of {solver} at h = {finest.h:.3g}. The width is from 10% to 90% of the jump, "
+        f"The jumps of {METHOD} at h = {finest.h:.3g}. The width is from 10% to 90% of the jump, "
         "and the overshoot is a fraction of it."
     )
     return [Table(caption, ["Jump", "Field", "Width in cells", "Overshoot"], rows)] if rows else []

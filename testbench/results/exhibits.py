@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal, SupportsFloat
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self, SupportsFloat
 
 from testbench.results.findings import Finding
 
 Role = Literal["computed", "reference", "measured", "marks", "mesh", "points", "walls"]
 """What a series is: a solver's curve, the curve it should follow, measured points, or markers; or
 the edges, the points or the outline of a mesh."""
+METHOD = "{method}"
+"""This stands for a solver's name in a template."""
+CASE = "{case}"
+"""This stands for a case's name in the template of its title."""
 
 
 def finite(value: SupportsFloat | None) -> float | None:
@@ -17,9 +21,35 @@ def finite(value: SupportsFloat | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Attributable:
+    """An exhibit, or a part of one, that may be of one solver and name it in its text.
+
+    Write the text with `METHOD` in place of the name, and then call `of`.
+    """
+
+    text_field: ClassVar[str] = "caption"
+    """The field that holds the text."""
+
+    method: str = ""
+    """The solver that this is of. It is empty if this is of the case, or of several solvers."""
+    template: str = ""
+    """The text with `METHOD` in place of the solver's name, or empty if the text has no name."""
+
+    def of(self, method: str) -> Self:
+        """Return this as a solver's, under the name that the solver now has."""
+        template = self.template or getattr(self, self.text_field)
+        if METHOD not in template:
+            return replace(self, method=method)
+        text: dict[str, Any] = {self.text_field: template.replace(METHOD, method)}
+        return replace(self, method=method, template=template, **text)
+
+
 @dataclass(frozen=True)
-class Series:
+class Series(Attributable):
     """One curve or set of points. A coordinate that is None leaves a gap."""
+
+    text_field = "label"
 
     label: str
     x: list[float | None]
@@ -56,7 +86,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Chart:
+class Chart(Attributable):
     """A figure of one or more panels."""
 
     caption: str
@@ -65,7 +95,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Attributable):
     """A table of text and numbers."""
 
     caption: str
@@ -74,11 +104,21 @@ class Table:
     wrong: list[list[int]] = field(default_factory=list)
     """The row and the column of each cell that is at fault."""
     kind: Literal["table"] = "table"
+    method_column: int | None = None
+    """The column that has the solver's name for its heading, if there is one."""
+
+    def of(self, method: str) -> Self:
+        columns = [
+            method if i == self.method_column else heading for i, heading in enumerate(self.columns)
+        ]
+        return replace(super().of(method), columns=columns)
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Attributable):
     """The fluid and solid particles at one instant."""
+
+    text_field = "title"
 
     title: str
     spacing: float
@@ -93,7 +133,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Particles:
+class Particles(Attributable):
     """A figure of snapshots side by side, on one colour scale."""
 
     caption: str
@@ -106,7 +146,7 @@ class Particles:
 
 
 @dataclass(frozen=True)
-class Animation:
+class Animation(Attributable):
     """Snapshots of one run, in order of time. A page that can't play them shows a few."""
 
     caption: str
@@ -118,8 +158,10 @@ class Animation:
 
 
 @dataclass(frozen=True)
-class Statement(Finding):
+class Statement(Finding, Attributable):
     """A check or a remark that is not an order, a stability limit or a drift."""
+
+    text_field = "title"
 
     title: str
     message: str

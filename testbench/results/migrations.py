@@ -1,8 +1,11 @@
 """Brings stored results of an older format up to date."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from typing import Any
 
+from testbench.results.exhibits import CASE, METHOD
 from testbench.results.findings import Reason
 
 JsonObject = dict[str, Any]
@@ -17,6 +20,23 @@ _REASON_BY_ORDER_VERDICT: dict[str, Reason] = {
     "stalled": "error-stalls",
     "diverged": "error-grows",
 }
+
+# Formats 1 and 2 hold an exhibit's solver only in its words. These are all the texts in which
+# their releases named one, as regular expressions. Today's wording does not belong here.
+_CAPTIONS = [
+    r"The case's own run, {method} with (dt|rtol) = .*",
+    r"The run of {method}( with \w+ = \S+)?, against the reference\.",
+    r"Stability of {method} over dt and .*",
+    r"Times of events: {method} finds \d.*",
+    r"{method} at \d+ values of \S+",
+    r"The (error of|local order of|change in) \S+ from {method}( on each|, from| when its) .*",
+    r"(The flow|Quantities|Values of .*?) by {method}, .*",
+    r"(The pressure|The speed|Averages) by {method} (at t =|over) .*",
+    r"The energy budget of {method}, .*",
+    r"What becomes of the work done on the fluid by the end, with {method}[,.] .*",
+    r"The runs of {method} to t = .*",
+]
+_TITLES = [r"{method}(: \w+| with (dt|rtol) = \S+)", r"The run of {method}", r".* \({method}\)"]
 
 
 def _records_under(parent: JsonObject, *keys: str) -> Iterator[JsonObject]:
@@ -74,11 +94,56 @@ def _add_statement_reason(statement: JsonObject) -> None:
         statement["reason"] = "meets-target" if statement["passed"] else "misses-target"
 
 
-def _add_checks(data: JsonObject) -> None:
+def _add_checks_and_methods(data: JsonObject) -> None:
     """Migrate format 2. A tank's checks stay among its exhibits, where a report shows them."""
     for case in _records_under(data, "cases"):
         case["checks"] = []
+        findings = _records_under(case, "convergence", "stability", "energy")
+        methods = {str(finding.get("method")) for finding in findings}
+        if case.get("method"):
+            methods.add(str(case["method"]))
+        for exhibit in _records_under(case, "solution", "exhibits"):
+            _attribute_exhibit(exhibit, methods)
+            if len(methods) == 1 and not case.get("method"):  # a user's solver, verified alone
+                exhibit.setdefault("method", *methods)
+        if case.get("kind") == "external":
+            _add_title_template(case, methods)
 
 
-MIGRATIONS: list[Callable[[JsonObject], None]] = [_add_reasons, _add_checks]
+def _add_title_template(case: JsonObject, methods: set[str]) -> None:
+    if case.get("title") in [f"{method} on the whole battery" for method in methods]:
+        case["title_template"] = f"{METHOD} on the whole battery"
+    elif case.get("title") == f"The grids of {case.get('name')}":
+        case["title_template"] = f"The grids of {CASE}"
+
+
+def _attribute_exhibit(exhibit: JsonObject, methods: set[str]) -> None:
+    if exhibit.get("kind") == "finding":
+        _attribute(exhibit, "title", _TITLES, methods)
+    else:
+        _attribute(exhibit, "caption", _CAPTIONS, methods)
+    if str(exhibit.get("caption")).startswith("Times of events: "):
+        exhibit["method_column"] = 2
+    for snapshot in _records_under(exhibit, "snapshots"):
+        _attribute(snapshot, "title", [r"{method}, dx = .*"], methods)
+    # A run of symplectic Euler has one of forward Euler beside it.
+    drawn = [str(exhibit["method"]), "euler"] if "method" in exhibit else []
+    for panel in _records_under(exhibit, "panels"):
+        curves = [x for x in _records_under(panel, "series") if x.get("role") != "reference"]
+        label = r"{method}( with \w+ = \S+)?" if len(curves) == 1 else r"{method}: stable"
+        for curve in curves:
+            _attribute(curve, "label", [label], drawn)
+
+
+def _attribute(item: JsonObject, key: str, wordings: list[str], methods: Iterable[str]) -> None:
+    """Add `method` and `template`, if the item's text is one of the wordings with a name in it."""
+    text = str(item.get(key))
+    for wording, method in product(wordings, sorted(methods)):
+        if match := re.fullmatch(wording.replace(METHOD, f"(?P<name>{re.escape(method)})"), text):
+            start, end = match.span("name")
+            item.update(method=method, template=text[:start] + METHOD + text[end:])
+            return
+
+
+MIGRATIONS: list[Callable[[JsonObject], None]] = [_add_reasons, _add_checks_and_methods]
 """Each changes the data in place: the first from format 1 to format 2, and so on."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
-from testbench.results.exhibits import Exhibit, Panel, Series, Statement
+from testbench.results.exhibits import METHOD, Exhibit, Panel, Series, Statement
 from testbench.results.findings import Finding, Reason
 
 OrderVerdict = Literal[
@@ -548,13 +548,15 @@ class CaseResult:
     """The findings on claims other than an order, such as a tank's targets."""
     error_history: Panel | None = None
     """The error of the case's own run against time, of which `error` is the largest."""
+    title_template: str = ""
+    """The title with `CASE` or `METHOD` in place of a name, or empty if it names neither."""
 
     @property
     def evidence(self) -> list[Exhibit]:
         """What a report shows after the studies: the checks, and then the exhibits."""
         checks = [
-            Statement(f"{finding.title} ({finding.method})", finding.message, reason=finding.reason)
-            for finding in self.checks
+            Statement(f"{each.title} ({METHOD})", each.message, reason=each.reason).of(each.method)
+            for each in self.checks
         ]
         return [*checks, *self.exhibits]
 

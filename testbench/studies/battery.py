@@ -17,6 +17,7 @@ from testbench.diagnosis.splittings import wrong_powers_of_h
 from testbench.methods.catalogue import why_unsuitable
 from testbench.methods.rules import Method, ScipySolver, StepFunction, UserCode
 from testbench.problems.ode.case import OdeCase
+from testbench.results.exhibits import METHOD
 from testbench.results.records import CONDITIONS, CaseResult, Convergence
 from testbench.sentences import battery as battery_sentences
 from testbench.sentences import coefficients as coefficient_sentences
@@ -82,7 +83,10 @@ def verify_stepper(
         "external",
         description=battery_sentences.description(len(cases)),
         convergence=[overall],
-        exhibits=[rule.recovered.table(expected_order or 0)] if rule.recovered else [],
+        exhibits=[rule.recovered.table(expected_order or 0).of(method.name)]
+        if rule.recovered
+        else [],
+        title_template=battery_sentences.title(METHOD),
     )
     return [summary, *(replace(result, method="", dt=None, solution=[]) for result in results)]
 

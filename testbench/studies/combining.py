@@ -44,7 +44,7 @@ def combine_results(parts: Sequence[Results]) -> Results:
                 name = unique(case.name, [earlier.name for earlier in cases])
                 cases.append(rename(case, name, new_names))
             else:
-                case = _without_exhibits_of(cases[match], case)
+                case = _without_own_run_of(cases[match], case)
                 cases[match] = _join(cases[match], rename(case, cases[match].name, new_names))
     if renamings:
         provenance["names"] = "; ".join(renamings)
@@ -93,29 +93,30 @@ def _rename_clashing_methods(
     new: Sequence[CaseResult], matches: Sequence[int | None], old: Sequence[CaseResult]
 ) -> dict[str, str]:
     """Return a free name for each new solver that would meet one of the same name on a case."""
-    taken = {name for case in (*old, *new) for name in case.methods}
+    taken = {name for case in (*old, *new) for name in (*case.methods, case.method)}
     return {
         name: unique(name, taken)
         for case, match in zip(new, matches, strict=True)
-        for name in case.methods
-        if match is not None and name in old[match].methods
+        if match is not None
+        for name in _clashes(old[match], case)
     }
 
 
-def _without_exhibits_of(first: CaseResult, second: CaseResult) -> CaseResult:
-    """Return the second result without the figures and tables that the first one has already.
+def _clashes(first: CaseResult, second: CaseResult) -> list[str]:
+    """Return the names that may stand for different solvers in two results on one problem.
 
-    A statement stays until it is renamed, since two solvers' statements may say the same.
+    The case's own method has figures even where it was not studied.
     """
-    return replace(
-        second,
-        solution=[exhibit for exhibit in second.solution if exhibit not in first.solution],
-        exhibits=[
-            exhibit
-            for exhibit in second.exhibits
-            if exhibit not in first.exhibits or exhibit.kind == "finding"
-        ],
-    )
+    if first.method == second.method:
+        return [name for name in second.methods if name in first.methods]
+    names = [*first.methods, first.method]
+    return [name for name in (*second.methods, second.method) if name and name in names]
+
+
+def _without_own_run_of(first: CaseResult, second: CaseResult) -> CaseResult:
+    """Return the second result without the run of the case's own method, if the first shows it."""
+    shown = [exhibit for exhibit in first.solution if exhibit.method == first.method]
+    return replace(second, solution=[x for x in second.solution if x not in shown])
 
 
 def _join(first: CaseResult, second: CaseResult) -> CaseResult:
@@ -130,6 +131,7 @@ def _join(first: CaseResult, second: CaseResult) -> CaseResult:
         case,
         span=first.span,
         equations=first.equations,
+        solution=_without_repeats(case.solution),
         exhibits=_without_repeats(case.exhibits),
         cheapest=comparison,
     )

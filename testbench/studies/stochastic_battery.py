@@ -26,6 +26,7 @@ from testbench.experiments.sde.faults import find_faults
 from testbench.experiments.sde.one_step import SYSTEMS, check_one_step
 from testbench.problems.catalogue import data_folder, load
 from testbench.problems.sde.case import SdeCase
+from testbench.results.exhibits import METHOD
 from testbench.results.records import CaseResult, Convergence, Sense
 from testbench.sentences import battery as battery_sentences
 from testbench.sentences import stochastic as sentences
@@ -135,6 +136,7 @@ def verify_stochastic(
         "external",
         description=paragraph([battery_sentences.description(len(results)), sentences.ERRORS]),
         convergence=overall,
+        title_template=battery_sentences.title(METHOD),
     )
     return [summary, *(replace(result, method="", dt=None, solution=[]) for result in results)]
 

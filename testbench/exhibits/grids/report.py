@@ -7,7 +7,7 @@ import numpy as np
 
 from testbench.analysis.extrapolation import Extrapolation
 from testbench.exhibits.grids import fields, values
-from testbench.results.exhibits import Chart, Exhibit, Statement, Table, remark
+from testbench.results.exhibits import CASE, Chart, Exhibit, Statement, Table, remark
 from testbench.results.records import CaseResult
 from testbench.sentences import grid_method
 from testbench.sentences.phrases import paragraph
@@ -20,7 +20,9 @@ MAX_TABLE_COLUMNS = 4
 
 def grid_result(findings: Sequence[Extrapolation], name: str) -> CaseResult:
     """Return a grid study as the result of a case with this name."""
-    return CaseResult(name, f"The grids of {name}", "external", exhibits=exhibits(findings))
+    template = f"The grids of {CASE}"
+    title = template.replace(CASE, name)
+    return CaseResult(name, title, "external", exhibits=exhibits(findings), title_template=template)
 
 
 def exhibits(findings: Sequence[Extrapolation]) -> list[Exhibit]:

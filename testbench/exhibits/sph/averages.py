@@ -12,7 +12,7 @@ from testbench.exhibits.statements import unfinished_run_statement
 from testbench.experiments.sph.averages import AveragingPlan, averaging_window, mean_between
 from testbench.experiments.sph.units import label_with_unit, unit_of, with_unit
 from testbench.problems.sph.case import SphCase
-from testbench.results.exhibits import Chart, Exhibit, Panel, remark, series
+from testbench.results.exhibits import METHOD, Chart, Exhibit, Panel, remark, series
 from testbench.results.records import CaseResult, Estimate
 from testbench.sentences import tanks as tank_sentences
 from testbench.solvers.sph.run import SphRun
@@ -25,8 +25,9 @@ def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) ->
     case = plan.runs[0][0].case
     runs = [_run_or_reuse(settings, seed, existing_run) for settings, seed in plan.runs]
     failures = {run.spacing: run for run in runs if run.status != "finished"}
+    scheme = runs[0].scheme
     exhibits: list[Exhibit] = [
-        unfinished_run_statement(f"Averages at spacing {dx:.3g} ({run.scheme})", run.message)
+        unfinished_run_statement(f"Averages at spacing {dx:.3g} ({METHOD})", run.message).of(scheme)
         for dx, run in failures.items()
     ]
     runs = [run for run in runs if run.spacing not in failures]
@@ -35,7 +36,6 @@ def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) ->
 
     start, end, over_turns = averaging_window(case)
     window = tank_sentences.averaging_window(start, with_unit(case, "t", end), over_turns)
-    scheme = runs[0].scheme
     h = np.array([run.spacing for run in runs])
     finest = float(h.min())
     means = {
@@ -44,7 +44,7 @@ def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) ->
     }
     estimates = []
     for name, values in means.items():
-        title = f"Average {name.replace('_', ' ')} ({scheme})"
+        title = f"Average {name.replace('_', ' ')} ({METHOD})"
         unit = unit_of(case, name)
         band = estimate(h, values, plan.order) if plan.order else None
         if band:
@@ -58,7 +58,7 @@ def averages_section(plan: AveragingPlan, existing_run: SphRun | None = None) ->
             scatter, _ = pooled_scatter(h, values)
             value = tank_sentences.value_with_uncertainty(values[h == finest].mean(), scatter, unit)
             message = tank_sentences.average_without_estimate(value, finest, bool(plan.order))
-        exhibits.append(replace(remark(title, message), quantity=name))
+        exhibits.append(replace(remark(title, message), quantity=name).of(scheme))
     exhibits += _exhibits_by_spacing(case, scheme, h, means, window)
     return CaseResult(case.name, exhibits=exhibits + work_exhibits(case, runs), estimates=estimates)
 
@@ -82,12 +82,13 @@ def _exhibits_by_spacing(
         label = label_with_unit(case, name)
         scatters = [values[h == dx].std(ddof=1) if (h == dx).sum() > 1 else None for dx in spacings]
         columns[label] = [float(values[h == dx].mean()) for dx in spacings]
-        curve = series(scheme, spacings, columns[label], spread=scatters)
+        curve = series(METHOD, spacings, columns[label], spread=scatters).of(scheme)
         panels.append(Panel(spacing_label, label, [curve]))
-    caption = f"Averages by {scheme} over {window}."
+    caption = f"Averages by {METHOD} over {window}."
     bars = (
         "A bar shows the standard deviation among runs from slightly different starts. A spacing "
         "with one run has none."
     )
     rows = list(zip(*columns.values(), strict=True))
-    return [Chart(f"{caption} {bars}", panels), rounded_table(caption, list(columns), rows)]
+    table = rounded_table(caption, list(columns), rows)
+    return [Chart(f"{caption} {bars}", panels).of(scheme), table.of(scheme)]

@@ -8,7 +8,7 @@ from testbench.exhibits.sph.tables import rounded_table
 from testbench.experiments.sph.budget import energy_scale
 from testbench.experiments.sph.units import label_with_unit, with_unit
 from testbench.problems.sph.case import SphCase
-from testbench.results.exhibits import Chart, Exhibit, Panel, remark, series
+from testbench.results.exhibits import METHOD, Chart, Exhibit, Panel, remark, series
 from testbench.sentences import tanks as tank_sentences
 from testbench.sentences.invariants import energy_scale_name
 from testbench.solvers.sph.run import SphRun
@@ -51,7 +51,7 @@ def budget_exhibits(case: SphCase, run: SphRun) -> list[Exhibit]:
     curves = [series(label, run.t, y) for label, y in changes.items() if np.abs(y).max() > 0]
     held = [curve for curve in curves if curve.label in HELD_TERM_LABELS.values()]
     lost = curves[len(held) :]
-    caption = f"The energy budget of {run.scheme}, for a unit of depth"
+    caption = f"The energy budget of {METHOD}, for a unit of depth"
     time_label, energy_label = label_with_unit(case, "t"), label_with_unit(case, "energy")
     end = with_unit(case, "t", run.t[-1])
     return [
@@ -61,12 +61,12 @@ def budget_exhibits(case: SphCase, run: SphRun) -> list[Exhibit]:
                 Panel(time_label, energy_label, held, "Given and held"),
                 Panel(time_label, energy_label, lost, "Lost, and unaccounted for"),
             ],
-        ),
+        ).of(run.scheme),
         rounded_table(
             f"{caption}, at t = {end}. The residual is the other terms less the work.",
             ["term", label_with_unit(case, "energy", "change"), f"% of {energy_scale_name(kind)}"],
             [[label, y[-1], 100 * y[-1] / scale] for label, y in changes.items()],
-        ),
+        ).of(run.scheme),
     ]
 
 
@@ -95,18 +95,18 @@ def work_exhibits(case: SphCase, runs: Sequence[SphRun]) -> list[Exhibit]:
     for name in NUMERICAL_LOSSES:
         if any(percent([name])):
             columns[TERM_LABELS[name]] = percent([name])
-    caption = f"What becomes of the work done on the fluid by the end, with {scheme}"
+    caption = f"What becomes of the work done on the fluid by the end, with {METHOD}"
     rest = "The rest is held in the fluid, or has left with it. A share below 0 is energy made."
     parts = "what the budget leaves unaccounted for"
     if len(columns) > 2:
         parts = f"the sum of the later columns, and {parts}"
     message = tank_sentences.shares_of_work(spacings, viscosity, numerics)
     return [
-        Chart(f"{caption}. {rest}", [Panel(spacing_label, "% of the work", curves)]),
+        Chart(f"{caption}. {rest}", [Panel(spacing_label, "% of the work", curves)]).of(scheme),
         rounded_table(
             f"{caption}, in %. The numerics take {parts}.",
             [spacing_label, *columns],
             np.column_stack([spacings, *np.round(list(columns.values()), 1)]),
-        ),
-        remark(f"Where the work goes ({scheme})", message),
+        ).of(scheme),
+        remark(f"Where the work goes ({METHOD})", message).of(scheme),
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.experiments.sph.units import label_with_unit, with_unit
 from testbench.problems.sph.case import SphCase
-from testbench.results.exhibits import Animation, Particles, Snapshot, finite
+from testbench.results.exhibits import METHOD, Animation, Particles, Snapshot, finite
 from testbench.solvers.sph.run import Frame, SphRun
 
 MAX_SNAPSHOT_POINTS = 20_000
@@ -27,15 +27,16 @@ TitledFrame = tuple[str, float, Frame]
 
 def flow_picture(case: SphCase, run: SphRun, filmed: bool) -> Particles | Animation:
     """Return a film of the run's speed, or a few stills if it is not `filmed` or hardly moves."""
-    caption = f"The flow by {run.scheme}, at spacing {with_unit(case, 'spacing', run.spacing)}."
+    caption = f"The flow by {METHOD}, at spacing {with_unit(case, 'spacing', run.spacing)}."
     frames = [(f"t = {with_unit(case, 't', frame.t)}", run.spacing, frame) for frame in run.frames]
     speeds = run.quantities["max_speed"]
     if filmed and (speeds > MIN_FILMED_SPEED_FRACTION * case.fluid.speed).any():
         film = particle_picture(case, caption, "speed", frames)
-        return Animation(caption, film.quantity, film.snapshots, len(frames) / FILM_SECONDS)
+        rate = len(frames) / FILM_SECONDS
+        return Animation(caption, film.quantity, film.snapshots, rate).of(run.scheme)
     indices = sorted({round(fraction * (len(frames) - 1)) for fraction in STILL_FRACTIONS})
     stills = [frames[i] for i in indices] if frames else []
-    return particle_picture(case, caption, "speed", stills)
+    return particle_picture(case, caption, "speed", stills).of(run.scheme)
 
 
 def particle_picture(

@@ -8,7 +8,7 @@ from testbench.experiments.sph.units import label_with_unit
 from testbench.experiments.sph.validation import clock_shift, fill_dry_gauge, largest_deviation
 from testbench.problems.sph.case import SphCase
 from testbench.problems.sph.quantities import Measured
-from testbench.results.exhibits import Chart, Panel, series
+from testbench.results.exhibits import METHOD, Chart, Panel, series
 from testbench.solvers.sph.accuracy import profile
 from testbench.solvers.sph.run import SphRun
 
@@ -39,11 +39,10 @@ def published_chart(case: SphCase, measured: Measured, runs: Sequence[SphRun]) -
             deviations.append(f"{deviation:.2g} at {label}")
     curves.append(series("published", abscissa, measured.values, "measured"))
 
-    caption = f"Values of {name.replace('_', ' ')} by {scheme}, against {measured.source}"
+    caption = f"Values of {name.replace('_', ' ')} by {METHOD}, against {measured.source}"
     if measured.align is not None:
         caption += f", with clocks aligned at {name} = {measured.align:g}"
     if len(deviations) > 1:
         caption += f". The largest deviation is {', '.join(deviations)}"
-    return Chart(
-        f"{caption}.", [Panel(label_with_unit(case, axis), label_with_unit(case, name), curves)]
-    )
+    panel = Panel(label_with_unit(case, axis), label_with_unit(case, name), curves)
+    return Chart(f"{caption}.", [panel]).of(scheme)

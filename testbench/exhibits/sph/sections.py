@@ -14,7 +14,16 @@ from testbench.experiments.sph.scheme import frame_count
 from testbench.experiments.sph.units import label_with_unit, with_unit
 from testbench.problems.sph.case import SphCase
 from testbench.problems.sph.quantities import LOADS
-from testbench.results.exhibits import Chart, Exhibit, Panel, Statement, Table, remark, series
+from testbench.results.exhibits import (
+    METHOD,
+    Chart,
+    Exhibit,
+    Panel,
+    Statement,
+    Table,
+    remark,
+    series,
+)
 from testbench.results.records import CaseResult
 from testbench.sentences import tanks as tank_sentences
 from testbench.sentences.phrases import listed
@@ -33,7 +42,9 @@ def run_section(case: SphCase, run: SphRun, filmed: bool, with_budget: bool) -> 
     """Show one run over all of the span: its flow, its budget, and any water that it lost."""
     exhibits = budget_exhibits(case, run) if with_budget else []
     if run.status != "finished":
-        exhibits.append(unfinished_run_statement(f"The run of {run.scheme}", run.message))
+        exhibits.append(
+            unfinished_run_statement(f"The run of {METHOD}", run.message).of(run.scheme)
+        )
     elif run.lost:
         exhibits.append(_lost_particles_remark(case, run))
     solution: list[Exhibit] = [flow_picture(case, run, filmed), _history_chart(case, run)]
@@ -42,7 +53,6 @@ def run_section(case: SphCase, run: SphRun, filmed: bool, with_budget: bool) -> 
 
 def ladder_section(case: SphCase, runs: Sequence[SphRun]) -> CaseResult:
     """Show a scheme's runs at each spacing: a table, and the final pressure and speed."""
-    scheme = runs[0].scheme
     exhibits: list[Exhibit] = [_ladder_table(case, runs)]
     frames = []
     for run in runs:
@@ -51,14 +61,14 @@ def ladder_section(case: SphCase, runs: Sequence[SphRun]) -> CaseResult:
             frames.append((title, run.spacing, run.last))
         else:
             exhibits.append(
-                unfinished_run_statement(f"Spacing {run.spacing:.3g} ({scheme})", run.message)
+                unfinished_run_statement(f"Spacing {run.spacing:.3g} ({METHOD})", run.message)
             )
     if frames:
         when = with_unit(case, "t", case.horizon, 4)
         for field in ("pressure", "speed"):
-            caption = f"The {field} by {scheme} at t = {when}, at each spacing."
+            caption = f"The {field} by {METHOD} at t = {when}, at each spacing."
             exhibits.append(particle_picture(case, caption, field, frames))
-    return CaseResult(case.name, exhibits=exhibits)
+    return CaseResult(case.name, exhibits=[exhibit.of(runs[0].scheme) for exhibit in exhibits])
 
 
 def kernel_section(case: SphCase) -> CaseResult:
@@ -76,14 +86,14 @@ def _history_chart(case: SphCase, run: SphRun) -> Chart:
         names.append("max_speed")
     panels = []
     for name in dict.fromkeys(names):
-        curves = [series(run.scheme, *_history(run, name))]
+        curves = [series(METHOD, *_history(run, name)).of(run.scheme)]
         if name in exact:
             curves.append(series("exact", run.t, exact[name], "reference"))
         panels.append(Panel(label_with_unit(case, "t"), label_with_unit(case, name), curves))
-    caption = f"Quantities by {run.scheme}, for a unit of depth."
+    caption = f"Quantities by {METHOD}, for a unit of depth."
     if loads := [name for name in LOADS if name in names]:
         caption += f" Each value of the {listed(loads)} is the mean since the one before."
-    return Chart(caption, panels + _exact_profile_panels(case, run))
+    return Chart(caption, panels + _exact_profile_panels(case, run)).of(run.scheme)
 
 
 def _history(run: SphRun, name: str) -> tuple[Floats, Floats]:
@@ -118,7 +128,7 @@ def _exact_profile_panels(case: SphCase, run: SphRun) -> list[Panel]:
     gaps = np.flatnonzero(np.diff(y) > 5 * run.spacing) + 1  # where the line crosses a body
     broken_y, broken_exact = np.insert(y, gaps, np.nan), np.insert(exact[name], gaps, np.nan)
     curves = [
-        series(run.scheme, y, getattr(frame, name)[on_line], "marks"),
+        series(METHOD, y, getattr(frame, name)[on_line], "marks").of(run.scheme),
         series("exact", broken_y, broken_exact, "reference"),
     ]
     label = label_with_unit(case, name, f"final {name} near x = {x:.3g}")
@@ -130,7 +140,7 @@ def _lost_particles_remark(case: SphCase, run: SphRun) -> Statement:
     walls_held = run.final.get("penetration", 0.0) < run.spacing
     open_sides: list[str] = list(case.file.tank.open) if case.file.tank and walls_held else []
     message = tank_sentences.particles_lost(run.lost, run.particles, open_sides)
-    return remark(f"Lost particles ({run.scheme})", message)
+    return remark(f"Lost particles ({METHOD})", message).of(run.scheme)
 
 
 def _ladder_table(case: SphCase, runs: Sequence[SphRun]) -> Table:
@@ -145,5 +155,5 @@ def _ladder_table(case: SphCase, runs: Sequence[SphRun]) -> Table:
         work = run.particles, run.steps, run.pairs
         rows.append([run.spacing, *work, *map(final.get, names), run.lost])
     end = with_unit(case, "t", case.horizon, 4)
-    caption = f"The runs of {runs[0].scheme} to t = {end}. Pairs are neighbours visited."
+    caption = f"The runs of {METHOD} to t = {end}. Pairs are neighbours visited."
     return rounded_table(caption, [label_with_unit(case, column) for column in columns], rows)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from testbench.exhibits.sph.pictures import particle_picture
 from testbench.experiments.sph.scheme import SchemeExperiment
 from testbench.experiments.sph.units import with_unit
-from testbench.results.exhibits import Exhibit, Particles
+from testbench.results.exhibits import METHOD, Exhibit, Particles
 from testbench.results.records import CaseResult
 from testbench.solvers.sph.run import SphRun
 from testbench.solvers.sph.settings import choose_settings
@@ -25,10 +25,12 @@ def row_section(experiment: SchemeExperiment, ladder: Sequence[SphRun]) -> CaseR
             settings = choose_settings(case, experiment.name, spacing=dx, until=case.horizon)
             runs[dx] = simulate(settings, threads=1, samples=1)
         if runs[dx].status == "finished":
-            title = f"{experiment.name}, dx = {with_unit(case, 'spacing', dx)}"
+            title = f"{METHOD}, dx = {with_unit(case, 'spacing', dx)}"
             frames.append((title, dx, runs[dx].last))
     caption = f"The pressure by each scheme at t = {with_unit(case, 't', case.horizon, 4)}."
-    return CaseResult(case.name, solution=[particle_picture(case, caption, "pressure", frames)])
+    row = particle_picture(case, caption, "pressure", frames)
+    snapshots = [snapshot.of(experiment.name) for snapshot in row.snapshots]
+    return CaseResult(case.name, solution=[replace(row, snapshots=snapshots)])
 
 
 def join_rows(result: CaseResult) -> CaseResult:

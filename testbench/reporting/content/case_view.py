@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from testbench.reporting.style import Style, styles_of
 from testbench.reporting.wording import format_number, with_unit
+from testbench.results.exhibits import Attributable
 from testbench.results.records import CaseResult, Convergence, Drift, Results, Stability
 
 MAX_CURVES_PER_PANEL = 6
@@ -63,6 +64,10 @@ class CaseView:
     def method_anchor(self, method: str) -> str:
         """Return the anchor of the block that holds all the findings of a method."""
         return f"{self.slug}-method-{self.case.methods.index(method) + 1}"
+
+    def method_of(self, item: Attributable) -> str | None:
+        """Return the method of an exhibit or of a part of one, if it was studied on this case."""
+        return item.method if item.method in self.case.methods else None
 
     def is_constraint(self, invariant: str) -> bool:
         """Return whether an invariant is a DAE's constraint, which has its unknown's name."""

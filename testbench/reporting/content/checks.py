@@ -28,7 +28,7 @@ class Check:
     message: str
     anchor: str
     method: str
-    """The method that was checked, or "" for a statement that names none."""
+    """The method that was checked, or "" for a statement that is of none."""
 
 
 def checks_of(view: CaseView) -> list[Check]:
@@ -47,11 +47,6 @@ def checks_of(view: CaseView) -> list[Check]:
         for finding in view.findings
         if finding.outcome != "measured"
     ]
-    # The case's evidence starts with a statement for each of its own checks.
-    methods = {
-        exhibit_anchor(view, "evidence", position): finding.method
-        for position, finding in enumerate(view.case.checks, 1)
-    }
     checks += [
         Check(
             view,
@@ -61,7 +56,7 @@ def checks_of(view: CaseView) -> list[Check]:
             tone=tone_of(statement),
             message=reformat_numbers(statement.message),
             anchor=anchor,
-            method=methods.get(anchor, ""),
+            method=view.method_of(statement) or "",
         )
         for anchor, statement in statements_of(view)
         if statement.outcome != "measured"

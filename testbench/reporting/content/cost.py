@@ -126,6 +126,7 @@ def _cost_curve(view: CaseView, finding: Convergence, measure: CostMeasure) -> C
         hollow=[not run.trusted for run in runs],
         notes=[f"{setting} = {format_number(run.h)}" for run in runs],
         x_spread=spread,
+        method=finding.method,
     )
 
 

@@ -101,7 +101,7 @@ def _signed_figure(
     plots = []
     for drift in drifts:
         t, deviation = downsample(*_times_and_deviations(drift))
-        curve = Curve(drift.method, t, deviation, view.styles[drift.method])
+        curve = Curve(drift.method, t, deviation, view.styles[drift.method], method=drift.method)
         plots.append(Plot(time_label, "deviation", [curve], verdict_label(drift), y_rule=0.0))
     caption = f"The deviation of {invariant} against time, as a fraction of its scale."
     caption += _note_on_jumps(drifts)
@@ -115,7 +115,8 @@ def _envelope_curve(view: CaseView, drift: Drift) -> Curve:
     t, deviation = _times_and_deviations(drift)
     largest = np.where(np.isfinite(deviation), np.fmax.accumulate(np.abs(deviation)), np.nan)
     kept = np.unique(np.linspace(0, len(t) - 1, MAX_ENVELOPE_POINTS).astype(int))
-    return Curve(drift.method, t[kept], largest[kept], view.styles[drift.method])
+    style = view.styles[drift.method]
+    return Curve(drift.method, t[kept], largest[kept], style, method=drift.method)
 
 
 def _envelope_figure(

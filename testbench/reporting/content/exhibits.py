@@ -7,7 +7,6 @@ from itertools import count
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.reporting.content.attribution import method_named_in
 from testbench.reporting.content.case_view import CaseView
 from testbench.reporting.content.cells import marked_text, number_cell, tone_of
 from testbench.reporting.document import Block, Figure, Paragraph, Row, Table, Text
@@ -54,7 +53,7 @@ def exhibit_blocks(view: CaseView, items: Sequence[Exhibit], section: str) -> It
         elif isinstance(exhibit, Chart):
             yield from _chart_figure(view, exhibit, anchor)
         else:
-            yield from _particle_figure(exhibit, anchor, view.case.units.get("spacing", ""))
+            yield from _particle_figure(view, exhibit, anchor)
 
 
 def exhibit_anchor(view: CaseView, section: str, position: int) -> str:
@@ -92,7 +91,7 @@ def _table_block(table: exhibits.Table, anchor: str) -> Table:
 def chart_plots(view: CaseView, chart: Chart) -> list[Plot]:
     """Return a plot for each panel. A label has one style in all of them."""
     styles = _series_styles(view, [series for panel in chart.panels for series in panel.series])
-    return [_panel_plot(panel, styles) for panel in chart.panels]
+    return [_panel_plot(view, panel, styles, view.method_of(chart)) for panel in chart.panels]
 
 
 def _chart_figure(view: CaseView, chart: Chart, anchor: str) -> Iterator[Figure]:
@@ -112,11 +111,9 @@ def _chart_figure(view: CaseView, chart: Chart, anchor: str) -> Iterator[Figure]
 
 
 def _series_styles(view: CaseView, all_series: list[Series]) -> SeriesStyles:
-    """Choose the styles. A label that names a method, as "rk4, dt = 0.1" does, gets its style."""
+    """Choose the styles. A method's curve gets the method's style."""
     styles: SeriesStyles = {}
-    labels = {series.label for series in all_series}
-    methods = {label: method_named_in(label, list(view.styles)) for label in labels}
-    method_styles = {label: view.styles[method] for label, method in methods.items() if method}
+    method_styles = {x.label: view.styles[x.method] for x in all_series if x.method in view.styles}
     for label, role in dict.fromkeys((series.label, series.role) for series in all_series):
         method_style = method_styles.get(label)
         # Black series of one role are told apart by their dashes or their markers.
@@ -139,7 +136,12 @@ def _series_styles(view: CaseView, all_series: list[Series]) -> SeriesStyles:
     return styles
 
 
-def _panel_plot(panel: Panel, styles: SeriesStyles) -> Plot:
+def _panel_plot(view: CaseView, panel: Panel, styles: SeriesStyles, method: str | None) -> Plot:
+    """Return a panel's plot, which shows the chart's `method` unless its curves have their own."""
+    curves = [
+        replace(_series_curve(x, styles[x.label, x.role]), method=view.method_of(x))
+        for x in panel.series
+    ]
     roles = [series.role for series in panel.series]
     x_limits = y_limits = None
     if not panel.log_x:
@@ -149,13 +151,14 @@ def _panel_plot(panel: Panel, styles: SeriesStyles) -> Plot:
     return Plot(
         panel.x_label,
         panel.y_label,
-        [_series_curve(series, styles[series.label, series.role]) for series in panel.series],
+        curves,
         panel.title,
         panel.log_x,
         panel.log_y,
         panel.equal_axes,
         x_limits,
         y_limits,
+        method=None if any(curve.method for curve in curves) else method,
     )
 
 
@@ -204,7 +207,7 @@ def _magnitude(values: Floats) -> float:
 
 
 def _particle_figure(
-    exhibit: exhibits.Particles | Animation, anchor: str, length_unit: str
+    view: CaseView, exhibit: exhibits.Particles | Animation, anchor: str
 ) -> Iterator[Figure]:
     """Yield snapshots with common axes and colours. Of an animation, a few stills are taken."""
     animation = exhibit if isinstance(exhibit, Animation) else None
@@ -234,8 +237,9 @@ def _particle_figure(
     if animation:
         stills = np.unique(np.rint(STILL_FRAME_FRACTIONS * (len(snapshots) - 1)).astype(int))
         snapshots = [snapshots[i] for i in stills]
+    scales = exhibit.quantity, x_limits, y_limits, value_limits, view.case.units.get("spacing", "")
     panels = [
-        ParticlePlot(snapshot, exhibit.quantity, x_limits, y_limits, value_limits, length_unit)
+        ParticlePlot(snapshot, *scales, view.method_of(snapshot) or view.method_of(exhibit))
         for snapshot in snapshots
     ]
     yield Figure(anchor, exhibit.caption, panels, columns_for(len(panels)), animation)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from testbench.reporting.content.answers import without_repeats
-from testbench.reporting.content.attribution import attribute_to_methods
 from testbench.reporting.content.case_view import (
     MAX_CURVES_PER_PANEL,
     CaseView,
@@ -35,7 +34,6 @@ from testbench.reporting.document import (
     Contents,
     Document,
     Equations,
-    Figure,
     Heading,
     MethodPicker,
     MethodPickerEnd,
@@ -142,8 +140,7 @@ def _case_section(view: CaseView, is_first: bool) -> Iterator[Block]:
         yield from blocks
         return
     yield MethodPicker(case.name, case.methods, joint_figure=f"{view.slug}-together")
-    for block in blocks:
-        yield attribute_to_methods(block, case.methods) if isinstance(block, Figure) else block
+    yield from blocks
     yield MethodPickerEnd()
 
 

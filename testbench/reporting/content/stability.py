@@ -143,14 +143,16 @@ def _growth_curves(view: CaseView, finding: Stability) -> Iterator[Curve]:
         factor = 10 ** np.clip(to_floats(series.y), -300, 300)
         notes = [series.label] * len(dt)
         if _is_predicted(series):
-            yield Curve(method, dt, factor, style, "line", notes=notes)
+            yield Curve(method, dt, factor, style, "line", notes=notes, method=method)
         elif has_prediction:
             kept = slice(None, None, len(dt) // MAX_MARKERS + 1)
-            yield Curve(method, dt[kept], factor[kept], style, "markers", notes=notes[kept])
+            yield Curve(
+                method, dt[kept], factor[kept], style, "markers", notes=notes[kept], method=method
+            )
         else:
             diverged = dt > (finding.critical_dt or np.inf)
             hollow = diverged.tolist() if view.case.kind == "sph" else []
-            yield Curve(method, dt, factor, style, "line-and-markers", hollow, notes)
+            yield Curve(method, dt, factor, style, "line-and-markers", hollow, notes, method=method)
 
 
 def _region_figure(view: CaseView, findings: list[Stability]) -> Iterator[Figure]:
@@ -176,14 +178,15 @@ def _region_plot(
     boundaries = []
     markers = []
     for finding in findings:
-        style = view.styles[finding.method]
+        method = finding.method
+        style = view.styles[method]
         x, y = downsample(*_coordinates(finding.boundary))
-        boundaries.append(Curve(finding.method, x, y, style, "line"))
+        boundaries.append(Curve(method, x, y, style, "line", method=method))
         limit = finding.linear_dt if finding.linear_verdict else finding.critical_dt
         if limit:
             x, y = real * limit, imaginary * limit
             notes = ["λ·dt at the linear limit"] * len(real)
-            markers.append(Curve(finding.method, x, y, style, "markers", notes=notes))
+            markers.append(Curve(method, x, y, style, "markers", notes=notes, method=method))
 
     x = np.concatenate([boundary.x for boundary in boundaries])
     y = np.concatenate([boundary.y for boundary in boundaries])
