@@ -62,8 +62,9 @@ def locate_at_interface(
         if not (energies.sum() > MIN_INTERFACE_SHARE or jumps.max() > MIN_JUMP_FRACTION):
             return None
         shares = np.maximum(energies, jumps)
-    named = zip(case.interfaces, shares >= MIN_NAMED_SHARE * shares.max(), strict=True)
-    return Place("interface", tuple(interface.name for interface, is_named in named if is_named))
+    named = [case.interfaces[i] for i in np.flatnonzero(shares >= MIN_NAMED_SHARE * shares.max())]
+    positions = tuple(interface.position for interface in named if interface.position)
+    return Place("interface", tuple(interface.name for interface in named), positions=positions)
 
 
 def near_interfaces(

@@ -8,8 +8,8 @@ where it comes from. The energy identity can. For -div(A grad e) + b.grad e = r,
 and none diffuses in at a face whose condition is met, whether Dirichlet's, Neumann's or Robin's.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
 import numpy as np
@@ -54,6 +54,9 @@ CORNER_MARGIN = 2
 
 Face = tuple[int, int]
 """An axis, and 0 for its lower end or 1 for its upper."""
+Position = Mapping[str, float]
+"""The coordinates that a place fixes: one for a face, and all of them for a point."""
+Kind = Literal["face", "wall", "corner", "point", "interface", "throughout"]
 Smooth = TypeVar("Smooth", Surface, LocalFit)
 """A smooth function. A surface is evaluated on a grid, and a local fit at any points."""
 
@@ -62,18 +65,29 @@ Smooth = TypeVar("Smooth", Surface, LocalFit)
 class Place:
     """The part of the box in which an error is made."""
 
-    kind: Literal["face", "wall", "corner", "point", "interface", "throughout"]
+    kind: Kind
     names: tuple[str, ...] = ()
     """A name for each, such as "x = 1" for a face, and "x = 1, y = 0" for a corner.
 
     Walls differ in kind, so each has its whole name, such as "outer wall".
     """
     is_curved: bool = False
+    positions: tuple[Position, ...] = field(default=(), compare=False)
+    """The position of each that is a point, or that lies across an axis."""
 
     def __str__(self) -> str:
         if self.kind == "wall":
             return region_sentences.several_walls(self.names)
         return term_sentences.place(self.kind, self.names)
+
+
+def place_at(kind: Kind, positions: Sequence[Position]) -> Place:
+    """Return faces, corners or points, which are named by their coordinates."""
+    return Place(kind, tuple(map(position_name, positions)), positions=tuple(positions))
+
+
+def position_name(position: Position) -> str:
+    return ", ".join(f"{axis} = {value:g}" for axis, value in position.items())
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +118,9 @@ def locate_peak(mesh: Mesh, error: Floats, axes: Sequence[str]) -> Place | None:
         return None
     near_face = np.abs(peak - 0.5) >= 0.5 - reach
     if dimensions > 1 and near_face.all():
-        corners = []
-        for ends in np.unique(peak.T > 0.5, axis=0):
-            meeting = list(enumerate(map(int, ends)))
-            corners.append(", ".join(_face_names(mesh.box, axes, meeting)))
-        return Place("corner", tuple(corners))
+        low, high = mesh.box.T
+        corners = np.where(np.unique(peak.T > 0.5, axis=0), high, low).tolist()
+        return place_at("corner", [dict(zip(axes, corner, strict=True)) for corner in corners])
     if near_face.any(axis=0).all():
         near_one_face = near_face & (near_face.sum(axis=0) == 1)
         # An edge of a cube belongs to two faces.
@@ -119,10 +131,10 @@ def locate_peak(mesh: Mesh, error: Floats, axes: Sequence[str]) -> Place | None:
             for end in (0, 1)
             if (counted[axis] & ((peak[axis] > 0.5) == end)).any()
         ]
-        return Place("face", _face_names(mesh.box, axes, faces))
+        return _faces_place(mesh.box, axes, faces)
     if dimensions > 1 and np.ptp(peak, axis=1).max() <= min(MAX_PEAK_WIDTH, 2 * reach):
         worst = zip(axes, mesh.points[:, size.argmax()], strict=True)
-        return Place("point", (", ".join(f"{axis} = {value:.3g}" for axis, value in worst),))
+        return place_at("point", [{axis: float(f"{value:.3g}") for axis, value in worst}])
     return None
 
 
@@ -174,7 +186,7 @@ def locate_by_inflow(
         return Place("throughout")
     largest = max(inflow.values())
     faces = [face for face, flux in inflow.items() if flux >= MIN_FACE_FRACTION * largest]
-    return Place("face", _face_names(box, axes, faces))
+    return _faces_place(box, axes, faces)
 
 
 def _split_by_face(values: Floats, axis: int) -> Floats:
@@ -206,5 +218,5 @@ def transport_coefficients(
     return np.abs(second_order / scale), first_order / scale
 
 
-def _face_names(box: Floats, axes: Sequence[str], faces: Sequence[Face]) -> tuple[str, ...]:
-    return tuple(f"{axes[axis]} = {box[axis, end]:g}" for axis, end in faces)
+def _faces_place(box: Floats, axes: Sequence[str], faces: Sequence[Face]) -> Place:
+    return place_at("face", [{axes[axis]: float(box[axis, end])} for axis, end in faces])

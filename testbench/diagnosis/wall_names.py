@@ -7,7 +7,14 @@ import numpy as np
 
 from testbench.analysis.region import Region, place_keys
 from testbench.base.arrays import Bools, Floats, Ints
-from testbench.diagnosis.places import MIN_FACE_FRACTION, Place
+from testbench.diagnosis.places import (
+    MIN_FACE_FRACTION,
+    Kind,
+    Place,
+    Position,
+    place_at,
+    position_name,
+)
 from testbench.sentences import regions as region_sentences
 
 PLANE_TOLERANCE = 1e-5
@@ -39,9 +46,13 @@ MIN_KEPT_BLAME = 0.1
 
 
 class _FlatWall(NamedTuple):
-    equation: str
+    position: Position
     is_face: bool
     """Whether it lies on a face of the box."""
+
+    @property
+    def name(self) -> str:
+        return region_sentences.flat_wall(position_name(self.position), self.is_face)
 
 
 def name_walls(region: Region, box: Floats, axes: Sequence[str], blame: Floats) -> Place:
@@ -54,22 +65,21 @@ def name_walls(region: Region, box: Floats, axes: Sequence[str], blame: Floats) 
 
     count = min(MAX_NAMED_WALLS, np.sum(shares >= MIN_FACE_FRACTION * shares.max()))
     blamed = sorted(np.argsort(-shares)[:count].tolist())
+    positions = tuple(flats[wall].position for wall in blamed if wall < len(flats))
     if all(wall < len(flats) and flats[wall].is_face for wall in blamed):
-        return Place("face", tuple(flats[wall].equation for wall in blamed))
+        return place_at("face", positions)
     names = [
-        region_sentences.flat_wall(*flats[wall])
-        if wall < len(flats)
-        else _name_piece(region, axes, walls == wall, in_hole)
+        flats[wall].name if wall < len(flats) else _name_piece(region, axes, walls == wall, in_hole)
         for wall in blamed
     ]
-    return Place("wall", tuple(names), is_curved=blamed[-1] >= len(flats))
+    return Place("wall", tuple(names), is_curved=blamed[-1] >= len(flats), positions=positions)
 
 
 def facets_of_walls(region: Region, box: Floats, axes: Sequence[str]) -> dict[str, Bools]:
     """Return which facets each wall has, under the name that `name_walls` gives it."""
     in_hole = _find_holes(region, box)
     walls, flats = _label_walls(region, box, axes, in_hole)
-    named = {region_sentences.flat_wall(*flat): walls == wall for wall, flat in enumerate(flats)}
+    named = {flat.name: walls == wall for wall, flat in enumerate(flats)}
     for wall in np.unique(walls[walls >= len(flats)]):
         named[_name_piece(region, axes, walls == wall, in_hole)] = walls == wall
     return named
@@ -119,10 +129,10 @@ def _away_from_junctions(region: Region, walls: Ints, blame: Floats) -> Floats:
     return kept if kept.sum() > MIN_KEPT_BLAME * blame.sum() else blame
 
 
-def point_place(kind: str, region: Region, axes: Sequence[str], point: Floats) -> Place:
+def point_place(kind: Kind, region: Region, axes: Sequence[str], point: Floats) -> Place:
     """Return a "corner" or a "point", with no more digits than the mesh can tell."""
-    name = _coordinates(axes, point, region.spacing / (10 if region.from_cells else 1))
-    return Place("corner", (name,)) if kind == "corner" else Place("point", (name,))
+    tolerance = region.spacing / (10 if region.from_cells else 1)
+    return place_at(kind, [_rounded(axes, point, tolerance)])
 
 
 def _name_piece(region: Region, axes: Sequence[str], facets: Bools, in_hole: Bools) -> str:
@@ -132,10 +142,11 @@ def _name_piece(region: Region, axes: Sequence[str], facets: Bools, in_hole: Boo
         return region_sentences.outer_wall()
     centres, areas = region.centres[:, facets], region.areas[facets]
     middle = np.average(centres, axis=1, weights=areas)
+    tolerance = region.spacing / 2
     if is_hole:
-        return region_sentences.wall_of_hole(_coordinates(axes, middle, region.spacing / 2))
+        return region_sentences.wall_of_hole(position_name(_rounded(axes, middle, tolerance)))
     distances = np.linalg.norm(centres - middle[:, None], axis=0)
-    on_wall = _coordinates(axes, centres[:, distances.argmin()], region.spacing / 2)
+    on_wall = position_name(_rounded(axes, centres[:, distances.argmin()], tolerance))
     mean_normal = np.average(region.normals[:, facets], axis=1, weights=areas)
     is_straight = bool(np.linalg.norm(mean_normal) >= MIN_STRAIGHTNESS)
     return region_sentences.wall_through(on_wall, is_straight)
@@ -159,12 +170,12 @@ def _flat_walls(
                 if cover >= MIN_FACE_COVER:
                     # Round a corner of the box, a facet belongs to the face that it turns to.
                     turns_to_it = outwards >= np.abs(region.normals).max(axis=0)
-                    yield _FlatWall(f"{name} = {face:g}", True), near & turns_to_it
+                    yield _FlatWall({name: face}, True), near & turns_to_it
             is_level = np.ptp(region.corners[:, axis], axis=0) <= exactness / 10
             for position, facets in _planes(region, axis, facing & is_level, exactness):
                 is_face = abs(position - face) <= tolerance
                 shown = face if is_face else _shortest(position, tolerance)
-                yield _FlatWall(f"{name} = {shown:g}", is_face), facets
+                yield _FlatWall({name: shown}, is_face), facets
 
 
 def _planes(
@@ -199,9 +210,9 @@ def _connected_pieces(region: Region, included: Bools) -> Ints:
     return connected_components(links, directed=False)[1][:count]
 
 
-def _coordinates(axes: Sequence[str], point: Floats, tolerance: float) -> str:
+def _rounded(axes: Sequence[str], point: Floats, tolerance: float) -> Position:
     pairs = zip(axes, point.tolist(), strict=True)
-    return ", ".join(f"{axis} = {_shortest(value, tolerance):g}" for axis, value in pairs)
+    return {axis: _shortest(value, tolerance) for axis, value in pairs}
 
 
 def _shortest(value: float, tolerance: float) -> float:

@@ -8,7 +8,6 @@ from testbench.exhibits.field_maps import error_map, local_order_map
 from testbench.exhibits.field_mesh import mesh_figure, solution_figure, spacing_title
 from testbench.experiments.field.errors import FieldRun
 from testbench.experiments.field.experiment import FieldExperiment
-from testbench.experiments.field.reference import FieldReference
 from testbench.problems.field.case import FieldCase
 from testbench.results.exhibits import METHOD, Exhibit
 from testbench.results.findings import Finding
@@ -30,7 +29,7 @@ def illustrate_finding(
     if not (isinstance(finding, Convergence) and finding.norm == _norm_shown(experiment, finding)):
         return []
     draw = _time_figures if finding.refined == "dt" else _space_figures
-    figures = [figure.of(finding.method) for figure in draw(finding, runs, experiment.reference)]
+    figures = [figure.of(finding.method) for figure in draw(finding, runs, experiment)]
     return [CaseResult(experiment.problem.name, solution=figures)]
 
 
@@ -72,7 +71,7 @@ def describe(case: FieldCase) -> CaseResult:
 
 
 def _time_figures(
-    finding: Convergence, runs: Sequence[FieldRun], reference: FieldReference
+    finding: Convergence, runs: Sequence[FieldRun], experiment: FieldExperiment
 ) -> list[Exhibit]:
     """Return a map of the last change as the step is halved, if the finding did not pass."""
     name = finding.field or ""
@@ -80,14 +79,14 @@ def _time_figures(
     if finding.passed or len(errors) < 2:
         return []
     caption = f"The change in {name} from {METHOD} when its step is last halved, on one grid."
-    return error_map(caption, {"": errors[-2].minus(errors[-1])}, reference.axes)
+    return error_map(caption, {"": errors[-2].minus(errors[-1])}, experiment.reference.axes)
 
 
 def _space_figures(
-    finding: Convergence, runs: Sequence[FieldRun], reference: FieldReference
+    finding: Convergence, runs: Sequence[FieldRun], experiment: FieldExperiment
 ) -> list[Exhibit]:
     """Return the meshes, the solution and the maps, each under the h of the finding's table."""
-    name = finding.field or ""
+    name, reference = finding.field or "", experiment.reference
     pairs = zip(finding.levels, runs, strict=True)
     grids = {level.h: run.errors[name] for level, run in pairs if name in run.errors}
     if not grids:
@@ -104,4 +103,5 @@ def _space_figures(
     errors = {h: grids[h] for h in list(grids)[-MAX_MAPPED_GRIDS:] if grids[h].is_above_floor}
     caption = f"The error of {label} on each grid, as a fraction of its size."
     figures += error_map(caption, {spacing_title(h): x for h, x in errors.items()}, reference.axes)
-    return figures + local_order_map(finding, label, errors, reference.axes)
+    place = experiment.place_of(finding)
+    return figures + local_order_map(finding, place, label, errors, reference.axes)

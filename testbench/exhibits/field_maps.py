@@ -1,7 +1,6 @@
 """Maps of a field's error and of its local order. They hold only values that were measured."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -13,6 +12,7 @@ from testbench.analysis.outline import outline
 from testbench.analysis.region import spread_sample
 from testbench.analysis.surface import largest_in_bins
 from testbench.base.arrays import Floats
+from testbench.diagnosis.places import Place
 from testbench.diagnosis.wall_names import facets_of_walls
 from testbench.experiments.field.errors import FieldError
 from testbench.results.exhibits import Chart, Exhibit, Panel, Particles, Snapshot, series
@@ -30,8 +30,6 @@ MAX_ORDER_CHANGE = 0.1
 """Such a small error gives an order only if the next coarser grids give the same to within this."""
 MAX_MARKS = 200
 """So many dots along a wall run together into a line."""
-
-_COORDINATE = re.compile(r"(\w+) = (-?[\d.]+(?:e[-+]\d+)?)")
 
 
 def error_map(caption: str, errors: Mapping[str, FieldError], axes: Sequence[str]) -> list[Exhibit]:
@@ -61,9 +59,16 @@ def error_map(caption: str, errors: Mapping[str, FieldError], axes: Sequence[str
 
 
 def local_order_map(
-    finding: Convergence, label: str, errors: Mapping[float, FieldError], axes: Sequence[str]
+    finding: Convergence,
+    place: Place | None,
+    label: str,
+    errors: Mapping[float, FieldError],
+    axes: Sequence[str],
 ) -> list[Exhibit]:
-    """Return a figure of the order in each patch, given the errors by h from the coarsest."""
+    """Return a figure of the order in each patch, given the errors by h from the coarsest.
+
+    `place` is where the order is lost.
+    """
     if len(errors) < 2:
         return []
     *_, coarse, fine = errors.values()
@@ -83,14 +88,13 @@ def local_order_map(
         "grids. A patch is left out if its error is too small to give a steady order."
     )
     expected = finding.expected_order
-    place = None if finding.lost_at == "throughout" else finding.lost_at
     if place:
         caption += f" The order is lost at the {place}, and the error may spread from there."
     if len(axes) == 1:
         return [Chart(caption, [_order_panel(fine.mesh, axes[0], orders, expected, place)])]
 
     snapshot = _patches("", fine.mesh, orders)
-    x, y = _marks(place or "", fine.mesh, axes, snapshot.spacing)
+    x, y = _marks(place, fine.mesh, axes, snapshot.spacing) if place else np.empty((2, 0))
     if len(x):
         caption += " Grey marks outside the region point to that place."
     quantity = f"local order ({expected:g} is expected)" if expected else "local order"
@@ -114,7 +118,7 @@ def _local_orders(errors: Mapping[float, FieldError], bins: int) -> Floats:
 
 
 def _order_panel(
-    mesh: Mesh, axis: str, orders: Floats, expected: float | None, place: str | None
+    mesh: Mesh, axis: str, orders: Floats, expected: float | None, place: Place | None
 ) -> Panel:
     """Return the local order along a line, with the expected order and the place that loses it."""
     curves = [
@@ -124,42 +128,41 @@ def _order_panel(
     ]
     if expected:
         curves.append(series("expected order", mesh.box[0], [expected] * 2, "reference"))
-    if place and (positions := [float(value) for _, value in _COORDINATE.findall(place)]):
+    if place and (positions := [position[axis] for position in place.positions]):
         heights = [min(0, np.nanmin(orders)), max(expected or 0, np.nanmax(orders)) + 0.5, np.nan]
         uprights = np.repeat(positions, 3), np.tile(heights, len(positions))
         curves.append(series(f"lost at the {place}", *uprights, "reference"))
     return Panel(axis, "local order", curves)
 
 
-def _marks(place: str, mesh: Mesh, axes: Sequence[str], width: float) -> Floats:
-    """Return the x and y of dots that point out a place, given as a finding's `lost_at`.
+def _marks(place: Place, mesh: Mesh, axes: Sequence[str], width: float) -> Floats:
+    """Return the x and y of dots that point out a place.
 
     The dots are `width` across, and lie just outside the region so that they hide no patch. A
     face or a wall has them all along it. A point or an interface has them level with it.
     """
-    if mesh.region and "wall" in place:
+    if mesh.region and place.kind == "wall":
         if len(axes) == 3:  # seen along the third axis, a wall is behind the patches
             return np.empty((2, 0))
         is_named = np.zeros(len(mesh.region.areas), bool)
         for name, facets in facets_of_walls(mesh.region, mesh.box, axes).items():
-            if re.search(rf"{re.escape(name)}(?![\d.])", place):
+            if name in place.names:
                 is_named |= facets
         dots = (mesh.region.centres + mesh.region.normals * width / 2)[:, is_named]
         return dots[:, spread_sample(dots.shape[1], MAX_MARKS)]
 
     box = mesh.box[:2]
-    if place.startswith("corner"):
-        points = [dict(_COORDINATE.findall(part)) for part in place.split(")")[:-1]]
-        corners = np.array([[float(point[axis]) for point in points] for axis in axes[:2]])
+    if place.kind == "corner":
+        corners = np.array([[point[axis] for point in place.positions] for axis in axes[:2]])
         if np.isin(corners[0], box[0]).all() and np.isin(corners[1], box[1]).all():
             return corners + np.sign(corners - box.mean(axis=1, keepdims=True)) * width / 2
     outside = box + np.array([-width, width]) / 2
     dots = np.empty((2, 0))
-    for name, text in _COORDINATE.findall(place):
+    for name, position in (item for each in place.positions for item in each.items()):
         if name not in axes[:2]:
             continue
-        axis, position = axes.index(name), float(text)
-        if place.startswith("face"):
+        axis = axes.index(name)
+        if place.kind == "face":
             position = outside[axis, np.abs(box[axis] - position).argmin()]
             low, high = box[1 - axis]
             along = np.linspace(low, high, MAX_MARKS)

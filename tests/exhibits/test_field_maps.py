@@ -99,3 +99,17 @@ def test_the_local_order_marks_a_claim_that_is_only_on_l2():
     _, local = maps(ROD, line, lambda x, h: h * x, order={"L2": 2})
     (expected,) = [each for each in local.panels[0].series if each.label == "expected order"]
     assert expected.y == [2, 2]
+
+
+@pytest.mark.parametrize(("level", "marked_x"), [("x", {0.25}), ("x + y", set())])
+def test_an_interface_is_marked_only_if_it_lies_across_an_axis(level, marked_x):
+    k = f"where({level} < 0.25, 1, 5)"
+    equations = {"u": f"-d({k}*d(u, x), x) - d({k}*d(u, y), y)"}
+    case = build_field_case("two", {"domain": {"x": [-1, 1], "y": [-1, 1]}, "equations": equations})
+
+    def error(x, y, h):
+        return h**2 + h * (np.abs(x + (0 if marked_x else y) - 0.25) < h) * (1 - y**2)
+
+    _, orders = maps(case, square, error)
+    assert "lost at the interface" in orders.caption
+    assert set(orders.snapshots[0].solid_x) == marked_x

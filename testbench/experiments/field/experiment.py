@@ -24,6 +24,7 @@ from testbench.contracts import (
     Sample,
     Setting,
 )
+from testbench.diagnosis.places import Place
 from testbench.experiments.field.codes import FieldCode
 from testbench.experiments.field.constant_error import may_have_nonzero_limit
 from testbench.experiments.field.errors import FieldError, FieldRun
@@ -34,7 +35,7 @@ from testbench.experiments.field.reference import FieldReference
 from testbench.experiments.field.runs import RunCache, field_distance
 from testbench.experiments.field.step_extrapolation import MAX_TIME_STEPS, MAX_TIMEOUT_FRACTION
 from testbench.results.findings import Why
-from testbench.results.records import NORMS, Refined
+from testbench.results.records import NORMS, Convergence, Refined
 from testbench.sentences import floors as floor_sentences
 
 
@@ -95,6 +96,11 @@ class FieldExperiment(Experiment):
     def separates_axes(self) -> bool:
         """Whether space and time are refined separately."""
         return False
+
+    def place_of(self, finding: Convergence) -> Place | None:
+        """Return the place in space that one of its findings has as `lost_at`, if it is local."""
+        places = filter(None, self._evidence.place_cache.values())
+        return next((x for x in places if x.names and str(x) == finding.lost_at), None)
 
     def _claim_for(self, name: str, norm: str, axis: Refined) -> Claim:
         """Return the user's claim, with any allowance that theory makes.

@@ -48,6 +48,8 @@ class Interface:
 
     name: str
     """Its equation, such as "x = 0.5"."""
+    position: dict[str, float]
+    """The axis and the coordinate of a plane that lies across an axis, and otherwise empty."""
     crossings: Crossings
 
 
@@ -72,19 +74,20 @@ def find_interfaces(case: "FieldCase") -> list[Interface]:
             jumps &= before * after > 0
         if jumps.any():
             crossings = crossings.subset(np.asarray(jumps))
-            interfaces.append(Interface(_name(case, crossings), crossings))
+            interfaces.append(_interface(case, crossings))
     return interfaces
 
 
-def _name(case: "FieldCase", crossings: Crossings) -> str:
-    """Return the equation of a surface, as a coordinate's value if it is a plane across an axis."""
+def _interface(case: "FieldCase", crossings: Crossings) -> Interface:
+    """Return a surface, which is named by a coordinate's value if it is a plane across an axis."""
     for axis, (low, high) in case.box.items():
         if np.ptp(crossings.at[axis]) < 1e-9 * (high - low):
             steps = round((crossings.at[axis][0] - low) / (high - low), 12)
-            return f"{axis} = {low + steps * (high - low):.6g}"
+            value = float(low + steps * (high - low))
+            return Interface(f"{axis} = {value:.6g}", {axis: value}, crossings)
     level = crossings.level
     a, b = level.args if level.op == "-" else (level, ZERO)
-    return f"{_text(case, a):.100} = {_text(case, b):.100}"
+    return Interface(f"{_text(case, a):.100} = {_text(case, b):.100}", {}, crossings)
 
 
 def envelopes(case: "FieldCase", radius: str | None) -> Iterator[dict[str, Envelope]]:
