@@ -26,7 +26,8 @@ from testbench.diagnosis.differences import (
 from testbench.diagnosis.probing import IMPLICIT_STEP_TOLERANCE, StopProbe
 from testbench.methods.known import KNOWN_METHODS, KnownMethod
 from testbench.methods.multistep import FORMULAS, Formula, MultistepScheme
-from testbench.methods.rules import StepFunction, Tableau
+from testbench.methods.rules import Tableau
+from testbench.methods.user_rules import StepFunction
 from testbench.results.exhibits import Table
 from testbench.sentences import coefficients as coefficient_sentences
 from testbench.sentences.coefficients import Difference, FormulaRole

@@ -5,7 +5,7 @@ import numpy as np
 from testbench.base.arrays import Floats
 from testbench.diagnosis.differences import ROUNDED_TOLERANCE
 from testbench.diagnosis.probing import SAME_STEP_TOLERANCE, probe_problem
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import slips as slip_sentences
 
 PROBE_STEP = 1 / 64

@@ -9,17 +9,9 @@ from testbench.base.errors import InputError, suggest
 from testbench.methods import tableaus
 from testbench.methods.dop853 import DOP853
 from testbench.methods.needs import unmet_requirement, why_no_mass_matrix
-from testbench.methods.rules import (
-    AdaptiveLoop,
-    Control,
-    Method,
-    Multistep,
-    ScipySolver,
-    Splitting,
-    StepFunction,
-    Taylor,
-)
+from testbench.methods.rules import Control, Method, Multistep, ScipySolver, Splitting, Taylor
 from testbench.methods.tableau_file import load_tableau
+from testbench.methods.user_rules import AdaptiveLoop, StepFunction
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase
 from testbench.problems.ode.model import SCIPY_ATOL, SCIPY_RTOL

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.methods.rules import AdaptiveLoop, Method, RightHandSide, StepFunction
+from testbench.methods.rules import Method, RightHandSide
+from testbench.methods.user_rules import AdaptiveLoop, StepFunction
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import methods as method_sentences
 

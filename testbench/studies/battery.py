@@ -15,7 +15,8 @@ from testbench.diagnosis.probing import malformed_stages
 from testbench.diagnosis.slips import has_wrong_stage_times, programming_slips
 from testbench.diagnosis.splittings import wrong_powers_of_h
 from testbench.methods.catalogue import why_unsuitable
-from testbench.methods.rules import Method, ScipySolver, StepFunction, UserCode
+from testbench.methods.rules import Method, ScipySolver
+from testbench.methods.user_rules import StepFunction, UserCode
 from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import METHOD
 from testbench.results.records import CONDITIONS, CaseResult, Convergence

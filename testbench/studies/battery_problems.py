@@ -13,7 +13,8 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.diagnosis.splittings import KicksAndDrifts
 from testbench.methods.catalogue import why_unsuitable
-from testbench.methods.rules import Method, SolverRequirements, StepFunction
+from testbench.methods.rules import Method, SolverRequirements
+from testbench.methods.user_rules import StepFunction
 from testbench.problems.catalogue import data_folder, load
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import conditions as sentences

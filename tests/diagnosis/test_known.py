@@ -7,8 +7,9 @@ from testbench.diagnosis.recurrences import recover_recurrence
 from testbench.diagnosis.splittings import recover_kicks
 from testbench.diagnosis.tableaus import RecoveredTableau, nearest_method
 from testbench.methods.known import KNOWN_METHODS, KNOWN_MULTISTEP, KNOWN_PAIRS
-from testbench.methods.rules import StepFunction, Tableau
+from testbench.methods.rules import Tableau
 from testbench.methods.trees import attained_order
+from testbench.methods.user_rules import StepFunction
 
 
 @pytest.mark.parametrize("known", KNOWN_METHODS, ids=lambda known: known.title)

@@ -12,7 +12,7 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.diagnosis.probing import StopProbe
 from testbench.methods.equations import Equations, Function
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.solvers.ode.user_code import StepFailed
 
 MAX_CALLS = 3000

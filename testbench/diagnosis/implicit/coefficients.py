@@ -23,8 +23,9 @@ from testbench.diagnosis.implicit.notations import Notation, notations_of, table
 from testbench.methods.equations import Equations
 from testbench.methods.known import KnownMethod
 from testbench.methods.known_implicit import KNOWN_IMPLICIT, KNOWN_ROSENBROCK, KnownRosenbrock
-from testbench.methods.rules import StepFunction, Tableau
+from testbench.methods.rules import Tableau
 from testbench.methods.trees import MAX_ORDER
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import coefficients as coefficient_sentences
 from testbench.sentences import implicit as sentences
 from testbench.sentences.coefficients import Difference

@@ -26,7 +26,8 @@ from testbench.diagnosis.implicit.order_runs import START, Cause, OrderRuns
 from testbench.diagnosis.implicit.parts import part_alone
 from testbench.diagnosis.probing import recover_tableau
 from testbench.diagnosis.tableaus import RecoveredTableau, nearest_method
-from testbench.methods.rules import StepFunction, Tableau
+from testbench.methods.rules import Tableau
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import coefficients as coefficient_sentences
 from testbench.sentences import implicit as sentences
 

@@ -15,8 +15,8 @@ from testbench.diagnosis.implicit.order_runs import SYSTEM_SIZE
 from testbench.diagnosis.probing import exact_jacobian
 from testbench.methods.equations import Equations
 from testbench.methods.multistep import MAX_FIXED_POINT_ITERATIONS
-from testbench.methods.rules import StepFunction
 from testbench.methods.trees import Condition, first_failure
+from testbench.methods.user_rules import StepFunction
 
 NUMBERS_PER_FIT = 72
 """A fit has this many results to match, which is twice the coefficients of five stages."""

@@ -9,7 +9,7 @@ from testbench.base.arrays import Floats
 from testbench.diagnosis.implicit.budget import SOLVER_FAILURES
 from testbench.diagnosis.implicit.order_runs import START, Cause, OrderRuns
 from testbench.methods.equations import Equations
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import implicit as sentences
 
 PROBE_STEP = 0.25

@@ -15,7 +15,8 @@ from testbench.diagnosis.probing import probe_problem, steps_agree
 from testbench.methods.equations import Equations, Function
 from testbench.methods.known import KnownMethod
 from testbench.methods.known_implicit import KNOWN_IMPLICIT
-from testbench.methods.rules import StepFunction, Tableau
+from testbench.methods.rules import Tableau
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import implicit as sentences
 
 QUIETEST_NOISE = -15

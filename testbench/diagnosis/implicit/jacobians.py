@@ -18,7 +18,7 @@ from testbench.diagnosis.implicit.order_runs import (
 )
 from testbench.diagnosis.probing import exact_jacobian
 from testbench.methods.equations import Equations
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import implicit as sentences
 
 PROBE_STEPS = 8

@@ -16,7 +16,7 @@ from testbench.diagnosis.implicit.budget import SOLVER_FAILURES
 from testbench.diagnosis.probing import exact_jacobian, probe_problem
 from testbench.methods.equations import Equations, Function
 from testbench.methods.known import EIGHTH_ORDER, tableau_step
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.results.records import FailureCause, Level
 
 START = 0.5

@@ -6,7 +6,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.methods.equations import Equations, Function
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 
 _NOTHING = Equations(lambda t, y: np.zeros(len(y)), lambda t, y: np.zeros((len(y), len(y))))
 """This is the part that is left empty."""

@@ -14,7 +14,7 @@ from testbench.diagnosis.implicit.budget import SOLVER_FAILURES
 from testbench.diagnosis.implicit.jacobians import REMEDIES, entries_that_are_read
 from testbench.diagnosis.implicit.order_runs import START, SYSTEM_SIZE, Cause
 from testbench.methods.equations import Equations
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.results.records import Level
 from testbench.sentences import implicit as sentences
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from testbench.methods.rules import Method, ScipySolver, Splitting, Taylor, UserCode
+from testbench.methods.rules import Method, Multistep, Splitting, Tableau, Taylor
 from testbench.problems.ode.case import OdeCase
 from testbench.problems.ode.formulas import FormulaCase, Formulas
 from testbench.solvers.ode.binding import Binding
@@ -27,7 +27,7 @@ def build_march(
 def stepper_for(case: OdeCase, method: Method, work: Workspace, binding: Binding) -> Stepper:
     """Return the function of a method with coefficients, and its arguments. Nothing is compiled."""
     rule, equations = method.rule, case.equations
-    assert not isinstance(rule, ScipySolver | UserCode | Taylor)
+    assert isinstance(rule, Tableau | Splitting | Multistep)
     is_splitting = isinstance(rule, Splitting)
     algebra = binding.algebra() if method.implicit else dense_algebra
     if case.dae:

@@ -8,7 +8,8 @@ from numba.extending import register_jitable
 from testbench.base.arrays import Floats
 from testbench.base.jit import compile_cfunc
 from testbench.methods.needs import with_states_reordered
-from testbench.methods.rules import Method, Multistep, ScipySolver, Taylor, UserCode
+from testbench.methods.rules import Method, Multistep, ScipySolver, Splitting, Tableau
+from testbench.methods.user_rules import UserCode
 from testbench.solvers.ode.compiled.state import Ending
 from testbench.solvers.ode.python_steppers import python_stepper_for
 from testbench.solvers.ode.steppers import build_stepper
@@ -56,7 +57,7 @@ class Propagator:
             )
             self.march = python_stepper.march
         else:
-            assert not isinstance(method.rule, Taylor), "the Taylor method takes no fixed steps"
+            assert isinstance(method.rule, Tableau | Splitting | Multistep), "no fixed steps"
             march, arguments = build_stepper(
                 method.rule, n, adaptive=False, velocity_of=velocity_of, forces_use_velocity=True
             )

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.tracebacks import format_user_exception
-from testbench.methods.rules import Method, ScipySolver, StepFunction
+from testbench.methods.rules import Method, ScipySolver
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import runs as run_sentences
 from testbench.solvers.ode.callbacks import C_FUNCTION
 from testbench.solvers.ode.compiled.manual import begin_step, end_step

@@ -14,7 +14,7 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.base.time_limit import TimeLimitExceeded, time_limit
 from testbench.base.tracebacks import place_raised, silencing_user_code
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 
 Rhs = Callable[[float, Floats], Floats]
 """The right-hand side f(t, y)."""

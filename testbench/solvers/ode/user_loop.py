@@ -6,7 +6,8 @@ import time
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.methods.rules import AdaptiveLoop, Loop, Method, StepFunction
+from testbench.methods.rules import Method
+from testbench.methods.user_rules import AdaptiveLoop, Loop, StepFunction
 from testbench.problems.ode.case import OdeCase
 from testbench.results.records import Status
 from testbench.sentences import runs as run_sentences

@@ -9,7 +9,7 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.contracts import Obstacle
 from testbench.diagnosis.probing import oscillator_rhs, oscillator_start, probe_problem
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import slips as slip_sentences
 from testbench.solvers.ode.user_code import Rhs, StepFailed
 from testbench.usercode.steppers.calling import Caller

@@ -20,14 +20,8 @@ from testbench.diagnosis.splittings import KicksAndDrifts, recover_kicks
 from testbench.diagnosis.tableaus import RecoveredTableau
 from testbench.methods.known import KnownMethod
 from testbench.methods.multistep import MultistepScheme
-from testbench.methods.rules import (
-    AdaptiveLoop,
-    Control,
-    Method,
-    ScipySolver,
-    SolverRequirements,
-    StepFunction,
-)
+from testbench.methods.rules import Control, Method, ScipySolver, SolverRequirements
+from testbench.methods.user_rules import AdaptiveLoop, StepFunction
 from testbench.problems.ode.case import OdeCase
 from testbench.sentences import reading as reading_sentences
 from testbench.sentences.phrases import paragraph

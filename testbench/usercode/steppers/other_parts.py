@@ -12,7 +12,7 @@ from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.diagnosis.implicit.budget import SOLVER_FAILURES, within_budget
 from testbench.methods.equations import Equations, Function
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.usercode.steppers.calling import Caller
 from testbench.usercode.steppers.checkpoint import Checkpoint
 from testbench.usercode.steppers.entry import EntryPoint

@@ -11,7 +11,7 @@ import numpy as np
 from testbench.diagnosis.implicit.budget import SOLVER_FAILURES, within_budget
 from testbench.diagnosis.implicit.parts import part_alone
 from testbench.diagnosis.implicit.stiffness import MAX_BOUNDED_SIZE, linear_equations
-from testbench.methods.rules import StepFunction
+from testbench.methods.user_rules import StepFunction
 from testbench.usercode.steppers.calling import Caller
 from testbench.usercode.steppers.checkpoint import Checkpoint
 from testbench.usercode.steppers.entry import EntryPoint
