@@ -14,6 +14,7 @@ from testbench.analysis.surface import largest_in_bins
 from testbench.base.arrays import Floats
 from testbench.diagnosis.places import Place
 from testbench.diagnosis.wall_names import facets_of_walls
+from testbench.exhibits.field_mesh import axes_note
 from testbench.experiments.field.errors import FieldError
 from testbench.results.exhibits import Chart, Exhibit, Panel, Particles, Snapshot, series
 from testbench.results.records import Convergence
@@ -217,6 +218,4 @@ def _patches(title: str, mesh: Mesh, values: Floats) -> Snapshot:
 def _orientation(axes: Sequence[str]) -> str:
     """Return the sentences of a caption that say how a map's axes lie, if that is not plain."""
     words = f" Each patch has the largest error along {axes[2]}." if len(axes) == 3 else ""
-    if list(axes[:2]) != ["x", "y"]:
-        words += f" {axes[0]} is across and {axes[1]} is up."
-    return words
+    return words + axes_note(axes)

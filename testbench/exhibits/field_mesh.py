@@ -40,6 +40,11 @@ def spacing_title(h: float) -> str:
     return f"h = {h:.4g}"
 
 
+def axes_note(axes: Sequence[str]) -> str:
+    """Return the sentence of a caption that says how the axes lie, unless they are x and y."""
+    return "" if list(axes[:2]) == ["x", "y"] else f" {axes[0]} is across and {axes[1]} is up."
+
+
 def mesh_figure(label: str, meshes: Mapping[float, Mesh], axes: Sequence[str]) -> list[Exhibit]:
     """Return a figure of the meshes, which are by their h from the coarsest, and of their walls."""
     if len(axes) == 1:
@@ -155,9 +160,7 @@ def solution_figure(
     caption += " Each patch has the value at the point nearest to it."
     if len(axes) == 3:
         caption += f" This is the slice at {axes[2]} = {patches[2, 0]:.3g}."
-    if list(axes[:2]) != ["x", "y"]:
-        caption += f" {axes[0]} is across and {axes[1]} is up."
-    return Particles(caption, name, snapshots)
+    return Particles(caption + axes_note(axes), name, snapshots)
 
 
 def _five_digits(values: Floats) -> list[float | None]:

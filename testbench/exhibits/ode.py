@@ -155,16 +155,13 @@ def _told_apart(method: Method, users_names: Sequence[str]) -> Method:
 
 
 def _equations(case: OdeCase) -> list[Equation]:
-    """Return the lines that define a case, with any initial values that the user changed."""
+    """Return the lines that define a case."""
     file = case.file
-    derived = {name: text for name, text in file.parameters.items() if name not in case.parameters}
-    changed = {name: repr(value) for name, value in case.changes.items() if name in file.initial}
     lines = [Equation("derivative", *line) for line in file.derivatives.items()]
     for name, text in file.constraints.items():
         note = f"the constraint that determines {name}, in a DAE of index {case.index}"
         lines.append(Equation("other", "0", text, note))
-    lines += [Equation("definition", *line) for line in (derived | file.definitions).items()]
-    lines += [Equation("initial", *line) for line in (file.initial | changed).items()]
+    lines += definitions_and_start(case)
     if reference_for(case).exact and file.exact:
         has_resets = any(event.set for event in file.events)
         note = "between events, where t₀ is the time of the last one" if has_resets else ""
@@ -182,6 +179,15 @@ def _equations(case: OdeCase) -> list[Equation]:
         note = f"the potential energy of each pair of the bodies {', '.join(file.bodies)}"
         lines.append(Equation("other", "V", file.pair_potential, note))
     return lines
+
+
+def definitions_and_start(case: OdeCase) -> list[Equation]:
+    """Return a case's definitions, and its initial values with any that the user changed."""
+    file = case.file
+    derived = {name: text for name, text in file.parameters.items() if name not in case.parameters}
+    changed = {name: repr(value) for name, value in case.changes.items() if name in file.initial}
+    lines = [Equation("definition", *line) for line in (derived | file.definitions).items()]
+    return lines + [Equation("initial", *line) for line in (file.initial | changed).items()]
 
 
 def _event_note(event: EventSection) -> str:

@@ -2,6 +2,7 @@
 
 from testbench.base.jobs import Job
 from testbench.contracts import Subject
+from testbench.exhibits.ode import definitions_and_start
 from testbench.experiments.sde.errors import REFERENCE_REFINEMENT
 from testbench.experiments.sde.experiment import resolve_solver
 from testbench.problems.sde.case import SdeCase
@@ -34,8 +35,6 @@ def describe(case: SdeCase) -> CaseResult:
         )
         for i, state in enumerate(case.states[:MAX_PANELS])
     ]
-    derived = {name: text for name, text in file.parameters.items() if name not in ode.parameters}
-    changed = {name: repr(value) for name, value in ode.changes.items() if name in file.initial}
     lines = [
         Equation("other", f"f_{state}", text, f"the drift, which multiplies dt in d{state}")
         for state, text in file.derivatives.items()
@@ -45,8 +44,7 @@ def describe(case: SdeCase) -> CaseResult:
         sense = sentences.CALCULI[case.calculus]
         note = f"the diffusion, which multiplies d{noise} in d{state}, in the {sense} sense"
         lines.append(Equation("other", f"g_{state}", text, note))
-    lines += [Equation("definition", *line) for line in (derived | file.definitions).items()]
-    lines += [Equation("initial", *line) for line in (file.initial | changed).items()]
+    lines += definitions_and_start(ode)
     lines += [Equation("exact", *line) for line in case.texts["exact"].items() if case.exact]
     return CaseResult(
         case.name,

@@ -138,7 +138,7 @@ def _attribute_exhibit(exhibit: JsonObject, methods: set[str]) -> None:
 def _attribute(item: JsonObject, key: str, wordings: list[str], methods: Iterable[str]) -> None:
     """Add `method` and `template`, if the item's text is one of the wordings with a name in it."""
     text = str(item.get(key))
-    for wording, method in product(wordings, sorted(methods)):
+    for wording, method in product(wordings, sorted(name for name in methods if name in text)):
         if match := re.fullmatch(wording.replace(METHOD, f"(?P<name>{re.escape(method)})"), text):
             start, end = match.span("name")
             item.update(method=method, template=text[:start] + METHOD + text[end:])
