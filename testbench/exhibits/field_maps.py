@@ -14,10 +14,10 @@ from testbench.analysis.surface import largest_in_bins
 from testbench.base.arrays import Floats
 from testbench.diagnosis.places import Place
 from testbench.diagnosis.wall_names import facets_of_walls
-from testbench.exhibits.field_mesh import axes_note
 from testbench.experiments.field.errors import FieldError
 from testbench.results.exhibits import Chart, Exhibit, Panel, Particles, Snapshot, series
 from testbench.results.records import Convergence
+from testbench.sentences.phrases import axes_note
 
 MAX_ERROR_BINS = 33
 """The most bins a side in a map of the error."""

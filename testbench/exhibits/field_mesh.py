@@ -21,7 +21,7 @@ from testbench.results.exhibits import (
     Snapshot,
     series,
 )
-from testbench.sentences.phrases import listed
+from testbench.sentences.phrases import axes_note, listed
 
 MAX_DRAWN_MESHES = 4
 """So many meshes fit in a row: the coarsest, whose cells can be seen, and the finest."""
@@ -38,11 +38,6 @@ MAX_PARTICLE_DISTANCE = 1.2
 def spacing_title(h: float) -> str:
     """Return a panel's title, with the digits that the table of runs gives h."""
     return f"h = {h:.4g}"
-
-
-def axes_note(axes: Sequence[str]) -> str:
-    """Return the sentence of a caption that says how the axes lie, unless they are x and y."""
-    return "" if list(axes[:2]) == ["x", "y"] else f" {axes[0]} is across and {axes[1]} is up."
 
 
 def mesh_figure(label: str, meshes: Mapping[float, Mesh], axes: Sequence[str]) -> list[Exhibit]:

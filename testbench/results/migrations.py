@@ -127,7 +127,7 @@ def _attribute_exhibit(exhibit: JsonObject, methods: set[str]) -> None:
     for snapshot in _records_under(exhibit, "snapshots"):
         _attribute(snapshot, "title", [r"{method}, dx = .*"], methods)
     # A run of symplectic Euler has one of forward Euler beside it.
-    drawn = [str(exhibit["method"]), "euler"] if "method" in exhibit else []
+    drawn = [str(exhibit["method"]), "euler"] if "method" in exhibit else methods
     for panel in _records_under(exhibit, "panels"):
         curves = [x for x in _records_under(panel, "series") if x.get("role") != "reference"]
         label = r"{method}( with \w+ = \S+)?" if len(curves) == 1 else r"{method}: stable"

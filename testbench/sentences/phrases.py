@@ -24,6 +24,11 @@ def slopes(rates: Sequence[float], at_most: int = 5) -> str:
     return ", ".join(f"{rate:.2f}" for rate in rates[-at_most:])
 
 
+def axes_note(axes: Sequence[str]) -> str:
+    """Return the sentence of a caption that says how the axes lie, unless they are x and y."""
+    return "" if list(axes[:2]) == ["x", "y"] else f" {axes[0]} is across and {axes[1]} is up."
+
+
 def paragraph(sentences: Iterable[str | None]) -> str:
     """Join sentences with spaces, leaving out any that are empty."""
     return " ".join(filter(None, sentences))

@@ -71,6 +71,7 @@ def test_format_1_still_opens():
     (spring, *_) = load(FORMAT_1).cases
     limits = {study.method: study.critical_dt for study in spring.stability}
     assert limits["symplectic-euler"] == pytest.approx(2 / 10, rel=5e-3)
+    assert [x.method for x in spring.solution[0].panels[0].series] == ["", "symplectic-euler"]
 
 
 def test_a_reports_folder_or_its_results_folder_will_do(tmp_path):

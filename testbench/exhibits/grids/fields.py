@@ -21,6 +21,7 @@ from testbench.results.exhibits import (
     Table,
     series,
 )
+from testbench.sentences.phrases import axes_note
 
 MAX_SHOWN_GRIDS = 3
 """The solution is drawn on this many of the finest grids."""
@@ -78,10 +79,12 @@ def pointwise_exhibits(finding: Extrapolation) -> list[Exhibit]:
     where = f" A layer at the middle of {finest.axes[2]} is shown." if len(finest.axes) == 3 else ""
     solutions = [_snapshot(label, *_middle_layer(run)) for label, run in shown.items()]
     figures: list[Exhibit] = [
-        Particles(f"{name}{_cut(band)} on each grid.{where}{_across(finest)}", name, solutions)
+        Particles(
+            f"{name}{_cut(band)} on each grid.{where}{axes_note(finest.axes)}", name, solutions
+        )
     ]
     where = f" Each patch has the worst along {finest.axes[2]}." if len(finest.axes) == 3 else ""
-    where += _across(finest)
+    where += axes_note(finest.axes)
     if band.uncertainty.any():
         with np.errstate(divide="ignore"):
             logs = np.log10(band.uncertainty)
@@ -100,14 +103,6 @@ def pointwise_exhibits(finding: Extrapolation) -> list[Exhibit]:
     if len(panels) > 1:
         caption = f"A profile of {name} on the finest grid, with its error bars. {caption}"
     return [*figures, Chart(caption, panels)]
-
-
-def _across(run: Sampled) -> str:
-    return (
-        ""
-        if list(run.axes[:2]) == ["x", "y"]
-        else f" {run.axes[0]} is across and {run.axes[1]} is up."
-    )
 
 
 def thinned_curve(label: str, x: Floats, y: Floats) -> Series:
