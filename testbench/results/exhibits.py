@@ -14,6 +14,8 @@ METHOD = "{method}"
 """This stands for a solver's name in a template."""
 CASE = "{case}"
 """This stands for a case's name in the template of its title."""
+STORED_IF_SET = "stored_if_set"
+"""A field with this key in its metadata is left out of the JSON while it is empty."""
 
 
 def finite(value: SupportsFloat | None) -> float | None:
@@ -31,9 +33,9 @@ class Attributable:
     text_field: ClassVar[str] = "caption"
     """The field that holds the text."""
 
-    method: str = ""
+    method: str = field(default="", metadata={STORED_IF_SET: True})
     """The solver that this is of. It is empty if this is of the case, or of several solvers."""
-    template: str = ""
+    template: str = field(default="", metadata={STORED_IF_SET: True})
     """The text with `METHOD` in place of the solver's name, or empty if the text has no name."""
 
     def of(self, method: str) -> Self:

@@ -12,6 +12,7 @@ from testbench.base.errors import InputError, prefix_errors
 from testbench.base.files import read_text, write_text
 from testbench.base.ownership import has_marks
 from testbench.base.redaction import Redactor
+from testbench.results.exhibits import STORED_IF_SET
 from testbench.results.migrations import MIGRATIONS
 from testbench.results.records import Results
 from testbench.results.tables import TABLES, csv_tables
@@ -55,7 +56,11 @@ def to_data(record: object) -> Any:
     if isinstance(record, Mapping):
         return {key: to_data(value) for key, value in record.items()}
     if is_dataclass(record):
-        return {spec.name: to_data(getattr(record, spec.name)) for spec in fields(record)}
+        return {
+            spec.name: to_data(getattr(record, spec.name))
+            for spec in fields(record)
+            if STORED_IF_SET not in spec.metadata or getattr(record, spec.name)
+        }
     if hasattr(record, "tolist"):  # numpy's numbers and arrays
         return to_data(record.tolist())
     raise TypeError(f"a {type(record).__name__} can't be stored")

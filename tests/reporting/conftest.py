@@ -59,7 +59,10 @@ def euler_stability():
 
 
 def spring():
-    curves = [series("exact", T, np.cos(T), "reference"), series("euler", T, np.cos(T) * 10**T)]
+    curves = [
+        series("exact", T, np.cos(T), "reference"),
+        series("euler", T, np.cos(T) * 10**T).of("euler"),
+    ]
     grows, bounded = series("", T, np.expm1(T)), series("", T, 0.05 * np.sin(2 * T))
     return CaseResult(
         "spring",

@@ -41,7 +41,8 @@ def merged_field_case(convergence):
         finding = replace(convergence(solver, order), refined="spacing", field="u")
         findings += [replace(finding, norm=norm) for norm in ("L1", "L2")]
         patches = Snapshot("h = 0.5", 0.5, [0.25, 0.75], [0.5, 0.5], [order, None], cell=[0.5, 1])
-        maps.append(Particles(f"The error of u from {solver} on each grid.", "error", [patches]))
+        caption = f"The error of u from {solver} on each grid."
+        maps.append(Particles(caption, "error", [patches]).of(solver))
     return CaseResult("plate", "A plate", "external", solution=maps, convergence=findings)
 
 
