@@ -9,6 +9,7 @@ _NOISES = {
     "commuting": "a system with two noises that commute",
     "more-noises": "one equation with two noises",
     "non-commuting": "a system with two noises that do not commute",
+    "many-noises": "a system with four noises that do not commute",
 }
 
 

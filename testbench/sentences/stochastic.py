@@ -98,6 +98,13 @@ def peer_too_coarse(peer: str) -> str:
     return f"These steps are too large for the built-in {peer} too. Give the case a smaller dt."
 
 
+def divides_step(h: float) -> str:
+    return (
+        f"The solver divides steps of {h:.3g} and more into smaller ones of its own, so its error "
+        "need not fall among those runs. To settle the verdict, lift its bound on the step."
+    )
+
+
 def peer_falls_short(peer: str, order: float) -> str:
     return (
         f"At these steps the built-in {peer} does not show order {order:g} on this case, which may "
@@ -200,8 +207,24 @@ def scales_noise_evenly() -> str:
 def corrects_drift_evenly() -> str:
     return (
         "The loop converges to another solution on unevenly spaced times, as when the −h in the "
-        "Milstein term is the mean step. A run with finer steps confirms this. If the loop is "
-        "meant for equal steps, skip uneven-times."
+        "Milstein term is the first or the mean step. A run with finer steps confirms this. If the "
+        "loop is meant for equal steps, skip uneven-times."
+    )
+
+
+def weighs_increment_unevenly(weight: float) -> str:
+    return (
+        f"On unevenly spaced times an increment moves the solution of dy = dW by {weight:.3g} "
+        "times itself, as when a multistep formula has a wrong ratio of steps. A run with finer "
+        "steps confirms this. If the loop is meant for equal steps, skip uneven-times."
+    )
+
+
+def loses_second_order() -> str:
+    return (
+        "Without noise the loop has only order 1 on unevenly spaced times, and at least 2 on equal "
+        "steps, as when a stage time or a weight is that of another step. A run with finer steps "
+        "confirms this. If the loop is meant for equal steps, skip uneven-times."
     )
 
 

@@ -6,9 +6,16 @@ from corpus.stochastic import euler, matrix_loop, own_noise
 
 import testbench as tb
 from testbench.contracts import Choices, Defect, Request
-from testbench.experiments.sde.conditions import corrects_drift_evenly, scales_noise_evenly
+from testbench.experiments.sde.conditions import order_from_zero
 from testbench.experiments.sde.faults import find_faults
-from testbench.experiments.sde.loops import assumes_equal_steps
+from testbench.experiments.sde.loops import assumes_equal_steps, divides_step
+from testbench.experiments.sde.uneven import (
+    corrects_drift_evenly,
+    loses_second_order,
+    scales_noise_evenly,
+    shifts_mean,
+    weight_of_increment,
+)
 from testbench.studies.named_solvers import solvers_for
 from testbench.studies.stochastic_battery import check_steps, problem, read_if_stochastic
 
@@ -131,6 +138,140 @@ def test_the_milstein_term_may_not_take_the_mean_step():
     assert result.reason == "fails-condition" and "the mean step" in result.message
     for sound in milstein_loop(lambda h, steps: h), milstein_with_integrals, matrix_loop:
         assert not corrects_drift_evenly(read(sound))
+
+
+@pytest.mark.parametrize("fixed", [None, np.mean, lambda steps: steps[0]])
+def test_the_milstein_term_of_own_draws_must_follow_the_times(fixed):
+    loop = milstein_loop(lambda h, steps: fixed(steps) if fixed else h)
+
+    def solve(f, g, y0, times, rng):
+        return loop(f, g, y0, times, [rng.normal(0, h**0.5, y0.shape) for h in np.diff(times)])
+
+    assert shifts_mean(read(solve, calculus="ito"), problem("nonlinear")) == bool(fixed)
+
+
+@pytest.mark.parametrize("is_inverted", [False, True])
+def test_the_weights_of_an_increment_must_add_up_to_one_on_uneven_times(is_inverted):
+    def solve(f, g, y0, times, dW):
+        y, move, old, steps = y0, 0, 0, np.diff(times)
+        for k, h in enumerate(steps):
+            ratio = h / steps[max(0, k - 1)]
+            new = euler(f, g, times[k], y, h, dW[k]) - y
+            move, old = new + (ratio * move - (1 / ratio if is_inverted else ratio) * old) / 3, new
+            y = y + move
+        return y
+
+    # The next step wrongly adds (3/2 − 2/3)/3, and later ones pass on 2/9 and 1/2 of it in turn.
+    expected = 1 + 5 / 18 * (1 + 2 / 9) / (1 - 1 / 9)
+    assert weight_of_increment(read(solve)) == (pytest.approx(expected) if is_inverted else None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keeps_h", [False, True])
+def test_a_stage_time_must_follow_uneven_times(keeps_h):
+    def solve(f, g, y0, times, dW):
+        y = y0
+        for t, h, w in zip(times, np.diff(times), dW, strict=False):
+            stage = t + (times[1] - times[0] if keeps_h else h)
+            guess = euler(f, g, t, y, h, w)
+            y = (y + euler(f, g, stage, guess, h, w)) / 2
+        return y
+
+    assert loses_second_order(read(solve), timed=True) == keeps_h
+    assert not loses_second_order(read(solve), timed=False)
+    assert not loses_second_order(read(matrix_loop), timed=True)  # It has order 1 on any times.
+
+
+def test_a_loop_may_not_stop_because_one_step_stood_still():
+    def solve(f, g, y0, times, dW):
+        y, is_moving = y0, True
+        for t, h, w in zip(times, np.diff(times), dW, strict=False):
+            new = euler(f, g, t, y, h, w)
+            is_moving &= new != y
+            y = np.where(is_moving, new, y)
+        return y
+
+    assert order_from_zero(read(solve), problem("nonlinear")) < 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reach", [2, 3])
+def test_every_pair_of_noises_needs_its_area(reach):
+    def step(f, g, dg, t, y, h, dW, area):
+        m = len(dW)
+        near = np.triu(np.tril(area, reach), -reach)
+        integrals = (np.outer(dW, dW) - h * np.eye(m)) / 2 + near
+        term = np.einsum("ikl,lj,jk->i", dg(t, y), g(t, y), integrals)
+        return y + h * f(t, y) + g(t, y) @ dW + term
+
+    found = defects_of_steps(step, order=1)
+    assert "four noises" in found[0] if reach < 3 else not found
+
+
+def additive_step(f, g, t, y, h, dW, dZ):
+    """Rößler's SRA1, which has strong order 1.5 if the noise is additive."""
+    stage = y + 0.75 * h * f(t, y) + 1.5 * g(t + h, y) * dZ / h
+    drift = h * (f(t, y) + 2 * f(t + 0.75 * h, stage)) / 3
+    return y + drift + g(t + h, y) * (dW - dZ / h) + g(t, y) * dZ / h
+
+
+def without_integral(f, g, t, y, h, dW):
+    """The mean over two values of dZ has the right mean step, and lacks only the random term."""
+    values = (h * (dW / 2 + sign * (h / 12) ** 0.5) for sign in (-1, 1))
+    return sum(additive_step(f, g, t, y, h, dW, dZ) for dZ in values) / 2
+
+
+def drawing_integral(f, g, t, y, h, dW, rng):
+    return additive_step(f, g, t, y, h, dW, h * (dW / 2 + rng.normal(0, (h / 12) ** 0.5, y.shape)))
+
+
+def integral_from(source):
+    def solve(f, g, y0, times, dW, dZ):
+        for k, h in enumerate(np.diff(times)):
+            bridge = source(dZ - h * dW / 2, k)
+            y0 = additive_step(f, g, times[k], y0, h, dW[k], h * dW[k] / 2 + bridge)
+        return y0
+
+    return solve
+
+
+@pytest.mark.parametrize(
+    ("solver", "is_sound"),
+    [
+        (additive_step, True),
+        (drawing_integral, True),
+        (integral_from(lambda z, k: z[k - 1] if k else 0), True),  # The lag cancels in the sum.
+        (without_integral, False),
+        (integral_from(lambda z, k: -z[k] if k else z[0]), False),
+    ],
+)
+def test_strong_order_above_one_needs_the_integral(solver, is_sound):
+    skip = ["multiplicative-noise", "system-size"]
+    found = defects_of_steps(solver, skip, order=1.5, skip=skip)
+    assert not found if is_sound else "dZ" in found[0]
+
+
+def with_substeps(scale):
+    def step(f, g, t, y, h, rng):
+        count = int(np.ceil(h / 0.05))
+        for k in range(count):
+            dW = scale * rng.normal(0, (h / count) ** 0.5, y.shape)
+            y = euler(f, g, t + k * h / count, y, h / count, dW)
+        return y
+
+    return step
+
+
+def test_steps_that_a_solver_divides_are_found():
+    assert [divides_step(read(with_substeps(1)), h) for h in (1 / 16, 1 / 32)] == [True, False]
+    assert not divides_step(read(own_noise), 0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scale", [1, 0.9])
+def test_substeps_neither_fail_a_solver_nor_hide_its_fault(scale):
+    result = tb.verify(with_substeps(scale), order=1, calculus="ito", skip="system-size")
+    assert result.reason == "too-coarse" if scale == 1 else result.outcome == "fail"
 
 
 def test_draws_that_cancel_in_pairs_are_not_blamed_on_uneven_times():

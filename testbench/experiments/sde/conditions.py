@@ -15,10 +15,8 @@ from testbench.analysis.judge.thresholds import ORDER_GAP
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.contracts import Defect
-from testbench.experiments.sde.draws import correlated_steps
-from testbench.experiments.sde.expansion import STEADY
-from testbench.experiments.sde.loops import SAME, STEPS, assumes_equal_steps, follows_uneven_times
-from testbench.experiments.sde.taylor import Increments
+from testbench.experiments.sde.loops import SAME, STEPS
+from testbench.experiments.sde.uneven import spoiled_by_uneven_times
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
 from testbench.sentences import stochastic as sentences
@@ -31,10 +29,6 @@ from testbench.usercode.stochastic.solver import (
     without_noise,
 )
 
-MAX_VARIANCE_RATIO = 1.2
-"""Uneven times move a variance by under 5%, and by 50% if the noise is scaled for another step."""
-VARIANCE_PATHS = 4096
-"""This many paths give a variance to 2%."""
 INEXACT_SPANS = ((0.3, 0.1), (0.07, 0.01), (1.0, 0.1))
 """In binary, these spans over their steps round down and round up, and the last sum falls short."""
 MANY_STEPS = 12_288
@@ -74,7 +68,7 @@ def try_conditions(
             continue
         try:
             with np.errstate(all="ignore"):
-                found = next(_spoiled_by(code, solver, case, claims), None)
+                found = next(_spoiled_by(code, solver, case, claims, skip), None)
         except InputError:
             found = "limit"
         if found == "limit":
@@ -85,15 +79,13 @@ def try_conditions(
     return defects, limits
 
 
-def _spoiled_by(code: str, solver: UserSolver, case: SdeCase, claims: Claims) -> Iterator[Spoiled]:
+def _spoiled_by(
+    code: str, solver: UserSolver, case: SdeCase, claims: Claims, skip: Collection[str]
+) -> Iterator[Spoiled]:
     """Yield what a condition does to the claims. With no claim, the solver must converge."""
     match code:
-        case "uneven-times" if assumes_equal_steps(solver, case):
-            yield claims, sentences.assumes_equal_steps(case.name)
-        case "uneven-times" if scales_noise_evenly(solver, case):
-            yield claims, sentences.scales_noise_evenly()
-        case "uneven-times" if corrects_drift_evenly(solver):
-            yield claims, sentences.corrects_drift_evenly()
+        case "uneven-times":
+            yield from spoiled_by_uneven_times(solver, case, claims, "forcing" not in skip)
         case "zero-values" if (order := order_from_zero(solver, case)) is not None:
             if math.isnan(order):
                 yield claims, sentences.not_finite_from_zero()
@@ -114,62 +106,6 @@ def _spoiled_by(code: str, solver: UserSolver, case: SdeCase, claims: Claims) ->
             yield "limit"
         case "stored-arrays" if changes_returned_arrays(solver):
             yield "limit"
-
-
-def scales_noise_evenly(solver: UserSolver, case: SdeCase) -> bool:
-    """Return whether a loop that scales its noise itself ignores uneven times in doing so.
-
-    The equation forgets its past, so its final variance is that of the noise in the last steps.
-    """
-    roles = solver.caller.roles
-    if "times" not in roles or "h" in roles or not (solver.draws_own_noise or "normal" in roles):
-        return False
-    duration, steps = 2.0**-10, 2 * STEPS
-    plain = probe_equation(0)
-    decay: dict[str, Entries] = {"f": lambda t, y: [2 * (1 - y[0]) / duration]}
-    equation = replace(plain, functions={**plain.functions, **decay})
-    growing = _growing_times(duration, steps)
-
-    def is_wrong(times: Floats, seed: int) -> bool:
-        paths = probe_paths(solver, duration, steps, VARIANCE_PATHS, seed)
-        even, uneven = (
-            solver.solve_like(case, replace(equation, uneven_times=x), paths).ends.var()
-            for x in (None, times)
-        )
-        return bool(max(even, uneven) > MAX_VARIANCE_RATIO * min(even, uneven))
-
-    if not (is_wrong(growing, 0) and is_wrong(duration - growing[::-1], 1)):
-        return False
-    # Correlated draws change the variance too, however they are scaled.
-    return not (solver.draws_own_noise and correlated_steps(solver, case))
-
-
-def corrects_drift_evenly(solver: UserSolver) -> bool:
-    """Return whether a loop's terms in g·g′·h make it converge elsewhere on uneven times.
-
-    While the increments are zero, a solver follows an ODE, whose solution the times can't change.
-    Single steps may miss this fault, since errors about the mean step cancel between neighbours.
-    """
-    if solver.draws_own_noise or not follows_uneven_times(solver):
-        return False
-    equation = probe_equation(1, drift=1)
-
-    def gap(steps: int) -> float:
-        path = Increments.plain(np.zeros((1, 1))).over(1 / steps, steps)
-        even, uneven = (
-            solver.solve_alone(replace(equation, uneven_times=times), path).ends[0, 0]
-            for times in (None, _growing_times(1, steps))
-        )
-        return float(uneven - even)
-
-    coarse = gap(4 * STEPS)
-    return abs(coarse) > SAME and abs(gap(64 * STEPS) - coarse) < STEADY * abs(coarse)
-
-
-def _growing_times(duration: float, steps: int) -> Floats:
-    """Return times from zero whose steps grow evenly, to about seven times the first."""
-    fractions = np.linspace(0, 1, steps + 1)
-    return duration * (fractions + 3 * fractions**2) / 4
 
 
 def miscounted_span(solver: UserSolver) -> tuple[float, float, Literal["end", "rows"]] | None:
@@ -198,13 +134,16 @@ def miscounted_span(solver: UserSolver) -> tuple[float, float, Literal["end", "r
 def order_from_zero(solver: UserSolver, case: SdeCase) -> float | None:
     """Return the strong order that is left if a start from zero is unlike the starts beside it.
 
-    The state and either f and g′, or g, are zero there. The order is NaN if the run is not finite.
+    The state is zero there, and so are f and g′, or g, or f and g until the time moves on. The
+    order is NaN if the run is not finite.
     """
     odd: Entries = lambda t, y: [y[0] / (1 + y[0] ** 2)]  # noqa: E731
     even: Entries = lambda t, y: [1 / (1 + y[0] ** 2)]  # noqa: E731
+    slope_of_odd: Entries = lambda t, y: [(1 - y[0] ** 2) / (1 + y[0] ** 2) ** 2]  # noqa: E731
     equations: list[dict[str, Entries]] = [
         {"f": odd, "g": even, "dg": lambda t, y: [-2 * y[0] / (1 + y[0] ** 2) ** 2]},
-        {"f": even, "g": odd, "dg": lambda t, y: [(1 - y[0] ** 2) / (1 + y[0] ** 2) ** 2]},
+        {"f": even, "g": odd, "dg": slope_of_odd},
+        {"f": lambda t, y: [t + odd(t, y)[0]], "g": odd, "dg": slope_of_odd},
     ]
 
     def jump(functions: dict[str, Entries], steps: int) -> float:

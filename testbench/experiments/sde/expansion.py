@@ -64,6 +64,8 @@ NODES = (4, 7)
 """The rules that find and that confirm a term. They disagree on a step that is not smooth in dW."""
 SAMPLES = {"batched": 4096, "single": 256}
 """So many steps are averaged for a solver that draws its own noise."""
+FEW_OUTCOMES = 8
+"""A random term does not take the same value on this many outcomes of the noise."""
 SAME_STATE = 1e-8
 """A run that is restarted agrees with the whole run to this, even if it iterates to a tolerance."""
 MAX_MOMENT = 5
@@ -225,6 +227,30 @@ class StepsInRun(Steps):
         return (found[1] - found[0]) / half, (right[1] - right[0]) / half
 
 
+class IntegralInRun(StepsInRun):
+    """What the integral dZ adds to the mean step of a run, while the increments are zero.
+
+    No run on a problem whose solution is a function of t and W can show this term, for it is zero
+    there.
+    """
+
+    @cached_property
+    def increments(self) -> Increments:
+        bridge = np.array([[-1, 1]]) / 12**0.5
+        return replace(Increments.plain(0 * bridge, np.full(2, 0.5)), bridge=bridge)
+
+    def can_test(self, part: Part, power: float, order: float) -> bool:
+        return (part, power) == ("scatter", 1.5) and order_left(part, power) < order
+
+    def _finest_step(self, power: float) -> float:
+        return FINEST_STEP[1]
+
+    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
+        half = HALF_RUNS[self.confirming]
+        middle, end = (self._run(start, self.increments.over(h, n)) for n in (half, 2 * half))
+        return (end - middle) / half, taylor_move(self.case, start, self.increments.over(h))
+
+
 class UnevenSteps(Steps):
     """A loop's step after a longer one without noise, of which it must keep no h or √h."""
 
@@ -242,6 +268,21 @@ class UnevenSteps(Steps):
         middle = self.solver.solve_alone(lead_in, both.until(1)[:1]).ends
         ends = self.solver.solve_like(self.case, replace(equation, uneven_times=times), both).ends
         return ends - middle, taylor_move(self.case, (t + times[1], tuple(middle[:, 0])), paths)
+
+
+class ManyNoiseSteps(Steps):
+    """Steps on a few outcomes of more noises than a rule of quadrature can afford."""
+
+    @cached_property
+    def increments(self) -> Increments:
+        (paths,) = draw_paths(0, 1, 1, len(self.case.noises), FEW_OUTCOMES, with_integrals=True)
+        assert paths.areas is not None and paths.integrals is not None
+        w, weights = paths.increments[0], np.full(FEW_OUTCOMES, 1 / FEW_OUTCOMES)
+        return Increments(w, paths.integrals[0] - w / 2, paths.areas[0], weights)
+
+    def can_test(self, part: Part, power: float, order: float) -> bool:
+        # So few outcomes give no true mean, but a term that differs among them is random.
+        return part == "scatter" and super().can_test(part, power, order)
 
 
 class _ExtremeSteps(Steps):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import get_args
@@ -38,6 +38,7 @@ from testbench.experiments.sde.errors import (
     measure,
     run_on_shared_paths,
 )
+from testbench.experiments.sde.loops import divides_step
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
 from testbench.sentences import stochastic as sentences
@@ -46,7 +47,7 @@ from testbench.solvers.sde.paths import checked_seed
 from testbench.solvers.sde.run import SdeRun, solve
 from testbench.solvers.sde.solver import StochasticSolver
 from testbench.usercode.loading import is_python, load_object
-from testbench.usercode.stochastic.solver import read_solver
+from testbench.usercode.stochastic.solver import UserSolver, read_solver
 
 PATH_STEPS_PER_CALL = 2**19
 """A ladder may cost this many calls of a solver that takes one path, which is several seconds."""
@@ -134,9 +135,19 @@ class SdeExperiment(Experiment):
             evidence.append(Note(sentences.one_path_at_a_time(), only_if="undecided"))
         if not np.isfinite(finest.reference).all():
             evidence.append(Obstacle("no-reference", sentences.reference_not_finite()))
+        elif judgement.outcome in ("fail", "undecided") and (divided := self._divided_steps(runs)):
+            evidence = [
+                Note(facts=facts),
+                Obstacle("too-coarse", sentences.divides_step(min(divided))),
+            ]
         elif judgement.outcome == "fail" and not self.is_known_smooth:
             evidence += self._excuses(axis, runs, judgement)
         return evidence
+
+    def _divided_steps(self, steps: Iterable[float]) -> list[float]:
+        """Return the steps that the solver divides, among which its error need not fall."""
+        solver = self.solver
+        return [h for h in steps if isinstance(solver, UserSolver) and divides_step(solver, h)]
 
     def _excuses(
         self, axis: Axis, runs: Mapping[float, PathsRun], judgement: Judgement

@@ -26,6 +26,8 @@ STEPS = 16
 """Every run here has this many steps."""
 NUDGE = 0.1
 """An increment is changed by this much, to see what depends on it."""
+TINY_STEP = 2.0**-14
+"""A solver that bounds its own steps is taken to allow one of this size."""
 SAME = 1e-4
 """States of size 1 that differ by less than this are the same, even in single precision."""
 MAX_UNEVEN_ERROR = 0.02
@@ -37,10 +39,10 @@ def misplaced_increment(solver: UserSolver, case: SdeCase) -> str | None:
     if solver.draws_own_noise or not solver.caller.is_loop:
         return None
     path = probe_paths(solver, case.duration, STEPS, 1)
-    nudged = [_nudged(path, step) for step in (0, STEPS // 2, -1)]
+    changed = [nudged(path, step, NUDGE) for step in (0, STEPS // 2, -1)]
 
     def moves(equation: Equation) -> list[float]:
-        before, *after = (solver.solve_alone(equation, x).ends[0, 0] for x in (path, *nudged))
+        before, *after = (solver.solve_alone(equation, x).ends[0, 0] for x in (path, *changed))
         return [end - before for end in after]
 
     def states_on(equation: Equation, path: Paths) -> Floats:
@@ -52,7 +54,7 @@ def misplaced_increment(solver: UserSolver, case: SdeCase) -> str | None:
         first, _, last = moves(equation)
         if first == 0 or last == 0:
             return sentences.ignores_increment("last" if last == 0 else "first", case.name)
-        before, *after = (states_on(equation, x) for x in (path, *nudged[1:]))
+        before, *after = (states_on(equation, x) for x in (path, *changed[1:]))
         by_middle, by_last = (_first_difference(before, states) for states in after)
         return sentences.increment_too_early(case.name) if by_last < by_middle else None
 
@@ -85,6 +87,11 @@ def wrong_rows(solver: UserSolver, case: SdeCase) -> str | None:
     return sentences.wrong_rows(case.name) if abs(on_case[steps - 1] - stopped) > SAME else None
 
 
+def takes_any_times(solver: UserSolver) -> bool:
+    """Return whether a loop is given times, and no step that would make them equal."""
+    return "times" in solver.caller.roles and "h" not in solver.caller.roles
+
+
 def assumes_equal_steps(solver: UserSolver, case: SdeCase) -> bool:
     """Return whether a loop that is given times, and no step, is wrong when they are uneven.
 
@@ -92,7 +99,7 @@ def assumes_equal_steps(solver: UserSolver, case: SdeCase) -> bool:
     times raises an `InputError`.
     """
     roles = solver.caller.roles
-    if "times" not in roles or "h" in roles:
+    if not takes_any_times(solver):
         return False
     path = probe_paths(solver, 2**-4, STEPS, 1)
     even = path.h * np.arange(STEPS + 1)
@@ -116,7 +123,7 @@ def follows_uneven_times(solver: UserSolver) -> bool:
 
     One that reads only the two ends of the times does not, and nor does one that refuses them.
     """
-    if "times" not in solver.caller.roles or "h" in solver.caller.roles:
+    if not takes_any_times(solver):
         return False
     times = np.array([0, 0.8, 1])
     equation = replace(without_noise(probe_equation(0, drift=1)), uneven_times=times)
@@ -128,9 +135,25 @@ def follows_uneven_times(solver: UserSolver) -> bool:
     return False
 
 
-def _nudged(path: Paths, step: int) -> Paths:
+def divides_step(solver: UserSolver, h: float) -> bool:
+    """Return whether a solver divides a step of this size into smaller ones of its own.
+
+    Nothing moves in the runs, so an iteration does the same work at every step size.
+    """
+    equation = without_noise(probe_equation(0))
+    with suppress(InputError):
+        given, tiny = (
+            solver.solve_alone(equation, probe_paths(solver, STEPS * x, STEPS, 1)).evaluations
+            for x in (h, TINY_STEP)
+        )
+        return given >= tiny + STEPS
+    return False
+
+
+def nudged(path: Paths, step: int, change: float) -> Paths:
+    """Return the path with one increment changed."""
     increments = path.increments.copy()
-    increments[step] += NUDGE
+    increments[step] += change
     return replace(path, increments=increments)
 
 

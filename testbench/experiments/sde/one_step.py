@@ -18,7 +18,9 @@ from testbench.experiments.sde.expansion import (
     SIZES,
     STEADY,
     WEAK_NOISE,
+    IntegralInRun,
     LargeIncrementSteps,
+    ManyNoiseSteps,
     ScaledSteps,
     Steps,
     StepsInRun,
@@ -81,9 +83,14 @@ def check_one_step(
         trials = [kind(solver, case) for case in cases] if kind else []
         if kind is Steps and "extreme-values" not in limits:
             trials += _extreme_steps(solver, *variant)
-        may_be_uneven = kind is Steps and not solver.draws_own_noise
-        if may_be_uneven and "uneven-times" not in limits and follows_uneven_times(solver):
+        takes_increments = kind is Steps and not solver.draws_own_noise
+        if takes_increments and "non-commuting" in systems:
+            trials.append(ManyNoiseSteps(solver, one_step_problem("many-noises", *variant)))
+        if takes_increments and "uneven-times" not in limits and follows_uneven_times(solver):
             trials.append(UnevenSteps(solver, cases[0]))
+        # A solver that is neither a one-step method nor given dZ may soundly draw dZ itself.
+        if takes_increments or (kind is StepsInRun and "dZ" in solver.caller.roles):
+            trials.append(IntegralInRun(solver, cases[0]))
         evidence = {
             sense: _up_to_defect(_evidence(trials, sense, claim)) for sense, claim in claims.items()
         }
