@@ -12,7 +12,7 @@ from itertools import count
 
 import numpy as np
 
-from testbench.analysis.floor import SINGLE_EPSILON
+from testbench.analysis.floor import EPSILON, SINGLE_EPSILON
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.methods.equations import Equations
@@ -20,6 +20,7 @@ from testbench.methods.known import KnownMethod, tableau_step
 from testbench.methods.known_implicit import KNOWN_IMPLICIT
 from testbench.methods.rules import SolverRequirements, Tableau
 from testbench.methods.tableau_file import MAX_STAGES
+from testbench.methods.user_rules import StepFunction
 from testbench.sentences import slips as slip_sentences
 from testbench.solvers.ode.user_code import Rhs, Step, StepFailed
 
@@ -35,6 +36,10 @@ LOUD_NOISE = 1e-5
 """Noise of this size in f is well over the last digit of single precision."""
 MAX_DIFFERENCE_INCREMENT = 1e-4
 """A finite difference with a larger increment is a fault, and sets no floor."""
+MAX_STATE_ROUNDING = 2e-10
+"""Shares of y that are typed with ten digits add up to 1 within this. More is a fault."""
+RESTING_STEPS = 32
+"""In a run of this many steps, a multistep method's starter counts for little."""
 
 
 class StopProbe(BaseException):
@@ -276,6 +281,22 @@ def probe_arithmetic(step: Step, needs: SolverRequirements) -> Arithmetic:
     if is_proportional and increment <= MAX_DIFFERENCE_INCREMENT:
         return Arithmetic(increment=increment)
     return Arithmetic()
+
+
+def probe_state_rounding(rule: StepFunction) -> float:
+    """Return the fraction by which a step changes a state at rest, if rounding can explain that.
+
+    A method in Shu and Osher's form, or a multistep one, takes a mean of several states. If the
+    shares miss 1 in their last digit, every step errs the same way, however short it is.
+    """
+    start = np.zeros_like(probe_problem(rule.needs)[1])
+    start[0] = 1
+    with suppress(StepFailed, InputError), np.errstate(all="ignore"):
+        _, rows = rule.march(lambda t, y: np.zeros(len(start)), 0.0, start, 1 / 64, RESTING_STEPS)
+        change = float(abs(rows[-1, 0] - 1)) / RESTING_STEPS
+        if EPSILON / 2 < change <= MAX_STATE_ROUNDING:  # less is any solver's round-off
+            return change
+    return 0.0
 
 
 def _rounds_time_to_single(step: Step, needs: SolverRequirements) -> bool:

@@ -72,6 +72,7 @@ class Rule:
     single_precision: bool = False
     difference_step: float = 0
     iteration_error: float = 0
+    state_rounding: float = 0
     jacobian_error: float = 0
 
     @property

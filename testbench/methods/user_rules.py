@@ -93,6 +93,8 @@ class StepFunction(UserCode):
     """About the residual at which the solver's own iteration stops, if it has one."""
     iteration_error: float = 0
     """That residual if it is small enough to be no fault, so that each step may be off by it."""
+    state_rounding: float = 0
+    """The fraction by which each step changes a state at rest, since its shares are rounded."""
     tolerance_parameters: tuple[str, ...] = ()
     """The parameters with which a user can tighten that residual, if it is not so small."""
     jacobian_error: float = 0

@@ -129,3 +129,25 @@ def test_no_coefficient_is_blamed_from_an_unrelated_method():
 
     finding = tb.verify(two_iterations_of_gauss, order=4)
     assert finding.outcome == "fail" and "should be" not in finding.message
+
+
+def shu_osher(digits):
+    """Return the method of order 3, with its shares 1/3 and 2/3 cut off after so many digits."""
+    third, two_thirds = (float("0." + digit * digits) for digit in "36")
+
+    def step(f, t, y, h):
+        first = y + h * f(t, y)
+        second = 0.75 * y + 0.25 * (first + h * f(t + h, first))
+        return third * y + two_thirds * (second + h * f(t + h / 2, second))
+
+    return step
+
+
+def test_shares_of_y_that_miss_1_in_their_last_digit_are_a_floor():
+    assert tb.converge("forced-spring", shu_osher(11), order=3).passed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("digits", "outcome"), [(14, "pass"), (10, "pass"), (7, "fail")])
+def test_shares_of_y_need_ten_digits_on_the_battery(digits, outcome):
+    assert tb.verify(shu_osher(digits), order=3).outcome == outcome

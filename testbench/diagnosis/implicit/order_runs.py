@@ -140,6 +140,7 @@ class OrderRuns:
     def _sample(self, problem: Problem, steps: int) -> Sample:
         rule, h = self.rule, 1 / steps
         floor = round_off(steps, single=rule.single_precision) + steps * rule.iteration_error
+        floor += FLOOR_MARGIN * steps * rule.state_rounding
         if increment := rule.difference_step:
             floor += FLOOR_MARGIN * (increment + EPSILON / increment) * h
         try:

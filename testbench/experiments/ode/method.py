@@ -179,7 +179,8 @@ class MethodExperiment(RepeatableExperiment):
         if reference.too_inaccurate:
             return floors
         margin = FLOOR_MARGIN * reference.numerical.amplification
-        floors[ROUNDED_COEFFICIENTS] = margin * self._coefficient_rounding
+        rounding = self._coefficient_rounding + self.method.rule.state_rounding * run.steps
+        floors[ROUNDED_COEFFICIENTS] = margin * rounding
         if increment := self.method.rule.difference_step:
             # The Jacobian is off by this much, which adds an error of first order.
             step = min(1, self.problem.duration / max(run.steps, 1) / reference.time_scale)

@@ -12,6 +12,7 @@ from testbench.diagnosis.pairs import recover_pair
 from testbench.diagnosis.probing import (
     malformed_stages,
     probe_arithmetic,
+    probe_state_rounding,
     recognise_implicit,
     recover_tableau,
 )
@@ -222,6 +223,7 @@ def _fixed_step_method(caller: Caller, adaptive: bool, timeout: float) -> Method
     if adaptive:
         caller.tolerances = ACCEPT_ALL_TOLERANCES
     rule, known = _identify(probe_memory(caller, rule))
+    rule = replace(rule, state_rounding=probe_state_rounding(within_budget(rule)))
     if rule.tableau and _can_probe_pair(needs) and not caller.runs_as_loop:
         rule = replace(rule, pair=recover_pair_from_step(caller, adaptive))
     if not (rule.tableau or needs.mechanical):
