@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import combinations
 
 from testbench.results.exhibits import Table
 from testbench.sentences.coefficients import Difference, Label, table_cell
@@ -38,6 +39,34 @@ def mistyped(differences: Iterable[Difference]) -> list[Difference]:
 def edit_distance(differences: Sequence[Difference]) -> float:
     """Return the number of differences, in which one under 0.05 counts in proportion."""
     return sum(min(1, 20 * difference.size) for difference in differences)
+
+
+def could_be_slips(comparisons: Sequence[Difference], has_expected_order: bool) -> bool:
+    """Return whether slips could have made a solver's coefficients out of a known method's.
+
+    `comparisons` holds every coefficient, and most must agree. But one wrong constant may run
+    through them all. It leaves zeros as zeros and equal coefficients equal, and is suspected only
+    if the known method has just the order that is expected of the solver.
+    """
+    nonzero = sum(comparison.expected != 0 for comparison in comparisons)
+    if edit_distance(significant(comparisons)) <= max(2, nonzero / 2):
+        return True
+    keeps_zeros = all(
+        abs(each.actual) <= ROUNDED_TOLERANCE for each in comparisons if each.expected == 0
+    )
+    keeps_ties = all(
+        abs(one.actual - other.actual) <= ROUNDED_TOLERANCE
+        for one, other in combinations(comparisons, 2)
+        if one.label.kind == other.label.kind
+        and abs(one.expected - other.expected) <= EQUAL_TOLERANCE
+    )
+    return has_expected_order and keeps_zeros and keeps_ties
+
+
+def remoteness(comparisons: Sequence[Difference]) -> tuple[bool, float]:
+    """Return a key that puts first the methods that slips could have changed, by fewest edits."""
+    is_unlike = not could_be_slips(comparisons, has_expected_order=True)
+    return is_unlike, edit_distance(significant(comparisons))
 
 
 def simplest_within(value: float, precision: float) -> float:

@@ -18,8 +18,9 @@ from testbench.diagnosis.differences import (
     ROUNDED_TOLERANCE,
     are_only_rounded,
     coefficient_table,
-    edit_distance,
+    could_be_slips,
     mistyped,
+    remoteness,
     significant,
     simplest_within,
 )
@@ -109,6 +110,18 @@ class RecoveredMultistep:
             return KnownMethod(self._title, rule.order(), rule)
         return None
 
+    def _is_slip_from_nearest(self, expected: float) -> bool:
+        """Return whether to blame a lost order on the differences from the nearest formulas."""
+        order = self.rule.order(ROUNDED_TOLERANCE)
+        known = MultistepScheme([FORMULAS[title] for title, _ in self.nearest])
+        if order >= min(expected, known.order()):
+            return False
+        # With no claim, order 1 is expected, which tells no method from another.
+        return all(
+            could_be_slips(compare_formulas(formula, other, role), expected in (1, known.order()))
+            for (formula, role), other in zip(with_roles(self.rule), known.formulas, strict=True)
+        )
+
     def explain(self, expected: float) -> str:
         """Say which method this is and, if it lacks the expected order, what is at fault."""
         own_order = self.rule.order(ROUNDED_TOLERANCE)
@@ -119,11 +132,13 @@ class RecoveredMultistep:
                 sentences.append(coefficient_sentences.history_unused())
         elif are_only_rounded(differences):
             sentences = [coefficient_sentences.rounded_formulas(self._title, differences[0])]
-        elif own_order >= expected:
-            sentences = [coefficient_sentences.other_formulas(self.rule.steps, own_order)]
-        else:
+        elif self._is_slip_from_nearest(expected):
             sentences = [coefficient_sentences.nearest_formulas_but(self._title, differences)]
             sentences += self._explain_failures(expected)
+        else:
+            sentences = [coefficient_sentences.other_formulas(self.rule.steps, own_order)]
+            if own_order < expected:
+                sentences += self._explain_failures(expected)
         if self.starter and self.order < min(own_order, expected):
             title = self.starter.title
             sentences.append(
@@ -146,7 +161,7 @@ class RecoveredMultistep:
 
     def table(self, expected: float) -> Table:
         """Return the coefficients, with the wrong ones marked if the expected order is missed."""
-        differences = self._differences if self.rule.order(ROUNDED_TOLERANCE) < expected else []
+        differences = self._differences if self._is_slip_from_nearest(expected) else []
         values = {
             coefficient.label: coefficient.actual
             for formula, role in with_roles(self.rule)
@@ -183,11 +198,12 @@ def _nearest_formula(formula: Formula, role: FormulaRole) -> tuple[str, list[Dif
     """Return the title of the known formula that the fewest edits would give, and those edits."""
     is_implicit = bool(formula.gamma) or role == "corrector"
     candidates = [
-        (title, significant(compare_formulas(formula, other, role)))
+        (title, compare_formulas(formula, other, role))
         for title, other in FORMULAS.items()
         if bool(other.gamma) == is_implicit
     ]
-    return min(candidates, key=lambda candidate: edit_distance(candidate[1]))
+    title, comparisons = min(candidates, key=lambda candidate: remoteness(candidate[1]))
+    return title, significant(comparisons)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Slips of programming rather than of numerics, found by probing a stepper."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from testbench.base.arrays import Floats
-from testbench.diagnosis.differences import ROUNDED_TOLERANCE
-from testbench.diagnosis.probing import SAME_STEP_TOLERANCE, probe_problem
+from testbench.diagnosis.probing import SAME_STEP_TOLERANCE, probe_problem, recover_tableau
+from testbench.diagnosis.tableaus import mistimed_stages, order_of
 from testbench.methods.user_rules import StepFunction
 from testbench.sentences import slips as slip_sentences
 
@@ -12,10 +14,10 @@ PROBE_STEP = 1 / 64
 """This is the step of the short runs that look for slips."""
 
 
-def programming_slips(rule: StepFunction) -> list[str]:
-    """Return a sentence about the first slip that is found, or none."""
+def programming_slips(rule: StepFunction, order: float) -> list[str]:
+    """Return a sentence about the first slip found in a stepper that should have `order`."""
     try:
-        slip = _slip_in_states(rule) or _slip_in_times(rule)
+        slip = _slip_in_states(rule) or _slip_in_times(rule) or _slip_in_systems(rule, order)
     except Exception:  # the battery's runs have already reported that the stepper raises
         return []
     return [slip] if slip else []
@@ -23,10 +25,7 @@ def programming_slips(rule: StepFunction) -> list[str]:
 
 def has_wrong_stage_times(rule: StepFunction) -> bool:
     """Return whether a stepper's recovered stage times are not the row sums of its tableau."""
-    if not rule.tableau:
-        return False
-    row_sums = rule.tableau.a.sum(axis=1)
-    return not np.allclose(rule.tableau.c, row_sums, rtol=0, atol=ROUNDED_TOLERANCE)
+    return rule.tableau is not None and mistimed_stages(rule.tableau).size > 0
 
 
 def _slip_in_states(rule: StepFunction) -> str | None:
@@ -41,6 +40,16 @@ def _slip_in_states(rule: StepFunction) -> str | None:
         return slip_sentences.aliased_rows()
     if rule.overwrites_y(f, 1.0, y, PROBE_STEP):
         return slip_sentences.overwrites_y()
+    return None
+
+
+def _slip_in_systems(rule: StepFunction, order: float) -> str | None:
+    """Look for a Runge–Kutta method that has its order on one equation, and is none on several."""
+    if rule.recovered or rule.parts or rule.remembers:
+        return None
+    tableau = recover_tableau(rule.independent_step, replace(rule.needs, scalar=True))
+    if tableau and order_of(tableau) >= order:
+        return slip_sentences.right_on_one_equation(order_of(tableau))
     return None
 
 

@@ -13,8 +13,9 @@ from testbench.diagnosis.differences import (
     ROUNDED_TOLERANCE,
     are_only_rounded,
     coefficient_table,
-    edit_distance,
+    could_be_slips,
     mistyped,
+    remoteness,
     significant,
     simplest_within,
 )
@@ -47,6 +48,8 @@ class KicksAndDrifts:
     rule: Nystrom
     repeats_force: bool
     """Whether the stepper takes the force twice at one position, and uses both."""
+    unused_forces: tuple[int, ...] = ()
+    """The calls of the force that have no effect, counted from 1."""
     timing_fault: str | None = None
     """A sentence about a force that is taken at the wrong time, if there is one."""
 
@@ -58,13 +61,16 @@ class KicksAndDrifts:
     def nearest(self) -> tuple[KnownMethod, list[Difference]] | None:
         """The known method that the fewest edits would give, and those edits."""
         candidates = [
-            (known, _differences(self.rule, other))
+            (known, _comparisons(self.rule, other))
             for known, other in _known_as_nystrom().items()
             if len(other.b) == len(self.rule.b)
         ]
         if self.order == 0:
             candidates += _matches_without_one_substep(self.rule)
-        return min(candidates, key=lambda candidate: edit_distance(candidate[1]), default=None)
+        if not candidates:
+            return None
+        known, comparisons = min(candidates, key=lambda candidate: remoteness(candidate[1]))
+        return known, significant(comparisons)
 
     @property
     def _has_misplaced_kick(self) -> bool:
@@ -78,6 +84,19 @@ class KicksAndDrifts:
             return None
         known, differences = self.nearest
         return known if len(mistyped(differences)) <= min(2, len(self.rule.b)) else None
+
+    def _is_slip_from_nearest(self, expected: float) -> bool:
+        """Return whether to blame a lost order on the differences from the nearest known method."""
+        if not self.nearest or self.order >= expected:
+            return False
+        known, _ = self.nearest
+        other = _known_as_nystrom()[known]
+        if len(other.b) != len(self.rule.b):  # it is that method without one substep
+            return True
+        comparisons = _comparisons(self.rule, other)
+        # With no claim, order 1 is expected, which tells no method from another.
+        has_expected_order = expected in (1, known.order)
+        return known.order > self.order and could_be_slips(comparisons, has_expected_order)
 
     def explain(self, expected: float) -> str:
         """Say which method this is and, if it lacks the expected order, what is at fault."""
@@ -99,17 +118,20 @@ class KicksAndDrifts:
             if self.order >= expected:
                 sentences.append(coefficient_sentences.meets_conditions(self.order))
             else:
-                if known:
+                if known and self._is_slip_from_nearest(expected):
                     sentences.append(coefficient_sentences.nearest_but(known.title, differences))
                 failure = self.rule.failure(ROUNDED_TOLERANCE)
                 sentences.append(coefficient_sentences.nystrom_fails(str(failure)))
+                if self.unused_forces:
+                    sentences.append(coefficient_sentences.unused_forces(self.unused_forces))
         return paragraph([*sentences, self.timing_fault])
 
     def table(self, expected: float) -> Table:
         """Return the coefficients, with the wrong ones marked if the expected order is missed."""
         known, differences = self.nearest or (None, [])
         other = _known_as_nystrom()[known] if known else None
-        if not (other and len(other.b) == len(self.rule.b) and self.order < expected):
+        has_as_many_forces = other is not None and len(other.b) == len(self.rule.b)
+        if not (has_as_many_forces and self._is_slip_from_nearest(expected)):
             differences = []
         numbered_like = other if differences else None
         coefficients = _coefficients(self.rule, self.rule.is_splitting, numbered_like=numbered_like)
@@ -190,15 +212,20 @@ def _coefficients(
 
 def _differences(rule: Nystrom, other: Nystrom) -> list[Difference]:
     """Return the coefficients in which a rule differs from another with as many forces."""
+    return significant(_comparisons(rule, other))
+
+
+def _comparisons(rule: Nystrom, other: Nystrom) -> list[Difference]:
+    """Return each coefficient of a rule beside that of another with as many forces."""
     as_splitting = rule.is_splitting and other.is_splitting
     # Verlet takes its last force at the new position, and one slip there is not two.
     ends_with_force = _ends_with_force(rule) and _ends_with_force(other)
     ours = _coefficients(rule, as_splitting, ends_with_force, numbered_like=other)
     theirs = _coefficients(other, as_splitting, ends_with_force)
-    return significant(
+    return [
         Difference(actual.label, actual.value, expected.value)
         for actual, expected in zip(ours, theirs, strict=True)
-    )
+    ]
 
 
 class _ProbedStep(NamedTuple):
@@ -233,20 +260,20 @@ def recover_kicks(step: Step, uses_time: bool) -> KicksAndDrifts | None:
         return None
     is_used = np.abs(np.vstack([probed.rule.a, probed.rule.b])).max(axis=0) > 0
     fault = _find_timing_fault(probed, is_used) if uses_time and rule.order() > 1 else None
-    return KicksAndDrifts(rule, is_used.sum() > len(rule.b), fault)
+    unused = tuple((np.flatnonzero(~is_used) + 1).tolist())
+    return KicksAndDrifts(rule, is_used.sum() > len(rule.b), unused, fault)
 
 
 def _find_timing_fault(probed: _ProbedStep, is_used: np.ndarray) -> str | None:
-    """Return a sentence about the first force whose time is not that of its position."""
+    """Return a sentence about the forces whose times are not those of their positions."""
     drifted = probed.rule.c[:-1]
     mistimed = np.flatnonzero(is_used & (np.abs(probed.force_times - drifted) > ROUNDED_TOLERANCE))
     if not len(mistimed):
         return None
     call = mistimed[0]
+    force, *others = np.cumsum(is_used)[mistimed].tolist()
     return coefficient_sentences.mistimed_force(
-        int(np.count_nonzero(is_used[: call + 1])),
-        probed.force_times[call],
-        simplest_within(drifted[call], DRIFT_PRECISION),
+        force, probed.force_times[call], simplest_within(drifted[call], DRIFT_PRECISION), others
     )
 
 

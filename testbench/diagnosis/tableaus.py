@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbench.analysis.judge.thresholds import HIGH_ORDER
+from testbench.base.arrays import Ints
 from testbench.diagnosis.differences import (
     EQUAL_TOLERANCE,
     ROUNDED_TOLERANCE,
@@ -140,13 +141,15 @@ def _intended_method(tableau: Tableau) -> KnownMethod | None:
     if len({slip.label.kind for slip in slips}) == 1 and order < HIGH_ORDER:
         return known
     # The tableau is at odds with its own stage times, yet on a spring it is the known method.
-    if _stage_time_fault(tableau) and _linear_order(tableau) == known.order > order:
+    if mistimed_stages(tableau).size and _linear_order(tableau) == known.order > order:
         return known
     return None
 
 
-def _could_be_slips(tableau: Tableau, differences: list[Difference]) -> bool:
+def _could_be_slips(tableau: Tableau, known: KnownMethod, differences: list[Difference]) -> bool:
     """Return whether so few coefficients differ from a known method's that they could be slips."""
+    if known.order <= order_of(tableau) and not are_only_rounded(differences):
+        return False  # To change them would gain nothing.
     kinds = {slip.label.kind for slip in mistyped(differences)}
     if kinds - {stage_time_label(1).kind} and _only_times_are_wrong(tableau):
         return False  # It is another method of that order, whose weights are not to blame.
@@ -185,7 +188,7 @@ def _butcher_table(tableau: Tableau, expected: float) -> Table:
         and isinstance(known.rule, Tableau)
         and len(known.rule.b) == stages
         and attained_order(tableau.a, tableau.b, tableau.c, EQUAL_TOLERANCE) < expected
-        and _could_be_slips(tableau, differences)
+        and _could_be_slips(tableau, known, differences)
     ):
         compared_with = known.title
         for difference in differences:
@@ -219,11 +222,15 @@ def _explain_tableau(tableau: Tableau, expected: float) -> str:
             sentences.append(coefficient_sentences.nearest_method(known.title))
         return paragraph(sentences)
 
-    if known and _could_be_slips(tableau, differences):
+    # A call that takes no slope and has no effect is a check of the user's, and not a stage.
+    is_stage = used_stages(tableau) | tableau.a.any(axis=1)
+    if known and _could_be_slips(tableau, known, differences):
         sentences = [coefficient_sentences.nearest_but(known.title, differences)]
+        assert isinstance(known.rule, Tableau)
+        is_stage = used_stages(tableau) | (len(known.rule.b) == len(tableau.b))
     failure = first_failure(tableau.a, tableau.b, tableau.c, tolerance=ROUNDED_TOLERANCE)
     sentences.append(coefficient_sentences.tableau_fails(str(failure)))
-    sentences += [_stage_time_fault(tableau), unused]
+    sentences += [_stage_time_fault(tableau, np.cumsum(is_stage)), unused]
     if order == 0:
         sentences.append(coefficient_sentences.inconsistent_weights())
     elif _linear_order(tableau) >= expected:
@@ -231,13 +238,21 @@ def _explain_tableau(tableau: Tableau, expected: float) -> str:
     return paragraph(sentences)
 
 
-def _stage_time_fault(tableau: Tableau) -> str | None:
-    """Return a sentence if c is not the row sum of A, in a stage that affects the result."""
-    row_sums = tableau.a.sum(axis=1)
-    mismatched = used_stages(tableau) & (np.abs(tableau.c - row_sums) > ROUNDED_TOLERANCE)
-    if not mismatched.any():
+def mistimed_stages(tableau: Tableau) -> Ints:
+    """Return the indices of the stages that affect the result, and whose c is not their row sum."""
+    gaps = np.abs(tableau.c - tableau.a.sum(axis=1))
+    return np.flatnonzero(used_stages(tableau) & (gaps > ROUNDED_TOLERANCE))
+
+
+def _stage_time_fault(tableau: Tableau, numbers: Ints) -> str | None:
+    """Return a sentence about any mistimed stages. `numbers` has the number of each call's k."""
+    mistimed = mistimed_stages(tableau)
+    if not mistimed.size:
         return None
     if not tableau.c.any():
         return coefficient_sentences.frozen_stage_times()
-    i = int(np.argmax(mismatched))
-    return coefficient_sentences.stage_time_mismatch(i + 1, row_sums[i], tableau.c[i])
+    first = mistimed[0]
+    stage, *others = numbers[mistimed].tolist()
+    return coefficient_sentences.stage_time_mismatch(
+        stage, tableau.a[first].sum(), tableau.c[first], others
+    )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from testbench.sentences.phrases import counted
+from testbench.sentences.phrases import counted, listed
 
 MAX_LISTED = 8
 """A sentence names at most this many coefficients of one kind, and counts the rest."""
@@ -231,12 +231,15 @@ def frozen_stage_times() -> str:
     return "Every stage is evaluated at t: give f each stage's own time, t + c·h."
 
 
-def stage_time_mismatch(stage: int, row_sum: float, time: float) -> str:
-    """Say that an entry of c is not the sum of its row of A."""
-    return (
+def stage_time_mismatch(stage: int, row_sum: float, time: float, others: Sequence[int] = ()) -> str:
+    """Say that an entry of c is not the sum of its row of A, and name any others that are not."""
+    sentence = (
         f"The state for k{stage} moves on by h times {format_coefficient(row_sum)}, but its time "
         f"by h times {format_coefficient(time)}: the two must agree."
     )
+    if not others:
+        return sentence
+    return f"{sentence} They also differ for {listed([f'k{other}' for other in others])}."
 
 
 # Error estimates of embedded pairs
@@ -325,7 +328,7 @@ def rounded_formulas(title: str, example: Difference) -> str:
 
 
 def other_formulas(steps: int, order: int) -> str:
-    """Describe a multistep method that is no known one, and has the expected order."""
+    """Describe a multistep method that is no known one."""
     return f"After its start the solver is a {steps}-step method of order {order}."
 
 
@@ -431,9 +434,17 @@ def nystrom_fails(failure: str) -> str:
     return f"In its coefficients {failure}."
 
 
-def mistimed_force(force: int, time: float, drifted: float) -> str:
-    """Say that a force is taken at a time that does not match its position."""
-    return (
+def mistimed_force(force: int, time: float, drifted: float, others: Sequence[int] = ()) -> str:
+    """Say that a force's time does not match its position, and name any others like it."""
+    sentence = (
         f"Force {force} is taken at the time t + {format_coefficient(time)}·h, but the position "
         f"has drifted for {format_coefficient(drifted)}·h."
     )
+    if not others:
+        return sentence
+    return f"{sentence} The two also differ for {listed([f'force {other}' for other in others])}."
+
+
+def unused_forces(calls: Sequence[int]) -> str:
+    """Say which calls of the force have no effect."""
+    return f"The step makes no use of {listed([f'call {call}' for call in calls])} of the force."

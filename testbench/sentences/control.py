@@ -20,8 +20,8 @@ def estimate_order(
     return (
         f"The solver's error estimate has order {order:.1f}, not {needed:g}: it takes "
         f"{tight_steps:,} steps at a tolerance of {tight_tolerance:.0e}, against {loose_steps:,} "
-        f"at {loose_tolerance:.0e}. Check the embedded weights, or if that is meant, claim it as "
-        "estimate=Q."
+        f"at {loose_tolerance:.0e}. Check the stages and the weights that make up the estimate, or "
+        "if that is meant, claim it as estimate=Q."
     )
 
 

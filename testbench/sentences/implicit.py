@@ -24,6 +24,9 @@ _DFDT_SLIPS: dict[DfdtSlip | None, str] = {
     None: "is wrong: in stage i its coefficient must be the sum of row i of Γ",
 }
 _NO_RESULT = "the solver raises or never ends"
+_WRONG_STAGE_TIMES = (
+    "The solver gives f a time that does not belong to the state beside it: check the stage times."
+)
 _REGAINED_AS_STATE = "The order comes back once t is made one of the states."
 
 
@@ -106,10 +109,12 @@ def missing_diagonal(states: Sequence[int], size: int) -> str:
 
 def wrong_stage_times() -> str:
     """Say that f gets times that do not belong to its states."""
-    return (
-        "The solver gives f a time that does not belong to the state beside it: check the stage "
-        f"times. {_REGAINED_AS_STATE}"
-    )
+    return f"{_WRONG_STAGE_TIMES} {_REGAINED_AS_STATE}"
+
+
+def wrong_stage_times_in_loop() -> str:
+    """Say the same of an adaptive loop, whose runs show an error and a cost but no order."""
+    return f"{_WRONG_STAGE_TIMES} The solver does far better once t is made one of the states."
 
 
 def mistimed_jacobian() -> str:

@@ -38,6 +38,23 @@ def time_stands_still() -> str:
     return "The time that the solver gives f does not move on from one step to the next."
 
 
+def right_on_one_equation(order: int) -> str:
+    """Say that a step treats the states of a system in another way than a single one."""
+    return (
+        f"On one equation the solver is an explicit Runge–Kutta method of order {order}, but on a "
+        "system it takes other steps. Each stage must move all the states, each by its own slope, "
+        "before f is called again."
+    )
+
+
+def time_runs_apart() -> str:
+    """Say that an adaptive loop's time and its state move on by different steps."""
+    return (
+        "On y′ = 1 the solver's time and its state move on by different amounts: see that t grows "
+        "by the step that was taken, and only if that is accepted."
+    )
+
+
 def scaled_y(call: int | None, factor: float) -> str:
     """Say that a state does not start from y itself."""
     return f"In {_state(call)}, y is multiplied by {factor:.12g}: start from y."

@@ -9,6 +9,7 @@ from testbench.base.orders import UNNAMED
 from testbench.base.progress import Progress
 from testbench.contracts import Choices, Defect, Evidence, Note, Request
 from testbench.diagnosis import battery
+from testbench.diagnosis.clocks import clock_evidence
 from testbench.diagnosis.conditions.evidence import Coverage, try_conditions
 from testbench.diagnosis.implicit.evidence import Diagnosis, diagnose, find_small_scale_cause
 from testbench.diagnosis.probing import malformed_stages
@@ -16,7 +17,7 @@ from testbench.diagnosis.slips import has_wrong_stage_times, programming_slips
 from testbench.diagnosis.splittings import wrong_powers_of_h
 from testbench.methods.catalogue import why_unsuitable
 from testbench.methods.rules import Method, ScipySolver
-from testbench.methods.user_rules import StepFunction, UserCode
+from testbench.methods.user_rules import AdaptiveLoop, StepFunction, UserCode
 from testbench.problems.ode.case import OdeCase
 from testbench.results.exhibits import METHOD
 from testbench.results.records import CONDITIONS, CaseResult, Convergence
@@ -118,8 +119,10 @@ def _judge_battery(
         before_conditions = decide(parts, claim, evidence)
         is_explained = diagnosis.cause and diagnosis.cause.code not in VAGUE_CAUSES
         if stepper and not (before_conditions.passed or is_explained):
-            evidence += [Note(slip) for slip in _find_slips(stepper)]
+            evidence += [Note(slip) for slip in _find_slips(stepper, pattern.order)]
             stepper.reset()
+        if isinstance(rule, AdaptiveLoop) and before_conditions.outcome == "fail":
+            evidence += clock_evidence(rule)
     failed = before_conditions.outcome == "fail"
     order = pattern.order if pattern.worst.refined == "dt" else claimed
     coverage = try_conditions(rule, chosen.needs, order, skip, failed)
@@ -166,7 +169,7 @@ def _evidence_on_method(
     return evidence + diagnosis.evidence(claimed)
 
 
-def _find_slips(rule: StepFunction) -> list[str]:
+def _find_slips(rule: StepFunction, order: float) -> list[str]:
     """Return sentences about faults that no wrong coefficient describes."""
     if rule.recovered or rule.parts:
         malformed = []
@@ -174,7 +177,7 @@ def _find_slips(rule: StepFunction) -> list[str]:
         malformed = wrong_powers_of_h(rule.independent_step)
     else:
         malformed = malformed_stages(rule.independent_step, rule.needs)
-    return malformed[:MAX_MALFORMED_TERMS] + programming_slips(rule)
+    return malformed[:MAX_MALFORMED_TERMS] + programming_slips(rule, order)
 
 
 def _run_problems(

@@ -30,20 +30,21 @@ def within_budget(rule: StepFunction) -> StepFunction:
     """
 
     def step(f: Function, t: float, y: Floats, h: float) -> Floats:
-        with _limited(f, 1) as limited:
+        with limited_calls(f, 1) as limited:
             return np.asarray(rule.step(limited, t, y, h))
 
     def loop(
         f: Function, t: float, y: Floats, h: float, n: int, tolerances: object = None
     ) -> tuple[Floats, Floats]:
-        with _limited(f, n) as limited:
+        with limited_calls(f, n) as limited:
             return rule.march(limited, t, y, h, n)
 
     return replace(rule, step=step, loop=loop)
 
 
 @contextmanager
-def _limited(f: Function, steps: int) -> Iterator[Equations]:
+def limited_calls(f: Function, steps: int) -> Iterator[Equations]:
+    """Yield an f that ends the run with `StepFailed` after the calls that so many steps need."""
     equations = f if isinstance(f, Equations) else Equations(f)
     calls = count()
 

@@ -70,10 +70,12 @@ class Fitted:
         failure = self.method.failure(self._tolerance)
         return failure.order - 1 if failure else MAX_ORDER
 
-    @property
-    def has_only_wrong_times(self) -> bool:
-        """Whether all that differs from the known method is c."""
-        return {difference.label.kind for difference in self.differences} == {"times"}
+    def has_only_wrong_times(self, expected: float) -> bool:
+        """Return whether only c differs from the known method, or else keeps it from its order."""
+        if self.known:
+            return {difference.label.kind for difference in self.differences} == {"times"}
+        retimed = self.method._replace(c=self.method.a.sum(axis=1))
+        return replace(self, method=retimed).order >= expected
 
     def explain(self, expected: float) -> str:
         """Say which method this is and, if it lacks the expected order, what is at fault."""
@@ -81,13 +83,27 @@ class Fitted:
             return coefficient_sentences.same_tableau(self.known.title, self.order, expected)
         if self.order >= expected:
             return coefficient_sentences.meets_conditions(self.order)
+        wrong_times = None
         if self.known:
             nearest = coefficient_sentences.nearest_but(self.known.title, self.differences)
         else:
             a, b, c = (_simplest(values, self._tolerance) for values in self.method[:3])
             nearest = sentences.other_tableau(a.tolist(), b.tolist(), c.tolist())
+            if self.has_only_wrong_times(expected):
+                wrong_times = self._describe_wrong_times()
         failure = self.method.failure(self._tolerance)
-        return paragraph([nearest, coefficient_sentences.tableau_fails(str(failure))])
+        return paragraph([nearest, coefficient_sentences.tableau_fails(str(failure)), wrong_times])
+
+    def _describe_wrong_times(self) -> str | None:
+        row_sums = _simplest(self.method.a.sum(axis=1), self._tolerance)
+        times = _simplest(self.method.c, self._tolerance)
+        mistimed = np.flatnonzero(np.abs(row_sums - times) > 2 * self._tolerance).tolist()
+        if not mistimed:
+            return None
+        first, *others = mistimed
+        return coefficient_sentences.stage_time_mismatch(
+            first + 1, row_sums[first], times[first], [other + 1 for other in others]
+        )
 
 
 def _simplest(values: Floats, precision: float) -> Floats:

@@ -128,7 +128,7 @@ def _explain_order(diagnosis: Diagnosis, runs: OrderRuns, has_order: bool) -> No
         diagnosis.cause = fitted
     elif fitted and fitted.order < runs.order:
         diagnosis.cause = Cause(
-            "stage-times" if fitted.has_only_wrong_times else "coefficients",
+            "stage-times" if fitted.has_only_wrong_times(runs.order) else "coefficients",
             fitted.explain(runs.order),
             fitted.order,
         )

@@ -47,6 +47,8 @@ def find_jacobian_fault(runs: OrderRuns) -> Cause | None:
         if _takes_jacobian_once(rule, system) and runs.keeps_order(_linear_system()):
             return Cause("stale-jacobian", sentences.stale_jacobian())
         used = entries_that_are_read(rule)
+    elif not rule.difference_step:  # nothing shows that it has a Jacobian at all
+        return None
     else:
         used = _entries_that_act(rule)
         off_diagonal = ~np.eye(SYSTEM_SIZE, dtype=bool)
