@@ -66,7 +66,9 @@ class KicksAndDrifts:
             if len(other.b) == len(self.rule.b)
         ]
         if self.order == 0:
-            candidates += _matches_without_one_substep(self.rule)
+            longer = list(_matches_without_one_substep(self.rule))
+            # A force that is taken and not used speaks for a lost kick, so that wins a tie.
+            candidates = longer + candidates if self.unused_forces else candidates + longer
         if not candidates:
             return None
         known, comparisons = min(candidates, key=lambda candidate: remoteness(candidate[1]))

@@ -106,6 +106,11 @@ def test_verlet_that_ignores_its_new_force_is_not_sent_to_another_method_of_orde
     assert coefficient_sentences.unused_forces([2]) in explanation
 
 
+def test_verlet_without_a_kick_is_not_taken_for_euler():
+    known, differences = splitting([0, 1, 0], [0.5, 0]).nearest
+    assert (known.name, [each.label.name for each in differences]) == ("verlet", ["kick 2"])
+
+
 def after_a_check(times):
     def step(f, t, y, h):
         f(t + h, y)
