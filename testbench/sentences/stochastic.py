@@ -53,6 +53,13 @@ def not_covered(limits: Sequence[str]) -> str:
     return f"The verdict does not cover {listed([UNTRIED[limit] for limit in limits])}."
 
 
+def finer_runs_by_converge() -> str:
+    return (
+        "The battery makes no finer runs, but `converge` does, on a case with noise whose dt is "
+        "under a hundredth of its span."
+    )
+
+
 def holds_throughout(sense: str, problems: int, calculus: str) -> str:
     where = f"all {problems} problems" if problems > 1 else "the one problem that is left"
     return f"The {sense} error falls on {where}, as a solution of the {CALCULI[calculus]} equation."

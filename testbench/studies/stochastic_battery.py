@@ -200,6 +200,8 @@ def _judge_battery(
     parts = [to_judgement(finding) for finding in findings]
     worst = decide(parts, AllOf(resolution=ORDER_GAP))
     summary = sentences.on_problem(findings[parts.index(worst)].case, sense, worst.message)
+    if worst.next_run:
+        evidence.append(Note(sentences.finer_runs_by_converge(), only_if="undecided"))
     if all(finding.passed and (finding.order or 1) > ORDER_GAP / 2 for finding in findings):
         summary = paragraph([summary, sentences.holds_throughout(sense, count, solver.calculus)])
     return to_finding(decide(parts, AllOf(summary, ORDER_GAP), evidence), "battery", solver.name)
