@@ -1,16 +1,7 @@
-"""The command that gives the same results as a call, for a report's record of its origin."""
-
-import inspect
-import os
-import shlex
-from collections.abc import Callable
+"""The options of a command that say the same as a call's arguments."""
 
 from testbench.base.orders import Orders, orders_by_name
-
-
-def command_line(*arguments: object) -> str:
-    """Return the `testbench` command with these arguments. A case or a method stands by name."""
-    return shlex.join(["testbench", *map(_as_argument, arguments)])
+from testbench.base.time_limit import DEFAULT_TIMEOUT
 
 
 def order_options(order: Orders) -> list[str]:
@@ -30,21 +21,6 @@ def options_given(**values: object) -> list[str]:
     ]
 
 
-def _as_argument(value: object) -> str:
-    """Return what stands for a value on a command line, which never depends on its address."""
-    if isinstance(value, str | os.PathLike):
-        return str(value)
-    if isinstance(name := getattr(value, "name", None), str):
-        return name
-    return _name_of_code(value) if callable(value) else "TABLE"
-
-
-def _name_of_code(code: Callable[..., object]) -> str:
-    """Return FILE.py:NAME for code that a command can load, and otherwise only a name."""
-    function = getattr(code, "func", code)  # a `partial` has no name of its own
-    name = getattr(function, "__name__", type(code).__name__)
-    module = inspect.getmodule(code)
-    file = getattr(module, "__file__", None) or ""
-    if file.endswith(".py") and getattr(module, name, None) is code:
-        return f"{file}:{name}"
-    return name if name.isidentifier() else "FUNCTION"
+def timeout_option(timeout: float) -> list[str]:
+    """Return `--timeout` unless it has its default, since a slow code can't run without it."""
+    return [] if timeout == DEFAULT_TIMEOUT else [f"--timeout={timeout:g}"]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from testbench.api.command_line import options_given, order_options
+from testbench.api.command_line import options_given, order_options, timeout_option
 from testbench.api.publishing import (
     STUDY_FRACTION,
     FileName,
@@ -135,7 +135,7 @@ def gci(
 
     study_progress = sub_progress(progress, 0, 1 if out is None else STUDY_FRACTION)
     items = [] if table is None else as_runs(table)
-    arguments = [x if isinstance(x, str | os.PathLike) or callable(x) else "TABLE" for x in items]
+    arguments = list(items)
     if command is not None or (len(items) == 1 and _is_function(items[0])):
         # Loading a user's code imports the engines, which saved results need not wait for.
         from testbench.studies.grids.code import study_code
@@ -153,10 +153,10 @@ def gci(
     if csv is not None:
         write_band_table(Path(csv), result)
     if out is not None:
-        arguments += [*_as_arguments(options), *order_options(order)]
+        arguments += [*_as_arguments(options), *order_options(order), *timeout_option(timeout)]
         cases = [grid_result(result, name)]
         title = grid_study_title(result, name)
-        write_report_of(title, cases, ["gci", *arguments], out, progress, export)
+        write_report_of(title, cases, "gci", arguments, out, progress, export)
     return result
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from testbench.analysis.extrapolation import Extrapolation
-from testbench.api.command_line import command_line
 from testbench.base.progress import Progress, sub_progress
 from testbench.results.records import CaseResult, Results
 from testbench.sentences.phrases import listed
@@ -46,14 +45,16 @@ def grid_study_title(findings: Sequence[Extrapolation], source: str) -> str:
 def write_report_of(
     title: str,
     cases: list[CaseResult],
+    command: str,
     arguments: Sequence[object],
     out: FileName,
     progress: Progress,
     export: bool = False,
 ) -> None:
-    """Write a report on these results. `arguments` are those of the command that repeats them."""
+    """Write a report on these results. The command with these arguments would repeat them."""
+    from testbench.api.origin import origin
     from testbench.api.reports import publish  # it imports every kind of experiment
     from testbench.studies.provenance import provenance
 
-    results = Results(title, cases, provenance(command_line(*arguments)))
+    results = Results(title, cases, provenance() | origin(command, *arguments))
     publish(results, Path(out), export, sub_progress(progress, STUDY_FRACTION, 1))

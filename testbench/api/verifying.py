@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from testbench.api.arguments import CaseLike, load_any_case
-from testbench.api.command_line import options_given, order_options
+from testbench.api.command_line import options_given, order_options, timeout_option
 from testbench.api.publishing import (
     STUDY_FRACTION,
     FileName,
@@ -215,8 +215,7 @@ def verify(
             build_subjects([request]), UNCACHED_WORKERS, study_progress, illustrated
         )
         arguments = [case, *(["--command", shlex.join(program.argv)] if program else [])]
-        arguments += codes
-        arguments += [each if isinstance(each, str | os.PathLike) else "TABLE" for each in saved]
+        arguments += [*codes, *saved]
 
     result = VerificationResult(finding for each in cases for finding in each.convergence)
     if out is not None:
@@ -226,10 +225,10 @@ def verify(
         arguments += options_given(form=form, averages=averages, calculus=calculus, seed=seed)
         arguments += [f"--norm={name}" for name in norms]
         arguments += [f"--set={name}={value}" for name, value in (parameters or {}).items()]
-        arguments += [*options_given(until=until), *order_options(order)]
+        arguments += [*options_given(until=until), *order_options(order), *timeout_option(timeout)]
         arguments += [*options_given(within=within), *(f"--skip={name}" for name in skip)]
         title = verification_title(cases[0], [each for each in runs if not _is_code(each)])
-        write_report_of(title, cases, ["verify", *arguments], out, progress)
+        write_report_of(title, cases, "verify", arguments, out, progress)
     return result
 
 

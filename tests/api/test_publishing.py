@@ -1,13 +1,18 @@
 """What a report records of where it comes from, and what a merge makes of two reports."""
 
+import shlex
+import sys
+from dataclasses import replace
 from functools import partial
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
 
 import testbench as tb
 from testbench.api import reports
-from testbench.api.command_line import command_line
+from testbench.api.origin import origin
+from testbench.methods.catalogue import METHODS
 from testbench.problems.field.case import build_field_case
 from testbench.studies.combining import combine_results
 
@@ -39,22 +44,51 @@ class Solver:
 
 
 @pytest.mark.parametrize(
-    ("given", "word"),
+    ("given", "words"),
     [
-        (partial(solve, order=1), "solve"),
-        (lambda n: n, "FUNCTION"),
-        (Solver(), "Solver"),
-        ({"name": [1]}, "TABLE"),
-        (object(), "TABLE"),
-        (ROD, "rod"),
+        (partial(solve, order=1), "the code solve"),
+        (lambda n: n, "a function"),
+        (Solver(), "the code Solver"),
+        (pytest.approx, "the code approx"),
+        ({"name": [1]}, "data in memory"),
+        (np.ones(3), "data in memory"),
+        (SimpleNamespace(name="drag.csv"), "data in memory"),
+        (ROD, "the case rod"),
+        (tb.load("pendulum").with_parameters({"L": 2}), "the case pendulum"),
+        (replace(METHODS["euler"], name="rk4"), "the method rk4"),
     ],
 )
-def test_a_command_holds_names_and_never_addresses(given, word):
-    assert command_line("verify", given) == f"testbench verify {word}"
+def test_what_no_command_can_load_is_said_to_come_from_python(given, words):
+    ((key, fact),) = origin("verify", "heat", given).items()
+    assert key == "origin" and f"from Python with {words}," in fact
 
 
-def test_a_function_in_a_file_is_recorded_as_the_command_takes_it():
-    assert command_line(pytest.approx).endswith(".py:approx")
+def test_built_in_objects_and_a_files_function_are_recorded_as_a_command_takes_them():
+    given = [tb.load("pendulum"), "--method", METHODS["rk4"], "--method", solve]
+    command = f"testbench report pendulum --method rk4 --method {__file__}:solve"
+    assert shlex.split(origin("report", *given)["command"]) == command.split(" ", 6)
+
+
+def test_a_function_under_a_scripts_main_guard_has_no_command(tmp_path, monkeypatch):
+    script = tmp_path / "script.py"
+    script.write_text('if __name__ == "__main__":\n    def run(n): pass\n')
+    module = ModuleType("__main__")
+    module.__file__ = str(script)
+    exec(compile(script.read_text(), script, "exec"), vars(module))
+    monkeypatch.setitem(sys.modules, "__main__", module)
+    assert "command" not in origin("gci", module.run)
+
+
+def test_a_recorded_command_runs_and_records_itself(published, command, tmp_path, monkeypatch):
+    table = tmp_path / "my grids.csv"
+    table.write_text("h,drag\n0.4,1.16\n0.2,1.04\n0.1,1.01\n")
+    first = published(tb.gci, table, order=2, target=0.001, column={"h": "size"}, timeout=600)
+    again = []
+    monkeypatch.setattr(reports, "publish", lambda results, *rest: again.append(results))
+    _, *arguments = shlex.split(first.provenance["command"])
+    assert command(*arguments, "--out", str(tmp_path / "again")).exit_code == 0
+    assert again[0].provenance["command"] == first.provenance["command"]
+    assert "--timeout=600" in arguments
 
 
 def test_titles_name_the_case_and_what_was_verified(published, tmp_path):
@@ -67,7 +101,7 @@ def test_titles_name_the_case_and_what_was_verified(published, tmp_path):
     )
     study = published(tb.gci, partial(solve))
     assert study.title == "Grid convergence of u from solve"
-    assert study.provenance["command"] == "testbench gci solve"
+    assert "command" not in study.provenance and "solve" in study.provenance["origin"]
 
 
 def test_a_merge_shows_each_solvers_evidence_under_its_own_name(published):
