@@ -61,8 +61,7 @@ def illustrate_finding(
     if name != experiment.reference.fields[-1] or not waves.profiles:
         return results
     tables = _quantities(experiment.name, waves)
-    # Shapes are measured against the exact jumps, so a wrong plateau would pass for an overshoot.
-    if not waves.with_trend("wrong"):
+    if waves.has_comparable_jumps:
         tables += _shapes(experiment.name, waves.profiles[-1])
     return [*results, CaseResult(experiment.problem.name, solution=tables)]
 

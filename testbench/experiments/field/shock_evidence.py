@@ -63,9 +63,14 @@ class WaveEvidence:
             evidence.append(Obstacle("too-coarse", message, "failure", finest.h / 2))
         return [*evidence, Note(self._agreement(), only_if="pass")]
 
+    @property
+    def has_comparable_jumps(self) -> bool:
+        """Whether a run's jumps can be measured against the exact ones: not if it has others."""
+        return bool(self.profiles) and not self.with_trend("wrong")
+
     def shapes(self, name: str) -> list[Evidence]:
         """Return the overshoot and the width of each jump in one field, on the finest grid."""
-        shapes = jump_shapes(self.profiles[-1], name) if self.profiles else {}
+        shapes = jump_shapes(self.profiles[-1], name) if self.has_comparable_jumps else {}
         if not shapes:
             return []
         sentences = [shock_sentences.jump_shape(wave, *shape) for wave, shape in shapes.items()]

@@ -289,6 +289,28 @@ def test_overshoot_and_width_are_those_of_a_known_profile():
     assert found.overshoots == pytest.approx({"shock": 0.07})
 
 
+@pytest.mark.parametrize("spike", [0, 0.07])
+def test_a_state_at_the_wrong_level_is_no_overshoot(spike):
+    x = (np.arange(200) + 0.5) / 200
+    u = np.where(x < 0.75, 1.05, -0.02)
+    u[148] += spike
+    found = tb.verify("burgers-shock", {"x": x, "u": u})  # one run proves no plateau wrong
+    assert found.overshoots == pytest.approx({"shock": spike})
+
+
+@pytest.mark.parametrize("gamma", [1.401, 5 / 3])
+def test_the_sharp_jumps_of_another_gas_have_no_overshoot(gamma):
+    other = tb.mms(tb.load("sod").with_parameters({"gamma": gamma}))
+
+    def sample(n):
+        x = (np.arange(n) + 0.5) / n
+        return x, other.exact_rho(x, 0.2), other.exact_u(x, 0.2), other.exact_p(x, 0.2)
+
+    for finding in tb.verify("sod", files(sample, 200)):
+        assert not any(getattr(finding, "overshoots", {}).values())
+        assert finding.reason != "wrong-solution" or not finding.widths
+
+
 def test_exact_averages_have_no_error_and_exact_values_lose_no_total():
     mms = tb.mms("sod")
 
