@@ -21,8 +21,12 @@ from testbench.teaching.page_data import max_slider_steps
 
 LIMIT_FACTORS = (0.95, 1.05)
 """The case's own method is also run at these multiples of its stability limit."""
+ROUGH_LIMIT_FACTORS = (0.85, 1.15)
+"""These take their place for a rough limit, so that each step is surely on its side."""
 LOCAL_LIMIT_DIGITS = 2
-"""A local limit moves by a few percent with the points of the path at which it is found."""
+"""A local limit moves a little with the points of the path at which it is found."""
+ROUGH_LIMIT_UNCERTAINTY = 0.1
+"""Where an oscillation grows along the path, it may move by this fraction, as on the pages."""
 ON_LIMIT_TOLERANCE = 1e-6
 """A step within this fraction of the limit is said to be on the limit."""
 
@@ -39,7 +43,7 @@ class ComparedRun:
     error: float | None
     """The largest error, as a fraction of the solution's size."""
 
-    def describe_stability(self, is_local: bool) -> str:
+    def describe_stability(self, is_local: bool, is_rough: bool) -> str:
         """Return the row's entry on where dt lies against the limit."""
         if self.limit is None:
             return "no limit found"
@@ -47,6 +51,11 @@ class ComparedRun:
             return "stable at every dt"
         if self.limit.verdict != "conditional":
             return "unstable at every dt"
+        side = "stable: under" if self.dt < self.limit.dt else "unstable: over"
+        if is_rough:
+            if abs(self.dt / self.limit.dt - 1) < ROUGH_LIMIT_UNCERTAINTY:
+                side = "near the limit,"
+            return f"{side} {self.limit.dt:.{LOCAL_LIMIT_DIGITS}g} ± {ROUGH_LIMIT_UNCERTAINTY:.0%}"
         if abs(self.dt / self.limit.dt - 1) < ON_LIMIT_TOLERANCE:
             return f"on the limit, {self.limit.dt:.4g}"
         digits = LOCAL_LIMIT_DIGITS if is_local else 4
@@ -55,7 +64,7 @@ class ComparedRun:
         limit = f"{self.limit.dt:.{digits}g}"
         if is_local:
             limit = f"about {limit}"
-        return f"stable: under {limit}" if self.dt < self.limit.dt else f"unstable: over {limit}"
+        return f"{side} {limit}"
 
     def describe_error(self) -> str:
         """Return the row's entry on the error or, if the run broke down, on when it did."""
@@ -82,6 +91,8 @@ def compare_methods(case: FormulaCase) -> MethodComparison:
     """Run the Euler methods, RK4 and the case's own method, the last also near its limit."""
     own_name = default_method(case).name
     available = {method.name: method for method in page_methods(case)}
+    modes = modes_of(case)
+    is_local, is_rough = len(modes.times) > 1, modes.has_growing_swing
     runs = []
     for name in handout_method_names(case):
         if name not in available:
@@ -90,16 +101,15 @@ def compare_methods(case: FormulaCase) -> MethodComparison:
         limit = predicted_limit(case, method)
         steps = [starting_dt(case)]
         if name == own_name and limit and limit.verdict == "conditional":
-            steps += _steps_around(case, limit.dt)
+            steps += _steps_around(case, limit.dt, is_rough)
         runs += [_run_method(case, method, dt, limit) for dt in dict.fromkeys(steps)]
 
-    is_local = len(modes_of(case).times) > 1
     columns = ["method", "dt", "local stability" if is_local else "stability", "largest error"]
     rows = [
         [
             method_title(run.method.name),
             f"{run.dt:g}",
-            run.describe_stability(is_local),
+            run.describe_stability(is_local, is_rough),
             run.describe_error(),
         ]
         for run in runs
@@ -113,11 +123,12 @@ def compare_methods(case: FormulaCase) -> MethodComparison:
     return MethodComparison(runs, columns, rows, _table_note(case, is_local))
 
 
-def _steps_around(case: FormulaCase, limit: float) -> list[float]:
+def _steps_around(case: FormulaCase, limit: float, is_rough: bool) -> list[float]:
     """Return a step on each side of the limit, except one that gives too many or too few steps."""
     shortest = case.duration / max_slider_steps(case)
     longest = min(case.duration / 4, case.max_step or case.duration)
-    steps = [float(f"{factor * limit:.3g}") for factor in LIMIT_FACTORS]
+    factors = ROUGH_LIMIT_FACTORS if is_rough else LIMIT_FACTORS
+    steps = [float(f"{factor * limit:.3g}") for factor in factors]
     return [dt for dt in steps if shortest <= dt <= longest]
 
 

@@ -9,6 +9,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 
 from testbench.teaching.comparison import compare_methods
+from tests.experiments.ode.test_hardest_point import van_der_pols_euler_limit
 from tests.teaching.test_against_theory import numbers_in
 
 pytestmark = pytest.mark.slow
@@ -24,6 +25,12 @@ BACKWARD = """
 span = [20, 0]
 derivatives = { u = "4*u - 1 - u^2*w", w = "u^2*w - 3*u" }
 initial = { u = 1.5, w = 3 }
+"""
+VAN_DER_POL = """
+span = [0, 20]
+parameters = { mu = 1 }
+derivatives = { x = "v", v = "mu*(1 - x^2)*v - x" }
+initial = { x = 1, v = 0 }
 """
 SENSELESS = r"NaN|Infinity|undefined|null|÷ 0\.|(?:[=×]|near|true|allowed|error|at)\s–|\[object"
 
@@ -73,7 +80,24 @@ def test_lorenzs_limit_is_that_of_a_dense_check(case_page):
     _, page = case_page("lorenz", "methods=")
     # At any other rho the page chooses its own points of the path. At 28.01 one is undamped.
     for _, shown in page.sweep(rho=[28, 28.000001, 28.01], dt=[0.02], methods=["euler"]):
-        assert numbers_in(shown["euler"]["stability"]) == [float(f"{limit:.2g}")]
+        assert numbers_in(shown["euler"]["stability"]) == [float(f"{limit:.2g}"), 10]
+    ((_, shown),) = page.sweep(rho=[28.01], dt=[1.03 * limit], methods=["euler"])
+    assert shown["euler"]["stability"].startswith("Near its limit")
+
+
+def test_a_limit_is_as_precise_as_it_says_at_other_parameters(case_page):
+    _, page = case_page(VAN_DER_POL, "methods=")
+    for setting, shown in page.sweep(mu=[0.3, 1, 2, 5], dt=[0.01], methods=["euler"]):
+        limit, percent = numbers_in(shown["euler"]["stability"])
+        assert van_der_pols_euler_limit(setting["mu"]) == pytest.approx(limit, rel=percent / 100)
+
+
+def test_a_page_says_when_it_has_too_few_points_for_a_limit(case_page):
+    rows = ", ".join(f'x{i} = "-k*x{i}^3"' for i in range(8))
+    initial = ", ".join(f"x{i} = 1" for i in range(8))
+    source = f"span = [0, 1]\nparameters.k = 1\nderivatives = {{{rows}}}\ninitial = {{{initial}}}"
+    (_, own), (_, changed) = case_page(source)[1].sweep(k=[1, 2], methods=["euler"])
+    assert "64 points" in changed["page"] and "points of the path" not in own["page"]
 
 
 @pytest.mark.parametrize(

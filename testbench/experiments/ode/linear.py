@@ -17,7 +17,7 @@ from testbench.analysis.growth import (
     modal_growth,
 )
 from testbench.analysis.oscillation import turning_points
-from testbench.base.arrays import Complexes, Floats, Ints
+from testbench.base.arrays import Bools, Complexes, Floats, Ints
 from testbench.contracts import Growth, Limit, StabilityFigureData, Theory
 from testbench.experiments.ode.invariants import invariant_quantity
 from testbench.methods.amplification import (
@@ -34,7 +34,13 @@ from testbench.solvers.ode.reference.reference import reference_for
 from testbench.solvers.ode.spectrum import outer_spectrum
 
 MAX_FROZEN_POINTS = 256
-"""The most points of the path at which the equations are linearised."""
+"""The most points of the path at which the equations are linearised, as a rule."""
+MAX_FROZEN_POINTS_WITH_GROWTH = 1024
+"""The most where an oscillation grows. A limit's error then falls only as fast as their spacing."""
+MAX_FROZEN_EIGENVALUES = 4096
+"""A case with many states gets fewer points, since a search tries every mode at every step."""
+MAX_CHANCE_NEUTRAL_FRACTION = 0.01
+"""An oscillation that is undamped for less of the span is only passing from decay to growth."""
 LARGE_CASE_FROZEN_POINTS = 6
 """The number of such points for a large case."""
 MAX_STEPPED_STATES = 12
@@ -91,6 +97,11 @@ class Modes:
         return bool(undamped.any(axis=1).mean() > 0.5)
 
     @property
+    def has_growing_swing(self) -> bool:
+        """Whether some oscillation grows along the path, by more than round-off."""
+        return self.true_growth_rate > ZERO_EIGENVALUE_FRACTION * self.spectral_radius
+
+    @property
     def fastest(self) -> float:
         """The largest |λ| among the eigenvalues that can limit the step, or 0 if none can."""
         return float(np.abs(self.eigenvalues).max(initial=0))
@@ -106,20 +117,13 @@ def modes_of(case: OdeCase) -> Modes:
     """Linearise a case along its reference, or at its start if its Jacobian is constant."""
     forced, nonlinear, unsteady = case.dependence
     varying = nonlinear or unsteady
-    if not varying:
-        t, y = np.array(case.span[:1]), case.initial[:, None]
-    elif case.large:
-        t, y = reference_for(case).nodes(LARGE_CASE_FROZEN_POINTS)
+    if varying:
+        t, jacobians, spectrum = _linearise_along_path(case)
     else:
-        t, y = reference_for(case).nodes(max(8, min(MAX_FROZEN_POINTS, 4096 // len(case.states))))
-    t, jacobians, spectrum = _linearise(case, t, y)
+        t, jacobians, spectrum = _linearise(case, np.array(case.span[:1]), case.initial[:, None])
 
     size = np.abs(spectrum)
     limiting = limiting_modes(spectrum, max(size.max(initial=0), 0.01 / case.duration))
-    growing = (spectrum.real > ZERO_EIGENVALUE_FRACTION * size) & (
-        spectrum.imag > ZERO_EIGENVALUE_FRACTION * size
-    )
-    true_growth_rate = spectrum.real[growing].max(initial=0) if len(t) > 1 else 0
     rows, columns = np.nonzero(limiting & (spectrum.imag >= 0))
     largest_first = np.argsort(-size[rows, columns], kind="stable")
     eigenvalues, rows = spectrum[rows, columns][largest_first], rows[largest_first]
@@ -130,11 +134,46 @@ def modes_of(case: OdeCase) -> Modes:
         spectrum=spectrum.ravel(),
         eigenvalues=eigenvalues[outermost],
         time_indices=rows[outermost],
-        true_growth_rate=float(true_growth_rate),
+        true_growth_rate=_fastest_swing_growth(spectrum) if len(t) > 1 else 0.0,
         constant=not varying,
         nonlinear=nonlinear,
         forced=forced or bool(case.equations.events),
     )
+
+
+def _linearise_along_path(case: OdeCase) -> tuple[Floats, Floats, Complexes]:
+    """Return what `_linearise` does, at enough points of the reference to find a limit."""
+    if case.large:
+        affordable = LARGE_CASE_FROZEN_POINTS
+    else:
+        affordable = max(8, MAX_FROZEN_EIGENVALUES // len(case.states))
+    nodes = reference_for(case).nodes
+    t, jacobians, spectrum = _linearise(case, *nodes(min(affordable, MAX_FROZEN_POINTS)))
+    if not _fastest_swing_growth(spectrum):
+        return t, jacobians, spectrum
+    if affordable > MAX_FROZEN_POINTS:
+        count = min(affordable, MAX_FROZEN_POINTS_WITH_GROWTH)
+        t, jacobians, spectrum = _linearise(case, *nodes(count))
+    kept = ~_is_undamped_by_chance(t, spectrum)
+    return t[kept], jacobians[kept], spectrum[kept]
+
+
+def _fastest_swing_growth(spectrum: Complexes) -> float:
+    """Return the fastest rate at which an oscillation grows, or 0 if none does."""
+    negligible = ZERO_EIGENVALUE_FRACTION * np.abs(spectrum)
+    grows = (spectrum.real > negligible) & (spectrum.imag > negligible)
+    return float(spectrum.real[grows].max(initial=0))
+
+
+def _is_undamped_by_chance(t: Floats, spectrum: Complexes) -> Bools:
+    """Return which points fall just where an oscillation turns from decay to growth.
+
+    There it would pass for an undamped one, which unlike its neighbours is allowed no growth.
+    """
+    is_neutral = np.abs(spectrum.real) < ZERO_EIGENVALUE_FRACTION * spectrum.imag
+    undamped = np.count_nonzero(is_neutral, axis=1) > 0
+    time_undamped = np.abs(np.diff(t))[undamped[:-1] & undamped[1:]].sum()
+    return undamped & (time_undamped < MAX_CHANCE_NEUTRAL_FRACTION * np.ptp(t))
 
 
 def _linearise(case: OdeCase, t: Floats, y: Floats) -> tuple[Floats, Floats, Complexes]:

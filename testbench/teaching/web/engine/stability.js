@@ -9,55 +9,67 @@ const MAX_SLOW_GROWTH_FRACTION = 0.2;
 const GROWTH_TOLERANCE = 1e-12;
 // At 1.25 times a true limit, growth is at least this many times the tolerance.
 const MIN_ONSET_MARGIN = 100;
+// An oscillation that is undamped for less of the span is only passing from decay to growth.
+const MAX_CHANCE_NEUTRAL_FRACTION = 0.01;
+// Where an oscillation grows along the path, the choice of points may put a limit off by this fraction.
+const ROUGH_LIMIT_UNCERTAINTY = 0.1;
 
-// Return the Jacobian at as many evenly spread points of the true path as a page has time for.
+// Return the time and the Jacobian at as many evenly spread points of the true path as a page has time for.
 function jacobiansAlong({ model, p, start, initial }, reference) {
   if (!model.hasJacobian) return [];
-  if (model.linear) return [jacobianAt(model, start, initial, p)];
+  if (model.linear) return [{ time: start, jacobian: jacobianAt(model, start, initial, p) }];
   const { t, y } = reference,
     count = Math.min(t.length, Math.ceil((32 / model.states.length) ** 3));
   return range(count)
     .map((j) => Math.round((j * (t.length - 1)) / (count - 1 || 1)))
     .filter((row) => allFinite(y[row]))
-    .map((row) => jacobianAt(model, t[row], y[row], p));
+    .map((row) => ({ time: t[row], jacobian: jacobianAt(model, t[row], y[row], p) }));
 }
 
 // A long step would turn the round-off in a real part into growth or decay.
 const withoutRoundOff = ([re, im]) => [Math.abs(re) > 100 * EPSILON * Math.abs(im) ? re : 0, im];
 
+const isGrowingSwing = (lambda) => Math.min(...lambda) > NEGLIGIBLE_FRACTION * complex.abs(lambda);
+
 // A point may happen to fall just where an oscillation turns from decay to growth. It would pass for
-// an undamped one, which is allowed no growth, so such points are left out if they are under 1 in 100.
-function withoutChanceNeutrals(points) {
-  const isNeutral = ([re, im]) => Math.abs(re) < NEGLIGIBLE_FRACTION * im;
-  const others = points.filter(({ lambdas }) => !lambdas.some(isNeutral));
-  return others.length > 0.99 * points.length ? others : points;
+// an undamped one, which is allowed no growth, so such points are left out unless they last.
+function withoutChanceNeutrals(points, duration) {
+  if (!points.some(({ lambdas }) => lambdas.some(isGrowingSwing))) return points;
+  const isNeutral = ({ lambdas }) => lambdas.some(([re, im]) => Math.abs(re) < NEGLIGIBLE_FRACTION * im);
+  let timeNeutral = 0;
+  points.slice(1).forEach((point, j) => {
+    if (isNeutral(point) && isNeutral(points[j])) timeNeutral += Math.abs(point.time - points[j].time);
+  });
+  const isByChance = timeNeutral < MAX_CHANCE_NEUTRAL_FRACTION * duration;
+  return isByChance ? points.filter((point) => !isNeutral(point)) : points;
 }
 
 class Stability {
   constructor(problem, reference, jacobians = null) {
     const { model, direction } = problem,
-      { abs } = complex;
+      { abs } = complex,
+      duration = Math.abs(problem.end - problem.start);
     Object.assign(this, { problem, model, limits: new Map() });
-    this.points = (jacobians ?? jacobiansAlong(problem, reference))
-      .map((jacobian) => ({
+    this.points = (jacobians?.map((jacobian) => ({ jacobian })) ?? jacobiansAlong(problem, reference))
+      .map(({ time, jacobian }) => ({
+        time,
         jacobian,
         lambdas: realEigenvalues(jacobian).map((z) => complex.scale(withoutRoundOff(z), direction)),
       }))
       .filter((point) => allFinite(point.lambdas.flat()));
-    if (!jacobians) this.points = withoutChanceNeutrals(this.points);
+    if (!jacobians) this.points = withoutChanceNeutrals(this.points, duration);
     const modes = this.points.flatMap((point) =>
       point.lambdas.map((lambda) => ({ lambda, point, size: abs(lambda) })),
     );
     this.fastestGrowth = maxAbs(modes.map(({ lambda }) => Math.max(0, lambda[0])));
     this.minModeSize =
-      NEGLIGIBLE_FRACTION *
-      Math.max(maxAbs(modes.map((mode) => mode.size)), 0.01 / Math.abs(problem.end - problem.start));
+      NEGLIGIBLE_FRACTION * Math.max(maxAbs(modes.map((mode) => mode.size)), 0.01 / duration);
     // In each direction from the origin, only the largest matters. Directions near the imaginary
     // axis are told apart more finely, since many regions end there.
     const seenDirections = new Set(),
       directionKey = ({ lambda: [re, im], size }) =>
         Math.abs(re) > NEGLIGIBLE_FRACTION * size
-          ? `${Math.log(Math.abs(re) / size).toFixed(1)} ${re > 0} ${Math.round((50 * im) / size)}`
+          ? `${Math.round(20 * Math.log(Math.abs(re) / size))} ${re > 0} ${Math.round((50 * im) / size)}`
           : "";
     this.modes = modes
       .filter(({ lambda }) => this.canLimit(lambda))
@@ -67,7 +79,7 @@ class Stability {
     const seenPoints = new Set();
     this.splittingModes = this.modes.filter(({ point }) => !seenPoints.has(point) && seenPoints.add(point));
     // An oscillation that decays here but grows elsewhere on the path may grow as fast as it does there.
-    const growing = modes.filter(({ lambda, size }) => Math.min(...lambda) > NEGLIGIBLE_FRACTION * size);
+    const growing = modes.filter(({ lambda }) => isGrowingSwing(lambda));
     this.maxSpiralGrowthRate = this.points.length > 1 ? maxAbs(growing.map(({ lambda }) => lambda[0])) : 0;
   }
 
@@ -190,6 +202,7 @@ class Stability {
       kind: Math.abs(dt / limit - 1) < 1e-6 ? "edge" : unstable ? "unstable" : "stable",
       dt,
       limit,
+      uncertainty: this.maxSpiralGrowthRate > this.minModeSize ? ROUGH_LIMIT_UNCERTAINTY : 0,
       lambdas,
       deciding,
       measured: isMeasurable

@@ -1,4 +1,8 @@
 // Lesson 1, and the page of any case: several methods against the true solution.
+
+// A limit that comes from fewer points of the path is less precise than its verdict says.
+const MIN_POINTS_FOR_LIMIT = 250;
+
 const [model] = MODELS,
   { stage } = DATA;
 const player = new Player(stage.seconds),
@@ -71,6 +75,10 @@ function caveats(judged, stability) {
     sentences.push(
       `Stability is from linear theory${where}, and only a guide: “testbench stability” tries real runs.`,
     );
+  }
+  const pointCount = stability.points.length;
+  if (judged[0].deciding && changedSliders().length && !model.linear && pointCount < MIN_POINTS_FOR_LIMIT) {
+    sentences.push(`The page has time for only ${pointCount} points of the path, so a limit may be far off.`);
   }
   const excused = judged.some((each) => each.lambdas.some((lambda) => isExcused(each, lambda, stability)));
   if (excused) {

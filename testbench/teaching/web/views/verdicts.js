@@ -45,14 +45,17 @@ function whyStabilityIsUnknown(model, reference) {
   return "the equations are not finite here";
 }
 
-function stabilityVerdict(model, { kind, dt, limit, lambdas }, reference, ranAway) {
+function stabilityVerdict(model, { kind, dt, limit, uncertainty, lambdas }, reference, ranAway) {
   if (kind === "unknown") return ["", "Stability unknown", whyStabilityIsUnknown(model, reference)];
   if (kind === "unlimited") {
     const spirals = lambdas.some(([re, im]) => re > 0 && im > NEGLIGIBLE_FRACTION * re);
     return ["", "No stability limit", spirals ? "the true swing grows fast" : "nothing decays or oscillates"];
   }
   const digits = digitsApart(limit, kind === "edge" ? [] : [dt], model.linear ? 4 : 2);
-  const at = `${model.linear ? "dt =" : "near"} ${number(limit, digits)}`;
+  const at = uncertainty
+    ? `${number(limit, 2)}\u00a0±\u00a0${percent(uncertainty)}`
+    : `${model.linear ? "dt =" : "near"} ${number(limit, digits)}`;
+  if (Math.abs(dt / limit - 1) < uncertainty) return ["wary", "Near its limit", `which is ${at}`];
   if (kind === "edge") return ["wary", "On the limit", `growth sets in ${model.linear ? "at " : ""}${at}`];
   const word = hasConstantJacobian(model)
     ? { stable: "Stable", unstable: "Unstable" }[kind]
