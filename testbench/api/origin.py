@@ -25,7 +25,7 @@ def origin(command: str, *arguments: object) -> dict[str, str]:
         _describe(each) for each, word in zip(arguments, words, strict=True) if word is None
     )
     source = f"tb.{command} was called from Python with {listed(list(given))}"
-    return {"origin": f"{source}, so no command repeats this report"}
+    return {"origin": f"{source}, so no command repeats that call"}
 
 
 def _as_argument(value: object) -> str | None:
