@@ -62,6 +62,7 @@ def explorer_page(case: FormulaCase) -> Page:
         data={
             "stage": stage_json(case, real_time_seconds(case) or DEFAULT_PLAYING_SECONDS),
             "description": case.description,
+            "describesOwnValues": not case.changes,
             "equations": list(case.file.derivatives.items()),
             "definitions": list(case.file.definitions.items()),
             "jacobians": _frozen_jacobians(case),

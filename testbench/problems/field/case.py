@@ -5,7 +5,7 @@ In a formula "in jet variables", each derivative of a field is a symbol of its o
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from testbench.expressions.partials import (
     jets_in,
 )
 from testbench.expressions.scope import check_name, read_parameters
+from testbench.problems.description import qualified
 from testbench.problems.field.fluxes import broken_flux
 from testbench.problems.field.interfaces import Interface, envelopes, find_interfaces
 from testbench.problems.field.made_up import MEAN_LEVELS, make_up_solution, radius_from_axis
@@ -47,13 +48,15 @@ class FieldCase:
     file: FieldFile
     until: float | None = None
     """A solver stops here, if not at the end of the file's span."""
+    changes: Mapping[str, float] = field(default_factory=dict)
+    """These parameters were set after the case was written. `file` has their new values."""
 
     def __repr__(self) -> str:
         return f"<field case {self.name!r}: {', '.join(self.fields)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Graph nodes are compared by identity, so a copy builds its own.
-        return FieldCase, (self.name, self.file, self.until)
+        return FieldCase, (self.name, self.file, self.until, self.changes)
 
     @property
     def title(self) -> str:
@@ -61,7 +64,7 @@ class FieldCase:
 
     @property
     def description(self) -> str:
-        return " ".join(self.file.description.split())
+        return qualified(" ".join(self.file.description.split()), self.changes)
 
     @property
     def fingerprint(self) -> str:
@@ -235,7 +238,8 @@ class FieldCase:
             if not math.isfinite(value):
                 raise InputError(f"parameter '{name}' is {value}; give a finite number.")
         texts = self.file.parameters | {name: repr(float(value)) for name, value in values.items()}
-        return replace(self, file=self.file.model_copy(update={"parameters": texts})).checked()
+        file = self.file.model_copy(update={"parameters": texts})
+        return replace(self, file=file, changes={**self.changes, **values}).checked()
 
     def ending_at(self, until: float | None) -> "FieldCase":
         """Return the case with its span ending at `until`, or unchanged for None."""

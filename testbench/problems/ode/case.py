@@ -10,6 +10,7 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError, require_number, require_positive, suggest
+from testbench.problems.description import qualified
 from testbench.problems.ode.dae import Dae, Matrix
 from testbench.problems.ode.pencil import Pencil
 from testbench.problems.ode.schema import MAX_STATES, OdeFile
@@ -153,7 +154,7 @@ class OdeCase(ABC):
 
     @property
     def description(self) -> str:
-        return " ".join(self.file.description.split())
+        return qualified(" ".join(self.file.description.split()), self.changes)
 
     @property
     def states(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from testbench.base.arrays import Floats
 from testbench.base.cache import digest
 from testbench.base.errors import InputError, prefix_errors, suggest
 from testbench.base.toml import validate
+from testbench.problems.description import qualified
 from testbench.problems.sph.exact import Exact, check_exact
 from testbench.problems.sph.fluid import Fluid, read_fluid
 from testbench.problems.sph.formulas import Formulas, read_formulas
@@ -54,6 +55,8 @@ class SphCase:
     """Runs are compared with each other up to this time, before the flow turns chaotic."""
     quick_spacings: tuple[float, ...]
     """A quick report uses these spacings for a scheme that is only shown for comparison."""
+    changes: Mapping[str, float] = field(default_factory=dict, compare=False)
+    """These parameters were set after the case was written. `file` has their new values."""
 
     @property
     def title(self) -> str:
@@ -61,7 +64,7 @@ class SphCase:
 
     @property
     def description(self) -> str:
-        return self.file.description.strip()
+        return qualified(self.file.description.strip(), self.changes)
 
     @property
     def scheme(self) -> str:
@@ -118,7 +121,8 @@ class SphCase:
                 raise InputError(f"unknown parameter '{name}'. {suggest(name, sections)}")
             for section in sections[name]:
                 section[name] = _finite_parameter(name, value)
-        return build_sph_case(self.name, table)
+        changes = {**self.changes, **{name: float(value) for name, value in values.items()}}
+        return replace(build_sph_case(self.name, table), changes=changes)
 
 
 def build_sph_case(name: str, table: dict[str, Any]) -> SphCase:
