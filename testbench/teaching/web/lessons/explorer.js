@@ -235,9 +235,9 @@ function timePlot(id, scene, valueOf, axis, annotate) {
 
 function historyView(scene) {
   const name = model.states[scene.state],
-    dashed = scene.shown.some(({ style }) => style === REFERENCE_STYLE);
+    hasTruth = scene.shown.some(({ style }) => style === REFERENCE_STYLE);
   const what = model.velocityOf[scene.state] >= 0 ? `Position ${name}` : name;
-  byId("history-caption").textContent = `${what} against time${dashed ? " (dashed is true)" : ""}`;
+  byId("history-caption").textContent = `${what} against time${hasTruth ? " (black is true)" : ""}`;
   const axis = { y: heightsOf(scene), yLabel: stateLabel(scene.state) };
   return timePlot("history", scene, (t, y) => y[scene.state], axis, labelExits);
 }
