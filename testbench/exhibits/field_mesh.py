@@ -21,7 +21,7 @@ from testbench.results.exhibits import (
     Snapshot,
     series,
 )
-from testbench.sentences.phrases import listed
+from testbench.sentences.phrases import axes_note, listed
 
 MAX_DRAWN_MESHES = 4
 """So many meshes fit in a row: the coarsest, whose cells can be seen, and the finest."""
@@ -155,9 +155,7 @@ def solution_figure(
     caption += " Each patch has the value at the point nearest to it."
     if len(axes) == 3:
         caption += f" This is the slice at {axes[2]} = {patches[2, 0]:.3g}."
-    if list(axes[:2]) != ["x", "y"]:
-        caption += f" {axes[0]} is across and {axes[1]} is up."
-    return Particles(caption, name, snapshots)
+    return Particles(caption + axes_note(axes), name, snapshots)
 
 
 def _five_digits(values: Floats) -> list[float | None]:

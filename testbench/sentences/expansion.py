@@ -9,6 +9,7 @@ _NOISES = {
     "commuting": "a system with two noises that commute",
     "more-noises": "one equation with two noises",
     "non-commuting": "a system with two noises that do not commute",
+    "many-noises": "a system with four noises that do not commute",
 }
 
 
@@ -78,6 +79,14 @@ def extreme_state(state: float) -> str:
         f"A step is right from states near 1 and wrong from y = {state:g}, as when a value is held "
         "within fixed bounds, or is rounded. Far smaller steps confirm this. If that is meant, "
         "skip extreme-values."
+    )
+
+
+def weak_noise(strength: float) -> str:
+    return (
+        f"A step's noise is right where g is near 1 and wrong where it is near {strength:g}, as "
+        "when g has a floor, or a small g is taken for zero. Far smaller steps confirm this. If "
+        "that is meant, skip extreme-values."
     )
 
 

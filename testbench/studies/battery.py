@@ -15,8 +15,10 @@ from testbench.diagnosis.probing import malformed_stages
 from testbench.diagnosis.slips import has_wrong_stage_times, programming_slips
 from testbench.diagnosis.splittings import wrong_powers_of_h
 from testbench.methods.catalogue import why_unsuitable
-from testbench.methods.rules import Method, ScipySolver, StepFunction, UserCode
+from testbench.methods.rules import Method, ScipySolver
+from testbench.methods.user_rules import StepFunction, UserCode
 from testbench.problems.ode.case import OdeCase
+from testbench.results.exhibits import METHOD
 from testbench.results.records import CONDITIONS, CaseResult, Convergence
 from testbench.sentences import battery as battery_sentences
 from testbench.sentences import coefficients as coefficient_sentences
@@ -82,7 +84,10 @@ def verify_stepper(
         "external",
         description=battery_sentences.description(len(cases)),
         convergence=[overall],
-        exhibits=[rule.recovered.table(expected_order or 0)] if rule.recovered else [],
+        exhibits=[rule.recovered.table(expected_order or 0).of(method.name)]
+        if rule.recovered
+        else [],
+        title_template=battery_sentences.title(METHOD),
     )
     return [summary, *(replace(result, method="", dt=None, solution=[]) for result in results)]
 
