@@ -61,8 +61,7 @@ def illustrate_finding(
     if name != experiment.reference.fields[-1] or not waves.profiles:
         return results
     tables = _quantities(waves)
-    # Shapes are measured against the exact jumps, so a wrong plateau would pass for an overshoot.
-    if not waves.with_trend("wrong"):
+    if waves.has_comparable_jumps:
         tables += _shapes(waves.profiles[-1])
     tables = [table.of(experiment.name) for table in tables]
     return [*results, CaseResult(experiment.problem.name, solution=tables)]
