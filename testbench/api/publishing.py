@@ -52,9 +52,9 @@ def write_report_of(
     export: bool = False,
 ) -> None:
     """Write a report on these results. The command with these arguments would repeat them."""
-    from testbench.api.origin import origin
+    from testbench.api.recorded_command import recorded_command
     from testbench.api.reports import publish  # it imports every kind of experiment
     from testbench.studies.provenance import provenance
 
-    results = Results(title, cases, provenance() | origin(command, *arguments))
+    results = Results(title, cases, provenance(recorded_command(command, *arguments)))
     publish(results, Path(out), export, sub_progress(progress, STUDY_FRACTION, 1))

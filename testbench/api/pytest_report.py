@@ -102,7 +102,7 @@ class Recorder:
         # Workers finish in any order, and the report must not depend on that.
         ordered = sorted(self.cases.values(), key=lambda pair: (pair[0], _natural(pair[1].name)))
         command = shlex.join(["pytest", *map(str, self.config.invocation_params.args)])
-        results = Results(TITLE, [case for _, case in ordered], provenance() | {"command": command})
+        results = Results(TITLE, [case for _, case in ordered], provenance(command))
         try:
             warnings = write_report(results, self.folder)
         except InputError as error:

@@ -13,7 +13,7 @@ import numpy as np
 from testbench.api.arguments import CaseLike, Methods, as_list
 from testbench.api.command_line import options_given, order_options
 from testbench.api.findings import FindingField, Findings, frame_of, require_all_hold
-from testbench.api.origin import origin
+from testbench.api.recorded_command import recorded_command
 from testbench.api.results import ConvergenceResult, EnergyResult, StabilityResult
 from testbench.base.errors import InputError
 from testbench.base.orders import Orders, orders_by_name
@@ -190,7 +190,7 @@ def report(
         *(x for each in as_list(method) for x in ("--method", each)),
         *options_given(full=full),
     ]
-    facts = provenance() | origin("report", *arguments, *order_options(order))
+    facts = provenance(recorded_command("report", *arguments, *order_options(order)))
     versions = [f"{_solver_name(each)} {each.version}" for each in requests if each.version]
     versions += [f"{each.name} {each.version}" for each in recipe.standalone if each.version]
     if versions:

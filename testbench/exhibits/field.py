@@ -101,7 +101,7 @@ def _space_figures(
     label = f"{name} from {METHOD}"
     figures.append(solution_figure(name, label, finest, h, reference))
     errors = {h: grids[h] for h in list(grids)[-MAX_MAPPED_GRIDS:] if grids[h].is_above_floor}
-    caption = f"The error of {label} on each grid, as a fraction of its size."
+    caption = f"The error of {label} at the spacings shown, as a fraction of its size."
     figures += error_map(caption, {spacing_title(h): x for h, x in errors.items()}, reference.axes)
     place = experiment.place_of(finding)
     return figures + local_order_map(finding, place, label, errors, reference.axes)

@@ -14,6 +14,7 @@ from testbench.analysis.surface import largest_in_bins
 from testbench.base.arrays import Floats
 from testbench.diagnosis.places import Place
 from testbench.diagnosis.wall_names import facets_of_walls
+from testbench.exhibits.field_mesh import spacing_title
 from testbench.experiments.field.errors import FieldError
 from testbench.results.exhibits import Chart, Exhibit, Panel, Particles, Snapshot, series
 from testbench.results.records import Convergence
@@ -84,9 +85,10 @@ def local_order_map(
     if np.isnan(orders).all():
         return []
 
+    spacings = " and ".join(spacing_title(h) for h in list(errors)[-2:])
     caption = (
-        f"The local order of {label}, from the largest error in each patch on the two finest "
-        "grids. A patch is left out if its error is too small to give a steady order."
+        f"The local order of {label}, from the largest error in each patch at {spacings}. "
+        "A patch is left out if its error is too small to give a steady order."
     )
     expected = finding.expected_order
     if place:

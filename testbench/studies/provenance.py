@@ -14,8 +14,8 @@ LIBRARIES = ("numpy", "scipy", "numba")
 """Results depend on the versions of these libraries."""
 
 
-def provenance() -> dict[str, str]:
-    """Return the date, versions, hardware and commit, without any that is empty."""
+def provenance(command: str) -> dict[str, str]:
+    """Return the date, versions, hardware, commit and command, without any that is empty."""
     versions = [f"testbench {testbench.__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {metadata.version(name)}" for name in LIBRARIES]
     facts = {
@@ -23,6 +23,7 @@ def provenance() -> dict[str, str]:
         "versions": ", ".join(versions),
         "hardware": hardware(),
         "commit": _commit(),
+        "command": command,
     }
     return {name: fact for name, fact in facts.items() if fact}
 

@@ -11,7 +11,7 @@ import pytest
 
 import testbench as tb
 from testbench.api import reports
-from testbench.api.origin import origin
+from testbench.api.recorded_command import recorded_command
 from testbench.methods.catalogue import METHODS
 from testbench.problems.field.case import build_field_case
 from testbench.studies.combining import combine_results
@@ -59,14 +59,14 @@ class Solver:
     ],
 )
 def test_what_no_command_can_load_is_said_to_come_from_python(given, words):
-    ((key, fact),) = origin("verify", "heat", given).items()
-    assert key == "origin" and f"from Python with {words}," in fact
+    recorded = recorded_command("verify", "heat", given)
+    assert recorded.startswith("none") and recorded.endswith(f"from Python with {words}")
 
 
 def test_built_in_objects_and_a_files_function_are_recorded_as_a_command_takes_them():
     given = [tb.load("pendulum"), "--method", METHODS["rk4"], "--method", solve]
     command = f"testbench report pendulum --method rk4 --method {__file__}:solve"
-    assert shlex.split(origin("report", *given)["command"]) == command.split(" ", 6)
+    assert shlex.split(recorded_command("report", *given)) == command.split(" ", 6)
 
 
 def test_a_function_under_a_scripts_main_guard_has_no_command(tmp_path, monkeypatch):
@@ -76,7 +76,7 @@ def test_a_function_under_a_scripts_main_guard_has_no_command(tmp_path, monkeypa
     module.__file__ = str(script)
     exec(compile(script.read_text(), script, "exec"), vars(module))
     monkeypatch.setitem(sys.modules, "__main__", module)
-    assert "command" not in origin("gci", module.run)
+    assert recorded_command("gci", module.run).startswith("none")
 
 
 def test_a_recorded_command_runs_and_records_itself(published, command, tmp_path, monkeypatch):
@@ -101,7 +101,7 @@ def test_titles_name_the_case_and_what_was_verified(published, tmp_path):
     )
     study = published(tb.gci, partial(solve))
     assert study.title == "Grid convergence of u from solve"
-    assert "command" not in study.provenance and "solve" in study.provenance["origin"]
+    assert study.provenance["command"].endswith("from Python with the code solve")
 
 
 def test_a_merge_shows_each_solvers_evidence_under_its_own_name(published):

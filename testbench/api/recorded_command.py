@@ -1,4 +1,4 @@
-"""A report's record of its origin: the command that repeats a call, or why there is none."""
+"""The command that repeats a call from Python, as a report records it."""
 
 import inspect
 import os
@@ -13,19 +13,15 @@ from testbench.problems.catalogue import AnyCase, built_in_cases, load
 from testbench.sentences.phrases import listed
 
 
-def origin(command: str, *arguments: object) -> dict[str, str]:
-    """Return the `testbench` command with these arguments, as a fact of provenance.
-
-    If no command can be given one of them, the fact says that it came from Python.
-    """
+def recorded_command(command: str, *arguments: object) -> str:
+    """Return the `testbench` command with these arguments, or a phrase for why there is none."""
     words = [_as_argument(each) for each in arguments]
     if None not in words:
-        return {"command": shlex.join(["testbench", command, *map(str, words)])}
+        return shlex.join(["testbench", command, *map(str, words)])
     given = dict.fromkeys(
         _describe(each) for each, word in zip(arguments, words, strict=True) if word is None
     )
-    source = f"tb.{command} was called from Python with {listed(list(given))}"
-    return {"origin": f"{source}, so no command repeats that call"}
+    return f"none, since tb.{command} was called from Python with {listed(list(given))}"
 
 
 def _as_argument(value: object) -> str | None:
