@@ -6,7 +6,14 @@ import pytest
 
 from testbench.solvers.sph.compiled.lanes import LANES
 from testbench.solvers.sph.compiled.layout import PARTICLE, WALL
-from testbench.solvers.sph.compiled.simd import gather, rows_from, scatter, sum_lanes, where
+from testbench.solvers.sph.compiled.simd import (
+    align_stack,
+    gather,
+    rows_from,
+    scatter,
+    sum_lanes,
+    where,
+)
 
 
 def formulas(a):
@@ -29,6 +36,11 @@ def test_fields_of_any_type_are_gathered_and_can_choose_between_lanes():
     walls["depth"], walls["submerged_sum"] = np.random.default_rng(0).random((2, LANES))
     expected = np.where(walls["slip"], walls["depth"], walls["solid"] > walls["submerged_sum"])
     assert _choose(walls) == pytest.approx(expected.sum())
+
+
+def test_the_alignment_of_the_stack_reaches_llvm():
+    aligned = numba.njit("void()")(lambda: align_stack())
+    assert "alignstack=64" in aligned.inspect_llvm(())
 
 
 @numba.njit

@@ -48,6 +48,7 @@ from testbench.solvers.sph.compiled.shifting import (
     surface_tensor,
 )
 from testbench.solvers.sph.compiled.simd import (
+    align_stack,
     gather,
     local_copy,
     positive_mask,
@@ -182,6 +183,7 @@ def compute_stresses(
     block_sums: Records,
 ) -> None:
     """Compute gradients, stresses, and the part of each rate that needs no neighbour's stress."""
+    align_stack()
     const = local_copy(constants)
     mu, self_w = const.viscosity, kernel(KERNEL, zeros(), const.support)[0]
     per_spacing_w = 1 / kernel(KERNEL, zeros() + const.spacing**2, const.support)[0]
@@ -280,6 +282,7 @@ def compute_forces(
     block_sums: Records,
 ) -> None:
     """Complete the rates with the neighbours' stresses, density diffusion and shifting."""
+    align_stack()
     const = local_copy(constants)
     for group in range(first // LANES, -(-last // LANES)):
         i, slot = group * LANES, 2 * group

@@ -32,6 +32,7 @@ from testbench.solvers.sph.compiled.pairs import (
     ramp,
 )
 from testbench.solvers.sph.compiled.simd import (
+    align_stack,
     gather,
     local_copy,
     positive_mask,
@@ -97,6 +98,7 @@ def compute_states(
 
     Its pressure is Σ W·[p_b + ρ_b(g − a_wall)·(x_a − x_b)] / Σ W, over the fluid.
     """
+    align_stack()
     const = local_copy(constants)
     for group in range(first // LANES, -(-last // LANES)):
         i, slot = group * LANES, 2 * group
@@ -148,6 +150,7 @@ def compute_forces(
     block_sums: Records,
 ) -> None:
     """Add the solids' pressure, drag and contact springs to the fluid's rates."""
+    align_stack()
     const = local_copy(constants)
     mu, contact_range = const.viscosity, CONTACT_RANGE * const.spacing
     spring = CONTACT_STIFFNESS * const.stiffness / (const.spacing * const.spacing)

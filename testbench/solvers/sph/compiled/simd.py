@@ -40,6 +40,21 @@ def zeros(typing_context: Any) -> Any:
 
 
 @intrinsic
+def align_stack(typing_context: Any) -> Any:
+    """Make the calling function's stack frame start on a cache line.
+
+    Lanes that don't fit in the registers are kept there. LLVM leaves them wherever the caller's
+    frame ends, and lying across two lines or pages they slow a loop by up to a half.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.alignstack = CACHE_LINE_BYTES
+        builder.function.attributes.add("noinline")  # llvmlite drops an alignment that is alone
+
+    return types.void(), generate
+
+
+@intrinsic
 def local_copy(typing_context: Any, records: Any) -> Any:
     """Return a copy of `records[0]`, which lasts until the calling function returns.
 
