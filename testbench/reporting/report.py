@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from testbench.base.progress import Progress, no_progress, sub_progress
+from testbench.reporting.drawing_pool import drawing_pool
 from testbench.reporting.earlier import EXPORT, HTML, PDF
 from testbench.reporting.folder import check_writable, staging
 from testbench.results import store
@@ -25,22 +26,24 @@ def write_report(
 
     With `export`, also write each figure and table as files for papers.
     """
-    # These bring in matplotlib and typst, which `check_writable` should not wait for.
-    from testbench.reporting.content.outline import compose
-    from testbench.reporting.formats.html import to_page
-    from testbench.reporting.formats.pdf import to_pdf
-    from testbench.reporting.formats.rendering import render
-
     drawing = sub_progress(progress, 0, 0.3 if export else 1)
     with staging(out, export) as new:
         drawing("storing the results", 0)
-        stored = store.as_stored(results)
-        rendered = render(
-            compose(stored),
-            sub_progress(drawing, 0.1, 0.75),
-            jobs=jobs,
-            meanwhile=partial(store.write, stored, new / store.FOLDER),
-        )
+        with drawing_pool(results, jobs) as pool:
+            # These bring in matplotlib and typst, which neither `check_writable` nor the pool's
+            # start should wait for.
+            from testbench.reporting.content.outline import compose
+            from testbench.reporting.formats.html import to_page
+            from testbench.reporting.formats.pdf import to_pdf
+            from testbench.reporting.formats.rendering import render
+
+            stored = store.as_stored(results)
+            rendered = render(
+                compose(stored),
+                sub_progress(drawing, 0.1, 0.75),
+                pool=pool,
+                meanwhile=partial(store.write, stored, new / store.FOLDER),
+            )
         drawing("writing the HTML and the PDF", 0.75)
         # Typst lets go of the interpreter's lock, so a thread is enough to use a second core.
         with ThreadPoolExecutor(1) as typesetter:

@@ -74,7 +74,7 @@ def blank_figure(width: float, height: float) -> MplFigure:
 
 
 def reused_figure(width: float, height: float) -> MplFigure:
-    """Return a figure for `paint_panel` to paint one panel on, valid only until the next call.
+    """Return a figure to paint one panel or colour bar on, valid only until the next call.
 
     Making axes takes as long as painting on them, so this figure keeps its own from call to call.
     """
@@ -212,6 +212,8 @@ def _horizontal(y: float, x0: float = 0, x1: float = 1) -> _Stroke:
 
 def _add_strokes(axes: Axes, strokes: Sequence[_Stroke], **properties: Any) -> None:
     """Add straight lines as one artist. They look like a grid, unless `properties` says not."""
+    if not strokes:
+        return
     x = [value for x_ends, _ in strokes for value in (*x_ends, np.nan)]
     y = [value for _, y_ends in strokes for value in (*y_ends, np.nan)]
     properties = {"color": "#ebebeb", "linewidth": 0.5, "zorder": 1, **properties}

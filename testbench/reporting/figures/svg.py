@@ -1,16 +1,11 @@
 """A figure as an SVG for each panel, so that a page can lay them out to suit its width."""
 
-import base64
-import io
-import re
 from dataclasses import dataclass
 from functools import cache
 
-from matplotlib.figure import Figure as MplFigure
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
-from PIL import Image
 
 from testbench.reporting.document import Figure
 from testbench.reporting.figures.fonts import Fonts
@@ -21,8 +16,6 @@ from testbench.reporting.figures.layout import (
     lay_out_frames,
 )
 from testbench.reporting.figures.painting import (
-    PARTICLE_DPI,
-    blank_figure,
     marker_size,
     paint_colour_bar,
     paint_panel,
@@ -30,6 +23,7 @@ from testbench.reporting.figures.painting import (
     reused_figure,
 )
 from testbench.reporting.figures.plots import Curve, CurveMode, ParticlePlot, Plot
+from testbench.reporting.figures.svg_writer import to_compact_svg
 from testbench.reporting.style import Style
 
 COLOUR_BAR_WIDTH = 220.0
@@ -70,61 +64,20 @@ def draw_figure(figure: Figure, fonts: Fonts, id_prefix: str = "") -> Drawing:
     figure_legend, panel_legends = assign_legends(figure.panels)
     frames = lay_out_frames(figure.panels, figure.columns, is_thumbnail=bool(figure.card_text))
     drawn_panels = []
-    for i, frame in enumerate(frames):
-        panel = figure.panels[i]
-        with report_style(fonts.families, f"{id_prefix}{figure.anchor}{i}"):
+    colour_bar = None
+    with report_style(fonts.families):
+        for i, frame in enumerate(frames):
+            panel = figure.panels[i]
             mpl_figure = reused_figure(frame.outer_width, frame.outer_height)
             paint_panel(mpl_figure, panel, frame, (frame.left, frame.bottom), shows_y_axis=True)
-            svg = _to_compact_svg(mpl_figure)
-        drawn_panels.append(DrawnPanel(panel, frame, svg, _legend_entries(panel_legends[i])))
-
-    colour_bar = None
-    if isinstance(figure.panels[0], ParticlePlot):
-        with report_style(fonts.families, id_prefix + figure.anchor):
-            mpl_figure = blank_figure(COLOUR_BAR_WIDTH, COLOUR_BAR_HEIGHT)
+            svg = to_compact_svg(mpl_figure, f"{id_prefix}{figure.anchor}{i}")
+            drawn_panels.append(DrawnPanel(panel, frame, svg, _legend_entries(panel_legends[i])))
+        if isinstance(figure.panels[0], ParticlePlot):
+            mpl_figure = reused_figure(COLOUR_BAR_WIDTH, COLOUR_BAR_HEIGHT)
             corner = (25, COLOUR_BAR_HEIGHT - 8)
             paint_colour_bar(mpl_figure, figure.panels[0], corner, COLOUR_BAR_WIDTH - 50)
-            colour_bar = _to_compact_svg(mpl_figure)
+            colour_bar = to_compact_svg(mpl_figure, id_prefix + figure.anchor)
     return Drawing(drawn_panels, _legend_entries(figure_legend), colour_bar)
-
-
-def _to_compact_svg(mpl_figure: MplFigure) -> str:
-    """Return SVG that can go inside a page, with each curve's index in `data-curve`."""
-    buffer = io.StringIO()
-    mpl_figure.savefig(buffer, format="svg", dpi=PARTICLE_DPI, transparent=True)
-    svg = buffer.getvalue()
-    svg = svg[svg.index("<svg ") :].replace("<svg ", '<svg stroke-linejoin="round" ', 1)
-    # Users' text can't match these patterns: its angle brackets are escaped.
-    svg = re.sub(r"(?s)<metadata>.*?</metadata>|<style .*?</style>", "", svg)
-    svg = re.sub(r'<g id="curve-(\d+)">', r'<g data-curve="\1">', svg)
-    svg = re.sub(r'<g id="[^"]*"', "<g", svg)
-    svg = re.sub(r">\s*\n\s*<", "><", svg)
-    # The rest only makes the SVG smaller, to a third or so.
-    svg = re.sub(r"<(?:path|use) [^>]*>", _shorten_coordinates, svg)
-    svg = re.sub(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)*', _hoist_shared_style, svg)
-    return re.sub(r'(<image [^>]*?base64,)([^"]*)', _reduce_image_colours, svg)
-
-
-def _shorten_coordinates(tag: re.Match[str]) -> str:
-    """Return the tag with two decimals in each number, and no needless white space."""
-    text = re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", tag[0]))
-    return text.replace(" L ", "L").replace(" C ", "C")
-
-
-def _hoist_shared_style(markers: re.Match[str]) -> str:
-    """Return the markers in a group, which holds the style that each of them had."""
-    style = markers[1]
-    return f"<g{style}>{markers[0].replace(style, '')}</g>"
-
-
-def _reduce_image_colours(image_tag: re.Match[str]) -> str:
-    """Return the tag with its image flattened on to white and reduced to 128 colours."""
-    opening, data = image_tag.groups()
-    image = Image.open(io.BytesIO(base64.b64decode(data))).convert("RGBA")
-    opaque = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    buffer = io.BytesIO()
-    opaque.quantize(128).save(buffer, "png")
-    return opening + base64.b64encode(buffer.getvalue()).decode()
 
 
 def _legend_entries(curves: list[Curve]) -> list[LegendEntry]:

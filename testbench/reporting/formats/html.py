@@ -141,7 +141,8 @@ def _curve_json(curve: Curve) -> dict[str, object]:
 def _rounded(values: Floats | None, digits: int) -> list[float | None]:
     if values is None:
         return []
-    return [float(f"{value:.{digits}g}") if math.isfinite(value) else None for value in values]
+    form = f"%.{digits}g"
+    return [float(form % value) if math.isfinite(value) else None for value in values.tolist()]
 
 
 def _animation_json(figure: Figure, drawing: Drawing) -> dict[str, object]:

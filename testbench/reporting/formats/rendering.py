@@ -1,21 +1,17 @@
 """The work that all formats share: drawing a document's figures and typesetting its formulas."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from concurrent.futures import Executor
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
 from typing import TypeVar, cast
 
-from testbench.base.pool import pool_size, process_pool
 from testbench.base.progress import Progress, no_progress
 from testbench.reporting.document import Document, Equations, Figure
 from testbench.reporting.figures.fonts import Fonts, choose_fonts
 from testbench.reporting.figures.svg import Drawing, draw_figure
 from testbench.reporting.formats.typesetting import EquationGroup, typeset_equations
 from testbench.reporting.wording import printable
-
-MIN_FIGURES_PER_PROCESS = 15
-"""About this many figures can be drawn in the time that a process takes to start."""
 
 NodeT = TypeVar("NodeT")
 
@@ -34,10 +30,10 @@ def render(
     document: Document,
     progress: Progress = no_progress,
     id_prefix: str = "",
-    jobs: int | None = 1,
+    pool: Executor | None = None,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Rendered:
-    """Draw the figures, on up to `jobs` cores, and typeset the equations.
+    """Draw the figures, in the `pool` if there is one, and typeset the equations.
 
     `id_prefix` keeps the drawings' ids apart from those of other documents on the same page.
     `meanwhile` is other work of the caller's, which is done while any other processes draw.
@@ -49,17 +45,14 @@ def render(
     figures = {i: block for i, block in blocks.items() if isinstance(block, Figure)}
     equations = {i: block.equations for i, block in blocks.items() if isinstance(block, Equations)}
 
-    max_processes = len(figures) // MIN_FIGURES_PER_PROCESS
-    processes = min(pool_size(jobs, max_processes), max_processes)
     draw = partial(draw_figure, fonts=fonts, id_prefix=id_prefix)
+    pending = pool.map(draw, figures.values()) if pool else map(draw, figures.values())
+    meanwhile()
+    equation_groups = typeset_equations(equations, fonts)
     drawings = {}
-    with process_pool(processes) if processes > 1 else nullcontext() as pool:
-        pending = pool.map(draw, figures.values()) if pool else map(draw, figures.values())
-        meanwhile()
-        equation_groups = typeset_equations(equations, fonts)
-        for done, position in enumerate(figures):
-            progress("drawing figures", done / len(figures))
-            drawings[position] = next(pending)
+    for done, position in enumerate(figures):
+        progress("drawing figures", done / len(figures))
+        drawings[position] = next(pending)
     return Rendered(document, fonts, drawings, equation_groups)
 
 
