@@ -18,7 +18,7 @@ from testbench.base.pool import pool_size
 if TYPE_CHECKING:
     from testbench.problems.ode.case import OdeCase
 
-ADVISED_LAST = ("gauss4", "bdf2", "abm4", "verlet")
+ADVISED_LAST = ("gauss4", "abm4", "verlet")
 """A method of each family that `advise` comes to last. They are half of all that it compiles."""
 
 

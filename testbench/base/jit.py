@@ -14,7 +14,7 @@ import numba
 
 from testbench.base.cache import digest, source_digest
 from testbench.base.errors import InputError
-from testbench.base.numba_internals import CalleePipeline, ColdCalleePipeline, EntryPipeline
+from testbench.base.numba_internals import CalleePipeline, ColdCalleePipeline, EntryPipeline, Loops
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _VECTOR = numba.types.CPointer(numba.float64)
@@ -42,31 +42,30 @@ def require_jit() -> None:
 require_jit()
 
 
-def _cached_pipeline(function: Callable[..., Any], unrolled: bool) -> partial[EntryPipeline]:
+def _cached_pipeline(function: Callable[..., Any], loops: Loops) -> partial[EntryPipeline]:
     """Return a pipeline for numba, whose key covers the function's folder, name and closure."""
     source = source_digest(*_COMPILER_SOURCES, Path(inspect.getfile(function)).parent)
     closure_values = [cell.cell_contents for cell in function.__closure__ or ()]
     key = digest(source, function.__module__, function.__qualname__, closure_values)
-    return partial(EntryPipeline, key, unrolled)
+    return partial(EntryPipeline, key, loops)
 
 
 @cache  # This also keeps the machine code alive.
 def compile_cfunc(function: Callable[..., None]) -> Any:
     """Return `function` as a cached `numba.cfunc`, which has the `SIGNATURE` and an `address`."""
-    pipeline = _cached_pipeline(function, unrolled=False)
+    pipeline = _cached_pipeline(function, loops="vectorised")
     return numba.cfunc(SIGNATURE, error_model="numpy", pipeline_class=pipeline)(function)
 
 
-def compiled(*, unrolled: bool = False, **options: Any) -> Callable[[Function], Function]:
+def compiled(*, loops: Loops = "vectorised", **options: Any) -> Callable[[Function], Function]:
     """Return a `numba.njit` decorator for a function that Python calls.
 
-    The function is cached, releases the interpreter's lock, and has its loops vectorised. Nested
-    loops may run faster if they are `unrolled` as well, which takes longer to compile. Other
-    options go to numba.
+    The function is cached, and releases the interpreter's lock. Nested `loops` may run faster if
+    they are unrolled, and short ones gain nothing from being vectorised. Other options go to numba.
     """
 
     def decorate(function: Function) -> Function:
-        settings = {"nogil": True, "pipeline_class": _cached_pipeline(function, unrolled)}
+        settings = {"nogil": True, "pipeline_class": _cached_pipeline(function, loops)}
         return cast(Function, numba.njit(**_OPTIONS | settings | options)(function))
 
     return decorate

@@ -6,7 +6,7 @@ it counts on.
 
 import pickle
 import sys
-from typing import Any
+from typing import Any, Literal
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -36,6 +36,8 @@ SKIPPED_PASSES = {
     "nopython_rewrites",
 }
 """These passes serve parts of Python that loops over arrays don't use, such as closures."""
+Loops = Literal["plain", "vectorised", "unrolled"]
+"""How far loops are optimised. Each level adds to the last, and takes longer to compile."""
 _compiled_callees: dict[tuple[Any, ...], Any] = {}
 _entry_keys: dict[Any, str] = {}
 
@@ -57,7 +59,7 @@ class _CalleeLibrary(codegen.JITCodeLibrary):
 class _EntryLibrary(_CalleeLibrary):
     """A library that links a function with all that it calls, and optimises them once."""
 
-    unrolled = False
+    loops: Loops
 
     def finalize(self) -> None:
         module = self._final_module
@@ -69,10 +71,9 @@ class _EntryLibrary(_CalleeLibrary):
             if not function.is_declaration and function.name not in exported:
                 function.linkage = "internal"
         tuning = llvm.create_pipeline_tuning_options(3)
-        tuning.loop_vectorization = True
+        tuning.loop_vectorization = self.loops != "plain"
         tuning.slp_vectorization = False
-        tuning.loop_interleaving = True
-        tuning.loop_unrolling = self.unrolled
+        tuning.loop_unrolling = tuning.loop_interleaving = self.loops == "unrolled"
         builder = llvm.create_pass_builder(self.codegen._tm, tuning)
         builder.getModulePassManager().run(module, builder)
         self._finalize_final_module()
@@ -143,8 +144,8 @@ class EntryPipeline:
     numba's own cache is not used, because it trusts whatever it finds on the disk.
     """
 
-    def __init__(self, key: str, unrolled: bool, *compiler_args: Any) -> None:
-        self.unrolled = unrolled
+    def __init__(self, key: str, loops: Loops, *compiler_args: Any) -> None:
+        self.loops = loops
         self.compiler_args = compiler_args
         self.result = None
         _, self.context, _, argument_types, *_ = compiler_args
@@ -160,7 +161,7 @@ class EntryPipeline:
     def _compile(self, function: Any) -> bytes:
         """Compile the function, keep it as `self.result`, and return it serialised."""
         library = _EntryLibrary(self.context.codegen(), function.__qualname__)
-        library.unrolled = self.unrolled
+        library.loops = self.loops
         library.enable_object_caching()
         pipeline = _ReducedCompiler(*self.compiler_args)
         pipeline.state.library = library

@@ -13,12 +13,14 @@ from multiprocessing.connection import Connection
 from testbench.base.errors import WorkerLost
 from testbench.base.progress import announce_compile, compile_watchers
 
-_THREAD_VARIABLES = (
-    "NUMBA_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-)
+_WORKER_ENVIRONMENT = {
+    "NUMBA_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    # As it infers types numba raises and catches thousands of errors, which are slow to colour.
+    "NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING": "1",
+}
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """Python's default of 700 has a worker go through numba's many objects again and again."""
 
@@ -52,7 +54,7 @@ def process_pool(size: int) -> Iterator[Executor]:
         size,
         initializer=_start_worker,
         initargs=(announcer, lifeline),
-        env=dict.fromkeys(_THREAD_VARIABLES, "1"),
+        env=_WORKER_ENVIRONMENT,
     )
     try:
         yield pool

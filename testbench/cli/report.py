@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from testbench.base.collector import garbage_collection_paused
 from testbench.cli import options
 from testbench.cli.output import print_json, progress_bar
 
@@ -63,7 +64,8 @@ def report(
     ):
         raise click.UsageError("--from runs nothing, so it takes no cases, methods or run options.")
     with progress_bar() as progress:
-        from testbench.api import reports
+        with garbage_collection_paused():
+            from testbench.api import reports
 
         if stored:
             written = reports.redraw(

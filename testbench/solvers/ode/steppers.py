@@ -22,6 +22,10 @@ Algebra = Callable[..., tuple[Jacobians, list[System]]]
 """Allocates Jacobians and a system of each dtype. It takes the arguments of `dense_algebra`."""
 NO_MASS = np.empty((0, 0))
 """An ODE has this for each of the matrices that only a DAE needs."""
+NO_HISTORY = multistep.History(
+    np.empty(0), np.empty(0), np.empty(0), 0.0, np.empty((0, 0)), np.empty((0, 0)), np.empty(0)
+)
+"""An implicit one-step method has this in place of past steps."""
 
 
 class March:
@@ -93,7 +97,8 @@ def build_stepper(
         return explicit.march, (_explicit_arrays(rule, n),)
     if adaptive:
         return radau.march, (_radau_arrays(rule, n, algebra),)
-    return implicit.march, (_implicit_arrays(rule, n, algebra),)
+    arrays = _implicit_arrays(rule, n, algebra)
+    return multistep.march_implicit, (NO_HISTORY, arrays, arrays)
 
 
 def dense_basis(theta: Floats, terms: int) -> Floats:

@@ -19,9 +19,9 @@ from testbench.solvers.ode.compiled.primitives import (
     all_finite,
     call,
     copy,
-    entry,
     inline,
     inner,
+    plain_entry,
     rhs,
 )
 from testbench.solvers.ode.compiled.state import Ending, Record, Records, Workspace
@@ -137,7 +137,7 @@ def _squared_error(work: Workspace, batch: Batch, lane: int) -> float:
     )
 
 
-@entry
+@plain_entry
 def march(work: Workspace, batch: Batch, members: Floats, rounds: int) -> bool:
     """Take up to `rounds` steps in every lane. Return True once every member has ended."""
     buffer = batch.buffer
@@ -168,7 +168,7 @@ def march(work: Workspace, batch: Batch, members: Floats, rounds: int) -> bool:
     return False
 
 
-@entry
+@plain_entry
 def march_series(
     work: Workspace, batch: Batch, members: Floats, rounds: int, functions: Ints, rows: Floats
 ) -> bool:

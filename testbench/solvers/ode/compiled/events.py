@@ -14,9 +14,9 @@ from testbench.solvers.ode.compiled.impacts import (
 from testbench.solvers.ode.compiled.primitives import (
     all_finite,
     copy,
-    entry,
     inline,
     inner,
+    plain_entry,
 )
 from testbench.solvers.ode.compiled.search import (
     evaluate_at_nodes,
@@ -72,7 +72,7 @@ def search_address(work: Workspace, events: Events) -> int:
     return _addresses[0]
 
 
-@entry
+@plain_entry
 def open_events(work: Workspace, events: Events) -> None:
     """Find which side of each event's surface the run starts on.
 
@@ -103,7 +103,7 @@ def open_events(work: Workspace, events: Events) -> None:
                 event.due = False
 
 
-@entry
+@plain_entry
 def search_step(work: Workspace, events: Events) -> bool:
     """Search the step for events. Return False if one cut it short, or it must be taken again."""
     clock = work.run.clock

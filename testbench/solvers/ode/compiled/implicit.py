@@ -1,4 +1,4 @@
-"""Implicit Runge–Kutta methods with fixed steps.
+"""A fixed step of an implicit Runge–Kutta method. The loop is `multistep.march_implicit`.
 
 The stage equations are solved down to round-off, so that what is measured is the method and not its
 solver. Old factors are reused for as long as they converge fast; after that it is Newton's method.
@@ -11,7 +11,6 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.base.bundles import bundle
-from testbench.solvers.ode.compiled.events import finish_step
 from testbench.solvers.ode.compiled.linear import Jacobians, System, factor, linearise, solve
 from testbench.solvers.ode.compiled.mass import WEIGHT, multiply_by_mass, rescale, weighed
 from testbench.solvers.ode.compiled.primitives import (
@@ -23,10 +22,8 @@ from testbench.solvers.ode.compiled.primitives import (
     inline,
     inner,
     rhs,
-    unrolled_entry,
 )
-from testbench.solvers.ode.compiled.state import EPSILON, Ending, Events, Workspace
-from testbench.solvers.ode.compiled.timeline import plan_fixed_step, prepare_step
+from testbench.solvers.ode.compiled.state import EPSILON, Ending, Workspace
 
 MAX_NEWTON_ITERATIONS = 100
 """Newton's iteration is given up after this many corrections."""
@@ -244,14 +241,3 @@ def fill_interpolant(work: Workspace, rk: Implicit, base: Floats) -> None:
             for s in range(len(rk.b)):
                 work.dense[j, i] += rk.to_dense[j, s] * (base[i] - work.y[i] + rk.z[s, i])
     work.run.output.terms = len(rk.b)
-
-
-@unrolled_entry
-def march(work: Workspace, events: Events, rk: Implicit) -> None:
-    """Take steps until the run ends or pauses."""
-    while prepare_step(work):
-        plan_fixed_step(work.run.clock)
-        if solve_step(work, rk, work.y):
-            if work.run.output.wants_dense:
-                fill_interpolant(work, rk, work.y)
-            finish_step(work, events)

@@ -91,18 +91,24 @@ def march_explicit(work: Workspace, events: Events, history: History, starter: E
 def march_implicit(
     work: Workspace, events: Events, history: History, corrector: Implicit, starter: Implicit
 ) -> None:
-    """Take implicit steps until the run ends or pauses."""
+    """Take implicit steps until the run ends or pauses.
+
+    A Runge–Kutta method is a starter with an empty history. That way Newton's iteration, which
+    takes seconds to compile, is compiled once for both families.
+    """
     clock = work.run.clock
     while prepare_step(work):
         plan_fixed_step(clock)
-        if _push_history(work, history):
+        rk, base = starter, work.y
+        if len(history.y) == 0:
+            solved = solve_step(work, rk, base)
+        elif _push_history(work, history):
             _extrapolate(work, history, history.beta, history.known)
             rk, base = corrector, history.known
             solved = solve_step(work, rk, base)
         else:
             # The starter and the corrector have separate factors, but share this record of them.
             work.run.memory.factored_h = 0.0
-            rk, base = starter, work.y
             solved = solve_step(work, rk, base)
             work.run.memory.factored_h = 0.0
         if solved:

@@ -12,7 +12,9 @@ from testbench.solvers.ode.compiled.state import Record, Workspace
 
 entry = compiled()
 """Compiles a function that Python calls."""
-unrolled_entry = compiled(unrolled=True)
+plain_entry = compiled(loops="plain")
+"""Compiles such a function sooner, if its loops would gain nothing from being vectorised."""
+unrolled_entry = compiled(loops="unrolled")
 """Compiles a function that Python calls and that factors matrices, with its loops unrolled."""
 inner = compiled_callee()
 """Compiles a function that only compiled code calls."""

@@ -28,7 +28,7 @@ def for_each_kernel(loop: Callable[..., None]) -> Callable[[int], Callable[..., 
     def compile_for(kind: int) -> Callable[..., None]:
         copy = FunctionType(loop.__code__, loop.__globals__ | {"KERNEL": kind})
         copy.__qualname__ += f"_{kind}"  # which gives each its own file in the cache
-        return compiled(fastmath=FASTMATH_FLAGS, unrolled=True)(copy)
+        return compiled(fastmath=FASTMATH_FLAGS, loops="unrolled")(copy)
 
     return compile_for
 
