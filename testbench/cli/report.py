@@ -1,5 +1,6 @@
 """The `testbench report` command."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +67,8 @@ def report(
     with progress_bar() as progress:
         with garbage_collection_paused():
             from testbench.api import reports
+
+            gc.freeze()  # The modules stay, so no collection need go through them, even at exit.
 
         if stored:
             written = reports.redraw(
