@@ -1,10 +1,12 @@
 """The `testbench report` command."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from testbench.base.collector import garbage_collection_paused
 from testbench.cli import options
 from testbench.cli.output import print_json, progress_bar
 
@@ -63,7 +65,10 @@ def report(
     ):
         raise click.UsageError("--from runs nothing, so it takes no cases, methods or run options.")
     with progress_bar() as progress:
-        from testbench.api import reports
+        with garbage_collection_paused():
+            from testbench.api import reports
+
+            gc.freeze()  # The modules stay, so no collection need go through them, even at exit.
 
         if stored:
             written = reports.redraw(
