@@ -555,8 +555,10 @@ class CaseResult:
     def evidence(self) -> list[Exhibit]:
         """What a report shows after the studies: the checks, and then the exhibits."""
         checks = [
-            Statement(f"{each.title} ({METHOD})", each.message, reason=each.reason).of(each.method)
-            for each in self.checks
+            Statement(f"{finding.title} ({METHOD})", finding.message, reason=finding.reason).of(
+                finding.method
+            )
+            for finding in self.checks
         ]
         return [*checks, *self.exhibits]
 
