@@ -90,6 +90,14 @@ def weak_noise(strength: float) -> str:
     )
 
 
+def strong_noise(strength: float) -> str:
+    return (
+        "The Milstein term is right where g and g′ are near 1 and wrong where they are near "
+        f"{strength:g}, as when g′ is held within fixed bounds. Far smaller steps confirm this. If "
+        "that is meant, skip extreme-values."
+    )
+
+
 def large_increment(deviations: float) -> str:
     return (
         f"A step is wrong for an increment of {deviations:g}·√h however small h is, as when "

@@ -14,6 +14,7 @@ UNTRIED: Mapping[str, str] = {
     "non-commuting-noise": "noises that do not commute",
     "uneven-times": "times that are unevenly spaced",
     "zero-values": "a start from zero",
+    "noise-patterns": "a g with a pattern, such as a triangular one",
     "step-count": "a span that is not a whole number of steps in binary, such as 0.3 by 0.1",
     "many-steps": "runs of many thousands of steps",
     "integer-start": "initial values that are integers",
@@ -240,6 +241,22 @@ def wrong_from_zero(order: float) -> str:
         "A run from y = 0, where f, g or g′ is zero too, differs from the runs just beside it, as "
         f"when a loop takes a shortcut from its first values. The gap falls at order {order:.1f}. "
         "If the solver is not meant for such a start, skip zero-values."
+    )
+
+
+def mistakes_pattern(pattern: str) -> str:
+    return (
+        f"The solver is wrong on dy = g·dW if the matrix g {pattern}, and right for a g just "
+        "beside that, as when a shortcut is taken on too weak a test. A run with finer steps "
+        "confirms this. If the solver is not meant for such a g, skip noise-patterns."
+    )
+
+
+def rounds_time(h: float) -> str:
+    return (
+        f"The time that the loop gives to f does not keep up with steps of {h:g}, as when t + h is "
+        "rounded at each step. A run with finer steps confirms this. If the loop is not meant for "
+        "such steps, skip many-steps."
     )
 
 

@@ -2,13 +2,16 @@
 
 import numpy as np
 import pytest
-from corpus.stochastic import euler, matrix_loop, own_noise
+from corpus.stochastic import euler, matrix_loop, own_noise, sriw1
 
 import testbench as tb
 from testbench.contracts import Choices, Defect, Request
-from testbench.experiments.sde.conditions import order_from_zero
+from testbench.experiments.sde.conditions import mistaken_pattern, order_from_zero, rounds_time
+from testbench.experiments.sde.draws import drawn_increments
+from testbench.experiments.sde.expansion import Steps
 from testbench.experiments.sde.faults import find_faults
 from testbench.experiments.sde.loops import assumes_equal_steps, divides_step
+from testbench.experiments.sde.one_step import one_step_problem
 from testbench.experiments.sde.uneven import (
     corrects_drift_evenly,
     loses_second_order,
@@ -249,6 +252,77 @@ def test_strong_order_above_one_needs_the_integral(solver, is_sound):
     skip = ["multiplicative-noise", "system-size"]
     found = defects_of_steps(solver, skip, order=1.5, skip=skip)
     assert not found if is_sound else "dZ" in found[0]
+
+
+def test_the_integral_must_be_scaled_by_its_own_step():
+    def solve(f, g, y0, times, dW, dZ):
+        for k, h in enumerate(np.diff(times)):
+            y0 = additive_step(f, g, times[k], y0, h, dW[k], dZ[k] / h * (times[1] - times[0]))
+        return y0
+
+    skip = ["multiplicative-noise", "system-size"]
+    assert "after a step of another size" in defects_of_steps(solve, skip, order=1.5, skip=skip)[0]
+
+
+@pytest.mark.parametrize("is_lagged", [False, True])
+def test_a_step_may_not_take_the_integral_of_the_step_before(is_lagged):
+    # The lag leaves dZ times the change of its coefficient over the step, and E dZ·dW = h²/2.
+    # The part of dZ that is independent of dW may lag.
+    def solve(f, g, y0, times, dW, dZ):
+        for k, h in enumerate(np.diff(times)):
+            j = max(0, k - 1)
+            integral = dZ[j] if is_lagged else dZ[j] + h * (dW[k] - dW[j]) / 2
+            y0 = sriw1(f, g, times[k], y0, h, dW[k], integral)
+        return y0
+
+    skip = ["system-size", "uneven-times"]
+    found = defects_of_steps(solve, skip, order=1.5, skip=skip)
+    assert "h²" in found[0] if is_lagged else not found
+
+
+@pytest.mark.parametrize("is_lossy", [False, True])
+def test_own_draws_may_be_multiplied_by_any_root_of_the_covariance(is_lossy):
+    def step(f, g, t, y, h, rng):
+        matrix = g(t, y)
+        variances, axes = np.linalg.eigh(matrix @ matrix.swapaxes(-1, -2))
+        moves = rng.standard_normal(variances.shape) * np.sqrt(h * variances.clip(0))
+        if not is_lossy:
+            moves = axes @ moves[..., None]
+        return y + h * f(t, y) + moves.reshape(y.shape)
+
+    case = one_step_problem("more-noises", True, True)
+    solver = read(step, calculus="ito")
+    w = drawn_increments(solver, case, 4096, 0)
+    assert np.cov(w) == pytest.approx(np.eye(2), abs=0.1)
+    steps = Steps(solver, one_step_problem("one-noise", True, True))
+    assert bool(steps.wrong_terms("weak", 0.5)) == is_lossy
+
+
+@pytest.mark.parametrize(
+    ("is_diagonal", "pattern"),
+    [
+        (lambda g: not np.triu(g, 1).any(), "is lower triangular"),
+        (lambda g: np.array_equal(g, g.T), "is symmetric"),
+        (lambda g: g.sum() == 0, "has columns that add up to zero"),
+        (lambda g: np.array_equal(g, np.diag(np.diag(g))), None),
+    ],
+)
+def test_a_shortcut_must_hold_for_every_g_that_takes_it(is_diagonal, pattern):
+    def step(f, g, t, y, h, dW):
+        matrix = g(t, y)
+        return y + h * f(t, y) + (np.diag(matrix) * dW if is_diagonal(matrix) else matrix @ dW)
+
+    assert mistaken_pattern(read(step)) == pattern
+
+
+@pytest.mark.parametrize("decimals", [4, 6, 12])
+def test_a_loop_may_not_round_its_steps_out_of_the_time(decimals):
+    def solve(f, g, y0, t0, h, n, dW):
+        for k in range(n):
+            y0, t0 = euler(f, g, t0, y0, h, dW[k]), round(t0 + h, decimals)
+        return y0
+
+    assert rounds_time(read(solve)) == (decimals < 12)
 
 
 def with_substeps(scale):

@@ -10,7 +10,12 @@ import testbench as tb
 from testbench.contracts import Choices, Defect, Obstacle
 from testbench.experiments.sde.expansion import STARTS
 from testbench.experiments.sde.one_step import SYSTEMS, one_step_problem
-from testbench.experiments.sde.taylor import coefficients, quadrature, taylor_move
+from testbench.experiments.sde.taylor import (
+    coefficients,
+    quadrature,
+    sparse_quadrature,
+    taylor_move,
+)
 from testbench.solvers.ode.user_code import guarding_user_code
 from testbench.solvers.sde.paths import Paths
 from testbench.solvers.sde.run import exact_ends
@@ -48,6 +53,14 @@ def test_every_coefficient_takes_both_signs_and_only_one_system_does_not_commute
     assert [x for x in names if not one_step_problem(x, True, True).commutes] == ["non-commuting"]
 
 
+def test_the_sparse_rule_gives_the_normal_moments_up_to_the_fifth():
+    rule = sparse_quadrature(4)
+    a, b, c, _ = rule.w
+    z = 12**0.5 * rule.bridge[0]
+    products = np.array([a**0, a * b, z**2, a**4, a**2 * z**2, a**2 * b * c, a**3 * b**2])
+    assert products @ rule.weights == pytest.approx([1, 0, 1, 3, 1, 0, 0])
+
+
 def midpoint_to_a_tolerance(f, g, t, y, h, dW):
     new = y
     while True:
@@ -65,6 +78,19 @@ def fine_difference(f, g, t, y, h, dW):
     return milstein(f, g, lambda t, y: (g(t, y + 1e-4) - g(t, y)) / 1e-4, t, y, h, dW)
 
 
+def difference_along_g(f, g, t, y, h, dW):
+    term = (g(t, y + 1e-4 * g(t, y)) - g(t, y)) / 1e-4
+    return euler(f, g, t, y, h, dW) + term * (dW**2 - h) / 2
+
+
+def started_by_euler(f, g, dg, y0, times, dW):
+    # A fixed number of steps with an error of size h leaves strong order 1.
+    for k, h in enumerate(np.diff(times)):
+        step = (times[k], y0, h, dW[k])
+        y0 = euler(f, g, *step) if k < 5 else milstein(f, g, dg, *step)
+    return y0
+
+
 def three_points_from_the_increment(f, g, t, y, h, dW):
     return euler(f, g, t, y, h, np.sqrt(3 * h) * np.sign(dW) * (abs(dW) > 0.967422 * np.sqrt(h)))
 
@@ -73,6 +99,8 @@ ALSO_SOUND = {
     "midpoint": (midpoint_to_a_tolerance, ONE, "stratonovich"),
     "tamed": (tamed_and_truncated, HALF, "ito"),
     "a fine difference": (fine_difference, ONE, "ito"),
+    "a difference along g": (difference_along_g, ONE, "ito"),
+    "a long start-up": (started_by_euler, ONE, "ito"),
     "three points": (three_points_from_the_increment, {"weak": 1}, "ito"),
 }
 
@@ -91,6 +119,15 @@ def test_a_small_fault_is_proven_and_named(name):
 
 def test_bounds_that_are_meant_can_be_skipped():
     assert not objections(*SUBTLE["state within 1000"][:3], skip=["extreme-values"])
+
+
+@pytest.mark.parametrize("bound", [10, 100])
+def test_the_derivative_of_the_noise_may_not_be_clipped(bound):
+    def step(f, g, dg, t, y, h, dW):
+        return milstein(f, g, lambda t, y: np.clip(dg(t, y), -bound, bound), t, y, h, dW)
+
+    (defect,) = objections(step, {"strong": 1})
+    assert defect.reason == "fails-condition" and "g′ is held" in defect.message
 
 
 def test_a_half_power_in_a_moment_lowers_the_weak_order():

@@ -6,8 +6,9 @@ that refuses a condition raises an `InputError`.
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,12 +16,13 @@ from testbench.analysis.judge.thresholds import ORDER_GAP
 from testbench.base.arrays import Floats
 from testbench.base.errors import InputError
 from testbench.contracts import Defect
-from testbench.experiments.sde.loops import SAME, STEPS
+from testbench.experiments.sde.expansion import STEADY
+from testbench.experiments.sde.loops import SAME, STEPS, TINY_STEP
 from testbench.experiments.sde.uneven import spoiled_by_uneven_times
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
 from testbench.sentences import stochastic as sentences
-from testbench.solvers.sde.paths import Paths
+from testbench.solvers.sde.paths import Paths, draw_paths
 from testbench.usercode.stochastic.calling import Entries, Equation
 from testbench.usercode.stochastic.solver import (
     UserSolver,
@@ -47,8 +49,26 @@ ZERO_PATHS = 32
 """The jump at a start from zero is measured on this many paths."""
 ORDERS_WITHOUT_A_STEP: Mapping[Sense, float] = {"strong": 0.5, "weak": 1}
 """A run that ends one step early or late has at most these orders."""
+DENSE_NOISE = np.array([[1, 0.5, -0.75], [-1.25, 1.5, 0.625], [0.875, 1.125, 1.75]])
+"""This g has no pattern, and its entries are exact in binary, so that their sums can cancel."""
+NOISE_PATTERNS = {
+    "is lower triangular": np.tril(DENSE_NOISE),
+    "is upper triangular": np.triu(DENSE_NOISE),
+    "has zeros on its diagonal": DENSE_NOISE * (1 - np.eye(3)),
+    "has a first row of zeros": DENSE_NOISE * [[0], [1], [1]],
+    "has a first column of zeros": DENSE_NOISE * [0, 1, 1],
+    "is symmetric": DENSE_NOISE + DENSE_NOISE.T,
+    "has columns that add up to zero": DENSE_NOISE - np.roll(DENSE_NOISE, 1, axis=0),
+    "has rows that add up to zero": DENSE_NOISE - np.roll(DENSE_NOISE, 1, axis=1),
+}
+"""Users' models have such a g, and a solver may take a shortcut for it."""
+MIN_PATTERN_ERROR = 0.05
+"""At tiny steps a sound solver follows a constant noise far closer than this fraction."""
+CLOCK_STEPS = (1e-3, 1.4e-6, 0.4e-6)
+"""A time that is rounded to 3 to 6 decimals keeps the first of these steps, and not the others."""
 CONDITIONS = (
-    "uneven-times", "zero-values", "step-count", "many-steps", "integer-start", "stored-arrays",
+    "uneven-times", "zero-values", "noise-patterns", "step-count", "many-steps", "integer-start",
+    "stored-arrays",
 )  # fmt: skip
 """The codes by which a condition is skipped, and is listed in `limits`."""
 
@@ -91,6 +111,9 @@ def _spoiled_by(
                 yield claims, sentences.not_finite_from_zero()
             elif order < (claims.get("strong") or ORDER_GAP) - ORDER_GAP / 2:
                 yield ["strong"], sentences.wrong_from_zero(order)
+        case "noise-patterns" if not {"system-size", "commuting-noise"} & {*skip}:
+            if pattern := mistaken_pattern(solver):
+                yield claims, sentences.mistakes_pattern(pattern)
         case "step-count" if found := miscounted_span(solver):
             span, h, returned = found
             lowered = [x for x in claims if (claims[x] or 0) > ORDERS_WITHOUT_A_STEP[x]]
@@ -102,6 +125,8 @@ def _spoiled_by(
             yield ["strong"], sentences.loses_long_path(MANY_STEPS)
         case "many-steps" if lag := repeat_of_draws(solver):
             yield claims, sentences.repeats_draws(lag)
+        case "many-steps" if "forcing" not in skip and rounds_time(solver):
+            yield claims, sentences.rounds_time(CLOCK_STEPS[1])
         case "integer-start" if needs_float_start(solver):
             yield "limit"
         case "stored-arrays" if changes_returned_arrays(solver):
@@ -164,6 +189,54 @@ def order_from_zero(solver: UserSolver, case: SdeCase) -> float | None:
                 return math.nan
             return max(0, math.log(coarse / fine, ZERO_REFINEMENT))
     return None
+
+
+def mistaken_pattern(solver: UserSolver) -> str | None:
+    """Return a pattern of a constant g on which a solver misses g·W, though not beside it."""
+    if solver.caller.noise != "general" or solver.draws_own_noise:
+        return None
+
+    def error(g: Floats, h: float) -> float:
+        entries = {"f": np.zeros(3), "g": g.ravel(), "dg": np.zeros(27)}
+        functions = {role: lambda t, y, x=x: x for role, x in entries.items()}
+        (path,) = draw_paths(0, STEPS * h, STEPS, 3, 1, solver.takes_integrals)
+        move = solver.solve_alone(Equation(functions, 0.0, np.ones(3)), path).ends - 1
+        right = g @ path.increments.sum(axis=0)
+        return float(np.linalg.norm(move - right) / np.linalg.norm(right))
+
+    def is_mistaken(g: Floats, h: float) -> bool:
+        found = error(g, h)
+        return found > MIN_PATTERN_ERROR and found > MIN_JUMP * error(g + DENSE_NOISE / 64, h)
+
+    for pattern, g in NOISE_PATTERNS.items():
+        if is_mistaken(g, TINY_STEP) and is_mistaken(g, TINY_STEP / ZERO_REFINEMENT):
+            return pattern
+    return None
+
+
+def rounds_time(solver: UserSolver) -> bool:
+    """Return whether the time that a loop gives to f keeps up with large steps, and not small."""
+
+    def last_time(h: float, steps: int) -> float:
+        times = [0.0]
+
+        def drift(t: float, y: Any) -> Floats:
+            times.append(t)
+            return np.ones(1)
+
+        equation = replace(probe_equation(0, drift=1), one_path={"f": drift})
+        solver.solve_alone(equation, probe_paths(solver, steps * h, steps, 1))
+        return times[-1]
+
+    def keeps_up(h: float) -> bool:
+        # Two runs are compared, so that the offset of a stage or of a finite difference cancels.
+        steps = 4 * STEPS
+        return abs((last_time(h, 2 * steps) - last_time(h, steps)) / (steps * h) - 1) < STEADY
+
+    large, *small = CLOCK_STEPS
+    with suppress(InputError):  # A loop that miscounts its steps may run out of increments.
+        return solver.caller.is_loop and keeps_up(large) and not any(map(keeps_up, small))
+    return False
 
 
 def loses_long_path(solver: UserSolver) -> bool:

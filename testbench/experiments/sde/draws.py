@@ -42,24 +42,25 @@ def seeding_paths(h: float, noises: int, count: int, seed: int, steps: int = 1) 
 def drawn_increments(
     solver: UserSolver, case: SdeCase, count: int, seed: int, steps: int = 1
 ) -> Floats:
-    """Return the sum of each noise's increments over some steps, divided by √h."""
-    equation = solver.equation(case)
-    states, noises = len(case.states), len(case.noises)
-    paths = seeding_paths(STEP, noises, count, seed, steps)
-    rows = []
-    for k in range(noises):
-        state = list(equation.noise_of_state).index(k) if solver.caller.noise == "diagonal" else 0
-        g = np.zeros((states, noises))
-        g[state, k] = 1
-        if solver.caller.noise == "general":
-            entries = {"g": g.ravel(), "dg": np.zeros(g.size * states)}
-        else:
-            entries = {"g": g[:, k], "dg": np.zeros(states)}
-        entries["f"] = np.zeros(states)
-        functions = {role: lambda t, y, x=x: x for role, x in entries.items()}
-        plain = replace(equation, functions=functions, one_path={}, initial=np.ones(states))
-        rows.append(solver.solve_like(case, plain, paths).ends[state] - 1)
-    return np.array(rows) / STEP**0.5
+    """Return the sum of each noise's increments over some steps, divided by √h.
+
+    Each noise drives a state of its own, since a solver may soundly draw for a root of g·gᵀ.
+    """
+    equation, noises = solver.equation(case), len(case.noises)
+    states = max(len(case.states), noises)
+    driven = list(range(noises))
+    if solver.caller.noise == "diagonal":
+        driven = [list(equation.noise_of_state).index(k) for k in driven]
+    g = np.eye(states)[:, driven]
+    if solver.caller.noise == "general":
+        entries = {"g": g.ravel(), "dg": np.zeros(g.size * states)}
+    else:
+        entries = {"g": g.sum(axis=1), "dg": np.zeros(states)}
+    entries["f"] = np.zeros(states)
+    functions = {role: lambda t, y, x=x: x for role, x in entries.items()}
+    plain = replace(equation, functions=functions, one_path={}, initial=np.ones(states))
+    ends = solver.solve_like(case, plain, seeding_paths(STEP, noises, count, seed, steps)).ends
+    return (ends[driven] - 1) / STEP**0.5
 
 
 def _moments(w: Floats, degree: int) -> Iterator[tuple[tuple[int, ...], Floats, int]]:

@@ -15,7 +15,14 @@ import numpy as np
 
 from testbench.base.arrays import Floats
 from testbench.experiments.sde import draws
-from testbench.experiments.sde.taylor import Increments, Start, quadrature, taylor_move
+from testbench.experiments.sde.taylor import (
+    Increments,
+    Start,
+    coefficients,
+    quadrature,
+    sparse_quadrature,
+    taylor_move,
+)
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
 from testbench.solvers.sde.paths import Paths, draw_paths
@@ -40,6 +47,8 @@ SIZES = (2e4, 1e-5)
 """States of these sizes occur in users' units, and are past most bounds that are built in."""
 WEAK_NOISE = 1e-10
 """A noise this much weaker than the drift occurs in users' units, and is under most floors."""
+STRONG_NOISE = 256.0
+"""A g′ of this size occurs in users' units, and is past most bounds that are built in."""
 LARGE_INCREMENT = 5.5
 """An increment of this many standard deviations comes up in a large simulation."""
 MIN_TERM = 5e-4
@@ -56,6 +65,8 @@ FINEST_STEP_IN_RUN = 2.0**-24
 """In a run of several steps they are finer, so that the whole run is short."""
 HALF_RUNS = (8, 14)
 """Half the steps of the runs that find and that confirm a term. A start-up's trace would differ."""
+SHORT_HALF_RUNS = (4, 6)
+"""The same for runs with independent steps, whose outcomes grow as the square of the steps."""
 LEAD_IN = 4
 """On uneven times, the step before the one that is compared is this many times as long."""
 TO_ZERO = np.array([1, -6, 8]) / 3
@@ -251,12 +262,43 @@ class IntegralInRun(StepsInRun):
         return (end - middle) / half, taylor_move(self.case, start, self.increments.over(h))
 
 
+class MeanInRun(StepsInRun):
+    """The term in h² of the mean step in the second half of a run whose steps are independent.
+
+    Equal increments can't show a step that is given the integral of its neighbour.
+    """
+
+    @property
+    def starts(self) -> list[Start]:
+        return super().starts[:2]
+
+    @cached_property
+    def increments(self) -> Increments:
+        return Increments.plain(np.zeros((1, 1)), np.ones(1))  # `_move` gives only the mean.
+
+    def can_test(self, part: Part, power: float, order: float) -> bool:
+        return (part, power) == ("mean", 2) and order_left(part, power) < order
+
+    def _finest_step(self, power: float) -> float:
+        return FINEST_STEP[1.5]
+
+    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
+        half, found, right = SHORT_HALF_RUNS[self.confirming], [], []
+        terms = coefficients(self.case, start)
+        for steps in (half, 2 * half):
+            rule = sparse_quadrature(steps)
+            assert rule.weights is not None
+            found.append(self._run(start, rule.in_turn(h)) @ rule.weights)
+            right.append(terms[None,] * steps * h + terms[None, None] * (steps * h) ** 2 / 2)
+        return (found[1] - found[0])[:, None] / half, (right[1] - right[0])[:, None] / half
+
+
 class UnevenSteps(Steps):
     """A loop's step after a longer one without noise, of which it must keep no h or √h."""
 
     def can_test(self, part: Part, power: float, order: float) -> bool:
-        # Higher terms of the first step may depend on the whole grid, as through its mean step.
-        return power <= 1 and super().can_test(part, power, order)
+        # Higher terms of the first step may depend on the whole grid, but they are not random.
+        return (power <= 1 or part == "scatter") and super().can_test(part, power, order)
 
     def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
         t, y = start
@@ -328,6 +370,23 @@ class WeakNoiseSteps(_ExtremeSteps):
         return found / WEAK_NOISE, right / WEAK_NOISE
 
 
+class StrongNoiseSteps(_ExtremeSteps):
+    """The Milstein term on a case whose noise is scaled by `STRONG_NOISE`."""
+
+    refinement = STRONG_NOISE**-1
+
+    def can_test(self, part: Part, power: float, order: float) -> bool:
+        return (part, power) == ("scatter", 1) and super().can_test(part, power, order)
+
+    def _finest_step(self, power: float) -> float:
+        return FINEST_STEP[2] / STRONG_NOISE**2
+
+    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
+        # The term grows as the square, and the error of a sound difference along g as the cube.
+        found, right = super()._move(start, h)
+        return found / STRONG_NOISE**3, right / STRONG_NOISE**3
+
+
 class LargeIncrementSteps(_ExtremeSteps):
     """Steps with increments of `LARGE_INCREMENT` standard deviations."""
 
@@ -364,7 +423,8 @@ def is_one_step_method(solver: UserSolver, case: SdeCase) -> bool:
         if not draws.draws_afresh(solver, case):
             return False
         equation = without_noise(equation)
-    (path,) = draw_paths(0, 0.25, 4, len(case.noises), 1, with_integrals=True)
+    steps = HALF_RUNS[0] + 1  # The run outlasts any start-up that `StepsInRun` allows for.
+    (path,) = draw_paths(0, steps / 16, steps, len(case.noises), 1, with_integrals=True)
     assert path.areas is not None and path.integrals is not None
     whole = solver.solve_alone(equation, path)
     for n in range(path.steps):

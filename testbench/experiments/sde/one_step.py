@@ -17,13 +17,16 @@ from testbench.experiments.sde.expansion import (
     MIN_TERM,
     SIZES,
     STEADY,
+    STRONG_NOISE,
     WEAK_NOISE,
     IntegralInRun,
     LargeIncrementSteps,
     ManyNoiseSteps,
+    MeanInRun,
     ScaledSteps,
     Steps,
     StepsInRun,
+    StrongNoiseSteps,
     Term,
     UnevenSteps,
     WeakNoiseSteps,
@@ -32,7 +35,7 @@ from testbench.experiments.sde.expansion import (
     order_left,
 )
 from testbench.experiments.sde.loops import follows_uneven_times
-from testbench.experiments.sde.taylor import coefficients
+from testbench.experiments.sde.taylor import Increments, coefficients
 from testbench.problems.catalogue import data_folder, load
 from testbench.problems.sde.case import SdeCase
 from testbench.results.records import Sense
@@ -91,6 +94,8 @@ def check_one_step(
         # A solver that is neither a one-step method nor given dZ may soundly draw dZ itself.
         if takes_increments or (kind is StepsInRun and "dZ" in solver.caller.roles):
             trials.append(IntegralInRun(solver, cases[0]))
+        if kind is StepsInRun and "dZ" in solver.caller.roles and _repeats(solver, cases[0]):
+            trials.append(MeanInRun(solver, cases[0]))
         evidence = {
             sense: _up_to_defect(_evidence(trials, sense, claim)) for sense, claim in claims.items()
         }
@@ -114,13 +119,22 @@ def _kind_of_steps(solver: UserSolver, case: SdeCase) -> type[Steps] | None:
     return None if solver.draws_own_noise else StepsInRun
 
 
+def _repeats(solver: UserSolver, case: SdeCase) -> bool:
+    """Return whether a solver ends alike on two equal paths, as one that draws numbers does not."""
+    with suppress(InputError):
+        first, second = solver.solve(case, Increments.plain(np.ones((1, 2))).over(1 / 64, 8)).ends.T
+        return np.array_equal(first, second)
+    return False
+
+
 def _extreme_steps(solver: UserSolver, timed: bool, multiplicative: bool) -> list[Steps]:
-    """Return the steps from large and small states, with weak noise, and with large increments."""
+    """Return the steps from large and small states, with weak and strong noise, and large dW."""
     hurried = replace(solver, timeout=min(solver.timeout, MAX_EXTREME_SECONDS))
     scalar = partial(one_step_problem, "scalar", timed, multiplicative)
     return [
         *(ScaledSteps(hurried, scalar(size=size)) for size in SIZES),
         WeakNoiseSteps(hurried, scalar(strength=WEAK_NOISE)),
+        StrongNoiseSteps(hurried, scalar(strength=STRONG_NOISE)),
         LargeIncrementSteps(hurried, scalar()),
     ]
 
@@ -160,6 +174,8 @@ def _as_evidence(steps: Steps, sense: Sense, terms: Sequence[Term]) -> Evidence:
         return Defect("fails-condition", sentences.large_increment(LARGE_INCREMENT))
     if isinstance(steps, WeakNoiseSteps):
         return Defect("fails-condition", sentences.weak_noise(WEAK_NOISE))
+    if isinstance(steps, StrongNoiseSteps):
+        return Defect("fails-condition", sentences.strong_noise(STRONG_NOISE))
     if isinstance(steps, ScaledSteps):
         return Defect("fails-condition", sentences.extreme_state(terms[0].start[1][0]))
     message = sentences.proven(_describe(steps, terms[0]), sense, order)

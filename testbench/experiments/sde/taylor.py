@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -42,6 +42,11 @@ class Increments:
         scaled = h**0.5 * self.w, h * self.areas, h**1.5 * (self.w / 2 + self.bridge)
         return Paths(h, *(np.repeat(x[None], steps, axis=0) for x in scaled))
 
+    def in_turn(self, h: float) -> Paths:
+        """Return paths of one noise, whose steps of length h take the rows one after another."""
+        w, bridge = self.w[:, None], self.bridge[:, None]
+        return Paths(h, h**0.5 * w, np.zeros_like(w[:, None]), h**1.5 * (w / 2 + bridge))
+
 
 def quadrature(noises: int, nodes: int, with_integrals: bool, with_area: bool) -> Increments:
     """Return a Gauss–Hermite rule for one noise or two.
@@ -57,6 +62,19 @@ def quadrature(noises: int, nodes: int, with_integrals: bool, with_area: bool) -
     products = bridge[:, None] * w
     products[0, -1] += points[-1] / 12**0.5
     return Increments(w, bridge, products - products.swapaxes(0, 1), weights)
+
+
+def sparse_quadrature(steps: int) -> Increments:
+    """Return a rule of degree 5 for one noise, with a row for each of several independent steps.
+
+    It is the three-point Gauss–Hermite rule, with at most two variables away from zero at a time.
+    """
+    n = 2 * steps
+    singles = [sign * axis for axis in 3**0.5 * np.eye(n) for sign in (-1, 1)]
+    pairs = [x + y for x, y in itertools.combinations(singles, 2) if x @ y == 0]
+    points = np.array([np.zeros(n), *singles, *pairs]).T
+    weights = np.repeat([1 + n * (n - 7) / 18, (4 - n) / 18, 1 / 36], [1, 2 * n, len(pairs)])
+    return replace(Increments.plain(points[:steps], weights), bridge=points[steps:] / 12**0.5)
 
 
 @lru_cache(maxsize=32)

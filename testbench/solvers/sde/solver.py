@@ -11,7 +11,7 @@ from testbench.solvers.sde.paths import Paths
 Limit = Literal[
     "system-size", "forcing", "multiplicative-noise", "diagonal-noise", "commuting-noise",
     "non-commuting-noise", "strong-order", "uneven-times", "extreme-values", "zero-values",
-    "step-count", "many-steps", "integer-start", "stored-arrays",
+    "step-count", "many-steps", "integer-start", "stored-arrays", "noise-patterns",
 ]  # fmt: skip
 """A code for what a finding on a stochastic solver does not cover."""
 
