@@ -554,12 +554,10 @@ class CaseResult:
     @property
     def evidence(self) -> list[Exhibit]:
         """What a report shows after the studies: the checks, and then the exhibits."""
-        checks = [
-            Statement(f"{finding.title} ({METHOD})", finding.message, reason=finding.reason).of(
-                finding.method
-            )
-            for finding in self.checks
-        ]
+        checks = []
+        for finding in self.checks:
+            check = Statement(f"{finding.title} ({METHOD})", finding.message, reason=finding.reason)
+            checks.append(check.of(finding.method))
         return [*checks, *self.exhibits]
 
     @property

@@ -43,22 +43,10 @@ STARTS: Sequence[Start] = (
 
 The times are exact in binary, so that a loop finds the same step from their differences.
 """
-SIZES = (2e4, 1e-5)
-"""States of these sizes occur in users' units, and are past most bounds that are built in."""
-WEAK_NOISE = 1e-10
-"""A noise this much weaker than the drift occurs in users' units, and is under most floors."""
-STRONG_NOISE = 256.0
-"""A g′ of this size occurs in users' units, and is past most bounds that are built in."""
-LARGE_INCREMENT = 5.5
-"""An increment of this many standard deviations comes up in a large simulation."""
 MIN_TERM = 5e-4
 """A smaller coefficient is let pass, since a sound finite difference may leave one."""
 STEADY = 0.1
 """Estimates of a real coefficient agree to this fraction. A higher term halves between them."""
-STEADY_AT_EXTREMES = 0.003
-"""At extreme values they must agree to this, which a taming that fades with h does not."""
-EXTREME_REFINEMENT = 2.0**-16
-"""At extreme values, a term is confirmed at steps that are this much smaller."""
 FINEST_STEP = {0: 2.0**-20, 0.5: 2.0**-20, 1: 2.0**-20, 1.5: 2.0**-16, 2: 2.0**-14, 2.5: 2.0**-12}
 """The finest step for each power, at which the term stays far above round-off."""
 FINEST_STEP_IN_RUN = 2.0**-24
@@ -325,77 +313,6 @@ class ManyNoiseSteps(Steps):
     def can_test(self, part: Part, power: float, order: float) -> bool:
         # So few outcomes give no true mean, but a term that differs among them is random.
         return part == "scatter" and super().can_test(part, power, order)
-
-
-class _ExtremeSteps(Steps):
-    """Steps at extreme values. A sound taming acts there too, but fades as h falls."""
-
-    steadiness = STEADY_AT_EXTREMES
-    refinement = EXTREME_REFINEMENT
-
-
-class ScaledSteps(_ExtremeSteps):
-    """Steps on a case whose states are scaled by its parameter `size`."""
-
-    @property
-    def size(self) -> float:
-        return self.case.constants["size"]
-
-    @property
-    def starts(self) -> list[Start]:
-        return [(t, (self.size * y[0],)) for t, y in STARTS[:2]]
-
-    def can_test(self, part: Part, power: float, order: float) -> bool:
-        # In a small state, a sound solver's absolute tolerances may swallow the terms in h.
-        return order_left(part, power) == 0 and (self.size > 1 or power < 1)
-
-    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
-        found, right = super()._move(start, h)
-        return found / self.size, right / self.size
-
-
-class WeakNoiseSteps(_ExtremeSteps):
-    """Steps on a case whose noise is scaled by `WEAK_NOISE`, and whose drift is not."""
-
-    @property
-    def starts(self) -> list[Start]:
-        # The states are small, so that rounding them leaves the noise's share of a step.
-        return [(t, (y[0] / 1024,)) for t, y in STARTS[:2]]
-
-    def can_test(self, part: Part, power: float, order: float) -> bool:
-        return (part, power) == ("scatter", 0.5)
-
-    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
-        found, right = super()._move(start, h)
-        return found / WEAK_NOISE, right / WEAK_NOISE
-
-
-class StrongNoiseSteps(_ExtremeSteps):
-    """The Milstein term on a case whose noise is scaled by `STRONG_NOISE`."""
-
-    refinement = STRONG_NOISE**-1
-
-    def can_test(self, part: Part, power: float, order: float) -> bool:
-        return (part, power) == ("scatter", 1) and super().can_test(part, power, order)
-
-    def _finest_step(self, power: float) -> float:
-        return FINEST_STEP[2] / STRONG_NOISE**2
-
-    def _move(self, start: Start, h: float) -> tuple[Floats, Floats]:
-        # The term grows as the square, and the error of a sound difference along g as the cube.
-        found, right = super()._move(start, h)
-        return found / STRONG_NOISE**3, right / STRONG_NOISE**3
-
-
-class LargeIncrementSteps(_ExtremeSteps):
-    """Steps with increments of `LARGE_INCREMENT` standard deviations."""
-
-    @cached_property
-    def increments(self) -> Increments:
-        return Increments.plain(LARGE_INCREMENT * np.array([[-1, 0, 1]]), np.full(3, 1 / 3))
-
-    def can_test(self, part: Part, power: float, order: float) -> bool:
-        return (part, power) == ("scatter", 0.5)
 
 
 def _moments(moves: Floats) -> Floats:

@@ -13,26 +13,28 @@ from testbench.base.errors import InputError
 from testbench.contracts import Defect, Evidence, Note, Obstacle
 from testbench.experiments.sde.draws import correlated_steps, draws_afresh, wrong_moment
 from testbench.experiments.sde.expansion import (
-    LARGE_INCREMENT,
     MIN_TERM,
-    SIZES,
     STEADY,
-    STRONG_NOISE,
-    WEAK_NOISE,
     IntegralInRun,
-    LargeIncrementSteps,
     ManyNoiseSteps,
     MeanInRun,
-    ScaledSteps,
     Steps,
     StepsInRun,
-    StrongNoiseSteps,
     Term,
     UnevenSteps,
-    WeakNoiseSteps,
     is_one_step_method,
     moment_of,
     order_left,
+)
+from testbench.experiments.sde.extremes import (
+    SIZES,
+    STRONG_NOISE,
+    WEAK_NOISE,
+    ExtremeSteps,
+    LargeIncrementSteps,
+    ScaledSteps,
+    StrongNoiseSteps,
+    WeakNoiseSteps,
 )
 from testbench.experiments.sde.loops import follows_uneven_times
 from testbench.experiments.sde.taylor import Increments, coefficients
@@ -170,14 +172,8 @@ def _as_evidence(steps: Steps, sense: Sense, terms: Sequence[Term]) -> Evidence:
     order = min(order_left(term.part, term.power) for term in terms)
     if steps.case.name == "diagonal" and steps.solver.caller.noise == "diagonal" and order >= 1:
         return Obstacle("one-equation-only", sentences.one_equation_only(sense, order), "pass")
-    if isinstance(steps, LargeIncrementSteps):
-        return Defect("fails-condition", sentences.large_increment(LARGE_INCREMENT))
-    if isinstance(steps, WeakNoiseSteps):
-        return Defect("fails-condition", sentences.weak_noise(WEAK_NOISE))
-    if isinstance(steps, StrongNoiseSteps):
-        return Defect("fails-condition", sentences.strong_noise(STRONG_NOISE))
-    if isinstance(steps, ScaledSteps):
-        return Defect("fails-condition", sentences.extreme_state(terms[0].start[1][0]))
+    if isinstance(steps, ExtremeSteps):
+        return Defect("fails-condition", steps.describe(terms[0]))
     message = sentences.proven(_describe(steps, terms[0]), sense, order)
     if isinstance(steps, UnevenSteps):
         return Defect("fails-condition", sentences.after_longer_step(message))
